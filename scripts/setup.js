@@ -1,0 +1,58 @@
+// Installs dependencies and compiles, skipping whichever is already up to date.
+// It runs before anything is installed, so it is JavaScript and uses only Node's own modules.
+import { spawnSync } from 'node:child_process';
+import { createHash } from 'node:crypto';
+import { chmodSync, existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+
+process.chdir(fileURLToPath(new URL('..', import.meta.url)));
+
+/** @type {(folder: string, ending: string) => string[]} */
+const filesIn = (folder, ending) =>
+  (existsSync(folder) ? readdirSync(folder, { recursive: true, encoding: 'utf8' }) : [])
+    .filter((name) => name.endsWith(ending))
+    .map((name) => join(folder, name))
+    .sort();
+
+/** @type {(files: string[]) => string} */
+const digest = (files) =>
+  files.reduce((hash, file) => hash.update(file).update(readFileSync(file)), createHash('sha256')).digest('hex');
+
+/** @type {(command: string, args: string[]) => void} */
+const run = (command, args) => {
+  const shell = command === 'npm' && process.platform === 'win32';
+  // Standard output stays free for whatever runs next, such as `npm pack --json`.
+  const { status, error } = spawnSync(command, args, { stdio: ['ignore', 2, 2], shell });
+  if (error) console.error(`cannot run ${command}: ${error.message}`);
+  if (status !== 0) process.exit(status ?? 1);
+};
+
+/** @type {(stamp: string, inputs: string[], work: () => void) => void} */
+const whenChanged = (stamp, inputs, work) => {
+  const wanted = digest(inputs);
+  if (existsSync(stamp) && readFileSync(stamp, 'utf8') === wanted) return;
+  rmSync(stamp, { force: true });
+  work();
+  writeFileSync(stamp, wanted);
+};
+
+const compiler = 'node_modules/typescript/bin/tsc';
+if (!existsSync(compiler)) rmSync('node_modules/.installed', { force: true });
+
+whenChanged('node_modules/.installed', ['package-lock.json'], () => {
+  // `--installed` comes from npm's prepare hook, which has usually just done this.
+  if (process.argv.includes('--installed') && existsSync(compiler)) return;
+  console.error('Installing dependencies...');
+  run('npm', ['ci', '--include=dev', '--ignore-scripts', '--no-audit', '--no-fund', '--global=false']);
+});
+
+whenChanged('dist/.built', ['package-lock.json', 'tsconfig.json', ...filesIn('src', '.ts')], () => {
+  console.error('Building...');
+  for (const built of filesIn('dist', '.js')) {
+    const source = built.replace(/^dist/, 'src').replace(/\.js$/, '.ts');
+    if (!existsSync(source)) rmSync(built);
+  }
+  run(process.execPath, [compiler]);
+  chmodSync('dist/cli/main.js', 0o755);
+});

@@ -1,0 +1,72 @@
+export const POD_CAUSES = [
+  'not-terminating',
+  'mirror-pod',
+  'admission-blocked',
+  'finalizer',
+  'node-gone',
+  'node-fenced',
+  'node-unreachable',
+  'node-rebooted',
+  'kill-failed',
+  'network-teardown',
+  'node-not-ready',
+  'within-grace',
+  'kubelet-rejected',
+  'plugin-missing',
+  'volume-cleanup',
+  'not-reaped',
+  'startup-blocked',
+  'kubelet-silent',
+] as const;
+
+export const OBJECT_CAUSES = ['held-by-pod', 'content-finalizer', 'api-unavailable'] as const;
+
+export type PodCause = (typeof POD_CAUSES)[number];
+export type Cause = PodCause | (typeof OBJECT_CAUSES)[number];
+export type ForceDelete = 'safe' | 'unsafe' | 'useless';
+
+export interface Evidence {
+  /** The object that says so, such as `Lease/worker-3`, or `lookup` for what could not be read. */
+  readonly source: string;
+  readonly text: string;
+}
+
+export interface Step {
+  readonly text: string;
+  readonly command?: string | undefined;
+}
+
+export interface Diagnosis {
+  readonly kind: string;
+  readonly namespace: string | undefined;
+  readonly name: string;
+  readonly uid: string | undefined;
+  /** The node that a pod is bound to. */
+  readonly node: string | undefined;
+  readonly stuck: boolean;
+  /** When it became stuck, or will if nothing changes. */
+  readonly stuckAt: number | undefined;
+  readonly cause: Cause;
+  readonly forceDelete: ForceDelete;
+  /** Why a force delete is safe, unsafe or useless. */
+  readonly verdict: string;
+  readonly containersStopped: boolean;
+  readonly exclusive: boolean;
+  /** Such as `pod/db-0 is stuck, 14m past its deadline`. */
+  readonly headline: string;
+  readonly summary: string;
+  readonly evidence: readonly Evidence[];
+  readonly nextSteps: readonly Step[];
+}
+
+/** A diagnosis, and those of the objects that hold it. */
+export interface Chain {
+  readonly diagnosis: Diagnosis;
+  readonly heldBy: readonly Chain[];
+}
+
+export interface DiagnosisSettings {
+  /** Milliseconds. */
+  readonly stuckAfter: number;
+  readonly trustCloudShutdown: boolean;
+}

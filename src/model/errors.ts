@@ -1,0 +1,8 @@
+/** A failure that the person running the command can act on. It is printed as one line, with exit code 2. */
+export class UserError extends Error {}
+
+export function messageOf(error: unknown): string {
+  // Node reports a refused connection to a name with several addresses as an AggregateError with no message.
+  if (error instanceof AggregateError && !error.message) return messageOf(error.errors[0]);
+  return error instanceof Error ? error.message : String(error);
+}

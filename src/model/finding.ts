@@ -1,0 +1,28 @@
+/** From the mildest to the strongest. */
+export const ACTIONS = ['off', 'audit', 'warn', 'deny'] as const;
+export const MODES = ['audit', 'warn', 'enforce'] as const;
+
+export type Action = (typeof ACTIONS)[number];
+export type Mode = (typeof MODES)[number];
+
+export function milder(a: Action, b: Action): Action {
+  return ACTIONS.indexOf(a) <= ACTIONS.indexOf(b) ? a : b;
+}
+
+export interface Finding {
+  readonly rule: string;
+  /** What happens to the request. */
+  readonly action: Action;
+  /** What would happen to it under `mode: enforce`. */
+  readonly enforced: Action;
+  /** Why the action is milder than the rule's: `rule`, `lookup`, `automation`, `break-glass` or `mode`. */
+  readonly loweredBy: readonly string[];
+  readonly kind: string;
+  readonly namespace: string | undefined;
+  readonly name: string;
+  readonly message: string;
+  /** What to do instead. */
+  readonly fix: string;
+  /** The field concerned, such as `spec.replicas`. */
+  readonly path: string | undefined;
+}

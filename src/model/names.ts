@@ -1,0 +1,13 @@
+// The names that graceguard puts on a cluster. Programs depend on them, so they never change.
+
+export const ANNOTATIONS = {
+  allow: 'graceguard.dev/allow',
+  allowUntil: 'graceguard.dev/allow-until',
+  hold: 'graceguard.dev/hold',
+  rebootPlanned: 'graceguard.dev/reboot-planned',
+  risks: 'graceguard.dev/risks',
+  stuckAfter: 'graceguard.dev/stuck-after',
+} as const;
+
+export const VALIDATING_WEBHOOK = 'validate.graceguard.dev';
+export const MUTATING_WEBHOOK = 'mutate.graceguard.dev';

@@ -1,0 +1,82 @@
+/**
+ * A shape lists the fields that graceguard reads from an object. It gives the object's type, and it is the allow-list
+ * that keeps everything else out of memory and out of dumps. A `secret` is a string that a dump leaves out.
+ */
+export type Shape =
+  'string' | 'secret' | 'number' | 'boolean' | 'map' | readonly [Shape] | { readonly [key: string]: Shape };
+
+export type Labels = Readonly<Record<string, string>>;
+
+export type Infer<S> = S extends 'string' | 'secret'
+  ? string
+  : S extends 'number'
+    ? number
+    : S extends 'boolean'
+      ? boolean
+      : S extends 'map'
+        ? Labels
+        : S extends readonly [infer Item]
+          ? readonly Infer<Item>[]
+          : { readonly [K in keyof S]?: Infer<S[K]> };
+
+export interface Mismatch {
+  readonly path: readonly (string | number)[];
+  readonly expected: string;
+}
+
+export interface PruneOptions {
+  readonly dropSecrets?: boolean;
+  /** Receives each field that was dropped for having the wrong type. */
+  readonly mismatches?: Mismatch[];
+}
+
+export function isRecord(value: unknown): value is Record<string, unknown> {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
+}
+
+/** Copies the parts of `value` that the shape names and that have the right type. Null counts as absent. */
+export function prune<S extends Shape>(value: unknown, shape: S, options: PruneOptions = {}): Infer<S> | undefined {
+  const path: (string | number)[] = [];
+
+  const mismatch = (expected: string): undefined => {
+    options.mismatches?.push({ path: [...path], expected });
+    return undefined;
+  };
+
+  const child = (key: string | number, item: unknown, itemShape: Shape): unknown => {
+    if (item === undefined || item === null) return undefined;
+    path.push(key);
+    const result = visit(item, itemShape);
+    path.pop();
+    return result;
+  };
+
+  const fields = (item: Record<string, unknown>, shapes: Record<string, Shape>): unknown => {
+    const result: Record<string, unknown> = {};
+    for (const key in shapes) {
+      const kept = child(key, item[key], shapes[key] as Shape);
+      if (kept !== undefined) result[key] = kept;
+    }
+    return result;
+  };
+
+  const map = (item: Record<string, unknown>): unknown =>
+    Object.fromEntries(Object.entries(item).filter(([key, text]) => child(key, text, 'string') !== undefined));
+
+  const leaf = (item: unknown, type: string): unknown => {
+    if (type === 'map') return isRecord(item) ? map(item) : mismatch('a mapping');
+    if (type === 'secret') return options.dropSecrets ? undefined : leaf(item, 'string');
+    return typeof item === type ? item : mismatch(`a ${type}`);
+  };
+
+  const visit = (item: unknown, itemShape: Shape): unknown => {
+    if (typeof itemShape === 'string') return leaf(item, itemShape);
+    if (!Array.isArray(itemShape)) {
+      return isRecord(item) ? fields(item, itemShape as Record<string, Shape>) : mismatch('a mapping');
+    }
+    if (!Array.isArray(item)) return mismatch('a list');
+    return item.map((entry, index) => child(index, entry, itemShape[0])).filter((entry) => entry !== undefined);
+  };
+
+  return visit(value, shape) as Infer<S> | undefined;
+}

@@ -1,0 +1,206 @@
+// The fields of Kubernetes objects that graceguard reads. A field that is not here is invisible to lookups and dumps.
+
+const OWNER = { apiVersion: 'string', kind: 'string', name: 'string', uid: 'string', controller: 'boolean' } as const;
+
+export const METADATA = {
+  name: 'string',
+  generateName: 'string',
+  namespace: 'string',
+  uid: 'string',
+  resourceVersion: 'string',
+  generation: 'number',
+  creationTimestamp: 'string',
+  deletionTimestamp: 'string',
+  deletionGracePeriodSeconds: 'number',
+  labels: 'map',
+  annotations: 'map',
+  finalizers: ['string'],
+  ownerReferences: [OWNER],
+} as const;
+
+const CONDITIONS = [
+  {
+    type: 'string',
+    status: 'string',
+    reason: 'string',
+    message: 'string',
+    lastTransitionTime: 'string',
+    lastHeartbeatTime: 'string',
+  },
+] as const;
+
+const REQUIREMENTS = [{ key: 'string', operator: 'string', values: ['string'] }] as const;
+export const SELECTOR = { matchLabels: 'map', matchExpressions: REQUIREMENTS } as const;
+
+const HOOK = { exec: { command: ['secret'] }, sleep: { seconds: 'number' }, httpGet: {}, tcpSocket: {} } as const;
+
+export const CONTAINER = {
+  name: 'string',
+  restartPolicy: 'string',
+  lifecycle: { preStop: HOOK, postStart: HOOK },
+  volumeMounts: [
+    { name: 'string', mountPath: 'string', subPath: 'string', subPathExpr: 'string', readOnly: 'boolean' },
+  ],
+} as const;
+
+const CLAIM_SPEC = { accessModes: ['string'], volumeName: 'string' } as const;
+
+/** What a pod's volume and a PersistentVolume have in common. */
+export const VOLUME_SOURCE = {
+  hostPath: { path: 'string' },
+  csi: { driver: 'string', volumeAttributes: { server: 'string' } },
+  nfs: { server: 'string' },
+  awsElasticBlockStore: {},
+  azureDisk: {},
+  azureFile: {},
+  cephfs: {},
+  cinder: {},
+  fc: {},
+  flexVolume: {},
+  gcePersistentDisk: {},
+  glusterfs: {},
+  iscsi: {},
+  portworxVolume: {},
+  rbd: {},
+  vsphereVolume: {},
+} as const;
+
+export const POD_SPEC = {
+  nodeName: 'string',
+  nodeSelector: 'map',
+  affinity: {
+    nodeAffinity: {
+      requiredDuringSchedulingIgnoredDuringExecution: {
+        nodeSelectorTerms: [{ matchExpressions: REQUIREMENTS, matchFields: REQUIREMENTS }],
+      },
+    },
+  },
+  tolerations: [{ key: 'string', operator: 'string', value: 'string', effect: 'string', tolerationSeconds: 'number' }],
+  hostNetwork: 'boolean',
+  terminationGracePeriodSeconds: 'number',
+  initContainers: [CONTAINER],
+  containers: [CONTAINER],
+  ephemeralContainers: [CONTAINER],
+  resourceClaims: [{ name: 'string', resourceClaimName: 'string' }],
+  volumes: [
+    {
+      ...VOLUME_SOURCE,
+      name: 'string',
+      persistentVolumeClaim: { claimName: 'string', readOnly: 'boolean' },
+      ephemeral: { volumeClaimTemplate: { spec: CLAIM_SPEC } },
+    },
+  ],
+} as const;
+
+const CONTAINER_STATE = {
+  running: { startedAt: 'string' },
+  waiting: { reason: 'string' },
+  terminated: {
+    containerID: 'string',
+    exitCode: 'number',
+    reason: 'string',
+    startedAt: 'string',
+    finishedAt: 'string',
+  },
+} as const;
+
+export const CONTAINER_STATUS = {
+  name: 'string',
+  containerID: 'string',
+  restartCount: 'number',
+  state: CONTAINER_STATE,
+  lastState: CONTAINER_STATE,
+} as const;
+
+export const POD = {
+  spec: POD_SPEC,
+  status: {
+    phase: 'string',
+    reason: 'string',
+    message: 'string',
+    startTime: 'string',
+    observedGeneration: 'number',
+    conditions: CONDITIONS,
+    initContainerStatuses: [CONTAINER_STATUS],
+    containerStatuses: [CONTAINER_STATUS],
+    ephemeralContainerStatuses: [CONTAINER_STATUS],
+    resourceClaimStatuses: [{ name: 'string', resourceClaimName: 'string' }],
+  },
+} as const;
+
+const TEMPLATE = { metadata: { labels: 'map', annotations: 'map' }, spec: POD_SPEC } as const;
+
+/** Every built-in workload: each uses the fields that it has. */
+export const WORKLOAD = {
+  template: TEMPLATE,
+  spec: {
+    replicas: 'number',
+    selector: SELECTOR,
+    template: TEMPLATE,
+    jobTemplate: { spec: { template: TEMPLATE, podReplacementPolicy: 'string', podFailurePolicy: {} } },
+    strategy: { type: 'string' },
+    podReplacementPolicy: 'string',
+    podFailurePolicy: {},
+    podManagementPolicy: 'string',
+    ordinals: { start: 'number' },
+    volumeClaimTemplates: [{ metadata: { name: 'string' }, spec: CLAIM_SPEC }],
+    persistentVolumeClaimRetentionPolicy: { whenDeleted: 'string', whenScaled: 'string' },
+  },
+  status: { replicas: 'number' },
+} as const;
+
+export const TAINT = { key: 'string', value: 'string', effect: 'string', timeAdded: 'string' } as const;
+
+export const NODE = {
+  spec: { unschedulable: 'boolean', taints: [TAINT] },
+  status: {
+    conditions: CONDITIONS,
+    nodeInfo: { bootID: 'string', kubeletVersion: 'string', containerRuntimeVersion: 'string' },
+  },
+} as const;
+
+export const LEASE = {
+  spec: { holderIdentity: 'string', leaseDurationSeconds: 'number', renewTime: 'string' },
+} as const;
+
+const REFERENCE = { kind: 'string', namespace: 'string', name: 'string', uid: 'string' } as const;
+
+/** Both the core Event and the events.k8s.io one. */
+export const EVENT = {
+  involvedObject: REFERENCE,
+  regarding: REFERENCE,
+  type: 'string',
+  reason: 'string',
+  message: 'string',
+  note: 'string',
+  count: 'number',
+  deprecatedCount: 'number',
+  eventTime: 'string',
+  firstTimestamp: 'string',
+  lastTimestamp: 'string',
+  deprecatedFirstTimestamp: 'string',
+  deprecatedLastTimestamp: 'string',
+  series: { count: 'number', lastObservedTime: 'string' },
+  source: { component: 'string', host: 'string' },
+  deprecatedSource: { component: 'string', host: 'string' },
+  reportingComponent: 'string',
+  reportingController: 'string',
+} as const;
+
+export const CLAIM = { spec: CLAIM_SPEC, status: { phase: 'string', accessModes: ['string'] } } as const;
+export const VOLUME = { spec: { ...VOLUME_SOURCE, claimRef: REFERENCE }, status: { phase: 'string' } } as const;
+export const NAMESPACE = {
+  spec: { finalizers: ['string'] },
+  status: { phase: 'string', conditions: CONDITIONS },
+} as const;
+export const CSI_NODE = { spec: { drivers: [{ name: 'string' }] } } as const;
+export const BUDGET = { spec: { selector: SELECTOR }, status: { disruptionsAllowed: 'number' } } as const;
+export const SERVICE = { spec: { clusterIP: 'string', ports: [{ name: 'string', port: 'number' }] } } as const;
+
+export const API_SERVICE = {
+  spec: { service: { namespace: 'string', name: 'string' } },
+  status: { conditions: CONDITIONS },
+} as const;
+
+export const RESOURCE_CLAIM = { status: { allocation: { devices: { results: [{ driver: 'string' }] } } } } as const;
+export const RESOURCE_SLICE = { spec: { driver: 'string', nodeName: 'string' } } as const;

@@ -1,0 +1,34 @@
+import { stripVTControlCharacters } from 'node:util';
+
+/** One line with no terminal escapes, control characters or direction overrides. For any text from a cluster. */
+export function plain(text: string): string {
+  if (/^[ -~]*$/.test(text)) return text;
+  return stripVTControlCharacters(text)
+    .replace(/\p{Cf}/gu, '')
+    .replace(/[\p{Cc}\p{Zl}\p{Zp}]+/gu, ' ')
+    .trim();
+}
+
+export function truncate(text: string, length: number): string {
+  return text.length <= length ? text : `${text.slice(0, length - 3).replace(/[\ud800-\udbff]$/, '')}...`;
+}
+
+/** One shell word. */
+export function quote(word: string): string {
+  return /^[\w@%+=:,./-]+$/.test(word) ? word : `'${plain(word).replaceAll("'", `'\\''`)}'`;
+}
+
+/** A kubectl command that is safe to paste, whatever the names in it hold. */
+export function kubectl(namespace: string | undefined, ...words: readonly string[]): string {
+  return ['kubectl', ...(namespace ? ['-n', namespace] : []), ...words].map(quote).join(' ');
+}
+
+export function count(amount: number, noun: string): string {
+  return `${amount} ${noun}${amount === 1 ? '' : 's'}`;
+}
+
+/** `a, b, c and 4 more`. */
+export function some(names: readonly string[], most = 3): string {
+  const shown = names.slice(0, most).join(', ');
+  return names.length > most ? `${shown} and ${names.length - most} more` : shown;
+}
