@@ -1,0 +1,68 @@
+import { messageOf } from '../model/errors.ts';
+import { byName, type Kind, type KubeObject, type ObjectOf, type Pod, readObject } from '../model/kinds.ts';
+import {
+  type ClusterView,
+  failed,
+  found,
+  type ListLookup,
+  type Lookup,
+  type Query,
+  type Refusal,
+} from '../model/view.ts';
+import { type Api, statusOf } from './api.ts';
+import { listLeftovers } from './leftovers.ts';
+import { pagesOf } from './pages.ts';
+import { pathOf } from './paths.ts';
+import { probeAdmission } from './probe.ts';
+
+export interface LiveOptions {
+  /** A list that has scanned this many objects stops, and is unknown. */
+  readonly maxScanned?: number;
+  /** Allows the dry runs behind `admission-blocked`. Never inside a review: they would call the webhook again. */
+  readonly probe?: boolean;
+  readonly signal?: AbortSignal;
+  readonly onProgress?: (kind: Kind, scanned: number) => void;
+}
+
+function reasonFor(error: unknown): string {
+  return statusOf(error) === 403 ? 'forbidden' : messageOf(error);
+}
+
+/** Asks the API server on every call. Wrap it in `memoized` to share answers. */
+export function liveView(api: Api, options: LiveOptions = {}): ClusterView {
+  const { maxScanned = Number.POSITIVE_INFINITY, signal } = options;
+
+  async function get<K extends Kind>(kind: K, name: string, namespace?: string): Promise<Lookup<ObjectOf<K>>> {
+    if (/^\.{0,2}$/.test(name)) return failed('not a valid name');
+    try {
+      return found(readObject(kind, await api.send({ path: pathOf(kind, namespace, name), signal })));
+    } catch (error) {
+      // A proxy, or a server without this API, also answers 404. Only the API server's own names the object.
+      const absent = statusOf(error) === 404 && messageOf(error).includes(`"${name}" not found`);
+      return absent ? { state: 'absent', proven: true } : failed(reasonFor(error));
+    }
+  }
+
+  async function list<K extends Kind>(kind: K, query: Query = {}): Promise<ListLookup<ObjectOf<K>>> {
+    const wanted = (item: unknown): boolean =>
+      !query.terminating || Boolean((item as KubeObject).metadata?.deletionTimestamp);
+    const items: ObjectOf<K>[] = [];
+    let scanned = 0;
+    try {
+      for await (const page of pagesOf(api, kind, query, { signal })) {
+        items.push(...page.items.filter(wanted).map((item) => readObject(kind, item)));
+        scanned += page.items.length;
+        options.onProgress?.(kind, scanned);
+        if (scanned >= maxScanned && !page.last) return { ...failed(`stopped after ${scanned}`), partial: items };
+      }
+      return found(items.sort(byName));
+    } catch (error) {
+      return { ...failed(reasonFor(error)), partial: items };
+    }
+  }
+
+  const probe = (pod: Pod): Promise<Lookup<Refusal>> => probeAdmission(api, pod, signal);
+  const leftovers = (namespace: string, resources: readonly string[]): Promise<ListLookup<KubeObject>> =>
+    listLeftovers(api, namespace, resources, signal).then(found, (error: unknown) => failed(reasonFor(error)));
+  return { get, list, leftovers, now: () => api.clock.now(), ...(options.probe && { probe }) };
+}

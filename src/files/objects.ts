@@ -1,0 +1,81 @@
+import { UserError } from '../model/errors.ts';
+import { isRecord } from '../model/shape.ts';
+import type { Path, SourceDocument } from './document.ts';
+import { parseDocuments } from './parse.ts';
+import { labelOf, readText } from './text.ts';
+
+/** A Kubernetes object, or anything else with a `kind`, and where it was read. */
+export interface SourceObject {
+  readonly value: Record<string, unknown>;
+  readonly file: string;
+  lineOf(path: Path): number;
+}
+
+export interface ObjectVisitor {
+  readonly onObject: (object: SourceObject) => void;
+  /** A List, before its items. */
+  readonly onList?: (list: Record<string, unknown>) => void;
+}
+
+const GET_INSTEAD = 'Save the objects with: kubectl get pods,nodes,events -A -o json';
+
+function refuseKubectlText(text: string, label: string): void {
+  const head = text.slice(0, 4096);
+  if (/^Name: {2,}\S/m.test(head) && /^(Namespace|Labels|Roles|Annotations): {2,}/m.test(head)) {
+    throw new UserError(`${label} is the output of kubectl describe, which cannot be read back. ${GET_INSTEAD}`);
+  }
+  if (/^(?:\s*[$#>] .*\n)*\s*(NAMESPACE {2,})?(NAME|LAST SEEN) {2,}[A-Z]/.test(head)) {
+    throw new UserError(`${label} is a kubectl table, which leaves out what is needed. ${GET_INSTEAD}`);
+  }
+}
+
+/** Takes out the container logs that `kubectl cluster-info dump` prints between its lists, keeping the line numbers. */
+function withoutLogs(text: string): string {
+  if (!text.includes('==== START logs for ')) return text;
+  let inLog = false;
+  const lines = text.split('\n').map((line) => {
+    inLog ||= line.startsWith('==== START logs for ');
+    if (!inLog) return line;
+    inLog = !line.includes('==== END logs for ');
+    return '';
+  });
+  return lines.join('\n');
+}
+
+/** The items of a typed list, such as a PodList, do not repeat their kind. */
+function itemsOf({ apiVersion, kind, items }: Record<string, unknown>): unknown[] {
+  if (!Array.isArray(items)) return [];
+  if (typeof kind !== 'string' || kind === 'List') return items;
+  return items.map((item) => (isRecord(item) ? { apiVersion, kind: kind.slice(0, -'List'.length), ...item } : item));
+}
+
+function visit(
+  source: SourceDocument & { readonly file: string },
+  path: Path,
+  value: unknown,
+  visitor: ObjectVisitor,
+): void {
+  if (Array.isArray(value)) {
+    for (const [index, item] of value.entries()) visit(source, [...path, index], item, visitor);
+  } else if (isRecord(value) && 'items' in value && String(value.kind ?? 'List').endsWith('List')) {
+    visitor.onList?.(value);
+    visit(source, [...path, 'items'], itemsOf(value), visitor);
+  } else if (isRecord(value) && typeof value.kind === 'string') {
+    visitor.onObject({ value, file: source.file, lineOf: (below) => source.lineOf([...path, ...below]) });
+  }
+}
+
+/** Visits each object in a file, or in standard input for `-`, opening Lists. Documents with no kind are passed over. */
+export async function readObjects(file: string, visitor: ObjectVisitor): Promise<void> {
+  const label = labelOf(file);
+  const text = withoutLogs(await readText(file));
+  refuseKubectlText(text, label);
+  for (const document of await parseDocuments(text, label)) {
+    const { value } = document;
+    // kubectl prints `kind: List` after the items, so a cut file ends without it.
+    if (isRecord(value) && value.apiVersion === 'v1' && 'items' in value && value.kind === undefined) {
+      throw new UserError(`${label}: the list has no "kind" after its items. The file looks truncated.`);
+    }
+    visit({ ...document, file }, [], value, visitor);
+  }
+}

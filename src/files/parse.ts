@@ -1,0 +1,31 @@
+import type { SourceDocument } from './document.ts';
+import { JsonSyntaxError, parseJson } from './json.ts';
+import type { YamlOptions } from './yaml.ts';
+
+/**
+ * The documents in a YAML or JSON text, without the empty ones. YAML is parsed as it is iterated, so an error may
+ * come after some documents.
+ */
+export async function parseDocuments(
+  text: string,
+  label: string,
+  options: YamlOptions = {},
+): Promise<Iterable<SourceDocument>> {
+  let jsonError: JsonSyntaxError | undefined;
+  if (/^\s*(\{\s*["}]|\{\s*$|\[)/.test(text)) {
+    try {
+      return parseJson(text, label);
+    } catch (error) {
+      if (!(error instanceof JsonSyntaxError) || error.message.endsWith('truncated.')) throw error;
+      jsonError = error;
+    }
+  }
+  // Loading the YAML parser is a good part of a short run, and JSON does not need it.
+  const { parseYaml } = await import('./yaml.ts');
+  if (!jsonError) return parseYaml(text, label, options);
+  try {
+    return [...parseYaml(text, label, options)];
+  } catch {
+    throw jsonError;
+  }
+}
