@@ -1,0 +1,38 @@
+import { kubectl } from '../../model/text.ts';
+import { objectIn } from '../../model/view.ts';
+import type { CauseRule } from '../cause.ts';
+import { readKubeletLog } from '../phrases.ts';
+
+const WEBHOOK_COLUMNS =
+  'custom-columns=KIND:.kind,NAME:.metadata.name,WEBHOOKS:.webhooks[*].name,SERVICE:.webhooks[*].clientConfig.service.name';
+
+export const admissionBlocked: CauseRule = {
+  id: 'admission-blocked',
+  useless: 'Admission would refuse it too.',
+  explain(situation) {
+    const refusal = objectIn(situation.refusal);
+    if (!refusal) return undefined;
+    const write = refusal.step === 'delete' ? 'its final delete' : 'the removal of its finalizers';
+    const find =
+      refusal.by === 'webhook'
+        ? kubectl(
+            undefined,
+            'get',
+            'validatingwebhookconfigurations,mutatingwebhookconfigurations',
+            '-o',
+            WEBHOOK_COLUMNS,
+          )
+        : kubectl(undefined, 'get', 'validatingadmissionpolicy', refusal.name, '-o', 'yaml');
+    return {
+      summary: `Admission ${refusal.by} ${refusal.name} refuses ${write}.`,
+      evidence: [{ source: `Admission/${refusal.name}`, text: `A dry run of ${write} got: ${refusal.message}` }],
+      steps: [
+        { text: `Repair ${refusal.name}, or make it skip objects that are being deleted. Find it with`, command: find },
+        readKubeletLog(
+          situation,
+          "check that the kubelet is refused too, since the dry run was not made in the kubelet's name",
+        ),
+      ],
+    };
+  },
+};

@@ -1,0 +1,34 @@
+import type { CauseRule } from '../cause.ts';
+import { findBlockedProcesses, fromEvent, listContainers, onNode } from '../phrases.ts';
+
+const SUMMARIES = {
+  container: 'The runtime could not stop a container, which may still be running.',
+  status: 'The runtime does not say what state the pod is in, so the kubelet has not tried to stop it.',
+  sandbox: "The runtime could not stop the pod's sandbox, and not only for a network fault.",
+};
+
+const SERVICES: Readonly<Record<string, string>> = { 'cri-o': 'crio', docker: 'docker' };
+
+export const killFailed: CauseRule = {
+  id: 'kill-failed',
+  explain(situation) {
+    const { kill, now, node, nodeName } = situation;
+    if (!kill || kill.blames === 'network') return undefined;
+    const runtime = node?.object?.status?.nodeInfo?.containerRuntimeVersion?.split(':')[0] ?? '';
+    const service = Object.hasOwn(SERVICES, runtime) ? SERVICES[runtime] : 'containerd';
+    const denied = /permission denied/i.test(kill.message);
+    return {
+      summary: SUMMARIES[kill.blames],
+      evidence: [fromEvent(kill, now)],
+      steps: [
+        listContainers(situation),
+        denied
+          ? onNode(situation, 'see whether AppArmor or SELinux refuses the signal', 'dmesg | grep -i denied | tail')
+          : findBlockedProcesses(situation),
+        onNode(situation, 'if the runtime itself hangs, restart it', `systemctl restart ${service}`),
+        { text: `If nothing else ends it, drain and reboot ${nodeName}.` },
+      ],
+      leaves: 'the process running, with its volumes mounted',
+    };
+  },
+};

@@ -1,0 +1,41 @@
+import type { Evidence } from '../../model/diagnosis.ts';
+import { kubectl } from '../../model/text.ts';
+import type { CauseRule } from '../cause.ts';
+import { ago, findBlockedProcesses, fromEvent, fromPod, listContainers, readKubeletLog } from '../phrases.ts';
+import type { Situation } from '../situation.ts';
+
+function lastWord(situation: Situation): Evidence[] {
+  const { events, kill, deletion, now, podEvents } = situation;
+  if (kill)
+    return [
+      fromEvent(kill, now),
+      fromPod(situation, 'That Event is too old, or not clearly from its kubelet, to rely on.'),
+    ];
+  const killing = events.find(({ reason, lastAt }) => reason === 'Killing' && lastAt >= (deletion?.began ?? 0));
+  if (killing) {
+    const text = `The kubelet began to stop it ${ago(killing.firstAt, now)}${killing.count > 1 ? `, and has tried ${killing.count} times` : ''}. A kill that hangs is reported only after about four minutes.`;
+    return [{ source: 'Event/Killing', text }];
+  }
+  return podEvents.state === 'found'
+    ? [fromPod(situation, 'No Event shows that the kubelet began to stop it. Events expire after an hour.')]
+    : [];
+}
+
+export const kubeletSilent: CauseRule = {
+  id: 'kubelet-silent',
+  explain(situation) {
+    const { node, nodeName } = situation;
+    const checkNode = { text: `Check that ${nodeName} is up`, command: kubectl(undefined, 'get', 'node', nodeName) };
+    const onTheNode = [
+      listContainers(situation),
+      findBlockedProcesses(situation),
+      readKubeletLog(situation, 'read what the kubelet is doing'),
+    ];
+    return {
+      summary:
+        'The pod is overdue, and nothing in the API says why. A hung hook, a blocked process and a stalled kubelet look alike from here.',
+      evidence: lastWord(situation),
+      steps: node ? [...(node.object ? [] : [checkNode]), ...onTheNode] : [],
+    };
+  },
+};

@@ -1,0 +1,27 @@
+import { isMirror } from '../../model/pod.ts';
+import type { CauseRule } from '../cause.ts';
+import { fromPod, onNode } from '../phrases.ts';
+
+export const mirrorPod: CauseRule = {
+  id: 'mirror-pod',
+  useless: 'It would not stop the static pod, and the kubelet would make the mirror again.',
+  explain(situation) {
+    if (!isMirror(situation.pod)) return undefined;
+    return {
+      summary: 'This is only the mirror of a static pod, which the kubelet runs from a file on the node.',
+      evidence: [fromPod(situation, 'It has the annotation kubernetes.io/config.mirror.')],
+      steps: [
+        onNode(
+          situation,
+          "move the pod's manifest out of the static pod folder to stop it",
+          'ls /etc/kubernetes/manifests',
+        ),
+        onNode(
+          situation,
+          'check that the kubelet runs, since it is what removes a deleted mirror',
+          'systemctl status kubelet',
+        ),
+      ],
+    };
+  },
+};

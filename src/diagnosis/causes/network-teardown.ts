@@ -1,0 +1,24 @@
+import type { CauseRule } from '../cause.ts';
+import { isFailingTeardown } from '../kill-events.ts';
+import { fromEvent, listContainers, listNodePods } from '../phrases.ts';
+import { claimsToBeFromKubelet } from '../pod-events.ts';
+
+export const networkTeardown: CauseRule = {
+  id: 'network-teardown',
+  kubeletsWord: true,
+  explain(situation) {
+    const { kill, now, nodeName, exclusivity } = situation;
+    if (!isFailingTeardown(kill, now) || !claimsToBeFromKubelet(kill, nodeName)) return undefined;
+    const plugin = /plugin type=[\\"]*([\w.-]+)/.exec(kill.message)?.[1];
+    const name = plugin ? `the network plugin (${plugin})` : 'the network plugin';
+    return {
+      summary: `The kubelet keeps retrying because ${name} fails to tear down the pod's network.`,
+      evidence: [fromEvent(kill, now)],
+      steps: [
+        listNodePods(situation, `Repair ${name} on ${nodeName}, and the pod goes within seconds. Find its pod with`),
+        ...(exclusivity.answer === 'no' ? [] : [listContainers(situation)]),
+      ],
+      leaves: "the pod's network namespace, IP address and folder on the node",
+    };
+  },
+};

@@ -1,0 +1,30 @@
+import { OUT_OF_SERVICE } from '../../model/node.ts';
+import { kubectl } from '../../model/text.ts';
+import type { CauseRule } from '../cause.ts';
+import { describeSilence } from '../node-facts.ts';
+import { fromNode } from '../phrases.ts';
+
+export const nodeFenced: CauseRule = {
+  id: 'node-fenced',
+  explain(situation) {
+    const { node, nodeName, fence, now } = situation;
+    if (!node || !fence) return undefined;
+    const byCollector = [
+      {
+        text: 'The pod collector removes such pods within 20 seconds. If it has not, check the controller manager',
+        command: kubectl('kube-system', 'get', 'lease', 'kube-controller-manager', '-o', 'yaml'),
+      },
+      {
+        text: `When ${nodeName} is repaired and its pods have moved, lift the fence`,
+        command: kubectl(undefined, 'taint', 'node', nodeName, `${fence}-`),
+      },
+    ];
+    return {
+      summary: `Node ${nodeName} is fenced: it is silent, and marked as powered off.`,
+      evidence: [fromNode(situation, `Node ${nodeName} ${describeSilence(node, now)}, and has the taint ${fence}.`)],
+      steps:
+        fence === OUT_OF_SERVICE ? byCollector : [{ text: `Start ${nodeName} again, and the pod goes by itself.` }],
+      leaves: "the pod's folder on the node's disk until it boots",
+    };
+  },
+};

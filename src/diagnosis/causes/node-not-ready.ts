@@ -1,0 +1,26 @@
+import { readyCondition } from '../../model/node.ts';
+import { truncate } from '../../model/text.ts';
+import type { CauseRule } from '../cause.ts';
+import { findBlockedProcesses, fromNode, onNode } from '../phrases.ts';
+
+export const nodeNotReady: CauseRule = {
+  id: 'node-not-ready',
+  explain(situation) {
+    const { node, nodeName } = situation;
+    if (!node?.object || node.health?.ready !== 'False') return undefined;
+    const { message, reason } = readyCondition(node.object) ?? {};
+    const said = message ?? reason ?? 'no reason given';
+    const repair = [
+      onNode(situation, 'check that the container runtime answers, and restart it if not', 'crictl --timeout 10s ps'),
+      findBlockedProcesses(situation),
+    ];
+    return {
+      summary: `The kubelet on ${nodeName} is alive but not Ready, and cannot finish with the pod.`,
+      evidence: [fromNode(situation, `Node ${nodeName} is not Ready: ${truncate(said, 300)}`)],
+      steps: said.includes('shutting down')
+        ? [{ text: `Let ${nodeName} finish shutting down; the pod goes when it boots, or once it is fenced.` }]
+        : repair,
+      leaves: 'whatever the runtime still holds of the pod',
+    };
+  },
+};

@@ -1,0 +1,29 @@
+import { CLOUD_SHUTDOWN, taintOf } from '../../model/node.ts';
+import { rebootMarkOf } from '../../model/reboot-signals.ts';
+import type { CauseRule } from '../cause.ts';
+import { describeSilence } from '../node-facts.ts';
+import { fenceSteps, fromNode } from '../phrases.ts';
+
+export const nodeUnreachable: CauseRule = {
+  id: 'node-unreachable',
+  explain(situation) {
+    const { node, nodeName, now } = situation;
+    if (!node?.object || node.health?.heartbeating) return undefined;
+    const mark = rebootMarkOf(node.object);
+    const notes = [
+      `Node ${nodeName} ${describeSilence(node, now)}.`,
+      node.health?.ready === 'True' &&
+        'It still shows Ready, which the node controller takes about 50 seconds to change.',
+      node.health?.lease === 'fresh' && 'Its lease is being renewed, so it may be coming back.',
+      mark?.strength === 'now' && `It is marked for a reboot (${mark.source}).`,
+      taintOf(node.object, CLOUD_SHUTDOWN) &&
+        'The cloud reports it shut down, but says the same of a suspended machine.',
+    ];
+    return {
+      summary: `Node ${nodeName} is silent. It may be off, or cut off and still running the pod.`,
+      evidence: notes.flatMap((text) => (text ? [fromNode(situation, text)] : [])),
+      steps: fenceSteps(nodeName),
+      leaves: 'its containers running, and its volumes attached, if the machine is only cut off',
+    };
+  },
+};

@@ -1,0 +1,127 @@
+import type { Diagnosis, DiagnosisSettings, Evidence, ForceDelete, PodCause, Step } from '../model/diagnosis.ts';
+import type { Pod } from '../model/kinds.ts';
+import { isActive } from '../model/pod.ts';
+import { kubectl, plain, some } from '../model/text.ts';
+import { formatDuration } from '../model/time.ts';
+import type { ClusterView } from '../model/view.ts';
+import type { CauseRule, Explanation } from './cause.ts';
+import { CAUSES } from './causes/index.ts';
+import { caveatsOf } from './caveats.ts';
+import { type Facts, gather } from './gather.ts';
+import { doubtAboutKubelet, type Proof, type ProofKind, proofOf } from './proof.ts';
+import { doubtForRemoval, isReplaceable } from './removal-doubt.ts';
+import { type Situation, situationOf } from './situation.ts';
+
+export interface PodDiagnosis extends Diagnosis {
+  readonly cause: PodCause;
+  /** What makes a force delete safe. */
+  readonly proof: ProofKind | 'kubelets-word' | undefined;
+  /** Set where a person is told `safe`, but graceguard must not remove the pod itself. */
+  readonly doubt: string | undefined;
+  /** Not exclusive, and with no writable claim or hostPath. */
+  readonly replaceable: boolean;
+}
+
+interface Verdict {
+  readonly forceDelete: ForceDelete;
+  readonly verdict: string;
+}
+
+function sentence(text: string): string {
+  return `${text.charAt(0).toUpperCase()}${text.slice(1)}.`;
+}
+
+function danger({ name, exclusivity, claims }: Situation): string {
+  if (exclusivity.answer === 'no') return 'It could keep running where Kubernetes no longer sees it.';
+  return `A second ${name} could ${claims.length > 0 ? 'write to the same volume' : 'run beside this one'}.`;
+}
+
+function verdictOf(situation: Situation, cause: CauseRule, proof: Proof): Verdict {
+  const finalizers = situation.pod.metadata.finalizers ?? [];
+  const useless =
+    cause.useless ?? (finalizers.length > 0 ? `It would stay behind its finalizers: ${some(finalizers)}.` : undefined);
+  if (useless) {
+    const warning = proof.kind || cause.id === 'mirror-pod' ? '' : ` Nor is it proven stopped: ${proof.text}.`;
+    return { forceDelete: 'useless', verdict: useless + warning };
+  }
+  if (proof.kind) return { forceDelete: 'safe', verdict: sentence(proof.text) };
+  if (cause.kubeletsWord && situation.exclusivity.answer === 'no' && !doubtAboutKubelet(situation)) {
+    return { forceDelete: 'safe', verdict: 'The kubelet says that nothing of it runs, and the pod is not exclusive.' };
+  }
+  return { forceDelete: 'unsafe', verdict: `${sentence(proof.text)} ${danger(situation)}` };
+}
+
+function forceStep(situation: Situation, { forceDelete }: Verdict, { leaves }: Explanation): Step[] {
+  if (!situation.stuck || forceDelete === 'useless') return [];
+  if (forceDelete === 'unsafe')
+    return [{ text: `Do not force it: that leaves ${leaves ?? 'whatever still runs, unseen'}.` }];
+  const command = kubectl(situation.namespace, 'delete', 'pod', situation.name, '--force', '--grace-period=0');
+  return [{ text: `If it cannot wait, force it${leaves ? `, which leaves ${leaves}` : ''}`, command }];
+}
+
+function headline({ name, now, deletion, stuck }: Situation): string {
+  if (!deletion) return `pod/${name} is not terminating`;
+  if (!stuck) return `pod/${name} has been terminating for ${formatDuration(now - deletion.began)}, and is not stuck`;
+  const overdue = now - deletion.deadline;
+  return `pod/${name} is stuck, ${overdue > 0 ? `${formatDuration(overdue)} past its deadline` : `${formatDuration(now - deletion.began)} after its deletion`}`;
+}
+
+/** Strips anything that a terminal would act on: all of this text quotes the cluster. */
+export function cleaned(
+  evidence: readonly Evidence[],
+  steps: readonly Step[],
+): Pick<Diagnosis, 'evidence' | 'nextSteps'> {
+  return {
+    evidence: evidence.map(({ source, text }) => ({ source: plain(source), text: plain(text) })),
+    nextSteps: steps.map(({ text, command }) => ({ text: plain(text), command })),
+  };
+}
+
+function firstCause(situation: Situation): [CauseRule, Explanation] {
+  for (const cause of CAUSES) {
+    const explanation = cause.explain(situation);
+    if (explanation) return [cause, explanation];
+  }
+  throw new Error('the last cause must match every pod');
+}
+
+export function diagnose(facts: Facts, settings: DiagnosisSettings): PodDiagnosis {
+  const situation = situationOf(facts, settings);
+  const { pod, exclusivity } = situation;
+  const [cause, explanation] = firstCause(situation);
+  const proof = proofOf(situation);
+  const verdict = verdictOf(situation, cause, proof);
+  const safe = verdict.forceDelete === 'safe';
+  const exclusive = exclusivity.answer !== 'no';
+  const why =
+    exclusive && (isActive(pod) || !proof.kind)
+      ? [{ source: `Pod/${situation.name}`, text: `The pod ${exclusivity.because}.` }]
+      : [];
+  return {
+    kind: 'Pod',
+    namespace: situation.namespace,
+    name: situation.name,
+    uid: pod.metadata.uid,
+    node: pod.spec?.nodeName,
+    stuck: situation.stuck,
+    stuckAt: situation.stuckAt,
+    cause: cause.id,
+    forceDelete: verdict.forceDelete,
+    verdict: plain(verdict.verdict),
+    containersStopped: proof.kind !== undefined,
+    exclusive,
+    headline: plain(headline(situation)),
+    summary: plain(explanation.summary),
+    ...cleaned(
+      [...explanation.evidence, ...why, ...caveatsOf(situation)],
+      [...explanation.steps, ...forceStep(situation, verdict, explanation)],
+    ),
+    proof: safe ? (proof.kind ?? 'kubelets-word') : undefined,
+    doubt: safe ? doubtForRemoval(situation, proof) : undefined,
+    replaceable: isReplaceable(situation),
+  };
+}
+
+export async function diagnosePod(pod: Pod, view: ClusterView, settings: DiagnosisSettings): Promise<PodDiagnosis> {
+  return diagnose(await gather(pod, view), settings);
+}

@@ -1,0 +1,44 @@
+import type { Lease, Node } from '../model/kinds.ts';
+import { CLOUD_SHUTDOWN, healthOf, NODE_LEASES, type NodeHealth, OUT_OF_SERVICE, taintOf } from '../model/node.ts';
+import { formatDuration } from '../model/time.ts';
+import { type ClusterView, hasFailed, type Lookup, objectIn } from '../model/view.ts';
+
+export interface NodeFacts {
+  readonly name: string;
+  readonly lookup: Lookup<Node>;
+  readonly lease: Lookup<Lease>;
+  readonly object: Node | undefined;
+  readonly health: NodeHealth | undefined;
+}
+
+export function nodeFactsOf(name: string, lookup: Lookup<Node>, lease: Lookup<Lease>, now: number): NodeFacts {
+  const object = objectIn(lookup);
+  return { name, lookup, lease, object, health: object && healthOf(object, objectIn(lease), now) };
+}
+
+export async function lookUpNode(name: string, view: ClusterView): Promise<NodeFacts> {
+  const [lookup, lease] = await Promise.all([view.get('Node', name), view.get('Lease', name, NODE_LEASES)]);
+  return nodeFactsOf(name, lookup, lease, view.now());
+}
+
+/** The key of the taint that says this node is powered off, if nothing contradicts it. */
+export function fenceOf({ object, health }: NodeFacts, trustCloudShutdown: boolean): string | undefined {
+  if (!object || !health || health.ready === 'True' || health.heartbeating) return undefined;
+  // A Lease that is being renewed means a kubelet is alive, whatever Ready still says.
+  if (health.lease === 'fresh' || health.lease === 'ahead') return undefined;
+  return [OUT_OF_SERVICE, ...(trustCloudShutdown ? [CLOUD_SHUTDOWN] : [])].find((key) => taintOf(object, key));
+}
+
+/** The Node and its Lease were read as well as they can be: a lookup that failed may hide a contradiction. */
+export function isLegible({ object, lease }: NodeFacts): boolean {
+  return object !== undefined && !object.malformed && !hasFailed(lease) && !objectIn(lease)?.malformed;
+}
+
+/** Completes "Node X ...", for a node that is not heartbeating. */
+export function describeSilence({ health }: NodeFacts, now: number): string {
+  if (health?.lease === 'lapsed')
+    return `last renewed its lease ${formatDuration(now - (health.renewedAt ?? now))} ago`;
+  return health?.downSince
+    ? `stopped reporting ${formatDuration(now - health.downSince)} ago`
+    : 'does not report its status';
+}

@@ -1,0 +1,77 @@
+// Evidence and next steps that more than one cause gives.
+import type { Evidence, Step } from '../model/diagnosis.ts';
+import type { Occurrence } from '../model/event.ts';
+import { fenceCommand } from '../model/node.ts';
+import { kubectl, quote, truncate } from '../model/text.ts';
+import { formatDuration } from '../model/time.ts';
+import type { ListLookup, Lookup } from '../model/view.ts';
+import type { Situation } from './situation.ts';
+
+export function ago(time: number, now: number): string {
+  return `${formatDuration(now - time)} ago`;
+}
+
+export function fromEvent(event: Occurrence, now: number): Evidence {
+  const times = event.count > 1 ? `${event.count} times, last ` : '';
+  const message = event.message.replace(/\\+"/g, '"').replace(/\\+n/g, ' ');
+  return {
+    source: `Event/${event.reason}`,
+    text: `${event.reason} (${times}${ago(event.lastAt, now)}): ${truncate(message, 500)}`,
+  };
+}
+
+export function fromPod({ name }: Situation, text: string): Evidence {
+  return { source: `Pod/${name}`, text };
+}
+
+export function fromNode({ nodeName }: Pick<Situation, 'nodeName'>, text: string): Evidence {
+  return { source: `Node/${nodeName}`, text };
+}
+
+/** Says what could not be read, if anything. */
+export function gap(what: string, lookup: Lookup<unknown> | ListLookup<unknown>, consequence = ''): Evidence[] {
+  return lookup.state === 'unknown'
+    ? [{ source: 'lookup', text: `Could not read ${what} (${lookup.reason})${consequence}.` }]
+    : [];
+}
+
+export function onNode({ nodeName }: Situation, text: string, command: string): Step {
+  return { text: `On ${nodeName}, ${text}`, command };
+}
+
+export function readKubeletLog(situation: Situation, purpose: string): Step {
+  const pattern = quote(situation.pod.metadata.uid ?? situation.name);
+  return onNode(situation, purpose, `journalctl -u kubelet --since -1h | grep -F -e ${pattern} | tail -n 40`);
+}
+
+export function listContainers(situation: Situation): Step {
+  const label = quote(`io.kubernetes.pod.uid=${situation.pod.metadata.uid}`);
+  return onNode(situation, 'see whether its containers still run', `crictl ps -a --label ${label}`);
+}
+
+export function findBlockedProcesses(situation: Situation): Step {
+  const text = 'look for a process in D state: it waits on storage, and no signal can end it until the storage answers';
+  return onNode(situation, text, "ps -eo pid,stat,wchan:32,comm | awk '$2 ~ /^D/'");
+}
+
+export function restartKubelet(situation: Situation): Step {
+  return onNode(
+    situation,
+    'restart the kubelet, which leaves containers running and retries the clean-up',
+    'systemctl restart kubelet',
+  );
+}
+
+export function listNodePods({ nodeName }: Situation, text: string): Step {
+  return {
+    text,
+    command: kubectl(undefined, 'get', 'pods', '-A', '-o', 'wide', '--field-selector', `spec.nodeName=${nodeName}`),
+  };
+}
+
+export function fenceSteps(nodeName: string): Step[] {
+  return [
+    { text: `Bring ${nodeName} back, and the pod goes by itself.` },
+    { text: 'Or power it off, make sure that it is off, and then fence it', command: fenceCommand(nodeName) },
+  ];
+}

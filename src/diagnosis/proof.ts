@@ -1,0 +1,95 @@
+import { runningContainers } from '../model/pod.ts';
+import { hasFailed, itemsIn } from '../model/view.ts';
+import { neverScheduled, unaccountedContainers } from './containers.ts';
+import { isLegible } from './node-facts.ts';
+import { claimsToBeFromKubelet } from './pod-events.ts';
+import { collectorMayHaveWritten, type Situation } from './situation.ts';
+
+export type ProofKind = 'never-scheduled' | 'node-deleted' | 'node-fenced' | 'reboot' | 'exits';
+
+/** Whether the containers are proven to have stopped. `text` is the proof, or what is missing from it. */
+export interface Proof {
+  readonly kind: ProofKind | undefined;
+  readonly text: string;
+  /** An Event is part of the proof, and any editor can write one. */
+  readonly restsOnEvent?: boolean;
+}
+
+function none(text: string): Proof {
+  return { kind: undefined, text };
+}
+
+/** Why nothing that the kubelet reported can be relied on, if that is so. */
+export function doubtAboutKubelet({ node, nodeName, podEvents, kill }: Situation): string | undefined {
+  if (!node) return 'the pod names no node';
+  if (!node.health) return `node ${nodeName} could not be read`;
+  if (!node.health.heartbeating) return `node ${nodeName} is not heartbeating, so its last report may be out of date`;
+  if (!isLegible(node)) return `the heartbeat of node ${nodeName} could not be read`;
+  if (!node.health.current) return `the heartbeat of node ${nodeName} is stale, or its clock is wrong`;
+  // A lookup that failed may hide the very Event that contradicts the status.
+  if (hasFailed(podEvents) || itemsIn(podEvents).some((event) => event.malformed))
+    return 'its Events could not be read';
+  return kill?.blames === 'container' || kill?.blames === 'status'
+    ? 'the runtime could not confirm that its containers stopped'
+    : undefined;
+}
+
+/** Until the kubelet has seen the deletion it restarts containers, so an old crash may hide a new start. */
+function howKubeletSawDeletion(situation: Situation): 'status' | 'event' | undefined {
+  const { pod, deletion, events, finishedByKubelet, nodeName } = situation;
+  if (!deletion) return finishedByKubelet ? 'status' : undefined;
+  const [observed, generation] = [pod.status?.observedGeneration, pod.metadata.generation];
+  if (observed && generation && !collectorMayHaveWritten(situation))
+    return observed >= generation ? 'status' : undefined;
+  if (finishedByKubelet) return 'status';
+  const stopping = events.some(
+    (event) =>
+      event.about.uid &&
+      event.lastAt >= deletion.began &&
+      claimsToBeFromKubelet(event, nodeName) &&
+      (/^Failed(KillPod|Sync)$/.test(event.reason) ||
+        (event.reason === 'Killing' && !/restart|re-created|probe/i.test(event.message))),
+  );
+  return stopping ? 'event' : undefined;
+}
+
+function byExits(situation: Situation): Proof {
+  const doubt = unaccountedContainers(situation.pod)[0] ?? doubtAboutKubelet(situation);
+  if (doubt) return none(doubt);
+  const seen = howKubeletSawDeletion(situation);
+  if (!seen)
+    return none(
+      situation.deletion
+        ? 'nothing shows that the kubelet has seen the deletion'
+        : 'the kubelet may restart its containers',
+    );
+  return {
+    kind: 'exits',
+    text: 'the kubelet saw every container exit, and will not restart any',
+    restsOnEvent: seen === 'event',
+  };
+}
+
+export function proofOf(situation: Situation): Proof {
+  const { pod, node, nodeName, fence, reboot } = situation;
+  if (neverScheduled(pod)) return { kind: 'never-scheduled', text: 'the pod was never given to a node' };
+  if (node?.lookup.state === 'absent') {
+    if (node.lookup.proven) return { kind: 'node-deleted', text: `node ${nodeName} has been deleted from the cluster` };
+    return none(`the file may simply leave node ${nodeName} out`);
+  }
+  if (node && fence) {
+    if (!isLegible(node)) return none(`the Lease of node ${nodeName} could not be read, so the node may be alive`);
+    return { kind: 'node-fenced', text: `node ${nodeName} is silent, and is marked as powered off` };
+  }
+  if (reboot && !pod.malformed && runningContainers(pod).length === 0 && !doubtAboutKubelet(situation)) {
+    const exits = byExits(situation);
+    return exits.kind
+      ? exits
+      : {
+          kind: 'reboot',
+          text: `node ${nodeName} has rebooted since, and reports no container running`,
+          restsOnEvent: true,
+        };
+  }
+  return byExits(situation);
+}

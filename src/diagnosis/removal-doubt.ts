@@ -1,0 +1,49 @@
+import { readyCondition } from '../model/node.ts';
+import { containersOf, statusesOf } from '../model/pod.ts';
+import { parseTime } from '../model/time.ts';
+import { hasFailed, objectIn } from '../model/view.ts';
+import { reportedEnd } from './containers.ts';
+import type { Proof } from './proof.ts';
+import type { Situation } from './situation.ts';
+
+/** Whether something that only a kubelet can write bears out what an Event says. */
+function isCorroborated({ pod, node, deletion }: Situation, proof: Proof): boolean {
+  const began = deletion?.began ?? Number.POSITIVE_INFINITY;
+  if ((reportedEnd(pod) ?? 0) >= began) return true;
+  if (proof.kind !== 'reboot' || !node?.object) return false;
+  // A waiting container may be running its postStart hook, so each must be reported as ended.
+  const statuses = statusesOf(pod);
+  const allEnded = statuses.length >= containersOf(pod.spec).length && statuses.every(({ state }) => state?.terminated);
+  return allEnded && (parseTime(readyCondition(node.object)?.lastTransitionTime) ?? 0) >= began;
+}
+
+/**
+ * Why graceguard itself must not act on a `safe` that it would give a person. A person can check the rest; a removal
+ * needs the Lease itself, and for an exclusive pod a proof that no editor could have forged.
+ */
+export function doubtForRemoval(situation: Situation, proof: Proof): string | undefined {
+  const { node, nodeName, exclusivity } = situation;
+  if (!node || proof.kind === 'node-deleted') return undefined;
+  if (hasFailed(node.lease)) return `the Lease of node ${nodeName} could not be read`;
+  if (proof.kind === 'node-fenced') {
+    // A node whose clock is behind renews a Lease that only looks lapsed. The node controller goes by its own clock.
+    return node.health?.ready === 'Unknown'
+      ? undefined
+      : `the node controller has not yet marked node ${nodeName} as silent`;
+  }
+  if (!objectIn(node.lease) || node.health?.lease !== 'fresh') return `node ${nodeName} has no current Lease`;
+  if (exclusivity.answer === 'no' || !proof.restsOnEvent || isCorroborated(situation, proof)) return undefined;
+  return 'the pod is exclusive, and the proof rests on an Event that its status does not bear out';
+}
+
+/** A pod whose old copy can do no harm if it is still running: it is not exclusive, and can write to no claim or host path. */
+export function isReplaceable({ pod, exclusivity }: Situation): boolean {
+  const mounts = containersOf(pod.spec).flatMap(({ volumeMounts }) => volumeMounts ?? []);
+  const writable = (pod.spec?.volumes ?? []).some(({ name, hostPath, persistentVolumeClaim, ephemeral }) => {
+    const own = mounts.filter((mount) => mount.name === name);
+    // A volume with no mount may be a raw block device.
+    const readOnly = persistentVolumeClaim?.readOnly || (own.length > 0 && own.every((mount) => mount.readOnly));
+    return Boolean(hostPath || persistentVolumeClaim || ephemeral) && !readOnly;
+  });
+  return exclusivity.answer === 'no' && !writable;
+}
