@@ -1,0 +1,154 @@
+import { type Action, type Finding, milder } from '../model/finding.ts';
+import type { Kind, Metadata } from '../model/kinds.ts';
+import { actsOnParent, metadataOf, type Request } from '../model/request.ts';
+import { plain } from '../model/text.ts';
+import type { ClusterView } from '../model/view.ts';
+import { isControlPlane } from '../policy/callers.ts';
+import type { Subject } from '../policy/match.ts';
+import type { Policy, Resolution } from '../policy/policy.ts';
+import { resolveIn } from '../policy/resolve.ts';
+import type { Settings } from '../policy/settings.ts';
+import { RULES } from '../rules/index.ts';
+import type { Problem, Rule } from '../rules/rule.ts';
+import { isAllowed } from './break-glass.ts';
+
+export interface JudgeContext {
+  readonly policy: Policy;
+  readonly view: ClusterView;
+  /** A rule that throws is skipped. */
+  readonly onRuleError: (ruleId: string, error: unknown) => void;
+}
+
+export interface Judgement {
+  readonly findings: readonly Finding[];
+  readonly settings: Settings;
+}
+
+const MODE_CEILING = { audit: 'audit', warn: 'warn', enforce: 'deny' } as const;
+
+const RULES_BY_REQUEST = new Map<string, Rule[]>();
+for (const rule of RULES) {
+  const keys = rule.triggers.flatMap(({ group, resources, operations }) =>
+    resources.flatMap((resource) => operations.map((operation) => `${operation} ${group}/${resource}`)),
+  );
+  for (const key of new Set(keys)) RULES_BY_REQUEST.set(key, [...(RULES_BY_REQUEST.get(key) ?? []), rule]);
+}
+
+export function subjectOf(request: Request, metadata: Metadata | undefined): Subject {
+  const labels = metadata && (metadata.labels ?? {});
+  if (request.kind === 'Namespace')
+    return { namespace: request.name, namespaceLabels: labels, labels, user: request.user };
+  return { namespace: request.namespace, labels, user: request.user };
+}
+
+/** The metadata of the object acted on. A Scale or an Eviction does not carry its parent's, so that may be unknown. */
+async function targetMetadata(request: Request, view: ClusterView): Promise<Metadata | undefined> {
+  if (!actsOnParent(request)) return metadataOf(request);
+  const parent = await view.get(request.kind as Kind, request.name, request.namespace);
+  if (parent.state === 'unknown') return undefined;
+  return parent.state === 'found' ? parent.value.metadata : {};
+}
+
+interface Circumstances extends Resolution {
+  readonly request: Request;
+  readonly automation: boolean;
+  readonly metadata: Metadata | undefined;
+  readonly now: number;
+}
+
+/** The action starts as the rule's, and each step can only lower it. */
+function findingOf(rule: Rule, problem: Problem, circumstances: Circumstances): Finding {
+  const { request, settings, undecided, automation, metadata, now } = circumstances;
+  const { action: start, denyAutomation } = settings.rule(rule);
+  const loweredBy: string[] = [];
+  let action = start;
+  const lower = (ceiling: Action, reason: string | false | undefined): void => {
+    if (!reason || milder(action, ceiling) === action) return;
+    action = ceiling;
+    loweredBy.push(reason);
+  };
+  const mayBeExcused =
+    undecided.some((layer) => layer.mode ?? layer.rules?.[rule.id]) || (settings.breakGlass && !metadata);
+  lower('warn', problem.onlyWarn);
+  lower('warn', mayBeExcused && 'lookup');
+  lower('warn', automation && !denyAutomation && 'automation');
+  lower('audit', settings.breakGlass && metadata && isAllowed(metadata, rule.id, now) && 'break-glass');
+  const enforced = action;
+  lower(MODE_CEILING[settings.mode], 'mode');
+  const { kind, namespace, name } = request;
+  return {
+    rule: rule.id,
+    action,
+    enforced,
+    loweredBy,
+    kind,
+    namespace,
+    name,
+    message: plain(problem.message),
+    fix: plain(problem.fix),
+    path: problem.path,
+  };
+}
+
+/** Runs the rules side by side. Most have nothing to look up, and then nothing is awaited. */
+function runRules(
+  rules: readonly Rule[],
+  request: Request,
+  settings: Settings,
+  context: JudgeContext,
+): (readonly Problem[] | Promise<readonly Problem[]>)[] {
+  return rules.map((rule) => {
+    const { action, options } = settings.rule(rule);
+    if (action === 'off') return [];
+    const skip = (error: unknown): Problem[] => {
+      context.onRuleError(rule.id, error);
+      return [];
+    };
+    try {
+      const problems = rule.check(request, { options, view: context.view, diagnosis: settings.watchdog });
+      return problems instanceof Promise ? problems.catch(skip) : problems;
+    } catch (error) {
+      return skip(error);
+    }
+  });
+}
+
+/** The one engine behind the webhook, `check` and `audit`. */
+export async function judge(request: Request, context: JudgeContext): Promise<Judgement> {
+  const { policy, view } = context;
+  const rules = RULES_BY_REQUEST.get(`${request.operation} ${request.group}/${request.resource}`);
+  if (!rules || isControlPlane(request.user)) return { findings: [], settings: policy.base };
+
+  let resolution = policy.resolve(
+    subjectOf(request, actsOnParent(request) ? undefined : metadataOf(request)),
+    view.now(),
+  );
+  if (resolution.undecided.length > 0)
+    resolution = await resolveIn(policy, subjectOf(request, await targetMetadata(request, view)), view);
+  const { settings } = resolution;
+
+  const running = runRules(rules, request, settings, context);
+  const problems = running.some((result) => result instanceof Promise)
+    ? await Promise.all(running)
+    : (running as Problem[][]);
+  if (problems.every((list) => list.length === 0)) return { findings: [], settings };
+
+  const metadata = await targetMetadata(request, view);
+  const circumstances = {
+    ...resolution,
+    request,
+    automation: policy.isAutomation(request.user),
+    metadata,
+    now: view.now(),
+  };
+  const findings = rules.flatMap((rule, index) =>
+    (problems[index] ?? []).map((problem) => findingOf(rule, problem, circumstances)),
+  );
+  const hasYielded = (finding: Finding): boolean => {
+    const other = rules.find(({ id }) => id === finding.rule)?.yieldsTo;
+    const said = ({ rule, enforced, loweredBy }: Finding): boolean =>
+      rule === other && (loweredBy.includes('break-glass') || milder(finding.enforced, enforced) === finding.enforced);
+    return findings.some(said);
+  };
+  return { findings: findings.filter((finding) => !hasYielded(finding)), settings };
+}

@@ -1,0 +1,118 @@
+import type { Finding } from '../model/finding.ts';
+import type { Pod, PodSpec } from '../model/kinds.ts';
+import { ANNOTATIONS } from '../model/names.ts';
+import { graceOf, isMirror } from '../model/pod.ts';
+import { type Request, targetOf } from '../model/request.ts';
+import { risksOf } from '../model/risks.ts';
+import { isRecord, type Labels } from '../model/shape.ts';
+import { plain } from '../model/text.ts';
+import { parseDuration } from '../model/time.ts';
+import type { Policy, Resolution } from '../policy/policy.ts';
+import { gracePeriodLimits } from '../rules/grace-period-limits.ts';
+import { isAllowed } from './break-glass.ts';
+import { type Judgement, subjectOf } from './judge.ts';
+
+export interface PatchOperation {
+  readonly op: 'add';
+  readonly path: string;
+  readonly value: unknown;
+}
+
+export interface Mutation extends Judgement {
+  /** What would be changed. In audit mode it is not sent. */
+  readonly patch: readonly PatchOperation[];
+}
+
+export interface MutateContext {
+  readonly policy: Policy;
+  readonly now: number;
+  /** From memory: a pod's creation waits on no lookup. */
+  readonly namespaceLabels: Labels | undefined;
+}
+
+function annotate(pod: Pod, { settings, undecided }: Resolution): PatchOperation[] {
+  const present: unknown = pod.metadata.annotations ?? undefined;
+  if (present !== undefined && !isRecord(present)) return [];
+  const wanted: Record<string, string> = {};
+  // A wrong timer would stay with the pod for life. With none, the watchdog goes by the policy.
+  const timerIsKnown = !undecided.some((layer) => layer.watchdog?.stuckAfter);
+  if (timerIsKnown && parseDuration(present?.[ANNOTATIONS.stuckAfter]) === undefined)
+    wanted[ANNOTATIONS.stuckAfter] = settings.watchdog.stuckAfterText;
+  const risks = risksOf(pod.spec).join(',');
+  if (risks !== (present?.[ANNOTATIONS.risks] ?? '')) wanted[ANNOTATIONS.risks] = risks;
+  const entries = Object.entries(wanted);
+  // Adding below a map that is absent fails the request, even under failurePolicy: Ignore.
+  if (!present) return entries.length > 0 ? [{ op: 'add', path: '/metadata/annotations', value: wanted }] : [];
+  return entries.map(([key, value]) => ({ op: 'add', path: `/metadata/annotations/${key.replace('/', '~1')}`, value }));
+}
+
+/** The API server refuses a pod whose hook sleeps for longer than its grace, so those must be shortened with it. */
+function shortenSleeps(spec: PodSpec, grace: number): PatchOperation[] {
+  return (['containers', 'initContainers'] as const).flatMap((list) =>
+    (spec[list] ?? []).flatMap(({ lifecycle }, index) =>
+      (['preStop', 'postStart'] as const)
+        .filter((hook) => (lifecycle?.[hook]?.sleep?.seconds ?? 0) > grace)
+        .map(
+          (hook): PatchOperation => ({
+            op: 'add',
+            path: `/spec/${list}/${index}/lifecycle/${hook}/sleep/seconds`,
+            value: grace,
+          }),
+        ),
+    ),
+  );
+}
+
+function clamp(
+  request: Request,
+  pod: Pod,
+  { settings, undecided }: Resolution,
+  now: number,
+): Omit<Mutation, 'settings'> | undefined {
+  const { id } = gracePeriodLimits;
+  const { action, options } = settings.rule(gracePeriodLimits);
+  const grace = graceOf(pod.spec);
+  if (!options.clamp || action === 'off' || !isRecord(pod.spec) || typeof grace !== 'number' || isMirror(pod))
+    return undefined;
+  const clamped = Math.min(Math.max(grace, options.minSeconds), options.maxSeconds);
+  if (clamped === grace || undecided.some((layer) => layer.rules?.[id])) return undefined;
+  const allowed = settings.breakGlass && isAllowed(pod.metadata, id, now);
+  const enforced = allowed || action === 'audit' ? 'audit' : 'warn';
+  const applied = enforced === 'warn' && settings.mode !== 'audit';
+  const finding: Finding = {
+    rule: id,
+    action: applied ? 'warn' : 'audit',
+    enforced,
+    loweredBy: [allowed ? 'break-glass' : 'rule', ...(enforced === 'warn' && !applied ? ['mode'] : [])],
+    kind: 'Pod',
+    namespace: request.namespace,
+    name: request.name,
+    message: plain(
+      `The grace period of pod ${targetOf(request)} ${applied ? 'was' : 'would be'} clamped from ${grace}s to ${clamped}s.`,
+    ),
+    fix: `Set terminationGracePeriodSeconds between ${options.minSeconds} and ${options.maxSeconds}.`,
+    path: 'spec.terminationGracePeriodSeconds',
+  };
+  const patch: PatchOperation[] = [
+    { op: 'add', path: '/spec/terminationGracePeriodSeconds', value: clamped },
+    ...shortenSleeps(pod.spec, clamped),
+  ];
+  return { findings: [finding], patch: enforced === 'warn' ? patch : [] };
+}
+
+/** Only a new pod is changed, never a template, so that git and the cluster do not drift apart. */
+export function mutate(request: Request, { policy, now, namespaceLabels }: MutateContext): Mutation {
+  const pod = request.object as Pod | undefined;
+  if (!pod || request.operation !== 'CREATE' || request.resource !== 'pods' || request.group !== '') {
+    return { patch: [], findings: [], settings: policy.base };
+  }
+  const resolution = policy.resolve({ ...subjectOf(request, pod.metadata), namespaceLabels }, now);
+  const { settings, undecided } = resolution;
+  if (undecided.some(({ mode }) => mode === 'audit')) return { patch: [], findings: [], settings };
+  const clamped = clamp(request, pod, resolution, now);
+  return {
+    patch: [...annotate(pod, resolution), ...(clamped?.patch ?? [])],
+    findings: clamped?.findings ?? [],
+    settings,
+  };
+}

@@ -1,0 +1,109 @@
+import { groupBy, unique } from '../model/collections.ts';
+import { MUTATING_WEBHOOK, VALIDATING_WEBHOOK } from '../model/names.ts';
+import { CONTROL_PLANE, KUBELET } from '../policy/callers.ts';
+import { RULES } from '../rules/index.ts';
+
+export const CONFIGURATION_NAME = 'graceguard';
+export const VALIDATE_TIMEOUT_SECONDS = 5;
+const MUTATE_TIMEOUT_SECONDS = 2;
+
+export interface Registration {
+  readonly endpoint:
+    | { readonly url: string }
+    | { readonly service: { readonly namespace: string; readonly name: string; readonly port: number } };
+  /** PEM. Left out where something else injects it. */
+  readonly caBundle?: string | undefined;
+  /** Namespaces whose requests never reach us. graceguard's own must be one, so that it can always be repaired. */
+  readonly skipNamespaces: readonly string[];
+}
+
+interface Route {
+  readonly group: string;
+  readonly resource: string;
+  readonly operation: string;
+  readonly when: string | undefined;
+}
+
+const ROUTES: readonly Route[] = RULES.flatMap(({ triggers }) =>
+  triggers.flatMap(({ group, resources, operations, when }) =>
+    resources.flatMap((resource) => operations.map((operation) => ({ group, resource, operation, when }))),
+  ),
+);
+
+function webhookRules(): object[] {
+  const byResource = [...groupBy(ROUTES, ({ group, resource }) => `${group} ${resource}`).values()].map((routes) => ({
+    ...(routes[0] as Route),
+    operations: unique(routes.map(({ operation }) => operation)).sort(),
+  }));
+  return [...groupBy(byResource, ({ group, operations }) => `${group} ${operations}`).values()].map((alike) => ({
+    apiGroups: [alike[0]?.group],
+    apiVersions: ['v1'],
+    operations: alike[0]?.operations,
+    resources: alike.map(({ resource }) => resource).sort(),
+  }));
+}
+
+/** Where every rule that sees a kind of request has a `when`, the request is sent only if one of them holds. */
+function narrowing(): string {
+  const cases = [...groupBy(ROUTES, ({ operation, resource }) => `${operation} ${resource}`).values()]
+    .filter((routes) => routes.every(({ when }) => when))
+    .map((routes) => {
+      const { operation, resource: path } = routes[0] as Route;
+      const [resource, subResource] = path.split('/');
+      // Reading a key that is absent is an error in CEL, and an error skips the webhook without a word.
+      const sub = subResource
+        ? `has(request.subResource) && request.subResource == '${subResource}'`
+        : "(!has(request.subResource) || request.subResource == '')";
+      const wanted = unique(routes.map(({ when }) => `(${when})`)).join(' || ');
+      return `request.operation == '${operation}' && request.resource.resource == '${resource}' && ${sub} ? (${wanted}) : `;
+    });
+  return `request.operation == 'CREATE' ? true : ${cases.join('')}true`;
+}
+
+function webhook(route: 'validate' | 'mutate', { endpoint, caBundle, skipNamespaces }: Registration): object {
+  const target =
+    'url' in endpoint
+      ? { url: `${endpoint.url.replace(/\/+$/, '')}/${route}` }
+      : { service: { ...endpoint.service, path: `/${route}` } };
+  const skipped = { key: 'kubernetes.io/metadata.name', operator: 'NotIn', values: skipNamespaces };
+  return {
+    name: route === 'validate' ? VALIDATING_WEBHOOK : MUTATING_WEBHOOK,
+    admissionReviewVersions: ['v1'],
+    clientConfig: { ...target, ...(caBundle && { caBundle: Buffer.from(caBundle).toString('base64') }) },
+    failurePolicy: 'Ignore',
+    matchPolicy: 'Equivalent',
+    sideEffects: 'NoneOnDryRun',
+    ...(skipNamespaces.length > 0 && { namespaceSelector: { matchExpressions: [skipped] } }),
+  };
+}
+
+/** The ValidatingWebhookConfiguration and the MutatingWebhookConfiguration. */
+export function webhookConfigurations(registration: Registration): object[] {
+  const notKubelet = `!request.userInfo.username.startsWith('${KUBELET}')`;
+  const notControlPlane = `!(request.userInfo.username in [${[...CONTROL_PLANE].map((name) => `'${name}'`).join(', ')}])`;
+  const configuration = (kind: string, hook: object): object => ({
+    apiVersion: 'admissionregistration.k8s.io/v1',
+    kind,
+    metadata: { name: CONFIGURATION_NAME },
+    webhooks: [hook],
+  });
+  return [
+    configuration('ValidatingWebhookConfiguration', {
+      ...webhook('validate', registration),
+      timeoutSeconds: VALIDATE_TIMEOUT_SECONDS,
+      rules: webhookRules(),
+      matchConditions: [
+        { name: 'not-the-control-plane', expression: `${notKubelet} && ${notControlPlane}` },
+        { name: 'a-rule-could-fire', expression: narrowing() },
+      ],
+    }),
+    configuration('MutatingWebhookConfiguration', {
+      ...webhook('mutate', registration),
+      timeoutSeconds: MUTATE_TIMEOUT_SECONDS,
+      // A later webhook may inject a sidecar, and with it new risks.
+      reinvocationPolicy: 'IfNeeded',
+      rules: [{ apiGroups: [''], apiVersions: ['v1'], operations: ['CREATE'], resources: ['pods'] }],
+      matchConditions: [{ name: 'not-a-mirror-pod', expression: notKubelet }],
+    }),
+  ];
+}

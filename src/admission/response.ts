@@ -1,0 +1,86 @@
+import { groupBy } from '../model/collections.ts';
+import type { Finding } from '../model/finding.ts';
+import type { Request } from '../model/request.ts';
+import { truncate } from '../model/text.ts';
+import { breakGlassHint } from './break-glass.ts';
+import type { Judgement } from './judge.ts';
+import type { PatchOperation } from './mutate.ts';
+import { REVIEW_VERSION } from './review.ts';
+
+/** Past 4096 characters in all, the API server cuts each warning to 256 and drops the later ones. */
+const WARNING_LENGTH = 256;
+const MOST_WARNINGS = 12;
+const MOST_DENIALS = 20;
+const SHORTEST_MESSAGE = 60;
+
+export interface ReviewResponse {
+  readonly uid: string;
+  readonly allowed: boolean;
+  readonly status?: { readonly code: number; readonly reason: string; readonly message: string };
+  readonly warnings?: readonly string[];
+  readonly auditAnnotations?: Readonly<Record<string, string>>;
+  readonly patchType?: 'JSONPatch';
+  readonly patch?: string;
+}
+
+export interface Answer {
+  readonly apiVersion: string;
+  readonly kind: 'AdmissionReview';
+  readonly response: ReviewResponse;
+}
+
+export function lineOf({ rule, message, fix }: Finding): string {
+  return `[${rule}] ${message} ${fix}`;
+}
+
+/** The fix is kept whole or left out: half a command is worse than none. */
+function warningOf(finding: Finding): string {
+  const room = WARNING_LENGTH - lineOf({ ...finding, message: '' }).length;
+  if (room < Math.min(SHORTEST_MESSAGE, finding.message.length))
+    return truncate(`[${finding.rule}] ${finding.message}`, WARNING_LENGTH);
+  return lineOf({ ...finding, message: truncate(finding.message, room) });
+}
+
+function aboutFindings(request: Request, { findings, settings }: Judgement): Partial<ReviewResponse> {
+  const denials = findings.filter(({ action }) => action === 'deny');
+  const warnings = findings
+    .filter(({ action }) => action === 'warn')
+    .slice(0, MOST_WARNINGS)
+    .map(warningOf);
+  const notes = [...groupBy(findings, ({ rule }) => rule)].map(([rule, group]) => {
+    const text = group
+      .map(({ action, enforced, message }) => `${action} (under enforce: ${enforced}): ${message}`)
+      .join('\n');
+    return [rule, truncate(text, 1024)];
+  });
+  const lines = [
+    ...denials.slice(0, MOST_DENIALS).map(lineOf),
+    ...(settings.breakGlass ? [breakGlassHint(request, denials)] : []),
+  ];
+  return {
+    ...(denials.length > 0 && {
+      allowed: false,
+      status: { code: 403, reason: 'Forbidden', message: lines.join('\n') },
+    }),
+    ...(warnings.length > 0 && { warnings }),
+    auditAnnotations: Object.fromEntries(notes),
+  };
+}
+
+function aboutPatch(
+  patch: readonly PatchOperation[],
+  { settings }: Judgement,
+  notes: ReviewResponse['auditAnnotations'],
+): Partial<ReviewResponse> {
+  const json = JSON.stringify(patch);
+  if (settings.mode === 'audit') return { auditAnnotations: { ...notes, 'would-patch': json } };
+  return { patchType: 'JSONPatch', patch: Buffer.from(json).toString('base64') };
+}
+
+/** The one place where an answer is put together. */
+export function answer(request: Request, judgement: Judgement, patch: readonly PatchOperation[] = []): Answer {
+  const response: ReviewResponse = { uid: request.uid, allowed: true };
+  if (judgement.findings.length > 0) Object.assign(response, aboutFindings(request, judgement));
+  if (patch.length > 0) Object.assign(response, aboutPatch(patch, judgement, response.auditAnnotations));
+  return { apiVersion: REVIEW_VERSION, kind: 'AdmissionReview', response };
+}

@@ -1,0 +1,74 @@
+// A policy file as it is written, once it has passed the schema.
+import type { PodCause } from '../model/diagnosis.ts';
+import type { Action, Mode } from '../model/finding.ts';
+import type { LabelSelector } from '../model/kinds.ts';
+import { isRecord } from '../model/shape.ts';
+
+export const API_VERSION = 'graceguard.dev/v1';
+export const NOTIFY_FORMATS = ['json', 'slack', 'alertmanager'] as const;
+
+export type NotifyFormat = (typeof NOTIFY_FORMATS)[number];
+
+export interface RuleSection {
+  readonly action?: Action;
+  readonly denyAutomation?: boolean;
+  readonly [option: string]: unknown;
+}
+
+export interface WatchdogSection {
+  readonly stuckAfter?: string;
+  readonly dryRun?: boolean;
+  readonly trustCloudShutdown?: boolean;
+  readonly clusterName?: string;
+  readonly notify?: {
+    readonly after?: string;
+    readonly urlFromEnv?: string;
+    readonly format?: NotifyFormat;
+    readonly rebootHold?: string;
+  };
+  readonly resolve?: {
+    readonly enabled?: boolean;
+    readonly after?: string;
+    readonly maxPerMinute?: number;
+    readonly causes?: readonly PodCause[];
+    readonly replaceablePods?: boolean;
+  };
+}
+
+/** What an override can change. */
+export interface Layer {
+  readonly mode?: Mode;
+  readonly breakGlass?: boolean;
+  readonly events?: boolean;
+  readonly rules?: Readonly<Record<string, RuleSection>>;
+  readonly watchdog?: WatchdogSection;
+}
+
+export interface Callers {
+  readonly users?: readonly string[];
+  readonly groups?: readonly string[];
+}
+
+export interface Match extends Callers {
+  readonly namespaces?: readonly string[];
+  readonly namespaceSelector?: LabelSelector;
+  readonly objectSelector?: LabelSelector;
+}
+
+export interface Override extends Layer {
+  readonly match: Match;
+  readonly reason?: string;
+  readonly expires?: string;
+}
+
+export interface PolicyFile extends Layer {
+  readonly automation?: Callers;
+  readonly overrides?: readonly Override[];
+}
+
+/** Key by key. A list replaces a list. */
+export function merge<T>(base: T, over: T): T {
+  if (!isRecord(base) || !isRecord(over)) return over ?? base;
+  const keys = Object.keys({ ...base, ...over });
+  return Object.fromEntries(keys.map((key) => [key, merge(base[key], over[key])])) as T;
+}

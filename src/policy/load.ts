@@ -1,0 +1,92 @@
+import type { Path, SourceDocument } from '../files/document.ts';
+import { parseDocuments } from '../files/parse.ts';
+import { filesUnder, isFolder, MEBIBYTE, readTextSync } from '../files/text.ts';
+import { UserError } from '../model/errors.ts';
+import type { Mode } from '../model/finding.ts';
+import { isRecord } from '../model/shape.ts';
+import { type Callers, merge, type PolicyFile } from './format.ts';
+import { Policy } from './policy.ts';
+import { meaningProblems, type PolicyProblem, schemaProblems } from './validate.ts';
+
+const MAX_POLICY_BYTES = 4 * MEBIBYTE;
+const MOST_PROBLEMS = 20;
+
+export interface PolicyText {
+  readonly file: string;
+  readonly text: string;
+}
+
+interface Part {
+  readonly file: string;
+  readonly source: SourceDocument;
+  readonly value: unknown;
+}
+
+/** The text of a policy file or, in name order, of the files in a policy folder. */
+export function readPolicyTexts(path: string): PolicyText[] {
+  const files = isFolder(path)
+    ? filesUnder(path).filter((file) => !/(\.schema\.json|[\\/]kustomization\.ya?ml)$/.test(file))
+    : [path];
+  return files.map((file) => ({ file, text: readTextSync(file) }));
+}
+
+const MAY_BE_EMPTY = /^(rules(\.[^.]+)?|overrides|automation(\.(users|groups))?|watchdog(\.(notify|resolve))?)$/;
+
+/** A section whose entries are all commented out is null, and a bare `off` is false in YAML 1.1 and after Helm. */
+function tidy(value: unknown, path = ''): unknown {
+  if (value === false && /^rules\.[^.]+\.action$/.test(path)) return 'off';
+  if (Array.isArray(value)) return path === 'overrides' ? value.map((item) => tidy(item)) : value;
+  if (!isRecord(value) || path.split('.').length > 2) return value;
+  const entries = Object.entries(value).flatMap(([key, item]) => {
+    const below = path ? `${path}.${key}` : key;
+    return item === null && MAY_BE_EMPTY.test(below) ? [] : [[key, tidy(item, below)]];
+  });
+  return Object.fromEntries(entries);
+}
+
+function dotted(path: Path): string {
+  return path.map((key, index) => (typeof key === 'number' ? `[${key}]` : `${index > 0 ? '.' : ''}${key}`)).join('');
+}
+
+function failOn(parts: readonly Part[], problemsIn: (value: unknown) => PolicyProblem[]): void {
+  const lines = parts.flatMap(({ file, source, value }) =>
+    problemsIn(value)
+      .map(({ path, text }) => ({ line: source.lineOf(path), text: `${dotted(path) || 'the policy'}: ${text}` }))
+      .sort((a, b) => a.line - b.line)
+      .map(({ line, text }) => `${file}:${line}: ${text}`),
+  );
+  if (lines.length === 0) return;
+  const rest = lines.length > MOST_PROBLEMS ? [`and ${lines.length - MOST_PROBLEMS} more problems`] : [];
+  throw new UserError([...lines.slice(0, MOST_PROBLEMS), ...rest].join('\n'));
+}
+
+/** Later files win key by key, but overrides and automation add up: no team's file should drop another's. */
+function combine(base: PolicyFile, next: PolicyFile): PolicyFile {
+  const both = (key: keyof Callers): string[] => [...(base.automation?.[key] ?? []), ...(next.automation?.[key] ?? [])];
+  const overrides = [...(base.overrides ?? []), ...(next.overrides ?? [])];
+  return { ...merge(base, next), automation: { users: both('users'), groups: both('groups') }, overrides };
+}
+
+export async function parsePolicy(texts: readonly PolicyText[], label: string, mode?: Mode): Promise<Policy> {
+  const parts: Part[] = [];
+  for (const { file, text } of texts) {
+    if (text.length > MAX_POLICY_BYTES)
+      throw new UserError(`${file} is over the limit of ${MAX_POLICY_BYTES / MEBIBYTE} MiB for a policy.`);
+    // A file that is being written is empty for a moment, and must not reset what it held to the defaults.
+    if (text === '') throw new UserError(`${file}:1: the file is empty.`);
+    for (const source of await parseDocuments(text, file, { uniqueKeys: true }))
+      parts.push({ file, source, value: tidy(source.value) });
+  }
+  if (parts.length === 0)
+    throw new UserError(
+      `${label} holds no policy. One starts with "apiVersion: graceguard.dev/v1" and "kind: Policy".`,
+    );
+  failOn(parts, schemaProblems);
+  const whole = parts.reduce<PolicyFile>((base, { value }) => combine(base, value as PolicyFile), {});
+  failOn(parts, (value) => meaningProblems(value as PolicyFile, whole));
+  return new Policy(whole, mode);
+}
+
+export function loadPolicy(path: string, mode?: Mode): Promise<Policy> {
+  return parsePolicy(readPolicyTexts(path), path, mode);
+}

@@ -1,0 +1,80 @@
+import type { LabelSelector } from '../model/kinds.ts';
+import type { User } from '../model/request.ts';
+import { selects } from '../model/selector.ts';
+import type { Labels } from '../model/shape.ts';
+import type { Callers, Match } from './format.ts';
+
+/** What overrides are matched against. Labels that are undefined are not known, which differs from having none. */
+export interface Subject {
+  /** A Namespace is in itself. Undefined for a Node or a volume. */
+  readonly namespace: string | undefined;
+  readonly namespaceLabels?: Labels | undefined;
+  readonly labels: Labels | undefined;
+  /** Undefined where nobody is calling, as in the watchdog. */
+  readonly user?: User | undefined;
+}
+
+/** Undefined where the answer needs labels that are not known. */
+export type Matcher = (subject: Subject) => boolean | undefined;
+
+const NAME_LABEL = 'kubernetes.io/metadata.name';
+
+function fits(parts: readonly string[], name: string): boolean {
+  const [first = '', last = ''] = [parts[0], parts.at(-1)];
+  if (!name.startsWith(first) || !name.endsWith(last)) return false;
+  let at = first.length;
+  for (const part of parts.slice(1, -1)) {
+    const next = name.indexOf(part, at);
+    if (next < 0) return false;
+    at = next + part.length;
+  }
+  return at <= name.length - last.length;
+}
+
+/** Names in which `*` stands for any run of characters. */
+export function globs(patterns: readonly string[]): (name: string) => boolean {
+  const exact = new Set(patterns);
+  const wild = patterns.filter((pattern) => pattern.includes('*')).map((pattern) => pattern.split('*'));
+  return wild.length === 0
+    ? (name) => exact.has(name)
+    : (name) => exact.has(name) || wild.some((parts) => fits(parts, name));
+}
+
+/** A caller who is one of the users, or is in one of the groups. */
+export function callerMatcher({ users = [], groups = [] }: Callers): (user: User) => boolean {
+  const [isUser, isGroup] = [globs(users), globs(groups)];
+  return (user) => isUser(user.username) || (groups.length > 0 && user.groups.some(isGroup));
+}
+
+function keysOf({ matchLabels = {}, matchExpressions = [] }: LabelSelector): (string | undefined)[] {
+  return [...Object.keys(matchLabels), ...matchExpressions.map(({ key }) => key)];
+}
+
+export function needsNamespaceLabels({ namespaceSelector }: Match): boolean {
+  return namespaceSelector !== undefined && keysOf(namespaceSelector).some((key) => key !== NAME_LABEL);
+}
+
+/** The part of a match that depends only on the namespace's name, so that it can be worked out once for each. */
+export function namespaceMatcher(match: Match): (namespace: string | undefined) => boolean {
+  const { namespaces, namespaceSelector } = match;
+  const named = namespaces && globs(namespaces);
+  const byName = needsNamespaceLabels(match) ? undefined : namespaceSelector;
+  return (namespace) => {
+    if (namespace === undefined) return !namespaces && !namespaceSelector;
+    return (named?.(namespace) ?? true) && (!byName || selects(byName, { [NAME_LABEL]: namespace }));
+  };
+}
+
+/** The rest of a match. */
+export function subjectMatcher(match: Match): Matcher {
+  const { objectSelector } = match;
+  const isCaller = match.users || match.groups ? callerMatcher(match) : undefined;
+  const namespaceSelector = needsNamespaceLabels(match) ? match.namespaceSelector : undefined;
+  const test = (selector: LabelSelector | undefined, labels: Labels | undefined): boolean | undefined =>
+    selector ? labels && selects(selector, labels) : true;
+  return ({ user, labels, namespaceLabels }) => {
+    if (isCaller && !(user && isCaller(user))) return false;
+    const [object, namespace] = [test(objectSelector, labels), test(namespaceSelector, namespaceLabels)];
+    return object === false || namespace === false ? false : object && namespace;
+  };
+}

@@ -1,0 +1,152 @@
+import { POD_CAUSES } from '../model/diagnosis.ts';
+import { ACTIONS, MODES } from '../model/finding.ts';
+import { DURATION_PATTERN } from '../model/time.ts';
+import { RULES } from '../rules/index.ts';
+import type { Rule } from '../rules/rule.ts';
+import { API_VERSION, NOTIFY_FORMATS } from './format.ts';
+import { DEFAULT_MODE, WATCHDOG_DEFAULTS } from './settings.ts';
+
+type Schema = Record<string, unknown>;
+
+/** No pod with one of these causes is ever safe to remove, or stuck. */
+const NEVER_REMOVED = ['not-terminating', 'mirror-pod', 'admission-blocked', 'finalizer', 'within-grace'];
+
+function section(description: string, properties: Schema, rest: Schema = {}): Schema {
+  return { description, type: 'object', additionalProperties: false, properties, ...rest };
+}
+
+function flag(description: string, fallback?: boolean): Schema {
+  return { description, type: 'boolean', default: fallback };
+}
+
+function duration(description: string, fallback: string): Schema {
+  return { description, type: 'string', pattern: DURATION_PATTERN, default: fallback };
+}
+
+function names(description: string, minItems = 0): Schema {
+  return { description, type: 'array', minItems, items: { type: 'string', minLength: 1 } };
+}
+
+function selector(description: string): Schema {
+  const requirement = section(
+    'One condition on a label.',
+    {
+      key: { type: 'string', minLength: 1 },
+      operator: { enum: ['In', 'NotIn', 'Exists', 'DoesNotExist'] },
+      values: { type: 'array', items: { type: 'string' } },
+    },
+    { required: ['key', 'operator'] },
+  );
+  return section(description, {
+    matchLabels: { type: 'object', additionalProperties: { type: 'string' } },
+    matchExpressions: { type: 'array', items: requirement },
+  });
+}
+
+function ruleSection(rule: Rule): Schema {
+  return section(rule.summary, {
+    action: {
+      description: 'YAML 1.1 reads a bare off as false, so false means off.',
+      enum: [...ACTIONS, false],
+      default: rule.action,
+    },
+    denyAutomation: flag('Deny automation too, which is otherwise only warned.', rule.denyAutomation ?? false),
+    ...rule.options,
+  });
+}
+
+function watchdogSection(): Schema {
+  const { stuckAfter, notify, resolve } = WATCHDOG_DEFAULTS;
+  return section('The watchdog, and the clock by which a pod is stuck.', {
+    stuckAfter: duration('How long a pod may overstay before it is stuck.', stuckAfter),
+    dryRun: flag('Only log and count. Unless set, it is on in audit mode.'),
+    trustCloudShutdown: flag("Take the cloud's shutdown taint as a fence. It also marks suspended machines.", false),
+    clusterName: { description: 'Names the cluster in notifications.', type: 'string', minLength: 1 },
+    notify: section('One message for each incident.', {
+      after: duration('Counted from when the pod is stuck.', notify.after),
+      urlFromEnv: {
+        description: 'The environment variable that holds the URL.',
+        type: 'string',
+        pattern: '^[A-Za-z_][A-Za-z0-9_]*$',
+      },
+      format: { enum: NOTIFY_FORMATS, default: notify.format },
+      rebootHold: duration(
+        'The longest that a message is held back while its node is in a known reboot.',
+        notify.rebootHold,
+      ),
+    }),
+    resolve: section('Removal of pods that are proven safe to remove.', {
+      enabled: flag('Whether the watchdog removes anything.', resolve.enabled),
+      after: duration('Counted from when the pod is stuck.', resolve.after),
+      maxPerMinute: {
+        description: 'The most removals in a minute.',
+        type: 'integer',
+        minimum: 1,
+        default: resolve.maxPerMinute,
+      },
+      causes: {
+        description: 'The causes for which a pod that is proven safe is removed.',
+        type: 'array',
+        items: { enum: POD_CAUSES.filter((cause) => !NEVER_REMOVED.includes(cause)) },
+        default: resolve.causes,
+      },
+      replaceablePods: flag(
+        'Also clear, from an unreachable node, pods that are not exclusive and have no writable claim or hostPath.',
+        false,
+      ),
+    }),
+  });
+}
+
+const LAYER = {
+  mode: { description: 'audit changes nothing; warn turns denials into warnings.', enum: MODES, default: DEFAULT_MODE },
+  breakGlass: flag('Honour the graceguard.dev/allow annotation.', true),
+  events: flag('Record findings as Events. Unless set, it is off in audit mode.'),
+  rules: { $ref: '#/definitions/rules' },
+  watchdog: { $ref: '#/definitions/watchdog' },
+};
+
+function overrideSection(): Schema {
+  const match = section('Where the override applies. Every key given must match; users and groups count as one.', {
+    namespaces: names('Namespace names, in which * stands for anything.', 1),
+    namespaceSelector: selector("Selects on the namespace's labels."),
+    objectSelector: selector("Selects on the object's labels."),
+    users: names('User names, in which * stands for anything.', 1),
+    groups: names('Group names, in which * stands for anything.', 1),
+  });
+  const expires = { description: 'A date, which holds through that day in UTC, or an RFC 3339 time.', type: 'string' };
+  const reason = { description: 'Why it is needed.', type: 'string' };
+  return section('An exception.', { match, reason, expires, ...LAYER }, { required: ['match'] });
+}
+
+/** The JSON Schema of a policy file. `npm run generate` publishes it in policies/. */
+export function policySchema(): Schema {
+  const automation = section(
+    "Callers that are warned and not denied, besides service accounts and the clouds' own users.",
+    {
+      users: names('User names, in which * stands for anything.'),
+      groups: names('Group names, in which * stands for anything.'),
+    },
+  );
+  const properties = {
+    $schema: { description: 'For editors.', type: 'string' },
+    apiVersion: { enum: [API_VERSION] },
+    kind: { enum: ['Policy'] },
+    metadata: { description: 'Ignored. Tools such as Kustomize need it.', type: 'object' },
+    ...LAYER,
+    automation,
+    overrides: { description: 'Merged key by key, in order.', type: 'array', items: overrideSection() },
+  };
+  return {
+    $schema: 'http://json-schema.org/draft-07/schema#',
+    title: 'graceguard policy',
+    ...section('What graceguard warns about, denies and removes.', properties, { required: ['apiVersion', 'kind'] }),
+    definitions: {
+      rules: section(
+        'A rule that is not named keeps its defaults.',
+        Object.fromEntries(RULES.map((rule) => [rule.id, ruleSection(rule)])),
+      ),
+      watchdog: watchdogSection(),
+    },
+  };
+}

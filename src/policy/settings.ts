@@ -1,0 +1,105 @@
+import type { DiagnosisSettings, PodCause } from '../model/diagnosis.ts';
+import type { Action, Mode } from '../model/finding.ts';
+import { parseDuration } from '../model/time.ts';
+import { RULES } from '../rules/index.ts';
+import type { OptionSchema, Rule } from '../rules/rule.ts';
+import { type Layer, merge, type NotifyFormat, type WatchdogSection } from './format.ts';
+
+export const DEFAULT_MODE: Mode = 'warn';
+
+export const WATCHDOG_DEFAULTS = {
+  stuckAfter: '60s',
+  trustCloudShutdown: false,
+  notify: { after: '5m', format: 'json', rebootHold: '15m' },
+  resolve: {
+    enabled: false,
+    after: '5m',
+    maxPerMinute: 10,
+    causes: ['node-fenced', 'node-rebooted', 'network-teardown', 'kubelet-rejected', 'not-reaped'],
+    replaceablePods: false,
+  },
+} as const satisfies WatchdogSection;
+
+export interface RuleSettings<Options = object> {
+  readonly action: Action;
+  readonly denyAutomation: boolean;
+  readonly options: Options;
+}
+
+/** Times are in milliseconds. */
+export interface WatchdogSettings extends DiagnosisSettings {
+  /** `stuckAfter` as the policy spells it, for the pod annotation. */
+  readonly stuckAfterText: string;
+  readonly dryRun: boolean;
+  readonly clusterName: string | undefined;
+  readonly notify: {
+    readonly after: number;
+    readonly urlFromEnv: string | undefined;
+    readonly format: NotifyFormat;
+    readonly rebootHold: number;
+  };
+  readonly resolve: {
+    readonly enabled: boolean;
+    readonly after: number;
+    readonly maxPerMinute: number;
+    readonly causes: readonly PodCause[];
+    readonly replaceablePods: boolean;
+  };
+}
+
+/** The policy as it applies to one object and caller, with every default filled in. */
+export interface Settings {
+  readonly mode: Mode;
+  readonly breakGlass: boolean;
+  /** Whether findings become Events. */
+  readonly events: boolean;
+  readonly watchdog: WatchdogSettings;
+  rule<Options>(rule: Rule<Options>): RuleSettings<Options>;
+}
+
+function ruleSettings(rule: Rule, layer: Layer): RuleSettings {
+  const {
+    action = rule.action,
+    denyAutomation = rule.denyAutomation ?? false,
+    ...chosen
+  } = layer.rules?.[rule.id] ?? {};
+  const defaults = Object.entries((rule.options ?? {}) as Record<string, OptionSchema<unknown>>).map(
+    ([name, schema]) => [name, schema.default],
+  );
+  return { action, denyAutomation, options: { ...Object.fromEntries(defaults), ...chosen } };
+}
+
+function watchdogSettings(section: WatchdogSection, mode: Mode): WatchdogSettings {
+  const { stuckAfter, trustCloudShutdown, notify, resolve } = merge<unknown>(
+    WATCHDOG_DEFAULTS,
+    section,
+  ) as typeof WATCHDOG_DEFAULTS;
+  const milliseconds = (text: string): number => parseDuration(text) ?? 0;
+  return {
+    stuckAfter: milliseconds(stuckAfter),
+    stuckAfterText: stuckAfter,
+    trustCloudShutdown,
+    dryRun: section.dryRun ?? mode === 'audit',
+    clusterName: section.clusterName,
+    notify: {
+      ...notify,
+      urlFromEnv: section.notify?.urlFromEnv,
+      after: milliseconds(notify.after),
+      rebootHold: milliseconds(notify.rebootHold),
+    },
+    resolve: { ...resolve, after: milliseconds(resolve.after) },
+  };
+}
+
+export function settingsOf(layer: Layer): Settings {
+  const mode = layer.mode ?? DEFAULT_MODE;
+  const rules = new Map(RULES.map((rule) => [rule.id, ruleSettings(rule, layer)]));
+  return {
+    mode,
+    breakGlass: layer.breakGlass ?? true,
+    events: layer.events ?? mode !== 'audit',
+    watchdog: watchdogSettings(layer.watchdog ?? {}, mode),
+    rule: <Options>(rule: Rule<Options>) =>
+      (rules.get(rule.id) ?? ruleSettings(rule as Rule, layer)) as RuleSettings<Options>,
+  };
+}

@@ -1,0 +1,119 @@
+import { Ajv, type ErrorObject, type ValidateFunction } from 'ajv';
+import { distance } from 'fastest-levenshtein';
+import type { Path } from '../files/document.ts';
+import type { LabelSelector } from '../model/kinds.ts';
+import { truncate } from '../model/text.ts';
+import { DURATION_PATTERN, parseExpiry } from '../model/time.ts';
+import { RULES } from '../rules/index.ts';
+import { type Layer, merge, type PolicyFile } from './format.ts';
+import { policySchema } from './schema.ts';
+import { settingsOf } from './settings.ts';
+
+export interface PolicyProblem {
+  readonly path: Path;
+  readonly text: string;
+}
+
+const TYPE_NAMES: Readonly<Record<string, string>> = {
+  array: 'a list',
+  boolean: 'true or false',
+  integer: 'a whole number',
+  object: 'a mapping',
+  string: 'text (put it in quotes)',
+};
+
+let validator: ValidateFunction | undefined;
+
+function nearest(word: string, choices: readonly string[]): string {
+  const score = (choice: string): number => {
+    const [a, b] = [word.toLowerCase().slice(0, 100), choice.toLowerCase()];
+    return a.length > 2 && (b.includes(a) || a.includes(b)) ? distance(a, b) / 4 : distance(a, b);
+  };
+  return choices.reduce((best, choice) => (score(choice) < score(best) ? choice : best));
+}
+
+function shown(value: unknown): string {
+  return truncate(JSON.stringify(value) ?? 'nothing', 60);
+}
+
+function describe({ keyword, params, data, parentSchema, message }: ErrorObject): string {
+  if (parentSchema?.pattern === DURATION_PATTERN)
+    return `must be a duration such as 90s, 5m or 1h30m, not ${shown(data)}`;
+  switch (keyword) {
+    case 'additionalProperties':
+      return `unknown key ${shown(params.additionalProperty)}; did you mean "${nearest(params.additionalProperty, Object.keys(parentSchema?.properties))}"?`;
+    case 'enum': {
+      const allowed: string[] = params.allowedValues.filter((value: unknown) => typeof value === 'string');
+      const hint = allowed.length > 1 && typeof data === 'string' ? `; did you mean "${nearest(data, allowed)}"?` : '';
+      return `must be ${allowed.length > 1 ? 'one of ' : ''}${allowed.join(', ')}, not ${shown(data)}${hint}`;
+    }
+    case 'required':
+      return `needs the key "${params.missingProperty}"`;
+    case 'type':
+      return `must be ${TYPE_NAMES[params.type] ?? params.type}, not ${shown(data)}`;
+    case 'pattern':
+      // Someone may have pasted the secret URL here, so the value is not repeated.
+      return 'must be the name of an environment variable';
+    default:
+      return `${message}, not ${shown(data)}`;
+  }
+}
+
+export function schemaProblems(value: unknown): PolicyProblem[] {
+  validator ??= new Ajv({ allErrors: true, verbose: true, validateSchema: false }).compile(policySchema());
+  if (validator(value)) return [];
+  return (validator.errors ?? []).map((error) => {
+    const keys = error.instancePath
+      .split('/')
+      .slice(1)
+      .map((key) => key.replaceAll('~1', '/').replaceAll('~0', '~'));
+    const path: Path = keys.map((key) => (/^\d+$/.test(key) ? Number(key) : key));
+    return {
+      path: error.keyword === 'additionalProperties' ? [...path, error.params.additionalProperty] : path,
+      text: describe(error),
+    };
+  });
+}
+
+function ruleConflicts(layer: Layer, base: Layer, at: Path): PolicyProblem[] {
+  const settings = settingsOf(merge(base, layer));
+  return RULES.filter(({ id }) => layer.rules?.[id]).flatMap((rule) => {
+    const text = rule.conflictIn?.(settings.rule(rule).options);
+    return text ? [{ path: [...at, 'rules', rule.id], text }] : [];
+  });
+}
+
+function selectorProblems(selector: LabelSelector | undefined, at: Path): PolicyProblem[] {
+  return (selector?.matchExpressions ?? []).flatMap(({ operator, values = [] }, index) => {
+    const needsValues = operator === 'In' || operator === 'NotIn';
+    const text = `the operator ${operator} ${needsValues ? 'needs' : 'takes no'} values`;
+    return needsValues === values.length > 0 ? [] : [{ path: [...at, 'matchExpressions', index], text }];
+  });
+}
+
+/** What a schema cannot say about one file, given the whole policy that it is part of. */
+export function meaningProblems(file: PolicyFile, whole: PolicyFile): PolicyProblem[] {
+  const inOverrides = (file.overrides ?? []).flatMap((override, index): PolicyProblem[] => {
+    const at = ['overrides', index];
+    const badDate = override.expires !== undefined && parseExpiry(override.expires) === undefined;
+    return [
+      ...(badDate
+        ? [
+            {
+              path: [...at, 'expires'],
+              text: `must be a date such as 2027-06-30, or an RFC 3339 time, not ${shown(override.expires)}`,
+            },
+          ]
+        : []),
+      ...selectorProblems(override.match.namespaceSelector, [...at, 'match', 'namespaceSelector']),
+      ...selectorProblems(override.match.objectSelector, [...at, 'match', 'objectSelector']),
+      ...ruleConflicts(override, whole, at),
+    ];
+  });
+  return [
+    ...ruleConflicts({ rules: merge(file.rules, whole.rules) ?? {} }, {}, []).filter(
+      ({ path }) => file.rules?.[path[1] as string],
+    ),
+    ...inOverrides,
+  ];
+}

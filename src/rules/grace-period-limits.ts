@@ -1,0 +1,102 @@
+import { exclusivityOf } from '../diagnosis/exclusivity.ts';
+import { controllerOf, type Pod, type PodSpec, type Workload } from '../model/kinds.ts';
+import { graceOf } from '../model/pod.ts';
+import { type Request, targetOf } from '../model/request.ts';
+import { formatDuration, SECOND } from '../model/time.ts';
+import type { ClusterView } from '../model/view.ts';
+import { oneAtATime, podSpecOf, podSpecPath } from '../model/workload.ts';
+import type { Problem, Rule } from './rule.ts';
+import { POD_SPEC_WRITES } from './templates.ts';
+
+export interface GraceLimits {
+  readonly maxSeconds: number;
+  readonly minSeconds: number;
+  readonly warnAboveSeconds: number;
+  readonly clamp: boolean;
+}
+
+const FIELD = 'terminationGracePeriodSeconds';
+
+function describe({ kind, namespace, name }: Request, grace: number): string {
+  const human = grace > 120 && grace < 1e9 ? ` (${formatDuration(grace * SECOND)})` : '';
+  return `${kind} ${targetOf({ namespace, name })} has ${grace}s${human} of grace`;
+}
+
+function tooLong(request: Request, grace: number, { maxSeconds, warnAboveSeconds }: GraceLimits): Problem {
+  const overLimit = grace > maxSeconds;
+  const limit = overLimit ? maxSeconds : warnAboveSeconds;
+  return {
+    message: `${describe(request, grace)}, above ${overLimit ? 'the limit of ' : ''}${limit}s; a pod that hangs holds up drains and rollouts that long.`,
+    fix: `Set ${FIELD} to ${limit} or less.`,
+    onlyWarn: overLimit ? undefined : 'rule',
+  };
+}
+
+async function tooShort(
+  request: Request,
+  spec: PodSpec,
+  { minSeconds }: GraceLimits,
+  view: ClusterView,
+): Promise<Problem> {
+  const { kind, object, namespace } = request;
+  const pod: Pod = kind === 'Pod' ? (object as Pod) : { metadata: { namespace, name: request.name }, spec };
+  // An ephemeral volume's claim is made for the pod, so a replacement never shares it.
+  const lasting = { ...pod, spec: { ...spec, volumes: spec.volumes?.filter((volume) => !volume.ephemeral) ?? [] } };
+  const answer =
+    kind !== 'Pod' && oneAtATime(kind, object as Workload) ? 'yes' : (await exclusivityOf(lasting, view)).answer;
+  const grace = graceOf(spec);
+  const effect = grace <= 0 ? 'every delete is a force delete' : 'it is killed before it can stop cleanly';
+  const overlap = answer !== 'no' && grace <= 0 ? ', so two copies can run at once' : '';
+  return {
+    message: `${describe(request, grace)}, below the minimum of ${minSeconds}s; ${effect}${overlap}.`,
+    fix: `Set ${FIELD} to ${minSeconds} or more.`,
+    onlyWarn: ({ yes: undefined, no: 'rule', unknown: 'lookup' } as const)[answer],
+  };
+}
+
+export const gracePeriodLimits: Rule<GraceLimits> = {
+  id: 'grace-period-limits',
+  summary: 'A very long grace period holds up drains, and none at all makes every delete a force delete.',
+  action: 'deny',
+  denyAutomation: true,
+  triggers: POD_SPEC_WRITES,
+  options: {
+    maxSeconds: { description: 'The longest grace period allowed.', type: 'integer', minimum: 1, default: 86400 },
+    minSeconds: {
+      description: 'The shortest grace period allowed for an exclusive pod.',
+      type: 'integer',
+      minimum: 0,
+      default: 1,
+    },
+    warnAboveSeconds: {
+      description: 'A grace period above this gets a warning.',
+      type: 'integer',
+      minimum: 1,
+      default: 3600,
+    },
+    clamp: {
+      description: 'Change new pods into range, and only warn about their templates.',
+      type: 'boolean',
+      default: false,
+    },
+  },
+
+  conflictIn({ minSeconds, maxSeconds }) {
+    return minSeconds > maxSeconds ? `minSeconds (${minSeconds}) is above maxSeconds (${maxSeconds})` : undefined;
+  },
+
+  check(request, { options, view }) {
+    const { kind, object, oldObject } = request;
+    const spec = podSpecOf(kind, object);
+    const grace = graceOf(spec);
+    const long = grace > Math.min(options.maxSeconds, options.warnAboveSeconds);
+    if (!object || !spec || typeof grace !== 'number' || !(long || grace < options.minSeconds)) return [];
+    if (oldObject && graceOf(podSpecOf(kind, oldObject)) === grace) return [];
+    // Denying what a controller makes leaves it retrying where nobody looks. With clamp, a template's pods are put right.
+    const mild = controllerOf(object) !== undefined || (options.clamp && kind !== 'Pod');
+    const finish = (problem: Problem): Problem[] => [
+      { ...problem, path: `${podSpecPath(kind)}.${FIELD}`, onlyWarn: mild ? 'rule' : problem.onlyWarn },
+    ];
+    return long ? finish(tooLong(request, grace, options)) : tooShort(request, spec, options, view).then(finish);
+  },
+};

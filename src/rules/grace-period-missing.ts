@@ -1,0 +1,58 @@
+import type { Workload } from '../model/kinds.ts';
+import { DEFAULT_GRACE_SECONDS } from '../model/pod.ts';
+import { targetOf } from '../model/request.ts';
+import type { Rule } from './rule.ts';
+
+const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
+
+interface ManagedFields {
+  readonly operation?: string;
+  readonly fieldsV1?: {
+    readonly 'f:spec'?: { readonly 'f:template'?: { readonly 'f:spec'?: Record<string, unknown> } };
+  };
+}
+
+function graceIn(set: Workload | null): number | undefined {
+  return set?.spec?.template?.spec?.terminationGracePeriodSeconds ?? undefined;
+}
+
+function lastApplied(set: Workload): Workload | undefined {
+  try {
+    return JSON.parse(set.metadata.annotations?.[LAST_APPLIED] ?? '');
+  } catch {
+    return undefined;
+  }
+}
+
+/** The API server has filled in 30 by now, so only the traces of an apply show that the author left it out. */
+function neverChose(set: Workload): boolean {
+  if (graceIn(set) !== DEFAULT_GRACE_SECONDS) return graceIn(set) === undefined && set.spec?.template !== undefined;
+  const applied = lastApplied(set);
+  if (applied?.spec?.template) return graceIn(applied) === undefined;
+  const { managedFields = [] } = set.metadata as { managedFields?: ManagedFields[] };
+  const owned = (entry: ManagedFields): Record<string, unknown> | undefined =>
+    entry.fieldsV1?.['f:spec']?.['f:template']?.['f:spec'];
+  return (
+    managedFields.some((entry) => entry.operation === 'Apply' && owned(entry)) &&
+    !managedFields.some((entry) => owned(entry)?.['f:terminationGracePeriodSeconds'])
+  );
+}
+
+export const gracePeriodMissing: Rule = {
+  id: 'grace-period-missing',
+  summary: 'A StatefulSet that never chose a grace period is killed after 30 seconds, whatever it needs.',
+  action: 'warn',
+  triggers: [{ group: 'apps', resources: ['statefulsets'], operations: ['CREATE', 'UPDATE'] }],
+
+  check(request) {
+    const { object, oldObject } = request;
+    if (!object || !neverChose(object) || (oldObject && neverChose(oldObject))) return [];
+    return [
+      {
+        message: `StatefulSet ${targetOf(request)} sets no grace period, so its pods are killed after ${DEFAULT_GRACE_SECONDS}s, whether or not their data is flushed.`,
+        fix: 'Set terminationGracePeriodSeconds to what a clean stop takes.',
+        path: 'spec.template.spec.terminationGracePeriodSeconds',
+      },
+    ];
+  },
+};

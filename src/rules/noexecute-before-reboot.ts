@@ -1,0 +1,99 @@
+import { podsOnNode } from '../diagnosis/pods-of.ts';
+import { fullName, isTerminating, type Node } from '../model/kinds.ts';
+import { disruptionReason } from '../model/pod.ts';
+import { type RebootMark, rebootMarkOf, type Signal } from '../model/reboot-signals.ts';
+import { count, some } from '../model/text.ts';
+import { itemsIn } from '../model/view.ts';
+import type { Problem, Rule, RuleContext } from './rule.ts';
+import {
+  addedTaints,
+  evictingTaints,
+  evictionsBy,
+  HAS_NOEXECUTE,
+  IGNORE_TAINTS,
+  nameTaints,
+  secondsUntilEvicted,
+} from './taint-evictions.ts';
+import { drainCommand, whyCommand } from './wording.ts';
+
+export interface RebootOptions {
+  readonly signals: readonly Signal[];
+  readonly ignoreTaints: readonly string[];
+}
+
+const KEY = { type: 'string', minLength: 1 };
+const PLACES = ['annotation', 'label', 'taint', 'condition'];
+const ANNOTATED =
+  'has(object.metadata.annotations) && (!has(oldObject.metadata.annotations) || object.metadata.annotations != oldObject.metadata.annotations)';
+
+async function markedTooSoon(
+  node: Node,
+  mark: RebootMark,
+  { options, view }: RuleContext<RebootOptions>,
+): Promise<Problem[]> {
+  const name = node.metadata.name ?? '';
+  const taints = evictingTaints(node, options.ignoreTaints);
+  const all = await podsOnNode(name, view);
+  const left = itemsIn(all).filter(
+    (pod) =>
+      isTerminating(pod) &&
+      (disruptionReason(pod) === 'DeletionByTaintManager' || Number.isFinite(secondsUntilEvicted(pod, taints))),
+  );
+  if (left.length === 0 && (all.state === 'found' || taints.length === 0)) return [];
+  const which =
+    left.length > 0
+      ? `it still has ${count(left.length, 'taint-evicted pod')} (${some(left.map(fullName))})`
+      : `pods evicted by ${nameTaints(taints)} may remain`;
+  const message = `${name} is being marked for reboot (${mark.source}), but ${which}; a reboot now strands them.`;
+  return [{ message, fix: `Wait until this shows none: ${whyCommand(undefined, `node/${name}`)}`, onlyWarn: 'rule' }];
+}
+
+export const noexecuteBeforeReboot: Rule<RebootOptions> = {
+  id: 'noexecute-before-reboot',
+  summary: 'Pods evicted by a taint just before a reboot cannot finish, and stay Terminating while the node is down.',
+  action: 'deny',
+  triggers: [{ group: '', resources: ['nodes'], operations: ['UPDATE'], when: `(${HAS_NOEXECUTE}) || (${ANNOTATED})` }],
+  options: {
+    signals: {
+      description: 'Marks that your own tools put on a node that is about to reboot.',
+      type: 'array',
+      default: [],
+      items: {
+        type: 'object',
+        additionalProperties: false,
+        properties: {
+          ...Object.fromEntries(PLACES.map((place) => [place, KEY])),
+          value: { type: 'string' },
+          strength: { enum: ['now', 'pending'] },
+        },
+      },
+    },
+    ignoreTaints: IGNORE_TAINTS,
+  },
+
+  conflictIn({ signals }) {
+    const unclear = signals.some((signal) => PLACES.filter((place) => place in signal).length !== 1);
+    return unclear ? `each signal needs exactly one of: ${PLACES.join(', ')}` : undefined;
+  },
+
+  async check({ name, object, oldObject }, context) {
+    const [node, old] = [object as Node | undefined, oldObject as Node | undefined];
+    const mark = node && rebootMarkOf(node, context.options.signals);
+    if (!mark) return [];
+    const taints = addedTaints(node, old, context.options.ignoreTaints);
+    if (taints.length === 0) {
+      const before = old && rebootMarkOf(old, context.options.signals);
+      return before?.strength === 'now' || before?.strength === mark.strength ? [] : markedTooSoon(node, mark, context);
+    }
+    const { what } = await evictionsBy(taints, name, context.view);
+    const when = mark.strength === 'now' ? 'is about to reboot' : 'has a reboot pending';
+    return [
+      {
+        message: `${name} ${when} (${mark.source}), and ${nameTaints(taints)} evicts ${what}; any still stopping when the power goes stay Terminating.`,
+        fix: `Run: ${drainCommand(name)}`,
+        path: 'spec.taints',
+        onlyWarn: mark.strength === 'pending' ? 'rule' : undefined,
+      },
+    ];
+  },
+};

@@ -1,0 +1,27 @@
+import type { Node } from '../model/kinds.ts';
+import type { Rule } from './rule.ts';
+import { addedTaints, evictionsBy, HAS_NOEXECUTE, IGNORE_TAINTS, nameTaints } from './taint-evictions.ts';
+import { drainCommand } from './wording.ts';
+
+export const noexecuteTaint: Rule<{ ignoreTaints: readonly string[] }> = {
+  id: 'noexecute-taint',
+  summary:
+    'A NoExecute taint evicts pods at once, past their disruption budgets, and strands them if the power goes too soon.',
+  action: 'warn',
+  yieldsTo: 'noexecute-before-reboot',
+  triggers: [{ group: '', resources: ['nodes'], operations: ['UPDATE'], when: HAS_NOEXECUTE }],
+  options: { ignoreTaints: IGNORE_TAINTS },
+
+  async check({ name, object, oldObject }, { options, view }) {
+    const taints = addedTaints(object as Node, oldObject as Node, options.ignoreTaints);
+    if (taints.length === 0) return [];
+    const { what, howLong } = await evictionsBy(taints, name, view);
+    return [
+      {
+        message: `${nameTaints(taints)} on ${name} evicts ${what}.`,
+        fix: `Keep the power on ${howLong}, or use: ${drainCommand(name)}`,
+        path: 'spec.taints',
+      },
+    ];
+  },
+};

@@ -1,0 +1,95 @@
+import type { Container, PodSpec } from '../model/kinds.ts';
+import { graceOf } from '../model/pod.ts';
+import { targetOf } from '../model/request.ts';
+import { podSpecOf, podSpecPath } from '../model/workload.ts';
+import type { Problem, Rule } from './rule.ts';
+import { POD_SPEC_WRITES } from './templates.ts';
+
+const UNIT_SECONDS: Readonly<Record<string, number>> = { '': 1, s: 1, m: 60, h: 3600, d: 86400 };
+
+/** The seconds that one command sleeps, given as its words. */
+function sleepOf(words: readonly string[]): number {
+  const start = words.findIndex((word) => !/^(exec|(\S*\/)?busybox)$/.test(word));
+  if (!/^(\S*\/)?sleep$/.test(words[start] ?? '')) return 0;
+  return words.slice(start + 1).reduce((total, word) => {
+    if (/^inf(inity)?$/.test(word)) return Number.POSITIVE_INFINITY;
+    const [, amount = 0, unit = ''] = /^["']?(\d+(?:\.\d+)?)([smhd]?)["']?$/.exec(word) ?? [];
+    return total + Number(amount) * (UNIT_SECONDS[unit] ?? 1);
+  }, 0);
+}
+
+/** Sleeps add up in a plain script. With branches, the longest is all that is likely; one sent to the background is free. */
+function sleepOfScript(script: string): number {
+  const code = script.replace(/(^|\s)#.*/g, '');
+  const commands = code
+    .split(/&&|\|\||[;\n]/)
+    .filter((command) => !command.trimEnd().endsWith('&') || /\bwait\b/.test(code));
+  const sleeps = commands.map((command) =>
+    sleepOf(
+      command
+        .trim()
+        .replace(/^(do|then|else)\s+/, '')
+        .split(/\s+/),
+    ),
+  );
+  const branches = /\b(if|case)\b|\|\|/.test(code);
+  return sleeps.reduce((total, seconds) => (branches ? Math.max(total, seconds) : total + seconds), 0);
+}
+
+function preStopSleep({ lifecycle }: Container): number {
+  if (!lifecycle?.preStop) return 0;
+  const { sleep, exec } = lifecycle.preStop;
+  const command = exec?.command ?? [];
+  const flag = command.findIndex((word, index) => index > 0 && /^-[a-z]*c[a-z]*$/.test(word));
+  const isShell = flag > 0 && command.slice(0, flag).some((word) => /(^|\/)(ba|da|a|z)?sh$/.test(word));
+  return sleep?.seconds ?? (isShell ? sleepOfScript(command[flag + 1] ?? '') : sleepOf(command));
+}
+
+interface Sleeper {
+  readonly name: string | undefined;
+  readonly path: string;
+  readonly seconds: number;
+  readonly grace: number;
+}
+
+function sleepersIn(spec: PodSpec | undefined): Sleeper[] {
+  const grace = graceOf(spec);
+  const sleepers: Sleeper[] = [];
+  for (const list of ['containers', 'initContainers'] as const) {
+    for (const [index, container] of (spec?.[list] ?? []).entries()) {
+      const seconds = preStopSleep(container);
+      if (seconds > 0 && seconds >= grace)
+        sleepers.push({ name: container.name, path: `${list}[${index}].lifecycle.preStop`, seconds, grace });
+    }
+  }
+  return sleepers;
+}
+
+export const prestopOutlastsGrace: Rule = {
+  id: 'prestop-outlasts-grace',
+  summary: 'A preStop sleep that uses up the grace period leaves the container no time to stop.',
+  action: 'warn',
+  triggers: POD_SPEC_WRITES,
+
+  check(request) {
+    const { kind, object, oldObject } = request;
+    const before = sleepersIn(podSpecOf(kind, oldObject));
+    return sleepersIn(podSpecOf(kind, object))
+      .filter(
+        (now) =>
+          !before.some(
+            ({ name, seconds, grace }) => name === now.name && seconds === now.seconds && grace === now.grace,
+          ),
+      )
+      .map(({ name, path, seconds, grace }): Problem => {
+        const finite = Number.isFinite(seconds);
+        return {
+          message: `The preStop hook of ${name} in ${kind} ${targetOf(request)} sleeps ${finite ? `${seconds}s` : 'for ever'} of ${grace}s of grace, so the container is killed with no time to stop.`,
+          fix: finite
+            ? `Shorten the sleep, or set terminationGracePeriodSeconds above ${seconds}.`
+            : 'Give the sleep an end.',
+          path: `${podSpecPath(kind)}.${path}`,
+        };
+      });
+  },
+};

@@ -1,0 +1,51 @@
+import type { DiagnosisSettings } from '../model/diagnosis.ts';
+import type { Operation, Request } from '../model/request.ts';
+import type { ClusterView } from '../model/view.ts';
+
+/** Requests that a rule must see. The webhook registration is derived from these. */
+export interface Trigger {
+  readonly group: string;
+  /** Such as `pods` or `pods/eviction`. */
+  readonly resources: readonly string[];
+  readonly operations: readonly Operation[];
+  /** CEL that is true whenever the rule could fire, so that the API server keeps other requests to itself. */
+  readonly when?: string;
+}
+
+/** What a rule reports. How hard to object is the policy's business. */
+export interface Problem {
+  /** What will go wrong, and to what. */
+  readonly message: string;
+  /** What to do instead. A command comes last, so that it can be pasted. */
+  readonly fix: string;
+  readonly path?: string;
+  /** Never more than a warning: the `rule` holds this case to be mild, or a `lookup` that a denial needs failed. */
+  readonly onlyWarn?: 'rule' | 'lookup' | undefined;
+}
+
+export interface RuleContext<Options> {
+  readonly options: Options;
+  readonly view: ClusterView;
+  readonly diagnosis: DiagnosisSettings;
+}
+
+/** The JSON Schema of one option. */
+export interface OptionSchema<T> {
+  readonly description: string;
+  readonly default: T;
+  readonly [keyword: string]: unknown;
+}
+
+export interface Rule<Options = object> {
+  readonly id: string;
+  readonly summary: string;
+  readonly action: 'warn' | 'deny';
+  readonly denyAutomation?: boolean;
+  /** A rule that says nothing more where this other one fires. */
+  readonly yieldsTo?: string;
+  readonly triggers: readonly Trigger[];
+  readonly options?: { readonly [Name in keyof Options]: OptionSchema<Options[Name]> };
+  /** What is wrong with options that are each valid alone. */
+  conflictIn?(options: Options): string | undefined;
+  check(request: Request, context: RuleContext<Options>): readonly Problem[] | Promise<readonly Problem[]>;
+}

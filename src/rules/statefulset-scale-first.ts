@@ -1,0 +1,57 @@
+import { podsOfWorkload } from '../diagnosis/pods-of.ts';
+import { controllerOf, isTerminating, type Workload } from '../model/kinds.ts';
+import { orphansDependents, type Request, targetOf } from '../model/request.ts';
+import { count, kubectl } from '../model/text.ts';
+import { itemsIn } from '../model/view.ts';
+import type { Problem, Rule } from './rule.ts';
+import { podsAndClaims, whyCommand } from './wording.ts';
+
+function isHelms({ metadata }: Workload): boolean {
+  return (
+    metadata.labels?.['app.kubernetes.io/managed-by'] === 'Helm' ||
+    metadata.annotations?.['meta.helm.sh/release-name'] !== undefined
+  );
+}
+
+function advice({ namespace, name }: Request, set: Workload): Pick<Problem, 'fix' | 'onlyWarn'> {
+  const { whenScaled, whenDeleted } = set.spec?.persistentVolumeClaimRetentionPolicy ?? {};
+  if (whenScaled === 'Delete' && whenDeleted !== 'Delete') {
+    return {
+      fix: 'Deleting keeps its claims, which whenScaled: Delete would destroy; stop its members by hand if order matters.',
+      onlyWarn: 'rule',
+    };
+  }
+  const owner = controllerOf(set);
+  if (owner) return { fix: `Stop it through its owner, ${owner.kind} ${owner.name}.`, onlyWarn: 'rule' };
+  const scale = kubectl(namespace, 'scale', 'statefulset', name, '--replicas=0');
+  // A denied `helm uninstall` deletes the rest of the release, and hides the reason.
+  return isHelms(set) ? { fix: `Next time, first run: ${scale}`, onlyWarn: 'rule' } : { fix: `Run: ${scale}` };
+}
+
+export const statefulsetScaleFirst: Rule = {
+  id: 'statefulset-scale-first',
+  summary: 'Deleting a StatefulSet that still has pods stops them all at once, in no order.',
+  action: 'deny',
+  triggers: [{ group: 'apps', resources: ['statefulsets'], operations: ['DELETE'] }],
+
+  async check(request, { view }) {
+    const set = request.oldObject as Workload | undefined;
+    if (!set || isTerminating(set) || orphansDependents(request)) return [];
+    // status.replicas counts terminating pods, so only both at 0 mean "scaled down".
+    const [wanted, left] = [set.spec?.replicas ?? 1, set.status?.replicas ?? 0];
+    if (wanted === 0 && left === 0) return [];
+    const pods = podsAndClaims(itemsIn(await podsOfWorkload('StatefulSet', set, view)));
+    if (wanted === 0) {
+      const message = `${targetOf(request)} is scaled to 0, but has ${count(left, 'pod')} left${pods}, which deleting it does not remove any sooner.`;
+      return [
+        { message, fix: `Run: ${whyCommand(request.namespace, `statefulset/${request.name}`)}`, onlyWarn: 'rule' },
+      ];
+    }
+    const effect =
+      wanted === 1
+        ? 'deleting it leaves nothing to show whether the pod ends'
+        : 'deleting it stops them all at once, in no order';
+    const message = `${targetOf(request)} still has ${count(wanted, 'replica')}${pods}; ${effect}.`;
+    return [{ message, path: 'spec.replicas', ...advice(request, set) }];
+  },
+};
