@@ -1,0 +1,97 @@
+// Flags that several commands share, and what they stand for.
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import type { Api, ApiOptions } from '../cluster/api.ts';
+import type { ClusterFlags } from '../cluster/kubeconfig.ts';
+import { MODES } from '../model/finding.ts';
+import { parseDuration, parseTime } from '../model/time.ts';
+import { Policy } from '../policy/policy.ts';
+import type { PolicyFlags } from '../policy/store.ts';
+
+export interface KubectlFlags extends ClusterFlags {
+  readonly namespace?: string;
+  readonly allNamespaces?: boolean;
+  readonly requestTimeout?: number;
+}
+
+export function portNumber(text: string): number {
+  if (/^\d{1,5}$/.test(text) && Number(text) <= 65535) return Number(text);
+  throw new InvalidArgumentError('Give a port from 0 to 65535.');
+}
+
+export function duration(text: string): number {
+  const milliseconds = text === '0' ? 0 : parseDuration(text);
+  if (milliseconds === undefined) throw new InvalidArgumentError('Give a duration such as 30s or 5m.');
+  return milliseconds;
+}
+
+export function repeated(value: string, earlier: readonly string[] = []): string[] {
+  return [...earlier, value];
+}
+
+export function nowOption(): Option {
+  return new Option('--now <time>', 'judge as at this RFC 3339 time').argParser((text) => {
+    const time = parseTime(text);
+    if (time === undefined) throw new InvalidArgumentError('Give a time such as 2027-01-31T09:30:00Z.');
+    return time;
+  });
+}
+
+/** The first format is the default. kubectl's `-o=json` is accepted too. */
+export function outputOption(formats: readonly string[]): Option {
+  return new Option('-o, --output <format>', `one of: ${formats.join(', ')}`).default(formats[0]).argParser((text) => {
+    const format = text.replace(/^=/, '');
+    if (!formats.includes(format)) throw new InvalidArgumentError(`Choose one of: ${formats.join(', ')}.`);
+    return format;
+  });
+}
+
+export function examples(command: Command, lines: readonly string[]): Command {
+  const program = command.parent?.name() ?? 'graceguard';
+  return command.addHelpText(
+    'after',
+    `\nExamples:\n${lines.map((line) => `  ${line.replaceAll('$0', program)}`).join('\n')}`,
+  );
+}
+
+export function withPolicyFlags(command: Command): Command {
+  return command
+    .option('--policy <path>', 'a policy file or folder (default: the built-in policy)')
+    .addOption(new Option('--mode <mode>', "replaces the policy's mode").choices(MODES));
+}
+
+export async function policyFrom({ policy, mode }: PolicyFlags): Promise<Policy> {
+  return policy === undefined ? new Policy({}, mode) : (await import('../policy/load.ts')).loadPolicy(policy, mode);
+}
+
+export function withKubectlFlags(command: Command, { allNamespaces = true } = {}): Command {
+  command.option('-n, --namespace <name>', "the namespace (default: the context's)", (text) => text.replace(/^=/, ''));
+  if (allNamespaces) command.option('-A, --all-namespaces', 'every namespace');
+  return command
+    .option('--kubeconfig <file>', 'the kubeconfig (default: KUBECONFIG, then ~/.kube/config)')
+    .option('--context <name>', 'the kubeconfig context')
+    .option('--as <user>', 'a user to impersonate')
+    .option('--request-timeout <duration>', 'the longest to wait for one answer (default: 30s)', duration);
+}
+
+/** The cluster that kubectl would use, once it has answered. */
+export async function connect(flags: KubectlFlags, options: ApiOptions = {}): Promise<Api> {
+  const [{ Api, statusOf }, { userConfig }] = await Promise.all([
+    import('../cluster/api.ts'),
+    import('../cluster/kubeconfig.ts'),
+  ]);
+  const api = await Api.open(userConfig(flags), {
+    ...(flags.requestTimeout && { timeout: flags.requestTimeout }),
+    ...options,
+  });
+  // Otherwise every lookup would be "unknown", and a dead cluster would look like a quiet one.
+  await api.send({ path: '/version' }).catch((error: unknown) => {
+    if (statusOf(error) === 401) throw new Error(`${api.server} does not accept your credentials. Log in again.`);
+    if (statusOf(error) !== 403) throw error;
+  });
+  return api;
+}
+
+/** Undefined for every namespace. */
+export function namespaceFrom(flags: KubectlFlags, api: Api): string | undefined {
+  return flags.allNamespaces ? undefined : (flags.namespace ?? api.namespace ?? 'default');
+}

@@ -1,0 +1,54 @@
+#!/usr/bin/env node
+import { readFileSync } from 'node:fs';
+import { basename } from 'node:path';
+import { Command, CommanderError } from 'commander';
+import { messageOf, UserError } from '../model/errors.ts';
+import { plain } from '../model/text.ts';
+import { EXIT } from './exit.ts';
+
+/** Loaded on demand, so that no command pays for another's dependencies. */
+const COMMANDS: Readonly<Record<string, () => Promise<{ register(program: Command): void }>>> = {
+  serve: () => import('./serve.ts'),
+  'webhook-config': () => import('./webhook-config.ts'),
+};
+
+function fail(error: unknown): void {
+  process.exitCode = EXIT.failed;
+  if (error instanceof CommanderError) {
+    if (error.exitCode === 0) process.exitCode = EXIT.ok;
+    return;
+  }
+  const lines = error instanceof UserError ? error.message.split('\n') : [messageOf(error)];
+  for (const line of lines) console.error(`graceguard: ${plain(line)}`);
+  if (process.env.GRACEGUARD_DEBUG) console.error(error);
+}
+
+async function main(args: readonly string[]): Promise<void> {
+  const { version } = JSON.parse(readFileSync(new URL('../../package.json', import.meta.url), 'utf8'));
+  const program = new Command(
+    basename(process.argv[1] ?? '').startsWith('kubectl-') ? 'kubectl graceguard' : 'graceguard',
+  )
+    .description('Prevents, explains and safely resolves pods stuck in Terminating.')
+    .version(version)
+    .exitOverride();
+  // kubectl takes flags such as -n before the command too.
+  const at = args.findIndex(
+    (arg, index) => Object.hasOwn(COMMANDS, arg) && !/^(-n|-f|-o|--[a-z-]+)$/.test(args[index - 1] ?? ''),
+  );
+  const named = args[0] === 'help' ? undefined : COMMANDS[args[at] ?? ''];
+  for (const command of await Promise.all((named ? [named] : Object.values(COMMANDS)).map((load) => load())))
+    command.register(program);
+  await program.parseAsync(named ? [args[at] as string, ...args.toSpliced(at, 1)] : args, { from: 'user' });
+}
+
+// A reader that stops early, such as `head`, is not an error.
+process.stdout.on('error', (error: NodeJS.ErrnoException) => {
+  if (error.code !== 'EPIPE') fail(error);
+  process.exit();
+});
+
+await main(process.argv.slice(2)).catch((error: unknown) => {
+  fail(error);
+  // A command that failed while starting may have left a server listening.
+  setTimeout(() => process.exit(), 100).unref();
+});

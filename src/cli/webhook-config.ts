@@ -1,0 +1,78 @@
+import { X509Certificate } from 'node:crypto';
+import type { Command } from 'commander';
+import { stringify } from 'yaml';
+import { type Registration, webhookConfigurations } from '../admission/registration.ts';
+import { readTextSync } from '../files/text.ts';
+import { unique } from '../model/collections.ts';
+import { UserError } from '../model/errors.ts';
+import { examples, outputOption, repeated } from './flags.ts';
+
+interface ConfigFlags {
+  readonly url?: string;
+  readonly service?: string;
+  readonly caFile?: string;
+  readonly skipNamespace?: readonly string[];
+  readonly output: string;
+}
+
+function endpointFrom({ url, service }: ConfigFlags): Registration['endpoint'] {
+  if (Boolean(url) === Boolean(service))
+    throw new UserError('give either --url URL --ca-file FILE, or --service NS/NAME.');
+  if (url) {
+    if (!/^https:\/\/[^?#@]+$/.test(url) || !URL.canParse(url))
+      throw new UserError(`--url must be an https URL with no query, not "${url}".`);
+    return { url };
+  }
+  const [, namespace, name, port = '443'] = /^([a-z0-9-]+)\/([a-z0-9-]+)(?::(\d{1,5}))?$/.exec(service ?? '') ?? [];
+  if (!namespace || !name) throw new UserError(`--service must be NS/NAME or NS/NAME:PORT, not "${service}".`);
+  return { service: { namespace, name, port: Number(port) } };
+}
+
+/** Only the certificates, since a file may hold the key beside them. */
+function certificatesIn(file: string): string {
+  const blocks = readTextSync(file).match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g) ?? [''];
+  try {
+    return blocks.map((block) => new X509Certificate(block).toString()).join('');
+  } catch {
+    throw new UserError(`${file} holds no PEM certificate.`);
+  }
+}
+
+function printConfig(flags: ConfigFlags): void {
+  const endpoint = endpointFrom(flags);
+  const skipNamespaces = unique([
+    ...('service' in endpoint ? [endpoint.service.namespace] : []),
+    ...(flags.skipNamespace ?? []),
+  ]);
+  const items = webhookConfigurations({
+    endpoint,
+    caBundle: flags.caFile && certificatesIn(flags.caFile),
+    skipNamespaces,
+  });
+  if (!flags.caFile)
+    console.error(
+      'graceguard: with no --ca-file, the API server must already trust the certificate, or every call fails open.',
+    );
+  if (flags.output === 'json') console.log(JSON.stringify({ apiVersion: 'v1', kind: 'List', items }, null, 2));
+  else
+    process.stdout.write(
+      items
+        .map((item) => stringify(item, { version: '1.1', lineWidth: 0, aliasDuplicateObjects: false }))
+        .join('---\n'),
+    );
+}
+
+export function register(program: Command): void {
+  const command = program
+    .command('webhook-config')
+    .description('print the two webhook configurations that register graceguard')
+    .option('--url <url>', 'where the API server reaches serve, outside the cluster')
+    .option('--service <namespace/name[:port]>', 'its Service, inside the cluster; that namespace is skipped')
+    .option('--ca-file <file>', 'the CA that signed its certificate')
+    .option('--skip-namespace <name>', 'a namespace whose requests are never sent (repeatable)', repeated)
+    .addOption(outputOption(['yaml', 'json']));
+  examples(command, [
+    '$0 webhook-config --url https://127.0.0.1:8443 --ca-file ca.crt | kubectl apply -f -',
+    '$0 webhook-config --service graceguard/graceguard --ca-file ca.crt',
+  ]).action(printConfig);
+}
