@@ -6,11 +6,23 @@ import { messageOf, UserError } from '../model/errors.ts';
 import { plain } from '../model/text.ts';
 import { EXIT } from './exit.ts';
 
-/** Loaded on demand, so that no command pays for another's dependencies. */
-const COMMANDS: Readonly<Record<string, () => Promise<{ register(program: Command): void }>>> = {
-  serve: () => import('./serve.ts'),
-  'webhook-config': () => import('./webhook-config.ts'),
-};
+const COMMANDS = [
+  'why',
+  'dump',
+  'resolve',
+  'check',
+  'audit',
+  'report',
+  'serve',
+  'watchdog',
+  'webhook-config',
+  'doctor',
+];
+
+/** Each command is the file of its name, loaded on demand so that none pays for another's dependencies. */
+function load(name: string): Promise<{ register(program: Command): void }> {
+  return import(`./${name}.js`);
+}
 
 function fail(error: unknown): void {
   process.exitCode = EXIT.failed;
@@ -33,12 +45,11 @@ async function main(args: readonly string[]): Promise<void> {
     .exitOverride();
   // kubectl takes flags such as -n before the command too.
   const at = args.findIndex(
-    (arg, index) => Object.hasOwn(COMMANDS, arg) && !/^(-n|-f|-o|--[a-z-]+)$/.test(args[index - 1] ?? ''),
+    (arg, index) => COMMANDS.includes(arg) && !/^(-n|-f|-o|--[a-z-]+)$/.test(args[index - 1] ?? ''),
   );
-  const named = args[0] === 'help' ? undefined : COMMANDS[args[at] ?? ''];
-  for (const command of await Promise.all((named ? [named] : Object.values(COMMANDS)).map((load) => load())))
-    command.register(program);
-  await program.parseAsync(named ? [args[at] as string, ...args.toSpliced(at, 1)] : args, { from: 'user' });
+  const named = args[0] === 'help' ? undefined : args[at];
+  for (const command of await Promise.all((named ? [named] : COMMANDS).map(load))) command.register(program);
+  await program.parseAsync(named ? [named, ...args.toSpliced(at, 1)] : args, { from: 'user' });
 }
 
 // A reader that stops early, such as `head`, is not an error.

@@ -12,6 +12,8 @@ const SETS = {
     packages: [`kubernetes-server=${KUBERNETES}`, `kubernetes-client=${KUBERNETES}`, 'etcd', 'kubernetes-helm'],
     programs: ['etcd', 'kube-apiserver', 'kube-controller-manager', 'kube-scheduler', 'kubectl', 'kubelet', 'helm'],
   },
+  prometheus: { packages: ['prometheus'], programs: ['promtool'] },
+  opa: { packages: ['opa'], programs: ['opa'], onDemand: true },
 };
 
 export const CONTROL_PLANE = ['etcd', 'kube-apiserver', 'kube-controller-manager', 'kubectl'];
@@ -44,6 +46,8 @@ function install(name) {
 /** The path of a program: from KUBEBUILDER_ASSETS, then the cache, then PATH, and otherwise newly installed. */
 export function findProgram(program) {
   const name = Object.keys(SETS).find((set) => SETS[set].programs.includes(program));
+  // conda-forge has no Alertmanager, so only Debian's `prometheus-alertmanager` or the user's own can be found.
+  if (!name) return onPath(program) ?? onPath(`prometheus-${program}`);
   const cached = existsSync(join(CACHE, name, '.complete')) && join(CACHE, name, 'bin');
   return (
     onPath(program, [process.env.KUBEBUILDER_ASSETS, cached]) ?? onPath(program) ?? onPath(program, [install(name)])
@@ -54,6 +58,8 @@ export function findProgram(program) {
 export function missing(programs = CONTROL_PLANE) {
   const absent = programs.filter((program) => !findProgram(program));
   if (absent.length === 0) return undefined;
+  if (absent.includes('alertmanager'))
+    return 'needs alertmanager on PATH, as from: apt-get install prometheus-alertmanager';
   return `needs ${absent.join(', ')}: put them on PATH or in KUBEBUILDER_ASSETS, or install micromamba, mamba or conda, which fetch them`;
 }
 
