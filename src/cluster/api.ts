@@ -38,6 +38,8 @@ export interface Call {
   readonly body?: unknown;
   readonly headers?: Readonly<Record<string, string>>;
   readonly signal?: AbortSignal | undefined;
+  /** Gets the text of each warning, of a refusal too. */
+  readonly onWarning?: (text: string) => void;
 }
 
 export interface ApiOptions {
@@ -100,6 +102,7 @@ export class Api {
       this.#connection.forget();
       response = await this.#request(call);
     }
+    if (call.onWarning) for (const header of response.headersDistinct.warning ?? []) call.onWarning(warningIn(header));
     const status = response.statusCode ?? 0;
     if (status >= 200 && status < 300) return response;
     const retryAfter = Number(response.headers['retry-after']) * SECOND || undefined;
@@ -160,6 +163,11 @@ function pauseAfter(error: unknown): number | undefined {
   if (error instanceof ApiError && error.status === 429) return error.retryAfter ?? SECOND;
   // A kept connection that the server has closed fails once, on its next use.
   return /ECONNRESET|socket hang up|EPIPE/.test(messageOf(error)) ? 0 : undefined;
+}
+
+/** The header is `299 - "text"`. */
+function warningIn(header: string): string {
+  return header.replace(/^\d+ \S+ "(.*)"$/, '$1').replace(/\\(.)/g, '$1');
 }
 
 function readBody(response: http.IncomingMessage): Promise<string> {

@@ -5,7 +5,10 @@ export const ANNOTATIONS = {
   allowUntil: 'graceguard.dev/allow-until',
   hold: 'graceguard.dev/hold',
   rebootPlanned: 'graceguard.dev/reboot-planned',
+  receipt: 'graceguard.dev/receipt',
   risks: 'graceguard.dev/risks',
+  rotate: 'graceguard.dev/rotate',
+  selfManaged: 'graceguard.dev/self-managed',
   stuckAfter: 'graceguard.dev/stuck-after',
 } as const;
 

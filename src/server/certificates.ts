@@ -19,6 +19,8 @@ export interface CertificateListener {
 /** Where the serving certificate comes from. */
 export interface CertificateSource {
   readonly initial: KeyPair;
+  /** What an error from `follow` means, for the log, if not that a new certificate was rejected. */
+  readonly failure?: string;
   /** Reports later pairs, until the function that it returns is called. */
   follow(listener: CertificateListener): () => void;
 }

@@ -29,12 +29,14 @@ export interface WebhookServerOptions {
 /** HTTP and TLS for the two routes. It knows nothing of rules. */
 export class WebhookServer {
   readonly app: FastifyInstance<Http2SecureServer>;
+  #keyPair: KeyPair;
   readonly #sockets = new Set<Socket>();
   readonly #sessions = new Set<Http2Session>();
   #draining = false;
   #underWay = 0;
 
   constructor({ reviewer, keyPair, metrics, log }: WebhookServerOptions) {
+    this.#keyPair = keyPair;
     const https = { ...keyPair, allowHTTP1: true, minVersion: 'TLSv1.2' } as const;
     this.app = fastify({
       http2: true,
@@ -78,9 +80,14 @@ export class WebhookServer {
     return listen(this.app, address, '--port');
   }
 
+  get keyPair(): KeyPair {
+    return this.#keyPair;
+  }
+
   /** New connections get the new certificate. Open ones keep the old. */
   useKeyPair(keyPair: KeyPair): void {
     this.app.server.setSecureContext({ ...keyPair, minVersion: 'TLSv1.2' });
+    this.#keyPair = keyPair;
   }
 
   /** Serves on for `delay`, while endpoints catch up and callers are told to reconnect; then finishes what is under way. */

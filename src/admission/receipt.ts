@@ -1,0 +1,31 @@
+// How `doctor` learns that a request arrived. In audit mode an answer has no patch and no warning, and a call that fails
+// open looks the same. So a dry run that asks for a receipt gets one as a warning. A real request never does.
+import { ANNOTATIONS } from '../model/names.ts';
+import type { Request } from '../model/request.ts';
+import type { Answer } from './response.ts';
+
+const PREFIX = 'graceguard receipt: ';
+
+export interface Receipt {
+  readonly route: string;
+  readonly mode: string;
+  /** The digest of the policy in force. */
+  readonly policy: string;
+  /** Whether the policy files have since changed, and been rejected. */
+  readonly policyRejected: boolean;
+  /** When the serving certificate expires. */
+  readonly expires: number;
+}
+
+export function wantsReceipt({ dryRun, object }: Request): boolean {
+  return dryRun && object?.metadata.annotations?.[ANNOTATIONS.receipt] !== undefined;
+}
+
+export function withReceipt(answer: Answer, receipt: Receipt): Answer {
+  const warnings = [PREFIX + JSON.stringify(receipt), ...(answer.response.warnings ?? [])];
+  return { ...answer, response: { ...answer.response, warnings } };
+}
+
+export function receiptsIn(warnings: readonly string[]): Receipt[] {
+  return warnings.filter((text) => text.startsWith(PREFIX)).map((text) => JSON.parse(text.slice(PREFIX.length)));
+}
