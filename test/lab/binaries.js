@@ -12,9 +12,11 @@ const SETS = {
     packages: [`kubernetes-server=${KUBERNETES}`, `kubernetes-client=${KUBERNETES}`, 'etcd', 'kubernetes-helm'],
     programs: ['etcd', 'kube-apiserver', 'kube-controller-manager', 'kube-scheduler', 'kubectl', 'kubelet', 'helm'],
   },
-  prometheus: { packages: ['prometheus'], programs: ['promtool'] },
   opa: { packages: ['opa'], programs: ['opa'], onDemand: true },
 };
+
+/** Programs that conda-forge lacks, and the Debian packages that hold them. .ci/run unpacks those into the cache. */
+const DEBIAN = { alertmanager: 'prometheus-alertmanager', promtool: 'prometheus' };
 
 export const CONTROL_PLANE = ['etcd', 'kube-apiserver', 'kube-controller-manager', 'kubectl'];
 
@@ -46,8 +48,10 @@ function install(name) {
 /** The path of a program: from KUBEBUILDER_ASSETS, then the cache, then PATH, and otherwise newly installed. */
 export function findProgram(program) {
   const name = Object.keys(SETS).find((set) => SETS[set].programs.includes(program));
-  // conda-forge has no Alertmanager, so only Debian's `prometheus-alertmanager` or the user's own can be found.
-  if (!name) return onPath(program) ?? onPath(`prometheus-${program}`);
+  if (!name) {
+    const names = [program, `prometheus-${program}`];
+    return names.map((file) => onPath(file) ?? onPath(file, [join(CACHE, 'debian/usr/bin')])).find(Boolean);
+  }
   const cached = existsSync(join(CACHE, name, '.complete')) && join(CACHE, name, 'bin');
   return (
     onPath(program, [process.env.KUBEBUILDER_ASSETS, cached]) ?? onPath(program) ?? onPath(program, [install(name)])
@@ -58,8 +62,8 @@ export function findProgram(program) {
 export function missing(programs = CONTROL_PLANE) {
   const absent = programs.filter((program) => !findProgram(program));
   if (absent.length === 0) return undefined;
-  if (absent.includes('alertmanager'))
-    return 'needs alertmanager on PATH, as from: apt-get install prometheus-alertmanager';
+  const packaged = absent.find((program) => DEBIAN[program]);
+  if (packaged) return `needs ${packaged} on PATH, as from: apt-get install ${DEBIAN[packaged]}`;
   return `needs ${absent.join(', ')}: put them on PATH or in KUBEBUILDER_ASSETS, or install micromamba, mamba or conda, which fetch them`;
 }
 
