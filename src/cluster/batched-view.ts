@@ -1,51 +1,60 @@
 import type { Kind, KubeObject, ObjectOf } from '../model/kinds.ts';
-import { type ClusterView, found, type ListLookup, type Lookup, lookupKey, type Query } from '../model/view.ts';
+import {
+  type ClusterView,
+  type Found,
+  found,
+  type ListLookup,
+  type Lookup,
+  lookupKey,
+  type Query,
+} from '../model/view.ts';
 import { ObjectIndex } from './object-index.ts';
 import { memoized } from './shared-view.ts';
 
 /** After this many lookups of one kind in one namespace, one list is cheaper than more of them. */
 const LOOKUPS_BEFORE_LISTING = 8;
 
+type WholeList<T extends KubeObject> = Promise<Found<ObjectIndex<T>> | undefined>;
+
 /**
  * A memo for work on many pods at once. It also answers a `get` from any list that it has seen, and turns many small
  * lookups into one list. It never expires, so make a new one for each batch of work.
  */
 export function batched(view: ClusterView): ClusterView {
-  const seen = new Map<string, KubeObject>();
+  const seen = new Map<string, Found<KubeObject>>();
   const asked = new Map<string, number>();
-  const wholeLists = new Map<string, Promise<ObjectIndex<KubeObject> | undefined>>();
+  const wholeLists = new Map<string, WholeList<KubeObject>>();
 
-  function wholeList<K extends Kind>(
-    kind: K,
-    namespace: string | undefined,
-  ): Promise<ObjectIndex<ObjectOf<K>> | undefined> {
+  function wholeList<K extends Kind>(kind: K, namespace: string | undefined): WholeList<ObjectOf<K>> | undefined {
     const key = lookupKey(kind, { namespace });
     asked.set(key, (asked.get(key) ?? 0) + 1);
     if (asked.get(key) === LOOKUPS_BEFORE_LISTING) {
       const list = view.list(kind, { namespace });
       wholeLists.set(
         key,
-        list.then((all) => (all.state === 'found' ? new ObjectIndex<KubeObject>(all.value) : undefined)),
+        list.then((all) => (all.state === 'found' ? found(new ObjectIndex<KubeObject>(all.value), all.at) : undefined)),
       );
     }
-    return Promise.resolve(wholeLists.get(key) as Promise<ObjectIndex<ObjectOf<K>> | undefined> | undefined);
+    return wholeLists.get(key) as WholeList<ObjectOf<K>> | undefined;
   }
 
   async function get<K extends Kind>(kind: K, name: string, namespace?: string): Promise<Lookup<ObjectOf<K>>> {
-    const known =
-      seen.get(lookupKey(kind, { name, namespace })) ?? (await wholeList(kind, namespace))?.get(name, namespace);
+    const known = seen.get(lookupKey(kind, { name, namespace }));
+    if (known) return known as Found<ObjectOf<K>>;
+    const all = await wholeList(kind, namespace);
+    const listed = all?.value.get(name, namespace);
     // An object that is not in a list may be newer than the list, so absence is always asked.
-    return known ? found(known as ObjectOf<K>) : view.get(kind, name, namespace);
+    return listed ? found(listed, all?.at) : view.get(kind, name, namespace);
   }
 
   async function list<K extends Kind>(kind: K, query: Query = {}): Promise<ListLookup<ObjectOf<K>>> {
-    const index = query.namespace ? await wholeList(kind, query.namespace) : undefined;
-    const answer = index ? found(index.select(query)) : await view.list(kind, query);
-    if (answer.state === 'found') {
-      for (const object of answer.value) {
-        const { name = '', namespace } = object.metadata;
-        seen.set(lookupKey(kind, { name, namespace }), object);
-      }
+    const all = query.namespace ? await wholeList(kind, query.namespace) : undefined;
+    if (all) return found(all.value.select(query), all.at);
+    const answer = await view.list(kind, query);
+    if (answer.state !== 'found') return answer;
+    for (const object of answer.value) {
+      const { name = '', namespace } = object.metadata;
+      seen.set(lookupKey(kind, { name, namespace }), found(object, answer.at));
     }
     return answer;
   }

@@ -35,7 +35,7 @@ export function liveView(api: Api, options: LiveOptions = {}): ClusterView {
   async function get<K extends Kind>(kind: K, name: string, namespace?: string): Promise<Lookup<ObjectOf<K>>> {
     if (/^\.{0,2}$/.test(name)) return failed('not a valid name');
     try {
-      return found(readObject(kind, await api.send({ path: pathOf(kind, namespace, name), signal })));
+      return found(readObject(kind, await api.send({ path: pathOf(kind, namespace, name), signal })), api.clock.now());
     } catch (error) {
       // A proxy, or a server without this API, also answers 404. Only the API server's own names the object.
       const absent = statusOf(error) === 404 && messageOf(error).includes(`"${name}" not found`);
@@ -55,7 +55,7 @@ export function liveView(api: Api, options: LiveOptions = {}): ClusterView {
         options.onProgress?.(kind, scanned);
         if (scanned >= maxScanned && !page.last) return { ...failed(`stopped after ${scanned}`), partial: items };
       }
-      return found(items.sort(byName));
+      return found(items.sort(byName), api.clock.now());
     } catch (error) {
       return { ...failed(reasonFor(error)), partial: items };
     }

@@ -11,9 +11,11 @@ export interface NodeFacts {
   readonly health: NodeHealth | undefined;
 }
 
+/** A Lease is judged as at the time it was read, or it would seem to lapse during a long scan. */
 export function nodeFactsOf(name: string, lookup: Lookup<Node>, lease: Lookup<Lease>, now: number): NodeFacts {
   const object = objectIn(lookup);
-  return { name, lookup, lease, object, health: object && healthOf(object, objectIn(lease), now) };
+  const readAt = (lease.state === 'found' && lease.at) || now;
+  return { name, lookup, lease, object, health: object && healthOf(object, objectIn(lease), readAt) };
 }
 
 export async function lookUpNode(name: string, view: ClusterView): Promise<NodeFacts> {
@@ -41,4 +43,11 @@ export function describeSilence({ health }: NodeFacts, now: number): string {
   return health?.downSince
     ? `stopped reporting ${formatDuration(now - health.downSince)} ago`
     : 'does not report its status';
+}
+
+/** Completes "Node X ...", for a node that cannot finish with its pods. Undefined if it can, or if that is not known. */
+export function describeTrouble(node: NodeFacts, now: number): string | undefined {
+  if (!node.health) return undefined;
+  if (!node.health.heartbeating) return describeSilence(node, now);
+  return node.health.ready === 'False' ? 'is not Ready' : undefined;
 }

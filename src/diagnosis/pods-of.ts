@@ -1,6 +1,7 @@
+import { groupBy, unique } from '../model/collections.ts';
 import { controllerOf, type KubeObject, nameOf, type Pod, type Workload } from '../model/kinds.ts';
-import { type ClusterView, found, type ListLookup } from '../model/view.ts';
-import { holdsClaim } from './storage.ts';
+import { type ClusterView, found, itemsIn, type ListLookup } from '../model/view.ts';
+import { claimNamesOf } from '../model/volumes.ts';
 
 function narrowed(pods: ListLookup<Pod>, keep: (pod: Pod) => boolean): ListLookup<Pod> {
   return pods.state === 'found'
@@ -24,10 +25,21 @@ export function podsOnNode(nodeName: string, view: ClusterView): Promise<ListLoo
   return view.list('Pod', { fields: { 'spec.nodeName': nodeName } });
 }
 
+/** One index for each list of pods, so that a namespace's claims do not each scan all of them. */
+const claimIndexes = new WeakMap<readonly Pod[], Map<string, { pod: Pod }[]>>();
+
+/** The pods that keep a claim from being deleted. As in Kubernetes, a finished pod does and an unscheduled one does not. */
 export async function podsHoldingClaim(
   name: string,
   namespace: string | undefined,
   view: ClusterView,
 ): Promise<ListLookup<Pod>> {
-  return narrowed(await view.list('Pod', { namespace }), (pod) => holdsClaim(pod, name));
+  const all = await view.list('Pod', { namespace });
+  const pods = itemsIn(all);
+  const uses = (pod: Pod): { pod: Pod; claim: string }[] =>
+    pod.spec?.nodeName ? unique(claimNamesOf(pod)).map((claim) => ({ pod, claim })) : [];
+  const index = claimIndexes.get(pods) ?? groupBy(pods.flatMap(uses), ({ claim }) => claim);
+  claimIndexes.set(pods, index);
+  const holders = index.get(name)?.map(({ pod }) => pod) ?? [];
+  return all.state === 'found' ? found(holders) : { ...all, partial: holders };
 }

@@ -28,11 +28,6 @@ export function csiDriversOf(pod: Pod, claims: readonly HeldClaim[]): string[] {
   return unique(sources.flatMap((source) => source?.csi?.driver ?? []));
 }
 
-/** Whether the pod keeps a claim from being deleted. As in Kubernetes, a finished pod does and an unscheduled one does not. */
-export function holdsClaim(pod: Pod, claimName: string): boolean {
-  return Boolean(pod.spec?.nodeName) && claimNamesOf(pod).includes(claimName);
-}
-
 export interface MissingDriver {
   readonly type: 'CSI' | 'DRA';
   readonly name: string;
@@ -71,4 +66,14 @@ export async function missingDriversOf(
   view: ClusterView,
 ): Promise<MissingDriver[]> {
   return (await Promise.all([missingCsi(pod, claims, view), missingDra(pod, view)])).flat();
+}
+
+/** The claim that a volume is bound to, not another that has since taken its name. */
+export async function lookUpBoundClaim({ spec }: Volume, view: ClusterView): Promise<Lookup<Claim>> {
+  const { namespace, name, uid } = spec?.claimRef ?? {};
+  const lookup: Lookup<Claim> = name
+    ? await view.get('PersistentVolumeClaim', name, namespace)
+    : { state: 'absent', proven: true };
+  const actual = objectIn(lookup)?.metadata.uid;
+  return uid && actual && uid !== actual ? { state: 'absent', proven: true } : lookup;
 }

@@ -63,6 +63,8 @@ export interface Diagnosis {
 export interface Chain {
   readonly diagnosis: Diagnosis;
   readonly heldBy: readonly Chain[];
+  /** False where the next steps are only those of what holds it. */
+  readonly ownSteps?: boolean;
 }
 
 export interface DiagnosisSettings {

@@ -3,6 +3,8 @@ import type { Kind, KubeObject, ObjectOf, Pod } from './kinds.ts';
 export interface Found<T> {
   readonly state: 'found';
   readonly value: T;
+  /** When it was read, where an answer can be older than the view's clock. */
+  readonly at?: number | undefined;
 }
 
 export interface Absent {
@@ -54,8 +56,8 @@ export interface ClusterView {
   now(): number;
 }
 
-export function found<T>(value: T): Found<T> {
-  return { state: 'found', value };
+export function found<T>(value: T, at?: number): Found<T> {
+  return { state: 'found', value, at };
 }
 
 export function failed(reason: string): Unknown {

@@ -3,7 +3,7 @@ import { fenceCommand } from '../../model/node.ts';
 import { secondsTolerated } from '../../model/pod.ts';
 import { formatDuration, parseTime, SECOND } from '../../model/time.ts';
 import type { CauseRule } from '../cause.ts';
-import { describeSilence } from '../node-facts.ts';
+import { describeTrouble } from '../node-facts.ts';
 import { fromNode, fromPod } from '../phrases.ts';
 import type { Situation } from '../situation.ts';
 
@@ -28,9 +28,8 @@ export const notTerminating: CauseRule = {
   explain(situation) {
     const { deletion, node, nodeName, now } = situation;
     if (deletion) return undefined;
-    if (node?.health?.downSince === undefined)
-      return { summary: 'Nothing has asked for its deletion.', evidence: [], steps: [] };
-    const state = node.health.heartbeating ? 'is not Ready' : describeSilence(node, now);
+    const state = node && describeTrouble(node, now);
+    if (!state) return { summary: 'Nothing has asked for its deletion.', evidence: [], steps: [] };
     return {
       summary: 'Nothing has asked for its deletion yet, but its node is down, so a deletion would hang.',
       evidence: [fromNode(situation, `Node ${nodeName} ${state}.`), eviction(situation)],

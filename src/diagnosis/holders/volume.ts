@@ -1,0 +1,40 @@
+import { isTerminating, type Volume } from '../../model/kinds.ts';
+import { kubectl } from '../../model/text.ts';
+import { itemsIn, objectIn } from '../../model/view.ts';
+import { VOLUME_PROTECTION } from '../../model/volumes.ts';
+import { gap } from '../phrases.ts';
+import { podsHoldingClaim } from '../pods-of.ts';
+import { lookUpBoundClaim } from '../storage.ts';
+import { about, chainOf, type Explainer, followAll, heldByFinalizers } from './holder.ts';
+
+export const explainVolume: Explainer<Volume> = async (volume, tracer) => {
+  const { namespace, name = '' } = volume.spec?.claimRef ?? {};
+  const lookup = await lookUpBoundClaim(volume, tracer.view);
+  const claim = objectIn(lookup);
+  const bound =
+    claim !== undefined || (volume.status?.phase === 'Bound' && !(lookup.state === 'absent' && lookup.proven));
+  const viaClaim = claim ? [await tracer.follow(claim)] : [];
+  const claimIsHeld = viaClaim[0]?.diagnosis.cause === 'held-by-pod';
+  if (!bound || !(isTerminating(volume) || claimIsHeld)) return chainOf(volume, heldByFinalizers(volume), tracer);
+
+  // Pods that use a live claim do not hold that claim, but they do hold the volume.
+  const users = claimIsHeld ? [] : itemsIn(await podsHoldingClaim(name, namespace, tracer.view));
+  const deleteClaim = {
+    text: 'If the data is meant to go, stop what uses the claim and delete it',
+    command: kubectl(namespace, 'delete', 'pvc', name),
+  };
+  return chainOf(
+    volume,
+    {
+      cause: claimIsHeld || users.length > 0 ? 'held-by-pod' : 'content-finalizer',
+      summary: `It is bound to claim ${namespace}/${name}.`,
+      evidence: [
+        about(volume, `${VOLUME_PROTECTION} keeps a volume until its claim is gone.`),
+        ...gap(`claim ${namespace}/${name}`, lookup),
+      ],
+      steps: isTerminating(volume) && !(claim && isTerminating(claim)) ? [deleteClaim] : [],
+      heldBy: [...viaClaim, ...(await followAll(users, tracer))],
+    },
+    tracer,
+  );
+};

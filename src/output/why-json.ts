@@ -1,0 +1,35 @@
+import type { Chain, Diagnosis } from '../model/diagnosis.ts';
+import { formatTime } from '../model/time.ts';
+
+/** Each object once: the named one first, and then what holds it. */
+export function flatten(chains: readonly Chain[]): Diagnosis[] {
+  const all = new Map<string, Diagnosis>();
+  const visit = ({ diagnosis, heldBy }: Chain): void => {
+    const key = `${diagnosis.kind}/${diagnosis.namespace}/${diagnosis.name}`;
+    if (!all.has(key)) all.set(key, diagnosis);
+    heldBy.forEach(visit);
+  };
+  chains.forEach(visit);
+  return [...all.values()];
+}
+
+/** Fields are listed one by one because programs depend on them. */
+export function whyJson(chains: readonly Chain[], now: number): string {
+  const diagnoses = flatten(chains).map((each) => ({
+    kind: each.kind,
+    namespace: each.namespace,
+    name: each.name,
+    uid: each.uid,
+    node: each.node,
+    stuck: each.stuck,
+    cause: each.cause,
+    forceDelete: each.forceDelete,
+    forceDeleteReason: each.verdict,
+    containersStopped: each.containersStopped,
+    exclusive: each.exclusive,
+    summary: each.summary,
+    evidence: each.evidence,
+    nextSteps: each.nextSteps,
+  }));
+  return `${JSON.stringify({ judgedAt: formatTime(now), diagnoses }, null, 2)}\n`;
+}
