@@ -8,8 +8,8 @@ import {
   type Pod,
   type Workload,
 } from '../model/kinds.ts';
-import { isMirror } from '../model/pod.ts';
-import { type ClusterView, type Lookup, objectIn } from '../model/view.ts';
+import { isActive, isMirror } from '../model/pod.ts';
+import { type ClusterView, emptyView, itemsIn, type ListLookup, type Lookup, objectIn } from '../model/view.ts';
 import { claimNamesOf, singleWriterMode } from '../model/volumes.ts';
 import { oneAtATime } from '../model/workload.ts';
 
@@ -86,4 +86,30 @@ export async function exclusivityOf(pod: Pod, view: ClusterView): Promise<Exclus
     byOwner(controllerOf(pod) ?? ownerReferences?.[0], namespace, view),
   ]);
   return answers.find(({ answer }) => answer === 'yes') ?? answers.find(({ answer }) => answer === 'unknown') ?? NO;
+}
+
+/** Each may cost a few lookups. */
+const MOST_LOOKED_UP = 60;
+
+export interface ExclusivePods {
+  readonly pods: readonly Pod[];
+  /** There may be more: a lookup failed, or the scan was capped. */
+  readonly incomplete: boolean;
+}
+
+/** The exclusive pods among these that may be running. Those that show it themselves cost no lookup. */
+export async function exclusiveAmong(all: ListLookup<Pod>, view: ClusterView): Promise<ExclusivePods> {
+  const active = itemsIn(all).filter(isActive);
+  const blind = emptyView(view.now);
+  const atSight = await Promise.all(active.map((pod) => exclusivityOf(pod, blind)));
+  let allowance = MOST_LOOKED_UP;
+  const answers = await Promise.all(
+    active.map((pod, index) =>
+      atSight[index]?.answer === 'unknown' && allowance-- > 0 ? exclusivityOf(pod, view) : atSight[index],
+    ),
+  );
+  return {
+    pods: active.filter((_, index) => answers[index]?.answer === 'yes'),
+    incomplete: all.state !== 'found' || answers.some((each) => each?.answer === 'unknown'),
+  };
 }

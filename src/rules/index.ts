@@ -1,10 +1,20 @@
+import { deleteWillHang } from './delete-will-hang.ts';
 import { gracePeriodLimits } from './grace-period-limits.ts';
 import { gracePeriodMissing } from './grace-period-missing.ts';
+import { liveNodeRemoval } from './live-node-removal.ts';
+import { namespaceHasStatefulPods } from './namespace-has-stateful-pods.ts';
+import { nodePluginInUse } from './node-plugin-in-use.ts';
+import { nodeSelectorMismatch } from './node-selector-mismatch.ts';
 import { noexecuteBeforeReboot } from './noexecute-before-reboot.ts';
 import { noexecuteTaint } from './noexecute-taint.ts';
 import { prestopOutlastsGrace } from './prestop-outlasts-grace.ts';
+import { protectionFinalizerRemoval } from './protection-finalizer-removal.ts';
+import { recreateOnNetworkMount } from './recreate-on-network-mount.ts';
 import type { Rule } from './rule.ts';
+import { scaleDownDeletesClaims } from './scale-down-deletes-claims.ts';
 import { statefulsetScaleFirst } from './statefulset-scale-first.ts';
+import { unsafeForceDelete } from './unsafe-force-delete.ts';
+import { volumeInUse } from './volume-in-use.ts';
 
 /** The policy schema and the webhook registration follow from this list. */
 export const RULES: readonly Rule[] = [
@@ -14,4 +24,14 @@ export const RULES: readonly Rule[] = [
   gracePeriodLimits,
   gracePeriodMissing,
   prestopOutlastsGrace,
+  unsafeForceDelete,
+  liveNodeRemoval,
+  protectionFinalizerRemoval,
+  deleteWillHang,
+  scaleDownDeletesClaims,
+  volumeInUse,
+  namespaceHasStatefulPods,
+  nodePluginInUse,
+  nodeSelectorMismatch,
+  recreateOnNetworkMount,
 ];

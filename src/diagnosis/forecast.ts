@@ -1,0 +1,95 @@
+import { groupBy } from '../model/collections.ts';
+import type { DiagnosisSettings } from '../model/diagnosis.ts';
+import { fullName, isTerminating, type Pod } from '../model/kinds.ts';
+import { fenceCommand } from '../model/node.ts';
+import { deletionOf, isActive, isMirror } from '../model/pod.ts';
+import { type ClusterView, itemsIn } from '../model/view.ts';
+import { isFailingTeardown, newestKill } from './kill-events.ts';
+import { describeTrouble, fenceOf, lookUpNode } from './node-facts.ts';
+import { eventsOf, lookUpPodEvents } from './pod-events.ts';
+import { podsOnNode } from './pods-of.ts';
+import { lookUpClaims, missingDriversOf } from './storage.ts';
+
+const MOST_NEIGHBOURS = 3;
+
+/** Why some pods on one node would not finish if they were deleted now. */
+export interface Hang {
+  readonly pods: readonly Pod[];
+  readonly cause: 'node-unreachable' | 'node-not-ready' | 'plugin-missing' | 'network-teardown';
+  readonly because: string;
+  readonly fix: string;
+}
+
+export interface ForecastContext {
+  readonly view: ClusterView;
+  readonly diagnosis: DiagnosisSettings;
+}
+
+/** The pods that have been terminating the longest are the ones that show a failing teardown. */
+async function failingNeighbour(nodeName: string, view: ClusterView): Promise<Pod | undefined> {
+  const began = (pod: Pod): number => deletionOf(pod, view.now())?.began ?? 0;
+  const ending = itemsIn(await podsOnNode(nodeName, view)).filter(
+    (pod) => isTerminating(pod) && !pod.spec?.hostNetwork && pod.metadata.deletionGracePeriodSeconds !== 0,
+  );
+  const oldest = ending.sort((a, b) => began(a) - began(b)).slice(0, MOST_NEIGHBOURS);
+  const kills = await Promise.all(
+    oldest.map(async (pod) => newestKill(eventsOf(pod, await lookUpPodEvents(pod, view)), began(pod))),
+  );
+  return oldest.find((_, index) => isFailingTeardown(kills[index], view.now()));
+}
+
+async function byDrivers(nodeName: string, pods: readonly Pod[], view: ClusterView): Promise<Hang[]> {
+  const missing = await Promise.all(
+    pods.map(async (pod) => ({ pod, driver: (await missingDriversOf(pod, await lookUpClaims(pod, view), view))[0] })),
+  );
+  // A pod that never started has nothing mounted.
+  const affected = missing.filter(({ pod, driver }) => driver && pod.status?.phase !== 'Pending');
+  return [...groupBy(affected, ({ driver }) => `${driver?.type} driver ${driver?.name}`)].map(([driver, group]) => ({
+    pods: group.map(({ pod }) => pod),
+    cause: 'plugin-missing',
+    because: `${driver} is gone from node ${nodeName}`,
+    fix: 'First get its node plugin running there again.',
+  }));
+}
+
+async function onNode(nodeName: string, pods: readonly Pod[], { view, diagnosis }: ForecastContext): Promise<Hang[]> {
+  const [node, neighbour, drivers] = await Promise.all([
+    lookUpNode(nodeName, view),
+    failingNeighbour(nodeName, view),
+    byDrivers(nodeName, pods, view),
+  ]);
+  // The pod collector clears a node that is gone or fenced.
+  if ((node.lookup.state === 'absent' && node.lookup.proven) || fenceOf(node, diagnosis.trustCloudShutdown)) return [];
+  const trouble = describeTrouble(node, view.now());
+  if (trouble) {
+    const because = `node ${nodeName} ${trouble}`;
+    if (node.health?.heartbeating)
+      return [{ pods, cause: 'node-not-ready', because, fix: 'First repair its kubelet or container runtime.' }];
+    return [
+      {
+        pods,
+        cause: 'node-unreachable',
+        because,
+        fix: `Bring it back, or power it off and run: ${fenceCommand(nodeName)}`,
+      },
+    ];
+  }
+  const networked = pods.filter((pod) => !pod.spec?.hostNetwork);
+  if (!neighbour || networked.length === 0) return drivers;
+  const because = `network teardown is failing on node ${nodeName}, as ${fullName(neighbour)} shows`;
+  return [
+    ...drivers,
+    { pods: networked, cause: 'network-teardown', because, fix: 'First repair the network plugin there.' },
+  ];
+}
+
+/** Whether deleting the pod would wait for its kubelet. */
+export function needsKubelet(pod: Pod): boolean {
+  return isActive(pod) && !isMirror(pod);
+}
+
+/** What would hang if these pods were deleted now. A lookup that fails shows no hang. */
+export async function forecast(pods: readonly Pod[], context: ForecastContext): Promise<Hang[]> {
+  const byNode = groupBy(pods.filter(needsKubelet), ({ spec }) => spec?.nodeName ?? '');
+  return (await Promise.all([...byNode].map(([nodeName, group]) => onNode(nodeName, group, context)))).flat();
+}

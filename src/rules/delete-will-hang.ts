@@ -1,0 +1,80 @@
+import { forecast, needsKubelet } from '../diagnosis/forecast.ts';
+import { podsOfWorkload } from '../diagnosis/pods-of.ts';
+import { unique } from '../model/collections.ts';
+import { isTerminating, nameOf, type Pod } from '../model/kinds.ts';
+import { orphansDependents, type Request, targetOf } from '../model/request.ts';
+import { some } from '../model/text.ts';
+import { type ClusterView, itemsIn, objectIn } from '../model/view.ts';
+import { graceGiven, POD_REMOVALS, podRemovedBy } from './pod-removal.ts';
+import type { Rule } from './rule.ts';
+import { firstOrdinalLost, scaleDownIn, scaleDowns } from './scale-down.ts';
+
+const MOST_NODES = 10;
+const MOST_PODS = 40;
+const MOST_REPORTED = 3;
+
+interface Reach {
+  readonly pods: readonly Pod[];
+  /** The controller picks which of these go. It picks those that are not Ready first, as pods on a dead node are. */
+  readonly onlySome?: boolean;
+}
+
+async function reachOfScaleDown(request: Request, view: ClusterView): Promise<Reach> {
+  const change = await scaleDownIn(request, view);
+  if (!change) return { pods: [] };
+  const pods = itemsIn(await podsOfWorkload(request.kind, change.workload, view));
+  if (request.kind !== 'StatefulSet') return { pods, onlySome: change.to > 0 };
+  return { pods: pods.filter((pod) => Number(/\d+$/.exec(nameOf(pod))?.[0]) >= firstOrdinalLost(change)) };
+}
+
+async function reachOf(request: Request, view: ClusterView): Promise<Reach> {
+  const { kind, name, operation, oldObject } = request;
+  if (kind === 'Pod') {
+    const pod =
+      request.deleteOptions.gracePeriodSeconds === 0 ? undefined : objectIn(await podRemovedBy(request, view));
+    return { pods: pod && graceGiven(request, pod) !== 0 ? [pod] : [] };
+  }
+  if (operation === 'UPDATE') return reachOfScaleDown(request, view);
+  if (!oldObject || isTerminating(oldObject) || orphansDependents(request)) return { pods: [] };
+  return {
+    pods: itemsIn(
+      await (kind === 'Namespace' ? view.list('Pod', { namespace: name }) : podsOfWorkload(kind, oldObject, view)),
+    ),
+  };
+}
+
+/** The scan is capped, so the pods that already look unwell go first. */
+function sample(pods: readonly Pod[]): Pod[] {
+  const isReady = (pod: Pod): number =>
+    Number(
+      pod.status?.conditions?.some(({ type, status }) => type === 'Ready' && status === 'True') && !isTerminating(pod),
+    ) || 0;
+  const ordered = pods.toSorted((a, b) => isReady(a) - isReady(b));
+  const nodes = unique(ordered.map(({ spec }) => spec?.nodeName)).slice(0, MOST_NODES);
+  return ordered.filter(({ spec }) => nodes.includes(spec?.nodeName)).slice(0, MOST_PODS);
+}
+
+export const deleteWillHang: Rule = {
+  id: 'delete-will-hang',
+  summary: 'A delete, eviction or scale-down reaches a pod that cannot finish.',
+  action: 'warn',
+  triggers: [
+    ...POD_REMOVALS,
+    { group: 'apps', resources: ['statefulsets', 'deployments', 'replicasets', 'daemonsets'], operations: ['DELETE'] },
+    { group: 'batch', resources: ['jobs'], operations: ['DELETE'] },
+    { group: '', resources: ['namespaces'], operations: ['DELETE'] },
+    scaleDowns(['statefulsets', 'deployments', 'replicasets']),
+  ],
+
+  async check(request, context) {
+    const { pods, onlySome } = await reachOf(request, context.view);
+    const reached = pods.filter(needsKubelet);
+    const checked = sample(reached);
+    const hangs = (await forecast(checked, context)).filter(({ cause }) => !onlySome || cause.startsWith('node-'));
+    const capped = checked.length < reached.length ? ` (${checked.length} of ${reached.length} pods checked)` : '';
+    return hangs.slice(0, MOST_REPORTED).map(({ pods, because, fix }) => {
+      const which = request.kind === 'Pod' ? targetOf(request) : `${some(pods.map(nameOf))} of ${targetOf(request)}`;
+      return { message: `${which} will hang in Terminating: ${because}${capped}.`, fix };
+    });
+  },
+};

@@ -1,0 +1,28 @@
+import { exclusiveAmong } from '../diagnosis/exclusivity.ts';
+import { controllerOf, isTerminating } from '../model/kinds.ts';
+import { count, kubectl } from '../model/text.ts';
+import type { Rule } from './rule.ts';
+import { podsAndClaims } from './wording.ts';
+
+export const namespaceHasStatefulPods: Rule = {
+  id: 'namespace-has-stateful-pods',
+  summary:
+    'Deleting a namespace stops its stateful pods all at once and deletes their claims; one that hangs holds it all.',
+  action: 'warn',
+  triggers: [{ group: '', resources: ['namespaces'], operations: ['DELETE'] }],
+
+  async check({ name, oldObject }, { view }) {
+    if (oldObject && isTerminating(oldObject)) return [];
+    const { pods, incomplete } = await exclusiveAmong(await view.list('Pod', { namespace: name }), view);
+    if (pods.length === 0) return [];
+    const allInSets = pods.every((pod) => controllerOf(pod)?.kind === 'StatefulSet');
+    return [
+      {
+        message: `${name} runs ${incomplete ? 'at least ' : ''}${count(pods.length, 'exclusive pod')}${podsAndClaims(pods)}; all stop at once, and one that hangs holds the namespace.`,
+        fix: allInSets
+          ? `First run: ${kubectl(name, 'scale', 'statefulset', '--all', '--replicas=0')}`
+          : 'Scale them to 0 first.',
+      },
+    ];
+  },
+};

@@ -1,0 +1,40 @@
+import type { PodSpec } from '../model/kinds.ts';
+import { type Request, targetOf } from '../model/request.ts';
+import { unmetPlacement } from '../model/selector.ts';
+import { type ClusterView, objectIn } from '../model/view.ts';
+import { podSpecOf, podSpecPath } from '../model/workload.ts';
+import type { Problem, Rule } from './rule.ts';
+import { POD_SPEC_WRITES } from './templates.ts';
+
+function placementOf(spec: PodSpec | undefined): string {
+  return JSON.stringify([spec?.nodeName, spec?.nodeSelector, spec?.affinity?.nodeAffinity]);
+}
+
+async function compare(request: Request, spec: PodSpec, nodeName: string, view: ClusterView): Promise<Problem[]> {
+  const node = objectIn(await view.get('Node', nodeName));
+  const unmet = node && unmetPlacement(spec, node);
+  if (!unmet) return [];
+  return [
+    {
+      message: `${request.kind} ${targetOf(request)} is bound to ${nodeName}, which fails its ${unmet}; the kubelet will reject the pod, and older ones never remove it.`,
+      fix: 'Remove nodeName, or correct the selector.',
+      path: `${podSpecPath(request.kind)}.nodeName`,
+    },
+  ];
+}
+
+export const nodeSelectorMismatch: Rule = {
+  id: 'node-selector-mismatch',
+  summary: 'A pod bound to a node that fails its selector is rejected by the kubelet, and may never be removed.',
+  action: 'warn',
+  triggers: POD_SPEC_WRITES,
+
+  check(request, { view }) {
+    const { kind, object, oldObject } = request;
+    const spec = podSpecOf(kind, object);
+    if (!spec?.nodeName || !(spec.nodeSelector || spec.affinity?.nodeAffinity)) return [];
+    return oldObject && placementOf(podSpecOf(kind, oldObject)) === placementOf(spec)
+      ? []
+      : compare(request, spec, spec.nodeName, view);
+  },
+};

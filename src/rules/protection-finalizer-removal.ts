@@ -1,0 +1,119 @@
+import { complaint, remainingResources } from '../diagnosis/holders/namespace.ts';
+import { podsHoldingClaim } from '../diagnosis/pods-of.ts';
+import { lookUpBoundClaim } from '../diagnosis/storage.ts';
+import { type Namespace, nameOf, type Volume } from '../model/kinds.ts';
+import { isFinished } from '../model/pod.ts';
+import { type Request, targetOf } from '../model/request.ts';
+import { some } from '../model/text.ts';
+import { type ClusterView, itemsIn } from '../model/view.ts';
+import { CLAIM_PROTECTION, VOLUME_PROTECTION } from '../model/volumes.ts';
+import type { Problem, Rule, Trigger } from './rule.ts';
+import { whyCommand } from './wording.ts';
+
+const PATH = 'metadata.finalizers';
+
+/** The status subresource can drop a finalizer too. */
+function stripping(resource: string, finalizer: string): Trigger {
+  const has = (object: string): string =>
+    `(has(${object}.metadata.finalizers) && '${finalizer}' in ${object}.metadata.finalizers)`;
+  return {
+    group: '',
+    resources: [resource, `${resource}/status`],
+    operations: ['UPDATE'],
+    when: `${has('oldObject')} && !${has('object')}`,
+  };
+}
+
+function strips({ object, oldObject }: Request, finalizer: string): boolean {
+  return (
+    Boolean(oldObject?.metadata.finalizers?.includes(finalizer)) && !object?.metadata.finalizers?.includes(finalizer)
+  );
+}
+
+async function checkClaim(request: Request, view: ClusterView): Promise<Problem[]> {
+  if (!strips(request, CLAIM_PROTECTION)) return [];
+  const users = await podsHoldingClaim(request.name, request.namespace, view);
+  const pods = itemsIn(users);
+  if (pods.length === 0 && users.state === 'found') return [];
+  const state =
+    pods.length > 0 ? `is in use by ${some(pods.map(nameOf))}` : 'may be in use (its pods could not be read)';
+  const mild = pods.length > 0 ? pods.every(isFinished) && 'rule' : 'lookup';
+  return [
+    {
+      message: `Claim ${targetOf(request)} ${state}; without ${CLAIM_PROTECTION} its volume can be destroyed while mounted.`,
+      fix: `End the pod first: ${whyCommand(request.namespace, `pvc/${request.name}`)}`,
+      path: PATH,
+      onlyWarn: mild || undefined,
+    },
+  ];
+}
+
+async function checkVolume(request: Request, view: ClusterView): Promise<Problem[]> {
+  const volume = request.oldObject as Volume;
+  if (!strips(request, VOLUME_PROTECTION) || volume.status?.phase !== 'Bound') return [];
+  const claim = await lookUpBoundClaim(volume, view);
+  if (claim.state === 'absent' && claim.proven) return [];
+  const { namespace, name = '' } = volume.spec?.claimRef ?? {};
+  const pods = itemsIn(await podsHoldingClaim(name, namespace, view));
+  return [
+    {
+      message: `Volume ${request.name} is bound to claim ${namespace}/${name}${pods.length > 0 ? `, used by ${some(pods.map(nameOf))}` : ''}; without ${VOLUME_PROTECTION} it can vanish and never be unmounted.`,
+      fix: `Delete the claim first: ${whyCommand(undefined, `pv/${request.name}`)}`,
+      path: PATH,
+      onlyWarn: claim.state === 'found' ? undefined : 'lookup',
+    },
+  ];
+}
+
+async function checkNamespace({ name, object, oldObject }: Request, view: ClusterView): Promise<Problem[]> {
+  const [namespace, old] = [object as Namespace | undefined, oldObject as Namespace | undefined];
+  if (!old?.spec?.finalizers?.includes('kubernetes') || namespace?.spec?.finalizers?.includes('kubernetes')) return [];
+  const [pods, claims] = await Promise.all([
+    view.list('Pod', { namespace: name }),
+    view.list('PersistentVolumeClaim', { namespace: name }),
+  ]);
+  const unread = pods.state !== 'found' || claims.state !== 'found';
+  // The conditions can be a minute old, so what was just read replaces what they say of pods and claims.
+  const reported = remainingResources(old).filter(
+    (resource) => unread || !['pods', 'persistentvolumeclaims'].includes(resource),
+  );
+  const content = [
+    ...itemsIn(pods).map((pod) => `pod/${nameOf(pod)}`),
+    ...itemsIn(claims).map((claim) => `pvc/${nameOf(claim)}`),
+    ...reported,
+  ];
+  const knownEmpty =
+    old.status?.conditions?.some(({ type, status }) => type === 'NamespaceContentRemaining' && status === 'False') &&
+    !complaint(old, 'NamespaceDeletionContentFailure');
+  if (content.length === 0 && (!unread || knownEmpty)) return [];
+  const finalizers = complaint(old, 'NamespaceFinalizersRemaining')?.match(/\S+(?= in \d+ resource)/g);
+  const state =
+    content.length > 0
+      ? `still holds ${some(content)}${finalizers ? ` (finalizer ${some(finalizers)})` : ''}`
+      : 'may still have content';
+  return [
+    {
+      message: `Namespace ${name} ${state}; finalizing it leaves that behind, where it can no longer be edited.`,
+      fix: `Clear what holds it: ${whyCommand(undefined, `namespace/${name}`)}`,
+      path: 'spec.finalizers',
+      onlyWarn: content.length > 0 ? undefined : 'lookup',
+    },
+  ];
+}
+
+export const protectionFinalizerRemoval: Rule = {
+  id: 'protection-finalizer-removal',
+  summary:
+    'Stripping the finalizer that protects a claim, volume or namespace hides the blocker and can destroy data in use.',
+  action: 'deny',
+  triggers: [
+    stripping('persistentvolumeclaims', CLAIM_PROTECTION),
+    stripping('persistentvolumes', VOLUME_PROTECTION),
+    { group: '', resources: ['namespaces/finalize'], operations: ['UPDATE'] },
+  ],
+
+  check(request, { view }) {
+    if (request.kind === 'Namespace') return checkNamespace(request, view);
+    return request.kind === 'PersistentVolume' ? checkVolume(request, view) : checkClaim(request, view);
+  },
+};

@@ -1,0 +1,42 @@
+import { lookUpClaims } from '../diagnosis/storage.ts';
+import type { Workload } from '../model/kinds.ts';
+import { targetOf } from '../model/request.ts';
+import { some } from '../model/text.ts';
+import { objectIn } from '../model/view.ts';
+import { isNfs } from '../model/volumes.ts';
+import type { Rule } from './rule.ts';
+
+/** What it has that could be NFS, or nothing if it is not a Recreate Deployment. */
+function exposure(deployment: Workload | undefined): string[] {
+  if (deployment?.spec?.strategy?.type !== 'Recreate') return [];
+  return (deployment.spec.template?.spec?.volumes ?? []).flatMap((volume) =>
+    isNfs(volume) ? `volume ${volume.name}` : (volume.persistentVolumeClaim?.claimName ?? []),
+  );
+}
+
+export const recreateOnNetworkMount: Rule = {
+  id: 'recreate-on-network-mount',
+  summary: 'A Recreate Deployment starts nothing until its old pod is gone, so one hung NFS unmount is an outage.',
+  action: 'warn',
+  triggers: [{ group: 'apps', resources: ['deployments'], operations: ['CREATE', 'UPDATE'] }],
+
+  async check(request, { view }) {
+    const deployment = request.object as Workload | undefined;
+    const before = exposure(request.oldObject);
+    if (exposure(deployment).every((each) => before.includes(each))) return [];
+    const volumes = deployment?.spec?.template?.spec?.volumes?.filter(({ ephemeral }) => !ephemeral) ?? [];
+    const claims = await lookUpClaims({ metadata: { namespace: request.namespace }, spec: { volumes } }, view);
+    const mounts = [
+      ...volumes.filter(isNfs).map(({ name }) => `volume ${name}`),
+      ...claims.filter(({ volume }) => isNfs(objectIn(volume)?.spec ?? {})).map(({ name }) => `claim ${name}`),
+    ];
+    if (mounts.length === 0) return [];
+    return [
+      {
+        message: `Deployment ${targetOf(request)} uses Recreate and NFS (${some(mounts)}); if the mount hangs, the old pod never ends and no new one starts.`,
+        fix: 'Use RollingUpdate if two copies may overlap.',
+        path: 'spec.strategy.type',
+      },
+    ];
+  },
+};

@@ -1,0 +1,33 @@
+import { targetOf } from '../model/request.ts';
+import { count, kubectl, some } from '../model/text.ts';
+import type { Rule } from './rule.ts';
+import { firstOrdinalLost, scaleDownIn, scaleDowns } from './scale-down.ts';
+
+const RETAIN = JSON.stringify({ spec: { persistentVolumeClaimRetentionPolicy: { whenScaled: 'Retain' } } });
+const MOST_NAMED = 2;
+
+export const scaleDownDeletesClaims: Rule = {
+  id: 'scale-down-deletes-claims',
+  summary: 'Scaling down a StatefulSet with whenScaled: Delete destroys the claims of the pods that go.',
+  action: 'warn',
+  triggers: [scaleDowns(['statefulsets'])],
+
+  async check(request, { view }) {
+    const change = await scaleDownIn(request, view);
+    const { persistentVolumeClaimRetentionPolicy: retention, volumeClaimTemplates = [] } = change?.workload.spec ?? {};
+    if (!change || retention?.whenScaled !== 'Delete' || volumeClaimTemplates.length === 0) return [];
+    const lost = change.from - change.to;
+    const ordinals = Array.from({ length: Math.min(lost, MOST_NAMED) }, (_, index) => firstOrdinalLost(change) + index);
+    const names = ordinals
+      .flatMap((ordinal) => volumeClaimTemplates.map(({ metadata }) => `${metadata?.name}-${request.name}-${ordinal}`))
+      .slice(0, MOST_NAMED);
+    const total = lost * volumeClaimTemplates.length;
+    return [
+      {
+        message: `Scaling ${targetOf(request)} to ${change.to} deletes ${count(total, 'claim')} (${some(names)}${total > names.length ? ', ...' : ''}).`,
+        fix: `To keep the data: ${kubectl(request.namespace, 'patch', 'sts', request.name, '-p', RETAIN)}`,
+        path: 'spec.replicas',
+      },
+    ];
+  },
+};

@@ -1,0 +1,66 @@
+import { exclusivityOf } from '../diagnosis/exclusivity.ts';
+import { needsKubelet } from '../diagnosis/forecast.ts';
+import { type Facts, gather } from '../diagnosis/gather.ts';
+import { proofOf } from '../diagnosis/proof.ts';
+import { situationOf } from '../diagnosis/situation.ts';
+import { isTerminating } from '../model/kinds.ts';
+import { fenceCommand } from '../model/node.ts';
+import { graceOf, runningContainers } from '../model/pod.ts';
+import { type Request, targetOf } from '../model/request.ts';
+import { hasFailed } from '../model/view.ts';
+import { graceGiven, POD_REMOVALS, podRemovedBy } from './pod-removal.ts';
+import type { Problem, Rule } from './rule.ts';
+import { whyCommand } from './wording.ts';
+
+/** Whether the proof might have been in something that could not be read. */
+function proofMayBeHidden({ pod, node, exclusivity, podEvents, reboots }: Facts): boolean {
+  if (exclusivity.answer === 'unknown' || !node?.object || hasFailed(node.lease)) return true;
+  return runningContainers(pod).length === 0 && (hasFailed(podEvents) || hasFailed(reboots));
+}
+
+function fixFor({ namespace, name }: Request, { pod, node }: Facts): string {
+  if (node && !node.health?.heartbeating) {
+    return `${node.health ? `Bring ${node.name} back, or power it off` : `If ${node.name} is dead, power it off`} and fence it: ${fenceCommand(node.name)}`;
+  }
+  return isTerminating(pod)
+    ? `See what holds it: ${whyCommand(namespace, name)}`
+    : 'Delete it with a grace period above 0, and without --force.';
+}
+
+function unreadPod(request: Request): Problem {
+  return {
+    message: `Evicting ${targetOf(request)} with no grace is a force delete, and the pod could not be read to tell whether that is safe.`,
+    fix: 'Use a grace period above 0.',
+    onlyWarn: 'lookup',
+  };
+}
+
+export const unsafeForceDelete: Rule = {
+  id: 'unsafe-force-delete',
+  summary: 'Force-deleting an exclusive pod that may still be running lets a second copy start beside it.',
+  action: 'deny',
+  triggers: POD_REMOVALS,
+
+  async check(request, { view, diagnosis }) {
+    const asked = request.deleteOptions.gracePeriodSeconds;
+    if (asked !== undefined && asked !== 0) return [];
+    const lookup = await podRemovedBy(request, view);
+    if (lookup.state !== 'found') return lookup.state === 'unknown' && asked === 0 ? [unreadPod(request)] : [];
+    const pod = lookup.value;
+    // One force delete calls a webhook up to three times. Denying the last, when grace is already 0, would strand the pod.
+    if (pod.metadata.deletionGracePeriodSeconds === 0 || graceGiven(request, pod) !== 0 || !needsKubelet(pod))
+      return [];
+    if ((await exclusivityOf(pod, view)).answer === 'no') return [];
+
+    const facts = await gather(pod, { get: view.get, list: view.list, now: view.now });
+    const proof = proofOf(situationOf(facts, diagnosis));
+    if (proof.kind) return [];
+    const message = `A force delete could let two copies of ${targetOf(request)} run: it ${facts.exclusivity.because}, and ${proof.text}.`;
+    // A plain delete of such a pod looks the same as a forced one.
+    if (graceOf(pod.spec) === 0)
+      return [
+        { message, fix: 'Its own grace period is 0: set terminationGracePeriodSeconds above that.', onlyWarn: 'rule' },
+      ];
+    return [{ message, fix: fixFor(request, facts), onlyWarn: proofMayBeHidden(facts) ? 'lookup' : undefined }];
+  },
+};
