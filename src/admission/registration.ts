@@ -1,9 +1,8 @@
 import { groupBy, unique } from '../model/collections.ts';
-import { MUTATING_WEBHOOK, VALIDATING_WEBHOOK } from '../model/names.ts';
+import { CONFIGURATION_NAME, MUTATING_WEBHOOK, VALIDATING_WEBHOOK } from '../model/names.ts';
 import { CONTROL_PLANE, KUBELET } from '../policy/callers.ts';
 import { RULES } from '../rules/index.ts';
 
-export const CONFIGURATION_NAME = 'graceguard';
 export const VALIDATE_TIMEOUT_SECONDS = 5;
 const MUTATE_TIMEOUT_SECONDS = 2;
 

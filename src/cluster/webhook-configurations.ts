@@ -1,6 +1,7 @@
 // graceguard's own two webhook configurations, as the cluster holds them.
-import { CONFIGURATION_NAME } from '../admission/registration.ts';
+
 import type { LabelSelector } from '../model/kinds.ts';
+import { CONFIGURATION_NAME } from '../model/names.ts';
 import { type Api, statusOf } from './api.ts';
 
 export const CONFIGURATION_RESOURCES = ['validatingwebhookconfigurations', 'mutatingwebhookconfigurations'] as const;

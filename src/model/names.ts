@@ -12,5 +12,7 @@ export const ANNOTATIONS = {
   stuckAfter: 'graceguard.dev/stuck-after',
 } as const;
 
+export const CONFIGURATION_NAME = 'graceguard';
+export const WATCHDOG_LEASE = 'graceguard-watchdog';
 export const VALIDATING_WEBHOOK = 'validate.graceguard.dev';
 export const MUTATING_WEBHOOK = 'mutate.graceguard.dev';

@@ -22,11 +22,14 @@ interface Part {
   readonly value: unknown;
 }
 
+/** Whether a file in a policy folder, or a key of its ConfigMap, is part of the policy. */
+export function isPolicyFile(file: string): boolean {
+  return /\.(ya?ml|json)$/i.test(file) && !/(\.schema\.json|(^|[\\/])kustomization\.ya?ml)$/.test(file);
+}
+
 /** The text of a policy file or, in name order, of the files in a policy folder. */
 export function readPolicyTexts(path: string): PolicyText[] {
-  const files = isFolder(path)
-    ? filesUnder(path).filter((file) => !/(\.schema\.json|[\\/]kustomization\.ya?ml)$/.test(file))
-    : [path];
+  const files = isFolder(path) ? filesUnder(path).filter(isPolicyFile) : [path];
   return files.map((file) => ({ file, text: readTextSync(file) }));
 }
 

@@ -1,0 +1,23 @@
+import type { Installation } from './installation.ts';
+
+export interface Outcome {
+  /** `unknown`: the check could not be made. `skip`: it does not apply. */
+  readonly status: 'ok' | 'warn' | 'fail' | 'unknown' | 'skip';
+  readonly message: string;
+  readonly fix?: string;
+}
+
+export interface Check {
+  readonly id: string;
+  /** Without its answer, nothing is proven. */
+  readonly essential?: boolean;
+  /** One that throws is `unknown`. */
+  run(installation: Installation): Outcome | Promise<Outcome>;
+}
+
+export const ok = (message: string): Outcome => ({ status: 'ok', message });
+export const skip = (message: string): Outcome => ({ status: 'skip', message });
+export const warn = (message: string, fix: string): Outcome => ({ status: 'warn', message, fix });
+export const fail = (message: string, fix: string): Outcome => ({ status: 'fail', message, fix });
+
+export const REAPPLY = 'Run helm upgrade, or apply the manifests again.';

@@ -1,0 +1,58 @@
+// What each feature needs from RBAC. The chart's roles are generated from this, and `doctor` checks a cluster against it.
+import { groupOf, KINDS, type Kind } from './kinds.ts';
+import { CONFIGURATION_NAME, WATCHDOG_LEASE } from './names.ts';
+
+export interface Right {
+  /** `own` is the namespace that graceguard runs in. */
+  readonly scope: 'cluster' | 'own' | 'kube-node-lease';
+  readonly group: string;
+  readonly resource: string;
+  readonly verbs: readonly string[];
+  readonly name?: string;
+}
+
+function on(kinds: readonly Kind[], verbs: readonly string[], scope: Right['scope'] = 'cluster'): Right[] {
+  return kinds.map((kind) => ({
+    scope,
+    group: groupOf(KINDS[kind].apiVersion),
+    resource: KINDS[kind].resource,
+    verbs,
+  }));
+}
+
+/** Many gets of one kind become one list, so the two go together. */
+const READ = ['get', 'list'];
+
+const DIAGNOSIS = [
+  ...on(['Pod', 'Node', 'Namespace', 'PersistentVolumeClaim', 'PersistentVolume', 'CSINode', 'ResourceClaim'], READ),
+  ...on(['ReplicationController', 'StatefulSet', 'Deployment', 'ReplicaSet', 'DaemonSet', 'Job', 'CronJob'], READ),
+  ...on(['ResourceSlice'], ['list']),
+  ...on(['Event'], ['list', 'create', 'patch']),
+  ...on(['Lease'], READ, 'kube-node-lease'),
+];
+
+export function certificateRights(secret: string): Right[] {
+  const verbs = ['get', 'patch'];
+  const configuration = { scope: 'cluster', group: 'admissionregistration.k8s.io', name: CONFIGURATION_NAME } as const;
+  return [
+    { scope: 'own', group: '', resource: 'secrets', name: secret, verbs },
+    { ...configuration, resource: 'validatingwebhookconfigurations', verbs },
+    { ...configuration, resource: 'mutatingwebhookconfigurations', verbs },
+  ];
+}
+
+export const RIGHTS = {
+  webhook: [...DIAGNOSIS, ...on(['PodDisruptionBudget'], ['list'])],
+  certificates: certificateRights('graceguard-tls'),
+  watchdog: [
+    ...DIAGNOSIS,
+    ...on(['Pod', 'PersistentVolumeClaim', 'Namespace'], ['watch']),
+    ...on(['APIService'], READ),
+    // RBAC cannot limit a create to one name.
+    ...on(['Lease'], ['create'], 'own'),
+    ...on(['Lease'], ['get', 'update'], 'own').map((right) => ({ ...right, name: WATCHDOG_LEASE })),
+  ],
+  removal: on(['Pod'], ['delete']),
+  // RBAC has no verb for a dry run.
+  probe: on(['Pod'], ['delete', 'patch']),
+} satisfies Record<string, readonly Right[]>;
