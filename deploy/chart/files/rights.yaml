@@ -1,0 +1,213 @@
+# Made by `npm run generate` from src/model/rights.ts. Do not edit.
+webhook:
+  cluster:
+    - apiGroups:
+        - ""
+      resources:
+        - pods
+        - nodes
+        - namespaces
+        - persistentvolumeclaims
+        - persistentvolumes
+        - replicationcontrollers
+      verbs:
+        - get
+        - list
+    - apiGroups:
+        - storage.k8s.io
+      resources:
+        - csinodes
+      verbs:
+        - get
+        - list
+    - apiGroups:
+        - resource.k8s.io
+      resources:
+        - resourceclaims
+      verbs:
+        - get
+        - list
+    - apiGroups:
+        - apps
+      resources:
+        - statefulsets
+        - deployments
+        - replicasets
+        - daemonsets
+      verbs:
+        - get
+        - list
+    - apiGroups:
+        - batch
+      resources:
+        - jobs
+        - cronjobs
+      verbs:
+        - get
+        - list
+    - apiGroups:
+        - resource.k8s.io
+      resources:
+        - resourceslices
+      verbs:
+        - list
+    - apiGroups:
+        - ""
+      resources:
+        - events
+      verbs:
+        - list
+        - create
+        - patch
+    - apiGroups:
+        - policy
+      resources:
+        - poddisruptionbudgets
+      verbs:
+        - list
+  kube-node-lease:
+    - apiGroups:
+        - coordination.k8s.io
+      resources:
+        - leases
+      verbs:
+        - get
+        - list
+certificates:
+  own:
+    - apiGroups:
+        - ""
+      resources:
+        - secrets
+      resourceNames:
+        - graceguard-tls
+      verbs:
+        - get
+        - patch
+  cluster:
+    - apiGroups:
+        - admissionregistration.k8s.io
+      resources:
+        - validatingwebhookconfigurations
+        - mutatingwebhookconfigurations
+      resourceNames:
+        - graceguard
+      verbs:
+        - get
+        - patch
+watchdog:
+  cluster:
+    - apiGroups:
+        - ""
+      resources:
+        - pods
+        - nodes
+        - namespaces
+        - persistentvolumeclaims
+        - persistentvolumes
+        - replicationcontrollers
+      verbs:
+        - get
+        - list
+    - apiGroups:
+        - storage.k8s.io
+      resources:
+        - csinodes
+      verbs:
+        - get
+        - list
+    - apiGroups:
+        - resource.k8s.io
+      resources:
+        - resourceclaims
+      verbs:
+        - get
+        - list
+    - apiGroups:
+        - apps
+      resources:
+        - statefulsets
+        - deployments
+        - replicasets
+        - daemonsets
+      verbs:
+        - get
+        - list
+    - apiGroups:
+        - batch
+      resources:
+        - jobs
+        - cronjobs
+      verbs:
+        - get
+        - list
+    - apiGroups:
+        - resource.k8s.io
+      resources:
+        - resourceslices
+      verbs:
+        - list
+    - apiGroups:
+        - ""
+      resources:
+        - events
+      verbs:
+        - list
+        - create
+        - patch
+    - apiGroups:
+        - ""
+      resources:
+        - pods
+        - persistentvolumeclaims
+        - namespaces
+      verbs:
+        - watch
+    - apiGroups:
+        - apiregistration.k8s.io
+      resources:
+        - apiservices
+      verbs:
+        - get
+        - list
+  kube-node-lease:
+    - apiGroups:
+        - coordination.k8s.io
+      resources:
+        - leases
+      verbs:
+        - get
+        - list
+  own:
+    - apiGroups:
+        - coordination.k8s.io
+      resources:
+        - leases
+      verbs:
+        - create
+    - apiGroups:
+        - coordination.k8s.io
+      resources:
+        - leases
+      resourceNames:
+        - graceguard-watchdog
+      verbs:
+        - get
+        - update
+removal:
+  cluster:
+    - apiGroups:
+        - ""
+      resources:
+        - pods
+      verbs:
+        - delete
+probe:
+  cluster:
+    - apiGroups:
+        - ""
+      resources:
+        - pods
+      verbs:
+        - delete
+        - patch

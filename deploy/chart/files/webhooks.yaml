@@ -1,0 +1,168 @@
+# Made by `npm run generate` from src/admission/registration.ts. Do not edit.
+items:
+  - apiVersion: admissionregistration.k8s.io/v1
+    kind: ValidatingWebhookConfiguration
+    metadata:
+      name: graceguard
+    webhooks:
+      - name: validate.graceguard.dev
+        admissionReviewVersions:
+          - v1
+        clientConfig:
+          service:
+            namespace: graceguard
+            name: graceguard
+            port: 443
+            path: /validate
+        failurePolicy: Ignore
+        matchPolicy: Equivalent
+        sideEffects: NoneOnDryRun
+        namespaceSelector:
+          matchExpressions:
+            - key: kubernetes.io/metadata.name
+              operator: NotIn
+              values:
+                - graceguard
+        timeoutSeconds: 5
+        rules:
+          - apiGroups:
+              - apps
+            apiVersions:
+              - v1
+            operations:
+              - CREATE
+              - DELETE
+              - UPDATE
+            resources:
+              - daemonsets
+              - deployments
+              - replicasets
+              - statefulsets
+          - apiGroups:
+              - ""
+            apiVersions:
+              - v1
+            operations:
+              - DELETE
+              - UPDATE
+            resources:
+              - nodes
+              - persistentvolumeclaims
+              - persistentvolumes
+          - apiGroups:
+              - ""
+            apiVersions:
+              - v1
+            operations:
+              - CREATE
+              - DELETE
+            resources:
+              - pods
+          - apiGroups:
+              - ""
+            apiVersions:
+              - v1
+            operations:
+              - CREATE
+              - UPDATE
+            resources:
+              - podtemplates
+              - replicationcontrollers
+          - apiGroups:
+              - batch
+            apiVersions:
+              - v1
+            operations:
+              - CREATE
+              - DELETE
+              - UPDATE
+            resources:
+              - jobs
+          - apiGroups:
+              - batch
+            apiVersions:
+              - v1
+            operations:
+              - CREATE
+              - UPDATE
+            resources:
+              - cronjobs
+          - apiGroups:
+              - ""
+            apiVersions:
+              - v1
+            operations:
+              - CREATE
+            resources:
+              - pods/eviction
+          - apiGroups:
+              - ""
+            apiVersions:
+              - v1
+            operations:
+              - UPDATE
+            resources:
+              - namespaces/finalize
+              - persistentvolumeclaims/status
+              - persistentvolumes/status
+          - apiGroups:
+              - ""
+            apiVersions:
+              - v1
+            operations:
+              - DELETE
+            resources:
+              - namespaces
+              - services
+          - apiGroups:
+              - apps
+            apiVersions:
+              - v1
+            operations:
+              - UPDATE
+            resources:
+              - deployments/scale
+              - replicasets/scale
+              - statefulsets/scale
+        matchConditions:
+          - name: not-the-control-plane
+            expression: "!request.userInfo.username.startsWith('system:node:') && !(request.userInfo.username in ['system:apiserver', 'system:cloud-controller-manager', 'system:kube-controller-manager', 'system:kube-scheduler', 'system:serviceaccount:kube-system:attachdetach-controller', 'system:serviceaccount:kube-system:cloud-controller-manager', 'system:serviceaccount:kube-system:cloud-node-controller', 'system:serviceaccount:kube-system:cloud-provider', 'system:serviceaccount:kube-system:cronjob-controller', 'system:serviceaccount:kube-system:daemon-set-controller', 'system:serviceaccount:kube-system:deployment-controller', 'system:serviceaccount:kube-system:device-taint-eviction-controller', 'system:serviceaccount:kube-system:disruption-controller', 'system:serviceaccount:kube-system:ephemeral-volume-controller', 'system:serviceaccount:kube-system:expand-controller', 'system:serviceaccount:kube-system:generic-garbage-collector', 'system:serviceaccount:kube-system:horizontal-pod-autoscaler', 'system:serviceaccount:kube-system:job-controller', 'system:serviceaccount:kube-system:namespace-controller', 'system:serviceaccount:kube-system:node-controller', 'system:serviceaccount:kube-system:persistent-volume-binder', 'system:serviceaccount:kube-system:pod-garbage-collector', 'system:serviceaccount:kube-system:pv-protection-controller', 'system:serviceaccount:kube-system:pvc-protection-controller', 'system:serviceaccount:kube-system:replicaset-controller', 'system:serviceaccount:kube-system:replication-controller', 'system:serviceaccount:kube-system:resource-claim-controller', 'system:serviceaccount:kube-system:route-controller', 'system:serviceaccount:kube-system:service-controller', 'system:serviceaccount:kube-system:statefulset-controller', 'system:serviceaccount:kube-system:storage-version-migrator-controller', 'system:serviceaccount:kube-system:ttl-after-finished-controller', 'system:serviceaccount:kube-system:ttl-controller'])"
+          - name: a-rule-could-fire
+            expression: "request.operation == 'CREATE' ? true : request.operation == 'UPDATE' && request.resource.resource == 'nodes' && (!has(request.subResource) || request.subResource == '') ? (((has(object.spec.taints) && object.spec.taints.exists(t, t.effect == 'NoExecute')) || (has(object.metadata.annotations) && (!has(oldObject.metadata.annotations) || object.metadata.annotations != oldObject.metadata.annotations))) || (has(object.spec.taints) && object.spec.taints.exists(t, t.effect == 'NoExecute')) || (has(object.spec.taints) && object.spec.taints.exists(t, t.key == 'node.kubernetes.io/out-of-service'))) : request.operation == 'DELETE' && request.resource.resource == 'pods' && (!has(request.subResource) || request.subResource == '') ? ((has(oldObject.spec.nodeName) && !(has(oldObject.status.phase) && oldObject.status.phase in ['Succeeded', 'Failed']))) : request.operation == 'UPDATE' && request.resource.resource == 'persistentvolumeclaims' && (!has(request.subResource) || request.subResource == '') ? (((has(oldObject.metadata.finalizers) && 'kubernetes.io/pvc-protection' in oldObject.metadata.finalizers) && !(has(object.metadata.finalizers) && 'kubernetes.io/pvc-protection' in object.metadata.finalizers))) : request.operation == 'UPDATE' && request.resource.resource == 'persistentvolumeclaims' && has(request.subResource) && request.subResource == 'status' ? (((has(oldObject.metadata.finalizers) && 'kubernetes.io/pvc-protection' in oldObject.metadata.finalizers) && !(has(object.metadata.finalizers) && 'kubernetes.io/pvc-protection' in object.metadata.finalizers))) : request.operation == 'UPDATE' && request.resource.resource == 'persistentvolumes' && (!has(request.subResource) || request.subResource == '') ? (((has(oldObject.metadata.finalizers) && 'kubernetes.io/pv-protection' in oldObject.metadata.finalizers) && !(has(object.metadata.finalizers) && 'kubernetes.io/pv-protection' in object.metadata.finalizers))) : request.operation == 'UPDATE' && request.resource.resource == 'persistentvolumes' && has(request.subResource) && request.subResource == 'status' ? (((has(oldObject.metadata.finalizers) && 'kubernetes.io/pv-protection' in oldObject.metadata.finalizers) && !(has(object.metadata.finalizers) && 'kubernetes.io/pv-protection' in object.metadata.finalizers))) : request.operation == 'UPDATE' && request.resource.resource == 'statefulsets' && has(request.subResource) && request.subResource == 'scale' ? (((has(object.spec) && has(object.spec.replicas) ? object.spec.replicas : 0) < (has(oldObject.spec) && has(oldObject.spec.replicas) ? oldObject.spec.replicas : 0))) : request.operation == 'UPDATE' && request.resource.resource == 'deployments' && has(request.subResource) && request.subResource == 'scale' ? (((has(object.spec) && has(object.spec.replicas) ? object.spec.replicas : 0) < (has(oldObject.spec) && has(oldObject.spec.replicas) ? oldObject.spec.replicas : 0))) : request.operation == 'UPDATE' && request.resource.resource == 'replicasets' && has(request.subResource) && request.subResource == 'scale' ? (((has(object.spec) && has(object.spec.replicas) ? object.spec.replicas : 0) < (has(oldObject.spec) && has(oldObject.spec.replicas) ? oldObject.spec.replicas : 0))) : request.operation == 'DELETE' && request.resource.resource == 'services' && (!has(request.subResource) || request.subResource == '') ? ((has(oldObject.spec.ports) && oldObject.spec.ports.exists(p, p.port == 2049))) : true"
+  - apiVersion: admissionregistration.k8s.io/v1
+    kind: MutatingWebhookConfiguration
+    metadata:
+      name: graceguard
+    webhooks:
+      - name: mutate.graceguard.dev
+        admissionReviewVersions:
+          - v1
+        clientConfig:
+          service:
+            namespace: graceguard
+            name: graceguard
+            port: 443
+            path: /mutate
+        failurePolicy: Ignore
+        matchPolicy: Equivalent
+        sideEffects: NoneOnDryRun
+        namespaceSelector:
+          matchExpressions:
+            - key: kubernetes.io/metadata.name
+              operator: NotIn
+              values:
+                - graceguard
+        timeoutSeconds: 2
+        reinvocationPolicy: IfNeeded
+        rules:
+          - apiGroups:
+              - ""
+            apiVersions:
+              - v1
+            operations:
+              - CREATE
+            resources:
+              - pods
+        matchConditions:
+          - name: not-a-mirror-pod
+            expression: "!request.userInfo.username.startsWith('system:node:')"

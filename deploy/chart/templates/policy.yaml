@@ -1,0 +1,28 @@
+{{- if and .Values.existingPolicyConfigMap .Values.policy }}
+{{- fail "set policy or existingPolicyConfigMap, not both" }}
+{{- end }}
+{{- if not .Values.existingPolicyConfigMap }}
+{{- $policy := merge (dict "apiVersion" "graceguard.dev/v1" "kind" "Policy") (deepCopy .Values.policy) }}
+{{- $watchdog := $policy.watchdog | default dict }}
+{{- if .Values.watchdog.removal }}
+  {{- $resolve := $watchdog.resolve | default dict }}
+  {{- if not (hasKey $resolve "enabled") }}{{ $_ := set $watchdog "resolve" (set $resolve "enabled" true) }}{{ end }}
+{{- else if and .Values.watchdog.enabled (ne .Values.mode "audit") (not (dig "dryRun" (eq (toString $policy.mode) "audit") $watchdog)) }}
+  {{- range append ($policy.overrides | default list) $policy }}
+    {{- if (((.watchdog).resolve).enabled) }}
+      {{- fail "the policy enables watchdog.resolve, which needs the right to delete pods: set watchdog.removal=true" }}
+    {{- end }}
+  {{- end }}
+{{- end }}
+{{- if .Values.watchdog.notifySecret.name }}
+  {{- $_ := set $watchdog "notify" (merge ($watchdog.notify | default dict) (dict "urlFromEnv" "GRACEGUARD_NOTIFY_URL")) }}
+{{- end }}
+{{- with $watchdog }}{{ $_ := set $policy "watchdog" . }}{{ end }}
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  {{- include "graceguard.metadata" (list . "graceguard-policy") | nindent 2 }}
+data:
+  policy.yaml: |
+    {{- toYaml $policy | nindent 4 }}
+{{- end }}

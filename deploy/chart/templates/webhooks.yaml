@@ -1,0 +1,17 @@
+{{- /* files/webhooks.yaml is what `graceguard webhook-config` prints. Only where to call, and whom to trust, is set here. */}}
+{{- $annotations := deepCopy .Values.webhook.annotations }}
+{{- if eq .Values.tls.source "cert-manager" }}
+{{- $_ := set $annotations "cert-manager.io/inject-ca-from" (printf "%s/graceguard" .Release.Namespace) }}
+{{- end }}
+{{- range (.Files.Get "files/webhooks.yaml" | fromYaml).items }}
+{{- $_ := set .metadata "labels" (include "graceguard.labels" $ | fromYaml) }}
+{{- if $annotations }}{{ $_ := set .metadata "annotations" $annotations }}{{ end }}
+{{- range $webhook := .webhooks }}
+{{- $_ := set .clientConfig.service "namespace" $.Release.Namespace }}
+{{- $_ := set .clientConfig.service "port" $.Values.webhook.servicePort }}
+{{- with $.Values.tls.caBundle }}{{ $_ := set $webhook.clientConfig "caBundle" (b64enc .) }}{{ end }}
+{{- $_ := set (first .namespaceSelector.matchExpressions) "values" (prepend $.Values.webhook.skipNamespaces $.Release.Namespace | uniq) }}
+{{- end }}
+---
+{{ toYaml . }}
+{{- end }}

@@ -1,0 +1,100 @@
+image:
+  # No image is published: build the Dockerfile, push it, and name it here.
+  repository: graceguard
+  # Empty for the chart's appVersion.
+  tag: ""
+  # Such as sha256:..., to pin the image.
+  digest: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# audit, warn or enforce. Empty leaves it to the policy, whose default is warn. audit here beats every override.
+mode: ""
+# The policy, as in docs/policy.md. apiVersion and kind may be left out. A change needs no restart.
+policy: {}
+# Or a ConfigMap of yours, in this namespace, whose .yaml keys hold the policy.
+existingPolicyConfigMap: ""
+
+logLevel: info
+
+webhook:
+  replicas: 2
+  # The port that the control plane must be able to reach on the pods.
+  port: 8443
+  metricsPort: 9090
+  servicePort: 443
+  # Requests in these namespaces are never sent to graceguard. Its own is always one of them.
+  skipNamespaces: []
+  # For both webhook configurations.
+  annotations: {}
+  # For a control plane that cannot reach pod addresses. The restricted pod standard forbids it.
+  hostNetwork: false
+  # No CPU limit: throttling would slow every pod creation.
+  resources:
+    requests: {cpu: 100m, memory: 192Mi}
+    limits: {memory: 512Mi}
+
+watchdog:
+  enabled: true
+  # Its own Deployment and service account, in place of a sidecar. The webhook then never has the right to delete.
+  separate: false
+  # When separate.
+  replicas: 2
+  metricsPort: 9091
+  # Grants delete on pods, and turns on policy.watchdog.resolve.enabled unless the policy sets that itself.
+  removal: false
+  # Grants delete and patch on pods, for the dry runs that find a pod held by another webhook.
+  probeAdmission: false
+  # The Secret, in this namespace, that holds the URL to notify. It becomes the variable GRACEGUARD_NOTIFY_URL.
+  notifySecret: {name: "", key: url}
+  # More variables, such as URLs that overrides name.
+  env: []
+  # The heap's limit. Keep it well under the memory limit: a sidecar that the kernel kills takes its pod out of service.
+  heapMiB: 320
+  resources:
+    requests: {cpu: 50m, memory: 200Mi}
+    limits: {memory: 512Mi}
+
+tls:
+  # self-managed, cert-manager or existing. See docs/certificates.md.
+  source: self-managed
+  # self-managed: the wait between the steps of a CA rotation.
+  overlap: 10m
+  # cert-manager: an issuer of yours, such as {kind: ClusterIssuer, name: internal}. Empty makes a CA for graceguard.
+  issuerRef: {}
+  # existing: a Secret with tls.crt and tls.key, which is only mounted.
+  secretName: ""
+  # existing: its CA, in PEM. Leave it empty if one of webhook.annotations has it injected.
+  caBundle: ""
+
+priorityClassName: system-cluster-critical
+nodeSelector: {kubernetes.io/os: linux}
+tolerations: []
+affinity: {}
+# Empty spreads replicas over nodes and zones where that is possible.
+topologySpreadConstraints: []
+podLabels: {}
+podAnnotations: {}
+# On OpenShift, which picks the user itself, set runAsUser and runAsGroup to null.
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  seccompProfile: {type: RuntimeDefault}
+
+# Limits what may connect to the pods. Each list holds NetworkPolicy peers, and an empty one allows any.
+networkPolicy:
+  enabled: false
+  webhookFrom: []
+  metricsFrom: []
+
+monitoring:
+  # These two need the Prometheus Operator.
+  serviceMonitor: false
+  alerts: false
+  # A ConfigMap for Grafana's dashboard sidecar.
+  dashboard: false
+  # For all three, such as the label by which your Prometheus selects them.
+  labels: {}
+  # Where your copy of docs/ is served, for the alerts' runbook links.
+  docsUrl: docs

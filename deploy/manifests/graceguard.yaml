@@ -1,0 +1,641 @@
+# Made by `npm run generate` from deploy/chart. Do not edit.
+apiVersion: v1
+kind: ResourceQuota
+metadata:
+  name: graceguard-priority
+  namespace: graceguard
+  labels:
+    app.kubernetes.io/name: graceguard
+    app.kubernetes.io/version: 0.1.0
+spec:
+  hard:
+    pods: 1G
+  scopeSelector:
+    matchExpressions:
+      - scopeName: PriorityClass
+        operator: In
+        values:
+          - system-cluster-critical
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: graceguard
+  namespace: graceguard
+  labels:
+    app.kubernetes.io/name: graceguard
+    app.kubernetes.io/version: 0.1.0
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: graceguard
+      app.kubernetes.io/component: webhook
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: graceguard
+  namespace: graceguard
+  labels:
+    app.kubernetes.io/name: graceguard
+    app.kubernetes.io/version: 0.1.0
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  name: graceguard-tls
+  namespace: graceguard
+  labels:
+    app.kubernetes.io/name: graceguard
+    app.kubernetes.io/version: 0.1.0
+type: Opaque
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: graceguard-policy
+  namespace: graceguard
+  labels:
+    app.kubernetes.io/name: graceguard
+    app.kubernetes.io/version: 0.1.0
+data:
+  policy.yaml: |
+    apiVersion: graceguard.dev/v1
+    kind: Policy
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/name: graceguard
+    app.kubernetes.io/version: 0.1.0
+  name: graceguard
+rules:
+  - apiGroups:
+      - ""
+    resources:
+      - pods
+      - nodes
+      - namespaces
+      - persistentvolumeclaims
+      - persistentvolumes
+      - replicationcontrollers
+    verbs:
+      - get
+      - list
+  - apiGroups:
+      - storage.k8s.io
+    resources:
+      - csinodes
+    verbs:
+      - get
+      - list
+  - apiGroups:
+      - resource.k8s.io
+    resources:
+      - resourceclaims
+    verbs:
+      - get
+      - list
+  - apiGroups:
+      - apps
+    resources:
+      - statefulsets
+      - deployments
+      - replicasets
+      - daemonsets
+    verbs:
+      - get
+      - list
+  - apiGroups:
+      - batch
+    resources:
+      - jobs
+      - cronjobs
+    verbs:
+      - get
+      - list
+  - apiGroups:
+      - resource.k8s.io
+    resources:
+      - resourceslices
+    verbs:
+      - list
+  - apiGroups:
+      - ""
+    resources:
+      - events
+    verbs:
+      - list
+      - create
+      - patch
+  - apiGroups:
+      - policy
+    resources:
+      - poddisruptionbudgets
+    verbs:
+      - list
+  - apiGroups:
+      - admissionregistration.k8s.io
+    resourceNames:
+      - graceguard
+    resources:
+      - validatingwebhookconfigurations
+      - mutatingwebhookconfigurations
+    verbs:
+      - get
+      - patch
+  - apiGroups:
+      - ""
+    resources:
+      - pods
+      - persistentvolumeclaims
+      - namespaces
+    verbs:
+      - watch
+  - apiGroups:
+      - apiregistration.k8s.io
+    resources:
+      - apiservices
+    verbs:
+      - get
+      - list
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/name: graceguard
+    app.kubernetes.io/version: 0.1.0
+  name: graceguard
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: graceguard
+subjects:
+  - kind: ServiceAccount
+    name: graceguard
+    namespace: graceguard
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  labels:
+    app.kubernetes.io/name: graceguard
+    app.kubernetes.io/version: 0.1.0
+  name: graceguard
+  namespace: kube-node-lease
+rules:
+  - apiGroups:
+      - coordination.k8s.io
+    resources:
+      - leases
+    verbs:
+      - get
+      - list
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  labels:
+    app.kubernetes.io/name: graceguard
+    app.kubernetes.io/version: 0.1.0
+  name: graceguard
+  namespace: graceguard
+rules:
+  - apiGroups:
+      - ""
+    resourceNames:
+      - graceguard-tls
+    resources:
+      - secrets
+    verbs:
+      - get
+      - patch
+  - apiGroups:
+      - coordination.k8s.io
+    resources:
+      - leases
+    verbs:
+      - create
+  - apiGroups:
+      - coordination.k8s.io
+    resourceNames:
+      - graceguard-watchdog
+    resources:
+      - leases
+    verbs:
+      - get
+      - update
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/name: graceguard
+    app.kubernetes.io/version: 0.1.0
+  name: graceguard
+  namespace: kube-node-lease
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: graceguard
+subjects:
+  - kind: ServiceAccount
+    name: graceguard
+    namespace: graceguard
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/name: graceguard
+    app.kubernetes.io/version: 0.1.0
+  name: graceguard
+  namespace: graceguard
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: graceguard
+subjects:
+  - kind: ServiceAccount
+    name: graceguard
+    namespace: graceguard
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: graceguard
+  namespace: graceguard
+  labels:
+    app.kubernetes.io/name: graceguard
+    app.kubernetes.io/version: 0.1.0
+spec:
+  selector:
+    app.kubernetes.io/name: graceguard
+    app.kubernetes.io/component: webhook
+  ports:
+    - name: https
+      port: 443
+      targetPort: https
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: graceguard-metrics
+  namespace: graceguard
+  labels:
+    app.kubernetes.io/name: graceguard
+    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/component: metrics
+spec:
+  clusterIP: None
+  publishNotReadyAddresses: true
+  selector:
+    app.kubernetes.io/name: graceguard
+  ports:
+    - name: webhook
+      port: 9090
+      targetPort: metrics
+    - name: watchdog
+      port: 9091
+      targetPort: watchdog
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: graceguard
+  namespace: graceguard
+  labels:
+    app.kubernetes.io/name: graceguard
+    app.kubernetes.io/version: 0.1.0
+spec:
+  replicas: 2
+  strategy:
+    rollingUpdate:
+      maxUnavailable: 0
+      maxSurge: 1
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: graceguard
+      app.kubernetes.io/component: webhook
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/component: webhook
+        app.kubernetes.io/name: graceguard
+        app.kubernetes.io/version: 0.1.0
+      annotations:
+        kubectl.kubernetes.io/default-container: webhook
+    spec:
+      serviceAccountName: graceguard
+      terminationGracePeriodSeconds: 30
+      enableServiceLinks: false
+      priorityClassName: system-cluster-critical
+      nodeSelector:
+        kubernetes.io/os: linux
+      securityContext:
+        runAsGroup: 65532
+        runAsNonRoot: true
+        runAsUser: 65532
+        seccompProfile:
+          type: RuntimeDefault
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys:
+            - pod-template-hash
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: graceguard
+              app.kubernetes.io/component: webhook
+        - topologyKey: topology.kubernetes.io/zone
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys:
+            - pod-template-hash
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: graceguard
+              app.kubernetes.io/component: webhook
+      containers:
+        - name: webhook
+          image: graceguard:0.1.0
+          imagePullPolicy: IfNotPresent
+          resources:
+            limits:
+              memory: 512Mi
+            requests:
+              cpu: 100m
+              memory: 192Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop:
+                - ALL
+          terminationMessagePolicy: FallbackToLogsOnError
+          args:
+            - serve
+            - --port=8443
+            - --metrics-port=9090
+            - --shutdown-delay=5s
+            - --policy=/etc/graceguard/policy
+            - --log-level=info
+            - --tls-secret=graceguard-tls
+            - --tls-overlap=10m
+            - --service=graceguard/graceguard
+          ports:
+            - name: https
+              containerPort: 8443
+            - name: metrics
+              containerPort: 9090
+          startupProbe:
+            httpGet:
+              path: /healthz
+              port: metrics
+            periodSeconds: 2
+            failureThreshold: 60
+          readinessProbe:
+            httpGet:
+              path: /readyz
+              port: metrics
+            periodSeconds: 5
+            timeoutSeconds: 3
+          livenessProbe:
+            httpGet:
+              path: /healthz
+              port: metrics
+            periodSeconds: 10
+            timeoutSeconds: 5
+            failureThreshold: 6
+          volumeMounts:
+            - name: policy
+              mountPath: /etc/graceguard/policy
+              readOnly: true
+        - name: watchdog
+          image: graceguard:0.1.0
+          imagePullPolicy: IfNotPresent
+          resources:
+            limits:
+              memory: 512Mi
+            requests:
+              cpu: 50m
+              memory: 200Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop:
+                - ALL
+          terminationMessagePolicy: FallbackToLogsOnError
+          command:
+            - /bin/sh
+            - -c
+            - |
+              trap 'kill $! 2>/dev/null; wait; exit 0' TERM INT
+              while :; do
+                graceguard "$@" &
+                wait $!
+                echo "the watchdog exited with $?, and starts again in 10s" >&2
+                sleep 10 &
+                wait $!
+              done
+            - keep-running
+          args:
+            - watchdog
+            - --namespace=graceguard
+            - --metrics-port=9091
+            - --policy=/etc/graceguard/policy
+            - --log-level=info
+          env:
+            - name: NODE_OPTIONS
+              value: --max-old-space-size=320
+          ports:
+            - name: watchdog
+              containerPort: 9091
+          volumeMounts:
+            - name: policy
+              mountPath: /etc/graceguard/policy
+              readOnly: true
+      volumes:
+        - name: policy
+          configMap:
+            name: graceguard-policy
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  labels:
+    app.kubernetes.io/name: graceguard
+    app.kubernetes.io/version: 0.1.0
+  name: graceguard
+webhooks:
+  - admissionReviewVersions:
+      - v1
+    clientConfig:
+      service:
+        name: graceguard
+        namespace: graceguard
+        path: /mutate
+        port: 443
+    failurePolicy: Ignore
+    matchConditions:
+      - expression: "!request.userInfo.username.startsWith('system:node:')"
+        name: not-a-mirror-pod
+    matchPolicy: Equivalent
+    name: mutate.graceguard.dev
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values:
+            - graceguard
+    reinvocationPolicy: IfNeeded
+    rules:
+      - apiGroups:
+          - ""
+        apiVersions:
+          - v1
+        operations:
+          - CREATE
+        resources:
+          - pods
+    sideEffects: NoneOnDryRun
+    timeoutSeconds: 2
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  labels:
+    app.kubernetes.io/name: graceguard
+    app.kubernetes.io/version: 0.1.0
+  name: graceguard
+webhooks:
+  - admissionReviewVersions:
+      - v1
+    clientConfig:
+      service:
+        name: graceguard
+        namespace: graceguard
+        path: /validate
+        port: 443
+    failurePolicy: Ignore
+    matchConditions:
+      - expression: "!request.userInfo.username.startsWith('system:node:') && !(request.userInfo.username in ['system:apiserver', 'system:cloud-controller-manager', 'system:kube-controller-manager', 'system:kube-scheduler', 'system:serviceaccount:kube-system:attachdetach-controller', 'system:serviceaccount:kube-system:cloud-controller-manager', 'system:serviceaccount:kube-system:cloud-node-controller', 'system:serviceaccount:kube-system:cloud-provider', 'system:serviceaccount:kube-system:cronjob-controller', 'system:serviceaccount:kube-system:daemon-set-controller', 'system:serviceaccount:kube-system:deployment-controller', 'system:serviceaccount:kube-system:device-taint-eviction-controller', 'system:serviceaccount:kube-system:disruption-controller', 'system:serviceaccount:kube-system:ephemeral-volume-controller', 'system:serviceaccount:kube-system:expand-controller', 'system:serviceaccount:kube-system:generic-garbage-collector', 'system:serviceaccount:kube-system:horizontal-pod-autoscaler', 'system:serviceaccount:kube-system:job-controller', 'system:serviceaccount:kube-system:namespace-controller', 'system:serviceaccount:kube-system:node-controller', 'system:serviceaccount:kube-system:persistent-volume-binder', 'system:serviceaccount:kube-system:pod-garbage-collector', 'system:serviceaccount:kube-system:pv-protection-controller', 'system:serviceaccount:kube-system:pvc-protection-controller', 'system:serviceaccount:kube-system:replicaset-controller', 'system:serviceaccount:kube-system:replication-controller', 'system:serviceaccount:kube-system:resource-claim-controller', 'system:serviceaccount:kube-system:route-controller', 'system:serviceaccount:kube-system:service-controller', 'system:serviceaccount:kube-system:statefulset-controller', 'system:serviceaccount:kube-system:storage-version-migrator-controller', 'system:serviceaccount:kube-system:ttl-after-finished-controller', 'system:serviceaccount:kube-system:ttl-controller'])"
+        name: not-the-control-plane
+      - expression: "request.operation == 'CREATE' ? true : request.operation == 'UPDATE' && request.resource.resource == 'nodes' && (!has(request.subResource) || request.subResource == '') ? (((has(object.spec.taints) && object.spec.taints.exists(t, t.effect == 'NoExecute')) || (has(object.metadata.annotations) && (!has(oldObject.metadata.annotations) || object.metadata.annotations != oldObject.metadata.annotations))) || (has(object.spec.taints) && object.spec.taints.exists(t, t.effect == 'NoExecute')) || (has(object.spec.taints) && object.spec.taints.exists(t, t.key == 'node.kubernetes.io/out-of-service'))) : request.operation == 'DELETE' && request.resource.resource == 'pods' && (!has(request.subResource) || request.subResource == '') ? ((has(oldObject.spec.nodeName) && !(has(oldObject.status.phase) && oldObject.status.phase in ['Succeeded', 'Failed']))) : request.operation == 'UPDATE' && request.resource.resource == 'persistentvolumeclaims' && (!has(request.subResource) || request.subResource == '') ? (((has(oldObject.metadata.finalizers) && 'kubernetes.io/pvc-protection' in oldObject.metadata.finalizers) && !(has(object.metadata.finalizers) && 'kubernetes.io/pvc-protection' in object.metadata.finalizers))) : request.operation == 'UPDATE' && request.resource.resource == 'persistentvolumeclaims' && has(request.subResource) && request.subResource == 'status' ? (((has(oldObject.metadata.finalizers) && 'kubernetes.io/pvc-protection' in oldObject.metadata.finalizers) && !(has(object.metadata.finalizers) && 'kubernetes.io/pvc-protection' in object.metadata.finalizers))) : request.operation == 'UPDATE' && request.resource.resource == 'persistentvolumes' && (!has(request.subResource) || request.subResource == '') ? (((has(oldObject.metadata.finalizers) && 'kubernetes.io/pv-protection' in oldObject.metadata.finalizers) && !(has(object.metadata.finalizers) && 'kubernetes.io/pv-protection' in object.metadata.finalizers))) : request.operation == 'UPDATE' && request.resource.resource == 'persistentvolumes' && has(request.subResource) && request.subResource == 'status' ? (((has(oldObject.metadata.finalizers) && 'kubernetes.io/pv-protection' in oldObject.metadata.finalizers) && !(has(object.metadata.finalizers) && 'kubernetes.io/pv-protection' in object.metadata.finalizers))) : request.operation == 'UPDATE' && request.resource.resource == 'statefulsets' && has(request.subResource) && request.subResource == 'scale' ? (((has(object.spec) && has(object.spec.replicas) ? object.spec.replicas : 0) < (has(oldObject.spec) && has(oldObject.spec.replicas) ? oldObject.spec.replicas : 0))) : request.operation == 'UPDATE' && request.resource.resource == 'deployments' && has(request.subResource) && request.subResource == 'scale' ? (((has(object.spec) && has(object.spec.replicas) ? object.spec.replicas : 0) < (has(oldObject.spec) && has(oldObject.spec.replicas) ? oldObject.spec.replicas : 0))) : request.operation == 'UPDATE' && request.resource.resource == 'replicasets' && has(request.subResource) && request.subResource == 'scale' ? (((has(object.spec) && has(object.spec.replicas) ? object.spec.replicas : 0) < (has(oldObject.spec) && has(oldObject.spec.replicas) ? oldObject.spec.replicas : 0))) : request.operation == 'DELETE' && request.resource.resource == 'services' && (!has(request.subResource) || request.subResource == '') ? ((has(oldObject.spec.ports) && oldObject.spec.ports.exists(p, p.port == 2049))) : true"
+        name: a-rule-could-fire
+    matchPolicy: Equivalent
+    name: validate.graceguard.dev
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values:
+            - graceguard
+    rules:
+      - apiGroups:
+          - apps
+        apiVersions:
+          - v1
+        operations:
+          - CREATE
+          - DELETE
+          - UPDATE
+        resources:
+          - daemonsets
+          - deployments
+          - replicasets
+          - statefulsets
+      - apiGroups:
+          - ""
+        apiVersions:
+          - v1
+        operations:
+          - DELETE
+          - UPDATE
+        resources:
+          - nodes
+          - persistentvolumeclaims
+          - persistentvolumes
+      - apiGroups:
+          - ""
+        apiVersions:
+          - v1
+        operations:
+          - CREATE
+          - DELETE
+        resources:
+          - pods
+      - apiGroups:
+          - ""
+        apiVersions:
+          - v1
+        operations:
+          - CREATE
+          - UPDATE
+        resources:
+          - podtemplates
+          - replicationcontrollers
+      - apiGroups:
+          - batch
+        apiVersions:
+          - v1
+        operations:
+          - CREATE
+          - DELETE
+          - UPDATE
+        resources:
+          - jobs
+      - apiGroups:
+          - batch
+        apiVersions:
+          - v1
+        operations:
+          - CREATE
+          - UPDATE
+        resources:
+          - cronjobs
+      - apiGroups:
+          - ""
+        apiVersions:
+          - v1
+        operations:
+          - CREATE
+        resources:
+          - pods/eviction
+      - apiGroups:
+          - ""
+        apiVersions:
+          - v1
+        operations:
+          - UPDATE
+        resources:
+          - namespaces/finalize
+          - persistentvolumeclaims/status
+          - persistentvolumes/status
+      - apiGroups:
+          - ""
+        apiVersions:
+          - v1
+        operations:
+          - DELETE
+        resources:
+          - namespaces
+          - services
+      - apiGroups:
+          - apps
+        apiVersions:
+          - v1
+        operations:
+          - UPDATE
+        resources:
+          - deployments/scale
+          - replicasets/scale
+          - statefulsets/scale
+    sideEffects: NoneOnDryRun
+    timeoutSeconds: 5

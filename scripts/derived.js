@@ -1,0 +1,70 @@
+// The files that are derived from the source, and what each should hold.
+import { execFileSync } from 'node:child_process';
+import { fileURLToPath } from 'node:url';
+import { parseAllDocuments, stringify } from 'yaml';
+import { valuesSchema } from './values-schema.js';
+
+/** Built files do not exist when the scripts are type-checked. @type {(path: string) => Promise<any>} */
+const load = (path) => import(new URL(`../${path}`, import.meta.url).href);
+
+/** @type {typeof import('../src/policy/schema.js')} */
+const { policySchema } = await load('dist/policy/schema.js');
+/** @type {typeof import('../src/admission/registration.js')} */
+const { webhookConfigurations } = await load('dist/admission/registration.js');
+/** @type {typeof import('../src/model/rights.js')} */
+const { RIGHTS } = await load('dist/model/rights.js');
+/** @type {typeof import('../src/model/collections.js')} */
+const { groupBy } = await load('dist/model/collections.js');
+const { MODES } = await load('dist/model/finding.js');
+const { DURATION_PATTERN } = await load('dist/model/time.js');
+const { LOG_LEVELS } = await load('dist/server/log.js');
+const { findProgram, missing } = await load('test/lab/binaries.js');
+
+/** @type {(value: unknown) => string} */
+const json = (value) => `${JSON.stringify(value, null, 2)}\n`;
+
+/** @type {(source: string, documents: unknown[]) => string} */
+const yaml = (source, documents) =>
+  `# Made by \`npm run generate\` from ${source}. Do not edit.\n${documents
+    .map((document) => stringify(document, { version: '1.1', lineWidth: 0, aliasDuplicateObjects: false }))
+    .join('---\n')}`;
+
+/** RBAC rules, by scope. @type {(rights: readonly import('../src/model/rights.js').Right[]) => object} */
+const rulesOf = (rights) =>
+  Object.fromEntries(
+    [...groupBy(rights, ({ scope }) => scope)].map(([scope, inScope]) => [
+      scope,
+      [...groupBy(inScope, ({ group, verbs, name }) => `${group} ${verbs} ${name}`).values()].map((alike) => ({
+        apiGroups: [alike[0].group],
+        resources: alike.map(({ resource }) => resource),
+        ...(alike[0].name && { resourceNames: [alike[0].name] }),
+        verbs: alike[0].verbs,
+      })),
+    ]),
+  );
+
+function manifests() {
+  if (missing(['helm'])) throw new Error(`rendering the manifests ${missing(['helm'])}`);
+  const chart = fileURLToPath(new URL('../deploy/chart', import.meta.url));
+  const args = ['template', 'graceguard', chart, '--namespace=graceguard', '--kube-version=1.34.0'];
+  // Written afresh, since versions of Helm differ in blank lines and comments.
+  const objects = parseAllDocuments(execFileSync(findProgram('helm'), args, { encoding: 'utf8' }));
+  return yaml('deploy/chart', objects.map((document) => document.toJS()).filter(Boolean));
+}
+
+/** In order: the manifests are rendered from the files before them. @type {Record<string, () => string>} */
+export const DERIVED = {
+  'policies/policy.schema.json': () => json(policySchema()),
+  'deploy/chart/values.schema.json': () =>
+    json(valuesSchema(policySchema(), { modes: MODES, logLevels: LOG_LEVELS, duration: DURATION_PATTERN })),
+  'deploy/chart/files/webhooks.yaml': () => {
+    const service = { namespace: 'graceguard', name: 'graceguard', port: 443 };
+    const items = webhookConfigurations({ endpoint: { service }, skipNamespaces: [service.namespace] });
+    return yaml('src/admission/registration.ts', [{ items }]);
+  },
+  'deploy/chart/files/rights.yaml': () =>
+    yaml('src/model/rights.ts', [
+      Object.fromEntries(Object.entries(RIGHTS).map(([feature, rights]) => [feature, rulesOf(rights)])),
+    ]),
+  'deploy/manifests/graceguard.yaml': manifests,
+};

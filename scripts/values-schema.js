@@ -1,0 +1,81 @@
+// The JSON Schema of the chart's values.
+
+/** @type {(properties: object) => object} */
+const section = (properties) => ({ type: 'object', additionalProperties: false, properties });
+const text = { type: 'string' };
+const flag = { type: 'boolean' };
+const object = { type: 'object' };
+const objects = { type: 'array', items: object };
+const labels = { type: 'object', additionalProperties: text };
+const port = { type: 'integer', minimum: 1, maximum: 65535 };
+// The pods are not root, and have no capabilities.
+const podPort = { ...port, minimum: 1024 };
+const replicas = { type: 'integer', minimum: 0 };
+
+/**
+ * The policy's own schema is part of it, so that Helm refuses a misspelt policy before any pod sees it.
+ * @type {(policySchema: Record<string, unknown>, words: { modes: readonly string[], logLevels: readonly string[], duration: string }) => object}
+ */
+export const valuesSchema = (
+  { $schema, definitions, required: _required, ...policy },
+  { modes, logLevels, duration },
+) => ({
+  $schema,
+  title: 'graceguard chart values',
+  ...section({
+    // Helm adds the first to a subchart's values, and a parent chart's condition often names the second.
+    global: object,
+    enabled: flag,
+    image: section({
+      repository: { ...text, minLength: 1 },
+      tag: text,
+      digest: { ...text, pattern: '^(sha256:[0-9a-f]{64})?$' },
+      pullPolicy: { enum: ['Always', 'IfNotPresent', 'Never'] },
+    }),
+    imagePullSecrets: objects,
+    mode: { enum: ['', ...modes] },
+    policy,
+    existingPolicyConfigMap: text,
+    logLevel: { enum: logLevels },
+    webhook: section({
+      replicas,
+      port: podPort,
+      metricsPort: podPort,
+      servicePort: port,
+      skipNamespaces: { type: 'array', items: { ...text, pattern: '^[a-z0-9]([a-z0-9-]*[a-z0-9])?$' } },
+      annotations: labels,
+      hostNetwork: flag,
+      resources: object,
+    }),
+    watchdog: section({
+      enabled: flag,
+      separate: flag,
+      replicas,
+      metricsPort: podPort,
+      removal: flag,
+      probeAdmission: flag,
+      notifySecret: section({ name: text, key: { ...text, minLength: 1 } }),
+      env: objects,
+      heapMiB: { type: 'integer', minimum: 128, maximum: 65536 },
+      resources: object,
+    }),
+    tls: section({
+      source: { enum: ['self-managed', 'cert-manager', 'existing'] },
+      overlap: { ...text, pattern: duration },
+      issuerRef: section({ name: text, kind: text, group: text }),
+      secretName: text,
+      caBundle: text,
+    }),
+    priorityClassName: text,
+    nodeSelector: labels,
+    tolerations: objects,
+    affinity: object,
+    topologySpreadConstraints: objects,
+    podLabels: labels,
+    podAnnotations: labels,
+    podSecurityContext: object,
+    networkPolicy: section({ enabled: flag, webhookFrom: objects, metricsFrom: objects }),
+    monitoring: section({ serviceMonitor: flag, alerts: flag, dashboard: flag, labels, docsUrl: text }),
+  }),
+  definitions,
+});
