@@ -4,6 +4,7 @@ export const ANNOTATIONS = {
   allow: 'graceguard.dev/allow',
   allowUntil: 'graceguard.dev/allow-until',
   hold: 'graceguard.dev/hold',
+  incidents: 'graceguard.dev/incidents',
   rebootPlanned: 'graceguard.dev/reboot-planned',
   receipt: 'graceguard.dev/receipt',
   risks: 'graceguard.dev/risks',
@@ -16,3 +17,4 @@ export const CONFIGURATION_NAME = 'graceguard';
 export const WATCHDOG_LEASE = 'graceguard-watchdog';
 export const VALIDATING_WEBHOOK = 'validate.graceguard.dev';
 export const MUTATING_WEBHOOK = 'mutate.graceguard.dev';
+export const WATCHDOG_LEASE = 'graceguard-watchdog';

@@ -96,6 +96,11 @@ export class Policy {
     return this.#overrides.filter(({ expiresAt }) => now >= expiresAt).map(({ layer }) => layer);
   }
 
+  /** Whether the watchdog is in a dry run whatever overrides apply. */
+  isAllDryRun(): boolean {
+    return this.base.watchdog.dryRun && this.#overrides.every(({ layer }) => this.#merged([layer]).watchdog.dryRun);
+  }
+
   #merged(layers: readonly Layer[]): Settings {
     return settingsOf([this.file, ...layers, this.#forced].reduce<Layer>((base, layer) => merge(base, layer), {}));
   }

@@ -1,0 +1,21 @@
+import type { Api } from '../cluster/api.ts';
+import type { Term } from '../cluster/election.ts';
+import type { Logger } from '../model/logger.ts';
+import type { Policy } from '../policy/policy.ts';
+import type { WatchdogMetrics } from './metrics.ts';
+import type { CensusTaker } from './outage.ts';
+
+/** What the steps of one term as leader share. */
+export interface Context {
+  /** Rate-limited. */
+  readonly api: Api;
+  /** Not rate-limited, and on connections of its own: for the Lease and the gate. */
+  readonly urgentApi: Api;
+  readonly policy: () => Policy;
+  readonly term: Term;
+  readonly census: CensusTaker;
+  /** Milliseconds between two looks at a pod that has not changed. */
+  readonly recheck: number;
+  readonly metrics: WatchdogMetrics;
+  readonly log: Logger;
+}

@@ -1,0 +1,106 @@
+// What a notification says, whatever its format.
+import { groupBy, unique } from '../model/collections.ts';
+import type { Diagnosis, Step } from '../model/diagnosis.ts';
+import { count, kubectl, plain } from '../model/text.ts';
+import { formatTime } from '../model/time.ts';
+import { objectIn } from '../model/view.ts';
+import { MASS_OUTAGE, OVERFLOW } from './incidents.ts';
+import type { Entry } from './ledger.ts';
+import { type Census, describeOutage, isMassOutage } from './outage.ts';
+import type { Stuck } from './stuck.ts';
+
+const MOST_OBJECTS = 20;
+const NOUNS: Readonly<Record<string, string>> = { Pod: 'pod', PersistentVolumeClaim: 'claim', Namespace: 'namespace' };
+
+type Described = Pick<Diagnosis, 'kind' | 'namespace' | 'name' | 'uid' | 'node' | 'cause' | 'forceDelete' | 'summary'>;
+
+/** This is also the `json` format, so its fields are a contract. */
+export interface Message {
+  readonly version: 1;
+  readonly status: 'stuck' | 'cleared';
+  readonly cluster: string;
+  readonly incident: string;
+  readonly openedAt: string;
+  readonly title: string;
+  readonly summary: string;
+  /** Why graceguard has not removed the pods, or that it will. */
+  readonly removal?: string | undefined;
+  readonly count: number;
+  readonly causes: Readonly<Record<string, number>>;
+  readonly objects: readonly (Described & { readonly stuckSince: string; readonly risks: readonly string[] })[];
+  readonly nextSteps: readonly Step[];
+}
+
+export function whyCommand({ kind, namespace, name }: Diagnosis): string {
+  const type = kind === 'PersistentVolumeClaim' ? 'pvc' : kind.toLowerCase();
+  // kubectl looks for a plugin only if its name comes before any flag.
+  return kubectl(undefined, 'graceguard', 'why', `${type}/${name}`, ...(namespace ? ['-n', namespace] : []));
+}
+
+function placeOf(subject: string): string {
+  if (subject === MASS_OUTAGE) return 'in a mass outage';
+  if (subject === OVERFLOW) return 'in further places';
+  if (subject === 'admission') return 'behind admission';
+  return `${subject.startsWith('node/') ? 'on' : 'in'} ${plain(subject).replace('/', ' ')}`;
+}
+
+function removalOf(members: readonly Stuck[], census: Census | undefined): string | undefined {
+  const nodes = census && objectIn(census);
+  if (nodes && isMassOutage(nodes)) return describeOutage(nodes);
+  const pods = members.filter(({ tracked }) => tracked.kind === 'Pod');
+  const texts = pods.map(({ refusal }) => {
+    if (refusal?.reason === 'too-early') return 'Removal is not yet due.';
+    if (refusal?.reason === 'disabled') return refusal.text;
+    return refusal ? `Not removed (${refusal.reason}): ${refusal.text}` : 'Removal is due.';
+  });
+  return unique(texts).slice(0, 2).join(' ') || undefined;
+}
+
+function headOf(status: Message['status'], { cluster, subject, openedAt }: Entry) {
+  return {
+    version: 1,
+    status,
+    cluster: plain(cluster),
+    incident: plain(subject),
+    openedAt: formatTime(openedAt),
+  } as const;
+}
+
+/** `members` is not empty. */
+export function stuckMessage(entry: Entry, members: readonly Stuck[], census: Census | undefined): Message {
+  // An exclusive pod comes first, since its steps are the ones that must not be got wrong.
+  const rank = ({ diagnosis }: Stuck): number => (diagnosis.kind === 'Pod' ? Number(!diagnosis.exclusive) : 2);
+  const sorted = members.toSorted((a, b) => rank(a) - rank(b) || a.since - b.since);
+  const { diagnosis: first } = sorted[0] as Stuck;
+  const amounts = [...groupBy(sorted, ({ diagnosis }) => diagnosis.kind)].map(([kind, all]) =>
+    count(all.length, NOUNS[kind] ?? kind),
+  );
+  const causes = [...groupBy(sorted, ({ diagnosis }) => diagnosis.cause)].map(([cause, all]) => [cause, all.length]);
+  const verdict = first.kind === 'Pod' ? ` A force delete of ${plain(first.name)} is ${first.forceDelete}.` : '';
+  return {
+    ...headOf('stuck', entry),
+    title: `[${plain(entry.cluster)}] ${amounts.join(', ')} stuck in Terminating ${placeOf(entry.subject)}`,
+    summary: first.summary + verdict,
+    removal: removalOf(sorted, census),
+    count: members.length,
+    causes: Object.fromEntries(causes),
+    objects: sorted.slice(0, MOST_OBJECTS).map(({ diagnosis, since, risks }) => {
+      const { kind, namespace, name, uid, node, cause, forceDelete, summary } = diagnosis;
+      return { kind, namespace, name, uid, node, cause, forceDelete, summary, stuckSince: formatTime(since), risks };
+    }),
+    nextSteps: [...first.nextSteps, { text: 'See the evidence', command: whyCommand(first) }],
+  };
+}
+
+export function clearedMessage(entry: Entry): Message {
+  const place = placeOf(entry.subject);
+  return {
+    ...headOf('cleared', entry),
+    title: `[${plain(entry.cluster)}] Cleared: stuck in Terminating ${place}`,
+    summary: `Nothing is stuck ${place} any more. Whatever is stuck for another reason gets a message of its own.`,
+    count: 0,
+    causes: {},
+    objects: [],
+    nextSteps: [],
+  };
+}

@@ -1,0 +1,37 @@
+import type { Api } from '../cluster/api.ts';
+import { type EventDraft, writeEvent } from '../cluster/events.ts';
+import { messageOf } from '../model/errors.ts';
+import { fullName } from '../model/kinds.ts';
+import type { Logger } from '../model/logger.ts';
+import { type Actor, type Case, groundsOf } from './clearance.ts';
+import { isNamespaceClosed, ownerOf, referenceTo } from './event-subjects.ts';
+
+export function removalFields(facts: Case): object {
+  const { namespace, name, uid, node, cause, proof = 'replaceable', exclusive, evidence } = facts.diagnosis;
+  return { namespace, name, uid, node, cause, proof, exclusive, grounds: groundsOf(facts), evidence };
+}
+
+/** Writes the evidence on the pod, and on its owner, where people will look once the pod is gone. */
+export async function recordRemoval(
+  api: Api,
+  facts: Case,
+  { actor, log }: { actor: Actor; log: Logger },
+): Promise<void> {
+  const { pod, diagnosis } = facts;
+  const message = [
+    `${actor === 'person' ? 'graceguard resolve' : 'The watchdog'} removed pod ${fullName(pod)} (${diagnosis.cause}).`,
+    groundsOf(facts),
+    ...diagnosis.evidence.map(({ source, text }) => `[${source}] ${text}`),
+  ].join(' ');
+  const write = (about: EventDraft['about']): Promise<void> =>
+    writeEvent(api, { about, type: 'Warning', reason: 'StuckPodRemoved', message, topic: diagnosis.uid ?? '' });
+  const owner = ownerOf(pod);
+  try {
+    await Promise.all([write(referenceTo(pod)), owner && write(owner)]).catch((error: unknown) => {
+      if (!isNamespaceClosed(error)) throw error;
+      return write({ apiVersion: 'v1', kind: 'Namespace', name: diagnosis.namespace });
+    });
+  } catch (error) {
+    log.error({ pod: fullName(pod), error: messageOf(error) }, 'could not record the removal in an Event');
+  }
+}

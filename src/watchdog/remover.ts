@@ -1,0 +1,99 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Tracked } from '../cluster/watch.ts';
+import { MINUTE, SECOND } from '../model/time.ts';
+import { byOutage, type Refusal, refusal } from './clearance.ts';
+import type { Context } from './context.ts';
+import { Gate } from './gate.ts';
+import type { Stuck } from './stuck.ts';
+
+/** A round of removals works from one list of stuck pods, and one count of the nodes, for no longer than this. */
+const ROUND = 10 * SECOND;
+/** Refusals that mean only that the pod is not due, or needs nothing more. */
+const ROUTINE: readonly Refusal['reason'][] = ['disabled', 'too-early', 'gone'];
+const NO_RIGHT =
+  'removal is on, but this account may not delete pods. Grant it delete on pods, or set watchdog.resolve.enabled to false. Reporting goes on';
+
+interface Attempts {
+  /** On the monotonic clock. */
+  retryAt: number;
+  /** It was removed, or would have been. */
+  done?: 'real' | 'dry';
+  readonly refusals: Set<Refusal['reason']>;
+}
+
+function runOf({ dryRun }: Pick<Stuck, 'dryRun'>): 'real' | 'dry' {
+  return dryRun ? 'dry' : 'real';
+}
+
+/** Step 3: takes pods that look removable to the gate, one at a time and within the budget. */
+export class Remover {
+  readonly #context: Context;
+  readonly #gate: Gate;
+  readonly #attempts = new WeakMap<Tracked, Attempts>();
+  /** Removals are spaced evenly from the start of the term, so neither a failover nor a quiet spell allows a burst. */
+  readonly #spentAt = { real: performance.now(), dry: performance.now() };
+  #saidForbidden = false;
+
+  constructor(context: Context) {
+    const { urgentApi: api, policy, log, term } = context;
+    this.#context = context;
+    this.#gate = new Gate({ api, actor: 'watchdog', policy, log, mayAct: () => term.mayAct() });
+  }
+
+  async removeDue(stuck: readonly Stuck[]): Promise<void> {
+    const began = performance.now();
+    for (const pod of stuck) if (pod.refusal) this.#note(pod, pod.refusal);
+    const candidates = stuck
+      .filter((pod) => pod.tracked.kind === 'Pod' && !pod.refusal)
+      .map((pod) => ({ pod, attempts: this.#attemptsAt(pod) }))
+      .filter(({ pod, attempts }) => attempts.done !== runOf(pod) && attempts.retryAt <= began)
+      .sort((a, b) => a.attempts.retryAt - b.attempts.retryAt || a.pod.since - b.pod.since);
+    for (const { pod } of candidates) {
+      if (!this.#context.term.mayAct() || performance.now() > began + ROUND) return;
+      const wait = this.#spentAt[runOf(pod)] + MINUTE / pod.settings.resolve.maxPerMinute - performance.now();
+      if (wait > SECOND) {
+        this.#note(pod, refusal('budget', 'It waits its turn under watchdog.resolve.maxPerMinute.'));
+        continue;
+      }
+      if (wait > 0) await sleep(wait);
+      await this.#attempt(pod);
+    }
+  }
+
+  async #attempt(pod: Stuck): Promise<void> {
+    const { metrics, recheck } = this.#context;
+    const attempts = this.#attemptsAt(pod);
+    const census = await this.#context.census(Math.max(pod.examinedAt, performance.now() - ROUND));
+    const outage = byOutage(census);
+    const outcome = outage ? { refusal: outage } : await this.#gate.remove(pod.diagnosis, census);
+    // A refusal by the gate spends budget too, which bounds the gate's calls.
+    if (!outage) this.#spentAt[runOf(pod)] = performance.now();
+    if (outcome.refusal) {
+      const lasting = outcome.refusal.reason === 'forbidden' || outcome.refusal.reason === 'delete-failed';
+      attempts.retryAt = performance.now() + (lasting ? 10 : 1) * recheck;
+      this.#note(pod, outcome.refusal);
+      return;
+    }
+    attempts.done = runOf(outcome);
+    metrics.removals.inc({ cause: outcome.facts.diagnosis.cause, dry_run: String(outcome.dryRun) });
+  }
+
+  #attemptsAt({ tracked }: Stuck): Attempts {
+    const attempts = this.#attempts.get(tracked) ?? { retryAt: 0, refusals: new Set() };
+    this.#attempts.set(tracked, attempts);
+    return attempts;
+  }
+
+  #note(pod: Stuck, { reason, text }: Refusal): void {
+    if (ROUTINE.includes(reason)) return;
+    const { refusals } = this.#attemptsAt(pod);
+    if (refusals.has(reason)) return;
+    refusals.add(reason);
+    const { metrics, log } = this.#context;
+    const { namespace, name, uid, cause } = pod.diagnosis;
+    metrics.refusals.inc({ reason });
+    if (reason !== 'forbidden') log.info({ namespace, name, uid, cause, reason, detail: text }, 'not removed');
+    else if (!this.#saidForbidden) log.error({ error: text }, NO_RIGHT);
+    this.#saidForbidden ||= reason === 'forbidden';
+  }
+}

@@ -1,0 +1,123 @@
+import { statusOf } from '../cluster/api.ts';
+import { type EventDraft, eventName, writeEvent } from '../cluster/events.ts';
+import type { Tracked } from '../cluster/watch.ts';
+import { groupBy, mapLimited } from '../model/collections.ts';
+import { messageOf } from '../model/errors.ts';
+import { count, some } from '../model/text.ts';
+import { MINUTE } from '../model/time.ts';
+import type { Context } from './context.ts';
+import { isNamespaceClosed, ownerOf, referenceTo } from './event-subjects.ts';
+import { whyCommand } from './message.ts';
+import type { Stuck } from './stuck.ts';
+
+/** The API server drops an Event after an hour. */
+const REFRESH = 30 * MINUTE;
+const WRITES_AT_ONCE = 4;
+/** So that a long backlog of writes is drawn up again from what is still stuck. */
+const WRITES_PER_ROUND = 500;
+
+interface Report {
+  /** The same for as long as the Event has nothing new to say. */
+  readonly key: string;
+  readonly draft: () => EventDraft;
+}
+
+function warning(about: EventDraft['about'], { diagnosis }: Stuck, message: string): EventDraft {
+  return { about, type: 'Warning', reason: 'StuckTerminating', topic: diagnosis.cause, message };
+}
+
+function ownReport(stuck: Stuck): Report {
+  const { tracked, diagnosis, risks } = stuck;
+  const message = (): string =>
+    [
+      `${diagnosis.cause}: ${diagnosis.summary}`,
+      ...(tracked.kind === 'Pod' ? [`A force delete is ${diagnosis.forceDelete}. ${diagnosis.verdict}`] : []),
+      ...(risks.length > 0 ? [`Risks in its spec: ${risks.join(', ')}.`] : []),
+      `Run: ${whyCommand(diagnosis)}`,
+    ].join(' ');
+  return {
+    key: `${tracked.uid}/${diagnosis.cause}/${diagnosis.forceDelete}`,
+    draft: () => warning(referenceTo(tracked.object), stuck, message()),
+  };
+}
+
+/** One Event for all of an owner's pods that share a cause. It is brought up to date when their number has doubled. */
+function ownerReports(stuck: readonly Stuck[]): Report[] {
+  const owned = stuck.filter(({ tracked }) => tracked.kind === 'Pod' && ownerOf(tracked.object));
+  const groups = groupBy(owned, ({ tracked, diagnosis }) => `${ownerOf(tracked.object)?.uid}/${diagnosis.cause}`);
+  return [...groups].map(([key, pods]) => {
+    const first = pods[0] as Stuck;
+    const names = (): string => some(pods.map(({ diagnosis }) => diagnosis.name));
+    const message = (): string =>
+      `${first.diagnosis.cause}: ${count(pods.length, 'pod')} stuck in Terminating: ${names()}. Run: ${whyCommand(first.diagnosis)}`;
+    return {
+      key: `${key}/${Math.floor(Math.log2(pods.length))}`,
+      draft: () => warning(ownerOf(first.tracked.object) ?? {}, first, message()),
+    };
+  });
+}
+
+/** Step 1: a log line and Events for what is stuck, once for each cause. */
+export class Reporter {
+  readonly #context: Context;
+  readonly #logged = new Map<Tracked, string>();
+  /** When each report is next written, on the monotonic clock. */
+  #dueAt = new Map<string, number>();
+  #complained = false;
+
+  constructor(context: Context) {
+    this.#context = context;
+  }
+
+  log(stuck: readonly Stuck[]): void {
+    const { log } = this.#context;
+    for (const { tracked, diagnosis, risks, dryRun } of stuck) {
+      const { kind, namespace, name, uid, node, cause, forceDelete, summary } = diagnosis;
+      if (this.#logged.get(tracked) === `${cause}/${forceDelete}/${dryRun}`) continue;
+      this.#logged.set(tracked, `${cause}/${forceDelete}/${dryRun}`);
+      log.warn({ kind, namespace, name, uid, node, cause, forceDelete, summary, risks, dryRun }, 'stuck');
+    }
+    const still = new Set(stuck.map(({ tracked }) => tracked));
+    for (const tracked of this.#logged.keys()) {
+      if (still.has(tracked)) continue;
+      this.#logged.delete(tracked);
+      const { namespace, name, uid } = tracked.object.metadata;
+      log.info({ kind: tracked.kind, namespace, name, uid }, 'no longer stuck');
+    }
+  }
+
+  async writeEvents(stuck: readonly Stuck[]): Promise<void> {
+    const real = stuck.filter(({ dryRun }) => !dryRun);
+    const reports = [...ownerReports(real), ...real.map(ownReport)];
+    this.#dueAt = new Map(reports.map(({ key }) => [key, this.#dueAt.get(key) ?? 0]));
+    const dueAt = ({ key }: Report): number => this.#dueAt.get(key) ?? 0;
+    const now = performance.now();
+    const due = reports.filter((report) => dueAt(report) <= now).sort((a, b) => dueAt(a) - dueAt(b));
+    const policy = this.#context.policy();
+    await mapLimited(due.slice(0, WRITES_PER_ROUND), WRITES_AT_ONCE, async ({ key, draft }) => {
+      // A new policy may be a dry run.
+      if (!this.#context.term.mayAct() || this.#context.policy() !== policy) return;
+      const pause = await this.#write(draft());
+      this.#dueAt.set(key, performance.now() + pause);
+    });
+  }
+
+  /** Gives the milliseconds until it is to be written again. */
+  async #write(draft: EventDraft): Promise<number> {
+    const { api, log, recheck } = this.#context;
+    try {
+      await writeEvent(api, draft);
+      this.#complained = false;
+      return REFRESH;
+    } catch (error) {
+      // The namespace gets an Event of its own, in `default`.
+      if (isNamespaceClosed(error)) return REFRESH;
+      log[this.#complained ? 'debug' : 'warn'](
+        { event: eventName(draft), error: messageOf(error) },
+        'could not write an Event',
+      );
+      this.#complained = true;
+      return statusOf(error) === 403 ? 10 * recheck : recheck;
+    }
+  }
+}

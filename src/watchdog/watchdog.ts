@@ -1,0 +1,100 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Registry } from 'prom-client';
+import { Election, type Term } from '../cluster/election.ts';
+import { TerminatingWatch, type Tracked } from '../cluster/watch.ts';
+import { SECOND } from '../model/time.ts';
+import { Chore } from './chore.ts';
+import type { Context } from './context.ts';
+import { Examiner } from './examiner.ts';
+import { type Status, WATCHED_KINDS, WatchdogMetrics } from './metrics.ts';
+import { Notifier } from './notifier.ts';
+import { sharedCensus } from './outage.ts';
+import { Remover } from './remover.ts';
+import { Reporter } from './reporter.ts';
+
+/** On shutdown, how long a removal or a message that is under way may take to be recorded. */
+const WIND_DOWN = 12 * SECOND;
+
+export interface WatchdogOptions extends Pick<Context, 'api' | 'urgentApi' | 'policy' | 'recheck' | 'log'> {
+  /** For the Lease. */
+  readonly namespace: string;
+  readonly leaseDuration: number;
+  readonly probeAdmission: boolean;
+  readonly registry: Registry;
+}
+
+/** Every replica watches. The leader also examines what it sees, and escalates what is stuck. */
+export class Watchdog {
+  readonly #options: WatchdogOptions;
+  readonly #election: Election;
+  readonly #watches: readonly TerminatingWatch[];
+  readonly #metrics: WatchdogMetrics;
+  #examiner: Examiner | undefined;
+
+  constructor(options: WatchdogOptions) {
+    const { api, urgentApi, namespace, leaseDuration, registry, log } = options;
+    this.#options = options;
+    this.#election = new Election(urgentApi, { namespace, duration: leaseDuration, log });
+    this.#watches = WATCHED_KINDS.map((kind) => new TerminatingWatch(api, kind, log));
+    this.#metrics = new WatchdogMetrics(registry, () => this.#status());
+  }
+
+  /** Works until the signal is aborted, lets what is under way finish, and only then gives up the Lease. */
+  async run(signal: AbortSignal): Promise<void> {
+    const resign = new AbortController();
+    const background = [this.#election.run(resign.signal), ...this.#watches.map((watch) => watch.run(signal))];
+    const stopped = new Promise((resolve) => signal.addEventListener('abort', resolve));
+    const leading = async (): Promise<void> => {
+      while (!signal.aborted)
+        await (this.#election.term ? this.#lead(this.#election.term, signal) : this.#pause(signal));
+    };
+    await Promise.race([leading(), stopped.then(() => sleep(WIND_DOWN))]);
+    resign.abort();
+    await Promise.all(background);
+  }
+
+  /** Nothing but the ledger on the Lease carries over from one term to the next. */
+  async #lead(held: Term, signal: AbortSignal): Promise<void> {
+    const { api, log, probeAdmission } = this.#options;
+    const term = { ...held, mayAct: () => !signal.aborted && held.mayAct() };
+    const context = { ...this.#options, term, census: sharedCensus(api), metrics: this.#metrics };
+    const examiner = new Examiner(context, probeAdmission);
+    const [reporter, notifier, remover] = [new Reporter(context), new Notifier(context), new Remover(context)];
+    const [reporting, removing] = [new Chore(log), new Chore(log)];
+    this.#examiner = examiner;
+    for (; this.#election.term === held && !signal.aborted; await this.#pause(signal)) {
+      if (!term.mayAct()) continue;
+      await examiner.sweep(
+        this.#terminating(),
+        this.#watches.every(({ settled }) => settled),
+      );
+      examiner.keepOnly(this.#terminating());
+      if (!term.mayAct() || !examiner.upToDate) continue;
+      const { stuck, complete } = examiner;
+      reporter.log(stuck);
+      reporting.startIfIdle(() => reporter.writeEvents(stuck));
+      notifier.update(stuck, complete);
+      removing.startIfIdle(() => remover.removeDue(stuck));
+    }
+    this.#examiner = undefined;
+    await Promise.all([removing.running, ...notifier.running]);
+  }
+
+  #pause(signal: AbortSignal): Promise<void> {
+    return sleep(Math.min(SECOND, this.#options.recheck), undefined, { signal }).catch(() => undefined);
+  }
+
+  #terminating(): Tracked[] {
+    return this.#watches.flatMap(({ tracked }) => [...tracked.values()]);
+  }
+
+  #status(): Status {
+    const leading = this.#election.term?.mayAct() ?? false;
+    return {
+      leading,
+      stuck: (leading && this.#examiner?.stuck) || [],
+      staleness: Math.max(...this.#watches.map(({ staleness }) => staleness)),
+      now: this.#options.api.clock.now(),
+    };
+  }
+}
