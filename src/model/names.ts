@@ -17,4 +17,3 @@ export const CONFIGURATION_NAME = 'graceguard';
 export const WATCHDOG_LEASE = 'graceguard-watchdog';
 export const VALIDATING_WEBHOOK = 'validate.graceguard.dev';
 export const MUTATING_WEBHOOK = 'mutate.graceguard.dev';
-export const WATCHDOG_LEASE = 'graceguard-watchdog';
