@@ -36,9 +36,9 @@ for (const rule of RULES) {
 
 export function subjectOf(request: Request, metadata: Metadata | undefined): Subject {
   const labels = metadata && (metadata.labels ?? {});
-  if (request.kind === 'Namespace')
-    return { namespace: request.name, namespaceLabels: labels, labels, user: request.user };
-  return { namespace: request.namespace, labels, user: request.user };
+  const { kind, namespace, name, user } = request;
+  if (kind === 'Namespace') return { namespace: name, kind, name, namespaceLabels: labels, labels, user };
+  return { namespace, kind, name, labels, user };
 }
 
 /** The metadata of the object acted on. A Scale or an Eviction does not carry its parent's, so that may be unknown. */

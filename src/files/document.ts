@@ -1,5 +1,14 @@
 export type Path = readonly (string | number)[];
 
+/** `spec.containers[0].name`. */
+export function dotted(path: Path): string {
+  return path.map((key, index) => (typeof key === 'number' ? `[${key}]` : `${index > 0 ? '.' : ''}${key}`)).join('');
+}
+
+export function undotted(text: string): Path {
+  return [...text.matchAll(/\[(\d+)\]|[^.[]+/g)].map(([key, index]) => (index === undefined ? key : Number(index)));
+}
+
 /** One YAML document or top-level JSON value. */
 export interface SourceDocument {
   readonly value: unknown;

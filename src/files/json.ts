@@ -88,6 +88,24 @@ function locator(text: string, start: number): (path: Path) => number {
   };
 }
 
+/** The first key that its object has had already, which JSON.parse lets replace the earlier one. */
+export function repeatedKeyIn(text: string, label: string): string | undefined {
+  const open: Set<string>[] = [];
+  const colon = /\s*:/y;
+  let problem: string | undefined;
+  scan(text, 0, (token, at, end) => {
+    if (NESTING[token] === 1) open.push(new Set());
+    if (NESTING[token] === -1) open.pop();
+    colon.lastIndex = end;
+    if (token !== '"' || !colon.test(text)) return false;
+    const key = text.slice(at, end);
+    if (open.at(-1)?.has(key)) problem = `${label}:${lineFinder(text)(at)}: the key ${key} is given twice.`;
+    open.at(-1)?.add(key);
+    return problem !== undefined;
+  });
+  return problem;
+}
+
 /** Reads JSON values that follow one another, as several `kubectl get -o json` into one file leave them. */
 export function parseJson(text: string, label: string): SourceDocument[] {
   const lineAt = lineFinder(text);

@@ -1,5 +1,6 @@
+import { UserError } from '../model/errors.ts';
 import type { SourceDocument } from './document.ts';
-import { JsonSyntaxError, parseJson } from './json.ts';
+import { JsonSyntaxError, parseJson, repeatedKeyIn } from './json.ts';
 import type { YamlOptions } from './yaml.ts';
 
 /**
@@ -14,7 +15,10 @@ export async function parseDocuments(
   let jsonError: JsonSyntaxError | undefined;
   if (/^\s*(\{\s*["}]|\{\s*$|\[)/.test(text)) {
     try {
-      return parseJson(text, label);
+      const documents = parseJson(text, label);
+      const repeated = options.uniqueKeys && repeatedKeyIn(text, label);
+      if (repeated) throw new UserError(repeated);
+      return documents;
     } catch (error) {
       if (!(error instanceof JsonSyntaxError) || error.message.endsWith('truncated.')) throw error;
       jsonError = error;

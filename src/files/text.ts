@@ -1,5 +1,6 @@
-import { readdirSync, readFileSync, realpathSync, statSync } from 'node:fs';
+import { createReadStream, readdirSync, readFileSync, realpathSync, statSync } from 'node:fs';
 import { join } from 'node:path';
+import { TextDecoder } from 'node:util';
 import { messageOf, UserError } from '../model/errors.ts';
 
 export const STDIN = '-';
@@ -11,17 +12,21 @@ export function labelOf(file: string): string {
 }
 
 /** The encoding that the first bytes show. Windows PowerShell's `>` writes UTF-16. */
-export function encodingOf(bytes: Uint8Array): 'utf-8' | 'utf-16le' | 'utf-16be' {
+function encodingOf(bytes: Uint8Array): 'utf-8' | 'utf-16le' | 'utf-16be' {
   const [first, second] = bytes;
   if ((first === 0xff && second === 0xfe) || (first !== 0 && second === 0)) return 'utf-16le';
   return (first === 0xfe && second === 0xff) || (first === 0 && second !== 0) ? 'utf-16be' : 'utf-8';
 }
 
+/** A decoder for a file that starts with these bytes. */
+export function decoderFor(head: Uint8Array, label: string): TextDecoder {
+  if (head[0] === 0x1f && head[1] === 0x8b) throw new UserError(`${label} is compressed. Unpack it with gunzip first.`);
+  return new TextDecoder(encodingOf(head));
+}
+
 /** Text with no byte order mark and with LF line ends. */
 export function decode(bytes: Buffer, label: string): string {
-  if (bytes[0] === 0x1f && bytes[1] === 0x8b)
-    throw new UserError(`${label} is compressed. Unpack it with gunzip first.`);
-  const text = new TextDecoder(encodingOf(bytes)).decode(bytes);
+  const text = decoderFor(bytes, label).decode(bytes);
   if (text.includes('\0')) throw new UserError(`${label} is not a text file in UTF-8 or UTF-16.`);
   // Joining files leaves their marks at the start of a line, and DOS tools end a file with Ctrl-Z.
   const tidy = text.replace(/\r+\n?/g, '\n').replace(/^\ufeff+/gm, '');
@@ -54,17 +59,25 @@ export function readTextSync(file: string): string {
   }
 }
 
-/** Reads a file or, for `-`, standard input. */
+export function bytesOf(file: string): AsyncIterable<Buffer> {
+  return file === STDIN ? process.stdin : createReadStream(file);
+}
+
+/** Reads a file, a pipe or, for `-`, standard input. */
 export async function readText(file: string): Promise<string> {
-  if (file !== STDIN) return readTextSync(file);
-  const chunks: Buffer[] = [];
-  let size = 0;
-  for await (const chunk of process.stdin as AsyncIterable<Buffer>) {
-    size += chunk.length;
-    checkSize(file, size);
-    chunks.push(chunk);
+  try {
+    if (file !== STDIN && statSync(file).isFile()) return readTextSync(file);
+    const chunks: Buffer[] = [];
+    let size = 0;
+    for await (const chunk of bytesOf(file)) {
+      size += chunk.length;
+      checkSize(file, size);
+      chunks.push(chunk);
+    }
+    return decode(Buffer.concat(chunks), labelOf(file));
+  } catch (error) {
+    throw cannotRead(file, error);
   }
-  return decode(Buffer.concat(chunks), labelOf(file));
 }
 
 export function isFolder(path: string): boolean {

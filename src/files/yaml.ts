@@ -3,15 +3,28 @@ import { messageOf, UserError } from '../model/errors.ts';
 import { lineFinder, MAX_DEPTH, type Path, type SourceDocument, tooDeep } from './document.ts';
 import { MEBIBYTE } from './text.ts';
 
-/** Parsed YAML takes some fifty times its size in memory. */
 const MAX_YAML_BYTES = 64 * MEBIBYTE;
+/** A document is parsed whole, and takes some sixty times its size in memory. */
+const MAX_DOCUMENT_BYTES = 24 * MEBIBYTE;
 const MAX_ALIASES = 10_000;
 
-/** kubectl reads YAML 1.1, where `off` is false and `0644` is octal, but leaves dates and `12:30` as strings. */
+/**
+ * kubectl reads YAML 1.1, where `off` is false and `0644` is octal, but leaves dates and `12:30` as strings. Its
+ * numbers also need a digit, so `.` and `e2` are strings too.
+ */
 function kubernetesTags(tags: Tags): Tags {
-  return tags.filter(
-    (tag) => typeof tag === 'string' || !(tag.tag.endsWith(':timestamp') || ('format' in tag && tag.format === 'TIME')),
-  );
+  return tags.flatMap((tag): Tags => {
+    if (typeof tag === 'string' || tag.collection) return [tag];
+    if (tag.tag.endsWith(':timestamp') || tag.format === 'TIME') return [];
+    const isFloat = tag.tag.endsWith(':float') && tag.test;
+    return [isFloat ? { ...tag, test: new RegExp(`(?=^[-+]?(\\.?\\d|\\.[iInN]))${tag.test?.source}`) } : tag];
+  });
+}
+
+/** Anchors can nest a value deeper than its text, or inside itself. */
+function isTooDeep(value: unknown, depth = 1): boolean {
+  if (typeof value !== 'object' || value === null) return false;
+  return depth > MAX_DEPTH || Object.values(value).some((item) => isTooDeep(item, depth + 1));
 }
 
 function childAt(
@@ -58,6 +71,15 @@ function* tokensOf(text: string, label: string, lineAt: (offset: number) => numb
   yield* parser.end();
 }
 
+function checkSize(text: string, label: string): void {
+  const refuse = (limit: number, what: string): never => {
+    throw new UserError(`${label} is over the limit of ${limit / MEBIBYTE} MiB for ${what}. Split it, or use -o json.`);
+  };
+  if (text.length > MAX_YAML_BYTES) refuse(MAX_YAML_BYTES, 'YAML');
+  if (text.length > MAX_DOCUMENT_BYTES && text.split(/^---\s/m).some(({ length }) => length > MAX_DOCUMENT_BYTES))
+    refuse(MAX_DOCUMENT_BYTES, 'one YAML document');
+}
+
 export interface YamlOptions {
   /** kubectl lets the last of two equal keys win, and published manifests rely on it. A policy should not. */
   readonly uniqueKeys?: boolean;
@@ -68,11 +90,7 @@ export function* parseYaml(
   label: string,
   { uniqueKeys = false }: YamlOptions = {},
 ): Generator<SourceDocument> {
-  if (text.length > MAX_YAML_BYTES) {
-    throw new UserError(
-      `${label} is over the limit of ${MAX_YAML_BYTES / MEBIBYTE} MiB for YAML. Split it, or use -o json.`,
-    );
-  }
+  checkSize(text, label);
   const lineAt = lineFinder(text);
   const composer = new Composer({ version: '1.1', customTags: kubernetesTags, uniqueKeys, logLevel: 'error' });
   for (const document of composer.compose(tokensOf(text, label, lineAt))) {
@@ -90,6 +108,7 @@ export function* parseYaml(
     } catch (cause) {
       throw new UserError(`${label}:${lineOf([])}: not valid YAML: ${messageOf(cause)}.`);
     }
+    if (isTooDeep(value)) throw new UserError(tooDeep(label, lineOf([])));
     if (value !== null && value !== undefined) yield { value, lineOf };
   }
 }

@@ -26,3 +26,10 @@ export interface Finding {
   /** The field concerned, such as `spec.replicas`. */
   readonly path: string | undefined;
 }
+
+/** A finding of `check`, which knows its file and line, or of `audit`, which knows its object's UID. */
+export interface PlacedFinding extends Finding {
+  readonly file?: string;
+  readonly line?: number;
+  readonly uid?: string | undefined;
+}

@@ -51,6 +51,8 @@ export interface Callers {
 
 export interface Match extends Callers {
   readonly namespaces?: readonly string[];
+  readonly kinds?: readonly string[];
+  readonly names?: readonly string[];
   readonly namespaceSelector?: LabelSelector;
   readonly objectSelector?: LabelSelector;
 }

@@ -1,4 +1,4 @@
-import type { Path, SourceDocument } from '../files/document.ts';
+import { dotted, type SourceDocument } from '../files/document.ts';
 import { parseDocuments } from '../files/parse.ts';
 import { filesUnder, isFolder, MEBIBYTE, readTextSync } from '../files/text.ts';
 import { UserError } from '../model/errors.ts';
@@ -45,10 +45,6 @@ function tidy(value: unknown, path = ''): unknown {
     return item === null && MAY_BE_EMPTY.test(below) ? [] : [[key, tidy(item, below)]];
   });
   return Object.fromEntries(entries);
-}
-
-function dotted(path: Path): string {
-  return path.map((key, index) => (typeof key === 'number' ? `[${key}]` : `${index > 0 ? '.' : ''}${key}`)).join('');
 }
 
 function failOn(parts: readonly Part[], problemsIn: (value: unknown) => PolicyProblem[]): void {

@@ -8,6 +8,8 @@ import type { Callers, Match } from './format.ts';
 export interface Subject {
   /** A Namespace is in itself. Undefined for a Node or a volume. */
   readonly namespace: string | undefined;
+  readonly kind?: string | undefined;
+  readonly name?: string | undefined;
   readonly namespaceLabels?: Labels | undefined;
   readonly labels: Labels | undefined;
   /** Undefined where nobody is calling, as in the watchdog. */
@@ -67,12 +69,14 @@ export function namespaceMatcher(match: Match): (namespace: string | undefined) 
 
 /** The rest of a match. */
 export function subjectMatcher(match: Match): Matcher {
-  const { objectSelector } = match;
+  const { kinds, objectSelector } = match;
   const isCaller = match.users || match.groups ? callerMatcher(match) : undefined;
   const namespaceSelector = needsNamespaceLabels(match) ? match.namespaceSelector : undefined;
   const test = (selector: LabelSelector | undefined, labels: Labels | undefined): boolean | undefined =>
     selector ? labels && selects(selector, labels) : true;
-  return ({ user, labels, namespaceLabels }) => {
+  const isName = match.names && globs(match.names);
+  return ({ kind = '', name, user, labels, namespaceLabels }) => {
+    if (kinds?.includes(kind) === false || (isName && !(name && isName(name)))) return false;
     if (isCaller && !(user && isCaller(user))) return false;
     const [object, namespace] = [test(objectSelector, labels), test(namespaceSelector, namespaceLabels)];
     return object === false || namespace === false ? false : object && namespace;

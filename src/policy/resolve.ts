@@ -19,5 +19,5 @@ export function resolveFor(policy: Policy, { kind, metadata }: KubeObject, view:
   const labels = metadata.labels ?? {};
   const subject =
     kind === 'Namespace' ? { namespace: metadata.name, namespaceLabels: labels } : { namespace: metadata.namespace };
-  return resolveIn(policy, { ...subject, labels }, view);
+  return resolveIn(policy, { ...subject, kind, name: metadata.name, labels }, view);
 }

@@ -1,5 +1,6 @@
 import { POD_CAUSES } from '../model/diagnosis.ts';
 import { ACTIONS, MODES } from '../model/finding.ts';
+import { KINDS } from '../model/kinds.ts';
 import { DURATION_PATTERN } from '../model/time.ts';
 import { RULES } from '../rules/index.ts';
 import type { Rule } from '../rules/rule.ts';
@@ -109,6 +110,13 @@ const LAYER = {
 function overrideSection(): Schema {
   const match = section('Where the override applies. Every key given must match; users and groups count as one.', {
     namespaces: names('Namespace names, in which * stands for anything.', 1),
+    kinds: {
+      description: 'The kinds of object acted on. For a scale or an eviction, that is the workload or the pod.',
+      type: 'array',
+      minItems: 1,
+      items: { enum: Object.keys(KINDS) },
+    },
+    names: names('Object names, in which * stands for anything.', 1),
     namespaceSelector: selector("Selects on the namespace's labels."),
     objectSelector: selector("Selects on the object's labels."),
     users: names('User names, in which * stands for anything.', 1),

@@ -1,0 +1,44 @@
+// The requests that the API server would send for writes that nobody has made.
+import { groupOf, KINDS, type Kind, type KubeObject, nameOf, type Pod } from '../model/kinds.ts';
+import { graceOf, isActive } from '../model/pod.ts';
+import type { DeleteOptions, Request, User } from '../model/request.ts';
+
+/** Neither the control plane nor automation, so every rule applies in full. */
+export const A_PERSON: User = { username: 'graceguard:person', groups: ['system:authenticated'] };
+
+export function creationOf(kind: Kind, object: KubeObject, user: User): Request {
+  const { apiVersion, resource } = KINDS[kind];
+  return {
+    uid: '',
+    operation: 'CREATE',
+    group: groupOf(apiVersion),
+    resource,
+    kind,
+    namespace: object.metadata.namespace,
+    name: nameOf(object),
+    user,
+    dryRun: false,
+    object,
+    oldObject: undefined,
+    deleteOptions: {},
+    collection: false,
+  };
+}
+
+/** The API server fills in a pod's grace before admission: 0 for one that has nothing to stop, or else its own. */
+function graceFor(pod: Pod): number {
+  const grace = isActive(pod) ? graceOf(pod.spec) : 0;
+  return grace < 0 ? 1 : grace;
+}
+
+/** What `kubectl delete` sends, with or without `--force`. */
+export function removalOf(kind: Kind, oldObject: KubeObject, user: User, force = false): Request {
+  const plain: DeleteOptions = kind === 'Pod' ? { gracePeriodSeconds: graceFor(oldObject) } : {};
+  return {
+    ...creationOf(kind, oldObject, user),
+    operation: 'DELETE',
+    object: undefined,
+    oldObject,
+    deleteOptions: { propagationPolicy: 'Background', ...(force ? { gracePeriodSeconds: 0 } : plain) },
+  };
+}

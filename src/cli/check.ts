@@ -1,0 +1,131 @@
+import type { Command } from 'commander';
+import { A_PERSON } from '../admission/simulated.ts';
+import { type CheckOptions, check } from '../check/check.ts';
+import { Inputs } from '../check/inputs.ts';
+import { DumpContents } from '../cluster/dump-contents.ts';
+import { dumpView } from '../cluster/dump-view.ts';
+import { expandPaths, labelOf, STDIN } from '../files/text.ts';
+import { unique } from '../model/collections.ts';
+import { UserError } from '../model/errors.ts';
+import type { PlacedFinding } from '../model/finding.ts';
+import { count, plain, quote } from '../model/text.ts';
+import { type ClusterView, emptyView } from '../model/view.ts';
+import { findingJson, findingText, totalsText } from '../output/findings.ts';
+import { githubAnnotations } from '../output/github.ts';
+import { sarifOf } from '../output/sarif.ts';
+import type { Policy } from '../policy/policy.ts';
+import type { PolicyFlags } from '../policy/store.ts';
+import { EXIT } from './exit.ts';
+import { examples, nowOption, outputOption, policyFrom, repeated, withPolicyFlags } from './flags.ts';
+
+const MOST_ERRORS = 20;
+
+interface Outcome {
+  readonly findings: readonly PlacedFinding[];
+  readonly errors: readonly string[];
+  readonly summary: string;
+  readonly version: string;
+}
+
+const json = (value: object): string => `${JSON.stringify(value, null, 2)}\n`;
+
+const FORMATS = {
+  text: ({ findings, summary }: Outcome) => `${findings.map(findingText).join('')}${summary}\n`,
+  json: ({ findings, errors }: Outcome) => json({ findings: findings.map(findingJson), errors }),
+  sarif: ({ findings, errors, version }: Outcome) =>
+    json(sarifOf(findings, { version, notes: errors, failed: errors.length > 0 })),
+  github: ({ findings, summary }: Outcome) => `${githubAnnotations(findings)}${summary}\n`,
+};
+
+interface CheckFlags extends PolicyFlags {
+  readonly delete?: boolean;
+  readonly force?: boolean;
+  readonly state?: readonly string[];
+  readonly now?: number;
+  readonly namespace?: string;
+  readonly as?: string;
+  readonly asGroup?: readonly string[];
+  readonly warningsAsErrors?: boolean;
+  readonly output: keyof typeof FORMATS;
+}
+
+function refuseConflicts(paths: readonly string[], flags: CheckFlags): void {
+  if (paths.length === 0 && flags.policy === undefined)
+    throw new UserError('give files, folders or - for standard input; or --policy alone, to check a policy.');
+  if (flags.force && !flags.delete) throw new UserError('--force goes with --delete.');
+  if (paths.includes(STDIN) && flags.state?.includes(STDIN))
+    throw new UserError('standard input can hold the manifests or the state, not both.');
+}
+
+async function clusterFrom({ state, now }: CheckFlags): Promise<ClusterView> {
+  const contents = state && (await DumpContents.read(state));
+  const time = now ?? contents?.ownTime() ?? Date.now();
+  return contents ? dumpView(contents, time) : emptyView(() => time);
+}
+
+function writeFrom(flags: CheckFlags): Pick<CheckOptions, 'user' | 'write'> {
+  const user = { username: flags.as ?? A_PERSON.username, groups: [...A_PERSON.groups, ...(flags.asGroup ?? [])] };
+  if (!flags.delete) return { user, write: 'create' };
+  return { user, write: flags.force ? 'force-delete' : 'delete' };
+}
+
+function remarksOn(policy: Policy, inputs: Inputs, now: number, flags: CheckFlags): string[] {
+  const expired = policy
+    .expiredOverrides(now)
+    .map(({ match, expires }) => `the override for ${JSON.stringify(match)} expired on ${expires}, and does nothing.`);
+  const unchecked = flags.policy === undefined ? [...inputs.policies] : [];
+  return [
+    ...expired,
+    ...unchecked.map(
+      (file) => `${labelOf(file)} is a policy. To check it, or to use it, pass: --policy ${quote(file)}`,
+    ),
+  ];
+}
+
+async function run(paths: readonly string[], flags: CheckFlags, command: Command): Promise<void> {
+  refuseConflicts(paths, flags);
+  const [policy, cluster] = [await policyFrom(flags), await clusterFrom(flags)];
+  const files = unique(expandPaths(paths));
+  const inputs = await Inputs.read(files, flags.namespace || 'default');
+  const { findings, errors: ruleErrors } = await check(inputs.items, { policy, cluster, ...writeFrom(flags) });
+  const errors = [...inputs.errors, ...ruleErrors];
+  const incomplete = errors.length > 0 ? ` The check is incomplete: ${count(errors.length, 'error')}.` : '';
+  const summary =
+    paths.length === 0
+      ? `${flags.policy} is a valid policy: mode ${policy.base.mode}, ${count(policy.file.overrides?.length ?? 0, 'override')}.`
+      : `${count(inputs.objects, 'object')} in ${count(files.length, 'file')}: ${totalsText(findings)}${incomplete}`;
+
+  const fails = findings.some(({ action }) => action === 'deny' || (action === 'warn' && flags.warningsAsErrors));
+  process.exitCode = fails ? EXIT.found : EXIT.ok;
+  if (errors.length > 0) process.exitCode = EXIT.failed;
+  const rest = errors.length > MOST_ERRORS ? [`and ${count(errors.length - MOST_ERRORS, 'more error')}`] : [];
+  for (const line of [...remarksOn(policy, inputs, cluster.now(), flags), ...errors.slice(0, MOST_ERRORS), ...rest])
+    console.error(`graceguard: ${plain(line)}`);
+  // With nothing read, "no findings" would only mislead.
+  if (errors.length > 0 && inputs.items.length === 0) return;
+  process.stdout.write(FORMATS[flags.output]({ findings, errors, summary, version: command.parent?.version() ?? '' }));
+}
+
+export function register(program: Command): void {
+  const command = program
+    .command('check')
+    .description('run the policy on manifests and saved AdmissionReviews, with no cluster')
+    .argument('[FILE...]', 'files, folders or - for standard input; with none, --policy itself is checked')
+    .option('--delete', 'judge deleting the manifests, not creating them')
+    .option('--force', 'with --delete: as kubectl delete --force')
+    .option('--state <path>', 'a dump, or kubectl get -o json output, to look things up in (repeatable)', repeated)
+    .option('-n, --namespace <name>', 'for manifests that name none (default: default)', (text) =>
+      text.replace(/^=/, ''),
+    )
+    .option('--as <user>', 'who writes the manifests (default: a person)')
+    .option('--as-group <group>', 'a group that they are in (repeatable)', repeated)
+    .option('--warnings-as-errors', 'exit with 1 on a warning too')
+    .addOption(outputOption(Object.keys(FORMATS)))
+    .addOption(nowOption());
+  examples(withPolicyFlags(command), [
+    '$0 check deploy/ --policy policy.yaml --mode enforce',
+    'helm template ./chart | $0 check - -n shop',
+    '$0 check --delete db.yaml --state cluster.json',
+    '$0 check --policy policy.yaml',
+  ]).action(run);
+}

@@ -1,0 +1,54 @@
+import { type Command, InvalidArgumentError } from 'commander';
+import { readLines } from '../files/lines.ts';
+import { STDIN } from '../files/text.ts';
+import { UserError } from '../model/errors.ts';
+import { DAY, formatTime, parseExpiry } from '../model/time.ts';
+import { overridesYaml, reportMarkdown, reportText } from '../output/report.ts';
+import { type Report, reportOf } from '../report/report.ts';
+import { Tally } from '../report/tally.ts';
+import { EXIT } from './exit.ts';
+import { examples, outputOption } from './flags.ts';
+
+const OVERRIDE_DAYS = 30;
+
+const FORMATS = {
+  text: reportText,
+  json: (report: Report) => `${JSON.stringify(report, null, 2)}\n`,
+  markdown: reportMarkdown,
+  // The file that this is appended to may not end its last line.
+  overrides: (report: Report) => overridesYaml(report).replace(/^---/, '\n---'),
+};
+
+interface ReportFlags {
+  readonly expires?: string;
+  readonly output: keyof typeof FORMATS;
+}
+
+function futureDate(text: string): string {
+  if ((parseExpiry(text) ?? 0) > Date.now()) return text;
+  throw new InvalidArgumentError('Give a date that has not passed, as YYYY-MM-DD.');
+}
+
+async function report(logs: readonly string[], flags: ReportFlags): Promise<void> {
+  if (logs.length === 0 && process.stdin.isTTY)
+    throw new UserError("give the webhook's log as a file, or pipe it in from kubectl logs.");
+  const tally = new Tally();
+  for (const log of logs.length > 0 ? logs : [STDIN]) await readLines(log, (line) => tally.addLine(line));
+  const expires = flags.expires ?? formatTime(Date.now() + OVERRIDE_DAYS * DAY).slice(0, 10);
+  process.exitCode = tally.denied > 0 ? EXIT.found : EXIT.ok;
+  process.stdout.write(FORMATS[flags.output](reportOf(tally, expires)));
+}
+
+export function register(program: Command): void {
+  const command = program
+    .command('report')
+    .description('say from decision logs what enforcing would have denied, and print overrides to paste')
+    .argument('[LOG...]', "the webhook's logs (default: standard input)")
+    .option('--expires <date>', `when the overrides end (default: in ${OVERRIDE_DAYS} days)`, futureDate)
+    .addOption(outputOption(Object.keys(FORMATS)));
+  examples(command, [
+    'kubectl -n graceguard logs -l app.kubernetes.io/name=graceguard --all-containers --tail=-1 | $0 report',
+    '$0 report webhook.log -o markdown',
+    '$0 report webhook.log -o overrides >> policy.yaml',
+  ]).action(report);
+}

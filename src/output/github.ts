@@ -1,0 +1,18 @@
+// GitHub Actions' workflow commands, which put a finding beside its line in a pull request.
+import { STDIN } from '../files/text.ts';
+import type { Action, PlacedFinding } from '../model/finding.ts';
+import { workspacePath } from './sarif.ts';
+
+const COMMANDS: Readonly<Record<Action, string>> = { deny: 'error', warn: 'warning', audit: 'notice', off: 'notice' };
+
+function annotation({ rule, action, message, fix, file = STDIN, line }: PlacedFinding): string {
+  const place = file === STDIN ? {} : { file: workspacePath(file) ?? file, line };
+  const properties = Object.entries({ ...place, title: `graceguard ${rule}` }).map(
+    ([key, value]) => `${key}=${String(value).replace(/[%\r\n:,]/g, encodeURIComponent)}`,
+  );
+  return `::${COMMANDS[action]} ${properties.join(',')}::${`${message} ${fix}`.replace(/[%\r\n]/g, encodeURIComponent)}\n`;
+}
+
+export function githubAnnotations(findings: readonly PlacedFinding[]): string {
+  return findings.map(annotation).join('');
+}

@@ -1,0 +1,64 @@
+import { isAbsolute, relative, sep } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { STDIN } from '../files/text.ts';
+import { unique } from '../model/collections.ts';
+import type { Action, PlacedFinding } from '../model/finding.ts';
+import { targetOf } from '../model/request.ts';
+import { RULES } from '../rules/index.ts';
+
+const SCHEMA = 'https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json';
+const LEVELS: Readonly<Record<Action, string>> = { deny: 'error', warn: 'warning', audit: 'note', off: 'none' };
+
+export interface SarifRun {
+  readonly version: string;
+  /** What could not be read or judged. */
+  readonly notes: readonly string[];
+  readonly failed: boolean;
+}
+
+/** The path from the working folder, with forward slashes, as code hosts need it. Undefined for a file outside it. */
+export function workspacePath(file: string): string | undefined {
+  const path = relative(process.cwd(), file);
+  return isAbsolute(path) || path.split(sep)[0] === '..' ? undefined : path.split(sep).join('/');
+}
+
+function uriOf(file: string): string {
+  if (file === STDIN) return 'stdin';
+  return workspacePath(file)?.split('/').map(encodeURIComponent).join('/') ?? pathToFileURL(file).href;
+}
+
+function locationOf(finding: PlacedFinding): object {
+  const { kind, name, file, line } = finding;
+  const fullyQualifiedName = `${kind}/${targetOf(finding)}`;
+  return {
+    // GitHub refuses a result that has no artifact, so an object in a cluster is named as one.
+    physicalLocation: {
+      artifactLocation: { uri: file ? uriOf(file) : fullyQualifiedName.split('/').map(encodeURIComponent).join('/') },
+      ...(line && { region: { startLine: line } }),
+    },
+    logicalLocations: [{ name, fullyQualifiedName, kind: 'resource' }],
+  };
+}
+
+export function sarifOf(findings: readonly PlacedFinding[], { version, notes, failed }: SarifRun): object {
+  const ids = unique(findings.map(({ rule }) => rule));
+  const rules = ids.map((id) => {
+    const text = RULES.find((rule) => rule.id === id)?.summary;
+    return { id, ...(text && { shortDescription: { text } }) };
+  });
+  const results = findings.map((finding) => ({
+    ruleId: finding.rule,
+    ruleIndex: ids.indexOf(finding.rule),
+    level: LEVELS[finding.action],
+    message: { text: `${finding.message} ${finding.fix}` },
+    locations: [locationOf(finding)],
+    properties: { action: finding.action, enforced: finding.enforced, path: finding.path },
+  }));
+  const toolExecutionNotifications = notes.map((text) => ({ level: failed ? 'error' : 'warning', message: { text } }));
+  const run = {
+    tool: { driver: { name: 'graceguard', version, rules } },
+    invocations: [{ executionSuccessful: !failed, toolExecutionNotifications }],
+    results,
+  };
+  return { $schema: SCHEMA, version: '2.1.0', runs: [run] };
+}
