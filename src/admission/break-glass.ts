@@ -1,29 +1,33 @@
+import { unique } from '../model/collections.ts';
 import type { Finding } from '../model/finding.ts';
 import type { Metadata } from '../model/kinds.ts';
 import { ANNOTATIONS } from '../model/names.ts';
-import type { Request } from '../model/request.ts';
+import { actsOnParent, type Request } from '../model/request.ts';
 import { kubectl } from '../model/text.ts';
 import { parseExpiry } from '../model/time.ts';
 
-/** An `allow-until` that cannot be read is taken as past: its author meant the exception to end. */
-export function isAllowed({ annotations }: Metadata, ruleId: string, now: number): boolean {
-  const [allow, until] = [annotations?.[ANNOTATIONS.allow], annotations?.[ANNOTATIONS.allowUntil]];
-  if (typeof allow !== 'string' || !allow.split(',').some((id) => id.trim() === ruleId)) return false;
-  return until === undefined || now < (parseExpiry(until) ?? 0);
+function allowedRules({ annotations }: Metadata): string[] {
+  const allow = annotations?.[ANNOTATIONS.allow];
+  return typeof allow === 'string' ? allow.split(',').map((id) => id.trim()) : [];
 }
 
-/** How to get past these denials. */
-export function breakGlassHint(request: Request, denials: readonly Finding[]): string {
-  const ids = [...new Set(denials.map(({ rule }) => rule))].join(',');
-  const isNew = request.operation === 'CREATE' && !request.resource.includes('/');
-  if (isNew) return `To go ahead anyway, add the annotation ${ANNOTATIONS.allow}: ${ids}`;
-  const command = kubectl(
-    request.namespace,
-    'annotate',
-    '--overwrite',
-    request.kind.toLowerCase(),
-    request.name,
-    `${ANNOTATIONS.allow}=${ids}`,
-  );
-  return `To go ahead anyway: ${command}`;
+/** An `allow-until` that cannot be read is taken as past: its author meant the exception to end. */
+function hasRunOut({ annotations }: Metadata, now: number): boolean {
+  const until = annotations?.[ANNOTATIONS.allowUntil];
+  return until !== undefined && now >= (parseExpiry(until) ?? 0);
+}
+
+export function isAllowed(metadata: Metadata, ruleId: string, now: number): boolean {
+  return allowedRules(metadata).includes(ruleId) && !hasRunOut(metadata, now);
+}
+
+/** How to get past these denials. It keeps the exceptions that are in force, and revives none that has run out. */
+export function breakGlassHint(request: Request, denials: readonly Finding[], metadata: Metadata, now: number): string {
+  const ranOut = hasRunOut(metadata, now);
+  const ids = unique([...(ranOut ? [] : allowedRules(metadata)), ...denials.map(({ rule }) => rule)]).join(',');
+  if (request.operation === 'CREATE' && !actsOnParent(request)) {
+    return `To go ahead anyway, add the annotation ${ANNOTATIONS.allow}: ${ids}${ranOut ? ` and renew ${ANNOTATIONS.allowUntil}` : ''}`;
+  }
+  const changes = [`${ANNOTATIONS.allow}=${ids}`, ...(ranOut ? [`${ANNOTATIONS.allowUntil}-`] : [])];
+  return `To go ahead anyway: ${kubectl(request.namespace, 'annotate', '--overwrite', request.kind.toLowerCase(), request.name, ...changes)}`;
 }

@@ -10,7 +10,7 @@ import { resolveIn } from '../policy/resolve.ts';
 import type { Settings } from '../policy/settings.ts';
 import { RULES } from '../rules/index.ts';
 import type { Problem, Rule } from '../rules/rule.ts';
-import { isAllowed } from './break-glass.ts';
+import { breakGlassHint, isAllowed } from './break-glass.ts';
 
 export interface JudgeContext {
   readonly policy: Policy;
@@ -22,6 +22,8 @@ export interface JudgeContext {
 export interface Judgement {
   readonly findings: readonly Finding[];
   readonly settings: Settings;
+  /** How to get past the denials, where there are any and the policy lets one. */
+  readonly breakGlass?: string | undefined;
 }
 
 const MODE_CEILING = { audit: 'audit', warn: 'warn', enforce: 'deny' } as const;
@@ -150,5 +152,8 @@ export async function judge(request: Request, context: JudgeContext): Promise<Ju
       rule === other && (loweredBy.includes('break-glass') || milder(finding.enforced, enforced) === finding.enforced);
     return findings.some(said);
   };
-  return { findings: findings.filter((finding) => !hasYielded(finding)), settings };
+  const kept = findings.filter((finding) => !hasYielded(finding));
+  const denials = settings.breakGlass ? kept.filter(({ action }) => action === 'deny') : [];
+  const breakGlass = denials.length > 0 ? breakGlassHint(request, denials, metadata ?? {}, view.now()) : undefined;
+  return { findings: kept, settings, breakGlass };
 }

@@ -2,7 +2,6 @@ import { groupBy } from '../model/collections.ts';
 import type { Finding } from '../model/finding.ts';
 import type { Request } from '../model/request.ts';
 import { truncate } from '../model/text.ts';
-import { breakGlassHint } from './break-glass.ts';
 import type { Judgement } from './judge.ts';
 import type { PatchOperation } from './mutate.ts';
 import { REVIEW_VERSION } from './review.ts';
@@ -41,7 +40,7 @@ function warningOf(finding: Finding): string {
   return lineOf({ ...finding, message: truncate(finding.message, room) });
 }
 
-function aboutFindings(request: Request, { findings, settings }: Judgement): Partial<ReviewResponse> {
+function aboutFindings({ findings, breakGlass }: Judgement): Partial<ReviewResponse> {
   const denials = findings.filter(({ action }) => action === 'deny');
   const warnings = findings
     .filter(({ action }) => action === 'warn')
@@ -53,10 +52,7 @@ function aboutFindings(request: Request, { findings, settings }: Judgement): Par
       .join('\n');
     return [rule, truncate(text, 1024)];
   });
-  const lines = [
-    ...denials.slice(0, MOST_DENIALS).map(lineOf),
-    ...(settings.breakGlass ? [breakGlassHint(request, denials)] : []),
-  ];
+  const lines = [...denials.slice(0, MOST_DENIALS).map(lineOf), ...(breakGlass ? [breakGlass] : [])];
   return {
     ...(denials.length > 0 && {
       allowed: false,
@@ -80,7 +76,7 @@ function aboutPatch(
 /** The one place where an answer is put together. */
 export function answer(request: Request, judgement: Judgement, patch: readonly PatchOperation[] = []): Answer {
   const response: ReviewResponse = { uid: request.uid, allowed: true };
-  if (judgement.findings.length > 0) Object.assign(response, aboutFindings(request, judgement));
+  if (judgement.findings.length > 0) Object.assign(response, aboutFindings(judgement));
   if (patch.length > 0) Object.assign(response, aboutPatch(patch, judgement, response.auditAnnotations));
   return { apiVersion: REVIEW_VERSION, kind: 'AdmissionReview', response };
 }

@@ -86,9 +86,8 @@ export function markRunning(client, pod) {
 
 /** Reports that every container has exited, and that the kubelet has seen the pod as it now is. */
 export function markExited(client, pod, phase = 'Succeeded') {
-  return report(client, pod, phase, {
-    terminated: { exitCode: 0, reason: 'Completed', finishedAt: new Date().toISOString() },
-  });
+  const exit = phase === 'Failed' ? { exitCode: 1, reason: 'Error' } : { exitCode: 0, reason: 'Completed' };
+  return report(client, pod, phase, { terminated: { ...exit, finishedAt: new Date().toISOString() } });
 }
 
 /** Sends the final delete for each terminating pod on these nodes, and starts new ones, until the function that it returns is called. */
