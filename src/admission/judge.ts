@@ -22,6 +22,8 @@ export interface JudgeContext {
 export interface Judgement {
   readonly findings: readonly Finding[];
   readonly settings: Settings;
+  /** Of the object acted on, where there are findings. An Eviction does not carry its pod's. */
+  readonly uid?: string | undefined;
   /** How to get past the denials, where there are any and the policy lets one. */
   readonly breakGlass?: string | undefined;
 }
@@ -155,5 +157,5 @@ export async function judge(request: Request, context: JudgeContext): Promise<Ju
   const kept = findings.filter((finding) => !hasYielded(finding));
   const denials = settings.breakGlass ? kept.filter(({ action }) => action === 'deny') : [];
   const breakGlass = denials.length > 0 ? breakGlassHint(request, denials, metadata ?? {}, view.now()) : undefined;
-  return { findings: kept, settings, breakGlass };
+  return { findings: kept, settings, uid: metadata?.uid, breakGlass };
 }

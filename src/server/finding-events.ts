@@ -7,7 +7,7 @@ import { messageOf } from '../model/errors.ts';
 import type { Finding } from '../model/finding.ts';
 import { KINDS, type Kind } from '../model/kinds.ts';
 import type { Logger } from '../model/logger.ts';
-import { metadataOf, type Request } from '../model/request.ts';
+import { actsOnParent, metadataOf, type Request } from '../model/request.ts';
 import { MINUTE } from '../model/time.ts';
 import { TokenBucket } from '../model/token-bucket.ts';
 import type { WebhookMetrics } from './webhook-metrics.ts';
@@ -17,11 +17,11 @@ const MOST_REMEMBERED = 2000;
 const MOST_QUEUED = 100;
 const REASONS = { deny: 'RequestDenied', warn: 'RequestWarned', audit: 'RequestAudited', off: '' } as const;
 
-function draftOf(request: Request, finding: Finding): EventDraft {
+function draftOf(request: Request, finding: Finding, uid: string | undefined): EventDraft {
   const { kind, namespace, name, user, operation } = request;
-  const { uid, generateName } = metadataOf(request);
+  const { generateName } = metadataOf(request);
   // A create that is denied gets a new UID on each try, and a generated name changes too.
-  const refusedCreate = operation === 'CREATE' && finding.action === 'deny';
+  const refusedCreate = operation === 'CREATE' && !actsOnParent(request) && finding.action === 'deny';
   return {
     about: {
       apiVersion: KINDS[kind as Kind]?.apiVersion,
@@ -31,7 +31,7 @@ function draftOf(request: Request, finding: Finding): EventDraft {
     },
     type: 'Warning',
     reason: REASONS[finding.action],
-    message: `${lineOf(finding)} (${operation} by ${user.username})`,
+    message: `${lineOf(finding)} (requested by ${user.username})`,
     topic: finding.rule,
   };
 }
@@ -52,10 +52,10 @@ export class FindingEvents {
     this.#log = log;
   }
 
-  record(request: Request, { findings, settings }: Judgement): void {
+  record(request: Request, { findings, settings, uid }: Judgement): void {
     if (request.dryRun || !settings.events) return;
     const worthTelling = ({ enforced }: Finding): boolean => enforced === 'warn' || enforced === 'deny';
-    for (const finding of findings.filter(worthTelling)) this.#enqueue(draftOf(request, finding));
+    for (const finding of findings.filter(worthTelling)) this.#enqueue(draftOf(request, finding, uid));
   }
 
   #enqueue(draft: EventDraft): void {

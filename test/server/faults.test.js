@@ -23,8 +23,6 @@ const isJudged = (t, { status, body }) =>
 const swollen = () =>
   Buffer.from(JSON.stringify(weekOfGrace({ big: '<'.repeat(3_100_000) })).replaceAll('<', '\\u003c'));
 
-t.afterEach(async (t) => isJudged(t, await post(server, '/validate', weekOfGrace({}))));
-
 t.test('__proto__ and constructor are ordinary keys', async (t) => {
   const body = JSON.stringify(weekOfGrace({ KEY: 'x' })).replace(
     '"KEY":"x"',
@@ -175,4 +173,8 @@ t.test('no missing or wrongly typed field causes a 5xx', async (t) => {
   );
   await t.resolves(fc.assert(property, { seed: 7, numRuns: 2000 }));
   session.close();
+});
+
+t.test('and the server has lived through it all', async (t) => {
+  isJudged(t, await post(server, '/validate', weekOfGrace({})));
 });

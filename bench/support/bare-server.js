@@ -1,0 +1,18 @@
+// The least that a webhook in Node can do: parse the review and allow it. Usage: bare-server.js CERT KEY PORT
+import { readFileSync } from 'node:fs';
+import { createSecureServer } from 'node:http2';
+
+const [certFile, keyFile, port] = process.argv.slice(2);
+
+createSecureServer(
+  { cert: readFileSync(certFile), key: readFileSync(keyFile), allowHTTP1: true },
+  (request, response) => {
+    const chunks = [];
+    request.on('data', (chunk) => chunks.push(chunk));
+    request.on('end', () => {
+      const { apiVersion, kind, request: review } = JSON.parse(Buffer.concat(chunks).toString());
+      const body = JSON.stringify({ apiVersion, kind, response: { uid: review.uid, allowed: true } });
+      response.writeHead(200, { 'content-type': 'application/json', 'content-length': body.length }).end(body);
+    });
+  },
+).listen(Number(port), '127.0.0.1');
