@@ -12,6 +12,7 @@ import { count, plain, quote } from '../model/text.ts';
 import { type ClusterView, emptyView } from '../model/view.ts';
 import { findingJson, findingText, totalsText } from '../output/findings.ts';
 import { githubAnnotations } from '../output/github.ts';
+import { jsonText } from '../output/json.ts';
 import { sarifOf } from '../output/sarif.ts';
 import type { Policy } from '../policy/policy.ts';
 import type { PolicyFlags } from '../policy/store.ts';
@@ -27,13 +28,11 @@ interface Outcome {
   readonly version: string;
 }
 
-const json = (value: object): string => `${JSON.stringify(value, null, 2)}\n`;
-
 const FORMATS = {
   text: ({ findings, summary }: Outcome) => `${findings.map(findingText).join('')}${summary}\n`,
-  json: ({ findings, errors }: Outcome) => json({ findings: findings.map(findingJson), errors }),
+  json: ({ findings, errors }: Outcome) => jsonText({ findings: findings.map(findingJson), errors }),
   sarif: ({ findings, errors, version }: Outcome) =>
-    json(sarifOf(findings, { version, notes: errors, failed: errors.length > 0 })),
+    jsonText(sarifOf(findings, { version, notes: errors, failed: errors.length > 0 })),
   github: ({ findings, summary }: Outcome) => `${githubAnnotations(findings)}${summary}\n`,
 };
 

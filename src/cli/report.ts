@@ -3,6 +3,7 @@ import { readLines } from '../files/lines.ts';
 import { STDIN } from '../files/text.ts';
 import { UserError } from '../model/errors.ts';
 import { DAY, formatTime, parseExpiry } from '../model/time.ts';
+import { jsonText } from '../output/json.ts';
 import { overridesYaml, reportMarkdown, reportText } from '../output/report.ts';
 import { type Report, reportOf } from '../report/report.ts';
 import { Tally } from '../report/tally.ts';
@@ -13,7 +14,7 @@ const OVERRIDE_DAYS = 30;
 
 const FORMATS = {
   text: reportText,
-  json: (report: Report) => `${JSON.stringify(report, null, 2)}\n`,
+  json: jsonText,
   markdown: reportMarkdown,
   // The file that this is appended to may not end its last line.
   overrides: (report: Report) => overridesYaml(report).replace(/^---/, '\n---'),

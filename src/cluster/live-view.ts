@@ -24,7 +24,7 @@ export interface LiveOptions {
   readonly onProgress?: (kind: Kind, scanned: number) => void;
 }
 
-function reasonFor(error: unknown): string {
+export function reasonFor(error: unknown): string {
   return statusOf(error) === 403 ? 'forbidden' : messageOf(error);
 }
 

@@ -1,4 +1,5 @@
 import { UserError } from '../model/errors.ts';
+import { KINDS, kindOf } from '../model/kinds.ts';
 import { isRecord } from '../model/shape.ts';
 import type { Path, SourceDocument } from './document.ts';
 import { parseDocuments } from './parse.ts';
@@ -49,6 +50,18 @@ function itemsOf({ apiVersion, kind, items }: Record<string, unknown>): unknown[
   return items.map((item) => (isRecord(item) ? { apiVersion, kind: kind.slice(0, -'List'.length), ...item } : item));
 }
 
+const KIND_BY_LETTERS = new Map(Object.keys(KINDS).map((kind) => [kind.toLowerCase(), kind]));
+
+/** An object whose kind is lost or misspelt would be passed over as foreign, and so would pass any check. */
+function problemWithKind({ apiVersion, kind, metadata, spec }: Record<string, unknown>): string | undefined {
+  if (typeof apiVersion !== 'string') return undefined;
+  if (!kind) return isRecord(metadata) && isRecord(spec) ? 'the object has no "kind".' : undefined;
+  if (typeof kind !== 'string' || Object.hasOwn(KINDS, kind)) return undefined;
+  const letters = kind.normalize('NFKC').replace(/[^a-z]/gi, '');
+  const meant = kindOf({ apiVersion, kind: KIND_BY_LETTERS.get(letters.toLowerCase()) });
+  return meant && `unknown kind ${JSON.stringify(kind)}; did you mean "${meant}"?`;
+}
+
 function visit(
   source: SourceDocument & { readonly file: string },
   path: Path,
@@ -60,8 +73,11 @@ function visit(
   } else if (isRecord(value) && 'items' in value && String(value.kind ?? 'List').endsWith('List')) {
     visitor.onList?.(value);
     visit(source, [...path, 'items'], itemsOf(value), visitor);
-  } else if (isRecord(value) && typeof value.kind === 'string') {
-    visitor.onObject({ value, file: source.file, lineOf: (below) => source.lineOf([...path, ...below]) });
+  } else if (isRecord(value)) {
+    const lineOf = (below: Path): number => source.lineOf([...path, ...below]);
+    const problem = problemWithKind(value);
+    if (problem) throw new UserError(`${labelOf(source.file)}:${lineOf(['kind'])}: ${problem}`);
+    if (typeof value.kind === 'string') visitor.onObject({ value, file: source.file, lineOf });
   }
 }
 

@@ -12,6 +12,7 @@ export async function parseDocuments(
   label: string,
   options: YamlOptions = {},
 ): Promise<Iterable<SourceDocument>> {
+  if (/^\s*\/[/*]/.test(text)) throw new UserError(`${label}:1: neither JSON nor YAML has // or /* comments.`);
   let jsonError: JsonSyntaxError | undefined;
   if (/^\s*(\{\s*["}]|\{\s*$|\[)/.test(text)) {
     try {

@@ -1,4 +1,4 @@
-import { Composer, type CST, type Document, isAlias, isMap, isScalar, isSeq, Lexer, Parser, type Tags } from 'yaml';
+import { Composer, CST, type Document, isAlias, isMap, isScalar, isSeq, Lexer, Parser, type Tags } from 'yaml';
 import { messageOf, UserError } from '../model/errors.ts';
 import { lineFinder, MAX_DEPTH, type Path, type SourceDocument, tooDeep } from './document.ts';
 import { MEBIBYTE } from './text.ts';
@@ -54,16 +54,25 @@ function offsetOf(document: Document, path: Path): number {
   return offset;
 }
 
+/** Mistakes that YAML would read as something else, or report in words that do not name them. */
+function problemAt(previous: string, lexeme: string): string | undefined {
+  if (lexeme === '{' && previous === '{')
+    return 'this is an unrendered template. Render it first, as with: helm template CHART';
+  if (previous !== CST.SCALAR) return undefined;
+  if (lexeme.startsWith('```')) return 'this is a Markdown code fence. Remove it, and the one at the end.';
+  return /^(-|[\w./-]+:)?\u00a0/.test(lexeme)
+    ? 'this line has a non-breaking space, as from a web page, where YAML needs a plain one.'
+    : undefined;
+}
+
 /** Checks as it goes: composing a deep document would overflow the stack, and a template gives errors that mislead. */
 function* tokensOf(text: string, label: string, lineAt: (offset: number) => number): Generator<CST.Token> {
   const parser = new Parser();
   let previous = '';
   for (const lexeme of new Lexer().lex(text)) {
-    if (lexeme === '{' && previous === '{') {
-      throw new UserError(
-        `${label}:${lineAt(parser.offset)}: this is an unrendered template. Render it first, as with: helm template CHART`,
-      );
-    }
+    const inBlock = parser.stack.at(-1)?.type === 'block-scalar';
+    const problem = inBlock ? undefined : problemAt(previous, lexeme);
+    if (problem) throw new UserError(`${label}:${lineAt(parser.offset)}: ${problem}`);
     previous = lexeme;
     yield* parser.next(lexeme);
     if (parser.stack.length > MAX_DEPTH + 2) throw new UserError(tooDeep(label, lineAt(parser.offset)));

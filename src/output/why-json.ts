@@ -1,5 +1,6 @@
 import type { Chain, Diagnosis } from '../model/diagnosis.ts';
 import { formatTime } from '../model/time.ts';
+import { jsonText } from './json.ts';
 
 /** Each object once: the named one first, and then what holds it. */
 export function flatten(chains: readonly Chain[]): Diagnosis[] {
@@ -14,8 +15,8 @@ export function flatten(chains: readonly Chain[]): Diagnosis[] {
 }
 
 /** Fields are listed one by one because programs depend on them. */
-export function whyJson(chains: readonly Chain[], now: number): string {
-  const diagnoses = flatten(chains).map((each) => ({
+export function diagnosisJson(each: Diagnosis): object {
+  return {
     kind: each.kind,
     namespace: each.namespace,
     name: each.name,
@@ -30,6 +31,9 @@ export function whyJson(chains: readonly Chain[], now: number): string {
     summary: each.summary,
     evidence: each.evidence,
     nextSteps: each.nextSteps,
-  }));
-  return `${JSON.stringify({ judgedAt: formatTime(now), diagnoses }, null, 2)}\n`;
+  };
+}
+
+export function whyJson(chains: readonly Chain[], now: number): string {
+  return jsonText({ judgedAt: formatTime(now), diagnoses: flatten(chains).map(diagnosisJson) });
 }

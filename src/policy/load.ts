@@ -33,7 +33,7 @@ export function readPolicyTexts(path: string): PolicyText[] {
   return files.map((file) => ({ file, text: readTextSync(file) }));
 }
 
-const MAY_BE_EMPTY = /^(rules(\.[^.]+)?|overrides|automation(\.(users|groups))?|watchdog(\.(notify|resolve))?)$/;
+const MAY_BE_EMPTY = /^(rules(\.[^.]+)?|overrides|reason|automation(\.(users|groups))?|watchdog(\.(notify|resolve))?)$/;
 
 /** A section whose entries are all commented out is null, and a bare `off` is false in YAML 1.1 and after Helm. */
 function tidy(value: unknown, path = ''): unknown {

@@ -5,7 +5,7 @@ import type { LabelSelector } from '../model/kinds.ts';
 import { truncate } from '../model/text.ts';
 import { DURATION_PATTERN, parseExpiry } from '../model/time.ts';
 import { RULES } from '../rules/index.ts';
-import { type Layer, merge, type PolicyFile } from './format.ts';
+import { type Layer, type Match, merge, type PolicyFile } from './format.ts';
 import { policySchema } from './schema.ts';
 import { settingsOf } from './settings.ts';
 
@@ -91,6 +91,15 @@ function selectorProblems(selector: LabelSelector | undefined, at: Path): Policy
   });
 }
 
+/** A name that no namespace can have, such as `a, b` in one string, would quietly match nothing. */
+function namespaceProblems({ namespaces = [] }: Match, at: Path): PolicyProblem[] {
+  return namespaces.flatMap((name, index) =>
+    /^[a-z0-9*-]+$/.test(name)
+      ? []
+      : [{ path: [...at, index], text: `must be a name of lower-case letters, digits, - and *, not ${shown(name)}` }],
+  );
+}
+
 /** What a schema cannot say about one file, given the whole policy that it is part of. */
 export function meaningProblems(file: PolicyFile, whole: PolicyFile): PolicyProblem[] {
   const inOverrides = (file.overrides ?? []).flatMap((override, index): PolicyProblem[] => {
@@ -105,6 +114,7 @@ export function meaningProblems(file: PolicyFile, whole: PolicyFile): PolicyProb
             },
           ]
         : []),
+      ...namespaceProblems(override.match, [...at, 'match', 'namespaces']),
       ...selectorProblems(override.match.namespaceSelector, [...at, 'match', 'namespaceSelector']),
       ...selectorProblems(override.match.objectSelector, [...at, 'match', 'objectSelector']),
       ...ruleConflicts(override, whole, at),
