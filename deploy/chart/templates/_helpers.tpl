@@ -1,4 +1,4 @@
-{{/* A cluster has one graceguard, so names are fixed. Nothing here may be random or looked up: renders must not differ. */}}
+{{/* A cluster has one graceguard, so names are fixed. Two renders must never differ, or Argo CD sees drift. */}}
 
 {{- define "graceguard.labels" -}}
 app.kubernetes.io/name: graceguard

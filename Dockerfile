@@ -1,0 +1,32 @@
+# Any image with Node 20.19 or later, npm and /bin/sh will do. The chart's sidecar needs the shell.
+ARG BASE=docker.io/library/node:24-bookworm-slim
+
+FROM ${BASE} AS build
+WORKDIR /source
+COPY package.json package-lock.json ./
+RUN npm ci --ignore-scripts --no-audit --no-fund
+COPY tsconfig.json ./
+COPY src src
+RUN node node_modules/typescript/bin/tsc \
+ && chmod +x dist/cli/main.js \
+ && npm ci --omit=dev --ignore-scripts --no-audit --no-fund \
+ && find dist node_modules -type f \( -name '*.d.ts' -o -name '*.map' -o -name .tsbuildinfo \) -delete
+
+FROM ${BASE}
+LABEL org.opencontainers.image.title=graceguard \
+      org.opencontainers.image.description="Prevents, explains and safely resolves Kubernetes pods stuck in Terminating" \
+      org.opencontainers.image.licenses=Apache-2.0
+WORKDIR /app
+COPY --from=build /source/node_modules node_modules
+COPY --from=build /source/dist dist
+COPY package.json LICENSE ./
+COPY policies policies
+RUN rm -rf /usr/local/lib/node_modules /usr/local/include/node /opt/yarn* \
+      /usr/local/bin/npm /usr/local/bin/npx /usr/local/bin/corepack /usr/local/bin/yarn* \
+ && ln -s /app/dist/cli/main.js /usr/local/bin/graceguard
+ENV NODE_ENV=production
+# A number, so that the kubelet can tell that it is not root.
+USER 65532:65532
+EXPOSE 8443 9090 9091
+ENTRYPOINT ["graceguard"]
+CMD ["--help"]
