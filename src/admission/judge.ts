@@ -1,6 +1,7 @@
 import { type Action, type Finding, milder } from '../model/finding.ts';
 import type { Kind, Metadata } from '../model/kinds.ts';
 import { actsOnParent, metadataOf, type Request } from '../model/request.ts';
+import type { Labels } from '../model/shape.ts';
 import { plain } from '../model/text.ts';
 import type { ClusterView } from '../model/view.ts';
 import { isControlPlane } from '../policy/callers.ts';
@@ -15,6 +16,8 @@ import { breakGlassHint, isAllowed } from './break-glass.ts';
 export interface JudgeContext {
   readonly policy: Policy;
   readonly view: ClusterView;
+  /** Those of the request's namespace, if they are at hand. Otherwise they are looked up where an override needs them. */
+  readonly namespaceLabels?: Labels | undefined;
   /** A rule that throws is skipped. */
   readonly onRuleError: (ruleId: string, error: unknown) => void;
 }
@@ -38,11 +41,15 @@ for (const rule of RULES) {
   for (const key of new Set(keys)) RULES_BY_REQUEST.set(key, [...(RULES_BY_REQUEST.get(key) ?? []), rule]);
 }
 
-export function subjectOf(request: Request, metadata: Metadata | undefined): Subject {
+export function subjectOf(
+  request: Request,
+  metadata: Metadata | undefined,
+  namespaceLabels: Labels | undefined,
+): Subject {
   const labels = metadata && (metadata.labels ?? {});
   const { kind, namespace, name, user } = request;
   if (kind === 'Namespace') return { namespace: name, kind, name, namespaceLabels: labels, labels, user };
-  return { namespace, kind, name, labels, user };
+  return { namespace, kind, name, namespaceLabels, labels, user };
 }
 
 /** The metadata of the object acted on. A Scale or an Eviction does not carry its parent's, so that may be unknown. */
@@ -119,16 +126,21 @@ function runRules(
 
 /** The one engine behind the webhook, `check` and `audit`. */
 export async function judge(request: Request, context: JudgeContext): Promise<Judgement> {
-  const { policy, view } = context;
+  const { policy, view, namespaceLabels } = context;
   const rules = RULES_BY_REQUEST.get(`${request.operation} ${request.group}/${request.resource}`);
   if (!rules || isControlPlane(request.user)) return { findings: [], settings: policy.base };
 
   let resolution = policy.resolve(
-    subjectOf(request, actsOnParent(request) ? undefined : metadataOf(request)),
+    subjectOf(request, actsOnParent(request) ? undefined : metadataOf(request), namespaceLabels),
     view.now(),
   );
-  if (resolution.undecided.length > 0)
-    resolution = await resolveIn(policy, subjectOf(request, await targetMetadata(request, view)), view);
+  if (resolution.undecided.length > 0) {
+    resolution = await resolveIn(
+      policy,
+      subjectOf(request, await targetMetadata(request, view), namespaceLabels),
+      view,
+    );
+  }
   const { settings } = resolution;
 
   const running = runRules(rules, request, settings, context);

@@ -106,7 +106,7 @@ export function mutate(request: Request, { policy, now, namespaceLabels }: Mutat
   if (!pod || request.operation !== 'CREATE' || request.resource !== 'pods' || request.group !== '') {
     return { patch: [], findings: [], settings: policy.base };
   }
-  const resolution = policy.resolve({ ...subjectOf(request, pod.metadata), namespaceLabels }, now);
+  const resolution = policy.resolve(subjectOf(request, pod.metadata, namespaceLabels), now);
   const { settings, undecided } = resolution;
   if (undecided.some(({ mode }) => mode === 'audit')) return { patch: [], findings: [], settings };
   const clamped = clamp(request, pod, resolution, now);

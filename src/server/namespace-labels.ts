@@ -1,10 +1,10 @@
 import type { Labels } from '../model/shape.ts';
 import { SECOND } from '../model/time.ts';
-import { type ClusterView, itemsIn, objectIn } from '../model/view.ts';
+import { type ClusterView, itemsIn } from '../model/view.ts';
 
 const STALE_AFTER = 10 * SECOND;
 
-/** Namespace labels for `/mutate`, which may not wait for them. A miss or an old entry is fetched for the next pod. */
+/** Namespace labels, so that no pod's creation waits for them. A miss or an old entry is fetched for the next request. */
 export class NamespaceLabels {
   readonly #view: ClusterView;
   readonly #known = new Map<string, { labels: Labels | undefined; askedAt: number }>();
@@ -29,7 +29,7 @@ export class NamespaceLabels {
       this.#known.set(namespace, entry);
       void this.#view.get('Namespace', namespace).then((lookup) => {
         if (lookup.state === 'absent') this.#known.delete(namespace);
-        if (lookup.state === 'found') entry.labels = objectIn(lookup)?.metadata.labels ?? {};
+        if (lookup.state === 'found') entry.labels = lookup.value.metadata.labels ?? {};
       });
     }
     return entry.labels;

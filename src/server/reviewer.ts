@@ -7,6 +7,7 @@ import { liveView } from '../cluster/live-view.ts';
 import { messageOf } from '../model/errors.ts';
 import type { Logger } from '../model/logger.ts';
 import type { Request } from '../model/request.ts';
+import type { Labels } from '../model/shape.ts';
 import { SECOND } from '../model/time.ts';
 import { emptyView } from '../model/view.ts';
 import type { Policy } from '../policy/policy.ts';
@@ -48,12 +49,20 @@ export function createReviewer({ policies, api, metrics, log }: ReviewerOptions)
     events?.record(request, judgement);
   };
 
+  const labelsFor = ({ namespace }: Request, policy: Policy): Labels | undefined =>
+    policy.needsNamespaceLabels && namespace ? namespaces?.peek(namespace) : undefined;
+
   async function validate(request: Request): Promise<Answer> {
     const policy = policies.current;
     const lookups = views?.for(request);
-    let judgement = await judge(request, { policy, view: lookups?.view ?? NO_CLUSTER, onRuleError });
-    // Nobody is denied on an answer that was read for an earlier request: the node may have been fenced since.
-    if (views && lookups?.wasShared() && judgement.findings.some(({ action }) => action === 'deny')) {
+    const namespaceLabels = labelsFor(request, policy);
+    let judgement = await judge(request, { policy, view: lookups?.view ?? NO_CLUSTER, namespaceLabels, onRuleError });
+    // Nobody is denied on what was read for an earlier request: the node may have been fenced, or the namespace labelled, since.
+    if (
+      views &&
+      (namespaceLabels || lookups?.wasShared()) &&
+      judgement.findings.some(({ action }) => action === 'deny')
+    ) {
       judgement = await judge(request, { policy, view: views.fresh(), onRuleError });
     }
     record(request, judgement);
@@ -62,8 +71,7 @@ export function createReviewer({ policies, api, metrics, log }: ReviewerOptions)
 
   function mutation(request: Request): Mutation {
     const policy = policies.current;
-    const namespaceLabels =
-      policy.needsNamespaceLabels && request.namespace ? namespaces?.peek(request.namespace) : undefined;
+    const namespaceLabels = labelsFor(request, policy);
     try {
       return mutate(request, { policy, now: api?.clock.now() ?? Date.now(), namespaceLabels });
     } catch (error) {

@@ -1,0 +1,55 @@
+// Holds the source to what docs/architecture.md and docs/metrics.md say of it.
+import { readdirSync, readFileSync } from 'node:fs';
+import { dirname, join, relative } from 'node:path';
+import t from 'tap';
+import { PolicyStore } from '#src/policy/store.js';
+import { createRegistry } from '#src/server/ops-server.js';
+import { WebhookMetrics } from '#src/server/webhook-metrics.js';
+import { WatchdogMetrics } from '#src/watchdog/metrics.js';
+import { ROOT } from '#test/support/cli.js';
+
+const read = (path) => readFileSync(join(ROOT, path), 'utf8');
+const sources = readdirSync(join(ROOT, 'src'), { recursive: true }).filter((file) => file.endsWith('.ts'));
+const importsOf = (file) =>
+  [...read(`src/${file}`).matchAll(/(?:from |import\()'(\.[^']+)'/g)].map(([, path]) =>
+    relative('.', join(dirname(file), path)),
+  );
+
+t.test('a folder imports only from those above it in the architecture table', async (t) => {
+  const rows = [...read('docs/architecture.md').matchAll(/^\| (`.*?`) \|/gm)].map(([, cell]) => cell.match(/\w+/g));
+  const rank = (file) => rows.findIndex((folders) => folders.includes(file.split('/')[0]));
+  t.same(
+    sources.filter((file) => rank(file) < 0),
+    [],
+    'every folder is in the table',
+  );
+  t.same(
+    sources.flatMap((file) =>
+      importsOf(file)
+        .filter((target) => rank(target) > rank(file))
+        .map((target) => `${file} imports ${target}`),
+    ),
+    [],
+  );
+});
+
+t.test('rules and causes see the cluster only through a view, and only the gate deletes', async (t) => {
+  const importers = (prefix) => sources.filter((file) => importsOf(file).some((target) => target.startsWith(prefix)));
+  t.same(
+    importers('cluster/').filter((file) => /^(rules|diagnosis|policy|admission)\//.test(file)),
+    [],
+  );
+  t.same(importers('cluster/force-delete'), ['watchdog/gate.ts']);
+});
+
+t.test('the metrics page lists exactly what is exported, with its labels', async (t) => {
+  const registry = createRegistry(await PolicyStore.open({}, console));
+  new WebhookMetrics(registry);
+  new WatchdogMetrics(registry, () => undefined);
+  const exported = registry.getMetricsAsArray().filter(({ name }) => name.startsWith('graceguard_'));
+  const documented = [...read('docs/metrics.md').matchAll(/^\| `(graceguard_\w+)` \|(.*?)\|/gm)];
+  t.same(
+    documented.map(([, name, labels]) => [name, ...(labels.match(/\w+/g) ?? [])].join(' ')).sort(),
+    exported.map(({ name, labelNames }) => [name, ...labelNames].join(' ')).sort(),
+  );
+});
