@@ -1,0 +1,127 @@
+// How the time and peak memory of `check`, `audit` and `report` grow with ten times the input.
+import { appendFileSync } from 'node:fs';
+import { stringify } from 'yaml';
+import { mapLimited } from '#src/model/collections.js';
+import { Lab } from '#test/lab/control-plane.js';
+import { FakeNode } from '#test/lab/nodes.js';
+import { MAIN } from '#test/support/cli.js';
+import { decisionLine } from '#test/support/decisions.js';
+import { fileOf } from '#test/support/files.js';
+import { ownedBy, pod, workload } from '#test/support/objects.js';
+import { run } from '#test/support/process.js';
+import { median, printTable, whole } from './support/figures.js';
+
+const ROUNDS = 3;
+const USAGE = new URL('support/usage.js', import.meta.url).href;
+const PODS_PER_WORKLOAD = 10;
+const PODS_PER_NODE = 100;
+const PODS_PER_NAMESPACE = 200;
+const ENV = Array.from({ length: 20 }, (_, index) => ({ name: `SETTING_${index}`, value: `value-${index}` }));
+
+const range = (from, to, step = 1) => Array.from({ length: (to - from) / step }, (_, at) => from + at * step);
+
+/** One in ten has too long a grace period. */
+function specOf(index) {
+  const containers = [{ name: 'app', image: 'busybox:lab', env: ENV }];
+  return { containers, terminationGracePeriodSeconds: index % 10 === 0 ? 604800 : 30 };
+}
+
+/** Runs the cases in turn, round after round, and gives each one's medians. A run that miscounts is an error. */
+async function measure(cases) {
+  const samples = cases.map(() => []);
+  for (const _ of range(0, ROUNDS)) {
+    for (const [index, { name, args, count, wanted }] of cases.entries()) {
+      const started = performance.now();
+      const { stdout, stderr } = await run(process.execPath, ['--import', USAGE, MAIN, ...args, '-o', 'json']);
+      samples[index].push({ wall: performance.now() - started, ...JSON.parse(stderr.split('\n').at(-1)) });
+      const found = count(JSON.parse(stdout));
+      if (found !== wanted) throw new Error(`${name} found ${found}, not ${wanted}`);
+    }
+  }
+  return cases.map(({ name }, index) => ({
+    name,
+    figures: ['wall', 'cpu', 'mebibytes'].map((key) => median(samples[index].map((sample) => sample[key]))),
+  }));
+}
+
+function checkOf(amount) {
+  const manifests = range(0, amount).map((at) => workload('Deployment', { name: `app-${at}`, spec: specOf(at) }));
+  return {
+    name: `\`check\`, ${whole(amount)} Deployments in YAML`,
+    args: ['check', fileOf(manifests.map((manifest) => stringify(manifest)).join('---\n'))],
+    count: ({ findings }) => findings.length,
+    wanted: amount / 10,
+  };
+}
+
+/** Every line is a decision, which is the most work. They come from 20 users in 50 namespaces. */
+function reportOf(lines) {
+  const file = fileOf('', 'webhook.log');
+  const lineAt = (at) =>
+    `[pod/graceguard-0/webhook] ${decisionLine({ name: `db-${at}`, namespace: `team-${at % 50}`, user: `user-${at % 20}` })}\n`;
+  const BATCH = 10_000;
+  for (const from of range(0, lines, BATCH))
+    appendFileSync(
+      file,
+      range(from, from + BATCH)
+        .map(lineAt)
+        .join(''),
+    );
+  return {
+    name: `\`report\`, ${whole(lines)} decisions`,
+    args: ['report', file],
+    count: ({ summary }) => summary.denied,
+    wanted: lines,
+  };
+}
+
+async function grow(lab, nodes, from, to) {
+  const place = (at) => `team-${Math.floor(at / PODS_PER_NAMESPACE)}`;
+  for (const at of range(from, to, PODS_PER_NAMESPACE)) await lab.namespace(place(at));
+  for (const at of range(from, to, PODS_PER_NODE)) nodes.push(await FakeNode.create(lab, `node-${at}`));
+  await mapLimited(range(from, to), 16, async (at) => {
+    const owner = Math.floor(at / PODS_PER_WORKLOAD);
+    const [namespace, name, spec] = [place(at), `app-${owner}`, specOf(owner)];
+    if (at % PODS_PER_WORKLOAD === 0) await lab.admin.create(workload('StatefulSet', { namespace, name, spec }));
+    const nodeName = nodes[at % nodes.length].name;
+    await lab.admin.create(
+      pod(namespace, `${name}-${at}`, { metadata: ownedBy('StatefulSet', name), spec: { ...spec, nodeName } }),
+    );
+  });
+}
+
+/** One cluster is grown from the first size to the second, so these two are not interleaved. */
+async function audits(sizes) {
+  const [lab, nodes, results] = [await Lab.start({ controllers: false }), [], []];
+  try {
+    for (const [index, pods] of sizes.entries()) {
+      await grow(lab, nodes, sizes[index - 1] ?? 0, pods);
+      const audit = {
+        name: `\`audit -A\`, ${whole(pods)} pods`,
+        args: ['audit', '-A', '--kubeconfig', lab.kubeconfig()],
+        count: ({ findings }) => findings.filter(({ rule }) => rule === 'grace-period-limits').length,
+        wanted: pods / PODS_PER_WORKLOAD / 10,
+      };
+      results.push(...(await measure([audit])));
+    }
+    return results;
+  } finally {
+    await Promise.all(nodes.map((node) => node.stop()));
+    await lab.stop();
+  }
+}
+
+export default async function commands() {
+  const pairs = [
+    await measure([300, 3000].map(checkOf)),
+    await measure([100_000, 1_000_000].map(reportOf)),
+    await audits([1000, 10_000]),
+  ];
+  printTable(
+    ['Command', 'Time, ms', 'CPU, ms', 'Peak memory, MiB'],
+    pairs.flatMap(([small, large]) => [
+      [small.name, ...small.figures.map(whole)],
+      [large.name, ...large.figures.map((value, at) => `${whole(value)} (${(value / small.figures[at]).toFixed(2)}x)`)],
+    ]),
+  );
+}
