@@ -32,12 +32,19 @@ export function lineOf({ rule, message, fix }: Finding): string {
   return `[${rule}] ${message} ${fix}`;
 }
 
+/** Messages keep their lists of names in brackets. Those give way first, so that what will go wrong is still said. */
+function shortened(message: string, room: number): string {
+  const firstNames = message.replace(/\(([^(),;]+)[,;][^()]*\)/g, '($1, ...)');
+  const bare = message.replace(/ \([^()]*\)/g, '');
+  return [message, firstNames].find(({ length }) => length <= room) ?? truncate(bare, room);
+}
+
 /** The fix is kept whole or left out: half a command is worse than none. */
 function warningOf(finding: Finding): string {
   const room = WARNING_LENGTH - lineOf({ ...finding, message: '' }).length;
   if (room < Math.min(SHORTEST_MESSAGE, finding.message.length))
     return truncate(`[${finding.rule}] ${finding.message}`, WARNING_LENGTH);
-  return lineOf({ ...finding, message: truncate(finding.message, room) });
+  return lineOf({ ...finding, message: shortened(finding.message, room) });
 }
 
 function aboutFindings({ findings, breakGlass }: Judgement): Partial<ReviewResponse> {

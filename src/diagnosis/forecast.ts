@@ -70,7 +70,7 @@ async function onNode(nodeName: string, pods: readonly Pod[], { view, diagnosis 
         pods,
         cause: 'node-unreachable',
         because,
-        fix: `Bring it back, or power it off and run: ${fenceCommand(nodeName)}`,
+        fix: `Recover the node, or power it off and run: ${fenceCommand(nodeName)}`,
       },
     ];
   }

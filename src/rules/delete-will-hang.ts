@@ -3,7 +3,7 @@ import { podsOfWorkload } from '../diagnosis/pods-of.ts';
 import { unique } from '../model/collections.ts';
 import { isTerminating, nameOf, type Pod } from '../model/kinds.ts';
 import { orphansDependents, type Request, targetOf } from '../model/request.ts';
-import { some } from '../model/text.ts';
+import { count, some } from '../model/text.ts';
 import { type ClusterView, itemsIn, objectIn } from '../model/view.ts';
 import { graceGiven, POD_REMOVALS, podRemovedBy } from './pod-removal.ts';
 import type { Rule } from './rule.ts';
@@ -23,7 +23,9 @@ async function reachOfScaleDown(request: Request, view: ClusterView): Promise<Re
   const change = await scaleDownIn(request, view);
   if (!change) return { pods: [] };
   const pods = itemsIn(await podsOfWorkload(request.kind, change.workload, view));
-  if (request.kind !== 'StatefulSet') return { pods, onlySome: change.to > 0 };
+  // A ReplicaSet has stopped counting the pods that are already terminating, so scaling does not reach them.
+  if (request.kind !== 'StatefulSet')
+    return { pods: pods.filter((pod) => !isTerminating(pod)), onlySome: change.to > 0 };
   return { pods: pods.filter((pod) => Number(/\d+$/.exec(nameOf(pod))?.[0]) >= firstOrdinalLost(change)) };
 }
 
@@ -73,7 +75,10 @@ export const deleteWillHang: Rule = {
     const hangs = (await forecast(checked, context)).filter(({ cause }) => !onlySome || cause.startsWith('node-'));
     const capped = checked.length < reached.length ? ` (${checked.length} of ${reached.length} pods checked)` : '';
     return hangs.slice(0, MOST_REPORTED).map(({ pods, because, fix }) => {
-      const which = request.kind === 'Pod' ? targetOf(request) : `${some(pods.map(nameOf))} of ${targetOf(request)}`;
+      const which =
+        request.kind === 'Pod'
+          ? targetOf(request)
+          : `${count(pods.length, 'pod')} of ${targetOf(request)} (${some(pods.map(nameOf))})`;
       return { message: `${which} will hang in Terminating: ${because}${capped}.`, fix };
     });
   },

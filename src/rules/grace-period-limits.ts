@@ -45,8 +45,9 @@ async function tooShort(
   const answer =
     kind !== 'Pod' && oneAtATime(kind, object as Workload) ? 'yes' : (await exclusivityOf(lasting, view)).answer;
   const grace = graceOf(spec);
-  const effect = grace <= 0 ? 'every delete is a force delete' : 'it is killed before it can stop cleanly';
-  const overlap = answer !== 'no' && grace <= 0 ? ', so two copies can run at once' : '';
+  // A negative value in a template becomes 1 in its pods.
+  const effect = grace === 0 ? 'every delete is a force delete' : 'it is killed before it can stop cleanly';
+  const overlap = answer !== 'no' && grace === 0 ? ', so two copies can run at once' : '';
   return {
     message: `${describe(request, grace)}, below the minimum of ${minSeconds}s; ${effect}${overlap}.`,
     fix: `Set ${FIELD} to ${minSeconds} or more.`,

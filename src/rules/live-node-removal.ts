@@ -19,7 +19,7 @@ function removesPods({ operation, object }: Request, node: Node, drainingFinaliz
 function describe({ pods }: ExclusivePods): string {
   return pods.length > 0
     ? `${count(pods.length, 'exclusive pod')} (${some(pods.map(fullName))})`
-    : 'any exclusive pods on it';
+    : 'any exclusive pod on it';
 }
 
 export const liveNodeRemoval: Rule<{ drainingFinalizers: readonly string[] }> = {
@@ -56,16 +56,16 @@ export const liveNodeRemoval: Rule<{ drainingFinalizers: readonly string[] }> = 
     if ((exclusive.pods.length === 0 && !exclusive.incomplete) || fenceOf(facts, diagnosis.trustCloudShutdown))
       return [];
 
-    const act = operation === 'DELETE' ? 'Deleting it' : 'The out-of-service taint';
+    const act = operation === 'DELETE' ? 'deleting it' : 'the out-of-service taint';
     const path = operation === 'DELETE' ? {} : { path: 'spec.taints' };
     if (!facts.health?.heartbeating) {
-      const message = `${name} ${describeSilence(facts, view.now())}, but may only be cut off. ${act} frees ${describe(exclusive)} to start elsewhere.`;
+      const message = `${name} ${describeSilence(facts, view.now())}, but may only be cut off, so ${act} could start a second copy of ${describe(exclusive)}.`;
       return [{ ...path, message, fix: 'Power it off first.', onlyWarn: 'rule' }];
     }
     return [
       {
         ...path,
-        message: `${name} is still heartbeating. ${act} lets ${describe(exclusive)} be force-deleted while running, so two copies could write at once.`,
+        message: `${name} is still heartbeating, so ${act} could start a second copy of ${describe(exclusive)}.`,
         fix: `Power it off first, or run: ${drainCommand(name)}`,
         onlyWarn: exclusive.pods.length === 0 || hasFailed(lease) ? 'lookup' : undefined,
       },

@@ -13,7 +13,9 @@ export const namespaceHasStatefulPods: Rule = {
 
   async check({ name, oldObject }, { view }) {
     if (oldObject && isTerminating(oldObject)) return [];
-    const { pods, incomplete } = await exclusiveAmong(await view.list('Pod', { namespace: name }), view);
+    const { pods: exclusive, incomplete } = await exclusiveAmong(await view.list('Pod', { namespace: name }), view);
+    // Those that are on their way out have been scaled down already. If one cannot finish, delete-will-hang says so.
+    const pods = exclusive.filter((pod) => !isTerminating(pod));
     if (pods.length === 0) return [];
     const allInSets = pods.every((pod) => controllerOf(pod)?.kind === 'StatefulSet');
     return [

@@ -11,6 +11,7 @@ import {
   evictionsBy,
   HAS_NOEXECUTE,
   IGNORE_TAINTS,
+  NO_SCHEDULE_INSTEAD,
   nameTaints,
   secondsUntilEvicted,
 } from './taint-evictions.ts';
@@ -23,8 +24,17 @@ export interface RebootOptions {
 
 const KEY = { type: 'string', minLength: 1 };
 const PLACES = ['annotation', 'label', 'taint', 'condition'];
-const ANNOTATED =
-  'has(object.metadata.annotations) && (!has(oldObject.metadata.annotations) || object.metadata.annotations != oldObject.metadata.annotations)';
+
+function written(field: string): string {
+  return `has(object.${field}) && (!has(oldObject.${field}) || object.${field} != oldObject.${field})`;
+}
+
+/** The policy's own signals can be any annotation, label or taint. For kured, the cordon is what completes the mark. */
+const MAY_MARK = [
+  ...['metadata.annotations', 'spec.taints'].map(written),
+  `${written('metadata.labels')} && ${HAS_NOEXECUTE}`,
+  `${written('spec.unschedulable')} && has(object.metadata.annotations) && 'weave.works/kured-reboot-in-progress' in object.metadata.annotations`,
+];
 
 async function markedTooSoon(
   node: Node,
@@ -33,6 +43,8 @@ async function markedTooSoon(
 ): Promise<Problem[]> {
   const name = node.metadata.name ?? '';
   const taints = evictingTaints(node, options.ignoreTaints);
+  // Labelling is routine, so it reaches the webhook only while a taint is on. `check` must find the same.
+  if (taints.length === 0 && mark.source.startsWith('label ')) return [];
   const all = await podsOnNode(name, view);
   const left = itemsIn(all).filter(
     (pod) =>
@@ -42,17 +54,19 @@ async function markedTooSoon(
   if (left.length === 0 && (all.state === 'found' || taints.length === 0)) return [];
   const which =
     left.length > 0
-      ? `it still has ${count(left.length, 'taint-evicted pod')} (${some(left.map(fullName))})`
-      : `pods evicted by ${nameTaints(taints)} may remain`;
-  const message = `${name} is being marked for reboot (${mark.source}), but ${which}; a reboot now strands them.`;
-  return [{ message, fix: `Wait until this shows none: ${whyCommand(undefined, `node/${name}`)}`, onlyWarn: 'rule' }];
+      ? `${count(left.length, 'taint-evicted pod')} (${some(left.map(fullName))})`
+      : `any pod that ${nameTaints(taints)} is still evicting`;
+  const message = `${name} is marked for a reboot (${mark.source}) that would strand ${which}.`;
+  return [{ message, fix: `Wait until none is left: ${whyCommand(undefined, `node/${name}`)}`, onlyWarn: 'rule' }];
 }
 
 export const noexecuteBeforeReboot: Rule<RebootOptions> = {
   id: 'noexecute-before-reboot',
   summary: 'Pods evicted by a taint just before a reboot cannot finish, and stay Terminating while the node is down.',
   action: 'deny',
-  triggers: [{ group: '', resources: ['nodes'], operations: ['UPDATE'], when: `(${HAS_NOEXECUTE}) || (${ANNOTATED})` }],
+  triggers: [
+    { group: '', resources: ['nodes'], operations: ['UPDATE'], when: MAY_MARK.map((each) => `(${each})`).join(' || ') },
+  ],
   options: {
     signals: {
       description: 'Marks that your own tools put on a node that is about to reboot.',
@@ -85,12 +99,12 @@ export const noexecuteBeforeReboot: Rule<RebootOptions> = {
       const before = old && rebootMarkOf(old, context.options.signals);
       return before?.strength === 'now' || before?.strength === mark.strength ? [] : markedTooSoon(node, mark, context);
     }
-    const { what } = await evictionsBy(taints, name, context.view);
+    const { what, none } = await evictionsBy(taints, name, context.view);
     const when = mark.strength === 'now' ? 'is about to reboot' : 'has a reboot pending';
     return [
       {
-        message: `${name} ${when} (${mark.source}), and ${nameTaints(taints)} evicts ${what}; any still stopping when the power goes stay Terminating.`,
-        fix: `Run: ${drainCommand(name)}`,
+        message: `${name} ${when} (${mark.source}), and ${nameTaints(taints)} evicts ${what}${none ? '' : '; slow ones will stay Terminating'}.`,
+        fix: none ? NO_SCHEDULE_INSTEAD : `Run: ${drainCommand(name)}`,
         path: 'spec.taints',
         onlyWarn: mark.strength === 'pending' ? 'rule' : undefined,
       },

@@ -1,6 +1,13 @@
 import type { Node } from '../model/kinds.ts';
 import type { Rule } from './rule.ts';
-import { addedTaints, evictionsBy, HAS_NOEXECUTE, IGNORE_TAINTS, nameTaints } from './taint-evictions.ts';
+import {
+  addedTaints,
+  evictionsBy,
+  HAS_NOEXECUTE,
+  IGNORE_TAINTS,
+  NO_SCHEDULE_INSTEAD,
+  nameTaints,
+} from './taint-evictions.ts';
 import { drainCommand } from './wording.ts';
 
 export const noexecuteTaint: Rule<{ ignoreTaints: readonly string[] }> = {
@@ -15,11 +22,11 @@ export const noexecuteTaint: Rule<{ ignoreTaints: readonly string[] }> = {
   async check({ name, object, oldObject }, { options, view }) {
     const taints = addedTaints(object as Node, oldObject as Node, options.ignoreTaints);
     if (taints.length === 0) return [];
-    const { what, howLong } = await evictionsBy(taints, name, view);
+    const { what, howLong, none } = await evictionsBy(taints, name, view);
     return [
       {
         message: `${nameTaints(taints)} on ${name} evicts ${what}.`,
-        fix: `Keep the power on ${howLong}, or use: ${drainCommand(name)}`,
+        fix: none ? NO_SCHEDULE_INSTEAD : `Keep the power on ${howLong}, or use: ${drainCommand(name)}`,
         path: 'spec.taints',
       },
     ];

@@ -18,9 +18,10 @@ function sleepOf(words: readonly string[]): number {
   }, 0);
 }
 
-/** Sleeps add up in a plain script. With branches, the longest is all that is likely; one sent to the background is free. */
+/** Sleeps add up in a plain script. With branches or a wait, only the longest is sure; one in the background is free. */
 function sleepOfScript(script: string): number {
-  const code = script.replace(/(^|\s)#.*/g, '');
+  // A lone & ends a command, as a newline does. The one in 2>&1 does not.
+  const code = script.replace(/(^|\s)#.*/g, '').replace(/(?<![&<>|])&(?![&>])/g, ' &\n');
   const commands = code
     .split(/&&|\|\||[;\n]/)
     .filter((command) => !command.trimEnd().endsWith('&') || /\bwait\b/.test(code));
@@ -32,7 +33,7 @@ function sleepOfScript(script: string): number {
         .split(/\s+/),
     ),
   );
-  const branches = /\b(if|case)\b|\|\|/.test(code);
+  const branches = /\b(if|case|wait)\b|\|\|/.test(code);
   return sleeps.reduce((total, seconds) => (branches ? Math.max(total, seconds) : total + seconds), 0);
 }
 

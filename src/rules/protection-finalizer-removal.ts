@@ -4,7 +4,7 @@ import { lookUpBoundClaim } from '../diagnosis/storage.ts';
 import { type Namespace, nameOf, type Volume } from '../model/kinds.ts';
 import { isFinished } from '../model/pod.ts';
 import { type Request, targetOf } from '../model/request.ts';
-import { some } from '../model/text.ts';
+import { count, some } from '../model/text.ts';
 import { type ClusterView, itemsIn } from '../model/view.ts';
 import { CLAIM_PROTECTION, VOLUME_PROTECTION } from '../model/volumes.ts';
 import type { Problem, Rule, Trigger } from './rule.ts';
@@ -36,11 +36,13 @@ async function checkClaim(request: Request, view: ClusterView): Promise<Problem[
   const pods = itemsIn(users);
   if (pods.length === 0 && users.state === 'found') return [];
   const state =
-    pods.length > 0 ? `is in use by ${some(pods.map(nameOf))}` : 'may be in use (its pods could not be read)';
+    pods.length > 0
+      ? `is in use by ${count(pods.length, 'pod')} (${some(pods.map(nameOf))})`
+      : 'may be in use (its pods could not be read)';
   const mild = pods.length > 0 ? pods.every(isFinished) && 'rule' : 'lookup';
   return [
     {
-      message: `Claim ${targetOf(request)} ${state}; without ${CLAIM_PROTECTION} its volume can be destroyed while mounted.`,
+      message: `Claim ${targetOf(request)} ${state}; unprotected, it can be destroyed while mounted.`,
       fix: `End the pod first: ${whyCommand(request.namespace, `pvc/${request.name}`)}`,
       path: PATH,
       onlyWarn: mild || undefined,
@@ -57,7 +59,7 @@ async function checkVolume(request: Request, view: ClusterView): Promise<Problem
   const pods = itemsIn(await podsHoldingClaim(name, namespace, view));
   return [
     {
-      message: `Volume ${request.name} is bound to claim ${namespace}/${name}${pods.length > 0 ? `, used by ${some(pods.map(nameOf))}` : ''}; without ${VOLUME_PROTECTION} it can vanish and never be unmounted.`,
+      message: `Volume ${request.name} is bound (claim ${namespace}/${name}${pods.length > 0 ? `, used by ${some(pods.map(nameOf))}` : ''}); unprotected, it can vanish while mounted.`,
       fix: `Delete the claim first: ${whyCommand(undefined, `pv/${request.name}`)}`,
       path: PATH,
       onlyWarn: claim.state === 'found' ? undefined : 'lookup',
@@ -74,9 +76,8 @@ async function checkNamespace({ name, object, oldObject }: Request, view: Cluste
   ]);
   const unread = pods.state !== 'found' || claims.state !== 'found';
   // The conditions can be a minute old, so what was just read replaces what they say of pods and claims.
-  const reported = remainingResources(old).filter(
-    (resource) => unread || !['pods', 'persistentvolumeclaims'].includes(resource),
-  );
+  const read = [pods.state === 'found' && 'pods', claims.state === 'found' && 'persistentvolumeclaims'];
+  const reported = remainingResources(old).filter((resource) => !read.includes(resource));
   const content = [
     ...itemsIn(pods).map((pod) => `pod/${nameOf(pod)}`),
     ...itemsIn(claims).map((claim) => `pvc/${nameOf(claim)}`),
@@ -89,7 +90,7 @@ async function checkNamespace({ name, object, oldObject }: Request, view: Cluste
   const finalizers = complaint(old, 'NamespaceFinalizersRemaining')?.match(/\S+(?= in \d+ resource)/g);
   const state =
     content.length > 0
-      ? `still holds ${some(content)}${finalizers ? ` (finalizer ${some(finalizers)})` : ''}`
+      ? `still has content (${some(content)}${finalizers ? `; finalizer ${some(finalizers)}` : ''})`
       : 'may still have content';
   return [
     {

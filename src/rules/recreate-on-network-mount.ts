@@ -9,9 +9,10 @@ import type { Rule } from './rule.ts';
 /** What it has that could be NFS, or nothing if it is not a Recreate Deployment. */
 function exposure(deployment: Workload | undefined): string[] {
   if (deployment?.spec?.strategy?.type !== 'Recreate') return [];
-  return (deployment.spec.template?.spec?.volumes ?? []).flatMap((volume) =>
-    isNfs(volume) ? `volume ${volume.name}` : (volume.persistentVolumeClaim?.claimName ?? []),
-  );
+  return (deployment.spec.template?.spec?.volumes ?? []).flatMap((volume) => {
+    if (isNfs(volume)) return `volume ${volume.name}`;
+    return volume.persistentVolumeClaim ? `claim ${volume.persistentVolumeClaim.claimName}` : [];
+  });
 }
 
 export const recreateOnNetworkMount: Rule = {
@@ -30,7 +31,7 @@ export const recreateOnNetworkMount: Rule = {
       ...volumes.filter(isNfs).map(({ name }) => `volume ${name}`),
       ...claims.filter(({ volume }) => isNfs(objectIn(volume)?.spec ?? {})).map(({ name }) => `claim ${name}`),
     ];
-    if (mounts.length === 0) return [];
+    if (mounts.every((each) => before.includes(each))) return [];
     return [
       {
         message: `Deployment ${targetOf(request)} uses Recreate and NFS (${some(mounts)}); if the mount hangs, the old pod never ends and no new one starts.`,

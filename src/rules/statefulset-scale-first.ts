@@ -15,7 +15,7 @@ function isHelms({ metadata }: Workload): boolean {
 
 function advice({ namespace, name }: Request, set: Workload): Pick<Problem, 'fix' | 'onlyWarn'> {
   const { whenScaled, whenDeleted } = set.spec?.persistentVolumeClaimRetentionPolicy ?? {};
-  if (whenScaled === 'Delete' && whenDeleted !== 'Delete') {
+  if (whenScaled === 'Delete' && whenDeleted !== 'Delete' && set.spec?.volumeClaimTemplates?.length) {
     return {
       fix: 'Deleting keeps its claims, which whenScaled: Delete would destroy; stop its members by hand if order matters.',
       onlyWarn: 'rule',

@@ -31,6 +31,8 @@ export const IGNORE_TAINTS: OptionSchema<readonly string[]> = {
 
 export const HAS_NOEXECUTE = "has(object.spec.taints) && object.spec.taints.exists(t, t.effect == 'NoExecute')";
 
+export const NO_SCHEDULE_INSTEAD = 'To keep pods off it, use the effect NoSchedule.';
+
 export function evictingTaints(node: Node | undefined, ignored: readonly string[]): Taint[] {
   return (node?.spec?.taints ?? []).filter(
     ({ key = '', effect }) => effect === 'NoExecute' && !WELL_KNOWN.test(key) && !ignored.includes(key),
@@ -74,6 +76,8 @@ export interface Evictions {
   readonly what: string;
   /** Completes "Keep the power on ...". */
   readonly howLong: string;
+  /** The node is known to have no pod to evict, so advice to drain it would lead nowhere. */
+  readonly none?: boolean;
 }
 
 /** Taint eviction deletes pods directly, so no disruption budget can hold it back. */
@@ -88,7 +92,7 @@ export async function evictionsBy(taints: readonly Taint[], nodeName: string, vi
       all.state === 'found'
         ? 'no pod at present'
         : 'every pod that does not tolerate it, past their disruption budgets';
-    return { what, howLong: 'until its pods are gone' };
+    return { what, howLong: 'until its pods are gone', none: all.state === 'found' };
   }
   const budgets = await budgetsBroken(pods, view);
   const longest = Math.max(...pods.map((pod) => secondsUntilEvicted(pod, taints) + graceOf(pod.spec)));

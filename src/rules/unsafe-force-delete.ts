@@ -20,7 +20,7 @@ function proofMayBeHidden({ pod, node, exclusivity, podEvents, reboots }: Facts)
 
 function fixFor({ namespace, name }: Request, { pod, node }: Facts): string {
   if (node && !node.health?.heartbeating) {
-    return `${node.health ? `Bring ${node.name} back, or power it off` : `If ${node.name} is dead, power it off`} and fence it: ${fenceCommand(node.name)}`;
+    return `${node.health ? 'Recover its node, or' : 'If its node is dead,'} power it off and run: ${fenceCommand(node.name)}`;
   }
   return isTerminating(pod)
     ? `See what holds it: ${whyCommand(namespace, name)}`
@@ -55,7 +55,7 @@ export const unsafeForceDelete: Rule = {
     const facts = await gather(pod, { get: view.get, list: view.list, now: view.now });
     const proof = proofOf(situationOf(facts, diagnosis));
     if (proof.kind) return [];
-    const message = `A force delete could let two copies of ${targetOf(request)} run: it ${facts.exclusivity.because}, and ${proof.text}.`;
+    const message = `A force delete could run two copies of ${targetOf(request)}: it ${facts.exclusivity.because}, and ${proof.text}.`;
     // A plain delete of such a pod looks the same as a forced one.
     if (graceOf(pod.spec) === 0)
       return [

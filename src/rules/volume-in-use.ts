@@ -9,11 +9,12 @@ import type { Rule } from './rule.ts';
 function claimBehind(request: Request): { namespace?: string | undefined; name?: string | undefined } {
   if (request.kind !== 'PersistentVolume') return request;
   const volume = request.oldObject as Volume;
-  return volume.status?.phase === 'Released' ? {} : (volume.spec?.claimRef ?? {});
+  // In any other phase claimRef is a leftover, and a new claim may have taken that name.
+  return (volume.status?.phase ?? 'Bound') === 'Bound' ? (volume.spec?.claimRef ?? {}) : {};
 }
 
 function describe(pod: Pod): string {
-  return isFinished(pod) ? `${nameOf(pod)} (finished)` : nameOf(pod);
+  return isFinished(pod) ? `finished pod ${nameOf(pod)}` : nameOf(pod);
 }
 
 export const volumeInUse: Rule = {
@@ -36,7 +37,7 @@ export const volumeInUse: Rule = {
         : `Claim ${targetOf(request)}`;
     return [
       {
-        message: `${what} is held by ${some(pods.map(describe))}, and will stay Terminating until that is gone.`,
+        message: `${what} will stay Terminating while it is held by ${some(pods.map(describe))}.`,
         fix:
           pods.length <= 3 && pods.every(isFinished)
             ? `Run: ${kubectl(namespace, 'delete', 'pod', ...pods.map(nameOf))}`

@@ -1,0 +1,55 @@
+// Puts a case through the real engine.
+import { readdirSync } from 'node:fs';
+import { judge } from '#src/admission/judge.js';
+import { parseReview } from '#src/admission/review.js';
+import { DumpContents } from '#src/cluster/dump-contents.js';
+import { dumpView } from '#src/cluster/dump-view.js';
+import { KINDS } from '#src/model/kinds.js';
+import { emptyView, failed, lookupKey } from '#src/model/view.js';
+import { Policy } from '#src/policy/policy.js';
+import { NOW } from './world.js';
+
+/** By rule id: its `cases`, of which the first is its page's example, and the `gist` that a warning must keep. */
+export const TABLES = new Map();
+for (const file of readdirSync(new URL('cases', import.meta.url))) {
+  TABLES.set(file.replace(/\.js$/, ''), await import(`./cases/${file}`));
+}
+
+function frozen(value) {
+  if (typeof value !== 'object' || value === null) return value;
+  for (const item of Object.values(value)) frozen(item);
+  return Object.freeze(value);
+}
+
+function viewOf({ cluster, gone = [], failing = [] }) {
+  const contents = new DumpContents();
+  for (const object of cluster ?? []) contents.add(object);
+  contents.addList(
+    { graceguard: { complete: Object.keys(KINDS).map((kind) => lookupKey(kind, {})), absent: gone } },
+    'a case',
+  );
+  const view = cluster ? dumpView(contents, NOW) : emptyView(() => NOW);
+  const guarded =
+    (lookUp) =>
+    async (kind, ...rest) =>
+      failing === true || failing.includes(kind) ? failed('forbidden') : frozen(await lookUp(kind, ...rest));
+  return { get: guarded(view.get), list: guarded(view.list), now: view.now };
+}
+
+/** `findings` are the named rule's. The others run too, and none may throw. */
+export async function judgeCase(id, example) {
+  const { user = 'alice', options = {}, policy } = example;
+  const request = parseReview({
+    apiVersion: 'admission.k8s.io/v1',
+    kind: 'AdmissionReview',
+    request: { uid: 'review-1', userInfo: { username: user }, ...structuredClone(example.request) },
+  });
+  const judgement = await judge(frozen(request), {
+    policy: new Policy({ mode: 'enforce', rules: { [id]: options }, ...policy }),
+    view: viewOf(example),
+    onRuleError: (_, error) => {
+      throw error;
+    },
+  });
+  return { request, ...judgement, findings: judgement.findings.filter(({ rule }) => rule === id) };
+}
