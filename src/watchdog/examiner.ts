@@ -170,8 +170,9 @@ export class Examiner {
       notes.calm = undefined;
       notes.stuck &&= { ...notes.stuck, settings: resolution.settings.watchdog, dryRun: isDryRun(resolution) };
     }
-    const now = view.now();
-    const routine = now + recheck * (tracked.kind === 'Pod' ? 1 : HOLDER_SLOWDOWN);
+    const period = recheck * (tracked.kind === 'Pod' ? 1 : HOLDER_SLOWDOWN);
+    // Routine looks all fall due together, so that they share their lookups.
+    const routine = (Math.floor(view.now() / period) + 1) * period;
     Object.assign(notes, { object, policy, dueAt: Math.min(routine, next ?? routine) });
   }
 

@@ -49,7 +49,7 @@ function removalOf(members: readonly Stuck[], census: Census | undefined): strin
   if (nodes && isMassOutage(nodes)) return describeOutage(nodes);
   const pods = members.filter(({ tracked }) => tracked.kind === 'Pod');
   const texts = pods.map(({ refusal }) => {
-    if (refusal?.reason === 'too-early') return 'Removal is not yet due.';
+    if (refusal?.reason === 'too-early') return 'Removal is not considered until watchdog.resolve.after has passed.';
     if (refusal?.reason === 'disabled') return refusal.text;
     return refusal ? `Not removed (${refusal.reason}): ${refusal.text}` : 'Removal is due.';
   });

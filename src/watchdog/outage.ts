@@ -22,7 +22,7 @@ export function isMassOutage({ total, notReady }: NodeCount): boolean {
 }
 
 export function describeOutage({ total, notReady }: NodeCount): string {
-  return `${notReady} of ${total} nodes are not Ready, which is a mass outage: nothing is removed until it ends.`;
+  return `${notReady} of ${total} nodes are not Ready. In such a mass outage nothing is removed.`;
 }
 
 export async function countNodes(api: Api): Promise<Census> {
@@ -41,11 +41,19 @@ export async function countNodes(api: Api): Promise<Census> {
 /** Gives a count that began no earlier than `since`, on the monotonic clock. */
 export type CensusTaker = (since: number) => Promise<Census>;
 
-/** Shares counts, since each lists every node. */
-export function sharedCensus(api: Api): CensusTaker {
-  let last: { readonly at: number; readonly census: Promise<Census> } | undefined;
+/** Shares counts, since each lists every node. One that forbids removal can do no harm, so it is kept for `lifetime`. */
+export function sharedCensus(api: Api, lifetime: number): CensusTaker {
+  let last: { goodUntil: number; readonly census: Promise<Census> } | undefined;
   return (since) => {
-    if (!last || last.at < since) last = { at: performance.now(), census: countNodes(api) };
-    return last.census;
+    if (last && since <= last.goodUntil) return last.census;
+    const taken = {
+      goodUntil: performance.now(),
+      census: countNodes(api).then((census): Census => {
+        if (census.state === 'unknown' || isMassOutage(census.value)) taken.goodUntil += lifetime;
+        return census;
+      }),
+    };
+    last = taken;
+    return taken.census;
   };
 }

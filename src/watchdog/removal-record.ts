@@ -1,14 +1,32 @@
-import type { Api } from '../cluster/api.ts';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { type Api, statusOf } from '../cluster/api.ts';
 import { type EventDraft, writeEvent } from '../cluster/events.ts';
+import { backoff } from '../model/backoff.ts';
 import { messageOf } from '../model/errors.ts';
 import { fullName } from '../model/kinds.ts';
 import type { Logger } from '../model/logger.ts';
+import { SECOND } from '../model/time.ts';
 import { type Actor, type Case, groundsOf } from './clearance.ts';
 import { isNamespaceClosed, ownerOf, referenceTo } from './event-subjects.ts';
+
+const ATTEMPTS = 4;
 
 export function removalFields(facts: Case): object {
   const { namespace, name, uid, node, cause, proof = 'replaceable', exclusive, evidence } = facts.diagnosis;
   return { namespace, name, uid, node, cause, proof, exclusive, grounds: groundsOf(facts), evidence };
+}
+
+/** Nothing comes back to this Event later, since its pod is gone. Its name is fixed, so writing it twice is harmless. */
+async function persistently(api: Api, draft: EventDraft): Promise<void> {
+  for (let attempt = 1; ; attempt++) {
+    try {
+      return await writeEvent(api, draft);
+    } catch (error) {
+      const status = statusOf(error) ?? 0;
+      if (attempt === ATTEMPTS || (status >= 400 && status < 500 && status !== 429)) throw error;
+      await sleep(backoff(attempt, SECOND, 4 * SECOND));
+    }
+  }
 }
 
 /** Writes the evidence on the pod, and on its owner, where people will look once the pod is gone. */
@@ -24,7 +42,7 @@ export async function recordRemoval(
     ...diagnosis.evidence.map(({ source, text }) => `[${source}] ${text}`),
   ].join(' ');
   const write = (about: EventDraft['about']): Promise<void> =>
-    writeEvent(api, { about, type: 'Warning', reason: 'StuckPodRemoved', message, topic: diagnosis.uid ?? '' });
+    persistently(api, { about, type: 'Warning', reason: 'StuckPodRemoved', message, topic: diagnosis.uid ?? '' });
   const owner = ownerOf(pod);
   try {
     await Promise.all([write(referenceTo(pod)), owner && write(owner)]).catch((error: unknown) => {

@@ -55,9 +55,9 @@ export class Watchdog {
 
   /** Nothing but the ledger on the Lease carries over from one term to the next. */
   async #lead(held: Term, signal: AbortSignal): Promise<void> {
-    const { api, log, probeAdmission } = this.#options;
+    const { api, log, recheck, probeAdmission } = this.#options;
     const term = { ...held, mayAct: () => !signal.aborted && held.mayAct() };
-    const context = { ...this.#options, term, census: sharedCensus(api), metrics: this.#metrics };
+    const context = { ...this.#options, term, census: sharedCensus(api, recheck), metrics: this.#metrics };
     const examiner = new Examiner(context, probeAdmission);
     const [reporter, notifier, remover] = [new Reporter(context), new Notifier(context), new Remover(context)];
     const [reporting, removing] = [new Chore(log), new Chore(log)];

@@ -282,7 +282,7 @@ t.test('the watchdog on a real API server', { skip: missing() }, async (t) => {
     const dog = await watchdog({ policy: eagerPolicy({ resolve: { replaceablePods: true } }) });
     for (const { metadata } of pods) await dog.said('not removed', { name: metadata.name, reason: 'mass-outage' });
     await until('both messages', () => receiver.messages.length === 2);
-    const removal = /2 of 5 nodes are not Ready.*mass outage: nothing is removed/;
+    const removal = /2 of 5 nodes are not Ready.*mass outage nothing is removed/;
     t.match(receiver.about('mass-outage'), [{ count: 2, removal }], 'the nodes that are down share one message');
     t.match(receiver.about('node/worker-2'), [{ removal }]);
     for (const each of pods) t.ok(await exists(lab, each));
@@ -343,6 +343,40 @@ t.test('the watchdog on a real API server', { skip: missing() }, async (t) => {
     const complaints = dog.logs.filter(({ level }) => level === 'error');
     t.equal(complaints.length, 1);
     t.match(complaints[0].msg, /may not delete pods\. Grant it delete on pods/);
+  });
+
+  await t.test('a delete that admission refuses is no missing right, and a probe names the cause', async (t) => {
+    const { watchdog } = await stage(t, lab);
+    const stuck = await finishedPod(lab, { name: 'guarded', node: 'worker' }, annotated({ guarded: 'yes' }));
+    const [apiVersion, metadata] = ['admissionregistration.k8s.io/v1', { name: 'guard' }];
+    const resourceRules = [{ apiGroups: [''], apiVersions: ['v1'], operations: ['DELETE'], resources: ['pods'] }];
+    const validations = [
+      { expression: '!has(oldObject.metadata.annotations) || !("guarded" in oldObject.metadata.annotations)' },
+    ];
+    await lab.admin.create({
+      apiVersion,
+      kind: 'ValidatingAdmissionPolicy',
+      metadata,
+      spec: { matchConstraints: { resourceRules }, validations },
+    });
+    await lab.admin.create({
+      apiVersion,
+      kind: 'ValidatingAdmissionPolicyBinding',
+      metadata,
+      spec: { policyName: 'guard', validationActions: ['Deny'] },
+    });
+    await until(
+      'the guard',
+      async () => (await lab.admin.call('DELETE', lab.admin.path(stuck), { dryRun: ['All'] })).status >= 400,
+    );
+
+    const blind = await watchdog();
+    t.match(await blind.said('not removed', { reason: 'delete-failed' }), { detail: /guard/ });
+    await blind.stop('SIGTERM');
+    const probing = await watchdog({ args: ['--probe-admission'] });
+    await probing.said('not removed', { cause: 'admission-blocked', reason: 'useless' });
+    await lab.admin.patch(stuck, annotated(null));
+    await gone(lab, stuck);
   });
 
   await t.test('a claim and a namespace are reported with the pod that holds them', async (t) => {

@@ -1,0 +1,153 @@
+import { once } from 'node:events';
+import t from 'tap';
+import { quote } from '#src/model/text.js';
+import { findProgram, missing } from '#test/lab/binaries.js';
+import { Lab } from '#test/lab/control-plane.js';
+import { stage } from '#test/lab/stage.js';
+import { eventAbout, exists, finishedPod, terminatingPod } from '#test/lab/watchdog.js';
+import { graceguard, MAIN, writePolicy } from '#test/support/cli.js';
+import { ownedBy, pod } from '#test/support/objects.js';
+import { start } from '#test/support/process.js';
+import { until } from '#test/support/wait.js';
+
+const STATEFUL = { metadata: ownedBy('StatefulSet', 'db') };
+const NO_TERMINAL = process.platform === 'linux' && findProgram('script') ? undefined : "needs util-linux's script";
+
+t.test('resolve on a real API server', { skip: missing() }, async (t) => {
+  const lab = await Lab.start({ controllers: false });
+  t.teardown(() => lab.stop());
+  const resolve = (args, kubeconfig = lab.kubeconfig('alice')) =>
+    graceguard(['resolve', '--kubeconfig', kubeconfig, ...args]);
+
+  /** Runs it on a terminal, and answers its question with what `think` gives. */
+  async function converse(name, think) {
+    const command = [process.execPath, MAIN, 'resolve', name, '--kubeconfig', lab.kubeconfig('alice')]
+      .map(quote)
+      .join(' ');
+    const child = start(findProgram('script'), ['-qec', command, '/dev/null'], { env: { NO_COLOR: '1' } });
+    const closed = once(child, 'close');
+    let output = '';
+    child.stdout.on('data', (text) => {
+      output += text;
+    });
+    await until('the question', () => output.includes('[y/N]'));
+    child.stdin.write(`${await think()}\n`);
+    return { code: (await closed)[0], output };
+  }
+
+  await t.test('removes a pod that is proven stopped, only when told to', async (t) => {
+    const { proxy } = await stage(t, lab);
+    const stuck = await finishedPod(lab, { name: 'job', node: 'worker' });
+    t.match(await resolve(['job']), { code: 2, stdout: /Force delete: SAFE/, stderr: /no terminal.*--yes/ });
+    t.match(await resolve(['pod/job', '--dry-run'], proxy.kubeconfig()), { code: 0, stdout: /would be removed/ });
+    t.match(await resolve(['job', '--yes', '--mode=audit'], proxy.kubeconfig()), {
+      code: 0,
+      stdout: /would be removed/,
+    });
+    const writes = proxy.requests.filter(({ method }) => method !== 'GET');
+    t.same(
+      writes.map(({ body, query }) => [body.dryRun, query]),
+      [[['All'], {}]],
+      'the one write is a dry run, said in its body',
+    );
+    t.ok(await exists(lab, stuck));
+    t.match(await resolve(['job', '--yes']), { code: 0, stdout: /pod default\/job was removed/ });
+    t.notOk(await exists(lab, stuck));
+    t.match(
+      (await eventAbout(lab, stuck.metadata.uid, 'StuckPodRemoved')).message,
+      /graceguard resolve removed.*every container exit/,
+    );
+  });
+
+  await t.test('says why not, with exit code 1', async (t) => {
+    const { nodes } = await stage(t, lab, ['worker', 'silent']);
+    await nodes[1].silence();
+    const cases = [
+      [
+        await terminatingPod(lab, { name: 'db-0', node: 'silent' }, STATEFUL),
+        /out-of-service.*not removed \(unsafe\)/s,
+      ],
+      [
+        await finishedPod(
+          lab,
+          { name: 'held', node: 'worker' },
+          { metadata: { annotations: { 'graceguard.dev/hold': 'forensics' } } },
+        ),
+        /\(held\).*forensics/,
+      ],
+      [
+        await finishedPod(lab, { name: 'kept', node: 'worker' }, { metadata: { finalizers: ['example.com/backup'] } }),
+        /\(useless\).*example.com\/backup/,
+      ],
+      [await lab.admin.create(pod('default', 'unscheduled')), /\(not-terminating\)/],
+    ];
+    for (const [each, stdout] of cases) {
+      t.match(await resolve([each.metadata.name, '--yes']), { code: 1, stdout });
+      t.equal(
+        (await lab.admin.find('Pod', each.metadata.name, 'default')).metadata.resourceVersion,
+        each.metadata.resourceVersion,
+      );
+    }
+  });
+
+  await t.test('in a mass outage a person may act on proof, and on nothing less', async (t) => {
+    const { nodes } = await stage(t, lab, ['fenced', 'silent']);
+    await Promise.all([nodes[0].silence(), nodes[0].fence(), nodes[1].silence()]);
+    await terminatingPod(lab, { name: 'db-0', node: 'fenced' }, STATEFUL);
+    await terminatingPod(lab, { name: 'web', node: 'silent' });
+    const flags = ['--yes', '--policy', writePolicy({ watchdog: { resolve: { replaceablePods: true } } })];
+    t.match(await resolve(['web', ...flags]), { code: 1, stdout: /\(mass-outage\)/ });
+    t.match(await resolve(['db-0', ...flags]), { code: 0 });
+    await nodes[0].revive();
+    t.match(await resolve(['web', ...flags]), { code: 0, stdout: /replaceablePods/ });
+  });
+
+  await t.test('a node that comes back while the gate reads the rest is noticed', async (t) => {
+    const { nodes, proxy } = await stage(t, lab);
+    await Promise.all([nodes[0].silence(), nodes[0].fence()]);
+    const stuck = await terminatingPod(lab, { name: 'db-0', node: 'worker' }, STATEFUL);
+    const answered = (suffix) => proxy.requests.filter(({ path, status }) => status && path.endsWith(suffix)).length;
+    const revived = proxy.before(
+      ({ path }) => path.endsWith('/events') && answered('/pods/db-0') === 3,
+      async () => {
+        await until('the node to have been read as dead', () => answered('/worker') >= 6);
+        await nodes[0].revive();
+      },
+    );
+    const [result] = await Promise.all([resolve(['db-0', '--yes'], proxy.kubeconfig()), revived]);
+    t.match(result, { code: 1, stdout: /SAFE.*not removed \(unsafe\)/s });
+    t.ok(await exists(lab, stuck));
+  });
+
+  await t.test('asks on a terminal, and looks again after the answer', { skip: NO_TERMINAL }, async (t) => {
+    const { nodes } = await stage(t, lab);
+    await Promise.all([nodes[0].silence(), nodes[0].fence()]);
+    const stuck = await terminatingPod(lab, { name: 'db-0', node: 'worker' }, STATEFUL);
+    t.match(await converse('db-0', () => ''), { code: 1, output: /last renewed its lease.*was not removed\./s });
+    t.match(await converse('db-0', () => nodes[0].revive().then(() => 'y')), {
+      code: 1,
+      output: /not removed \(unsafe\)/,
+    });
+    t.ok(await exists(lab, stuck));
+    await nodes[0].silence();
+    const replace = async () => {
+      await lab.admin.delete(stuck, { gracePeriodSeconds: 0 });
+      await terminatingPod(lab, { name: 'db-0', node: 'worker' }, STATEFUL);
+      return 'y';
+    };
+    t.match(await converse('db-0', replace), { code: 1, output: /Another pod has taken its name/ });
+    t.match(await converse('db-0', () => 'yes'), { code: 0, output: /was removed/ });
+  });
+
+  await t.test('bad input, and a missing right, get one line and exit code 2', async (t) => {
+    await stage(t, lab);
+    await finishedPod(lab, { name: 'job', node: 'worker' });
+    await lab.grant('bob', [{ apiGroups: ['*'], resources: ['*'], verbs: ['get', 'list'] }]);
+    t.match(await resolve(['nobody', '--yes']), { code: 2, stderr: /^graceguard: .*nobody.*\n$/ });
+    t.match(await resolve(['statefulset/db']), { code: 2, stderr: /^graceguard: resolve removes only pods.*\n$/ });
+    t.match(await resolve(['job', '--yes'], lab.kubeconfig('bob')), {
+      code: 2,
+      stderr: /^graceguard: .*cannot delete.*\n$/,
+    });
+  });
+});
