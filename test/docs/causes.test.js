@@ -1,0 +1,26 @@
+import t from 'tap';
+import { CAUSES } from '#src/diagnosis/causes/index.js';
+import { OBJECT_CAUSES, POD_CAUSES } from '#src/model/diagnosis.js';
+import { headingsOf, page, pagesIn, rowsOf } from './markdown.js';
+
+const ALL = [...POD_CAUSES, ...OBJECT_CAUSES];
+
+t.test('every cause has a runbook, and every runbook a cause', async (t) => {
+  t.strictSame(pagesIn('docs/causes'), ALL.toSorted());
+});
+
+t.test('the index is in match order, and says where forcing is useless', async (t) => {
+  t.strictSame(
+    rowsOf(page('docs/causes/README.md')).map(([id, , force]) => [id, force === 'Useless']),
+    [...CAUSES.map(({ id, useless }) => [id, Boolean(useless)]), ...OBJECT_CAUSES.map((id) => [id, true])],
+  );
+});
+
+t.test('every runbook has the same parts', async (t) => {
+  for (const id of ALL)
+    t.strictSame(
+      headingsOf(page(`docs/causes/${id}.md`)),
+      [id, 'Signs', 'What is going on', 'Repair', 'Whether to force'],
+      id,
+    );
+});
