@@ -8,7 +8,7 @@ import type { CauseRule, Explanation } from './cause.ts';
 import { CAUSES } from './causes/index.ts';
 import { caveatsOf } from './caveats.ts';
 import { type Facts, gather } from './gather.ts';
-import { doubtAboutKubelet, type Proof, type ProofKind, proofOf } from './proof.ts';
+import { doubtAboutKubelet, type Proof, type ProofKind, proofOf, startedSince } from './proof.ts';
 import { doubtForRemoval, isReplaceable } from './removal-doubt.ts';
 import { type Situation, situationOf } from './situation.ts';
 
@@ -45,8 +45,12 @@ function verdictOf(situation: Situation, cause: CauseRule, proof: Proof): Verdic
     return { forceDelete: 'useless', verdict: useless + warning };
   }
   if (proof.kind) return { forceDelete: 'safe', verdict: sentence(proof.text) };
-  if (cause.kubeletsWord && situation.exclusivity.answer === 'no' && !doubtAboutKubelet(situation)) {
-    return { forceDelete: 'safe', verdict: 'The kubelet says that nothing of it runs, and the pod is not exclusive.' };
+  const credible = !doubtAboutKubelet(situation) && !startedSince(situation);
+  if (cause.kubeletsWord && situation.exclusivity.answer === 'no' && credible) {
+    return {
+      forceDelete: 'safe',
+      verdict: "By the kubelet's word its containers have stopped, and the pod is not exclusive.",
+    };
   }
   return { forceDelete: 'unsafe', verdict: `${sentence(proof.text)} ${danger(situation)}` };
 }

@@ -69,9 +69,6 @@ export function listNodePods({ nodeName }: Situation, text: string): Step {
   };
 }
 
-export function fenceSteps(nodeName: string): Step[] {
-  return [
-    { text: `Bring ${nodeName} back, and the pod goes by itself.` },
-    { text: 'Or power it off, make sure that it is off, and then fence it', command: fenceCommand(nodeName) },
-  ];
+export function fenceStep(nodeName: string): Step {
+  return { text: 'Or power it off, make sure that it is off, and then fence it', command: fenceCommand(nodeName) };
 }

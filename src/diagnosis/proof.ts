@@ -1,4 +1,5 @@
-import { runningContainers } from '../model/pod.ts';
+import { runningContainers, statusesOf } from '../model/pod.ts';
+import { parseTime } from '../model/time.ts';
 import { hasFailed, itemsIn } from '../model/view.ts';
 import { neverScheduled, unaccountedContainers } from './containers.ts';
 import { isLegible } from './node-facts.ts';
@@ -32,6 +33,14 @@ export function doubtAboutKubelet({ node, nodeName, podEvents, kill }: Situation
   return kill?.blames === 'container' || kill?.blames === 'status'
     ? 'the runtime could not confirm that its containers stopped'
     : undefined;
+}
+
+/** A container that started after the Event that speaks of its end shows that Event to be out of date. */
+export function startedSince({ pod, reboot, reboots, kill, deletion }: Situation): boolean {
+  // A reboot that could not be read may have come at any time since the deletion began.
+  const unseen = hasFailed(reboots) ? deletion?.began : undefined;
+  const since = reboot?.firstAt ?? unseen ?? kill?.lastAt ?? Number.POSITIVE_INFINITY;
+  return statusesOf(pod).some(({ state }) => (parseTime(state?.running?.startedAt) ?? 0) >= since);
 }
 
 /** Until the kubelet has seen the deletion it restarts containers, so an old crash may hide a new start. */

@@ -7,6 +7,7 @@ export interface DeleteOptions {
   readonly propagationPolicy?: string;
   readonly orphanDependents?: boolean;
   readonly dryRun?: readonly string[];
+  readonly preconditions?: { readonly uid?: string };
 }
 
 export interface User {

@@ -18,6 +18,11 @@ function proofMayBeHidden({ pod, node, exclusivity, podEvents, reboots }: Facts)
   return runningContainers(pod).length === 0 && (hasFailed(podEvents) || hasFailed(reboots));
 }
 
+/** `why` dry-runs the kubelet's final delete to find a webhook that blocks it. kubectl sends no UID precondition. */
+function isProbe({ operation, dryRun, deleteOptions }: Request): boolean {
+  return operation === 'DELETE' && dryRun && deleteOptions.preconditions?.uid !== undefined;
+}
+
 function fixFor({ namespace, name }: Request, { pod, node }: Facts): string {
   if (node && !node.health?.heartbeating) {
     return `${node.health ? 'Recover its node, or' : 'If its node is dead,'} power it off and run: ${fenceCommand(node.name)}`;
@@ -43,7 +48,7 @@ export const unsafeForceDelete: Rule = {
 
   async check(request, { view, diagnosis }) {
     const asked = request.deleteOptions.gracePeriodSeconds;
-    if (asked !== undefined && asked !== 0) return [];
+    if ((asked !== undefined && asked !== 0) || isProbe(request)) return [];
     const lookup = await podRemovedBy(request, view);
     if (lookup.state !== 'found') return lookup.state === 'unknown' && asked === 0 ? [unreadPod(request)] : [];
     const pod = lookup.value;

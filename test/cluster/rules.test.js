@@ -5,6 +5,7 @@ import { missing } from '#test/lab/binaries.js';
 import { Lab } from '#test/lab/control-plane.js';
 import { FakeNode, markRunning, WITHOUT_NODE_CONTROLLERS } from '#test/lab/nodes.js';
 import { startWebhook } from '#test/lab/webhook.js';
+import { graceguard } from '#test/support/cli.js';
 import { claim, pod, usingClaim, workload } from '#test/support/objects.js';
 import { until } from '#test/support/wait.js';
 
@@ -82,6 +83,14 @@ t.test('the rules that look at the cluster', { skip: missing() }, async (t) => {
       t.not((await admin.find('Pod', 'db-0', 'shop'))?.metadata.uid, db.metadata.uid);
     },
   );
+
+  await t.test("why's probe is not refused by graceguard itself, though a person's dry run is", async (t) => {
+    await admin.delete(await admin.find('Pod', 'cache-0', 'shop'));
+    const { stdout } = await graceguard(['why', 'cache-0', '-n', 'shop', '--kubeconfig', lab.kubeconfig('alice')]);
+    t.match(stdout, 'node-unreachable');
+    t.notMatch(stdout, 'Could not read');
+    t.equal((await lab.kubectl('-n shop delete pod cache-0 --force --dry-run=server')).code, 1);
+  });
 
   await t.test('a heartbeating node with an exclusive pod can be neither fenced nor deleted', async (t) => {
     t.match(await lab.kubectl(`taint node alive ${FENCE}`), {

@@ -84,6 +84,8 @@ export const VARIANTS = [
   ['the same, when trusted', FENCED, ({ Node, self }) => { set(Node.spec.taints[0], { key: 'node.cloudprovider.kubernetes.io/shutdown' }); self.trustCloudShutdown = true; }, 'node-fenced', 'safe'],
   ['a fenced pod with a finalizer', FENCED, ({ Pod }) => set(Pod.metadata, { finalizers: ['example.com/x'] }), 'node-fenced', 'useless', { containersStopped: true }],
   ['a reboot, with a container running again', REBOOTED, ({ Pod }) => set(Pod.status.containerStatuses[0], { state: { running: {} } }), 'node-rebooted', 'unsafe'],
+  ['a reboot, and a stateless pod whose status is from before it', REBOOTED, ({ Pod }) => { delete Pod.metadata.ownerReferences; set(Pod.status.containerStatuses[0], { state: { running: { startedAt: at('10:00:00') } } }); }, 'node-rebooted', 'safe'],
+  ['a reboot, and a stateless pod that has started since', REBOOTED, ({ Pod }) => { delete Pod.metadata.ownerReferences; set(Pod.status.containerStatuses[0], { state: { running: { startedAt: at('11:55:00') } } }); }, 'node-rebooted', 'unsafe'],
   ['a reboot, and a container only reported as waiting', REBOOTED, ({ Pod }) => set(Pod.status.containerStatuses[0], { state: { waiting: {} } }), 'node-rebooted', 'safe', { doubt: /rests on an Event/ }],
   ['a reboot that ended a hung kill', REBOOTED, ({ Pod, items }) => items.push(eventOn(Pod, 'FailedKillPod', CONTAINER_ERROR, '11:52:00')), 'node-rebooted', 'safe', { doubt: undefined }],
   ['a Rebooted Event that began before the deletion', REBOOTED, ({ items }) => set(items.at(-1).metadata, { creationTimestamp: at('11:40:00') }), 'kubelet-silent', 'unsafe'],

@@ -1,6 +1,6 @@
 // `npm run demo`: graceguard on a real control plane, with real kubectl output.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { graceguard, writePolicy } from '#test/support/cli.js';
+import { graceguard } from '#test/support/cli.js';
 import { workload } from '#test/support/objects.js';
 import { until } from '#test/support/wait.js';
 import { findProgram, missing } from './binaries.js';
@@ -15,7 +15,7 @@ if (missing()) {
 
 console.log('Starting etcd, an API server and a controller manager on loopback. The nodes are simulated.');
 const lab = await Lab.start({ controllers: WITHOUT_NODE_CONTROLLERS });
-const server = await startWebhook(lab, { policy: { mode: 'enforce' } });
+const server = await startWebhook(lab, { policy: { mode: 'enforce', watchdog: { stuckAfter: '0s' } } });
 const nodes = await Promise.all(['worker-1', 'worker-2'].map((name) => FakeNode.create(lab, name)));
 const stopKubelet = playKubelet(lab, ['worker-1']);
 await lab.namespace('shop');
@@ -41,16 +41,7 @@ await nodes[1].silence();
 await kubectl('-n shop delete pod queue-0 --wait=false');
 await kubectl('-n shop delete pod queue-0 --force');
 say('One command says why (here with stuckAfter: 0s, to save a minute):');
-const why = await graceguard([
-  'why',
-  'queue-0',
-  '-n',
-  'shop',
-  '--kubeconfig',
-  lab.kubeconfig('alice'),
-  '--policy',
-  writePolicy({ watchdog: { stuckAfter: '0s' } }),
-]);
+const why = await graceguard(['why', 'queue-0', '-n', 'shop', '--kubeconfig', lab.kubeconfig('alice')]);
 process.stdout.write(`$ kubectl graceguard why queue-0 -n shop\n${why.output}`);
 
 if (process.argv.includes('--keep')) {

@@ -1,3 +1,4 @@
+import { kubectl } from '../../model/text.ts';
 import type { CauseRule } from '../cause.ts';
 import { findBlockedProcesses, fromEvent, listContainers, onNode } from '../phrases.ts';
 
@@ -26,7 +27,10 @@ export const killFailed: CauseRule = {
           ? onNode(situation, 'see whether AppArmor or SELinux refuses the signal', 'dmesg | grep -i denied | tail')
           : findBlockedProcesses(situation),
         onNode(situation, 'if the runtime itself hangs, restart it', `systemctl restart ${service}`),
-        { text: `If nothing else ends it, drain and reboot ${nodeName}.` },
+        {
+          text: `If nothing else ends it, drain ${nodeName} without waiting for this pod, and then reboot it`,
+          command: kubectl(undefined, 'drain', nodeName, '--ignore-daemonsets', '--skip-wait-for-delete-timeout=60'),
+        },
       ],
       leaves: 'the process running, with its volumes mounted',
     };

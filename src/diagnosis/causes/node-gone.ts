@@ -22,6 +22,7 @@ export const nodeGone: CauseRule = {
       ],
       steps: [
         ...(proven ? [] : [confirm]),
+        { text: `Make sure that the machine behind ${nodeName} is off: deleting its Node did not stop it.` },
         {
           text: 'The pod collector removes such pods within about a minute. If it has not, check the controller manager',
           command: kubectl('kube-system', 'get', 'lease', 'kube-controller-manager', '-o', 'yaml'),

@@ -2,7 +2,7 @@ import { CLOUD_SHUTDOWN, taintOf } from '../../model/node.ts';
 import { rebootMarkOf } from '../../model/reboot-signals.ts';
 import type { CauseRule } from '../cause.ts';
 import { describeSilence } from '../node-facts.ts';
-import { fenceSteps, fromNode } from '../phrases.ts';
+import { fenceStep, fromNode } from '../phrases.ts';
 
 export const nodeUnreachable: CauseRule = {
   id: 'node-unreachable',
@@ -22,7 +22,7 @@ export const nodeUnreachable: CauseRule = {
     return {
       summary: `Node ${nodeName} is silent. It may be off, or cut off and still running the pod.`,
       evidence: notes.flatMap((text) => (text ? [fromNode(situation, text)] : [])),
-      steps: fenceSteps(nodeName),
+      steps: [{ text: `Bring ${nodeName} back, and the pod goes by itself.` }, fenceStep(nodeName)],
       leaves: 'its containers running, and its volumes attached, if the machine is only cut off',
     };
   },

@@ -1,10 +1,10 @@
 import type { Evidence } from '../../model/diagnosis.ts';
-import { fenceCommand } from '../../model/node.ts';
 import { secondsTolerated } from '../../model/pod.ts';
+import { kubectl } from '../../model/text.ts';
 import { formatDuration, parseTime, SECOND } from '../../model/time.ts';
 import type { CauseRule } from '../cause.ts';
 import { describeTrouble } from '../node-facts.ts';
-import { fromNode, fromPod } from '../phrases.ts';
+import { fenceStep, fromNode, fromPod } from '../phrases.ts';
 import type { Situation } from '../situation.ts';
 
 function eviction(situation: Situation): Evidence {
@@ -30,13 +30,22 @@ export const notTerminating: CauseRule = {
     if (deletion) return undefined;
     const state = node && describeTrouble(node, now);
     if (!state) return { summary: 'Nothing has asked for its deletion.', evidence: [], steps: [] };
+    const evidence = [fromNode(situation, `Node ${nodeName} ${state}.`)];
+    if (situation.fence) {
+      const steps = [
+        {
+          text: 'Delete it, if it tolerates the fence and so is not evicted',
+          command: kubectl(situation.namespace, 'delete', 'pod', situation.name),
+        },
+      ];
+      return { summary: 'Nothing has asked for its deletion yet, and its node is fenced.', evidence, steps };
+    }
     return {
-      summary: 'Nothing has asked for its deletion yet, but its node is down, so a deletion would hang.',
-      evidence: [fromNode(situation, `Node ${nodeName} ${state}.`), eviction(situation)],
-      steps: [
-        { text: `Bring ${nodeName} back.` },
-        { text: 'Or power it off, make sure that it is off, and then fence it', command: fenceCommand(nodeName) },
-      ],
+      summary: 'Nothing has asked for its deletion yet, but one would hang: its node cannot finish with it.',
+      evidence: [...evidence, eviction(situation)],
+      steps: node.health?.heartbeating
+        ? [{ text: `Repair the kubelet or the container runtime on ${nodeName}.` }]
+        : [{ text: `Bring ${nodeName} back.` }, fenceStep(nodeName)],
     };
   },
 };
