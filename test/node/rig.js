@@ -1,0 +1,73 @@
+// The control plane, the node, the webhook, the watchdog and a pager, which every scenario shares.
+import { Lab } from '#test/lab/control-plane.js';
+import { Machine } from '#test/lab/machine.js';
+import { eagerPolicy, startReceiver, startWatchdog } from '#test/lab/watchdog.js';
+import { startWebhook } from '#test/lab/webhook.js';
+import { writePolicy } from '#test/support/cli.js';
+import { until } from '#test/support/wait.js';
+
+export const WATCHDOG = 'system:serviceaccount:default:watchdog';
+
+/** The last three are never safe here. They are listed so that only the evidence stands between them and a removal. */
+const CAUSES = [
+  'node-fenced',
+  'node-rebooted',
+  'network-teardown',
+  'kubelet-rejected',
+  'not-reaped',
+  'kill-failed',
+  'kubelet-silent',
+  'node-unreachable',
+];
+
+function pagerOf(namespace) {
+  return `PAGER_${namespace.toUpperCase().replaceAll('-', '_')}`;
+}
+
+/** A receiver gets one message for all that is stuck on a node, so each scenario's namespace is given a route of its own. */
+function policyFor(namespaces) {
+  const overrides = namespaces.map((namespace) => ({
+    match: { namespaces: [namespace] },
+    reason: 'A pager of its own.',
+    watchdog: { notify: { urlFromEnv: pagerOf(namespace) } },
+  }));
+  return eagerPolicy({ stuckAfter: '20s', resolve: { after: '5s', causes: CAUSES } }, { mode: 'enforce', overrides });
+}
+
+export class Rig {
+  async start(namespaces) {
+    // The pod collector would race the watchdog for the pods of a fenced node.
+    this.lab = await Lab.start({ scheduler: true, audit: true, controllers: '*,-pod-garbage-collector-controller' });
+    this.machine = new Machine(this.lab);
+    const policy = policyFor(namespaces);
+    this.policyFile = writePolicy(policy);
+    this.pager = await startReceiver();
+    this.webhook = await startWebhook(this.lab, { policy });
+    this.dog = await startWatchdog(this.lab, {
+      policy,
+      kubeconfig: await this.#watchdogAccount(),
+      args: ['--recheck=2s', '--lease-duration=30s'],
+      env: Object.fromEntries(namespaces.map((namespace) => [pagerOf(namespace), this.pager.url])),
+    });
+    await until('the watchdog to lead', () => this.dog.metric('graceguard_watchdog_leader'));
+    await this.machine.powerOn();
+    const [{ status }] = await this.lab.admin.list('Node');
+    const { kubeletVersion, containerRuntimeVersion, kernelVersion } = status.nodeInfo;
+    return `kubelet ${kubeletVersion}, ${containerRuntimeVersion}, Linux ${kernelVersion}`;
+  }
+
+  /** An account of its own, by which the audit log tells its deletes from all others. */
+  async #watchdogAccount() {
+    const { admin } = this.lab;
+    const account = { apiVersion: 'v1', kind: 'ServiceAccount', metadata: { namespace: 'default', name: 'watchdog' } };
+    await admin.create(account);
+    await this.lab.grant(WATCHDOG, 'cluster-admin');
+    const { status } = await admin.must('POST', `${admin.path(account)}/token`, { spec: { expirationSeconds: 86400 } });
+    return this.lab.kubeconfig('watchdog', { user: { token: status.token } });
+  }
+
+  async stop() {
+    await this.machine?.powerOff();
+    await Promise.all([this.dog?.stop(), this.webhook?.stop(), this.pager?.stop(), this.lab?.stop()]);
+  }
+}
