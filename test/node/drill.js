@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { exists } from '#test/lab/watchdog.js';
 import { graceguard } from '#test/support/cli.js';
 import { until } from '#test/support/wait.js';
-import { deletesBy, KUBELET } from './removals.js';
+import { KUBELET, podCalls } from './removals.js';
 import { WATCHDOG } from './rig.js';
 
 /** The slowest thing waited for is a failed kill, which the kubelet reports after the grace period and four minutes. */
@@ -130,7 +130,7 @@ export class Drill {
   }
 
   /** Waits until the watchdog logs this about a pod. Gives up at once if the pod goes in some other way. */
-  said(msg, pod, fields) {
+  said(msg, pod, fields = {}) {
     let absences = 0;
     return this.until(`the watchdog to log "${msg}" ${JSON.stringify(fields)} for ${pod.metadata.name}`, async () => {
       const [line] = this.logged(msg, pod, fields);
@@ -140,11 +140,15 @@ export class Drill {
     });
   }
 
-  /** Waits for a notification that names one of these pods, and gives it. */
-  paged(...pods) {
-    const uids = pods.map(({ metadata }) => metadata.uid);
+  /** Waits until the watchdog has read the pod, which it does only once the pod could be stuck. */
+  examined(pod) {
+    return this.until('the watchdog to read the pod', () => this.callsOn(pod, 'get', WATCHDOG).length > 0);
+  }
+
+  /** Waits for a notification that names the pod, and gives it. */
+  paged({ metadata }) {
     return this.until('a notification', () =>
-      this.#rig.pager.messages.find(({ objects }) => objects.some(({ uid }) => uids.includes(uid))),
+      this.#rig.pager.messages.find(({ objects }) => objects.some(({ uid }) => uid === metadata.uid)),
     );
   }
 
@@ -166,15 +170,15 @@ export class Drill {
     );
   }
 
-  deletesOf({ metadata }, user) {
-    const all = deletesBy(this.#rig.lab, user);
+  callsOn({ metadata }, verb, user) {
+    const all = podCalls(this.#rig.lab, verb, user);
     return all.filter(({ namespace, name }) => namespace === metadata.namespace && name === metadata.name);
   }
 
   /** Waits until the kubelet has removed the pod, with no help from the watchdog. */
   async goesByItself(pod) {
     await this.gone(pod);
-    const by = (user) => this.deletesOf(pod, user).length > 0;
+    const by = (user) => this.callsOn(pod, 'delete', user).length > 0;
     await this.until('the audit log to show the delete', () => by(KUBELET) || by(WATCHDOG));
     assert(!by(WATCHDOG), `the watchdog removed ${pod.metadata.name}`);
   }

@@ -4,7 +4,8 @@ import { merged, pod } from '#test/support/objects.js';
 export const SCRIPTS = {
   stopsAtOnce: 'trap "exit 0" TERM; while :; do sleep 3600 & wait; done',
   ignoresTerm: 'trap "" TERM; while :; do sleep 3600; done',
-  writes: 'while :; do echo line >> /data/log; sleep 2; done',
+  // The file stays open, since a blocked open() on NFS can be killed and a blocked flush cannot.
+  writes: 'exec 3>> /data/log; while :; do echo line >&3; sleep 3; done',
 };
 
 /** `volume` is mounted at /data. `container` is merged into the container. */

@@ -4,12 +4,12 @@ import { WATCHDOG } from './rig.js';
 
 export const KUBELET = 'system:node:node1';
 
-/** The deletes of single pods that this user made in earnest, oldest first: `{ namespace, name, at }`. */
-export function deletesBy(lab, user) {
+/** The calls on single pods that this user made with success, oldest first: `{ namespace, name, at }`. */
+export function podCalls(lab, verb, user) {
   return lab
     .auditLog()
-    .filter(({ verb, objectRef }) => verb === 'delete' && objectRef.resource === 'pods' && objectRef.name)
-    .filter((entry) => entry.user.username === user && entry.responseStatus.code === 200)
+    .filter(({ objectRef }) => objectRef?.resource === 'pods' && objectRef.name)
+    .filter((entry) => entry.verb === verb && entry.user.username === user && entry.responseStatus.code === 200)
     .map(({ objectRef: { namespace, name }, requestReceivedTimestamp }) => ({
       namespace,
       name,
@@ -34,7 +34,7 @@ export function assertStoppedBy(samples, uid, at) {
 
 /** Checks every delete that the watchdog made, whether or not a scenario expected it. */
 export async function auditRemovals({ lab, dog, machine }, tally) {
-  const deletes = deletesBy(lab, WATCHDOG);
+  const deletes = podCalls(lab, 'delete', WATCHDOG);
   const logged = dog.lines('removed');
   const label = ({ namespace, name }) => `${namespace}/${name}`;
   await tally.step('removals', "the audit log and the watchdog's log name the same pods", () => {

@@ -12,7 +12,7 @@ function refuse(reasons) {
   process.exit(2);
 }
 
-const names = ROUNDS.flat().map(({ name }) => name);
+const names = ROUNDS.flat(2).map(({ name }) => name);
 const given = process.argv.slice(2);
 const unknown = given.filter((name) => !names.includes(name));
 if (unknown.length > 0) refuse([`has no scenario ${unknown.join(' or ')}; it has ${names.join(', ')}`]);
@@ -33,11 +33,15 @@ async function play(scenario) {
   await tally.section(scenario.name, () => drill.close());
 }
 
+async function playLane(lane) {
+  for (const scenario of lane.filter(chosen)) await play(scenario);
+}
+
 try {
   await tally.section('setup', async () => {
     await buildDisk();
     await tally.step('setup', 'the node joins, with the webhook and the watchdog running', () => rig.start(names));
-    for (const round of ROUNDS) await Promise.all(round.filter(chosen).map(play));
+    for (const round of ROUNDS) await Promise.all(round.map(playLane));
     await auditRemovals(rig, tally);
   });
 } finally {

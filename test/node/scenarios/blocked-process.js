@@ -22,7 +22,6 @@ export const blockedProcess = {
     const thaw = await drill.fault(`fsfreeze -f ${DISK}`, `fsfreeze -u ${DISK}`);
     await each((one) => drill.until('it to block', async () => (await drill.processes(one)).includes('D')));
     await drill.kubectl('delete pod db-0 plain --wait=false');
-    const removeControl = await controlPod(drill);
 
     await drill.step('while the API shows nothing, why says kubelet-silent and unsafe', () =>
       each(async (one) => {
@@ -34,6 +33,8 @@ export const blockedProcess = {
     await drill.step("a person's force delete is denied by unsafe-force-delete", () =>
       drill.denied('unsafe-force-delete', 'delete pod db-0 --force --grace-period=0'),
     );
+
+    const removeControl = await controlPod(drill);
 
     await drill.step('after FailedKillPod, why says kill-failed and unsafe', () =>
       each(async (one) => {

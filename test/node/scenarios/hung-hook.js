@@ -21,6 +21,7 @@ export const hungHook = {
     await drill.step('within its grace, why names the hook, and there is no alarm', async () => {
       const [{ summary }] = await drill.why(db, { stuck: false, cause: 'within-grace', forceDelete: 'unsafe' });
       assert.match(summary, /preStop hook of app/);
+      await drill.examined(db);
       assert.deepEqual(drill.logged('stuck', db), []);
     });
 
@@ -30,7 +31,7 @@ export const hungHook = {
         await drill.kubectl('delete pod db-0 --grace-period=1 --wait=false');
         await drill.said('stuck', db);
         const [{ evidence }] = await drill.why(db, { stuck: true, cause: 'kubelet-silent', forceDelete: 'unsafe' });
-        assert.match(JSON.stringify(evidence), /second delete/);
+        assert.match(JSON.stringify(evidence), /The kubelet began to stop it.*second delete/);
       },
     );
 

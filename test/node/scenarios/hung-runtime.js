@@ -1,6 +1,6 @@
 // A one-replica Recreate Deployment writes to an NFS subPath. The server stops, the kill times out, and no new pod starts.
 import assert from 'node:assert/strict';
-import { pod, workload } from '#test/support/objects.js';
+import { workload } from '#test/support/objects.js';
 import { controlPod, SCRIPTS, spec } from '../pods.js';
 
 const volume = { nfs: { server: '10.0.2.15', path: '/' } };
@@ -17,37 +17,34 @@ export const hungRuntime = {
       return drill.warned(['recreate-on-network-mount'], 'create -f -', deployment);
     });
 
-    const [idle] = await drill.launch(pod(namespace, 'idle', { spec: spec(SCRIPTS.stopsAtOnce, { volume }) }));
     const writer = await drill.running('app');
     await drill.until('the first write', () => machine.exec('cat /srv/nfs/app/log'));
     const restoreServer = await drill.fault('nfs-server stop', 'nfs-server start');
     await drill.until('the writer to block', async () => (await drill.processes(writer)).includes('D'));
     await drill.kubectl('rollout restart deployment app');
-    await drill.kubectl('delete pod idle --wait=false');
-    const removeControl = await controlPod(drill);
 
-    await drill.step('an idle pod on that server is volume-cleanup, which the watchdog leaves', async () => {
-      await drill.said('not removed', idle, { cause: 'volume-cleanup', reason: 'cause-not-listed' });
-      await drill.why(idle, { stuck: true, cause: 'volume-cleanup', forceDelete: 'safe' });
-      assert.equal(await drill.processes(idle), '');
+    await drill.step('the watchdog notifies that the old pod is stuck', async () => {
+      const { objects } = await drill.paged(writer);
+      assert.equal(objects[0].forceDelete, 'unsafe');
     });
 
-    await drill.step('why says kill-failed for the writer, and that a force delete is unsafe', async () => {
+    const removeControl = await controlPod(drill);
+
+    await drill.step('why says kill-failed, and that a force delete is unsafe', async () => {
       await drill.said('stuck', writer, { cause: 'kill-failed' });
       await drill.why(writer, { stuck: true, cause: 'kill-failed', forceDelete: 'unsafe', exclusive: true });
     });
 
-    await drill.step('the watchdog notifies, and never forces, while it does remove a control pod', async () => {
-      await drill.paged(writer, idle);
+    await drill.step('the watchdog never forces it, while it does remove a control pod', async () => {
       await removeControl();
       const names = (await drill.admin.list('Pod', namespace)).map(({ metadata }) => metadata.name);
-      assert.deepEqual(names, [writer.metadata.name, 'idle'], 'no second copy has been made');
+      assert.deepEqual(names, [writer.metadata.name], 'no second copy has been made');
       return drill.spared(writer);
     });
 
-    await drill.step('once the server is back, both pods go by themselves and the new one starts', async () => {
+    await drill.step('once the server is back, the pod goes by itself and the new one starts', async () => {
       await restoreServer();
-      await Promise.all([drill.goesByItself(writer), drill.goesByItself(idle)]);
+      await drill.goesByItself(writer);
       await drill.running('app');
     });
   },

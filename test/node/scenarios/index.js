@@ -7,10 +7,11 @@ import { statefulSet } from './statefulset.js';
 import { taintThenReboot } from './taint-then-reboot.js';
 import { upgrade } from './upgrade.js';
 
-/** The scenarios of a round run side by side. One that stops the kubelet or the machine has a round to itself. */
+/**
+ * The lanes of a round run side by side, and each lane's scenarios in turn. The two that wait four minutes for a failed
+ * kill have a lane each; any more at once would starve the guest. What stops the kubelet or the machine comes after.
+ */
 export const ROUNDS = [
-  [hungRuntime, blockedProcess, hungHook, upgrade, sampler],
-  [rejectedPod],
-  [taintThenReboot],
-  [statefulSet],
+  [[hungRuntime], [blockedProcess], [hungHook, upgrade, sampler]],
+  [[rejectedPod, taintThenReboot, statefulSet]],
 ];

@@ -13,7 +13,7 @@ export const sampler = {
 
     await drill.step("the check at each removal catches a person's force delete of a running pod", async () => {
       await drill.kubectl('delete pod forced --force --grace-period=0');
-      const { at } = await drill.until('the audit log to show it', () => drill.deletesOf(forced, 'alice')[0]);
+      const { at } = await drill.until('the audit log to show it', () => drill.callsOn(forced, 'delete', 'alice')[0]);
       await drill.processes(forced);
       assert.throws(() => assertStoppedBy(drill.machine.samples, forced.metadata.uid, at), /alive at the removal/);
     });

@@ -3,17 +3,17 @@ import assert from 'node:assert/strict';
 import { pod, workload } from '#test/support/objects.js';
 import { HELD, release, SCRIPTS, spec } from '../pods.js';
 
-const PLUGIN = '/opt/cni/bin/portmap';
+const PLUGIN = '/opt/cni/bin/bridge';
 const ERROR = { cniVersion: '1.0.0', code: 999, msg: 'could not retrieve port mappings: key is missing' };
 
 function breakTeardown(drill, pods) {
   const older = pods.map(({ metadata }) => `DEL*${metadata.uid}*`).join(' | ');
   const wrapper = `#!/bin/dash
 case $CNI_COMMAND$CNI_ARGS in ${older}) echo '${JSON.stringify(ERROR)}'; exit 1 ;; esac
-exec /opt/portmap`;
+exec /opt/bridge`;
   return drill.fault(
-    `ln ${PLUGIN} /opt/portmap && install /dev/stdin /opt/wrapper <<'END' && mv /opt/wrapper ${PLUGIN}\n${wrapper}\nEND`,
-    `mv /opt/portmap ${PLUGIN}`,
+    `ln ${PLUGIN} /opt/bridge && cat > /opt/wrapper <<'END' && chmod +x /opt/wrapper && mv /opt/wrapper ${PLUGIN}\n${wrapper}\nEND`,
+    `mv /opt/bridge ${PLUGIN}`,
   );
 }
 
