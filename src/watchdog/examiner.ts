@@ -182,7 +182,8 @@ export class Examiner {
     const deletion = deletionOf(object, view.now());
     const soonest = (deletion?.began ?? 0) + stuckAfterOf(object, resolution.settings.watchdog);
     if (view.now() < soonest && !deletion?.overflowed) {
-      notes.stuck = undefined;
+      // A second delete moves the deadline, so an earlier calm no longer holds.
+      notes.stuck = notes.calm = undefined;
       return soonest;
     }
     if (await this.#isStillCalm(look)) return notes.calm?.until;
