@@ -4,6 +4,7 @@ import { fullName, isTerminating, type Pod } from '../model/kinds.ts';
 import { fenceCommand } from '../model/node.ts';
 import { deletionOf, isActive, isMirror } from '../model/pod.ts';
 import { type ClusterView, itemsIn } from '../model/view.ts';
+import { reportedEnd } from './containers.ts';
 import { isFailingTeardown, newestKill } from './kill-events.ts';
 import { describeTrouble, fenceOf, lookUpNode } from './node-facts.ts';
 import { eventsOf, lookUpPodEvents } from './pod-events.ts';
@@ -25,13 +26,20 @@ export interface ForecastContext {
   readonly diagnosis: DiagnosisSettings;
 }
 
-/** The pods that have been terminating the longest are the ones that show a failing teardown. */
+/** Its containers have ended but its phase has not, which is where a failing teardown leaves a pod. */
+function awaitsTeardown(pod: Pod): number {
+  return Number(isActive(pod) && reportedEnd(pod) !== undefined);
+}
+
+/** Only a few pods' Events are read: those at that stage, and then those that have been terminating the longest. */
 async function failingNeighbour(nodeName: string, view: ClusterView): Promise<Pod | undefined> {
   const began = (pod: Pod): number => deletionOf(pod, view.now())?.began ?? 0;
   const ending = itemsIn(await podsOnNode(nodeName, view)).filter(
     (pod) => isTerminating(pod) && !pod.spec?.hostNetwork && pod.metadata.deletionGracePeriodSeconds !== 0,
   );
-  const oldest = ending.sort((a, b) => began(a) - began(b)).slice(0, MOST_NEIGHBOURS);
+  const oldest = ending
+    .sort((a, b) => awaitsTeardown(b) - awaitsTeardown(a) || began(a) - began(b))
+    .slice(0, MOST_NEIGHBOURS);
   const kills = await Promise.all(
     oldest.map(async (pod) => newestKill(eventsOf(pod, await lookUpPodEvents(pod, view)), began(pod))),
   );

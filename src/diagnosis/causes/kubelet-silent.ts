@@ -1,17 +1,23 @@
 import type { Evidence } from '../../model/diagnosis.ts';
+import { graceOf } from '../../model/pod.ts';
 import { kubectl } from '../../model/text.ts';
 import type { CauseRule } from '../cause.ts';
 import { ago, findBlockedProcesses, fromEvent, fromPod, listContainers, readKubeletLog } from '../phrases.ts';
 import type { Situation } from '../situation.ts';
 
 function lastWord(situation: Situation): Evidence[] {
-  const { events, kill, deletion, now, podEvents } = situation;
+  const { pod, events, kill, deletion, now, podEvents } = situation;
   if (kill)
     return [
       fromEvent(kill, now),
       fromPod(situation, 'That Event is too old, or not clearly from its kubelet, to rely on.'),
     ];
-  const killing = events.find(({ reason, lastAt }) => reason === 'Killing' && lastAt >= (deletion?.began ?? 0));
+  // A second delete, with less grace, moves the apparent start of the deletion past the Event.
+  const shortened = (pod.metadata.deletionGracePeriodSeconds ?? 0) < graceOf(pod.spec);
+  const killing = events.find(
+    ({ reason, lastAt, message }) =>
+      reason === 'Killing' && (lastAt >= (deletion?.began ?? 0) || (shortened && message.startsWith('Stopping'))),
+  );
   if (killing) {
     const text = `The kubelet began to stop it ${ago(killing.firstAt, now)}${killing.count > 1 ? `, and has tried ${killing.count} times` : ''}. A kill that hangs is reported only after about four minutes.`;
     return [{ source: 'Event/Killing', text }];
