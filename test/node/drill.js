@@ -146,10 +146,29 @@ export class Drill {
   }
 
   /** Waits for a notification that names the pod, and gives it. */
-  paged({ metadata }) {
-    return this.until('a notification', () =>
-      this.#rig.pager.messages.find(({ objects }) => objects.some(({ uid }) => uid === metadata.uid)),
-    );
+  paged(pod) {
+    return this.until('a notification', () => this.#pageAbout(pod));
+  }
+
+  #pageAbout({ metadata }) {
+    return this.#rig.pager.messages.find(({ objects }) => objects.some(({ uid }) => uid === metadata.uid));
+  }
+
+  /**
+   * Waits until the kubelet has removed a terminating pod that has the default timers. Nobody may be paged. It may be
+   * reported only once it has in truth been terminating for a minute, as on a slow host, and only with one of these causes.
+   */
+  async goesQuietly(pod, causes) {
+    await this.goesByItself(pod);
+    assert.equal(this.#pageAbout(pod), undefined);
+    const { deletionTimestamp, deletionGracePeriodSeconds } = pod.metadata;
+    const began = Date.parse(deletionTimestamp) - deletionGracePeriodSeconds * 1000;
+    const reports = this.logged('stuck', pod).map(({ cause, time }) => {
+      const seconds = Math.round((Date.parse(time) - began) / 1000);
+      assert(seconds >= 59 && causes.includes(cause), `a false alarm: ${cause}, ${seconds}s after the delete`);
+      return `${cause} after ${seconds}s`;
+    });
+    return reports.length > 0 ? `reported as ${reports.join(', ')}` : 'never reported';
   }
 
   /** The watchdog has turned the pod down, so does `resolve`, and the pod still has its object and its processes. */

@@ -20,14 +20,11 @@ export function spec(script, { grace = 5, volume, subPath, container = {} } = {}
 }
 
 /** A pod that is removed only once `release` is called, which leaves time to ask `why`. */
-export const HELD = { annotations: { 'graceguard.dev/hold': 'Until why has been asked.' } };
+export const HELD = { annotations: { 'graceguard.dev/hold': 'Until why has been asked' } };
 
 export function release(drill, held) {
   return drill.kubectl(`annotate pod ${held.metadata.name} graceguard.dev/hold-`);
 }
-
-/** A pod that is judged by the default timer, not the suite's short one. */
-export const DEFAULT_TIMER = { annotations: { 'graceguard.dev/stuck-after': '60s' } };
 
 /**
  * Starts a pod that the watchdog should remove: its container ends, and a mount that is kept busy stops the kubelet.

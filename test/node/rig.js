@@ -1,4 +1,5 @@
 // The control plane, the node, the webhook, the watchdog and a pager, which every scenario shares.
+import { WATCHDOG_DEFAULTS } from '#src/policy/settings.js';
 import { Lab } from '#test/lab/control-plane.js';
 import { Machine } from '#test/lab/machine.js';
 import { eagerPolicy, startReceiver, startWatchdog } from '#test/lab/watchdog.js';
@@ -7,6 +8,9 @@ import { writePolicy } from '#test/support/cli.js';
 import { until } from '#test/support/wait.js';
 
 export const WATCHDOG = 'system:serviceaccount:default:watchdog';
+
+/** For the metadata of a pod that is to be judged by the default timers, not the suite's short ones. */
+export const DEFAULT_TIMERS = { labels: { timers: 'default' } };
 
 /** The last three are never safe here. They are listed so that only the evidence stands between them and a removal. */
 const CAUSES = [
@@ -31,6 +35,16 @@ function policyFor(namespaces) {
     reason: 'A pager of its own.',
     watchdog: { notify: { urlFromEnv: pagerOf(namespace) } },
   }));
+  const { stuckAfter, notify, resolve } = WATCHDOG_DEFAULTS;
+  overrides.push({
+    match: { objectSelector: { matchLabels: DEFAULT_TIMERS.labels } },
+    reason: 'To show what an installation would do.',
+    watchdog: {
+      stuckAfter,
+      notify: { after: notify.after, urlFromEnv: pagerOf('default') },
+      resolve: { after: resolve.after },
+    },
+  });
   return eagerPolicy({ stuckAfter: '20s', resolve: { after: '5s', causes: CAUSES } }, { mode: 'enforce', overrides });
 }
 
@@ -47,7 +61,7 @@ export class Rig {
       policy,
       kubeconfig: await this.#watchdogAccount(),
       args: ['--recheck=2s', '--lease-duration=30s'],
-      env: Object.fromEntries(namespaces.map((namespace) => [pagerOf(namespace), this.pager.url])),
+      env: Object.fromEntries([...namespaces, 'default'].map((namespace) => [pagerOf(namespace), this.pager.url])),
     });
     await until('the watchdog to lead', () => this.dog.metric('graceguard_watchdog_leader'));
     await this.machine.powerOn();

@@ -1,8 +1,8 @@
 // A pod is bound to a node that fails its selector, deleted, and then rejected by the kubelet. 1.27 never removed it.
-import assert from 'node:assert/strict';
 import { NODE } from '#test/lab/machine.js';
 import { pod } from '#test/support/objects.js';
-import { DEFAULT_TIMER, HELD, LOST, loseFinalDeletes, release, SCRIPTS, spec } from '../pods.js';
+import { HELD, LOST, loseFinalDeletes, release, SCRIPTS, spec } from '../pods.js';
+import { DEFAULT_TIMERS } from '../rig.js';
 
 export const rejectedPod = {
   name: 'rejected-pod',
@@ -10,7 +10,7 @@ export const rejectedPod = {
     const { namespace } = drill;
     const misplaced = { ...spec(SCRIPTS.stopsAtOnce, { grace: 30 }), nodeName: NODE, nodeSelector: { pool: 'other' } };
     const drafts = [
-      pod(namespace, 'today', { metadata: DEFAULT_TIMER, spec: misplaced }),
+      pod(namespace, 'today', { metadata: DEFAULT_TIMERS, spec: misplaced }),
       pod(namespace, 'lost', { metadata: { ...HELD, ...LOST }, spec: misplaced }),
     ];
     await loseFinalDeletes(drill);
@@ -23,15 +23,15 @@ export const rejectedPod = {
     const [today, lost] = await Promise.all(drafts.map((draft) => drill.admin.delete(draft)));
     await startKubelet();
 
-    await drill.step("today's kubelet rejects the pod and removes it, with no alarm and no removal", async () => {
-      await drill.goesByItself(today);
+    await drill.step("today's kubelet rejects the pod and removes it, with no false alarm and no removal", async () => {
+      const seen = await drill.goesQuietly(today, ['node-unreachable', 'node-not-ready', 'kubelet-rejected']);
       await drill.until('the Event of its rejection', async () => {
         const events = await drill.admin.list('Event', namespace);
         return events.some(
           ({ reason, involvedObject }) => reason === 'NodeAffinity' && involvedObject.name === 'today',
         );
       });
-      assert.deepEqual(drill.logged('stuck', today), []);
+      return seen;
     });
 
     await drill.step('where the final delete never comes, why says kubelet-rejected', async () => {

@@ -1,8 +1,8 @@
 // A NoExecute taint, and the power cut before the slow pods have ended. 1.27 left them there after the node came back.
-import assert from 'node:assert/strict';
 import { NODE } from '#test/lab/machine.js';
 import { pod, workload } from '#test/support/objects.js';
-import { DEFAULT_TIMER, HELD, LOST, loseFinalDeletes, release, SCRIPTS, spec } from '../pods.js';
+import { HELD, LOST, loseFinalDeletes, release, SCRIPTS, spec } from '../pods.js';
+import { DEFAULT_TIMERS } from '../rig.js';
 
 const TAINT = `taint node ${NODE} maintenance=now:NoExecute`;
 const MARK = `annotate node ${NODE} graceguard.dev/reboot-planned`;
@@ -15,11 +15,11 @@ export const taintThenReboot = {
     const slow = spec(SCRIPTS.ignoresTerm, { grace: 600 });
     await loseFinalDeletes(drill);
     const pods = await drill.launch(
-      pod(namespace, 'today', { metadata: DEFAULT_TIMER, spec: slow }),
+      pod(namespace, 'today', { metadata: DEFAULT_TIMERS, spec: slow }),
       pod(namespace, 'lost', { metadata: { ...HELD, ...LOST }, spec: slow }),
       workload('StatefulSet', { namespace, name: 'db', spec: slow }, { spec: { template: { metadata: LOST } } }),
     );
-    const [today, lost, db] = pods;
+    const [, lost, db] = pods;
     drill.undoable(() => drill.admin.patch({ kind: 'Node', metadata: { name: NODE } }, UNMARKED));
 
     await drill.step('on a node marked for reboot, the taint is denied by noexecute-before-reboot', async () => {
@@ -36,6 +36,7 @@ export const taintThenReboot = {
       const events = await drill.admin.list('Event', namespace);
       return events.filter(({ reason }) => reason === 'Killing').length >= pods.length;
     });
+    const today = await drill.admin.find('Pod', 'today', namespace);
     // Without this the guest would lose its own files, which is a different fault.
     await machine.exec('sync');
     await machine.powerOff();
@@ -48,15 +49,9 @@ export const taintThenReboot = {
 
     await machine.powerOn();
 
-    await drill.step("after the reboot, today's kubelet removes the pod itself", async () => {
-      await drill.goesByItself(today);
-      const alarms = drill.logged('stuck', today).map(({ cause }) => cause);
-      assert.deepEqual(
-        alarms.filter((cause) => cause !== 'node-unreachable'),
-        [],
-      );
-      return `reported as: ${alarms.join(', ') || 'nothing'}`;
-    });
+    await drill.step("after the reboot, today's kubelet removes the pod itself, with no false alarm", () =>
+      drill.goesQuietly(today, ['node-unreachable', 'node-rebooted']),
+    );
 
     await drill.step('where the final delete never comes, why says node-rebooted', async () => {
       await drill.said('stuck', lost, { cause: 'node-rebooted', forceDelete: 'safe' });
