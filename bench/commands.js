@@ -26,22 +26,37 @@ function specOf(index) {
   return { containers, terminationGracePeriodSeconds: index % 10 === 0 ? 604800 : 30 };
 }
 
-/** Runs the cases in turn, round after round, and gives each one's medians. A run that miscounts is an error. */
+/** A run that miscounts is an error. */
+async function runOnce({ name, args, count, wanted }, nodeFlags = []) {
+  const started = performance.now();
+  const { stdout, stderr } = await run(process.execPath, [
+    ...nodeFlags,
+    '--import',
+    USAGE,
+    MAIN,
+    ...args,
+    '-o',
+    'json',
+  ]);
+  const wall = performance.now() - started;
+  const found = count(JSON.parse(stdout));
+  if (found !== wanted) throw new Error(`${name} found ${found}, not ${wanted}`);
+  return { wall, ...JSON.parse(stderr.split('\n').at(-1)) };
+}
+
+/**
+ * Runs the cases in turn, round after round, for each one's medians. Resident memory includes garbage that V8 has not
+ * yet collected, so one more run of a command that streams shows what it really holds.
+ */
 async function measure(cases) {
-  const samples = cases.map(() => []);
-  for (const _ of range(0, ROUNDS)) {
-    for (const [index, { name, args, count, wanted }] of cases.entries()) {
-      const started = performance.now();
-      const { stdout, stderr } = await run(process.execPath, ['--import', USAGE, MAIN, ...args, '-o', 'json']);
-      samples[index].push({ wall: performance.now() - started, ...JSON.parse(stderr.split('\n').at(-1)) });
-      const found = count(JSON.parse(stdout));
-      if (found !== wanted) throw new Error(`${name} found ${found}, not ${wanted}`);
-    }
-  }
-  return cases.map(({ name }, index) => ({
-    name,
-    figures: ['wall', 'cpu', 'mebibytes'].map((key) => median(samples[index].map((sample) => sample[key]))),
-  }));
+  const rounds = [];
+  while (rounds.length < ROUNDS) rounds.push(await mapLimited(cases, 1, runOnce));
+  return mapLimited(cases, 1, async (each) => {
+    const samples = rounds.map((round) => round[cases.indexOf(each)]);
+    const medians = ['wall', 'cpu', 'resident'].map((key) => median(samples.map((sample) => sample[key])));
+    const held = each.streams ? [(await runOnce(each, ['--expose-gc'])).liveHeap] : [];
+    return { name: each.name, figures: [...medians, ...held] };
+  });
 }
 
 function checkOf(amount) {
@@ -72,6 +87,7 @@ function reportOf(lines) {
     args: ['report', file],
     count: ({ summary }) => summary.denied,
     wanted: lines,
+    streams: true,
   };
 }
 
@@ -101,6 +117,7 @@ async function audits(sizes) {
         args: ['audit', '-A', '--kubeconfig', lab.kubeconfig()],
         count: ({ findings }) => findings.filter(({ rule }) => rule === 'grace-period-limits').length,
         wanted: pods / PODS_PER_WORKLOAD / 10,
+        streams: true,
       };
       results.push(...(await measure([audit])));
     }
@@ -118,7 +135,7 @@ export default async function commands() {
     await audits([1000, 10_000]),
   ];
   printTable(
-    ['Command', 'Time, ms', 'CPU, ms', 'Peak memory, MiB'],
+    ['Command', 'Time, ms', 'CPU, ms', 'Peak resident, MiB', 'Peak live heap, MiB'],
     pairs.flatMap(([small, large]) => [
       [small.name, ...small.figures.map(whole)],
       [large.name, ...large.figures.map((value, at) => `${whole(value)} (${(value / small.figures[at]).toFixed(2)}x)`)],

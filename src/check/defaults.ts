@@ -2,13 +2,14 @@
 import { KINDS, type Kind, type KubeObject, type Pod, type Workload } from '../model/kinds.ts';
 import { graceOf } from '../model/pod.ts';
 import { isRecord } from '../model/shape.ts';
+import { NAME_LABEL } from '../policy/match.ts';
+import { LAST_APPLIED } from '../rules/grace-period-missing.ts';
 
 type Fields = Record<string, unknown>;
 
 const HAVE_REPLICAS: readonly Kind[] = ['StatefulSet', 'Deployment', 'ReplicaSet', 'ReplicationController'];
 const TAKE_TEMPLATE_LABELS: readonly Kind[] = ['Job', 'ReplicationController'];
 const SET_BY_SERVER = ['uid', 'managedFields', 'deletionTimestamp', 'deletionGracePeriodSeconds'];
-const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 
 /** A key with no value is as good as absent. The copy also parts what YAML anchors have joined. */
 function withoutNulls(value: unknown): unknown {
@@ -34,7 +35,7 @@ export function withDefaults(kind: Kind, manifest: Fields, namespace: string): K
   metadata.namespace = KINDS[kind].namespaced ? metadata.namespace || namespace : undefined;
   if (HAVE_REPLICAS.includes(kind)) section(fields, 'spec').replicas ??= 1;
   if (kind === 'Pod' && graceOf((object as Pod).spec) < 0) section(fields, 'spec').terminationGracePeriodSeconds = 1;
-  if (kind === 'Namespace') section(metadata, 'labels')['kubernetes.io/metadata.name'] = metadata.name;
+  if (kind === 'Namespace') section(metadata, 'labels')[NAME_LABEL] = metadata.name;
   if (TAKE_TEMPLATE_LABELS.includes(kind) && Object.keys(metadata.labels ?? {}).length === 0)
     metadata.labels = object.spec?.template?.metadata?.labels;
   return object;

@@ -58,7 +58,8 @@ function problemWithKind({ apiVersion, kind, metadata, spec }: Record<string, un
   if (!kind) return isRecord(metadata) && isRecord(spec) ? 'the object has no "kind".' : undefined;
   if (typeof kind !== 'string' || Object.hasOwn(KINDS, kind)) return undefined;
   const letters = kind.normalize('NFKC').replace(/[^a-z]/gi, '');
-  const meant = kindOf({ apiVersion, kind: KIND_BY_LETTERS.get(letters.toLowerCase()) });
+  const isList = apiVersion === 'v1' && letters.toLowerCase() === 'list' && kind !== 'List';
+  const meant = isList ? 'List' : kindOf({ apiVersion, kind: KIND_BY_LETTERS.get(letters.toLowerCase()) });
   return meant && `unknown kind ${JSON.stringify(kind)}; did you mean "${meant}"?`;
 }
 

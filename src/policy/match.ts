@@ -19,7 +19,7 @@ export interface Subject {
 /** Undefined where the answer needs labels that are not known. */
 export type Matcher = (subject: Subject) => boolean | undefined;
 
-const NAME_LABEL = 'kubernetes.io/metadata.name';
+export const NAME_LABEL = 'kubernetes.io/metadata.name';
 
 function fits(parts: readonly string[], name: string): boolean {
   const [first = '', last = ''] = [parts[0], parts.at(-1)];

@@ -3,7 +3,7 @@ import { DEFAULT_GRACE_SECONDS } from '../model/pod.ts';
 import { targetOf } from '../model/request.ts';
 import type { Rule } from './rule.ts';
 
-const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
+export const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 
 interface ManagedFields {
   readonly operation?: string;

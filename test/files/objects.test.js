@@ -90,6 +90,7 @@ t.test('a file that cannot be read gets one line that names the cause', async (t
     [`// note\n${LIST}`, 'comments'],
     [YAML.replace('kind: Pod', 'kind: pod'), ':2: unknown kind "pod"; did you mean "Pod"?'],
     [YAML.replace('kind: Pod', 'Kind: Pod'), ':1: the object has no "kind"'],
+    [LIST.replace('"List"', '"LIST"'), 'did you mean "List"?'],
     [LIST.slice(0, 200), 'looks truncated'],
     [`apiVersion: v1\nitems:\n- ${JSON.stringify(PODS[0])}\n`, 'looks truncated'],
     ['a: *nowhere\n', 'not valid YAML'],
