@@ -37,6 +37,14 @@ const whenChanged = (stamp, inputs, work) => {
   writeFileSync(stamp, wanted);
 };
 
+// For `npm install --global GIT_URL`, npm prepares its temporary clone with a second global install. That replaces the
+// half-installed package with a link to the clone, and what is left in the end does not run.
+const { _PACOTE_NO_PREPARE_: preparingClone, npm_config_global, npm_config_install_links } = process.env;
+if (preparingClone && npm_config_global === 'true' && npm_config_install_links !== 'true') {
+  console.error('To install graceguard globally from a git URL, add --install-links.');
+  process.exit(1);
+}
+
 const compiler = 'node_modules/typescript/bin/tsc';
 if (!existsSync(compiler)) rmSync('node_modules/.installed', { force: true });
 

@@ -125,7 +125,7 @@ t.test('the chart on a real API server', { skip: missing([...CONTROL_PLANE, 'hel
     t.equal((await failedOpen()) - tally.before, 0, 'and the API server counted no failed call');
   }
 
-  /** A StatefulSet's pod with a claim, deleted on a node that has lost power and been fenced. */
+  /** A pod with a ReadWriteOnce claim, deleted on a node that has lost power and been fenced. */
   async function strand(name) {
     const node = await FakeNode.create(lab, name);
     await admin.create(claim('shop', name));
@@ -359,7 +359,7 @@ t.test('the chart on a real API server', { skip: missing([...CONTROL_PLANE, 'hel
       stringData: { 'tls.crt': leaf.cert, 'tls.key': leaf.key },
     });
     const tls = { source: 'existing', secretName: 'theirs', caBundle: ca.cert };
-    const more = { mode: 'audit', tls, webhook: { replicas: 2 }, watchdog: { separate: true, replicas: 1 } };
+    const more = { mode: 'audit', tls, watchdog: { separate: true, replicas: 1 } };
     await upgrade(more, ['--force-conflicts']);
     // The old replicas may have put their CA back before they lost the right to.
     await upgrade({}, ['--force-conflicts']);

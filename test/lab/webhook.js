@@ -1,6 +1,7 @@
 import { graceguard, startServe } from '#test/support/cli.js';
 import { pod } from '#test/support/objects.js';
 import { until } from '#test/support/wait.js';
+import { shippedAccount } from './chart.js';
 
 /** Registers a running `serve` with the lab, as `webhook-config` prints it, and waits until both webhooks are called. */
 export async function register(lab, server) {
@@ -17,9 +18,12 @@ export async function register(lab, server) {
   return applied;
 }
 
-/** Starts `serve` with the lab as its cluster, and registers it. */
-export async function startWebhook(lab, { policy, kubeconfig = lab.kubeconfig('admin'), args = [] } = {}) {
-  const server = await startServe({ policy, args: ['--kubeconfig', kubeconfig, ...args] });
+/** Starts `serve` with the lab as its cluster, and registers it. Unless given a kubeconfig, it has the chart's rights. */
+export async function startWebhook(lab, { policy, kubeconfig, args = [] } = {}) {
+  const server = await startServe({
+    policy,
+    args: ['--kubeconfig', kubeconfig ?? (await shippedAccount(lab)), ...args],
+  });
   await register(lab, server);
   return server;
 }
