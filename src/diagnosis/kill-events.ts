@@ -11,7 +11,7 @@ export interface KillEvent extends Occurrence {
 }
 
 /** The kubelet retries every few seconds, but its spam filter may let one Event through in five minutes. */
-export const KILL_EVENT_LIFETIME = 15 * MINUTE;
+const KILL_EVENT_LIFETIME = 15 * MINUTE;
 
 const CONTAINER = new RegExp(
   [

@@ -67,18 +67,29 @@ export function namespaceMatcher(match: Match): (namespace: string | undefined) 
   };
 }
 
-/** The rest of a match. */
+/** The rest of a match. Every request meets every override, so only the conditions that were given are tested. */
 export function subjectMatcher(match: Match): Matcher {
-  const { kinds, objectSelector } = match;
-  const isCaller = match.users || match.groups ? callerMatcher(match) : undefined;
-  const namespaceSelector = needsNamespaceLabels(match) ? match.namespaceSelector : undefined;
-  const test = (selector: LabelSelector | undefined, labels: Labels | undefined): boolean | undefined =>
-    selector ? labels && selects(selector, labels) : true;
-  const isName = match.names && globs(match.names);
-  return ({ kind = '', name, user, labels, namespaceLabels }) => {
-    if (kinds?.includes(kind) === false || (isName && !(name && isName(name)))) return false;
-    if (isCaller && !(user && isCaller(user))) return false;
-    const [object, namespace] = [test(objectSelector, labels), test(namespaceSelector, namespaceLabels)];
-    return object === false || namespace === false ? false : object && namespace;
+  const { kinds, names, objectSelector, namespaceSelector } = match;
+  const tests: Matcher[] = [];
+  if (kinds) tests.push(({ kind = '' }) => kinds.includes(kind));
+  if (names) {
+    const isName = globs(names);
+    tests.push(({ name }) => Boolean(name && isName(name)));
+  }
+  if (match.users || match.groups) {
+    const isCaller = callerMatcher(match);
+    tests.push(({ user }) => user !== undefined && isCaller(user));
+  }
+  if (objectSelector) tests.push(({ labels }) => labels && selects(objectSelector, labels));
+  if (namespaceSelector && needsNamespaceLabels(match))
+    tests.push(({ namespaceLabels }) => namespaceLabels && selects(namespaceSelector, namespaceLabels));
+  return tests.length > 0 ? tests.reduce(both) : () => true;
+}
+
+/** A test that fails decides the match, even where the other cannot be answered. */
+function both(first: Matcher, second: Matcher): Matcher {
+  return (subject) => {
+    const answer = first(subject);
+    return answer === false ? false : second(subject) && answer;
   };
 }

@@ -76,7 +76,7 @@ export const gracePeriodLimits: Rule<GraceLimits> = {
       default: 3600,
     },
     clamp: {
-      description: 'Change new pods into range, and only warn about their templates.',
+      description: 'Change new pods into range, and only warn.',
       type: 'boolean',
       default: false,
     },
@@ -93,8 +93,8 @@ export const gracePeriodLimits: Rule<GraceLimits> = {
     const long = grace > Math.min(options.maxSeconds, options.warnAboveSeconds);
     if (!object || !spec || typeof grace !== 'number' || !(long || grace < options.minSeconds)) return [];
     if (oldObject && graceOf(podSpecOf(kind, oldObject)) === grace) return [];
-    // Denying what a controller makes leaves it retrying where nobody looks. With clamp, a template's pods are put right.
-    const mild = controllerOf(object) !== undefined || (options.clamp && kind !== 'Pod');
+    // Denying what a controller makes leaves it retrying where nobody looks. With clamp, new pods are put right.
+    const mild = controllerOf(object) !== undefined || options.clamp;
     const finish = (problem: Problem): Problem[] => [
       { ...problem, path: `${podSpecPath(kind)}.${FIELD}`, onlyWarn: mild ? 'rule' : problem.onlyWarn },
     ];

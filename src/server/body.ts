@@ -4,7 +4,7 @@ import { messageOf } from '../model/errors.ts';
 import { SECOND } from '../model/time.ts';
 
 /** The API server accepts 3 MiB, stores 1.5 MiB, and its JSON escaping can swell both six times. */
-export const MAX_BODY_BYTES = 32 * MEBIBYTE;
+const MAX_BODY_BYTES = 32 * MEBIBYTE;
 /** The API server's own limit. */
 const MAX_DEPTH = 10_000;
 /** More values than fit in two objects of a legal size. Parsed, each can take twenty times its bytes. */
@@ -15,7 +15,7 @@ const LARGE_BYTES_AT_ONCE = 40 * MEBIBYTE;
 const MOST_WAITING = 64;
 const UPLOAD_TIMEOUT = 5 * SECOND;
 
-export class RefusedBody extends Error {
+class RefusedBody extends Error {
   readonly statusCode: number;
 
   constructor(statusCode: number, message: string) {

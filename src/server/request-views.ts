@@ -8,7 +8,7 @@ import { SECOND } from '../model/time.ts';
 import type { ClusterView, Query } from '../model/view.ts';
 
 /** For all of one request's lookups. The API server waits five seconds for us. */
-export const LOOKUP_DEADLINE = 1.5 * SECOND;
+const LOOKUP_DEADLINE = 1.5 * SECOND;
 const MAX_SCANNED = 3000;
 /** How old an answer may be when it is shared within a burst. */
 const SHARED_FOR = 3 * SECOND;

@@ -51,6 +51,9 @@ export const cases = [
     creating(db({ metadata: ownedBy('RabbitmqCluster', 'main', 'rabbitmq.com/v1') }, grace(WEEK))),
   ),
   warns('no grace in what a controller owns', creating(bare(0, {}, ownedBy('StatefulSet', 'db')))),
+  warns('a pod that would have been clamped, but for audit mode', creating(pod('shop', 'web', { spec: grace(WEEK) })), {
+    options: { clamp: true },
+  }),
   warns('a template whose pods will be clamped', creating(db({}, grace(WEEK))), { options: { clamp: true } }),
   passes('the default', creating(db())),
   passes('exactly an hour', creating(bare(3600))),
