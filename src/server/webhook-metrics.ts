@@ -50,7 +50,7 @@ export class WebhookMetrics {
     });
     this.certificateValid = new Gauge({
       name: 'graceguard_certificate_valid',
-      help: '0 while a new certificate is rejected and an earlier one stays in service.',
+      help: '0 while a certificate cannot be loaded, renewed or published, and an earlier one stays in service.',
       registers,
     });
   }
