@@ -367,7 +367,9 @@ t.test('the watchdog on a real API server', { skip: missing() }, async (t) => {
     });
     await until(
       'the guard',
-      async () => (await lab.admin.call('DELETE', lab.admin.path(stuck), { dryRun: ['All'] })).status >= 400,
+      async () =>
+        (await lab.admin.call('DELETE', lab.admin.path(stuck), { dryRun: ['All'], gracePeriodSeconds: 0 })).status >=
+        400,
     );
 
     const blind = await watchdog();
