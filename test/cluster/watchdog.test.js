@@ -195,9 +195,9 @@ t.test('the watchdog on a real API server', { skip: missing() }, async (t) => {
       });
     const teardown =
       'error killing pod: failed to "KillPodSandbox" for "x" with KillPodSandboxError: "rpc error: code = Unknown desc = failed to destroy network for sandbox"';
+    const deadline = Date.parse(control.metadata.deletionTimestamp);
+    await until('a later second than every start and deletion', () => Date.now() > deadline);
     for (const each of [victims[0], control]) await forge(each, 'network', 'FailedKillPod', teardown);
-    const began = Date.parse(victims[2].metadata.deletionTimestamp);
-    await until('a later second than the deletion', () => Date.now() > began);
     await forge(nodes[1].object, 'reboot', 'Rebooted', 'Node reboot has been rebooted, boot id: boot-2');
     const dog = await watchdog({ policy: eagerPolicy({ resolve: { replaceablePods: true } }) });
 
