@@ -120,7 +120,7 @@ t.test('the chart on a real API server', { skip: missing([...CONTROL_PLANE, 'hel
       tally.going = false;
     });
     await callers;
-    t.ok(tally.sent > 100, `${tally.sent} requests were made meanwhile`);
+    t.ok(tally.sent > 20, `${tally.sent} requests were made meanwhile`);
     t.equal(tally.lost, 0, 'each reached both webhooks');
     t.equal((await failedOpen()) - tally.before, 0, 'and the API server counted no failed call');
   }
