@@ -1,5 +1,5 @@
 import { readyCondition } from '../model/node.ts';
-import { containersOf, statusesOf } from '../model/pod.ts';
+import { containersOf, isFinished, statusesOf } from '../model/pod.ts';
 import { parseTime } from '../model/time.ts';
 import { hasFailed, objectIn } from '../model/view.ts';
 import { reportedEnd } from './containers.ts';
@@ -17,6 +17,14 @@ function isCorroborated({ pod, node, deletion }: Situation, proof: Proof): boole
   return allEnded && (parseTime(readyCondition(node.object)?.lastTransitionTime) ?? 0) >= began;
 }
 
+/** The kubelet can report every exit before it has stopped the sandbox. Only a failing teardown keeps it from doing so next. */
+function hasLiveSandbox({ pod, kill }: Situation): boolean {
+  const up = pod.status?.conditions?.some(
+    ({ type, status }) => type === 'PodReadyToStartContainers' && status === 'True',
+  );
+  return Boolean(up) && !isFinished(pod) && kill?.blames !== 'network';
+}
+
 /**
  * Why graceguard itself must not act on a `safe` that it would give a person. A person can check the rest; a removal
  * needs the Lease itself, and for an exclusive pod a proof that no editor could have forged.
@@ -32,6 +40,7 @@ export function doubtForRemoval(situation: Situation, proof: Proof): string | un
       : `the node controller has not yet marked node ${nodeName} as silent`;
   }
   if (!objectIn(node.lease) || node.health?.lease !== 'fresh') return `node ${nodeName} has no current Lease`;
+  if (hasLiveSandbox(situation)) return 'its containers have ended, but its sandbox is still reported as running';
   if (exclusivity.answer === 'no' || !proof.restsOnEvent || isCorroborated(situation, proof)) return undefined;
   return 'the pod is exclusive, and the proof rests on an Event that its status does not bear out';
 }

@@ -55,3 +55,22 @@ t.test('pods that have hung for longer do not hide a failing teardown from the f
     );
   }
 });
+
+t.test('a pod whose sandbox still runs is not removed on the exits of its containers', async (t) => {
+  const diagnosisWith = async (sandbox, { teardownFails }) => {
+    const exited = variant('cni-teardown-fails', ({ items, drop }) => {
+      stuckPodIn(items).status.conditions.find(({ type }) => type === 'PodReadyToStartContainers').status = sandbox;
+      if (!teardownFails) drop('Event');
+    });
+    return (await chainIn(exited)).diagnosis;
+  };
+  const early = await diagnosisWith('True', { teardownFails: false });
+  t.same([early.cause, early.forceDelete], ['kubelet-silent', 'safe']);
+  t.match(early.doubt, /sandbox is still reported as running/);
+  t.equal((await diagnosisWith('False', { teardownFails: false })).doubt, undefined, 'once it has stopped');
+  t.equal(
+    (await diagnosisWith('True', { teardownFails: true })).doubt,
+    undefined,
+    'nor where a runtime keeps it up because teardown fails',
+  );
+});

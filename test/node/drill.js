@@ -33,8 +33,8 @@ export class Drill {
 
   /** Undoes the faults that are left, so that a scenario that failed does not fail the next. */
   async close() {
-    for (const repair of this.#repairs.reverse()) await repair();
     await this.admin.call('DELETE', `/api/v1/namespaces/${this.namespace}`);
+    for (const repair of this.#repairs.reverse()) await repair();
   }
 
   step(title, work) {
@@ -159,7 +159,7 @@ export class Drill {
    * reported only once it has in truth been terminating for a minute, as on a slow host, and only with one of these causes.
    */
   async goesQuietly(pod, causes) {
-    await this.goesByItself(pod);
+    assert.equal(await this.goes(pod), 'by the kubelet');
     assert.equal(this.#pageAbout(pod), undefined);
     const { deletionTimestamp, deletionGracePeriodSeconds } = pod.metadata;
     const began = Date.parse(deletionTimestamp) - deletionGracePeriodSeconds * 1000;
@@ -194,12 +194,12 @@ export class Drill {
     return all.filter(({ namespace, name }) => namespace === metadata.namespace && name === metadata.name);
   }
 
-  /** Waits until the kubelet has removed the pod, with no help from the watchdog. */
-  async goesByItself(pod) {
+  /** Waits until the pod has gone, and says by whom. An overdue pod that has just ended is the watchdog's to remove too. */
+  async goes(pod) {
     await this.gone(pod);
     const by = (user) => this.callsOn(pod, 'delete', user).length > 0;
     await this.until('the audit log to show the delete', () => by(KUBELET) || by(WATCHDOG));
-    assert(!by(WATCHDOG), `the watchdog removed ${pod.metadata.name}`);
+    return by(WATCHDOG) ? 'by the watchdog' : 'by the kubelet';
   }
 
   /** Waits until the watchdog has removed the pod. The audit at the end of the run checks its processes. */

@@ -26,7 +26,11 @@ export function assertStoppedBy(samples, uid, at) {
   assert(before >= 0, 'the guest gave no sample before the removal');
   assert(samples[before].off || before < samples.length - 1, 'the guest has given no sample since the removal');
   const lastAlive = samples.findLastIndex(({ pods }) => pods.get(uid));
-  assert(lastAlive < before, `a process was alive at the removal, in state ${samples[lastAlive]?.pods.get(uid)}`);
+  const states = samples
+    .slice(before)
+    .find(({ pods }) => pods.get(uid))
+    ?.pods.get(uid);
+  assert(lastAlive < before, `a process was alive at the removal (process states ${states})`);
   if (lastAlive < 0) return 'no process of it was ever seen';
   const how = samples[lastAlive + 1].off ? 'the power was cut' : 'its last process was seen';
   return `${how} ${((at - samples[lastAlive].at) / 1000).toFixed(0)}s earlier`;

@@ -12,7 +12,7 @@ export const WATCHDOG = 'system:serviceaccount:default:watchdog';
 /** For the metadata of a pod that is to be judged by the default timers, not the suite's short ones. */
 export const DEFAULT_TIMERS = { labels: { timers: 'default' } };
 
-/** The last three are never safe here. They are listed so that only the evidence stands between them and a removal. */
+/** The last three are not defaults. They are listed so that only the evidence stands between them and a removal. */
 const CAUSES = [
   'node-fenced',
   'node-rebooted',

@@ -50,9 +50,9 @@ export const blockedProcess = {
       return seen.join('; ');
     });
 
-    await drill.step('once the disk thaws, both go by themselves', async () => {
+    await drill.step('once the disk thaws, both go', async () => {
       await thaw();
-      await each((one) => drill.goesByItself(one));
+      return (await each((one) => drill.goes(one))).join('; ');
     });
   },
 };

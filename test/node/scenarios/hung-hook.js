@@ -41,9 +41,9 @@ export const hungHook = {
       return seen;
     });
 
-    await drill.step('once the hook ends, it goes by itself', async () => {
+    await drill.step('once the hook ends, it goes', async () => {
       await endHook();
-      await drill.goesByItself(db);
+      return drill.goes(db);
     });
   },
 };

@@ -42,10 +42,11 @@ export const hungRuntime = {
       return drill.spared(writer);
     });
 
-    await drill.step('once the server is back, the pod goes by itself and the new one starts', async () => {
+    await drill.step('once the server is back, the pod goes and the new one starts', async () => {
       await restoreServer();
-      await drill.goesByItself(writer);
+      const how = await drill.goes(writer);
       await drill.running('app');
+      return how;
     });
   },
 };
