@@ -11,9 +11,12 @@ import { type WatchEvent, WatchStreamError, watchEvents } from './watch-stream.t
 
 /** A page is the most that healthy objects ever cost in memory. */
 const PAGE_SIZE = 250;
-/** The API server sends a bookmark about once a minute, so this is two of them missed. */
 const IDLE_TIMEOUT = 150 * SECOND;
-const WATCH_SECONDS = 300;
+/**
+ * A kind in which nothing changes may get no bookmark either. So the server is asked to end each watch within this share
+ * of the idle timeout, and its doing so is the sign of life.
+ */
+const WATCH_SHARE = 0.5;
 const FIRST_PAUSE = SECOND / 2;
 const LONGEST_PAUSE = 15 * SECOND;
 
@@ -111,6 +114,8 @@ export class TerminatingWatch {
     const abort = new AbortController();
     const stop = (): void => abort.abort();
     const idle = setTimeout(stop, this.#idleTimeout);
+    const timeoutSeconds = Math.ceil((this.#idleTimeout / SECOND) * WATCH_SHARE * (1 - Math.random() / 4));
+    const began = performance.now();
     signal.addEventListener('abort', stop);
     try {
       const response = await this.#api.stream({
@@ -119,7 +124,7 @@ export class TerminatingWatch {
           watch: true,
           resourceVersion: this.#version,
           allowWatchBookmarks: true,
-          timeoutSeconds: Math.round(WATCH_SECONDS * (1 + Math.random())),
+          timeoutSeconds,
         },
         headers: metadataOnly('PartialObjectMetadata'),
         signal: abort.signal,
@@ -128,8 +133,8 @@ export class TerminatingWatch {
         idle.refresh();
         this.#apply(event);
       }
+      if (performance.now() - began > (timeoutSeconds * SECOND) / 2) this.#noteSuccess();
     } catch (error) {
-      // A watch from a version that the server has not reached is silent too, so silence calls for a new list.
       throw abort.signal.aborted ? new WatchStreamError('the watch went silent') : error;
     } finally {
       clearTimeout(idle);
@@ -145,6 +150,10 @@ export class TerminatingWatch {
     if (terminating) this.#keep(terminating);
     else this.tracked.delete(uid);
     this.#version = resourceVersion;
+    this.#noteSuccess();
+  }
+
+  #noteSuccess(): void {
     this.#goodAt = performance.now();
     this.#failures = 0;
     this.#complaint = undefined;

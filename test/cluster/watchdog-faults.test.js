@@ -226,6 +226,20 @@ t.test('the watchdog under faults', { skip: missing() }, async (t) => {
     api.close();
   });
 
+  await t.test('a watch of a kind in which nothing changes is not taken for a dead one', async (t) => {
+    const { proxy } = await stage(t, lab);
+    const api = await Api.open(serviceConfig({ kubeconfig: proxy.kubeconfig() }));
+    const warnings = [];
+    const log = { debug: () => undefined, warn: (fields) => warnings.push(fields) };
+    const stop = new AbortController();
+    const done = new TerminatingWatch(api, 'PersistentVolumeClaim', log, 4000).run(stop.signal);
+    await until('a third watch', () => proxy.requests.filter(({ watch }) => watch).length >= 3);
+    t.same([warnings, proxy.requests.filter(({ watch }) => !watch).length], [[], 1]);
+    stop.abort();
+    await done;
+    api.close();
+  });
+
   await t.test('a rotated service account token is picked up', async (t) => {
     const { proxy, watchdog } = await stage(t, lab);
     await lab.admin.create({
