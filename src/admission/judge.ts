@@ -1,17 +1,17 @@
-import { type Action, type Finding, milder } from '../model/finding.ts';
+import type { Finding } from '../model/finding.ts';
 import type { Kind, Metadata } from '../model/kinds.ts';
 import { actsOnParent, metadataOf, type Request } from '../model/request.ts';
 import type { Labels } from '../model/shape.ts';
-import { plain } from '../model/text.ts';
 import type { ClusterView } from '../model/view.ts';
 import { isControlPlane } from '../policy/callers.ts';
 import type { Subject } from '../policy/match.ts';
-import type { Policy, Resolution } from '../policy/policy.ts';
+import type { Policy } from '../policy/policy.ts';
 import { resolveIn } from '../policy/resolve.ts';
 import type { Settings } from '../policy/settings.ts';
 import { RULES } from '../rules/index.ts';
 import type { Problem, Rule } from '../rules/rule.ts';
-import { breakGlassHint, isAllowed } from './break-glass.ts';
+import { breakGlassHint } from './break-glass.ts';
+import { findingOf, hasYielded } from './lower.ts';
 
 export interface JudgeContext {
   readonly policy: Policy;
@@ -30,8 +30,6 @@ export interface Judgement {
   /** How to get past the denials, where there are any and the policy lets one. */
   readonly breakGlass?: string | undefined;
 }
-
-const MODE_CEILING = { audit: 'audit', warn: 'warn', enforce: 'deny' } as const;
 
 const RULES_BY_REQUEST = new Map<string, Rule[]>();
 for (const rule of RULES) {
@@ -58,47 +56,6 @@ async function targetMetadata(request: Request, view: ClusterView): Promise<Meta
   const parent = await view.get(request.kind as Kind, request.name, request.namespace);
   if (parent.state === 'unknown') return undefined;
   return parent.state === 'found' ? parent.value.metadata : {};
-}
-
-interface Circumstances extends Resolution {
-  readonly request: Request;
-  readonly automation: boolean;
-  readonly metadata: Metadata | undefined;
-  readonly now: number;
-}
-
-/** The action starts as the rule's, and each step can only lower it. */
-function findingOf(rule: Rule, problem: Problem, circumstances: Circumstances): Finding {
-  const { request, settings, undecided, automation, metadata, now } = circumstances;
-  const { action: start, denyAutomation } = settings.rule(rule);
-  const loweredBy: string[] = [];
-  let action = start;
-  const lower = (ceiling: Action, reason: string | false | undefined): void => {
-    if (!reason || milder(action, ceiling) === action) return;
-    action = ceiling;
-    loweredBy.push(reason);
-  };
-  const mayBeExcused =
-    undecided.some((layer) => layer.mode ?? layer.rules?.[rule.id]) || (settings.breakGlass && !metadata);
-  lower('warn', problem.onlyWarn);
-  lower('warn', mayBeExcused && 'lookup');
-  lower('warn', automation && !denyAutomation && 'automation');
-  lower('audit', settings.breakGlass && metadata && isAllowed(metadata, rule.id, now) && 'break-glass');
-  const enforced = action;
-  lower(MODE_CEILING[settings.mode], 'mode');
-  const { kind, namespace, name } = request;
-  return {
-    rule: rule.id,
-    action,
-    enforced,
-    loweredBy,
-    kind,
-    namespace,
-    name,
-    message: plain(problem.message),
-    fix: plain(problem.fix),
-    path: problem.path,
-  };
 }
 
 /** Runs the rules side by side. Most have nothing to look up, and then nothing is awaited. */
@@ -160,13 +117,7 @@ export async function judge(request: Request, context: JudgeContext): Promise<Ju
   const findings = rules.flatMap((rule, index) =>
     (problems[index] ?? []).map((problem) => findingOf(rule, problem, circumstances)),
   );
-  const hasYielded = (finding: Finding): boolean => {
-    const other = rules.find(({ id }) => id === finding.rule)?.yieldsTo;
-    const said = ({ rule, enforced, loweredBy }: Finding): boolean =>
-      rule === other && (loweredBy.includes('break-glass') || milder(finding.enforced, enforced) === finding.enforced);
-    return findings.some(said);
-  };
-  const kept = findings.filter((finding) => !hasYielded(finding));
+  const kept = findings.filter((finding) => !hasYielded(finding, findings, rules));
   const denials = settings.breakGlass ? kept.filter(({ action }) => action === 'deny') : [];
   const breakGlass = denials.length > 0 ? breakGlassHint(request, denials, metadata ?? {}, view.now()) : undefined;
   return { findings: kept, settings, uid: metadata?.uid, breakGlass };

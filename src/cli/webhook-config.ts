@@ -1,10 +1,10 @@
-import { X509Certificate } from 'node:crypto';
 import type { Command } from 'commander';
 import { stringify } from 'yaml';
 import { type Registration, webhookConfigurations } from '../admission/registration.ts';
 import { readTextSync } from '../files/text.ts';
 import { unique } from '../model/collections.ts';
 import { UserError } from '../model/errors.ts';
+import { certificatesIn } from '../server/certificates.ts';
 import { examples, outputOption, repeated } from './flags.ts';
 
 interface ConfigFlags {
@@ -28,14 +28,10 @@ function endpointFrom({ url, service }: ConfigFlags): Registration['endpoint'] {
   return { service: { namespace, name, port: Number(port) } };
 }
 
-/** Only the certificates, since a file may hold the key beside them. */
-function certificatesIn(file: string): string {
-  const blocks = readTextSync(file).match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g) ?? [''];
-  try {
-    return blocks.map((block) => new X509Certificate(block).toString()).join('');
-  } catch {
-    throw new UserError(`${file} holds no PEM certificate.`);
-  }
+function bundleIn(file: string): string {
+  const bundle = certificatesIn(readTextSync(file)).join('');
+  if (!bundle) throw new UserError(`${file} holds no PEM certificate.`);
+  return bundle;
 }
 
 function printConfig(flags: ConfigFlags): void {
@@ -46,7 +42,7 @@ function printConfig(flags: ConfigFlags): void {
   ]);
   const items = webhookConfigurations({
     endpoint,
-    caBundle: flags.caFile && certificatesIn(flags.caFile),
+    caBundle: flags.caFile && bundleIn(flags.caFile),
     skipNamespaces,
   });
   if (!flags.caFile)

@@ -1,9 +1,10 @@
-import { X509Certificate } from 'node:crypto';
+import type { X509Certificate } from 'node:crypto';
 import { statusOf } from '../cluster/api.ts';
 import { readSecret } from '../cluster/secret.ts';
 import { hostOf, type ServiceName, type Webhook } from '../cluster/webhook-configurations.ts';
 import { kubectl } from '../model/text.ts';
 import { DAY, formatDuration, formatTime } from '../model/time.ts';
+import { certificatesIn } from '../server/certificates.ts';
 import { type Check, fail, type Outcome, ok, REAPPLY, warn } from './check.ts';
 import type { Installation, Process } from './installation.ts';
 import { peerAt } from './peer.ts';
@@ -12,16 +13,6 @@ const SOON = 14 * DAY;
 
 function bundleOf({ clientConfig }: Webhook): string {
   return Buffer.from(clientConfig.caBundle ?? '', 'base64').toString();
-}
-
-function certificatesIn(pem: string): X509Certificate[] {
-  return (pem.match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g) ?? []).flatMap((block) => {
-    try {
-      return [new X509Certificate(block)];
-    } catch {
-      return [];
-    }
-  });
 }
 
 /** The certificates from the leaf up to one that is trusted, or undefined if they lead to none. */

@@ -13,7 +13,7 @@ import { rights } from './rights.ts';
 import { watchdog } from './watchdog.ts';
 
 /** Causes come before what follows from them, so the first failure is the one to fix. */
-export const CHECKS: readonly Check[] = [registration, endpoints, rights, certificate, policy, watchdog, reach];
+const CHECKS: readonly Check[] = [registration, endpoints, rights, certificate, policy, watchdog, reach];
 
 export interface Result extends Outcome {
   readonly check: string;

@@ -25,6 +25,17 @@ export interface CertificateSource {
   follow(listener: CertificateListener): () => void;
 }
 
+/** Only the certificates, since a file may hold a key beside them. */
+export function certificatesIn(pem: string): X509Certificate[] {
+  return (pem.match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g) ?? []).flatMap((block) => {
+    try {
+      return [new X509Certificate(block)];
+    } catch {
+      return [];
+    }
+  });
+}
+
 export function expiryOf({ cert }: Pick<KeyPair, 'cert'>): number {
   return Date.parse(new X509Certificate(cert).validTo);
 }

@@ -1,0 +1,60 @@
+// From what a rule reports to what is done about it.
+import { type Action, type Finding, milder } from '../model/finding.ts';
+import type { Metadata } from '../model/kinds.ts';
+import type { Request } from '../model/request.ts';
+import { plain } from '../model/text.ts';
+import type { Resolution } from '../policy/policy.ts';
+import type { Problem, Rule } from '../rules/rule.ts';
+import { isAllowed } from './break-glass.ts';
+
+const MODE_CEILING = { audit: 'audit', warn: 'warn', enforce: 'deny' } as const;
+
+interface Circumstances extends Resolution {
+  readonly request: Request;
+  readonly automation: boolean;
+  readonly metadata: Metadata | undefined;
+  readonly now: number;
+}
+
+/** The action starts as the rule's, and each step can only lower it. */
+export function findingOf(rule: Rule, problem: Problem, circumstances: Circumstances): Finding {
+  const { request, settings, undecided, automation, metadata, now } = circumstances;
+  const { action: start, denyAutomation } = settings.rule(rule);
+  const loweredBy: string[] = [];
+  let action = start;
+  const lower = (ceiling: Action, reason: string | false | undefined): void => {
+    if (!reason || milder(action, ceiling) === action) return;
+    action = ceiling;
+    loweredBy.push(reason);
+  };
+  const mayBeExcused =
+    undecided.some((layer) => layer.mode ?? layer.rules?.[rule.id]) || (settings.breakGlass && !metadata);
+  lower('warn', problem.onlyWarn);
+  lower('warn', mayBeExcused && 'lookup');
+  lower('warn', automation && !denyAutomation && 'automation');
+  lower('audit', settings.breakGlass && metadata && isAllowed(metadata, rule.id, now) && 'break-glass');
+  const enforced = action;
+  lower(MODE_CEILING[settings.mode], 'mode');
+  const { kind, namespace, name } = request;
+  return {
+    rule: rule.id,
+    action,
+    enforced,
+    loweredBy,
+    kind,
+    namespace,
+    name,
+    message: plain(problem.message),
+    fix: plain(problem.fix),
+    path: problem.path,
+  };
+}
+
+/** Whether the rule that this one yields to has said at least as much, or has been excused. */
+export function hasYielded(finding: Finding, all: readonly Finding[], rules: readonly Rule[]): boolean {
+  const other = rules.find(({ id }) => id === finding.rule)?.yieldsTo;
+  return all.some(
+    ({ rule, enforced, loweredBy }) =>
+      rule === other && (loweredBy.includes('break-glass') || milder(finding.enforced, enforced) === finding.enforced),
+  );
+}
