@@ -7,11 +7,12 @@ import { until } from '#test/support/wait.js';
 import { median, printTable } from './support/figures.js';
 import { startBare, startOurs } from './support/rivals.js';
 
-const SAMPLES = 1500;
-const WARM_UP = 1500;
+const SAMPLES = 700;
+const WARM_UP = 1300;
+const CALLERS = { 'a controller': 'controllers', 'a person': 'alice' };
 
-/** Registers a pair of webhooks for one namespace. Those that do nothing have no match conditions either. */
-async function registerFor(lab, namespace, server, { plain }) {
+/** Registers a pair of webhooks for one namespace. Those of the bare server are for pods alone, with no match conditions. */
+async function registerFor(lab, namespace, server, isBare) {
   for (const configuration of webhookConfigurations({
     endpoint: { url: server.url },
     caBundle: lab.ca,
@@ -20,36 +21,13 @@ async function registerFor(lab, namespace, server, { plain }) {
     const [webhook] = configuration.webhooks;
     configuration.metadata.name = namespace;
     webhook.namespaceSelector = { matchLabels: { 'kubernetes.io/metadata.name': namespace } };
-    if (plain)
-      Object.assign(webhook, {
-        name: `${namespace}.${webhook.name}`,
-        matchConditions: [],
-        reinvocationPolicy: undefined,
-      });
-    if (plain) webhook.rules = [{ apiGroups: [''], apiVersions: ['v1'], operations: ['CREATE'], resources: ['pods'] }];
+    const rules = [{ apiGroups: [''], apiVersions: ['v1'], operations: ['CREATE'], resources: ['pods'] }];
+    if (isBare) Object.assign(webhook, { rules, matchConditions: [], reinvocationPolicy: undefined });
     await lab.admin.create(configuration);
   }
 }
 
-export default async function apiServer() {
-  const lab = await Lab.start({ controllers: false });
-  const [bare, ours] = await Promise.all([startBare(lab), startOurs(lab, { mode: 'enforce' })]);
-  const times = { none: [], idle: [], ours: [] };
-  for (const namespace of Object.keys(times)) await lab.namespace(namespace);
-  await registerFor(lab, 'idle', bare, { plain: true });
-  await registerFor(lab, 'ours', ours, { plain: false });
-  const create = (namespace) =>
-    lab.admin.must('POST', `/api/v1/namespaces/${namespace}/pods?dryRun=All`, pod(namespace, 'p'));
-  await until('our webhook to be called', async () => (await create('ours')).metadata.annotations);
-
-  for (let sample = -WARM_UP; sample < SAMPLES; sample++) {
-    for (const namespace of Object.keys(times)) {
-      const started = performance.now();
-      await create(namespace);
-      if (sample >= 0) times[namespace].push(performance.now() - started);
-    }
-  }
-
+async function reviewsFromHeartbeats(lab, ours) {
   const node = await FakeNode.create(lab, 'node1');
   await node.stop();
   const reviews = () => ours.metric('graceguard_review_duration_seconds_count');
@@ -57,17 +35,55 @@ export default async function apiServer() {
   node.client = lab.client('node1');
   for (let beat = 0; beat < 100; beat++) await node.revive();
   await node.stop();
-  const fromHeartbeats = (await reviews()) - before;
-  await Promise.all([bare, ours, lab].map((each) => each.stop()));
+  return (await reviews()) - before;
+}
 
-  const [none, idle, guarded] = Object.values(times).map(median);
+export default async function apiServer() {
+  const lab = await Lab.start({ controllers: false });
+  await lab.grant('system:kube-controller-manager', 'cluster-admin');
+  const [idle, patching, ours] = await Promise.all([
+    startBare(lab),
+    startBare(lab, ['--patch']),
+    startOurs(lab, { mode: 'enforce' }),
+  ]);
+  const setups = { none: undefined, idle, patching, ours };
+  for (const [namespace, server] of Object.entries(setups)) {
+    await lab.namespace(namespace);
+    if (server) await registerFor(lab, namespace, server, server !== ours);
+  }
+  const create = (client, namespace) =>
+    client.must('POST', `/api/v1/namespaces/${namespace}/pods?dryRun=All`, pod(namespace, 'p'));
+  for (const namespace of ['patching', 'ours'])
+    await until('a patch', async () => (await create(lab.admin, namespace)).metadata.annotations);
+
+  const series = Object.entries(CALLERS).flatMap(([caller, user]) => {
+    const client = lab.client(user);
+    return Object.keys(setups).map((namespace) => ({ caller, client, namespace, times: [] }));
+  });
+  for (let sample = -WARM_UP; sample < SAMPLES; sample++) {
+    for (const { client, namespace, times } of series) {
+      const started = performance.now();
+      await create(client, namespace);
+      if (sample >= 0) times.push(performance.now() - started);
+    }
+  }
+  const fromHeartbeats = await reviewsFromHeartbeats(lab, ours);
+  await Promise.all([idle, patching, ours, lab].map((each) => each.stop()));
+
   printTable(
-    ['Webhooks', 'Median, ms', 'Added, ms', 'Times doing nothing'],
     [
-      ['none', none.toFixed(2), '', ''],
-      ['two that do nothing', idle.toFixed(2), (idle - none).toFixed(2), '1.00'],
-      ['graceguard', guarded.toFixed(2), (guarded - none).toFixed(2), ((guarded - none) / (idle - none)).toFixed(2)],
+      'Pod created by',
+      'No webhook, ms',
+      'Doing nothing adds',
+      'A fixed patch adds',
+      'graceguard adds',
+      'Times doing nothing',
     ],
+    Object.keys(CALLERS).map((name) => {
+      const [none, ...others] = series.filter(({ caller }) => caller === name).map(({ times }) => median(times));
+      const added = others.map((time) => time - none);
+      return [name, ...[none, ...added, added[2] / added[0]].map((figure) => figure.toFixed(2))];
+    }),
   );
   console.log(`\nReviews caused by 100 heartbeats, each a Lease renewal and a status update: ${fromHeartbeats}`);
 }

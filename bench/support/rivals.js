@@ -19,11 +19,11 @@ async function answering(lab, child, port) {
   return server;
 }
 
-export async function startBare(lab) {
+export async function startBare(lab, flags = []) {
   const [port] = await freePorts(1);
   return answering(
     lab,
-    start(process.execPath, [here('bare-server.js'), ...keyPairOf(lab), port], { stdio: 'ignore' }),
+    start(process.execPath, [here('bare-server.js'), ...keyPairOf(lab), port, ...flags], { stdio: 'ignore' }),
     port,
   );
 }

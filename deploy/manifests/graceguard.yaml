@@ -483,9 +483,6 @@ webhooks:
         path: /mutate
         port: 443
     failurePolicy: Ignore
-    matchConditions:
-      - expression: "!request.userInfo.username.startsWith('system:node:')"
-        name: not-a-mirror-pod
     matchPolicy: Equivalent
     name: mutate.graceguard.dev
     namespaceSelector:

@@ -99,10 +99,10 @@ export function webhookConfigurations(registration: Registration): object[] {
     configuration('MutatingWebhookConfiguration', {
       ...webhook('mutate', registration),
       timeoutSeconds: MUTATE_TIMEOUT_SECONDS,
+      // It has no match condition: every new pod is wanted, and evaluating one would slow each creation.
       // A later webhook may inject a sidecar, and with it new risks.
       reinvocationPolicy: 'IfNeeded',
       rules: [{ apiGroups: [''], apiVersions: ['v1'], operations: ['CREATE'], resources: ['pods'] }],
-      matchConditions: [{ name: 'not-a-mirror-pod', expression: notKubelet }],
     }),
   ];
 }

@@ -35,6 +35,8 @@ function fits(parts: readonly string[], name: string): boolean {
 
 /** Names in which `*` stands for any run of characters. */
 export function globs(patterns: readonly string[]): (name: string) => boolean {
+  const [only] = patterns;
+  if (patterns.length === 1 && !only?.includes('*')) return (name) => name === only;
   const exact = new Set(patterns);
   const wild = patterns.filter((pattern) => pattern.includes('*')).map((pattern) => pattern.split('*'));
   return wild.length === 0

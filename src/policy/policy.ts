@@ -1,6 +1,8 @@
 import { createHash } from 'node:crypto';
 import type { Mode } from '../model/finding.ts';
 import type { User } from '../model/request.ts';
+import { selects } from '../model/selector.ts';
+import type { Labels } from '../model/shape.ts';
 import { parseExpiry } from '../model/time.ts';
 import { BUILT_IN_AUTOMATION } from './callers.ts';
 import { type Layer, merge, type Override, type PolicyFile } from './format.ts';
@@ -23,6 +25,14 @@ interface CompiledOverride {
   readonly expiresAt: number;
   readonly inNamespace: (namespace: string | undefined) => boolean;
   readonly matches: Matcher;
+  /** The part of the match that is on the namespace's labels. */
+  readonly selectsNamespace: (labels: Labels) => boolean;
+}
+
+interface Candidates {
+  readonly byName: readonly CompiledOverride[];
+  labels: Labels | undefined;
+  byLabels: readonly CompiledOverride[];
 }
 
 export interface Resolution {
@@ -51,7 +61,7 @@ export class Policy {
   readonly isAutomation: (user: User) => boolean;
   readonly #overrides: readonly CompiledOverride[];
   readonly #forced: Layer;
-  readonly #byNamespace = new Map<string | undefined, readonly CompiledOverride[]>();
+  readonly #byNamespace = new Map<string | undefined, Candidates>();
   readonly #settings = new Map<string, Settings>();
 
   /** `mode` replaces the file's. As `audit` it is a promise to change nothing, so it beats everything in the file. */
@@ -69,14 +79,13 @@ export class Policy {
       expiresAt: parseExpiry(layer.expires) ?? Number.POSITIVE_INFINITY,
       inNamespace: namespaceMatcher(layer.match),
       matches: subjectMatcher(layer.match),
+      selectsNamespace: (labels) =>
+        !needsNamespaceLabels(layer.match) || selects(layer.match.namespaceSelector ?? {}, labels),
     }));
   }
 
   resolve(subject: Subject, now: number): Resolution {
-    const { namespace } = subject;
-    const candidates = remember(this.#byNamespace, namespace, () =>
-      this.#overrides.filter(({ inNamespace }) => inNamespace(namespace)),
-    );
+    const candidates = this.#candidatesFor(subject);
     const applied: CompiledOverride[] = [];
     let undecided = NONE;
     for (const override of candidates) {
@@ -90,6 +99,20 @@ export class Policy {
       settings: remember(this.#settings, key, () => this.#merged(applied.map(({ layer }) => layer))),
       undecided,
     };
+  }
+
+  /** The overrides that the namespace does not rule out. Its labels are the same object until they are read again. */
+  #candidatesFor({ namespace, namespaceLabels }: Subject): readonly CompiledOverride[] {
+    const entry = remember(this.#byNamespace, namespace, () => {
+      const byName = this.#overrides.filter(({ inNamespace }) => inNamespace(namespace));
+      return { byName, labels: undefined, byLabels: byName };
+    });
+    if (!namespaceLabels) return entry.byName;
+    if (entry.labels !== namespaceLabels) {
+      entry.labels = namespaceLabels;
+      entry.byLabels = entry.byName.filter(({ selectsNamespace }) => selectsNamespace(namespaceLabels));
+    }
+    return entry.byLabels;
   }
 
   expiredOverrides(now: number): Override[] {

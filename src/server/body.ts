@@ -2,6 +2,7 @@ import type { Readable } from 'node:stream';
 import { MEBIBYTE } from '../files/text.ts';
 import { messageOf } from '../model/errors.ts';
 import { SECOND } from '../model/time.ts';
+import { BodyTurns, type Turn } from './body-turns.ts';
 
 /** The API server accepts 3 MiB, stores 1.5 MiB, and its JSON escaping can swell both six times. */
 const MAX_BODY_BYTES = 32 * MEBIBYTE;
@@ -11,9 +12,7 @@ const MAX_DEPTH = 10_000;
 const MAX_VALUES = 1_600_000;
 /** Bodies up to this size never wait for one another. */
 const SMALL_BYTES = 256 * 1024;
-const LARGE_BYTES_AT_ONCE = 40 * MEBIBYTE;
-const MOST_WAITING = 64;
-const UPLOAD_TIMEOUT = 5 * SECOND;
+const UPLOAD_SECONDS = 5;
 
 class RefusedBody extends Error {
   readonly statusCode: number;
@@ -63,86 +62,99 @@ function tooLarge(): RefusedBody {
   return new RefusedBody(413, `the body is over the limit of ${MAX_BODY_BYTES / MEBIBYTE} MiB`);
 }
 
-interface Turn {
-  readonly bytes: number;
-  readonly start: () => void;
-}
-
 type Done = (error: Error | null, body?: unknown) => void;
 
-/** Reads JSON bodies within a fixed amount of memory: large ones take turns, and are not read until theirs comes. */
+/** One body on its way in. */
+interface Upload {
+  /** Undefined once it has ended, well or badly. */
+  chunks: Buffer[] | undefined;
+  size: number;
+  turn: Turn | undefined;
+  /** Seconds since it began, or since its turn came. */
+  age: number;
+  readonly declared: number;
+  readonly stream: Readable;
+  readonly done: Done;
+}
+
+/** Reads JSON bodies within a fixed amount of memory and time. A large one is not read until its turn comes. */
 export class BodyReader {
-  readonly #waiting = new Set<Turn>();
-  readonly #reading = new Set<Turn>();
+  readonly #uploads = new Set<Upload>();
+  readonly #turns = new BodyTurns();
+
+  constructor() {
+    // One timer for all costs a request less than one of its own.
+    setInterval(() => {
+      for (const upload of this.#uploads) {
+        if (++upload.age > UPLOAD_SECONDS)
+          this.#refuse(upload, new RefusedBody(408, `the body did not arrive within ${UPLOAD_SECONDS} seconds`));
+      }
+    }, SECOND).unref();
+  }
 
   read(stream: Readable, contentLength: string | undefined, done: Done): void {
-    const declared = Number(contentLength ?? Number.NaN);
-    if (declared > MAX_BODY_BYTES) {
+    const upload: Upload = {
+      chunks: [],
+      size: 0,
+      turn: undefined,
+      age: 0,
+      declared: Number(contentLength),
+      stream,
+      done,
+    };
+    if (upload.declared > MAX_BODY_BYTES) {
       done(tooLarge());
       return;
     }
-    let chunks: Buffer[] | undefined = [];
-    let size = 0;
-    let turn: Turn | undefined;
-    const timer = setTimeout(
-      () => finish(new RefusedBody(408, `the body did not arrive within ${UPLOAD_TIMEOUT / SECOND} seconds`)),
-      UPLOAD_TIMEOUT,
-    );
-
-    const finish = (failure?: Error): void => {
-      if (!chunks) return;
-      const received = chunks;
-      chunks = undefined;
-      clearTimeout(timer);
-      if (failure) stream.pause();
-      let body: unknown;
-      let error = failure ?? null;
-      try {
-        if (!error) body = parse(received.length === 1 ? (received[0] as Buffer) : Buffer.concat(received));
-      } catch (refusal) {
-        error = refusal as Error;
-      }
-      if (turn) this.#leave(turn);
-      done(error, body);
-    };
-
-    const queue = (): void => {
-      if (this.#waiting.size >= MOST_WAITING) {
-        finish(new RefusedBody(429, 'too many large reviews at once'));
-        return;
-      }
-      stream.pause();
-      const start = (): void => {
-        timer.refresh();
-        stream.resume();
-      };
-      turn = { bytes: declared || MAX_BODY_BYTES, start };
-      this.#waiting.add(turn);
-      this.#admit();
-    };
-
-    stream.on('data', (chunk: Buffer) => {
-      chunks?.push(chunk);
-      size += chunk.length;
-      if (size > MAX_BODY_BYTES) finish(tooLarge());
-      else if (size > SMALL_BYTES && !turn && chunks) queue();
-    });
-    stream.on('end', () => finish());
-    stream.on('error', () => finish(new RefusedBody(400, 'the upload broke off')));
+    this.#uploads.add(upload);
+    stream.on('data', (chunk: Buffer) => this.#receive(upload, chunk));
+    stream.on('end', () => this.#finish(upload));
+    stream.on('error', () => this.#refuse(upload, new RefusedBody(400, 'the upload broke off')));
   }
 
-  #leave(turn: Turn): void {
-    this.#waiting.delete(turn);
-    this.#reading.delete(turn);
-    this.#admit();
+  #receive(upload: Upload, chunk: Buffer): void {
+    if (!upload.chunks) return;
+    upload.chunks.push(chunk);
+    upload.size += chunk.length;
+    if (upload.size > MAX_BODY_BYTES) this.#refuse(upload, tooLarge());
+    else if (upload.size > SMALL_BYTES && !upload.turn) this.#queue(upload);
   }
 
-  #admit(): void {
-    for (const turn of this.#waiting) {
-      if ([...this.#reading].reduce((total, { bytes }) => total + bytes, turn.bytes) > LARGE_BYTES_AT_ONCE) continue;
-      this.#waiting.delete(turn);
-      this.#reading.add(turn);
-      turn.start();
+  #queue(upload: Upload): void {
+    const start = (): void => {
+      upload.age = 0;
+      upload.stream.resume();
+    };
+    upload.stream.pause();
+    upload.turn = { bytes: upload.declared || MAX_BODY_BYTES, start };
+    if (!this.#turns.join(upload.turn)) this.#refuse(upload, new RefusedBody(429, 'too many large reviews at once'));
+  }
+
+  /** Gives what was received, unless the upload has already ended. */
+  #close(upload: Upload): Buffer[] | undefined {
+    const { chunks, turn } = upload;
+    upload.chunks = undefined;
+    this.#uploads.delete(upload);
+    if (turn) this.#turns.leave(turn);
+    return chunks;
+  }
+
+  #refuse(upload: Upload, refusal: RefusedBody): void {
+    if (!this.#close(upload)) return;
+    upload.stream.pause();
+    upload.done(refusal);
+  }
+
+  #finish(upload: Upload): void {
+    const chunks = this.#close(upload);
+    if (!chunks) return;
+    let body: unknown;
+    try {
+      body = parse(chunks.length === 1 ? (chunks[0] as Buffer) : Buffer.concat(chunks));
+    } catch (refusal) {
+      upload.done(refusal as Error);
+      return;
     }
+    upload.done(null, body);
   }
 }

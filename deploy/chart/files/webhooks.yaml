@@ -163,6 +163,3 @@ items:
               - CREATE
             resources:
               - pods
-        matchConditions:
-          - name: not-a-mirror-pod
-            expression: "!request.userInfo.username.startsWith('system:node:')"
