@@ -56,6 +56,7 @@ export const valuesSchema = (
       probeAdmission: flag,
       notifySecret: section({ name: text, key: { ...text, minLength: 1 } }),
       env: objects,
+      apiQps: { type: 'integer', minimum: 5, maximum: 100000 },
       heapMiB: { type: 'integer', minimum: 128, maximum: 65536 },
       resources: object,
     }),

@@ -49,6 +49,8 @@ watchdog:
   notifySecret: {name: "", key: url}
   # More variables, such as URLs that overrides name.
   env: []
+  # The most API calls a second. See docs/sizing.md.
+  apiQps: 50
   # The heap's limit. Keep it well under the memory limit: a sidecar that the kernel kills takes its pod out of service.
   heapMiB: 320
   resources:

@@ -449,6 +449,7 @@ spec:
             - watchdog
             - --namespace=graceguard
             - --metrics-port=9091
+            - --api-qps=50
             - --policy=/etc/graceguard/policy
             - --log-level=info
           env:

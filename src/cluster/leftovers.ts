@@ -1,8 +1,8 @@
 import { byName, type KubeObject, readForeignObject } from '../model/kinds.ts';
 import type { Api } from './api.ts';
+import { metadataOnly } from './paths.ts';
 
 const MOST_OBJECTS = 100;
-const METADATA_ONLY = 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1';
 
 interface Discovery {
   readonly preferredVersion?: { readonly groupVersion?: string };
@@ -30,7 +30,7 @@ export async function listLeftovers(
       api.send<{ items?: unknown[] }>({
         path: `${root}/namespaces/${encodeURIComponent(namespace)}/${resource}`,
         query: { limit: MOST_OBJECTS },
-        headers: { accept: METADATA_ONLY },
+        headers: metadataOnly('PartialObjectMetadataList'),
         signal,
       }),
     ]);

@@ -16,3 +16,8 @@ export function selectorsOf({ fields, labels }: Query): Record<string, string | 
       .join(',') || undefined;
   return { fieldSelector: join(fields), labelSelector: join(labels) };
 }
+
+/** The header that asks for objects without their spec and status. */
+export function metadataOnly(as: 'PartialObjectMetadata' | 'PartialObjectMetadataList'): Record<string, string> {
+  return { accept: `application/json;as=${as};g=meta.k8s.io;v=v1,application/json` };
+}

@@ -6,7 +6,7 @@ import type { Logger } from '../model/logger.ts';
 import { SECOND } from '../model/time.ts';
 import { type Api, ApiError, statusOf } from './api.ts';
 import { pagesOf } from './pages.ts';
-import { pathOf } from './paths.ts';
+import { metadataOnly, pathOf } from './paths.ts';
 import { type WatchEvent, WatchStreamError, watchEvents } from './watch-stream.ts';
 
 /** A page is the most that healthy objects ever cost in memory. */
@@ -19,10 +19,6 @@ const IDLE_TIMEOUT = 150 * SECOND;
 const WATCH_SHARE = 0.5;
 const FIRST_PAUSE = SECOND / 2;
 const LONGEST_PAUSE = 15 * SECOND;
-
-function metadataOnly(as: string): Record<string, string> {
-  return { accept: `application/json;as=${as};g=meta.k8s.io;v=v1,application/json` };
-}
 
 /** One terminating object. It keeps its identity for as long as the object exists, across relists. */
 export interface Tracked {

@@ -23,6 +23,11 @@ export function kubectl(namespace: string | undefined, ...words: readonly string
   return ['kubectl', ...(namespace ? ['-n', namespace] : []), ...words].map(quote).join(' ');
 }
 
+/** kubectl looks for a plugin only if its name comes before any flag. */
+export function whyCommand(namespace: string | undefined, target: string): string {
+  return kubectl(undefined, 'graceguard', 'why', target, ...(namespace ? ['-n', namespace] : []));
+}
+
 export function count(amount: number, noun: string): string {
   return `${amount} ${noun}${amount === 1 ? '' : 's'}`;
 }

@@ -1,9 +1,8 @@
 import type { Gap } from '../audit/gaps.ts';
 import type { Chain } from '../model/diagnosis.ts';
 import type { PlacedFinding } from '../model/finding.ts';
-import { count, plain } from '../model/text.ts';
+import { count, plain, whyCommand } from '../model/text.ts';
 import { formatTime } from '../model/time.ts';
-import { whyCommand } from '../rules/wording.ts';
 import { findingJson, findingText, totalsText } from './findings.ts';
 import { jsonText } from './json.ts';
 import { openReportsOf } from './open-reports.ts';

@@ -2,7 +2,7 @@ import { podsOnNode } from '../diagnosis/pods-of.ts';
 import { fullName, isTerminating, type Node } from '../model/kinds.ts';
 import { disruptionReason } from '../model/pod.ts';
 import { type RebootMark, rebootMarkOf, type Signal } from '../model/reboot-signals.ts';
-import { count, some } from '../model/text.ts';
+import { count, some, whyCommand } from '../model/text.ts';
 import { itemsIn } from '../model/view.ts';
 import type { Problem, Rule, RuleContext } from './rule.ts';
 import {
@@ -15,7 +15,7 @@ import {
   nameTaints,
   secondsUntilEvicted,
 } from './taint-evictions.ts';
-import { drainCommand, whyCommand } from './wording.ts';
+import { drainCommand } from './wording.ts';
 
 export interface RebootOptions {
   readonly signals: readonly Signal[];

@@ -4,11 +4,10 @@ import { lookUpBoundClaim } from '../diagnosis/storage.ts';
 import { type Namespace, nameOf, type Volume } from '../model/kinds.ts';
 import { isFinished } from '../model/pod.ts';
 import { type Request, targetOf } from '../model/request.ts';
-import { count, some } from '../model/text.ts';
+import { count, some, whyCommand } from '../model/text.ts';
 import { type ClusterView, itemsIn } from '../model/view.ts';
 import { CLAIM_PROTECTION, VOLUME_PROTECTION } from '../model/volumes.ts';
 import type { Problem, Rule, Trigger } from './rule.ts';
-import { whyCommand } from './wording.ts';
 
 const PATH = 'metadata.finalizers';
 

@@ -1,10 +1,10 @@
 import { podsOfWorkload } from '../diagnosis/pods-of.ts';
 import { controllerOf, isTerminating, type Workload } from '../model/kinds.ts';
 import { orphansDependents, type Request, targetOf } from '../model/request.ts';
-import { count, kubectl } from '../model/text.ts';
+import { count, kubectl, whyCommand } from '../model/text.ts';
 import { itemsIn } from '../model/view.ts';
 import type { Problem, Rule } from './rule.ts';
-import { podsAndClaims, whyCommand } from './wording.ts';
+import { podsAndClaims } from './wording.ts';
 
 function isHelms({ metadata }: Workload): boolean {
   return (

@@ -7,10 +7,10 @@ import { isTerminating } from '../model/kinds.ts';
 import { fenceCommand } from '../model/node.ts';
 import { graceOf, runningContainers } from '../model/pod.ts';
 import { type Request, targetOf } from '../model/request.ts';
+import { whyCommand } from '../model/text.ts';
 import { hasFailed } from '../model/view.ts';
 import { graceGiven, POD_REMOVALS, podRemovedBy } from './pod-removal.ts';
 import type { Problem, Rule } from './rule.ts';
-import { whyCommand } from './wording.ts';
 
 /** Whether the proof might have been in something that could not be read. */
 function proofMayBeHidden({ pod, node, exclusivity, podEvents, reboots }: Facts): boolean {

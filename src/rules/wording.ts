@@ -9,10 +9,6 @@ export function podsAndClaims(pods: readonly Pod[]): string {
   return pods.length > 0 ? ` (${some(pods.map(nameOf))}${claims.length > 0 ? `; claims ${some(claims)}` : ''})` : '';
 }
 
-export function whyCommand(namespace: string | undefined, target: string): string {
-  return kubectl(undefined, 'graceguard', 'why', target, ...(namespace ? ['-n', namespace] : []));
-}
-
 export function drainCommand(nodeName: string): string {
   return kubectl(undefined, 'drain', nodeName, '--ignore-daemonsets');
 }

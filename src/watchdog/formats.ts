@@ -8,7 +8,7 @@ import type { Message } from './message.ts';
 const SLACK_LENGTH = 4000;
 const LISTED = 5;
 /** An alert that is not sent again ends after this. It outlasts a failover, or a restart of the API server. */
-export const ALERT_LIFETIME = 15 * MINUTE;
+const ALERT_LIFETIME = 15 * MINUTE;
 
 export interface Format {
   body(message: Message, now: number): unknown;

@@ -1,7 +1,7 @@
 // What a notification says, whatever its format.
 import { groupBy, unique } from '../model/collections.ts';
 import type { Diagnosis, Step } from '../model/diagnosis.ts';
-import { count, kubectl, plain } from '../model/text.ts';
+import { count, plain, whyCommand } from '../model/text.ts';
 import { formatTime } from '../model/time.ts';
 import { objectIn } from '../model/view.ts';
 import { MASS_OUTAGE, OVERFLOW } from './incidents.ts';
@@ -31,10 +31,9 @@ export interface Message {
   readonly nextSteps: readonly Step[];
 }
 
-export function whyCommand({ kind, namespace, name }: Diagnosis): string {
+export function commandToExplain({ kind, namespace, name }: Diagnosis): string {
   const type = kind === 'PersistentVolumeClaim' ? 'pvc' : kind.toLowerCase();
-  // kubectl looks for a plugin only if its name comes before any flag.
-  return kubectl(undefined, 'graceguard', 'why', `${type}/${name}`, ...(namespace ? ['-n', namespace] : []));
+  return whyCommand(namespace, `${type}/${name}`);
 }
 
 function placeOf(subject: string): string {
@@ -88,7 +87,7 @@ export function stuckMessage(entry: Entry, members: readonly Stuck[], census: Ce
       const { kind, namespace, name, uid, node, cause, forceDelete, summary } = diagnosis;
       return { kind, namespace, name, uid, node, cause, forceDelete, summary, stuckSince: formatTime(since), risks };
     }),
-    nextSteps: [...first.nextSteps, { text: 'See the evidence', command: whyCommand(first) }],
+    nextSteps: [...first.nextSteps, { text: 'See the evidence', command: commandToExplain(first) }],
   };
 }
 

@@ -7,7 +7,7 @@ import { count, some } from '../model/text.ts';
 import { MINUTE } from '../model/time.ts';
 import type { Context } from './context.ts';
 import { isNamespaceClosed, ownerOf, referenceTo } from './event-subjects.ts';
-import { whyCommand } from './message.ts';
+import { commandToExplain } from './message.ts';
 import type { Stuck } from './stuck.ts';
 
 /** The API server drops an Event after an hour. */
@@ -33,7 +33,7 @@ function ownReport(stuck: Stuck): Report {
       `${diagnosis.cause}: ${diagnosis.summary}`,
       ...(tracked.kind === 'Pod' ? [`A force delete is ${diagnosis.forceDelete}. ${diagnosis.verdict}`] : []),
       ...(risks.length > 0 ? [`Risks in its spec: ${risks.join(', ')}.`] : []),
-      `Run: ${whyCommand(diagnosis)}`,
+      `Run: ${commandToExplain(diagnosis)}`,
     ].join(' ');
   return {
     key: `${tracked.uid}/${diagnosis.cause}/${diagnosis.forceDelete}`,
@@ -49,7 +49,7 @@ function ownerReports(stuck: readonly Stuck[]): Report[] {
     const first = pods[0] as Stuck;
     const names = (): string => some(pods.map(({ diagnosis }) => diagnosis.name));
     const message = (): string =>
-      `${first.diagnosis.cause}: ${count(pods.length, 'pod')} stuck in Terminating: ${names()}. Run: ${whyCommand(first.diagnosis)}`;
+      `${first.diagnosis.cause}: ${count(pods.length, 'pod')} stuck in Terminating: ${names()}. Run: ${commandToExplain(first.diagnosis)}`;
     return {
       key: `${key}/${Math.floor(Math.log2(pods.length))}`,
       draft: () => warning(ownerOf(first.tracked.object) ?? {}, first, message()),

@@ -53,6 +53,7 @@ args:
   - watchdog
   - --namespace={{ .Release.Namespace }}
   - --metrics-port={{ $watchdog.metricsPort }}
+  - --api-qps={{ $watchdog.apiQps }}
   {{- include "graceguard.sharedArgs" . | nindent 2 }}
   {{- if $watchdog.probeAdmission }}
   - --probe-admission
