@@ -9,7 +9,7 @@ import { startBare, startOpa, startOurs } from './support/rivals.js';
 const ROUNDS = 9;
 const LOAD = { connections: 32, seconds: 1.5 };
 
-/** Forty of each kind of match. Each is looked at, and the last applies. */
+/** Forty of each kind of match. The last one applies. */
 function overrides() {
   const matches = [
     (n) => ({ namespaces: [`team-${n}`] }),

@@ -69,7 +69,7 @@ export function namespaceMatcher(match: Match): (namespace: string | undefined) 
   };
 }
 
-/** The rest of a match. Every request meets every override, so only the conditions that were given are tested. */
+/** The rest of a match. */
 export function subjectMatcher(match: Match): Matcher {
   const { kinds, names, objectSelector, namespaceSelector } = match;
   const tests: Matcher[] = [];

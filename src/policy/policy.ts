@@ -1,53 +1,19 @@
 import { createHash } from 'node:crypto';
+import { remember } from '../model/collections.ts';
 import type { Mode } from '../model/finding.ts';
 import type { User } from '../model/request.ts';
-import { selects } from '../model/selector.ts';
-import type { Labels } from '../model/shape.ts';
-import { parseExpiry } from '../model/time.ts';
 import { BUILT_IN_AUTOMATION } from './callers.ts';
 import { type Layer, merge, type Override, type PolicyFile } from './format.ts';
-import {
-  callerMatcher,
-  type Matcher,
-  namespaceMatcher,
-  needsNamespaceLabels,
-  type Subject,
-  subjectMatcher,
-} from './match.ts';
+import { callerMatcher, needsNamespaceLabels, type Subject } from './match.ts';
+import { type CompiledOverride, Overrides } from './overrides.ts';
 import { type Settings, settingsOf } from './settings.ts';
 
-const MOST_CACHED = 4096;
 const NONE: readonly Layer[] = [];
-
-interface CompiledOverride {
-  readonly index: number;
-  readonly layer: Override;
-  readonly expiresAt: number;
-  readonly inNamespace: (namespace: string | undefined) => boolean;
-  readonly matches: Matcher;
-  /** The part of the match that is on the namespace's labels. */
-  readonly selectsNamespace: (labels: Labels) => boolean;
-}
-
-interface Candidates {
-  readonly byName: readonly CompiledOverride[];
-  labels: Labels | undefined;
-  byLabels: readonly CompiledOverride[];
-}
 
 export interface Resolution {
   readonly settings: Settings;
   /** Overrides that may apply, left out because their selectors need labels that are not known. */
   readonly undecided: readonly Layer[];
-}
-
-function remember<K, V>(cache: Map<K, V>, key: K, make: () => V): V {
-  const known = cache.get(key);
-  if (known !== undefined) return known;
-  if (cache.size >= MOST_CACHED) cache.clear();
-  const made = make();
-  cache.set(key, made);
-  return made;
 }
 
 /** A valid policy, ready to be applied. */
@@ -59,9 +25,8 @@ export class Policy {
   readonly digest: string;
   readonly needsNamespaceLabels: boolean;
   readonly isAutomation: (user: User) => boolean;
-  readonly #overrides: readonly CompiledOverride[];
+  readonly #overrides: Overrides;
   readonly #forced: Layer;
-  readonly #byNamespace = new Map<string | undefined, Candidates>();
   readonly #settings = new Map<string, Settings>();
 
   /** `mode` replaces the file's. As `audit` it is a promise to change nothing, so it beats everything in the file. */
@@ -73,22 +38,13 @@ export class Policy {
     this.digest = createHash('sha256').update(JSON.stringify(this.file)).digest('hex').slice(0, 12);
     this.needsNamespaceLabels = overrides.some(({ match }) => needsNamespaceLabels(match));
     this.isAutomation = callerMatcher({ ...automation, users: [...BUILT_IN_AUTOMATION, ...(automation.users ?? [])] });
-    this.#overrides = overrides.map((layer, index) => ({
-      index,
-      layer,
-      expiresAt: parseExpiry(layer.expires) ?? Number.POSITIVE_INFINITY,
-      inNamespace: namespaceMatcher(layer.match),
-      matches: subjectMatcher(layer.match),
-      selectsNamespace: (labels) =>
-        !needsNamespaceLabels(layer.match) || selects(layer.match.namespaceSelector ?? {}, labels),
-    }));
+    this.#overrides = new Overrides(overrides);
   }
 
   resolve(subject: Subject, now: number): Resolution {
-    const candidates = this.#candidatesFor(subject);
     const applied: CompiledOverride[] = [];
     let undecided = NONE;
-    for (const override of candidates) {
+    for (const override of this.#overrides.candidatesFor(subject)) {
       const answer = now < override.expiresAt && override.matches(subject);
       if (answer) applied.push(override);
       else if (answer === undefined) undecided = [...undecided, override.layer];
@@ -101,27 +57,13 @@ export class Policy {
     };
   }
 
-  /** The overrides that the namespace does not rule out. Its labels are the same object until they are read again. */
-  #candidatesFor({ namespace, namespaceLabels }: Subject): readonly CompiledOverride[] {
-    const entry = remember(this.#byNamespace, namespace, () => {
-      const byName = this.#overrides.filter(({ inNamespace }) => inNamespace(namespace));
-      return { byName, labels: undefined, byLabels: byName };
-    });
-    if (!namespaceLabels) return entry.byName;
-    if (entry.labels !== namespaceLabels) {
-      entry.labels = namespaceLabels;
-      entry.byLabels = entry.byName.filter(({ selectsNamespace }) => selectsNamespace(namespaceLabels));
-    }
-    return entry.byLabels;
-  }
-
   expiredOverrides(now: number): Override[] {
-    return this.#overrides.filter(({ expiresAt }) => now >= expiresAt).map(({ layer }) => layer);
+    return this.#overrides.all.filter(({ expiresAt }) => now >= expiresAt).map(({ layer }) => layer);
   }
 
   /** Whether the watchdog is in a dry run whatever overrides apply. */
   isAllDryRun(): boolean {
-    return this.base.watchdog.dryRun && this.#overrides.every(({ layer }) => this.#merged([layer]).watchdog.dryRun);
+    return this.base.watchdog.dryRun && this.#overrides.all.every(({ layer }) => this.#merged([layer]).watchdog.dryRun);
   }
 
   #merged(layers: readonly Layer[]): Settings {

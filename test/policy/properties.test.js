@@ -1,4 +1,4 @@
-import { ok, strictEqual } from 'node:assert';
+import { deepStrictEqual, ok, strictEqual } from 'node:assert';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
@@ -7,7 +7,8 @@ import { UserError } from '#src/model/errors.js';
 import { selects } from '#src/model/selector.js';
 import { formatDuration, parseDuration, parseExpiry } from '#src/model/time.js';
 import { parsePolicy } from '#src/policy/load.js';
-import { globs } from '#src/policy/match.js';
+import { globs, namespaceMatcher, subjectMatcher } from '#src/policy/match.js';
+import { Overrides } from '#src/policy/overrides.js';
 import { policySchema } from '#src/policy/schema.js';
 import { ROOT } from '#test/support/cli.js';
 import { damaged, holds } from '#test/support/files.js';
@@ -120,5 +121,34 @@ t.test('selectors and name patterns', async (t) => {
       strictEqual(globs([pattern])(name), expression.test(name));
     }),
     3000,
+  );
+});
+
+t.test('filing the overrides loses none that could apply, and keeps their order', async (t) => {
+  const name = fc.constantFrom('a', 'b', 'ab');
+  const patterns = fc.array(fc.constantFrom('a', 'b', 'ab', 'a*'), { minLength: 1, maxLength: 2 });
+  const labels = fc.dictionary(fc.constantFrom('app', 'constructor'), name, { noNullPrototype: true });
+  const selector = fc.record({ matchLabels: labels });
+  const match = fc.record(
+    { namespaces: patterns, users: patterns, groups: patterns, objectSelector: selector, namespaceSelector: selector },
+    { requiredKeys: [] },
+  );
+  const user = fc.record({ username: name, groups: fc.array(name, { maxLength: 3 }) });
+  const subject = fc.record({ namespace: name, labels, namespaceLabels: labels, user }, { requiredKeys: [] });
+  await holds(
+    t,
+    'beside trying every override',
+    fc.property(fc.array(match, { maxLength: 12 }), fc.array(subject, { maxLength: 6 }), (matches, subjects) => {
+      const overrides = new Overrides(matches.map((match) => ({ match })));
+      for (const each of subjects) {
+        const possible = (match) => namespaceMatcher(match)(each.namespace) && subjectMatcher(match)(each) !== false;
+        const filed = overrides.candidatesFor(each).filter(({ matches }) => matches(each) !== false);
+        deepStrictEqual(
+          filed.map(({ index }) => index),
+          matches.flatMap((match, index) => (possible(match) ? index : [])),
+        );
+      }
+    }),
+    1000,
   );
 });
