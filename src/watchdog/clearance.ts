@@ -68,7 +68,8 @@ function byEvidence(facts: Case): Refusal | undefined {
   const { pod, diagnosis } = facts;
   const hold = pod.metadata.annotations?.[ANNOTATIONS.hold];
   if (!isTerminating(pod)) return refusal('not-terminating', 'Nobody has deleted it.');
-  if (hold !== undefined) return refusal('held', `It has ${ANNOTATIONS.hold}: ${truncate(hold, 200) || 'no reason'}.`);
+  if (hold !== undefined)
+    return refusal('held', `It has ${ANNOTATIONS.hold}: ${truncate(hold.replace(/\.$/, ''), 200) || 'no reason'}.`);
   if (diagnosis.forceDelete !== 'safe' && !isReplaceable(facts))
     return refusal(diagnosis.forceDelete, diagnosis.verdict);
   const doubt = diagnosis.doubt ?? (isReplaceable(facts) ? doubtAboutSilence(facts) : undefined);

@@ -71,9 +71,9 @@ t.test('resolve on a real API server', { skip: missing() }, async (t) => {
         await finishedPod(
           lab,
           { name: 'held', node: 'worker' },
-          { metadata: { annotations: { 'graceguard.dev/hold': 'forensics' } } },
+          { metadata: { annotations: { 'graceguard.dev/hold': 'Kept for forensics.' } } },
         ),
-        /\(held\).*forensics/,
+        /\(held\).*forensics\.(?!\.)/,
       ],
       [
         await finishedPod(lab, { name: 'kept', node: 'worker' }, { metadata: { finalizers: ['example.com/backup'] } }),

@@ -117,6 +117,16 @@ t.test('the watchdog on a real API server', { skip: missing() }, async (t) => {
     await dog.said('no longer stuck', { name: 'broker' });
   });
 
+  await t.test('a pod within a week of grace is reported once a second delete cuts that short', async (t) => {
+    const { proxy, watchdog } = await stage(t, lab);
+    const broker = await terminatingPod(lab, { name: 'broker', node: 'worker', grace: 604800 });
+    const dog = await watchdog({ policy: eagerPolicy({ stuckAfter: '3s' }) });
+    await until('several looks', () => proxy.requests.filter(({ path }) => /nodes\/worker/.test(path)).length >= 4);
+    t.same(dog.lines('stuck'), []);
+    await lab.admin.delete(broker, { gracePeriodSeconds: 1 });
+    t.match(await dog.said('stuck', { name: 'broker' }), { cause: 'kubelet-silent' });
+  });
+
   await t.test('a pod that is replaced under the same name just before the delete survives', async (t) => {
     const { proxy, watchdog } = await stage(t, lab);
     const old = await finishedPod(lab, { name: 'db-0', node: 'worker' }, STATEFUL);
