@@ -1,5 +1,4 @@
 // The watchdog's memory against healthy pods, and its API calls against stuck ones, on a real API server.
-import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { mapLimited } from '#src/model/collections.js';
 import { Lab } from '#test/lab/control-plane.js';
@@ -8,6 +7,7 @@ import { LabProxy } from '#test/lab/proxy.js';
 import { startDaemon, writePolicy } from '#test/support/cli.js';
 import { ownedBy, pod } from '#test/support/objects.js';
 import { until } from '#test/support/wait.js';
+import { peakMiB, printTable, whole } from './support/figures.js';
 
 const HEALTHY = [1000, 10_000];
 const STUCK = [200, 2000];
@@ -18,7 +18,6 @@ const PATIENCE = { timeout: 600_000, interval: 500 };
 
 const range = (from, to) => Array.from({ length: to - from }, (_, index) => from + index);
 const inParallel = (items, work) => mapLimited(items, 16, work);
-const figure = (number) => Math.round(number).toLocaleString('en-US');
 
 /** With enough labels and settings that its managed fields, which count as metadata, are of a usual size. */
 function podNumber(index) {
@@ -37,11 +36,6 @@ function podNumber(index) {
       ],
     },
   });
-}
-
-/** The kernel's own high-water mark, which no sampling can miss. Linux only. */
-function peakMiB({ child }) {
-  return Number(/VmHWM:\s+(\d+)/.exec(readFileSync(`/proc/${child.pid}/status`, 'utf8'))[1]) / 1024;
 }
 
 const HEAP_PROBE = `import v8 from 'node:v8'; import vm from 'node:vm';
@@ -126,26 +120,24 @@ function print([few, many], stuck) {
   const [memory, calls] = [many.peak / few.peak, lots.calls / some.calls];
   const growth = lots.amount / some.amount;
   const rows = [
-    ['Watchdog', 'Measured', 'Target'],
-    ['---', '---', '---'],
-    [`Peak memory, ${figure(few.amount)} healthy pods`, `${figure(few.peak)} MiB`, ''],
+    [`Peak memory, ${whole(few.amount)} healthy pods`, `${whole(few.peak)} MiB`, ''],
     [
-      `Peak memory, ${figure(many.amount)} healthy pods`,
-      `${figure(many.peak)} MiB`,
+      `Peak memory, ${whole(many.amount)} healthy pods`,
+      `${whole(many.peak)} MiB`,
       `under 200: ${verdict(many.peak < 200)}`,
     ],
     ['Ratio of the two', memory.toFixed(2), `at most 1.25: ${verdict(memory <= 1.25)}`],
     ['Live heap, at each', `${few.heap.toFixed(1)} and ${many.heap.toFixed(1)} MiB`, ''],
     ...stuck.flatMap((run) => [
       [
-        `${figure(run.amount)} stuck: reported`,
-        `${figure(run.gauge)} in ${figure(run.seconds)} s`,
+        `${whole(run.amount)} stuck: reported`,
+        `${whole(run.gauge)} in ${whole(run.seconds)} s`,
         `all: ${verdict(run.gauge === run.amount)}`,
       ],
-      [`${figure(run.amount)} stuck: API calls`, `${figure(run.calls)}, then ${figure(run.perRecheck)} every 30 s`, ''],
+      [`${whole(run.amount)} stuck: API calls`, `${whole(run.calls)}, then ${whole(run.perRecheck)} every 30 s`, ''],
       [
-        `${figure(run.amount)} stuck: peak memory`,
-        `${figure(run.peak)} MiB, of which ${run.heap.toFixed(1)} is live heap`,
+        `${whole(run.amount)} stuck: peak memory`,
+        `${whole(run.peak)} MiB, of which ${run.heap.toFixed(1)} is live heap`,
         '',
       ],
     ]),
@@ -155,7 +147,7 @@ function print([few, many], stuck) {
       `at most ${growth}: ${verdict(calls <= growth)}`,
     ],
   ];
-  console.log(rows.map((row) => `| ${row.join(' | ')} |`).join('\n'));
+  printTable(['Watchdog', 'Measured', 'Target'], rows);
 }
 
 export default async function benchWatchdog() {

@@ -2,7 +2,7 @@
 import { missing } from '#test/lab/binaries.js';
 import { Lab } from '#test/lab/control-plane.js';
 import { post, recorded } from '#test/support/reviews.js';
-import { median, percentile, printTable, whole } from './support/figures.js';
+import { median, peakMiB, percentile, printTable, whole } from './support/figures.js';
 import { load } from './support/load.js';
 import { startBare, startOpa, startOurs } from './support/rivals.js';
 
@@ -57,11 +57,20 @@ export default async function webhook() {
     );
     if (body.response.allowed) throw new Error(`${name} does not run the grace check`);
   }
+  const memory = [['Idle', peakMiB(plain)]];
   // Round 0 warms up.
   for (let round = 0; round <= ROUNDS; round++) {
     for (const target of targets)
       target.rounds[round] = await load(target.server, target.path, JSON.stringify(review()), LOAD);
   }
+  memory.push(['After the load above', peakMiB(plain)]);
+  const annotations = { big: '<'.repeat(3_000_000) };
+  const largest = Buffer.from(
+    JSON.stringify(review({ object: { metadata: { annotations } } })).replaceAll('<', '\\u003c'),
+  );
+  const answers = await Promise.all(Array.from({ length: 16 }, () => post(plain, '/validate', largest)));
+  if (answers.some(({ status }) => status !== 200)) throw new Error('a large review was refused');
+  memory.push(['After 16 reviews of 18 MB at once', peakMiB(plain)]);
   await Promise.all([bare, opa, plain, loaded, lab].map((each) => each.stop()));
 
   const against = (target, rival) =>
@@ -82,5 +91,10 @@ export default async function webhook() {
         p99.toFixed(1),
       ];
     }),
+  );
+  console.log();
+  printTable(
+    ['`serve`', 'Peak resident, MiB'],
+    memory.map(([when, peak]) => [when, whole(peak)]),
   );
 }
