@@ -6,8 +6,10 @@ import { median, peakMiB, percentile, printTable, whole } from './support/figure
 import { load } from './support/load.js';
 import { startBare, startOpa, startOurs } from './support/rivals.js';
 
-const ROUNDS = 9;
-const LOAD = { connections: 32, seconds: 1.5 };
+/** Many short rounds, since a shared machine changes speed from one second to the next. */
+const ROUNDS = 41;
+const WARM_UP = 4;
+const LOAD = { connections: 32, seconds: 0.5 };
 
 /** Forty of each kind of match. The last one applies. */
 function overrides() {
@@ -58,10 +60,11 @@ export default async function webhook() {
     if (body.response.allowed) throw new Error(`${name} does not run the grace check`);
   }
   const memory = [['Idle', peakMiB(plain)]];
-  // Round 0 warms up.
-  for (let round = 0; round <= ROUNDS; round++) {
-    for (const target of targets)
-      target.rounds[round] = await load(target.server, target.path, JSON.stringify(review()), LOAD);
+  for (let round = -WARM_UP; round < ROUNDS; round++) {
+    for (const { server, path, rounds } of round % 2 ? targets.toReversed() : targets) {
+      const result = await load(server, path, JSON.stringify(review()), LOAD);
+      if (round >= 0) rounds.push(result);
+    }
   }
   memory.push(['After the load above', peakMiB(plain)]);
   const annotations = { big: '<'.repeat(3_000_000) };
@@ -74,11 +77,11 @@ export default async function webhook() {
   await Promise.all([bare, opa, plain, loaded, lab].map((each) => each.stop()));
 
   const against = (target, rival) =>
-    median(target.rounds.map(({ rate }, round) => rate / rival.rounds[round].rate).slice(1)).toFixed(2);
+    median(target.rounds.map(({ rate }, round) => rate / rival.rounds[round].rate)).toFixed(2);
   printTable(
     ['Server', 'Reviews a second', 'Of bare Node', 'Times OPA', 'p99, ms'],
     targets.map((target) => {
-      const rounds = target.rounds.slice(1);
+      const { rounds } = target;
       const p99 = percentile(
         rounds.flatMap(({ latencies }) => latencies),
         0.99,

@@ -15,5 +15,6 @@ export function peakMiB({ child }) {
 }
 
 export function printTable(head, rows) {
-  for (const cells of [head, head.map(() => '---'), ...rows]) console.log(`| ${cells.join(' | ')} |`);
+  for (const cells of [head, head.map(() => '---'), ...rows])
+    console.log(`| ${head.map((_, at) => cells[at] ?? '').join(' | ')} |`);
 }
