@@ -1,3 +1,4 @@
+import { setFlagsFromString } from 'node:v8';
 import type { Command } from 'commander';
 import { Api } from '../cluster/api.ts';
 import { insidePod, serviceConfig } from '../cluster/kubeconfig.ts';
@@ -25,6 +26,9 @@ interface ServeFlags extends CertificateFlags {
 }
 
 async function serve(flags: ServeFlags): Promise<void> {
+  // V8 can mistake a request's objects for long-lived ones and allocate them as old. From then on each review outlives
+  // its answer, which costs a quarter of the speed and 100 MiB.
+  setFlagsFromString('--no-allocation-site-pretenuring');
   const log = createLogger(flags.logLevel);
   const policies = await PolicyStore.open(flags, log);
   const config = serviceConfig(flags);
