@@ -1,5 +1,6 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
 import t from 'tap';
 import { findProgram, missing } from '#test/lab/binaries.js';
 import { Lab } from '#test/lab/control-plane.js';
@@ -13,11 +14,17 @@ async function startAlertmanager(t) {
   const config = join(folder, 'config.yaml');
   writeFileSync(config, JSON.stringify({ route: { receiver: 'nobody' }, receivers: [{ name: 'nobody' }] }));
   const flags = [`--config.file=${config}`, `--storage.path=${folder}`, `--web.listen-address=127.0.0.1:${port}`];
-  const child = start(findProgram('alertmanager'), [...flags, '--cluster.listen-address='], { stdio: 'ignore' });
+  const child = start(findProgram('alertmanager'), [...flags, '--cluster.listen-address='], {
+    stdio: ['ignore', 'ignore', 'pipe'],
+  });
+  const log = text(child.stderr);
   t.teardown(() => stop(child));
   const url = `http://127.0.0.1:${port}`;
   const alerts = async () => (await fetch(`${url}/api/v2/alerts`)).json();
-  await until('Alertmanager', alerts);
+  await until('Alertmanager', async () => {
+    if (child.exitCode !== null) throw Object.assign(new Error(`Alertmanager exited: ${await log}`), { fatal: true });
+    return alerts();
+  });
   return { url, alerts };
 }
 

@@ -141,20 +141,22 @@ t.test('the rules that look at the cluster', { skip: missing() }, async (t) => {
         ),
       collection: () => alice.must('DELETE', '/api/v1/namespaces/collection/pods'),
     };
+    const calls = () => lab.auditLog().filter(({ userAgent }) => userAgent === 'graceguard').length;
+    const reviews = () => server.metric('graceguard_review_duration_seconds_count', { route: 'validate' });
+    const callsAtStart = calls();
     for (const [namespace, remove] of Object.entries(ways)) {
       await lab.namespace(namespace);
       const pods = Array.from({ length: 200 }, (_, index) =>
         pod(namespace, `p${index}`, { spec: { nodeName: 'busy' } }),
       );
       await Promise.all(pods.map((each) => admin.create(each)));
-      const from = lab.auditLog().length;
+      const [callsBefore, reviewsBefore] = [calls(), await reviews()];
       await remove(pods);
-      const calls = lab
-        .auditLog()
-        .slice(from)
-        .filter(({ userAgent }) => userAgent === 'graceguard');
-      t.ok(calls.length > 0 && calls.length < 100, `${namespace}: ${calls.length} calls for 200 pods`);
+      t.ok((await reviews()) - reviewsBefore >= 200, `${namespace}: each pod is reviewed`);
+      t.ok(calls() - callsBefore < 100, `${namespace}: ${calls() - callsBefore} calls for 200 pods`);
     }
+    // The second may cost nothing, if it comes while the answers for the first are still shared.
+    t.ok(calls() > callsAtStart, 'the audit log shows our calls');
   });
 
   await t.test('a namespaceSelector in an override goes by the labels in the cluster', async (t) => {
