@@ -1,8 +1,11 @@
 // What `serve` and `watchdog` share.
+
 import { type Command, Option } from 'commander';
 import { type ClusterFlags, insidePod } from '../cluster/kubeconfig.ts';
-import type { PolicyFlags } from '../policy/store.ts';
+import type { Logger } from '../model/logger.ts';
+import type { PolicyFlags, PolicyStore } from '../policy/store.ts';
 import { LOG_LEVELS } from '../server/log.ts';
+import { EXIT } from './exit.ts';
 import { portNumber, withPolicyFlags } from './flags.ts';
 
 export interface DaemonFlags extends PolicyFlags, ClusterFlags {
@@ -31,4 +34,12 @@ export function stopSignal(): Promise<string> {
   return new Promise((resolve) => {
     for (const signal of ['SIGTERM', 'SIGINT']) process.on(signal, () => resolve(signal));
   });
+}
+
+/** The last step of a daemon, once its own work has ended. */
+export async function shutDown(policies: PolicyStore, ops: { close(): Promise<unknown> }, log: Logger): Promise<never> {
+  policies.close();
+  await ops.close();
+  log.info({}, 'stopped');
+  process.exit(EXIT.ok);
 }

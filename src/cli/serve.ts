@@ -12,8 +12,7 @@ import { createReviewer } from '../server/reviewer.ts';
 import { WebhookMetrics } from '../server/webhook-metrics.ts';
 import { WebhookServer } from '../server/webhook-server.ts';
 import { type CertificateFlags, certificateFrom, withCertificateFlags } from './certificate-flags.ts';
-import { hostFrom, stopSignal, withDaemonFlags } from './daemon.ts';
-import { EXIT } from './exit.ts';
+import { hostFrom, shutDown, stopSignal, withDaemonFlags } from './daemon.ts';
 import { firstReviewHint } from './first-run.ts';
 import { duration, examples, portNumber } from './flags.ts';
 
@@ -59,10 +58,7 @@ async function serve(flags: ServeFlags): Promise<void> {
   log.info({ signal }, 'draining');
   await server.drain(flags.shutdownDelay ?? (insidePod() ? 5 * SECOND : 0));
   stopFollowing();
-  policies.close();
-  await ops.close();
-  log.info({}, 'stopped');
-  process.exit(EXIT.ok);
+  await shutDown(policies, ops, log);
 }
 
 export function register(program: Command): void {

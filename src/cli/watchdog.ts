@@ -10,8 +10,7 @@ import { createLogger } from '../server/log.ts';
 import { createRegistry, startOpsServer } from '../server/ops-server.ts';
 import { urlOf } from '../watchdog/deliver.ts';
 import { Watchdog } from '../watchdog/watchdog.ts';
-import { type DaemonFlags, hostFrom, stopSignal, withDaemonFlags } from './daemon.ts';
-import { EXIT } from './exit.ts';
+import { type DaemonFlags, hostFrom, shutDown, stopSignal, withDaemonFlags } from './daemon.ts';
 import { duration, examples } from './flags.ts';
 
 const DEFAULTS = { recheck: 30 * SECOND, leaseDuration: 15 * SECOND, apiQps: 50 };
@@ -83,10 +82,7 @@ async function watchdog(given: WatchdogFlags): Promise<void> {
   log.info({ signal: await Promise.race([stopped, running]) }, 'stopping');
   stop.abort();
   await running;
-  policies.close();
-  await ops.close();
-  log.info({}, 'stopped');
-  process.exit(EXIT.ok);
+  await shutDown(policies, ops, log);
 }
 
 export function register(program: Command): void {
