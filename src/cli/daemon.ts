@@ -2,9 +2,8 @@
 
 import { type Command, Option } from 'commander';
 import { type ClusterFlags, insidePod } from '../cluster/kubeconfig.ts';
-import type { Logger } from '../model/logger.ts';
 import type { PolicyFlags, PolicyStore } from '../policy/store.ts';
-import { LOG_LEVELS } from '../server/log.ts';
+import { type DaemonLog, LOG_LEVELS } from '../server/log.ts';
 import { EXIT } from './exit.ts';
 import { portNumber, withPolicyFlags } from './flags.ts';
 
@@ -37,9 +36,14 @@ export function stopSignal(): Promise<string> {
 }
 
 /** The last step of a daemon, once its own work has ended. */
-export async function shutDown(policies: PolicyStore, ops: { close(): Promise<unknown> }, log: Logger): Promise<never> {
+export async function shutDown(
+  policies: PolicyStore,
+  ops: { close(): Promise<unknown> },
+  log: DaemonLog,
+): Promise<never> {
   policies.close();
   await ops.close();
   log.info({}, 'stopped');
+  await log.written();
   process.exit(EXIT.ok);
 }

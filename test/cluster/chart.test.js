@@ -281,7 +281,10 @@ t.test('the chart on a real API server', { skip: missing([...CONTROL_PLANE, 'hel
       [0, 0, 0, 0],
       'and every old container stopped cleanly',
     );
-    t.ok(old.every(({ logs }) => logs.at(-1).msg === 'stopped'));
+    t.same(
+      old.map(({ logs }) => logs.at(-1).msg),
+      ['stopped', 'stopped', 'stopped', 'stopped'],
+    );
   });
 
   await t.test('with removal, its rights are enough to remove a pod from a fenced node', async (t) => {
