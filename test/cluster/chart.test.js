@@ -385,9 +385,9 @@ t.test('the chart on a real API server', { skip: missing([...CONTROL_PLANE, 'hel
 
   await t.test('doctor names a dead server and a dead watchdog, while requests pass', async (t) => {
     for (const container of [...pods.containers('webhook'), ...pods.containers('watchdog')]) container.kill();
-    const dead = await until('the Lease to lapse', async () => {
+    const dead = await until('the Lease to lapse and the endpoints to go', async () => {
       const result = await doctor();
-      return result.watchdog.status === 'fail' && result;
+      return result.watchdog.status === 'fail' && result.endpoints.status === 'fail' && result;
     });
     t.same(dead.notOk, ['endpoints fail', 'watchdog fail', 'reach fail']);
     t.match(dead, { code: 1, endpoints: { message: /^The server is down/, fix: /kubectl -n guard describe pods/ } });
