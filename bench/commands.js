@@ -10,6 +10,7 @@ import { fileOf } from '#test/support/files.js';
 import { ownedBy, pod, workload } from '#test/support/objects.js';
 import { run } from '#test/support/process.js';
 import { median, printTable, whole } from './support/figures.js';
+import { range } from './support/range.js';
 
 const ROUNDS = 3;
 const USAGE = new URL('support/usage.js', import.meta.url).href;
@@ -17,8 +18,6 @@ const PODS_PER_WORKLOAD = 10;
 const PODS_PER_NODE = 100;
 const PODS_PER_NAMESPACE = 200;
 const ENV = Array.from({ length: 20 }, (_, index) => ({ name: `SETTING_${index}`, value: `value-${index}` }));
-
-const range = (from, to, step = 1) => Array.from({ length: (to - from) / step }, (_, at) => from + at * step);
 
 /** One in ten has too long a grace period. */
 function specOf(index) {

@@ -8,6 +8,7 @@ import { startDaemon, writePolicy } from '#test/support/cli.js';
 import { ownedBy, pod } from '#test/support/objects.js';
 import { until } from '#test/support/wait.js';
 import { peakMiB, printTable, whole } from './support/figures.js';
+import { range } from './support/range.js';
 
 const HEALTHY = [1000, 10_000];
 const STUCK = [200, 2000];
@@ -16,7 +17,6 @@ const PODS_PER_NODE = 100;
 const RECHECK = 30_000;
 const PATIENCE = { timeout: 600_000, interval: 500 };
 
-const range = (from, to) => Array.from({ length: to - from }, (_, index) => from + index);
 const inParallel = (items, work) => mapLimited(items, 16, work);
 
 /** With enough labels and settings that its managed fields, which count as metadata, are of a usual size. */

@@ -1,7 +1,7 @@
 // Reviews a second over TLS: graceguard beside a bare Node server and OPA, in interleaved rounds.
 import { missing } from '#test/lab/binaries.js';
 import { Lab } from '#test/lab/control-plane.js';
-import { post, recorded } from '#test/support/reviews.js';
+import { escapedAsGo, post, recorded } from '#test/support/reviews.js';
 import { median, peakMiB, percentile, printTable, whole } from './support/figures.js';
 import { load } from './support/load.js';
 import { startBare, startOpa, startOurs } from './support/rivals.js';
@@ -68,9 +68,7 @@ export default async function webhook() {
   }
   memory.push(['After the load above', peakMiB(plain)]);
   const annotations = { big: '<'.repeat(3_000_000) };
-  const largest = Buffer.from(
-    JSON.stringify(review({ object: { metadata: { annotations } } })).replaceAll('<', '\\u003c'),
-  );
+  const largest = escapedAsGo(review({ object: { metadata: { annotations } } }));
   const answers = await Promise.all(Array.from({ length: 16 }, () => post(plain, '/validate', largest)));
   if (answers.some(({ status }) => status !== 200)) throw new Error('a large review was refused');
   memory.push(['After 16 reviews of 18 MB at once', peakMiB(plain)]);

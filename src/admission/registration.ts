@@ -1,6 +1,7 @@
 import { groupBy, unique } from '../model/collections.ts';
 import { CONFIGURATION_NAME, MUTATING_WEBHOOK, VALIDATING_WEBHOOK } from '../model/names.ts';
 import { CONTROL_PLANE, KUBELET } from '../policy/callers.ts';
+import { NAME_LABEL } from '../policy/match.ts';
 import { RULES } from '../rules/index.ts';
 
 export const VALIDATE_TIMEOUT_SECONDS = 5;
@@ -64,7 +65,7 @@ function webhook(route: 'validate' | 'mutate', { endpoint, caBundle, skipNamespa
     'url' in endpoint
       ? { url: `${endpoint.url.replace(/\/+$/, '')}/${route}` }
       : { service: { ...endpoint.service, path: `/${route}` } };
-  const skipped = { key: 'kubernetes.io/metadata.name', operator: 'NotIn', values: skipNamespaces };
+  const skipped = { key: NAME_LABEL, operator: 'NotIn', values: skipNamespaces };
   return {
     name: route === 'validate' ? VALIDATING_WEBHOOK : MUTATING_WEBHOOK,
     admissionReviewVersions: ['v1'],

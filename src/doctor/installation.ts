@@ -9,6 +9,7 @@ import { selects } from '../model/selector.ts';
 import { kubectl } from '../model/text.ts';
 import { type ClusterView, objectIn } from '../model/view.ts';
 import { isPolicyFile, parsePolicy } from '../policy/load.ts';
+import { NAME_LABEL } from '../policy/match.ts';
 import { Policy } from '../policy/policy.ts';
 
 type Command = 'serve' | 'watchdog';
@@ -96,7 +97,7 @@ export class Installation {
   async covers(namespace: string, webhooks = this.webhooks): Promise<boolean> {
     const labels = objectIn(await this.view.get('Namespace', namespace))?.metadata.labels;
     return webhooks.every(({ namespaceSelector = {} }) =>
-      selects(namespaceSelector, labels ?? { 'kubernetes.io/metadata.name': namespace }),
+      selects(namespaceSelector, labels ?? { [NAME_LABEL]: namespace }),
     );
   }
 

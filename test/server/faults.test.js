@@ -7,7 +7,7 @@ import fc from 'fast-check';
 import t from 'tap';
 import { BodyReader } from '#src/server/body.js';
 import { startServe } from '#test/support/cli.js';
-import { beginPost, post, RECORDED, recorded } from '#test/support/reviews.js';
+import { beginPost, escapedAsGo, post, RECORDED, recorded } from '#test/support/reviews.js';
 
 const MEBIBYTE = 1024 * 1024;
 const server = await startServe({ policy: { mode: 'enforce' } });
@@ -19,9 +19,7 @@ const weekOfGrace = (annotations) =>
   });
 const isJudged = (t, { status, body }) =>
   t.match([status, body.response], [200, { allowed: false, status: { message: '[grace-period-limits]' } }]);
-/** Go writes each < as six bytes. */
-const swollen = () =>
-  Buffer.from(JSON.stringify(weekOfGrace({ big: '<'.repeat(3_100_000) })).replaceAll('<', '\\u003c'));
+const swollen = () => escapedAsGo(weekOfGrace({ big: '<'.repeat(3_100_000) }));
 
 t.test('__proto__ and constructor are ordinary keys', async (t) => {
   const body = JSON.stringify(weekOfGrace({ KEY: 'x' })).replace(

@@ -12,6 +12,11 @@ export function recorded(name, more = {}) {
   return merged(readFixture(`reviews/${name}.json`), { request: more });
 }
 
+/** A review's bytes as the API server sends them: Go writes each < as six. */
+export function escapedAsGo(review) {
+  return Buffer.from(JSON.stringify(review).replaceAll('<', '\\u003c'));
+}
+
 /** Begins a POST over HTTP/1.1. The caller writes the body to `upload`. */
 export function beginPost(server, path, headers = {}) {
   const options = {
