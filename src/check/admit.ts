@@ -25,5 +25,5 @@ export async function admit(request: Request, context: JudgeContext): Promise<Fi
   const { patch, findings, settings } = mutate(request, { policy, now: view.now(), namespaceLabels });
   const isPatched = patch.length > 0 && settings.mode !== 'audit';
   const object = isPatched ? patched(request.object as KubeObject, patch) : request.object;
-  return [...findings, ...(await judge({ ...request, object }, context)).findings];
+  return [...findings, ...(await judge({ ...request, object }, { ...context, namespaceLabels })).findings];
 }

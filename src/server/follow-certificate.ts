@@ -1,7 +1,7 @@
 import { messageOf } from '../model/errors.ts';
 import type { Logger } from '../model/logger.ts';
 import { SECOND } from '../model/time.ts';
-import { type CertificateSource, expiryOf, type KeyPair } from './certificates.ts';
+import { type CertificateSource, expiryOf } from './certificates.ts';
 import type { WebhookMetrics } from './webhook-metrics.ts';
 import type { WebhookServer } from './webhook-server.ts';
 
@@ -12,16 +12,17 @@ export function followCertificate(
   metrics: WebhookMetrics,
   log: Logger,
 ): () => void {
-  const note = (keyPair: KeyPair): void => {
-    metrics.certificateExpiry.set(expiryOf(keyPair) / SECOND);
+  const note = (expiry: number): void => {
+    metrics.certificateExpiry.set(expiry / SECOND);
     metrics.certificateValid.set(1);
   };
-  note(source.initial);
+  note(expiryOf(source.initial));
   return source.follow({
     onChange(keyPair) {
       server.useKeyPair(keyPair);
-      note(keyPair);
-      log.info({ expires: new Date(expiryOf(keyPair)).toISOString() }, 'certificate reloaded');
+      const expiry = expiryOf(keyPair);
+      note(expiry);
+      log.info({ expires: new Date(expiry).toISOString() }, 'certificate reloaded');
     },
     onError(error) {
       metrics.certificateValid.set(0);
