@@ -50,21 +50,32 @@ export async function readConfigurations(api: Api): Promise<Configuration[]> {
   return (await Promise.all(CONFIGURATION_RESOURCES.map(read))).filter((found) => found !== undefined);
 }
 
+function calling(service: ServiceName, { webhooks = [] }: Configuration): Webhook[] {
+  return webhooks.filter(
+    ({ clientConfig }) => clientConfig.service && hostOf(clientConfig.service) === hostOf(service),
+  );
+}
+
+/** In PEM, of each webhook that calls `service` and has a caBundle. */
+export function publishedBundles(configurations: readonly Configuration[], service: ServiceName): string[] {
+  return configurations
+    .flatMap((configuration) => calling(service, configuration))
+    .flatMap(({ clientConfig: { caBundle } }) => (caBundle ? [Buffer.from(caBundle, 'base64').toString()] : []));
+}
+
 /**
  * Sets the caBundle of the webhooks that call `service`, and says whether any needed it.
  * Fails with 409 if the configuration has changed since it was read.
  */
 export async function publishBundle(
   api: Api,
-  { kind, metadata, webhooks = [] }: Configuration,
+  configuration: Configuration,
   service: ServiceName,
   bundle: string,
 ): Promise<boolean> {
   const caBundle = Buffer.from(bundle).toString('base64');
-  const stale = webhooks.filter(
-    ({ clientConfig }) =>
-      clientConfig.service && hostOf(clientConfig.service) === hostOf(service) && clientConfig.caBundle !== caBundle,
-  );
+  const { kind, metadata } = configuration;
+  const stale = calling(service, configuration).filter(({ clientConfig }) => clientConfig.caBundle !== caBundle);
   if (stale.length === 0) return false;
   await api.send({
     method: 'PATCH',

@@ -28,7 +28,7 @@ export interface Circumstances {
 }
 
 export interface Step {
-  readonly name: 'created' | 'leaf renewed' | 'next CA added' | 'next CA in use' | 'previous CA dropped';
+  readonly name: 'created' | 'restored' | 'leaf renewed' | 'next CA added' | 'next CA in use' | 'previous CA dropped';
   readonly keyring: Keyring;
 }
 
@@ -72,6 +72,21 @@ export function keyringIn(entries: Readonly<Record<string, string>>): Keyring | 
     nextCa: pair('next-ca'),
     previousCa: passes(() => new X509Certificate(previous)) ? previous : undefined,
   };
+}
+
+/**
+ * Puts a remembered keyring back, without any CA that the published bundles have dropped since: its key may have leaked.
+ * Where nothing is published, memory is all there is to go by.
+ */
+export function restoreStep(remembered: Keyring, bundles: readonly string[]): Step | undefined {
+  const trusted = (cert: string | undefined): boolean =>
+    cert !== undefined && (bundles.length === 0 || bundles.some((bundle) => bundle.includes(cert)));
+  const { ca, leaf, nextCa, previousCa } = remembered;
+  const next = trusted(nextCa?.cert) ? nextCa : undefined;
+  const keyring = trusted(ca.cert)
+    ? { ca, leaf, nextCa: next, previousCa: trusted(previousCa) ? previousCa : undefined }
+    : next && { ca: next, leaf: undefined };
+  return keyring && { name: 'restored', keyring };
 }
 
 /** The share of its life that a certificate has left: 0 or less if it is not valid now. */

@@ -3,17 +3,25 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Api, statusOf } from '../cluster/api.ts';
 import { changeSecret, readSecret, type Secret } from '../cluster/secret.ts';
-import { hostOf, publishBundle, readConfigurations, type ServiceName } from '../cluster/webhook-configurations.ts';
+import {
+  hostOf,
+  publishBundle,
+  publishedBundles,
+  readConfigurations,
+  type ServiceName,
+} from '../cluster/webhook-configurations.ts';
 import { messageOf, UserError } from '../model/errors.ts';
 import type { Logger } from '../model/logger.ts';
 import { ANNOTATIONS } from '../model/names.ts';
 import { SECOND } from '../model/time.ts';
 import type { CertificateListener, CertificateSource, KeyPair } from './certificates.ts';
-import { bundleOf, entriesOf, type Keyring, keyringIn, nextStep } from './keyring.ts';
+import { bundleOf, entriesOf, type Keyring, keyringIn, nextStep, restoreStep } from './keyring.ts';
 
 const LONGEST_INTERVAL = 5 * SECOND;
 /** A replica looks at least this often within one overlap, so that it misses no step of a rotation. */
 const LOOKS_PER_OVERLAP = 5;
+/** Long enough for every other replica to look. */
+const HEAD_START = 2 * LONGEST_INTERVAL;
 const MOST_ROUNDS = 8;
 /** An install may start the pod before its rights and its Secret exist. */
 const STARTUP_PATIENCE = 15 * SECOND;
@@ -28,11 +36,15 @@ export interface ManagedOptions {
   readonly log: Logger;
 }
 
+function intervalFor(overlap: number): number {
+  return Math.min(LONGEST_INTERVAL, overlap / LOOKS_PER_OVERLAP);
+}
+
 class Keeper {
   /** The newest leaf whose CA is known to be published. */
   leaf: KeyPair | undefined;
   readonly #options: ManagedOptions;
-  #published: { readonly keyring: Keyring; readonly since: number } | undefined;
+  #published: { readonly keyring: Keyring; readonly since: number; readonly seen: number } | undefined;
 
   constructor(options: ManagedOptions) {
     this.#options = options;
@@ -51,7 +63,7 @@ class Keeper {
     throw new Error('something else keeps changing the Secret or the caBundle');
   }
 
-  /** Says whether it changed the Secret. */
+  /** Says whether the Secret has changed. */
   async #round(): Promise<boolean> {
     const { api, service, overlap, log } = this.#options;
     // In this order, so that a bundle from an old Secret can never replace a newer one: that write would conflict.
@@ -64,23 +76,21 @@ class Keeper {
       // Until every configuration has the bundle, the overlap has not begun.
       if (before) this.#published = { ...before, since: performance.now() };
       const written = await Promise.all(configurations.map((one) => publishBundle(api, one, service, bundle)));
+      const seen = performance.now();
       const unchanged = before && bundleOf(before.keyring) === bundle && !written.includes(true);
-      this.#published = { keyring, since: unchanged ? before.since : performance.now() };
+      this.#published = { keyring, since: unchanged ? before.since : seen, seen };
       this.leaf = keyring.leaf ?? this.leaf;
     }
 
-    const forced = secret.annotations[ANNOTATIONS.rotate];
+    // An upgrade may replace the Secret with the chart's empty one. It then gets back the CA that is trusted.
+    const bundles = publishedBundles(configurations, service);
+    if (!keyring && this.#isBehind(bundles) && (await this.#changesSoon(secret))) return true;
+    const restored = !keyring && this.#published ? restoreStep(this.#published.keyring, bundles) : undefined;
+
+    const forced = secret.annotations[ANNOTATIONS.rotate] !== undefined;
     const settled = performance.now() - (this.#published?.since ?? Number.POSITIVE_INFINITY) >= overlap;
-    // A Secret that an upgrade has replaced with the chart's empty one gets back the CA that is trusted.
     const step =
-      !keyring && this.#published
-        ? { name: 'restored', keyring: this.#published.keyring }
-        : await nextStep(keyring, {
-            host: hostOf(service),
-            now: api.clock.now(),
-            settled,
-            forced: forced !== undefined,
-          });
+      restored ?? (await nextStep(keyring, { host: hostOf(service), now: api.clock.now(), settled, forced }));
     if (!step) return false;
     await changeSecret(api, secret, entriesOf(step.keyring), {
       [ANNOTATIONS.selfManaged]: 'true',
@@ -88,6 +98,24 @@ class Keeper {
     });
     log.info({ step: step.name, secret: secret.name }, 'certificates changed');
     return true;
+  }
+
+  /** Whether another replica may know a later keyring than this one does. */
+  #isBehind(bundles: readonly string[]): boolean {
+    if (!this.#published) return bundles.length > 0;
+    const { keyring, seen } = this.#published;
+    const missedALook = performance.now() - seen > 2 * intervalFor(this.#options.overlap);
+    return missedALook || bundles.some((bundle) => bundle !== bundleOf(keyring));
+  }
+
+  /** Gives the other replicas a head start, and says whether one of them changed the Secret. */
+  async #changesSoon({ resourceVersion }: Secret): Promise<boolean> {
+    const deadline = performance.now() + HEAD_START;
+    while (performance.now() < deadline) {
+      await sleep(Math.min(SECOND, intervalFor(this.#options.overlap)));
+      if ((await this.#readSecret()).resourceVersion !== resourceVersion) return true;
+    }
+    return false;
   }
 
   async #readSecret(): Promise<Secret> {
@@ -119,12 +147,11 @@ async function firstLeaf(keeper: Keeper): Promise<KeyPair> {
 export async function managedCertificate(options: ManagedOptions): Promise<CertificateSource> {
   const keeper = new Keeper(options);
   const initial = await firstLeaf(keeper);
-  const interval = Math.min(LONGEST_INTERVAL, options.overlap / LOOKS_PER_OVERLAP);
 
   async function keep({ onChange, onError }: CertificateListener, stopped: AbortSignal): Promise<void> {
     let served = initial;
     let complaint: string | undefined;
-    while (await sleep(interval, true, { signal: stopped }).catch(() => false)) {
+    while (await sleep(intervalFor(options.overlap), true, { signal: stopped }).catch(() => false)) {
       const failure = await keeper.sync().then(() => undefined, messageOf);
       const { leaf = served } = keeper;
       const changed = leaf.cert !== served.cert;

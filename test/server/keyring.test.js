@@ -1,6 +1,6 @@
 import { X509Certificate } from 'node:crypto';
 import t from 'tap';
-import { bundleOf, entriesOf, keyringIn, nextStep } from '#src/server/keyring.js';
+import { bundleOf, entriesOf, keyringIn, nextStep, restoreStep } from '#src/server/keyring.js';
 
 const DAY = 86_400_000;
 const START = Date.parse('2030-01-01T00:00:00Z');
@@ -61,4 +61,20 @@ t.test('what cannot be served is replaced at once', async (t) => {
     t.equal(step.name, name, what);
     t.ok(trusts(bundleOf(step.keyring), step.keyring.leaf, circumstances.now));
   }
+});
+
+t.test('a keyring from any step of a rotation is restored without the CAs that were dropped since', async (t) => {
+  const steps = [first];
+  while (steps.length < 4) steps.push((await nextStep(steps.at(-1), { ...calm, forced: true })).keyring);
+  const [, added, inUse, dropped] = steps;
+  const restored = (remembered, ...published) => restoreStep(remembered, published.map(bundleOf))?.keyring;
+
+  for (const keyring of steps) {
+    t.same(entriesOf(restored(keyring, keyring)), entriesOf(keyring), 'whole, if it is the one published');
+    t.same(entriesOf(restored(keyring)), entriesOf(keyring), 'or if none is');
+  }
+  t.same(entriesOf(restored(inUse, dropped)), entriesOf(dropped));
+  t.same(entriesOf(restored(added, dropped)), entriesOf({ ca: dropped.ca }));
+  t.same(entriesOf(restored(added, first, added)), entriesOf(added), 'one configuration is enough to trust a CA');
+  t.equal(restored(first, dropped), undefined);
 });
