@@ -206,6 +206,9 @@ t.test('the chart on a real API server', { skip: missing([...CONTROL_PLANE, 'hel
   await t.test('an upgrade of the policy restarts nothing, and keeps the certificates', async (t) => {
     const [started, before] = [pods.all.size, [(await secret()).data, await bundles()]];
     await upgrade({ policy: { mode: 'enforce', rules: { 'grace-period-limits': { maxSeconds: 2_592_000 } } } });
+    await until('every replica to reload it', () =>
+      pods.containers('webhook').every(({ logs }) => logs.some(({ msg }) => msg === 'policy reloaded')),
+    );
     t.same([(await secret()).data, await bundles()], before);
     t.match(await healthy(), { policy: { message: /in enforce mode/ } });
     t.equal(pods.all.size, started);
@@ -236,10 +239,11 @@ t.test('the chart on a real API server', { skip: missing([...CONTROL_PLANE, 'hel
       await until('the old CA to be dropped', async () => {
         const { data } = await secret();
         const alone = (bundle) => bundle === decode(data['ca.crt']);
-        return data['ca.crt'] !== old.data['ca.crt'] && (await bundles()).every(alone);
+        return steps().includes('previous CA dropped') && (await bundles()).every(alone);
       });
     });
     const { data, metadata } = await secret();
+    t.not(data['ca.crt'], old.data['ca.crt']);
     t.same(Object.keys(data), ['ca.crt', 'ca.key', 'tls.crt', 'tls.key']);
     t.same(await served(), [decode(data['tls.crt']), decode(data['tls.crt'])]);
     t.ok(new X509Certificate(decode(data['tls.crt'])).checkIssued(new X509Certificate(decode(data['ca.crt']))));
