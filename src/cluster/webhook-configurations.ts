@@ -50,6 +50,11 @@ export async function readConfigurations(api: Api): Promise<Configuration[]> {
   return (await Promise.all(CONFIGURATION_RESOURCES.map(read))).filter((found) => found !== undefined);
 }
 
+/** In PEM, and empty if the webhook has none. */
+export function caBundleOf({ clientConfig }: Webhook): string {
+  return Buffer.from(clientConfig.caBundle ?? '', 'base64').toString();
+}
+
 function calling(service: ServiceName, { webhooks = [] }: Configuration): Webhook[] {
   return webhooks.filter(
     ({ clientConfig }) => clientConfig.service && hostOf(clientConfig.service) === hostOf(service),
@@ -60,7 +65,8 @@ function calling(service: ServiceName, { webhooks = [] }: Configuration): Webhoo
 export function publishedBundles(configurations: readonly Configuration[], service: ServiceName): string[] {
   return configurations
     .flatMap((configuration) => calling(service, configuration))
-    .flatMap(({ clientConfig: { caBundle } }) => (caBundle ? [Buffer.from(caBundle, 'base64').toString()] : []));
+    .map(caBundleOf)
+    .filter(Boolean);
 }
 
 /**

@@ -1,7 +1,7 @@
 import type { X509Certificate } from 'node:crypto';
 import { statusOf } from '../cluster/api.ts';
 import { readSecret } from '../cluster/secret.ts';
-import { hostOf, type ServiceName, type Webhook } from '../cluster/webhook-configurations.ts';
+import { caBundleOf, hostOf, type ServiceName } from '../cluster/webhook-configurations.ts';
 import { kubectl } from '../model/text.ts';
 import { DAY, formatDuration, formatTime } from '../model/time.ts';
 import { certificatesIn } from '../server/certificates.ts';
@@ -10,10 +10,6 @@ import type { Installation, Process } from './installation.ts';
 import { peerAt } from './peer.ts';
 
 const SOON = 14 * DAY;
-
-function bundleOf({ clientConfig }: Webhook): string {
-  return Buffer.from(clientConfig.caBundle ?? '', 'base64').toString();
-}
 
 /** The certificates from the leaf up to one that is trusted, or undefined if they lead to none. */
 function pathToTrust(
@@ -46,7 +42,7 @@ function expiry(path: readonly X509Certificate[], now: number, fix: string): Out
 
 async function byUrl({ webhooks, view }: Installation, url: string): Promise<Outcome> {
   const fix = 'Register it again: graceguard webhook-config --url URL --ca-file FILE | kubectl apply -f -';
-  const peers = await Promise.all(webhooks.map((webhook) => peerAt(url, bundleOf(webhook) || undefined)));
+  const peers = await Promise.all(webhooks.map((webhook) => peerAt(url, caBundleOf(webhook) || undefined)));
   const refused = peers.find(({ distrust }) => distrust);
   if (refused)
     return fail(
@@ -65,7 +61,7 @@ function judge(
   if (!served[0]?.checkHost(hostOf(service), { subject: 'never' }))
     return fail(`Its Secret holds no certificate for ${hostOf(service)}.`, fix);
   const outcomes = webhooks.map((webhook) => {
-    const trusted = certificatesIn(bundleOf(webhook));
+    const trusted = certificatesIn(caBundleOf(webhook));
     if (trusted.length === 0) return fail(`${webhook.name} has no CA in its caBundle, so every call fails open.`, fix);
     const path = pathToTrust(served, trusted);
     return path

@@ -4,6 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { type Api, statusOf } from '../cluster/api.ts';
 import { changeSecret, readSecret, type Secret } from '../cluster/secret.ts';
 import {
+  type Configuration,
   hostOf,
   publishBundle,
   publishedBundles,
@@ -15,7 +16,7 @@ import type { Logger } from '../model/logger.ts';
 import { ANNOTATIONS } from '../model/names.ts';
 import { SECOND } from '../model/time.ts';
 import type { CertificateListener, CertificateSource, KeyPair } from './certificates.ts';
-import { bundleOf, entriesOf, type Keyring, keyringIn, nextStep, restoreStep } from './keyring.ts';
+import { bundleOf, entriesOf, type Keyring, keyringIn, nextStep, restoreStep, type Step } from './keyring.ts';
 
 const LONGEST_INTERVAL = 5 * SECOND;
 /** A replica looks at least this often within one overlap, so that it misses no step of a rotation. */
@@ -70,22 +71,15 @@ class Keeper {
     const configurations = await readConfigurations(api);
     const secret = await this.#readSecret();
     const keyring = keyringIn(secret.entries);
+    let restored: Step | undefined;
     if (keyring) {
-      const bundle = bundleOf(keyring);
-      const before = this.#published;
-      // Until every configuration has the bundle, the overlap has not begun.
-      if (before) this.#published = { ...before, since: performance.now() };
-      const written = await Promise.all(configurations.map((one) => publishBundle(api, one, service, bundle)));
-      const seen = performance.now();
-      const unchanged = before && bundleOf(before.keyring) === bundle && !written.includes(true);
-      this.#published = { keyring, since: unchanged ? before.since : seen, seen };
-      this.leaf = keyring.leaf ?? this.leaf;
+      await this.#publish(keyring, configurations);
+    } else {
+      // An upgrade may replace the Secret with the chart's empty one. It then gets back the CA that is trusted.
+      const bundles = publishedBundles(configurations, service);
+      if (this.#isBehind(bundles) && (await this.#changesSoon(secret))) return true;
+      restored = this.#published && restoreStep(this.#published.keyring, bundles);
     }
-
-    // An upgrade may replace the Secret with the chart's empty one. It then gets back the CA that is trusted.
-    const bundles = publishedBundles(configurations, service);
-    if (!keyring && this.#isBehind(bundles) && (await this.#changesSoon(secret))) return true;
-    const restored = !keyring && this.#published ? restoreStep(this.#published.keyring, bundles) : undefined;
 
     const forced = secret.annotations[ANNOTATIONS.rotate] !== undefined;
     const settled = performance.now() - (this.#published?.since ?? Number.POSITIVE_INFINITY) >= overlap;
@@ -98,6 +92,19 @@ class Keeper {
     });
     log.info({ step: step.name, secret: secret.name }, 'certificates changed');
     return true;
+  }
+
+  async #publish(keyring: Keyring, configurations: readonly Configuration[]): Promise<void> {
+    const { api, service } = this.#options;
+    const bundle = bundleOf(keyring);
+    const before = this.#published;
+    // Until every configuration has the bundle, the overlap has not begun.
+    if (before) this.#published = { ...before, since: performance.now() };
+    const written = await Promise.all(configurations.map((one) => publishBundle(api, one, service, bundle)));
+    const seen = performance.now();
+    const unchanged = before && bundleOf(before.keyring) === bundle && !written.includes(true);
+    this.#published = { keyring, since: unchanged ? before.since : seen, seen };
+    this.leaf = keyring.leaf ?? this.leaf;
   }
 
   /** Whether another replica may know a later keyring than this one does. */
