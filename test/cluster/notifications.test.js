@@ -7,7 +7,7 @@ import { Lab } from '#test/lab/control-plane.js';
 import { stage } from '#test/lab/stage.js';
 import { eagerPolicy, eventAbout, finishedPod, gone, startReceiver, terminatingPod } from '#test/lab/watchdog.js';
 import { freePorts, scratch, start, stop } from '#test/support/process.js';
-import { until } from '#test/support/wait.js';
+import { Fatal, until } from '#test/support/wait.js';
 
 async function startAlertmanager(t) {
   const [folder, [port]] = [scratch(), await freePorts(1)];
@@ -22,7 +22,7 @@ async function startAlertmanager(t) {
   const url = `http://127.0.0.1:${port}`;
   const alerts = async () => (await fetch(`${url}/api/v2/alerts`)).json();
   await until('Alertmanager', async () => {
-    if (child.exitCode !== null) throw Object.assign(new Error(`Alertmanager exited: ${await log}`), { fatal: true });
+    if (child.exitCode !== null) throw new Fatal(`Alertmanager exited: ${await log}`);
     return alerts();
   });
   return { url, alerts };

@@ -5,7 +5,7 @@ import { existsSync, openSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { issueCertificate } from '#src/server/x509.js';
 import { freePorts, run, scratch, start, stop } from '#test/support/process.js';
-import { until } from '#test/support/wait.js';
+import { Fatal, until } from '#test/support/wait.js';
 import { findProgram } from './binaries.js';
 import { LabClient } from './client.js';
 
@@ -102,11 +102,7 @@ export class Lab {
   #await(what, condition) {
     return until(what, () => {
       const [dead] = [...this.#processes].find(([, child]) => child.exitCode !== null) ?? [];
-      if (dead)
-        throw Object.assign(
-          new Error(`${dead} exited:\n${readFileSync(join(this.dir, `${dead}.log`), 'utf8').slice(-2000)}`),
-          { fatal: true },
-        );
+      if (dead) throw new Fatal(`${dead} exited:\n${readFileSync(join(this.dir, `${dead}.log`), 'utf8').slice(-2000)}`);
       return condition();
     });
   }

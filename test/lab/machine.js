@@ -8,7 +8,7 @@ import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { fileURLToPath } from 'node:url';
 import { run, scratch, start, stop } from '#test/support/process.js';
-import { until } from '#test/support/wait.js';
+import { Fatal, until } from '#test/support/wait.js';
 import { CACHE, CONTROL_PLANE, findProgram, missing } from './binaries.js';
 
 export const NODE = 'node1';
@@ -145,7 +145,7 @@ export class Machine {
   #await(what, condition, timeout = BOOT_TIMEOUT) {
     const whileOn = () => {
       if (this.isOn) return condition();
-      throw Object.assign(new Error(`the machine is off, while waiting for ${what}`), { fatal: true });
+      throw new Fatal(`the machine is off, while waiting for ${what}`);
     };
     return until(what, whileOn, { timeout, interval: 250 });
   }

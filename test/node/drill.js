@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { exists } from '#test/lab/watchdog.js';
 import { graceguard } from '#test/support/cli.js';
-import { until } from '#test/support/wait.js';
+import { Fatal, until } from '#test/support/wait.js';
 import { KUBELET, podCalls } from './removals.js';
 import { WATCHDOG } from './rig.js';
 
@@ -136,7 +136,7 @@ export class Drill {
       const [line] = this.logged(msg, pod, fields);
       // A removal is logged a moment after the pod has gone.
       if (line || (await exists(this.#rig.lab, pod)) || ++absences < 10) return line;
-      throw Object.assign(new Error(`${pod.metadata.name} went before the watchdog logged "${msg}"`), { fatal: true });
+      throw new Fatal(`${pod.metadata.name} went before the watchdog logged "${msg}"`);
     });
   }
 

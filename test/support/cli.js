@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { fileURLToPath } from 'node:url';
 import { run, scratch, start, stop } from './process.js';
-import { until } from './wait.js';
+import { Fatal, until } from './wait.js';
 
 export const ROOT = fileURLToPath(new URL('../..', import.meta.url));
 export const MAIN = join(ROOT, 'dist/cli/main.js');
@@ -31,7 +31,7 @@ export async function startDaemon(args, readyMessage, options) {
     until(what, () => {
       const line = daemon.logs.slice(from).find(test);
       if (!line && child.exitCode !== null && child.stdout.readableEnded)
-        throw Object.assign(new Error(`${args[0]} exited: ${daemon.stderr}`), { fatal: true });
+        throw new Fatal(`${args[0]} exited: ${daemon.stderr}`);
       return line;
     });
   daemon.ready = await daemon.logged(`${args[0]} to start`, ({ msg }) => msg === readyMessage);

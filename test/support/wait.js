@@ -1,5 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 
+/** Thrown by a condition that can no longer come true, to end the wait at once. */
+export class Fatal extends Error {}
+
 /** Polls until `condition` gives something truthy, and returns that. A throw counts as "not yet". */
 export async function until(what, condition, { timeout = 120_000, interval = 100 } = {}) {
   const deadline = performance.now() + timeout;
@@ -9,7 +12,7 @@ export async function until(what, condition, { timeout = 120_000, interval = 100
       const value = await condition();
       if (value) return value;
     } catch (error) {
-      if (error?.fatal) throw error;
+      if (error instanceof Fatal) throw error;
       last = error;
     }
     await sleep(interval);
