@@ -1,7 +1,9 @@
 // Flags that several commands share, and what they stand for.
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import type { Api, ApiOptions } from '../cluster/client/api.ts';
+import type { ClusterConfig } from '../cluster/client/kubeconfig.ts';
 import type { ClusterFlags } from '../cluster/client/kubeconfig-entries.ts';
+import { useCluster } from '../kube/connection-flags.ts';
 import type { Policy } from '../policy/policy.ts';
 import type { PolicyFlags } from '../policy/store.ts';
 import { MODES } from '../rules/finding.ts';
@@ -90,7 +92,8 @@ export function withKubectlFlags(command: Command, { allNamespaces = true } = {}
     new Option('--request-timeout <duration>', 'the longest to wait for one answer (default: 30s)').argParser(duration),
   ];
   for (const option of options) command.addOption(option.helpGroup('Connection, as in kubectl:'));
-  return command;
+  // Before the action, so that errors and answers from files carry the flags too.
+  return command.hook('preAction', () => useCluster({ flags: command.opts() }));
 }
 
 /** The cluster that kubectl would use, once it has answered. */
@@ -99,7 +102,13 @@ export async function connect(flags: KubectlFlags, options: ApiOptions = {}): Pr
     import('../cluster/client/api.ts'),
     import('../cluster/client/kubeconfig.ts'),
   ]);
-  const api = await Api.open(userConfig(flags), {
+  const load = userConfig(flags);
+  const loadAndNote = async (): Promise<ClusterConfig> => {
+    const config = await load();
+    useCluster({ flags, resolved: { context: config.context, server: config.cluster.server } });
+    return config;
+  };
+  const api = await Api.open(loadAndNote, {
     ...(flags.requestTimeout && { timeout: flags.requestTimeout }),
     ...options,
   });

@@ -151,10 +151,14 @@ export function stepsForSilentNode(node: Node): Step[] {
   ];
 }
 
-export const LIST_WEBHOOKS = kubectl(
-  undefined,
-  'get',
-  'validatingwebhookconfigurations,mutatingwebhookconfigurations',
-  '-o',
-  'custom-columns=KIND:.kind,NAME:.metadata.name,WEBHOOKS:.webhooks[*].name,SERVICE:.webhooks[*].clientConfig.service.name',
-);
+export function listWebhooksCommand(): string {
+  return kubectl(
+    undefined,
+    'get',
+    'validatingwebhookconfigurations,mutatingwebhookconfigurations',
+    '-o',
+    'custom-columns=KIND:.kind,NAME:.metadata.name,WEBHOOKS:.webhooks[*].name,SERVICE:.webhooks[*].clientConfig.service.name',
+  );
+}
+
+export const LIST_WEBHOOKS = listWebhooksCommand();

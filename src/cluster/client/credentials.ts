@@ -5,6 +5,7 @@ import type { RequestOptions } from 'node:https';
 import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
 import { newClusters, newUsers } from '@kubernetes/client-node/dist/config_types.js';
 import { OpenIDConnectAuth } from '@kubernetes/client-node/dist/oidc_auth.js';
+import { kubectl } from '../../kube/kubectl.ts';
 import { systemClock } from '../../util/clock.ts';
 import { messageOf, UserError } from '../../util/errors.ts';
 import { SECOND } from '../../util/time.ts';
@@ -20,7 +21,8 @@ export interface Credentials extends Pick<RequestOptions, 'ca' | 'cert' | 'key' 
 /** A refresh token may work only once, so using it without saving the next would log kubectl out. */
 function oidcToken(token = ''): string {
   if (OpenIDConnectAuth.expirationFromToken(token) * SECOND > systemClock.now()) return token;
-  throw new UserError('the oidc token in the kubeconfig has expired. To refresh it, run once: kubectl get --raw /api');
+  const refresh = kubectl(undefined, 'get', '--raw', '/api');
+  throw new UserError(`the oidc token in the kubeconfig has expired. To refresh it, run once: ${refresh}`);
 }
 
 async function fromClient(cluster: ClusterEntry, user: UserEntry): Promise<Credentials> {

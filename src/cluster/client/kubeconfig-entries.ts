@@ -1,4 +1,5 @@
 // A kubeconfig's cluster and user, and how kubectl's flags override them.
+import type { ConnectionFlags } from '../../kube/connection-flags.ts';
 import { UserError } from '../../util/errors.ts';
 import type { ExecConfig } from './exec-plugin.ts';
 import type { Impersonation } from './impersonation.ts';
@@ -22,22 +23,8 @@ export interface UserEntry extends Impersonation {
   readonly 'auth-provider'?: { readonly name?: string; readonly config?: Readonly<Record<string, string>> };
 }
 
-export interface ClusterFlags {
-  readonly kubeconfig?: string;
-  readonly context?: string;
-  readonly cluster?: string;
-  readonly user?: string;
-  readonly server?: string;
+export interface ClusterFlags extends ConnectionFlags {
   readonly token?: string;
-  readonly certificateAuthority?: string;
-  readonly clientCertificate?: string;
-  readonly clientKey?: string;
-  readonly insecureSkipTlsVerify?: boolean;
-  readonly tlsServerName?: string;
-  /** The user to impersonate. */
-  readonly as?: string;
-  readonly asGroup?: readonly string[];
-  readonly asUid?: string;
 }
 
 export function userWith(user: UserEntry, flags: ClusterFlags): UserEntry {

@@ -22,6 +22,8 @@ interface Entries {
 }
 
 export interface ClusterConfig {
+  /** The name of the kubeconfig's context, if one was used. */
+  readonly context?: string | undefined;
   readonly cluster: ClusterEntry;
   readonly user: UserEntry;
   readonly namespace: string | undefined;
@@ -110,7 +112,8 @@ async function fromFiles(paths: readonly string[], flags: ClusterFlags): Promise
     const problem = current ? `context "${current}" has no cluster with a server` : 'no current context';
     throw new UserError(`${paths.join(', ')}: ${problem}. Choose one with --context.`);
   }
-  return configOf({ context, cluster, user: find('user', flags.user || context.user, flags.user) }, flags);
+  const config = configOf({ context, cluster, user: find('user', flags.user || context.user, flags.user) }, flags);
+  return { ...config, context: entriesIn(files, 'context').has(String(current)) ? String(current) : undefined };
 }
 
 function listedFiles(): string[] {
@@ -126,10 +129,23 @@ export async function namesIn(type: keyof Entries, flags: ClusterFlags): Promise
   return [...entriesIn(await Promise.all(userFiles(flags).map(readKubeconfig)), type).keys()];
 }
 
+/** An operation can outlast its credentials. A `use-context` in another terminal must not move it to another cluster. */
+function pinnedToFirstCluster(paths: readonly string[], flags: ClusterFlags): ConfigLoader {
+  let first: ClusterConfig | undefined;
+  return async () => {
+    const config = await fromFiles(paths, { ...flags, context: first?.context ?? flags.context });
+    first ??= config;
+    if (config.cluster.server === first.cluster.server) return config;
+    throw new UserError(
+      `${paths.join(', ')}: the server changed from ${first.cluster.server} to ${config.cluster.server} during this run.`,
+    );
+  };
+}
+
 /** Finds a cluster as kubectl does. A pod's own token never goes to another server that --server names. */
 export function userConfig(flags: ClusterFlags): ConfigLoader {
   const files = userFiles(flags);
-  if (files.length > 0 || flags.server) return () => fromFiles(files, flags);
+  if (files.length > 0 || flags.server) return pinnedToFirstCluster(files, flags);
   if (insidePod()) return () => fromServiceAccount(flags);
   throw new UserError(
     `no cluster is configured: ${listedFiles().join(', ')} not found. Pass --kubeconfig or set KUBECONFIG.`,
