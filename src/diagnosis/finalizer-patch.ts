@@ -1,3 +1,4 @@
+import { type Controller, needsSkipCleanup } from '../evidence/controllers/controller.ts';
 import { type KubeObject, nameOf, typeNameOf } from '../kube/kinds.ts';
 import { kubectl, pluginCommand } from '../kube/kubectl.ts';
 import { groupBy, unique } from '../util/collections.ts';
@@ -31,8 +32,8 @@ export function removalCommand(objects: readonly Patched[], { finalizer, index }
   return kubectl(namespace, 'patch', ...names, '--type=json', '-p', JSON.stringify(operations));
 }
 
-/** The same for every object that holds `target`, after a backup. */
-export function resolveCommand(target: Patched, finalizer: string): string {
+/** The same for every object that holds `target`, after a backup. `controllers` are those of the objects. */
+export function resolveCommand(target: Patched, finalizer: string, controllers: readonly Controller[] = []): string {
   const { namespace, name } = target;
   return pluginCommand(
     namespace,
@@ -42,6 +43,7 @@ export function resolveCommand(target: Patched, finalizer: string): string {
     finalizer,
     '--backup',
     `${name}-backup.json`,
+    ...(controllers.some(needsSkipCleanup) ? ['--skip-cleanup'] : []),
   );
 }
 

@@ -22,21 +22,14 @@ import { formatDuration, MINUTE, parseTime } from '../util/time.ts';
 import { onceFor } from './cache.ts';
 import { type Complaint, failingConditions } from './complaints.ts';
 import { bestCandidate, type Candidate, type Clue, cluesFor, isLeaseOf } from './controller-clues.ts';
+import type { Controller } from './controllers/controller.ts';
 import { podsOfWorkload } from './pods-of.ts';
 import { finalizerRowOf } from './vendors.ts';
 import { allWebhooks } from './webhooks.ts';
 
-export interface Controller {
-  readonly state: 'gone' | 'failing' | 'running' | 'unknown';
-  /** Such as `deployment/widget-operator`, where one was found. */
-  readonly name?: string;
-  readonly namespace?: string | undefined;
-  /** How the state is known. */
-  readonly clue: string;
-  readonly logs?: string;
-  /** Starts one that is scaled to 0. */
-  readonly start?: string;
-}
+export type { Controller };
+
+type Found = Omit<Controller, 'complete'>;
 
 /** An Event that is still being repeated is refreshed at least this often. */
 const RECENT = 20 * MINUTE;
@@ -50,9 +43,9 @@ function troubleOf(pod: Pod): string | undefined {
   return isTerminating(pod) ? 'is terminating' : undefined;
 }
 
-async function stateOfWorkload({ workload, from }: Candidate, view: ClusterView): Promise<Controller> {
+async function stateOfWorkload({ workload, from }: Candidate, view: ClusterView): Promise<Found> {
   const [name, { namespace }] = [labelOfObject(workload), workload.metadata];
-  const said = (state: Controller['state'], text: string): Controller => {
+  const said = (state: Controller['state'], text: string): Found => {
     const logs = kubectl(namespace, 'logs', name, '--all-containers', '--tail=100');
     return { state, name, namespace, clue: `${name} in ${namespace}, found by ${from}, ${text}`, logs };
   };
@@ -69,7 +62,7 @@ async function stateOfWorkload({ workload, from }: Candidate, view: ClusterView)
   return said('failing', `has no ready pod${complaint ? `: ${truncate(complaint.message, 200)}` : ''}`);
 }
 
-function byLease(lease: Lease, now: number, lapsed: Controller['state']): Controller {
+function byLease(lease: Lease, now: number, lapsed: Controller['state']): Found {
   const age = now - (parseTime(lease.spec?.renewTime) ?? 0);
   const held = Boolean(lease.spec?.holderIdentity) && age < 2 * MINUTE;
   return {
@@ -78,7 +71,7 @@ function byLease(lease: Lease, now: number, lapsed: Controller['state']): Contro
   };
 }
 
-async function inControlPlane(view: ClusterView): Promise<Controller> {
+async function inControlPlane(view: ClusterView): Promise<Found> {
   const lease = objectIn(await view.get('Lease', 'kube-controller-manager', 'kube-system'));
   return lease ? byLease(lease, view.now(), 'failing') : { state: 'unknown', clue: 'it is part of the control plane' };
 }
@@ -125,7 +118,7 @@ async function amongSavedPods(
   clues: readonly Clue[],
   deployments: ListLookup<Workload>,
   view: ClusterView,
-): Promise<Controller | undefined> {
+): Promise<Found | undefined> {
   if (deployments.state !== 'unknown' || hasFailed(deployments)) return undefined;
   const pods = itemsIn(await view.list('Pod')).filter((pod) => !isFinished(pod) && !isTerminating(pod));
   const best = bestCandidate(
@@ -147,7 +140,7 @@ export function workloadLists(view: ClusterView): Promise<[ListLookup<Workload>,
   return Promise.all([view.list('Deployment'), view.list('StatefulSet'), view.list('DaemonSet')]);
 }
 
-async function search(object: KubeObject, finalizer: string, view: ClusterView): Promise<Controller> {
+async function search(object: KubeObject, finalizer: string, view: ClusterView): Promise<Found> {
   const { runsAs = '', apart } = finalizerRowOf(finalizer) ?? {};
   if (runsAs === 'control-plane') return inControlPlane(view);
   if (runsAs === 'cloud') return { state: 'unknown', clue: 'it usually runs outside the cluster' };
@@ -186,9 +179,11 @@ export async function findController(
   const controller = await onceFor(view, key, () => search(object, finalizer, view));
   const since = Math.max(view.now() - RECENT, (parseTime(deletionTimestamp) ?? 0) + MINUTE);
   const recent = complaints.find(({ lastAt = 0, writer }) => lastAt >= since && writer !== 'kubelet');
-  if (controller.name || controller.state === 'running' || !recent) return controller;
+  if (controller.name || controller.state === 'running' || !recent)
+    return { ...controller, complete: controller.state !== 'unknown' };
   return {
     state: 'running',
+    complete: true,
     clue: `${recent.writer ?? 'it'} wrote an Event about the object ${formatDuration(view.now() - (recent.lastAt ?? 0))} ago`,
   };
 }

@@ -1,0 +1,48 @@
+// What the search says about the controller of a finalizer.
+
+export interface WorkloadName {
+  readonly namespace: string | undefined;
+  /** Such as `deployment/widget-operator`. */
+  readonly name: string;
+}
+
+/** The RBAC rule that a controller needs to remove its finalizer, and does not have. */
+export interface MissingRule {
+  readonly serviceAccount: { readonly namespace: string; readonly name: string };
+  readonly apiGroup: string;
+  readonly resource: string;
+  readonly verbs: readonly string[];
+  /** Grants the rule. */
+  readonly command: string;
+}
+
+export interface Controller {
+  /** `gone` needs positive evidence and a complete search. A search that found nothing is `unknown`. */
+  readonly state: 'gone' | 'failing' | 'running' | 'unknown';
+  /** Every lookup of the search succeeded. False too where nothing is searched, as for a cloud's own controller. */
+  readonly complete: boolean;
+  /** The workload, such as `deployment/widget-operator`. With `unknown`, it is the most likely one. */
+  readonly name?: string | undefined;
+  readonly namespace?: string | undefined;
+  /** How the state is known. It has no capital and no full stop. */
+  readonly clue: string;
+  /** The workloads that could be it, best first: when several fit, or when none fits well enough to be named. */
+  readonly candidates?: readonly WorkloadName[] | undefined;
+  /** The command that reads its log. */
+  readonly logs?: string | undefined;
+  /** The command that scales it up from 0 replicas. The state may be `gone` or `unknown`. */
+  readonly start?: string | undefined;
+  readonly missingRule?: MissingRule | undefined;
+  /** The newest Warning Event or failing condition of the object. */
+  readonly lastError?: string | undefined;
+}
+
+/** Whether `resolve --finalizer` needs `--skip-cleanup`: it does unless the controller is gone and cannot be scaled up. */
+export function needsSkipCleanup({ state, start }: Controller): boolean {
+  return state !== 'gone' || start !== undefined;
+}
+
+/** A complete search found nothing that could be the controller. That is no proof that it is gone. */
+export function foundNoController({ state, complete, name, candidates }: Controller): boolean {
+  return state === 'unknown' && complete && name === undefined && !candidates?.length;
+}

@@ -1,0 +1,106 @@
+// What is known of particular finalizers. Each name was read in its project's source. A mechanism never depends on a row.
+import type { KubeObject } from '../kube/kinds.ts';
+
+export interface FinalizerRow {
+  readonly name: RegExp;
+  /** Who removes it. */
+  readonly owner: string;
+  /** Part of the name of the workload that runs it. `control-plane` and `cloud` are not seen as workloads. */
+  readonly runsAs: string;
+  /** Completes "Removing it ...". */
+  readonly cost: string;
+  /** A way that the project documents. */
+  readonly wayOut?: string;
+  /** Removing it by hand can destroy data, or start a second copy. */
+  readonly never?: boolean;
+  /** Its project's main operator does not remove it, so that one's health says nothing of this one's. */
+  readonly apart?: boolean;
+}
+
+const LEAKS_BALANCER = 'leaks the cloud load balancer';
+const LEAKS_CLOUD = 'leaks the cloud resource';
+
+type Row = readonly [
+  name: RegExp,
+  owner: string,
+  runsAs: string,
+  cost: string,
+  more?: Pick<FinalizerRow, 'wayOut' | 'never' | 'apart'>,
+];
+const NEVER = { never: true };
+
+// biome-ignore format: a table reads best with one row to a line
+const ROWS: readonly Row[] = [
+  [/^foregroundDeletion$/, 'the garbage collector', 'control-plane', 'turns this into a background deletion: the object goes, and its dependents follow'],
+  [/^orphan$/, 'the garbage collector', 'control-plane', 'deletes the dependents that were meant to stay', NEVER],
+  [/^kubernetes\.io\/pvc-protection$/, 'the PVC protection controller', 'control-plane', 'can destroy a disk that is in use', NEVER],
+  [/^kubernetes\.io\/pv-protection$/, 'the PV protection controller', 'control-plane', 'takes a volume from under its claim', NEVER],
+  [/^kubernetes\.io\/pv-controller$/, 'the volume controller', 'control-plane', 'leaks the disk'],
+  [/^batch\.kubernetes\.io\/job-tracking$/, 'the Job controller', 'control-plane', 'may make the Job miscount this pod'],
+  [/^resource\.kubernetes\.io\/delete-protection$/, 'the resource claim controller', 'control-plane', 'lets a device that is in use be handed out again', NEVER],
+  [/^customresourcecleanup\./, 'the API server', 'control-plane', 'leaves its instances in etcd, out of reach', NEVER],
+  [/^service\.kubernetes\.io\/load-balancer-cleanup$/, 'the cloud controller manager', 'cloud', LEAKS_BALANCER],
+  [/^(networking\.gke\.io|gke\.networking\.io)\//, "GKE's ingress controller", 'cloud', 'leaks parts of the cloud load balancer'],
+  [/^external-attacher\//, "the CSI driver's attacher", 'csi-attacher', 'makes Kubernetes take the disk as detached, though it may not be'],
+  [/^external-provisioner\./, "the CSI driver's provisioner", 'csi-provisioner', 'leaks the disk'],
+  [/^snapshot\..*as-source-protection$/, 'the snapshot controller', 'snapshot-controller', 'takes the source from a snapshot or restore that is under way'],
+  [/^snapshot\..*\/volumesnapshotcontent-/, "the CSI driver's snapshotter", 'csi-snapshotter', 'leaks the stored snapshot'],
+  [/^snapshot\.storage\./, 'the snapshot controller', 'snapshot-controller', 'leaves its VolumeSnapshotContent behind'],
+  [/^(service|(group\.)?ingress|elbv2)\.k8s\.aws\//, 'the AWS load balancer controller', 'load-balancer-controller', `${LEAKS_BALANCER} and its security groups`],
+  [/^karpenter\.sh\/termination$/, 'Karpenter', 'karpenter', 'skips the drain and the termination, so the machine may run on', { wayOut: 'terminationGracePeriod on the NodePool bounds how long Karpenter waits.' }],
+  [/^aws\w+\.infrastructure\.cluster\.x-k8s\.io$/, "Cluster API's AWS provider", 'capa-controller', LEAKS_CLOUD],
+  [/^kubeadm\.controlplane\.cluster\./, "Cluster API's control plane provider", 'kubeadm-control-plane', 'lets control plane machines go in any order'],
+  [/^((cluster|machine)\.)?cluster\.x-k8s\.io/, 'Cluster API', 'capi-controller', 'skips the drain, and leaks machines'],
+  [/^(resources|p\w+-delete)-finalizer\.argocd\./, 'Argo CD', 'application-controller', 'leaves what it deployed running, unmanaged'],
+  [/^finalizers\.fluxcd\.io$/, 'Flux', '', 'leaves what it applied in the cluster'],
+  [/^finalizer\.managedresource\.crossplane\.io$/, "the kind's Crossplane provider", '', 'leaks the external resource', { wayOut: 'With deletionPolicy: Orphan, the provider lets it go and keeps the external resource.' }],
+  [/^in-use\.crossplane\.io$/, 'Crossplane', '', 'strands the resources that use it'],
+  [/\.services\.k8s\.aws\//, 'the ACK controller', '', LEAKS_CLOUD, { wayOut: 'The annotation services.k8s.aws/deletion-policy: retain lets it go and keeps the AWS resource.' }],
+  [/^cnrm\.cloud\.google\.com\/finalizer$/, 'Config Connector', 'cnrm-controller', LEAKS_CLOUD, { wayOut: 'The annotation cnrm.cloud.google.com/deletion-policy: abandon lets it go and keeps the cloud resource.' }],
+  [/^cnrm\..*\/deletion-defender$/, 'Config Connector', 'deletiondefender', 'can let the cloud resource be destroyed'],
+  [/^serviceoperator\.azure\.com\//, 'Azure Service Operator', 'azureserviceoperator', LEAKS_CLOUD, { wayOut: 'The annotation serviceoperator.azure.com/reconcile-policy: detach-on-delete lets it go and keeps the Azure resource.' }],
+  [/acme\.cert-manager\.io/, 'cert-manager', 'cert-manager', "may leave the challenge's DNS record"],
+  [/^finalizer\.keda\.sh$/, 'KEDA', 'keda-operator', "skips restoring the target's replica count"],
+  [/^pushsecret\.externalsecrets\.io\//, 'External Secrets', 'external-secrets', 'leaves the pushed secret at the provider'],
+  [/^strimzi\.io\/topic-operator$/, "Strimzi's topic operator", 'entity-operator', 'leaves the topic in Kafka', { apart: true }],
+  [/^percona\.com\/delete-.*(pvc|ssl|backup)$/, "Percona's operator", '', 'keeps the claims, certificates or backup, which letting it run destroys'],
+  [/^ceph\.rook\.io\/disaster-protection$/, 'Rook', 'rook-ceph-operator', 'loses what is needed to reach or rebuild the Ceph cluster', NEVER],
+  [/\.ceph\.rook\.io$/, 'Rook', 'rook-ceph-operator', 'skips the check for dependents, so volumes may lose their storage'],
+  [/^longhorn\.io$/, 'Longhorn', 'longhorn-manager', 'leaves engines and replica data on the nodes'],
+  [/^kueue\.x-k8s\.io\//, 'Kueue', 'kueue', 'may make Kueue miscount its quota'],
+  [/^chains\.tekton\.dev/, 'Tekton Chains', 'tekton-chains', 'may leave the run unsigned'],
+  [/foregroundDeleteVirtualMachine$/, 'KubeVirt', 'virt-controller', 'can let a second guest start while this one runs'],
+  [/^tigera\.io\/cni-protector$/, 'the Tigera operator', 'tigera-operator', 'takes RBAC from the network plugin while pods still need it to stop'],
+  [/^wrangler\.cattle\.io\/managed-etcd/, 'the k3s or RKE2 server', 'cloud', 'leaves a dead etcd member'],
+  [/controller\.cattle\.io\//, 'Rancher', 'rancher', "skips Rancher's clean-up of it"],
+];
+
+const TABLE: readonly FinalizerRow[] = ROWS.map(([name, owner, runsAs, cost, more]) => ({
+  name,
+  owner,
+  runsAs,
+  cost,
+  ...more,
+}));
+
+export function finalizerRowOf(finalizer: string): FinalizerRow | undefined {
+  return TABLE.find(({ name }) => name.test(finalizer));
+}
+
+/** Who is meant to remove a finalizer. */
+export function ownerOfFinalizer(finalizer: string): string {
+  return (
+    finalizerRowOf(finalizer)?.owner ??
+    (finalizer.includes('/') ? `the controller behind ${finalizer.split('/')[0]}` : 'the controller that added it')
+  );
+}
+
+/** Completes "Removing it ...". */
+export function costOfRemoving(finalizer: string): string {
+  return finalizerRowOf(finalizer)?.cost ?? 'skips its clean-up, so whatever it made outside the cluster stays';
+}
+
+/** Those that something other than Kubernetes' own controllers must remove. */
+export function foreignFinalizersOf({ metadata: { finalizers = [] } }: KubeObject): string[] {
+  return finalizers.filter((name) => !['control-plane', 'cloud'].includes(finalizerRowOf(name)?.runsAs ?? ''));
+}
