@@ -6,7 +6,7 @@ import { messageOf, UserError } from '../util/errors.ts';
 
 export const STDIN = '-';
 export const MEBIBYTE = 1024 * 1024;
-const MAX_FILE_BYTES = 256 * MEBIBYTE;
+export const MAX_FILE_BYTES = 256 * MEBIBYTE;
 
 export function labelOf(file: string): string {
   return file === STDIN ? 'standard input' : file;

@@ -4,6 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { createGunzip } from 'node:zlib';
 import { abortable } from '../../util/abortable.ts';
 import { messageOf } from '../../util/errors.ts';
+import { parseExact, stringifyExact } from '../../util/exact-json.ts';
 import { request } from '../../util/proxy.ts';
 import { isRecord } from '../../util/prune.ts';
 import { SECOND } from '../../util/time.ts';
@@ -42,6 +43,8 @@ export interface Call {
   readonly query?: Readonly<Record<string, string | number | boolean | undefined>>;
   /** Sent as JSON. A PATCH is a merge patch unless `headers` says otherwise. */
   readonly body?: unknown;
+  /** Keeps 64-bit integers, as bigints, in the body and the answer. It is slower. */
+  readonly exact?: boolean;
   readonly headers?: Readonly<Record<string, string>>;
   readonly signal?: AbortSignal | undefined;
   /** Gets the text of each warning, of a refusal too. */
@@ -151,7 +154,7 @@ export class Api {
         const response = await this.#stream({ ...call, headers: { 'accept-encoding': 'gzip', ...call.headers } });
         const body = await readBody(response);
         call.onLength?.(body.length);
-        return JSON.parse(body);
+        return call.exact ? parseExact(body) : JSON.parse(body);
       } catch (error) {
         const wait = (call.method ?? 'GET') === 'GET' ? pauseAfter(error, attempt) : undefined;
         if (wait === undefined) throw error;
@@ -168,13 +171,13 @@ export class Api {
 
   async #request(
     endpoint: Endpoint,
-    { method = 'GET', path, query = {}, body, headers, signal }: AnyCall,
+    { method = 'GET', path, query = {}, body, exact, headers, signal }: AnyCall,
   ): Promise<http.IncomingMessage> {
     try {
       const url = new URL(endpoint.server + path);
       for (const [key, value] of Object.entries(query))
         if (value !== undefined) url.searchParams.set(key, String(value));
-      const payload = body === undefined ? undefined : Buffer.from(JSON.stringify(body));
+      const payload = body === undefined ? undefined : Buffer.from((exact ? stringifyExact : JSON.stringify)(body));
       const contentType = method === 'PATCH' ? 'application/merge-patch+json' : 'application/json';
       const allHeaders = {
         accept: 'application/json',

@@ -17,10 +17,10 @@ import type { Policy } from '../../policy/policy.ts';
 import { unique, uniqueBy } from '../../util/collections.ts';
 import { plural, some } from '../../util/text.ts';
 import { formatDuration } from '../../util/time.ts';
+import { Backup } from '../backup/backup.ts';
 import { survivorsOf, type TypeOf, typesIn } from '../operation/current.ts';
 import { certainList, type OperationStep, type Plan } from '../operation/plan.ts';
 import { rightsTo } from '../operation/rights.ts';
-import { Backup } from './backup.ts';
 import { type Holders, holdersOf } from './holders.ts';
 
 /** Where a controller is looked for. One that could not be looked for is not gone. */
