@@ -1,13 +1,15 @@
 // What `recover`, `teardown` and `resolve --finalizer` share: flags, the question, signals, output and exit codes.
-import { type Command, Option } from 'commander';
+import { type Command, InvalidArgumentError, Option } from 'commander';
 import type { Api } from '../cluster/client/api.ts';
 import { batched } from '../cluster/views/batched.ts';
 import { liveView } from '../cluster/views/live.ts';
 import type { Plan } from '../commands/operation/plan.ts';
 import { runPlan } from '../commands/operation/run.ts';
 import { explainAll } from '../commands/why/explain-all.ts';
+import { kindNamed } from '../commands/why/targets.ts';
 import { withoutNested } from '../diagnosis/graph/hold.ts';
 import type { Chain } from '../diagnosis/types.ts';
+import type { KubeObject } from '../kube/kinds.ts';
 import type { Outcome } from '../kube/operation.ts';
 import { operationJson } from '../output/operation-json.ts';
 import { renderOutcome, renderPlan, stepDoneLine, waitingLine } from '../output/operation-text.ts';
@@ -18,8 +20,9 @@ import type { Logger } from '../util/logger.ts';
 import { MINUTE } from '../util/time.ts';
 import { confirmed } from './confirm.ts';
 import { EXIT } from './exit.ts';
-import { duration, outputOption } from './flags.ts';
+import { duration, outputOption, repeated } from './flags.ts';
 import { Progress } from './progress.ts';
+import { resumeCommand } from './resume-command.ts';
 import { warn } from './stderr.ts';
 
 export interface OperationFlags {
@@ -34,6 +37,13 @@ export interface Operator {
   readonly api: Api;
   readonly policy: Policy;
   readonly flags: OperationFlags;
+  /** The command line as it was parsed. A run that stops midway prints it, with `resumeFlags` added. */
+  readonly command?: Command;
+  readonly resumeFlags?: readonly string[];
+}
+
+export interface DestroyFlags {
+  readonly destroy?: readonly string[];
 }
 
 const EXIT_CODES: Readonly<Record<Outcome['result'], number>> = {
@@ -65,6 +75,26 @@ export function withOperationFlags(command: Command): Command {
     .option('-y, --yes', 'do not ask for confirmation')
     .addOption(timeout.argParser(duration).default(15 * MINUTE, '15m'))
     .addOption(outputOption(['text', 'json']));
+}
+
+function claimIn(text: string, defaultNamespace: string): KubeObject {
+  const [, namespace = defaultNamespace, type = '', name] = /^(?:([^/]+)\/)?([^/]+)\/([^/]+)$/.exec(text) ?? [];
+  if (!name || kindNamed(type) !== 'PersistentVolumeClaim')
+    throw new InvalidArgumentError('Give pvc/NAME or NAMESPACE/pvc/NAME.');
+  return { apiVersion: 'v1', kind: 'PersistentVolumeClaim', metadata: { namespace, name } };
+}
+
+export function withDestroyFlag(command: Command): Command {
+  const help = 'allow the disk of this PVC to be destroyed: pvc/NAME or NAMESPACE/pvc/NAME (repeatable)';
+  return command.option('--destroy <pvc>', help, (text: string, earlier?: readonly string[]): string[] => {
+    claimIn(text, 'default');
+    return repeated(text, earlier);
+  });
+}
+
+/** The PVCs that `--destroy` names. `namespace` is for those given as `pvc/NAME`. */
+export function claimsToDestroy({ destroy = [] }: DestroyFlags, namespace: string): KubeObject[] {
+  return destroy.map((text) => claimIn(text, namespace));
 }
 
 async function run(plan: Plan, { api, flags }: Operator, progress: Progress): Promise<Outcome> {
@@ -104,6 +134,13 @@ async function explainRemaining(
   );
 }
 
+function withResumeCommand(outcome: Outcome, { command, resumeFlags = [] }: Operator): Outcome {
+  const { result, steps } = outcome;
+  const isPartlyDone = result !== 'done' && steps.some(({ written }) => written.length > 0);
+  if (!command || !(isPartlyDone || result === 'timed-out' || result === 'interrupted')) return outcome;
+  return { ...outcome, resumeCommand: resumeCommand(command, resumeFlags) };
+}
+
 /** Shows the plan, asks, runs it, prints the outcome and sets the exit code. */
 export async function operate(plan: Plan, given: Operator): Promise<Outcome> {
   const isAudit = given.policy.base.mode === 'audit';
@@ -115,7 +152,7 @@ export async function operate(plan: Plan, given: Operator): Promise<Outcome> {
   else if (!operator.flags.yes && !operator.flags.dryRun) process.stderr.write(renderPlan(plan));
 
   const progress = new Progress();
-  const outcome = await run(plan, operator, progress);
+  const outcome = withResumeCommand(await run(plan, operator, progress), operator);
   const chains = outcome.result === 'timed-out' ? await explainRemaining(outcome, operator, progress) : [];
   progress.clear();
 

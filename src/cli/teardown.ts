@@ -22,7 +22,7 @@ interface TeardownFlags extends KubectlFlags, PolicyFlags, OperationFlags {
   readonly otherNamespaces?: boolean;
 }
 
-async function teardown(args: readonly string[], flags: TeardownFlags): Promise<void> {
+async function teardown(args: readonly string[], flags: TeardownFlags, command: Command): Promise<void> {
   const { filename: files = [] } = flags;
   if (args.length + files.length === 0) throw new UserError('name what to tear down: TYPE/NAME, or -f FILE.');
   const targets = parseTargets(args);
@@ -34,7 +34,7 @@ async function teardown(args: readonly string[], flags: TeardownFlags): Promise<
   const view = batched(liveView(api));
   const typed = await identitiesOf(targets, view);
   const named = await lookUpNamed([...typed, ...listed], flags.namespace ?? api.namespace ?? 'default', view);
-  await operate(await planTeardown(named, { api, view, policy, typed }), { api, policy, flags });
+  await operate(await planTeardown(named, { api, view, policy, typed }), { api, policy, flags, command });
 }
 
 export function register(program: Command): void {

@@ -53,4 +53,6 @@ export interface Outcome {
   readonly user: string | undefined;
   /** What went wrong without stopping it, such as an Event that could not be written. */
   readonly warnings: readonly string[];
+  /** For a run that stopped midway: the command that goes on. */
+  readonly resumeCommand?: string;
 }

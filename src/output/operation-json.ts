@@ -1,5 +1,6 @@
 import { everyChain } from '../diagnosis/graph/hold.ts';
 import type { Chain } from '../diagnosis/types.ts';
+import { clusterName } from '../kube/connection-flags.ts';
 import type { KubeObject } from '../kube/kinds.ts';
 import type { Outcome, PlanOutline, Reason } from '../kube/operation.ts';
 import { jsonText } from './json.ts';
@@ -18,7 +19,10 @@ export function operationJson(plan: PlanOutline, outcome: Outcome, chains: reado
   const steps = plan.steps.map(({ code, description, commands, objects }, index) => {
     const { state = 'not-started', written = [], leftAlone = [] } = outcome.steps[index] ?? {};
     return {
-      ...{ code, description, commands, state },
+      code,
+      description,
+      commands,
+      state,
       objects: objects.map(objectJson),
       written: written.map(objectJson),
       leftAlone: leftAlone.map(({ object, reason }) => ({ ...objectJson(object), reason: reasonJson(reason) })),
@@ -27,6 +31,7 @@ export function operationJson(plan: PlanOutline, outcome: Outcome, chains: reado
   return jsonText({
     operation: plan.operation,
     title: plan.title,
+    cluster: clusterName(),
     user: outcome.user,
     result: outcome.result,
     reasons: outcome.reasons.map(reasonJson),
@@ -35,5 +40,6 @@ export function operationJson(plan: PlanOutline, outcome: Outcome, chains: reado
     remaining: outcome.remaining.map(({ object, text }) => ({ ...objectJson(object), text })),
     diagnoses: everyChain(chains).map(diagnosisJson),
     warnings: outcome.warnings,
+    resumeCommand: outcome.resumeCommand,
   });
 }

@@ -1,4 +1,5 @@
 // A plan and its outcome for a person. Each list is cut to a few entries, with a true count; JSON has them all.
+import { clusterName } from '../kube/connection-flags.ts';
 import { fullName, type KubeObject, typeNameOf } from '../kube/kinds.ts';
 import type { Outcome, PlanOutline, Reason, StepOutcome } from '../kube/operation.ts';
 import { groupBy } from '../util/collections.ts';
@@ -7,7 +8,7 @@ import { PLAIN, type Style } from './style.ts';
 
 const MAX_COMMANDS = 3;
 const MAX_ENTRIES = 6;
-const MAX_COMMAND_LENGTH = 240;
+const MAX_COMMAND_LENGTH = 400;
 
 function capped(lines: readonly string[], most: number): readonly string[] {
   if (lines.length <= most + 1) return lines;
@@ -37,7 +38,11 @@ export function renderPlan({ title, notes, steps }: PlanOutline, style: Style = 
     `  ${index + 1}. ${sanitize(description)}`,
     ...indented([...capped(objectLines(objects), MAX_ENTRIES), ...commandLines(commands)], 7),
   ]);
-  const lines = [style('bold', sanitize(title)), ...indented(notes, 2), ...(steps.length > 0 ? ['Plan:'] : [])];
+  const lines = [
+    style('bold', sanitize(title)),
+    ...indented([`Cluster: ${clusterName() ?? 'unknown'}`, ...notes], 2),
+    ...(steps.length > 0 ? ['Plan:'] : []),
+  ];
   return `${[...lines, ...stepLines].join('\n')}\n`;
 }
 
@@ -71,20 +76,19 @@ function headline(plan: PlanOutline, { result, steps }: Outcome): string {
   const at = steps.findIndex(({ state }) => state === 'unfinished');
   const where = at < 0 ? '' : ` in step ${at + 1}`;
   const sofar = writes > 0 ? `, after ${plural(writes, 'write')}.` : '. This run changed nothing.';
-  const again = 'Run the same command to go on.';
   return {
     done: plan.closing,
     'dry-run': 'Dry run: nothing was changed.',
     declined: 'Nothing was changed.',
     refused: `${writes > 0 ? 'Stopped' : 'Refused'}${where}${sofar}`,
     failed: `Failed${where}${sofar}`,
-    'timed-out': `Timed out${where}${sofar} ${again}`,
-    interrupted: `Interrupted${where}${sofar} ${again}`,
+    'timed-out': `Timed out${where}${sofar}`,
+    interrupted: `Interrupted${where}${sofar}`,
   }[result];
 }
 
 export function renderOutcome(plan: PlanOutline, outcome: Outcome, style: Style = PLAIN): string {
-  const { result, reasons, steps, remaining, warnings } = outcome;
+  const { result, reasons, steps, remaining, warnings, resumeCommand } = outcome;
   const section = (title: string, lines: readonly string[]): string[] =>
     lines.length > 0 ? [title, ...indented(capped(lines, MAX_ENTRIES), 2)] : [];
   const leftAlone = steps.flatMap((step) => step.leftAlone);
@@ -97,6 +101,7 @@ export function renderOutcome(plan: PlanOutline, outcome: Outcome, style: Style 
     ),
     ...section('Remaining:', reasons.length > 0 ? [] : remaining.map(describePending)),
     ...warnings.map(sanitize),
+    ...section(reasons.length > 0 ? 'Then, to go on:' : 'To go on:', resumeCommand ? [resumeCommand] : []),
   ];
   return `${lines.join('\n')}\n`;
 }

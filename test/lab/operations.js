@@ -1,5 +1,6 @@
 // Runs `recover`, `teardown` and `resolve --finalizer` as alice, and reads what they wrote from the audit log.
 import { once } from 'node:events';
+import { quote } from '#src/util/text.js';
 import { graceguard, MAIN } from '#test/support/cli.js';
 import { start } from '#test/support/process.js';
 import { LabProxy } from './proxy.js';
@@ -60,4 +61,35 @@ export async function journal(lab, reason) {
   return (await lab.admin.must('GET', `/api/v1/events?fieldSelector=reason=${reason}`)).items.map(
     ({ message }) => message,
   );
+}
+
+/** Why a test of the prompt is skipped. The `script` of BSD and macOS takes other flags. */
+export const NO_TERMINAL = process.platform === 'linux' ? undefined : "the prompt's test needs util-linux's script";
+
+/**
+ * Runs a command on a real terminal. When it asks, this awaits `meanwhile(textSoFar)` and then types `answer`.
+ * A terminal has one stream, so `output` has everything, and `json` is the document at its end.
+ */
+export async function atPrompt(lab, args, { meanwhile, answer = 'y', kubeconfig = lab.kubeconfig('alice'), cwd } = {}) {
+  const line = [process.execPath, MAIN, ...args, '--kubeconfig', kubeconfig].map(quote).join(' ');
+  const child = start('script', ['--quiet', '--return', '--command', line, '/dev/null'], {
+    cwd,
+    env: { SHELL: '/bin/sh', NO_COLOR: '1' },
+  });
+  const closed = once(child, 'close');
+  let output = '';
+  const asks = new Promise((resolve) => {
+    child.stdout.setEncoding('utf8').on('data', (text) => {
+      output += text.replaceAll('\r', '');
+      if (output.includes('[y/N] ')) resolve(true);
+    });
+  });
+  const asked = await Promise.race([asks, closed.then(() => false)]);
+  if (asked) {
+    await meanwhile?.(output);
+    child.stdin.write(`${answer}\n`);
+  }
+  const [code] = await closed;
+  const [document] = (args.includes('-ojson') && /\{\n {2}"operation".*\n\}/s.exec(output)) || [];
+  return { code, asked, output, json: document && JSON.parse(document) };
 }

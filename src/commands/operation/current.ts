@@ -16,7 +16,7 @@ import {
   readObject,
   typeNameOf,
 } from '../../kube/kinds.ts';
-import { kubectl } from '../../kube/kubectl.ts';
+import { kubectl, typeAndNames } from '../../kube/kubectl.ts';
 import type { ClusterView } from '../../kube/view.ts';
 import { groupBy } from '../../util/collections.ts';
 import { messageOf, UserError } from '../../util/errors.ts';
@@ -36,7 +36,7 @@ function byKindAndNamespace(objects: readonly KubeObject[]): [KubeObject, ...Kub
 /** One kubectl command for each kind and namespace. */
 export function commandsFor(verb: string, objects: readonly KubeObject[], ...flags: string[]): string[] {
   return byKindAndNamespace(objects).map((alike) =>
-    kubectl(alike[0].metadata.namespace, verb, typeNameOf(alike[0]), ...alike.map(nameOf), ...flags),
+    kubectl(alike[0].metadata.namespace, verb, ...typeAndNames(typeNameOf(alike[0]), alike.map(nameOf)), ...flags),
   );
 }
 

@@ -10,8 +10,8 @@ import { UserError } from '../../util/errors.ts';
 export type Pending = Outcome['remaining'][number];
 
 export type WriteResult =
-  /** `text` goes into the Event, and completes "graceguard teardown, run by NAME, ...". */
-  | { readonly state: 'written'; readonly text: string }
+  /** `text` goes into the Event, and completes "graceguard teardown, run by NAME, ...". `warning` is printed. */
+  | { readonly state: 'written'; readonly text: string; readonly warning?: string | undefined }
   /** It needs no write, or is gone. The step still waits while `remaining` lists it. */
   | { readonly state: 'unchanged' }
   /** Try again at the next look. */

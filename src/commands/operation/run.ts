@@ -46,7 +46,8 @@ class Run {
   outcome(result: Result, reasons: readonly Reason[] = []): Outcome {
     const remaining = this.#steps.find(({ state }) => state === 'unfinished')?.remaining ?? [];
     const steps = this.#steps.map(({ state, written, leftAlone }) => ({ state, written, leftAlone }));
-    const warnings = this.#unrecorded ? [`Not every write has its Event: ${this.#unrecorded}`] : [];
+    const warnings = this.#steps.flatMap((step) => step.warnings);
+    if (this.#unrecorded) warnings.push(`Not every write has its Event: ${this.#unrecorded}`);
     return { result, reasons, steps, remaining, user: this.#journal?.user, warnings };
   }
 

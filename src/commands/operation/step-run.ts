@@ -33,6 +33,7 @@ export class StepRun implements StepOutcome {
   state: StepOutcome['state'] = 'not-started';
   readonly written: KubeObject[] = [];
   readonly leftAlone: StepOutcome['leftAlone'][number][] = [];
+  readonly warnings: string[] = [];
   #listed: readonly Pending[] = [];
   readonly #results = new Map<string, WriteResult>();
 
@@ -75,6 +76,7 @@ export class StepRun implements StepOutcome {
       if (result.state === 'left-alone') this.leftAlone.push({ object, reason: result.reason });
       if (result.state !== 'written') return;
       this.written.push(object);
+      if (result.warning) this.warnings.push(result.warning);
       await record(object, result.text);
     };
     await pMap(due, (object) => writeOne(object).catch((error: unknown) => errors.push(error)), {
