@@ -258,6 +258,11 @@ export const VOLUME = {
   references: [OBJECT_REFERENCE],
   spec: {
     ...VOLUME_SOURCE,
+    csi: { ...VOLUME_SOURCE.csi, volumeHandle: 'string' },
+    awsElasticBlockStore: { ...SOURCE, volumeID: 'string' },
+    azureDisk: { ...SOURCE, diskName: 'string' },
+    gcePersistentDisk: { ...SOURCE, pdName: 'string' },
+    local: { path: 'string' },
     accessModes: ['string'],
     volumeMode: 'string',
     claimRef: REFERENCE,
@@ -343,6 +348,29 @@ export const CUSTOM = {
   /** Derived: errors that its status gives outside its conditions. */
   errors: ['secret'],
   status: { conditions: CONDITIONS },
+} as const;
+
+/** The fields of a custom object that decide whether its controller deletes more when it goes. */
+export const CLEANUP = {
+  spec: {
+    suspend: 'boolean',
+    prune: 'boolean',
+    deletionPolicy: 'string',
+    managementPolicies: ['string'],
+    kubeConfig: {},
+    targetNamespace: 'string',
+    destination: { name: 'string', server: 'secret' },
+    syncPolicy: { syncOptions: ['string'] },
+    driver: 'string',
+    volumeSnapshotRef: REFERENCE,
+  },
+  status: {
+    conditions: CONDITIONS,
+    inventory: { entries: [{ id: 'string' }] },
+    resources: [{ group: 'string', kind: 'string', namespace: 'string', name: 'string' }],
+    boundVolumeSnapshotContentName: 'string',
+    snapshotHandle: 'string',
+  },
 } as const;
 
 /** Its name is its `kindKey`. */

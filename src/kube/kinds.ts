@@ -73,6 +73,7 @@ export interface KubeObject {
 /** A kind that we know by its name, or any other by its description. */
 export type TypeRef = Kind | ResourceType;
 export type CustomObject = KubeObject & Infer<typeof fields.CUSTOM>;
+export type CleanupObject = KubeObject & Infer<typeof fields.CLEANUP>;
 type FieldsOf = { [K in Kind]: Infer<(typeof KINDS)[K]['shape']> };
 export type ObjectOf<T extends TypeRef> = KubeObject &
   (T extends keyof FieldsOf ? { readonly kind: T } & FieldsOf[T] : CustomObject);
@@ -130,7 +131,20 @@ export function isKind<K extends Kind>(object: KubeObject | undefined, kind: K):
   return object !== undefined && kindOf(object) === kind;
 }
 
-const CUSTOM_SHAPE = { metadata: fields.METADATA, ...fields.CUSTOM };
+/** The annotations and labels that say who manages an object, or whether it may be deleted. They hold no data. */
+export const DELETION_MARK = new RegExp(
+  `^(${[
+    'graceguard\\.dev/.*',
+    'helm\\.sh/resource-policy',
+    'meta\\.helm\\.sh/release-.*',
+    'argocd\\.argoproj\\.io/(sync-options|tracking-id|instance)',
+    '(kustomize|helm)\\.toolkit\\.fluxcd\\.io/(name|namespace|prune|reconcile|ssa)',
+    'objectset\\.rio\\.cattle\\.io/owner-name',
+    'configsync\\.gke\\.io/manager',
+  ].join('|')})$`,
+);
+
+const CUSTOM_SHAPE = { metadata: fields.METADATA, ...fields.CUSTOM, ...fields.CLEANUP };
 
 /** Turns parsed JSON into an object whose fields can be trusted to have their declared types. */
 export function readObject<T extends TypeRef>(type: T, raw: unknown, options: PruneOptions = {}): ObjectOf<T> {
@@ -148,8 +162,10 @@ export function readObject<T extends TypeRef>(type: T, raw: unknown, options: Pr
   const object: KubeObject = Object.assign({ apiVersion, kind, metadata: {} }, kept, malformed ? { malformed } : {});
   if (shape) return object as ObjectOf<T>;
   // An applied Secret has its data in an annotation, and any custom object may.
-  const { annotations: _annotations, ...metadata } = object.metadata;
-  return { ...object, metadata } as ObjectOf<T>;
+  const { annotations = {}, ...metadata } = object.metadata;
+  const marks = Object.entries(annotations).filter(([key]) => DELETION_MARK.test(key));
+  const marked = marks.length > 0 ? { ...metadata, annotations: Object.fromEntries(marks) } : metadata;
+  return { ...object, metadata: marked } as ObjectOf<T>;
 }
 
 /** The type of an object that was not read through discovery. Its resource is a guess, as it is in kubectl. */

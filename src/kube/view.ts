@@ -21,6 +21,8 @@ export interface Unknown<T = never> {
   readonly code: 'omitted' | 'forbidden' | 'cut-short' | 'failed';
   /** What a list held before it was cut short. */
   readonly partial?: T;
+  /** In discovery: the API versions that did not answer. */
+  readonly down?: readonly string[];
 }
 
 export type Lookup<T> = Found<T> | Absent | Unknown;
@@ -36,6 +38,8 @@ export interface Query {
   readonly labels?: Readonly<Record<string, string>> | undefined;
   /** Keeps only what this UID owns. The API cannot select that, so metadata is listed and then each match is read. */
   readonly ownedBy?: string | undefined;
+  /** Keeps only what has an owner of one of these kinds, by `kindKey`. The objects have only their metadata. */
+  readonly ownerKinds?: readonly string[] | 'any';
   /** Keeps only objects that are being deleted. The API cannot select them, so they are filtered page by page. */
   readonly terminating?: boolean;
 }
@@ -108,6 +112,7 @@ export function lookupKey(type: TypeRef, target: Query & { readonly name?: strin
     ...pairs(target.labels),
     ...(target.terminating ? ['terminating'] : []),
     ...(target.ownedBy ? [`owner ${target.ownedBy}`] : []),
+    ...(target.ownerKinds ? [`owner kinds ${target.ownerKinds}`] : []),
   ];
   return `${kindKey(type)}/${target.namespace ?? ''}/${target.name ?? `?${where.join(',')}`}`;
 }
@@ -146,7 +151,11 @@ export function objectsIn(answer: AnyLookup): readonly KubeObject[] {
 }
 
 /** The part of a query that the API server cannot apply. */
-export function passesFilters({ metadata }: KubeObject, { terminating, ownedBy }: Query): boolean {
+export function passesFilters({ metadata }: KubeObject, { terminating, ownedBy, ownerKinds }: Query): boolean {
   if (terminating && !metadata?.deletionTimestamp) return false;
+  if (ownerKinds)
+    return Boolean(
+      metadata?.ownerReferences?.some((owner) => ownerKinds === 'any' || ownerKinds.includes(kindKey(owner))),
+    );
   return !ownedBy || Boolean(metadata?.ownerReferences?.some(({ uid }) => uid === ownedBy));
 }

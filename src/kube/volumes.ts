@@ -1,6 +1,6 @@
 import type { Infer } from '../util/prune.ts';
 import { DISK_SOURCE, PRIVATE_SOURCE, VOLUME_SOURCE } from './fields.ts';
-import type { Claim, Pod, PodSpec, Volume } from './kinds.ts';
+import type { Claim, Pod, PodSpec, ResourceType, Volume } from './kinds.ts';
 import { kubectl } from './kubectl.ts';
 import { containersOf } from './pod.ts';
 
@@ -8,6 +8,19 @@ export type VolumeSource = Infer<typeof VOLUME_SOURCE>;
 
 export const CLAIM_PROTECTION = 'kubernetes.io/pvc-protection';
 export const VOLUME_PROTECTION = 'kubernetes.io/pv-protection';
+
+export const VOLUME_SNAPSHOT: ResourceType = {
+  apiVersion: 'snapshot.storage.k8s.io/v1',
+  kind: 'VolumeSnapshot',
+  resource: 'volumesnapshots',
+  namespaced: true,
+};
+export const VOLUME_SNAPSHOT_CONTENT: ResourceType = {
+  ...VOLUME_SNAPSHOT,
+  kind: 'VolumeSnapshotContent',
+  resource: 'volumesnapshotcontents',
+  namespaced: false,
+};
 
 export const NFS_PORT = 2049;
 

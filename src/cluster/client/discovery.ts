@@ -47,5 +47,7 @@ export async function discover(api: Api, signal?: AbortSignal): Promise<ListLook
     concurrency: 16,
   });
   const preferred = uniqueBy(all.flat(), nameOf);
-  return down.length > 0 ? { ...failed(`no answer from ${some(down.sort())}`), partial: preferred } : found(preferred);
+  return down.length > 0
+    ? { ...failed(`no answer from ${some(down.sort())}`), partial: preferred, down }
+    : found(preferred);
 }

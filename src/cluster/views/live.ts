@@ -16,10 +16,8 @@ import {
   FORBIDDEN,
   failed,
   found,
-  itemsIn,
   type ListLookup,
   type Lookup,
-  objectsIn,
   passesFilters,
   type Query,
   type Unknown,
@@ -68,16 +66,18 @@ export function liveView(api: Api, options: LiveOptions = {}): ClusterView {
 
   function list<T extends TypeRef>(type: T, query: Query = {}): Promise<ListLookup<ObjectOf<T>>> {
     if (type === 'APIResource') return discover(api, signal).catch(failureOf) as Promise<ListLookup<ObjectOf<T>>>;
-    return query.ownedBy ? listOwned(type, query) : scan(type, query, holdsData(type));
+    return query.ownedBy ? listOwned(type, query) : scan(type, query, holdsData(type) || Boolean(query.ownerKinds));
   }
 
   /** Finds them by their metadata, and reads only those whole. */
   async function listOwned<T extends TypeRef>(type: T, query: Query): Promise<ListLookup<ObjectOf<T>>> {
     const owned = await scan(type, query, true);
     if (owned.state !== 'found') return owned;
-    const reread = async (item: KubeObject): Promise<ObjectOf<T>[]> =>
-      objectsIn(await get(type, nameOf(item), item.metadata.namespace)) as ObjectOf<T>[];
-    return found((await pMap(itemsIn(owned), reread, { concurrency: 8 })).flat(), api.clock.now());
+    const reread = (item: KubeObject): Promise<Lookup<ObjectOf<T>>> => get(type, nameOf(item), item.metadata.namespace);
+    const lookups = await pMap(owned.value, reread, { concurrency: 8 });
+    const items = lookups.flatMap((lookup) => (lookup.state === 'found' ? [lookup.value] : []));
+    const failure = lookups.find((lookup) => lookup.state === 'unknown');
+    return failure ? { ...failure, partial: items } : found(items, api.clock.now());
   }
 
   async function scan<T extends TypeRef>(

@@ -19,7 +19,7 @@ export function memoized(view: ClusterView, shared?: Memo): ClusterView {
   const keep = (answer: AnyLookup, question: Question): void => {
     // The next request may have more time.
     if (shared && wasCutShort(answer)) memo.delete(lookupKey(question.type, question));
-    if (answer.state !== 'found' || question.name !== undefined) return;
+    if (answer.state !== 'found' || question.name !== undefined || question.ownerKinds) return;
     for (const object of objectsIn(answer)) {
       const key = lookupKey(question.type, { name: nameOf(object), namespace: object.metadata.namespace });
       if (!memo.has(key)) memo.set(key, Promise.resolve(found(object, answer.at)));

@@ -1,0 +1,58 @@
+// What goes with a delete. It assumes that every controller finishes its work, since a stuck one can be repaired.
+import { identityOf, isKind } from '../kube/kinds.ts';
+import type { Snapshot } from '../kube/snapshot.ts';
+import { takeCleanedUp } from './cleanups.ts';
+import { takeContent } from './containers.ts';
+import { takeDisk } from './disks.ts';
+import { takeDependents } from './owners.ts';
+import { takeReleased } from './released.ts';
+import { searchUnder } from './search.ts';
+import { takeSnapshot } from './snapshots.ts';
+import { takeRetained, takeScaledAway } from './statefulsets.ts';
+import type { Action, Impact, Propagation, Reach } from './types.ts';
+import { type Going, Walk } from './walk.ts';
+
+/** Each is one way in which an object that goes takes others. Lists come first, since they answer later gets. */
+const WAYS = [
+  searchUnder,
+  takeContent,
+  takeDependents,
+  takeRetained,
+  takeCleanedUp,
+  takeReleased,
+  takeDisk,
+  takeSnapshot,
+];
+
+function follow(going: Going, walk: Walk): void {
+  for (const way of WAYS) way(going, walk);
+}
+
+/** The API server orphans the pods of these kinds unless it is told otherwise. kubectl always tells it. */
+function propagationOf(action: Action): Propagation | undefined {
+  if (action.type !== 'delete') return undefined;
+  const { object, propagation } = action;
+  const orphans = isKind(object, 'Job') || isKind(object, 'ReplicationController');
+  return propagation ?? (orphans && !object.metadata.finalizers?.includes('foregroundDeletion') ? 'orphan' : undefined);
+}
+
+/** An object that loses a finalizer counts as gone even if it has others, since those can go at any moment. */
+export function impactOf(actions: readonly Action[], snapshot: Snapshot, reach: Reach): Impact {
+  const walk = new Walk(snapshot, reach, follow);
+  for (const action of actions) {
+    const key = identityOf(walk.catalog.add(action.object));
+    if (action.type === 'remove-finalizer')
+      walk.removedFinalizers.set(key, [...(walk.removedFinalizers.get(key) ?? []), action.finalizer]);
+  }
+  for (const action of actions)
+    if (action.type !== 'scale') walk.take(action.object, undefined, 'named', propagationOf(action));
+  for (const action of actions) if (action.type === 'scale') takeScaledAway(action.object, action.replicas, walk);
+  walk.finish();
+  return {
+    objects: [...walk.going.values()].map(({ object, via, link }) => ({ object, via, link })),
+    disks: [...walk.disks.values()],
+    snapshots: [...walk.snapshots.values()],
+    external: [...walk.external.values()],
+    gaps: walk.catalog.gaps,
+  };
+}

@@ -1,0 +1,115 @@
+// The state of one run of the impact model: what goes so far, and what has yet to be followed.
+import { identityOf, type KubeObject, kindKey, nameOf, type OwnerReference } from '../kube/kinds.ts';
+import type { Snapshot } from '../kube/snapshot.ts';
+import { helmReleaseOf } from '../vendors/cleanups.ts';
+import { Catalog } from './catalog.ts';
+import type { Disk, ExternalLoss, Propagation, Reach, StoredSnapshot, Taken } from './types.ts';
+
+export interface Going extends Taken {
+  readonly propagation: Propagation;
+}
+
+/** An object that was written by hand has no UID, and is matched by its kind and name. */
+export function ownerKeysOf(reference: OwnerReference): string[] {
+  return [`owner ${kindKey(reference)}/${reference.name}`, ...(reference.uid ? [`uid ${reference.uid}`] : [])];
+}
+
+/** The keys under which other objects refer to this one as their owner. */
+export function keysAsOwner(object: KubeObject): string[] {
+  return ownerKeysOf({ ...object, name: nameOf(object), uid: object.metadata.uid });
+}
+
+/** Everything that could take this object, as keys of the index. */
+function takerKeysOf(object: KubeObject): string[] {
+  const { namespace, ownerReferences = [] } = object.metadata;
+  const release = helmReleaseOf(object);
+  return [
+    ...ownerReferences.flatMap(ownerKeysOf),
+    ...(namespace ? [`namespace ${namespace}`] : []),
+    ...(release ? [`release ${release}`] : []),
+  ];
+}
+
+export class Walk {
+  readonly catalog: Catalog;
+  readonly going = new Map<string, Going>();
+  readonly disks = new Map<string, Disk>();
+  readonly snapshots = new Map<string, StoredSnapshot>();
+  readonly external = new Map<string, ExternalLoss>();
+  /** By the identity of the object that loses them. */
+  readonly removedFinalizers = new Map<string, string[]>();
+  namespacesListed = 0;
+  readonly #index = new Map<string, KubeObject[]>();
+  readonly #watchers = new Map<string, ((object: KubeObject) => void)[]>();
+  readonly #follow: (going: Going) => void;
+  readonly #done = new Set<string>();
+  /** Searches wait until all that is known to go has been followed, since they skip what goes. */
+  readonly #tasks: [now: (() => void)[], later: (() => void)[]] = [[], []];
+
+  constructor(snapshot: Snapshot, reach: Reach, follow: (going: Going, walk: Walk) => void) {
+    this.#follow = (going) => follow(going, this);
+    this.catalog = new Catalog(snapshot, reach, (object) => this.index(object, takerKeysOf(object)));
+  }
+
+  index(object: KubeObject, keys: readonly string[]): void {
+    for (const key of keys) {
+      this.indexed(key).push(object);
+      for (const watcher of this.#watchers.get(key) ?? []) this.#tasks[0].push(() => watcher(object));
+    }
+  }
+
+  indexed(key: string): KubeObject[] {
+    const objects = this.#index.get(key) ?? [];
+    this.#index.set(key, objects);
+    return objects;
+  }
+
+  /** Visits each object under this key, and any that a later read adds to it. */
+  watch(key: string, visit: (object: KubeObject) => void): void {
+    const watchers = this.#watchers.get(key) ?? [];
+    this.#watchers.set(key, watchers);
+    watchers.push(visit);
+    for (const object of [...this.indexed(key)]) visit(object);
+  }
+
+  goes(object: KubeObject): boolean {
+    return this.going.has(identityOf(object));
+  }
+
+  /** Its finalizers once the actions are done. */
+  finalizersOf(object: KubeObject): string[] {
+    const removed = this.removedFinalizers.get(identityOf(object));
+    return (object.metadata.finalizers ?? []).filter((finalizer) => !removed?.includes(finalizer));
+  }
+
+  /** Where one delete of an object orphans its dependents and another does not, either may come first. */
+  take(object: KubeObject, via: KubeObject | undefined, link: Taken['link'], given?: Propagation): void {
+    const earlier = this.going.get(identityOf(object));
+    const propagation = given ?? this.#ownPropagation(object);
+    if (earlier && (earlier.propagation !== 'orphan' || propagation === 'orphan')) return;
+    const going = { object, via, link, ...earlier, propagation };
+    this.going.set(identityOf(object), going);
+    this.#tasks[0].push(() => this.#follow(going));
+  }
+
+  #ownPropagation(object: KubeObject): Propagation {
+    const finalizers = this.finalizersOf(object);
+    if (finalizers.includes('orphan')) return 'orphan';
+    return finalizers.includes('foregroundDeletion') ? 'foreground' : 'background';
+  }
+
+  /** True only the first time that it is asked about this key. */
+  isFirst(key: string): boolean {
+    return !this.#done.has(key) && Boolean(this.#done.add(key));
+  }
+
+  later(task: () => void): void {
+    this.#tasks[1].push(task);
+  }
+
+  finish(): void {
+    const [now, later] = this.#tasks;
+    for (let [next, nextLater] = [0, 0]; next < now.length || nextLater < later.length; )
+      (next < now.length ? now[next++] : later[nextLater++])?.();
+  }
+}

@@ -1,0 +1,26 @@
+import type { Impact } from '../impact/types.ts';
+import type { KubeObject } from '../kube/kinds.ts';
+
+function uidOf(object: KubeObject | undefined): string | undefined {
+  return object?.metadata.uid;
+}
+
+/** Fields are listed one by one because programs depend on them. */
+export function impactJson({ objects, disks, snapshots, external, gaps }: Impact): object {
+  return {
+    objects: objects.map(({ object: { apiVersion, kind, metadata }, via }) => {
+      const { namespace, name, uid } = metadata;
+      return { apiVersion, kind, namespace, name, uid, via: uidOf(via) };
+    }),
+    disks: disks.map(({ persistentVolume, claim, driver, handle, via, certain, ephemeral }) => {
+      return { persistentVolume, claim, driver, handle, via: uidOf(via), certain, ephemeral };
+    }),
+    snapshots: snapshots.map(({ content, snapshot, driver, handle, via, certain }) => {
+      return { content, snapshot, driver, handle, via: uidOf(via), certain };
+    }),
+    external: external.map(({ what, finalizer, via }) => ({ what, finalizer, via: uidOf(via) })),
+    gaps: gaps.map(({ resource, namespace, name, code, reason, hidesDisk }) => {
+      return { resource, namespace, name, code, reason, hidesDisk };
+    }),
+  };
+}
