@@ -104,6 +104,16 @@ function managersOf(metadata: Fields): Fields {
   return Object.fromEntries(entries);
 }
 
+function fieldManagersOf(metadata: Fields): Fields[] {
+  return listAt(metadata, 'managedFields')
+    .filter(isRecord)
+    .map((entry) => {
+      const parts = Object.keys(recordAt(entry, 'fieldsV1'));
+      const ownsSpec = parts.some((part) => part !== 'f:metadata' && part !== 'f:status');
+      return { name: entry.manager, time: entry.time, ownsSpec, ownsStatus: parts.includes('f:status') };
+    });
+}
+
 /** OpenShift keeps a DeploymentConfig whole in each of its ReplicationControllers, which we have the right to read. */
 function withStrategy(raw: Fields): Fields {
   const encoded = recordAt(raw.metadata, 'annotations')['openshift.io/encoded-deployment-config'];
@@ -127,6 +137,8 @@ export function withDerived(kind: string | undefined, given: unknown): unknown {
     ([key, list]) => list.length > 0 && !Array.isArray(raw[key]),
   );
   const managed = metadata.finalizers &&
-    metadata.managedFields && { metadata: { ...metadata, finalizerManagers: managersOf(metadata) } };
+    metadata.managedFields && {
+      metadata: { ...metadata, finalizerManagers: managersOf(metadata), fieldManagers: fieldManagersOf(metadata) },
+    };
   return derived.length > 0 || managed ? { ...raw, ...Object.fromEntries(derived), ...(managed as Fields) } : raw;
 }

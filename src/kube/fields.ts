@@ -25,6 +25,8 @@ export const METADATA = {
   ownerReferences: [OWNER],
   /** Derived: the field manager that added each finalizer. */
   finalizerManagers: 'map',
+  /** Derived, for an object with finalizers: each field manager, when it last wrote, and which parts it owns. */
+  fieldManagers: [{ name: 'string', time: 'string', ownsSpec: 'boolean', ownsStatus: 'boolean' }],
 } as const;
 
 const CONDITIONS = [
@@ -99,6 +101,7 @@ export const PRIVATE_SOURCE = {
 
 export const POD_SPEC = {
   nodeName: 'string',
+  serviceAccountName: 'string',
   nodeSelector: 'map',
   affinity: {
     nodeAffinity: {
@@ -251,8 +254,14 @@ export const OBJECT_REFERENCE = {
 
 export const CLAIM = {
   references: [OBJECT_REFERENCE],
-  spec: CLAIM_SPEC,
-  status: { conditions: CONDITIONS, phase: 'string', accessModes: ['string'] },
+  spec: { ...CLAIM_SPEC, volumeAttributesClassName: 'string' },
+  status: {
+    conditions: CONDITIONS,
+    phase: 'string',
+    accessModes: ['string'],
+    currentVolumeAttributesClassName: 'string',
+    modifyVolumeStatus: { targetVolumeAttributesClassName: 'string' },
+  },
 } as const;
 export const VOLUME = {
   references: [OBJECT_REFERENCE],
@@ -265,6 +274,7 @@ export const VOLUME = {
     local: { path: 'string' },
     accessModes: ['string'],
     volumeMode: 'string',
+    volumeAttributesClassName: 'string',
     claimRef: REFERENCE,
     persistentVolumeReclaimPolicy: 'string',
     nodeAffinity: { required: { nodeSelectorTerms: [{ matchExpressions: REQUIREMENTS }] } },
@@ -326,6 +336,23 @@ export const CRD = {
   },
   status: { conditions: CONDITIONS },
 } as const;
+
+export const POLICY_RULE = {
+  apiGroups: ['string'],
+  resources: ['string'],
+  resourceNames: ['string'],
+  verbs: ['string'],
+} as const;
+export const ROLE = { rules: [POLICY_RULE] } as const;
+export const ROLE_BINDING = {
+  roleRef: { kind: 'string', name: 'string' },
+  subjects: [{ kind: 'string', namespace: 'string', name: 'string' }],
+} as const;
+
+export const IP_ADDRESS = {
+  spec: { parentRef: { resource: 'string', namespace: 'string', name: 'string' } },
+} as const;
+export const SERVICE_CIDR = { spec: { cidrs: ['string'] }, status: { conditions: CONDITIONS } } as const;
 
 export const ENDPOINT_SLICE = { endpoints: [{ conditions: { ready: 'boolean' } }] } as const;
 export const SERVICE = {

@@ -24,6 +24,7 @@ function clusterWide<S>(apiVersion: string, resource: string, shape: S): KindInf
 }
 
 const ADMISSION = 'admissionregistration.k8s.io/v1';
+const RBAC = 'rbac.authorization.k8s.io/v1';
 
 /** The kinds whose own fields graceguard reads. Any other is read as a `CustomObject`. */
 export const KINDS = {
@@ -44,6 +45,12 @@ export const KINDS = {
   HorizontalPodAutoscaler: namespaced('autoscaling/v2', 'horizontalpodautoscalers', fields.AUTOSCALER),
   ResourceClaim: namespaced('resource.k8s.io/v1', 'resourceclaims', fields.RESOURCE_CLAIM),
   EndpointSlice: namespaced('discovery.k8s.io/v1', 'endpointslices', fields.ENDPOINT_SLICE),
+  Role: namespaced(RBAC, 'roles', fields.ROLE),
+  RoleBinding: namespaced(RBAC, 'rolebindings', fields.ROLE_BINDING),
+  ClusterRole: clusterWide(RBAC, 'clusterroles', fields.ROLE),
+  ClusterRoleBinding: clusterWide(RBAC, 'clusterrolebindings', fields.ROLE_BINDING),
+  ServiceCIDR: clusterWide('networking.k8s.io/v1', 'servicecidrs', fields.SERVICE_CIDR),
+  IPAddress: clusterWide('networking.k8s.io/v1', 'ipaddresses', fields.IP_ADDRESS),
   VolumeAttachment: clusterWide('storage.k8s.io/v1', 'volumeattachments', fields.ATTACHMENT),
   CustomResourceDefinition: clusterWide('apiextensions.k8s.io/v1', 'customresourcedefinitions', fields.CRD),
   ValidatingWebhookConfiguration: clusterWide(ADMISSION, 'validatingwebhookconfigurations', fields.WEBHOOKS),

@@ -62,6 +62,8 @@ export const PERMISSIONS = {
     ...on(['PodDisruptionBudget', 'Service', 'EndpointSlice'], READ),
     ...on(['ValidatingWebhookConfiguration', 'MutatingWebhookConfiguration'], ['list']),
   ],
+  /** To find the controller of a custom object's finalizer. The chart grants it with `readCustomResources`. */
+  controllers: on(['Role', 'RoleBinding', 'ClusterRole', 'ClusterRoleBinding', 'Lease'], ['list']),
   agent: [
     ...on(['Pod'], ['list', 'watch']),
     ...on(['Node'], ['get']),

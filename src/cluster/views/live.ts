@@ -41,6 +41,11 @@ export interface LiveOptions {
   readonly onProgress?: (resource: string, scanned: number) => void;
 }
 
+/** Roles and bindings are small, and the search for a controller needs all of them. */
+function defaultPaging(kind: string): PageOptions {
+  return /^(Cluster)?Role(Binding)?$/.test(kind) ? { size: 5000 } : {};
+}
+
 export function failureOf(error: unknown): Unknown {
   return statusOf(error) === 403 ? FORBIDDEN : failed(messageOf(error));
 }
@@ -48,6 +53,7 @@ export function failureOf(error: unknown): Unknown {
 /** Asks the API server on every call. Wrap it in `memoized` to share answers. */
 export function liveView(api: Api, options: LiveOptions = {}): ClusterView {
   const { maxScanned = Number.POSITIVE_INFINITY, signal, abridge = (object) => object } = options;
+  const { paging = defaultPaging } = options;
 
   async function get<T extends TypeRef>(type: T, name: string, namespace?: string): Promise<Lookup<ObjectOf<T>>> {
     if (/^\.{0,2}$/.test(name)) return failed('not a valid name');
@@ -91,7 +97,7 @@ export function liveView(api: Api, options: LiveOptions = {}): ClusterView {
     const items: ObjectOf<T>[] = [];
     let scanned = 0;
     try {
-      for await (const page of pagesOf(api, type, query, { ...options.paging?.(kind, query), headers, signal })) {
+      for await (const page of pagesOf(api, type, query, { ...paging(kind, query), headers, signal })) {
         items.push(...page.items.filter(wanted).map((item) => abridge(readObject(type, item))));
         scanned += page.items.length;
         options.onProgress?.(resource, scanned);
