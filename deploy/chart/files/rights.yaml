@@ -262,6 +262,23 @@ graph:
         - mutatingwebhookconfigurations
       verbs:
         - list
+controllers:
+  cluster:
+    - apiGroups:
+        - rbac.authorization.k8s.io
+      resources:
+        - roles
+        - rolebindings
+        - clusterroles
+        - clusterrolebindings
+      verbs:
+        - list
+    - apiGroups:
+        - coordination.k8s.io
+      resources:
+        - leases
+      verbs:
+        - list
 agent:
   cluster:
     - apiGroups:
