@@ -1,7 +1,8 @@
 // The files that are derived from the source, and what each should hold.
 import { execFileSync } from 'node:child_process';
+import { readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
-import { parseAllDocuments, stringify } from 'yaml';
+import { parse, parseAllDocuments, stringify } from 'yaml';
 import { nodeReportCrd } from './node-report-crd.js';
 import { valuesSchema } from './values-schema.js';
 
@@ -73,6 +74,8 @@ export const DERIVED = {
         kinds: matchableKinds(),
       }),
     ),
+  'deploy/chart/files/defaults.yaml': () =>
+    yaml('values.yaml', [parse(readFileSync(new URL('../deploy/chart/values.yaml', import.meta.url), 'utf8'))]),
   'deploy/chart/files/webhooks.yaml': () => {
     const service = { namespace: 'graceguard', name: 'graceguard', port: 443 };
     const items = webhookConfigurations({ endpoint: { service }, skipNamespaces: [service.namespace] });

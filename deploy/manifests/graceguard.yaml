@@ -820,3 +820,53 @@ webhooks:
           - customresourcedefinitions
     sideEffects: NoneOnDryRun
     timeoutSeconds: 5
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  labels:
+    app.kubernetes.io/name: graceguard
+    app.kubernetes.io/version: 0.1.0
+  name: graceguard-ca-bundle
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups:
+          - admissionregistration.k8s.io
+        apiVersions:
+          - "*"
+        resources:
+          - validatingwebhookconfigurations
+          - mutatingwebhookconfigurations
+        resourceNames:
+          - graceguard
+        operations:
+          - UPDATE
+  matchConditions:
+    - name: is-the-webhook
+      expression: request.userInfo.username == 'system:serviceaccount:graceguard:graceguard'
+  variables:
+    - name: before
+      expression: dyn(oldObject).?webhooks.orValue([])
+    - name: after
+      expression: dyn(object).?webhooks.orValue([])
+  validations:
+    - expression: size(variables.after) == size(variables.before) && variables.after.all(after, variables.before.exists(before, size(after) == size(before) && after.all(key, key == 'clientConfig' || key in before && after[key] == before[key]) && after.clientConfig.?service == before.clientConfig.?service && after.clientConfig.?url == before.clientConfig.?url))
+      message: graceguard's ServiceAccount may change only the caBundle of its webhooks
+      reason: Forbidden
+    - expression: "['labels', 'annotations', 'ownerReferences', 'finalizers'].all(key, dyn(object).metadata[?key] == dyn(oldObject).metadata[?key])"
+      message: graceguard's ServiceAccount may change only the caBundle of its webhooks, not their metadata
+      reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  labels:
+    app.kubernetes.io/name: graceguard
+    app.kubernetes.io/version: 0.1.0
+  name: graceguard-ca-bundle
+spec:
+  policyName: graceguard-ca-bundle
+  validationActions:
+    - Deny

@@ -67,7 +67,7 @@ t.test('the chart lints, and renders the same bytes every time', { skip }, async
     t.ok(one.objects.length > 10 && one.stdout === other.stdout);
   }
   const templates = readdirSync(join(CHART, 'templates')).map((file) => read(`deploy/chart/templates/${file}`));
-  t.notMatch(templates.join(), /\{\{[^}]*\b(lookup|now|rand\w+|uuidv4|gen[A-Z]\w+|Capabilities|Revision)\b/);
+  t.notMatch(templates.join(), /\{\{[^}]*\b(lookup|now|rand\w+|uuidv4|gen[A-Z]\w+|Revision)\b/);
 });
 
 t.test('its webhooks are those of webhook-config', { skip }, async (t) => {

@@ -1,3 +1,4 @@
+{{- include "graceguard.defaults" . -}}
 {{- if .Values.agent.enabled }}
 {{- $agent := .Values.agent }}
 {{- /* A name of its own keeps its pods out of the metrics Service and the NetworkPolicy. */}}

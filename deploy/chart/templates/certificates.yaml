@@ -1,3 +1,4 @@
+{{- include "graceguard.defaults" . -}}
 {{- $tls := .Values.tls }}
 {{- /* The annotations with which cert-manager and OpenShift are asked for a caBundle. */}}
 {{- $injected := $tls.caInjected }}

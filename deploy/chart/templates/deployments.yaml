@@ -1,3 +1,4 @@
+{{- include "graceguard.defaults" . -}}
 {{- range $component, $it := include "graceguard.components" . | fromYaml }}
 {{- $isWebhook := eq $component "webhook" }}
 {{- $selector := include "graceguard.selector" $component }}

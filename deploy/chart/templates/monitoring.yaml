@@ -1,3 +1,4 @@
+{{- include "graceguard.defaults" . -}}
 {{- $monitoring := .Values.monitoring }}
 {{- $labels := merge (include "graceguard.labels" . | fromYaml) $monitoring.labels }}
 {{- $metadata := dict "name" "graceguard" "namespace" .Release.Namespace "labels" $labels }}

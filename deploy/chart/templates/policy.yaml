@@ -1,3 +1,4 @@
+{{- include "graceguard.defaults" . -}}
 {{- if and .Values.existingPolicyConfigMap .Values.policy }}
 {{- fail "set policy or existingPolicyConfigMap, not both" }}
 {{- end }}

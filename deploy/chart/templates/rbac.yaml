@@ -1,3 +1,4 @@
+{{- include "graceguard.defaults" . -}}
 {{- $rights := .Files.Get "files/rights.yaml" | fromYaml }}
 {{- range $it := include "graceguard.components" . | fromYaml }}
 ---

@@ -1,3 +1,4 @@
+{{- include "graceguard.defaults" . -}}
 apiVersion: v1
 kind: Service
 metadata:

@@ -1,10 +1,11 @@
+{{- include "graceguard.defaults" . -}}
 {{- /* files/webhooks.yaml is what `graceguard webhook-config` prints. Only where to call, whom to trust, and the policy's own kinds are set here. */}}
 {{- /* Without this annotation AKS edits the selectors, and Helm 4 then refuses every upgrade as a conflict. */}}
-{{- $annotations := merge (deepCopy (.Values.webhook.annotations | default dict)) (dict "admissions.enforcer/disabled" "true") }}
+{{- $annotations := merge (deepCopy .Values.webhook.annotations) (dict "admissions.enforcer/disabled" "true") }}
 {{- if eq .Values.tls.source "cert-manager" }}
 {{- $_ := set $annotations "cert-manager.io/inject-ca-from" (printf "%s/graceguard" .Release.Namespace) }}
 {{- end }}
-{{- $kinds := .Values.webhook.workloads | default list }}
+{{- $kinds := .Values.webhook.workloads }}
 {{- range .Values.policy.workloads }}{{ if or .podTemplate .gracePeriod }}{{ $kinds = append $kinds (printf "%s.%s" .resource .group) }}{{ end }}{{ end }}
 {{- range (.Files.Get "files/webhooks.yaml" | fromYaml).items }}
 {{- $_ := set .metadata "labels" (include "graceguard.labels" $ | fromYaml) }}
