@@ -10,8 +10,14 @@ import { UserError } from '../../util/errors.ts';
 export type Pending = Outcome['remaining'][number];
 
 export type WriteResult =
-  /** `text` goes into the Event, and completes "graceguard teardown, run by NAME, ...". `warning` is printed. */
-  | { readonly state: 'written'; readonly text: string; readonly warning?: string | undefined }
+  | {
+      readonly state: 'written';
+      /** For the Event. It completes "graceguard teardown, run by NAME, ...". */
+      readonly text: string;
+      readonly warning?: string | undefined;
+      /** The object that the write created, with its new UID. */
+      readonly object?: KubeObject | undefined;
+    }
   /** It needs no write, or is gone. The step still waits while `remaining` lists it. */
   | { readonly state: 'unchanged' }
   /** Try again at the next look. */
@@ -26,6 +32,8 @@ export interface OperationStep extends StepOutline {
   readonly rights: readonly Access[];
   /** The test of completion, read afresh: the step is done when this is empty. It throws if it cannot tell. */
   remaining(): Promise<readonly Pending[]>;
+  /** Whether a remaining object is to be written now, as of the last look. By default, each one is. */
+  isDue?(object: KubeObject): boolean;
   /** Asked before each round of writes. A reason stops the operation. */
   precondition?(): Promise<Reason | undefined>;
   /** Runs once, before the step's first write. If it throws, nothing more is done. */

@@ -61,7 +61,8 @@ export class StepRun implements StepOutcome {
     record: (object: KubeObject, text: string) => Promise<void>,
     mayGoOn: () => boolean,
   ): Promise<boolean> {
-    const isDue = (object: KubeObject): boolean => (this.#results.get(keyOf(object))?.state ?? 'later') === 'later';
+    const isDue = (object: KubeObject): boolean =>
+      (this.#results.get(keyOf(object))?.state ?? 'later') === 'later' && (this.step.isDue?.(object) ?? true);
     const due = this.step.write ? this.#listed.map(({ object }) => object).filter(isDue) : [];
     if (due.length === 0) return false;
     refuseOn(await this.step.precondition?.());
@@ -75,9 +76,9 @@ export class StepRun implements StepOutcome {
       if (result.state === 'refused') throw new Refused(result.reason);
       if (result.state === 'left-alone') this.leftAlone.push({ object, reason: result.reason });
       if (result.state !== 'written') return;
-      this.written.push(object);
+      this.written.push(result.object ?? object);
       if (result.warning) this.warnings.push(result.warning);
-      await record(object, result.text);
+      await record(result.object ?? object, result.text);
     };
     await pMap(due, (object) => writeOne(object).catch((error: unknown) => errors.push(error)), {
       concurrency: WRITES_AT_ONCE,
