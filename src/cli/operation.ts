@@ -9,8 +9,9 @@ import { explainAll } from '../commands/why/explain-all.ts';
 import { kindNamed } from '../commands/why/targets.ts';
 import { withoutNested } from '../diagnosis/graph/hold.ts';
 import type { Chain } from '../diagnosis/types.ts';
-import type { KubeObject } from '../kube/kinds.ts';
+import { type KubeObject, type ResourceType, resourceTypeOf } from '../kube/kinds.ts';
 import type { Outcome } from '../kube/operation.ts';
+import { VOLUME_SNAPSHOT, VOLUME_SNAPSHOT_CONTENT } from '../kube/volumes.ts';
 import { operationJson } from '../output/operation-json.ts';
 import { renderOutcome, renderPlan, stepDoneLine, waitingLine } from '../output/operation-text.ts';
 import { styleFor } from '../output/style.ts';
@@ -77,24 +78,33 @@ export function withOperationFlags(command: Command): Command {
     .addOption(outputOption(['text', 'json']));
 }
 
-function claimIn(text: string, defaultNamespace: string): KubeObject {
-  const [, namespace = defaultNamespace, type = '', name] = /^(?:([^/]+)\/)?([^/]+)\/([^/]+)$/.exec(text) ?? [];
-  if (!name || kindNamed(type) !== 'PersistentVolumeClaim')
-    throw new InvalidArgumentError('Give pvc/NAME or NAMESPACE/pvc/NAME.');
-  return { apiVersion: 'v1', kind: 'PersistentVolumeClaim', metadata: { namespace, name } };
+/** What may hold data, by the word that names it. */
+function dataKindNamed(type: string): Pick<ResourceType, 'apiVersion' | 'kind' | 'namespaced'> | undefined {
+  const known = kindNamed(type);
+  if (known === 'PersistentVolumeClaim' || known === 'PersistentVolume') return resourceTypeOf(known);
+  return [VOLUME_SNAPSHOT, VOLUME_SNAPSHOT_CONTENT].find(({ kind }) => kind.toLowerCase() === type.toLowerCase());
+}
+
+function dataNamed(text: string, defaultNamespace: string): KubeObject {
+  const [, given, word = '', name] = /^(?:([^/]+)\/)?([^/]+)\/([^/]+)$/.exec(text) ?? [];
+  const type = dataKindNamed(word);
+  if (!type || (given && !type.namespaced))
+    throw new InvalidArgumentError('Give pvc/NAME, NAMESPACE/pvc/NAME, pv/NAME or volumesnapshot/NAME.');
+  const namespace = type.namespaced ? (given ?? defaultNamespace) : undefined;
+  return { apiVersion: type.apiVersion, kind: type.kind, metadata: { namespace, name } };
 }
 
 export function withDestroyFlag(command: Command): Command {
   const help = 'allow the disk of this PVC to be destroyed: pvc/NAME or NAMESPACE/pvc/NAME (repeatable)';
   return command.option('--destroy <pvc>', help, (text: string, earlier?: readonly string[]): string[] => {
-    claimIn(text, 'default');
+    dataNamed(text, 'default');
     return repeated(text, earlier);
   });
 }
 
-/** The PVCs that `--destroy` names. `namespace` is for those given as `pvc/NAME`. */
+/** The PVCs, PVs and snapshots that `--destroy` names. `namespace` is for those given as `pvc/NAME`. */
 export function claimsToDestroy({ destroy = [] }: DestroyFlags, namespace: string): KubeObject[] {
-  return destroy.map((text) => claimIn(text, namespace));
+  return destroy.map((text) => dataNamed(text, namespace));
 }
 
 async function run(plan: Plan, { api, flags }: Operator, progress: Progress): Promise<Outcome> {

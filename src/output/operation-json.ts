@@ -1,9 +1,12 @@
 import { everyChain } from '../diagnosis/graph/hold.ts';
 import type { Chain } from '../diagnosis/types.ts';
+import { NO_IMPACT } from '../impact/types.ts';
 import { clusterName } from '../kube/connection-flags.ts';
 import type { KubeObject } from '../kube/kinds.ts';
-import type { Outcome, PlanOutline, Reason } from '../kube/operation.ts';
+import type { Outcome, Reason } from '../kube/operation.ts';
+import { impactJson } from './impact-json.ts';
 import { jsonText } from './json.ts';
+import type { ShownPlan } from './operation-text.ts';
 import { diagnosisJson } from './why-json.ts';
 
 function objectJson({ apiVersion, kind, metadata: { namespace, name, uid } }: KubeObject): object {
@@ -15,7 +18,7 @@ function reasonJson({ code, text, command }: Reason): object {
 }
 
 /** The plan, the outcome and the diagnoses of what remains. Fields are listed one by one because programs depend on them. */
-export function operationJson(plan: PlanOutline, outcome: Outcome, chains: readonly Chain[]): string {
+export function operationJson(plan: ShownPlan, outcome: Outcome, chains: readonly Chain[]): string {
   const steps = plan.steps.map(({ code, description, commands, objects }, index) => {
     const { state = 'not-started', written = [], leftAlone = [] } = outcome.steps[index] ?? {};
     return {
@@ -36,6 +39,7 @@ export function operationJson(plan: PlanOutline, outcome: Outcome, chains: reado
     result: outcome.result,
     reasons: outcome.reasons.map(reasonJson),
     notes: plan.notes,
+    impact: impactJson(plan.impact ?? NO_IMPACT),
     steps,
     remaining: outcome.remaining.map(({ object, text }) => ({ ...objectJson(object), text })),
     diagnoses: everyChain(chains).map(diagnosisJson),

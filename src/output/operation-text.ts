@@ -1,9 +1,11 @@
 // A plan and its outcome for a person. Each list is cut to a few entries, with a true count; JSON has them all.
+import { type Impact, NO_IMPACT } from '../impact/types.ts';
 import { clusterName } from '../kube/connection-flags.ts';
-import { fullName, type KubeObject, typeNameOf } from '../kube/kinds.ts';
+import { fullName, identityOf, type KubeObject, typeNameOf } from '../kube/kinds.ts';
 import type { Outcome, PlanOutline, Reason, StepOutcome } from '../kube/operation.ts';
 import { groupBy } from '../util/collections.ts';
 import { plural, sanitize, some, truncate } from '../util/text.ts';
+import { dataLossLines, impactNotes } from './operation-impact.ts';
 import { PLAIN, type Style } from './style.ts';
 
 const MAX_COMMANDS = 3;
@@ -33,17 +35,34 @@ function commandLines(commands: readonly string[]): string[] {
   return [...shown.map((line) => `$ ${line}`), ...(rest > 0 ? [`(${plural(rest, 'command')} only in -o json)`] : [])];
 }
 
-export function renderPlan({ title, notes, steps }: PlanOutline, style: Style = PLAIN): string {
+export interface ShownPlan extends PlanOutline {
+  /** What goes if every step is taken. An operation that deletes nothing has none. */
+  readonly impact?: Impact | undefined;
+}
+
+/** The objects that go without being in any step. */
+function collateralOf({ impact = NO_IMPACT, steps }: ShownPlan): KubeObject[] {
+  const inSteps = new Set(steps.flatMap(({ objects }) => objects.map(identityOf)));
+  return impact.objects.flatMap(({ object, via }) => (via && !inSteps.has(identityOf(object)) ? [object] : []));
+}
+
+export function renderPlan(plan: ShownPlan, style: Style = PLAIN): string {
+  const { title, impact = NO_IMPACT, steps } = plan;
+  const section = (heading: string, lines: readonly string[]): string[] =>
+    lines.length > 0 ? [heading, ...lines] : [];
   const stepLines = steps.flatMap(({ description, objects, commands }, index) => [
     `  ${index + 1}. ${sanitize(description)}`,
     ...indented([...capped(objectLines(objects), MAX_ENTRIES), ...commandLines(commands)], 7),
   ]);
   const lines = [
     style('bold', sanitize(title)),
-    ...indented([`Cluster: ${clusterName() ?? 'unknown'}`, ...notes], 2),
-    ...(steps.length > 0 ? ['Plan:'] : []),
+    sanitize(`Cluster: ${clusterName() ?? 'unknown'}`),
+    ...dataLossLines(impact, style),
+    ...section('Notes:', indented([...impactNotes(impact), ...plan.notes], 2)),
+    ...section('Plan:', stepLines),
+    ...section('Also deleted:', indented(objectLines(collateralOf(plan)), 2)),
   ];
-  return `${[...lines, ...stepLines].join('\n')}\n`;
+  return `${lines.join('\n')}\n`;
 }
 
 function describePending({ object, text }: Outcome['remaining'][number]): string {

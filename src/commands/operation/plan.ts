@@ -1,9 +1,11 @@
 // What `recover`, `teardown` and `resolve --finalizer` hand to the runner. A plan is made afresh from the cluster on
 // every run and nothing else is remembered, so a second run goes on where the first stopped.
 import type { Access } from '../../cluster/client/inspection.ts';
+import type { Impact } from '../../impact/types.ts';
 import type { KubeObject } from '../../kube/kinds.ts';
-import type { Outcome, PlanOutline, Reason, StepOutline } from '../../kube/operation.ts';
-import { type ListLookup, type Lookup, objectIn } from '../../kube/view.ts';
+import type { Outcome, Reason, StepOutline } from '../../kube/operation.ts';
+import { type ClusterView, type ListLookup, type Lookup, objectIn } from '../../kube/view.ts';
+import type { ShownPlan } from '../../output/operation-text.ts';
 import { UserError } from '../../util/errors.ts';
 
 /** An object that keeps a step from being complete. */
@@ -42,12 +44,16 @@ export interface OperationStep extends StepOutline {
   write?(object: KubeObject): Promise<WriteResult>;
 }
 
-export interface Plan extends PlanOutline {
+export interface Plan extends ShownPlan {
   readonly steps: readonly OperationStep[];
   /** The reason of its Events, such as `NodeRecovery`. */
   readonly eventReason: string;
   /** Namespaces that the plan deletes. Events about their content would go with them, so they are put on the Namespace. */
   readonly deletesNamespaces?: readonly string[];
+  /** The impact of what is left to do, from a fresh view. The run stops before a write if that exceeds `impact`. */
+  impactNow?(view: ClusterView): Promise<Impact>;
+  /** Asked after `impactNow`, with its answer. A reason stops the operation. */
+  refusalNow?(impact: Impact): Promise<Reason | undefined>;
   /** Asked at every look, in every step. A reason stops the operation. */
   invariant?(): Promise<Reason | undefined>;
 }

@@ -1,18 +1,24 @@
 import type { Api } from '../../cluster/client/api.ts';
+import { batched } from '../../cluster/views/batched.ts';
+import { liveView } from '../../cluster/views/live.ts';
+import { NO_IMPACT } from '../../impact/types.ts';
 import type { KubeObject } from '../../kube/kinds.ts';
 import type { Outcome, Reason, StepOutcome } from '../../kube/operation.ts';
 import { messageOf } from '../../util/errors.ts';
 import { SECOND } from '../../util/time.ts';
 import { Journal } from './journal.ts';
 import type { Pending, Plan } from './plan.ts';
+import { refusalOfChanges } from './plan-changes.ts';
 import { missingRights } from './rights.ts';
-import { Refused, refuseOn, StepRun } from './step-run.ts';
+import { Refused, refuseOn, StepRun, type WriteHooks } from './step-run.ts';
 
 /** Most steps end at once, so the first looks are close together. */
 const FIRST_PAUSE = 200;
 const LONGEST_PAUSE = 2 * SECOND;
 /** A look that fails is repeated for this long, since an API server may be restarting. Nothing is written meanwhile. */
 const PATIENCE = 30 * SECOND;
+/** The plan is checked before each step's first write. A step that keeps writing checks it again this often. */
+const CHECK_LASTS = 5 * SECOND;
 
 export interface RunOptions {
   readonly api: Api;
@@ -80,16 +86,32 @@ class Run {
   /** Undefined once the step is done. */
   async #finish(step: StepRun, index: number): Promise<Result | undefined> {
     const { api, signal, onWaiting } = this.#options;
+    let checkedAt = Number.NEGATIVE_INFINITY;
+    const hooks: WriteHooks = {
+      checkPlan: async () => {
+        if (api.clock.monotonic() - checkedAt < CHECK_LASTS) return;
+        await this.#checkPlan();
+        checkedAt = api.clock.monotonic();
+      },
+      record: this.#record,
+      mayGoOn: () => !this.#stopped(),
+    };
     for (let pause = FIRST_PAUSE; ; pause = Math.min(2 * pause, LONGEST_PAUSE)) {
       await this.#look(step);
       if (step.remaining.length === 0) return undefined;
       const stopped = this.#stopped();
       if (stopped) return stopped;
-      if (await step.writeDue(this.#record, () => !this.#stopped())) continue;
+      if (await step.writeDue(hooks)) continue;
       if (step.remaining.length === 0) return undefined;
       onWaiting(index, step.remaining);
       await api.clock.sleep(Math.max(0, Math.min(pause, this.#deadline - api.clock.monotonic())), signal);
     }
+  }
+
+  async #checkPlan(): Promise<void> {
+    const plan = this.#plan;
+    const current = await plan.impactNow?.(batched(liveView(this.#options.api)));
+    if (current) refuseOn(refusalOfChanges(plan.impact ?? NO_IMPACT, current) ?? (await plan.refusalNow?.(current)));
   }
 
   async #look(step: StepRun): Promise<void> {

@@ -27,6 +27,13 @@ function keyOf(object: KubeObject): string {
   return object.metadata.uid ?? identityOf(object);
 }
 
+export interface WriteHooks {
+  /** Throws if the plan must not go on. */
+  checkPlan(): Promise<void>;
+  record(object: KubeObject, text: string): Promise<void>;
+  mayGoOn(): boolean;
+}
+
 /** One step in one run: what it has written, and what it still waits for. */
 export class StepRun implements StepOutcome {
   readonly step: OperationStep;
@@ -57,15 +64,13 @@ export class StepRun implements StepOutcome {
    * Writes to each remaining object that has had no write, and says whether any got one. After a failure or a refusal no
    * write begins, but those under way end and are recorded.
    */
-  async writeDue(
-    record: (object: KubeObject, text: string) => Promise<void>,
-    mayGoOn: () => boolean,
-  ): Promise<boolean> {
+  async writeDue({ checkPlan, record, mayGoOn }: WriteHooks): Promise<boolean> {
     const isDue = (object: KubeObject): boolean =>
       (this.#results.get(keyOf(object))?.state ?? 'later') === 'later' && (this.step.isDue?.(object) ?? true);
     const due = this.step.write ? this.#listed.map(({ object }) => object).filter(isDue) : [];
     if (due.length === 0) return false;
     refuseOn(await this.step.precondition?.());
+    await checkPlan();
     if (this.#results.size === 0) await this.step.prepare?.();
     const before = this.written.length;
     const errors: unknown[] = [];
