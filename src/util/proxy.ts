@@ -61,13 +61,20 @@ export async function agentFor(target: URL, proxy: URL | undefined, options: Age
   return new (target.protocol === 'http:' ? http : https).Agent(options);
 }
 
+/** OpenSSL takes an answer in plain HTTP for a broken TLS record, and says only that. */
+function withCause(error: NodeJS.ErrnoException): Error {
+  if (!/wrong version number|packet length too long/.test(error.message)) return error;
+  const message = 'the port does not speak TLS, and may be plain HTTP. Check the port, or use http:// in the address';
+  return Object.assign(new Error(message, { cause: error }), { code: error.code });
+}
+
 /** Sends one request, with an agent from `agentFor`, and gives the head of its answer. */
 export function request(url: URL, options: https.RequestOptions, payload?: Buffer): Promise<http.IncomingMessage> {
   const { signal, servername } = options;
   const answer = new Promise<http.IncomingMessage>((resolve, reject) => {
     (url.protocol === 'http:' ? http : https)
       .request(url, { ...options, checkServerIdentity: checkAs(servername ?? hostIn(url)) }, resolve)
-      .on('error', reject)
+      .on('error', (error) => reject(withCause(error)))
       // The agent would pass a refusal off as the server's own answer.
       .on('proxyConnect', ({ statusCode }: { statusCode: number }) => {
         if (statusCode !== 200) reject(new ProxyRefusal(`the proxy answered ${statusCode}`));

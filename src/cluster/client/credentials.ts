@@ -7,7 +7,7 @@ import { newClusters, newUsers } from '@kubernetes/client-node/dist/config_types
 import { OpenIDConnectAuth } from '@kubernetes/client-node/dist/oidc_auth.js';
 import { kubectl } from '../../kube/kubectl.ts';
 import { systemClock } from '../../util/clock.ts';
-import { messageOf, UserError } from '../../util/errors.ts';
+import { messageOf, UserError, unlessThrown } from '../../util/errors.ts';
 import { SECOND } from '../../util/time.ts';
 import type { ClusterConfig } from './kubeconfig.ts';
 import type { ClusterEntry, UserEntry } from './kubeconfig-entries.ts';
@@ -25,9 +25,16 @@ function oidcToken(token = ''): string {
   throw new UserError(`the oidc token in the kubeconfig has expired. To refresh it, run once: ${refresh}`);
 }
 
+/** As in kubectl, the file wins, and `token` stands in for a file that is unreadable or empty. */
+function tokenOf({ token, tokenFile }: UserEntry): string | undefined {
+  if (!tokenFile) return token;
+  const read = (): string => readFileSync(tokenFile, 'utf8').trim();
+  return token ? unlessThrown(read) || token : read();
+}
+
 async function fromClient(cluster: ClusterEntry, user: UserEntry): Promise<Credentials> {
-  const { exec: _exec, as: _as, 'auth-provider': provider, tokenFile, ...rest } = user;
-  const given = tokenFile ? readFileSync(tokenFile, 'utf8').trim() : user.token;
+  const { exec: _exec, as: _as, 'auth-provider': provider, tokenFile: _file, ...rest } = user;
+  const given = tokenOf(user);
   const oidc = provider?.name === 'oidc';
   const token = given || (oidc ? oidcToken(provider.config?.['id-token']) : undefined);
   const config = new KubeConfig();

@@ -4,6 +4,7 @@ import { once } from 'node:events';
 import { text } from 'node:stream/consumers';
 import { isatty } from 'node:tty';
 import { messageOf, UserError } from '../../util/errors.ts';
+import { permittedPlugin } from './kuberc.ts';
 
 export interface ExecConfig {
   readonly apiVersion?: string;
@@ -36,6 +37,7 @@ function credentialIn(output: string): ExecCredential | undefined {
 export async function runPlugin(exec: ExecConfig, cluster: object): Promise<ExecCredential> {
   const { apiVersion, command, interactiveMode, installHint = '' } = exec;
   if (!command) throw new UserError('the credential plugin in the kubeconfig has no command.');
+  const program = permittedPlugin(command);
   const plugin = `the credential plugin ${command}`;
   const interactive = interactiveMode !== 'Never' && isatty(0);
   if (interactiveMode === 'Always' && !interactive)
@@ -46,7 +48,7 @@ export async function runPlugin(exec: ExecConfig, cluster: object): Promise<Exec
     ...Object.fromEntries((exec.env ?? []).map(({ name, value }) => [name, value])),
     KUBERNETES_EXEC_INFO: JSON.stringify({ apiVersion, kind: 'ExecCredential', spec }),
   };
-  const child = spawn(command, exec.args ?? [], {
+  const child = spawn(program, exec.args ?? [], {
     env,
     stdio: [interactive ? 'inherit' : 'ignore', 'pipe', 'inherit'],
   });
