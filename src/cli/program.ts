@@ -1,7 +1,9 @@
 import { readFileSync } from 'node:fs';
 import { basename } from 'node:path';
+import { inspect } from 'node:util';
 import { Command, CommanderError } from 'commander';
 import { messageOf, UserError } from '../util/errors.ts';
+import { mask } from '../util/mask/mask.ts';
 import { sanitize } from '../util/text.ts';
 import { commandFirst } from './arguments.ts';
 import { EXIT } from './exit.ts';
@@ -13,9 +15,9 @@ function fail(error: unknown): void {
     if (error.exitCode === 0) process.exitCode = EXIT.ok;
     return;
   }
-  const lines = error instanceof UserError ? error.message.split('\n') : [messageOf(error)];
+  const lines = error instanceof UserError ? messageOf(error).split('\n') : [messageOf(error)];
   for (const line of lines) console.error(`graceguard: ${sanitize(line)}`);
-  if (process.env.GRACEGUARD_DEBUG) console.error(error);
+  if (process.env.GRACEGUARD_DEBUG) console.error(mask(inspect(error)));
 }
 
 async function main(args: readonly string[]): Promise<void> {

@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import pino from 'pino';
 import type { Logger } from '../util/logger.ts';
+import { mask, maskInJson } from '../util/mask/mask.ts';
 import { SECOND } from '../util/time.ts';
 
 export const LOG_LEVELS = ['debug', 'info', 'warn', 'error'] as const;
@@ -23,5 +24,10 @@ export function createLogger(level: string): DaemonLog {
     output.write('');
     return Promise.race([drained, sleep(WRITE_PATIENCE)]);
   };
-  return Object.assign(log, { written });
+  const masking =
+    (at: (typeof LOG_LEVELS)[number]): Logger['info'] =>
+    (fields, message) => {
+      if (log.isLevelEnabled(at)) log[at](JSON.parse(JSON.stringify(fields, maskInJson)), mask(message));
+    };
+  return { debug: masking('debug'), info: masking('info'), warn: masking('warn'), error: masking('error'), written };
 }

@@ -7,7 +7,7 @@ import { kubectl, recoverCommand } from '../kube/kubectl.ts';
 import { fenceCommand, liftCommand } from '../kube/node.ts';
 import { isSpot, isVirtual } from '../kube/platform.ts';
 import type { ListLookup, Lookup } from '../kube/view.ts';
-import { truncate, withoutCredentials } from '../util/text.ts';
+import { truncate } from '../util/text.ts';
 import { formatDuration } from '../util/time.ts';
 import type { Situation } from './situation.ts';
 import { type Evidence, type Step, step } from './types.ts';
@@ -17,7 +17,7 @@ export function ago(time: number, now: number): string {
 }
 
 export function quoted({ source, heading, message }: Complaint, whose = ''): Evidence {
-  return { source, text: `${whose}${heading}${message ? `: ${truncate(withoutCredentials(message), 500)}` : ''}` };
+  return { source, text: `${whose}${heading}${message ? `: ${truncate(message, 500)}` : ''}` };
 }
 
 export function fromEvent(event: Occurrence, now: number): Evidence {

@@ -1,5 +1,7 @@
 import type { Controller } from '../evidence/controller.ts';
 import type { WorkloadTable } from '../kube/workload-table.ts';
+import { mask } from '../util/mask/mask.ts';
+import { sanitize } from '../util/text.ts';
 
 export const POD_CAUSES = [
   'not-terminating',
@@ -47,6 +49,16 @@ export interface Evidence {
   /** The object that says so, such as `Lease/worker-3`, or `lookup` for what could not be read. */
   readonly source: string;
   readonly text: string;
+}
+
+declare const MASKED: unique symbol;
+
+/** The only evidence that a diagnosis can hold. Nothing but `evidence` makes it. */
+export type MaskedEvidence = Evidence & { readonly [MASKED]: true };
+
+/** Masks credentials, and strips anything that a terminal would act on. */
+export function evidence(source: string, text: string): MaskedEvidence {
+  return { source: sanitize(source), text: sanitize(mask(text)) } as MaskedEvidence;
 }
 
 export interface Step {

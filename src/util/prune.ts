@@ -1,3 +1,4 @@
+import { isIdentifier, mask } from './mask/mask.ts';
 import { parseTime } from './time.ts';
 
 /**
@@ -34,7 +35,21 @@ export function isRecord(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
 
-/** Copies the parts of `value` that the shape names and that have the right type. Null counts as absent. */
+/** Labels, selectors and taints are compared and written back, so a value that Kubernetes accepts there stays exact. */
+const LABEL_FIELD = /^(?:labels|matchLabels|nodeSelector|selector|key|values?)$/;
+const LABEL_TEXT = /^[\w./-]*$/;
+/** It is large, and is never printed or dumped. */
+const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
+
+function maskedIn(field: string, text: string): string {
+  const isExact = isIdentifier(field) || (LABEL_FIELD.test(field) && LABEL_TEXT.test(text));
+  return isExact ? text : mask(text);
+}
+
+/**
+ * Copies the parts of `value` that the shape names and that have the right type. Null counts as absent. Credentials
+ * are masked here, so no code that reads the copy can leak one.
+ */
 export function prune<S extends Shape>(value: unknown, shape: S, options: PruneOptions = {}): Infer<S> | undefined {
   const path: (string | number)[] = [];
 
@@ -60,20 +75,35 @@ export function prune<S extends Shape>(value: unknown, shape: S, options: PruneO
     return result;
   };
 
-  const map = (item: Record<string, unknown>): unknown =>
-    Object.fromEntries(Object.entries(item).filter(([key, text]) => child(key, text, 'string') !== undefined));
+  const masked = (text: string): string => maskedIn(path.findLast((key) => typeof key === 'string') ?? '', text);
+
+  const map = (item: Record<string, unknown>): unknown => {
+    const entries = Object.entries(item).flatMap(([key, text]) => {
+      if (typeof text === 'string') return [[key, key === LAST_APPLIED ? text : masked(text)]];
+      // This reports the mismatch.
+      child(key, text, 'string');
+      return [];
+    });
+    return Object.fromEntries(entries);
+  };
 
   // An unreadable text is kept: an object that lost its deletionTimestamp would look as if nobody had deleted it.
   const time = (item: unknown): unknown => {
-    if (parseTime(item) === undefined) mismatch(A_TIME);
-    return typeof item === 'string' ? item : undefined;
+    if (parseTime(item) !== undefined) return typeof item === 'string' ? item : undefined;
+    mismatch(A_TIME);
+    return typeof item === 'string' ? mask(item) : undefined;
+  };
+
+  const scalar = (item: unknown, type: string): unknown => {
+    if (typeof item !== type) return mismatch(`a ${type}`);
+    return typeof item === 'string' ? masked(item) : item;
   };
 
   const leaf = (item: unknown, type: string): unknown => {
     if (type === 'time') return time(item);
     if (type === 'map') return isRecord(item) ? map(item) : mismatch('a mapping');
     if (type === 'secret') return options.dropSecrets ? undefined : leaf(item, 'string');
-    return typeof item === type ? item : mismatch(`a ${type}`);
+    return scalar(item, type);
   };
 
   const visit = (item: unknown, itemShape: Shape): unknown => {

@@ -32,13 +32,4 @@ export function some(names: readonly string[], most = 3): string {
   return names.length > most ? `${shown} and ${names.length - most} more` : shown;
 }
 
-/** Hides what looks like a credential in a controller's message: a URL's user and query, a bearer token, a named value. */
-export function withoutCredentials(text: string): string {
-  return text
-    .replace(/(:\/\/)[^\s/@]+@/g, '$1***@')
-    .replace(/\b(Bearer|Basic) [\w+/=.~-]{8,}/g, '$1 ***')
-    .replace(
-      /(\w{0,30}(?:password|passwd|pwd|token|secret|key|signature|sig)\\?["']?(?:=|\\?["']: ?)\\?["']?|password:? (?!auth|is |for |not |was |has ))[^\s"'&,;\\]+/gi,
-      '$1***',
-    );
-}
+export { mask as withoutCredentials } from './mask/mask.ts';

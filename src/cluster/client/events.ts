@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import { hostname } from 'node:os';
 import { backoff } from '../../util/backoff.ts';
+import { mask } from '../../util/mask/mask.ts';
 import { truncate } from '../../util/text.ts';
 import { formatTime, SECOND } from '../../util/time.ts';
 import { type Api, statusOf } from './api.ts';
@@ -38,7 +39,8 @@ export async function writeEvent(api: Api, draft: EventDraft): Promise<void> {
   // Events about a Node, a volume or a Namespace go in `default`.
   const [namespace, name] = [about.namespace ?? 'default', eventName(draft)];
   const now = formatTime(api.clock.now());
-  const latest = { message: truncate(draft.message, MESSAGE_LENGTH), lastTimestamp: now, ...(count > 1 && { count }) };
+  const message = truncate(mask(draft.message), MESSAGE_LENGTH);
+  const latest = { message, lastTimestamp: now, ...(count > 1 && { count }) };
   const body = {
     metadata: { name },
     involvedObject: about,

@@ -9,7 +9,7 @@ import {
   observed,
   type Probe,
 } from '../../kube/view.ts';
-import { withoutCredentials } from '../../util/text.ts';
+import { maskInJson } from '../../util/mask/mask.ts';
 import { DUMP_VERSION, type DumpFile, probeKey } from './format.ts';
 import { redact } from './redact.ts';
 
@@ -42,7 +42,7 @@ export class DumpRecorder {
 
   /** What has been looked up so far, without secrets. */
   toFile(): DumpFile {
-    return {
+    const file: DumpFile = {
       apiVersion: 'v1',
       kind: 'List',
       capturedAt: new Date(this.view.now()).toISOString(),
@@ -51,14 +51,11 @@ export class DumpRecorder {
         complete: [...this.#complete].sort(),
         absent: [...this.#absent].sort(),
         failed: [...this.#failed].map(([key, reason]) => ({ key, reason })),
-        refusals: [...this.#refusals].map(([key, refusal]) => ({
-          key,
-          ...refusal,
-          message: withoutCredentials(refusal.message),
-        })),
+        refusals: [...this.#refusals].map(([key, refusal]) => ({ key, ...refusal })),
       },
       items: [...this.#objects.keys()].sort().map((key) => redact(this.#objects.get(key) as KubeObject)),
     };
+    return JSON.parse(JSON.stringify(file, maskInJson));
   }
 
   #note(key: string, answer: Lookup<unknown> | ListLookup<unknown>): void {

@@ -5,7 +5,6 @@ import { MIRROR_ANNOTATION } from '../../kube/pod.ts';
 import { SIGNAL_ANNOTATIONS } from '../../kube/reboot-signals.ts';
 import { PROVISIONER_ANNOTATIONS } from '../../kube/volumes.ts';
 import { isRecord } from '../../util/prune.ts';
-import { withoutCredentials } from '../../util/text.ts';
 
 const KEPT_ANNOTATIONS = new Set([
   MIRROR_ANNOTATION,
@@ -24,9 +23,7 @@ export function redact(object: KubeObject): KubeObject {
     if (key === 'annotations' && isRecord(value))
       return Object.fromEntries(Object.entries(value).filter(([name]) => keep(name)));
     if (key === 'labels' && isCustom) return undefined;
-    if (key === 'errors' && Array.isArray(value)) return value.map(withoutCredentials);
-    if ((key !== 'message' && key !== 'note') || typeof value !== 'string') return value;
-    return dropsMessage ? undefined : withoutCredentials(value);
+    return dropsMessage && (key === 'message' || key === 'note') ? undefined : value;
   });
   return JSON.parse(text);
 }

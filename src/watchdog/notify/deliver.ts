@@ -1,6 +1,7 @@
 // The URL is a secret. Node's own errors quote it or its host, so none of their text leaves this file.
 import type http from 'node:http';
 import { UserError } from '../../util/errors.ts';
+import { maskInJson } from '../../util/mask/mask.ts';
 import { agentFor, ProxyRefusal, proxyFor, request } from '../../util/proxy.ts';
 import { SECOND } from '../../util/time.ts';
 import { FORMATS } from './formats.ts';
@@ -60,7 +61,8 @@ export async function deliver(
   const urls = urlsOf(destination);
   if (!Array.isArray(urls)) return urls;
   const format = FORMATS[destination.format];
-  const payload = Buffer.from(JSON.stringify(format.body(message, now)));
+  const masked: Message = JSON.parse(JSON.stringify(message, maskInJson));
+  const payload = Buffer.from(JSON.stringify(format.body(masked, now)));
   const failures = await Promise.all(
     urls.map((url) => post(format.address?.(url) ?? url, payload, AbortSignal.timeout(timeout))),
   );
