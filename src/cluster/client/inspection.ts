@@ -96,14 +96,15 @@ export async function whoAmI(api: Api): Promise<string | undefined> {
 }
 
 /** Dry-runs the creation of a pod that asks for receipts. It meets the restricted standard, which is checked before us. */
-export async function dryRunPod(api: Api, namespace: string): Promise<DryRun> {
+export async function dryRunPod(api: Api, namespace: string, terminationGracePeriodSeconds?: number): Promise<DryRun> {
   const securityContext = {
     runAsNonRoot: true,
     allowPrivilegeEscalation: false,
     capabilities: { drop: ['ALL'] },
     seccompProfile: { type: 'RuntimeDefault' },
   };
-  const spec = { containers: [{ name: 'doctor', image: 'never-pulled:1', securityContext }] };
+  const containers = [{ name: 'doctor', image: 'never-pulled:1', securityContext }];
+  const spec = { terminationGracePeriodSeconds, containers };
   const metadata = { generateName: 'graceguard-doctor-', annotations: { [ANNOTATIONS.receipt]: 'true' } };
   const warnings: string[] = [];
   const refusal = await api
