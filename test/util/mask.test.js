@@ -41,6 +41,8 @@ const ORDINARY = [
   'https://api.example.com:443/users/alice@example.com?timeout=10s',
   'kubectl delete secret db-token --context token --client-key my.key --user oidc:alice --as a@example.com',
   '--tls-secret needs --service',
+  'To use it, pass: --policy policy.yaml',
+  'could not get credentials: ENOENT: no such file or directory',
   'x509: certificate signed by unknown authority',
   'Could not read Secret db (forbidden).',
 ];

@@ -19,7 +19,7 @@ function preferenceIn(file: string): Record<string, unknown> {
   try {
     const text = readTextSync(file);
     if (!/credentialPlugin/i.test(text)) return {};
-    const documents = parseDocuments(text, file).map(({ value }) => value);
+    const documents = Array.from(parseDocuments(text, file), ({ value }) => value);
     const preference = documents.filter(isRecord).find(({ kind }) => kind === 'Preference');
     if (!preference) throw new Error(`${file} has no document of kind Preference.`);
     return preference;

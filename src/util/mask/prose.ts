@@ -33,6 +33,8 @@ function looksRandom(word: string): boolean {
 
 function isNextError({ before, name, after }: NamedValue, word: string): boolean {
   if (ERROR_WORDS.has(word.toLowerCase()) || /^[45]\d\d$/.test(word) || /^https?:\/\//.test(word)) return true;
+  // A flag in our own advice, or the code of a system error.
+  if (/^(?:--[a-z-]+ |E[A-Z]{3,12}: )/.test(after)) return true;
   if (/pass|pwd/.test(name) || !/^[A-Za-z][a-z_]*(?:[A-Z][a-z]+)*$/.test(word)) return false;
   const rest = after.slice(word.length);
   const isErrorCode = /^(?:invalid|expired|missing|nosuch)[a-z]+$/.test(name);
