@@ -114,6 +114,13 @@ function fieldManagersOf(metadata: Fields): Fields[] {
     });
 }
 
+function taintWritesOf(raw: Fields): Fields[] {
+  return listAt(recordAt(raw, 'metadata'), 'managedFields')
+    .filter(isRecord)
+    .filter(({ fieldsV1 }) => 'f:taints' in recordAt(fieldsV1, 'f:spec'))
+    .map(({ manager, time }) => ({ manager, time }));
+}
+
 /** OpenShift keeps a DeploymentConfig whole in each of its ReplicationControllers, which we have the right to read. */
 function withStrategy(raw: Fields): Fields {
   const encoded = recordAt(raw.metadata, 'annotations')['openshift.io/encoded-deployment-config'];
@@ -124,6 +131,7 @@ function withStrategy(raw: Fields): Fields {
 function derivedFor(kind: string | undefined, raw: Fields): Record<string, unknown[]> {
   if (kind === undefined) return { references: referencesOf(raw), holds: holdsOf(raw), errors: errorsOf(raw) };
   if (kind === 'PersistentVolumeClaim' || kind === 'PersistentVolume') return { references: referencesOf(raw) };
+  if (kind === 'Node') return { taintWrites: taintWritesOf(raw) };
   if (kind === 'PodDisruptionBudget') return { demands: demandsOf(recordAt(raw, 'spec')) };
   return /^(Deployment|StatefulSet|DaemonSet)$/.test(kind) ? { repositories: repositoriesOf(raw) } : {};
 }

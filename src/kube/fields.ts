@@ -202,6 +202,8 @@ export const WORKLOAD = {
 export const TAINT = { key: 'string', value: 'string', effect: 'string', timeAdded: 'time' } as const;
 
 export const NODE = {
+  /** Derived: the field managers that own `spec.taints`, and when each last wrote. */
+  taintWrites: [{ manager: 'string', time: 'time' }],
   spec: { providerID: 'string', unschedulable: 'boolean', taints: [TAINT] },
   status: {
     conditions: CONDITIONS,
