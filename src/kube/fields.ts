@@ -402,6 +402,15 @@ export const CLEANUP = {
   },
 } as const;
 
+/** Cluster API's MachineDrainRule, at any version. */
+export const DRAIN_RULE = {
+  spec: {
+    drain: { behavior: 'string' },
+    machines: [{ selector: SELECTOR, clusterSelector: SELECTOR }],
+    pods: [{ selector: SELECTOR, namespaceSelector: SELECTOR }],
+  },
+} as const;
+
 /** Its name is its `kindKey`. */
 export const API_RESOURCE = {
   spec: { apiVersion: 'string', kind: 'string', resource: 'string', namespaced: 'boolean', shortNames: ['string'] },

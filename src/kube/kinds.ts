@@ -81,6 +81,7 @@ export interface KubeObject {
 export type TypeRef = Kind | ResourceType;
 export type CustomObject = KubeObject & Infer<typeof fields.CUSTOM>;
 export type CleanupObject = KubeObject & Infer<typeof fields.CLEANUP>;
+export type DrainRule = KubeObject & Infer<typeof fields.DRAIN_RULE>;
 type FieldsOf = { [K in Kind]: Infer<(typeof KINDS)[K]['shape']> };
 export type ObjectOf<T extends TypeRef> = KubeObject &
   (T extends keyof FieldsOf ? { readonly kind: T } & FieldsOf[T] : CustomObject);
@@ -152,13 +153,15 @@ export const DELETION_MARK = new RegExp(
 );
 
 const CUSTOM_SHAPE = { metadata: fields.METADATA, ...fields.CUSTOM, ...fields.CLEANUP };
+const DRAIN_RULE_SHAPE = { metadata: fields.METADATA, ...fields.DRAIN_RULE };
 
 /** Turns parsed JSON into an object whose fields can be trusted to have their declared types. */
 export function readObject<T extends TypeRef>(type: T, raw: unknown, options: PruneOptions = {}): ObjectOf<T> {
   const { apiVersion, kind } = resourceTypeOf(type);
   const shape = WHOLE_SHAPES.get(kindKey(type)) as { [key: string]: Shape } | undefined;
   const mismatches: Mismatch[] = [];
-  const kept: unknown = prune(withDerived(shape ? kind : undefined, raw), shape ?? CUSTOM_SHAPE, {
+  const customShape = kindKey(type) === 'MachineDrainRule.cluster.x-k8s.io' ? DRAIN_RULE_SHAPE : CUSTOM_SHAPE;
+  const kept: unknown = prune(withDerived(shape ? kind : undefined, raw), shape ?? customShape, {
     ...options,
     mismatches,
   });
