@@ -1,4 +1,5 @@
 import { KINDS, kindOf } from '../kube/kinds.ts';
+import { kubectl } from '../kube/kubectl.ts';
 import { UserError } from '../util/errors.ts';
 import { isRecord } from '../util/prune.ts';
 import { type Path, type SourceDocument, TRUNCATED } from './document.ts';
@@ -20,15 +21,17 @@ export interface ObjectVisitor {
   readonly onKindless: (object: SourceObject) => void;
 }
 
-const GET_INSTEAD = 'Save the objects with: kubectl get pods,nodes,events -A -o json';
+function getInstead(): string {
+  return `Save the objects with: ${kubectl(undefined, 'get', 'pods,nodes,events', '-A', '-o', 'json')}`;
+}
 
 function refuseKubectlText(text: string, label: string): void {
   const head = text.slice(0, 4096);
   if (/^Name: {2,}\S/m.test(head) && /^(Namespace|Labels|Roles|Annotations): {2,}/m.test(head)) {
-    throw new UserError(`${label} is the output of kubectl describe, which cannot be read back. ${GET_INSTEAD}`);
+    throw new UserError(`${label} is the output of kubectl describe, which cannot be read back. ${getInstead()}`);
   }
   if (/^(?:\s*[$#>] .*\r?\n)*\s*(NAMESPACE {2,})?(NAME|LAST SEEN) {2,}[A-Z]/.test(head)) {
-    throw new UserError(`${label} is a kubectl table, which leaves out what is needed. ${GET_INSTEAD}`);
+    throw new UserError(`${label} is a kubectl table, which leaves out what is needed. ${getInstead()}`);
   }
 }
 

@@ -4,6 +4,7 @@ import { kubectl } from '../kube/kubectl.ts';
 import { ANNOTATIONS } from '../kube/names.ts';
 import { targetOf } from '../kube/request.ts';
 import { RULES } from '../rules/index.ts';
+import { mask } from '../util/mask/mask.ts';
 import { sanitize, truncate } from '../util/text.ts';
 import { formatDuration, formatTime } from '../util/time.ts';
 
@@ -29,6 +30,11 @@ export interface Exception {
   readonly line?: number | undefined;
 }
 
+/** `check` reads annotations straight from manifests, where nothing has masked them. */
+function masked(exception: Exception): Exception {
+  return { ...exception, value: mask(exception.value), until: exception.until && mask(exception.until) };
+}
+
 export function exceptionJson(exception: Exception): object {
   const {
     annotation,
@@ -42,7 +48,7 @@ export function exceptionJson(exception: Exception): object {
     age,
     file = null,
     line = null,
-  } = exception;
+  } = masked(exception);
   const times = {
     since: since === undefined ? null : formatTime(since),
     ageSeconds: age === undefined ? null : Math.floor(age / 1000),
@@ -61,9 +67,9 @@ function endOf({ annotation, value, until, ranOut }: Exception): string[] {
 }
 
 export function describeException(exception: Exception): { message: string; fix: string } {
-  const { annotation, value, kind, type, namespace, name, inTemplate, age, file } = exception;
+  const { annotation, value, kind, type, namespace, name, inTemplate, age, file } = masked(exception);
   const what = `${inTemplate ? 'The pod template of ' : ''}${kind} ${targetOf(exception)} has ${annotation}: ${truncate(value, 200)}`;
-  const ends = endOf(exception);
+  const ends = endOf(masked(exception));
   const message = sanitize(
     `${[what, ...(age === undefined ? [] : [`set ${formatDuration(age)} ago`]), ...ends].join(', ')}.`,
   );
