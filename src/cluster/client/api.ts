@@ -5,6 +5,7 @@ import { createGunzip } from 'node:zlib';
 import { abortable } from '../../util/abortable.ts';
 import { messageOf } from '../../util/errors.ts';
 import { parseExact, stringifyExact } from '../../util/exact-json.ts';
+import { mask } from '../../util/mask/mask.ts';
 import { request } from '../../util/proxy.ts';
 import { isRecord } from '../../util/prune.ts';
 import { SECOND } from '../../util/time.ts';
@@ -26,7 +27,7 @@ export class ApiError extends Error {
   continueToken: string | undefined;
 
   constructor(status: number, message: string, retryAfter?: number, cause?: unknown) {
-    super(message, { cause });
+    super(mask(message), { cause });
     this.status = status;
     this.retryAfter = retryAfter;
   }
@@ -138,7 +139,8 @@ export class Api {
       this.#connection.forget(endpoint);
       response = await this.#request(await this.#endpoint(call.signal), call);
     }
-    if (call.onWarning) for (const header of response.headersDistinct.warning ?? []) call.onWarning(warningIn(header));
+    if (call.onWarning)
+      for (const header of response.headersDistinct.warning ?? []) call.onWarning(mask(warningIn(header)));
     const status = response.statusCode ?? 0;
     if (status >= 200 && status < 300) return response;
     throw await refusalIn(response);
