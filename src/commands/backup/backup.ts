@@ -10,11 +10,12 @@ import { readServed } from '../../cluster/client/versions.ts';
 import { readWhole } from '../../files/text.ts';
 import { isKind, type KubeObject, kindKey, labelOfObject, nameOf } from '../../kube/kinds.ts';
 import { pluginCommand } from '../../kube/kubectl.ts';
+import type { WholeObject } from '../../kube/whole-object.ts';
 import { uniqueBy } from '../../util/collections.ts';
 import { messageOf, UserError, unlessThrown } from '../../util/errors.ts';
 import type { TypeOf } from '../operation/current.ts';
 import { rightsTo } from '../operation/rights.ts';
-import { backupText, parseBackup, type WholeObject } from './format.ts';
+import { backupText, parseBackup } from './format.ts';
 import { whyNotRestored } from './made-again.ts';
 
 /** What a person would want back. The rest changes as a deletion goes on. */

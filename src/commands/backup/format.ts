@@ -1,21 +1,10 @@
 // The backup file: a List of whole objects. What ties each object to its old life is moved into an annotation.
 import { MAX_FILE_BYTES, MEBIBYTE } from '../../files/text.ts';
-import type { KubeObject, Metadata } from '../../kube/kinds.ts';
 import { ANNOTATIONS } from '../../kube/names.ts';
+import type { WholeObject } from '../../kube/whole-object.ts';
 import { messageOf, UserError, unlessThrown } from '../../util/errors.ts';
 import { parseExact, stringifyExact } from '../../util/exact-json.ts';
 import { isRecord } from '../../util/prune.ts';
-
-/** An object with every field that the API server sent. An integer past 2^53 is a bigint. */
-export interface WholeObject extends KubeObject {
-  readonly apiVersion: string;
-  readonly kind: string;
-  readonly metadata: Metadata & { readonly managedFields?: unknown };
-  readonly spec?: Readonly<Record<string, unknown>>;
-  readonly status?: unknown;
-  readonly data?: Readonly<Record<string, unknown>>;
-  readonly type?: unknown;
-}
 
 /** A plain `kubectl apply` of the file must not bring back the old owners: the garbage collector would delete it. */
 function toItem(object: WholeObject): WholeObject {

@@ -1,0 +1,184 @@
+// The plan of `restore`.
+import pMap from 'p-map';
+import type { Api } from '../../cluster/client/api.ts';
+import type { Access } from '../../cluster/client/inspection.ts';
+import { readClaimUsers, readRestoreSite, readWholeObject, volumeNamedBy } from '../../evidence/restore.ts';
+import { type RestoreProblem, restoreNotes, restoreRefusals } from '../../explain/restore.ts';
+import { reserveVolume } from '../../gate/restore.ts';
+import { fullName, identityOf, type KubeObject, nameOf, resourceTypeOf, type Volume } from '../../kube/kinds.ts';
+import { nameOnly, type WholeObject } from '../../kube/whole-object.ts';
+import { groupBy } from '../../util/collections.ts';
+import { UserError } from '../../util/errors.ts';
+import { plural } from '../../util/text.ts';
+import type { OperationStep, Pending, Plan } from '../operation/plan.ts';
+import { rightsTo } from '../operation/rights.ts';
+import { decideRestore, type RestoreItem } from './decide.ts';
+import { PHASES, type Phase } from './order.ts';
+import { isDefaultAccount, needsLastStep, Restorer, writesStatus } from './restorer.ts';
+import { claimsWrittenBy, secondCopies } from './second-copy.ts';
+import { asVolume, bindingOf, wasBound } from './volumes.ts';
+
+const DESCRIPTIONS: Readonly<Record<Phase, string>> = {
+  'create-definitions': 'Create the namespaces and CRDs',
+  'create-dependencies': 'Create what the workloads depend on',
+  'create-volumes': 'Create the PVs',
+  'create-claims': 'Create the PVCs',
+  'create-custom': 'Create the custom objects',
+  'create-workloads': 'Create the workloads',
+  'create-admission': 'Create the webhooks, admission policies, APIs and quotas',
+  'create-converted': 'Create the custom objects that need a conversion webhook',
+};
+
+interface Run {
+  readonly api: Api;
+  readonly saved: readonly WholeObject[];
+  readonly restorer: Restorer;
+}
+
+function namesOf(items: readonly RestoreItem[]): KubeObject[] {
+  return items.map(({ saved }) => nameOnly(saved));
+}
+
+function finderOf(items: readonly RestoreItem[]): (object: KubeObject) => RestoreItem {
+  const byIdentity = new Map(items.map((item) => [identityOf(item.saved), item]));
+  return (object) => byIdentity.get(identityOf(object)) as RestoreItem;
+}
+
+async function findSecondCopies(
+  { api, saved, restorer }: Run,
+  items: readonly RestoreItem[],
+): Promise<RestoreProblem[]> {
+  const workloads = items
+    .filter((item) => item.phase === 'create-workloads' && restorer.isMissing(item))
+    .map((item) => item.saved)
+    .filter((workload) => claimsWrittenBy(workload).length > 0);
+  return secondCopies(workloads, saved, await readClaimUsers(api, workloads));
+}
+
+function rightsToFinish(item: RestoreItem): Access[] {
+  const { namespace, name } = item.saved.metadata;
+  const status = writesStatus(item) ? rightsTo(['update'], item.type, { namespace, name, subresource: 'status' }) : [];
+  const patch = writesStatus(item) || needsLastStep(item) ? rightsTo(['patch'], item.type, { namespace, name }) : [];
+  return [...status, ...patch];
+}
+
+function createStep(run: Run, phase: Phase, items: readonly RestoreItem[]): OperationStep {
+  const { restorer } = run;
+  const itemOf = finderOf(items);
+  return {
+    code: phase,
+    description: DESCRIPTIONS[phase],
+    commands: [],
+    objects: namesOf(items),
+    rights: items.flatMap((item) => [
+      ...rightsTo(['create'], item.type, { namespace: item.saved.metadata.namespace }),
+      ...rightsTo(isDefaultAccount(item) ? ['update'] : [], item.type, item.saved.metadata),
+      ...rightsToFinish(item),
+    ]),
+    remaining: async () =>
+      namesOf(items.filter((item) => restorer.isMissing(item))).map((object) => ({ object, text: 'is missing' })),
+    async precondition() {
+      restorer.forgetOwners();
+      return restoreRefusals(await findSecondCopies(run, items))[0];
+    },
+    write: (object) => restorer.create(itemOf(object)),
+  };
+}
+
+async function readVolumeOf(api: Api, claim: WholeObject): Promise<Volume> {
+  const named = volumeNamedBy(claim) as KubeObject;
+  const volume = await readWholeObject(api, resourceTypeOf('PersistentVolume'), named);
+  if (volume) return asVolume(volume);
+  throw new UserError(`PV ${nameOf(named)} of PVC ${fullName(claim)} was deleted meanwhile. Run the command again.`);
+}
+
+function reserveStep(api: Api, claims: readonly WholeObject[]): OperationStep {
+  const volumes = claims.map((claim) => volumeNamedBy(claim) as KubeObject);
+  const claimOf = new Map(claims.map((claim) => [claim.spec?.volumeName, claim]));
+  const pending = async (claim: WholeObject): Promise<Pending[]> => {
+    const object = await readVolumeOf(api, claim);
+    // A PVC that comes before the PV controller has seen the change waits 15 seconds for its next try.
+    const isSeen = !wasBound(claim) || object.status?.phase !== 'Released';
+    return bindingOf(claim, object) === 'reserved' && isSeen ? [] : [{ object, text: 'is not reserved yet' }];
+  };
+  return {
+    code: 'reserve-volumes',
+    description: 'Reserve each retained PV for its PVC',
+    commands: [],
+    objects: volumes,
+    rights: volumes.flatMap(({ metadata }) => rightsTo(['patch'], 'PersistentVolume', metadata)),
+    remaining: async () => (await pMap(claims, pending, { concurrency: 8 })).flat(),
+    async write(object) {
+      const claim = claimOf.get(nameOf(object)) as WholeObject;
+      const binding = bindingOf(claim, object as Volume);
+      if (binding === 'reserved') return { state: 'unchanged' };
+      const [reason] = binding === 'reserve' ? [] : restoreRefusals([binding]);
+      if (reason) return { state: 'refused', reason };
+      await reserveVolume(api, object as Volume, claim);
+      return { state: 'written', text: `reserved it for the restored PVC ${fullName(claim)}.` };
+    },
+  };
+}
+
+/** It also takes up any object whose status could not be written right after its create. */
+function finishStep({ restorer }: Run, items: readonly RestoreItem[]): OperationStep {
+  const itemOf = finderOf(items);
+  return {
+    code: 'finish',
+    description: 'Give the new objects their status and their owners',
+    commands: [],
+    objects: namesOf(items),
+    rights: items.flatMap(rightsToFinish),
+    remaining: async () =>
+      namesOf(items.filter((item) => restorer.isUnfinished(item))).map((object) => ({ object, text: 'is unfinished' })),
+    async precondition() {
+      restorer.forgetOwners();
+      return undefined;
+    },
+    write: (object) => restorer.finish(itemOf(object)),
+  };
+}
+
+function boundStep(api: Api, claims: readonly RestoreItem[]): OperationStep {
+  const pending = async ({ saved, type }: RestoreItem): Promise<Pending[]> => {
+    const current = await readWholeObject(api, type, saved);
+    const isBound = current?.status?.phase === 'Bound' && current.spec?.volumeName === saved.spec?.volumeName;
+    return isBound ? [] : [{ object: nameOnly(saved), text: `is not bound to PV ${saved.spec?.volumeName} yet` }];
+  };
+  return {
+    code: 'await-bound',
+    description: 'Wait until each PVC is bound to the PV that it had',
+    commands: [],
+    objects: [],
+    rights: [],
+    remaining: async () => (await pMap(claims, pending, { concurrency: 8 })).flat(),
+  };
+}
+
+export async function planRestore(api: Api, saved: readonly WholeObject[], file: string): Promise<Plan> {
+  const { items, toReserve, problems, remarks } = decideRestore(saved, await readRestoreSite(api, saved));
+  const run = { api, saved, restorer: new Restorer(api, file, items) };
+  const missing = items.filter(({ unfinished }) => !unfinished);
+  const byPhase = groupBy(missing, ({ phase }) => phase);
+  const creations = PHASES.flatMap((phase) => [
+    ...(phase === 'create-claims' && toReserve.length > 0 ? [reserveStep(api, toReserve)] : []),
+    ...(byPhase.has(phase) ? [createStep(run, phase, byPhase.get(phase) ?? [])] : []),
+  ]);
+  const twoStep = items.filter((item) => writesStatus(item) || needsLastStep(item));
+  const rebound = items.filter((item) => volumeNamedBy(item.saved) && wasBound(item.saved));
+  const steps = [
+    ...creations,
+    ...(twoStep.length > 0 ? [finishStep(run, twoStep)] : []),
+    ...(rebound.length > 0 ? [boundStep(api, rebound)] : []),
+  ];
+  const refusals = restoreRefusals([...problems, ...(await findSecondCopies(run, missing))]);
+  return {
+    operation: 'restore',
+    eventReason: 'Restored',
+    title: `Restore ${plural(items.length, 'object')} of ${saved.length} from ${file}`,
+    notes: restoreNotes(remarks),
+    refusals,
+    steps: refusals.length > 0 ? [] : steps,
+    closing: items.length > 0 ? `The objects in ${file} are restored.` : 'Nothing is missing, so nothing was changed.',
+  };
+}
