@@ -15,6 +15,9 @@ export const REFUSAL_REASONS = [
   'useless',
   'unsafe',
   'doubt',
+  'claims-not-named',
+  'cannot-see',
+  'plan-changed',
   'second-look',
   'policy-undecided',
   'disabled',
@@ -34,6 +37,8 @@ export const REFUSAL_REASONS = [
 export interface Refusal {
   readonly reason: (typeof REFUSAL_REASONS)[number];
   readonly text: string;
+  /** What to run instead, or next. */
+  readonly command?: string | undefined;
   /** Milliseconds after which the answer may be another. */
   readonly retryIn?: number;
 }
@@ -135,12 +140,16 @@ export interface Surroundings {
   readonly nodeCount: NodeCountLookup;
   /** Milliseconds since the gate first saw that the pod's Node is deleted and silent. */
   readonly nodeGoneFor: number;
+  /** What the pod's impact says against it. */
+  readonly byData?: Refusal | undefined;
 }
 
 /** The gate's whole decision. Undefined allows the removal. */
-export function decide(facts: RemovalInput, { actor, nodeCount, nodeGoneFor }: Surroundings): Refusal | undefined {
+export function decide(facts: RemovalInput, surroundings: Surroundings): Refusal | undefined {
+  const { actor, nodeCount, nodeGoneFor, byData } = surroundings;
   return (
     refusalOf(facts, actor) ??
+    byData ??
     (mindsOutage(facts, actor) ? byOutage(nodeCount) : undefined) ??
     bySecondLook(facts, nodeGoneFor)
   );

@@ -1,9 +1,11 @@
 // The only code that removes anything.
 import { type Api, statusOf } from '../cluster/client/api.ts';
+import { batched } from '../cluster/views/batched.ts';
 import { liveView } from '../cluster/views/live.ts';
 import { diagnose } from '../diagnosis/diagnose.ts';
 import { gather } from '../evidence/gather.ts';
 import { lookUpNode } from '../evidence/node-facts.ts';
+import type { Impact } from '../impact/types.ts';
 import { nameOf, type Pod } from '../kube/kinds.ts';
 import type { Policy } from '../policy/policy.ts';
 import { resolveFor } from '../policy/resolve.ts';
@@ -14,6 +16,7 @@ import { Budget, type Pace } from './budget.ts';
 import { type Actor, byOutage, decide, type Refusal, type RemovalInput, refusal } from './decide.ts';
 import { NodeAbsences } from './node-absences.ts';
 import type { NodeCountLookup } from './outage.ts';
+import { type Consent, impactOfRemoving, refusalByImpact } from './pod-impact.ts';
 import { recordRemoval, removalFields } from './record.ts';
 import { forceDelete } from './write.ts';
 
@@ -27,6 +30,8 @@ export interface GateOptions {
   readonly log: Logger;
   /** Asked at the last moment. */
   readonly mayAct?: () => boolean;
+  /** The data that a person agreed to destroy. Without it, a pod that takes a disk along stays. */
+  readonly consent?: Consent | undefined;
 }
 
 export interface GateTarget {
@@ -38,11 +43,13 @@ export interface GateTarget {
 export interface Refused {
   readonly refusal: Refusal;
   readonly facts?: RemovalInput;
+  readonly impact?: Impact;
 }
 
 export interface Cleared {
   readonly refusal?: undefined;
   readonly facts: RemovalInput;
+  readonly impact: Impact;
   /** On the monotonic clock. */
   readonly nodeReadAt: number;
 }
@@ -71,7 +78,7 @@ abstract class Gate {
 
   /** Reads everything afresh and decides. `nodeCount` is taken beforehand, since listing every node can be slow. */
   async inspect(target: GateTarget, nodeCount: NodeCountLookup): Promise<Refused | Cleared> {
-    const { api } = this.#options;
+    const { api, consent } = this.#options;
     const view = liveView(api);
     const lookup = await view.get('Pod', target.name, target.namespace);
     if (lookup.state === 'absent') return { refusal: refusal('gone', 'The pod is already gone.') };
@@ -81,9 +88,10 @@ abstract class Gate {
     if (pod.metadata.uid !== target.uid) return { refusal: refusal('changed', 'Another pod has taken its name.') };
 
     const current = this.#options.policy();
-    const [gathered, policy] = await Promise.all([
+    const [gathered, policy, impact] = await Promise.all([
       gather(pod, view, current.workloads),
       resolveFor(current, pod, view),
+      impactOfRemoving(pod, batched(view), consent),
     ]);
     const nodeReadAt = api.clock.monotonic();
     const node = gathered.node && (await lookUpNode(gathered.node.name, view));
@@ -91,8 +99,9 @@ abstract class Gate {
     const diagnosis = diagnose({ ...gathered, node, now }, policy.settings.watchdog);
     const facts = { pod, node, diagnosis, policy, now };
     const nodeGoneFor = this.#absences.note(node, now, nodeReadAt);
-    const refused = decide(facts, { actor: this.actor, nodeCount, nodeGoneFor });
-    return refused ? { refusal: refused, facts } : { facts, nodeReadAt };
+    const byData = refusalByImpact(pod, impact, consent);
+    const refused = decide(facts, { actor: this.actor, nodeCount, nodeGoneFor, byData });
+    return refused ? { refusal: refused, facts, impact } : { facts, impact, nodeReadAt };
   }
 
   /**

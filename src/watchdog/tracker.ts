@@ -7,6 +7,7 @@ import { stuckAfterOf } from '../diagnosis/situation.ts';
 import { gather } from '../evidence/gather.ts';
 import { lookUpNode, type NodeFacts } from '../evidence/node-facts.ts';
 import { refusalOf } from '../gate/decide.ts';
+import { impactOfRemoving, refusalByImpact } from '../gate/pod-impact.ts';
 import { fullName, isKind, isTerminating, type KubeObject, nameOf, type Pod } from '../kube/kinds.ts';
 import { ANNOTATIONS } from '../kube/names.ts';
 import { deletionOf } from '../kube/pod.ts';
@@ -249,7 +250,9 @@ export class Tracker {
       diagnosis: told,
       root: told,
       risks: risksIn(pod),
-      refusal: refusalOf({ pod, node, diagnosis, policy: resolution, now }, 'watchdog'),
+      refusal:
+        refusalOf({ pod, node, diagnosis, policy: resolution, now }, 'watchdog') ??
+        refusalByImpact(pod, await impactOfRemoving(pod, view)),
       rebooting: isRebooting(node, resolution),
     };
   }
