@@ -1,4 +1,6 @@
 import type { Controller } from '../evidence/controller.ts';
+import type { Data } from '../impact/consent.ts';
+import type { Action } from '../impact/types.ts';
 import type { WorkloadTable } from '../kube/workload-table.ts';
 import { mask } from '../util/mask/mask.ts';
 import { sanitize } from '../util/text.ts';
@@ -77,6 +79,8 @@ export interface Step {
   readonly command?: string | undefined;
   /** Our own command that does the same, and sees it through. */
   readonly operation?: string | undefined;
+  /** What the command deletes, for the impact model. `diagnosis/delete-steps.ts` sets it. */
+  readonly actions?: readonly Action[] | undefined;
   /** Lets the steps of alike objects become one. */
   readonly removal?: { readonly finalizer: string; readonly index: number };
 }
@@ -109,6 +113,8 @@ export interface Diagnosis {
   readonly nextSteps: readonly Step[];
   /** Of the finalizer that holds it. */
   readonly controller?: Controller | undefined;
+  /** The data that is destroyed when it goes, or by one of its steps. */
+  readonly dataLoss?: Data | undefined;
   /** The workloads that are short of ready pods because of it, each as a phrase. */
   readonly down?: readonly string[];
 }
