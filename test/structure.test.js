@@ -42,7 +42,13 @@ t.test('rules and causes see the cluster only through a view, and only the gate 
     importers('cluster/').filter((file) => /^(rules|diagnosis|policy|admission)\//.test(file)),
     [],
   );
-  t.same(importers('gate/write').sort(), ['gate/fence.ts', 'gate/finalizer.ts', 'gate/gate.ts', 'gate/teardown.ts']);
+  t.same(importers('gate/write').sort(), [
+    'gate/fence.ts',
+    'gate/finalizer.ts',
+    'gate/gate.ts',
+    'gate/restore.ts',
+    'gate/teardown.ts',
+  ]);
   t.same(matching(/Api\.delete\(|'DELETE', path/), ['cluster/client/api.ts', 'gate/own-pod.ts', 'gate/write.ts']);
 });
 

@@ -7,6 +7,7 @@ const COMMANDS: Readonly<Record<string, () => Promise<{ register(program: Comman
   resolve: () => import('./resolve.ts'),
   recover: () => import('./recover.ts'),
   teardown: () => import('./teardown.ts'),
+  restore: () => import('./restore.ts'),
   check: () => import('./check.ts'),
   audit: () => import('./audit.ts'),
   report: () => import('./report.ts'),
