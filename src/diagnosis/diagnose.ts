@@ -16,12 +16,13 @@ import {
   type Diagnosis,
   type DiagnosisSettings,
   type Evidence,
+  evidence,
   type ForceDelete,
   type PodCause,
   type Step,
   step,
 } from './types.ts';
-import type { Veto } from './vetoes.ts';
+import { isAboutNode, type Veto } from './vetoes.ts';
 
 export interface PodDiagnosis extends Diagnosis {
   readonly cause: PodCause;
@@ -78,7 +79,7 @@ function forceStep(situation: Situation, { forceDelete }: Verdict, leaves: strin
 /** A veto about the node shows the cause's own repair to rest on a mistake, so its way out replaces that. */
 function repairOf({ stuck }: Situation, explanation: Explanation, { veto }: Proof): readonly Step[] {
   const steps = explanation.steps.filter((each) => each !== undefined);
-  if (veto?.code === 'alive-after-fence' || veto?.code === 'lease-outlives-node') return veto.wayOut;
+  if (veto && isAboutNode(veto)) return veto.wayOut;
   return veto && stuck ? [...steps, ...veto.wayOut] : steps;
 }
 
@@ -91,12 +92,9 @@ function headline({ name, now, deletion, stuck, stuckAt }: Situation, cause: Pod
 }
 
 /** Strips anything that a terminal would act on: all of this text quotes the cluster. */
-export function cleaned(
-  evidence: readonly Evidence[],
-  steps: readonly Step[],
-): Pick<Diagnosis, 'evidence' | 'nextSteps'> {
+export function cleaned(found: readonly Evidence[], steps: readonly Step[]): Pick<Diagnosis, 'evidence' | 'nextSteps'> {
   return {
-    evidence: evidence.map(({ source, text }) => ({ source: sanitize(source), text: sanitize(text) })),
+    evidence: found.map(({ source, text }) => evidence(source, text)),
     nextSteps: steps.map((step) => ({ ...step, text: sanitize(step.text) })),
   };
 }

@@ -6,7 +6,7 @@ import { parseTime } from '../util/time.ts';
 import { neverScheduled, unaccountedContainers } from './containers.ts';
 import { doubtAboutReport, showsNothingRunning } from './report/proof.ts';
 import { podGcMayHaveWritten, type Situation } from './situation.ts';
-import { liveProcess, type Veto, vetoOf } from './vetoes.ts';
+import { isAboutNode, liveProcess, type Veto, vetoOf } from './vetoes.ts';
 
 export type ProofKind = 'never-scheduled' | 'node-deleted' | 'node-fenced' | 'reboot' | 'exits' | 'node-report';
 
@@ -134,8 +134,7 @@ export function proofOf(situation: Situation): Proof {
   };
   const [first, ...others] = candidates(situation);
   const strongest = weigh(first);
-  // These two also show that the machine is on, and their way out is the one to take.
-  if (strongest.veto?.code === 'alive-after-fence' || strongest.veto?.code === 'lease-outlives-node') return strongest;
+  if (strongest.veto && isAboutNode(strongest.veto)) return strongest;
   const alive = liveProcess(situation);
   if (alive) return { ...none(alive.text), veto: alive };
   const reported = byReport(situation);

@@ -1,6 +1,6 @@
 // Evidence that overrules a proof that a pod's containers have stopped. docs/safety.md gives the reasons.
 
-import { heartbeatAfterFence, isLeaseRenewed } from '../evidence/node-facts.ts';
+import { heartbeatAfterFence, isLeaseRenewed, mayBeOldFence } from '../evidence/node-facts.ts';
 import { kubectl } from '../kube/kubectl.ts';
 import { isAlive, liveProcesses } from '../kube/node-report.ts';
 import { statusesOf } from '../kube/pod.ts';
@@ -18,10 +18,16 @@ export interface Veto {
     | 'host-pid'
     | 'sandbox-not-gone'
     | 'alive-after-fence'
+    | 'undated-fence'
     | 'lease-outlives-node'
     | 'live-process';
   readonly text: string;
   readonly wayOut: readonly Step[];
+}
+
+/** The machine may be on although it is fenced or its Node is deleted. The veto's way out is then the only repair. */
+export function isAboutNode({ code }: Veto): boolean {
+  return code === 'alive-after-fence' || code === 'undated-fence' || code === 'lease-outlives-node';
 }
 
 function rebootOrFence({ nodeName }: Situation): Step[] {
@@ -53,16 +59,33 @@ function survivors(situation: Situation): Veto | undefined {
   return { code: 'sandbox-not-gone', text, wayOut };
 }
 
-function aliveAfterFence({ node, nodeName, fence }: Situation): Veto | undefined {
+function fenceAgain({ nodeName, fence }: Situation): Step[] {
+  return [
+    step('repair', 'Lift the old fence', kubectl(undefined, 'taint', 'node', nodeName, `${fence}-`)),
+    fenceStep(nodeName, `Power ${nodeName} off, make sure that it is off, and then fence it again`),
+  ];
+}
+
+function aliveAfterFence(situation: Situation): Veto | undefined {
+  const { node, nodeName, fence } = situation;
   const late = node && fence ? heartbeatAfterFence(node, fence) : undefined;
   if (late === undefined) return undefined;
   return {
     code: 'alive-after-fence',
     text: `node ${nodeName} sent a heartbeat ${formatDuration(late)} after it was fenced, so the fence does not show that it is off`,
-    wayOut: [
-      step('repair', 'Lift the old fence', kubectl(undefined, 'taint', 'node', nodeName, `${fence}-`)),
-      fenceStep(nodeName, `Power ${nodeName} off, make sure that it is off, and then fence it again`),
-    ],
+    wayOut: fenceAgain(situation),
+  };
+}
+
+function undatedFence(situation: Situation): Veto | undefined {
+  const { node, nodeName, fence, pod } = situation;
+  if (!node || !fence || !mayBeOldFence(node, fence, pod)) return undefined;
+  return {
+    code: 'undated-fence',
+    text:
+      `the out-of-service taint on node ${nodeName} has no date and does not evict this pod, ` +
+      'so it may be left from an earlier outage',
+    wayOut: fenceAgain(situation),
   };
 }
 
@@ -92,7 +115,7 @@ export function liveProcess({ sighting, nodeName }: Situation): Veto | undefined
 /** What overrules a proof of this kind, if anything does. */
 export function vetoOf(proof: ProofKind, situation: Situation): Veto | undefined {
   if (proof === 'node-deleted') return leaseOutlivesNode(situation);
-  if (proof === 'node-fenced') return aliveAfterFence(situation);
+  if (proof === 'node-fenced') return aliveAfterFence(situation) ?? undatedFence(situation);
   if (proof !== 'exits' || situation.exclusivity.answer === 'no') return undefined;
   return madeUpExit(situation) ?? survivors(situation);
 }

@@ -1,4 +1,4 @@
-import type { Lease, Node } from '../kube/kinds.ts';
+import type { Lease, Node, Pod, Taint } from '../kube/kinds.ts';
 import {
   CLOUD_SHUTDOWN,
   healthOf,
@@ -9,6 +9,7 @@ import {
   readyCondition,
   taintOf,
 } from '../kube/node.ts';
+import { secondsTolerated } from '../kube/pod.ts';
 import { type ClusterView, hasFailed, type Lookup, objectIn } from '../kube/view.ts';
 import { formatDuration, latest, MINUTE, parseTime } from '../util/time.ts';
 
@@ -75,13 +76,45 @@ export function describeTrouble(node: NodeFacts, now: number): string | undefine
 /** A kubelet may renew once more while its machine shuts down, and clocks differ a little. */
 const FENCE_TOLERANCE = MINUTE;
 
-/** How long after the fence the node was last heard from, where that shows that it was not off. `kubectl taint` sets no time. */
-export function heartbeatAfterFence({ object, health }: NodeFacts, fence: string): number | undefined {
+/** These write `spec.taints` by themselves whenever a node goes silent or comes back. */
+const CONTROL_PLANE_MANAGERS = /controller-manager|^(kubelet|kubelite|k3s)/;
+
+/**
+ * When the fence was added. `kubectl taint` sets no `timeAdded`, and `managedFields` dates only the last write to the
+ * whole list of taints. That date is the fence's only if no other taint can account for the write.
+ */
+export function fenceTime({ object }: NodeFacts, fence: string): number | undefined {
+  const taints = object?.spec?.taints ?? [];
+  const added = parseTime(taints.find(({ key }) => key === fence)?.timeAdded);
+  const [write, ...coOwners] = object?.taintWrites ?? [];
+  const writtenAt = parseTime(write?.time);
+  if (added !== undefined || writtenAt === undefined || coOwners.length > 0) return added;
+  // kubectl puts the taint that it adds first.
+  if (write?.manager === 'kubectl-taint') return taints[0]?.key === fence ? writtenAt : undefined;
+  const isOlder = ({ timeAdded }: Taint): boolean => (parseTime(timeAdded) ?? writtenAt) < writtenAt;
+  const isOnlyNewTaint = taints.every((taint) => taint.key === fence || isOlder(taint));
+  return isOnlyNewTaint && !CONTROL_PLANE_MANAGERS.test(write?.manager ?? '') ? writtenAt : undefined;
+}
+
+/** How long after the fence the node was last heard from, where that shows that it was not off. */
+export function heartbeatAfterFence(node: NodeFacts, fence: string): number | undefined {
+  const { object, health } = node;
   if (!object) return undefined;
-  const fencedAt = parseTime(taintOf(object, fence)?.timeAdded);
+  // Whoever wrote the taints last, the fence is no newer than that write.
+  const fencedBy = fenceTime(node, fence) ?? latest((object.taintWrites ?? []).map(({ time }) => parseTime(time)));
   const heardAt = latest([health?.renewedAt, parseTime(readyCondition(object)?.lastHeartbeatTime)]);
-  if (fencedAt === undefined || heardAt === undefined) return undefined;
-  return heardAt - fencedAt > FENCE_TOLERANCE ? heardAt - fencedAt : undefined;
+  if (fencedBy === undefined || heardAt === undefined) return undefined;
+  return heardAt - fencedBy > FENCE_TOLERANCE ? heardAt - fencedBy : undefined;
+}
+
+/**
+ * A fence with no date may be left from an earlier outage. It would have evicted any other pod then, but a pod that it
+ * does not evict may have kept running behind it ever since.
+ */
+export function mayBeOldFence(node: NodeFacts, fence: string, pod: Pod): boolean {
+  if (fence !== OUT_OF_SERVICE || fenceTime(node, fence) !== undefined) return false;
+  const evicting = node.object?.spec?.taints?.filter(({ key, effect }) => key === fence && effect === 'NoExecute');
+  return !evicting?.some((taint) => secondsTolerated(pod, taint) === 0);
 }
 
 /** Needs no Node: a kubelet goes on renewing its Lease after its Node has been deleted. */

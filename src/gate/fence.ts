@@ -3,6 +3,7 @@ import type { Api } from '../cluster/client/api.ts';
 import { liveView } from '../cluster/views/live.ts';
 import {
   fenceOf,
+  fenceTime,
   heartbeatAfterFence,
   isLeaseRenewed,
   isLegible,
@@ -12,7 +13,7 @@ import {
 import { whyIgnored } from '../evidence/node-report.ts';
 import type { Node, Pod, Taint } from '../kube/kinds.ts';
 import { ANNOTATIONS } from '../kube/names.ts';
-import { OUT_OF_SERVICE } from '../kube/node.ts';
+import { OUT_OF_SERVICE, taintOf } from '../kube/node.ts';
 import { type ClusterView, objectIn } from '../kube/view.ts';
 import { formatTime, parseTime, SECOND } from '../util/time.ts';
 import { patchVersion, plainDelete } from './write.ts';
@@ -32,12 +33,13 @@ export async function outlivesKubelet({ name, object, health }: NodeFacts, view:
   return (parseTime(report.status?.collectedAt) ?? 0) > (health?.renewedAt ?? health?.downSince ?? 0) + REPORTED_AFTER;
 }
 
-/** It has a fence that evicts, and has not been heard from since. */
+/** It has a dated fence that evicts, and has not been heard from since. */
 export function hasSoundFence(facts: NodeFacts): boolean {
   const evicts = facts.object?.spec?.taints?.some(
     ({ key, effect }) => key === OUT_OF_SERVICE && effect === 'NoExecute',
   );
-  return Boolean(evicts && fenceOf(facts, false)) && heartbeatAfterFence(facts, OUT_OF_SERVICE) === undefined;
+  const isDated = fenceTime(facts, OUT_OF_SERVICE) !== undefined;
+  return Boolean(evicts && isDated && fenceOf(facts, false)) && !heartbeatAfterFence(facts, OUT_OF_SERVICE);
 }
 
 function otherTaints({ spec }: Node): Taint[] {
@@ -53,9 +55,11 @@ export async function fence(api: Api, { metadata: { name = '', uid } }: Node, re
   if (!node || node.metadata.uid !== uid || !isLegible(facts) || isAlive(facts, now)) return false;
   // The time lets a later heartbeat veto the fence. `kubectl taint` sets none.
   const taint = { key: OUT_OF_SERVICE, value: 'nodeshutdown', effect: 'NoExecute', timeAdded: formatTime(now) };
+  // A date from managedFields is lost at the next write to the taints.
+  const isKept = hasSoundFence(facts) && taintOf(node, OUT_OF_SERVICE)?.timeAdded !== undefined;
   await patchVersion(api, 'Node', node, {
     metadata: { annotations: { [ANNOTATIONS.recovery]: record } },
-    ...(!hasSoundFence(facts) && { spec: { taints: [...otherTaints(node), taint] } }),
+    ...(!isKept && { spec: { taints: [...otherTaints(node), taint] } }),
   });
   return true;
 }

@@ -1,5 +1,12 @@
 import { type ExclusivePods, exclusiveAmong } from '../evidence/exclusivity.ts';
-import { describeSilence, fenceOf, heartbeatAfterFence, type NodeFacts, nodeFactsOf } from '../evidence/node-facts.ts';
+import {
+  describeSilence,
+  fenceOf,
+  heartbeatAfterFence,
+  mayBeOldFence,
+  type NodeFacts,
+  nodeFactsOf,
+} from '../evidence/node-facts.ts';
 import { podsOnNode } from '../evidence/pods-of.ts';
 import { fullName, isTerminating, type KubeObject, type Node, readObject } from '../kube/kinds.ts';
 import { drainCommand, NODE_LEASES, OUT_OF_SERVICE, taintOf } from '../kube/node.ts';
@@ -35,9 +42,10 @@ function describe({ pods }: ExclusivePods, aside: Aside): string {
     : 'any exclusive pod on it';
 }
 
-function isOff(node: NodeFacts, trustCloudShutdown: boolean): boolean {
+function isOff(node: NodeFacts, { pods }: ExclusivePods, trustCloudShutdown: boolean): boolean {
   const fence = fenceOf(node, trustCloudShutdown);
-  return fence !== undefined && heartbeatAfterFence(node, fence) === undefined;
+  if (fence === undefined || heartbeatAfterFence(node, fence) !== undefined) return false;
+  return !pods.some((pod) => mayBeOldFence(node, fence, pod));
 }
 
 export const liveNodeRemoval: Rule<{ drainingFinalizers: readonly string[] }> = {
@@ -76,7 +84,8 @@ export const liveNodeRemoval: Rule<{ drainingFinalizers: readonly string[] }> = 
       podsOnNode(name, view).then((pods) => exclusiveAmong(pods, view, workloads)),
     ]);
     const facts = nodeFactsOf(name, found(node), lease, view.now());
-    if ((exclusive.pods.length === 0 && !exclusive.incomplete) || isOff(facts, diagnosis.trustCloudShutdown)) return [];
+    if (exclusive.pods.length === 0 && !exclusive.incomplete) return [];
+    if (isOff(facts, exclusive, diagnosis.trustCloudShutdown)) return [];
 
     const { act, path } = removal;
     const isLive = facts.health?.heartbeating;

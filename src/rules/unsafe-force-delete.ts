@@ -26,7 +26,7 @@ function isProbe({ operation, dryRun, deleteOptions }: Request): boolean {
 }
 
 function fixFor({ namespace, name }: Request, { pod, node }: Facts, { veto }: Proof): string {
-  if (veto?.code === 'alive-after-fence')
+  if (veto?.code === 'alive-after-fence' || veto?.code === 'undated-fence')
     return `Lift the fence, power the node off, and fence it again: ${whyCommand(namespace, name)}`;
   if (veto?.code === 'lease-outlives-node') return 'Power off its machine first.';
   if (node && !node.health?.heartbeating) {

@@ -1,9 +1,16 @@
-import { describeSilence, heartbeatAfterFence } from '../../evidence/node-facts.ts';
+import { describeSilence, heartbeatAfterFence, mayBeOldFence, type NodeFacts } from '../../evidence/node-facts.ts';
+import type { Pod } from '../../kube/kinds.ts';
 import { kubectl } from '../../kube/kubectl.ts';
 import { OUT_OF_SERVICE } from '../../kube/node.ts';
 import type { CauseRule } from '../cause.ts';
 import { fromNode, liftStep } from '../phrases.ts';
 import { step } from '../types.ts';
+
+function stateOf(node: NodeFacts, fence: string, pod: Pod): string {
+  if (heartbeatAfterFence(node, fence)) return 'silent, and has a fence from before it was last alive';
+  if (mayBeOldFence(node, fence, pod)) return 'silent, and has a fence that may be left from an earlier outage';
+  return 'fenced: it is silent, and marked as powered off';
+}
 
 export const nodeFenced: CauseRule = {
   id: 'node-fenced',
@@ -19,7 +26,7 @@ export const nodeFenced: CauseRule = {
       liftStep(nodeName, `When ${nodeName} is repaired and its pods have moved, lift the fence`),
     ];
     return {
-      summary: `Node ${nodeName} is ${heartbeatAfterFence(node, fence) ? 'silent, and has a fence from before it was last alive' : 'fenced: it is silent, and marked as powered off'}.`,
+      summary: `Node ${nodeName} is ${stateOf(node, fence, situation.pod)}.`,
       evidence: [fromNode(situation, `Node ${nodeName} ${describeSilence(node, now)}, and has the taint ${fence}.`)],
       steps:
         fence === OUT_OF_SERVICE ? byPodGc : [step('repair', `Start ${nodeName} again, and the pod goes by itself.`)],
