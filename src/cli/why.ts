@@ -2,10 +2,12 @@ import { type Command, Option } from 'commander';
 import { readDump } from '../cluster/dump/read.ts';
 import { dumpProbe, dumpView } from '../cluster/dump/view.ts';
 import { memoized } from '../cluster/views/memo.ts';
+import { requireNamespace, requireNamespaceInFiles } from '../commands/why/bad-scope.ts';
 import { ignoredReports } from '../commands/why/node-reports.ts';
 import { parseTargets } from '../commands/why/targets.ts';
 import { waitOut } from '../commands/why/wait.ts';
-import { answerWhy, otherKindsNote, type WhyAnswer, type WhyQuestion, withoutClock } from '../commands/why/why.ts';
+import { answerWhy, hasFindings, type WhyAnswer, type WhyQuestion } from '../commands/why/why.ts';
+import { describeFailedReads } from '../explain/failed-reads.ts';
 import { parseSelector } from '../kube/selector.ts';
 import { styleFor } from '../output/style.ts';
 import { flatten, whyJson } from '../output/why-json.ts';
@@ -50,8 +52,13 @@ interface FileScope extends Scope {
   readonly undated?: boolean;
 }
 
-async function fileScope(files: readonly string[], flags: WhyFlags): Promise<FileScope> {
+const CANNOT_TELL = 'Cannot tell whether anything is stuck, because some reads failed.';
+
+/** `isSearch`: no object is named, so a mistyped namespace would not be noticed. */
+async function fileScope(files: readonly string[], flags: WhyFlags, isSearch: boolean): Promise<FileScope> {
   const contents = await readDump(files, warn);
+  const namespace = flags.allNamespaces ? undefined : flags.namespace;
+  if (namespace && isSearch) requireNamespaceInFiles(namespace, contents.all());
   const now = flags.now ?? contents.capturedAt ?? contents.latestTime() ?? systemClock.now();
   const guessed = flags.now === undefined && contents.capturedAt === undefined;
   const undated = guessed && contents.ownTime() === undefined;
@@ -60,7 +67,7 @@ async function fileScope(files: readonly string[], flags: WhyFlags): Promise<Fil
   return {
     freshView: () => memoized(dumpView(contents, now)),
     probe: dumpProbe(contents),
-    namespace: flags.allNamespaces ? undefined : flags.namespace,
+    namespace,
     undated,
     notes: [
       ...(guessed && !undated
@@ -107,7 +114,7 @@ async function answerIn(
   question: WhyQuestion,
   flags: WhyFlags,
   progress: Progress,
-): Promise<WhyAnswer & { now: number }> {
+): Promise<WhyAnswer> {
   const common = {
     probe: scope.probe,
     policy: await policyFrom(flags),
@@ -115,36 +122,47 @@ async function answerIn(
     onProgress: progress.update,
   };
   const investigation = { ...common, view: scope.freshView() };
+  const { targets, selector, allKinds, namespace } = question;
+  if (scope.api && namespace && (targets.length === 0 || selector))
+    await requireNamespace(namespace, investigation.view);
   if (flags.wait) {
-    const chains = await waitOut(question, {
+    return waitOut(question, {
       clock: systemClock,
       timeout: flags.timeout || undefined,
       ask: (asked) => answerWhy(asked, { ...common, view: scope.freshView() }),
       onWaiting: (summaries) => progress.update(truncate(`Waiting. ${summaries[0]}`, 100)),
     });
-    return { chains, notes: [], now: investigation.view.now() };
   }
   if (flags.inspectNode && scope.api) {
     const { chains } = await answerWhy(question, investigation);
     progress.clear();
     investigation.view = (await inspectNodesOf(flatten(chains), scope.api, flags))(scope.freshView());
   }
-  const { chains, notes } = await answerWhy(question, investigation);
-  const listsPods =
-    question.targets.length === 0 && !question.selector && !question.allKinds && flags.output === 'text';
-  return {
-    chains: scope.undated ? chains.map((chain) => withoutClock(chain, systemClock.now())) : chains,
-    notes: [...notes, ...(listsPods ? await otherKindsNote(question.namespace, investigation) : [])],
-    now: investigation.view.now(),
-  };
+  return answerWhy(question, investigation, {
+    undatedAt: scope.undated ? systemClock.now() : undefined,
+    nowIsGiven: flags.now !== undefined,
+    mentionOtherKinds: targets.length === 0 && !selector && !allKinds && flags.output === 'text',
+  });
 }
 
-function textOf({ chains, notes }: WhyAnswer, question: WhyQuestion, waited: boolean): string {
+function exitCodeOf({ chains, blindSpots }: WhyAnswer, waited: boolean): number {
+  if (waited ? chains.length > 0 : hasFindings(chains)) return EXIT.found;
+  return blindSpots.length > 0 ? EXIT.failed : EXIT.ok;
+}
+
+function textOf(answer: WhyAnswer, question: WhyQuestion, waited: boolean): string {
+  const { chains, notes, gaps } = answer;
   const qualify =
     (!question.namespace && question.targets.length === 0) ||
     chains.some(({ diagnosis }) => !diagnosis.namespace && diagnosis.kind !== 'Namespace');
-  const text = renderChains(chains, { style: styleFor(process.stdout), qualify }) || nothingText(question, waited);
-  return [text, ...(notes.length > 0 ? [`${notes.map(sanitize).join('\n')}\n`] : [])].join('\n');
+  const found = renderChains(chains, { style: styleFor(process.stdout), qualify });
+  const lines = (texts: readonly string[]): string => texts.map((text) => `${sanitize(text)}\n`).join('');
+  const unread = describeFailedReads(gaps);
+  const blocks =
+    exitCodeOf(answer, waited) === EXIT.failed
+      ? [lines([CANNOT_TELL, ...unread]), found && `From what could be read:\n${found}`, lines(notes)]
+      : [found || nothingText(question, waited), lines([...unread, ...notes])];
+  return blocks.filter(Boolean).join('\n');
 }
 
 async function why(args: readonly string[], flags: WhyFlags): Promise<void> {
@@ -153,18 +171,21 @@ async function why(args: readonly string[], flags: WhyFlags): Promise<void> {
   const selector = flags.selector === undefined ? undefined : parseSelector(flags.selector);
   const [targets, progress, { wait = false, allKinds = false }] = [parseTargets(names), new Progress(), flags];
   try {
-    const scope: FileScope = files.length > 0 ? await fileScope(files, flags) : await liveScope(flags, progress);
+    const isSearch = targets.length === 0 || selector !== undefined;
+    const scope: FileScope =
+      files.length > 0 ? await fileScope(files, flags, isSearch) : await liveScope(flags, progress);
     const question = { targets, selector, namespace: scope.namespace, allKinds };
-    const { chains, notes, now } = await answerIn(scope, question, flags, progress);
+    const answer = await answerIn(scope, question, flags, progress);
     progress.clear();
-    const found = wait
-      ? chains.length > 0
-      : flatten(chains).some(({ stuck, cause }) => stuck || cause === 'cannot-tell');
-    process.exitCode = found ? EXIT.found : EXIT.ok;
+    process.exitCode = exitCodeOf(answer, wait);
     if (flags.output === 'json') {
-      for (const note of notes) warn(note);
-      process.stdout.write(whyJson(chains, now));
-    } else process.stdout.write(textOf({ chains, notes: [...(scope.notes ?? []), ...notes] }, question, wait));
+      const verdict = process.exitCode === EXIT.failed ? [CANNOT_TELL] : [];
+      for (const note of [...verdict, ...describeFailedReads(answer.gaps), ...answer.notes]) warn(note);
+      process.stdout.write(whyJson(answer.chains, scope.freshView().now(), answer.gaps));
+    } else {
+      const notes = [...(scope.notes ?? []), ...answer.notes];
+      process.stdout.write(textOf({ ...answer, notes }, question, wait));
+    }
   } finally {
     progress.clear();
   }

@@ -17,12 +17,16 @@ export interface Sighting {
   readonly pod: ReportedPod | undefined;
 }
 
-/** Completes "The report ...", where it is to be ignored. */
-export function whyIgnored({ status = {} }: NodeReport, node: Node | undefined, now: number): string | undefined {
-  const collectedAt = parseTime(status.collectedAt);
+export function isFromAnotherBoot({ status }: NodeReport, node: Node | undefined): boolean {
   const bootId = node?.status?.nodeInfo?.bootID;
+  return Boolean(bootId && status?.bootID && bootId !== status.bootID);
+}
+
+/** Completes "The report ...", where it is to be ignored. */
+export function whyIgnored(report: NodeReport, node: Node | undefined, now: number): string | undefined {
+  const collectedAt = parseTime(report.status?.collectedAt);
   if (collectedAt === undefined) return 'has no time';
-  if (bootId && status.bootID && bootId !== status.bootID) return 'is from another boot, or another machine';
+  if (isFromAnotherBoot(report, node)) return 'is from another boot, or another machine';
   if (now - collectedAt <= REPORT_LIFETIME) return undefined;
   return `is ${formatDuration(now - collectedAt)} old, and counts for only ${formatDuration(REPORT_LIFETIME)}`;
 }

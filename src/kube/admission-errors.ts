@@ -11,3 +11,6 @@ export function conversionFailedIn(message: string): string | undefined {
   const [, group, kind] = /conversion webhook for ([\w.-]+)\/\w+, Kind=(\w+) failed/.exec(message) ?? [];
   return kind && `${kind}.${group}`;
 }
+
+/** Why a dry run shows nothing when our own webhook denies it. That is routine for a stateful pod, and no failure. */
+export const REFUSED_BY_GRACEGUARD = 'graceguard refused it first';

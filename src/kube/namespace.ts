@@ -1,3 +1,4 @@
+import { unique } from '../util/collections.ts';
 import type { Namespace } from './kinds.ts';
 
 /** The message of a condition that the namespace controller has set to True. */
@@ -6,10 +7,21 @@ export function namespaceComplaint({ status }: Namespace, type: string): string 
   return condition && (condition.message ?? type);
 }
 
+/** Whether the namespace controller reports that it cannot finish. Each of its conditions is bad when True. */
+export function reportsBlocker({ status }: Namespace): boolean {
+  return Boolean(status?.conditions?.some((each) => each.type?.startsWith('Namespace') && each.status === 'True'));
+}
+
 /** Such as `pods` and `widgets.example.com`. */
 export function remainingResources(namespace: Namespace): string[] {
-  const matches = namespaceComplaint(namespace, 'NamespaceContentRemaining')?.matchAll(
+  const counted = namespaceComplaint(namespace, 'NamespaceContentRemaining')?.matchAll(
     /([a-z0-9.-]+?)\.? has \d+ resource/g,
   );
-  return [...(matches ?? [])].map(([, resource = '']) => resource);
+  const failed = namespaceComplaint(namespace, 'NamespaceDeletionContentFailure')?.matchAll(
+    /for gvr: ([a-z0-9.-]*)\/\w+, Resource=([a-z0-9-]+)/g,
+  );
+  return unique([
+    ...[...(counted ?? [])].map(([, resource = '']) => resource),
+    ...[...(failed ?? [])].map(([, group, resource = '']) => (group ? `${resource}.${group}` : resource)),
+  ]);
 }

@@ -1,5 +1,6 @@
 import { everyChain } from '../diagnosis/graph/hold.ts';
 import type { Chain, Diagnosis } from '../diagnosis/types.ts';
+import type { FailedRead } from '../kube/failed-read.ts';
 import { formatTime } from '../util/time.ts';
 import { jsonText } from './json.ts';
 
@@ -27,6 +28,10 @@ export function diagnosisJson({ diagnosis, heldBy }: Chain): object {
   };
 }
 
-export function whyJson(chains: readonly Chain[], now: number): string {
-  return jsonText({ judgedAt: formatTime(now), diagnoses: everyChain(chains).map(diagnosisJson) });
+export function whyJson(chains: readonly Chain[], now: number, gaps: readonly FailedRead[] = []): string {
+  return jsonText({
+    judgedAt: formatTime(now),
+    diagnoses: everyChain(chains).map(diagnosisJson),
+    gaps: gaps.map(({ verb, resource, namespace, name, reason }) => ({ verb, resource, namespace, name, reason })),
+  });
 }

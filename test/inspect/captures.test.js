@@ -43,7 +43,8 @@ t.test('ghost', async (t) => {
   const stdout = /still runs on node1: ghost.*Process 9676 .sh. was sent SIGKILL.*rests on the files/s;
   t.match(await why('--all-kinds'), { code: 1, stdout });
   const late = await why('--all-kinds', '--now=2030-01-01T00:00:00Z');
-  t.match(late, { code: 0, stderr: /report of node1 is .* old.* ignored/ });
+  t.match(late, { code: 1, stdout: 'cannot-tell', stderr: /report of node1 is .* old.* ignored/ });
+  t.notMatch(late.stdout, 'kill -', 'the PIDs in an old report may have been reused');
 });
 
 t.test('--all-kinds names a stopped runtime before any pod is stuck', async (t) => {

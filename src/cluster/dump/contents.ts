@@ -94,15 +94,15 @@ export class DumpContents {
   /** When the objects were saved or, if no file says, the latest time in them, provided that one is a clock. */
   ownTime(): number | undefined {
     if (this.capturedAt !== undefined) return this.capturedAt;
-    return this.#all().some(isClock) ? this.latestTime() : undefined;
+    return this.all().some(isClock) ? this.latestTime() : undefined;
   }
 
   /** The files are no older than this. */
   latestTime(): number | undefined {
-    return latest(this.#all().map(lastTimeIn));
+    return latest(this.all().map(lastTimeIn));
   }
 
-  #all(): KubeObject[] {
+  all(): KubeObject[] {
     return [...this.objects.values()].flatMap((ofKind) => [...ofKind.values()]);
   }
 

@@ -6,7 +6,7 @@ import { pathOf } from '../../cluster/client/paths.ts';
 import { readConfigurations } from '../../cluster/client/webhook-configurations.ts';
 import { createOwnPod } from '../../gate/own-pod.ts';
 import { fullName, type NodeReport, nameOf, type Pod, readObject } from '../../kube/kinds.ts';
-import { kubectl } from '../../kube/kubectl.ts';
+import { kubectl, offlineCommand } from '../../kube/kubectl.ts';
 import { ANNOTATIONS } from '../../kube/names.ts';
 import { nodeReport, type ReportStatus } from '../../kube/node-report.ts';
 import { around, type ClusterView, found } from '../../kube/view.ts';
@@ -172,7 +172,8 @@ export async function inspectNodes(
       );
       say(`Inspected ${node} for ${plural(onIt.length, 'pod')}.`);
     } catch (error) {
-      const instead = `run this there, and pass its output to why -f beside a dump: graceguard inspect --node ${node} -o json`;
+      const inspect = offlineCommand('inspect', '--node', node, '-o', 'json');
+      const instead = `run this there, and pass its output to why -f beside a dump: ${inspect}`;
       say(`Could not inspect ${node}: ${messageOf(error)}. Instead, ${instead}`);
     }
   });

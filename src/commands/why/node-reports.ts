@@ -2,11 +2,12 @@
 import { bareScene } from '../../diagnosis/report/finding.ts';
 import { diagnoseGhost } from '../../diagnosis/report/ghost.ts';
 import { daemonFaults } from '../../diagnosis/report/processes.ts';
+import { diagnoseStaleGhost } from '../../diagnosis/stale-ghost.ts';
 import type { Chain } from '../../diagnosis/types.ts';
 import { findGhosts } from '../../evidence/ghosts.ts';
 import { whyIgnored } from '../../evidence/node-report.ts';
 import { nameOf } from '../../kube/kinds.ts';
-import { type ClusterView, hasFailed, itemsIn, objectIn } from '../../kube/view.ts';
+import { type ClusterView, itemsIn, objectIn } from '../../kube/view.ts';
 import { plural, sanitize, some } from '../../util/text.ts';
 
 /** A ghost whose namespace is not known is listed in every namespace. */
@@ -14,13 +15,8 @@ export async function ghostsIn(
   namespace: string | undefined,
   view: ClusterView,
 ): Promise<{ chains: Chain[]; notes: string[] }> {
-  const lookup = await findGhosts(view);
-  if (lookup.state === 'unknown')
-    return {
-      chains: [],
-      notes: hasFailed(lookup) ? [`Could not read NodeReports (${lookup.reason}), so ghosts are not listed.`] : [],
-    };
-  const ghosts = lookup.value.filter(({ pod }) => !namespace || (pod.namespace ?? namespace) === namespace);
+  const all = itemsIn(await findGhosts(view, {}, { withStale: true }));
+  const ghosts = all.filter(({ pod }) => !namespace || (pod.namespace ?? namespace) === namespace);
   const doubtful = ghosts
     .filter(({ confidence }) => confidence === 'doubtful')
     .map(({ pod, node }) => `${pod.name ?? pod.uid} on ${node}`);
@@ -28,7 +24,8 @@ export async function ghostsIn(
   return {
     chains: ghosts
       .filter(({ confidence }) => confidence !== 'doubtful')
-      .map((ghost) => ({ diagnosis: diagnoseGhost(ghost, view.now()), heldBy: [], ownSteps: true })),
+      .map((ghost) => (ghost.stale ? diagnoseStaleGhost : diagnoseGhost)(ghost, view.now()))
+      .map((diagnosis) => ({ diagnosis, heldBy: [], ownSteps: true })),
     notes: doubtful.length > 0 ? [note] : [],
   };
 }

@@ -2,7 +2,6 @@
 
 import pMap from 'p-map';
 import { knownTypes } from '../../evidence/references.ts';
-import { qualifiedResource } from '../../kube/discovery.ts';
 import { isBeingLeft } from '../../kube/eviction.ts';
 import {
   identityOf,
@@ -10,20 +9,19 @@ import {
   type KubeObject,
   kindKey,
   type LabelSelector,
+  nameOf,
   type Pod,
   type ResourceType,
 } from '../../kube/kinds.ts';
+import { leaseState, NODE_LEASES } from '../../kube/node.ts';
 import { selects } from '../../kube/selector.ts';
-import { type ClusterView, hasFailed, itemsIn, type ListLookup, objectsIn } from '../../kube/view.ts';
+import { type ClusterView, itemsIn, type ListLookup, objectsIn } from '../../kube/view.ts';
 import { claimNamesOf } from '../../kube/volumes.ts';
-import { groupBy, uniqueBy } from '../../util/collections.ts';
+import { uniqueBy } from '../../util/collections.ts';
 import { UserError } from '../../util/errors.ts';
-import { some, truncate } from '../../util/text.ts';
 
 export interface Survey {
   readonly objects: readonly KubeObject[];
-  /** One sentence for each thing that could not be read. */
-  readonly unread: readonly string[];
 }
 
 function listed<T>(list: ListLookup<T>, resource: string, namespace: string | undefined): readonly T[] {
@@ -58,19 +56,18 @@ export async function selected(
 export async function coreSuspects(namespace: string | undefined, view: ClusterView): Promise<KubeObject[]> {
   const claims = itemsIn(await view.list('PersistentVolumeClaim', { namespace, terminating: true }));
   if (namespace) return [...objectsIn(await view.get('Namespace', namespace)).filter(isTerminating), ...claims];
-  const [namespaces, volumes, nodes] = await Promise.all([
+  const [namespaces, volumes, nodes, leases] = await Promise.all([
     view.list('Namespace', { terminating: true }),
     view.list('PersistentVolume', { terminating: true }),
     view.list('Node'),
+    view.list('Lease', { namespace: NODE_LEASES }),
   ]);
-  const leaving = itemsIn(nodes).filter(isBeingLeft);
+  // A dead node shows Ready until the node controller notices. Its Lease lapses first.
+  const readAt = (leases.state === 'found' && leases.at) || view.now();
+  const lapsed = itemsIn(leases).filter((lease) => leaseState(lease, readAt) === 'lapsed');
+  const silent = new Set(lapsed.map(nameOf));
+  const leaving = itemsIn(nodes).filter((node) => isBeingLeft(node) || silent.has(nameOf(node)));
   return [...itemsIn(namespaces), ...claims, ...itemsIn(volumes), ...leaving];
-}
-
-/** Kinds of a group that is down are not searched, and one of them may be what holds an object. */
-export async function discoveryGaps(view: ClusterView): Promise<string[]> {
-  const discovery = await view.list('APIResource');
-  return discovery.state === 'unknown' ? [`Discovery is incomplete: ${discovery.reason}.`] : [];
 }
 
 /** Everything that is being deleted, nodes that are being left, and pods that wait for a volume. */
@@ -80,36 +77,11 @@ export async function allSuspects(namespace: string | undefined, view: ClusterVi
       (type.namespaced || !namespace) &&
       !/^(Event|EndpointSlice|APIResource|\w+\.metrics\.k8s\.io)$/.test(kindKey(type)),
   );
-  const [undiscovered, core, pending, lists] = await Promise.all([
-    discoveryGaps(view),
+  const [core, pending, lists] = await Promise.all([
     coreSuspects(namespace, view),
     view.list('Pod', { namespace, fields: { 'status.phase': 'Pending' } }),
-    pMap(types, async (type) => ({ type, list: await view.list(type, { namespace, terminating: true }) }), {
-      concurrency: 8,
-    }),
+    pMap(types, (type) => view.list(type, { namespace, terminating: true }), { concurrency: 8 }),
   ]);
-  const failures = groupBy(
-    lists.filter(({ list }) => hasFailed(list)),
-    ({ list }) => (list.state === 'unknown' ? list.reason : ''),
-  );
-  return {
-    objects: uniqueBy(
-      [
-        ...core,
-        ...lists.flatMap(({ list }) => itemsIn(list)),
-        ...itemsIn(pending).filter((pod) => claimNamesOf(pod).length > 0),
-      ],
-      identityOf,
-    ),
-    unread: [
-      ...undiscovered,
-      ...[...failures].map(
-        ([reason, alike]) =>
-          `Could not list ${some(
-            alike.map(({ type }) => qualifiedResource(type)),
-            5,
-          )}: ${truncate(reason, 200)}.`,
-      ),
-    ],
-  };
+  const waiting = itemsIn(pending).filter((pod) => claimNamesOf(pod).length > 0);
+  return { objects: uniqueBy([...core, ...lists.flatMap(itemsIn), ...waiting], identityOf) };
 }

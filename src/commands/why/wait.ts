@@ -16,28 +16,47 @@ export interface WaitOptions {
   readonly onWaiting: (summaries: readonly string[]) => void;
 }
 
-/** Asks until nothing is left to wait for, or time is up. It gives what is still pending. */
+const GONE: WhyAnswer = { chains: [], notes: [], gaps: [], blindSpots: [] };
+
+/** A read that failed may hide something to wait for, and may succeed next time. */
+function isWorthRetrying({ blindSpots }: WhyAnswer): boolean {
+  return blindSpots.some(({ forbidden }) => !forbidden);
+}
+
+/** Asks for each object alone, since one that has gone is done. */
+async function askForEach(last: WhyAnswer, ask: WaitOptions['ask']): Promise<WhyAnswer> {
+  const again = (chain: Chain): Promise<WhyAnswer> => {
+    const { diagnosis } = chain;
+    const targets = [{ type: typeNameOf(diagnosis), name: diagnosis.name }];
+    return ask({ targets, namespace: diagnosis.namespace, selector: undefined, allKinds: false }).catch(
+      (error: unknown) => (error instanceof NotFound ? GONE : { ...last, chains: [chain] }),
+    );
+  };
+  const open = last.blindSpots.length > 0 ? last.chains : last.chains.filter(({ pending }) => pending);
+  const answers = await Promise.all(open.map(again));
+  return {
+    chains: answers.flatMap(({ chains }) => chains),
+    notes: [],
+    gaps: [...new Set(answers.flatMap(({ gaps }) => gaps))],
+    blindSpots: [...new Set(answers.flatMap(({ blindSpots }) => blindSpots))],
+  };
+}
+
+/** Asks until nothing is left to wait for, or time is up. The answer has only what is still pending. */
 export async function waitOut(
   question: WhyQuestion,
   { clock, timeout, ask, onWaiting }: WaitOptions,
-): Promise<Chain[]> {
+): Promise<WhyAnswer> {
   const deadline = clock.monotonic() + (timeout ?? Number.POSITIVE_INFINITY);
-  let { chains } = await ask(question);
-  // From here on each is asked for alone, since one that has gone is done.
-  const again = async ({ diagnosis }: Chain): Promise<readonly Chain[]> => {
-    const targets = [{ type: typeNameOf(diagnosis), name: diagnosis.name }];
-    return (await ask({ targets, namespace: diagnosis.namespace, selector: undefined, allKinds: false })).chains;
-  };
+  const isByName = question.targets.length > 0 && !question.selector;
+  let answer = await ask(question);
   for (;;) {
-    const pending = chains.filter((chain) => chain.pending);
-    if (pending.length === 0 || clock.monotonic() >= deadline) return pending;
-    onWaiting(pending.map(({ diagnosis }) => diagnosis.summary));
+    const pending = answer.chains.filter((chain) => chain.pending);
+    const isDone = pending.length === 0 && !isWorthRetrying(answer);
+    if (isDone || clock.monotonic() >= deadline) return { ...answer, chains: pending };
+    onWaiting(pending.length > 0 ? pending.map(({ diagnosis }) => diagnosis.summary) : ['A read failed.']);
     await clock.sleep(Math.min(INTERVAL, deadline - clock.monotonic()));
-    const next = (chain: Chain): Promise<readonly Chain[]> =>
-      again(chain).catch((error: unknown) => (error instanceof NotFound ? [] : [chain]));
-    chains =
-      question.targets.length > 0 && !question.selector
-        ? (await Promise.all(pending.map(next))).flat()
-        : (await ask(question).catch(() => ({ chains }))).chains;
+    const last = answer;
+    answer = isByName ? await askForEach(last, ask) : await ask(question).catch(() => last);
   }
 }

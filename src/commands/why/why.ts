@@ -1,16 +1,23 @@
-import { isPending, withoutNested } from '../../diagnosis/graph/hold.ts';
-import { type Chain, step } from '../../diagnosis/types.ts';
-import { isKind, type LabelSelector, labelOfObject, type ResourceType, typeNameOf } from '../../kube/kinds.ts';
-import { kubectl } from '../../kube/kubectl.ts';
+import { failuresThatMatter } from '../../diagnosis/completeness.ts';
+import { everyChain, isPending, withoutNested } from '../../diagnosis/graph/hold.ts';
+import { stuckAfterOf } from '../../diagnosis/situation.ts';
+import type { Chain } from '../../diagnosis/types.ts';
+import { ReadRecorder } from '../../evidence/read-recorder.ts';
+import { describeFailedReads } from '../../explain/failed-reads.ts';
+import type { FailedRead } from '../../kube/failed-read.ts';
+import { isKind, type KubeObject, type LabelSelector, labelOfObject, type ResourceType } from '../../kube/kinds.ts';
 import { selects } from '../../kube/selector.ts';
+import type { ClusterView } from '../../kube/view.ts';
+import { settingsIn } from '../../policy/resolve.ts';
 import { groupBy } from '../../util/collections.ts';
 import { UserError } from '../../util/errors.ts';
-import { plural, sanitize } from '../../util/text.ts';
-import { formatDuration, formatTime } from '../../util/time.ts';
+import { plural } from '../../util/text.ts';
+import { requireNowAfter } from './bad-scope.ts';
 import { explainAll, type Investigation } from './explain-all.ts';
 import { ghostsIn, stoppedDaemons } from './node-reports.ts';
-import { allSuspects, coreSuspects, discoveryGaps, selected, terminatingPods } from './survey.ts';
-import { findTargets, type Target, typesFor } from './targets.ts';
+import { allSuspects, coreSuspects, selected, terminatingPods } from './survey.ts';
+import { findTargets, NotFound, type Target, typesFor } from './targets.ts';
+import { withoutClock } from './undated.ts';
 
 export interface WhyQuestion {
   readonly targets: readonly Target[];
@@ -20,28 +27,35 @@ export interface WhyQuestion {
   readonly namespace: string | undefined;
 }
 
-export interface WhyAnswer {
-  readonly chains: readonly Chain[];
-  /** Sentences for the end: what could not be read, and what else is stuck. */
-  readonly notes: readonly string[];
+export interface WhyOptions {
+  /** Set for files that have no clock: the real time. */
+  readonly undatedAt?: number | undefined;
+  /** The view's time came from `--now`. */
+  readonly nowIsGiven?: boolean;
+  /** After a list of pods, adds a note if other kinds are stuck too. */
+  readonly mentionOtherKinds?: boolean;
 }
 
-async function everythingStuck({ namespace, selector }: WhyQuestion, investigation: Investigation): Promise<WhyAnswer> {
-  const { objects, unread } = await allSuspects(namespace, investigation.view);
-  const chains = await explainAll(
-    objects.filter(({ metadata }) => selects(selector ?? {}, metadata.labels)),
-    investigation,
-  );
-  // A ghost has no labels left to select.
-  const ghosts = selector ? { chains: [], notes: [] } : await ghostsIn(namespace, investigation.view);
-  return {
-    chains: [...ghosts.chains, ...withoutNested(chains.filter(({ diagnosis }) => diagnosis.stuck))],
-    notes: [...unread, ...ghosts.notes, ...(await stoppedDaemons(investigation.view))],
-  };
+export interface WhyAnswer {
+  readonly chains: readonly Chain[];
+  /** Sentences for the end, such as what else is stuck. */
+  readonly notes: readonly string[];
+  /** Every read that failed. */
+  readonly gaps: readonly FailedRead[];
+  /** The gaps that could hide a stuck object. With any of these, the answer is never "nothing is stuck". */
+  readonly blindSpots: readonly FailedRead[];
+}
+
+function needsAttention({ diagnosis }: Chain): boolean {
+  return diagnosis.stuck || diagnosis.cause === 'cannot-tell';
+}
+
+export function hasFindings(chains: readonly Chain[]): boolean {
+  return everyChain(chains).some(needsAttention);
 }
 
 /** Without `--all-kinds` only pods are listed, but a person should learn that there is more. */
-export async function otherKindsNote(namespace: string | undefined, investigation: Investigation): Promise<string[]> {
+async function otherKindsNote(namespace: string | undefined, investigation: Investigation): Promise<string[]> {
   const chains = await explainAll(await coreSuspects(namespace, investigation.view), {
     ...investigation,
     probe: undefined,
@@ -50,69 +64,71 @@ export async function otherKindsNote(namespace: string | undefined, investigatio
     chains.filter(({ diagnosis }) => diagnosis.stuck),
     ({ diagnosis }) => diagnosis.kind.replace('PersistentVolume', '').toLowerCase() || 'volume',
   );
-  return stuck.size > 0
-    ? [
-        `Also stuck: ${[...stuck].map(([noun, all]) => plural(all.length, noun)).join(', ')}. Add --all-kinds to see why.`,
-      ]
-    : [];
+  const amounts = [...stuck].map(([noun, all]) => plural(all.length, noun));
+  return amounts.length > 0 ? [`Also stuck: ${amounts.join(', ')}. Add --all-kinds to see why.`] : [];
 }
 
-/** What a finalizer waits for is sought among all kinds. A pod's diagnosis needs no discovery. */
-function restsOnDiscovery({ diagnosis, heldBy }: Chain): boolean {
-  return (diagnosis.kind !== 'Pod' && diagnosis.controller !== undefined) || heldBy.some(restsOnDiscovery);
-}
-
-export async function answerWhy(question: WhyQuestion, investigation: Investigation): Promise<WhyAnswer> {
+async function objectsAskedAbout(question: WhyQuestion, view: ClusterView): Promise<readonly KubeObject[]> {
   const { targets, selector, allKinds, namespace } = question;
-  const { view } = investigation;
-  if (allKinds) return everythingStuck(question, investigation);
+  if (allKinds) {
+    const { objects } = await allSuspects(namespace, view);
+    return objects.filter(({ metadata }) => selects(selector ?? {}, metadata.labels));
+  }
   if (selector) {
     const [type] = await typesFor(targets[0]?.name ?? 'pod', view);
-    const chains = await explainAll(await selected(type as ResourceType, selector, namespace, view), investigation);
-    return { chains: investigation.drain ? chains : chains.filter(isPending), notes: [] };
+    return selected(type as ResourceType, selector, namespace, view);
   }
-  const objects =
-    targets.length > 0 ? await findTargets(targets, namespace, view) : await terminatingPods(namespace, view);
-  const notNode = investigation.drain && objects.find((object) => !isKind(object, 'Node'));
-  if (notNode) throw new UserError(`--drain is for nodes, and ${labelOfObject(notNode)} is none.`);
-  const chains = await explainAll(objects, investigation);
-  return { chains, notes: chains.some(restsOnDiscovery) ? await discoveryGaps(view) : [] };
+  return targets.length > 0 ? findTargets(targets, namespace, view) : terminatingPods(namespace, view);
 }
 
-/** A file with no clock shows that a deletion began, but not how long ago. */
-export function withoutClock(chain: Chain, now: number): Chain {
-  const { diagnosis } = chain;
-  if (diagnosis.stuck || diagnosis.stuckAt === undefined) return chain;
-  const ago = diagnosis.stuckAt < now ? `, which is ${formatDuration(now - diagnosis.stuckAt)} ago` : '';
-  const since = `It was if the file was saved after ${formatTime(diagnosis.stuckAt)}${ago}.`;
-  const steps = [
-    step(
-      'inspect',
-      'Pass --now with the time at which it was saved, or save it again with its Node, Lease and Events',
-      kubectl(
-        undefined,
-        'graceguard',
-        'dump',
-        `${typeNameOf(diagnosis)}/${diagnosis.name}`,
-        ...(diagnosis.namespace ? ['-n', diagnosis.namespace] : []),
-      ),
-    ),
-  ];
+/** A name is only "not found" if every read on the way succeeded. `--wait` takes that error to mean "gone". */
+function unlessUnread(error: unknown, failures: readonly FailedRead[]): unknown {
+  const unread = failures.filter(({ verb }) => verb !== 'discover');
+  if (!(error instanceof NotFound) || unread.length === 0) return error;
+  return new UserError(`cannot find ${error.label}. ${describeFailedReads(unread).join(' ')}`);
+}
+
+async function findingsAmong(
+  chains: readonly Chain[],
+  { allKinds, selector, namespace }: WhyQuestion,
+  { view, drain }: Investigation,
+): Promise<Pick<WhyAnswer, 'chains' | 'notes'>> {
+  if (!allKinds) return { chains: selector && !drain ? chains.filter(isPending) : chains, notes: [] };
+  // A ghost has no labels left to select.
+  const ghosts = selector ? { chains: [], notes: [] } : await ghostsIn(namespace, view);
   return {
-    heldBy: [],
-    pending: true,
-    diagnosis: {
-      ...diagnosis,
-      cause: 'cannot-tell',
-      headline: sanitize(
-        `${typeNameOf(diagnosis)}/${diagnosis.name} is terminating, and the file does not say for how long`,
-      ),
-      summary: `With no clock in the file, graceguard cannot tell whether it was stuck. ${since}`,
-      evidence:
-        diagnosis.cause === 'within-grace'
-          ? []
-          : [{ source: diagnosis.kind, text: diagnosis.summary }, ...diagnosis.evidence],
-      nextSteps: steps,
-    },
+    chains: [...ghosts.chains, ...withoutNested(chains.filter(needsAttention))],
+    notes: [...ghosts.notes, ...(await stoppedDaemons(view))],
   };
+}
+
+/** Every read goes through one recorder, so a read that fails anywhere below is in the answer's gaps. */
+export async function answerWhy(
+  question: WhyQuestion,
+  given: Investigation,
+  { undatedAt, nowIsGiven, mentionOtherKinds }: WhyOptions = {},
+): Promise<WhyAnswer> {
+  const recorder = new ReadRecorder(given.view, given.probe);
+  const { view, probe } = recorder;
+  const investigation = { ...given, view, probe };
+  const objects = await objectsAskedAbout(question, view).catch((error: unknown) => {
+    throw unlessUnread(error, recorder.failures);
+  });
+  const notNode = given.drain && !question.selector && objects.find((object) => !isKind(object, 'Node'));
+  if (notNode) throw new UserError(`--drain is for nodes, and ${labelOfObject(notNode)} is none.`);
+  if (nowIsGiven) requireNowAfter(objects, view.now());
+
+  const explained = (await explainAll(objects, investigation)).map((chain, index) =>
+    undatedAt === undefined ? chain : withoutClock(objects[index] as KubeObject, chain, undatedAt),
+  );
+  const { chains, notes } = await findingsAmong(explained, question, investigation);
+  const settingsFor = settingsIn(given.policy, view);
+  const pods = await Promise.all(
+    recorder.pods.map(async (pod) => ({ pod, stuckAfter: stuckAfterOf(pod, await settingsFor(pod)) })),
+  );
+  const inquiry = { objects: question.allKinds ? undefined : objects, pods, now: view.now() };
+  const blindSpots = failuresThatMatter(recorder.failures, inquiry);
+  // The exit code ignores this note, and so it ignores the note's gaps.
+  const others = mentionOtherKinds ? await otherKindsNote(question.namespace, investigation) : [];
+  return { chains, notes: [...notes, ...others], gaps: recorder.failures, blindSpots };
 }

@@ -1,19 +1,21 @@
 import { kubectl } from '../../kube/kubectl.ts';
 import { objectIn } from '../../kube/view.ts';
 import type { CauseRule } from '../cause.ts';
-import { LIST_WEBHOOKS, readKubeletLog } from '../phrases.ts';
+import { listWebhooksCommand, readKubeletLog } from '../phrases.ts';
 import { step } from '../types.ts';
+
+export const ADMISSION_REFUSES_FORCE = 'Admission would refuse it too.';
 
 export const admissionBlocked: CauseRule = {
   id: 'admission-blocked',
-  useless: 'Admission would refuse it too.',
+  useless: ADMISSION_REFUSES_FORCE,
   explain(situation) {
     const refusal = objectIn(situation.refusal);
     if (!refusal) return undefined;
     const write = refusal.step === 'delete' ? 'its final delete' : 'the removal of its finalizers';
     const find =
       refusal.by !== 'policy'
-        ? LIST_WEBHOOKS
+        ? listWebhooksCommand()
         : kubectl(undefined, 'get', 'validatingadmissionpolicy', refusal.name, '-o', 'yaml');
     return {
       summary:

@@ -14,8 +14,8 @@ import { qualifiedResource } from '../../kube/discovery.ts';
 import { isKind, type KubeObject, kindKey, labelOfObject, nameOf, typeNameOf } from '../../kube/kinds.ts';
 import { kubectl } from '../../kube/kubectl.ts';
 import { type AdmissionRefusal, type ClusterView, type Lookup, objectIn } from '../../kube/view.ts';
-import { some, truncate, withoutCredentials } from '../../util/text.ts';
-import { about, LIST_WEBHOOKS } from '../phrases.ts';
+import { some, truncate } from '../../util/text.ts';
+import { about, listWebhooksCommand } from '../phrases.ts';
 import { type Evidence, type Step, step } from '../types.ts';
 import { type Hold, withEvidence } from './hold.ts';
 
@@ -73,7 +73,11 @@ export async function holdByAdmission(
     return {
       ...hold,
       steps: [
-        step('repair', `Repair ${name}, or make it skip objects that are being deleted. Find it with`, LIST_WEBHOOKS),
+        step(
+          'repair',
+          `Repair ${name}, or make it skip objects that are being deleted. Find it with`,
+          listWebhooksCommand(),
+        ),
       ],
     };
   const backend = await backendOf(webhook.clientConfig?.service, view);
@@ -96,7 +100,7 @@ export async function holdByDeadWebhook(
 export function aboutDryRun(write: string, { name, message }: AdmissionRefusal): Evidence {
   return {
     source: `Admission/${name}`,
-    text: `A dry run of ${write} got: ${truncate(withoutCredentials(message), 500)}`,
+    text: `A dry run of ${write} got: ${truncate(message, 500)}`,
   };
 }
 

@@ -8,7 +8,7 @@ import { namespaceComplaint, remainingResources } from '../../kube/namespace.ts'
 import { type ClusterView, itemsIn, objectIn, type Unknown } from '../../kube/view.ts';
 import { claimNamesOf } from '../../kube/volumes.ts';
 import { groupBy, unique } from '../../util/collections.ts';
-import { plural, some, truncate, withoutCredentials } from '../../util/text.ts';
+import { plural, some, truncate } from '../../util/text.ts';
 import { about, gap } from '../phrases.ts';
 import { type Chain, type Evidence, type Step, step } from '../types.ts';
 import { holdNamedIn } from './admission.ts';
@@ -129,7 +129,7 @@ async function byFailedDeletes(namespace: Namespace, { view }: Tracer): Promise<
   };
   // While pods remain, the controller reports just that as a failure.
   if (hold.cause === 'content-finalizer' && /unexpected items still remain/.test(said)) return undefined;
-  return withEvidence(hold, [], { evidence: [about(namespace, truncate(withoutCredentials(said), 500))] });
+  return withEvidence(hold, [], { evidence: [about(namespace, truncate(said, 500))] });
 }
 
 function byOwnFinalizer(namespace: Namespace): Hold {

@@ -13,9 +13,11 @@ import { kubectl } from '../../kube/kubectl.ts';
 import { needsKubelet, runningContainers } from '../../kube/pod.ts';
 import { type ClusterView, itemsIn, objectIn } from '../../kube/view.ts';
 import { sanitize, some } from '../../util/text.ts';
+import { ADMISSION_REFUSES_FORCE } from '../causes/admission-blocked.ts';
 import { cleaned, diagnose, type PodDiagnosis } from '../diagnose.ts';
 import { about, fenceStep, quoted } from '../phrases.ts';
 import { type Cause, type Chain, type Diagnosis, type Evidence, type Step, step } from '../types.ts';
+import { withWatchdogCause } from '../watchdog-cause.ts';
 import { holdByAdmission, holdByDeadWebhook, holdOnFinalizerRemoval, suspectMutations } from './admission.ts';
 import { controllerEvidence, controllerSteps } from './controller.ts';
 import { removalSteps } from './finalizer-removal.ts';
@@ -108,7 +110,7 @@ async function asFinalizerRoot(
       summary: sanitize(refused.summary),
       controller,
       ...cleaned(
-        [...(refused.evidence ?? []), ...(own.cause === 'finalizer' ? own.evidence : [])],
+        [...(refused.evidence ?? []), ...own.evidence],
         [...own.nextSteps.filter(ours), ...(refused.steps ?? [])],
       ),
     };
@@ -146,7 +148,14 @@ async function enriched(facts: Facts, own: PodDiagnosis, view: ClusterView): Pro
     (await holdByDeadWebhook(facts.pod, { operation: 'DELETE', write: "the kubelet's final delete" }, view));
   if (dead) {
     const { summary, evidence = [], steps = [] } = dead;
-    return { ...own, cause: 'admission-blocked', summary: sanitize(summary), ...cleaned(evidence, steps) };
+    return {
+      ...own,
+      cause: 'admission-blocked',
+      summary: sanitize(summary),
+      forceDelete: 'useless',
+      verdict: ADMISSION_REFUSES_FORCE,
+      ...cleaned([...evidence, ...own.evidence], steps),
+    };
   }
   const refused = objectIn(refusal);
   const more: Pick<Hold, 'evidence' | 'steps'> = {
@@ -164,7 +173,7 @@ export async function explainPod(pod: Pod, tracer: Tracer): Promise<Chain> {
   const { view, probe, settingsFor } = tracer;
   const settings = await settingsFor(pod);
   const facts = await gather(pod, view, settings.workloads, probe);
-  const own = diagnose(facts, settings);
+  const own = withWatchdogCause(diagnose(facts, settings), facts);
   const hold = isTerminating(pod) ? undefined : (holdByToleration(facts, own) ?? (await holdOnStart(pod, tracer)));
   const down = hold || own.stuck ? shortfallOf(await workloadOf(pod, view)) : [];
   if (hold) return podUnder(pod, own, { ...hold, down }, tracer);

@@ -1,0 +1,45 @@
+// Mistakes in a question that would otherwise get the answer "nothing is stuck".
+import { isKind, type KubeObject, labelOfObject, nameOf } from '../../kube/kinds.ts';
+import { deletionOf } from '../../kube/pod.ts';
+import { type ClusterView, itemsIn } from '../../kube/view.ts';
+import { UserError } from '../../util/errors.ts';
+import { didYouMean } from '../../util/nearest.ts';
+import { formatTime, parseTime } from '../../util/time.ts';
+
+/** The API server lists no objects in a namespace that does not exist, and reports no error. */
+export async function requireNamespace(name: string, view: ClusterView): Promise<void> {
+  const lookup = await view.get('Namespace', name);
+  if (lookup.state === 'found') return;
+  if (lookup.state === 'absent') {
+    const names = itemsIn(await view.list('Namespace')).map(nameOf);
+    throw new UserError(`namespace ${name} was not found${didYouMean(name, names) || '.'}`);
+  }
+  // A Role often leaves out the namespace itself. Any pod in it also shows that it exists.
+  const pods = await view.list('Pod', { namespace: name });
+  // If this list fails too, the answer itself reports that.
+  if (pods.state === 'found' && pods.value.length === 0)
+    throw new UserError(`cannot check that namespace ${name} exists (${lookup.reason}), and it has no pods.`);
+}
+
+/** `saved` is every object in the files. */
+export function requireNamespaceInFiles(name: string, saved: readonly KubeObject[]): void {
+  const names = new Set(
+    saved.flatMap((object) => (isKind(object, 'Namespace') ? nameOf(object) : (object.metadata.namespace ?? []))),
+  );
+  if (!names.has(name))
+    throw new UserError(`the files hold nothing in namespace ${name}${didYouMean(name, names) || '.'}`);
+}
+
+/** A saved object cannot show its state at a time before it was created or deleted. */
+export function requireNowAfter(objects: readonly KubeObject[], now: number): void {
+  for (const object of objects) {
+    const created = parseTime(object.metadata.creationTimestamp);
+    const deleted = deletionOf(object, now)?.began;
+    const [event, time] = created !== undefined && now < created ? ['created', created] : ['deleted', deleted];
+    if (time === undefined || now >= time) continue;
+    throw new UserError(
+      `--now ${formatTime(now)} is before ${labelOfObject(object)} was ${event} (${formatTime(time)}). ` +
+        'Give the time at which the file was saved.',
+    );
+  }
+}
