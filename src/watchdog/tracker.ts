@@ -40,6 +40,8 @@ interface Notes {
   dueAt: number;
   /** When it was first looked at. A cordon has no time of its own. */
   seenAt?: number;
+  /** It has no deletion time, and is not examined yet. The last leader may have seen it stuck for hours. */
+  tooEarly?: boolean;
   /** The abridged pod, until `object` changes. One that is still large is read for each look instead. */
   pod?: Pod | undefined;
   /** Where the watch left them out: those that `policy` selects on. */
@@ -177,7 +179,7 @@ export class Tracker {
     let next: number | undefined;
     try {
       next = await this.#examine(pass);
-      this.#backlog?.delete(tracked);
+      if (!notes.tooEarly) this.#backlog?.delete(tracked);
       this.#repeats.clear();
     } catch (error) {
       const complaint = messageOf(error);
@@ -198,6 +200,7 @@ export class Tracker {
     const deletion = deletionOf(object, view.now());
     notes.seenAt ??= view.now();
     const soonest = (deletion?.began ?? notes.seenAt) + stuckAfterOf(object, resolution.settings.watchdog);
+    notes.tooEarly = !deletion && view.now() < soonest;
     if (view.now() < soonest && !deletion?.overflowed) {
       // A second delete moves the deadline, so an earlier verdict no longer holds.
       notes.stuck = notes.notStuckUntil = undefined;
