@@ -1,20 +1,44 @@
 import { podsOfWorkload } from '../evidence/pods-of.ts';
-import { controllerOf, isTerminating, type Workload } from '../kube/kinds.ts';
+import { controllerOf, isTerminating, nameOf, type Pod, type Workload } from '../kube/kinds.ts';
 import { kubectl, whyCommand } from '../kube/kubectl.ts';
+import { isOrdered, stalledScaleDownOf } from '../kube/ordered-scale-down.ts';
+import { isPodReady } from '../kube/pod.ts';
 import { orphansDependents, type Request, targetOf } from '../kube/request.ts';
 import { itemsIn } from '../kube/view.ts';
 import { plural } from '../util/text.ts';
 import type { Aside, Problem, Rule } from './rule.ts';
 import { orTeardown, podsAndClaims, retainClaimsCommand } from './shared/wording.ts';
 
-function isHelms({ metadata }: Workload): boolean {
-  return (
-    metadata.labels?.['app.kubernetes.io/managed-by'] === 'Helm' ||
-    metadata.annotations?.['meta.helm.sh/release-name'] !== undefined
-  );
+/** Helm puts it on what it installs. The label `managed-by: Helm` proves nothing: `helm template` prints that too. */
+export const HELM_RELEASE = 'meta.helm.sh/release-name';
+
+interface Options {
+  readonly helmReleases: 'warn' | 'deny';
 }
 
-function advice(request: Request, set: Workload): Pick<Problem, 'fix' | 'operation' | 'onlyWarn'> {
+/** What to expect of a scale to 0. The controller stops at a pod that is not Ready while a lower one is not Ready. */
+function scaleDownWarning(set: Workload, pods: readonly Pod[]): string {
+  const unready = pods.filter((pod) => !isPodReady(pod) && !isTerminating(pod));
+  if (!isOrdered(set) || unready.length < 2) return '';
+  return `${unready.length} pods are not Ready, so the scale-down will hang: delete the highest pod each time it does. `;
+}
+
+function adviceAtZero({ namespace, name }: Request, set: Workload, pods: readonly Pod[]): string {
+  const stalled = stalledScaleDownOf(set, pods);
+  const why = `Run: ${whyCommand(namespace, `statefulset/${name}`)}`;
+  if (!stalled) return why;
+  const hang = `The scale-down hangs: ${nameOf(stalled.next)} and ${nameOf(stalled.waitsFor)} are not Ready.`;
+  // Under this policy the pod takes its PVCs with it, and `why` says which disks that destroys.
+  if (set.spec?.persistentVolumeClaimRetentionPolicy?.whenScaled === 'Delete') return `${hang} ${why}`;
+  return `${hang} Delete the highest pod, and repeat: ${kubectl(namespace, 'delete', 'pod', nameOf(stalled.next))}`;
+}
+
+function advice(
+  request: Request,
+  set: Workload,
+  pods: readonly Pod[],
+  { helmReleases }: Options,
+): Pick<Problem, 'fix' | 'operation' | 'onlyWarn'> {
   const { namespace, name } = request;
   const { whenScaled, whenDeleted } = set.spec?.persistentVolumeClaimRetentionPolicy ?? {};
   if (whenScaled === 'Delete' && whenDeleted !== 'Delete' && set.spec?.volumeClaimTemplates?.length) {
@@ -26,23 +50,34 @@ function advice(request: Request, set: Workload): Pick<Problem, 'fix' | 'operati
   const owner = controllerOf(set);
   if (owner) return { fix: `Stop it through its owner, ${owner.kind} ${owner.name}.`, onlyWarn: 'rule' };
   // A denied `helm uninstall` deletes the rest of the release, and hides the reason.
-  const onlyWarn = isHelms(set) ? 'rule' : undefined;
+  const isRelease = set.metadata.annotations?.[HELM_RELEASE] !== undefined;
+  const onlyWarn = isRelease && helmReleases === 'warn' ? 'rule' : undefined;
   const scale = kubectl(namespace, 'scale', 'statefulset', name, '--replicas=0');
   if (whenScaled === 'Delete' && set.spec?.volumeClaimTemplates?.length) {
     const retain = retainClaimsCommand(request, { whenScaled: 'Retain', whenDeleted: 'Retain' });
     return { fix: `Scaling to 0 also deletes its claims. To keep them, first run: ${retain}`, onlyWarn };
   }
   if (onlyWarn) return { fix: `Next time, first run: ${scale}`, onlyWarn };
-  return { fix: `Run: ${scale}`, operation: orTeardown(namespace, `statefulset/${name}`) };
+  return {
+    fix: `${scaleDownWarning(set, pods)}Run: ${scale}`,
+    operation: orTeardown(namespace, `statefulset/${name}`),
+  };
 }
 
-export const statefulsetScaleFirst: Rule = {
+export const statefulsetScaleFirst: Rule<Options> = {
   id: 'statefulset-scale-first',
   summary: 'Deleting a StatefulSet that still has pods stops them all at once, in no order.',
   action: 'deny',
   triggers: [{ group: 'apps', resources: ['statefulsets'], operations: ['DELETE'] }],
+  options: {
+    helmReleases: {
+      description: 'What to do about a StatefulSet of a Helm release. With deny, scale it to 0 before helm uninstall.',
+      enum: ['warn', 'deny'],
+      default: 'warn',
+    },
+  },
 
-  async check(request, { view }) {
+  async check(request, { view, options }) {
     const set = request.oldObject as Workload | undefined;
     if (!set || isTerminating(set) || orphansDependents(request)) return [];
     // status.replicas counts terminating pods, so only both at 0 mean "scaled down".
@@ -52,7 +87,7 @@ export const statefulsetScaleFirst: Rule = {
     if (wanted === 0) {
       const message = (aside: Aside): string =>
         `${targetOf(request)} is scaled to 0, but has ${plural(left, 'pod')} left${podsAndClaims(pods, aside)}, which deleting it does not remove any sooner.`;
-      return { message, fix: `Run: ${whyCommand(request.namespace, `statefulset/${request.name}`)}`, onlyWarn: 'rule' };
+      return { message, fix: adviceAtZero(request, set, pods), onlyWarn: 'rule' };
     }
     const effect =
       wanted === 1
@@ -60,6 +95,6 @@ export const statefulsetScaleFirst: Rule = {
         : 'deleting it stops them all at once, in no order';
     const message = (aside: Aside): string =>
       `${targetOf(request)} still has ${plural(wanted, 'replica')}${podsAndClaims(pods, aside)}; ${effect}.`;
-    return { message, path: 'spec.replicas', ...advice(request, set) };
+    return { message, path: 'spec.replicas', ...advice(request, set, pods, options) };
   },
 };

@@ -18,6 +18,17 @@ export const gist = /all at once|whether the pod ends|scaled to 0, but has \d+ p
 
 const scaledDown = (left) => db({ spec: { replicas: 0 }, status: { replicas: left } });
 
+const HELM_LABEL = { metadata: { labels: { 'app.kubernetes.io/managed-by': 'Helm' } } };
+const HELM_RELEASE = merged(HELM_LABEL, { metadata: { annotations: { 'meta.helm.sh/release-name': 'r' } } });
+const DENY_RELEASES = { 'statefulset-scale-first': { helmReleases: 'deny' } };
+const ORDERED = { spec: { podManagementPolicy: 'OrderedReady' } };
+
+/** One pod for each ordinal, Ready or not. */
+const podsWhere = (...ready) =>
+  ready.map((isReady, ordinal) =>
+    merged(dbPod(ordinal), { status: { conditions: [{ type: 'Ready', status: isReady ? 'True' : 'False' }] } }),
+  );
+
 export const cases = [
   denies('deleting a set that has replicas, naming its pods and claims', deleting(db()), {
     cluster: DB_PODS,
@@ -49,19 +60,48 @@ export const cases = [
     says: 'Postgres main',
     never: '--replicas',
   }),
-  warns("a set with Helm's label", deleting(db({ metadata: { labels: { 'app.kubernetes.io/managed-by': 'Helm' } } }))),
+  denies("a set with only Helm's label, as helm template prints it", deleting(db(HELM_LABEL))),
+  warns('a set of a Helm release', deleting(db(HELM_RELEASE))),
+  denies('the same, with helmReleases: deny', deleting(db(HELM_RELEASE)), {
+    options: { helmReleases: 'deny' },
+    says: /--replicas=0$/,
+  }),
+  denies('the same, where an override sets it', deleting(db(HELM_RELEASE)), {
+    policy: { overrides: [{ match: { namespaces: ['shop'] }, rules: DENY_RELEASES }] },
+  }),
+  warns("the same, where another namespace's override sets it", deleting(db(HELM_RELEASE)), {
+    policy: { overrides: [{ match: { namespaces: ['other'] }, rules: DENY_RELEASES }] },
+  }),
+  denies('an ordered set with two pods that are not Ready, whose scale-down will hang', deleting(db(ORDERED)), {
+    cluster: podsWhere(true, false, false),
+    evident: true,
+    says: ['2 pods are not Ready', /--replicas=0$/],
+  }),
+  denies('the same with one such pod, which scales down', deleting(db(ORDERED)), {
+    cluster: podsWhere(false, true, true),
+    evident: true,
+    never: 'not Ready',
+  }),
+  denies('a parallel set with two such pods, which scales down', deleting(db()), {
+    cluster: podsWhere(true, false, false),
+    evident: true,
+    never: 'not Ready',
+  }),
+  warns('an ordered set at 0 whose scale-down hangs', deleting(merged(scaledDown(3), ORDERED)), {
+    cluster: podsWhere(true, false, false),
+    says: /kubectl -n shop delete pod db-2$/,
+  }),
   warns(
-    "a set with Helm's annotation",
-    deleting(db({ metadata: { annotations: { 'meta.helm.sh/release-name': 'r' } } })),
+    'the same where the pod takes its PVC with it, without the delete',
+    deleting(merged(merged(scaledDown(3), ORDERED), retaining('Delete'))),
+    { cluster: podsWhere(true, false, false), says: 'graceguard why statefulset/db', never: 'delete pod' },
   ),
   warns('a set whose claims scaling would destroy, without advising it', deleting(db(retaining('Delete'))), {
     never: /--replicas|kubectl/,
   }),
-  warns(
-    'such a set of Helm, without advising it either',
-    deleting(db({ ...retaining('Delete'), metadata: { labels: { 'app.kubernetes.io/managed-by': 'Helm' } } })),
-    { never: '--replicas' },
-  ),
+  warns('such a set of Helm, without advising it either', deleting(db({ ...retaining('Delete'), ...HELM_RELEASE })), {
+    never: '--replicas',
+  }),
   passes('a set that is scaled down', deleting(scaledDown(0))),
   passes('--cascade=orphan', deleting(db(), { propagationPolicy: 'Orphan' })),
   passes('the older orphanDependents', deleting(db(), { propagationPolicy: undefined, orphanDependents: true })),

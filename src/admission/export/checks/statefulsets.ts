@@ -1,9 +1,9 @@
 // The rules about StatefulSets, in CEL.
 import { gracePeriodMissing, LAST_APPLIED } from '../../../rules/grace-period-missing.ts';
 import { scaleDownDeletesClaims } from '../../../rules/scale-down-deletes-claims.ts';
-import { statefulsetScaleFirst } from '../../../rules/statefulset-scale-first.ts';
+import { HELM_RELEASE, statefulsetScaleFirst } from '../../../rules/statefulset-scale-first.ts';
 import { all, any, at, sentence, text } from '../cel.ts';
-import { type CelCheck, FULL_NAME } from '../check.ts';
+import { type CelCheck, FULL_NAME, option } from '../check.ts';
 import { NAME, NAMESPACE } from '../scope.ts';
 
 export function isControlled(root: string): string {
@@ -35,9 +35,13 @@ export const scaleFirst: CelCheck = {
       `${at('request', 'options.propagationPolicy', '""')} == "Orphan"`,
       at('request', 'options.orphanDependents', 'false'),
     );
-    const helms = any(
-      `${at('oldObject', 'metadata.labels', '{}')}[?"app.kubernetes.io/managed-by"].orValue("") == "Helm"`,
-      `"meta.helm.sh/release-name" in ${at('oldObject', 'metadata.annotations', '{}')}`,
+    const sparesReleases = scope.setting(
+      'helmReleases',
+      option(statefulsetScaleFirst, 'helmReleases', 'max', ({ helmReleases }) => Number(helmReleases === 'warn')),
+    );
+    const sparedRelease = all(
+      `${text(HELM_RELEASE)} in ${at('oldObject', 'metadata.annotations', '{}')}`,
+      `${sparesReleases} == 1`,
     );
     const [risky, owned] = [
       scope.define('losesClaims', losesClaimsWhenScaled('oldObject')),
@@ -62,7 +66,7 @@ export const scaleFirst: CelCheck = {
     return {
       when: all('!has(oldObject.metadata.deletionTimestamp)', `!${orphans}`),
       fires: any(`${wanted} > 0`, `${at('oldObject', 'status.replicas', '0')} > 0`),
-      mild: any(`${wanted} == 0`, keeps, owned, helms),
+      mild: any(`${wanted} == 0`, keeps, owned, sparedRelease),
       message: sentence(
         FULL_NAME,
         `(${wanted} == 0 ? ${text(' is scaled to 0, but has pods left, which deleting it does not remove any sooner.')} : ${running})`,
