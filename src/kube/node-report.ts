@@ -87,6 +87,8 @@ export const NODE_REPORT = {
     /** The kubelet and the container runtime. */
     daemons: [TASK],
     kubeletMissing: 'boolean',
+    /** Set where PID 1 does not see the pods' mounts. `pid` does, and `kubens` says that kubensenter joins it. */
+    mountNamespace: { pid: 'number', kubens: 'boolean' },
     pods: [POD],
   },
 } as const;

@@ -4,8 +4,8 @@ import { type Cgroups, findCgroups, readPodCgroup } from './cgroups.ts';
 import { describeContainer } from './containers.ts';
 import { type Host, label } from './host.ts';
 import { HostMounts, isStorage, type Mount } from './mounts.ts';
-import { findOutsiders, type Outsiders } from './outsiders.ts';
-import { describeProcess } from './processes.ts';
+import { daemonsAmong, findOutsiders, type Outsiders, readAllProcesses } from './outsiders.ts';
+import { describeProcess, taskOf } from './processes.ts';
 
 const MAX_PODS = 1000;
 const MAX_CONTAINERS = 32;
@@ -69,14 +69,17 @@ function withOutsiders(host: Host, mounts: HostMounts, pod: ReportedPod, outside
 export function collect(host: Host, selection: Selection): ReportStatus {
   const bootID = host.firstLine('proc/sys/kernel/random/boot_id');
   const uptime = Number.parseFloat(host.firstLine('proc/uptime') ?? '');
-  const [cgroups, mounts, isSelected] = [findCgroups(host), new HostMounts(host), selector(selection)];
+  const [cgroups, stats, isSelected] = [findCgroups(host), readAllProcesses(host), selector(selection)];
+  const daemons = daemonsAmong(host, stats);
+  const daemonPids = daemons.map(({ pid }) => pid);
+  const mounts = new HostMounts(host, daemonPids);
   const uids = [...new Set([...cgroups.pods.keys(), ...mounts.volumes.keys()])].filter(isSelected);
   if (uids.length > MAX_PODS) host.gap('limit', `only ${MAX_PODS} of ${uids.length} pods were read`);
   const pods = uids.slice(0, MAX_PODS).map((uid) => readPod(host, mounts, cgroups, uid));
 
   // The kubelet unmounts only once the containers have ended, so until then nobody holds it up.
   const leftMounted = pods.filter((pod) => !isAlive(pod)).flatMap(({ uid }) => volumesOf(host, mounts, uid));
-  const outsiders = findOutsiders(host, mounts, leftMounted);
+  const outsiders = findOutsiders(host, mounts, stats, leftMounted);
   const escaped = [...new Set(outsiders.strays.map(({ uid }) => uid))]
     .filter((uid) => isSelected(uid) && !uids.includes(uid))
     .map((uid) => ({ uid, complete: false }));
@@ -90,8 +93,9 @@ export function collect(host: Host, selection: Selection): ReportStatus {
     uptimeSeconds: Number.isFinite(uptime) ? Math.floor(uptime) : undefined,
     cgroupVersion: cgroups.version,
     gaps: [...host.gaps].map(([code, detail]) => ({ code, detail })),
-    daemons: outsiders.daemons,
+    daemons: daemons.map(taskOf),
     kubeletMissing: outsiders.kubeletMissing || undefined,
+    mountNamespace: mounts.namespace,
     pods: whole,
   };
 }

@@ -1,4 +1,4 @@
-import type { ReportedMount } from '../kube/node-report.ts';
+import type { ReportedMount, ReportStatus } from '../kube/node-report.ts';
 import { type Host, label } from './host.ts';
 import { NfsSockets } from './nfs.ts';
 
@@ -55,21 +55,54 @@ export function podOfMounts(mounts: readonly Mount[]): string | undefined {
   return mounts.map(({ root }) => CONTAINER_FILE.exec(root)?.[1]).find(Boolean);
 }
 
-/** The host's mounts, as PID 1 sees them. The kubelet's folder is never touched. */
+const pathsOfPods = (mounts: readonly Mount[]): string[] =>
+  mounts.map(({ path }) => path).filter((path) => POD_VOLUME.test(path) || SANDBOX_SHM.test(path));
+
+interface MountTable {
+  readonly mounts: readonly Mount[];
+  /** Set where they are not PID 1's. */
+  readonly namespace?: ReportStatus['mountNamespace'];
+}
+
+/**
+ * With KUBENSMNT, the kubelet and the runtime share a mount namespace whose mounts PID 1 does not see. `daemons` are
+ * their PIDs.
+ */
+function readMountTable(host: Host, daemons: readonly number[]): MountTable {
+  const ofInit = parseMounts(host.text('proc/1/mountinfo') ?? '');
+  if (ofInit.length === 0) host.gap('mounts', "the host's mounts, in /proc/1/mountinfo, could not be read");
+  const kubens = ofInit.some(({ path, type }) => type === 'nsfs' && path.endsWith('/kubens/mnt'));
+  const visible = new Set(pathsOfPods(ofInit));
+  let anyRead = false;
+  for (const pid of daemons) {
+    const mounts = parseMounts(host.text(`proc/${pid}/mountinfo`) ?? '');
+    if (host.failure && host.failure !== 'gone') host.gap('mounts', `/proc/${pid}/mountinfo could not be read`);
+    anyRead ||= mounts.length > 0;
+    const isElsewhere = mounts[0]?.id !== ofInit[0]?.id;
+    if (isElsewhere && pathsOfPods(mounts).some((path) => !visible.has(path)))
+      return { mounts, namespace: { pid, kubens } };
+  }
+  if (kubens && !anyRead)
+    host.gap('mounts', "the pods' mounts are in the kubens mount namespace, and no kubelet or runtime shows them");
+  return { mounts: ofInit };
+}
+
+/** The host's mounts, as the kubelet sees them. The kubelet's folder is never touched. */
 export class HostMounts {
   readonly sandboxes = new Set<string>();
   /** By the pod's UID. */
   readonly volumes = new Map<string, Mount[]>();
+  readonly namespace: MountTable['namespace'];
   readonly #host: Host;
   readonly #ids = new Set<string>();
   readonly #byDevice = new Map<string, Mount>();
   readonly #sockets: NfsSockets;
 
-  constructor(host: Host) {
+  constructor(host: Host, daemons: readonly number[] = []) {
     this.#host = host;
     this.#sockets = new NfsSockets(host);
-    const mounts = parseMounts(host.text('proc/1/mountinfo') ?? '');
-    if (mounts.length === 0) host.gap('mounts', "the host's mounts, in /proc/1/mountinfo, could not be read");
+    const { mounts, namespace } = readMountTable(host, daemons);
+    this.namespace = namespace;
     for (const mount of mounts) this.#add(mount);
   }
 

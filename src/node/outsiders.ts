@@ -1,6 +1,6 @@
 // One pass over every process on the machine, for what bears on a pod from outside its cgroup.
 import { basename } from 'node:path';
-import type { ReportedMount, ReportedTask } from '../kube/node-report.ts';
+import type { ReportedMount } from '../kube/node-report.ts';
 import { podUidIn } from './cgroups.ts';
 import type { Host } from './host.ts';
 import { type HostMounts, type Mount, podOfMounts } from './mounts.ts';
@@ -15,7 +15,6 @@ const KUBELET = /^(kubelet|kubelite|hyperkube|microshift|k3s.*)$/;
 type Holder = NonNullable<ReportedMount['holders']>[number];
 
 export interface Outsiders {
-  readonly daemons: readonly ReportedTask[];
   readonly kubeletMissing: boolean;
   /** Processes that have left their pod's cgroup, with its UID. */
   readonly strays: readonly { readonly uid: string; readonly stat: Stat }[];
@@ -54,30 +53,48 @@ function heldBy(host: Host, task: string, copies: readonly Copy[]): Map<Mount, s
   return held;
 }
 
-/** `wanted` are the mounts whose holders to look for. */
-export function findOutsiders(host: Host, mounts: HostMounts, wanted: readonly Mount[]): Outsiders {
+export function readAllProcesses(host: Host): Stat[] {
   const pids = numbersIn(host.names('proc'));
   if (host.failure) host.gap('processes', '/proc could not be listed');
-  const stats = pids.flatMap((pid) => readStat(host, pid) ?? []);
-  const processes = stats
-    .filter(({ isKernel, state, threads }) => !isKernel && (state !== 'Z' || threads > 1))
-    .map((stat) => {
-      const task = liveTask(host, stat);
-      const cgroup = host.text(`${task}/cgroup`);
-      const podUID = podUidIn(cgroup ?? '');
-      const onHost = cgroup !== undefined && !podUID;
-      const foreign = onHost || wanted.length > 0 ? mounts.foreignMountsOf(task) : undefined;
-      const copies = copiesOf(wanted, foreign);
-      const held = copies.length > 0 ? [...heldBy(host, task, copies)] : [];
-      return { stat, podUID, onHost, held, strayOf: onHost && foreign ? podOfMounts(foreign) : undefined };
-    });
-  const daemons = processes
-    .filter(({ onHost, stat }) => onHost && (RUNTIME.test(stat.name) || KUBELET.test(stat.name)))
-    .map(({ stat }) => stat);
+  return pids.flatMap((pid) => readStat(host, pid) ?? []);
+}
+
+/** The kubelet, and then the runtime. A pod's process is neither, whatever it is called. */
+export function daemonsAmong(host: Host, stats: readonly Stat[]): Stat[] {
+  const isOnHost = (stat: Stat): boolean => {
+    const cgroup = host.text(`${liveTask(host, stat)}/cgroup`);
+    return isLive(stat) && cgroup !== undefined && !podUidIn(cgroup);
+  };
+  return [KUBELET, RUNTIME]
+    .flatMap((pattern) => stats.filter(({ name }) => pattern.test(name)))
+    .filter(isOnHost)
+    .slice(0, MAX_DAEMONS);
+}
+
+function isLive({ isKernel, state, threads }: Stat): boolean {
+  return !isKernel && (state !== 'Z' || threads > 1);
+}
+
+/** `wanted` are the mounts whose holders to look for. */
+export function findOutsiders(
+  host: Host,
+  mounts: HostMounts,
+  stats: readonly Stat[],
+  wanted: readonly Mount[],
+): Outsiders {
+  const processes = stats.filter(isLive).map((stat) => {
+    const task = liveTask(host, stat);
+    const cgroup = host.text(`${task}/cgroup`);
+    const podUID = podUidIn(cgroup ?? '');
+    const onHost = cgroup !== undefined && !podUID;
+    const foreign = onHost || wanted.length > 0 ? mounts.foreignMountsOf(task) : undefined;
+    const copies = copiesOf(wanted, foreign);
+    const held = copies.length > 0 ? [...heldBy(host, task, copies)] : [];
+    return { stat, podUID, held, strayOf: onHost && foreign ? podOfMounts(foreign) : undefined };
+  });
   // Only a reader that sees the kernel's own threads sees every process.
   const seesAll = stats.some(({ isKernel }) => isKernel) && !host.gaps.has('limit') && !host.gaps.has('processes');
   return {
-    daemons: daemons.slice(0, MAX_DAEMONS).map(taskOf),
     kubeletMissing: seesAll && !stats.some(({ name }) => KUBELET.test(name)),
     strays: processes.flatMap(({ strayOf, stat }) => (strayOf ? [{ uid: strayOf, stat }] : [])),
     holders: processes.flatMap(({ stat, podUID, held }) =>

@@ -126,6 +126,7 @@ t.test('but not', async (t) => {
     'if the sandbox is really the container': { seen: { containers: [{ ...SANDBOX, id: 'app' }] } },
     'with a container that the API does not know': { seen: { containers: [...EMPTY.containers, { id: 'new', populated: true }] } },
     'with a process outside its cgroup': { seen: { strays: [{ pid: 9 }] } },
+    'if the mounts were unread': { status: { gaps: [{ code: 'mounts', detail: 'hidden' }] } },
     'with writes that may yet reach NFS': { seen: { mounts: [NFS] } },
     'while a container waits to start': { pod: states({ waiting: { reason: 'ContainerCreating' } }) },
     'for a privileged pod': { pod: container({ securityContext: { privileged: true } }) },

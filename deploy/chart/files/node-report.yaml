@@ -58,6 +58,13 @@ spec:
                         type: string
                 kubeletMissing:
                   type: boolean
+                mountNamespace:
+                  type: object
+                  properties:
+                    pid:
+                      type: number
+                    kubens:
+                      type: boolean
                 pods:
                   type: array
                   items:

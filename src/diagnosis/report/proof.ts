@@ -72,5 +72,7 @@ export function doubtAboutReport(situation: Situation, sighting: Sighting): stri
   if (usesOtherCgroups(situation, sighting)) return "no container's cgroup was found";
   if (sighting.pod?.mounts?.some(isSilent))
     return 'the node may still hold writes for an NFS server that is not answering';
+  if (status.gaps?.some(({ code }) => code === 'mounts'))
+    return "the node's mounts could not all be read, so it may still hold writes for an NFS server";
   return couldEscape(situation.pod) ?? couldStart(situation.pod);
 }

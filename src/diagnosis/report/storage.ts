@@ -30,6 +30,13 @@ function describe(scene: Scene, mount: ReportedMount): string {
   return `${name} (${type}${source ? ` on ${source}` : ''})`;
 }
 
+/** A command on a mount's path works only in the mount namespace that has the mount. */
+function inMountNamespace({ status }: Scene, command: string): string {
+  if (!status.mountNamespace) return command;
+  const { pid, kubens } = status.mountNamespace;
+  return `${kubens ? 'kubensenter' : `nsenter --target ${Number(pid)} --mount`} ${command}`;
+}
+
 function restoreServer(mount: ReportedMount): Step {
   const verb = isSilent(mount) ? `Bring ${serverOf(mount)} back` : `See why ${serverOf(mount)} is slow`;
   return { code: 'repair', text: `${verb}, or mend the network to it. The pod then goes by itself.` };
@@ -53,7 +60,7 @@ function repairs(scene: Scene, mount: ReportedMount | undefined, wchan: string |
       stepOn(scene, 'repair', 'or abort its connection, for every pod that uses it. Unwritten data is lost', abort),
     ];
   }
-  const thaw = mount?.hostPath && `fsfreeze --unfreeze ${quote(mount.hostPath)}`;
+  const thaw = mount?.hostPath && inMountNamespace(scene, `fsfreeze --unfreeze ${quote(mount.hostPath)}`);
   const unlessBackup = 'thaw the filesystem, once no snapshot or backup needs it frozen. The pod then goes by itself';
   if (FROZEN.test(wchan ?? '')) return [stepOn(scene, 'repair', unlessBackup, thaw)];
   const mayBeFrozen = thaw && !wchan ? [stepOn(scene, 'repair', `if it is frozen, ${unlessBackup}`, thaw)] : [];
@@ -101,9 +108,10 @@ export function explainBlock(
 
 function deadServer(scene: Scene, mount: ReportedMount): Finding {
   const lazily = 'if the server is gone for good, detach the mount. Data not yet written to it is lost';
+  const unmount = inMountNamespace(scene, `umount -f -l ${quote(mount.path ?? '')}`);
   return {
     text: `Nothing of it runs, but the kubelet cannot unmount ${describe(scene, mount)}. It is mounted at ${mount.path}.`,
-    steps: [restoreServer(mount), stepOn(scene, 'repair', lazily, `umount -f -l ${quote(mount.path ?? '')}`)],
+    steps: [restoreServer(mount), stepOn(scene, 'repair', lazily, unmount)],
     isFault: true,
   };
 }
