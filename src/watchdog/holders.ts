@@ -4,16 +4,16 @@ import type { ChainContext } from '../diagnosis/graph/hold.ts';
 import { shortfallOf } from '../diagnosis/graph/workload.ts';
 import type { Cause, Chain, Diagnosis } from '../diagnosis/types.ts';
 import { attachmentsOf, strayAmong } from '../evidence/attachments.ts';
-import { podsHoldingClaim, workloadOf } from '../evidence/pods-of.ts';
+import { podsHoldingClaim, podsOnNode, workloadOf } from '../evidence/pods-of.ts';
 import { type Attachment, isKind, isTerminating, type KubeObject, nameOf, type Pod } from '../kube/kinds.ts';
-import { type ClusterView, itemsIn, type Lookup, objectIn } from '../kube/view.ts';
+import { type ClusterView, itemsIn, type ListLookup, type Lookup, objectIn } from '../kube/view.ts';
 import { unique } from '../util/collections.ts';
 import { rootOf } from './stuck.ts';
 
 /** A lookup failed in a way that may pass, so the last verdict stands. */
 export class Inconclusive extends Error {}
 
-export function throwIfTransient(lookup: Lookup<unknown>): void {
+export function throwIfTransient(lookup: Lookup<unknown> | ListLookup<unknown>): void {
   if (lookup.state === 'unknown' && lookup.code !== 'forbidden') throw new Inconclusive(lookup.reason);
 }
 
@@ -64,6 +64,8 @@ export async function diagnoseHolder(
   object: KubeObject,
   context: ChainContext,
 ): Promise<{ diagnosis: Diagnosis; root: Diagnosis }> {
+  // Without its pods, a node would seem to have recovered.
+  if (isKind(object, 'Node')) throwIfTransient(await podsOnNode(nameOf(object), context.view));
   const chain = await explain(object, context);
   const attachedTo = isKind(object, 'VolumeAttachment') ? object.spec?.nodeName : undefined;
   const diagnosis = {

@@ -45,6 +45,9 @@ t.test('the ledger is read back, and one of another version is not guessed at', 
   const entries = [{ subject: 'node/a', cluster: 'lab', urlFromEnv: 'URL', format: 'slack', openedAt: 5000 }];
   const text = writeIncidentState(entries);
   t.same(readIncidentState(text), entries);
+  const outage = [{ ...entries[0], subject: 'mass-outage', nodes: ['a', 'b'] }];
+  t.same(readIncidentState(writeIncidentState(outage)), outage);
+  t.match(JSON.parse(writeIncidentState(outage)), { version: 1 }, 'which an older leader can still read');
   for (const bad of [text.replace('"version":1', '"version":2'), text.slice(1), 'null', '{"version":1}'])
     t.equal(readIncidentState(bad), undefined);
   t.same(readIncidentState(text.replace('slack', 'fax')), []);

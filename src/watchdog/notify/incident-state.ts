@@ -13,6 +13,7 @@ const ENTRY = {
   urlFromEnv: 'string',
   format: 'string',
   openedAt: 'time',
+  nodes: ['string'],
 } as const;
 
 /** Where messages go. It holds the name of the variable, never the URL. */
@@ -26,6 +27,8 @@ export interface Entry extends Destination {
   /** As it was announced: Alertmanager knows an alert by its labels. */
   readonly cluster: string;
   readonly openedAt: number;
+  /** For an incident that spans many nodes: some of them, which must be checked before it clears. */
+  readonly nodes?: readonly string[] | undefined;
 }
 
 export function writeIncidentState(entries: readonly Entry[]): string {
@@ -38,9 +41,11 @@ export function readIncidentState(text: string): Entry[] | undefined {
   const raw = unlessThrown(() => JSON.parse(text));
   const state = prune(raw, { version: 'number', incidents: [ENTRY] } as const);
   if (state?.version !== VERSION) return undefined;
-  return state.incidents?.flatMap(({ subject, cluster, urlFromEnv, ...rest }) => {
+  return state.incidents?.flatMap(({ subject, cluster, urlFromEnv, nodes, ...rest }) => {
     const [format, openedAt] = [NOTIFY_FORMATS.find((name) => name === rest.format), parseTime(rest.openedAt)];
     if (subject === undefined || cluster === undefined || urlFromEnv === undefined) return [];
-    return format && openedAt !== undefined ? { subject, cluster, urlFromEnv, format, openedAt } : [];
+    if (!format || openedAt === undefined) return [];
+    const entry = { subject, cluster, urlFromEnv, format, openedAt };
+    return nodes ? { ...entry, nodes } : entry;
   });
 }

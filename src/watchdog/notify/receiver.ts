@@ -1,6 +1,7 @@
 import { isMassOutage, type NodeCount } from '../../gate/outage.ts';
 import type { Found } from '../../kube/view.ts';
 import { backoff } from '../../util/backoff.ts';
+import { unique } from '../../util/collections.ts';
 import { MINUTE, SECOND } from '../../util/time.ts';
 import type { Aftermath } from '../aftermath.ts';
 import type { Context } from '../context.ts';
@@ -23,8 +24,7 @@ interface Incident extends Entry {
   announced: boolean;
   /** When the last leader last renewed, until we have checked that the incident is still the same one. */
   inheritedAt?: number | undefined;
-  /** Some of the nodes that its objects were on. */
-  nodes?: Set<string>;
+  nodes?: readonly string[] | undefined;
   /** Set once it has to be cleared, whatever is stuck there now. */
   over?: boolean;
   /** Of the message that is being tried. `dueAt` is on the monotonic clock. */
@@ -99,12 +99,18 @@ export class Receiver {
   ): Promise<Stuck[] | undefined> {
     const { subject, announced, over } = incident;
     const members = wanted.get(subject) ?? [];
-    incident.nodes ??= new Set(subject.startsWith('node/') ? [subject.slice('node/'.length)] : []);
-    if (subject === MASS_OUTAGE || subject === OVERFLOW)
-      for (const { root } of members) if (root.node && incident.nodes.size < MAX_NODES) incident.nodes.add(root.node);
+    if (subject === MASS_OUTAGE || subject === OVERFLOW) await this.#noteNodes(incident, members);
     if (members.length > 0 || !round.complete || !announced || over || (!this.#dryRun && round.silenced(subject)))
       return members;
-    return round.aftermath.on([...incident.nodes].filter((node) => !wanted.has(`node/${node}`)));
+    const nodes = subject.startsWith('node/') ? [subject.slice('node/'.length)] : (incident.nodes ?? []);
+    return round.aftermath.on(nodes.filter((node) => !wanted.has(`node/${node}`)));
+  }
+
+  /** The subject of such an incident names no node, so the next leader needs them on the Lease. */
+  async #noteNodes(incident: Incident, members: readonly Stuck[]): Promise<void> {
+    const known = incident.nodes ?? [];
+    incident.nodes = unique([...known, ...members.flatMap(({ root }) => root.node ?? [])]).slice(0, MAX_NODES);
+    if (incident.announced && !this.#dryRun && incident.nodes.length > known.length) await this.#save();
   }
 
   #open(subject: string, first: Stuck | undefined): void {
@@ -133,8 +139,10 @@ export class Receiver {
 
   /** If every object was deleted after the last leader's final renewal, this is a new incident, and the old one is over. */
   #checkInherited(incident: Incident, members: readonly Stuck[]): void {
-    const { inheritedAt } = incident;
-    if (inheritedAt !== undefined && members.every(({ deletedAt }) => deletedAt > inheritedAt)) incident.over = true;
+    const { inheritedAt, subject } = incident;
+    // An outage goes on evicting pods, so new pods do not make it a new outage.
+    const canEnd = inheritedAt !== undefined && subject !== MASS_OUTAGE;
+    if (canEnd && members.every(({ deletedAt }) => deletedAt > inheritedAt)) incident.over = true;
     incident.inheritedAt = undefined;
   }
 
