@@ -1,4 +1,5 @@
 // The workloads under a PodDisruptionBudget, and how few pods they can have.
+import { isSkippedByDrain } from '../kube/drain.ts';
 import { type Autoscaler, type Budget, controllerOf, isTerminating, nameOf, type Workload } from '../kube/kinds.ts';
 import { isFinished } from '../kube/pod.ts';
 import { selects } from '../kube/selector.ts';
@@ -93,6 +94,6 @@ export async function coverageOf(budget: Budget, view: ClusterView): Promise<Cov
   return {
     workloads,
     hasMore: others.length > 0 || hasDaemonSet || [autoscalers, pods, daemonSets, ...lists].some(hasFailed),
-    onlyDaemonSets: hasDaemonSet && workloads.length === 0 && others.every((owner) => owner?.kind === 'DaemonSet'),
+    onlyDaemonSets: hasDaemonSet && workloads.length === 0 && others.every(isSkippedByDrain),
   };
 }

@@ -1,4 +1,5 @@
 import { parseTime, SECOND } from '../util/time.ts';
+import { autoscalerOf } from './drain.ts';
 import { controllerOf, isTerminating, type Node, type Pod } from './kinds.ts';
 import { isReady, OUT_OF_SERVICE, taintOf } from './node.ts';
 import { needsKubelet, secondsTolerated } from './pod.ts';
@@ -11,27 +12,16 @@ export const DO_NOT_EVICT = [
   { key: 'cluster.x-k8s.io/drain', value: 'wait-completed', tool: 'Cluster API' },
 ] as const;
 
-const REMOVAL_TAINTS: Readonly<Record<string, string>> = {
-  'karpenter.sh/disrupted': 'Karpenter',
-  'karpenter.sh/disruption': 'Karpenter',
-  ToBeDeletedByClusterAutoscaler: 'cluster-autoscaler',
-};
-
-/** The tool whose marks show that it is emptying the node. Karpenter and cluster-autoscaler need not cordon. */
-export function drainerOf({ metadata, spec }: Node): string | undefined {
-  if (metadata.deletionTimestamp && metadata.finalizers?.includes('karpenter.sh/termination')) return 'Karpenter';
-  return Object.entries(REMOVAL_TAINTS).find(([key]) => spec?.taints?.some((taint) => taint.key === key))?.[1];
+/** The tool whose marks show that it is emptying the node. */
+export function drainerOf(node: Node): string | undefined {
+  return autoscalerOf(node)?.tool;
 }
 
 export function isBeingDrained(node: Node): boolean {
-  return isTerminating(node) || node.spec?.unschedulable === true || drainerOf(node) !== undefined;
+  return isTerminating(node) || node.spec?.unschedulable === true || autoscalerOf(node) !== undefined;
 }
 
-export function doNotEvictMarkOf({ metadata }: Pod): (typeof DO_NOT_EVICT)[number] | undefined {
-  return DO_NOT_EVICT.find(({ key, value }) => (metadata.annotations?.[key] ?? metadata.labels?.[key]) === value);
-}
-
-/** A drain leaves the pods of DaemonSets, and mirror pods. */
+/** The pods of any kind of DaemonSet, and mirror pods, belong to their node. A drain has rules of its own. */
 export function mustMove(pod: Pod): boolean {
   return needsKubelet(pod) && controllerOf(pod)?.kind !== 'DaemonSet';
 }

@@ -1,7 +1,7 @@
 // Keeps what the watchdog holds of each object small, however large the object is. The gate reads objects whole.
 import type { Diagnosis, Step } from '../diagnosis/types.ts';
 import { SELECTED_NODE } from '../evidence/pods-of.ts';
-import { DO_NOT_EVICT } from '../kube/eviction.ts';
+import { DRAIN_ANNOTATIONS } from '../kube/drain.ts';
 import type { KubeObject } from '../kube/kinds.ts';
 import { ANNOTATIONS } from '../kube/names.ts';
 import { MIRROR_ANNOTATION } from '../kube/pod.ts';
@@ -24,7 +24,7 @@ const READ_ANNOTATIONS = new Set<string>([
   MIRROR_ANNOTATION,
   SELECTED_NODE,
   ...PROVISIONER_ANNOTATIONS,
-  ...DO_NOT_EVICT.map(({ key }) => key),
+  ...DRAIN_ANNOTATIONS,
 ]);
 
 const selectedKeys = new WeakMap<Policy, ReadonlySet<string>>();

@@ -1,7 +1,8 @@
 // Dependents that the garbage collector has not deleted.
 
+import { knownTypes } from '../../evidence/references.ts';
 import { backendOf, isDown } from '../../evidence/webhooks.ts';
-import { type KubeObject, labelOfObject, nameOf } from '../../kube/kinds.ts';
+import { type KubeObject, kindKey, labelOfObject, nameOf } from '../../kube/kinds.ts';
 import { kubectl } from '../../kube/kubectl.ts';
 import { type ClusterView, itemsIn } from '../../kube/view.ts';
 import { some } from '../../util/text.ts';
@@ -19,21 +20,30 @@ export function deleteCommand(objects: readonly KubeObject[]): string {
   return kubectl(namespace, 'delete', ...named.map(labelOfObject));
 }
 
-/** One kind that it cannot list can stall the collector for every kind. */
-async function unlistableKinds(view: ClusterView): Promise<Evidence[]> {
+/** A kubelet is never newer than its control plane, and ServiceCIDRs are served by default from 1.33. */
+async function isAtLeast132(view: ClusterView): Promise<boolean> {
+  const types = await knownTypes(view);
+  if (types.some(({ kind, apiVersion }) => kind === 'ServiceCIDR' && apiVersion === 'networking.k8s.io/v1'))
+    return true;
+  return itemsIn(await view.list('Node')).some(
+    ({ status }) => Number(/^v?1\.(\d+)/.exec(status?.nodeInfo?.kubeletVersion ?? '')?.[1]) >= 32,
+  );
+}
+
+/** A kind that the collector cannot list stalls it for that kind. Before 1.32 it can stall it for all others too. */
+async function unlistableKinds(dependents: readonly KubeObject[], view: ClusterView): Promise<Evidence[]> {
+  const involved = new Set(dependents.flatMap((each) => [each, ...(each.metadata.ownerReferences ?? [])]).map(kindKey));
   const converted = itemsIn(await view.list('CustomResourceDefinition')).filter(
     ({ spec }) => spec?.conversion?.strategy === 'Webhook',
   );
   const lines = converted.map(async (crd) => {
     const backend = await backendOf(crd.spec?.conversion?.webhook?.clientConfig?.service, view);
-    return isDown(backend)
-      ? [
-          about(
-            crd,
-            `The conversion webhook of ${nameOf(crd)} is down, which can stall the garbage collector for every kind. ${backend.text}`,
-          ),
-        ]
-      : [];
+    const isInvolved = involved.has(`${crd.spec?.names?.kind}.${crd.spec?.group}`);
+    if (!isDown(backend) || (!isInvolved && (await isAtLeast132(view)))) return [];
+    const effect = isInvolved
+      ? 'That can stall the garbage collector for this kind.'
+      : 'Before Kubernetes 1.32, that can stall the garbage collector for every kind.';
+    return [about(crd, `The conversion webhook of ${nameOf(crd)} is down. ${effect} ${backend.text}`)];
   });
   return (await Promise.all(lines)).flat();
 }
@@ -50,7 +60,7 @@ export async function aboutCollector(
     const { summary, evidence = [], steps = [] } = dead;
     return { evidence: [late, about(dead.configuration, summary), ...evidence], steps };
   }
-  const stalls = await unlistableKinds(view);
+  const stalls = await unlistableKinds(dependents, view);
   const mend =
     stalls.length > 0
       ? step('repair', 'Get that conversion webhook running again, and the garbage collector goes on by itself.')

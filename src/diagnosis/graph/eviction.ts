@@ -4,13 +4,14 @@ import { complaintsOf } from '../../evidence/complaints.ts';
 import { workloadOf } from '../../evidence/pods-of.ts';
 import { familyOf } from '../../evidence/references.ts';
 import { webhooksOn } from '../../evidence/webhooks.ts';
-import { doNotEvictMarkOf } from '../../kube/eviction.ts';
+import { type Drainer, type DrainMark, describeMark, drainActionOf } from '../../kube/drain.ts';
 import {
   controllerOf,
   fullName,
   identityOf,
   isTerminating,
   labelOfObject,
+  type Node,
   nameOf,
   type ObjectOf,
   type Pod,
@@ -20,6 +21,7 @@ import { isFinished, isPodReady } from '../../kube/pod.ts';
 import { selects } from '../../kube/selector.ts';
 import { type ClusterView, itemsIn, omitted } from '../../kube/view.ts';
 import { some } from '../../util/text.ts';
+import { formatTime } from '../../util/time.ts';
 import { about, quoted } from '../phrases.ts';
 import { type Step, step } from '../types.ts';
 import { aboutDryRun, holdByAdmission, holdByDeadWebhook } from './admission.ts';
@@ -44,17 +46,17 @@ function refuses({ spec, status = {} }: Budget, pod: Pod): boolean {
   );
 }
 
-function looseningOf(budget: Budget): Step {
+function looseningOf(budget: Budget, opening = 'Or, if'): Step {
   const owner = controllerOf(budget) ?? budget.metadata.ownerReferences?.[0];
   const edit = kubectl(budget.metadata.namespace, 'edit', 'pdb', nameOf(budget));
   if (owner)
     return step(
       'repair',
-      `Or, if the outage is acceptable, relax the budget through its owner, ${owner.kind} ${owner.name}, which would undo an edit.`,
+      `${opening} the outage is acceptable, relax the PDB through its owner, ${owner.kind} ${owner.name}, which would undo an edit.`,
     );
   return step(
     'repair',
-    'Or, if the outage is acceptable and its data is safe elsewhere, relax or delete the budget; through its operator, if one made it',
+    `${opening} the outage is acceptable and its data is safe elsewhere, relax or delete the PDB; through its operator, if one made it`,
     edit,
   );
 }
@@ -101,7 +103,8 @@ async function bySpentBudget(pod: Pod, budget: Budget, tracer: Tracer): Promise<
     return {
       ...hold,
       summary: `${name} can never allow an eviction, since it needs every one of its pods.`,
-      steps: [more, looseningOf(budget)],
+      // A DaemonSet has no replica count to raise.
+      steps: owner.kind === 'DaemonSet' ? [looseningOf(budget, 'If')] : [more, looseningOf(budget)],
     };
   }
   const others = unwell.filter((each) => nameOf(each) !== nameOf(pod)).slice(0, 3);
@@ -176,8 +179,7 @@ async function byAdmission(pod: Pod, { view, probe }: Tracer): Promise<Hold | un
   return withEvidence({ ...hold, ...BLOCKED }, [], { evidence: [aboutDryRun(write, refused)] });
 }
 
-/** Undefined where nothing refuses the eviction. `drainer` is the tool that empties the node, if its marks show one. */
-export async function holdOnEviction(pod: Pod, drainer: string | undefined, tracer: Tracer): Promise<Hold | undefined> {
+async function byBudgets(pod: Pod, tracer: Tracer): Promise<Hold | undefined> {
   const { namespace } = pod.metadata;
   const budgets = itemsIn(await tracer.view.list('PodDisruptionBudget', { namespace })).filter((budget) =>
     covers(budget, pod),
@@ -198,17 +200,62 @@ export async function holdOnEviction(pod: Pod, drainer: string | undefined, trac
       steps,
     };
   }
-  if (budgets[0] && refuses(budgets[0], pod)) return bySpentBudget(pod, budgets[0], tracer);
-  const mark = doNotEvictMarkOf(pod);
-  if (mark && (mark.tool === drainer || mark.tool === 'Cluster API')) {
-    const steps = [
-      step(
-        'repair',
-        'Let it finish. Or, if it may be interrupted, remove the mark',
-        kubectl(namespace, mark.tool === 'Cluster API' ? 'label' : 'annotate', 'pod', nameOf(pod), `${mark.key}-`),
-      ),
-    ];
-    return { ...BLOCKED, summary: `It has ${mark.key}=${mark.value}, so ${mark.tool} does not evict it.`, steps };
+  return budgets[0] && refuses(budgets[0], pod) ? bySpentBudget(pod, budgets[0], tracer) : undefined;
+}
+
+function byMark(pod: Pod, mark: DrainMark, { tool }: Drainer): Hold {
+  if (mark.on === 'rule') {
+    const edit = kubectl(mark.rule.metadata.namespace, 'edit', labelOfObject(mark.rule));
+    return {
+      ...BLOCKED,
+      summary: `${describeMark(mark)} selects it, so ${tool} waits for it to complete, and does not evict it.`,
+      steps: [step('repair', 'Let it finish. Or, if it may be interrupted, change the rule', edit)],
+    };
   }
-  return byAdmission(pod, tracer);
+  const until = mark.until === undefined ? '' : ` until ${formatTime(mark.until)}`;
+  const remove = kubectl(
+    pod.metadata.namespace,
+    mark.on === 'label' ? 'label' : 'annotate',
+    'pod',
+    nameOf(pod),
+    `${mark.key}-`,
+  );
+  return {
+    ...BLOCKED,
+    summary: `It has ${describeMark(mark)}, so ${tool} does not evict it${until}.`,
+    steps: [step('repair', `Let it finish. Or, if it may be interrupted, remove the ${mark.on}`, remove)],
+  };
+}
+
+/** A NodeClaim copies the setting when it is created, and its spec cannot be changed. */
+function forFutureNodes({ metadata }: Node): Step {
+  const name = metadata.labels?.['karpenter.sh/nodepool'];
+  return step(
+    'repair',
+    `For future nodes only, terminationGracePeriod on ${name ? `NodePool ${name}` : 'the NodePool'} limits this wait. Setting it does not free this node, and Karpenter then replaces the pool's nodes as drifted.`,
+  );
+}
+
+async function byMarkOrRefusal(pod: Pod, drainer: Drainer, tracer: Tracer): Promise<Hold | undefined> {
+  const action = drainActionOf(pod, drainer, tracer.view.now());
+  if (action.does !== 'wait') return (await byBudgets(pod, tracer)) ?? byAdmission(pod, tracer);
+  const marked = byMark(pod, action.mark, drainer);
+  // Cluster API lets such a pod end by itself. An autoscaler evicts it once the mark is gone, and then meets its PDB.
+  const budget = drainer.tool === 'Cluster API' ? undefined : await byBudgets(pod, tracer);
+  if (!budget) return marked;
+  const steps = [...(marked.steps ?? []), ...(budget.steps ?? [])];
+  return { ...budget, signature: identityOf(pod), summary: `${marked.summary} ${budget.summary}`, steps };
+}
+
+/** For a pod that `drainer` does not skip. Undefined where nothing keeps it from being evicted. */
+export async function holdOnEviction(
+  pod: Pod,
+  node: Node,
+  drainer: Drainer,
+  tracer: Tracer,
+): Promise<Hold | undefined> {
+  const hold = await byMarkOrRefusal(pod, drainer, tracer);
+  return hold && drainer.tool === 'Karpenter'
+    ? { ...hold, steps: [...(hold.steps ?? []), forFutureNodes(node)] }
+    : hold;
 }

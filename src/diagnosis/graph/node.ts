@@ -1,23 +1,30 @@
 import pMap from 'p-map';
 import { attachmentsOf, strayAmong } from '../../evidence/attachments.ts';
 import { complaintsOf, failingConditions } from '../../evidence/complaints.ts';
+import { lookUpDrainer } from '../../evidence/drainer.ts';
 import { describeTrouble, lookUpNode, type NodeFacts } from '../../evidence/node-facts.ts';
 import { podsOnNode } from '../../evidence/pods-of.ts';
 import { canMean, knownTypes } from '../../evidence/references.ts';
-import { doNotEvictMarkOf, drainerOf, isBeingDrained, mustMove } from '../../kube/eviction.ts';
-import { byName, controllerOf, fullName, isTerminating, type Node, nameOf, type Pod } from '../../kube/kinds.ts';
+import { type Drainer, drainActionOf } from '../../kube/drain.ts';
+import { isBeingDrained, mustMove } from '../../kube/eviction.ts';
+import { byName, fullName, isTerminating, type Node, nameOf, type Pod, resourceTypeOf } from '../../kube/kinds.ts';
 import { drainCommand, OUT_OF_SERVICE, taintOf } from '../../kube/node.ts';
-import { graceOf, needsKubelet } from '../../kube/pod.ts';
+import { isVirtual } from '../../kube/platform.ts';
+import { needsKubelet } from '../../kube/pod.ts';
 import { targetOf } from '../../kube/request.ts';
-import { type ClusterView, hasFailed, itemsIn } from '../../kube/view.ts';
+import { type ClusterView, hasFailed, itemsIn, type ListLookup, observed } from '../../kube/view.ts';
+import { unique } from '../../util/collections.ts';
 import { plural, some } from '../../util/text.ts';
-import { formatDuration, parseTime, SECOND } from '../../util/time.ts';
+import { parseTime } from '../../util/time.ts';
+import { forecast, type Hang } from '../forecast.ts';
 import { about, gap, liftStep, quoted, stepsForSilentNode } from '../phrases.ts';
 import { type Cause, type Chain, type Evidence, type Step, step } from '../types.ts';
+import { aboutDrain, canBeDrained, type Drain, waitsForStuckPods } from './drain.ts';
 import { holdOnEviction } from './eviction.ts';
 import { holdByFinalizers } from './finalizers.ts';
 import { type Hold, isPending, NOT_HELD, type Tracer, withEvidence } from './hold.ts';
 import { podUnder } from './pod.ts';
+import { cannotTell } from './unread.ts';
 
 interface Residents {
   readonly heldBy: Chain[];
@@ -25,20 +32,30 @@ interface Residents {
   readonly movable: Pod[];
 }
 
-async function residentsOf(node: Node, pods: readonly Pod[], draining: boolean, tracer: Tracer): Promise<Residents> {
-  const chains = await tracer.follow(pods.filter((pod) => isTerminating(pod) || needsKubelet(pod)));
+/** `drainer` is undefined for a node that is not being drained. */
+async function residentsOf(
+  node: Node,
+  pods: readonly Pod[],
+  drainer: Drainer | undefined,
+  tracer: Tracer,
+): Promise<Residents> {
+  const isDrained = (pod: Pod): boolean =>
+    drainer !== undefined && drainActionOf(pod, drainer, tracer.view.now()).does !== 'skip';
+  // Karpenter lets a deleted Node go without the pods that it skips, even if they are stuck.
+  const holders = drainer?.tool === 'Karpenter' && isTerminating(node) ? pods.filter(isDrained) : pods;
+  const chains = await tracer.follow(holders.filter((pod) => isTerminating(pod) || needsKubelet(pod)));
   const chainsByName = new Map(chains.map((chain) => [`${chain.diagnosis.namespace}/${chain.diagnosis.name}`, chain]));
   const movable: Pod[] = [];
   const explain = async (pod: Pod): Promise<Chain | undefined> => {
     const chain = chainsByName.get(fullName(pod));
     // A pod that waits to start here is no business of this node's.
     const own = chain && isPending(chain) && chain.diagnosis.cause !== 'replacement-waits' ? chain : undefined;
-    if (!chain || !draining || isTerminating(pod) || !mustMove(pod) || own?.diagnosis.stuck) return own;
-    const hold = await holdOnEviction(pod, drainerOf(node), tracer);
+    if (!chain || !drainer || isTerminating(pod) || !isDrained(pod) || own?.diagnosis.stuck) return own;
+    const hold = await holdOnEviction(pod, node, drainer, tracer);
     if (!hold) movable.push(pod);
     return hold ? podUnder(pod, chain.diagnosis, hold, tracer) : own;
   };
-  const heldBy = (await pMap(pods, explain, { concurrency: 8 })).filter((chain) => chain !== undefined);
+  const heldBy = (await pMap(holders, explain, { concurrency: 8 })).filter((chain) => chain !== undefined);
   return { heldBy, movable: movable.sort(byName) };
 }
 
@@ -58,28 +75,6 @@ async function aboutMachine(node: Node, view: ClusterView): Promise<Evidence[]> 
         ...holds,
       ]
     : [];
-}
-
-/** What `kubectl drain` would meet besides refusals, and how long it could take. */
-function aboutDrain(node: Node, facts: NodeFacts, movable: readonly Pod[], now: number): Evidence[] {
-  const [slowest] = movable.toSorted((a, b) => graceOf(b.spec) - graceOf(a.spec));
-  const names = (keep: (pod: Pod) => unknown): string => some(movable.filter(keep).map(fullName));
-  const [bare, scratch] = [
-    names((pod) => !controllerOf(pod)),
-    names(({ spec }) => spec?.volumes?.some(({ emptyDir }) => emptyDir)),
-  ];
-  const marked = movable.flatMap((pod) =>
-    doNotEvictMarkOf(pod) ? [`${fullName(pod)} (${doNotEvictMarkOf(pod)?.key})`] : [],
-  );
-  const time = describeTrouble(facts, now)
-    ? 'but each would then hang, since the node cannot finish with it'
-    : `which takes at worst ${formatDuration(graceOf(slowest?.spec) * SECOND)}, the grace of ${slowest && fullName(slowest)}, or longer where a budget makes them go in turn`;
-  return [
-    slowest && `A drain can evict ${plural(movable.length, 'pod')}, ${time}.`,
-    bare && `kubectl drain refuses ${bare} without --force: with no controller, nothing would bring it back.`,
-    scratch && `kubectl drain refuses ${scratch} without --delete-emptydir-data, which destroys its emptyDir.`,
-    marked.length > 0 && `An autoscaler would not evict ${some(marked)}, though kubectl drain does.`,
-  ].flatMap((text) => (text ? [about(node, text)] : []));
 }
 
 /** Once its Node is gone, PodGC force-deletes a node's pods, whether or not the machine still runs them. */
@@ -127,7 +122,7 @@ function byFence(node: Node, facts: NodeFacts, heldBy: readonly Chain[]): Hold |
   };
 }
 
-function byResidents(heldBy: readonly Chain[], draining: boolean): Hold | undefined {
+function byResidents(heldBy: readonly Chain[], drainWaits: boolean): Hold | undefined {
   const names = (...causes: Cause[]): string[] =>
     heldBy.filter(({ diagnosis }) => causes.includes(diagnosis.cause)).map(({ diagnosis }) => targetOf(diagnosis));
   const [blocked, attached] = [names('eviction-blocked'), names('volume-attached')];
@@ -144,7 +139,7 @@ function byResidents(heldBy: readonly Chain[], draining: boolean): Hold | undefi
     return {
       ...hold,
       cause: 'held-by-pod',
-      summary: `${plural(pods.length, 'pod')} must still leave it${draining ? ', which a drain waits for' : ''}: ${some(pods)}.`,
+      summary: `${plural(pods.length, 'pod')} must still leave it${drainWaits ? ', which a drain waits for' : ''}: ${some(pods)}.`,
     };
   return attached.length > 0
     ? {
@@ -156,78 +151,140 @@ function byResidents(heldBy: readonly Chain[], draining: boolean): Hold | undefi
     : undefined;
 }
 
-async function aboutUnreadBudgets([pod]: readonly Pod[], view: ClusterView): Promise<Evidence[]> {
-  const budgets = pod && (await view.list('PodDisruptionBudget', { namespace: pod.metadata.namespace }));
-  return budgets ? gap('the PodDisruptionBudgets', budgets, ', and one of them may refuse') : [];
+function repairOf(node: Node, { cause, fix }: Hang): Step[] {
+  if (cause !== 'node-unreachable') return [step('repair', fix)];
+  const bringBack = step('repair', `Bring ${nameOf(node)} back.`);
+  return stepsForSilentNode(node).map((each) => (each.code === 'repair' && !isVirtual(node) ? bringBack : each));
 }
 
-/** For a node with pods to move, none of which is refused. */
-function drainOutlook(node: Node, facts: NodeFacts, troubled: boolean): Hold {
-  if (!troubled)
-    return {
-      cause: 'not-terminating',
-      state: 'can be drained',
-      summary: 'Nothing that was seen refuses the eviction of its pods.',
-      steps: [step('repair', 'To move them', drainCommand(nameOf(node)))],
-    };
+function byHangs(node: Node, hangs: readonly Hang[]): Hold {
+  const names = unique(hangs.flatMap(({ pods }) => pods.map(fullName)));
   return {
     cause: 'drain-blocked',
     state: 'cannot be drained',
-    summary: 'A drain would wait for pods that the node cannot finish with.',
+    summary: `A drain would wait for ${plural(names.length, 'pod')} that would stay Terminating: ${some(names)}.`,
     since: 0,
-    steps: facts.health?.heartbeating
-      ? [step('repair', 'First repair its kubelet or container runtime.')]
-      : stepsForSilentNode(node),
+    steps: hangs.flatMap((hang) => repairOf(node, hang)),
   };
 }
 
-/** The attachments that stay behind, and what the node says of itself, once its pods are meant to leave. */
-async function departureFrom(
+/** Its pods are down from the start, though their eviction comes minutes later, or never in a mass outage. */
+function byDownNode(node: Node, facts: NodeFacts, hang: Hang, stuckAfter: number): Hold {
+  const names = hang.pods.map(fullName);
+  return {
+    cause: hang.cause,
+    state: hang.cause === 'node-unreachable' ? 'is unreachable' : 'is NotReady',
+    summary: `It has ${plural(names.length, 'pod')} that will hang in Terminating once evicted: ${some(names)}.`,
+    since: Math.max(0, (facts.health?.downSince ?? 0) - stuckAfter),
+    steps: repairOf(node, hang),
+  };
+}
+
+/** What is known of a node whose pods are meant to leave it. */
+interface Departure extends Residents {
+  readonly drain?: Drain | undefined;
+  /** Set where the node is down, and has pods that are not Terminating yet. */
+  readonly stranded?: Hang | undefined;
+  readonly evidence: readonly Evidence[];
+  /** The resources that could not be read, and that the answer rests on. */
+  readonly unread: readonly string[];
+}
+
+/** A Node's Ready condition stands in for its Lease, and a Machine that discovery misses is reported as not found. */
+const NOT_ESSENTIAL: readonly unknown[] = ['Lease', 'APIResource'];
+
+async function aboutBudgets(movable: readonly Pod[], view: ClusterView): Promise<Evidence[]> {
+  const namespaces = unique(movable.map(({ metadata }) => metadata.namespace));
+  const lists = await Promise.all(namespaces.map((namespace) => view.list('PodDisruptionBudget', { namespace })));
+  return lists.flatMap((list) => gap('the PodDisruptionBudgets', list, ', and one of them may refuse'));
+}
+
+async function departureFrom(node: Node, list: ListLookup<Pod>, draining: boolean, tracer: Tracer): Promise<Departure> {
+  const pods = itemsIn(list);
+  const unread: string[] = [];
+  const view = observed(tracer.view, (answer, { type }) => {
+    if (hasFailed(answer) && !NOT_ESSENTIAL.includes(type)) unread.push(resourceTypeOf(type).resource);
+  });
+  const [diagnosis, drainFacts, attachments, complaints] = await Promise.all([
+    tracer.settingsFor(node),
+    draining ? lookUpDrainer(node, pods, view) : undefined,
+    attachmentsOf('node', nameOf(node), tracer.view),
+    complaintsOf(node, tracer.view),
+  ]);
+  // Without the pods, every attachment would seem to have been left behind.
+  const left = hasFailed(list) ? [] : await strayAmong(itemsIn(attachments), tracer.view);
+  const [{ heldBy, movable }, attached] = await Promise.all([
+    residentsOf(node, pods, drainFacts?.drainer, tracer),
+    tracer.follow(left),
+  ]);
+  const staying = pods.filter((pod) => mustMove(pod) && !isTerminating(pod));
+  const [hangs, [stranded], budgets] = await Promise.all([
+    forecast(movable, { view, diagnosis }),
+    forecast(staying, { view, diagnosis, onlyNodes: true }),
+    aboutBudgets(movable, view),
+  ]);
+  const drain = drainFacts && { ...drainFacts, pods, movable, hangs };
+  return {
+    heldBy: [...heldBy, ...attached],
+    movable,
+    drain,
+    stranded,
+    evidence: [
+      ...(drain ? [...aboutDrain(node, drain, view.now()), ...(await aboutMachine(node, tracer.view))] : []),
+      ...budgets,
+      ...complaints.slice(0, 2).map((each) => quoted(each)),
+      ...(hasFailed(attachments) ? gap('its attachments', attachments) : []),
+    ],
+    unread: [...(movable.length > 0 ? unread : []), ...(hasFailed(attachments) ? ['volumeattachments'] : [])],
+  };
+}
+
+/** A node that cannot finish with its pods is itself the root, until one of them is stuck. */
+async function byNodeItself(
   node: Node,
+  facts: NodeFacts,
+  { heldBy, drain, stranded }: Departure,
   tracer: Tracer,
-): Promise<{ chains: Chain[]; evidence: Evidence[]; unread: boolean }> {
-  const { view } = tracer;
-  const [list, complaints] = await Promise.all([attachmentsOf('node', nameOf(node), view), complaintsOf(node, view)]);
-  const chains = await tracer.follow(await strayAmong(itemsIn(list), view));
-  const unread = hasFailed(list);
-  const evidence = [
-    ...complaints.slice(0, 2).map((each) => quoted(each)),
-    ...(unread ? gap('its attachments', list) : []),
-  ];
-  return { chains, evidence, unread };
+): Promise<Hold | undefined> {
+  if (heldBy.some(({ diagnosis }) => diagnosis.stuck)) return undefined;
+  const { view, settingsFor } = tracer;
+  if (isTerminating(node) && (heldBy.length === 0 || describeTrouble(facts, view.now())))
+    return byFinalizers(node, facts, itemsIn(await podsOnNode(nameOf(node), view)), tracer);
+  if (drain?.hangs.length && waitsForStuckPods(drain.drainer)) return byHangs(node, drain.hangs);
+  return stranded && { ...byDownNode(node, facts, stranded, (await settingsFor(node)).stuckAfter), heldBy };
+}
+
+/** For a node that nothing was seen to hold. `departure` is undefined where its pods are meant to stay. */
+function outlookOf(node: Node, list: ListLookup<Pod>, departure: Departure | undefined): Hold {
+  const unread = [...(hasFailed(list) ? ['pods'] : []), ...(departure?.unread ?? [])];
+  if (unread.length > 0) return cannotTell(unread);
+  if (departure?.drain && departure.movable.length > 0) return canBeDrained(node, departure.drain.drainer);
+  return departure && list.state === 'found'
+    ? { ...NOT_HELD, summary: 'All pods and volumes that must leave it have left.' }
+    : NOT_HELD;
 }
 
 export async function holdOnNode(node: Node, tracer: Tracer): Promise<Hold> {
   const { view } = tracer;
   const [facts, list] = await Promise.all([lookUpNode(nameOf(node), view), podsOnNode(nameOf(node), view)]);
-  const pods = itemsIn(list);
   const draining = Boolean(tracer.drain) || isBeingDrained(node);
   const trouble = describeTrouble(facts, view.now());
-  const leaving =
-    draining || Boolean(trouble) || Boolean(node.spec?.taints?.some(({ effect }) => effect === 'NoExecute'));
-  const [{ heldBy, movable }, departure] = await Promise.all([
-    residentsOf(node, leaving ? pods : pods.filter(isTerminating), draining, tracer),
-    leaving ? departureFrom(node, tracer) : { chains: [], evidence: [], unread: false },
-  ]);
-  const all = [...heldBy, ...departure.chains];
+  const leaving = draining || trouble || node.spec?.taints?.some(({ effect }) => effect === 'NoExecute');
+  const departure = leaving ? await departureFrom(node, list, draining, tracer) : undefined;
+  const { heldBy, movable } =
+    departure ?? (await residentsOf(node, itemsIn(list).filter(isTerminating), undefined, tracer));
+  const hold =
+    byFence(node, facts, heldBy) ??
+    (departure && (await byNodeItself(node, facts, departure, tracer))) ??
+    byResidents(heldBy, departure?.drain !== undefined && waitsForStuckPods(departure.drain.drainer)) ??
+    outlookOf(node, list, departure);
   const evidence = [
     ...(trouble ? [about(node, `Node ${nameOf(node)} ${trouble}.`)] : []),
-    ...(draining ? [...aboutDrain(node, facts, movable, view.now()), ...(await aboutMachine(node, view))] : []),
-    ...(await aboutUnreadBudgets(movable, view)),
-    ...departure.evidence,
+    ...(departure?.evidence ?? []),
     ...gap('its pods', list),
   ];
   // What could not be read may still be there, and `--wait` must not say that the power may go.
-  const unread = hasFailed(list) || departure.unread;
-  const rest = async (): Promise<Hold> => {
-    if (isTerminating(node)) return byFinalizers(node, facts, pods, tracer);
-    if (movable.length > 0) return drainOutlook(node, facts, Boolean(trouble));
-    return leaving && !unread ? { ...NOT_HELD, summary: 'No pod or volume has yet to leave it.' } : NOT_HELD;
-  };
-  // A node that cannot finish with its pods is itself the root, until one of them is stuck.
-  const isRoot =
-    trouble && (isTerminating(node) || movable.length > 0) && !all.some(({ diagnosis }) => diagnosis.stuck);
-  const hold = byFence(node, facts, all) ?? (isRoot ? undefined : byResidents(all, draining)) ?? (await rest());
-  const pending = all.length > 0 || unread || isTerminating(node) || (isBeingDrained(node) && movable.length > 0);
+  const unread = hasFailed(list) || Boolean(departure?.unread.length);
+  const pending = heldBy.length > 0 || unread || isTerminating(node) || (isBeingDrained(node) && movable.length > 0);
   return withEvidence(hold.cause === 'fence-left-on' || pending ? { ...hold, pending } : hold, evidence);
 }

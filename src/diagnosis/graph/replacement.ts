@@ -3,6 +3,7 @@
 import { attachmentsOf, podsUsingAttachment } from '../../evidence/attachments.ts';
 import { type Complaint, complaintsOf, failingConditions } from '../../evidence/complaints.ts';
 import { describeTrouble, lookUpNode } from '../../evidence/node-facts.ts';
+import { pinnedNodeOf } from '../../evidence/pinned-node.ts';
 import { podsHoldingClaim } from '../../evidence/pods-of.ts';
 import { type HeldClaim, lookUpClaims } from '../../evidence/storage.ts';
 import { type Claim, controllerOf, isTerminating, type KubeObject, nameOf, type Pod } from '../../kube/kinds.ts';
@@ -16,8 +17,6 @@ import { parseTime } from '../../util/time.ts';
 import { about, quoted } from '../phrases.ts';
 import { type Evidence, type Step, step } from '../types.ts';
 import type { Hold, Tracer } from './hold.ts';
-
-const HOSTNAME = 'kubernetes.io/hostname';
 
 interface Obstacle {
   readonly text: string;
@@ -58,14 +57,13 @@ async function byVanishedClaim(pod: Pod, claim: string, view: ClusterView): Prom
 
 /** A local volume keeps its pod to one node, even after that node has died. */
 async function byPinnedVolume(pod: Pod, { name, volume }: HeldClaim, view: ClusterView): Promise<Obstacle | undefined> {
-  const [term, ...more] = objectIn(volume)?.spec?.nodeAffinity?.required?.nodeSelectorTerms ?? [];
-  const [host, ...others] =
-    term?.matchExpressions?.find(({ key, operator }) => key === HOSTNAME && operator === 'In')?.values ?? [];
-  if (pod.spec?.nodeName || !host || more.length + others.length > 0) return undefined;
-  const [labelled] = itemsIn(await view.list('Node', { labels: { [HOSTNAME]: host } }));
-  const node = await lookUpNode(labelled ? nameOf(labelled) : host, view);
-  const isListed = (await view.get('Node', node.name)).state !== 'absent';
-  const trouble = describeTrouble(node, view.now()) ?? (isListed ? undefined : 'is not among the nodes in the file');
+  const host = !pod.spec?.nodeName && volume.state === 'found' && (await pinnedNodeOf(volume.value, view));
+  if (!host) return undefined;
+  const node = await lookUpNode(host, view);
+  const { lookup } = node;
+  const absence =
+    lookup.state === 'absent' && (lookup.proven ? 'no longer exists' : 'is not among the nodes in the file');
+  const trouble = absence || describeTrouble(node, view.now());
   if (!trouble) return undefined;
   const remove = kubectl(pod.metadata.namespace, 'delete', `pvc/${name}`, `pod/${nameOf(pod)}`);
   return {

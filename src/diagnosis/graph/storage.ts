@@ -2,9 +2,9 @@
 
 import { attachmentsOf, podsUsingAttachment } from '../../evidence/attachments.ts';
 import { complaintsOf } from '../../evidence/complaints.ts';
-import { findController } from '../../evidence/controller.ts';
+import { findController } from '../../evidence/controllers/search.ts';
 import { describeTrouble, lookUpNode, type NodeFacts, stateOfNode } from '../../evidence/node-facts.ts';
-import { podsHoldingClaim } from '../../evidence/pods-of.ts';
+import { podsHoldingClaim, podsOnNode } from '../../evidence/pods-of.ts';
 import { lookUpBoundClaim } from '../../evidence/storage.ts';
 import {
   type Attachment,
@@ -18,7 +18,7 @@ import {
 } from '../../kube/kinds.ts';
 import { kubectl } from '../../kube/kubectl.ts';
 import { isFinished } from '../../kube/pod.ts';
-import { found, itemsIn, type ListLookup, objectIn } from '../../kube/view.ts';
+import { type ClusterView, found, hasFailed, itemsIn, type ListLookup, objectIn } from '../../kube/view.ts';
 import { CLAIM_PROTECTION, VOLUME_PROTECTION } from '../../kube/volumes.ts';
 import { plural, some, truncate, withoutCredentials } from '../../util/text.ts';
 import { dataLostWith, dataLostWithClaim } from '../data-loss.ts';
@@ -28,6 +28,8 @@ import { type Step, step } from '../types.ts';
 import { controllerEvidence, controllerSteps } from './controller.ts';
 import { holdByFinalizers, leadingFinalizer } from './finalizers.ts';
 import { type Hold, isPending, type Tracer, withEvidence } from './hold.ts';
+import { rebindSteps } from './rebind.ts';
+import { cannotTell } from './unread.ts';
 
 const MAX_STEPS = 5;
 
@@ -54,14 +56,18 @@ async function byUsers(claim: Claim, users: ListLookup<Pod>, tracer: Tracer): Pr
       cause: 'held-by-pod',
       summary: `It is held by ${plural(holders.length, 'pod')}: ${some(holders.map(nameOf))}.`,
       evidence: [about(claim, `${CLAIM_PROTECTION} keeps a claim until every pod that uses it is gone.`)],
-      steps: holders
-        .filter((pod) => !isTerminating(pod))
-        .slice(0, MAX_STEPS)
-        .map(release),
+      steps: [
+        ...(isTerminating(claim) ? await rebindSteps(claim, holders, tracer.view) : []),
+        ...holders
+          .filter((pod) => !isTerminating(pod))
+          .slice(0, MAX_STEPS)
+          .map(release),
+      ],
       heldBy: await tracer.follow(holders),
       onlyWaits: true,
     };
   }
+  if (hasFailed(users) && !isTerminating(claim)) return cannotTell(['pods']);
   if (users.state === 'found' || !isTerminating(claim) || leadingFinalizer(claim) !== CLAIM_PROTECTION)
     return holdByFinalizers(claim, tracer);
   return {
@@ -111,7 +117,12 @@ async function byFailedReclaim(volume: Volume, tracer: Tracer): Promise<Hold | u
 async function byAttachments(volume: Volume, tracer: Tracer): Promise<Hold> {
   const unreclaimed = !isTerminating(volume) && (await byFailedReclaim(volume, tracer));
   if (unreclaimed) return unreclaimed;
-  const attachments = isTerminating(volume) ? itemsIn(await attachmentsOf('volume', nameOf(volume), tracer.view)) : [];
+  const list = isTerminating(volume) ? await attachmentsOf('volume', nameOf(volume), tracer.view) : found([]);
+  const attachments = itemsIn(list);
+  // The attacher's finalizer must not be offered for removal while the disk may be attached.
+  const mayBeAttached =
+    hasFailed(list) && volume.metadata.finalizers?.some((name) => name.startsWith('external-attacher/'));
+  if (attachments.length === 0 && mayBeAttached) return cannotTell(['volumeattachments']);
   if (attachments.length === 0) {
     const said = volume.status?.message ? [about(volume, truncate(volume.status.message, 500))] : [];
     return withEvidence(await holdByFinalizers(volume, tracer), said);
@@ -165,7 +176,7 @@ async function detachSteps(
   tracer: Tracer,
 ): Promise<Pick<Hold, 'evidence' | 'steps' | 'controller'>> {
   const finalizer = leadingFinalizer(attachment) ?? 'external-attacher/';
-  const controller = await findController(attachment, finalizer, [], tracer.view);
+  const controller = await findController(attachment, finalizer, tracer.view);
   const evidence = [controllerEvidence(finalizer, controller)];
   if (state === 'unreachable' && node.object && !isTerminating(attachment))
     return {
@@ -200,6 +211,13 @@ async function detachSteps(
   return { evidence, controller, steps: [...ask, check, ...(attachment.metadata.finalizers?.length ? [remove] : [])] };
 }
 
+/** What could not be read of the pods that may use an attachment. A detach under a running pod corrupts its disk. */
+async function unreadUsersOf({ spec }: Attachment, view: ClusterView): Promise<string[]> {
+  const name = spec?.source?.persistentVolumeName;
+  if (name && hasFailed(await view.get('PersistentVolume', name))) return ['persistentvolumes'];
+  return hasFailed(await podsOnNode(spec?.nodeName ?? '', view)) ? ['pods'] : [];
+}
+
 export async function holdOnAttachment(attachment: Attachment, tracer: Tracer): Promise<Hold> {
   const { view, settingsFor } = tracer;
   const { nodeName = '', source, attacher } = attachment.spec ?? {};
@@ -223,6 +241,8 @@ export async function holdOnAttachment(attachment: Attachment, tracer: Tracer): 
   const hold = { cause: 'volume-attached', state: 'is still attached', evidence } as const;
   if (heldBy.length > 0)
     return { ...hold, summary: `${summary}, where ${some(users.map(fullName))} holds it.`, heldBy, onlyWaits: true };
+  const unread = await unreadUsersOf(attachment, view);
+  if (unread.length > 0) return { ...cannotTell(unread), evidence };
   const detach = await detachSteps(attachment, node, state, tracer);
   return {
     ...hold,

@@ -2,16 +2,18 @@ import { complaintsOf } from '../../evidence/complaints.ts';
 import { podsOfWorkload } from '../../evidence/pods-of.ts';
 import { type Claim, fullName, isTerminating, nameOf, type Pod, typeNameOf, type Workload } from '../../kube/kinds.ts';
 import { kubectl } from '../../kube/kubectl.ts';
+import { stalledScaleDownOf } from '../../kube/ordered-scale-down.ts';
 import { isFinished, isPodReady } from '../../kube/pod.ts';
-import { type ClusterView, itemsIn, objectIn } from '../../kube/view.ts';
+import { type ClusterView, hasFailed, itemsIn, type ListLookup, objectIn } from '../../kube/view.ts';
 import { oneAtATime, readinessOf } from '../../kube/workload.ts';
 import { plural, sanitize, some } from '../../util/text.ts';
-import { parseTime } from '../../util/time.ts';
+import { latest, parseTime } from '../../util/time.ts';
 import { about, gap, quoted } from '../phrases.ts';
 import { step } from '../types.ts';
 import { holdByFinalizers } from './finalizers.ts';
 import { type Hold, isPending, NOT_HELD, type Tracer, withEvidence, withoutNested } from './hold.ts';
 import { startupComplaints } from './replacement.ts';
+import { cannotTell } from './unread.ts';
 
 /** `StatefulSet shop/db has 2 of 3 pods ready`, if it is short. */
 export function shortfallOf(workload: Workload | undefined): string[] {
@@ -36,6 +38,33 @@ async function endingClaimsOf(set: Workload, pods: readonly Pod[], view: Cluster
   return (await Promise.all(lookups)).flatMap((lookup) => objectIn(lookup) ?? []).filter(isTerminating);
 }
 
+function unreadySince({ metadata, status }: Pod): number | undefined {
+  const ready = status?.conditions?.find(({ type }) => type === 'Ready');
+  return parseTime(ready?.lastTransitionTime ?? metadata.creationTimestamp);
+}
+
+async function holdByScaleDown(set: Workload, pods: readonly Pod[], view: ClusterView): Promise<Hold | undefined> {
+  const stalled = stalledScaleDownOf(set, pods);
+  if (!stalled) return undefined;
+  const { next, waitsFor, waitsForReplica } = stalled;
+  const [high, low] = [nameOf(next), nameOf(waitsFor)];
+  const remove = kubectl(set.metadata.namespace, 'delete', 'pod', high);
+  const repeat = `delete ${high} with its usual grace period. Repeat with the next highest pod if it stops again`;
+  return {
+    cause: 'held-by-pod',
+    state: 'cannot finish its scale-down',
+    summary: waitsForReplica
+      ? `${low} is not Ready. An OrderedReady StatefulSet does not delete ${high} until the pods that stay are Ready.`
+      : `${high} and ${low} are not Ready. An OrderedReady StatefulSet does not delete ${high} until one of them is.`,
+    since: latest((waitsForReplica ? [waitsFor] : [waitsFor, next]).map(unreadySince)) ?? 0,
+    evidence: (await startupComplaints(waitsFor, view)).slice(0, 1),
+    down: shortfallOf(set),
+    steps: waitsForReplica
+      ? [step('repair', `Get ${low} Ready.`), step('delete', `Or, if the others can do without it, ${repeat}`, remove)]
+      : [step('delete', `To go on, ${repeat}`, remove)],
+  };
+}
+
 /** An ordered StatefulSet replaces no pod until all are Ready, not even the one that the new template would mend. */
 function holdByOldRevision(set: Workload, pods: readonly Pod[]): Hold | undefined {
   const { podManagementPolicy, updateStrategy } = set.spec ?? {};
@@ -46,19 +75,23 @@ function holdByOldRevision(set: Workload, pods: readonly Pod[]): Hold | undefine
     (pod) => !isPodReady(pod) && (pod.metadata.labels?.['controller-revision-hash'] ?? wanted) !== wanted,
   );
   if (!old) return undefined;
-  const since =
-    old.status?.conditions?.find(({ type }) => type === 'Ready')?.lastTransitionTime ?? old.metadata.creationTimestamp;
   const remove = kubectl(set.metadata.namespace, 'delete', 'pod', nameOf(old));
   return {
     cause: 'replacement-waits',
     state: 'cannot finish its rollout',
     summary: `${nameOf(old)} is of an older revision and not Ready, and an ordered StatefulSet replaces no pod until it is.`,
-    since: parseTime(since) ?? 0,
+    since: unreadySince(old) ?? 0,
     down: shortfallOf(set),
     steps: [
       step('delete', 'If the present template is the right one, delete the old pod, with its usual grace', remove),
     ],
   };
+}
+
+/** For a workload none of whose pods is being waited for. */
+async function holdByItself(workload: Workload, list: ListLookup<Pod>, tracer: Tracer): Promise<Hold> {
+  if (isTerminating(workload)) return holdByFinalizers(workload, tracer);
+  return holdByOldRevision(workload, itemsIn(list)) ?? (hasFailed(list) ? cannotTell(['pods']) : NOT_HELD);
 }
 
 export async function holdOnWorkload(workload: Workload, tracer: Tracer): Promise<Hold> {
@@ -71,6 +104,8 @@ export async function holdOnWorkload(workload: Workload, tracer: Tracer): Promis
   const chains = await tracer.follow([...unwell, ...claims]);
   const heldBy = withoutNested(chains.filter(isPending));
   const down = shortfallOf(workload);
+  const scaleDown = hasFailed(list) ? undefined : await holdByScaleDown(workload, pods, view);
+  if (scaleDown) return { ...scaleDown, heldBy };
   if (heldBy.length === 0) {
     // Why else a pod does not start is not ours to pursue.
     const other =
@@ -80,9 +115,7 @@ export async function holdOnWorkload(workload: Workload, tracer: Tracer): Promis
             ...(await Promise.all(unwell.slice(0, 1).map((pod) => startupComplaints(pod, view)))).flat(),
             ...(await complaintsOf(workload, view)).map((each) => quoted(each)),
           ];
-    const hold = isTerminating(workload)
-      ? await holdByFinalizers(workload, tracer)
-      : (holdByOldRevision(workload, pods) ?? NOT_HELD);
+    const hold = await holdByItself(workload, list, tracer);
     return withEvidence(hold, [
       ...(hold.down ? [] : down).map((text) => about(workload, `${text}.`)),
       ...other.slice(0, 1),
