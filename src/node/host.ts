@@ -3,6 +3,7 @@ import { closeSync, constants, openSync, readdirSync, readlinkSync, readSync } f
 import { join } from 'node:path';
 import type { GapCode } from '../kube/node-report.ts';
 import { systemClock } from '../util/clock.ts';
+import { mask } from '../util/mask/mask.ts';
 import { sanitize } from '../util/text.ts';
 
 const CHUNK = Buffer.allocUnsafe(64 * 1024);
@@ -46,7 +47,7 @@ function readUpTo(file: string, limit: number): string {
 
 /** Text that a process chose, made fit for a report. */
 export function label(text: string, length = 300): string {
-  return sanitize(text).slice(0, length);
+  return sanitize(mask(text)).slice(0, length);
 }
 
 /** Each read gives undefined if it fails, and `failure` then says why. */

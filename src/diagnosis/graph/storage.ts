@@ -20,7 +20,7 @@ import { kubectl } from '../../kube/kubectl.ts';
 import { isFinished } from '../../kube/pod.ts';
 import { type ClusterView, found, hasFailed, itemsIn, type ListLookup, objectIn } from '../../kube/view.ts';
 import { CLAIM_PROTECTION, VOLUME_PROTECTION } from '../../kube/volumes.ts';
-import { plural, some, truncate, withoutCredentials } from '../../util/text.ts';
+import { plural, some, truncate } from '../../util/text.ts';
 import { dataLostWith, dataLostWithClaim } from '../data-loss.ts';
 import { removeFinalizer } from '../finalizer-patch.ts';
 import { about, gap, quoted, stepsForSilentNode } from '../phrases.ts';
@@ -230,7 +230,7 @@ export async function holdOnAttachment(attachment: Attachment, tracer: Tracer): 
   const trouble = state === 'gone' ? 'no longer exists' : describeTrouble(node, view.now());
   const evidence = [
     ...errors.flatMap(([name, error]) =>
-      error?.message ? [about(attachment, `${name}: ${truncate(withoutCredentials(error.message), 500)}`)] : [],
+      error?.message ? [about(attachment, `${name}: ${truncate(error.message, 500)}`)] : [],
     ),
     ...(trouble ? [about(attachment, `Node ${nodeName} ${trouble}.`)] : []),
   ];
