@@ -1,6 +1,6 @@
+import { CLUSTER_API, DRAIN_ANNOTATIONS } from '../../kube/drain.ts';
 import { isAboutProbeOrHook } from '../../kube/event.ts';
-import { DO_NOT_EVICT } from '../../kube/eviction.ts';
-import { DELETION_MARK, guessType, isKind, type KubeObject, kindOf, readObject } from '../../kube/kinds.ts';
+import { DELETION_MARK, groupOf, guessType, isKind, type KubeObject, kindOf, readObject } from '../../kube/kinds.ts';
 import { MIRROR_ANNOTATION } from '../../kube/pod.ts';
 import { SIGNAL_ANNOTATIONS } from '../../kube/reboot-signals.ts';
 import { PROVISIONER_ANNOTATIONS } from '../../kube/volumes.ts';
@@ -9,7 +9,7 @@ import { isRecord } from '../../util/prune.ts';
 const KEPT_ANNOTATIONS = new Set([
   MIRROR_ANNOTATION,
   ...SIGNAL_ANNOTATIONS,
-  ...DO_NOT_EVICT.map(({ key }) => key),
+  ...DRAIN_ANNOTATIONS,
   ...PROVISIONER_ANNOTATIONS,
 ]);
 
@@ -19,11 +19,12 @@ function isKept([annotation]: readonly [string, unknown]): boolean {
 
 /** A dump is made to be shared, so it has no secret and no command. */
 export function redact(object: KubeObject): KubeObject {
-  const isCustom = kindOf(object) === undefined;
+  // MachineDrainRules select Machines and Clusters by their labels.
+  const hidesLabels = kindOf(object) === undefined && groupOf(object.apiVersion ?? '') !== CLUSTER_API;
   const dropsMessage = isKind(object, 'Event') && isAboutProbeOrHook(object.reason ?? '');
   const text = JSON.stringify(readObject(guessType(object), object, { dropSecrets: true }), (key, value: unknown) => {
     if (key === 'annotations' && isRecord(value)) return Object.fromEntries(Object.entries(value).filter(isKept));
-    if (key === 'labels' && isCustom && isRecord(value)) {
+    if (key === 'labels' && hidesLabels && isRecord(value)) {
       const marks = Object.entries(value).filter(([name]) => DELETION_MARK.test(name));
       return marks.length > 0 ? Object.fromEntries(marks) : undefined;
     }
