@@ -5,15 +5,19 @@ import type { Argument, Command, Option } from 'commander';
 import { namesIn } from '../cluster/client/kubeconfig.ts';
 import { pagesOf } from '../cluster/client/pages.ts';
 import { metadataOnly } from '../cluster/client/paths.ts';
-import { type Kind, type KubeObject, nameOf } from '../kube/kinds.ts';
+import { liveView } from '../cluster/views/live.ts';
+import { typesFor } from '../commands/why/targets.ts';
+import { typeIn } from '../kube/discovery.ts';
+import { type KubeObject, nameOf, type TypeRef, typeNameOf } from '../kube/kinds.ts';
+import { itemsIn } from '../kube/view.ts';
 import { sanitize } from '../util/text.ts';
 import { SECOND } from '../util/time.ts';
 import { awaitingValue, findCommand, operandsIn, optionsOf } from './arguments.ts';
 import { loadCommands } from './commands.ts';
 import { connect, type KubectlFlags, namespaceFrom, withKubectlFlags } from './flags.ts';
 
-/** Cobra's directives: the shell offers file names, or only what we list. */
-const [FILES, NO_FILES] = [':0', ':4'];
+/** Cobra's directives: the shell offers file names; or only what we list; or that, with no space after the choice. */
+const [FILES, NO_FILES, NO_SPACE] = [':0', ':4', ':6'];
 const NAMES_A_FILE = /\b(file|path|folder|dir|log)\b/i;
 const PATIENCE = 5 * SECOND;
 
@@ -24,13 +28,24 @@ function words(names: readonly string[]): Choices {
   return names.map((name) => [name]);
 }
 
-async function liveNames(kind: Kind, flags: KubectlFlags): Promise<string[]> {
+async function liveNames(kind: TypeRef, flags: KubectlFlags): Promise<string[]> {
   const api = await connect(flags);
   const names: string[] = [];
   const headers = metadataOnly('PartialObjectMetadataList');
   for await (const { items } of pagesOf(api, kind, { namespace: namespaceFrom(flags, api) }, { headers }))
     names.push(...(items as KubeObject[]).map(nameOf));
   return names;
+}
+
+/** Every type that the cluster serves, each with its slash. */
+async function liveTypes(flags: KubectlFlags): Promise<string[]> {
+  const resources = itemsIn(await liveView(await connect(flags)).list('APIResource'));
+  return resources.flatMap((each) => [typeNameOf(typeIn(each)), ...(each.spec?.shortNames ?? [])]).map((t) => `${t}/`);
+}
+
+async function liveTypedNames(type: string, flags: KubectlFlags): Promise<string[]> {
+  const [first] = await typesFor(type, liveView(await connect(flags)));
+  return first ? (await liveNames(first, flags)).map((name) => `${type}/${name}`) : [];
 }
 
 /** The flags typed so far, if the command has kubectl's. Before a command is named, it may be any that has. */
@@ -65,8 +80,10 @@ async function operandsOf(
   if (NAMES_A_FILE.test(argument.name())) return FILES;
   if (flags && argument.name() === 'NODE') return words(await liveNames('Node', flags));
   if (!flags || !/POD|NAME/.test(argument.name())) return [];
-  const prefix = /^(po|pods?)\//.exec(typed)?.[0] ?? '';
-  return words((await liveNames('Pod', flags)).map((name) => prefix + name));
+  if (typed.includes('/')) return words(await liveTypedNames(typed.slice(0, typed.indexOf('/')), flags));
+  // A command that needs a name has no default type. Where the name is optional, a bare one is a pod's.
+  const needsType = argument.required && argument.name() === 'TYPE/NAME';
+  return words(await (needsType ? liveTypes(flags) : liveNames('Pod', flags)));
 }
 
 async function choicesFor(program: Command, before: readonly string[], typed: string): Promise<Choices> {
@@ -81,8 +98,8 @@ async function choicesFor(program: Command, before: readonly string[], typed: st
   if (!command) return help.visibleCommands(program).map((each) => [each.name(), each.description()]);
   const { registeredArguments: all } = command;
   const argument = all[operandsIn(rest, options).length] ?? all.find(({ variadic }) => variadic);
-  // With -f, the names would come from the file and not from a cluster.
-  const offline = rest.some((word) => /^(-f|--filename)/.test(word));
+  // With these, the names would come from the file and not from a cluster.
+  const offline = rest.some((word) => /^(-f|--filename|--state)/.test(word));
   return operandsOf(argument, offline ? undefined : clusterFlags(program, command, before), typed);
 }
 
@@ -96,5 +113,6 @@ export async function complete(program: Command, args: readonly string[]): Promi
   const lines = choices
     .filter(([word]) => word.startsWith(typed))
     .map(([word, meaning]) => sanitize(word) + (meaning ? `\t${meaning}` : ''));
-  return [...new Set(lines), NO_FILES].join('\n');
+  const unfinished = lines.length > 0 && lines.every((line) => line.endsWith('/'));
+  return [...new Set(lines), unfinished ? NO_SPACE : NO_FILES].join('\n');
 }

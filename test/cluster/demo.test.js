@@ -5,9 +5,16 @@ import { missing } from '#test/lab/binaries.js';
 import { ROOT } from '#test/support/cli.js';
 import { run } from '#test/support/process.js';
 
-t.test('the demo shows a denial and its fix, in the words that the README quotes', { skip: missing() }, async (t) => {
+t.test('the demo keeps a disk and recovers a node, in the words that the README quotes', { skip: missing() }, async (t) => {
   const { code, stdout } = await run(process.execPath, [join(ROOT, 'test/lab/demo.js')]);
   t.equal(code, 0);
+  const [impact, refused, kept, finished, volumes] = stdout.split(/^\$ /m).slice(1);
+  t.match(impact, /^kubectl graceguard impact .*data-ledger-0.*kubectl patch pv pv-ledger/s, 'impact shows the disk');
+  t.match(refused, /^kubectl graceguard teardown .*Refused.*data-ledger-0/s);
+  t.match(kept, /^kubectl patch pv pv-ledger .*pv-ledger patched/s);
+  t.ok(refused.includes(kept.split('\n')[0]), 'that command is the one that the refusal printed');
+  t.match(finished, /^kubectl graceguard teardown .*Torn down/s);
+  t.match(volumes, /pv-ledger +Retain +Released/);
   t.match(stdout, /denied the request: \[statefulset-scale-first\][\s\S]*Torn down/);
   t.match(stdout, /queue-0 +worker-1 +Running[\s\S]*worker-2 is no longer fenced/);
   const loosely = (text) =>

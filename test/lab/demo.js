@@ -1,11 +1,13 @@
 // `npm run demo`: graceguard on a real control plane, with real kubectl output.
 
 import { once } from 'node:events';
+import { delimiter, dirname } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { MAIN } from '#test/support/cli.js';
-import { workload } from '#test/support/objects.js';
-import { start } from '#test/support/process.js';
+import { claim, workload } from '#test/support/objects.js';
+import { run, start } from '#test/support/process.js';
 import { until } from '#test/support/wait.js';
+import { csiVolume } from './attacher.js';
 import { findProgram, missing } from './binaries.js';
 import { Lab } from './control-plane.js';
 import { FakeNode, markRunning, playKubelet } from './nodes.js';
@@ -38,14 +40,58 @@ await admin.create(
 );
 await until('the pods', async () => (await admin.list('Pod', 'shop')).length === 4);
 
+// An application whose PVC goes with its StatefulSet, and whose disk goes with its PVC.
+await lab.namespace('billing');
+await admin.create(csiVolume('pv-ledger', { persistentVolumeReclaimPolicy: 'Delete' }));
+const ledger = {
+  persistentVolumeClaimRetentionPolicy: { whenDeleted: 'Delete' },
+  volumeClaimTemplates: [claim(undefined, 'data', { spec: { volumeName: 'pv-ledger' } })],
+};
+await admin.create(
+  workload('StatefulSet', { namespace: 'billing', name: 'ledger', spec: { nodeName: 'worker-1' } }, { spec: ledger }),
+);
+await until('the PVC to be bound and owned', async () => {
+  const pvc = await admin.find('PersistentVolumeClaim', 'data-ledger-0', 'billing');
+  return pvc?.status.phase === 'Bound' && pvc.metadata.ownerReferences;
+});
+
 const say = (text) => console.log(`\n# ${text}`);
 const kubectl = async (words) => process.stdout.write(`$ kubectl ${words}\n${(await lab.kubectl(words)).output}`);
+const env = { KUBECONFIG: lab.kubeconfig('alice') };
+
+/** Gives what it printed. */
 async function plugin(words) {
   console.log(`$ kubectl graceguard ${words}`);
-  const args = [MAIN, ...words.split(' '), '--kubeconfig', lab.kubeconfig('alice')];
-  // Both streams go to one place, so that they keep their order.
-  await once(start(process.execPath, args, { stdio: ['ignore', 1, 1] }), 'close');
+  // Both streams go to one pipe, so that they keep their order.
+  const args = ['-c', '"$@" 2>&1', 'sh', process.execPath, MAIN, ...words.split(' ')];
+  const child = start('/bin/sh', args, { env });
+  let output = '';
+  child.stdout.on('data', (text) => {
+    process.stdout.write(text);
+    output += text;
+  });
+  await once(child, 'close');
+  return output;
 }
+
+/** Runs a printed command in a shell, as a person who pastes it does. */
+async function paste(command) {
+  const path = [dirname(findProgram('kubectl')), process.env.PATH].join(delimiter);
+  const { output } = await run('/bin/sh', ['-c', command], { env: { ...env, PATH: path, HOME: lab.dir } });
+  process.stdout.write(`$ ${command}\n${output}`);
+}
+
+say('Before a delete, see what goes with it:');
+await plugin('impact statefulset/ledger -n billing');
+say('teardown refuses to destroy a disk that you did not name:');
+const refusal = await plugin('teardown statefulset/ledger -n billing --yes');
+say('The command that it printed keeps the disk, and the teardown then finishes:');
+await paste(/kubectl patch pv .*/.exec(refusal)[0]);
+await plugin('teardown statefulset/ledger -n billing --yes');
+await until('the PV to be released', async () => {
+  return (await admin.find('PersistentVolume', 'pv-ledger')).status.phase !== 'Bound';
+});
+await kubectl('get pv -o custom-columns=NAME:.metadata.name,POLICY:.spec.persistentVolumeReclaimPolicy,PHASE:.status.phase');
 
 say('graceguard is registered, with mode: enforce. Deleting a running StatefulSet is denied:');
 await kubectl('-n shop delete statefulset db');

@@ -1,0 +1,89 @@
+// The objects that `impact` is asked about. A name that matches nothing is an error, since "no disk goes" would be read
+// as an answer about the object that was meant.
+import pMap from 'p-map';
+import { type KubeObject, nameOf, type ResourceType, typeNameOf } from '../../kube/kinds.ts';
+import { type ClusterView, hasFailed, itemsIn } from '../../kube/view.ts';
+import { unique } from '../../util/collections.ts';
+import { UserError } from '../../util/errors.ts';
+import { didYouMean } from '../../util/nearest.ts';
+import { some } from '../../util/text.ts';
+import { parseTargets, typesFor } from '../why/targets.ts';
+
+export interface TypedName {
+  /** As it was typed. */
+  readonly type: string;
+  readonly name: string;
+}
+
+export interface Source {
+  readonly view: ClusterView;
+  /** Undefined for files that are read without -n. The name must then be unique in them. */
+  readonly namespace: string | undefined;
+  readonly fromFiles: boolean;
+}
+
+/** `TYPE/NAME...` or `TYPE NAME...`, as `kubectl delete` takes them. */
+export function parseTypedNames(args: readonly string[]): TypedName[] {
+  const [first = '', ...rest] = args;
+  if (first && rest.length > 0 && args.every((arg) => arg && !arg.includes('/')))
+    return rest.map((name) => ({ type: first, name }));
+  return args.flatMap((arg) =>
+    parseTargets([arg]).map(({ type, name }) => {
+      if (!type) throw new UserError(`"${name}" is not TYPE/NAME, such as namespace/${name} or statefulset/${name}.`);
+      return { type, name };
+    }),
+  );
+}
+
+async function namespacesThatHave(type: ResourceType, name: string, view: ClusterView): Promise<string[]> {
+  const matches = await view.list(type, { fields: { 'metadata.name': name } });
+  return unique(itemsIn(matches).flatMap(({ metadata }) => metadata.namespace ?? []));
+}
+
+async function onlyNamespaceOf(type: ResourceType, name: string, view: ClusterView): Promise<string | undefined> {
+  const namespaces = await namespacesThatHave(type, name, view);
+  if (namespaces.length <= 1) return namespaces[0];
+  throw new UserError(`${typeNameOf(type)}/${name} is in several namespaces (${some(namespaces)}). Choose one with -n.`);
+}
+
+/** The lookups here only improve the error, so one that fails leaves out its hint. */
+async function whyNotFound(type: ResourceType, name: string, { view, namespace, fromFiles }: Source): Promise<string> {
+  const verdict = fromFiles ? 'is not in the files' : 'was not found';
+  const [neighbours, elsewhere, home] = await Promise.all([
+    view.list(type, { namespace }),
+    namespace ? namespacesThatHave(type, name, view) : [],
+    namespace ? view.get('Namespace', namespace) : undefined,
+  ]);
+  const label = `${typeNameOf(type)}/${name}`;
+  const hint = elsewhere.length > 0 ? ` There is a ${label} in namespace ${some(elsewhere)}. Choose it with -n.` : '';
+  if (namespace && home?.state === 'absent' && itemsIn(neighbours).length === 0) {
+    const near = didYouMean(namespace, itemsIn(await view.list('Namespace')).map(nameOf));
+    return `namespace ${namespace} ${verdict}${near || `.${hint}`}`;
+  }
+  const near = didYouMean(name, itemsIn(neighbours).map(nameOf));
+  return `${label}${namespace ? ` in namespace ${namespace}` : ''} ${verdict}${near || '.'}${hint}`;
+}
+
+async function findOne({ type: typed, name }: TypedName, source: Source): Promise<KubeObject> {
+  const { view } = source;
+  // Where several groups have a kind of that name, kubectl deletes from the first.
+  const [type] = (await typesFor(typed, view)) as [ResourceType];
+  const namespace = type.namespaced ? (source.namespace ?? (await onlyNamespaceOf(type, name, view))) : undefined;
+  const lookup = await view.get(type, name, namespace);
+  if (lookup.state === 'found') return lookup.value;
+  if (lookup.state === 'unknown' && hasFailed(lookup)) {
+    const where = namespace ? ` in namespace ${namespace}` : '';
+    throw new UserError(`cannot read ${typeNameOf(type)}/${name}${where}: ${lookup.reason}.`);
+  }
+  throw new UserError(await whyNotFound(type, name, { ...source, namespace }));
+}
+
+/** Reports every name that cannot be found, and not only the first. */
+export async function findNamed(names: readonly TypedName[], source: Source): Promise<KubeObject[]> {
+  const attempt = (name: TypedName): Promise<KubeObject | UserError> =>
+    findOne(name, source).catch((error: unknown) => (error instanceof UserError ? error : Promise.reject(error)));
+  const results = await pMap(names, attempt, { concurrency: 8 });
+  const errors = results.filter((result) => result instanceof UserError);
+  if (errors.length > 0) throw new UserError(unique(errors.map(({ message }) => message)).join('\n'));
+  return results as KubeObject[];
+}
