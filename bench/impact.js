@@ -42,7 +42,8 @@ async function runOnce(proxy, disks) {
   const from = proxy.requests.length;
   const args = ['--import', USAGE, MAIN, 'impact', 'namespace/shop', '--kubeconfig', proxy.kubeconfig()];
   const { code, stdout, stderr } = await run(process.execPath, args, { timeout: 300_000 });
-  if (code !== 1 || !stdout.includes(`${disks} disks`)) throw new Error(`impact exited with ${code}: ${stdout}${stderr}`);
+  if (code !== 1 || !stdout.includes(`${disks} disks`))
+    throw new Error(`impact exited with ${code}: ${stdout}${stderr}`);
   const lines = stdout.trimEnd().split('\n').length;
   return { requests: proxy.requests.length - from, lines, ...JSON.parse(stderr.split('\n').at(-1)) };
 }

@@ -30,6 +30,7 @@ rules:
 
   # These stay warnings on purpose:
   #   delete-will-hang              a delete that hangs is often the first step of the repair
+  #   delete-destroys-data          some disks are meant to go; deny it for the namespaces where none is
   #   namespace-has-stateful-pods   deleting a namespace is how environments are torn down
   #   scale-down-deletes-claims     the StatefulSet's author asked for it
   #

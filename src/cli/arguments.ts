@@ -60,11 +60,17 @@ function longFlag(word: string, command: Command): string[] {
   return value === 'false' ? [] : [value === 'true' ? flag : word];
 }
 
+/** As in kubectl, a bare `--cascade` stands for its preset, and leaves the next word alone unless that is a choice. */
+function withPreset(word: string, next: string, { options }: Command): string {
+  const { presetArg, argChoices } = options.find(({ long }) => long === word) ?? {};
+  return presetArg === undefined || argChoices?.includes(next) ? word : `${word}=${presetArg}`;
+}
+
 function withLongFlags(args: readonly string[], command: Command): string[] {
   const end = args.includes('--') ? args.indexOf('--') : args.length;
   return args.flatMap((word, at) =>
     at < end && word.startsWith('--') && !awaitingValue(args[at - 1] ?? '', command.options)
-      ? longFlag(word, command)
+      ? longFlag(withPreset(word, args[at + 1] ?? '', command), command)
       : word,
   );
 }

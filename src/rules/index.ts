@@ -1,6 +1,7 @@
 import { budgetBlocksDrain } from './budget-blocks-drain.ts';
 import { controllerDeletedFirst } from './controller-deleted-first.ts';
 import { crdHasInstances } from './crd-has-instances.ts';
+import { deleteDestroysData } from './delete-destroys-data.ts';
 import { deleteWillHang } from './delete-will-hang.ts';
 import { gracePeriodLimits } from './grace-period-limits.ts';
 import { gracePeriodMissing } from './grace-period-missing.ts';
@@ -40,4 +41,5 @@ export const RULES: readonly Rule[] = [
   budgetBlocksDrain,
   crdHasInstances,
   controllerDeletedFirst,
+  deleteDestroysData,
 ];

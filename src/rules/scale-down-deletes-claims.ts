@@ -1,3 +1,5 @@
+import { lookUpImpactInReview } from '../evidence/review-impact.ts';
+import { readObject } from '../kube/kinds.ts';
 import { targetOf } from '../kube/request.ts';
 import { plural } from '../util/text.ts';
 import type { Rule } from './rule.ts';
@@ -22,9 +24,18 @@ export const scaleDownDeletesClaims: Rule = {
       .flatMap((ordinal) => volumeClaimTemplates.map(({ metadata }) => `${metadata?.name}-${request.name}-${ordinal}`))
       .slice(0, MAX_NAMED);
     const total = lost * volumeClaimTemplates.length;
+    // The request alone shows which PVCs go. Only the cluster shows what becomes of their disks.
+    const object = readObject('StatefulSet', {
+      ...change.workload,
+      spec: { ...change.workload.spec, replicas: change.from },
+    });
+    const { disks } = await lookUpImpactInReview({ type: 'scale', object, replicas: change.to }, view);
+    const destroyed = disks.filter(({ certain, ephemeral }) => certain && !ephemeral).length;
+    const loss = destroyed > 0 ? ` and destroys ${plural(destroyed, 'disk')}` : '';
+    const shown = total > names.length ? [...names, '...'] : names;
     return {
       message: (aside) =>
-        `Scaling ${targetOf(request)} to ${change.to} deletes ${plural(total, 'claim')}${aside(total > names.length ? [...names, '...'] : names)}.`,
+        `Scaling ${targetOf(request)} to ${change.to} deletes ${plural(total, 'claim')}${aside(shown)}${loss}.`,
       fix: `To keep the data: ${retainClaimsCommand(request, { whenScaled: 'Retain' })}`,
       path: 'spec.replicas',
     };

@@ -1,11 +1,12 @@
 import { someClaimHolders } from '../evidence/pods-of.ts';
-import { withVolume } from '../evidence/storage.ts';
-import { type Claim, isTerminating, nameOf, type Pod, type Volume } from '../kube/kinds.ts';
+import { lookUpImpactInReview } from '../evidence/review-impact.ts';
+import type { Disk } from '../impact/types.ts';
+import { isTerminating, nameOf, type Pod, readObject, type Volume } from '../kube/kinds.ts';
 import { kubectl } from '../kube/kubectl.ts';
 import { isFinished } from '../kube/pod.ts';
 import { type Request, targetOf } from '../kube/request.ts';
-import { type ClusterView, found, itemsIn, objectIn, wasCutShort } from '../kube/view.ts';
-import { losesDataOnRelease, retainCommand } from '../kube/volumes.ts';
+import { type ClusterView, itemsIn, wasCutShort } from '../kube/view.ts';
+import { retainCommand } from '../kube/volumes.ts';
 import { some } from '../util/text.ts';
 import { parseTime } from '../util/time.ts';
 import type { Aside, Rule } from './rule.ts';
@@ -21,17 +22,15 @@ function describe(pod: Pod): string {
   return isFinished(pod) ? `finished pod ${nameOf(pod)}` : nameOf(pod);
 }
 
-/** The volume whose disk goes with this deletion, if one does. */
-async function doomedVolume({ kind, name, oldObject }: Request, view: ClusterView): Promise<Volume | undefined> {
-  const volume =
-    kind === 'PersistentVolume'
-      ? (oldObject as Volume)
-      : objectIn((await withVolume(name, found(oldObject as Claim), view)).volume);
-  return volume && losesDataOnRelease(volume) ? volume : undefined;
+/** The disk that goes with this PVC or PV, if one does. Dependents have no bearing on that, so none is looked for. */
+async function doomedDisk({ kind, oldObject }: Request, view: ClusterView): Promise<Disk | undefined> {
+  const object = readObject(kind as 'PersistentVolume' | 'PersistentVolumeClaim', oldObject);
+  const { disks } = await lookUpImpactInReview({ type: 'delete', object, propagation: 'orphan' }, view);
+  return disks.find(({ certain }) => certain);
 }
 
-function fixFor(pods: readonly Pod[], namespace: string | undefined, doomed: Volume | undefined): string {
-  if (doomed) return `To keep the data, run now: ${retainCommand(nameOf(doomed))}`;
+function fixFor(pods: readonly Pod[], namespace: string | undefined, doomed: Disk | undefined): string {
+  if (doomed) return `To keep the data, run now: ${retainCommand(doomed.persistentVolume)}`;
   return pods.length > 0 && pods.length <= 3 && pods.every(isFinished)
     ? `Run: ${kubectl(namespace, 'delete', 'pod', ...pods.map(nameOf))}`
     : 'Scale down or delete what uses it first.';
@@ -49,7 +48,7 @@ export const volumeInUse: Rule = {
     const isVolume = request.kind === 'PersistentVolume';
     const [holders, doomed] = await Promise.all([
       someClaimHolders(name, namespace, view, isVolume ? undefined : request.oldObject),
-      doomedVolume(request, view),
+      doomedDisk(request, view),
     ]);
     // A pod that is already on its way out is part of an ordinary teardown, unless it has overstayed.
     const overdue = ({ metadata }: Pod): boolean => (parseTime(metadata.deletionTimestamp) ?? 0) < view.now();

@@ -91,7 +91,9 @@ await plugin('teardown statefulset/ledger -n billing --yes');
 await until('the PV to be released', async () => {
   return (await admin.find('PersistentVolume', 'pv-ledger')).status.phase !== 'Bound';
 });
-await kubectl('get pv -o custom-columns=NAME:.metadata.name,POLICY:.spec.persistentVolumeReclaimPolicy,PHASE:.status.phase');
+await kubectl(
+  'get pv -o custom-columns=NAME:.metadata.name,POLICY:.spec.persistentVolumeReclaimPolicy,PHASE:.status.phase',
+);
 
 say('graceguard is registered, with mode: enforce. Deleting a running StatefulSet is denied:');
 await kubectl('-n shop delete statefulset db');

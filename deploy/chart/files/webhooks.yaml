@@ -64,9 +64,9 @@ items:
               - v1
             operations:
               - CREATE
+              - DELETE
               - UPDATE
             resources:
-              - podtemplates
               - replicationcontrollers
           - apiGroups:
               - batch
@@ -77,16 +77,17 @@ items:
               - DELETE
               - UPDATE
             resources:
+              - cronjobs
               - jobs
           - apiGroups:
-              - batch
+              - ""
             apiVersions:
               - v1
             operations:
               - CREATE
               - UPDATE
             resources:
-              - cronjobs
+              - podtemplates
           - apiGroups:
               - argoproj.io
             apiVersions:
@@ -107,6 +108,15 @@ items:
               - broadcastjobs
               - clonesets
               - daemonsets
+          - apiGroups:
+              - apps.kruise.io
+            apiVersions:
+              - "*"
+            operations:
+              - CREATE
+              - DELETE
+              - UPDATE
+            resources:
               - statefulsets
           - apiGroups:
               - apps.openshift.io
@@ -132,6 +142,7 @@ items:
               - "*"
             operations:
               - CREATE
+              - DELETE
               - UPDATE
             resources:
               - sparkapplications
@@ -141,6 +152,7 @@ items:
               - "*"
             operations:
               - CREATE
+              - DELETE
               - UPDATE
             resources:
               - virtualmachines
@@ -150,6 +162,7 @@ items:
               - "*"
             operations:
               - CREATE
+              - DELETE
             resources:
               - virtualmachineinstances
           - apiGroups:
@@ -158,6 +171,7 @@ items:
               - "*"
             operations:
               - CREATE
+              - DELETE
               - UPDATE
             resources:
               - kafkaconnects
@@ -169,6 +183,7 @@ items:
               - "*"
             operations:
               - CREATE
+              - DELETE
               - UPDATE
             resources:
               - clusters
@@ -178,6 +193,7 @@ items:
               - "*"
             operations:
               - CREATE
+              - DELETE
               - UPDATE
             resources:
               - rabbitmqclusters
@@ -244,11 +260,67 @@ items:
               - DELETE
             resources:
               - customresourcedefinitions
+          - apiGroups:
+              - kustomize.toolkit.fluxcd.io
+            apiVersions:
+              - "*"
+            operations:
+              - DELETE
+            resources:
+              - kustomizations
+          - apiGroups:
+              - helm.toolkit.fluxcd.io
+            apiVersions:
+              - "*"
+            operations:
+              - DELETE
+            resources:
+              - helmreleases
+          - apiGroups:
+              - argoproj.io
+            apiVersions:
+              - "*"
+            operations:
+              - DELETE
+            resources:
+              - applications
+          - apiGroups:
+              - pxc.percona.com
+            apiVersions:
+              - "*"
+            operations:
+              - DELETE
+            resources:
+              - perconaxtradbclusters
+          - apiGroups:
+              - psmdb.percona.com
+            apiVersions:
+              - "*"
+            operations:
+              - DELETE
+            resources:
+              - perconaservermongodbs
+          - apiGroups:
+              - pgv2.percona.com
+            apiVersions:
+              - "*"
+            operations:
+              - DELETE
+            resources:
+              - perconapgclusters
+          - apiGroups:
+              - core.strimzi.io
+            apiVersions:
+              - "*"
+            operations:
+              - DELETE
+            resources:
+              - strimzipodsets
         matchConditions:
           - name: not-the-control-plane
             expression: "!request.userInfo.username.startsWith('system:node:') && !(request.userInfo.username in ['k3s-cloud-controller-manager', 'rke2-cloud-controller-manager', 'system:apiserver', 'system:cloud-controller-manager', 'system:kube-controller-manager', 'system:kube-scheduler', 'system:serviceaccount:kube-system:attachdetach-controller', 'system:serviceaccount:kube-system:cloud-controller-manager', 'system:serviceaccount:kube-system:cloud-node-controller', 'system:serviceaccount:kube-system:cloud-provider', 'system:serviceaccount:kube-system:cronjob-controller', 'system:serviceaccount:kube-system:daemon-set-controller', 'system:serviceaccount:kube-system:deployment-controller', 'system:serviceaccount:kube-system:device-taint-eviction-controller', 'system:serviceaccount:kube-system:disruption-controller', 'system:serviceaccount:kube-system:ephemeral-volume-controller', 'system:serviceaccount:kube-system:expand-controller', 'system:serviceaccount:kube-system:generic-garbage-collector', 'system:serviceaccount:kube-system:horizontal-pod-autoscaler', 'system:serviceaccount:kube-system:job-controller', 'system:serviceaccount:kube-system:namespace-controller', 'system:serviceaccount:kube-system:node-controller', 'system:serviceaccount:kube-system:persistent-volume-binder', 'system:serviceaccount:kube-system:pod-garbage-collector', 'system:serviceaccount:kube-system:pv-protection-controller', 'system:serviceaccount:kube-system:pvc-protection-controller', 'system:serviceaccount:kube-system:replicaset-controller', 'system:serviceaccount:kube-system:replication-controller', 'system:serviceaccount:kube-system:resource-claim-controller', 'system:serviceaccount:kube-system:route-controller', 'system:serviceaccount:kube-system:service-controller', 'system:serviceaccount:kube-system:statefulset-controller', 'system:serviceaccount:kube-system:storage-version-migrator-controller', 'system:serviceaccount:kube-system:ttl-after-finished-controller', 'system:serviceaccount:kube-system:ttl-controller'])"
           - name: a-rule-could-fire
-            expression: "request.operation == 'CREATE' ? true : request.operation == 'UPDATE' && request.resource.group == '' && request.resource.resource == 'nodes' && (!has(request.subResource) || request.subResource == '') ? (((has(object.metadata.annotations) && (!has(oldObject.metadata.annotations) || object.metadata.annotations != oldObject.metadata.annotations)) || (has(object.spec.taints) && (!has(oldObject.spec.taints) || object.spec.taints != oldObject.spec.taints)) || (has(object.metadata.labels) && (!has(oldObject.metadata.labels) || object.metadata.labels != oldObject.metadata.labels) && has(object.spec.taints) && object.spec.taints.exists(t, t.effect == 'NoExecute')) || (has(object.spec.unschedulable) && (!has(oldObject.spec.unschedulable) || object.spec.unschedulable != oldObject.spec.unschedulable) && has(object.metadata.annotations) && 'weave.works/kured-reboot-in-progress' in object.metadata.annotations)) || (has(object.spec.taints) && object.spec.taints.exists(t, t.effect == 'NoExecute')) || (has(object.spec.taints) && object.spec.taints.exists(t, t.key == 'node.kubernetes.io/out-of-service')) || (has(oldObject.metadata.deletionTimestamp) && has(oldObject.metadata.finalizers) && (!has(object.metadata.finalizers) || object.metadata.finalizers != oldObject.metadata.finalizers))) : request.operation == 'DELETE' && request.resource.group == '' && request.resource.resource == 'pods' && (!has(request.subResource) || request.subResource == '') ? ((has(oldObject.spec.nodeName) && !(has(oldObject.status.phase) && oldObject.status.phase in ['Succeeded', 'Failed']))) : request.operation == 'UPDATE' && request.resource.group == '' && request.resource.resource == 'nodes' && has(request.subResource) && request.subResource == 'status' ? ((has(oldObject.metadata.deletionTimestamp) && has(oldObject.metadata.finalizers) && (!has(object.metadata.finalizers) || object.metadata.finalizers != oldObject.metadata.finalizers))) : request.operation == 'UPDATE' && request.resource.group == '' && request.resource.resource == 'persistentvolumeclaims' && (!has(request.subResource) || request.subResource == '') ? (((has(oldObject.metadata.finalizers) && 'kubernetes.io/pvc-protection' in oldObject.metadata.finalizers) && !(has(object.metadata.finalizers) && 'kubernetes.io/pvc-protection' in object.metadata.finalizers))) : request.operation == 'UPDATE' && request.resource.group == '' && request.resource.resource == 'persistentvolumeclaims' && has(request.subResource) && request.subResource == 'status' ? (((has(oldObject.metadata.finalizers) && 'kubernetes.io/pvc-protection' in oldObject.metadata.finalizers) && !(has(object.metadata.finalizers) && 'kubernetes.io/pvc-protection' in object.metadata.finalizers))) : request.operation == 'UPDATE' && request.resource.group == '' && request.resource.resource == 'persistentvolumes' && (!has(request.subResource) || request.subResource == '') ? (((has(oldObject.metadata.finalizers) && 'kubernetes.io/pv-protection' in oldObject.metadata.finalizers) && !(has(object.metadata.finalizers) && 'kubernetes.io/pv-protection' in object.metadata.finalizers))) : request.operation == 'UPDATE' && request.resource.group == '' && request.resource.resource == 'persistentvolumes' && has(request.subResource) && request.subResource == 'status' ? (((has(oldObject.metadata.finalizers) && 'kubernetes.io/pv-protection' in oldObject.metadata.finalizers) && !(has(object.metadata.finalizers) && 'kubernetes.io/pv-protection' in object.metadata.finalizers))) : request.operation == 'UPDATE' && request.resource.group == 'apps' && request.resource.resource == 'statefulsets' && has(request.subResource) && request.subResource == 'scale' ? (((has(object.spec) && has(object.spec.replicas) ? object.spec.replicas : 0) < (has(oldObject.spec) && has(oldObject.spec.replicas) ? oldObject.spec.replicas : 0))) : request.operation == 'UPDATE' && request.resource.group == 'apps' && request.resource.resource == 'deployments' && has(request.subResource) && request.subResource == 'scale' ? (((has(object.spec) && has(object.spec.replicas) ? object.spec.replicas : 0) < (has(oldObject.spec) && has(oldObject.spec.replicas) ? oldObject.spec.replicas : 0))) : request.operation == 'UPDATE' && request.resource.group == 'apps' && request.resource.resource == 'replicasets' && has(request.subResource) && request.subResource == 'scale' ? (((has(object.spec) && has(object.spec.replicas) ? object.spec.replicas : 0) < (has(oldObject.spec) && has(oldObject.spec.replicas) ? oldObject.spec.replicas : 0))) : request.operation == 'UPDATE' && request.resource.group == 'autoscaling' && request.resource.resource == 'horizontalpodautoscalers' && (!has(request.subResource) || request.subResource == '') ? ((has(object.spec.minReplicas) && has(oldObject.spec.minReplicas) && object.spec.minReplicas < oldObject.spec.minReplicas)) : true"
+            expression: "request.operation == 'CREATE' ? true : request.operation == 'UPDATE' && request.resource.group == '' && request.resource.resource == 'nodes' && (!has(request.subResource) || request.subResource == '') ? (((has(object.metadata.annotations) && (!has(oldObject.metadata.annotations) || object.metadata.annotations != oldObject.metadata.annotations)) || (has(object.spec.taints) && (!has(oldObject.spec.taints) || object.spec.taints != oldObject.spec.taints)) || (has(object.metadata.labels) && (!has(oldObject.metadata.labels) || object.metadata.labels != oldObject.metadata.labels) && has(object.spec.taints) && object.spec.taints.exists(t, t.effect == 'NoExecute')) || (has(object.spec.unschedulable) && (!has(oldObject.spec.unschedulable) || object.spec.unschedulable != oldObject.spec.unschedulable) && has(object.metadata.annotations) && 'weave.works/kured-reboot-in-progress' in object.metadata.annotations)) || (has(object.spec.taints) && object.spec.taints.exists(t, t.effect == 'NoExecute')) || (has(object.spec.taints) && object.spec.taints.exists(t, t.key == 'node.kubernetes.io/out-of-service')) || (has(oldObject.metadata.deletionTimestamp) && has(oldObject.metadata.finalizers) && (!has(object.metadata.finalizers) || object.metadata.finalizers != oldObject.metadata.finalizers))) : request.operation == 'UPDATE' && request.resource.group == '' && request.resource.resource == 'nodes' && has(request.subResource) && request.subResource == 'status' ? ((has(oldObject.metadata.deletionTimestamp) && has(oldObject.metadata.finalizers) && (!has(object.metadata.finalizers) || object.metadata.finalizers != oldObject.metadata.finalizers))) : request.operation == 'UPDATE' && request.resource.group == '' && request.resource.resource == 'persistentvolumeclaims' && (!has(request.subResource) || request.subResource == '') ? (((has(oldObject.metadata.finalizers) && 'kubernetes.io/pvc-protection' in oldObject.metadata.finalizers) && !(has(object.metadata.finalizers) && 'kubernetes.io/pvc-protection' in object.metadata.finalizers))) : request.operation == 'UPDATE' && request.resource.group == '' && request.resource.resource == 'persistentvolumeclaims' && has(request.subResource) && request.subResource == 'status' ? (((has(oldObject.metadata.finalizers) && 'kubernetes.io/pvc-protection' in oldObject.metadata.finalizers) && !(has(object.metadata.finalizers) && 'kubernetes.io/pvc-protection' in object.metadata.finalizers))) : request.operation == 'UPDATE' && request.resource.group == '' && request.resource.resource == 'persistentvolumes' && (!has(request.subResource) || request.subResource == '') ? (((has(oldObject.metadata.finalizers) && 'kubernetes.io/pv-protection' in oldObject.metadata.finalizers) && !(has(object.metadata.finalizers) && 'kubernetes.io/pv-protection' in object.metadata.finalizers))) : request.operation == 'UPDATE' && request.resource.group == '' && request.resource.resource == 'persistentvolumes' && has(request.subResource) && request.subResource == 'status' ? (((has(oldObject.metadata.finalizers) && 'kubernetes.io/pv-protection' in oldObject.metadata.finalizers) && !(has(object.metadata.finalizers) && 'kubernetes.io/pv-protection' in object.metadata.finalizers))) : request.operation == 'UPDATE' && request.resource.group == 'apps' && request.resource.resource == 'statefulsets' && has(request.subResource) && request.subResource == 'scale' ? (((has(object.spec) && has(object.spec.replicas) ? object.spec.replicas : 0) < (has(oldObject.spec) && has(oldObject.spec.replicas) ? oldObject.spec.replicas : 0))) : request.operation == 'UPDATE' && request.resource.group == 'apps' && request.resource.resource == 'deployments' && has(request.subResource) && request.subResource == 'scale' ? (((has(object.spec) && has(object.spec.replicas) ? object.spec.replicas : 0) < (has(oldObject.spec) && has(oldObject.spec.replicas) ? oldObject.spec.replicas : 0))) : request.operation == 'UPDATE' && request.resource.group == 'apps' && request.resource.resource == 'replicasets' && has(request.subResource) && request.subResource == 'scale' ? (((has(object.spec) && has(object.spec.replicas) ? object.spec.replicas : 0) < (has(oldObject.spec) && has(oldObject.spec.replicas) ? oldObject.spec.replicas : 0))) : request.operation == 'UPDATE' && request.resource.group == 'autoscaling' && request.resource.resource == 'horizontalpodautoscalers' && (!has(request.subResource) || request.subResource == '') ? ((has(object.spec.minReplicas) && has(oldObject.spec.minReplicas) && object.spec.minReplicas < oldObject.spec.minReplicas)) : true"
   - apiVersion: admissionregistration.k8s.io/v1
     kind: MutatingWebhookConfiguration
     metadata:

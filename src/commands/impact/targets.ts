@@ -43,7 +43,9 @@ async function namespacesThatHave(type: ResourceType, name: string, view: Cluste
 async function onlyNamespaceOf(type: ResourceType, name: string, view: ClusterView): Promise<string | undefined> {
   const namespaces = await namespacesThatHave(type, name, view);
   if (namespaces.length <= 1) return namespaces[0];
-  throw new UserError(`${typeNameOf(type)}/${name} is in several namespaces (${some(namespaces)}). Choose one with -n.`);
+  throw new UserError(
+    `${typeNameOf(type)}/${name} is in several namespaces (${some(namespaces)}). Choose one with -n.`,
+  );
 }
 
 /** The lookups here only improve the error, so one that fails leaves out its hint. */

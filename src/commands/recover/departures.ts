@@ -6,8 +6,8 @@ import { lookUpNode, type NodeFacts } from '../../evidence/node-facts.ts';
 import { podsOnNode } from '../../evidence/pods-of.ts';
 import { mustMove } from '../../kube/eviction.ts';
 import { type Attachment, controllerOf, isTerminating, type Pod } from '../../kube/kinds.ts';
-import { NODE_LEASES } from '../../kube/node.ts';
-import { isMirror } from '../../kube/pod.ts';
+import { NODE_LEASES, OUT_OF_SERVICE } from '../../kube/node.ts';
+import { isMirror, secondsTolerated } from '../../kube/pod.ts';
 import type { ClusterView } from '../../kube/view.ts';
 import { certain, certainList } from '../operation/plan.ts';
 import { rightsTo } from '../operation/rights.ts';
@@ -19,11 +19,18 @@ export async function readNode(name: string, view: ClusterView): Promise<NodeFac
   return facts;
 }
 
-/** The pods of a DaemonSet, and mirror pods, belong to the node and stay. */
+/** 0 for a pod that does not tolerate the out-of-service taint, and Infinity for one that tolerates it for good. */
+export function secondsUntilFenceEvicts(pod: Pod): number {
+  return secondsTolerated(pod, { key: OUT_OF_SERVICE, value: 'nodeshutdown', effect: 'NoExecute' });
+}
+
+/** The pods of a DaemonSet, and mirror pods, belong to the node, so nothing waits for them to leave. */
+export function mustLeave(pod: Pod): boolean {
+  return mustMove(pod) || (isTerminating(pod) && !isMirror(pod) && controllerOf(pod)?.kind !== 'DaemonSet');
+}
+
 export async function podsToLeave(nodeName: string, view: ClusterView): Promise<Pod[]> {
-  return certainList(await podsOnNode(nodeName, view), `the pods on ${nodeName}`).filter(
-    (pod) => mustMove(pod) || (isTerminating(pod) && !isMirror(pod) && controllerOf(pod)?.kind !== 'DaemonSet'),
-  );
+  return certainList(await podsOnNode(nodeName, view), `the pods on ${nodeName}`).filter(mustLeave);
 }
 
 export async function attachmentsOn(nodeName: string, view: ClusterView): Promise<readonly Attachment[]> {
@@ -33,6 +40,18 @@ export async function attachmentsOn(nodeName: string, view: ClusterView): Promis
 /** Those that no pod of the node uses any more. */
 export async function volumesToLeave(nodeName: string, view: ClusterView): Promise<Attachment[]> {
   return strayAmong(await attachmentsOn(nodeName, view), view);
+}
+
+/**
+ * The agent is optional, and so is the RBAC permission for its reports: without it, this gives a note for the plan.
+ * Any other failure is an error, since the report may show that the machine still runs.
+ */
+export async function noteOnReport(nodeName: string, view: ClusterView): Promise<string[]> {
+  const report = await view.get('NodeReport', nodeName);
+  if (report.state === 'unknown' && report.code === 'forbidden')
+    return [`Could not read the NodeReport of ${nodeName} (forbidden), so what its agent sees was not checked.`];
+  certain(report, `the NodeReport of ${nodeName}`);
+  return [];
 }
 
 export const DEPARTURE_RIGHTS: readonly Access[] = [

@@ -4,6 +4,7 @@ import { liveView } from '../../cluster/views/live.ts';
 import { findGhosts } from '../../evidence/ghosts.ts';
 import { describeTrouble, type NodeFacts } from '../../evidence/node-facts.ts';
 import { lift } from '../../gate/fence.ts';
+import { NO_IMPACT } from '../../impact/types.ts';
 import { isTerminating, type Node } from '../../kube/kinds.ts';
 import { kubectl, whyCommand } from '../../kube/kubectl.ts';
 import { ANNOTATIONS } from '../../kube/names.ts';
@@ -11,10 +12,10 @@ import { liftCommand, OUT_OF_SERVICE, taintOf } from '../../kube/node.ts';
 import type { Reason } from '../../kube/operation.ts';
 import { type ClusterView, itemsIn } from '../../kube/view.ts';
 import { UserError } from '../../util/errors.ts';
-import type { OperationStep, Pending, Plan } from '../operation/plan.ts';
+import { certainList, type OperationStep, type Pending, type Plan } from '../operation/plan.ts';
 import { rightsTo } from '../operation/rights.ts';
 import { refuseOn } from '../operation/step-run.ts';
-import { DEPARTURE_RIGHTS, podsToLeave, readNode, volumesToLeave } from './departures.ts';
+import { DEPARTURE_RIGHTS, noteOnReport, podsToLeave, readNode, volumesToLeave } from './departures.ts';
 import { type Recovery, toleratesFence } from './steps.ts';
 
 /** The fence may have been lifted by hand, which leaves our record. */
@@ -36,6 +37,8 @@ async function remnantsOn(node: Node, nodeName: string, view: ClusterView): Prom
     volumesToLeave(nodeName, view),
     findGhosts(view, { fields: { 'metadata.name': nodeName } }),
   ]);
+  // A missing permission for the reports is in the plan's notes.
+  if (ghosts.state === 'unknown' && ghosts.code !== 'forbidden') certainList(ghosts, 'the NodeReports');
   return [
     ...pods
       .filter((pod) => isTerminating(pod) || !toleratesFence(pod))
@@ -58,6 +61,7 @@ export async function planLift({ api, nodeName }: Recovery): Promise<Plan> {
     eventReason: 'NodeRecovery',
     title: `Lift the fence from node ${nodeName}`,
     notes: [],
+    impact: NO_IMPACT,
   };
   if (!isMarked(node)) return { ...outline, refusals: [], steps: [], closing: `Node ${nodeName} is not fenced.` };
 
@@ -92,11 +96,10 @@ export async function planLift({ api, nodeName }: Recovery): Promise<Plan> {
     },
   };
   const refusal = notBack(facts, view.now());
+  const uncordon = `It is cordoned too. Afterwards, run: ${kubectl(undefined, 'uncordon', nodeName)}`;
   return {
     ...outline,
-    notes: node.spec?.unschedulable
-      ? [`It is cordoned too. Afterwards, run: ${kubectl(undefined, 'uncordon', nodeName)}`]
-      : [],
+    notes: [...(await noteOnReport(nodeName, view)), ...(node.spec?.unschedulable ? [uncordon] : [])],
     refusals: refusal ? [refusal] : [],
     steps: [clear, unfence],
     invariant: async () => notBack(await readNode(nodeName, view), view.now()),

@@ -2,42 +2,35 @@
 import pMap from 'p-map';
 import { batched } from '../../cluster/views/batched.ts';
 import { liveView } from '../../cluster/views/live.ts';
-import { dataLostWithPod } from '../../diagnosis/data-loss.ts';
 import { describeSilence, type NodeFacts } from '../../evidence/node-facts.ts';
 import { lookUpClaims } from '../../evidence/storage.ts';
 import { isAlive, outlivesKubelet } from '../../gate/fence.ts';
 import { countNodes, isMassOutage } from '../../gate/outage.ts';
-import { controllerOf, fullName, type Node, nameOf, type Pod, type Volume } from '../../kube/kinds.ts';
+import { controllerOf, fullName, type KubeObject, type Node, nameOf, type Pod } from '../../kube/kinds.ts';
 import { kubectl, recoverCommand } from '../../kube/kubectl.ts';
 import { ANNOTATIONS } from '../../kube/names.ts';
 import { drainCommand, OUT_OF_SERVICE, taintOf } from '../../kube/node.ts';
 import type { Reason } from '../../kube/operation.ts';
+import { isPinnedTo } from '../../kube/pinned-volume.ts';
 import { isVirtual } from '../../kube/platform.ts';
-import { type ClusterView, objectIn } from '../../kube/view.ts';
+import { type ClusterView, hasFailed, objectIn } from '../../kube/view.ts';
 import { UserError } from '../../util/errors.ts';
 import { some } from '../../util/text.ts';
 import { formatDuration } from '../../util/time.ts';
 import type { Plan } from '../operation/plan.ts';
-import { attachmentsOn, podsToLeave, readNode } from './departures.ts';
+import { impactLeft, impactOfRemoving, podsThatGo, refusalsForData } from './data.ts';
+import { attachmentsOn, mustLeave, noteOnReport, readNode } from './departures.ts';
 import { isReplaced, lossesOf } from './replacements.ts';
 import { awaitSilence, detachStep, fenceStep, podsStep, type Recovery, replacementsStep } from './steps.ts';
 
-function isPinnedTo({ metadata }: Node, { spec }: Volume): boolean {
-  const terms = spec?.nodeAffinity?.required?.nodeSelectorTerms ?? [];
-  const names = [metadata.name, metadata.labels?.['kubernetes.io/hostname']];
-  const namesOnlyIt = ({ values = [] }: { readonly values?: readonly string[] | undefined }): boolean =>
-    values.length === 1 && names.includes(values[0]);
-  return terms.length > 0 && terms.every(({ matchExpressions }) => matchExpressions?.some(namesOnlyIt));
-}
-
-async function aboutData(pod: Pod, node: Node | undefined, view: ClusterView): Promise<string[]> {
-  const claims = await lookUpClaims(pod, view);
-  const local = claims.filter(({ volume }) => node && volume.state === 'found' && isPinnedTo(node, volume.value));
-  const { evidence, steps } = dataLostWithPod({ pod, claims });
-  return [
-    ...local.map(({ name }) => `Claim ${name} is on the node's own disk, so ${fullName(pod)} can start nowhere else.`),
-    ...evidence.map(({ text }, index) => `${text} To keep it, first run: ${steps[index]?.command}`),
-  ];
+async function aboutLocalDisks(pod: Pod, node: Node, view: ClusterView): Promise<string[]> {
+  return (await lookUpClaims(pod, view)).flatMap(({ name, claim, volume }) => {
+    const unread = [claim, volume].find(hasFailed);
+    if (unread?.state === 'unknown')
+      return `Could not check whether PVC ${name} of ${fullName(pod)} can move to another node (${unread.reason}).`;
+    if (volume.state !== 'found' || !isPinnedTo(node, volume.value)) return [];
+    return `PVC ${name} is on the node's own disk, so ${fullName(pod)} can start nowhere else.`;
+  });
 }
 
 async function notesOn(
@@ -47,7 +40,8 @@ async function notesOn(
   view: ClusterView,
 ): Promise<string[]> {
   const { object: node, name } = facts;
-  const count = objectIn(await countNodes(api));
+  const counted = await countNodes(api);
+  const count = objectIn(counted);
   const bare = pods.filter((pod) => !controllerOf(pod));
   return [
     node
@@ -59,8 +53,10 @@ async function notesOn(
     count &&
       isMassOutage(count) &&
       `${count.notReady} of ${count.total} nodes are not Ready, so the fault may be in the network.`,
+    counted.state === 'unknown' && `Could not list the nodes, so this may be a wider outage (${counted.reason}).`,
+    ...(await noteOnReport(name, view)),
     bare.length > 0 && `Nothing will replace ${some(bare.map(fullName))}, which no controller owns.`,
-    ...(await pMap(pods, (pod) => aboutData(pod, node, view), { concurrency: 8 })).flat(),
+    ...(node ? await pMap(pods, (pod) => aboutLocalDisks(pod, node, view), { concurrency: 8 }) : []).flat(),
   ].filter((note) => typeof note === 'string');
 }
 
@@ -112,26 +108,43 @@ function vigilOver({ api, nodeName }: Recovery, first: NodeFacts): () => Promise
     if (node && wasFenced && !fenced)
       return { code: 'put-back', text: `Something took the fence off ${nodeName}. Find what manages its taints.` };
     wasFenced = fenced;
-    return (await byReport(facts, liveView(api)))[0];
+    const view = batched(liveView(api));
+    await noteOnReport(nodeName, view);
+    return (await byReport(facts, view))[0];
   };
 }
 
-export async function planRecovery(recovery: Recovery, poweredOff: boolean): Promise<Plan> {
+/** What the person has said on the command line. */
+export interface Consent {
+  readonly poweredOff: boolean;
+  /** What `--destroy` names. The namespace is empty where none was given. */
+  readonly destroy: readonly KubeObject[];
+}
+
+export async function planRecovery(recovery: Recovery, { poweredOff, destroy }: Consent): Promise<Plan> {
   const { api, policy, nodeName } = recovery;
   const view = batched(liveView(api));
   const facts = await readNode(nodeName, view);
-  const [pods, attachments] = await Promise.all([podsToLeave(nodeName, view), attachmentsOn(nodeName, view)]);
   const { object: node, health } = facts;
+  const [going, attachments] = await Promise.all([podsThatGo(nodeName, node, view), attachmentsOn(nodeName, view)]);
+  const pods = going.filter(mustLeave);
   if (!node && pods.length + attachments.length === 0)
     throw new UserError(`node/${nodeName} was not found, and no pod or volume is left on it.`);
   const replaced = pods.filter((pod) => isReplaced(pod, policy.workloads));
   const losses = await lossesOf(replaced, node ?? ({ kind: 'Node', metadata: { name: nodeName } } as const), view);
+  const impact = await impactOfRemoving(going, view);
   return {
     operation: 'recover',
     eventReason: 'NodeRecovery',
     title: `Recover the pods of node ${nodeName}`,
     notes: await notesOn(recovery, facts, pods, view),
-    refusals: [...(await byReport(facts, view)), ...refusalsOf(facts, pods, poweredOff, view.now())],
+    impact,
+    impactNow: (fresh) => impactLeft(nodeName, going, fresh),
+    refusals: [
+      ...(await byReport(facts, view)),
+      ...refusalsOf(facts, going, poweredOff, view.now()),
+      ...refusalsForData(impact, destroy),
+    ],
     steps: [
       ...(node && health?.ready !== 'Unknown' && !isAlive(facts, view.now()) ? [awaitSilence(recovery, node)] : []),
       ...(node ? [fenceStep(recovery, node, losses)] : []),

@@ -8,7 +8,6 @@ import { type Attachment, fullName, isTerminating, type Node, nameOf, type Pod }
 import { kubectl } from '../../kube/kubectl.ts';
 import { ANNOTATIONS } from '../../kube/names.ts';
 import { fenceCommand, OUT_OF_SERVICE } from '../../kube/node.ts';
-import { secondsTolerated } from '../../kube/pod.ts';
 import { omitted } from '../../kube/view.ts';
 import type { Policy } from '../../policy/policy.ts';
 import type { Logger } from '../../util/logger.ts';
@@ -18,7 +17,7 @@ import { commandsFor, uidsOf } from '../operation/current.ts';
 import type { OperationStep, WriteResult } from '../operation/plan.ts';
 import { rightsTo } from '../operation/rights.ts';
 import { Refused } from '../operation/step-run.ts';
-import { DEPARTURE_RIGHTS, podsToLeave, readNode, volumesToLeave } from './departures.ts';
+import { DEPARTURE_RIGHTS, podsToLeave, readNode, secondsUntilFenceEvicts, volumesToLeave } from './departures.ts';
 import { type Loss, ownerIn, recordOf, unreplaced } from './replacements.ts';
 
 /** A kubelet renews its Lease every 10 seconds. */
@@ -72,7 +71,7 @@ export function fenceStep({ api, nodeName }: Recovery, node: Node, losses: reado
 }
 
 export function toleratesFence(pod: Pod): boolean {
-  return secondsTolerated(pod, { key: OUT_OF_SERVICE, value: 'nodeshutdown', effect: 'NoExecute' }) > 0;
+  return secondsUntilFenceEvicts(pod) > 0;
 }
 
 /** If the gate declines, PodGC still ends what was begun. */

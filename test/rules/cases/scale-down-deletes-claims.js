@@ -1,5 +1,5 @@
 import { merged } from '#test/support/objects.js';
-import { db, passes, retaining, scaling, updating, warns } from '../world.js';
+import { CLAIM, db, passes, retaining, scaling, updating, volume, warns } from '../world.js';
 
 export const gist = /deletes \d+ claim/;
 
@@ -12,6 +12,14 @@ export const cases = [
     says: ['2 claims (data-db-1, data-db-2)', '"whenScaled":"Retain"'],
   }),
   warns('scaling to 0, where the Scale has no replicas', scaling(losing, 0), { cluster: [losing], says: '3 claims' }),
+  warns('the disks that go with them', scaling(losing, 0), {
+    cluster: [losing, CLAIM, volume({ persistentVolumeReclaimPolicy: 'Delete' })],
+    says: 'destroys 1 disk',
+  }),
+  warns('PVCs whose PVs are retained, with no word of a disk', scaling(losing, 0), {
+    cluster: [losing, CLAIM, volume({ persistentVolumeReclaimPolicy: 'Retain' })],
+    never: 'disk',
+  }),
   warns('an update, with no cluster', from({}), { says: '1 claim (data-db-2)' }),
   warns('a set whose ordinals start later', from({ ordinals: { start: 5 } }), { says: 'data-db-7' }),
   warns(

@@ -1,0 +1,137 @@
+// The answer of `impact` for a person: the verdict, the data and how to keep it, the gaps, and then the tree.
+import { type Data, destroysData, hidingGaps } from '../impact/consent.ts';
+import type { Disk, Impact, StoredSnapshot } from '../impact/types.ts';
+import { isKind, type KubeObject, labelOfObject, nameOf } from '../kube/kinds.ts';
+import { unique } from '../util/collections.ts';
+import { plural, some } from '../util/text.ts';
+import { describeGaps, diskName, externalWarning, keepCommands, snapshotName } from './data-loss.ts';
+import { treeLines } from './impact-tree.ts';
+
+const MAX_DATA = 5;
+const MAX_ENTRIES = 3;
+/** About six lines of a terminal. */
+const MAX_COMMAND_LENGTH = 600;
+
+export interface Section {
+  readonly title: string;
+  readonly tone: 'good' | 'bad' | 'mild' | 'bold';
+  readonly lines: readonly string[];
+}
+
+export interface ReportOptions {
+  /** Lists everything, however long that is. */
+  readonly full: boolean;
+  readonly fromFiles: boolean;
+}
+
+/** `2 disks and 1 stored snapshot`. */
+export function amountOf({ disks, snapshots }: Data): string {
+  return [
+    ...(disks.length > 0 ? [plural(disks.length, 'disk')] : []),
+    ...(snapshots.length > 0 ? [plural(snapshots.length, 'stored snapshot')] : []),
+  ].join(' and ');
+}
+
+/** The data whose policy was read (`true`), or could not be read (`false`). */
+export function withCertainty({ disks, snapshots }: Data, wanted: boolean): Data {
+  return {
+    disks: disks.filter(({ certain }) => certain === wanted),
+    snapshots: snapshots.filter(({ certain }) => certain === wanted),
+  };
+}
+
+function namedIn({ objects }: Impact): KubeObject[] {
+  return objects.flatMap(({ object, link }) => (link === 'named' ? [object] : []));
+}
+
+/** The one namespace that the named objects are, or are in. */
+function homeOf(named: readonly KubeObject[]): string | undefined {
+  const homes = unique(
+    named.flatMap((each) => (isKind(each, 'Namespace') ? nameOf(each) : each.metadata.namespace) ?? []),
+  );
+  return homes.length === 1 ? homes[0] : undefined;
+}
+
+function verdict(impact: Impact, { fromFiles }: ReportOptions): Section {
+  const named = namedIn(impact);
+  const namespaces = unique(named.flatMap(({ metadata }) => metadata.namespace ?? []));
+  const where = namespaces.length === 1 ? ` in namespace ${namespaces[0]}` : '';
+  const subject = `Deleting ${some(named.map(labelOfObject))}${where}`;
+  const isBlind = hidingGaps(impact).length > 0;
+  const [certain, possible] = [amountOf(withCertainty(impact, true)), amountOf(withCertainty(impact, false))];
+  const lines = fromFiles ? ['This covers only the objects in the files.'] : [];
+  if (!destroysData(impact)) {
+    if (isBlind) return { title: `${subject} may destroy disks: a gap could hide one.`, tone: 'bad', lines };
+    return { title: `${subject} destroys no disk.`, tone: impact.external.length > 0 ? 'mild' : 'good', lines };
+  }
+  const losses = [certain && `destroys ${certain}`, possible && `may destroy ${possible}`].filter(Boolean);
+  return {
+    title: `${subject} ${losses.join(', and ')}.${isBlind ? ' A gap could hide more.' : ''}`,
+    tone: 'bad',
+    lines,
+  };
+}
+
+function capped(entries: readonly string[], most: number, { full }: ReportOptions): readonly string[] {
+  if (full || entries.length <= most + 1) return entries;
+  return [...entries.slice(0, most), `... and ${entries.length - most} more. To list them, add --full.`];
+}
+
+function storageOf({ driver, handle, certain }: Disk | StoredSnapshot): string {
+  const details = [[driver, handle].filter(Boolean).join(' '), !certain && 'its policy could not be read'];
+  return details.some(Boolean) ? ` (${details.filter(Boolean).join('; ')})` : '';
+}
+
+function diskEntry(disk: Disk): string[] {
+  const volume = disk.claim ? `, PV ${disk.persistentVolume}` : '';
+  const title = `${diskName(disk)}${volume}${storageOf(disk)}${disk.ephemeral ? ', an ephemeral volume' : ''}`;
+  return [title, `  To keep it: ${keepCommands({ disks: [disk], snapshots: [] })}`];
+}
+
+function snapshotEntry(snapshot: StoredSnapshot): string[] {
+  const title = `${snapshotName(snapshot)}${storageOf(snapshot)}`;
+  return [title, `  To keep it: ${keepCommands({ disks: [], snapshots: [snapshot] })}`];
+}
+
+/** A command is shown whole or not at all, since a part of one would keep only a part of the data. */
+function dataLines(data: Data, { full }: ReportOptions): string[] {
+  const disks = data.disks.toSorted((a, b) => Number(a.ephemeral) - Number(b.ephemeral));
+  const entries = [...disks.map(diskEntry), ...data.snapshots.map(snapshotEntry)];
+  const shown = full ? entries : entries.slice(0, MAX_DATA);
+  const commands = entries.length > 1 ? keepCommands(data) : [];
+  const fits = full || commands.join('').length <= MAX_COMMAND_LENGTH;
+  const more = entries.length - shown.length;
+  return [
+    ...shown.flat(),
+    ...(more > 0
+      ? [`... and ${more} more. To list them${fits ? '' : ' and the command that keeps all'}, add --full.`]
+      : []),
+    ...(fits && commands.length > 0 ? [`To keep all ${entries.length}:`, ...commands.map((each) => `  ${each}`)] : []),
+  ];
+}
+
+/** The verdict comes first, and may have no lines. Any other section that has none is left out. */
+export function impactReport(impact: Impact, options: ReportOptions): Section[] {
+  const { objects, snapshots, disks, external, gaps } = impact;
+  const gapLines = (hiding: boolean): readonly string[] => {
+    const sentences = describeGaps(gaps.filter(({ hidesDisk }) => hidesDisk === hiding)).map((text) => `${text}.`);
+    return capped(sentences, MAX_ENTRIES, options);
+  };
+  const dataTitle = [disks.length > 0 && 'disks', snapshots.length > 0 && 'snapshots'].filter(Boolean).join(' and ');
+  const sections: Section[] = [
+    { title: `Destroyed ${dataTitle}:`, tone: 'bad', lines: dataLines(impact, options) },
+    {
+      title: 'Also deleted by controllers:',
+      tone: 'mild',
+      lines: capped(external.map(externalWarning), MAX_ENTRIES, options),
+    },
+    { title: 'Gaps that could hide a disk:', tone: 'bad', lines: gapLines(true) },
+    { title: 'Other gaps (more objects may go):', tone: 'mild', lines: gapLines(false) },
+    {
+      title: `Deleted objects (${objects.length}):`,
+      tone: 'bold',
+      lines: treeLines(impact, homeOf(namedIn(impact)), options.full),
+    },
+  ];
+  return [verdict(impact, options), ...sections.filter(({ lines }) => lines.length > 0)];
+}

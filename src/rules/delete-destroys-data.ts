@@ -1,0 +1,123 @@
+import { lookUpImpactInReview } from '../evidence/review-impact.ts';
+import { describeGaps, diskName, keepCommands, snapshotName } from '../explain/data-loss.ts';
+import { amountOf, withCertainty } from '../explain/impact-report.ts';
+import { type Data, destroysData, hidingGaps, unnamedData } from '../impact/consent.ts';
+import type { Propagation } from '../impact/types.ts';
+import {
+  groupOf,
+  guessType,
+  isKind,
+  isTerminating,
+  type KubeObject,
+  kindOf,
+  labelOfObject,
+  nameOf,
+  type Pod,
+  readObject,
+  typeOfRaw,
+} from '../kube/kinds.ts';
+import { kubectl, pluginCommand } from '../kube/kubectl.ts';
+import { orphansDependents, type Request, targetOf } from '../kube/request.ts';
+import { type ClusterView, objectIn } from '../kube/view.ts';
+import { DELETING_KINDS } from '../vendors/cleanups.ts';
+import type { Rule, Trigger } from './rule.ts';
+
+/** A warning has 256 characters, and begins with the rule's id. */
+const MAX_FIX_LENGTH = 230;
+const KEEP = 'To keep the data, run now: ';
+
+function deletesOf(group: string, resources: readonly string[], custom = false): Trigger {
+  return { group, resources, operations: ['DELETE'], custom };
+}
+
+function propagationOf(request: Request): Propagation | undefined {
+  const { propagationPolicy, orphanDependents } = request.deleteOptions;
+  if (orphansDependents(request)) return 'orphan';
+  if (propagationPolicy === 'Foreground') return 'foreground';
+  return propagationPolicy === 'Background' || orphanDependents === false ? 'background' : undefined;
+}
+
+/** Pods are deleted all the time. The model lists PVCs, so it is asked only if one of the pod's own could go. */
+async function mayTakeClaim({ spec, metadata }: Pod, view: ClusterView): Promise<boolean> {
+  const names = (spec?.volumes ?? []).flatMap(({ persistentVolumeClaim }) => persistentVolumeClaim?.claimName ?? []);
+  const claims = await Promise.all(names.map((name) => view.get('PersistentVolumeClaim', name, metadata.namespace)));
+  return claims
+    .map(objectIn)
+    .some(
+      (claim) => claim && (isTerminating(claim) || claim.metadata.ownerReferences?.some(({ kind }) => kind === 'Pod')),
+    );
+}
+
+/** A second delete changes nothing, unless it ends a pod at once. */
+async function isWorthAsking(object: KubeObject, request: Request, view: ClusterView): Promise<boolean> {
+  if (!isKind(object, 'Pod')) return !isTerminating(object);
+  return (!isTerminating(object) || request.deleteOptions.gracePeriodSeconds === 0) && mayTakeClaim(object, view);
+}
+
+/** It names no PV, so it fits a warning however many there are. */
+function retainAllIn(namespace: string): string {
+  const patch = JSON.stringify({ spec: { persistentVolumeReclaimPolicy: 'Retain' } });
+  const volumes = kubectl(namespace, 'get', 'pvc', '-o', 'jsonpath={..volumeName}');
+  return `${volumes} | xargs ${kubectl(undefined, 'patch', '-p', patch, 'pv')}`;
+}
+
+/** A command that kept only some of the disks would pass for one that keeps them all. */
+function fixFor(object: KubeObject, data: Data): string {
+  const name = nameOf(object);
+  const isAllInside =
+    isKind(object, 'Namespace') &&
+    data.snapshots.length === 0 &&
+    data.disks.every(({ claim }) => claim?.namespace === name);
+  const fixes = [keepCommands(data).join(' && '), ...(isAllInside ? [retainAllIn(name)] : [])].map(
+    (each) => KEEP + each,
+  );
+  const impact = pluginCommand(object.metadata.namespace, 'impact', labelOfObject(object), '--full');
+  return (
+    fixes.find(({ length }) => length <= MAX_FIX_LENGTH) ??
+    `To keep the data, set each PV to Retain now. This prints the command: ${impact}`
+  );
+}
+
+export const deleteDestroysData: Rule = {
+  id: 'delete-destroys-data',
+  summary: 'Deleting a Namespace, a CRD or an owner can destroy disks that the delete does not name.',
+  action: 'warn',
+  triggers: [
+    deletesOf('', ['namespaces', 'pods', 'replicationcontrollers']),
+    deletesOf('apiextensions.k8s.io', ['customresourcedefinitions']),
+    deletesOf('apps', ['statefulsets', 'deployments', 'replicasets', 'daemonsets']),
+    deletesOf('batch', ['jobs', 'cronjobs']),
+    ...DELETING_KINDS.map((kind) =>
+      deletesOf(groupOf(kind.apiVersion), [guessType({ ...kind, metadata: {} }).resource], true),
+    ),
+  ],
+  triggersFor: ({ group, resource, exclusive, listed }) =>
+    exclusive || listed ? [deletesOf(group, [resource], true)] : [],
+
+  async check(request, { view }) {
+    if (!request.oldObject) return [];
+    const raw = { kind: request.kind, ...request.oldObject };
+    const object = readObject(typeOfRaw(raw), raw);
+    if (!(await isWorthAsking(object, request, view))) return [];
+    const impact = await lookUpImpactInReview({ type: 'delete', object, propagation: propagationOf(request) }, view);
+    const [data, gaps] = [unnamedData(impact, []), hidingGaps(impact)];
+    const subject = `Deleting ${kindOf(object) === 'CustomResourceDefinition' ? 'CRD' : request.kind} ${targetOf(request)}`;
+    if (!destroysData(data)) {
+      const [limit] = describeGaps(gaps.filter(({ code }) => code === 'cut-short'));
+      if (!limit) return [];
+      const fix = `Run: ${pluginCommand(object.metadata.namespace, 'impact', labelOfObject(object))}`;
+      return { message: `${subject} was only partly checked for disks. ${limit}.`, fix, onlyWarn: 'lookup' };
+    }
+    const certain = withCertainty(data, true);
+    const isCertain = destroysData(certain);
+    const isWhole = gaps.length === 0 && !destroysData(withCertainty(data, false));
+    const shown = isCertain ? certain : data;
+    const loss = `${isCertain ? `destroys ${isWhole ? '' : 'at least '}` : 'may destroy '}${amountOf(shown)}`;
+    const names = [...shown.disks.map(diskName), ...shown.snapshots.map(snapshotName)];
+    return {
+      message: (aside) => `${subject} ${loss}${aside(names)}.`,
+      fix: fixFor(object, data),
+      onlyWarn: isCertain ? undefined : 'lookup',
+    };
+  },
+};
