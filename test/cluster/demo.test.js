@@ -5,7 +5,7 @@ import { missing } from '#test/lab/binaries.js';
 import { ROOT } from '#test/support/cli.js';
 import { run } from '#test/support/process.js';
 
-t.test('the demo keeps a disk and recovers a node, in the words that the README quotes', { skip: missing() }, async (t) => {
+t.test('the demo keeps a disk and recovers a node, as the README quotes it', { skip: missing() }, async (t) => {
   const { code, stdout } = await run(process.execPath, [join(ROOT, 'test/lab/demo.js')]);
   t.equal(code, 0);
   const [impact, refused, kept, finished, volumes] = stdout.split(/^\$ /m).slice(1);

@@ -113,7 +113,7 @@ t.test('recover, and the disks that go with pods', { skip: missing() }, async (t
   await t.test('with any request failing, it ends as it would have or names the failure', async (t) => {
     const arrange = async (name) => {
       await deadNode(name);
-      return { args: argsFor(name, '--timeout=20s') };
+      return { args: argsFor(name, '--timeout=10s') };
     };
     for await (const { label, result, scene } of eachFault(lab, arrange, { sample: 4, repeats: 2 })) {
       const [fenced, left] = [await isFenced(scene.id), await admin.find('Pod', 'app', scene.id)];

@@ -2,11 +2,9 @@
 
 import { lookUpImpact } from '../../evidence/impact.ts';
 import { podsOnNode } from '../../evidence/pods-of.ts';
-import { dataRefusals } from '../../explain/data-loss.ts';
 import type { Action, Impact } from '../../impact/types.ts';
 import { isTerminating, type KubeObject, type Node, nameOf, type Pod } from '../../kube/kinds.ts';
 import { OUT_OF_SERVICE, taintOf } from '../../kube/node.ts';
-import type { Reason } from '../../kube/operation.ts';
 import type { ClusterView } from '../../kube/view.ts';
 import { unique } from '../../util/collections.ts';
 import { UserError } from '../../util/errors.ts';
@@ -43,7 +41,7 @@ export async function impactLeft(nodeName: string, planned: readonly Pod[], view
 }
 
 /** A node is in no namespace, so a name that was given without one means the only match in the plan. */
-function withNamespace(given: KubeObject, { objects }: Impact): KubeObject {
+export function withNamespace(given: KubeObject, { objects }: Impact): KubeObject {
   if (given.metadata.namespace !== '') return given;
   const matches = objects.filter(({ object }) => object.kind === given.kind && nameOf(object) === nameOf(given));
   const namespaces = unique(matches.map(({ object }) => object.metadata.namespace));
@@ -52,9 +50,4 @@ function withNamespace(given: KubeObject, { objects }: Impact): KubeObject {
     throw new UserError(`${problem} Put the namespace first, as in NAMESPACE/pvc/NAME.`);
   }
   return { ...given, metadata: { name: nameOf(given), namespace: namespaces[0] } };
-}
-
-export function refusalsForData(impact: Impact, destroy: readonly KubeObject[]): Reason[] {
-  const named = destroy.map((given) => withNamespace(given, impact));
-  return dataRefusals(impact, { named, namespace: undefined, flag: '--destroy' });
 }

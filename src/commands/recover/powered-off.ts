@@ -4,6 +4,7 @@ import { batched } from '../../cluster/views/batched.ts';
 import { liveView } from '../../cluster/views/live.ts';
 import { describeSilence, type NodeFacts } from '../../evidence/node-facts.ts';
 import { lookUpClaims } from '../../evidence/storage.ts';
+import { dataRefusals } from '../../explain/data-loss.ts';
 import { isAlive, outlivesKubelet } from '../../gate/fence.ts';
 import { countNodes, isMassOutage } from '../../gate/outage.ts';
 import { controllerOf, fullName, type KubeObject, type Node, nameOf, type Pod } from '../../kube/kinds.ts';
@@ -18,7 +19,7 @@ import { UserError } from '../../util/errors.ts';
 import { some } from '../../util/text.ts';
 import { formatDuration } from '../../util/time.ts';
 import type { Plan } from '../operation/plan.ts';
-import { impactLeft, impactOfRemoving, podsThatGo, refusalsForData } from './data.ts';
+import { impactLeft, impactOfRemoving, podsThatGo, withNamespace } from './data.ts';
 import { attachmentsOn, mustLeave, noteOnReport, readNode } from './departures.ts';
 import { isReplaced, lossesOf } from './replacements.ts';
 import { awaitSilence, detachStep, fenceStep, podsStep, type Recovery, replacementsStep } from './steps.ts';
@@ -133,6 +134,7 @@ export async function planRecovery(recovery: Recovery, { poweredOff, destroy }: 
   const replaced = pods.filter((pod) => isReplaced(pod, policy.workloads));
   const losses = await lossesOf(replaced, node ?? ({ kind: 'Node', metadata: { name: nodeName } } as const), view);
   const impact = await impactOfRemoving(going, view);
+  const named = destroy.map((given) => withNamespace(given, impact));
   return {
     operation: 'recover',
     eventReason: 'NodeRecovery',
@@ -143,12 +145,12 @@ export async function planRecovery(recovery: Recovery, { poweredOff, destroy }: 
     refusals: [
       ...(await byReport(facts, view)),
       ...refusalsOf(facts, going, poweredOff, view.now()),
-      ...refusalsForData(impact, destroy),
+      ...dataRefusals(impact, { named, namespace: undefined, flag: '--destroy' }),
     ],
     steps: [
       ...(node && health?.ready !== 'Unknown' && !isAlive(facts, view.now()) ? [awaitSilence(recovery, node)] : []),
       ...(node ? [fenceStep(recovery, node, losses)] : []),
-      podsStep(recovery, pods, node),
+      podsStep(recovery, pods, node, named),
       detachStep(recovery, attachments),
       replacementsStep(recovery, losses),
     ],

@@ -4,7 +4,15 @@ import { batched } from '../../cluster/views/batched.ts';
 import { liveView } from '../../cluster/views/live.ts';
 import { deleteBehindFence, fence, hasSoundFence } from '../../gate/fence.ts';
 import { PersonsGate } from '../../gate/gate.ts';
-import { type Attachment, fullName, isTerminating, type Node, nameOf, type Pod } from '../../kube/kinds.ts';
+import {
+  type Attachment,
+  fullName,
+  isTerminating,
+  type KubeObject,
+  type Node,
+  nameOf,
+  type Pod,
+} from '../../kube/kinds.ts';
 import { kubectl } from '../../kube/kubectl.ts';
 import { ANNOTATIONS } from '../../kube/names.ts';
 import { fenceCommand, OUT_OF_SERVICE } from '../../kube/node.ts';
@@ -75,28 +83,36 @@ export function toleratesFence(pod: Pod): boolean {
 }
 
 /** If the gate declines, PodGC still ends what was begun. */
-async function remove(pod: Pod, { api, policy, log }: Recovery): Promise<WriteResult> {
+async function remove(pod: Pod, { api, policy, log }: Recovery, named: readonly KubeObject[]): Promise<WriteResult> {
   const deletes = !isTerminating(pod);
   if (deletes && !(await deleteBehindFence(api, pod))) return { state: 'later', text: 'waits for a sound fence' };
   const { namespace, uid } = pod.metadata;
-  const gate = new PersonsGate({ api, policy: () => policy, log });
+  const gate = new PersonsGate({ api, policy: () => policy, log, consent: { named, reach: 'built-in' } });
   const outcome = await gate.remove({ namespace, name: nameOf(pod), uid }, omitted('the fence is the proof'));
-  if (deletes || (!outcome.refusal && !outcome.dryRun))
-    return { state: 'written', text: 'deleted the pod from its fenced node.' };
+  if (deletes || (!outcome.refusal && !outcome.dryRun)) {
+    const reason = outcome.refusal?.reason === 'gone' ? undefined : outcome.refusal?.text;
+    const warning = reason && `Pod ${fullName(pod)} was deleted, and left for Kubernetes to remove. ${reason}`;
+    return { state: 'written', text: 'deleted the pod from its fenced node.', warning };
+  }
   return outcome.refusal ? { state: 'later', text: `stays: ${outcome.refusal.text}` } : { state: 'unchanged' };
 }
 
 /** Kubernetes removes the pods that do not tolerate the fence. Only if it is late, and RBAC allows, are those ours too. */
-export function podsStep(recovery: Recovery, pods: readonly Pod[], node: Node | undefined): OperationStep {
+export function podsStep(
+  recovery: Recovery,
+  pods: readonly Pod[],
+  node: Node | undefined,
+  named: readonly KubeObject[],
+): OperationStep {
   const { api, nodeName } = recovery;
   const tolerant = node ? pods.filter(toleratesFence) : [];
   const planned = uidsOf(pods);
   let lateAt: number | undefined;
   const write = async (pod: Pod): Promise<WriteResult> => {
     lateAt ??= api.clock.monotonic() + LONGER_THAN_PODGC;
-    if (toleratesFence(pod)) return remove(pod, recovery);
+    if (toleratesFence(pod)) return remove(pod, recovery, named);
     if (api.clock.monotonic() < lateAt) return { state: 'later', text: 'waits for Kubernetes to remove it' };
-    return remove(pod, recovery).catch((error: unknown) =>
+    return remove(pod, recovery, named).catch((error: unknown) =>
       statusOf(error) === 403 ? { state: 'unchanged' } : Promise.reject(error),
     );
   };
