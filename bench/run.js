@@ -1,7 +1,18 @@
 // `npm run bench [NAME...]`: prints the tables of docs/development/performance.md. All load goes to loopback, for a bounded time.
 import { cpus, totalmem } from 'node:os';
 
-const BENCHMARKS = ['webhook', 'api-server', 'rules', 'why', 'footprint', 'check', 'commands', 'watchdog', 'agent'];
+const BENCHMARKS = [
+  'webhook',
+  'api-server',
+  'rules',
+  'why',
+  'footprint',
+  'check',
+  'commands',
+  'impact',
+  'watchdog',
+  'agent',
+];
 
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : BENCHMARKS;
 const unknown = chosen.filter((name) => !BENCHMARKS.includes(name));
