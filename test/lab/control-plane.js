@@ -56,6 +56,7 @@ export class Lab {
     const [clients, peers] = [this.etcdPort, this.peerPort].map((port) => `http://127.0.0.1:${port}`);
     this.#launch('etcd', [
       '--data-dir=etcd',
+      '--unsafe-no-fsync',
       `--listen-client-urls=${clients}`,
       `--advertise-client-urls=${clients}`,
       `--listen-peer-urls=${peers}`,
@@ -99,7 +100,9 @@ export class Lab {
 
   #launch(program, args) {
     const log = openSync(join(this.dir, `${program}.log`), 'a');
-    this.#processes.set(program, start(findProgram(program), args, { cwd: this.dir, stdio: ['ignore', log, log] }));
+    // With Go's default, a small heap is collected so often that it slows every test.
+    const options = { cwd: this.dir, stdio: ['ignore', log, log], env: { GOGC: '400' } };
+    this.#processes.set(program, start(findProgram(program), args, options));
   }
 
   /** Waits, but gives up at once with the log of any program that has exited. */
