@@ -1,6 +1,6 @@
 import { type Controller, needsSkipCleanup } from '../evidence/controllers/controller.ts';
 import { type KubeObject, nameOf, typeNameOf } from '../kube/kinds.ts';
-import { kubectl, pluginCommand } from '../kube/kubectl.ts';
+import { kubectl, pluginCommand, typeAndNames } from '../kube/kubectl.ts';
 import { groupBy, unique } from '../util/collections.ts';
 import { type Diagnosis, type Step, step } from './types.ts';
 
@@ -28,7 +28,10 @@ export function removalCommand(objects: readonly Patched[], { finalizer, index }
   const names =
     types.length > 1
       ? objects.map((each) => `${typeNameOf(each)}/${each.name}`)
-      : [...types, ...objects.map(({ name }) => name)];
+      : typeAndNames(
+          types.join(),
+          objects.map(({ name }) => name),
+        );
   return kubectl(namespace, 'patch', ...names, '--type=json', '-p', JSON.stringify(operations));
 }
 
