@@ -1,7 +1,7 @@
 // What an object's own conditions and Events say is wrong with it.
 import { isAboutProbeOrHook, newestFirst, type Occurrence, occurrenceOf } from '../kube/event.ts';
-import { type CustomObject, isKind, type KubeObject, nameOf } from '../kube/kinds.ts';
-import { type ClusterView, itemsIn } from '../kube/view.ts';
+import { type CustomObject, isKind, type KubeEvent, type KubeObject, nameOf } from '../kube/kinds.ts';
+import { type ClusterView, itemsIn, type ListLookup } from '../kube/view.ts';
 import { uniqueBy } from '../util/collections.ts';
 import { formatDuration, parseTime } from '../util/time.ts';
 
@@ -16,6 +16,8 @@ export interface Complaint {
   /** When its writer was last at work, for an Event. */
   readonly lastAt?: number;
   readonly writer?: string | undefined;
+  /** Set for an Event that is not a Warning. */
+  readonly normal?: boolean;
 }
 
 /** Conditions that are bad when True. Any other is bad when it is not. */
@@ -37,6 +39,7 @@ export function complaintIn(event: Occurrence, now: number): Complaint {
     message: message.replace(/\\+"/g, '"').replace(/\\+n/g, ' '),
     lastAt,
     writer: component,
+    normal: !event.warning,
   };
 }
 
@@ -67,12 +70,16 @@ export function failingConditions(object: CustomObject): Complaint[] {
   ];
 }
 
+export function eventsAbout(object: KubeObject, view: ClusterView): Promise<ListLookup<KubeEvent>> {
+  const fields = { 'involvedObject.kind': object.kind ?? '', 'involvedObject.name': nameOf(object) };
+  return view.list('Event', { namespace: object.metadata.namespace ?? 'default', fields });
+}
+
 /** Its failing conditions, its Warning Events, and other Events since its deletion. */
 export async function complaintsOf(object: KubeObject, view: ClusterView): Promise<Complaint[]> {
-  const { namespace, deletionTimestamp, uid } = object.metadata;
-  const fields = { 'involvedObject.kind': object.kind ?? '', 'involvedObject.name': nameOf(object) };
+  const { deletionTimestamp, uid } = object.metadata;
   const deletedAt = parseTime(deletionTimestamp) ?? Number.POSITIVE_INFINITY;
-  const events = itemsIn(await view.list('Event', { namespace: namespace ?? 'default', fields }))
+  const events = itemsIn(await eventsAbout(object, view))
     .map(occurrenceOf)
     // A kubelet gives its Node's name in place of a UID.
     .filter(({ about }) => !about.uid || !uid || about.uid === uid || about.uid === about.name)

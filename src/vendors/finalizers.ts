@@ -1,5 +1,5 @@
 // What is known of particular finalizers. Each name was read in its project's source. A mechanism never depends on a row.
-import type { KubeObject } from '../kube/kinds.ts';
+import type { KubeObject, ResourceType } from '../kube/kinds.ts';
 
 export interface FinalizerRow {
   readonly name: RegExp;
@@ -11,6 +11,12 @@ export interface FinalizerRow {
   readonly cost: string;
   /** A way that the project documents. */
   readonly wayOut?: string;
+  /** One more way, which only the project's cluster-scoped kinds have. */
+  readonly clusterScopedWayOut?: string;
+  /** It stays, and must stay, while an object of this kind exists in the same namespace. */
+  readonly whileExists?: ResourceType;
+  /** On an object with this label, a cloud provider runs the controller outside the cluster. */
+  readonly hosted?: { readonly label: string; readonly value: string; readonly service: string };
   /** Removing it by hand can destroy data, or start a second copy. */
   readonly never?: boolean;
   /** Its project's main operator does not remove it, so that one's health says nothing of this one's. */
@@ -25,9 +31,15 @@ type Row = readonly [
   owner: string,
   runsAs: string,
   cost: string,
-  more?: Pick<FinalizerRow, 'wayOut' | 'never' | 'apart'>,
+  more?: Omit<FinalizerRow, 'name' | 'owner' | 'runsAs' | 'cost'>,
 ];
 const NEVER = { never: true };
+const EKS_AUTO_MODE = { label: 'eks.amazonaws.com/compute-type', value: 'auto', service: 'EKS Auto Mode' };
+const CEPH_CLUSTER = { apiVersion: 'ceph.rook.io/v1', kind: 'CephCluster', resource: 'cephclusters', namespaced: true };
+const CROSSPLANE_WAYS_OUT = {
+  wayOut: 'To keep the external resource and finish, set spec.managementPolicies to ["Observe"], with no Delete or *.',
+  clusterScopedWayOut: 'On this kind, spec.deletionPolicy: Orphan does the same.',
+};
 
 // biome-ignore format: a table reads best with one row to a line
 const ROWS: readonly Row[] = [
@@ -35,6 +47,8 @@ const ROWS: readonly Row[] = [
   [/^orphan$/, 'the garbage collector', 'control-plane', 'deletes the dependents that were meant to stay', NEVER],
   [/^kubernetes\.io\/pvc-protection$/, 'the PVC protection controller', 'control-plane', 'can destroy a disk that is in use', NEVER],
   [/^kubernetes\.io\/pv-protection$/, 'the PV protection controller', 'control-plane', 'takes a volume from under its claim', NEVER],
+  [/^kubernetes\.io\/vac-protection$/, 'the VolumeAttributesClass protection controller', 'control-plane', 'takes the class from PVCs and PVs that use it', NEVER],
+  [/^networking\.k8s\.io\/service-cidr-finalizer$/, 'the ServiceCIDR controller', 'control-plane', 'leaves Services with IP addresses outside every range', NEVER],
   [/^kubernetes\.io\/pv-controller$/, 'the volume controller', 'control-plane', 'leaks the disk'],
   [/^batch\.kubernetes\.io\/job-tracking$/, 'the Job controller', 'control-plane', 'may make the Job miscount this pod'],
   [/^resource\.kubernetes\.io\/delete-protection$/, 'the resource claim controller', 'control-plane', 'lets a device that is in use be handed out again', NEVER],
@@ -47,13 +61,13 @@ const ROWS: readonly Row[] = [
   [/^snapshot\..*\/volumesnapshotcontent-/, "the CSI driver's snapshotter", 'csi-snapshotter', 'leaks the stored snapshot'],
   [/^snapshot\.storage\./, 'the snapshot controller', 'snapshot-controller', 'leaves its VolumeSnapshotContent behind'],
   [/^(service|(group\.)?ingress|elbv2)\.k8s\.aws\//, 'the AWS load balancer controller', 'load-balancer-controller', `${LEAKS_BALANCER} and its security groups`],
-  [/^karpenter\.sh\/termination$/, 'Karpenter', 'karpenter', 'skips the drain and the termination, so the machine may run on', { wayOut: 'terminationGracePeriod on the NodePool bounds how long Karpenter waits.' }],
+  [/^karpenter\.sh\/termination$/, 'Karpenter', 'karpenter', 'skips the drain and the termination, so the machine may run on', { hosted: EKS_AUTO_MODE }],
   [/^aws\w+\.infrastructure\.cluster\.x-k8s\.io$/, "Cluster API's AWS provider", 'capa-controller', LEAKS_CLOUD],
   [/^kubeadm\.controlplane\.cluster\./, "Cluster API's control plane provider", 'kubeadm-control-plane', 'lets control plane machines go in any order'],
   [/^((cluster|machine)\.)?cluster\.x-k8s\.io/, 'Cluster API', 'capi-controller', 'skips the drain, and leaks machines'],
   [/^(resources|p\w+-delete)-finalizer\.argocd\./, 'Argo CD', 'application-controller', 'leaves what it deployed running, unmanaged'],
   [/^finalizers\.fluxcd\.io$/, 'Flux', '', 'leaves what it applied in the cluster'],
-  [/^finalizer\.managedresource\.crossplane\.io$/, "the kind's Crossplane provider", '', 'leaks the external resource', { wayOut: 'With deletionPolicy: Orphan, the provider lets it go and keeps the external resource.' }],
+  [/^finalizer\.managedresource\.crossplane\.io$/, "the kind's Crossplane provider", '', 'leaks the external resource', CROSSPLANE_WAYS_OUT],
   [/^in-use\.crossplane\.io$/, 'Crossplane', '', 'strands the resources that use it'],
   [/\.services\.k8s\.aws\//, 'the ACK controller', '', LEAKS_CLOUD, { wayOut: 'The annotation services.k8s.aws/deletion-policy: retain lets it go and keeps the AWS resource.' }],
   [/^cnrm\.cloud\.google\.com\/finalizer$/, 'Config Connector', 'cnrm-controller', LEAKS_CLOUD, { wayOut: 'The annotation cnrm.cloud.google.com/deletion-policy: abandon lets it go and keeps the cloud resource.' }],
@@ -63,8 +77,8 @@ const ROWS: readonly Row[] = [
   [/^finalizer\.keda\.sh$/, 'KEDA', 'keda-operator', "skips restoring the target's replica count"],
   [/^pushsecret\.externalsecrets\.io\//, 'External Secrets', 'external-secrets', 'leaves the pushed secret at the provider'],
   [/^strimzi\.io\/topic-operator$/, "Strimzi's topic operator", 'entity-operator', 'leaves the topic in Kafka', { apart: true }],
-  [/^percona\.com\/delete-.*(pvc|ssl|backup)$/, "Percona's operator", '', 'keeps the claims, certificates or backup, which letting it run destroys'],
-  [/^ceph\.rook\.io\/disaster-protection$/, 'Rook', 'rook-ceph-operator', 'loses what is needed to reach or rebuild the Ceph cluster', NEVER],
+  [/^percona\.com\/delete-.*(pvc|ssl|backups?|pitr-chunks)$/, "Percona's operator", '', 'keeps the PVCs, certificates or backups that the operator would destroy'],
+  [/^ceph\.rook\.io\/disaster-protection$/, 'Rook', 'rook-ceph-operator', 'loses what is needed to reach or rebuild the Ceph cluster', { whileExists: CEPH_CLUSTER }],
   [/\.ceph\.rook\.io$/, 'Rook', 'rook-ceph-operator', 'skips the check for dependents, so volumes may lose their storage'],
   [/^longhorn\.io$/, 'Longhorn', 'longhorn-manager', 'leaves engines and replica data on the nodes'],
   [/^kueue\.x-k8s\.io\//, 'Kueue', 'kueue', 'may make Kueue miscount its quota'],
@@ -97,7 +111,7 @@ export function ownerOfFinalizer(finalizer: string): string {
 
 /** Completes "Removing it ...". */
 export function costOfRemoving(finalizer: string): string {
-  return finalizerRowOf(finalizer)?.cost ?? 'skips its clean-up, so whatever it made outside the cluster stays';
+  return finalizerRowOf(finalizer)?.cost ?? 'skips its cleanup, so whatever it made outside the cluster stays';
 }
 
 /** Those that something other than Kubernetes' own controllers must remove. */

@@ -1,6 +1,6 @@
-import { ownerOfFinalizer } from '../../evidence/vendors.ts';
 import { controllerOf } from '../../kube/kinds.ts';
 import { some } from '../../util/text.ts';
+import { ownerOfFinalizer } from '../../vendors/finalizers.ts';
 import type { CauseRule } from '../cause.ts';
 import { removeFinalizer } from '../finalizer-patch.ts';
 import { fromPod, listContainers } from '../phrases.ts';

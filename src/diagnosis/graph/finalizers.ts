@@ -2,9 +2,10 @@
 
 import { onceFor } from '../../evidence/cache.ts';
 import { type Complaint, complaintsOf, failingConditions } from '../../evidence/complaints.ts';
-import { type Controller, findController } from '../../evidence/controller.ts';
+import type { Controller } from '../../evidence/controllers/controller.ts';
+import { protectionOf } from '../../evidence/controllers/protection.ts';
+import { findController } from '../../evidence/controllers/search.ts';
 import { lookUpAnyOwner } from '../../evidence/references.ts';
-import { finalizerRowOf } from '../../evidence/vendors.ts';
 import {
   type CustomObject,
   controllerOf,
@@ -17,14 +18,16 @@ import {
 import { type AdmissionRefusal, type ClusterView, hasFailed, type Lookup, objectIn } from '../../kube/view.ts';
 import { uniqueBy } from '../../util/collections.ts';
 import { some } from '../../util/text.ts';
+import { finalizerRowOf } from '../../vendors/finalizers.ts';
 import { about, quoted } from '../phrases.ts';
 import { type Evidence, type Step, step } from '../types.ts';
 import { aboutUntriedWebhooks, holdNamedIn, holdOnFinalizerRemoval } from './admission.ts';
 import { type Blockers, blockersOf, type Missing } from './blockers.ts';
-import { controllerEvidence, controllerSteps } from './controller.ts';
+import { controllerEvidence, controllerSteps, isDown, summaryOf } from './controller.ts';
 import { byBlockers } from './dependents.ts';
 import { probeRemoval, removalSteps } from './finalizer-removal.ts';
 import { type Hold, NOT_HELD, type Tracer, withEvidence } from './hold.ts';
+import { holdByProtection, holdOfLeftOver } from './protection.ts';
 
 const MAX_QUOTED = 5;
 
@@ -71,12 +74,13 @@ function putBack(missing: readonly Missing[]): Step[] {
 }
 
 function ownRepairs(
-  { holds = [] }: CustomObject,
+  { holds = [], metadata }: CustomObject,
   finalizer: string,
   { missing, users }: Blockers,
   complaints: readonly Complaint[],
 ): Step[] {
-  const { wayOut } = finalizerRowOf(finalizer) ?? {};
+  const { wayOut, clusterScopedWayOut } = finalizerRowOf(finalizer) ?? {};
+  const waysOut = [wayOut, !metadata.namespace && clusterScopedWayOut].filter(Boolean).join(' ');
   const guarded = complaints.some(({ message }) => /(delet|terminat)\w*[ _-]?protect/i.test(message));
   return [
     ...(holds.length > 0
@@ -99,7 +103,7 @@ function ownRepairs(
           ),
         ]
       : []),
-    ...(wayOut ? [step('repair', wayOut)] : []),
+    ...(waysOut ? [step('repair', waysOut)] : []),
   ];
 }
 
@@ -118,7 +122,7 @@ function isRunByKubernetes({ finalizer, controller }: Findings): boolean {
 }
 
 function needsController(findings: Findings): boolean {
-  return !isRunByKubernetes(findings) && ['gone', 'failing'].includes(findings.controller.state);
+  return !isRunByKubernetes(findings) && isDown(findings.controller);
 }
 
 function aboutHolders({ object, blockers }: Findings): Evidence[] {
@@ -145,16 +149,17 @@ function behind(blocked: Hold, findings: Findings): Hold {
 function asRoot(findings: Findings): Hold {
   const { object, finalizer, blockers, complaints, controller, refusal } = findings;
   const { namespace, finalizers = [] } = object.metadata;
-  const [repairs, revive] = [
-    ownRepairs(object, finalizer, blockers, complaints),
-    controllerSteps(finalizer, controller),
-  ];
-  const isDown = needsController(findings);
+  // With no owner left to wait for, the project's controller no longer looks at the object.
+  const isLeftOver = finalizerRowOf(finalizer)?.whileExists !== undefined;
+  if (isLeftOver) return holdOfLeftOver(object, finalizer, findings);
+  const repairs = ownRepairs(object, finalizer, blockers, complaints);
+  const revive = controllerSteps(finalizer, controller);
+  const comesFirst = needsController(findings);
   const lost = blockers.missing.flatMap(({ label, lost }) => (lost ? label : []));
   const reasons = complaints.map(({ reason }) => reason);
   return {
     cause: 'content-finalizer',
-    summary: `It is kept by ${some(finalizers)}${isDown ? `, whose controller is ${controller.state}` : ''}.`,
+    summary: `It is kept by ${some(finalizers)}${comesFirst ? `, ${summaryOf(controller)}` : ''}.`,
     signature: JSON.stringify([
       namespace,
       finalizers,
@@ -165,7 +170,7 @@ function asRoot(findings: Findings): Hold {
       hasFailed(refusal),
     ]),
     steps: [
-      ...(isDown ? [...revive, ...repairs] : [...repairs, ...revive]),
+      ...(comesFirst ? [...revive, ...repairs] : [...repairs, ...revive]),
       ...removalSteps(object, finalizer, findings, lost),
     ],
   };
@@ -183,9 +188,12 @@ export async function holdByFinalizers(object: CustomObject, tracer: Tracer): Pr
         .map((each) => quoted(each)),
     };
   if (finalizer === undefined) return { cause: 'within-grace', summary: 'Nothing holds it, so it is about to go.' };
-  const [quotes, refusal] = await Promise.all([quotesOf(object, view), probeRemoval(object, finalizer, tracer)]);
+  const [quotes, protection] = await Promise.all([quotesOf(object, view), protectionOf(object, finalizer, view)]);
+  if (protection?.waitsFor.length || protection?.unread)
+    return withEvidence(await holdByProtection(object, finalizer, protection, tracer), quotes.evidence);
+  const refusal = await probeRemoval(object, finalizer, tracer);
   const [controller, blockers, refused] = await Promise.all([
-    findController(object, finalizer, quotes.own, view),
+    findController(object, finalizer, view),
     blockersOf(object, quotes.own, view),
     holdOnFinalizerRemoval(object, refusal, view),
   ]);

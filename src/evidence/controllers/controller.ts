@@ -24,6 +24,10 @@ export interface Controller {
   /** The workload, such as `deployment/widget-operator`. With `unknown`, it is the most likely one. */
   readonly name?: string | undefined;
   readonly namespace?: string | undefined;
+  /** The health of that workload, where the state is `unknown` only because RBAC could not be read. */
+  readonly likely?: 'failing' | 'running' | 'unknown' | undefined;
+  /** A cloud provider runs it, so it has no workload and no log to read. */
+  readonly hosted?: boolean | undefined;
   /** How the state is known. It has no capital and no full stop. */
   readonly clue: string;
   /** The workloads that could be it, best first: when several fit, or when none fits well enough to be named. */

@@ -1,12 +1,142 @@
-// Finds the controller of a finalizer.
-import { isTerminating, type KubeObject } from '../../kube/kinds.ts';
-import type { ClusterView } from '../../kube/view.ts';
-import { complaintsOf } from '../complaints.ts';
-import { findController as findByName } from '../controller.ts';
+// Finds the controller of a finalizer: it makes the lookups, and `rank.ts` and `decide.ts` judge them.
+import {
+  groupOf,
+  guessType,
+  isKind,
+  isTerminating,
+  type KubeObject,
+  kindKey,
+  kindOf,
+  nameOf,
+  type Pod,
+} from '../../kube/kinds.ts';
+import { type ClusterView, itemsIn, objectIn } from '../../kube/view.ts';
+import { type FinalizerRow, finalizerRowOf } from '../../vendors/finalizers.ts';
+import { onceFor } from '../cache.ts';
+import { type Complaint, complaintsOf, eventsAbout } from '../complaints.ts';
+import { podsOfWorkload } from '../pods-of.ts';
+import { knownTypes } from '../references.ts';
+import { lastErrorIn, recentActivity, refusedWriteIn, reportersIn } from './activity.ts';
+import { cluesFor, isBuiltInGroup, isLeaseOf } from './clues.ts';
 import type { Controller } from './controller.ts';
+import { decide, describeLease, type Findings, isHeld } from './decide.ts';
+import { reportsReadyPod } from './health.ts';
+import { gapsIn, type Inventory, podsRunningAs, readInventory } from './inventory.ts';
+import { accountOf, type Candidate, isScaledToZero, type Question, rankCandidates } from './rank.ts';
+import { accountNamed, type Rbac, type Target, userNameOf } from './rbac.ts';
+
+type Shortlist = Pick<Findings, 'candidates' | 'pods' | 'runners' | 'leases' | 'outsiders' | 'gaps'>;
+
+async function inControlPlane(view: ClusterView): Promise<Controller> {
+  const lease = objectIn(await view.get('Lease', 'kube-controller-manager', 'kube-system'));
+  if (!lease) return { state: 'unknown', complete: false, clue: 'it is part of the control plane' };
+  const state = isHeld(lease, view.now()) ? 'running' : 'failing';
+  return { state, complete: true, clue: describeLease(lease, view.now()) };
+}
+
+/** Why no workload is looked for, if a cloud provider runs the controller. */
+function hostedClue({ metadata }: KubeObject, row: FinalizerRow | undefined): string | undefined {
+  if (row?.hosted && metadata.labels?.[row.hosted.label] === row.hosted.value)
+    return `${row.hosted.service} runs it outside the cluster`;
+  return row?.runsAs === 'cloud' ? 'it usually runs outside the cluster' : undefined;
+}
+
+export async function targetOf(object: KubeObject, rbac: Rbac | undefined, view: ClusterView): Promise<Target> {
+  const served = kindOf(object)
+    ? undefined
+    : await onceFor(view, `type ${kindKey(object)}`, async () =>
+        (await knownTypes(view)).find((type) => kindKey(type) === kindKey(object)),
+      );
+  return {
+    group: groupOf(object.apiVersion ?? ''),
+    resource: (served ?? guessType(object)).resource,
+    namespace: object.metadata.namespace,
+    name: rbac?.singlesOut(nameOf(object)) ? nameOf(object) : undefined,
+  };
+}
+
+/** People are seldom given a kind's status or finalizers by name. A controller outside the cluster is. */
+function outsidersFor(target: Target, { rbac }: Inventory): string[] {
+  if (!rbac || isBuiltInGroup(target.group)) return [];
+  return rbac.subjectsFor(target).filter((subject) => {
+    if (accountNamed(subject) || subject.startsWith('system:serviceaccounts')) return false;
+    const { namesGroup, writesStatus, writesFinalizers } = rbac.accessOf(subject, target);
+    return namesGroup && (writesStatus || writesFinalizers);
+  });
+}
+
+async function podsOfBest([best]: readonly Candidate[], view: ClusterView): Promise<readonly Pod[]> {
+  const runner = best?.runner;
+  if (!runner || isKind(runner, 'Pod') || isScaledToZero(runner) || reportsReadyPod(runner)) return [];
+  return itemsIn(await podsOfWorkload(runner.kind ?? '', runner, view));
+}
+
+async function shortlistFor(question: Question, inventory: Inventory, view: ClusterView): Promise<Shortlist> {
+  const { target, leases } = question;
+  const first = rankCandidates(question, inventory.runners, inventory.rbac);
+  const used = new Set(inventory.runners.map((runner) => userNameOf(accountOf(runner))));
+  const runs = first[0]?.runner !== undefined && !isScaledToZero(first[0].runner);
+  const unused = runs ? [] : first.map(({ account }) => account).filter((each) => !used.has(userNameOf(each)));
+  const others = await podsRunningAs(unused, view);
+  const runners = [...inventory.runners, ...others.pods];
+  const candidates = others.pods.length > 0 ? rankCandidates(question, runners, inventory.rbac) : first;
+  const isPartial = target.namespace !== undefined && inventory.onlyNamespace === target.namespace;
+  const partial = `the file has only the workloads of ${target.namespace}, so save those of all namespaces, with -A`;
+  return {
+    candidates,
+    pods: await podsOfBest(candidates, view),
+    runners,
+    leases,
+    outsiders: outsidersFor(target, inventory),
+    gaps: [...inventory.gaps, ...others.gaps, ...(isPartial ? [partial] : [])],
+  };
+}
+
+async function search(
+  object: KubeObject,
+  finalizer: string,
+  complaints: readonly Complaint[],
+  view: ClusterView,
+): Promise<Controller> {
+  const inventory = await readInventory(view);
+  const target = await targetOf(object, inventory.rbac, view);
+  const clues = cluesFor(object, finalizer, reportersIn(complaints));
+  const refused = refusedWriteIn(complaints, target);
+  // Alike objects share one ranking.
+  const key = JSON.stringify(['controller', target, finalizer, clues, refused]);
+  const shortlist = await onceFor(view, key, () => {
+    const leases = inventory.leases.filter((lease) => isLeaseOf(lease, object, finalizer, clues));
+    const question = {
+      target,
+      kind: object.kind ?? '',
+      clues,
+      leases,
+      apart: finalizerRowOf(finalizer)?.apart,
+      refusedUser: refused?.user,
+    };
+    return shortlistFor(question, inventory, view);
+  });
+  const eventGaps = isTerminating(object) ? gapsIn([], [['events', await eventsAbout(object, view)]]) : [];
+  return decide({
+    ...shortlist,
+    target,
+    refused,
+    activity: isTerminating(object) ? recentActivity(object, finalizer, complaints, view.now()) : undefined,
+    gaps: [...shortlist.gaps, ...eventGaps],
+    rbacFailed: inventory.rbacFailed,
+    now: view.now(),
+  });
+}
 
 /** The view must be a memo, so that all objects share one set of lookups. */
 export async function findController(object: KubeObject, finalizer: string, view: ClusterView): Promise<Controller> {
+  const row = finalizerRowOf(finalizer);
+  if (row?.runsAs === 'control-plane') return inControlPlane(view);
   const complaints = isTerminating(object) ? await complaintsOf(object, view) : [];
-  return findByName(object, finalizer, complaints, view);
+  const lastError = lastErrorIn(complaints);
+  const hosted = hostedClue(object, row);
+  if (!hosted) return { ...(await search(object, finalizer, complaints, view)), lastError };
+  const activity = recentActivity(object, finalizer, complaints, view.now());
+  const clue = activity ? `${activity}; ${hosted}` : hosted;
+  return { state: activity ? 'running' : 'unknown', complete: false, hosted: true, clue, lastError };
 }

@@ -1,0 +1,58 @@
+// What an object's own Events, conditions and field managers show of its controller. It reads nothing.
+import type { KubeObject } from '../../kube/kinds.ts';
+import { unique } from '../../util/collections.ts';
+import { truncate } from '../../util/text.ts';
+import { formatDuration, MINUTE, parseTime } from '../../util/time.ts';
+import type { Complaint } from '../complaints.ts';
+import { finalizerManagerOf, isForeignFinalizer } from './clues.ts';
+import type { Findings } from './decide.ts';
+import type { Target } from './rbac.ts';
+
+/** An Event that is still being repeated is refreshed at least this often. */
+const RECENT = 20 * MINUTE;
+const MAX_ERROR = 400;
+/** They report on objects whatever finalizers those have. */
+const KUBERNETES_REPORTER = /^(kubelet|default-scheduler|garbage-collector-controller|node-controller)$/;
+const FORBIDDEN_WRITE =
+  /User \W{0,3}(system:serviceaccount:[\w.:-]{1,320})\W{0,3} cannot (update|patch) resource \W{0,3}([\w.-]{1,253})[\\"']/;
+
+function controllerEvents(complaints: readonly Complaint[]): Complaint[] {
+  return complaints.filter(({ lastAt, writer = '' }) => lastAt !== undefined && !KUBERNETES_REPORTER.test(writer));
+}
+
+export function reportersIn(complaints: readonly Complaint[]): string[] {
+  return unique(controllerEvents(complaints).flatMap(({ writer }) => writer ?? [])).sort();
+}
+
+/** A recent Event or write, from after the deletion, shows that a controller is at work wherever it runs. */
+export function recentActivity(
+  object: KubeObject,
+  finalizer: string,
+  complaints: readonly Complaint[],
+  now: number,
+): string | undefined {
+  const deletedAt = parseTime(object.metadata.deletionTimestamp) ?? 0;
+  // A controller that is deleted along with the object often reacts once before it stops.
+  const since = Math.max(now - RECENT, deletedAt + (now - deletedAt > 2 * MINUTE ? MINUTE : 0));
+  const event = controllerEvents(complaints).find(({ lastAt = 0 }) => lastAt >= since);
+  if (event)
+    return `${event.writer ?? 'it'} wrote an Event about the object ${formatDuration(now - (event.lastAt ?? 0))} ago`;
+  const [manager, isOwn] = [finalizerManagerOf(object, finalizer), !isForeignFinalizer(object, finalizer)];
+  const write = object.metadata.fieldManagers?.find(
+    ({ name, time, ownsStatus }) => (name === manager || (isOwn && ownsStatus)) && (parseTime(time) ?? 0) > since,
+  );
+  return write && `${write.name} wrote to the object ${formatDuration(now - (parseTime(write.time) ?? 0))} ago`;
+}
+
+/** An RBAC refusal names the user, which is the surest clue of all. */
+export function refusedWriteIn(complaints: readonly Complaint[], target: Target): Findings['refused'] {
+  return complaints.flatMap(({ message }) => {
+    const [, user = '', verb = '', resource] = FORBIDDEN_WRITE.exec(message) ?? [];
+    return resource === target.resource ? [{ user, verb }] : [];
+  })[0];
+}
+
+export function lastErrorIn(complaints: readonly Complaint[]): string | undefined {
+  const error = complaints.find(({ normal, message }) => !normal && message);
+  return error && truncate(`${error.heading}: ${error.message}`, MAX_ERROR);
+}

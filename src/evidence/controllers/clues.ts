@@ -1,0 +1,191 @@
+// The words that an object offers about its controller's name, and how well a name fits them. It reads nothing.
+import { groupOf, isKind, type KubeObject, type Lease, nameOf } from '../../kube/kinds.ts';
+import { NODE_LEASES } from '../../kube/node.ts';
+import { PROVISIONER_ANNOTATIONS } from '../../kube/volumes.ts';
+import { unique, uniqueBy } from '../../util/collections.ts';
+import { finalizerRowOf } from '../../vendors/finalizers.ts';
+
+export interface Clue {
+  /** A name fits the clue if it has all of these. */
+  readonly words: readonly string[];
+  readonly weight: number;
+  /**
+   * What a fit shows. `controller`: this is the program. `project`: it belongs to the right project, and may be a
+   * sibling. `driver`: the same, and no other project will do. `part`: nothing, but it tells siblings apart.
+   */
+  readonly shows: 'controller' | 'project' | 'driver' | 'part';
+  /** Completes "found by ...". */
+  readonly from: string;
+}
+
+/** Words that say nothing about which controller is meant. */
+const COMMON = new Set(
+  `io com org net dev sh co ai cloud k8s kubernetes x sigs apps app core api apis finalizer finalizers cleanup protection
+   protect resources resource manager main controller controllers operator go http client kube kubectl python openapi
+   generator unknown before first apply csi storage infrastructure services service system cluster config v1 edit patch
+   side create update delete deletion kopf example internal in use fabric8 okhttp fetch status`.split(/\s+/),
+);
+/** People and deployment tools write as these. */
+const TOOL_MANAGER =
+  /^(kubectl|helm$|terraform|pulumi|before-first-apply|kube-controller-manager|kube-apiserver|kubelet)/i;
+/** A shorter word is often part of another by chance. */
+const MIN_SUBSTRING = 5;
+
+export function wordsIn(text: string): string[] {
+  return text
+    .toLowerCase()
+    .split(/[^a-z0-9]+/)
+    .filter(Boolean);
+}
+
+function tellingWordsIn(text: string): string[] {
+  return unique(wordsIn(text).filter((word) => word.length > 1 && !COMMON.has(word) && !/^v?\d+$/.test(word)));
+}
+
+/** Some names, ready to be matched many times. */
+export class Names {
+  readonly #words: ReadonlySet<string>;
+  readonly #joined: string;
+
+  constructor(names: readonly (string | undefined)[]) {
+    const parts = names.map((name) => wordsIn(name ?? ''));
+    // `external-secrets` is also spelt `externalsecrets`.
+    const pairs = parts.flatMap((words) => words.slice(1).map((word, index) => `${words[index]}${word}`));
+    this.#words = new Set([...parts.flat(), ...pairs]);
+    this.#joined = parts.map((words) => words.join('')).join(' ');
+  }
+
+  /** A `part` must be a whole word: `application` is not `applicationset`. */
+  fit({ words, shows }: Clue): boolean {
+    const has = (word: string): boolean =>
+      this.#words.has(word) ||
+      this.#words.has(`${word}s`) ||
+      (shows !== 'part' && word.length >= MIN_SUBSTRING && this.#joined.includes(word));
+    return words.length > 0 && words.every(has);
+  }
+}
+
+/** Kubernetes' own kinds have many writers, so the right to update one does not mark its controller. */
+export function isBuiltInGroup(group: string): boolean {
+  return /^[^.]*$|^([^.]+|rbac\.authorization)\.k8s\.io$/.test(group);
+}
+
+function domainOf(finalizer: string): string {
+  return finalizer.split('/')[0] ?? '';
+}
+
+/** The words of the label that names a project: `fluxcd` of `source.toolkit.fluxcd.io`. */
+export function projectOf(domain: string): string[] {
+  const labels = domain.split('.');
+  const named = (labels.length > 1 ? labels.slice(0, -1) : labels).map(tellingWordsIn);
+  return named.findLast((words) => words.length > 0) ?? [];
+}
+
+function driverOf(object: KubeObject): string {
+  if (isKind(object, 'VolumeAttachment')) return object.spec?.attacher ?? '';
+  const annotated = PROVISIONER_ANNOTATIONS.map((key) => object.metadata.annotations?.[key]).find(Boolean);
+  return (isKind(object, 'PersistentVolume') && object.spec?.csi?.driver) || annotated || '';
+}
+
+/** The field manager that added the finalizer. One that also owns the spec is the object's author, and says nothing. */
+export function finalizerManagerOf({ metadata }: KubeObject, finalizer: string): string | undefined {
+  const manager = metadata.finalizerManagers?.[finalizer];
+  const isAuthor = metadata.fieldManagers?.some(({ name, ownsSpec }) => name === manager && ownsSpec);
+  return manager && !isAuthor && !TOOL_MANAGER.test(manager) ? manager : undefined;
+}
+
+/** Whether the finalizer is from another project than the object's kind. */
+export function isForeignFinalizer(object: KubeObject, finalizer: string): boolean {
+  const group = groupOf(object.apiVersion ?? '');
+  const own = new Names([group, object.kind]);
+  const words = tellingWordsIn(domainOf(finalizer).replace(/\.[a-z]+$/, ''));
+  return (
+    isBuiltInGroup(group) || words.some((word) => !own.fit({ words: [word], weight: 0, shows: 'project', from: '' }))
+  );
+}
+
+function eachWord(text: string, weight: number, shows: Clue['shows'], from: string): Clue[] {
+  return tellingWordsIn(text).map((word) => ({ words: [word], weight, shows, from }));
+}
+
+function fromWriters(object: KubeObject, finalizer: string, reporters: readonly string[]): Clue[] {
+  const named = (name: string, weight: number, from: string): Clue => ({
+    words: tellingWordsIn(name),
+    weight,
+    shows: 'controller',
+    from: `${from} ${name}`,
+  });
+  const manager = finalizerManagerOf(object, finalizer);
+  // The status and most Events come from the kind's own controller, which does not remove another project's finalizer.
+  const isOwn = !isForeignFinalizer(object, finalizer);
+  const statusWriters = (object.metadata.fieldManagers ?? []).flatMap(({ name = '', ownsStatus }) =>
+    isOwn && ownsStatus && !TOOL_MANAGER.test(name) ? name : [],
+  );
+  return [
+    ...(manager ? [named(manager, 6, 'the field manager')] : []),
+    ...statusWriters.map((name) => named(name, 4, 'the field manager')),
+    ...reporters.map((name): Clue => ({ ...named(name, 2, 'an Event from'), shows: 'part' })),
+    ...eachWord(manager ?? '', 1, 'part', `the field manager ${manager}`),
+  ];
+}
+
+function fromKind({ apiVersion = '', kind = '' }: KubeObject): Clue[] {
+  const group = groupOf(apiVersion);
+  if (isBuiltInGroup(group)) return [];
+  return [
+    { words: projectOf(group), weight: 2, shows: 'project', from: 'the API group' },
+    ...eachWord(group.split('.')[0] ?? '', 3, 'part', 'the API group'),
+    ...eachWord(kind, 3, 'part', 'the kind'),
+    ...eachWord(kind.replace(/([a-z0-9])([A-Z])/g, '$1 $2'), 1, 'part', 'the kind'),
+    ...eachWord(group.replace(/\.[^.]+$/, ''), 1, 'part', 'the API group'),
+  ];
+}
+
+function fromFinalizer(finalizer: string): Clue[] {
+  // A CSI sidecar's finalizer is the same for every driver.
+  if (finalizer.startsWith('external-') && finalizerRowOf(finalizer)) return [];
+  const [domain, from] = [domainOf(finalizer), "the finalizer's name"];
+  return [
+    { words: projectOf(domain), weight: 3, shows: 'project', from },
+    ...eachWord(domain.replace(/\.[^.]+$/, ''), 3, 'part', from),
+    ...eachWord(finalizer.slice(domain.length), 1, 'part', from),
+  ];
+}
+
+/** Strongest first. `reporters` wrote Events about the object. */
+export function cluesFor(object: KubeObject, finalizer: string, reporters: readonly string[] = []): Clue[] {
+  const { runsAs = '' } = finalizerRowOf(finalizer) ?? {};
+  const driver = /^(external-|snapshot\..*content)/.test(finalizer) ? driverOf(object) : '';
+  const all: Clue[] = [
+    ...fromWriters(object, finalizer, reporters),
+    {
+      words: wordsIn(runsAs).length > 0 ? [wordsIn(runsAs).join('')] : [],
+      weight: 5,
+      shows: 'controller',
+      from: 'its usual name',
+    },
+    ...eachWord(driver.replace(/\.(com|io|org|net)$/, ''), 3, 'driver', `the driver ${driver}`),
+    ...fromKind(object),
+    ...fromFinalizer(finalizer),
+  ];
+  const rank = ({ shows }: Clue): number => ['controller', 'driver', 'project', 'part'].indexOf(shows);
+  const sorted = all.filter(({ words }) => words.length > 0).sort((a, b) => rank(a) - rank(b) || b.weight - a.weight);
+  return uniqueBy(sorted, ({ words, shows }) => `${shows === 'controller'} ${words}`);
+}
+
+/** kubebuilder names a leader Lease `HASH.DOMAIN`. Others use the controller's name. */
+export function isLeaseOf(lease: Lease, object: KubeObject, finalizer: string, clues: readonly Clue[]): boolean {
+  if (lease.metadata.namespace === NODE_LEASES) return false;
+  const name = nameOf(lease).toLowerCase();
+  const group = groupOf(object.apiVersion ?? '');
+  const domains = [isBuiltInGroup(group) ? '' : group, domainOf(finalizer)].filter(
+    (domain) => domain.includes('.') && projectOf(domain).length > 0,
+  );
+  const suffix = name.slice(name.indexOf('.') + 1);
+  const hasDomain = (domain: string): boolean =>
+    name.endsWith(domain) || (projectOf(suffix).length > 0 && suffix.includes('.') && domain.endsWith(`.${suffix}`));
+  const names = new Names([name]);
+  const drivers = clues.filter(({ shows }) => shows === 'driver');
+  if (drivers.length > 0 && !drivers.every((clue) => names.fit(clue))) return false;
+  return domains.some(hasDomain) || clues.some((clue) => clue.shows === 'controller' && names.fit(clue));
+}

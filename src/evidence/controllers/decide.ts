@@ -1,0 +1,181 @@
+// The state of a controller, from what the search found. It reads nothing.
+import { fullName, type Lease, labelOfObject, type Pod } from '../../kube/kinds.ts';
+import { kubectl } from '../../kube/kubectl.ts';
+import { some } from '../../util/text.ts';
+import { formatDuration, MINUTE, parseTime } from '../../util/time.ts';
+import type { Controller, MissingRule, WorkloadName } from './controller.ts';
+import { healthOf } from './health.ts';
+import { type Candidate, holdsLease, isScaledToZero, type Runner } from './rank.ts';
+import { type Account, type Target, userNameOf } from './rbac.ts';
+
+export interface Findings {
+  readonly target: Target;
+  /** Best first. */
+  readonly candidates: readonly Candidate[];
+  /** Those of the best candidate. */
+  readonly pods: readonly Pod[];
+  readonly runners: readonly Runner[];
+  /** The leader Leases that fit the object. */
+  readonly leases: readonly Lease[];
+  /** Users and groups that have a controller's rights on the object. They have no workload to look for. */
+  readonly outsiders: readonly string[];
+  /** The write that the API server refused, by the object's own errors. */
+  readonly refused?: { readonly user: string; readonly verb: string } | undefined;
+  /** What the controller lately did to the object, as a clause. */
+  readonly activity?: string | undefined;
+  readonly gaps: readonly string[];
+  readonly rbacFailed: boolean;
+  readonly now: number;
+}
+
+type Verdict = Omit<Controller, 'complete' | 'lastError'>;
+type WithRunner = Candidate & { readonly runner: Runner };
+
+/** A leader renews its Lease every few seconds. */
+const LEASE_HELD_FOR = 2 * MINUTE;
+/** A candidate within this many points of the best one fits too. */
+const CLOSE = 3;
+const MAX_CANDIDATES = 5;
+
+function hasRunner(candidate: Candidate): candidate is WithRunner {
+  return candidate.runner !== undefined;
+}
+
+function isLive(candidate: Candidate): candidate is WithRunner {
+  return hasRunner(candidate) && !isScaledToZero(candidate.runner);
+}
+
+function namesOf(candidates: readonly WithRunner[]): WorkloadName[] {
+  return candidates
+    .slice(0, MAX_CANDIDATES)
+    .map(({ runner }) => ({ namespace: runner.metadata.namespace, name: labelOfObject(runner) }));
+}
+
+function ageOf(lease: Lease, now: number): number {
+  return now - (parseTime(lease.spec?.renewTime) ?? 0);
+}
+
+export function isHeld(lease: Lease, now: number): boolean {
+  return Boolean(lease.spec?.holderIdentity) && ageOf(lease, now) < LEASE_HELD_FOR;
+}
+
+export function describeLease(lease: Lease, now: number): string {
+  const state = isHeld(lease, now) ? 'is held' : `was last renewed ${formatDuration(ageOf(lease, now))} ago`;
+  return `the leader Lease ${fullName(lease)} ${state}`;
+}
+
+function ruleFor(serviceAccount: Account, { group, resource }: Target, verbs: readonly string[]): MissingRule {
+  const qualified = [resource, group].filter(Boolean).join('.');
+  const role = `${serviceAccount.namespace}-${serviceAccount.name}-${verbs.join('-')}-${qualified}`;
+  const account = `${serviceAccount.namespace}:${serviceAccount.name}`;
+  const command = [
+    kubectl(undefined, 'create', 'clusterrole', role, `--verb=${verbs.join()}`, `--resource=${qualified}`),
+    kubectl(undefined, 'create', 'clusterrolebinding', role, `--clusterrole=${role}`, `--serviceaccount=${account}`),
+  ].join(' && ');
+  return { serviceAccount, apiGroup: group, resource, verbs, command };
+}
+
+function missingRuleOf({ account, access }: Candidate, { target, refused }: Findings): MissingRule | undefined {
+  if (!access) return undefined;
+  if (refused?.user === userNameOf(account) && !access.verbs.includes(refused.verb))
+    return ruleFor(account, target, [refused.verb]);
+  // A workload with no ServiceAccount of its own, and no rule at all, signs in some other way.
+  const usesRbac = account.name !== 'default' || access.watches || access.writesStatus;
+  return access.verbs.length === 0 && usesRbac ? ruleFor(account, target, ['update', 'patch']) : undefined;
+}
+
+function describeRule({ serviceAccount, apiGroup, resource, verbs }: MissingRule): string {
+  const rule = `{apiGroups: ["${apiGroup}"], resources: [${resource}], verbs: [${verbs.join(', ')}]}`;
+  return `its ServiceAccount ${serviceAccount.name} lacks the RBAC rule ${rule}`;
+}
+
+function identify({ runner, from }: WithRunner): Pick<Controller, 'name' | 'namespace' | 'logs' | 'clue'> {
+  const [name, { namespace }] = [labelOfObject(runner), runner.metadata];
+  const logs = kubectl(namespace, 'logs', name, '--all-containers', '--tail=100');
+  return { name, namespace, logs, clue: `${name} in ${namespace}, found by ${from},` };
+}
+
+function byLiveWorkload(best: WithRunner, findings: Findings): Verdict {
+  const { clue, ...workload } = identify(best);
+  const health = healthOf(best.runner, findings.pods);
+  const close = findings.candidates.filter(hasRunner).filter(({ score }) => best.score - score < CLOSE);
+  const named = { ...workload, candidates: close.length > 1 ? namesOf(close) : undefined };
+  // Names alone often point to a sibling, so its health is not claimed for the controller.
+  if (findings.rbacFailed)
+    return {
+      ...named,
+      state: 'unknown',
+      likely: health.state,
+      clue: `${clue} ${health.text}; ${findings.gaps.join('; ')}`,
+    };
+  const missingRule = missingRuleOf(best, findings);
+  if (!missingRule) return { ...named, state: health.state, clue: `${clue} ${health.text}` };
+  const link = health.state === 'running' ? 'but' : 'and';
+  return {
+    ...named,
+    state: 'failing',
+    missingRule,
+    clue: `${clue} ${health.text}, ${link} ${describeRule(missingRule)}`,
+  };
+}
+
+/** A held Lease whose holder is no workload that we see: the controller runs somewhere else. */
+function leaseHeldElsewhere({ leases, runners, now }: Findings): Lease | undefined {
+  return leases.find((lease) => isHeld(lease, now) && !runners.some((runner) => holdsLease(runner, lease)));
+}
+
+/** What could be the controller, although the best candidate does not run. One that can only read it could not. */
+function rivalsIn({ candidates }: Findings): WithRunner[] {
+  return candidates.filter(isLive).filter(({ granted, related }) => granted || related);
+}
+
+function doubtsIn(findings: Findings): string[] {
+  const rivals = namesOf(rivalsIn(findings)).map(({ name }) => name);
+  const could = [...rivals, ...findings.outsiders];
+  return [...(could.length > 0 ? [`${some(could)} could also be it`] : []), ...findings.gaps];
+}
+
+function candidatesIn(findings: Findings, first: readonly WithRunner[] = []): WorkloadName[] | undefined {
+  const rivals = rivalsIn(findings);
+  return rivals.length > 0 ? namesOf([...first, ...rivals]) : undefined;
+}
+
+function byScaledWorkload(best: WithRunner, findings: Findings): Verdict {
+  const { clue, ...workload } = identify(best);
+  const lease = leaseHeldElsewhere(findings);
+  const doubts = [...(lease ? [describeLease(lease, findings.now)] : []), ...doubtsIn(findings)];
+  return {
+    ...workload,
+    state: doubts.length > 0 ? 'unknown' : 'gone',
+    clue: [`${clue} is scaled to 0`, ...doubts].join('; '),
+    start: kubectl(workload.namespace, 'scale', labelOfObject(best.runner), '--replicas=1'),
+    candidates: candidatesIn(findings, [best]),
+  };
+}
+
+function withoutWorkload(best: Candidate | undefined, findings: Findings): Verdict {
+  const { target, activity, leases, runners, now } = findings;
+  const lease = leaseHeldElsewhere(findings);
+  const candidates = candidatesIn(findings);
+  if (lease) return { state: 'running', clue: describeLease(lease, now), candidates };
+  if (activity) return { state: 'running', clue: activity, candidates };
+  const doubts = doubtsIn(findings);
+  if (best?.granted && !best.auxiliary) {
+    const account = `ServiceAccount ${best.account.namespace}/${best.account.name} may update ${target.resource}`;
+    const isShared = findings.candidates.some((each) => isLive(each) && each.account === best.account);
+    const unused = `${account}, and ${isShared ? 'no controller' : 'nothing'} ${findings.gaps.length > 0 ? 'was seen to run' : 'runs'} as it`;
+    return { state: doubts.length > 0 ? 'unknown' : 'gone', clue: [unused, ...doubts].join('; '), candidates };
+  }
+  const lapsed = leases.find((each) => !isHeld(each, now) && !runners.some((runner) => holdsLease(runner, each)));
+  const notes = [...(lapsed ? [describeLease(lapsed, now)] : []), ...doubts];
+  const rest = notes.length > 0 ? notes : ['it may be uninstalled, or run outside the cluster'];
+  return { state: 'unknown', clue: ['no controller found', ...rest].join('; '), candidates };
+}
+
+export function decide(findings: Findings): Omit<Controller, 'lastError'> {
+  const [best] = findings.candidates;
+  const complete = findings.gaps.length === 0;
+  if (!best || !hasRunner(best)) return { ...withoutWorkload(best, findings), complete };
+  const judge = isScaledToZero(best.runner) ? byScaledWorkload : byLiveWorkload;
+  return { ...judge(best, findings), complete };
+}

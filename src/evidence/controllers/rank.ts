@@ -1,0 +1,290 @@
+// Ranks what could be the controller of a finalizer. RBAC makes the shortlist, and names choose. It reads nothing.
+import { groupOf, type KubeObject, type Lease, nameOf, type Pod, type Workload } from '../../kube/kinds.ts';
+import { podSpecOf } from '../../kube/workload.ts';
+import { groupBy, unique } from '../../util/collections.ts';
+import { type Clue, isBuiltInGroup, Names, projectOf, wordsIn } from './clues.ts';
+import { reportsReadyPod } from './health.ts';
+import { type Access, type Account, accountNamed, type Rbac, type Target, userNameOf } from './rbac.ts';
+
+/** A Deployment, StatefulSet or DaemonSet, or a pod that belongs to none. */
+export type Runner = Workload | Pod;
+
+export interface Question {
+  readonly target: Target;
+  readonly kind: string;
+  readonly clues: readonly Clue[];
+  /** The leader Leases that fit the object. */
+  readonly leases: readonly Lease[];
+  /** The project's main operator only deploys the controller, so it matters only while it is down. */
+  readonly apart?: boolean | undefined;
+  /** The user that the API server refused an update of this resource, by the object's own errors. */
+  readonly refusedUser?: string | undefined;
+}
+
+export interface Candidate {
+  readonly account: Account;
+  /** Undefined for a ServiceAccount that has no controller running as it. */
+  readonly runner: Runner | undefined;
+  /** Undefined if RBAC was not read. */
+  readonly access: Access | undefined;
+  /** Its rights alone make it a candidate: a rule names the API group, and lets it update the object. */
+  readonly granted: boolean;
+  /** Its names, its Lease or an error tie it to the finalizer's project. */
+  readonly related: boolean;
+  /** Its name says that it has another job, such as a webhook or a dashboard. */
+  readonly auxiliary: boolean;
+  readonly score: number;
+  /** Completes "found by ...". */
+  readonly from: string;
+}
+
+const CONTROLLER_WORDS = /operator|controller|manager|provider|provisioner|attacher|csi/;
+/** What projects call the parts that run beside their controller, or once at install time. */
+const AUXILIARY_WORDS = new Set(
+  `webhook webhooks admission validator injector cainjector cert certs certgen server apiserver api gateway proxy ui web
+   dashboard console portal frontend metrics exporter monitor monitoring audit reports notifications agent node daemon
+   autoscaler scheduler rbac hook job install installer deployer init upgrade migrate migration uninstall cleanup crds
+   test cli backup viewer`.split(/\s+/),
+);
+const NAME_LABELS = ['app.kubernetes.io/name', 'app.kubernetes.io/component'];
+const POINTS = {
+  refused: 20,
+  granted: 8,
+  wildcard: 2,
+  namesResource: 1,
+  status: 2,
+  finalizers: 1,
+  watches: 2,
+  lease: 3,
+  projectGroup: 2,
+  controllerWord: 1,
+  auxiliaryWord: -2,
+  auxiliary: -3,
+} as const;
+
+export function accountOf(runner: Runner): Account {
+  const name = podSpecOf(runner.kind ?? '', runner)?.serviceAccountName || 'default';
+  return { namespace: runner.metadata.namespace ?? '', name };
+}
+
+function imagesOf(runner: Runner | undefined): readonly string[] {
+  return (runner as Workload | undefined)?.repositories ?? [];
+}
+
+/** By its name or its images. */
+export function looksLikeController(runner: Runner): boolean {
+  return CONTROLLER_WORDS.test([nameOf(runner), ...imagesOf(runner)].join(' '));
+}
+
+export function holdsLease(runner: KubeObject, { metadata, spec }: Lease): boolean {
+  // The holder is a pod's name, often with a suffix after an underscore.
+  const pod = spec?.holderIdentity?.split('_')[0] ?? '';
+  const rest = pod.startsWith(nameOf(runner)) ? pod.slice(nameOf(runner).length) : undefined;
+  const isItsPod = rest !== undefined && /^(-[a-z0-9]+){0,2}$/.test(rest);
+  return isItsPod && metadata.namespace === runner.metadata.namespace;
+}
+
+interface NameFit {
+  readonly points: number;
+  /** It belongs to the finalizer's project. */
+  readonly related: boolean;
+  /** The strongest clue that its own name fits. */
+  readonly best: Clue | undefined;
+  readonly wrongDriver: boolean;
+}
+
+function fitOf(own: Names, around: Names, clues: readonly Clue[]): NameFit {
+  const hits = clues.filter((clue) => own.fit(clue));
+  const nearby = clues.filter((clue) => clue.shows !== 'controller' && !hits.includes(clue) && around.fit(clue));
+  const all = [...hits, ...nearby];
+  const isDriver = ({ shows }: Clue): boolean => shows === 'driver';
+  return {
+    points: hits.reduce((sum, { weight }) => sum + weight, 0) + nearby.reduce((sum, { weight }) => sum + weight / 2, 0),
+    related: all.some(({ shows }) => shows !== 'part'),
+    best: all[0],
+    wrongDriver: clues.some(isDriver) && !all.some(isDriver),
+  };
+}
+
+function nameFitOf(
+  account: Account,
+  runner: Runner | undefined,
+  roles: readonly string[],
+  question: Question,
+): NameFit {
+  const labels = runner?.metadata.labels ?? {};
+  const images = imagesOf(runner);
+  const own = [
+    account.name,
+    runner && nameOf(runner),
+    ...NAME_LABELS.map((key) => labels[key]),
+    ...images.map((image) => image.split('/').at(-1)),
+  ];
+  // Everything in the object's own namespace shares that name, so it tells nothing apart.
+  const namespace = account.namespace === question.target.namespace ? undefined : account.namespace;
+  const around = [namespace, labels['app.kubernetes.io/part-of'], ...images, ...roles];
+  return fitOf(new Names(own), new Names(around), question.clues);
+}
+
+/** A word that a clue asks for is the controller's job, as in `notifications-controller` for a notification. */
+function auxiliaryWordsIn(words: readonly string[], clues: readonly Clue[]): string[] {
+  const asked = (word: string): boolean =>
+    clues.some((clue) => clue.words.some((each) => each === word || `${each}s` === word));
+  return words.filter((word) => AUXILIARY_WORDS.has(word) && !asked(word));
+}
+
+/** The last word decides: `backup-operator` is an operator, and `operator-webhook` is a webhook. */
+function otherJobsOf(name: string, clues: readonly Clue[]): string[] {
+  const words = wordsIn(name);
+  return auxiliaryWordsIn(words.slice(words.findLastIndex((word) => CONTROLLER_WORDS.test(word)) + 1), clues);
+}
+
+/** What an operator runs for one of its objects, such as a database, is not the operator. */
+function isOperand({ metadata }: Runner, { target, kind }: Question): boolean {
+  return (metadata.ownerReferences ?? []).some(
+    (owner) => owner.kind === kind && groupOf(owner.apiVersion ?? '') === target.group,
+  );
+}
+
+function pointsFor(access: Access | undefined): number {
+  if (!access) return 0;
+  const update = access.verbs.length > 0 ? POINTS.wildcard : 0;
+  return (
+    (access.namesGroup ? POINTS.granted : update) +
+    Number(access.namesResource) * POINTS.namesResource +
+    Number(access.writesStatus) * POINTS.status +
+    Number(access.writesFinalizers) * POINTS.finalizers +
+    Number(access.watches) * POINTS.watches
+  );
+}
+
+/** For a finalizer on a built-in kind: its controller usually has kinds of its own, under the same domain. */
+function hasProjectGroup(user: string, { clues, target }: Question, rbac: Rbac | undefined): boolean {
+  if (!isBuiltInGroup(target.group)) return false;
+  const projects = clues.filter(({ shows }) => shows === 'project').map(({ words }) => words.join());
+  return rbac?.groupsOf(user).some((group) => projects.includes(projectOf(group).join())) ?? false;
+}
+
+function isNamedForKind(runner: Runner, { kind }: Question): boolean {
+  return wordsIn(nameOf(runner)).includes(kind.toLowerCase()) && looksLikeController(runner);
+}
+
+type Traits = Pick<Candidate, 'access' | 'runner' | 'auxiliary'>;
+
+/** For a workload that has no right to update the object, or whose rights are not known. */
+function reasonWithoutRights(
+  runner: Runner,
+  access: Access | undefined,
+  names: NameFit,
+  question: Question,
+): string | undefined {
+  const { related, best } = names;
+  const isCustom = !isBuiltInGroup(question.target.group);
+  if (isCustom && access?.writesStatus) return 'its RBAC rules';
+  if (access && auxiliaryWordsIn(wordsIn(nameOf(runner)), question.clues).length > 0) return undefined;
+  if (best?.shows === 'controller') return best.from;
+  if (isCustom && isNamedForKind(runner, question)) return best?.from;
+  // A sibling reads this kind too, and has kinds of its own to write.
+  if (access?.writesOtherKinds || (question.apart && reportsReadyPod(runner as Workload))) return undefined;
+  if (isCustom && access?.watches) return 'its RBAC rules';
+  return related && looksLikeController(runner) ? best?.from : undefined;
+}
+
+/** Why it is on the shortlist, if it is. */
+function reasonFor(traits: Traits, names: NameFit, question: Question): string | undefined {
+  const { access, runner, auxiliary } = traits;
+  if (!access?.verbs.length)
+    return runner && !(access && auxiliary) ? reasonWithoutRights(runner, access, names, question) : undefined;
+  if (access.namesGroup && (names.related || !isBuiltInGroup(question.target.group))) return 'its RBAC rules';
+  return names.related ? (names.best?.from ?? 'its RBAC rules') : undefined;
+}
+
+function isAuxiliary(account: Account, runner: Runner | undefined, question: Question): boolean {
+  if (!runner) return otherJobsOf(account.name, question.clues).length > 0;
+  return otherJobsOf(nameOf(runner), question.clues).length > 0 || isOperand(runner, question);
+}
+
+/** Whether a workload with this access could be the controller, whatever else the cluster runs. */
+export function isOnShortlist(runner: Runner, access: Access | undefined, question: Question): boolean {
+  const account = accountOf(runner);
+  const names = nameFitOf(account, runner, access?.roles ?? [], question);
+  return (
+    reasonFor({ access, runner, auxiliary: isAuxiliary(account, runner, question) }, names, question) !== undefined
+  );
+}
+
+function candidateFor(
+  account: Account,
+  runner: Runner | undefined,
+  question: Question,
+  rbac: Rbac | undefined,
+): Candidate | undefined {
+  const user = userNameOf(account);
+  const access = rbac?.accessOf(user, question.target);
+  const name = runner ? nameOf(runner) : account.name;
+  const auxiliary = isAuxiliary(account, runner, question);
+  const names = nameFitOf(account, runner, access?.roles ?? [], question);
+  if (names.wrongDriver) return undefined;
+  const inProject = hasProjectGroup(user, question, rbac);
+  const lease = runner && question.leases.find((each) => holdsLease(runner, each));
+  const refused = user === question.refusedUser;
+  const from =
+    (refused ? "the API server's error" : undefined) ??
+    reasonFor({ access, runner, auxiliary }, { ...names, related: names.related || inProject }, question) ??
+    (lease && `the leader Lease ${nameOf(lease)}`);
+  if (!from) return undefined;
+  const score =
+    pointsFor(access) +
+    names.points +
+    Number(refused) * POINTS.refused +
+    Number(lease !== undefined) * POINTS.lease +
+    Number(inProject) * POINTS.projectGroup +
+    Number(CONTROLLER_WORDS.test(name)) * POINTS.controllerWord +
+    Number(auxiliaryWordsIn(wordsIn(name), question.clues).length > 0) * POINTS.auxiliaryWord +
+    Number(auxiliary) * POINTS.auxiliary;
+  const related = names.related || inProject || refused || lease !== undefined || !access?.watches;
+  return { account, runner, access, granted: access?.namesGroup ?? false, related, auxiliary, score, from };
+}
+
+/** A webhook that runs as the operator's ServiceAccount has the operator's rights, but does not do its work. */
+function onlyBorrows(runner: Runner, account: Account, clues: readonly Clue[]): boolean {
+  const own = wordsIn(account.name);
+  const words = otherJobsOf(nameOf(runner), clues);
+  return account.name !== 'default' && words.length > 0 && !words.some((word) => own.includes(word));
+}
+
+export function isScaledToZero(runner: Runner | undefined): boolean {
+  return (runner as Workload | undefined)?.spec?.replicas === 0;
+}
+
+/** On a tie: what runs, then what is scaled to 0, then an unused ServiceAccount; and then the object's own namespace. */
+function byRank({ target }: Question): (a: Candidate, b: Candidate) => number {
+  const presence = ({ runner }: Candidate): number => (runner ? 2 - Number(isScaledToZero(runner)) : 0);
+  const local = ({ account }: Candidate): number => Number(account.namespace === target.namespace);
+  return (a, b) => b.score - a.score || presence(b) - presence(a) || local(b) - local(a);
+}
+
+function candidatesAs(
+  account: Account,
+  runners: readonly Runner[],
+  question: Question,
+  rbac: Rbac | undefined,
+): Candidate[] {
+  const candidates = runners.flatMap((runner) => candidateFor(account, runner, question, rbac) ?? []);
+  if (!runners.every((runner) => onlyBorrows(runner, account, question.clues))) return candidates;
+  // The account's own controller is missing, and it would have ranked above those that borrow the account.
+  const missing = candidateFor(account, undefined, question, rbac);
+  if (!missing) return candidates;
+  return [{ ...missing, score: Math.max(missing.score, ...candidates.map(({ score }) => score + 1)) }, ...candidates];
+}
+
+/** Best first. Without `rbac`, names alone decide. */
+export function rankCandidates(question: Question, runners: readonly Runner[], rbac: Rbac | undefined): Candidate[] {
+  const byUser = groupBy(runners, (runner) => userNameOf(accountOf(runner)));
+  const users = unique([...byUser.keys(), ...(rbac?.subjectsFor(question.target) ?? [])]);
+  const candidates = users.flatMap((user) => {
+    const account = accountNamed(user);
+    return account ? candidatesAs(account, byUser.get(user) ?? [], question, rbac) : [];
+  });
+  return candidates.sort(byRank(question));
+}

@@ -1,0 +1,168 @@
+// Who may do what to one object, from the cluster's roles and bindings. It reads nothing.
+import { nameOf, type ObjectOf } from '../../kube/kinds.ts';
+import { groupBy, unique } from '../../util/collections.ts';
+import { familyOf } from '../references.ts';
+
+type Role = ObjectOf<'Role'> | ObjectOf<'ClusterRole'>;
+type Binding = ObjectOf<'RoleBinding'> | ObjectOf<'ClusterRoleBinding'>;
+type PolicyRule = NonNullable<Role['rules']>[number];
+type Subject = NonNullable<Binding['subjects']>[number];
+
+export interface Account {
+  readonly namespace: string;
+  readonly name: string;
+}
+
+/** An object, or every object of a kind, as RBAC sees it. */
+export interface Target {
+  readonly group: string;
+  readonly resource: string;
+  readonly namespace?: string | undefined;
+  readonly name?: string | undefined;
+}
+
+export interface Access {
+  /** Those of `update` and `patch` that it has. A controller needs one of them to remove its finalizer. */
+  readonly verbs: readonly string[];
+  /** A rule that names the API group gives a verb. A wildcard, `admin` and `edit` say nothing of a controller's job. */
+  readonly namesGroup: boolean;
+  readonly namesResource: boolean;
+  /** These three count only where a rule names the API group. */
+  readonly writesStatus: boolean;
+  readonly writesFinalizers: boolean;
+  readonly watches: boolean;
+  /** It may update another kind of the same domain. */
+  readonly writesOtherKinds: boolean;
+  /** The roles that name the API group. */
+  readonly roles: readonly string[];
+}
+
+/** One role, given to one subject. */
+interface Grant {
+  /** As the API server names a user or a group. */
+  readonly subject: string;
+  /** Of a RoleBinding. */
+  readonly namespace: string | undefined;
+  readonly role: Role;
+}
+
+const ACCOUNT_PREFIX = 'system:serviceaccount:';
+const WRITE_VERBS = ['update', 'patch'];
+/** Aggregation copies every operator's rules into these. */
+const USER_FACING_ROLES = ['admin', 'edit', 'view'];
+
+export function userNameOf({ namespace, name }: Account): string {
+  return `${ACCOUNT_PREFIX}${namespace}:${name}`;
+}
+
+export function accountNamed(userName: string): Account | undefined {
+  const [namespace, name] = userName.startsWith(ACCOUNT_PREFIX) ? userName.slice(ACCOUNT_PREFIX.length).split(':') : [];
+  return namespace && name ? { namespace, name } : undefined;
+}
+
+/** In a RoleBinding, a ServiceAccount with no namespace is in the binding's own. */
+function subjectName({ kind, namespace, name = '' }: Subject, binding: Binding): string {
+  if (kind !== 'ServiceAccount') return name;
+  return userNameOf({ namespace: namespace || (binding.metadata.namespace ?? ''), name });
+}
+
+export function subjectsOf(binding: Binding): string[] {
+  return (binding.subjects ?? []).map((subject) => subjectName(subject, binding));
+}
+
+function has(list: readonly string[] | undefined, ...wanted: readonly string[]): boolean {
+  return list?.some((each) => each === '*' || wanted.includes(each)) ?? false;
+}
+
+function writesOtherKind(
+  { apiGroups = [], resources = [], verbs }: PolicyRule,
+  group: string,
+  resource: string,
+): boolean {
+  const isOther = (each: string): boolean =>
+    each !== group || resources.some((name) => name.split('/')[0] !== resource);
+  const family = familyOf(`${group}/`);
+  return has(verbs, ...WRITE_VERBS) && apiGroups.some((each) => familyOf(`${each}/`) === family && isOther(each));
+}
+
+function accessFrom(roles: readonly Role[], { group, resource, name = '' }: Target): Access {
+  const applies = ({ apiGroups, resourceNames }: PolicyRule): boolean =>
+    has(apiGroups, group) && (!resourceNames?.length || resourceNames.includes(name));
+  const namedIn = (role: Role): PolicyRule[] =>
+    role.kind === 'ClusterRole' && USER_FACING_ROLES.includes(nameOf(role))
+      ? []
+      : (role.rules ?? []).filter((rule) => applies(rule) && rule.apiGroups?.includes(group));
+  const all = roles.flatMap(({ rules = [] }) => rules.filter(applies));
+  const named = roles.flatMap(namedIn);
+  const writes = named.filter(({ verbs }) => has(verbs, ...WRITE_VERBS));
+  const writesExactly = (...names: string[]): boolean =>
+    writes.some(({ resources }) => resources?.some((each) => names.includes(each)));
+  return {
+    verbs: WRITE_VERBS.filter((verb) => all.some((rule) => has(rule.verbs, verb) && has(rule.resources, resource))),
+    namesGroup: writesExactly(resource, '*'),
+    namesResource: writesExactly(resource),
+    writesStatus: writesExactly(`${resource}/status`, '*/status'),
+    writesFinalizers: writesExactly(`${resource}/finalizers`, '*/finalizers'),
+    watches: named.some((rule) => has(rule.verbs, 'watch', 'list') && has(rule.resources, resource)),
+    writesOtherKinds: roles.some(({ rules }) => rules?.some((rule) => writesOtherKind(rule, group, resource))),
+    roles: unique(roles.filter((role) => namedIn(role).some((rule) => has(rule.resources, resource))).map(nameOf)),
+  };
+}
+
+/** The roles and bindings of a cluster, indexed once for any number of objects. */
+export class Rbac {
+  readonly #byNamespace: ReadonlyMap<string, readonly Grant[]>;
+  readonly #bySubject: ReadonlyMap<string, readonly Grant[]>;
+  readonly #resourceNames: ReadonlySet<string>;
+
+  constructor(roles: readonly Role[], bindings: readonly Binding[]) {
+    const byName = new Map(roles.map((role) => [`${role.metadata.namespace ?? ''}/${nameOf(role)}`, role]));
+    const grants = bindings.flatMap((binding): Grant[] => {
+      const { namespace } = binding.metadata;
+      const role = byName.get(`${binding.roleRef?.kind === 'Role' ? namespace : ''}/${binding.roleRef?.name}`);
+      // The controller manager's own ServiceAccounts never have a pod.
+      if (!role || nameOf(binding).startsWith('system:controller:')) return [];
+      return subjectsOf(binding).map((subject) => ({ subject, namespace, role }));
+    });
+    this.#byNamespace = groupBy(grants, ({ namespace = '' }) => namespace);
+    this.#bySubject = groupBy(grants, ({ subject }) => subject);
+    this.#resourceNames = new Set(roles.flatMap(({ rules = [] }) => rules.flatMap((rule) => rule.resourceNames ?? [])));
+  }
+
+  /** Whether a rule is limited to an object of this name. Otherwise all objects of a kind and namespace are alike. */
+  singlesOut(name: string): boolean {
+    return this.#resourceNames.has(name);
+  }
+
+  /** The users, groups and ServiceAccounts that have a rule for the target's API group, or for every group. */
+  subjectsFor({ group, namespace }: Target): string[] {
+    const grants = unique(['', namespace ?? '']).flatMap((each) => this.#byNamespace.get(each) ?? []);
+    const relevant = grants.filter(({ role }) => role.rules?.some(({ apiGroups }) => has(apiGroups, group)));
+    return unique(relevant.map(({ subject }) => subject));
+  }
+
+  accessOf(subject: string, target: Target): Access {
+    const grants = this.#grantsOf(subject).filter(({ namespace }) => !namespace || namespace === target.namespace);
+    return accessFrom(unique(grants.map(({ role }) => role)), target);
+  }
+
+  /** What the subject may do in at least one namespace. */
+  accessAnywhere(subject: string, target: Target): Access {
+    return accessFrom(unique(this.#grantsOf(subject).map(({ role }) => role)), target);
+  }
+
+  /** The API groups that the subject's own roles name. */
+  groupsOf(subject: string): string[] {
+    const roles = (this.#bySubject.get(subject) ?? []).map(({ role }) => role);
+    const own = roles.filter((role) => !USER_FACING_ROLES.includes(nameOf(role)));
+    return unique(own.flatMap(({ rules = [] }) => rules.flatMap(({ apiGroups = [] }) => apiGroups)));
+  }
+
+  #grantsOf(subject: string): Grant[] {
+    const account = accountNamed(subject);
+    const groups = account
+      ? ['system:authenticated', 'system:serviceaccounts', `system:serviceaccounts:${account.namespace}`]
+      : [];
+    return [subject, ...groups].flatMap((each) => this.#bySubject.get(each) ?? []);
+  }
+}
