@@ -6,7 +6,7 @@ import { requireNamespace, requireNamespaceInFiles } from '../commands/why/bad-s
 import { ignoredReports } from '../commands/why/node-reports.ts';
 import { parseTargets } from '../commands/why/targets.ts';
 import { waitOut } from '../commands/why/wait.ts';
-import { answerWhy, hasFindings, type WhyAnswer, type WhyQuestion } from '../commands/why/why.ts';
+import { answerWhy, type WhyAnswer, type WhyQuestion } from '../commands/why/why.ts';
 import { describeFailedReads } from '../explain/failed-reads.ts';
 import { parseSelector } from '../kube/selector.ts';
 import { styleFor } from '../output/style.ts';
@@ -146,8 +146,10 @@ async function answerIn(
 }
 
 function exitCodeOf({ chains, blindSpots }: WhyAnswer, waited: boolean): number {
-  if (waited ? chains.length > 0 : hasFindings(chains)) return EXIT.found;
-  return blindSpots.length > 0 ? EXIT.failed : EXIT.ok;
+  const diagnoses = flatten(chains);
+  if (waited ? chains.length > 0 : diagnoses.some(({ stuck }) => stuck)) return EXIT.found;
+  if (blindSpots.length > 0) return EXIT.failed;
+  return diagnoses.some(({ cause }) => cause === 'cannot-tell') ? EXIT.found : EXIT.ok;
 }
 
 function textOf(answer: WhyAnswer, question: WhyQuestion, waited: boolean): string {

@@ -1,12 +1,11 @@
 import type { Facts } from '../evidence/gather.ts';
-import { kubectl } from '../kube/kubectl.ts';
 import { isActive } from '../kube/pod.ts';
 import { sanitize, some } from '../util/text.ts';
 import { formatDuration } from '../util/time.ts';
 import type { CauseRule, Explanation } from './cause.ts';
 import { CAUSES } from './causes/index.ts';
 import { caveatsOf } from './caveats.ts';
-import { dataLostWithPod } from './data-loss.ts';
+import { forceDeleteStep } from './delete-steps.ts';
 import { signsOf } from './pod-signs.ts';
 import { doubtAboutKubelet, type Proof, type ProofKind, proofOf, startedSince } from './proof.ts';
 import { doubtForRemoval, isReplaceable } from './removal-doubt.ts';
@@ -72,8 +71,7 @@ function forceStep(situation: Situation, { forceDelete }: Verdict, leaves: strin
   if (!situation.stuck || forceDelete === 'useless') return [];
   if (forceDelete === 'unsafe')
     return [step('do-not', `Do not force it: that leaves ${leaves ?? 'whatever still runs, unseen'}.`)];
-  const command = kubectl(situation.namespace, 'delete', 'pod', situation.name, '--force', '--grace-period=0');
-  return [step('force', `If it cannot wait, force it${leaves ? `, which leaves ${leaves}` : ''}`, command)];
+  return [forceDeleteStep(`If it cannot wait, force it${leaves ? `, which leaves ${leaves}` : ''}`, situation.pod)];
 }
 
 /** A veto about the node shows the cause's own repair to rest on a mistake, so its way out replaces that. */
@@ -115,7 +113,6 @@ export function diagnose(facts: Facts, settings: DiagnosisSettings): PodDiagnosi
   const verdict = verdictOf(situation, cause, proof);
   const safe = verdict.forceDelete === 'safe';
   const exclusive = exclusivity.answer !== 'no';
-  const loss = dataLostWithPod(situation);
   const why =
     exclusive && (isActive(pod) || !proof.kind)
       ? [{ source: `Pod/${situation.name}`, text: `The pod ${exclusivity.because}.` }]
@@ -137,15 +134,8 @@ export function diagnose(facts: Facts, settings: DiagnosisSettings): PodDiagnosi
     headline: sanitize(headline(situation, cause.id)),
     summary: sanitize(explanation.summary),
     ...cleaned(
+      [...explanation.evidence, ...signsOf(situation, explanation.evidence), ...why, ...caveatsOf(situation)],
       [
-        ...loss.evidence,
-        ...explanation.evidence,
-        ...signsOf(situation, explanation.evidence),
-        ...why,
-        ...caveatsOf(situation),
-      ],
-      [
-        ...loss.steps,
         ...repairOf(situation, explanation, proof),
         ...forceStep(situation, verdict, proof.veto ? undefined : explanation.leaves),
       ],

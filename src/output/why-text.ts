@@ -1,6 +1,7 @@
 import { removalCommand, resolveCommand } from '../diagnosis/finalizer-patch.ts';
 import { keyOfChain } from '../diagnosis/graph/hold.ts';
-import type { Cause, Chain, Diagnosis } from '../diagnosis/types.ts';
+import { keepDataSteps, mergeData, stepsOfGroup } from '../diagnosis/keep-data.ts';
+import type { Cause, Chain, Diagnosis, Step } from '../diagnosis/types.ts';
 import { typeNameOf } from '../kube/kinds.ts';
 import { whyCommand } from '../kube/kubectl.ts';
 import { targetOf } from '../kube/request.ts';
@@ -91,21 +92,26 @@ class Renderer {
     return rest > 0 ? [...lines, `${indent}└─ and ${plural(rest, 'more object')}, which -o json lists`] : lines;
   }
 
+  /** An object that only waits has the steps of what holds it. Those are shown there. */
+  #stepsToShow(group: Group, held: Group): Step[] {
+    const { diagnosis, ownSteps } = group[0];
+    const diagnoses = group.map((each) => each.diagnosis);
+    if (ownSteps !== false) return stepsOfGroup(diagnoses, diagnosis.nextSteps, held[0].diagnosis);
+    return keepDataSteps(mergeData(diagnoses.flatMap(({ dataLoss }) => dataLoss ?? [])), [], diagnosis);
+  }
+
   /** The first object speaks for the rest, but one command covers them all. */
   #steps(group: Group, held: Group): string[] {
-    const { diagnosis, ownSteps } = group[0];
-    const steps = (ownSteps === false ? [] : diagnosis.nextSteps).map(
-      ({ text, command, operation, removal }, index) => {
-        const covered = group
-          .map((each) => each.diagnosis)
-          .filter(({ nextSteps }) => nextSteps.some((each) => each.removal));
-        const whole = removal ? removalCommand(covered, removal) : command;
-        // One run frees the entry from every object that has the finalizer.
-        const ours =
-          operation && removal ? held.length === 1 && resolveCommand(held[0].diagnosis, removal.finalizer) : operation;
-        return `  ${index + 1}. ${text}${whole ? `:\n       ${whole}` : ''}${ours ? `\n       or: ${ours}` : ''}`;
-      },
-    );
+    const steps = this.#stepsToShow(group, held).map(({ text, command, operation, removal }, index) => {
+      const covered = group
+        .map((each) => each.diagnosis)
+        .filter(({ nextSteps }) => nextSteps.some((each) => each.removal));
+      const whole = removal ? removalCommand(covered, removal) : command;
+      // One run frees the entry from every object that has the finalizer.
+      const ours =
+        operation && removal ? held.length === 1 && resolveCommand(held[0].diagnosis, removal.finalizer) : operation;
+      return `  ${index + 1}. ${text}${whole ? `:\n       ${whole}` : ''}${ours ? `\n       or: ${ours}` : ''}`;
+    });
     return steps.length > 0 ? ['Next:', ...steps] : [];
   }
 
@@ -128,7 +134,9 @@ class Renderer {
   blocks(group: Group): string[] {
     const below = (chains: readonly Chain[]): Chain[] => chains.flatMap(({ heldBy }) => [...below(heldBy), ...heldBy]);
     const roots = grouped(
-      below(group).filter(({ diagnosis, ownSteps }) => ownSteps ?? diagnosis.cause !== 'not-terminating'),
+      below(group).filter(
+        ({ diagnosis, ownSteps }) => (ownSteps ?? diagnosis.cause !== 'not-terminating') || diagnosis.dataLoss,
+      ),
     ).filter((root) => !root.every((chain) => this.#told.has(keyOfChain(chain))));
     for (const chain of roots.flat()) this.#told.add(keyOfChain(chain));
     const down = unique(group.flatMap(({ diagnosis }) => diagnosis.down ?? []));

@@ -3,6 +3,7 @@ import { statusOf } from '../cluster/client/api.ts';
 import { isNamespaceClosed, ownerOf, referenceTo } from '../cluster/client/event-subjects.ts';
 import { type EventDraft, eventName, writeEvent } from '../cluster/client/events.ts';
 import type { Tracked } from '../cluster/client/watch.ts';
+import type { Diagnosis } from '../diagnosis/types.ts';
 import { groupBy } from '../util/collections.ts';
 import { messageOf } from '../util/errors.ts';
 import { Repeats } from '../util/repeats.ts';
@@ -18,6 +19,8 @@ const WRITES_AT_ONCE = 4;
 /** So that a long backlog of writes is drawn up again from what is still stuck. */
 const WRITES_PER_ROUND = 500;
 
+const LONGEST_COMMAND = 300;
+
 interface Report {
   /** The same for as long as the Event has nothing new to say. */
   readonly key: string;
@@ -28,6 +31,16 @@ function warning(about: EventDraft['about'], { diagnosis }: Stuck, message: stri
   return { about, reason: 'StuckTerminating', topic: diagnosis.cause, message };
 }
 
+/** An Event's message is cut short, and half a command is worse than none. */
+function diskWarningsOf(diagnosis: Diagnosis): string[] {
+  return diagnosis.nextSteps
+    .filter(({ code }) => code === 'keep-data')
+    .map(({ text, command = '' }) => {
+      const shown = command.length > LONGEST_COMMAND ? commandToExplain(diagnosis) : command;
+      return `${text} \`${shown}\`.`;
+    });
+}
+
 function ownReport(stuck: Stuck): Report {
   const { tracked, diagnosis, risks } = stuck;
   const message = (): string =>
@@ -35,10 +48,11 @@ function ownReport(stuck: Stuck): Report {
       `${diagnosis.cause}: ${diagnosis.summary}`,
       ...(tracked.kind === 'Pod' ? [`A force delete is ${diagnosis.forceDelete}. ${diagnosis.verdict}`] : []),
       ...(risks.length > 0 ? [`Risks in its spec: ${risks.join(', ')}.`] : []),
+      ...diskWarningsOf(diagnosis),
       `Run: ${commandToExplain(diagnosis)}`,
     ].join(' ');
   return {
-    key: `${tracked.uid}/${diagnosis.cause}/${diagnosis.forceDelete}`,
+    key: `${tracked.uid}/${diagnosis.cause}/${diagnosis.forceDelete}/${diagnosis.dataLoss?.disks.length ?? 0}`,
     draft: () => warning(referenceTo(tracked.object), stuck, message()),
   };
 }

@@ -1,7 +1,6 @@
 // The work that `why`, `dump` and `audit` share, so that a dump holds exactly what a diagnosis reads.
 
-import pMap from 'p-map';
-import { explain } from '../../diagnosis/graph/explain.ts';
+import { explainEach } from '../../diagnosis/graph/explain.ts';
 import type { Chain } from '../../diagnosis/types.ts';
 import type { KubeObject } from '../../kube/kinds.ts';
 import type { ClusterView, Probe } from '../../kube/view.ts';
@@ -22,10 +21,5 @@ export function explainAll(
 ): Promise<Chain[]> {
   const context = { view, probe, drain, settingsFor: settingsIn(policy, view) };
   let done = 0;
-  const explainOne = async (object: KubeObject): Promise<Chain> => {
-    const chain = await explain(object, context);
-    onProgress(`Diagnosed ${++done} of ${objects.length}...`);
-    return chain;
-  };
-  return pMap(objects, explainOne, { concurrency: 16 });
+  return explainEach(objects, context, () => onProgress(`Diagnosed ${++done} of ${objects.length}...`));
 }

@@ -32,7 +32,7 @@ export function withoutClock(object: KubeObject, chain: Chain, today: number): C
       summary: `With no clock in the file, graceguard cannot tell whether it was stuck. ${since}`,
       evidence:
         diagnosis.cause === 'within-grace' ? [] : [evidence(diagnosis.kind, diagnosis.summary), ...diagnosis.evidence],
-      nextSteps: [askAgain],
+      nextSteps: [...diagnosis.nextSteps.filter(({ code }) => code === 'keep-data'), askAgain],
     },
   };
 }

@@ -1,5 +1,5 @@
 import { failuresThatMatter } from '../../diagnosis/completeness.ts';
-import { everyChain, isPending, withoutNested } from '../../diagnosis/graph/hold.ts';
+import { isPending, withoutNested } from '../../diagnosis/graph/hold.ts';
 import { stuckAfterOf } from '../../diagnosis/situation.ts';
 import type { Chain } from '../../diagnosis/types.ts';
 import { ReadRecorder } from '../../evidence/read-recorder.ts';
@@ -48,10 +48,6 @@ export interface WhyAnswer {
 
 function needsAttention({ diagnosis }: Chain): boolean {
   return diagnosis.stuck || diagnosis.cause === 'cannot-tell';
-}
-
-export function hasFindings(chains: readonly Chain[]): boolean {
-  return everyChain(chains).some(needsAttention);
 }
 
 /** Without `--all-kinds` only pods are listed, but a person should learn that there is more. */

@@ -1,8 +1,8 @@
 import { describeTrouble } from '../../evidence/node-facts.ts';
-import { kubectl } from '../../kube/kubectl.ts';
 import { secondsTolerated } from '../../kube/pod.ts';
 import { formatDuration, parseTime, SECOND } from '../../util/time.ts';
 import type { CauseRule } from '../cause.ts';
+import { deleteStep } from '../delete-steps.ts';
 import { fenceStep, fromNode, fromPod } from '../phrases.ts';
 import { proofOf } from '../proof.ts';
 import type { Situation } from '../situation.ts';
@@ -33,13 +33,7 @@ export const notTerminating: CauseRule = {
     if (!state) return { summary: 'Nothing has asked for its deletion.', evidence: [], steps: [] };
     const evidence = [fromNode(situation, `Node ${nodeName} ${state}.`)];
     if (situation.fence && proofOf(situation).kind) {
-      const steps = [
-        step(
-          'delete',
-          'Delete it, if it tolerates the fence and so is not evicted',
-          kubectl(situation.namespace, 'delete', 'pod', situation.name),
-        ),
-      ];
+      const steps = [deleteStep('Delete it, if it tolerates the fence and so is not evicted', [situation.pod])];
       return { summary: 'Nothing has asked for its deletion yet, and its node is fenced.', evidence, steps };
     }
     return {

@@ -1,9 +1,9 @@
-import { nameOf, type Pod } from '../../kube/kinds.ts';
-import { kubectl } from '../../kube/kubectl.ts';
+import type { Pod } from '../../kube/kinds.ts';
 import { runningContainers } from '../../kube/pod.ts';
 import { formatDuration, HOUR } from '../../util/time.ts';
 import type { CauseRule } from '../cause.ts';
 import { reportedEnd } from '../containers.ts';
+import { deleteStep } from '../delete-steps.ts';
 import { fromPod } from '../phrases.ts';
 import type { Situation } from '../situation.ts';
 import { type Step, step } from '../types.ts';
@@ -22,11 +22,10 @@ function waitsFor({ pod }: Situation): string {
 }
 
 function shortenGrace(pod: Pod): Step {
-  const command = kubectl(pod.metadata.namespace, 'delete', 'pod', nameOf(pod), '--grace-period=30');
-  return step(
-    'delete',
+  return deleteStep(
     'Or, if what it waits for can never come, shorten its grace. Its containers are then killed, whatever they are doing',
-    command,
+    [pod],
+    '--grace-period=30',
   );
 }
 

@@ -15,6 +15,7 @@ import { isKind, type KubeObject, kindKey, labelOfObject, nameOf, typeNameOf } f
 import { kubectl } from '../../kube/kubectl.ts';
 import { type AdmissionRefusal, type ClusterView, type Lookup, objectIn } from '../../kube/view.ts';
 import { some, truncate } from '../../util/text.ts';
+import { deleteStep } from '../delete-steps.ts';
 import { about, listWebhooksCommand } from '../phrases.ts';
 import { type Evidence, type Step, step } from '../types.ts';
 import { type Hold, withEvidence } from './hold.ts';
@@ -38,11 +39,9 @@ function webhookSteps({ name, configuration, clientConfig }: RegisteredWebhook, 
       `Get the server behind ${name} running again, if only until the deletion is done`,
       service && backend.state !== 'gone' ? kubectl(namespace, 'describe', 'service', service) : undefined,
     ),
-    step(
-      'delete',
-      'Or, if it has been uninstalled for good, delete its configuration, which turns off every check in it',
-      kubectl(undefined, 'delete', type, nameOf(configuration)),
-    ),
+    deleteStep('Or, if it has been uninstalled for good, delete its configuration, which turns off every check in it', [
+      configuration,
+    ]),
   ];
 }
 

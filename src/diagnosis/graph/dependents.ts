@@ -3,17 +3,18 @@
 import { complaintsOf } from '../../evidence/complaints.ts';
 import { type KubeObject, labelOfObject, typeNameOf } from '../../kube/kinds.ts';
 import { some } from '../../util/text.ts';
+import { deleteFewStep } from '../delete-steps.ts';
 import { removeFinalizer } from '../finalizer-patch.ts';
 import { about, quoted } from '../phrases.ts';
 import { type Step, step } from '../types.ts';
 import type { Blockers } from './blockers.ts';
-import { aboutCollector, deleteCommand } from './collector.ts';
+import { aboutCollector } from './collector.ts';
 import { type Hold, isPending, type Tracer } from './hold.ts';
 
 function deleteSteps(standing: readonly KubeObject[]): Step[] {
   if (standing.length === 0) return [];
   const text = `Move what still needs it to something else. Or, if ${standing.length > 1 ? 'these and their' : 'this and its'} data are meant to go too, delete first`;
-  return [step('delete', text, deleteCommand(standing))];
+  return [deleteFewStep(text, standing)];
 }
 
 /** A hold by other objects, where there is one. */

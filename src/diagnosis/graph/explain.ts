@@ -3,6 +3,7 @@ import { identityOf, isKind, isTerminating, type KubeObject, labelOfObject } fro
 import { TEMPLATE_KINDS } from '../../kube/workload.ts';
 import { uniqueBy } from '../../util/collections.ts';
 import { plural } from '../../util/text.ts';
+import { withDiskWarnings } from '../disk-warnings.ts';
 import { about } from '../phrases.ts';
 import type { Chain, Evidence } from '../types.ts';
 import { holdOnDefinition } from './definition.ts';
@@ -31,11 +32,12 @@ function holdOn(object: KubeObject, tracer: Tracer): Promise<Hold> {
     : holdByFinalizers(object, tracer);
 }
 
-/** Follows what an object waits for, down to the roots. */
-export function explain(start: KubeObject, context: ChainContext): Promise<Chain> {
+/** Follows what an object waits for, down to the roots. It adds each object on the way to `subjects`. */
+function trace(start: KubeObject, context: ChainContext, subjects: Map<string, KubeObject>): Promise<Chain> {
   let followed = 0;
   async function visit(object: KubeObject, above: readonly string[]): Promise<Chain> {
     const path = [...above, identityOf(object)];
+    subjects.set(identityOf(object), object);
     const notes: Evidence[] = [];
     const follow = (holders: readonly KubeObject[]): Promise<Chain[]> => {
       const once = uniqueBy(holders, identityOf);
@@ -59,4 +61,21 @@ export function explain(start: KubeObject, context: ChainContext): Promise<Chain
     return chainOf(object, withEvidence(hold, notes), tracer);
   }
   return visit(start, []);
+}
+
+/** The only way into the graph, so that no diagnosis leaves it without its disk warnings. */
+export async function explainEach(
+  objects: readonly KubeObject[],
+  context: ChainContext,
+  onTraced: () => void = () => undefined,
+): Promise<Chain[]> {
+  const subjects = new Map<string, KubeObject>();
+  const traceOne = (object: KubeObject): Promise<Chain> => trace(object, context, subjects).finally(onTraced);
+  const chains = await pMap(objects, traceOne, { concurrency: AT_ONCE });
+  return withDiskWarnings(chains, subjects, context.view, context.reach ?? 'disks');
+}
+
+export async function explain(object: KubeObject, context: ChainContext): Promise<Chain> {
+  const [chain] = await explainEach([object], context);
+  return chain as Chain;
 }

@@ -1,12 +1,12 @@
 // What holds one object, and how that becomes its diagnosis.
 
 import type { Controller } from '../../evidence/controller.ts';
+import type { Reach } from '../../impact/types.ts';
 import { type KubeObject, kindKey, labelOfObject, nameOf } from '../../kube/kinds.ts';
 import type { ClusterView, Probe } from '../../kube/view.ts';
 import { unique, uniqueBy } from '../../util/collections.ts';
 import { sanitize } from '../../util/text.ts';
 import { earliest, formatDuration, parseTime } from '../../util/time.ts';
-import type { DataLoss } from '../data-loss.ts';
 import { cleaned } from '../diagnose.ts';
 import type { Cause, Chain, Diagnosis, DiagnosisSettings, Evidence, Step } from '../types.ts';
 
@@ -16,6 +16,8 @@ export interface ChainContext {
   readonly probe?: Probe | undefined;
   /** The policy can differ from one object to the next. */
   readonly settingsFor: (object: KubeObject) => DiagnosisSettings | Promise<DiagnosisSettings>;
+  /** How far the impact model reads for a disk warning. The default is `disks`. */
+  readonly reach?: Reach | undefined;
   /** Takes a node as about to be drained. */
   readonly drain?: boolean | undefined;
 }
@@ -48,7 +50,11 @@ export const NOT_HELD: Hold = {
   summary: 'Nothing has asked for its deletion, and nothing holds it up.',
 };
 
-export function withEvidence(hold: Hold, evidence: readonly Evidence[], first: Partial<DataLoss> = {}): Hold {
+export function withEvidence(
+  hold: Hold,
+  evidence: readonly Evidence[],
+  first: Pick<Hold, 'evidence' | 'steps'> = {},
+): Hold {
   const steps = hold.steps?.length ? [...(first.steps ?? []), ...hold.steps] : [];
   return { ...hold, evidence: [...(first.evidence ?? []), ...(hold.evidence ?? []), ...evidence], steps };
 }

@@ -9,6 +9,7 @@ import { type ClusterView, itemsIn, objectIn, type Unknown } from '../../kube/vi
 import { claimNamesOf } from '../../kube/volumes.ts';
 import { groupBy, unique } from '../../util/collections.ts';
 import { plural, some, truncate } from '../../util/text.ts';
+import { deleteStep } from '../delete-steps.ts';
 import { about, gap } from '../phrases.ts';
 import { type Chain, type Evidence, type Step, step } from '../types.ts';
 import { holdNamedIn } from './admission.ts';
@@ -91,10 +92,9 @@ async function aboutApi(name: string, view: ClusterView): Promise<{ evidence: Ev
     evidence: api && said ? [about(api, `APIService ${name}: ${said}`)] : [],
     steps: [
       step('repair', `Repair the server behind APIService ${name}`, inspect),
-      step(
-        'delete',
+      deleteStep(
         'Or, if it has been uninstalled for good, remove its registration; objects that it stores are then left behind',
-        kubectl(undefined, 'delete', 'apiservice', name),
+        [api ?? { apiVersion: 'apiregistration.k8s.io/v1', kind: 'APIService', metadata: { name } }],
       ),
     ],
   };

@@ -9,14 +9,14 @@ import { workloadOf } from '../../evidence/pods-of.ts';
 import { ownerOfFinalizer } from '../../evidence/vendors.ts';
 import { mustMove, secondsToEviction } from '../../kube/eviction.ts';
 import { isTerminating, type Node, nameOf, type Pod } from '../../kube/kinds.ts';
-import { kubectl } from '../../kube/kubectl.ts';
 import { needsKubelet, runningContainers } from '../../kube/pod.ts';
 import { type ClusterView, itemsIn, objectIn } from '../../kube/view.ts';
 import { sanitize, some } from '../../util/text.ts';
 import { ADMISSION_REFUSES_FORCE } from '../causes/admission-blocked.ts';
+import { deleteStep } from '../delete-steps.ts';
 import { cleaned, diagnose, type PodDiagnosis } from '../diagnose.ts';
 import { about, fenceStep, quoted } from '../phrases.ts';
-import { type Cause, type Chain, type Diagnosis, type Evidence, type Step, step } from '../types.ts';
+import { type Cause, type Chain, type Diagnosis, type Evidence, step } from '../types.ts';
 import { withWatchdogCause } from '../watchdog-cause.ts';
 import { holdByAdmission, holdByDeadWebhook, holdOnFinalizerRemoval, suspectMutations } from './admission.ts';
 import { controllerEvidence, controllerSteps } from './controller.ts';
@@ -48,11 +48,8 @@ function holdByToleration({ pod, node, now }: Facts, own: PodDiagnosis): Hold | 
   if (!node?.object || node.health?.heartbeating || taints.length === 0 || !mustMove(pod)) return undefined;
   if (Number.isFinite(secondsToEviction(pod, node.object, now))) return undefined;
   const fenced = own.containersStopped;
-  const remove = step(
-    'delete',
-    `${fenced ? 'The node is fenced, so' : 'Once it is fenced,'} delete the pod, and PodGC removes it`,
-    kubectl(pod.metadata.namespace, 'delete', 'pod', nameOf(pod)),
-  );
+  const when = fenced ? 'The node is fenced, so' : 'Once it is fenced,';
+  const remove = deleteStep(`${when} delete the pod, and PodGC removes it`, [pod]);
   return {
     cause: 'never-evicted',
     state: 'never leaves its dead node',
@@ -103,28 +100,19 @@ async function asFinalizerRoot(
     findController(pod, finalizer, [], view),
     holdOnFinalizerRemoval(pod, refusal, view),
   ]);
-  const ours = (each: Step): boolean => each.code === 'keep-data';
   if (refused)
     return {
       cause: 'admission-blocked',
       summary: sanitize(refused.summary),
       controller,
-      ...cleaned(
-        [...(refused.evidence ?? []), ...own.evidence],
-        [...own.nextSteps.filter(ours), ...(refused.steps ?? [])],
-      ),
+      ...cleaned([...(refused.evidence ?? []), ...own.evidence], refused.steps ?? []),
     };
   const mutations = refusal.state === 'absent' ? {} : await suspectMutations(pod, view);
   // Where the pod may still run, the cause has its own condition for the removal, or forbids it.
-  const guarded = own.nextSteps.slice(own.nextSteps.filter(ours).length + 1);
+  const guarded = own.nextSteps.slice(1);
   const offered = removalSteps(pod, finalizer, { controller, refusal });
   const last = own.containersStopped || offered[0]?.code === 'do-not' ? offered : guarded;
-  const steps = [
-    ...own.nextSteps.filter(ours),
-    ...controllerSteps(finalizer, controller),
-    ...(mutations.steps ?? []),
-    ...last,
-  ];
+  const steps = [...controllerSteps(finalizer, controller), ...(mutations.steps ?? []), ...last];
   return {
     controller,
     ...cleaned(

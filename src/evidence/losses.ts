@@ -1,0 +1,90 @@
+// What each of many separate actions would destroy. One walk of the impact model serves all actions that are alike,
+// since a walk for each would read every PVC of a namespace once for each of its pods.
+import type { Data } from '../impact/consent.ts';
+import type { Action, ExternalLoss, Gap, Impact, Reach } from '../impact/types.ts';
+import { identityOf, isKind, type Kind, type KubeObject, kindKey } from '../kube/kinds.ts';
+import type { ClusterView } from '../kube/view.ts';
+import { claimNamesOf } from '../kube/volumes.ts';
+import { groupBy, indexBy } from '../util/collections.ts';
+import { lookUpImpact } from './impact.ts';
+
+export interface Loss extends Data {
+  readonly external: readonly ExternalLoss[];
+  /** Only those that could hide a disk. */
+  readonly gaps: readonly Gap[];
+}
+
+/** No operator's object stands between these and a disk, so they need no discovery. */
+const BUILT_IN_PATHS: readonly Kind[] = [
+  'Pod',
+  'PersistentVolumeClaim',
+  'PersistentVolume',
+  'VolumeAttachment',
+  'Node',
+  'APIService',
+  'ValidatingWebhookConfiguration',
+  'MutatingWebhookConfiguration',
+];
+
+function claimKeysOf(object: KubeObject): string[] {
+  const { namespace } = object.metadata;
+  const names = isKind(object, 'Pod') ? claimNamesOf(object) : [];
+  return names.map((name) => identityOf({ kind: 'PersistentVolumeClaim', metadata: { namespace, name } }));
+}
+
+/** Gives everything in the impact that helps to take an object. The model itself records only the first way there. */
+function takersIn({ objects }: Impact): (object: KubeObject) => string[] {
+  const going = objects.map(({ object }) => object);
+  const vias = new Map(objects.map(({ object, via }) => [identityOf(object), via]));
+  const byUid = indexBy(going, ({ metadata }) => (metadata.uid ? [metadata.uid] : []));
+  const byClaim = indexBy(going, claimKeysOf);
+  return (start) => {
+    const takers = new Map([[identityOf(start), start]]);
+    for (const [key, { metadata }] of takers) {
+      const owners = (metadata.ownerReferences ?? []).flatMap(({ uid = '' }) => byUid.get(uid) ?? []);
+      for (const next of [vias.get(key), ...owners, ...(byClaim.get(key) ?? [])])
+        if (next && !takers.has(identityOf(next))) takers.set(identityOf(next), next);
+    }
+    return [...takers.keys()];
+  };
+}
+
+/** A file with one saved pod has no PVCs. That is only worth saying of the PVCs that the pod uses. */
+function concerns(object: KubeObject, { namespace, name, code, resource }: Gap): boolean {
+  if (namespace && object.metadata.namespace && namespace !== object.metadata.namespace) return false;
+  if (!isKind(object, 'Pod') || resource !== 'persistentvolumeclaims') return true;
+  return name === undefined ? code !== 'omitted' : claimNamesOf(object).includes(name);
+}
+
+async function lossesOfAlike(actions: readonly Action[], view: ClusterView, reach: Reach): Promise<[Action, Loss][]> {
+  const isBuiltIn = BUILT_IN_PATHS.some((kind) => isKind(actions[0]?.object, kind));
+  const impact = await lookUpImpact(actions, view, isBuiltIn ? 'built-in' : reach);
+  const takersOf = takersIn(impact);
+  const byTaker = <T extends { readonly via: KubeObject }>(items: readonly T[]): Map<string, T[]> =>
+    indexBy(items, ({ via }) => takersOf(via));
+  // A generic ephemeral volume is meant to go with its pod.
+  const disks = byTaker(impact.disks.filter(({ ephemeral }) => !ephemeral));
+  const [snapshots, external] = [byTaker(impact.snapshots), byTaker(impact.external)];
+  const gaps = impact.gaps.filter(({ hidesDisk }) => hidesDisk);
+  return actions.map((action) => {
+    const key = identityOf(action.object);
+    const loss = {
+      disks: disks.get(key) ?? [],
+      snapshots: snapshots.get(key) ?? [],
+      external: external.get(key) ?? [],
+      gaps: gaps.filter((gap) => concerns(action.object, gap)),
+    };
+    return [action, loss];
+  });
+}
+
+/** Where two actions destroy a disk only together, such as the deletes of its two owners, each gets that disk. */
+export async function lookUpLosses(
+  actions: readonly Action[],
+  view: ClusterView,
+  reach: Reach,
+): Promise<Map<Action, Loss>> {
+  const groups = groupBy(actions, ({ type, object }) => `${type} ${kindKey(object)}`);
+  const losses = await Promise.all([...groups.values()].map((alike) => lossesOfAlike(alike, view, reach)));
+  return new Map(losses.flat());
+}
