@@ -4,6 +4,7 @@ import type { Command } from 'commander';
 const COMMANDS: Readonly<Record<string, () => Promise<{ register(program: Command): void }>>> = {
   why: () => import('./why.ts'),
   dump: () => import('./dump.ts'),
+  impact: () => import('./impact.ts'),
   resolve: () => import('./resolve.ts'),
   recover: () => import('./recover.ts'),
   teardown: () => import('./teardown.ts'),
