@@ -9,15 +9,14 @@ import type { Finding } from '../rules/finding.ts';
 import type { Labels } from '../util/prune.ts';
 import { breakGlassHint } from './break-glass.ts';
 import { findingOf, hasYielded } from './lower.ts';
-import { runRule, type WordedProblem } from './run-rule.ts';
+import { type RunContext, runRule, type WordedProblem } from './run-rule.ts';
 
-export interface JudgeContext {
+export interface JudgeContext extends RunContext {
   readonly policy: Policy;
-  readonly view: ClusterView;
   /** Those of the request's namespace, if they are at hand. Otherwise they are looked up where an override needs them. */
   readonly namespaceLabels?: Labels | undefined;
-  /** A rule that throws is skipped. */
-  readonly onRuleError: (ruleId: string, error: unknown) => void;
+  /** The time by which overrides and break glass expire, where the view shows an earlier moment. */
+  readonly now?: number;
 }
 
 export interface Judgement {
@@ -47,11 +46,12 @@ export async function judge(request: Request, context: JudgeContext): Promise<Ju
   const rules = policy.rulesFor(request);
   if (rules.length === 0 || isControlPlane(request.user)) return { findings: [], settings: policy.base };
 
+  const now = context.now ?? view.now();
   const carried = actsOnParent(request) ? undefined : metadataOf(request);
-  let resolution = policy.resolve(policySubjectOf(request, carried, namespaceLabels), view.now());
+  let resolution = policy.resolve(policySubjectOf(request, carried, namespaceLabels), now);
   if (resolution.undecided.length > 0) {
     const subject = policySubjectOf(request, await targetMetadata(request, view), namespaceLabels);
-    resolution = await resolveIn(policy, subject, view);
+    resolution = await resolveIn(policy, subject, { ...view, now: () => now });
   }
   const { settings } = resolution;
 
@@ -62,12 +62,13 @@ export async function judge(request: Request, context: JudgeContext): Promise<Ju
   if (problems.every((list) => list.length === 0)) return { findings: [], settings };
 
   const metadata = await targetMetadata(request, view);
-  const lowering = { ...resolution, request, automation: policy.isAutomation(request.user), metadata, now: view.now() };
+  const automation = policy.isAutomation(request.user);
+  const lowering = { ...resolution, request, automation, metadata, now, worstCase: context.worstCase !== undefined };
   const findings = rules.flatMap((rule, index) =>
     (problems[index] ?? []).map((problem) => findingOf(rule, problem, lowering)),
   );
   const kept = findings.filter((finding) => !hasYielded(finding, findings, rules));
   const denials = settings.breakGlass ? kept.filter(({ action }) => action === 'deny') : [];
-  const breakGlass = denials.length > 0 ? breakGlassHint(request, denials, metadata ?? {}, view.now()) : undefined;
+  const breakGlass = denials.length > 0 ? breakGlassHint(request, denials, metadata ?? {}, now) : undefined;
   return { findings: kept, settings, uid: metadata?.uid, breakGlass };
 }

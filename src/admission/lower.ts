@@ -15,15 +15,18 @@ interface LoweringContext extends Resolution {
   readonly automation: boolean;
   readonly metadata: Metadata | undefined;
   readonly now: number;
+  /** A failed lookup lowers nothing. */
+  readonly worstCase?: boolean;
 }
 
 /** The action starts as the rule's, and each step can only lower it. */
 export function findingOf(rule: Rule, problem: WordedProblem, context: LoweringContext): Finding {
-  const { request, settings, undecided, automation, metadata, now } = context;
+  const { request, settings, undecided, automation, metadata, now, worstCase } = context;
   const { action: start, denyAutomation } = settings.rule(rule);
   const loweredBy: string[] = [];
   let action = start;
   const lower = (ceiling: Action, reason: string | false | undefined): void => {
+    if (worstCase && reason === 'lookup') return;
     if (!reason || milder(action, ceiling) === action) return;
     action = ceiling;
     loweredBy.push(reason);

@@ -1,5 +1,5 @@
 import { type Request, targetOf } from '../kube/request.ts';
-import { type ClusterView, observed } from '../kube/view.ts';
+import { type ClusterView, observed, type Question, type Unknown } from '../kube/view.ts';
 import type { Settings } from '../policy/settings.ts';
 import type { Finding } from '../rules/finding.ts';
 import type { Aside, Problem, Problems, Rule } from '../rules/rule.ts';
@@ -12,6 +12,17 @@ const ASIDES: readonly Aside[] = [
 ];
 
 export type WordedProblem = Omit<Problem, 'message'> & Pick<Finding, 'message' | 'shorter'>;
+
+export interface RunContext {
+  readonly view: ClusterView;
+  /** A rule that throws is skipped. */
+  readonly onRuleError: (ruleId: string, error: unknown) => void;
+  /**
+   * Admission fails open, but a CI gate must know what that hides. With this set, a failed lookup lowers no action,
+   * and a rule that is silent without a lookup objects. It says which failed lookups count for such a rule.
+   */
+  readonly worstCase?: (question: Question, answer: Unknown<unknown>) => boolean;
+}
 
 /** Text from a cluster is made safe here, for every finding. */
 export function worded(problem: Problem): WordedProblem {
@@ -34,7 +45,7 @@ export function runRule(
   rule: Rule,
   request: Request,
   settings: Settings,
-  context: { readonly view: ClusterView; readonly onRuleError: (ruleId: string, error: unknown) => void },
+  context: RunContext,
 ): WordedProblem[] | Promise<WordedProblem[]> {
   const { action, options } = settings.rule(rule);
   if (action === 'off') return [];
@@ -44,8 +55,11 @@ export function runRule(
   };
   try {
     let limit: string | undefined;
-    const view = observed(context.view, (answer) => {
-      if (answer.state === 'unknown' && answer.code === 'cut-short') limit ??= answer.reason;
+    const view = observed(context.view, (answer, question) => {
+      if (answer.state !== 'unknown') return;
+      // A rule that denies by default reports a failed lookup itself, with `onlyWarn`.
+      const silencesRule = rule.action === 'warn' && context.worstCase?.(question, answer);
+      if (answer.code === 'cut-short' || silencesRule) limit ??= answer.reason;
     });
     const diagnosis = settings.watchdog;
     const optionsOf = <Others>(other: Rule<Others>): Others => settings.rule(other).options;

@@ -6,6 +6,7 @@ import { dumpView } from '../cluster/dump/view.ts';
 import { type CheckOptions, check } from '../commands/check/check.ts';
 import { excluder } from '../commands/check/exclude.ts';
 import { Inputs } from '../commands/check/inputs.ts';
+import { undecidedLines } from '../commands/check/undecided.ts';
 import { labelOf, STDIN } from '../files/text.ts';
 import { groupOf } from '../kube/kinds.ts';
 import { type ClusterView, emptyView } from '../kube/view.ts';
@@ -20,6 +21,7 @@ import type { Policy } from '../policy/policy.ts';
 import type { PolicyFlags } from '../policy/store.ts';
 import type { PlacedFinding } from '../rules/finding.ts';
 import { systemClock } from '../util/clock.ts';
+import { unique } from '../util/collections.ts';
 import { UserError } from '../util/errors.ts';
 import { plural, quote, sanitize } from '../util/text.ts';
 import { EXIT } from './exit.ts';
@@ -35,7 +37,12 @@ interface Outcome {
   /** Why each chart template was passed over. */
   readonly passedOver: readonly string[];
   readonly contests: readonly Contest[];
+  /** About the policy or the files, not about one object. */
+  readonly warnings: readonly string[];
   readonly errors: readonly string[];
+  /** What the result depends on and the files do not show, with what to pass. */
+  readonly undecided: readonly string[];
+  readonly fails: boolean;
   readonly summary: string;
   readonly counts: { readonly files: number; readonly objects: number; readonly judged: number };
 }
@@ -47,21 +54,22 @@ function closing({ contests, summary }: Outcome): string {
 const FORMATS = {
   text: (outcome: Outcome) =>
     [...outcome.findings.map(findingText), ...outcome.exceptions.map(exceptionText), closing(outcome)].join(''),
-  json: ({ findings, exceptions, passedOver, contests, errors, counts }: Outcome) =>
+  json: ({ findings, exceptions, passedOver, contests, warnings, errors, undecided, counts }: Outcome) =>
     jsonText({
       findings: findings.map(findingJson),
       exceptions: exceptions.map(exceptionJson),
       policyKeys: contests,
       passedOver,
-      errors,
+      warnings,
+      errors: [...errors, ...undecided],
       summary: counts,
     }),
-  sarif: ({ findings, exceptions, passedOver, errors }: Outcome, version: string) =>
+  sarif: ({ findings, exceptions, passedOver, warnings, errors, undecided }: Outcome, version: string) =>
     jsonText(
       sarifOf(findings, {
         version,
-        notes: [...errors, ...passedOver, ...exceptions.map((each) => exceptionText(each).trim())],
-        failed: errors.length > 0,
+        notes: [errors, undecided, warnings, passedOver, exceptions.map((each) => exceptionText(each).trim())].flat(),
+        failed: errors.length + undecided.length > 0,
       }),
     ),
   github: (outcome: Outcome) => `${githubAnnotations(outcome.findings, outcome.exceptions)}${closing(outcome)}`,
@@ -111,14 +119,13 @@ function pathsNeverMet({ file }: Policy, { items }: Inputs): string[] {
   });
 }
 
-function remarksOn(policy: Policy, inputs: Inputs, now: number, flags: CheckFlags): string[] {
+function warningsOn(policy: Policy, inputs: Inputs, now: number, flags: CheckFlags): string[] {
   const expired = policy
     .expiredOverrides(now)
     .map(({ match, expires }) => `the override for ${JSON.stringify(match)} expired on ${expires}, and does nothing.`);
   const unchecked = flags.policy === undefined ? [...inputs.policies] : [];
   return [
     ...expired,
-    ...inputs.templates.slice(0, MAX_TEMPLATES).map((why) => `passed over ${why}`),
     ...pathsNeverMet(policy, inputs),
     ...[...inputs.kindless].map(
       ([file, line]) => `${labelOf(file)}:${line}: passed over what has no "apiVersion" or "kind".`,
@@ -127,6 +134,10 @@ function remarksOn(policy: Policy, inputs: Inputs, now: number, flags: CheckFlag
       (file) => `${labelOf(file)} is a policy. To check it, or to use it, pass: --policy ${quote(file)}`,
     ),
   ];
+}
+
+function countOf(label: string, amount: number, noun: string): string[] {
+  return amount > 0 ? [`${label}: ${plural(amount, noun)}.`] : [];
 }
 
 async function outcomeOf(paths: readonly string[], flags: CheckFlags): Promise<Outcome> {
@@ -140,26 +151,38 @@ async function outcomeOf(paths: readonly string[], flags: CheckFlags): Promise<O
   });
   if (exclude && inputs.files.size + inputs.errors.length === 0)
     throw new UserError('--exclude leaves no file to check.');
-  const { findings, judged, ...result } = await check(inputs, { policy, cluster, ...writeFrom(flags) });
-  for (const line of remarksOn(policy, inputs, cluster.now(), flags)) warn(line);
-  const errors = [...inputs.errors, ...result.errors];
+  // A saved state is judged at its own time, but an old one must not revive an override that has expired since.
+  const now = flags.now ?? Math.max(cluster.now(), systemClock.now());
+  const { warningsAsErrors = false } = flags;
+  const options = { policy, cluster, now, warningsAsErrors, hasState: Boolean(flags.state), ...writeFrom(flags) };
+  const { findings, judged, ...result } = await check(inputs, options);
+  const warnings = warningsOn(policy, inputs, now, flags);
+  const errors = unique([...inputs.errors, ...result.errors]);
   const counts = { files: inputs.files.size, objects: inputs.objects, judged };
-  const incomplete = errors.length > 0 ? ` The check is incomplete: ${plural(errors.length, 'error')}.` : '';
-  const unrendered =
-    inputs.templates.length > 0 ? ` Not checked: ${plural(inputs.templates.length, 'chart template')}.` : '';
-  const summary =
+  const failedWarnings = warningsAsErrors ? warnings.length + inputs.templates.length : 0;
+  const overrides = plural(policy.file.overrides?.length ?? 0, 'override');
+  const read = `${plural(counts.objects, 'object')} in ${plural(counts.files, 'file')}`;
+  const summary = [
     paths.length === 0
-      ? `${flags.policy} is a valid policy: mode ${policy.base.mode}, ${plural(policy.file.overrides?.length ?? 0, 'override')}.`
-      : `${plural(counts.objects, 'object')} in ${plural(counts.files, 'file')}, ${judged} judged: ${totalsText(findings)}${unrendered}${incomplete}`;
+      ? `${flags.policy} is a valid policy: mode ${policy.base.mode}, ${overrides}.`
+      : `${read}, ${judged} judged: ${totalsText(findings)}`,
+    ...countOf('Not decided', result.undecided.length, 'object'),
+    ...countOf('Not checked', inputs.templates.length, 'chart template'),
+    ...countOf('Failed by --warnings-as-errors', failedWarnings, 'warning'),
+    ...countOf('The check is incomplete', errors.length, 'error'),
+  ].join(' ');
   const exceptions = flags.delete
     ? []
-    : inputs.exceptions.map((each) => ({ ...each, ranOut: isPast(each.until, cluster.now()) }));
+    : inputs.exceptions.map((each) => ({ ...each, ranOut: isPast(each.until, now) }));
   return {
     findings,
     exceptions,
     passedOver: inputs.templates,
     contests: policy.contests,
+    warnings,
     errors,
+    undecided: undecidedLines(result.undecided),
+    fails: result.fails || failedWarnings > 0,
     counts,
     // With nothing read, "no findings" would only mislead.
     summary: errors.length > 0 && inputs.items.length === 0 ? '' : `${summary}\n`,
@@ -174,20 +197,31 @@ function failure(error: unknown): Outcome {
     exceptions: [],
     passedOver: [],
     contests: [],
+    warnings: [],
     errors: error.message.split('\n'),
+    undecided: [],
+    fails: false,
     counts: { files: 0, objects: 0, judged: 0 },
     summary: '',
   };
 }
 
+/** An object that is known to fail decides the check, whatever else is undecided. */
+function exitCodeOf({ errors, fails, undecided }: Outcome): number {
+  if (errors.length > 0) return EXIT.failed;
+  if (fails) return EXIT.found;
+  return undecided.length > 0 ? EXIT.failed : EXIT.ok;
+}
+
 async function run(paths: readonly string[], flags: CheckFlags, command: Command): Promise<void> {
   const outcome = await outcomeOf(paths, flags).catch(failure);
-  const { findings, errors, counts } = outcome;
-  const fails = findings.some(({ action }) => action === 'deny' || (action === 'warn' && flags.warningsAsErrors));
-  process.exitCode = fails ? EXIT.found : EXIT.ok;
-  if (errors.length > 0) process.exitCode = EXIT.failed;
-  for (const line of errors.slice(0, MAX_ERRORS)) warn(line);
-  if (errors.length > MAX_ERRORS) warn(`and ${plural(errors.length - MAX_ERRORS, 'more error')}`);
+  const { warnings, passedOver, errors, undecided, counts } = outcome;
+  process.exitCode = exitCodeOf(outcome);
+  for (const line of warnings) warn(line);
+  for (const why of passedOver.slice(0, MAX_TEMPLATES)) warn(`passed over ${why}`);
+  const problems = [...errors, ...undecided];
+  for (const line of problems.slice(0, MAX_ERRORS)) warn(line);
+  if (problems.length > MAX_ERRORS) warn(`and ${plural(problems.length - MAX_ERRORS, 'more error')}`);
   if (errors.length > 0 && counts.files > paths.length)
     warn('To leave out what is not a manifest, pass: --exclude GLOB');
   process.stdout.write(FORMATS[flags.output](outcome, command.parent?.version() ?? ''));
@@ -210,7 +244,7 @@ export function register(program: Command): void {
     )
     .option('--as <user>', 'who writes the manifests (default: a person)')
     .option('--as-group <group>', 'a group that they are in (repeatable)', repeated)
-    .option('--warnings-as-errors', 'exit with 1 on a warning too')
+    .option('--warnings-as-errors', 'exit with 1 on any warning too, such as an expired override')
     .addOption(outputOption(Object.keys(FORMATS)))
     .addOption(nowOption());
   examples(withPolicyFlags(command), [

@@ -7,13 +7,16 @@ import { type ClusterView, objectIn } from '../../kube/view.ts';
 import type { Policy } from '../../policy/policy.ts';
 import type { PlacedFinding } from '../../rules/finding.ts';
 import { messageOf } from '../../util/errors.ts';
-import { admit } from './admit.ts';
 import { asNew } from './defaults.ts';
 import type { Inputs, Manifest, SavedReview } from './inputs.ts';
 import { withManifests } from './manifest-view.ts';
+import { PossibleLabels } from './possible-labels.ts';
+import { type Doubt, type Gate, verdictOn } from './verdict.ts';
 
-export interface CheckOptions {
+export interface CheckOptions extends Gate {
   readonly policy: Policy;
+  /** The time by which overrides and break glass expire. */
+  readonly now: number;
   /** The saved state, or a view in which everything is unknown. */
   readonly cluster: ClusterView;
   /** Who writes the manifests. A saved review names its own caller. */
@@ -21,8 +24,18 @@ export interface CheckOptions {
   readonly write: 'create' | 'delete' | 'force-delete';
 }
 
+export type Undecided = Doubt & {
+  readonly request: Request;
+  /** `FILE:LINE`. */
+  readonly place: string;
+};
+
 export interface CheckResult {
   readonly findings: PlacedFinding[];
+  /** Whether some object fails the check, whatever the cluster holds. */
+  fails: boolean;
+  /** Objects that pass or fail by something that the files do not show. */
+  readonly undecided: Undecided[];
   /** Rules that failed. The webhook skips those, but a check that did would pass what it has not judged. */
   readonly errors: string[];
   /** How many objects a rule read. */
@@ -52,22 +65,26 @@ function pathToObject(item: Manifest | SavedReview): Path {
 export async function check(inputs: Inputs, options: CheckOptions): Promise<CheckResult> {
   const { items, kustomize } = inputs;
   const viewFrom = withManifests(options.cluster, inputs, options.write === 'create');
-  const result: CheckResult = { findings: [], errors: [], judged: 0 };
+  const result: CheckResult = { findings: [], fails: false, undecided: [], errors: [], judged: 0 };
+  const { policy, now } = options;
+  const possibleLabels = new PossibleLabels(policy);
   for (const item of items) {
     const { file, lineOf } = item.source;
+    const place = (): string => `${labelOf(file)}:${lineOf([])}`;
     const onRuleError = (rule: string, error: unknown): void => {
-      result.errors.push(`${labelOf(file)}:${lineOf([])}: ${rule} could not judge this object: ${messageOf(error)}`);
+      result.errors.push(`${place()}: ${rule} could not judge this object: ${messageOf(error)}`);
     };
     const request = 'request' in item ? item.request : await requestFor(item, kustomize.isPatch(item), options);
     if (!request) continue;
-    if (options.policy.rulesFor(request).length > 0) result.judged++;
-    const findings = await admit(request, { policy: options.policy, view: viewFrom(file), onRuleError }).catch(
-      (error: unknown) => {
-        onRuleError('graceguard', error);
-        return [];
-      },
+    if (policy.rulesFor(request).length > 0) result.judged++;
+    const context = { policy, now, view: viewFrom(file), onRuleError };
+    const verdict = await verdictOn(request, context, options, possibleLabels).catch((error: unknown) =>
+      onRuleError('graceguard', error),
     );
-    for (const finding of findings)
+    if (!verdict) continue;
+    if (verdict.doubt) result.undecided.push({ ...verdict.doubt, request, place: place() });
+    result.fails ||= verdict.fails;
+    for (const finding of verdict.findings)
       result.findings.push({
         ...finding,
         file,

@@ -2,7 +2,7 @@ import { normalize, relative, sep } from 'node:path';
 import { BadReview, parseReview } from '../../admission/review.ts';
 import { dotted, type Path } from '../../files/document.ts';
 import { type SourceObject, visitObjects } from '../../files/objects.ts';
-import { type Source, type SourceOptions, sourcesIn } from '../../files/sources.ts';
+import { isFolder, type Source, type SourceOptions, sourcesIn } from '../../files/sources.ts';
 import { labelOf, STDIN } from '../../files/text.ts';
 import { refuseUnreadableTimes } from '../../files/times.ts';
 import { type KubeObject, kindOf, readObject, type TypeRef } from '../../kube/kinds.ts';
@@ -12,7 +12,7 @@ import type { Exception } from '../../output/exceptions.ts';
 import { API_VERSION } from '../../policy/format.ts';
 import { UserError } from '../../util/errors.ts';
 import { isRecord, type Mismatch } from '../../util/prune.ts';
-import { truncate } from '../../util/text.ts';
+import { some, truncate } from '../../util/text.ts';
 import { committedIn } from './committed.ts';
 import { withDefaults } from './defaults.ts';
 import { Kustomize } from './kustomize.ts';
@@ -59,6 +59,10 @@ export class Inputs {
   readonly standIns: Omit<Manifest, 'kind'>[] = [];
   /** Break glass that is written into a manifest. */
   readonly exceptions: Exception[] = [];
+  /** Lists, which may be empty. */
+  #lists = 0;
+  /** Files with anything in them but comments. */
+  #filled = 0;
   readonly #namespace: string;
   readonly #workloads: WorkloadTable;
 
@@ -85,7 +89,15 @@ export class Inputs {
     for (const path of paths) await readPath(path).catch(note);
     // With nothing else read, passing them over would be a check of nothing.
     if (inputs.objects === 0) inputs.errors.push(...inputs.templates.splice(0));
+    inputs.#refuseNothing(paths);
     return inputs;
+  }
+
+  /** A pre-commit hook may name a file that is no manifest. A folder with none, or an empty file, is a failed render. */
+  #refuseNothing(paths: readonly string[]): void {
+    if (this.files.size === 0 || this.objects + this.#lists + this.errors.length > 0) return;
+    if (this.#filled === 0 || paths.some(isFolder))
+      this.errors.push(`found no Kubernetes object in ${some(paths.map(labelOf))}. Did rendering fail?`);
   }
 
   async #passOver({ read }: Source, error: unknown): Promise<void> {
@@ -96,17 +108,17 @@ export class Inputs {
   async #readFile({ file, read }: Source): Promise<void> {
     if (this.files.has(normalize(file))) return;
     this.files.add(normalize(file));
-    let lists = 0;
-    const [objects, errors] = [this.objects, this.errors.length];
+    const [objects, lists, errors] = [this.objects, this.#lists, this.errors.length];
     const text = await read();
+    if (/^[ \t]*(?!---)[^#\s]/m.test(text)) this.#filled++;
     this.kustomize.read(file, text);
     visitObjects(text, file, {
-      onList: () => lists++,
+      onList: () => this.#lists++,
       onObject: (source) => this.#add(source),
       onKindless: (source) => this.#addKindless(source),
     });
     // A pipeline that passed on nothing would pass whenever its first command failed.
-    if (file === STDIN && lists === 0 && objects === this.objects && errors === this.errors.length)
+    if (file === STDIN && lists === this.#lists && objects === this.objects && errors === this.errors.length)
       throw new UserError('standard input holds no Kubernetes object. Did the command before it fail?');
   }
 

@@ -1,14 +1,29 @@
 import { dirname } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
 import { memoized } from '../../cluster/views/memo.ts';
 import { identityOf, type KubeObject, nameOf, readObject, type TypeRef } from '../../kube/kinds.ts';
 import { around, type ClusterView, found, itemsIn, type ListLookup, lookupKey } from '../../kube/view.ts';
 import { TEMPLATE_KINDS } from '../../kube/workload.ts';
-import { uniqueBy } from '../../util/collections.ts';
+import { valueAt } from '../../kube/workload-table.ts';
+import { groupBy, uniqueBy } from '../../util/collections.ts';
 import { Declared } from './declared.ts';
-import type { Inputs } from './inputs.ts';
+import type { Inputs, Manifest } from './inputs.ts';
 
 /** Kinds that a manifest describes in full. One of a Node, say, has no status, and would look like a dead node. */
 const DESCRIBED: readonly TypeRef[] = ['Namespace', 'PersistentVolumeClaim', 'PersistentVolume', ...TEMPLATE_KINDS];
+
+/** What a rule decides by: a Namespace's labels, or who may write to a PVC. */
+function decisivePartOf({ kind, object }: Manifest): unknown {
+  return kind === 'Namespace' ? object.metadata.labels : valueAt(object, 'spec.accessModes');
+}
+
+/** A repository may hold a copy for each environment. Where they disagree, only the one in the same folder counts. */
+function copyChooser(copies: readonly Manifest[]): (folder: string) => KubeObject | undefined {
+  const byFolder = new Map(copies.map(({ source, object }) => [dirname(source.file), object]));
+  const [first, ...others] = copies.map(decisivePartOf);
+  const agreed = others.every((other) => isDeepStrictEqual(other, first)) ? copies.at(-1)?.object : undefined;
+  return (folder) => byFolder.get(folder) ?? agreed;
+}
 
 /**
  * The cluster and the manifests, as seen from one file. Manifests never complete a list or prove an absence, since a cluster
@@ -16,12 +31,10 @@ const DESCRIBED: readonly TypeRef[] = ['Namespace', 'PersistentVolumeClaim', 'Pe
  */
 export function withManifests(cluster: ClusterView, inputs: Inputs, applied: boolean): (file: string) => ClusterView {
   const manifests = inputs.items.filter((item) => 'object' in item).filter(({ kind }) => DESCRIBED.includes(kind));
-  const byKey = new Map(
-    manifests.map(({ kind, object }) => [
-      lookupKey(kind, { name: nameOf(object), namespace: object.metadata.namespace }),
-      object,
-    ]),
+  const copies = groupBy(manifests, ({ kind, object }) =>
+    lookupKey(kind, { name: nameOf(object), namespace: object.metadata.namespace }),
   );
+  const byKey = new Map([...copies].map(([key, alike]) => [key, copyChooser(alike)]));
   let declared: Declared | undefined;
   let last: { readonly folder: string; readonly view: ClusterView } | undefined;
 
@@ -33,7 +46,7 @@ export function withManifests(cluster: ClusterView, inputs: Inputs, applied: boo
         const all = uniqueBy([...declared.select(question, folder), ...itemsIn(stored)], identityOf);
         return stored.state === 'found' ? found(all) : { ...stored, partial: all };
       }
-      const [stored, manifest] = [await ask(), byKey.get(lookupKey(question.type, question))];
+      const [stored, manifest] = [await ask(), byKey.get(lookupKey(question.type, question))?.(folder)];
       // A stored claim says more than its manifest, such as its volume. A Namespace is read only for its labels.
       const outdated = applied && question.type === 'Namespace';
       return manifest && (stored.state !== 'found' || outdated) ? found(readObject(question.type, manifest)) : stored;
