@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError } from 'commander';
-import { overridesYaml, reportMarkdown, reportText } from '../commands/report/formats.ts';
+import { overridesYaml, reportMarkdown, reportText, withheldLines } from '../commands/report/formats.ts';
 import { type Report, reportOf } from '../commands/report/report.ts';
 import { Tally } from '../commands/report/tally.ts';
 import { readLines } from '../files/lines.ts';
@@ -10,6 +10,7 @@ import { UserError } from '../util/errors.ts';
 import { DAY, formatTime, parseExpiry } from '../util/time.ts';
 import { EXIT } from './exit.ts';
 import { examples, outputOption } from './flags.ts';
+import { warn } from './stderr.ts';
 
 const OVERRIDE_DAYS = 30;
 
@@ -38,7 +39,9 @@ async function report(logs: readonly string[], flags: ReportFlags): Promise<void
   for (const log of logs.length > 0 ? logs : [STDIN]) await readLines(log, (line) => tally.addLine(line));
   const expires = flags.expires ?? formatTime(systemClock.now() + OVERRIDE_DAYS * DAY).slice(0, 10);
   process.exitCode = tally.counts.denied > 0 ? EXIT.found : EXIT.ok;
-  process.stdout.write(FORMATS[flags.output](reportOf(tally, expires)));
+  const result = reportOf(tally, expires);
+  if (flags.output === 'overrides') for (const line of withheldLines(result)) warn(line);
+  process.stdout.write(FORMATS[flags.output](result));
 }
 
 export function register(program: Command): void {

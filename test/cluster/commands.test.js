@@ -210,7 +210,7 @@ t.test('the commands on a real API server', { skip: missing() }, async (t) => {
     t.ok((await same('for recorded reviews', reviews, [], replay)).length > 3);
   });
 
-  await t.test("report's overrides let the logged requests pass under enforce", async (t) => {
+  await t.test("report's overrides let the logged requests pass under enforce, except a force delete", async (t) => {
     const strict = { rules: { 'noexecute-taint': { action: 'deny' } }, overrides };
     await server.setPolicy({ mode: 'audit', ...strict });
     const namespace = await lab.namespace('trial');
@@ -254,6 +254,6 @@ t.test('the commands on a real API server', { skip: missing() }, async (t) => {
     await server.logged('the overrides', ({ msg }) => msg === 'policy reloaded', before);
     t.same(await tryOut('two'), [1, 1, 1, 1], 'with the overrides, other objects are still denied');
     t.same(await tryOut('one', 'admin'), [1, 1, 1, 1], 'and so are other users');
-    t.same(await send('one'), [0, 0, 0, 0], 'but the same requests pass');
+    t.same(await send('one'), [1, 0, 0, 0], 'but the same requests pass, except the unsafe force delete');
   });
 });

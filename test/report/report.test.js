@@ -1,14 +1,19 @@
 import { deepStrictEqual, ok, strictEqual } from 'node:assert';
 import fc from 'fast-check';
 import t from 'tap';
+import { decisionOf } from '#src/admission/decision.js';
+import { judge } from '#src/admission/judge.js';
+import { creationOf } from '#src/admission/simulated.js';
 import { overridesYaml, reportMarkdown, reportText } from '#src/commands/report/formats.js';
 import { reportOf } from '#src/commands/report/report.js';
 import { Tally } from '#src/commands/report/tally.js';
+import { emptyView } from '#src/kube/view.js';
 import { parsePolicy } from '#src/policy/load.js';
 import { statefulsetScaleFirst } from '#src/rules/statefulset-scale-first.js';
 import { graceguard } from '#test/support/cli.js';
 import { decisionLine } from '#test/support/decisions.js';
 import { damaged, fileOf, holds, POLICY_HEAD, SAVINGS } from '#test/support/files.js';
+import { workload } from '#test/support/objects.js';
 
 function report(lines) {
   const tally = new Tally();
@@ -82,6 +87,38 @@ t.test('an override is as narrow as the log allows', async (t) => {
     'a rule that would deny in its place is lowered too',
   );
   t.match(reportOn({ finding: { rule: 'from-the-future' } }), { summary: { denied: 1 }, overrides: { length: 0 } });
+});
+
+t.test('no override allows a second copy of a pod, or a loss of data', async (t) => {
+  for (const rule of ['unsafe-force-delete', 'live-node-removal', 'protection-finalizer-removal']) {
+    const result = reportOn({ finding: { rule } });
+    t.match(result, { summary: { denied: 1 }, overrides: { length: 0 }, unsafeToAllow: [{ rule }] }, rule);
+    for (const format of [reportText, reportMarkdown]) t.match(format(result), RegExp(`No override .* ${rule}`));
+  }
+  const input = decisionLine({ finding: { rule: 'unsafe-force-delete' } });
+  const printed = await graceguard(['report', '-o', 'overrides'], { input });
+  t.match(printed, { code: 1, stdout: /^$/, stderr: 'unsafe-force-delete' });
+});
+
+t.test('an override for a long grace period raises the limit, and still denies a grace of 0', async (t) => {
+  async function judged(seconds, policy) {
+    const spec = { terminationGracePeriodSeconds: seconds };
+    const set = workload('StatefulSet', { namespace: 'shop', name: 'db', spec });
+    const request = creationOf('StatefulSet', set, { username: 'alice', groups: [] });
+    const judgement = await judge(request, { policy, view: emptyView(() => 0), onRuleError: t.error });
+    return decisionOf(request, judgement);
+  }
+  const enforcing = `${POLICY_HEAD}mode: enforce\n`;
+  const logged = await Promise.all([0, 604800, 90000].map(async (each) => judged(each, await policyOf(enforcing))));
+  const result = reportOn(...logged);
+  t.strictSame(
+    result.overrides.map(({ rules }) => rules),
+    [{ 'grace-period-limits': { maxSeconds: 604800 } }],
+  );
+  t.match(result.unsafeToAllow, { length: 1, 0: { requests: 1 } });
+  const policy = await policyOf(enforcing + overridesYaml(result));
+  const allowed = await Promise.all([0, 604800, 604801].map(async (each) => (await judged(each, policy)).allowed));
+  t.same(allowed, [false, true, false]);
 });
 
 t.test('text from a log cannot break the output', async (t) => {

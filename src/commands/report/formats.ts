@@ -1,4 +1,5 @@
 import { API_VERSION, type Override } from '../../policy/format.ts';
+import { unique } from '../../util/collections.ts';
 import { plural, sanitize, some } from '../../util/text.ts';
 import type { Denials, Report } from './report.ts';
 
@@ -13,8 +14,19 @@ interface Table {
 const NO_NAMESPACE = '(cluster)';
 const PASTE = 'Keep those that should pass, say why in each reason, and append them to the policy file.';
 
-function summaryOf({ summary }: Report): string[] {
-  const { lines, damaged, decisions, dryRuns, denied, alreadyDenied, warned, first, last } = summary;
+/** Says which denials have no override, and what to do about them. */
+export function withheldLines({ unsafeToAllow }: Report): string[] {
+  if (unsafeToAllow.length === 0) return [];
+  const rules = unique(unsafeToAllow.map(({ rule }) => rule)).join(', ');
+  const requests = unsafeToAllow.reduce((total, row) => total + row.requests, 0);
+  return [
+    `No override is suggested for ${plural(requests, 'denial')} by ${rules}.`,
+    'Such a request can start a second copy of a pod, or lose data. Fix what sends it, or use break glass each time.',
+  ];
+}
+
+function summaryOf(report: Report): string[] {
+  const { lines, damaged, decisions, dryRuns, denied, alreadyDenied, warned, first, last } = report.summary;
   const skipped = damaged > 0 ? [`Left out: ${plural(damaged, 'decision')} cut short or damaged.`] : [];
   if (decisions === 0) {
     return [
@@ -30,6 +42,7 @@ function summaryOf({ summary }: Report): string[] {
     ...(alreadyDenied > 0 ? [`Denied already, where the mode is enforce: ${alreadyDenied}.`] : []),
     ...(dryRuns > 0 ? [`Left out: ${plural(dryRuns, 'dry run')}.`] : []),
     ...skipped,
+    ...withheldLines(report),
   ];
 }
 
@@ -55,6 +68,7 @@ function tablesOf({ byRule, byNamespace, byUser, denials }: Report): Table[] {
 /** Flow YAML in plain ASCII. Anything that YAML 1.1 could read as other than text is quoted. */
 function flow(value: unknown): string {
   if (Array.isArray(value)) return `[${value.map(flow).join(', ')}]`;
+  if (typeof value === 'number') return String(value);
   if (typeof value !== 'string') {
     const members = Object.entries(value as object).map(([key, item]) => `${key}: ${flow(item)}`);
     return `{${members.join(', ')}}`;
@@ -83,7 +97,7 @@ function aligned({ title, head, rows }: Table): string {
 
 export function reportText(report: Report): string {
   const overrides = overridesYaml(report).trimEnd();
-  const paste = overrides ? [`# These overrides turn those denials into warnings.\n# ${PASTE}\n${overrides}`] : [];
+  const paste = overrides ? [`# These overrides turn denials into warnings.\n# ${PASTE}\n${overrides}`] : [];
   return `${[summaryOf(report).join('\n'), ...tablesOf(report).map(aligned), ...paste].join('\n\n')}\n`;
 }
 
@@ -95,7 +109,7 @@ function markdownTable({ title, head, rows }: Table): string {
 
 export function reportMarkdown(report: Report): string {
   const overrides = overridesYaml(report);
-  const paste = `## Overrides\n\nThese turn the denials into warnings. ${PASTE}\n\n\`\`\`yaml\n${overrides}\`\`\``;
+  const paste = `## Overrides\n\nThese turn denials into warnings. ${PASTE}\n\n\`\`\`yaml\n${overrides}\`\`\``;
   const parts = [summaryOf(report).join(' '), ...tablesOf(report).map(markdownTable), ...(overrides ? [paste] : [])];
   return `# What enforcing would have denied\n\n${parts.join('\n\n')}\n`;
 }

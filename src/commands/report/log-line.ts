@@ -1,4 +1,5 @@
 import { DECISION_MESSAGE } from '../../admission/decision.ts';
+import { gracePeriodLimits } from '../../rules/grace-period-limits.ts';
 import { unlessThrown } from '../../util/errors.ts';
 import { type Infer, isRecord, type Mismatch, prune } from '../../util/prune.ts';
 
@@ -12,7 +13,7 @@ const LOGGED = {
   name: 'string',
   user: 'string',
   dryRun: 'boolean',
-  findings: [{ rule: 'string', action: 'string', enforced: 'string' }],
+  findings: [{ rule: 'string', action: 'string', enforced: 'string', message: 'string' }],
 } as const;
 
 export type LoggedDecision = Infer<typeof LOGGED>;
@@ -40,6 +41,16 @@ function unwrap(value: unknown, depth = 0): unknown {
   const entry = typeof value === 'string' ? objectEnding(value) : value;
   if (!isRecord(entry) || 'msg' in entry || depth === 2) return entry;
   return unwrap(entry[WRAPPERS.find((key) => key in entry) ?? ''], depth + 1);
+}
+
+/**
+ * The seconds of a grace period that was denied as too long. The log holds no content of an object, so only the
+ * message has them. If it cannot be read, `report` suggests no override.
+ */
+export function excessiveGraceIn({ findings = [] }: LoggedDecision): number | undefined {
+  const { message = '' } = findings.find(({ rule }) => rule === gracePeriodLimits.id) ?? {};
+  const seconds = /\b([1-9]\d{0,14})s\b[^;]{0,60} above the limit/.exec(message)?.[1];
+  return seconds === undefined ? undefined : Number(seconds);
 }
 
 /** The decision in a line of a log, `damaged` for what is left of one, and undefined for any other line. */

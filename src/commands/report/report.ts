@@ -1,9 +1,7 @@
-import { KINDS } from '../../kube/kinds.ts';
 import type { Override } from '../../policy/format.ts';
-import { RULES } from '../../rules/index.ts';
 import { groupBy } from '../../util/collections.ts';
-import { plural } from '../../util/text.ts';
 import { formatTime } from '../../util/time.ts';
+import { isUnsafeToAllow, overrideFor } from './overrides.ts';
 import type { DenialGroup, Tally } from './tally.ts';
 
 export interface Denials extends Pick<DenialGroup, 'rule' | 'kind' | 'user' | 'requests'> {
@@ -25,6 +23,8 @@ export interface Report {
   readonly byUser: readonly Share<'user'>[];
   readonly denials: readonly Denials[];
   readonly overrides: readonly Override[];
+  /** The denials that get no override, because it could start a second copy of a pod or lose data. */
+  readonly unsafeToAllow: readonly Denials[];
 }
 
 function span({ firstAt, lastAt }: Pick<DenialGroup, 'firstAt' | 'lastAt'>): Pick<Denials, 'first' | 'last'> {
@@ -48,39 +48,22 @@ function sharesBy<Key extends 'rule' | 'namespace' | 'user'>(key: Key, denials: 
   return mostFirst(shares as Share<Key>[]);
 }
 
-/** Lowers the rule to a warning for these requests, and for nothing that the log can tell apart from them. */
-function overrideFor({ rule, namespace, kind, user, requests, names, last }: Denials, expires: string): Override {
-  // A rule that gave way to this one is not in the log, and would deny in its place.
-  const ids = RULES.filter(({ id, yieldsTo }) => id === rule || yieldsTo === rule).map(({ id }) => id);
-  return {
-    match: {
-      ...(namespace && { namespaces: [namespace] }),
-      ...(Object.hasOwn(KINDS, kind) && { kinds: [kind] }),
-      ...(names && { names }),
-      ...(user && { users: [user] }),
-    },
-    reason: `${plural(requests, 'request')} would have been denied${last ? `, most recently on ${last.slice(0, 10)}` : ''}.`,
-    expires,
-    rules: Object.fromEntries(ids.map((id) => [id, { action: 'warn' }])),
-  };
+function denialsOf(group: DenialGroup): Denials {
+  const { rule, namespace = null, kind, user, requests, names } = group;
+  return { rule, namespace, kind, user, requests, names: names ? [...names].sort() : null, ...span(group) };
 }
 
 export function reportOf(tally: Tally, expires: string): Report {
-  const denials = mostFirst(
-    [...tally.groups.values()].map(({ rule, namespace = null, kind, user, requests, names, ...times }) => ({
-      ...{ rule, namespace, kind, user, requests },
-      names: names ? [...names].sort() : null,
-      ...span(times),
-    })),
-  );
-  // A log from a newer graceguard may name a rule that would make this one refuse the policy.
-  const known = denials.filter(({ rule }) => RULES.some(({ id }) => id === rule));
+  const groups = new Map([...tally.groups.values()].map((group) => [denialsOf(group), group]));
+  const denials = mostFirst([...groups.keys()]);
+  const groupOf = (row: Denials): DenialGroup => groups.get(row) as DenialGroup;
   return {
     summary: { ...tally.counts, ...span(tally) },
     byRule: sharesBy('rule', denials),
     byNamespace: sharesBy('namespace', denials),
     byUser: sharesBy('user', denials),
     denials,
-    overrides: known.map((group) => overrideFor(group, expires)),
+    overrides: denials.flatMap((row) => overrideFor(groupOf(row), expires) ?? []),
+    unsafeToAllow: denials.filter((row) => isUnsafeToAllow(groupOf(row))),
   };
 }

@@ -1,7 +1,8 @@
 import { LRUCache } from 'lru-cache';
+import { gracePeriodLimits } from '../../rules/grace-period-limits.ts';
 import { unique } from '../../util/collections.ts';
 import { earliest, latest, parseTime, SECOND } from '../../util/time.ts';
-import { decisionIn, type LoggedDecision } from './log-line.ts';
+import { decisionIn, excessiveGraceIn, type LoggedDecision } from './log-line.ts';
 
 /** Past this many objects, a group is about its kind rather than about any of them. */
 const MAX_NAMES = 10;
@@ -18,6 +19,8 @@ export interface DenialGroup {
   requests: number;
   /** Undefined once there are too many to list. */
   names: Set<string> | undefined;
+  /** Of grace periods that were too long, in seconds. Those that were too short are a group of their own. */
+  longestGrace?: number;
   firstAt?: number;
   lastAt?: number;
 }
@@ -73,10 +76,12 @@ export class Tally {
     const { kind = '', user = '' } = decision;
     // A request about a Namespace has none, but an override takes a Namespace to be in itself.
     const namespace = (kind === 'Namespace' ? decision.name : decision.namespace) || undefined;
-    const key = JSON.stringify([rule, namespace, kind, user]);
-    const group = this.groups.get(key) ?? { rule, namespace, kind, user, requests: 0, names: new Set() };
+    const grace = rule === gracePeriodLimits.id ? excessiveGraceIn(decision) : undefined;
+    const key = JSON.stringify([rule, namespace, kind, user, grace === undefined]);
+    const group: DenialGroup = this.groups.get(key) ?? { rule, namespace, kind, user, requests: 0, names: new Set() };
     this.groups.set(key, group);
     group.requests++;
+    if (grace !== undefined) group.longestGrace = Math.max(group.longestGrace ?? 0, grace);
     group.firstAt = earliest([group.firstAt, time]);
     group.lastAt = latest([group.lastAt, time]);
     const name = lastingName(decision);
