@@ -28,8 +28,7 @@ async function audit(flags: AuditFlags, command: Command): Promise<void> {
     namespace: namespaceFrom(flags, api),
     onProgress: progress.update,
   }).finally(() => progress.clear());
-  const found = outcome.stuck.length > 0 || outcome.findings.some(({ action }) => action === 'deny');
-  process.exitCode = found ? EXIT.found : EXIT.ok;
+  process.exitCode = outcome.found ? EXIT.found : EXIT.ok;
   if (outcome.failed) process.exitCode = EXIT.failed;
   for (const line of shortfalls(outcome)) console.error(`graceguard: ${line}`);
   process.stdout.write(AUDIT_FORMATS[flags.output]({ ...outcome, version: command.parent?.version() ?? '' }));

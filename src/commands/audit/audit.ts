@@ -6,8 +6,10 @@ import { identityOf, isKind, isTerminating } from '../../kube/kinds.ts';
 import { itemsIn } from '../../kube/view.ts';
 import { gracePathOf, type WorkloadKind } from '../../kube/workload-table.ts';
 import type { Policy } from '../../policy/policy.ts';
+import type { Finding } from '../../rules/finding.ts';
 import { uniqueBy } from '../../util/collections.ts';
 import { UserError } from '../../util/errors.ts';
+import { some } from '../../util/text.ts';
 import { explainAll } from '../why/explain-all.ts';
 import { allSuspects, coreSuspects } from '../why/survey.ts';
 import { StandingExceptions } from './exceptions.ts';
@@ -28,6 +30,14 @@ function hasGrace(row: WorkloadKind | undefined): boolean {
   return row !== undefined && gracePathOf(row) !== undefined;
 }
 
+/** Whether a failed lookup may have kept the policy from denying. */
+function needsDetail(policy: Policy, findings: readonly Finding[], gaps: Gaps): boolean {
+  const layers = [[], ...(policy.file.overrides ?? []).map((override) => [override])];
+  if (!layers.some((each) => policy.under(each).mode === 'enforce')) return false;
+  const lacksLabels = policy.needsNamespaceLabels && gaps.reasonFor('Namespace') !== undefined;
+  return lacksLabels || findings.some(({ loweredBy }) => loweredBy.includes('lookup'));
+}
+
 export async function auditCluster({
   api,
   policy,
@@ -38,26 +48,32 @@ export async function auditCluster({
   const live = liveView(api, {
     onProgress: (resource, read) => onProgress(`Read ${read} ${resource}...`),
   });
-  const view = gaps.watch(batched(live));
+  const memo = batched(live);
+  const view = gaps.watch(memo, 'detail');
 
   // A misspelt name would otherwise look like a clean namespace.
   if (namespace && (await view.get('Namespace', namespace)).state === 'absent')
     throw new UserError(`there is no namespace ${namespace}.`);
-  const pods = itemsIn(await view.list('Pod', { namespace, terminating: true }));
-  // Most callers may not list every kind, which is no gap in an audit of workloads.
-  const quiet = batched(live);
-  const [core, others] = [await coreSuspects(namespace, view), await allSuspects(namespace, quiet)];
+  const pods = itemsIn(await gaps.watch(memo, 'subject').list('Pod', { namespace, terminating: true }));
+  if (namespace) await gaps.watch(memo, 'verdict').list('PersistentVolumeClaim', { namespace, terminating: true });
+  // The Namespace of a namespaced audit is outside it, and most of its users may not read that.
+  const core = await coreSuspects(namespace, namespace ? view : gaps.watch(memo, 'verdict'));
+  const searching = gaps.watch(memo, 'search');
+  const others = await allSuspects(namespace, searching);
   const first = await explainAll(pods, { view, policy, onProgress });
   const rest = uniqueBy([...core, ...others.objects], identityOf).filter(
     (each) => !(isKind(each, 'Pod') && isTerminating(each)),
   );
-  const chains = [...first, ...(await explainAll(rest, { view: quiet, policy, onProgress }))];
+  const chains = [...first, ...(await explainAll(rest, { view: searching, policy, onProgress }))];
 
-  const custom = (await knownTypes(quiet)).filter((type) => hasGrace(policy.workloads.of(type)));
+  const custom = (await knownTypes(searching)).filter((type) => hasGrace(policy.workloads.of(type)));
   const misnamed = custom.filter((type) => policy.workloads.of(type)?.resource !== type.resource);
   const exceptions = new StandingExceptions(live.now());
   const scan = await scanCluster({
-    ...{ api, policy, namespace, gaps },
+    api,
+    policy,
+    namespace,
+    gaps,
     views: scanViews(live, gaps, namespace ? undefined : pods),
     custom,
     onObject: (type, object) => exceptions.note(type, object),
@@ -65,20 +81,27 @@ export async function auditCluster({
   });
   if (scan.kinds.size === 0) {
     const where = namespace ? `namespace ${namespace}` : 'all namespaces';
-    const { reason } = gaps.all.find(({ resource }) => resource === 'pods') ?? {};
-    throw new UserError(`could not list pods or any workload in ${where}: ${reason}.`);
+    throw new UserError(`could not list pods or any workload in ${where}: ${gaps.reasonFor('Pod')}.`);
   }
   scan.errors.push(
     ...misnamed.map(({ kind, resource }) => `the policy's workloads must give the resource of ${kind} as ${resource}.`),
   );
   await exceptions.readOtherKinds(api, namespace, gaps);
+  const stuck = chains.filter(({ diagnosis }) => diagnosis.stuck);
+  const found = stuck.length > 0 || scan.findings.some(({ action }) => action === 'deny');
+  const { unread, outOfScope, blind, failed } = await gaps.coverage(api, needsDetail(policy, scan.findings, gaps));
+  // What was found stands. But "nothing found" is an answer only if nothing was hidden.
+  const incomplete = failed || (!found && blind.length > 0);
+  const errors = [...scan.errors, ...(incomplete ? [`the audit is incomplete without ${some(blind, 5)}.`] : [])];
   return {
     findings: scan.findings,
     exceptions: exceptions.all,
-    stuck: chains.filter(({ diagnosis }) => diagnosis.stuck),
-    unread: gaps.all,
-    errors: scan.errors,
-    failed: gaps.hasFault || scan.errors.length > 0,
+    stuck,
+    unread,
+    outOfScope,
+    errors,
+    found,
+    failed: errors.length > 0,
     objects: scan.objects,
     namespace,
     namespacesSeen: namespace ? [namespace] : [...scan.namespaces],

@@ -8,7 +8,7 @@ import { openReportsOf } from '../../output/open-reports.ts';
 import { sarifOf } from '../../output/sarif.ts';
 import { diagnosisJson } from '../../output/why-json.ts';
 import type { PlacedFinding } from '../../rules/finding.ts';
-import { plural, sanitize } from '../../util/text.ts';
+import { plural, sanitize, some } from '../../util/text.ts';
 import { formatTime } from '../../util/time.ts';
 import type { Gap } from './gaps.ts';
 
@@ -17,7 +17,11 @@ export interface AuditOutcome {
   readonly exceptions: readonly Exception[];
   readonly stuck: readonly Chain[];
   readonly unread: readonly Gap[];
+  /** Those of `unread` that were only to be searched for stuck objects, and that RBAC keeps from the caller. */
+  readonly outOfScope: readonly string[];
   readonly errors: readonly string[];
+  /** Whether anything is denied or stuck. */
+  readonly found: boolean;
   readonly failed: boolean;
   readonly objects: number;
   /** Undefined for all of them. */
@@ -39,21 +43,27 @@ function stuckFinding({ diagnosis }: Chain): PlacedFinding {
 }
 
 /** One line for each thing that makes the audit less than whole. */
-export function shortfalls({ unread, errors }: Pick<AuditOutcome, 'unread' | 'errors'>): string[] {
-  return [...unread.map(({ resource, reason }) => `could not read ${resource}: ${reason}`), ...errors].map(sanitize);
+export function shortfalls({ unread, outOfScope, errors }: Omit<AuditOutcome, 'version'>): string[] {
+  const gaps = unread.filter(({ resource }) => !outOfScope.includes(resource));
+  return [
+    ...gaps.map(({ resource, reason }) => `could not read ${resource}: ${reason}`),
+    ...(outOfScope.length > 0 ? [`not searched for stuck objects, for lack of RBAC: ${some(outOfScope, 5)}`] : []),
+    ...errors,
+  ].map(sanitize);
 }
 
 function text(outcome: AuditOutcome): string {
   const { findings, exceptions, stuck, unread, objects, namespace } = outcome;
+  const isInScope = (resource: string): boolean => !outcome.outOfScope.includes(resource);
   const stuckLines = stuck.map(stuckFinding).map(({ message, fix }) => `${message}\n  ${fix}\n`);
   const where = namespace ? `namespace ${sanitize(namespace)}` : 'all namespaces';
+  const notRead = [...unread.map(({ resource }) => resource).filter(isInScope), ...outcome.outOfScope];
   const totals = [
     `${plural(objects, 'object')} in ${where}: ${totalsText(findings)}`,
     ...(stuck.length > 0 ? [`Stuck now: ${stuck.length}.`] : []),
     ...(exceptions.length > 0 ? [`Standing exceptions and holds: ${exceptions.length}.`] : []),
-    ...(unread.length > 0
-      ? [`Not read, so findings may be missing: ${unread.map((gap) => gap.resource).join(', ')}.`]
-      : []),
+    ...(notRead.length > 0 ? [`Not read, so findings may be missing: ${sanitize(some(notRead, 12))}.`] : []),
+    ...(outcome.failed ? ['The audit is incomplete.'] : []),
   ];
   return `${[...findings.map(findingText), ...stuckLines, ...exceptions.map(exceptionText)].join('')}${totals.join('\n')}\n`;
 }
@@ -76,5 +86,10 @@ export const AUDIT_FORMATS = {
     }),
   sarif: (outcome: AuditOutcome) => jsonText(sarifOf(withStuck(outcome), { ...outcome, notes: shortfalls(outcome) })),
   openreports: (outcome: AuditOutcome) =>
-    jsonText(openReportsOf(withStuck(outcome), outcome.namespacesSeen, outcome.now)),
+    jsonText(
+      openReportsOf(withStuck(outcome), outcome.namespacesSeen, outcome.now, {
+        failed: outcome.failed,
+        notes: shortfalls(outcome),
+      }),
+    ),
 };

@@ -25,7 +25,7 @@ import { deleteWillHang } from '../../rules/delete-will-hang.ts';
 import type { PlacedFinding } from '../../rules/finding.ts';
 import { unique } from '../../util/collections.ts';
 import { messageOf } from '../../util/errors.ts';
-import type { Gaps } from './gaps.ts';
+import type { Gaps, Purpose } from './gaps.ts';
 import type { ViewForPage } from './scan-views.ts';
 
 /** Owners come before what they own. */
@@ -73,6 +73,13 @@ function isSpent(kind: TypeRef, object: KubeObject): boolean {
   if (kind === 'ReplicaSet') return spec?.replicas === 0 && controllerOf(object) !== undefined;
   const ends = (status?.conditions ?? []).filter(({ type }) => type === 'Complete' || type === 'Failed');
   return kind === 'Job' && ends.some((condition) => condition.status === 'True');
+}
+
+/** A PodTemplate runs no pod, and the `view` role cannot list it. A custom kind is denied only if the policy lists it. */
+function purposeOf(kind: TypeRef, policy: Policy): Purpose {
+  if (kind === 'PodDisruptionBudget') return 'verdict';
+  const isOptional = typeof kind === 'string' ? kind === 'PodTemplate' : !policy.workloads.of(kind)?.listed;
+  return isOptional ? 'detail' : 'subject';
 }
 
 /** One pass over a cluster's workloads and pods, a page at a time. It keeps findings, and no object. */
@@ -136,6 +143,7 @@ export async function scanCluster(options: ScanOptions): Promise<Scan> {
     scan.kinds.add(kindKey(kind));
   }
 
-  for (const kind of [...custom, ...SCANNED]) await read(kind).catch((error) => gaps.add(kind, failureOf(error)));
+  for (const kind of [...custom, ...SCANNED])
+    await read(kind).catch((error) => gaps.add(kind, failureOf(error), purposeOf(kind, policy), { namespace }));
   return scan;
 }
