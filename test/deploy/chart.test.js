@@ -104,10 +104,14 @@ t.test('a right to write comes only with the value that needs it', { skip }, asy
 
 t.test('readCustomResources grants reads to both accounts, and never of a core kind', { skip }, async (t) => {
   const readCustomResources = ['as.x.io', { group: 'x.io', resource: 'bs' }, { apiGroups: ['y.io'], resources: ['*'] }];
-  const { find } = await render({ readCustomResources, watchdog: { separate: true } });
+  const { find, objects } = await render({ readCustomResources, watchdog: { separate: true } });
   const rule = (group, resource) => ({ apiGroups: [group], resources: [resource], verbs: ['get', 'list', 'watch'] });
   for (const account of ['graceguard', 'graceguard-watchdog'])
     t.same(find('ClusterRole', account).rules.slice(-3), [rule('x.io', 'as'), rule('x.io', 'bs'), rule('y.io', '*')]);
+  for (const account of ['graceguard', 'graceguard-watchdog']) {
+    const mayListRoles = (rendered) => rightsIn(rendered, account).includes('list clusterroles');
+    t.same([mayListRoles({ objects }), mayListRoles(await render({ watchdog: { separate: true } }))], [true, false]);
+  }
   const [{ args }] = find('Deployment', 'graceguard-watchdog').spec.template.spec.containers;
   t.ok(args.includes('--read-custom-resources=as.x.io,bs.x.io,*.y.io'));
   for (const entry of ['secrets', { group: '', resource: 'secrets' }, { apiGroups: ['*'], resources: ['*'] }])

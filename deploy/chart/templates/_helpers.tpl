@@ -26,9 +26,11 @@ labels:
 {{- $its := list }}
 {{- if eq .Values.tls.source "self-managed" }}{{ $own = append $own "certificates" }}{{ end }}
 {{- if .Values.agent.enabled }}{{ $own = append $own "reports" }}{{ end }}
+{{- if .Values.readCustomResources }}{{ $own = append $own "controllers" }}{{ end }}
 {{- if $watchdog.enabled }}
   {{- $its = list "watchdog" "graph" }}
   {{- if .Values.agent.enabled }}{{ $its = append $its "reports" }}{{ end }}
+  {{- if .Values.readCustomResources }}{{ $its = append $its "controllers" }}{{ end }}
   {{- if $watchdog.removal }}{{ $its = append $its "removal" }}{{ end }}
   {{- if $watchdog.probeAdmission }}{{ $its = append $its "probe" }}{{ end }}
 {{- end }}

@@ -3,10 +3,12 @@ import { readConfigurations } from '../../cluster/client/webhook-configurations.
 import { messageOf } from '../../util/errors.ts';
 import { sanitize } from '../../util/text.ts';
 import { agents } from './agents.ts';
+import { caBundle } from './ca-bundle.ts';
 import { certificate } from './certificate.ts';
 import type { Check, Outcome } from './check.ts';
 import { endpoints } from './endpoints.ts';
 import { Installation } from './installation.ts';
+import { exportedPolicies, NO_SERVER_CHECKS } from './no-server.ts';
 import { policy } from './policy.ts';
 import { reach } from './reach.ts';
 import { registration } from './registration.ts';
@@ -14,7 +16,18 @@ import { rights } from './rights.ts';
 import { watchdog } from './watchdog.ts';
 
 /** Causes come before what follows from them, so the first failure is the one to fix. */
-const CHECKS: readonly Check[] = [registration, endpoints, rights, certificate, policy, watchdog, agents, reach];
+const CHECKS: readonly Check[] = [
+  registration,
+  endpoints,
+  rights,
+  certificate,
+  caBundle,
+  policy,
+  watchdog,
+  agents,
+  exportedPolicies,
+  reach,
+];
 
 export interface Result extends Outcome {
   readonly check: string;
@@ -34,11 +47,18 @@ async function resultOf({ id, run }: Check, installation: Installation): Promise
   }
 }
 
+/** A failed read of the export does not show that nothing is installed. Its check reports the failure. */
+async function checksFor(installation: Installation): Promise<readonly Check[]> {
+  if (installation.webhooks.length > 0) return CHECKS;
+  const mayBeExported = await installation.exported().then(Boolean, () => true);
+  return mayBeExported ? NO_SERVER_CHECKS : [registration];
+}
+
 /** `namespace` is where the dry run is made, if the webhooks cover it. */
 export async function examine(api: Api, namespace: string): Promise<Examination> {
   const webhooks = (await readConfigurations(api)).flatMap((configuration) => configuration.webhooks ?? []);
   const installation = new Installation(api, webhooks, namespace);
-  const applicable = webhooks.length > 0 ? CHECKS : [registration];
+  const applicable = await checksFor(installation);
   const results = await Promise.all(applicable.map((check) => resultOf(check, installation)));
   const checks = results.flatMap((result) => result ?? []);
   if (checks.some(({ status }) => status === 'fail')) return { verdict: 'broken', checks };

@@ -8,8 +8,10 @@ import {
   type PodVolume,
   readConfigMap,
 } from '../../cluster/client/inspection.ts';
+import { pathOf } from '../../cluster/client/paths.ts';
 import type { ServiceName, Webhook } from '../../cluster/client/webhook-configurations.ts';
 import { liveView } from '../../cluster/views/live.ts';
+import type { Metadata } from '../../kube/kinds.ts';
 import { kubectl } from '../../kube/kubectl.ts';
 import { selects } from '../../kube/selector.ts';
 import { type ClusterView, objectIn } from '../../kube/view.ts';
@@ -17,6 +19,9 @@ import { isPolicyFile, parsePolicy } from '../../policy/load.ts';
 import { NAME_LABEL } from '../../policy/match.ts';
 import { Policy } from '../../policy/policy.ts';
 import type { Mode } from '../../rules/finding.ts';
+import { type Exported, find, readExported } from './admission-policies.ts';
+
+export const AGENT_NAME = 'graceguard-agent';
 
 type Command = 'serve' | 'watchdog';
 
@@ -29,6 +34,11 @@ export interface Process {
   flag(name: string): string | undefined;
   /** The volume that holds the path which a flag gives. */
   volumeOf(flag: string): PodVolume | undefined;
+}
+
+export interface Agent {
+  readonly account: ServiceName;
+  readonly status: { readonly desiredNumberScheduled: number; readonly numberReady: number };
 }
 
 export interface Delivery {
@@ -64,7 +74,9 @@ export class Installation {
   /** Undefined where the webhooks call a URL. */
   readonly service: ServiceName | undefined;
   readonly url: string | undefined;
-  readonly #preferredNamespace: string;
+  /** Where the dry run is made. */
+  readonly preferredNamespace: string;
+  #exported: Promise<Exported | undefined> | undefined;
   #deployments: Promise<Deployment[]> | undefined;
   #delivery: Promise<Delivery> | undefined;
 
@@ -74,7 +86,7 @@ export class Installation {
     this.webhooks = webhooks;
     this.service = webhooks[0]?.clientConfig.service;
     this.url = webhooks[0]?.clientConfig.url;
-    this.#preferredNamespace = namespace;
+    this.preferredNamespace = namespace;
   }
 
   async process(command: Command): Promise<Process | undefined> {
@@ -82,6 +94,25 @@ export class Installation {
     const { namespace } = this.service;
     this.#deployments ??= ownDeployments(this.api, namespace);
     return (await this.#deployments).map((deployment) => processIn(deployment, namespace, command)).find(Boolean);
+  }
+
+  /** The node agent's DaemonSet, if it is installed. */
+  async agent(): Promise<Agent | undefined> {
+    if (!this.service) return undefined;
+    const { namespace } = this.service;
+    const daemonSet = await find<Pick<Agent, 'status'>>(this.api, pathOf('DaemonSet', namespace, AGENT_NAME));
+    return daemonSet && { account: { namespace, name: AGENT_NAME }, status: daemonSet.status };
+  }
+
+  exported(): Promise<Exported | undefined> {
+    this.#exported ??= readExported(this.api);
+    return this.#exported;
+  }
+
+  /** With no webhook configuration to follow, it looks in every namespace. */
+  async namespaceOfAnyServer(): Promise<string | undefined> {
+    const server = (await ownDeployments(this.api, '')).find((deployment) => processIn(deployment, '', 'serve'));
+    return (server?.metadata as Metadata | undefined)?.namespace;
   }
 
   /** The policy that a process would load now, or undefined if it is not in a ConfigMap. Rejects if it is not valid. */
@@ -119,11 +150,11 @@ export class Installation {
   }
 
   async #deliver(): Promise<Delivery> {
-    for (const namespace of [this.#preferredNamespace, 'default']) {
+    for (const namespace of [this.preferredNamespace, 'default']) {
       if (!(await this.covers(namespace))) continue;
       const { warnings, refusal } = await dryRunPod(this.api, namespace);
       return { namespace, receipts: receiptsIn(warnings), refusal };
     }
-    throw new Error(`the webhooks skip namespace ${this.#preferredNamespace}. Name one that they cover with -n`);
+    throw new Error(`the webhooks skip namespace ${this.preferredNamespace}. Name one that they cover with -n`);
   }
 }
