@@ -38,6 +38,17 @@ function exportFor(lab, namespace) {
   return applyExport(lab, { mode: 'enforce' }, { args: ['--mutating', 'v1beta1'], change });
 }
 
+/** A copy of the exported mutation that is never invoked again, which shows what the second pass costs. */
+async function singlePassFor({ admin }, namespace) {
+  const apiVersion = 'admissionregistration.k8s.io/v1beta1';
+  const { spec } = await admin.must('GET', `/apis/${apiVersion}/mutatingadmissionpolicies/graceguard-pod-annotations`);
+  spec.reinvocationPolicy = 'Never';
+  spec.matchConstraints.namespaceSelector = { matchLabels: { 'kubernetes.io/metadata.name': namespace } };
+  const metadata = { name: namespace };
+  await admin.create({ apiVersion, kind: 'MutatingAdmissionPolicy', metadata, spec });
+  await admin.create({ apiVersion, kind: 'MutatingAdmissionPolicyBinding', metadata, spec: { policyName: namespace } });
+}
+
 async function reviewsFromHeartbeats(lab, ours) {
   const node = await FakeNode.create(lab, 'node1');
   await node.stop();
@@ -57,15 +68,16 @@ export default async function apiServer() {
     startBare(lab, ['--patch']),
     startOurs(lab, { mode: 'enforce' }),
   ]);
-  const setups = { none: undefined, idle, patching, ours, exported: undefined };
+  const setups = { none: undefined, idle, patching, ours, exported: undefined, once: undefined };
   for (const [namespace, server] of Object.entries(setups)) {
     await lab.namespace(namespace);
     if (server) await registerFor(lab, namespace, server, server !== ours);
   }
   await exportFor(lab, 'exported');
+  await singlePassFor(lab, 'once');
   const create = (client, namespace) =>
     client.must('POST', `/api/v1/namespaces/${namespace}/pods?dryRun=All`, pod(namespace, 'p'));
-  for (const namespace of ['patching', 'ours', 'exported'])
+  for (const namespace of ['patching', 'ours', 'exported', 'once'])
     await until('a patch', async () => (await create(lab.admin, namespace)).metadata.annotations);
 
   const series = Object.entries(CALLERS).flatMap(([caller, user]) => {
@@ -90,6 +102,7 @@ export default async function apiServer() {
       'A fixed patch adds',
       'graceguard adds',
       'The export adds',
+      'The export with one pass adds',
       'graceguard, times doing nothing',
       'The export, times doing nothing',
     ],

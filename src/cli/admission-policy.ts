@@ -1,5 +1,6 @@
 import { type Command, Option } from 'commander';
 import { admissionPolicies, omissions } from '../admission/export/export.ts';
+import { needsServerSideApply } from '../admission/export/limits.ts';
 import { MUTATING_VERSIONS } from '../admission/export/mutating.ts';
 import { MANIFEST_FORMATS } from '../output/manifests.ts';
 import type { PolicyFlags } from '../policy/store.ts';
@@ -20,8 +21,11 @@ async function print(flags: ExportFlags): Promise<void> {
     now: flags.now ?? systemClock.now(),
     skipNamespaces: flags.skipNamespace ?? [],
   };
+  const objects = admissionPolicies(request, flags.mutating);
   for (const line of omissions(request, flags.mutating !== undefined)) warn(`left out: ${line}`);
-  process.stdout.write(MANIFEST_FORMATS[flags.output](admissionPolicies(request, flags.mutating)));
+  if (needsServerSideApply(objects))
+    warn('apply this export with --server-side. Client-side apply copies it into an annotation, which holds 256 KiB.');
+  process.stdout.write(MANIFEST_FORMATS[flags.output](objects));
 }
 
 export function register(program: Command): void {

@@ -6,6 +6,7 @@ import { shutBudget } from './checks/budgets.ts';
 import { graceLimits } from './checks/grace.ts';
 import { graceMissing, scaleDown, scaleFirst } from './checks/statefulsets.ts';
 import { anyTaint, beforeReboot } from './checks/taints.ts';
+import { refuseOversized } from './limits.ts';
 import { type MUTATING_VERSIONS, mutatingPolicy } from './mutating.ts';
 import { CelScope } from './scope.ts';
 import { type Export, validatingPolicies } from './validating.ts';
@@ -28,7 +29,9 @@ export function admissionPolicies(request: Export, mutating?: (typeof MUTATING_V
       request,
     ),
   );
-  return [...validating, ...(mutating ? mutatingPolicy(mutating, request) : [])];
+  const objects = [...validating, ...(mutating ? mutatingPolicy(mutating, request) : [])];
+  refuseOversized(objects);
+  return objects;
 }
 
 /** One line for each. Every one makes the export less strict than the webhook, never more. */
@@ -51,7 +54,7 @@ export function omissions({ policy, now }: Export, mutating: boolean): string[] 
         `the expiry of the override for ${JSON.stringify(match)}: only what it relaxes applies. Export again after ${expires}.`,
     ),
     ...expired.map(({ match, expires }) => `the override for ${JSON.stringify(match)}, which expired on ${expires}.`),
-    mutating ? 'the risks of a sidecar that a webhook injects.' : 'the pod annotations, which --mutating adds.',
+    !mutating && 'the pod annotations, which --mutating adds.',
     'Events, metrics, the decision log and the watchdog, which need graceguard to run.',
   ].filter((line) => typeof line === 'string');
 }

@@ -74,8 +74,8 @@ export function mutatingPolicy(
   const metadata = { name: 'graceguard-pod-annotations', labels: LABELS };
   const spec = {
     failurePolicy: 'Ignore',
-    // A second pass would see the risks of an injected sidecar, and nearly double the cost.
-    reinvocationPolicy: 'Never',
+    // A later policy or webhook may inject a sidecar, and with it new risks.
+    reinvocationPolicy: 'IfNeeded',
     matchConstraints: {
       resourceRules: [{ apiGroups: [''], apiVersions: ['v1'], operations: ['CREATE'], resources: ['pods'] }],
       ...skipping(skipNamespaces),
