@@ -3,6 +3,7 @@ import { type ClusterView, observed, type Question, type Unknown } from '../kube
 import type { Settings } from '../policy/settings.ts';
 import type { Finding } from '../rules/finding.ts';
 import type { Aside, Problem, Problems, Rule } from '../rules/rule.ts';
+import { mask } from '../util/mask/mask.ts';
 import { sanitize, some } from '../util/text.ts';
 
 const ASIDES: readonly Aside[] = [
@@ -27,7 +28,9 @@ export interface RunContext {
 /** Text from a cluster is made safe here, for every finding. */
 export function worded(problem: Problem): WordedProblem {
   const texts = typeof problem.message === 'string' ? [problem.message] : ASIDES.map(problem.message);
-  const [message = '', ...shorter] = texts.map((text) => sanitize(problem.caveat ? `${text} ${problem.caveat}` : text));
+  const [message = '', ...shorter] = texts.map((text) =>
+    sanitize(mask(problem.caveat ? `${text} ${problem.caveat}` : text)),
+  );
   return { ...problem, message, shorter, fix: sanitize(problem.fix) };
 }
 

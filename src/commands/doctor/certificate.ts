@@ -1,7 +1,7 @@
 import type { X509Certificate } from 'node:crypto';
 import { statusOf } from '../../cluster/client/api.ts';
 import { caBundleOf, hostOf, type ServiceName } from '../../cluster/client/webhook-configurations.ts';
-import { kubectl } from '../../kube/kubectl.ts';
+import { kubectl, offlineCommand } from '../../kube/kubectl.ts';
 import { certificatesIn } from '../../tls/certificates.ts';
 import { readSecret } from '../../tls/secret.ts';
 import { DAY, formatDuration, formatTime } from '../../util/time.ts';
@@ -41,7 +41,8 @@ function expiry(path: readonly X509Certificate[], now: number, fix: string): Out
 }
 
 async function byUrl({ webhooks, view }: Installation, url: string): Promise<Outcome> {
-  const fix = 'Register it again: graceguard webhook-config --url URL --ca-file FILE | kubectl apply -f -';
+  const render = offlineCommand('webhook-config', '--url', 'URL', '--ca-file', 'FILE');
+  const fix = `Register it again: ${render} | ${kubectl(undefined, 'apply', '-f', '-')}`;
   const peers = await Promise.all(webhooks.map((webhook) => peerAt(url, caBundleOf(webhook) || undefined)));
   const refused = peers.find(({ distrust }) => distrust);
   if (refused)

@@ -20,4 +20,4 @@ export const skip = (message: string): Outcome => ({ status: 'skip', message });
 export const warn = (message: string, fix: string): Outcome => ({ status: 'warn', message, fix });
 export const fail = (message: string, fix: string): Outcome => ({ status: 'fail', message, fix });
 
-export const REAPPLY = 'Run helm upgrade, or apply the manifests again.';
+export const REAPPLY = 'Upgrade the Helm release, or apply the manifests again.';
