@@ -192,7 +192,7 @@ t.test('an export is refused, or the API server takes it in the way that it says
     return lab.kubectl(['apply', ...flags, '--dry-run=server', '-f', fileOf(JSON.stringify(largest))]);
   };
   await admin.must('DELETE', `${ADMISSION}/validatingadmissionpolicies`);
-  const [small, large, huge] = await Promise.all([400, 700, 1500].map(exported));
+  const [small, large, huge] = await Promise.all([400, 950, 1500].map(exported));
   t.notMatch(small.stderr, '--server-side');
   t.equal((await apply(small)).code, 0);
   t.match(large, { code: 0, stderr: '--server-side' });
