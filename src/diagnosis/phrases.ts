@@ -160,5 +160,3 @@ export function listWebhooksCommand(): string {
     'custom-columns=KIND:.kind,NAME:.metadata.name,WEBHOOKS:.webhooks[*].name,SERVICE:.webhooks[*].clientConfig.service.name',
   );
 }
-
-export const LIST_WEBHOOKS = listWebhooksCommand();

@@ -109,7 +109,7 @@ export interface Diagnosis {
   /** Such as `pod/db-0 is stuck, 14m past its deadline`. */
   readonly headline: string;
   readonly summary: string;
-  readonly evidence: readonly Evidence[];
+  readonly evidence: readonly MaskedEvidence[];
   readonly nextSteps: readonly Step[];
   /** Of the finalizer that holds it. */
   readonly controller?: Controller | undefined;

@@ -31,5 +31,3 @@ export function some(names: readonly string[], most = 3): string {
   const shown = names.slice(0, most).join(', ');
   return names.length > most ? `${shown} and ${names.length - most} more` : shown;
 }
-
-export { mask as withoutCredentials } from './mask/mask.ts';
