@@ -1,5 +1,7 @@
 // Each way of reaching a cluster is tried with the real kubectl and with graceguard, which must agree.
-import { chmodSync, readFileSync, symlinkSync } from 'node:fs';
+import { once } from 'node:events';
+import { chmodSync, existsSync, readFileSync, rmSync, symlinkSync } from 'node:fs';
+import { createServer } from 'node:http';
 import { delimiter, dirname, join } from 'node:path';
 import t from 'tap';
 import { peerAt } from '#src/commands/doctor/peer.js';
@@ -9,7 +11,7 @@ import { NO_PROXIES, REMOTE, startForwardProxy } from '#test/lab/forward-proxy.j
 import { LabProxy } from '#test/lab/proxy.js';
 import { underIntermediate } from '#test/support/chain.js';
 import { graceguard, MAIN } from '#test/support/cli.js';
-import { fileOf, folderOf } from '#test/support/files.js';
+import { fileOf, folderOf, SAVINGS } from '#test/support/files.js';
 import { pod } from '#test/support/objects.js';
 import { run, scratch } from '#test/support/process.js';
 
@@ -158,6 +160,57 @@ t.test('connecting', { skip: missing() }, async (t) => {
     await agree(t, 'one that needs a terminal', [using({ ...login, interactiveMode: 'Always' })], {
       refusal: 'needs a terminal',
     });
+  });
+
+  // The lab's kubectl is older than this policy, so these cases come from kubectl's source.
+  await t.test("kuberc's policy for credential plugins", async (t) => {
+    const credential = JSON.stringify({ apiVersion: EXEC.apiVersion, kind: 'ExecCredential', status: { token } });
+    const script = `#!/bin/sh\n: > "$0.ran"\necho '${credential}'\n`;
+    const folder = folderOf({ 'bin/login': script, 'other/login': script });
+    const [login, other] = ['bin', 'other'].map((name) => join(folder, name, 'login'));
+    for (const file of [login, other]) chmodSync(file, 0o755);
+    const head = 'apiVersion: kubectl.config.k8s.io/v1beta1\nkind: Preference\n';
+    const denyAll = `${head}credentialPluginPolicy: DenyAll`;
+    const allow = (entry) => `${head}credentialPluginPolicy: Allowlist\ncredentialPluginAllowlist: [${entry}]`;
+    const otherPath = { command: 'login', env: [{ name: 'PATH', value: dirname(other) }] };
+    const cases = [
+      ['DenyAll', denyAll, { refusal: /not allowed.*DenyAll/ }],
+      ['DenyAll in UTF-16', SAVINGS['UTF-16 from PowerShell'](denyAll), { refusal: 'DenyAll' }],
+      ['the file in KUBERC', head, { env: { KUBERC: fileOf(denyAll) }, refusal: 'DenyAll' }],
+      ['a KUBERC that is missing', head, { env: { KUBERC: join(folder, 'gone') }, refusal: 'kuberc' }],
+      ['KUBERC=off', denyAll, { env: { KUBERC: 'off' } }],
+      ['KUBECTL_KUBERC=false', denyAll, { env: { KUBECTL_KUBERC: 'false' } }],
+      ['no policy', head, {}],
+      ['allowed by its path', allow(`{command: ${login}}`), {}],
+      ['allowed by its name, as it was first spelt', allow('{name: login}'), { exec: { command: login } }],
+      ['the same name elsewhere', allow('{command: login}'), { exec: { command: other }, refusal: 'allowlist' }],
+      ["the kubeconfig's PATH is not searched", allow('{command: login}'), { exec: otherPath }],
+      ['an empty allowlist', allow(''), { refusal: 'at least one entry' }],
+      ['a misspelt policy', `${head}credentialPluginPolicy: denyall`, { refusal: 'must be' }],
+      ['a broken file with a policy', `${denyAll}\n[`, { refusal: 'kuberc' }],
+    ];
+    for (const [name, kuberc, { env, exec = { command: 'login' }, refusal }] of cases) {
+      const home = { HOME: folderOf({ '.kube/kuberc': kuberc }), PATH: dirname(login) + delimiter + process.env.PATH };
+      const result = await why([config({ user: { exec: { ...EXEC, ...exec } } })], { ...home, ...env });
+      t.match(result, refusal ? { code: 2, stderr: refusal } : { code: 0 }, name);
+      t.same([existsSync(`${login}.ran`), existsSync(`${other}.ran`)], [!refusal, false], 'what ran');
+      rmSync(`${login}.ran`, { force: true });
+    }
+  });
+
+  await t.test('token files', async (t) => {
+    await agree(t, 'token stands in for a missing file', [config({ user: { token, tokenFile: 'gone' } })]);
+    await agree(t, 'and for an empty one', [config({ user: { token, tokenFile: fileOf('') } })]);
+    await agree(t, 'the file wins', [config({ user: { token: 'old', tokenFile: fileOf(`${token}\n`) } })]);
+    await agree(t, 'with neither', [config({ user: { tokenFile: 'gone' } })], { refusal: /ENOENT.*gone/ });
+  });
+
+  await t.test('https to a plain HTTP port', async (t) => {
+    const plain = createServer().listen(0, '127.0.0.1');
+    t.teardown(() => plain.close());
+    await once(plain, 'listening');
+    const server = `https://127.0.0.1:${plain.address().port}`;
+    await agree(t, 'names the cause', [config({ cluster: { server } })], { refusal: /plain HTTP[^:]*http:[^:]*$/ });
   });
 
   await t.test('oidc', async (t) => {
