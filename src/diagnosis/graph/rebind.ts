@@ -115,8 +115,9 @@ export async function rebindSteps(claim: Claim, holders: readonly Pod[], view: C
   const names = claims.map(nameOf);
   if (!names.includes(nameOf(claim))) return [];
   const volumes = claims.map(({ spec }) => spec?.volumeName ?? '');
-  const file = `pvc-${nameOf(claim)}.yaml`;
-  const localPatch = ['--dry-run=client', '--type=merge', '-p', JSON.stringify(AS_NEW), '-o', 'yaml'];
+  const file = `pvc-${nameOf(claim)}.json`;
+  // kubectl puts no separator between the YAML documents of several patched objects.
+  const localPatch = ['--dry-run=client', '--type=merge', '-p', JSON.stringify(AS_NEW), '-o', 'json'];
   return [
     step(
       'repair',
