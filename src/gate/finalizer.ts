@@ -3,13 +3,11 @@ import type { Api } from '../cluster/client/api.ts';
 import { diagnose } from '../diagnosis/diagnose.ts';
 import type { DiagnosisSettings } from '../diagnosis/types.ts';
 import { podsUsingAttachment } from '../evidence/attachments.ts';
-import { complaintsOf } from '../evidence/complaints.ts';
-import { findController } from '../evidence/controller.ts';
+import { protectionOf } from '../evidence/controllers/protection.ts';
 import { exclusiveAmong } from '../evidence/exclusivity.ts';
 import { gather } from '../evidence/gather.ts';
 import { lookUpNode } from '../evidence/node-facts.ts';
 import { podsOnNode } from '../evidence/pods-of.ts';
-import { finalizerRowOf } from '../evidence/vendors.ts';
 import {
   type Attachment,
   fullName,
@@ -28,6 +26,7 @@ import { drainCommand } from '../kube/node.ts';
 import type { Reason } from '../kube/operation.ts';
 import { type ClusterView, hasFailed, observed } from '../kube/view.ts';
 import { some } from '../util/text.ts';
+import { finalizerRowOf } from '../vendors/finalizers.ts';
 import { hasSoundFence, isAlive } from './fence.ts';
 import { patchVersion } from './write.ts';
 
@@ -41,17 +40,23 @@ export function refusalOfFinalizer(finalizer: string): Reason | undefined {
   return { code: 'protected', text: `${finalizer} goes by itself once that is safe. Removing it ${cost}.` };
 }
 
-/** The view must be a memo, so that alike objects share one search. */
-export async function refusalByController(
-  object: KubeObject,
-  finalizer: string,
-  view: ClusterView,
-): Promise<Reason | undefined> {
-  const { state, clue, logs } = await findController(object, finalizer, await complaintsOf(object, view), view);
-  if (state !== 'running' && state !== 'failing') return undefined;
-  const advice = state === 'running' ? 'Ask it why it does not finish' : 'Repair it, and it finishes by itself';
-  const text = `The controller of ${finalizer} is ${state}: ${clue}. ${advice}.`;
-  return { code: `controller-${state}`, text, command: logs };
+/** For a finalizer that guards this object now, such as Rook's while a CephCluster exists. */
+async function byProtection(object: KubeObject, finalizer: string, view: ClusterView): Promise<Reason | undefined> {
+  const protection = await protectionOf(object, finalizer, view);
+  if (!protection) return undefined;
+  const { cost, waitsFor, unread } = protection;
+  if (unread) return { code: 'unreadable', text: `What ${finalizer} protects could not be read: ${unread}.` };
+  const until = waitsFor.length > 0 ? `${some(waitsFor.map(labelOfObject))} is gone` : 'that is safe';
+  return {
+    code: 'protected',
+    text: `${finalizer} goes by itself once ${until}. Removing it ${cost}.`,
+    command: whyCommand(object.metadata.namespace, labelOfObject(object)),
+  };
+}
+
+export function refusalByHold(object: KubeObject): Reason | undefined {
+  if (object.metadata.annotations?.[ANNOTATIONS.hold] === undefined) return undefined;
+  return { code: 'held', text: `${labelOfObject(object)} has the annotation ${ANNOTATIONS.hold}.` };
 }
 
 /** Once its Node is gone, PodGC force-deletes its pods. */
@@ -89,8 +94,8 @@ export async function refusalByObject(
   source: ClusterView,
   settings: DiagnosisSettings,
 ): Promise<Reason | undefined> {
-  if (object.metadata.annotations?.[ANNOTATIONS.hold] !== undefined)
-    return { code: 'held', text: `${labelOfObject(object)} has the annotation ${ANNOTATIONS.hold}.` };
+  const held = refusalByHold(object);
+  if (held) return held;
   if (isKind(object, 'Pod')) return byPod(object, source, settings);
   let failure: string | undefined;
   const view = observed(source, (answer) => {
@@ -101,6 +106,17 @@ export async function refusalByObject(
     : isKind(object, 'VolumeAttachment') && (await byAttachment(object, view));
   if (!failure) return refusal || undefined;
   return { code: 'unreadable', text: `What uses ${labelOfObject(object)} could not be read: ${failure}.` };
+}
+
+/** Why this finalizer stays on this object, whatever the flags and whatever its controller does. */
+export async function refusalOfRemoval(
+  object: KubeObject,
+  finalizer: string,
+  view: ClusterView,
+  settings: DiagnosisSettings,
+): Promise<Reason | undefined> {
+  const protection = refusalOfFinalizer(finalizer) ?? (await byProtection(object, finalizer, view));
+  return protection ?? refusalByObject(object, view, settings);
 }
 
 export interface FinalizerRemoval {
@@ -118,7 +134,7 @@ export async function removeFinalizer(
   { type, finalizer, view, settings }: FinalizerRemoval,
 ): Promise<Reason | undefined> {
   if (!isTerminating(object)) return { code: 'not-terminating', text: `Nobody has deleted ${labelOfObject(object)}.` };
-  const refusal = refusalOfFinalizer(finalizer) ?? (await refusalByObject(object, view, settings));
+  const refusal = await refusalOfRemoval(object, finalizer, view, settings);
   if (refusal) return refusal;
   const finalizers = object.metadata.finalizers?.filter((each) => each !== finalizer);
   await patchVersion(api, type, object, { metadata: { finalizers } });

@@ -3,12 +3,14 @@ import pMap from 'p-map';
 import { everyChain } from '../../diagnosis/graph/hold.ts';
 import type { Chain, Diagnosis } from '../../diagnosis/types.ts';
 import { contentOf } from '../../evidence/neighbours.ts';
-import { finalizerRowOf } from '../../evidence/vendors.ts';
 import { identityOf, isKind, isTerminating, type KubeObject, nameOf } from '../../kube/kinds.ts';
 import { type ClusterView, objectIn } from '../../kube/view.ts';
 import type { Policy } from '../../policy/policy.ts';
+import { settingsIn } from '../../policy/resolve.ts';
 import { unique, uniqueBy } from '../../util/collections.ts';
 import { some } from '../../util/text.ts';
+import { parseTime } from '../../util/time.ts';
+import { finalizerRowOf } from '../../vendors/finalizers.ts';
 import type { TypeOf } from '../operation/current.ts';
 import { explainAll } from '../why/explain-all.ts';
 
@@ -22,8 +24,13 @@ const ONLY_WAITING: readonly Diagnosis['cause'][] = [
 ];
 
 export interface Holders {
+  /** Those that count as stuck, or will within the person's patience, and when the last of them does. */
   readonly objects: readonly KubeObject[];
-  /** Of those that have one. An object that its namespace has yet to delete has none. */
+  readonly stuckAt: number;
+  /** The rest, and how long until all do, where that is known. */
+  readonly early: readonly KubeObject[];
+  readonly wait: number | undefined;
+  /** Of the stuck ones that have one. */
   readonly diagnoses: readonly Diagnosis[];
   /** What would hold the target all the same, each as a phrase. */
   readonly others: readonly string[];
@@ -33,17 +40,34 @@ export interface Search {
   readonly view: ClusterView;
   readonly policy: Policy;
   readonly typeOf: TypeOf;
+  /** In milliseconds. */
+  readonly patience: number;
 }
 
 function identityIn({ diagnosis: { apiVersion, kind, namespace, name } }: Chain): KubeObject {
   return { apiVersion, kind, metadata: { namespace, name } };
 }
 
-export async function holdersOf(
-  target: KubeObject,
-  finalizer: string,
-  { view, policy, typeOf }: Search,
-): Promise<Holders> {
+/** `why` follows only so many objects. For the rest, the time since the deletion decides. */
+async function stuckTimesOf(
+  objects: readonly KubeObject[],
+  chains: readonly Chain[],
+  { view, policy }: Search,
+): Promise<number[]> {
+  const diagnoses = new Map(chains.map((chain) => [identityOf(identityIn(chain)), chain.diagnosis]));
+  const settingsFor = settingsIn(policy, view);
+  const stuckAt = async (object: KubeObject): Promise<number> => {
+    const deletedAt = parseTime(object.metadata.deletionTimestamp);
+    const diagnosis = diagnoses.get(identityOf(object));
+    if (deletedAt === undefined) return Number.POSITIVE_INFINITY;
+    if (diagnosis) return diagnosis.stuckAt ?? Number.POSITIVE_INFINITY;
+    return deletedAt + (await settingsFor(object)).stuckAfter;
+  };
+  return pMap(objects, stuckAt, { concurrency: 16 });
+}
+
+export async function holdersOf(target: KubeObject, finalizer: string, search: Search): Promise<Holders> {
+  const { view, policy, typeOf } = search;
   const chains = everyChain(await explainAll([target], { view, policy, onProgress: () => undefined }));
   const read = async (named: KubeObject): Promise<KubeObject | undefined> =>
     objectIn(await view.get(typeOf(named), nameOf(named), named.metadata.namespace));
@@ -52,7 +76,13 @@ export async function holdersOf(
   const inside = isKind(target, 'Namespace') ? (await contentOf(nameOf(target), view)).all : [];
   const content = isTerminating(target) ? inside : inside.filter(isTerminating);
   const going = uniqueBy([...traced.filter(isTerminating), ...content], identityOf);
-  const objects = going.filter(({ metadata }) => metadata.finalizers?.includes(finalizer));
+  const holding = going.filter(({ metadata }) => metadata.finalizers?.includes(finalizer));
+  const times = await stuckTimesOf(holding, chains, search);
+  const now = view.now();
+  const isInTime = (time: number): boolean => Number.isFinite(time) && time <= now + search.patience;
+  const latest = (list: readonly number[]): number => list.reduce((last, time) => Math.max(last, time), 0);
+  const objects = holding.filter((_, index) => isInTime(times[index] as number));
+  const wait = latest(times) - now;
   const identities = new Set(objects.map(identityOf));
   const finalizers = unique(going.flatMap(({ metadata }) => metadata.finalizers ?? [])).filter(
     (each) => each !== finalizer && finalizerRowOf(each)?.runsAs !== 'control-plane',
@@ -60,6 +90,9 @@ export async function holdersOf(
   const troubled = chains.filter(({ diagnosis }) => diagnosis.stuck && !ONLY_WAITING.includes(diagnosis.cause));
   return {
     objects,
+    stuckAt: latest(times.filter(isInTime)),
+    early: holding.filter((object) => !identities.has(identityOf(object))),
+    wait: Number.isFinite(wait) ? wait : undefined,
     diagnoses: chains
       .filter((chain) => identities.has(identityOf(identityIn(chain))))
       .map(({ diagnosis }) => diagnosis),

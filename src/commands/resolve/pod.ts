@@ -1,27 +1,45 @@
 import type { Api } from '../../cluster/client/api.ts';
-import type { Diagnosis } from '../../diagnosis/types.ts';
 import type { Refusal } from '../../gate/decide.ts';
-import { type GateTarget, PersonsGate, type Refused, type Removed } from '../../gate/gate.ts';
+import { type Cleared, type GateTarget, PersonsGate, type Refused, type Removed } from '../../gate/gate.ts';
 import { countNodes, type NodeCountLookup } from '../../gate/outage.ts';
+import type { Consent } from '../../gate/pod-impact.ts';
+import type { Impact } from '../../impact/types.ts';
+import type { KubeObject } from '../../kube/kinds.ts';
 import { omitted } from '../../kube/view.ts';
 import type { Policy } from '../../policy/policy.ts';
 import type { Logger } from '../../util/logger.ts';
+import { refusalOfChanges } from '../operation/plan-changes.ts';
 
 export interface ResolveOptions {
   readonly api: Api;
   readonly policy: Policy;
   readonly log: Logger;
   readonly dryRun: boolean | undefined;
+  /** What `--destroy` named. */
+  readonly destroy: readonly KubeObject[];
   readonly onWait: (reason: Refusal) => void;
-  readonly onDiagnosis: (diagnosis: Diagnosis) => void;
+  readonly onInspected: (inspected: Refused | Cleared) => void;
   /** Asked once the gate would allow a real removal. */
   readonly confirm: () => Promise<boolean>;
 }
 
-/** Takes one pod through the gate. Undefined if the person said no. */
-export async function resolvePod(target: GateTarget, options: ResolveOptions): Promise<Refused | Removed | undefined> {
-  const { api, policy, log, dryRun } = options;
-  const gate = new PersonsGate({ api, policy: () => policy, log });
+export interface PodResolution {
+  /** What the person was shown. */
+  readonly inspected: Refused | Cleared;
+  /** Undefined if the person said no. */
+  readonly outcome: Refused | Removed | undefined;
+}
+
+/** Takes one pod through the gate. */
+export async function resolvePod(target: GateTarget, options: ResolveOptions): Promise<PodResolution> {
+  const { api, policy, log, dryRun, destroy } = options;
+  let shown: Impact | undefined;
+  const consent: Consent = {
+    named: destroy,
+    reach: 'everything',
+    changes: (impact) => shown && refusalOfChanges(shown, impact),
+  };
+  const gate = new PersonsGate({ api, policy: () => policy, log, consent });
   // Only a removal without proof depends on the other nodes, and listing them takes time and RBAC.
   const mayLackProof = [policy.file, ...(policy.file.overrides ?? [])].some(
     ({ watchdog }) => watchdog?.resolve?.replaceablePods,
@@ -34,9 +52,11 @@ export async function resolvePod(target: GateTarget, options: ResolveOptions): P
     await api.clock.sleep(inspected.refusal.retryIn);
     inspected = await gate.inspect(target, await nodeCount());
   }
-  if (inspected.facts) options.onDiagnosis(inspected.facts.diagnosis);
-  if (inspected.refusal) return inspected;
-  if (!dryRun && !inspected.facts.policy.settings.watchdog.dryRun && !(await options.confirm())) return undefined;
+  options.onInspected(inspected);
+  if (inspected.refusal) return { inspected, outcome: inspected };
+  shown = inspected.impact;
+  const isReal = !dryRun && !inspected.facts.policy.settings.watchdog.dryRun;
+  if (isReal && !(await options.confirm())) return { inspected, outcome: undefined };
   // The person may have taken an hour, so the gate starts again from nothing.
-  return gate.remove(target, await nodeCount(), dryRun);
+  return { inspected, outcome: await gate.remove(target, await nodeCount(), dryRun) };
 }

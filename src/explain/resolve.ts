@@ -1,0 +1,64 @@
+// The words of `resolve --finalizer` about a finalizer's controller.
+import { type Controller, needsSkipCleanup } from '../evidence/controllers/controller.ts';
+import { type KubeObject, labelOfObject } from '../kube/kinds.ts';
+import { whyCommand } from '../kube/kubectl.ts';
+import type { Reason } from '../kube/operation.ts';
+import { unique } from '../util/collections.ts';
+import { plural, truncate } from '../util/text.ts';
+import { formatDuration } from '../util/time.ts';
+import { costOfRemoving } from '../vendors/finalizers.ts';
+
+const OR_SKIP = 'To remove the finalizer without its cleanup, add --skip-cleanup.';
+const MAX_ERRORS = 3;
+
+function stateInWords({ state, start }: Controller): string {
+  if (start) return 'is scaled to 0';
+  return state === 'unknown' ? 'is not proven gone' : `is ${state}`;
+}
+
+function repairOf({ state, start, logs, missingRule }: Controller): Omit<Reason, 'code'> {
+  if (start) return { text: 'To let it finish, scale it up:', command: start };
+  if (missingRule) return { text: 'To let it finish, grant the RBAC rule:', command: missingRule.command };
+  if (!logs) return { text: state === 'unknown' ? 'First check that it does not run elsewhere.' : '' };
+  return {
+    text: state === 'failing' ? 'To repair it, read its log:' : 'To see why it waits, read its log:',
+    command: logs,
+  };
+}
+
+/** Undefined where `--yes` is enough. */
+export function controllerRefusal(finalizer: string, controller: Controller): Reason | undefined {
+  if (!needsSkipCleanup(controller)) return undefined;
+  const { text, command } = repairOf(controller);
+  return {
+    code: `controller-${controller.start ? 'scaled-down' : controller.state}`,
+    text: `The controller of ${finalizer} ${stateInWords(controller)}: ${controller.clue}. ${OR_SKIP} ${text}`.trim(),
+    command,
+  };
+}
+
+/** What leaks, the state of each controller, and its last error. */
+export function controllerNotes(finalizer: string, controllers: readonly Controller[]): string[] {
+  const errors = unique(controllers.flatMap(({ lastError }) => lastError ?? []));
+  const states = unique(controllers.map((each) => `Its controller ${stateInWords(each)}: ${each.clue}.`));
+  return [
+    `Removing it ${costOfRemoving(finalizer)}.`,
+    ...states.slice(0, MAX_ERRORS),
+    ...errors.slice(0, MAX_ERRORS).map((error) => `Last error: ${truncate(error, 400)}`),
+    ...unique(controllers.flatMap(({ start }) => (start ? `To let it finish instead, run: ${start}` : []))),
+  ];
+}
+
+/** `wait` is how long until the last of them counts as stuck, where that is known. */
+export function notStuckText(objects: readonly KubeObject[], wait: number | undefined): string {
+  const [only] = objects;
+  const subject =
+    only && objects.length === 1 ? `${labelOfObject(only)} does` : `${plural(objects.length, 'object')} do`;
+  const when = wait === undefined ? 'later' : `in ${formatDuration(wait)}, or with --timeout 0 to wait until then`;
+  return `${subject} not count as stuck yet, so the controller may still finish. Run this again ${when}.`;
+}
+
+export function notStuckRefusal(target: KubeObject, objects: readonly KubeObject[], wait: number | undefined): Reason {
+  const command = whyCommand(target.metadata.namespace, labelOfObject(target));
+  return { code: 'not-stuck', text: notStuckText(objects, wait), command };
+}
