@@ -1,17 +1,19 @@
 import { once } from 'node:events';
 import t from 'tap';
-import { quote } from '#src/util/text.js';
-import { findProgram, missing } from '#test/lab/binaries.js';
+import { PERMISSIONS } from '#src/kube/rbac.js';
+import { csiVolume } from '#test/lab/attacher.js';
+import { missing } from '#test/lab/binaries.js';
 import { Lab } from '#test/lab/control-plane.js';
+import { eachFault } from '#test/lab/faults.js';
+import { atPrompt, NO_TERMINAL } from '#test/lab/operations.js';
 import { stage } from '#test/lab/stage.js';
-import { eventAbout, exists, finishedPod, terminatingPod } from '#test/lab/watchdog.js';
+import { eventAbout, exists, finishedPod, gone, terminatingPod } from '#test/lab/watchdog.js';
 import { graceguard, MAIN, writePolicy } from '#test/support/cli.js';
-import { ownedBy, pod } from '#test/support/objects.js';
+import { claim, ownedBy, pod, usingClaim } from '#test/support/objects.js';
 import { start } from '#test/support/process.js';
 import { until } from '#test/support/wait.js';
 
 const STATEFUL = { metadata: ownedBy('StatefulSet', 'db') };
-const NO_TERMINAL = process.platform === 'linux' && findProgram('script') ? undefined : "needs util-linux's script";
 
 t.test('resolve on a real API server', { skip: missing() }, async (t) => {
   const lab = await Lab.start({ controllers: false });
@@ -19,20 +21,19 @@ t.test('resolve on a real API server', { skip: missing() }, async (t) => {
   const resolve = (args, kubeconfig = lab.kubeconfig('alice')) =>
     graceguard(['resolve', '--kubeconfig', kubeconfig, ...args]);
 
-  /** Runs it on a terminal, and answers its question with what `think` gives. */
-  async function converse(name, think) {
-    const command = [process.execPath, MAIN, 'resolve', name, '--kubeconfig', lab.kubeconfig('alice')]
-      .map(quote)
-      .join(' ');
-    const child = start(findProgram('script'), ['-qec', command, '/dev/null'], { env: { NO_COLOR: '1' } });
-    const closed = once(child, 'close');
-    let output = '';
-    child.stdout.on('data', (text) => {
-      output += text;
-    });
-    await until('the question', () => output.includes('[y/N]'));
-    child.stdin.write(`${await think()}\n`);
-    return { code: (await closed)[0], output };
+  /** Runs it on a terminal, and answers its question once `meanwhile` is done. */
+  const converse = (name, meanwhile, answer = 'y') => atPrompt(lab, ['resolve', name], { meanwhile, answer });
+
+  /** A stopped pod that is the last user of a PVC, whose disk goes with it. The PVC is not deleted yet. */
+  async function userOfDisk(name, spec = usingClaim(name)) {
+    const claimName = spec.volumes[0].ephemeral ? `${name}-data` : name;
+    const claimRef = { namespace: 'default', name: claimName };
+    const volume = await lab.admin.create(csiVolume(name, { persistentVolumeReclaimPolicy: 'Delete', claimRef }));
+    const stuck = await finishedPod(lab, { name, node: 'worker' }, { spec });
+    const owner = { apiVersion: 'v1', kind: 'Pod', name, uid: stuck.metadata.uid, controller: true };
+    const metadata = { ownerReferences: spec.volumes[0].ephemeral ? [owner] : [] };
+    const pvc = await lab.admin.create(claim('default', claimName, { metadata, spec: { volumeName: name } }));
+    return { stuck, pvc, volume };
   }
 
   await t.test('removes a pod that is proven stopped, only when told to', async (t) => {
@@ -123,8 +124,8 @@ t.test('resolve on a real API server', { skip: missing() }, async (t) => {
     const { nodes } = await stage(t, lab);
     await Promise.all([nodes[0].silence(), nodes[0].fence()]);
     const stuck = await terminatingPod(lab, { name: 'db-0', node: 'worker' }, STATEFUL);
-    t.match(await converse('db-0', () => ''), { code: 1, output: /last renewed its lease.*was not removed\./s });
-    t.match(await converse('db-0', () => nodes[0].revive().then(() => 'y')), {
+    t.match(await converse('db-0', undefined, ''), { code: 1, output: /last renewed its lease.*was not removed\./s });
+    t.match(await converse('db-0', () => nodes[0].revive()), {
       code: 1,
       output: /not removed \(unsafe\)/,
     });
@@ -133,10 +134,9 @@ t.test('resolve on a real API server', { skip: missing() }, async (t) => {
     const replace = async () => {
       await lab.admin.delete(stuck, { gracePeriodSeconds: 0 });
       await terminatingPod(lab, { name: 'db-0', node: 'worker' }, STATEFUL);
-      return 'y';
     };
     t.match(await converse('db-0', replace), { code: 1, output: /Another pod has taken its name/ });
-    t.match(await converse('db-0', () => 'yes'), { code: 0, output: /was removed/ });
+    t.match(await converse('db-0', undefined, 'yes'), { code: 0, output: /was removed/ });
   });
 
   await t.test('a deleted Node is looked at twice, and a Lease that comes back stops the removal', async (t) => {
@@ -165,11 +165,89 @@ t.test('resolve on a real API server', { skip: missing() }, async (t) => {
     t.same(await Promise.all(pods.map(async (each) => Boolean(await exists(lab, each)))), [false, true]);
   });
 
+  await t.test('a disk that goes with the pod must be named, and -o json lists it', async (t) => {
+    const { proxy } = await stage(t, lab);
+    const { stuck, pvc } = await userOfDisk('named');
+    if (!NO_TERMINAL)
+      t.match(await converse('named', () => lab.admin.delete(pvc)), { code: 1, output: /\(plan-changed\)/ });
+    await lab.admin.delete(pvc);
+    const asJson = async (args, kubeconfig) => {
+      const { code, stdout } = await resolve(['named', '--yes', '-o', 'json', ...args], kubeconfig);
+      return { code, ...JSON.parse(stdout) };
+    };
+    t.match(await resolve(['named', '--yes']), { code: 1, stdout: /--destroy pvc\/named.*patch pv named/s });
+    t.match(await asJson([]), {
+      code: 1,
+      result: 'refused',
+      reasons: [{ code: 'claims-not-named', command: /Retain/ }],
+      impact: { disks: [{ persistentVolume: 'named', handle: 'named' }] },
+      diagnoses: [{ name: 'named', forceDelete: 'safe' }],
+    });
+    proxy.refuse(({ path }) => path.includes('/persistentvolumeclaims'), 403);
+    t.match(await asJson([], proxy.kubeconfig()), { code: 1, reasons: [{ code: 'cannot-see' }] });
+    t.match(await asJson(['--destroy', 'pvc/named', '--dry-run']), { code: 0, result: 'dry-run' });
+    t.ok(await exists(lab, stuck));
+    t.match(await asJson(['--destroy', 'pvc/named']), {
+      code: 0,
+      operation: 'resolve',
+      user: 'alice',
+      result: 'done',
+      steps: [{ state: 'done', written: [{ uid: stuck.metadata.uid }] }],
+    });
+  });
+
+  await t.test(
+    "with its own RBAC, the watchdog reports such a pod and leaves it, but not an ephemeral volume's",
+    async (t) => {
+      const { watchdog, proxy } = await stage(t, lab);
+      const rules = [...PERMISSIONS.watchdog, ...PERMISSIONS.removal].map(({ group, resource, verbs }) => ({
+        apiGroups: [group],
+        resources: [resource],
+        verbs,
+      }));
+      await lab.grant('bob', rules).then((binding) => t.teardown(() => lab.admin.delete(binding)));
+      const kept = await userOfDisk('watched');
+      await lab.admin.delete(kept.pvc);
+      const ephemeral = { volumeClaimTemplate: { spec: claim().spec } };
+      const scratch = await userOfDisk('scratch', { volumes: [{ name: 'data', ephemeral }] });
+      const dog = await watchdog({ kubeconfig: proxy.kubeconfig('bob') });
+      const line = await dog.said('not removed', { name: 'watched', reason: 'claims-not-named' });
+      t.match(line.detail, /patch pv watched.*resolve watched --destroy pvc\/watched/);
+      t.ok(await eventAbout(lab, kept.stuck.metadata.uid, 'StuckTerminating'));
+      await gone(lab, scratch.stuck);
+      t.ok(await exists(lab, kept.stuck));
+      await lab.admin.patch(kept.volume, { spec: { persistentVolumeReclaimPolicy: 'Retain' } });
+      await gone(lab, kept.stuck);
+    },
+  );
+
+  await t.test(
+    'whichever request fails, an unnamed disk stays, and the answer is the same or names the gap',
+    async (t) => {
+      await stage(t, lab);
+      const { stuck, pvc } = await userOfDisk('faults');
+      await lab.admin.delete(pvc);
+      const only = ({ path }) => /pods|persistentvolume|nodes|leases|events|default$|^\/apis$|^\/api\/v1$/.test(path);
+      for await (const { label, result } of eachFault(lab, ['resolve', 'faults', '-y', '-ojson'], {
+        sample: 8,
+        only,
+      })) {
+        const warns = result.json?.impact.disks.length === 1;
+        const isNamed = /forbidden|leader changed|Timeout|no answer|in time/.test(result.output);
+        const isBlind = isNamed && (result.code === 2 || result.json.impact.gaps.some(({ hidesDisk }) => hidesDisk));
+        t.ok(result.code !== 0 && (warns || isBlind), label, result);
+      }
+      t.ok(await exists(lab, stuck));
+    },
+  );
+
   await t.test('bad input, and a missing right, get one line and exit code 2', async (t) => {
     await stage(t, lab);
     await finishedPod(lab, { name: 'job', node: 'worker' });
     await lab.grant('bob', [{ apiGroups: ['*'], resources: ['*'], verbs: ['get', 'list'] }]);
     t.match(await resolve(['nobody', '--yes']), { code: 2, stderr: /^graceguard: .*nobody.*\n$/ });
+    t.match(await resolve(['job', '--skip-cleanup']), { code: 2, stderr: /--skip-cleanup goes only with --finalizer/ });
+    t.match(await resolve(['job', '--destroy', 'data']), { code: 2, stderr: /pvc\/NAME/ });
     t.match(await resolve(['statefulset/db']), { code: 2, stderr: /^graceguard: resolve removes only pods.*\n$/ });
     t.match(await resolve(['job', '--yes'], lab.kubeconfig('bob')), {
       code: 2,
