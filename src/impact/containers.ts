@@ -1,8 +1,27 @@
 // What goes because of where it is: the content of a Namespace, the instances of a CRD, and the pods of a Node.
-import { apiResourceIn, typeIn } from '../kube/discovery.ts';
-import { isKind, nameOf } from '../kube/kinds.ts';
+import { apiResourceIn, qualifiedResource, typeIn } from '../kube/discovery.ts';
+import { isKind, type KubeObject, kindKey, nameOf, type ResourceType } from '../kube/kinds.ts';
 import { searchNamespace } from './search.ts';
 import type { Going, Walk } from './walk.ts';
+
+/** Where a kind cannot be listed, as in the webhook, owner references still name the instances that lead to a disk. */
+function instancesNamedByDependents(type: ResourceType, walk: Walk): KubeObject[] {
+  const ownerKinds = [kindKey(type)];
+  return (['PersistentVolumeClaim', 'StatefulSet'] as const)
+    .flatMap((kind) => walk.catalog.list(kind, { ownerKinds }, 'never'))
+    .flatMap(({ metadata: { namespace, ownerReferences = [] } }) =>
+      ownerReferences
+        .filter((reference) => kindKey(reference) === kindKey(type))
+        .map(({ name, uid }) => ({ name, uid, namespace: type.namespaced ? namespace : undefined })),
+    )
+    .map((metadata) => walk.catalog.add({ apiVersion: type.apiVersion, kind: type.kind, metadata }));
+}
+
+function instancesOf(type: ResourceType, walk: Walk): readonly KubeObject[] {
+  const listed = walk.catalog.list(type, {}, 'always');
+  const isPartial = walk.catalog.gaps.some(({ resource }) => resource === qualifiedResource(type));
+  return isPartial ? [...listed, ...instancesNamedByDependents(type, walk)] : listed;
+}
 
 /** No propagation policy keeps these. */
 export function takeContent({ object }: Going, walk: Walk): void {
@@ -12,8 +31,7 @@ export function takeContent({ object }: Going, walk: Walk): void {
     walk.watch(`namespace ${name}`, (inside) => walk.take(inside, object, 'namespace', 'background'));
   } else if (isKind(object, 'CustomResourceDefinition')) {
     const resource = apiResourceIn(object);
-    for (const instance of resource ? walk.catalog.list(typeIn(resource), {}, 'always') : [])
-      walk.take(instance, object, 'crd');
+    for (const instance of resource ? instancesOf(typeIn(resource), walk) : []) walk.take(instance, object, 'crd');
   } else if (isKind(object, 'Node')) {
     for (const pod of walk.catalog.list('Pod', { fields: { 'spec.nodeName': name } }, 'always'))
       walk.take(pod, object, 'node');
