@@ -76,7 +76,9 @@ function mergeLosses(losses: readonly Loss[]): Loss {
 }
 
 function dataBelow(chains: readonly Chain[]): Data[] {
-  return chains.flatMap(({ diagnosis, heldBy }) => [diagnosis.dataLoss ?? [], dataBelow(heldBy)].flat());
+  // The text does not show the diagnosis of a holder that is not being deleted.
+  const shown = chains.filter(({ diagnosis }) => diagnosis.cause !== 'not-terminating');
+  return shown.flatMap(({ diagnosis, heldBy }) => [diagnosis.dataLoss ?? [], dataBelow(heldBy)].flat());
 }
 
 /** An object that only waits for others does not repeat their warnings. */

@@ -51,13 +51,16 @@ export function keepDataSteps(data: Data, steps: readonly Step[], target: Subjec
   return [step('keep-data', sanitize(text), keepCommands(data).join(' && '))];
 }
 
+function leadingKeepSteps(steps: readonly Step[]): readonly Step[] {
+  const end = steps.findIndex(({ code }) => code !== 'keep-data');
+  return end < 0 ? steps : steps.slice(0, end);
+}
+
 /** For several diagnoses that are shown as one, with one list of steps. The first step keeps the data of them all. */
 export function stepsOfGroup(group: readonly Diagnosis[], steps: readonly Step[], target: Subject): Step[] {
   const data = mergeData(group.flatMap(({ dataLoss }) => dataLoss ?? []));
-  const rest = steps.filter(({ code }) => code !== 'keep-data');
+  const rest = steps.slice(leadingKeepSteps(steps).length);
   // After the step for its own data, a diagnosis may have one for a disk that a failed read could hide.
-  const [check] = group.flatMap(({ nextSteps, dataLoss }) =>
-    nextSteps.filter(({ code }) => code === 'keep-data').slice(dataLoss ? 1 : 0),
-  );
+  const [check] = group.flatMap(({ nextSteps, dataLoss }) => leadingKeepSteps(nextSteps).slice(dataLoss ? 1 : 0));
   return [...keepDataSteps(data, rest, target), ...(check ? [check] : []), ...rest];
 }

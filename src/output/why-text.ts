@@ -39,6 +39,11 @@ function grouped(chains: readonly Chain[]): Group[] {
   return groups.sort((a, b) => Number(b[0].diagnosis.stuck) - Number(a[0].diagnosis.stuck));
 }
 
+function hasOwnAdvice({ diagnosis, ownSteps }: Chain): boolean {
+  if (ownSteps === undefined) return diagnosis.cause !== 'not-terminating';
+  return ownSteps || diagnosis.dataLoss !== undefined;
+}
+
 function amountsOf(group: Group): string {
   const types = [...groupBy(group, ({ diagnosis }) => NOUNS[diagnosis.kind] ?? typeNameOf(diagnosis))];
   if (types.length === 1) return `${group.length} ${sanitize(types[0]?.[0] ?? '')}`;
@@ -133,11 +138,9 @@ class Renderer {
   /** The object, the tree of what holds it and what is down, and then each root in full, while the screen has room. */
   blocks(group: Group): string[] {
     const below = (chains: readonly Chain[]): Chain[] => chains.flatMap(({ heldBy }) => [...below(heldBy), ...heldBy]);
-    const roots = grouped(
-      below(group).filter(
-        ({ diagnosis, ownSteps }) => (ownSteps ?? diagnosis.cause !== 'not-terminating') || diagnosis.dataLoss,
-      ),
-    ).filter((root) => !root.every((chain) => this.#told.has(keyOfChain(chain))));
+    const roots = grouped(below(group).filter(hasOwnAdvice)).filter(
+      (root) => !root.every((chain) => this.#told.has(keyOfChain(chain))),
+    );
     for (const chain of roots.flat()) this.#told.add(keyOfChain(chain));
     const down = unique(group.flatMap(({ diagnosis }) => diagnosis.down ?? []));
     const lead = [
