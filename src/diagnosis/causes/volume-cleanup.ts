@@ -44,7 +44,8 @@ export const volumeCleanup: CauseRule = {
         onNode(
           situation,
           'see what is still mounted',
-          `grep -F ${quote(pod.metadata.uid ?? situation.name)} /proc/mounts`,
+          // The kubelet may hide its mounts from the host. With no kubelet process, this reads /proc/mounts.
+          `grep -F ${quote(pod.metadata.uid ?? situation.name)} "/proc/$(pidof -s kubelet)/mounts"`,
         ),
         readKubeletLog(situation, 'read why the unmount fails'),
         step(
