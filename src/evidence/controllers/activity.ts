@@ -4,7 +4,7 @@ import { unique } from '../../util/collections.ts';
 import { truncate } from '../../util/text.ts';
 import { formatDuration, MINUTE, parseTime } from '../../util/time.ts';
 import type { Complaint } from '../complaints.ts';
-import { finalizerManagerOf, isForeignFinalizer } from './clues.ts';
+import { finalizerManagerOf, isForeignFinalizer, isToolManager } from './clues.ts';
 import type { Findings } from './decide.ts';
 import type { Target } from './rbac.ts';
 
@@ -33,13 +33,15 @@ export function recentActivity(
 ): string | undefined {
   const deletedAt = parseTime(object.metadata.deletionTimestamp) ?? 0;
   // A controller that is deleted along with the object often reacts once before it stops.
-  const since = Math.max(now - RECENT, deletedAt + (now - deletedAt > 2 * MINUTE ? MINUTE : 0));
-  const event = controllerEvents(complaints).find(({ lastAt = 0 }) => lastAt >= since);
+  const settled = Math.max(now - RECENT, deletedAt + MINUTE);
+  const since = now - deletedAt > 2 * MINUTE ? settled : deletedAt;
+  const event = controllerEvents(complaints).find(({ lastAt = 0, writer }) => lastAt >= (writer ? since : settled));
   if (event)
     return `${event.writer ?? 'it'} wrote an Event about the object ${formatDuration(now - (event.lastAt ?? 0))} ago`;
   const [manager, isOwn] = [finalizerManagerOf(object, finalizer), !isForeignFinalizer(object, finalizer)];
   const write = object.metadata.fieldManagers?.find(
-    ({ name, time, ownsStatus }) => (name === manager || (isOwn && ownsStatus)) && (parseTime(time) ?? 0) > since,
+    ({ name = '', time, ownsStatus }) =>
+      (name === manager || (isOwn && ownsStatus && !isToolManager(name))) && (parseTime(time) ?? 0) > since,
   );
   return write && `${write.name} wrote to the object ${formatDuration(now - (parseTime(write.time) ?? 0))} ago`;
 }

@@ -27,7 +27,7 @@ const COMMON = new Set(
 );
 /** People and deployment tools write as these. */
 const TOOL_MANAGER =
-  /^(kubectl|helm$|terraform|pulumi|before-first-apply|kube-controller-manager|kube-apiserver|kubelet)/i;
+  /^(kubectl|helm$|unknown$|terraform|pulumi|before-first-apply|kube-controller-manager|kube-apiserver|kubelet)/i;
 /** A shorter word is often part of another by chance. */
 const MIN_SUBSTRING = 5;
 
@@ -87,11 +87,15 @@ function driverOf(object: KubeObject): string {
   return (isKind(object, 'PersistentVolume') && object.spec?.csi?.driver) || annotated || '';
 }
 
+export function isToolManager(name: string): boolean {
+  return TOOL_MANAGER.test(name);
+}
+
 /** The field manager that added the finalizer. One that also owns the spec is the object's author, and says nothing. */
 export function finalizerManagerOf({ metadata }: KubeObject, finalizer: string): string | undefined {
   const manager = metadata.finalizerManagers?.[finalizer];
   const isAuthor = metadata.fieldManagers?.some(({ name, ownsSpec }) => name === manager && ownsSpec);
-  return manager && !isAuthor && !TOOL_MANAGER.test(manager) ? manager : undefined;
+  return manager && !isAuthor && !isToolManager(manager) ? manager : undefined;
 }
 
 /** Whether the finalizer is from another project than the object's kind. */
@@ -119,7 +123,7 @@ function fromWriters(object: KubeObject, finalizer: string, reporters: readonly 
   // The status and most Events come from the kind's own controller, which does not remove another project's finalizer.
   const isOwn = !isForeignFinalizer(object, finalizer);
   const statusWriters = (object.metadata.fieldManagers ?? []).flatMap(({ name = '', ownsStatus }) =>
-    isOwn && ownsStatus && !TOOL_MANAGER.test(name) ? name : [],
+    isOwn && ownsStatus && !isToolManager(name) ? name : [],
   );
   return [
     ...(manager ? [named(manager, 6, 'the field manager')] : []),
