@@ -16,9 +16,13 @@
 {{- with $.Values.tls.caBundle }}{{ $_ := set $webhook.clientConfig "caBundle" (b64enc .) }}{{ end }}
 {{- $_ := set (first .namespaceSelector.matchExpressions) "values" (prepend $.Values.webhook.skipNamespaces $.Release.Namespace | uniq) }}
 {{- if eq .name "validate.graceguard.dev" }}
-{{- range uniq $kinds }}
+{{- /* Any listed kind may own a PVC, so its deletes are sent even if it has no pod template to judge. */}}
+{{- $owners := $kinds }}
+{{- range $.Values.policy.workloads }}{{ $owners = append $owners (printf "%s.%s" .resource .group) }}{{ end }}
+{{- range uniq $owners }}
+{{- $operations := ternary (list "CREATE" "DELETE" "UPDATE") (list "DELETE") (has . $kinds) }}
 {{- $parts := splitn "." 2 . }}
-{{- $_ := set $webhook "rules" (append $webhook.rules (dict "apiGroups" (list $parts._1) "apiVersions" (list "*") "operations" (list "CREATE" "UPDATE") "resources" (list $parts._0))) }}
+{{- $_ := set $webhook "rules" (append $webhook.rules (dict "apiGroups" (list $parts._1) "apiVersions" (list "*") "operations" $operations "resources" (list $parts._0))) }}
 {{- end }}
 {{- end }}
 {{- end }}

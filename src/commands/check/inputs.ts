@@ -5,7 +5,7 @@ import { type SourceObject, visitObjects } from '../../files/objects.ts';
 import { isFolder, type Source, type SourceOptions, sourcesIn } from '../../files/sources.ts';
 import { labelOf, STDIN } from '../../files/text.ts';
 import { refuseUnreadableTimes } from '../../files/times.ts';
-import { type KubeObject, kindOf, readObject, type TypeRef } from '../../kube/kinds.ts';
+import { guessType, type KubeObject, kindKey, kindOf, readObject, type TypeRef } from '../../kube/kinds.ts';
 import type { Request } from '../../kube/request.ts';
 import type { WorkloadTable } from '../../kube/workload-table.ts';
 import type { Exception } from '../../output/exceptions.ts';
@@ -13,6 +13,7 @@ import { API_VERSION } from '../../policy/format.ts';
 import { UserError } from '../../util/errors.ts';
 import { isRecord, type Mismatch } from '../../util/prune.ts';
 import { some, truncate } from '../../util/text.ts';
+import { DELETING_KINDS } from '../../vendors/cleanups.ts';
 import { committedIn } from './committed.ts';
 import { withDefaults } from './defaults.ts';
 import { Kustomize } from './kustomize.ts';
@@ -144,7 +145,11 @@ export class Inputs {
 
   #customType({ apiVersion, kind }: SourceObject['value']): TypeRef | undefined {
     const row = this.#workloads.of({ apiVersion, kind });
-    return row && { apiVersion: String(apiVersion), kind: row.kind, resource: row.resource, namespaced: true };
+    if (row) return { apiVersion: String(apiVersion), kind: row.kind, resource: row.resource, namespaced: true };
+    // Deleting one of these can destroy disks, so the webhook is sent them too.
+    const key = kindKey({ apiVersion: String(apiVersion), kind: String(kind) });
+    const deleting = DELETING_KINDS.find((each) => kindKey(each) === key);
+    return deleting && { ...guessType({ ...deleting, metadata: {} }), namespaced: true };
   }
 
   #addReview(source: SourceObject): void {
