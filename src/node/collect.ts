@@ -4,7 +4,7 @@ import { type Cgroups, findCgroups, readPodCgroup } from './cgroups.ts';
 import { describeContainer } from './containers.ts';
 import { type Host, label } from './host.ts';
 import { HostMounts, isStorage, type Mount } from './mounts.ts';
-import { daemonsAmong, findOutsiders, type Outsiders, readAllProcesses } from './outsiders.ts';
+import { daemonsAmong, findOutsiders, type Outsiders, onePidOfEachPod, readAllProcesses } from './outsiders.ts';
 import { describeProcess, taskOf } from './processes.ts';
 
 const MAX_PODS = 1000;
@@ -72,7 +72,7 @@ export function collect(host: Host, selection: Selection): ReportStatus {
   const [cgroups, stats, isSelected] = [findCgroups(host), readAllProcesses(host), selector(selection)];
   const daemons = daemonsAmong(host, stats);
   const daemonPids = daemons.map(({ pid }) => pid);
-  const mounts = new HostMounts(host, daemonPids);
+  const mounts = new HostMounts(host, daemonPids, () => onePidOfEachPod(host, stats));
   const uids = [...new Set([...cgroups.pods.keys(), ...mounts.volumes.keys()])].filter(isSelected);
   if (uids.length > MAX_PODS) host.gap('limit', `only ${MAX_PODS} of ${uids.length} pods were read`);
   const pods = uids.slice(0, MAX_PODS).map((uid) => readPod(host, mounts, cgroups, uid));

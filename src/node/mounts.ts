@@ -98,9 +98,9 @@ export class HostMounts {
   readonly #byDevice = new Map<string, Mount>();
   readonly #sockets: NfsSockets;
 
-  constructor(host: Host, daemons: readonly number[] = []) {
+  constructor(host: Host, daemons: readonly number[] = [], podPids: () => readonly number[] = () => []) {
     this.#host = host;
-    this.#sockets = new NfsSockets(host);
+    this.#sockets = new NfsSockets(host, podPids);
     const { mounts, namespace } = readMountTable(host, daemons);
     this.namespace = namespace;
     for (const mount of mounts) this.#add(mount);

@@ -6,8 +6,14 @@ const ESTABLISHED = '01';
 const SYN_SENT = '02';
 /** A healthy connection loses a packet now and then, but not this many in a row. */
 const MAX_RETRANSMITS = 3;
+const HEX_ADDRESS = '([0-9A-F]{8}|[0-9A-F]{32})';
+const SOCKET_LINE = new RegExp(
+  `^ *\\d+: ${HEX_ADDRESS}:\\w+ ${HEX_ADDRESS}:([0-9A-F]{4}) (\\w\\w) \\S+ \\S+ (\\w+)`,
+  'gm',
+);
 
 interface Socket {
+  readonly from: string;
   readonly address: string;
   readonly port: number;
   readonly answered: boolean;
@@ -24,10 +30,11 @@ function addressIn(hex: string): string {
 }
 
 function parseSockets(text: string): Socket[] {
-  const lines = text.matchAll(/^ *\d+: \S+ ([0-9A-F]{8}|[0-9A-F]{32}):([0-9A-F]{4}) (\w\w) \S+ \S+ (\w+)/gm);
+  const lines = text.matchAll(SOCKET_LINE);
   return [...lines]
-    .filter(([, , , state]) => state === ESTABLISHED || state === SYN_SENT)
-    .map(([, address = '', port = '', state, retransmits = '']) => ({
+    .filter(([, , , , state]) => state === ESTABLISHED || state === SYN_SENT)
+    .map(([, from = '', address = '', port = '', state, retransmits = '']) => ({
+      from: addressIn(from),
       address: addressIn(address),
       port: Number.parseInt(port, 16),
       answered: state === ESTABLISHED && Number.parseInt(retransmits, 16) < MAX_RETRANSMITS,
@@ -37,9 +44,13 @@ function parseSockets(text: string): Socket[] {
 export class NfsSockets {
   readonly #host: Host;
   readonly #tables = new Map<string, Socket[] | undefined>();
+  readonly #podTables = new Map<string, Socket[]>();
+  readonly #podPids: () => readonly number[];
 
-  constructor(host: Host) {
+  /** `podPids` gives one process of each pod. It is called only if the host has no socket to a server. */
+  constructor(host: Host, podPids: () => readonly number[]) {
     this.#host = host;
+    this.#podPids = podPids;
   }
 
   /** Takes a mount's options. A server that refuses connections leaves no socket at all. */
@@ -47,11 +58,26 @@ export class NfsSockets {
     const option = (name: string): string => new RegExp(`(?:^|,)${name}=([^,]*)`).exec(options)?.[1] ?? '';
     const [address, port] = [canonical(option('addr')), Number(option('port')) || 2049];
     if (!isIP(address) || !option('proto').startsWith('tcp')) return undefined;
-    const table = this.#table(isIP(address) === 6 ? 'tcp6' : 'tcp');
+    const name = isIP(address) === 6 ? 'tcp6' : 'tcp';
+    const table = this.#table(name);
     if (!table) return undefined;
-    const sockets = table.filter((socket) => socket.address === address && socket.port === port);
+    const toServer = (socket: Socket): boolean => socket.address === address && socket.port === port;
+    const client = canonical(option('clientaddr'));
+    const sockets =
+      table.some(toServer) || !client
+        ? table.filter(toServer)
+        : this.#podTable(name).filter((socket) => toServer(socket) && socket.from === client);
     if (sockets.length === 0) return 'none';
     return sockets.some(({ answered }) => answered) ? 'established' : 'unanswered';
+  }
+
+  /** A CSI driver without hostNetwork mounts from its own pod, and the socket stays in that pod's network. */
+  #podTable(name: string): Socket[] {
+    const sockets =
+      this.#podTables.get(name) ??
+      this.#podPids().flatMap((pid) => parseSockets(this.#host.text(`proc/${pid}/net/${name}`) ?? ''));
+    this.#podTables.set(name, sockets);
+    return sockets;
   }
 
   #table(name: string): Socket[] | undefined {

@@ -71,6 +71,16 @@ export function daemonsAmong(host: Host, stats: readonly Stat[]): Stat[] {
     .slice(0, MAX_DAEMONS);
 }
 
+export function onePidOfEachPod(host: Host, stats: readonly Stat[]): number[] {
+  const byPod = new Map(
+    stats
+      .filter(({ isKernel, state }) => !isKernel && state !== 'Z')
+      .map(({ pid }) => [podUidIn(host.text(`proc/${pid}/cgroup`) ?? ''), pid]),
+  );
+  byPod.delete(undefined);
+  return [...byPod.values()];
+}
+
 function isLive({ isKernel, state, threads }: Stat): boolean {
   return !isKernel && (state !== 'Z' || threads > 1);
 }

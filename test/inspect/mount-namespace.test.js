@@ -1,4 +1,4 @@
-// Nodes whose kubelet has a mount namespace of its own, as with KUBENSMNT.
+// Mounts and sockets that PID 1 does not see, as with KUBENSMNT.
 import t from 'tap';
 import { bareScene } from '#src/diagnosis/report/finding.js';
 import { mountFindings } from '#src/diagnosis/report/storage.js';
@@ -59,4 +59,18 @@ t.test('the holder of a hidden mount is found', async (t) => {
   const machine = machineWith({ daemon: 'kubelet' });
   const pid = machine.process({ files: { mountinfo: HIDDEN, 'fdinfo/3': 'mnt_id:\t501\n' } });
   t.match((await inspect(machine)).mounts, [{ holders: [{ pid, by: 'file' }] }]);
+});
+
+t.test("an NFS mount that a CSI driver made from its pod's network is judged by that pod's socket", async (t) => {
+  // From 10.0.0.5 to 192.0.2.7:2049, established.
+  const socket = '   0: 0500000A:0320 070200C0:0801 01 00000000:00000000 00:00000000 00000000\n';
+  for (const [client, connection] of [
+    ['10.0.0.5', 'established'],
+    ['192.0.2.1', 'none'],
+  ]) {
+    const machine = machineWith({ kubens: false });
+    machine.mount(VOLUME, `${NFS},clientaddr=${client}`);
+    machine.pod(UID.replace('1', '2'), { driver: [{ files: { 'net/tcp': socket } }] });
+    t.match((await inspect(machine)).mounts, [{ connection }], client);
+  }
 });
