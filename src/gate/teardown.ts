@@ -11,8 +11,8 @@ function retentionOf({ spec }: Workload): string {
 
 function refusalOf(planned: KubeObject, current: KubeObject): Reason | undefined {
   if (!isKind(current, 'StatefulSet') || retentionOf(planned) === retentionOf(current)) return undefined;
-  const text = `StatefulSet ${fullName(current)} has changed what becomes of its claims (${retentionOf(current)}). Run the command again.`;
-  return { code: 'changed', text };
+  const text = `StatefulSet ${fullName(current)} now has another PVC retention policy (${retentionOf(current)}).`;
+  return { code: 'plan-changed', text: `${text} Run the command again to see the new plan.` };
 }
 
 /** `planned` is the object as the person was shown it, and `current` the same object as it is now. */

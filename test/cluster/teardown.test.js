@@ -7,7 +7,7 @@ import { missing } from '#test/lab/binaries.js';
 import { Lab } from '#test/lab/control-plane.js';
 import { defineKind } from '#test/lab/custom-kinds.js';
 import { FakeNode, markRunning, playKubelet, WITHOUT_NODE_CONTROLLERS } from '#test/lab/nodes.js';
-import { journal, killedAfterEachWrite, operate, watchWrites } from '#test/lab/operations.js';
+import { journal, killedAfterEachWrite, operate, paste, watchWrites } from '#test/lab/operations.js';
 import { installOperator } from '#test/lab/operator.js';
 import { LabProxy } from '#test/lab/proxy.js';
 import { startWebhook } from '#test/lab/webhook.js';
@@ -101,7 +101,8 @@ t.test('teardown, with the webhook enforcing', { skip: missing() ?? NO_ALIASES }
     const dry = await teardown(['namespace/shop', '--dry-run']);
     t.match(dry, {
       code: 0,
-      stdout: /When claim spare goes, its disk will be destroyed.*Retain.*widgets-shop goes too.*Dry run/s,
+      stdout:
+        /Cluster: context lab.*PVC shop\/spare \(PV disk.*patch pv disk .*Retain.*widgets-shop goes too.*Dry run/s,
     });
     t.match(await teardown(['namespace/shop', '--yes', '--mode=audit']), { code: 0, stderr: /audit mode/ });
     t.match(await teardown(['namespace/shop']), { code: 2, stderr: /no terminal.*--yes/ });
@@ -133,7 +134,10 @@ t.test('teardown, with the webhook enforcing', { skip: missing() ?? NO_ALIASES }
     const events = await journal(lab, 'Teardown');
     t.equal(events.length, order.length);
     t.ok(events.includes('graceguard teardown, run by alice, scaled statefulset/db from 2 to 0.'));
-    t.match(await teardown(['namespace/shop', '--yes']), { code: 0, stdout: /taken as gone: namespace shop/ });
+    t.match(await teardown(['namespace/shop', '--yes', '--ignore-not-found']), {
+      code: 0,
+      stdout: /taken as gone: namespace shop/,
+    });
   });
 
   await t.test('killed after each write, it ends the same; from a file, the claims stay', async (t) => {
@@ -178,17 +182,14 @@ t.test('teardown, with the webhook enforcing', { skip: missing() ?? NO_ALIASES }
         admin,
         await until('its pod', async () => (await admin.list('Pod', 'lingering'))[0]),
       );
-      const args = ['deploy/web', 'secret/web', '-n', 'lingering', '--yes'];
-      for (const run of ['first', 'second']) {
-        t.match(
-          await teardown([...args, '--timeout=3s']),
-          { code: 1, stdout: /Timed out in step 1.*within-grace/s },
-          run,
-        );
-        t.ok(await admin.find('Secret', 'web', 'lingering'));
-      }
+      const first = await teardown(['deploy/web', 'secret/web', '-n', 'lingering', '--yes', '--timeout=3s']);
+      t.match(first, { code: 1, stdout: /Timed out in step 1.*within-grace/s });
+      const [resume] = /kubectl graceguard teardown .*/.exec(first.stdout);
+      t.match(resume, /deploy\/web secret\/web .*--ignore-not-found --kubeconfig/);
+      t.match(await paste(resume), { code: 1, stdout: /Timed out in step 1.*within-grace/s });
+      t.ok(await admin.find('Secret', 'web', 'lingering'));
       await admin.delete(pod, { gracePeriodSeconds: 0 });
-      t.match(await teardown(args), { code: 0 });
+      t.match(await paste(resume.replace('3s', '2m')), { code: 0 });
       t.notOk(await admin.find('Secret', 'web', 'lingering'));
     },
   );
@@ -198,7 +199,7 @@ t.test('teardown, with the webhook enforcing', { skip: missing() ?? NO_ALIASES }
     const writes = watchWrites(lab);
     t.match(await teardown(['sts/db', '-n', 'scaled', '--yes']), {
       code: 0,
-      stdout: /Claims that stay.*not scaled to 0 first/s,
+      stdout: /PVCs that stay.*not scaled to 0 first/s,
     });
     t.same(writes({ events: false }), ['delete statefulsets db']);
     t.equal(
@@ -208,12 +209,19 @@ t.test('teardown, with the webhook enforcing', { skip: missing() ?? NO_ALIASES }
     );
 
     await database('owned', { more: { persistentVolumeClaimRetentionPolicy: { whenDeleted: 'Delete' } } });
+    for (const name of ['data-db-0', 'data-db-1']) {
+      const claimRef = { namespace: 'owned', name };
+      await admin.create(csiVolume(name, { persistentVolumeReclaimPolicy: 'Delete', claimRef }));
+      await admin.patch({ kind: 'PersistentVolumeClaim', metadata: claimRef }, { spec: { volumeName: name } });
+    }
     const args = ['sts/db', '-n', 'owned', '--yes'];
     t.match(await teardown(args), {
       code: 1,
-      stdout: /would take 2 claims along.*name pvc\/data-db-0, pvc\/data-db-1 too.*patch sts db/s,
+      stdout: /patch sts db.*add pvc\/data-db-0 pvc\/data-db-1 .*patch pv data-db-0 data-db-1/s,
     });
-    t.match(await teardown(['pvc/data-db-0', '-n', 'owned', '--yes']), { code: 1, stdout: /would hang: db-0 uses it/ });
+    t.match((await teardown(['pvc/data-db-0', '-n', 'owned', '--yes', '-ojson'])).json.reasons, [
+      { code: 'in-use', text: /pod db-0/ },
+    ]);
     t.match(await teardown(['pod/db-0', '-n', 'owned', '--yes']), {
       code: 1,
       stdout: /put back by its owner. Name statefulset\/db/,
@@ -264,14 +272,16 @@ t.test('teardown, with the webhook enforcing', { skip: missing() ?? NO_ALIASES }
       const { reasons } = (await teardown(args)).json;
       t.same(
         reasons.map(({ code }) => code),
-        ['controller-gone', 'instances-not-named'],
+        ['instances-not-named', 'controller-gone'],
       );
-      const [remove, free] = reasons[0].command.split(' && ').map((command) => command.split(' ').slice(1));
-      t.match(await lab.kubectl(remove), { code: 0 });
-      t.match(await operate(lab, [...free.slice(1), '--yes'], { cwd: scratch() }), { code: 0 });
+      t.match(reasons[1].command, /resolve gear.gone.example.org\/a .*--skip-cleanup/);
+      // resolve waits until they count as stuck.
+      const annotations = { 'graceguard.dev/stuck-after': '1s' };
+      for (const gear of own) await admin.patch(gear, { metadata: { annotations } });
+      t.match(await paste(reasons[1].command), { code: 0 });
       t.match((await teardown([...args, `crd/${crd.metadata.name}`])).json, {
         result: 'done',
-        notes: [/take 1 object that you did not name/],
+        impact: { objects: [{ name: crd.metadata.name }, { name: 'c', via: crd.metadata.uid }] },
       });
     },
   );
@@ -306,7 +316,8 @@ t.test('teardown, with the webhook enforcing', { skip: missing() ?? NO_ALIASES }
       [['-f', '-'], 'apiVersion: apps/v1\nkind: StatefulSat\nmetadata: {name: a}', 2, /apps\/v1 has no kind StatefulSat/],
       [['-f', '-', '-n', 'other'], stringify(secret), 2, /:4: it is in namespace guarded, but -n says other/],
       [['-f', '-', '-n', 'other', '--other-namespaces', '--dry-run'], stringify(secret), 0, /delete secret db/],
-      [['-f', '-', 'namespace/guarded'], stringify(kept), 1, /has helm.sh\/resource-policy: keep, but would go with its namespace/],
+      [['-f', '-', 'namespace/guarded'], stringify(kept), 1, /resource-policy keeps secret guarded\/db.*with namespace guarded/],
+      [['secret/db', '--backup', '-'], undefined, 2, /--backup needs the name of a new file/],
       [['namespace/default'], undefined, 1, /belongs to Kubernetes/],
       [['node/worker'], undefined, 1, /deletes no Node/],
       [['-f', '-'], stringify(kept), 0, /Kept, as helm.sh\/resource-policy asks: secret guarded\/db/],

@@ -1,6 +1,7 @@
 import t from 'tap';
 import { isScaledFirst, orderOf } from '#src/commands/teardown/order.js';
 import { Scope } from '#src/commands/teardown/scope.js';
+import { NO_IMPACT } from '#src/impact/types.js';
 import { KINDS } from '#src/kube/kinds.js';
 import { merged } from '#test/support/objects.js';
 
@@ -18,7 +19,8 @@ const OPERATOR = make('Deployment', 'operator');
 function order(objects, named = objects) {
   const controller = objects.includes(OPERATOR) ? { name: 'deployment/operator', namespace: 'shop' } : {};
   const finalized = objects.filter(({ metadata }) => metadata.finalizers).map((object) => ({ object, controller }));
-  const scope = new Scope({ present: named, gone: [], kept: [] }, objects, objects);
+  const taken = objects.map((object) => ({ object, link: named.includes(object) ? 'named' : 'namespace' }));
+  const scope = new Scope({ present: named, gone: [], kept: [], typed: [] }, { ...NO_IMPACT, objects: taken });
   return [...orderOf({ scope, finalized, deadWebhooks: [] })].map(
     ([phase, families]) => `${phase}: ${families.map(({ root }) => root.metadata.name)}`,
   );
@@ -40,7 +42,8 @@ t.test('each object goes after what needs it', async (t) => {
     ["a load balancer, whose finalizer is the cloud's", [make('Service', 'lb', { metadata: { finalizers: ['service.kubernetes.io/load-balancer-cleanup'] } }), make('Deployment', 'web')], ['workloads: web', 'dependencies: lb']],
     ['node plugins and an NFS server', [make('DaemonSet', 'csi'), make('Deployment', 'nfs'), make('Pod', 'nfs-1', under('nfs'), nfs), make('Service', 'files', { spec: { selector: { app: 'nfs' }, ports: [{ port: 2049 }] } }), make('Deployment', 'web')], ['workloads: web', 'controllers: csi,nfs', 'dependencies: files']],
     ['a kind that a webhook converts', [make('CustomResourceDefinition', 'widgets.acme.io', conversion), make('Service', 'hook'), make('Widget', 'w')], ['finalized: w', 'dependencies: hook', 'definitions: widgets.acme.io']],
-    ['owners that form a cycle', [make('Widget', 'a', under('b')), make('Widget', 'b', under('a'))], ['dependencies: b,a']],
+    ['owners that form a cycle', [make('Job', 'a', under('b')), make('Job', 'b', under('a'))], ['workloads: b,a']],
+    ['a named Secret, which its owner may not take', [make('Widget', 'w', FINALIZED), make('Secret', 'key', under('w'))], ['finalized: w', 'dependencies: key']],
   ];
   for (const [name, objects, wanted] of cases) t.same(order(objects), wanted, name);
   const namespace = make('Namespace', 'shop');

@@ -1,8 +1,11 @@
 // Runs `recover`, `teardown` and `resolve --finalizer` as alice, and reads what they wrote from the audit log.
 import { once } from 'node:events';
+import { symlinkSync, writeFileSync } from 'node:fs';
+import { delimiter, join } from 'node:path';
 import { quote } from '#src/util/text.js';
 import { graceguard, MAIN } from '#test/support/cli.js';
-import { start } from '#test/support/process.js';
+import { run, scratch, start } from '#test/support/process.js';
+import { findProgram } from './binaries.js';
 import { LabProxy } from './proxy.js';
 
 const isQuestion = (path) => /selfsubject/.test(path);
@@ -92,4 +95,13 @@ export async function atPrompt(lab, args, { meanwhile, answer = 'y', kubeconfig 
   const [code] = await closed;
   const [document] = (args.includes('-ojson') && /\{\n {2}"operation".*\n\}/s.exec(output)) || [];
   return { code, asked, output, json: document && JSON.parse(document) };
+}
+
+/** Runs a printed command in a shell that has kubectl and our plugin. Nothing can confirm, so the plugin gets --yes. */
+export function paste(command, { cwd = scratch() } = {}) {
+  const bin = scratch();
+  symlinkSync(findProgram('kubectl'), join(bin, 'kubectl'));
+  const plugin = `#!/bin/sh\nexec ${quote(process.execPath)} ${quote(MAIN)} "$@" --yes\n`;
+  writeFileSync(join(bin, 'kubectl-graceguard'), plugin, { mode: 0o755 });
+  return run('sh', ['-c', command], { cwd, env: { PATH: `${bin}${delimiter}${process.env.PATH}`, KUBECACHEDIR: bin } });
 }

@@ -4,6 +4,7 @@ import { type Api, statusOf } from '../../cluster/client/api.ts';
 import { pagesOf } from '../../cluster/client/pages.ts';
 import { metadataOnly } from '../../cluster/client/paths.ts';
 import { knownTypes } from '../../evidence/references.ts';
+import { isCustomKind } from '../../impact/search.ts';
 import { qualifiedResource } from '../../kube/discovery.ts';
 import {
   guessType,
@@ -40,12 +41,21 @@ export function commandsFor(verb: string, objects: readonly KubeObject[], ...fla
   );
 }
 
-/** What bears each of these names now, whatever its UID. Of a kind that we do not know, only the metadata is read. */
-export async function namesakesOf(api: Api, objects: readonly KubeObject[], typeOf: TypeOf): Promise<KubeObject[]> {
+/** How much of a custom object is read. The impact model needs it whole. */
+type Detail = 'metadata' | 'whole';
+
+/** What bears each of these names now, whatever its UID. Of a Secret or a ConfigMap, only the metadata is read. */
+export async function namesakesOf(
+  api: Api,
+  objects: readonly KubeObject[],
+  typeOf: TypeOf,
+  detail: Detail = 'metadata',
+): Promise<KubeObject[]> {
   const read = async ([first, ...rest]: [KubeObject, ...KubeObject[]]): Promise<KubeObject[]> => {
     const type = typeOf(first);
     const fields: Record<string, string> = rest.length > 0 ? {} : { 'metadata.name': nameOf(first) };
-    const headers = kindOf(first) ? {} : metadataOnly('PartialObjectMetadataList');
+    const isWhole = kindOf(first) !== undefined || (detail === 'whole' && isCustomKind(first));
+    const headers = isWhole ? {} : metadataOnly('PartialObjectMetadataList');
     const wanted = new Set([first, ...rest].map(identityOf));
     const present: KubeObject[] = [];
     try {
@@ -66,7 +76,12 @@ export function uidsOf(objects: Iterable<KubeObject>): Set<string | undefined> {
 }
 
 /** Those of these very objects that are still there, as they are now. */
-export async function survivorsOf(api: Api, objects: readonly KubeObject[], typeOf: TypeOf): Promise<KubeObject[]> {
+export async function survivorsOf(
+  api: Api,
+  objects: readonly KubeObject[],
+  typeOf: TypeOf,
+  detail?: Detail,
+): Promise<KubeObject[]> {
   const uids = uidsOf(objects);
-  return (await namesakesOf(api, objects, typeOf)).filter(({ metadata }) => uids.has(metadata.uid));
+  return (await namesakesOf(api, objects, typeOf, detail)).filter(({ metadata }) => uids.has(metadata.uid));
 }

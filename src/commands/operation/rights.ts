@@ -4,9 +4,9 @@ import { type Access, describeAccess, selfMay } from '../../cluster/client/inspe
 import { groupOf, resourceTypeOf, type TypeRef } from '../../kube/kinds.ts';
 import type { Reason } from '../../kube/operation.ts';
 import { groupBy, uniqueBy } from '../../util/collections.ts';
-import { some } from '../../util/text.ts';
 
 const AT_ONCE = 8;
+const MAX_NAMES = 3;
 
 /** With no namespace, the right is needed in all of them. */
 export function rightsTo(
@@ -26,8 +26,14 @@ function keyOf({ verb, group, resource, subresource, namespace, name }: Access):
 async function lackingAmong(api: Api, alike: readonly Access[]): Promise<Access[]> {
   const general = { ...(alike[0] as Access), name: undefined };
   if (await selfMay(api, general)) return [];
-  for (const access of alike) if (access.name === undefined || !(await selfMay(api, access))) return [access];
-  return [];
+  const lacking: Access[] = [];
+  for (const access of alike) {
+    if (access.name === undefined) return [access];
+    if (!(await selfMay(api, access))) lacking.push(access);
+    // The rest are surely missing too, and one rule without names grants them all.
+    if (lacking.length > MAX_NAMES) return [general];
+  }
+  return lacking;
 }
 
 /** Asks the API server about each right, so that a missing one is found before the first write. */
@@ -35,5 +41,5 @@ export async function missingRights(api: Api, rights: readonly Access[]): Promis
   const groups = groupBy(uniqueBy(rights, keyOf), (access) => keyOf({ ...access, name: undefined }));
   const lacking = (await pMap(groups.values(), (alike) => lackingAmong(api, alike), { concurrency: AT_ONCE })).flat();
   if (lacking.length === 0) return undefined;
-  return { code: 'forbidden', text: `RBAC does not let you ${some(lacking.map(describeAccess), 8)}.` };
+  return { code: 'forbidden', text: `RBAC does not let you ${lacking.map(describeAccess).join(', ')}.` };
 }

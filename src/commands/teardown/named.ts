@@ -4,13 +4,25 @@ import { type SourceObject, visitObjects } from '../../files/objects.ts';
 import { sourcesIn } from '../../files/sources.ts';
 import { labelOf } from '../../files/text.ts';
 import { typeIn } from '../../kube/discovery.ts';
-import { fullName, groupOf, identityOf, type KubeObject, kindKey, nameOf, typeNameOf } from '../../kube/kinds.ts';
+import {
+  fullName,
+  groupOf,
+  identityOf,
+  isKind,
+  type KubeObject,
+  kindKey,
+  nameOf,
+  type ResourceType,
+  typeNameOf,
+} from '../../kube/kinds.ts';
+import { pluginCommand } from '../../kube/kubectl.ts';
 import { type ClusterView, itemsIn } from '../../kube/view.ts';
 import { uniqueBy } from '../../util/collections.ts';
 import { UserError } from '../../util/errors.ts';
 import { isRecord } from '../../util/prune.ts';
+import { isKeptByHelm } from '../../vendors/cleanups.ts';
 import { certain, certainList } from '../operation/plan.ts';
-import { kindNamed, type Target, typesFor } from '../why/targets.ts';
+import { kindNamed, parseTargets, type Target, typesFor } from '../why/targets.ts';
 
 export interface Named {
   readonly present: readonly KubeObject[];
@@ -18,7 +30,11 @@ export interface Named {
   readonly gone: readonly KubeObject[];
   /** Those that a chart tells Helm to keep. */
   readonly kept: readonly KubeObject[];
+  /** Those of all three that were named on the command line, and not only in a file. */
+  readonly typed: readonly KubeObject[];
 }
+
+type State = 'present' | 'gone' | 'kept';
 
 /** As in kubectl, a namespace that contradicts `-n` is an error. */
 function identityIn({ value, file, lineOf }: SourceObject, namespaceFlag: string | undefined): KubeObject {
@@ -28,7 +44,10 @@ function identityIn({ value, file, lineOf }: SourceObject, namespaceFlag: string
   const { apiVersion, kind, metadata } = value;
   const { name, namespace, annotations }: Record<string, unknown> = isRecord(metadata) ? metadata : {};
   if (kind === 'Kustomization' && String(apiVersion).startsWith('kustomize.config.'))
-    refuse('kustomize may change names. Use: kubectl kustomize FOLDER | graceguard teardown -f -', 'kind');
+    refuse(
+      `kustomize may change names. Pipe its output to: ${pluginCommand(namespaceFlag, 'teardown', '-f', '-')}`,
+      'kind',
+    );
   if ([apiVersion, kind, name, namespace ?? ''].some((field) => typeof field !== 'string'))
     refuse('an object needs an apiVersion, a kind and a name, and these and its namespace must be strings.');
   if (namespace && namespaceFlag && namespace !== namespaceFlag)
@@ -53,43 +72,89 @@ export async function identitiesIn(paths: readonly string[], namespaceFlag: stri
   return identities;
 }
 
-/** Where several groups have a kind of that name, kubectl takes the first. A kind goes with its CRD, which an earlier run may have deleted. */
-export async function identitiesOf(targets: readonly Target[], view: ClusterView): Promise<KubeObject[]> {
-  const definitions = targets.filter(({ type = '' }) => kindNamed(type) === 'CustomResourceDefinition');
-  const identify = async ({ type, name }: Target): Promise<KubeObject[]> => {
-    if (!type) throw new UserError(`"${name}" is not TYPE/NAME, such as namespace/${name}.`);
+export interface NamespacedTarget extends Target {
+  readonly namespace?: string | undefined;
+}
+
+/** What `parseTargets` takes, and `NAMESPACE/TYPE/NAME`. */
+export function targetsIn(args: readonly string[]): NamespacedTarget[] {
+  const hasNamespace = (arg: string): boolean => /^[^/]+\/[^/]+\/[^/]+$/.test(arg);
+  const qualified = args.filter(hasNamespace).map((arg) => {
+    const [namespace, type, name = ''] = arg.split('/');
+    return { namespace, type, name };
+  });
+  return [...parseTargets(args.filter((arg) => !hasNamespace(arg))), ...qualified];
+}
+
+/**
+ * Where several groups have a kind of that name, kubectl takes the first. A kind goes with its CRD, so with
+ * `ignoreNotFound` it may be unknown if its CRD is named too.
+ */
+export async function identitiesOf(
+  targets: readonly NamespacedTarget[],
+  { listed, ignoreNotFound }: { readonly listed: readonly KubeObject[]; readonly ignoreNotFound: boolean },
+  view: ClusterView,
+): Promise<KubeObject[]> {
+  const definitions = [
+    ...targets.filter(({ type = '' }) => kindNamed(type) === 'CustomResourceDefinition').map(({ name }) => name),
+    ...listed.filter((object) => isKind(object, 'CustomResourceDefinition')).map(nameOf),
+  ];
+  const wasDeleted = async (type: string): Promise<boolean> => {
     const stem = type.toLowerCase().split('.')[0]?.slice(0, -1) ?? '';
-    const [first] = await typesFor(type, view).catch((error: unknown) =>
-      definitions.some((crd) => crd.name.startsWith(stem)) ? [] : Promise.reject(error),
+    const lookups = definitions
+      .filter((name) => name.startsWith(stem))
+      .map((name) => view.get('CustomResourceDefinition', name));
+    return (await Promise.all(lookups)).some(({ state }) => state === 'absent');
+  };
+  const identify = async ({ namespace, type, name }: NamespacedTarget): Promise<KubeObject[]> => {
+    if (!type) throw new UserError(`"${name}" is not TYPE/NAME, such as namespace/${name}.`);
+    const [first] = await typesFor(type, view).catch(async (error: unknown) =>
+      ignoreNotFound && (await wasDeleted(type)) ? [] : Promise.reject(error),
     );
-    return first ? [{ apiVersion: first.apiVersion, kind: first.kind, metadata: { name } }] : [];
+    return first ? [{ apiVersion: first.apiVersion, kind: first.kind, metadata: { namespace, name } }] : [];
   };
   return (await Promise.all(targets.map(identify))).flat();
 }
 
+/** Gives a function that finds the type of a kind. That gives undefined for a custom kind whose CRD is gone. */
+async function servedTypes(view: ClusterView): Promise<(given: KubeObject) => ResourceType | undefined> {
+  const discovery = await view.list('APIResource');
+  const types = new Map(itemsIn(discovery).map((resource) => [nameOf(resource), typeIn(resource)]));
+  return (given) => {
+    const type = types.get(kindKey(given));
+    if (type) return type;
+    const group = groupOf(given.apiVersion ?? '');
+    const isDown = discovery.state === 'unknown' && (discovery.down?.some((each) => groupOf(each) === group) ?? true);
+    if (isDown) certainList(discovery, `the kinds of ${given.apiVersion}`);
+    if (group.includes('.')) return undefined;
+    throw new UserError(`${given.apiVersion} has no kind ${given.kind}, so ${nameOf(given)} cannot be found.`);
+  };
+}
+
+/** `typed` was named on the command line, and `listed` in files. `namespace` is for those that name none. */
 export async function lookUpNamed(
-  identities: readonly KubeObject[],
+  { typed, listed }: Readonly<Record<'typed' | 'listed', readonly KubeObject[]>>,
   namespace: string,
   view: ClusterView,
 ): Promise<Named> {
-  const discovery = await view.list('APIResource');
-  const types = new Map(itemsIn(discovery).map((resource) => [nameOf(resource), typeIn(resource)]));
-  const groups = new Set([...types.values()].map(({ apiVersion }) => groupOf(apiVersion)));
-  const look = async (given: KubeObject): Promise<{ object: KubeObject; state: keyof Named }> => {
-    const type = types.get(kindKey(given));
-    const group = groupOf(given.apiVersion ?? '');
-    if (!type && !group.includes('.'))
-      throw new UserError(`${given.apiVersion} has no kind ${given.kind}, so ${nameOf(given)} cannot be found.`);
-    if (!type && !groups.has(group)) certainList(discovery, `the API ${group}`);
+  const typeOf = await servedTypes(view);
+  const look = async (given: KubeObject): Promise<{ object: KubeObject; state: State }> => {
+    const type = typeOf(given);
     const home = type?.namespaced === false ? undefined : (given.metadata.namespace ?? namespace);
     const identity = { ...given, metadata: { name: nameOf(given), namespace: home } };
     const object =
       type && certain(await view.get(type, nameOf(given), home), `${typeNameOf(given)} ${fullName(identity)}`);
     if (!object) return { object: identity, state: 'gone' };
-    return { object, state: given.metadata.annotations?.['helm.sh/resource-policy'] === 'keep' ? 'kept' : 'present' };
+    return { object, state: isKeptByHelm(given) || isKeptByHelm(object) ? 'kept' : 'present' };
   };
-  const all = uniqueBy(await pMap(identities, look, { concurrency: 8 }), ({ object }) => identityOf(object));
-  const having = (wanted: keyof Named): KubeObject[] =>
+  const results = await pMap([...typed, ...listed], look, { concurrency: 8 });
+  const all = uniqueBy(results, ({ object }) => identityOf(object));
+  const having = (wanted: State): KubeObject[] =>
     all.flatMap(({ object, state }) => (state === wanted ? [object] : []));
-  return { present: having('present'), gone: having('gone'), kept: having('kept') };
+  return {
+    present: having('present'),
+    gone: having('gone'),
+    kept: having('kept'),
+    typed: results.slice(0, typed.length).map(({ object }) => object),
+  };
 }

@@ -1,92 +1,127 @@
-// What a person should know before agreeing to a teardown, the disks that it destroys first of all.
+// What a person should know before agreeing to a teardown, besides its impact.
 import pMap from 'p-map';
-import { dataLostWithClaim } from '../../diagnosis/data-loss.ts';
 import { objectsFinalizedBy } from '../../evidence/finalized.ts';
 import { lookUpNode } from '../../evidence/node-facts.ts';
-import { fullName, isKind, type KubeObject, labelOfObject, nameOf } from '../../kube/kinds.ts';
-import { type ClusterView, hasFailed } from '../../kube/view.ts';
-import { claimNamesOf, retainCommand } from '../../kube/volumes.ts';
-import { unique } from '../../util/collections.ts';
-import { plural, some } from '../../util/text.ts';
-import { isScaledFirst } from './order.ts';
-import { unnamedInstances } from './overreach.ts';
-import { describe, isCustom, isWorkload, registrationsIn, type Scope } from './scope.ts';
+import type { Registrations } from '../../evidence/registrations.ts';
+import { hidingGaps } from '../../impact/consent.ts';
+import { isCustomKind } from '../../impact/search.ts';
+import { fullName, isKind, isTerminating, type KubeObject, kindKey, labelOfObject, nameOf } from '../../kube/kinds.ts';
+import { helm } from '../../kube/kubectl.ts';
+import { type ClusterView, hasFailed, objectIn } from '../../kube/view.ts';
+import { claimNamesOf } from '../../kube/volumes.ts';
+import { retainClaimsCommand } from '../../rules/shared/wording.ts';
+import { unique, uniqueBy } from '../../util/collections.ts';
+import { some } from '../../util/text.ts';
+import { CLAIM_OPT_OUTS } from '../../vendors/claim-opt-outs.ts';
+import type { Served } from './actions.ts';
+import type { GitOps } from './gitops.ts';
+import { type Finalized, isScaledFirst } from './order.ts';
+import { describe, isWorkload, type Scope } from './scope.ts';
 
-/** The labels and annotations by which a tool marks what it applies, and would apply again. */
-const GITOPS_MARKS: Readonly<Record<string, string>> = {
-  'argocd.argoproj.io/tracking-id': 'Argo CD application',
-  'argocd.argoproj.io/instance': 'Argo CD application',
-  'kustomize.toolkit.fluxcd.io/name': 'Flux Kustomization',
-  'helm.toolkit.fluxcd.io/name': 'Flux HelmRelease',
-  'objectset.rio.cattle.io/owner-name': 'Fleet bundle',
-  'configsync.gke.io/manager': 'Config Sync',
-};
-
-export function gitOpsOf({ metadata: { labels, annotations } }: KubeObject): string | undefined {
-  const marks = { ...labels, ...annotations };
-  const key = Object.keys(GITOPS_MARKS).find((each) => marks[each]);
-  return key && `${GITOPS_MARKS[key]} ${marks[key]?.split(':')[0]}`;
+export interface Findings {
+  readonly scope: Scope;
+  readonly registrations: Registrations;
+  readonly served: readonly Served[];
+  readonly gitOps: GitOps;
+  readonly finalized: readonly Finalized[];
 }
 
-async function aboutData(scope: Scope, view: ClusterView): Promise<string[]> {
-  const claims = scope.objects.filter((object) => isKind(object, 'PersistentVolumeClaim'));
-  const losses = await pMap(claims, (claim) => dataLostWithClaim(claim, view), { concurrency: 8 });
-  const used = scope.pods.flatMap((pod) =>
-    claimNamesOf(pod).map((name) => ({ kind: 'PersistentVolumeClaim', metadata: { ...pod.metadata, name } })),
-  );
-  const staying = unique(used.filter((claim) => !scope.has(claim)).map(fullName));
-  const volumes = claims.flatMap(({ spec }, index) => (losses[index]?.steps.length && spec?.volumeName) || []);
-  return [
-    ...losses.flatMap(({ evidence }) => evidence.map(({ text }) => text)),
-    ...(volumes.length > 0 ? [`To keep the data, first run: ${retainCommand(...volumes)}`] : []),
-    ...(staying.length > 0 ? [`Claims that stay, with their data: ${some(staying)}.`] : []),
-    ...scope.objects
-      .filter((object) => isKind(object, 'StatefulSet') && !isScaledFirst(object) && scope.rootOf(object) === object)
-      .map((set) => `${describe(set)} is not scaled to 0 first, since whenScaled: Delete would destroy its claims.`),
-  ];
+/** Only a PVC that was read, and that nothing is deleting, is said to stay. */
+async function aboutStayingClaims(scope: Scope, view: ClusterView): Promise<string[]> {
+  if (hidingGaps(scope.impact).length > 0) return [];
+  const used = scope.pods.flatMap((pod) => claimNamesOf(pod).map((name) => ({ pod, name })));
+  const lookups = await pMap(used, ({ pod, name }) => view.get('PersistentVolumeClaim', name, pod.metadata.namespace), {
+    concurrency: 8,
+  });
+  const staying = lookups
+    .flatMap((lookup) => objectIn(lookup) ?? [])
+    .filter((claim) => !scope.has(claim) && !isTerminating(claim));
+  return staying.length > 0 ? [`PVCs that stay, with their data: ${some(unique(staying.map(fullName)))}.`] : [];
+}
+
+/** How to keep the PVCs that go without being named. Setting their PVs to Retain keeps only the disks. */
+function aboutKeepingClaims(scope: Scope): string[] {
+  const takers = scope.objects
+    .filter((object) => isKind(object, 'PersistentVolumeClaim') && !scope.goesWithNamespace(object))
+    .flatMap((claim) => (isTerminating(claim) ? [] : (scope.takerOf(claim) ?? [])));
+  return uniqueBy(takers, describe).flatMap((taker) => {
+    const set = { namespace: taker.metadata.namespace, name: nameOf(taker) };
+    const how = isKind(taker, 'StatefulSet')
+      ? `run: ${retainClaimsCommand(set, { whenScaled: 'Retain', whenDeleted: 'Retain' })}`
+      : CLAIM_OPT_OUTS.get(kindKey(taker))?.concat('.');
+    return how ? [`To keep the PVCs of ${describe(taker)}, first ${how}`] : [];
+  });
+}
+
+function aboutUnscaledSets(scope: Scope): string[] {
+  return scope.objects
+    .filter((object) => isKind(object, 'StatefulSet') && !isScaledFirst(object) && scope.rootOf(object) === object)
+    .map((set) => `${describe(set)} is not scaled to 0 first, because whenScaled: Delete would destroy its PVCs.`);
 }
 
 /** Objects that stay, and that nothing will be left to finalize. */
 async function aboutStranded(scope: Scope, view: ClusterView): Promise<string[]> {
   const workloads = scope.objects.filter((object) => isWorkload(object) && !isKind(object, 'Pod'));
   return (await objectsFinalizedBy(workloads, view)).flatMap(({ controller, objects }) => {
-    const staying = objects.filter((object) => !scope.has(object));
-    if (staying.length === 0) return [];
-    return `${describe(controller)} also finalizes ${some(staying.map(describe))}, which will hang if deleted after it.`;
+    const staying = some(objects.filter((object) => !scope.has(object)).map(describe));
+    return staying ? `${describe(controller)} also finalizes ${staying}, which will hang if deleted after it.` : [];
   });
 }
 
-async function aboutGaps({ pods }: Scope, view: ClusterView): Promise<string[]> {
-  const nodeName = pods.find(({ spec }) => spec?.nodeName)?.spec?.nodeName;
-  const unread = [
-    nodeName && hasFailed((await lookUpNode(nodeName, view)).lookup) && 'nodes',
-    hasFailed(await view.list('ValidatingWebhookConfiguration')) && 'webhooks',
-  ].filter(Boolean);
-  return unread.length > 0 ? [`The forecast leaves out ${unread.join(' and ')}, which could not be read.`] : [];
+function aboutManagers({ scope, gitOps }: Findings): string[] {
+  const managers = some(unique(scope.objects.flatMap((object) => gitOps.managerOf(object) ?? [])));
+  const uninstalls = scope.named.present.flatMap(({ metadata: { annotations = {} } }) => {
+    const { 'meta.helm.sh/release-name': name, 'meta.helm.sh/release-namespace': namespace } = annotations;
+    const command = name && !name.startsWith('-') && helm(namespace, 'uninstall', name, '--no-hooks');
+    return command ? `Helm keeps its record of ${name}. Once all of the release is torn down, run: ${command}` : [];
+  });
+  return [
+    ...(managers ? [`${managers} may put things back. Suspend it, or take them out of git, first.`] : []),
+    ...unique(uninstalls),
+  ];
 }
 
-export async function notesOn(scope: Scope, view: ClusterView): Promise<string[]> {
-  const { gone, kept, present } = scope.named;
-  const added = (await registrationsIn(view))
-    .map(({ object }) => object)
-    .filter((object) => scope.has(object) && !scope.isNamed(object));
-  const instances = present.flatMap((crd) => unnamedInstances(scope, crd));
-  const managers = unique(scope.objects.flatMap((object) => gitOpsOf(object) ?? []));
-  const releases = unique(present.flatMap(({ metadata }) => metadata.annotations?.['meta.helm.sh/release-name'] ?? []));
+function aboutNames({ scope, served }: Findings): string[] {
+  const { gone, kept } = scope.named;
+  const label = (object: KubeObject): string =>
+    isCustomKind(object) ? `${object.kind} ${nameOf(object)}` : describe(object);
+  const staying = kept.filter((object) => !scope.has(object));
   return [
-    ...(await aboutData(scope, view)),
-    instances.length > 0 &&
-      `The CRDs take ${plural(instances.length, 'object')} that you did not name: ${some(instances.map(describe))}.`,
-    added.length > 0 &&
-      `${some(added.map(labelOfObject))} goes too, since it is served from ${some(scope.namespaces)}.`,
+    ...served.map(
+      ({ object, namespace }) => `${labelOfObject(object)} goes too, because it is served from ${nameOf(namespace)}.`,
+    ),
+    ...(staying.length > 0 ? [`Kept, as helm.sh/resource-policy asks: ${some(staying.map(describe))}.`] : []),
+    ...(gone.length > 0 ? [`Not found, so taken as gone: ${some(gone.map(label))}.`] : []),
+  ];
+}
+
+async function aboutUnread(findings: Findings, view: ClusterView): Promise<string[]> {
+  const { scope, registrations, gitOps, finalized } = findings;
+  const nodeNames = unique(scope.pods.flatMap(({ spec }) => spec?.nodeName ?? []));
+  const nodes = await pMap(nodeNames, (name) => lookUpNode(name, view), { concurrency: 8 });
+  const unread = [
+    ...nodes.flatMap(({ lookup }) =>
+      lookup.state === 'unknown' && hasFailed(lookup) ? `nodes (${lookup.reason})` : [],
+    ),
+    ...registrations.unread.map(({ resource, reason }) => `${resource} (${reason})`),
+    ...(gitOps.unread ? [`applications.argoproj.io (${gitOps.unread})`] : []),
+  ];
+  const unseen = finalized.filter(({ controller }) => controller.state === 'unknown' && !controller.complete);
+  return unique([
+    ...(unread.length > 0 ? [`Could not read ${unique(unread).join(', ')}, so the forecast is incomplete.`] : []),
+    ...unseen.map(({ finalizer, controller }) => `The controller of ${finalizer} is not known: ${controller.clue}.`),
+  ]);
+}
+
+export async function notesOn(findings: Findings, view: ClusterView): Promise<string[]> {
+  const { scope } = findings;
+  return [
+    ...aboutKeepingClaims(scope),
+    ...(await aboutStayingClaims(scope, view)),
+    ...aboutUnscaledSets(scope),
     ...(await aboutStranded(scope, view)),
-    managers.length > 0 && `${some(managers)} may put things back. Suspend it, or take them out of git, first.`,
-    releases.length > 0 && `Helm keeps its record of ${some(releases)} until you run helm uninstall.`,
-    kept.length > 0 &&
-      !kept.some((object) => scope.has(object)) &&
-      `Kept, as helm.sh/resource-policy asks: ${some(kept.map(describe))}.`,
-    gone.length > 0 &&
-      `Not found, so taken as gone: ${some(gone.map((object) => (isCustom(object) ? `${object.kind} ${nameOf(object)}` : describe(object))))}.`,
-    ...(await aboutGaps(scope, view)),
-  ].filter((note) => typeof note === 'string');
+    ...aboutManagers(findings),
+    ...aboutNames(findings),
+    ...(await aboutUnread(findings, view)),
+  ];
 }

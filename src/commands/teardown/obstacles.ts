@@ -1,11 +1,8 @@
 // The forecast of a teardown: what would hang, or be put back. With any of it, nothing starts.
 import pMap from 'p-map';
-import { patched, resolveCommand } from '../../diagnosis/finalizer-patch.ts';
 import { forecast } from '../../diagnosis/forecast.ts';
-import { complaintsOf } from '../../evidence/complaints.ts';
-import { findController } from '../../evidence/controller.ts';
 import { lookUpAnyOwner } from '../../evidence/references.ts';
-import { foreignFinalizersOf } from '../../evidence/vendors.ts';
+import type { Registrations } from '../../evidence/registrations.ts';
 import { deadWebhookOn, type RegisteredWebhook } from '../../evidence/webhooks.ts';
 import {
   controllerOf,
@@ -15,18 +12,28 @@ import {
   type KubeObject,
   labelOfObject,
   nameOf,
+  type Pod,
 } from '../../kube/kinds.ts';
 import { kubectl, recoverCommand, whyCommand } from '../../kube/kubectl.ts';
 import { drainCommand } from '../../kube/node.ts';
 import type { Reason } from '../../kube/operation.ts';
 import type { ClusterView } from '../../kube/view.ts';
-import { claimNamesOf } from '../../kube/volumes.ts';
 import type { Policy } from '../../policy/policy.ts';
-import { groupBy, indexBy, uniqueBy } from '../../util/collections.ts';
+import { uniqueBy } from '../../util/collections.ts';
 import { plural, some } from '../../util/text.ts';
+import { foreignFinalizersOf } from '../../vendors/finalizers.ts';
 import { explainAll } from '../why/explain-all.ts';
-import { type Family, type Finalized, type Surroundings, workloadBehind } from './order.ts';
-import { describe, isWorkload, registrationsIn, type Scope } from './scope.ts';
+import type { Family } from './order.ts';
+import { describe, isWorkload, type Scope } from './scope.ts';
+
+export interface Situation {
+  readonly scope: Scope;
+  readonly families: readonly Family[];
+  readonly deadWebhooks: readonly KubeObject[];
+  readonly registrations: Registrations;
+  /** Pods outside the scope that the teardown waits for. */
+  readonly endingPods: readonly Pod[];
+}
 
 /** The API server refuses to delete these, and would do so only after their content had gone. */
 const LASTING_NAMESPACES = ['default', 'kube-system', 'kube-public', 'kube-node-lease'];
@@ -46,28 +53,22 @@ export function notForTeardown(named: readonly KubeObject[]): Reason[] {
   });
 }
 
-export async function controllersIn({ objects }: Scope, view: ClusterView): Promise<Finalized[]> {
-  const pairs = objects.flatMap((object) => foreignFinalizersOf(object).map((finalizer) => ({ object, finalizer })));
-  const find = async ({ object, finalizer }: (typeof pairs)[number]): Promise<Finalized> => {
-    const complaints = isTerminating(object) ? await complaintsOf(object, view) : [];
-    return { object, finalizer, controller: await findController(object, finalizer, complaints, view) };
-  };
-  return pMap(pairs, find, CONCURRENCY);
-}
-
-/** Those that would refuse a delete, or the update that takes a finalizer off. */
-export async function deadWebhooksIn({ objects }: Scope, view: ClusterView): Promise<RegisteredWebhook[]> {
+/** The webhook configurations that would refuse a delete, or the update that takes a finalizer off. */
+export async function deadWebhooksIn({ objects }: Scope, view: ClusterView): Promise<KubeObject[]> {
   const find = async (object: KubeObject): Promise<RegisteredWebhook | undefined> =>
     (await deadWebhookOn(object, 'DELETE', view)) ??
     (object.metadata.finalizers?.length ? deadWebhookOn(object, 'UPDATE', view) : undefined);
   const dead = (await pMap(objects, find, CONCURRENCY)).filter((webhook) => webhook !== undefined);
-  return uniqueBy(dead, ({ configuration }) => labelOfObject(configuration));
+  return uniqueBy(
+    dead.map(({ configuration }) => configuration),
+    labelOfObject,
+  );
 }
 
-async function byPods(scope: Scope, view: ClusterView, policy: Policy): Promise<Reason[]> {
-  const hangs = await forecast(scope.pods, { view, diagnosis: policy.base.watchdog });
+async function byPods(all: readonly Pod[], view: ClusterView, policy: Policy): Promise<Reason[]> {
+  const hangs = await forecast(all, { view, diagnosis: policy.base.watchdog });
   const foreseen = new Set(hangs.flatMap(({ pods }) => pods));
-  const ending = scope.pods.filter((pod) => isTerminating(pod) && !foreseen.has(pod));
+  const ending = all.filter((pod) => isTerminating(pod) && !foreseen.has(pod));
   const chains = await explainAll(ending, { view, policy, onProgress: () => undefined });
   return [
     ...hangs.map(({ pods, cause, because, fix }): Reason => {
@@ -89,60 +90,23 @@ async function byPods(scope: Scope, view: ClusterView, policy: Policy): Promise<
   ];
 }
 
-/** For objects of one namespace, or of none. */
-function deleteAndFree(objects: readonly KubeObject[], finalizer: string): string {
-  const namespace = objects[0]?.metadata.namespace;
-  const targets = namespace ? [{ apiVersion: 'v1', kind: 'Namespace', metadata: { name: namespace } }] : objects;
-  const live = objects.filter((object) => !isTerminating(object));
-  const deletes = live.length > 0 ? [kubectl(namespace, 'delete', '--wait=false', ...live.map(labelOfObject))] : [];
-  return [...deletes, ...targets.map((target) => resolveCommand(patched(target), finalizer))].join(' && ');
-}
-
-function byControllers({ scope, finalized }: Surroundings): Reason[] {
-  const workloads = scope.objects.filter(isWorkload);
-  const goesLast = (object: KubeObject): boolean =>
-    isKind(object, 'Namespace') || isKind(object, 'CustomResourceDefinition');
-  const doomed = finalized.filter(
-    ({ object, controller }) =>
-      ['gone', 'failing'].includes(controller.state) || (goesLast(object) && workloadBehind(controller, workloads)),
-  );
-  return [
-    ...groupBy(
-      doomed,
-      ({ object, finalizer, controller: { state, name } }) =>
-        `${finalizer} ${state} ${name ?? object.metadata.namespace}`,
-    ).values(),
-  ].map((alike): Reason => {
-    const { finalizer, controller } = alike[0] as Finalized;
-    const { state, clue, start, logs } = controller;
-    const text = `${some(alike.map((each) => describe(each.object)))} would hang on the finalizer ${finalizer}, whose controller`;
-    if (state === 'failing')
-      return { code: 'controller-failing', text: `${text} is failing: ${clue}. Repair it first.`, command: logs };
-    if (state !== 'gone')
-      return {
-        code: 'controller-goes-first',
-        text: `${text}, ${controller.name}, would be gone by then. Have it take the finalizer off first.`,
-      };
-    if (start) return { code: 'controller-gone', text: `${text} is gone: ${clue}. Start it first:`, command: start };
-    const advice = 'Install it again. Or, if it is gone for good, delete them and free them:';
-    return {
-      code: 'controller-gone',
-      text: `${text} is gone: ${clue}. ${advice}`,
-      command: deleteAndFree(
-        alike.map((each) => each.object),
-        finalizer,
-      ),
-    };
-  });
-}
-
-async function byRegistrations({ scope, deadWebhooks }: Surroundings, view: ClusterView): Promise<Reason[]> {
+async function byRegistrations(
+  { scope, deadWebhooks, registrations }: Situation,
+  view: ClusterView,
+): Promise<Reason[]> {
   const discovery = await view.list('APIResource');
   const down = scope.namespaces.length > 0 && discovery.state === 'unknown' ? [discovery.reason] : [];
-  const orphaned = (await registrationsIn(view)).filter(
+  const orphaned = registrations.all.filter(
     ({ object, vital }) => !scope.has(object) && vital.some((each) => scope.has(each)),
   );
+  // Without RBAC for these, a person could never tear anything down. Any other failure will pass.
+  const hasService = scope.objects.some((object) => isKind(object, 'Service'));
+  const unread = registrations.unread.filter(({ forbidden }) => hasService && !forbidden);
   return [
+    ...unread.map(({ resource, reason }) => ({
+      code: 'cannot-see',
+      text: `Could not list ${resource} (${reason}). One may depend on a Service that would be deleted.`,
+    })),
     ...down.map((reason) => ({
       code: 'api-unavailable',
       text: `No namespace can finish while an API is down (${reason}). Repair or delete its APIService first:`,
@@ -161,35 +125,8 @@ async function byRegistrations({ scope, deadWebhooks }: Surroundings, view: Clus
   ];
 }
 
-/** A claim stays while a pod holds it, and a volume while it is bound. */
-function byUsers(scope: Scope): Reason[] {
-  const staying = scope.around
-    .filter((object) => isKind(object, 'Pod'))
-    .filter((pod) => pod.spec?.nodeName && !scope.has(pod));
-  const holders = indexBy(staying, (pod) => claimNamesOf(pod).map((name) => `${pod.metadata.namespace}/${name}`));
-  return scope.objects.flatMap((object): Reason[] => {
-    const pods = isKind(object, 'PersistentVolumeClaim') ? holders.get(fullName(object)) : undefined;
-    if (pods)
-      return [
-        {
-          code: 'in-use',
-          text: `Claim ${fullName(object)} would hang: ${some(pods.map(nameOf))} uses it, and stays. Name that workload too.`,
-        },
-      ];
-    const { namespace, name } =
-      (isKind(object, 'PersistentVolume') && object.status?.phase === 'Bound' && object.spec?.claimRef) || {};
-    if (!name || scope.has({ kind: 'PersistentVolumeClaim', metadata: { namespace, name } })) return [];
-    return [
-      {
-        code: 'in-use',
-        text: `Volume ${nameOf(object)} would hang: it is bound to claim ${namespace}/${name}, which stays.`,
-      },
-    ];
-  });
-}
-
 /** A controller that stays would only make the object again. */
-async function byOwners(families: readonly Family[], view: ClusterView): Promise<Reason[]> {
+async function byOwners({ scope, families }: Situation, view: ClusterView): Promise<Reason[]> {
   const judge = async ({ root, members }: Family): Promise<Reason[]> => {
     const owner = controllerOf(root);
     if (
@@ -199,7 +136,7 @@ async function byOwners(families: readonly Family[], view: ClusterView): Promise
     )
       return [];
     const lookup = await lookUpAnyOwner(root, owner, view);
-    if (lookup.state !== 'found' || isTerminating(lookup.value)) return [];
+    if (lookup.state !== 'found' || isTerminating(lookup.value) || scope.has(lookup.value)) return [];
     return [
       {
         code: 'put-back',
@@ -210,17 +147,11 @@ async function byOwners(families: readonly Family[], view: ClusterView): Promise
   return (await pMap(families, judge, CONCURRENCY)).flat();
 }
 
-export async function obstaclesTo(
-  surroundings: Surroundings,
-  families: readonly Family[],
-  view: ClusterView,
-  policy: Policy,
-): Promise<Reason[]> {
-  const { scope } = surroundings;
-  const read = await Promise.all([
-    byPods(scope, view, policy),
-    byRegistrations(surroundings, view),
-    byOwners(families, view),
+export async function obstaclesTo(situation: Situation, view: ClusterView, policy: Policy): Promise<Reason[]> {
+  const reasons = await Promise.all([
+    byPods([...situation.scope.pods, ...situation.endingPods], view, policy),
+    byRegistrations(situation, view),
+    byOwners(situation, view),
   ]);
-  return [...read.flat(), ...byControllers(surroundings), ...byUsers(scope)];
+  return reasons.flat();
 }

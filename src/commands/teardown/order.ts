@@ -1,6 +1,7 @@
 // In which order a teardown's objects go. It reads nothing.
-import type { Controller } from '../../evidence/controller.ts';
-import { foreignFinalizersOf } from '../../evidence/vendors.ts';
+import type { Controller } from '../../evidence/controllers/controller.ts';
+import { serviceNamed } from '../../evidence/registrations.ts';
+import { isCustomKind } from '../../impact/search.ts';
 import {
   type CustomObject,
   groupOf,
@@ -13,7 +14,8 @@ import {
 import { selects } from '../../kube/selector.ts';
 import { NFS_PORT } from '../../kube/volumes.ts';
 import { groupBy } from '../../util/collections.ts';
-import { isCustom, isWorkload, type Scope, serviceNamed } from './scope.ts';
+import { foreignFinalizersOf } from '../../vendors/finalizers.ts';
+import { isWorkload, type Scope } from './scope.ts';
 
 /** In order. Each is also the code of its step. */
 export const PHASES = {
@@ -25,7 +27,7 @@ export const PHASES = {
   released: 'Delete what those pods used and a controller must clean up',
   controllers: 'Delete the controllers and node services, and wait for their pods',
   dependencies: 'Delete what the workloads depended on',
-  claims: 'Delete the claims and volumes',
+  claims: 'Delete the PVCs and PVs',
   definitions: 'Delete the CRDs',
   namespaces: 'Delete the namespace, with all that is left in it',
 } as const;
@@ -120,7 +122,7 @@ export function orderOf(surroundings: Surroundings): Map<Phase, Family[]> {
   const unlocated = new Set(finalized.flatMap(({ object, controller }) => (controller.name ? [] : [object])));
 
   const byFinalizers = ({ root }: Family): Phase => {
-    if (isCustom(root)) return usedByOperated.has(nameOf(root)) ? 'operated' : 'finalized';
+    if (isCustomKind(root)) return usedByOperated.has(nameOf(root)) ? 'operated' : 'finalized';
     // A controller that was not found may be any of the workloads. A claim cannot go before its pods in any case.
     return unlocated.has(root) && !isKind(root, 'PersistentVolumeClaim') ? 'finalized' : 'released';
   };

@@ -1,8 +1,7 @@
 // The steps of a teardown: scaling to 0, and deleting. What comes back is named, and never deleted twice.
-import type { Api } from '../../cluster/client/api.ts';
+import { type Api, statusOf } from '../../cluster/client/api.ts';
 import type { Access } from '../../cluster/client/inspection.ts';
 import { liveView } from '../../cluster/views/live.ts';
-import { foreignFinalizersOf } from '../../evidence/vendors.ts';
 import { deleteAsPlanned, scaleToZero } from '../../gate/teardown.ts';
 import {
   controllerOf,
@@ -11,16 +10,21 @@ import {
   isTerminating,
   type KubeObject,
   labelOfObject,
+  nameOf,
+  type Pod,
   type Workload,
 } from '../../kube/kinds.ts';
 import type { Reason } from '../../kube/operation.ts';
-import { unique } from '../../util/collections.ts';
+import { stalledScaleDownOf } from '../../kube/ordered-scale-down.ts';
+import { groupBy, unique } from '../../util/collections.ts';
+import { messageOf } from '../../util/errors.ts';
 import { some } from '../../util/text.ts';
+import { foreignFinalizersOf } from '../../vendors/finalizers.ts';
 import { commandsFor, namesakesOf, survivorsOf, type TypeOf, uidsOf } from '../operation/current.ts';
 import { certainList, type OperationStep, type Pending, type WriteResult } from '../operation/plan.ts';
 import { rightsTo } from '../operation/rights.ts';
 import { refuseOn } from '../operation/step-run.ts';
-import { gitOpsOf } from './notes.ts';
+import type { GitOps } from './gitops.ts';
 import { type Family, isScaledFirst, PHASES, type Phase } from './order.ts';
 import { describe, isWorkload } from './scope.ts';
 
@@ -30,77 +34,144 @@ const NEED_THE_REST: readonly Phase[] = ['finalized', 'operated', 'workloads', '
 export interface Cluster {
   readonly api: Api;
   readonly typeOf: TypeOf;
+  readonly gitOps: GitOps;
 }
 
-function whoPutBack(object: KubeObject): string {
+function whoPutBack(object: KubeObject, { gitOps }: Cluster): string {
   const owner = controllerOf(object);
-  return gitOpsOf(object) ?? (owner ? `its owner, ${owner.kind} ${owner.name}` : 'something');
+  return gitOps.managerOf(object) ?? (owner ? `its owner, ${owner.kind} ${owner.name}` : 'something');
 }
 
-function cameBack(object: KubeObject, how: string): Reason {
-  const text = `${describe(object)} was ${how} by ${whoPutBack(object)}. It was left alone, with all that it may need. Stop what manages it, and run this again.`;
+function cameBack(object: KubeObject, how: string, cluster: Cluster): Reason {
+  const text = [
+    `${describe(object)} was ${how} by ${whoPutBack(object, cluster)}.`,
+    'It was left alone, and so was everything in the later steps. Stop what manages it.',
+  ].join(' ');
   return { code: 'put-back', text };
 }
 
-function newcomerAmong(present: readonly KubeObject[], planned: readonly KubeObject[]): Reason | undefined {
+function newcomerAmong(
+  present: readonly KubeObject[],
+  planned: readonly KubeObject[],
+  cluster: Cluster,
+): Reason | undefined {
   const uids = uidsOf(planned);
   const newcomer = present.find(({ metadata }) => !uids.has(metadata.uid));
-  return newcomer && cameBack(newcomer, 'made again');
+  return newcomer && cameBack(newcomer, 'made again', cluster);
 }
 
 function rightsOn(objects: readonly KubeObject[], { typeOf }: Cluster, verb?: string, subresource?: string): Access[] {
-  return objects.flatMap((object) => [
-    ...rightsTo(['list'], typeOf(object), { namespace: object.metadata.namespace }),
-    ...rightsTo(verb ? [verb] : [], typeOf(object), { ...object.metadata, subresource }),
-  ]);
+  return objects.flatMap((object) => {
+    const { namespace, name } = object.metadata;
+    // The API server authorizes a write to a Namespace as one inside it, so a RoleBinding there can allow it.
+    const home = isKind(object, 'Namespace') ? name : namespace;
+    return [
+      ...rightsTo(['list'], typeOf(object), { namespace }),
+      ...rightsTo(verb ? [verb] : [], typeOf(object), { namespace: home, name, subresource }),
+    ];
+  });
+}
+
+function namespacesWithPods(members: readonly KubeObject[]): (string | undefined)[] {
+  return unique(members.filter(isWorkload).map(({ metadata }) => metadata.namespace));
+}
+
+function rightsToWaitForPods(members: readonly KubeObject[]): Access[] {
+  return namespacesWithPods(members).flatMap((namespace) => rightsTo(['list'], 'Pod', { namespace }));
 }
 
 /** Pods that were made after the plan count too. */
-async function podsOf(members: readonly KubeObject[], { api }: Cluster): Promise<Pending[]> {
+async function podsOf(members: readonly KubeObject[], { api }: Cluster): Promise<Pod[]> {
   const uids = uidsOf(members);
-  const namespaces = unique(members.filter(isWorkload).map(({ metadata }) => metadata.namespace));
-  const lists = await Promise.all(namespaces.map((namespace) => liveView(api).list('Pod', { namespace })));
+  const lists = await Promise.all(
+    namespacesWithPods(members).map((namespace) => liveView(api).list('Pod', { namespace })),
+  );
   return lists
     .flatMap((list) => certainList(list, 'the pods'))
-    .filter(({ metadata }) => uids.has(metadata.uid) || metadata.ownerReferences?.some(({ uid }) => uids.has(uid)))
-    .map((object) => ({ object, text: isTerminating(object) ? 'is terminating' : 'waits for its turn' }));
+    .filter(({ metadata }) => uids.has(metadata.uid) || metadata.ownerReferences?.some(({ uid }) => uids.has(uid)));
+}
+
+function pendingPod(object: Pod): Pending {
+  return { object, text: isTerminating(object) ? 'is terminating' : 'waits for its turn' };
+}
+
+/** The highest pod of each OrderedReady set whose controller would wait for good, if these sets were at 0 replicas. */
+function stalledPodsOf(sets: readonly Workload[], objects: readonly KubeObject[]): Pod[] {
+  const pods = groupBy(
+    objects.filter((object) => isKind(object, 'Pod')),
+    (pod) => controllerOf(pod)?.uid ?? '',
+  );
+  return sets.flatMap((set) => {
+    const scaled = { ...set, spec: { ...set.spec, replicas: 0 } };
+    return stalledScaleDownOf(scaled, pods.get(set.metadata.uid ?? 'none') ?? [])?.next ?? [];
+  });
+}
+
+/** A plain delete, with the pod's own grace. At 0 replicas, nothing replaces it. */
+async function deleteStalledPod(pod: Pod, { api }: Cluster): Promise<WriteResult> {
+  try {
+    await deleteAsPlanned(api, 'Pod', pod, pod);
+    return { state: 'written', text: `deleted pod/${nameOf(pod)}, because its StatefulSet waited for it to be Ready.` };
+  } catch (error) {
+    // RBAC is checked for this beforehand only if the set is stalled when the plan is made.
+    if (statusOf(error) !== 403) throw error;
+    return { state: 'later', text: `blocks the scale-down, and could not be deleted: ${messageOf(error)}` };
+  }
 }
 
 function scaleStep(families: readonly Family[], cluster: Cluster): OperationStep {
   const { api, typeOf } = cluster;
   const sets = families.map(({ root }) => root as Workload);
+  const members = families.flatMap((family) => family.members);
   const planned = new Map(sets.map((set) => [set.metadata.uid, set]));
   const scaled = new Set<string | undefined>();
+  let due = new Set<string | undefined>();
+  const stalledAtFirst = stalledPodsOf(sets, members);
+  const help = stalledAtFirst.length > 0 ? ', deleting the highest pod whenever that stalls' : '';
   return {
     code: 'scale',
-    description: 'Scale the StatefulSets to 0, and wait for their pods',
-    commands: commandsFor('scale', sets, '--replicas=0'),
+    description: `Scale the StatefulSets to 0, and wait for their pods${help}`,
+    commands: [...commandsFor('scale', sets, '--replicas=0'), ...commandsFor('delete', stalledAtFirst)],
     objects: sets,
-    rights: rightsOn(sets, cluster, 'patch', 'scale'),
+    rights: [
+      ...rightsOn(sets, cluster, 'patch', 'scale'),
+      ...rightsToWaitForPods(members),
+      ...rightsOn(stalledAtFirst, cluster, 'delete'),
+    ],
     async remaining() {
       const present: Workload[] = await namesakesOf(api, sets, typeOf);
       const wanting = present.filter((set) => !isTerminating(set) && set.spec?.replicas !== 0);
       const regrown = wanting.find(({ metadata }) => scaled.has(metadata.uid));
-      refuseOn(newcomerAmong(present, sets) ?? (regrown && cameBack(regrown, 'scaled up again')));
+      refuseOn(newcomerAmong(present, sets, cluster) ?? (regrown && cameBack(regrown, 'scaled up again', cluster)));
+      due = uidsOf(wanting);
       if (wanting.length > 0) return wanting.map((object) => ({ object, text: 'is not scaled to 0' }));
-      const pods = await podsOf(
-        families.flatMap(({ members }) => members),
-        cluster,
-      );
+      const pods = await podsOf(members, cluster);
+      due = uidsOf(stalledPodsOf(present, pods));
       const counting = present
         .filter(({ status }) => status?.replicas)
         .map((object) => ({ object, text: 'still counts a pod' }));
-      return pods.length > 0 ? pods : counting;
+      return pods.length > 0 ? pods.map(pendingPod) : counting;
     },
+    isDue: ({ metadata }) => due.has(metadata.uid),
     async write(current: Workload) {
       const set = planned.get(current.metadata.uid);
-      if (!set) return { state: 'unchanged' };
-      if (current.spec?.replicas === 0) return { state: 'later', text: 'still counts a pod' };
+      if (!set) return deleteStalledPod(current as Pod, cluster);
       const reason = await scaleToZero(api, set, current);
       if (reason) return { state: 'refused', reason };
       scaled.add(current.metadata.uid);
       return { state: 'written', text: `scaled ${labelOfObject(current)} from ${current.spec?.replicas} to 0.` };
     },
+  };
+}
+
+function awaitPodsStep(pods: readonly Pod[], cluster: Cluster): OperationStep {
+  return {
+    code: 'await-pods',
+    description: 'Wait for the pods that are already being deleted',
+    commands: commandsFor('wait', pods, '--for=delete'),
+    objects: pods,
+    rights: rightsToWaitForPods(pods),
+    remaining: async () => (await podsOf(pods, cluster)).map(pendingPod),
   };
 }
 
@@ -123,11 +194,11 @@ function deleteStep(phase: Phase, families: readonly Family[], cluster: Cluster)
     if (root && root.metadata.uid !== current.metadata.uid)
       return {
         state: 'left-alone',
-        reason: { code: 'put-back', text: `It was made again by ${whoPutBack(current)}.` },
+        reason: { code: 'put-back', text: `It was made again by ${whoPutBack(current, cluster)}.` },
       };
     if (!root || isTerminating(current)) return { state: 'unchanged' };
     if (isScaledFirst(current) && current.spec?.replicas !== 0)
-      return { state: 'refused', reason: cameBack(current, 'scaled up again') };
+      return { state: 'refused', reason: cameBack(current, 'scaled up again', cluster) };
     const reason = await deleteAsPlanned(api, typeOf(root), root, current);
     return reason ? { state: 'refused', reason } : { state: 'written', text: `deleted ${describe(root)}.` };
   };
@@ -136,26 +207,38 @@ function deleteStep(phase: Phase, families: readonly Family[], cluster: Cluster)
     description: PHASES[phase],
     commands: commandsFor('delete', roots),
     objects: roots,
-    rights: [...rightsOn(roots, cluster, 'delete'), ...rightsOn(finalized, cluster)],
+    rights: [...rightsOn(roots, cluster, 'delete'), ...rightsOn(finalized, cluster), ...rightsToWaitForPods(members)],
     async remaining() {
       const present = await namesakesOf(api, roots, typeOf);
-      if (NEED_THE_REST.includes(phase)) refuseOn(newcomerAmong(present, roots));
+      if (NEED_THE_REST.includes(phase)) refuseOn(newcomerAmong(present, roots, cluster));
       if (present.length > 0) return present.map(pendingOf);
-      return [...(await survivorsOf(api, finalized, typeOf)).map(pendingOf), ...(await podsOf(members, cluster))];
+      const [survivors, pods] = await Promise.all([survivorsOf(api, finalized, typeOf), podsOf(members, cluster)]);
+      return [...survivors.map(pendingOf), ...pods.map(pendingPod)];
     },
+    isDue: (object) => planned.has(identityOf(object)),
     write,
   };
 }
 
-export function stepsOf(order: ReadonlyMap<Phase, readonly Family[]>, cluster: Cluster): OperationStep[] {
+/** `endingPods` are waited for before anything that they may need is deleted. */
+export function stepsOf(
+  order: ReadonlyMap<Phase, readonly Family[]>,
+  endingPods: readonly Pod[],
+  cluster: Cluster,
+): OperationStep[] {
   const earlier: KubeObject[] = [];
-  return [...order].flatMap(([phase, families]) => {
+  return (Object.keys(PHASES) as Phase[]).flatMap((phase) => {
+    const families = order.get(phase) ?? [];
     const sets = families.filter(({ root }) => isScaledFirst(root));
     const mustStayGone = [...earlier];
     if (NEED_THE_REST.includes(phase)) earlier.push(...families.map(({ root }) => root));
     const precondition = async (): Promise<Reason | undefined> =>
-      newcomerAmong(await namesakesOf(cluster.api, mustStayGone, cluster.typeOf), mustStayGone);
-    const steps = [...(sets.length > 0 ? [scaleStep(sets, cluster)] : []), deleteStep(phase, families, cluster)];
+      newcomerAmong(await namesakesOf(cluster.api, mustStayGone, cluster.typeOf), mustStayGone, cluster);
+    const steps = [
+      ...(sets.length > 0 ? [scaleStep(sets, cluster)] : []),
+      ...(families.length > 0 ? [deleteStep(phase, families, cluster)] : []),
+      ...(phase === 'workloads' && endingPods.length > 0 ? [awaitPodsStep(endingPods, cluster)] : []),
+    ];
     return steps.map((step) => ({ ...step, precondition }));
   });
 }

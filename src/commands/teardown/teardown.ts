@@ -1,17 +1,25 @@
 // The plan of `teardown`: deleting in an order that finishes.
 import type { Api } from '../../cluster/client/api.ts';
+import { lookUpRegistrations } from '../../evidence/registrations.ts';
 import type { KubeObject } from '../../kube/kinds.ts';
 import type { ClusterView } from '../../kube/view.ts';
 import type { Policy } from '../../policy/policy.ts';
 import { some } from '../../util/text.ts';
-import { typesIn } from '../operation/current.ts';
-import type { Plan } from '../operation/plan.ts';
+import { Backup } from '../backup/backup.ts';
+import { survivorsOf, typesIn } from '../operation/current.ts';
+import type { OperationStep, Plan } from '../operation/plan.ts';
+import { impactOfTeardown, servedFrom } from './actions.ts';
+import { consentRefusals } from './consent.ts';
+import { controllerRefusals, controllersIn } from './controllers.ts';
+import { lookUpGitOps } from './gitops.ts';
+import { usersOf } from './in-use.ts';
+import { podsLeftBy } from './leftovers.ts';
 import type { Named } from './named.ts';
+import { notFoundRefusals } from './not-found.ts';
 import { notesOn } from './notes.ts';
-import { controllersIn, deadWebhooksIn, notForTeardown, obstaclesTo } from './obstacles.ts';
+import { deadWebhooksIn, notForTeardown, obstaclesTo } from './obstacles.ts';
 import { orderOf } from './order.ts';
-import { overreachOf } from './overreach.ts';
-import { describe, scopeOf } from './scope.ts';
+import { describe, Scope } from './scope.ts';
 import { stepsOf } from './steps.ts';
 
 export interface TeardownOptions {
@@ -19,39 +27,74 @@ export interface TeardownOptions {
   /** It must be a memo. */
   readonly view: ClusterView;
   readonly policy: Policy;
-  /** What was named on the command line, and not in a file. */
-  readonly typed: readonly KubeObject[];
+  /** That of the command. */
+  readonly namespace: string;
+  readonly ignoreNotFound: boolean;
+  readonly backupFile: string | undefined;
 }
 
-export async function planTeardown(named: Named, { api, view, policy, typed }: TeardownOptions): Promise<Plan> {
-  const asked = [...named.present, ...named.gone];
-  const outline = {
-    operation: 'teardown',
-    eventReason: 'Teardown',
-    title: `Tear down ${some(asked.map(describe)) || 'nothing'}`,
+/** Any step may be the first to write, since the objects of the earlier ones may be gone by then. */
+function withBackup(steps: readonly OperationStep[], backup: Backup, objects: readonly KubeObject[]): OperationStep[] {
+  let written: Promise<void> | undefined;
+  const prepare = (): Promise<void> => {
+    written ??= backup.write(objects);
+    return written;
   };
-  const never = notForTeardown(named.present);
-  if (never.length > 0) return { ...outline, notes: [], refusals: never, steps: [], closing: '' };
+  return steps.map((step, index) => ({
+    ...step,
+    rights: index === 0 ? [...step.rights, ...backup.rightsFor(objects)] : step.rights,
+    prepare,
+  }));
+}
 
-  const scope = await scopeOf(named, view);
-  const [finalized, dead, typeOf] = await Promise.all([
+export async function planTeardown(named: Named, options: TeardownOptions): Promise<Plan> {
+  const { api, view, policy, namespace, ignoreNotFound, backupFile } = options;
+  const title = `Tear down ${some([...named.present, ...named.gone].map(describe)) || 'nothing'}`;
+  const outline = { operation: 'teardown', eventReason: 'Teardown', title };
+  const [typeOf, registrations] = await Promise.all([typesIn(view), lookUpRegistrations(view)]);
+  const never = notForTeardown(named.present);
+  const mistyped = ignoreNotFound ? [] : await notFoundRefusals(named, namespace, view, typeOf);
+  if (never.length + mistyped.length > 0)
+    return { ...outline, notes: [], refusals: [...mistyped, ...never], steps: [], closing: '' };
+
+  const served = servedFrom(named.present, registrations);
+  const scope = new Scope(named, await impactOfTeardown(named.present, served, view));
+  const [finalized, deadWebhooks, gitOps, leftovers] = await Promise.all([
     controllersIn(scope, view),
     deadWebhooksIn(scope, view),
-    typesIn(view),
+    lookUpGitOps(scope.objects, view),
+    podsLeftBy(named.gone, view),
   ]);
-  const surroundings = { scope, finalized, deadWebhooks: dead.map(({ configuration }) => configuration) };
+  const users = await usersOf(scope, leftovers, api);
+  const endingPods = [...leftovers.filter((pod) => !scope.has(pod)), ...users.terminating];
+  const surroundings = { scope, finalized, deadWebhooks };
   const order = orderOf(surroundings);
+  const families = [...order.values()].flat();
+  const refusals = [
+    ...(await consentRefusals(scope, namespace, view)),
+    ...users.refusals,
+    ...(await obstaclesTo({ scope, deadWebhooks, registrations, families, endingPods }, view, policy)),
+    ...(await controllerRefusals(finalized, { scope, view, policy })),
+  ];
+
+  const going = scope.impact.objects.map(({ object }) => object);
+  const steps = stepsOf(order, endingPods, { api, typeOf, gitOps });
+  const backup = backupFile !== undefined && order.size > 0 ? new Backup(backupFile, api, typeOf) : undefined;
+  if (refusals.length === 0) await backup?.check(going);
+  const notes = await notesOn({ scope, registrations, served, gitOps, finalized }, view);
+  const deleted = [...named.present, ...served.map(({ object }) => object)];
+  const stillThere = (): Promise<KubeObject[]> => survivorsOf(api, deleted, typeOf, 'whole');
   return {
     ...outline,
-    notes: await notesOn(scope, view),
-    refusals: [
-      ...(await obstaclesTo(surroundings, [...order.values()].flat(), view, policy)),
-      ...overreachOf(scope, typed),
-    ],
-    steps: stepsOf(order, { api, typeOf }),
+    impact: scope.impact,
+    notes: backup ? [backup.note, ...notes] : notes,
+    refusals,
+    steps: backup ? withBackup(steps, backup, going) : steps,
     deletesNamespaces: scope.namespaces,
+    impactNow: async (fresh) => impactOfTeardown(await stillThere(), [], fresh),
+    refusalNow: async (impact) => (await usersOf(new Scope(named, impact), [...going, ...leftovers], api)).refusals[0],
     closing:
-      order.size > 0
+      steps.length > 0
         ? 'Torn down, with nothing stuck.'
         : 'There is nothing to delete. If you expected more, check the names and the namespace.',
   };

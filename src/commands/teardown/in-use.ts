@@ -1,0 +1,73 @@
+// What a teardown would take from under a pod that stays.
+import pMap from 'p-map';
+import type { Api } from '../../cluster/client/api.ts';
+import { isPodDependency, lookUpPodDependencies } from '../../evidence/pod-dependencies.ts';
+import {
+  controllerOf,
+  identityOf,
+  isKind,
+  isTerminating,
+  type KubeObject,
+  nameOf,
+  type Pod,
+} from '../../kube/kinds.ts';
+import type { Reason } from '../../kube/operation.ts';
+import { itemsIn } from '../../kube/view.ts';
+import { groupBy, unique } from '../../util/collections.ts';
+import { some } from '../../util/text.ts';
+import { uidsOf } from '../operation/current.ts';
+import { describe, type Scope } from './scope.ts';
+
+export interface Users {
+  readonly refusals: readonly Reason[];
+  /** Pods that are being deleted already, and that need what they use until they have gone. */
+  readonly terminating: readonly Pod[];
+}
+
+function describeUser(pod: Pod): string {
+  const owner = controllerOf(pod);
+  return owner ? `pod ${nameOf(pod)} (of ${owner.kind} ${owner.name})` : `pod ${nameOf(pod)}`;
+}
+
+/** A PV stays Terminating for as long as it is bound. */
+function byBoundVolumes(scope: Scope): Reason[] {
+  return scope.objects.flatMap((object): Reason[] => {
+    const isBound = isKind(object, 'PersistentVolume') && object.status?.phase === 'Bound';
+    const { namespace, name } = (isBound && object.spec?.claimRef) || {};
+    if (!name || scope.has({ kind: 'PersistentVolumeClaim', metadata: { namespace, name } })) return [];
+    return [{ code: 'in-use', text: `PV ${nameOf(object)} is bound to PVC ${namespace}/${name}, which stays.` }];
+  });
+}
+
+/** `alsoGoing` are objects outside the scope that are known to go, as are the pods that they own. */
+export async function usersOf(scope: Scope, alsoGoing: readonly KubeObject[], api: Api): Promise<Users> {
+  const needed = scope.objects.filter((object) => isPodDependency(object) && !scope.goesWithNamespace(object));
+  const names = new Set(needed.map(identityOf));
+  const going = uidsOf([...scope.objects, ...alsoGoing]);
+  const goes = (pod: Pod): boolean => going.has(pod.metadata.uid) || going.has(controllerOf(pod)?.uid ?? 'none');
+  const namespaces = unique(needed.map(({ metadata }) => metadata.namespace ?? ''));
+  const lists = await pMap(namespaces, (namespace) => lookUpPodDependencies(api, namespace), { concurrency: 8 });
+  const unread = lists.flatMap((list, index): Reason[] => {
+    if (list.state === 'found') return [];
+    const text = `Could not list pods in namespace ${namespaces[index]} (${list.reason}). One may use what would be deleted.`;
+    return [{ code: 'cannot-see', text }];
+  });
+  const uses = lists
+    .flatMap(itemsIn)
+    .filter(({ pod }) => !goes(pod))
+    .flatMap(({ pod, dependencies }) =>
+      dependencies.filter((object) => names.has(identityOf(object))).map((object) => ({ pod, object })),
+    );
+  const lasting = groupBy(
+    uses.filter(({ pod }) => !isTerminating(pod)),
+    ({ object }) => describe(object),
+  );
+  const inUse = [...lasting].map(([name, alike]): Reason => {
+    const users = some(alike.map(({ pod }) => describeUser(pod)));
+    return { code: 'in-use', text: `${name} is used by ${users}, which would stay. Name that workload too.` };
+  });
+  return {
+    refusals: [...unread, ...inUse, ...byBoundVolumes(scope)],
+    terminating: unique(uses.map(({ pod }) => pod).filter(isTerminating)),
+  };
+}
