@@ -43,6 +43,8 @@ const ORDINARY = [
   '--tls-secret needs --service',
   'To use it, pass: --policy policy.yaml',
   'could not get credentials: ENOENT: no such file or directory',
+  'deleted by oidc:Alice2@example.com',
+  'AWS_TOKEN_FILE=token Secret:{Name:db} ?token=&page=2',
   'x509: certificate signed by unknown authority',
   'Could not read Secret db (forbidden).',
 ];
@@ -60,6 +62,8 @@ t.test('only the value goes', async (t) => {
   for (const [text, masked] of [
     ['token: x', 'token: ***'],
     ['api_key: swordfish, retrying', 'api_key: ***, retrying'],
+    ['failed to verify token: correcthorse was refused', 'failed to verify token: *** was refused'],
+    ['client_secret: Swordfish: refused', 'client_secret: ***: refused'],
     ['login (password=a) failed', 'login (password=***) failed'],
     ['{"token":"a b","user":"c"}', '{"token":"***","user":"c"}'],
     ['https://h/p?token=a&page=2', 'https://h/p?token=***&page=2'],

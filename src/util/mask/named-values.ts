@@ -8,6 +8,8 @@ const CONTEXT = 80;
 const NAME_END = [
   /pass(?:word|wd|phrase|code)(?:[_-]?(?:hash|\d{1,2}))?|pwd|(?<![a-z])(?:pass|pw|auth|sig)/,
   /(?:token|secret|key)(?:[_-]?(?:value|data|base|string|\d))?|secret_id|credentials?|signature/,
+  // An environment variable may end with anything, as `DB_PASSWORD_PROD` does.
+  /(?<=_)(?:password|secret|token)_(?!file|name|path|ref|type|ttl|ur[il]|id=|arn|exp|end|ver)[a-z0-9]{1,12}(?==)/,
   /authorization|cookie|session_?id|dockerconfigjson|dockercfg/,
 ];
 const SEPARATOR = [
@@ -27,6 +29,8 @@ const OPENING =
   /\[?(\\{0,8}["'`]|&quot;|%22)?((?:Bearer|Basic|Token|Digest|Negotiate|NTLM|OAuth|ApiKey|SharedKey|AWS[\w-]{0,20}) )?/iy;
 /** `&`, `;` and `,` may be part of a password, so they end one only before another name. */
 const WORD_END = /\s|["'`](?!\w)|(?<!\\)\\+[nrt"']|[&;,](?=[\w.-]{1,40}[=:]|\\*["'])|\\u0026|%26|<\/|$/g;
+/** An empty value, or a mapping, whose own names are looked at next. */
+const NO_WORD = /^(?:[\]},;]|&[\w.-]+[={]|\{(?:[\s\\"'{}]|\w+[:= ]|$))/;
 const LINE_END = /[\n"]|(?<!\\)\\+[n"]|$/g;
 
 interface Opening {
@@ -44,7 +48,9 @@ function closingQuote(text: string, from: number, quote: string): number {
   for (let at = text.indexOf(quote, from); at >= 0; at = text.indexOf(quote, at + 1)) {
     let backslashes = 0;
     while (text[at - 1 - backslashes] === '\\') backslashes++;
-    if (backslashes % (2 * quote.length) === 0) return at;
+    // YAML and SQL escape a single quote by doubling it.
+    if (quote === "'" && text[at + 1] === quote) at++;
+    else if (backslashes % (2 * quote.length) === 0) return at;
   }
   return text.length;
 }
@@ -70,8 +76,7 @@ function valueEnd(found: NamedValue, text: string, start: number, { quote, schem
   if (name.endsWith('cookie')) return indexOfNext(LINE_END, text, start);
   const length = delimitedLength(found);
   if (length !== undefined) return start + length;
-  // A mapping, whose own names are looked at next.
-  return /^[{\]}&,;]/.test(after) ? start : wordEnd(text, start);
+  return NO_WORD.test(after) ? start : wordEnd(text, start);
 }
 
 /** Where the value after this name starts and ends, if it is a credential. */

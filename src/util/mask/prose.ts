@@ -22,8 +22,9 @@ const ERROR_WORDS = new Set(
 const NO_VALUE = /^(?:true|false|null|nil|<nil>|none|<none>|undefined|(?:yes|no)(?=\)))(?![\w@!#$%^*+=/-])/i;
 /** The name ends a clause such as `failed to refresh the token`. `with token` would introduce its value. */
 const FAILED_TO = /\b(?:(?:failed|unable) to|cannot|could ?n[o']t|error \w+ing) (?:(?!with |using )[a-z-]+ ){0,5}$/i;
-/** `node-role.kubernetes.io/master`, `tls.crt` or `shop/db`. */
-const QUALIFIED_NAME = /^(?:[a-z][a-z0-9.-]*\/[a-z0-9.-]+|[a-z][a-z-]*(?:\.[a-z]+)+)$/;
+/** `node-role.kubernetes.io/master` or `shop/db`. */
+const QUALIFIED_NAME = /^[a-z][a-z0-9.-]*\/[a-z0-9.-]+$/;
+const FILE_NAME = /^[a-z][a-z-]*(?:\.[a-z]+)+$/;
 const FILE_PATH = /^[.~]{0,2}(?:\/[a-z0-9._-]+){2,}$/;
 
 function looksRandom(word: string): boolean {
@@ -32,13 +33,16 @@ function looksRandom(word: string): boolean {
 }
 
 function isNextError({ before, name, after }: NamedValue, word: string): boolean {
-  if (ERROR_WORDS.has(word.toLowerCase()) || /^[45]\d\d$/.test(word) || /^https?:\/\//.test(word)) return true;
+  if (ERROR_WORDS.has(word.toLowerCase()) || /^https?:\/\//.test(word)) return true;
   // A flag in our own advice, or the code of a system error.
   if (/^(?:--[a-z-]+ |E[A-Z]{3,12}: )/.test(after)) return true;
-  if (/pass|pwd/.test(name) || !/^[A-Za-z][a-z_]*(?:[A-Z][a-z]+)*$/.test(word)) return false;
+  if (/pass|pwd/.test(name)) return false;
+  if (/^[45]\d\d$/.test(word)) return true;
+  if (!/^[A-Za-z][a-z_]*(?:[A-Z][a-z]+)*$/.test(word)) return false;
   const rest = after.slice(word.length);
   const isErrorCode = /^(?:invalid|expired|missing|nosuch)[a-z]+$/.test(name);
-  return rest.startsWith(': ') || ((isErrorCode || FAILED_TO.test(before)) && rest.startsWith(' '));
+  if (!isErrorCode && name !== 'credentials' && !FAILED_TO.test(before)) return false;
+  return rest.startsWith(': ') || (rest.startsWith(' ') && /^[A-Za-z][a-z]{1,9}$/.test(word));
 }
 
 /** `--password x` and `password "x"` give a value. `token has expired` and `secret "db"` do not. */
@@ -74,7 +78,7 @@ export function isCredential(found: NamedValue): boolean {
   if (!isQuoted && (NO_VALUE.test(after) || after.startsWith('map['))) return false;
   if (/(?:secret|key)$/.test(name) && /^[a-z0-9./-]+\\*"? (?:not found|does not exist)/.test(after)) return false;
   if (/^(?:secret|key)$/.test(name) && QUALIFIED_NAME.test(word)) return false;
-  if (FILE_PATH.test(word) && !/pass/.test(name)) return false;
+  if ((name === 'key' && FILE_NAME.test(word)) || (FILE_PATH.test(word) && !/pass/.test(name))) return false;
   if (/^ +(?:is |was )?$/.test(separator)) return followsAsValue(found, word);
   return /^\\*["']? *:(?!=)/.test(separator) ? followsColonAsValue(found, word) : true;
 }

@@ -40,6 +40,8 @@ const SHAPES: readonly RegExp[] = [
   /(%3A%2F%2F)[\w.%+-]{1,256}(?=%40)/gi,
   // A connection string with no scheme: Go's MySQL driver, `user:pass@host:5432`, and Oracle's.
   /((?<![\w./:-])[\w.-]{1,64}:)(?!\/\/|\\+\/)[^\s"]{1,256}(?=@(?!sha\d+:)(?:\w{0,8}\(|\/\w|[\w.-]{1,253}(?::\d|\/\w)))/g,
+  // With a bare host, it could be a user such as `oidc:alice@example.com`.
+  /((?<=[ =])(?<!(?:[Uu]ser|as|by)[ =])[\w.-]{1,64}:)(?=[^\s"@/:]{0,128}[A-Z0-9])[^\s"@/:]{1,128}(?=@(?!sha\d+:)\w)/g,
   /(jdbc:oracle:\w{1,8}:\w{1,64}\/)[^\s@]{1,256}(?=@)/g,
   // The path of a chat webhook is its password.
   /(hooks\.slack\.com\/\w{1,12}\/|discord(?:app)?\.com\/api\/webhooks\/|\.office\.com\/webhook\w{0,2}\/)[\w/@-]+/g,
