@@ -1,5 +1,6 @@
 // What a notification says, whatever its format.
 
+import { stepsOfGroup } from '../../diagnosis/keep-data.ts';
 import { type Diagnosis, type Step, step } from '../../diagnosis/types.ts';
 import { describeOutage, isMassOutage, type NodeCountLookup } from '../../gate/outage.ts';
 import { isTerminating, kindKey, typeNameOf } from '../../kube/kinds.ts';
@@ -118,6 +119,12 @@ export function stuckMessage(
   const more = down.length > DOWN_IN_TITLE ? `, and ${plural(down.length - DOWN_IN_TITLE, 'more workload')} short` : '';
   const lead = down.length > 0 ? `${down.slice(0, DOWN_IN_TITLE).join(', ')}${more}: ` : '';
   const state = sorted.some((each) => isTerminating(each.tracked.object)) ? 'stuck in Terminating' : 'stuck';
+  // One fence removes the pods of every member, so the first step keeps the data of them all.
+  const steps = stepsOfGroup(
+    sorted.map(({ diagnosis }) => diagnosis),
+    first.nextSteps,
+    first,
+  );
   const message: Message = {
     ...headOf('stuck', entry),
     title: `[${sanitize(entry.cluster)}] ${lead}${amounts.join(', ')} ${state} ${placeOf(entry.subject)}`,
@@ -142,7 +149,7 @@ export function stuckMessage(
         risks,
       };
     }),
-    nextSteps: [...first.nextSteps, step('inspect', 'See the evidence', commandToExplain(first))],
+    nextSteps: [...steps, step('inspect', 'See the evidence', commandToExplain(first))],
   };
   const node = hauntedNode(entry);
   if (!node) return message;
