@@ -1,4 +1,4 @@
-import type { Controller } from '../evidence/controller.ts';
+import type { Controller } from '../evidence/controllers/controller.ts';
 import type { Data } from '../impact/consent.ts';
 import type { Action } from '../impact/types.ts';
 import type { WorkloadTable } from '../kube/workload-table.ts';
