@@ -2,7 +2,7 @@ import { type Controller, needsSkipCleanup } from '../evidence/controllers/contr
 import { type KubeObject, nameOf, typeNameOf } from '../kube/kinds.ts';
 import { kubectl, pluginCommand, typeAndNames } from '../kube/kubectl.ts';
 import { groupBy, unique } from '../util/collections.ts';
-import { type Diagnosis, type Step, step } from './types.ts';
+import type { Diagnosis, Step } from './types.ts';
 
 /** Past this many, names no longer fit a line. */
 const MAX_NAMED = 25;
@@ -69,5 +69,7 @@ export function groupedRemovals(objects: readonly KubeObject[], finalizer: strin
 
 export function removeFinalizer(object: KubeObject, finalizer: string, text: string): Step {
   const removal = removalFrom(object, finalizer);
-  return { ...step('remove-finalizer', text, removalCommand([patched(object)], removal)), removal };
+  const command = removalCommand([patched(object)], removal);
+  const actions = [{ type: 'remove-finalizer', object, finalizer }] as const;
+  return { code: 'remove-finalizer', text, command, removal, actions };
 }
