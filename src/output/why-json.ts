@@ -24,6 +24,9 @@ export function diagnosisJson({ diagnosis, heldBy }: Chain): object {
       name: controller.name,
       clue: controller.clue,
       logs: controller.logs,
+      candidates: controller.candidates,
+      missingRule: controller.missingRule,
+      lastError: controller.lastError,
     },
   };
 }

@@ -113,8 +113,9 @@ class Renderer {
         .filter(({ nextSteps }) => nextSteps.some((each) => each.removal));
       const whole = removal ? removalCommand(covered, removal) : command;
       // One run frees the entry from every object that has the finalizer.
-      const ours =
-        operation && removal ? held.length === 1 && resolveCommand(held[0].diagnosis, removal.finalizer) : operation;
+      const controllers = covered.flatMap(({ controller }) => controller ?? []);
+      const forAll = removal && held.length === 1 && resolveCommand(held[0].diagnosis, removal.finalizer, controllers);
+      const ours = operation && removal ? forAll : operation;
       return `  ${index + 1}. ${text}${whole ? `:\n       ${whole}` : ''}${ours ? `\n       or: ${ours}` : ''}`;
     });
     return steps.length > 0 ? ['Next:', ...steps] : [];

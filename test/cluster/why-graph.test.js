@@ -89,7 +89,7 @@ t.test('why follows any kind on a real API server', { skip: missing() }, async (
     const gone = await whyAndDump(t, 'wd/blue -n shop');
     t.match(gone, {
       code: 1,
-      all: [{ apiVersion: 'widgetry.example/v1', cause: 'content-finalizer', controller: { state: 'gone' } }],
+      all: [{ apiVersion: 'widgetry.example/v1', cause: 'content-finalizer', controller: { state: 'unknown' } }],
     });
     t.match(JSON.stringify(gone.all[0].evidence), 'the bucket is not empty');
     t.notMatch(gone.stdout + gone.dump, new RegExp(`${SECRET}|${btoa(SECRET)}`));

@@ -1,6 +1,6 @@
 // What holds one object, and how that becomes its diagnosis.
 
-import type { Controller } from '../../evidence/controller.ts';
+import type { Controller } from '../../evidence/controllers/controller.ts';
 import type { Reach } from '../../impact/types.ts';
 import { type KubeObject, kindKey, labelOfObject, nameOf } from '../../kube/kinds.ts';
 import type { ClusterView, Probe } from '../../kube/view.ts';

@@ -1,5 +1,4 @@
 import { contentOf } from '../../evidence/neighbours.ts';
-import { ownerOfFinalizer } from '../../evidence/vendors.ts';
 import { backendOf } from '../../evidence/webhooks.ts';
 import { qualifiedResource } from '../../kube/discovery.ts';
 import { isTerminating, type KubeObject, labelOfObject, type Namespace, nameOf, typeNameOf } from '../../kube/kinds.ts';
@@ -9,6 +8,7 @@ import { type ClusterView, itemsIn, objectIn, type Unknown } from '../../kube/vi
 import { claimNamesOf } from '../../kube/volumes.ts';
 import { groupBy, unique } from '../../util/collections.ts';
 import { plural, some, truncate } from '../../util/text.ts';
+import { ownerOfFinalizer } from '../../vendors/finalizers.ts';
 import { deleteStep } from '../delete-steps.ts';
 import { about, gap } from '../phrases.ts';
 import { type Chain, type Evidence, type Step, step } from '../types.ts';

@@ -3,15 +3,15 @@
 import { attachmentsOf } from '../../evidence/attachments.ts';
 import { onceFor } from '../../evidence/cache.ts';
 import { complaintsOf } from '../../evidence/complaints.ts';
-import { findController } from '../../evidence/controller.ts';
+import { findController } from '../../evidence/controllers/search.ts';
 import { type Facts, gather } from '../../evidence/gather.ts';
 import { workloadOf } from '../../evidence/pods-of.ts';
-import { ownerOfFinalizer } from '../../evidence/vendors.ts';
 import { mustMove, secondsToEviction } from '../../kube/eviction.ts';
 import { isTerminating, type Node, nameOf, type Pod } from '../../kube/kinds.ts';
 import { needsKubelet, runningContainers } from '../../kube/pod.ts';
 import { type ClusterView, itemsIn, objectIn } from '../../kube/view.ts';
 import { sanitize, some } from '../../util/text.ts';
+import { ownerOfFinalizer } from '../../vendors/finalizers.ts';
 import { ADMISSION_REFUSES_FORCE } from '../causes/admission-blocked.ts';
 import { deleteStep } from '../delete-steps.ts';
 import { cleaned, diagnose, type PodDiagnosis } from '../diagnose.ts';
@@ -97,7 +97,7 @@ async function asFinalizerRoot(
 ): Promise<Partial<Diagnosis>> {
   const finalizer = leadingFinalizer(pod) ?? '';
   const [controller, refused] = await Promise.all([
-    findController(pod, finalizer, [], view),
+    findController(pod, finalizer, view),
     holdOnFinalizerRemoval(pod, refusal, view),
   ]);
   if (refused)
