@@ -1,4 +1,4 @@
-import { admissionNamedIn } from '../../kube/admission-errors.ts';
+import { admissionNamedIn, REFUSED_BY_GRACEGUARD } from '../../kube/admission-errors.ts';
 import { typeIn } from '../../kube/discovery.ts';
 import { guessType, isKind, type KubeObject, kindOf, nameOf } from '../../kube/kinds.ts';
 import { MUTATING_WEBHOOK, VALIDATING_WEBHOOK } from '../../kube/names.ts';
@@ -57,7 +57,7 @@ export async function probeAdmission(
     const refusal = refusalIn(step, error);
     if (!refusal) return failureOf(error);
     // We never judge the kubelet or a controller, so our own refusal of this caller holds nothing up.
-    if ([VALIDATING_WEBHOOK, MUTATING_WEBHOOK].includes(refusal.name)) return failed('graceguard refused it first');
+    if ([VALIDATING_WEBHOOK, MUTATING_WEBHOOK].includes(refusal.name)) return failed(REFUSED_BY_GRACEGUARD);
     return refusal.message.includes('does not support dry run') ? failed(refusal.message) : found(refusal);
   }
 }
