@@ -3,22 +3,13 @@
 import { knownTypes } from '../../evidence/references.ts';
 import { backendOf, isDown } from '../../evidence/webhooks.ts';
 import { type KubeObject, kindKey, labelOfObject, nameOf } from '../../kube/kinds.ts';
-import { kubectl } from '../../kube/kubectl.ts';
 import { type ClusterView, itemsIn } from '../../kube/view.ts';
 import { some } from '../../util/text.ts';
+import { deleteFewStep } from '../delete-steps.ts';
 import { about } from '../phrases.ts';
 import { type Evidence, step } from '../types.ts';
 import { holdByDeadWebhook } from './admission.ts';
 import type { Hold } from './hold.ts';
-
-const MAX_NAMED = 10;
-
-/** For the first few, of those that are in the first one's namespace. */
-export function deleteCommand(objects: readonly KubeObject[]): string {
-  const namespace = objects[0]?.metadata.namespace;
-  const named = objects.filter(({ metadata }) => metadata.namespace === namespace).slice(0, MAX_NAMED);
-  return kubectl(namespace, 'delete', ...named.map(labelOfObject));
-}
 
 /** A kubelet is never newer than its control plane, and ServiceCIDRs are served by default from 1.33. */
 async function isAtLeast132(view: ClusterView): Promise<boolean> {
@@ -65,10 +56,6 @@ export async function aboutCollector(
     stalls.length > 0
       ? step('repair', 'Get that conversion webhook running again, and the garbage collector goes on by itself.')
       : step('inspect', "Look for the garbage collector's errors in kube-controller-manager's log.");
-  const byHand = step(
-    'delete',
-    'Or delete the dependents yourself, which shows any refusal',
-    deleteCommand(dependents),
-  );
+  const byHand = deleteFewStep('Or delete the dependents yourself, which shows any refusal', dependents);
   return { evidence: [late, ...stalls], steps: [mend, byHand] };
 }

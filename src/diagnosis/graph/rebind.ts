@@ -12,12 +12,13 @@ import {
   type Pod,
   type Workload,
 } from '../../kube/kinds.ts';
-import { kubectl, typeAndNames } from '../../kube/kubectl.ts';
+import { kubectl } from '../../kube/kubectl.ts';
 import { ordinalOf } from '../../kube/ordered-scale-down.ts';
 import { isFinished } from '../../kube/pod.ts';
 import { type ClusterView, itemsIn, objectIn } from '../../kube/view.ts';
 import { groupBy, uniqueBy } from '../../util/collections.ts';
 import { quote, some } from '../../util/text.ts';
+import { deleteStep } from '../delete-steps.ts';
 import { type Step, step } from '../types.ts';
 
 /** With `bind-completed`, a new PVC counts as Lost. With an owner that is gone, it is deleted again. */
@@ -53,11 +54,12 @@ async function pauseWorkload(workload: Workload, holders: readonly Pod[], view: 
     `Keep the other PVCs of ${label}, which whenScaled: Delete would delete`,
     kubectl(metadata.namespace, 'patch', label, '-p', JSON.stringify(KEEP_WHEN_SCALED)),
   );
-  const stop = step(
-    'repair',
-    `Pause any operator or GitOps tool that manages ${label}, and scale it down`,
-    scale(kept),
-  );
+  const stop: Step = {
+    code: 'repair',
+    text: `Pause any operator or GitOps tool that manages ${label}, and scale it down`,
+    command: scale(kept),
+    actions: pods.map((object) => ({ type: 'remove-pod', object })),
+  };
   return {
     pods,
     stop: spec?.persistentVolumeClaimRetentionPolicy?.whenScaled === 'Delete' ? [retain, stop] : [stop],
@@ -69,9 +71,8 @@ function pausePods(pods: readonly Pod[]): Pause {
   const names = pods.map(nameOf);
   const bare = pods.filter((pod) => !controllerOf(pod) && !isFinished(pod)).map(nameOf);
   const text = `Pause any operator that would create the PVC again, and delete ${some(names)}`;
-  const command = kubectl(pods[0]?.metadata.namespace, 'delete', ...typeAndNames('pod', names));
   const unowned = bare.length > 0 ? `. No controller recreates ${some(bare)}, so keep its manifest` : '';
-  return { pods, stop: [step('delete', text + unowned, command)], resume: [] };
+  return { pods, stop: [deleteStep(text + unowned, pods)], resume: [] };
 }
 
 async function pausesOf(holders: readonly Pod[], view: ClusterView): Promise<Pause[]> {

@@ -9,11 +9,12 @@ import { type HeldClaim, lookUpClaims } from '../../evidence/storage.ts';
 import { type Claim, controllerOf, isTerminating, type KubeObject, nameOf, type Pod } from '../../kube/kinds.ts';
 import { kubectl } from '../../kube/kubectl.ts';
 import { isActive, runningContainers, statusesOf } from '../../kube/pod.ts';
-import { type ClusterView, itemsIn, objectIn } from '../../kube/view.ts';
+import { type ClusterView, itemsIn, objectIn, objectsIn } from '../../kube/view.ts';
 import { singleWriterMode } from '../../kube/volumes.ts';
 import { unique } from '../../util/collections.ts';
 import { some } from '../../util/text.ts';
 import { parseTime } from '../../util/time.ts';
+import { deleteStep } from '../delete-steps.ts';
 import { about, quoted } from '../phrases.ts';
 import { type Evidence, type Step, step } from '../types.ts';
 import type { Hold, Tracer } from './hold.ts';
@@ -41,22 +42,24 @@ function byRunningPod(pod: Pod, other: Pod, claim: string): Obstacle {
 async function byVanishedClaim(pod: Pod, claim: string, view: ClusterView): Promise<Obstacle | undefined> {
   const isMissed = (await complaintsAtStart(pod, view)).some(({ message }) => message.includes(`"${claim}" not found`));
   if (controllerOf(pod)?.kind !== 'StatefulSet' || !isMissed) return undefined;
-  const remove = kubectl(pod.metadata.namespace, 'delete', 'pod', nameOf(pod));
   return {
     text: `its claim ${claim} is gone`,
     holders: [],
     steps: [
-      step(
-        'delete',
+      deleteStep(
         'Restore the claim. Or delete the pod, which never ran, and both are made anew, with an empty volume',
-        remove,
+        [pod],
       ),
     ],
   };
 }
 
 /** A local volume keeps its pod to one node, even after that node has died. */
-async function byPinnedVolume(pod: Pod, { name, volume }: HeldClaim, view: ClusterView): Promise<Obstacle | undefined> {
+async function byPinnedVolume(
+  pod: Pod,
+  { name, claim, volume }: HeldClaim,
+  view: ClusterView,
+): Promise<Obstacle | undefined> {
   const host = !pod.spec?.nodeName && volume.state === 'found' && (await pinnedNodeOf(volume.value, view));
   if (!host) return undefined;
   const node = await lookUpNode(host, view);
@@ -65,16 +68,14 @@ async function byPinnedVolume(pod: Pod, { name, volume }: HeldClaim, view: Clust
     lookup.state === 'absent' && (lookup.proven ? 'no longer exists' : 'is not among the nodes in the file');
   const trouble = absence || describeTrouble(node, view.now());
   if (!trouble) return undefined;
-  const remove = kubectl(pod.metadata.namespace, 'delete', `pvc/${name}`, `pod/${nameOf(pod)}`);
   return {
     text: `the volume of claim ${name} is on node ${host}, which ${trouble}`,
     holders: [],
     steps: [
       step('repair', `Bring ${host} back.`),
-      step(
-        'delete',
+      deleteStep(
         'Or, only if that machine is off for good and its data can be rebuilt or given up, start again with an empty volume',
-        remove,
+        [...objectsIn(claim), pod],
       ),
     ],
   };

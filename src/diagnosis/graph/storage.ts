@@ -21,7 +21,7 @@ import { isFinished } from '../../kube/pod.ts';
 import { type ClusterView, found, hasFailed, itemsIn, type ListLookup, objectIn } from '../../kube/view.ts';
 import { CLAIM_PROTECTION, VOLUME_PROTECTION } from '../../kube/volumes.ts';
 import { plural, some, truncate } from '../../util/text.ts';
-import { dataLostWith, dataLostWithClaim } from '../data-loss.ts';
+import { deleteStep } from '../delete-steps.ts';
 import { removeFinalizer } from '../finalizer-patch.ts';
 import { about, gap, quoted, stepsForSilentNode } from '../phrases.ts';
 import { type Step, step } from '../types.ts';
@@ -38,11 +38,7 @@ function release(pod: Pod): Step {
   const why = isFinished(pod)
     ? ': it has finished, but holds the claim for as long as it exists'
     : `, which still uses it${owner ? ` (${owner.kind} ${owner.name} will make another)` : ''}`;
-  return step(
-    'delete',
-    `If the data is meant to go, delete ${nameOf(pod)}${why}`,
-    kubectl(pod.metadata.namespace, 'delete', 'pod', nameOf(pod)),
-  );
+  return deleteStep(`If the data is meant to go, delete ${nameOf(pod)}${why}`, [pod]);
 }
 
 async function byUsers(claim: Claim, users: ListLookup<Pod>, tracer: Tracer): Promise<Hold> {
@@ -79,16 +75,8 @@ async function byUsers(claim: Claim, users: ListLookup<Pod>, tracer: Tracer): Pr
 
 export async function holdOnClaim(claim: Claim, tracer: Tracer): Promise<Hold> {
   const users = await podsHoldingClaim(nameOf(claim), claim.metadata.namespace, tracer.view);
-  const { signature, ...hold } = await byUsers(claim, users, tracer);
-  // With no step of its own, it has those of its pods, which begin with the same one.
-  const loss =
-    isTerminating(claim) && hold.steps?.length ? await dataLostWithClaim(claim, tracer.view) : dataLostWith([]);
-  // Each has a volume of its own to keep, so such claims are not shown as one.
-  return withEvidence(
-    { ...hold, ...(signature && loss.steps.length === 0 && { signature }) },
-    gap('the pods that may use it', users),
-    loss,
-  );
+  const hold = await byUsers(claim, users, tracer);
+  return withEvidence(hold, gap('the pods that may use it', users));
 }
 
 /** A released volume is not deleted until its provisioner has deleted the disk. */
@@ -143,29 +131,23 @@ export async function holdOnVolume(volume: Volume, tracer: Tracer): Promise<Hold
   // Pods that use a live claim do not hold that claim, but they do hold the volume.
   const users = claimIsHeld ? [] : itemsIn(await podsHoldingClaim(name, namespace, tracer.view));
   const releases = isTerminating(volume) && !(claim && isTerminating(claim));
-  const stub: Claim = { kind: 'PersistentVolumeClaim', metadata: {}, spec: { volumeName: nameOf(volume) } };
+  const stub: Claim = {
+    kind: 'PersistentVolumeClaim',
+    metadata: { namespace, name },
+    spec: { volumeName: nameOf(volume) },
+  };
   const byPod = viaClaim[0]?.diagnosis.cause === 'held-by-pod' || users.length > 0;
   const hold: Hold = {
     cause: byPod ? 'held-by-pod' : 'content-finalizer',
     summary: `It is bound to claim ${namespace}/${name}.`,
     evidence: [about(volume, `${VOLUME_PROTECTION} keeps a volume until its claim is gone.`)],
     steps: releases
-      ? [
-          step(
-            'delete',
-            'If the data is meant to go, stop what uses the claim and delete it',
-            kubectl(namespace, 'delete', 'pvc', name),
-          ),
-        ]
+      ? [deleteStep('If the data is meant to go, stop what uses the claim and delete it', [claim ?? stub])]
       : [],
     heldBy: [...viaClaim, ...(await tracer.follow(users))],
     onlyWaits: byPod,
   };
-  return withEvidence(
-    hold,
-    gap(`claim ${namespace}/${name}`, lookup),
-    dataLostWith(releases ? [{ name, claim: found(stub), volume: found(volume) }] : []),
-  );
+  return withEvidence(hold, gap(`claim ${namespace}/${name}`, lookup));
 }
 
 /** For an attachment that no pod explains. */
@@ -196,11 +178,7 @@ async function detachSteps(
       'inspect',
       `Read the kubelet's log on ${node.name}: a volume is detached only once it has been unmounted.`,
     );
-    const remove = step(
-      'delete',
-      'Once nothing there has it mounted, ask for the detach',
-      kubectl(undefined, 'delete', 'volumeattachment', nameOf(attachment)),
-    );
+    const remove = deleteStep('Once nothing there has it mounted, ask for the detach', [attachment]);
     return { evidence, controller, steps: [...(state === 'up' ? [mounted] : []), ...ask, check, remove] };
   }
   const remove = removeFinalizer(

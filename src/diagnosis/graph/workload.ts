@@ -1,13 +1,13 @@
 import { complaintsOf } from '../../evidence/complaints.ts';
 import { podsOfWorkload } from '../../evidence/pods-of.ts';
 import { type Claim, fullName, isTerminating, nameOf, type Pod, typeNameOf, type Workload } from '../../kube/kinds.ts';
-import { kubectl } from '../../kube/kubectl.ts';
 import { stalledScaleDownOf } from '../../kube/ordered-scale-down.ts';
 import { isFinished, isPodReady } from '../../kube/pod.ts';
 import { type ClusterView, hasFailed, itemsIn, type ListLookup, objectIn } from '../../kube/view.ts';
 import { oneAtATime, readinessOf } from '../../kube/workload.ts';
 import { plural, sanitize, some } from '../../util/text.ts';
 import { latest, parseTime } from '../../util/time.ts';
+import { deleteStep } from '../delete-steps.ts';
 import { about, gap, quoted } from '../phrases.ts';
 import { step } from '../types.ts';
 import { holdByFinalizers } from './finalizers.ts';
@@ -48,7 +48,6 @@ async function holdByScaleDown(set: Workload, pods: readonly Pod[], view: Cluste
   if (!stalled) return undefined;
   const { next, waitsFor, waitsForReplica } = stalled;
   const [high, low] = [nameOf(next), nameOf(waitsFor)];
-  const remove = kubectl(set.metadata.namespace, 'delete', 'pod', high);
   const repeat = `delete ${high} with its usual grace period. Repeat with the next highest pod if it stops again`;
   return {
     cause: 'held-by-pod',
@@ -60,8 +59,8 @@ async function holdByScaleDown(set: Workload, pods: readonly Pod[], view: Cluste
     evidence: (await startupComplaints(waitsFor, view)).slice(0, 1),
     down: shortfallOf(set),
     steps: waitsForReplica
-      ? [step('repair', `Get ${low} Ready.`), step('delete', `Or, if the others can do without it, ${repeat}`, remove)]
-      : [step('delete', `To go on, ${repeat}`, remove)],
+      ? [step('repair', `Get ${low} Ready.`), deleteStep(`Or, if the others can do without it, ${repeat}`, [next])]
+      : [deleteStep(`To go on, ${repeat}`, [next])],
   };
 }
 
@@ -75,16 +74,13 @@ function holdByOldRevision(set: Workload, pods: readonly Pod[]): Hold | undefine
     (pod) => !isPodReady(pod) && (pod.metadata.labels?.['controller-revision-hash'] ?? wanted) !== wanted,
   );
   if (!old) return undefined;
-  const remove = kubectl(set.metadata.namespace, 'delete', 'pod', nameOf(old));
   return {
     cause: 'replacement-waits',
     state: 'cannot finish its rollout',
     summary: `${nameOf(old)} is of an older revision and not Ready, and an ordered StatefulSet replaces no pod until it is.`,
     since: unreadySince(old) ?? 0,
     down: shortfallOf(set),
-    steps: [
-      step('delete', 'If the present template is the right one, delete the old pod, with its usual grace', remove),
-    ],
+    steps: [deleteStep('If the present template is the right one, delete the old pod, with its usual grace', [old])],
   };
 }
 
