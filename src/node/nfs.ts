@@ -6,11 +6,7 @@ const ESTABLISHED = '01';
 const SYN_SENT = '02';
 /** A healthy connection loses a packet now and then, but not this many in a row. */
 const MAX_RETRANSMITS = 3;
-const HEX_ADDRESS = '([0-9A-F]{8}|[0-9A-F]{32})';
-const SOCKET_LINE = new RegExp(
-  `^ *\\d+: ${HEX_ADDRESS}:\\w+ ${HEX_ADDRESS}:([0-9A-F]{4}) (\\w\\w) \\S+ \\S+ (\\w+)`,
-  'gm',
-);
+const SOCKET_LINE = /^ *\d+: ([0-9A-F]+):\w+ ([0-9A-F]{8}|[0-9A-F]{32}):([0-9A-F]{4}) (\w\w) \S+ \S+ (\w+)/gm;
 
 interface Socket {
   readonly from: string;
@@ -34,7 +30,7 @@ function parseSockets(text: string): Socket[] {
   return [...lines]
     .filter(([, , , , state]) => state === ESTABLISHED || state === SYN_SENT)
     .map(([, from = '', address = '', port = '', state, retransmits = '']) => ({
-      from: addressIn(from),
+      from: from.length === address.length ? addressIn(from) : '',
       address: addressIn(address),
       port: Number.parseInt(port, 16),
       answered: state === ESTABLISHED && Number.parseInt(retransmits, 16) < MAX_RETRANSMITS,
