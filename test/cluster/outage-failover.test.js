@@ -55,4 +55,13 @@ t.test('a mass outage stays open across a failover', { skip: missing() }, async 
       await second.said('notified', { incident: 'mass-outage', kind: 'cleared' });
       t.same(statuses(), ['stuck', 'cleared']);
     });
+
+  await t.test("in a pod, the cluster's default name is not just its Service address", async (t) => {
+    const { receiver, watchdog } = await stage(t, lab);
+    await terminatingPod(lab, { name: 'web', node: 'worker' });
+    const unnamed = eagerPolicy({ clusterName: undefined });
+    await (await watchdog({ policy: unnamed, env: { KUBERNETES_SERVICE_HOST: '127.0.0.1' } })).said('notified');
+    const { metadata } = await admin.find('Namespace', 'kube-system');
+    t.match(receiver.messages[0].cluster, new RegExp(`^127\\.0\\.0\\.1:\\d+/${metadata.uid.slice(0, 8)}$`));
+  });
 });

@@ -7,6 +7,7 @@ import type { Aftermath } from '../aftermath.ts';
 import type { Context } from '../context.ts';
 import { barredNamespaces } from '../delete-right.ts';
 import type { Stuck } from '../stuck.ts';
+import { defaultClusterName } from './cluster-name.ts';
 import { deliver, type Failure } from './deliver.ts';
 import { FORMATS } from './formats.ts';
 import type { Destination, Entry } from './incident-state.ts';
@@ -76,7 +77,7 @@ export class Receiver {
     const { term } = this.#context;
     const policy = this.#context.policy();
     const wanted = await this.#sort(round.stuck);
-    for (const [subject, [first]] of wanted) if (!this.#incidents.has(subject)) this.#open(subject, first);
+    for (const [subject, [first]] of wanted) if (!this.#incidents.has(subject)) await this.#open(subject, first);
     for (const incident of [...this.#incidents.values()]) {
       const members = await this.#membersOf(incident, wanted, round);
       // A new policy may be a dry run.
@@ -113,9 +114,8 @@ export class Receiver {
     if (incident.announced && !this.#dryRun && incident.nodes.length > known.length) await this.#save();
   }
 
-  #open(subject: string, first: Stuck | undefined): void {
-    const { api } = this.#context;
-    const cluster = first?.settings.clusterName ?? new URL(api.server).host;
+  async #open(subject: string, first: Stuck | undefined): Promise<void> {
+    const cluster = first?.settings.clusterName ?? (await defaultClusterName(this.#context));
     const entry = { ...this.#destination, subject, cluster, openedAt: this.#context.clock.now() };
     this.#incidents.set(subject, { ...entry, announced: false, sending: attemptsAt('stuck', 0) });
   }
