@@ -34,15 +34,8 @@ const PREFIXED: readonly RegExp[] = [
 const SHAPES: readonly RegExp[] = [
   // A message that was cut short has no END line.
   /()-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----.*?(?:-----END [A-Z0-9 ]{1,50}-----|$)/gs,
-  // A URL's user and password. The password may hold an unescaped slash. An image's digest follows an @ too.
-  /(\/\/)[\w.%+-]{0,64}:(?!\d{1,5}[/,?])[^\s"]{1,256}(?=@(?!sha\d+:))/g,
-  /(:\\{0,4}\/\\{0,4}\/)[^\s/"]+(?=@(?!sha\d+:))/g,
+  // An encoded URL's user and password.
   /(%3A%2F%2F)[\w.%+-]{1,256}(?=%40)/gi,
-  // A connection string with no scheme: Go's MySQL driver, `user:pass@host:5432`, and Oracle's.
-  /((?<![\w./:-])[\w.-]{1,64}:)(?!\/\/|\\+\/)[^\s"]{1,256}(?=@(?!sha\d+:)(?:\w{0,8}\(|\/\w|[\w.-]{1,253}(?::\d|\/\w)))/g,
-  // With a bare host, it could be a user such as `oidc:alice@example.com`.
-  /((?<=[ =])(?<!(?:[Uu]ser|as|by)[ =])[\w.-]{1,64}:)(?=[^\s"@/:]{0,128}[A-Z0-9])[^\s"@/:]{1,128}(?=@(?!sha\d+:)\w)/g,
-  /(jdbc:oracle:\w{1,8}:\w{1,64}\/)[^\s@]{1,256}(?=@)/g,
   // The path of a chat webhook is its password.
   /(hooks\.slack\.com\/\w{1,12}\/|discord(?:app)?\.com\/api\/webhooks\/|\.office\.com\/webhook\w{0,2}\/)[\w/@-]+/g,
   /(api\.telegram\.org\/bot)[\w:-]+/g,
@@ -54,6 +47,21 @@ const SHAPES: readonly RegExp[] = [
   new RegExp(`()(?:${PREFIXED.map(({ source }) => source).join('|')})`, 'g'),
 ];
 
+/** As `SHAPES`. These cost the most, so they are tried only on text with an @. */
+const BEFORE_AN_AT: readonly RegExp[] = [
+  // A URL's user and password. The password may hold an unescaped slash. An image's digest follows an @ too.
+  /(\/\/)[\w.%+-]{0,64}:(?!\d{1,5}[/,?])[^\s"]{1,256}(?=@(?!sha\d+:))/g,
+  /(:\\{0,4}\/\\{0,4}\/)[^\s/"]+(?=@(?!sha\d+:))/g,
+  // A connection string with no scheme: Go's MySQL driver, `user:pass@host:5432`, and Oracle's.
+  /((?<![\w./:-])[\w.-]{1,64}:)(?!\/\/|\\+\/)[^\s"]{1,256}(?=@(?!sha\d+:)(?:\w{0,8}\(|\/\w|[\w.-]{1,253}(?::\d|\/\w)))/g,
+  // With a bare host, it could be a user such as `oidc:alice@example.com`.
+  /((?<=[ =])(?<!(?:[Uu]ser|as|by)[ =])[\w.-]{1,64}:)(?=[^\s"@/:]{0,128}[A-Z0-9])[^\s"@/:]{1,128}(?=@(?!sha\d+:)\w)/g,
+  /(jdbc:oracle:\w{1,8}:\w{1,64}\/)[^\s@]{1,256}(?=@)/g,
+];
+
+const ANY_SHAPE = new RegExp(SHAPES.map(({ source }) => source).join('|'), 'is');
+
 export function maskShapes(text: string): string {
-  return SHAPES.reduce((rest, shape) => rest.replace(shape, `$1${MASK}`), text);
+  const shapes = [...(text.includes('@') ? BEFORE_AN_AT : []), ...(ANY_SHAPE.test(text) ? SHAPES : [])];
+  return shapes.reduce((rest, shape) => rest.replace(shape, `$1${MASK}`), text);
 }
