@@ -10,6 +10,7 @@ const BENCHMARKS = [
   'check',
   'commands',
   'impact',
+  'mask',
   'watchdog',
   'agent',
 ];
