@@ -1,6 +1,8 @@
 // teardown destroys no disk unseen. No operator runs here: the vendors' objects are stand-ins with their real fields.
+import { once } from 'node:events';
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
 import t from 'tap';
 import { csiVolume, DRIVER } from '#test/lab/attacher.js';
 import { missing } from '#test/lab/binaries.js';
@@ -9,8 +11,9 @@ import { eachFault } from '#test/lab/faults.js';
 import { FakeNode, markRunning, playKubelet, WITHOUT_NODE_CONTROLLERS } from '#test/lab/nodes.js';
 import { atPrompt, NO_TERMINAL, operate, paste, watchWrites } from '#test/lab/operations.js';
 import { LabProxy } from '#test/lab/proxy.js';
+import { MAIN } from '#test/support/cli.js';
 import { claim, merged, pod, usingClaim, workload } from '#test/support/objects.js';
-import { scratch } from '#test/support/process.js';
+import { scratch, start } from '#test/support/process.js';
 import { until } from '#test/support/wait.js';
 
 const HOLD = { metadata: { annotations: { 'graceguard.dev/hold': 'audit' } } };
@@ -275,11 +278,11 @@ t.test('teardown and what goes with a delete', { skip: missing() }, async (t) =>
       ['in-use', /pod user/, () => admin.create(user), () => admin.delete(user)],
     ];
       const writes = watchWrites(lab);
-      for (const [code, text, meanwhile, undo] of changes) {
+      for (const [code, names, meanwhile, undo] of changes) {
         t.match(await atPrompt(lab, args, { meanwhile }), {
           asked: true,
           code: 1,
-          json: { reasons: [{ code, text }] },
+          json: { reasons: [{ code, text: names }] },
         });
         await undo?.();
       }
@@ -319,6 +322,22 @@ t.test('teardown and what goes with a delete', { skip: missing() }, async (t) =>
       t.match(JSON.parse(resumed.stdout).reasons, [{ code: 'claims-not-named' }]);
     },
   );
+
+  await t.test('an interrupted run prints the command that goes on, with its backup', async (t) => {
+    const namespace = await lab.namespace('interrupted');
+    await admin.create(workload('Deployment', { namespace, name: 'web', replicas: 0 }));
+    const config = await admin.create(plain('ConfigMap', namespace, 'web'));
+    const args = ['teardown', 'deploy/web', 'cm/web', '-n', namespace, '--backup', join(scratch(), 'web.json'), '-y'];
+    const child = start(process.execPath, [MAIN, ...args, '--kubeconfig', proxy.kubeconfig('alice')]);
+    const signalled = proxy.before(
+      ({ method }) => method === 'DELETE',
+      () => child.kill('SIGINT'),
+    );
+    const [stdout, [code]] = await Promise.all([text(child.stdout), once(child, 'close'), signalled]);
+    t.same([code, await isIntact(config)], [2, true]);
+    t.match(await paste(/kubectl graceguard teardown .*/.exec(stdout)[0]), { code: 0 });
+    t.notOk(await isIntact(config));
+  });
 
   await t.test('an OrderedReady StatefulSet with no Ready pod is scaled down, highest pod first', async (t) => {
     const namespace = await lab.namespace('quorum');

@@ -11,6 +11,7 @@ import { journal, killedAfterEachWrite, operate, paste, watchWrites } from '#tes
 import { installOperator } from '#test/lab/operator.js';
 import { LabProxy } from '#test/lab/proxy.js';
 import { startWebhook } from '#test/lab/webhook.js';
+import { writePolicy } from '#test/support/cli.js';
 import { claim, workload } from '#test/support/objects.js';
 import { scratch } from '#test/support/process.js';
 import { until } from '#test/support/wait.js';
@@ -274,12 +275,14 @@ t.test('teardown, with the webhook enforcing', { skip: missing() ?? NO_ALIASES }
         reasons.map(({ code }) => code),
         ['instances-not-named', 'controller-gone'],
       );
-      t.match(reasons[1].command, /resolve gear.gone.example.org\/a .*--skip-cleanup/);
+      t.equal(reasons[1].command, undefined, 'no kubectl delete is suggested while the teardown takes too much');
+      args.push(`crd/${crd.metadata.name}`);
+      const [{ command }] = (await teardown(args)).json.reasons;
+      t.match(command, /resolve gear.gone.example.org\/a .*--skip-cleanup/);
       // resolve waits until they count as stuck.
-      const annotations = { 'graceguard.dev/stuck-after': '1s' };
-      for (const gear of own) await admin.patch(gear, { metadata: { annotations } });
-      t.match(await paste(reasons[1].command), { code: 0 });
-      t.match((await teardown([...args, `crd/${crd.metadata.name}`])).json, {
+      const flags = ['--policy', writePolicy({ watchdog: { stuckAfter: '1s' } })];
+      t.match(await paste(command, { flags }), { code: 0 });
+      t.match((await teardown(args)).json, {
         result: 'done',
         impact: { objects: [{ name: crd.metadata.name }, { name: 'c', via: crd.metadata.uid }] },
       });

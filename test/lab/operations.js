@@ -97,11 +97,12 @@ export async function atPrompt(lab, args, { meanwhile, answer = 'y', kubeconfig 
   return { code, asked, output, json: document && JSON.parse(document) };
 }
 
-/** Runs a printed command in a shell that has kubectl and our plugin. Nothing can confirm, so the plugin gets --yes. */
-export function paste(command, { cwd = scratch() } = {}) {
+/** Runs a printed command in a shell that has kubectl and our plugin. The plugin also gets --yes, and `flags`. */
+export function paste(command, { cwd = scratch(), flags = [] } = {}) {
   const bin = scratch();
   symlinkSync(findProgram('kubectl'), join(bin, 'kubectl'));
-  const plugin = `#!/bin/sh\nexec ${quote(process.execPath)} ${quote(MAIN)} "$@" --yes\n`;
+  const [program, more] = [[process.execPath, MAIN], flags].map((words) => words.map(quote).join(' '));
+  const plugin = `#!/bin/sh\nexec ${program} "$@" --yes ${more}\n`;
   writeFileSync(join(bin, 'kubectl-graceguard'), plugin, { mode: 0o755 });
   return run('sh', ['-c', command], { cwd, env: { PATH: `${bin}${delimiter}${process.env.PATH}`, KUBECACHEDIR: bin } });
 }

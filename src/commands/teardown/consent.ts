@@ -23,8 +23,8 @@ function byContainers(scope: Scope): Reason[] {
     if (!taker || isTerminating(object)) return [];
     const name = nameOf(object);
     const refusal = (type: 'namespace' | 'crd', what: string): Reason[] => {
-      const text = `Deleting ${describe(taker)} would also delete ${what}. To allow that, add ${type}/${name} to the command.`;
-      return [{ code: `${type}-not-named`, text }];
+      const advice = `To allow that, add ${type}/${name} to the command.`;
+      return [{ code: `${type}-not-named`, text: `Deleting ${describe(taker)} would also delete ${what}. ${advice}` }];
     };
     if (isKind(object, 'Namespace')) return refusal('namespace', `namespace ${name} and everything in it`);
     return isKind(object, 'CustomResourceDefinition') ? refusal('crd', `CRD ${name} and all of its objects`) : [];
@@ -56,7 +56,7 @@ async function byDefinitions(scope: Scope, view: ClusterView): Promise<Reason[]>
 function byHolds({ impact }: Scope): Reason[] {
   const held = impact.objects.map(({ object }) => object).filter(isHeld);
   if (held.length === 0) return [];
-  const text = `${ANNOTATIONS.hold} is set on ${some(held.map(describe), MAX_NAMED)}. Ask whoever set it. To remove it:`;
+  const text = `${ANNOTATIONS.hold} is set on ${some(held.map(describe), MAX_NAMED)}. To remove it:`;
   return [{ code: 'held', text, command: removeAnnotation(held, ANNOTATIONS.hold) }];
 }
 

@@ -3,7 +3,7 @@ import pMap from 'p-map';
 import { type Controller, foundNoController, needsSkipCleanup } from '../../evidence/controllers/controller.ts';
 import { findController } from '../../evidence/controllers/search.ts';
 import { lookUpImpact } from '../../evidence/impact.ts';
-import { dataArguments, dataRefusals } from '../../explain/data-loss.ts';
+import { dataArguments } from '../../explain/data-loss.ts';
 import { refusalOfRemoval } from '../../gate/finalizer.ts';
 import { destroysData, unnamedData } from '../../impact/consent.ts';
 import { isKind, isTerminating, type KubeObject, labelOfObject, nameOf } from '../../kube/kinds.ts';
@@ -15,7 +15,6 @@ import { groupBy } from '../../util/collections.ts';
 import { some } from '../../util/text.ts';
 import { foreignFinalizersOf } from '../../vendors/finalizers.ts';
 import { commandsFor } from '../operation/current.ts';
-import { isHeld } from '../operation/plan-changes.ts';
 import { deletesOf } from './actions.ts';
 import { type Finalized, workloadBehind } from './order.ts';
 import { describe, isWorkload, type Scope } from './scope.ts';
@@ -28,6 +27,8 @@ interface Context {
   /** It must be a memo. */
   readonly view: ClusterView;
   readonly policy: Policy;
+  /** The teardown is refused for what it would delete, so no kubectl delete is suggested either. */
+  readonly deletesTooMuch: boolean;
 }
 
 export function controllersIn({ objects }: Scope, view: ClusterView): Promise<Finalized[]> {
@@ -47,11 +48,9 @@ function isAbsent(controller: Controller): boolean {
 /** The same finalizer, with the same controller, on objects of one namespace. */
 type Alike = readonly [Finalized, ...Finalized[]];
 
-/**
- * The commands that delete these objects and remove the finalizer, or why there are none. They delete nothing that
- * the teardown itself would refuse to.
- */
-async function wayOutOf(alike: Alike, { scope, view, policy }: Context): Promise<Omit<Reason, 'code'>> {
+/** The commands that delete these objects and remove the finalizer, or why there are none. */
+async function wayOutOf(alike: Alike, context: Context): Promise<Omit<Reason, 'code'>> {
+  const { scope, view, policy, deletesTooMuch } = context;
   const [{ finalizer }] = alike;
   const objects = alike.map(({ object }) => object);
   const { namespace } = alike[0].object.metadata;
@@ -60,14 +59,9 @@ async function wayOutOf(alike: Alike, { scope, view, policy }: Context): Promise
   });
   const refusal = refusals.find(Boolean);
   if (refusal) return { text: refusal.text, command: refusal.command };
-  const impact = await lookUpImpact(deletesOf(objects), view, 'everything');
-  const isUnnamed = (object: KubeObject): boolean => isContainer(object) && !scope.isNamed(object);
-  const isRefused =
-    dataRefusals(impact, { named: scope.named.present, namespace }).length > 0 ||
-    impact.objects.some(({ object }) => isHeld(object) || isUnnamed(object));
-  if (isRefused) return { text: 'If it is gone for good, fix the other refusals and run this again for the way out.' };
+  if (deletesTooMuch) return { text: 'If it is gone for good, fix the other refusals, and this prints a way out.' };
 
-  const data = unnamedData(impact, []);
+  const data = unnamedData(await lookUpImpact(deletesOf(objects), view, 'everything'), []);
   const flags = [
     ...(alike.some(({ controller }) => needsSkipCleanup(controller)) ? ['--skip-cleanup'] : []),
     ...dataArguments(data, undefined).flatMap((name) => ['--destroy', name]),

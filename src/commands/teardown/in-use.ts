@@ -4,6 +4,7 @@ import type { Api } from '../../cluster/client/api.ts';
 import { isPodDependency, lookUpPodDependencies } from '../../evidence/pod-dependencies.ts';
 import {
   controllerOf,
+  fullName,
   identityOf,
   isKind,
   isTerminating,
@@ -30,11 +31,12 @@ function describeUser(pod: Pod): string {
 }
 
 /** A PV stays Terminating for as long as it is bound. */
-function byBoundVolumes(scope: Scope): Reason[] {
+function byBoundVolumes(scope: Scope, going: readonly KubeObject[]): Reason[] {
+  const claims = new Set(going.filter((object) => isKind(object, 'PersistentVolumeClaim')).map(fullName));
   return scope.objects.flatMap((object): Reason[] => {
     const isBound = isKind(object, 'PersistentVolume') && object.status?.phase === 'Bound';
     const { namespace, name } = (isBound && object.spec?.claimRef) || {};
-    if (!name || scope.has({ kind: 'PersistentVolumeClaim', metadata: { namespace, name } })) return [];
+    if (!name || claims.has(`${namespace}/${name}`)) return [];
     return [{ code: 'in-use', text: `PV ${nameOf(object)} is bound to PVC ${namespace}/${name}, which stays.` }];
   });
 }
@@ -43,14 +45,15 @@ function byBoundVolumes(scope: Scope): Reason[] {
 export async function usersOf(scope: Scope, alsoGoing: readonly KubeObject[], api: Api): Promise<Users> {
   const needed = scope.objects.filter((object) => isPodDependency(object) && !scope.goesWithNamespace(object));
   const names = new Set(needed.map(identityOf));
-  const going = uidsOf([...scope.objects, ...alsoGoing]);
-  const goes = (pod: Pod): boolean => going.has(pod.metadata.uid) || going.has(controllerOf(pod)?.uid ?? 'none');
+  const going = [...scope.objects, ...alsoGoing];
+  const uids = uidsOf(going);
+  const goes = (pod: Pod): boolean => uids.has(pod.metadata.uid) || uids.has(controllerOf(pod)?.uid ?? 'none');
   const namespaces = unique(needed.map(({ metadata }) => metadata.namespace ?? ''));
   const lists = await pMap(namespaces, (namespace) => lookUpPodDependencies(api, namespace), { concurrency: 8 });
   const unread = lists.flatMap((list, index): Reason[] => {
     if (list.state === 'found') return [];
-    const text = `Could not list pods in namespace ${namespaces[index]} (${list.reason}). One may use what would be deleted.`;
-    return [{ code: 'cannot-see', text }];
+    const gap = `Could not list pods in namespace ${namespaces[index]} (${list.reason}).`;
+    return [{ code: 'cannot-see', text: `${gap} One may use what would be deleted.` }];
   });
   const uses = lists
     .flatMap(itemsIn)
@@ -67,7 +70,7 @@ export async function usersOf(scope: Scope, alsoGoing: readonly KubeObject[], ap
     return { code: 'in-use', text: `${name} is used by ${users}, which would stay. Name that workload too.` };
   });
   return {
-    refusals: [...unread, ...inUse, ...byBoundVolumes(scope)],
+    refusals: [...unread, ...inUse, ...byBoundVolumes(scope, going)],
     terminating: unique(uses.map(({ pod }) => pod).filter(isTerminating)),
   };
 }

@@ -32,11 +32,8 @@ export async function notFoundRefusals(
   const typedNames = new Set(typed.map(identityOf));
   const missing = gone.filter((object) => typedNames.has(identityOf(object)));
   const namedNamespaces = [...present, ...gone].filter((object) => isKind(object, 'Namespace')).map(nameOf);
-  const homes = unique(
-    [...missing, ...gone.filter(({ metadata }) => metadata.namespace === namespace)].flatMap(
-      ({ metadata }) => metadata.namespace ?? [],
-    ),
-  );
+  const suspects = [...missing, ...gone.filter(({ metadata }) => metadata.namespace === namespace)];
+  const homes = unique(suspects.flatMap(({ metadata }) => metadata.namespace ?? []));
   const isAbsent = async (name: string): Promise<boolean> => (await view.get('Namespace', name)).state === 'absent';
   const candidates = homes.filter((name) => !namedNamespaces.includes(name));
   const absent = (await pMap(candidates, async (name) => ((await isAbsent(name)) ? [name] : []))).flat();

@@ -116,7 +116,7 @@ async function byRegistrations(
       .filter((configuration) => !scope.has(configuration))
       .map((configuration) => ({
         code: 'admission-blocked',
-        text: `${labelOfObject(configuration)} would refuse the deletion, since nothing answers behind it. Repair it, or name it too.`,
+        text: `${labelOfObject(configuration)} is down, and would refuse the delete. Fix it, or name it too.`,
       })),
     ...orphaned.map(({ object }) => ({
       code: 'registration-left',

@@ -70,11 +70,11 @@ export async function planTeardown(named: Named, options: TeardownOptions): Prom
   const surroundings = { scope, finalized, deadWebhooks };
   const order = orderOf(surroundings);
   const families = [...order.values()].flat();
+  const excesses = [...(await consentRefusals(scope, namespace, view)), ...users.refusals];
   const refusals = [
-    ...(await consentRefusals(scope, namespace, view)),
-    ...users.refusals,
+    ...excesses,
     ...(await obstaclesTo({ scope, deadWebhooks, registrations, families, endingPods }, view, policy)),
-    ...(await controllerRefusals(finalized, { scope, view, policy })),
+    ...(await controllerRefusals(finalized, { scope, view, policy, deletesTooMuch: excesses.length > 0 })),
   ];
 
   const going = scope.impact.objects.map(({ object }) => object);
