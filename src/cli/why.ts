@@ -2,12 +2,13 @@ import { type Command, Option } from 'commander';
 import { readDump } from '../cluster/dump/read.ts';
 import { dumpProbe, dumpView } from '../cluster/dump/view.ts';
 import { memoized } from '../cluster/views/memo.ts';
-import { requireNamespace, requireNamespaceInFiles } from '../commands/why/bad-scope.ts';
+import { requireNamespace, requireNamespaceInFiles, unlabelledIn } from '../commands/why/bad-scope.ts';
 import { ignoredReports } from '../commands/why/node-reports.ts';
-import { parseTargets } from '../commands/why/targets.ts';
+import { kindNamed, parseTargets, type Target } from '../commands/why/targets.ts';
 import { waitOut } from '../commands/why/wait.ts';
 import { answerWhy, type WhyAnswer, type WhyQuestion } from '../commands/why/why.ts';
 import { describeFailedReads } from '../explain/failed-reads.ts';
+import type { FailedRead } from '../kube/failed-read.ts';
 import { parseSelector } from '../kube/selector.ts';
 import { styleFor } from '../output/style.ts';
 import { flatten, whyJson } from '../output/why-json.ts';
@@ -50,15 +51,21 @@ interface FileScope extends Scope {
   readonly notes?: readonly string[];
   /** Nothing in the files says when they were saved. */
   readonly undated?: boolean;
+  /** What the files cannot show, though no read of them fails. */
+  readonly gaps?: readonly FailedRead[];
 }
 
 const CANNOT_TELL = 'Cannot tell whether anything is stuck, because some reads failed.';
 
-/** `isSearch`: no object is named, so a mistyped namespace would not be noticed. */
-async function fileScope(files: readonly string[], flags: WhyFlags, isSearch: boolean): Promise<FileScope> {
+function selectsCustomKinds({ selector, allKinds }: WhyFlags, [type]: readonly Target[]): boolean {
+  return selector !== undefined && (allKinds || !kindNamed(type?.name ?? 'pod'));
+}
+
+async function fileScope(files: readonly string[], flags: WhyFlags, targets: readonly Target[]): Promise<FileScope> {
   const contents = await readDump(files, warn);
   const namespace = flags.allNamespaces ? undefined : flags.namespace;
-  if (namespace && isSearch) requireNamespaceInFiles(namespace, contents.all());
+  if (namespace && (targets.length === 0 || flags.selector !== undefined))
+    requireNamespaceInFiles(namespace, contents.all());
   const now = flags.now ?? contents.capturedAt ?? contents.latestTime() ?? systemClock.now();
   const guessed = flags.now === undefined && contents.capturedAt === undefined;
   const undated = guessed && contents.ownTime() === undefined;
@@ -69,6 +76,7 @@ async function fileScope(files: readonly string[], flags: WhyFlags, isSearch: bo
     probe: dumpProbe(contents),
     namespace,
     undated,
+    gaps: selectsCustomKinds(flags, targets) && contents.notes.length > 0 ? unlabelledIn(contents.all()) : [],
     notes: [
       ...(guessed && !undated
         ? [`Judged at ${formatTime(now)}, the latest time in the file. If it was saved later, pass --now.`]
@@ -139,6 +147,7 @@ async function answerIn(
     investigation.view = (await inspectNodesOf(flatten(chains), scope.api, flags))(scope.freshView());
   }
   return answerWhy(question, investigation, {
+    knownGaps: scope.gaps,
     undatedAt: scope.undated ? systemClock.now() : undefined,
     nowIsGiven: flags.now !== undefined,
     mentionOtherKinds: targets.length === 0 && !selector && !allKinds && flags.output === 'text',
@@ -173,9 +182,8 @@ async function why(args: readonly string[], flags: WhyFlags): Promise<void> {
   const selector = flags.selector === undefined ? undefined : parseSelector(flags.selector);
   const [targets, progress, { wait = false, allKinds = false }] = [parseTargets(names), new Progress(), flags];
   try {
-    const isSearch = targets.length === 0 || selector !== undefined;
     const scope: FileScope =
-      files.length > 0 ? await fileScope(files, flags, isSearch) : await liveScope(flags, progress);
+      files.length > 0 ? await fileScope(files, flags, targets) : await liveScope(flags, progress);
     const question = { targets, selector, namespace: scope.namespace, allKinds };
     const answer = await answerIn(scope, question, flags, progress);
     progress.clear();

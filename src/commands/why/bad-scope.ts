@@ -1,5 +1,7 @@
 // Mistakes in a question that would otherwise get the answer "nothing is stuck".
-import { isKind, type KubeObject, labelOfObject, nameOf } from '../../kube/kinds.ts';
+import { qualifiedResource } from '../../kube/discovery.ts';
+import type { FailedRead } from '../../kube/failed-read.ts';
+import { guessType, isKind, isTerminating, type KubeObject, kindOf, labelOfObject, nameOf } from '../../kube/kinds.ts';
 import { deletionOf } from '../../kube/pod.ts';
 import { type ClusterView, itemsIn } from '../../kube/view.ts';
 import { UserError } from '../../util/errors.ts';
@@ -28,6 +30,20 @@ export function requireNamespaceInFiles(name: string, saved: readonly KubeObject
   );
   if (!names.has(name))
     throw new UserError(`the files hold nothing in namespace ${name}${didYouMean(name, names) || '.'}`);
+}
+
+/** A dump drops the labels of custom objects, so a selector would silently miss one that is stuck. */
+export function unlabelledIn(saved: readonly KubeObject[]): FailedRead[] {
+  return saved
+    .filter((object) => !kindOf(object) && isTerminating(object) && !object.metadata.labels)
+    .map((object) => ({
+      verb: 'get',
+      resource: qualifiedResource(guessType(object)),
+      namespace: object.metadata.namespace,
+      name: nameOf(object),
+      reason: 'its labels are not in the dump',
+      forbidden: false,
+    }));
 }
 
 /** A saved object cannot show its state at a time before it was created or deleted. */

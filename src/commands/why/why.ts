@@ -32,6 +32,8 @@ export interface WhyOptions {
   readonly undatedAt?: number | undefined;
   /** The view's time came from `--now`. */
   readonly nowIsGiven?: boolean;
+  /** What is known to be missing before any read. */
+  readonly knownGaps?: readonly FailedRead[] | undefined;
   /** After a list of pods, adds a note if other kinds are stuck too. */
   readonly mentionOtherKinds?: boolean;
 }
@@ -102,7 +104,7 @@ async function findingsAmong(
 export async function answerWhy(
   question: WhyQuestion,
   given: Investigation,
-  { undatedAt, nowIsGiven, mentionOtherKinds }: WhyOptions = {},
+  { undatedAt, nowIsGiven, knownGaps = [], mentionOtherKinds }: WhyOptions = {},
 ): Promise<WhyAnswer> {
   const recorder = new ReadRecorder(given.view, given.probe);
   const { view, probe } = recorder;
@@ -123,8 +125,8 @@ export async function answerWhy(
     recorder.pods.map(async (pod) => ({ pod, stuckAfter: stuckAfterOf(pod, await settingsFor(pod)) })),
   );
   const inquiry = { objects: question.allKinds ? undefined : objects, pods, now: view.now() };
-  const blindSpots = failuresThatMatter(recorder.failures, inquiry);
+  const blindSpots = [...knownGaps, ...failuresThatMatter(recorder.failures, inquiry)];
   // The exit code ignores this note, and so it ignores the note's gaps.
   const others = mentionOtherKinds ? await otherKindsNote(question.namespace, investigation) : [];
-  return { chains, notes: [...notes, ...others], gaps: recorder.failures, blindSpots };
+  return { chains, notes: [...notes, ...others], gaps: [...knownGaps, ...recorder.failures], blindSpots };
 }
