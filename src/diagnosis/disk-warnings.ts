@@ -39,7 +39,7 @@ function lossOnRelease({ object }: Action, { disks, snapshots, gaps }: Loss, ste
     disks: disks.filter(({ via }) => isTerminating(via)),
     snapshots: [],
     external: [],
-    gaps: gaps.filter(({ name, code }) => name !== undefined && code !== 'omitted'),
+    gaps: gaps.filter(({ name, code, hidesDisk }) => hidesDisk && name !== undefined && code !== 'omitted'),
   };
 }
 

@@ -49,11 +49,17 @@ function takersIn({ objects }: Impact): (object: KubeObject) => string[] {
   };
 }
 
-/** A file with one saved pod has no PVCs. That is only worth saying of the PVCs that the pod uses. */
-function concerns(object: KubeObject, { namespace, name, code, resource }: Gap): boolean {
-  if (namespace && object.metadata.namespace && namespace !== object.metadata.namespace) return false;
-  if (!isKind(object, 'Pod') || resource !== 'persistentvolumeclaims') return true;
-  return name === undefined ? code !== 'omitted' : claimNamesOf(object).includes(name);
+/** Whether a gap could hide a disk that goes with this object. */
+function concerns(object: KubeObject, { namespace, name, code, resource, hidesDisk }: Gap): boolean {
+  const home = object.metadata.namespace;
+  if (namespace && home && namespace !== home) return false;
+  if (!isKind(object, 'Pod')) return hidesDisk;
+  const claims = claimNamesOf(object);
+  // A Terminating namespace deletes its PVCs after its pods. No operation refuses for that, but it needs a warning.
+  if (resource === 'namespaces') return name === home && code !== 'omitted' && claims.length > 0;
+  if (resource !== 'persistentvolumeclaims' || !hidesDisk) return hidesDisk;
+  // A file with one saved pod has no PVCs. That is only worth saying of the PVCs that the pod uses.
+  return name === undefined ? code !== 'omitted' : claims.includes(name);
 }
 
 async function lossesOfAlike(actions: readonly Action[], view: ClusterView, reach: Reach): Promise<[Action, Loss][]> {
@@ -65,7 +71,7 @@ async function lossesOfAlike(actions: readonly Action[], view: ClusterView, reac
   // A generic ephemeral volume is meant to go with its pod.
   const disks = byTaker(impact.disks.filter(({ ephemeral }) => !ephemeral));
   const [snapshots, external] = [byTaker(impact.snapshots), byTaker(impact.external)];
-  const gaps = impact.gaps.filter(({ hidesDisk }) => hidesDisk);
+  const gaps = impact.gaps.filter(({ hidesDisk, resource }) => hidesDisk || resource === 'namespaces');
   return actions.map((action) => {
     const key = identityOf(action.object);
     const loss = {

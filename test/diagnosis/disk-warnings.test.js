@@ -1,6 +1,6 @@
 // Every step that can destroy a disk comes after the command that keeps it.
 import t from 'tap';
-import { around, failed } from '#src/kube/view.js';
+import { around, FORBIDDEN, failed } from '#src/kube/view.js';
 import { renderChains } from '#src/output/why-text.js';
 import { chainIn } from '#test/support/cases.js';
 import { claim, pod, usingClaim } from '#test/support/objects.js';
@@ -94,6 +94,10 @@ t.test('an ephemeral volume is meant to go with its pod', async (t) => {
 });
 
 t.test('a failed read never removes the warning', async (t) => {
+  const doomed = { kind: 'Namespace', metadata: { name: 'shop', ...DELETED } };
+  const inDoomed = [DEAD, doomed, stuckPod('db', usingClaim('data')), ...disk('data')];
+  const blind = (view) => around(view, async ({ type }, read) => (type === 'Namespace' ? FORBIDDEN : read()));
+  t.equal(keepOf(await ask('Pod', 'db', inDoomed, blind)).length, 1, 'a PVC that its namespace has yet to delete');
   const items = [DEAD, stuckPod('db', usingClaim('data')), ...disk('data', DELETED)];
   for (const kind of ['PersistentVolumeClaim', 'PersistentVolume', 'Namespace']) {
     const failing = (view) => around(view, async ({ type }, read) => (type === kind ? failed('HTTP 500') : read()));

@@ -48,14 +48,14 @@ function inject(fault, call, response) {
   );
 }
 
-async function runOnce(proxy, scene, user, { request, fault } = {}) {
+async function runOnce(proxy, scene, kubeconfig, { request, fault } = {}) {
   const [nameOf, requests] = [requestNamer(scene.id), []];
   const remove = proxy.intercept((call, response) => {
     requests.push(nameOf(call));
     if (requests.at(-1).name === request?.name) return inject(fault, call, response);
   });
   const timeout = fault === HANG ? ['--request-timeout', HANG_TIMEOUT] : [];
-  const args = [...scene.args, '--kubeconfig', proxy.kubeconfig(user), ...timeout];
+  const args = [...scene.args, '--kubeconfig', kubeconfig, ...timeout];
   const result = await graceguard(args, { input: scene.input }).finally(remove);
   const json = result.stdout.startsWith('{') ? JSON.parse(result.stdout) : undefined;
   return { ...result, json, requests };
@@ -105,13 +105,15 @@ export async function* eachFault(lab, command, options = {}) {
     return { id, ...(await command(id)) };
   };
   const proxy = await LabProxy.start(lab);
+  // Printed commands name the kubeconfig, so every run must have the same one.
+  const kubeconfig = proxy.kubeconfig(user);
   try {
-    const baseline = await runOnce(proxy, await arrange(), user);
+    const baseline = await runOnce(proxy, await arrange(), kubeconfig);
     const candidates = baseline.requests.filter((request) => request.count <= repeats && only(request));
     let injected = 0;
     for (const { request, fault } of chooseTrials(candidates, { sample, hangs })) {
       const scene = await arrange();
-      const result = await runOnce(proxy, scene, user, { request, fault });
+      const result = await runOnce(proxy, scene, kubeconfig, { request, fault });
       // A poll may end sooner than it did in the baseline.
       if (!result.requests.some(({ name }) => name === request.name)) continue;
       injected++;
