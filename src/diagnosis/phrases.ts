@@ -10,7 +10,7 @@ import type { ListLookup, Lookup } from '../kube/view.ts';
 import { truncate } from '../util/text.ts';
 import { formatDuration } from '../util/time.ts';
 import type { Situation } from './situation.ts';
-import { type Evidence, type Step, step } from './types.ts';
+import { type Evidence, type PlainStepCode, type Step, step } from './types.ts';
 
 export function ago(time: number, now: number): string {
   return `${formatDuration(now - time)} ago`;
@@ -46,7 +46,7 @@ export function gap(what: string, lookup: Lookup<unknown> | ListLookup<unknown>,
 /** No step where the node has no such command. */
 function onPlatform(
   { nodeName }: Situation,
-  code: Step['code'],
+  code: PlainStepCode,
   text: string,
   command: string | undefined,
 ): Step | undefined {
@@ -58,7 +58,7 @@ export function onNode(
   situation: Situation,
   text: string,
   command: string,
-  code: Step['code'] = 'inspect',
+  code: PlainStepCode = 'inspect',
 ): Step | undefined {
   return onPlatform(situation, code, text, situation.platform.shell ? command : undefined);
 }

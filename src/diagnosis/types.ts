@@ -85,7 +85,10 @@ export interface Step {
   readonly removal?: { readonly finalizer: string; readonly index: number };
 }
 
-export function step(code: Step['code'], text: string, command?: string): Step {
+/** A step that deletes must say what, so `step` cannot make one: use `delete-steps.ts` or `removeFinalizer`. */
+export type PlainStepCode = Exclude<Step['code'], 'delete' | 'force' | 'remove-finalizer'>;
+
+export function step(code: PlainStepCode, text: string, command?: string): Step {
   return { code, text, command };
 }
 
