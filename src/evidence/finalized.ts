@@ -7,15 +7,9 @@ import { foreignFinalizersOf } from '../vendors/finalizers.ts';
 import { onceFor } from './cache.ts';
 import { cluesFor } from './controllers/clues.ts';
 import { readRbac, readWorkloads } from './controllers/inventory.ts';
-import {
-  accountOf,
-  isOnShortlist,
-  isScaledToZero,
-  looksLikeController,
-  type Runner,
-  rankCandidates,
-} from './controllers/rank.ts';
+import { isOnShortlist, looksLikeController, rankCandidates } from './controllers/rank.ts';
 import { type Rbac, subjectsOf, userNameOf } from './controllers/rbac.ts';
+import { accountOf, isScaledToZero, type Runner, Runners } from './controllers/runners.ts';
 import { targetOf } from './controllers/search.ts';
 import { knownTypes } from './references.ts';
 
@@ -65,11 +59,11 @@ export async function objectsFinalizedBy(going: readonly Workload[], view: Clust
   const { runners, failed } = await readWorkloads(view);
   if (failed) return [];
   const identities = new Set(going.map(identityOf));
-  const staying = runners.filter(
+  const staying = runners.all.filter(
     (each) => each.kind !== 'Pod' && !isScaledToZero(each) && !identities.has(identityOf(each)),
   );
   // Of two that fit alike, the first wins, so a second copy of an operator is given the benefit.
-  const all = uniqueBy([...staying, ...candidates], identityOf);
+  const all = new Runners(uniqueBy([...staying, ...candidates], identityOf));
   const controllerOf = async (object: KubeObject, finalizer: string): Promise<Runner | undefined> => {
     const [target, clues] = [await targetOf(object, rbac, view), cluesFor(object, finalizer)];
     const question = { target, kind: object.kind ?? '', clues, leases: [] };

@@ -121,8 +121,13 @@ function isRunByKubernetes({ finalizer, controller }: Findings): boolean {
   return finalizerRowOf(finalizer)?.runsAs === 'control-plane' && controller.state !== 'failing';
 }
 
+/** What it waited for has gone, so its controller no longer looks at it, running or not. */
+function isLeftOver({ finalizer }: Findings): boolean {
+  return finalizerRowOf(finalizer)?.whileExists !== undefined;
+}
+
 function needsController(findings: Findings): boolean {
-  return !isRunByKubernetes(findings) && isDown(findings.controller);
+  return !isRunByKubernetes(findings) && !isLeftOver(findings) && isDown(findings.controller);
 }
 
 function aboutHolders({ object, blockers }: Findings): Evidence[] {
@@ -133,6 +138,11 @@ function aboutHolders({ object, blockers }: Findings): Evidence[] {
       ? [about(object, `It is still named by ${some(blockers.users.map(labelOfObject))}.`)]
       : []),
   ];
+}
+
+function aboutController(findings: Findings, blocked: Hold | undefined): Evidence[] {
+  const isBesideThePoint = (blocked && isRunByKubernetes(findings)) || isLeftOver(findings);
+  return isBesideThePoint ? [] : [controllerEvidence(findings.finalizer, findings.controller)];
 }
 
 /** Its own repairs come before those of what it waits for. */
@@ -149,9 +159,7 @@ function behind(blocked: Hold, findings: Findings): Hold {
 function asRoot(findings: Findings): Hold {
   const { object, finalizer, blockers, complaints, controller, refusal } = findings;
   const { namespace, finalizers = [] } = object.metadata;
-  // With no owner left to wait for, the project's controller no longer looks at the object.
-  const isLeftOver = finalizerRowOf(finalizer)?.whileExists !== undefined;
-  if (isLeftOver) return holdOfLeftOver(object, finalizer, findings);
+  if (isLeftOver(findings)) return holdOfLeftOver(object, finalizer, findings);
   const repairs = ownRepairs(object, finalizer, blockers, complaints);
   const revive = controllerSteps(finalizer, controller);
   const comesFirst = needsController(findings);
@@ -205,7 +213,7 @@ export async function holdByFinalizers(object: CustomObject, tracer: Tracer): Pr
     ...quotes.evidence,
     ...aboutHolders(findings),
     ...(blocked || admission || refusal.state !== 'unknown' ? [] : await aboutUntriedWebhooks(object, view)),
-    ...(blocked && isRunByKubernetes(findings) ? [] : [controllerEvidence(finalizer, controller)]),
+    ...aboutController(findings, blocked),
   ];
   if (!admission)
     return { ...withEvidence(blocked ? behind(blocked, findings) : asRoot(findings), evidence), controller };

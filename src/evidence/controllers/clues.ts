@@ -113,12 +113,13 @@ function eachWord(text: string, weight: number, shows: Clue['shows'], from: stri
 }
 
 function fromWriters(object: KubeObject, finalizer: string, reporters: readonly string[]): Clue[] {
-  const named = (name: string, weight: number, from: string): Clue => ({
-    words: tellingWordsIn(name),
-    weight,
-    shows: 'controller',
-    from: `${from} ${name}`,
-  });
+  const domains = new Names([groupOf(object.apiVersion ?? ''), domainOf(finalizer)]);
+  const named = (name: string, weight: number, from: string): Clue => {
+    const words = tellingWordsIn(name.replace(/(controller|operator)$/i, ''));
+    const clue: Clue = { words, weight, shows: 'controller', from: `${from} ${name}` };
+    // A program that is named after its project often runs as several workloads, so its name adds little.
+    return domains.fit(clue) ? { ...clue, weight: 1 } : clue;
+  };
   const manager = finalizerManagerOf(object, finalizer);
   // The status and most Events come from the kind's own controller, which does not remove another project's finalizer.
   const isOwn = !isForeignFinalizer(object, finalizer);
@@ -145,14 +146,14 @@ function fromKind({ apiVersion = '', kind = '' }: KubeObject): Clue[] {
   ];
 }
 
-function fromFinalizer(finalizer: string): Clue[] {
+function fromFinalizer(finalizer: string, kind = ''): Clue[] {
   // A CSI sidecar's finalizer is the same for every driver.
   if (finalizer.startsWith('external-') && finalizerRowOf(finalizer)) return [];
   const [domain, from] = [domainOf(finalizer), "the finalizer's name"];
   return [
     { words: projectOf(domain), weight: 3, shows: 'project', from },
     ...eachWord(domain.replace(/\.[^.]+$/, ''), 3, 'part', from),
-    ...eachWord(finalizer.slice(domain.length), 1, 'part', from),
+    ...eachWord(finalizer.slice(domain.length), 1, 'part', from).filter(({ words }) => words[0] !== kind.toLowerCase()),
   ];
 }
 
@@ -170,7 +171,7 @@ export function cluesFor(object: KubeObject, finalizer: string, reporters: reado
     },
     ...eachWord(driver.replace(/\.(com|io|org|net)$/, ''), 3, 'driver', `the driver ${driver}`),
     ...fromKind(object),
-    ...fromFinalizer(finalizer),
+    ...fromFinalizer(finalizer, object.kind),
   ];
   const rank = ({ shows }: Clue): number => ['controller', 'driver', 'project', 'part'].indexOf(shows);
   const sorted = all.filter(({ words }) => words.length > 0).sort((a, b) => rank(a) - rank(b) || b.weight - a.weight);

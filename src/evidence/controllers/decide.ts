@@ -5,8 +5,9 @@ import { some } from '../../util/text.ts';
 import { formatDuration, MINUTE, parseTime } from '../../util/time.ts';
 import type { Controller, MissingRule, WorkloadName } from './controller.ts';
 import { healthOf } from './health.ts';
-import { type Candidate, holdsLease, isScaledToZero, type Runner } from './rank.ts';
+import type { Candidate } from './rank.ts';
 import { type Account, type Target, userNameOf } from './rbac.ts';
+import { isScaledToZero, type Runner } from './runners.ts';
 
 export interface Findings {
   readonly target: Target;
@@ -14,8 +15,7 @@ export interface Findings {
   readonly candidates: readonly Candidate[];
   /** Those of the best candidate. */
   readonly pods: readonly Pod[];
-  readonly runners: readonly Runner[];
-  /** The leader Leases that fit the object. */
+  /** The leader Leases that fit the object, and whose holder is no workload that we see. */
   readonly leases: readonly Lease[];
   /** Users and groups that have a controller's rights on the object. They have no workload to look for. */
   readonly outsiders: readonly string[];
@@ -119,9 +119,9 @@ function byLiveWorkload(best: WithRunner, findings: Findings): Verdict {
   };
 }
 
-/** A held Lease whose holder is no workload that we see: the controller runs somewhere else. */
-function leaseHeldElsewhere({ leases, runners, now }: Findings): Lease | undefined {
-  return leases.find((lease) => isHeld(lease, now) && !runners.some((runner) => holdsLease(runner, lease)));
+/** The controller runs somewhere else. */
+function leaseHeldElsewhere({ leases, now }: Findings): Lease | undefined {
+  return leases.find((lease) => isHeld(lease, now));
 }
 
 /** What could be the controller, although the best candidate does not run. One that can only read it could not. */
@@ -154,7 +154,7 @@ function byScaledWorkload(best: WithRunner, findings: Findings): Verdict {
 }
 
 function withoutWorkload(best: Candidate | undefined, findings: Findings): Verdict {
-  const { target, activity, leases, runners, now } = findings;
+  const { target, activity, leases, now } = findings;
   const lease = leaseHeldElsewhere(findings);
   const candidates = candidatesIn(findings);
   if (lease) return { state: 'running', clue: describeLease(lease, now), candidates };
@@ -166,7 +166,7 @@ function withoutWorkload(best: Candidate | undefined, findings: Findings): Verdi
     const unused = `${account}, and ${isShared ? 'no controller' : 'nothing'} ${findings.gaps.length > 0 ? 'was seen to run' : 'runs'} as it`;
     return { state: doubts.length > 0 ? 'unknown' : 'gone', clue: [unused, ...doubts].join('; '), candidates };
   }
-  const lapsed = leases.find((each) => !isHeld(each, now) && !runners.some((runner) => holdsLease(runner, each)));
+  const [lapsed] = leases;
   const notes = [...(lapsed ? [describeLease(lapsed, now)] : []), ...doubts];
   const rest = notes.length > 0 ? notes : ['it may be uninstalled, or run outside the cluster'];
   return { state: 'unknown', clue: ['no controller found', ...rest].join('; '), candidates };

@@ -4,7 +4,7 @@ import { isFinished, isPodReady, statusesOf } from '../../kube/pod.ts';
 import { readinessOf } from '../../kube/workload.ts';
 import { truncate } from '../../util/text.ts';
 import { failingConditions } from '../complaints.ts';
-import type { Runner } from './rank.ts';
+import type { Runner } from './runners.ts';
 
 export interface Health {
   readonly state: 'running' | 'failing' | 'unknown';

@@ -5,11 +5,11 @@ import { isFinished } from '../../kube/pod.ts';
 import { type ClusterView, hasFailed, itemsIn, type ListLookup } from '../../kube/view.ts';
 import { groupBy, unique, uniqueBy } from '../../util/collections.ts';
 import { onceFor } from '../cache.ts';
-import { accountOf, type Runner } from './rank.ts';
 import { type Account, Rbac, userNameOf } from './rbac.ts';
+import { accountOf, Runners } from './runners.ts';
 
 export interface Inventory {
-  readonly runners: readonly Runner[];
+  readonly runners: Runners;
   readonly leases: readonly Lease[];
   /** Undefined unless all of it was read: half of RBAC would show rights as missing. */
   readonly rbac: Rbac | undefined;
@@ -81,7 +81,7 @@ export async function readWorkloads(view: ClusterView): Promise<Workloads> {
   const isFile = deployments.state === 'found' && deployments.at === undefined;
   const namespaces = unique(workloads.map(({ metadata }) => metadata.namespace));
   return {
-    runners: [...workloads, ...pods].filter((each) => !isTerminating(each)),
+    runners: new Runners([...workloads, ...pods].filter((each) => !isTerminating(each))),
     gaps: gapsIn(
       [['deployments', deployments]],
       [

@@ -1,13 +1,18 @@
 // Ranks what could be the controller of a finalizer. RBAC makes the shortlist, and names choose. It reads nothing.
-import { groupOf, type KubeObject, type Lease, nameOf, type Pod, type Workload } from '../../kube/kinds.ts';
-import { podSpecOf } from '../../kube/workload.ts';
-import { groupBy, unique } from '../../util/collections.ts';
+import { groupOf, type KubeObject, type Lease, nameOf, type Workload } from '../../kube/kinds.ts';
+import { unique } from '../../util/collections.ts';
 import { type Clue, isBuiltInGroup, Names, projectOf, wordsIn } from './clues.ts';
 import { reportsReadyPod } from './health.ts';
-import { type Access, type Account, accountNamed, type Rbac, type Target, userNameOf } from './rbac.ts';
-
-/** A Deployment, StatefulSet or DaemonSet, or a pod that belongs to none. */
-export type Runner = Workload | Pod;
+import {
+  type Access,
+  type Account,
+  accountNamed,
+  groupsOfAccount,
+  type Rbac,
+  type Target,
+  userNameOf,
+} from './rbac.ts';
+import { accountOf, imagesOf, isScaledToZero, type Runner, type Runners } from './runners.ts';
 
 export interface Question {
   readonly target: Target;
@@ -51,25 +56,17 @@ const POINTS = {
   refused: 20,
   granted: 8,
   wildcard: 2,
-  namesResource: 1,
-  status: 2,
+  namesResource: 2,
+  status: 3,
   finalizers: 1,
   watches: 2,
   lease: 3,
   projectGroup: 2,
   controllerWord: 1,
+  ownsAccount: 1,
   auxiliaryWord: -2,
   auxiliary: -3,
 } as const;
-
-export function accountOf(runner: Runner): Account {
-  const name = podSpecOf(runner.kind ?? '', runner)?.serviceAccountName || 'default';
-  return { namespace: runner.metadata.namespace ?? '', name };
-}
-
-function imagesOf(runner: Runner | undefined): readonly string[] {
-  return (runner as Workload | undefined)?.repositories ?? [];
-}
 
 /** By its name or its images. */
 export function looksLikeController(runner: Runner): boolean {
@@ -93,13 +90,15 @@ interface NameFit {
   readonly wrongDriver: boolean;
 }
 
-function fitOf(own: Names, around: Names, clues: readonly Clue[]): NameFit {
-  const hits = clues.filter((clue) => own.fit(clue));
-  const nearby = clues.filter((clue) => clue.shows !== 'controller' && !hits.includes(clue) && around.fit(clue));
+/** `weak` names count for half, and do not show which program it is. */
+function fitOf(strong: Names, weak: Names, clues: readonly Clue[]): NameFit {
+  const hits = clues.filter((clue) => strong.fit(clue));
+  const nearby = clues.filter((clue) => clue.shows !== 'controller' && !hits.includes(clue) && weak.fit(clue));
   const all = [...hits, ...nearby];
   const isDriver = ({ shows }: Clue): boolean => shows === 'driver';
+  const total = (some: readonly Clue[]): number => some.reduce((sum, { weight }) => sum + weight, 0);
   return {
-    points: hits.reduce((sum, { weight }) => sum + weight, 0) + nearby.reduce((sum, { weight }) => sum + weight / 2, 0),
+    points: total(hits) + total(nearby) / 2,
     related: all.some(({ shows }) => shows !== 'part'),
     best: all[0],
     wrongDriver: clues.some(isDriver) && !all.some(isDriver),
@@ -109,21 +108,23 @@ function fitOf(own: Names, around: Names, clues: readonly Clue[]): NameFit {
 function nameFitOf(
   account: Account,
   runner: Runner | undefined,
-  roles: readonly string[],
+  access: Access | undefined,
   question: Question,
 ): NameFit {
   const labels = runner?.metadata.labels ?? {};
   const images = imagesOf(runner);
-  const own = [
+  const strong = [
     account.name,
     runner && nameOf(runner),
     ...NAME_LABELS.map((key) => labels[key]),
     ...images.map((image) => image.split('/').at(-1)),
+    // Among those that RBAC picks, a sibling must not win merely by repeating their namespace's name.
+    access?.namesGroup ? account.namespace : undefined,
   ];
   // Everything in the object's own namespace shares that name, so it tells nothing apart.
   const namespace = account.namespace === question.target.namespace ? undefined : account.namespace;
-  const around = [namespace, labels['app.kubernetes.io/part-of'], ...images, ...roles];
-  return fitOf(new Names(own), new Names(around), question.clues);
+  const weak = [namespace, labels['app.kubernetes.io/part-of'], ...images, ...(access?.roles ?? [])];
+  return fitOf(new Names(strong), new Names(weak), question.clues);
 }
 
 /** A word that a clue asks for is the controller's job, as in `notifications-controller` for a notification. */
@@ -207,9 +208,17 @@ function isAuxiliary(account: Account, runner: Runner | undefined, question: Que
 /** Whether a workload with this access could be the controller, whatever else the cluster runs. */
 export function isOnShortlist(runner: Runner, access: Access | undefined, question: Question): boolean {
   const account = accountOf(runner);
-  const names = nameFitOf(account, runner, access?.roles ?? [], question);
+  const names = nameFitOf(account, runner, access, question);
   return (
     reasonFor({ access, runner, auxiliary: isAuxiliary(account, runner, question) }, names, question) !== undefined
+  );
+}
+
+/** Of the workloads that share a ServiceAccount, the one that it was made for has its name. */
+function isNamedAfter(account: Account, name: string): boolean {
+  const words = wordsIn(name);
+  return wordsIn(account.name).every(
+    (word) => words.includes(word) || /^(sa|service|account|serviceaccount)$/.test(word),
   );
 }
 
@@ -223,7 +232,7 @@ function candidateFor(
   const access = rbac?.accessOf(user, question.target);
   const name = runner ? nameOf(runner) : account.name;
   const auxiliary = isAuxiliary(account, runner, question);
-  const names = nameFitOf(account, runner, access?.roles ?? [], question);
+  const names = nameFitOf(account, runner, access, question);
   if (names.wrongDriver) return undefined;
   const inProject = hasProjectGroup(user, question, rbac);
   const lease = runner && question.leases.find((each) => holdsLease(runner, each));
@@ -239,6 +248,7 @@ function candidateFor(
     Number(refused) * POINTS.refused +
     Number(lease !== undefined) * POINTS.lease +
     Number(inProject) * POINTS.projectGroup +
+    Number(isNamedAfter(account, name)) * POINTS.ownsAccount +
     Number(CONTROLLER_WORDS.test(name)) * POINTS.controllerWord +
     Number(auxiliaryWordsIn(wordsIn(name), question.clues).length > 0) * POINTS.auxiliaryWord +
     Number(auxiliary) * POINTS.auxiliary;
@@ -248,13 +258,16 @@ function candidateFor(
 
 /** A webhook that runs as the operator's ServiceAccount has the operator's rights, but does not do its work. */
 function onlyBorrows(runner: Runner, account: Account, clues: readonly Clue[]): boolean {
-  const own = wordsIn(account.name);
-  const words = otherJobsOf(nameOf(runner), clues);
-  return account.name !== 'default' && words.length > 0 && !words.some((word) => own.includes(word));
-}
-
-export function isScaledToZero(runner: Runner | undefined): boolean {
-  return (runner as Workload | undefined)?.spec?.replicas === 0;
+  if (account.name === 'default') return false;
+  const [name, own] = [nameOf(runner), wordsIn(account.name)];
+  const jobs = otherJobsOf(name, clues);
+  if (jobs.length > 0) return !jobs.some((word) => own.includes(word));
+  // Such as `acme-extensions`, running as `acme-controller`.
+  const [shared, more] = [
+    wordsIn(name).some((word) => own.includes(word)),
+    wordsIn(name).some((word) => !own.includes(word)),
+  ];
+  return shared && more && CONTROLLER_WORDS.test(account.name) && !CONTROLLER_WORDS.test(name);
 }
 
 /** On a tie: what runs, then what is scaled to 0, then an unused ServiceAccount; and then the object's own namespace. */
@@ -278,13 +291,26 @@ function candidatesAs(
   return [{ ...missing, score: Math.max(missing.score, ...candidates.map(({ score }) => score + 1)) }, ...candidates];
 }
 
+function usersToJudge(question: Question, runners: Runners, rbac: Rbac | undefined): string[] {
+  const { target, clues, leases, refusedUser } = question;
+  const subjects = rbac?.subjectsFor(target) ?? [];
+  const groups = subjects.filter((subject) => subject.startsWith('system:serviceaccounts'));
+  const isReached = (runner: Runner): boolean =>
+    leases.some((lease) => holdsLease(runner, lease)) ||
+    groupsOfAccount(accountOf(runner)).some((group) => groups.includes(group));
+  return unique([
+    ...runners.usersFitting(clues),
+    ...(leases.length + groups.length > 0 ? runners.usersWhere(isReached) : []),
+    ...subjects,
+    ...(refusedUser ? [refusedUser] : []),
+  ]);
+}
+
 /** Best first. Without `rbac`, names alone decide. */
-export function rankCandidates(question: Question, runners: readonly Runner[], rbac: Rbac | undefined): Candidate[] {
-  const byUser = groupBy(runners, (runner) => userNameOf(accountOf(runner)));
-  const users = unique([...byUser.keys(), ...(rbac?.subjectsFor(question.target) ?? [])]);
-  const candidates = users.flatMap((user) => {
+export function rankCandidates(question: Question, runners: Runners, rbac: Rbac | undefined): Candidate[] {
+  const candidates = usersToJudge(question, runners, rbac).flatMap((user) => {
     const account = accountNamed(user);
-    return account ? candidatesAs(account, byUser.get(user) ?? [], question, rbac) : [];
+    return account ? candidatesAs(account, runners.runningAs(user), question, rbac) : [];
   });
   return candidates.sort(byRank(question));
 }

@@ -60,6 +60,10 @@ export function accountNamed(userName: string): Account | undefined {
   return namespace && name ? { namespace, name } : undefined;
 }
 
+export function groupsOfAccount({ namespace }: Account): string[] {
+  return ['system:authenticated', 'system:serviceaccounts', `system:serviceaccounts:${namespace}`];
+}
+
 /** In a RoleBinding, a ServiceAccount with no namespace is in the binding's own. */
 function subjectName({ kind, namespace, name = '' }: Subject, binding: Binding): string {
   if (kind !== 'ServiceAccount') return name;
@@ -114,6 +118,7 @@ export class Rbac {
   readonly #byNamespace: ReadonlyMap<string, readonly Grant[]>;
   readonly #bySubject: ReadonlyMap<string, readonly Grant[]>;
   readonly #resourceNames: ReadonlySet<string>;
+  readonly #subjects = new Map<string, readonly string[]>();
 
   constructor(roles: readonly Role[], bindings: readonly Binding[]) {
     const byName = new Map(roles.map((role) => [`${role.metadata.namespace ?? ''}/${nameOf(role)}`, role]));
@@ -136,9 +141,7 @@ export class Rbac {
 
   /** The users, groups and ServiceAccounts that have a rule for the target's API group, or for every group. */
   subjectsFor({ group, namespace }: Target): string[] {
-    const grants = unique(['', namespace ?? '']).flatMap((each) => this.#byNamespace.get(each) ?? []);
-    const relevant = grants.filter(({ role }) => role.rules?.some(({ apiGroups }) => has(apiGroups, group)));
-    return unique(relevant.map(({ subject }) => subject));
+    return unique([...this.#subjectsIn('', group), ...(namespace ? this.#subjectsIn(namespace, group) : [])]);
   }
 
   accessOf(subject: string, target: Target): Access {
@@ -158,11 +161,18 @@ export class Rbac {
     return unique(own.flatMap(({ rules = [] }) => rules.flatMap(({ apiGroups = [] }) => apiGroups)));
   }
 
+  #subjectsIn(namespace: string, group: string): readonly string[] {
+    const key = `${namespace}/${group}`;
+    const covers = ({ role }: Grant): boolean => role.rules?.some(({ apiGroups }) => has(apiGroups, group)) ?? false;
+    const subjects =
+      this.#subjects.get(key) ?? (this.#byNamespace.get(namespace) ?? []).filter(covers).map(({ subject }) => subject);
+    this.#subjects.set(key, subjects);
+    return subjects;
+  }
+
   #grantsOf(subject: string): Grant[] {
     const account = accountNamed(subject);
-    const groups = account
-      ? ['system:authenticated', 'system:serviceaccounts', `system:serviceaccounts:${account.namespace}`]
-      : [];
+    const groups = account ? groupsOfAccount(account) : [];
     return [subject, ...groups].flatMap((each) => this.#bySubject.get(each) ?? []);
   }
 }

@@ -22,10 +22,11 @@ import type { Controller } from './controller.ts';
 import { decide, describeLease, type Findings, isHeld } from './decide.ts';
 import { reportsReadyPod } from './health.ts';
 import { gapsIn, type Inventory, podsRunningAs, readInventory } from './inventory.ts';
-import { accountOf, type Candidate, isScaledToZero, type Question, rankCandidates } from './rank.ts';
-import { accountNamed, type Rbac, type Target, userNameOf } from './rbac.ts';
+import { type Candidate, holdsLease, type Question, rankCandidates } from './rank.ts';
+import { type Account, accountNamed, type Rbac, type Target, userNameOf } from './rbac.ts';
+import { isScaledToZero, Runners } from './runners.ts';
 
-type Shortlist = Pick<Findings, 'candidates' | 'pods' | 'runners' | 'leases' | 'outsiders' | 'gaps'>;
+type Shortlist = Pick<Findings, 'candidates' | 'pods' | 'leases' | 'outsiders' | 'gaps'>;
 
 async function inControlPlane(view: ClusterView): Promise<Controller> {
   const lease = objectIn(await view.get('Lease', 'kube-controller-manager', 'kube-system'));
@@ -74,19 +75,18 @@ async function podsOfBest([best]: readonly Candidate[], view: ClusterView): Prom
 async function shortlistFor(question: Question, inventory: Inventory, view: ClusterView): Promise<Shortlist> {
   const { target, leases } = question;
   const first = rankCandidates(question, inventory.runners, inventory.rbac);
-  const used = new Set(inventory.runners.map((runner) => userNameOf(accountOf(runner))));
   const runs = first[0]?.runner !== undefined && !isScaledToZero(first[0].runner);
-  const unused = runs ? [] : first.map(({ account }) => account).filter((each) => !used.has(userNameOf(each)));
+  const isUnused = (account: Account): boolean => inventory.runners.runningAs(userNameOf(account)).length === 0;
+  const unused = runs ? [] : first.map(({ account }) => account).filter((each) => isUnused(each));
   const others = await podsRunningAs(unused, view);
-  const runners = [...inventory.runners, ...others.pods];
+  const runners = others.pods.length > 0 ? new Runners([...inventory.runners.all, ...others.pods]) : inventory.runners;
   const candidates = others.pods.length > 0 ? rankCandidates(question, runners, inventory.rbac) : first;
   const isPartial = target.namespace !== undefined && inventory.onlyNamespace === target.namespace;
   const partial = `the file has only the workloads of ${target.namespace}, so save those of all namespaces, with -A`;
   return {
     candidates,
     pods: await podsOfBest(candidates, view),
-    runners,
-    leases,
+    leases: leases.filter((lease) => !runners.all.some((runner) => holdsLease(runner, lease))),
     outsiders: outsidersFor(target, inventory),
     gaps: [...inventory.gaps, ...others.gaps, ...(isPartial ? [partial] : [])],
   };
