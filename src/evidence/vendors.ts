@@ -1,1 +1,0 @@
-export { costOfRemoving, finalizerRowOf, foreignFinalizersOf, ownerOfFinalizer } from '../vendors/finalizers.ts';
