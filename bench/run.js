@@ -6,6 +6,7 @@ const BENCHMARKS = [
   'api-server',
   'rules',
   'why',
+  'controllers',
   'footprint',
   'check',
   'commands',
