@@ -81,6 +81,19 @@ t.test('the answer fits a screen however many objects go, and --full leaves out 
   t.match(full, /kubectl patch pv( pv-data-\d+){100} -p/);
 });
 
+t.test('check --delete warns of what a Flux Kustomization prunes, as the webhook does', async (t) => {
+  const manifest = object('kustomize.toolkit.fluxcd.io/v1', 'Kustomization', 'apps', { namespace: 'flux-system' });
+  const stored = {
+    ...manifest,
+    metadata: { ...manifest.metadata, finalizers: ['finalizers.fluxcd.io'] },
+    spec: { prune: true },
+    status: { inventory: { entries: [{ id: '_shop__Namespace', v: 'v1' }] } },
+  };
+  const args = ['check', '--delete', '-', '--state', stateOf([stored, SHOP, ...disk('data')]), '-ojson'];
+  const { stdout } = await graceguard(args, { input: JSON.stringify(manifest) });
+  t.match(JSON.parse(stdout).findings, [{ rule: 'delete-destroys-data', action: 'warn', fix: 'patch pv pv-data' }]);
+});
+
 t.test('a long chain of owners is cut, and counted', async (t) => {
   const link = (at) => ({ namespace: 'shop', ...(at > 0 && ownedBy('ConfigMap', `c${at - 1}`, 'v1')) });
   const chain = range(5000).map((at) => object('v1', 'ConfigMap', `c${at}`, link(at)));
