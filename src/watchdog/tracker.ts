@@ -24,8 +24,9 @@ import { sanitize, truncate } from '../util/text.ts';
 import { earliest } from '../util/time.ts';
 import { abridged, gistOf, isSmall, labelKeysOf } from './abridge.ts';
 import type { Context } from './context.ts';
-import { diagnoseHolder, downWith, Inconclusive, throwIfTransient } from './holders.ts';
+import { diagnoseHolder, Inconclusive, throwIfTransient } from './holders.ts';
 import { incidentKeyOf, type Stuck } from './stuck.ts';
+import { describeStuckPod } from './stuck-pod.ts';
 
 const AT_ONCE = 8;
 /** Bounds how old a shared lookup can get, and how long the other steps wait for a sweep. */
@@ -248,7 +249,7 @@ export class Tracker {
       for (const lookup of [node.lookup, node.lease]) throwIfTransient(lookup);
     const until = diagnosis.stuckAt ?? Number.POSITIVE_INFINITY;
     notes.notStuckUntil = node && !diagnosis.stuck ? { until, nodeName: node.name, node: stateOf(node) } : undefined;
-    const told = diagnosis.stuck ? { ...diagnosis, down: await downWith(pod, view) } : diagnosis;
+    const told = diagnosis.stuck ? await describeStuckPod(facts, diagnosis, view) : diagnosis;
     return {
       diagnosis: told,
       root: told,
@@ -266,7 +267,11 @@ export class Tracker {
     if (!isTerminating(object) && this.#covered().has(nameOf(object))) return undefined;
     const whole = await this.#read(pass);
     if (!whole) return undefined;
-    const { diagnosis, root } = await diagnoseHolder(whole, { view, settingsFor: settingsIn(policy, view) });
+    const { diagnosis, root } = await diagnoseHolder(whole, {
+      view,
+      settingsFor: settingsIn(policy, view),
+      reach: 'built-in',
+    });
     const node = root.node ? await lookUpNode(root.node, view) : undefined;
     const rebooting = isRebooting(node, resolution);
     return { diagnosis, root, risks: [], refusal: undefined, rebooting };
