@@ -4,14 +4,6 @@ import { controllerOf, isTerminating, type Node, type Pod } from './kinds.ts';
 import { isReady, OUT_OF_SERVICE, taintOf } from './node.ts';
 import { needsKubelet, secondsTolerated } from './pod.ts';
 
-/** Each binds only its own tool. `kubectl drain` and the Eviction API ignore them all. */
-export const DO_NOT_EVICT = [
-  { key: 'karpenter.sh/do-not-disrupt', value: 'true', tool: 'Karpenter' },
-  { key: 'karpenter.sh/do-not-evict', value: 'true', tool: 'Karpenter' },
-  { key: 'cluster-autoscaler.kubernetes.io/safe-to-evict', value: 'false', tool: 'cluster-autoscaler' },
-  { key: 'cluster.x-k8s.io/drain', value: 'wait-completed', tool: 'Cluster API' },
-] as const;
-
 /** The tool whose marks show that it is emptying the node. */
 export function drainerOf(node: Node): string | undefined {
   return autoscalerOf(node)?.tool;
