@@ -96,8 +96,8 @@ function refuseConflicts(paths: readonly string[], flags: CheckFlags): void {
     throw new UserError('standard input can hold the manifests or the state, not both.');
 }
 
-async function clusterFrom({ state, now }: CheckFlags): Promise<ClusterView> {
-  const contents = state && (await readDump(state, warn));
+async function clusterFrom({ state, now }: CheckFlags, onWarning: (line: string) => void): Promise<ClusterView> {
+  const contents = state && (await readDump(state, onWarning));
   const time = now ?? contents?.ownTime() ?? systemClock.now();
   return contents ? dumpView(contents, time) : emptyView(() => time);
 }
@@ -127,6 +127,7 @@ function warningsOn(policy: Policy, inputs: Inputs, now: number, flags: CheckFla
   return [
     ...expired,
     ...pathsNeverMet(policy, inputs),
+    ...inputs.packed.map((file) => `passed over ${file}, which is packed. Name it by itself, or --exclude it.`),
     ...[...inputs.kindless].map(
       ([file, line]) => `${labelOf(file)}:${line}: passed over what has no "apiVersion" or "kind".`,
     ),
@@ -142,7 +143,12 @@ function countOf(label: string, amount: number, noun: string): string[] {
 
 async function outcomeOf(paths: readonly string[], flags: CheckFlags): Promise<Outcome> {
   refuseConflicts(paths, flags);
-  const [policy, cluster] = [await policyFrom(flags), await clusterFrom(flags)];
+  const policy = await policyFrom(flags);
+  let stateWarnings = 0;
+  const cluster = await clusterFrom(flags, (line) => {
+    stateWarnings++;
+    warn(line);
+  });
   const exclude = flags.exclude && (await excluder(flags.exclude));
   const inputs = await Inputs.read(paths, {
     namespace: flags.namespace || 'default',
@@ -159,7 +165,7 @@ async function outcomeOf(paths: readonly string[], flags: CheckFlags): Promise<O
   const warnings = warningsOn(policy, inputs, now, flags);
   const errors = unique([...inputs.errors, ...result.errors]);
   const counts = { files: inputs.files.size, objects: inputs.objects, judged };
-  const failedWarnings = warningsAsErrors ? warnings.length + inputs.templates.length : 0;
+  const failedWarnings = warningsAsErrors ? warnings.length + inputs.templates.length + stateWarnings : 0;
   const overrides = plural(policy.file.overrides?.length ?? 0, 'override');
   const read = `${plural(counts.objects, 'object')} in ${plural(counts.files, 'file')}`;
   const summary = [

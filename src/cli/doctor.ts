@@ -6,7 +6,10 @@ import { connect, examples, type KubectlFlags, namespaceFrom, outputOption, with
 const VERDICTS = {
   working: { code: EXIT.ok, text: 'graceguard is working.' },
   broken: { code: EXIT.found, text: 'graceguard needs repair. Start with the first failure.' },
-  unproven: { code: EXIT.failed, text: 'Nothing failed, but it is not proven that requests reach graceguard.' },
+  unproven: {
+    code: EXIT.failed,
+    text: 'Nothing failed, but a check could not be made, so it is not proven that graceguard works.',
+  },
 } as const;
 
 function textOf({ verdict, checks }: Examination): string {

@@ -113,6 +113,7 @@ t.test('--warnings-as-errors fails on every warning that is printed', async (t) 
     ['an expired override', [FINE], expired],
     ['a podTemplate path that nothing has', [worker], misspelt],
     ['an object with no kind', [FINE, { metadata: SLOW.metadata, spec: SLOW.spec }], {}],
+    ['a packed manifest', { 'a.yaml': yaml(FINE), 'b.yaml.gz': '' }, {}],
     ['a chart template', { 'a.yaml': yaml(FINE), 'charts/db/templates/a.yaml': 'a: {{ .Values.a }}\n' }, {}],
   ];
   for (const [name, objects, policy] of cases) {

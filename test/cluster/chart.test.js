@@ -186,6 +186,12 @@ t.test('the chart on a real API server', { skip: missing([...CONTROL_PLANE, 'hel
       code: 2,
       reach: { status: 'unknown', message: /cannot create resource "pods"/ },
     });
+    await lab.grant('bob', [{ apiGroups: [''], resources: ['pods'], verbs: ['create'] }]);
+    const partial = await until('the dry run to be allowed', async () => {
+      const result = await doctor([], 'bob');
+      return result.reach.status === 'ok' && result;
+    });
+    t.match(partial, { code: 2, watchdog: { status: 'unknown' } }, 'a dry run says nothing of the watchdog');
   });
 
   await t.test('by default it can change no pod or node, and read no Secret but its own', async (t) => {
@@ -404,6 +410,7 @@ t.test('the chart on a real API server', { skip: missing([...CONTROL_PLANE, 'hel
     t.equal((await helmOnLab(['uninstall', 'graceguard'])).code, 0);
     const kinds = [
       ...CONFIGURATIONS,
+      'validatingadmissionpolicies,validatingadmissionpolicybindings',
       'clusterroles,clusterrolebindings,roles,rolebindings,secrets,sa,cm,svc,deploy,pdb,quota',
     ];
     const { stdout, code } = await lab.kubectl(`get ${kinds.join()} -A -o name`);

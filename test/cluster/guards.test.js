@@ -19,10 +19,8 @@ import { until } from '#test/support/wait.js';
 const ADMISSION = '/apis/admissionregistration.k8s.io/v1';
 const WEEK = { terminationGracePeriodSeconds: 604800 };
 
-const lab = missing([...CONTROL_PLANE, 'helm'])
-  ? undefined
-  : await Lab.start({ controllers: false, apiServerFlags: WITH_MUTATING_POLICIES });
-const options = { skip: missing([...CONTROL_PLANE, 'helm']) };
+const skip = missing([...CONTROL_PLANE, 'helm']);
+const lab = skip ? undefined : await Lab.start({ controllers: false, apiServerFlags: WITH_MUTATING_POLICIES });
 const admin = lab?.admin;
 t.teardown(() => lab?.stop());
 
@@ -35,7 +33,7 @@ async function doctor(user = 'alice') {
   return { code, ...Object.fromEntries(JSON.parse(stdout).checks.map((result) => [result.check, result])) };
 }
 
-t.test('audit exits 0 only if it could look', options, async (t) => {
+t.test('audit exits 0 only if it could look', { skip }, async (t) => {
   const list = (apiGroups, resources) => ({ apiGroups, resources, verbs: ['get', 'list'] });
   const workloads = [list(['apps', 'batch', 'policy'], ['*']), list([''], ['replicationcontrollers'])];
   await lab.namespace('clean');
@@ -77,7 +75,7 @@ t.test('audit exits 0 only if it could look', options, async (t) => {
   );
 });
 
-t.test('a failed request of audit changes nothing, or is named and never gives exit 0', options, async (t) => {
+t.test('a failed request of audit changes nothing, or is named and never gives exit 0', { skip }, async (t) => {
   const widgets = await defineKind(lab, 'Widget', 'example.com');
   const policy = writePolicy({ mode: 'enforce', watchdog: { stuckAfter: '0s' } });
   const finalizers = ['example.com/cleanup'];
@@ -115,7 +113,7 @@ t.test('a failed request of audit changes nothing, or is named and never gives e
   }
 });
 
-t.test('doctor on an installation with no server', options, async (t) => {
+t.test('doctor on an installation with no server', { skip }, async (t) => {
   t.match(await doctor(), { code: 1, registration: { status: 'fail' } }, 'before the export is applied');
   await applyExport(lab, { mode: 'enforce' });
   t.match(await doctor(), {
@@ -146,7 +144,7 @@ t.test('doctor on an installation with no server', options, async (t) => {
   t.match(await doctor('bob'), { code: 2, export: { status: 'unknown' } }, 'a caller who may not read the policies');
 });
 
-t.test('the exported mutation sees a container that a webhook adds after it', options, async (t) => {
+t.test('the exported mutation sees a container that a webhook adds after it', { skip }, async (t) => {
   const sidecar = { name: 'proxy', image: 'proxy', lifecycle: { preStop: { exec: { command: ['drain'] } } } };
   const injector = createServer(lab.keyPair, async (request, response) => {
     const { uid } = (await json(request)).request;
@@ -177,7 +175,7 @@ t.test('the exported mutation sees a container that a webhook adds after it', op
   t.equal(metadata.annotations['graceguard.dev/risks'], 'prestop');
 });
 
-t.test('an export is refused, or the API server takes it in the way that it says', options, async (t) => {
+t.test('an export is refused, or the API server takes it in the way that it says', { skip }, async (t) => {
   const exported = (amount) => {
     const overrides = Array.from({ length: amount }, (_, index) => ({
       match: { names: [`db-${index}`] },
@@ -202,7 +200,7 @@ t.test('an export is refused, or the API server takes it in the way that it says
   await admin.must('DELETE', `${ADMISSION}/validatingadmissionpolicybindings`);
 });
 
-t.test('the chart', options, async (t) => {
+t.test('the chart', { skip }, async (t) => {
   const own = await lab.namespace('guard');
   const helmOnLab = (args, values) => helm([...args, '-n', own, '--kubeconfig', lab.kubeconfig('alice')], values);
 

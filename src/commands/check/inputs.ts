@@ -1,4 +1,4 @@
-import { normalize, relative, sep } from 'node:path';
+import { basename, dirname, normalize, relative, sep } from 'node:path';
 import { BadReview, parseReview } from '../../admission/review.ts';
 import { dotted, type Path } from '../../files/document.ts';
 import { type SourceObject, visitObjects } from '../../files/objects.ts';
@@ -55,6 +55,8 @@ export class Inputs {
   readonly errors: string[] = [];
   /** For each chart template that was passed over, why it cannot be read. */
   readonly templates: string[] = [];
+  /** Packed files in a folder or an archive, which are not opened. A chart's dependencies are not manifests. */
+  readonly packed: string[] = [];
   readonly kustomize = new Kustomize();
   /** What stands in for an object that no rule judges, when one looks it up. */
   readonly standIns: Omit<Manifest, 'kind'>[] = [];
@@ -78,8 +80,11 @@ export class Inputs {
       if (!(error instanceof UserError)) throw error;
       inputs.errors.push(error.message);
     };
+    const onPacked = (file: string): void => {
+      if (basename(dirname(file)) !== 'charts') inputs.packed.push(file);
+    };
     const readPath = async (path: string): Promise<void> => {
-      for await (const source of sourcesIn(path, options))
+      for await (const source of sourcesIn(path, { ...options, onPacked }))
         await inputs
           .#readFile(source)
           .catch((error: unknown) =>

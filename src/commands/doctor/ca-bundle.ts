@@ -5,6 +5,7 @@ const POLICY = 'graceguard-ca-bundle';
 
 export const caBundle: Check = {
   id: 'ca-bundle',
+  optional: true,
   async run(installation) {
     const { api } = installation;
     if (!(await installation.process('serve'))?.has('--tls-secret')) return undefined;

@@ -9,8 +9,8 @@ export interface Outcome {
 
 export interface Check {
   readonly id: string;
-  /** Without its answer, nothing is proven. */
-  readonly essential?: boolean;
+  /** The installation is proven to work even if this check could not be made. */
+  readonly optional?: boolean;
   /** One that throws is `unknown`. One that gives nothing is about a part that is not installed, and is left out. */
   run(installation: Installation): Outcome | Promise<Outcome | undefined>;
 }

@@ -62,6 +62,6 @@ export async function examine(api: Api, namespace: string): Promise<Examination>
   const results = await Promise.all(applicable.map((check) => resultOf(check, installation)));
   const checks = results.flatMap((result) => result ?? []);
   if (checks.some(({ status }) => status === 'fail')) return { verdict: 'broken', checks };
-  const unproven = applicable.some(({ essential }, index) => essential && results[index]?.status === 'unknown');
+  const unproven = applicable.some(({ optional }, index) => !optional && results[index]?.status === 'unknown');
   return { verdict: unproven ? 'unproven' : 'working', checks };
 }

@@ -29,6 +29,7 @@ export function exportOutcome({ policies, bindings }: Exported): Outcome {
 
 export const exportedPolicies: Check = {
   id: 'export',
+  optional: true,
   async run(installation) {
     const exported = await installation.exported();
     return exported && exportOutcome(exported);
@@ -38,6 +39,7 @@ export const exportedPolicies: Check = {
 /** The export must not hide a webhook that is deployed, and whose configurations were deleted. */
 const unregistered: Check = {
   id: 'registration',
+  optional: true,
   async run(installation) {
     const namespace = await installation.namespaceOfAnyServer();
     return namespace
@@ -46,8 +48,10 @@ const unregistered: Check = {
   },
 };
 
+/** The API server runs the policies itself, so there is no network path to prove. */
 const exportReach: Check = {
   id: 'reach',
+  optional: true,
   async run({ api, preferredNamespace: namespace }) {
     const { warnings, refusal } = await dryRunPod(api, namespace, TEN_YEARS_IN_SECONDS);
     if ([...warnings, refusal].some((text) => text?.includes(`[${gracePeriodLimits.id}]`)))
@@ -60,4 +64,4 @@ const exportReach: Check = {
   },
 };
 
-export const NO_SERVER_CHECKS: readonly Check[] = [unregistered, { ...exportedPolicies, essential: true }, exportReach];
+export const NO_SERVER_CHECKS: readonly Check[] = [unregistered, { ...exportedPolicies, optional: false }, exportReach];

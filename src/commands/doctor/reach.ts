@@ -4,7 +4,6 @@ const ROUTES = ['mutate', 'validate'];
 
 export const reach: Check = {
   id: 'reach',
-  essential: true,
   async run(installation) {
     const { namespace, receipts, refusal } = await installation.delivery();
     const silent = ROUTES.filter((route) => !receipts.some((receipt) => receipt.route === route));

@@ -32,7 +32,6 @@ async function unregisteredKinds(installation: Installation): Promise<string[]> 
 
 export const registration: Check = {
   id: 'registration',
-  essential: true,
   async run(installation) {
     const { webhooks, service } = installation;
     const configurations = webhookConfigurations({ endpoint: { url: '' }, skipNamespaces: [] }) as Configuration[];
