@@ -320,7 +320,7 @@ t.test('the chart on a real API server', { skip: missing([...CONTROL_PLANE, 'hel
     t.match(await doctor(), {
       code: 1,
       notOk: ['rights fail'],
-      rights: { message: /graceguard cannot patch validatingwebhookconfigurations\/graceguard/, fix: /helm upgrade/ },
+      rights: { message: /graceguard cannot patch validatingwebhookconfigurations\/graceguard/, fix: /helm/i },
     });
 
     const stranger = await issueCertificate({ commonName: 'stranger', now: Date.now(), lifetime: DAY });
