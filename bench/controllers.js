@@ -52,11 +52,14 @@ export default async function controllers() {
     const strand = async (index) =>
       lab.admin.delete(await lab.admin.create(widgets.make(namespaces[index % namespaces.length], `widget-${index}`)));
     await pMap(range(0, 60), strand, { concurrency: 16 });
+    const one = await measure(proxy, ['widget/widget-0', '-n', 'shop-0'], 1);
+    await lab.admin.delete(widgets.crd);
+    const many = await measure(proxy, [`crd/widgets.${GROUP}`], 60);
     printTable(
-      ['`why`, among 2,000 roles and bindings', 'Objects', 'Calls of the search', 'All calls'],
+      ['Among 2,000 roles and bindings', 'Objects', 'Calls of the search', 'All calls'],
       [
-        ['`why widget/NAME`', ...(await measure(proxy, ['widget/widget-0', '-n', 'shop-0'], 1))],
-        ['`why -A --all-kinds`, 3 namespaces', ...(await measure(proxy, ['-A', '--all-kinds'], 60))],
+        ['`why widget/NAME`', ...one],
+        ['`why crd/NAME`, instances in 3 namespaces', ...many],
       ],
     );
   } finally {

@@ -116,6 +116,8 @@ const ROWS = [
   ['a rule for this object by name', installed('zebra', [{ ...rule(), resourceNames: ['blue'] }]), 'running', 'zebra'],
   ['a rule for another object by name', installed('zebra', [{ ...rule(), resourceNames: ['red'] }]), 'unknown'],
   ["cluster-admin and the project's name", installed('acme', [ADMIN]), 'running', 'acme'],
+  ["cluster-admin and the field manager's name, beside another project's operator", [...installed('zebra', [ADMIN]), ...installed('mail-operator', [rule(), rule(ALL, ['boxes'], ['mail.io'])])], 'running', 'zebra', { object: writtenBy('zebra', FINALIZER_FIELD) }],
+  ['a custom kind under k8s.io', installed('zebra', [rule(ALL, ['widgets'], ['acme.k8s.io'])]), 'running', 'zebra', { object: stuck('acme.k8s.io/v1', 'Widget', 'cleanup') }],
   ['cluster-admin alone', [], 'unknown'],
   ['the aggregated edit role', [deployment('ci'), ...grant('ci', undefined, { role: 'edit' })], 'unknown'],
   ['a sibling with fewer rights', [...installed('acme-operator'), ...installed('acme-zebra', [CONTROLLER_RULE])], 'running', 'acme-zebra'],

@@ -28,6 +28,13 @@ const COMMON = new Set(
 /** People and deployment tools write as these. */
 const TOOL_MANAGER =
   /^(kubectl|helm$|unknown$|terraform|pulumi|before-first-apply|kube-controller-manager|kube-apiserver|kubelet)/i;
+/** Projects define kinds under k8s.io too, so the domain alone does not tell. */
+const BUILT_IN_GROUPS = new Set(
+  `admissionregistration apiextensions apiregistration authentication authorization certificates coordination discovery
+   events flowcontrol.apiserver networking node rbac.authorization resource scheduling storage`
+    .split(/\s+/)
+    .map((name) => `${name}.k8s.io`),
+);
 /** A shorter word is often part of another by chance. */
 const MIN_SUBSTRING = 5;
 
@@ -67,7 +74,7 @@ export class Names {
 
 /** Kubernetes' own kinds have many writers, so the right to update one does not mark its controller. */
 export function isBuiltInGroup(group: string): boolean {
-  return /^[^.]*$|^([^.]+|rbac\.authorization)\.k8s\.io$/.test(group);
+  return !group.includes('.') || BUILT_IN_GROUPS.has(group);
 }
 
 function domainOf(finalizer: string): string {

@@ -64,6 +64,7 @@ const POINTS = {
   projectGroup: 2,
   controllerWord: 1,
   ownsAccount: 1,
+  anotherProject: -4,
   auxiliaryWord: -2,
   auxiliary: -3,
 } as const;
@@ -147,9 +148,11 @@ function isOperand({ metadata }: Runner, { target, kind }: Question): boolean {
   );
 }
 
-function pointsFor(access: Access | undefined): number {
+function pointsFor(access: Access | undefined, { best }: NameFit): number {
   if (!access) return 0;
-  const update = access.verbs.length > 0 ? POINTS.wildcard : 0;
+  // A wildcard is as good as a rule once a name shows that this is the program.
+  const wildcard = best?.shows === 'controller' ? POINTS.granted : POINTS.wildcard;
+  const update = access.verbs.length > 0 ? wildcard : 0;
   return (
     (access.namesGroup ? POINTS.granted : update) +
     Number(access.namesResource) * POINTS.namesResource +
@@ -164,6 +167,13 @@ function hasProjectGroup(user: string, { clues, target }: Question, rbac: Rbac |
   if (!isBuiltInGroup(target.group)) return false;
   const projects = clues.filter(({ shows }) => shows === 'project').map(({ words }) => words.join());
   return rbac?.groupsOf(user).some((group) => projects.includes(projectOf(group).join())) ?? false;
+}
+
+/** An operator with kinds of its own often updates other projects' kinds too, without being their controller. */
+function isOfAnotherProject(user: string, { target }: Question, rbac: Rbac | undefined): boolean {
+  const project = projectOf(target.group).join();
+  if (isBuiltInGroup(target.group) || project === '') return false;
+  return rbac?.groupsOf(user).some((group) => !isBuiltInGroup(group) && projectOf(group).join() !== project) ?? false;
 }
 
 function isNamedForKind(runner: Runner, { kind }: Question): boolean {
@@ -243,7 +253,8 @@ function candidateFor(
     (lease && `the leader Lease ${nameOf(lease)}`);
   if (!from) return undefined;
   const score =
-    pointsFor(access) +
+    pointsFor(access, names) +
+    Number(!names.related && isOfAnotherProject(user, question, rbac)) * POINTS.anotherProject +
     names.points +
     Number(refused) * POINTS.refused +
     Number(lease !== undefined) * POINTS.lease +
