@@ -17,6 +17,8 @@ import { run, scratch } from '#test/support/process.js';
 import { until } from '#test/support/wait.js';
 
 const FINALIZER = 'acme.example.com/cleanup';
+/** The webhook gives each pod its own timer, which wins over the policy's. */
+const STUCK_AT_ONCE = { 'graceguard.dev/stuck-after': '0s' };
 
 t.test('resolve --finalizer, with the webhook enforcing', { skip: missing() }, async (t) => {
   const lab = await Lab.start({
@@ -346,9 +348,10 @@ t.test('resolve --finalizer, with the webhook enforcing', { skip: missing() }, a
     await lab.namespace('last');
     const { pvc, volume } = await diskIn('last', 'data');
     const spec = { nodeName: 'worker', ...usingClaim('data') };
-    const user = await admin.create(pod('last', 'job', { metadata: { finalizers: [FINALIZER] }, spec }));
-    await markExited(admin, await markRunning(admin, user));
-    await admin.delete(user, { gracePeriodSeconds: 0 });
+    const metadata = { finalizers: [FINALIZER], annotations: STUCK_AT_ONCE };
+    const user = await admin.create(pod('last', 'job', { metadata, spec }));
+    await admin.delete(await markExited(admin, user), { gracePeriodSeconds: 0 });
+    await markExited(admin, user);
     await admin.delete(pvc);
     const args = () => [...argsFor('pod/job -n last'), '--skip-cleanup'];
     t.same(await refusalsOf(args()), ['claims-not-named']);
@@ -396,7 +399,10 @@ t.test('resolve --finalizer, with the webhook enforcing', { skip: missing() }, a
     await lab.namespace('data');
     await admin.create(csiVolume('disk', { claimRef: { namespace: 'data', name: 'db' } }));
     const pvc = await admin.create(claim('data', 'db', { spec: { volumeName: 'disk' } }));
-    const metadata = { finalizers: [FINALIZER], annotations: { 'graceguard.dev/allow': 'unsafe-force-delete' } };
+    const metadata = {
+      finalizers: [FINALIZER],
+      annotations: { ...STUCK_AT_ONCE, 'graceguard.dev/allow': 'unsafe-force-delete' },
+    };
     const db = await markRunning(
       admin,
       await admin.create(pod('data', 'db', { metadata, spec: { nodeName: 'worker', ...usingClaim('db') } })),

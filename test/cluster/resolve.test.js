@@ -199,7 +199,8 @@ t.test('resolve on a real API server', { skip: missing() }, async (t) => {
   await t.test(
     "with its own RBAC, the watchdog reports such a pod and leaves it, but not an ephemeral volume's",
     async (t) => {
-      const { watchdog, proxy } = await stage(t, lab);
+      const { watchdog, proxy, nodes } = await stage(t, lab);
+      await Promise.all([nodes[0].silence(), nodes[0].fence()]);
       const rules = [...PERMISSIONS.watchdog, ...PERMISSIONS.removal].map(({ group, resource, verbs }) => ({
         apiGroups: [group],
         resources: [resource],
@@ -211,7 +212,8 @@ t.test('resolve on a real API server', { skip: missing() }, async (t) => {
       const ephemeral = { volumeClaimTemplate: { spec: claim().spec } };
       const scratch = await userOfDisk('scratch', { volumes: [{ name: 'data', ephemeral }] });
       const dog = await watchdog({ kubeconfig: proxy.kubeconfig('bob') });
-      const line = await dog.said('not removed', { name: 'watched', reason: 'claims-not-named' });
+      const line = await dog.said('not removed', { name: 'watched' });
+      t.equal(line.reason, 'claims-not-named', line.detail);
       t.match(line.detail, /patch pv watched.*resolve watched --destroy pvc\/watched/);
       t.ok(await eventAbout(lab, kept.stuck.metadata.uid, 'StuckTerminating'));
       await gone(lab, scratch.stuck);

@@ -16,7 +16,7 @@ export function resultOf({ outcome }: PodResolution): Outcome['result'] {
 
 export function podJson(target: GateTarget, resolution: PodResolution, user: string | undefined): string {
   const { inspected, outcome } = resolution;
-  const { refusal, facts = inspected.facts } = outcome ?? {};
+  const { refusal, facts } = outcome ?? {};
   const pod = { apiVersion: 'v1', kind: 'Pod', metadata: target };
   const result = resultOf(resolution);
   const isDone = result === 'done';
@@ -39,6 +39,6 @@ export function podJson(target: GateTarget, resolution: PodResolution, user: str
       user,
       warnings: [],
     },
-    facts ? [{ diagnosis: facts.diagnosis, heldBy: [] }] : [],
+    inspected.facts ? [{ diagnosis: inspected.facts.diagnosis, heldBy: [] }] : [],
   );
 }

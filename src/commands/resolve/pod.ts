@@ -1,4 +1,7 @@
 import type { Api } from '../../cluster/client/api.ts';
+import { batched } from '../../cluster/views/batched.ts';
+import { liveView } from '../../cluster/views/live.ts';
+import { withPodDiskWarnings } from '../../diagnosis/disk-warnings.ts';
 import type { Refusal } from '../../gate/decide.ts';
 import { type Cleared, type GateTarget, PersonsGate, type Refused, type Removed } from '../../gate/gate.ts';
 import { countNodes, type NodeCountLookup } from '../../gate/outage.ts';
@@ -30,6 +33,14 @@ export interface PodResolution {
   readonly outcome: Refused | Removed | undefined;
 }
 
+/** The diagnosis prints a force delete, so it needs the same warnings as in `why`. */
+async function withWarnings<T extends Refused | Cleared>(inspected: T, api: Api): Promise<T> {
+  const { facts } = inspected;
+  if (!facts) return inspected;
+  const diagnosis = await withPodDiskWarnings(facts.diagnosis, facts.pod, batched(liveView(api)));
+  return { ...inspected, facts: { ...facts, diagnosis } };
+}
+
 /** Takes one pod through the gate. */
 export async function resolvePod(target: GateTarget, options: ResolveOptions): Promise<PodResolution> {
   const { api, policy, log, dryRun, destroy } = options;
@@ -52,6 +63,7 @@ export async function resolvePod(target: GateTarget, options: ResolveOptions): P
     await api.clock.sleep(inspected.refusal.retryIn);
     inspected = await gate.inspect(target, await nodeCount());
   }
+  inspected = await withWarnings(inspected, api);
   options.onInspected(inspected);
   if (inspected.refusal) return { inspected, outcome: inspected };
   shown = inspected.impact;
