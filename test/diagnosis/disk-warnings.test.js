@@ -25,7 +25,7 @@ const ownedBy = ({ apiVersion, kind, metadata: { name, uid } }) => ({
 const stuckPod = (name, spec) =>
   pod('shop', name, { metadata: { uid: name, ...DELETED }, spec: { nodeName: 'w1', ...spec } });
 
-function disk(name, metadata, policy = 'Delete') {
+function disk(name, metadata = {}, policy = 'Delete') {
   const spec = { persistentVolumeReclaimPolicy: policy, claimRef: { namespace: 'shop', name } };
   return [
     claim('shop', name, { metadata, spec: { volumeName: `pv-${name}` } }),

@@ -67,6 +67,10 @@ export const cases = [
     updating(leaving([KARPENTER], 'Unknown'), { metadata: { finalizers: undefined } }),
     quiet,
   ),
+  warns('deleting a node with an undated fence that its pod tolerates', deleting(FENCED[0]), {
+    ...quiet,
+    cluster: [...SILENT, dbPod(0, { spec: { tolerations: [{ operator: 'Exists' }] } })],
+  }),
   warns(
     'deleting a node that was alive after its fence',
     deleting(node(tainted({ ...FENCE, timeAdded: ago(9000) }), 'Unknown')),

@@ -67,6 +67,14 @@ export const cases = [
   denies('an exit from before the kubelet saw the deletion', forcing(exited(1)), { cluster: LIVE }),
   denies('an exit that the kubelet made up', forcing(exited(2, madeUp)), { cluster: LIVE }),
   denies('a fence on a node that still heartbeats', forcing(stuck), { cluster: [node(tainted(FENCE)), lease(5)] }),
+  denies(
+    'an undated fence that the pod tolerates',
+    forcing(terminating(dbPod(0, { spec: { tolerations: [{ operator: 'Exists' }] } }))),
+    {
+      cluster: FENCED,
+      says: 'fence it again',
+    },
+  ),
   denies("the cloud's shutdown taint alone", forcing(stuck), { cluster: shutDown }),
   warns('automation', forcing(stuck), { cluster: SILENT, user: ROBOT }),
   warns('a plain delete of a pod whose own grace is 0', deleting(graceless), {
