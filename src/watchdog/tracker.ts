@@ -26,7 +26,7 @@ import { abridged, gistOf, isSmall, labelKeysOf } from './abridge.ts';
 import type { Context } from './context.ts';
 import { diagnoseHolder, Inconclusive, throwIfTransient } from './holders.ts';
 import { incidentKeyOf, type Stuck } from './stuck.ts';
-import { describeStuckPod } from './stuck-pod.ts';
+import { describeStuckPod, withOnlyOwnClaims } from './stuck-pod.ts';
 
 const AT_ONCE = 8;
 /** Bounds how old a shared lookup can get, and how long the other steps wait for a sweep. */
@@ -256,7 +256,7 @@ export class Tracker {
       risks: risksIn(pod),
       refusal:
         refusalOf({ pod, node, diagnosis, policy: resolution, now }, 'watchdog') ??
-        refusalByImpact(pod, await impactOfRemoving(pod, view)),
+        refusalByImpact(pod, await impactOfRemoving(pod, withOnlyOwnClaims(facts, view))),
       rebooting: isRebooting(node, resolution),
     };
   }
