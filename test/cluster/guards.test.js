@@ -178,7 +178,7 @@ t.test('the exported mutation sees a container that a webhook adds after it', { 
 t.test('an export is refused, or the API server takes it in the way that it says', { skip }, async (t) => {
   const exported = (amount) => {
     const overrides = Array.from({ length: amount }, (_, index) => ({
-      match: { names: [`db-${index}`] },
+      match: { names: [`db-${index}-`.padEnd(200, 'x')] },
       expires: '2999-01-01',
       rules: { 'scale-down-deletes-claims': { action: 'off' } },
     }));
@@ -190,7 +190,7 @@ t.test('an export is refused, or the API server takes it in the way that it says
     return lab.kubectl(['apply', ...flags, '--dry-run=server', '-f', fileOf(JSON.stringify(largest))]);
   };
   await admin.must('DELETE', `${ADMISSION}/validatingadmissionpolicies`);
-  const [small, large, huge] = await Promise.all([400, 950, 1500].map(exported));
+  const [small, large, huge] = await Promise.all([300, 700, 1000].map(exported));
   t.notMatch(small.stderr, '--server-side');
   t.equal((await apply(small)).code, 0);
   t.match(large, { code: 0, stderr: '--server-side' });
