@@ -1,16 +1,28 @@
-import pMap from 'p-map';
 import { type ApiResource, apiResourceOf } from '../../kube/discovery.ts';
 import { nameOf } from '../../kube/kinds.ts';
 import { failed, found, type ListLookup } from '../../kube/view.ts';
-import { unique, uniqueBy } from '../../util/collections.ts';
+import { uniqueBy } from '../../util/collections.ts';
 import { some } from '../../util/text.ts';
 import type { Api } from './api.ts';
 import { rootOf } from './paths.ts';
 
-interface GroupList {
-  readonly groups?: readonly {
-    readonly preferredVersion: { readonly groupVersion: string };
-    readonly versions: readonly { readonly groupVersion: string }[];
+const AGGREGATED = { accept: 'application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList' };
+
+/** Each group's versions are in order of preference. */
+interface GroupDiscoveryList {
+  readonly items: readonly {
+    readonly metadata?: { readonly name?: string };
+    readonly versions?: readonly {
+      readonly version: string;
+      readonly freshness?: 'Current' | 'Stale';
+      readonly resources?: readonly {
+        readonly resource: string;
+        readonly responseKind?: { readonly kind?: string };
+        readonly scope: 'Namespaced' | 'Cluster';
+        readonly shortNames?: readonly string[];
+        readonly verbs?: readonly string[];
+      }[];
+    }[];
   }[];
 }
 
@@ -35,18 +47,29 @@ export async function resourcesOf(api: Api, apiVersion: string, signal?: AbortSi
 
 /** Every kind that can be listed, at its preferred version. A group that is down leaves the list partial. */
 export async function discover(api: Api, signal?: AbortSignal): Promise<ListLookup<ApiResource>> {
-  const { groups = [] } = await api.send<GroupList>({ path: '/apis', signal });
-  const versions = groups.flatMap(({ preferredVersion, versions }) => [preferredVersion, ...versions]);
-  const down: string[] = [];
-  const read = (apiVersion: string): Promise<ApiResource[]> =>
-    resourcesOf(api, apiVersion, signal).catch(() => {
-      down.push(apiVersion);
-      return [];
-    });
-  const all = await pMap(unique(['v1', ...versions.map(({ groupVersion }) => groupVersion)]), read, {
-    concurrency: 16,
-  });
-  const preferred = uniqueBy(all.flat(), nameOf);
+  const read = (path: string): Promise<GroupDiscoveryList> => api.send({ path, headers: AGGREGATED, signal });
+  const versions = (await Promise.all([read('/api'), read('/apis')]))
+    .flatMap(({ items }) => items)
+    .flatMap(({ metadata, versions = [] }) =>
+      versions.map((each) => ({
+        ...each,
+        apiVersion: metadata?.name ? `${metadata.name}/${each.version}` : each.version,
+      })),
+    );
+  const down = versions.filter(({ freshness }) => freshness === 'Stale').map(({ apiVersion }) => apiVersion);
+  const all = versions
+    .filter(({ freshness }) => freshness !== 'Stale')
+    .flatMap(({ apiVersion, resources = [] }) =>
+      resources.flatMap(({ resource, responseKind, scope, shortNames, verbs }) =>
+        responseKind?.kind && verbs?.includes('list')
+          ? apiResourceOf(
+              { apiVersion, kind: responseKind.kind, resource, namespaced: scope === 'Namespaced' },
+              shortNames,
+            )
+          : [],
+      ),
+    );
+  const preferred = uniqueBy(all, nameOf);
   return down.length > 0
     ? { ...failed(`no answer from ${some(down.sort())}`), partial: preferred, down }
     : found(preferred);
