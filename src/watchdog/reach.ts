@@ -25,7 +25,7 @@ function kindsIn(rights: readonly Permission[]): Kind[] {
 }
 
 const GRANTED = kindsIn([...PERMISSIONS.watchdog, ...PERMISSIONS.graph]);
-/** The chart grants these along with the custom kinds. They are not in discovery, since nothing waits for them. */
+/** The chart grants `list` on these along with the custom kinds. Nothing waits for them, so discovery omits them. */
 const FOR_CONTROLLERS: readonly string[] = kindsIn(PERMISSIONS.controllers);
 /** A pod's verdict rests on these, so a refusal of one is never assumed. */
 const ESSENTIAL: readonly string[] = kindsIn([...PERMISSIONS.watchdog, ...PERMISSIONS.reports]);
@@ -54,13 +54,14 @@ export class Reach {
       abridge: listAbridger(policy()),
     });
     const types = [...GRANTED.map(resourceTypeOf), ...this.#customTypes()];
-    const granted = new Set([...types.map(kindKey), ...(this.#customTypes().length > 0 ? FOR_CONTROLLERS : [])]);
+    const granted = new Set(types.map(kindKey));
+    const mayList = new Set(this.#customTypes().length > 0 ? FOR_CONTROLLERS : []);
     return batched(
       around(live, async (question, ask) => {
         if (isEssential(question)) return ask();
         const key = kindKey(question.type);
         if (key === 'APIResource') return found(types.map((type) => apiResourceOf(type)));
-        if (!granted.has(key)) return FORBIDDEN;
+        if (!granted.has(key) && !(question.name === undefined && mayList.has(key))) return FORBIDDEN;
         if (api.clock.monotonic() < (this.#refusedUntil.get(key) ?? 0)) return FORBIDDEN;
         const answer = await ask();
         if (answer.state === 'unknown' && answer.code === 'forbidden')
