@@ -12,13 +12,15 @@ import {
   type Question,
   type Unknown,
 } from '../kube/view.ts';
+import { uniqueBy } from '../util/collections.ts';
 
 /** Passes lookups and dry runs through. A kind that a file simply does not hold is not a failure. */
 export class ReadRecorder {
   readonly view: ClusterView;
   readonly probe: Probe | undefined;
   readonly #failures = new Map<string, FailedRead>();
-  readonly #pods = new Map<string, Pod>();
+  /** A memo gives the same answer many times, so the pods in it are taken out only once, at the end. */
+  readonly #podAnswers = new Set<AnyLookup>();
 
   constructor(view: ClusterView, probe?: Probe) {
     this.view = observed(view, (answer, question) => this.#noteLookup(answer, question));
@@ -42,11 +44,11 @@ export class ReadRecorder {
 
   /** Every pod that was read. */
   get pods(): Pod[] {
-    return [...this.#pods.values()];
+    return uniqueBy([...this.#podAnswers].flatMap(objectsIn), identityOf) as Pod[];
   }
 
   #noteLookup(answer: AnyLookup, { type, namespace, name }: Question): void {
-    if (kindKey(type) === 'Pod') for (const pod of objectsIn(answer)) this.#pods.set(identityOf(pod), pod as Pod);
+    if (kindKey(type) === 'Pod') this.#podAnswers.add(answer);
     if (answer.state !== 'unknown') return;
     if (type === 'APIResource') this.#add({ verb: 'discover', resource: undefined, namespace, name }, answer);
     else {
