@@ -1,7 +1,7 @@
 // What the agent costs on a node with 110 healthy pods, beside a Node process that does nothing.
 import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { REPORTS_PATH } from '#src/kube/node-report.js';
+import { REPORTS_PATH } from '#src/kube/nodes/node-report.js';
 import { agentToken, startAgent } from '#test/lab/agent.js';
 import { render } from '#test/lab/chart.js';
 import { Lab } from '#test/lab/control-plane.js';

@@ -20,7 +20,7 @@ const { groupBy } = await load('dist/util/collections.js');
 const { matchableKinds } = await load('dist/policy/workloads.js');
 const { MODES } = await load('dist/rules/finding.js');
 const { DURATION_PATTERN } = await load('dist/util/time.js');
-const { NODE_REPORT, REPORT_API_VERSION } = await load('dist/kube/node-report.js');
+const { NODE_REPORT, REPORT_API_VERSION } = await load('dist/kube/nodes/node-report.js');
 const { LOG_LEVELS } = await load('dist/daemon/log.js');
 const { findProgram, missing } = await load('test/lab/binaries.js');
 
@@ -86,7 +86,7 @@ export const DERIVED = {
       Object.fromEntries(Object.entries(PERMISSIONS).map(([feature, rights]) => [feature, rulesOf(rights)])),
     ]),
   'deploy/chart/files/node-report.yaml': () =>
-    yaml('src/kube/node-report.ts', [nodeReportCrd(REPORT_API_VERSION, NODE_REPORT)]),
+    yaml('src/kube/nodes/node-report.ts', [nodeReportCrd(REPORT_API_VERSION, NODE_REPORT)]),
   'deploy/manifests/graceguard.yaml': manifests,
   'examples/policy-in-git/exported/admission-policies.yaml': exportedExample,
 };

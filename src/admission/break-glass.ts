@@ -1,7 +1,7 @@
+import { actsOnParent, type Request } from '../kube/admission/request.ts';
 import type { Metadata } from '../kube/kinds.ts';
 import { kubectl } from '../kube/kubectl.ts';
 import { ANNOTATIONS } from '../kube/names.ts';
-import { actsOnParent, type Request } from '../kube/request.ts';
 import type { Finding } from '../rules/finding.ts';
 import { unique } from '../util/collections.ts';
 import { sanitize, some } from '../util/text.ts';

@@ -1,4 +1,4 @@
-import type { Request } from '../kube/request.ts';
+import type { Request } from '../kube/admission/request.ts';
 import { isDenied, type Judgement } from './judge.ts';
 
 /** The `msg` of a decision's log line. */

@@ -1,5 +1,5 @@
+import { actsOnParent, metadataOf, type Request } from '../kube/admission/request.ts';
 import type { Kind, Metadata } from '../kube/kinds.ts';
-import { actsOnParent, metadataOf, type Request } from '../kube/request.ts';
 import type { ClusterView } from '../kube/view.ts';
 import { isControlPlane } from '../policy/callers.ts';
 import type { Policy } from '../policy/policy.ts';

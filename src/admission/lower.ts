@@ -1,7 +1,7 @@
 // From what a rule reports to what is done about it.
 
+import type { Request } from '../kube/admission/request.ts';
 import type { Metadata } from '../kube/kinds.ts';
-import type { Request } from '../kube/request.ts';
 import type { Resolution } from '../policy/policy.ts';
 import { type Action, type Finding, milder } from '../rules/finding.ts';
 import type { Rule } from '../rules/rule.ts';

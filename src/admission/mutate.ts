@@ -1,8 +1,8 @@
+import { type Request, targetOf } from '../kube/admission/request.ts';
 import type { Pod, PodSpec } from '../kube/kinds.ts';
 import { ANNOTATIONS } from '../kube/names.ts';
-import { graceOf, isMirror } from '../kube/pod.ts';
-import { type Request, targetOf } from '../kube/request.ts';
-import { risksOf } from '../kube/risks.ts';
+import { graceOf, isMirror } from '../kube/pods/pod.ts';
+import { risksOf } from '../kube/pods/risks.ts';
 import type { Policy, Resolution } from '../policy/policy.ts';
 import { policySubjectOf } from '../policy/resolve.ts';
 import type { Finding } from '../rules/finding.ts';

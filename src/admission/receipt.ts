@@ -1,7 +1,8 @@
 // How `doctor` learns that a request arrived. In audit mode an answer has no patch and no warning, and a call that fails
 // open looks the same. So a dry run that asks for a receipt gets one as a warning. A real request never does.
+
+import type { Request } from '../kube/admission/request.ts';
 import { ANNOTATIONS } from '../kube/names.ts';
-import type { Request } from '../kube/request.ts';
 import type { Answer } from './response.ts';
 
 const PREFIX = 'graceguard receipt: ';

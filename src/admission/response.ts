@@ -1,4 +1,4 @@
-import type { Request } from '../kube/request.ts';
+import type { Request } from '../kube/admission/request.ts';
 import type { Finding } from '../rules/finding.ts';
 import { groupBy } from '../util/collections.ts';
 import { truncate } from '../util/text.ts';

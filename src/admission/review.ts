@@ -1,5 +1,5 @@
+import type { DeleteOptions, Operation, Request, User } from '../kube/admission/request.ts';
 import { groupOf, KINDS, type KubeObject } from '../kube/kinds.ts';
-import type { DeleteOptions, Operation, Request, User } from '../kube/request.ts';
 import { isRecord } from '../util/prune.ts';
 
 export const REVIEW_VERSION = 'admission.k8s.io/v1';

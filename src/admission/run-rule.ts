@@ -1,4 +1,4 @@
-import { type Request, targetOf } from '../kube/request.ts';
+import { type Request, targetOf } from '../kube/admission/request.ts';
 import { type ClusterView, observed, type Question, type Unknown } from '../kube/view.ts';
 import type { Settings } from '../policy/settings.ts';
 import type { Finding } from '../rules/finding.ts';

@@ -1,7 +1,8 @@
 // The requests that the API server would send for writes that nobody has made.
+
+import type { DeleteOptions, Request, User } from '../kube/admission/request.ts';
 import { groupOf, type KubeObject, nameOf, type Pod, resourceTypeOf, type TypeRef } from '../kube/kinds.ts';
-import { graceOf, isActive } from '../kube/pod.ts';
-import type { DeleteOptions, Request, User } from '../kube/request.ts';
+import { graceOf, isActive } from '../kube/pods/pod.ts';
 
 /** Neither the control plane nor automation, so every rule applies in full. */
 export const A_PERSON: User = { username: 'graceguard:person', groups: ['system:authenticated'] };

@@ -1,7 +1,7 @@
 // Decides when to look at the node, and which of its pods are worth a report.
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Api } from '../cluster/client/api.ts';
-import { isAlive, isStatic, type ReportedPod } from '../kube/node-report.ts';
+import { isAlive, isStatic, type ReportedPod } from '../kube/nodes/node-report.ts';
 import type { Collector } from '../node/collector.ts';
 import { messageOf } from '../util/errors.ts';
 import type { Logger } from '../util/logger.ts';

@@ -4,7 +4,7 @@ import { type Api, ApiError } from '../cluster/client/api.ts';
 import { metadataOnly, pathOf } from '../cluster/client/paths.ts';
 import { watchEvents } from '../cluster/client/watch-stream.ts';
 import type { KubeObject } from '../kube/kinds.ts';
-import { MIRROR_ANNOTATION } from '../kube/pod.ts';
+import { MIRROR_ANNOTATION } from '../kube/pods/pod.ts';
 import { backoff } from '../util/backoff.ts';
 import { SECOND } from '../util/time.ts';
 

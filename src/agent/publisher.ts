@@ -1,7 +1,7 @@
 import { type Api, statusOf } from '../cluster/client/api.ts';
 import { metadataOnly, pathOf } from '../cluster/client/paths.ts';
 import type { KubeObject } from '../kube/kinds.ts';
-import { HAS_GHOSTS, nodeReport, REPORTS_PATH, type ReportStatus } from '../kube/node-report.ts';
+import { HAS_GHOSTS, nodeReport, REPORTS_PATH, type ReportStatus } from '../kube/nodes/node-report.ts';
 import { systemClock } from '../util/clock.ts';
 import { SECOND } from '../util/time.ts';
 

@@ -2,9 +2,9 @@
 // reads one choice a line and then a directive.
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Argument, Command, Option } from 'commander';
-import { namesIn } from '../cluster/client/kubeconfig.ts';
 import { pagesOf } from '../cluster/client/pages.ts';
 import { metadataOnly } from '../cluster/client/paths.ts';
+import { namesIn } from '../cluster/kubeconfig/kubeconfig.ts';
 import { liveView } from '../cluster/views/live.ts';
 import { typesFor } from '../commands/why/targets.ts';
 import { typeIn } from '../kube/discovery.ts';

@@ -1,8 +1,8 @@
 // Flags that several commands share, and what they stand for.
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import type { Api, ApiOptions } from '../cluster/client/api.ts';
-import type { ClusterConfig } from '../cluster/client/kubeconfig.ts';
-import type { ClusterFlags } from '../cluster/client/kubeconfig-entries.ts';
+import type { ClusterConfig } from '../cluster/kubeconfig/kubeconfig.ts';
+import type { ClusterFlags } from '../cluster/kubeconfig/kubeconfig-entries.ts';
 import { useCluster } from '../kube/connection-flags.ts';
 import type { Policy } from '../policy/policy.ts';
 import type { PolicyFlags } from '../policy/store.ts';
@@ -100,7 +100,7 @@ export function withKubectlFlags(command: Command, { allNamespaces = true } = {}
 export async function connect(flags: KubectlFlags, options: ApiOptions = {}): Promise<Api> {
   const [{ Api, statusOf }, { userConfig }] = await Promise.all([
     import('../cluster/client/api.ts'),
-    import('../cluster/client/kubeconfig.ts'),
+    import('../cluster/kubeconfig/kubeconfig.ts'),
   ]);
   const load = userConfig(flags);
   const loadAndNote = async (): Promise<ClusterConfig> => {

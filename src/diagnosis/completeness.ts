@@ -1,9 +1,9 @@
 // Whether "nothing is stuck" still holds after some reads failed. Every failure counts, except those listed here.
 
-import { mustMove } from '../kube/eviction.ts';
 import type { FailedRead } from '../kube/failed-read.ts';
 import { isKind, isTerminating, type KubeObject, type Pod } from '../kube/kinds.ts';
-import { deletionOf } from '../kube/pod.ts';
+import { mustMove } from '../kube/nodes/eviction.ts';
+import { deletionOf } from '../kube/pods/pod.ts';
 
 export interface Inquiry {
   /** The objects that were explained. Undefined if the whole cluster or namespace was searched. */

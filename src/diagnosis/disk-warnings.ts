@@ -1,15 +1,15 @@
 // A deletion that is held up may be all that keeps a disk. This is the one place where a diagnosis gets that warning.
-import { type Loss, lookUpLosses } from '../evidence/losses.ts';
+import { type Loss, lookUpLosses } from '../evidence/impact/losses.ts';
 import { describeGaps, diskWarning, externalWarning, snapshotWarning } from '../explain/data-loss.ts';
 import { type Data, destroysData } from '../impact/consent.ts';
 import type { Action, Reach } from '../impact/types.ts';
 import { identityOf, isKind, isTerminating, type KubeObject, nameOf, typeNameOf } from '../kube/kinds.ts';
 import { pluginCommand } from '../kube/kubectl.ts';
+import { claimNamesOf } from '../kube/storage/volumes.ts';
 import type { ClusterView } from '../kube/view.ts';
-import { claimNamesOf } from '../kube/volumes.ts';
 import { unique, uniqueBy } from '../util/collections.ts';
-import { cleaned } from './diagnose.ts';
 import { keepDataSteps, mergeData } from './keep-data.ts';
+import { cleaned } from './pods/diagnose.ts';
 import { type Chain, type Diagnosis, type Evidence, type Step, step } from './types.ts';
 
 const MAX_WARNINGS = 3;

@@ -1,15 +1,15 @@
 // Evidence and next steps that more than one cause gives.
 
-import { type Complaint, complaintIn } from '../evidence/complaints.ts';
+import { type Complaint, complaintIn } from '../evidence/objects/complaints.ts';
 import type { Occurrence } from '../kube/event.ts';
 import { type KubeObject, type Node, nameOf } from '../kube/kinds.ts';
 import { kubectl, recoverCommand } from '../kube/kubectl.ts';
-import { fenceCommand, liftCommand } from '../kube/node.ts';
-import { isSpot, isVirtual } from '../kube/platform.ts';
+import { fenceCommand, liftCommand } from '../kube/nodes/node.ts';
+import { isSpot, isVirtual } from '../kube/nodes/platform.ts';
 import type { ListLookup, Lookup } from '../kube/view.ts';
 import { truncate } from '../util/text.ts';
 import { formatDuration } from '../util/time.ts';
-import type { Situation } from './situation.ts';
+import type { Situation } from './pods/situation.ts';
 import { type Evidence, type PlainStepCode, type Step, step } from './types.ts';
 
 export function ago(time: number, now: number): string {

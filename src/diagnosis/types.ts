@@ -1,7 +1,7 @@
 import type { Controller } from '../evidence/controllers/controller.ts';
 import type { Data } from '../impact/consent.ts';
 import type { Action } from '../impact/types.ts';
-import type { WorkloadTable } from '../kube/workload-table.ts';
+import type { WorkloadTable } from '../kube/pods/workload-table.ts';
 import { mask } from '../util/mask/mask.ts';
 import { sanitize } from '../util/text.ts';
 

@@ -1,5 +1,5 @@
 // Records every read that fails during one answer, so that no call site has to remember to report it.
-import { REFUSED_BY_GRACEGUARD } from '../kube/admission-errors.ts';
+import { REFUSED_BY_GRACEGUARD } from '../kube/admission/admission-errors.ts';
 import { qualifiedResource } from '../kube/discovery.ts';
 import type { FailedRead } from '../kube/failed-read.ts';
 import { guessType, identityOf, kindKey, nameOf, type Pod, resourceTypeOf } from '../kube/kinds.ts';

@@ -19,7 +19,7 @@ import {
   type ResourceType,
   type Volume,
 } from '../kube/kinds.ts';
-import type { WholeObject } from '../kube/whole-object.ts';
+import type { WholeObject } from '../kube/schema/whole-object.ts';
 import { unique, uniqueBy } from '../util/collections.ts';
 import { messageOf, UserError } from '../util/errors.ts';
 

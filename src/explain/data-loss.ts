@@ -4,7 +4,7 @@ import type { Disk, ExternalLoss, Gap, Impact, NamespacedName, StoredSnapshot } 
 import { type KubeObject, labelOfObject } from '../kube/kinds.ts';
 import { kubectl } from '../kube/kubectl.ts';
 import type { Reason } from '../kube/operation.ts';
-import { retainCommand } from '../kube/volumes.ts';
+import { retainCommand } from '../kube/storage/volumes.ts';
 import { groupBy, unique } from '../util/collections.ts';
 import { plural, some } from '../util/text.ts';
 

@@ -2,7 +2,7 @@
 import { fullName, type KubeObject, labelOfObject, nameOf, type Pod, typeNameOf } from '../kube/kinds.ts';
 import { kubectl, whyCommand } from '../kube/kubectl.ts';
 import type { Reason } from '../kube/operation.ts';
-import { retainCommand } from '../kube/volumes.ts';
+import { retainCommand } from '../kube/storage/volumes.ts';
 import { groupBy, uniqueBy } from '../util/collections.ts';
 import { some } from '../util/text.ts';
 

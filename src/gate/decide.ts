@@ -1,6 +1,6 @@
 // Whether the evidence allows a removal. It reads nothing and removes nothing.
-import type { PodDiagnosis } from '../diagnosis/diagnose.ts';
-import { isLegible, type NodeFacts } from '../evidence/node-facts.ts';
+import type { PodDiagnosis } from '../diagnosis/pods/diagnose.ts';
+import { isLegible, type NodeFacts } from '../evidence/nodes/node-facts.ts';
 import { isTerminating, type Pod } from '../kube/kinds.ts';
 import { ANNOTATIONS } from '../kube/names.ts';
 import type { Resolution } from '../policy/policy.ts';

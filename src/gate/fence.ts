@@ -9,11 +9,11 @@ import {
   isLegible,
   lookUpNode,
   type NodeFacts,
-} from '../evidence/node-facts.ts';
-import { whyIgnored } from '../evidence/node-report.ts';
+} from '../evidence/nodes/node-facts.ts';
+import { whyIgnored } from '../evidence/nodes/node-report.ts';
 import type { Node, Pod, Taint } from '../kube/kinds.ts';
 import { ANNOTATIONS } from '../kube/names.ts';
-import { OUT_OF_SERVICE, taintOf } from '../kube/node.ts';
+import { OUT_OF_SERVICE, taintOf } from '../kube/nodes/node.ts';
 import { type ClusterView, objectIn } from '../kube/view.ts';
 import { formatTime, parseTime, SECOND } from '../util/time.ts';
 import { patchVersion, plainDelete } from './write.ts';

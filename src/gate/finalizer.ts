@@ -1,13 +1,13 @@
 // Whether a person may take a finalizer off an object, and the write that does it.
 import type { Api } from '../cluster/client/api.ts';
-import { diagnose } from '../diagnosis/diagnose.ts';
+import { diagnose } from '../diagnosis/pods/diagnose.ts';
 import type { DiagnosisSettings } from '../diagnosis/types.ts';
-import { podsUsingAttachment } from '../evidence/attachments.ts';
 import { protectionOf } from '../evidence/controllers/protection.ts';
-import { exclusiveAmong } from '../evidence/exclusivity.ts';
-import { gather } from '../evidence/gather.ts';
-import { lookUpNode } from '../evidence/node-facts.ts';
-import { podsOnNode } from '../evidence/pods-of.ts';
+import { lookUpNode } from '../evidence/nodes/node-facts.ts';
+import { exclusiveAmong } from '../evidence/pods/exclusivity.ts';
+import { gather } from '../evidence/pods/gather.ts';
+import { podsOnNode } from '../evidence/pods/pods-of.ts';
+import { podsUsingAttachment } from '../evidence/storage/attachments.ts';
 import {
   type Attachment,
   fullName,
@@ -22,7 +22,7 @@ import {
 } from '../kube/kinds.ts';
 import { recoverCommand, whyCommand } from '../kube/kubectl.ts';
 import { ANNOTATIONS } from '../kube/names.ts';
-import { drainCommand } from '../kube/node.ts';
+import { drainCommand } from '../kube/nodes/node.ts';
 import type { Reason } from '../kube/operation.ts';
 import { type ClusterView, hasFailed, observed } from '../kube/view.ts';
 import { some } from '../util/text.ts';

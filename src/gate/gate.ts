@@ -2,9 +2,9 @@
 import { type Api, statusOf } from '../cluster/client/api.ts';
 import { batched } from '../cluster/views/batched.ts';
 import { liveView } from '../cluster/views/live.ts';
-import { diagnose } from '../diagnosis/diagnose.ts';
-import { gather } from '../evidence/gather.ts';
-import { lookUpNode } from '../evidence/node-facts.ts';
+import { diagnose } from '../diagnosis/pods/diagnose.ts';
+import { lookUpNode } from '../evidence/nodes/node-facts.ts';
+import { gather } from '../evidence/pods/gather.ts';
 import type { Impact } from '../impact/types.ts';
 import { nameOf, type Pod } from '../kube/kinds.ts';
 import type { Policy } from '../policy/policy.ts';

@@ -1,4 +1,4 @@
-import { isLeaseRenewed, type NodeFacts } from '../evidence/node-facts.ts';
+import { isLeaseRenewed, type NodeFacts } from '../evidence/nodes/node-facts.ts';
 import { hasFailed } from '../kube/view.ts';
 import { MINUTE } from '../util/time.ts';
 

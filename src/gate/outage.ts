@@ -1,7 +1,7 @@
 import type { Api } from '../cluster/client/api.ts';
 import { pagesOf } from '../cluster/client/pages.ts';
 import { readObject } from '../kube/kinds.ts';
-import { isReady } from '../kube/node.ts';
+import { isReady } from '../kube/nodes/node.ts';
 import { type Found, failed, found, type Unknown } from '../kube/view.ts';
 import { messageOf } from '../util/errors.ts';
 

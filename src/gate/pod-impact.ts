@@ -1,5 +1,5 @@
 // Whether removing a pod would destroy a disk that nobody named.
-import { lookUpImpact } from '../evidence/impact.ts';
+import { lookUpImpact } from '../evidence/impact/impact.ts';
 import { dataArguments, dataRefusals, describeGaps, diskName, keepCommands } from '../explain/data-loss.ts';
 import { destroysData, hidingGaps, unnamedData } from '../impact/consent.ts';
 import type { Impact, Reach } from '../impact/types.ts';

@@ -2,7 +2,7 @@
 import type { Api } from '../cluster/client/api.ts';
 import { pathOf } from '../cluster/client/paths.ts';
 import { type KubeObject, nameOf, type OwnerReference, type ResourceType, type Volume } from '../kube/kinds.ts';
-import type { WholeObject } from '../kube/whole-object.ts';
+import type { WholeObject } from '../kube/schema/whole-object.ts';
 import { patchVersion } from './write.ts';
 
 /** Is on an object between its create and its last write, so that the next run can finish it. It holds the old UID. */

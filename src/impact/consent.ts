@@ -1,6 +1,6 @@
 // Nothing is destroyed that the person did not see and name.
 import { identityOf, type KubeObject } from '../kube/kinds.ts';
-import { VOLUME_SNAPSHOT, VOLUME_SNAPSHOT_CONTENT } from '../kube/volumes.ts';
+import { VOLUME_SNAPSHOT, VOLUME_SNAPSHOT_CONTENT } from '../kube/storage/volumes.ts';
 import type { Disk, Gap, Impact, StoredSnapshot, Taken } from './types.ts';
 
 export type Data = Pick<Impact, 'disks' | 'snapshots'>;

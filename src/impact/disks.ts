@@ -1,8 +1,8 @@
 // From a PVC to its PV, and from a PV to its disk.
 import { type Claim, controllerOf, identityOf, isKind, nameOf, type Volume } from '../kube/kinds.ts';
 import { NOT_READ } from '../kube/snapshot.ts';
+import { losesDataOnRelease, networkTypeOf } from '../kube/storage/volumes.ts';
 import { objectIn } from '../kube/view.ts';
-import { losesDataOnRelease, networkTypeOf } from '../kube/volumes.ts';
 import { isNamespaceTerminating } from './released.ts';
 import type { Disk } from './types.ts';
 import type { Going, Walk } from './walk.ts';

@@ -1,8 +1,8 @@
 // What was already being deleted, and waited only for something that now goes.
 import { apiResourceIn, qualifiedResource, typeIn } from '../kube/discovery.ts';
 import { type Claim, isKind, isTerminating, type KubeObject, nameOf, type Pod } from '../kube/kinds.ts';
+import { claimNamesOf } from '../kube/storage/volumes.ts';
 import { objectIn } from '../kube/view.ts';
-import { claimNamesOf } from '../kube/volumes.ts';
 import { refersTo } from './owners.ts';
 import { isCustomKind } from './search.ts';
 import { type Going, keysAsOwner, type Walk } from './walk.ts';

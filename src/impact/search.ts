@@ -10,8 +10,8 @@ import {
   nameOf,
   type TypeRef,
 } from '../kube/kinds.ts';
+import { claimNamesOf, VOLUME_SNAPSHOT, VOLUME_SNAPSHOT_CONTENT } from '../kube/storage/volumes.ts';
 import { objectIn } from '../kube/view.ts';
-import { claimNamesOf, VOLUME_SNAPSHOT, VOLUME_SNAPSHOT_CONTENT } from '../kube/volumes.ts';
 import { DELETING_KINDS } from '../vendors/cleanups.ts';
 import type { Hides } from './catalog.ts';
 import { refersTo } from './owners.ts';

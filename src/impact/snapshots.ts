@@ -1,8 +1,8 @@
 // From a VolumeSnapshot to its VolumeSnapshotContent, and from that to the snapshot in the storage system.
 import { type CleanupObject, identityOf, kindKey, nameOf } from '../kube/kinds.ts';
 import { NOT_READ } from '../kube/snapshot.ts';
+import { VOLUME_SNAPSHOT, VOLUME_SNAPSHOT_CONTENT } from '../kube/storage/volumes.ts';
 import { objectIn } from '../kube/view.ts';
-import { VOLUME_SNAPSHOT, VOLUME_SNAPSHOT_CONTENT } from '../kube/volumes.ts';
 import { isNamespaceTerminating } from './released.ts';
 import type { StoredSnapshot } from './types.ts';
 import type { Going, Walk } from './walk.ts';

@@ -1,7 +1,7 @@
 import { type Infer, isRecord, type Mismatch, type PruneOptions, prune, type Shape } from '../util/prune.ts';
-import { withDerived } from './derived.ts';
-import * as fields from './fields.ts';
-import { NODE_REPORT, REPORT_API_VERSION } from './node-report.ts';
+import { NODE_REPORT, REPORT_API_VERSION } from './nodes/node-report.ts';
+import { withDerived } from './schema/derived.ts';
+import * as fields from './schema/fields.ts';
 
 /** Any kind that a cluster serves, as discovery describes it. */
 export interface ResourceType {

@@ -1,5 +1,5 @@
 // Puts a report together. Every read here is synchronous and may hang, so it runs only in the child of collector.ts.
-import { isAlive, type ReportedPod, type ReportStatus } from '../kube/node-report.ts';
+import { isAlive, type ReportedPod, type ReportStatus } from '../kube/nodes/node-report.ts';
 import { type Cgroups, findCgroups, readPodCgroup } from './cgroups.ts';
 import { describeContainer } from './containers.ts';
 import { type Host, label } from './host.ts';

@@ -1,4 +1,4 @@
-import { isStopped, type ReportedContainer, type ReportedProcess } from '../kube/node-report.ts';
+import { isStopped, type ReportedContainer, type ReportedProcess } from '../kube/nodes/node-report.ts';
 import type { ContainerCgroup } from './cgroups.ts';
 import type { Host } from './host.ts';
 import { type HostMounts, volumesAmong } from './mounts.ts';

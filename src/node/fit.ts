@@ -1,6 +1,6 @@
 // Keeps a report within a size, by leaving out the pods that look healthiest.
 import { gunzipSync, gzipSync } from 'node:zlib';
-import { isAlive, liveProcesses, type ReportedPod, type ReportStatus } from '../kube/node-report.ts';
+import { isAlive, liveProcesses, type ReportedPod, type ReportStatus } from '../kube/nodes/node-report.ts';
 import { plural } from '../util/text.ts';
 import { interestOf } from './containers.ts';
 

@@ -1,7 +1,7 @@
 // Every read of the machine. There is no stat() here, and no link is followed: on dead storage either can hang for good.
 import { closeSync, constants, openSync, readdirSync, readlinkSync, readSync } from 'node:fs';
 import { join } from 'node:path';
-import type { GapCode } from '../kube/node-report.ts';
+import type { GapCode } from '../kube/nodes/node-report.ts';
 import { systemClock } from '../util/clock.ts';
 import { mask } from '../util/mask/mask.ts';
 import { sanitize } from '../util/text.ts';

@@ -1,4 +1,4 @@
-import type { ReportedMount, ReportStatus } from '../kube/node-report.ts';
+import type { ReportedMount, ReportStatus } from '../kube/nodes/node-report.ts';
 import { type Host, label } from './host.ts';
 import { NfsSockets } from './nfs.ts';
 

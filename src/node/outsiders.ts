@@ -1,6 +1,6 @@
 // One pass over every process on the machine, for what bears on a pod from outside its cgroup.
 import { basename } from 'node:path';
-import type { ReportedMount } from '../kube/node-report.ts';
+import type { ReportedMount } from '../kube/nodes/node-report.ts';
 import { podUidIn } from './cgroups.ts';
 import type { Host } from './host.ts';
 import { type HostMounts, type Mount, podOfMounts } from './mounts.ts';

@@ -1,5 +1,5 @@
 // Reads a process. Never its cmdline, environ or maps: they hold secrets, and hang behind a stuck page fault.
-import type { ReportedProcess, ReportedTask } from '../kube/node-report.ts';
+import type { ReportedProcess, ReportedTask } from '../kube/nodes/node-report.ts';
 import { type Host, label } from './host.ts';
 import { type HostMounts, parseMounts } from './mounts.ts';
 

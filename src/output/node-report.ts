@@ -7,7 +7,7 @@ import {
   type ReportedPod,
   type ReportedProcess,
   type ReportStatus,
-} from '../kube/node-report.ts';
+} from '../kube/nodes/node-report.ts';
 import { plural } from '../util/text.ts';
 
 const CONNECTIONS: Readonly<Record<string, string>> = {

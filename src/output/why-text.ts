@@ -2,9 +2,9 @@ import { removalCommand, resolveCommand } from '../diagnosis/finalizer-patch.ts'
 import { keyOfChain } from '../diagnosis/graph/hold.ts';
 import { keepDataSteps, mergeData, stepsOfGroup } from '../diagnosis/keep-data.ts';
 import type { Cause, Chain, Diagnosis, Step } from '../diagnosis/types.ts';
+import { targetOf } from '../kube/admission/request.ts';
 import { typeNameOf } from '../kube/kinds.ts';
 import { whyCommand } from '../kube/kubectl.ts';
-import { targetOf } from '../kube/request.ts';
 import { groupBy, unique, uniqueBy } from '../util/collections.ts';
 import { plural, sanitize, some } from '../util/text.ts';
 import { PLAIN, type Style } from './style.ts';

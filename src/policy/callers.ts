@@ -1,4 +1,4 @@
-import type { User } from '../kube/request.ts';
+import type { User } from '../kube/admission/request.ts';
 
 const KUBE_SYSTEM_ACCOUNT = 'system:serviceaccount:kube-system:';
 export const KUBELET = 'system:node:';

@@ -2,7 +2,7 @@
 
 import type { PodCause } from '../diagnosis/types.ts';
 import type { LabelSelector } from '../kube/kinds.ts';
-import type { WorkloadEntry } from '../kube/workload-table.ts';
+import type { WorkloadEntry } from '../kube/pods/workload-table.ts';
 import type { Action, Mode } from '../rules/finding.ts';
 import { isRecord } from '../util/prune.ts';
 

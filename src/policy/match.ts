@@ -1,5 +1,5 @@
+import type { User } from '../kube/admission/request.ts';
 import type { LabelSelector } from '../kube/kinds.ts';
-import type { User } from '../kube/request.ts';
 import { selects } from '../kube/selector.ts';
 import type { Labels } from '../util/prune.ts';
 import type { Callers, Match } from './format.ts';

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
-import type { Request, User } from '../kube/request.ts';
-import { gracePathOf, WorkloadTable } from '../kube/workload-table.ts';
+import type { Request, User } from '../kube/admission/request.ts';
+import { gracePathOf, WorkloadTable } from '../kube/pods/workload-table.ts';
 import type { Mode } from '../rules/finding.ts';
 import { RULES } from '../rules/index.ts';
 import { type Rule, type WatchedRequest, watchedRequests, withWorkloads } from '../rules/rule.ts';

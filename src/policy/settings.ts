@@ -1,5 +1,5 @@
 import type { DiagnosisSettings } from '../diagnosis/types.ts';
-import { WorkloadTable } from '../kube/workload-table.ts';
+import { WorkloadTable } from '../kube/pods/workload-table.ts';
 import type { Action, Mode } from '../rules/finding.ts';
 import { RULES } from '../rules/index.ts';
 import type { OptionSchema, Rule } from '../rules/rule.ts';

@@ -1,6 +1,6 @@
 // The policy's `workloads`: its schema, and what a schema cannot say about it.
 import { KINDS, kindOf } from '../kube/kinds.ts';
-import { type WorkloadEntry, WorkloadTable } from '../kube/workload-table.ts';
+import { type WorkloadEntry, WorkloadTable } from '../kube/pods/workload-table.ts';
 import { unique } from '../util/collections.ts';
 import type { PolicyFile } from './format.ts';
 import type { PolicyProblem } from './validate.ts';

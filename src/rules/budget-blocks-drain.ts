@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
-import { allowsNothing, type Coverage, coverageOf, covers, fewestPods, type Scaled } from '../evidence/budgets.ts';
+import { allowsNothing, type Coverage, coverageOf, covers, fewestPods, type Scaled } from '../evidence/pods/budgets.ts';
+import type { Request } from '../kube/admission/request.ts';
 import { type Autoscaler, type Budget, fullName, isTerminating, nameOf, readObject } from '../kube/kinds.ts';
-import type { Request } from '../kube/request.ts';
 import { type ClusterView, itemsIn } from '../kube/view.ts';
 import { plural, some } from '../util/text.ts';
 import type { Problem, Problems, Rule } from './rule.ts';

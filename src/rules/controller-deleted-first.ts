@@ -1,5 +1,6 @@
-import { finalizedInstances, objectsFinalizedBy } from '../evidence/finalized.ts';
-import { allWebhooks } from '../evidence/webhooks.ts';
+import { allWebhooks } from '../evidence/admission/webhooks.ts';
+import { finalizedInstances, objectsFinalizedBy } from '../evidence/controllers/finalized.ts';
+import { orphansDependents, type Request, targetOf } from '../kube/admission/request.ts';
 import {
   fullName,
   groupOf,
@@ -12,7 +13,6 @@ import {
   typeNameOf,
   type Workload,
 } from '../kube/kinds.ts';
-import { orphansDependents, type Request, targetOf } from '../kube/request.ts';
 import { type ClusterView, itemsIn } from '../kube/view.ts';
 import { unique } from '../util/collections.ts';
 import { plural, some } from '../util/text.ts';

@@ -1,8 +1,9 @@
-import { lookUpImpactInReview } from '../evidence/review-impact.ts';
+import { lookUpImpactInReview } from '../evidence/impact/review-impact.ts';
 import { describeGaps, diskName, keepCommands, snapshotName } from '../explain/data-loss.ts';
 import { amountOf, withCertainty } from '../explain/impact-report.ts';
 import { type Data, destroysData, hidingGaps, unnamedData } from '../impact/consent.ts';
 import type { Propagation } from '../impact/types.ts';
+import { orphansDependents, type Request, targetOf } from '../kube/admission/request.ts';
 import {
   groupOf,
   guessType,
@@ -17,7 +18,6 @@ import {
   typeOfRaw,
 } from '../kube/kinds.ts';
 import { kubectl, pluginCommand } from '../kube/kubectl.ts';
-import { orphansDependents, type Request, targetOf } from '../kube/request.ts';
 import { type ClusterView, objectIn } from '../kube/view.ts';
 import { DELETING_KINDS } from '../vendors/cleanups.ts';
 import type { Rule, Trigger } from './rule.ts';

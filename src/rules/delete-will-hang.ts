@@ -1,8 +1,8 @@
-import { forecast } from '../diagnosis/forecast.ts';
-import { podsOfWorkload } from '../evidence/pods-of.ts';
+import { forecast } from '../diagnosis/pods/forecast.ts';
+import { podsOfWorkload } from '../evidence/pods/pods-of.ts';
+import { orphansDependents, type Request, targetOf } from '../kube/admission/request.ts';
 import { isTerminating, nameOf, type Pod } from '../kube/kinds.ts';
-import { isPodReady } from '../kube/pod.ts';
-import { orphansDependents, type Request, targetOf } from '../kube/request.ts';
+import { isPodReady } from '../kube/pods/pod.ts';
 import { type ClusterView, itemsIn, objectIn } from '../kube/view.ts';
 import { plural } from '../util/text.ts';
 import type { Aside, Problem, Rule } from './rule.ts';

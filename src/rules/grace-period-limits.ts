@@ -1,10 +1,10 @@
-import { exclusivityOf } from '../evidence/exclusivity.ts';
-import { WORKLOAD } from '../kube/fields.ts';
+import { exclusivityOf } from '../evidence/pods/exclusivity.ts';
+import { type Request, targetOf } from '../kube/admission/request.ts';
 import { controllerOf, type Pod, type Workload } from '../kube/kinds.ts';
-import { type Request, targetOf } from '../kube/request.ts';
-import { singleWriterMode } from '../kube/volumes.ts';
-import { oneAtATime } from '../kube/workload.ts';
-import { valueAt, type WorkloadTable } from '../kube/workload-table.ts';
+import { oneAtATime } from '../kube/pods/workload.ts';
+import { valueAt, type WorkloadTable } from '../kube/pods/workload-table.ts';
+import { WORKLOAD } from '../kube/schema/fields.ts';
+import { singleWriterMode } from '../kube/storage/volumes.ts';
 import { prune } from '../util/prune.ts';
 import { formatDuration, SECOND } from '../util/time.ts';
 import type { Problem, Rule, RuleContext } from './rule.ts';

@@ -1,7 +1,7 @@
+import { targetOf } from '../kube/admission/request.ts';
 import type { Workload } from '../kube/kinds.ts';
-import { DEFAULT_GRACE_SECONDS } from '../kube/pod.ts';
-import { targetOf } from '../kube/request.ts';
-import { isHarmless, type PodVolume } from '../kube/volumes.ts';
+import { DEFAULT_GRACE_SECONDS } from '../kube/pods/pod.ts';
+import { isHarmless, type PodVolume } from '../kube/storage/volumes.ts';
 import { unlessThrown } from '../util/errors.ts';
 import type { Rule } from './rule.ts';
 

@@ -1,4 +1,3 @@
-import { type ExclusivePods, exclusiveAmong } from '../evidence/exclusivity.ts';
 import {
   describeSilence,
   fenceOf,
@@ -6,11 +5,12 @@ import {
   mayBeOldFence,
   type NodeFacts,
   nodeFactsOf,
-} from '../evidence/node-facts.ts';
-import { podsOnNode } from '../evidence/pods-of.ts';
+} from '../evidence/nodes/node-facts.ts';
+import { type ExclusivePods, exclusiveAmong } from '../evidence/pods/exclusivity.ts';
+import { podsOnNode } from '../evidence/pods/pods-of.ts';
+import type { Request } from '../kube/admission/request.ts';
 import { fullName, isTerminating, type KubeObject, type Node, readObject } from '../kube/kinds.ts';
-import { drainCommand, NODE_LEASES, OUT_OF_SERVICE, taintOf } from '../kube/node.ts';
-import type { Request } from '../kube/request.ts';
+import { drainCommand, NODE_LEASES, OUT_OF_SERVICE, taintOf } from '../kube/nodes/node.ts';
 import { found, hasFailed } from '../kube/view.ts';
 import { plural } from '../util/text.ts';
 import type { Aside, Rule } from './rule.ts';

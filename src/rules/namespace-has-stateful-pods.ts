@@ -1,4 +1,4 @@
-import { builtInKind, exclusiveAmong } from '../evidence/exclusivity.ts';
+import { builtInKind, exclusiveAmong } from '../evidence/pods/exclusivity.ts';
 import { controllerOf, isTerminating, nameOf, type Pod } from '../kube/kinds.ts';
 import { kubectl } from '../kube/kubectl.ts';
 import { type ClusterView, itemsIn } from '../kube/view.ts';

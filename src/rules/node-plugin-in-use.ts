@@ -1,9 +1,9 @@
-import { podsOfWorkload } from '../evidence/pods-of.ts';
+import { podsOfWorkload } from '../evidence/pods/pods-of.ts';
+import { orphansDependents, type Request, targetOf } from '../kube/admission/request.ts';
 import { fullName, isTerminating, type ObjectOf, type Pod, type PodSpec, type Workload } from '../kube/kinds.ts';
-import { isActive } from '../kube/pod.ts';
-import { orphansDependents, type Request, targetOf } from '../kube/request.ts';
+import { isActive } from '../kube/pods/pod.ts';
+import { claimNamesOf, isOnlyRead, NFS_PORT, nfsServerOf, type VolumeSource } from '../kube/storage/volumes.ts';
 import { type ClusterView, itemsIn, type Query } from '../kube/view.ts';
-import { claimNamesOf, isOnlyRead, NFS_PORT, nfsServerOf, type VolumeSource } from '../kube/volumes.ts';
 import { unique } from '../util/collections.ts';
 import { plural } from '../util/text.ts';
 import type { Aside, Problems, Rule } from './rule.ts';

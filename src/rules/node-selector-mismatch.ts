@@ -1,5 +1,5 @@
+import { type Request, targetOf } from '../kube/admission/request.ts';
 import type { PodSpec } from '../kube/kinds.ts';
-import { type Request, targetOf } from '../kube/request.ts';
 import { unmetPlacement } from '../kube/selector.ts';
 import { type ClusterView, objectIn } from '../kube/view.ts';
 import type { Problems, Rule } from './rule.ts';

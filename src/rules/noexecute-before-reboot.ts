@@ -1,9 +1,9 @@
-import { podsOnNode } from '../evidence/pods-of.ts';
+import { podsOnNode } from '../evidence/pods/pods-of.ts';
 import { fullName, isTerminating, type Node } from '../kube/kinds.ts';
 import { whyCommand } from '../kube/kubectl.ts';
-import { drainCommand } from '../kube/node.ts';
-import { disruptionReason } from '../kube/pod.ts';
-import { type RebootMark, rebootMarkOf, type Signal } from '../kube/reboot-signals.ts';
+import { drainCommand } from '../kube/nodes/node.ts';
+import { type RebootMark, rebootMarkOf, type Signal } from '../kube/nodes/reboot-signals.ts';
+import { disruptionReason } from '../kube/pods/pod.ts';
 import { itemsIn } from '../kube/view.ts';
 import { plural } from '../util/text.ts';
 import type { Aside, Problems, Rule, RuleContext } from './rule.ts';

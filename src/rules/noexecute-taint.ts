@@ -1,5 +1,5 @@
 import type { Node } from '../kube/kinds.ts';
-import { drainCommand } from '../kube/node.ts';
+import { drainCommand } from '../kube/nodes/node.ts';
 import type { Rule } from './rule.ts';
 import {
   addedTaints,

@@ -1,5 +1,5 @@
+import { targetOf } from '../kube/admission/request.ts';
 import type { Container } from '../kube/kinds.ts';
-import { targetOf } from '../kube/request.ts';
 import { gracePeriodLimits } from './grace-period-limits.ts';
 import type { Problem, Rule } from './rule.ts';
 import { POD_SPEC_WRITES, type PodPlan, podPlanOf, templateWrites } from './shared/templates.ts';

@@ -1,12 +1,12 @@
-import { someClaimHolders } from '../evidence/pods-of.ts';
-import { lookUpBoundClaim } from '../evidence/storage.ts';
+import { someClaimHolders } from '../evidence/pods/pods-of.ts';
+import { lookUpBoundClaim } from '../evidence/storage/storage.ts';
+import { type Request, targetOf } from '../kube/admission/request.ts';
 import { type Namespace, nameOf, type Volume } from '../kube/kinds.ts';
 import { whyCommand } from '../kube/kubectl.ts';
 import { namespaceComplaint, remainingResources } from '../kube/namespace.ts';
-import { isFinished } from '../kube/pod.ts';
-import { type Request, targetOf } from '../kube/request.ts';
+import { isFinished } from '../kube/pods/pod.ts';
+import { CLAIM_PROTECTION, VOLUME_PROTECTION } from '../kube/storage/volumes.ts';
 import { type ClusterView, itemsIn, objectIn } from '../kube/view.ts';
-import { CLAIM_PROTECTION, VOLUME_PROTECTION } from '../kube/volumes.ts';
 import { plural, some } from '../util/text.ts';
 import type { Aside, Problems, Rule, Trigger } from './rule.ts';
 

@@ -1,8 +1,8 @@
-import { lookUpClaims } from '../evidence/storage.ts';
+import { lookUpClaims } from '../evidence/storage/storage.ts';
+import { targetOf } from '../kube/admission/request.ts';
 import type { Workload } from '../kube/kinds.ts';
-import { targetOf } from '../kube/request.ts';
+import { isNfs } from '../kube/storage/volumes.ts';
 import { objectIn } from '../kube/view.ts';
-import { isNfs } from '../kube/volumes.ts';
 import type { Rule } from './rule.ts';
 
 /** What it has that could be NFS, or nothing if it is not a Recreate Deployment. */

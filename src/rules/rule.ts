@@ -1,7 +1,7 @@
 import type { DiagnosisSettings } from '../diagnosis/types.ts';
-import type { Operation, Request } from '../kube/request.ts';
+import type { Operation, Request } from '../kube/admission/request.ts';
+import type { WorkloadKind, WorkloadTable } from '../kube/pods/workload-table.ts';
 import type { ClusterView } from '../kube/view.ts';
-import type { WorkloadKind, WorkloadTable } from '../kube/workload-table.ts';
 
 /** Requests that a rule must see. The webhook registration is derived from these. */
 export interface Trigger {

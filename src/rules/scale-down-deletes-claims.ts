@@ -1,6 +1,6 @@
-import { lookUpImpactInReview } from '../evidence/review-impact.ts';
+import { lookUpImpactInReview } from '../evidence/impact/review-impact.ts';
+import { targetOf } from '../kube/admission/request.ts';
 import { readObject } from '../kube/kinds.ts';
-import { targetOf } from '../kube/request.ts';
 import { plural } from '../util/text.ts';
 import type { Rule } from './rule.ts';
 import { firstOrdinalLost, scaleDownIn, scaleDowns } from './shared/scale-down.ts';

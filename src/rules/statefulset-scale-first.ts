@@ -1,9 +1,9 @@
-import { podsOfWorkload } from '../evidence/pods-of.ts';
+import { podsOfWorkload } from '../evidence/pods/pods-of.ts';
+import { orphansDependents, type Request, targetOf } from '../kube/admission/request.ts';
 import { controllerOf, isTerminating, nameOf, type Pod, type Workload } from '../kube/kinds.ts';
 import { kubectl, whyCommand } from '../kube/kubectl.ts';
-import { isOrdered, stalledScaleDownOf } from '../kube/ordered-scale-down.ts';
-import { isPodReady } from '../kube/pod.ts';
-import { orphansDependents, type Request, targetOf } from '../kube/request.ts';
+import { isOrdered, stalledScaleDownOf } from '../kube/pods/ordered-scale-down.ts';
+import { isPodReady } from '../kube/pods/pod.ts';
 import { itemsIn } from '../kube/view.ts';
 import { plural } from '../util/text.ts';
 import type { Aside, Problem, Rule } from './rule.ts';

@@ -1,12 +1,12 @@
-import { someClaimHolders } from '../evidence/pods-of.ts';
-import { lookUpImpactInReview } from '../evidence/review-impact.ts';
+import { lookUpImpactInReview } from '../evidence/impact/review-impact.ts';
+import { someClaimHolders } from '../evidence/pods/pods-of.ts';
 import type { Disk } from '../impact/types.ts';
+import { type Request, targetOf } from '../kube/admission/request.ts';
 import { isTerminating, nameOf, type Pod, readObject, type Volume } from '../kube/kinds.ts';
 import { kubectl } from '../kube/kubectl.ts';
-import { isFinished } from '../kube/pod.ts';
-import { type Request, targetOf } from '../kube/request.ts';
+import { isFinished } from '../kube/pods/pod.ts';
+import { retainCommand } from '../kube/storage/volumes.ts';
 import { type ClusterView, itemsIn, wasCutShort } from '../kube/view.ts';
-import { retainCommand } from '../kube/volumes.ts';
 import { some } from '../util/text.ts';
 import { parseTime } from '../util/time.ts';
 import type { Aside, Rule } from './rule.ts';

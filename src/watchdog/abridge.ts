@@ -1,11 +1,11 @@
 // Keeps what the watchdog holds of each object small, however large the object is. The gate reads objects whole.
 import type { Diagnosis, Step } from '../diagnosis/types.ts';
-import { SELECTED_NODE } from '../evidence/pods-of.ts';
-import { DRAIN_ANNOTATIONS } from '../kube/drain.ts';
+import { SELECTED_NODE } from '../evidence/pods/pods-of.ts';
 import type { KubeObject } from '../kube/kinds.ts';
 import { ANNOTATIONS } from '../kube/names.ts';
-import { MIRROR_ANNOTATION } from '../kube/pod.ts';
-import { PROVISIONER_ANNOTATIONS } from '../kube/volumes.ts';
+import { DRAIN_ANNOTATIONS } from '../kube/nodes/drain.ts';
+import { MIRROR_ANNOTATION } from '../kube/pods/pod.ts';
+import { PROVISIONER_ANNOTATIONS } from '../kube/storage/volumes.ts';
 import type { Policy } from '../policy/policy.ts';
 import type { Labels } from '../util/prune.ts';
 import { truncate } from '../util/text.ts';

@@ -1,5 +1,5 @@
 // A node's incident is not over when its last stuck pod has gone: a volume may still be attached there.
-import { describeTrouble, lookUpNode } from '../evidence/node-facts.ts';
+import { describeTrouble, lookUpNode } from '../evidence/nodes/node-facts.ts';
 import { type KubeObject, kindKey, typeOfRaw } from '../kube/kinds.ts';
 import type { ClusterView } from '../kube/view.ts';
 import { settingsIn } from '../policy/resolve.ts';

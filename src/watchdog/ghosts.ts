@@ -1,8 +1,8 @@
 import { liveView } from '../cluster/views/live.ts';
 import { memoized } from '../cluster/views/memo.ts';
 import { diagnoseGhost } from '../diagnosis/report/ghost.ts';
-import { findGhosts, type Ghost } from '../evidence/ghosts.ts';
-import { HAS_GHOSTS } from '../kube/node-report.ts';
+import { findGhosts, type Ghost } from '../evidence/pods/ghosts.ts';
+import { HAS_GHOSTS } from '../kube/nodes/node-report.ts';
 import type { ClusterView } from '../kube/view.ts';
 import { resolveFor } from '../policy/resolve.ts';
 import { Repeats } from '../util/repeats.ts';

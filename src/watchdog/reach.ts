@@ -4,7 +4,7 @@ import { batched } from '../cluster/views/batched.ts';
 import { liveView } from '../cluster/views/live.ts';
 import { apiResourceOf } from '../kube/discovery.ts';
 import { KINDS, type Kind, kindKey, type ResourceType, resourceTypeOf } from '../kube/kinds.ts';
-import { NODE_LEASES } from '../kube/node.ts';
+import { NODE_LEASES } from '../kube/nodes/node.ts';
 import { PERMISSIONS, type Permission } from '../kube/rbac.ts';
 import { around, type ClusterView, FORBIDDEN, found, type Question } from '../kube/view.ts';
 import { listAbridger } from './abridge.ts';

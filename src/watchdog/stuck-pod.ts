@@ -1,6 +1,6 @@
 import { withPodDiskWarnings } from '../diagnosis/disk-warnings.ts';
 import type { Diagnosis } from '../diagnosis/types.ts';
-import type { Facts } from '../evidence/gather.ts';
+import type { Facts } from '../evidence/pods/gather.ts';
 import { around, type ClusterView, found, objectIn } from '../kube/view.ts';
 import { downWith } from './holders.ts';
 

@@ -2,8 +2,8 @@
 import { TerminatingWatch, type WatchOptions } from '../cluster/client/watch.ts';
 import { liveView } from '../cluster/views/live.ts';
 import { qualifiedResource, typeIn } from '../kube/discovery.ts';
-import { isBeingLeft } from '../kube/eviction.ts';
 import { groupOf, kindKey, type ResourceType, readObject, type TypeRef } from '../kube/kinds.ts';
+import { isBeingLeft } from '../kube/nodes/eviction.ts';
 import { itemsIn } from '../kube/view.ts';
 import { Repeats } from '../util/repeats.ts';
 import type { Context } from './context.ts';

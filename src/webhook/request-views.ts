@@ -6,7 +6,7 @@ import { type Deadline, deadlineIn } from '../cluster/views/deadline.ts';
 import { liveView } from '../cluster/views/live.ts';
 import { type Memo, memoized } from '../cluster/views/memo.ts';
 import { MEBIBYTE } from '../files/text.ts';
-import type { Request } from '../kube/request.ts';
+import type { Request } from '../kube/admission/request.ts';
 import type { ClusterView, Query } from '../kube/view.ts';
 import { SECOND } from '../util/time.ts';
 

@@ -4,7 +4,7 @@ import { type Mutation, mutate } from '../admission/mutate.ts';
 import { type Answer, answer } from '../admission/response.ts';
 import type { Api } from '../cluster/client/api.ts';
 import { liveView } from '../cluster/views/live.ts';
-import type { Request } from '../kube/request.ts';
+import type { Request } from '../kube/admission/request.ts';
 import { emptyView } from '../kube/view.ts';
 import type { Policy } from '../policy/policy.ts';
 import { systemClock } from '../util/clock.ts';

@@ -6,7 +6,7 @@ import type { Answer } from '../admission/response.ts';
 import { BadReview, parseReview } from '../admission/review.ts';
 import { type Address, listen } from '../daemon/listen.ts';
 import { MEBIBYTE } from '../files/text.ts';
-import type { Request } from '../kube/request.ts';
+import type { Request } from '../kube/admission/request.ts';
 import type { KeyPair } from '../tls/certificates.ts';
 import { systemClock } from '../util/clock.ts';
 import type { Logger } from '../util/logger.ts';

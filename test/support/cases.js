@@ -5,7 +5,7 @@ import { fileURLToPath } from 'node:url';
 import { DumpContents } from '#src/cluster/dump/contents.js';
 import { dumpProbe, dumpView } from '#src/cluster/dump/view.js';
 import { explain } from '#src/diagnosis/graph/explain.js';
-import { WorkloadTable } from '#src/kube/workload-table.js';
+import { WorkloadTable } from '#src/kube/pods/workload-table.js';
 import { parseDuration } from '#src/util/time.js';
 
 export const fixture = (path) => fileURLToPath(new URL(`../fixtures/${path}`, import.meta.url));

@@ -1,7 +1,8 @@
 // Plants credentials in the text fields that graceguard reads. The fields come from their shapes, so a new one is
 // planted with no change here.
-import { CUSTOM, METADATA } from '#src/kube/fields.js';
+
 import { KINDS, kindOf } from '#src/kube/kinds.js';
+import { CUSTOM, METADATA } from '#src/kube/schema/fields.js';
 
 /** Kubernetes validates these, and a command must show them as they are. */
 const NAME_FIELD = /^(name|namespace|uid|resourceVersion|finalizers?|\w+Name)$/;

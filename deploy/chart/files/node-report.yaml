@@ -1,4 +1,4 @@
-# Made by `npm run generate` from src/kube/node-report.ts. Do not edit.
+# Made by `npm run generate` from src/kube/nodes/node-report.ts. Do not edit.
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:

@@ -11,7 +11,7 @@ export interface Verdict {
   readonly message: string;
 }
 
-/** As much of a rule as the request alone decides. test/cluster/admission-policy.test.js holds it to the rule. */
+/** As much of a rule as the request alone decides. test/integration/admission-policy.test.js holds it to the rule. */
 export interface CelCheck {
   readonly rule: Rule;
   /** What of the rule it lacks. Each completes "RULE: ...". */

@@ -1,6 +1,6 @@
 // The pod annotations of mutate.ts, as a MutatingAdmissionPolicy.
 import { ANNOTATIONS } from '../../kube/names.ts';
-import { NETWORK_TYPES } from '../../kube/volumes.ts';
+import { NETWORK_TYPES } from '../../kube/storage/volumes.ts';
 import type { Layer } from '../../policy/format.ts';
 import { DURATION_PATTERN } from '../../util/time.ts';
 import { skipping } from '../registration.ts';

@@ -6,11 +6,11 @@ import { abortable } from '../../util/abortable.ts';
 import { messageOf } from '../../util/errors.ts';
 import { parseExact, stringifyExact } from '../../util/exact-json.ts';
 import { mask } from '../../util/mask/mask.ts';
-import { request } from '../../util/proxy.ts';
+import { request } from '../../util/proxy/proxy.ts';
 import { isRecord } from '../../util/prune.ts';
 import { SECOND } from '../../util/time.ts';
-import { Connection, type Endpoint } from './connection.ts';
-import type { ConfigLoader } from './kubeconfig.ts';
+import { Connection, type Endpoint } from '../kubeconfig/connection.ts';
+import type { ConfigLoader } from '../kubeconfig/kubeconfig.ts';
 import { ServerClock } from './server-clock.ts';
 
 const DEFAULT_TIMEOUT = 30 * SECOND;

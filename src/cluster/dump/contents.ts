@@ -11,7 +11,7 @@ import {
   resourceTypeOf,
   typeOfRaw,
 } from '../../kube/kinds.ts';
-import { deletionOf, statusesOf } from '../../kube/pod.ts';
+import { deletionOf, statusesOf } from '../../kube/pods/pod.ts';
 import { UserError } from '../../util/errors.ts';
 import { A_TIME, prune } from '../../util/prune.ts';
 import { latest, parseTime } from '../../util/time.ts';

@@ -1,9 +1,9 @@
-import { CLUSTER_API, DRAIN_ANNOTATIONS } from '../../kube/drain.ts';
 import { isAboutProbeOrHook } from '../../kube/event.ts';
 import { DELETION_MARK, groupOf, guessType, isKind, type KubeObject, kindOf, readObject } from '../../kube/kinds.ts';
-import { MIRROR_ANNOTATION } from '../../kube/pod.ts';
-import { SIGNAL_ANNOTATIONS } from '../../kube/reboot-signals.ts';
-import { PROVISIONER_ANNOTATIONS } from '../../kube/volumes.ts';
+import { CLUSTER_API, DRAIN_ANNOTATIONS } from '../../kube/nodes/drain.ts';
+import { SIGNAL_ANNOTATIONS } from '../../kube/nodes/reboot-signals.ts';
+import { MIRROR_ANNOTATION } from '../../kube/pods/pod.ts';
+import { PROVISIONER_ANNOTATIONS } from '../../kube/storage/volumes.ts';
 import { isRecord } from '../../util/prune.ts';
 
 const KEPT_ANNOTATIONS = new Set([

@@ -1,4 +1,4 @@
-import { admissionNamedIn, REFUSED_BY_GRACEGUARD } from '../../kube/admission-errors.ts';
+import { admissionNamedIn, REFUSED_BY_GRACEGUARD } from '../../kube/admission/admission-errors.ts';
 import { typeIn } from '../../kube/discovery.ts';
 import { guessType, isKind, type KubeObject, kindOf, nameOf } from '../../kube/kinds.ts';
 import { MUTATING_WEBHOOK, VALIDATING_WEBHOOK } from '../../kube/names.ts';

@@ -1,4 +1,4 @@
-import { REPORT_API_VERSION } from '../../kube/node-report.ts';
+import { REPORT_API_VERSION } from '../../kube/nodes/node-report.ts';
 import { ABSENT, around, type ClusterView, found } from '../../kube/view.ts';
 import { systemClock } from '../../util/clock.ts';
 import { SECOND } from '../../util/time.ts';

@@ -1,10 +1,10 @@
 import type { Api } from '../../cluster/client/api.ts';
 import { batched } from '../../cluster/views/batched.ts';
 import { liveView } from '../../cluster/views/live.ts';
-import { knownTypes } from '../../evidence/references.ts';
+import { knownTypes } from '../../evidence/objects/references.ts';
 import { identityOf, isKind, isTerminating } from '../../kube/kinds.ts';
+import { gracePathOf, type WorkloadKind } from '../../kube/pods/workload-table.ts';
 import { itemsIn } from '../../kube/view.ts';
-import { gracePathOf, type WorkloadKind } from '../../kube/workload-table.ts';
 import type { Policy } from '../../policy/policy.ts';
 import type { Finding } from '../../rules/finding.ts';
 import { uniqueBy } from '../../util/collections.ts';

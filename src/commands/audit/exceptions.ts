@@ -15,7 +15,7 @@ import {
   typeNameOf,
 } from '../../kube/kinds.ts';
 import { ANNOTATIONS } from '../../kube/names.ts';
-import type { Exception } from '../../output/exceptions.ts';
+import type { Exception } from '../../output/findings/exceptions.ts';
 import { earliest, parseTime } from '../../util/time.ts';
 import type { Gaps } from './gaps.ts';
 

@@ -1,11 +1,11 @@
 import type { Chain } from '../../diagnosis/types.ts';
 import { typeNameOf } from '../../kube/kinds.ts';
 import { whyCommand } from '../../kube/kubectl.ts';
-import { type Exception, exceptionJson, exceptionText } from '../../output/exceptions.ts';
-import { findingJson, findingText, totalsText } from '../../output/findings.ts';
+import { type Exception, exceptionJson, exceptionText } from '../../output/findings/exceptions.ts';
+import { findingJson, findingText, totalsText } from '../../output/findings/findings.ts';
+import { openReportsOf } from '../../output/findings/open-reports.ts';
+import { sarifOf } from '../../output/findings/sarif.ts';
 import { jsonText } from '../../output/json.ts';
-import { openReportsOf } from '../../output/open-reports.ts';
-import { sarifOf } from '../../output/sarif.ts';
 import { diagnosisJson } from '../../output/why-json.ts';
 import type { PlacedFinding } from '../../rules/finding.ts';
 import { plural, sanitize, some } from '../../util/text.ts';

@@ -4,7 +4,8 @@ import { A_PERSON, creationOf, removalOf } from '../../admission/simulated.ts';
 import type { Api } from '../../cluster/client/api.ts';
 import { pagesOf } from '../../cluster/client/pages.ts';
 import { failureOf } from '../../cluster/views/live.ts';
-import { builtInKind } from '../../evidence/exclusivity.ts';
+import { builtInKind } from '../../evidence/pods/exclusivity.ts';
+import type { Request } from '../../kube/admission/request.ts';
 import {
   controllerOf,
   fullName,
@@ -17,8 +18,7 @@ import {
   resourceTypeOf,
   type TypeRef,
 } from '../../kube/kinds.ts';
-import { isFinished, isMirror, needsKubelet } from '../../kube/pod.ts';
-import type { Request } from '../../kube/request.ts';
+import { isFinished, isMirror, needsKubelet } from '../../kube/pods/pod.ts';
 import type { ClusterView } from '../../kube/view.ts';
 import type { Policy } from '../../policy/policy.ts';
 import { deleteWillHang } from '../../rules/delete-will-hang.ts';

@@ -10,7 +10,7 @@ import { readServed } from '../../cluster/client/versions.ts';
 import { readWhole } from '../../files/text.ts';
 import { isKind, type KubeObject, kindKey, labelOfObject, nameOf } from '../../kube/kinds.ts';
 import { pluginCommand } from '../../kube/kubectl.ts';
-import type { WholeObject } from '../../kube/whole-object.ts';
+import type { WholeObject } from '../../kube/schema/whole-object.ts';
 import { uniqueBy } from '../../util/collections.ts';
 import { messageOf, UserError, unlessThrown } from '../../util/errors.ts';
 import type { TypeOf } from '../operation/current.ts';

@@ -1,7 +1,7 @@
 // The backup file: a List of whole objects. What ties each object to its old life is moved into an annotation.
 import { MAX_FILE_BYTES, MEBIBYTE } from '../../files/text.ts';
 import { ANNOTATIONS } from '../../kube/names.ts';
-import type { WholeObject } from '../../kube/whole-object.ts';
+import type { WholeObject } from '../../kube/schema/whole-object.ts';
 import { messageOf, UserError, unlessThrown } from '../../util/errors.ts';
 import { parseExact, stringifyExact } from '../../util/exact-json.ts';
 import { isRecord } from '../../util/prune.ts';

@@ -1,7 +1,7 @@
 import jsonPatch from 'fast-json-patch';
 import { type JudgeContext, judge } from '../../admission/judge.ts';
 import { mutate } from '../../admission/mutate.ts';
-import type { Request } from '../../kube/request.ts';
+import type { Request } from '../../kube/admission/request.ts';
 import type { Finding } from '../../rules/finding.ts';
 
 /** The findings of both webhooks, in the API server's order: a pod is validated as the mutation left it. */

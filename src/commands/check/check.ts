@@ -1,8 +1,8 @@
 import { creationOf, removalOf } from '../../admission/simulated.ts';
 import { type Path, undotted } from '../../files/document.ts';
 import { labelOf } from '../../files/text.ts';
+import type { Request, User } from '../../kube/admission/request.ts';
 import { isTerminating, nameOf } from '../../kube/kinds.ts';
-import type { Request, User } from '../../kube/request.ts';
 import { type ClusterView, objectIn } from '../../kube/view.ts';
 import type { Policy } from '../../policy/policy.ts';
 import type { PlacedFinding } from '../../rules/finding.ts';

@@ -2,8 +2,8 @@ import type { SourceObject } from '../../files/objects.ts';
 import { annotationsIn } from '../../kube/annotations.ts';
 import { KINDS, kindOf } from '../../kube/kinds.ts';
 import { ANNOTATIONS } from '../../kube/names.ts';
-import { valueAt } from '../../kube/workload-table.ts';
-import type { Exception } from '../../output/exceptions.ts';
+import { valueAt } from '../../kube/pods/workload-table.ts';
+import type { Exception } from '../../output/findings/exceptions.ts';
 
 /** Break glass in a manifest of any kind. In git it is applied again and again, long after the emergency. */
 export function committedIn({ value, file, lineOf }: SourceObject, defaultNamespace: string): Exception[] {

@@ -11,8 +11,8 @@ import {
   readObject,
   type Workload,
 } from '../../kube/kinds.ts';
+import { valueAt } from '../../kube/pods/workload-table.ts';
 import type { Question } from '../../kube/view.ts';
-import { valueAt } from '../../kube/workload-table.ts';
 import { groupBy } from '../../util/collections.ts';
 import type { Inputs } from './inputs.ts';
 

@@ -1,5 +1,5 @@
 import { basename, isAbsolute, resolve, sep } from 'node:path';
-import { workspacePath } from '../../output/sarif.ts';
+import { workspacePath } from '../../output/findings/sarif.ts';
 
 const isOutside = (glob: string): boolean => isAbsolute(glob) || glob.startsWith('../');
 const absolute = (path: string): string => resolve(path).split(sep).join('/');

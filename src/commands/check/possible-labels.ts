@@ -1,6 +1,7 @@
 // The labels that an unknown namespace could have, as far as the policy's overrides can tell them apart.
+
+import type { Request } from '../../kube/admission/request.ts';
 import type { LabelSelector } from '../../kube/kinds.ts';
-import type { Request } from '../../kube/request.ts';
 import { selects } from '../../kube/selector.ts';
 import type { Layer, Override } from '../../policy/format.ts';
 import { NAME_LABEL, needsNamespaceLabels } from '../../policy/match.ts';

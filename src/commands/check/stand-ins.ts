@@ -1,6 +1,6 @@
 // What an operator would make of a manifest, where a rule looks that up and not the manifest's own kind.
 import { groupOf, type KubeObject } from '../../kube/kinds.ts';
-import { valueAt, type WorkloadTable } from '../../kube/workload-table.ts';
+import { valueAt, type WorkloadTable } from '../../kube/pods/workload-table.ts';
 
 /** KEDA's ScaledObject makes an autoscaler, and a workload such as a Rollout makes ReplicaSets. */
 export function standInsFor(

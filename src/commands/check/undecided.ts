@@ -1,5 +1,5 @@
+import { targetOf } from '../../kube/admission/request.ts';
 import { kubectl, pluginCommand } from '../../kube/kubectl.ts';
-import { targetOf } from '../../kube/request.ts';
 import { groupBy } from '../../util/collections.ts';
 import { plural, sanitize } from '../../util/text.ts';
 import type { Undecided } from './check.ts';

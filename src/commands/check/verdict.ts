@@ -1,7 +1,7 @@
 // Whether one request fails the check. The webhook fails open on what it cannot read, but a CI gate must not pass on it.
 import type { JudgeContext } from '../../admission/judge.ts';
+import { actsOnParent, metadataOf, type Request } from '../../kube/admission/request.ts';
 import { type Kind, resourceTypeOf } from '../../kube/kinds.ts';
-import { actsOnParent, metadataOf, type Request } from '../../kube/request.ts';
 import { objectIn, observed, type Question, type Unknown } from '../../kube/view.ts';
 import { policySubjectOf } from '../../policy/resolve.ts';
 import type { Finding } from '../../rules/finding.ts';

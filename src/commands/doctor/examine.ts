@@ -2,18 +2,18 @@ import type { Api } from '../../cluster/client/api.ts';
 import { readConfigurations } from '../../cluster/client/webhook-configurations.ts';
 import { messageOf } from '../../util/errors.ts';
 import { sanitize } from '../../util/text.ts';
-import { agents } from './agents.ts';
-import { caBundle } from './ca-bundle.ts';
-import { certificate } from './certificate.ts';
 import type { Check, Outcome } from './check.ts';
-import { endpoints } from './endpoints.ts';
+import { agents } from './checks/agents.ts';
+import { caBundle } from './checks/ca-bundle.ts';
+import { certificate } from './checks/certificate.ts';
+import { endpoints } from './checks/endpoints.ts';
+import { exportedPolicies, NO_SERVER_CHECKS } from './checks/no-server.ts';
+import { policy } from './checks/policy.ts';
+import { reach } from './checks/reach.ts';
+import { registration } from './checks/registration.ts';
+import { rights } from './checks/rights.ts';
+import { watchdog } from './checks/watchdog.ts';
 import { Installation } from './installation.ts';
-import { exportedPolicies, NO_SERVER_CHECKS } from './no-server.ts';
-import { policy } from './policy.ts';
-import { reach } from './reach.ts';
-import { registration } from './registration.ts';
-import { rights } from './rights.ts';
-import { watchdog } from './watchdog.ts';
 
 /** Causes come before what follows from them, so the first failure is the one to fix. */
 const CHECKS: readonly Check[] = [

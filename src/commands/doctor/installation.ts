@@ -19,7 +19,7 @@ import { isPolicyFile, parsePolicy } from '../../policy/load.ts';
 import { NAME_LABEL } from '../../policy/match.ts';
 import { Policy } from '../../policy/policy.ts';
 import type { Mode } from '../../rules/finding.ts';
-import { type Exported, find, readExported } from './admission-policies.ts';
+import { type Exported, find, readExported } from './checks/admission-policies.ts';
 
 export const AGENT_NAME = 'graceguard-agent';
 

@@ -1,6 +1,6 @@
 import type { DumpFile } from '../../cluster/dump/format.ts';
 import { DumpRecorder } from '../../cluster/dump/recorder.ts';
-import { findGhosts } from '../../evidence/ghosts.ts';
+import { findGhosts } from '../../evidence/pods/ghosts.ts';
 import { identityOf, isKind, isTerminating, type Kind, type KubeObject } from '../../kube/kinds.ts';
 import { type ClusterView, itemsIn, objectIn } from '../../kube/view.ts';
 import { Policy } from '../../policy/policy.ts';

@@ -3,7 +3,7 @@ import pMap from 'p-map';
 import { type Api, statusOf } from '../../cluster/client/api.ts';
 import { pagesOf } from '../../cluster/client/pages.ts';
 import { metadataOnly } from '../../cluster/client/paths.ts';
-import { knownTypes } from '../../evidence/references.ts';
+import { knownTypes } from '../../evidence/objects/references.ts';
 import { isCustomKind } from '../../impact/search.ts';
 import { qualifiedResource } from '../../kube/discovery.ts';
 import {

@@ -5,7 +5,7 @@ import type { Impact } from '../../impact/types.ts';
 import { controllerOf, fullName, identityOf, isKind, type KubeObject, kindKey, typeNameOf } from '../../kube/kinds.ts';
 import { ANNOTATIONS } from '../../kube/names.ts';
 import type { Reason } from '../../kube/operation.ts';
-import { claimNamesOf } from '../../kube/volumes.ts';
+import { claimNamesOf } from '../../kube/storage/volumes.ts';
 import { some } from '../../util/text.ts';
 import { uidsOf } from './current.ts';
 

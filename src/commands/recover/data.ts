@@ -1,10 +1,10 @@
 // The data that goes with the pods of a fenced node.
 
-import { lookUpImpact } from '../../evidence/impact.ts';
-import { podsOnNode } from '../../evidence/pods-of.ts';
+import { lookUpImpact } from '../../evidence/impact/impact.ts';
+import { podsOnNode } from '../../evidence/pods/pods-of.ts';
 import type { Action, Impact } from '../../impact/types.ts';
 import { isTerminating, type KubeObject, type Node, nameOf, type Pod } from '../../kube/kinds.ts';
-import { OUT_OF_SERVICE, taintOf } from '../../kube/node.ts';
+import { OUT_OF_SERVICE, taintOf } from '../../kube/nodes/node.ts';
 import type { ClusterView } from '../../kube/view.ts';
 import { unique } from '../../util/collections.ts';
 import { UserError } from '../../util/errors.ts';

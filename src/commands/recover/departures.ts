@@ -1,13 +1,13 @@
 // What must leave a fenced node: its pods, and then their volumes.
 
 import type { Access } from '../../cluster/client/inspection.ts';
-import { attachmentsOf, strayAmong } from '../../evidence/attachments.ts';
-import { lookUpNode, type NodeFacts } from '../../evidence/node-facts.ts';
-import { podsOnNode } from '../../evidence/pods-of.ts';
-import { mustMove } from '../../kube/eviction.ts';
+import { lookUpNode, type NodeFacts } from '../../evidence/nodes/node-facts.ts';
+import { podsOnNode } from '../../evidence/pods/pods-of.ts';
+import { attachmentsOf, strayAmong } from '../../evidence/storage/attachments.ts';
 import { type Attachment, controllerOf, isTerminating, type Pod } from '../../kube/kinds.ts';
-import { NODE_LEASES, OUT_OF_SERVICE } from '../../kube/node.ts';
-import { isMirror, secondsTolerated } from '../../kube/pod.ts';
+import { mustMove } from '../../kube/nodes/eviction.ts';
+import { NODE_LEASES, OUT_OF_SERVICE } from '../../kube/nodes/node.ts';
+import { isMirror, secondsTolerated } from '../../kube/pods/pod.ts';
 import type { ClusterView } from '../../kube/view.ts';
 import { certain, certainList } from '../operation/plan.ts';
 import { rightsTo } from '../operation/rights.ts';

@@ -1,14 +1,14 @@
 // The plan of `recover --lift`: the fence comes off a node that is back, once nothing of its old pods remains.
 import { batched } from '../../cluster/views/batched.ts';
 import { liveView } from '../../cluster/views/live.ts';
-import { findGhosts } from '../../evidence/ghosts.ts';
-import { describeTrouble, type NodeFacts } from '../../evidence/node-facts.ts';
+import { describeTrouble, type NodeFacts } from '../../evidence/nodes/node-facts.ts';
+import { findGhosts } from '../../evidence/pods/ghosts.ts';
 import { lift } from '../../gate/fence.ts';
 import { NO_IMPACT } from '../../impact/types.ts';
 import { isTerminating, type Node } from '../../kube/kinds.ts';
 import { kubectl, whyCommand } from '../../kube/kubectl.ts';
 import { ANNOTATIONS } from '../../kube/names.ts';
-import { liftCommand, OUT_OF_SERVICE, taintOf } from '../../kube/node.ts';
+import { liftCommand, OUT_OF_SERVICE, taintOf } from '../../kube/nodes/node.ts';
 import type { Reason } from '../../kube/operation.ts';
 import { type ClusterView, itemsIn } from '../../kube/view.ts';
 import { UserError } from '../../util/errors.ts';

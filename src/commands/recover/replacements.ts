@@ -1,8 +1,8 @@
 // Which workloads lost pods with a node, and whether they have them back. The list is kept on the Node, because the
 // pods that it was made from are gone by the time of a second run.
 import pMap from 'p-map';
-import { builtInKind, lookUpOwner } from '../../evidence/exclusivity.ts';
-import { lookUpAnyOwner } from '../../evidence/references.ts';
+import { lookUpAnyOwner } from '../../evidence/objects/references.ts';
+import { builtInKind, lookUpOwner } from '../../evidence/pods/exclusivity.ts';
 import {
   controllerOf,
   isTerminating,
@@ -13,10 +13,10 @@ import {
   type Workload,
 } from '../../kube/kinds.ts';
 import { ANNOTATIONS } from '../../kube/names.ts';
-import { isFinished, isPodReady, statusesOf } from '../../kube/pod.ts';
+import { isFinished, isPodReady, statusesOf } from '../../kube/pods/pod.ts';
+import type { WorkloadTable } from '../../kube/pods/workload-table.ts';
+import { claimNamesOf } from '../../kube/storage/volumes.ts';
 import { type ClusterView, objectIn } from '../../kube/view.ts';
-import { claimNamesOf } from '../../kube/volumes.ts';
-import type { WorkloadTable } from '../../kube/workload-table.ts';
 import { groupBy, uniqueBy } from '../../util/collections.ts';
 import { unlessThrown } from '../../util/errors.ts';
 import { prune } from '../../util/prune.ts';

@@ -15,7 +15,7 @@ import {
 } from '../../kube/kinds.ts';
 import { kubectl } from '../../kube/kubectl.ts';
 import { ANNOTATIONS } from '../../kube/names.ts';
-import { fenceCommand, OUT_OF_SERVICE } from '../../kube/node.ts';
+import { fenceCommand, OUT_OF_SERVICE } from '../../kube/nodes/node.ts';
 import { omitted } from '../../kube/view.ts';
 import type { Policy } from '../../policy/policy.ts';
 import type { Logger } from '../../util/logger.ts';

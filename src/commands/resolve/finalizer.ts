@@ -7,7 +7,7 @@ import { groupedRemovals } from '../../diagnosis/finalizer-patch.ts';
 import type { Diagnosis } from '../../diagnosis/types.ts';
 import type { Controller } from '../../evidence/controllers/controller.ts';
 import { findController } from '../../evidence/controllers/search.ts';
-import { lookUpImpact } from '../../evidence/impact.ts';
+import { lookUpImpact } from '../../evidence/impact/impact.ts';
 import { dataRefusals } from '../../explain/data-loss.ts';
 import { controllerNotes, controllerRefusal, notStuckRefusal, notStuckText } from '../../explain/resolve.ts';
 import { refusalByHold, refusalOfFinalizer, refusalOfRemoval, removeFinalizer } from '../../gate/finalizer.ts';

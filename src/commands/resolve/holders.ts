@@ -2,7 +2,7 @@
 import pMap from 'p-map';
 import { everyChain } from '../../diagnosis/graph/hold.ts';
 import type { Chain, Diagnosis } from '../../diagnosis/types.ts';
-import { contentOf } from '../../evidence/neighbours.ts';
+import { contentOf } from '../../evidence/objects/neighbours.ts';
 import { identityOf, isKind, isTerminating, type KubeObject, nameOf } from '../../kube/kinds.ts';
 import { type ClusterView, objectIn } from '../../kube/view.ts';
 import type { Policy } from '../../policy/policy.ts';

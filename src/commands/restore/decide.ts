@@ -11,8 +11,8 @@ import {
   type OwnerReference,
   readObject,
 } from '../../kube/kinds.ts';
-import { isFinished } from '../../kube/pod.ts';
-import type { WholeObject } from '../../kube/whole-object.ts';
+import { isFinished } from '../../kube/pods/pod.ts';
+import type { WholeObject } from '../../kube/schema/whole-object.ts';
 import { uniqueBy } from '../../util/collections.ts';
 import { isRecord } from '../../util/prune.ts';
 import { whyNotRestored } from '../backup/made-again.ts';

@@ -1,6 +1,6 @@
 // What is sent to create a saved object: all of it, less what the API server and the control plane assign.
 import { kindKey, type OwnerReference } from '../../kube/kinds.ts';
-import type { WholeObject } from '../../kube/whole-object.ts';
+import type { WholeObject } from '../../kube/schema/whole-object.ts';
 import { isRecord } from '../../util/prune.ts';
 
 type Fields = Readonly<Record<string, unknown>>;

@@ -1,6 +1,6 @@
 // In which order objects are created. What a controller would replace with a new, empty one comes before its owner.
 import { groupOf, isKind, type KubeObject, kindKey } from '../../kube/kinds.ts';
-import { TEMPLATE_KINDS } from '../../kube/workload.ts';
+import { TEMPLATE_KINDS } from '../../kube/pods/workload.ts';
 import { indexBy } from '../../util/collections.ts';
 
 /** In order. Each is also the code of its step. */

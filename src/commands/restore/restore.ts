@@ -6,7 +6,7 @@ import { readClaimUsers, readRestoreSite, readWholeObject, volumeNamedBy } from 
 import { type RestoreProblem, restoreNotes, restoreRefusals } from '../../explain/restore.ts';
 import { reserveVolume } from '../../gate/restore.ts';
 import { fullName, identityOf, type KubeObject, nameOf, resourceTypeOf, type Volume } from '../../kube/kinds.ts';
-import { nameOnly, type WholeObject } from '../../kube/whole-object.ts';
+import { nameOnly, type WholeObject } from '../../kube/schema/whole-object.ts';
 import { groupBy } from '../../util/collections.ts';
 import { UserError } from '../../util/errors.ts';
 import { plural } from '../../util/text.ts';

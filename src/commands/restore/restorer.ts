@@ -13,7 +13,7 @@ import {
   type OwnerReference,
   typeNameOf,
 } from '../../kube/kinds.ts';
-import { nameOnly, type WholeObject } from '../../kube/whole-object.ts';
+import { nameOnly, type WholeObject } from '../../kube/schema/whole-object.ts';
 import { messageOf } from '../../util/errors.ts';
 import type { WriteResult } from '../operation/plan.ts';
 import type { OwnerLink, RestoreItem } from './decide.ts';

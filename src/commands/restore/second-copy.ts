@@ -15,10 +15,10 @@ import {
   readObject,
   type Workload,
 } from '../../kube/kinds.ts';
-import { isFinished } from '../../kube/pod.ts';
+import { isFinished } from '../../kube/pods/pod.ts';
+import type { WholeObject } from '../../kube/schema/whole-object.ts';
 import { selects } from '../../kube/selector.ts';
-import { isHarmless } from '../../kube/volumes.ts';
-import type { WholeObject } from '../../kube/whole-object.ts';
+import { isHarmless } from '../../kube/storage/volumes.ts';
 import { indexBy } from '../../util/collections.ts';
 import { isFinishedJob } from './manifest.ts';
 

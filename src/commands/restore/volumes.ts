@@ -1,8 +1,8 @@
 // What becomes of saved PVCs and PVs. It reads nothing.
 import type { RestoreProblem } from '../../explain/restore.ts';
 import { fullName, isTerminating, nameOf, readObject, type Volume } from '../../kube/kinds.ts';
-import { losesDataOnRelease } from '../../kube/volumes.ts';
-import type { WholeObject } from '../../kube/whole-object.ts';
+import type { WholeObject } from '../../kube/schema/whole-object.ts';
+import { losesDataOnRelease } from '../../kube/storage/volumes.ts';
 import { BIND_COMPLETED } from './manifest.ts';
 
 export function asVolume(object: WholeObject): Volume {

@@ -1,6 +1,7 @@
 // A teardown as actions of the impact model.
-import { lookUpImpact } from '../../evidence/impact.ts';
-import type { Registrations } from '../../evidence/registrations.ts';
+
+import type { Registrations } from '../../evidence/admission/registrations.ts';
+import { lookUpImpact } from '../../evidence/impact/impact.ts';
 import type { Action, Impact, Taken } from '../../impact/types.ts';
 import { isKind, type KubeObject, nameOf } from '../../kube/kinds.ts';
 import type { ClusterView } from '../../kube/view.ts';

@@ -1,5 +1,5 @@
 // What a teardown would take that nobody asked for, or that it cannot see. With any of it, nothing starts.
-import { lookUpImpact } from '../../evidence/impact.ts';
+import { lookUpImpact } from '../../evidence/impact/impact.ts';
 import { dataRefusals, describeGaps } from '../../explain/data-loss.ts';
 import { identityOf, isKind, isTerminating, type KubeObject, kindKey, nameOf } from '../../kube/kinds.ts';
 import { ANNOTATIONS } from '../../kube/names.ts';

@@ -2,7 +2,7 @@
 import pMap from 'p-map';
 import { type Controller, foundNoController, needsSkipCleanup } from '../../evidence/controllers/controller.ts';
 import { findController } from '../../evidence/controllers/search.ts';
-import { lookUpImpact } from '../../evidence/impact.ts';
+import { lookUpImpact } from '../../evidence/impact/impact.ts';
 import { dataArguments } from '../../explain/data-loss.ts';
 import { refusalOfRemoval } from '../../gate/finalizer.ts';
 import { destroysData, unnamedData } from '../../impact/consent.ts';

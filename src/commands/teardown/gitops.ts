@@ -1,5 +1,5 @@
 // The GitOps tools that would put a deleted object back.
-import { knownTypes } from '../../evidence/references.ts';
+import { knownTypes } from '../../evidence/objects/references.ts';
 import { type KubeObject, kindKey, nameOf } from '../../kube/kinds.ts';
 import { type ClusterView, itemsIn } from '../../kube/view.ts';
 

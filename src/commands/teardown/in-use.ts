@@ -1,7 +1,7 @@
 // What a teardown would take from under a pod that stays.
 import pMap from 'p-map';
 import type { Api } from '../../cluster/client/api.ts';
-import { isPodDependency, lookUpPodDependencies } from '../../evidence/pod-dependencies.ts';
+import { isPodDependency, lookUpPodDependencies } from '../../evidence/pods/pod-dependencies.ts';
 import {
   controllerOf,
   fullName,

@@ -1,6 +1,6 @@
 // The pods of a workload that an earlier run deleted. Kubernetes is deleting them, so a teardown only waits for them.
 import pMap from 'p-map';
-import { lookUpAnyOwner } from '../../evidence/references.ts';
+import { lookUpAnyOwner } from '../../evidence/objects/references.ts';
 import { isCustomKind } from '../../impact/search.ts';
 import {
   controllerOf,

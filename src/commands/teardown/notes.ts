@@ -1,14 +1,14 @@
 // What a person should know before agreeing to a teardown, besides its impact.
 import pMap from 'p-map';
-import { objectsFinalizedBy } from '../../evidence/finalized.ts';
-import { lookUpNode } from '../../evidence/node-facts.ts';
-import type { Registrations } from '../../evidence/registrations.ts';
+import type { Registrations } from '../../evidence/admission/registrations.ts';
+import { objectsFinalizedBy } from '../../evidence/controllers/finalized.ts';
+import { lookUpNode } from '../../evidence/nodes/node-facts.ts';
 import { hidingGaps } from '../../impact/consent.ts';
 import { isCustomKind } from '../../impact/search.ts';
 import { fullName, isKind, isTerminating, type KubeObject, kindKey, labelOfObject, nameOf } from '../../kube/kinds.ts';
 import { helm } from '../../kube/kubectl.ts';
+import { claimNamesOf } from '../../kube/storage/volumes.ts';
 import { type ClusterView, hasFailed, objectIn } from '../../kube/view.ts';
-import { claimNamesOf } from '../../kube/volumes.ts';
 import { retainClaimsCommand } from '../../rules/shared/wording.ts';
 import { unique, uniqueBy } from '../../util/collections.ts';
 import { some } from '../../util/text.ts';

@@ -1,9 +1,9 @@
 // The forecast of a teardown: what would hang, or be put back. With any of it, nothing starts.
 import pMap from 'p-map';
-import { forecast } from '../../diagnosis/forecast.ts';
-import { lookUpAnyOwner } from '../../evidence/references.ts';
-import type { Registrations } from '../../evidence/registrations.ts';
-import { deadWebhookOn, type RegisteredWebhook } from '../../evidence/webhooks.ts';
+import { forecast } from '../../diagnosis/pods/forecast.ts';
+import type { Registrations } from '../../evidence/admission/registrations.ts';
+import { deadWebhookOn, type RegisteredWebhook } from '../../evidence/admission/webhooks.ts';
+import { lookUpAnyOwner } from '../../evidence/objects/references.ts';
 import {
   controllerOf,
   fullName,
@@ -15,7 +15,7 @@ import {
   type Pod,
 } from '../../kube/kinds.ts';
 import { kubectl, recoverCommand, whyCommand } from '../../kube/kubectl.ts';
-import { drainCommand } from '../../kube/node.ts';
+import { drainCommand } from '../../kube/nodes/node.ts';
 import type { Reason } from '../../kube/operation.ts';
 import type { ClusterView } from '../../kube/view.ts';
 import type { Policy } from '../../policy/policy.ts';

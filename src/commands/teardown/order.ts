@@ -1,6 +1,7 @@
 // In which order a teardown's objects go. It reads nothing.
+
+import { serviceNamed } from '../../evidence/admission/registrations.ts';
 import type { Controller } from '../../evidence/controllers/controller.ts';
-import { serviceNamed } from '../../evidence/registrations.ts';
 import { isCustomKind } from '../../impact/search.ts';
 import {
   type CustomObject,
@@ -12,7 +13,7 @@ import {
   type Workload,
 } from '../../kube/kinds.ts';
 import { selects } from '../../kube/selector.ts';
-import { NFS_PORT } from '../../kube/volumes.ts';
+import { NFS_PORT } from '../../kube/storage/volumes.ts';
 import { groupBy } from '../../util/collections.ts';
 import { foreignFinalizersOf } from '../../vendors/finalizers.ts';
 import { isWorkload, type Scope } from './scope.ts';

@@ -11,7 +11,7 @@ import {
   type Pod,
   typeNameOf,
 } from '../../kube/kinds.ts';
-import { TEMPLATE_KINDS } from '../../kube/workload.ts';
+import { TEMPLATE_KINDS } from '../../kube/pods/workload.ts';
 import { foreignFinalizersOf } from '../../vendors/finalizers.ts';
 import { uidsOf } from '../operation/current.ts';
 import type { Named } from './named.ts';

@@ -15,7 +15,7 @@ import {
   type Workload,
 } from '../../kube/kinds.ts';
 import type { Reason } from '../../kube/operation.ts';
-import { stalledScaleDownOf } from '../../kube/ordered-scale-down.ts';
+import { stalledScaleDownOf } from '../../kube/pods/ordered-scale-down.ts';
 import { groupBy, unique } from '../../util/collections.ts';
 import { messageOf } from '../../util/errors.ts';
 import { some } from '../../util/text.ts';

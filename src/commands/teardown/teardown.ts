@@ -1,6 +1,6 @@
 // The plan of `teardown`: deleting in an order that finishes.
 import type { Api } from '../../cluster/client/api.ts';
-import { lookUpRegistrations } from '../../evidence/registrations.ts';
+import { lookUpRegistrations } from '../../evidence/admission/registrations.ts';
 import type { KubeObject } from '../../kube/kinds.ts';
 import type { ClusterView } from '../../kube/view.ts';
 import type { Policy } from '../../policy/policy.ts';

@@ -2,7 +2,7 @@
 import { qualifiedResource } from '../../kube/discovery.ts';
 import type { FailedRead } from '../../kube/failed-read.ts';
 import { guessType, isKind, isTerminating, type KubeObject, kindOf, labelOfObject, nameOf } from '../../kube/kinds.ts';
-import { deletionOf } from '../../kube/pod.ts';
+import { deletionOf } from '../../kube/pods/pod.ts';
 import { type ClusterView, itemsIn } from '../../kube/view.ts';
 import { UserError } from '../../util/errors.ts';
 import { didYouMean } from '../../util/nearest.ts';

@@ -8,7 +8,7 @@ import { createOwnPod } from '../../gate/own-pod.ts';
 import { fullName, type NodeReport, nameOf, type Pod, readObject } from '../../kube/kinds.ts';
 import { kubectl, offlineCommand } from '../../kube/kubectl.ts';
 import { ANNOTATIONS } from '../../kube/names.ts';
-import { nodeReport, type ReportStatus } from '../../kube/node-report.ts';
+import { nodeReport, type ReportStatus } from '../../kube/nodes/node-report.ts';
 import { around, type ClusterView, found } from '../../kube/view.ts';
 import { fromTerminationMessage } from '../../node/fit.ts';
 import { systemClock } from '../../util/clock.ts';

@@ -1,11 +1,12 @@
 // What `why` takes from NodeReports besides a pod's own diagnosis.
+
+import { diagnoseStaleGhost } from '../../diagnosis/pods/stale-ghost.ts';
 import { bareScene } from '../../diagnosis/report/finding.ts';
 import { diagnoseGhost } from '../../diagnosis/report/ghost.ts';
 import { daemonFaults } from '../../diagnosis/report/processes.ts';
-import { diagnoseStaleGhost } from '../../diagnosis/stale-ghost.ts';
 import type { Chain } from '../../diagnosis/types.ts';
-import { findGhosts } from '../../evidence/ghosts.ts';
-import { whyIgnored } from '../../evidence/node-report.ts';
+import { whyIgnored } from '../../evidence/nodes/node-report.ts';
+import { findGhosts } from '../../evidence/pods/ghosts.ts';
 import { nameOf } from '../../kube/kinds.ts';
 import { type ClusterView, itemsIn, objectIn } from '../../kube/view.ts';
 import { plural, sanitize, some } from '../../util/text.ts';

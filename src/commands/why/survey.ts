@@ -1,8 +1,7 @@
 // What `why`, `dump` and `audit` look at when they are given no name. An undefined namespace is all of them.
 
 import pMap from 'p-map';
-import { knownTypes } from '../../evidence/references.ts';
-import { isBeingLeft } from '../../kube/eviction.ts';
+import { knownTypes } from '../../evidence/objects/references.ts';
 import {
   identityOf,
   isTerminating,
@@ -13,10 +12,11 @@ import {
   type Pod,
   type ResourceType,
 } from '../../kube/kinds.ts';
-import { leaseState, NODE_LEASES } from '../../kube/node.ts';
+import { isBeingLeft } from '../../kube/nodes/eviction.ts';
+import { leaseState, NODE_LEASES } from '../../kube/nodes/node.ts';
 import { selects } from '../../kube/selector.ts';
+import { claimNamesOf } from '../../kube/storage/volumes.ts';
 import { type ClusterView, itemsIn, type ListLookup, objectsIn } from '../../kube/view.ts';
-import { claimNamesOf } from '../../kube/volumes.ts';
 import { uniqueBy } from '../../util/collections.ts';
 import { UserError } from '../../util/errors.ts';
 

@@ -1,6 +1,6 @@
 // What `why` and `dump` are asked about, in kubectl's spellings.
 import { closest } from 'fastest-levenshtein';
-import { podsOfWorkload } from '../../evidence/pods-of.ts';
+import { podsOfWorkload } from '../../evidence/pods/pods-of.ts';
 import { type ApiResource, qualifiedResource, typeIn } from '../../kube/discovery.ts';
 import {
   groupOf,
@@ -13,8 +13,8 @@ import {
   resourceTypeOf,
   typeNameOf,
 } from '../../kube/kinds.ts';
+import { TEMPLATE_KINDS } from '../../kube/pods/workload.ts';
 import { type ClusterView, hasFailed, itemsIn } from '../../kube/view.ts';
-import { TEMPLATE_KINDS } from '../../kube/workload.ts';
 import { unique } from '../../util/collections.ts';
 import { UserError } from '../../util/errors.ts';
 

@@ -1,6 +1,6 @@
 import { failuresThatMatter } from '../../diagnosis/completeness.ts';
 import { isPending, withoutNested } from '../../diagnosis/graph/hold.ts';
-import { stuckAfterOf } from '../../diagnosis/situation.ts';
+import { stuckAfterOf } from '../../diagnosis/pods/situation.ts';
 import type { Chain } from '../../diagnosis/types.ts';
 import { ReadRecorder } from '../../evidence/read-recorder.ts';
 import { describeFailedReads } from '../../explain/failed-reads.ts';

@@ -1,7 +1,7 @@
 import { kubectl } from '../../kube/kubectl.ts';
 import { objectIn } from '../../kube/view.ts';
-import type { CauseRule } from '../cause.ts';
 import { listWebhooksCommand, readKubeletLog } from '../phrases.ts';
+import type { CauseRule } from '../pods/cause.ts';
 import { step } from '../types.ts';
 
 export const ADMISSION_REFUSES_FORCE = 'Admission would refuse it too.';

@@ -1,11 +1,11 @@
 import { controllerOf } from '../../kube/kinds.ts';
 import { some } from '../../util/text.ts';
 import { ownerOfFinalizer } from '../../vendors/finalizers.ts';
-import type { CauseRule } from '../cause.ts';
 import { removeFinalizer } from '../finalizer-patch.ts';
 import { fromPod, listContainers } from '../phrases.ts';
-import { proofOf } from '../proof.ts';
-import type { Situation } from '../situation.ts';
+import type { CauseRule } from '../pods/cause.ts';
+import { proofOf } from '../pods/proof.ts';
+import type { Situation } from '../pods/situation.ts';
 import { type Evidence, step } from '../types.ts';
 
 function aboutOwner({ pod, owner }: Situation): Evidence[] {

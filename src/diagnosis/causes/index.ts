@@ -1,4 +1,4 @@
-import type { CauseRule } from '../cause.ts';
+import type { CauseRule } from '../pods/cause.ts';
 import { admissionBlocked } from './admission-blocked.ts';
 import { finalizer } from './finalizer.ts';
 import { killFailed } from './kill-failed.ts';

@@ -1,7 +1,7 @@
-import type { CauseRule } from '../cause.ts';
-import { reportedEnd } from '../containers.ts';
 import { drainAndReboot, findBlockedProcesses, fromEvent, listContainers, onNode, restartRuntime } from '../phrases.ts';
-import type { Situation } from '../situation.ts';
+import type { CauseRule } from '../pods/cause.ts';
+import { reportedEnd } from '../pods/containers.ts';
+import type { Situation } from '../pods/situation.ts';
 import { type Step, step } from '../types.ts';
 
 const SUMMARIES = {

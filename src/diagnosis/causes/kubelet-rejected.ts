@@ -1,7 +1,7 @@
 import type { Pod } from '../../kube/kinds.ts';
 import { truncate } from '../../util/text.ts';
-import type { CauseRule } from '../cause.ts';
 import { fromPod, listContainers, restartKubelet } from '../phrases.ts';
+import type { CauseRule } from '../pods/cause.ts';
 import { step } from '../types.ts';
 
 const REASONS = new Set([

@@ -1,8 +1,8 @@
 import { kubectl } from '../../kube/kubectl.ts';
-import { graceOf } from '../../kube/pod.ts';
-import type { CauseRule } from '../cause.ts';
+import { graceOf } from '../../kube/pods/pod.ts';
 import { ago, findBlockedProcesses, fromEvent, fromPod, listContainers, readKubeletLog } from '../phrases.ts';
-import type { Situation } from '../situation.ts';
+import type { CauseRule } from '../pods/cause.ts';
+import type { Situation } from '../pods/situation.ts';
 import { type Evidence, step } from '../types.ts';
 
 function lastWord(situation: Situation): Evidence[] {

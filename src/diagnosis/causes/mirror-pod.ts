@@ -1,6 +1,6 @@
-import { isMirror } from '../../kube/pod.ts';
-import type { CauseRule } from '../cause.ts';
+import { isMirror } from '../../kube/pods/pod.ts';
 import { fromPod, onNode } from '../phrases.ts';
+import type { CauseRule } from '../pods/cause.ts';
 
 export const mirrorPod: CauseRule = {
   id: 'mirror-pod',

@@ -1,6 +1,6 @@
-import type { CauseRule } from '../cause.ts';
-import { isFailingTeardown } from '../kill-events.ts';
 import { fromEvent, listContainers, listNodePods, onNode } from '../phrases.ts';
+import type { CauseRule } from '../pods/cause.ts';
+import { isFailingTeardown } from '../pods/kill-events.ts';
 
 export const networkTeardown: CauseRule = {
   id: 'network-teardown',

@@ -1,9 +1,14 @@
-import { describeSilence, heartbeatAfterFence, mayBeOldFence, type NodeFacts } from '../../evidence/node-facts.ts';
+import {
+  describeSilence,
+  heartbeatAfterFence,
+  mayBeOldFence,
+  type NodeFacts,
+} from '../../evidence/nodes/node-facts.ts';
 import type { Pod } from '../../kube/kinds.ts';
 import { kubectl } from '../../kube/kubectl.ts';
-import { OUT_OF_SERVICE } from '../../kube/node.ts';
-import type { CauseRule } from '../cause.ts';
+import { OUT_OF_SERVICE } from '../../kube/nodes/node.ts';
 import { fromNode, liftStep } from '../phrases.ts';
+import type { CauseRule } from '../pods/cause.ts';
 import { step } from '../types.ts';
 
 function stateOf(node: NodeFacts, fence: string, pod: Pod): string {

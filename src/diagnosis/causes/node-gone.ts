@@ -1,6 +1,6 @@
 import { kubectl } from '../../kube/kubectl.ts';
-import type { CauseRule } from '../cause.ts';
 import { fromNode } from '../phrases.ts';
+import type { CauseRule } from '../pods/cause.ts';
 import { step } from '../types.ts';
 
 export const nodeGone: CauseRule = {

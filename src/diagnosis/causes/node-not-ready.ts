@@ -1,7 +1,7 @@
-import { readyCondition } from '../../kube/node.ts';
+import { readyCondition } from '../../kube/nodes/node.ts';
 import { truncate } from '../../util/text.ts';
-import type { CauseRule } from '../cause.ts';
 import { findBlockedProcesses, fromNode, onNode, restartRuntime } from '../phrases.ts';
+import type { CauseRule } from '../pods/cause.ts';
 import { step } from '../types.ts';
 
 export const nodeNotReady: CauseRule = {

@@ -1,5 +1,5 @@
-import type { CauseRule } from '../cause.ts';
 import { fromEvent, listContainers, restartKubelet } from '../phrases.ts';
+import type { CauseRule } from '../pods/cause.ts';
 import { step } from '../types.ts';
 
 export const nodeRebooted: CauseRule = {

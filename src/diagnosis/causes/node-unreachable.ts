@@ -1,10 +1,10 @@
-import { describeSilence } from '../../evidence/node-facts.ts';
-import { drainerOf } from '../../kube/eviction.ts';
+import { describeSilence } from '../../evidence/nodes/node-facts.ts';
 import { isTerminating } from '../../kube/kinds.ts';
-import { CLOUD_SHUTDOWN, taintOf } from '../../kube/node.ts';
-import { rebootMarkOf } from '../../kube/reboot-signals.ts';
-import type { CauseRule } from '../cause.ts';
+import { drainerOf } from '../../kube/nodes/eviction.ts';
+import { CLOUD_SHUTDOWN, taintOf } from '../../kube/nodes/node.ts';
+import { rebootMarkOf } from '../../kube/nodes/reboot-signals.ts';
 import { fromNode, stepsForSilentNode } from '../phrases.ts';
+import type { CauseRule } from '../pods/cause.ts';
 
 export const nodeUnreachable: CauseRule = {
   id: 'node-unreachable',

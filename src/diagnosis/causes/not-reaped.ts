@@ -1,7 +1,7 @@
-import { isFinished } from '../../kube/pod.ts';
-import type { CauseRule } from '../cause.ts';
-import { neverScheduled } from '../containers.ts';
+import { isFinished } from '../../kube/pods/pod.ts';
 import { fromPod, readKubeletLog, restartKubelet } from '../phrases.ts';
+import type { CauseRule } from '../pods/cause.ts';
+import { neverScheduled } from '../pods/containers.ts';
 import { step } from '../types.ts';
 
 export const notReaped: CauseRule = {

@@ -1,11 +1,11 @@
-import { describeTrouble } from '../../evidence/node-facts.ts';
-import { secondsTolerated } from '../../kube/pod.ts';
+import { describeTrouble } from '../../evidence/nodes/node-facts.ts';
+import { secondsTolerated } from '../../kube/pods/pod.ts';
 import { formatDuration, parseTime, SECOND } from '../../util/time.ts';
-import type { CauseRule } from '../cause.ts';
 import { deleteStep } from '../delete-steps.ts';
 import { fenceStep, fromNode, fromPod } from '../phrases.ts';
-import { proofOf } from '../proof.ts';
-import type { Situation } from '../situation.ts';
+import type { CauseRule } from '../pods/cause.ts';
+import { proofOf } from '../pods/proof.ts';
+import type { Situation } from '../pods/situation.ts';
 import { type Evidence, step } from '../types.ts';
 
 function eviction(situation: Situation): Evidence {

@@ -1,7 +1,7 @@
-import type { CauseRule } from '../cause.ts';
-import { reportedEnd } from '../containers.ts';
 import { fromEvent, listNodePods } from '../phrases.ts';
-import type { Situation } from '../situation.ts';
+import type { CauseRule } from '../pods/cause.ts';
+import { reportedEnd } from '../pods/containers.ts';
+import type { Situation } from '../pods/situation.ts';
 import type { Evidence } from '../types.ts';
 
 const DRA_UNREGISTERED = /([\w.-]+) (?:not found in the list of registered DRA plugins|is not registered)/;

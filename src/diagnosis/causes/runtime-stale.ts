@@ -1,8 +1,8 @@
-import { runningContainers } from '../../kube/pod.ts';
+import { runningContainers } from '../../kube/pods/pod.ts';
 import { some } from '../../util/text.ts';
-import type { CauseRule } from '../cause.ts';
 import { fromEvent, restartRuntime } from '../phrases.ts';
-import { howKubeletSawDeletion } from '../proof.ts';
+import type { CauseRule } from '../pods/cause.ts';
+import { howKubeletSawDeletion } from '../pods/proof.ts';
 import { showsNothingRunning } from '../report/proof.ts';
 
 export const runtimeStale: CauseRule = {

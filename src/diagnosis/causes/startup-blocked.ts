@@ -1,8 +1,7 @@
-import { csiDriversOf } from '../../evidence/storage.ts';
+import { csiDriversOf } from '../../evidence/storage/storage.ts';
 import type { Occurrence } from '../../kube/event.ts';
-import { containersOf, graceOf, runningContainers, statusesOf } from '../../kube/pod.ts';
+import { containersOf, graceOf, runningContainers, statusesOf } from '../../kube/pods/pod.ts';
 import { some } from '../../util/text.ts';
-import type { CauseRule, Explanation } from '../cause.ts';
 import {
   fromEvent,
   fromPod,
@@ -12,7 +11,8 @@ import {
   readKubeletLog,
   restartKubelet,
 } from '../phrases.ts';
-import type { Situation } from '../situation.ts';
+import type { CauseRule, Explanation } from '../pods/cause.ts';
+import type { Situation } from '../pods/situation.ts';
 
 const STARTING = /^(ContainerCreating|PodInitializing|ErrImagePull|ImagePullBackOff)$/;
 

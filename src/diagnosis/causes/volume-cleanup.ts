@@ -1,10 +1,10 @@
-import { isFinished } from '../../kube/pod.ts';
+import { isFinished } from '../../kube/pods/pod.ts';
+import { networkTypeOf, nfsServerOf, usesSubPath, type VolumeSource } from '../../kube/storage/volumes.ts';
 import { objectIn } from '../../kube/view.ts';
-import { networkTypeOf, nfsServerOf, usesSubPath, type VolumeSource } from '../../kube/volumes.ts';
 import { quote, some } from '../../util/text.ts';
-import type { CauseRule } from '../cause.ts';
 import { drainAndReboot, fromPod, onNode, readKubeletLog } from '../phrases.ts';
-import type { Situation } from '../situation.ts';
+import type { CauseRule } from '../pods/cause.ts';
+import type { Situation } from '../pods/situation.ts';
 import { step } from '../types.ts';
 
 function describe(name: string, source: VolumeSource | undefined): string {

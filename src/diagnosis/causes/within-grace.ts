@@ -1,11 +1,11 @@
 import type { Pod } from '../../kube/kinds.ts';
-import { runningContainers } from '../../kube/pod.ts';
+import { runningContainers } from '../../kube/pods/pod.ts';
 import { formatDuration, HOUR } from '../../util/time.ts';
-import type { CauseRule } from '../cause.ts';
-import { reportedEnd } from '../containers.ts';
 import { deleteStep } from '../delete-steps.ts';
 import { fromPod } from '../phrases.ts';
-import type { Situation } from '../situation.ts';
+import type { CauseRule } from '../pods/cause.ts';
+import { reportedEnd } from '../pods/containers.ts';
+import type { Situation } from '../pods/situation.ts';
 import { type Step, step } from '../types.ts';
 
 function waitsFor({ pod }: Situation): string {

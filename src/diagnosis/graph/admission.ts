@@ -1,6 +1,5 @@
 // Writes that admission, or a conversion webhook, does not let through.
 
-import { knownTypes } from '../../evidence/references.ts';
 import {
   allWebhooks,
   type Backend,
@@ -8,8 +7,9 @@ import {
   deadWebhookOn,
   type RegisteredWebhook,
   webhooksOn,
-} from '../../evidence/webhooks.ts';
-import { admissionNamedIn, conversionFailedIn } from '../../kube/admission-errors.ts';
+} from '../../evidence/admission/webhooks.ts';
+import { knownTypes } from '../../evidence/objects/references.ts';
+import { admissionNamedIn, conversionFailedIn } from '../../kube/admission/admission-errors.ts';
 import { qualifiedResource } from '../../kube/discovery.ts';
 import { isKind, type KubeObject, kindKey, labelOfObject, nameOf, typeNameOf } from '../../kube/kinds.ts';
 import { kubectl } from '../../kube/kubectl.ts';

@@ -1,10 +1,16 @@
 // The other objects that a finalizer waits for, and those that its controller needs.
 
-import type { Complaint } from '../../evidence/complaints.ts';
-import { type Neighbours, neighboursOf } from '../../evidence/neighbours.ts';
-import { canMean, familyOf, knownTypes, lookUpReference, pointsUp, type Referent } from '../../evidence/references.ts';
+import type { Complaint } from '../../evidence/objects/complaints.ts';
+import { type Neighbours, neighboursOf } from '../../evidence/objects/neighbours.ts';
+import {
+  canMean,
+  familyOf,
+  knownTypes,
+  lookUpReference,
+  pointsUp,
+  type Referent,
+} from '../../evidence/objects/references.ts';
 import { qualifiedResource } from '../../kube/discovery.ts';
-import { isBeingDrained } from '../../kube/eviction.ts';
 import {
   type CustomObject,
   identityOf,
@@ -15,8 +21,9 @@ import {
   nameOf,
   type ObjectReference,
 } from '../../kube/kinds.ts';
+import { isBeingDrained } from '../../kube/nodes/eviction.ts';
+import { CLAIM_PROTECTION, VOLUME_PROTECTION } from '../../kube/storage/volumes.ts';
 import { type ClusterView, itemsIn, objectIn, omitted } from '../../kube/view.ts';
-import { CLAIM_PROTECTION, VOLUME_PROTECTION } from '../../kube/volumes.ts';
 import { unique, uniqueBy } from '../../util/collections.ts';
 import { some } from '../../util/text.ts';
 import { parseTime } from '../../util/time.ts';

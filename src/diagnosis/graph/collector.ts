@@ -1,7 +1,7 @@
 // Dependents that the garbage collector has not deleted.
 
-import { knownTypes } from '../../evidence/references.ts';
-import { backendOf, isDown } from '../../evidence/webhooks.ts';
+import { backendOf, isDown } from '../../evidence/admission/webhooks.ts';
+import { knownTypes } from '../../evidence/objects/references.ts';
 import { type KubeObject, kindKey, labelOfObject, nameOf } from '../../kube/kinds.ts';
 import { type ClusterView, itemsIn } from '../../kube/view.ts';
 import { some } from '../../util/text.ts';

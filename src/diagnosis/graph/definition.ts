@@ -1,4 +1,4 @@
-import { failingConditions } from '../../evidence/complaints.ts';
+import { failingConditions } from '../../evidence/objects/complaints.ts';
 import { apiResourceIn, typeIn } from '../../kube/discovery.ts';
 import { fullName, isTerminating, type ObjectOf } from '../../kube/kinds.ts';
 import { itemsIn, omitted } from '../../kube/view.ts';

@@ -1,6 +1,6 @@
 // An object whose finalizers wait for other objects.
 
-import { complaintsOf } from '../../evidence/complaints.ts';
+import { complaintsOf } from '../../evidence/objects/complaints.ts';
 import { type KubeObject, labelOfObject, typeNameOf } from '../../kube/kinds.ts';
 import { some } from '../../util/text.ts';
 import { deleteFewStep } from '../delete-steps.ts';

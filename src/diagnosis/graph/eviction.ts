@@ -1,10 +1,9 @@
 // What keeps a drain from moving one pod.
 
-import { complaintsOf } from '../../evidence/complaints.ts';
-import { workloadOf } from '../../evidence/pods-of.ts';
-import { familyOf } from '../../evidence/references.ts';
-import { webhooksOn } from '../../evidence/webhooks.ts';
-import { type Drainer, type DrainMark, describeMark, drainActionOf } from '../../kube/drain.ts';
+import { webhooksOn } from '../../evidence/admission/webhooks.ts';
+import { complaintsOf } from '../../evidence/objects/complaints.ts';
+import { familyOf } from '../../evidence/objects/references.ts';
+import { workloadOf } from '../../evidence/pods/pods-of.ts';
 import {
   controllerOf,
   fullName,
@@ -17,7 +16,8 @@ import {
   type Pod,
 } from '../../kube/kinds.ts';
 import { kubectl } from '../../kube/kubectl.ts';
-import { isFinished, isPodReady } from '../../kube/pod.ts';
+import { type Drainer, type DrainMark, describeMark, drainActionOf } from '../../kube/nodes/drain.ts';
+import { isFinished, isPodReady } from '../../kube/pods/pod.ts';
 import { selects } from '../../kube/selector.ts';
 import { type ClusterView, itemsIn, omitted } from '../../kube/view.ts';
 import { some } from '../../util/text.ts';

@@ -1,6 +1,6 @@
 import pMap from 'p-map';
 import { identityOf, isKind, isTerminating, type KubeObject, labelOfObject } from '../../kube/kinds.ts';
-import { TEMPLATE_KINDS } from '../../kube/workload.ts';
+import { TEMPLATE_KINDS } from '../../kube/pods/workload.ts';
 import { uniqueBy } from '../../util/collections.ts';
 import { plural } from '../../util/text.ts';
 import { withDiskWarnings } from '../disk-warnings.ts';

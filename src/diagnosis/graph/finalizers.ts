@@ -1,11 +1,11 @@
 // An object that its finalizers keep: what they wait for, whether their controller is there, and what to do.
 
 import { onceFor } from '../../evidence/cache.ts';
-import { type Complaint, complaintsOf, failingConditions } from '../../evidence/complaints.ts';
 import type { Controller } from '../../evidence/controllers/controller.ts';
 import { protectionOf } from '../../evidence/controllers/protection.ts';
 import { findController } from '../../evidence/controllers/search.ts';
-import { lookUpAnyOwner } from '../../evidence/references.ts';
+import { type Complaint, complaintsOf, failingConditions } from '../../evidence/objects/complaints.ts';
+import { lookUpAnyOwner } from '../../evidence/objects/references.ts';
 import {
   type CustomObject,
   controllerOf,

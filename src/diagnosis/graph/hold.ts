@@ -7,7 +7,7 @@ import type { ClusterView, Probe } from '../../kube/view.ts';
 import { unique, uniqueBy } from '../../util/collections.ts';
 import { sanitize } from '../../util/text.ts';
 import { earliest, formatDuration, parseTime } from '../../util/time.ts';
-import { cleaned } from '../diagnose.ts';
+import { cleaned } from '../pods/diagnose.ts';
 import type { Cause, Chain, Diagnosis, DiagnosisSettings, Evidence, Step } from '../types.ts';
 
 export interface ChainContext {

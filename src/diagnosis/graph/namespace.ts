@@ -1,11 +1,11 @@
-import { contentOf } from '../../evidence/neighbours.ts';
-import { backendOf } from '../../evidence/webhooks.ts';
+import { backendOf } from '../../evidence/admission/webhooks.ts';
+import { contentOf } from '../../evidence/objects/neighbours.ts';
 import { qualifiedResource } from '../../kube/discovery.ts';
 import { isTerminating, type KubeObject, labelOfObject, type Namespace, nameOf, typeNameOf } from '../../kube/kinds.ts';
 import { kubectl } from '../../kube/kubectl.ts';
 import { namespaceComplaint, remainingResources } from '../../kube/namespace.ts';
+import { claimNamesOf } from '../../kube/storage/volumes.ts';
 import { type ClusterView, itemsIn, objectIn, type Unknown } from '../../kube/view.ts';
-import { claimNamesOf } from '../../kube/volumes.ts';
 import { groupBy, unique } from '../../util/collections.ts';
 import { plural, some, truncate } from '../../util/text.ts';
 import { ownerOfFinalizer } from '../../vendors/finalizers.ts';

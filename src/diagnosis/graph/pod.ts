@@ -1,23 +1,23 @@
 // A pod in the graph: its own diagnosis, and what the objects around it add to that.
 
-import { attachmentsOf } from '../../evidence/attachments.ts';
 import { onceFor } from '../../evidence/cache.ts';
-import { complaintsOf } from '../../evidence/complaints.ts';
 import { findController } from '../../evidence/controllers/search.ts';
-import { type Facts, gather } from '../../evidence/gather.ts';
-import { workloadOf } from '../../evidence/pods-of.ts';
-import { mustMove, secondsToEviction } from '../../kube/eviction.ts';
+import { complaintsOf } from '../../evidence/objects/complaints.ts';
+import { type Facts, gather } from '../../evidence/pods/gather.ts';
+import { workloadOf } from '../../evidence/pods/pods-of.ts';
+import { attachmentsOf } from '../../evidence/storage/attachments.ts';
 import { isTerminating, type Node, nameOf, type Pod } from '../../kube/kinds.ts';
-import { needsKubelet, runningContainers } from '../../kube/pod.ts';
+import { mustMove, secondsToEviction } from '../../kube/nodes/eviction.ts';
+import { needsKubelet, runningContainers } from '../../kube/pods/pod.ts';
 import { type ClusterView, itemsIn, objectIn } from '../../kube/view.ts';
 import { sanitize, some } from '../../util/text.ts';
 import { ownerOfFinalizer } from '../../vendors/finalizers.ts';
 import { ADMISSION_REFUSES_FORCE } from '../causes/admission-blocked.ts';
 import { deleteStep } from '../delete-steps.ts';
-import { cleaned, diagnose, type PodDiagnosis } from '../diagnose.ts';
 import { about, fenceStep, quoted } from '../phrases.ts';
+import { cleaned, diagnose, type PodDiagnosis } from '../pods/diagnose.ts';
+import { withWatchdogCause } from '../pods/watchdog-cause.ts';
 import { type Cause, type Chain, type Diagnosis, type Evidence, step } from '../types.ts';
-import { withWatchdogCause } from '../watchdog-cause.ts';
 import { holdByAdmission, holdByDeadWebhook, holdOnFinalizerRemoval, suspectMutations } from './admission.ts';
 import { controllerEvidence, controllerSteps } from './controller.ts';
 import { removalSteps } from './finalizer-removal.ts';

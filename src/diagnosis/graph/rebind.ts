@@ -1,7 +1,7 @@
 // The way back for a PVC that was deleted by mistake. A deletion cannot be undone, so a new PVC takes over its PV.
 
-import { podsOfWorkload, workloadOf } from '../../evidence/pods-of.ts';
-import { lookUpClaims } from '../../evidence/storage.ts';
+import { podsOfWorkload, workloadOf } from '../../evidence/pods/pods-of.ts';
+import { lookUpClaims } from '../../evidence/storage/storage.ts';
 import {
   type Claim,
   controllerOf,
@@ -13,8 +13,8 @@ import {
   type Workload,
 } from '../../kube/kinds.ts';
 import { kubectl } from '../../kube/kubectl.ts';
-import { ordinalOf } from '../../kube/ordered-scale-down.ts';
-import { isFinished } from '../../kube/pod.ts';
+import { ordinalOf } from '../../kube/pods/ordered-scale-down.ts';
+import { isFinished } from '../../kube/pods/pod.ts';
 import { type ClusterView, itemsIn, objectIn } from '../../kube/view.ts';
 import { groupBy, uniqueBy } from '../../util/collections.ts';
 import { quote, some } from '../../util/text.ts';

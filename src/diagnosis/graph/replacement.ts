@@ -1,16 +1,16 @@
 // A pod that cannot start because of something that has not ended.
 
-import { attachmentsOf, podsUsingAttachment } from '../../evidence/attachments.ts';
-import { type Complaint, complaintsOf, failingConditions } from '../../evidence/complaints.ts';
-import { describeTrouble, lookUpNode } from '../../evidence/node-facts.ts';
-import { pinnedNodeOf } from '../../evidence/pinned-node.ts';
-import { podsHoldingClaim } from '../../evidence/pods-of.ts';
-import { type HeldClaim, lookUpClaims } from '../../evidence/storage.ts';
+import { describeTrouble, lookUpNode } from '../../evidence/nodes/node-facts.ts';
+import { pinnedNodeOf } from '../../evidence/nodes/pinned-node.ts';
+import { type Complaint, complaintsOf, failingConditions } from '../../evidence/objects/complaints.ts';
+import { podsHoldingClaim } from '../../evidence/pods/pods-of.ts';
+import { attachmentsOf, podsUsingAttachment } from '../../evidence/storage/attachments.ts';
+import { type HeldClaim, lookUpClaims } from '../../evidence/storage/storage.ts';
 import { type Claim, controllerOf, isTerminating, type KubeObject, nameOf, type Pod } from '../../kube/kinds.ts';
 import { kubectl } from '../../kube/kubectl.ts';
-import { isActive, runningContainers, statusesOf } from '../../kube/pod.ts';
+import { isActive, runningContainers, statusesOf } from '../../kube/pods/pod.ts';
+import { singleWriterMode } from '../../kube/storage/volumes.ts';
 import { type ClusterView, itemsIn, objectIn, objectsIn } from '../../kube/view.ts';
-import { singleWriterMode } from '../../kube/volumes.ts';
 import { unique } from '../../util/collections.ts';
 import { some } from '../../util/text.ts';
 import { parseTime } from '../../util/time.ts';

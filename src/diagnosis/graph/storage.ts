@@ -1,11 +1,11 @@
 // Claims, volumes and attachments.
 
-import { attachmentsOf, podsUsingAttachment } from '../../evidence/attachments.ts';
-import { complaintsOf } from '../../evidence/complaints.ts';
 import { findController } from '../../evidence/controllers/search.ts';
-import { describeTrouble, lookUpNode, type NodeFacts, stateOfNode } from '../../evidence/node-facts.ts';
-import { podsHoldingClaim, podsOnNode } from '../../evidence/pods-of.ts';
-import { lookUpBoundClaim } from '../../evidence/storage.ts';
+import { describeTrouble, lookUpNode, type NodeFacts, stateOfNode } from '../../evidence/nodes/node-facts.ts';
+import { complaintsOf } from '../../evidence/objects/complaints.ts';
+import { podsHoldingClaim, podsOnNode } from '../../evidence/pods/pods-of.ts';
+import { attachmentsOf, podsUsingAttachment } from '../../evidence/storage/attachments.ts';
+import { lookUpBoundClaim } from '../../evidence/storage/storage.ts';
 import {
   type Attachment,
   type Claim,
@@ -17,9 +17,9 @@ import {
   type Volume,
 } from '../../kube/kinds.ts';
 import { kubectl } from '../../kube/kubectl.ts';
-import { isFinished } from '../../kube/pod.ts';
+import { isFinished } from '../../kube/pods/pod.ts';
+import { CLAIM_PROTECTION, VOLUME_PROTECTION } from '../../kube/storage/volumes.ts';
 import { type ClusterView, found, hasFailed, itemsIn, type ListLookup, objectIn } from '../../kube/view.ts';
-import { CLAIM_PROTECTION, VOLUME_PROTECTION } from '../../kube/volumes.ts';
 import { plural, some, truncate } from '../../util/text.ts';
 import { deleteStep } from '../delete-steps.ts';
 import { removeFinalizer } from '../finalizer-patch.ts';

@@ -1,10 +1,10 @@
-import { complaintsOf } from '../../evidence/complaints.ts';
-import { podsOfWorkload } from '../../evidence/pods-of.ts';
+import { complaintsOf } from '../../evidence/objects/complaints.ts';
+import { podsOfWorkload } from '../../evidence/pods/pods-of.ts';
 import { type Claim, fullName, isTerminating, nameOf, type Pod, typeNameOf, type Workload } from '../../kube/kinds.ts';
-import { stalledScaleDownOf } from '../../kube/ordered-scale-down.ts';
-import { isFinished, isPodReady } from '../../kube/pod.ts';
+import { stalledScaleDownOf } from '../../kube/pods/ordered-scale-down.ts';
+import { isFinished, isPodReady } from '../../kube/pods/pod.ts';
+import { oneAtATime, readinessOf } from '../../kube/pods/workload.ts';
 import { type ClusterView, hasFailed, itemsIn, type ListLookup, objectIn } from '../../kube/view.ts';
-import { oneAtATime, readinessOf } from '../../kube/workload.ts';
 import { plural, sanitize, some } from '../../util/text.ts';
 import { latest, parseTime } from '../../util/time.ts';
 import { deleteStep } from '../delete-steps.ts';

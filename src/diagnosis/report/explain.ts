@@ -1,13 +1,13 @@
 // Joins a node's report to what the API says of a pod.
-import { bareId, REPORT_LIFETIME, type Sighting } from '../../evidence/node-report.ts';
+import { bareId, REPORT_LIFETIME, type Sighting } from '../../evidence/nodes/node-report.ts';
 import { nameOf } from '../../kube/kinds.ts';
-import { isAlive, type ReportedPod } from '../../kube/node-report.ts';
-import { containersOf, graceOf, isFinished, statusesOf } from '../../kube/pod.ts';
+import { isAlive, type ReportedPod } from '../../kube/nodes/node-report.ts';
+import { containersOf, graceOf, isFinished, statusesOf } from '../../kube/pods/pod.ts';
 import { hasFailed, objectIn } from '../../kube/view.ts';
 import { formatDuration, SECOND } from '../../util/time.ts';
-import type { Explanation } from '../cause.ts';
 import { ago, gap } from '../phrases.ts';
-import type { Situation } from '../situation.ts';
+import type { Explanation } from '../pods/cause.ts';
+import type { Situation } from '../pods/situation.ts';
 import type { Evidence, PodCause, Step } from '../types.ts';
 import type { Finding, Scene } from './finding.ts';
 import { daemonFaults, processFaults, runningHook, stillRunning } from './processes.ts';

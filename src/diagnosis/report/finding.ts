@@ -1,5 +1,5 @@
-import type { ReportedPod, ReportedTask, ReportStatus } from '../../kube/node-report.ts';
-import { type Platform, platformOf } from '../../kube/platform.ts';
+import type { ReportedPod, ReportedTask, ReportStatus } from '../../kube/nodes/node-report.ts';
+import { type Platform, platformOf } from '../../kube/nodes/platform.ts';
 import type { Step } from '../types.ts';
 
 /** Something in a report that bears on why a pod does not end. */

@@ -1,10 +1,10 @@
-import type { Ghost } from '../../evidence/ghosts.ts';
+import type { Ghost } from '../../evidence/pods/ghosts.ts';
 import { fullName } from '../../kube/kinds.ts';
-import { liveProcesses } from '../../kube/node-report.ts';
+import { liveProcesses } from '../../kube/nodes/node-report.ts';
 import { sanitize, some } from '../../util/text.ts';
 import { parseTime } from '../../util/time.ts';
-import { cleaned } from '../diagnose.ts';
 import { ago } from '../phrases.ts';
+import { cleaned } from '../pods/diagnose.ts';
 import type { Diagnosis, Step } from '../types.ts';
 import { bareScene, killCommand, processName, type Scene, stepOn } from './finding.ts';
 import { daemonFaults, processFaults } from './processes.ts';

@@ -5,7 +5,7 @@ import {
   type ReportedContainer,
   type ReportedProcess,
   type ReportedTask,
-} from '../../kube/node-report.ts';
+} from '../../kube/nodes/node-report.ts';
 import { quote, some } from '../../util/text.ts';
 import { formatDuration, SECOND } from '../../util/time.ts';
 import type { Step } from '../types.ts';

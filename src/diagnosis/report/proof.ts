@@ -1,10 +1,10 @@
 // When a node's report shows that a pod has stopped for good. docs/safety.md gives the reasons.
-import { bareId, type Sighting } from '../../evidence/node-report.ts';
+import { bareId, type Sighting } from '../../evidence/nodes/node-report.ts';
 import type { Pod } from '../../kube/kinds.ts';
-import { isAlive } from '../../kube/node-report.ts';
-import { containersOf, statusesOf } from '../../kube/pod.ts';
+import { isAlive } from '../../kube/nodes/node-report.ts';
+import { containersOf, statusesOf } from '../../kube/pods/pod.ts';
 import { latest, MINUTE, parseTime, SECOND } from '../../util/time.ts';
-import type { Situation } from '../situation.ts';
+import type { Situation } from '../pods/situation.ts';
 import { isSilent } from './storage.ts';
 
 /** The API's times are rounded down to a second. */

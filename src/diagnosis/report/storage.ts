@@ -1,6 +1,6 @@
 // What a report says of storage: the volume that a process is blocked on, and the mounts that outlive a pod.
 import { kubectl } from '../../kube/kubectl.ts';
-import type { ReportedContainer, ReportedMount, ReportedProcess } from '../../kube/node-report.ts';
+import type { ReportedContainer, ReportedMount, ReportedProcess } from '../../kube/nodes/node-report.ts';
 import { quote, some } from '../../util/text.ts';
 import type { Step } from '../types.ts';
 import { type Finding, killCommand, processName, type Scene, stepOn } from './finding.ts';

@@ -3,7 +3,7 @@ import type { KubeObject } from '../../kube/kinds.ts';
 import { unique } from '../../util/collections.ts';
 import { truncate } from '../../util/text.ts';
 import { formatDuration, MINUTE, parseTime } from '../../util/time.ts';
-import type { Complaint } from '../complaints.ts';
+import type { Complaint } from '../objects/complaints.ts';
 import { finalizerManagerOf, isForeignFinalizer, isToolManager } from './clues.ts';
 import type { Findings } from './decide.ts';
 import type { Target } from './rbac.ts';

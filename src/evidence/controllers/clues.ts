@@ -1,7 +1,7 @@
 // The words that an object offers about its controller's name, and how well a name fits them. It reads nothing.
 import { groupOf, isKind, type KubeObject, type Lease, nameOf } from '../../kube/kinds.ts';
-import { NODE_LEASES } from '../../kube/node.ts';
-import { PROVISIONER_ANNOTATIONS } from '../../kube/volumes.ts';
+import { NODE_LEASES } from '../../kube/nodes/node.ts';
+import { PROVISIONER_ANNOTATIONS } from '../../kube/storage/volumes.ts';
 import { unique, uniqueBy } from '../../util/collections.ts';
 import { finalizerRowOf } from '../../vendors/finalizers.ts';
 

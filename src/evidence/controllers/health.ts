@@ -1,9 +1,9 @@
 // Whether a controller's workload is at work. It reads nothing.
 import { isKind, isTerminating, nameOf, type Pod, type Workload } from '../../kube/kinds.ts';
-import { isFinished, isPodReady, statusesOf } from '../../kube/pod.ts';
-import { readinessOf } from '../../kube/workload.ts';
+import { isFinished, isPodReady, statusesOf } from '../../kube/pods/pod.ts';
+import { readinessOf } from '../../kube/pods/workload.ts';
 import { truncate } from '../../util/text.ts';
-import { failingConditions } from '../complaints.ts';
+import { failingConditions } from '../objects/complaints.ts';
 import type { Runner } from './runners.ts';
 
 export interface Health {

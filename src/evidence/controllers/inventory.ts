@@ -1,7 +1,7 @@
 // The lookups behind the search for a controller. Each is made once for a view, however many objects are asked about.
 import pMap from 'p-map';
 import { isTerminating, type KubeObject, type Lease, type Pod, type Workload } from '../../kube/kinds.ts';
-import { isFinished } from '../../kube/pod.ts';
+import { isFinished } from '../../kube/pods/pod.ts';
 import { type ClusterView, hasFailed, itemsIn, type ListLookup } from '../../kube/view.ts';
 import { groupBy, unique, uniqueBy } from '../../util/collections.ts';
 import { onceFor } from '../cache.ts';

@@ -13,7 +13,7 @@ import {
 import { type ClusterView, itemsIn, type ListLookup } from '../../kube/view.ts';
 import { unlessThrown } from '../../util/errors.ts';
 import { finalizerRowOf } from '../../vendors/finalizers.ts';
-import { knownTypes } from '../references.ts';
+import { knownTypes } from '../objects/references.ts';
 
 export interface Protection {
   /** Completes "Removing it ...". */

@@ -1,7 +1,7 @@
 // Who may do what to one object, from the cluster's roles and bindings. It reads nothing.
 import { nameOf, type ObjectOf } from '../../kube/kinds.ts';
 import { groupBy, unique } from '../../util/collections.ts';
-import { familyOf } from '../references.ts';
+import { familyOf } from '../objects/references.ts';
 
 type Role = ObjectOf<'Role'> | ObjectOf<'ClusterRole'>;
 type Binding = ObjectOf<'RoleBinding'> | ObjectOf<'ClusterRoleBinding'>;

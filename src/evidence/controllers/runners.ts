@@ -1,6 +1,6 @@
 // What runs in a cluster, indexed so that each question looks only at what could answer it.
 import { nameOf, type Pod, type Workload } from '../../kube/kinds.ts';
-import { podSpecOf } from '../../kube/workload.ts';
+import { podSpecOf } from '../../kube/pods/workload.ts';
 import { groupBy } from '../../util/collections.ts';
 import { type Clue, Names } from './clues.ts';
 import { type Account, userNameOf } from './rbac.ts';

@@ -13,9 +13,9 @@ import {
 import { type ClusterView, itemsIn, objectIn } from '../../kube/view.ts';
 import { type FinalizerRow, finalizerRowOf } from '../../vendors/finalizers.ts';
 import { onceFor } from '../cache.ts';
-import { type Complaint, complaintsOf, eventsAbout } from '../complaints.ts';
-import { podsOfWorkload } from '../pods-of.ts';
-import { knownTypes } from '../references.ts';
+import { type Complaint, complaintsOf, eventsAbout } from '../objects/complaints.ts';
+import { knownTypes } from '../objects/references.ts';
+import { podsOfWorkload } from '../pods/pods-of.ts';
 import { lastErrorIn, recentActivity, refusedWriteIn, reportersIn } from './activity.ts';
 import { cluesFor, isBuiltInGroup, isLeaseOf } from './clues.ts';
 import type { Controller } from './controller.ts';

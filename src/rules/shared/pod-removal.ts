@@ -1,6 +1,6 @@
+import type { Request } from '../../kube/admission/request.ts';
 import { type Pod, readObject } from '../../kube/kinds.ts';
-import { graceOf } from '../../kube/pod.ts';
-import type { Request } from '../../kube/request.ts';
+import { graceOf } from '../../kube/pods/pod.ts';
 import { type ClusterView, found, type Lookup } from '../../kube/view.ts';
 import type { Trigger } from '../rule.ts';
 

@@ -1,5 +1,5 @@
+import { actsOnParent, type Request } from '../../kube/admission/request.ts';
 import type { Workload } from '../../kube/kinds.ts';
-import { actsOnParent, type Request } from '../../kube/request.ts';
 import { type ClusterView, objectIn } from '../../kube/view.ts';
 import type { Trigger } from '../rule.ts';
 

@@ -1,6 +1,6 @@
-import { podsOnNode } from '../../evidence/pods-of.ts';
+import { podsOnNode } from '../../evidence/pods/pods-of.ts';
 import { fullName, isTerminating, type Node, type Pod, type Taint } from '../../kube/kinds.ts';
-import { graceOf, isActive, isMirror, secondsTolerated } from '../../kube/pod.ts';
+import { graceOf, isActive, isMirror, secondsTolerated } from '../../kube/pods/pod.ts';
 import { selects } from '../../kube/selector.ts';
 import { type ClusterView, itemsIn } from '../../kube/view.ts';
 import { unique } from '../../util/collections.ts';

@@ -1,10 +1,11 @@
 // Where the rules about pod specs find one, in Kubernetes' own kinds and in the workload table's.
-import { POD_SPEC } from '../../kube/fields.ts';
+
+import type { Request } from '../../kube/admission/request.ts';
 import { groupOf, KINDS, type KubeObject, type PodSpec } from '../../kube/kinds.ts';
-import { DEFAULT_GRACE_SECONDS } from '../../kube/pod.ts';
-import type { Request } from '../../kube/request.ts';
-import { podSpecOf, podSpecPath, TEMPLATE_KINDS } from '../../kube/workload.ts';
-import { gracePathOf, valueAt, type WorkloadKind, type WorkloadTable } from '../../kube/workload-table.ts';
+import { DEFAULT_GRACE_SECONDS } from '../../kube/pods/pod.ts';
+import { podSpecOf, podSpecPath, TEMPLATE_KINDS } from '../../kube/pods/workload.ts';
+import { gracePathOf, valueAt, type WorkloadKind, type WorkloadTable } from '../../kube/pods/workload-table.ts';
+import { POD_SPEC } from '../../kube/schema/fields.ts';
 import { prune } from '../../util/prune.ts';
 import type { Trigger } from '../rule.ts';
 

@@ -1,7 +1,7 @@
+import type { Request } from '../../kube/admission/request.ts';
 import { nameOf, type Pod } from '../../kube/kinds.ts';
 import { kubectl, pluginCommand, recoverCommand } from '../../kube/kubectl.ts';
-import type { Request } from '../../kube/request.ts';
-import { claimNamesOf } from '../../kube/volumes.ts';
+import { claimNamesOf } from '../../kube/storage/volumes.ts';
 import { unique } from '../../util/collections.ts';
 import { some } from '../../util/text.ts';
 import type { Aside } from '../rule.ts';

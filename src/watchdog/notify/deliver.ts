@@ -2,7 +2,7 @@
 import type http from 'node:http';
 import { UserError } from '../../util/errors.ts';
 import { maskInJson } from '../../util/mask/mask.ts';
-import { agentFor, ProxyRefusal, proxyFor, request } from '../../util/proxy.ts';
+import { agentFor, ProxyRefusal, proxyFor, request } from '../../util/proxy/proxy.ts';
 import { SECOND } from '../../util/time.ts';
 import { FORMATS } from './formats.ts';
 import type { Destination } from './incident-state.ts';

@@ -1,4 +1,4 @@
-import { targetOf } from '../../kube/request.ts';
+import { targetOf } from '../../kube/admission/request.ts';
 import type { NotifyFormat } from '../../policy/format.ts';
 import { sanitize, truncate } from '../../util/text.ts';
 import { formatTime, MINUTE } from '../../util/time.ts';

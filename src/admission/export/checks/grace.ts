@@ -1,8 +1,9 @@
 // grace-period-limits, in CEL.
-import { DISK_SOURCE } from '../../../kube/fields.ts';
-import { DEFAULT_GRACE_SECONDS } from '../../../kube/pod.ts';
-import { podSpecPath } from '../../../kube/workload.ts';
-import { gracePathOf, type WorkloadKind } from '../../../kube/workload-table.ts';
+
+import { DEFAULT_GRACE_SECONDS } from '../../../kube/pods/pod.ts';
+import { podSpecPath } from '../../../kube/pods/workload.ts';
+import { gracePathOf, type WorkloadKind } from '../../../kube/pods/workload-table.ts';
+import { DISK_SOURCE } from '../../../kube/schema/fields.ts';
 import { type GraceLimits, gracePeriodLimits } from '../../../rules/grace-period-limits.ts';
 import { all, any, at, sentence, text, texts } from '../cel.ts';
 import { type CelCheck, FULL_NAME, option } from '../check.ts';

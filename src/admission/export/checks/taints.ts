@@ -1,5 +1,10 @@
 // The rules about NoExecute taints, in CEL.
-import { KNOWN_SIGNALS, type KnownSignal, type Signal, TERMINATION_FINALIZER } from '../../../kube/reboot-signals.ts';
+import {
+  KNOWN_SIGNALS,
+  type KnownSignal,
+  type Signal,
+  TERMINATION_FINALIZER,
+} from '../../../kube/nodes/reboot-signals.ts';
 import { noexecuteBeforeReboot } from '../../../rules/noexecute-before-reboot.ts';
 import { noexecuteTaint } from '../../../rules/noexecute-taint.ts';
 import type { Rule } from '../../../rules/rule.ts';

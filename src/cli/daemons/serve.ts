@@ -1,0 +1,79 @@
+import { setFlagsFromString } from 'node:v8';
+import type { Command } from 'commander';
+import { Api } from '../../cluster/client/api.ts';
+import { insidePod, serviceConfig } from '../../cluster/kubeconfig/kubeconfig.ts';
+import { createLogger } from '../../daemon/log.ts';
+import { createRegistry, startOpsServer } from '../../daemon/ops-server.ts';
+import { PolicyStore } from '../../policy/store.ts';
+import { SECOND } from '../../util/time.ts';
+import { followCertificate } from '../../webhook/follow-certificate.ts';
+import { WebhookMetrics } from '../../webhook/metrics.ts';
+import { givingReceipts } from '../../webhook/receipts.ts';
+import { createReviewer } from '../../webhook/reviewer.ts';
+import { WebhookServer } from '../../webhook/server.ts';
+import { duration, examples, portNumber } from '../flags.ts';
+import { type CertificateFlags, certificateFrom, withCertificateFlags } from './certificate-flags.ts';
+import { hostFrom, shutDown, stopSignal, withDaemonFlags } from './daemon.ts';
+import { firstReviewHint } from './first-run.ts';
+
+/** A lookup outlives the request that began it only for as long as others in its burst may share it. */
+const API_TIMEOUT = 5 * SECOND;
+
+interface ServeFlags extends CertificateFlags {
+  readonly port: number;
+  readonly shutdownDelay?: number;
+}
+
+async function serve(flags: ServeFlags): Promise<void> {
+  // V8 can mistake a request's objects for long-lived ones and allocate them as old. From then on each review outlives
+  // its answer, which costs a quarter of the speed and 100 MiB.
+  setFlagsFromString('--no-allocation-site-pretenuring');
+  const log = createLogger(flags.logLevel);
+  const policies = await PolicyStore.open(flags, log);
+  const config = serviceConfig(flags);
+  const api = config && (await Api.open(config, { timeout: API_TIMEOUT }));
+  const certificate = await certificateFrom(flags, api, log);
+  const registry = createRegistry(policies);
+  const metrics = new WebhookMetrics(registry);
+  const reviewer = givingReceipts(createReviewer({ policies, api, metrics, log }), policies, () => server.keyPair);
+  const server: WebhookServer = new WebhookServer({ reviewer, keyPair: certificate.initial, metrics, log });
+  const stopFollowing = followCertificate(certificate, server, metrics, log);
+
+  const stopped = stopSignal();
+  const host = hostFrom(flags);
+  let stopping = false;
+  const port = await server.listen({ host, port: flags.port });
+  const ops = await startOpsServer({ host, port: flags.metricsPort }, registry, () =>
+    stopping ? 'shutting down' : undefined,
+  );
+  const { caFile } = certificate;
+  log.info(
+    { host, port, metricsPort: ops.port, mode: policies.current.base.mode, cluster: api?.server ?? null, caFile },
+    'serving',
+  );
+  if (caFile) console.error(firstReviewHint(host, port, caFile));
+
+  const signal = await stopped;
+  stopping = true;
+  log.info({ signal }, 'draining');
+  await server.drain(flags.shutdownDelay ?? (insidePod() ? 5 * SECOND : 0));
+  stopFollowing();
+  await shutDown(policies, ops, log);
+}
+
+export function register(program: Command): void {
+  const command = program
+    .command('serve')
+    .description('run the validating and mutating webhooks')
+    .option('--port <port>', 'for /validate and /mutate, with TLS', portNumber, 8443)
+    .option(
+      '--shutdown-delay <duration>',
+      'how long to serve on after failing readiness (default: 5s in a pod, otherwise 0)',
+      duration,
+    );
+  examples(withDaemonFlags(withCertificateFlags(command), 9090), [
+    '$0 serve',
+    '$0 serve --policy policy.yaml --kubeconfig ~/.kube/lab --tls-cert tls.crt --tls-key tls.key',
+    '$0 serve --tls-secret graceguard-tls --service graceguard/graceguard',
+  ]).action(serve);
+}

@@ -1,0 +1,122 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { type Command, InvalidArgumentError } from 'commander';
+import { Api } from '../../cluster/client/api.ts';
+import { serviceConfig } from '../../cluster/kubeconfig/kubeconfig.ts';
+import { createLogger } from '../../daemon/log.ts';
+import { createRegistry, startOpsServer } from '../../daemon/ops-server.ts';
+import { PolicyStore } from '../../policy/store.ts';
+import { UserError } from '../../util/errors.ts';
+import { formatDuration, SECOND } from '../../util/time.ts';
+import { TokenBucket } from '../../util/token-bucket.ts';
+import { urlsOf } from '../../watchdog/notify/deliver.ts';
+import { Watchdog } from '../../watchdog/watchdog.ts';
+import { duration, examples } from '../flags.ts';
+import { type DaemonFlags, hostFrom, shutDown, stopSignal, withDaemonFlags } from './daemon.ts';
+
+const DEFAULTS = { recheck: 30 * SECOND, leaseDuration: 15 * SECOND, apiQps: 50 };
+/** Any slower, and a call could spend its whole timeout waiting for its turn. */
+const LEAST_QPS = 5;
+
+interface WatchdogFlags extends DaemonFlags, Partial<typeof DEFAULTS> {
+  readonly namespace?: string;
+  readonly probeAdmission?: boolean;
+  readonly readCustomResources?: readonly string[];
+}
+
+function durationFrom(least: number, spelt: string): (text: string) => number {
+  return (text) => {
+    if (duration(text) < least) throw new InvalidArgumentError(`Give at least ${spelt}.`);
+    return duration(text);
+  };
+}
+
+function rate(text: string): number {
+  if (/^\d{1,6}$/.test(text) && Number(text) >= LEAST_QPS) return Number(text);
+  throw new InvalidArgumentError(`Give a whole number, at least ${LEAST_QPS}.`);
+}
+
+function resources(text: string, earlier: readonly string[] = []): string[] {
+  const names = text.split(',').map((name) => name.trim().toLowerCase());
+  if (names.every((name) => /^(\*|[a-z0-9-]+)(\.[a-z0-9-]+){2,}$/.test(name))) return [...earlier, ...names];
+  throw new InvalidArgumentError('Give each as RESOURCE.GROUP, such as widgets.example.com, or as *.GROUP.');
+}
+
+function limitTo(perSecond: number): () => Promise<void> {
+  const bucket = new TokenBucket(perSecond, 2 * perSecond);
+  return async () => {
+    const wait = bucket.reserve();
+    if (wait > 0) await sleep(wait);
+  };
+}
+
+async function watchdog(given: WatchdogFlags): Promise<void> {
+  const flags = { ...DEFAULTS, ...given };
+  const config = serviceConfig(flags);
+  if (!config) throw new UserError('the watchdog needs a cluster: run it in a pod, or pass --kubeconfig.');
+  const log = createLogger(flags.logLevel);
+  const policies = await PolicyStore.open(flags, log);
+  const [api, urgentApi] = await Promise.all([Api.open(config, { throttle: limitTo(flags.apiQps) }), Api.open(config)]);
+  const namespace = flags.namespace ?? api.namespace ?? 'default';
+  const registry = createRegistry(policies);
+  const dog = new Watchdog({
+    api,
+    urgentApi,
+    policy: () => policies.current,
+    namespace,
+    recheck: flags.recheck,
+    leaseDuration: flags.leaseDuration,
+    probeAdmission: flags.probeAdmission ?? false,
+    customResources: flags.readCustomResources ?? [],
+    registry,
+    log,
+  });
+
+  const stop = new AbortController();
+  // It shares a pod with the webhook, so no trouble with the API server or a receiver may make it unready or end it.
+  const ops = await startOpsServer({ host: hostFrom(flags), port: flags.metricsPort }, registry, () =>
+    stop.signal.aborted ? 'shutting down' : undefined,
+  );
+  const { mode, watchdog: settings } = policies.current.base;
+  const { urlFromEnv, format } = settings.notify;
+  const url = urlFromEnv === undefined ? undefined : urlsOf({ urlFromEnv, format });
+  if (url && 'error' in url) log.error({ error: url.error }, 'notifications cannot be sent');
+  const [stopped, running] = [stopSignal(), dog.run(stop.signal)];
+  const removal = settings.resolve.enabled;
+  log.info(
+    { metricsPort: ops.port, cluster: api.server, namespace, mode, dryRun: settings.dryRun, removal },
+    'watching',
+  );
+
+  log.info({ signal: await Promise.race([stopped, running]) }, 'stopping');
+  stop.abort();
+  await running;
+  await shutDown(policies, ops, log);
+}
+
+export function register(program: Command): void {
+  const command = program
+    .command('watchdog')
+    .description('report stuck pods, notify, and remove those that are proven safe if the policy allows')
+    .option('--namespace <name>', "for its Lease (default: the pod's or the kubeconfig's, otherwise default)")
+    .option('--probe-admission', 'find blocking webhooks with dry runs, which need delete and patch on pods')
+    .option(
+      '--read-custom-resources <names>',
+      'custom kinds to report too, each as RESOURCE.GROUP or *.GROUP',
+      resources,
+    )
+    .option(
+      '--recheck <duration>',
+      `how often a terminating pod is looked at again (default: ${formatDuration(DEFAULTS.recheck)})`,
+      durationFrom(SECOND / 10, '100ms'),
+    )
+    .option(
+      '--lease-duration <duration>',
+      `how long a dead leader is waited for (default: ${formatDuration(DEFAULTS.leaseDuration)})`,
+      durationFrom(2 * SECOND, '2s'),
+    )
+    .option('--api-qps <number>', `the most API calls a second, on average (default: ${DEFAULTS.apiQps})`, rate);
+  examples(withDaemonFlags(command, 9091), [
+    '$0 watchdog --kubeconfig ~/.kube/lab --mode audit',
+    '$0 watchdog --policy policy.yaml --namespace graceguard',
+  ]).action(watchdog);
+}

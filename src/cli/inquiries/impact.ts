@@ -1,0 +1,94 @@
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import { readDump } from '../../cluster/dump/read.ts';
+import { dumpView } from '../../cluster/dump/view.ts';
+import { batched } from '../../cluster/views/batched.ts';
+import { liveView } from '../../cluster/views/live.ts';
+import { findNamed, parseTypedNames, type Source } from '../../commands/impact/targets.ts';
+import { lookUpImpact } from '../../evidence/impact/impact.ts';
+import { impactReport } from '../../explain/impact-report.ts';
+import { destroysData, hidingGaps } from '../../impact/consent.ts';
+import type { Action, Propagation } from '../../impact/types.ts';
+import { impactJson } from '../../output/impact-json.ts';
+import { renderImpact } from '../../output/impact-text.ts';
+import { jsonText } from '../../output/json.ts';
+import { styleFor } from '../../output/style.ts';
+import { systemClock } from '../../util/clock.ts';
+import { EXIT } from '../exit.ts';
+import {
+  connect,
+  examples,
+  type KubectlFlags,
+  namespaceFrom,
+  outputOption,
+  repeated,
+  withKubectlFlags,
+} from '../flags.ts';
+import { Progress } from '../progress.ts';
+import { warn } from '../stderr.ts';
+
+interface ImpactFlags extends KubectlFlags {
+  readonly cascade: Propagation;
+  readonly state?: readonly string[];
+  readonly full?: boolean;
+  readonly output: 'text' | 'json';
+}
+
+const PROPAGATIONS: readonly Propagation[] = ['background', 'foreground', 'orphan'];
+
+/** kubectl still takes the `true` and `false` of its older versions. */
+function parseCascade(text: string): Propagation {
+  const word = text.replace(/^true$/, 'background').replace(/^false$/, 'orphan');
+  const propagation = PROPAGATIONS.find((each) => each === word);
+  if (!propagation) throw new InvalidArgumentError(`Choose one of: ${PROPAGATIONS.join(', ')}.`);
+  return propagation;
+}
+
+async function sourceFrom(flags: ImpactFlags, progress: Progress): Promise<Source> {
+  if (flags.state) {
+    const contents = await readDump(flags.state, warn);
+    const view = dumpView(contents, contents.ownTime() ?? systemClock.now());
+    return { view, namespace: flags.namespace, fromFiles: true };
+  }
+  const api = await connect(flags);
+  const view = liveView(api, { onProgress: (resource, read) => progress.update(`Read ${read} ${resource}...`) });
+  return { view: batched(view), namespace: namespaceFrom(flags, api), fromFiles: false };
+}
+
+async function run(args: readonly string[], flags: ImpactFlags): Promise<void> {
+  const names = parseTypedNames(args);
+  const progress = new Progress();
+  const source = await sourceFrom(flags, progress);
+  const named = await findNamed(names, source).finally(() => progress.clear());
+  const actions = named.map((object): Action => ({ type: 'delete', object, propagation: flags.cascade }));
+  const impact = await lookUpImpact(actions, source.view, 'everything');
+  progress.clear();
+  process.exitCode = destroysData(impact) || hidingGaps(impact).length > 0 ? EXIT.found : EXIT.ok;
+  const options = { full: flags.full ?? false, fromFiles: source.fromFiles };
+  process.stdout.write(
+    flags.output === 'json'
+      ? jsonText({ impact: impactJson(impact) })
+      : renderImpact(impactReport(impact, options), styleFor(process.stdout)),
+  );
+}
+
+export function register(program: Command): void {
+  const cascade = new Option('--cascade <policy>', 'as in kubectl delete')
+    .choices(PROPAGATIONS)
+    .default('background')
+    .preset('background')
+    .argParser(parseCascade);
+  const command = program
+    .command('impact')
+    .description('show what goes with a delete, disks first, and change nothing')
+    .argument('<TYPE/NAME...>', 'what you would pass to kubectl delete')
+    .addOption(cascade)
+    .option('--state <path>', 'a dump, or kubectl get -o json output, in place of a cluster (repeatable)', repeated)
+    .option('--full', 'list every disk and object, however many there are')
+    .addOption(outputOption(['text', 'json']));
+  examples(withKubectlFlags(command, { allNamespaces: false }), [
+    '$0 impact namespace/shop',
+    '$0 impact statefulset/db -n shop --cascade=orphan',
+    '$0 impact crd/widgets.example.com -o json',
+    '$0 impact deployment/web -n shop --state cluster.json',
+  ]).action(run);
+}

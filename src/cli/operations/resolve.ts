@@ -1,0 +1,151 @@
+import type { Command } from 'commander';
+import { whoAmI } from '../../cluster/client/inspection.ts';
+import { batched } from '../../cluster/views/batched.ts';
+import { liveView } from '../../cluster/views/live.ts';
+import { nothingToFree, planFinalizerRemoval } from '../../commands/resolve/finalizer.ts';
+import { type PodResolution, resolvePod } from '../../commands/resolve/pod.ts';
+import { podJson, resultOf } from '../../commands/resolve/pod-json.ts';
+import { findTargets, kindNamed, NotFound, parseTargets } from '../../commands/why/targets.ts';
+import { justification } from '../../gate/decide.ts';
+import type { Cleared, Refused } from '../../gate/gate.ts';
+import { NO_IMPACT } from '../../impact/types.ts';
+import { targetOf } from '../../kube/admission/request.ts';
+import { clusterName } from '../../kube/connection-flags.ts';
+import type { KubeObject } from '../../kube/kinds.ts';
+import { whyCommand } from '../../kube/kubectl.ts';
+import { dataLossLines, impactNotes } from '../../output/operation-impact.ts';
+import { PLAIN, type Style, styleFor } from '../../output/style.ts';
+import { renderChains } from '../../output/why-text.ts';
+import type { PolicyFlags } from '../../policy/store.ts';
+import { UserError } from '../../util/errors.ts';
+import { sanitize } from '../../util/text.ts';
+import { EXIT } from '../exit.ts';
+import {
+  connect,
+  examples,
+  type KubectlFlags,
+  namespaceFrom,
+  policyFrom,
+  withKubectlFlags,
+  withPolicyFlags,
+} from '../flags.ts';
+import { confirmed } from './confirm.ts';
+import {
+  claimsToDestroy,
+  type DestroyFlags,
+  ERRORS_ONLY,
+  type OperationFlags,
+  operate,
+  withDestroyFlag,
+  withOperationFlags,
+} from './operation.ts';
+
+interface ResolveFlags extends KubectlFlags, PolicyFlags, OperationFlags, DestroyFlags {
+  readonly finalizer?: string;
+  readonly backup?: string;
+  readonly skipCleanup?: boolean;
+}
+
+const FINALIZER_ONLY = { backup: '--backup', skipCleanup: '--skip-cleanup', timeout: '--timeout' };
+
+function describeInspection({ facts, impact = NO_IMPACT }: Refused | Cleared, style: Style): string {
+  const diagnosis = facts ? [renderChains([{ diagnosis: facts.diagnosis, heldBy: [] }], { style })] : [];
+  const cluster = sanitize(`Cluster: ${clusterName() ?? 'unknown'}`);
+  const notes = impactNotes(impact).map(sanitize);
+  return `${[...diagnosis, cluster, ...dataLossLines(impact, style), ...notes].join('\n')}\n`;
+}
+
+function describeOutcome(name: string, { outcome }: PodResolution): string {
+  if (!outcome) return `${name} was not removed.`;
+  if (!outcome.refusal)
+    return `${name} ${outcome.dryRun ? 'would be removed (dry run)' : 'was removed'}. ${justification(outcome.facts)}`;
+  const { reason, text, command } = outcome.refusal;
+  return `${name} was not removed (${reason}). ${text}${command ? `\n  ${sanitize(command)}` : ''}`;
+}
+
+async function removePod(argument: string, flags: ResolveFlags): Promise<void> {
+  const targets = parseTargets([argument]);
+  if (!targets[0] || kindNamed(targets[0].type ?? 'pod') !== 'Pod') {
+    const why = whyCommand(flags.namespace, argument);
+    throw new UserError(
+      `resolve removes only pods, or a finalizer that --finalizer names. To find what holds it, run: ${why}`,
+    );
+  }
+  const policy = await policyFrom(flags);
+  const api = await connect(flags);
+  const namespace = namespaceFrom(flags, api);
+  const [pod] = await findTargets(targets, namespace, liveView(api));
+  const target = { namespace, name: targets[0].name, uid: pod?.metadata.uid };
+  const name = `pod ${sanitize(targetOf(target))}`;
+  const json = flags.output === 'json';
+  const resolution = await resolvePod(target, {
+    api,
+    policy,
+    log: ERRORS_ONLY,
+    dryRun: flags.dryRun,
+    destroy: claimsToDestroy(flags, namespace ?? 'default'),
+    onWait: ({ text }) => console.error(`${text} Waiting.`),
+    onInspected: (inspected) => {
+      if (!json) process.stdout.write(describeInspection(inspected, styleFor(process.stdout)));
+      else if (!flags.yes && !flags.dryRun) process.stderr.write(describeInspection(inspected, PLAIN));
+    },
+    confirm: async () => flags.yes ?? confirmed(`Remove ${name}?`, `remove ${name}`),
+  });
+  const result = resultOf(resolution);
+  if (json) process.stdout.write(podJson(target, resolution, await whoAmI(api)));
+  if (result === 'failed') throw new UserError(`${name} was not removed. ${resolution.outcome?.refusal?.text}`);
+  if (!json) console.log(describeOutcome(name, resolution));
+  process.exitCode = result === 'done' || result === 'dry-run' ? EXIT.ok : EXIT.found;
+}
+
+async function removeFinalizer(
+  argument: string,
+  finalizer: string,
+  flags: ResolveFlags,
+  command: Command,
+): Promise<void> {
+  if (flags.backup === '-' || (!flags.backup && !flags.dryRun))
+    throw new UserError('--finalizer needs --backup FILE, a new file in which the objects are saved first.');
+  const targets = parseTargets([argument]);
+  const policy = await policyFrom(flags);
+  const api = await connect(flags);
+  const view = batched(liveView(api));
+  const namespace = namespaceFrom(flags, api);
+  const request = {
+    api,
+    policy,
+    finalizer,
+    backupFile: flags.backup,
+    skipCleanup: flags.skipCleanup ?? false,
+    // Nobody is kept waiting for minutes by the default timeout.
+    patience: command.getOptionValueSource('timeout') === 'cli' ? flags.timeout || Number.POSITIVE_INFINITY : 0,
+    namespace,
+    destroy: claimsToDestroy(flags, namespace ?? 'default'),
+  };
+  const plan = await findTargets(targets, namespace, view).then(
+    ([target]) => planFinalizerRemoval(target as KubeObject, request, view),
+    (error: unknown) => (error instanceof NotFound ? nothingToFree(error.label, finalizer) : Promise.reject(error)),
+  );
+  await operate(plan, { api, policy, flags, command });
+}
+
+function resolve(argument: string, flags: ResolveFlags, command: Command): Promise<void> {
+  if (flags.finalizer !== undefined) return removeFinalizer(argument, flags.finalizer, flags, command);
+  const [, stray] = Object.entries(FINALIZER_ONLY).find(([key]) => command.getOptionValueSource(key) === 'cli') ?? [];
+  if (stray) throw new UserError(`${stray} goes only with --finalizer.`);
+  return removePod(argument, flags);
+}
+
+export function register(program: Command): void {
+  const command = program
+    .command('resolve')
+    .description('remove one stuck pod if that is proven safe, or a finalizer whose controller is gone')
+    .argument('<POD | TYPE/NAME>', 'the pod or, with --finalizer, whatever is stuck')
+    .option('--finalizer <name>', 'remove this finalizer from every object that holds TYPE/NAME')
+    .option('--backup <file>', 'with --finalizer: first save those objects in this new file')
+    .option('--skip-cleanup', "with --finalizer: skip the controller's cleanup, though it is not proven gone");
+  examples(withPolicyFlags(withKubectlFlags(withOperationFlags(withDestroyFlag(command)), { allNamespaces: false })), [
+    '$0 resolve db-0 -n shop',
+    '$0 resolve namespace/shop --finalizer example.com/cleanup --backup shop.json',
+  ]).action(resolve);
+}

@@ -1,0 +1,49 @@
+import { type Command, Option } from 'commander';
+import { admissionPolicies, omissions } from '../../admission/export/export.ts';
+import { needsServerSideApply } from '../../admission/export/limits.ts';
+import { MUTATING_VERSIONS } from '../../admission/export/mutating.ts';
+import { MANIFEST_FORMATS } from '../../output/manifests.ts';
+import type { PolicyFlags } from '../../policy/store.ts';
+import { systemClock } from '../../util/clock.ts';
+import { examples, nowOption, outputOption, policyFrom, repeated, withPolicyFlags } from '../flags.ts';
+import { warn } from '../stderr.ts';
+
+interface ExportFlags extends PolicyFlags {
+  readonly mutating?: (typeof MUTATING_VERSIONS)[number];
+  readonly skipNamespace?: readonly string[];
+  readonly now?: number;
+  readonly output: keyof typeof MANIFEST_FORMATS;
+}
+
+async function print(flags: ExportFlags): Promise<void> {
+  const request = {
+    policy: await policyFrom(flags),
+    now: flags.now ?? systemClock.now(),
+    skipNamespaces: flags.skipNamespace ?? [],
+  };
+  const objects = admissionPolicies(request, flags.mutating);
+  for (const line of omissions(request, flags.mutating !== undefined)) warn(`left out: ${line}`);
+  if (needsServerSideApply(objects))
+    warn('apply this export with --server-side. Client-side apply copies it into an annotation, which holds 256 KiB.');
+  process.stdout.write(MANIFEST_FORMATS[flags.output](objects));
+}
+
+export function register(program: Command): void {
+  const mutating = new Option(
+    '--mutating <version>',
+    'also annotate pods, with this version of MutatingAdmissionPolicy',
+  );
+  const command = program
+    .command('admission-policy')
+    .description('print the policy as ValidatingAdmissionPolicies: a guard with no server')
+    .addOption(mutating.choices(MUTATING_VERSIONS))
+    .option('--skip-namespace <name>', 'a namespace whose requests are never judged (repeatable)', repeated)
+    .addOption(outputOption(Object.keys(MANIFEST_FORMATS)))
+    .addOption(nowOption());
+  examples(withPolicyFlags(command), [
+    '$0 admission-policy --mode enforce > admission-policies.yaml',
+    '$0 admission-policy --policy policy/ --mutating v1beta1 > admission-policies.yaml',
+  ])
+    .addHelpText('after', '\nTo apply a milder export, delete the old one first: see docs/guides/no-server.md.')
+    .action(print);
+}

@@ -1,0 +1,47 @@
+import type { Command } from 'commander';
+import { auditCluster } from '../../commands/audit/audit.ts';
+import { AUDIT_FORMATS, shortfalls } from '../../commands/audit/formats.ts';
+import type { PolicyFlags } from '../../policy/store.ts';
+import { EXIT } from '../exit.ts';
+import {
+  connect,
+  examples,
+  type KubectlFlags,
+  namespaceFrom,
+  outputOption,
+  policyFrom,
+  withKubectlFlags,
+  withPolicyFlags,
+} from '../flags.ts';
+import { Progress } from '../progress.ts';
+
+interface AuditFlags extends KubectlFlags, PolicyFlags {
+  readonly output: keyof typeof AUDIT_FORMATS;
+}
+
+async function audit(flags: AuditFlags, command: Command): Promise<void> {
+  const progress = new Progress();
+  const [policy, api] = [await policyFrom(flags), await connect(flags)];
+  const outcome = await auditCluster({
+    api,
+    policy,
+    namespace: namespaceFrom(flags, api),
+    onProgress: progress.update,
+  }).finally(() => progress.clear());
+  process.exitCode = outcome.found ? EXIT.found : EXIT.ok;
+  if (outcome.failed) process.exitCode = EXIT.failed;
+  for (const line of shortfalls(outcome)) console.error(`graceguard: ${line}`);
+  process.stdout.write(AUDIT_FORMATS[flags.output]({ ...outcome, version: command.parent?.version() ?? '' }));
+}
+
+export function register(program: Command): void {
+  const command = program
+    .command('audit')
+    .description('list what the policy objects to, what would hang today, and standing exceptions; changes nothing')
+    .addOption(outputOption(Object.keys(AUDIT_FORMATS)));
+  examples(withPolicyFlags(withKubectlFlags(command)), [
+    '$0 audit -A',
+    '$0 audit -n shop --policy policy.yaml --mode enforce',
+    '$0 audit -A -o openreports | kubectl apply -f -',
+  ]).action(audit);
+}

@@ -1,0 +1,40 @@
+import { statusOf } from '../../../cluster/client/api.ts';
+import type { Policy } from '../../../policy/policy.ts';
+import { UserError } from '../../../util/errors.ts';
+import { plural } from '../../../util/text.ts';
+import { type Check, fail, ok, warn } from '../check.ts';
+
+export const policy: Check = {
+  id: 'policy',
+  async run(installation) {
+    const receipt = await installation.receipt();
+    let stored: Policy | undefined;
+    try {
+      const serve = await installation.process('serve');
+      stored = serve && (await installation.policyOf(serve));
+    } catch (error) {
+      if (error instanceof UserError || statusOf(error) === 404)
+        return fail(
+          `The stored policy is not valid, so no new pod can start: ${(error as Error).message.replaceAll('\n', '; ')}`,
+          'Correct its ConfigMap. Running pods keep the last good policy until then.',
+        );
+      if (!receipt) throw error;
+    }
+    if (receipt?.policyRejected)
+      return fail(
+        'serve has rejected its policy files, and keeps the last good policy.',
+        'Correct the line that "policy rejected" names in its log.',
+      );
+    if (receipt && stored && receipt.policy !== stored.digest)
+      return warn(
+        `Policy ${receipt.policy} is in force, but ${stored.digest} is stored.`,
+        'Try again in two minutes: a kubelet takes that long to pass on a changed ConfigMap.',
+      );
+    const expired = stored?.expiredOverrides(installation.view.now()) ?? [];
+    if (expired.length > 0)
+      return warn(`The policy has ${plural(expired.length, 'expired override')}.`, 'Renew or remove each.');
+    if (receipt) return ok(`Policy ${receipt.policy} is in force, in ${receipt.mode} mode.`);
+    if (stored) return ok(`The stored policy is valid, in ${stored.base.mode} mode.`);
+    throw new Error('it is in no ConfigMap, and serve did not answer');
+  },
+};

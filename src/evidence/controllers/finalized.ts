@@ -1,0 +1,81 @@
+// From a controller to the custom objects that still carry its finalizers. It uses the ranking of `controllers/`.
+import pMap from 'p-map';
+import { groupOf, identityOf, type KubeObject, kindOf, type ResourceType, type Workload } from '../../kube/kinds.ts';
+import { type ClusterView, itemsIn } from '../../kube/view.ts';
+import { uniqueBy } from '../../util/collections.ts';
+import { foreignFinalizersOf } from '../../vendors/finalizers.ts';
+import { onceFor } from '../cache.ts';
+import { knownTypes } from '../objects/references.ts';
+import { cluesFor } from './clues.ts';
+import { readRbac, readWorkloads } from './inventory.ts';
+import { isOnShortlist, looksLikeController, rankCandidates } from './rank.ts';
+import { type Rbac, subjectsOf, userNameOf } from './rbac.ts';
+import { accountOf, isScaledToZero, type Runner, Runners } from './runners.ts';
+import { targetOf } from './search.ts';
+
+export interface Charge {
+  readonly controller: Workload;
+  readonly objects: readonly KubeObject[];
+}
+
+/** The instances of the chosen custom kinds that a controller must finalize. A kind that cannot be read is passed over. */
+export async function finalizedInstances(
+  chosen: (type: ResourceType) => boolean,
+  view: ClusterView,
+): Promise<KubeObject[]> {
+  const types = (await knownTypes(view)).filter(
+    (type) => !kindOf(type) && type.apiVersion.includes('.') && chosen(type),
+  );
+  const lists = await pMap(types, (type) => view.list(type), { concurrency: 8 });
+  return lists.flatMap(itemsIn).filter((object) => foreignFinalizersOf(object).length > 0);
+}
+
+/** Most workloads are applications. One with a plain name and the default ServiceAccount costs no lookup. */
+async function possibleControllers(workloads: readonly Workload[], view: ClusterView): Promise<Workload[]> {
+  const withAccount = workloads.filter((each) => accountOf(each).name !== 'default' && !looksLikeController(each));
+  if (withAccount.length === 0) return workloads.filter(looksLikeController);
+  const lists = await Promise.all([view.list('ClusterRoleBinding'), view.list('RoleBinding')]);
+  const bound = new Set([...itemsIn(lists[0]), ...itemsIn(lists[1])].flatMap(subjectsOf));
+  return workloads.filter((each) => looksLikeController(each) || bound.has(userNameOf(accountOf(each))));
+}
+
+function mayFinalize(workloads: readonly Workload[], type: ResourceType, rbac: Rbac | undefined): boolean {
+  const target = { group: groupOf(type.apiVersion), resource: type.resource };
+  const clues = cluesFor({ apiVersion: type.apiVersion, kind: type.kind, metadata: {} }, '');
+  const question = { target, kind: type.kind, clues, leases: [] };
+  return workloads.some((each) => {
+    const access = rbac?.accessAnywhere(userNameOf(accountOf(each)), target);
+    return isOnShortlist(each, access, question);
+  });
+}
+
+/** Only the kinds that one of these workloads may finalize are listed. An object counts if no other workload fits it as well. */
+export async function objectsFinalizedBy(going: readonly Workload[], view: ClusterView): Promise<Charge[]> {
+  const candidates = await possibleControllers(going, view);
+  if (candidates.length === 0) return [];
+  const { rbac } = await readRbac(view);
+  const objects = await finalizedInstances((type) => mayFinalize(candidates, type, rbac), view);
+  if (objects.length === 0) return [];
+  const { runners, failed } = await readWorkloads(view);
+  if (failed) return [];
+  const identities = new Set(going.map(identityOf));
+  const staying = runners.all.filter(
+    (each) => each.kind !== 'Pod' && !isScaledToZero(each) && !identities.has(identityOf(each)),
+  );
+  // Of two that fit alike, the first wins, so a second copy of an operator is given the benefit.
+  const all = new Runners(uniqueBy([...staying, ...candidates], identityOf));
+  const controllerOf = async (object: KubeObject, finalizer: string): Promise<Runner | undefined> => {
+    const [target, clues] = [await targetOf(object, rbac, view), cluesFor(object, finalizer)];
+    const question = { target, kind: object.kind ?? '', clues, leases: [] };
+    const key = JSON.stringify(['finalized by', [...identities], question]);
+    return onceFor(view, key, () => rankCandidates(question, all, rbac)[0]?.runner);
+  };
+  const found = await pMap(objects, async (object) => {
+    const controllers = await Promise.all(foreignFinalizersOf(object).map((each) => controllerOf(object, each)));
+    return { object, by: controllers.flatMap((each) => (each ? identityOf(each) : [])) };
+  });
+  return candidates.flatMap((controller) => {
+    const own = found.filter(({ by }) => by.includes(identityOf(controller)));
+    return own.length > 0 ? [{ controller, objects: own.map(({ object }) => object) }] : [];
+  });
+}

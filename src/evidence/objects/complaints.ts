@@ -1,0 +1,92 @@
+// What an object's own conditions and Events say is wrong with it.
+import { isAboutProbeOrHook, newestFirst, type Occurrence, occurrenceOf } from '../../kube/event.ts';
+import { type CustomObject, isKind, type KubeEvent, type KubeObject, nameOf } from '../../kube/kinds.ts';
+import { type ClusterView, itemsIn, type ListLookup } from '../../kube/view.ts';
+import { uniqueBy } from '../../util/collections.ts';
+import { formatDuration, parseTime } from '../../util/time.ts';
+
+export interface Complaint {
+  /** Such as `Event/FailedMount`. */
+  readonly source: string;
+  /** The same for alike complaints of different objects. */
+  readonly reason: string;
+  /** Such as `FailedMount (14 times, last 10m ago)`. */
+  readonly heading: string;
+  readonly message: string;
+  /** When its writer was last at work, for an Event. */
+  readonly lastAt?: number;
+  readonly writer?: string | undefined;
+  /** Set for an Event that is not a Warning. */
+  readonly normal?: boolean;
+}
+
+/** Conditions that are bad when True. Any other is bad when it is not. */
+const BAD_WHEN_TRUE =
+  /Block|Degraded|Error|Fail|Stalled|Delet|Terminat(ing|al)|Paused|Suspended|Invalid|Remaining|Pressure|Unavailable|Disrupt(ed|ionTarget)|Reconciling|Recoverable/;
+const MAX_EVENTS = 4;
+/** The runtime's own words in a probe's Event. The rest of one may be what the probe printed. */
+const RUNTIME_WORDS =
+  /cannot exec in a (?:stopped|deleted) (?:container|state)|container is in CONTAINER_\w+ state|no running task found|ttrpc: closed|context deadline exceeded/;
+
+export function complaintIn(event: Occurrence, now: number): Complaint {
+  const { reason, count, lastAt, component } = event;
+  const message = isAboutProbeOrHook(reason) ? (RUNTIME_WORDS.exec(event.message)?.[0] ?? '') : event.message;
+  const heading = `${reason} (${count > 1 ? `${count} times, last ` : ''}${formatDuration(now - lastAt)} ago)`;
+  return {
+    source: `Event/${reason}`,
+    reason,
+    heading,
+    message: message.replace(/\\+"/g, '"').replace(/\\+n/g, ' '),
+    lastAt,
+    writer: component,
+    normal: !event.warning,
+  };
+}
+
+export function failingConditions(object: CustomObject): Complaint[] {
+  const source = `${object.kind}/${nameOf(object)}`;
+  const failing = (object.status?.conditions ?? []).filter(({ type = '', status }) =>
+    BAD_WHEN_TRUE.test(type) && !/^(Not|No[A-Z])|(Deleted|Succeeded|Ready|Completed?|Allowed)$/.test(type)
+      ? status === 'True' || status === undefined
+      : status !== 'True',
+  );
+  // Several conditions often repeat one message. The longer ones say more, and come first.
+  const telling = uniqueBy(failing, ({ message, type }) => message ?? type ?? '').sort(
+    (a, b) => (b.message?.length ?? 0) - (a.message?.length ?? 0),
+  );
+  return [
+    ...telling.map(({ type, status, reason, message = '' }) => ({
+      source,
+      reason: `${type} ${reason}`,
+      heading: `${type}${status ? `=${status}` : ''}${reason ? ` (${reason})` : ''}`,
+      message,
+    })),
+    ...(object.errors ?? []).map((line) => ({
+      source,
+      reason: 'status',
+      heading: line.slice(0, line.indexOf(':')),
+      message: line.slice(line.indexOf(':') + 2),
+    })),
+  ];
+}
+
+export function eventsAbout(object: KubeObject, view: ClusterView): Promise<ListLookup<KubeEvent>> {
+  const fields = { 'involvedObject.kind': object.kind ?? '', 'involvedObject.name': nameOf(object) };
+  return view.list('Event', { namespace: object.metadata.namespace ?? 'default', fields });
+}
+
+/** Its failing conditions, its Warning Events, and other Events since its deletion. */
+export async function complaintsOf(object: KubeObject, view: ClusterView): Promise<Complaint[]> {
+  const { deletionTimestamp, uid } = object.metadata;
+  const deletedAt = parseTime(deletionTimestamp) ?? Number.POSITIVE_INFINITY;
+  const events = itemsIn(await eventsAbout(object, view))
+    .map(occurrenceOf)
+    // A kubelet gives its Node's name in place of a UID.
+    .filter(({ about }) => !about.uid || !uid || about.uid === uid || about.uid === about.name)
+    .filter(({ warning, lastAt, component }) => component !== 'graceguard' && (warning || lastAt >= deletedAt))
+    .sort((a, b) => Number(b.warning) - Number(a.warning) || newestFirst(a, b));
+  const newest = uniqueBy(events, ({ reason }) => reason)
+    .slice(0, MAX_EVENTS)
+    .map((event) => complaintIn(event, view.now()));
+  return [...newest, ...(isKind(object, 'Node') || isKind(object, 'Pod') ? [] : failingConditions(object))];
+}

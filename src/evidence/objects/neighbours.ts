@@ -1,0 +1,77 @@
+// The objects around one that is stuck, indexed by who owns them, whom they name, and their own names.
+
+import pMap from 'p-map';
+import { type CustomObject, type KubeObject, kindKey, nameOf, type ResourceType } from '../../kube/kinds.ts';
+import { type ClusterView, hasFailed, itemsIn, type Unknown } from '../../kube/view.ts';
+import { groupBy, indexBy, unique } from '../../util/collections.ts';
+import { onceFor } from '../cache.ts';
+import { familyOf, knownTypes } from './references.ts';
+
+/** Pods are asked for by owner or by claim. The rest are many, and never hold anything up. */
+const SKIPPED =
+  /^(Pod|Event|EndpointSlice|Lease|APIResource|Endpoints\.|ComponentStatus\.|\w+\.(metrics\.k8s\.io|packages\.operators\.coreos\.com))$/;
+
+export interface Neighbours {
+  readonly all: readonly KubeObject[];
+  readonly byOwner: ReadonlyMap<string, readonly KubeObject[]>;
+  readonly byName: ReadonlyMap<string, readonly KubeObject[]>;
+  readonly byReferredName: ReadonlyMap<string, readonly CustomObject[]>;
+  /** What could not be listed, with why. */
+  readonly unread: readonly { readonly type: ResourceType; readonly failure: Unknown<unknown> }[];
+}
+
+async function read(
+  types: readonly ResourceType[],
+  namespace: string | undefined,
+  view: ClusterView,
+): Promise<Neighbours> {
+  const wanted = types.filter((type) => !SKIPPED.test(kindKey(type)));
+  const lists = await pMap(wanted, async (type) => ({ type, list: await view.list(type, { namespace }) }), {
+    concurrency: 16,
+  });
+  const all: CustomObject[] = lists.flatMap(({ list }) => itemsIn(list));
+  return {
+    all,
+    byOwner: indexBy(all, ({ metadata }) => metadata.ownerReferences?.flatMap(({ uid }) => uid ?? []) ?? []),
+    byName: groupBy(all, nameOf),
+    byReferredName: indexBy(all, ({ references = [] }) => unique(references.flatMap(({ name }) => name ?? []))),
+    unread: lists.flatMap(({ type, list }) =>
+      list.state === 'unknown' && hasFailed(list) ? [{ type, failure: list }] : [],
+    ),
+  };
+}
+
+export function contentOf(namespace: string, view: ClusterView): Promise<Neighbours> {
+  return onceFor(view, `content ${namespace}`, async () =>
+    read(
+      (await knownTypes(view)).filter(({ namespaced }) => namespaced),
+      namespace,
+      view,
+    ),
+  );
+}
+
+/** Everything in the object's namespace and, anywhere, the kinds of its own project and of its finalizers' projects. */
+export async function neighboursOf(object: KubeObject, view: ClusterView): Promise<Neighbours[]> {
+  const { namespace, finalizers = [] } = object.metadata;
+  const families = unique(
+    [object.apiVersion, ...finalizers.map((name) => `${name.split('/')[0]}/`)].map((group) =>
+      familyOf(group?.replace('kubernetes.io', 'k8s.io')),
+    ),
+  );
+  const related = families.filter(Boolean).map((family) =>
+    onceFor(view, `family ${family}`, async () =>
+      read(
+        (await knownTypes(view)).filter(({ apiVersion }) => familyOf(apiVersion) === family),
+        undefined,
+        view,
+      ),
+    ),
+  );
+  // What the garbage collector waits for can be of any kind, and under a cluster-wide owner in any namespace.
+  const everywhere = !namespace && finalizers.includes('foregroundDeletion');
+  const wide = everywhere
+    ? [onceFor(view, 'everything', async () => read(await knownTypes(view), undefined, view))]
+    : [];
+  return Promise.all([...(namespace ? [contentOf(namespace, view)] : wide), ...related]);
+}

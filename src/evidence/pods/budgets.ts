@@ -1,0 +1,100 @@
+// The workloads under a PodDisruptionBudget, and how few pods they can have.
+
+import { type Autoscaler, type Budget, controllerOf, isTerminating, nameOf, type Workload } from '../../kube/kinds.ts';
+import { isSkippedByDrain } from '../../kube/nodes/drain.ts';
+import { isFinished } from '../../kube/pods/pod.ts';
+import { selects } from '../../kube/selector.ts';
+import { type ClusterView, hasFailed, itemsIn } from '../../kube/view.ts';
+import { groupBy } from '../../util/collections.ts';
+import type { Labels } from '../../util/prune.ts';
+
+/** What an autoscaler or a person scales. */
+export interface Scaled {
+  readonly kind: string;
+  readonly name: string;
+  readonly labels: Labels;
+  readonly replicas: number;
+  /** Its autoscaler's minimum, where it has one. */
+  readonly minimum: number | undefined;
+}
+
+export interface Coverage {
+  readonly workloads: readonly Scaled[];
+  /** The budget also selects pods that none of those accounts for, or something could not be read. */
+  readonly hasMore: boolean;
+  /** A drain leaves such pods, so their budget is never asked. */
+  readonly onlyDaemonSets: boolean;
+}
+
+/** With no selector it selects nothing, and with an empty one every pod of its namespace. */
+export function covers({ spec }: Budget, labels: Labels | undefined): boolean {
+  return spec?.selector !== undefined && selects(spec.selector, labels);
+}
+
+/** Whether it allows no eviction with this many pods, all healthy. Without a number, whether it allows none with any. */
+export function allowsNothing({ demands = [] }: Budget, pods?: number): boolean {
+  const [, key, amount = '', percent] = /^(\w+): (\d+)(%?)$/.exec(demands[0] ?? '') ?? [];
+  if (key !== 'minAvailable') return key !== undefined && Number(amount) === 0;
+  if (pods === undefined) return percent === '%' && Number(amount) >= 100;
+  return pods > 0 && (percent ? Math.ceil((Number(amount) * pods) / 100) : Number(amount)) >= pods;
+}
+
+/** An autoscaler leaves a workload that is at 0 alone. */
+export function fewestPods(workloads: readonly Scaled[]): number {
+  return workloads.reduce((total, { replicas, minimum }) => total + (replicas > 0 ? (minimum ?? replicas) : 0), 0);
+}
+
+/** A ReplicaSet speaks for its owner, such as a Rollout, which may have several. */
+function scaledAmong(workloads: readonly Workload[], autoscalers: readonly Autoscaler[]): Scaled[] {
+  const headOf = (workload: Workload): { kind?: string | undefined; name?: string | undefined } =>
+    (workload.kind === 'ReplicaSet' && controllerOf(workload)) || { kind: workload.kind, name: nameOf(workload) };
+  return [
+    ...groupBy(workloads, (workload) => JSON.stringify([headOf(workload).kind, headOf(workload).name])).values(),
+  ].map((parts) => {
+    const { kind = '', name = '' } = headOf(parts[0] as Workload);
+    const autoscaler = autoscalers.find(
+      ({ spec }) => spec?.scaleTargetRef?.kind === kind && spec.scaleTargetRef.name === name,
+    );
+    const replicas = parts.reduce((total, { spec }) => total + (spec?.replicas ?? 1), 0);
+    return {
+      kind,
+      name,
+      replicas,
+      labels: parts[0]?.spec?.template?.metadata?.labels ?? {},
+      minimum: autoscaler && (autoscaler.spec?.minReplicas ?? 1),
+    };
+  });
+}
+
+export async function coverageOf(budget: Budget, view: ClusterView): Promise<Coverage> {
+  const [{ namespace }, labels] = [budget.metadata, budget.spec?.selector?.matchLabels];
+  const [autoscalers, pods, daemonSets, ...lists] = await Promise.all([
+    view.list('HorizontalPodAutoscaler', { namespace }),
+    view.list('Pod', { namespace, labels }),
+    view.list('DaemonSet', { namespace }),
+    view.list('Deployment', { namespace }),
+    view.list('StatefulSet', { namespace }),
+    view.list('ReplicaSet', { namespace, labels }),
+  ]);
+  const isCovered = (workload: Workload): boolean =>
+    !isTerminating(workload) && covers(budget, workload.spec?.template?.metadata?.labels);
+  const covered = lists.flatMap((list) => itemsIn<Workload>(list)).filter(isCovered);
+  const workloads = scaledAmong(
+    covered.filter((each) => each.kind !== 'ReplicaSet' || controllerOf(each)?.kind !== 'Deployment'),
+    itemsIn(autoscalers),
+  );
+  const controllers = itemsIn(pods)
+    .filter((pod) => covers(budget, pod.metadata.labels) && !isFinished(pod) && !isTerminating(pod))
+    .map(controllerOf);
+  const known = new Set(covered.map((each) => `${each.kind} ${nameOf(each)}`));
+  // A Deployment's ReplicaSets bear its name and a hash.
+  const isKnown = (kind = '', name = ''): boolean =>
+    known.has(`${kind} ${name}`) || (kind === 'ReplicaSet' && known.has(`Deployment ${name.replace(/-[^-]+$/, '')}`));
+  const others = controllers.filter((owner) => !isKnown(owner?.kind, owner?.name));
+  const hasDaemonSet = itemsIn(daemonSets).some(isCovered);
+  return {
+    workloads,
+    hasMore: others.length > 0 || hasDaemonSet || [autoscalers, pods, daemonSets, ...lists].some(hasFailed),
+    onlyDaemonSets: hasDaemonSet && workloads.length === 0 && others.every(isSkippedByDrain),
+  };
+}

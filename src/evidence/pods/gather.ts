@@ -1,0 +1,84 @@
+import {
+  controllerOf,
+  isTerminating,
+  type KubeEvent,
+  type NodeReport,
+  type Pod,
+  type Workload,
+} from '../../kube/kinds.ts';
+import { isMirror, runningContainers } from '../../kube/pods/pod.ts';
+import { TEMPLATE_KINDS } from '../../kube/pods/workload.ts';
+import type { WorkloadTable } from '../../kube/pods/workload-table.ts';
+import {
+  type AdmissionRefusal,
+  type ClusterView,
+  type ListLookup,
+  type Lookup,
+  omitted,
+  type Probe,
+} from '../../kube/view.ts';
+import { lookUpNode, type NodeFacts } from '../nodes/node-facts.ts';
+import { type HeldClaim, lookUpClaims, type MissingDriver, missingDriversOf } from '../storage/storage.ts';
+import { builtInKind, type Exclusivity, exclusivityOf, lookUpOwner } from './exclusivity.ts';
+import { lookUpPodEvents, lookUpReboots } from './pod-events.ts';
+
+/** Everything that a diagnosis rests on. Naming the cause from it needs no cluster and no clock. */
+export interface Facts {
+  readonly pod: Pod;
+  readonly now: number;
+  /** Undefined for a pod that has no node. */
+  readonly node: NodeFacts | undefined;
+  readonly report: Lookup<NodeReport>;
+  readonly podEvents: ListLookup<KubeEvent>;
+  readonly reboots: ListLookup<KubeEvent>;
+  readonly exclusivity: Exclusivity;
+  readonly claims: readonly HeldClaim[];
+  readonly missingDrivers: readonly MissingDriver[];
+  /** The pod's controller, looked up only if the pod has finalizers. */
+  readonly owner: Lookup<Workload>;
+  readonly refusal: Lookup<AdmissionRefusal>;
+}
+
+const NOT_NEEDED = omitted('not needed');
+
+async function storageOf(pod: Pod, view: ClusterView): Promise<Pick<Facts, 'claims' | 'missingDrivers'>> {
+  const claims = await lookUpClaims(pod, view);
+  return { claims, missingDrivers: await missingDriversOf(pod, claims, view) };
+}
+
+function ownerOf(pod: Pod, view: ClusterView): Promise<Lookup<Workload>> | Lookup<Workload> {
+  const owner = controllerOf(pod);
+  const isWorkload = owner && TEMPLATE_KINDS.some((kind) => kind === builtInKind(owner));
+  return isWorkload && pod.metadata.finalizers?.length ? lookUpOwner(owner, pod.metadata.namespace, view) : NOT_NEEDED;
+}
+
+export async function gather(pod: Pod, view: ClusterView, workloads: WorkloadTable, probe?: Probe): Promise<Facts> {
+  const nodeName = pod.spec?.nodeName;
+  const ending = isTerminating(pod) && !isMirror(pod);
+  const [node, report, podEvents, reboots, exclusivity, storage, owner, refusal] = await Promise.all([
+    nodeName ? lookUpNode(nodeName, view) : undefined,
+    nodeName ? view.get('NodeReport', nodeName) : NOT_NEEDED,
+    ending && nodeName ? lookUpPodEvents(pod, view) : NOT_NEEDED,
+    ending && nodeName ? lookUpReboots(nodeName, view) : NOT_NEEDED,
+    exclusivityOf(pod, view, workloads),
+    storageOf(pod, view),
+    ownerOf(pod, view),
+    ending && probe ? probe(pod) : NOT_NEEDED,
+  ]);
+  return { pod, now: view.now(), node, report, podEvents, reboots, exclusivity, ...storage, owner, refusal };
+}
+
+/** Only what `proofOf` reads. No Event can prove anything of a pod that is reported as running. */
+export async function gatherForProof(pod: Pod, exclusivity: Exclusivity, view: ClusterView): Promise<Facts> {
+  const nodeName = pod.spec?.nodeName ?? '';
+  const eventsMatter = isTerminating(pod) && runningContainers(pod).length === 0;
+  const [node, report, podEvents, reboots] = await Promise.all([
+    lookUpNode(nodeName, view),
+    // An agent reports only pods that are being deleted.
+    isTerminating(pod) ? view.get('NodeReport', nodeName) : NOT_NEEDED,
+    eventsMatter ? lookUpPodEvents(pod, view) : NOT_NEEDED,
+    eventsMatter ? lookUpReboots(nodeName, view) : NOT_NEEDED,
+  ]);
+  const unread = { claims: [], missingDrivers: [], owner: NOT_NEEDED, refusal: NOT_NEEDED };
+  return { pod, now: view.now(), node, report, podEvents, reboots, exclusivity, ...unread };
+}

@@ -1,0 +1,77 @@
+import type { Claim, Pod, Volume } from '../../kube/kinds.ts';
+import { claimNamesOf } from '../../kube/storage/volumes.ts';
+import { ABSENT, type ClusterView, itemsIn, type Lookup, objectIn, omitted } from '../../kube/view.ts';
+import { unique } from '../../util/collections.ts';
+
+export interface HeldClaim {
+  readonly name: string;
+  readonly claim: Lookup<Claim>;
+  readonly volume: Lookup<Volume>;
+}
+
+export async function withVolume(name: string, claim: Lookup<Claim>, view: ClusterView): Promise<HeldClaim> {
+  const volumeName = objectIn(claim)?.spec?.volumeName;
+  const volume = volumeName ? await view.get('PersistentVolume', volumeName) : omitted('the claim names none');
+  return { name, claim, volume };
+}
+
+export function lookUpClaims(pod: Pod, view: ClusterView): Promise<HeldClaim[]> {
+  return Promise.all(
+    unique(claimNamesOf(pod)).map(async (name) =>
+      withVolume(name, await view.get('PersistentVolumeClaim', name, pod.metadata.namespace), view),
+    ),
+  );
+}
+
+export function csiDriversOf(pod: Pod, claims: readonly HeldClaim[]): string[] {
+  const sources = [...(pod.spec?.volumes ?? []), ...claims.map(({ volume }) => objectIn(volume)?.spec)];
+  return unique(sources.flatMap((source) => source?.csi?.driver ?? []));
+}
+
+export interface MissingDriver {
+  readonly type: 'CSI' | 'DRA';
+  readonly name: string;
+  /** The object that shows it to be missing. */
+  readonly source: string;
+}
+
+async function missingCsi(pod: Pod, claims: readonly HeldClaim[], view: ClusterView): Promise<MissingDriver[]> {
+  const [needed, nodeName] = [csiDriversOf(pod, claims), pod.spec?.nodeName];
+  const csiNode = needed.length > 0 && nodeName ? objectIn(await view.get('CSINode', nodeName)) : undefined;
+  if (!csiNode) return [];
+  const missing = needed.filter((name) => !csiNode.spec?.drivers?.some((driver) => driver.name === name));
+  return missing.map((name) => ({ type: 'CSI', name, source: `CSINode/${nodeName}` }));
+}
+
+async function missingDra(pod: Pod, view: ClusterView): Promise<MissingDriver[]> {
+  const named = [...(pod.spec?.resourceClaims ?? []), ...(pod.status?.resourceClaimStatuses ?? [])];
+  const names = unique(named.flatMap(({ resourceClaimName }) => resourceClaimName ?? []));
+  const claims = await Promise.all(names.map((name) => view.get('ResourceClaim', name, pod.metadata.namespace)));
+  const results = claims.flatMap((claim) => objectIn(claim)?.status?.allocation?.devices?.results ?? []);
+  const drivers = await Promise.all(
+    unique(results.flatMap(({ driver }) => driver ?? [])).map(async (name): Promise<MissingDriver[]> => {
+      // The kubelet wipes a node's slices when their driver leaves. A slice with no node is for network-attached devices.
+      const slices = await view.list('ResourceSlice', { fields: { 'spec.driver': name } });
+      const present = itemsIn(slices).some(({ spec }) => !spec?.nodeName || spec.nodeName === pod.spec?.nodeName);
+      return slices.state === 'found' && !present ? [{ type: 'DRA', name, source: 'ResourceSlice' }] : [];
+    }),
+  );
+  return drivers.flat();
+}
+
+/** The drivers that the pod needs in order to end, and that are known not to be on its node. */
+export async function missingDriversOf(
+  pod: Pod,
+  claims: readonly HeldClaim[],
+  view: ClusterView,
+): Promise<MissingDriver[]> {
+  return (await Promise.all([missingCsi(pod, claims, view), missingDra(pod, view)])).flat();
+}
+
+/** The claim that a volume is bound to, not another that has since taken its name. */
+export async function lookUpBoundClaim({ spec }: Volume, view: ClusterView): Promise<Lookup<Claim>> {
+  const { namespace, name, uid } = spec?.claimRef ?? {};
+  const lookup: Lookup<Claim> = name ? await view.get('PersistentVolumeClaim', name, namespace) : ABSENT;
+  const actual = objectIn(lookup)?.metadata.uid;
+  return uid && actual && uid !== actual ? ABSENT : lookup;
+}

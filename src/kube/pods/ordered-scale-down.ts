@@ -1,0 +1,40 @@
+// When the StatefulSet controller stops a scale-down, as kube-controller-manager decides it for OrderedReady.
+import { isTerminating, nameOf, type Pod, type Workload } from '../kinds.ts';
+import { isPodReady } from './pod.ts';
+
+export interface StalledScaleDown {
+  /** The highest pod, which must go first. */
+  readonly next: Pod;
+  /** The lowest pod that is not Ready. The controller waits for it. */
+  readonly waitsFor: Pod;
+  /** `waitsFor` is one of the replicas that are to stay. */
+  readonly waitsForReplica: boolean;
+}
+
+export function ordinalOf(pod: Pod): number {
+  return Number(/-(\d+)$/.exec(nameOf(pod))?.[1]);
+}
+
+export function isOrdered({ kind, spec }: Workload): boolean {
+  return kind === 'StatefulSet' && spec?.podManagementPolicy !== 'Parallel';
+}
+
+/**
+ * The controller deletes nothing until every replica that stays is Ready. Then it deletes the highest pod, but only if
+ * that pod is Ready, or is the lowest one that is not.
+ */
+export function stalledScaleDownOf(set: Workload, pods: readonly Pod[]): StalledScaleDown | undefined {
+  if (!isOrdered(set) || isTerminating(set)) return undefined;
+  const start = set.spec?.ordinals?.start ?? 0;
+  const stays = (pod: Pod): boolean => ordinalOf(pod) >= start && ordinalOf(pod) < start + (set.spec?.replicas ?? 1);
+  const sorted = pods.filter((pod) => ordinalOf(pod) >= 0).sort((a, b) => ordinalOf(a) - ordinalOf(b));
+  const unready = sorted.filter((pod) => !isPodReady(pod) || isTerminating(pod));
+  const next = sorted.findLast((pod) => !stays(pod));
+  if (!next || isTerminating(next)) return undefined;
+  const replica = unready.find(stays);
+  if (replica) return { next, waitsFor: replica, waitsForReplica: true };
+  const [lowest] = unready;
+  return lowest && lowest !== next && !isPodReady(next)
+    ? { next, waitsFor: lowest, waitsForReplica: false }
+    : undefined;
+}

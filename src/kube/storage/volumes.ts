@@ -1,0 +1,100 @@
+import type { Infer } from '../../util/prune.ts';
+import type { Claim, Pod, PodSpec, ResourceType, Volume } from '../kinds.ts';
+import { kubectl } from '../kubectl.ts';
+import { containersOf } from '../pods/pod.ts';
+import { DISK_SOURCE, PRIVATE_SOURCE, VOLUME_SOURCE } from '../schema/fields.ts';
+
+export type VolumeSource = Infer<typeof VOLUME_SOURCE>;
+
+export const CLAIM_PROTECTION = 'kubernetes.io/pvc-protection';
+export const VOLUME_PROTECTION = 'kubernetes.io/pv-protection';
+
+export const VOLUME_SNAPSHOT: ResourceType = {
+  apiVersion: 'snapshot.storage.k8s.io/v1',
+  kind: 'VolumeSnapshot',
+  resource: 'volumesnapshots',
+  namespaced: true,
+};
+export const VOLUME_SNAPSHOT_CONTENT: ResourceType = {
+  ...VOLUME_SNAPSHOT,
+  kind: 'VolumeSnapshotContent',
+  resource: 'volumesnapshotcontents',
+  namespaced: false,
+};
+
+export const NFS_PORT = 2049;
+
+export const PROVISIONER_ANNOTATIONS = ['pv.kubernetes.io/provisioned-by', 'volume.kubernetes.io/storage-provisioner'];
+
+export const NETWORK_TYPES = (Object.keys(VOLUME_SOURCE) as (keyof VolumeSource)[]).filter(
+  (type) => type !== 'hostPath',
+);
+
+/** `nfs`, `csi`, `iscsi` and so on, for a volume whose unmount depends on something beyond the kubelet. */
+export function networkTypeOf(source: VolumeSource): string | undefined {
+  return NETWORK_TYPES.find((type) => source[type]);
+}
+
+export function isNfs(source: VolumeSource): boolean {
+  return Boolean(source.nfs) || /^nfs\.csi\.|^efs\.csi\.|^filestore\.csi\./.test(source.csi?.driver ?? '');
+}
+
+export function nfsServerOf(source: VolumeSource): string | undefined {
+  return source.nfs?.server ?? (isNfs(source) ? source.csi?.volumeAttributes?.server : undefined);
+}
+
+/** The claims that a pod holds, including those made for its ephemeral volumes. */
+export function claimNamesOf(pod: Pod): string[] {
+  return (pod.spec?.volumes ?? []).flatMap(({ name, persistentVolumeClaim, ephemeral }) => {
+    if (persistentVolumeClaim) return [persistentVolumeClaim.claimName ?? ''];
+    return ephemeral ? [`${pod.metadata.name}-${name}`] : [];
+  });
+}
+
+/** The access mode that allows one node or one pod, if the claim asks for it. */
+export function singleWriterMode(claim: Pick<Claim, 'spec'>): string | undefined {
+  return claim.spec?.accessModes?.find((mode) => mode === 'ReadWriteOnce' || mode === 'ReadWriteOncePod');
+}
+
+export function usesSubPath(spec: PodSpec | undefined): boolean {
+  return containersOf(spec).some(({ volumeMounts }) =>
+    volumeMounts?.some((mount) => mount.subPath || mount.subPathExpr),
+  );
+}
+
+export type PodVolume = NonNullable<PodSpec['volumes']>[number];
+
+const DISK_TYPES = Object.keys(DISK_SOURCE) as (keyof typeof DISK_SOURCE)[];
+const PRIVATE_TYPES = Object.keys(PRIVATE_SOURCE) as (keyof typeof PRIVATE_SOURCE)[];
+const SHARED_TYPES = [...NETWORK_TYPES, 'hostPath', 'persistentVolumeClaim', 'ephemeral'] as const;
+
+/** A read-only mount does not count: the node still mounts the disk for writing, and may replay its journal. */
+export function writableDiskType(volume: PodVolume): string | undefined {
+  return DISK_TYPES.find((type) => volume[type] && !volume[type].readOnly);
+}
+
+/** Whether a copy of the pod that still runs can harm nothing through this volume. A type that we do not know can. */
+export function isHarmless(volume: PodVolume, spec: PodSpec | undefined): boolean {
+  const type = SHARED_TYPES.find((each) => volume[each]);
+  if (!type) return PRIVATE_TYPES.some((each) => volume[each]);
+  const source = volume[type] ?? {};
+  return ('readOnly' in source && source.readOnly === true) || isOnlyRead(volume.name, spec);
+}
+
+/** A volume with no mount may be a raw block device. */
+export function isOnlyRead(volumeName: string | undefined, spec: PodSpec | undefined): boolean {
+  const mounts = containersOf(spec).flatMap(({ volumeMounts = [] }) =>
+    volumeMounts.filter(({ name }) => name === volumeName),
+  );
+  return mounts.length > 0 && mounts.every(({ readOnly }) => readOnly);
+}
+
+/** Whether the disk is destroyed once its claim is gone. Recycle wipes it. */
+export function losesDataOnRelease({ spec }: Volume): boolean {
+  return spec?.persistentVolumeReclaimPolicy === 'Delete' || spec?.persistentVolumeReclaimPolicy === 'Recycle';
+}
+
+export function retainCommand(...volumeNames: string[]): string {
+  const patch = JSON.stringify({ spec: { persistentVolumeReclaimPolicy: 'Retain' } });
+  return kubectl(undefined, 'patch', 'pv', ...volumeNames, '-p', patch);
+}

@@ -1,0 +1,24 @@
+// GitHub Actions' workflow commands, which put a finding beside its line in a pull request.
+import { STDIN } from '../../files/text.ts';
+import type { Action, PlacedFinding } from '../../rules/finding.ts';
+import { describeException, type Exception } from './exceptions.ts';
+import { workspacePath } from './sarif.ts';
+
+const COMMANDS: Readonly<Record<Action, string>> = { deny: 'error', warn: 'warning', audit: 'notice', off: 'notice' };
+
+type Annotated = Pick<PlacedFinding, 'rule' | 'action' | 'message' | 'fix'> & Pick<Exception, 'file' | 'line'>;
+
+function annotation({ rule, action, message, fix, file = STDIN, line }: Annotated): string {
+  const place = file === STDIN ? {} : { file: workspacePath(file) ?? file, line };
+  const properties = Object.entries({ ...place, title: `graceguard ${rule}` }).map(
+    ([key, value]) => `${key}=${String(value).replace(/[%\r\n:,]/g, encodeURIComponent)}`,
+  );
+  return `::${COMMANDS[action]} ${properties.join(',')}::${`${message} ${fix}`.replace(/[%\r\n]/g, encodeURIComponent)}\n`;
+}
+
+export function githubAnnotations(findings: readonly PlacedFinding[], exceptions: readonly Exception[]): string {
+  const notices = exceptions.map(
+    (each): Annotated => ({ ...each, ...describeException(each), rule: 'break-glass', action: 'audit' }),
+  );
+  return [...findings, ...notices].map(annotation).join('');
+}

@@ -1,0 +1,90 @@
+import { KINDS, type Kind } from '../../kube/kinds.ts';
+import type { PlacedFinding } from '../../rules/finding.ts';
+import { groupBy, unique } from '../../util/collections.ts';
+import { truncate } from '../../util/text.ts';
+import { SECOND } from '../../util/time.ts';
+
+const SOURCE = 'graceguard';
+const CATEGORY = 'Pod termination';
+const MAX_NOTES = 2000;
+/** Keeps a Report within the 256 KiB that `kubectl apply` may copy into an annotation. */
+const RESULTS_PER_REPORT = 200;
+
+interface Result {
+  readonly result: string;
+  readonly [field: string]: unknown;
+}
+
+/** What could not be read or judged. */
+export interface Shortfalls {
+  readonly notes: readonly string[];
+  readonly failed: boolean;
+}
+
+function timestampOf(now: number): object {
+  return { seconds: Math.floor(now / SECOND), nanos: 0 };
+}
+
+function shortfallResults({ notes, failed }: Shortfalls, now: number): Result[] {
+  if (notes.length === 0) return [];
+  const [result, message] = [failed ? 'error' : 'skip', truncate(notes.join('; '), MAX_NOTES)];
+  return [
+    { source: SOURCE, policy: 'audit-incomplete', category: CATEGORY, result, timestamp: timestampOf(now), message },
+  ];
+}
+
+function resultOf(finding: PlacedFinding, now: number): Result {
+  const { rule, action, enforced, kind, namespace, name, uid, message, fix, path } = finding;
+  return {
+    source: SOURCE,
+    policy: rule,
+    category: CATEGORY,
+    result: action === 'deny' ? 'fail' : 'warn',
+    severity: enforced === 'deny' ? 'high' : 'medium',
+    scored: action === 'deny',
+    timestamp: timestampOf(now),
+    resources: [{ apiVersion: finding.apiVersion ?? KINDS[kind as Kind].apiVersion, kind, namespace, name, uid }],
+    message: `${message} ${fix}`,
+    properties: { action, enforced, path },
+  };
+}
+
+function reportsFor(namespace: string, all: readonly Result[]): object[] {
+  return Array.from({ length: Math.max(1, Math.ceil(all.length / RESULTS_PER_REPORT)) }, (_, part) => {
+    const results = all.slice(part * RESULTS_PER_REPORT, (part + 1) * RESULTS_PER_REPORT);
+    const count = (wanted: string): number => results.filter(({ result }) => result === wanted).length;
+    return {
+      apiVersion: 'openreports.io/v1alpha1',
+      kind: namespace ? 'Report' : 'ClusterReport',
+      metadata: {
+        name: part === 0 ? SOURCE : `${SOURCE}-${part + 1}`,
+        namespace: namespace || undefined,
+        labels: { 'app.kubernetes.io/managed-by': SOURCE },
+      },
+      source: SOURCE,
+      summary: { pass: 0, fail: count('fail'), warn: count('warn'), error: count('error'), skip: count('skip') },
+      results,
+    };
+  });
+}
+
+/**
+ * A List for `kubectl apply`. A namespace with no finding gets an empty Report, which replaces its last one.
+ * Every Report says what the audit could not read, since each is read alone.
+ */
+export function openReportsOf(
+  findings: readonly PlacedFinding[],
+  scanned: Iterable<string>,
+  now: number,
+  shortfalls: Shortfalls = { notes: [], failed: false },
+): object {
+  const byNamespace = groupBy(findings, ({ namespace = '' }) => namespace);
+  const namespaces = unique([...scanned, ...byNamespace.keys()]).sort();
+  const gaps = shortfallResults(shortfalls, now);
+  if (namespaces.length === 0 && gaps.length > 0) namespaces.push('');
+  const items = namespaces.flatMap((namespace) => {
+    const results = (byNamespace.get(namespace) ?? []).map((finding) => resultOf(finding, now));
+    return reportsFor(namespace, [...results, ...gaps]);
+  });
+  return { apiVersion: 'v1', kind: 'List', items };
+}
