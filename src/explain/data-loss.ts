@@ -63,7 +63,8 @@ export function describeGaps(gaps: readonly Gap[]): string[] {
     const what = some(
       unique(alike.map((gap) => (gap.name === undefined ? gap.resource : `${gap.resource}/${gap.name}`))),
     );
-    const where = namespace ? ` in namespace ${namespace}` : '';
+    const everywhere = name === undefined && alike.some(({ resource }) => resource !== 'API discovery');
+    const where = namespace ? ` in namespace ${namespace}` : everywhere ? ' across the cluster' : '';
     if (code === 'other-cluster')
       return `Could not see what ${what}${where} deletes, because that is in another cluster`;
     return `Could not ${name === undefined ? 'list' : 'read'} ${what}${where} (${reason})`;

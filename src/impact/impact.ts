@@ -8,7 +8,7 @@ import { takeDependents } from './owners.ts';
 import { takeReleased } from './released.ts';
 import { searchUnder } from './search.ts';
 import { takeSnapshot } from './snapshots.ts';
-import { takeRetained, takeScaledAway } from './statefulsets.ts';
+import { resumeScaleDown, takeRetained, takeScaledAway } from './statefulsets.ts';
 import type { Action, Impact, Propagation, Reach } from './types.ts';
 import { type Going, Walk } from './walk.ts';
 
@@ -18,6 +18,7 @@ const WAYS = [
   takeContent,
   takeDependents,
   takeRetained,
+  resumeScaleDown,
   takeCleanedUp,
   takeReleased,
   takeDisk,
@@ -32,6 +33,8 @@ function follow(going: Going, walk: Walk): void {
 function propagationOf(action: Action): Propagation | undefined {
   if (action.type !== 'delete') return undefined;
   const { object, propagation } = action;
+  // The API server ignores the policy in a CRD's delete request.
+  if (isKind(object, 'CustomResourceDefinition')) return undefined;
   const orphans = isKind(object, 'Job') || isKind(object, 'ReplicationController');
   return propagation ?? (orphans && !object.metadata.finalizers?.includes('foregroundDeletion') ? 'orphan' : undefined);
 }

@@ -42,6 +42,7 @@ function collect(dependent: KubeObject, { object: owner, propagation }: Going, w
 }
 
 export function takeDependents(going: Going, walk: Walk): void {
+  walk.watch(`made for ${identityOf(going.object)}`, (made) => walk.take(made, going.object, 'cleanup'));
   if (going.propagation === 'orphan') return;
   for (const key of keysAsOwner(going.object)) walk.watch(key, (dependent) => collect(dependent, going, walk));
 }

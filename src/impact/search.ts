@@ -15,7 +15,7 @@ import { objectIn } from '../kube/view.ts';
 import { DELETING_KINDS } from '../vendors/cleanups.ts';
 import type { Hides } from './catalog.ts';
 import { refersTo } from './owners.ts';
-import { type Going, keysAsOwner, ownerKeysOf, type Walk } from './walk.ts';
+import { type Going, implicitOwnerOf, keysAsOwner, ownerKeysOf, type Walk } from './walk.ts';
 
 /** Events are many and hold nothing. The rest are computed on request, and cannot be deleted. */
 const NOT_LISTED = /^(Event|APIResource|ComponentStatus\.|\w+\.(metrics\.k8s\.io|packages\.operators\.coreos\.com))$/;
@@ -40,7 +40,7 @@ export function isCustomKind({ apiVersion = '' }: Pick<KubeObject, 'apiVersion'>
 
 function ownersOf(object: KubeObject, scope: Scope, walk: Walk): KubeObject[] {
   const { namespace, ownerReferences = [] } = object.metadata;
-  return ownerReferences.flatMap((reference) => {
+  return ownerReferences.concat(implicitOwnerOf(object) ?? []).flatMap((reference) => {
     const type = objectIn(walk.catalog.typeOf(reference));
     // A namespaced object never takes a cluster-scoped dependent.
     if (type && (type.namespaced ? !namespace : scope.namespace)) return [];
@@ -174,7 +174,7 @@ function searchUnderClusterScoped({ object, link }: Going, walk: Walk): void {
 export function searchUnder(going: Going, walk: Walk): void {
   const { object, propagation } = going;
   const { namespace } = object.metadata;
-  if (propagation === 'orphan') return;
+  if (propagation === 'orphan' && !/^Service(Account\.)?$/.test(kindKey(object))) return;
   if (!namespace) searchUnderClusterScoped(going, walk);
   else if (walk.catalog.reach === 'built-in' && isKind(object, 'Pod')) {
     if (walk.isFirst(`claims ${namespace}`)) walk.catalog.list('PersistentVolumeClaim', { namespace }, 'always');

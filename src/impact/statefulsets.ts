@@ -1,5 +1,15 @@
 // The PVCs that a StatefulSet's retention policy deletes. Its controller may not have marked them with an owner yet.
-import { type Claim, isKind, type KubeObject, nameOf, type Workload } from '../kube/kinds.ts';
+import {
+  type Claim,
+  controllerOf,
+  identityOf,
+  isKind,
+  isTerminating,
+  type KubeObject,
+  nameOf,
+  type Workload,
+} from '../kube/kinds.ts';
+import { objectIn } from '../kube/view.ts';
 import { hasOtherOwner } from './owners.ts';
 import type { Going, Walk } from './walk.ts';
 
@@ -41,12 +51,26 @@ export function takeRetained({ object, propagation }: Going, walk: Walk): void {
 }
 
 /** Only a StatefulSet says which of its pods a scale-down ends. */
-export function takeScaledAway(set: Workload, replicas: number, walk: Walk): void {
+export function takeScaledAway(set: Workload, replicas: number, walk: Walk, via: KubeObject = set): void {
   if (!isKind(set, 'StatefulSet')) return;
   const { namespace } = set.metadata;
   for (const pod of walk.catalog.list('Pod', { namespace }, 'unless-forbidden')) {
     const { stem, ordinal } = ordinalIn(pod);
-    if (stem === nameOf(set) && isCondemned(ordinal, set, replicas)) walk.take(pod, set, 'scale');
+    const index = ordinal - (set.spec?.ordinals?.start ?? 0);
+    if (stem === nameOf(set) && (index < 0 || index >= replicas)) walk.take(pod, via, 'scale');
   }
   if (set.spec?.persistentVolumeClaimRetentionPolicy?.whenScaled === 'Delete') takeClaims(set, replicas, walk);
+}
+
+/** An ordered StatefulSet ends one pod at a time, so a pod that is stuck holds back the rest of a scale-down. */
+export function resumeScaleDown({ object: pod, link }: Going, walk: Walk): void {
+  const { namespace } = pod.metadata;
+  const { kind, name = '' } = controllerOf(pod) ?? {};
+  if (link !== 'named' || !isKind(pod, 'Pod') || kind !== 'StatefulSet') return;
+  const goesWithPod = (claim: Claim): boolean =>
+    isTerminating(claim) || Boolean(claim.metadata.ownerReferences?.some((owner) => owner.kind === 'Pod'));
+  if (!walk.isFirst(`resume ${identityOf({ kind, metadata: { namespace, name } })}`)) return;
+  if (!walk.catalog.list('PersistentVolumeClaim', { namespace }, 'always').some(goesWithPod)) return;
+  const set = objectIn(walk.catalog.get('StatefulSet', name, namespace, 'unless-forbidden'));
+  if (set && set.spec?.podManagementPolicy !== 'Parallel') takeScaledAway(set, set.spec?.replicas ?? 1, walk, pod);
 }

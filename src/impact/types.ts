@@ -36,7 +36,7 @@ export type Link =
   | 'released'
   /** A PV's reclaim policy, or a VolumeSnapshotContent's deletion policy. */
   | 'reclaim'
-  /** The controller behind a finalizer deletes it. */
+  /** A controller deletes it, as the one behind a finalizer does. */
   | 'cleanup';
 
 export interface Taken {

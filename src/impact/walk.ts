@@ -19,13 +19,21 @@ export function keysAsOwner(object: KubeObject): string[] {
   return ownerKeysOf({ ...object, name: nameOf(object), uid: object.metadata.uid });
 }
 
+/** The object whose controller deletes this one when it goes, although no owner reference says so. */
+export function implicitOwnerOf(object: KubeObject): OwnerReference | undefined {
+  const account = object.metadata.annotations?.['kubernetes.io/service-account.name'];
+  if (kindKey(object) === 'Secret.' && account) return { apiVersion: 'v1', kind: 'ServiceAccount', name: account };
+  return kindKey(object) === 'Endpoints.' ? { apiVersion: 'v1', kind: 'Service', name: nameOf(object) } : undefined;
+}
+
 /** Everything that could take this object, as keys of the index. */
 function takerKeysOf(object: KubeObject): string[] {
   const { namespace, ownerReferences = [] } = object.metadata;
-  const release = helmReleaseOf(object);
+  const [release, implicit] = [helmReleaseOf(object), implicitOwnerOf(object)];
   return [
     ...ownerReferences.flatMap(ownerKeysOf),
     ...(namespace ? [`namespace ${namespace}`] : []),
+    ...(implicit ? [`made for ${identityOf({ ...implicit, metadata: { namespace, name: implicit.name } })}`] : []),
     ...(release ? [`release ${release}`] : []),
   ];
 }

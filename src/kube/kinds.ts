@@ -144,6 +144,7 @@ export const DELETION_MARK = new RegExp(
   `^(${[
     'graceguard\\.dev/.*',
     'helm\\.sh/resource-policy',
+    'kubernetes\\.io/service-account\\.name',
     'meta\\.helm\\.sh/release-.*',
     'argocd\\.argoproj\\.io/(sync-options|tracking-id|instance)',
     '(kustomize|helm)\\.toolkit\\.fluxcd\\.io/(name|namespace|prune|reconcile|ssa)',

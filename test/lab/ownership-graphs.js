@@ -98,8 +98,6 @@ class Graph {
       ({ kind, metadata }) => kind !== 'PersistentVolume' && (!metadata.namespace || metadata.namespace === namespace),
     );
     const chosen = new Set(owners.map((at) => possible[at % possible.length]));
-    // A CRD that orphans its dependents would race with its instances, which do not.
-    if ([...chosen].some(({ kind }) => kind === this.ownKind)) chosen.delete(this.crd);
     return [...chosen].map((owner) => referenceTo(owner, blocks));
   }
 

@@ -34,6 +34,16 @@ const closing = object('Namespace', 'shop', { metadata: DELETED });
 const node = object('Node', 'w1');
 const waiting = object('Deployment', 'shop/waiting', { metadata: { ...DELETED, finalizers: ['foregroundDeletion'] } });
 const lastPod = object('Pod', 'shop/last', { owners: [waiting], metadata: DELETED });
+const scaledDown = set({ whenScaled: 'Delete' }, { replicas: 1 });
+const [kept, second, third] = [0, 1, 2].map((ordinal) =>
+  podUsing(`shop/db-${ordinal}`, `data-db-${ordinal}`, { owners: [scaledDown], metadata: ordinal > 1 ? DELETED : {} }),
+);
+const scaleDown = [kept, second, ...disk('shop/data-db-0'), ...disk('shop/data-db-1', { owners: [second] })];
+const endpoints = object('Endpoints', 'shop/web');
+const token = object('Secret', 'shop/token', {
+  metadata: { annotations: { 'kubernetes.io/service-account.name': 'web' } },
+});
+const widgets = crdOf('Widget', 'Namespaced');
 const DATA = ['data', 'pv-data'];
 
 // Each row: the action, the other objects, and what goes besides. A PV that goes is a disk that is destroyed.
@@ -117,6 +127,27 @@ const ROWS = {
     [podUsing('shop/user', 'data', { owners: [app] }), ...held],
     [...DATA, 'user'],
   ],
+  'a stuck pod releases the rest of an ordered scale-down': [
+    removing(third),
+    [scaledDown, ...scaleDown],
+    ['db-1', 'data-db-1', 'pv-data-db-1'],
+  ],
+  'a parallel one does not wait for it': [
+    removing(third),
+    [set({ whenScaled: 'Delete' }, { replicas: 1, podManagementPolicy: 'Parallel' }), ...scaleDown],
+    [],
+  ],
+  "a Service's Endpoints go, whatever the policy": [
+    deleting(object('Service', 'shop/web'), 'orphan'),
+    [endpoints, ...disk('shop/data', { owners: [endpoints] })],
+    [...DATA, 'web'],
+  ],
+  "a ServiceAccount's token goes": [
+    deleting(app),
+    [object('ServiceAccount', 'shop/web', { owners: [app] }), token, ...disk('shop/data', { owners: [token] })],
+    [...DATA, 'token', 'web'],
+  ],
+  'a CRD cannot orphan its dependents': [deleting(widgets, 'orphan'), disk('shop/data', { owners: [widgets] }), DATA],
   'a Node takes its pods': [deleting(node), [user, ...held], [...DATA, 'user']],
   'a finalizer releases its object, which takes its dependents': [
     freeing(stuck),
