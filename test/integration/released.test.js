@@ -38,11 +38,17 @@ async function saved(name, write) {
   return readFileSync(pathOf(name), 'utf8');
 }
 
+/** What has changed on purpose, each with its upgrade step in CHANGELOG.md: the old fact, and the one in its place. */
+const CHANGED = {
+  'audit -o json, with few rights': { 'exit 1': 'exit 2' },
+  'audit -o sarif, with few rights': { 'exit 1': 'exit 2' },
+};
+
 function pin(t, section, facts) {
   const present = new Set(facts);
   if (RECORDING) surface[section] = [...present].sort();
   compared.add(section);
-  const lost = surface[section].filter((fact) => !present.has(fact));
+  const lost = surface[section].filter((fact) => !present.has(CHANGED[section]?.[fact] ?? fact));
   t.same(surface[section].length > 0 ? lost : ['nothing was recorded'], [], section);
 }
 
