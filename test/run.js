@@ -1,34 +1,58 @@
-// Runs tap with the arguments given. Shows each file and each failure, and ends with "N passed, N failed".
+// Runs tap, shows each file and each failure, and ends with "N passed, N failed".
+// With no file named, it runs the unit tests, holds their coverage to the floor, and then runs the integration tests.
+// `--unit` leaves the last out.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { Parser } from 'tap-parser';
 import { stringify } from 'yaml';
+import { branchCoverage, FLOOR } from './support/coverage.js';
 
-const args = process.argv.slice(2);
-// Coverage costs time, so a run with arguments has to ask for it.
-if (args.length > 0 && !args.some((arg) => arg.startsWith('--coverage-report')))
-  args.push('--disable-coverage', '--coverage-report=none');
-const tap = spawn('node_modules/.bin/tap', ['--reporter=tap', ...args], { stdio: ['ignore', 'pipe', 'inherit'] });
+const NO_COVERAGE = ['--disable-coverage', '--coverage-report=none'];
+const WITH_LAB = ['--before=test/lab/install.js', ...NO_COVERAGE];
 
 const counts = { passed: 0, failed: 0, skipped: 0 };
-let failedBefore = 0;
-const parser = tap.stdout.pipe(new Parser());
-parser.on('extra', (text) => process.stdout.write(text));
-parser.on('result', ({ ok, skip, todo, fullname, diag }) => {
-  const outcome = !ok || todo ? 'failed' : skip ? 'skipped' : 'passed';
-  counts[outcome]++;
-  if (outcome === 'failed') console.log(`failed: ${fullname}\n${stringify(diag ?? todo).replace(/^/gm, '    ')}`);
-  else if (skip && !/^filter\b/.test(skip)) console.log(`skipped: ${fullname}: ${skip}`);
-});
-parser.on('assert', ({ ok, name, time, diag }) => {
-  // A file that dies between assertions has failed none of them.
-  if (!ok && counts.failed === failedBefore) counts.failed++;
-  failedBefore = counts.failed;
-  const end = diag?.signal ?? diag?.exitCode;
-  console.log(`${ok ? 'ok  ' : 'FAIL'} ${name} (${((time ?? 0) / 1000).toFixed(1)}s${end ? `, exit ${end}` : ''})`);
-});
 
-const [code] = await once(tap, 'close');
-if (code !== 0) counts.failed ||= 1;
+async function runTap(args) {
+  const tap = spawn('node_modules/.bin/tap', ['--reporter=tap', ...args], { stdio: ['ignore', 'pipe', 'inherit'] });
+  let failedBefore = counts.failed;
+  const parser = tap.stdout.pipe(new Parser());
+  parser.on('extra', (text) => process.stdout.write(text));
+  parser.on('result', ({ ok, skip, todo, fullname, diag }) => {
+    const outcome = !ok || todo ? 'failed' : skip ? 'skipped' : 'passed';
+    counts[outcome]++;
+    if (outcome === 'failed') console.log(`failed: ${fullname}\n${stringify(diag ?? todo).replace(/^/gm, '    ')}`);
+    else if (skip && !/^filter\b/.test(skip)) console.log(`skipped: ${fullname}: ${skip}`);
+  });
+  parser.on('assert', ({ ok, name, time, diag }) => {
+    // A file that dies between assertions has failed none of them.
+    if (!ok && counts.failed === failedBefore) counts.failed++;
+    failedBefore = counts.failed;
+    const end = diag?.signal ?? diag?.exitCode;
+    console.log(`${ok ? 'ok  ' : 'FAIL'} ${name} (${((time ?? 0) / 1000).toFixed(1)}s${end ? `, exit ${end}` : ''})`);
+  });
+  const [code] = await once(tap, 'close');
+  if (code !== 0) counts.failed ||= 1;
+}
+
+function checkCoverage() {
+  for (const { folder, percent } of branchCoverage()) {
+    const holds = percent >= FLOOR;
+    counts[holds ? 'passed' : 'failed']++;
+    console.log(`${holds ? 'ok  ' : 'FAIL'} ${folder}: ${percent.toFixed(1)}% of branches (the floor is ${FLOOR}%)`);
+  }
+}
+
+const isUnit = process.argv.includes('--unit');
+const args = process.argv.slice(2).filter((arg) => arg !== '--unit');
+const isChosen = args.some((arg) => !arg.startsWith('-') || /^(-g|--grep)/.test(arg));
+
+if (isChosen && isUnit) await runTap(['--include=test/unit/**/*.test.js', ...NO_COVERAGE, ...args]);
+else if (isChosen) await runTap([...WITH_LAB, ...args]);
+else {
+  await runTap(['--include=test/unit/**/*.test.js', '--coverage-report=json-summary', ...args]);
+  checkCoverage();
+  if (!isUnit) await runTap(['--include=test/integration/**/*.test.js', ...WITH_LAB, ...args]);
+}
+
 console.log(`${counts.passed} passed, ${counts.failed} failed${counts.skipped ? `, ${counts.skipped} skipped` : ''}`);
 process.exitCode = counts.failed > 0 ? 1 : 0;

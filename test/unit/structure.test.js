@@ -52,6 +52,25 @@ t.test('rules and causes see the cluster only through a view, and only the gate 
   t.same(matching(/Api\.delete\(|'DELETE', path/), ['cluster/client/api.ts', 'gate/own-pod.ts', 'gate/write.ts']);
 });
 
+t.test('the diagnosis and the impact model are pure', async (t) => {
+  const impure = /\b(async|await|Promise|ClusterView|Reader|Probe)\b|from 'node:(?!util|net')/;
+  const codeOf = (file) => read(`src/${file}`).replace(/\/\*[\s\S]*?\*\/|^\s*\/\/.*/gm, '');
+  const pure = sources.filter((file) => /^(diagnosis|impact)\//.test(file));
+  t.ok(pure.length > 0);
+  t.same(
+    pure.filter((file) => impure.test(codeOf(file))),
+    [],
+  );
+});
+
+t.test('no folder but rules and causes has over 15 files', async (t) => {
+  const folders = sources.map(dirname).filter((folder) => !/(^|\/)(rules|causes)$/.test(folder));
+  t.same(
+    [...new Set(folders)].filter((folder) => folders.filter((each) => each === folder).length > 15),
+    [],
+  );
+});
+
 t.test('there is one clock', async (t) => {
   t.same(matching(/\b(Date|performance)\.now\b|new Date\(\)/), ['util/clock.ts']);
 });
