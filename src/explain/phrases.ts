@@ -1,0 +1,64 @@
+// Evidence and steps that the explanations of several kinds share.
+import { type Evidence, type Step, step } from '../diagnosis/types.ts';
+import type { Complaint } from '../evidence/objects/complaints.ts';
+import { type KubeObject, type Node, nameOf } from '../kube/kinds.ts';
+import { kubectl, recoverCommand } from '../kube/kubectl.ts';
+import { fenceCommand, liftCommand } from '../kube/nodes/node.ts';
+import { isSpot, isVirtual } from '../kube/nodes/platform.ts';
+import type { ListLookup, Lookup } from '../kube/view.ts';
+import { truncate } from '../util/text.ts';
+import { formatDuration } from '../util/time.ts';
+
+export function timeAgo(time: number, now: number): string {
+  return `${formatDuration(now - time)} ago`;
+}
+
+export function errorEvidence({ source, heading, message }: Complaint, prefix = ''): Evidence {
+  return { source, text: `${prefix}${heading}${message ? `: ${truncate(message, 500)}` : ''}` };
+}
+
+export function evidenceAbout(object: KubeObject, text: string): Evidence {
+  return { source: `${object.kind}/${nameOf(object)}`, text };
+}
+
+/** Says what could not be read, if anything. */
+export function gapEvidence(what: string, lookup: Lookup<unknown> | ListLookup<unknown>, consequence = ''): Evidence[] {
+  return lookup.state === 'unknown'
+    ? [{ source: 'lookup', text: `Could not read ${what} (${lookup.reason})${consequence}.` }]
+    : [];
+}
+
+export function fenceStep(
+  nodeName: string,
+  text = `Or power ${nodeName} off and make sure that it is off. Then add the out-of-service taint`,
+): Step {
+  return { code: 'fence', text, command: fenceCommand(nodeName), operation: recoverCommand(nodeName) };
+}
+
+export function liftFenceStep(nodeName: string, text: string): Step {
+  return { code: 'repair', text, command: liftCommand(nodeName), operation: recoverCommand(nodeName, '--lift') };
+}
+
+export function unreachableNodeSteps(node: Node): Step[] {
+  const name = nameOf(node);
+  if (isVirtual(node)) {
+    const otherwise = 'To remove its pods instead, stop them at the provider and then delete the Node.';
+    return [step('repair', `Restart the provider of virtual node ${name}. ${otherwise}`)];
+  }
+  if (!isSpot(node))
+    return [step('repair', `Bring ${name} back online. Its kubelet then finishes the deletion.`), fenceStep(name)];
+  const id = node.spec?.providerID ? ` (${node.spec.providerID})` : '';
+  const check = `${name} is a spot instance${id}. Check in your cloud that it is gone.`;
+  return [fenceStep(name, `${check} Only then add the out-of-service taint`)];
+}
+
+export function listWebhooksCommand(): string {
+  const columns = 'KIND:.kind,NAME:.metadata.name,WEBHOOKS:.webhooks[*].name';
+  return kubectl(
+    undefined,
+    'get',
+    'validatingwebhookconfigurations,mutatingwebhookconfigurations',
+    '-o',
+    `custom-columns=${columns},SERVICE:.webhooks[*].clientConfig.service.name`,
+  );
+}
