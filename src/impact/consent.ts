@@ -60,3 +60,7 @@ export function growthOf(before: Impact, after: Impact): Impact {
     gaps: added(before.gaps, after.gaps, (gap) => `${gap.resource}/${gap.namespace}/${gap.name} ${gap.hidesDisk}`),
   };
 }
+
+export function deletedObjects({ objects }: Impact): KubeObject[] {
+  return objects.map(({ object }) => object);
+}

@@ -231,3 +231,16 @@ export function typeNameOf({ kind = '', apiVersion = '' }: Pick<KubeObject, 'kin
 export function labelOfObject(object: KubeObject): string {
   return `${typeNameOf(object)}/${nameOf(object)}`;
 }
+
+/** `widget.example.com shop/w`. */
+export function describeObject(object: KubeObject): string {
+  return `${typeNameOf(object)} ${fullName(object)}`;
+}
+
+export function ofKind<K extends Kind>(objects: readonly KubeObject[], kind: K): ObjectOf<K>[] {
+  return objects.filter((object) => isKind(object, kind));
+}
+
+export function uidsOf(objects: readonly KubeObject[]): Set<string | undefined> {
+  return new Set(objects.map(({ metadata }) => metadata.uid));
+}
