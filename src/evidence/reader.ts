@@ -1,0 +1,21 @@
+import type { KubeObject } from '../kube/kinds.ts';
+import type { WorkloadTable } from '../kube/pods/workload-table.ts';
+import type { ClusterView, Probe } from '../kube/view.ts';
+
+export interface DiagnosisSettings {
+  /** Milliseconds. */
+  readonly stuckAfter: number;
+  readonly trustCloudShutdown: boolean;
+  readonly workloads: WorkloadTable;
+}
+
+/** What a `gather` function reads with. */
+export interface Reader {
+  /** It must be memoized, because many objects need the same reads. */
+  readonly view: ClusterView;
+  readonly probe?: Probe | undefined;
+  /** The policy can differ from one object to the next. */
+  readonly settingsFor: (object: KubeObject) => DiagnosisSettings | Promise<DiagnosisSettings>;
+  /** Treats a node as about to be drained. */
+  readonly drain?: boolean | undefined;
+}

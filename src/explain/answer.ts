@@ -1,0 +1,45 @@
+import { type Blocker, type Decision, decide, deletedAt } from '../diagnosis/blocker.ts';
+import { type KubeObject, labelOfObject } from '../kube/kinds.ts';
+import { unique, uniqueBy } from '../util/collections.ts';
+import { sanitize } from '../util/text.ts';
+import { formatDuration } from '../util/time.ts';
+import { type Answer, cleaned, type Explanation } from './explanation.ts';
+
+export const NOT_TERMINATING: Explanation = { summary: 'It is not being deleted, and nothing blocks it.' };
+
+function describeDeletion({ stuck, stuckAt }: Decision, { onlyWaits }: Blocker, since: number, now: number): string {
+  const state = `has been Terminating for ${formatDuration(now - since)}`;
+  if (stuck) return `is stuck: it ${state}`;
+  if (onlyWaits || stuckAt === undefined) return `${state}, and is not stuck yet`;
+  return `${state}, and counts as stuck in ${formatDuration(stuckAt - now)}`;
+}
+
+/** Joins what was decided about an object with its words. */
+export function answerOf(
+  object: KubeObject,
+  blocker: Blocker,
+  explanation: Explanation,
+  { stuckAfter, now }: { readonly stuckAfter: number; readonly now: number },
+): Answer {
+  const { diagnosis: decision, pending = false } = decide(object, blocker, stuckAfter, now);
+  const { summary, evidence = [], steps = [], down = [], signature } = explanation;
+  // A blocker only selects from the answers that the walker gave it.
+  const heldBy = (blocker.heldBy ?? []) as readonly Answer[];
+  const since = deletedAt(object, now);
+  const waits = heldBy.length > 0 ? `waits for ${decision.stuck ? 'a stuck' : 'a'} pod` : 'is not Terminating';
+  const state = since === undefined ? (explanation.state ?? waits) : describeDeletion(decision, blocker, since, now);
+  const inherited = heldBy.find(({ diagnosis }) => diagnosis.stuck)?.diagnosis.nextSteps ?? [];
+  const diagnosis = {
+    ...decision,
+    headline: sanitize(explanation.headline ?? `${labelOfObject(object)} ${state}`),
+    summary: sanitize(summary),
+    verdict: explanation.verdict ?? 'A force delete does not remove finalizers or the objects that it waits for.',
+    down: unique([...down, ...heldBy.flatMap((each) => each.diagnosis.down ?? [])]),
+    ...cleaned(
+      uniqueBy(evidence, ({ text }) => text),
+      steps.length > 0 ? steps : inherited,
+    ),
+  };
+  const ownSteps = blocker.pod?.stuck === undefined ? steps.length > 0 : undefined;
+  return { diagnosis, heldBy, ownSteps, pending, signature };
+}

@@ -1,0 +1,28 @@
+// Picks the subject for each kind of object.
+
+import { holdOnDefinition } from '../diagnosis/graph/definition.ts';
+import { holdByFinalizers } from '../diagnosis/graph/finalizers.ts';
+import { tracerOf, walkHold } from '../diagnosis/graph/hold.ts';
+import { holdOnNamespace } from '../diagnosis/graph/namespace.ts';
+import { holdOnNode } from '../diagnosis/graph/node.ts';
+import { explainPod } from '../diagnosis/graph/pod.ts';
+import { holdOnAttachment, holdOnClaim, holdOnVolume } from '../diagnosis/graph/storage.ts';
+import { holdOnWorkload } from '../diagnosis/graph/workload.ts';
+import type { Answer } from '../explain/explanation.ts';
+import { isKind, type KubeObject } from '../kube/kinds.ts';
+import { TEMPLATE_KINDS } from '../kube/pods/workload.ts';
+import type { Walker } from './subject.ts';
+
+export function dispatch(object: KubeObject, walker: Walker): Promise<Answer> {
+  if (isKind(object, 'Pod')) return explainPod(object, tracerOf(walker));
+
+  if (isKind(object, 'Node')) return walkHold(holdOnNode, object, walker);
+  if (isKind(object, 'PersistentVolumeClaim')) return walkHold(holdOnClaim, object, walker);
+  if (isKind(object, 'PersistentVolume')) return walkHold(holdOnVolume, object, walker);
+  if (isKind(object, 'VolumeAttachment')) return walkHold(holdOnAttachment, object, walker);
+  if (TEMPLATE_KINDS.some((kind) => isKind(object, kind))) return walkHold(holdOnWorkload, object, walker);
+
+  if (isKind(object, 'Namespace')) return walkHold(holdOnNamespace, object, walker);
+  if (isKind(object, 'CustomResourceDefinition')) return walkHold(holdOnDefinition, object, walker);
+  return walkHold(holdByFinalizers, object, walker);
+}
