@@ -1,0 +1,64 @@
+import type { ClaimProblem, StartBlocker } from '../../diagnosis/workloads/start.ts';
+import { describeTrouble, type NodeFacts } from '../../evidence/nodes/node-facts.ts';
+import type { StartFacts } from '../../evidence/workloads/start.ts';
+import { controllerOf, nameOf, type Pod } from '../../kube/kinds.ts';
+import { kubectl } from '../../kube/kubectl.ts';
+import { objectsIn } from '../../kube/view.ts';
+import { unique } from '../../util/collections.ts';
+import { some } from '../../util/text.ts';
+import { deleteStep } from '../delete-steps.ts';
+import { type Explanation, step } from '../explanation.ts';
+import { errorEvidence } from '../phrases.ts';
+
+function describeLostNode(node: NodeFacts, now: number): string | undefined {
+  if (node.lookup.state !== 'absent') return describeTrouble(node, now);
+  return node.lookup.proven ? 'no longer exists' : 'is not among the nodes in the file';
+}
+
+function explainInUse(name: string, pod: Pod, other: Pod): Explanation {
+  const advice = [pod, other].every((each) => controllerOf(each)?.kind === 'ReplicaSet')
+    ? "If this is a rollout, set the Deployment's strategy to Recreate, so that the old pod stops first. " +
+      'Otherwise run one replica.'
+    : 'Run only one of the two pods, keep both on one node, or use a ReadWriteMany PVC.';
+  return {
+    summary: `PVC ${name} is in use by pod ${nameOf(other)} on ${other.spec?.nodeName}, which is not being deleted.`,
+    steps: [step('repair', advice)],
+  };
+}
+
+function explainProblem({ use, code, waitsFor = [], usedBy }: ClaimProblem, { pod, now }: StartFacts): Explanation {
+  const { name, claim, lostNode } = use;
+  if (usedBy) return explainInUse(name, pod, usedBy);
+  if (lostNode) {
+    const text =
+      'Or, only if that machine is gone for good and you can rebuild or lose its data, start again with an empty PV';
+    return {
+      summary: `The PV of PVC ${name} is on node ${lostNode.name}, which ${describeLostNode(lostNode, now)}.`,
+      steps: [step('repair', `Bring ${lostNode.name} back online.`), deleteStep(text, [...objectsIn(claim), pod])],
+    };
+  }
+  if (code === 'gone') {
+    const text = 'Restore the PVC. Or delete the pod, which never ran, and its StatefulSet creates an empty PVC';
+    return { summary: `PVC ${name} no longer exists.`, steps: [deleteStep(text, [pod])] };
+  }
+  if (code === 'unread') {
+    const list = kubectl(undefined, 'get', 'volumeattachments');
+    return {
+      summary: `One of the pod's PVs is attached to another node, and PVC ${name} could not be read.`,
+      steps: waitsFor.length > 0 ? [] : [step('inspect', 'Find its VolumeAttachment, and run "why" on that', list)],
+    };
+  }
+  if (code === 'terminating') return { summary: `PVC ${name} is Terminating.` };
+  const nodes = unique(waitsFor.map(({ spec }) => (spec && 'nodeName' in spec && spec.nodeName) || ''));
+  return { summary: `The PV of PVC ${name} is still attached to ${some(nodes)}.` };
+}
+
+export function explainStart({ problems }: StartBlocker, facts: StartFacts): Explanation {
+  const parts = problems.map((problem) => explainProblem(problem, facts));
+  return {
+    state: 'cannot start',
+    summary: parts.map(({ summary }) => summary).join(' '),
+    evidence: facts.errors.slice(0, 2).map((each) => errorEvidence(each)),
+    steps: parts.flatMap(({ steps = [] }) => steps),
+  };
+}
