@@ -3,7 +3,7 @@ import { type Data, destroysData, hidingGaps, unnamedData } from '../impact/cons
 import type { Disk, ExternalLoss, Gap, Impact, NamespacedName, StoredSnapshot } from '../impact/types.ts';
 import { type KubeObject, labelOfObject } from '../kube/kinds.ts';
 import { kubectl } from '../kube/kubectl.ts';
-import type { Reason } from '../kube/operation.ts';
+import type { Refusal } from '../kube/refusal.ts';
 import { retainCommand } from '../kube/storage/volumes.ts';
 import { groupBy, unique } from '../util/collections.ts';
 import { plural, some } from '../util/text.ts';
@@ -83,8 +83,16 @@ export function dataArguments({ disks, snapshots }: Data, home: string | undefin
   ];
 }
 
+export function destroyFlags(data: Data, home: string | undefined): string[] {
+  return dataArguments(data, home).flatMap((name) => ['--destroy', name]);
+}
+
+export function hiddenDiskWarning(gaps: readonly Gap[]): string {
+  return `${describeGaps(gaps).join('. ')}. This could hide a disk that would be destroyed.`;
+}
+
 export interface Naming {
-  /** What the person named. */
+  /** What the user named. */
   readonly named: readonly KubeObject[];
   /** The namespace of the command. */
   readonly namespace: string | undefined;
@@ -92,7 +100,7 @@ export interface Naming {
   readonly flag?: string | undefined;
 }
 
-function unnamedRefusal(data: Data, { namespace, flag }: Naming): Reason {
+function unnamedRefusal(data: Data, { namespace, flag }: Naming): Refusal<'claims-not-named'> {
   const { disks, snapshots } = data;
   const amounts = [
     ...(disks.length > 0 ? [plural(disks.length, 'disk')] : []),
@@ -112,15 +120,15 @@ function unnamedRefusal(data: Data, { namespace, flag }: Naming): Reason {
   };
 }
 
-/** Why an operation with this impact must not start: `claims-not-named`, and `cannot-see`. */
-export function dataRefusals(impact: Impact, naming: Naming): Reason[] {
+/** Why an operation with this impact must not start. */
+export function dataRefusals(impact: Impact, naming: Naming): Refusal<'claims-not-named' | 'cannot-see'>[] {
   const [unnamed, gaps] = [unnamedData(impact, naming.named), hidingGaps(impact)];
   const advice = gaps.every(({ code }) => code === 'other-cluster')
     ? 'Check the disks in that cluster, and then delete it with kubectl.'
     : 'Get the RBAC permission or fix the error, and run this again.';
-  const text = `${describeGaps(gaps).join('. ')}. This could hide a disk that would be destroyed. ${advice}`;
+  const text = `${hiddenDiskWarning(gaps)} ${advice}`;
   return [
     ...(destroysData(unnamed) ? [unnamedRefusal(unnamed, naming)] : []),
-    ...(gaps.length > 0 ? [{ code: 'cannot-see', text }] : []),
+    ...(gaps.length > 0 ? [{ code: 'cannot-see' as const, text }] : []),
   ];
 }

@@ -2,7 +2,7 @@
 import { type Controller, needsSkipCleanup } from '../evidence/controllers/controller.ts';
 import { type KubeObject, labelOfObject } from '../kube/kinds.ts';
 import { whyCommand } from '../kube/kubectl.ts';
-import type { Reason } from '../kube/operation.ts';
+import type { Refusal } from '../kube/refusal.ts';
 import { unique } from '../util/collections.ts';
 import { plural, truncate } from '../util/text.ts';
 import { formatDuration } from '../util/time.ts';
@@ -16,7 +16,7 @@ function stateInWords({ state, start }: Controller): string {
   return state === 'unknown' ? 'is not proven gone' : `is ${state}`;
 }
 
-function repairOf({ state, start, logs, missingRule }: Controller): Omit<Reason, 'code'> {
+function repairOf({ state, start, logs, missingRule }: Controller): Omit<Refusal, 'code'> {
   if (start) return { text: 'To let it finish, scale it up:', command: start };
   if (missingRule) return { text: 'To let it finish, grant the RBAC rule:', command: missingRule.command };
   if (!logs) return { text: state === 'unknown' ? 'First check that it does not run elsewhere.' : '' };
@@ -27,7 +27,7 @@ function repairOf({ state, start, logs, missingRule }: Controller): Omit<Reason,
 }
 
 /** Undefined where `--yes` is enough. */
-export function controllerRefusal(finalizer: string, controller: Controller): Reason | undefined {
+export function controllerRefusal(finalizer: string, controller: Controller): Refusal | undefined {
   if (!needsSkipCleanup(controller)) return undefined;
   const { text, command } = repairOf(controller);
   return {
@@ -58,7 +58,7 @@ export function notStuckText(objects: readonly KubeObject[], wait: number | unde
   return `${subject} not count as stuck yet, so the controller may still finish. Run this again ${when}.`;
 }
 
-export function notStuckRefusal(target: KubeObject, objects: readonly KubeObject[], wait: number | undefined): Reason {
+export function notStuckRefusal(target: KubeObject, objects: readonly KubeObject[], wait: number | undefined): Refusal {
   const command = whyCommand(target.metadata.namespace, labelOfObject(target));
   return { code: 'not-stuck', text: notStuckText(objects, wait), command };
 }

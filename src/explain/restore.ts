@@ -1,7 +1,7 @@
 // The words of `restore`.
 import { fullName, type KubeObject, labelOfObject, nameOf, type Pod, typeNameOf } from '../kube/kinds.ts';
 import { kubectl, whyCommand } from '../kube/kubectl.ts';
-import type { Reason } from '../kube/operation.ts';
+import type { Refusal } from '../kube/refusal.ts';
 import { retainCommand } from '../kube/storage/volumes.ts';
 import { groupBy, uniqueBy } from '../util/collections.ts';
 import { some } from '../util/text.ts';
@@ -27,7 +27,7 @@ function described(object: KubeObject): string {
   return `${typeNameOf(object)} ${fullName(object)}`;
 }
 
-function wordsFor(problem: RestoreProblem): Omit<Reason, 'code'> {
+function wordsFor(problem: RestoreProblem): Omit<Refusal, 'code'> {
   const { object } = problem;
   const { namespace = '' } = object.metadata;
   switch (problem.code) {
@@ -77,7 +77,7 @@ function wordsFor(problem: RestoreProblem): Omit<Reason, 'code'> {
   }
 }
 
-export function restoreRefusals(problems: readonly RestoreProblem[]): Reason[] {
+export function restoreRefusals(problems: readonly RestoreProblem[]): Refusal[] {
   const reasons = problems.map((problem) => ({ code: problem.code, ...wordsFor(problem) }));
   return uniqueBy(reasons, ({ text }) => text);
 }

@@ -1,27 +1,35 @@
-// The only code that removes anything.
+// Force-deletes a pod, if fresh evidence allows it.
 import { type Api, statusOf } from '../cluster/client/api.ts';
 import { batched } from '../cluster/views/batched.ts';
 import { liveView } from '../cluster/views/live.ts';
 import { diagnose } from '../diagnosis/pods/diagnose.ts';
+import { lookUpImpact } from '../evidence/impact/impact.ts';
 import { lookUpNode } from '../evidence/nodes/node-facts.ts';
 import { gather } from '../evidence/pods/gather.ts';
-import type { Impact } from '../impact/types.ts';
+import type { Action, Impact, Reach } from '../impact/types.ts';
 import { nameOf, type Pod } from '../kube/kinds.ts';
+import { type ClusterView, objectIn } from '../kube/view.ts';
 import type { Policy } from '../policy/policy.ts';
 import { resolveFor } from '../policy/resolve.ts';
 import { messageOf } from '../util/errors.ts';
 import type { Logger } from '../util/logger.ts';
-import { formatDuration, SECOND } from '../util/time.ts';
-import { Budget, type Pace } from './budget.ts';
-import { type Actor, byOutage, decide, type Refusal, type RemovalInput, refusal } from './decide.ts';
-import { NodeAbsences } from './node-absences.ts';
-import type { NodeCountLookup } from './outage.ts';
-import { type Consent, impactOfRemoving, refusalByImpact } from './pod-impact.ts';
+import { type Consent, refusalByImpact } from './decisions/impact.ts';
+import { NodeAbsences } from './decisions/node-absences.ts';
+import type { NodeCountLookup } from './decisions/outage.ts';
+import {
+  type Actor,
+  byOutage,
+  decide,
+  type PodRefusal,
+  type RemovalInput,
+  refusal,
+  refusalByDeleteError,
+  refusalByLookup,
+  refusalJustBeforeDelete,
+} from './decisions/pod.ts';
+import { type Pace, RemovalRateLimit } from './decisions/rate-limit.ts';
 import { recordRemoval, removalFields } from './record.ts';
 import { forceDelete } from './write.ts';
-
-/** Preconditions guard the pod, but nothing can make a delete depend on its node. So the node is read last, and that read expires. */
-const NODE_EVIDENCE_LIFETIME = 5 * SECOND;
 
 export interface GateOptions {
   /** It must have no rate limit, which would put a wait between the evidence and the delete. */
@@ -30,7 +38,7 @@ export interface GateOptions {
   readonly log: Logger;
   /** Asked at the last moment. */
   readonly mayAct?: () => boolean;
-  /** The data that a person agreed to destroy. Without it, a pod that takes a disk along stays. */
+  /** The data that the user agreed to destroy. Without it, no removal may destroy a disk. */
   readonly consent?: Consent | undefined;
 }
 
@@ -41,7 +49,7 @@ export interface GateTarget {
 }
 
 export interface Refused {
-  readonly refusal: Refusal;
+  readonly refusal: PodRefusal;
   readonly facts?: RemovalInput;
   readonly impact?: Impact;
 }
@@ -58,13 +66,9 @@ export interface Removed extends Cleared {
   readonly dryRun: boolean;
 }
 
-function refusalFor(error: unknown): Refusal {
-  const [status, message] = [statusOf(error), messageOf(error)];
-  if (status === 409) return refusal('changed', 'The pod changed after it was examined.');
-  if (status === 404) return refusal('gone', 'The pod is already gone.');
-  // Admission answers 403 too.
-  const byRbac = status === 403 && message.includes('cannot delete resource');
-  return byRbac ? refusal('forbidden', message) : refusal('delete-failed', `The delete failed: ${message}`);
+export function impactOfRemoving(pods: readonly Pod[], view: ClusterView, reach: Reach = 'built-in'): Promise<Impact> {
+  const actions = pods.map((object): Action => ({ type: 'remove-pod', object }));
+  return lookUpImpact(actions, view, reach);
 }
 
 abstract class Gate {
@@ -76,22 +80,19 @@ abstract class Gate {
     this.#options = options;
   }
 
-  /** Reads everything afresh and decides. `nodeCount` is taken beforehand, since listing every node can be slow. */
+  /** Reads everything again and decides. `nodeCount` is taken beforehand, since listing every node can be slow. */
   async inspect(target: GateTarget, nodeCount: NodeCountLookup): Promise<Refused | Cleared> {
     const { api, consent } = this.#options;
     const view = liveView(api);
     const lookup = await view.get('Pod', target.name, target.namespace);
-    if (lookup.state === 'absent') return { refusal: refusal('gone', 'The pod is already gone.') };
-    if (lookup.state === 'unknown')
-      return { refusal: refusal('unreadable', `The pod could not be read: ${lookup.reason}.`) };
-    const pod = lookup.value;
-    if (pod.metadata.uid !== target.uid) return { refusal: refusal('changed', 'Another pod has taken its name.') };
+    const pod = objectIn(lookup);
+    if (!pod || pod.metadata.uid !== target.uid) return { refusal: refusalByLookup(lookup) };
 
     const current = this.#options.policy();
     const [gathered, policy, impact] = await Promise.all([
       gather(pod, view, current.workloads),
       resolveFor(current, pod, view),
-      impactOfRemoving(pod, batched(view), consent),
+      impactOfRemoving([pod], batched(view), consent?.reach),
     ]);
     const nodeReadAt = api.clock.monotonic();
     const node = gathered.node && (await lookUpNode(gathered.node.name, view));
@@ -105,8 +106,8 @@ abstract class Gate {
   }
 
   /**
-   * Removes the pod if `inspect` allows it at this moment. With `serverDryRun` the API server only says whether it would
-   * accept the delete. Under the policy's own dry run, nothing at all is sent.
+   * Removes the pod if `inspect` allows it now. With `serverDryRun`, the API server only says whether it would accept
+   * the delete. Under the policy's dry run, nothing is sent.
    */
   protected async pass(
     target: GateTarget,
@@ -117,12 +118,8 @@ abstract class Gate {
     const inspected = await this.inspect(target, nodeCount);
     if (inspected.refusal) return inspected;
     const { facts, nodeReadAt } = inspected;
-    const age = api.clock.monotonic() - nodeReadAt;
-    if (age > NODE_EVIDENCE_LIFETIME) {
-      const text = `The API server took ${formatDuration(age)} to describe the node, which may have changed since.`;
-      return { refusal: refusal('stale-evidence', text), facts };
-    }
-    if (!mayAct()) return { refusal: refusal('not-leader', 'This replica no longer holds the Lease.'), facts };
+    const late = refusalJustBeforeDelete(api.clock.monotonic() - nodeReadAt, mayAct());
+    if (late) return { refusal: late, facts };
 
     const audit = facts.policy.settings.watchdog.dryRun;
     const refused = audit ? undefined : await this.#delete(facts.pod, serverDryRun);
@@ -133,14 +130,14 @@ abstract class Gate {
     return { ...inspected, dryRun };
   }
 
-  async #delete(pod: Pod, serverDryRun: boolean): Promise<Refusal | undefined> {
+  async #delete(pod: Pod, serverDryRun: boolean): Promise<PodRefusal | undefined> {
     try {
       await forceDelete(this.#options.api, pod, serverDryRun);
     } catch (error) {
       // With no answer, or a server's error, the delete may have happened all the same.
       const status = statusOf(error) ?? 0;
       const wentAnyway = !serverDryRun && (status === 0 || status >= 500) && (await this.#isGone(pod));
-      return wentAnyway ? undefined : refusalFor(error);
+      return wentAnyway ? undefined : refusalByDeleteError(status, messageOf(error));
     }
     if (serverDryRun || (await this.#isGone(pod)) !== false) return undefined;
     return refusal('delete-failed', 'The delete was accepted, but the pod is still there.');
@@ -154,8 +151,8 @@ abstract class Gate {
   }
 }
 
-/** A person chooses the pod and the moment, so there is no budget. */
-export class PersonsGate extends Gate {
+/** A person chooses the pod and the moment, so there is no rate limit. */
+export class ManualGate extends Gate {
   protected readonly actor = 'person';
 
   remove(target: GateTarget, nodeCount: NodeCountLookup, serverDryRun?: boolean): Promise<Refused | Removed> {
@@ -165,19 +162,19 @@ export class PersonsGate extends Gate {
 
 export class WatchdogsGate extends Gate {
   protected readonly actor = 'watchdog';
-  readonly #budget: Budget;
+  readonly #rateLimit: RemovalRateLimit;
 
   constructor(options: GateOptions) {
     super(options);
-    this.#budget = new Budget(options.api.clock);
+    this.#rateLimit = new RemovalRateLimit(options.api.clock);
   }
 
   async remove(target: GateTarget, pace: Pace, countNodes: () => Promise<NodeCountLookup>): Promise<Refused | Removed> {
-    if (!(await this.#budget.awaitTurn(pace)))
-      return { refusal: refusal('budget', 'It waits its turn under watchdog.resolve.maxPerMinute.') };
+    if (!(await this.#rateLimit.awaitTurn(pace)))
+      return { refusal: refusal('budget', 'The pod waits for its turn under watchdog.resolve.maxPerMinute.') };
     const nodeCount = await countNodes();
     const outage = byOutage(nodeCount);
-    // A later refusal spends budget too, which bounds the gate's calls.
-    return outage ? { refusal: outage } : this.pass(target, nodeCount).finally(() => this.#budget.spend(pace));
+    // A later refusal uses up a turn too, which limits the gate's API requests.
+    return outage ? { refusal: outage } : this.pass(target, nodeCount).finally(() => this.#rateLimit.spend(pace));
   }
 }

@@ -4,7 +4,7 @@ import { type EventDraft, writeEventPersistently } from '../cluster/client/event
 import { fullName } from '../kube/kinds.ts';
 import { messageOf } from '../util/errors.ts';
 import type { Logger } from '../util/logger.ts';
-import { type Actor, justification, type RemovalInput } from './decide.ts';
+import { type Actor, justification, type RemovalInput } from './decisions/pod.ts';
 
 export function removalFields(facts: RemovalInput): object {
   const { namespace, name, uid, node, cause, proof = 'replaceable', exclusive, evidence } = facts.diagnosis;

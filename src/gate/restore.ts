@@ -5,7 +5,7 @@ import { type KubeObject, nameOf, type OwnerReference, type ResourceType, type V
 import type { WholeObject } from '../kube/schema/whole-object.ts';
 import { patchVersion } from './write.ts';
 
-/** Is on an object between its create and its last write, so that the next run can finish it. It holds the old UID. */
+/** Marks an object between its create and its last write, so that the next run can finish it. Has the old UID. */
 export const RESTORING = 'graceguard.dev/restoring';
 
 /** Kubernetes binds a PV to the PVC that its claimRef names, if that has no UID. No other PVC can take it meanwhile. */

@@ -4,7 +4,7 @@ import { pathOf } from '../cluster/client/paths.ts';
 import { type KubeObject, nameOf, type Pod, type TypeRef } from '../kube/kinds.ts';
 
 function versionOf({ metadata: { uid, resourceVersion } }: KubeObject): { uid: string; resourceVersion: string } {
-  if (!uid || !resourceVersion) throw new Error('it has no UID or resourceVersion to make the write depend on');
+  if (!uid || !resourceVersion) throw new Error('the object has no UID or resourceVersion for a precondition');
   return { uid, resourceVersion };
 }
 
@@ -12,13 +12,13 @@ function pathTo(type: TypeRef, object: KubeObject): string {
   return pathOf(type, object.metadata.namespace, nameOf(object));
 }
 
-/** Deletes exactly this version of this pod, with no grace. */
+/** Deletes exactly this version of this pod, with no grace period. */
 export async function forceDelete(api: Api, pod: Pod, dryRun: boolean): Promise<void> {
   const [path, options] = [pathTo('Pod', pod), { gracePeriodSeconds: 0, preconditions: versionOf(pod) }];
   await (dryRun ? api.dryRunDelete(path, options) : Api.delete(api, path, options));
 }
 
-/** What `kubectl delete` sends. A pod keeps its own grace. */
+/** What `kubectl delete` sends. A pod keeps its own grace period. */
 export async function plainDelete(api: Api, type: TypeRef, object: KubeObject): Promise<void> {
   const preconditions = { uid: versionOf(object).uid };
   await Api.delete(api, pathTo(type, object), { propagationPolicy: 'Background', preconditions });
@@ -26,7 +26,7 @@ export async function plainDelete(api: Api, type: TypeRef, object: KubeObject): 
 
 export interface Change {
   readonly metadata?: object;
-  readonly spec?: object;
+  readonly spec?: object | undefined;
   readonly subresource?: 'scale';
 }
 

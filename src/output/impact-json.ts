@@ -1,6 +1,10 @@
 import type { Impact } from '../impact/types.ts';
 import type { KubeObject } from '../kube/kinds.ts';
 
+export function objectJson({ apiVersion, kind, metadata: { namespace, name, uid } }: KubeObject): object {
+  return { apiVersion, kind, namespace, name, uid };
+}
+
 function uidOf(object: KubeObject | undefined): string | undefined {
   return object?.metadata.uid;
 }
@@ -8,10 +12,7 @@ function uidOf(object: KubeObject | undefined): string | undefined {
 /** Fields are listed one by one because programs depend on them. */
 export function impactJson({ objects, disks, snapshots, external, gaps }: Impact): object {
   return {
-    objects: objects.map(({ object: { apiVersion, kind, metadata }, via }) => {
-      const { namespace, name, uid } = metadata;
-      return { apiVersion, kind, namespace, name, uid, via: uidOf(via) };
-    }),
+    objects: objects.map(({ object, via }) => ({ ...objectJson(object), via: uidOf(via) })),
     disks: disks.map(({ persistentVolume, claim, driver, handle, via, certain, ephemeral }) => {
       return { persistentVolume, claim, driver, handle, via: uidOf(via), certain, ephemeral };
     }),

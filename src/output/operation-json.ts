@@ -2,24 +2,19 @@ import { everyChain } from '../diagnosis/graph/hold.ts';
 import type { Chain } from '../diagnosis/types.ts';
 import { NO_IMPACT } from '../impact/types.ts';
 import { clusterName } from '../kube/connection-flags.ts';
-import type { KubeObject } from '../kube/kinds.ts';
-import type { Outcome, Reason } from '../kube/operation.ts';
-import { impactJson } from './impact-json.ts';
+import type { Refusal } from '../kube/refusal.ts';
+import { impactJson, objectJson } from './impact-json.ts';
 import { jsonText } from './json.ts';
-import type { ShownPlan } from './operation-text.ts';
+import type { Outcome, PlanOutline } from './operation.ts';
 import { diagnosisJson } from './why-json.ts';
 
-function objectJson({ apiVersion, kind, metadata: { namespace, name, uid } }: KubeObject): object {
-  return { apiVersion, kind, namespace, name, uid };
-}
-
-function reasonJson({ code, text, command }: Reason): object {
+function refusalJson({ code, text, command }: Refusal): object {
   return { code, text, command };
 }
 
-/** The plan, the outcome and the diagnoses of what remains. Fields are listed one by one because programs depend on them. */
-export function operationJson(plan: ShownPlan, outcome: Outcome, chains: readonly Chain[]): string {
-  const steps = plan.steps.map(({ code, description, commands, objects }, index) => {
+/** Fields are listed one by one because programs depend on them. */
+export function operationJson(plan: PlanOutline, outcome: Outcome, chains: readonly Chain[]): string {
+  const steps = plan.steps.map(({ code, description, commands = [], objects = [] }, index) => {
     const { state = 'not-started', written = [], leftAlone = [] } = outcome.steps[index] ?? {};
     return {
       code,
@@ -28,7 +23,7 @@ export function operationJson(plan: ShownPlan, outcome: Outcome, chains: readonl
       state,
       objects: objects.map(objectJson),
       written: written.map(objectJson),
-      leftAlone: leftAlone.map(({ object, reason }) => ({ ...objectJson(object), reason: reasonJson(reason) })),
+      leftAlone: leftAlone.map(({ object, reason }) => ({ ...objectJson(object), reason: refusalJson(reason) })),
     };
   });
   return jsonText({
@@ -37,7 +32,7 @@ export function operationJson(plan: ShownPlan, outcome: Outcome, chains: readonl
     cluster: clusterName(),
     user: outcome.user,
     result: outcome.result,
-    reasons: outcome.reasons.map(reasonJson),
+    reasons: outcome.reasons.map(refusalJson),
     notes: plan.notes,
     impact: impactJson(plan.impact ?? NO_IMPACT),
     steps,

@@ -1,10 +1,11 @@
-// A plan and its outcome for a person. Each list is cut to a few entries, with a true count; JSON has them all.
-import { type Impact, NO_IMPACT } from '../impact/types.ts';
+// A plan and its outcome as text. Each list is cut to a few entries and a count. JSON has them all.
+import { NO_IMPACT } from '../impact/types.ts';
 import { clusterName } from '../kube/connection-flags.ts';
-import { fullName, identityOf, type KubeObject, typeNameOf } from '../kube/kinds.ts';
-import type { Outcome, PlanOutline, Reason, StepOutcome } from '../kube/operation.ts';
+import { describeObject, fullName, identityOf, type KubeObject, typeNameOf } from '../kube/kinds.ts';
+import type { Refusal } from '../kube/refusal.ts';
 import { groupBy } from '../util/collections.ts';
 import { plural, sanitize, some, truncate } from '../util/text.ts';
+import type { Outcome, Pending, PlanOutline, StepOutcome } from './operation.ts';
 import { dataLossLines, impactNotes } from './operation-impact.ts';
 import { PLAIN, type Style } from './style.ts';
 
@@ -15,6 +16,10 @@ const MAX_COMMAND_LENGTH = 400;
 function capped(lines: readonly string[], most: number): readonly string[] {
   if (lines.length <= most + 1) return lines;
   return [...lines.slice(0, most), `... and ${lines.length - most} more, which -o json lists`];
+}
+
+function section(heading: string, lines: readonly string[]): string[] {
+  return lines.length > 0 ? [heading, ...lines] : [];
 }
 
 function indented(lines: readonly string[], by: number): string[] {
@@ -35,22 +40,16 @@ function commandLines(commands: readonly string[]): string[] {
   return [...shown.map((line) => `$ ${line}`), ...(rest > 0 ? [`(${plural(rest, 'command')} only in -o json)`] : [])];
 }
 
-export interface ShownPlan extends PlanOutline {
-  /** What goes if every step is taken. An operation that deletes nothing has none. */
-  readonly impact?: Impact | undefined;
-}
-
-/** The objects that go without being in any step. */
-function collateralOf({ impact = NO_IMPACT, steps }: ShownPlan): KubeObject[] {
-  const inSteps = new Set(steps.flatMap(({ objects }) => objects.map(identityOf)));
+/** The objects that are deleted without being in any step. */
+function alsoDeleted({ impact = NO_IMPACT, steps }: PlanOutline): KubeObject[] {
+  const inSteps = new Set(steps.flatMap(({ objects = [] }) => objects.map(identityOf)));
   return impact.objects.flatMap(({ object, via }) => (via && !inSteps.has(identityOf(object)) ? [object] : []));
 }
 
-export function renderPlan(plan: ShownPlan, style: Style = PLAIN): string {
+export function renderPlan(plan: PlanOutline, style: Style = PLAIN): string {
   const { title, impact = NO_IMPACT, steps } = plan;
-  const section = (heading: string, lines: readonly string[]): string[] =>
-    lines.length > 0 ? [heading, ...lines] : [];
-  const stepLines = steps.flatMap(({ description, objects, commands }, index) => [
+
+  const stepLines = steps.flatMap(({ description, objects = [], commands = [] }, index) => [
     `  ${index + 1}. ${sanitize(description)}`,
     ...indented([...capped(objectLines(objects), MAX_ENTRIES), ...commandLines(commands)], 7),
   ]);
@@ -60,67 +59,67 @@ export function renderPlan(plan: ShownPlan, style: Style = PLAIN): string {
     ...dataLossLines(impact, style),
     ...section('Notes:', indented([...impactNotes(impact), ...plan.notes], 2)),
     ...section('Plan:', stepLines),
-    ...section('Also deleted:', indented(objectLines(collateralOf(plan)), 2)),
+    ...section('Also deleted:', indented(objectLines(alsoDeleted(plan)), 2)),
   ];
   return `${lines.join('\n')}\n`;
 }
 
-function describePending({ object, text }: Outcome['remaining'][number]): string {
-  return `${typeNameOf(object)} ${fullName(object)}${text ? ` ${text}` : ''}`;
+function describePending({ object, text }: Pending): string {
+  return `${describeObject(object)} ${text}`;
 }
 
 function position(plan: PlanOutline, index: number): string {
   return `[${index + 1}/${plan.steps.length}]`;
 }
 
-export function waitingLine(plan: PlanOutline, index: number, remaining: Outcome['remaining']): string {
+export function waitingLine(plan: PlanOutline, index: number, remaining: readonly Pending[]): string {
   const [first = ''] = remaining.slice(0, 1).map(describePending);
-  return truncate(sanitize(`${position(plan, index)} Waiting for ${remaining.length}: ${first}`), 100);
+  return truncate(
+    sanitize(`${position(plan, index)} Waiting for ${plural(remaining.length, 'object')}: ${first}`),
+    100,
+  );
 }
 
 export function stepDoneLine(plan: PlanOutline, index: number, { written }: StepOutcome): string {
-  const writes = written.length > 1 ? ` (${written.length} writes)` : '';
+  const writes = written.length > 1 ? ` (${written.length} changes)` : '';
   return sanitize(`${position(plan, index)} ${plan.steps[index]?.description}: done${writes}`);
 }
 
-function reasonLines(reasons: readonly Reason[]): string[] {
-  const lines = reasons.map(({ text, command }) =>
-    [...indented([text], 2), ...indented(command ? [command] : [], 4)].join('\n'),
-  );
-  return [...capped(lines, MAX_ENTRIES)];
+function refusalText({ text, command }: Refusal): string {
+  return [...indented([text], 2), ...indented(command ? [command] : [], 4)].join('\n');
 }
 
 function headline(plan: PlanOutline, { result, steps }: Outcome): string {
   const writes = steps.reduce((sum, { written }) => sum + written.length, 0);
   const at = steps.findIndex(({ state }) => state === 'unfinished');
   const where = at < 0 ? '' : ` in step ${at + 1}`;
-  const sofar = writes > 0 ? `, after ${plural(writes, 'write')}.` : '. This run changed nothing.';
+  const soFar = writes > 0 ? `, after ${plural(writes, 'change')}.` : '. This run changed nothing.';
   return {
     done: plan.closing,
     'dry-run': 'Dry run: nothing was changed.',
     declined: 'Nothing was changed.',
-    refused: `${writes > 0 ? 'Stopped' : 'Refused'}${where}${sofar}`,
-    failed: `Failed${where}${sofar}`,
-    'timed-out': `Timed out${where}${sofar}`,
-    interrupted: `Interrupted${where}${sofar}`,
+    refused: `${writes > 0 ? 'Stopped' : 'Refused'}${where}${soFar}`,
+    failed: `Failed${where}${soFar}`,
+    'timed-out': `Timed out${where}${soFar}`,
+    interrupted: `Interrupted${where}${soFar}`,
   }[result];
 }
 
-export function renderOutcome(plan: PlanOutline, outcome: Outcome, style: Style = PLAIN): string {
+export function renderOutcome(plan: PlanOutline, outcome: Outcome, style: Style): string {
   const { result, reasons, steps, remaining, warnings, resumeCommand } = outcome;
-  const section = (title: string, lines: readonly string[]): string[] =>
-    lines.length > 0 ? [title, ...indented(capped(lines, MAX_ENTRIES), 2)] : [];
+  const list = (title: string, lines: readonly string[]): string[] =>
+    section(title, indented(capped(lines, MAX_ENTRIES), 2));
   const leftAlone = steps.flatMap((step) => step.leftAlone);
   const lines = [
     style(result === 'done' || result === 'dry-run' ? 'good' : 'bad', sanitize(headline(plan, outcome))),
-    ...reasonLines(reasons),
-    ...section(
+    ...capped(reasons.map(refusalText), MAX_ENTRIES),
+    ...list(
       'Left alone:',
-      leftAlone.map(({ object, reason }) => `${describePending({ object })}: ${reason.text}`),
+      leftAlone.map(({ object, reason }) => `${describeObject(object)}: ${reason.text}`),
     ),
-    ...section('Remaining:', reasons.length > 0 ? [] : remaining.map(describePending)),
+    ...list('Remaining:', reasons.length > 0 ? [] : remaining.map(describePending)),
     ...warnings.map(sanitize),
-    ...section(reasons.length > 0 ? 'Then, to go on:' : 'To go on:', resumeCommand ? [resumeCommand] : []),
+    ...list(reasons.length > 0 ? 'Then, to continue:' : 'To continue:', resumeCommand ? [resumeCommand] : []),
   ];
   return `${lines.join('\n')}\n`;
 }

@@ -1,8 +1,8 @@
 // What `recover`, `teardown` and `resolve --finalizer` share: flags, the question, signals, output and exit codes.
+
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import type { Api } from '../../cluster/client/api.ts';
-import { batched } from '../../cluster/views/batched.ts';
-import { liveView } from '../../cluster/views/live.ts';
+import { freshView } from '../../commands/operation/current.ts';
 import type { Plan } from '../../commands/operation/plan.ts';
 import { runPlan } from '../../commands/operation/run.ts';
 import { explainAll } from '../../commands/why/explain-all.ts';
@@ -10,8 +10,8 @@ import { kindNamed } from '../../commands/why/targets.ts';
 import { withoutNested } from '../../diagnosis/graph/hold.ts';
 import type { Chain } from '../../diagnosis/types.ts';
 import { type KubeObject, type ResourceType, resourceTypeOf } from '../../kube/kinds.ts';
-import type { Outcome } from '../../kube/operation.ts';
 import { VOLUME_SNAPSHOT, VOLUME_SNAPSHOT_CONTENT } from '../../kube/storage/volumes.ts';
+import type { Outcome } from '../../output/operation.ts';
 import { operationJson } from '../../output/operation-json.ts';
 import { renderOutcome, renderPlan, stepDoneLine, waitingLine } from '../../output/operation-text.ts';
 import { styleFor } from '../../output/style.ts';
@@ -139,9 +139,7 @@ async function explainRemaining(
   progress: Progress,
 ): Promise<Chain[]> {
   const objects = remaining.map(({ object }) => object);
-  return withoutNested(
-    await explainAll(objects, { view: batched(liveView(api)), policy, onProgress: progress.update }),
-  );
+  return withoutNested(await explainAll(objects, { view: freshView(api), policy, onProgress: progress.update }));
 }
 
 function withResumeCommand(outcome: Outcome, { command, resumeFlags = [] }: Operator): Outcome {

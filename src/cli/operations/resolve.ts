@@ -1,12 +1,11 @@
 import type { Command } from 'commander';
 import { whoAmI } from '../../cluster/client/inspection.ts';
-import { batched } from '../../cluster/views/batched.ts';
 import { liveView } from '../../cluster/views/live.ts';
-import { nothingToFree, planFinalizerRemoval } from '../../commands/resolve/finalizer.ts';
-import { type PodResolution, resolvePod } from '../../commands/resolve/pod.ts';
-import { podJson, resultOf } from '../../commands/resolve/pod-json.ts';
+import { freshView } from '../../commands/operation/current.ts';
+import { emptyPlan, planFinalizerRemoval } from '../../commands/resolve/finalizer.ts';
+import { type PodResolution, podJson, resolvePod, resultOf } from '../../commands/resolve/pod.ts';
 import { findTargets, kindNamed, NotFound, parseTargets } from '../../commands/why/targets.ts';
-import { justification } from '../../gate/decide.ts';
+import { justification } from '../../gate/decisions/pod.ts';
 import type { Cleared, Refused } from '../../gate/gate.ts';
 import { NO_IMPACT } from '../../impact/types.ts';
 import { targetOf } from '../../kube/admission/request.ts';
@@ -59,8 +58,8 @@ function describeOutcome(name: string, { outcome }: PodResolution): string {
   if (!outcome) return `${name} was not removed.`;
   if (!outcome.refusal)
     return `${name} ${outcome.dryRun ? 'would be removed (dry run)' : 'was removed'}. ${justification(outcome.facts)}`;
-  const { reason, text, command } = outcome.refusal;
-  return `${name} was not removed (${reason}). ${text}${command ? `\n  ${sanitize(command)}` : ''}`;
+  const { code, text, command } = outcome.refusal;
+  return `${name} was not removed (${code}). ${text}${command ? `\n  ${sanitize(command)}` : ''}`;
 }
 
 async function removePod(argument: string, flags: ResolveFlags): Promise<void> {
@@ -109,7 +108,7 @@ async function removeFinalizer(
   const targets = parseTargets([argument]);
   const policy = await policyFrom(flags);
   const api = await connect(flags);
-  const view = batched(liveView(api));
+  const view = freshView(api);
   const namespace = namespaceFrom(flags, api);
   const request = {
     api,
@@ -124,7 +123,7 @@ async function removeFinalizer(
   };
   const plan = await findTargets(targets, namespace, view).then(
     ([target]) => planFinalizerRemoval(target as KubeObject, request, view),
-    (error: unknown) => (error instanceof NotFound ? nothingToFree(error.label, finalizer) : Promise.reject(error)),
+    (error: unknown) => (error instanceof NotFound ? emptyPlan(error.label, finalizer) : Promise.reject(error)),
   );
   await operate(plan, { api, policy, flags, command });
 }

@@ -1,6 +1,5 @@
 import type { Command } from 'commander';
-import { batched } from '../../cluster/views/batched.ts';
-import { liveView } from '../../cluster/views/live.ts';
+import { freshView } from '../../commands/operation/current.ts';
 import { identitiesIn, identitiesOf, lookUpNamed, targetsIn } from '../../commands/teardown/named.ts';
 import { planTeardown } from '../../commands/teardown/teardown.ts';
 import type { PolicyFlags } from '../../policy/store.ts';
@@ -33,7 +32,7 @@ async function teardown(args: readonly string[], flags: TeardownFlags, command: 
     identitiesIn(files, flags.otherNamespaces ? undefined : flags.namespace),
   ]);
   const api = await connect(flags);
-  const view = batched(liveView(api));
+  const view = freshView(api);
   const namespace = flags.namespace ?? api.namespace ?? 'default';
   const typed = await identitiesOf(targets, { listed, ignoreNotFound }, view);
   const named = await lookUpNamed({ typed, listed }, namespace, view);

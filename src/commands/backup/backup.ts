@@ -1,4 +1,5 @@
 // Saves objects in a new file before an operation deletes them. `restore` reads that file.
+
 import { accessSync, constants, lstatSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
@@ -14,7 +15,7 @@ import type { WholeObject } from '../../kube/schema/whole-object.ts';
 import { uniqueBy } from '../../util/collections.ts';
 import { messageOf, UserError, unlessThrown } from '../../util/errors.ts';
 import type { TypeOf } from '../operation/current.ts';
-import { rightsTo } from '../operation/rights.ts';
+import { rbacFor } from '../operation/rbac.ts';
 import { backupText, parseBackup } from './format.ts';
 import { whyNotRestored } from './made-again.ts';
 
@@ -54,8 +55,8 @@ export class Backup {
     return `The backup holds objects, not disks. To bring the objects back, run: ${command}`;
   }
 
-  rightsFor(objects: readonly KubeObject[]): Access[] {
-    return objects.flatMap((object) => rightsTo(['get'], this.#typeOf(object), object.metadata));
+  rbacFor(objects: readonly KubeObject[]): Access[] {
+    return objects.flatMap((object) => rbacFor(['get'], this.#typeOf(object), object.metadata));
   }
 
   /** What an earlier run saved in the file. Empty if the file is missing, or is no backup. */

@@ -1,8 +1,11 @@
 // Reading a plan's objects again, at a cost that grows with their kinds and namespaces and not with their number.
+
 import pMap from 'p-map';
 import { type Api, statusOf } from '../../cluster/client/api.ts';
 import { pagesOf } from '../../cluster/client/pages.ts';
 import { metadataOnly } from '../../cluster/client/paths.ts';
+import { batched } from '../../cluster/views/batched.ts';
+import { liveView } from '../../cluster/views/live.ts';
 import { knownTypes } from '../../evidence/objects/references.ts';
 import { isCustomKind } from '../../impact/search.ts';
 import { qualifiedResource } from '../../kube/discovery.ts';
@@ -16,11 +19,17 @@ import {
   type ResourceType,
   readObject,
   typeNameOf,
+  uidsOf,
 } from '../../kube/kinds.ts';
 import { kubectl, typeAndNames } from '../../kube/kubectl.ts';
 import type { ClusterView } from '../../kube/view.ts';
 import { groupBy } from '../../util/collections.ts';
 import { messageOf, UserError } from '../../util/errors.ts';
+
+/** A view that has read nothing yet, and reads each thing once. */
+export function freshView(api: Api): ClusterView {
+  return batched(liveView(api));
+}
 
 export type TypeOf = (object: KubeObject) => ResourceType;
 
@@ -44,8 +53,8 @@ export function commandsFor(verb: string, objects: readonly KubeObject[], ...fla
 /** How much of a custom object is read. The impact model needs it whole. */
 type Detail = 'metadata' | 'whole';
 
-/** What bears each of these names now, whatever its UID. Of a Secret or a ConfigMap, only the metadata is read. */
-export async function namesakesOf(
+/** The objects that have these names now, whatever their UIDs. Of a Secret or a ConfigMap, only the metadata is read. */
+export async function fetchByName(
   api: Api,
   objects: readonly KubeObject[],
   typeOf: TypeOf,
@@ -71,17 +80,13 @@ export async function namesakesOf(
   return (await pMap(byKindAndNamespace(objects), read, { concurrency: 8 })).flat();
 }
 
-export function uidsOf(objects: Iterable<KubeObject>): Set<string | undefined> {
-  return new Set([...objects].map(({ metadata }) => metadata.uid));
-}
-
-/** Those of these very objects that are still there, as they are now. */
-export async function survivorsOf(
+/** The objects that still exist with the same UID, as they are now. */
+export async function fetchByUid(
   api: Api,
   objects: readonly KubeObject[],
   typeOf: TypeOf,
   detail?: Detail,
 ): Promise<KubeObject[]> {
   const uids = uidsOf(objects);
-  return (await namesakesOf(api, objects, typeOf, detail)).filter(({ metadata }) => uids.has(metadata.uid));
+  return (await fetchByName(api, objects, typeOf, detail)).filter(({ metadata }) => uids.has(metadata.uid));
 }

@@ -1,15 +1,16 @@
-// What `recover`, `teardown` and `resolve --finalizer` hand to the runner. A plan is made afresh from the cluster on
-// every run and nothing else is remembered, so a second run goes on where the first stopped.
+// What an operation hands to the runner. Each run makes its plan from the cluster and remembers nothing else, so a
+// second run continues where the first stopped.
 import type { Access } from '../../cluster/client/inspection.ts';
 import type { Impact } from '../../impact/types.ts';
 import type { KubeObject } from '../../kube/kinds.ts';
-import type { Outcome, Reason, StepOutline } from '../../kube/operation.ts';
+import type { Refusal } from '../../kube/refusal.ts';
 import { type ClusterView, type ListLookup, type Lookup, objectIn } from '../../kube/view.ts';
-import type { ShownPlan } from '../../output/operation-text.ts';
+import type { Pending, PlanOutline, StepOutline } from '../../output/operation.ts';
 import { UserError } from '../../util/errors.ts';
 
-/** An object that keeps a step from being complete. */
-export type Pending = Outcome['remaining'][number];
+export function pending(objects: readonly KubeObject[], text: string): Pending[] {
+  return objects.map((object) => ({ object, text }));
+}
 
 export type WriteResult =
   | {
@@ -22,40 +23,52 @@ export type WriteResult =
     }
   /** It needs no write, or is gone. The step still waits while `remaining` lists it. */
   | { readonly state: 'unchanged' }
-  /** Try again at the next look. */
+  /** Try again at the next poll. */
   | { readonly state: 'later'; readonly text: string }
-  /** It is named in the outcome, and no longer waited for: another object has its name, or something put it back. */
-  | { readonly state: 'left-alone'; readonly reason: Reason }
-  /** The whole operation stops. */
-  | { readonly state: 'refused'; readonly reason: Reason };
+  /** Another object has its name. The outcome lists it, and the step no longer waits for it. */
+  | { readonly state: 'left-alone'; readonly reason: Refusal };
 
 export interface OperationStep extends StepOutline {
-  /** All that it reads and writes, less the Events, which the runner adds. */
-  readonly rights: readonly Access[];
-  /** The test of completion, read afresh: the step is done when this is empty. It throws if it cannot tell. */
+  /** The permissions for its reads and writes. The runner adds those for Events. */
+  readonly rbac?: readonly Access[];
+  /** Read again at every poll. The step is done when this is empty. Throws if a read fails. */
   remaining(): Promise<readonly Pending[]>;
-  /** Whether a remaining object is to be written now, as of the last look. By default, each one is. */
+  /** Whether a remaining object is to be written now, as of the last poll. By default, each one is. */
   isDue?(object: KubeObject): boolean;
-  /** Asked before each round of writes. A reason stops the operation. */
-  precondition?(): Promise<Reason | undefined>;
+  /** Called before each round of writes. A refusal stops the operation. */
+  precondition?(): Promise<Refusal | undefined>;
   /** Runs once, before the step's first write. If it throws, nothing more is done. */
   prepare?(): Promise<void>;
-  /** Called once for each remaining object, several at a time. A 404, a 409 or a 429 is taken as `later`. */
+  /** Called once for each remaining object, several at a time. A 404, a 409 or a 429 counts as `later`. */
   write?(object: KubeObject): Promise<WriteResult>;
 }
 
-export interface Plan extends ShownPlan {
+export interface Plan extends PlanOutline {
   readonly steps: readonly OperationStep[];
   /** The reason of its Events, such as `NodeRecovery`. */
   readonly eventReason: string;
-  /** Namespaces that the plan deletes. Events about their content would go with them, so they are put on the Namespace. */
+  /** Events in these namespaces would be deleted too, so they are written on the Namespace instead. */
   readonly deletesNamespaces?: readonly string[];
   /** The impact of what is left to do, from a fresh view. The run stops before a write if that exceeds `impact`. */
   impactNow?(view: ClusterView): Promise<Impact>;
-  /** Asked after `impactNow`, with its answer. A reason stops the operation. */
-  refusalNow?(impact: Impact): Promise<Reason | undefined>;
-  /** Asked at every look, in every step. A reason stops the operation. */
-  invariant?(): Promise<Reason | undefined>;
+  /** Called with the answer of `impactNow`. A refusal stops the operation. */
+  refusalNow?(impact: Impact): Promise<Refusal | undefined>;
+  /** Called at every poll, in every step. A refusal stops the operation. */
+  invariant?(): Promise<Refusal | undefined>;
+}
+
+/** Thrown to stop an operation. */
+export class RefusalError extends Error {
+  readonly refusal: Refusal;
+
+  constructor(refusal: Refusal) {
+    super(refusal.text);
+    this.refusal = refusal;
+  }
+}
+
+export function refuseOn(refusal: Refusal | undefined): void {
+  if (refusal) throw new RefusalError(refusal);
 }
 
 /** The object, or undefined if there is none. An operation never acts on a lookup that failed. */

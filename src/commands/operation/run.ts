@@ -1,24 +1,23 @@
 import type { Api } from '../../cluster/client/api.ts';
-import { batched } from '../../cluster/views/batched.ts';
-import { liveView } from '../../cluster/views/live.ts';
+import { refusalOfChanges } from '../../gate/decisions/plan-changes.ts';
 import { NO_IMPACT } from '../../impact/types.ts';
-import type { KubeObject } from '../../kube/kinds.ts';
-import type { Outcome, Reason, StepOutcome } from '../../kube/operation.ts';
+import type { Refusal } from '../../kube/refusal.ts';
+import type { Outcome, Pending, StepOutcome } from '../../output/operation.ts';
 import { messageOf } from '../../util/errors.ts';
 import { SECOND } from '../../util/time.ts';
-import { Journal } from './journal.ts';
-import type { Pending, Plan } from './plan.ts';
-import { refusalOfChanges } from './plan-changes.ts';
-import { missingRights } from './rights.ts';
-import { Refused, refuseOn, StepRun, type WriteHooks } from './step-run.ts';
+import { freshView } from './current.ts';
+import { type Journal, openJournal } from './journal.ts';
+import { type Plan, RefusalError, refuseOn } from './plan.ts';
+import { missingRbac } from './rbac.ts';
+import { StepRun, type WriteHooks } from './step-run.ts';
 
-/** Most steps end at once, so the first looks are close together. */
+/** Most steps end at once, so the first polls are close together. */
 const FIRST_PAUSE = 200;
 const LONGEST_PAUSE = 2 * SECOND;
-/** A look that fails is repeated for this long, since an API server may be restarting. Nothing is written meanwhile. */
-const PATIENCE = 30 * SECOND;
+/** A failed poll is repeated for this long, since the API server may be restarting. Nothing is written meanwhile. */
+const RETRY_FOR = 30 * SECOND;
 /** The plan is checked before each step's first write. A step that keeps writing checks it again this often. */
-const CHECK_LASTS = 5 * SECOND;
+const RECHECK_EVERY = 5 * SECOND;
 
 export interface RunOptions {
   readonly api: Api;
@@ -49,11 +48,11 @@ class Run {
     this.#steps = plan.steps.map((step) => new StepRun(step));
   }
 
-  outcome(result: Result, reasons: readonly Reason[] = []): Outcome {
+  outcome(result: Result, reasons: readonly Refusal[] = []): Outcome {
     const remaining = this.#steps.find(({ state }) => state === 'unfinished')?.remaining ?? [];
     const steps = this.#steps.map(({ state, written, leftAlone }) => ({ state, written, leftAlone }));
     const warnings = this.#steps.flatMap((step) => step.warnings);
-    if (this.#unrecorded) warnings.push(`Not every write has its Event: ${this.#unrecorded}`);
+    if (this.#unrecorded) warnings.push(`Could not record every change in an Event: ${this.#unrecorded}`);
     return { result, reasons, steps, remaining, user: this.#journal?.user, warnings };
   }
 
@@ -61,8 +60,8 @@ class Run {
     const { api, dryRun, timeout, confirm, onStepDone } = this.#options;
     const { refusals, steps } = this.#plan;
     if (refusals.length > 0) return this.outcome('refused', refusals);
-    this.#journal = await Journal.open(api, this.#plan);
-    const missing = await missingRights(api, [...steps.flatMap(({ rights }) => rights), ...this.#journal.rights]);
+    this.#journal = await openJournal(api, this.#plan);
+    const missing = await missingRbac(api, [...steps.flatMap(({ rbac = [] }) => rbac), ...this.#journal.rbac]);
     if (missing) return this.outcome('failed', [missing]);
     if (dryRun) return this.outcome('dry-run');
     if (steps.some(({ write }) => write) && !(await confirm())) return this.outcome('declined');
@@ -89,15 +88,18 @@ class Run {
     let checkedAt = Number.NEGATIVE_INFINITY;
     const hooks: WriteHooks = {
       checkPlan: async () => {
-        if (api.clock.monotonic() - checkedAt < CHECK_LASTS) return;
+        if (api.clock.monotonic() - checkedAt < RECHECK_EVERY) return;
         await this.#checkPlan();
         checkedAt = api.clock.monotonic();
       },
-      record: this.#record,
-      mayGoOn: () => !this.#stopped(),
+      record: async (object, text) =>
+        this.#journal?.record(object, text).catch((error: unknown) => {
+          this.#unrecorded ??= messageOf(error);
+        }),
+      mayContinue: () => !this.#stopped(),
     };
     for (let pause = FIRST_PAUSE; ; pause = Math.min(2 * pause, LONGEST_PAUSE)) {
-      await this.#look(step);
+      await this.#poll(step);
       if (step.remaining.length === 0) return undefined;
       const stopped = this.#stopped();
       if (stopped) return stopped;
@@ -110,39 +112,33 @@ class Run {
 
   async #checkPlan(): Promise<void> {
     const plan = this.#plan;
-    const current = await plan.impactNow?.(batched(liveView(this.#options.api)));
+    const current = await plan.impactNow?.(freshView(this.#options.api));
     if (current) refuseOn(refusalOfChanges(plan.impact ?? NO_IMPACT, current) ?? (await plan.refusalNow?.(current)));
   }
 
-  async #look(step: StepRun): Promise<void> {
+  async #poll(step: StepRun): Promise<void> {
     const { api, signal } = this.#options;
-    const giveUpAt = api.clock.monotonic() + PATIENCE;
+    const giveUpAt = api.clock.monotonic() + RETRY_FOR;
     for (;;) {
       try {
-        await step.look();
+        await step.poll();
         return refuseOn(await this.#plan.invariant?.());
       } catch (error) {
-        if (error instanceof Refused || this.#stopped() || api.clock.monotonic() >= giveUpAt) throw error;
+        if (error instanceof RefusalError || this.#stopped() || api.clock.monotonic() >= giveUpAt) throw error;
         await api.clock.sleep(LONGEST_PAUSE, signal);
       }
     }
   }
-
-  readonly #record = async (object: KubeObject, text: string): Promise<void> => {
-    await this.#journal?.record(object, text).catch((error: unknown) => {
-      this.#unrecorded ??= messageOf(error);
-    });
-  };
 }
 
-/** Checks the rights, asks, and takes the steps in order. It never rejects: a failure is an outcome too. */
+/** Checks RBAC, asks for confirmation, and runs the steps in order. It never rejects: a failure is an outcome too. */
 export function runPlan(plan: Plan, options: RunOptions): Promise<Outcome> {
   const run = new Run(plan, options);
   return run
     .toEnd()
     .catch((error: unknown) =>
-      error instanceof Refused
-        ? run.outcome('refused', [error.reason])
+      error instanceof RefusalError
+        ? run.outcome('refused', [error.refusal])
         : run.outcome('failed', [{ code: 'error', text: messageOf(error) }]),
     );
 }

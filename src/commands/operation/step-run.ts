@@ -1,37 +1,23 @@
 import pMap from 'p-map';
 import { statusOf } from '../../cluster/client/api.ts';
-import { fullName, identityOf, type KubeObject, typeNameOf } from '../../kube/kinds.ts';
-import type { Reason, StepOutcome } from '../../kube/operation.ts';
+import { describeObject, identityOf, type KubeObject } from '../../kube/kinds.ts';
+import type { Pending, StepOutcome } from '../../output/operation.ts';
 import { messageOf, UserError } from '../../util/errors.ts';
-import type { OperationStep, Pending, WriteResult } from './plan.ts';
+import { type OperationStep, RefusalError, refuseOn, type WriteResult } from './plan.ts';
 
 const WRITES_AT_ONCE = 8;
-/** It went, it changed, or the server is busy. The next look reads it again. */
-const WORTH_ANOTHER_LOOK = [404, 409, 429];
-
-/** Thrown to end an operation that must not go on. */
-export class Refused extends Error {
-  readonly reason: Reason;
-
-  constructor(reason: Reason) {
-    super(reason.text);
-    this.reason = reason;
-  }
-}
-
-export function refuseOn(reason: Reason | undefined): void {
-  if (reason) throw new Refused(reason);
-}
+/** The object is gone or has changed, or the server is busy. The next poll reads it again. */
+const RETRIABLE = [404, 409, 429];
 
 function keyOf(object: KubeObject): string {
   return object.metadata.uid ?? identityOf(object);
 }
 
 export interface WriteHooks {
-  /** Throws if the plan must not go on. */
+  /** Throws if the plan must not continue. */
   checkPlan(): Promise<void>;
   record(object: KubeObject, text: string): Promise<void>;
-  mayGoOn(): boolean;
+  mayContinue(): boolean;
 }
 
 /** One step in one run: what it has written, and what it still waits for. */
@@ -56,15 +42,15 @@ export class StepRun implements StepOutcome {
     });
   }
 
-  async look(): Promise<void> {
+  async poll(): Promise<void> {
     this.#listed = await this.step.remaining();
   }
 
   /**
-   * Writes to each remaining object that has had no write, and says whether any got one. After a failure or a refusal no
-   * write begins, but those under way end and are recorded.
+   * Writes each remaining object that has had no write, and says whether it wrote any. After a failure or a refusal,
+   * no new write begins, but those in flight finish and are recorded.
    */
-  async writeDue({ checkPlan, record, mayGoOn }: WriteHooks): Promise<boolean> {
+  async writeDue({ checkPlan, record, mayContinue }: WriteHooks): Promise<boolean> {
     const isDue = (object: KubeObject): boolean =>
       (this.#results.get(keyOf(object))?.state ?? 'later') === 'later' && (this.step.isDue?.(object) ?? true);
     const due = this.step.write ? this.#listed.map(({ object }) => object).filter(isDue) : [];
@@ -75,10 +61,10 @@ export class StepRun implements StepOutcome {
     const before = this.written.length;
     const errors: unknown[] = [];
     const writeOne = async (object: KubeObject): Promise<void> => {
-      if (errors.length > 0 || !mayGoOn()) return;
+      if (errors.length > 0 || !mayContinue()) return;
       const result = await this.#write(object);
       this.#results.set(keyOf(object), result);
-      if (result.state === 'refused') throw new Refused(result.reason);
+
       if (result.state === 'left-alone') this.leftAlone.push({ object, reason: result.reason });
       if (result.state !== 'written') return;
       this.written.push(result.object ?? object);
@@ -96,9 +82,10 @@ export class StepRun implements StepOutcome {
     try {
       return (await this.step.write?.(object)) ?? { state: 'unchanged' };
     } catch (error) {
-      if (WORTH_ANOTHER_LOOK.includes(statusOf(error) ?? 0))
+      if (error instanceof RefusalError) throw error;
+      if (RETRIABLE.includes(statusOf(error) ?? 0))
         return { state: 'later', text: `could not be written yet: ${messageOf(error)}` };
-      throw new UserError(`${typeNameOf(object)} ${fullName(object)}: ${messageOf(error)}`);
+      throw new UserError(`${describeObject(object)}: ${messageOf(error)}`);
     }
   }
 }

@@ -1,49 +1,41 @@
-// The plan of `recover --lift`: the fence comes off a node that is back, once nothing of its old pods remains.
-import { batched } from '../../cluster/views/batched.ts';
+// The plan of `recover --lift`: remove the out-of-service taint from a node that is back, once its old pods are gone.
 import { liveView } from '../../cluster/views/live.ts';
-import { describeTrouble, type NodeFacts } from '../../evidence/nodes/node-facts.ts';
 import { findGhosts } from '../../evidence/pods/ghosts.ts';
+import { hasFence, nodeReplaced, refusalOfLift } from '../../gate/decisions/fence.ts';
 import { lift } from '../../gate/fence.ts';
-import { NO_IMPACT } from '../../impact/types.ts';
 import { isTerminating, type Node } from '../../kube/kinds.ts';
-import { kubectl, whyCommand } from '../../kube/kubectl.ts';
+import { kubectl } from '../../kube/kubectl.ts';
 import { ANNOTATIONS } from '../../kube/names.ts';
-import { liftCommand, OUT_OF_SERVICE, taintOf } from '../../kube/nodes/node.ts';
-import type { Reason } from '../../kube/operation.ts';
+import { liftCommand } from '../../kube/nodes/node.ts';
 import { type ClusterView, itemsIn } from '../../kube/view.ts';
+import type { Pending } from '../../output/operation.ts';
 import { UserError } from '../../util/errors.ts';
-import { certainList, type OperationStep, type Pending, type Plan } from '../operation/plan.ts';
-import { rightsTo } from '../operation/rights.ts';
-import { refuseOn } from '../operation/step-run.ts';
-import { DEPARTURE_RIGHTS, noteOnReport, podsToLeave, readNode, volumesToLeave } from './departures.ts';
-import { type Recovery, toleratesFence } from './steps.ts';
+import { freshView } from '../operation/current.ts';
+import { certainList, type OperationStep, type Plan, pending, refuseOn } from '../operation/plan.ts';
+import { rbacFor } from '../operation/rbac.ts';
+import { LIST_RBAC, mustLeave, noteOnReport, podsOn, readNode, toleratesFence, unusedAttachments } from './on-node.ts';
+import type { Recovery } from './steps.ts';
 
-/** The fence may have been lifted by hand, which leaves our record. */
+/** Someone may have removed the taint by hand, which leaves our annotation. */
 function isMarked(node: Node): boolean {
-  return Boolean(taintOf(node, OUT_OF_SERVICE) ?? node.metadata.annotations?.[ANNOTATIONS.recovery]);
+  return hasFence(node) || Boolean(node.metadata.annotations?.[ANNOTATIONS.recovery]);
 }
 
-function notBack(facts: NodeFacts, now: number): Reason | undefined {
-  const trouble = describeTrouble(facts, now);
-  if (!trouble) return undefined;
-  const text = `Node ${facts.name} ${trouble}. The fence stays on until it is Ready.`;
-  return { code: 'node-not-back', text, command: whyCommand(undefined, `node/${facts.name}`) };
-}
-
-/** A pod that tolerates the fence, and that nobody has deleted, has no second copy. */
-async function remnantsOn(node: Node, nodeName: string, view: ClusterView): Promise<Pending[]> {
+/** A pod that tolerates the taint and is not Terminating has no second copy. */
+async function leftOn(node: Node, nodeName: string, view: ClusterView): Promise<Pending[]> {
   const [pods, attachments, ghosts] = await Promise.all([
-    podsToLeave(nodeName, view),
-    volumesToLeave(nodeName, view),
+    podsOn(nodeName, view),
+    unusedAttachments(nodeName, view),
     findGhosts(view, { fields: { 'metadata.name': nodeName } }),
   ]);
   // A missing permission for the reports is in the plan's notes.
   if (ghosts.state === 'unknown' && ghosts.code !== 'forbidden') certainList(ghosts, 'the NodeReports');
   return [
-    ...pods
-      .filter((pod) => isTerminating(pod) || !toleratesFence(pod))
-      .map((object) => ({ object, text: 'is still on it' })),
-    ...attachments.map((object) => ({ object, text: 'is still attached' })),
+    ...pending(
+      pods.filter((pod) => mustLeave(pod) && (isTerminating(pod) || !toleratesFence(pod))),
+      'is still on the node',
+    ),
+    ...pending(attachments, 'is still attached'),
     ...itemsIn(ghosts).map(({ pod }) => ({
       object: node,
       text: `still runs a process of the deleted pod ${pod.name ?? pod.uid}`,
@@ -59,50 +51,49 @@ export async function planLift({ api, nodeName }: Recovery): Promise<Plan> {
   const outline = {
     operation: 'recover',
     eventReason: 'NodeRecovery',
-    title: `Lift the fence from node ${nodeName}`,
+    title: `Remove the out-of-service taint from node ${nodeName}`,
     notes: [],
-    impact: NO_IMPACT,
   };
-  if (!isMarked(node)) return { ...outline, refusals: [], steps: [], closing: `Node ${nodeName} is not fenced.` };
+  if (!isMarked(node))
+    return { ...outline, refusals: [], steps: [], closing: `Node ${nodeName} has no out-of-service taint.` };
 
-  const remnants = (): Promise<Pending[]> => remnantsOn(node, nodeName, batched(view));
+  const left = (): Promise<Pending[]> => leftOn(node, nodeName, freshView(api));
   const clear: OperationStep = {
     code: 'await-clear',
-    description: 'Wait until nothing of its old pods remains',
+    description: 'Wait until the old pods and their volumes have left the node',
     commands: [kubectl(undefined, 'get', 'pods', '-A', '--field-selector', `spec.nodeName=${nodeName}`)],
-    objects: (await remnants()).map(({ object }) => object),
-    rights: DEPARTURE_RIGHTS,
-    remaining: remnants,
+    objects: (await left()).map(({ object }) => object),
+    rbac: LIST_RBAC,
+    remaining: left,
   };
   let lifted = false;
   const unfence: OperationStep = {
     code: 'lift',
-    description: 'Lift the fence',
+    description: 'Remove the taint',
     commands: [liftCommand(nodeName)],
     objects: [node],
-    rights: rightsTo(['patch'], 'Node', { name: nodeName }),
+    rbac: rbacFor(['patch'], 'Node', { name: nodeName }),
     async remaining() {
       const { object } = await readNode(nodeName, view);
       if (!object || !isMarked(object)) return [];
-      if (lifted) refuseOn({ code: 'put-back', text: `Something fenced ${nodeName} again, such as a remediator.` });
-      return [{ object, text: 'is still fenced' }];
+      if (lifted) refuseOn({ code: 'put-back', text: `Something, such as a remediator, tainted ${nodeName} again.` });
+      return [{ object, text: 'still has the taint' }];
     },
     async write(current) {
-      if (current.metadata.uid !== node.metadata.uid)
-        return { state: 'left-alone', reason: { code: 'replaced', text: 'Another node has taken its name.' } };
+      if (current.metadata.uid !== node.metadata.uid) return { state: 'left-alone', reason: nodeReplaced(nodeName) };
       await lift(api, current as Node);
       lifted = true;
-      return { state: 'written', text: 'lifted the fence from the node.' };
+      return { state: 'written', text: 'removed the out-of-service taint.' };
     },
   };
-  const refusal = notBack(facts, view.now());
-  const uncordon = `It is cordoned too. Afterwards, run: ${kubectl(undefined, 'uncordon', nodeName)}`;
+  const refusal = refusalOfLift(facts, view.now());
+  const uncordon = `The node is also cordoned. Afterwards, run: ${kubectl(undefined, 'uncordon', nodeName)}`;
   return {
     ...outline,
     notes: [...(await noteOnReport(nodeName, view)), ...(node.spec?.unschedulable ? [uncordon] : [])],
     refusals: refusal ? [refusal] : [],
     steps: [clear, unfence],
-    invariant: async () => notBack(await readNode(nodeName, view), view.now()),
-    closing: `Node ${nodeName} is no longer fenced.`,
+    invariant: async () => refusalOfLift(await readNode(nodeName, view), view.now()),
+    closing: `Node ${nodeName} no longer has the out-of-service taint.`,
   };
 }

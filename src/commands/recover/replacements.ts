@@ -1,5 +1,6 @@
 // Which workloads lost pods with a node, and whether they have them back. The list is kept on the Node, because the
 // pods that it was made from are gone by the time of a second run.
+
 import pMap from 'p-map';
 import { lookUpAnyOwner } from '../../evidence/objects/references.ts';
 import { builtInKind, lookUpOwner } from '../../evidence/pods/exclusivity.ts';
@@ -17,11 +18,12 @@ import { isFinished, isPodReady, statusesOf } from '../../kube/pods/pod.ts';
 import type { WorkloadTable } from '../../kube/pods/workload-table.ts';
 import { claimNamesOf } from '../../kube/storage/volumes.ts';
 import { type ClusterView, objectIn } from '../../kube/view.ts';
+import type { Pending } from '../../output/operation.ts';
 import { groupBy, uniqueBy } from '../../util/collections.ts';
 import { unlessThrown } from '../../util/errors.ts';
 import { prune } from '../../util/prune.ts';
 import { truncate } from '../../util/text.ts';
-import { certain, certainList, type Pending } from '../operation/plan.ts';
+import { certain, certainList } from '../operation/plan.ts';
 
 /** A controller that had pods on the node. */
 export interface Loss {
@@ -59,7 +61,7 @@ export function ownerIn({ apiVersion, kind, namespace, name, uid }: Loss): KubeO
   return { apiVersion, kind, metadata: { namespace, name, uid } };
 }
 
-/** A Job may end instead, and an operator is known to start another pod only for the data that one holds. */
+/** A Job may end instead. An operator is only known to replace a pod that has a PVC. */
 export function isReplaced(pod: Pod, workloads: WorkloadTable): boolean {
   const owner = controllerOf(pod);
   const kind = owner && builtInKind(owner);
@@ -67,15 +69,15 @@ export function isReplaced(pod: Pod, workloads: WorkloadTable): boolean {
   return owner !== undefined && claimNamesOf(pod).length > 0 && workloads.of(owner)?.exclusive !== false;
 }
 
-interface Standing {
+interface OwnedPods {
   readonly owner: Workload;
-  /** Those on other nodes, or on none yet. */
+  /** The pods on other nodes, or on none yet. */
   readonly pods: readonly Pod[];
   readonly onNode: readonly Pod[];
 }
 
-/** Undefined once the controller is gone, or going. A custom one that cannot be read is taken to be there. */
-async function standingOf(loss: Loss, nodeName: string, view: ClusterView): Promise<Standing | undefined> {
+/** Undefined once the controller is gone, or going. A custom one that cannot be read is assumed to exist. */
+async function ownedPodsOf(loss: Loss, nodeName: string, view: ClusterView): Promise<OwnedPods | undefined> {
   const { namespace, uid } = loss;
   const lookup = await (builtInKind(loss)
     ? lookUpOwner(loss, namespace, view)
@@ -91,7 +93,7 @@ async function standingOf(loss: Loss, nodeName: string, view: ClusterView): Prom
   return { owner, pods: own.filter((pod) => !isOnNode(pod)), onNode: own.filter(isOnNode) };
 }
 
-/** What the Node has on record, and what these pods add to it. */
+/** The losses that an earlier run recorded on the Node, and those of these pods. */
 export async function lossesOf(pods: readonly Pod[], node: Node, view: ClusterView): Promise<Loss[]> {
   const lossOf = async (lost: readonly Pod[]): Promise<Loss> => {
     const { apiVersion = '', kind = '', name = '', uid = '' } = controllerOf(lost[0] as Pod) ?? {};
@@ -104,7 +106,7 @@ export async function lossesOf(pods: readonly Pod[], node: Node, view: ClusterVi
       pods: lost.map(nameOf),
       ready: 0,
     };
-    const elsewhere = (await standingOf(loss, nameOf(node), view))?.pods.filter(isPodReady) ?? [];
+    const elsewhere = (await ownedPodsOf(loss, nameOf(node), view))?.pods.filter(isPodReady) ?? [];
     return { ...loss, ready: elsewhere.length + lost.length };
   };
   const found = await pMap(groupBy(pods, (pod) => controllerOf(pod)?.uid ?? '').values(), lossOf, { concurrency: 8 });
@@ -121,13 +123,12 @@ function stateOf(pod: Pod): string {
 /** A workload that was short of pods for other reasons need only get back what it lost. */
 export async function unreplaced(losses: readonly Loss[], nodeName: string, view: ClusterView): Promise<Pending[]> {
   const pendingOf = async (loss: Loss): Promise<Pending[]> => {
-    const standing = await standingOf(loss, nodeName, view);
-    if (!standing) return [];
-    const unready = standing.pods.filter((pod) => !isPodReady(pod));
-    const short =
-      Math.min(loss.ready, standing.owner.spec?.replicas ?? loss.ready) > standing.pods.length - unready.length;
-    const awaited = short ? [...unready, ...standing.onNode] : unready.filter((pod) => loss.pods.includes(nameOf(pod)));
-    if (short && awaited.length === 0) return [{ object: standing.owner, text: 'has not replaced its pod yet' }];
+    const owned = await ownedPodsOf(loss, nodeName, view);
+    if (!owned) return [];
+    const unready = owned.pods.filter((pod) => !isPodReady(pod));
+    const short = Math.min(loss.ready, owned.owner.spec?.replicas ?? loss.ready) > owned.pods.length - unready.length;
+    const awaited = short ? [...unready, ...owned.onNode] : unready.filter((pod) => loss.pods.includes(nameOf(pod)));
+    if (short && awaited.length === 0) return [{ object: owned.owner, text: 'has not replaced its pod yet' }];
     return awaited.map((object) => ({ object, text: stateOf(object) }));
   };
   return (await pMap(losses, pendingOf, { concurrency: 8 })).flat();

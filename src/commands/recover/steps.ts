@@ -1,9 +1,9 @@
 // The steps of `recover --powered-off`.
 import { type Api, statusOf } from '../../cluster/client/api.ts';
-import { batched } from '../../cluster/views/batched.ts';
 import { liveView } from '../../cluster/views/live.ts';
-import { deleteBehindFence, fence, hasSoundFence } from '../../gate/fence.ts';
-import { PersonsGate } from '../../gate/gate.ts';
+import { hasValidFence } from '../../gate/decisions/fence.ts';
+import { deleteIfFenced, fence } from '../../gate/fence.ts';
+import { ManualGate } from '../../gate/gate.ts';
 import {
   type Attachment,
   fullName,
@@ -12,6 +12,7 @@ import {
   type Node,
   nameOf,
   type Pod,
+  uidsOf,
 } from '../../kube/kinds.ts';
 import { kubectl } from '../../kube/kubectl.ts';
 import { ANNOTATIONS } from '../../kube/names.ts';
@@ -21,16 +22,15 @@ import type { Policy } from '../../policy/policy.ts';
 import type { Logger } from '../../util/logger.ts';
 import { some } from '../../util/text.ts';
 import { SECOND } from '../../util/time.ts';
-import { commandsFor, uidsOf } from '../operation/current.ts';
-import type { OperationStep, WriteResult } from '../operation/plan.ts';
-import { rightsTo } from '../operation/rights.ts';
-import { Refused } from '../operation/step-run.ts';
-import { DEPARTURE_RIGHTS, podsToLeave, readNode, secondsUntilFenceEvicts, volumesToLeave } from './departures.ts';
+import { commandsFor, freshView } from '../operation/current.ts';
+import { type OperationStep, pending, RefusalError, type WriteResult } from '../operation/plan.ts';
+import { rbacFor } from '../operation/rbac.ts';
+import { LIST_RBAC, mustLeave, podsOn, readNode, toleratesFence, unusedAttachments } from './on-node.ts';
 import { type Loss, ownerIn, recordOf, unreplaced } from './replacements.ts';
 
 /** A kubelet renews its Lease every 10 seconds. */
 const LONGER_THAN_A_RENEWAL = 15 * SECOND;
-/** It looks every 20 seconds. */
+/** The pod garbage collector (PodGC) runs every 20 seconds. */
 const LONGER_THAN_PODGC = 30 * SECOND;
 
 export interface Recovery {
@@ -41,19 +41,18 @@ export interface Recovery {
 }
 
 /** A node whose clock is behind renews a Lease that only looks lapsed. The node controller goes by its own clock. */
-export function awaitSilence({ api, nodeName }: Recovery, node: Node): OperationStep {
+export function awaitNotReadyStep({ api, nodeName }: Recovery, node: Node): OperationStep {
   const watchedFrom = api.clock.monotonic();
   return {
     code: 'await-silence',
-    description: 'Wait until its Ready condition agrees that it is silent',
+    description: 'Wait until the node is NotReady',
     commands: [kubectl(undefined, 'get', 'node', nodeName, '--watch')],
     objects: [node],
-    rights: [],
     async remaining() {
       const { object, health } = await readNode(nodeName, liveView(api));
       const watched = api.clock.monotonic() - watchedFrom > LONGER_THAN_A_RENEWAL;
-      const silent = health?.ready === 'Unknown' || (health?.ready === 'False' && watched);
-      return object && !silent ? [{ object, text: `still shows Ready=${health?.ready}` }] : [];
+      const isDown = health?.ready === 'Unknown' || (health?.ready === 'False' && watched);
+      return object && !isDown ? [{ object, text: `still shows Ready=${health?.ready}` }] : [];
     },
   };
 }
@@ -62,42 +61,41 @@ export function fenceStep({ api, nodeName }: Recovery, node: Node, losses: reado
   const record = recordOf(losses);
   return {
     code: 'fence',
-    description: 'Fence the node',
+    description: 'Add the out-of-service taint, so that Kubernetes removes the pods',
     commands: [fenceCommand(nodeName)],
     objects: [node],
-    rights: rightsTo(['patch'], 'Node', { name: nodeName }),
+    rbac: rbacFor(['patch'], 'Node', { name: nodeName }),
     async remaining() {
       const facts = await readNode(nodeName, liveView(api));
-      const done = hasSoundFence(facts) && facts.object?.metadata.annotations?.[ANNOTATIONS.recovery] === record;
-      return facts.object && !done ? [{ object: facts.object, text: 'is not fenced' }] : [];
+      const done = hasValidFence(facts) && facts.object?.metadata.annotations?.[ANNOTATIONS.recovery] === record;
+      return facts.object && !done ? [{ object: facts.object, text: 'is not tainted yet' }] : [];
     },
     write: async () =>
       (await fence(api, node, record))
-        ? { state: 'written', text: `fenced the node with ${OUT_OF_SERVICE}, on their word that it is powered off.` }
-        : { state: 'later', text: 'could not be seen to be silent' },
+        ? { state: 'written', text: `added the taint ${OUT_OF_SERVICE}. The user said that the node is powered off.` }
+        : { state: 'later', text: 'is not confirmed to be down' },
   };
 }
 
-export function toleratesFence(pod: Pod): boolean {
-  return secondsUntilFenceEvicts(pod) > 0;
-}
-
-/** If the gate declines, PodGC still ends what was begun. */
+/** If the gate refuses, PodGC still removes a pod that was deleted. */
 async function remove(pod: Pod, { api, policy, log }: Recovery, named: readonly KubeObject[]): Promise<WriteResult> {
   const deletes = !isTerminating(pod);
-  if (deletes && !(await deleteBehindFence(api, pod))) return { state: 'later', text: 'waits for a sound fence' };
+  if (deletes && !(await deleteIfFenced(api, pod)))
+    return { state: 'later', text: 'waits for a valid out-of-service taint' };
   const { namespace, uid } = pod.metadata;
-  const gate = new PersonsGate({ api, policy: () => policy, log, consent: { named, reach: 'built-in' } });
+  const gate = new ManualGate({ api, policy: () => policy, log, consent: { named, reach: 'built-in' } });
   const outcome = await gate.remove({ namespace, name: nameOf(pod), uid }, omitted('the fence is the proof'));
   if (deletes || (!outcome.refusal && !outcome.dryRun)) {
-    const reason = outcome.refusal?.reason === 'gone' ? undefined : outcome.refusal?.text;
+    const reason = outcome.refusal?.code === 'gone' ? undefined : outcome.refusal?.text;
     const warning = reason && `Pod ${fullName(pod)} was deleted, and left for Kubernetes to remove. ${reason}`;
-    return { state: 'written', text: 'deleted the pod from its fenced node.', warning };
+    return { state: 'written', text: 'deleted the pod from its out-of-service node.', warning };
   }
-  return outcome.refusal ? { state: 'later', text: `stays: ${outcome.refusal.text}` } : { state: 'unchanged' };
+  return outcome.refusal
+    ? { state: 'later', text: `was not removed:  ${outcome.refusal.text}` }
+    : { state: 'unchanged' };
 }
 
-/** Kubernetes removes the pods that do not tolerate the fence. Only if it is late, and RBAC allows, are those ours too. */
+/** Kubernetes removes the pods that do not tolerate the taint. We remove those only if it is late and RBAC allows. */
 export function podsStep(
   recovery: Recovery,
   pods: readonly Pod[],
@@ -118,16 +116,18 @@ export function podsStep(
   };
   return {
     code: 'remove-pods',
-    description: 'See its pods go, and remove any that Kubernetes leaves',
+    description: 'Wait for the pods to go, and remove any that Kubernetes leaves',
     commands: commandsFor('delete', tolerant),
     objects: pods,
-    rights: [...DEPARTURE_RIGHTS, ...tolerant.flatMap(({ metadata }) => rightsTo(['get', 'delete'], 'Pod', metadata))],
-    remaining: async () =>
-      (await podsToLeave(nodeName, liveView(api)))
-        .filter(({ metadata }) => planned.has(metadata.uid))
-        .map((object) => ({ object, text: 'is still on the node' })),
-    // With no Node there is no fence, and PodGC removes every pod.
-    ...(node && pods.length > 0 && { write: (object) => write(object as Pod) }),
+    rbac: [...LIST_RBAC, ...tolerant.flatMap(({ metadata }) => rbacFor(['get', 'delete'], 'Pod', metadata))],
+    async remaining() {
+      const left = (await podsOn(nodeName, liveView(api))).filter(
+        (pod) => mustLeave(pod) && planned.has(pod.metadata.uid),
+      );
+      return pending(left, 'is still on the node');
+    },
+    // With no Node there is no taint, and PodGC removes every pod.
+    write: node && pods.length > 0 ? write : undefined,
   };
 }
 
@@ -137,9 +137,8 @@ export function detachStep({ api, nodeName }: Recovery, attachments: readonly At
     description: 'Wait for their volumes to be detached',
     commands: [kubectl(undefined, 'get', 'volumeattachments', '--watch')],
     objects: attachments,
-    rights: DEPARTURE_RIGHTS,
-    remaining: async () =>
-      (await volumesToLeave(nodeName, batched(liveView(api)))).map((object) => ({ object, text: 'is still attached' })),
+    rbac: LIST_RBAC,
+    remaining: async () => pending(await unusedAttachments(nodeName, freshView(api)), 'is still attached'),
   };
 }
 
@@ -147,15 +146,14 @@ export function replacementsStep({ api, nodeName }: Recovery, losses: readonly L
   return {
     code: 'replace',
     description: 'Wait for their replacements to be Ready',
-    commands: [],
     objects: losses.map(ownerIn),
-    rights: [],
     async remaining() {
-      const pending = await unreplaced(losses, nodeName, batched(liveView(api)));
-      const returned = pending.filter(({ object }) => (object as Pod).spec?.nodeName === nodeName);
-      if (returned.length === 0 || returned.length < pending.length) return pending;
-      const text = `${some(returned.map(({ object }) => fullName(object)))} was put on ${nodeName} again: it names that node, or tolerates its taints. Change that in its workload, and run this again.`;
-      throw new Refused({ code: 'put-back', text });
+      const waiting = await unreplaced(losses, nodeName, freshView(api));
+      const returned = waiting.filter(({ object }) => (object as Pod).spec?.nodeName === nodeName);
+      if (returned.length === 0 || returned.length < waiting.length) return waiting;
+      const text = `${some(returned.map(({ object }) => fullName(object)))} was put on ${nodeName} again.`;
+      const advice = 'Its workload names that node, or tolerates its taints. Change the workload, and run this again.';
+      throw new RefusalError({ code: 'put-back', text: `${text} ${advice}` });
     },
   };
 }

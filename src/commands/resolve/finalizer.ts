@@ -1,22 +1,22 @@
-// The plan of `resolve --finalizer`: one finalizer comes off every stuck object that holds the target, after a backup.
+// The plan of `resolve --finalizer`: back up every stuck object that blocks the target, and remove one finalizer.
+
 import pMap from 'p-map';
 import type { Api } from '../../cluster/client/api.ts';
-import { batched } from '../../cluster/views/batched.ts';
-import { liveView } from '../../cluster/views/live.ts';
 import { groupedRemovals } from '../../diagnosis/finalizer-patch.ts';
 import type { Diagnosis } from '../../diagnosis/types.ts';
-import type { Controller } from '../../evidence/controllers/controller.ts';
 import { findController } from '../../evidence/controllers/search.ts';
 import { lookUpImpact } from '../../evidence/impact/impact.ts';
 import { dataRefusals } from '../../explain/data-loss.ts';
+import { whyCommandFor } from '../../explain/objects.ts';
 import { controllerNotes, controllerRefusal, notStuckRefusal, notStuckText } from '../../explain/resolve.ts';
-import { refusalByHold, refusalOfFinalizer, refusalOfRemoval, removeFinalizer } from '../../gate/finalizer.ts';
-import { DESTROY_FLAG } from '../../gate/pod-impact.ts';
+import { refusalByHold, refusalOfFinalizer } from '../../gate/decisions/finalizer.ts';
+import { refusalOfRemoval, removeFinalizer } from '../../gate/finalizer.ts';
+import { deletedObjects } from '../../impact/consent.ts';
 import type { Impact } from '../../impact/types.ts';
 import { qualifiedResource } from '../../kube/discovery.ts';
 import { isKind, isTerminating, type KubeObject, labelOfObject, nameOf, resourceTypeOf } from '../../kube/kinds.ts';
-import { kubectl, whyCommand } from '../../kube/kubectl.ts';
-import type { Reason } from '../../kube/operation.ts';
+import { kubectl } from '../../kube/kubectl.ts';
+import type { Refusal } from '../../kube/refusal.ts';
 import { type ClusterView, hasFailed, observed } from '../../kube/view.ts';
 import type { Policy } from '../../policy/policy.ts';
 import { uniqueBy } from '../../util/collections.ts';
@@ -25,9 +25,9 @@ import { plural, some } from '../../util/text.ts';
 import { formatDuration } from '../../util/time.ts';
 import { Backup } from '../backup/backup.ts';
 import { whyNotRestored } from '../backup/made-again.ts';
-import { survivorsOf, type TypeOf, typesIn } from '../operation/current.ts';
-import type { OperationStep, Plan } from '../operation/plan.ts';
-import { rightsTo } from '../operation/rights.ts';
+import { fetchByUid, freshView, type TypeOf, typesIn } from '../operation/current.ts';
+import { type OperationStep, type Plan, pending, refuseOn } from '../operation/plan.ts';
+import { rbacFor } from '../operation/rbac.ts';
 import { type Holders, holdersOf } from './holders.ts';
 
 export interface FinalizerRequest {
@@ -36,11 +36,11 @@ export interface FinalizerRequest {
   readonly finalizer: string;
   /** Only a dry run has none. */
   readonly backupFile: string | undefined;
-  /** The person's word that the controller's cleanup is to be skipped. It lifts only the refusals by the controller. */
+  /** Overrides only the refusals that are about the controller. */
   readonly skipCleanup: boolean;
-  /** How long the person will wait for the objects to count as stuck. */
+  /** How long the user will wait for the objects to count as stuck. */
   readonly patience: number;
-  /** That of the command line. */
+  /** From the command line. */
   readonly namespace: string | undefined;
   /** What `--destroy` named. */
   readonly destroy: readonly KubeObject[];
@@ -53,21 +53,17 @@ interface Removal extends FinalizerRequest {
   readonly backup: Backup | undefined;
 }
 
-function controllersOf(objects: readonly KubeObject[], finalizer: string, view: ClusterView): Promise<Controller[]> {
-  return pMap(objects, (object) => findController(object, finalizer, view), { concurrency: 16 });
-}
-
-function distinct(reasons: readonly (Reason | undefined)[]): Reason[] {
+function distinct(reasons: readonly (Refusal | undefined)[]): Refusal[] {
   return uniqueBy(
     reasons.filter((each) => each !== undefined),
     ({ text }) => text,
   );
 }
 
-/** An object that is guarded gets no advice about `--skip-cleanup`, which would not help. */
-async function refusalsOf(removal: Removal, objects: readonly KubeObject[], view: ClusterView): Promise<Reason[]> {
+/** A protected object gets no advice about `--skip-cleanup`, which would not help. */
+async function refusalsOf(removal: Removal, objects: readonly KubeObject[], view: ClusterView): Promise<Refusal[]> {
   const { finalizer, policy, skipCleanup } = removal;
-  const judge = async (object: KubeObject): Promise<Reason | undefined> => {
+  const judge = async (object: KubeObject): Promise<Refusal | undefined> => {
     const guard = await refusalOfRemoval(object, finalizer, view, policy.base.watchdog);
     if (guard || skipCleanup) return guard;
     return controllerRefusal(finalizer, await findController(object, finalizer, view));
@@ -75,7 +71,7 @@ async function refusalsOf(removal: Removal, objects: readonly KubeObject[], view
   return distinct(await pMap(objects, judge, { concurrency: 16 }));
 }
 
-function byAdmission(diagnoses: readonly Diagnosis[]): Reason[] {
+function byAdmission(diagnoses: readonly Diagnosis[]): Refusal[] {
   const blocked = diagnoses.find(({ cause }) => cause === 'admission-blocked');
   const [first] = blocked?.nextSteps ?? [];
   return blocked
@@ -83,16 +79,16 @@ function byAdmission(diagnoses: readonly Diagnosis[]): Reason[] {
     : [];
 }
 
-function impactOfRemoving(objects: readonly KubeObject[], finalizer: string, view: ClusterView): Promise<Impact> {
+function impactOfRemoval(objects: readonly KubeObject[], finalizer: string, view: ClusterView): Promise<Impact> {
   const actions = objects.map((object) => ({ type: 'remove-finalizer', object, finalizer }) as const);
   return lookUpImpact(actions, view, 'everything');
 }
 
 /** A namespace that is not being deleted only says where to look, so it does not name its disks. */
-function byImpact({ target, destroy, namespace }: Removal, impact: Impact): Reason[] {
+function byImpact({ target, destroy, namespace }: Removal, impact: Impact): Refusal[] {
   const named = isTerminating(target) ? [target, ...destroy] : destroy;
-  const held = impact.objects.map(({ object }) => refusalByHold(object));
-  return distinct([...held, ...dataRefusals(impact, { named, namespace, flag: DESTROY_FLAG })]);
+  const held = deletedObjects(impact).map(refusalByHold);
+  return distinct([...held, ...dataRefusals(impact, { named, namespace, flag: '--destroy' })]);
 }
 
 /** What goes with the objects, and the namespace or CRD that they need in order to be restored. */
@@ -102,26 +98,18 @@ function alsoSaved({ target }: Removal, impact: Impact): KubeObject[] {
   return [...(isHome ? [target] : []), ...taken.map(({ object }) => object)];
 }
 
-async function stillHolding({ api, objects, typeOf, finalizer }: Removal): Promise<KubeObject[]> {
-  return (await survivorsOf(api, objects, typeOf)).filter(({ metadata }) => metadata.finalizers?.includes(finalizer));
+async function stillFinalized({ api, objects, typeOf, finalizer }: Removal): Promise<KubeObject[]> {
+  return (await fetchByUid(api, objects, typeOf)).filter(({ metadata }) => metadata.finalizers?.includes(finalizer));
 }
 
 /** Until the objects count as stuck, their controller may simply be at work. */
-function patienceSteps(removal: Removal, stuckAt: number): OperationStep[] {
+function awaitStuckStep(removal: Removal, stuckAt: number): OperationStep {
   const { clock } = removal.api;
-  if (stuckAt <= clock.now()) return [];
-  const step: OperationStep = {
+  return {
     code: 'await-stuck',
     description: `Wait ${formatDuration(stuckAt - clock.now())}, until the objects count as stuck`,
-    commands: [],
-    objects: [],
-    rights: [],
-    remaining: async () =>
-      stuckAt > clock.now()
-        ? (await stillHolding(removal)).map((object) => ({ object, text: 'is not stuck yet' }))
-        : [],
+    remaining: async () => (stuckAt > clock.now() ? pending(await stillFinalized(removal), 'is not stuck yet') : []),
   };
-  return [step];
 }
 
 function removalStep(removal: Removal, impact: Impact, isRefused: boolean): OperationStep {
@@ -131,29 +119,23 @@ function removalStep(removal: Removal, impact: Impact, isRefused: boolean): Oper
   return {
     code: 'remove-finalizer',
     description: `Save ${plural(objects.length, 'object')}${where}, and remove the finalizer from each`,
-    // Pasted, the patch would do what was refused.
+    // Someone could paste the patch, and do what was refused.
     commands: isRefused ? [] : groupedRemovals(objects, finalizer),
     objects,
-    rights: [
+    rbac: [
       ...objects.flatMap((object) => [
-        ...rightsTo(['get', 'patch'], typeOf(object), object.metadata),
-        ...rightsTo(['list'], typeOf(object), { namespace: object.metadata.namespace }),
+        ...rbacFor(['get', 'patch'], typeOf(object), object.metadata),
+        ...rbacFor(['list'], typeOf(object), { namespace: object.metadata.namespace }),
       ]),
-      ...more.flatMap((object) => rightsTo(['get'], typeOf(object), object.metadata)),
+      ...more.flatMap((object) => rbacFor(['get'], typeOf(object), object.metadata)),
     ],
-    remaining: async () => (await stillHolding(removal)).map((object) => ({ object, text: 'still has the finalizer' })),
-    precondition: async () => (await refusalsOf(removal, await stillHolding(removal), batched(liveView(api))))[0],
+    remaining: async () => pending(await stillFinalized(removal), 'still has the finalizer'),
+    precondition: async () => (await refusalsOf(removal, await stillFinalized(removal), freshView(api)))[0],
     prepare: async () => backup?.write(objects, more),
     async write(object) {
-      const settings = policy.base.watchdog;
-      const reason = await removeFinalizer(api, object, {
-        type: typeOf(object),
-        finalizer,
-        view: liveView(api),
-        settings,
-      });
+      refuseOn(await removeFinalizer(api, object, { type: typeOf(object), finalizer, settings: policy.base.watchdog }));
       const text = `removed the finalizer ${finalizer} from ${labelOfObject(object)}, after saving it${where}.`;
-      return reason ? { state: 'refused', reason } : { state: 'written', text };
+      return { state: 'written', text };
     },
   };
 }
@@ -162,56 +144,60 @@ function goneStep({ api, target, typeOf }: Removal): OperationStep {
   const { namespace } = target.metadata;
   return {
     code: 'await-gone',
-    description: `Wait for ${labelOfObject(target)} to go`,
+    description: `Wait for ${labelOfObject(target)} to be deleted`,
     commands: [kubectl(namespace, 'wait', '--for=delete', labelOfObject(target))],
-    objects: [],
-    rights: rightsTo(['list'], typeOf(target), { namespace }),
-    remaining: async () =>
-      (await survivorsOf(api, [target], typeOf)).map((object) => ({ object, text: 'is still there' })),
+    rbac: rbacFor(['list'], typeOf(target), { namespace }),
+    remaining: async () => pending(await fetchByUid(api, [target], typeOf), 'is still there'),
   };
 }
 
-/** With no stuck holder, it is too early, the work is done, or the name is wrong. An earlier run's backup tells which. */
-function byAbsence({ target, finalizer, backup }: Removal, { early, wait, others }: Holders): Reason[] {
+/** With nothing stuck, it is too early, the work is done, or the name is wrong. An earlier backup tells which. */
+function byAbsence({ target, finalizer, backup }: Removal, { early, wait, others }: Holders): Refusal[] {
   if (early.length > 0) return [notStuckRefusal(target, early, wait)];
   const wasRemoved = backup?.saved().some(({ metadata }) => metadata.finalizers?.includes(finalizer));
   if (wasRemoved || (isTerminating(target) && others.length === 0)) return [];
   const label = labelOfObject(target);
-  const instead = others.length > 0 ? ` It is held by ${some(others)}.` : '';
-  const text = `Nothing that is being deleted, and holds ${label}, has the finalizer ${finalizer}.${instead}`;
-  return [{ code: 'no-holder', text, command: whyCommand(target.metadata.namespace, label) }];
+  const instead = others.length > 0 ? ` It is blocked by ${some(others)}.` : '';
+  const text = `No Terminating object with the finalizer ${finalizer} blocks ${label}.${instead}`;
+  return [{ code: 'no-holder', text, command: whyCommandFor(target) }];
 }
 
-const OUTLINE = { operation: 'resolve', eventReason: 'FinalizerRemoved', notes: [], refusals: [], steps: [] };
-
-export function nothingToFree(label: string, finalizer: string): Plan {
+export function emptyPlan(label: string, finalizer: string): Plan {
   return {
-    ...OUTLINE,
-    title: `Free ${label} from the finalizer ${finalizer}`,
-    closing: `${label} does not exist, so nothing holds it.`,
+    operation: 'resolve',
+    eventReason: 'FinalizerRemoved',
+    notes: [],
+    refusals: [],
+    steps: [],
+    title: `Remove the finalizer ${finalizer} to unblock ${label}`,
+    closing: `${label} does not exist, so there is nothing to do.`,
   };
 }
 
-/** The part of the plan that removes the finalizer. `view` is a memo. */
+/** The part of the plan that removes the finalizer. `view` must cache its reads. */
 async function planRemoval(removal: Removal, holders: Holders, view: ClusterView): Promise<Partial<Plan>> {
   const { objects, finalizer, backup } = removal;
-  const impact = await impactOfRemoving(objects, finalizer, view);
+  const impact = await impactOfRemoval(objects, finalizer, view);
   const refusals = distinct([
     ...(await refusalsOf(removal, objects, view)),
     ...byAdmission(holders.diagnoses),
     ...byImpact(removal, impact),
   ]);
   if (refusals.length === 0) await backup?.check(objects);
+  const controllers = await pMap(objects, (object) => findController(object, finalizer, view), { concurrency: 16 });
   return {
     impact,
-    impactNow: async (fresh) => impactOfRemoving(await stillHolding(removal), finalizer, fresh),
+    impactNow: async (fresh) => impactOfRemoval(await stillFinalized(removal), finalizer, fresh),
     refusals,
     notes: [
-      ...controllerNotes(finalizer, await controllersOf(objects, finalizer, view)),
-      ...(backup?.saved().length ? [`${backup.file} already has them, from an earlier run.`] : []),
+      ...controllerNotes(finalizer, controllers),
+      ...(backup?.saved().length ? [`${backup.file} already has these objects, from an earlier run.`] : []),
       ...(backup ? [backup.note] : []),
     ],
-    steps: [...patienceSteps(removal, holders.stuckAt), removalStep(removal, impact, refusals.length > 0)],
+    steps: [
+      ...(holders.stuckAt > removal.api.clock.now() ? [awaitStuckStep(removal, holders.stuckAt)] : []),
+      removalStep(removal, impact, refusals.length > 0),
+    ],
   };
 }
 
@@ -243,13 +229,12 @@ function closingOf({ target, finalizer }: Removal, holders: Holders): string {
   if (willGo(target, holders)) return `${label} is gone.`;
   const freed =
     early.length > 0
-      ? `The stuck objects are free. ${notStuckText(early, wait)}`
-      : `${finalizer} no longer holds ${label}.`;
-  const why = whyCommand(target.metadata.namespace, label);
-  return others.length > 0 ? `${freed} It is still held by ${some(others)}: ${why}` : freed;
+      ? `The stuck objects no longer have the finalizer. ${notStuckText(early, wait)}`
+      : `${finalizer} no longer blocks ${label}.`;
+  return others.length > 0 ? `${freed} It is still blocked by ${some(others)}. Run: ${whyCommandFor(target)}` : freed;
 }
 
-/** `view` is the memo in which the target was found. */
+/** `view` is the cached view in which the target was found. */
 export async function planFinalizerRemoval(
   target: KubeObject,
   request: FinalizerRequest,
@@ -257,10 +242,9 @@ export async function planFinalizerRemoval(
 ): Promise<Plan> {
   const { api, finalizer, backupFile } = request;
   const label = labelOfObject(target);
-  const outline = nothingToFree(label, finalizer);
-  const why = whyCommand(target.metadata.namespace, label);
+  const outline = emptyPlan(label, finalizer);
   const never = refusalOfFinalizer(finalizer);
-  if (never) return { ...outline, refusals: [{ ...never, command: why }] };
+  if (never) return { ...outline, refusals: [{ ...never, command: whyCommandFor(target) }] };
 
   const { holders, typeOf, unread } = await searchHolders(target, request, view);
   const { objects, early } = holders;
@@ -268,7 +252,7 @@ export async function planFinalizerRemoval(
   const removal = { ...request, target, objects, typeOf, backup };
   const gap = unread.length > 0 ? `Could not read ${some(unread, 5)}.` : undefined;
   if (gap && objects.length + early.length === 0 && !backup?.saved().length)
-    throw new UserError(`cannot tell what holds ${label} with the finalizer ${finalizer}. ${gap}`);
+    throw new UserError(`cannot tell whether the finalizer ${finalizer} blocks ${label}. ${gap}`);
   const part: Partial<Plan> =
     objects.length > 0 ? await planRemoval(removal, holders, view) : { refusals: byAbsence(removal, holders) };
   const isFreed = willGo(target, holders);
@@ -276,7 +260,7 @@ export async function planFinalizerRemoval(
   return {
     ...outline,
     ...part,
-    notes: [...(part.notes ?? []), ...waiting, ...(gap ? [`${gap} More objects may hold ${label}.`] : [])],
+    notes: [...(part.notes ?? []), ...waiting, ...(gap ? [`${gap} More objects may block ${label}.`] : [])],
     steps: [...(part.steps ?? []), ...(isFreed ? [goneStep(removal)] : [])],
     deletesNamespaces: isKind(target, 'Namespace') && isTerminating(target) ? [nameOf(target)] : [],
     closing: closingOf(removal, holders),

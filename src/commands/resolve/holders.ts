@@ -1,4 +1,4 @@
-// The objects that hold a target with one finalizer, and whatever else holds it.
+// The objects that block a target with one finalizer, and whatever else blocks it.
 import pMap from 'p-map';
 import { everyChain } from '../../diagnosis/graph/hold.ts';
 import type { Chain, Diagnosis } from '../../diagnosis/types.ts';
@@ -14,7 +14,7 @@ import { finalizerRowOf } from '../../vendors/finalizers.ts';
 import type { TypeOf } from '../operation/current.ts';
 import { explainAll } from '../why/explain-all.ts';
 
-/** These go on by themselves once what they wait for has gone. */
+/** These causes clear by themselves once what they wait for has gone. */
 const ONLY_WAITING: readonly Diagnosis['cause'][] = [
   'held-by-pod',
   'held-by-dependent',
@@ -24,15 +24,15 @@ const ONLY_WAITING: readonly Diagnosis['cause'][] = [
 ];
 
 export interface Holders {
-  /** Those that count as stuck, or will within the person's patience, and when the last of them does. */
+  /** Those that count as stuck, or will while the user waits, and when the last of them does. */
   readonly objects: readonly KubeObject[];
   readonly stuckAt: number;
   /** The rest, and how long until all do, where that is known. */
   readonly early: readonly KubeObject[];
   readonly wait: number | undefined;
-  /** Of the stuck ones that have one. */
+  /** The diagnoses of the stuck objects. */
   readonly diagnoses: readonly Diagnosis[];
-  /** What would hold the target all the same, each as a phrase. */
+  /** What would still block the target, each as a phrase. */
   readonly others: readonly string[];
 }
 

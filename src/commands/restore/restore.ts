@@ -1,4 +1,5 @@
 // The plan of `restore`.
+
 import pMap from 'p-map';
 import type { Api } from '../../cluster/client/api.ts';
 import type { Access } from '../../cluster/client/inspection.ts';
@@ -7,11 +8,12 @@ import { type RestoreProblem, restoreNotes, restoreRefusals } from '../../explai
 import { reserveVolume } from '../../gate/restore.ts';
 import { fullName, identityOf, type KubeObject, nameOf, resourceTypeOf, type Volume } from '../../kube/kinds.ts';
 import { nameOnly, type WholeObject } from '../../kube/schema/whole-object.ts';
+import type { Pending } from '../../output/operation.ts';
 import { groupBy } from '../../util/collections.ts';
 import { UserError } from '../../util/errors.ts';
 import { plural } from '../../util/text.ts';
-import type { OperationStep, Pending, Plan } from '../operation/plan.ts';
-import { rightsTo } from '../operation/rights.ts';
+import { type OperationStep, type Plan, refuseOn } from '../operation/plan.ts';
+import { rbacFor } from '../operation/rbac.ts';
 import { decideRestore, type RestoreItem } from './decide.ts';
 import { PHASES, type Phase } from './order.ts';
 import { isDefaultAccount, needsLastStep, Restorer, writesStatus } from './restorer.ts';
@@ -55,10 +57,10 @@ async function findSecondCopies(
   return secondCopies(workloads, saved, await readClaimUsers(api, workloads));
 }
 
-function rightsToFinish(item: RestoreItem): Access[] {
+function rbacToFinish(item: RestoreItem): Access[] {
   const { namespace, name } = item.saved.metadata;
-  const status = writesStatus(item) ? rightsTo(['update'], item.type, { namespace, name, subresource: 'status' }) : [];
-  const patch = writesStatus(item) || needsLastStep(item) ? rightsTo(['patch'], item.type, { namespace, name }) : [];
+  const status = writesStatus(item) ? rbacFor(['update'], item.type, { namespace, name, subresource: 'status' }) : [];
+  const patch = writesStatus(item) || needsLastStep(item) ? rbacFor(['patch'], item.type, { namespace, name }) : [];
   return [...status, ...patch];
 }
 
@@ -68,12 +70,11 @@ function createStep(run: Run, phase: Phase, items: readonly RestoreItem[]): Oper
   return {
     code: phase,
     description: DESCRIPTIONS[phase],
-    commands: [],
     objects: namesOf(items),
-    rights: items.flatMap((item) => [
-      ...rightsTo(['create'], item.type, { namespace: item.saved.metadata.namespace }),
-      ...rightsTo(isDefaultAccount(item) ? ['update'] : [], item.type, item.saved.metadata),
-      ...rightsToFinish(item),
+    rbac: items.flatMap((item) => [
+      ...rbacFor(['create'], item.type, { namespace: item.saved.metadata.namespace }),
+      ...rbacFor(isDefaultAccount(item) ? ['update'] : [], item.type, item.saved.metadata),
+      ...rbacToFinish(item),
     ]),
     remaining: async () =>
       namesOf(items.filter((item) => restorer.isMissing(item))).map((object) => ({ object, text: 'is missing' })),
@@ -104,16 +105,14 @@ function reserveStep(api: Api, claims: readonly WholeObject[]): OperationStep {
   return {
     code: 'reserve-volumes',
     description: 'Reserve each retained PV for its PVC',
-    commands: [],
     objects: volumes,
-    rights: volumes.flatMap(({ metadata }) => rightsTo(['patch'], 'PersistentVolume', metadata)),
+    rbac: volumes.flatMap(({ metadata }) => rbacFor(['patch'], 'PersistentVolume', metadata)),
     remaining: async () => (await pMap(claims, pending, { concurrency: 8 })).flat(),
     async write(object) {
       const claim = claimOf.get(nameOf(object)) as WholeObject;
       const binding = bindingOf(claim, object as Volume);
       if (binding === 'reserved') return { state: 'unchanged' };
-      const [reason] = binding === 'reserve' ? [] : restoreRefusals([binding]);
-      if (reason) return { state: 'refused', reason };
+      if (binding !== 'reserve') refuseOn(restoreRefusals([binding])[0]);
       await reserveVolume(api, object as Volume, claim);
       return { state: 'written', text: `reserved it for the restored PVC ${fullName(claim)}.` };
     },
@@ -126,9 +125,8 @@ function finishStep({ restorer }: Run, items: readonly RestoreItem[]): Operation
   return {
     code: 'finish',
     description: 'Give the new objects their status and their owners',
-    commands: [],
     objects: namesOf(items),
-    rights: items.flatMap(rightsToFinish),
+    rbac: items.flatMap(rbacToFinish),
     remaining: async () =>
       namesOf(items.filter((item) => restorer.isUnfinished(item))).map((object) => ({ object, text: 'is unfinished' })),
     async precondition() {
@@ -148,9 +146,6 @@ function boundStep(api: Api, claims: readonly RestoreItem[]): OperationStep {
   return {
     code: 'await-bound',
     description: 'Wait until each PVC is bound to the PV that it had',
-    commands: [],
-    objects: [],
-    rights: [],
     remaining: async () => (await pMap(claims, pending, { concurrency: 8 })).flat(),
   };
 }

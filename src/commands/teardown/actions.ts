@@ -3,9 +3,8 @@
 import type { Registrations } from '../../evidence/admission/registrations.ts';
 import { lookUpImpact } from '../../evidence/impact/impact.ts';
 import type { Action, Impact, Taken } from '../../impact/types.ts';
-import { isKind, type KubeObject, nameOf } from '../../kube/kinds.ts';
+import { isKind, type KubeObject, nameOf, uidsOf } from '../../kube/kinds.ts';
 import type { ClusterView } from '../../kube/view.ts';
-import { uidsOf } from '../operation/current.ts';
 
 /** A webhook configuration or an APIService whose Services are all in a namespace that goes. */
 export interface Served {

@@ -1,13 +1,14 @@
 // What a teardown would take that nobody asked for, or that it cannot see. With any of it, nothing starts.
+
 import { lookUpImpact } from '../../evidence/impact/impact.ts';
 import { dataRefusals, describeGaps } from '../../explain/data-loss.ts';
-import { identityOf, isKind, isTerminating, type KubeObject, kindKey, nameOf } from '../../kube/kinds.ts';
+import { isHeld } from '../../explain/objects.ts';
+import { identityOf, isKind, isTerminating, type KubeObject, kindKey, nameOf, uidsOf } from '../../kube/kinds.ts';
 import { ANNOTATIONS } from '../../kube/names.ts';
-import type { Reason } from '../../kube/operation.ts';
+import type { Refusal } from '../../kube/refusal.ts';
 import type { ClusterView } from '../../kube/view.ts';
 import { plural, some } from '../../util/text.ts';
-import { commandsFor, uidsOf } from '../operation/current.ts';
-import { isHeld } from '../operation/plan-changes.ts';
+import { commandsFor } from '../operation/current.ts';
 import { deletesOf } from './actions.ts';
 import { definedKindOf, describe, type Scope } from './scope.ts';
 
@@ -17,12 +18,12 @@ function removeAnnotation(objects: readonly KubeObject[], key: string): string {
   return commandsFor('annotate', objects, `${key}-`).join(' && ');
 }
 
-function byContainers(scope: Scope): Reason[] {
-  return scope.objects.flatMap((object): Reason[] => {
+function byContainers(scope: Scope): Refusal[] {
+  return scope.objects.flatMap((object): Refusal[] => {
     const taker = scope.takerOf(object);
     if (!taker || isTerminating(object)) return [];
     const name = nameOf(object);
-    const refusal = (type: 'namespace' | 'crd', what: string): Reason[] => {
+    const refusal = (type: 'namespace' | 'crd', what: string): Refusal[] => {
       const advice = `To allow that, add ${type}/${name} to the command.`;
       return [{ code: `${type}-not-named`, text: `Deleting ${describe(taker)} would also delete ${what}. ${advice}` }];
     };
@@ -32,7 +33,7 @@ function byContainers(scope: Scope): Reason[] {
 }
 
 /** A chart's manifest has its CRDs, and other teams may use those. Typing a CRD's name means all of its objects. */
-async function byDefinitions(scope: Scope, view: ClusterView): Promise<Reason[]> {
+async function byDefinitions(scope: Scope, view: ClusterView): Promise<Refusal[]> {
   const { present, typed } = scope.named;
   const typedNames = new Set(typed.map(identityOf));
   const isOnlyInFile = (object: KubeObject): boolean =>
@@ -42,7 +43,7 @@ async function byDefinitions(scope: Scope, view: ClusterView): Promise<Reason[]>
   const rest = await lookUpImpact(deletesOf(present.filter((object) => !isOnlyInFile(object))), view, 'everything');
   const goAnyway = uidsOf(rest.objects.map(({ object }) => object));
   const unnamed = scope.objects.filter((object) => !goAnyway.has(object.metadata.uid) && !isTerminating(object));
-  return definitions.flatMap((crd): Reason[] => {
+  return definitions.flatMap((crd): Refusal[] => {
     const instances = unnamed.filter((object) => kindKey(object) === definedKindOf(crd));
     const text = [
       `CRD ${nameOf(crd)} would take ${plural(instances.length, 'object')} that the file does not name:`,
@@ -53,14 +54,14 @@ async function byDefinitions(scope: Scope, view: ClusterView): Promise<Reason[]>
   });
 }
 
-function byHolds({ impact }: Scope): Reason[] {
+function byHolds({ impact }: Scope): Refusal[] {
   const held = impact.objects.map(({ object }) => object).filter(isHeld);
   if (held.length === 0) return [];
   const text = `${ANNOTATIONS.hold} is set on ${some(held.map(describe), MAX_NAMED)}. To remove it:`;
   return [{ code: 'held', text, command: removeAnnotation(held, ANNOTATIONS.hold) }];
 }
 
-function byKept(scope: Scope): Reason[] {
+function byKept(scope: Scope): Refusal[] {
   const { kept, typed } = scope.named;
   const typedNames = new Set(typed.map(identityOf));
   const asked = kept.filter((object) => typedNames.has(identityOf(object)));
@@ -78,7 +79,7 @@ function byKept(scope: Scope): Reason[] {
 }
 
 /** A namespace takes objects of every kind, so a kind that cannot be listed would be deleted unseen. */
-function byUnlistedContent({ impact, namespaces }: Scope): Reason[] {
+function byUnlistedContent({ impact, namespaces }: Scope): Refusal[] {
   const gaps = impact.gaps.filter(
     ({ namespace = '', name, hidesDisk }) => !hidesDisk && name === undefined && namespaces.includes(namespace),
   );
@@ -88,7 +89,7 @@ function byUnlistedContent({ impact, namespaces }: Scope): Reason[] {
 }
 
 /** `namespace` is that of the command. */
-export async function consentRefusals(scope: Scope, namespace: string, view: ClusterView): Promise<Reason[]> {
+export async function consentRefusals(scope: Scope, namespace: string, view: ClusterView): Promise<Refusal[]> {
   return [
     ...dataRefusals(scope.impact, { named: scope.named.present, namespace }),
     ...byUnlistedContent(scope),

@@ -1,4 +1,5 @@
 // The finalizers on which a teardown would hang, because no controller will remove them.
+
 import pMap from 'p-map';
 import { type Controller, foundNoController, needsSkipCleanup } from '../../evidence/controllers/controller.ts';
 import { findController } from '../../evidence/controllers/search.ts';
@@ -8,7 +9,7 @@ import { refusalOfRemoval } from '../../gate/finalizer.ts';
 import { destroysData, unnamedData } from '../../impact/consent.ts';
 import { isKind, isTerminating, type KubeObject, labelOfObject, nameOf } from '../../kube/kinds.ts';
 import { pluginCommand } from '../../kube/kubectl.ts';
-import type { Reason } from '../../kube/operation.ts';
+import type { Refusal } from '../../kube/refusal.ts';
 import type { ClusterView } from '../../kube/view.ts';
 import type { Policy } from '../../policy/policy.ts';
 import { groupBy } from '../../util/collections.ts';
@@ -49,7 +50,7 @@ function isAbsent(controller: Controller): boolean {
 type Alike = readonly [Finalized, ...Finalized[]];
 
 /** The commands that delete these objects and remove the finalizer, or why there are none. */
-async function wayOutOf(alike: Alike, context: Context): Promise<Omit<Reason, 'code'>> {
+async function wayOutOf(alike: Alike, context: Context): Promise<Omit<Refusal, 'code'>> {
   const { scope, view, policy, deletesTooMuch } = context;
   const [{ finalizer }] = alike;
   const objects = alike.map(({ object }) => object);
@@ -87,7 +88,7 @@ function isContainer(object: KubeObject): boolean {
   return isKind(object, 'Namespace') || isKind(object, 'CustomResourceDefinition');
 }
 
-async function refusalOf(alike: Alike, context: Context): Promise<Reason> {
+async function refusalOf(alike: Alike, context: Context): Promise<Refusal> {
   const [{ finalizer, controller }] = alike;
   const { state, name, clue, start, logs, missingRule } = controller;
   const hang = `${some(alike.map(({ object }) => describe(object)))} would hang on the finalizer ${finalizer}.`;
@@ -112,7 +113,7 @@ async function refusalOf(alike: Alike, context: Context): Promise<Reason> {
   return { code: 'controller-gone', text: `${hang} ${verdict} ${text}`, command };
 }
 
-export function controllerRefusals(finalized: readonly Finalized[], context: Context): Promise<Reason[]> {
+export function controllerRefusals(finalized: readonly Finalized[], context: Context): Promise<Refusal[]> {
   const workloads = context.scope.objects.filter(isWorkload);
   // A namespace or a CRD is deleted after every workload.
   const hanging = finalized.filter(

@@ -1,4 +1,5 @@
 // What a teardown would take from under a pod that stays.
+
 import pMap from 'p-map';
 import type { Api } from '../../cluster/client/api.ts';
 import { isPodDependency, lookUpPodDependencies } from '../../evidence/pods/pod-dependencies.ts';
@@ -11,16 +12,16 @@ import {
   type KubeObject,
   nameOf,
   type Pod,
+  uidsOf,
 } from '../../kube/kinds.ts';
-import type { Reason } from '../../kube/operation.ts';
+import type { Refusal } from '../../kube/refusal.ts';
 import { itemsIn } from '../../kube/view.ts';
 import { groupBy, unique } from '../../util/collections.ts';
 import { some } from '../../util/text.ts';
-import { uidsOf } from '../operation/current.ts';
 import { describe, type Scope } from './scope.ts';
 
 export interface Users {
-  readonly refusals: readonly Reason[];
+  readonly refusals: readonly Refusal[];
   /** Pods that are being deleted already, and that need what they use until they have gone. */
   readonly terminating: readonly Pod[];
 }
@@ -31,9 +32,9 @@ function describeUser(pod: Pod): string {
 }
 
 /** A PV stays Terminating for as long as it is bound. */
-function byBoundVolumes(scope: Scope, going: readonly KubeObject[]): Reason[] {
+function byBoundVolumes(scope: Scope, going: readonly KubeObject[]): Refusal[] {
   const claims = new Set(going.filter((object) => isKind(object, 'PersistentVolumeClaim')).map(fullName));
-  return scope.objects.flatMap((object): Reason[] => {
+  return scope.objects.flatMap((object): Refusal[] => {
     const isBound = isKind(object, 'PersistentVolume') && object.status?.phase === 'Bound';
     const { namespace, name } = (isBound && object.spec?.claimRef) || {};
     if (!name || claims.has(`${namespace}/${name}`)) return [];
@@ -50,7 +51,7 @@ export async function usersOf(scope: Scope, alsoGoing: readonly KubeObject[], ap
   const goes = (pod: Pod): boolean => uids.has(pod.metadata.uid) || uids.has(controllerOf(pod)?.uid ?? 'none');
   const namespaces = unique(needed.map(({ metadata }) => metadata.namespace ?? ''));
   const lists = await pMap(namespaces, (namespace) => lookUpPodDependencies(api, namespace), { concurrency: 8 });
-  const unread = lists.flatMap((list, index): Reason[] => {
+  const unread = lists.flatMap((list, index): Refusal[] => {
     if (list.state === 'found') return [];
     const gap = `Could not list pods in namespace ${namespaces[index]} (${list.reason}).`;
     return [{ code: 'cannot-see', text: `${gap} One may use what would be deleted.` }];
@@ -65,7 +66,7 @@ export async function usersOf(scope: Scope, alsoGoing: readonly KubeObject[], ap
     uses.filter(({ pod }) => !isTerminating(pod)),
     ({ object }) => describe(object),
   );
-  const inUse = [...lasting].map(([name, alike]): Reason => {
+  const inUse = [...lasting].map(([name, alike]): Refusal => {
     const users = some(alike.map(({ pod }) => describeUser(pod)));
     return { code: 'in-use', text: `${name} is used by ${users}, which would stay. Name that workload too.` };
   });

@@ -1,14 +1,15 @@
 // A name on the command line that does not exist is most likely a typo, and the rest may depend on what was meant.
+
 import pMap from 'p-map';
 import { identityOf, isKind, type KubeObject, labelOfObject, nameOf, type TypeRef } from '../../kube/kinds.ts';
-import type { Reason } from '../../kube/operation.ts';
+import type { Refusal } from '../../kube/refusal.ts';
 import { type ClusterView, itemsIn } from '../../kube/view.ts';
 import { unique } from '../../util/collections.ts';
 import { nearest } from '../../util/nearest.ts';
 import type { TypeOf } from '../operation/current.ts';
 import type { Named } from './named.ts';
 
-async function refusalOf(missing: KubeObject, type: TypeRef, view: ClusterView): Promise<Reason> {
+async function refusalOf(missing: KubeObject, type: TypeRef, view: ClusterView): Promise<Refusal> {
   const { namespace } = missing.metadata;
   const meant = nearest(nameOf(missing), itemsIn(await view.list(type, { namespace })).map(nameOf));
   const text = [
@@ -28,7 +29,7 @@ export async function notFoundRefusals(
   namespace: string,
   view: ClusterView,
   typeOf: TypeOf,
-): Promise<Reason[]> {
+): Promise<Refusal[]> {
   const typedNames = new Set(typed.map(identityOf));
   const missing = gone.filter((object) => typedNames.has(identityOf(object)));
   const namedNamespaces = [...present, ...gone].filter((object) => isKind(object, 'Namespace')).map(nameOf);

@@ -1,4 +1,5 @@
 // The forecast of a teardown: what would hang, or be put back. With any of it, nothing starts.
+
 import pMap from 'p-map';
 import { forecast } from '../../diagnosis/pods/forecast.ts';
 import type { Registrations } from '../../evidence/admission/registrations.ts';
@@ -16,7 +17,7 @@ import {
 } from '../../kube/kinds.ts';
 import { kubectl, recoverCommand, whyCommand } from '../../kube/kubectl.ts';
 import { drainCommand } from '../../kube/nodes/node.ts';
-import type { Reason } from '../../kube/operation.ts';
+import type { Refusal } from '../../kube/refusal.ts';
 import type { ClusterView } from '../../kube/view.ts';
 import type { Policy } from '../../policy/policy.ts';
 import { uniqueBy } from '../../util/collections.ts';
@@ -39,8 +40,8 @@ export interface Situation {
 const LASTING_NAMESPACES = ['default', 'kube-system', 'kube-public', 'kube-node-lease'];
 const CONCURRENCY = { concurrency: 16 };
 
-export function notForTeardown(named: readonly KubeObject[]): Reason[] {
-  return named.flatMap((object): Reason[] => {
+export function notForTeardown(named: readonly KubeObject[]): Refusal[] {
+  return named.flatMap((object): Refusal[] => {
     const name = nameOf(object);
     if (isKind(object, 'Node'))
       return [
@@ -65,13 +66,13 @@ export async function deadWebhooksIn({ objects }: Scope, view: ClusterView): Pro
   );
 }
 
-async function byPods(all: readonly Pod[], view: ClusterView, policy: Policy): Promise<Reason[]> {
+async function byPods(all: readonly Pod[], view: ClusterView, policy: Policy): Promise<Refusal[]> {
   const hangs = await forecast(all, { view, diagnosis: policy.base.watchdog });
   const foreseen = new Set(hangs.flatMap(({ pods }) => pods));
   const ending = all.filter((pod) => isTerminating(pod) && !foreseen.has(pod));
   const chains = await explainAll(ending, { view, policy, onProgress: () => undefined });
   return [
-    ...hangs.map(({ pods, cause, because, fix }): Reason => {
+    ...hangs.map(({ pods, cause, because, fix }): Refusal => {
       const text = `${plural(pods.length, 'pod')} (${some(pods.map(fullName))}) would hang: ${because}.`;
       if (cause !== 'node-unreachable') return { code: cause, text: `${text} ${fix}` };
       return {
@@ -93,7 +94,7 @@ async function byPods(all: readonly Pod[], view: ClusterView, policy: Policy): P
 async function byRegistrations(
   { scope, deadWebhooks, registrations }: Situation,
   view: ClusterView,
-): Promise<Reason[]> {
+): Promise<Refusal[]> {
   const discovery = await view.list('APIResource');
   const down = scope.namespaces.length > 0 && discovery.state === 'unknown' ? [discovery.reason] : [];
   const orphaned = registrations.all.filter(
@@ -126,8 +127,8 @@ async function byRegistrations(
 }
 
 /** A controller that stays would only make the object again. */
-async function byOwners({ scope, families }: Situation, view: ClusterView): Promise<Reason[]> {
-  const judge = async ({ root, members }: Family): Promise<Reason[]> => {
+async function byOwners({ scope, families }: Situation, view: ClusterView): Promise<Refusal[]> {
+  const judge = async ({ root, members }: Family): Promise<Refusal[]> => {
     const owner = controllerOf(root);
     if (
       !owner ||
@@ -147,7 +148,7 @@ async function byOwners({ scope, families }: Situation, view: ClusterView): Prom
   return (await pMap(families, judge, CONCURRENCY)).flat();
 }
 
-export async function obstaclesTo(situation: Situation, view: ClusterView, policy: Policy): Promise<Reason[]> {
+export async function obstaclesTo(situation: Situation, view: ClusterView, policy: Policy): Promise<Refusal[]> {
   const reasons = await Promise.all([
     byPods([...situation.scope.pods, ...situation.endingPods], view, policy),
     byRegistrations(situation, view),

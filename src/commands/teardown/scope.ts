@@ -1,4 +1,5 @@
 // What a teardown ends, from the impact model, and which of those objects it must delete itself.
+
 import type { Impact, Taken } from '../../impact/types.ts';
 import {
   controllerOf,
@@ -10,10 +11,10 @@ import {
   nameOf,
   type Pod,
   typeNameOf,
+  uidsOf,
 } from '../../kube/kinds.ts';
 import { TEMPLATE_KINDS } from '../../kube/pods/workload.ts';
 import { foreignFinalizersOf } from '../../vendors/finalizers.ts';
-import { uidsOf } from '../operation/current.ts';
 import type { Named } from './named.ts';
 
 export function describe(object: KubeObject): string {

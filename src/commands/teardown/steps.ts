@@ -12,18 +12,19 @@ import {
   labelOfObject,
   nameOf,
   type Pod,
+  uidsOf,
   type Workload,
 } from '../../kube/kinds.ts';
-import type { Reason } from '../../kube/operation.ts';
 import { stalledScaleDownOf } from '../../kube/pods/ordered-scale-down.ts';
+import type { Refusal } from '../../kube/refusal.ts';
+import type { Pending } from '../../output/operation.ts';
 import { groupBy, unique } from '../../util/collections.ts';
 import { messageOf } from '../../util/errors.ts';
 import { some } from '../../util/text.ts';
 import { foreignFinalizersOf } from '../../vendors/finalizers.ts';
-import { commandsFor, namesakesOf, survivorsOf, type TypeOf, uidsOf } from '../operation/current.ts';
-import { certainList, type OperationStep, type Pending, type WriteResult } from '../operation/plan.ts';
-import { rightsTo } from '../operation/rights.ts';
-import { refuseOn } from '../operation/step-run.ts';
+import { commandsFor, fetchByName, fetchByUid, type TypeOf } from '../operation/current.ts';
+import { certainList, type OperationStep, refuseOn, type WriteResult } from '../operation/plan.ts';
+import { rbacFor } from '../operation/rbac.ts';
 import type { GitOps } from './gitops.ts';
 import { type Family, isScaledFirst, PHASES, type Phase } from './order.ts';
 import { describe, isWorkload } from './scope.ts';
@@ -42,7 +43,7 @@ function whoPutBack(object: KubeObject, { gitOps }: Cluster): string {
   return gitOps.managerOf(object) ?? (owner ? `its owner, ${owner.kind} ${owner.name}` : 'something');
 }
 
-function cameBack(object: KubeObject, how: string, cluster: Cluster): Reason {
+function cameBack(object: KubeObject, how: string, cluster: Cluster): Refusal {
   const text = [
     `${describe(object)} was ${how} by ${whoPutBack(object, cluster)}.`,
     'It was left alone, and so was everything in the later steps. Stop what manages it.',
@@ -54,20 +55,20 @@ function newcomerAmong(
   present: readonly KubeObject[],
   planned: readonly KubeObject[],
   cluster: Cluster,
-): Reason | undefined {
+): Refusal | undefined {
   const uids = uidsOf(planned);
   const newcomer = present.find(({ metadata }) => !uids.has(metadata.uid));
   return newcomer && cameBack(newcomer, 'made again', cluster);
 }
 
-function rightsOn(objects: readonly KubeObject[], { typeOf }: Cluster, verb?: string, subresource?: string): Access[] {
+function rbacOn(objects: readonly KubeObject[], { typeOf }: Cluster, verb?: string, subresource?: string): Access[] {
   return objects.flatMap((object) => {
     const { namespace, name } = object.metadata;
     // The API server authorizes a write to a Namespace as one inside it, so a RoleBinding there can allow it.
     const home = isKind(object, 'Namespace') ? name : namespace;
     return [
-      ...rightsTo(['list'], typeOf(object), { namespace }),
-      ...rightsTo(verb ? [verb] : [], typeOf(object), { namespace: home, name, subresource }),
+      ...rbacFor(['list'], typeOf(object), { namespace }),
+      ...rbacFor(verb ? [verb] : [], typeOf(object), { namespace: home, name, subresource }),
     ];
   });
 }
@@ -76,8 +77,8 @@ function namespacesWithPods(members: readonly KubeObject[]): (string | undefined
   return unique(members.filter(isWorkload).map(({ metadata }) => metadata.namespace));
 }
 
-function rightsToWaitForPods(members: readonly KubeObject[]): Access[] {
-  return namespacesWithPods(members).flatMap((namespace) => rightsTo(['list'], 'Pod', { namespace }));
+function rbacToWaitForPods(members: readonly KubeObject[]): Access[] {
+  return namespacesWithPods(members).flatMap((namespace) => rbacFor(['list'], 'Pod', { namespace }));
 }
 
 /** Pods that were made after the plan count too. */
@@ -133,13 +134,13 @@ function scaleStep(families: readonly Family[], cluster: Cluster): OperationStep
     description: `Scale the StatefulSets to 0, and wait for their pods${help}`,
     commands: [...commandsFor('scale', sets, '--replicas=0'), ...commandsFor('delete', stalledAtFirst)],
     objects: sets,
-    rights: [
-      ...rightsOn(sets, cluster, 'patch', 'scale'),
-      ...rightsToWaitForPods(members),
-      ...rightsOn(stalledAtFirst, cluster, 'delete'),
+    rbac: [
+      ...rbacOn(sets, cluster, 'patch', 'scale'),
+      ...rbacToWaitForPods(members),
+      ...rbacOn(stalledAtFirst, cluster, 'delete'),
     ],
     async remaining() {
-      const present: Workload[] = await namesakesOf(api, sets, typeOf);
+      const present: Workload[] = await fetchByName(api, sets, typeOf);
       const wanting = present.filter((set) => !isTerminating(set) && set.spec?.replicas !== 0);
       const regrown = wanting.find(({ metadata }) => scaled.has(metadata.uid));
       refuseOn(newcomerAmong(present, sets, cluster) ?? (regrown && cameBack(regrown, 'scaled up again', cluster)));
@@ -156,8 +157,7 @@ function scaleStep(families: readonly Family[], cluster: Cluster): OperationStep
     async write(current: Workload) {
       const set = planned.get(current.metadata.uid);
       if (!set) return deleteStalledPod(current as Pod, cluster);
-      const reason = await scaleToZero(api, set, current);
-      if (reason) return { state: 'refused', reason };
+      refuseOn(await scaleToZero(api, set, current));
       scaled.add(current.metadata.uid);
       return { state: 'written', text: `scaled ${labelOfObject(current)} from ${current.spec?.replicas} to 0.` };
     },
@@ -170,7 +170,7 @@ function awaitPodsStep(pods: readonly Pod[], cluster: Cluster): OperationStep {
     description: 'Wait for the pods that are already being deleted',
     commands: commandsFor('wait', pods, '--for=delete'),
     objects: pods,
-    rights: rightsToWaitForPods(pods),
+    rbac: rbacToWaitForPods(pods),
     remaining: async () => (await podsOf(pods, cluster)).map(pendingPod),
   };
 }
@@ -197,22 +197,21 @@ function deleteStep(phase: Phase, families: readonly Family[], cluster: Cluster)
         reason: { code: 'put-back', text: `It was made again by ${whoPutBack(current, cluster)}.` },
       };
     if (!root || isTerminating(current)) return { state: 'unchanged' };
-    if (isScaledFirst(current) && current.spec?.replicas !== 0)
-      return { state: 'refused', reason: cameBack(current, 'scaled up again', cluster) };
-    const reason = await deleteAsPlanned(api, typeOf(root), root, current);
-    return reason ? { state: 'refused', reason } : { state: 'written', text: `deleted ${describe(root)}.` };
+    if (isScaledFirst(current) && current.spec?.replicas !== 0) refuseOn(cameBack(current, 'scaled up again', cluster));
+    refuseOn(await deleteAsPlanned(api, typeOf(root), root, current));
+    return { state: 'written', text: `deleted ${describe(root)}.` };
   };
   return {
     code: phase,
     description: PHASES[phase],
     commands: commandsFor('delete', roots),
     objects: roots,
-    rights: [...rightsOn(roots, cluster, 'delete'), ...rightsOn(finalized, cluster), ...rightsToWaitForPods(members)],
+    rbac: [...rbacOn(roots, cluster, 'delete'), ...rbacOn(finalized, cluster), ...rbacToWaitForPods(members)],
     async remaining() {
-      const present = await namesakesOf(api, roots, typeOf);
+      const present = await fetchByName(api, roots, typeOf);
       if (NEED_THE_REST.includes(phase)) refuseOn(newcomerAmong(present, roots, cluster));
       if (present.length > 0) return present.map(pendingOf);
-      const [survivors, pods] = await Promise.all([survivorsOf(api, finalized, typeOf), podsOf(members, cluster)]);
+      const [survivors, pods] = await Promise.all([fetchByUid(api, finalized, typeOf), podsOf(members, cluster)]);
       return [...survivors.map(pendingOf), ...pods.map(pendingPod)];
     },
     isDue: (object) => planned.has(identityOf(object)),
@@ -232,8 +231,8 @@ export function stepsOf(
     const sets = families.filter(({ root }) => isScaledFirst(root));
     const mustStayGone = [...earlier];
     if (NEED_THE_REST.includes(phase)) earlier.push(...families.map(({ root }) => root));
-    const precondition = async (): Promise<Reason | undefined> =>
-      newcomerAmong(await namesakesOf(cluster.api, mustStayGone, cluster.typeOf), mustStayGone, cluster);
+    const precondition = async (): Promise<Refusal | undefined> =>
+      newcomerAmong(await fetchByName(cluster.api, mustStayGone, cluster.typeOf), mustStayGone, cluster);
     const steps = [
       ...(sets.length > 0 ? [scaleStep(sets, cluster)] : []),
       ...(families.length > 0 ? [deleteStep(phase, families, cluster)] : []),

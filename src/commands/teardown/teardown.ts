@@ -6,7 +6,7 @@ import type { ClusterView } from '../../kube/view.ts';
 import type { Policy } from '../../policy/policy.ts';
 import { some } from '../../util/text.ts';
 import { Backup } from '../backup/backup.ts';
-import { survivorsOf, typesIn } from '../operation/current.ts';
+import { fetchByUid, typesIn } from '../operation/current.ts';
 import type { OperationStep, Plan } from '../operation/plan.ts';
 import { impactOfTeardown, servedFrom } from './actions.ts';
 import { consentRefusals } from './consent.ts';
@@ -42,7 +42,7 @@ function withBackup(steps: readonly OperationStep[], backup: Backup, objects: re
   };
   return steps.map((step, index) => ({
     ...step,
-    rights: index === 0 ? [...step.rights, ...backup.rightsFor(objects)] : step.rights,
+    rbac: index === 0 ? [...(step.rbac ?? []), ...backup.rbacFor(objects)] : step.rbac,
     prepare,
   }));
 }
@@ -83,7 +83,7 @@ export async function planTeardown(named: Named, options: TeardownOptions): Prom
   if (refusals.length === 0) await backup?.check(going);
   const notes = await notesOn({ scope, registrations, served, gitOps, finalized }, view);
   const deleted = [...named.present, ...served.map(({ object }) => object)];
-  const stillThere = (): Promise<KubeObject[]> => survivorsOf(api, deleted, typeOf, 'whole');
+  const stillThere = (): Promise<KubeObject[]> => fetchByUid(api, deleted, typeOf, 'whole');
   return {
     ...outline,
     impact: scope.impact,

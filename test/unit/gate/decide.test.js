@@ -3,8 +3,8 @@ import { DumpContents } from '#src/cluster/dump/contents.js';
 import { dumpView } from '#src/cluster/dump/view.js';
 import { diagnose } from '#src/diagnosis/pods/diagnose.js';
 import { gather } from '#src/evidence/pods/gather.js';
-import { decide, justification } from '#src/gate/decide.js';
-import { NodeAbsences } from '#src/gate/node-absences.js';
+import { NodeAbsences } from '#src/gate/decisions/node-absences.js';
+import { decide, justification } from '#src/gate/decisions/pod.js';
 import { failed, found } from '#src/kube/view.js';
 import { Policy } from '#src/policy/policy.js';
 import { containerStatus, merged } from '#test/support/objects.js';
@@ -103,7 +103,7 @@ t.test("the gate's decision", async (t) => {
   for (const [title, target, cluster, more, ...wanted] of TABLE) {
     const { nodeCount = found({ total: 10, notReady: 1 }), nodeGoneFor = 0 } = more;
     const input = await inputFor(target, cluster, more);
-    const reasons = ['watchdog', 'person'].map((actor) => decide(input, { actor, nodeCount, nodeGoneFor })?.reason);
+    const reasons = ['watchdog', 'person'].map((actor) => decide(input, { actor, nodeCount, nodeGoneFor })?.code);
     t.strictSame(reasons, wanted, title);
   }
 });

@@ -1,6 +1,6 @@
 import t from 'tap';
-import { Budget } from '#src/gate/budget.js';
-import { isMassOutage } from '#src/gate/outage.js';
+import { isMassOutage } from '#src/gate/decisions/outage.js';
+import { RemovalRateLimit } from '#src/gate/decisions/rate-limit.js';
 import { graceguard } from '#test/support/cli.js';
 
 t.test('a mass outage is over a fifth of the nodes, and more than one', async (t) => {
@@ -23,9 +23,9 @@ t.test('the watchdog does not start on bad flags, or with no cluster of its own'
     t.match(await graceguard(['watchdog', ...args]), { code: 2, stderr });
 });
 
-t.test('the budget spaces removals evenly, saves nothing up, and keeps dry runs apart', async (t) => {
+t.test('the rate limit spaces removals evenly, saves nothing up, and keeps dry runs apart', async (t) => {
   let time = 0;
-  const budget = new Budget({
+  const budget = new RemovalRateLimit({
     monotonic: () => time,
     sleep: async (milliseconds) => {
       time += milliseconds;

@@ -1,14 +1,14 @@
-import type { Clock } from '../util/clock.ts';
-import { MINUTE, SECOND } from '../util/time.ts';
+import type { Clock } from '../../util/clock.ts';
+import { MINUTE, SECOND } from '../../util/time.ts';
 
 export interface Pace {
   readonly maxPerMinute: number;
-  /** A dry run has a budget of its own, so that it never holds up a real removal. */
+  /** Dry runs are counted apart, so that they never delay a real removal. */
   readonly dryRun: boolean;
 }
 
-/** Spaces removals evenly from when it was made, so that neither a failover nor a quiet spell allows a burst. */
-export class Budget {
+/** Spaces removals evenly from its creation, so that neither a failover nor an idle period allows a burst. */
+export class RemovalRateLimit {
   readonly #clock: Clock;
   readonly #spentAt: { real: number; dry: number };
 

@@ -2,14 +2,13 @@ import pMap from 'p-map';
 import type { Api } from '../../cluster/client/api.ts';
 import { type Access, describeAccess, selfMay } from '../../cluster/client/inspection.ts';
 import { groupOf, resourceTypeOf, type TypeRef } from '../../kube/kinds.ts';
-import type { Reason } from '../../kube/operation.ts';
+import type { Refusal } from '../../kube/refusal.ts';
 import { groupBy, uniqueBy } from '../../util/collections.ts';
 
-const AT_ONCE = 8;
 const MAX_NAMES = 3;
 
-/** With no namespace, the right is needed in all of them. */
-export function rightsTo(
+/** With no namespace, the permission is needed in all of them. */
+export function rbacFor(
   verbs: readonly string[],
   type: TypeRef,
   { namespace, name, subresource }: Partial<Pick<Access, 'namespace' | 'name' | 'subresource'>> = {},
@@ -36,10 +35,10 @@ async function lackingAmong(api: Api, alike: readonly Access[]): Promise<Access[
   return lacking;
 }
 
-/** Asks the API server about each right, so that a missing one is found before the first write. */
-export async function missingRights(api: Api, rights: readonly Access[]): Promise<Reason | undefined> {
-  const groups = groupBy(uniqueBy(rights, keyOf), (access) => keyOf({ ...access, name: undefined }));
-  const lacking = (await pMap(groups.values(), (alike) => lackingAmong(api, alike), { concurrency: AT_ONCE })).flat();
+/** Asks the API server about each permission, so that a missing one is found before the first write. */
+export async function missingRbac(api: Api, rbac: readonly Access[]): Promise<Refusal | undefined> {
+  const groups = groupBy(uniqueBy(rbac, keyOf), (access) => keyOf({ ...access, name: undefined }));
+  const lacking = (await pMap(groups.values(), (alike) => lackingAmong(api, alike), { concurrency: 8 })).flat();
   if (lacking.length === 0) return undefined;
   return { code: 'forbidden', text: `RBAC does not let you ${lacking.map(describeAccess).join(', ')}.` };
 }

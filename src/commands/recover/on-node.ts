@@ -1,16 +1,17 @@
-// What must leave a fenced node: its pods, and then their volumes.
+// Reads a node that is being recovered, its pods and its VolumeAttachments.
 
 import type { Access } from '../../cluster/client/inspection.ts';
 import { lookUpNode, type NodeFacts } from '../../evidence/nodes/node-facts.ts';
 import { podsOnNode } from '../../evidence/pods/pods-of.ts';
 import { attachmentsOf, strayAmong } from '../../evidence/storage/attachments.ts';
-import { type Attachment, controllerOf, isTerminating, type Pod } from '../../kube/kinds.ts';
+import { FENCE } from '../../gate/fence.ts';
+import { type Attachment, controllerOf, isTerminating, type Node, type Pod } from '../../kube/kinds.ts';
 import { mustMove } from '../../kube/nodes/eviction.ts';
-import { NODE_LEASES, OUT_OF_SERVICE } from '../../kube/nodes/node.ts';
+import { NODE_LEASES } from '../../kube/nodes/node.ts';
 import { isMirror, secondsTolerated } from '../../kube/pods/pod.ts';
 import type { ClusterView } from '../../kube/view.ts';
 import { certain, certainList } from '../operation/plan.ts';
-import { rightsTo } from '../operation/rights.ts';
+import { rbacFor } from '../operation/rbac.ts';
 
 export async function readNode(name: string, view: ClusterView): Promise<NodeFacts> {
   const facts = await lookUpNode(name, view);
@@ -19,9 +20,8 @@ export async function readNode(name: string, view: ClusterView): Promise<NodeFac
   return facts;
 }
 
-/** 0 for a pod that does not tolerate the out-of-service taint, and Infinity for one that tolerates it for good. */
-export function secondsUntilFenceEvicts(pod: Pod): number {
-  return secondsTolerated(pod, { key: OUT_OF_SERVICE, value: 'nodeshutdown', effect: 'NoExecute' });
+export function toleratesFence(pod: Pod): boolean {
+  return secondsTolerated(pod, FENCE) > 0;
 }
 
 /** The pods of a DaemonSet, and mirror pods, belong to the node, so nothing waits for them to leave. */
@@ -29,16 +29,25 @@ export function mustLeave(pod: Pod): boolean {
   return mustMove(pod) || (isTerminating(pod) && !isMirror(pod) && controllerOf(pod)?.kind !== 'DaemonSet');
 }
 
-export async function podsToLeave(nodeName: string, view: ClusterView): Promise<Pod[]> {
-  return certainList(await podsOnNode(nodeName, view), `the pods on ${nodeName}`).filter(mustLeave);
+export async function podsOn(nodeName: string, view: ClusterView): Promise<readonly Pod[]> {
+  return certainList(await podsOnNode(nodeName, view), `the pods on ${nodeName}`);
+}
+
+/**
+ * More pods are removed than `recover` waits for. The taint also evicts finished pods and DaemonSet pods, unless they
+ * tolerate it forever. With no Node, the pod garbage collector removes every pod.
+ */
+export async function podsToBeRemoved(nodeName: string, node: Node | undefined, view: ClusterView): Promise<Pod[]> {
+  return (await podsOn(nodeName, view)).filter(
+    (pod) => !node || mustLeave(pod) || isTerminating(pod) || Number.isFinite(secondsTolerated(pod, FENCE)),
+  );
 }
 
 export async function attachmentsOn(nodeName: string, view: ClusterView): Promise<readonly Attachment[]> {
   return certainList(await attachmentsOf('node', nodeName, view), 'the VolumeAttachments');
 }
 
-/** Those that no pod of the node uses any more. */
-export async function volumesToLeave(nodeName: string, view: ClusterView): Promise<Attachment[]> {
+export async function unusedAttachments(nodeName: string, view: ClusterView): Promise<Attachment[]> {
   return strayAmong(await attachmentsOn(nodeName, view), view);
 }
 
@@ -49,12 +58,9 @@ export async function volumesToLeave(nodeName: string, view: ClusterView): Promi
 export async function noteOnReport(nodeName: string, view: ClusterView): Promise<string[]> {
   const report = await view.get('NodeReport', nodeName);
   if (report.state === 'unknown' && report.code === 'forbidden')
-    return [`Could not read the NodeReport of ${nodeName} (forbidden), so what its agent sees was not checked.`];
+    return [`Could not read the NodeReport of ${nodeName} (forbidden), so the agent's report was not checked.`];
   certain(report, `the NodeReport of ${nodeName}`);
   return [];
 }
 
-export const DEPARTURE_RIGHTS: readonly Access[] = [
-  ...rightsTo(['list'], 'Pod'),
-  ...rightsTo(['list'], 'VolumeAttachment'),
-];
+export const LIST_RBAC: readonly Access[] = [...rbacFor(['list'], 'Pod'), ...rbacFor(['list'], 'VolumeAttachment')];

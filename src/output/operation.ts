@@ -1,58 +1,59 @@
 // An operation's plan and outcome as plain data, which is all that the formats see.
-import type { KubeObject } from './kinds.ts';
-
-/** Why something was not done. */
-export interface Reason {
-  /** For programs, such as `node-alive`. */
-  readonly code: string;
-  readonly text: string;
-  /** What to run instead, or next. */
-  readonly command?: string | undefined;
-}
+import type { Impact } from '../impact/types.ts';
+import type { KubeObject } from '../kube/kinds.ts';
+import type { Refusal } from '../kube/refusal.ts';
 
 export interface StepOutline {
   /** For programs, such as `fence`. */
   readonly code: string;
-  /** An order with no full stop, such as `Fence the node`. */
+  /** An instruction with no full stop. */
   readonly description: string;
-  /** The same in plain kubectl. */
-  readonly commands: readonly string[];
+  /** The same step in plain kubectl. */
+  readonly commands?: readonly string[];
   /** What it covers, as seen when the plan was made. */
-  readonly objects: readonly KubeObject[];
+  readonly objects?: readonly KubeObject[];
 }
 
 export interface PlanOutline {
   /** The command, such as `recover`. */
   readonly operation: string;
-  /** One line with no full stop, such as `Recover node worker-3`. */
+  /** One line with no full stop. */
   readonly title: string;
-  /** What the person should know before saying yes. */
+  /** What the user should know before confirming. */
   readonly notes: readonly string[];
   /** Why it must not start. With any, nothing is written. */
-  readonly refusals: readonly Reason[];
+  readonly refusals: readonly Refusal[];
   readonly steps: readonly StepOutline[];
-  /** Said when every step is done. */
+  /** What the steps delete. Undefined for an operation that deletes nothing. */
+  readonly impact?: Impact | undefined;
+  /** Printed when every step is done. */
   readonly closing: string;
 }
 
 export interface StepOutcome {
   readonly state: 'not-started' | 'unfinished' | 'done';
   readonly written: readonly KubeObject[];
-  readonly leftAlone: readonly { readonly object: KubeObject; readonly reason: Reason }[];
+  readonly leftAlone: readonly { readonly object: KubeObject; readonly reason: Refusal }[];
+}
+
+/** An object that a step still waits for. */
+export interface Pending {
+  readonly object: KubeObject;
+  /** Follows the object's name, as in `is still attached`. */
+  readonly text: string;
 }
 
 export interface Outcome {
   readonly result: 'done' | 'dry-run' | 'refused' | 'declined' | 'timed-out' | 'interrupted' | 'failed';
   /** Why it was refused, or failed. */
-  readonly reasons: readonly Reason[];
+  readonly reasons: readonly Refusal[];
   /** One for each step of the plan. */
   readonly steps: readonly StepOutcome[];
-  /** What the unfinished step still waited for. `text` completes the object's name, as in `is still attached`. */
-  readonly remaining: readonly { readonly object: KubeObject; readonly text?: string | undefined }[];
-  /** Who the API server takes the caller for. */
+  readonly remaining: readonly Pending[];
+  /** The caller, as the API server names them. */
   readonly user: string | undefined;
   /** What went wrong without stopping it, such as an Event that could not be written. */
   readonly warnings: readonly string[];
-  /** For a run that stopped midway: the command that goes on. */
+  /** For a run that stopped midway: the command that continues it. */
   readonly resumeCommand?: string;
 }

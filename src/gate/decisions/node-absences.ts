@@ -1,15 +1,15 @@
-import { isLeaseRenewed, type NodeFacts } from '../evidence/nodes/node-facts.ts';
-import { hasFailed } from '../kube/view.ts';
-import { MINUTE } from '../util/time.ts';
+import { isLeaseRenewed, type NodeFacts } from '../../evidence/nodes/node-facts.ts';
+import { hasFailed } from '../../kube/view.ts';
+import { MINUTE } from '../../util/time.ts';
 
-/** Looks further apart than this say nothing of the time between them. */
+/** Reads further apart than this say nothing about the time between them. */
 const LONGEST_GAP = 5 * MINUTE;
 
-/** Remembers since when each deleted Node has been seen gone and silent. Times are on the monotonic clock. */
+/** Remembers since when each deleted Node has had no heartbeat. Times are on the monotonic clock. */
 export class NodeAbsences {
   readonly #seen = new Map<string, { readonly first: number; readonly last: number }>();
 
-  /** Takes one look at a node, made at `readAt`, and gives the milliseconds for which it has been gone. */
+  /** Records one read of a node, and returns how long the node has been gone. */
   note(node: NodeFacts | undefined, now: number, readAt: number): number {
     for (const [name, { last }] of this.#seen) if (readAt - last > LONGEST_GAP) this.#seen.delete(name);
     if (!node) return 0;
