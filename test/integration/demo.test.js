@@ -16,7 +16,7 @@ t.test('the demo keeps a disk and recovers a node, as the README quotes it', { s
   t.match(finished, /^kubectl graceguard teardown .*Torn down/s);
   t.match(volumes, /pv-ledger +Retain +Released/);
   t.match(stdout, /denied the request: \[statefulset-scale-first\][\s\S]*Torn down/);
-  t.match(stdout, /queue-0 +worker-1 +Running[\s\S]*worker-2 is no longer fenced/);
+  t.match(stdout, /queue-0 +worker-1 +Running[\s\S]*worker-2 no longer has the out-of-service taint/);
   const loosely = (text) =>
     text
       .replace(/\b\d+[sm]\b/g, 'T')

@@ -105,9 +105,14 @@ t.test('recover, with the webhook enforcing', { skip: missing() }, async (t) => 
       await assertMoved(t, 'first');
       t.match(await fenceOn('first'), { effect: 'NoExecute', timeAdded: /Z$/ });
       t.same(writes({ events: false }), ['patch nodes first'], 'Kubernetes did the rest');
-      t.match(await journal(lab, 'NodeRecovery'), [/^graceguard recover, run by alice, fenced the node/]);
+      t.match(await journal(lab, 'NodeRecovery'), [
+        /^graceguard recover, run by alice, added the taint node.kubernetes.io\/out-of-service/,
+      ]);
 
-      t.match(await recover(['first', '--lift', '--yes']), { code: 1, stdout: /The fence stays on until it is Ready/ });
+      t.match(await recover(['first', '--lift', '--yes']), {
+        code: 1,
+        stdout: /The out-of-service taint stays until the node is Ready/,
+      });
       await node.revive();
       t.match(await recover(['first', '--lift', '--dry-run']), { code: 0 });
       t.ok(await fenceOn('first'));
@@ -168,7 +173,7 @@ t.test('recover, with the webhook enforcing', { skip: missing() }, async (t) => 
     await admin.delete({ kind: 'Pod', metadata });
     t.match(await recover(['flaky', '--lift', '--yes', '--timeout=1s']), {
       code: 1,
-      stdout: /pod flaky\/db-0 is still on it/,
+      stdout: /pod flaky\/db-0 is still on the node/,
     });
     t.ok(await fenceOn('flaky'), 'the fence stays while an old pod does');
   });
@@ -207,7 +212,7 @@ t.test('recover, with the webhook enforcing', { skip: missing() }, async (t) => 
     });
     await until('reports to be served', () => admin.create({ ...report, ...collected(5) }));
     const args = ['reporting', '--powered-off', '--yes'];
-    t.match(await recover(args), { code: 1, stdout: /The agent on reporting has reported since/ });
+    t.match(await recover(args), { code: 1, stdout: /The agent on reporting reported after the kubelet stopped/ });
     t.notOk(await fenceOn('reporting'));
     await admin.patch(report, collected(150));
     t.match(await recover(args), { code: 0 });

@@ -181,7 +181,7 @@ t.test('resolve --finalizer, with the webhook enforcing', { skip: missing() }, a
     });
     t.match(await resolve('namespace/kept', newFile(), 'acme.example.com/clean'), {
       code: 1,
-      stdout: /It is held by the finalizer .*acme.example.com\/cleanup/,
+      stdout: /It is blocked by the finalizer .*acme.example.com\/cleanup/,
     });
     await lab.grant('bob', [{ apiGroups: ['*'], resources: ['*'], verbs: ['get', 'list', 'create'] }]);
     const unsaved = newFile();
@@ -216,7 +216,7 @@ t.test('resolve --finalizer, with the webhook enforcing', { skip: missing() }, a
       for (const run of ['first', 'second'])
         t.match(
           await resolve('namespace/kept', file),
-          { code: 0, stdout: /still held by the finalizer other.example.org\/hold/ },
+          { code: 0, stdout: /still blocked by the finalizer other.example.org\/hold/ },
           run,
         );
       t.same(

@@ -289,7 +289,7 @@ t.test('the watchdog on a real API server', { skip: missing() }, async (t) => {
     );
   });
 
-  await t.test('in a mass outage nothing is removed, and the message says why', async (t) => {
+  await t.test('in a removes no pod during a mass outage, and the message says why', async (t) => {
     const { nodes, receiver, watchdog } = await stage(t, lab, names('worker', 5));
     await Promise.all([nodes[0].silence(), nodes[0].fence(), nodes[1].silence()]);
     const pods = [
@@ -300,7 +300,7 @@ t.test('the watchdog on a real API server', { skip: missing() }, async (t) => {
     const dog = await watchdog({ policy: eagerPolicy({ resolve: { replaceablePods: true } }) });
     for (const { metadata } of pods) await dog.said('not removed', { name: metadata.name, reason: 'mass-outage' });
     await until('both messages', () => receiver.messages.length === 2);
-    const removal = /2 of 5 nodes are not Ready.*mass outage nothing is removed/;
+    const removal = /2 of 5 nodes are not Ready.*removes no pod during a mass outage/;
     t.match(receiver.about('mass-outage'), [{ count: 2, removal }], 'the nodes that are down share one message');
     t.match(receiver.about('node/worker-2'), [{ removal }]);
     for (const each of pods) t.ok(await exists(lab, each));

@@ -1,7 +1,7 @@
 import t from 'tap';
-import { refusalOfChanges } from '#src/commands/operation/plan-changes.js';
 import { wasMadeBy } from '#src/commands/teardown/leftovers.js';
 import { dependenciesOf } from '#src/evidence/pods/pod-dependencies.js';
+import { refusalOfChanges } from '#src/gate/decisions/plan-changes.js';
 import { NO_IMPACT } from '#src/impact/types.js';
 import { KINDS } from '#src/kube/kinds.js';
 import { merged, pod } from '#test/support/objects.js';

@@ -4,7 +4,7 @@ import { DumpContents } from '#src/cluster/dump/contents.js';
 import { dumpView } from '#src/cluster/dump/view.js';
 import { diagnose } from '#src/diagnosis/pods/diagnose.js';
 import { gather } from '#src/evidence/pods/gather.js';
-import { decide } from '#src/gate/decide.js';
+import { decide } from '#src/gate/decisions/pod.js';
 import { nodeReport } from '#src/kube/nodes/node-report.js';
 import { FORBIDDEN, found } from '#src/kube/view.js';
 import { Policy } from '#src/policy/policy.js';
@@ -84,7 +84,7 @@ async function judge({ pod: change = {}, seen = {}, status = {}, name = 'n', nod
   const diagnosis = diagnose(facts, settings.watchdog);
   const input = { pod: target, node: facts.node, diagnosis, policy: { settings, undecided: [] }, now: NOW };
   const surroundings = { actor: 'watchdog', nodeCount: found({ total: 9, notReady: 0 }), nodeGoneFor: 0 };
-  return { ...diagnosis, refusal: decide(input, surroundings)?.reason };
+  return { ...diagnosis, refusal: decide(input, surroundings)?.code };
 }
 
 t.test('an empty pod is proven stopped, and removed only where runtime-stale is listed', async (t) => {
