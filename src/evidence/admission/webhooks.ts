@@ -1,20 +1,12 @@
 // Admission webhooks, and whether anything answers behind a Service.
-import {
-  groupOf,
-  guessType,
-  isKind,
-  type KubeObject,
-  kindKey,
-  kindOf,
-  nameOf,
-  type ObjectOf,
-} from '../../kube/kinds.ts';
+import { groupOf, isKind, type KubeObject, nameOf, type ObjectOf } from '../../kube/kinds.ts';
 import { MUTATING_WEBHOOK, VALIDATING_WEBHOOK } from '../../kube/names.ts';
 import { selects } from '../../kube/selector.ts';
 import { type ClusterView, itemsIn, objectIn } from '../../kube/view.ts';
 import { onceFor } from '../cache.ts';
-import { knownTypes } from '../objects/references.ts';
+import { resourceTypeFor } from '../objects/references.ts';
 
+export type Crd = ObjectOf<'CustomResourceDefinition'>;
 type Webhook = NonNullable<ObjectOf<'ValidatingWebhookConfiguration'>['webhooks']>[number];
 
 export interface RegisteredWebhook extends Webhook {
@@ -23,8 +15,10 @@ export interface RegisteredWebhook extends Webhook {
 
 export interface Backend {
   readonly state: 'gone' | 'down' | 'up' | 'unknown';
-  /** A sentence, unless the state is unknown. */
-  readonly text: string;
+  /** A webhook that is called by URL has no Service. */
+  readonly service?: { readonly namespace: string | undefined; readonly name: string };
+  /** False if the Service is only missing from a file. */
+  readonly proven?: boolean;
 }
 
 export function allWebhooks(view: ClusterView): Promise<RegisteredWebhook[]> {
@@ -39,7 +33,7 @@ export function allWebhooks(view: ClusterView): Promise<RegisteredWebhook[]> {
   });
 }
 
-/** Those that a write to the object is sent to. Match conditions are not evaluated. */
+/** The webhooks that receive this write. Match conditions are not evaluated. */
 export async function webhooksOn(
   object: KubeObject,
   operation: string,
@@ -49,9 +43,7 @@ export async function webhooksOn(
   const all = await allWebhooks(view);
   if (all.length === 0) return [];
   const { namespace, labels } = object.metadata;
-  const type = kindOf(object)
-    ? guessType(object)
-    : ((await knownTypes(view)).find((each) => kindKey(each) === kindKey(object)) ?? guessType(object));
+  const type = await resourceTypeFor(object, view);
   const names = subresource
     ? [`${type.resource}/${subresource}`, `${type.resource}/*`, `*/${subresource}`, '*/*']
     : [type.resource, '*', '*/*'];
@@ -76,30 +68,30 @@ export async function backendOf(
   service: { namespace?: string; name?: string } | undefined,
   view: ClusterView,
 ): Promise<Backend> {
-  if (!service?.name) return { state: 'unknown', text: '' };
+  if (!service?.name) return { state: 'unknown' };
   const { namespace, name } = service;
   const [lookup, slices] = await Promise.all([
     view.get('Service', name, namespace),
     view.list('EndpointSlice', { namespace, labels: { 'kubernetes.io/service-name': name } }),
   ]);
-  const label = `Service ${namespace}/${name}`;
-  if (lookup.state === 'absent')
-    return { state: 'gone', text: `${label} ${lookup.proven ? 'does not exist' : 'is not in the file'}.` };
+  if (lookup.state === 'absent') return { state: 'gone', service: { namespace, name }, proven: lookup.proven };
   if (lookup.state !== 'found' || slices.state !== 'found' || lookup.value.spec?.type === 'ExternalName')
-    return { state: 'unknown', text: '' };
+    return { state: 'unknown', service: { namespace, name } };
   const ready = slices.value.some(({ endpoints = [] }) =>
     endpoints.some(({ conditions }) => conditions?.ready !== false),
   );
-  return ready
-    ? { state: 'up', text: `${label} has a ready endpoint.` }
-    : { state: 'down', text: `${label} has no ready endpoint.` };
+  return { state: ready ? 'up' : 'down', service: { namespace, name } };
+}
+
+export function conversionBackendOf(crd: Crd | undefined, view: ClusterView): Promise<Backend> {
+  return backendOf(crd?.spec?.conversion?.webhook?.clientConfig?.service, view);
 }
 
 export function isDown({ state }: Backend): boolean {
   return state === 'gone' || state === 'down';
 }
 
-/** A webhook that fails closed, and has nothing behind it, refuses every write that it is sent. */
+/** A webhook with failurePolicy Fail and no ready backend refuses every write that it receives. */
 export async function deadWebhookOn(
   object: KubeObject,
   operation: string,

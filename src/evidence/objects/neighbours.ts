@@ -17,7 +17,7 @@ export interface Neighbours {
   readonly byName: ReadonlyMap<string, readonly KubeObject[]>;
   readonly byReferredName: ReadonlyMap<string, readonly CustomObject[]>;
   /** What could not be listed, with why. */
-  readonly unread: readonly { readonly type: ResourceType; readonly failure: Unknown<unknown> }[];
+  readonly unread: readonly { readonly type: ResourceType; readonly failure: Unknown<readonly KubeObject[]> }[];
 }
 
 async function read(

@@ -1,8 +1,9 @@
-// From names in a spec, an owner reference or a message to the objects that bear them.
+// Looks up the objects that a spec, an owner reference or an error message names.
 
 import { typeIn } from '../../kube/discovery.ts';
 import {
   groupOf,
+  guessType,
   type KubeObject,
   kindKey,
   kindOf,
@@ -24,13 +25,26 @@ export function knownTypes(view: ClusterView): Promise<ResourceType[]> {
   );
 }
 
-/** The part of a group that names its project: `cattle.io` of `management.cattle.io`, `cluster.x-k8s.io` of its providers. */
+/** The served type with this `kindKey`. */
+export function servedType(key: string, view: ClusterView): Promise<ResourceType | undefined> {
+  return onceFor(view, `type ${key}`, async () => (await knownTypes(view)).find((type) => kindKey(type) === key));
+}
+
+/** Built-in kinds need no discovery. */
+export async function resourceTypeFor(object: KubeObject, view: ClusterView): Promise<ResourceType> {
+  return (kindOf(object) ? undefined : await servedType(kindKey(object), view)) ?? guessType(object);
+}
+
+/** The part of an API group that names its project, such as `cattle.io` of `management.cattle.io`. */
 export function familyOf(apiVersion: string | undefined): string {
   const labels = groupOf(apiVersion ?? '').split('.');
   return labels.slice(/^(x-)?k8s$/.test(labels.at(-2) ?? '') ? -3 : -2).join('.');
 }
 
-/** Whether a reference can mean this kind. A hint may end in it (`credentialsSecret`) or, within one project, end it (`project` for AppProject). */
+/**
+ * Whether a reference can mean this kind. A field name may end in the kind (`credentialsSecret`).
+ * Within one project, the kind may also end in the field name (`project` for AppProject).
+ */
 export function canMean(
   from: KubeObject,
   { kind = '', group }: ObjectReference,
@@ -48,7 +62,7 @@ export function canMean(
   );
 }
 
-/** A name in a spec with no kind beside it points up, to what the object belongs to or uses. Any other may point down, to what it made. */
+/** A name in a spec with no kind beside it points up, to a parent. Any other may point down, to a child. */
 export function pointsUp({ kind = '', field = '' }: ObjectReference): boolean {
   return /^[a-z]/.test(kind) && !field.startsWith('status');
 }
@@ -59,7 +73,10 @@ export interface Referent {
   readonly lookup: Lookup<KubeObject>;
 }
 
-/** Undefined where no kind fits, as for `hostName`. A mere hint is taken only for Kubernetes' kinds and the referrer's own project. */
+/**
+ * Undefined if no kind fits, as for `hostName`.
+ * A field name alone can only mean a built-in kind, or a kind of the same project.
+ */
 export async function lookUpReference(
   from: KubeObject,
   reference: ObjectReference,
@@ -91,9 +108,7 @@ export async function lookUpAnyOwner(
   view: ClusterView,
 ): Promise<Lookup<KubeObject>> {
   const known = kindOf(owner);
-  const type = known
-    ? resourceTypeOf(known)
-    : (await knownTypes(view)).find((each) => kindKey(each) === kindKey(owner));
+  const type = known ? resourceTypeOf(known) : await servedType(kindKey(owner), view);
   if (!type) return omitted('its kind is not known');
   const lookup = await view.get(type, owner.name ?? '', type.namespaced ? object.metadata.namespace : undefined);
   const uid = objectIn(lookup)?.metadata.uid;

@@ -1,0 +1,81 @@
+// Writes that admission or a conversion webhook refuses.
+import { admissionNamedIn, conversionFailedIn } from '../../kube/admission/admission-errors.ts';
+import { qualifiedResource } from '../../kube/discovery.ts';
+import { isKind, type KubeObject } from '../../kube/kinds.ts';
+import { type AdmissionRefusal, type ClusterView, type Lookup, objectIn } from '../../kube/view.ts';
+import { servedType } from '../objects/references.ts';
+import {
+  allWebhooks,
+  type Backend,
+  backendOf,
+  conversionBackendOf,
+  deadWebhookOn,
+  type RegisteredWebhook,
+  webhooksOn,
+} from './webhooks.ts';
+
+export interface RefusedWrite {
+  readonly by: AdmissionRefusal['by'] | 'conversion';
+  /** Of the webhook, the policy, or the CRD whose conversion fails. */
+  readonly name: string;
+  /** The error of our dry run. */
+  readonly message?: string | undefined;
+  /** The webhook configuration or the CRD, if it was found. */
+  readonly configuration?: KubeObject | undefined;
+  readonly backend?: Backend;
+  /** The mutating webhooks that may have made the write invalid. */
+  readonly mutating?: readonly RegisteredWebhook[];
+}
+
+export async function gatherRefusal(
+  { by, name, message }: Pick<RefusedWrite, 'by' | 'name' | 'message'>,
+  view: ClusterView,
+): Promise<RefusedWrite> {
+  const webhook = by === 'webhook' ? (await allWebhooks(view)).find((each) => each.name === name) : undefined;
+  const backend = await backendOf(webhook?.clientConfig?.service, view);
+  return { by, name, message, configuration: webhook?.configuration, backend };
+}
+
+export async function gatherDeadWebhook(
+  object: KubeObject,
+  operation: string,
+  view: ClusterView,
+  subresource?: string,
+): Promise<RefusedWrite | undefined> {
+  const dead = await deadWebhookOn(object, operation, view, subresource);
+  return dead && gatherRefusal({ by: 'webhook', name: dead.name ?? '' }, view);
+}
+
+/** The webhook or policy that a controller's errors name. */
+export async function gatherRefusalNamedIn(
+  messages: readonly string[],
+  view: ClusterView,
+): Promise<RefusedWrite | undefined> {
+  const key = messages.map(conversionFailedIn).find(Boolean);
+  if (!key) {
+    const named = messages.map(admissionNamedIn).find(Boolean);
+    return named && gatherRefusal(named, view);
+  }
+  const type = await servedType(key, view);
+  const name = type ? qualifiedResource(type) : key;
+  const crd = objectIn(await view.get('CustomResourceDefinition', name));
+  return { by: 'conversion', name, configuration: crd, backend: await conversionBackendOf(crd, view) };
+}
+
+/** A mutation of an immutable field makes every update invalid, and the error does not name the webhook. */
+export async function mutatingWebhooksOn(object: KubeObject, view: ClusterView): Promise<RegisteredWebhook[]> {
+  const webhooks = await webhooksOn(object, 'UPDATE', view);
+  return webhooks.filter(({ configuration }) => isKind(configuration, 'MutatingWebhookConfiguration'));
+}
+
+/** What refuses the removal of a finalizer. Without a dry run, only a webhook that is down can be found. */
+export async function gatherRemovalRefusal(
+  object: KubeObject,
+  dryRun: Lookup<AdmissionRefusal>,
+  view: ClusterView,
+): Promise<RefusedWrite | undefined> {
+  if (dryRun.state === 'absent') return undefined;
+  if (dryRun.state === 'unknown') return gatherDeadWebhook(object, 'UPDATE', view);
+  if (dryRun.value.by !== 'invalid') return gatherRefusal(dryRun.value, view);
+  return { ...dryRun.value, mutating: await mutatingWebhooksOn(object, view) };
+}

@@ -1,0 +1,109 @@
+import type { RefusedWrite } from '../../evidence/admission/refusals.ts';
+import type { Backend, RegisteredWebhook } from '../../evidence/admission/webhooks.ts';
+import { labelOfObject, nameOf, typeNameOf } from '../../kube/kinds.ts';
+import { kubectl } from '../../kube/kubectl.ts';
+import { some, truncate } from '../../util/text.ts';
+import { deleteStep } from '../delete-steps.ts';
+import { type Evidence, type Explanation, type Step, step } from '../explanation.ts';
+import { evidenceAbout, listWebhooksCommand } from '../phrases.ts';
+
+export const FINALIZER_REMOVAL = 'the removal of finalizers';
+const SKIP_TERMINATING = 'skip objects that are being deleted';
+
+/** A sentence, or nothing if the state is unknown. */
+export function describeBackend({ state, service, proven }: Backend = { state: 'unknown' }): string {
+  if (state === 'unknown') return '';
+  const gone = proven ? 'does not exist' : 'is not in the file';
+  const fact = { gone, up: 'has a ready endpoint', down: 'has no ready endpoint' }[state];
+  return `Service ${service?.namespace}/${service?.name} ${fact}.`;
+}
+
+export function describeServiceCommand({ state, service }: Backend = { state: 'unknown' }): string | undefined {
+  return service && state !== 'gone' ? kubectl(service.namespace, 'describe', 'service', service.name) : undefined;
+}
+
+export function dryRunEvidence(
+  write: string,
+  { name, message = '' }: Pick<RefusedWrite, 'name' | 'message'>,
+): Evidence {
+  return { source: `Admission/${name}`, text: `A dry run of ${write} got: ${truncate(message, 500)}` };
+}
+
+export function webhookEvidence({ by, name, configuration, backend }: RefusedWrite): Evidence[] {
+  if (!configuration) return [];
+  const place = by === 'conversion' ? '' : `Webhook ${name} is in ${labelOfObject(configuration)}.`;
+  const text = `${place} ${describeBackend(backend)}`.trim();
+  return text ? [evidenceAbout(configuration, text)] : [];
+}
+
+export function namesOfWebhooks(webhooks: readonly RegisteredWebhook[]): string {
+  return some(webhooks.map(({ name = '' }) => name));
+}
+
+export function explainMutations(webhooks: readonly RegisteredWebhook[]): { evidence: Evidence[]; steps: Step[] } {
+  const configuration = webhooks[0]?.configuration;
+  if (!configuration) return { evidence: [], steps: [] };
+  const names = namesOfWebhooks(webhooks);
+  const text =
+    `Mutating webhook ${names} receives updates of this object. ` +
+    'If a webhook changes an immutable field, the API server rejects the removal of a finalizer.';
+  const fix = `If ${names} changes the object on UPDATE, limit that webhook to CREATE, or exclude this object`;
+  const edit = kubectl(undefined, 'edit', typeNameOf(configuration), nameOf(configuration));
+  return { evidence: [evidenceAbout(configuration, text)], steps: [step('repair', fix, edit)] };
+}
+
+function webhookSteps({ name, configuration, backend }: RefusedWrite): Step[] {
+  if (!configuration)
+    return [step('repair', `Fix ${name}, or make it ${SKIP_TERMINATING}. To find the webhook`, listWebhooksCommand())];
+  if (backend?.state === 'up') {
+    const edit = kubectl(undefined, 'edit', typeNameOf(configuration), nameOf(configuration));
+    return [step('repair', `Do what the webhook asks, fix its server, or make ${name} ${SKIP_TERMINATING}`, edit)];
+  }
+  const start = `Start the server of webhook ${name} again, at least until the deletion is done`;
+  const remove = 'Or, if the webhook was uninstalled, delete its configuration. This turns off every check in it';
+  return [step('repair', start, describeServiceCommand(backend)), deleteStep(remove, [configuration])];
+}
+
+function conversionSteps(crd: string): Step[] {
+  const patch = JSON.stringify({ spec: { conversion: { strategy: 'None', webhook: null } } });
+  return [
+    step('repair', 'Start the operator that serves the conversion webhook, at least until the deletion is done.'),
+    step(
+      'repair',
+      'Or, if the operator was uninstalled and you want to delete every object of this kind, turn conversion off. ' +
+        'Objects stored at another version may lose fields',
+      kubectl(undefined, 'patch', 'crd', crd, '--type=merge', '-p', patch),
+    ),
+  ];
+}
+
+/** `write` completes "refuses ...". */
+export function explainAdmission(refused: RefusedWrite, write: string): Explanation {
+  return { ...describeRefusal(refused, write), signature: refused.by === 'invalid' ? refused.by : refused.name };
+}
+
+function describeRefusal(refused: RefusedWrite, write: string): Explanation {
+  const { by, name, message, mutating = [] } = refused;
+  const evidence = [...(message === undefined ? [] : [dryRunEvidence(write, refused)]), ...webhookEvidence(refused)];
+  if (by === 'conversion') {
+    const summary = `The conversion webhook of CRD ${name} does not answer, so its objects cannot be listed or deleted.`;
+    return { summary, evidence, steps: conversionSteps(name) };
+  }
+  if (by === 'invalid') {
+    const mutations = explainMutations(mutating);
+    const correct = step('repair', 'Correct the field that the error names, or the schema that rejects the field.');
+    return {
+      summary: `The API server rejects ${write} as invalid.`,
+      evidence: [...evidence, ...mutations.evidence],
+      steps: mutating.length > 0 ? mutations.steps : [correct],
+    };
+  }
+  const summary = `Admission ${by} ${name} refuses ${write}.`;
+  if (by !== 'policy') return { summary, evidence, steps: webhookSteps(refused) };
+  const show = kubectl(undefined, 'get', 'validatingadmissionpolicy', name, '-o', 'yaml');
+  return {
+    summary,
+    evidence,
+    steps: [step('repair', `Do what the policy asks, or make it ${SKIP_TERMINATING}`, show)],
+  };
+}

@@ -1,0 +1,41 @@
+// The state of a finalizer's controller, and how to get it to finish.
+
+import type { Controller, WorkloadName } from '../../evidence/controllers/controller.ts';
+import { some } from '../../util/text.ts';
+import { ownerOfFinalizer } from '../../vendors/finalizers.ts';
+import { type Evidence, type Step, step } from '../explanation.ts';
+
+const THEN_FINISHES = 'It then removes the finalizer';
+
+function listOf(workloads: readonly WorkloadName[]): string {
+  return some(workloads.map(({ namespace, name }) => `${name} in ${namespace}`));
+}
+
+export function controllerEvidence(finalizer: string, controller: Controller): Evidence {
+  const { state, clue, name, start, candidates = [] } = controller;
+  const owner = `Finalizer ${finalizer} belongs to ${ownerOfFinalizer(finalizer)}`;
+  const others = name && !start && candidates.length > 1 ? ` It could also be ${listOf(candidates.slice(1))}.` : '';
+  const verdict = state === 'unknown' ? 'whose state is unknown' : `which is ${state}`;
+  return { source: 'controller', text: `${owner}, ${verdict}: ${clue}.${others}` };
+}
+
+export function controllerSteps(finalizer: string, controller: Controller): Step[] {
+  const { start, logs, name, missingRule, hosted, candidates = [] } = controller;
+  const state = controller.likely ?? controller.state;
+  const who = name ?? ownerOfFinalizer(finalizer);
+  if (start) return [step('repair', `Start ${who} again. ${THEN_FINISHES}`, start)];
+  if (missingRule)
+    return [step('repair', `Give ${who} the missing RBAC rule. Restore its role, or run`, missingRule.command)];
+  if (hosted) return [step('inspect', `Look for errors from ${who} in your cloud provider's logs, and fix them.`)];
+  if (state === 'failing') return [step('repair', `Fix ${who}. ${THEN_FINISHES}.${logs ? ' Read its log' : ''}`, logs)];
+  if (state === 'running')
+    return [
+      step('inspect', `Read the log of ${who}${logs ? '' : '.'}`, logs),
+      step('repair', 'Fix the error in that log. If there is no error, restart the controller.'),
+    ];
+  if (state === 'gone') return [step('repair', `Install or start ${who} again. ${THEN_FINISHES}.`)];
+  const check = `Check that ${who} is running, and read its log`;
+  if (logs) return [step('inspect', check, logs)];
+  const where = candidates.length > 0 ? ` It may be ${listOf(candidates)}.` : '';
+  return [step('inspect', `${check}.${where} If it was uninstalled, install it again.`)];
+}

@@ -1,0 +1,22 @@
+import type { FinalizerBlocker } from '../../diagnosis/finalizers/diagnose.ts';
+import type { CrdFacts } from '../../evidence/finalizers/crd.ts';
+import { failingConditions } from '../../evidence/objects/complaints.ts';
+import { fullName } from '../../kube/kinds.ts';
+import { plural, some } from '../../util/text.ts';
+import type { Explanation } from '../explanation.ts';
+import { errorEvidence, gapEvidence } from '../phrases.ts';
+import { explainAdmission } from './admission.ts';
+import { addEvidence, explainFinalizers } from './finalizers.ts';
+
+export function explainCrd(blocker: FinalizerBlocker, { crd, list, instances, refused, own }: CrdFacts): Explanation {
+  const gaps = gapEvidence('its custom resources', list);
+  if (own) return addEvidence(explainFinalizers(blocker, own), gaps);
+  const conditions = failingConditions(crd).slice(0, 2);
+  const evidence = [...conditions.map((each) => errorEvidence(each)), ...gaps];
+  if (refused) return addEvidence(explainAdmission(refused, "the deletion of the CRD's custom resources"), evidence);
+  return {
+    summary: `The CRD waits for ${plural(instances.length, 'custom resource')}: ${some(instances.map(fullName))}.`,
+    state: 'has custom resources that are Terminating',
+    evidence,
+  };
+}

@@ -1,0 +1,121 @@
+import type { NamespaceBlocker, NamespacePart } from '../../diagnosis/finalizers/namespace.ts';
+import type { NamespaceFacts, UnavailableApi } from '../../evidence/finalizers/namespace.ts';
+import { qualifiedResource } from '../../kube/discovery.ts';
+import { type KubeObject, labelOfObject, type Namespace, nameOf, typeNameOf } from '../../kube/kinds.ts';
+import { kubectl } from '../../kube/kubectl.ts';
+import { namespaceComplaint, remainingResources } from '../../kube/namespace.ts';
+import { groupBy } from '../../util/collections.ts';
+import { plural, some, truncate } from '../../util/text.ts';
+import { ownerOfFinalizer } from '../../vendors/finalizers.ts';
+import { NOT_TERMINATING } from '../answer.ts';
+import { deleteStep } from '../delete-steps.ts';
+import { type Evidence, type Explanation, type Step, step } from '../explanation.ts';
+import { evidenceAbout, gapEvidence } from '../phrases.ts';
+import { describeBackend, describeServiceCommand, explainAdmission } from './admission.ts';
+import { explainFinalizers } from './finalizers.ts';
+
+function quote(namespace: Namespace, message: string | undefined): Evidence[] {
+  return message ? [evidenceAbout(namespace, truncate(message, 500))] : [];
+}
+
+function quoteCondition(namespace: Namespace, type: string): Evidence[] {
+  return quote(namespace, namespaceComplaint(namespace, type));
+}
+
+function explainPods({ namespace, pods, pvcs }: NamespaceFacts, objects: readonly KubeObject[]): Explanation {
+  if (objects.length > 0) {
+    const summary = `The namespace waits for ${plural(objects.length, 'pod')}: ${some(objects.map(nameOf))}.`;
+    return { summary, evidence: gapEvidence('its PVCs', pvcs) };
+  }
+  const steps = [step('inspect', 'Check those pods', kubectl(undefined, 'graceguard', 'why', '-n', nameOf(namespace)))];
+  return { summary: 'The namespace still has pods.', evidence: gapEvidence('its pods', pods), steps };
+}
+
+function explainContent({ namespace, unread = [] }: NamespaceFacts, objects: readonly KubeObject[]): Explanation {
+  const resources = remainingResources(namespace).filter((resource) => resource !== 'pods');
+  const gaps = unread
+    .filter(({ type }) => resources.length === 0 || resources.includes(qualifiedResource(type)))
+    .slice(0, 2)
+    .flatMap(({ type, failure }) => gapEvidence(qualifiedResource(type), failure));
+  if (objects.length === 0) {
+    const columns = 'custom-columns=KIND:.kind,NAME:.metadata.name,FINALIZERS:.metadata.finalizers';
+    const list = kubectl(nameOf(namespace), 'get', resources.join(',') || 'all', '-o', columns);
+    const conditions = ['NamespaceFinalizersRemaining', 'NamespaceContentRemaining'];
+    return {
+      summary: 'Objects in the namespace still have finalizers.',
+      evidence: [...conditions.flatMap((type) => quoteCondition(namespace, type)), ...gaps],
+      steps: [step('inspect', 'Find those objects', list)],
+    };
+  }
+  const describe = (each: KubeObject): string => `${labelOfObject(each)} (${some(each.metadata.finalizers ?? [])})`;
+  const amounts = [...groupBy(objects, typeNameOf)].map(([type, alike]) => `${alike.length} ${type}`);
+  const what = objects.length <= 2 ? some(objects.map(describe)) : `${objects.length} objects: ${some(amounts, 12)}`;
+  return { summary: `Finalizers block the deletion of ${what}.`, evidence: gaps };
+}
+
+function apiEvidence({ name, apiService, backend }: UnavailableApi): Evidence[] {
+  const available = apiService?.status?.conditions?.find(({ type }) => type === 'Available');
+  const text = `${truncate(available?.message ?? '', 300)} ${describeBackend(backend)}`.trim();
+  return apiService && text ? [evidenceAbout(apiService, `APIService ${name}: ${text}`)] : [];
+}
+
+function apiSteps({ name, apiService, backend }: UnavailableApi): Step[] {
+  const inspect = describeServiceCommand(backend) ?? kubectl(undefined, 'get', 'apiservice', name);
+  return [
+    step('repair', `Fix the server of APIService ${name}`, inspect),
+    deleteStep('Or, if that server was uninstalled, delete the APIService. Objects that it stores are left behind', [
+      apiService ?? { apiVersion: 'apiregistration.k8s.io/v1', kind: 'APIService', metadata: { name } },
+    ]),
+  ];
+}
+
+function explainDiscovery({ namespace, discoveryError, apiNames = [], apis = [] }: NamespaceFacts): Explanation {
+  const who = apis.length > 0 ? `APIService ${some(apiNames)}` : 'An API';
+  const find = step('inspect', 'Find the APIService that is not available', kubectl(undefined, 'get', 'apiservices'));
+  return {
+    summary: `${who} does not answer, so Kubernetes cannot check that the namespace is empty.`,
+    evidence: [...quote(namespace, discoveryError), ...apis.flatMap(apiEvidence)],
+    steps: apis.length > 0 ? apis.flatMap(apiSteps) : [find],
+  };
+}
+
+function explainDelete({ namespace, deleteError, refusedDelete }: NamespaceFacts): Explanation {
+  const explanation: Explanation = refusedDelete
+    ? explainAdmission(refusedDelete, 'the deletion of objects in the namespace')
+    : {
+        summary: 'The namespace controller cannot delete some objects in the namespace.',
+        steps: [step('repair', 'Fix the error above. The controller tries again by itself.')],
+      };
+  return { ...explanation, evidence: [...quote(namespace, deleteError), ...(explanation.evidence ?? [])] };
+}
+
+function explainSpecFinalizers({ namespace }: NamespaceFacts): Explanation {
+  const finalizers = namespace.spec?.finalizers ?? ['kubernetes'];
+  const foreign = finalizers.find((name) => name !== 'kubernetes');
+  const who = foreign ? ownerOfFinalizer(foreign) : 'kube-controller-manager';
+  return {
+    summary: `The namespace waits for its own finalizer: ${some(finalizers)}.`,
+    evidence: quoteCondition(namespace, 'NamespaceContentRemaining'),
+    steps: [step('inspect', `Check that ${who} is running, and read its log.`)],
+  };
+}
+
+function explainPart(part: NamespacePart, facts: NamespaceFacts): Explanation {
+  const { reason, objects = [] } = part;
+  if (reason === 'pods') return explainPods(facts, objects);
+  if (reason === 'content') return explainContent(facts, objects);
+  if (reason === 'discovery') return explainDiscovery(facts);
+  if (reason === 'delete') return explainDelete(facts);
+  return facts.own ? explainFinalizers(part, facts.own) : explainSpecFinalizers(facts);
+}
+
+export function explainNamespace({ parts }: NamespaceBlocker, facts: NamespaceFacts): Explanation {
+  const all = parts.map((part) => explainPart(part, facts));
+  if (!all[0]) return NOT_TERMINATING;
+  return {
+    ...all[0],
+    summary: all.map(({ summary }) => summary).join(' '),
+    evidence: all.flatMap(({ evidence = [] }) => evidence),
+    steps: all.flatMap(({ steps = [] }) => steps),
+  };
+}
