@@ -1,5 +1,5 @@
 // Evidence and steps that the explanations of several kinds share.
-import { type Evidence, type Step, step } from '../diagnosis/types.ts';
+
 import type { Complaint } from '../evidence/objects/complaints.ts';
 import { type KubeObject, type Node, nameOf } from '../kube/kinds.ts';
 import { kubectl, recoverCommand } from '../kube/kubectl.ts';
@@ -8,6 +8,7 @@ import { isSpot, isVirtual } from '../kube/nodes/platform.ts';
 import type { ListLookup, Lookup } from '../kube/view.ts';
 import { truncate } from '../util/text.ts';
 import { formatDuration } from '../util/time.ts';
+import { type Evidence, type Step, step } from './explanation.ts';
 
 export function timeAgo(time: number, now: number): string {
   return `${formatDuration(now - time)} ago`;

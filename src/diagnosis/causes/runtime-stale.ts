@@ -1,23 +1,11 @@
 import { runningContainers } from '../../kube/pods/pod.ts';
-import { some } from '../../util/text.ts';
-import { fromEvent, restartRuntime } from '../phrases.ts';
-import type { CauseRule } from '../pods/cause.ts';
 import { howKubeletSawDeletion } from '../pods/proof.ts';
+import type { Situation } from '../pods/situation.ts';
 import { showsNothingRunning } from '../report/proof.ts';
 
-export const runtimeStale: CauseRule = {
-  id: 'runtime-stale',
-  explain(situation) {
-    const { pod, stuck, sighting, kill, now } = situation;
-    const running = runningContainers(pod);
-    if (!stuck || running.length === 0 || !showsNothingRunning(sighting)) return undefined;
-    // Until the kubelet knows of the deletion, an empty cgroup may be a pause between two restarts.
-    if (!howKubeletSawDeletion(situation)) return undefined;
-    return {
-      summary: `Container ${some(running)} has ended, but the runtime has not told the kubelet, which still waits for it.`,
-      evidence: kill ? [fromEvent(kill, now)] : [],
-      steps: [restartRuntime(situation)],
-      leaves: 'its sandbox and its mounts on the node, until the runtime recovers',
-    };
-  },
-};
+export function isRuntimeStale(situation: Situation): boolean {
+  const { pod, stuck, sighting } = situation;
+  if (!stuck || runningContainers(pod).length === 0 || !showsNothingRunning(sighting)) return false;
+  // Until the kubelet knows of the deletion, an empty cgroup may be a pause between two restarts.
+  return howKubeletSawDeletion(situation) !== undefined;
+}

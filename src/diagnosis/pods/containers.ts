@@ -2,7 +2,7 @@ import type { ContainerStatus, Pod } from '../../kube/kinds.ts';
 import { containersOf, isFinished, statusesOf } from '../../kube/pods/pod.ts';
 import { latest, parseTime } from '../../util/time.ts';
 
-/** The kubelet writes the first for a container that it cannot find; containerd, the second for one whose task it lost. */
+/** The kubelet writes the first for a container that it cannot find. containerd writes the second for a lost task. */
 const MADE_UP_REASONS = new Set(['ContainerStatusUnknown', 'Unknown', 'RestartingAllContainers']);
 
 function hasObservedExit({ containerID, state }: ContainerStatus): boolean {
@@ -17,22 +17,23 @@ function neverStarted({ containerID, restartCount, state, lastState }: Container
   return Boolean(state?.waiting) && !state?.running && !state?.terminated && !ranBefore;
 }
 
-/** The containers whose end the status does not show, each with what it shows instead. Empty if it shows them all. */
-export function unaccountedContainers(pod: Pod): string[] {
-  if (!pod.spec?.containers?.length || pod.malformed) return ['its containers cannot be read'];
-  const statuses = statusesOf(pod);
-  const silent = containersOf(pod.spec).filter(({ name }) => !name || !statuses.some((status) => status.name === name));
-  const open = statuses.filter((status) => !hasObservedExit(status) && !(isFinished(pod) && neverStarted(status)));
-  const describe = ({ name, state }: ContainerStatus): string => {
-    if (state?.running) return `container ${name} was last seen running`;
-    if (state?.terminated)
-      return `container ${name} has a status that was made up, not observed (${state.terminated.reason ?? 'no reason'})`;
-    return `container ${name} is reported as waiting, which does not show that it is not running`;
-  };
-  return [...open.map(describe), ...silent.map(({ name }) => `container ${name} has no status`)];
+export interface UnprovenExit {
+  readonly code: 'pod-malformed' | 'running' | 'exit-unobserved' | 'waiting' | 'no-status';
+  readonly container?: ContainerStatus;
 }
 
-/** When the containers are reported to have ended, or 0 if no time is given. This starts a clock, and proves nothing. */
+/** The first container whose exit the pod's status does not show. Undefined if it shows them all. */
+export function unprovenExit(pod: Pod): UnprovenExit | undefined {
+  if (!pod.spec?.containers?.length || pod.malformed) return { code: 'pod-malformed' };
+  const statuses = statusesOf(pod);
+  const container = statuses.find((status) => !hasObservedExit(status) && !(isFinished(pod) && neverStarted(status)));
+  if (container?.state?.running) return { code: 'running', container };
+  if (container) return { code: container.state?.terminated ? 'exit-unobserved' : 'waiting', container };
+  const missing = containersOf(pod.spec).find(({ name }) => !name || !statuses.some((status) => status.name === name));
+  return missing && { code: 'no-status', container: { name: missing.name ?? '' } };
+}
+
+/** When the status says that the containers ended, or 0 if it gives no time. Used for timing, never as proof. */
 export function reportedEnd(pod: Pod): number | undefined {
   const statuses = statusesOf(pod);
   const allEnded =
@@ -45,7 +46,6 @@ export function reportedEnd(pod: Pod): number | undefined {
   );
 }
 
-/** No node was ever given the pod, so nothing of it can run. */
 export function neverScheduled(pod: Pod): boolean {
   const traces = pod.spec?.nodeName || pod.status?.startTime || statusesOf(pod).length > 0;
   return !traces && !pod.malformed && Boolean(pod.spec?.containers?.length) && pod.status?.phase === 'Pending';

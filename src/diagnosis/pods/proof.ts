@@ -1,51 +1,65 @@
 import { isLegible } from '../../evidence/nodes/node-facts.ts';
 import { claimsToBeFromKubelet } from '../../evidence/pods/pod-events.ts';
+import type { ContainerStatus } from '../../kube/kinds.ts';
+import { isAlive } from '../../kube/nodes/node-report.ts';
 import { runningContainers, statusesOf } from '../../kube/pods/pod.ts';
 import { hasFailed, itemsIn, objectIn } from '../../kube/view.ts';
 import { parseTime } from '../../util/time.ts';
 import { doubtAboutReport, showsNothingRunning } from '../report/proof.ts';
-import { neverScheduled, unaccountedContainers } from './containers.ts';
+import { neverScheduled, type UnprovenExit, unprovenExit } from './containers.ts';
 import { podGcMayHaveWritten, type Situation } from './situation.ts';
-import { isAboutNode, liveProcess, type Veto, vetoOf } from './vetoes.ts';
+import { isAboutNode, type Veto, vetoOf } from './vetoes.ts';
 
 export type ProofKind = 'never-scheduled' | 'node-deleted' | 'node-fenced' | 'reboot' | 'exits' | 'node-report';
 
-/** Whether the containers are proven to have stopped. `text` is the proof, or what is missing from it. */
+/** Why there is no proof. */
+export type ProofGap =
+  | UnprovenExit['code']
+  | 'no-node'
+  | 'node-unread'
+  | 'node-not-in-file'
+  | 'lease-unread'
+  | 'no-heartbeat'
+  | 'heartbeat-unread'
+  | 'heartbeat-stale'
+  | 'events-unread'
+  | 'kill-unconfirmed'
+  | 'deletion-unseen'
+  | 'may-restart';
+
+/** Whether the containers are proven to have stopped. They are only if `kind` is set. */
 export interface Proof {
-  readonly kind: ProofKind | undefined;
-  readonly text: string;
-  /** An Event is part of the proof, and any editor can write one. */
+  readonly kind?: ProofKind;
+  /** An Event is part of the proof, and anyone who can edit the namespace can write one. */
   readonly restsOnEvent?: boolean;
-  /** What overruled the proof that there would have been. */
   readonly veto?: Veto;
+  readonly gap?: ProofGap;
+  /** The container that `gap` is about. */
+  readonly container?: ContainerStatus | undefined;
+  /** The NodeReport shows nothing running, but `gap` or `reportDoubt` keeps that from being a proof. */
+  readonly despiteReport?: boolean;
+  readonly reportDoubt?: ReturnType<typeof doubtAboutReport>;
 }
 
-function none(text: string): Proof {
-  return { kind: undefined, text };
-}
-
-function doubtAboutHeartbeat({ node, nodeName }: Situation): string | undefined {
-  if (!node) return 'the pod names no node';
-  if (!node.health) return `node ${nodeName} could not be read`;
-  if (!node.health.heartbeating) return `node ${nodeName} is not heartbeating, so its last report may be out of date`;
-  if (!isLegible(node)) return `the heartbeat of node ${nodeName} could not be read`;
-  return node.health.current ? undefined : `the heartbeat of node ${nodeName} is stale, or its clock is wrong`;
+function doubtAboutHeartbeat({ node }: Situation): ProofGap | undefined {
+  if (!node) return 'no-node';
+  if (!node.health) return 'node-unread';
+  if (!node.health.heartbeating) return 'no-heartbeat';
+  if (!isLegible(node)) return 'heartbeat-unread';
+  return node.health.current ? undefined : 'heartbeat-stale';
 }
 
 /** Why nothing that the kubelet reported can be relied on, if that is so. */
-export function doubtAboutKubelet(situation: Situation): string | undefined {
+export function doubtAboutKubelet(situation: Situation): ProofGap | undefined {
   const { podEvents, kill } = situation;
-  const silent = doubtAboutHeartbeat(situation);
-  if (silent) return silent;
+  const doubt = doubtAboutHeartbeat(situation);
+  if (doubt) return doubt;
   // A lookup that failed may hide the very Event that contradicts the status.
-  if (hasFailed(podEvents) || itemsIn(podEvents).some((event) => event.malformed))
-    return 'its Events could not be read';
-  return kill?.blames === 'container' || kill?.blames === 'status'
-    ? 'the runtime could not confirm that its containers stopped'
-    : undefined;
+  if (hasFailed(podEvents) || itemsIn(podEvents).some((event) => event.malformed)) return 'events-unread';
+  return kill?.blames === 'container' || kill?.blames === 'status' ? 'kill-unconfirmed' : undefined;
 }
 
-/** A container that started after the Event that speaks of its end shows that Event to be out of date. */
+/** Whether a container started after the reboot or kill Event, which makes that Event out of date. */
 export function startedSince({ pod, reboot, reboots, kill, deletion }: Situation): boolean {
   // A reboot that could not be read may have come at any time since the deletion began.
   const unseen = hasFailed(reboots) ? deletion?.began : undefined;
@@ -72,72 +86,63 @@ export function howKubeletSawDeletion(situation: Situation): 'status' | 'event' 
 }
 
 function byExits(situation: Situation): Proof {
-  const doubt = unaccountedContainers(situation.pod)[0] ?? doubtAboutKubelet(situation);
-  if (doubt) return none(doubt);
+  const unproven = unprovenExit(situation.pod);
+  const gap = unproven?.code ?? doubtAboutKubelet(situation);
+  if (gap) return { gap, container: unproven?.container };
   const seen = howKubeletSawDeletion(situation);
-  if (!seen)
-    return none(
-      situation.deletion
-        ? 'nothing shows that the kubelet has seen the deletion'
-        : 'the kubelet may restart its containers',
-    );
-  return {
-    kind: 'exits',
-    text: 'the kubelet saw every container exit, and will not restart any',
-    restsOnEvent: seen === 'event',
-  };
+  if (!seen) return { gap: situation.deletion ? 'deletion-unseen' : 'may-restart' };
+  return { kind: 'exits', restsOnEvent: seen === 'event' };
 }
 
 function byReboot(situation: Situation): Proof[] {
-  const { pod, reboot, nodeName } = situation;
+  const { pod, reboot } = situation;
   if (!reboot || pod.malformed || runningContainers(pod).length > 0 || doubtAboutKubelet(situation)) return [];
-  const text = `node ${nodeName} has rebooted since, and reports no container running`;
-  return [{ kind: 'reboot', text, restsOnEvent: true }];
+  return [{ kind: 'reboot', restsOnEvent: true }];
 }
 
-/** Undefined unless the node's report shows that nothing of the pod runs. */
+/** Undefined unless the NodeReport shows that nothing of the pod runs. */
 function byReport(situation: Situation): Proof | undefined {
-  const { sighting, nodeName, deletion } = situation;
+  const { sighting, deletion } = situation;
   if (!deletion || !showsNothingRunning(sighting)) return undefined;
-  const shown = `the report of node ${nodeName} shows no process in any of its containers`;
-  const doubt =
-    doubtAboutHeartbeat(situation) ??
-    (howKubeletSawDeletion(situation) === 'status'
-      ? doubtAboutReport(situation, sighting)
-      : "the pod's status does not show that the kubelet has seen the deletion, so it may start them again");
-  if (doubt) return none(`${shown}, but ${doubt}`);
-  return { kind: 'node-report', text: `${shown}, and the kubelet will not restart any` };
+  const gap = doubtAboutHeartbeat(situation);
+  if (gap || howKubeletSawDeletion(situation) !== 'status')
+    return { despiteReport: true, gap: gap ?? 'deletion-unseen' };
+  const reportDoubt = doubtAboutReport(situation, sighting);
+  return reportDoubt ? { despiteReport: true, reportDoubt } : { kind: 'node-report' };
 }
 
-/** The proofs that could apply, the strongest first. Where there is one only, it may say what is missing. */
+/** The proofs that could apply, the strongest first. The first may be a gap instead. */
 function candidates(situation: Situation): [Proof, ...Proof[]] {
-  const { pod, node, nodeName, fence } = situation;
-  const unreadLease = none(`the Lease of node ${nodeName} could not be read, so the node may be alive`);
-  if (neverScheduled(pod)) return [{ kind: 'never-scheduled', text: 'the pod was never given to a node' }];
+  const { pod, node, fence } = situation;
+  if (neverScheduled(pod)) return [{ kind: 'never-scheduled' }];
   if (node?.lookup.state === 'absent') {
-    if (!node.lookup.proven) return [none(`the file may simply leave node ${nodeName} out`)];
-    if (hasFailed(node.lease) || objectIn(node.lease)?.malformed) return [unreadLease];
-    return [{ kind: 'node-deleted', text: `node ${nodeName} has been deleted from the cluster` }];
+    if (!node.lookup.proven) return [{ gap: 'node-not-in-file' }];
+    return [
+      hasFailed(node.lease) || objectIn(node.lease)?.malformed ? { gap: 'lease-unread' } : { kind: 'node-deleted' },
+    ];
   }
-  if (node && fence) {
-    if (!isLegible(node)) return [unreadLease];
-    return [{ kind: 'node-fenced', text: `node ${nodeName} is silent, and is marked as powered off` }];
-  }
+  if (node && fence) return [isLegible(node) ? { kind: 'node-fenced' } : { gap: 'lease-unread' }];
   return [byExits(situation), ...byReboot(situation)];
 }
 
 /** The containers have stopped if there is one proof with no veto against it. */
-export function proofOf(situation: Situation): Proof {
+export function findProof(situation: Situation): Proof {
   const weigh = (proof: Proof): Proof => {
     const veto = proof.kind && vetoOf(proof.kind, situation);
-    return veto ? { ...none(veto.text), veto } : proof;
+    return veto ? { veto } : proof;
   };
   const [first, ...others] = candidates(situation);
   const strongest = weigh(first);
   if (strongest.veto && isAboutNode(strongest.veto)) return strongest;
-  const alive = liveProcess(situation);
-  if (alive) return { ...none(alive.text), veto: alive };
+  if (situation.sighting?.pod && isAlive(situation.sighting.pod)) return { veto: { code: 'live-process' } };
   const reported = byReport(situation);
   const proven = [strongest, ...others.map(weigh), reported].find((proof) => proof?.kind);
   return proven ?? (strongest.veto ? strongest : (reported ?? strongest));
+}
+
+// TEMPORARY, until the callers have moved.
+import { describeProof } from '../../explain/pods/verdict.ts';
+export function proofOf(situation: Situation): Proof & { text: string } {
+  const proof = findProof(situation);
+  return { ...proof, text: describeProof(proof, situation) };
 }

@@ -7,7 +7,7 @@ import { reportedEnd, sandboxOf } from './containers.ts';
 import type { Proof } from './proof.ts';
 import type { Situation } from './situation.ts';
 
-/** Whether something that only a kubelet can write bears out what an Event says. */
+/** Whether something that only a kubelet can write confirms what an Event says. */
 function isCorroborated({ pod, node, deletion }: Situation, proof: Proof): boolean {
   const began = deletion?.began ?? Number.POSITIVE_INFINITY;
   if ((reportedEnd(pod) ?? 0) >= began) return true;
@@ -18,33 +18,32 @@ function isCorroborated({ pod, node, deletion }: Situation, proof: Proof): boole
   return allEnded && (parseTime(readyCondition(node.object)?.lastTransitionTime) ?? 0) >= began;
 }
 
-/** The kubelet can report every exit before it has stopped the sandbox. Only a failing teardown keeps it from doing so next. */
+/** The kubelet can report every exit before it stops the sandbox. Only a failing teardown keeps it from doing so. */
 function hasLiveSandbox({ pod, kill }: Situation): boolean {
   return sandboxOf(pod) === 'up' && !isFinished(pod) && kill?.blames !== 'network';
 }
 
+export type RemovalDoubt =
+  'report-unread' | 'lease-unread' | 'ready-not-unknown' | 'lease-not-current' | 'sandbox-up' | 'event-only';
+
 /**
- * Why graceguard itself must not act on a `safe` that it would give a person. A person can check the rest; a removal
- * needs the Lease itself, and for an exclusive pod a proof that no editor could have forged.
+ * Why graceguard must not remove a pod itself, although it tells a person `safe`. A person can check the rest. A
+ * removal needs the Lease, and for an exclusive pod it needs a proof that only the kubelet could have written.
  */
-export function doubtForRemoval(situation: Situation, proof: Proof): string | undefined {
-  const { node, nodeName, exclusivity } = situation;
+export function doubtForRemoval(situation: Situation, proof: Proof): RemovalDoubt | undefined {
+  const { node, exclusivity } = situation;
   if (!node || proof.kind === 'node-deleted') return undefined;
-  if (hasFailed(situation.report))
-    return `the NodeReport of ${nodeName} could not be read, and may show a live process`;
-  if (hasFailed(node.lease)) return `the Lease of node ${nodeName} could not be read`;
-  if (proof.kind === 'node-fenced') {
-    // A node whose clock is behind renews a Lease that only looks lapsed. The node controller goes by its own clock.
-    return node.health?.ready === 'Unknown'
-      ? undefined
-      : `the node controller has not yet marked node ${nodeName} as silent`;
-  }
-  if (!objectIn(node.lease) || node.health?.lease !== 'fresh') return `node ${nodeName} has no current Lease`;
+  if (hasFailed(situation.report)) return 'report-unread';
+  if (hasFailed(node.lease)) return 'lease-unread';
+  // A node whose clock is behind renews a Lease that only looks expired. The node controller uses its own clock.
+  if (proof.kind === 'node-fenced') return node.health?.ready === 'Unknown' ? undefined : 'ready-not-unknown';
+  if (!objectIn(node.lease) || node.health?.lease !== 'fresh') return 'lease-not-current';
   // The report has shown that the sandbox holds nothing but its pause process.
   if (proof.kind === 'node-report') return undefined;
-  if (hasLiveSandbox(situation)) return 'its containers have ended, but its sandbox is still reported as running';
-  if (exclusivity.answer === 'no' || !proof.restsOnEvent || isCorroborated(situation, proof)) return undefined;
-  return 'the pod is exclusive, and the proof rests on an Event that its status does not bear out';
+  if (hasLiveSandbox(situation)) return 'sandbox-up';
+  return exclusivity.answer === 'no' || !proof.restsOnEvent || isCorroborated(situation, proof)
+    ? undefined
+    : 'event-only';
 }
 
 /** A pod whose old copy can do no harm if it is still running. */

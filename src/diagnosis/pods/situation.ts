@@ -2,6 +2,7 @@ import { fenceOf, stateOfNode } from '../../evidence/nodes/node-facts.ts';
 import { type Sighting, sightingOf } from '../../evidence/nodes/node-report.ts';
 import type { Facts } from '../../evidence/pods/gather.ts';
 import { claimsToBeFromKubelet, eventsOf } from '../../evidence/pods/pod-events.ts';
+import type { DiagnosisSettings } from '../../evidence/reader.ts';
 import { type Occurrence, occurrenceOf } from '../../kube/event.ts';
 import { type KubeObject, nameOf } from '../../kube/kinds.ts';
 import { ANNOTATIONS } from '../../kube/names.ts';
@@ -9,14 +10,12 @@ import { OUT_OF_SERVICE, taintOf } from '../../kube/nodes/node.ts';
 import { type Platform, platformOf } from '../../kube/nodes/platform.ts';
 import { type Deletion, deletionOf, disruptionReason, isFinished } from '../../kube/pods/pod.ts';
 import { earliest, MINUTE, parseDuration, parseTime } from '../../util/time.ts';
-import type { DiagnosisSettings } from '../types.ts';
-import { reportedEnd, unaccountedContainers } from './containers.ts';
+import { reportedEnd, unprovenExit } from './containers.ts';
 import { type KillEvent, newestKill } from './kill-events.ts';
 
 /** The facts, and what follows from them for more than one cause. */
 export interface Situation extends Facts {
   readonly name: string;
-  readonly namespace: string | undefined;
   readonly nodeName: string;
   readonly platform: Platform;
   readonly deletion: Deletion | undefined;
@@ -39,18 +38,18 @@ export interface Situation extends Facts {
 /** An Event that is still being repeated is refreshed at least every five minutes. */
 const STILL_REPEATING = 6 * MINUTE;
 
-/** The collector marks a pod Failed. It adds its condition only where the Node is gone, not where it is out of service. */
+/** PodGC marks a pod Failed. It adds its condition if the Node is gone, but not if the Node is out of service. */
 export function podGcMayHaveWritten({ pod, node }: Facts): boolean {
   const outOfService = node?.object && taintOf(node.object, OUT_OF_SERVICE);
   return pod.status?.phase === 'Failed' && (disruptionReason(pod) === 'DeletionByPodGC' || Boolean(outOfService));
 }
 
-function standingKill(
+function currentKill(
   kill: KillEvent | undefined,
   { pod, now }: Facts,
   finishedByKubelet: boolean,
 ): KillEvent | undefined {
-  if (!kill || kill.blames === 'network' || unaccountedContainers(pod).length > 0) return kill;
+  if (!kill || kill.blames === 'network' || unprovenExit(pod)) return kill;
   const exitedSince = kill.blames !== 'sandbox' && (reportedEnd(pod) ?? 0) >= kill.lastAt;
   // The kubelet publishes a terminal phase only after the kill has succeeded.
   const succeededSince =
@@ -69,7 +68,7 @@ function rebootSince(began: number, { node, reboots }: Facts): Occurrence | unde
   return first && first.firstAt > began ? first : undefined;
 }
 
-/** A pod's own valid timer wins over the policy's. */
+/** A valid annotation on the pod overrides the policy. */
 export function stuckAfterOf(pod: KubeObject, settings: DiagnosisSettings): number {
   return parseDuration(pod.metadata.annotations?.[ANNOTATIONS.stuckAfter]) ?? settings.stuckAfter;
 }
@@ -87,12 +86,11 @@ export function situationOf(facts: Facts, settings: DiagnosisSettings): Situatio
   const finishedByKubelet = isFinished(pod) && !podGcMayHaveWritten(facts);
   const dated = deletion && parseTime(pod.metadata.deletionTimestamp) !== undefined;
   const reboot = dated ? rebootSince(deletion.began, facts) : undefined;
-  const kill = deletion && standingKill(newestKill(events, deletion.began), facts, finishedByKubelet);
+  const kill = deletion && currentKill(newestKill(events, deletion.began), facts, finishedByKubelet);
   const stuckAt = deletion && waitingSince(deletion, facts, reboot) + stuckAfterOf(pod, settings);
   return {
     ...facts,
     name: nameOf(pod),
-    namespace: pod.metadata.namespace,
     nodeName: node?.name ?? '',
     platform: platformOf(node?.object),
     deletion,

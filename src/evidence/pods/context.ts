@@ -1,0 +1,71 @@
+// The objects around a Terminating pod. Which of them are worth reading depends on its cause.
+import { type Attachment, isTerminating } from '../../kube/kinds.ts';
+import { type ClusterView, itemsIn, objectIn } from '../../kube/view.ts';
+import {
+  gatherDeadWebhook,
+  gatherRefusal,
+  gatherRemovalRefusal,
+  mutatingWebhooksOn,
+  type RefusedWrite,
+} from '../admission/refusals.ts';
+import type { RegisteredWebhook } from '../admission/webhooks.ts';
+import { onceFor } from '../cache.ts';
+import type { Controller } from '../controllers/controller.ts';
+import { findController } from '../controllers/search.ts';
+import { leadingFinalizer } from '../finalizers/facts.ts';
+import { type Complaint, complaintsOf } from '../objects/complaints.ts';
+import { attachmentsOf } from '../storage/attachments.ts';
+import type { Facts } from './gather.ts';
+
+export type ContextNeeds = Readonly<Record<'finalizer' | 'deadWebhook' | 'attachments' | 'node', boolean>>;
+
+export interface PodContext {
+  readonly finalizer?: { readonly name: string; readonly controller: Controller };
+  /** What refuses the removal of the pod's finalizers, or else its final delete. */
+  readonly refused?: RefusedWrite | undefined;
+  readonly mutating?: readonly RegisteredWebhook[];
+  /** Of the pod's PVs, to the pod's node. */
+  readonly attachments?: readonly {
+    readonly attachment: Attachment;
+    readonly volume: string;
+    readonly isBlock: boolean;
+  }[];
+  readonly nodeErrors?: readonly Complaint[];
+  /** The finalizer that blocks the deletion of the pod's Node. */
+  readonly nodeFinalizer?: string | undefined;
+}
+
+async function finalizerContext({ pod, refusal }: Facts, view: ClusterView): Promise<PodContext> {
+  const name = leadingFinalizer(pod) ?? '';
+  const [controller, refused] = await Promise.all([
+    findController(pod, name, view),
+    gatherRemovalRefusal(pod, refusal, view),
+  ]);
+  const mutating = refused || refusal.state === 'absent' ? [] : await mutatingWebhooksOn(pod, view);
+  return { finalizer: { name, controller }, refused, mutating };
+}
+
+async function attachmentContext({ claims, node }: Facts, view: ClusterView): Promise<PodContext> {
+  const specs = claims.flatMap(({ claim }) => objectIn(claim)?.spec ?? []);
+  const lookups = specs.map(async ({ volumeName: volume = '', volumeMode }) =>
+    itemsIn(await attachmentsOf('volume', volume, view))
+      .filter(({ spec }) => spec?.nodeName === node?.name)
+      .map((attachment) => ({ attachment, volume, isBlock: volumeMode === 'Block' })),
+  );
+  return { attachments: (await Promise.all(lookups)).flat() };
+}
+
+export async function gatherPodContext(facts: Facts, needs: ContextNeeds, view: ClusterView): Promise<PodContext> {
+  const { pod, refusal } = facts;
+  if (needs.finalizer) return finalizerContext(facts, view);
+  if (refusal.state === 'found') return { refused: await gatherRefusal(refusal.value, view) };
+  const refused = needs.deadWebhook && (await gatherDeadWebhook(pod, 'DELETE', view));
+  if (refused) return { refused };
+  if (needs.attachments) return attachmentContext(facts, view);
+  const node = needs.node && facts.node?.object;
+  if (!node) return {};
+  return onceFor(view, `node of pods ${facts.node?.name}`, async () => ({
+    nodeErrors: await complaintsOf(node, view),
+    nodeFinalizer: isTerminating(node) ? leadingFinalizer(node) : undefined,
+  }));
+}

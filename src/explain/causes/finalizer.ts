@@ -1,0 +1,55 @@
+import type { PodDecision } from '../../diagnosis/pods/diagnose.ts';
+import type { Situation } from '../../diagnosis/pods/situation.ts';
+import { controllerOf } from '../../kube/kinds.ts';
+import { some } from '../../util/text.ts';
+import { ownerOfFinalizer } from '../../vendors/finalizers.ts';
+import { type Evidence, step } from '../explanation.ts';
+import { removeFinalizer } from '../finalizers/patch.ts';
+import { fromPod, listContainers } from '../pods/phrases.ts';
+import type { CauseExplanation, Explainer } from './index.ts';
+
+function ownerEvidence({ pod, owner }: Situation): Evidence[] {
+  const { kind, name } = controllerOf(pod) ?? {};
+  if (!kind) return [];
+  const isProven = owner.state === 'absent' && owner.proven;
+  const state = {
+    found: 'still exists',
+    absent: isProven ? 'no longer exists' : 'is not in the file, and may no longer exist',
+    unknown: 'could not be read',
+  }[owner.state];
+  return [{ source: `${kind}/${name}`, text: `The pod's owner, ${kind} ${name}, ${state}.` }];
+}
+
+/** `researched` is a finalizer whose controller was looked up, and is described elsewhere. */
+export function explainPodFinalizers(
+  { situation, proof, risksTwoCopies }: PodDecision,
+  researched?: string,
+): CauseExplanation {
+  const { pod, name, node } = situation;
+  const { finalizers = [] } = pod.metadata;
+  const [first = ''] = finalizers;
+  const check = `Check that ${ownerOfFinalizer(first)} is running, and read its log. It must remove ${first}.`;
+  // Anyone's force delete also leaves grace 0, and then the last finalizer is all that keeps the name taken.
+  const condition = proof.kind ? 'If' : 'Only if no process of the pod runs, and';
+  const removal = `${condition} that controller is permanently gone, remove the finalizer. This skips its cleanup`;
+  const warning =
+    'Do not remove the finalizer until the node has rebooted, or is off and has the out-of-service taint.';
+  return {
+    summary: `The pod is blocked only by its finalizers: ${some(finalizers)}.`,
+    evidence: [
+      ...finalizers
+        .filter((each) => each !== researched)
+        .map((each) => fromPod(situation, `Finalizer ${each} belongs to ${ownerOfFinalizer(each)}.`)),
+      ...ownerEvidence(situation),
+    ],
+    steps: [
+      researched === undefined ? step('inspect', check) : undefined,
+      node && !proof.kind ? listContainers(situation) : undefined,
+      risksTwoCopies
+        ? step('do-not', `${warning} A second ${name} could start while this one still runs.`)
+        : removeFinalizer(pod, first, removal),
+    ],
+  };
+}
+
+export const finalizer: Explainer<'finalizer'> = (_situation, _count, decision) => explainPodFinalizers(decision);

@@ -1,0 +1,47 @@
+import { reportedEnd } from '../../diagnosis/pods/containers.ts';
+import { step } from '../explanation.ts';
+import {
+  drainAndReboot,
+  findBlockedProcesses,
+  fromEvent,
+  listContainers,
+  onNode,
+  restartRuntime,
+} from '../pods/phrases.ts';
+import type { Explainer } from './index.ts';
+
+const SUMMARIES = {
+  container: 'The container runtime could not stop a container. The container may still be running.',
+  status: "The container runtime does not report the pod's state, so the kubelet has not tried to stop the pod.",
+  sandbox: "The container runtime could not stop the pod's sandbox. This is not only a network error.",
+};
+
+export const killFailed: Explainer<'kill-failed'> = (situation, { kill, blames, suspect }) => {
+  const { pod, node, now } = situation;
+  const runtime = node?.object?.status?.nodeInfo?.containerRuntimeVersion?.replace('://', ' ') ?? 'the runtime';
+  const shim = `the ${pod.spec?.runtimeClassName ?? 'runtime'} shim`;
+  const followUp = {
+    'missed-exit': step(
+      'repair',
+      `Restart ${runtime} now, and upgrade it. It has probably missed the exit: a probe found the container stopped.`,
+    ),
+    shim: step(
+      'repair',
+      `The containers have exited, so ${shim} probably hangs. Kill that process on the node. ` +
+        `If other pods hang too, upgrade ${runtime}.`,
+    ),
+    'denied-signal': onNode(
+      situation,
+      'check whether AppArmor or SELinux denies the signal',
+      'dmesg | grep -i denied | tail',
+    ),
+    'blocked-process': findBlockedProcesses(situation),
+  }[suspect];
+  return {
+    summary: SUMMARIES[blames],
+    evidence: [fromEvent(kill, now)],
+    steps: [listContainers(situation), followUp, restartRuntime(situation), drainAndReboot(situation)],
+    leaves:
+      reportedEnd(pod) === undefined ? 'the process running, with its volumes mounted' : 'its sandbox on the node',
+  };
+};

@@ -1,0 +1,26 @@
+import { fromEvent, listContainers, listNodePods, onNode } from '../pods/phrases.ts';
+import type { Explainer } from './index.ts';
+
+export const networkTeardown: Explainer<'network-teardown'> = (situation, kill) => {
+  const { now, nodeName, exclusivity, platform } = situation;
+  const type = /plugin type=[\\"]*([\w.-]+)/.exec(kill.message)?.[1];
+  const plugin = `network plugin${type ? ` (${type})` : ''}`;
+  return {
+    summary: `The ${plugin} fails to tear down the pod's network, so the kubelet keeps retrying.`,
+    evidence: [fromEvent(kill, now)],
+    steps: [
+      listNodePods(
+        situation,
+        `Fix the ${plugin} on ${nodeName}. The deletion then finishes. Find the plugin's pod with`,
+      ),
+      onNode(
+        situation,
+        'if the plugin was uninstalled, move its leftover config file out of this folder',
+        `ls ${platform.cniFolder}`,
+        'repair',
+      ),
+      exclusivity.answer === 'no' ? undefined : listContainers(situation),
+    ],
+    leaves: "the pod's network namespace, IP address and folder on the node",
+  };
+};

@@ -1,0 +1,24 @@
+import { readyCondition } from '../../kube/nodes/node.ts';
+import { truncate } from '../../util/text.ts';
+import { step } from '../explanation.ts';
+import { findBlockedProcesses, fromNode, onNode, restartRuntime } from '../pods/phrases.ts';
+import type { Explainer } from './index.ts';
+
+export const nodeNotReady: Explainer<'node-not-ready'> = (situation, node) => {
+  const { nodeName } = situation;
+  const { reason = 'no reason given', message = reason } = readyCondition(node) ?? {};
+  const checkRuntime = onNode(
+    situation,
+    'check that the container runtime answers. If not, restart it',
+    'crictl --timeout 10s ps',
+  );
+  const outlook = 'The pod is removed when the node boots, or when you add the out-of-service taint.';
+  return {
+    summary: `Node ${nodeName} is NotReady. Its kubelet is running, but cannot finish the deletion.`,
+    evidence: [fromNode(situation, `The kubelet reports: ${truncate(message, 300)}`)],
+    steps: message.includes('shutting down')
+      ? [step('wait', `Let ${nodeName} finish shutting down. ${outlook}`)]
+      : [checkRuntime ?? restartRuntime(situation), findBlockedProcesses(situation)],
+    leaves: "the pod's remaining containers on the node",
+  };
+};

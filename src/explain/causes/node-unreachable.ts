@@ -1,0 +1,27 @@
+import { describeSilence } from '../../evidence/nodes/node-facts.ts';
+import { isTerminating } from '../../kube/kinds.ts';
+import { drainerOf } from '../../kube/nodes/eviction.ts';
+import { CLOUD_SHUTDOWN, taintOf } from '../../kube/nodes/node.ts';
+import { rebootMarkOf } from '../../kube/nodes/reboot-signals.ts';
+import { unreachableNodeSteps } from '../phrases.ts';
+import { fromNode } from '../pods/phrases.ts';
+import type { Explainer } from './index.ts';
+
+export const nodeUnreachable: Explainer<'node-unreachable'> = (situation, { node, object }) => {
+  const { nodeName, now } = situation;
+  const mark = rebootMarkOf(object);
+  const purpose = isTerminating(object) || drainerOf(object) ? 'removal' : 'a reboot';
+  const notes = [
+    `Node ${nodeName} ${describeSilence(node, now)}.`,
+    node.health?.ready === 'True' && 'The Node still shows Ready. Kubernetes takes about 50 seconds to change that.',
+    node.health?.lease === 'fresh' && 'The node is renewing its Lease, so it may be coming back.',
+    mark?.strength === 'now' && `The node is marked for ${purpose} (${mark.source}).`,
+    taintOf(object, CLOUD_SHUTDOWN) && 'The cloud reports the machine as shut down, but it may only be suspended.',
+  ];
+  return {
+    summary: `Node ${nodeName} is unreachable. It may be off, or it may have lost its network and still run the pod.`,
+    evidence: notes.flatMap((text) => (text ? [fromNode(situation, text)] : [])),
+    steps: unreachableNodeSteps(object),
+    leaves: 'its containers running and its volumes attached, if the machine is still on',
+  };
+};

@@ -1,0 +1,38 @@
+import type { Situation } from '../../diagnosis/pods/situation.ts';
+import { describeTrouble } from '../../evidence/nodes/node-facts.ts';
+import { secondsTolerated } from '../../kube/pods/pod.ts';
+import { formatDuration, parseTime, SECOND } from '../../util/time.ts';
+import { deleteStep } from '../delete-steps.ts';
+import { step } from '../explanation.ts';
+import { fenceStep } from '../phrases.ts';
+import { fromNode, fromPod } from '../pods/phrases.ts';
+import type { Explainer } from './index.ts';
+
+function describeEviction({ pod, node, now }: Situation): string {
+  const key = `node.kubernetes.io/${node?.health?.heartbeating ? 'not-ready' : 'unreachable'}`;
+  const taint = node?.object?.spec?.taints?.find((each) => each.key === key && each.effect === 'NoExecute');
+  const tolerated = secondsTolerated(pod, taint ?? { key, effect: 'NoExecute' }) * SECOND;
+  if (!Number.isFinite(tolerated)) return `The pod tolerates ${key} with no time limit, so it will never be evicted.`;
+  if (!taint)
+    return `The node has no ${key}:NoExecute taint yet. The pod will be evicted ${formatDuration(tolerated)} after that.`;
+  const left = (parseTime(taint.timeAdded) ?? now) + tolerated - now;
+  return left > 0 ? `The pod will be evicted in ${formatDuration(left)}.` : "The pod's eviction is due.";
+}
+
+export const notTerminating: Explainer<'not-terminating'> = (situation, _, { proof }) => {
+  const { pod, node, nodeName, now, fence } = situation;
+  const state = node && describeTrouble(node, now);
+  if (!state) return { summary: 'Nobody has deleted the pod.', evidence: [], steps: [] };
+  const evidence = [fromNode(situation, `Node ${nodeName} ${state}.`)];
+  if (fence && proof.kind) {
+    const steps = [deleteStep('If the pod tolerates that taint, it is not evicted. Delete it', [pod])];
+    return { summary: `Nobody has deleted the pod yet. Its node has the taint ${fence}.`, evidence, steps };
+  }
+  return {
+    summary: 'Nobody has deleted the pod yet. Its node is NotReady, so a delete would hang.',
+    evidence: [...evidence, fromPod(situation, describeEviction(situation))],
+    steps: node.health?.heartbeating
+      ? [step('repair', `Fix the kubelet or the container runtime on ${nodeName}.`)]
+      : [step('repair', `Bring ${nodeName} back online.`), fenceStep(nodeName)],
+  };
+};

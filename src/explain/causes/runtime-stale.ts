@@ -1,0 +1,14 @@
+import { runningContainers } from '../../kube/pods/pod.ts';
+import { some } from '../../util/text.ts';
+import { fromEvent, restartRuntime } from '../pods/phrases.ts';
+import type { Explainer } from './index.ts';
+
+export const runtimeStale: Explainer<'runtime-stale'> = (situation) => {
+  const { pod, kill, now } = situation;
+  return {
+    summary: `Container ${some(runningContainers(pod))} has exited, but the container runtime has not told the kubelet.`,
+    evidence: kill ? [fromEvent(kill, now)] : [],
+    steps: [restartRuntime(situation)],
+    leaves: 'its sandbox and its mounts on the node, until the runtime recovers',
+  };
+};

@@ -1,0 +1,65 @@
+import type { Situation } from '../../diagnosis/pods/situation.ts';
+import { csiDriversOf } from '../../evidence/storage/storage.ts';
+import type { Occurrence } from '../../kube/event.ts';
+import { graceOf } from '../../kube/pods/pod.ts';
+import { some } from '../../util/text.ts';
+import {
+  fromEvent,
+  fromPod,
+  listContainers,
+  listNodePods,
+  onNode,
+  readKubeletLog,
+  restartKubelet,
+} from '../pods/phrases.ts';
+import type { CauseExplanation, Explainer } from './index.ts';
+
+const FAILURES: Readonly<Record<string, string>> = {
+  FailedMount: 'mounting a volume',
+  FailedMapVolume: 'mapping a block volume',
+  FailedAttachVolume: 'waiting for a volume',
+  FailedPrepareDynamicResources: 'preparing its devices',
+  FailedCreatePodSandBox: 'creating its sandbox',
+};
+
+/** The kubelet must undo a step that failed, with the same driver that failed it. */
+function afterFailure(situation: Situation, failure: Occurrence): CauseExplanation {
+  const { claims, pod, nodeName, now } = situation;
+  const drivers = /Volume|Mount/.test(failure.reason) ? csiDriversOf(pod, claims) : [];
+  const driver = drivers.length > 0 ? `the node plugin of ${some(drivers)}` : 'the plugin that the Event names';
+  return {
+    summary: `The pod never started. The kubelet failed while ${FAILURES[failure.reason]}, and cannot undo that step.`,
+    evidence: [fromEvent(failure, now)],
+    steps: [
+      listNodePods(situation, `Read the log of ${driver} on ${nodeName}, and fix or restart it. Find its pod with`),
+      readKubeletLog(situation, 'why the cleanup fails'),
+      restartKubelet(situation),
+    ],
+    leaves: "the pod's unfinished setup on the node",
+  };
+}
+
+export const startupBlocked: Explainer<'startup-blocked'> = (situation, detail) => {
+  if (detail.stage === 'failed') return afterFailure(situation, detail.failure);
+  const isHook = detail.stage === 'hook';
+  const work = {
+    hook: `running the postStart hook of ${detail.container}`,
+    pull: 'pulling an image',
+    unknown: 'starting the pod',
+  }[detail.stage];
+  const note = isHook ? ' A container runs during its hook, although its status says waiting.' : '';
+  const stop = `crictl stop --timeout ${graceOf(situation.pod.spec)} CONTAINER_ID`;
+  return {
+    summary: `The kubelet is still ${work}. It does not stop the pod until that ends.`,
+    evidence: [
+      fromPod(situation, `The pod has not finished starting, and has no Killing Event since the delete.${note}`),
+    ],
+    steps: [
+      listContainers(situation),
+      isHook
+        ? onNode(situation, 'stop that container to end the hook', stop, 'repair')
+        : readKubeletLog(situation, 'what it waits for. A pull ends when the registry answers or the runtime restarts'),
+    ],
+    leaves: 'the kubelet still starting it, so a container may run without a pod',
+  };
+};

@@ -1,0 +1,37 @@
+import { networkTypeOf, nfsServerOf, usesSubPath, type VolumeSource } from '../../kube/storage/volumes.ts';
+import { objectIn } from '../../kube/view.ts';
+import { quote, some } from '../../util/text.ts';
+import { step } from '../explanation.ts';
+import { drainAndReboot, fromPod, onNode, readKubeletLog } from '../pods/phrases.ts';
+import type { Explainer } from './index.ts';
+
+function describeVolume(name: string, source: VolumeSource = {}): string {
+  const server = nfsServerOf(source);
+  const detail = server ? `NFS server ${server}` : (source.csi?.driver ?? networkTypeOf(source));
+  return detail ? `${name} (${detail})` : name;
+}
+
+export const volumeCleanup: Explainer<'volume-cleanup'> = (situation) => {
+  const { pod, claims } = situation;
+  const volumes = [
+    ...claims.map(({ name, volume }) => describeVolume(`PVC ${name}`, objectIn(volume)?.spec)),
+    ...(pod.spec?.volumes ?? []).filter(networkTypeOf).map((each) => describeVolume(`volume ${each.name}`, each)),
+    ...(usesSubPath(pod.spec) ? ['a subPath mount'] : []),
+  ];
+  // The kubelet may hide its mounts from the host. With no kubelet process, this reads /proc/mounts.
+  const listMounts = `grep -F ${quote(pod.metadata.uid ?? situation.name)} "/proc/$(pidof -s kubelet)/mounts"`;
+  return {
+    summary: 'The containers have exited. The kubelet is probably failing to unmount a volume.',
+    evidence: [
+      `The pod's phase is ${pod.status?.phase}, so kubectl may not show it as Terminating. It uses ${some(volumes)}.`,
+      'A failed unmount writes no Event. The cause may be a dead storage server, a busy mount or a leftover cgroup.',
+    ].map((text) => fromPod(situation, text)),
+    steps: [
+      onNode(situation, 'see what is still mounted', listMounts),
+      readKubeletLog(situation, 'why the unmount fails'),
+      step('repair', 'Bring the storage server back, or stop the process that uses the mount.'),
+      drainAndReboot(situation),
+    ],
+    leaves: 'the volume mounted on the node, and attached to it',
+  };
+};

@@ -1,0 +1,101 @@
+// A pod in the wait graph, with what the objects around it add.
+import type { PodBlocker } from '../../diagnosis/pods/blocker.ts';
+import type { PodDecision } from '../../diagnosis/pods/diagnose.ts';
+import type { WatchdogEvent } from '../../diagnosis/pods/watchdog-event.ts';
+import type { PodContext } from '../../evidence/pods/context.ts';
+import { whyCommand } from '../../kube/kubectl.ts';
+import { some } from '../../util/text.ts';
+import { ownerOfFinalizer } from '../../vendors/finalizers.ts';
+import { explainPodFinalizers } from '../causes/finalizer.ts';
+import { deleteStep } from '../delete-steps.ts';
+import { type Evidence, type Explanation, step } from '../explanation.ts';
+import { explainAdmission, explainMutations, FINALIZER_REMOVAL, webhookEvidence } from '../finalizers/admission.ts';
+import { controllerEvidence, controllerSteps } from '../finalizers/controller.ts';
+import { removalStep } from '../finalizers/removal.ts';
+import { errorEvidence, evidenceAbout, fenceStep, timeAgo } from '../phrases.ts';
+import { explainPod } from './pod.ts';
+
+const NODE_STATES = {
+  'node-unreachable': 'is unreachable. It may be off, or it may have lost its network and still run the pod',
+  'node-not-ready': 'is NotReady',
+  'node-fenced': 'is unreachable, and has the out-of-service taint',
+  'node-gone': 'has been deleted',
+  'node-rebooted': 'has rebooted',
+};
+
+function explainByWatchdog(decision: PodDecision, { cause, event }: WatchdogEvent): Explanation {
+  const { pod, name, nodeName, now } = decision.situation;
+  const own = explainPod(decision);
+  const text = `The graceguard watchdog reported ${cause} ${timeAgo(event.lastAt, now)}, in an Event on the pod.`;
+  const command = whyCommand(pod.metadata.namespace, `pod/${name}`);
+  return {
+    ...own,
+    summary: `Node ${nodeName} ${NODE_STATES[cause]}.`,
+    evidence: [{ source: `Event/${event.reason}`, text }, ...own.evidence.filter(({ source }) => source === 'lookup')],
+    steps: [
+      step('repair', `Ask someone who can read Nodes to fix ${nodeName}. This command shows them how`, command),
+      step('do-not', 'Do not force-delete the pod. An Event does not prove that its containers have stopped.'),
+    ],
+  };
+}
+
+function contextEvidence({ situation: { nodeName } }: PodDecision, context: PodContext): Evidence[] {
+  const { attachments = [], nodeErrors = [], refused } = context;
+  return [
+    ...attachments.map(({ attachment, volume, isBlock }) =>
+      evidenceAbout(
+        attachment,
+        `${isBlock ? 'Block PV' : 'PV'} ${volume} is still attached to ${nodeName} (${attachment.metadata.name}). ` +
+          'The kubelet may be failing to release it.',
+      ),
+    ),
+    ...nodeErrors.slice(0, 2).map((each) => errorEvidence(each, `Node ${nodeName} has `)),
+    ...(refused ? webhookEvidence(refused) : []),
+  ];
+}
+
+export function explainTerminatingPod(blocker: PodBlocker, context: PodContext): Explanation {
+  const { watchdog, refusedWrite, removal, pod } = blocker;
+  const { finalizer, refused, nodeFinalizer, mutating = [] } = context;
+  const decision = { ...blocker.own, pod };
+  if (refused && refusedWrite) {
+    const isDelete = refusedWrite === 'delete';
+    const own = explainPod(isDelete ? { ...decision, uselessBecause: 'admission-blocked' } : decision);
+    const {
+      summary,
+      evidence = [],
+      steps = [],
+    } = explainAdmission(refused, isDelete ? "the kubelet's final delete of the pod" : FINALIZER_REMOVAL);
+    return { ...own, summary, evidence: [...evidence, ...own.evidence], steps };
+  }
+  if (finalizer) {
+    const { name, controller } = finalizer;
+    const own = explainPod(decision, explainPodFinalizers(decision, name));
+    const mutations = explainMutations(mutating);
+    const last = removal ? [removalStep(decision.situation.pod, name, removal, controller)] : own.steps;
+    return {
+      ...own,
+      evidence: [...own.evidence, controllerEvidence(name, controller), ...mutations.evidence],
+      steps: [...controllerSteps(name, controller), ...mutations.steps, ...last],
+    };
+  }
+  const restart = (name: string): string =>
+    `Finalizer ${name} blocks the deletion of the Node. If the machine is gone, restart ${ownerOfFinalizer(name)}.`;
+  const moreFixes = nodeFinalizer ? [step('repair', restart(nodeFinalizer))] : [];
+  const own = watchdog ? explainByWatchdog(decision, watchdog) : explainPod(decision, undefined, moreFixes);
+  return { ...own, evidence: [...(own.evidence ?? []), ...contextEvidence(decision, context)] };
+}
+
+export function explainNeverEvicted(decision: PodDecision): Explanation {
+  const { pod, node, nodeName } = decision.situation;
+  const taints = node?.object?.spec?.taints?.flatMap(({ key = '', effect }) => (effect === 'NoExecute' ? key : []));
+  const isFenced = decision.pod.containersStopped;
+  const when = isFenced ? 'The node is marked as powered off, so' : 'After you add that taint,';
+  const remove = deleteStep(`${when} delete the pod. Kubernetes then removes it`, [pod]);
+  return {
+    state: 'is never evicted from its dead node',
+    summary: `The pod tolerates ${some(taints ?? [])} with no time limit. It stays on ${nodeName}, and is not replaced.`,
+    evidence: explainPod(decision).evidence,
+    steps: isFenced ? [remove] : [step('repair', `Bring ${nodeName} back online.`), fenceStep(nodeName), remove],
+  };
+}

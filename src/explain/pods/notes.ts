@@ -1,0 +1,116 @@
+// Evidence that is given whatever the cause: warnings, oddities, and what could not be read.
+import type { PodDecision } from '../../diagnosis/pods/diagnose.ts';
+import type { Situation } from '../../diagnosis/pods/situation.ts';
+import { OUT_OF_SERVICE, taintOf } from '../../kube/nodes/node.ts';
+import { containersOf, graceOf, isActive, runningContainers } from '../../kube/pods/pod.ts';
+import { hasFailed } from '../../kube/view.ts';
+import { uniqueBy } from '../../util/collections.ts';
+import { some } from '../../util/text.ts';
+import { parseTime } from '../../util/time.ts';
+import type { Evidence } from '../explanation.ts';
+import { gapEvidence } from '../phrases.ts';
+import { describeExclusivity } from './exclusivity.ts';
+import { fromEvent, fromNode, fromPod } from './phrases.ts';
+
+const MAX_EVENTS = 3;
+/** Annotations that make a service mesh's sidecar wait before it exits. */
+const DRAIN_KEYS = 'terminationDrainDuration|EXIT_ON_ZERO_ACTIVE_CONNECTIONS|proxy-wait-before-exit-seconds';
+const DRAIN_SETTINGS = new RegExp(`(${DRAIN_KEYS}|shutdown-grace-period)["']?: *["']?([\\w.]+)`, 'g');
+
+/** Anything but a string is a note that does not apply. */
+type Notes = readonly unknown[];
+
+function textsIn(notes: Notes): string[] {
+  return notes.filter((note): note is string => typeof note === 'string' && note !== '');
+}
+
+function warningEvents({ events, now }: Situation, shown: readonly Evidence[]): Evidence[] {
+  const warnings = events.filter(({ warning, component }) => warning && component !== 'graceguard');
+  return uniqueBy(warnings, ({ reason }) => reason)
+    .map((event) => fromEvent(event, now))
+    .filter(({ source }) => !shown.some((each) => each.source === source))
+    .slice(0, MAX_EVENTS);
+}
+
+function containerNotes({ pod, platform, nodeName }: Situation): Notes {
+  const [running, { runtimeClassName }] = [runningContainers(pod), pod.spec ?? {}];
+  const hooked = containersOf(pod.spec).filter(
+    ({ name = '', lifecycle }) => lifecycle?.preStop && running.includes(name),
+  );
+  const annotations = Object.entries(pod.metadata.annotations ?? {}).filter(([key]) => /istio|linkerd/.test(key));
+  const drains = annotations.flatMap((entry) =>
+    [...entry.join(': ').matchAll(DRAIN_SETTINGS)].map(([, key, value]) => `${key}=${value}`),
+  );
+  const someEnded = pod.status?.containerStatuses?.some(({ state }) => state?.terminated);
+  return [
+    running.length > 0 && someEnded && `Some containers have exited. Still reported as running: ${some(running)}.`,
+    hooked.length > 0 &&
+      `The pod has a grace period of ${graceOf(pod.spec)}s, and a preStop hook on ${some(hooked.map(({ name = '' }) => name))}.`,
+    running.length > 0 && drains.length > 0 && `The sidecar is set to wait before it exits: ${some(drains)}.`,
+    runtimeClassName && `The pod uses RuntimeClass ${runtimeClassName}, which has its own shim process.`,
+    platform.note && `Node ${nodeName} ${platform.note}.`,
+  ];
+}
+
+function gracePeriodNote({ pod, deletion }: Situation): string | undefined {
+  const [given, wanted] = [pod.metadata.deletionGracePeriodSeconds ?? 0, graceOf(pod.spec)];
+  if (deletion?.overflowed) return 'The grace period is so long that deletionTimestamp overflowed. Ignore that date.';
+  if (!deletion || !isActive(pod) || given === 0 || given >= wanted) return undefined;
+  return (
+    `The delete set a grace period of ${given}s, not the pod's own ${wanted}s. ` +
+    'If this was a second delete, the kubelet may still use the first grace period.'
+  );
+}
+
+function nodeEvidence(situation: Situation): Evidence[] {
+  const { node, nodeName, pod, fence } = situation;
+  if (!node) return [];
+  if (!node.object) return gapEvidence(`Node ${nodeName}`, node.lookup, ', so the node may be down');
+  const registeredAt = parseTime(node.object.metadata.creationTimestamp) ?? 0;
+  const fallback = ", so this answer uses the Node's Ready condition";
+  const notes = [
+    node.lease.state === 'absent' && `No Lease was found for ${nodeName}${fallback}.`,
+    node.health?.lease === 'ahead' && `The Lease of ${nodeName} is dated in the future: a clock is wrong.`,
+    taintOf(node.object, OUT_OF_SERVICE) &&
+      !fence &&
+      `${nodeName} has the out-of-service taint, but the node is still alive. The taint proves nothing.`,
+    registeredAt > (parseTime(pod.status?.startTime) ?? Number.POSITIVE_INFINITY) &&
+      `Node ${nodeName} was registered after the pod started. It may still be the same machine, running the pod.`,
+  ];
+  return [
+    ...textsIn(notes).map((text) => fromNode(situation, text)),
+    ...gapEvidence(`the Lease of ${nodeName}`, node.lease, fallback),
+  ];
+}
+
+function failedReads({ deletion, node, nodeName, podEvents, reboots, refusal, claims }: Situation): Evidence[] {
+  // On a node that is down, no Event could change the answer.
+  const eventsMatter = deletion && node && node.health?.heartbeating !== false && node.lookup.state !== 'absent';
+  return [
+    ...(eventsMatter ? gapEvidence("the pod's Events", podEvents, ', so a kill may have failed') : []),
+    ...(eventsMatter && hasFailed(reboots)
+      ? gapEvidence(`the Events of ${nodeName}`, reboots, ', so the node may have rebooted')
+      : []),
+    ...(hasFailed(refusal) ? gapEvidence("the result of a dry run of the pod's final delete", refusal) : []),
+    ...claims.flatMap(({ name, volume }) => (hasFailed(volume) ? gapEvidence(`the PV of PVC ${name}`, volume) : [])),
+  ];
+}
+
+/** `shown` is what the cause has quoted already. */
+export function notesOnPod({ situation, proof }: PodDecision, shown: readonly Evidence[]): Evidence[] {
+  const { pod, deletion, exclusivity } = situation;
+  const notes = [
+    ...(deletion ? containerNotes(situation) : []),
+    exclusivity.answer !== 'no' &&
+      (isActive(pod) || !proof.kind) &&
+      `Two copies of this pod ${exclusivity.answer === 'yes' ? 'must not run' : 'may be unsafe'}: ${describeExclusivity(exclusivity)}.`,
+    pod.malformed && 'A field of the pod has the wrong type, so its status proves nothing.',
+    gracePeriodNote(situation),
+  ];
+  return [
+    ...(deletion ? warningEvents(situation, shown) : []),
+    ...textsIn(notes).map((text) => fromPod(situation, text)),
+    ...nodeEvidence(situation),
+    ...failedReads(situation),
+  ];
+}

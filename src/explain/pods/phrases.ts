@@ -1,0 +1,103 @@
+// Evidence and steps that several causes of a pod share.
+import type { Situation } from '../../diagnosis/pods/situation.ts';
+import { complaintIn } from '../../evidence/objects/complaints.ts';
+import type { Occurrence } from '../../kube/event.ts';
+import { kubectl } from '../../kube/kubectl.ts';
+import { isVirtual } from '../../kube/nodes/platform.ts';
+import { type Evidence, type PlainStepCode, type Step, step } from '../explanation.ts';
+import { errorEvidence } from '../phrases.ts';
+
+export function fromEvent(event: Occurrence, now: number): Evidence {
+  return errorEvidence(complaintIn(event, now));
+}
+
+export function fromPod({ name }: Situation, text: string): Evidence {
+  return { source: `Pod/${name}`, text };
+}
+
+export function fromNode({ nodeName }: Situation, text: string): Evidence {
+  return { source: `Node/${nodeName}`, text };
+}
+
+/** Undefined if this kind of node has no such command. */
+function onPlatform({ nodeName }: Situation, code: PlainStepCode, text: string, command?: string): Step | undefined {
+  return command === undefined ? undefined : step(code, `On ${nodeName}, ${text}`, command);
+}
+
+/** For a command that needs a Linux shell. */
+export function onNode(
+  situation: Situation,
+  text: string,
+  command: string,
+  code: PlainStepCode = 'inspect',
+): Step | undefined {
+  return situation.platform.shell ? onPlatform(situation, code, text, command) : undefined;
+}
+
+/** `question` completes "to see ...". */
+export function readKubeletLog(situation: Situation, question: string): Step {
+  const command = situation.platform.kubeletLog?.(situation.pod.metadata.uid ?? situation.name);
+  return (
+    onPlatform(situation, 'inspect', `read the kubelet's log to see ${question}`, command) ??
+    step('inspect', `Read the log of the provider of virtual node ${situation.nodeName}.`)
+  );
+}
+
+export function listContainers(situation: Situation): Step | undefined {
+  const command = situation.platform.containers?.(situation.pod.metadata.uid ?? '');
+  return onPlatform(situation, 'inspect', "check whether the pod's containers still run", command);
+}
+
+export function findBlockedProcesses(situation: Situation): Step | undefined {
+  const text =
+    'look for a process in D state. Such a process waits for storage, and cannot be killed until that answers';
+  return onNode(situation, text, "ps -eo pid,stat,wchan:32,comm | awk '$2 ~ /^D/'");
+}
+
+export function restartKubelet(situation: Situation): Step | undefined {
+  const text = 'restart the kubelet so that it retries the cleanup. Containers keep running';
+  return onPlatform(situation, 'repair', text, situation.platform.restartKubelet);
+}
+
+export function restartRuntime(situation: Situation): Step | undefined {
+  const isDocker = situation.node?.object?.status?.nodeInfo?.containerRuntimeVersion?.startsWith('docker');
+  const cost = isDocker ? '. This stops every container on the node, unless live-restore is on' : '';
+  const text = `restart the container runtime if it hangs${cost}`;
+  return onPlatform(situation, 'repair', text, situation.platform.restartRuntime);
+}
+
+export function drainAndReboot({ nodeName, node }: Situation): Step | undefined {
+  if (node?.object && isVirtual(node.object)) return undefined;
+  const command = kubectl(undefined, 'drain', nodeName, '--ignore-daemonsets', '--skip-wait-for-delete-timeout=60');
+  return step(
+    'repair',
+    `If nothing else works, drain ${nodeName} without waiting for this pod. Then reboot it`,
+    command,
+  );
+}
+
+export function listNodePods({ nodeName }: Situation, text: string): Step {
+  const command = kubectl(
+    undefined,
+    'get',
+    'pods',
+    '-A',
+    '-o',
+    'wide',
+    '--field-selector',
+    `spec.nodeName=${nodeName}`,
+  );
+  return step('repair', text, command);
+}
+
+export function checkNode({ nodeName }: Situation, state: string): Step {
+  return step('inspect', `Check that Node ${nodeName} is ${state}`, kubectl(undefined, 'get', 'node', nodeName));
+}
+
+export function checkPodGc(within: string): Step {
+  return step(
+    'inspect',
+    `Kubernetes removes such pods within ${within}. If this pod stays, check that kube-controller-manager is running`,
+    kubectl('kube-system', 'get', 'lease', 'kube-controller-manager', '-o', 'yaml'),
+  );
+}

@@ -1,0 +1,63 @@
+// A pod is read in two rounds, because its own cause decides what else is worth reading.
+import type { Blocker } from '../diagnosis/blocker.ts';
+import {
+  contextNeededBy,
+  diagnoseNeverEvicted,
+  diagnoseTerminatingPod,
+  willBeEvicted,
+} from '../diagnosis/pods/blocker.ts';
+import { diagnosePod, type PodDecision } from '../diagnosis/pods/diagnose.ts';
+import { diagnoseStart, edgesOfStart } from '../diagnosis/workloads/start.ts';
+import { gatherPodContext } from '../evidence/pods/context.ts';
+import { gather } from '../evidence/pods/gather.ts';
+import { workloadOf } from '../evidence/pods/pods-of.ts';
+import type { Reader } from '../evidence/reader.ts';
+import { gatherStartFacts, gatherStartupErrors } from '../evidence/workloads/start.ts';
+import type { Answer, Diagnosis, Explanation } from '../explain/explanation.ts';
+import { errorEvidence } from '../explain/phrases.ts';
+import { explainNeverEvicted, explainTerminatingPod } from '../explain/pods/blocker.ts';
+import { describePod, explainPod } from '../explain/pods/pod.ts';
+import { explainStart } from '../explain/workloads/start.ts';
+import { describeShortfall } from '../explain/workloads/workload.ts';
+import { isTerminating, type Pod } from '../kube/kinds.ts';
+import { answerFor, type Walker } from './subject.ts';
+
+/** The answer for a pod that nobody has deleted, and that something else blocks. Its own force verdict stays. */
+export function answerForBlockedPod(
+  pod: Pod,
+  own: Diagnosis,
+  blocked: Blocker & Explanation,
+  reader: Reader,
+): Promise<Answer> {
+  const { node, forceDelete, verdict, containersStopped, exclusive } = own;
+  const blocker = { ...blocked, pod: { node, forceDelete, containersStopped, exclusive } };
+  return answerFor(pod, blocker, { ...blocked, verdict }, reader);
+}
+
+async function blockOnLivePod(own: PodDecision, walker: Walker): Promise<(Blocker & Explanation) | undefined> {
+  const neverEvicted = diagnoseNeverEvicted(own.situation);
+  if (neverEvicted) return { ...neverEvicted, ...explainNeverEvicted(own) };
+  const facts = await gatherStartFacts(own.situation.pod, walker.view);
+  const blocker = diagnoseStart(facts, await walker.follow(edgesOfStart(facts)));
+  return blocker && { ...blocker, ...explainStart(blocker, facts) };
+}
+
+export async function walkPod(pod: Pod, walker: Walker): Promise<Answer> {
+  const { view, probe, settingsFor } = walker;
+  const settings = await settingsFor(pod);
+  const facts = await gather(pod, view, settings.workloads, probe);
+  const own = diagnosePod(facts, settings);
+  const shortfall = async (): Promise<string[]> => describeShortfall(await workloadOf(pod, view));
+  if (isTerminating(pod)) {
+    const context = await gatherPodContext(facts, contextNeededBy(own), view);
+    const blocker = diagnoseTerminatingPod(own, context);
+    const down = blocker.pod.stuck ? await shortfall() : [];
+    return answerFor(pod, blocker, { ...explainTerminatingPod(blocker, context), down }, walker);
+  }
+  const blocked = await blockOnLivePod(own, walker);
+  if (blocked) return answerForBlockedPod(pod, describePod(own), { ...blocked, down: await shortfall() }, walker);
+  const errors = pod.status?.phase === 'Pending' ? await gatherStartupErrors(pod, view) : [];
+  const explanation = explainPod(own);
+  const evidence = [...explanation.evidence, ...errors.slice(0, 1).map((each) => errorEvidence(each))];
+  return answerFor(pod, { ...own, pending: willBeEvicted(own.situation) }, { ...explanation, evidence }, walker);
+}
