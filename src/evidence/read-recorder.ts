@@ -14,7 +14,7 @@ import {
 } from '../kube/view.ts';
 import { uniqueBy } from '../util/collections.ts';
 
-/** Passes lookups and dry runs through. A kind that a file simply does not hold is not a failure. */
+/** Passes lookups and dry runs through. A kind that a file does not have is not a failure. */
 export class ReadRecorder {
   readonly view: ClusterView;
   readonly probe: Probe | undefined;

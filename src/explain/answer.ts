@@ -3,15 +3,25 @@ import { type KubeObject, labelOfObject } from '../kube/kinds.ts';
 import { unique, uniqueBy } from '../util/collections.ts';
 import { sanitize } from '../util/text.ts';
 import { formatDuration } from '../util/time.ts';
-import { type Answer, cleaned, type Explanation } from './explanation.ts';
+import { type Answer, cleaned, type Explanation, type Step } from './explanation.ts';
 
 export const NOT_TERMINATING: Explanation = { summary: 'It is not being deleted, and nothing blocks it.' };
 
-function describeDeletion({ stuck, stuckAt }: Decision, { onlyWaits }: Blocker, since: number, now: number): string {
-  const state = `has been Terminating for ${formatDuration(now - since)}`;
-  if (stuck) return `is stuck: it ${state}`;
-  if (onlyWaits || stuckAt === undefined) return `${state}, and is not stuck yet`;
+function describeDeletion(
+  { stuck, stuckAt, cause, kind }: Decision,
+  { onlyWaits }: Blocker,
+  since: number,
+  now: number,
+): string {
+  const state = `has been ${stuck ? 'stuck in ' : ''}Terminating for ${formatDuration(now - since)}`;
+  if (stuck) return state;
+  if (kind === 'Pod' && cause === 'within-grace') return `${state}, and is not stuck`;
+  if (onlyWaits || stuckAt === undefined) return `${state}, and is still waiting`;
   return `${state}, and counts as stuck in ${formatDuration(stuckAt - now)}`;
+}
+
+export function inheritedSteps(heldBy: readonly Answer[]): readonly Step[] {
+  return heldBy.find(({ diagnosis }) => diagnosis.stuck)?.diagnosis.nextSteps ?? [];
 }
 
 /** Joins what was decided about an object with its words. */
@@ -28,7 +38,6 @@ export function answerOf(
   const since = deletedAt(object, now);
   const waits = heldBy.length > 0 ? `waits for ${decision.stuck ? 'a stuck' : 'a'} pod` : 'is not Terminating';
   const state = since === undefined ? (explanation.state ?? waits) : describeDeletion(decision, blocker, since, now);
-  const inherited = heldBy.find(({ diagnosis }) => diagnosis.stuck)?.diagnosis.nextSteps ?? [];
   const diagnosis = {
     ...decision,
     headline: sanitize(explanation.headline ?? `${labelOfObject(object)} ${state}`),
@@ -37,7 +46,7 @@ export function answerOf(
     down: unique([...down, ...heldBy.flatMap((each) => each.diagnosis.down ?? [])]),
     ...cleaned(
       uniqueBy(evidence, ({ text }) => text),
-      steps.length > 0 ? steps : inherited,
+      steps.length > 0 ? steps : inheritedSteps(heldBy),
     ),
   };
   const ownSteps = blocker.pod?.stuck === undefined ? steps.length > 0 : undefined;

@@ -1,21 +1,33 @@
-import { everyChain } from '../diagnosis/graph/hold.ts';
-import type { Chain, Diagnosis } from '../diagnosis/types.ts';
+import { everyGraph } from '../diagnosis/blocker.ts';
+import type { Answer, Diagnosis } from '../explain/explanation.ts';
 import type { FailedRead } from '../kube/failed-read.ts';
 import { formatTime } from '../util/time.ts';
 import { jsonText } from './json.ts';
 
-export function flatten(chains: readonly Chain[]): Diagnosis[] {
-  return everyChain(chains).map(({ diagnosis }) => diagnosis);
+export function flatten(graphs: readonly Answer[]): Diagnosis[] {
+  return everyGraph(graphs).map(({ diagnosis }) => diagnosis);
 }
 
 /** Fields are listed one by one because programs depend on them. */
-export function diagnosisJson({ diagnosis, heldBy }: Chain): object {
-  const { apiVersion, kind, namespace, name, uid, node, stuck, cause, forceDelete, containersStopped, exclusive } =
-    diagnosis;
-  const { verdict: forceDeleteReason, summary, evidence, controller, down = [] } = diagnosis;
+export function diagnosisJson({ diagnosis, heldBy }: Answer): object {
+  const { apiVersion, kind, namespace, name, uid, node, stuck, cause, forceDelete, verdict } = diagnosis;
+  const { containersStopped, exclusive, summary, evidence, controller, down = [] } = diagnosis;
   return {
-    ...{ apiVersion, kind, namespace, name, uid, node },
-    ...{ stuck, cause, forceDelete, forceDeleteReason, containersStopped, exclusive, summary, evidence, down },
+    apiVersion,
+    kind,
+    namespace,
+    name,
+    uid,
+    node,
+    stuck,
+    cause,
+    forceDelete,
+    forceDeleteReason: verdict,
+    containersStopped,
+    exclusive,
+    summary,
+    evidence,
+    down,
     nextSteps: diagnosis.nextSteps.map(({ code, text, command, operation }) => ({ code, text, command, operation })),
     waitsFor: heldBy.flatMap((each) => each.diagnosis.uid ?? []),
     controller: controller && {
@@ -31,10 +43,10 @@ export function diagnosisJson({ diagnosis, heldBy }: Chain): object {
   };
 }
 
-export function whyJson(chains: readonly Chain[], now: number, gaps: readonly FailedRead[] = []): string {
+export function whyJson(graphs: readonly Answer[], now: number, gaps: readonly FailedRead[] = []): string {
   return jsonText({
     judgedAt: formatTime(now),
-    diagnoses: everyChain(chains).map(diagnosisJson),
+    diagnoses: everyGraph(graphs).map(diagnosisJson),
     gaps: gaps.map(({ verb, resource, namespace, name, reason }) => ({ verb, resource, namespace, name, reason })),
   });
 }

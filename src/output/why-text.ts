@@ -1,7 +1,9 @@
+import { keyOfGraph } from '../diagnosis/blocker.ts';
 import { removalCommand, resolveCommand } from '../diagnosis/finalizer-patch.ts';
-import { keyOfChain } from '../diagnosis/graph/hold.ts';
-import { keepDataSteps, mergeData, stepsOfGroup } from '../diagnosis/keep-data.ts';
-import type { Cause, Chain, Diagnosis, Step } from '../diagnosis/types.ts';
+import { mergeData } from '../diagnosis/losses.ts';
+import type { Cause } from '../diagnosis/types.ts';
+import type { Answer, Diagnosis, Step } from '../explain/explanation.ts';
+import { keepDataSteps, stepsOfGroup } from '../explain/keep-data.ts';
 import { targetOf } from '../kube/admission/request.ts';
 import { typeNameOf } from '../kube/kinds.ts';
 import { whyCommand } from '../kube/kubectl.ts';
@@ -9,57 +11,70 @@ import { groupBy, unique, uniqueBy } from '../util/collections.ts';
 import { plural, sanitize, some } from '../util/text.ts';
 import { PLAIN, type Style } from './style.ts';
 
-const NOUNS: Readonly<Record<string, string>> = { Pod: 'pods', PersistentVolumeClaim: 'claims' };
-/** For one entry. Roots past this are given in brief. */
+const NOUNS: Readonly<Record<string, string>> = { Pod: 'pods', PersistentVolumeClaim: 'PVCs' };
+/** Lines for one entry. Root causes past this get one line each. */
 const SCREEN = 38;
 const MAX_BRANCHES = 12;
-/** A force delete is no answer to these. */
+/** Nobody has deleted these pods, so a force delete is not in question. */
 const NOT_DELETED: readonly Cause[] = ['not-terminating', 'eviction-blocked', 'never-evicted', 'replacement-waits'];
 
 /** Objects that are shown as one entry. Never empty. */
-type Group = readonly [Chain, ...Chain[]];
+type Group = readonly [Answer, ...Answer[]];
 
-const likenesses = new WeakMap<Chain, string>();
+const likenesses = new WeakMap<Answer, string>();
 
-/** Pods with one cause and verdict on one node are alike, and so is whatever has one signature, or waits for alike things. */
-function likeness(chain: Chain): string {
-  const { diagnosis, heldBy, ownSteps, signature } = chain;
+/** Alike are: pods with one cause and verdict on one node, objects with one signature, and what waits for those. */
+function likeness(graph: Answer): string {
+  const { diagnosis, heldBy, ownSteps, signature } = graph;
   const { kind, cause, node, stuck, forceDelete, nextSteps } = diagnosis;
   const removal = nextSteps.find((each) => each.removal)?.removal;
-  const identity = signature ?? (ownSteps ? keyOfChain(chain) : [kind, removal, removal && diagnosis.namespace]);
+  const identity = signature ?? (ownSteps ? keyOfGraph(graph) : [kind, removal, removal && diagnosis.namespace]);
   const known =
-    likenesses.get(chain) ??
+    likenesses.get(graph) ??
     JSON.stringify([identity, cause, node, stuck, forceDelete, unique(heldBy.map(likeness)).sort()]);
-  likenesses.set(chain, known);
+  likenesses.set(graph, known);
   return known;
 }
 
-function grouped(chains: readonly Chain[]): Group[] {
-  const groups = [...groupBy(uniqueBy(chains, keyOfChain), likeness).values()] as unknown as Group[];
+function grouped(graphs: readonly Answer[]): Group[] {
+  const groups = [...groupBy(uniqueBy(graphs, keyOfGraph), likeness).values()] as unknown as Group[];
   return groups.sort((a, b) => Number(b[0].diagnosis.stuck) - Number(a[0].diagnosis.stuck));
 }
 
-function hasOwnAdvice({ diagnosis, ownSteps }: Chain): boolean {
+function hasOwnAdvice({ diagnosis, ownSteps }: Answer): boolean {
   if (ownSteps === undefined) return diagnosis.cause !== 'not-terminating';
   return ownSteps || diagnosis.dataLoss !== undefined;
 }
 
 function amountsOf(group: Group): string {
   const types = [...groupBy(group, ({ diagnosis }) => NOUNS[diagnosis.kind] ?? typeNameOf(diagnosis))];
-  if (types.length === 1) return `${group.length} ${sanitize(types[0]?.[0] ?? '')}`;
-  return `${group.length} objects (${sanitize(
+  const amounts = sanitize(
     some(
       types.map(([type, alike]) => `${alike.length} ${type}`),
       8,
     ),
-  )})`;
+  );
+  return types.length === 1 ? amounts : `${group.length} objects (${amounts})`;
+}
+
+function stepLines({ text, command, operation }: Step, bullet: string): string {
+  return `  ${bullet} ${text}${command ? `:\n       ${command}` : ''}${operation ? `\n       or: ${operation}` : ''}`;
+}
+
+/** A warning that is listed before a repair applies to that repair, so it is printed before it too. */
+function stepSections(steps: readonly Step[], heading: string): string[] {
+  const isWarning = ({ code }: Step): boolean => code === 'do-not';
+  const fix = [heading, ...steps.filter((each) => !isWarning(each)).map((each, i) => stepLines(each, `${i + 1}.`))];
+  const avoid = ['Avoid:', ...steps.filter(isWarning).map((each) => stepLines(each, '-'))];
+  const warnsFirst = steps.findIndex(isWarning) < steps.findLastIndex(({ code }) => code === 'repair');
+  return (warnsFirst ? [avoid, fix] : [fix, avoid]).filter(({ length }) => length > 1).map((lines) => lines.join('\n'));
 }
 
 class Renderer {
   readonly #style: Style;
   /** Whether names need their namespace. */
   readonly #qualify: boolean;
-  /** A root of several entries is told in full only under the first. */
+  /** A root cause of several entries is shown in full only under the first. */
   readonly #told = new Set<string>();
 
   constructor(style: Style, qualify: boolean) {
@@ -73,15 +88,13 @@ class Renderer {
 
   title(group: Group): string {
     const { namespace, node, cause, stuck, headline } = group[0].diagnosis;
-    const label = this.#style(stuck ? 'bad' : 'mild', cause);
-    if (group.length === 1)
-      return `${this.#qualify && namespace ? `[${sanitize(namespace)}] ` : ''}${this.#style('bold', headline)}: ${label}`;
-    const names = some(
-      group.map(({ diagnosis }) => this.#nameOf(diagnosis)),
-      5,
-    );
-    const calm = cause === 'within-grace' || cause === 'not-terminating' ? 'are not stuck' : 'are waiting';
-    return `${this.#style('bold', `${amountsOf(group)}${node ? ` on ${sanitize(node)}` : ''} ${stuck ? 'are stuck' : calm}`)}: ${label} (${names})`;
+    const code = cause === 'not-terminating' ? '' : ` (${this.#style(stuck ? 'bad' : 'mild', cause)})`;
+    const prefix = this.#qualify && namespace ? `[${sanitize(namespace)}] ` : '';
+    if (group.length === 1) return `${prefix}${this.#style('bold', headline)}${code}`;
+    const names = group.map(({ diagnosis }) => this.#nameOf(diagnosis));
+    const calm = cause === 'within-grace' || cause === 'not-terminating' ? 'not stuck' : 'waiting';
+    const state = `${amountsOf(group)}${node ? ` on ${sanitize(node)}` : ''} are ${stuck ? 'stuck' : calm}`;
+    return `${this.#style('bold', state)}${code}: ${some(names, 5)}`;
   }
 
   tree(group: Group, indent = ''): string[] {
@@ -97,75 +110,69 @@ class Renderer {
     return rest > 0 ? [...lines, `${indent}└─ and ${plural(rest, 'more object')}, which -o json lists`] : lines;
   }
 
-  /** An object that only waits has the steps of what holds it. Those are shown there. */
-  #stepsToShow(group: Group, held: Group): Step[] {
+  /** An object that only waits has the steps of what blocks it. Those are shown there. */
+  #stepsToShow(group: Group, entry: Group): Step[] {
     const { diagnosis, ownSteps } = group[0];
     const diagnoses = group.map((each) => each.diagnosis);
-    if (ownSteps !== false) return stepsOfGroup(diagnoses, diagnosis.nextSteps, held[0].diagnosis);
+    if (ownSteps !== false) return stepsOfGroup(diagnoses, diagnosis.nextSteps, entry[0].diagnosis);
     return keepDataSteps(mergeData(diagnoses.flatMap(({ dataLoss }) => dataLoss ?? [])), [], diagnosis);
   }
 
-  /** The first object speaks for the rest, but one command covers them all. */
-  #steps(group: Group, held: Group): string[] {
-    const steps = this.#stepsToShow(group, held).map(({ text, command, operation, removal }, index) => {
-      const covered = group
-        .map((each) => each.diagnosis)
-        .filter(({ nextSteps }) => nextSteps.some((each) => each.removal));
-      const whole = removal ? removalCommand(covered, removal) : command;
-      // One run frees the entry from every object that has the finalizer.
-      const controllers = covered.flatMap(({ controller }) => controller ?? []);
-      const forAll = removal && held.length === 1 && resolveCommand(held[0].diagnosis, removal.finalizer, controllers);
-      const ours = operation && removal ? forAll : operation;
-      return `  ${index + 1}. ${text}${whole ? `:\n       ${whole}` : ''}${ours ? `\n       or: ${ours}` : ''}`;
+  /** The steps are those of the first object, but one command removes the finalizer from them all. */
+  #steps(group: Group, entry: Group): Step[] {
+    const covered = group
+      .map(({ diagnosis }) => diagnosis)
+      .filter(({ nextSteps }) => nextSteps.some(({ removal }) => removal));
+    const controllers = covered.flatMap(({ controller }) => controller ?? []);
+    return this.#stepsToShow(group, entry).map((step) => {
+      const { removal, operation } = step;
+      if (!removal) return step;
+      // One `resolve` of the entry covers every object that has the finalizer.
+      const forAll =
+        operation && entry.length === 1 && resolveCommand(entry[0].diagnosis, removal.finalizer, controllers);
+      return { ...step, command: removalCommand(covered, removal), operation: forAll || undefined };
     });
-    return steps.length > 0 ? ['Next:', ...steps] : [];
   }
 
-  /** `held` is the entry that the group is shown under. */
-  details(group: Group, held = group): string[] {
+  /** The sections after the title. `entry` is what the group is shown under. */
+  details(group: Group, entry = group): string[] {
     const { diagnosis } = group[0];
     const { kind, forceDelete, verdict, summary, evidence, cause } = diagnosis;
+    const isWell = cause === 'not-terminating';
+    const example = group.length > 1 ? `, shown for ${this.#nameOf(diagnosis)}` : '';
+    const lines = [`${isWell ? 'Status' : 'Cause'}${example}: ${summary}`, ...evidence.map(({ text }) => `  ${text}`)];
     const tone = ({ safe: 'good', unsafe: 'bad', useless: 'mild' } as const)[forceDelete];
+    const force = `Force delete: ${this.#style(tone, forceDelete.toUpperCase())}. ${verdict}`;
     return [
-      ...(group.length > 1 ? [`  Shown for ${this.#nameOf(diagnosis)}:`] : []),
-      ...[summary, ...evidence.map(({ text }) => text)].map((text) => `  ${text}`),
-      ...(kind === 'Pod' && !NOT_DELETED.includes(cause)
-        ? [`Force delete: ${this.#style(tone, forceDelete.toUpperCase())}. ${verdict}`]
-        : []),
-      ...this.#steps(group, held),
+      lines.join('\n'),
+      ...(kind === 'Pod' && !NOT_DELETED.includes(cause) ? [force] : []),
+      ...stepSections(this.#steps(group, entry), isWell ? 'Next:' : 'Fix:'),
     ];
   }
 
-  /** The object, the tree of what holds it and what is down, and then each root in full, while the screen has room. */
-  blocks(group: Group): string[] {
-    const below = (chains: readonly Chain[]): Chain[] => chains.flatMap(({ heldBy }) => [...below(heldBy), ...heldBy]);
+  /** The object with the tree of what blocks it, and then each root cause in full, while the screen has room. */
+  blocks(group: Group): string[][] {
+    const below = (graphs: readonly Answer[]): Answer[] =>
+      graphs.flatMap(({ heldBy }) => [...below(heldBy), ...heldBy]);
     const roots = grouped(below(group).filter(hasOwnAdvice)).filter(
-      (root) => !root.every((chain) => this.#told.has(keyOfChain(chain))),
+      (root) => !root.every((graph) => this.#told.has(keyOfGraph(graph))),
     );
-    for (const chain of roots.flat()) this.#told.add(keyOfChain(chain));
+    for (const graph of roots.flat()) this.#told.add(keyOfGraph(graph));
     const down = unique(group.flatMap(({ diagnosis }) => diagnosis.down ?? []));
-    const lead = [
-      this.title(group),
-      ...this.tree(group),
-      ...(down.length > 0 ? [`${this.#style('bad', 'Down')}: ${some(down)}.`] : []),
-    ];
-    const blocks = [[...lead, ...this.details(group)].join('\n')];
+    const lead = [this.title(group), ...this.tree(group)];
+    if (down.length > 0) lead.push(`${this.#style('bad', 'Down')}: ${some(down)}.`);
+    const blocks = [[lead.join('\n'), ...this.details(group)]];
     const brief: string[] = [];
     for (const [index, root] of roots.entries()) {
-      const block = [this.title(root), ...this.details(root, group)].join('\n');
+      const block = [this.title(root), ...this.details(root, group)];
       const { diagnosis } = root[0];
-      if (
-        index === 0 ||
-        [...blocks, block].join('\n\n').split('\n').length + Math.min(roots.length - index - 1, 4) <= SCREEN
-      )
-        blocks.push(block);
-      else
-        brief.push(
-          `  ${diagnosis.summary} Run: ${whyCommand(diagnosis.namespace, `${typeNameOf(diagnosis)}/${diagnosis.name}`)}`,
-        );
+      const lines = [...blocks.flat(), ...block].join('\n').split('\n').length + blocks.length;
+      const why = whyCommand(diagnosis.namespace, `${typeNameOf(diagnosis)}/${diagnosis.name}`);
+      if (index === 0 || lines + Math.min(roots.length - index - 1, 4) <= SCREEN) blocks.push(block);
+      else brief.push(`  ${diagnosis.summary} Run: ${why}`);
     }
     const more = brief.length > MAX_BRANCHES ? [`  And ${brief.length - MAX_BRANCHES} more, which -o json lists.`] : [];
-    return brief.length > 0 ? [...blocks, ['Also:', ...brief.slice(0, MAX_BRANCHES), ...more].join('\n')] : blocks;
+    return brief.length > 0 ? [...blocks, ['Also blocked by:', ...brief.slice(0, MAX_BRANCHES), ...more]] : blocks;
   }
 }
 
@@ -175,13 +182,14 @@ export interface WhyTextOptions {
   readonly qualify?: boolean;
 }
 
-export function renderChains(
-  chains: readonly Chain[],
+export function renderWaitGraphs(
+  graphs: readonly Answer[],
   { style = PLAIN, qualify = false }: WhyTextOptions = {},
 ): string {
   const renderer = new Renderer(style, qualify);
-  return grouped(chains)
-    .flatMap((group) => renderer.blocks(group))
-    .map((block) => `${block}\n`)
-    .join('\n');
+  const blocks = grouped(graphs).flatMap((group) => renderer.blocks(group));
+  // With several objects, empty lines separate the objects rather than the sections.
+  return blocks.map((sections) => `${sections.join(blocks.length === 1 ? '\n\n' : '\n')}\n`).join('\n');
 }
+
+export { renderWaitGraphs as renderChains };

@@ -1,13 +1,13 @@
 import pMap from 'p-map';
 import type { Edge } from '../diagnosis/blocker.ts';
-import { withDiskWarnings } from '../diagnosis/disk-warnings.ts';
-import { about } from '../diagnosis/phrases.ts';
 import type { Reader } from '../evidence/reader.ts';
 import { type Answer, type Evidence, evidence } from '../explain/explanation.ts';
+import { evidenceAbout } from '../explain/phrases.ts';
 import type { Reach } from '../impact/types.ts';
 import { identityOf, isTerminating, type KubeObject, labelOfObject } from '../kube/kinds.ts';
 import { uniqueBy } from '../util/collections.ts';
 import { plural } from '../util/text.ts';
+import { withDiskWarnings } from './disk-warnings.ts';
 import { dispatch } from './dispatch.ts';
 
 const AT_ONCE = 16;
@@ -32,7 +32,7 @@ function walkFrom(start: KubeObject, reader: Reader, visited: Map<string, KubeOb
       const fresh = once.filter((edge) => !path.includes(identityOf(edge.object)));
       const loop = once.find((edge) => above.includes(identityOf(edge.object)) && isTerminating(edge.object));
       if (loop && isTerminating(object))
-        notes.push(about(object, `It and ${labelOfObject(loop.object)} wait for each other.`));
+        notes.push(evidenceAbout(object, `It and ${labelOfObject(loop.object)} wait for each other.`));
       const taken = path.length > MAX_DEPTH ? [] : fresh.slice(0, MAX_FOLLOWED - followed);
       if (taken.length < fresh.length) {
         const left = plural(fresh.length - taken.length, 'more object');

@@ -6,13 +6,13 @@ import { requireNamespace, requireNamespaceInFiles, unlabelledIn } from '../../c
 import { ignoredReports } from '../../commands/why/node-reports.ts';
 import { kindNamed, parseTargets, type Target } from '../../commands/why/targets.ts';
 import { waitOut } from '../../commands/why/wait.ts';
-import { answerWhy, type WhyAnswer, type WhyQuestion } from '../../commands/why/why.ts';
+import { answerWhy, type WhyQuestion, type WhyResult } from '../../commands/why/why.ts';
 import { describeFailedReads } from '../../explain/failed-reads.ts';
 import type { FailedRead } from '../../kube/failed-read.ts';
 import { parseSelector } from '../../kube/selector.ts';
 import { styleFor } from '../../output/style.ts';
 import { flatten, whyJson } from '../../output/why-json.ts';
-import { renderChains } from '../../output/why-text.ts';
+import { renderWaitGraphs } from '../../output/why-text.ts';
 import type { PolicyFlags } from '../../policy/store.ts';
 import { systemClock } from '../../util/clock.ts';
 import { UserError } from '../../util/errors.ts';
@@ -79,15 +79,13 @@ async function fileScope(files: readonly string[], flags: WhyFlags, targets: rea
     gaps: selectsCustomKinds(flags, targets) && contents.notes.length > 0 ? unlabelledIn(contents.all()) : [],
     notes: [
       ...(guessed && !undated
-        ? [`Judged at ${formatTime(now)}, the latest time in the file. If it was saved later, pass --now.`]
+        ? [`Judged at ${formatTime(now)}, the latest time in the file. If the file was saved later, pass --now.`]
         : []),
       ...(flags.selector !== undefined && contents.notes.length > 0
-        ? ['A dump holds no labels of custom objects, so -l cannot find those.']
+        ? ['A dump has no labels of custom resources, so -l cannot find those.']
         : []),
       ...(isOld
-        ? [
-            'This dump is of version 1, which did not record controllers, webhooks, attachments, PID namespaces or most Events.',
-          ]
+        ? ['This version 1 dump lacks controllers, webhooks, VolumeAttachments, PID namespaces and most Events.']
         : []),
     ],
   };
@@ -101,8 +99,8 @@ function splitFiles(args: readonly string[], { filename }: WhyFlags): { names: s
 
 function refuseConflicts(names: readonly string[], files: readonly string[], flags: WhyFlags): void {
   if (flags.now !== undefined && files.length === 0)
-    throw new UserError('--now needs -f: a live cluster is judged by its own clock.');
-  if (flags.timeout !== undefined && !flags.wait) throw new UserError('--timeout goes with --wait.');
+    throw new UserError('--now needs -f: a live cluster uses its own clock.');
+  if (flags.timeout !== undefined && !flags.wait) throw new UserError('--timeout needs --wait.');
   if (flags.allKinds && names.length > 0) throw new UserError('--all-kinds takes no name.');
   if (flags.selector !== undefined && (names.length > 1 || names[0]?.includes('/')))
     throw new UserError('with -l, give at most a type, as in: why deployment -l app=db');
@@ -122,7 +120,7 @@ async function answerIn(
   question: WhyQuestion,
   flags: WhyFlags,
   progress: Progress,
-): Promise<WhyAnswer> {
+): Promise<WhyResult> {
   const common = {
     probe: scope.probe,
     policy: await policyFrom(flags),
@@ -142,9 +140,9 @@ async function answerIn(
     });
   }
   if (flags.inspectNode && scope.api) {
-    const { chains } = await answerWhy(question, investigation);
+    const { graphs } = await answerWhy(question, investigation);
     progress.clear();
-    investigation.view = (await inspectNodesOf(flatten(chains), scope.api, flags))(scope.freshView());
+    investigation.view = (await inspectNodesOf(flatten(graphs), scope.api, flags))(scope.freshView());
   }
   return answerWhy(question, investigation, {
     knownGaps: scope.gaps,
@@ -154,19 +152,19 @@ async function answerIn(
   });
 }
 
-function exitCodeOf({ chains, blindSpots }: WhyAnswer, waited: boolean): number {
-  const diagnoses = flatten(chains);
-  if (waited ? chains.length > 0 : diagnoses.some(({ stuck }) => stuck)) return EXIT.found;
+function exitCodeOf({ graphs, blindSpots }: WhyResult, waited: boolean): number {
+  const diagnoses = flatten(graphs);
+  if (waited ? graphs.length > 0 : diagnoses.some(({ stuck }) => stuck)) return EXIT.found;
   if (blindSpots.length > 0) return EXIT.failed;
   return diagnoses.some(({ cause }) => cause === 'cannot-tell') ? EXIT.found : EXIT.ok;
 }
 
-function textOf(answer: WhyAnswer, question: WhyQuestion, waited: boolean): string {
-  const { chains, notes, gaps } = answer;
+function textOf(answer: WhyResult, question: WhyQuestion, waited: boolean): string {
+  const { graphs, notes, gaps } = answer;
   const qualify =
     (!question.namespace && question.targets.length === 0) ||
-    chains.some(({ diagnosis }) => !diagnosis.namespace && diagnosis.kind !== 'Namespace');
-  const found = renderChains(chains, { style: styleFor(process.stdout), qualify });
+    graphs.some(({ diagnosis }) => !diagnosis.namespace && diagnosis.kind !== 'Namespace');
+  const found = renderWaitGraphs(graphs, { style: styleFor(process.stdout), qualify });
   const lines = (texts: readonly string[]): string => texts.map((text) => `${sanitize(text)}\n`).join('');
   const unread = describeFailedReads(gaps);
   const blocks =
@@ -191,7 +189,7 @@ async function why(args: readonly string[], flags: WhyFlags): Promise<void> {
     if (flags.output === 'json') {
       const verdict = process.exitCode === EXIT.failed ? [CANNOT_TELL] : [];
       for (const note of [...verdict, ...describeFailedReads(answer.gaps), ...answer.notes]) warn(note);
-      process.stdout.write(whyJson(answer.chains, scope.freshView().now(), answer.gaps));
+      process.stdout.write(whyJson(answer.graphs, scope.freshView().now(), answer.gaps));
     } else {
       const notes = [...(scope.notes ?? []), ...answer.notes];
       process.stdout.write(textOf({ ...answer, notes }, question, wait));
@@ -204,20 +202,23 @@ async function why(args: readonly string[], flags: WhyFlags): Promise<void> {
 export function register(program: Command): void {
   const command = program
     .command('why')
-    .description('say why something is stuck, whether a force delete is safe, and what to do')
-    .argument('[TYPE/NAME...]', 'any type that kubectl takes; a bare name is a pod (default: every terminating pod)')
+    .description('explain why something is stuck, whether a force delete is safe, and what to do')
+    .argument('[TYPE/NAME...]', 'any type that kubectl takes; a bare name is a pod (default: every Terminating pod)')
     .option(
       '-f, --filename <path>',
-      'read a file, a folder, a tar archive or - in place of a cluster (repeatable)',
+      'read a file, a folder, a tar archive or - (stdin) instead of a cluster (repeatable)',
       repeated,
     )
-    .option('-l, --selector <selector>', 'the pods, or the objects of the type given, that have these labels', (text) =>
+    .option('-l, --selector <selector>', 'explain the pods, or objects of TYPE, that have these labels', (text) =>
       text.replace(/^=/, ''),
     )
-    .option('--all-kinds', 'everything that is stuck, not only pods')
-    .option('--drain', 'on a node: what a drain would meet now, and how long it could take')
+    .option('--all-kinds', 'explain everything that is stuck, not only pods')
+    .option('--drain', 'for a node: show what would block a drain, and how long it could take')
     .addOption(
-      new Option('--wait', 'follow until nothing is left, and then exit with 0').conflicts(['filename', 'allKinds']),
+      new Option('--wait', 'wait until the deletion or drain has finished, then exit with 0').conflicts([
+        'filename',
+        'allKinds',
+      ]),
     )
     .option('--timeout <duration>', 'with --wait: give up after this long (default: never)', duration)
     .addOption(outputOption(['text', 'json']))

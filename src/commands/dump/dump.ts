@@ -48,7 +48,7 @@ export async function takeDump(
         );
   const investigation = { ...live, view, probe, policy: new Policy() };
   await explainAll(objects, investigation);
-  // Without its pods' budgets, `why --drain -f` would say that the node can be drained.
+  // Without its pods' PDBs, `why --drain -f` would say that the node can be drained.
   const nodes = named.filter((object) => isKind(object, 'Node'));
   await explainAll(nodes, { ...investigation, drain: true });
   // A policy's namespaceSelector is applied when the dump is read.

@@ -29,7 +29,7 @@ export function requireNamespaceInFiles(name: string, saved: readonly KubeObject
     saved.flatMap((object) => (isKind(object, 'Namespace') ? nameOf(object) : (object.metadata.namespace ?? []))),
   );
   if (!names.has(name))
-    throw new UserError(`the files hold nothing in namespace ${name}${didYouMean(name, names) || '.'}`);
+    throw new UserError(`the files have nothing in namespace ${name}${didYouMean(name, names) || '.'}`);
 }
 
 /** A dump drops the labels of custom objects, so a selector would silently miss one that is stuck. */

@@ -24,7 +24,7 @@ const HOPELESS = /^(InvalidImageName|ErrImageNeverPull|ImagePullBackOff|CreateCo
 
 export interface Inspection {
   readonly api: Api;
-  /** Where the pod is made. It must allow the privileged pod standard. */
+  /** Where the pod is made. It must allow the privileged Pod Security level. */
   readonly namespace: string;
   /** Undefined for the image of the graceguard that is installed. */
   readonly image: string | undefined;
@@ -41,7 +41,11 @@ export function inspectorPod(node: string, uids: readonly string[], image: strin
     name: 'inspect',
     image,
     args: [
-      ...['inspect', `--node=${node}`, '--output=json', '--timeout=30s', '--termination-log=/dev/termination-log'],
+      'inspect',
+      `--node=${node}`,
+      '--output=json',
+      '--timeout=30s',
+      '--termination-log=/dev/termination-log',
       ...uids.map((uid) => `--pod=${uid}`),
     ],
     securityContext: {
@@ -57,7 +61,7 @@ export function inspectorPod(node: string, uids: readonly string[], image: strin
     hostPID: true,
     hostNetwork: true,
     restartPolicy: 'Never',
-    // With no grace it goes at once, even from a node that can stop nothing.
+    // With no grace period it goes at once, even from a node that can stop nothing.
     terminationGracePeriodSeconds: 0,
     activeDeadlineSeconds: Math.ceil(timeout / SECOND),
     automountServiceAccountToken: false,
@@ -96,7 +100,7 @@ async function installedImage(api: Api): Promise<string> {
   );
 }
 
-async function endOf(pod: Pod, { api, timeout, signal }: Inspection): Promise<string> {
+async function terminationMessageOf(pod: Pod, { api, timeout, signal }: Inspection): Promise<string> {
   const path = pathOf('Pod', pod.metadata.namespace, nameOf(pod));
   for (const deadline = systemClock.monotonic() + timeout; ; await sleep(SECOND, undefined, { signal })) {
     const { status } = await api.send<Pod>({ path, signal });
@@ -108,14 +112,14 @@ async function endOf(pod: Pod, { api, timeout, signal }: Inspection): Promise<st
     if (HOPELESS.test(waiting?.reason ?? '')) throw new Error(`its pod cannot start (${waiting?.reason})`);
     if (systemClock.monotonic() > deadline)
       throw new Error(
-        `its pod had not finished after ${formatDuration(timeout)}, as when the kubelet or the runtime is stopped`,
+        `its pod had not finished after ${formatDuration(timeout)}. The kubelet or the runtime may be stopped`,
       );
   }
 }
 
 async function reportOf(pod: Pod, inspection: Inspection): Promise<NodeReport> {
   const { api } = inspection;
-  const short = fromTerminationMessage(await endOf(pod, inspection)) as ReportStatus;
+  const short = fromTerminationMessage(await terminationMessageOf(pod, inspection)) as ReportStatus;
   const path = `${pathOf('Pod', pod.metadata.namespace, nameOf(pod))}/log`;
   const whole = short.gaps?.some(({ code }) => code === 'size')
     ? await api.send<{ status?: ReportStatus }>({ path }).catch(() => undefined)
@@ -145,7 +149,7 @@ async function inspectNode(
   }
 }
 
-/** Reports on these pods, by node. A node that cannot be inspected is said, and left out. */
+/** Reports on these pods, by node. A node that cannot be inspected gets a message, and is left out. */
 export async function inspectNodes(
   pods: readonly { readonly node: string; readonly uid: string }[],
   inspection: Inspection,
@@ -154,26 +158,20 @@ export async function inspectNodes(
   const byNode = groupBy(pods, ({ node }) => node);
   if (byNode.size > MAX_NODES)
     throw new UserError(
-      `--inspect-node takes at most ${MAX_NODES} nodes, and these pods are on ${byNode.size} (${some([...byNode.keys()])}). Name a pod or a node.`,
+      `--inspect-node takes at most ${MAX_NODES} nodes, and these pods are on ${byNode.size} ` +
+        `(${some([...byNode.keys()])}). Name a pod or a node.`,
     );
   const reports = new Map<string, NodeReport>();
   if (byNode.size === 0) return reports;
   const image = inspection.image ?? (await installedImage(api));
   await pMap(byNode, async ([node, onIt]) => {
     try {
-      reports.set(
-        node,
-        await inspectNode(
-          node,
-          onIt.map(({ uid }) => uid),
-          image,
-          inspection,
-        ),
-      );
+      const uids = onIt.map(({ uid }) => uid);
+      reports.set(node, await inspectNode(node, uids, image, inspection));
       say(`Inspected ${node} for ${plural(onIt.length, 'pod')}.`);
     } catch (error) {
       const inspect = offlineCommand('inspect', '--node', node, '-o', 'json');
-      const instead = `run this there, and pass its output to why -f beside a dump: ${inspect}`;
+      const instead = `run this on the node, and pass its output and a dump to why -f: ${inspect}`;
       say(`Could not inspect ${node}: ${messageOf(error)}. Instead, ${instead}`);
     }
   });

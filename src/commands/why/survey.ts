@@ -27,7 +27,7 @@ export interface Survey {
 function listed<T>(list: ListLookup<T>, resource: string, namespace: string | undefined): readonly T[] {
   if (list.state === 'found') return list.value;
   if (list.code === 'omitted')
-    throw new UserError(`the file holds no ${resource}. Name what to explain, as TYPE/NAME, or add --all-kinds.`);
+    throw new UserError(`the file has no ${resource}. Name an object as TYPE/NAME, or add --all-kinds.`);
   const hint = !namespace && list.code === 'forbidden' ? ' Try one namespace, with -n.' : '';
   throw new UserError(
     `cannot list the ${resource} in ${namespace ? `namespace ${namespace}` : 'all namespaces'}: ${list.reason}.${hint}`,
@@ -52,7 +52,7 @@ export async function selected(
   return listed(list, type.resource, namespace).filter(({ metadata }) => selects(selector, metadata.labels));
 }
 
-/** The namespaces, claims, volumes and nodes that may be stuck. In one namespace, only it and its claims. */
+/** The namespaces, PVCs, PVs and nodes that may be stuck. In one namespace, only it and its PVCs. */
 export async function coreSuspects(namespace: string | undefined, view: ClusterView): Promise<KubeObject[]> {
   const claims = itemsIn(await view.list('PersistentVolumeClaim', { namespace, terminating: true }));
   if (namespace) return [...objectsIn(await view.get('Namespace', namespace)).filter(isTerminating), ...claims];
@@ -65,12 +65,12 @@ export async function coreSuspects(namespace: string | undefined, view: ClusterV
   // A dead node shows Ready until the node controller notices. Its Lease lapses first.
   const readAt = (leases.state === 'found' && leases.at) || view.now();
   const lapsed = itemsIn(leases).filter((lease) => leaseState(lease, readAt) === 'lapsed');
-  const silent = new Set(lapsed.map(nameOf));
-  const leaving = itemsIn(nodes).filter((node) => isBeingLeft(node) || silent.has(nameOf(node)));
+  const unreachable = new Set(lapsed.map(nameOf));
+  const leaving = itemsIn(nodes).filter((node) => isBeingLeft(node) || unreachable.has(nameOf(node)));
   return [...itemsIn(namespaces), ...claims, ...itemsIn(volumes), ...leaving];
 }
 
-/** Everything that is being deleted, nodes that are being left, and pods that wait for a volume. */
+/** Everything that is being deleted, nodes that pods must leave, and pods that wait for a volume. */
 export async function allSuspects(namespace: string | undefined, view: ClusterView): Promise<Survey> {
   const types = (await knownTypes(view)).filter(
     (type) =>

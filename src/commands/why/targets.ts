@@ -71,7 +71,7 @@ function spellingsOf(resource: ApiResource): string[] {
   return [kind.toLowerCase(), plural, ...(resource.spec?.shortNames ?? []), ...(MORE_SHORT_NAMES.get(kind) ?? [])];
 }
 
-/** `TYPE`, `TYPE.GROUP` or `TYPE.VERSION.GROUP`, where the group may be cut short. As in kubectl, the first match wins. */
+/** `TYPE`, `TYPE.GROUP` or `TYPE.VERSION.GROUP`, where the group may be a prefix. The first match wins. */
 async function typesNamed(text: string, view: ClusterView): Promise<ResourceType[]> {
   const known = kindNamed(text);
   if (known) return [resourceTypeOf(known)];
@@ -119,7 +119,7 @@ async function namespaceOf(type: ResourceType, name: string, view: ClusterView):
   return namespaces[0];
 }
 
-/** A name that nothing bears, as opposed to one that could not be looked up. */
+/** The object does not exist. A failed lookup is a different error. */
 export class NotFound extends UserError {
   /** Such as `pod/db-0 in namespace shop`. */
   readonly label: string;
@@ -142,14 +142,14 @@ async function findAs(
   const lookup = await view.get(type, name, namespace);
   if (lookup.state === 'found') return lookup.value;
   if (lookup.state === 'unknown' && hasFailed(lookup)) throw new UserError(`cannot read ${label}: ${lookup.reason}.`);
-  // A workload that was deleted in the background is gone at once, though its pods may hang for good.
-  const departed = {
+  // A workload that was deleted in the background is gone at once, though its pods may hang forever.
+  const deleted = {
     apiVersion: type.apiVersion,
     kind: type.kind,
     metadata: { name, ...(namespace && { namespace }) },
   };
-  const isWorkload = TEMPLATE_KINDS.some((kind) => isKind(departed, kind));
-  if (isWorkload && itemsIn(await podsOfWorkload(type.kind, departed, view)).some(isTerminating)) return departed;
+  const isWorkload = TEMPLATE_KINDS.some((kind) => isKind(deleted, kind));
+  if (isWorkload && itemsIn(await podsOfWorkload(type.kind, deleted, view)).some(isTerminating)) return deleted;
   throw new NotFound(label, lookup.state === 'absent' && lookup.proven ? 'was not found' : 'is not in the file');
 }
 

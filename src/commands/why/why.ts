@@ -1,8 +1,8 @@
+import { isPending, withoutNested } from '../../diagnosis/blocker.ts';
 import { failuresThatMatter } from '../../diagnosis/completeness.ts';
-import { isPending, withoutNested } from '../../diagnosis/graph/hold.ts';
 import { stuckAfterOf } from '../../diagnosis/pods/situation.ts';
-import type { Chain } from '../../diagnosis/types.ts';
 import { ReadRecorder } from '../../evidence/read-recorder.ts';
+import type { Answer } from '../../explain/explanation.ts';
 import { describeFailedReads } from '../../explain/failed-reads.ts';
 import type { FailedRead } from '../../kube/failed-read.ts';
 import { isKind, type KubeObject, type LabelSelector, labelOfObject, type ResourceType } from '../../kube/kinds.ts';
@@ -38,8 +38,8 @@ export interface WhyOptions {
   readonly mentionOtherKinds?: boolean;
 }
 
-export interface WhyAnswer {
-  readonly chains: readonly Chain[];
+export interface WhyResult {
+  readonly graphs: readonly Answer[];
   /** Sentences for the end, such as what else is stuck. */
   readonly notes: readonly string[];
   /** Every read that failed. */
@@ -48,19 +48,21 @@ export interface WhyAnswer {
   readonly blindSpots: readonly FailedRead[];
 }
 
-function needsAttention({ diagnosis }: Chain): boolean {
+const NOUNS: Readonly<Record<string, string>> = { PersistentVolumeClaim: 'PVC', PersistentVolume: 'PV' };
+
+function needsAttention({ diagnosis }: Answer): boolean {
   return diagnosis.stuck || diagnosis.cause === 'cannot-tell';
 }
 
 /** Without `--all-kinds` only pods are listed, but a person should learn that there is more. */
 async function otherKindsNote(namespace: string | undefined, investigation: Investigation): Promise<string[]> {
-  const chains = await explainAll(await coreSuspects(namespace, investigation.view), {
+  const graphs = await explainAll(await coreSuspects(namespace, investigation.view), {
     ...investigation,
     probe: undefined,
   });
   const stuck = groupBy(
-    chains.filter(({ diagnosis }) => diagnosis.stuck),
-    ({ diagnosis }) => diagnosis.kind.replace('PersistentVolume', '').toLowerCase() || 'volume',
+    graphs.filter(({ diagnosis }) => diagnosis.stuck),
+    ({ diagnosis }) => NOUNS[diagnosis.kind] ?? diagnosis.kind.toLowerCase(),
   );
   const amounts = [...stuck].map(([noun, all]) => plural(all.length, noun));
   return amounts.length > 0 ? [`Also stuck: ${amounts.join(', ')}. Add --all-kinds to see why.`] : [];
@@ -87,15 +89,15 @@ function unlessUnread(error: unknown, failures: readonly FailedRead[]): unknown 
 }
 
 async function findingsAmong(
-  chains: readonly Chain[],
+  graphs: readonly Answer[],
   { allKinds, selector, namespace }: WhyQuestion,
   { view, drain }: Investigation,
-): Promise<Pick<WhyAnswer, 'chains' | 'notes'>> {
-  if (!allKinds) return { chains: selector && !drain ? chains.filter(isPending) : chains, notes: [] };
-  // A ghost has no labels left to select.
-  const ghosts = selector ? { chains: [], notes: [] } : await ghostsIn(namespace, view);
+): Promise<Pick<WhyResult, 'graphs' | 'notes'>> {
+  if (!allKinds) return { graphs: selector && !drain ? graphs.filter(isPending) : graphs, notes: [] };
+  // A pod that is gone from the API has no labels to select.
+  const ghosts = selector ? { graphs: [], notes: [] } : await ghostsIn(namespace, view);
   return {
-    chains: [...ghosts.chains, ...withoutNested(chains.filter(needsAttention))],
+    graphs: [...ghosts.graphs, ...withoutNested(graphs.filter(needsAttention))],
     notes: [...ghosts.notes, ...(await stoppedDaemons(view))],
   };
 }
@@ -105,7 +107,7 @@ export async function answerWhy(
   question: WhyQuestion,
   given: Investigation,
   { undatedAt, nowIsGiven, knownGaps = [], mentionOtherKinds }: WhyOptions = {},
-): Promise<WhyAnswer> {
+): Promise<WhyResult> {
   const recorder = new ReadRecorder(given.view, given.probe);
   const { view, probe } = recorder;
   const investigation = { ...given, view, probe };
@@ -113,13 +115,13 @@ export async function answerWhy(
     throw unlessUnread(error, recorder.failures);
   });
   const notNode = given.drain && !question.selector && objects.find((object) => !isKind(object, 'Node'));
-  if (notNode) throw new UserError(`--drain is for nodes, and ${labelOfObject(notNode)} is none.`);
+  if (notNode) throw new UserError(`--drain works only on nodes, and ${labelOfObject(notNode)} is not a node.`);
   if (nowIsGiven) requireNowAfter(objects, view.now());
 
-  const explained = (await explainAll(objects, investigation)).map((chain, index) =>
-    undatedAt === undefined ? chain : withoutClock(objects[index] as KubeObject, chain, undatedAt),
+  const explained = (await explainAll(objects, investigation)).map((graph, index) =>
+    undatedAt === undefined ? graph : withoutClock(objects[index] as KubeObject, graph, undatedAt),
   );
-  const { chains, notes } = await findingsAmong(explained, question, investigation);
+  const { graphs, notes } = await findingsAmong(explained, question, investigation);
   const settingsFor = settingsIn(given.policy, view);
   const pods = await Promise.all(
     recorder.pods.map(async (pod) => ({ pod, stuckAfter: stuckAfterOf(pod, await settingsFor(pod)) })),
@@ -128,5 +130,5 @@ export async function answerWhy(
   const blindSpots = [...knownGaps, ...failuresThatMatter(recorder.failures, inquiry)];
   // The exit code ignores this note, and so it ignores the note's gaps.
   const others = mentionOtherKinds ? await otherKindsNote(question.namespace, investigation) : [];
-  return { chains, notes: [...notes, ...others], gaps: [...knownGaps, ...recorder.failures], blindSpots };
+  return { graphs, notes: [...notes, ...others], gaps: [...knownGaps, ...recorder.failures], blindSpots };
 }

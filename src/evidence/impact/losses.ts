@@ -32,20 +32,20 @@ function claimKeysOf(object: KubeObject): string[] {
   return names.map((name) => identityOf({ kind: 'PersistentVolumeClaim', metadata: { namespace, name } }));
 }
 
-/** Gives everything in the impact that helps to take an object. The model itself records only the first way there. */
-function takersIn({ objects }: Impact): (object: KubeObject) => string[] {
+/** Gives every object whose deletion helps to delete this one. The model itself records only the first path. */
+function causesIn({ objects }: Impact): (object: KubeObject) => string[] {
   const going = objects.map(({ object }) => object);
   const vias = new Map(objects.map(({ object, via }) => [identityOf(object), via]));
   const byUid = indexBy(going, ({ metadata }) => (metadata.uid ? [metadata.uid] : []));
   const byClaim = indexBy(going, claimKeysOf);
   return (start) => {
-    const takers = new Map([[identityOf(start), start]]);
-    for (const [key, { metadata }] of takers) {
+    const causes = new Map([[identityOf(start), start]]);
+    for (const [key, { metadata }] of causes) {
       const owners = (metadata.ownerReferences ?? []).flatMap(({ uid = '' }) => byUid.get(uid) ?? []);
       for (const next of [vias.get(key), ...owners, ...(byClaim.get(key) ?? [])])
-        if (next && !takers.has(identityOf(next))) takers.set(identityOf(next), next);
+        if (next && !causes.has(identityOf(next))) causes.set(identityOf(next), next);
     }
-    return [...takers.keys()];
+    return [...causes.keys()];
   };
 }
 
@@ -65,12 +65,12 @@ function concerns(object: KubeObject, { namespace, name, code, resource, hidesDi
 async function lossesOfAlike(actions: readonly Action[], view: ClusterView, reach: Reach): Promise<[Action, Loss][]> {
   const isBuiltIn = BUILT_IN_PATHS.some((kind) => isKind(actions[0]?.object, kind));
   const impact = await lookUpImpact(actions, view, isBuiltIn ? 'built-in' : reach);
-  const takersOf = takersIn(impact);
-  const byTaker = <T extends { readonly via: KubeObject }>(items: readonly T[]): Map<string, T[]> =>
-    indexBy(items, ({ via }) => takersOf(via));
+  const causesOf = causesIn(impact);
+  const byCause = <T extends { readonly via: KubeObject }>(items: readonly T[]): Map<string, T[]> =>
+    indexBy(items, ({ via }) => causesOf(via));
   // A generic ephemeral volume is meant to go with its pod.
-  const disks = byTaker(impact.disks.filter(({ ephemeral }) => !ephemeral));
-  const [snapshots, external] = [byTaker(impact.snapshots), byTaker(impact.external)];
+  const disks = byCause(impact.disks.filter(({ ephemeral }) => !ephemeral));
+  const [snapshots, external] = [byCause(impact.snapshots), byCause(impact.external)];
   const gaps = impact.gaps.filter(({ hidesDisk, resource }) => hidesDisk || resource === 'namespaces');
   return actions.map((action) => {
     const key = identityOf(action.object);

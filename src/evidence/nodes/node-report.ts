@@ -1,4 +1,4 @@
-// Which reports may be believed. Admission ties a report to its node, and the rest is checked here.
+// Which NodeReports can be trusted. Admission ties a report to its node, and the rest is checked here.
 import type { Node, NodeReport, Pod } from '../../kube/kinds.ts';
 import type { ReportedPod, ReportStatus } from '../../kube/nodes/node-report.ts';
 import { statusesOf } from '../../kube/pods/pod.ts';
@@ -9,7 +9,7 @@ import { formatDuration, MINUTE, parseTime } from '../../util/time.ts';
 export const REPORT_LIFETIME = 2 * MINUTE;
 
 /** What a current report of the pod's node says of it. */
-export interface Sighting {
+export interface PodReport {
   readonly report: NodeReport;
   readonly status: ReportStatus;
   readonly collectedAt: number;
@@ -25,10 +25,10 @@ export function isFromAnotherBoot({ status }: NodeReport, node: Node | undefined
 /** Completes "The report ...", where it is to be ignored. */
 export function whyIgnored(report: NodeReport, node: Node | undefined, now: number): string | undefined {
   const collectedAt = parseTime(report.status?.collectedAt);
-  if (collectedAt === undefined) return 'has no time';
+  if (collectedAt === undefined) return 'has no timestamp';
   if (isFromAnotherBoot(report, node)) return 'is from another boot, or another machine';
   if (now - collectedAt <= REPORT_LIFETIME) return undefined;
-  return `is ${formatDuration(now - collectedAt)} old, and counts for only ${formatDuration(REPORT_LIFETIME)}`;
+  return `is ${formatDuration(now - collectedAt)} old, and a report expires after ${formatDuration(REPORT_LIFETIME)}`;
 }
 
 /** `containerd://ID` to the ID that names a cgroup. */
@@ -36,7 +36,7 @@ export function bareId(containerID: string | undefined): string | undefined {
   return containerID?.split('://').at(-1) || undefined;
 }
 
-/** What the API calls one of the pod's containers is no sandbox, whatever it looked like from the node. */
+/** A container that the pod's status lists is not the sandbox, even if it looked like one on the node. */
 function withoutFalseSandbox(seen: ReportedPod, pod: Pod): ReportedPod {
   const ids = new Set(statusesOf(pod).flatMap(({ containerID }) => bareId(containerID) ?? []));
   const containers = seen.containers?.map(({ role, ...rest }) =>
@@ -45,12 +45,12 @@ function withoutFalseSandbox(seen: ReportedPod, pod: Pod): ReportedPod {
   return { ...seen, containers };
 }
 
-export function sightingOf(
+export function podReportOf(
   pod: Pod,
   lookup: Lookup<NodeReport>,
   node: Node | undefined,
   now: number,
-): Sighting | undefined {
+): PodReport | undefined {
   const report = objectIn(lookup);
   if (!report?.status || report.metadata.name !== pod.spec?.nodeName || whyIgnored(report, node, now)) return undefined;
   const { status } = report;
@@ -62,3 +62,5 @@ export function sightingOf(
     pod: seen && withoutFalseSandbox(seen, pod),
   };
 }
+
+export { type PodReport as Sighting, podReportOf as sightingOf };

@@ -1,4 +1,4 @@
-// Ghosts: processes of a pod that the API no longer has.
+// A ghost is a pod that is gone from the API, but whose processes still run on a node.
 import pMap from 'p-map';
 import { type NodeReport, nameOf, type Pod } from '../../kube/kinds.ts';
 import { isAlive, isStatic, liveProcesses, type ReportedPod, type ReportStatus } from '../../kube/nodes/node-report.ts';
@@ -22,7 +22,7 @@ export interface Ghost {
   readonly stale: boolean;
 }
 
-/** An agent marks its ghosts. `inspect` knows no cluster, so its pods are held against those that we can see. */
+/** An agent marks its ghosts. `inspect` knows no cluster, so its pods are compared with those that we can see. */
 async function suspectsIn(
   node: string,
   { source, pods = [] }: ReportStatus,
@@ -50,12 +50,12 @@ async function ghostsIn(report: NodeReport, view: ClusterView, withStale: boolea
   const stale = whyIgnored(report, objectIn(await view.get('Node', node)), view.now()) !== undefined;
   if (stale && !(withStale && (await mayStillRun(report, view)))) return [];
   const ghostOf = async (pod: ReportedPod): Promise<Ghost[]> => {
-    const namesake = pod.name && pod.namespace ? objectIn(await view.get('Pod', pod.name, pod.namespace)) : undefined;
-    if (namesake && namesake.metadata.uid === pod.uid) return [];
-    // A pod in good standing has no process that outlives SIGKILL.
+    const sameName = pod.name && pod.namespace ? objectIn(await view.get('Pod', pod.name, pod.namespace)) : undefined;
+    if (sameName && sameName.metadata.uid === pod.uid) return [];
+    // A healthy pod has no process that outlives SIGKILL.
     const unproven = liveProcesses(pod).some(({ killed }) => killed) ? 'likely' : 'doubtful';
-    const confidence = pod.ghost || namesake ? 'certain' : unproven;
-    return [{ node, status, pod, confidence, stale, twin: namesake && isActive(namesake) ? namesake : undefined }];
+    const confidence = pod.ghost || sameName ? 'certain' : unproven;
+    return [{ node, status, pod, confidence, stale, twin: sameName && isActive(sameName) ? sameName : undefined }];
   };
   return (await pMap(suspects, ghostOf, { concurrency: AT_ONCE })).flat();
 }
