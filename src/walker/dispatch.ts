@@ -1,9 +1,6 @@
 // Picks the subject for each kind of object.
 
-import { holdOnDefinition } from '../diagnosis/graph/definition.ts';
-import { holdByFinalizers } from '../diagnosis/graph/finalizers.ts';
 import { tracerOf, walkHold } from '../diagnosis/graph/hold.ts';
-import { holdOnNamespace } from '../diagnosis/graph/namespace.ts';
 import { holdOnNode } from '../diagnosis/graph/node.ts';
 import { explainPod } from '../diagnosis/graph/pod.ts';
 import { holdOnAttachment, holdOnClaim, holdOnVolume } from '../diagnosis/graph/storage.ts';
@@ -11,7 +8,8 @@ import { holdOnWorkload } from '../diagnosis/graph/workload.ts';
 import type { Answer } from '../explain/explanation.ts';
 import { isKind, type KubeObject } from '../kube/kinds.ts';
 import { TEMPLATE_KINDS } from '../kube/pods/workload.ts';
-import type { Walker } from './subject.ts';
+import { ANY_OBJECT, CRD, walkNamespace } from './finalizers.ts';
+import { type Walker, walkSubject } from './subject.ts';
 
 export function dispatch(object: KubeObject, walker: Walker): Promise<Answer> {
   if (isKind(object, 'Pod')) return explainPod(object, tracerOf(walker));
@@ -22,7 +20,7 @@ export function dispatch(object: KubeObject, walker: Walker): Promise<Answer> {
   if (isKind(object, 'VolumeAttachment')) return walkHold(holdOnAttachment, object, walker);
   if (TEMPLATE_KINDS.some((kind) => isKind(object, kind))) return walkHold(holdOnWorkload, object, walker);
 
-  if (isKind(object, 'Namespace')) return walkHold(holdOnNamespace, object, walker);
-  if (isKind(object, 'CustomResourceDefinition')) return walkHold(holdOnDefinition, object, walker);
-  return walkHold(holdByFinalizers, object, walker);
+  if (isKind(object, 'Namespace')) return walkNamespace(object, walker);
+  if (isKind(object, 'CustomResourceDefinition')) return walkSubject(CRD, object, walker);
+  return walkSubject(ANY_OBJECT, object, walker);
 }
