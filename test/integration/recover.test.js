@@ -196,7 +196,10 @@ t.test('recover, with the webhook enforcing', { skip: missing() }, async (t) => 
       },
     });
     const args = ['refenced', '--powered-off', '--yes'];
-    t.match(await recover(args), { code: 1, stdout: /Nothing will replace default\/held.*has graceguard.dev\/hold/s });
+    t.match(await recover(args), {
+      code: 1,
+      stdout: /Nothing will replace default\/held.*graceguard.dev\/hold protects pod default\/held/s,
+    });
     await admin.patch(held, { metadata: { annotations: null } });
     t.match(await recover(args), { code: 0 });
     t.ok(Date.parse((await fenceOn('refenced')).timeAdded) > Date.parse(timeAdded) + 3_000_000);
