@@ -1,4 +1,5 @@
 // What the cluster has now, where a backup is about to be restored. Every failed read throws.
+
 import pMap from 'p-map';
 import { type Api, statusOf } from '../cluster/client/api.ts';
 import { pathOf, rootOf } from '../cluster/client/paths.ts';
@@ -7,6 +8,7 @@ import {
   type Claim,
   identityOf,
   isKind,
+  isTerminating,
   KINDS,
   type Kind,
   type KubeObject,
@@ -35,7 +37,7 @@ export interface RestoreSite {
   readonly types: ReadonlyMap<string, ServedType>;
   /** By identity: the saved objects, their owners and their PVs, where something has that name now. */
   readonly present: ReadonlyMap<string, WholeObject>;
-  /** A namespace that the person may not read is left out. The API server still refuses a create there. */
+  /** A namespace that the user may not read is left out. The API server still refuses a create there. */
   readonly namespaces: ReadonlyMap<string, 'active' | 'terminating' | 'missing'>;
   /** All PVs, if the backup has one that is missing: another may have its disk. */
   readonly volumes: readonly Volume[];
@@ -81,8 +83,8 @@ export async function readWholeObject(
 }
 
 /** An owner is in its dependent's namespace, unless its kind has none. */
-export function ownerNamed(dependent: KubeObject, owner: OwnerReference, namespaced: boolean): KubeObject {
-  const namespace = namespaced ? dependent.metadata.namespace : undefined;
+export function ownerNamed(dependent: KubeObject, owner: OwnerReference, types: RestoreSite['types']): KubeObject {
+  const namespace = (types.get(typeKey(owner))?.namespaced ?? true) ? dependent.metadata.namespace : undefined;
   return { apiVersion: owner.apiVersion, kind: owner.kind, metadata: { namespace, name: owner.name } };
 }
 
@@ -98,8 +100,7 @@ async function readNamespaces(api: Api, saved: readonly KubeObject[]): Promise<R
   const read = async (name: string): Promise<void> => {
     const lookup = await liveView(api).get('Namespace', name);
     if (lookup.state === 'absent') states.set(name, 'missing');
-    else if (lookup.state === 'found')
-      states.set(name, lookup.value.metadata.deletionTimestamp ? 'terminating' : 'active');
+    else if (lookup.state === 'found') states.set(name, isTerminating(lookup.value) ? 'terminating' : 'active');
     else if (lookup.code !== 'forbidden') throw new UserError(`cannot read namespace/${name}: ${lookup.reason}.`);
   };
   await pMap(unique(saved.flatMap(({ metadata }) => metadata.namespace ?? [])), read, { concurrency: READS_AT_ONCE });
@@ -112,9 +113,7 @@ export async function readRestoreSite(api: Api, saved: readonly WholeObject[]): 
   const served = await pMap(versions, (apiVersion) => typesServedAt(api, apiVersion), { concurrency: READS_AT_ONCE });
   const types = new Map(served.flat().map((type) => [typeKey(type), type]));
   const related = saved.flatMap((object) => [
-    ...(object.metadata.ownerReferences ?? []).map((owner) =>
-      ownerNamed(object, owner, types.get(typeKey(owner))?.namespaced ?? true),
-    ),
+    ...(object.metadata.ownerReferences ?? []).map((owner) => ownerNamed(object, owner, types)),
     ...[volumeNamedBy(object) ?? []].flat(),
   ]);
   const present = new Map<string, WholeObject>();

@@ -27,6 +27,24 @@ export function snapshotName({ snapshot, content }: StoredSnapshot): string {
   return snapshot ? `VolumeSnapshot ${qualified(snapshot)}` : `VolumeSnapshotContent ${content}`;
 }
 
+/** `2 disks and 1 stored snapshot`. */
+export function amountOf({ disks, snapshots }: Data): string {
+  return [
+    ...(disks.length > 0 ? [plural(disks.length, 'disk')] : []),
+    ...(snapshots.length > 0 ? [plural(snapshots.length, 'stored snapshot')] : []),
+  ].join(' and ');
+}
+
+/** One line for a disk or a stored snapshot, with what identifies it in the storage system. */
+export function describeData(data: Disk | StoredSnapshot): string {
+  const [name, ...details] =
+    'content' in data
+      ? [snapshotName(data), `VolumeSnapshotContent ${data.content}`]
+      : [diskName(data), data.claim ? `PV ${data.persistentVolume}` : 'no PVC', data.ephemeral && 'ephemeral volume'];
+  const doubt = !data.certain && 'its policy could not be read, so it may be kept';
+  return `${name} (${[...details, data.driver, data.handle, doubt].filter(Boolean).join(', ')})`;
+}
+
 export function diskWarning(disk: Disk): string {
   const volume = `PV ${disk.persistentVolume}`;
   return disk.certain
@@ -102,17 +120,14 @@ export interface Naming {
 
 function unnamedRefusal(data: Data, { namespace, flag }: Naming): Refusal<'claims-not-named'> {
   const { disks, snapshots } = data;
-  const amounts = [
-    ...(disks.length > 0 ? [plural(disks.length, 'disk')] : []),
-    ...(snapshots.length > 0 ? [plural(snapshots.length, 'stored snapshot')] : []),
-  ];
+
   const verb = [...disks, ...snapshots].some(({ certain }) => certain) ? 'would' : 'may';
   const names = some([...disks.map(diskName), ...snapshots.map(snapshotName)]);
   const words = dataArguments(data, namespace).map((word) => (flag ? `${flag} ${word}` : word));
   return {
     code: 'claims-not-named',
     text: [
-      `This ${verb} destroy ${amounts.join(' and ')} that you did not name: ${names}.`,
+      `This ${verb} destroy ${amountOf(data)} that you did not name: ${names}.`,
       `To destroy the data, add ${words.join(' ')} to the command.`,
       'To keep the data, run this first:',
     ].join(' '),
@@ -125,7 +140,7 @@ export function dataRefusals(impact: Impact, naming: Naming): Refusal<'claims-no
   const [unnamed, gaps] = [unnamedData(impact, naming.named), hidingGaps(impact)];
   const advice = gaps.every(({ code }) => code === 'other-cluster')
     ? 'Check the disks in that cluster, and then delete it with kubectl.'
-    : 'Get the RBAC permission or fix the error, and run this again.';
+    : 'Get the RBAC permission or fix the error. Then run this again.';
   const text = `${hiddenDiskWarning(gaps)} ${advice}`;
   return [
     ...(destroysData(unnamed) ? [unnamedRefusal(unnamed, naming)] : []),

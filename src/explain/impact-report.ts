@@ -1,10 +1,11 @@
-// The answer of `impact` for a person: the verdict, the data and how to keep it, the gaps, and then the tree.
+// The answer of `impact` as text: the verdict, the data and how to keep it, what was not checked, and the tree.
+
 import { type Data, destroysData, hidingGaps } from '../impact/consent.ts';
-import type { Disk, Impact, StoredSnapshot } from '../impact/types.ts';
+import type { Impact } from '../impact/types.ts';
 import { isKind, type KubeObject, labelOfObject, nameOf } from '../kube/kinds.ts';
 import { unique } from '../util/collections.ts';
-import { plural, some } from '../util/text.ts';
-import { describeGaps, diskName, externalWarning, keepCommands, snapshotName } from './data-loss.ts';
+import { some } from '../util/text.ts';
+import { amountOf, describeData, describeGaps, externalWarning, keepCommands } from './data-loss.ts';
 import { treeLines } from './impact-tree.ts';
 
 const MAX_DATA = 5;
@@ -24,13 +25,7 @@ export interface ReportOptions {
   readonly fromFiles: boolean;
 }
 
-/** `2 disks and 1 stored snapshot`. */
-export function amountOf({ disks, snapshots }: Data): string {
-  return [
-    ...(disks.length > 0 ? [plural(disks.length, 'disk')] : []),
-    ...(snapshots.length > 0 ? [plural(snapshots.length, 'stored snapshot')] : []),
-  ].join(' and ');
-}
+export { amountOf };
 
 /** The data whose policy was read (`true`), or could not be read (`false`). */
 export function withCertainty({ disks, snapshots }: Data, wanted: boolean): Data {
@@ -57,16 +52,16 @@ function verdict(impact: Impact, { fromFiles }: ReportOptions): Section {
   const namespaces = unique(named.flatMap(({ metadata }) => metadata.namespace ?? []));
   const where = namespaces.length === 1 ? ` in namespace ${namespaces[0]}` : '';
   const subject = `Deleting ${some(named.map(labelOfObject))}${where}`;
-  const isBlind = hidingGaps(impact).length > 0;
+  const isIncomplete = hidingGaps(impact).length > 0;
   const [certain, possible] = [amountOf(withCertainty(impact, true)), amountOf(withCertainty(impact, false))];
   const lines = fromFiles ? ['This covers only the objects in the files.'] : [];
   if (!destroysData(impact)) {
-    if (isBlind) return { title: `${subject} may destroy disks: a gap could hide one.`, tone: 'bad', lines };
+    if (isIncomplete) return { title: `${subject} may destroy disks: not everything was checked.`, tone: 'bad', lines };
     return { title: `${subject} destroys no disk.`, tone: impact.external.length > 0 ? 'mild' : 'good', lines };
   }
   const losses = [certain && `destroys ${certain}`, possible && `may destroy ${possible}`].filter(Boolean);
   return {
-    title: `${subject} ${losses.join(', and ')}.${isBlind ? ' A gap could hide more.' : ''}`,
+    title: `${subject} ${losses.join(', and ')}.${isIncomplete ? ' Not everything was checked, so it may destroy more.' : ''}`,
     tone: 'bad',
     lines,
   };
@@ -77,26 +72,16 @@ function capped(entries: readonly string[], most: number, { full }: ReportOption
   return [...entries.slice(0, most), `... and ${entries.length - most} more. To list them, add --full.`];
 }
 
-function storageOf({ driver, handle, certain }: Disk | StoredSnapshot): string {
-  const details = [[driver, handle].filter(Boolean).join(' '), !certain && 'its policy could not be read'];
-  return details.some(Boolean) ? ` (${details.filter(Boolean).join('; ')})` : '';
-}
-
-function diskEntry(disk: Disk): string[] {
-  const volume = disk.claim ? `, PV ${disk.persistentVolume}` : '';
-  const title = `${diskName(disk)}${volume}${storageOf(disk)}${disk.ephemeral ? ', an ephemeral volume' : ''}`;
-  return [title, `  To keep it: ${keepCommands({ disks: [disk], snapshots: [] })}`];
-}
-
-function snapshotEntry(snapshot: StoredSnapshot): string[] {
-  const title = `${snapshotName(snapshot)}${storageOf(snapshot)}`;
-  return [title, `  To keep it: ${keepCommands({ disks: [], snapshots: [snapshot] })}`];
-}
-
 /** A command is shown whole or not at all, since a part of one would keep only a part of the data. */
 function dataLines(data: Data, { full }: ReportOptions): string[] {
   const disks = data.disks.toSorted((a, b) => Number(a.ephemeral) - Number(b.ephemeral));
-  const entries = [...disks.map(diskEntry), ...data.snapshots.map(snapshotEntry)];
+  const entries = [
+    ...disks.map((disk) => [describeData(disk), `  To keep it: ${keepCommands({ disks: [disk], snapshots: [] })}`]),
+    ...data.snapshots.map((each) => [
+      describeData(each),
+      `  To keep it: ${keepCommands({ disks: [], snapshots: [each] })}`,
+    ]),
+  ];
   const shown = full ? entries : entries.slice(0, MAX_DATA);
   const commands = entries.length > 1 ? keepCommands(data) : [];
   const fits = full || commands.join('').length <= MAX_COMMAND_LENGTH;
@@ -125,8 +110,8 @@ export function impactReport(impact: Impact, options: ReportOptions): Section[] 
       tone: 'mild',
       lines: capped(external.map(externalWarning), MAX_ENTRIES, options),
     },
-    { title: 'Gaps that could hide a disk:', tone: 'bad', lines: gapLines(true) },
-    { title: 'Other gaps (more objects may go):', tone: 'mild', lines: gapLines(false) },
+    { title: 'Not checked, and could hide a disk:', tone: 'bad', lines: gapLines(true) },
+    { title: 'Not checked, so more objects may be deleted:', tone: 'mild', lines: gapLines(false) },
     {
       title: `Deleted objects (${objects.length}):`,
       tone: 'bold',

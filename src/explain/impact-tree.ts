@@ -19,19 +19,19 @@ interface Limits {
   /** The most lines directly under one line. */
   readonly width: number;
   readonly depth: number;
-  readonly groups: boolean;
 }
 
 /** From the most detailed to the least. The last always fits. */
 const FITTING: readonly Limits[] = [
-  { width: 19, depth: 8, groups: true },
-  { width: 14, depth: 6, groups: true },
-  { width: 10, depth: 6, groups: true },
-  { width: 6, depth: 5, groups: true },
-  { width: 4, depth: 4, groups: true },
-  { width: 4, depth: 2, groups: true },
+  { width: 19, depth: 8 },
+  { width: 14, depth: 6 },
+  { width: 10, depth: 6 },
+  { width: 6, depth: 5 },
+  { width: 4, depth: 4 },
+  { width: 4, depth: 2 },
 ];
-const FULL: Limits = { width: Number.POSITIVE_INFINITY, depth: 30, groups: false };
+/** Gives each object its own line. */
+const FULL: Limits = { width: Number.POSITIVE_INFINITY, depth: 30 };
 
 class Tree {
   readonly #children: ReadonlyMap<string, readonly Taken[]>;
@@ -65,7 +65,7 @@ class Tree {
   }
 
   /** What leads to data comes first, and then the largest. */
-  #grouped(members: readonly Taken[], { groups }: Limits): (readonly Taken[])[] {
+  #grouped(members: readonly Taken[], limits: Limits): (readonly Taken[])[] {
     const alike = groupBy(members, ({ object, link }) => `${typeNameOf(object)} ${LINK_NOTES[link]}`);
     const ranked = [...alike.values()]
       .map((group) => ({
@@ -74,7 +74,7 @@ class Tree {
         size: this.#sizeOf(group),
       }))
       .sort((a, b) => b.data - a.data || b.size - a.size);
-    return ranked.flatMap(({ group }) => (groups ? [group] : group.map((member) => [member])));
+    return ranked.flatMap(({ group }) => (limits === FULL ? group.map((member) => [member]) : [group]));
   }
 
   #name(object: KubeObject): string {

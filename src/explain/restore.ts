@@ -1,10 +1,11 @@
 // The words of `restore`.
-import { fullName, type KubeObject, labelOfObject, nameOf, type Pod, typeNameOf } from '../kube/kinds.ts';
+
+import { describeObject, fullName, type KubeObject, labelOfObject, nameOf, type Pod } from '../kube/kinds.ts';
 import { kubectl, whyCommand } from '../kube/kubectl.ts';
 import type { Refusal } from '../kube/refusal.ts';
 import { retainCommand } from '../kube/storage/volumes.ts';
 import { groupBy, uniqueBy } from '../util/collections.ts';
-import { some } from '../util/text.ts';
+import { describeObjects, whyCommandFor } from './objects.ts';
 
 /** Why a restore must not start. `object` is the saved one. */
 export type RestoreProblem = { readonly object: KubeObject } & (
@@ -15,17 +16,13 @@ export type RestoreProblem = { readonly object: KubeObject } & (
   | { readonly code: 'second-copy'; readonly pod: Pod }
 );
 
-/** What a person should know about one saved object. */
+/** What the user should know about one saved object. */
 export type RestoreRemark = { readonly object: KubeObject } & (
   | { readonly code: 'exists' | 'runs-again' | 'disk-destroyed' | 'pod-finished' | 'pod-pinned' }
   | { readonly code: 'not-restored'; readonly why: string }
   | { readonly code: 'owner-gone'; readonly owner: KubeObject }
   | { readonly code: 'new-disk' | 'other-disk'; readonly volume: string }
 );
-
-function described(object: KubeObject): string {
-  return `${typeNameOf(object)} ${fullName(object)}`;
-}
 
 function wordsFor(problem: RestoreProblem): Omit<Refusal, 'code'> {
   const { object } = problem;
@@ -45,8 +42,8 @@ function wordsFor(problem: RestoreProblem): Omit<Refusal, 'code'> {
       };
     case 'still-terminating':
       return {
-        text: `${described(object)} is still Terminating, and its deletion cannot be undone. Restore once it is gone.`,
-        command: whyCommand(object.metadata.namespace, labelOfObject(object)),
+        text: `${describeObject(object)} is still Terminating, and its deletion cannot be undone. Restore once it is gone.`,
+        command: whyCommandFor(object),
       };
     case 'volume-not-retained':
       return {
@@ -64,13 +61,13 @@ function wordsFor(problem: RestoreProblem): Omit<Refusal, 'code'> {
       };
     case 'disk-taken':
       return {
-        text: `PV ${problem.volume} now has the disk of PV ${nameOf(object)}. Two PVs would let two pods write to it.`,
+        text: `PV ${problem.volume} now uses the disk of PV ${nameOf(object)}. With both PVs, two pods could write to it.`,
         command: kubectl(undefined, 'describe', 'pv', problem.volume),
       };
     case 'second-copy':
       return {
         text:
-          `Pod ${fullName(problem.pod)} may still write to a PVC of ${described(object)}, so a second copy would run. ` +
+          `Pod ${fullName(problem.pod)} may still write to a PVC of ${describeObject(object)}, so a second copy would run. ` +
           'Restore once that pod is gone.',
         command: whyCommand(namespace, labelOfObject(problem.pod)),
       };
@@ -86,43 +83,45 @@ export function restoreRefusals(problems: readonly RestoreProblem[]): Refusal[] 
 function headingOf(remark: RestoreRemark): string {
   switch (remark.code) {
     case 'exists':
-      return 'Already there, and not changed';
+      return 'Already exists, and is not changed';
     case 'not-restored':
       return `Not restored, because ${remark.why}`;
     case 'pod-finished':
       return 'Not restored, because it had finished and would run again';
     case 'pod-pinned':
-      return 'Starts on the node that it had, so that no second copy runs on another';
+      return 'Starts on its original node, so that no second copy runs on another node';
     case 'disk-destroyed':
       return 'Not restored, because the reclaim policy destroyed its disk';
     case 'runs-again':
-      return 'Had not finished, and runs again from the start';
+      return 'Runs again from the start, because it had not finished';
     case 'owner-gone':
       return `Restored without the owner ${labelOfObject(remark.owner)}, which is gone or Terminating`;
     case 'new-disk':
       return `Gets a new, EMPTY disk, because PV ${remark.volume} is gone`;
     case 'other-disk':
-      return `Is there with another disk. The old data is still on PV ${remark.volume}`;
+      return `Already exists with a different disk. The old data is still on PV ${remark.volume}`;
   }
+}
+
+function namesOf(remarks: readonly RestoreRemark[]): string {
+  return describeObjects(remarks.map(({ object }) => object));
 }
 
 const MAX_HEADINGS = 8;
 
-/** Every remark about a disk is said, and first. */
+/** Remarks about disks come first, and are never left out. */
 export function restoreNotes(remarks: readonly RestoreRemark[]): string[] {
   const linesOf = (chosen: readonly RestoreRemark[]): string[] =>
-    [...groupBy(chosen, headingOf)].map(
-      ([heading, alike]) => `${heading}: ${some(alike.map(({ object }) => described(object)))}.`,
-    );
+    [...groupBy(chosen, headingOf)].map(([heading, alike]) => `${heading}: ${namesOf(alike)}.`);
   const isAboutDisk = ({ code }: RestoreRemark): boolean => code.includes('disk');
   const isAboutOwner = ({ code }: RestoreRemark): boolean => code === 'owner-gone';
   const orphans = remarks.filter(isAboutOwner);
   const byOwner = linesOf(orphans);
-  const names = some(orphans.map(({ object }) => described(object)));
+
   return [
-    'The backup holds objects, not disks. Nothing that exists is overwritten.',
+    'The backup contains objects, not disks. Nothing that exists is overwritten.',
     ...linesOf(remarks.filter(isAboutDisk)),
-    ...(byOwner.length > MAX_HEADINGS ? [`Restored without owners that are gone: ${names}.`] : byOwner),
+    ...(byOwner.length > MAX_HEADINGS ? [`Restored without owners that are gone: ${namesOf(orphans)}.`] : byOwner),
     ...linesOf(remarks.filter((remark) => !isAboutDisk(remark) && !isAboutOwner(remark))),
   ];
 }

@@ -1,12 +1,12 @@
 // A plan and its outcome as text. Each list is cut to a few entries and a count. JSON has them all.
-import { NO_IMPACT } from '../impact/types.ts';
+import { describeData, describeGaps, externalWarning, keepCommands } from '../explain/data-loss.ts';
+import { type Disk, type Impact, NO_IMPACT, type StoredSnapshot } from '../impact/types.ts';
 import { clusterName } from '../kube/connection-flags.ts';
 import { describeObject, fullName, identityOf, type KubeObject, typeNameOf } from '../kube/kinds.ts';
 import type { Refusal } from '../kube/refusal.ts';
 import { groupBy } from '../util/collections.ts';
 import { plural, sanitize, some, truncate } from '../util/text.ts';
 import type { Outcome, Pending, PlanOutline, StepOutcome } from './operation.ts';
-import { dataLossLines, impactNotes } from './operation-impact.ts';
 import { PLAIN, type Style } from './style.ts';
 
 const MAX_COMMANDS = 3;
@@ -40,6 +40,26 @@ function commandLines(commands: readonly string[]): string[] {
   return [...shown.map((line) => `$ ${line}`), ...(rest > 0 ? [`(${plural(rest, 'command')} only in -o json)`] : [])];
 }
 
+/** No list of data is cut short: the user must see all of it. */
+export function impactLines(impact: Impact, notes: readonly string[], style: Style): string[] {
+  const destroyed = (noun: string, data: readonly (Disk | StoredSnapshot)[]): string[] =>
+    section(style('bad', `${plural(data.length, noun)} will be destroyed:`), indented(data.map(describeData), 2));
+  // A gap that could hide a disk is in a refusal instead.
+  const gaps = describeGaps(impact.gaps.filter(({ hidesDisk }) => !hidesDisk));
+  const allNotes = [
+    ...impact.external.map(externalWarning),
+    ...gaps.map((gap) => `${gap}, so the plan may leave out objects.`),
+    ...notes,
+  ];
+  return [
+    sanitize(`Cluster: ${clusterName() ?? 'unknown'}`),
+    ...destroyed('disk', impact.disks),
+    ...destroyed('stored snapshot', impact.snapshots),
+    ...section('  To keep the data, first run:', indented(keepCommands(impact), 4)),
+    ...section('Notes:', indented(allNotes, 2)),
+  ];
+}
+
 /** The objects that are deleted without being in any step. */
 function alsoDeleted({ impact = NO_IMPACT, steps }: PlanOutline): KubeObject[] {
   const inSteps = new Set(steps.flatMap(({ objects = [] }) => objects.map(identityOf)));
@@ -55,9 +75,7 @@ export function renderPlan(plan: PlanOutline, style: Style = PLAIN): string {
   ]);
   const lines = [
     style('bold', sanitize(title)),
-    sanitize(`Cluster: ${clusterName() ?? 'unknown'}`),
-    ...dataLossLines(impact, style),
-    ...section('Notes:', indented([...impactNotes(impact), ...plan.notes], 2)),
+    ...impactLines(impact, plan.notes, style),
     ...section('Plan:', stepLines),
     ...section('Also deleted:', indented(objectLines(alsoDeleted(plan)), 2)),
   ];

@@ -9,10 +9,9 @@ import { justification } from '../../gate/decisions/pod.ts';
 import type { Cleared, Refused } from '../../gate/gate.ts';
 import { NO_IMPACT } from '../../impact/types.ts';
 import { targetOf } from '../../kube/admission/request.ts';
-import { clusterName } from '../../kube/connection-flags.ts';
 import type { KubeObject } from '../../kube/kinds.ts';
 import { whyCommand } from '../../kube/kubectl.ts';
-import { dataLossLines, impactNotes } from '../../output/operation-impact.ts';
+import { impactLines } from '../../output/operation-text.ts';
 import { PLAIN, type Style, styleFor } from '../../output/style.ts';
 import { renderChains } from '../../output/why-text.ts';
 import type { PolicyFlags } from '../../policy/store.ts';
@@ -49,9 +48,8 @@ const FINALIZER_ONLY = { backup: '--backup', skipCleanup: '--skip-cleanup', time
 
 function describeInspection({ facts, impact = NO_IMPACT }: Refused | Cleared, style: Style): string {
   const diagnosis = facts ? [renderChains([{ diagnosis: facts.diagnosis, heldBy: [] }], { style })] : [];
-  const cluster = sanitize(`Cluster: ${clusterName() ?? 'unknown'}`);
-  const notes = impactNotes(impact).map(sanitize);
-  return `${[...diagnosis, cluster, ...dataLossLines(impact, style), ...notes].join('\n')}\n`;
+
+  return `${[...diagnosis, ...impactLines(impact, [], style)].join('\n')}\n`;
 }
 
 function describeOutcome(name: string, { outcome }: PodResolution): string {

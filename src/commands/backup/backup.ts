@@ -19,7 +19,7 @@ import { rbacFor } from '../operation/rbac.ts';
 import { backupText, parseBackup } from './format.ts';
 import { whyNotRestored } from './made-again.ts';
 
-/** What a person would want back. The rest changes as a deletion goes on. */
+/** What the user would want back. The rest changes during a deletion. */
 function contentOf({ status: _status, metadata, ...content }: WholeObject): object {
   return { content, labels: metadata.labels };
 }
@@ -49,10 +49,9 @@ export class Backup {
     this.#typeOf = typeOf;
   }
 
-  /** For the plan. */
   get note(): string {
     const command = pluginCommand(undefined, 'restore', this.file.startsWith('-') ? `./${this.file}` : this.file);
-    return `The backup holds objects, not disks. To bring the objects back, run: ${command}`;
+    return `The backup contains objects, not disks. To bring the objects back, run: ${command}`;
   }
 
   rbacFor(objects: readonly KubeObject[]): Access[] {
@@ -66,14 +65,14 @@ export class Backup {
     return unlessThrown(read) ?? [];
   }
 
-  /** Throws unless the file can be made, or an earlier run has already saved these very objects in it. */
+  /** Throws unless the file can be made, or an earlier run has already saved these same objects in it. */
   async check(objects: readonly KubeObject[]): Promise<void> {
     if (!this.#exists()) return this.#writing(() => accessSync(dirname(this.file), constants.W_OK));
     const saved = new Map(this.saved().map((item) => [item.metadata.uid, item]));
     const isSaved = (current: WholeObject): boolean => isSavedAs(current, saved.get(current.metadata.uid));
     if (saved.size === 0 || !(await this.#readAll(objects.filter(mustMatch))).every(isSaved))
       throw new UserError(
-        `${this.file} exists, and is not a backup of these objects. It is never overwritten: name another file.`,
+        `${this.file} exists, and is not a backup of these objects. It is never overwritten. Choose another file.`,
       );
   }
 
@@ -87,7 +86,7 @@ export class Backup {
       try {
         writeFileSync(this.file, text, { flag: 'wx', mode: 0o600, flush: true });
       } catch (error) {
-        // A part of a backup must not be taken for one.
+        // A partial file must not be mistaken for a backup.
         if ((error as NodeJS.ErrnoException).syscall !== 'open') rmSync(this.file);
         throw error;
       }

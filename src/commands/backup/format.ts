@@ -1,4 +1,4 @@
-// The backup file: a List of whole objects. What ties each object to its old life is moved into an annotation.
+// The backup file: a List of whole objects. Each object's UID, owners and timestamps are moved into an annotation.
 import { MAX_FILE_BYTES, MEBIBYTE } from '../../files/text.ts';
 import { ANNOTATIONS } from '../../kube/names.ts';
 import type { WholeObject } from '../../kube/schema/whole-object.ts';
@@ -8,9 +8,8 @@ import { isRecord } from '../../util/prune.ts';
 
 /** A plain `kubectl apply` of the file must not bring back the old owners: the garbage collector would delete it. */
 function toItem(object: WholeObject): WholeObject {
-  const { resourceVersion: _version, managedFields: _managers, ...own } = object.metadata;
-  const { uid, ownerReferences, creationTimestamp, deletionTimestamp, ...rest } = own;
-  const { deletionGracePeriodSeconds: _grace, ...kept } = rest;
+  const { uid, ownerReferences, creationTimestamp, deletionTimestamp, ...rest } = object.metadata;
+  const { resourceVersion: _version, managedFields: _managers, deletionGracePeriodSeconds: _grace, ...kept } = rest;
   const saved = JSON.stringify({ uid, ownerReferences, creationTimestamp, deletionTimestamp });
   return { ...object, metadata: { ...kept, annotations: { ...kept.annotations, [ANNOTATIONS.saved]: saved } } };
 }
@@ -59,7 +58,7 @@ function fromItem(item: unknown): WholeObject {
 /** The objects as they were when they were saved, with their old UIDs and owners. */
 export function parseBackup(text: string, label: string): WholeObject[] {
   const refuse = (why: string): UserError =>
-    new UserError(`${label} is not a whole backup from resolve --backup or teardown --backup: ${why}.`);
+    new UserError(`${label} is not a complete backup from resolve --backup or teardown --backup: ${why}.`);
   let list: unknown;
   try {
     list = parseExact(text);

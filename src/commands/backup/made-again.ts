@@ -17,16 +17,15 @@ function belongsToPod(object: KubeObject): boolean {
   return isEphemeral || isKind(object, 'ResourceClaim');
 }
 
-/** Why the object is not restored, or undefined if it is. */
 export function whyNotRestored(object: KubeObject): string | undefined {
   const key = kindKey(object);
   if (RECORDS.includes(key)) return 'it is only a record';
   if (key === 'Node') return 'a kubelet registers its own Node';
   if (key === 'VolumeAttachment') return 'Kubernetes attaches a disk when a pod needs it';
-  if (isManagedEndpoints(object)) return 'Kubernetes makes it from its Service';
-  if (key === 'ConfigMap.' && nameOf(object) === 'kube-root-ca.crt') return 'Kubernetes makes it in every namespace';
-  if (belongsToPod(object)) return 'Kubernetes makes a new one for its pod';
+  if (isManagedEndpoints(object)) return 'Kubernetes creates it from its Service';
+  if (key === 'ConfigMap.' && nameOf(object) === 'kube-root-ca.crt') return 'Kubernetes creates it in every namespace';
+  if (belongsToPod(object)) return 'Kubernetes creates a new one for its pod';
   // Its controller would make one too, and two copies would run.
   const runsPods = isKind(object, 'Pod') || key === 'ReplicaSet';
-  return runsPods && controllerOf(object) ? 'its controller makes a new one' : undefined;
+  return runsPods && controllerOf(object) ? 'its controller creates a new one' : undefined;
 }

@@ -1,4 +1,5 @@
 // What to do with each saved object, from what the cluster has now. It reads nothing.
+
 import { ownerNamed, type RestoreSite, type ServedType, typeKey, volumeNamedBy } from '../../evidence/restore.ts';
 import type { RestoreProblem, RestoreRemark } from '../../explain/restore.ts';
 import { RESTORING } from '../../gate/restore.ts';
@@ -17,7 +18,7 @@ import { uniqueBy } from '../../util/collections.ts';
 import { isRecord } from '../../util/prune.ts';
 import { whyNotRestored } from '../backup/made-again.ts';
 import { isFinishedJob, withoutVolume } from './manifest.ts';
-import { outsideCycles, PHASES, type Phase, phaseOf } from './order.ts';
+import { outsideCycles, PHASE_ORDER, type Phase, phaseOf } from './order.ts';
 import { asVolume, bindingOf, diskOf, lostItsDisk, wasBound } from './volumes.ts';
 
 export interface OwnerLink {
@@ -87,13 +88,13 @@ class Decider {
 
   constructor(saved: readonly WholeObject[], site: RestoreSite) {
     this.#site = site;
-    const definitions = saved.filter((object) => kindKey(object) === 'CustomResourceDefinition');
-    const missing = definitions.filter((object) => !site.present.has(identityOf(object)));
+    const crds = saved.filter((object) => kindKey(object) === 'CustomResourceDefinition');
+    const missing = crds.filter((object) => !site.present.has(identityOf(object)));
     this.#types = new Map([
       ...missing.flatMap(typesDefinedBy).map((type) => [typeKey(type), type] as const),
       ...site.types,
     ]);
-    this.#converted = new Set(definitions.filter(isConverted).flatMap(typesDefinedBy).map(kindKey));
+    this.#converted = new Set(crds.filter(isConverted).flatMap(typesDefinedBy).map(kindKey));
     this.#volumeWithDisk = new Map(site.volumes.filter(diskOf).map((volume) => [diskOf(volume), nameOf(volume)]));
     const chosen = uniqueBy(saved, identityOf).filter((object) => this.#isToBeWritten(object));
     this.#chosen = new Map(chosen.map((object) => [identityOf(object), object]));
@@ -102,7 +103,7 @@ class Decider {
   items(): RestoreItem[] {
     const sameStepOwners = (object: WholeObject): string[] =>
       (object.metadata.ownerReferences ?? [])
-        .flatMap((owner) => this.#chosen.get(identityOf(this.#ownerNamed(object, owner))) ?? [])
+        .flatMap((owner) => this.#chosen.get(identityOf(ownerNamed(object, owner, this.#types))) ?? [])
         .filter((owner) => this.#rank(owner) === this.#rank(object))
         .map(identityOf);
     const ordered = outsideCycles(new Map([...this.#chosen].map(([key, object]) => [key, sameStepOwners(object)])));
@@ -145,7 +146,7 @@ class Decider {
     return { code: 'other-disk', object, volume: nameOf(volume) };
   }
 
-  /** Notes what stands in the way of a create, and gives the object to create. */
+  /** Records what prevents the create, and returns the object to create. */
   #checked(object: WholeObject): WholeObject {
     const key = kindKey(object);
     const { namespace = '' } = object.metadata;
@@ -176,17 +177,13 @@ class Decider {
   }
 
   #rank(object: KubeObject): number {
-    return PHASES.indexOf(phaseOf(object, this.#converted));
+    return PHASE_ORDER.indexOf(phaseOf(object, this.#converted));
   }
 
-  #ownerNamed(object: KubeObject, owner: OwnerReference): KubeObject {
-    return ownerNamed(object, owner, this.#types.get(typeKey(owner))?.namespaced ?? true);
-  }
-
-  /** A reference to an owner that is gone, or going, would have the garbage collector delete the object again. */
+  /** With a reference to an owner that is gone or Terminating, the garbage collector would delete the object again. */
   #ownersOf(object: WholeObject, canWait: boolean): OwnerLink[] {
     return (object.metadata.ownerReferences ?? []).flatMap((reference): OwnerLink[] => {
-      const named = this.#ownerNamed(object, reference);
+      const named = ownerNamed(object, reference, this.#types);
       const type = this.#types.get(typeKey(reference));
       const current = this.#site.present.get(identityOf(named));
       if (type && !current && this.#chosen.has(identityOf(named))) {

@@ -1,4 +1,4 @@
-// What is sent to create a saved object: all of it, less what the API server and the control plane assign.
+// What is sent to create a saved object: all of it, except what the API server and the control plane assign.
 import { kindKey, type OwnerReference } from '../../kube/kinds.ts';
 import type { WholeObject } from '../../kube/schema/whole-object.ts';
 import { isRecord } from '../../util/prune.ts';
@@ -10,7 +10,7 @@ const DELETION_FINALIZERS = ['foregroundDeletion', 'orphan', 'customresourceclea
 const JOB_UID_LABELS = ['controller-uid', 'batch.kubernetes.io/controller-uid'];
 export const BIND_COMPLETED = 'pv.kubernetes.io/bind-completed';
 
-/** Kubernetes works out the status of these. A saved one would claim ready pods, bound disks or allowed evictions. */
+/** Kubernetes computes the status of these. A saved one would falsely show ready pods, bound disks or allowed evictions. */
 const COMPUTED_STATUS = new Set([
   'APIService',
   'CustomResourceDefinition',

@@ -1,21 +1,22 @@
-// In which order objects are created. What a controller would replace with a new, empty one comes before its owner.
+// The order of the creates. An object comes before its owner if the owner's controller would make an empty one.
 import { groupOf, isKind, type KubeObject, kindKey } from '../../kube/kinds.ts';
 import { TEMPLATE_KINDS } from '../../kube/pods/workload.ts';
 import { indexBy } from '../../util/collections.ts';
 
-/** In order. Each is also the code of its step. */
-export const PHASES = [
-  'create-definitions',
-  'create-dependencies',
-  'create-volumes',
-  'create-claims',
-  'create-custom',
-  'create-workloads',
-  'create-admission',
-  'create-converted',
-] as const;
+/** The code and description of each step, in order. */
+export const PHASES = {
+  'create-definitions': 'Create the namespaces and CRDs',
+  'create-dependencies': 'Create what the workloads depend on',
+  'create-volumes': 'Create the PVs',
+  'create-claims': 'Create the PVCs',
+  'create-custom': 'Create the custom resources',
+  'create-workloads': 'Create the workloads',
+  'create-admission': 'Create the webhooks, admission policies, APIServices and quotas',
+  'create-converted': 'Create the custom resources that need a conversion webhook',
+};
 
-export type Phase = (typeof PHASES)[number];
+export type Phase = keyof typeof PHASES;
+export const PHASE_ORDER = Object.keys(PHASES) as Phase[];
 
 /** These would refuse the other creates until their server runs, or until the quota is counted. */
 const ADMISSION = /\.admissionregistration\.k8s\.io$|WebhookConfiguration$|^APIService$|^ResourceQuota\.$/;
@@ -33,7 +34,7 @@ export function phaseOf(object: KubeObject, converted: ReadonlySet<string>): Pha
   return BUILT_IN_GROUP.test(groupOf(object.apiVersion ?? '')) ? 'create-dependencies' : 'create-custom';
 }
 
-/** The keys that can wait for all their owners. One in a cycle of owners, or below one, cannot. */
+/** The keys that can wait for all their owners: those that are not in or below a cycle of owners. */
 export function outsideCycles(ownersOf: ReadonlyMap<string, readonly string[]>): Set<string> {
   const dependents = indexBy(ownersOf.keys(), (key) => ownersOf.get(key) ?? []);
   const waiting = new Map([...ownersOf].map(([key, owners]) => [key, owners.length]));

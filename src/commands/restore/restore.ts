@@ -1,5 +1,3 @@
-// The plan of `restore`.
-
 import pMap from 'p-map';
 import type { Api } from '../../cluster/client/api.ts';
 import type { Access } from '../../cluster/client/inspection.ts';
@@ -12,24 +10,13 @@ import type { Pending } from '../../output/operation.ts';
 import { groupBy } from '../../util/collections.ts';
 import { UserError } from '../../util/errors.ts';
 import { plural } from '../../util/text.ts';
-import { type OperationStep, type Plan, refuseOn } from '../operation/plan.ts';
+import { type OperationStep, type Plan, pending, refuseOn } from '../operation/plan.ts';
 import { rbacFor } from '../operation/rbac.ts';
 import { decideRestore, type RestoreItem } from './decide.ts';
-import { PHASES, type Phase } from './order.ts';
-import { isDefaultAccount, needsLastStep, Restorer, writesStatus } from './restorer.ts';
+import { PHASE_ORDER, PHASES, type Phase } from './order.ts';
+import { isDefaultAccount, isTwoStep, Restorer, writesStatus } from './restorer.ts';
 import { claimsWrittenBy, secondCopies } from './second-copy.ts';
 import { asVolume, bindingOf, wasBound } from './volumes.ts';
-
-const DESCRIPTIONS: Readonly<Record<Phase, string>> = {
-  'create-definitions': 'Create the namespaces and CRDs',
-  'create-dependencies': 'Create what the workloads depend on',
-  'create-volumes': 'Create the PVs',
-  'create-claims': 'Create the PVCs',
-  'create-custom': 'Create the custom objects',
-  'create-workloads': 'Create the workloads',
-  'create-admission': 'Create the webhooks, admission policies, APIs and quotas',
-  'create-converted': 'Create the custom objects that need a conversion webhook',
-};
 
 interface Run {
   readonly api: Api;
@@ -60,7 +47,7 @@ async function findSecondCopies(
 function rbacToFinish(item: RestoreItem): Access[] {
   const { namespace, name } = item.saved.metadata;
   const status = writesStatus(item) ? rbacFor(['update'], item.type, { namespace, name, subresource: 'status' }) : [];
-  const patch = writesStatus(item) || needsLastStep(item) ? rbacFor(['patch'], item.type, { namespace, name }) : [];
+  const patch = isTwoStep(item) ? rbacFor(['patch'], item.type, { namespace, name }) : [];
   return [...status, ...patch];
 }
 
@@ -69,15 +56,14 @@ function createStep(run: Run, phase: Phase, items: readonly RestoreItem[]): Oper
   const itemOf = finderOf(items);
   return {
     code: phase,
-    description: DESCRIPTIONS[phase],
+    description: PHASES[phase],
     objects: namesOf(items),
     rbac: items.flatMap((item) => [
       ...rbacFor(['create'], item.type, { namespace: item.saved.metadata.namespace }),
       ...rbacFor(isDefaultAccount(item) ? ['update'] : [], item.type, item.saved.metadata),
       ...rbacToFinish(item),
     ]),
-    remaining: async () =>
-      namesOf(items.filter((item) => restorer.isMissing(item))).map((object) => ({ object, text: 'is missing' })),
+    remaining: async () => pending(namesOf(items.filter(restorer.isMissing)), 'is missing'),
     async precondition() {
       restorer.forgetOwners();
       return restoreRefusals(await findSecondCopies(run, items))[0];
@@ -96,7 +82,7 @@ async function readVolumeOf(api: Api, claim: WholeObject): Promise<Volume> {
 function reserveStep(api: Api, claims: readonly WholeObject[]): OperationStep {
   const volumes = claims.map((claim) => volumeNamedBy(claim) as KubeObject);
   const claimOf = new Map(claims.map((claim) => [claim.spec?.volumeName, claim]));
-  const pending = async (claim: WholeObject): Promise<Pending[]> => {
+  const check = async (claim: WholeObject): Promise<Pending[]> => {
     const object = await readVolumeOf(api, claim);
     // A PVC that comes before the PV controller has seen the change waits 15 seconds for its next try.
     const isSeen = !wasBound(claim) || object.status?.phase !== 'Released';
@@ -107,28 +93,27 @@ function reserveStep(api: Api, claims: readonly WholeObject[]): OperationStep {
     description: 'Reserve each retained PV for its PVC',
     objects: volumes,
     rbac: volumes.flatMap(({ metadata }) => rbacFor(['patch'], 'PersistentVolume', metadata)),
-    remaining: async () => (await pMap(claims, pending, { concurrency: 8 })).flat(),
+    remaining: async () => (await pMap(claims, check, { concurrency: 8 })).flat(),
     async write(object) {
       const claim = claimOf.get(nameOf(object)) as WholeObject;
       const binding = bindingOf(claim, object as Volume);
       if (binding === 'reserved') return { state: 'unchanged' };
       if (binding !== 'reserve') refuseOn(restoreRefusals([binding])[0]);
       await reserveVolume(api, object as Volume, claim);
-      return { state: 'written', text: `reserved it for the restored PVC ${fullName(claim)}.` };
+      return { state: 'written', text: `reserved the PV for the restored PVC ${fullName(claim)}.` };
     },
   };
 }
 
-/** It also takes up any object whose status could not be written right after its create. */
+/** Also retries any object whose status could not be written right after its create. */
 function finishStep({ restorer }: Run, items: readonly RestoreItem[]): OperationStep {
   const itemOf = finderOf(items);
   return {
     code: 'finish',
-    description: 'Give the new objects their status and their owners',
+    description: 'Restore the status and ownerReferences of the new objects',
     objects: namesOf(items),
     rbac: items.flatMap(rbacToFinish),
-    remaining: async () =>
-      namesOf(items.filter((item) => restorer.isUnfinished(item))).map((object) => ({ object, text: 'is unfinished' })),
+    remaining: async () => pending(namesOf(items.filter(restorer.isUnfinished)), 'is not fully restored'),
     async precondition() {
       restorer.forgetOwners();
       return undefined;
@@ -138,15 +123,15 @@ function finishStep({ restorer }: Run, items: readonly RestoreItem[]): Operation
 }
 
 function boundStep(api: Api, claims: readonly RestoreItem[]): OperationStep {
-  const pending = async ({ saved, type }: RestoreItem): Promise<Pending[]> => {
+  const check = async ({ saved, type }: RestoreItem): Promise<Pending[]> => {
     const current = await readWholeObject(api, type, saved);
     const isBound = current?.status?.phase === 'Bound' && current.spec?.volumeName === saved.spec?.volumeName;
     return isBound ? [] : [{ object: nameOnly(saved), text: `is not bound to PV ${saved.spec?.volumeName} yet` }];
   };
   return {
     code: 'await-bound',
-    description: 'Wait until each PVC is bound to the PV that it had',
-    remaining: async () => (await pMap(claims, pending, { concurrency: 8 })).flat(),
+    description: 'Wait until each PVC is bound to its original PV',
+    remaining: async () => (await pMap(claims, check, { concurrency: 8 })).flat(),
   };
 }
 
@@ -155,11 +140,11 @@ export async function planRestore(api: Api, saved: readonly WholeObject[], file:
   const run = { api, saved, restorer: new Restorer(api, file, items) };
   const missing = items.filter(({ unfinished }) => !unfinished);
   const byPhase = groupBy(missing, ({ phase }) => phase);
-  const creations = PHASES.flatMap((phase) => [
+  const creations = PHASE_ORDER.flatMap((phase) => [
     ...(phase === 'create-claims' && toReserve.length > 0 ? [reserveStep(api, toReserve)] : []),
     ...(byPhase.has(phase) ? [createStep(run, phase, byPhase.get(phase) ?? [])] : []),
   ]);
-  const twoStep = items.filter((item) => writesStatus(item) || needsLastStep(item));
+  const twoStep = items.filter(isTwoStep);
   const rebound = items.filter((item) => volumeNamedBy(item.saved) && wasBound(item.saved));
   const steps = [
     ...creations,

@@ -1,17 +1,18 @@
 // Creates saved objects, and gives them their status and owners. Controllers may write to each at any moment.
+
 import { isDeepStrictEqual } from 'node:util';
 import { type Api, statusOf } from '../../cluster/client/api.ts';
 import { pathOf } from '../../cluster/client/paths.ts';
 import { readWholeObject } from '../../evidence/restore.ts';
 import { finishRestore, RESTORING, replaceVersion } from '../../gate/restore.ts';
 import {
-  fullName,
+  describeObject,
   identityOf,
   isTerminating,
   kindKey,
+  labelOfObject,
   nameOf,
   type OwnerReference,
-  typeNameOf,
 } from '../../kube/kinds.ts';
 import { nameOnly, type WholeObject } from '../../kube/schema/whole-object.ts';
 import { messageOf } from '../../util/errors.ts';
@@ -30,11 +31,15 @@ export function writesStatus({ saved, type }: RestoreItem): boolean {
   return type.hasStatus && keepsStatus(saved);
 }
 
-export function needsLastStep({ owners, unfinished }: RestoreItem): boolean {
+function needsLastStep({ owners, unfinished }: RestoreItem): boolean {
   return unfinished !== undefined || owners.some(({ late }) => late);
 }
 
-/** Kubernetes makes this one in a new namespace before we can, without its pull secrets or cloud identity. */
+export function isTwoStep(item: RestoreItem): boolean {
+  return writesStatus(item) || needsLastStep(item);
+}
+
+/** Kubernetes creates this one in a new namespace before we can, without its pull secrets or cloud identity. */
 export function isDefaultAccount({ saved }: RestoreItem): boolean {
   return kindKey(saved) === 'ServiceAccount.' && nameOf(saved) === 'default';
 }
@@ -64,13 +69,9 @@ export class Restorer {
       if (unfinished) this.#unfinished.set(identityOf(saved), unfinished.metadata.uid);
   }
 
-  isMissing({ saved }: RestoreItem): boolean {
-    return this.#missing.has(identityOf(saved));
-  }
+  readonly isMissing = ({ saved }: RestoreItem): boolean => this.#missing.has(identityOf(saved));
 
-  isUnfinished({ saved }: RestoreItem): boolean {
-    return this.#unfinished.has(identityOf(saved));
-  }
+  readonly isUnfinished = ({ saved }: RestoreItem): boolean => this.#unfinished.has(identityOf(saved));
 
   /** Each round of writes reads the owners again. */
   forgetOwners(): void {
@@ -83,10 +84,14 @@ export class Restorer {
       return { state: 'later', text: 'waits for its owner' };
     const warnings: string[] = [];
     const manifest = manifestOf(item.saved, await this.#references(early, warnings));
-    const isTwoStep = writesStatus(item) || needsLastStep(item);
+
     let created: WholeObject;
     try {
-      created = await this.#post(item, isTwoStep ? marked(manifest, item.saved.metadata.uid) : manifest, warnings);
+      created = await this.#post(
+        item,
+        isTwoStep(item) ? marked(manifest, item.saved.metadata.uid) : manifest,
+        warnings,
+      );
     } catch (error) {
       const message = messageOf(error);
       if (NOT_READY_YET.test(message) || (item.phase === 'create-converted' && NO_WEBHOOK_YET.test(message)))
@@ -95,9 +100,9 @@ export class Restorer {
       return this.#madeMeanwhile(item, manifest);
     }
     this.#missing.delete(identityOf(item.saved));
-    if (isTwoStep) {
+    if (isTwoStep(item)) {
       this.#unfinished.set(identityOf(item.saved), created.metadata.uid);
-      // The status cannot wait, since a controller is about to act on the object. The last step repeats a failure.
+      // The status cannot wait, since a controller is about to act on the object. The last step retries on failure.
       await this.#complete(item, created, !needsLastStep(item), warnings).catch(() => undefined);
     }
     return this.#written(created, `created it from ${this.#file}.`, warnings);
@@ -111,8 +116,7 @@ export class Restorer {
   }
 
   #written(object: WholeObject, text: string, warnings: readonly string[]): WriteResult {
-    const warning =
-      warnings.length > 0 ? `${typeNameOf(object)} ${fullName(object)} ${warnings.join(' It ')}` : undefined;
+    const warning = warnings.length > 0 ? `${describeObject(object)} ${warnings.join(' It ')}` : undefined;
     return { state: 'written', text, warning, object: nameOnly(object, object.metadata.uid) };
   }
 
@@ -145,7 +149,7 @@ export class Restorer {
       this.#owners.set(identityOf(named), read);
       const owner = await read;
       if (owner && !isTerminating(owner)) references.push({ ...reference, uid: owner.metadata.uid });
-      else warnings.push(`lacks its owner ${typeNameOf(named)}/${nameOf(named)}, which was deleted meanwhile.`);
+      else warnings.push(`has no ownerReference to ${labelOfObject(named)}, because that was deleted meanwhile.`);
     }
     return references;
   }
@@ -175,7 +179,7 @@ export class Restorer {
   async #withStatus(item: RestoreItem, current: WholeObject, warnings: string[]): Promise<WholeObject> {
     const { saved, type } = item;
     if (!writesStatus(item) || this.#statusAccepted.has(identityOf(saved))) return current;
-    // What a controller has reported since the create is newer. Of our suspended Job it has only said so.
+    // A status that a controller wrote since the create is newer. For a Job, it only says that we suspended the Job.
     const hasNewer = current.metadata.managedFields?.some(({ subresource }) => subresource === 'status');
     const status = hasNewer && !isFinishedJob(saved) ? filledIn(current.status, saved.status) : saved.status;
     const changed = { ...current, status } as WholeObject;
@@ -188,7 +192,7 @@ export class Restorer {
       if (statusOf(error) !== 422) throw error;
       this.#statusAccepted.set(identityOf(saved), false);
       const stays = isFinishedJob(saved) ? ', and stays suspended' : '';
-      warnings.push(`lacks its saved status${stays}: ${messageOf(error)}`);
+      warnings.push(`did not get its saved status${stays}: ${messageOf(error)}`);
       return current;
     }
   }

@@ -8,7 +8,6 @@ import {
   isTerminating,
   type Kind,
   kindOf,
-  type LabelSelector,
   nameOf,
   type Pod,
   type PodSpec,
@@ -43,12 +42,6 @@ export function claimsWrittenBy(saved: WholeObject): string[] {
   ];
 }
 
-function selectorOf(saved: WholeObject): LabelSelector | undefined {
-  const kind = kindOf(saved);
-  if (!kind || !APPS.includes(kind)) return undefined;
-  return (readObject(kind, saved) as Workload).spec?.selector;
-}
-
 /** A StatefulSet makes no pod while an old one has the name. */
 function holdsItsName(pod: Pod, saved: WholeObject): boolean {
   return kindOf(saved) === 'StatefulSet' && nameOf(pod).replace(/-\d+$/, '') === nameOf(saved);
@@ -63,7 +56,8 @@ export function secondCopies(
   const shared = new Set(claims.filter(({ spec }) => spec?.accessModes?.includes('ReadWriteMany')).map(fullName));
   const savedNames = new Set(saved.map(identityOf));
   const selectors = saved.flatMap((object) => {
-    const selector = selectorOf(object);
+    const kind = kindOf(object);
+    const selector = kind && APPS.includes(kind) && (readObject(kind, object) as Workload).spec?.selector;
     return selector ? [{ namespace: object.metadata.namespace, selector }] : [];
   });
   // The backup's own workloads ran side by side before, and each counts the pods that it selects as its replicas.
@@ -74,7 +68,7 @@ export function secondCopies(
     );
   const keysOf = (pod: Pod): string[] => {
     const written = writtenClaims(pod.spec).map((name) => `${pod.metadata.namespace}/${name}`);
-    // A Terminating pod may be the old copy, on a node that is only cut off.
+    // A Terminating pod may be the old copy, on a node that is unreachable but still running.
     const exclusive = isTerminating(pod) ? written : written.filter((name) => !shared.has(name) && !isOwn(pod));
     return exclusive.flatMap((name) => [name, name.replace(/-\d+$/, '-*')]);
   };

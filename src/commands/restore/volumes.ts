@@ -13,7 +13,7 @@ export function wasBound(claim: WholeObject): boolean {
   return claim.metadata.annotations?.[BIND_COMPLETED] !== undefined;
 }
 
-/** One that was saved while Terminating lost its finalizer instead, which leaves the disk. */
+/** A PV that was saved while Terminating had its finalizer removed instead, which keeps the disk. */
 export function lostItsDisk(saved: WholeObject): boolean {
   const volume = asVolume(saved);
   return losesDataOnRelease(volume) && volume.spec?.claimRef?.uid !== undefined && !isTerminating(volume);
