@@ -239,7 +239,7 @@ t.test('why follows any kind on a real API server', { skip: missing() }, async (
     );
     t.match(await text('-A'), { code: 0, stdout: /No pod is terminating.*Also stuck: .*--all-kinds/s });
     t.same(causesOf(await why('wd -A -l tier=front')), ['Widget/blue content-finalizer']);
-    t.match(await text('wd -A -l tier=front -f -', { input: answer.dump }), { stdout: 'A dump holds no labels of' });
+    t.match(await text('wd -A -l tier=front -f -', { input: answer.dump }), { stdout: 'A dump has no labels of' });
     t.match(await text('wd -A -l tier=back'), { code: 0, stdout: 'Nothing that matches is stuck' });
   });
 
