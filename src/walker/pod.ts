@@ -6,13 +6,13 @@ import {
   diagnoseTerminatingPod,
   willBeEvicted,
 } from '../diagnosis/pods/blocker.ts';
-import { diagnosePod, type PodDecision } from '../diagnosis/pods/diagnose.ts';
+import { diagnosePod } from '../diagnosis/pods/diagnose.ts';
 import { diagnoseStart, edgesOfStart } from '../diagnosis/workloads/start.ts';
 import { gatherPodContext } from '../evidence/pods/context.ts';
-import { gather } from '../evidence/pods/gather.ts';
+import { gatherPodFacts } from '../evidence/pods/gather.ts';
 import { workloadOf } from '../evidence/pods/pods-of.ts';
 import type { Reader } from '../evidence/reader.ts';
-import { gatherStartFacts, gatherStartupErrors } from '../evidence/workloads/start.ts';
+import { gatherStartFacts } from '../evidence/workloads/start.ts';
 import type { Answer, Diagnosis, Explanation } from '../explain/explanation.ts';
 import { errorEvidence } from '../explain/phrases.ts';
 import { explainNeverEvicted, explainTerminatingPod } from '../explain/pods/blocker.ts';
@@ -34,18 +34,10 @@ export function answerForBlockedPod(
   return answerFor(pod, blocker, { ...blocked, verdict }, reader);
 }
 
-async function blockOnLivePod(own: PodDecision, walker: Walker): Promise<(Blocker & Explanation) | undefined> {
-  const neverEvicted = diagnoseNeverEvicted(own.situation);
-  if (neverEvicted) return { ...neverEvicted, ...explainNeverEvicted(own) };
-  const facts = await gatherStartFacts(own.situation.pod, walker.view);
-  const blocker = diagnoseStart(facts, await walker.follow(edgesOfStart(facts)));
-  return blocker && { ...blocker, ...explainStart(blocker, facts) };
-}
-
 export async function walkPod(pod: Pod, walker: Walker): Promise<Answer> {
   const { view, probe, settingsFor } = walker;
   const settings = await settingsFor(pod);
-  const facts = await gather(pod, view, settings.workloads, probe);
+  const facts = await gatherPodFacts(pod, view, settings.workloads, probe);
   const own = diagnosePod(facts, settings);
   const shortfall = async (): Promise<string[]> => describeShortfall(await workloadOf(pod, view));
   if (isTerminating(pod)) {
@@ -54,10 +46,14 @@ export async function walkPod(pod: Pod, walker: Walker): Promise<Answer> {
     const down = blocker.pod.stuck ? await shortfall() : [];
     return answerFor(pod, blocker, { ...explainTerminatingPod(blocker, context), down }, walker);
   }
-  const blocked = await blockOnLivePod(own, walker);
-  if (blocked) return answerForBlockedPod(pod, describePod(own), { ...blocked, down: await shortfall() }, walker);
-  const errors = pod.status?.phase === 'Pending' ? await gatherStartupErrors(pod, view) : [];
+  const answerBlocked = async (blocker: Blocker, explanation: Explanation): Promise<Answer> =>
+    answerForBlockedPod(pod, describePod(own), { ...blocker, ...explanation, down: await shortfall() }, walker);
+  const neverEvicted = diagnoseNeverEvicted(own.situation);
+  if (neverEvicted) return answerBlocked(neverEvicted, explainNeverEvicted(own));
+  const start = await gatherStartFacts(pod, view);
+  const blocker = diagnoseStart(start, await walker.follow(edgesOfStart(start)));
+  if (blocker) return answerBlocked(blocker, explainStart(blocker, start));
   const explanation = explainPod(own);
-  const evidence = [...explanation.evidence, ...errors.slice(0, 1).map((each) => errorEvidence(each))];
+  const evidence = [...explanation.evidence, ...start.errors.slice(0, 1).map((each) => errorEvidence(each))];
   return answerFor(pod, { ...own, pending: willBeEvicted(own.situation) }, { ...explanation, evidence }, walker);
 }

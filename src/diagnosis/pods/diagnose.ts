@@ -1,4 +1,4 @@
-import type { Facts } from '../../evidence/pods/gather.ts';
+import type { PodFacts } from '../../evidence/pods/gather.ts';
 import type { DiagnosisSettings } from '../../evidence/reader.ts';
 import type { Decision } from '../blocker.ts';
 import { firstMatch, type Match } from '../causes/index.ts';
@@ -32,7 +32,7 @@ function isImpliedStopped(situation: Situation, cause: PodCause, { veto }: Proof
   return !doubtAboutKubelet(situation) && !startedSince(situation);
 }
 
-export function diagnosePod(facts: Facts, settings: DiagnosisSettings): PodDecision {
+export function diagnosePod(facts: PodFacts, settings: DiagnosisSettings): PodDecision {
   const situation = situationOf(facts, settings);
   const { cause, detail } = firstMatch(situation);
   const proof = findProof(situation);
@@ -61,6 +61,6 @@ import { describePod, type PodDiagnosis } from '../../explain/pods/pod.ts';
 
 export { cleaned } from '../../explain/explanation.ts';
 export type { PodDiagnosis };
-export function diagnose(facts: Facts, settings: DiagnosisSettings): PodDiagnosis {
+export function diagnose(facts: PodFacts, settings: DiagnosisSettings): PodDiagnosis {
   return describePod(diagnosePod(facts, settings));
 }

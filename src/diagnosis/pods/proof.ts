@@ -5,7 +5,7 @@ import { isAlive } from '../../kube/nodes/node-report.ts';
 import { runningContainers, statusesOf } from '../../kube/pods/pod.ts';
 import { hasFailed, itemsIn, objectIn } from '../../kube/view.ts';
 import { parseTime } from '../../util/time.ts';
-import { doubtAboutReport, showsNothingRunning } from '../report/proof.ts';
+import { type ReportDoubt, reportDoubtOf, showsNothingRunning } from '../report/proof.ts';
 import { neverScheduled, type UnprovenExit, unprovenExit } from './containers.ts';
 import { podGcMayHaveWritten, type Situation } from './situation.ts';
 import { isAboutNode, type Veto, vetoOf } from './vetoes.ts';
@@ -38,7 +38,7 @@ export interface Proof {
   readonly container?: ContainerStatus | undefined;
   /** The NodeReport shows nothing running, but `gap` or `reportDoubt` keeps that from being a proof. */
   readonly despiteReport?: boolean;
-  readonly reportDoubt?: ReturnType<typeof doubtAboutReport>;
+  readonly reportDoubt?: ReportDoubt;
 }
 
 function doubtAboutHeartbeat({ node }: Situation): ProofGap | undefined {
@@ -107,7 +107,7 @@ function byReport(situation: Situation): Proof | undefined {
   const gap = doubtAboutHeartbeat(situation);
   if (gap || howKubeletSawDeletion(situation) !== 'status')
     return { despiteReport: true, gap: gap ?? 'deletion-unseen' };
-  const reportDoubt = doubtAboutReport(situation, sighting);
+  const reportDoubt = reportDoubtOf(situation, sighting);
   return reportDoubt ? { despiteReport: true, reportDoubt } : { kind: 'node-report' };
 }
 

@@ -1,6 +1,6 @@
 import { fenceOf, stateOfNode } from '../../evidence/nodes/node-facts.ts';
 import { type Sighting, sightingOf } from '../../evidence/nodes/node-report.ts';
-import type { Facts } from '../../evidence/pods/gather.ts';
+import type { PodFacts } from '../../evidence/pods/gather.ts';
 import { claimsToBeFromKubelet, eventsOf } from '../../evidence/pods/pod-events.ts';
 import type { DiagnosisSettings } from '../../evidence/reader.ts';
 import { type Occurrence, occurrenceOf } from '../../kube/event.ts';
@@ -14,7 +14,7 @@ import { reportedEnd, unprovenExit } from './containers.ts';
 import { type KillEvent, newestKill } from './kill-events.ts';
 
 /** The facts, and what follows from them for more than one cause. */
-export interface Situation extends Facts {
+export interface Situation extends PodFacts {
   readonly name: string;
   readonly nodeName: string;
   readonly platform: Platform;
@@ -39,14 +39,14 @@ export interface Situation extends Facts {
 const STILL_REPEATING = 6 * MINUTE;
 
 /** PodGC marks a pod Failed. It adds its condition if the Node is gone, but not if the Node is out of service. */
-export function podGcMayHaveWritten({ pod, node }: Facts): boolean {
+export function podGcMayHaveWritten({ pod, node }: PodFacts): boolean {
   const outOfService = node?.object && taintOf(node.object, OUT_OF_SERVICE);
   return pod.status?.phase === 'Failed' && (disruptionReason(pod) === 'DeletionByPodGC' || Boolean(outOfService));
 }
 
 function currentKill(
   kill: KillEvent | undefined,
-  { pod, now }: Facts,
+  { pod, now }: PodFacts,
   finishedByKubelet: boolean,
 ): KillEvent | undefined {
   if (!kill || kill.blames === 'network' || unprovenExit(pod)) return kill;
@@ -58,7 +58,7 @@ function currentKill(
 }
 
 /** The kubelet repeats this Event until its status write succeeds, so only the first one dates the boot. */
-function rebootSince(began: number, { node, reboots }: Facts): Occurrence | undefined {
+function rebootSince(began: number, { node, reboots }: PodFacts): Occurrence | undefined {
   const bootId = node?.object?.status?.nodeInfo?.bootID;
   if (!bootId || reboots.state !== 'found' || !node.health?.heartbeating) return undefined;
   const [first] = reboots.value
@@ -73,13 +73,13 @@ export function stuckAfterOf(pod: KubeObject, settings: DiagnosisSettings): numb
   return parseDuration(pod.metadata.annotations?.[ANNOTATIONS.stuckAfter]) ?? settings.stuckAfter;
 }
 
-function waitingSince(deletion: Deletion, { pod, node }: Facts, reboot: Occurrence | undefined): number {
+function waitingSince(deletion: Deletion, { pod, node }: PodFacts, reboot: Occurrence | undefined): number {
   const nodeDown = node?.lookup.state === 'absent' ? 0 : node?.health?.downSince;
   const first = earliest([deletion.deadline, reportedEnd(pod), nodeDown, reboot?.firstAt]) ?? deletion.deadline;
   return Math.max(first, deletion.began);
 }
 
-export function situationOf(facts: Facts, settings: DiagnosisSettings): Situation {
+export function situationOf(facts: PodFacts, settings: DiagnosisSettings): Situation {
   const { pod, now, node } = facts;
   const deletion = deletionOf(pod, now);
   const events = eventsOf(pod, facts.podEvents);

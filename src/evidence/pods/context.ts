@@ -15,7 +15,7 @@ import { findController } from '../controllers/search.ts';
 import { leadingFinalizer } from '../finalizers/facts.ts';
 import { type Complaint, complaintsOf } from '../objects/complaints.ts';
 import { attachmentsOf } from '../storage/attachments.ts';
-import type { Facts } from './gather.ts';
+import type { PodFacts } from './gather.ts';
 
 export type ContextNeeds = Readonly<Record<'finalizer' | 'deadWebhook' | 'attachments' | 'node', boolean>>;
 
@@ -35,7 +35,7 @@ export interface PodContext {
   readonly nodeFinalizer?: string | undefined;
 }
 
-async function finalizerContext({ pod, refusal }: Facts, view: ClusterView): Promise<PodContext> {
+async function finalizerContext({ pod, refusal }: PodFacts, view: ClusterView): Promise<PodContext> {
   const name = leadingFinalizer(pod) ?? '';
   const [controller, refused] = await Promise.all([
     findController(pod, name, view),
@@ -45,7 +45,7 @@ async function finalizerContext({ pod, refusal }: Facts, view: ClusterView): Pro
   return { finalizer: { name, controller }, refused, mutating };
 }
 
-async function attachmentContext({ claims, node }: Facts, view: ClusterView): Promise<PodContext> {
+async function attachmentContext({ claims, node }: PodFacts, view: ClusterView): Promise<PodContext> {
   const specs = claims.flatMap(({ claim }) => objectIn(claim)?.spec ?? []);
   const lookups = specs.map(async ({ volumeName: volume = '', volumeMode }) =>
     itemsIn(await attachmentsOf('volume', volume, view))
@@ -55,7 +55,7 @@ async function attachmentContext({ claims, node }: Facts, view: ClusterView): Pr
   return { attachments: (await Promise.all(lookups)).flat() };
 }
 
-export async function gatherPodContext(facts: Facts, needs: ContextNeeds, view: ClusterView): Promise<PodContext> {
+export async function gatherPodContext(facts: PodFacts, needs: ContextNeeds, view: ClusterView): Promise<PodContext> {
   const { pod, refusal } = facts;
   if (needs.finalizer) return finalizerContext(facts, view);
   if (refusal.state === 'found') return { refused: await gatherRefusal(refusal.value, view) };

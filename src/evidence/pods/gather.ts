@@ -23,7 +23,7 @@ import { builtInKind, type Exclusivity, exclusivityOf, lookUpOwner } from './exc
 import { lookUpPodEvents, lookUpReboots } from './pod-events.ts';
 
 /** Everything that a diagnosis rests on. Naming the cause from it needs no cluster and no clock. */
-export interface Facts {
+export interface PodFacts {
   readonly pod: Pod;
   readonly now: number;
   /** Undefined for a pod that has no node. */
@@ -41,7 +41,7 @@ export interface Facts {
 
 const NOT_NEEDED = omitted('not needed');
 
-async function storageOf(pod: Pod, view: ClusterView): Promise<Pick<Facts, 'claims' | 'missingDrivers'>> {
+async function storageOf(pod: Pod, view: ClusterView): Promise<Pick<PodFacts, 'claims' | 'missingDrivers'>> {
   const claims = await lookUpClaims(pod, view);
   return { claims, missingDrivers: await missingDriversOf(pod, claims, view) };
 }
@@ -52,7 +52,12 @@ function ownerOf(pod: Pod, view: ClusterView): Promise<Lookup<Workload>> | Looku
   return isWorkload && pod.metadata.finalizers?.length ? lookUpOwner(owner, pod.metadata.namespace, view) : NOT_NEEDED;
 }
 
-export async function gather(pod: Pod, view: ClusterView, workloads: WorkloadTable, probe?: Probe): Promise<Facts> {
+export async function gatherPodFacts(
+  pod: Pod,
+  view: ClusterView,
+  workloads: WorkloadTable,
+  probe?: Probe,
+): Promise<PodFacts> {
   const nodeName = pod.spec?.nodeName;
   const ending = isTerminating(pod) && !isMirror(pod);
   const [node, report, podEvents, reboots, exclusivity, storage, owner, refusal] = await Promise.all([
@@ -68,8 +73,8 @@ export async function gather(pod: Pod, view: ClusterView, workloads: WorkloadTab
   return { pod, now: view.now(), node, report, podEvents, reboots, exclusivity, ...storage, owner, refusal };
 }
 
-/** Only what `proofOf` reads. No Event can prove anything of a pod that is reported as running. */
-export async function gatherForProof(pod: Pod, exclusivity: Exclusivity, view: ClusterView): Promise<Facts> {
+/** Only what `findProof` reads. No Event can prove anything of a pod that is reported as running. */
+export async function gatherForProof(pod: Pod, exclusivity: Exclusivity, view: ClusterView): Promise<PodFacts> {
   const nodeName = pod.spec?.nodeName ?? '';
   const eventsMatter = isTerminating(pod) && runningContainers(pod).length === 0;
   const [node, report, podEvents, reboots] = await Promise.all([
@@ -82,3 +87,6 @@ export async function gatherForProof(pod: Pod, exclusivity: Exclusivity, view: C
   const unread = { claims: [], missingDrivers: [], owner: NOT_NEEDED, refusal: NOT_NEEDED };
   return { pod, now: view.now(), node, report, podEvents, reboots, exclusivity, ...unread };
 }
+
+// TEMPORARY, until the callers have moved.
+export { gatherPodFacts as gather, type PodFacts as Facts };

@@ -2,7 +2,6 @@
 import type { PodDecision } from '../../diagnosis/pods/diagnose.ts';
 import type { ProofKind } from '../../diagnosis/pods/proof.ts';
 import { isAboutNode, type Veto } from '../../diagnosis/pods/vetoes.ts';
-import { withReport } from '../../diagnosis/report/explain.ts';
 import type { PodCause } from '../../diagnosis/types.ts';
 import { sanitize } from '../../util/text.ts';
 import { formatDuration } from '../../util/time.ts';
@@ -10,6 +9,7 @@ import { answerOf } from '../answer.ts';
 import { type CauseExplanation, explainCause } from '../causes/index.ts';
 import { forceDeleteStep } from '../delete-steps.ts';
 import { type Diagnosis, type Explanation, type Step, step } from '../explanation.ts';
+import { withReport } from '../report/with-report.ts';
 import { notesOnPod } from './notes.ts';
 import { describeDoubt, describeVerdict, vetoSteps } from './verdict.ts';
 

@@ -4,13 +4,14 @@ import type { Proof } from '../../diagnosis/pods/proof.ts';
 import type { RemovalDoubt } from '../../diagnosis/pods/removal-doubt.ts';
 import type { Situation } from '../../diagnosis/pods/situation.ts';
 import { isAboutNode, type Veto } from '../../diagnosis/pods/vetoes.ts';
-import { processName } from '../../diagnosis/report/finding.ts';
 import { kubectl } from '../../kube/kubectl.ts';
 import { liveProcesses } from '../../kube/nodes/node-report.ts';
 import { some } from '../../util/text.ts';
 import { formatDuration } from '../../util/time.ts';
 import { type Step, step } from '../explanation.ts';
 import { fenceStep } from '../phrases.ts';
+import { describeReportDoubt } from '../report/doubts.ts';
+import { processName } from '../report/scene.ts';
 
 function describeVeto({ code, container, late = 0 }: Veto, { pod: { spec }, nodeName, sighting }: Situation): string {
   const { exitCode, reason = 'no reason' } = container?.state?.terminated ?? {};
@@ -40,7 +41,7 @@ export function describeProof(proof: Proof, situation: Situation): string {
   const container = `container ${proof.container?.name}`;
   const reason = proof.container?.state?.terminated?.reason ?? 'no reason';
   const report = `the NodeReport of ${situation.nodeName} shows no process in the pod's containers`;
-  if (proof.reportDoubt) return `${report}, but ${proof.reportDoubt}`;
+  if (proof.reportDoubt) return `${report}, but ${describeReportDoubt(proof.reportDoubt)}`;
   const text = {
     'never-scheduled': 'the pod was never scheduled to a node',
     'node-deleted': `${node} has been deleted from the cluster`,
