@@ -4,9 +4,9 @@ import { readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { DumpContents } from '#src/cluster/dump/contents.js';
 import { dumpProbe, dumpView } from '#src/cluster/dump/view.js';
-import { explain } from '#src/diagnosis/graph/explain.js';
 import { WorkloadTable } from '#src/kube/pods/workload-table.js';
 import { parseDuration } from '#src/util/time.js';
+import { explain } from '#src/walker/walk.js';
 
 export const fixture = (path) => fileURLToPath(new URL(`../fixtures/${path}`, import.meta.url));
 export const readFixture = (path) => JSON.parse(readFileSync(fixture(path), 'utf8'));

@@ -1,5 +1,5 @@
 import t from 'tap';
-import { renderChains } from '#src/output/why-text.js';
+import { renderWaitGraphs } from '#src/output/why-text.js';
 import { chainIn, variant } from '#test/support/cases.js';
 
 const DELETED = { deletionTimestamp: '2026-06-01T11:00:00Z' };
@@ -20,7 +20,10 @@ async function ask(target, change = () => undefined) {
     change(objects);
   });
   const chain = await chainIn({ ...each, kind, name });
-  return { text: renderChains([chain]), commands: chain.diagnosis.nextSteps.flatMap(({ command }) => command ?? []) };
+  return {
+    text: renderWaitGraphs([chain]),
+    commands: chain.diagnosis.nextSteps.flatMap(({ command }) => command ?? []),
+  };
 }
 const alive = ({ Pod }) => delete Pod.metadata.deletionTimestamp;
 const keepClaim = ({ PersistentVolumeClaim }) => delete PersistentVolumeClaim.metadata.deletionTimestamp;

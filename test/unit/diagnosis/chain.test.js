@@ -1,6 +1,6 @@
 import t from 'tap';
 import { flatten } from '#src/output/why-json.js';
-import { renderChains } from '#src/output/why-text.js';
+import { renderWaitGraphs } from '#src/output/why-text.js';
 import { chainIn, variant } from '#test/support/cases.js';
 
 const DELETED = { deletionTimestamp: '2026-06-01T11:00:00Z' };
@@ -35,7 +35,7 @@ t.test('each kind is followed down to the pod on the dead node', async (t) => {
     const [kind, name] = target.split('/');
     const chain = await chainIn({ ...dead, kind, name });
     t.same(outline(chain), [`${target} held-by-pod stuck`, ...below], target);
-    t.match(renderChains([chain]), 'kubectl taint node node-a', 'and ends in the repair');
+    t.match(renderWaitGraphs([chain]), 'kubectl taint node node-a', 'and ends in the repair');
   }
   const deployment = await chainIn({
     ...variant('incident-hung-runtime', () => undefined),
@@ -56,7 +56,7 @@ t.test('many pods with one cause on one node are one entry, under one entry for 
       items.push(pod, claim);
     }
   });
-  const text = renderChains([await chainIn({ ...crowd, kind: 'Namespace', name: 'shop' })]);
+  const text = renderWaitGraphs([await chainIn({ ...crowd, kind: 'Namespace', name: 'shop' })]);
   t.match(
     text,
     /^namespace\/shop is stuck.*\n└─ 50 claims are stuck: held-by-pod.*\n {3}└─ 50 pods on node-a are stuck: node-unreachable/,

@@ -1,7 +1,7 @@
 // Every step that can destroy a disk comes after the command that keeps it.
 import t from 'tap';
 import { around, FORBIDDEN, failed } from '#src/kube/view.js';
-import { renderChains } from '#src/output/why-text.js';
+import { renderWaitGraphs } from '#src/output/why-text.js';
 import { chainIn } from '#test/support/cases.js';
 import { claim, pod, usingClaim } from '#test/support/objects.js';
 
@@ -52,7 +52,7 @@ t.test('a custom object warns of a disk that it owns through another object', as
   ];
   const chain = await ask(WIDGET, 'top', items);
   t.match(chain.diagnosis.nextSteps[0], { code: 'keep-data', command: /^kubectl patch pv pv-data -p .*Retain/ });
-  t.match(renderChains([chain]), /patch pv pv-data.*--destroy|--destroy pvc\/data.*patch pv pv-data.* resolve /s);
+  t.match(renderWaitGraphs([chain]), /patch pv pv-data.*--destroy|--destroy pvc\/data.*patch pv pv-data.* resolve /s);
 });
 
 t.test('a fence says that recover needs --destroy, and the printed command destroys nothing', async (t) => {
@@ -76,7 +76,7 @@ t.test('pods that are shown as one entry get one command that keeps all their di
     chain.heldBy.map((each) => keepOf(each).map(({ command }) => command.split(' ')[3])),
     [[], ['pv-b'], ['pv-c']],
   );
-  t.match(renderChains([chain]), /1\. 2 disks .*\n +kubectl patch pv pv-b pv-c /);
+  t.match(renderWaitGraphs([chain]), /1\. 2 disks .*\n +kubectl patch pv pv-b pv-c /);
 });
 
 t.test('each of two stuck pods warns of the PVC that they share', async (t) => {

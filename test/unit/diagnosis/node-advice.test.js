@@ -2,7 +2,7 @@
 import t from 'tap';
 import { around, failed } from '#src/kube/view.js';
 import { flatten } from '#src/output/why-json.js';
-import { renderChains } from '#src/output/why-text.js';
+import { renderWaitGraphs } from '#src/output/why-text.js';
 import { chainIn } from '#test/support/cases.js';
 import { claim, containerStatus, merged, ownedBy, pod, usingClaim, workload } from '#test/support/objects.js';
 
@@ -57,7 +57,7 @@ async function why(items, { kind = 'Node', name = 'w1', failing } = {}) {
   return {
     causes: all.map(({ name, cause, stuck }) => `${name} ${cause}${stuck ? ' stuck' : ''}`),
     codes: all.flatMap(({ nextSteps }) => nextSteps.map(({ code }) => code)),
-    text: renderChains([chain]),
+    text: renderWaitGraphs([chain]),
   };
 }
 

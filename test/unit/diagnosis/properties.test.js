@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import t from 'tap';
 import { failed } from '#src/kube/view.js';
 import { whyJson } from '#src/output/why-json.js';
-import { renderChains } from '#src/output/why-text.js';
+import { renderWaitGraphs } from '#src/output/why-text.js';
 import { CASES, chainIn, variant } from '#test/support/cases.js';
 import { VARIANTS } from './variants.js';
 
@@ -121,7 +121,7 @@ t.test('no missing or malformed field crashes it', (t) =>
           parent[key] = structuredClone(value);
         }
         const chain = await chainIn({ ...each, items });
-        return !chain || (renderChains([chain]).length > 0 && JSON.parse(whyJson([chain], 0)).diagnoses.length > 0);
+        return !chain || (renderWaitGraphs([chain]).length > 0 && JSON.parse(whyJson([chain], 0)).diagnoses.length > 0);
       },
     ),
     2500,

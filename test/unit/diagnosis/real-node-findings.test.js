@@ -2,7 +2,7 @@
 import t from 'tap';
 import { DumpContents } from '#src/cluster/dump/contents.js';
 import { dumpView } from '#src/cluster/dump/view.js';
-import { forecast } from '#src/diagnosis/pods/forecast.js';
+import { forecast } from '#src/walker/forecast.js';
 import { chainIn, variant } from '#test/support/cases.js';
 import { merged } from '#test/support/objects.js';
 

@@ -3,7 +3,6 @@ import t from 'tap';
 import { DumpContents } from '#src/cluster/dump/contents.js';
 import { dumpView } from '#src/cluster/dump/view.js';
 import { memoized } from '#src/cluster/views/memo.js';
-import { explain } from '#src/diagnosis/graph/explain.js';
 import { foundNoController, needsSkipCleanup } from '#src/evidence/controllers/controller.js';
 import { objectsFinalizedBy } from '#src/evidence/controllers/finalized.js';
 import { protectionOf } from '#src/evidence/controllers/protection.js';
@@ -12,6 +11,7 @@ import { readObject, typeOfRaw } from '#src/kube/kinds.js';
 import { around, FORBIDDEN, failed } from '#src/kube/view.js';
 import { Policy } from '#src/policy/policy.js';
 import { costOfRemoving } from '#src/vendors/finalizers.js';
+import { explain } from '#src/walker/walk.js';
 import { merged, pod, workload } from '#test/support/objects.js';
 
 const NOW = Date.parse('2027-01-10T12:00:00Z');

@@ -1,7 +1,7 @@
 // Mounts and sockets that PID 1 does not see, as with KUBENSMNT.
 import t from 'tap';
-import { bareScene } from '#src/diagnosis/report/finding.js';
-import { mountFindings } from '#src/diagnosis/report/storage.js';
+import { mountFindings } from '#src/diagnosis/report/findings.js';
+import { describeFinding } from '#src/explain/report/findings.js';
 import { Collector } from '#src/node/collector.js';
 import { FakeMachine } from '#test/support/fake-machine.js';
 
@@ -24,7 +24,8 @@ function machineWith({ kubens = true, daemon, cgroup }) {
 async function inspect(machine) {
   const status = await new Collector(machine.root, 60_000).collect({});
   const pod = status.pods.find(({ uid }) => uid === UID);
-  const steps = mountFindings(bareScene('n', status, pod)).flatMap((finding) => finding.steps);
+  const scene = { node: 'n', platform: {}, status, seen: pod };
+  const steps = mountFindings(pod).flatMap((finding) => describeFinding(scene, finding).steps);
   const commands = steps.flatMap(({ command }) => command ?? []);
   return { mounts: pod.mounts, gaps: status.gaps.map(({ code }) => code), commands };
 }
