@@ -1,4 +1,4 @@
-// What is known of particular finalizers. Each name was read in its project's source. A mechanism never depends on a row.
+// Known finalizers. Each name was read in its project's source. The diagnosis also works without a row.
 import type { KubeObject, ResourceType } from '../kube/kinds.ts';
 
 export interface FinalizerRow {
@@ -9,7 +9,7 @@ export interface FinalizerRow {
   readonly runsAs: string;
   /** Completes "Removing it ...". */
   readonly cost: string;
-  /** A way that the project documents. */
+  /** A documented way to finish the deletion. */
   readonly wayOut?: string;
   /** One more way, which only the project's cluster-scoped kinds have. */
   readonly clusterScopedWayOut?: string;
@@ -19,7 +19,7 @@ export interface FinalizerRow {
   readonly hosted?: { readonly label: string; readonly value: string; readonly service: string };
   /** Removing it by hand can destroy data, or start a second copy. */
   readonly never?: boolean;
-  /** Its project's main operator does not remove it, so that one's health says nothing of this one's. */
+  /** A separate controller removes it, so a healthy main operator proves nothing. */
   readonly apart?: boolean;
 }
 
@@ -41,52 +41,83 @@ const CROSSPLANE_WAYS_OUT = {
   clusterScopedWayOut: 'On this kind, spec.deletionPolicy: Orphan does the same.',
 };
 
+function retainAnnotation(annotation: string, cloud: string): Row[4] {
+  return { wayOut: `To keep the ${cloud} resource and finish, add the annotation ${annotation}.` };
+}
+
 // biome-ignore format: a table reads best with one row to a line
 const ROWS: readonly Row[] = [
-  [/^foregroundDeletion$/, 'the garbage collector', 'control-plane', 'turns this into a background deletion: the object goes, and its dependents follow'],
+  [/^foregroundDeletion$/, 'the garbage collector', 'control-plane',
+    'switches to a background deletion, so the object is deleted before its dependents'],
   [/^orphan$/, 'the garbage collector', 'control-plane', 'deletes the dependents that were meant to stay', NEVER],
-  [/^kubernetes\.io\/pvc-protection$/, 'the PVC protection controller', 'control-plane', 'can destroy a disk that is in use', NEVER],
-  [/^kubernetes\.io\/pv-protection$/, 'the PV protection controller', 'control-plane', 'takes a volume from under its claim', NEVER],
-  [/^kubernetes\.io\/vac-protection$/, 'the VolumeAttributesClass protection controller', 'control-plane', 'takes the class from PVCs and PVs that use it', NEVER],
-  [/^networking\.k8s\.io\/service-cidr-finalizer$/, 'the ServiceCIDR controller', 'control-plane', 'leaves Services with IP addresses outside every range', NEVER],
-  [/^kubernetes\.io\/pv-controller$/, 'the volume controller', 'control-plane', 'leaks the disk'],
-  [/^batch\.kubernetes\.io\/job-tracking$/, 'the Job controller', 'control-plane', 'may make the Job miscount this pod'],
-  [/^resource\.kubernetes\.io\/delete-protection$/, 'the resource claim controller', 'control-plane', 'lets a device that is in use be handed out again', NEVER],
-  [/^customresourcecleanup\./, 'the API server', 'control-plane', 'leaves its instances in etcd, out of reach', NEVER],
+  [/^kubernetes\.io\/pvc-protection$/, 'the PVC protection controller', 'control-plane',
+    'can destroy a disk that is in use', NEVER],
+  [/^kubernetes\.io\/pv-protection$/, 'the PV protection controller', 'control-plane',
+    'deletes a PV that a PVC still uses', NEVER],
+  [/^kubernetes\.io\/vac-protection$/, 'the VolumeAttributesClass protection controller', 'control-plane',
+    'deletes a class that PVCs and PVs still use', NEVER],
+  [/^networking\.k8s\.io\/service-cidr-finalizer$/, 'the ServiceCIDR controller', 'control-plane',
+    'leaves Services with IP addresses outside every range', NEVER],
+  [/^kubernetes\.io\/pv-controller$/, 'the PV controller', 'control-plane', 'leaks the disk'],
+  [/^batch\.kubernetes\.io\/job-tracking$/, 'the Job controller', 'control-plane',
+    'may make the Job miscount this pod'],
+  [/^resource\.kubernetes\.io\/delete-protection$/, 'the ResourceClaim controller', 'control-plane',
+    'lets another pod get a device that is in use', NEVER],
+  [/^customresourcecleanup\./, 'the API server', 'control-plane', 'leaves unreachable custom resources in etcd', NEVER],
   [/^service\.kubernetes\.io\/load-balancer-cleanup$/, 'the cloud controller manager', 'cloud', LEAKS_BALANCER],
-  [/^(networking\.gke\.io|gke\.networking\.io)\//, "GKE's ingress controller", 'cloud', 'leaks parts of the cloud load balancer'],
-  [/^external-attacher\//, "the CSI driver's attacher", 'csi-attacher', 'makes Kubernetes take the disk as detached, though it may not be'],
+  [/^(networking\.gke\.io|gke\.networking\.io)\//, "GKE's ingress controller", 'cloud',
+    'leaks parts of the cloud load balancer'],
+  [/^external-attacher\//, "the CSI driver's attacher", 'csi-attacher',
+    'marks the disk as detached, although it may still be attached'],
   [/^external-provisioner\./, "the CSI driver's provisioner", 'csi-provisioner', 'leaks the disk'],
-  [/^snapshot\..*as-source-protection$/, 'the snapshot controller', 'snapshot-controller', 'takes the source from a snapshot or restore that is under way'],
-  [/^snapshot\..*\/volumesnapshotcontent-/, "the CSI driver's snapshotter", 'csi-snapshotter', 'leaks the stored snapshot'],
+  [/^snapshot\..*as-source-protection$/, 'the snapshot controller', 'snapshot-controller',
+    'deletes the source of a snapshot or restore in progress'],
+  [/^snapshot\..*\/volumesnapshotcontent-/, "the CSI driver's snapshotter", 'csi-snapshotter',
+    'leaks the stored snapshot'],
   [/^snapshot\.storage\./, 'the snapshot controller', 'snapshot-controller', 'leaves its VolumeSnapshotContent behind'],
-  [/^(service|(group\.)?ingress|elbv2)\.k8s\.aws\//, 'the AWS load balancer controller', 'load-balancer-controller', `${LEAKS_BALANCER} and its security groups`],
-  [/^karpenter\.sh\/termination$/, 'Karpenter', 'karpenter', 'skips the drain and the termination, so the machine may run on', { hosted: EKS_AUTO_MODE }],
+  [/^(service|(group\.)?ingress|elbv2)\.k8s\.aws\//, 'the AWS load balancer controller', 'load-balancer-controller',
+    `${LEAKS_BALANCER} and its security groups`],
+  [/^karpenter\.sh\/termination$/, 'Karpenter', 'karpenter',
+    'skips the drain and the termination, so the machine may keep running', { hosted: EKS_AUTO_MODE }],
   [/^aws\w+\.infrastructure\.cluster\.x-k8s\.io$/, "Cluster API's AWS provider", 'capa-controller', LEAKS_CLOUD],
-  [/^kubeadm\.controlplane\.cluster\./, "Cluster API's control plane provider", 'kubeadm-control-plane', 'lets control plane machines go in any order'],
-  [/^((cluster|machine)\.)?cluster\.x-k8s\.io/, 'Cluster API', 'capi-controller', 'skips the drain, and leaks machines'],
-  [/^(resources|p\w+-delete)-finalizer\.argocd\./, 'Argo CD', 'application-controller', 'leaves what it deployed running, unmanaged'],
-  [/^finalizers\.fluxcd\.io$/, 'Flux', '', 'leaves what it applied in the cluster'],
-  [/^finalizer\.managedresource\.crossplane\.io$/, "the kind's Crossplane provider", '', 'leaks the external resource', CROSSPLANE_WAYS_OUT],
-  [/^in-use\.crossplane\.io$/, 'Crossplane', '', 'strands the resources that use it'],
-  [/\.services\.k8s\.aws\//, 'the ACK controller', '', LEAKS_CLOUD, { wayOut: 'The annotation services.k8s.aws/deletion-policy: retain lets it go and keeps the AWS resource.' }],
-  [/^cnrm\.cloud\.google\.com\/finalizer$/, 'Config Connector', 'cnrm-controller', LEAKS_CLOUD, { wayOut: 'The annotation cnrm.cloud.google.com/deletion-policy: abandon lets it go and keeps the cloud resource.' }],
+  [/^kubeadm\.controlplane\.cluster\./, "Cluster API's control plane provider", 'kubeadm-control-plane',
+    'deletes control plane machines in any order'],
+  [/^((cluster|machine)\.)?cluster\.x-k8s\.io/, 'Cluster API', 'capi-controller',
+    'skips the drain, and leaks machines'],
+  [/^(resources|p\w+-delete)-finalizer\.argocd\./, 'Argo CD', 'application-controller',
+    'leaves the deployed resources running, unmanaged'],
+  [/^finalizers\.fluxcd\.io$/, 'Flux', '', 'leaves the applied resources in the cluster'],
+  [/^finalizer\.managedresource\.crossplane\.io$/, "the kind's Crossplane provider", '',
+    'leaks the external resource', CROSSPLANE_WAYS_OUT],
+  [/^in-use\.crossplane\.io$/, 'Crossplane', '', 'breaks the resources that use this one'],
+  [/\.services\.k8s\.aws\//, 'the ACK controller', '',
+    LEAKS_CLOUD, retainAnnotation('services.k8s.aws/deletion-policy: retain', 'AWS')],
+  [/^cnrm\.cloud\.google\.com\/finalizer$/, 'Config Connector', 'cnrm-controller',
+    LEAKS_CLOUD, retainAnnotation('cnrm.cloud.google.com/deletion-policy: abandon', 'cloud')],
   [/^cnrm\..*\/deletion-defender$/, 'Config Connector', 'deletiondefender', 'can let the cloud resource be destroyed'],
-  [/^serviceoperator\.azure\.com\//, 'Azure Service Operator', 'azureserviceoperator', LEAKS_CLOUD, { wayOut: 'The annotation serviceoperator.azure.com/reconcile-policy: detach-on-delete lets it go and keeps the Azure resource.' }],
+  [/^serviceoperator\.azure\.com\//, 'Azure Service Operator', 'azureserviceoperator',
+    LEAKS_CLOUD, retainAnnotation('serviceoperator.azure.com/reconcile-policy: detach-on-delete', 'Azure')],
   [/acme\.cert-manager\.io/, 'cert-manager', 'cert-manager', "may leave the challenge's DNS record"],
   [/^finalizer\.keda\.sh$/, 'KEDA', 'keda-operator', "skips restoring the target's replica count"],
-  [/^pushsecret\.externalsecrets\.io\//, 'External Secrets', 'external-secrets', 'leaves the pushed secret at the provider'],
-  [/^strimzi\.io\/topic-operator$/, "Strimzi's topic operator", 'entity-operator', 'leaves the topic in Kafka', { apart: true }],
-  [/^percona\.com\/delete-.*(pvc|ssl|backups?|pitr-chunks)$/, "Percona's operator", '', 'keeps the PVCs, certificates or backups that the operator would destroy'],
-  [/^ceph\.rook\.io\/disaster-protection$/, 'Rook', 'rook-ceph-operator', 'loses what is needed to reach or rebuild the Ceph cluster', { whileExists: CEPH_CLUSTER }],
-  [/\.ceph\.rook\.io$/, 'Rook', 'rook-ceph-operator', 'skips the check for dependents, so volumes may lose their storage'],
+  [/^pushsecret\.externalsecrets\.io\//, 'External Secrets', 'external-secrets',
+    'leaves the pushed secret at the provider'],
+  [/^strimzi\.io\/topic-operator$/, "Strimzi's topic operator", 'entity-operator',
+    'leaves the topic in Kafka', { apart: true }],
+  [/^percona\.com\/delete-.*(pvc|ssl|backups?|pitr-chunks)$/, "Percona's operator", '',
+    'keeps the PVCs, certificates or backups that the operator would destroy'],
+  [/^ceph\.rook\.io\/disaster-protection$/, 'Rook', 'rook-ceph-operator',
+    'loses what is needed to reach or rebuild the Ceph cluster', { whileExists: CEPH_CLUSTER }],
+  [/\.ceph\.rook\.io$/, 'Rook', 'rook-ceph-operator',
+    'skips the check for dependents, so volumes may lose their storage'],
   [/^longhorn\.io$/, 'Longhorn', 'longhorn-manager', 'leaves engines and replica data on the nodes'],
   [/^kueue\.x-k8s\.io\//, 'Kueue', 'kueue', 'may make Kueue miscount its quota'],
   [/^chains\.tekton\.dev/, 'Tekton Chains', 'tekton-chains', 'may leave the run unsigned'],
-  [/foregroundDeleteVirtualMachine$/, 'KubeVirt', 'virt-controller', 'can let a second guest start while this one runs'],
-  [/^tigera\.io\/cni-protector$/, 'the Tigera operator', 'tigera-operator', 'takes RBAC from the network plugin while pods still need it to stop'],
+  [/foregroundDeleteVirtualMachine$/, 'KubeVirt', 'virt-controller',
+    'can let a second guest start while this one runs'],
+  [/^tigera\.io\/cni-protector$/, 'the Tigera operator', 'tigera-operator',
+    'removes RBAC that the network plugin needs to stop pods'],
   [/^wrangler\.cattle\.io\/managed-etcd/, 'the k3s or RKE2 server', 'cloud', 'leaves a dead etcd member'],
-  [/controller\.cattle\.io\//, 'Rancher', 'rancher', "skips Rancher's clean-up of it"],
+  [/controller\.cattle\.io\//, 'Rancher', 'rancher', "skips Rancher's cleanup"],
 ];
 
 const TABLE: readonly FinalizerRow[] = ROWS.map(([name, owner, runsAs, cost, more]) => ({
@@ -105,16 +136,16 @@ export function finalizerRowOf(finalizer: string): FinalizerRow | undefined {
 export function ownerOfFinalizer(finalizer: string): string {
   return (
     finalizerRowOf(finalizer)?.owner ??
-    (finalizer.includes('/') ? `the controller behind ${finalizer.split('/')[0]}` : 'the controller that added it')
+    (finalizer.includes('/') ? `the controller of ${finalizer.split('/')[0]}` : 'the controller that added it')
   );
 }
 
 /** Completes "Removing it ...". */
 export function costOfRemoving(finalizer: string): string {
-  return finalizerRowOf(finalizer)?.cost ?? 'skips its cleanup, so whatever it made outside the cluster stays';
+  return finalizerRowOf(finalizer)?.cost ?? 'skips the cleanup, so resources outside the cluster may be left behind';
 }
 
-/** Those that something other than Kubernetes' own controllers must remove. */
+/** The finalizers that Kubernetes and the cloud provider do not remove. */
 export function foreignFinalizersOf({ metadata: { finalizers = [] } }: KubeObject): string[] {
   return finalizers.filter((name) => !['control-plane', 'cloud'].includes(finalizerRowOf(name)?.runsAs ?? ''));
 }

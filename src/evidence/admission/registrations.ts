@@ -6,7 +6,7 @@ export interface Registration {
   /** A webhook configuration or an APIService. */
   readonly object: KubeObject;
   readonly services: readonly KubeObject[];
-  /** Those of its Services without which it refuses requests, or stops every namespace's deletion. */
+  /** While one of these Services is down, requests or namespace deletions fail. */
   readonly vital: readonly KubeObject[];
 }
 

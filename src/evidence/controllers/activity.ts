@@ -11,7 +11,7 @@ import type { Target } from './rbac.ts';
 /** An Event that is still being repeated is refreshed at least this often. */
 const RECENT = 20 * MINUTE;
 const MAX_ERROR = 400;
-/** They report on objects whatever finalizers those have. */
+/** These write Events about any object, whatever its finalizers. */
 const KUBERNETES_REPORTER = /^(kubelet|default-scheduler|garbage-collector-controller|node-controller)$/;
 const FORBIDDEN_WRITE =
   /User \W{0,3}(system:serviceaccount:[\w.:-]{1,320})\W{0,3} cannot (update|patch) resource \W{0,3}([\w.-]{1,253})[\\"']/;
@@ -24,7 +24,7 @@ export function reportersIn(complaints: readonly Complaint[]): string[] {
   return unique(controllerEvents(complaints).flatMap(({ writer }) => writer ?? [])).sort();
 }
 
-/** A recent Event or write, from after the deletion, shows that a controller is at work wherever it runs. */
+/** A recent Event or write, from after the deletion, shows that a controller is active wherever it runs. */
 export function recentActivity(
   object: KubeObject,
   finalizer: string,

@@ -45,7 +45,7 @@ export function wordsIn(text: string): string[] {
     .filter(Boolean);
 }
 
-function tellingWordsIn(text: string): string[] {
+function distinctiveWordsIn(text: string): string[] {
   return unique(wordsIn(text).filter((word) => word.length > 1 && !COMMON.has(word) && !/^v?\d+$/.test(word)));
 }
 
@@ -63,7 +63,7 @@ export class Names {
   }
 
   /** A `part` must be a whole word: `application` is not `applicationset`. */
-  fit({ words, shows }: Clue): boolean {
+  fit({ words, shows }: Pick<Clue, 'words' | 'shows'>): boolean {
     const has = (word: string): boolean =>
       this.#words.has(word) ||
       this.#words.has(`${word}s`) ||
@@ -72,7 +72,7 @@ export class Names {
   }
 }
 
-/** Kubernetes' own kinds have many writers, so the right to update one does not mark its controller. */
+/** Kubernetes' own kinds have many writers, so permission to update one does not mark its controller. */
 export function isBuiltInGroup(group: string): boolean {
   return !group.includes('.') || BUILT_IN_GROUPS.has(group);
 }
@@ -84,7 +84,7 @@ function domainOf(finalizer: string): string {
 /** The words of the label that names a project: `fluxcd` of `source.toolkit.fluxcd.io`. */
 export function projectOf(domain: string): string[] {
   const labels = domain.split('.');
-  const named = (labels.length > 1 ? labels.slice(0, -1) : labels).map(tellingWordsIn);
+  const named = (labels.length > 1 ? labels.slice(0, -1) : labels).map(distinctiveWordsIn);
   return named.findLast((words) => words.length > 0) ?? [];
 }
 
@@ -98,7 +98,7 @@ export function isToolManager(name: string): boolean {
   return TOOL_MANAGER.test(name);
 }
 
-/** The field manager that added the finalizer. One that also owns the spec is the object's author, and says nothing. */
+/** The field manager that added the finalizer, unless it also owns the spec: then it is only the author. */
 export function finalizerManagerOf({ metadata }: KubeObject, finalizer: string): string | undefined {
   const manager = metadata.finalizerManagers?.[finalizer];
   const isAuthor = metadata.fieldManagers?.some(({ name, ownsSpec }) => name === manager && ownsSpec);
@@ -109,20 +109,18 @@ export function finalizerManagerOf({ metadata }: KubeObject, finalizer: string):
 export function isForeignFinalizer(object: KubeObject, finalizer: string): boolean {
   const group = groupOf(object.apiVersion ?? '');
   const own = new Names([group, object.kind]);
-  const words = tellingWordsIn(domainOf(finalizer).replace(/\.[a-z]+$/, ''));
-  return (
-    isBuiltInGroup(group) || words.some((word) => !own.fit({ words: [word], weight: 0, shows: 'project', from: '' }))
-  );
+  const words = distinctiveWordsIn(domainOf(finalizer).replace(/\.[a-z]+$/, ''));
+  return isBuiltInGroup(group) || words.some((word) => !own.fit({ words: [word], shows: 'project' }));
 }
 
 function eachWord(text: string, weight: number, shows: Clue['shows'], from: string): Clue[] {
-  return tellingWordsIn(text).map((word) => ({ words: [word], weight, shows, from }));
+  return distinctiveWordsIn(text).map((word) => ({ words: [word], weight, shows, from }));
 }
 
 function fromWriters(object: KubeObject, finalizer: string, reporters: readonly string[]): Clue[] {
   const domains = new Names([groupOf(object.apiVersion ?? ''), domainOf(finalizer)]);
   const named = (name: string, weight: number, from: string): Clue => {
-    const words = tellingWordsIn(name.replace(/(controller|operator)$/i, ''));
+    const words = distinctiveWordsIn(name.replace(/(controller|operator)$/i, ''));
     const clue: Clue = { words, weight, shows: 'controller', from: `${from} ${name}` };
     // A program that is named after its project often runs as several workloads, so its name adds little.
     return domains.fit(clue) ? { ...clue, weight: 1 } : clue;
@@ -171,7 +169,7 @@ export function cluesFor(object: KubeObject, finalizer: string, reporters: reado
   const all: Clue[] = [
     ...fromWriters(object, finalizer, reporters),
     {
-      words: wordsIn(runsAs).length > 0 ? [wordsIn(runsAs).join('')] : [],
+      words: runsAs ? [wordsIn(runsAs).join('')] : [],
       weight: 5,
       shows: 'controller',
       from: 'its usual name',

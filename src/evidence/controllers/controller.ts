@@ -41,7 +41,7 @@ export interface Controller {
   readonly lastError?: string | undefined;
 }
 
-/** Whether `resolve --finalizer` needs `--skip-cleanup`: it does unless the controller is gone and cannot be scaled up. */
+/** `resolve --finalizer` needs `--skip-cleanup` unless the controller is gone and cannot be scaled up. */
 export function needsSkipCleanup({ state, start }: Controller): boolean {
   return state !== 'gone' || start !== undefined;
 }

@@ -1,4 +1,4 @@
-// From a controller to the custom objects that still carry its finalizers. It uses the ranking of `controllers/`.
+// Finds the custom objects that still have a controller's finalizers.
 import pMap from 'p-map';
 import { groupOf, identityOf, type KubeObject, kindOf, type ResourceType, type Workload } from '../../kube/kinds.ts';
 import { type ClusterView, itemsIn } from '../../kube/view.ts';
@@ -13,12 +13,12 @@ import { type Rbac, subjectsOf, userNameOf } from './rbac.ts';
 import { accountOf, isScaledToZero, type Runner, Runners } from './runners.ts';
 import { targetOf } from './search.ts';
 
-export interface Charge {
+export interface FinalizedObjects {
   readonly controller: Workload;
   readonly objects: readonly KubeObject[];
 }
 
-/** The instances of the chosen custom kinds that a controller must finalize. A kind that cannot be read is passed over. */
+/** The objects of the chosen custom kinds that a controller must finalize. Skips a kind that cannot be read. */
 export async function finalizedInstances(
   chosen: (type: ResourceType) => boolean,
   view: ClusterView,
@@ -49,8 +49,8 @@ function mayFinalize(workloads: readonly Workload[], type: ResourceType, rbac: R
   });
 }
 
-/** Only the kinds that one of these workloads may finalize are listed. An object counts if no other workload fits it as well. */
-export async function objectsFinalizedBy(going: readonly Workload[], view: ClusterView): Promise<Charge[]> {
+/** Lists only the kinds that these workloads may finalize. An object counts if no other workload fits as well. */
+export async function objectsFinalizedBy(going: readonly Workload[], view: ClusterView): Promise<FinalizedObjects[]> {
   const candidates = await possibleControllers(going, view);
   if (candidates.length === 0) return [];
   const { rbac } = await readRbac(view);
@@ -62,7 +62,7 @@ export async function objectsFinalizedBy(going: readonly Workload[], view: Clust
   const staying = runners.all.filter(
     (each) => each.kind !== 'Pod' && !isScaledToZero(each) && !identities.has(identityOf(each)),
   );
-  // Of two that fit alike, the first wins, so a second copy of an operator is given the benefit.
+  // The first wins a tie, so a remaining copy of an operator takes over its objects.
   const all = new Runners(uniqueBy([...staying, ...candidates], identityOf));
   const controllerOf = async (object: KubeObject, finalizer: string): Promise<Runner | undefined> => {
     const [target, clues] = [await targetOf(object, rbac, view), cluesFor(object, finalizer)];

@@ -1,4 +1,4 @@
-// Whether a controller's workload is at work. It reads nothing.
+// Whether a controller's workload is running. It reads nothing.
 import { isKind, isTerminating, nameOf, type Pod, type Workload } from '../../kube/kinds.ts';
 import { isFinished, isPodReady, statusesOf } from '../../kube/pods/pod.ts';
 import { readinessOf } from '../../kube/pods/workload.ts';
@@ -14,7 +14,7 @@ export interface Health {
 
 const MAX_MESSAGE = 200;
 
-function troubleOf(pod: Pod): string | undefined {
+function problemOf(pod: Pod): string | undefined {
   const status = statusesOf(pod).find(({ state }) => state?.waiting?.reason || state?.terminated?.exitCode);
   const ended = status?.lastState?.terminated?.reason;
   if (status) return `is in ${status.state?.waiting?.reason ?? 'Error'}${ended ? `, after ${ended}` : ''}`;
@@ -28,11 +28,11 @@ function isServing(pod: Pod): boolean {
 }
 
 function withoutReadyPod(workload: Workload, pods: readonly Pod[]): Health {
-  const troubled = pods.find(troubleOf);
-  if (troubled) return { state: 'failing', text: `has no ready pod: ${nameOf(troubled)} ${troubleOf(troubled)}` };
+  const troubled = pods.find(problemOf);
+  if (troubled) return { state: 'failing', text: `has no ready pod: ${nameOf(troubled)} ${problemOf(troubled)}` };
   const readiness = readinessOf(workload);
   if (pods.length === 0 && !readiness) return { state: 'unknown', text: 'has no status' };
-  if (readiness?.wanted === 0) return { state: 'failing', text: 'has no ready pod: it fits no node' };
+  if (readiness?.wanted === 0) return { state: 'failing', text: 'has no ready pod: it matches no node' };
   const [condition] = failingConditions(workload);
   return {
     state: 'failing',
@@ -49,7 +49,7 @@ export function healthOf(runner: Runner, pods: readonly Pod[]): Health {
   if (isKind(runner, 'Pod'))
     return isServing(runner)
       ? { state: 'running', text: 'is ready' }
-      : { state: 'failing', text: troubleOf(runner) ?? 'is not ready' };
+      : { state: 'failing', text: problemOf(runner) ?? 'is not ready' };
   if (reportsReadyPod(runner) || pods.some(isServing)) return { state: 'running', text: 'has a ready pod' };
   const unfinished = pods.filter((pod) => !isFinished(pod));
   return withoutReadyPod(runner, unfinished);

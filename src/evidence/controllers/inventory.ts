@@ -11,7 +11,7 @@ import { accountOf, Runners } from './runners.ts';
 export interface Inventory {
   readonly runners: Runners;
   readonly leases: readonly Lease[];
-  /** Undefined unless all of it was read: half of RBAC would show rights as missing. */
+  /** Undefined unless all of it was read: a partial read would show permissions as missing. */
   readonly rbac: Rbac | undefined;
   /** The cluster was asked for RBAC, and did not give it. A file may simply have none. */
   readonly rbacFailed: boolean;
@@ -63,10 +63,6 @@ export function readRbac(view: ClusterView): Promise<Pick<Inventory, 'rbac' | 'r
   });
 }
 
-function isRunning(pod: Pod): boolean {
-  return !isFinished(pod);
-}
-
 type Workloads = Pick<Inventory, 'runners' | 'gaps' | 'onlyNamespace'> & { readonly failed: boolean };
 
 export async function readWorkloads(view: ClusterView): Promise<Workloads> {
@@ -77,7 +73,7 @@ export async function readWorkloads(view: ClusterView): Promise<Workloads> {
   ]);
   const workloads: Workload[] = [...itemsIn(deployments), ...itemsIn(statefulSets), ...itemsIn(daemonSets)];
   const hasOnlyPods = deployments.state === 'unknown' && !hasFailed(deployments);
-  const pods = hasOnlyPods ? itemsIn(await view.list('Pod')).filter(isRunning) : [];
+  const pods = hasOnlyPods ? itemsIn(await view.list('Pod')).filter((pod) => !isFinished(pod)) : [];
   const isFile = deployments.state === 'found' && deployments.at === undefined;
   const namespaces = unique(workloads.map(({ metadata }) => metadata.namespace));
   return {
@@ -98,17 +94,15 @@ export function readInventory(view: ClusterView): Promise<Inventory> {
   return onceFor(view, 'controller inventory', async () => {
     const [workloads, rbac, leases] = await Promise.all([readWorkloads(view), readRbac(view), view.list('Lease')]);
     return {
-      runners: workloads.runners,
+      ...workloads,
+      ...rbac,
       leases: itemsIn(leases),
-      rbac: rbac.rbac,
-      rbacFailed: rbac.rbacFailed,
       gaps: [...workloads.gaps, ...rbac.gaps, ...gapsIn([], [['leases', leases]])],
-      onlyNamespace: workloads.onlyNamespace,
     };
   });
 }
 
-/** One pod for each of these ServiceAccounts that has any. A controller may run as a bare pod, a Job or a custom workload. */
+/** One pod of each ServiceAccount. A controller may run as a bare pod, a Job or a custom workload. */
 export async function podsRunningAs(
   accounts: readonly Account[],
   view: ClusterView,
@@ -122,7 +116,7 @@ export async function podsRunningAs(
   );
   const users = new Set(accounts.map(userNameOf));
   const userOf = (pod: Pod): string => userNameOf(accountOf(pod));
-  const pods = lists.flatMap(itemsIn).filter((pod) => isRunning(pod) && users.has(userOf(pod)));
+  const pods = lists.flatMap(itemsIn).filter((pod) => !isFinished(pod) && users.has(userOf(pod)));
   return {
     pods: uniqueBy(
       pods.toSorted((a, b) => Number(isTerminating(a)) - Number(isTerminating(b))),

@@ -13,7 +13,7 @@ import {
 import { type ClusterView, itemsIn, type ListLookup } from '../../kube/view.ts';
 import { unlessThrown } from '../../util/errors.ts';
 import { finalizerRowOf } from '../../vendors/finalizers.ts';
-import { knownTypes } from '../objects/references.ts';
+import { servedType } from '../objects/references.ts';
 
 export interface Protection {
   /** Completes "Removing it ...". */
@@ -32,7 +32,7 @@ function unreadAmong(what: string, lists: readonly ListLookup<KubeObject>[]): st
 }
 
 async function instancesOf(type: ResourceType, namespace: string | undefined, view: ClusterView): Promise<Users> {
-  if (!(await knownTypes(view)).some((each) => kindKey(each) === kindKey(type))) {
+  if (!(await servedType(kindKey(type), view))) {
     // Discovery can fail, and a file can leave a kind out. Only a missing CRD proves that no instance exists.
     const crd = await view.get('CustomResourceDefinition', qualifiedResource(type));
     if (crd.state === 'absent' && crd.proven) return { waitsFor: [] };

@@ -32,7 +32,7 @@ export interface Candidate {
   readonly runner: Runner | undefined;
   /** Undefined if RBAC was not read. */
   readonly access: Access | undefined;
-  /** Its rights alone make it a candidate: a rule names the API group, and lets it update the object. */
+  /** Its RBAC alone make it a candidate: a rule names the API group, and lets it update the object. */
   readonly granted: boolean;
   /** Its names, its Lease or an error tie it to the finalizer's project. */
   readonly related: boolean;
@@ -182,8 +182,8 @@ function isNamedForKind(runner: Runner, { kind }: Question): boolean {
 
 type Traits = Pick<Candidate, 'access' | 'runner' | 'auxiliary'>;
 
-/** For a workload that has no right to update the object, or whose rights are not known. */
-function reasonWithoutRights(
+/** For a workload that may not update the object, or whose RBAC is not known. */
+function reasonWithoutRbac(
   runner: Runner,
   access: Access | undefined,
   names: NameFit,
@@ -205,7 +205,7 @@ function reasonWithoutRights(
 function reasonFor(traits: Traits, names: NameFit, question: Question): string | undefined {
   const { access, runner, auxiliary } = traits;
   if (!access?.verbs.length)
-    return runner && !(access && auxiliary) ? reasonWithoutRights(runner, access, names, question) : undefined;
+    return runner && !(access && auxiliary) ? reasonWithoutRbac(runner, access, names, question) : undefined;
   if (access.namesGroup && (names.related || !isBuiltInGroup(question.target.group))) return 'its RBAC rules';
   return names.related ? (names.best?.from ?? 'its RBAC rules') : undefined;
 }
@@ -267,8 +267,8 @@ function candidateFor(
   return { account, runner, access, granted: access?.namesGroup ?? false, related, auxiliary, score, from };
 }
 
-/** A webhook that runs as the operator's ServiceAccount has the operator's rights, but does not do its work. */
-function onlyBorrows(runner: Runner, account: Account, clues: readonly Clue[]): boolean {
+/** A webhook that runs as the operator's ServiceAccount has the operator's RBAC, but does not do its work. */
+function onlySharesAccount(runner: Runner, account: Account, clues: readonly Clue[]): boolean {
   if (account.name === 'default') return false;
   const [name, own] = [nameOf(runner), wordsIn(account.name)];
   const jobs = otherJobsOf(name, clues);
@@ -281,7 +281,7 @@ function onlyBorrows(runner: Runner, account: Account, clues: readonly Clue[]): 
   return shared && more && CONTROLLER_WORDS.test(account.name) && !CONTROLLER_WORDS.test(name);
 }
 
-/** On a tie: what runs, then what is scaled to 0, then an unused ServiceAccount; and then the object's own namespace. */
+/** Ties go to what runs, then to what is scaled to 0, and then to the object's own namespace. */
 function byRank({ target }: Question): (a: Candidate, b: Candidate) => number {
   const presence = ({ runner }: Candidate): number => (runner ? 2 - Number(isScaledToZero(runner)) : 0);
   const local = ({ account }: Candidate): number => Number(account.namespace === target.namespace);
@@ -295,8 +295,8 @@ function candidatesAs(
   rbac: Rbac | undefined,
 ): Candidate[] {
   const candidates = runners.flatMap((runner) => candidateFor(account, runner, question, rbac) ?? []);
-  if (!runners.every((runner) => onlyBorrows(runner, account, question.clues))) return candidates;
-  // The account's own controller is missing, and it would have ranked above those that borrow the account.
+  if (!runners.every((runner) => onlySharesAccount(runner, account, question.clues))) return candidates;
+  // The account's own controller is missing, and it would have ranked above those that share the account.
   const missing = candidateFor(account, undefined, question, rbac);
   if (!missing) return candidates;
   return [{ ...missing, score: Math.max(missing.score, ...candidates.map(({ score }) => score + 1)) }, ...candidates];

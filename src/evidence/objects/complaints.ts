@@ -8,12 +8,12 @@ import { formatDuration, parseTime } from '../../util/time.ts';
 export interface Complaint {
   /** Such as `Event/FailedMount`. */
   readonly source: string;
-  /** The same for alike complaints of different objects. */
+  /** The same for similar errors of different objects. */
   readonly reason: string;
   /** Such as `FailedMount (14 times, last 10m ago)`. */
   readonly heading: string;
   readonly message: string;
-  /** When its writer was last at work, for an Event. */
+  /** When the Event was last seen. */
   readonly lastAt?: number;
   readonly writer?: string | undefined;
   /** Set for an Event that is not a Warning. */
@@ -21,12 +21,16 @@ export interface Complaint {
 }
 
 /** Conditions that are bad when True. Any other is bad when it is not. */
-const BAD_WHEN_TRUE =
-  /Block|Degraded|Error|Fail|Stalled|Delet|Terminat(ing|al)|Paused|Suspended|Invalid|Remaining|Pressure|Unavailable|Disrupt(ed|ionTarget)|Reconciling|Recoverable/;
+const BAD_WHEN_TRUE = new RegExp(
+  'Block|Degraded|Error|Fail|Stalled|Delet|Terminat(ing|al)|Paused|Suspended|Invalid|Remaining|Pressure|Unavailable|' +
+    'Disrupt(ed|ionTarget)|Reconciling|Recoverable',
+);
 const MAX_EVENTS = 4;
 /** The runtime's own words in a probe's Event. The rest of one may be what the probe printed. */
-const RUNTIME_WORDS =
-  /cannot exec in a (?:stopped|deleted) (?:container|state)|container is in CONTAINER_\w+ state|no running task found|ttrpc: closed|context deadline exceeded/;
+const RUNTIME_WORDS = new RegExp(
+  'cannot exec in a (?:stopped|deleted) (?:container|state)|container is in CONTAINER_\\w+ state|' +
+    'no running task found|ttrpc: closed|context deadline exceeded',
+);
 
 export function complaintIn(event: Occurrence, now: number): Complaint {
   const { reason, count, lastAt, component } = event;
@@ -51,11 +55,11 @@ export function failingConditions(object: CustomObject): Complaint[] {
       : status !== 'True',
   );
   // Several conditions often repeat one message. The longer ones say more, and come first.
-  const telling = uniqueBy(failing, ({ message, type }) => message ?? type ?? '').sort(
+  const distinct = uniqueBy(failing, ({ message, type }) => message ?? type ?? '').sort(
     (a, b) => (b.message?.length ?? 0) - (a.message?.length ?? 0),
   );
   return [
-    ...telling.map(({ type, status, reason, message = '' }) => ({
+    ...distinct.map(({ type, status, reason, message = '' }) => ({
       source,
       reason: `${type} ${reason}`,
       heading: `${type}${status ? `=${status}` : ''}${reason ? ` (${reason})` : ''}`,

@@ -1,4 +1,4 @@
-// The objects around one that is stuck, indexed by who owns them, whom they name, and their own names.
+// The objects around a stuck object, indexed by owner, by name, and by the names that they refer to.
 
 import pMap from 'p-map';
 import { type CustomObject, type KubeObject, kindKey, nameOf, type ResourceType } from '../../kube/kinds.ts';
@@ -7,7 +7,7 @@ import { groupBy, indexBy, unique } from '../../util/collections.ts';
 import { onceFor } from '../cache.ts';
 import { familyOf, knownTypes } from './references.ts';
 
-/** Pods are asked for by owner or by claim. The rest are many, and never hold anything up. */
+/** Pods are listed by owner or by PVC. The other kinds are numerous, and never block a deletion. */
 const SKIPPED =
   /^(Pod|Event|EndpointSlice|Lease|APIResource|Endpoints\.|ComponentStatus\.|\w+\.(metrics\.k8s\.io|packages\.operators\.coreos\.com))$/;
 
@@ -51,7 +51,7 @@ export function contentOf(namespace: string, view: ClusterView): Promise<Neighbo
   );
 }
 
-/** Everything in the object's namespace and, anywhere, the kinds of its own project and of its finalizers' projects. */
+/** Everything in the object's namespace, and all objects of its project and of its finalizers' projects. */
 export async function neighboursOf(object: KubeObject, view: ClusterView): Promise<Neighbours[]> {
   const { namespace, finalizers = [] } = object.metadata;
   const families = unique(
