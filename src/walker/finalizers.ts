@@ -5,12 +5,12 @@ import { diagnoseNamespace, edgesOfNamespace, edgesToPvcs } from '../diagnosis/f
 import { gatherCrdFacts } from '../evidence/finalizers/crd.ts';
 import { gatherFinalizerFacts } from '../evidence/finalizers/facts.ts';
 import { gatherNamespaceFacts } from '../evidence/finalizers/namespace.ts';
-import type { Answer } from '../explain/explanation.ts';
+import type { Answer, Explanation } from '../explain/explanation.ts';
 import { explainCrd } from '../explain/finalizers/crd.ts';
 import { explainFinalizers } from '../explain/finalizers/finalizers.ts';
 import { explainNamespace } from '../explain/finalizers/namespace.ts';
-import type { Namespace } from '../kube/kinds.ts';
-import { answerFor, type Walker } from './subject.ts';
+import type { KubeObject, Namespace } from '../kube/kinds.ts';
+import { answerFor, type Walker, walkSubject } from './subject.ts';
 
 export const ANY_OBJECT = {
   gather: gatherFinalizerFacts,
@@ -18,6 +18,16 @@ export const ANY_OBJECT = {
   diagnose: diagnoseFinalizers,
   explain: explainFinalizers,
 };
+
+/** For a kind with its own subject, if only its finalizers block it. `amend` adds that subject's words. */
+export function walkFinalizers(
+  object: KubeObject,
+  walker: Walker,
+  amend: (explanation: Explanation) => Explanation,
+): Promise<Answer> {
+  const explain: typeof explainFinalizers = (blocker, facts) => amend(explainFinalizers(blocker, facts));
+  return walkSubject({ ...ANY_OBJECT, explain }, object, walker);
+}
 
 export const CRD = { gather: gatherCrdFacts, edges: edgesOfCrd, diagnose: diagnoseCrd, explain: explainCrd };
 
