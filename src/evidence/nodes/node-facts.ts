@@ -73,6 +73,11 @@ export function describeTrouble(node: NodeFacts, now: number): string | undefine
   return state === 'fenced' || state === 'unreachable' ? describeSilence(node, now) : undefined;
 }
 
+/** The node exists, but cannot finish deleting its pods. */
+export function isNodeDown(node: NodeFacts): boolean {
+  return !['up', 'gone'].includes(stateOfNode(node, false));
+}
+
 /** A kubelet may renew once more while its machine shuts down, and clocks differ a little. */
 const FENCE_TOLERANCE = MINUTE;
 
