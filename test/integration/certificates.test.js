@@ -9,10 +9,10 @@ import { startWebhook } from '#test/lab/webhook.js';
 import { graceguard } from '#test/support/cli.js';
 import { until } from '#test/support/wait.js';
 
-t.test('serve refuses certificate flags that do not go together', async (t) => {
+t.test('serve refuses certificate flags that do not must be used together', async (t) => {
   const managed = ['--tls-secret=tls', '--service=a/b'];
   const cases = [
-    [['--tls-secret=tls'], '--tls-secret and --service go together'],
+    [['--tls-secret=tls'], '--tls-secret and --service must be used together'],
     [['--tls-secret=tls', '--service=graceguard'], 'Give NAMESPACE/NAME'],
     [[...managed, '--tls-cert=tls.crt'], 'cannot be used with'],
     [managed, 'needs a cluster'],
@@ -42,7 +42,7 @@ t.test('certificates on a real API server', { skip: missing() }, async (t) => {
   await t.test("the user's own Secret is never overwritten", async (t) => {
     const theirs = await newSecret('theirs', { stringData: { 'tls.crt': 'theirs', 'tls.key': 'theirs' } });
     const flags = ['--tls-secret=theirs', '--service=default/graceguard', `--kubeconfig=${kubeconfig}`];
-    t.match(await graceguard(['serve', ...flags]), { code: 2, stderr: /holds data that graceguard did not write/ });
+    t.match(await graceguard(['serve', ...flags]), { code: 2, stderr: /has data that graceguard did not write/ });
     t.same(await lab.admin.find('Secret', 'theirs', 'default'), theirs);
   });
 
@@ -57,7 +57,7 @@ t.test('certificates on a real API server', { skip: missing() }, async (t) => {
     await change({ failurePolicy: 'Fail' });
     t.match(await doctor(), /FAIL +registration +validate.graceguard.dev fails closed/);
     await change({ matchConditions: [] });
-    t.match(await doctor(), /warn +registration +validate.graceguard.dev is sent other requests/);
+    t.match(await doctor(), /warn +registration +validate.graceguard.dev has different rules/);
 
     const stranger = await issueCertificate({ commonName: 'stranger', now: Date.now(), lifetime: 86_400_000 });
     const clientConfig = { ...webhook.clientConfig, caBundle: Buffer.from(stranger.cert).toString('base64') };

@@ -265,7 +265,7 @@ t.test('the chart', { skip }, async (t) => {
     const last = `auth can-i list leases -n kube-node-lease --as=system:serviceaccount:${own}:graceguard-watchdog`;
     await until('the roles to be empty', async () => (await lab.kubectl(last)).code === 1);
     const { code, rights } = await doctor();
-    const said = Object.fromEntries(rights.message.split('Service account ').map((part) => [part.split(' ')[0], part]));
+    const said = Object.fromEntries(rights.message.split('ServiceAccount ').map((part) => [part.split(' ')[0], part]));
     const unnamed = roles.flatMap(({ metadata: { name }, rules }) =>
       rules
         .flatMap(({ verbs, resources }) => verbs.flatMap((verb) => resources.map((each) => `${verb} ${each}`)))

@@ -114,7 +114,7 @@ t.test('notifications', { skip: missing() }, async (t) => {
     await watchdog({ policy, kubeconfig: lab.kubeconfig('bob') });
     await until('two messages', () => receiver.messages.length === 2);
     t.match(receiver.about('node/worker')[0].removal, /^Not removed \(forbidden\).*watchdog\.removal/);
-    t.equal(receiver.about('node/other')[0].removal, 'Removal is due.');
+    t.equal(receiver.about('node/other')[0].removal, 'Automatic removal is due.');
   });
 
   await t.test('a receiver that hangs delays no report, removal or other receiver', async (t) => {

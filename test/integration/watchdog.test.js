@@ -415,7 +415,7 @@ t.test('the watchdog on a real API server', { skip: missing() }, async (t) => {
     t.match((await eventAbout(lab, metadata.uid, 'StuckTerminating')).message, /held-by-pod.*db-0/);
     await dog.said('notified');
     t.match(receiver.messages, [
-      { incident: 'node/worker', title: /1 pod, 1 (claim|namespace), 1 (claim|namespace) stuck/ },
+      { incident: 'node/worker', title: /1 pod, 1 (PVC|namespace), 1 (PVC|namespace) stuck/ },
     ]);
     t.equal(await dog.metric('graceguard_stuck_objects'), 2);
     await nodes[0].fence();

@@ -57,7 +57,7 @@ t.test('a bundle gives the same answer as its objects, packed or not', async (t)
   for (const [form, path] of Object.entries(forms)) {
     const result = await why(path);
     t.same([result.code, result.stdout], [code, stdout], form);
-    t.same(result.stderr.match(/[\w.]+(?=:1: not valid YAML| is packed)|\n$/g).sort(), [
+    t.same(result.stderr.match(/[\w.]+(?=:1: not valid YAML| is an archive)|\n$/g).sort(), [
       '\n',
       'host.tar.gz',
       'things.yaml',
@@ -77,7 +77,7 @@ t.test('what may be terminating is never passed over for a clean answer', async 
   for (const [name, files] of Object.entries(cases)) {
     const warnings = [];
     const reading = readDump([folderOf({ 'web.json': json(WELL), ...files })], (line) => warnings.push(line));
-    await t.rejects(reading, /may be in what was passed over/, name);
+    await t.rejects(reading, /skipped files may contain Terminating/, name);
     t.match(warnings, [Object.keys(files)[0]]);
   }
   const quiet = () => {};
@@ -135,8 +135,8 @@ t.test('an archive that is too large, swells or is damaged is refused, in a smal
     [fileOf(blanks(32, 200), 'pods.json.gz'), /unpacks to more than/],
     [fileOf(gzipSync(whole).subarray(0, 50_000), 'b.tgz'), /b.tgz: it ends early/],
     [fileOf(whole.subarray(0, 50_000), 'b.tar'), /b.tar: Unexpected end/],
-    [fileOf(whole, 'b.tar.gz'), /not in the gzip format/],
-    [fileOf(await tarOf({ 'x.log': '' }), 'b.tar'), /holds no .yaml/],
+    [fileOf(whole, 'b.tar.gz'), /not a gzip file/],
+    [fileOf(await tarOf({ 'x.log': '' }), 'b.tar'), /contains no .yaml/],
   ];
   for (const [path, stderr] of cases)
     t.match(await why(path, { env: { NODE_OPTIONS: '--max-old-space-size=64' } }), { code: 2, stderr }, String(stderr));

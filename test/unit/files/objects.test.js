@@ -114,7 +114,7 @@ t.test('a file that cannot be read gets one line that names the cause', async (t
       `a: &a ${'['.repeat(60)}${']'.repeat(60)}\nb: ${'['.repeat(60)}*a${']'.repeat(60)}`,
       'nested more than 100 levels',
     ],
-    [`${LIST}Error from server\n`, ':27: text that is not JSON follows'],
+    [`${LIST}Error from server\n`, ':27: unexpected text after the JSON'],
     [LIST.replace('"a"', '"a" "b"'), ':8: not valid JSON: comma expected'],
     [`${YAML}---\na: [b\n`, ':15: not valid YAML'],
     [`a: ${'b'.repeat(64 * MEBIBYTE)}`, 'limit of 64 MiB for one YAML document'],
@@ -144,5 +144,5 @@ t.test('a folder gives its YAML and JSON files once, in order', async (t) => {
   const files = [];
   for await (const { file } of sourcesIn(folder)) files.push(relative(folder, file));
   t.same(files, ['a b/my app.YAML', 'b.yml', 'c.json']);
-  await t.rejects(objectsIn(folderOf({ 'README.md': '' })), /holds no \.yaml/);
+  await t.rejects(objectsIn(folderOf({ 'README.md': '' })), /contains no \.yaml/);
 });

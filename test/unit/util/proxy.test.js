@@ -26,6 +26,6 @@ t.test('each scheme has its own variable, and a bad value is not repeated', asyn
   t.equal(proxyFor(new URL('http://a.test'), { HTTPS_PROXY }), undefined);
   t.equal(proxyFor(new URL('http://a.test'), { http_proxy: 'proxy.test:3128' }).origin, HTTPS_PROXY);
   t.throws(() => proxyFor(new URL('https://a.test'), { HTTPS_PROXY: 'ftp://me:s3cret@proxy.test' }), {
-    message: /^HTTPS_PROXY does not hold an http, https or socks5 URL$/,
+    message: /^HTTPS_PROXY is not an http, https or socks5 URL$/,
   });
 });

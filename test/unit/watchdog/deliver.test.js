@@ -88,7 +88,7 @@ t.test('each failure says whether to try again, and none shows the URL', async (
   t.equal(receiver.attempts.length - before, 3, 'the redirect was not followed');
   failures.push(
     [await answering(() => undefined, { timeout: 50 }), { error: /in time/, final: false }],
-    [await send('s3cret path'), { error: /TEST_NOTIFY_URL does not hold/, final: true }],
+    [await send('s3cret path'), { error: /TEST_NOTIFY_URL is not an http/, final: true }],
     [await send('ftp://127.0.0.1/s3cret'), { final: true }],
     [await send(''), { error: /TEST_NOTIFY_URL is not set/, final: true }],
   );

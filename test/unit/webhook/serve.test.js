@@ -132,7 +132,7 @@ t.test('with no cluster', async (t) => {
       code: 2,
       stderr: /policy.yaml:1: mode: .*did you mean "enforce"/,
     });
-    t.match(await graceguard(['serve', '--tls-cert', server.caFile]), { code: 2, stderr: 'go together' });
+    t.match(await graceguard(['serve', '--tls-cert', server.caFile]), { code: 2, stderr: 'must be used together' });
     t.match(await graceguard(['serve', '--port', '0', '--metrics-port', `${server.ready.port}`]), {
       code: 2,
       stderr: 'the port is in use. Choose another with --metrics-port',
