@@ -8,7 +8,7 @@ image:
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
-# audit, warn or enforce. Empty leaves it to the policy, whose default is warn. audit here beats every override.
+# audit, warn or enforce. If empty, the policy decides (default: warn). audit here also applies to every override.
 mode: ""
 # The policy, as in docs/policy.md. apiVersion and kind may be left out. A change needs no restart.
 policy: {}
@@ -23,13 +23,13 @@ webhook:
   port: 8443
   metricsPort: 9090
   servicePort: 443
-  # Requests in these namespaces are never sent to graceguard. Its own is always one of them.
+  # Requests in these namespaces are never sent to graceguard. Its own namespace is always skipped.
   skipNamespaces: []
   # With existingPolicyConfigMap, the kinds in its `workloads`, each as workers.example.com. Those in `policy` need no entry.
   workloads: []
   # For both webhook configurations.
   annotations: {}
-  # For a control plane that cannot reach pod addresses. The restricted pod standard forbids it.
+  # For a control plane that cannot reach pod addresses. The restricted Pod Security Standard forbids it.
   hostNetwork: false
   # No CPU limit: throttling would slow every pod creation. The memory limit leaves room for a burst of the largest reviews.
   resources:
@@ -38,20 +38,20 @@ webhook:
 
 watchdog:
   enabled: true
-  # Its own Deployment and service account, in place of a sidecar. The webhook then never has the right to delete.
+  # Run it in its own Deployment and ServiceAccount, not as a sidecar. The webhook then has no RBAC to delete pods.
   separate: false
-  # When separate.
+  # Used only with separate: true.
   replicas: 2
   metricsPort: 9091
   # Grants delete on pods, and turns on policy.watchdog.resolve.enabled unless the policy sets that itself.
   removal: false
-  # Grants delete and patch on pods, for the dry runs that find a pod held by another webhook.
+  # Grants delete and patch on pods, for the dry runs that find a pod blocked by another webhook.
   probeAdmission: false
   # The Secret, in this namespace, that holds the URL to notify. It becomes the variable GRACEGUARD_NOTIFY_URL.
   notifySecret: {name: "", key: url}
   # More variables, such as URLs that overrides name.
   env: []
-  # The most API calls a second. See docs/sizing.md.
+  # The limit on API calls per second. See docs/sizing.md.
   apiQps: 50
   # The heap's limit. Keep it well under the memory limit: a sidecar that the kernel kills takes its pod out of service.
   heapMiB: 320
@@ -65,9 +65,9 @@ readCustomResources: []
 
 agent:
   # A DaemonSet that reports the processes and mounts of stuck pods. See docs/guides/node-agent.md.
-  # It has hostPID and hostNetwork, so this namespace must allow the privileged pod standard.
+  # It has hostPID and hostNetwork, so this namespace must allow privileged pods.
   enabled: false
-  # Adds what a thread waits on, and who holds a mount. This is root on every node.
+  # Also reports what a thread waits on, and which process uses a mount. The agent then runs as root on every node.
   ptrace: false
   nodeSelector: {kubernetes.io/os: linux}
   env: []
@@ -86,7 +86,7 @@ tls:
   secretName: ""
   # existing: its CA, in PEM. Leave it empty if webhook.annotations asks cert-manager or OpenShift to inject it.
   caBundle: ""
-  # existing: something else of yours writes the caBundle.
+  # existing: set to true if another tool writes the caBundle.
   caInjected: false
 
 priorityClassName: system-cluster-critical

@@ -47,7 +47,7 @@ export class NodePods {
     return { pods: (items ?? []).map(knownPod), version: metadata.resourceVersion };
   }
 
-  /** Never ends. Each watch starts from a list, which also mends whatever the last one missed. */
+  /** Never ends. Each watch starts from a list, which also picks up whatever the last one missed. */
   async follow(onError: (error: unknown) => void): Promise<never> {
     for (let failures = 0; ; ) {
       try {

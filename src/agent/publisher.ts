@@ -1,4 +1,4 @@
-import { type Api, statusOf } from '../cluster/client/api.ts';
+import type { Api } from '../cluster/client/api.ts';
 import { metadataOnly, pathOf } from '../cluster/client/paths.ts';
 import type { KubeObject } from '../kube/kinds.ts';
 import { HAS_GHOSTS, nodeReport, REPORTS_PATH, type ReportStatus } from '../kube/nodes/node-report.ts';
@@ -32,11 +32,10 @@ export class Publisher {
     return this.#content === '';
   }
 
-  /** What an earlier agent left, which is now ours to keep up. */
+  /** Takes over the report that an earlier agent left. */
   async adopt(): Promise<ReportStatus> {
-    const { status = {} } = await this.#api
-      .send<{ status?: ReportStatus }>({ path: `${REPORTS_PATH}/${this.#node}` })
-      .catch((error: unknown) => (statusOf(error) === 404 ? { status: {} } : Promise.reject(error)));
+    const { status = {} } =
+      (await this.#api.find<{ status?: ReportStatus }>({ path: `${REPORTS_PATH}/${this.#node}` })) ?? {};
     this.#content = contentOf(status);
     this.#writtenAt = Number.NEGATIVE_INFINITY;
     return status;

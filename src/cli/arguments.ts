@@ -44,7 +44,7 @@ export async function findCommand(
   return undefined;
 }
 
-/** kubectl's `--flag=true` and `--flag=false` become what commander reads. Its own guess at an unknown flag is too bold. */
+/** Rewrites kubectl's `--flag=true` and `--flag=false` for commander. Also suggests a flag for a typo. */
 function longFlag(word: string, command: Command): string[] {
   const [flag = '', value] = word.split(/=(.*)/s);
   const options = [...command.options, ...(command.parent?.createHelp().visibleOptions(command.parent) ?? [])];

@@ -19,7 +19,7 @@ import { connect, type KubectlFlags, namespaceFrom, withKubectlFlags } from './f
 /** Cobra's directives: the shell offers file names; or only what we list; or that, with no space after the choice. */
 const [FILES, NO_FILES, NO_SPACE] = [':0', ':4', ':6'];
 const NAMES_A_FILE = /\b(file|path|folder|dir|log)\b/i;
-const PATIENCE = 5 * SECOND;
+const TIMEOUT = 5 * SECOND;
 
 /** Each is a word, and perhaps what it means. */
 type Choices = readonly (readonly [string, string?])[] | typeof FILES;
@@ -108,7 +108,7 @@ export async function complete(program: Command, args: readonly string[]): Promi
   // The shell puts `--flag=` back before each choice.
   const [, flag, typed = ''] = /^(?:(--?[\w-]+)=)?(.*)$/s.exec(args.at(-1) ?? '') ?? [];
   const before = [...args.slice(0, -1), ...(flag ? [flag] : [])];
-  const choices = await Promise.race([choicesFor(program, before, typed).catch(() => []), sleep(PATIENCE, [])]);
+  const choices = await Promise.race([choicesFor(program, before, typed).catch(() => []), sleep(TIMEOUT, [])]);
   if (typeof choices === 'string') return choices;
   const lines = choices
     .filter(([word]) => word.startsWith(typed))

@@ -1,13 +1,16 @@
 // Flags that several commands share, and what they stand for.
+
+import { existsSync } from 'node:fs';
+import { join, resolve } from 'node:path';
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import type { Api, ApiOptions } from '../cluster/client/api.ts';
+import type { Api } from '../cluster/client/api.ts';
 import type { ClusterConfig } from '../cluster/kubeconfig/kubeconfig.ts';
 import type { ClusterFlags } from '../cluster/kubeconfig/kubeconfig-entries.ts';
 import { useCluster } from '../kube/connection-flags.ts';
 import type { Policy } from '../policy/policy.ts';
 import type { PolicyFlags } from '../policy/store.ts';
 import { MODES } from '../rules/finding.ts';
-import { messageOf } from '../util/errors.ts';
+import { messageOf, UserError } from '../util/errors.ts';
 import { parseDuration, parseTime } from '../util/time.ts';
 
 export interface KubectlFlags extends ClusterFlags {
@@ -27,25 +30,42 @@ export function duration(text: string): number {
   return milliseconds;
 }
 
+/** The default and the limits are written as a user would write them. */
+export function durationOption(
+  flags: string,
+  description: string,
+  initial: string,
+  [least = '0', most]: readonly string[] = [],
+): Option {
+  return new Option(flags, description).default(duration(initial), initial).argParser((text) => {
+    const given = duration(text);
+    if (given >= duration(least) && given <= duration(most ?? text)) return given;
+    throw new InvalidArgumentError(most ? `Give a duration from ${least} to ${most}.` : `Give at least ${least}.`);
+  });
+}
+
+/** kubectl accepts `-n=shop`. */
+const withoutEquals = (text: string): string => text.replace(/^=/, '');
+
 export function repeated(value: string, earlier: readonly string[] = []): string[] {
   return [...earlier, value];
 }
 
 export function nowOption(): Option {
-  return new Option('--now <time>', 'judge as at this RFC 3339 time').argParser((text) => {
+  return new Option('--now <time>', 'use this RFC 3339 time as the current time').argParser((text) => {
     const time = parseTime(text);
     if (time === undefined) throw new InvalidArgumentError('Give a time such as 2027-01-31T09:30:00Z.');
     return time;
   });
 }
 
-/** The first format is the default. kubectl's `-o=json` is accepted too. */
+/** The first format is the default. */
 export function outputOption(formats: readonly string[]): Option {
-  return new Option('-o, --output <format>', 'the format')
+  return new Option('-o, --output <format>', 'the output format')
     .choices(formats)
     .default(formats[0])
     .argParser((text) => {
-      const format = text.replace(/^=/, '');
+      const format = withoutEquals(text);
       if (!formats.includes(format)) throw new InvalidArgumentError(`Choose one of: ${formats.join(', ')}.`);
       return format;
     });
@@ -72,32 +92,32 @@ export async function policyFrom({ policy, mode }: PolicyFlags): Promise<Policy>
 }
 
 export function withKubectlFlags(command: Command, { allNamespaces = true } = {}): Command {
-  command.option('-n, --namespace <name>', "the namespace (default: the context's)", (text) => text.replace(/^=/, ''));
+  command.option('-n, --namespace <name>', "the namespace (default: the context's)", withoutEquals);
   if (allNamespaces) command.option('-A, --all-namespaces', 'every namespace');
   const options = [
     new Option('--kubeconfig <file>', 'the kubeconfig (default: KUBECONFIG, then ~/.kube/config)'),
     new Option('--context <name>', 'the kubeconfig context'),
     new Option('--cluster <name>', "a kubeconfig cluster, in place of the context's"),
     new Option('--user <name>', "a kubeconfig user, in place of the context's"),
-    new Option('-s, --server <url>', 'the API server').argParser((text) => text.replace(/^=/, '')),
+    new Option('-s, --server <url>', 'the API server').argParser(withoutEquals),
     new Option('--token <token>', 'a bearer token'),
     new Option('--certificate-authority <file>', "the API server's CA"),
     new Option('--client-certificate <file>', 'a client certificate'),
-    new Option('--client-key <file>', 'its key'),
+    new Option('--client-key <file>', 'the key for --client-certificate'),
     new Option('--tls-server-name <name>', "the name to expect in the API server's certificate"),
     new Option('--insecure-skip-tls-verify', "do not check the API server's certificate"),
     new Option('--as <user>', 'a user to impersonate'),
     new Option('--as-group <group>', 'with --as: a group (repeatable)').argParser(repeated),
     new Option('--as-uid <uid>', 'with --as: a UID'),
-    new Option('--request-timeout <duration>', 'the longest to wait for one answer (default: 30s)').argParser(duration),
+    new Option('--request-timeout <duration>', 'the time limit for one API request (default: 30s)').argParser(duration),
   ];
   for (const option of options) command.addOption(option.helpGroup('Connection, as in kubectl:'));
   // Before the action, so that errors and answers from files carry the flags too.
   return command.hook('preAction', () => useCluster({ flags: command.opts() }));
 }
 
-/** The cluster that kubectl would use, once it has answered. */
-export async function connect(flags: KubectlFlags, options: ApiOptions = {}): Promise<Api> {
+/** Connects to the cluster that kubectl would use, and checks that it answers. */
+export async function connect(flags: KubectlFlags): Promise<Api> {
   const [{ Api, statusOf }, { userConfig }] = await Promise.all([
     import('../cluster/client/api.ts'),
     import('../cluster/kubeconfig/kubeconfig.ts'),
@@ -108,14 +128,11 @@ export async function connect(flags: KubectlFlags, options: ApiOptions = {}): Pr
     useCluster({ flags, resolved: { context: config.context, server: config.cluster.server } });
     return config;
   };
-  const api = await Api.open(loadAndNote, {
-    ...(flags.requestTimeout && { timeout: flags.requestTimeout }),
-    ...options,
-  });
+  const api = await Api.open(loadAndNote, { timeout: flags.requestTimeout || undefined });
   await api.logIn();
   // Otherwise every lookup would be "unknown", and a dead cluster would look like a quiet one.
   await api.send({ path: '/version' }).catch((error: unknown) => {
-    const remedy = api.server.startsWith('http:') ? 'None are sent over http.' : 'Log in again.';
+    const remedy = api.server.startsWith('http:') ? 'Credentials are never sent over http.' : 'Log in again.';
     if (statusOf(error) === 401) throw new Error(`${api.server} does not accept your credentials. ${remedy}`);
     if (statusOf(error) === 404 || error instanceof SyntaxError)
       throw new Error(`${api.server} does not answer as a Kubernetes API server: ${messageOf(error)}`);
@@ -130,10 +147,26 @@ async function confirmIdentity(api: Api, wanted: string): Promise<void> {
   const { whoAmI } = await import('../cluster/client/inspection.ts');
   const seen = (await whoAmI(api)) ?? wanted;
   if (seen !== wanted)
-    throw new Error(`--as ${wanted} did not reach ${api.server}, which takes you for ${seen}. Is a proxy dropping it?`);
+    throw new Error(`--as ${wanted} did not reach ${api.server}: it sees you as ${seen}. Is a proxy dropping it?`);
 }
 
 /** Undefined for every namespace. */
 export function namespaceFrom(flags: KubectlFlags, api: Api): string | undefined {
   return flags.allNamespaces ? undefined : (flags.namespace ?? api.namespace ?? 'default');
+}
+
+export function nodeName(text: string): string {
+  if (/^[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?$/.test(text)) return text;
+  throw new InvalidArgumentError('Give the name that kubectl get nodes shows.');
+}
+
+/** The limits of a timeout or an interval on a node. */
+export const NODE_DURATIONS = ['1s', '1h'];
+
+/** Gives the absolute path. */
+export function checkRoot(root: string): string {
+  if (existsSync(join(root, 'proc'))) return resolve(root);
+  throw new UserError(
+    `${join(root, 'proc')} does not exist. Run this on a Linux node, or give --root an unpacked capture.`,
+  );
 }

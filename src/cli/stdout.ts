@@ -3,7 +3,7 @@ import { messageOf, UserError } from '../util/errors.ts';
 
 const STDOUT = 1;
 
-/** A write that fails is taken back, since the part that fitted could pass for the whole. */
+/** Undoes a failed write, because partial output could be mistaken for complete output. */
 function writeWhole(chunk: Buffer): void {
   const { size } = fstatSync(STDOUT);
   try {
@@ -20,8 +20,8 @@ function unwritten(error: unknown): UserError {
 
 /** Makes every write to standard output, `console.log` and help included, either complete or call `onFailure`. */
 export function guardStdout(onFailure: (error: UserError) => void): void {
-  // Node writes to a file once, and does not look at how much was written.
-  // Without bigint, the stat of a pipe stays in a buffer that Node's realpath reads, and then it stops following symlinks.
+  // Node does not check for a partial write to a file. `bigint` avoids a Node bug: after a plain stat of a pipe,
+  // realpath stops following symlinks.
   if (fstatSync(STDOUT, { bigint: true }).isFile()) {
     process.stdout._write = (chunk: Buffer, _encoding, done) => {
       let failure: Error | undefined;

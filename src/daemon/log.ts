@@ -6,14 +6,14 @@ import { mask, maskInJson } from '../util/mask/mask.ts';
 import { SECOND } from '../util/time.ts';
 
 export const LOG_LEVELS = ['debug', 'info', 'warn', 'error'] as const;
-const WRITE_PATIENCE = 2 * SECOND;
+const FLUSH_TIMEOUT = 2 * SECOND;
 
 export interface DaemonLog extends Logger {
   /** Waits for every line so far. An exit before that can lose the last lines, or change their order. */
   readonly written: () => Promise<unknown>;
 }
 
-/** One JSON object a line, on standard output. Lines are written in the background, so a slow reader holds up no request. */
+/** JSON lines on standard output. They are written in the background, so a slow reader delays no request. */
 export function createLogger(level: string): DaemonLog {
   const output = pino.destination({ fd: 1, sync: false });
   const formatters = { level: (label: string): object => ({ level: label }) };
@@ -22,7 +22,7 @@ export function createLogger(level: string): DaemonLog {
     const drained = once(output, 'drain').catch(() => undefined);
     // With nothing under way there would be no drain to wait for.
     output.write('');
-    return Promise.race([drained, sleep(WRITE_PATIENCE)]);
+    return Promise.race([drained, sleep(FLUSH_TIMEOUT)]);
   };
   const masking =
     (at: (typeof LOG_LEVELS)[number]): Logger['info'] =>

@@ -13,17 +13,12 @@ export function createRegistry(policies: PolicyStore): Registry {
   gauge(
     registry,
     ['graceguard_policy_valid'],
-    '0 while the policy files are rejected and an earlier policy stays in force.',
+    '0 while the policy files are rejected and an earlier policy stays active.',
     (metric) => metric.set(Number(policies.rejection === undefined)),
   );
-  gauge(
-    registry,
-    ['graceguard_policy_mode', 'mode'],
-    '1 for the mode in force where no override applies.',
-    (metric) => {
-      for (const mode of MODES) metric.set({ mode }, Number(mode === policies.current.base.mode));
-    },
-  );
+  gauge(registry, ['graceguard_policy_mode', 'mode'], '1 for the active mode where no override applies.', (metric) => {
+    for (const mode of MODES) metric.set({ mode }, Number(mode === policies.current.base.mode));
+  });
   gauge(registry, ['graceguard_policy_expired_overrides'], 'Overrides in the policy that have expired.', (metric) =>
     metric.set(policies.current.expiredOverrides(systemClock.now()).length),
   );
@@ -40,18 +35,15 @@ export function createRegistry(policies: PolicyStore): Registry {
   return registry;
 }
 
-/** Health, readiness and metrics, over plain HTTP. `notReady` gives the reason, or undefined when ready. */
+/** Health, readiness and metrics, over plain HTTP. */
 export async function startOpsServer(
   address: Address,
   registry: Registry,
-  notReady: () => string | undefined,
+  isStopping: () => boolean,
 ): Promise<{ readonly port: number; close(): Promise<unknown> }> {
   const app = fastify({ forceCloseConnections: true });
   app.get('/healthz', async () => 'ok\n');
-  app.get('/readyz', async (_, reply) => {
-    const reason = notReady();
-    return reply.code(reason ? 503 : 200).send(`${reason ?? 'ok'}\n`);
-  });
+  app.get('/readyz', async (_, reply) => (isStopping() ? reply.code(503).send('shutting down\n') : 'ok\n'));
   app.get('/metrics', async (_, reply) => reply.type(registry.contentType).send(await registry.metrics()));
   return { port: await listen(app, address, '--metrics-port'), close: () => app.close() };
 }

@@ -6,8 +6,8 @@ import { bytesOf, checkSize, MEBIBYTE, textOf } from './text.ts';
 
 const MAX_ARCHIVE_BYTES = 2048 * MEBIBYTE;
 const MAX_ENTRIES = 200_000;
-/** Lists of like pods shrink about a hundredfold. gzip's utmost is a thousandfold. */
-const MAX_SWELLING = 200;
+/** Lists of similar pods compress about 100 times. gzip's maximum is about 1000 times. */
+const MAX_EXPANSION = 200;
 /** What is read takes memory. The rest, mostly logs, only takes time. */
 const READ = { what: 'YAML and JSON', floor: 4 * MEBIBYTE, ceiling: 1024 * MEBIBYTE };
 const ALL = { what: 'files', floor: 512 * MEBIBYTE, ceiling: 16_384 * MEBIBYTE };
@@ -17,10 +17,10 @@ export const isTar = (file: string): boolean => /\.(tar|tar\.gz|tgz)$/i.test(fil
 /** Refuses an archive once this many bytes of it are too many for its size. */
 function limitOn(file: string, { what, floor, ceiling }: typeof READ): (bytes: number) => void {
   const { size } = statSync(file);
-  const advice = 'Unpack the part that you need, and name that folder.';
+  const advice = 'Unpack the part that you need, and pass that folder.';
   if (size > MAX_ARCHIVE_BYTES)
     throw new UserError(`${file} is over the limit of ${MAX_ARCHIVE_BYTES / MEBIBYTE} MiB for an archive. ${advice}`);
-  const most = Math.min(floor + size * MAX_SWELLING, ceiling);
+  const most = Math.min(floor + size * MAX_EXPANSION, ceiling);
   return (bytes) => {
     if (bytes <= most) return;
     const limit = `${Math.floor(most / MEBIBYTE)} MiB of ${what}`;

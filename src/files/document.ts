@@ -35,5 +35,5 @@ export function mistakeIn({ label, line }: Excerpt, below: number, problem: stri
 }
 
 export const MAX_DEPTH = 100;
-export const TOO_DEEP = `nested more than ${MAX_DEPTH} levels deep, which no Kubernetes object is.`;
+export const TOO_DEEP = `nested more than ${MAX_DEPTH} levels deep. No Kubernetes object is that deep.`;
 export const TRUNCATED = 'The file looks truncated.';

@@ -47,7 +47,7 @@ function documentOf(text: string, line: number): SourceDocument {
   return { value: JSON.parse(text), lineOf };
 }
 
-/** Where the first value ends and the next starts, if there is one. It names the line of a mistake, as JSON.parse cannot. */
+/** Where a second top-level value starts, if there is one. Unlike JSON.parse, it names the line of a mistake. */
 function nextValueIn(excerpt: Excerpt): { offset: number; line: number } | undefined {
   const { text, strict } = excerpt;
   const open: (Set<string> | undefined)[] = [];
@@ -63,7 +63,7 @@ function nextValueIn(excerpt: Excerpt): { offset: number; line: number } | undef
   const onError = (code: ParseErrorCode, offset: number, length: number, line: number): void => {
     next = { offset, line };
     if (open.length === 0 && /[{[]/.test(text.charAt(offset))) return;
-    if (open.length === 0) throw mistakeIn(excerpt, line, 'text that is not JSON follows the JSON.');
+    if (open.length === 0) throw mistakeIn(excerpt, line, 'unexpected text after the JSON.');
     const isCut = offset + length >= text.trimEnd().length && !/[}\]]/.test(text.charAt(offset));
     const cause = printParseErrorCode(code)
       .replace(/\B[A-Z]/g, ' $&')

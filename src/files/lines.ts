@@ -4,7 +4,7 @@ import { bytesOf, cannotRead, labelOf, MEBIBYTE, refuseBinary } from './text.ts'
 
 const MAX_LINE_LENGTH = MEBIBYTE;
 
-/** Calls `onLine` for each line that is not empty. A very long one is cut short, where node:readline would hold it all. */
+/** Calls `onLine` for each non-empty line. A very long line is cut, whereas node:readline would buffer all of it. */
 export async function splitLines(
   bytes: AsyncIterable<Buffer>,
   label: string,

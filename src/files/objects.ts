@@ -13,7 +13,7 @@ export interface SourceObject {
   lineOf(path: Path): number;
 }
 
-export interface ObjectVisitor {
+interface ObjectVisitor {
   readonly onObject: (object: SourceObject) => void;
   /** A List, before its items. */
   readonly onList?: (list: Record<string, unknown>) => void;
@@ -28,10 +28,10 @@ function getInstead(): string {
 function refuseKubectlText(text: string, label: string): void {
   const head = text.slice(0, 4096);
   if (/^Name: {2,}\S/m.test(head) && /^(Namespace|Labels|Roles|Annotations): {2,}/m.test(head)) {
-    throw new UserError(`${label} is the output of kubectl describe, which cannot be read back. ${getInstead()}`);
+    throw new UserError(`${label} is the output of kubectl describe, which graceguard cannot read. ${getInstead()}`);
   }
   if (/^(?:\s*[$#>] .*\r?\n)*\s*(NAMESPACE {2,})?(NAME|LAST SEEN) {2,}[A-Z]/.test(head)) {
-    throw new UserError(`${label} is a kubectl table, which leaves out what is needed. ${getInstead()}`);
+    throw new UserError(`${label} is a kubectl table, which lacks the fields that graceguard needs. ${getInstead()}`);
   }
 }
 
@@ -52,7 +52,7 @@ function itemsOf({ apiVersion, kind, items }: Record<string, unknown>): unknown[
 
 const KIND_BY_LETTERS = new Map(Object.keys(KINDS).map((kind) => [kind.toLowerCase(), kind]));
 
-/** An object whose kind is misspelt would be passed over as foreign, and so would pass any check. */
+/** An object whose kind is misspelt would be skipped as foreign, and so would pass any check. */
 function problemWithKind({ apiVersion, kind }: Record<string, unknown>): string | undefined {
   if (typeof apiVersion !== 'string' || typeof kind !== 'string' || Object.hasOwn(KINDS, kind)) return undefined;
   const letters = kind.normalize('NFKC').replace(/[^a-z]/gi, '');
@@ -82,7 +82,7 @@ function visit(
   }
 }
 
-/** Visits each object in the text of a file, opening Lists. Documents that are not objects are passed over. */
+/** Visits each object in the text of a file, opening Lists. Documents that are not objects are skipped. */
 export function visitObjects(text: string, file: string, visitor: ObjectVisitor): void {
   const label = labelOf(file);
   const objects = text.replace(NOT_OBJECTS, (log) => log.replace(/[^\n]+/g, ''));

@@ -2,7 +2,7 @@ import { messageOf } from '../util/errors.ts';
 
 const INTERVAL = 250;
 
-export interface Poll<T> {
+interface Poll<T> {
   /** What `read` gave for the content that is already in use. */
   readonly initial: T;
   readonly read: () => T;
@@ -12,9 +12,8 @@ export interface Poll<T> {
 }
 
 /**
- * Reports content that has changed and then stayed the same for one interval, which passes over most half-written files.
- * It reads rather than waits for file events, which a ConfigMap's symlink swap and network disks do not deliver reliably.
- * Returns a function that stops it.
+ * Reports changed content once it is stable for one interval, which skips most half-written files. It polls, because
+ * file events are unreliable for ConfigMap symlink swaps and network disks. Returns a function that stops it.
  */
 export function pollFiles<T>({ initial, read, onChange, onError }: Poll<T>): () => void {
   let handled = JSON.stringify(initial);

@@ -80,5 +80,5 @@ export async function* sourcesIn(path: string, { exclude, onPacked }: SourceOpti
       throw cannotRead(path, error);
     }
   } else return yield { file: path, read: () => readText(path) };
-  if (!found && !exclude) throw new UserError(`${path} holds no .yaml, .yml or .json file.`);
+  if (!found && !exclude) throw new UserError(`${path} contains no .yaml, .yml or .json file.`);
 }

@@ -25,7 +25,7 @@ const REASONS: Readonly<Record<string, string>> = {
   EACCES: 'permission denied',
   EISDIR: 'it is a folder',
   Z_BUF_ERROR: 'it ends early, and looks truncated',
-  Z_DATA_ERROR: 'it is damaged, or is not in the gzip format that its name says',
+  Z_DATA_ERROR: 'it is damaged, or is not a gzip file',
 };
 
 export function cannotRead(file: string, error: unknown): UserError {

@@ -11,8 +11,8 @@ function valueAt(root: unknown, path: Path): unknown {
 }
 
 /**
- * Verdicts turn on times, and no guess at one is safe. Returns what is wrong with the first other field that has the
- * wrong type. `at` leads to an object inside the source, as in a review.
+ * Throws if a time is unreadable, because verdicts depend on times. Otherwise returns a warning about the first field
+ * of the wrong type. `at` leads to an object inside the source, as in a review.
  */
 export function refuseUnreadableTimes(source: SourceObject, at: Path = []): string | undefined {
   const raw = valueAt(source.value, at);
@@ -22,7 +22,8 @@ export function refuseUnreadableTimes(source: SourceObject, at: Path = []): stri
   const { path, expected } = mismatches.find(({ expected }) => expected === A_TIME) ?? mismatches[0] ?? {};
   if (!path) return undefined;
   const place = `${labelOf(source.file)}:${source.lineOf([...at, ...path])}: ${raw.kind ?? 'object'} ${fullName(read)}`;
-  const problem = `${place}: ${dotted(path)} must be ${expected}, not ${truncate(JSON.stringify(valueAt(raw, path)), 60)}.`;
+  const actual = truncate(JSON.stringify(valueAt(raw, path)), 60);
+  const problem = `${place}: ${dotted(path)} must be ${expected}, not ${actual}.`;
   if (expected === A_TIME) throw new UserError(problem);
   return problem;
 }

@@ -5,7 +5,9 @@ import { type Excerpt, mistakeIn } from './document.ts';
 const MAX_ALIASED_VALUES = 1_000_000;
 const CHARACTERS_PER_VALUE = 100;
 
-/** What YAML would read as something else, or report in words that do not name it: a sign, and the start of a value. */
+/**
+ * Mistakes that YAML would misread or report unclearly: a quick test, the pattern where a value starts, and the error.
+ */
 const MISTAKES = [
   ['{{', /(?<=\{)\{/y, 'this is an unrendered template. Render it first, as with: helm template CHART'],
   ['```', /```/y, 'this is a Markdown code fence. Remove it, and the one at the end.'],

@@ -1,4 +1,4 @@
-// What each feature needs from RBAC. The chart's roles are generated from this, and `doctor` checks a cluster against it.
+// The RBAC that each feature needs. The chart's roles are generated from this, and `doctor` checks against it.
 import { groupOf, KINDS, type Kind } from './kinds.ts';
 import { CONFIGURATION_NAME, WATCHDOG_LEASE } from './names.ts';
 
@@ -54,7 +54,7 @@ export const PERMISSIONS = {
     ...on(['APIService'], READ),
     // RBAC cannot limit a create to one name.
     ...on(['Lease'], ['create'], 'own'),
-    ...on(['Lease'], ['get', 'update'], 'own').map((right) => ({ ...right, name: WATCHDOG_LEASE })),
+    ...on(['Lease'], ['get', 'update'], 'own').map((rule) => ({ ...rule, name: WATCHDOG_LEASE })),
   ],
   /** What the watchdog reports beyond pods, PVCs and namespaces, and explains them with. It works without these. */
   graph: [

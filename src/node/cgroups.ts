@@ -77,7 +77,7 @@ function allMembers(host: Host, version: 1 | 2, path: string, depth = 0): Member
   return together([ownMembers(host, version, path), ...below]);
 }
 
-/** Version 2's own word on a whole subtree, which also counts a process that is halfway through its exit. */
+/** cgroup v2's flag for a whole subtree. It also counts a process that is halfway through its exit. */
 function eventsOf(host: Host, path: string): Members & { readonly frozen: boolean } {
   const events = host.text(`${path}/cgroup.events`) ?? '';
   const flag = /^populated ([01])$/m.exec(events)?.[1];
@@ -100,7 +100,7 @@ function taskCount(host: Host, path: string): number {
   return Number.parseInt(host.firstLine(`${path}/pids.current`) ?? '', 10);
 }
 
-/** The pids controller counts a whole subtree, so it gives away a child that the listing lacks. */
+/** The pids controller counts a whole subtree, so it reveals a child that the listing lacks. */
 function hasUnlistedTasks(host: Host, path: string, children: readonly string[]): boolean {
   const total = taskCount(host, path);
   const listed = children.reduce((sum, name) => sum + taskCount(host, `${path}/${name}`), 0);
@@ -108,7 +108,7 @@ function hasUnlistedTasks(host: Host, path: string, children: readonly string[])
   return total > listed && total === taskCount(host, path);
 }
 
-/** What is in one of the paths that `findCgroups` gave. Members that no container accounts for get an entry with no ID. */
+/** Reads a path from `findCgroups`. Processes that are in no container get an entry with no ID. */
 export function readPodCgroup(host: Host, version: 1 | 2, path: string): ContainerCgroup[] {
   if (CONTAINER_ID.test(path.slice(path.lastIndexOf('/')))) return [readContainer(host, version, path)];
   const names = host.folders(path);

@@ -1,4 +1,4 @@
-// The program that collector.ts runs. It prints each path before it reads it, and last the report, all as lines of JSON.
+// Run by collector.ts. It prints JSON lines: each path before it is read, and then the report.
 import { readFileSync, writeFileSync } from 'node:fs';
 import { collect, type Selection } from './collect.ts';
 import { fitReport } from './fit.ts';

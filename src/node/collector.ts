@@ -50,7 +50,7 @@ export class Collector {
       if ('status' in attempt) return { ...attempt.status, gaps: [...hung(), ...(attempt.status.gaps ?? [])] };
       skip.push(toSkip(attempt.hungOn, skip));
     }
-    return nothing('earlier collectors cannot be killed, so no other was started');
+    return nothing('earlier collectors cannot be killed, so no new one was started');
   }
 
   stop(): void {

@@ -1,4 +1,4 @@
-// Every read of the machine. There is no stat() here, and no link is followed: on dead storage either can hang for good.
+// Every read of the machine. It never calls stat() or follows a link: on dead storage either can hang forever.
 import { closeSync, constants, openSync, readdirSync, readlinkSync, readSync } from 'node:fs';
 import { join } from 'node:path';
 import type { GapCode } from '../kube/nodes/node-report.ts';
@@ -45,7 +45,7 @@ function readUpTo(file: string, limit: number): string {
   }
 }
 
-/** Text that a process chose, made fit for a report. */
+/** Masks and shortens text that a process controls. */
 export function label(text: string, length = 300): string {
   return sanitize(mask(text)).slice(0, length);
 }

@@ -31,7 +31,7 @@ export interface Stat {
 
 export function readStat(host: Host, pid: number, folder = `proc/${pid}`): Stat | undefined {
   const text = host.text(`${folder}/stat`);
-  if (host.failure === 'denied') host.gap('processes', `/${folder}/stat may not be read`);
+  if (host.failure === 'denied') host.gap('processes', `/${folder}/stat could not be read: permission denied`);
   // A name can hold anything, brackets and newlines too, so the fields begin after the last bracket.
   const end = text?.lastIndexOf(') ') ?? -1;
   if (!text || end < 0) return undefined;
@@ -67,7 +67,7 @@ export function mountIdOf(host: Host, task: string, fd: number): string | undefi
 }
 
 export function notePtraceGap(host: Host): void {
-  host.gap('ptrace', 'what a thread waits on, and who holds a mount, takes root with SYS_PTRACE and DAC_READ_SEARCH');
+  host.gap('ptrace', 'seeing blocked threads and the users of a mount needs root with SYS_PTRACE and DAC_READ_SEARCH');
 }
 
 function blockedThread(host: Host, { pid, state, threads }: Stat): number | undefined {

@@ -28,7 +28,7 @@ function processText({ pid, name, state, killed, leaderEnded, entered, blocked }
   const notes = [
     `state ${state}`,
     killed && 'sent SIGKILL',
-    leaderEnded && !killed && 'its main thread has ended and others run on',
+    leaderEnded && !killed && 'its main thread has ended but other threads still run',
     entered && 'started by a hook, a probe or an exec',
     blocked && `thread ${blocked.tid} is blocked${blocked.wchan ? ` in ${blocked.wchan}` : ''}`,
     blocked?.mount && `on ${mountText(blocked.mount)}`,
@@ -52,7 +52,7 @@ function containerLines(container: ReportedContainer): string[] {
 
 function podLines(pod: ReportedPod): string[] {
   const { uid, namespace, name, containers = [], strays = [], mounts = [] } = pod;
-  const idle = pod.complete ? 'no container runs' : 'not known';
+  const idle = pod.complete ? 'no container runs' : 'state unknown';
   return [
     `pod ${name ? `${namespace}/${name} ` : ''}${uid}: ${isAlive(pod) ? 'running' : idle}`,
     ...indent([
@@ -63,7 +63,7 @@ function podLines(pod: ReportedPod): string[] {
         `mount ${mountText(mount)}`,
         ...(mount.holders ?? []).map(
           ({ pid, name, by }) =>
-            `  held by process ${pid} (${name}), by ${by === 'cwd' ? 'its working directory' : 'an open file'}`,
+            `  in use by process ${pid} (${name}), through ${by === 'cwd' ? 'its working directory' : 'an open file'}`,
         ),
       ]),
     ]),
@@ -79,7 +79,7 @@ export function renderNodeReport(node: string, status: ReportStatus): string {
     ),
     ...(status.kubeletMissing ? ['No kubelet is running.'] : []),
     ...pods.flatMap((pod) => ['', ...podLines(pod)]),
-    ...(gaps.length > 0 ? ['', 'Not seen:', ...indent(gaps.map(({ detail = '' }) => detail))] : []),
+    ...(gaps.length > 0 ? ['', 'Could not check:', ...indent(gaps.map(({ detail = '' }) => detail))] : []),
   ];
   return `${lines.join('\n')}\n`;
 }

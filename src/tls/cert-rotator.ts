@@ -33,10 +33,10 @@ const LOOKS_PER_OVERLAP = 5;
 /** Long enough for every other replica to look. */
 const HEAD_START = 2 * LONGEST_INTERVAL;
 const MAX_ROUNDS = 8;
-/** An install may start the pod before its rights and its Secret exist. */
-const STARTUP_PATIENCE = 15 * SECOND;
+/** An install may start the pod before its RBAC and its Secret exist. */
+const STARTUP_TIMEOUT = 15 * SECOND;
 
-export interface ManagedOptions {
+interface ManagedOptions {
   readonly api: Api;
   readonly service: ServiceName;
   /** In the Service's namespace. */
@@ -144,7 +144,7 @@ class CertRotator {
     });
     if (Object.keys(secret.entries).length > 0 && !secret.metadata.annotations?.[ANNOTATIONS.selfManaged])
       throw new UserError(
-        `${where} holds data that graceguard did not write, and is left alone. Mount it, and pass --tls-cert and --tls-key.`,
+        `${where} has data that graceguard did not write. To use it, mount it and pass --tls-cert and --tls-key.`,
       );
     return secret;
   }
@@ -152,7 +152,7 @@ class CertRotator {
 
 /** A leaf that is already trusted is enough to start with, even if a renewal that is due cannot be written. */
 async function firstLeaf(rotator: CertRotator, clock: Clock): Promise<KeyPair> {
-  const deadline = clock.monotonic() + STARTUP_PATIENCE;
+  const deadline = clock.monotonic() + STARTUP_TIMEOUT;
   for (;;) {
     const failure = await rotator.sync().catch((error: unknown) => error);
     if (rotator.leaf) return rotator.leaf;
@@ -168,14 +168,14 @@ export async function managedCertificate(options: ManagedOptions): Promise<Certi
 
   async function keep({ onChange, onError }: CertificateListener, stopped: AbortSignal): Promise<void> {
     let served = initial;
-    let complaint: string | undefined;
+    let lastFailure: string | undefined;
     while (await sleep(intervalFor(options.overlap), true, { signal: stopped }).catch(() => false)) {
       const failure = await rotator.sync().then(() => undefined, messageOf);
       const { leaf = served } = rotator;
       const changed = leaf.cert !== served.cert;
-      if (changed || (complaint && !failure)) onChange(leaf);
-      if (failure && (changed || failure !== complaint)) onError(new Error(failure));
-      [served, complaint] = [leaf, failure];
+      if (changed || (lastFailure && !failure)) onChange(leaf);
+      if (failure && (changed || failure !== lastFailure)) onError(new Error(failure));
+      [served, lastFailure] = [leaf, failure];
     }
   }
 

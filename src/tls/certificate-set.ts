@@ -18,7 +18,7 @@ export interface CertificateSet {
   readonly previousCa?: string | undefined;
 }
 
-export interface RotationInput {
+interface RotationInput {
   /** The name by which the API server calls us. */
   readonly host: string;
   readonly now: number;
@@ -92,7 +92,7 @@ function lifeLeft({ cert }: KeyPair, now: number): number {
   return now < from ? 0 : (to - now) / (to - from);
 }
 
-/** With a third of its life left a CA outlasts any leaf, so a valid leaf never hangs from an expired CA. */
+/** With a third of its life left a CA outlasts any leaf, so a valid leaf never has an expired CA. */
 function isDue(pair: KeyPair, now: number): boolean {
   return lifeLeft(pair, now) < 1 / 3;
 }

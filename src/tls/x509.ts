@@ -11,7 +11,7 @@ const ALGORITHM = { name: 'ECDSA', namedCurve: 'P-256', hash: 'SHA-256' };
 /** So that a caller whose clock is behind accepts a new certificate. */
 const BACKDATE = HOUR;
 
-export interface CertificateRequest {
+interface CertificateRequest {
   readonly commonName: string;
   /** The DNS names and addresses to serve. */
   readonly hosts?: readonly string[];

@@ -2,7 +2,7 @@ import { distance } from 'fastest-levenshtein';
 
 const LONGEST_WORD = 100;
 
-/** One slip for every three letters. Two letters that changed places are one slip. */
+/** One typo for every three letters. Two letters that changed places are one typo. */
 function isTypo(word: string, choice: string): boolean {
   const edits = distance(word, choice);
   const swapped = edits === 2 && [...word].sort().join() === [...choice].sort().join();
@@ -25,7 +25,7 @@ export function nearest(word: string, choices: Iterable<string>): string | undef
     .sort((a, b) => edits(a) - edits(b))[0];
 }
 
-/** The end of a complaint about `word`: `; did you mean "mode"?`, or nothing. */
+/** The end of an error about `word`: `; did you mean "mode"?`, or nothing. */
 export function didYouMean(word: string, choices: Iterable<string>): string {
   const meant = nearest(word, choices);
   return meant === undefined ? '' : `; did you mean "${meant}"?`;

@@ -2,9 +2,8 @@ import { isIdentifier, mask } from './mask/mask.ts';
 import { parseTime } from './time.ts';
 
 /**
- * A shape lists the fields that graceguard reads from an object. It gives the object's type, and it is the allow-list
- * that keeps everything else out of memory and out of dumps. A `secret` is a string that a dump leaves out. A `time` is an
- * RFC 3339 string.
+ * A shape lists the fields that graceguard reads from an object. It gives the object's type, and keeps every other
+ * field out of memory and dumps. A `secret` is a string that a dump omits. A `time` is an RFC 3339 string.
  */
 export type Shape = keyof Leaves | readonly [Shape] | { readonly [key: string]: Shape };
 

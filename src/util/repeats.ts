@@ -1,10 +1,10 @@
-/** Tells a new complaint from one that has just been made, so that a lasting fault is logged once. */
+/** Lowers a repeated error to `debug`, so that a lasting fault is logged once. */
 export class Repeats {
   #last: string | undefined;
 
-  levelFor(complaint: string, first: 'warn' | 'error' = 'warn'): 'debug' | 'warn' | 'error' {
-    const repeated = complaint === this.#last;
-    this.#last = complaint;
+  levelFor(error: string, first: 'warn' | 'error' = 'warn'): 'debug' | 'warn' | 'error' {
+    const repeated = error === this.#last;
+    this.#last = error;
     return repeated ? 'debug' : first;
   }
 

@@ -44,7 +44,7 @@ export function parseTime(text: unknown): number | undefined {
 export function parseExpiry(text: unknown): number | undefined {
   if (typeof text !== 'string' || !/^\d{4}-\d\d-\d\d$/.test(text)) return parseTime(text);
   const start = parseTime(`${text}T00:00:00Z`);
-  return start !== undefined && formatTime(start).startsWith(text) ? start + DAY : undefined;
+  return start === undefined ? undefined : start + DAY;
 }
 
 export function formatTime(time: number): string {

@@ -75,12 +75,12 @@ export function listAbridger(policy: Policy): <T extends KubeObject>(object: T) 
     const size = JSON.stringify(short).length;
     if (size <= LARGEST_KEPT) return short;
     spent += size;
-    if (spent > OVERSIZE_BUDGET) throw new Error('too many of them are very large');
+    if (spent > OVERSIZE_BUDGET) throw new Error('too many objects are very large');
     return short;
   };
 }
 
-/** A later step can depend on an earlier one, and a command cannot be cut, so only whole steps at the end are dropped. */
+/** Drops only whole steps at the end: a step can depend on an earlier one, and a command cannot be cut. */
 function firstSteps(steps: readonly Step[]): Step[] {
   return steps.filter((_, index) => JSON.stringify(steps.slice(0, index + 1)).length <= LARGEST_STEPS);
 }

@@ -1,11 +1,11 @@
 import type { Api } from '../cluster/client/api.ts';
 import type { Term } from '../cluster/client/election.ts';
 import type { NodeCounter } from '../gate/outage.ts';
+import type { ClusterView } from '../kube/view.ts';
 import type { Policy } from '../policy/policy.ts';
 import type { Clock } from '../util/clock.ts';
 import type { Logger } from '../util/logger.ts';
 import type { WatchdogMetrics } from './metrics.ts';
-import type { Reach } from './reach.ts';
 
 /** What the steps of one term as leader share. */
 export interface Context {
@@ -17,7 +17,8 @@ export interface Context {
   readonly clock: Clock;
   readonly policy: () => Policy;
   readonly term: Term;
-  readonly reach: Reach;
+  /** Makes a cached view, for one sweep. */
+  readonly newView: () => ClusterView;
   readonly nodeCount: NodeCounter;
   /** Milliseconds between two looks at a pod that has not changed. */
   readonly recheck: number;

@@ -11,7 +11,7 @@ import type { Context } from './context.ts';
 import type { Stuck } from './stuck.ts';
 import { isDryRun } from './tracker.ts';
 
-/** Two copies cannot wait for a whole `recheck`. */
+/** Two running copies of a pod are urgent, so ghosts are checked more often than other pods. */
 const LOOKS_PER_RECHECK = 3;
 
 /** Keeps the ghosts that the agents report. They are never taken to the gate: there is nothing left to delete. */
@@ -30,7 +30,7 @@ export class Ghosts {
     return [...this.#all.values()];
   }
 
-  /** Those beside which a pod of the same name runs. */
+  /** Ghosts whose replacement pod, of the same name, is running too. */
   get twinned(): Stuck[] {
     return this.all.filter(({ diagnosis }) => diagnosis.exclusive);
   }
@@ -75,7 +75,7 @@ export class Ghosts {
       deletedAt: 0,
       notifyAt: since,
       risks: [],
-      refusal: { reason: 'gone', text: 'The API has no such pod.' },
+      refusal: { reason: 'gone', text: 'The pod no longer exists in the API.' },
       examinedAt: clock.monotonic(),
     };
   }

@@ -1,12 +1,15 @@
-// What the watchdog makes of the graph, for an object that is not a pod.
+// What the watchdog adds to a diagnosis: where the repair is, and which workloads are down.
+
+import { withPodDiskWarnings } from '../diagnosis/disk-warnings.ts';
 import { explain } from '../diagnosis/graph/explain.ts';
 import type { ChainContext } from '../diagnosis/graph/hold.ts';
 import { shortfallOf } from '../diagnosis/graph/workload.ts';
 import type { Cause, Chain, Diagnosis } from '../diagnosis/types.ts';
+import type { Facts } from '../evidence/pods/gather.ts';
 import { podsHoldingClaim, podsOnNode, workloadOf } from '../evidence/pods/pods-of.ts';
 import { attachmentsOf, strayAmong } from '../evidence/storage/attachments.ts';
 import { type Attachment, isKind, isTerminating, type KubeObject, nameOf, type Pod } from '../kube/kinds.ts';
-import { type ClusterView, itemsIn, type ListLookup, type Lookup, objectIn } from '../kube/view.ts';
+import { around, type ClusterView, found, itemsIn, type ListLookup, type Lookup, objectIn } from '../kube/view.ts';
 import { unique } from '../util/collections.ts';
 import { rootOf } from './stuck.ts';
 
@@ -26,7 +29,7 @@ const NODES_OWN: readonly Cause[] = [
   'volume-attached',
 ];
 
-export async function downWith(pod: Pod, view: ClusterView): Promise<string[]> {
+async function downWith(pod: Pod, view: ClusterView): Promise<string[]> {
   return shortfallOf(await workloadOf(pod, view));
 }
 
@@ -78,4 +81,21 @@ export async function diagnoseHolder(
   if (root.kind !== 'VolumeAttachment' || root.node) return { diagnosis, root };
   const node = objectIn(await context.view.get('VolumeAttachment', root.name))?.spec?.nodeName;
   return { diagnosis, root: { ...root, node } };
+}
+
+/**
+ * Pods are examined one at a time, so the impact model gets only this pod's PVCs: a whole list for each would be
+ * quadratic in a mass outage. The gate reads them all.
+ */
+export function withOnlyOwnClaims({ claims }: Facts, view: ClusterView): ClusterView {
+  const own = found(claims.flatMap(({ claim }) => objectIn(claim) ?? []));
+  return around(view, async ({ type, name }, ask) =>
+    type === 'PersistentVolumeClaim' && name === undefined ? own : ask(),
+  );
+}
+
+/** Adds what is down, and the disks that go with the pod. */
+export async function describeStuckPod(facts: Facts, diagnosis: Diagnosis, view: ClusterView): Promise<Diagnosis> {
+  const warned = await withPodDiskWarnings(diagnosis, facts.pod, withOnlyOwnClaims(facts, view));
+  return { ...warned, down: await downWith(facts.pod, view) };
 }

@@ -31,7 +31,7 @@ export class WatchdogMetrics {
     this.refusals = counter(
       registry,
       'graceguard_removal_refusals_total',
-      'Pods that were due for removal and were left, counted once for each reason.',
+      'Pods that were due for removal but were refused, once for each reason.',
       ['reason'],
     );
     this.notifications = counter(registry, 'graceguard_notifications_total', 'Messages delivered.', [
@@ -43,10 +43,8 @@ export class WatchdogMetrics {
     for (const reason of REFUSAL_REASONS) this.refusals.inc({ reason }, 0);
 
     gauge(registry, ['graceguard_stuck_pods', 'namespace', 'cause'], 'Pods stuck in Terminating.', (metric) => {
-      for (const {
-        diagnosis: { namespace = '', cause },
-      } of pods(status()))
-        metric.inc({ namespace, cause });
+      for (const { diagnosis } of pods(status()))
+        metric.inc({ namespace: diagnosis.namespace ?? '', cause: diagnosis.cause });
     });
     gauge(registry, ['graceguard_stuck_objects', 'kind'], 'Stuck objects other than pods.', (metric) => {
       const { kinds, stuck } = status();
@@ -57,14 +55,14 @@ export class WatchdogMetrics {
       for (const { diagnosis } of status().ghosts)
         metric.inc({ namespace: diagnosis.namespace ?? '', node: diagnosis.node ?? '' });
     });
-    gauge(registry, ['graceguard_oldest_stuck_pod_age_seconds'], 'How long the oldest has been stuck.', (metric) => {
+    gauge(registry, ['graceguard_oldest_stuck_pod_age_seconds'], 'Time stuck, for the oldest pod.', (metric) => {
       const state = status();
       metric.set((state.now - (earliest(pods(state).map(({ since }) => since)) ?? state.now)) / SECOND);
     });
-    gauge(registry, ['graceguard_watch_staleness_seconds'], 'Since every watch was last known good.', (metric) =>
+    gauge(registry, ['graceguard_watch_staleness_seconds'], 'Time since all watches were current.', (metric) =>
       metric.set(status().staleness / SECOND),
     );
-    gauge(registry, ['graceguard_watchdog_leader'], '1 on the replica that is acting.', (metric) =>
+    gauge(registry, ['graceguard_watchdog_leader'], '1 on the leader.', (metric) =>
       metric.set(Number(status().leading)),
     );
   }

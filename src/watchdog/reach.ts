@@ -18,9 +18,9 @@ const WRITTEN_BY_CLUSTER: readonly string[] = ['Event', 'Lease', 'Node'];
 /** What was refused is asked for again after this many rechecks. */
 export const RETRY_REFUSED = 10;
 
-function kindsIn(rights: readonly Permission[]): Kind[] {
+function kindsIn(permissions: readonly Permission[]): Kind[] {
   return (Object.keys(KINDS) as Kind[]).filter((kind) =>
-    rights.some(({ resource, scope }) => scope === 'cluster' && resource === KINDS[kind].resource),
+    permissions.some(({ resource, scope }) => scope === 'cluster' && resource === KINDS[kind].resource),
   );
 }
 
@@ -34,40 +34,36 @@ function isEssential({ type, namespace }: Question): boolean {
   return ESSENTIAL.includes(kindKey(type)) || (type === 'Lease' && namespace === NODE_LEASES);
 }
 
-export class Reach {
-  readonly #context: Pick<Context, 'api' | 'policy' | 'recheck'>;
-  readonly #customTypes: () => readonly ResourceType[];
+/** Gives a function that makes a cached view, for one sweep. */
+export function sweepViews(
+  { api, policy, recheck }: Pick<Context, 'api' | 'policy' | 'recheck'>,
+  customTypes: () => readonly ResourceType[],
+): () => ClusterView {
   /** By kind, on the monotonic clock. */
-  readonly #refusedUntil = new Map<string, number>();
-
-  constructor(context: Pick<Context, 'api' | 'policy' | 'recheck'>, customTypes: () => readonly ResourceType[]) {
-    this.#context = context;
-    this.#customTypes = customTypes;
-  }
-
-  /** A memo, for one sweep. */
-  view(): ClusterView {
-    const { api, policy, recheck } = this.#context;
+  const refusedUntil = new Map<string, number>();
+  return () => {
     const live = liveView(api, {
       maxScanned: MAX_SCANNED,
       paging: (kind) => (WRITTEN_BY_CLUSTER.includes(kind) ? {} : { size: SMALL_PAGE }),
       abridge: listAbridger(policy()),
     });
-    const types = [...GRANTED.map(resourceTypeOf), ...this.#customTypes()];
+    const types = [...GRANTED.map(resourceTypeOf), ...customTypes()];
     const granted = new Set(types.map(kindKey));
-    const mayList = new Set(this.#customTypes().length > 0 ? FOR_CONTROLLERS : []);
+    const mayList = new Set(customTypes().length > 0 ? FOR_CONTROLLERS : []);
+    const mayAsk = (key: string, { name }: Question): boolean =>
+      (granted.has(key) || (name === undefined && mayList.has(key))) &&
+      api.clock.monotonic() >= (refusedUntil.get(key) ?? 0);
     return batched(
       around(live, async (question, ask) => {
         if (isEssential(question)) return ask();
         const key = kindKey(question.type);
         if (key === 'APIResource') return found(types.map((type) => apiResourceOf(type)));
-        if (!granted.has(key) && !(question.name === undefined && mayList.has(key))) return FORBIDDEN;
-        if (api.clock.monotonic() < (this.#refusedUntil.get(key) ?? 0)) return FORBIDDEN;
+        if (!mayAsk(key, question)) return FORBIDDEN;
         const answer = await ask();
         if (answer.state === 'unknown' && answer.code === 'forbidden')
-          this.#refusedUntil.set(key, api.clock.monotonic() + RETRY_REFUSED * recheck);
+          refusedUntil.set(key, api.clock.monotonic() + RETRY_REFUSED * recheck);
         return answer;
       }),
     );
-  }
+  };
 }

@@ -11,8 +11,9 @@ import type { Stuck } from './stuck.ts';
 const ROUND = 10 * SECOND;
 /** Refusals that mean only that the pod is not due, or needs nothing more. */
 const ROUTINE: readonly Refusal['reason'][] = ['disabled', 'too-early', 'gone'];
-const NO_RIGHT =
-  'removal is on, but this account may not delete pods. Grant it delete on pods, or set watchdog.resolve.enabled to false. Reporting goes on';
+const FORBIDDEN =
+  'removal is on, but this account may not delete pods. ' +
+  'Grant it delete on pods, or set watchdog.resolve.enabled to false. Reporting goes on';
 
 interface Attempts {
   /** On the monotonic clock. */
@@ -22,66 +23,58 @@ interface Attempts {
   readonly refusals: Set<Refusal['reason']>;
 }
 
-/** Step 3: takes pods that look removable to the gate, one at a time and within the budget. */
-export class Remover {
-  readonly #context: Context;
-  readonly #gate: WatchdogsGate;
-  readonly #attempts = new WeakMap<Tracked, Attempts>();
-  readonly #repeats = new Repeats();
+/** Step 3: takes pods that look removable to the gate, one at a time and within the rate limit. */
+export function createRemover(context: Context): (stuck: readonly Stuck[]) => Promise<void> {
+  const { urgentApi: api, policy, log, term, clock, metrics, nodeCount, recheck } = context;
+  const gate = new WatchdogsGate({ api, policy, log, mayAct: () => term.mayAct() });
+  const history = new WeakMap<Tracked, Attempts>();
+  const repeats = new Repeats();
 
-  constructor(context: Context) {
-    const { urgentApi: api, policy, log, term } = context;
-    this.#context = context;
-    this.#gate = new WatchdogsGate({ api, policy, log, mayAct: () => term.mayAct() });
-  }
-
-  async removeDue(stuck: readonly Stuck[]): Promise<void> {
-    const began = this.#context.clock.monotonic();
-    for (const pod of stuck) if (pod.refusal) this.#note(pod, pod.refusal);
+  return async (stuck) => {
+    const began = clock.monotonic();
+    for (const pod of stuck) if (pod.refusal) note(pod, pod.refusal);
     const candidates = stuck
       .filter((pod) => pod.tracked.kind === 'Pod' && !pod.refusal)
-      .map((pod) => ({ pod, attempts: this.#attemptsAt(pod) }))
+      .map((pod) => ({ pod, attempts: attemptsAt(pod) }))
       .filter(({ pod, attempts }) => attempts.done?.dryRun !== pod.dryRun && attempts.retryAt <= began)
       .sort((a, b) => a.attempts.retryAt - b.attempts.retryAt || a.pod.since - b.pod.since);
     for (const { pod } of candidates) {
-      if (!this.#context.term.mayAct() || this.#context.clock.monotonic() > began + ROUND) return;
-      await this.#attempt(pod);
+      if (!term.mayAct() || clock.monotonic() > began + ROUND) return;
+      await attempt(pod);
     }
-  }
+  };
 
-  async #attempt(pod: Stuck): Promise<void> {
-    const { clock, metrics, nodeCount, recheck } = this.#context;
-    const attempts = this.#attemptsAt(pod);
+  async function attempt(pod: Stuck): Promise<void> {
+    const attempts = attemptsAt(pod);
     const pace = { maxPerMinute: pod.settings.resolve.maxPerMinute, dryRun: pod.dryRun };
     const count = (): Promise<NodeCountLookup> => nodeCount(Math.max(pod.examinedAt, clock.monotonic() - ROUND));
-    const outcome = await this.#gate.remove(pod.diagnosis, pace, count);
+    const outcome = await gate.remove(pod.diagnosis, pace, count);
     if (outcome.refusal) {
       const lasting = outcome.refusal.reason === 'forbidden' || outcome.refusal.reason === 'delete-failed';
-      // A pod that only waits for the budget keeps its place in the queue.
+      // A pod that only waits for the rate limit keeps its place in the queue.
       if (outcome.refusal.reason !== 'budget')
         attempts.retryAt = clock.monotonic() + (outcome.refusal.retryIn ?? (lasting ? 10 : 1) * recheck);
-      this.#note(pod, outcome.refusal);
+      note(pod, outcome.refusal);
       return;
     }
     attempts.done = { dryRun: outcome.dryRun };
     metrics.removals.inc({ cause: outcome.facts.diagnosis.cause, dry_run: String(outcome.dryRun) });
   }
 
-  #attemptsAt({ tracked }: Stuck): Attempts {
-    const attempts = this.#attempts.get(tracked) ?? { retryAt: 0, refusals: new Set() };
-    this.#attempts.set(tracked, attempts);
+  function attemptsAt({ tracked }: Stuck): Attempts {
+    const attempts = history.get(tracked) ?? { retryAt: 0, refusals: new Set() };
+    history.set(tracked, attempts);
     return attempts;
   }
 
-  #note(pod: Stuck, { reason, text }: Refusal): void {
+  function note(pod: Stuck, { reason, text }: Refusal): void {
     if (ROUTINE.includes(reason)) return;
-    const { refusals } = this.#attemptsAt(pod);
+    const { refusals } = attemptsAt(pod);
     if (refusals.has(reason)) return;
     refusals.add(reason);
-    const { metrics, log } = this.#context;
     const { namespace, name, uid, cause } = pod.diagnosis;
     metrics.refusals.inc({ reason });
     if (reason !== 'forbidden') log.info({ namespace, name, uid, cause, reason, detail: text }, 'not removed');
-    else log[this.#repeats.levelFor(reason, 'error')]({ error: text }, NO_RIGHT);
+    else log[repeats.levelFor(reason, 'error')]({ error: text }, FORBIDDEN);
   }
 }

@@ -1,7 +1,7 @@
 import pLimit from 'p-limit';
 import { statusOf } from '../cluster/client/api.ts';
 import { isNamespaceClosed, ownerOf, referenceTo } from '../cluster/client/event-subjects.ts';
-import { type EventDraft, eventName, writeEvent } from '../cluster/client/events.ts';
+import { type EventDraft, eventName, MESSAGE_LENGTH, writeEvent } from '../cluster/client/events.ts';
 import type { Tracked } from '../cluster/client/watch.ts';
 import type { Diagnosis } from '../diagnosis/types.ts';
 import { groupBy } from '../util/collections.ts';
@@ -41,19 +41,25 @@ function diskWarningsOf(diagnosis: Diagnosis): string[] {
     });
 }
 
+/** The cause leads, and the fix is last so that its command can be copied. "Avoid" is left out if it would not fit. */
+function messageFor({ tracked, diagnosis, risks }: Stuck): string {
+  const cause = [
+    `${diagnosis.cause}: ${diagnosis.summary}`,
+    ...(tracked.kind === 'Pod' ? [`Force delete: ${diagnosis.forceDelete}. ${diagnosis.verdict}`] : []),
+    ...(risks.length > 0 ? [`Risks in its spec: ${risks.join(', ')}.`] : []),
+  ];
+  const avoid = diagnosis.nextSteps.flatMap(({ code, text }) => (code === 'do-not' ? `Avoid: ${text}` : []));
+  const fix = ['Fix:', ...diskWarningsOf(diagnosis), `To see the steps, run: ${commandToExplain(diagnosis)}`];
+  const whole = [...cause, ...avoid, ...fix].join(' ');
+  return whole.length <= MESSAGE_LENGTH ? whole : [...cause, ...fix].join(' ');
+}
+
 function ownReport(stuck: Stuck): Report {
-  const { tracked, diagnosis, risks } = stuck;
-  const message = (): string =>
-    [
-      `${diagnosis.cause}: ${diagnosis.summary}`,
-      ...(tracked.kind === 'Pod' ? [`A force delete is ${diagnosis.forceDelete}. ${diagnosis.verdict}`] : []),
-      ...(risks.length > 0 ? [`Risks in its spec: ${risks.join(', ')}.`] : []),
-      ...diskWarningsOf(diagnosis),
-      `Run: ${commandToExplain(diagnosis)}`,
-    ].join(' ');
+  const { tracked, diagnosis } = stuck;
+
   return {
     key: `${tracked.uid}/${diagnosis.cause}/${diagnosis.forceDelete}/${diagnosis.dataLoss?.disks.length ?? 0}`,
-    draft: () => warning(referenceTo(tracked.object), stuck, message()),
+    draft: () => warning(referenceTo(tracked.object), stuck, messageFor(stuck)),
   };
 }
 
@@ -65,7 +71,8 @@ function ownerReports(stuck: readonly Stuck[]): Report[] {
     const first = pods[0] as Stuck;
     const names = (): string => some(pods.map(({ diagnosis }) => diagnosis.name));
     const message = (): string =>
-      `${first.diagnosis.cause}: ${plural(pods.length, 'pod')} stuck in Terminating: ${names()}. Run: ${commandToExplain(first.diagnosis)}`;
+      `${first.diagnosis.cause}: ${plural(pods.length, 'pod')} stuck in Terminating: ${names()}. ` +
+      `Fix: To see the steps, run: ${commandToExplain(first.diagnosis)}`;
     return {
       key: `${key}/${Math.floor(Math.log2(pods.length))}`,
       draft: () => warning(ownerOf(first.tracked.object) ?? {}, first, message()),

@@ -4,11 +4,11 @@ import type { Refusal } from '../gate/decide.ts';
 import { kindKey, typeNameOf } from '../kube/kinds.ts';
 import type { WatchdogSettings } from '../policy/settings.ts';
 
-/** What the last look found of an object that is stuck. Times are on the API server's clock unless they say otherwise. */
+/** The latest result for a stuck object. Times are on the API server's clock unless noted. */
 export interface Stuck {
   readonly tracked: Tracked;
   readonly diagnosis: Diagnosis;
-  /** That of the stuck pod that holds it, or of what holds an object outside any namespace. Otherwise its own. */
+  /** The diagnosis of the stuck pod that blocks it, or of what blocks a cluster-scoped object. Otherwise its own. */
   readonly root: Diagnosis;
   readonly settings: WatchdogSettings;
   readonly dryRun: boolean;
@@ -18,7 +18,7 @@ export interface Stuck {
   readonly notifyAt: number;
   readonly risks: readonly string[];
   /** Why a pod is not taken to the gate. */
-  readonly refusal: Refusal | undefined;
+  readonly refusal?: Refusal | undefined;
   /** On the monotonic clock. */
   readonly examinedAt: number;
 }
@@ -41,7 +41,7 @@ function stuckPodIn({ diagnosis, heldBy }: Chain): Diagnosis | undefined {
   return heldBy.map(stuckPodIn).find(Boolean);
 }
 
-/** A CRD or a volume is in no place of its own, so it belongs with what holds it. */
+/** A CRD or a PV has no namespace or node, so it joins the incident of what blocks it. */
 function placedIn({ diagnosis, heldBy }: Chain): Diagnosis {
   const placed = diagnosis.namespace ?? diagnosis.node ?? kindKey(diagnosis) === 'Namespace';
   const holder = placed ? undefined : heldBy.find((each) => each.diagnosis.stuck);

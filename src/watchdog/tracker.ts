@@ -24,9 +24,8 @@ import { sanitize, truncate } from '../util/text.ts';
 import { earliest } from '../util/time.ts';
 import { abridged, gistOf, isSmall, labelKeysOf } from './abridge.ts';
 import type { Context } from './context.ts';
-import { diagnoseHolder, Inconclusive, throwIfTransient } from './holders.ts';
+import { describeStuckPod, diagnoseHolder, Inconclusive, throwIfTransient, withOnlyOwnClaims } from './holders.ts';
 import { incidentKeyOf, type Stuck } from './stuck.ts';
-import { describeStuckPod, withOnlyOwnClaims } from './stuck-pod.ts';
 
 const AT_ONCE = 8;
 /** Bounds how old a shared lookup can get, and how long the other steps wait for a sweep. */
@@ -129,10 +128,10 @@ export class Tracker {
 
   /** `listed` says that `terminating` leaves nothing out. */
   async sweep(terminating: readonly Tracked[], listed: boolean): Promise<void> {
-    const { reach, term } = this.#context;
+    const { newView, term, clock } = this.#context;
     this.keepOnly(terminating);
     if (listed) this.#backlog ??= new Set(terminating.filter((tracked) => !this.#notes.get(tracked)?.policy));
-    const [policy, now, sweptAt] = [this.#context.policy(), this.#context.clock.now(), this.#context.clock.monotonic()];
+    const [policy, now, sweptAt] = [this.#context.policy(), clock.now(), clock.monotonic()];
     const due = terminating
       .map((tracked) => {
         const notes = this.#notes.get(tracked) ?? { dueAt: 0 };
@@ -142,7 +141,7 @@ export class Tracker {
       })
       .filter(({ dueAt }) => dueAt <= now)
       .sort((a, b) => a.dueAt - b.dueAt);
-    const view = reach.view();
+    const view = newView();
     await pMap(
       due.slice(0, MAX_PER_SWEEP),
       async ({ tracked, notes }) => {
@@ -157,7 +156,7 @@ export class Tracker {
     );
   }
 
-  /** Labels that the watch left out are read only if an override needs them. Failing that, the override is undecided. */
+  /** Reads labels that the watch omitted, only if an override needs them. If that fails, the override is undecided. */
   async #resolve(pass: Omit<Pass, 'resolution'>): Promise<Resolution> {
     const { tracked, object, notes, view, policy } = pass;
     if (!object.labelsOmitted || labelKeysOf(policy).size === 0) return resolveFor(policy, object, view);
@@ -183,9 +182,9 @@ export class Tracker {
       if (!notes.tooEarly) this.#backlog?.delete(tracked);
       this.#repeats.clear();
     } catch (error) {
-      const complaint = messageOf(error);
-      const level = error instanceof Inconclusive ? this.#repeats.levelFor(complaint) : 'warn';
-      log[level]({ kind: tracked.kind, object: fullName(object), error: complaint }, 'could not examine');
+      const message = messageOf(error);
+      const level = error instanceof Inconclusive ? this.#repeats.levelFor(message) : 'warn';
+      log[level]({ kind: tracked.kind, object: fullName(object), error: message }, 'could not examine');
       notes.notStuckUntil = undefined;
       notes.stuck &&= { ...notes.stuck, settings: resolution.settings.watchdog, dryRun: isDryRun(resolution) };
     }
@@ -244,7 +243,7 @@ export class Tracker {
     const facts = await gather(pod, view, resolution.settings.watchdog.workloads, probe);
     const { node, now } = facts;
     const diagnosis = diagnose(facts, resolution.settings.watchdog);
-    // With no word of its node, a pod on a dead one would seem to have recovered.
+    // If the node cannot be read, a pod on a dead node would seem to have recovered.
     if (node && (notes.stuck || !diagnosis.stuck))
       for (const lookup of [node.lookup, node.lease]) throwIfTransient(lookup);
     const until = diagnosis.stuckAt ?? Number.POSITIVE_INFINITY;
@@ -273,8 +272,7 @@ export class Tracker {
       reach: 'built-in',
     });
     const node = root.node ? await lookUpNode(root.node, view) : undefined;
-    const rebooting = isRebooting(node, resolution);
-    return { diagnosis, root, risks: [], refusal: undefined, rebooting };
+    return { diagnosis, root, risks: [], rebooting: isRebooting(node, resolution) };
   }
 
   #verdict(
@@ -283,7 +281,7 @@ export class Tracker {
     deletedAt: number,
   ): Stuck {
     const settings = resolution.settings.watchdog;
-    // A budget often holds a drain for a while, and nothing says since when. So that is timed from our first sight of it.
+    // Nothing records since when a PDB has blocked a drain, so that is timed from when we first saw it.
     const since = earliest([notes.stuck?.since, deletedAt ? findings.diagnosis.stuckAt : undefined]) ?? view.now();
     // A namespace outlives the pod that held it by a few seconds, and that is no new incident.
     if (notes.stuck && incidentKeyOf(notes.stuck.root) !== incidentKeyOf(findings.root)) notes.movedAt = view.now();

@@ -9,8 +9,8 @@ import type { Context } from './context.ts';
 import { Ghosts } from './ghosts.ts';
 import { type Status, WATCHED_KINDS, WatchdogMetrics } from './metrics.ts';
 import { Notifier } from './notify/notifier.ts';
-import { Reach } from './reach.ts';
-import { Remover } from './remover.ts';
+import { sweepViews } from './reach.ts';
+import { createRemover } from './remover.ts';
 import { Reporter } from './reporter.ts';
 import { Tracker } from './tracker.ts';
 import { WiderWatches } from './wider-watches.ts';
@@ -18,7 +18,7 @@ import { WiderWatches } from './wider-watches.ts';
 /** On shutdown, how long a removal or a message that is under way may take to be recorded. */
 const WIND_DOWN = 12 * SECOND;
 
-export interface WatchdogOptions extends Pick<Context, 'api' | 'urgentApi' | 'policy' | 'recheck' | 'log'> {
+interface WatchdogOptions extends Pick<Context, 'api' | 'urgentApi' | 'policy' | 'recheck' | 'log'> {
   /** For the Lease. */
   readonly namespace: string;
   readonly leaseDuration: number;
@@ -76,7 +76,7 @@ export class Watchdog {
       ...this.#options,
       clock: api.clock,
       term,
-      reach: new Reach(this.#options, () => this.#wider.customTypes),
+      newView: sweepViews(this.#options, () => this.#wider.customTypes),
       nodeCount: sharedNodeCounter(api, recheck),
       metrics: this.#metrics,
     };
@@ -85,7 +85,7 @@ export class Watchdog {
     const covered = (): Set<string | undefined> =>
       new Set(tracker.stuck.flatMap(({ root }) => (root.cause === 'finalizer' ? [] : root.node)));
     const wider = new Tracker(context, { atOnce: 1, covered });
-    const [reporter, notifier, remover] = [new Reporter(context), new Notifier(context), new Remover(context)];
+    const [reporter, notifier, removeDue] = [new Reporter(context), new Notifier(context), createRemover(context)];
     const [reporting, removing, widening] = [new SingleFlight(log), new SingleFlight(log), new SingleFlight(log)];
     this.#trackers = [tracker, wider];
     if (held.afterWaiting) for (const watch of [...this.#watches, ...this.#wider.watches]) watch.relist();
@@ -106,7 +106,7 @@ export class Watchdog {
       reporter.log(stuck);
       reporting.startIfIdle(() => reporter.writeEvents(stuck));
       notifier.update([...stuck, ...ghosts.twinned], complete && ghosts.settled);
-      removing.startIfIdle(() => remover.removeDue(stuck));
+      removing.startIfIdle(() => removeDue(stuck));
     }
     this.#trackers = [];
     this.#ghosts = undefined;

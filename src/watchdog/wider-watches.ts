@@ -1,4 +1,4 @@
-// The kinds that are only ever reported, and that an account may lack the right to watch.
+// Watches for kinds that are only reported, never removed. RBAC may not allow them.
 import { TerminatingWatch, type WatchOptions } from '../cluster/client/watch.ts';
 import { liveView } from '../cluster/views/live.ts';
 import { qualifiedResource, typeIn } from '../kube/discovery.ts';

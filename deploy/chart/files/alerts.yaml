@@ -22,7 +22,7 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: The webhook's certificate expires within a week, and every call will then fail open.
+          summary: The webhook's certificate expires within a week, and requests will then pass unchecked.
           runbook_url: docs/troubleshooting.md#the-certificate-is-not-renewed
       - alert: GraceguardCertificateNotRenewable
         expr: min(graceguard_certificate_valid) == 0
@@ -36,7 +36,7 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: The policy is not valid. The last good one is in force, and no new pod of graceguard can start.
+          summary: The policy is not valid. The last good policy stays active, and no new graceguard pod can start.
           runbook_url: docs/troubleshooting.md#the-policy-is-rejected
   - name: graceguard-watchdog
     rules:
@@ -53,14 +53,14 @@ groups:
         for: 30m
         labels: {severity: warning}
         annotations:
-          summary: A {{ $labels.kind }} is stuck.
+          summary: At least one {{ $labels.kind }} is stuck.
           runbook_url: docs/why.md
       - alert: GraceguardGhostPod
         expr: max by (namespace, node) (graceguard_ghost_pods) > 0
         for: 2m
         labels: {severity: warning}
         annotations:
-          summary: A pod that is gone from the API still runs on {{ $labels.node }}.
+          summary: A deleted pod is still running on node {{ $labels.node }}.
           description: "Run: kubectl graceguard why -A --all-kinds"
           runbook_url: docs/causes/ghost.md
       - alert: GraceguardWatchdogDown

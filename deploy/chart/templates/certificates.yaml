@@ -12,7 +12,7 @@
 {{- fail "tls.issuerRef needs tls.source=cert-manager" }}
 {{- end }}
 {{- if eq $tls.source "self-managed" }}
-# serve fills it in. It is made here so that serve needs no right to create Secrets, and uninstall removes it.
+# serve fills it in. It is made here so that serve needs no RBAC to create Secrets, and uninstall removes it.
 apiVersion: v1
 kind: Secret
 metadata:
@@ -65,5 +65,5 @@ spec:
 {{- else if not (or (contains "BEGIN CERTIFICATE" $tls.caBundle) (and (not $tls.caBundle) $injected)) }}
 {{- fail "tls.source=existing needs the CA in PEM: --set-file tls.caBundle=ca.crt. If something else writes the caBundle, set tls.caInjected=true" }}
 {{- else if contains "PRIVATE KEY" $tls.caBundle }}
-{{- fail "tls.caBundle holds a private key: give only the CA's certificate" }}
+{{- fail "tls.caBundle contains a private key: give only the CA's certificate" }}
 {{- end }}

@@ -10,7 +10,7 @@
   {{- if not (hasKey $resolve "enabled") }}{{ $_ := set $watchdog "resolve" (set $resolve "enabled" true) }}{{ end }}
 {{- else if and .Values.watchdog.enabled (ne .Values.mode "audit") }}
   {{- if include "graceguard.removes" (set (deepCopy $policy) "mode" (.Values.mode | default $policy.mode)) }}
-    {{- fail "the policy enables watchdog.resolve, which needs the right to delete pods: set watchdog.removal=true. That turns removal on everywhere unless policy.watchdog.resolve.enabled is set, so set it to false if only overrides are to remove" }}
+    {{- fail "the policy enables watchdog.resolve, which needs RBAC to delete pods: set watchdog.removal=true. That also turns removal on everywhere. To remove pods only where an override allows it, set policy.watchdog.resolve.enabled to false" }}
   {{- end }}
 {{- end }}
 {{- if .Values.watchdog.notifySecret.name }}

@@ -1,13 +1,13 @@
 import { type Command, Option } from 'commander';
-import { Agent } from '../../agent/agent.ts';
+import { runAgent } from '../../agent/agent.ts';
 import { Api } from '../../cluster/client/api.ts';
 import { serviceConfig } from '../../cluster/kubeconfig/kubeconfig.ts';
 import { createLogger, LOG_LEVELS } from '../../daemon/log.ts';
 import { Collector } from '../../node/collector.ts';
 import { UserError } from '../../util/errors.ts';
-import { MINUTE, SECOND } from '../../util/time.ts';
+
 import { EXIT } from '../exit.ts';
-import { checkRoot, nodeName, positiveDuration } from './node-flags.ts';
+import { checkRoot, durationOption, NODE_DURATIONS, nodeName } from '../flags.ts';
 
 interface AgentFlags {
   readonly node: string;
@@ -32,20 +32,18 @@ async function agent(flags: AgentFlags): Promise<void> {
   const api = await Api.open(config);
   const log = createLogger(flags.logLevel);
   log.info({ node, server: api.server }, 'started');
-  await new Agent({ api, node, collector, interval, log }).run();
+  await runAgent({ api, node, collector, interval, log });
 }
 
 export function register(program: Command): void {
-  const time = (flags: string, description: string): Option =>
-    new Option(flags, description).argParser(positiveDuration);
   program
     .command('agent')
-    .description("publish this node's NodeReport while a pod lingers on it; the chart runs it as a DaemonSet")
+    .description("report this node's Terminating pods in a NodeReport; the chart runs it as a DaemonSet")
     .requiredOption('--node <name>', "the Node's name", nodeName)
-    .option('--root <dir>', 'a folder that holds proc and sys', '/')
-    .addOption(time('--interval <duration>', 'the time between two looks').default(10 * SECOND, '10s'))
-    .addOption(time('--timeout <duration>', 'the longest that one look may take').default(MINUTE, '1m'))
+    .option('--root <dir>', 'the folder that contains proc and sys', '/')
+    .addOption(durationOption('--interval <duration>', 'the time between scans', '10s', NODE_DURATIONS))
+    .addOption(durationOption('--timeout <duration>', 'the time limit for one scan', '1m', NODE_DURATIONS))
     .option('--kubeconfig <file>', "the cluster to use (default: the pod's service account)")
-    .addOption(new Option('--log-level <level>', 'the least that is logged').choices(LOG_LEVELS).default('info'))
+    .addOption(new Option('--log-level <level>', 'the lowest level to log').choices(LOG_LEVELS).default('info'))
     .action(agent);
 }

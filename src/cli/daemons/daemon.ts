@@ -17,12 +17,12 @@ export interface DaemonFlags extends PolicyFlags, ClusterFlags {
 export function withDaemonFlags(command: Command, metricsPort: number): Command {
   return withPolicyFlags(command)
     .option('--host <address>', 'the address to listen on (default: all in a pod, otherwise 127.0.0.1)')
-    .option('--metrics-port <port>', 'for /healthz, /readyz and /metrics, without TLS', portNumber, metricsPort)
+    .option('--metrics-port <port>', 'the HTTP port for /healthz, /readyz and /metrics', portNumber, metricsPort)
     .option(
       '--kubeconfig <file>',
       "the cluster to use (default: the pod's service account; never your current context)",
     )
-    .addOption(new Option('--log-level <level>', 'the least that is logged').choices(LOG_LEVELS).default('info'));
+    .addOption(new Option('--log-level <level>', 'the lowest level to log').choices(LOG_LEVELS).default('info'));
 }
 
 export function hostFrom({ host }: DaemonFlags): string {
@@ -36,7 +36,6 @@ export function stopSignal(): Promise<string> {
   });
 }
 
-/** The last step of a daemon, once its own work has ended. */
 export async function shutDown(
   policies: PolicyStore,
   ops: { close(): Promise<unknown> },

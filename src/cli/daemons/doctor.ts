@@ -8,7 +8,7 @@ const VERDICTS = {
   broken: { code: EXIT.found, text: 'graceguard needs repair. Start with the first failure.' },
   unproven: {
     code: EXIT.failed,
-    text: 'Nothing failed, but a check could not be made, so it is not proven that graceguard works.',
+    text: 'No check failed, but some could not run. It is not proven that graceguard works.',
   },
 } as const;
 
@@ -34,7 +34,7 @@ async function doctor(flags: KubectlFlags & { readonly output: string }): Promis
 export function register(program: Command): void {
   const command = program
     .command('doctor')
-    .description('prove that an installation works, with a dry run in the namespace given; changes nothing')
+    .description('check that graceguard is installed and working; uses a dry run, and changes nothing')
     .addOption(outputOption(['text', 'json']));
   examples(withKubectlFlags(command, { allNamespaces: false }), ['$0 doctor', '$0 doctor -n shop -o json']).action(
     doctor,

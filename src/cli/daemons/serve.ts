@@ -16,7 +16,7 @@ import { type CertificateFlags, certificateFrom, withCertificateFlags } from './
 import { hostFrom, shutDown, stopSignal, withDaemonFlags } from './daemon.ts';
 import { firstReviewHint } from './first-run.ts';
 
-/** A lookup outlives the request that began it only for as long as others in its burst may share it. */
+/** A lookup may continue after its request has ended, because other requests can share it. */
 const API_TIMEOUT = 5 * SECOND;
 
 interface ServeFlags extends CertificateFlags {
@@ -43,9 +43,7 @@ async function serve(flags: ServeFlags): Promise<void> {
   const host = hostFrom(flags);
   let stopping = false;
   const port = await server.listen({ host, port: flags.port });
-  const ops = await startOpsServer({ host, port: flags.metricsPort }, registry, () =>
-    stopping ? 'shutting down' : undefined,
-  );
+  const ops = await startOpsServer({ host, port: flags.metricsPort }, registry, () => stopping);
   const { caFile } = certificate;
   log.info(
     { host, port, metricsPort: ops.port, mode: policies.current.base.mode, cluster: api?.server ?? null, caFile },
@@ -65,10 +63,10 @@ export function register(program: Command): void {
   const command = program
     .command('serve')
     .description('run the validating and mutating webhooks')
-    .option('--port <port>', 'for /validate and /mutate, with TLS', portNumber, 8443)
+    .option('--port <port>', 'the HTTPS port for /validate and /mutate', portNumber, 8443)
     .option(
       '--shutdown-delay <duration>',
-      'how long to serve on after failing readiness (default: 5s in a pod, otherwise 0)',
+      'how long to keep serving after SIGTERM (default: 5s in a pod, otherwise 0)',
       duration,
     );
   examples(withDaemonFlags(withCertificateFlags(command), 9090), [

@@ -6,28 +6,23 @@ import { createLogger } from '../../daemon/log.ts';
 import { createRegistry, startOpsServer } from '../../daemon/ops-server.ts';
 import { PolicyStore } from '../../policy/store.ts';
 import { UserError } from '../../util/errors.ts';
-import { formatDuration, SECOND } from '../../util/time.ts';
+
 import { TokenBucket } from '../../util/token-bucket.ts';
 import { urlsOf } from '../../watchdog/notify/deliver.ts';
 import { Watchdog } from '../../watchdog/watchdog.ts';
-import { duration, examples } from '../flags.ts';
+import { durationOption, examples } from '../flags.ts';
 import { type DaemonFlags, hostFrom, shutDown, stopSignal, withDaemonFlags } from './daemon.ts';
 
-const DEFAULTS = { recheck: 30 * SECOND, leaseDuration: 15 * SECOND, apiQps: 50 };
 /** Any slower, and a call could spend its whole timeout waiting for its turn. */
 const LEAST_QPS = 5;
 
-interface WatchdogFlags extends DaemonFlags, Partial<typeof DEFAULTS> {
+interface WatchdogFlags extends DaemonFlags {
+  readonly recheck: number;
+  readonly leaseDuration: number;
+  readonly apiQps: number;
   readonly namespace?: string;
   readonly probeAdmission?: boolean;
   readonly readCustomResources?: readonly string[];
-}
-
-function durationFrom(least: number, spelt: string): (text: string) => number {
-  return (text) => {
-    if (duration(text) < least) throw new InvalidArgumentError(`Give at least ${spelt}.`);
-    return duration(text);
-  };
 }
 
 function rate(text: string): number {
@@ -49,8 +44,7 @@ function limitTo(perSecond: number): () => Promise<void> {
   };
 }
 
-async function watchdog(given: WatchdogFlags): Promise<void> {
-  const flags = { ...DEFAULTS, ...given };
+async function watchdog(flags: WatchdogFlags): Promise<void> {
   const config = serviceConfig(flags);
   if (!config) throw new UserError('the watchdog needs a cluster: run it in a pod, or pass --kubeconfig.');
   const log = createLogger(flags.logLevel);
@@ -73,8 +67,10 @@ async function watchdog(given: WatchdogFlags): Promise<void> {
 
   const stop = new AbortController();
   // It shares a pod with the webhook, so no trouble with the API server or a receiver may make it unready or end it.
-  const ops = await startOpsServer({ host: hostFrom(flags), port: flags.metricsPort }, registry, () =>
-    stop.signal.aborted ? 'shutting down' : undefined,
+  const ops = await startOpsServer(
+    { host: hostFrom(flags), port: flags.metricsPort },
+    registry,
+    () => stop.signal.aborted,
   );
   const { mode, watchdog: settings } = policies.current.base;
   const { urlFromEnv, format } = settings.notify;
@@ -96,25 +92,20 @@ async function watchdog(given: WatchdogFlags): Promise<void> {
 export function register(program: Command): void {
   const command = program
     .command('watchdog')
-    .description('report stuck pods, notify, and remove those that are proven safe if the policy allows')
-    .option('--namespace <name>', "for its Lease (default: the pod's or the kubeconfig's, otherwise default)")
+    .description('report stuck objects and send notifications; remove pods if that is safe and the policy allows it')
+    .option(
+      '--namespace <name>',
+      "the namespace of the Lease (default: the pod's or the kubeconfig's, otherwise default)",
+    )
     .option('--probe-admission', 'find blocking webhooks with dry runs, which need delete and patch on pods')
     .option(
       '--read-custom-resources <names>',
       'custom kinds to report too, each as RESOURCE.GROUP or *.GROUP',
       resources,
     )
-    .option(
-      '--recheck <duration>',
-      `how often a terminating pod is looked at again (default: ${formatDuration(DEFAULTS.recheck)})`,
-      durationFrom(SECOND / 10, '100ms'),
-    )
-    .option(
-      '--lease-duration <duration>',
-      `how long a dead leader is waited for (default: ${formatDuration(DEFAULTS.leaseDuration)})`,
-      durationFrom(2 * SECOND, '2s'),
-    )
-    .option('--api-qps <number>', `the most API calls a second, on average (default: ${DEFAULTS.apiQps})`, rate);
+    .addOption(durationOption('--recheck <duration>', 'how often to check a Terminating pod', '30s', ['100ms']))
+    .addOption(durationOption('--lease-duration <duration>', 'the wait before replacing a dead leader', '15s', ['2s']))
+    .option('--api-qps <number>', 'the limit on average API calls per second', rate, 50);
   examples(withDaemonFlags(command, 9091), [
     '$0 watchdog --kubeconfig ~/.kube/lab --mode audit',
     '$0 watchdog --policy policy.yaml --namespace graceguard',

@@ -28,15 +28,11 @@ async function dump(args: readonly string[], flags: DumpFlags): Promise<void> {
     const text =
       flags.output === 'json'
         ? `${JSON.stringify(file, null, 1)}\n`
-        : (await import('yaml')).stringify(
-            { ...rest, kind },
-            { version: '1.1', lineWidth: 0, aliasDuplicateObjects: false },
-          );
+        : (await import('../../output/manifests.ts')).MANIFEST_FORMATS.yaml([{ ...rest, kind }]);
     await printWhole(text);
     const unread = file.graceguard.failed?.length ?? 0;
-    console.error(
-      `Saved ${plural(file.items.length, 'object')}${unread > 0 ? `; ${plural(unread, 'lookup')} failed, as the dump records` : ''}.`,
-    );
+    const gaps = unread > 0 ? `; ${plural(unread, 'lookup')} failed, as the dump records` : '';
+    console.error(`Saved ${plural(file.items.length, 'object')}${gaps}.`);
   } finally {
     progress.clear();
   }
@@ -45,7 +41,7 @@ async function dump(args: readonly string[], flags: DumpFlags): Promise<void> {
 export function register(program: Command): void {
   const command = program
     .command('dump')
-    .description('print what why -f needs, without secrets, to attach to a ticket')
+    .description('print the objects that "why -f" needs, without secrets, to attach to a ticket')
     .argument('[TYPE/NAME...]', 'what to save the evidence for (default: everything in the namespace)')
     .addOption(outputOption(['json', 'yaml']))
     .option('--no-probe', 'skip the dry runs that find a blocking webhook');

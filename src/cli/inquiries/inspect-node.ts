@@ -4,12 +4,12 @@ import type { Api } from '../../cluster/client/api.ts';
 import type { Cause, Diagnosis } from '../../diagnosis/types.ts';
 import type { ClusterView } from '../../kube/view.ts';
 import { UserError } from '../../util/errors.ts';
-import { MINUTE } from '../../util/time.ts';
-import { positiveDuration } from '../daemons/node-flags.ts';
+
+import { durationOption, NODE_DURATIONS } from '../flags.ts';
 import { warn } from '../stderr.ts';
 
 /** No pod could start on such a node. */
-const NODE_IS_SILENT: readonly Cause[] = ['node-gone', 'node-fenced', 'node-unreachable'];
+const NODE_IS_DOWN: readonly Cause[] = ['node-gone', 'node-fenced', 'node-unreachable'];
 
 export interface InspectNodeFlags {
   readonly inspectNode?: boolean;
@@ -19,22 +19,17 @@ export interface InspectNodeFlags {
 }
 
 export function withInspectNodeFlags(command: Command): Command {
-  const inspect = new Option(
-    '--inspect-node',
-    "look at the pods' nodes, from a pod that is root there and is then removed",
-  );
+  const inspect = new Option('--inspect-node', "inspect each pod's node with a temporary pod that runs as root");
   return command
     .addOption(inspect.conflicts(['filename', 'wait']))
-    .option('--inspect-image <image>', "that pod's image (default: the installed graceguard's)")
-    .option('--inspect-namespace <name>', "that pod's namespace, which must allow privileged pods", 'kube-system')
+    .option('--inspect-image <image>', "the temporary pod's image (default: the installed graceguard's)")
+    .option('--inspect-namespace <name>', 'its namespace, which must allow privileged pods', 'kube-system')
     .addOption(
-      new Option('--inspect-timeout <duration>', 'how long to wait for that pod')
-        .argParser(positiveDuration)
-        .default(3 * MINUTE, '3m'),
+      durationOption('--inspect-timeout <duration>', 'how long to wait for the temporary pod', '3m', NODE_DURATIONS),
     );
 }
 
-/** Inspects the nodes of the terminating pods among these, and gives what adds the reports to a view. */
+/** Inspects the nodes of the Terminating pods. Returns a function that adds the reports to a view. */
 export async function inspectNodesOf(
   diagnoses: readonly Diagnosis[],
   api: Api,
@@ -42,9 +37,9 @@ export async function inspectNodesOf(
 ): Promise<(view: ClusterView) => ClusterView> {
   const { inspectNodes, withReports } = await import('../../commands/why/inspect-node.ts');
   const pods = diagnoses.flatMap(({ kind, node, uid, cause, stuckAt }) =>
-    kind === 'Pod' && node && uid && stuckAt !== undefined && !NODE_IS_SILENT.includes(cause) ? [{ node, uid }] : [],
+    kind === 'Pod' && node && uid && stuckAt !== undefined && !NODE_IS_DOWN.includes(cause) ? [{ node, uid }] : [],
   );
-  if (pods.length === 0) warn('nothing to inspect: no pod here is terminating on a node that is up.');
+  if (pods.length === 0) warn('nothing to inspect: none of these pods is Terminating on a node that is up.');
   const interrupted = new AbortController();
   const stop = (): void => interrupted.abort();
   const signals = ['SIGINT', 'SIGTERM'];

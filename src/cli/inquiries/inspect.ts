@@ -8,10 +8,8 @@ import { renderNodeReport } from '../../output/node-report.ts';
 import { systemClock } from '../../util/clock.ts';
 import { UserError } from '../../util/errors.ts';
 import { some } from '../../util/text.ts';
-import { SECOND } from '../../util/time.ts';
-import { checkRoot, nodeName, positiveDuration } from '../daemons/node-flags.ts';
 import { EXIT } from '../exit.ts';
-import { examples, nowOption, outputOption } from '../flags.ts';
+import { checkRoot, durationOption, examples, NODE_DURATIONS, nodeName, nowOption, outputOption } from '../flags.ts';
 
 interface InspectFlags {
   readonly root: string;
@@ -30,7 +28,7 @@ function podUid(text: string, earlier: readonly string[] = []): string[] {
 
 async function inspect(flags: InspectFlags): Promise<void> {
   const root = checkRoot(flags.root);
-  if (!flags.node && root !== '/') throw new UserError('--root needs --node, the name of the Node that it is from.');
+  if (!flags.node && root !== '/') throw new UserError('--root needs --node: name the Node that the files came from.');
   const node = flags.node ?? hostname().toLowerCase();
   const collectedAt = new Date(flags.now ?? systemClock.now()).toISOString();
   const collected = await new Collector(root, flags.timeout).collect({ only: flags.pod });
@@ -48,14 +46,12 @@ export function register(program: Command): void {
   now.description = 'date the report at this RFC 3339 time, such as when a capture was taken';
   const command = program
     .command('inspect')
-    .description("report what this machine's /proc and cgroups show of its pods; needs no cluster, and changes nothing")
-    .option('--root <dir>', 'a folder that holds proc and sys, such as a capture', '/')
+    .description('show the processes and mounts of the pods on this machine; needs no cluster, and changes nothing')
+    .option('--root <dir>', 'the folder that contains proc and sys, such as a capture', '/')
     .option('--node <name>', "the Node's name (default: the host name)", nodeName)
     .option('--pod <uid>', 'only this pod (repeatable)', podUid)
     .addOption(now)
-    .addOption(
-      new Option('--timeout <duration>', 'the longest to take').argParser(positiveDuration).default(15 * SECOND, '15s'),
-    )
+    .addOption(durationOption('--timeout <duration>', 'the time limit', '15s', NODE_DURATIONS))
     .addOption(new Option('--termination-log <file>', 'for why --inspect-node').hideHelp())
     .addOption(outputOption(['text', 'json']));
   examples(command, [

@@ -10,13 +10,13 @@ import { request } from '../../util/proxy/proxy.ts';
 import { isRecord } from '../../util/prune.ts';
 import { SECOND } from '../../util/time.ts';
 import { Connection, type Endpoint } from '../kubeconfig/connection.ts';
-import type { ConfigLoader } from '../kubeconfig/kubeconfig.ts';
+import type { ClusterConfig, ConfigLoader } from '../kubeconfig/kubeconfig.ts';
 import { ServerClock } from './server-clock.ts';
 
 const DEFAULT_TIMEOUT = 30 * SECOND;
 const ATTEMPTS = 4;
-/** While the server says when to come back. It is client-go's number. */
-const INVITED_ATTEMPTS = 11;
+/** The limit when the server sends Retry-After, as in client-go. */
+const RETRY_AFTER_ATTEMPTS = 11;
 
 /** A refusal by the API server or, with status 0, a failure to get an answer from it. */
 export class ApiError extends Error {
@@ -72,18 +72,16 @@ export class Api {
   readonly #connection: Connection;
   readonly #options: ApiOptions;
 
-  private constructor(connection: Connection, where: Pick<Api, 'server' | 'namespace'>, options: ApiOptions) {
-    this.#connection = connection;
+  private constructor(load: ConfigLoader, config: ClusterConfig, options: ApiOptions) {
+    this.#connection = new Connection(load, config);
     this.#options = options;
-    this.server = where.server;
-    this.namespace = where.namespace;
+    this.server = config.cluster.server;
+    this.namespace = config.namespace;
   }
 
   /** Reads the configuration. It does not contact the server. */
   static async open(load: ConfigLoader, options: ApiOptions = {}): Promise<Api> {
-    const config = await load();
-    const where = { server: config.cluster.server, namespace: config.namespace };
-    return new Api(new Connection(load, config), where, options);
+    return new Api(load, await load(), options);
   }
 
   /** Gets credentials with no time limit, since a plugin may wait for a person to log in. */
@@ -94,6 +92,11 @@ export class Api {
   /** One call and its parsed answer. Only a read is retried, since a write's evidence may be stale by then. */
   send<T = unknown>(call: Call): Promise<T> {
     return this.#send(call);
+  }
+
+  /** As `send`, but undefined if the object, or its API, does not exist. */
+  find<T = unknown>(call: Call): Promise<T | undefined> {
+    return this.send<T>(call).catch((error: unknown) => (statusOf(error) === 404 ? undefined : Promise.reject(error)));
   }
 
   /** A delete that has a body takes its options from the body alone: a dryRun in the query would be ignored. */
@@ -208,7 +211,7 @@ export class Api {
 function pauseAfter(error: unknown, attempt: number): number | undefined {
   const { status = 0, retryAfter } = error instanceof ApiError ? error : {};
   if (retryAfter !== undefined && (status === 429 || status >= 500))
-    return attempt < INVITED_ATTEMPTS ? retryAfter : undefined;
+    return attempt < RETRY_AFTER_ATTEMPTS ? retryAfter : undefined;
   if (attempt >= ATTEMPTS) return undefined;
   if (status === 429) return SECOND;
   // A kept connection that the server has closed fails once, on its next use.

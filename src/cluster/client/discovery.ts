@@ -4,7 +4,6 @@ import { failed, found, type ListLookup } from '../../kube/view.ts';
 import { uniqueBy } from '../../util/collections.ts';
 import { some } from '../../util/text.ts';
 import type { Api } from './api.ts';
-import { rootOf } from './paths.ts';
 
 const AGGREGATED = { accept: 'application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList' };
 
@@ -24,25 +23,6 @@ interface GroupDiscoveryList {
       }[];
     }[];
   }[];
-}
-
-interface ResourceList {
-  readonly resources?: readonly {
-    name: string;
-    kind: string;
-    namespaced: boolean;
-    shortNames?: string[];
-    verbs?: string[];
-  }[];
-}
-
-export async function resourcesOf(api: Api, apiVersion: string, signal?: AbortSignal): Promise<ApiResource[]> {
-  const { resources = [] } = await api.send<ResourceList>({ path: rootOf(apiVersion), signal });
-  return resources
-    .filter(({ name, verbs }) => !name.includes('/') && verbs?.includes('list'))
-    .map(({ name, kind, namespaced, shortNames }) =>
-      apiResourceOf({ apiVersion, kind, resource: name, namespaced }, shortNames),
-    );
 }
 
 /** Every kind that can be listed, at its preferred version. A group that is down leaves the list partial. */

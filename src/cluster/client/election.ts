@@ -9,16 +9,16 @@ import { parseTime, SECOND } from '../../util/time.ts';
 import { type Api, type Call, statusOf } from './api.ts';
 import { pathOf } from './paths.ts';
 
-/** A leader acts for this share of the Lease's duration. The rest is for a call that is under way to land. */
+/** A leader acts for this share of the Lease's duration. The rest lets calls in flight finish. */
 const ACTING_SHARE = 2 / 3;
 const ATTEMPTS_PER_DURATION = 5;
 const NO_LEASE = 'cannot hold the Lease; nothing is reported or removed without it';
 
-/** One replica's unbroken hold on the Lease. */
+/** One continuous period in which this replica is the leader. */
 export interface Term {
   /** What the last leader left on the Lease, and when it last renewed. */
   readonly inherited: { readonly state: string | undefined; readonly asOf: number | undefined };
-  /** It did not begin with the process, so the cluster may have been restored while this replica did not lead. */
+  /** This replica waited to become leader, so the cluster may have been restored meanwhile. */
   readonly afterWaiting: boolean;
   /** False from the moment that a renewal is overdue, which is before anyone else can take over. */
   mayAct(): boolean;
@@ -26,7 +26,7 @@ export interface Term {
   save(state: string): Promise<void>;
 }
 
-export interface ElectionOptions {
+interface ElectionOptions {
   readonly namespace: string;
   /** Milliseconds. */
   readonly duration: number;
@@ -68,7 +68,7 @@ export class Election {
     this.#options = options;
   }
 
-  /** Stands for election until the signal is aborted, and then releases the Lease. */
+  /** Competes for the Lease until the signal is aborted, and then releases it. */
   async run(signal: AbortSignal): Promise<void> {
     while (!signal.aborted) {
       await this.#inTurn(() => this.#attempt());
@@ -80,17 +80,17 @@ export class Election {
   /** Two writes at once would conflict with each other. */
   #inTurn(work: () => Promise<void>): Promise<void> {
     this.#queue = this.#queue.then(work).catch((error: unknown) => {
-      const complaint = messageOf(error);
+      const message = messageOf(error);
       // A conflict is an election lost, or a Lease that someone edited or deleted.
       if (statusOf(error) === 409) this.#actUntil = 0;
-      else this.#options.log[this.#repeats.levelFor(complaint, 'error')]({ error: complaint }, NO_LEASE);
+      else this.#options.log[this.#repeats.levelFor(message, 'error')]({ error: message }, NO_LEASE);
       this.#held = undefined;
     });
     return this.#queue;
   }
 
   async #attempt(): Promise<void> {
-    const lease = this.#held ?? (await this.#read());
+    const lease = await this.#read();
     const renewedAt = parseTime(lease?.spec?.renewTime);
     // Only a restore of etcd brings an older Lease back. Whoever it names, another replica may still be acting.
     const restored = renewedAt !== undefined && renewedAt < (this.#renewedAt ?? renewedAt);
@@ -148,23 +148,19 @@ export class Election {
   async #release(): Promise<void> {
     if (!this.term) return;
     this.term = undefined;
-    const lease = this.#held ?? (await this.#read());
+    const lease = await this.#read();
     if (lease?.spec?.holderIdentity !== this.identity) return;
     await this.#write(lease, '');
     this.#options.log.info({ identity: this.identity }, 'released the Lease');
   }
 
-  #send(call: Omit<Call, 'path'>, name?: string): Promise<RawLease> {
+  #call(name?: string): Call {
     const { namespace, duration } = this.#options;
-    const signal = AbortSignal.timeout(Math.round(duration * ACTING_SHARE));
-    return this.#api.send({ ...call, path: pathOf('Lease', namespace, name), signal });
+    return { path: pathOf('Lease', namespace, name), signal: AbortSignal.timeout(Math.round(duration * ACTING_SHARE)) };
   }
 
-  #read(): Promise<RawLease | undefined> {
-    return this.#send({}, WATCHDOG_LEASE).catch((error: unknown) => {
-      if (statusOf(error) === 404) return undefined;
-      throw error;
-    });
+  async #read(): Promise<RawLease | undefined> {
+    return this.#held ?? this.#api.find(this.#call(WATCHDOG_LEASE));
   }
 
   /** The resourceVersion in `lease` makes the write fail if anyone else has written since. */
@@ -183,6 +179,6 @@ export class Election {
         ...(taking && { acquireTime: now, leaseTransitions: (lease?.spec?.leaseTransitions ?? -1) + 1 }),
       },
     };
-    return lease ? this.#send({ method: 'PUT', body }, WATCHDOG_LEASE) : this.#send({ method: 'POST', body });
+    return this.#api.send({ ...this.#call(lease && WATCHDOG_LEASE), method: lease ? 'PUT' : 'POST', body });
   }
 }

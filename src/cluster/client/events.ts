@@ -7,7 +7,7 @@ import { formatTime, SECOND } from '../../util/time.ts';
 import { type Api, statusOf } from './api.ts';
 import { pathOf } from './paths.ts';
 
-const MESSAGE_LENGTH = 1024;
+export const MESSAGE_LENGTH = 1024;
 const ATTEMPTS = 4;
 
 export interface EventDraft {

@@ -19,7 +19,7 @@ export interface PodVolume {
 }
 
 export interface Deployment {
-  readonly metadata: { readonly name: string };
+  readonly metadata: ServiceName;
   readonly spec: {
     readonly template: {
       readonly spec: {
@@ -44,7 +44,7 @@ export function describeAccess({ verb, resource, subresource, name, namespace }:
   return `${verb} ${[resource, subresource, name].filter(Boolean).join('/')}${namespace ? ` in ${namespace}` : ''}`;
 }
 
-export interface DryRun {
+interface DryRun {
   readonly warnings: readonly string[];
   /** Why the API server refused it, if it did. */
   readonly refusal: string | undefined;
@@ -60,11 +60,10 @@ export async function readConfigMap(api: Api, namespace: string, name: string): 
   return (await api.send<{ data?: Record<string, string> }>({ path })).data ?? {};
 }
 
-/** How many pods stand ready behind a Service. */
 export async function readyEndpoints(api: Api, { namespace, name }: ServiceName): Promise<number> {
   type Endpoint = { addresses: string[]; conditions?: { ready?: boolean }; targetRef?: { name?: string } };
   const { items } = await api.send<{ items: { endpoints?: Endpoint[] | null }[] }>({
-    path: `/apis/discovery.k8s.io/v1/namespaces/${namespace}/endpointslices`,
+    path: pathOf('EndpointSlice', namespace),
     query: { labelSelector: `kubernetes.io/service-name=${name}` },
   });
   const ready = items.flatMap(({ endpoints }) => endpoints ?? []).filter(({ conditions }) => conditions?.ready ?? true);
@@ -95,7 +94,7 @@ export async function whoAmI(api: Api): Promise<string | undefined> {
   return review?.status?.userInfo?.username;
 }
 
-/** Dry-runs the creation of a pod that asks for receipts. It meets the restricted standard, which is checked before us. */
+/** The pod asks the webhooks for receipts. It meets the restricted Pod Security Standard, which is checked first. */
 export async function dryRunPod(api: Api, namespace: string, terminationGracePeriodSeconds?: number): Promise<DryRun> {
   const securityContext = {
     runAsNonRoot: true,

@@ -6,7 +6,7 @@ import { readServed } from './versions.ts';
 
 const PAGE_SIZE = 500;
 
-export interface Page {
+interface Page {
   /** Raw objects. Those in a list have no `kind` or `apiVersion`. */
   readonly items: readonly unknown[];
   /** Of the first page, so that a watch from it misses no change to any. */

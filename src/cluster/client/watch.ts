@@ -17,20 +17,20 @@ const LARGEST_LABELS = 4096;
 const LONGEST_DURATION = 100;
 const IDLE_TIMEOUT = 150 * SECOND;
 /**
- * A kind in which nothing changes may get no bookmark either. So the server is asked to end each watch within this share
- * of the idle timeout, and its doing so is the sign of life.
+ * An idle kind may get no bookmarks. So the server is asked to end each watch within this share of the idle timeout,
+ * which shows that the connection is alive.
  */
 const WATCH_SHARE = 0.5;
 const FIRST_PAUSE = SECOND / 2;
 const LONGEST_PAUSE = 15 * SECOND;
 /** An optional kind that fails this often in a row, as behind a dead conversion webhook, is no longer waited for. */
-const PATIENCE = 4;
+const MAX_OPTIONAL_FAILURES = 4;
 
 export interface WatchOptions {
   readonly idleTimeout?: number;
   /** Makes the kind optional: once it is forbidden or not served, it is listed again only after these milliseconds. */
   readonly retryRefused?: number;
-  /** Chooses what is tracked, in place of its being deleted. Objects are then read whole. */
+  /** Chooses what to track, instead of tracking Terminating objects. Whole objects are then read. */
   readonly keeps?: (raw: unknown) => boolean;
 }
 
@@ -46,7 +46,7 @@ export interface Tracked {
 
 export interface Outline extends KubeObject {
   /** Its labels were too large to keep, so whoever needs them must read the object. */
-  readonly labelsOmitted: boolean;
+  readonly labelsOmitted?: boolean;
 }
 
 /** Of a bounded size, however large the object is. */
@@ -167,12 +167,12 @@ export class TerminatingWatch {
   }
 
   #noteFailure(error: unknown): void {
-    const givenUp = this.#options.retryRefused !== undefined && this.#failures >= PATIENCE;
+    const givenUp = this.#options.retryRefused !== undefined && this.#failures >= MAX_OPTIONAL_FAILURES;
     if (needsRelist(error) || this.#isRefusal(error)) this.#version = undefined;
     if (statusOf(error) === 403 || this.#isRefusal(error) || givenUp) this.settled = true;
-    const complaint = messageOf(error);
-    const level = statusOf(error) === 410 ? 'debug' : this.#repeats.levelFor(complaint);
-    this.#log[level]({ kind: this.#kind, error: complaint }, 'watch interrupted');
+    const message = messageOf(error);
+    const level = statusOf(error) === 410 ? 'debug' : this.#repeats.levelFor(message);
+    this.#log[level]({ kind: this.#kind, error: message }, 'watch interrupted');
   }
 
   /** Nothing changes until the last page is in, so a list that fails halfway loses nothing. */
@@ -203,12 +203,7 @@ export class TerminatingWatch {
     try {
       const response = await this.#api.stream({
         path: pathOf(this.#type),
-        query: {
-          watch: true,
-          resourceVersion: this.#version,
-          allowWatchBookmarks: true,
-          timeoutSeconds,
-        },
+        query: { watch: true, resourceVersion: this.#version, allowWatchBookmarks: true, timeoutSeconds },
         headers: this.#headers('PartialObjectMetadata'),
         signal: abort.signal,
       });
@@ -218,7 +213,7 @@ export class TerminatingWatch {
       }
       if (this.#api.clock.monotonic() - began > (timeoutSeconds * SECOND) / 2) this.#noteSuccess();
     } catch (error) {
-      throw abort.signal.aborted ? new WatchStreamError('the watch went silent') : error;
+      throw abort.signal.aborted ? new WatchStreamError('the watch stopped responding') : error;
     } finally {
       clearTimeout(idle);
       signal.removeEventListener('abort', stop);

@@ -2,7 +2,7 @@
 
 import type { LabelSelector } from '../../kube/kinds.ts';
 import { CONFIGURATION_NAME } from '../../kube/names.ts';
-import { type Api, statusOf } from './api.ts';
+import type { Api } from './api.ts';
 
 export const CONFIGURATION_RESOURCES = ['validatingwebhookconfigurations', 'mutatingwebhookconfigurations'] as const;
 
@@ -31,8 +31,10 @@ export interface Configuration {
   readonly webhooks?: readonly Webhook[];
 }
 
+export const ADMISSION_API = '/apis/admissionregistration.k8s.io/v1';
+
 function configurationPath(resource: string): string {
-  return `/apis/admissionregistration.k8s.io/v1/${resource}/${CONFIGURATION_NAME}`;
+  return `${ADMISSION_API}/${resource}/${CONFIGURATION_NAME}`;
 }
 
 /** The name that the API server expects in the certificate of a webhook's Service. */
@@ -42,12 +44,10 @@ export function hostOf({ namespace, name }: ServiceName): string {
 
 /** Those that exist. */
 export async function readConfigurations(api: Api): Promise<Configuration[]> {
-  const read = (resource: string): Promise<Configuration | undefined> =>
-    api.send<Configuration>({ path: configurationPath(resource) }).catch((error: unknown) => {
-      if (statusOf(error) !== 404) throw error;
-      return undefined;
-    });
-  return (await Promise.all(CONFIGURATION_RESOURCES.map(read))).filter((found) => found !== undefined);
+  const reads = CONFIGURATION_RESOURCES.map((resource) =>
+    api.find<Configuration>({ path: configurationPath(resource) }),
+  );
+  return (await Promise.all(reads)).filter((found) => found !== undefined);
 }
 
 /** In PEM, and empty if the webhook has none. */

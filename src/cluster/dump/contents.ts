@@ -50,7 +50,7 @@ function lastTimeIn(object: KubeObject): number | undefined {
 }
 
 /** Whether an object is renewed as time passes. A pod is not: one that hangs for a year shows only its deletion. */
-function isClock(object: KubeObject): boolean {
+function showsCurrentTime(object: KubeObject): boolean {
   const heartbeat = (object as Pod).status?.conditions?.some(({ lastHeartbeatTime }) => lastHeartbeatTime);
   return Boolean(object.kind === 'Event' || (object as Lease).spec?.renewTime || heartbeat);
 }
@@ -91,10 +91,10 @@ export class DumpContents {
     this.notes.push(notes);
   }
 
-  /** When the objects were saved or, if no file says, the latest time in them, provided that one is a clock. */
+  /** When the objects were saved or, if no file says, the latest time in them, if some object shows the current time. */
   ownTime(): number | undefined {
     if (this.capturedAt !== undefined) return this.capturedAt;
-    return this.all().some(isClock) ? this.latestTime() : undefined;
+    return this.all().some(showsCurrentTime) ? this.latestTime() : undefined;
   }
 
   /** The files are no older than this. */

@@ -38,8 +38,8 @@ const isDeleted = ({ value: { metadata } }: SourceObject): boolean =>
 class DumpReader {
   readonly contents = new DumpContents();
   readonly warnings: string[] = [];
-  /** Why something that may be terminating was not read. */
-  readonly doubts: string[] = [];
+  /** Warnings about skipped input that may contain Terminating objects. */
+  readonly riskySkips: string[] = [];
   filesWithObjects = 0;
   sawDeletion = false;
 
@@ -53,14 +53,14 @@ class DumpReader {
     } catch (error) {
       if (named || !(error instanceof UserError)) throw error;
       const mayHoldPods = /(^|[\\/])pods([\\/][^\\/]+|\.\w+)$/.test(file) || /deletionTimestamp|containers/.test(text);
-      return this.#passOver('a file', error.message, mayHoldPods);
+      return this.#skip('a file', error.message, mayHoldPods);
     }
     const { lists, objects } = found;
     this.#noteGaps(found, text, labelOf(file), named);
     for (const list of lists) this.contents.addList(list, labelOf(file));
     for (const object of objects) {
       const mistyped = refuseUnreadableTimes(object);
-      if (mistyped) this.#passOver('a field', mistyped, false);
+      if (mistyped) this.#skip('a field', mistyped, false);
       this.contents.add(object.value);
     }
     this.sawDeletion ||= objects.some(isDeleted);
@@ -71,39 +71,37 @@ class DumpReader {
     if (kindless[0]) {
       const problem = `${label}:${kindless[0].lineOf([])}: the object has no "kind".`;
       if (named && objects.length === 0) throw new UserError(problem);
-      this.#passOver(plural(kindless.length, 'object'), problem, kindless.some(isDeleted));
+      this.#skip(plural(kindless.length, 'object'), problem, kindless.some(isDeleted));
     } else if (lists.length + objects.length === 0) {
-      if (named) throw new UserError(`${label} is empty, or holds no Kubernetes object.`);
+      if (named) throw new UserError(`${label} is empty, or contains no Kubernetes object.`);
       if (text.includes('deletionTimestamp'))
-        this.#passOver('a file', `${label} tells of a deletion, but holds no Kubernetes object or List.`, true);
+        this.#skip('a file', `${label} mentions a deletionTimestamp, but contains no Kubernetes object or List.`, true);
     }
   }
 
-  #passOver(what: string, problem: string, mayBeTerminating: boolean): void {
+  #skip(what: string, problem: string, mayBeTerminating: boolean): void {
     // These come first, so that a long list is not cut before them.
-    (mayBeTerminating ? this.doubts : this.warnings).push(`passed over ${what}: ${problem}`);
+    (mayBeTerminating ? this.riskySkips : this.warnings).push(`skipped ${what}: ${problem}`);
   }
 }
 
-/** Reads files, folders and archives. `warn` is told of what was passed over. */
+/** Reads files, folders and archives. `warn` is told what was skipped. */
 export async function readDump(paths: readonly string[], warn: (line: string) => void): Promise<DumpContents> {
   const reader = new DumpReader();
   const onPacked = (file: string): void => {
-    reader.warnings.push(
-      `passed over a file: ${file} is packed. Unpack it or, if it is tar or gzip, name it by itself.`,
-    );
+    reader.warnings.push(`skipped a file: ${file} is an archive. Unpack it, or pass it directly if it is tar or gzip.`);
   };
   try {
     for (const path of paths)
       for await (const { file, read } of sourcesIn(path, { onPacked })) await reader.read(file, read, file === path);
   } finally {
-    const lines = [...reader.doubts, ...reader.warnings];
+    const lines = [...reader.riskySkips, ...reader.warnings];
     for (const line of lines.slice(0, MAX_WARNINGS)) warn(line);
     if (lines.length > MAX_WARNINGS) warn(`and ${plural(lines.length - MAX_WARNINGS, 'more warning')}`);
   }
-  if (reader.filesWithObjects === 0) throw new UserError(`${paths[0]} is empty, or holds no Kubernetes object.`);
+  if (reader.filesWithObjects === 0) throw new UserError(`${paths[0]} is empty, or contains no Kubernetes object.`);
   // Otherwise the answer would be that all is well.
-  if (reader.doubts.length > 0 && !reader.sawDeletion)
-    throw new UserError('what is terminating may be in what was passed over. Mend that, or name the other files.');
+  if (reader.riskySkips.length > 0 && !reader.sawDeletion)
+    throw new UserError('the skipped files may contain Terminating objects. Fix them, or pass only the other files.');
   return reader.contents;
 }

@@ -19,11 +19,12 @@ import { ObjectIndex } from '../views/object-index.ts';
 import type { DumpContents } from './contents.ts';
 import { probeKey } from './format.ts';
 
-function failuresIn({ notes }: DumpContents): Map<string | undefined, Unknown> {
-  const entries = notes.flatMap((each) => each.failed ?? []);
-  return new Map(
-    entries.map(({ key, reason = 'failed' }) => [key, reason === FORBIDDEN.reason ? FORBIDDEN : failed(reason)]),
-  );
+/** The lookups that `dump` recorded as failed or absent, by key. */
+function gapsIn({ notes }: DumpContents): { failures: Map<string | undefined, Unknown>; absent: Set<string> } {
+  const failures = notes
+    .flatMap((each) => each.failed ?? [])
+    .map(({ key, reason = 'failed' }) => [key, reason === FORBIDDEN.reason ? FORBIDDEN : failed(reason)] as const);
+  return { failures: new Map(failures), absent: new Set(notes.flatMap((each) => each.absent ?? [])) };
 }
 
 /** Files have no discovery, so their CRDs and the kinds that they hold stand in for it. */
@@ -47,8 +48,7 @@ export function dumpView(contents: DumpContents, now: number): ClusterView {
   const indexOf = <T extends TypeRef>(type: T): ObjectIndex<ObjectOf<T>> | undefined =>
     indexes.get(kindKey(type)) as ObjectIndex<ObjectOf<T>> | undefined;
   const complete = new Set(contents.notes.flatMap((notes) => notes.complete ?? []));
-  const absent = new Set(contents.notes.flatMap((notes) => notes.absent ?? []));
-  const failures = failuresIn(contents);
+  const { failures, absent } = gapsIn(contents);
 
   async function get<T extends TypeRef>(type: T, name: string, namespace?: string): Promise<Lookup<ObjectOf<T>>> {
     const key = lookupKey(type, { name, namespace });
@@ -72,8 +72,7 @@ export function dumpView(contents: DumpContents, now: number): ClusterView {
 
 /** The dry runs that `dump` recorded. */
 export function dumpProbe(contents: DumpContents): Probe {
-  const failures = failuresIn(contents);
-  const absent = new Set(contents.notes.flatMap((notes) => notes.absent ?? []));
+  const { failures, absent } = gapsIn(contents);
   const refusals = new Map(contents.notes.flatMap((notes) => notes.refusals ?? []).map((each) => [each.key, each]));
   return async (object, asked) => {
     const key = probeKey(object, asked);

@@ -14,7 +14,7 @@ import type { ClusterEntry, UserEntry } from './kubeconfig-entries.ts';
 
 export interface Credentials extends Pick<RequestOptions, 'ca' | 'cert' | 'key' | 'auth'> {
   readonly headers: OutgoingHttpHeaders;
-  /** When a plugin's answer ends. Running one may need the person, so it is kept until then. */
+  /** When a plugin's credential expires. It is kept until then, because the plugin may prompt the user. */
   readonly keepUntil?: number;
 }
 

@@ -3,7 +3,7 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { text } from 'node:stream/consumers';
 import { isatty } from 'node:tty';
-import { messageOf, UserError } from '../../util/errors.ts';
+import { messageOf, UserError, unlessThrown } from '../../util/errors.ts';
 import { permittedPlugin } from './kuberc.ts';
 
 export interface ExecConfig {
@@ -16,7 +16,7 @@ export interface ExecConfig {
   readonly provideClusterInfo?: boolean;
 }
 
-export interface ExecCredential {
+interface ExecCredential {
   readonly token?: string;
   readonly clientCertificateData?: string;
   readonly clientKeyData?: string;
@@ -25,12 +25,8 @@ export interface ExecCredential {
 
 /** What a plugin prints is a secret, so no error quotes it. */
 function credentialIn(output: string): ExecCredential | undefined {
-  try {
-    const status: ExecCredential = JSON.parse(output).status;
-    return status.token || (status.clientCertificateData && status.clientKeyData) ? status : undefined;
-  } catch {
-    return undefined;
-  }
+  const status: ExecCredential | undefined = unlessThrown(() => JSON.parse(output).status);
+  return status?.token || (status?.clientCertificateData && status.clientKeyData) ? status : undefined;
 }
 
 /** It shares our standard error, and our terminal if there is one, since a login may need the person. */

@@ -22,7 +22,7 @@ export function impersonationHeaders(flag: string | undefined, configured: Imper
   })
     .map(([name, values]) => [name, [values ?? []].flat().map(asUtf8)] as const)
     .filter(([, values]) => values.length > 0);
-  // The server ignores a blank name, and would use the caller's own rights.
+  // The server ignores a blank name, and would use the caller's own permissions.
   if (headers.length > 0 && !String(user ?? '').trim())
     throw new UserError('impersonation needs a user name: give one with --as, or as "as" in the kubeconfig.');
   return Object.fromEntries(headers);

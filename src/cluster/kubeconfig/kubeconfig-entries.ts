@@ -49,7 +49,7 @@ function serverUrl(given: unknown): string {
 export function clusterWith(cluster: Partial<ClusterEntry>, flags: ClusterFlags): ClusterEntry {
   const { server, tlsServerName, certificateAuthority, insecureSkipTlsVerify } = flags;
   if (certificateAuthority && insecureSkipTlsVerify)
-    throw new UserError('--certificate-authority and --insecure-skip-tls-verify do not go together.');
+    throw new UserError('--certificate-authority and --insecure-skip-tls-verify cannot be used together.');
   const merged = {
     ...cluster,
     ...(server && { server }),

@@ -10,8 +10,6 @@ import { isRecord } from '../../util/prune.ts';
 import { type ImpersonationHeaders, impersonationHeaders } from './impersonation.ts';
 import { type ClusterEntry, type ClusterFlags, clusterWith, type UserEntry, userWith } from './kubeconfig-entries.ts';
 
-export type { ClusterFlags };
-
 const SERVICE_ACCOUNT = '/var/run/secrets/kubernetes.io/serviceaccount';
 const PATHS = ['certificate-authority', 'client-certificate', 'client-key', 'tokenFile'];
 
@@ -129,16 +127,15 @@ export async function namesIn(type: keyof Entries, flags: ClusterFlags): Promise
   return [...entriesIn(await Promise.all(userFiles(flags).map(readKubeconfig)), type).keys()];
 }
 
-/** An operation can outlast its credentials. A `use-context` in another terminal must not move it to another cluster. */
+/** Credentials are reloaded during a long operation. A `use-context` elsewhere must not move it to another cluster. */
 function pinnedToFirstCluster(paths: readonly string[], flags: ClusterFlags): ConfigLoader {
   let first: ClusterConfig | undefined;
   return async () => {
     const config = await fromFiles(paths, { ...flags, context: first?.context ?? flags.context });
     first ??= config;
     if (config.cluster.server === first.cluster.server) return config;
-    throw new UserError(
-      `${paths.join(', ')}: the server changed from ${first.cluster.server} to ${config.cluster.server} during this run.`,
-    );
+    const change = `from ${first.cluster.server} to ${config.cluster.server}`;
+    throw new UserError(`${paths.join(', ')}: the server changed ${change} during this run.`);
   };
 }
 

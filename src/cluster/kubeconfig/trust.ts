@@ -1,7 +1,9 @@
 // Whom to trust, as Go decides it.
+
 import { readdirSync, readFileSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import tls from 'node:tls';
+import { unlessThrown } from '../../util/errors.ts';
 
 /** Where Linux distributions keep their CAs. Node reads the system's store itself only from 22.15. */
 const BUNDLES = [
@@ -11,23 +13,15 @@ const BUNDLES = [
   '/etc/ssl/cert.pem',
 ];
 
-/** Like Go, this passes over what cannot be read. */
-function readable<T>(read: () => T[]): T[] {
-  try {
-    return read();
-  } catch {
-    return [];
-  }
-}
-
+/** Like Go, this skips what cannot be read. */
 function systemCertificates(): string[] {
   const { SSL_CERT_FILE: file, SSL_CERT_DIR: folders = '', NODE_EXTRA_CA_CERTS: extra = [] } = process.env;
   const inFolders = folders
     .split(delimiter)
-    .flatMap((folder) => readable(() => readdirSync(folder).map((name) => join(folder, name))));
+    .flatMap((folder) => unlessThrown(() => readdirSync(folder).map((name) => join(folder, name))) ?? []);
   const texts = [file || BUNDLES, inFolders, extra]
     .flat()
-    .flatMap((path) => readable(() => [readFileSync(path, 'utf8')]));
+    .flatMap((path) => unlessThrown(() => readFileSync(path, 'utf8')) ?? []);
   const { getCACertificates } = tls as { getCACertificates?: (store: 'system') => string[] };
   return [...new Set([...texts, ...(getCACertificates?.('system') ?? []), ...tls.rootCertificates])];
 }

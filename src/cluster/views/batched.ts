@@ -6,7 +6,7 @@ import { ObjectIndex } from './object-index.ts';
 /** After this many lookups of one kind in one namespace, one list is cheaper than more of them. */
 const LOOKUPS_BEFORE_LISTING = 8;
 
-/** A memo for work on many pods at once. It turns many small lookups into one list, so it is not for work with a deadline. */
+/** A cache that turns many small lookups into one list. A list can be slow, so do not use it under a deadline. */
 export function batched(view: ClusterView): ClusterView {
   const asked = new Map<string, number>();
   const wholeLists = new Map<string, Promise<Found<ObjectIndex<KubeObject>> | undefined>>();

@@ -30,7 +30,7 @@ import { metadataOnly, pathOf } from '../client/paths.ts';
 import { readServed } from '../client/versions.ts';
 import { withOptionalReports } from './report-api.ts';
 
-export interface LiveOptions {
+interface LiveOptions {
   /** A list that has scanned this many objects stops, and is unknown. */
   readonly maxScanned?: number;
   /** Ends every lookup that is under way, as out of time. */

@@ -1,12 +1,12 @@
 import { admissionNamedIn, REFUSED_BY_GRACEGUARD } from '../../kube/admission/admission-errors.ts';
-import { typeIn } from '../../kube/discovery.ts';
-import { guessType, isKind, type KubeObject, kindOf, nameOf } from '../../kube/kinds.ts';
+
+import { guessType, isKind, type KubeObject, kindOf, nameOf, type ResourceType } from '../../kube/kinds.ts';
 import { MUTATING_WEBHOOK, VALIDATING_WEBHOOK } from '../../kube/names.ts';
 import { ABSENT, type AdmissionRefusal, failed, found, type Lookup } from '../../kube/view.ts';
 import { messageOf } from '../../util/errors.ts';
 import { type Api, statusOf } from '../client/api.ts';
-import { resourcesOf } from '../client/discovery.ts';
-import { pathOf } from '../client/paths.ts';
+
+import { pathOf, rootOf } from '../client/paths.ts';
 import { failureOf } from './live.ts';
 
 type Step = AdmissionRefusal['step'];
@@ -23,11 +23,19 @@ function refusalIn(step: Step, error: unknown): AdmissionRefusal | undefined {
     : undefined;
 }
 
+/** Only discovery knows the plural of a custom kind. */
+async function typeOf(api: Api, object: KubeObject): Promise<ResourceType> {
+  const guess = guessType(object);
+  if (kindOf(object)) return guess;
+  type Served = { resources?: { name: string; kind: string; namespaced: boolean }[] };
+  const { resources } = await api.send<Served>({ path: rootOf(guess.apiVersion) });
+  const served = resources?.find(({ name, kind }) => kind === object.kind && !name.includes('/'));
+  return served ? { ...guess, resource: served.name, namespaced: served.namespaced } : guess;
+}
+
 async function dryRun(api: Api, object: KubeObject, step: Step): Promise<unknown> {
   const { namespace, name, uid } = object.metadata;
-  const types = kindOf(object) ? [] : await resourcesOf(api, object.apiVersion ?? '');
-  const type = types.map(typeIn).find(({ kind }) => kind === object.kind) ?? guessType(object);
-  const path = pathOf(type, namespace, nameOf(object));
+  const path = pathOf(await typeOf(api, object), namespace, nameOf(object));
   if (step === 'delete') return api.dryRunDelete(path, { gracePeriodSeconds: 0, preconditions: { uid } });
   const query = { dryRun: 'All' };
   if (step === 'finalizer')
@@ -41,7 +49,7 @@ async function dryRun(api: Api, object: KubeObject, step: Step): Promise<unknown
   return api.send({ method: 'POST', path: `${path}/eviction`, query, body });
 }
 
-/** Dry-runs the write that would end an object: the removal of its finalizers, a pod's final delete, or its eviction. */
+/** Dry-runs the write that would end an object: finalizer removal, a pod's final delete, or its eviction. */
 export async function probeAdmission(
   api: Api,
   object: KubeObject,

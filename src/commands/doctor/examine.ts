@@ -29,7 +29,7 @@ const CHECKS: readonly Check[] = [
   reach,
 ];
 
-export interface Result extends Outcome {
+interface Result extends Outcome {
   readonly check: string;
 }
 

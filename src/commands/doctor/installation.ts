@@ -11,7 +11,7 @@ import {
 import { pathOf } from '../../cluster/client/paths.ts';
 import type { ServiceName, Webhook } from '../../cluster/client/webhook-configurations.ts';
 import { liveView } from '../../cluster/views/live.ts';
-import type { Metadata } from '../../kube/kinds.ts';
+
 import { kubectl } from '../../kube/kubectl.ts';
 import { selects } from '../../kube/selector.ts';
 import { type ClusterView, objectIn } from '../../kube/view.ts';
@@ -19,7 +19,7 @@ import { isPolicyFile, parsePolicy } from '../../policy/load.ts';
 import { NAME_LABEL } from '../../policy/match.ts';
 import { Policy } from '../../policy/policy.ts';
 import type { Mode } from '../../rules/finding.ts';
-import { type Exported, find, readExported } from './checks/admission-policies.ts';
+import { type Exported, readExported } from './checks/admission-policies.ts';
 
 export const AGENT_NAME = 'graceguard-agent';
 
@@ -36,12 +36,12 @@ export interface Process {
   volumeOf(flag: string): PodVolume | undefined;
 }
 
-export interface Agent {
+interface Agent {
   readonly account: ServiceName;
   readonly status: { readonly desiredNumberScheduled: number; readonly numberReady: number };
 }
 
-export interface Delivery {
+interface Delivery {
   readonly namespace: string;
   readonly receipts: readonly Receipt[];
   readonly refusal: string | undefined;
@@ -66,7 +66,7 @@ function processIn({ metadata, spec }: Deployment, namespace: string, command: C
   };
 }
 
-/** Each part is read when a check first asks, so that a missing right costs only the checks that need it. */
+/** Each part is read when a check first asks, so missing RBAC affects only the checks that need it. */
 export class Installation {
   readonly api: Api;
   readonly view: ClusterView;
@@ -100,7 +100,7 @@ export class Installation {
   async agent(): Promise<Agent | undefined> {
     if (!this.service) return undefined;
     const { namespace } = this.service;
-    const daemonSet = await find<Pick<Agent, 'status'>>(this.api, pathOf('DaemonSet', namespace, AGENT_NAME));
+    const daemonSet = await this.api.find<Pick<Agent, 'status'>>({ path: pathOf('DaemonSet', namespace, AGENT_NAME) });
     return daemonSet && { account: { namespace, name: AGENT_NAME }, status: daemonSet.status };
   }
 
@@ -112,7 +112,7 @@ export class Installation {
   /** With no webhook configuration to follow, it looks in every namespace. */
   async namespaceOfAnyServer(): Promise<string | undefined> {
     const server = (await ownDeployments(this.api, '')).find((deployment) => processIn(deployment, '', 'serve'));
-    return (server?.metadata as Metadata | undefined)?.namespace;
+    return server?.metadata.namespace;
   }
 
   /** The policy that a process would load now, or undefined if it is not in a ConfigMap. Rejects if it is not valid. */

@@ -14,7 +14,7 @@ export interface Setup {
 
 export interface Need {
   readonly process: Pick<Process, 'account'>;
-  readonly rights: readonly Permission[];
+  readonly permissions: readonly Permission[];
   readonly fix: string;
 }
 
@@ -23,10 +23,10 @@ type Users = readonly (Pick<Process, 'account'> | undefined)[];
 
 const ENABLE_REMOVAL =
   "The policy enables removal: set the chart's watchdog.removal to true. " +
-  'If only overrides are to remove, also set watchdog.resolve.enabled to false in the policy.';
+  'To remove pods only where an override allows it, also set watchdog.resolve.enabled to false in the policy.';
 
 /** The chart gives the webhook the same custom kinds as the watchdog. */
-function customResourceRights({ watchdog }: Setup, verbs: readonly string[]): Permission[] {
+function customPermissions({ watchdog }: Setup, verbs: readonly string[]): Permission[] {
   const names = watchdog?.flag('--read-custom-resources')?.split(',').filter(Boolean) ?? [];
   return names.map((name) => {
     const [resource = '', ...group] = name.trim().split('.');
@@ -50,14 +50,14 @@ function usersOf({ serve, watchdog, agent, removes }: Setup): Record<Feature, Us
 
 export function needsOf(setup: Setup): Need[] {
   const { serve, watchdog } = setup;
-  const need = (users: Users, rights: readonly Permission[], fix = REAPPLY): Need[] =>
-    users.flatMap((process) => (process && rights.length > 0 ? [{ process, rights, fix }] : []));
-  const rights = { ...PERMISSIONS, certificates: certificatePermissions(serve?.flag('--tls-secret') ?? '') };
+  const need = (users: Users, permissions: readonly Permission[], fix = REAPPLY): Need[] =>
+    users.flatMap((process) => (process && permissions.length > 0 ? [{ process, permissions, fix }] : []));
+  const permissions = { ...PERMISSIONS, certificates: certificatePermissions(serve?.flag('--tls-secret') ?? '') };
   return [
     ...Object.entries(usersOf(setup)).flatMap(([feature, users]) =>
-      need(users, rights[feature as Feature], feature === 'removal' ? ENABLE_REMOVAL : REAPPLY),
+      need(users, permissions[feature as Feature], feature === 'removal' ? ENABLE_REMOVAL : REAPPLY),
     ),
-    ...need([serve], customResourceRights(setup, ['get', 'list'])),
-    ...need([watchdog], customResourceRights(setup, ['get', 'list', 'watch'])),
+    ...need([serve], customPermissions(setup, ['get', 'list'])),
+    ...need([watchdog], customPermissions(setup, ['get', 'list', 'watch'])),
   ];
 }

@@ -3,7 +3,7 @@ import type { Infer } from '../../util/prune.ts';
 
 export const REPORT_API_VERSION = 'graceguard.dev/v1alpha1';
 export const REPORTS_PATH = `/apis/${REPORT_API_VERSION}/nodereports`;
-/** On a report that has one, so that the watchdog need not read every node's. */
+/** The label on a report that has a ghost pod, so that the watchdog need not read every report. */
 export const HAS_GHOSTS = { 'graceguard.dev/ghosts': 'true' };
 
 /** `state` is the letter that `ps` shows. */

@@ -1,7 +1,7 @@
 import type { Node } from '../kinds.ts';
 import { ANNOTATIONS } from '../names.ts';
 
-export type Strength = 'now' | 'pending';
+type Strength = 'now' | 'pending';
 
 /** A mark that a reboot or upgrade tool leaves on a Node. Exactly one of the first four fields names it. */
 export interface Signal {
@@ -15,13 +15,13 @@ export interface Signal {
 }
 
 /** A further test of the mark's value and its node: in code, and in CEL over `value` and `object`. */
-interface Proviso {
+interface SignalTest {
   readonly holds: (value: string, node: Node) => boolean;
   readonly cel: string;
 }
 
 export interface KnownSignal extends Signal {
-  readonly onlyIf?: Proviso;
+  readonly onlyIf?: SignalTest;
 }
 
 export const TERMINATION_FINALIZER = 'karpenter.sh/termination';
@@ -30,24 +30,25 @@ const FLATCAR = 'flatcar-linux-update.v1.flatcar-linux.net';
 const OPENSHIFT = 'machineconfiguration.openshift.io';
 const AWS = 'aws-node-termination-handler';
 
-function valueMatches(pattern: string): Proviso {
+function valueMatches(pattern: string): SignalTest {
   return { holds: (value) => new RegExp(pattern).test(value), cel: `value.matches(${JSON.stringify(pattern)})` };
 }
 
-function messageOf(type: string, test: 'matches' | 'lacks', pattern: string): Proviso {
+function messageOf(type: string, test: 'matches' | 'lacks', pattern: string): SignalTest {
   const message = (node: Node): string => node.status?.conditions?.find((each) => each.type === type)?.message ?? '';
-  const cel = `object.status.conditions.exists(c, c.type == '${type}' && c.?message.orValue('').matches(${JSON.stringify(`(?i)${pattern}`)}))`;
+  const regex = JSON.stringify(`(?i)${pattern}`);
+  const cel = `object.status.conditions.exists(c, c.type == '${type}' && c.?message.orValue('').matches(${regex}))`;
   return {
     holds: (_, node) => new RegExp(pattern, 'i').test(message(node)) === (test === 'matches'),
     cel: test === 'matches' ? cel : `!${cel}`,
   };
 }
 
-const CORDONED: Proviso = {
+const CORDONED: SignalTest = {
   holds: (_, node) => node.spec?.unschedulable === true,
   cel: 'has(object.spec.unschedulable)',
 };
-const NOT_YET_CURRENT: Proviso = {
+const NOT_YET_CURRENT: SignalTest = {
   holds: (value, node) => value !== (node.metadata.annotations?.[`${OPENSHIFT}/currentConfig`] ?? value),
   cel: `value != object.metadata.annotations[?'${OPENSHIFT}/currentConfig'].orValue(value)`,
 };
@@ -84,25 +85,15 @@ export const KNOWN_SIGNALS: readonly KnownSignal[] = [
     'remediation.medik8s.io/fence-agents-remediation',
   ].map((taint) => ({ taint })),
   // An Azure Freeze pauses the machine for seconds and restarts nothing.
-  {
-    condition: 'VMEventScheduled',
-    onlyIf: messageOf('VMEventScheduled', 'lacks', '^\\W*Freeze'),
-  },
-  {
-    condition: 'Ready',
-    value: 'False',
-    onlyIf: messageOf('Ready', 'matches', 'node is shutting down'),
-  },
+  { condition: 'VMEventScheduled', onlyIf: messageOf('VMEventScheduled', 'lacks', '^\\W*Freeze') },
+  { condition: 'Ready', value: 'False', onlyIf: messageOf('Ready', 'matches', 'node is shutting down') },
   ...[
     { annotation: 'weave.works/kured-reboot-in-progress' },
     { annotation: `${FLATCAR}/reboot-needed`, value: 'true' },
     { label: `${FLATCAR}/reboot-needed`, value: 'true' },
     { label: `${FLATCAR}/before-reboot`, value: 'true' },
     { annotation: `${OPENSHIFT}/state`, value: 'Working' },
-    {
-      annotation: `${OPENSHIFT}/desiredConfig`,
-      onlyIf: NOT_YET_CURRENT,
-    },
+    { annotation: `${OPENSHIFT}/desiredConfig`, onlyIf: NOT_YET_CURRENT },
     { label: 'cloud.google.com/scheduled-maintenance-time' },
     { taint: 'weave.works/kured-node-reboot' },
     { taint: 'UpdateInProgress' },

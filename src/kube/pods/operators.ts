@@ -1,4 +1,4 @@
-// The built-in table of custom kinds that own pods. A kind is exclusive unless its source shows that copies may overlap.
+// Known custom kinds that own pods. Each is exclusive unless its source shows that two copies may overlap.
 import type { WorkloadKind } from './workload-table.ts';
 
 const TEMPLATE = 'spec.template';

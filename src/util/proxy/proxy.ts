@@ -1,16 +1,19 @@
 // Proxies, chosen as Go chooses them, so that an environment that suits kubectl suits us.
+
 import http from 'node:http';
 import https from 'node:https';
 import { BlockList, isIP } from 'node:net';
-import { checkServerIdentity, type PeerCertificate } from 'node:tls';
+import { checkServerIdentity } from 'node:tls';
+import { urlToHttpOptions } from 'node:url';
 import { abortable } from '../abortable.ts';
 import { UserError } from '../errors.ts';
 
 /** A proxy would not open a tunnel. Its message holds no address. */
 export class ProxyRefusal extends Error {}
 
-function hostIn(url: URL): string {
-  return url.hostname.replace(/^\[|\]$/g, '');
+/** The host name, with no brackets around an IPv6 address. */
+export function hostIn(url: URL): string {
+  return urlToHttpOptions(url).hostname ?? '';
 }
 
 /** `range` is an address, or a CIDR block. */
@@ -38,7 +41,7 @@ function covers(entry: string, target: URL): boolean {
 export function proxyUrl(text: string, source: string): URL {
   const whole = text.includes('://') ? text : `http://${text}`;
   if (!/^(https?|socks\w*):/i.test(whole) || !URL.canParse(whole))
-    throw new UserError(`${source} does not hold an http, https or socks5 URL`);
+    throw new UserError(`${source} is not an http, https or socks5 URL`);
   // Go leaves names for a SOCKS proxy to resolve, which curl and our library spell socks5h.
   return new URL(whole.replace(/^socks5:/i, 'socks5h:'));
 }
@@ -70,10 +73,11 @@ function withCause(error: NodeJS.ErrnoException): Error {
 
 /** Sends one request, with an agent from `agentFor`, and gives the head of its answer. */
 export function request(url: URL, options: https.RequestOptions, payload?: Buffer): Promise<http.IncomingMessage> {
-  const { signal, servername } = options;
+  // In a tunnel to an IP address, Node would look for the proxy's name in the certificate.
+  const name = options.servername ?? hostIn(url);
   const answer = new Promise<http.IncomingMessage>((resolve, reject) => {
     (url.protocol === 'http:' ? http : https)
-      .request(url, { ...options, checkServerIdentity: checkAs(servername ?? hostIn(url)) }, resolve)
+      .request(url, { ...options, checkServerIdentity: (_, peer) => checkServerIdentity(name, peer) }, resolve)
       .on('error', (error) => reject(withCause(error)))
       // The agent would pass a refusal off as the server's own answer.
       .on('proxyConnect', ({ statusCode }: { statusCode: number }) => {
@@ -82,10 +86,5 @@ export function request(url: URL, options: https.RequestOptions, payload?: Buffe
       .end(payload);
   });
   // Node does not report an abort while a request is waiting for its tunnel.
-  return abortable(answer, signal);
-}
-
-/** In a tunnel to an IP address, Node would look for the proxy's name in the certificate. */
-function checkAs(name: string): (host: string, certificate: PeerCertificate) => Error | undefined {
-  return (_host, certificate) => checkServerIdentity(name, certificate);
+  return abortable(answer, options.signal);
 }

@@ -24,7 +24,7 @@ export function urlsOf({ urlFromEnv, format }: Destination): URL[] | Failure {
   if (!text) return { error: `the environment variable ${urlFromEnv} is not set`, final: true };
   const parts = FORMATS[format].replicated ? text.split(/[\s,]+(?=https?:\/\/)/i) : [text];
   if (parts.every((part) => /^https?:/i.test(part) && URL.canParse(part))) return parts.map((part) => new URL(part));
-  return { error: `the environment variable ${urlFromEnv} does not hold an http or https URL`, final: true };
+  return { error: `the environment variable ${urlFromEnv} is not an http or https URL`, final: true };
 }
 
 function failureIn({ statusCode: status = 0, headers }: http.IncomingMessage): Failure | undefined {

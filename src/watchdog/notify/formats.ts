@@ -1,3 +1,4 @@
+import type { Step } from '../../diagnosis/types.ts';
 import { targetOf } from '../../kube/admission/request.ts';
 import type { NotifyFormat } from '../../policy/format.ts';
 import { sanitize, truncate } from '../../util/text.ts';
@@ -9,10 +10,10 @@ const SLACK_LENGTH = 4000;
 const LISTED = 5;
 /** An alert that is not sent again ends after this. It outlasts a failover, or a restart of the API server. */
 const ALERT_LIFETIME = 15 * MINUTE;
-/** Alertmanager ignores an end that is in its own future, so a clear is dated this far back in case our clock is ahead. */
+/** Alertmanager ignores an end time in its future. A clear is backdated by this much, in case our clock is ahead. */
 const CLOCK_SKEW = 5 * MINUTE;
 
-export interface Format {
+interface Format {
   body(message: Message, now: number): unknown;
   address?(configured: URL): URL;
   /** The receiver forgets an incident unless it is sent again. */
@@ -21,13 +22,17 @@ export interface Format {
   readonly replicated?: boolean;
 }
 
-function detailsOf({ summary, removal, objects, count, nextSteps }: Message): string[] {
+function detailsOf({ status, summary, removal, objects, count, nextSteps }: Message): string[] {
+  const fixes = nextSteps.filter(({ code }) => code !== 'do-not');
+  const line = ({ text, command }: Step): string => (command ? `${text}: ${command}` : text);
   return [
-    summary,
+    status === 'stuck' ? `Cause: ${summary}` : summary,
     ...(removal ? [removal] : []),
     ...objects.slice(0, LISTED).map((each) => `- ${each.kind} ${targetOf(each)}: ${each.cause}`),
     ...(count > LISTED ? [`- and ${count - LISTED} more`] : []),
-    ...nextSteps.map(({ text, command }, index) => `${index + 1}. ${text}${command ? `: ${command}` : ''}`),
+    ...(fixes.length > 0 ? ['Fix:'] : []),
+    ...fixes.map((fix, index) => `${index + 1}. ${line(fix)}`),
+    ...nextSteps.filter((each) => !fixes.includes(each)).map((each) => `Avoid: ${line(each)}`),
   ].map(sanitize);
 }
 

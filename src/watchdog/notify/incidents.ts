@@ -7,7 +7,7 @@ export const OVERFLOW = 'overflow';
 /** For one receiver. A fault on every node must not send a message for each, nor outgrow the Lease. */
 export const MAX_OPEN = 20;
 
-export interface IncidentContext {
+interface IncidentContext {
   /** When each open incident was opened, by subject. */
   readonly open: ReadonlyMap<string, number>;
   readonly massOutage: boolean;

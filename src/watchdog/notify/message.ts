@@ -15,14 +15,14 @@ import { MASS_OUTAGE, OVERFLOW } from './incidents.ts';
 
 const MAX_OBJECTS = 20;
 const DOWN_IN_TITLE = 2;
-const NO_RIGHT = "Not removed (forbidden): the watchdog may not delete pods. The chart's watchdog.removal grants that.";
+const FORBIDDEN = "Not removed (forbidden): the watchdog may not delete pods. Set the chart's watchdog.removal.";
 const NOUNS: Readonly<Record<string, string>> = {
   Pod: 'pod',
-  PersistentVolumeClaim: 'claim',
+  PersistentVolumeClaim: 'PVC',
   Namespace: 'namespace',
   Node: 'node',
-  PersistentVolume: 'volume',
-  VolumeAttachment: 'attachment',
+  PersistentVolume: 'PV',
+  VolumeAttachment: 'VolumeAttachment',
   CustomResourceDefinition: 'CRD',
 };
 
@@ -56,15 +56,14 @@ export function commandToExplain({ apiVersion, kind, namespace, name, cause }: D
   return whyCommand(namespace, `${type}/${name}`);
 }
 
-/** The node, for an incident of ghosts. */
-function hauntedNode({ subject }: Entry): string | undefined {
+function ghostNodeOf({ subject }: Entry): string | undefined {
   return subject.startsWith('ghost/') ? sanitize(subject.slice('ghost/'.length)) : undefined;
 }
 
 function placeOf(subject: string): string {
   if (subject === MASS_OUTAGE) return 'in a mass outage';
-  if (subject === OVERFLOW) return 'in further places';
-  if (subject === 'admission') return 'behind admission';
+  if (subject === OVERFLOW) return 'in other places';
+  if (subject === 'admission') return 'because of an admission webhook or policy';
   if (subject.startsWith('kind/')) return `among the cluster's ${sanitize(subject.slice('kind/'.length))} objects`;
   return `${subject.startsWith('node/') ? 'on' : 'in'} ${sanitize(subject).replace('/', ' ')}`;
 }
@@ -81,10 +80,10 @@ function removalOf(
   if (nodes && isMassOutage(nodes)) return describeOutage(nodes);
   const pods = members.filter(({ tracked }) => tracked.kind === 'Pod');
   const texts = pods.map(({ refusal, diagnosis }) => {
-    if ((!refusal || refusal.reason === 'too-early') && barred.has(diagnosis.namespace)) return NO_RIGHT;
-    if (refusal?.reason === 'too-early') return 'Removal is not considered until watchdog.resolve.after has passed.';
+    if ((!refusal || refusal.reason === 'too-early') && barred.has(diagnosis.namespace)) return FORBIDDEN;
+    if (refusal?.reason === 'too-early') return 'Automatic removal waits until watchdog.resolve.after has passed.';
     if (refusal?.reason === 'disabled') return refusal.text;
-    return refusal ? `Not removed (${refusal.reason}): ${refusal.text}` : 'Removal is due.';
+    return refusal ? `Not removed (${refusal.reason}): ${refusal.text}` : 'Automatic removal is due.';
   });
   return unique(texts).slice(0, 2).join(' ') || undefined;
 }
@@ -116,10 +115,10 @@ export function stuckMessage(
   const causes = [...groupBy(sorted, ({ diagnosis }) => diagnosis.cause)].map(([cause, all]) => [cause, all.length]);
   const verdict = tracked.kind === 'Pod' ? ` A force delete of ${sanitize(first.name)} is ${first.forceDelete}.` : '';
   const down = unique(sorted.flatMap(({ diagnosis }) => diagnosis.down ?? []));
-  const more = down.length > DOWN_IN_TITLE ? `, and ${plural(down.length - DOWN_IN_TITLE, 'more workload')} short` : '';
+  const more = down.length > DOWN_IN_TITLE ? `, and ${plural(down.length - DOWN_IN_TITLE, 'more workload')}` : '';
   const lead = down.length > 0 ? `${down.slice(0, DOWN_IN_TITLE).join(', ')}${more}: ` : '';
   const state = sorted.some((each) => isTerminating(each.tracked.object)) ? 'stuck in Terminating' : 'stuck';
-  // One fence removes the pods of every member, so the first step keeps the data of them all.
+  // One out-of-service taint removes the pods of every member, so the first step protects all their data.
   const steps = stepsOfGroup(
     sorted.map(({ diagnosis }) => diagnosis),
     first.nextSteps,
@@ -151,25 +150,27 @@ export function stuckMessage(
     }),
     nextSteps: [...steps, step('inspect', 'See the evidence', commandToExplain(first))],
   };
-  const node = hauntedNode(entry);
+  const node = ghostNodeOf(entry);
   if (!node) return message;
-  const title = `[${sanitize(entry.cluster)}] Two copies: the ghost of a deleted pod still runs on node ${node}`;
+  const title = `[${sanitize(entry.cluster)}] Two copies: a deleted pod still runs on node ${node}`;
   return { ...message, title, summary: first.summary, removal: undefined };
 }
 
 export function clearedMessage(entry: Entry): Message {
   const place = placeOf(entry.subject);
-  const node = hauntedNode(entry);
+  const node = ghostNodeOf(entry);
   const message: Message = {
     ...headOf('cleared', entry),
     title: `[${sanitize(entry.cluster)}] Cleared: stuck in Terminating ${place}`,
-    summary: `Nothing is stuck ${place} any more. Whatever is stuck for another reason gets a message of its own.`,
+    summary: `Nothing is stuck ${place} any more. Other problems get their own messages.`,
     count: 0,
     causes: {},
     objects: [],
     nextSteps: [],
   };
   if (!node) return message;
-  const summary = `No current report of node ${node} shows a ghost beside its successor. If both wrote to one volume, check the data.`;
-  return { ...message, title: `[${sanitize(entry.cluster)}] Cleared: ghosts on node ${node}`, summary };
+  const summary =
+    `Node ${node} no longer reports a deleted pod running beside its replacement. ` +
+    'If both wrote to one volume, check the data.';
+  return { ...message, title: `[${sanitize(entry.cluster)}] Cleared: two copies on node ${node}`, summary };
 }

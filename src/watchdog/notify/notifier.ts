@@ -1,6 +1,6 @@
 import { groupBy } from '../../util/collections.ts';
 import { SingleFlight } from '../../util/single-flight.ts';
-import { Aftermath } from '../aftermath.ts';
+import { type Aftermath, createAftermath } from '../aftermath.ts';
 import type { Context } from '../context.ts';
 import { incidentKeyOf, type Stuck } from '../stuck.ts';
 import { type Destination, readIncidentState, writeIncidentState } from './incident-state.ts';
@@ -18,7 +18,7 @@ export class Notifier {
 
   constructor(context: Context) {
     this.#context = context;
-    this.#aftermath = new Aftermath(context);
+    this.#aftermath = createAftermath(context);
     const { state, asOf } = context.term.inherited;
     const entries = state === undefined ? [] : readIncidentState(state);
     if (!entries) context.log.warn({}, 'the incidents on the Lease cannot be read; open ones will be announced again');

@@ -17,7 +17,7 @@ import { clearedMessage, type Message, stuckMessage } from './message.ts';
 /** With the pauses below, the last attempt is made ten to twenty minutes after the first. */
 const ATTEMPTS = 12;
 const LONGEST_PAUSE = 5 * MINUTE;
-/** Of an incident that spans many, so many are looked at before it clears. */
+/** For an incident on many nodes: how many are checked before it clears. */
 const MAX_NODES = 20;
 
 interface Incident extends Entry {
@@ -32,12 +32,12 @@ interface Incident extends Entry {
   sending: { readonly status: Message['status']; failures: number; dueAt: number };
 }
 
-export interface Round {
+interface Round {
   /** Those whose policy names this receiver. */
   readonly stuck: readonly Stuck[];
   /** Nothing that is stuck is missing from `stuck`. */
   readonly complete: boolean;
-  /** Whether an incident is to be dropped without a word, because its objects are now in a dry run. */
+  /** Whether to drop an incident with no message, because its objects are now in a dry run. */
   readonly silenced: (subject: string) => boolean;
   readonly aftermath: Aftermath;
 }
@@ -92,7 +92,7 @@ export class Receiver {
     else if (round.complete) await this.#clear(incident, round.silenced(incident.subject));
   }
 
-  /** Once its own objects have gone, those that they left behind. Undefined if that cannot be told. */
+  /** The incident's stuck objects or, once they are gone, what they left behind. Undefined if unknown. */
   async #membersOf(
     incident: Incident,
     wanted: ReadonlyMap<string, Stuck[]>,
@@ -104,7 +104,7 @@ export class Receiver {
     if (members.length > 0 || !round.complete || !announced || over || (!this.#dryRun && round.silenced(subject)))
       return members;
     const nodes = subject.startsWith('node/') ? [subject.slice('node/'.length)] : (incident.nodes ?? []);
-    return round.aftermath.on(nodes.filter((node) => !wanted.has(`node/${node}`)));
+    return round.aftermath(nodes.filter((node) => !wanted.has(`node/${node}`)));
   }
 
   /** The subject of such an incident names no node, so the next leader needs them on the Lease. */
@@ -137,7 +137,7 @@ export class Receiver {
     return sort();
   }
 
-  /** If every object was deleted after the last leader's final renewal, this is a new incident, and the old one is over. */
+  /** If every object was deleted after the last leader's final renewal, the old incident is over and this is new. */
   #checkInherited(incident: Incident, members: readonly Stuck[]): void {
     const { inheritedAt, subject } = incident;
     // An outage goes on evicting pods, so new pods do not make it a new outage.

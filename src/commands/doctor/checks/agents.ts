@@ -2,17 +2,17 @@ import { whyIgnored } from '../../../evidence/nodes/node-report.ts';
 import { nameOf } from '../../../kube/kinds.ts';
 import { kubectl } from '../../../kube/kubectl.ts';
 import { REPORT_API_VERSION } from '../../../kube/nodes/node-report.ts';
-import { itemsIn } from '../../../kube/view.ts';
+
 import { plural, some } from '../../../util/text.ts';
 import { type Check, fail, type Outcome, ok, REAPPLY, warn } from '../check.ts';
 import { AGENT_NAME, type Installation } from '../installation.ts';
-import { denies, find } from './admission-policies.ts';
+import { denies } from './admission-policies.ts';
 
-/** An agent empties its report when it has no more to say, so one that is old and not empty was left by a dead agent. */
+/** An agent empties its report when no pod is stuck. An old report that is not empty is from a dead agent. */
 async function ofReports({ view }: Installation, logs: string): Promise<Outcome | undefined> {
   const lookup = await view.list('NodeReport');
   if (lookup.state === 'unknown') throw new Error(`NodeReports: ${lookup.reason}`);
-  const reports = itemsIn(lookup);
+  const reports = lookup.value;
   const stale = reports.filter((report) => report.status?.pods?.length && whyIgnored(report, undefined, view.now()));
   if (stale.length > 0) return warn(`The agent has stopped reporting on ${some(stale.map(nameOf))}.`, logs);
   const blind = reports.filter(({ status }) => status?.gaps?.some(({ code }) => code === 'cgroups'));
@@ -26,10 +26,10 @@ export const agents: Check = {
   async run(installation) {
     const { api, service } = installation;
     const namespace = service?.namespace ?? '';
-    const served = await find(api, `/apis/${REPORT_API_VERSION}`);
+    const served = await api.find({ path: `/apis/${REPORT_API_VERSION}` });
     if (served && !(await denies(api, AGENT_NAME)))
       return fail(
-        `ValidatingAdmissionPolicy ${AGENT_NAME} is not in force, so one node can write another's report.`,
+        `ValidatingAdmissionPolicy ${AGENT_NAME} is not active, so an agent can write another node's report.`,
         REAPPLY,
       );
     const agent = await installation.agent().catch((error: unknown) => (served ? Promise.reject(error) : undefined));
@@ -38,8 +38,7 @@ export const agents: Check = {
 
     const { desiredNumberScheduled: wanted, numberReady: ready } = agent.status;
     const describe = `Run: ${kubectl(namespace, 'describe', 'daemonset', AGENT_NAME)}`;
-    if (ready === 0)
-      return fail('No agent is running.', `Its namespace must allow the privileged pod standard. ${describe}`);
+    if (ready === 0) return fail('No agent is running.', `Its namespace must allow privileged pods. ${describe}`);
     if (ready < wanted) return warn(`The agent runs on ${ready} of ${plural(wanted, 'node')}.`, describe);
     const logs = `Run: ${kubectl(namespace, 'logs', '-l', `app.kubernetes.io/name=${AGENT_NAME}`, '--prefix')}`;
     return (

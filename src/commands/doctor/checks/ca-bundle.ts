@@ -1,5 +1,6 @@
+import { ADMISSION_API } from '../../../cluster/client/webhook-configurations.ts';
 import { type Check, ok, REAPPLY, warn } from '../check.ts';
-import { ADMISSION_API, denies, find } from './admission-policies.ts';
+import { denies } from './admission-policies.ts';
 
 const POLICY = 'graceguard-ca-bundle';
 
@@ -10,10 +11,10 @@ export const caBundle: Check = {
     const { api } = installation;
     if (!(await installation.process('serve'))?.has('--tls-secret')) return undefined;
     if (await denies(api, POLICY)) return ok("The webhook's ServiceAccount can change only its caBundle.");
-    const { resources = [] } = (await find<{ resources?: { name: string }[] }>(api, ADMISSION_API)) ?? {};
+    const { resources = [] } = (await api.find<{ resources?: { name: string }[] }>({ path: ADMISSION_API })) ?? {};
     if (!resources.some(({ name }) => name === 'validatingadmissionpolicies')) return undefined;
     return warn(
-      `ValidatingAdmissionPolicy ${POLICY} is not in force, so the webhook's pod can rewrite its webhook configurations.`,
+      `ValidatingAdmissionPolicy ${POLICY} is not active, so the webhook's pod can rewrite its configurations.`,
       REAPPLY,
     );
   },

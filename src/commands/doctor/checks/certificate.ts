@@ -33,7 +33,7 @@ function expiry(path: readonly X509Certificate[], now: number, fix: string): Out
     late: Math.min(SOON, (Date.parse(validTo) - Date.parse(validFrom)) / 4),
   }));
   const expired = lives.find(({ to }) => to <= now);
-  if (expired) return fail(`${expired.what} expired at ${formatTime(expired.to)}, so every call fails open.`, fix);
+  if (expired) return fail(`${expired.what} expired at ${formatTime(expired.to)}, so requests pass unchecked.`, fix);
   const due = lives.find(({ to, late }) => to - now < late);
   if (due) return warn(`${due.what} expires in ${formatDuration(due.to - now)}.`, fix);
   const left = formatDuration(Math.min(...lives.map(({ to }) => to)) - now);
@@ -60,15 +60,15 @@ function judge(
   fix: string,
 ): Outcome {
   if (!served[0]?.checkHost(hostOf(service), { subject: 'never' }))
-    return fail(`Its Secret holds no certificate for ${hostOf(service)}.`, fix);
+    return fail(`The TLS Secret has no certificate for ${hostOf(service)}.`, fix);
   const outcomes = webhooks.map((webhook) => {
     const trusted = certificatesIn(caBundleOf(webhook));
-    if (trusted.length === 0) return fail(`${webhook.name} has no CA in its caBundle, so every call fails open.`, fix);
+    if (trusted.length === 0) return fail(`${webhook.name} has an empty caBundle, so requests pass unchecked.`, fix);
     const path = pathToTrust(served, trusted);
     return path
       ? expiry(path, view.now(), fix)
       : fail(
-          `Wrong CA: no CA in the caBundle of ${webhook.name} signed the serving certificate, so every call fails open.`,
+          `Wrong CA: the caBundle of ${webhook.name} does not trust the certificate, so requests pass unchecked.`,
           fix,
         );
   });
@@ -77,9 +77,10 @@ function judge(
 
 function fixFor(serve: Process, secret: string): string {
   if (serve.has('--tls-secret'))
-    return `serve repairs this within seconds, so it is down, lacks a right, or is being overwritten. Run: ${serve.logs}`;
+    return `serve should repair this itself. It is down, lacks RBAC, or is being overwritten. Run: ${serve.logs}`;
   const describe = kubectl(serve.account.namespace, 'describe', 'certificate', 'graceguard');
-  return `Put a current certificate in Secret ${secret}, and its CA in tls.caBundle. With cert-manager, run: ${describe}`;
+  const manual = `Put a current certificate in Secret ${secret}, and its CA in tls.caBundle.`;
+  return `${manual} With cert-manager, run: ${describe}`;
 }
 
 export const certificate: Check = {
@@ -99,7 +100,7 @@ export const certificate: Check = {
           `Secret ${name} does not exist, so no new pod can start.`,
           serve.has('--tls-secret') ? REAPPLY : fixFor(serve, name),
         );
-      // Whoever may not read the Secret can still learn this much from a call that arrived.
+      // Without access to the Secret, a dry run that reached the webhook still proves this much.
       const receipt = await installation.receipt();
       if (!receipt) throw error;
       return ok(`The API server trusts the serving certificate, which expires at ${formatTime(receipt.expires)}.`);

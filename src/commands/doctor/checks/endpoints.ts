@@ -24,16 +24,20 @@ export const endpoints: Check = {
     const { api, view, service, url } = installation;
     if (!service) return byUrl(installation, url ?? '');
     const { namespace, name } = service;
+    const unregister = kubectl(undefined, 'delete', CONFIGURATION_RESOURCES.join(), CONFIGURATION_NAME);
     if ((await view.get('Service', name, namespace)).state === 'absent')
       return fail(
         `The webhooks call Service ${namespace}/${name}, which does not exist.`,
-        `${REAPPLY} If graceguard is meant to be gone, run: ${kubectl(undefined, 'delete', CONFIGURATION_RESOURCES.join(), CONFIGURATION_NAME)}`,
+        `${REAPPLY} If you uninstalled graceguard, run: ${unregister}`,
       );
     const ready = await readyEndpoints(api, service);
     const describe = `Run: ${kubectl(namespace, 'describe', 'pods', '-l', 'app.kubernetes.io/name=graceguard')}`;
     if (ready === 0) return fail(`The server is down: no pod behind Service ${namespace}/${name} is ready.`, describe);
     if (ready === 1)
-      return warn('Only one replica is ready, so requests pass unchecked while it restarts.', `Keep two. ${describe}`);
+      return warn(
+        'Only one replica is ready, so requests pass unchecked while it restarts.',
+        `Use two replicas. ${describe}`,
+      );
     return ok(`${ready} replicas are ready.`);
   },
 };

@@ -9,7 +9,7 @@ const APPLY_EXPORT = 'Apply the output of admission-policy again, with --server-
 /** Above any limit that a policy is likely to set. */
 const TEN_YEARS_IN_SECONDS = 315_360_000;
 
-export function exportOutcome({ policies, bindings }: Exported): Outcome {
+function exportOutcome({ policies, bindings }: Exported): Outcome {
   const names = policies.map(({ metadata }) => metadata.name);
   const isBound = (name: string): boolean =>
     bindings.some(
@@ -21,7 +21,7 @@ export function exportOutcome({ policies, bindings }: Exported): Outcome {
   const closed = policies.filter(({ spec }) => spec.failurePolicy !== 'Ignore').map(({ metadata }) => metadata.name);
   if (missing.length > 0) return fail(`ValidatingAdmissionPolicy ${some(missing)} is missing.`, APPLY_EXPORT);
   if (unbound.length > 0)
-    return fail(`ValidatingAdmissionPolicy ${some(unbound)} has no binding with its action.`, APPLY_EXPORT);
+    return fail(`ValidatingAdmissionPolicy ${some(unbound)} has no binding with the right action.`, APPLY_EXPORT);
   if (closed.length > 0)
     return fail(`ValidatingAdmissionPolicy ${some(closed)} fails closed, so an error blocks requests.`, APPLY_EXPORT);
   return ok(`The export has ${plural(names.length, 'policy object')}. Each is bound, and fails open.`);
@@ -55,8 +55,8 @@ const exportReach: Check = {
   async run({ api, preferredNamespace: namespace }) {
     const { warnings, refusal } = await dryRunPod(api, namespace, TEN_YEARS_IN_SECONDS);
     if ([...warnings, refusal].some((text) => text?.includes(`[${gracePeriodLimits.id}]`)))
-      return ok(`The exported policies judged a dry run in namespace ${namespace}.`);
-    if (refusal) throw new Error(`a dry run in namespace ${namespace} was refused, so try another with -n: ${refusal}`);
+      return ok(`The exported policies checked a dry run in namespace ${namespace}.`);
+    if (refusal) throw new Error(`a dry run in namespace ${namespace} was refused; try another with -n: ${refusal}`);
     throw new Error(
       `a pod with a grace period of 10 years got no warning in namespace ${namespace}. ` +
         `That is expected in audit mode, in a skipped namespace, or with ${gracePeriodLimits.id} off`,

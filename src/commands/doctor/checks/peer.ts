@@ -1,10 +1,12 @@
+import { isIP } from 'node:net';
 import { connect } from 'node:tls';
 import { trusting } from '../../../cluster/kubeconfig/trust.ts';
+import { hostIn } from '../../../util/proxy/proxy.ts';
 import { SECOND } from '../../../util/time.ts';
 
 const TIMEOUT = 5 * SECOND;
 
-export interface Peer {
+interface Peer {
   readonly cert: string;
   /** Why the handshake would be refused, if it would. */
   readonly distrust: string | undefined;
@@ -12,12 +14,12 @@ export interface Peer {
 
 /** Shakes hands with a webhook that is registered by URL, as the API server would, and sends nothing. */
 export function peerAt(url: string, ca: string | undefined): Promise<Peer> {
-  const { hostname, port } = new URL(url);
-  const host = hostname.replace(/^\[|\]$/g, '');
-  const servername = /^[\d.]+$|:/.test(host) ? undefined : host;
+  const address = new URL(url);
+  const host = hostIn(address);
+  const servername = isIP(host) ? undefined : host;
   return new Promise((resolve, reject) => {
     const socket = connect(
-      { host, port: Number(port || 443), servername, ...trusting(ca), rejectUnauthorized: false },
+      { host, port: Number(address.port || 443), servername, ...trusting(ca), rejectUnauthorized: false },
       () => {
         const distrust = socket.authorized ? undefined : String(socket.authorizationError);
         resolve({ cert: String(socket.getPeerX509Certificate()), distrust });

@@ -23,18 +23,21 @@ export const policy: Check = {
     if (receipt?.policyRejected)
       return fail(
         'serve has rejected its policy files, and keeps the last good policy.',
-        'Correct the line that "policy rejected" names in its log.',
+        'Find "policy rejected" in its log, and correct the line that it names.',
       );
     if (receipt && stored && receipt.policy !== stored.digest)
       return warn(
-        `Policy ${receipt.policy} is in force, but ${stored.digest} is stored.`,
-        'Try again in two minutes: a kubelet takes that long to pass on a changed ConfigMap.',
+        `Policy ${receipt.policy} is active, but ${stored.digest} is stored.`,
+        'Try again in two minutes: a kubelet can take that long to update a mounted ConfigMap.',
       );
     const expired = stored?.expiredOverrides(installation.view.now()) ?? [];
     if (expired.length > 0)
-      return warn(`The policy has ${plural(expired.length, 'expired override')}.`, 'Renew or remove each.');
-    if (receipt) return ok(`Policy ${receipt.policy} is in force, in ${receipt.mode} mode.`);
+      return warn(
+        `The policy has ${plural(expired.length, 'expired override')}.`,
+        'Renew or remove each expired override.',
+      );
+    if (receipt) return ok(`Policy ${receipt.policy} is active, in ${receipt.mode} mode.`);
     if (stored) return ok(`The stored policy is valid, in ${stored.base.mode} mode.`);
-    throw new Error('it is in no ConfigMap, and serve did not answer');
+    throw new Error('the policy is not in a ConfigMap, and serve did not answer');
   },
 };

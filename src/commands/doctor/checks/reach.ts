@@ -6,12 +6,13 @@ export const reach: Check = {
   id: 'reach',
   async run(installation) {
     const { namespace, receipts, refusal } = await installation.delivery();
-    const silent = ROUTES.filter((route) => !receipts.some((receipt) => receipt.route === route));
-    if (silent.length === 0) return ok(`A dry run in namespace ${namespace} reached both webhooks.`);
-    if (refusal) throw new Error(`a dry run in namespace ${namespace} was refused, so try another with -n: ${refusal}`);
+    const unanswered = ROUTES.filter((route) => !receipts.some((receipt) => receipt.route === route));
+    if (unanswered.length === 0) return ok(`A dry run in namespace ${namespace} reached both webhooks.`);
+    if (refusal) throw new Error(`a dry run in namespace ${namespace} was refused; try another with -n: ${refusal}`);
     return fail(
-      `A dry run in namespace ${namespace} got no answer from /${silent.join(' or /')}: requests pass unchecked.`,
-      "Fix any failure above. If there is none, let the control plane through the firewall and network policies to the pods' webhook port.",
+      `A dry run in namespace ${namespace} got no answer from /${unanswered.join(' or /')}: requests pass unchecked.`,
+      'Fix any failure above. If there is none, check that firewalls and NetworkPolicies ' +
+        "let the control plane reach the pods' webhook port.",
     );
   },
 };

@@ -52,20 +52,20 @@ export const registration: Check = {
       if (service && (await installation.covers(service.namespace, [webhook])))
         return fail(`${name} does not skip graceguard's own namespace, ${service.namespace}.`, REAPPLY);
       if (timeoutSeconds > VALIDATE_TIMEOUT_SECONDS)
-        return warn(`${name} can hold a request for ${timeoutSeconds}s.`, REAPPLY);
+        return warn(`${name} can delay a request for ${timeoutSeconds}s.`, REAPPLY);
     }
     const unregistered = await unregisteredKinds(installation);
     if (unregistered.length > 0)
       return warn(
-        `The policy lists ${some(unregistered)}, which the API server does not send to graceguard.`,
+        `The policy lists ${some(unregistered)}, but the API server does not send it to graceguard.`,
         "List it in the chart's policy.workloads or webhook.workloads, or apply what webhook-config --policy prints.",
       );
     const changed = expected.find((wanted) => webhooks.every((actual) => differs(wanted, actual)));
     if (changed)
       return warn(
-        `${changed.name} is sent other requests than this version of graceguard asks for.`,
-        `Use the same version here and in the cluster. If you do, it was edited. ${REAPPLY}`,
+        `${changed.name} has different rules than this version of graceguard expects.`,
+        `Use the same version here and in the cluster. If the versions match, someone edited the webhook. ${REAPPLY}`,
       );
-    return ok('Both webhooks are registered, and fail open.');
+    return ok('Both webhooks are registered, and fail open (failurePolicy: Ignore).');
   },
 };

@@ -4,7 +4,7 @@ import type { Match, Override } from '../../../policy/format.ts';
 import type { Policy } from '../../../policy/policy.ts';
 import { parseExpiry } from '../../../util/time.ts';
 
-/** The watchdog is no caller, and removes only pods. */
+/** The watchdog removes only pods, and never matches `users` or `groups`. */
 function canMatchPod({ users, groups, kinds }: Match): boolean {
   return !users && !groups && (kinds?.includes('Pod') ?? true);
 }

@@ -16,9 +16,9 @@ async function setupOf(installation: Installation): Promise<Setup> {
   return { serve, watchdog, agent, removes: policy !== undefined && removes(policy, installation.view.now()) };
 }
 
-function accessesOf({ process, rights }: Need): Access[] {
+function accessesOf({ process, permissions }: Need): Access[] {
   const namespaces = { cluster: undefined, own: process.account.namespace, 'kube-node-lease': 'kube-node-lease' };
-  return rights.flatMap(({ scope, group, resource: path, name, verbs }) => {
+  return permissions.flatMap(({ scope, group, resource: path, name, verbs }) => {
     const [resource = '', subresource] = path.split('/');
     return verbs.map((verb) => ({ namespace: namespaces[scope], group, resource, subresource, name, verb }));
   });
@@ -34,7 +34,7 @@ export const rights: Check = {
   id: 'rights',
   async run(installation) {
     const needs = needsOf(await setupOf(installation));
-    if (needs.length === 0) return skip('No Deployment of graceguard names a service account.');
+    if (needs.length === 0) return skip('No Deployment of graceguard names a ServiceAccount.');
     const asked = uniqueBy(
       needs.flatMap((need) => accessesOf(need).map((access) => ({ ...need, access }))),
       ({ process, access }) => JSON.stringify([process.account.name, access]),
@@ -43,10 +43,9 @@ export const rights: Check = {
       concurrency: AT_ONCE,
     });
     const lacking = asked.filter((_, index) => !allowed[index]);
-    if (lacking.length === 0) return ok('Its service accounts have every right that this configuration needs.');
+    if (lacking.length === 0) return ok('The ServiceAccounts have all the RBAC permissions that they need.');
     const lines = [...groupBy(lacking, ({ process }) => process.account.name)].map(
-      ([name, own]) =>
-        `Service account ${name} cannot ${unique(own.map(({ access }) => describe(access))).join(', ')}.`,
+      ([name, own]) => `ServiceAccount ${name} cannot ${unique(own.map(({ access }) => describe(access))).join(', ')}.`,
     );
     return fail(lines.join(' '), unique(lacking.map(({ fix }) => fix)).join(' '));
   },

@@ -15,6 +15,6 @@ export const watchdog: Check = {
     const age = view.now() - (parseTime(renewTime) ?? 0);
     if (holderIdentity && age <= leaseDurationSeconds * SECOND) return ok(`${holderIdentity} holds the Lease.`);
     const state = holderIdentity ? `was last renewed ${formatDuration(age)} ago` : 'has no holder';
-    return fail(`No watchdog is at work: Lease ${WATCHDOG_LEASE} ${state}.`, `Run: ${process.logs}`);
+    return fail(`No watchdog is active: Lease ${WATCHDOG_LEASE} ${state}.`, `Run: ${process.logs}`);
   },
 };
