@@ -1,6 +1,6 @@
 import type { Api } from '../cluster/client/api.ts';
 import type { Term } from '../cluster/client/election.ts';
-import type { NodeCounter } from '../gate/outage.ts';
+import type { NodeCounter } from '../gate/node-count.ts';
 import type { ClusterView } from '../kube/view.ts';
 import type { Policy } from '../policy/policy.ts';
 import type { Clock } from '../util/clock.ts';

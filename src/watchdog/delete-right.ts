@@ -13,7 +13,7 @@ const AT_ONCE = 4;
  */
 export async function barredNamespaces(api: Api, stuck: readonly Stuck[]): Promise<Set<string | undefined>> {
   const bound = stuck.filter(
-    ({ tracked, refusal }) => tracked.kind === 'Pod' && (!refusal || refusal.reason === 'too-early'),
+    ({ tracked, refusal }) => tracked.kind === 'Pod' && (!refusal || refusal.code === 'too-early'),
   );
   const may = (namespace: string | undefined): Promise<boolean> =>
     selfMay(api, { namespace, group: '', resource: 'pods', name: undefined, verb: 'delete' }).catch(() => true);

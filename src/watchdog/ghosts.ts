@@ -2,6 +2,7 @@ import { liveView } from '../cluster/views/live.ts';
 import { memoized } from '../cluster/views/memo.ts';
 import { diagnoseGhost } from '../diagnosis/report/ghost.ts';
 import { findGhosts, type Ghost } from '../evidence/pods/ghosts.ts';
+import { refusal } from '../gate/decisions/pod.ts';
 import { HAS_GHOSTS } from '../kube/nodes/node-report.ts';
 import type { ClusterView } from '../kube/view.ts';
 import { resolveFor } from '../policy/resolve.ts';
@@ -75,7 +76,7 @@ export class Ghosts {
       deletedAt: 0,
       notifyAt: since,
       risks: [],
-      refusal: { reason: 'gone', text: 'The pod no longer exists in the API.' },
+      refusal: refusal('gone', 'The pod no longer exists in the API.'),
       examinedAt: clock.monotonic(),
     };
   }

@@ -1,6 +1,6 @@
 import type { Counter, Registry } from 'prom-client';
 import { counter, gauge } from '../daemon/metrics.ts';
-import { REFUSAL_REASONS } from '../gate/decide.ts';
+import { REFUSAL_REASONS } from '../gate/decisions/pod.ts';
 import { earliest, SECOND } from '../util/time.ts';
 import type { Stuck } from './stuck.ts';
 

@@ -1,7 +1,7 @@
 import type { Tracked } from '../cluster/client/watch.ts';
-import type { Refusal } from '../gate/decide.ts';
+import type { NodeCountLookup } from '../gate/decisions/outage.ts';
+import type { PodRefusal } from '../gate/decisions/pod.ts';
 import { WatchdogsGate } from '../gate/gate.ts';
-import type { NodeCountLookup } from '../gate/outage.ts';
 import { Repeats } from '../util/repeats.ts';
 import { SECOND } from '../util/time.ts';
 import type { Context } from './context.ts';
@@ -10,7 +10,7 @@ import type { Stuck } from './stuck.ts';
 /** A round of removals works from one list of stuck pods, and one count of the nodes, for no longer than this. */
 const ROUND = 10 * SECOND;
 /** Refusals that mean only that the pod is not due, or needs nothing more. */
-const ROUTINE: readonly Refusal['reason'][] = ['disabled', 'too-early', 'gone'];
+const ROUTINE: readonly PodRefusal['code'][] = ['disabled', 'too-early', 'gone'];
 const FORBIDDEN =
   'removal is on, but this account may not delete pods. ' +
   'Grant it delete on pods, or set watchdog.resolve.enabled to false. Reporting goes on';
@@ -20,7 +20,7 @@ interface Attempts {
   retryAt: number;
   /** Set once it was removed, or would have been. A dry run does not stand in for a real removal. */
   done?: { readonly dryRun: boolean };
-  readonly refusals: Set<Refusal['reason']>;
+  readonly refusals: Set<PodRefusal['code']>;
 }
 
 /** Step 3: takes pods that look removable to the gate, one at a time and within the rate limit. */
@@ -50,9 +50,9 @@ export function createRemover(context: Context): (stuck: readonly Stuck[]) => Pr
     const count = (): Promise<NodeCountLookup> => nodeCount(Math.max(pod.examinedAt, clock.monotonic() - ROUND));
     const outcome = await gate.remove(pod.diagnosis, pace, count);
     if (outcome.refusal) {
-      const lasting = outcome.refusal.reason === 'forbidden' || outcome.refusal.reason === 'delete-failed';
+      const lasting = outcome.refusal.code === 'forbidden' || outcome.refusal.code === 'delete-failed';
       // A pod that only waits for the rate limit keeps its place in the queue.
-      if (outcome.refusal.reason !== 'budget')
+      if (outcome.refusal.code !== 'budget')
         attempts.retryAt = clock.monotonic() + (outcome.refusal.retryIn ?? (lasting ? 10 : 1) * recheck);
       note(pod, outcome.refusal);
       return;
@@ -67,7 +67,7 @@ export function createRemover(context: Context): (stuck: readonly Stuck[]) => Pr
     return attempts;
   }
 
-  function note(pod: Stuck, { reason, text }: Refusal): void {
+  function note(pod: Stuck, { code: reason, text }: PodRefusal): void {
     if (ROUTINE.includes(reason)) return;
     const { refusals } = attemptsAt(pod);
     if (refusals.has(reason)) return;

@@ -1,6 +1,6 @@
 import type { Tracked } from '../cluster/client/watch.ts';
 import type { Cause, Chain, Diagnosis } from '../diagnosis/types.ts';
-import type { Refusal } from '../gate/decide.ts';
+import type { PodRefusal } from '../gate/decisions/pod.ts';
 import { kindKey, typeNameOf } from '../kube/kinds.ts';
 import type { WatchdogSettings } from '../policy/settings.ts';
 
@@ -18,7 +18,7 @@ export interface Stuck {
   readonly notifyAt: number;
   readonly risks: readonly string[];
   /** Why a pod is not taken to the gate. */
-  readonly refusal?: Refusal | undefined;
+  readonly refusal?: PodRefusal | undefined;
   /** On the monotonic clock. */
   readonly examinedAt: number;
 }

@@ -6,8 +6,9 @@ import { diagnose } from '../diagnosis/pods/diagnose.ts';
 import { stuckAfterOf } from '../diagnosis/pods/situation.ts';
 import { lookUpNode, type NodeFacts } from '../evidence/nodes/node-facts.ts';
 import { gather } from '../evidence/pods/gather.ts';
-import { refusalOf } from '../gate/decide.ts';
-import { impactOfRemoving, refusalByImpact } from '../gate/pod-impact.ts';
+import { refusalByImpact } from '../gate/decisions/impact.ts';
+import { refusalOf } from '../gate/decisions/pod.ts';
+import { impactOfRemoving } from '../gate/gate.ts';
 import { fullName, isKind, isTerminating, type KubeObject, nameOf, type Pod } from '../kube/kinds.ts';
 import { ANNOTATIONS } from '../kube/names.ts';
 import { rebootMarkOf } from '../kube/nodes/reboot-signals.ts';
@@ -211,7 +212,7 @@ export class Tracker {
     const stuckAt = findings?.diagnosis.stuckAt;
     notes.stuck = findings?.diagnosis.stuck ? this.#verdict(pass, findings, deletion?.began ?? 0) : undefined;
     if (!notes.stuck) return stuckAt;
-    const early = notes.stuck.refusal?.reason === 'too-early';
+    const early = notes.stuck.refusal?.code === 'too-early';
     return early ? (stuckAt ?? 0) + notes.stuck.settings.resolve.after : undefined;
   }
 
@@ -255,7 +256,7 @@ export class Tracker {
       risks: risksIn(pod),
       refusal:
         refusalOf({ pod, node, diagnosis, policy: resolution, now }, 'watchdog') ??
-        refusalByImpact(pod, await impactOfRemoving(pod, withOnlyOwnClaims(facts, view))),
+        refusalByImpact(pod, await impactOfRemoving([pod], withOnlyOwnClaims(facts, view))),
       rebooting: isRebooting(node, resolution),
     };
   }

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Registry } from 'prom-client';
 import { Election, type Term } from '../cluster/client/election.ts';
 import { TerminatingWatch, type Tracked } from '../cluster/client/watch.ts';
-import { sharedNodeCounter } from '../gate/outage.ts';
+import { sharedNodeCounter } from '../gate/node-count.ts';
 import { SingleFlight } from '../util/single-flight.ts';
 import { SECOND } from '../util/time.ts';
 import type { Context } from './context.ts';

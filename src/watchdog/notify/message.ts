@@ -2,7 +2,7 @@
 
 import { stepsOfGroup } from '../../diagnosis/keep-data.ts';
 import { type Diagnosis, type Step, step } from '../../diagnosis/types.ts';
-import { describeOutage, isMassOutage, type NodeCountLookup } from '../../gate/outage.ts';
+import { describeOutage, isMassOutage, type NodeCountLookup } from '../../gate/decisions/outage.ts';
 import { isTerminating, kindKey, typeNameOf } from '../../kube/kinds.ts';
 import { whyCommand } from '../../kube/kubectl.ts';
 import { objectIn } from '../../kube/view.ts';
@@ -80,10 +80,10 @@ function removalOf(
   if (nodes && isMassOutage(nodes)) return describeOutage(nodes);
   const pods = members.filter(({ tracked }) => tracked.kind === 'Pod');
   const texts = pods.map(({ refusal, diagnosis }) => {
-    if ((!refusal || refusal.reason === 'too-early') && barred.has(diagnosis.namespace)) return FORBIDDEN;
-    if (refusal?.reason === 'too-early') return 'Automatic removal waits until watchdog.resolve.after has passed.';
-    if (refusal?.reason === 'disabled') return refusal.text;
-    return refusal ? `Not removed (${refusal.reason}): ${refusal.text}` : 'Automatic removal is due.';
+    if ((!refusal || refusal.code === 'too-early') && barred.has(diagnosis.namespace)) return FORBIDDEN;
+    if (refusal?.code === 'too-early') return 'Automatic removal waits until watchdog.resolve.after has passed.';
+    if (refusal?.code === 'disabled') return refusal.text;
+    return refusal ? `Not removed (${refusal.code}): ${refusal.text}` : 'Automatic removal is due.';
   });
   return unique(texts).slice(0, 2).join(' ') || undefined;
 }

@@ -1,4 +1,4 @@
-import { isMassOutage, type NodeCount } from '../../gate/outage.ts';
+import { isMassOutage, type NodeCount } from '../../gate/decisions/outage.ts';
 import type { Found } from '../../kube/view.ts';
 import { backoff } from '../../util/backoff.ts';
 import { unique } from '../../util/collections.ts';
