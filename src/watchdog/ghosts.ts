@@ -1,7 +1,7 @@
 import { liveView } from '../cluster/views/live.ts';
 import { memoized } from '../cluster/views/memo.ts';
-import { diagnoseGhost } from '../diagnosis/report/ghost.ts';
 import { findGhosts, type Ghost } from '../evidence/pods/ghosts.ts';
+import { explainGhost } from '../explain/report/ghost.ts';
 import { refusal } from '../gate/decisions/pod.ts';
 import { HAS_GHOSTS } from '../kube/nodes/node-report.ts';
 import type { ClusterView } from '../kube/view.ts';
@@ -58,7 +58,7 @@ export class Ghosts {
 
   async #note(ghost: Ghost, view: ClusterView): Promise<Stuck> {
     const { clock, policy, log } = this.#context;
-    const diagnosis = gistOf(diagnoseGhost(ghost, clock.now()));
+    const diagnosis = gistOf(explainGhost(ghost, clock.now()));
     const { namespace, name, uid = '', node, exclusive: twin, summary } = diagnosis;
     const known = this.#all.get(uid);
     if (known?.diagnosis.exclusive !== twin) log.warn({ namespace, name, uid, node, twin, summary }, 'ghost');
