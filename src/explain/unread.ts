@@ -1,6 +1,6 @@
 import { unique } from '../util/collections.ts';
 import { some } from '../util/text.ts';
-import { type Evidence, type Explanation, step } from './explanation.ts';
+import { type Explanation, step } from './explanation.ts';
 
 /** For the cause `cannot-tell`. `resources` are plural names, such as `pods`. */
 export function explainUnread(resources: readonly string[]): Explanation {
@@ -9,8 +9,4 @@ export function explainUnread(resources: readonly string[]): Explanation {
     summary: `Could not read ${some(unique(resources))}, so something may still block it.`,
     steps: [step('inspect', 'Run this command again. If the read was forbidden, use an account whose RBAC allows it.')],
   };
-}
-
-export function withEvidence(explanation: Explanation, more: readonly Evidence[]): Explanation {
-  return { ...explanation, evidence: [...(explanation.evidence ?? []), ...more] };
 }

@@ -1,13 +1,15 @@
 // What a drain of one node meets, in words. `kube/nodes/drain.ts` decides it for each pod.
 
 import type { DrainFacts } from '../../evidence/nodes/drainer.ts';
+import { describeMark } from '../../explain/nodes/eviction.ts';
 import { controllerOf, fullName, isTerminating, type Node, nameOf, type Pod } from '../../kube/kinds.ts';
 import { pluginCommand } from '../../kube/kubectl.ts';
-import { autoscalerMarkOf, type Drainer, describeMark, drainActionOf } from '../../kube/nodes/drain.ts';
+import type { Drainer } from '../../kube/nodes/drain.ts';
 import { drainCommand } from '../../kube/nodes/node.ts';
 import { graceOf } from '../../kube/pods/pod.ts';
 import { plural, some } from '../../util/text.ts';
 import { formatDuration, SECOND } from '../../util/time.ts';
+import { autoscalerMarkOf, drainActionOf } from '../nodes/drain.ts';
 import { about } from '../phrases.ts';
 import type { Hang } from '../pods/forecast.ts';
 import { type Evidence, step } from '../types.ts';

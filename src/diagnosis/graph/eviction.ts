@@ -4,6 +4,7 @@ import { webhooksOn } from '../../evidence/admission/webhooks.ts';
 import { complaintsOf } from '../../evidence/objects/complaints.ts';
 import { familyOf } from '../../evidence/objects/references.ts';
 import { workloadOf } from '../../evidence/pods/pods-of.ts';
+import { describeMark } from '../../explain/nodes/eviction.ts';
 import {
   controllerOf,
   fullName,
@@ -16,12 +17,13 @@ import {
   type Pod,
 } from '../../kube/kinds.ts';
 import { kubectl } from '../../kube/kubectl.ts';
-import { type Drainer, type DrainMark, describeMark, drainActionOf } from '../../kube/nodes/drain.ts';
+import type { Drainer } from '../../kube/nodes/drain.ts';
 import { isFinished, isPodReady } from '../../kube/pods/pod.ts';
 import { selects } from '../../kube/selector.ts';
 import { type ClusterView, itemsIn, omitted } from '../../kube/view.ts';
 import { some } from '../../util/text.ts';
 import { formatTime } from '../../util/time.ts';
+import { type DrainMark, drainActionOf } from '../nodes/drain.ts';
 import { about, quoted } from '../phrases.ts';
 import { type Step, step } from '../types.ts';
 import { aboutDryRun, holdByAdmission, holdByDeadWebhook } from './admission.ts';

@@ -7,7 +7,7 @@ import { podsOnNode } from '../../evidence/pods/pods-of.ts';
 import { attachmentsOf, strayAmong } from '../../evidence/storage/attachments.ts';
 import { targetOf } from '../../kube/admission/request.ts';
 import { byName, fullName, isTerminating, type Node, nameOf, type Pod, resourceTypeOf } from '../../kube/kinds.ts';
-import { type Drainer, drainActionOf } from '../../kube/nodes/drain.ts';
+import type { Drainer } from '../../kube/nodes/drain.ts';
 import { isBeingDrained, mustMove } from '../../kube/nodes/eviction.ts';
 import { drainCommand, OUT_OF_SERVICE, taintOf } from '../../kube/nodes/node.ts';
 import { isVirtual } from '../../kube/nodes/platform.ts';
@@ -16,6 +16,7 @@ import { type ClusterView, hasFailed, itemsIn, type ListLookup, observed } from 
 import { unique } from '../../util/collections.ts';
 import { plural, some } from '../../util/text.ts';
 import { parseTime } from '../../util/time.ts';
+import { drainActionOf } from '../nodes/drain.ts';
 import { about, gap, liftStep, quoted, stepsForSilentNode } from '../phrases.ts';
 import { forecast, type Hang } from '../pods/forecast.ts';
 import { type Cause, type Chain, type Evidence, type Step, step } from '../types.ts';

@@ -1,6 +1,6 @@
 // A pod that cannot start because of one of its PVCs.
 
-import { describeTrouble } from '../../evidence/nodes/node-facts.ts';
+import { isNodeDown } from '../../evidence/nodes/node-facts.ts';
 import type { ClaimUse, StartFacts } from '../../evidence/workloads/start.ts';
 import { type Attachment, type Claim, controllerOf, isTerminating, type Pod } from '../../kube/kinds.ts';
 import { objectIn } from '../../kube/view.ts';
@@ -31,7 +31,7 @@ function problemWith(use: ClaimUse, { pod, errors }: StartFacts): ClaimProblem |
   }
   if (isTerminating(claim)) return { use, code: 'terminating', waitsFor: [claim] };
   if (lostNode) return { use, code: 'lost-node' };
-  const running = rivals.find((each) => !isTerminating(each.pod) && !(each.node && describeTrouble(each.node, 0)));
+  const running = rivals.find((each) => !isTerminating(each.pod) && !(each.node && isNodeDown(each.node)));
   if (running) return { use, code: 'in-use', usedBy: running.pod };
   const waitsFor = attachments.length > 0 ? attachments : others;
   return waitsFor.length > 0 ? { use, code: 'attached', waitsFor } : undefined;

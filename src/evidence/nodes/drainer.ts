@@ -1,4 +1,4 @@
-// Which tool is emptying a node, with the objects that hold its rules.
+// Which tool is draining a node, and with which rules.
 
 import {
   type DrainRule,

@@ -1,8 +1,16 @@
 // The workloads under a PodDisruptionBudget, and how few pods they can have.
 
-import { type Autoscaler, type Budget, controllerOf, isTerminating, nameOf, type Workload } from '../../kube/kinds.ts';
+import {
+  type Autoscaler,
+  type Budget,
+  controllerOf,
+  isTerminating,
+  nameOf,
+  type Pod,
+  type Workload,
+} from '../../kube/kinds.ts';
 import { isSkippedByDrain } from '../../kube/nodes/drain.ts';
-import { isFinished } from '../../kube/pods/pod.ts';
+import { isFinished, isPodReady } from '../../kube/pods/pod.ts';
 import { selects } from '../../kube/selector.ts';
 import { type ClusterView, hasFailed, itemsIn } from '../../kube/view.ts';
 import { groupBy } from '../../util/collections.ts';
@@ -20,18 +28,34 @@ export interface Scaled {
 
 export interface Coverage {
   readonly workloads: readonly Scaled[];
-  /** The budget also selects pods that none of those accounts for, or something could not be read. */
+  /** The PDB also selects pods of no listed workload, or a read failed. */
   readonly hasMore: boolean;
-  /** A drain leaves such pods, so their budget is never asked. */
+  /** A drain skips DaemonSet pods, so their PDB never blocks it. */
   readonly onlyDaemonSets: boolean;
 }
 
-/** With no selector it selects nothing, and with an empty one every pod of its namespace. */
+/** A PDB without a selector selects nothing. An empty selector selects every pod in the namespace. */
 export function covers({ spec }: Budget, labels: Labels | undefined): boolean {
   return spec?.selector !== undefined && selects(spec.selector, labels);
 }
 
-/** Whether it allows no eviction with this many pods, all healthy. Without a number, whether it allows none with any. */
+/** As the Eviction API decides. It refuses any pod that several PDBs select, unless that pod is Pending. */
+export function refusingBudgets(pod: Pod, budgets: readonly Budget[]): Budget[] {
+  const selecting = budgets.filter((budget) => pod.status?.phase !== 'Pending' && covers(budget, pod.metadata.labels));
+  if (selecting.length > 1) return selecting;
+  return selecting.filter(({ spec, status }) => {
+    const { disruptionsAllowed = 0, currentHealthy = 0, desiredHealthy = 0 } = status ?? {};
+    const isMet = desiredHealthy > 0 && currentHealthy >= desiredHealthy;
+    const evictsUnready = isMet || spec?.unhealthyPodEvictionPolicy === 'AlwaysAllow';
+    return disruptionsAllowed <= 0 && (isPodReady(pod) || !evictsUnready);
+  });
+}
+
+export function needsEveryPod({ status }: Budget): boolean {
+  return (status?.desiredHealthy ?? 0) >= (status?.expectedPods ?? 0);
+}
+
+/** Whether the PDB allows no eviction with this many healthy pods or, without a number, with any number of them. */
 export function allowsNothing({ demands = [] }: Budget, pods?: number): boolean {
   const [, key, amount = '', percent] = /^(\w+): (\d+)(%?)$/.exec(demands[0] ?? '') ?? [];
   if (key !== 'minAvailable') return key !== undefined && Number(amount) === 0;
@@ -44,14 +68,14 @@ export function fewestPods(workloads: readonly Scaled[]): number {
   return workloads.reduce((total, { replicas, minimum }) => total + (replicas > 0 ? (minimum ?? replicas) : 0), 0);
 }
 
-/** A ReplicaSet speaks for its owner, such as a Rollout, which may have several. */
+/** ReplicaSets are counted under their owner, such as a Rollout. */
 function scaledAmong(workloads: readonly Workload[], autoscalers: readonly Autoscaler[]): Scaled[] {
-  const headOf = (workload: Workload): { kind?: string | undefined; name?: string | undefined } =>
+  const targetOf = (workload: Workload): { kind?: string | undefined; name?: string | undefined } =>
     (workload.kind === 'ReplicaSet' && controllerOf(workload)) || { kind: workload.kind, name: nameOf(workload) };
   return [
-    ...groupBy(workloads, (workload) => JSON.stringify([headOf(workload).kind, headOf(workload).name])).values(),
+    ...groupBy(workloads, (workload) => JSON.stringify([targetOf(workload).kind, targetOf(workload).name])).values(),
   ].map((parts) => {
-    const { kind = '', name = '' } = headOf(parts[0] as Workload);
+    const { kind = '', name = '' } = targetOf(parts[0] as Workload);
     const autoscaler = autoscalers.find(
       ({ spec }) => spec?.scaleTargetRef?.kind === kind && spec.scaleTargetRef.name === name,
     );
@@ -87,7 +111,7 @@ export async function coverageOf(budget: Budget, view: ClusterView): Promise<Cov
     .filter((pod) => covers(budget, pod.metadata.labels) && !isFinished(pod) && !isTerminating(pod))
     .map(controllerOf);
   const known = new Set(covered.map((each) => `${each.kind} ${nameOf(each)}`));
-  // A Deployment's ReplicaSets bear its name and a hash.
+  // A Deployment's ReplicaSets are named after it, plus a hash.
   const isKnown = (kind = '', name = ''): boolean =>
     known.has(`${kind} ${name}`) || (kind === 'ReplicaSet' && known.has(`Deployment ${name.replace(/-[^-]+$/, '')}`));
   const others = controllers.filter((owner) => !isKnown(owner?.kind, owner?.name));

@@ -11,7 +11,7 @@ export interface HeldClaim {
 
 export async function withVolume(name: string, claim: Lookup<Claim>, view: ClusterView): Promise<HeldClaim> {
   const volumeName = objectIn(claim)?.spec?.volumeName;
-  const volume = volumeName ? await view.get('PersistentVolume', volumeName) : omitted('the claim names none');
+  const volume = volumeName ? await view.get('PersistentVolume', volumeName) : omitted('the PVC is not bound');
   return { name, claim, volume };
 }
 
@@ -50,7 +50,7 @@ async function missingDra(pod: Pod, view: ClusterView): Promise<MissingDriver[]>
   const results = claims.flatMap((claim) => objectIn(claim)?.status?.allocation?.devices?.results ?? []);
   const drivers = await Promise.all(
     unique(results.flatMap(({ driver }) => driver ?? [])).map(async (name): Promise<MissingDriver[]> => {
-      // The kubelet wipes a node's slices when their driver leaves. A slice with no node is for network-attached devices.
+      // The kubelet deletes a node's slices when their driver leaves. Network-attached devices have no node.
       const slices = await view.list('ResourceSlice', { fields: { 'spec.driver': name } });
       const present = itemsIn(slices).some(({ spec }) => !spec?.nodeName || spec.nodeName === pod.spec?.nodeName);
       return slices.state === 'found' && !present ? [{ type: 'DRA', name, source: 'ResourceSlice' }] : [];
@@ -68,7 +68,7 @@ export async function missingDriversOf(
   return (await Promise.all([missingCsi(pod, claims, view), missingDra(pod, view)])).flat();
 }
 
-/** The claim that a volume is bound to, not another that has since taken its name. */
+/** The PVC that a PV is bound to, not a newer PVC with the same name. */
 export async function lookUpBoundClaim({ spec }: Volume, view: ClusterView): Promise<Lookup<Claim>> {
   const { namespace, name, uid } = spec?.claimRef ?? {};
   const lookup: Lookup<Claim> = name ? await view.get('PersistentVolumeClaim', name, namespace) : ABSENT;

@@ -8,8 +8,9 @@ import { plural, sanitize, some } from '../../util/text.ts';
 import { NOT_TERMINATING } from '../answer.ts';
 import { deleteStep } from '../delete-steps.ts';
 import { type Explanation, step } from '../explanation.ts';
+import { addEvidence } from '../finalizers/finalizers.ts';
 import { errorEvidence, evidenceAbout, gapEvidence } from '../phrases.ts';
-import { explainUnread, withEvidence } from '../unread.ts';
+import { explainUnread } from '../unread.ts';
 
 /** Such as `StatefulSet shop/db has 2 of 3 pods ready`. Empty if all are ready. */
 export function describeShortfall(workload: Workload | undefined): string[] {
@@ -59,7 +60,7 @@ export function explainWorkload(
   const down = describeShortfall(facts.workload);
   const evidence = [...errors.slice(0, 1).map((each) => errorEvidence(each)), ...gapEvidence('its pods', facts.pods)];
   if (scaleDown) return { ...explainScaleDown(scaleDown), evidence, down };
-  if (onlyWaits) return { ...withEvidence(explainWait(blocker, facts), evidence), down };
+  if (onlyWaits) return { ...addEvidence(explainWait(blocker, facts), evidence), down };
   if (outdated)
     return {
       state: 'cannot finish its rollout',
@@ -71,5 +72,5 @@ export function explainWorkload(
       down,
     };
   const shortfall = down.map((text) => evidenceAbout(facts.workload, `${text}.`));
-  return withEvidence(cause === 'cannot-tell' ? explainUnread(['pods']) : NOT_TERMINATING, [...shortfall, ...evidence]);
+  return addEvidence(cause === 'cannot-tell' ? explainUnread(['pods']) : NOT_TERMINATING, [...shortfall, ...evidence]);
 }

@@ -1,26 +1,13 @@
-// What each tool that empties a node does with one pod. The Eviction API knows none of these rules.
+// The tools that drain a node, and the annotations and taints that they use.
 import type { Labels } from '../../util/prune.ts';
-import { HOUR, MINUTE, parseTime, SECOND } from '../../util/time.ts';
-import {
-  byName,
-  controllerOf,
-  type DrainRule,
-  isTerminating,
-  type Node,
-  nameOf,
-  type OwnerReference,
-  type Pod,
-  type Taint,
-} from '../kinds.ts';
-import { needsKubelet, secondsTolerated } from '../pods/pod.ts';
+import { byName, type DrainRule, isTerminating, type Node, type OwnerReference, type Taint } from '../kinds.ts';
 import { selects } from '../selector.ts';
 import { taintOf } from './node.ts';
 
-const DO_NOT_DISRUPT = 'karpenter.sh/do-not-disrupt';
+export const DO_NOT_DISRUPT = 'karpenter.sh/do-not-disrupt';
 /** Karpenter v1 ignores it. */
-const DO_NOT_EVICT = 'karpenter.sh/do-not-evict';
-const SAFE_TO_EVICT = 'cluster-autoscaler.kubernetes.io/safe-to-evict';
-const DRAIN_LABEL = 'cluster.x-k8s.io/drain';
+export const DO_NOT_EVICT = 'karpenter.sh/do-not-evict';
+export const SAFE_TO_EVICT = 'cluster-autoscaler.kubernetes.io/safe-to-evict';
 
 export const CLUSTER_API = 'cluster.x-k8s.io';
 export const MACHINE_NAME = 'cluster.x-k8s.io/machine';
@@ -30,7 +17,7 @@ export const MACHINE_NAMESPACE = 'cluster.x-k8s.io/cluster-namespace';
 export const DRAIN_ANNOTATIONS = [DO_NOT_DISRUPT, DO_NOT_EVICT, SAFE_TO_EVICT, MACHINE_NAME, MACHINE_NAMESPACE];
 
 const KARPENTER_TAINT: Taint = { key: 'karpenter.sh/disrupted', effect: 'NoSchedule' };
-const KARPENTER_BETA_TAINT = 'karpenter.sh/disruption';
+export const KARPENTER_BETA_TAINT = 'karpenter.sh/disruption';
 
 export type Drainer =
   | { readonly tool: 'kubectl drain' | 'cluster-autoscaler' }
@@ -45,24 +32,7 @@ export type Drainer =
 
 export const KUBECTL: Drainer = { tool: 'kubectl drain' };
 
-/** What makes a tool wait for a pod instead of evicting it. */
-export type DrainMark =
-  | {
-      readonly on: 'annotation' | 'label';
-      readonly key: string;
-      readonly value: string;
-      /** When a mark that is a duration ends. */
-      readonly until?: number | undefined;
-    }
-  | { readonly on: 'rule'; readonly rule: DrainRule };
-
-/** `evict` also waits until the pod is gone. `skip` neither evicts nor waits. */
-export type DrainAction = { readonly does: 'evict' | 'skip' } | { readonly does: 'wait'; readonly mark: DrainMark };
-
-const EVICT: DrainAction = { does: 'evict' };
-const SKIP: DrainAction = { does: 'skip' };
-
-/** The tool whose marks show that it is emptying the node. Karpenter and cluster-autoscaler need not cordon. */
+/** The autoscaler that is draining the node. Karpenter and cluster-autoscaler need not cordon. */
 export function autoscalerOf(node: Node): Drainer | undefined {
   const taint = taintOf(node, KARPENTER_TAINT.key ?? '') ?? taintOf(node, KARPENTER_BETA_TAINT);
   if (taint || (isTerminating(node) && node.metadata.finalizers?.includes('karpenter.sh/termination')))
@@ -73,81 +43,6 @@ export function autoscalerOf(node: Node): Drainer | undefined {
 /** Another group's DaemonSet, such as OpenKruise's, is drained like any other workload. */
 export function isSkippedByDrain(owner: OwnerReference | undefined): boolean {
   return owner?.kind === 'DaemonSet' && (owner.apiVersion ?? 'apps/v1') === 'apps/v1';
-}
-
-const GO_DURATION = /^\+?((\d+(\.\d*)?|\.\d+)(ns|[uµμ]s|ms|s|m|h))+$/;
-const GO_UNITS: Readonly<Record<string, number>> = { ns: 1e-6, ms: 1, s: SECOND, m: MINUTE, h: HOUR };
-const LONGEST_GO_DURATION = 2 ** 63 / 1e6;
-
-/** Milliseconds, or 0 for what Go's ParseDuration refuses, such as `1d`. */
-function goDurationOf(text: string): number {
-  if (!GO_DURATION.test(text)) return 0;
-  const total = [...text.matchAll(/([\d.]+)([^\d.]+)/g)].reduce(
-    (sum, [, amount, unit = '']) => sum + Number(amount) * (GO_UNITS[unit] ?? 1e-3),
-    0,
-  );
-  return total < LONGEST_GO_DURATION ? total : 0;
-}
-
-function doNotDisruptOf({ metadata, status }: Pod, now: number): DrainMark | undefined {
-  const value = metadata.annotations?.[DO_NOT_DISRUPT] ?? '';
-  const duration = goDurationOf(value);
-  if (value !== 'true' && duration === 0) return undefined;
-  const started = parseTime(status?.startTime);
-  const until = value === 'true' || started === undefined ? undefined : started + duration;
-  return until === undefined || now < until ? { on: 'annotation', key: DO_NOT_DISRUPT, value, until } : undefined;
-}
-
-function annotationOf({ metadata }: Pod, key: string, value: string): DrainMark | undefined {
-  return metadata.annotations?.[key] === value ? { on: 'annotation', key, value } : undefined;
-}
-
-/** The mark that would keep Karpenter or cluster-autoscaler from evicting the pod. */
-export function autoscalerMarkOf(pod: Pod, now: number): DrainMark | undefined {
-  return doNotDisruptOf(pod, now) ?? annotationOf(pod, SAFE_TO_EVICT, 'false');
-}
-
-function evictUnless(mark: DrainMark | undefined, pod: Pod): DrainAction {
-  return mark && !isTerminating(pod) ? { does: 'wait', mark } : EVICT;
-}
-
-function isPastDeadline({ metadata }: Pod, by: number, now: number): boolean {
-  return now - (parseTime(metadata.deletionTimestamp) ?? now) > by;
-}
-
-/** Karpenter evicts the pods of DaemonSets too, unless they tolerate its taint. */
-function karpenterAction(pod: Pod, taint: Taint, now: number): DrainAction {
-  if (!needsKubelet(pod) || secondsTolerated(pod, taint) > 0 || isPastDeadline(pod, MINUTE, now)) return SKIP;
-  const legacy = taint.key === KARPENTER_BETA_TAINT ? annotationOf(pod, DO_NOT_EVICT, 'true') : undefined;
-  return evictUnless(doNotDisruptOf(pod, now) ?? legacy, pod);
-}
-
-/** The label comes first, and then the first rule that selects the pod. */
-function clusterApiAction(pod: Pod, drainer: Extract<Drainer, { tool: 'Cluster API' }>, now: number): DrainAction {
-  if (drainer.nodeIsUnreachable && isPastDeadline(pod, SECOND, now)) return SKIP;
-  const { labels, namespace } = pod.metadata;
-  const value = labels?.[DRAIN_LABEL] ?? '';
-  if (/^skip$/i.test(value)) return SKIP;
-  if (/^wait-?completed$/i.test(value)) return evictUnless({ on: 'label', key: DRAIN_LABEL, value }, pod);
-  const rule = drainer.rules.find(
-    ({ spec }) =>
-      !spec?.pods?.length ||
-      spec.pods.some(
-        ({ selector = {}, namespaceSelector = {} }) =>
-          selects(selector, labels) && selects(namespaceSelector, drainer.namespaceLabels.get(namespace)),
-      ),
-  );
-  if (rule?.spec?.drain?.behavior === 'Skip') return SKIP;
-  return evictUnless(rule?.spec?.drain?.behavior === 'WaitCompleted' ? { on: 'rule', rule } : undefined, pod);
-}
-
-export function drainActionOf(pod: Pod, drainer: Drainer, now: number): DrainAction {
-  if (drainer.tool === 'Karpenter') return karpenterAction(pod, drainer.taint, now);
-  // A finished pod goes at once, unless something holds it.
-  if (!needsKubelet(pod) && !isTerminating(pod)) return SKIP;
-  if (isSkippedByDrain(controllerOf(pod))) return SKIP;
-  if (drainer.tool === 'Cluster API') return clusterApiAction(pod, drainer, now);
-  return drainer.tool === 'cluster-autoscaler' ? evictUnless(annotationOf(pod, SAFE_TO_EVICT, 'false'), pod) : EVICT;
 }
 
 /** In the order in which Cluster API tries them. */
@@ -163,8 +58,4 @@ export function rulesForMachine(
         selects(selector, machineLabels) && selects(clusterSelector, clusterLabels),
     );
   return rules.filter(applies).sort(byName);
-}
-
-export function describeMark(mark: DrainMark): string {
-  return mark.on === 'rule' ? `MachineDrainRule ${nameOf(mark.rule)}` : `${mark.key}=${mark.value}`;
 }

@@ -4,7 +4,7 @@ import { needsKubelet, secondsTolerated } from '../pods/pod.ts';
 import { autoscalerOf } from './drain.ts';
 import { isReady, OUT_OF_SERVICE, taintOf } from './node.ts';
 
-/** The tool whose marks show that it is emptying the node. */
+/** The name of the autoscaler that is draining the node. */
 export function drainerOf(node: Node): string | undefined {
   return autoscalerOf(node)?.tool;
 }

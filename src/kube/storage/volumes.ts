@@ -43,7 +43,7 @@ export function nfsServerOf(source: VolumeSource): string | undefined {
   return source.nfs?.server ?? (isNfs(source) ? source.csi?.volumeAttributes?.server : undefined);
 }
 
-/** The claims that a pod holds, including those made for its ephemeral volumes. */
+/** The PVCs of a pod, including those made for its ephemeral volumes. */
 export function claimNamesOf(pod: Pod): string[] {
   return (pod.spec?.volumes ?? []).flatMap(({ name, persistentVolumeClaim, ephemeral }) => {
     if (persistentVolumeClaim) return [persistentVolumeClaim.claimName ?? ''];
@@ -51,7 +51,7 @@ export function claimNamesOf(pod: Pod): string[] {
   });
 }
 
-/** The access mode that allows one node or one pod, if the claim asks for it. */
+/** The access mode that allows one node or one pod, if the PVC asks for it. */
 export function singleWriterMode(claim: Pick<Claim, 'spec'>): string | undefined {
   return claim.spec?.accessModes?.find((mode) => mode === 'ReadWriteOnce' || mode === 'ReadWriteOncePod');
 }
@@ -73,7 +73,7 @@ export function writableDiskType(volume: PodVolume): string | undefined {
   return DISK_TYPES.find((type) => volume[type] && !volume[type].readOnly);
 }
 
-/** Whether a copy of the pod that still runs can harm nothing through this volume. A type that we do not know can. */
+/** Whether a second copy of the pod can do no harm through this volume. False for an unknown type. */
 export function isHarmless(volume: PodVolume, spec: PodSpec | undefined): boolean {
   const type = SHARED_TYPES.find((each) => volume[each]);
   if (!type) return PRIVATE_TYPES.some((each) => volume[each]);
@@ -89,7 +89,7 @@ export function isOnlyRead(volumeName: string | undefined, spec: PodSpec | undef
   return mounts.length > 0 && mounts.every(({ readOnly }) => readOnly);
 }
 
-/** Whether the disk is destroyed once its claim is gone. Recycle wipes it. */
+/** Whether the disk is destroyed once its PVC is gone. Recycle wipes it. */
 export function losesDataOnRelease({ spec }: Volume): boolean {
   return spec?.persistentVolumeReclaimPolicy === 'Delete' || spec?.persistentVolumeReclaimPolicy === 'Recycle';
 }

@@ -1,0 +1,86 @@
+import type { DrainOutlook, NodeContents } from '../../evidence/nodes/node.ts';
+import { isNodeDown } from '../../evidence/nodes/node-facts.ts';
+import { isKind, isTerminating, type Pod } from '../../kube/kinds.ts';
+import { isBeingDrained } from '../../kube/nodes/eviction.ts';
+import { OUT_OF_SERVICE, taintOf } from '../../kube/nodes/node.ts';
+import { needsKubelet } from '../../kube/pods/pod.ts';
+import { hasFailed, itemsIn } from '../../kube/view.ts';
+import { parseTime } from '../../util/time.ts';
+import { type Blocker, type Edge, edgesTo, isPending, type WaitGraph } from '../blocker.ts';
+import { findHangs, type Hang } from '../hangs.ts';
+import { drainActionOf, waitsForStuckPods } from './drain.ts';
+
+export interface NodeBlocker extends Blocker {
+  /** Set if the node itself is the cause. Only `node-unreachable` offers the out-of-service taint. */
+  readonly hangs?: readonly Hang[];
+  /** For `cannot-tell`. */
+  readonly unread?: readonly string[];
+  /** Set if its finalizers are the cause. They may be removed only from a node that has stopped heartbeating. */
+  readonly finalizers?: 'keep' | 'remove-once-off';
+}
+
+function isDrained(pod: Pod, { drainer, now }: NodeContents): boolean {
+  return drainer !== undefined && drainActionOf(pod, drainer, now).does !== 'skip';
+}
+
+export function edgesOfNode(facts: NodeContents): Edge[] {
+  const { node, drainer, leaving } = facts;
+  const pods = itemsIn(facts.pods).filter((pod) => isTerminating(pod) || (leaving && needsKubelet(pod)));
+  // Karpenter deletes a Node without waiting for the pods that it skips, even if they are stuck.
+  const skips = drainer?.tool === 'Karpenter' && isTerminating(node);
+  const awaited = pods.filter((pod) => !skips || isDrained(pod, facts));
+  return [...edgesTo('pod', awaited), ...edgesTo('attachment', leaving?.stray ?? [])];
+}
+
+/** A pod that waits to start on a node does not block that node. */
+function blocksNode(holder: WaitGraph): boolean {
+  return holder.diagnosis.kind !== 'Pod' || (isPending(holder) && holder.diagnosis.cause !== 'replacement-waits');
+}
+
+/** The holder's pod, if a drain has yet to evict it and it is not stuck for another reason. */
+export function podToEvict(holder: WaitGraph, facts: NodeContents): Pod | undefined {
+  const pod = holder.edge?.object;
+  const isStuck = blocksNode(holder) && holder.diagnosis.stuck;
+  return isKind(pod, 'Pod') && !isTerminating(pod) && isDrained(pod, facts) && !isStuck ? pod : undefined;
+}
+
+/** The node is the root cause until one of its pods is stuck. */
+function byNodeItself(facts: NodeContents, outlook: DrainOutlook, heldBy: WaitGraph[]): NodeBlocker | undefined {
+  const { node, status, drainer, settings } = facts;
+  if (heldBy.some(({ diagnosis }) => diagnosis.stuck)) return undefined;
+  if (isTerminating(node) && (heldBy.length === 0 || isNodeDown(status)))
+    return { cause: 'content-finalizer', finalizers: status.health?.heartbeating ? 'keep' : 'remove-once-off' };
+  const hangs = findHangs(outlook.ofMovable);
+  if (hangs.length > 0 && drainer && waitsForStuckPods(drainer)) return { cause: 'drain-blocked', since: 0, hangs };
+  // Its pods are down from the start. Their eviction comes minutes later, or never in a mass outage.
+  const [hang] = findHangs(outlook.ofStaying);
+  const since = Math.max(0, (status.health?.downSince ?? 0) - settings.stuckAfter);
+  return hang && { cause: hang.cause, since, heldBy, hangs: [hang] };
+}
+
+function byHolders(heldBy: readonly WaitGraph[]): NodeBlocker | undefined {
+  const causes = heldBy.map(({ diagnosis }) => diagnosis.cause);
+  const waiting = { heldBy, onlyWaits: true };
+  if (causes.includes('eviction-blocked')) return { cause: 'drain-blocked', ...waiting };
+  if (heldBy.some(({ diagnosis }) => diagnosis.kind === 'Pod')) return { cause: 'held-by-pod', ...waiting };
+  return causes.includes('volume-attached') ? { cause: 'volume-attached', ...waiting } : undefined;
+}
+
+export function diagnoseNode(facts: NodeContents, outlook: DrainOutlook, holders: readonly WaitGraph[]): NodeBlocker {
+  const { node, status, pods, leaving } = facts;
+  const heldBy = holders.filter(blocksNode);
+  const hasMovable = outlook.movable.length > 0;
+  const unread = [
+    ...(hasFailed(pods) ? ['pods'] : []),
+    ...(hasMovable ? outlook.unread : []),
+    ...(leaving && hasFailed(leaving.attachments) ? ['volumeattachments'] : []),
+  ];
+  // What could not be read may still be there, so `--wait` must not say that the node can be powered off.
+  const pending = heldBy.length + unread.length > 0 || isTerminating(node) || (isBeingDrained(node) && hasMovable);
+  const fence = taintOf(node, OUT_OF_SERVICE);
+  if (fence && status.health?.ready === 'True' && status.health.heartbeating)
+    return { cause: 'fence-left-on', since: parseTime(fence.timeAdded) ?? 0, heldBy, pending };
+  const blocker: NodeBlocker = byNodeItself(facts, outlook, heldBy) ??
+    byHolders(heldBy) ?? { cause: unread.length > 0 ? 'cannot-tell' : 'not-terminating', unread };
+  return pending ? { ...blocker, pending } : blocker;
+}

@@ -1,0 +1,105 @@
+// The pods and attachments that must leave a node, and what a drain of it would meet.
+
+import {
+  type Attachment,
+  type CustomObject,
+  isTerminating,
+  type KubeObject,
+  type Node,
+  nameOf,
+  type Pod,
+  resourceTypeOf,
+} from '../../kube/kinds.ts';
+import { isBeingDrained, mustMove } from '../../kube/nodes/eviction.ts';
+import { type ClusterView, hasFailed, itemsIn, type ListLookup, observed } from '../../kube/view.ts';
+import { unique } from '../../util/collections.ts';
+import { type Complaint, complaintsOf } from '../objects/complaints.ts';
+import { canMean, knownTypes } from '../objects/references.ts';
+import { gatherHangFacts, type HangFacts } from '../pods/hangs.ts';
+import { podsOnNode } from '../pods/pods-of.ts';
+import type { DiagnosisSettings, Reader } from '../reader.ts';
+import { attachmentsOf, strayAmong } from '../storage/attachments.ts';
+import { type DrainFacts, lookUpDrainer } from './drainer.ts';
+import { isNodeDown, lookUpNode, type NodeFacts } from './node-facts.ts';
+
+export interface NodeContents extends Partial<DrainFacts> {
+  readonly node: Node;
+  readonly status: NodeFacts;
+  readonly pods: ListLookup<Pod>;
+  readonly settings: DiagnosisSettings;
+  readonly now: number;
+  /** Set if its pods are meant to leave it: it is being drained, is down, or has a NoExecute taint. */
+  readonly leaving?: {
+    readonly attachments: ListLookup<Attachment>;
+    /** The attachments that no pod uses. */
+    readonly stray: readonly Attachment[];
+    readonly errors: readonly Complaint[];
+    /** Its Machine or NodeClaim, which often says best why a drain does not finish. */
+    readonly machine: CustomObject | undefined;
+    /** The resources whose failed reads may hide a drain rule. */
+    readonly unread: readonly string[];
+  };
+}
+
+export interface DrainOutlook {
+  /** The pods that a drain can still evict. */
+  readonly movable: readonly Pod[];
+  readonly ofMovable: readonly HangFacts[];
+  /** For the pods that are not Terminating yet, if the node is down. */
+  readonly ofStaying: readonly HangFacts[];
+  readonly budgets: readonly ListLookup<KubeObject>[];
+  readonly unread: readonly string[];
+}
+
+/** The Ready condition stands in for a Lease, and a Machine that discovery misses is reported as not found. */
+const NOT_ESSENTIAL: readonly unknown[] = ['Lease', 'APIResource'];
+
+function recordingFailures(view: ClusterView, unread: string[]): ClusterView {
+  return observed(view, (answer, { type }) => {
+    if (hasFailed(answer) && !NOT_ESSENTIAL.includes(type)) unread.push(resourceTypeOf(type).resource);
+  });
+}
+
+async function machineOf(node: Node, view: ClusterView): Promise<CustomObject | undefined> {
+  const types = (await knownTypes(view)).filter(({ kind }) => kind === 'Machine' || kind === 'NodeClaim');
+  const machines = (await Promise.all(types.map((type) => view.list(type)))).flatMap(itemsIn);
+  return machines.find(({ references }) =>
+    references?.some((each) => each.name === nameOf(node) && canMean(node, each, node)),
+  );
+}
+
+export async function gatherNodeContents(node: Node, { view, drain, settingsFor }: Reader): Promise<NodeContents> {
+  const name = nameOf(node);
+  const [status, pods] = await Promise.all([lookUpNode(name, view), podsOnNode(name, view)]);
+  const contents = { node, status, pods, settings: await settingsFor(node), now: view.now() };
+  const draining = drain || isBeingDrained(node);
+  if (!(draining || isNodeDown(status) || node.spec?.taints?.some(({ effect }) => effect === 'NoExecute')))
+    return contents;
+  const unread: string[] = [];
+  const [drainer, machine, attachments, errors] = await Promise.all([
+    draining ? lookUpDrainer(node, itemsIn(pods), recordingFailures(view, unread)) : undefined,
+    draining ? machineOf(node, view) : undefined,
+    attachmentsOf('node', name, view),
+    complaintsOf(node, view),
+  ]);
+  // Without the pods, every attachment would seem unused.
+  const stray = hasFailed(pods) ? [] : await strayAmong(itemsIn(attachments), view);
+  return { ...contents, ...drainer, leaving: { attachments, stray, errors, machine, unread } };
+}
+
+export async function gatherDrainOutlook(
+  { pods, leaving, settings: diagnosis }: NodeContents,
+  movable: readonly Pod[],
+  plainView: ClusterView,
+): Promise<DrainOutlook> {
+  const unread = [...(leaving?.unread ?? [])];
+  const view = recordingFailures(plainView, unread);
+  const staying = itemsIn(pods).filter((pod) => leaving && mustMove(pod) && !isTerminating(pod));
+  const namespaces = unique(movable.map(({ metadata }) => metadata.namespace));
+  const [ofMovable, ofStaying, ...budgets] = await Promise.all([
+    gatherHangFacts(movable, { view, diagnosis }),
+    gatherHangFacts(staying, { view, diagnosis, onlyNodes: true }),
+    ...namespaces.map((namespace) => view.list('PodDisruptionBudget', { namespace })),
+  ]);
+  return { movable, ofMovable, ofStaying, budgets, unread };
+}

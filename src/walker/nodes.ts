@@ -1,0 +1,46 @@
+import pMap from 'p-map';
+import { drainActionOf } from '../diagnosis/nodes/drain.ts';
+import { diagnoseEviction, edgesOfEviction } from '../diagnosis/nodes/eviction.ts';
+import { diagnoseNode, edgesOfNode, podToEvict } from '../diagnosis/nodes/node.ts';
+import { gatherEvictionFacts } from '../evidence/nodes/eviction.ts';
+import { gatherDrainOutlook, gatherNodeContents } from '../evidence/nodes/node.ts';
+import type { Answer } from '../explain/explanation.ts';
+import { addEvidence } from '../explain/finalizers/finalizers.ts';
+import { nodeEvidence } from '../explain/nodes/drain.ts';
+import { explainEviction } from '../explain/nodes/eviction.ts';
+import { explainNode, explainNodeFinalizers } from '../explain/nodes/node.ts';
+import { byName, type Node, type Pod } from '../kube/kinds.ts';
+import { walkFinalizers } from './finalizers.ts';
+import { answerFor, type Walker } from './subject.ts';
+
+export async function walkNode(node: Node, walker: Walker): Promise<Answer> {
+  const facts = await gatherNodeContents(node, walker);
+  const { drainer, now } = facts;
+  const movable: Pod[] = [];
+
+  /** If the holder is a pod whose eviction is blocked, that becomes its cause. */
+  async function checkEviction(holder: Answer): Promise<Answer> {
+    const pod = podToEvict(holder, facts);
+    if (!pod || !drainer) return holder;
+    const action = drainActionOf(pod, drainer, now);
+    const mark = action.does === 'wait' ? action.mark : undefined;
+    const eviction = await gatherEvictionFacts(pod, mark && drainer, walker);
+    const blocker = diagnoseEviction(eviction, mark, await walker.follow(edgesOfEviction(eviction)));
+    if (!blocker) {
+      movable.push(pod);
+      return holder;
+    }
+    const { forceDelete, containersStopped, exclusive, verdict } = holder.diagnosis;
+    const own = { node: holder.diagnosis.node, forceDelete, containersStopped, exclusive };
+    const explanation = { ...explainEviction(blocker, eviction, node, drainer), verdict };
+    return { ...holder, ...(await answerFor(pod, { ...blocker, pod: own }, explanation, walker)) };
+  }
+
+  const holders = await pMap(await walker.follow(edgesOfNode(facts)), checkEviction, { concurrency: 8 });
+  const outlook = await gatherDrainOutlook(facts, movable.sort(byName), walker.view);
+  const blocker = diagnoseNode(facts, outlook, holders);
+  const evidence = nodeEvidence(facts, outlook);
+  if (blocker.finalizers)
+    return walkFinalizers(node, walker, (words) => addEvidence(explainNodeFinalizers(blocker, facts, words), evidence));
+  return answerFor(node, blocker, addEvidence(explainNode(blocker, facts, outlook), evidence), walker);
+}

@@ -1,0 +1,46 @@
+import { edgesTo, isPending } from '../diagnosis/blocker.ts';
+import { diagnoseAttachment, diagnoseClaim, diagnoseVolume } from '../diagnosis/storage.ts';
+import { findController } from '../evidence/controllers/search.ts';
+import { gatherClaimFacts } from '../evidence/storage/claim.ts';
+import { lookUpBoundClaim } from '../evidence/storage/storage.ts';
+import { attacherFinalizerOf, gatherAttachmentFacts, gatherVolumeFacts } from '../evidence/storage/volume.ts';
+import type { Answer } from '../explain/explanation.ts';
+import { addEvidence } from '../explain/finalizers/finalizers.ts';
+import {
+  claimEvidence,
+  explainAttachment,
+  explainClaim,
+  explainVolume,
+  volumeStatusEvidence,
+} from '../explain/storage/storage.ts';
+import type { Attachment, Claim, Volume } from '../kube/kinds.ts';
+import { itemsIn, objectsIn } from '../kube/view.ts';
+import { walkFinalizers } from './finalizers.ts';
+import { answerFor, type Walker } from './subject.ts';
+
+export async function walkClaim(claim: Claim, walker: Walker): Promise<Answer> {
+  const facts = await gatherClaimFacts(claim, walker.view);
+  const blocker = diagnoseClaim(facts, await walker.follow(edgesTo('pod', facts.pods)));
+  if (!blocker) return walkFinalizers(claim, walker, (words) => addEvidence(words, claimEvidence(facts)));
+  return answerFor(claim, blocker, addEvidence(explainClaim(blocker, facts), claimEvidence(facts)), walker);
+}
+
+export async function walkVolume(volume: Volume, walker: Walker): Promise<Answer> {
+  const claim = await lookUpBoundClaim(volume, walker.view);
+  const viaClaim = await walker.follow(edgesTo('volume', objectsIn(claim)));
+  const facts = await gatherVolumeFacts(volume, claim, viaClaim.some(isPending), walker.view);
+  const edges = [...edgesTo('pod', facts.users ?? []), ...edgesTo('attachment', itemsIn(facts.attachments))];
+  const blocker = diagnoseVolume(facts, [...viaClaim, ...(await walker.follow(edges))]);
+  if (!blocker) return walkFinalizers(volume, walker, (words) => addEvidence(words, volumeStatusEvidence(volume)));
+  return answerFor(volume, blocker, explainVolume(blocker, facts), walker);
+}
+
+export async function walkAttachment(attachment: Attachment, walker: Walker): Promise<Answer> {
+  const facts = await gatherAttachmentFacts(attachment, walker);
+  const decided = diagnoseAttachment(facts, await walker.follow(edgesTo('pod', facts.users)));
+  const needsAttacher = decided.detach && decided.detach !== 'recover-node';
+  const blocker = needsAttacher
+    ? { ...decided, controller: await findController(attachment, attacherFinalizerOf(attachment), walker.view) }
+    : decided;
+  return answerFor(attachment, blocker, explainAttachment(blocker, facts), walker);
+}
