@@ -37,7 +37,6 @@ export const REFUSAL_REASONS = [
 ] as const;
 
 export interface PodRefusal extends Refusal<(typeof REFUSAL_REASONS)[number]> {
-  readonly reason: PodRefusal['code'];
   /** Milliseconds after which the answer may change. */
   readonly retryIn?: number;
 }
@@ -54,7 +53,7 @@ export interface RemovalInput {
 }
 
 export function refusal(code: PodRefusal['code'], text: string): PodRefusal {
-  return { code, reason: code, text: sanitize(text) };
+  return { code, text: sanitize(text) };
 }
 
 const GONE = refusal('gone', 'The pod is already gone.');

@@ -1,2 +1,0 @@
-export * from './decisions/outage.ts';
-export * from './node-count.ts';
