@@ -3,11 +3,11 @@
 import { withPodDiskWarnings } from '../diagnosis/disk-warnings.ts';
 import { explain } from '../diagnosis/graph/explain.ts';
 import type { ChainContext } from '../diagnosis/graph/hold.ts';
-import { shortfallOf } from '../diagnosis/graph/workload.ts';
 import type { Cause, Chain, Diagnosis } from '../diagnosis/types.ts';
-import type { Facts } from '../evidence/pods/gather.ts';
+import type { PodFacts } from '../evidence/pods/gather.ts';
 import { podsHoldingClaim, podsOnNode, workloadOf } from '../evidence/pods/pods-of.ts';
 import { attachmentsOf, strayAmong } from '../evidence/storage/attachments.ts';
+import { describeShortfall } from '../explain/workloads/workload.ts';
 import { type Attachment, isKind, isTerminating, type KubeObject, nameOf, type Pod } from '../kube/kinds.ts';
 import { around, type ClusterView, found, itemsIn, type ListLookup, type Lookup, objectIn } from '../kube/view.ts';
 import { unique } from '../util/collections.ts';
@@ -30,7 +30,7 @@ const NODES_OWN: readonly Cause[] = [
 ];
 
 async function downWith(pod: Pod, view: ClusterView): Promise<string[]> {
-  return shortfallOf(await workloadOf(pod, view));
+  return describeShortfall(await workloadOf(pod, view));
 }
 
 /** The attachments of a node that no pod there uses. */
@@ -87,7 +87,7 @@ export async function diagnoseHolder(
  * Pods are examined one at a time, so the impact model gets only this pod's PVCs: a whole list for each would be
  * quadratic in a mass outage. The gate reads them all.
  */
-export function withOnlyOwnClaims({ claims }: Facts, view: ClusterView): ClusterView {
+export function withOnlyOwnClaims({ claims }: PodFacts, view: ClusterView): ClusterView {
   const own = found(claims.flatMap(({ claim }) => objectIn(claim) ?? []));
   return around(view, async ({ type, name }, ask) =>
     type === 'PersistentVolumeClaim' && name === undefined ? own : ask(),
@@ -95,7 +95,7 @@ export function withOnlyOwnClaims({ claims }: Facts, view: ClusterView): Cluster
 }
 
 /** Adds what is down, and the disks that go with the pod. */
-export async function describeStuckPod(facts: Facts, diagnosis: Diagnosis, view: ClusterView): Promise<Diagnosis> {
+export async function describeStuckPod(facts: PodFacts, diagnosis: Diagnosis, view: ClusterView): Promise<Diagnosis> {
   const warned = await withPodDiskWarnings(diagnosis, facts.pod, withOnlyOwnClaims(facts, view));
   return { ...warned, down: await downWith(facts.pod, view) };
 }

@@ -2,10 +2,11 @@ import pMap from 'p-map';
 import type { Outline, Tracked } from '../cluster/client/watch.ts';
 import { liveView } from '../cluster/views/live.ts';
 import { probeAdmission } from '../cluster/views/probe.ts';
-import { diagnose } from '../diagnosis/pods/diagnose.ts';
+import { diagnosePod } from '../diagnosis/pods/diagnose.ts';
 import { stuckAfterOf } from '../diagnosis/pods/situation.ts';
 import { lookUpNode, type NodeFacts } from '../evidence/nodes/node-facts.ts';
-import { gather } from '../evidence/pods/gather.ts';
+import { gatherPodFacts } from '../evidence/pods/gather.ts';
+import { describePod } from '../explain/pods/pod.ts';
 import { refusalByImpact } from '../gate/decisions/impact.ts';
 import { refusalOf } from '../gate/decisions/pod.ts';
 import { impactOfRemoving } from '../gate/gate.ts';
@@ -241,9 +242,9 @@ export class Tracker {
     notes.pod ??= isSmall(pod) ? pod : undefined;
     // A probe is a dry run, but the API server's audit log records it as a write.
     const probe = isDryRun(resolution) ? undefined : this.#probe;
-    const facts = await gather(pod, view, resolution.settings.watchdog.workloads, probe);
+    const facts = await gatherPodFacts(pod, view, resolution.settings.watchdog.workloads, probe);
     const { node, now } = facts;
-    const diagnosis = diagnose(facts, resolution.settings.watchdog);
+    const diagnosis = describePod(diagnosePod(facts, resolution.settings.watchdog));
     // If the node cannot be read, a pod on a dead node would seem to have recovered.
     if (node && (notes.stuck || !diagnosis.stuck))
       for (const lookup of [node.lookup, node.lease]) throwIfTransient(lookup);
