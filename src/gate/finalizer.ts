@@ -1,12 +1,12 @@
 // Reads what decides whether a finalizer may be removed, and removes it.
 import type { Api } from '../cluster/client/api.ts';
 import { liveView } from '../cluster/views/live.ts';
-import { diagnose } from '../diagnosis/pods/diagnose.ts';
+import { diagnosePod } from '../diagnosis/pods/diagnose.ts';
 import type { DiagnosisSettings } from '../diagnosis/types.ts';
 import { protectionOf } from '../evidence/controllers/protection.ts';
 import { lookUpNode } from '../evidence/nodes/node-facts.ts';
 import { exclusiveAmong } from '../evidence/pods/exclusivity.ts';
-import { gather } from '../evidence/pods/gather.ts';
+import { gatherPodFacts } from '../evidence/pods/gather.ts';
 import { podsOnNode } from '../evidence/pods/pods-of.ts';
 import { podsUsingAttachment } from '../evidence/storage/attachments.ts';
 import { isHeld } from '../explain/objects.ts';
@@ -44,7 +44,7 @@ async function checkNode(node: Node, view: ClusterView, settings: DiagnosisSetti
 async function checkPod(pod: Pod, view: ClusterView, settings: DiagnosisSettings): Promise<Refusal | undefined> {
   // With no grace period left, a pod goes with its last finalizer. Any other pod still waits for its kubelet.
   if (pod.metadata.deletionGracePeriodSeconds !== 0) return undefined;
-  return refusalByRunningPod(pod, diagnose(await gather(pod, view, settings.workloads), settings));
+  return refusalByRunningPod(pod, diagnosePod(await gatherPodFacts(pod, view, settings.workloads), settings).pod);
 }
 
 /** Why this finalizer must stay on this object. A failed read is a refusal too. */

@@ -2,10 +2,11 @@
 import { type Api, statusOf } from '../cluster/client/api.ts';
 import { batched } from '../cluster/views/batched.ts';
 import { liveView } from '../cluster/views/live.ts';
-import { diagnose } from '../diagnosis/pods/diagnose.ts';
+import { diagnosePod } from '../diagnosis/pods/diagnose.ts';
 import { lookUpImpact } from '../evidence/impact/impact.ts';
 import { lookUpNode } from '../evidence/nodes/node-facts.ts';
-import { gather } from '../evidence/pods/gather.ts';
+import { gatherPodFacts } from '../evidence/pods/gather.ts';
+import { describePod } from '../explain/pods/pod.ts';
 import type { Action, Impact, Reach } from '../impact/types.ts';
 import { nameOf, type Pod } from '../kube/kinds.ts';
 import { type ClusterView, objectIn } from '../kube/view.ts';
@@ -90,14 +91,14 @@ abstract class Gate {
 
     const current = this.#options.policy();
     const [gathered, policy, impact] = await Promise.all([
-      gather(pod, view, current.workloads),
+      gatherPodFacts(pod, view, current.workloads),
       resolveFor(current, pod, view),
       impactOfRemoving([pod], batched(view), consent?.reach),
     ]);
     const nodeReadAt = api.clock.monotonic();
     const node = gathered.node && (await lookUpNode(gathered.node.name, view));
     const now = view.now();
-    const diagnosis = diagnose({ ...gathered, node, now }, policy.settings.watchdog);
+    const diagnosis = describePod(diagnosePod({ ...gathered, node, now }, policy.settings.watchdog));
     const facts = { pod, node, diagnosis, policy, now };
     const nodeGoneFor = this.#absences.note(node, now, nodeReadAt);
     const byData = refusalByImpact(pod, impact, consent);

@@ -1,5 +1,5 @@
 // When a finalizer must stay on an object, whatever the flags and whatever its controller does.
-import type { PodDiagnosis } from '../../diagnosis/pods/diagnose.ts';
+import type { PodDecision } from '../../diagnosis/pods/diagnose.ts';
 import type { Protection } from '../../evidence/controllers/protection.ts';
 import type { NodeFacts } from '../../evidence/nodes/node-facts.ts';
 import type { ExclusivePods } from '../../evidence/pods/exclusivity.ts';
@@ -55,7 +55,10 @@ export function refusalByAttachment(attachment: KubeObject, users: readonly Pod[
   return { code: 'attachment-in-use', text, command: whyCommandFor(attachment) };
 }
 
-export function refusalByRunningPod(pod: Pod, { exclusive, containersStopped }: PodDiagnosis): Refusal | undefined {
+export function refusalByRunningPod(
+  pod: Pod,
+  { exclusive, containersStopped }: PodDecision['pod'],
+): Refusal | undefined {
   if (!exclusive || containersStopped) return undefined;
   const text = `Pod ${fullName(pod)} may still be running. Only its finalizer keeps a second copy from starting.`;
   return { code: 'pod-may-run', text, command: whyCommandFor(pod) };

@@ -1,6 +1,7 @@
 // Whether the evidence allows a pod to be force-deleted.
-import type { PodDiagnosis } from '../../diagnosis/pods/diagnose.ts';
+
 import { isLegible, type NodeFacts } from '../../evidence/nodes/node-facts.ts';
+import type { PodDiagnosis } from '../../explain/pods/pod.ts';
 import { isTerminating, type Pod } from '../../kube/kinds.ts';
 import { ANNOTATIONS } from '../../kube/names.ts';
 import type { Refusal } from '../../kube/refusal.ts';

@@ -1,8 +1,9 @@
 import t from 'tap';
 import { DumpContents } from '#src/cluster/dump/contents.js';
 import { dumpView } from '#src/cluster/dump/view.js';
-import { diagnose } from '#src/diagnosis/pods/diagnose.js';
-import { gather } from '#src/evidence/pods/gather.js';
+import { diagnosePod } from '#src/diagnosis/pods/diagnose.js';
+import { gatherPodFacts } from '#src/evidence/pods/gather.js';
+import { describePod } from '#src/explain/pods/pod.js';
 import { NodeAbsences } from '#src/gate/decisions/node-absences.js';
 import { decide, justification } from '#src/gate/decisions/pod.js';
 import { failed, found } from '#src/kube/view.js';
@@ -95,8 +96,14 @@ async function inputFor(target, cluster, { gone = [], resolve, overrides }) {
   const pod = (await view.get('Pod', target.metadata.name, 'shop')).value;
   const file = { watchdog: { resolve: { enabled: true, ...resolve } }, overrides };
   const policy = new Policy(file).resolve({ namespace: 'shop', labels: {} }, NOW);
-  const facts = await gather(pod, view, policy.settings.watchdog.workloads);
-  return { pod, node: facts.node, diagnosis: diagnose(facts, policy.settings.watchdog), policy, now: NOW };
+  const facts = await gatherPodFacts(pod, view, policy.settings.watchdog.workloads);
+  return {
+    pod,
+    node: facts.node,
+    diagnosis: describePod(diagnosePod(facts, policy.settings.watchdog)),
+    policy,
+    now: NOW,
+  };
 }
 
 t.test("the gate's decision", async (t) => {
