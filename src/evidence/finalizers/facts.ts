@@ -20,7 +20,7 @@ import type { Controller } from '../controllers/controller.ts';
 import { type Protection, protectionOf } from '../controllers/protection.ts';
 import { findController } from '../controllers/search.ts';
 import { type Complaint, complaintsOf } from '../objects/complaints.ts';
-import { neighboursOf } from '../objects/neighbours.ts';
+import { objectsAround } from '../objects/neighbours.ts';
 import { lookUpAnyOwner } from '../objects/references.ts';
 import type { Reader } from '../reader.ts';
 import { type CollectorFacts, gatherCollectorFacts } from './collector.ts';
@@ -101,7 +101,7 @@ async function gatherCleanup({ object, finalizer, errors }: FinalizerFacts, read
     dryRunRemoval(object, finalizer, reader),
     findController(object, finalizer, view),
     gatherReferents(object, messages, view),
-    neighboursOf(object, view),
+    objectsAround(object, view),
     mayOwnPods ? view.list('Pod', { namespace, ownedBy: uid }) : omitted('not needed'),
   ]);
   const related = relatedTo(object, { messages, around, pods: itemsIn(pods), referents: referents.all });

@@ -12,7 +12,7 @@ import { type ClusterView, type ListLookup, objectIn } from '../../kube/view.ts'
 import { unique } from '../../util/collections.ts';
 import { gatherRefusalNamedIn, type RefusedWrite } from '../admission/refusals.ts';
 import { type Backend, backendOf } from '../admission/webhooks.ts';
-import { contentOf, type Neighbours } from '../objects/neighbours.ts';
+import { contentOf, type ObjectIndex } from '../objects/neighbours.ts';
 import type { Reader } from '../reader.ts';
 import { type FinalizerFacts, gatherFinalizerFacts } from './facts.ts';
 
@@ -29,7 +29,7 @@ export interface NamespaceFacts {
   readonly pvcs: ListLookup<Claim>;
   /** Its Terminating objects that have finalizers, other than pods. */
   readonly content?: readonly KubeObject[];
-  readonly unread?: Neighbours['unread'];
+  readonly unread?: ObjectIndex['unread'];
   /** The namespace controller's errors. */
   readonly discoveryError?: string | undefined;
   readonly deleteError?: string | undefined;

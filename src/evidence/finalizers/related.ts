@@ -14,7 +14,7 @@ import { CLAIM_PROTECTION, VOLUME_PROTECTION } from '../../kube/storage/volumes.
 import { objectIn } from '../../kube/view.ts';
 import { unique, uniqueBy } from '../../util/collections.ts';
 import { parseTime } from '../../util/time.ts';
-import type { Neighbours } from '../objects/neighbours.ts';
+import type { ObjectIndex } from '../objects/neighbours.ts';
 import { canMean, familyOf, pointsUp, type Referent } from '../objects/references.ts';
 
 export interface RelatedObjects {
@@ -32,7 +32,7 @@ export interface RelatedObjects {
 
 interface Surroundings {
   readonly messages: readonly string[];
-  readonly around: readonly Neighbours[];
+  readonly around: readonly ObjectIndex[];
   readonly pods: readonly KubeObject[];
   readonly referents: readonly Referent[];
 }
@@ -51,7 +51,7 @@ function referencesTo(object: KubeObject, referrer: CustomObject): ObjectReferen
 }
 
 /** The objects that an error names. The error must also give the kind, unless the object is of the same project. */
-function mentionedIn(messages: readonly string[], object: KubeObject, around: readonly Neighbours[]): KubeObject[] {
+function mentionedIn(messages: readonly string[], object: KubeObject, around: readonly ObjectIndex[]): KubeObject[] {
   return messages
     .filter((message) => SAYS_WAITING.test(message))
     .flatMap((message) =>

@@ -11,7 +11,7 @@ import { familyOf, knownTypes } from './references.ts';
 const SKIPPED =
   /^(Pod|Event|EndpointSlice|Lease|APIResource|Endpoints\.|ComponentStatus\.|\w+\.(metrics\.k8s\.io|packages\.operators\.coreos\.com))$/;
 
-export interface Neighbours {
+export interface ObjectIndex {
   readonly all: readonly KubeObject[];
   readonly byOwner: ReadonlyMap<string, readonly KubeObject[]>;
   readonly byName: ReadonlyMap<string, readonly KubeObject[]>;
@@ -24,7 +24,7 @@ async function read(
   types: readonly ResourceType[],
   namespace: string | undefined,
   view: ClusterView,
-): Promise<Neighbours> {
+): Promise<ObjectIndex> {
   const wanted = types.filter((type) => !SKIPPED.test(kindKey(type)));
   const lists = await pMap(wanted, async (type) => ({ type, list: await view.list(type, { namespace }) }), {
     concurrency: 16,
@@ -41,7 +41,7 @@ async function read(
   };
 }
 
-export function contentOf(namespace: string, view: ClusterView): Promise<Neighbours> {
+export function contentOf(namespace: string, view: ClusterView): Promise<ObjectIndex> {
   return onceFor(view, `content ${namespace}`, async () =>
     read(
       (await knownTypes(view)).filter(({ namespaced }) => namespaced),
@@ -52,7 +52,7 @@ export function contentOf(namespace: string, view: ClusterView): Promise<Neighbo
 }
 
 /** Everything in the object's namespace, and all objects of its project and of its finalizers' projects. */
-export async function neighboursOf(object: KubeObject, view: ClusterView): Promise<Neighbours[]> {
+export async function objectsAround(object: KubeObject, view: ClusterView): Promise<ObjectIndex[]> {
   const { namespace, finalizers = [] } = object.metadata;
   const families = unique(
     [object.apiVersion, ...finalizers.map((name) => `${name.split('/')[0]}/`)].map((group) =>

@@ -72,8 +72,8 @@ export function explainDependents({ heldBy = [] }: Blocker, object: KubeObject, 
     );
   }
   if (undeleted.length > 0) {
-    const users = labelsOf(undeleted);
-    const text = `Change ${users} to use something else. Or, if you no longer need the data, delete ${undeleted.length > 1 ? 'them' : 'it'}`;
+    const [its, it] = undeleted.length > 1 ? ['their', 'them'] : ['its', 'it'];
+    const text = `Make ${labelsOf(undeleted)} stop using this object. Or, if ${its} data is not needed, delete ${it}`;
     steps.push(deleteFewStep(text, undeleted));
   }
   const collector = explainCollector(cleanup);

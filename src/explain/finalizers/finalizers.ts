@@ -37,7 +37,7 @@ function cleanupEvidence(
 ): Evidence[] {
   const { referents, related, unread, untried, controller } = cleanup;
   const evidence = [
-    ...(object.holds?.length ? [`The object has ${some(object.holds)}.`] : []),
+    ...(object.holds?.length ? [`This object has ${some(object.holds)}.`] : []),
     ...referents.restored.map((label) => `The error says that ${label} is missing, but it exists now.`),
     ...referents.missing.map(
       ({ label, field = 'the error', proven }) =>

@@ -48,8 +48,8 @@ function explainContent({ namespace, unread = [] }: NamespaceFacts, objects: rea
     };
   }
   const describe = (each: KubeObject): string => `${labelOfObject(each)} (${some(each.metadata.finalizers ?? [])})`;
-  const amounts = [...groupBy(objects, typeNameOf)].map(([type, alike]) => `${alike.length} ${type}`);
-  const what = objects.length <= 2 ? some(objects.map(describe)) : `${objects.length} objects: ${some(amounts, 12)}`;
+  const amounts = [...groupBy(objects, typeNameOf)].map(([type, alike]) => plural(alike.length, `${type} object`));
+  const what = objects.length <= 2 ? some(objects.map(describe)) : some(amounts, 12);
   return { summary: `Finalizers block the deletion of ${what}.`, evidence: gaps };
 }
 
