@@ -1,4 +1,4 @@
-// Decides when to look at the node, and which of its pods are worth a report.
+// Decides when to scan the node, and which of its pods to report.
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Api } from '../cluster/client/api.ts';
 import { isAlive, isStatic, type ReportedPod } from '../kube/nodes/node-report.ts';

@@ -1,4 +1,4 @@
-// The pods that the API has on one node. Only their metadata is sent to us, so traffic does not grow with the cluster.
+// The pods that the API has on one node. Only metadata is fetched, so traffic does not grow with the cluster.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Api, ApiError } from '../cluster/client/api.ts';
 import { metadataOnly, pathOf } from '../cluster/client/paths.ts';

@@ -41,7 +41,7 @@ export class Publisher {
     return status;
   }
 
-  /** Says whether the content changed. */
+  /** Returns whether the content changed. */
   async publish(status: ReportStatus): Promise<boolean> {
     const content = contentOf(status);
     const changed = content !== this.#content;

@@ -23,7 +23,6 @@ const COMMANDS: Readonly<Record<string, () => Promise<{ register(program: Comman
 
 export const COMMAND_NAMES: readonly string[] = Object.keys(COMMANDS);
 
-/** Adds these commands to the program, unless it has them. */
 export async function loadCommands(program: Command, names = COMMAND_NAMES): Promise<void> {
   const wanted = names.filter((name) => !program.commands.some((command) => command.name() === name));
   for (const module of await Promise.all(wanted.map((name) => COMMANDS[name]?.()))) module?.register(program);

@@ -21,7 +21,7 @@ const [FILES, NO_FILES, NO_SPACE] = [':0', ':4', ':6'];
 const NAMES_A_FILE = /\b(file|path|folder|dir|log)\b/i;
 const TIMEOUT = 5 * SECOND;
 
-/** Each is a word, and perhaps what it means. */
+/** Each is a word, with an optional description. */
 type Choices = readonly (readonly [string, string?])[] | typeof FILES;
 
 function words(names: readonly string[]): Choices {
@@ -37,7 +37,6 @@ async function liveNames(kind: TypeRef, flags: KubectlFlags): Promise<string[]> 
   return names;
 }
 
-/** Every type that the cluster serves, each with its slash. */
 async function liveTypes(flags: KubectlFlags): Promise<string[]> {
   const resources = itemsIn(await liveView(await connect(flags)).list('APIResource'));
   return resources.flatMap((each) => [typeNameOf(typeIn(each)), ...(each.spec?.shortNames ?? [])]).map((t) => `${t}/`);

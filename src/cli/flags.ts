@@ -1,4 +1,4 @@
-// Flags that several commands share, and what they stand for.
+// Flags that several commands share.
 
 import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
@@ -130,7 +130,7 @@ export async function connect(flags: KubectlFlags): Promise<Api> {
   };
   const api = await Api.open(loadAndNote, { timeout: flags.requestTimeout || undefined });
   await api.logIn();
-  // Otherwise every lookup would be "unknown", and a dead cluster would look like a quiet one.
+  // Fail now: otherwise a dead cluster would give only "unknown" lookups.
   await api.send({ path: '/version' }).catch((error: unknown) => {
     const remedy = api.server.startsWith('http:') ? 'Credentials are never sent over http.' : 'Log in again.';
     if (statusOf(error) === 401) throw new Error(`${api.server} does not accept your credentials. ${remedy}`);
@@ -163,7 +163,7 @@ export function nodeName(text: string): string {
 /** The limits of a timeout or an interval on a node. */
 export const NODE_DURATIONS = ['1s', '1h'];
 
-/** Gives the absolute path. */
+/** Returns the absolute path. */
 export function checkRoot(root: string): string {
   if (existsSync(join(root, 'proc'))) return resolve(root);
   throw new UserError(

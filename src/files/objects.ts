@@ -17,7 +17,7 @@ interface ObjectVisitor {
   readonly onObject: (object: SourceObject) => void;
   /** A List, before its items. */
   readonly onList?: (list: Record<string, unknown>) => void;
-  /** What has metadata but no kind. Client libraries leave that out of a list's items. */
+  /** An object with metadata but no kind. Client libraries omit the kind of a list's items. */
   readonly onKindless: (object: SourceObject) => void;
 }
 

@@ -3,7 +3,7 @@ import { parseJson } from './json.ts';
 import { refuseBinary } from './text.ts';
 import { parseYaml } from './yaml.ts';
 
-/** Before each `---` line and its directives. kubectl too parts a file there, so JSON and YAML can take turns. */
+/** Before each `---` line and its directives. kubectl splits a file there too, so JSON and YAML can be mixed. */
 const DOCUMENT_START = /^(?=%(?:YAML|TAG) |---(?:[\s#]|$))(?<!^%(?:YAML|TAG) .*\n(?:(?:#.*)?\n){0,20})/m;
 /** `---` and blank lines, as far as the start of a JSON object or array. */
 const BEFORE_JSON = /^(?:---)?\s*(?=\[|\{\s*(?:["}]|$))/;

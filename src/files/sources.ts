@@ -1,4 +1,3 @@
-// From a command's arguments to the texts of the files that they name.
 import { readdirSync, realpathSync, statSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import { UserError } from '../util/errors.ts';
@@ -52,7 +51,7 @@ async function readText(file: string): Promise<string> {
 }
 
 export interface SourceOptions {
-  /** Asked of each path as it is shown, and as it is from the folder or archive that was named. */
+  /** Called with each path as shown, and again relative to the folder or archive. */
   readonly exclude?: ((path: string) => boolean) | undefined;
   /** A packed file inside a folder or an archive, which is not opened. */
   readonly onPacked?: (file: string) => void;

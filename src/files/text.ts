@@ -67,6 +67,6 @@ export async function textOf(bytes: AsyncIterable<Buffer>, file: string): Promis
 /** The bytes of a file, a pipe or, for `-`, standard input; unpacked, if the name says gzip. */
 export function bytesOf(file: string): Readable {
   const bytes = file === STDIN ? process.stdin : createReadStream(file);
-  // The stream that is returned carries any error.
+  // The returned stream carries any error.
   return /\.t?gz$/i.test(file) ? pipeline(bytes, createGunzip({ chunkSize: MEBIBYTE / 4 }), () => {}) : bytes;
 }

@@ -77,7 +77,7 @@ export function collect(host: Host, selection: Selection): ReportStatus {
   if (uids.length > MAX_PODS) host.gap('limit', `only ${MAX_PODS} of ${uids.length} pods were read`);
   const pods = uids.slice(0, MAX_PODS).map((uid) => readPod(host, mounts, cgroups, uid));
 
-  // The kubelet unmounts only once the containers have ended, so until then nobody holds it up.
+  // The kubelet unmounts only once the containers have ended, so until then no process can block it.
   const leftMounted = pods.filter((pod) => !isAlive(pod)).flatMap(({ uid }) => volumesOf(host, mounts, uid));
   const outsiders = findOutsiders(host, mounts, stats, leftMounted);
   const escaped = [...new Set(outsiders.strays.map(({ uid }) => uid))]

@@ -7,8 +7,8 @@ import { describeProcess, liveTask, readStat, type Stat, taskOf } from './proces
 const MAX_READ = 256;
 const MAX_REPORTED = 8;
 
-/** How much a process says about why a pod does not end. */
-export function interestOf({ killed, blocked, leaderEnded, entered }: ReportedProcess): number {
+/** Ranks a process by how well it explains a stuck pod. */
+export function relevanceOf({ killed, blocked, leaderEnded, entered }: ReportedProcess): number {
   return (killed ? 8 : 0) + (leaderEnded ? 4 : 0) + (blocked ? 2 : 0) + (entered ? 1 : 0);
 }
 
@@ -46,7 +46,7 @@ export function describeContainer(host: Host, mounts: HostMounts, cgroup: Contai
     populated,
     frozen: frozen || undefined,
     processCount: pids.length,
-    processes: processes.toSorted((a, b) => interestOf(b) - interestOf(a)).slice(0, MAX_REPORTED),
+    processes: processes.toSorted((a, b) => relevanceOf(b) - relevanceOf(a)).slice(0, MAX_REPORTED),
     stoppedShim: shim && isStopped(shim) ? taskOf(shim) : undefined,
     mounts: candidates?.slice(0, MAX_REPORTED).map((mount) => mounts.describe(mount)),
   };

@@ -2,7 +2,7 @@
 import { gunzipSync, gzipSync } from 'node:zlib';
 import { isAlive, liveProcesses, type ReportedPod, type ReportStatus } from '../kube/nodes/node-report.ts';
 import { plural } from '../util/text.ts';
-import { interestOf } from './containers.ts';
+import { relevanceOf } from './containers.ts';
 
 export const MAX_REPORT_BYTES = 256 * 1024;
 /** The kubelet keeps no more of a container's termination message. */
@@ -10,10 +10,10 @@ const MAX_MESSAGE_BYTES = 4096;
 
 function urgencyOf(pod: ReportedPod): number {
   const hasCgroup = pod.cgroup ? 2 : 0;
-  return isAlive(pod) ? Math.max(1, ...liveProcesses(pod).map((one) => 2 * interestOf(one))) : hasCgroup;
+  return isAlive(pod) ? Math.max(1, ...liveProcesses(pod).map((one) => 2 * relevanceOf(one))) : hasCgroup;
 }
 
-/** Every container stays, so what the pod proves or vetoes is the same. */
+/** Keeps every container, so the evidence that a pod has or has not stopped is unchanged. */
 function abridged(pod: ReportedPod): ReportedPod {
   const containers = pod.containers?.map((one) => ({
     ...one,

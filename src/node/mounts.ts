@@ -43,7 +43,7 @@ export function isStorage({ type }: Mount): boolean {
   return !NO_STORAGE.test(type);
 }
 
-/** Those of a container's mounts that can be its volumes. */
+/** The mounts of a container that can be volumes. */
 export function volumesAmong(mounts: readonly Mount[]): Mount[] {
   const isKubelets = ({ path, root }: Mount): boolean =>
     CONTAINER_FILE.test(root) || /^\/(etc\/(hostname|resolv\.conf))?$/.test(path);

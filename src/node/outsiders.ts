@@ -1,4 +1,4 @@
-// One pass over every process on the machine, for what bears on a pod from outside its cgroup.
+// Finds the processes outside a pod's cgroup that affect the pod, in one pass.
 import { basename } from 'node:path';
 import type { ReportedMount } from '../kube/nodes/node-report.ts';
 import { podUidIn } from './cgroups.ts';

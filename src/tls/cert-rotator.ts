@@ -73,7 +73,7 @@ class CertRotator {
     throw new Error('something else keeps changing the Secret or the caBundle');
   }
 
-  /** Says whether the Secret has changed. */
+  /** Returns whether the Secret changed. */
   async #round(): Promise<boolean> {
     const { api, service, overlap, log } = this.#options;
     // In this order, so that a bundle from an old Secret can never replace a newer one: that write would conflict.

@@ -31,7 +31,7 @@ interface RotationInput {
 export interface RotationStep {
   readonly name: 'created' | 'restored' | 'leaf renewed' | 'next CA added' | 'next CA in use' | 'previous CA dropped';
   readonly certificates: CertificateSet;
-  /** It answers any request for a new CA. */
+  /** This step satisfies a request for a new CA. */
   readonly beginsRotation?: boolean;
 }
 
@@ -40,7 +40,6 @@ export function bundleOf({ ca, nextCa, previousCa }: CertificateSet): string {
   return [ca.cert, nextCa?.cert, previousCa].join('');
 }
 
-/** The entries of the Secret. */
 export function entriesOf({ ca, leaf, nextCa, previousCa }: CertificateSet): Record<string, string | undefined> {
   return {
     'ca.crt': ca.cert,
@@ -53,7 +52,7 @@ export function entriesOf({ ca, leaf, nextCa, previousCa }: CertificateSet): Rec
   };
 }
 
-/** Whatever is damaged is left out, and so is issued again. */
+/** A damaged entry is omitted, and so is issued again. */
 export function certificateSetIn(entries: Readonly<Record<string, string>>): CertificateSet | undefined {
   const pair = (stem: string): KeyPair | undefined => {
     const { [`${stem}.crt`]: cert = '', [`${stem}.key`]: key = '' } = entries;

@@ -16,7 +16,6 @@ export interface CertificateListener {
   readonly onError: (error: unknown) => void;
 }
 
-/** Where the serving certificate comes from. */
 export interface CertificateSource {
   readonly initial: KeyPair;
   /** What an error from `follow` means, for the log, if not that a new certificate was rejected. */

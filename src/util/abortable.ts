@@ -1,4 +1,4 @@
-/** Rejects when the signal is aborted, for work that does not heed one itself. The work goes on. */
+/** Rejects when the signal is aborted, for work that takes no signal. The work goes on. */
 export function abortable<T>(work: Promise<T>, signal: AbortSignal | undefined): Promise<T> {
   if (!signal) return work;
   return new Promise((resolve, reject) => {

@@ -6,7 +6,7 @@ export function groupBy<T>(items: Iterable<T>, keyOf: (item: T) => string): Map<
   return indexBy(items, (item) => [keyOf(item)]);
 }
 
-/** Files each item under every one of its keys. */
+/** Groups each item under every one of its keys. */
 export function indexBy<T>(items: Iterable<T>, keysOf: (item: T) => readonly string[]): Map<string, T[]> {
   const groups = new Map<string, T[]>();
   for (const item of items) {
@@ -19,7 +19,7 @@ export function indexBy<T>(items: Iterable<T>, keysOf: (item: T) => readonly str
   return groups;
 }
 
-/** The first of each that has the same key. */
+/** Keeps the first item for each key. */
 export function uniqueBy<T>(items: Iterable<T>, keyOf: (item: T) => string): T[] {
   return [...groupBy(items, keyOf).values()].map((alike) => alike[0] as T);
 }

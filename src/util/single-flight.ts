@@ -1,7 +1,7 @@
 import { messageOf } from './errors.ts';
 import type { Logger } from './logger.ts';
 
-/** Background work of which one run at most is under way, so that a slow step holds up no other. */
+/** Runs background work, one run at a time, so that a slow step delays no other. */
 export class SingleFlight {
   running: Promise<void> | undefined;
   readonly #log: Logger;

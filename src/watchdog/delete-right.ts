@@ -8,8 +8,8 @@ const MAX_NAMESPACES = 20;
 const AT_ONCE = 4;
 
 /**
- * The namespaces in which these pods are bound for the gate, and this account may not delete pods. A message is often
- * sent before the gate has tried, so the API server is asked. No answer counts as a yes.
+ * The namespaces where these pods are due for removal but RBAC forbids it. A message is often sent before the first
+ * attempt, so the API server is asked. A failed check counts as allowed.
  */
 export async function barredNamespaces(api: Api, stuck: readonly Stuck[]): Promise<Set<string | undefined>> {
   const bound = stuck.filter(

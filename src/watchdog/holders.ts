@@ -20,7 +20,7 @@ export function throwIfTransient(lookup: Lookup<unknown> | ListLookup<unknown>):
   if (lookup.state === 'unknown' && lookup.code !== 'forbidden') throw new Inconclusive(lookup.reason);
 }
 
-/** Any other cause of a node that nobody has deleted only repeats what its terminating pods say. */
+/** For a node that is not being deleted, any other cause only repeats what its Terminating pods report. */
 const NODES_OWN: readonly Cause[] = [
   'fence-left-on',
   'drain-blocked',
@@ -51,14 +51,14 @@ export async function waitingFor({ spec }: Attachment, view: ClusterView): Promi
 }
 
 /** The graph leads from a replacement to the attachment, and not back. */
-async function downBehind(object: KubeObject, view: ClusterView): Promise<string[]> {
+async function downByAttachments(object: KubeObject, view: ClusterView): Promise<string[]> {
   const own = isKind(object, 'VolumeAttachment') ? [object] : [];
   const attachments = isKind(object, 'Node') ? await leftAttached(nameOf(object), view) : own;
   const pods = (await Promise.all(attachments.map((each) => waitingFor(each, view)))).flat();
   return (await Promise.all(pods.map((pod) => downWith(pod, view)))).flat();
 }
 
-function isNews(object: KubeObject, chain: Chain): boolean {
+function hasOwnCause(object: KubeObject, chain: Chain): boolean {
   if (isTerminating(object) || !isKind(object, 'Node')) return true;
   return [chain, ...chain.heldBy].some(({ diagnosis }) => diagnosis.stuck && NODES_OWN.includes(diagnosis.cause));
 }
@@ -73,9 +73,9 @@ export async function diagnoseHolder(
   const attachedTo = isKind(object, 'VolumeAttachment') ? object.spec?.nodeName : undefined;
   const diagnosis = {
     ...chain.diagnosis,
-    stuck: chain.diagnosis.stuck && isNews(object, chain),
+    stuck: chain.diagnosis.stuck && hasOwnCause(object, chain),
     node: isKind(object, 'Node') ? nameOf(object) : attachedTo,
-    down: unique([...(chain.diagnosis.down ?? []), ...(await downBehind(object, context.view))]),
+    down: unique([...(chain.diagnosis.down ?? []), ...(await downByAttachments(object, context.view))]),
   };
   const root = rootOf({ ...chain, diagnosis });
   if (root.kind !== 'VolumeAttachment' || root.node) return { diagnosis, root };

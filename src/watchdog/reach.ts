@@ -1,5 +1,4 @@
-// What the watchdog's diagnoses may look at. `why` asks for every kind that the cluster serves, and the watchdog's
-// account would be refused most of them.
+// Limits the kinds that the watchdog reads. `why` reads every kind, but the watchdog's RBAC allows few of them.
 import { batched } from '../cluster/views/batched.ts';
 import { liveView } from '../cluster/views/live.ts';
 import { apiResourceOf } from '../kube/discovery.ts';

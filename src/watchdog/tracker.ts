@@ -93,7 +93,7 @@ function risksIn(pod: Pod): string[] {
   return noted ? sanitize(truncate(noted, 200)).split(',') : risksOf(pod.spec);
 }
 
-/** Decides what to look at and when, and keeps the verdicts. A pod that ends in good time costs no call at all. */
+/** Decides what to examine and when, and keeps the results. A pod that ends on time costs no API call. */
 export class Tracker {
   readonly #context: Context;
   readonly #probe: Probe | undefined;

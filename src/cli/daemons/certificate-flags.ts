@@ -1,4 +1,3 @@
-// Where `serve` gets its certificate.
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import type { Api } from '../../cluster/client/api.ts';
 import type { ServiceName } from '../../cluster/client/webhook-configurations.ts';

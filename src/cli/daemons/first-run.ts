@@ -1,4 +1,4 @@
-// What lets someone try `serve` with nothing set up.
+// Lets someone try `serve` with nothing set up.
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { isIPv6 } from 'node:net';
 import { tmpdir } from 'node:os';

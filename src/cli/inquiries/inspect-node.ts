@@ -1,4 +1,3 @@
-// The flags of `why --inspect-node`.
 import { type Command, Option } from 'commander';
 import type { Api } from '../../cluster/client/api.ts';
 import type { Cause, Diagnosis } from '../../diagnosis/types.ts';

@@ -48,7 +48,7 @@ export interface Call {
   readonly exact?: boolean;
   readonly headers?: Readonly<Record<string, string>>;
   readonly signal?: AbortSignal | undefined;
-  /** Gets the text of each warning, of a refusal too. */
+  /** Also called for a refused request. */
   readonly onWarning?: (text: string) => void;
   /** Gets the length of a successful answer's text. */
   readonly onLength?: (length: number) => void;
@@ -89,7 +89,7 @@ export class Api {
     await this.#connection.endpoint();
   }
 
-  /** One call and its parsed answer. Only a read is retried, since a write's evidence may be stale by then. */
+  /** Only a read is retried, because the evidence for a write may be stale by then. */
   send<T = unknown>(call: Call): Promise<T> {
     return this.#send(call);
   }
@@ -104,13 +104,14 @@ export class Api {
     return this.#send({ method: 'DELETE', path, body: { ...options, dryRun: ['All'] } });
   }
 
-  /** Static, so that holding a client is not enough to delete. Only gate/write.ts calls it. */
+  /** Static, so that having a client is not enough to delete. Only gate/write.ts calls it. */
   static delete(api: Api, path: string, options: object): Promise<unknown> {
     return api.#send({ method: 'DELETE', path, body: options });
   }
 
   async #send<T>(call: AnyCall): Promise<T> {
-    if (call.signal?.aborted) throw new ApiError(0, `${this.server} did not answer in time`);
+    const timedOut = (): ApiError => new ApiError(0, `${this.server} did not answer in time`);
+    if (call.signal?.aborted) throw timedOut();
     const timeout = this.#options.timeout ?? DEFAULT_TIMEOUT;
     const abort = new AbortController();
     const stop = (): void => abort.abort();
@@ -119,7 +120,7 @@ export class Api {
     try {
       return (await this.#retrying({ ...call, signal: abort.signal })) as T;
     } catch (error) {
-      if (abort.signal.aborted) throw new ApiError(0, `${this.server} did not answer in time`);
+      if (abort.signal.aborted) throw timedOut();
       throw error instanceof ApiError ? error : this.#unreachable(error);
     } finally {
       clearTimeout(timer);

@@ -122,7 +122,7 @@ export class Election {
     const version = versionOf(lease);
     if (this.#seen?.version !== version) {
       const seconds = lease?.spec?.leaseDurationSeconds;
-      // The holder of a Lease that has been deleted does not know that yet.
+      // If the Lease was deleted, its holder does not know that yet.
       const held = restored || (lease ? lease.spec?.holderIdentity : this.#seen);
       const wait = held ? (seconds ? seconds * SECOND : this.#options.duration) : 0;
       this.#seen = { version, freeAt: this.#api.clock.monotonic() + wait };

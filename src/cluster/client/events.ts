@@ -36,7 +36,7 @@ export function eventName({ about, reason, topic }: EventDraft): string {
 /** Creates the Event, or brings it up to date. Callers decide how often. */
 export async function writeEvent(api: Api, draft: EventDraft): Promise<void> {
   const { about, type = 'Warning', reason, count = 1 } = draft;
-  // Events about a Node, a volume or a Namespace go in `default`.
+  // Events about a Node, a PV or a Namespace go in `default`.
   const [namespace, name] = [about.namespace ?? 'default', eventName(draft)];
   const now = formatTime(api.clock.now());
   const message = truncate(mask(draft.message), MESSAGE_LENGTH);
@@ -61,7 +61,7 @@ export async function writeEvent(api: Api, draft: EventDraft): Promise<void> {
   }
 }
 
-/** For the record of a write, which nothing will try again. Its name is fixed, so writing it twice is harmless. */
+/** Retries, for an Event that records a write. Its name is fixed, so writing it twice is harmless. */
 export async function writeEventPersistently(api: Api, draft: EventDraft): Promise<void> {
   for (let attempt = 1; ; attempt++) {
     try {

@@ -46,7 +46,6 @@ export function describeAccess({ verb, resource, subresource, name, namespace }:
 
 interface DryRun {
   readonly warnings: readonly string[];
-  /** Why the API server refused it, if it did. */
   readonly refusal: string | undefined;
 }
 

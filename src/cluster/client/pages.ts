@@ -19,7 +19,7 @@ export interface PageOptions extends Pick<Call, 'signal' | 'headers'> {
   readonly size?: number | undefined;
   /** Later pages are sized to be about this long, since an object may be a kilobyte or a megabyte. */
   readonly bytes?: number;
-  /** Runs each request, when its turn comes. */
+  /** Wraps each request, to queue it. */
   readonly inTurn?: <T>(send: () => Promise<T>) => Promise<T>;
 }
 
@@ -36,7 +36,6 @@ function readPage(api: Api, call: Call): Promise<RawList> {
   });
 }
 
-/** A list, one page at a time, so that the caller need never hold all of it. */
 export async function* pagesOf(
   api: Api,
   kind: TypeRef,

@@ -42,7 +42,7 @@ export function hostOf({ namespace, name }: ServiceName): string {
   return `${name}.${namespace}.svc`;
 }
 
-/** Those that exist. */
+/** Omits a configuration that does not exist. */
 export async function readConfigurations(api: Api): Promise<Configuration[]> {
   const reads = CONFIGURATION_RESOURCES.map((resource) =>
     api.find<Configuration>({ path: configurationPath(resource) }),

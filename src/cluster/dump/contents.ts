@@ -73,7 +73,7 @@ export class DumpContents {
     ofKind.set(key, known ? newer(known, object) : object);
   }
 
-  /** Takes what a List says besides its items. */
+  /** Reads a List's fields other than `items`. */
   addList(list: Record<string, unknown>, label: string): void {
     const capturedAt = parseTime(list.capturedAt);
     if (capturedAt === undefined && (list.capturedAt ?? undefined) !== undefined)
@@ -91,7 +91,7 @@ export class DumpContents {
     this.notes.push(notes);
   }
 
-  /** When the objects were saved or, if no file says, the latest time in them, if some object shows the current time. */
+  /** When the objects were saved. If no file says, the latest time in them, if any shows the current time. */
   ownTime(): number | undefined {
     if (this.capturedAt !== undefined) return this.capturedAt;
     return this.all().some(showsCurrentTime) ? this.latestTime() : undefined;

@@ -13,11 +13,11 @@ const MAX_WARNINGS = 20;
 interface FileContents {
   readonly lists: Record<string, unknown>[];
   readonly objects: SourceObject[];
-  /** Objects whose kind nothing tells. */
+  /** Objects whose kind cannot be inferred. */
   readonly kindless: SourceObject[];
 }
 
-/** All of a file or none of it: half a dump would pass for a whole one. */
+/** Reads all of a file or none of it, because half a dump would look complete. */
 function parse(text: string, file: string): FileContents {
   const found: FileContents = { lists: [], objects: [], kindless: [] };
   visitObjects(text, file, {

@@ -13,7 +13,7 @@ import { maskInJson } from '../../util/mask/mask.ts';
 import { DUMP_VERSION, type DumpFile, probeKey } from './format.ts';
 import { redact } from './redact.ts';
 
-/** Passes lookups through to a view, and writes down every answer. */
+/** Wraps a view, and records every answer. */
 export class DumpRecorder {
   readonly view: ClusterView;
   readonly probe: Probe | undefined;

@@ -31,7 +31,7 @@ function tlsOptions(cluster: ClusterEntry, { ca, cert, key }: Credentials): Omit
   };
 }
 
-/** Current credentials, on connections that stay open. The client's own agents do not keep any. */
+/** Keeps credentials current and connections open. @kubernetes/client-node's agents close every connection. */
 export class Connection {
   readonly #load: ConfigLoader;
   #loaded: ClusterConfig | undefined;

@@ -71,7 +71,7 @@ async function readKubeconfig(file: string): Promise<Kubeconfig> {
 }
 
 /** Paths are relative to the file that gives them. A command is a path only if it has a slash. */
-function anchored(entry: Record<string, unknown>, folder: string): object {
+function withAbsolutePaths(entry: Record<string, unknown>, folder: string): object {
   const paths = PATHS.filter((key) => entry[key]).map((key) => [key, resolve(folder, String(entry[key]))]);
   const { exec } = entry;
   const isPath = isRecord(exec) && /[\\/]/.test(String(exec.command));
@@ -88,7 +88,7 @@ function entriesIn<T extends keyof Entries>(files: readonly Kubeconfig[], type: 
   for (const { folder, content } of files) {
     for (const item of [content[`${type}s`]].flat().filter(isRecord)) {
       const [name, entry] = [String(item.name ?? ''), item[type]];
-      if (name && !entries.has(name)) entries.set(name, anchored(isRecord(entry) ? entry : {}, folder));
+      if (name && !entries.has(name)) entries.set(name, withAbsolutePaths(isRecord(entry) ? entry : {}, folder));
     }
   }
   return entries;

@@ -1,4 +1,4 @@
-// Whom to trust, as Go decides it.
+// The CAs to trust, chosen as Go chooses them.
 
 import { readdirSync, readFileSync } from 'node:fs';
 import { delimiter, join } from 'node:path';

@@ -116,7 +116,7 @@ export function liveView(api: Api, options: LiveOptions = {}): ClusterView {
   return withOptionalReports({ get, list, now: () => api.clock.now() }, api, signal);
 }
 
-/** Of these only the metadata is ever asked for. */
+/** Only the metadata of these kinds is ever requested. */
 function holdsData(type: TypeRef): boolean {
   return ['Secret.', 'ConfigMap.'].includes(kindKey(type));
 }

@@ -64,7 +64,7 @@ export async function probeAdmission(
   } catch (error) {
     const refusal = refusalIn(step, error);
     if (!refusal) return failureOf(error);
-    // We never judge the kubelet or a controller, so our own refusal of this caller holds nothing up.
+    // Our webhooks never deny the kubelet or a controller, so their denial of this caller blocks nothing.
     if ([VALIDATING_WEBHOOK, MUTATING_WEBHOOK].includes(refusal.name)) return failed(REFUSED_BY_GRACEGUARD);
     return refusal.message.includes('does not support dry run') ? failed(refusal.message) : found(refusal);
   }

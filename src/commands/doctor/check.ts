@@ -11,7 +11,7 @@ export interface Check {
   readonly id: string;
   /** The installation is proven to work even if this check could not be made. */
   readonly optional?: boolean;
-  /** One that throws is `unknown`. One that gives nothing is about a part that is not installed, and is left out. */
+  /** A check that throws is `unknown`. Undefined means that the part is not installed, and omits the check. */
   run(installation: Installation): Outcome | Promise<Outcome | undefined>;
 }
 

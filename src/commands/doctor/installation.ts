@@ -138,13 +138,13 @@ export class Installation {
     );
   }
 
-  /** What came of a dry run that asks each webhook for a receipt. */
+  /** The result of a dry run that asks each webhook for a receipt. */
   delivery(): Promise<Delivery> {
     this.#delivery ??= this.#deliver();
     return this.#delivery;
   }
 
-  /** For checks that can do without. */
+  /** Undefined if the dry run failed. */
   async receipt(): Promise<Receipt | undefined> {
     return (await this.delivery().catch(() => undefined))?.receipts[0];
   }

@@ -3,7 +3,6 @@ import { certificatePermissions, PERMISSIONS, type Permission } from '../../kube
 import { REAPPLY } from './check.ts';
 import type { Process } from './installation.ts';
 
-/** What is installed, and how it is set up. */
 export interface Setup {
   readonly serve: Process | undefined;
   readonly watchdog: Process | undefined;

@@ -12,5 +12,5 @@ export function conversionFailedIn(message: string): string | undefined {
   return kind && `${kind}.${group}`;
 }
 
-/** Why a dry run shows nothing when our own webhook denies it. That is routine for a stateful pod, and no failure. */
+/** The reason when our own webhook denies a dry run. That is normal for a stateful pod, and is not a failure. */
 export const REFUSED_BY_GRACEGUARD = 'graceguard refused it first';

@@ -31,7 +31,6 @@ export interface Request {
   /** As received, not pruned: a rule may read any field. */
   readonly object: KubeObject | undefined;
   readonly oldObject: KubeObject | undefined;
-  /** Of a delete or an eviction. */
   readonly deleteOptions: DeleteOptions;
   /** One item of a collection delete, whose options the API server has not filled in. */
   readonly collection: boolean;

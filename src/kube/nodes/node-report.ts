@@ -110,7 +110,7 @@ export function isStopped({ state }: ReportedTask): boolean {
   return state === 'T' || state === 't';
 }
 
-/** The containers in which some of the pod's own code still runs. */
+/** The containers that still run the pod's own code. */
 export function liveContainers({ containers = [] }: ReportedPod): ReportedContainer[] {
   return containers.filter(({ populated, role }) => populated && role !== 'sandbox' && role !== 'monitor');
 }

@@ -25,7 +25,7 @@ export function isFinished(pod: Pod): boolean {
   return pod.status?.phase === 'Succeeded' || pod.status?.phase === 'Failed';
 }
 
-/** Bound to a node and not finished, so something of it may be running. */
+/** Bound to a node and not finished, so it may be running. */
 export function isActive(pod: Pod): boolean {
   return Boolean(pod.spec?.nodeName) && !isFinished(pod);
 }

@@ -30,7 +30,6 @@ export interface WorkloadKind extends WorkloadEntry {
   readonly workers?: Labels;
 }
 
-/** What is at a dotted path, if anything. */
 export function valueAt(object: unknown, path: string): unknown {
   return path
     .split('.')

@@ -11,7 +11,6 @@ export const TEMPLATE_KINDS = [
   'PodTemplate',
 ] as const satisfies readonly Kind[];
 
-/** Where an object keeps its pod spec. */
 export function podSpecPath(kind: string): string {
   if (kind === 'Pod') return 'spec';
   if (kind === 'PodTemplate') return 'template.spec';

@@ -1,4 +1,4 @@
-// Sorts stuck objects into incidents. It reads nothing and sends nothing.
+// Groups stuck objects into incidents.
 import { groupBy } from '../../util/collections.ts';
 import { incidentKeyOf, type Stuck, waitsForDownNode } from '../stuck.ts';
 

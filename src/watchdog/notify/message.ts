@@ -98,14 +98,14 @@ function headOf(status: Message['status'], { cluster, subject, openedAt }: Entry
   } as const;
 }
 
-/** `members` is not empty. */
+/** `members` must not be empty. */
 export function stuckMessage(
   entry: Entry,
   members: readonly Stuck[],
   nodeCount: NodeCountLookup | undefined,
   barred: Barred = new Set(),
 ): Message {
-  // An exclusive pod comes first, since its steps are the ones that must not be got wrong.
+  // An exclusive pod comes first, because a wrong step for it can start two copies.
   const rank = ({ tracked, diagnosis }: Stuck): number => (tracked.kind === 'Pod' ? Number(!diagnosis.exclusive) : 2);
   const sorted = members.toSorted((a, b) => rank(a) - rank(b) || a.since - b.since);
   const { diagnosis: first, tracked } = sorted[0] as Stuck;

@@ -12,7 +12,7 @@ interface Peer {
   readonly distrust: string | undefined;
 }
 
-/** Shakes hands with a webhook that is registered by URL, as the API server would, and sends nothing. */
+/** Does a TLS handshake with a webhook that is registered by URL, and sends nothing. */
 export function peerAt(url: string, ca: string | undefined): Promise<Peer> {
   const address = new URL(url);
   const host = hostIn(address);

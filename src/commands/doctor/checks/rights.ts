@@ -24,7 +24,7 @@ function accessesOf({ process, permissions }: Need): Access[] {
   });
 }
 
-/** The name of a custom resource says little without its group. */
+/** Adds the group of a custom resource. */
 function describe(access: Access): string {
   const isCustom = access.group.includes('.') && !access.group.endsWith('.k8s.io');
   return describeAccess(isCustom ? { ...access, resource: `${access.resource}.${access.group}` } : access);
