@@ -28,16 +28,18 @@ export function isAllowed(metadata: Metadata, ruleId: string, now: number): bool
 /** Long enough to do what was denied. */
 const BREAK_GLASS_LASTS = HOUR;
 
-/** How to get past these denials, for a while. It keeps the exceptions that are in force, and revives none that has run out. */
+/** How to allow the request for an hour. The command keeps active exceptions, and does not revive expired ones. */
 export function breakGlassHint(request: Request, denials: readonly Finding[], metadata: Metadata, now: number): string {
   const inForce = hasRunOut(metadata, now) ? [] : allowedRules(metadata).filter(Boolean);
   const ids = unique([...inForce, ...denials.map(({ rule }) => rule)]).join(',');
   const given = inForce.length > 0 ? parseExpiry(metadata.annotations?.[ANNOTATIONS.allowUntil]) : undefined;
   const until = formatTime(Math.max(given ?? 0, now + BREAK_GLASS_LASTS));
-  const lead = `To go ahead anyway${inForce.length > 0 && given === undefined ? ` (this also puts an end to its exception for ${some(inForce.map(sanitize))})` : ''}`;
+  const endsOthers = inForce.length > 0 && given === undefined;
+  const note = endsOthers ? ` (its exception for ${some(inForce.map(sanitize))} will then expire too)` : '';
+  const lead = `To go ahead anyway${note}`;
   if (request.operation === 'CREATE' && !actsOnParent(request))
     return `${lead}, add the annotation ${ANNOTATIONS.allow}: ${ids} and ${ANNOTATIONS.allowUntil}: "${until}"`;
-  const type = request.group.includes('.') ? `${request.kind}.${request.group}` : request.kind;
+  const type = (request.group.includes('.') ? `${request.kind}.${request.group}` : request.kind).toLowerCase();
   const changes = [`${ANNOTATIONS.allow}=${ids}`, `${ANNOTATIONS.allowUntil}=${until}`];
-  return `${lead}: ${kubectl(request.namespace, 'annotate', '--overwrite', type.toLowerCase(), request.name, ...changes)}`;
+  return `${lead}: ${kubectl(request.namespace, 'annotate', '--overwrite', type, request.name, ...changes)}`;
 }

@@ -13,18 +13,18 @@ import { type RunContext, runRule, type WordedProblem } from './run-rule.ts';
 
 export interface JudgeContext extends RunContext {
   readonly policy: Policy;
-  /** Those of the request's namespace, if they are at hand. Otherwise they are looked up where an override needs them. */
+  /** If these are not given, they are looked up when an override needs them. */
   readonly namespaceLabels?: Labels | undefined;
-  /** The time by which overrides and break glass expire, where the view shows an earlier moment. */
+  /** The time by which overrides and exceptions expire, where the view shows an earlier moment. */
   readonly now?: number;
 }
 
 export interface Judgement {
   readonly findings: readonly Finding[];
   readonly settings: Settings;
-  /** Of the object acted on, where there are findings. An Eviction does not carry its pod's. */
+  /** Of the object acted on. It is set only if there are findings. */
   readonly uid?: string | undefined;
-  /** How to get past the denials, where there are any and the policy lets one. */
+  /** How to allow a denied request, if the policy permits that. */
   readonly breakGlass?: string | undefined;
 }
 

@@ -1,4 +1,4 @@
-// From what a rule reports to what is done about it.
+// Decides the action for a problem that a rule reports.
 
 import type { Request } from '../kube/admission/request.ts';
 import type { Metadata } from '../kube/kinds.ts';
@@ -41,11 +41,11 @@ export function findingOf(rule: Rule, problem: WordedProblem, context: LoweringC
   const enforced = action;
   lower(MODE_CEILING[settings.mode], 'mode');
   const { kind, namespace, name } = request;
-  const { message, shorter, fix, operation, path } = problem;
-  return { rule: rule.id, action, enforced, loweredBy, kind, namespace, name, message, shorter, fix, operation, path };
+  const { onlyWarn: _, ...details } = problem;
+  return { ...details, rule: rule.id, action, enforced, loweredBy, kind, namespace, name };
 }
 
-/** Whether the rule that this one yields to has said at least as much, or has been excused. */
+/** Whether the rule in `yieldsTo` has a finding that is at least as strong, or has an exception. */
 export function hasYielded(finding: Finding, all: readonly Finding[], rules: readonly Rule[]): boolean {
   const other = rules.find(({ id }) => id === finding.rule)?.yieldsTo;
   return all.some(

@@ -72,7 +72,7 @@ function clamp(request: Request, pod: Pod, resolution: Resolution, now: number):
   if (clamped === grace || undecided.some((layer) => layer.rules?.[gracePeriodLimits.id])) return undefined;
   const context = { ...resolution, request, automation: false, metadata: pod.metadata, now };
   const findingThat = (verb: string): Finding => {
-    const message = `The grace period of pod ${targetOf(request)} ${verb} clamped from ${grace}s to ${clamped}s.`;
+    const message = `The grace period of pod ${targetOf(request)} ${verb} changed from ${grace}s to ${clamped}s.`;
     const fix = `Set terminationGracePeriodSeconds between ${options.minSeconds} and ${options.maxSeconds}.`;
     const problem = worded({ message, fix, path: 'spec.terminationGracePeriodSeconds', onlyWarn: 'rule' });
     return findingOf(gracePeriodLimits, problem, context);

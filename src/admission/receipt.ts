@@ -1,5 +1,5 @@
-// How `doctor` learns that a request arrived. In audit mode an answer has no patch and no warning, and a call that fails
-// open looks the same. So a dry run that asks for a receipt gets one as a warning. A real request never does.
+// How `doctor` learns that a request arrived. An answer in audit mode looks like a call that failed open.
+// So a dry run can ask for a receipt, and gets one as a warning. A real request never does.
 
 import type { Request } from '../kube/admission/request.ts';
 import { ANNOTATIONS } from '../kube/names.ts';

@@ -2,14 +2,17 @@ import { CONFIGURATION_NAME, MUTATING_WEBHOOK, VALIDATING_WEBHOOK } from '../kub
 import { CONTROL_PLANE, KUBELET } from '../policy/callers.ts';
 import { NAME_LABEL } from '../policy/match.ts';
 import { Policy } from '../policy/policy.ts';
-import { type WatchedRequest, watchedRequests } from '../rules/rule.ts';
+import { requestKey, type WatchedRequest, watchedRequests } from '../rules/rule.ts';
 import { groupBy, unique } from '../util/collections.ts';
 
 export const VALIDATE_TIMEOUT_SECONDS = 5;
 const MUTATE_TIMEOUT_SECONDS = 2;
 
 const CONTROL_PLANE_NAMES = [...CONTROL_PLANE].map((name) => `'${name}'`).join(', ');
-export const NOT_THE_CONTROL_PLANE = `!request.userInfo.username.startsWith('${KUBELET}') && !(request.userInfo.username in [${CONTROL_PLANE_NAMES}])`;
+export const NOT_THE_CONTROL_PLANE =
+  `!request.userInfo.username.startsWith('${KUBELET}') && ` +
+  `!(request.userInfo.username in [${CONTROL_PLANE_NAMES}])`;
+export const POD_CREATES = [{ apiGroups: [''], apiVersions: ['v1'], operations: ['CREATE'], resources: ['pods'] }];
 
 export interface Registration {
   readonly endpoint:
@@ -36,17 +39,18 @@ export function webhookRules(watched: readonly WatchedRequest[]): object[] {
 
 /** Where every rule that sees a kind of request has a `when`, the request is sent only if one of them holds. */
 function narrowing(watched: readonly WatchedRequest[]): string {
-  const cases = [...groupBy(watched, ({ operation, group, resource }) => `${operation} ${group}/${resource}`).values()]
+  const cases = [...groupBy(watched, requestKey).values()]
     .filter((routes) => routes.every(({ when }) => when))
     .map((routes) => {
       const { operation, group, resource: path } = routes[0] as WatchedRequest;
       const [resource, subResource] = path.split('/');
-      // Reading a key that is absent is an error in CEL, and an error skips the webhook without a word.
+      // Reading a key that is absent is an error in CEL, and an error silently skips the webhook.
       const sub = subResource
         ? `has(request.subResource) && request.subResource == '${subResource}'`
         : "(!has(request.subResource) || request.subResource == '')";
       const wanted = unique(routes.map(({ when }) => `(${when})`)).join(' || ');
-      return `request.operation == '${operation}' && request.resource.group == '${group}' && request.resource.resource == '${resource}' && ${sub} ? (${wanted}) : `;
+      const target = `request.resource.group == '${group}' && request.resource.resource == '${resource}'`;
+      return `request.operation == '${operation}' && ${target} && ${sub} ? (${wanted}) : `;
     });
   return `request.operation == 'CREATE' ? true : ${cases.join('')}true`;
 }
@@ -97,7 +101,7 @@ export function webhookConfigurations(registration: Registration, policy = new P
       // It has no match condition: every new pod is wanted, and evaluating one would slow each creation.
       // A later webhook may inject a sidecar, and with it new risks.
       reinvocationPolicy: 'IfNeeded',
-      rules: [{ apiGroups: [''], apiVersions: ['v1'], operations: ['CREATE'], resources: ['pods'] }],
+      rules: POD_CREATES,
     }),
   ];
 }

@@ -31,6 +31,8 @@ export function lineOf({ rule, message, fix }: Finding): string {
   return `[${rule}] ${message} ${fix}`;
 }
 
+const fits = (line: string): boolean => line.length <= WARNING_LENGTH;
+
 /** Whole words, on as many lines as they need. */
 function wrapped(prefix: string, text: string): string[] {
   const room = WARNING_LENGTH - prefix.length;
@@ -38,11 +40,10 @@ function wrapped(prefix: string, text: string): string[] {
   return lines.map((line) => prefix + truncate(line, room));
 }
 
-/** To fit a warning, names are dropped first. Then the fix gets its own line or is left out, since a cut command is unsafe. */
+/** To fit, names are dropped first. Then the fix gets its own line or is left out, since a cut command is unsafe. */
 function warningsOf(finding: Finding): string[] {
   const { rule, message, shorter = [], fix } = finding;
   const [prefix, messages] = [`[${rule}] `, [message, ...shorter]];
-  const fits = (line: string): boolean => line.length <= WARNING_LENGTH;
   const whole = messages.map((each) => lineOf({ ...finding, message: each })).find(fits);
   if (whole) return [whole];
   const alone = messages.find((each) => fits(prefix + each)) ?? messages.at(-1) ?? '';
@@ -52,15 +53,12 @@ function warningsOf(finding: Finding): string[] {
 function aboutFindings({ findings, breakGlass }: Judgement): Partial<ReviewResponse> {
   const denials = findings.filter(({ action }) => action === 'deny');
   const warned = findings.filter(({ action }) => action === 'warn');
-  // One is enough: it is an alternative to the fixes, for a reader who has the plugin.
+  // Only one `operation` is offered. It is an alternative to the fixes, for a reader who has the plugin.
   // A denial that was lowered to a warning goes without, since that request has been carried out.
   const offering = [...denials, ...warned.filter(({ loweredBy }) => loweredBy.length === 0)];
   const better = offering.find(({ operation }) => operation);
   const offer = better?.action === 'warn' ? [better.operation ?? ''] : [];
-  const warnings = [...warned.flatMap(warningsOf), ...offer.filter(({ length }) => length <= WARNING_LENGTH)].slice(
-    0,
-    MAX_WARNINGS,
-  );
+  const warnings = [...warned.flatMap(warningsOf), ...offer.filter(fits)].slice(0, MAX_WARNINGS);
   const notes = [...groupBy(findings, ({ rule }) => rule)].map(([rule, group]) => {
     const text = group
       .map(({ action, enforced, message }) => `${action} (under enforce: ${enforced}): ${message}`)

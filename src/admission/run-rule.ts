@@ -12,7 +12,7 @@ const ASIDES: readonly Aside[] = [
   () => '',
 ];
 
-export type WordedProblem = Omit<Problem, 'message'> & Pick<Finding, 'message' | 'shorter'>;
+export type WordedProblem = Omit<Problem, 'message' | 'caveat'> & Pick<Finding, 'message' | 'shorter'>;
 
 export interface RunContext {
   readonly view: ClusterView;
@@ -20,27 +20,25 @@ export interface RunContext {
   readonly onRuleError: (ruleId: string, error: unknown) => void;
   /**
    * Admission fails open, but a CI gate must know what that hides. With this set, a failed lookup lowers no action,
-   * and a rule that is silent without a lookup objects. It says which failed lookups count for such a rule.
+   * and a warn-only rule reports each failed lookup for which this returns true.
    */
   readonly worstCase?: (question: Question, answer: Unknown<unknown>) => boolean;
 }
 
 /** Text from a cluster is made safe here, for every finding. */
-export function worded(problem: Problem): WordedProblem {
-  const texts = typeof problem.message === 'string' ? [problem.message] : ASIDES.map(problem.message);
-  const [message = '', ...shorter] = texts.map((text) =>
-    sanitize(mask(problem.caveat ? `${text} ${problem.caveat}` : text)),
-  );
+export function worded({ message: given, caveat, ...problem }: Problem): WordedProblem {
+  const texts = typeof given === 'string' ? [given] : ASIDES.map(given);
+  const [message = '', ...shorter] = texts.map((text) => sanitize(mask(caveat ? `${text} ${caveat}` : text)));
   return { ...problem, message, shorter, fix: sanitize(problem.fix) };
 }
 
-/** A rule that ran into a limit says so, even if it found nothing: size must not pass for a clean result. */
+/** A rule that ran into a limit says so, even if it found nothing: that is not a clean result. */
 function partlyChecked(reason: string, problems: readonly Problem[], rule: Rule, request: Request): Problem[] {
   const caveat = `Only partly checked: ${reason}.`;
   if (problems.length > 0)
     return problems.map((problem) => ({ ...problem, caveat: [problem.caveat ?? [], caveat].flat().join(' ') }));
   const message = `${request.kind} ${targetOf(request)} was only partly checked (${reason}).`;
-  return [{ message, fix: `Make sure of this yourself: ${rule.summary}`, onlyWarn: 'lookup' }];
+  return [{ message, fix: `Check this risk yourself: ${rule.summary}`, onlyWarn: 'lookup' }];
 }
 
 /** Most rules have nothing to look up, and then nothing is awaited. One that throws is skipped. */

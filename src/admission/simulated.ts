@@ -1,4 +1,4 @@
-// The requests that the API server would send for writes that nobody has made.
+// The requests that the API server would send for a write. `check` and `audit` judge these.
 
 import type { DeleteOptions, Request, User } from '../kube/admission/request.ts';
 import { groupOf, type KubeObject, nameOf, type Pod, resourceTypeOf, type TypeRef } from '../kube/kinds.ts';

@@ -53,7 +53,7 @@ export function isControlPlane({ username }: User): boolean {
   return CONTROL_PLANE.has(username) || username.startsWith(KUBELET);
 }
 
-/** Service accounts, and the users that EKS, AKS, GKE, k3s and RKE2 act as. `system:admin` is a person on k3s and OpenShift. */
+/** Service accounts, and the users of EKS, AKS, GKE, k3s and RKE2. `system:admin` is a person on k3s and OpenShift. */
 export const BUILT_IN_AUTOMATION: readonly string[] = [
   'system:serviceaccount:*',
   'eks:*',

@@ -5,9 +5,9 @@ import { MEBIBYTE, readTextSync } from '../files/text.ts';
 import type { Mode } from '../rules/finding.ts';
 import { UserError } from '../util/errors.ts';
 import { isRecord } from '../util/prune.ts';
-import { contestsAmong } from './contests.ts';
 import { type Callers, merge, type PolicyFile } from './format.ts';
 import { Policy } from './policy.ts';
+import { sharedKeysOf } from './shared-keys.ts';
 import { meaningProblems, type PolicyProblem, schemaProblems } from './validate.ts';
 
 const MAX_POLICY_BYTES = 4 * MEBIBYTE;
@@ -62,7 +62,7 @@ function failOn(parts: readonly Part[], problemsIn: (value: unknown) => PolicyPr
   throw new UserError([...lines.slice(0, MAX_PROBLEMS), ...rest].join('\n'));
 }
 
-/** Later files win key by key, but overrides, workloads and automation add up: no team's file should drop another's. */
+/** Later files win key by key. Overrides, workloads and automation add up, so no team's file drops another's. */
 function combine(base: PolicyFile, next: PolicyFile): PolicyFile {
   const both = (key: keyof Callers): string[] => [...(base.automation?.[key] ?? []), ...(next.automation?.[key] ?? [])];
   const overrides = [...(base.overrides ?? []), ...(next.overrides ?? [])];
@@ -76,19 +76,20 @@ export async function parsePolicy(texts: readonly PolicyText[], label: string, m
   for (const { file, text } of texts) {
     if (text.length > MAX_POLICY_BYTES)
       throw new UserError(`${file} is over the limit of ${MAX_POLICY_BYTES / MEBIBYTE} MiB for a policy.`);
-    // A file that is being written is empty for a moment, and must not reset what it held to the defaults.
+    // A file that is being written is empty for a moment, and must not reset its settings to the defaults.
     if (text === '') throw new UserError(`${file}:1: the file is empty.`);
     for (const source of parseDocuments(text, file, { strict: true }))
       parts.push({ file, source, value: tidy(source.value) });
   }
   if (parts.length === 0)
     throw new UserError(
-      `${label} holds no policy. One starts with "apiVersion: graceguard.dev/v1" and "kind: Policy".`,
+      `${label} has no policy. A policy starts with "apiVersion: graceguard.dev/v1" and "kind: Policy".`,
     );
   failOn(parts, schemaProblems);
   const whole = parts.reduce<PolicyFile>((base, { value }) => combine(base, value as PolicyFile), {});
-  failOn(parts, (value) => meaningProblems(value as PolicyFile, whole));
-  return new Policy(whole, mode, contestsAmong(parts));
+  const policy = new Policy(whole, mode, sharedKeysOf(parts));
+  failOn(parts, (value) => meaningProblems(value as PolicyFile, policy));
+  return policy;
 }
 
 export function loadPolicy(path: string, mode?: Mode): Promise<Policy> {

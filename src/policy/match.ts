@@ -6,7 +6,7 @@ import type { Callers, Match } from './format.ts';
 
 /** What overrides are matched against. Labels that are undefined are not known, which differs from having none. */
 export interface Subject {
-  /** A Namespace is in itself. Undefined for a Node or a volume. */
+  /** A Namespace is in itself. Undefined for a Node or a PV. */
   readonly namespace: string | undefined;
   readonly kind?: string | undefined;
   readonly name?: string | undefined;
@@ -21,7 +21,7 @@ export type Matcher = (subject: Subject) => boolean | undefined;
 
 export const NAME_LABEL = 'kubernetes.io/metadata.name';
 
-function fits(parts: readonly string[], name: string): boolean {
+function fitsGlob(parts: readonly string[], name: string): boolean {
   const [first = '', last = ''] = [parts[0], parts.at(-1)];
   if (!name.startsWith(first) || !name.endsWith(last)) return false;
   let at = first.length;
@@ -41,7 +41,7 @@ export function globs(patterns: readonly string[]): (name: string) => boolean {
   const wild = patterns.filter((pattern) => pattern.includes('*')).map((pattern) => pattern.split('*'));
   return wild.length === 0
     ? (name) => exact.has(name)
-    : (name) => exact.has(name) || wild.some((parts) => fits(parts, name));
+    : (name) => exact.has(name) || wild.some((parts) => fitsGlob(parts, name));
 }
 
 /** A caller who is one of the users, or is in one of the groups. */

@@ -14,7 +14,7 @@ export interface CompiledOverride {
   readonly matches: Matcher;
 }
 
-type Shelf = Map<string | undefined, CompiledOverride[]>;
+type Index = Map<string | undefined, CompiledOverride[]>;
 
 interface InNamespace {
   readonly byName: readonly CompiledOverride[];
@@ -22,17 +22,17 @@ interface InNamespace {
   byLabels: readonly CompiledOverride[];
 }
 
-function shelve(shelf: Shelf, keys: readonly string[], override: CompiledOverride): void {
-  for (const key of keys) shelf.set(key, [...(shelf.get(key) ?? []), override]);
+function addTo(index: Index, keys: readonly string[], override: CompiledOverride): void {
+  for (const key of keys) index.set(key, [...(index.get(key) ?? []), override]);
 }
 
-/** A policy's overrides, filed by a label, a caller or a namespace, so that a request meets only the few that could apply. */
+/** A policy's overrides, indexed by label, caller and namespace, so that a request is matched against only a few. */
 export class Overrides {
   readonly all: readonly CompiledOverride[];
-  readonly #byLabel = new Map<string, Shelf>();
-  readonly #byUser: Shelf = new Map();
-  readonly #byGroup: Shelf = new Map();
-  readonly #unshelved: CompiledOverride[] = [];
+  readonly #byLabel = new Map<string, Index>();
+  readonly #byUser: Index = new Map();
+  readonly #byGroup: Index = new Map();
+  readonly #unindexed: CompiledOverride[] = [];
   readonly #byNamespace = new LRUCache<string, InNamespace>({ max: 4096 });
 
   constructor(overrides: readonly Override[]) {
@@ -49,15 +49,15 @@ export class Overrides {
   /** In the file's order. Each has passed `inNamespace`, and none that was left out could match. */
   candidatesFor(subject: Subject): readonly CompiledOverride[] {
     const { namespace, labels, user } = subject;
-    const shelved: CompiledOverride[] = [];
+    const indexed: CompiledOverride[] = [];
     const take = (overrides: readonly CompiledOverride[] | undefined): void => {
-      if (overrides) shelved.push(...overrides.filter(({ inNamespace }) => inNamespace(namespace)));
+      if (overrides) indexed.push(...overrides.filter(({ inNamespace }) => inNamespace(namespace)));
     };
-    for (const [key, shelf] of this.#byLabel) take(labels ? shelf.get(labels[key]) : [...shelf.values()].flat());
+    for (const [key, index] of this.#byLabel) take(labels ? index.get(labels[key]) : [...index.values()].flat());
     take(this.#byUser.get(user?.username));
     for (const group of user?.groups ?? []) take(this.#byGroup.get(group));
-    const others = this.#unshelvedFor(subject);
-    return shelved.length === 0 ? others : [...new Set([...others, ...shelved])].sort((a, b) => a.index - b.index);
+    const others = this.#unindexedFor(subject);
+    return indexed.length === 0 ? others : [...new Set([...others, ...indexed])].sort((a, b) => a.index - b.index);
   }
 
   #file(override: CompiledOverride): void {
@@ -65,21 +65,21 @@ export class Overrides {
     const [label] = Object.entries(objectSelector?.matchLabels ?? {});
     const callers = [...users, ...groups];
     if (callers.length > 0 && !callers.some((name) => name.includes('*'))) {
-      shelve(this.#byUser, users, override);
-      shelve(this.#byGroup, groups, override);
+      addTo(this.#byUser, users, override);
+      addTo(this.#byGroup, groups, override);
     } else if (label) {
       const [key, value] = label;
-      const shelf: Shelf = this.#byLabel.get(key) ?? new Map();
-      shelve(shelf, [value], override);
-      this.#byLabel.set(key, shelf);
-    } else this.#unshelved.push(override);
+      const index: Index = this.#byLabel.get(key) ?? new Map();
+      addTo(index, [value], override);
+      this.#byLabel.set(key, index);
+    } else this.#unindexed.push(override);
   }
 
-  /** Those that the namespace does not rule out. The labels are compared by identity, which changes when they are read again. */
-  #unshelvedFor({ namespace, namespaceLabels }: Subject): readonly CompiledOverride[] {
+  /** Those that the namespace does not rule out. Labels are compared by identity, which each new read changes. */
+  #unindexedFor({ namespace, namespaceLabels }: Subject): readonly CompiledOverride[] {
     let entry = this.#byNamespace.get(namespace ?? '');
     if (!entry) {
-      const byName = this.#unshelved.filter(({ inNamespace }) => inNamespace(namespace));
+      const byName = this.#unindexed.filter(({ inNamespace }) => inNamespace(namespace));
       entry = { byName, labels: undefined, byLabels: byName };
       this.#byNamespace.set(namespace ?? '', entry);
     }

@@ -4,20 +4,16 @@ import type { Request, User } from '../kube/admission/request.ts';
 import { gracePathOf, WorkloadTable } from '../kube/pods/workload-table.ts';
 import type { Mode } from '../rules/finding.ts';
 import { RULES } from '../rules/index.ts';
-import { type Rule, type WatchedRequest, watchedRequests, withWorkloads } from '../rules/rule.ts';
+import { type Rule, requestKey, type WatchedRequest, watchedRequests } from '../rules/rule.ts';
 import { groupBy } from '../util/collections.ts';
 import { BUILT_IN_AUTOMATION } from './callers.ts';
-import type { Contest } from './contests.ts';
-import { type Layer, merge, type Override, type PolicyFile } from './format.ts';
+import { type Callers, type Layer, merge, type Override, type PolicyFile } from './format.ts';
 import { callerMatcher, needsNamespaceLabels, type Subject } from './match.ts';
 import { type CompiledOverride, Overrides } from './overrides.ts';
 import { type Settings, settingsOf } from './settings.ts';
+import type { SharedKey } from './shared-keys.ts';
 
 const NONE: readonly Layer[] = [];
-
-function requestKey({ operation, group, resource }: Pick<Request, 'operation' | 'group' | 'resource'>): string {
-  return `${operation} ${group}/${resource}`;
-}
 
 export interface Resolution {
   readonly settings: Settings;
@@ -30,34 +26,40 @@ export class Policy {
   readonly file: PolicyFile;
   /** The custom kinds that own pods: the built-in table, and the file's. */
   readonly workloads: WorkloadTable;
-  /** With their triggers for those kinds. The registration and the reports follow from these. */
+  /** Every rule, with its triggers for those kinds. The schema, the registration and the reports follow from this. */
   readonly rules: readonly Rule[];
   /** What applies where no override does. */
   readonly base: Settings;
   /** Changes when the content does. */
   readonly digest: string;
-  /** The top-level keys that several of its files set. */
-  readonly contests: readonly Contest[];
+  readonly sharedKeys: readonly SharedKey[];
   readonly needsNamespaceLabels: boolean;
+  /** The built-in callers, and the file's. */
+  readonly automation: Callers;
   readonly isAutomation: (user: User) => boolean;
   readonly #overrides: Overrides;
   readonly #forced: Layer;
   readonly #settings = new LRUCache<string, Settings>({ max: 1024 });
   readonly #rulesByRequest: Map<string, WatchedRequest[]>;
 
-  /** `mode` replaces the file's. As `audit` it is a promise to change nothing, so it beats everything in the file. */
-  constructor(file: PolicyFile = {}, mode?: Mode, contests: readonly Contest[] = []) {
-    this.contests = contests;
+  /** `mode` replaces the file's. `audit` promises to change nothing, so it also beats every override. */
+  constructor(file: PolicyFile = {}, mode?: Mode, sharedKeys: readonly SharedKey[] = []) {
+    this.sharedKeys = sharedKeys;
     const { overrides = [], automation = {} } = file;
     this.file = mode ? { ...file, mode } : file;
     this.#forced = mode === 'audit' ? { mode, events: false, watchdog: { dryRun: true } } : {};
     this.workloads = new WorkloadTable(file.workloads);
-    this.rules = RULES.map((rule) => withWorkloads(rule, this.workloads));
+    this.rules = RULES.map((rule) =>
+      rule.triggersFor
+        ? { ...rule, triggers: [...rule.triggers, ...this.workloads.all.flatMap(rule.triggersFor)] }
+        : rule,
+    );
     this.#rulesByRequest = groupBy(watchedRequests(this.rules), requestKey);
     this.base = this.under([]);
     this.digest = createHash('sha256').update(JSON.stringify(this.file)).digest('hex').slice(0, 12);
     this.needsNamespaceLabels = overrides.some(({ match }) => needsNamespaceLabels(match));
-    this.isAutomation = callerMatcher({ ...automation, users: [...BUILT_IN_AUTOMATION, ...(automation.users ?? [])] });
+    this.automation = { ...automation, users: [...BUILT_IN_AUTOMATION, ...(automation.users ?? [])] };
+    this.isAutomation = callerMatcher(this.automation);
     this.#overrides = new Overrides(overrides);
   }
 

@@ -16,7 +16,7 @@ export function policySubjectOf(
   return { namespace, kind, name, namespaceLabels, labels, user };
 }
 
-/** Applies the policy, looking up the namespace's labels only if an override turns on them. */
+/** Applies the policy, looking up the namespace's labels only if an override needs them. */
 export async function resolveIn(policy: Policy, subject: Subject, view: ClusterView): Promise<Resolution> {
   const first = policy.resolve(subject, view.now());
   if (first.undecided.length === 0 || !policy.needsNamespaceLabels || subject.namespaceLabels || !subject.namespace)

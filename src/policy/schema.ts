@@ -1,10 +1,10 @@
 import { POD_CAUSES } from '../diagnosis/types.ts';
 import { ACTIONS, MODES } from '../rules/finding.ts';
-import { RULES } from '../rules/index.ts';
 import type { Rule } from '../rules/rule.ts';
-import { flag, integer, NAME } from '../rules/shared/options.ts';
+import { flag, integer, NAME, section, text } from '../rules/shared/options.ts';
 import { DURATION_PATTERN } from '../util/time.ts';
 import { API_VERSION, NOTIFY_FORMATS } from './format.ts';
+import { Policy } from './policy.ts';
 import { DEFAULT_MODE, WATCHDOG_DEFAULTS } from './settings.ts';
 import { matchableKinds, WORKLOADS_SCHEMA } from './workloads.ts';
 
@@ -13,12 +13,8 @@ type Schema = Record<string, unknown>;
 /** No pod with one of these causes is ever safe to remove, or stuck. */
 const NEVER_REMOVED = ['not-terminating', 'mirror-pod', 'admission-blocked', 'finalizer', 'within-grace'];
 
-function section(description: string, properties: Schema, rest: Schema = {}): Schema {
-  return { description, type: 'object', additionalProperties: false, properties, ...rest };
-}
-
 function duration(description: string, fallback: string): Schema {
-  return { description, type: 'string', pattern: DURATION_PATTERN, default: fallback };
+  return text(description, { pattern: DURATION_PATTERN, default: fallback });
 }
 
 function names(description: string, minItems: number): Schema {
@@ -55,30 +51,26 @@ function ruleSection(rule: Rule): Schema {
       enum: [...ACTIONS, false],
       default: rule.action,
     },
-    denyAutomation: flag('Deny automation too, which is otherwise only warned.', rule.denyAutomation ?? false),
+    denyAutomation: flag('Deny automation too. Otherwise it is only warned.', rule.denyAutomation ?? false),
     ...rule.options,
   });
 }
 
 function watchdogSection(): Schema {
   const { stuckAfter, notify, resolve } = WATCHDOG_DEFAULTS;
-  return section('The watchdog, and the clock by which a pod is stuck.', {
-    stuckAfter: duration('How long a pod may overstay before it is stuck.', stuckAfter),
+  return section('When a pod counts as stuck, and what the watchdog does then.', {
+    stuckAfter: duration('How long after its grace period a pod counts as stuck.', stuckAfter),
     dryRun: flag('Only log and count. Unless set, it is on in audit mode.', undefined),
-    trustCloudShutdown: flag("Take the cloud's shutdown taint as a fence. It also marks suspended machines.", false),
-    clusterName: { description: 'Names the cluster in notifications.', type: 'string', minLength: 1 },
+    trustCloudShutdown: flag(
+      "Take the cloud's shutdown taint as proof that a node is off. Suspended machines get it too.",
+      false,
+    ),
+    clusterName: text('Names the cluster in notifications.', NAME),
     notify: section('One message for each incident.', {
       after: duration('Counted from when the pod is stuck.', notify.after),
-      urlFromEnv: {
-        description: 'The environment variable that holds the URL.',
-        type: 'string',
-        pattern: '^[A-Za-z_][A-Za-z0-9_]*$',
-      },
+      urlFromEnv: text('The environment variable that has the URL.', { pattern: '^[A-Za-z_][A-Za-z0-9_]*$' }),
       format: { enum: NOTIFY_FORMATS, default: notify.format },
-      rebootHold: duration(
-        'The longest that a message is held back while its node is in a known reboot.',
-        notify.rebootHold,
-      ),
+      rebootHold: duration('How long to delay a message while its node reboots.', notify.rebootHold),
     }),
     resolve: section('Removal of pods that are proven safe to remove.', {
       enabled: flag('Whether the watchdog removes anything.', resolve.enabled),
@@ -91,7 +83,7 @@ function watchdogSection(): Schema {
         default: resolve.causes,
       },
       replaceablePods: flag(
-        'Also clear, from an unreachable node, pods that are not exclusive and can write to no shared storage.',
+        'Also remove stateless pods from an unreachable node, if they cannot write to shared storage.',
         false,
       ),
     }),
@@ -100,7 +92,7 @@ function watchdogSection(): Schema {
 
 const LAYER = {
   mode: { description: 'audit changes nothing; warn turns denials into warnings.', enum: MODES, default: DEFAULT_MODE },
-  breakGlass: flag('Honour the graceguard.dev/allow annotation.', true),
+  breakGlass: flag('Let the graceguard.dev/allow annotation bypass a rule.', true),
   events: flag('Record findings as Events. Unless set, it is off in audit mode.', undefined),
   rules: { $ref: '#/definitions/rules' },
   watchdog: { $ref: '#/definitions/watchdog' },
@@ -121,19 +113,19 @@ function overrideSection(): Schema {
     objectSelector: selector("Selects on the object's labels."),
     ...callers(1),
   });
-  const expires = { description: 'A date, which holds through that day in UTC, or an RFC 3339 time.', type: 'string' };
-  const reason = { description: 'Why it is needed.', type: 'string' };
+  const expires = text('Its last day in UTC, or an RFC 3339 time.');
+  const reason = text('Why it is needed.');
   return section('An exception.', { match, reason, expires, ...LAYER }, { required: ['match'] });
 }
 
 /** The JSON Schema of a policy file. `npm run generate` publishes it in policies/. */
-export function policySchema(): Schema {
+export function policySchema({ rules } = new Policy()): Schema {
   const automation = section(
     "Callers that are warned and not denied, besides service accounts and the clouds' own users.",
     callers(0),
   );
   const properties = {
-    $schema: { description: 'For editors.', type: 'string' },
+    $schema: text('For editors.'),
     apiVersion: { enum: [API_VERSION] },
     kind: { enum: ['Policy'] },
     metadata: { description: 'Ignored. Tools such as Kustomize need it.', type: 'object' },
@@ -149,7 +141,7 @@ export function policySchema(): Schema {
     definitions: {
       rules: section(
         'A rule that is not named keeps its defaults.',
-        Object.fromEntries(RULES.map((rule) => [rule.id, ruleSection(rule)])),
+        Object.fromEntries(rules.map((rule) => [rule.id, ruleSection(rule)])),
       ),
       watchdog: watchdogSection(),
     },

@@ -1,7 +1,6 @@
 import type { DiagnosisSettings } from '../diagnosis/types.ts';
-import { WorkloadTable } from '../kube/pods/workload-table.ts';
+import type { WorkloadTable } from '../kube/pods/workload-table.ts';
 import type { Action, Mode } from '../rules/finding.ts';
-import { RULES } from '../rules/index.ts';
 import type { OptionSchema, Rule } from '../rules/rule.ts';
 import { parseDuration } from '../util/time.ts';
 import { type Layer, merge, type NotifyFormat, type WatchdogSection } from './format.ts';
@@ -33,12 +32,12 @@ export interface WatchdogSettings extends DiagnosisSettings {
   readonly stuckAfterText: string;
   readonly dryRun: boolean;
   readonly clusterName: string | undefined;
-  readonly notify: {
-    readonly after: number;
-    readonly urlFromEnv: string | undefined;
-    readonly format: NotifyFormat;
-    readonly rebootHold: number;
-  };
+  readonly notify: Readonly<{
+    after: number;
+    urlFromEnv: string | undefined;
+    format: NotifyFormat;
+    rebootHold: number;
+  }>;
   readonly resolve: Omit<Required<NonNullable<WatchdogSection['resolve']>>, 'after'> & { readonly after: number };
 }
 
@@ -81,15 +80,17 @@ function watchdogSettings(section: WatchdogSection, mode: Mode, workloads: Workl
   };
 }
 
-export function settingsOf(layer: Layer, workloads = new WorkloadTable()): Settings {
+export function settingsOf(layer: Layer, workloads: WorkloadTable): Settings {
   const mode = layer.mode ?? DEFAULT_MODE;
-  const rules = new Map(RULES.map((rule) => [rule.id, ruleSettings(rule, layer)]));
+  const rules = new Map<string, RuleSettings>();
   return {
     mode,
     breakGlass: layer.breakGlass ?? true,
     events: layer.events ?? mode !== 'audit',
     watchdog: watchdogSettings(layer.watchdog ?? {}, mode, workloads),
-    rule: <Options>(rule: Rule<Options>) =>
-      (rules.get(rule.id) ?? ruleSettings(rule as Rule, layer)) as RuleSettings<Options>,
+    rule<Options>(rule: Rule<Options>) {
+      if (!rules.has(rule.id)) rules.set(rule.id, ruleSettings(rule as Rule, layer));
+      return rules.get(rule.id) as RuleSettings<Options>;
+    },
   };
 }

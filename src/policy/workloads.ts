@@ -1,13 +1,15 @@
 // The policy's `workloads`: its schema, and what a schema cannot say about it.
 import { KINDS, kindOf } from '../kube/kinds.ts';
 import { type WorkloadEntry, WorkloadTable } from '../kube/pods/workload-table.ts';
+import { text } from '../rules/shared/options.ts';
 import { unique } from '../util/collections.ts';
 import type { PolicyFile } from './format.ts';
 import type { PolicyProblem } from './validate.ts';
 
+const BUILT_IN = new WorkloadTable();
 const KEY = '[A-Za-z_][A-Za-z0-9_-]*';
 
-export const PATTERNS = {
+const PATTERNS = {
   group: '^[a-z0-9-]+(\\.[a-z0-9-]+)+$',
   kind: '^[A-Z][A-Za-z0-9]*$',
   resource: '^[a-z][a-z0-9-]*$',
@@ -19,10 +21,8 @@ export const PATTERN_NAMES: Readonly<Record<string, string>> = {
   [PATTERNS.group]: 'a custom API group with no version, such as example.com',
   [PATTERNS.kind]: 'a kind, such as Worker',
   [PATTERNS.resource]: 'a plural in lower case, such as workers',
-  [PATTERNS.path]: 'keys with a dot between each two, such as spec.template',
+  [PATTERNS.path]: 'a dotted path, such as spec.template',
 };
-
-const text = (description: string, pattern: string): object => ({ description, type: 'string', pattern });
 
 export const WORKLOADS_SCHEMA = {
   description: 'Custom kinds that own pods. They are added to the built-in table, or replace its values.',
@@ -32,27 +32,24 @@ export const WORKLOADS_SCHEMA = {
     additionalProperties: false,
     required: ['group', 'kind', 'resource'],
     properties: {
-      group: text('The API group.', PATTERNS.group),
-      kind: text('The kind.', PATTERNS.kind),
-      resource: text('Its plural, as kubectl api-resources prints it.', PATTERNS.resource),
+      group: text('The API group.', { pattern: PATTERNS.group }),
+      kind: text('The kind.', { pattern: PATTERNS.kind }),
+      resource: text('Its plural, as kubectl api-resources prints it.', { pattern: PATTERNS.resource }),
       exclusive: {
-        description:
-          'Whether a second copy of its pod must not overlap it. It is true for a kind that is not built in.',
+        description: 'Whether two copies of a pod must never run at once. The default for a new kind is true.',
         type: 'boolean',
       },
-      podTemplate: text('The path of its pod template.', PATTERNS.path),
-      gracePeriod: text("The path of its pods' grace period, in seconds.", PATTERNS.path),
+      podTemplate: text('The path of its pod template.', { pattern: PATTERNS.path }),
+      gracePeriod: text("The path of its pods' grace period, in seconds.", { pattern: PATTERNS.path }),
     },
   },
 };
 
 /** The kinds that an override can match. */
-export function matchableKinds(entries: readonly WorkloadEntry[] = []): string[] {
+export function matchableKinds(workloads = BUILT_IN): string[] {
   const own = Object.keys(KINDS).filter((kind) => kind !== 'APIResource');
-  return unique([...own, ...new WorkloadTable(entries).all.map(({ kind }) => kind)]);
+  return unique([...own, ...workloads.all.map(({ kind }) => kind)]);
 }
-
-const BUILT_IN = new WorkloadTable();
 
 function mistakeIn(entry: WorkloadEntry): [key: keyof WorkloadEntry, text: string] | undefined {
   const { group, kind, resource, podTemplate = '' } = entry;
@@ -76,7 +73,7 @@ export function workloadProblems({ workloads = [] }: PolicyFile, whole: PolicyFi
     if (first < start + index) {
       const what = all[first]?.kind === kind ? kind : resource;
       const where = first < start ? 'an earlier file or document' : `workloads[${first - start}]`;
-      return [{ path: ['workloads', index], text: `${what}.${group} is repeated: ${where} has it already` }];
+      return [{ path: ['workloads', index], text: `${what}.${group} is repeated: it is already in ${where}` }];
     }
     const [key, text] = mistakeIn(entry) ?? [];
     return key && text ? [{ path: ['workloads', index, key], text }] : [];

@@ -7,56 +7,57 @@ import { plural, some } from '../util/text.ts';
 import type { Problem, Problems, Rule } from './rule.ts';
 import { scaleDownIn, scaleDowns } from './shared/scale-down.ts';
 
-const HANGS = 'so every drain that meets its pods will hang';
-const ONE_AT_A_TIME = 'Use maxUnavailable: 1.';
+export const WORDS = {
+  message: (problem: string) => `${problem} Every drain of a node with these pods will hang.`,
+  never: (pdb: string) => `PDB ${pdb} never allows an eviction.`,
+  fix: 'Set maxUnavailable: 1 in the PDB.',
+};
 
-/** An operator's budget is often shut on purpose, and opened when the operator sees a drain. */
-function isPersons(budget: Budget): boolean {
+/** An operator often blocks evictions on purpose, and allows them when it sees a drain. */
+function isUserManaged(budget: Budget): boolean {
   return !budget.metadata.ownerReferences?.length && !isTerminating(budget);
 }
 
 function describe(budget: Budget): string {
-  return `Budget ${fullName(budget)}${budget.demands ? ` (${budget.demands.join(', ')})` : ''}`;
+  return `${fullName(budget)}${budget.demands ? ` (${budget.demands.join(', ')})` : ''}`;
+}
+
+function tooFewReplicas(budget: Budget, workload: string, replicas: number, note = ''): Problem {
+  const size = `${workload} has ${plural(replicas, 'replica')}${note}`;
+  const message = WORDS.message(`PDB ${describe(budget)} allows no eviction while ${size}.`);
+  return { message, fix: 'Set maxUnavailable: 1 in the PDB, or run more replicas.' };
 }
 
 function byNumbers(budget: Budget, { workloads, hasMore }: Coverage): Problem | undefined {
   const path = `spec.${budget.demands?.[0]?.split(':')[0]}`;
-  if (allowsNothing(budget))
-    return { message: `${describe(budget)} never allows an eviction, ${HANGS}.`, fix: ONE_AT_A_TIME, path };
+  if (allowsNothing(budget)) return { message: WORDS.message(WORDS.never(describe(budget))), fix: WORDS.fix, path };
   const pods = fewestPods(workloads);
   if (hasMore || !allowsNothing(budget, pods)) return undefined;
   const running = workloads.filter(({ replicas }) => replicas > 0);
-  const atLeast = running.some(({ minimum }) => minimum !== undefined) ? ", its autoscaler's minimum" : '';
-  const names = some(
-    running.map(({ kind, name }) => `${kind} ${name}`),
-    1,
-  );
-  return {
-    message: `${describe(budget)} allows no eviction with ${names} at ${plural(pods, 'replica')}${atLeast}, ${HANGS}.`,
-    fix: 'Use maxUnavailable: 1, or run more replicas.',
-    path,
-  };
+  const note = running.some(({ minimum }) => minimum !== undefined) ? " (its autoscaler's minimum)" : '';
+  const names = running.map(({ kind, name }) => `${kind} ${name}`);
+  return { ...tooFewReplicas(budget, some(names, 1), pods, note), path };
 }
 
-/** The Eviction API refuses a pod that has two budgets, whatever they allow. */
+/** The Eviction API refuses a pod that has two PDBs, whatever they allow. */
 async function byOverlap(budget: Budget, { workloads }: Coverage, view: ClusterView): Promise<Problem | undefined> {
   const others = itemsIn(await view.list('PodDisruptionBudget', { namespace: budget.metadata.namespace }));
   const sharesPods = (other: Budget): boolean =>
     (workloads.length === 0 && isDeepStrictEqual(other.spec?.selector, budget.spec?.selector)) ||
     workloads.some(({ labels, replicas }) => replicas > 0 && covers(other, labels));
-  const rival = others.find((other) => nameOf(other) !== nameOf(budget) && !isTerminating(other) && sharesPods(other));
-  return (
-    rival && {
-      message: `Budgets ${fullName(budget)} and ${nameOf(rival)} select the same pods, and a pod with two cannot be evicted, ${HANGS}.`,
-      fix: 'Keep one, or make their selectors differ.',
-      path: 'spec.selector',
-    }
-  );
+  const second = others.find((other) => nameOf(other) !== nameOf(budget) && !isTerminating(other) && sharesPods(other));
+  if (!second) return undefined;
+  const both = `PDBs ${fullName(budget)} and ${nameOf(second)} select the same pods`;
+  return {
+    message: WORDS.message(`${both}, and a pod with two PDBs cannot be evicted.`),
+    fix: 'Delete one PDB, or change its selector.',
+    path: 'spec.selector',
+  };
 }
 
 async function checkBudget({ object, oldObject }: Request, view: ClusterView): Promise<Problems> {
   const [budget, old] = [object, oldObject].map((each) => each && readObject('PodDisruptionBudget', each));
-  if (!budget?.spec?.selector || !isPersons(budget)) return [];
+  if (!budget?.spec?.selector || !isUserManaged(budget)) return [];
   if (old && isDeepStrictEqual([old.demands, old.spec?.selector], [budget.demands, budget.spec.selector])) return [];
   const coverage = await coverageOf(budget, view);
   if (coverage.onlyDaemonSets) return [];
@@ -91,9 +92,9 @@ async function checkScaleDown(request: Request, view: ClusterView): Promise<Prob
   if (!change || change.to.replicas === 0) return [];
   const budgets = itemsIn(await view.list('PodDisruptionBudget', { namespace: request.namespace }));
   const smallest = change.to.replicas ?? change.to.minimum ?? 0;
-  // More pods under a budget only open it further, so most budgets need no lookup.
+  // More pods only let a PDB allow more, so most PDBs need no lookup.
   for (const budget of budgets.filter(
-    (each) => isPersons(each) && !allowsNothing(each) && allowsNothing(each, smallest),
+    (each) => isUserManaged(each) && !allowsNothing(each) && allowsNothing(each, smallest),
   )) {
     const { workloads, hasMore } = await coverageOf(budget, view);
     const podsWith = (state: Partial<Scaled>): number =>
@@ -104,18 +105,14 @@ async function checkScaleDown(request: Request, view: ClusterView): Promise<Prob
       );
     if (hasMore || allowsNothing(budget, podsWith(change.from)) || !allowsNothing(budget, podsWith(change.to)))
       continue;
-    return {
-      message: `With ${change.kind} ${change.name} at ${plural(smallest, 'replica')}, ${describe(budget).replace('B', 'b')} allows no eviction, ${HANGS}.`,
-      fix: 'Give the budget maxUnavailable: 1 instead, or keep more replicas.',
-      path: change.path,
-    };
+    return { ...tooFewReplicas(budget, `${change.kind} ${change.name}`, smallest), path: change.path };
   }
   return [];
 }
 
 export const budgetBlocksDrain: Rule = {
   id: 'budget-blocks-drain',
-  summary: 'A PodDisruptionBudget that can never allow an eviction makes every drain of its pods hang.',
+  summary: 'A PDB that can never allow an eviction makes every drain of its pods hang.',
   action: 'warn',
   triggers: [
     { group: 'policy', resources: ['poddisruptionbudgets'], operations: ['CREATE', 'UPDATE'] },
@@ -124,7 +121,9 @@ export const budgetBlocksDrain: Rule = {
       group: 'autoscaling',
       resources: ['horizontalpodautoscalers'],
       operations: ['UPDATE'],
-      when: 'has(object.spec.minReplicas) && has(oldObject.spec.minReplicas) && object.spec.minReplicas < oldObject.spec.minReplicas',
+      when:
+        'has(object.spec.minReplicas) && has(oldObject.spec.minReplicas) && ' +
+        'object.spec.minReplicas < oldObject.spec.minReplicas',
     },
   ],
 

@@ -16,16 +16,15 @@ import {
 import { type ClusterView, itemsIn } from '../kube/view.ts';
 import { unique } from '../util/collections.ts';
 import { plural, some } from '../util/text.ts';
-import type { Aside, Problems, Rule } from './rule.ts';
+import type { Problems, Rule } from './rule.ts';
 import { orTeardown } from './shared/wording.ts';
 
-function stranding(lead: string, objects: readonly KubeObject[], operation?: string): Problems {
+function dependentsProblem(lead: string, objects: readonly KubeObject[], operation?: string): Problems {
   if (objects.length === 0) return [];
-  const types = some(unique(objects.map(typeNameOf)), 2);
   return {
-    message: (aside: Aside) =>
-      `${lead} ${plural(objects.length, 'object')}${aside(objects.map(fullName))}; without it they hang when deleted.`,
-    fix: `Before you stop or delete it, delete each ${types} and wait for it to go.`,
+    message: (aside) =>
+      `${lead} ${plural(objects.length, 'object')}${aside(objects.map(fullName))}. Without it, they hang when deleted.`,
+    fix: `First delete each ${some(unique(objects.map(typeNameOf)), 2)}, and wait until it is gone.`,
     operation,
   };
 }
@@ -39,22 +38,22 @@ async function checkWorkloads(request: Request, view: ClusterView): Promise<Prob
   const going = isNamespace
     ? lists.flatMap((list) => itemsIn<Workload>(list))
     : [readObject(kind as 'Deployment', oldObject)];
-  const charges = await objectsFinalizedBy(going, view);
-  const objects = unique(charges.flatMap((charge) => charge.objects));
-  if (!isNamespace) return stranding(`${kind} ${targetOf(request)} removes the finalizers of`, objects);
+  const finalized = await objectsFinalizedBy(going, view);
+  const objects = unique(finalized.flatMap((each) => each.objects));
+  if (!isNamespace) return dependentsProblem(`${kind} ${targetOf(request)} removes the finalizers of`, objects);
   const controllers = some(
-    charges.map(({ controller }) => labelOfObject(controller)),
+    finalized.map(({ controller }) => labelOfObject(controller)),
     1,
   );
   const allInside = objects.every(({ metadata }) => metadata.namespace === name);
-  return stranding(
-    `${name} runs ${controllers}, which removes the finalizers of`,
+  return dependentsProblem(
+    `Namespace ${name} runs ${controllers}, which removes the finalizers of`,
     objects,
     allInside ? orTeardown(undefined, `namespace/${name}`) : undefined,
   );
 }
 
-/** A webhook that fails closed, and that gets updates, must answer for a finalizer to come off. */
+/** Removing a finalizer is an update, so it fails while a fail-closed webhook for updates is down. */
 async function checkService(request: Request, view: ClusterView): Promise<Problems> {
   const webhooks = (await allWebhooks(view)).filter(
     ({ clientConfig: { service } = {}, failurePolicy, configuration }) =>
@@ -72,13 +71,14 @@ async function checkService(request: Request, view: ClusterView): Promise<Proble
       ({ apiGroups, resources }) =>
         apiGroups?.includes(groupOf(apiVersion)) && resources?.some((each) => [resource, '*', '*/*'].includes(each)),
     );
-  const lead = `Service ${targetOf(request)} answers for ${nameOf(webhooks[0]?.configuration as KubeObject)}, the webhook of`;
-  return stranding(lead, await finalizedInstances(isSent, view));
+  const webhook = nameOf(webhooks[0]?.configuration as KubeObject);
+  const lead = `Service ${targetOf(request)} serves webhook ${webhook} for`;
+  return dependentsProblem(lead, await finalizedInstances(isSent, view));
 }
 
 export const controllerDeletedFirst: Rule = {
   id: 'controller-deleted-first',
-  summary: 'Objects that carry the finalizers of a controller can never finish once it, or its webhook, is gone.',
+  summary: 'An object with a finalizer hangs in Terminating once its controller or webhook is gone.',
   action: 'warn',
   triggers: [
     { group: 'apps', resources: ['deployments', 'statefulsets'], operations: ['DELETE'] },

@@ -10,7 +10,6 @@ import {
   isKind,
   isTerminating,
   type KubeObject,
-  kindOf,
   labelOfObject,
   nameOf,
   type Pod,
@@ -37,7 +36,7 @@ function propagationOf(request: Request): Propagation | undefined {
   return propagationPolicy === 'Background' || orphanDependents === false ? 'background' : undefined;
 }
 
-/** Pods are deleted all the time. The model lists PVCs, so it is asked only if one of the pod's own could go. */
+/** Pods are deleted all the time. The impact lookup lists PVCs, so it runs only if the pod could take one with it. */
 async function mayTakeClaim({ spec, metadata }: Pod, view: ClusterView): Promise<boolean> {
   const names = (spec?.volumes ?? []).flatMap(({ persistentVolumeClaim }) => persistentVolumeClaim?.claimName ?? []);
   const claims = await Promise.all(names.map((name) => view.get('PersistentVolumeClaim', name, metadata.namespace)));
@@ -49,7 +48,7 @@ async function mayTakeClaim({ spec, metadata }: Pod, view: ClusterView): Promise
 }
 
 /** A second delete changes nothing, unless it ends a pod at once. */
-async function isWorthAsking(object: KubeObject, request: Request, view: ClusterView): Promise<boolean> {
+async function mayDestroyData(object: KubeObject, request: Request, view: ClusterView): Promise<boolean> {
   if (!isKind(object, 'Pod')) return !isTerminating(object);
   return (!isTerminating(object) || request.deleteOptions.gracePeriodSeconds === 0) && mayTakeClaim(object, view);
 }
@@ -61,7 +60,7 @@ function retainAllIn(namespace: string): string {
   return `${volumes} | xargs ${kubectl(undefined, 'patch', '-p', patch, 'pv')}`;
 }
 
-/** A command that kept only some of the disks would pass for one that keeps them all. */
+/** The command must keep every disk, so one that is too long is replaced and never cut. */
 function fixFor(object: KubeObject, data: Data): string {
   const name = nameOf(object);
   const isAllInside =
@@ -80,7 +79,7 @@ function fixFor(object: KubeObject, data: Data): string {
 
 export const deleteDestroysData: Rule = {
   id: 'delete-destroys-data',
-  summary: 'Deleting a Namespace, a CRD or an owner can destroy disks that the delete does not name.',
+  summary: 'Deleting a Namespace, a CRD or an owner can also delete PVCs and destroy their disks.',
   action: 'warn',
   triggers: [
     deletesOf('', ['namespaces', 'pods', 'replicationcontrollers']),
@@ -98,14 +97,15 @@ export const deleteDestroysData: Rule = {
     if (!request.oldObject) return [];
     const raw = { kind: request.kind, ...request.oldObject };
     const object = readObject(typeOfRaw(raw), raw);
-    if (!(await isWorthAsking(object, request, view))) return [];
+    if (!(await mayDestroyData(object, request, view))) return [];
     const impact = await lookUpImpactInReview({ type: 'delete', object, propagation: propagationOf(request) }, view);
     const [data, gaps] = [unnamedData(impact, []), hidingGaps(impact)];
-    const subject = `Deleting ${kindOf(object) === 'CustomResourceDefinition' ? 'CRD' : request.kind} ${targetOf(request)}`;
+    const kind = isKind(object, 'CustomResourceDefinition') ? 'CRD' : request.kind;
+    const subject = `Deleting ${kind} ${targetOf(request)}`;
     if (!destroysData(data)) {
       const [limit] = describeGaps(gaps.filter(({ code }) => code === 'cut-short'));
       if (!limit) return [];
-      const fix = `Run: ${pluginCommand(object.metadata.namespace, 'impact', labelOfObject(object))}`;
+      const fix = `See what it deletes: ${pluginCommand(object.metadata.namespace, 'impact', labelOfObject(object))}`;
       return { message: `${subject} was only partly checked for disks. ${limit}.`, fix, onlyWarn: 'lookup' };
     }
     const certain = withCertainty(data, true);

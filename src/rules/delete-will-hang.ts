@@ -11,13 +11,13 @@ import { firstOrdinalLost, scaleDownIn, scaleDowns } from './shared/scale-down.t
 
 const MAX_REPORTED = 3;
 
-interface Reach {
+interface Affected {
   readonly pods: readonly Pod[];
   /** The controller picks which of these go. It picks those that are not Ready first, as pods on a dead node are. */
   readonly onlySome?: boolean;
 }
 
-async function reachOfScaleDown(request: Request, view: ClusterView): Promise<Reach> {
+async function podsLostByScaleDown(request: Request, view: ClusterView): Promise<Affected> {
   const change = await scaleDownIn(request, view);
   if (!change) return { pods: [] };
   const pods = itemsIn(await podsOfWorkload(request.kind, change.workload, view));
@@ -27,28 +27,28 @@ async function reachOfScaleDown(request: Request, view: ClusterView): Promise<Re
   return { pods: pods.filter((pod) => Number(/\d+$/.exec(nameOf(pod))?.[0]) >= firstOrdinalLost(change)) };
 }
 
-async function reachOf(request: Request, view: ClusterView): Promise<Reach> {
+async function affectedPods(request: Request, view: ClusterView): Promise<Affected> {
   const { kind, name, operation, oldObject } = request;
   if (kind === 'Pod') {
     const pod =
       request.deleteOptions.gracePeriodSeconds === 0 ? undefined : objectIn(await podRemovedBy(request, view));
     return { pods: pod && graceGiven(request, pod) !== 0 ? [pod] : [] };
   }
-  if (operation === 'UPDATE') return reachOfScaleDown(request, view);
+  if (operation === 'UPDATE') return podsLostByScaleDown(request, view);
   if (!oldObject || isTerminating(oldObject) || orphansDependents(request)) return { pods: [] };
   const owned = kind === 'Namespace' ? view.list('Pod', { namespace: name }) : podsOfWorkload(kind, oldObject, view);
   return { pods: itemsIn(await owned) };
 }
 
-/** Time may run out, so the pods that already look unwell go first. */
-function unwellFirst(pods: readonly Pod[]): Pod[] {
-  const isWell = (pod: Pod): number => Number(isPodReady(pod) && !isTerminating(pod));
-  return pods.toSorted((a, b) => isWell(a) - isWell(b));
+/** Time may run out, so the pods that look unhealthy are checked first. */
+function unhealthyFirst(pods: readonly Pod[]): Pod[] {
+  const isHealthy = (pod: Pod): number => Number(isPodReady(pod) && !isTerminating(pod));
+  return pods.toSorted((a, b) => isHealthy(a) - isHealthy(b));
 }
 
 export const deleteWillHang: Rule = {
   id: 'delete-will-hang',
-  summary: 'A delete, eviction or scale-down reaches a pod that cannot finish.',
+  summary: 'A delete, eviction or scale-down would leave a pod stuck in Terminating.',
   action: 'warn',
   triggers: [
     ...POD_REMOVALS,
@@ -59,15 +59,15 @@ export const deleteWillHang: Rule = {
   ],
 
   async check(request, context) {
-    const { pods, onlySome } = await reachOf(request, context.view);
-    const hangs = await forecast(unwellFirst(pods), { ...context, onlyNodes: onlySome });
+    const { pods, onlySome } = await affectedPods(request, context.view);
+    const hangs = await forecast(unhealthyFirst(pods), { ...context, onlyNodes: onlySome });
     const more = hangs.slice(MAX_REPORTED).flatMap((hang) => hang.pods).length;
     return hangs.slice(0, MAX_REPORTED).map(({ pods, because, fix }, index): Problem => {
       const which = (aside: Aside): string =>
         request.kind === 'Pod'
-          ? targetOf(request)
+          ? `Pod ${targetOf(request)}`
           : `${plural(pods.length, 'pod')} of ${targetOf(request)}${aside(pods.map(nameOf))}`;
-      const caveat = more > 0 && index === MAX_REPORTED - 1 ? `So will ${plural(more, 'more pod')}.` : undefined;
+      const caveat = more > 0 && index === MAX_REPORTED - 1 ? `${plural(more, 'more pod')} will hang too.` : undefined;
       return { message: (aside) => `${which(aside)} will hang in Terminating: ${because}.`, caveat, fix };
     });
   },

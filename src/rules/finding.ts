@@ -1,3 +1,5 @@
+import type { Problem } from './rule.ts';
+
 /** From the mildest to the strongest. */
 export const ACTIONS = ['off', 'audit', 'warn', 'deny'] as const;
 export const MODES = ['audit', 'warn', 'enforce'] as const;
@@ -9,31 +11,25 @@ export function milder(a: Action, b: Action): Action {
   return ACTIONS.indexOf(a) <= ACTIONS.indexOf(b) ? a : b;
 }
 
-export interface Finding {
+export interface Finding extends Omit<Problem, 'caveat' | 'onlyWarn'> {
   readonly rule: string;
   /** What happens to the request. */
   readonly action: Action;
   /** What would happen to it under `mode: enforce`. */
   readonly enforced: Action;
-  /** Why the action is milder than the rule's: `rule`, `unlisted`, `lookup`, `automation`, `break-glass` or `mode`. */
+  /** Why it is milder than the rule's action: `rule`, `unlisted`, `lookup`, `automation`, `break-glass` or `mode`. */
   readonly loweredBy: readonly string[];
   readonly kind: string;
   readonly namespace: string | undefined;
   readonly name: string;
   readonly message: string;
-  /** The same with fewer names, and with none. */
+  /** The message with fewer names, and with none. */
   readonly shorter?: readonly string[] | undefined;
-  /** What to do instead. */
-  readonly fix: string;
-  /** A sentence that ends in one of our own commands, where that does more than the fix. */
-  readonly operation?: string | undefined;
-  /** The field concerned, such as `spec.replicas`. */
-  readonly path: string | undefined;
 }
 
 /** A finding of `check`, which knows its file and line, or of `audit`, which knows its object's UID. */
 export interface PlacedFinding extends Finding {
-  /** Where `kind` may be a custom one. */
+  /** Set where `kind` may be a custom kind. */
   readonly apiVersion?: string;
   readonly file?: string;
   readonly line?: number;

@@ -18,30 +18,34 @@ export interface GraceLimits {
   readonly clamp: boolean;
 }
 
-function describe({ kind, namespace, name }: Request, grace: number): string {
+export const WORDS = {
+  subject: (kind: string, name: string, grace: string) => `${kind} ${name} has a grace period of ${grace}`,
+  tooLong: (limit: string) => `, above ${limit}s. A pod that hangs blocks drains and rollouts for that long.`,
+  tooShort: (minimum: number | string) => `, below the minimum of ${minimum}s. `,
+  forced: 'Every delete is a force delete',
+  killed: 'Containers are killed before they can stop cleanly',
+  fix: (field: string, bound: number | string, side: 'less' | 'more') => `Set ${field} to ${bound} or ${side}.`,
+};
+
+function describe(request: Request, grace: number): string {
   const human = grace > 120 && grace < 1e9 ? ` (${formatDuration(grace * SECOND)})` : '';
-  return `${kind} ${targetOf({ namespace, name })} has ${grace}s${human} of grace`;
+  return WORDS.subject(request.kind, targetOf(request), `${grace}s${human}`);
 }
 
-interface Chosen extends PodPlan {
-  readonly grace: number;
-}
+type Chosen = PodPlan & { readonly grace: number };
 
-function tooLong(
-  request: Request,
-  { grace, graceField }: Chosen,
-  { maxSeconds, warnAboveSeconds }: GraceLimits,
-): Problem {
-  const overLimit = grace > maxSeconds;
-  const limit = overLimit ? maxSeconds : warnAboveSeconds;
+function tooLong(request: Request, { grace, graceField }: Chosen, limits: GraceLimits): Problem {
+  const overLimit = grace > limits.maxSeconds;
+  const limit = overLimit ? limits.maxSeconds : limits.warnAboveSeconds;
   return {
-    message: `${describe(request, grace)}, above ${overLimit ? 'the limit of ' : ''}${limit}s; a pod that hangs holds up drains and rollouts that long.`,
-    fix: `Set ${graceField} to ${limit} or less.`,
+    message: describe(request, grace) + WORDS.tooLong(`${overLimit ? 'the limit of ' : ''}${limit}`),
+    fix: WORDS.fix(graceField, limit, 'less'),
+    excessiveGrace: overLimit ? grace : undefined,
     onlyWarn: overLimit ? undefined : 'rule',
   };
 }
 
-/** Whether the workload makes its pods exclusive, whatever their spec. */
+/** Whether the workload must never run two copies of a pod, whatever the pod's spec. */
 function isOneAtATime(request: Request, workloads: WorkloadTable): boolean {
   const { kind, object } = request;
   const row = workloads.forRequest(request);
@@ -55,31 +59,31 @@ async function tooShort(request: Request, plan: Chosen, context: RuleContext<Gra
   const { spec = {}, grace, graceField } = plan;
   const { view, workloads, options } = context;
   const pod: Pod = kind === 'Pod' && !group ? (object as Pod) : { kind: 'Pod', metadata: { namespace, name }, spec };
-  // An ephemeral volume's claim is made for the pod, so a replacement never shares it.
+  // An ephemeral volume's PVC is made for the pod, so a replacement never shares it.
   const lasting = { ...pod, spec: { ...spec, volumes: spec.volumes?.filter((volume) => !volume.ephemeral) ?? [] } };
   const answer = isOneAtATime(request, workloads) ? 'yes' : (await exclusivityOf(lasting, view, workloads)).answer;
   // A negative value in a template becomes 1 in its pods.
-  const effect = grace === 0 ? 'every delete is a force delete' : 'it is killed before it can stop cleanly';
+  const effect = grace === 0 ? WORDS.forced : WORDS.killed;
   const overlap = answer !== 'no' && grace === 0 ? ', so two copies can run at once' : '';
   return {
-    message: `${describe(request, grace)}, below the minimum of ${options.minSeconds}s; ${effect}${overlap}.`,
-    fix: `Set ${graceField} to ${options.minSeconds} or more.`,
+    message: `${describe(request, grace)}${WORDS.tooShort(options.minSeconds)}${effect}${overlap}.`,
+    fix: WORDS.fix(graceField, options.minSeconds, 'more'),
     onlyWarn: ({ yes: undefined, no: 'rule', unknown: 'lookup' } as const)[answer],
   };
 }
 
 export const gracePeriodLimits: Rule<GraceLimits> = {
   id: 'grace-period-limits',
-  summary: 'A very long grace period holds up drains, and none at all makes every delete a force delete.',
+  summary: 'A very long grace period blocks drains. A grace period of 0 makes every delete a force delete.',
   action: 'deny',
   denyAutomation: true,
   triggers: POD_SPEC_WRITES,
   triggersFor: graceWrites,
   options: {
     maxSeconds: integer('The longest grace period allowed.', 1, 86400),
-    minSeconds: integer('The shortest grace period allowed for an exclusive pod.', 0, 1),
+    minSeconds: integer('The shortest grace period allowed for a pod that must never run twice.', 0, 1),
     warnAboveSeconds: integer('A grace period above this gets a warning.', 1, 3600),
-    clamp: flag('Change new pods into range, and only warn.', false),
+    clamp: flag('Set the grace period of a new pod to the nearest limit, and only warn.', false),
   },
 
   conflictIn({ minSeconds, maxSeconds }) {
@@ -97,11 +101,13 @@ export const gracePeriodLimits: Rule<GraceLimits> = {
     const long = grace > Math.min(options.maxSeconds, options.warnAboveSeconds);
     if (!long && (grace >= options.minSeconds || (row?.neverZero && grace <= 0))) return [];
     if (oldObject && graceIn(podPlanOf(request, oldObject, workloads)) === grace) return [];
-    // Denying what a controller makes leaves it retrying where nobody looks. With clamp, new pods are put right.
+    // A controller that is denied retries where nobody looks. With clamp, new pods are corrected anyway.
     const mild = controllerOf(object) !== undefined || options.clamp;
-    const finish = (problem: Problem): Problem[] => [
-      { ...problem, path: plan.gracePath, onlyWarn: mild ? 'rule' : problem.onlyWarn },
-    ];
+    const finish = (problem: Problem): Problem => ({
+      ...problem,
+      path: plan.gracePath,
+      onlyWarn: mild ? 'rule' : problem.onlyWarn,
+    });
     return long
       ? finish(tooLong(request, { ...plan, grace }, options))
       : tooShort(request, { ...plan, grace }, context).then(finish);

@@ -7,6 +7,13 @@ import type { Rule } from './rule.ts';
 
 export const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 
+export const WORDS = {
+  message: (name: string, unfinished = 'they have not finished their work') =>
+    `StatefulSet ${name} sets no grace period. ` +
+    `Its pods are killed ${DEFAULT_GRACE_SECONDS}s after a delete, even if ${unfinished}.`,
+  fix: 'Set terminationGracePeriodSeconds to the time that a clean shutdown needs.',
+};
+
 interface ManagedFields {
   readonly operation?: string;
   readonly fieldsV1?: {
@@ -19,7 +26,7 @@ function graceIn(set: Workload | null): number | undefined {
 }
 
 /** The API server has filled in 30 by now, so only the traces of an apply show that the author left it out. */
-function neverChose(set: Workload): boolean {
+function omitsGrace(set: Workload): boolean {
   if (graceIn(set) !== DEFAULT_GRACE_SECONDS) return graceIn(set) === undefined && set.spec?.template !== undefined;
   const applied = unlessThrown<Workload>(() => JSON.parse(set.metadata.annotations?.[LAST_APPLIED] ?? ''));
   if (applied?.spec?.template) return graceIn(applied) === undefined;
@@ -40,16 +47,16 @@ function hasStorage({ spec }: Workload): boolean {
 
 export const gracePeriodMissing: Rule = {
   id: 'grace-period-missing',
-  summary: 'A StatefulSet that never chose a grace period is killed after 30 seconds, whatever it needs.',
+  summary: 'A StatefulSet that sets no grace period gives its pods only 30 seconds to stop.',
   action: 'warn',
   triggers: [{ group: 'apps', resources: ['statefulsets'], operations: ['CREATE', 'UPDATE'] }],
 
   check(request) {
     const { object, oldObject } = request;
-    if (!object || request.patch || !neverChose(object) || (oldObject && neverChose(oldObject))) return [];
+    if (!object || request.patch || !omitsGrace(object) || (oldObject && omitsGrace(oldObject))) return [];
     return {
-      message: `StatefulSet ${targetOf(request)} sets no grace period, so its pods are killed after ${DEFAULT_GRACE_SECONDS}s, whether or not ${hasStorage(object) ? 'their data is flushed' : 'they have finished their work'}.`,
-      fix: 'Set terminationGracePeriodSeconds to what a clean stop takes.',
+      message: WORDS.message(targetOf(request), hasStorage(object) ? 'their data is not flushed' : undefined),
+      fix: WORDS.fix,
       path: 'spec.template.spec.terminationGracePeriodSeconds',
     };
   },

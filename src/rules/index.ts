@@ -20,7 +20,7 @@ import { statefulsetScaleFirst } from './statefulset-scale-first.ts';
 import { unsafeForceDelete } from './unsafe-force-delete.ts';
 import { volumeInUse } from './volume-in-use.ts';
 
-/** The policy schema and the webhook registration follow from this list. */
+/** The built-in rules. Everything else reads `Policy.rules`. */
 export const RULES: readonly Rule[] = [
   statefulsetScaleFirst,
   noexecuteBeforeReboot,

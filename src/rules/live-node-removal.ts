@@ -17,7 +17,7 @@ import type { Aside, Rule } from './rule.ts';
 import { nameList } from './shared/options.ts';
 
 interface Removal {
-  /** Completes "... could start a second copy". */
+  /** Starts "... could start a second copy". */
   readonly act: string;
   readonly path?: string;
 }
@@ -27,19 +27,19 @@ function removalIn({ operation, object }: Request, node: Node, draining: readonl
   const drains = ({ metadata }: KubeObject): boolean =>
     Boolean(metadata.finalizers?.some((each) => draining.includes(each)));
   if (operation === 'DELETE' || !object)
-    return isTerminating(node) || drains(node) ? undefined : { act: 'deleting it' };
+    return isTerminating(node) || drains(node) ? undefined : { act: 'Deleting it' };
   // PodGC looks at the taint's key alone, whatever its effect.
   if (!taintOf(node, OUT_OF_SERVICE) && taintOf(object as Node, OUT_OF_SERVICE))
-    return { act: 'the out-of-service taint', path: 'spec.taints' };
+    return { act: 'The out-of-service taint', path: 'spec.taints' };
   const losesLast = Boolean(node.metadata.finalizers?.length) && !object.metadata.finalizers?.length;
   const released = isTerminating(node) && (losesLast || (drains(node) && !drains(object)));
-  return released ? { act: 'removing its finalizer', path: 'metadata.finalizers' } : undefined;
+  return released ? { act: 'Removing its finalizer', path: 'metadata.finalizers' } : undefined;
 }
 
 function describe({ pods }: ExclusivePods, aside: Aside): string {
   return pods.length > 0
-    ? `${plural(pods.length, 'exclusive pod')}${aside(pods.map(fullName))}`
-    : 'any exclusive pod on it';
+    ? `${plural(pods.length, 'stateful pod')}${aside(pods.map(fullName))}`
+    : 'any stateful pod on it';
 }
 
 function isOff(node: NodeFacts, { pods }: ExclusivePods, trustCloudShutdown: boolean): boolean {
@@ -50,7 +50,7 @@ function isOff(node: NodeFacts, { pods }: ExclusivePods, trustCloudShutdown: boo
 
 export const liveNodeRemoval: Rule<{ drainingFinalizers: readonly string[] }> = {
   id: 'live-node-removal',
-  summary: 'Fencing or deleting a node that is still running force-deletes its pods, and lets second copies start.',
+  summary: 'Deleting a running node, or adding the out-of-service taint to it, can start second copies of its pods.',
   action: 'deny',
   triggers: [
     { group: '', resources: ['nodes'], operations: ['DELETE'] },
@@ -65,7 +65,9 @@ export const liveNodeRemoval: Rule<{ drainingFinalizers: readonly string[] }> = 
       // The status subresource can drop a finalizer too.
       resources: ['nodes', 'nodes/status'],
       operations: ['UPDATE'],
-      when: 'has(oldObject.metadata.deletionTimestamp) && has(oldObject.metadata.finalizers) && (!has(object.metadata.finalizers) || object.metadata.finalizers != oldObject.metadata.finalizers)',
+      when:
+        'has(oldObject.metadata.deletionTimestamp) && has(oldObject.metadata.finalizers) && ' +
+        '(!has(object.metadata.finalizers) || object.metadata.finalizers != oldObject.metadata.finalizers)',
     },
   ],
   options: {
@@ -89,11 +91,11 @@ export const liveNodeRemoval: Rule<{ drainingFinalizers: readonly string[] }> = 
 
     const { act, path } = removal;
     const isLive = facts.health?.heartbeating;
-    const state = isLive ? 'is still heartbeating' : `${describeSilence(facts, view.now())}, but may only be cut off`;
+    const state = isLive ? 'is still running' : `${describeSilence(facts, view.now())}, but may still be running`;
     const message = (aside: Aside): string =>
-      `${name} ${state}, so ${act} could start a second copy of ${describe(exclusive, aside)}.`;
-    if (!isLive) return { message, path, fix: 'Power it off first.', onlyWarn: 'rule' };
+      `Node ${name} ${state}. ${act} could start a second copy of ${describe(exclusive, aside)}.`;
+    if (!isLive) return { message, path, fix: 'Power off the node first.', onlyWarn: 'rule' };
     const onlyWarn = exclusive.pods.length === 0 || hasFailed(lease) ? 'lookup' : undefined;
-    return { message, path, fix: `Power it off first, or run: ${drainCommand(name)}`, onlyWarn };
+    return { message, path, fix: `First power it off, or drain it: ${drainCommand(name)}`, onlyWarn };
   },
 };

@@ -16,18 +16,18 @@ async function howToStop(pods: readonly Pod[], namespace: string, view: ClusterV
     ...controllers.filter((owner) => owner && !builtInKind(owner)),
     ...sets.filter((set) => names.has(nameOf(set))).map(controllerOf),
   ].filter((owner) => owner !== undefined);
+  const describe = ({ kind, name }: (typeof owners)[number]): string => `${kind} ${name}`;
   if (owners.length > 0)
-    return `First stop each through its owner, such as ${some(unique(owners.map(({ kind, name }) => `${kind} ${name}`)), 1)}.`;
+    return `First stop them through their owner, such as ${some(unique(owners.map(describe)), 1)}.`;
   const allInSets = controllers.every((owner) => owner && builtInKind(owner) === 'StatefulSet');
   return allInSets && !sets.some(controllerOf)
-    ? `First run: ${kubectl(namespace, 'scale', 'statefulset', '--all', '--replicas=0')}`
+    ? `Scale down first: ${kubectl(namespace, 'scale', 'statefulset', '--all', '--replicas=0')}`
     : 'Scale their workloads to 0 first.';
 }
 
 export const namespaceHasStatefulPods: Rule = {
   id: 'namespace-has-stateful-pods',
-  summary:
-    'Deleting a namespace stops its stateful pods all at once and deletes their claims; one that hangs holds it all.',
+  summary: 'Deleting a namespace stops its stateful pods all at once and deletes their PVCs. A stuck pod blocks it.',
   action: 'warn',
   triggers: [{ group: '', resources: ['namespaces'], operations: ['DELETE'] }],
 
@@ -38,12 +38,14 @@ export const namespaceHasStatefulPods: Rule = {
       view,
       workloads,
     );
-    // Those that are on their way out have been scaled down already. If one cannot finish, delete-will-hang says so.
+    // Terminating pods have been scaled down already. If one cannot finish, delete-will-hang says so.
     const pods = exclusive.filter((pod) => !isTerminating(pod));
     if (pods.length === 0) return [];
+    const amount = `${incomplete ? 'at least ' : ''}${plural(pods.length, 'stateful pod')}`;
     return {
       message: (aside) =>
-        `${name} runs ${incomplete ? 'at least ' : ''}${plural(pods.length, 'exclusive pod')}${podsAndClaims(pods, aside)}; all stop at once, and one that hangs holds the namespace.`,
+        `Namespace ${name} runs ${amount}${podsAndClaims(pods, aside)}. ` +
+        'Deleting it stops them all at once. One stuck pod keeps it Terminating.',
       fix: await howToStop(pods, name, view),
       operation: orTeardown(undefined, `namespace/${name}`),
     };

@@ -6,7 +6,7 @@ import { claimNamesOf, isOnlyRead, NFS_PORT, nfsServerOf, type VolumeSource } fr
 import { type ClusterView, itemsIn, type Query } from '../kube/view.ts';
 import { unique } from '../util/collections.ts';
 import { plural } from '../util/text.ts';
-import type { Aside, Problems, Rule } from './rule.ts';
+import type { Problems, Rule } from './rule.ts';
 
 /** Monitoring agents read these folders too. Only a plugin writes to them. */
 function writesTo(spec: PodSpec | undefined, folder: RegExp): boolean {
@@ -31,7 +31,7 @@ async function search(queries: readonly Query[], needsIt: (pod: Pod) => boolean,
   return { pods: [], orMore: false };
 }
 
-/** Pods with such a volume, their own or behind a claim. The namespaces of such claims are searched first. */
+/** Pods with such a volume, inline or through a PVC. The namespaces of such PVCs are searched first. */
 async function usersOf(
   isServed: (source: VolumeSource) => boolean,
   among: (pod: Pod) => boolean,
@@ -50,9 +50,12 @@ async function usersOf(
 
 function problem(what: string, { pods, orMore }: Users, step: string): Problems {
   if (pods.length === 0) return [];
-  const message = (aside: Aside): string =>
-    `${what} for ${plural(pods.length, 'pod')}${aside(pods.map(fullName))}${orMore ? ' or more' : ''}; without it they cannot ${step}, and hang when deleted.`;
-  return { message, fix: 'Delete or move those pods first.' };
+  return {
+    message: (aside) =>
+      `${what} for ${orMore ? 'at least ' : ''}${plural(pods.length, 'pod')}${aside(pods.map(fullName))}. ` +
+      `Without it, they cannot ${step}, so they hang when deleted.`,
+    fix: 'Delete or move those pods first.',
+  };
 }
 
 async function checkDaemonSet(request: Request, view: ClusterView): Promise<Problems> {
@@ -70,12 +73,12 @@ async function checkDaemonSet(request: Request, view: ClusterView): Promise<Prob
   if (isCni) {
     const queries = everywhere ? [{}] : [...nodes].map((node) => ({ fields: { 'spec.nodeName': node } }));
     const users = await search(queries, (pod) => served(pod) && !pod.spec?.hostNetwork, view);
-    return problem(`${targetOf(request)} is the network plugin`, users, 'tear down their network');
+    return problem(`DaemonSet ${targetOf(request)} is the network plugin`, users, 'tear down their network');
   }
   // A CSI plugin names its driver in a socket path, an argument or a label, and nowhere that is standard.
   const text = JSON.stringify(set.spec);
   const users = await usersOf(({ csi }) => Boolean(csi?.driver) && text.includes(csi?.driver ?? ''), served, view);
-  return problem(`${targetOf(request)} is the CSI node plugin`, users, 'unmount');
+  return problem(`DaemonSet ${targetOf(request)} is the CSI node plugin`, users, 'unmount');
 }
 
 async function checkService(request: Request, view: ClusterView): Promise<Problems> {
@@ -86,12 +89,13 @@ async function checkService(request: Request, view: ClusterView): Promise<Proble
     const server = nfsServerOf(source);
     return server !== undefined && (server === spec.clusterIP || server === host || server.startsWith(`${host}.svc`));
   };
-  return problem(`${targetOf(request)} is the NFS server`, await usersOf(isServed, () => true, view), 'unmount');
+  const users = await usersOf(isServed, () => true, view);
+  return problem(`Service ${targetOf(request)} is the NFS server`, users, 'unmount');
 }
 
 export const nodePluginInUse: Rule = {
   id: 'node-plugin-in-use',
-  summary: 'Pods cannot end once the network plugin, CSI driver or NFS server that they depend on is gone.',
+  summary: 'A pod hangs in Terminating once its network plugin, CSI driver or NFS server is gone.',
   action: 'warn',
   triggers: [
     { group: 'apps', resources: ['daemonsets'], operations: ['DELETE'] },

@@ -6,7 +6,7 @@ import { type RebootMark, rebootMarkOf, type Signal } from '../kube/nodes/reboot
 import { disruptionReason } from '../kube/pods/pod.ts';
 import { itemsIn } from '../kube/view.ts';
 import { plural } from '../util/text.ts';
-import type { Aside, Problems, Rule, RuleContext } from './rule.ts';
+import type { Problems, Rule, RuleContext } from './rule.ts';
 import { NAME } from './shared/options.ts';
 import {
   addedTaints,
@@ -19,22 +19,31 @@ import {
   secondsUntilEvicted,
 } from './shared/taint-evictions.ts';
 
-export interface RebootOptions {
+interface RebootOptions {
   readonly signals: readonly Signal[];
   readonly ignoreTaints: readonly string[];
 }
 
+export const WORDS = {
+  now: (node: string) => `Node ${node} is about to reboot`,
+  pending: (node: string) => `Node ${node} has a reboot pending`,
+  evicts: (taints: string, pods: string) => `. Taint ${taints} evicts ${pods}.`,
+  effect: ' Slow pods will stay Terminating.',
+  fix: (node: string) => `Drain instead: ${drainCommand(node)}`,
+};
+
 const PLACES = ['annotation', 'label', 'taint', 'condition'];
 
-function written(field: string): string {
+function changed(field: string): string {
   return `has(object.${field}) && (!has(oldObject.${field}) || object.${field} != oldObject.${field})`;
 }
 
 /** The policy's own signals can be any annotation, label or taint. For kured, the cordon is what completes the mark. */
-const MAY_MARK = [
-  ...['metadata.annotations', 'spec.taints'].map(written),
-  `${written('metadata.labels')} && ${HAS_NOEXECUTE}`,
-  `${written('spec.unschedulable')} && has(object.metadata.annotations) && 'weave.works/kured-reboot-in-progress' in object.metadata.annotations`,
+const MAY_MARK_REBOOT = [
+  ...['metadata.annotations', 'spec.taints'].map(changed),
+  `${changed('metadata.labels')} && ${HAS_NOEXECUTE}`,
+  `${changed('spec.unschedulable')} && has(object.metadata.annotations) && ` +
+    "'weave.works/kured-reboot-in-progress' in object.metadata.annotations",
 ];
 
 async function markedTooSoon(
@@ -53,13 +62,14 @@ async function markedTooSoon(
       (disruptionReason(pod) === 'DeletionByTaintManager' || Number.isFinite(secondsUntilEvicted(pod, taints))),
   );
   if (left.length === 0 && (all.state === 'found' || taints.length === 0)) return [];
-  const which = (aside: Aside): string =>
-    left.length > 0
-      ? `${plural(left.length, 'taint-evicted pod')}${aside(left.map(fullName))}`
-      : `any pod that ${nameTaints(taints)} is still evicting`;
-  const message = (aside: Aside): string =>
-    `${name} is marked for a reboot${aside([mark.source])} that would strand ${which(aside)}.`;
-  return { message, fix: `Wait until none is left: ${whyCommand(undefined, `node/${name}`)}`, onlyWarn: 'rule' };
+  const pods = left.length > 0 ? plural(left.length, 'pod') : `Any pod evicted by ${nameTaints(taints)}`;
+  return {
+    message: (aside) =>
+      `Node ${name} is marked for reboot${aside([mark.source])} during a taint eviction. ` +
+      `${pods}${aside(left.map(fullName))} would stay Terminating.`,
+    fix: `Wait until they stop: ${whyCommand(undefined, `node/${name}`)}`,
+    onlyWarn: 'rule',
+  };
 }
 
 export const noexecuteBeforeReboot: Rule<RebootOptions> = {
@@ -67,11 +77,16 @@ export const noexecuteBeforeReboot: Rule<RebootOptions> = {
   summary: 'Pods evicted by a taint just before a reboot cannot finish, and stay Terminating while the node is down.',
   action: 'deny',
   triggers: [
-    { group: '', resources: ['nodes'], operations: ['UPDATE'], when: MAY_MARK.map((each) => `(${each})`).join(' || ') },
+    {
+      group: '',
+      resources: ['nodes'],
+      operations: ['UPDATE'],
+      when: MAY_MARK_REBOOT.map((each) => `(${each})`).join(' || '),
+    },
   ],
   options: {
     signals: {
-      description: 'Marks that your own tools put on a node that is about to reboot.',
+      description: 'The annotations, labels, taints or conditions that your tools put on a node before a reboot.',
       type: 'array',
       default: [],
       items: {
@@ -102,11 +117,13 @@ export const noexecuteBeforeReboot: Rule<RebootOptions> = {
       return before?.strength === 'now' || before?.strength === mark.strength ? [] : markedTooSoon(node, mark, context);
     }
     const { what, none } = await evictionsBy(taints, name, context.view);
-    const when = mark.strength === 'now' ? 'is about to reboot' : 'has a reboot pending';
     return {
       message: (aside) =>
-        `${name} ${when}${aside([mark.source])}, and ${nameTaints(taints)} evicts ${what(aside)}${none ? '' : '; slow ones will stay Terminating'}.`,
-      fix: none ? NO_SCHEDULE_INSTEAD : `Run: ${drainCommand(name)}`,
+        WORDS[mark.strength](name) +
+        aside([mark.source]) +
+        WORDS.evicts(nameTaints(taints), what(aside)) +
+        (none ? '' : WORDS.effect),
+      fix: none ? NO_SCHEDULE_INSTEAD : WORDS.fix(name),
       path: 'spec.taints',
       onlyWarn: mark.strength === 'pending' ? 'rule' : undefined,
     };

@@ -10,10 +10,14 @@ import {
   nameTaints,
 } from './shared/taint-evictions.ts';
 
+export const WORDS = {
+  message: (taints: string, node: string, pods: string) => `Taint ${taints} on node ${node} evicts ${pods}.`,
+  fix: (node: string, howLong: string) => `Keep the node on ${howLong}, or drain instead: ${drainCommand(node)}`,
+};
+
 export const noexecuteTaint: Rule<{ ignoreTaints: readonly string[] }> = {
   id: 'noexecute-taint',
-  summary:
-    'A NoExecute taint evicts pods at once, past their disruption budgets, and strands them if the power goes too soon.',
+  summary: 'A NoExecute taint evicts pods at once and ignores their PDBs. They hang if the node stops too soon.',
   action: 'warn',
   yieldsTo: 'noexecute-before-reboot',
   triggers: [{ group: '', resources: ['nodes'], operations: ['UPDATE'], when: HAS_NOEXECUTE }],
@@ -24,8 +28,8 @@ export const noexecuteTaint: Rule<{ ignoreTaints: readonly string[] }> = {
     if (taints.length === 0) return [];
     const { what, howLong, none } = await evictionsBy(taints, name, view);
     return {
-      message: (aside) => `${nameTaints(taints)} on ${name} evicts ${what(aside)}.`,
-      fix: none ? NO_SCHEDULE_INSTEAD : `Keep the power on ${howLong}, or use: ${drainCommand(name)}`,
+      message: (aside) => WORDS.message(nameTaints(taints), name, what(aside)),
+      fix: none ? NO_SCHEDULE_INSTEAD : WORDS.fix(name, howLong),
       path: 'spec.taints',
     };
   },

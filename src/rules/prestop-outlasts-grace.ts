@@ -17,7 +17,7 @@ function sleepOf(words: readonly string[]): number {
   }, 0);
 }
 
-/** Sleeps add up in a plain script. With branches or a wait, only the longest is sure; one in the background is free. */
+/** Sleeps add up in a plain script. With branches or a wait, only the longest counts. Background ones do not. */
 function sleepOfScript(script: string): number {
   // A lone & ends a command, as a newline does. The one in 2>&1 does not.
   const code = script.replace(/(^|\s)#.*/g, '').replace(/(?<![&<>|])&(?![&>])/g, ' &\n');
@@ -80,8 +80,10 @@ export const prestopOutlastsGrace: Rule = {
         const orRaise =
           seconds < Math.min(maxSeconds, warnAboveSeconds) ? `, or set ${plan.graceField} above ${seconds}` : '';
         return {
-          message: `The preStop hook of ${name} in ${kind} ${targetOf(request)} sleeps ${finite ? `${seconds}s` : 'for ever'} of ${grace}s of grace, so the container is killed with no time to stop.`,
-          fix: finite ? `Shorten the sleep${orRaise}.` : 'Give the sleep an end.',
+          message:
+            `The preStop hook of container ${name} in ${kind} ${targetOf(request)} sleeps ` +
+            `${finite ? `${seconds}s` : 'forever'}, but the grace period is ${grace}s. The container gets no time to stop.`,
+          fix: finite ? `Shorten the sleep${orRaise}.` : 'Limit the sleep.',
           path: `${plan.specPath}.${path}`,
         };
       });

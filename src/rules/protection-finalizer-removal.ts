@@ -11,9 +11,10 @@ import { plural, some } from '../util/text.ts';
 import type { Aside, Problems, Rule, Trigger } from './rule.ts';
 
 const PATH = 'metadata.finalizers';
+const EFFECT = 'Without its finalizer, it can be deleted while mounted.';
 
 /** The status subresource can drop a finalizer too. */
-function stripping(resource: string, finalizer: string): Trigger {
+function finalizerRemovals(resource: string, finalizer: string): Trigger {
   const has = (object: string): string =>
     `(has(${object}.metadata.finalizers) && '${finalizer}' in ${object}.metadata.finalizers)`;
   return {
@@ -24,14 +25,14 @@ function stripping(resource: string, finalizer: string): Trigger {
   };
 }
 
-function strips({ object, oldObject }: Request, finalizer: string): boolean {
+function removes({ object, oldObject }: Request, finalizer: string): boolean {
   return (
     Boolean(oldObject?.metadata.finalizers?.includes(finalizer)) && !object?.metadata.finalizers?.includes(finalizer)
   );
 }
 
 async function checkClaim(request: Request, view: ClusterView): Promise<Problems> {
-  if (!strips(request, CLAIM_PROTECTION)) return [];
+  if (!removes(request, CLAIM_PROTECTION)) return [];
   const users = await someClaimHolders(request.name, request.namespace, view, request.oldObject);
   const pods = itemsIn(users);
   if (pods.length === 0 && users.state === 'found') return [];
@@ -41,8 +42,8 @@ async function checkClaim(request: Request, view: ClusterView): Promise<Problems
       : 'may be in use (its pods could not be read)';
   const mild = pods.length > 0 ? pods.every(isFinished) && 'rule' : 'lookup';
   return {
-    message: (aside) => `Claim ${targetOf(request)} ${state(aside)}; unprotected, it can be destroyed while mounted.`,
-    fix: `See what holds it: ${whyCommand(request.namespace, `pvc/${request.name}`)}`,
+    message: (aside) => `PVC ${targetOf(request)} ${state(aside)}. ${EFFECT}`,
+    fix: `See what blocks it: ${whyCommand(request.namespace, `pvc/${request.name}`)}`,
     path: PATH,
     onlyWarn: mild || undefined,
   };
@@ -50,15 +51,15 @@ async function checkClaim(request: Request, view: ClusterView): Promise<Problems
 
 async function checkVolume(request: Request, view: ClusterView): Promise<Problems> {
   const volume = request.oldObject as Volume;
-  if (!strips(request, VOLUME_PROTECTION) || volume.status?.phase !== 'Bound') return [];
+  if (!removes(request, VOLUME_PROTECTION) || volume.status?.phase !== 'Bound') return [];
   const claim = await lookUpBoundClaim(volume, view);
   if (claim.state === 'absent' && claim.proven) return [];
   const { namespace, name = '' } = volume.spec?.claimRef ?? {};
   const pods = itemsIn(await someClaimHolders(name, namespace, view, objectIn(claim)));
+  const users = pods.length > 0 ? `used by ${some(pods.map(nameOf))}` : undefined;
   return {
-    message: (aside) =>
-      `Volume ${request.name} is bound${aside([`claim ${namespace}/${name}`], pods.length > 0 ? `used by ${some(pods.map(nameOf))}` : undefined)}; unprotected, it can vanish while mounted.`,
-    fix: `See what holds it: ${whyCommand(undefined, `pv/${request.name}`)}`,
+    message: (aside) => `PV ${request.name} is bound to a PVC${aside([`${namespace}/${name}`], users)}. ${EFFECT}`,
+    fix: `See what blocks it: ${whyCommand(undefined, `pv/${request.name}`)}`,
     path: PATH,
     onlyWarn: claim.state === 'found' ? undefined : 'lookup',
   };
@@ -72,7 +73,7 @@ async function checkNamespace({ name, object, oldObject }: Request, view: Cluste
     view.list('PersistentVolumeClaim', { namespace: name }),
   ]);
   const unread = pods.state !== 'found' || claims.state !== 'found';
-  // The conditions can be a minute old, so what was just read replaces what they say of pods and claims.
+  // The conditions can be a minute old, so what was just read replaces what they say of pods and PVCs.
   const read = [pods.state === 'found' && 'pods', claims.state === 'found' && 'persistentvolumeclaims'];
   const reported = remainingResources(old).filter((resource) => !read.includes(resource));
   const content = [
@@ -87,12 +88,12 @@ async function checkNamespace({ name, object, oldObject }: Request, view: Cluste
   const finalizers = namespaceComplaint(old, 'NamespaceFinalizersRemaining')?.match(/\S+(?= in \d+ resource)/g);
   const state = (aside: Aside): string =>
     content.length > 0
-      ? `still has content${aside(content, finalizers ? `finalizer ${some(finalizers)}` : undefined)}`
-      : 'may still have content';
+      ? `still contains objects${aside(content, finalizers ? `finalizer ${some(finalizers)}` : undefined)}`
+      : 'may still contain objects';
   return {
     message: (aside) =>
-      `Namespace ${name} ${state(aside)}; finalizing it leaves that behind, where it can no longer be edited.`,
-    fix: `Clear what holds it: ${whyCommand(undefined, `namespace/${name}`)}`,
+      `Namespace ${name} ${state(aside)}. Removing its finalizer leaves them behind, and nobody can edit them.`,
+    fix: `See what blocks it: ${whyCommand(undefined, `namespace/${name}`)}`,
     path: 'spec.finalizers',
     onlyWarn: content.length > 0 ? undefined : 'lookup',
   };
@@ -100,12 +101,11 @@ async function checkNamespace({ name, object, oldObject }: Request, view: Cluste
 
 export const protectionFinalizerRemoval: Rule = {
   id: 'protection-finalizer-removal',
-  summary:
-    'Stripping the finalizer that protects a claim, volume or namespace hides the blocker and can destroy data in use.',
+  summary: 'Removing the finalizer that protects a PVC, PV or namespace hides the blocker and can destroy data.',
   action: 'deny',
   triggers: [
-    stripping('persistentvolumeclaims', CLAIM_PROTECTION),
-    stripping('persistentvolumes', VOLUME_PROTECTION),
+    finalizerRemovals('persistentvolumeclaims', CLAIM_PROTECTION),
+    finalizerRemovals('persistentvolumes', VOLUME_PROTECTION),
     { group: '', resources: ['namespaces/finalize'], operations: ['UPDATE'] },
   ],
 

@@ -5,12 +5,12 @@ import { isNfs } from '../kube/storage/volumes.ts';
 import { objectIn } from '../kube/view.ts';
 import type { Rule } from './rule.ts';
 
-/** What it has that could be NFS, or nothing if it is not a Recreate Deployment. */
-function exposure(deployment: Workload | undefined): string[] {
+/** The volumes of a Recreate Deployment that could be NFS. */
+function possibleNfsMounts(deployment: Workload | undefined): string[] {
   if (deployment?.spec?.strategy?.type !== 'Recreate') return [];
   return (deployment.spec.template?.spec?.volumes ?? []).flatMap((volume) => {
     if (isNfs(volume)) return `volume ${volume.name}`;
-    return volume.persistentVolumeClaim ? `claim ${volume.persistentVolumeClaim.claimName}` : [];
+    return volume.persistentVolumeClaim ? `PVC ${volume.persistentVolumeClaim.claimName}` : [];
   });
 }
 
@@ -22,8 +22,8 @@ export const recreateOnNetworkMount: Rule = {
 
   async check(request, { view }) {
     const deployment = request.object as Workload | undefined;
-    const before = exposure(request.oldObject);
-    if (exposure(deployment).every((each) => before.includes(each))) return [];
+    const before = possibleNfsMounts(request.oldObject);
+    if (possibleNfsMounts(deployment).every((each) => before.includes(each))) return [];
     const volumes = deployment?.spec?.template?.spec?.volumes?.filter(({ ephemeral }) => !ephemeral) ?? [];
     const claims = await lookUpClaims(
       { kind: 'Pod', metadata: { namespace: request.namespace }, spec: { volumes } },
@@ -31,13 +31,14 @@ export const recreateOnNetworkMount: Rule = {
     );
     const mounts = [
       ...volumes.filter(isNfs).map(({ name }) => `volume ${name}`),
-      ...claims.filter(({ volume }) => isNfs(objectIn(volume)?.spec ?? {})).map(({ name }) => `claim ${name}`),
+      ...claims.filter(({ volume }) => isNfs(objectIn(volume)?.spec ?? {})).map(({ name }) => `PVC ${name}`),
     ];
     if (mounts.every((each) => before.includes(each))) return [];
     return {
       message: (aside) =>
-        `Deployment ${targetOf(request)} uses Recreate and NFS${aside(mounts)}; if the mount hangs, the old pod never ends and no new one starts.`,
-      fix: 'Use RollingUpdate if two copies may overlap.',
+        `Deployment ${targetOf(request)} uses the Recreate strategy and NFS${aside(mounts)}. ` +
+        'If the mount hangs, the old pod never stops and no new pod starts.',
+      fix: 'Use RollingUpdate if two pods may run at once.',
       path: 'spec.strategy.type',
     };
   },

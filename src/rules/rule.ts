@@ -9,31 +9,33 @@ export interface Trigger {
   /** Such as `pods` or `pods/eviction`. */
   readonly resources: readonly string[];
   readonly operations: readonly Operation[];
-  /** CEL that is true whenever the rule could fire, so that the API server keeps other requests to itself. */
+  /** CEL that is true whenever the rule could fire. The API server sends no other request. */
   readonly when?: string;
   /** A kind of the workload table, which is served at versions that we cannot know. */
   readonly custom?: boolean;
 }
 
-/** Puts names in brackets, with any note after them. A warning that is too long gives these up first. */
+/** Puts names, and any note, in brackets. A warning that is too long drops these first. */
 export type Aside = (names: readonly string[], note?: string) => string;
 
-/** What a rule reports. How hard to object is the policy's business. */
+/** What a rule reports. The policy decides whether to warn or deny. */
 export interface Problem {
   /** What will go wrong, and to what. */
   readonly message: string | ((aside: Aside) => string);
-  /** What was not checked. No shortening drops it. */
+  /** What was not checked. It is kept even when a warning is shortened. */
   readonly caveat?: string | undefined;
   /** What to do instead. A command comes last, so that it can be pasted. */
   readonly fix: string;
   /** A sentence that ends in one of our own commands, where that does more than the fix. */
   readonly operation?: string | undefined;
-  readonly path?: string;
-  /** Never more than a warning: the `rule` holds this case to be mild, or a `lookup` that a denial needs failed. */
+  /** The field concerned, such as `spec.replicas`. */
+  readonly path?: string | undefined;
+  /** The seconds of a grace period that is over the limit. It is logged, so that `report` can suggest a limit. */
+  readonly excessiveGrace?: number | undefined;
+  /** Why it is never denied: the `rule` treats this case as mild, or a `lookup` failed. */
   readonly onlyWarn?: 'rule' | 'lookup' | undefined;
 }
 
-/** Most rules report one at most. An empty list is none. */
 export type Problems = Problem | readonly Problem[];
 
 export interface RuleContext<Options> {
@@ -41,7 +43,7 @@ export interface RuleContext<Options> {
   readonly view: ClusterView;
   readonly diagnosis: DiagnosisSettings;
   readonly workloads: WorkloadTable;
-  /** Another rule's, so that the two do not give opposite advice. */
+  /** Another rule's options, so that the two do not give opposite advice. */
   readonly optionsOf: <Others>(rule: Rule<Others>) => Others;
 }
 
@@ -57,7 +59,7 @@ export interface Rule<Options = object> {
   readonly summary: string;
   readonly action: 'warn' | 'deny';
   readonly denyAutomation?: boolean;
-  /** A rule that says nothing more where this other one fires. */
+  /** The id of another rule. Where that one fires, this one reports nothing. */
   readonly yieldsTo?: string;
   readonly triggers: readonly Trigger[];
   /** Its further triggers for one kind of the workload table. */
@@ -68,15 +70,15 @@ export interface Rule<Options = object> {
   check(request: Request, context: RuleContext<Options>): Problems | Promise<Problems>;
 }
 
-export function withWorkloads(rule: Rule, { all }: WorkloadTable): Rule {
-  return rule.triggersFor ? { ...rule, triggers: [...rule.triggers, ...all.flatMap(rule.triggersFor)] } : rule;
-}
-
 export type WatchedRequest = Pick<Trigger, 'group' | 'when' | 'custom'> & {
   rule: Rule;
   resource: string;
   operation: Operation;
 };
+
+export function requestKey({ operation, group, resource }: Pick<Request, 'operation' | 'group' | 'resource'>): string {
+  return `${operation} ${group}/${resource}`;
+}
 
 export function watchedRequests(rules: readonly Rule[]): WatchedRequest[] {
   return rules.flatMap((rule) =>

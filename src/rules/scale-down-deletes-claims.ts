@@ -4,13 +4,19 @@ import { readObject } from '../kube/kinds.ts';
 import { plural } from '../util/text.ts';
 import type { Rule } from './rule.ts';
 import { firstOrdinalLost, scaleDownIn, scaleDowns } from './shared/scale-down.ts';
-import { retainClaimsCommand } from './shared/wording.ts';
+import { type Named, retainClaimsCommand } from './shared/wording.ts';
 
 const MAX_NAMED = 2;
 
+export const WORDS = {
+  message: (name: string, replicas: number | string, loss: string) =>
+    `Scaling StatefulSet ${name} to ${replicas} deletes ${loss}.`,
+  fix: (set: Named) => `To keep the data: ${retainClaimsCommand(set, { whenScaled: 'Retain' })}`,
+};
+
 export const scaleDownDeletesClaims: Rule = {
   id: 'scale-down-deletes-claims',
-  summary: 'Scaling down a StatefulSet with whenScaled: Delete destroys the claims of the pods that go.',
+  summary: 'Scaling down a StatefulSet with whenScaled: Delete deletes the PVCs of the removed pods.',
   action: 'warn',
   triggers: [scaleDowns(['statefulsets'])],
 
@@ -34,9 +40,8 @@ export const scaleDownDeletesClaims: Rule = {
     const loss = destroyed > 0 ? ` and destroys ${plural(destroyed, 'disk')}` : '';
     const shown = total > names.length ? [...names, '...'] : names;
     return {
-      message: (aside) =>
-        `Scaling ${targetOf(request)} to ${change.to} deletes ${plural(total, 'claim')}${aside(shown)}${loss}.`,
-      fix: `To keep the data: ${retainClaimsCommand(request, { whenScaled: 'Retain' })}`,
+      message: (aside) => WORDS.message(targetOf(request), change.to, plural(total, 'PVC') + aside(shown) + loss),
+      fix: WORDS.fix(request),
       path: 'spec.replicas',
     };
   },

@@ -7,7 +7,7 @@ import { isPodReady } from '../kube/pods/pod.ts';
 import { itemsIn } from '../kube/view.ts';
 import { plural } from '../util/text.ts';
 import type { Aside, Problem, Rule } from './rule.ts';
-import { orTeardown, podsAndClaims, retainClaimsCommand } from './shared/wording.ts';
+import { type Named, orTeardown, podsAndClaims, retainClaimsCommand } from './shared/wording.ts';
 
 /** Helm puts it on what it installs. The label `managed-by: Helm` proves nothing: `helm template` prints that too. */
 export const HELM_RELEASE = 'meta.helm.sh/release-name';
@@ -16,21 +16,36 @@ interface Options {
   readonly helmReleases: 'warn' | 'deny';
 }
 
+export const WORDS = {
+  running: (name: string, replicas: string, isOne: boolean) =>
+    `StatefulSet ${name} still has ${replicas}. ` +
+    (isOne ? 'Deleting it hides whether the pod stops.' : 'Deleting it stops them all at once, in no order.'),
+  stopping: (name: string, pods: string) =>
+    `StatefulSet ${name} is scaled to 0, but still has ${pods}. Deleting it will not speed that up.`,
+  byHand: 'Do not scale to 0: whenScaled: Delete would delete its PVCs. If order matters, stop its members by hand.',
+  throughOwner: (owner = '') => `Stop it through its owner${owner}.`,
+  retainFirst: (set: Named) =>
+    'Scaling to 0 also deletes its PVCs. To keep them, first run: ' +
+    retainClaimsCommand(set, { whenScaled: 'Retain', whenDeleted: 'Retain' }),
+  scale: ({ namespace, name }: Named, lead = 'Scale to 0 first') =>
+    `${lead}: ${kubectl(namespace, 'scale', 'statefulset', name, '--replicas=0')}`,
+};
+
 /** What to expect of a scale to 0. The controller stops at a pod that is not Ready while a lower one is not Ready. */
 function scaleDownWarning(set: Workload, pods: readonly Pod[]): string {
   const unready = pods.filter((pod) => !isPodReady(pod) && !isTerminating(pod));
   if (!isOrdered(set) || unready.length < 2) return '';
-  return `${unready.length} pods are not Ready, so the scale-down will hang: delete the highest pod each time it does. `;
+  return `${unready.length} pods are not Ready, so the scale-down will hang. Each time, delete the highest pod. `;
 }
 
 function adviceAtZero({ namespace, name }: Request, set: Workload, pods: readonly Pod[]): string {
   const stalled = stalledScaleDownOf(set, pods);
-  const why = `Run: ${whyCommand(namespace, `statefulset/${name}`)}`;
+  const why = `See what blocks it: ${whyCommand(namespace, `statefulset/${name}`)}`;
   if (!stalled) return why;
   const hang = `The scale-down hangs: ${nameOf(stalled.next)} and ${nameOf(stalled.waitsFor)} are not Ready.`;
   // Under this policy the pod takes its PVCs with it, and `why` says which disks that destroys.
   if (set.spec?.persistentVolumeClaimRetentionPolicy?.whenScaled === 'Delete') return `${hang} ${why}`;
-  return `${hang} Delete the highest pod, and repeat: ${kubectl(namespace, 'delete', 'pod', nameOf(stalled.next))}`;
+  return `${hang} Delete the highest pod, then repeat: ${kubectl(namespace, 'delete', 'pod', nameOf(stalled.next))}`;
 }
 
 function advice(
@@ -41,25 +56,17 @@ function advice(
 ): Pick<Problem, 'fix' | 'operation' | 'onlyWarn'> {
   const { namespace, name } = request;
   const { whenScaled, whenDeleted } = set.spec?.persistentVolumeClaimRetentionPolicy ?? {};
-  if (whenScaled === 'Delete' && whenDeleted !== 'Delete' && set.spec?.volumeClaimTemplates?.length) {
-    return {
-      fix: 'Deleting keeps its claims, which whenScaled: Delete would destroy; stop its members by hand if order matters.',
-      onlyWarn: 'rule',
-    };
-  }
+  const losesPvcs = whenScaled === 'Delete' && set.spec?.volumeClaimTemplates?.length;
+  if (losesPvcs && whenDeleted !== 'Delete') return { fix: WORDS.byHand, onlyWarn: 'rule' };
   const owner = controllerOf(set);
-  if (owner) return { fix: `Stop it through its owner, ${owner.kind} ${owner.name}.`, onlyWarn: 'rule' };
+  if (owner) return { fix: WORDS.throughOwner(`, ${owner.kind} ${owner.name}`), onlyWarn: 'rule' };
   // A denied `helm uninstall` deletes the rest of the release, and hides the reason.
   const isRelease = set.metadata.annotations?.[HELM_RELEASE] !== undefined;
   const onlyWarn = isRelease && helmReleases === 'warn' ? 'rule' : undefined;
-  const scale = kubectl(namespace, 'scale', 'statefulset', name, '--replicas=0');
-  if (whenScaled === 'Delete' && set.spec?.volumeClaimTemplates?.length) {
-    const retain = retainClaimsCommand(request, { whenScaled: 'Retain', whenDeleted: 'Retain' });
-    return { fix: `Scaling to 0 also deletes its claims. To keep them, first run: ${retain}`, onlyWarn };
-  }
-  if (onlyWarn) return { fix: `Next time, first run: ${scale}`, onlyWarn };
+  if (losesPvcs) return { fix: WORDS.retainFirst(request), onlyWarn };
+  if (onlyWarn) return { fix: WORDS.scale(request, 'Next time, first run'), onlyWarn };
   return {
-    fix: `${scaleDownWarning(set, pods)}Run: ${scale}`,
+    fix: scaleDownWarning(set, pods) + WORDS.scale(request),
     operation: orTeardown(namespace, `statefulset/${name}`),
   };
 }
@@ -86,15 +93,11 @@ export const statefulsetScaleFirst: Rule<Options> = {
     const pods = itemsIn(await podsOfWorkload('StatefulSet', set, view));
     if (wanted === 0) {
       const message = (aside: Aside): string =>
-        `${targetOf(request)} is scaled to 0, but has ${plural(left, 'pod')} left${podsAndClaims(pods, aside)}, which deleting it does not remove any sooner.`;
+        WORDS.stopping(targetOf(request), plural(left, 'pod') + podsAndClaims(pods, aside));
       return { message, fix: adviceAtZero(request, set, pods), onlyWarn: 'rule' };
     }
-    const effect =
-      wanted === 1
-        ? 'deleting it leaves nothing to show whether the pod ends'
-        : 'deleting it stops them all at once, in no order';
     const message = (aside: Aside): string =>
-      `${targetOf(request)} still has ${plural(wanted, 'replica')}${podsAndClaims(pods, aside)}; ${effect}.`;
+      WORDS.running(targetOf(request), plural(wanted, 'replica') + podsAndClaims(pods, aside), wanted === 1);
     return { message, path: 'spec.replicas', ...advice(request, set, pods, options) };
   },
 };

@@ -10,6 +10,7 @@ import { graceOf, needsKubelet, runningContainers } from '../kube/pods/pod.ts';
 import { emptyView, hasFailed } from '../kube/view.ts';
 import type { Aside, Problem, Rule } from './rule.ts';
 import { graceGiven, POD_REMOVALS, podRemovedBy } from './shared/pod-removal.ts';
+import { orRecover } from './shared/wording.ts';
 
 /** Whether the proof might have been in something that could not be read. */
 function proofMayBeHidden({ pod, node, exclusivity, podEvents, reboots }: Facts, { veto }: Proof): boolean {
@@ -18,8 +19,6 @@ function proofMayBeHidden({ pod, node, exclusivity, podEvents, reboots }: Facts,
   return runningContainers(pod).length === 0 && (hasFailed(podEvents) || hasFailed(reboots));
 }
 
-import { orRecover } from './shared/wording.ts';
-
 /** `why` dry-runs the kubelet's final delete to find a webhook that blocks it. kubectl sends no UID precondition. */
 function isProbe({ operation, dryRun, deleteOptions }: Request): boolean {
   return operation === 'DELETE' && dryRun && deleteOptions.preconditions?.uid !== undefined;
@@ -27,19 +26,22 @@ function isProbe({ operation, dryRun, deleteOptions }: Request): boolean {
 
 function fixFor({ namespace, name }: Request, { pod, node }: Facts, { veto }: Proof): string {
   if (veto?.code === 'alive-after-fence' || veto?.code === 'undated-fence')
-    return `Lift the fence, power the node off, and fence it again: ${whyCommand(namespace, name)}`;
-  if (veto?.code === 'lease-outlives-node') return 'Power off its machine first.';
+    return `Remove the out-of-service taint, power off the node, then taint it again: ${whyCommand(namespace, name)}`;
+  if (veto?.code === 'lease-outlives-node') return "Power off the node's machine first.";
   if (node && !node.health?.heartbeating) {
-    return `${node.health ? 'Recover its node, or' : 'If its node is dead,'} power it off and run: ${fenceCommand(node.name)}`;
+    const lead = node.health ? 'Recover its node, or' : 'If its node is dead,';
+    return `${lead} power it off and run: ${fenceCommand(node.name)}`;
   }
   return isTerminating(pod)
-    ? `See what holds it: ${whyCommand(namespace, name)}`
+    ? `See what blocks it: ${whyCommand(namespace, name)}`
     : 'Delete it with a grace period above 0, and without --force.';
 }
 
 function unreadPod(request: Request): Problem {
   return {
-    message: `Evicting ${targetOf(request)} with no grace is a force delete, and the pod could not be read to tell whether that is safe.`,
+    message:
+      `Evicting pod ${targetOf(request)} with a grace period of 0 is a force delete. ` +
+      'The pod could not be read, so this may be unsafe.',
     fix: 'Use a grace period above 0.',
     onlyWarn: 'lookup',
   };
@@ -47,7 +49,7 @@ function unreadPod(request: Request): Problem {
 
 export const unsafeForceDelete: Rule = {
   id: 'unsafe-force-delete',
-  summary: 'Force-deleting an exclusive pod that may still be running lets a second copy start beside it.',
+  summary: 'Force-deleting a stateful pod that may still be running can start a second copy of it.',
   action: 'deny',
   triggers: POD_REMOVALS,
 
@@ -57,7 +59,7 @@ export const unsafeForceDelete: Rule = {
     const lookup = await podRemovedBy(request, view);
     if (lookup.state !== 'found') return lookup.state === 'unknown' && asked === 0 ? [unreadPod(request)] : [];
     const pod = lookup.value;
-    // One force delete calls a webhook up to three times. Denying the last, when grace is already 0, would strand the pod.
+    // One force delete calls a webhook up to three times. Denying the last call would strand the pod at grace 0.
     if (pod.metadata.deletionGracePeriodSeconds === 0 || graceGiven(request, pod) !== 0 || !needsKubelet(pod))
       return [];
     const atSight = await exclusivityOf(pod, emptyView(view.now), workloads);
@@ -68,12 +70,15 @@ export const unsafeForceDelete: Rule = {
     const proof = proofOf(situationOf(facts, diagnosis));
     if (proof.kind) return [];
     const message = (aside: Aside): string =>
-      `A force delete could run two copies of ${targetOf(request)}: it ${facts.exclusivity.because}${aside([proof.text]) && `, and ${proof.text}`}.`;
+      `A force delete could run two copies of pod ${targetOf(request)}. ` +
+      `It ${facts.exclusivity.because}${aside([proof.text]) && `, and ${proof.text}`}.`;
     // A plain delete of such a pod looks the same as a forced one.
     if (graceOf(pod.spec) === 0)
-      return [
-        { message, fix: 'Its own grace period is 0: set terminationGracePeriodSeconds above that.', onlyWarn: 'rule' },
-      ];
+      return {
+        message,
+        fix: 'Its own grace period is 0. Set terminationGracePeriodSeconds above 0.',
+        onlyWarn: 'rule',
+      };
     const operation = facts.node?.health?.heartbeating === false ? orRecover(facts.node.name) : undefined;
     const onlyWarn = proofMayBeHidden(facts, proof) ? 'lookup' : undefined;
     return { message, fix: fixFor(request, facts, proof), operation, onlyWarn };

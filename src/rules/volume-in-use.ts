@@ -14,31 +14,31 @@ import type { Aside, Rule } from './rule.ts';
 function claimBehind(request: Request): { namespace?: string | undefined; name?: string | undefined } {
   if (request.kind !== 'PersistentVolume') return request;
   const volume = request.oldObject as Volume;
-  // In any other phase claimRef is a leftover, and a new claim may have taken that name.
+  // In any other phase claimRef is a leftover, and a new PVC may have taken that name.
   return (volume.status?.phase ?? 'Bound') === 'Bound' ? (volume.spec?.claimRef ?? {}) : {};
 }
 
 function describe(pod: Pod): string {
-  return isFinished(pod) ? `finished pod ${nameOf(pod)}` : nameOf(pod);
+  return isFinished(pod) ? `finished pod ${nameOf(pod)}` : `pod ${nameOf(pod)}`;
 }
 
-/** The disk that goes with this PVC or PV, if one does. Dependents have no bearing on that, so none is looked for. */
-async function doomedDisk({ kind, oldObject }: Request, view: ClusterView): Promise<Disk | undefined> {
+/** The disk that this delete destroys, if any. Dependents do not affect that, so none is looked up. */
+async function destroyedDisk({ kind, oldObject }: Request, view: ClusterView): Promise<Disk | undefined> {
   const object = readObject(kind as 'PersistentVolume' | 'PersistentVolumeClaim', oldObject);
   const { disks } = await lookUpImpactInReview({ type: 'delete', object, propagation: 'orphan' }, view);
   return disks.find(({ certain }) => certain);
 }
 
-function fixFor(pods: readonly Pod[], namespace: string | undefined, doomed: Disk | undefined): string {
-  if (doomed) return `To keep the data, run now: ${retainCommand(doomed.persistentVolume)}`;
+function fixFor(pods: readonly Pod[], namespace: string | undefined, disk: Disk | undefined): string {
+  if (disk) return `To keep the data, run now: ${retainCommand(disk.persistentVolume)}`;
   return pods.length > 0 && pods.length <= 3 && pods.every(isFinished)
-    ? `Run: ${kubectl(namespace, 'delete', 'pod', ...pods.map(nameOf))}`
-    : 'Scale down or delete what uses it first.';
+    ? `Delete the finished pods: ${kubectl(namespace, 'delete', 'pod', ...pods.map(nameOf))}`
+    : 'First scale down or delete the pods that use it.';
 }
 
 export const volumeInUse: Rule = {
   id: 'volume-in-use',
-  summary: 'A claim or volume that pods hold stays Terminating, and then goes without notice when they do.',
+  summary: 'A PVC or PV that pods use stays Terminating. It is deleted without notice once they are gone.',
   action: 'warn',
   triggers: [{ group: '', resources: ['persistentvolumeclaims', 'persistentvolumes'], operations: ['DELETE'] }],
 
@@ -46,21 +46,21 @@ export const volumeInUse: Rule = {
     const { namespace, name } = request.oldObject && !isTerminating(request.oldObject) ? claimBehind(request) : {};
     if (!name) return [];
     const isVolume = request.kind === 'PersistentVolume';
-    const [holders, doomed] = await Promise.all([
+    const [holders, disk] = await Promise.all([
       someClaimHolders(name, namespace, view, isVolume ? undefined : request.oldObject),
-      doomedDisk(request, view),
+      destroyedDisk(request, view),
     ]);
-    // A pod that is already on its way out is part of an ordinary teardown, unless it has overstayed.
+    // A Terminating pod is part of an ordinary teardown, unless its grace period has passed.
     const overdue = ({ metadata }: Pod): boolean => (parseTime(metadata.deletionTimestamp) ?? 0) < view.now();
     const pods = itemsIn(holders).filter(overdue);
     if (pods.length === 0 && !wasCutShort(holders)) return [];
     const what = (aside: Aside): string =>
-      isVolume ? `Volume ${request.name}${aside([`claim ${namespace}/${name}`])}` : `Claim ${targetOf(request)}`;
-    const held = pods.length > 0 ? some(pods.map(describe)) : 'any pod';
+      isVolume ? `PV ${request.name}${aside([`PVC ${namespace}/${name}`])}` : `PVC ${targetOf(request)}`;
+    const users = pods.length > 0 ? some(pods.map(describe)) : 'any pod';
     return {
       message: (aside) =>
-        `${what(aside)} will stay Terminating while it is held by ${held}${doomed ? ', and then its disk will be destroyed' : ''}.`,
-      fix: fixFor(pods, namespace, doomed),
+        `${what(aside)} will stay Terminating while in use by ${users}.${disk ? ' Then its disk will be destroyed.' : ''}`,
+      fix: fixFor(pods, namespace, disk),
       onlyWarn: pods.length > 0 ? undefined : 'lookup',
     };
   },

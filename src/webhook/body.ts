@@ -37,7 +37,7 @@ function checkStructure(bytes: Buffer): void {
     depth += NESTING[byte] as number;
     values += Number(byte === COMMA || NESTING[byte] === 1);
     if (depth > MAX_DEPTH) throw refusal(400, `the body is nested more than ${MAX_DEPTH} levels deep`);
-    if (values > MAX_VALUES) throw refusal(413, `the body holds more than ${MAX_VALUES} values`);
+    if (values > MAX_VALUES) throw refusal(413, `the body has more than ${MAX_VALUES} values`);
   }
 }
 
@@ -53,7 +53,7 @@ function parse(bytes: Buffer): unknown {
   }
 }
 
-/** Has the server read JSON bodies within a fixed amount of memory and time. A large one is not read until its turn comes. */
+/** Limits the memory and time that reading JSON bodies takes. A large body waits for its turn. */
 export function limitBodies(app: FastifyInstance<Http2SecureServer>): void {
   const budget = new ByteBudget();
   const timers = new WeakMap<object, NodeJS.Timeout>();

@@ -1,7 +1,7 @@
 import { type Counter, type Gauge, Histogram, type Registry } from 'prom-client';
 import { counter, gauge } from '../daemon/metrics.ts';
 
-/** Every label takes a few fixed values: none holds a name from a request. */
+/** Every label takes a few fixed values: none has a name from a request. */
 export class WebhookMetrics {
   readonly ruleErrors: Counter<'rule'>;
   readonly patches: Counter<'mode'>;
@@ -26,7 +26,11 @@ export class WebhookMetrics {
     const labels = ['rule', 'action', 'enforced', 'mode'] as const;
     this.decisions = total('graceguard_decisions_total', 'Findings, with what enforce would do.', ...labels);
     this.ruleErrors = total('graceguard_rule_errors_total', 'Rules that threw and were skipped.', 'rule');
-    this.patches = total('graceguard_pod_patches_total', 'New pods patched, or in audit mode not.', 'mode');
+    this.patches = total(
+      'graceguard_pod_patches_total',
+      'New pods patched. In audit mode, those that would be.',
+      'mode',
+    );
     this.events = total('graceguard_finding_events_total', 'Events written, failed or dropped.', 'result');
     this.certificateExpiry = gauge(
       registry,

@@ -59,7 +59,7 @@ export function createReviewer({ policies, api, metrics, log }: ReviewerOptions)
     const lookups = viewFor?.(request);
     const namespaceLabels = labelsFor(request, policy);
     let judgement = await judge(request, { policy, view: lookups?.view ?? NO_CLUSTER, namespaceLabels, onRuleError });
-    // Nobody is denied on what was read for an earlier request: the node may have been fenced, or the namespace labelled, since.
+    // A denial is checked again with fresh reads: the node or the namespace may have changed since the shared ones.
     const mayBeStale = lookups && (namespaceLabels || lookups.wasShared());
     if (mayBeStale && isDenied(judgement))
       judgement = await judge(request, { policy, view: lookups.own(), onRuleError });

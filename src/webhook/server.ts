@@ -15,7 +15,7 @@ import { limitBodies, MAX_BODY_BYTES } from './body.ts';
 import type { WebhookMetrics } from './metrics.ts';
 
 const DRAIN_TIMEOUT = 10 * SECOND;
-/** Longer than the 90 s after which the API server drops an idle connection, so that it never reuses one as we close it. */
+/** The API server drops an idle connection after 90 s. This is longer, so it never reuses one as we close it. */
 const IDLE_TIMEOUT = 2 * MINUTE;
 
 /** fastify's own refusals, in words that say what is wanted. */
@@ -48,7 +48,7 @@ export class WebhookServer {
   readonly app: FastifyInstance<Http2SecureServer>;
   /** The one in service. */
   keyPair: KeyPair;
-  /** On Node 20, closing the server neither ends an HTTP/2 session nor an idle HTTP/1.1 connection, so `drain` does. */
+  /** On Node 20, closing the server ends neither HTTP/2 sessions nor idle HTTP/1.1 connections, so `drain` does. */
   readonly #sockets: ReadonlySet<Socket>;
   readonly #sessions: ReadonlySet<Http2Session>;
   #draining = false;
@@ -107,7 +107,7 @@ export class WebhookServer {
     this.keyPair = keyPair;
   }
 
-  /** Serves on for `delay`, while endpoints catch up and callers are told to reconnect; then finishes what is under way. */
+  /** Keeps serving for `delay`, while endpoints catch up and callers reconnect. Then finishes the open requests. */
   async drain(delay: number): Promise<void> {
     this.#draining = true;
     await sleep(delay);

@@ -2,11 +2,10 @@
 import type { LabelSelector } from '../../kube/kinds.ts';
 import type { Callers } from '../../policy/format.ts';
 
-const RESERVED = new Set(
-  'as break const continue else false for function if import in let loop namespace null package return true var void while'.split(
-    ' ',
-  ),
-);
+const RESERVED = (
+  'as break const continue else false for function if import in let loop namespace null package return true var ' +
+  'void while'
+).split(' ');
 
 export function text(value: string): string {
   return JSON.stringify(value);
@@ -33,7 +32,7 @@ export function any(...parts: readonly (string | false | undefined)[]): string {
 export function at(root: string, path: string, fallback: string): string {
   const steps = path
     .split('.')
-    .map((key) => (/^[a-z]\w*$/i.test(key) && !RESERVED.has(key) ? `.?${key}` : `[?${text(key)}]`));
+    .map((key) => (/^[a-z]\w*$/i.test(key) && !RESERVED.includes(key) ? `.?${key}` : `[?${text(key)}]`));
   return `dyn(${root})${steps.join('')}.orValue(${fallback})`;
 }
 
@@ -65,7 +64,18 @@ export function isSelected(labels: string, { matchLabels = {}, matchExpressions 
   );
 }
 
-/** Joins strings, each of them CEL or, as a one-item list, plain text. */
-export function sentence(...parts: readonly (string | readonly [string])[]): string {
-  return parts.map((part) => (typeof part === 'string' ? part : text(part[0]))).join(' + ');
+/** Stands for a CEL variable or number in a text that is given to `sentence`. A command needs no quotes for it. */
+export function slot(variable: string): string {
+  return `%${variable}%`;
+}
+
+/** The CEL that gives this text with its slots filled in. So the export can use the rules' own words. */
+export function sentence(words: string): string {
+  const parts = words.split(/%([\w.]+)%/).map((part, index) => part && (index % 2 ? `string(${part})` : text(part)));
+  return parts.filter(Boolean).join(' + ') || '""';
+}
+
+/** The CEL that gives one of two texts. */
+export function either(test: string, yes: string, no: string): string {
+  return `(${test} ? ${sentence(yes)} : ${sentence(no)})`;
 }

@@ -1,35 +1,32 @@
 import type { Rule, Trigger } from '../../rules/rule.ts';
-import { type CelScope, NAME, NAMESPACE, type Setting } from './scope.ts';
+import type { CelScope, Setting } from './scope.ts';
 
-/** CEL, each part. */
+/** Each field is a CEL expression. */
 export interface Verdict {
   /** Cheap, with no variable, and true whenever it could fire. */
   readonly when: string;
   readonly fires: string;
-  /** The rule holds this case to be mild, or would need a lookup to deny it. */
+  /** The rule treats this case as mild, or would need a lookup to deny it. */
   readonly mild: string;
   readonly message: string;
 }
 
-/** As much of a rule as the request alone decides. test/integration/admission-policy.test.js holds it to the rule. */
+/** The part of a rule that needs no lookup. An integration test compares it with the rule. */
 export interface CelCheck {
   readonly rule: Rule;
-  /** What of the rule it lacks. Each completes "RULE: ...". */
+  /** The part of the rule that it lacks, in words. */
   readonly leavesOut?: string;
   /** The requests that it judges, if not all of the rule's. */
   readonly triggers?: readonly Trigger[];
   verdict(scope: CelScope): Verdict;
 }
 
-/** `shop/db`. */
-export const FULL_NAME = `${NAMESPACE} + "/" + ${NAME}`;
-
 /** A setting that is worked out from one of a rule's options. */
 export function option<Options>(
   rule: Rule<Options>,
   key: keyof Options & string,
   lax: Setting['lax'],
-  valueFrom: (options: Options) => number | string,
+  valueFrom = (options: Options): number | string => Number(options[key]),
 ): Setting {
   return {
     isSetBy: ({ rules }) => rules?.[rule.id]?.[key],

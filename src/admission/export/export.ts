@@ -2,7 +2,7 @@
 import { ANNOTATIONS } from '../../kube/names.ts';
 import type { Rule } from '../../rules/rule.ts';
 import type { CelCheck } from './check.ts';
-import { shutBudget } from './checks/budgets.ts';
+import { blockingPdb } from './checks/budgets.ts';
 import { graceLimits } from './checks/grace.ts';
 import { graceMissing, scaleDown, scaleFirst } from './checks/statefulsets.ts';
 import { anyTaint, beforeReboot } from './checks/taints.ts';
@@ -18,42 +18,38 @@ export const CEL_CHECKS: readonly CelCheck[] = [
   graceLimits,
   graceMissing,
   scaleDown,
-  shutBudget,
+  blockingPdb,
 ];
 
 export function admissionPolicies(request: Export, mutating?: (typeof MUTATING_VERSIONS)[number]): object[] {
-  const validating = CEL_CHECKS.flatMap((check) =>
-    validatingPolicies(
-      check,
-      CEL_CHECKS.find(({ rule }) => rule.id === check.rule.yieldsTo),
-      request,
-    ),
-  );
+  const validating = CEL_CHECKS.flatMap((check) => {
+    const yieldsTo = CEL_CHECKS.find(({ rule }) => rule.id === check.rule.yieldsTo);
+    return validatingPolicies(check, yieldsTo, request);
+  });
   const objects = [...validating, ...(mutating ? mutatingPolicy(mutating, request) : [])];
   refuseOversized(objects);
   return objects;
 }
 
-/** One line for each. Every one makes the export less strict than the webhook, never more. */
+/** Each omission makes the export less strict than the webhook, never more. */
 export function omissions({ policy, now }: Export, mutating: boolean): string[] {
   const settings = new CelScope(policy, now).everySettings;
   const isOn = (rule: Rule): boolean => settings.some((each) => each.rule(rule).action !== 'off');
   const absent = policy.rules.filter((rule) => isOn(rule) && !CEL_CHECKS.some((check) => check.rule.id === rule.id));
   const expired = policy.expiredOverrides(now);
-  const expiring = (policy.file.overrides ?? []).filter(
-    (override) => override.expires !== undefined && !expired.includes(override),
-  );
+  const expiring = (policy.file.overrides ?? []).filter(({ expires }) => expires !== undefined);
   return [
     absent.length > 0 &&
       `rules that need a lookup, or must read a shell script: ${absent.map(({ id }) => id).join(', ')}.`,
-    ...CEL_CHECKS.map(({ rule, leavesOut }) => leavesOut && isOn(rule) && `of ${rule.id}: ${leavesOut}.`),
+    ...CEL_CHECKS.map(({ rule, leavesOut }) => leavesOut && isOn(rule) && `part of ${rule.id}: ${leavesOut}.`),
     settings.some(({ breakGlass }) => breakGlass) &&
-      `the clock: ${ANNOTATIONS.allowUntil} ends an exception only once the object is written again after it.`,
-    ...expiring.map(
-      ({ match, expires }) =>
-        `the expiry of the override for ${JSON.stringify(match)}: only what it relaxes applies. Export again after ${expires}.`,
-    ),
-    ...expired.map(({ match, expires }) => `the override for ${JSON.stringify(match)}, which expired on ${expires}.`),
+      `the clock. After ${ANNOTATIONS.allowUntil}, an exception ends only when its object is next written.`,
+    ...expiring.map((override) => {
+      const [name, date] = [`the override for ${JSON.stringify(override.match)}`, override.expires];
+      return expired.includes(override)
+        ? `${name}, which expired on ${date}.`
+        : `the expiry of ${name}. It can only relax the policy. Export again after ${date}.`;
+    }),
     !mutating && 'the pod annotations, which --mutating adds.',
     'Events, metrics, the decision log and the watchdog, which need graceguard to run.',
   ].filter((line) => typeof line === 'string');

@@ -1,10 +1,10 @@
-// What the API server and kubectl accept. An export that is applied only in part would guard less than it seems to.
+// What the API server and kubectl accept. An export that is applied only in part would silently guard less.
 import { UserError } from '../../util/errors.ts';
 import { isRecord } from '../../util/prune.ts';
 
 /** cel-go's parser refuses a longer expression. */
 const MAX_EXPRESSION_CHARACTERS = 100_000;
-/** etcd takes 1.5 MiB, which must also hold the managed fields. */
+/** etcd takes 1.5 MiB, including the managed fields. */
 const MAX_OBJECT_BYTES = 1024 * 1024;
 /** All of an object's annotations. Client-side apply copies the object into one, and adds a few fields. */
 const MAX_CLIENT_SIDE_BYTES = 255 * 1024;

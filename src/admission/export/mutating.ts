@@ -3,10 +3,10 @@ import { ANNOTATIONS } from '../../kube/names.ts';
 import { NETWORK_TYPES } from '../../kube/storage/volumes.ts';
 import type { Layer } from '../../policy/format.ts';
 import { DURATION_PATTERN } from '../../util/time.ts';
-import { skipping } from '../registration.ts';
+import { POD_CREATES, skipping } from '../registration.ts';
 import { all, any, at, text, texts } from './cel.ts';
 import { CelScope } from './scope.ts';
-import { API_GROUP, type Export, LABELS, MODE } from './validating.ts';
+import { type Export, MODE, withBinding } from './validating.ts';
 
 export const MUTATING_VERSIONS = ['v1', 'v1beta1'] as const;
 
@@ -17,10 +17,12 @@ function risksOf(): string {
   const hook = (name: string): string =>
     `${containers}.exists(c, has(c.lifecycle) && has(c.lifecycle.${name}) && !has(c.lifecycle.${name}.sleep))`;
   const subPath = 'has(c.volumeMounts) && c.volumeMounts.exists(m, has(m.subPath) || has(m.subPathExpr))';
+  const networkTypes = texts(NETWORK_TYPES.filter((type) => type !== 'csi'));
+  const isHarmless = ['projected', 'configMap', 'secret', 'emptyDir'].map((type) => `has(v.${type})`).join(' || ');
   const tests = {
     claim: `${volumes}.exists(v, has(v.persistentVolumeClaim) || has(v.ephemeral))`,
     csi: `${volumes}.exists(v, has(v.csi))`,
-    'network-volume': `${volumes}.exists(v, v.exists(type, type in ${texts(NETWORK_TYPES.filter((type) => type !== 'csi'))}))`,
+    'network-volume': `${volumes}.exists(v, v.exists(type, type in ${networkTypes}))`,
     subpath: `${containers}.exists(c, ${subPath})`,
     prestop: hook('preStop'),
     poststart: hook('postStart'),
@@ -28,7 +30,7 @@ function risksOf(): string {
   };
   const words = Object.entries(tests).map(([word, test]) => `${test} ? ${text(word)} : ""`);
   const mayHaveOne = any(
-    `has(object.spec.volumes) && object.spec.volumes.exists(v, !(${['projected', 'configMap', 'secret', 'emptyDir'].map((type) => `has(v.${type})`).join(' || ')}))`,
+    `has(object.spec.volumes) && object.spec.volumes.exists(v, !(${isHarmless}))`,
     `object.spec.containers.exists(c, has(c.lifecycle) || ${subPath})`,
     'has(object.spec.initContainers)',
     tests['device-claim'],
@@ -66,26 +68,20 @@ export function mutatingPolicy(
   const [risks, timer] = [scope.define('risks', risksOf()), timerOf(scope)];
   const stuckAfter = present(ANNOTATIONS.stuckAfter);
   const needsTimer = all(timer.known, any(`${stuckAfter} == ""`, `!${stuckAfter}.matches(${text(DURATION_PATTERN)})`));
-  const beside = `${addIf(needsTimer, ANNOTATIONS.stuckAfter, timer.value)} + ${addIf(`${risks} != ${present(ANNOTATIONS.risks)}`, ANNOTATIONS.risks, risks)}`;
+  const addRisks = (current: string): string => addIf(`${risks} != ${current}`, ANNOTATIONS.risks, risks);
+  const beside = `${addIf(needsTimer, ANNOTATIONS.stuckAfter, timer.value)} + ${addRisks(present(ANNOTATIONS.risks))}`;
   // Adding below a map that is absent fails.
-  const first = `(${timer.known} ? ${add('', `{${text(ANNOTATIONS.stuckAfter)}: ${timer.value}}`)} : ${add('', '{}')})`;
-  const alone = `${first} + ${addIf(`${risks} != ""`, ANNOTATIONS.risks, risks)}`;
-  const expression = `${scope.setting('mode', MODE)} == 1 ? [] : has(object.metadata.annotations) ? ${beside} : ${alone}`;
-  const metadata = { name: 'graceguard-pod-annotations', labels: LABELS };
+  const withTimer = add('', `{${text(ANNOTATIONS.stuckAfter)}: ${timer.value}}`);
+  const alone = `(${timer.known} ? ${withTimer} : ${add('', '{}')}) + ${addRisks('""')}`;
+  const isAudit = `${scope.setting('mode', MODE)} == 1`;
+  const expression = `${isAudit} ? [] : has(object.metadata.annotations) ? ${beside} : ${alone}`;
   const spec = {
     failurePolicy: 'Ignore',
     // A later policy or webhook may inject a sidecar, and with it new risks.
     reinvocationPolicy: 'IfNeeded',
-    matchConstraints: {
-      resourceRules: [{ apiGroups: [''], apiVersions: ['v1'], operations: ['CREATE'], resources: ['pods'] }],
-      ...skipping(skipNamespaces),
-    },
+    matchConstraints: { resourceRules: POD_CREATES, ...skipping(skipNamespaces) },
     variables: scope.variables,
     mutations: [{ patchType: 'JSONPatch', jsonPatch: { expression } }],
   };
-  const apiVersion = `${API_GROUP}/${version}`;
-  return [
-    { apiVersion, kind: 'MutatingAdmissionPolicy', metadata, spec },
-    { apiVersion, kind: 'MutatingAdmissionPolicyBinding', metadata, spec: { policyName: metadata.name } },
-  ];
+  return withBinding('Mutating', version, 'pod-annotations', { spec });
 }

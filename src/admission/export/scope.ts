@@ -4,9 +4,13 @@ import type { Layer, Match, Override } from '../../policy/format.ts';
 import type { Policy } from '../../policy/policy.ts';
 import type { Settings } from '../../policy/settings.ts';
 import { formatTime, parseExpiry } from '../../util/time.ts';
-import { all, at, isAmong, isCaller, isSelected, text } from './cel.ts';
+import { all, at, isAmong, isCaller, isSelected, slot, text } from './cel.ts';
 
 export const [TARGET, NAMESPACE, NAME] = ['variables.target', 'variables.ns', 'variables.name'];
+
+/** The object's name, and its namespace, in a message. */
+export const SLOTS = { namespace: slot(NAMESPACE), name: slot(NAME) };
+export const FULL_NAME = `${SLOTS.namespace}/${SLOTS.name}`;
 
 /** Only days and times that exist: `timestamp` fails on any other, and a failure would let the request through. */
 const DATE = [
@@ -56,11 +60,12 @@ export class CelScope {
     return [this.policy.base, ...this.#overrides.map((override) => this.policy.under([override]))];
   }
 
-  /** CEL has no clock. The latest time that the object bears is all that is known to have passed. */
+  /** CEL has no clock. Only the times that are written in the object are known to have passed. */
   #hasPassed(time: string): string {
     const created = at(TARGET, 'metadata.creationTimestamp', 'null');
     const written = `${at(TARGET, 'metadata.managedFields', '[]')}.map(m, ${at('m', 'time', 'null')})`;
-    return `${this.define('times', `([${created}] + ${written}).filter(t, t != null)`)}.exists(t, timestamp(t) >= ${time})`;
+    const times = this.define('times', `([${created}] + ${written}).filter(t, t != null)`);
+    return `${times}.exists(t, timestamp(t) >= ${time})`;
   }
 
   /** An `allow-until` that cannot be read is taken as past, as in the webhook. */
@@ -68,11 +73,12 @@ export class CelScope {
     const annotations = this.define('annotations', at(TARGET, 'metadata.annotations', '{}'));
     const [allow, until] = [ANNOTATIONS.allow, ANNOTATIONS.allowUntil].map((key) => `${annotations}[${text(key)}]`);
     const isTime = `${until}.matches(${text(`^(${DATE})(${TIME})?$`)})`;
-    const ranOut = `${until}.size() == 10 ? ${this.#hasPassed(`timestamp(${until} + "T00:00:00Z") + duration("24h")`)} : ${this.#hasPassed(`timestamp(${until})`)}`;
+    const dayEnded = this.#hasPassed(`timestamp(${until} + "T00:00:00Z") + duration("24h")`);
+    const expired = `${until}.size() == 10 ? ${dayEnded} : ${this.#hasPassed(`timestamp(${until})`)}`;
     return all(
       `${text(ANNOTATIONS.allow)} in ${annotations}`,
       `${allow}.split(",").exists(id, id.trim() == ${text(ruleId)})`,
-      `(!(${text(ANNOTATIONS.allowUntil)} in ${annotations}) || ${isTime} && !(${ranOut}))`,
+      `(!(${text(ANNOTATIONS.allowUntil)} in ${annotations}) || ${isTime} && !(${expired}))`,
     );
   }
 
@@ -103,7 +109,7 @@ export class CelScope {
     return this.#overrides.filter((override) => isSetBy(override) !== undefined);
   }
 
-  /** The last override that matches decides. One that expires may have done so, and so can only make the value less strict. */
+  /** The last override that matches decides. One with an expiry may have expired, so it can only relax the value. */
   setting(name: string, { isSetBy, valueIn, lax }: Setting): string {
     const overrides = this.overridesThatSet(isSetBy);
     const values = [this.policy.base, ...overrides.map((override) => this.policy.under([override]))].map((each) =>

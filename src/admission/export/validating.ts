@@ -1,16 +1,13 @@
-// One rule as ValidatingAdmissionPolicies. A binding has one action for all that its policy says, so there is one policy
-// for the denials and one for the rest.
+// One rule as ValidatingAdmissionPolicies. A binding has only one action, so denials and warnings get a policy each.
 import { ANNOTATIONS } from '../../kube/names.ts';
-import { BUILT_IN_AUTOMATION } from '../../policy/callers.ts';
 import type { Policy } from '../../policy/policy.ts';
 import { ACTIONS, MODES } from '../../rules/finding.ts';
 import { type Rule, watchedRequests } from '../../rules/rule.ts';
 import { NOT_THE_CONTROL_PLANE, skipping, webhookRules } from '../registration.ts';
-import { all, any, isCaller, sentence, text, texts } from './cel.ts';
+import { all, any, either, isCaller, sentence, slot, texts } from './cel.ts';
 import { type CelCheck, prefixOf, type Verdict } from './check.ts';
-import { CelScope, NAME, NAMESPACE, type Setting } from './scope.ts';
+import { CelScope, NAMESPACE, type Setting, SLOTS } from './scope.ts';
 
-export const API_GROUP = 'admissionregistration.k8s.io';
 /** So that `kubectl apply --prune` finds a policy that a later export no longer has. */
 export const LABELS = { 'app.kubernetes.io/name': 'graceguard', 'app.kubernetes.io/component': 'admission-policy' };
 
@@ -30,6 +27,21 @@ export interface Export {
   readonly skipNamespaces: readonly string[];
 }
 
+/** An admission policy and its binding. */
+export function withBinding(
+  type: 'Validating' | 'Mutating',
+  version: string,
+  name: string,
+  { spec, binding }: { spec: object; binding?: object },
+): object[] {
+  const apiVersion = `admissionregistration.k8s.io/${version}`;
+  const metadata = { name: `graceguard-${name}`, labels: LABELS };
+  return [
+    { apiVersion, kind: `${type}AdmissionPolicy`, metadata, spec },
+    { apiVersion, kind: `${type}AdmissionPolicyBinding`, metadata, spec: { policyName: metadata.name, ...binding } },
+  ];
+}
+
 function actionOf(rule: Rule): Setting {
   return {
     isSetBy: ({ rules }) => rules?.[rule.id]?.action,
@@ -38,23 +50,26 @@ function actionOf(rule: Rule): Setting {
   };
 }
 
-function breaksGlass(scope: CelScope): string {
-  return `${scope.setting('breakGlass', { isSetBy: ({ breakGlass }) => breakGlass, valueIn: ({ breakGlass }) => Number(breakGlass), lax: 'max' })} == 1`;
+const BREAK_GLASS: Setting = {
+  isSetBy: ({ breakGlass }) => breakGlass,
+  valueIn: ({ breakGlass }) => Number(breakGlass),
+  lax: 'max',
+};
+
+function honoursAllow(scope: CelScope): string {
+  return `${scope.setting('breakGlass', BREAK_GLASS)} == 1`;
 }
 
 /** The same steps as in lower.ts, before the mode. */
 function enforcedLevel(scope: CelScope, rule: Rule, { fires, mild }: Verdict): { level: string; excused: string } {
   const prefix = prefixOf(rule);
-  const { automation = {} } = scope.policy.file;
   const denies = scope.setting(`${prefix}Automation`, {
     isSetBy: ({ rules }) => rules?.[rule.id]?.denyAutomation,
     valueIn: (settings) => Number(settings.rule(rule).denyAutomation),
     lax: 'min',
   });
-  const spared =
-    denies !== '1' &&
-    all(`${denies} == 0`, isCaller({ ...automation, users: [...BUILT_IN_AUTOMATION, ...(automation.users ?? [])] }));
-  const excused = scope.define(`${prefix}Excused`, all(breaksGlass(scope), scope.isExcused(rule.id)));
+  const spared = denies !== '1' && all(`${denies} == 0`, isCaller(scope.policy.automation));
+  const excused = scope.define(`${prefix}Excused`, all(honoursAllow(scope), scope.isExcused(rule.id)));
   const ceilings = [
     scope.setting(`${prefix}Action`, actionOf(rule)),
     `${any(spared, mild)} ? ${WARN} : ${DENY}`,
@@ -63,21 +78,18 @@ function enforcedLevel(scope: CelScope, rule: Rule, { fires, mild }: Verdict): {
   return { level: scope.define(`${prefix}Level`, `${fires} ? [${ceilings.join(', ')}].min() : 0`), excused };
 }
 
-/** The shell supplies the date, since CEL has no clock. It holds through that day. */
+/** The shell supplies the date, since CEL has no clock. The exception lasts through that day. */
 function breakGlassHint(scope: CelScope, { id }: Rule): string {
-  const annotate = sentence(
-    [' # Or, to go ahead anyway: kubectl '],
-    `(${NAMESPACE} == "" ? "" : "-n " + ${NAMESPACE} + " ")`,
-    ['annotate --overwrite '],
-    'request.resource.resource + (request.resource.group == "" ? "" : "." + request.resource.group)',
-    [' '],
-    NAME,
-    [` ${ANNOTATIONS.allow}=${id} ${ANNOTATIONS.allowUntil}=$(date -u +%F)`],
-  );
-  const add = text(
-    ` To go ahead anyway, add the annotation ${ANNOTATIONS.allow}: ${id}, and a date in ${ANNOTATIONS.allowUntil}`,
-  );
-  return `(!(${breaksGlass(scope)}) ? "" : request.operation == "CREATE" ? ${add} : ${annotate})`;
+  const { allow, allowUntil } = ANNOTATIONS;
+  const annotate = [
+    either(`${NAMESPACE} == ""`, '', `-n ${SLOTS.namespace} `),
+    '"annotate --overwrite " + request.resource.resource',
+    either('request.resource.group == ""', '', `.${slot('request.resource.group')}`),
+    sentence(` ${SLOTS.name} ${allow}=${id} ${allowUntil}=$(date -u +%F)`),
+  ].join(' + ');
+  const add = sentence(` To go ahead anyway, add the annotation ${allow}: ${id}, and a date in ${allowUntil}`);
+  const hint = `request.operation == "CREATE" ? ${add} : " # Or, to go ahead anyway: kubectl " + ${annotate}`;
+  return `(!(${honoursAllow(scope)}) ? "" : ${hint})`;
 }
 
 /** `yieldsTo` is the check of the rule that this one's gives way to. */
@@ -93,14 +105,13 @@ export function validatingPolicies(
   const other = yieldsTo && enforcedLevel(scope, yieldsTo.rule, yieldsTo.verdict(scope));
   const yields = other ? `${other.level} > 0 && (${other.excused} || ${other.level} >= ${own}) ? 0 : ` : '';
   const level = scope.define('level', `${yields}[${own}, ${scope.setting('mode', MODE)}].min()`);
-  const message = scope.define('message', sentence([`[${rule.id}] `], verdict.message));
+  const message = scope.define('message', `"[${rule.id}] " + ${verdict.message}`);
   const denial = `${message} + ${breakGlassHint(scope, rule)}`;
   const highest = (setting: Setting): number =>
     Math.max(...scope.everySettings.map((each) => Number(setting.valueIn(each))));
   const reach = Math.min(highest(MODE), highest(actionOf(rule)), verdict.mild === 'true' ? WARN : DENY);
 
   const pair = (action: 'Deny' | 'Warn', says: object): object[] => {
-    const metadata = { name: `graceguard-${rule.id}-${action.toLowerCase()}`, labels: LABELS };
     const resourceRules = webhookRules(watchedRequests([{ ...rule, triggers: check.triggers ?? rule.triggers }]));
     const spec = {
       failurePolicy: 'Ignore',
@@ -109,11 +120,8 @@ export function validatingPolicies(
       variables: scope.variables,
       ...says,
     };
-    const binding = { policyName: metadata.name, validationActions: [action] };
-    return [
-      { apiVersion: `${API_GROUP}/v1`, kind: 'ValidatingAdmissionPolicy', metadata, spec },
-      { apiVersion: `${API_GROUP}/v1`, kind: 'ValidatingAdmissionPolicyBinding', metadata, spec: binding },
-    ];
+    const binding = { validationActions: [action] };
+    return withBinding('Validating', 'v1', `${rule.id}-${action.toLowerCase()}`, { spec, binding });
   };
   const unless = (at: number, messageExpression: string): object[] => [
     {

@@ -24,26 +24,26 @@ async function print(flags: ExportFlags): Promise<void> {
   const objects = admissionPolicies(request, flags.mutating);
   for (const line of omissions(request, flags.mutating !== undefined)) warn(`left out: ${line}`);
   if (needsServerSideApply(objects))
-    warn('apply this export with --server-side. Client-side apply copies it into an annotation, which holds 256 KiB.');
+    warn('apply this export with --server-side. Client-side apply copies it into an annotation, limited to 256 KiB.');
   process.stdout.write(MANIFEST_FORMATS[flags.output](objects));
 }
 
 export function register(program: Command): void {
   const mutating = new Option(
     '--mutating <version>',
-    'also annotate pods, with this version of MutatingAdmissionPolicy',
+    'also annotate pods, with a MutatingAdmissionPolicy of this version',
   );
   const command = program
     .command('admission-policy')
-    .description('print the policy as ValidatingAdmissionPolicies: a guard with no server')
+    .description('print the policy as ValidatingAdmissionPolicies, which need no webhook')
     .addOption(mutating.choices(MUTATING_VERSIONS))
-    .option('--skip-namespace <name>', 'a namespace whose requests are never judged (repeatable)', repeated)
+    .option('--skip-namespace <name>', 'a namespace to leave unchecked (repeatable)', repeated)
     .addOption(outputOption(Object.keys(MANIFEST_FORMATS)))
     .addOption(nowOption());
   examples(withPolicyFlags(command), [
     '$0 admission-policy --mode enforce > admission-policies.yaml',
     '$0 admission-policy --policy policy/ --mutating v1beta1 > admission-policies.yaml',
   ])
-    .addHelpText('after', '\nTo apply a milder export, delete the old one first: see docs/guides/no-server.md.')
+    .addHelpText('after', '\nBefore you apply a less strict export, delete the old one. See docs/guides/no-server.md.')
     .action(print);
 }

@@ -37,7 +37,7 @@ async function audit(flags: AuditFlags, command: Command): Promise<void> {
 export function register(program: Command): void {
   const command = program
     .command('audit')
-    .description('list what the policy objects to, what would hang today, and standing exceptions; changes nothing')
+    .description('list policy violations, stuck objects, deletes that would hang, and exceptions; changes nothing')
     .addOption(outputOption(Object.keys(AUDIT_FORMATS)));
   examples(withPolicyFlags(withKubectlFlags(command)), [
     '$0 audit -A',

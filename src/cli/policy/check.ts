@@ -16,8 +16,8 @@ import { findingJson, findingText, totalsText } from '../../output/findings/find
 import { githubAnnotations } from '../../output/findings/github.ts';
 import { sarifOf } from '../../output/findings/sarif.ts';
 import { jsonText } from '../../output/json.ts';
-import { type Contest, describeContest } from '../../policy/contests.ts';
-import type { Policy } from '../../policy/policy.ts';
+import { Policy } from '../../policy/policy.ts';
+import { describeSharedKey } from '../../policy/shared-keys.ts';
 import type { PolicyFlags } from '../../policy/store.ts';
 import type { PlacedFinding } from '../../rules/finding.ts';
 import { systemClock } from '../../util/clock.ts';
@@ -32,11 +32,11 @@ const MAX_ERRORS = 20;
 const MAX_TEMPLATES = 3;
 
 interface Outcome {
+  readonly policy: Policy;
   readonly findings: readonly PlacedFinding[];
   readonly exceptions: readonly Exception[];
-  /** Why each chart template was passed over. */
+  /** Why each chart template was skipped. */
   readonly passedOver: readonly string[];
-  readonly contests: readonly Contest[];
   /** About the policy or the files, not about one object. */
   readonly warnings: readonly string[];
   readonly errors: readonly string[];
@@ -44,35 +44,38 @@ interface Outcome {
   readonly undecided: readonly string[];
   readonly fails: boolean;
   readonly summary: string;
-  readonly counts: { readonly files: number; readonly objects: number; readonly judged: number };
+  readonly counts: Readonly<Record<'files' | 'objects' | 'judged', number>>;
 }
 
-function closing({ contests, summary }: Outcome): string {
-  return `${contests.map((contest) => `${sanitize(describeContest(contest))}\n`).join('')}${summary}`;
+function closing({ policy, summary }: Outcome): string {
+  return policy.sharedKeys.map((key) => `${sanitize(describeSharedKey(key))}\n`).join('') + summary;
+}
+
+function exceptionTexts({ exceptions, policy }: Outcome): string[] {
+  return exceptions.map((each) => exceptionText(each, policy.rules));
 }
 
 const FORMATS = {
   text: (outcome: Outcome) =>
-    [...outcome.findings.map(findingText), ...outcome.exceptions.map(exceptionText), closing(outcome)].join(''),
-  json: ({ findings, exceptions, passedOver, contests, warnings, errors, undecided, counts }: Outcome) =>
+    [...outcome.findings.map(findingText), ...exceptionTexts(outcome), closing(outcome)].join(''),
+  json: ({ policy, findings, exceptions, passedOver, warnings, errors, undecided, counts }: Outcome) =>
     jsonText({
       findings: findings.map(findingJson),
       exceptions: exceptions.map(exceptionJson),
-      policyKeys: contests,
+      policyKeys: policy.sharedKeys,
       passedOver,
       warnings,
       errors: [...errors, ...undecided],
       summary: counts,
     }),
-  sarif: ({ findings, exceptions, passedOver, warnings, errors, undecided }: Outcome, version: string) =>
-    jsonText(
-      sarifOf(findings, {
-        version,
-        notes: [errors, undecided, warnings, passedOver, exceptions.map((each) => exceptionText(each).trim())].flat(),
-        failed: errors.length + undecided.length > 0,
-      }),
-    ),
-  github: (outcome: Outcome) => `${githubAnnotations(outcome.findings, outcome.exceptions)}${closing(outcome)}`,
+  sarif(outcome: Outcome, version: string) {
+    const { policy, findings, passedOver, warnings, errors, undecided } = outcome;
+    const notes = [errors, undecided, warnings, passedOver, exceptionTexts(outcome).map((text) => text.trim())].flat();
+    const failed = errors.length + undecided.length > 0;
+    return jsonText(sarifOf(findings, { version, rules: policy.rules, notes, failed }));
+  },
+  github: (outcome: Outcome) =>
+    githubAnnotations(outcome.findings, outcome.exceptions, outcome.policy.rules) + closing(outcome),
 };
 
 interface CheckFlags extends PolicyFlags {
@@ -90,10 +93,10 @@ interface CheckFlags extends PolicyFlags {
 
 function refuseConflicts(paths: readonly string[], flags: CheckFlags): void {
   if (paths.length === 0 && flags.policy === undefined)
-    throw new UserError('give files, folders or - for standard input; or --policy alone, to check a policy.');
-  if (flags.force && !flags.delete) throw new UserError('--force goes with --delete.');
+    throw new UserError('give files, folders, or - for standard input. To check only a policy, give --policy alone.');
+  if (flags.force && !flags.delete) throw new UserError('--force needs --delete.');
   if (paths.includes(STDIN) && flags.state?.includes(STDIN))
-    throw new UserError('standard input can hold the manifests or the state, not both.');
+    throw new UserError('standard input can have the manifests or the state, not both.');
 }
 
 async function clusterFrom({ state, now }: CheckFlags, onWarning: (line: string) => void): Promise<ClusterView> {
@@ -108,14 +111,14 @@ function writeFrom(flags: CheckFlags): Pick<CheckOptions, 'user' | 'write'> {
   return { user, write: flags.force ? 'force-delete' : 'delete' };
 }
 
-/** An object that lacks the field is passed over, so a misspelt path would pass for a clean result. */
-function pathsNeverMet({ file }: Policy, { items }: Inputs): string[] {
+/** An object that lacks the field is skipped, so a misspelt path would look like a clean result. */
+function unusedTemplatePaths({ file }: Policy, { items }: Inputs): string[] {
   const objects = items.flatMap((item) => ('object' in item ? [item.object] : []));
   return (file.workloads ?? []).flatMap(({ group, kind, podTemplate }) => {
     const alike = objects.filter((object) => object.kind === kind && groupOf(object.apiVersion ?? '') === group);
     if (!podTemplate || alike.length === 0 || alike.some((object) => valueAt(object, podTemplate) !== undefined))
       return [];
-    return `no ${kind} has ${podTemplate}, which the policy gives as its podTemplate.`;
+    return `no ${kind} has ${podTemplate}. Check its podTemplate in the policy's workloads.`;
   });
 }
 
@@ -126,10 +129,10 @@ function warningsOn(policy: Policy, inputs: Inputs, now: number, flags: CheckFla
   const unchecked = flags.policy === undefined ? [...inputs.policies] : [];
   return [
     ...expired,
-    ...pathsNeverMet(policy, inputs),
-    ...inputs.packed.map((file) => `passed over ${file}, which is packed. Name it by itself, or --exclude it.`),
+    ...unusedTemplatePaths(policy, inputs),
+    ...inputs.packed.map((file) => `skipped the archive ${file}. Pass it as an argument, or --exclude it.`),
     ...[...inputs.kindless].map(
-      ([file, line]) => `${labelOf(file)}:${line}: passed over what has no "apiVersion" or "kind".`,
+      ([file, line]) => `${labelOf(file)}:${line}: skipped a document that has no "apiVersion" or "kind".`,
     ),
     ...unchecked.map(
       (file) => `${labelOf(file)} is a policy. To check it, or to use it, pass: --policy ${quote(file)}`,
@@ -171,7 +174,7 @@ async function outcomeOf(paths: readonly string[], flags: CheckFlags): Promise<O
   const summary = [
     paths.length === 0
       ? `${flags.policy} is a valid policy: mode ${policy.base.mode}, ${overrides}.`
-      : `${read}, ${judged} judged: ${totalsText(findings)}`,
+      : `${read}, ${judged} checked: ${totalsText(findings)}`,
     ...countOf('Not decided', result.undecided.length, 'object'),
     ...countOf('Not checked', inputs.templates.length, 'chart template'),
     ...countOf('Failed by --warnings-as-errors', failedWarnings, 'warning'),
@@ -179,12 +182,12 @@ async function outcomeOf(paths: readonly string[], flags: CheckFlags): Promise<O
   ].join(' ');
   const exceptions = flags.delete
     ? []
-    : inputs.exceptions.map((each) => ({ ...each, ranOut: isPast(each.until, now) }));
+    : inputs.exceptions.map((each) => ({ ...each, expired: isPast(each.until, now) }));
   return {
+    policy,
     findings,
     exceptions,
     passedOver: inputs.templates,
-    contests: policy.contests,
     warnings,
     errors,
     undecided: undecidedLines(result.undecided),
@@ -199,10 +202,10 @@ async function outcomeOf(paths: readonly string[], flags: CheckFlags): Promise<O
 function failure(error: unknown): Outcome {
   if (!(error instanceof UserError)) throw error;
   return {
+    policy: new Policy(),
     findings: [],
     exceptions: [],
     passedOver: [],
-    contests: [],
     warnings: [],
     errors: error.message.split('\n'),
     undecided: [],
@@ -224,32 +227,29 @@ async function run(paths: readonly string[], flags: CheckFlags, command: Command
   const { warnings, passedOver, errors, undecided, counts } = outcome;
   process.exitCode = exitCodeOf(outcome);
   for (const line of warnings) warn(line);
-  for (const why of passedOver.slice(0, MAX_TEMPLATES)) warn(`passed over ${why}`);
+  for (const why of passedOver.slice(0, MAX_TEMPLATES)) warn(`skipped ${why}`);
   const problems = [...errors, ...undecided];
   for (const line of problems.slice(0, MAX_ERRORS)) warn(line);
   if (problems.length > MAX_ERRORS) warn(`and ${plural(problems.length - MAX_ERRORS, 'more error')}`);
   if (errors.length > 0 && counts.files > paths.length)
-    warn('To leave out what is not a manifest, pass: --exclude GLOB');
+    warn('To skip files that are not manifests, pass: --exclude GLOB');
   process.stdout.write(FORMATS[flags.output](outcome, command.parent?.version() ?? ''));
 }
 
 export function register(program: Command): void {
   const command = program
     .command('check')
-    .description('run the policy on manifests and saved AdmissionReviews, with no cluster')
-    .argument(
-      '[FILE...]',
-      'files, folders, tar archives or - for standard input; with none, --policy itself is checked',
-    )
+    .description('check manifests and saved AdmissionReviews against the policy; needs no cluster')
+    .argument('[FILE...]', 'files, folders, tar archives or - for standard input; with none, check only --policy')
     .option('--exclude <glob>', 'files or folders to leave out, such as templates (repeatable)', repeated)
-    .option('--delete', 'judge deleting the manifests, not creating them')
-    .option('--force', 'with --delete: as kubectl delete --force')
-    .option('--state <path>', 'a dump, or kubectl get -o json output, to look things up in (repeatable)', repeated)
-    .option('-n, --namespace <name>', 'for manifests that name none (default: default)', (text) =>
+    .option('--delete', 'check deleting the manifests, not creating them')
+    .option('--force', 'with --delete, check a force delete')
+    .option('--state <path>', "the cluster's objects: a dump, or kubectl get -o json output (repeatable)", repeated)
+    .option('-n, --namespace <name>', 'for manifests that set no namespace (default: default)', (text) =>
       text.replace(/^=/, ''),
     )
-    .option('--as <user>', 'who writes the manifests (default: a person)')
-    .option('--as-group <group>', 'a group that they are in (repeatable)', repeated)
+    .option('--as <user>', 'the user who applies the manifests (default: a person)')
+    .option('--as-group <group>', 'a group of that user (repeatable)', repeated)
     .option('--warnings-as-errors', 'exit with 1 on any warning too, such as an expired override')
     .addOption(outputOption(Object.keys(FORMATS)))
     .addOption(nowOption());

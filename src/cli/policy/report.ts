@@ -47,9 +47,9 @@ async function report(logs: readonly string[], flags: ReportFlags): Promise<void
 export function register(program: Command): void {
   const command = program
     .command('report')
-    .description('say from decision logs what enforcing would have denied, and print overrides to paste')
+    .description("show from the webhook's logs what enforce mode would have denied, and suggest overrides")
     .argument('[LOG...]', "the webhook's logs (default: standard input)")
-    .option('--expires <date>', `when the overrides end (default: in ${OVERRIDE_DAYS} days)`, futureDate)
+    .option('--expires <date>', `when the overrides expire (default: in ${OVERRIDE_DAYS} days)`, futureDate)
     .addOption(outputOption(Object.keys(FORMATS)));
   examples(command, [
     'kubectl -n graceguard logs -l app.kubernetes.io/name=graceguard --all-containers --tail=-1 | $0 report',

@@ -6,6 +6,7 @@ import { certificatesIn } from '../../tls/certificates.ts';
 import { unique } from '../../util/collections.ts';
 import { UserError } from '../../util/errors.ts';
 import { examples, outputOption, policyFrom, repeated } from '../flags.ts';
+import { warn } from '../stderr.ts';
 
 interface ConfigFlags {
   readonly policy?: string;
@@ -31,7 +32,7 @@ function endpointFrom({ url, service }: ConfigFlags): Registration['endpoint'] {
 
 function bundleIn(file: string): string {
   const bundle = certificatesIn(readTextSync(file)).join('');
-  if (!bundle) throw new UserError(`${file} holds no PEM certificate.`);
+  if (!bundle) throw new UserError(`${file} has no PEM certificate.`);
   return bundle;
 }
 
@@ -42,9 +43,7 @@ async function printConfig(flags: ConfigFlags): Promise<void> {
   const caBundle = flags.caFile && bundleIn(flags.caFile);
   const items = webhookConfigurations({ endpoint, caBundle, skipNamespaces }, await policyFrom(flags));
   if (!flags.caFile)
-    console.error(
-      'graceguard: with no --ca-file, the API server must already trust the certificate, or every call fails open.',
-    );
+    warn('without --ca-file, the API server must already trust the certificate. If not, it skips the webhook.');
   process.stdout.write(MANIFEST_FORMATS[flags.output](items));
 }
 
@@ -52,11 +51,11 @@ export function register(program: Command): void {
   const command = program
     .command('webhook-config')
     .description('print the two webhook configurations that register graceguard')
-    .option('--url <url>', 'where the API server reaches serve, outside the cluster')
-    .option('--service <namespace/name[:port]>', 'its Service, inside the cluster; that namespace is skipped')
-    .option('--ca-file <file>', 'the CA that signed its certificate')
-    .option('--policy <path>', 'a policy file or folder, whose workloads are registered too')
-    .option('--skip-namespace <name>', 'a namespace whose requests are never sent (repeatable)', repeated)
+    .option('--url <url>', "the webhook's URL, if it runs outside the cluster")
+    .option('--service <namespace/name[:port]>', "the webhook's Service; its namespace is left unchecked")
+    .option('--ca-file <file>', 'the CA that signed the serving certificate')
+    .option('--policy <path>', 'a policy file or folder, to register the custom kinds in its workloads')
+    .option('--skip-namespace <name>', 'a namespace to leave unchecked (repeatable)', repeated)
     .addOption(outputOption(Object.keys(MANIFEST_FORMATS)));
   examples(command, [
     '$0 webhook-config --url https://127.0.0.1:8443 --ca-file ca.crt | kubectl apply -f -',

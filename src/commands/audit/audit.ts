@@ -106,5 +106,6 @@ export async function auditCluster({
     namespace,
     namespacesSeen: namespace ? [namespace] : [...scan.namespaces],
     now: live.now(),
+    rules: policy.rules,
   };
 }

@@ -8,6 +8,7 @@ import { sarifOf } from '../../output/findings/sarif.ts';
 import { jsonText } from '../../output/json.ts';
 import { diagnosisJson } from '../../output/why-json.ts';
 import type { PlacedFinding } from '../../rules/finding.ts';
+import type { Rule } from '../../rules/rule.ts';
 import { plural, sanitize, some } from '../../util/text.ts';
 import { formatTime } from '../../util/time.ts';
 import type { Gap } from './gaps.ts';
@@ -28,6 +29,7 @@ export interface AuditOutcome {
   readonly namespace: string | undefined;
   readonly namespacesSeen: readonly string[];
   readonly now: number;
+  readonly rules: readonly Rule[];
   readonly version: string;
 }
 
@@ -65,7 +67,8 @@ function text(outcome: AuditOutcome): string {
     ...(notRead.length > 0 ? [`Not read, so findings may be missing: ${sanitize(some(notRead, 12))}.`] : []),
     ...(outcome.failed ? ['The audit is incomplete.'] : []),
   ];
-  return `${[...findings.map(findingText), ...stuckLines, ...exceptions.map(exceptionText)].join('')}${totals.join('\n')}\n`;
+  const exceptionLines = exceptions.map((each) => exceptionText(each, outcome.rules));
+  return `${[...findings.map(findingText), ...stuckLines, ...exceptionLines].join('')}${totals.join('\n')}\n`;
 }
 
 function withStuck({ findings, stuck }: AuditOutcome): PlacedFinding[] {

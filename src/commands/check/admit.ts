@@ -9,7 +9,7 @@ export async function admit(request: Request, context: JudgeContext): Promise<Fi
   const { policy, view, namespaceLabels, now = view.now() } = context;
   const { patch, findings, settings } = mutate(request, { policy, now, namespaceLabels });
   const isPatched = patch.length > 0 && settings.mode !== 'audit';
-  // The library's own copy parts what YAML anchors have joined, as structuredClone would not.
+  // The library's copy separates values that YAML anchors share. structuredClone would not.
   const object = isPatched
     ? jsonPatch.applyPatch(request.object, [...patch], false, false).newDocument
     : request.object;

@@ -15,7 +15,7 @@ import { type Doubt, type Gate, verdictOn } from './verdict.ts';
 
 export interface CheckOptions extends Gate {
   readonly policy: Policy;
-  /** The time by which overrides and break glass expire. */
+  /** The time by which overrides and exceptions expire. */
   readonly now: number;
   /** The saved state, or a view in which everything is unknown. */
   readonly cluster: ClusterView;
@@ -32,11 +32,11 @@ export type Undecided = Doubt & {
 
 export interface CheckResult {
   readonly findings: PlacedFinding[];
-  /** Whether some object fails the check, whatever the cluster holds. */
+  /** Whether some object fails the check, whatever is in the cluster. */
   fails: boolean;
   /** Objects that pass or fail by something that the files do not show. */
   readonly undecided: Undecided[];
-  /** Rules that failed. The webhook skips those, but a check that did would pass what it has not judged. */
+  /** Rules that failed. The webhook skips them, but a check must not pass an object that it has not checked. */
   readonly errors: string[];
   /** How many objects a rule read. */
   judged: number;
@@ -50,7 +50,7 @@ async function requestFor(
 ): Promise<Request | undefined> {
   const { kind, object } = manifest;
   if (write === 'create') return { ...creationOf(kind, asNew(object), user), patch };
-  // A delete uses only the manifest's name, and is judged on what the cluster holds.
+  // A delete uses only the manifest's name, so the stored object is judged.
   const stored = await cluster.get(kind, nameOf(object), object.metadata.namespace);
   const target = objectIn(stored) ?? object;
   const force = write === 'force-delete';
@@ -72,7 +72,7 @@ export async function check(inputs: Inputs, options: CheckOptions): Promise<Chec
     const { file, lineOf } = item.source;
     const place = (): string => `${labelOf(file)}:${lineOf([])}`;
     const onRuleError = (rule: string, error: unknown): void => {
-      result.errors.push(`${place()}: ${rule} could not judge this object: ${messageOf(error)}`);
+      result.errors.push(`${place()}: ${rule} could not check this object: ${messageOf(error)}`);
     };
     const request = 'request' in item ? item.request : await requestFor(item, kustomize.isPatch(item), options);
     if (!request) continue;

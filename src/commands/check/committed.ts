@@ -5,7 +5,7 @@ import { ANNOTATIONS } from '../../kube/names.ts';
 import { valueAt } from '../../kube/pods/workload-table.ts';
 import type { Exception } from '../../output/findings/exceptions.ts';
 
-/** Break glass in a manifest of any kind. In git it is applied again and again, long after the emergency. */
+/** The allow annotations in a manifest. From git they are applied again and again, long after the emergency. */
 export function committedIn({ value, file, lineOf }: SourceObject, defaultNamespace: string): Exception[] {
   const [kind, known] = [String(value.kind), kindOf(value)];
   const namespace =
@@ -14,13 +14,16 @@ export function committedIn({ value, file, lineOf }: SourceObject, defaultNamesp
     const allowed = annotations[ANNOTATIONS.allow];
     if (allowed === undefined) return [];
     return {
-      ...{ annotation: ANNOTATIONS.allow, value: allowed, until: annotations[ANNOTATIONS.allowUntil] },
-      ...{ kind, type: kind.toLowerCase(), namespace, name: String(valueAt(value, 'metadata.name') ?? '') },
-      ...{
-        inTemplate: path !== 'metadata',
-        file,
-        line: lineOf([...path.split('.'), 'annotations', ANNOTATIONS.allow]),
-      },
+      annotation: ANNOTATIONS.allow,
+      value: allowed,
+      until: annotations[ANNOTATIONS.allowUntil],
+      kind,
+      type: kind.toLowerCase(),
+      namespace,
+      name: String(valueAt(value, 'metadata.name') ?? ''),
+      inTemplate: path !== 'metadata',
+      file,
+      line: lineOf([...path.split('.'), 'annotations', ANNOTATIONS.allow]),
     };
   });
 }

@@ -1,4 +1,4 @@
-// The workloads, budgets and autoscalers among the manifests, as a rule lists them.
+// The workloads, PDBs and autoscalers among the manifests, as a rule lists them.
 import { dirname } from 'node:path';
 import { ObjectIndex } from '../../cluster/views/object-index.ts';
 import {
@@ -24,7 +24,7 @@ const LISTED: readonly Kind[] = [
   'PodDisruptionBudget',
   'HorizontalPodAutoscaler',
 ];
-/** More replicas than any budget asks for, which stands for a count that cannot be told. */
+/** Stands for an unknown replica count. No PDB asks for this many. */
 const MANY = 1_000_000;
 const COUNTS = ['spec.replicas', 'spec.minReplicas', 'spec.minReplicaCount'];
 
@@ -33,7 +33,7 @@ type Indexes = Map<string, ObjectIndex<KubeObject>>;
 /** A repository holds one object several times: a copy for each environment, or a base and its patches. */
 export class Declared {
   readonly #inputs: Inputs;
-  /** The names of those whose count a patch sets. */
+  /** The names of the objects whose replica count a patch sets. */
   readonly #patched: ReadonlySet<string>;
   readonly #everywhere: Indexes;
   readonly #byFolder: ReadonlyMap<string, Indexes>;
@@ -53,11 +53,11 @@ export class Declared {
           object: readObject(kind, object) as KubeObject,
         })),
     );
-    const indexOf = (some: typeof placed): Indexes => this.#index(some.map(({ object }) => object));
-    // A budget in another folder may well be meant for another namespace or cluster.
+    const indexOf = (group: typeof placed): Indexes => this.#index(group.map(({ object }) => object));
+    // A PDB in another folder may well be meant for another namespace or cluster.
     this.#everywhere = indexOf(placed.filter(({ object }) => object.kind !== 'PodDisruptionBudget'));
     this.#byFolder = new Map(
-      [...groupBy(placed, ({ folder }) => folder)].map(([folder, some]) => [folder, indexOf(some)]),
+      [...groupBy(placed, ({ folder }) => folder)].map(([folder, group]) => [folder, indexOf(group)]),
     );
   }
 

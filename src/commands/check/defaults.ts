@@ -10,14 +10,14 @@ const HAVE_REPLICAS: readonly TypeRef[] = ['StatefulSet', 'Deployment', 'Replica
 const TAKE_TEMPLATE_LABELS: readonly TypeRef[] = ['Job', 'ReplicationController'];
 const SET_BY_SERVER = ['uid', 'managedFields', 'deletionTimestamp', 'deletionGracePeriodSeconds'];
 
-function holdsNull(value: unknown): boolean {
+function hasNull(value: unknown): boolean {
   if (typeof value !== 'object' || value === null) return value === null;
-  return (Array.isArray(value) ? value : Object.values(value)).some(holdsNull);
+  return (Array.isArray(value) ? value : Object.values(value)).some(hasNull);
 }
 
-/** A key with no value is as good as absent. What has none is not copied. */
+/** A null is the same as an absent key. A value with no null in it is not copied. */
 function withoutNulls(value: unknown): unknown {
-  if (!holdsNull(value)) return value;
+  if (!hasNull(value)) return value;
   if (Array.isArray(value)) return value.filter((item) => item !== null).map(withoutNulls);
   const entries = Object.entries(value as Fields).filter(([, item]) => item !== null);
   return Object.fromEntries(entries.map(([key, item]) => [key, withoutNulls(item)]));
@@ -46,7 +46,7 @@ export function withDefaults(kind: TypeRef, manifest: Fields, namespace: string)
   return object;
 }
 
-/** Without what an export from a cluster carries and a create drops or rewrites. */
+/** Without the fields that a create drops or rewrites, such as those in `kubectl get` output. */
 export function asNew(object: KubeObject): KubeObject {
   const omit = (fields: object, keys: readonly string[]): Fields =>
     Object.fromEntries(Object.entries(fields).filter(([key]) => !keys.includes(key)));

@@ -4,7 +4,7 @@ import { workspacePath } from '../../output/findings/sarif.ts';
 const isOutside = (glob: string): boolean => isAbsolute(glob) || glob.startsWith('../');
 const absolute = (path: string): string => resolve(path).split(sep).join('/');
 
-/** As in .gitignore, a glob with no slash in it matches at any depth, and one that matches a folder covers what is in it. */
+/** As in .gitignore: a glob with no slash matches at any depth, and a match on a folder covers its content. */
 export async function excluder(globs: readonly string[]): Promise<(path: string) => boolean> {
   const { default: picomatch } = await import('picomatch');
   const matcher = (patterns: readonly string[]): ((path: string) => boolean) =>

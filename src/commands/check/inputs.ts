@@ -42,36 +42,33 @@ function isChartSource({ file }: Source, named: string): boolean {
   return relative(named, file).split(sep).indexOf('templates', 1) > 0;
 }
 
-/** What the files hold. One that cannot be read does not stop the others from being checked. */
+/** The content of the files. A file that cannot be read does not stop the others from being checked. */
 export class Inputs {
   readonly items: (Manifest | SavedReview)[] = [];
   /** Objects of every kind, including those that no rule reads. */
   objects = 0;
-  /** Files that hold a graceguard policy. */
+  /** Files that have a graceguard policy. */
   readonly policies = new Set<string>();
   readonly files = new Set<string>();
-  /** For each file that has one, the first line of what looks like an object but does not say of what kind. */
+  /** By file, the first line of a document that has a spec but no kind. */
   readonly kindless = new Map<string, number>();
   readonly errors: string[] = [];
-  /** For each chart template that was passed over, why it cannot be read. */
+  /** For each chart template that was skipped, why it cannot be read. */
   readonly templates: string[] = [];
   /** Packed files in a folder or an archive, which are not opened. A chart's dependencies are not manifests. */
   readonly packed: string[] = [];
   readonly kustomize = new Kustomize();
-  /** What stands in for an object that no rule judges, when one looks it up. */
+  /** The objects that operators would make from the manifests. */
   readonly standIns: Omit<Manifest, 'kind'>[] = [];
-  /** Break glass that is written into a manifest. */
   readonly exceptions: Exception[] = [];
   /** Lists, which may be empty. */
   #lists = 0;
   /** Files with anything in them but comments. */
   #filled = 0;
-  readonly #namespace: string;
-  readonly #workloads: WorkloadTable;
+  readonly #options: InputOptions;
 
-  private constructor({ namespace, workloads }: InputOptions) {
-    this.#workloads = workloads;
-    this.#namespace = namespace;
+  private constructor(options: InputOptions) {
+    this.#options = options;
   }
 
   static async read(paths: readonly string[], options: InputOptions): Promise<Inputs> {
@@ -88,12 +85,12 @@ export class Inputs {
         await inputs
           .#readFile(source)
           .catch((error: unknown) =>
-            isChartSource(source, path) ? inputs.#passOver(source, error) : Promise.reject(error),
+            isChartSource(source, path) ? inputs.#skipTemplate(source, error) : Promise.reject(error),
           )
           .catch(note);
     };
     for (const path of paths) await readPath(path).catch(note);
-    // With nothing else read, passing them over would be a check of nothing.
+    // If the templates are all there is, skipping them would check nothing.
     if (inputs.objects === 0) inputs.errors.push(...inputs.templates.splice(0));
     inputs.#refuseNothing(paths);
     return inputs;
@@ -106,7 +103,7 @@ export class Inputs {
       this.errors.push(`found no Kubernetes object in ${some(paths.map(labelOf))}. Did rendering fail?`);
   }
 
-  async #passOver({ read }: Source, error: unknown): Promise<void> {
+  async #skipTemplate({ read }: Source, error: unknown): Promise<void> {
     if (!(error instanceof UserError && (await read()).includes('{{'))) throw error;
     this.templates.push(error.message);
   }
@@ -123,9 +120,9 @@ export class Inputs {
       onObject: (source) => this.#add(source),
       onKindless: (source) => this.#addKindless(source),
     });
-    // A pipeline that passed on nothing would pass whenever its first command failed.
+    // Otherwise a pipeline would pass whenever its first command failed.
     if (file === STDIN && lists === this.#lists && objects === this.objects && errors === this.errors.length)
-      throw new UserError('standard input holds no Kubernetes object. Did the command before it fail?');
+      throw new UserError('standard input has no Kubernetes object. Did the command before it fail?');
   }
 
   /** With no apiVersion either, it may be a patch or a chart's values, which nobody applies. */
@@ -138,18 +135,19 @@ export class Inputs {
 
   #add(source: SourceObject): void {
     const { value } = source;
+    const { namespace, workloads } = this.#options;
     const kind = kindOf(value) ?? this.#customType(value);
     this.objects++;
-    this.standIns.push(...standInsFor(value, this.#namespace, this.#workloads).map((object) => ({ object, source })));
-    this.exceptions.push(...committedIn(source, this.#namespace));
+    this.standIns.push(...standInsFor(value, namespace, workloads).map((object) => ({ object, source })));
+    this.exceptions.push(...committedIn(source, namespace));
     if (value.kind === 'AdmissionReview') this.#addReview(source);
     else if (value.apiVersion === API_VERSION) this.policies.add(source.file);
     else if (kind && this.#isWellTyped(kind, source))
-      this.items.push({ kind, object: withDefaults(kind, value, this.#namespace), source });
+      this.items.push({ kind, object: withDefaults(kind, value, namespace), source });
   }
 
   #customType({ apiVersion, kind }: SourceObject['value']): TypeRef | undefined {
-    const row = this.#workloads.of({ apiVersion, kind });
+    const row = this.#options.workloads.of({ apiVersion, kind });
     if (row) return { apiVersion: String(apiVersion), kind: row.kind, resource: row.resource, namespaced: true };
     // Deleting one of these can destroy disks, so the webhook is sent them too.
     const key = kindKey({ apiVersion: String(apiVersion), kind: String(kind) });

@@ -28,10 +28,10 @@ function mayCount(entry: unknown): boolean {
 
 export class Kustomize {
   readonly #patchFiles = new Set<string>();
-  /** The words of `replicas`, and of the patches that may set a count, among which are the names of their targets. */
+  /** The words in `replicas` and in patches that may set a replica count. They include their targets' names. */
   readonly #mentioned = new Set<string>();
 
-  /** The same for the patches of budgets. */
+  /** The same for the patches of PDBs. */
   readonly #budgets = new Set<string>();
 
   /** A kustomization need not say its kind, so it is known by its file's name. */
@@ -47,7 +47,7 @@ export class Kustomize {
     }
   }
 
-  /** What a patch leaves out may be set elsewhere. Nor is a budget whole that a kustomization changes or deletes. */
+  /** Whether fields of the manifest may be set elsewhere. That includes a PDB that a kustomization changes. */
   isPatch({ object, source }: Placed): boolean {
     const { kind = '', spec } = object as Workload;
     const isFragment = NEED_SELECTOR.includes(kind) && !spec?.selector;

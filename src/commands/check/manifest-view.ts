@@ -26,8 +26,8 @@ function copyChooser(copies: readonly Manifest[]): (folder: string) => KubeObjec
 }
 
 /**
- * The cluster and the manifests, as seen from one file. Manifests never complete a list or prove an absence, since a cluster
- * holds more than any set of them. `applied` says that they are about to be written.
+ * The cluster and the manifests, as seen from one file. Manifests never complete a list or prove an absence, since
+ * the cluster may have more objects. `applied` says that they are about to be written.
  */
 export function withManifests(cluster: ClusterView, inputs: Inputs, applied: boolean): (file: string) => ClusterView {
   const manifests = inputs.items.filter((item) => 'object' in item).filter(({ kind }) => DESCRIBED.includes(kind));
@@ -47,7 +47,7 @@ export function withManifests(cluster: ClusterView, inputs: Inputs, applied: boo
         return stored.state === 'found' ? found(all) : { ...stored, partial: all };
       }
       const [stored, manifest] = [await ask(), byKey.get(lookupKey(question.type, question))?.(folder)];
-      // A stored claim says more than its manifest, such as its volume. A Namespace is read only for its labels.
+      // A stored PVC has more than its manifest, such as its PV. A Namespace is read only for its labels.
       const outdated = applied && question.type === 'Namespace';
       return manifest && (stored.state !== 'found' || outdated) ? found(readObject(question.type, manifest)) : stored;
     });

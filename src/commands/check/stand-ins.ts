@@ -1,4 +1,4 @@
-// What an operator would make of a manifest, where a rule looks that up and not the manifest's own kind.
+// The objects that an operator would make from a manifest, if a rule looks them up.
 import { groupOf, type KubeObject } from '../../kube/kinds.ts';
 import { valueAt, type WorkloadTable } from '../../kube/pods/workload-table.ts';
 
@@ -21,7 +21,7 @@ export function standInsFor(
   }
   const row = workloads.of(value);
   if (!row?.podTemplate || !at('spec.selector') || /DaemonSet$/.test(row.kind)) return [];
-  // A Rollout may take its template from a Deployment, but its pods bear its selector's labels all the same.
+  // A Rollout may take its template from a Deployment, but its pods still have its selector's labels.
   const labels = at(`${row.podTemplate}.metadata.labels`) ?? at('spec.selector.matchLabels');
   const metadata = {
     name: `${name}-${row.resource}`,
@@ -29,11 +29,6 @@ export function standInsFor(
     labels,
     ownerReferences: [{ kind: row.kind, name, controller: true }],
   };
-  return [
-    {
-      kind: 'ReplicaSet',
-      metadata,
-      spec: { replicas: at('spec.replicas') ?? 1, template: { metadata: { labels } } },
-    } as KubeObject,
-  ];
+  const spec = { replicas: at('spec.replicas') ?? 1, template: { metadata: { labels } } };
+  return [{ kind: 'ReplicaSet', metadata, spec } as KubeObject];
 }

@@ -14,7 +14,7 @@ function whatToPass(undecided: Undecided): string {
     );
   const needed = undecided.resources.join(', ') || 'the cluster';
   return (
-    `Rule ${undecided.rules.join(', ')} needs ${needed}. ` +
+    `Rule ${undecided.rules.join(', ')} needs to read ${needed}. ` +
     `Pass --state with the output of: ${pluginCommand(undefined, 'dump', '-A')}`
   );
 }
@@ -24,6 +24,6 @@ export function undecidedLines(all: readonly Undecided[]): string[] {
   return [...groupBy(all, whatToPass)].map(([advice, alike]) => {
     const { place, request } = alike[0] as Undecided;
     const others = alike.length > 1 ? ` and ${plural(alike.length - 1, 'more object')}` : '';
-    return sanitize(`${place}: cannot decide ${request.kind} ${targetOf(request)}${others}. ${advice}`);
+    return sanitize(`${place}: cannot decide on ${request.kind} ${targetOf(request)}${others}. ${advice}`);
   });
 }

@@ -1,4 +1,4 @@
-// Whether one request fails the check. The webhook fails open on what it cannot read, but a CI gate must not pass on it.
+// Whether one request fails the check. The webhook allows what it cannot read, but a CI check must not.
 import type { JudgeContext } from '../../admission/judge.ts';
 import { actsOnParent, metadataOf, type Request } from '../../kube/admission/request.ts';
 import { type Kind, resourceTypeOf } from '../../kube/kinds.ts';
@@ -34,7 +34,7 @@ function failing(findings: readonly Finding[], warningsAsErrors: boolean): Findi
   return findings.filter(({ action }) => action === 'deny' || (action === 'warn' && warningsAsErrors));
 }
 
-/** Whether a rule that stayed silent without this lookup could have objected with it. */
+/** Whether this failed lookup could hide a finding. */
 function matters(request: Request, { hasState }: Gate, question: Question, { code }: Unknown<unknown>): boolean {
   if (code !== 'omitted') return true;
   // A new object is compared with the manifests beside it. Only an object that it names can be missing.

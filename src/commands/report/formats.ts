@@ -12,7 +12,7 @@ interface Table {
 }
 
 const NO_NAMESPACE = '(cluster)';
-const PASTE = 'Keep those that should pass, say why in each reason, and append them to the policy file.';
+const PASTE = 'Keep the ones that you want, edit each reason, and append them to the policy file.';
 
 /** Says which denials have no override, and what to do about them. */
 export function withheldLines({ unsafeToAllow }: Report): string[] {
@@ -21,13 +21,14 @@ export function withheldLines({ unsafeToAllow }: Report): string[] {
   const requests = unsafeToAllow.reduce((total, row) => total + row.requests, 0);
   return [
     `No override is suggested for ${plural(requests, 'denial')} by ${rules}.`,
-    'Such a request can start a second copy of a pod, or lose data. Fix what sends it, or use break glass each time.',
+    'Such a request can start a second copy of a pod, or lose data.',
+    'Fix the tool that sends it, or set the graceguard.dev/allow annotation each time.',
   ];
 }
 
 function summaryOf(report: Report): string[] {
   const { lines, damaged, decisions, dryRuns, denied, alreadyDenied, warned, first, last } = report.summary;
-  const skipped = damaged > 0 ? [`Left out: ${plural(damaged, 'decision')} cut short or damaged.`] : [];
+  const skipped = damaged > 0 ? [`Left out: ${plural(damaged, 'decision')} truncated or damaged.`] : [];
   if (decisions === 0) {
     return [
       `No decision in ${plural(lines, 'line')}. The webhook logs one, at level info, for each request with a finding.`,
@@ -39,7 +40,7 @@ function summaryOf(report: Report): string[] {
   return [
     `Read ${plural(decisions, 'decision')} in ${plural(lines, 'line')}${first ? `, from ${first} to ${last}` : ''}.`,
     `Enforcing would have denied ${verdict}${warned > 0 ? `, and only warned about ${warned}` : ''}.`,
-    ...(alreadyDenied > 0 ? [`Denied already, where the mode is enforce: ${alreadyDenied}.`] : []),
+    ...(alreadyDenied > 0 ? [`Already denied in enforce mode: ${alreadyDenied}.`] : []),
     ...(dryRuns > 0 ? [`Left out: ${plural(dryRuns, 'dry run')}.`] : []),
     ...skipped,
     ...withheldLines(report),
@@ -54,7 +55,10 @@ function tablesOf({ byRule, byNamespace, byUser, denials }: Report): Table[] {
     rows: rows.map((row) => [row.requests ?? 0, row[key] ?? NO_NAMESPACE]),
   });
   const details = denials.map(({ requests, rule, namespace, user, kind, names }) => [
-    ...[requests, rule, namespace ?? NO_NAMESPACE, user],
+    requests,
+    rule,
+    namespace ?? NO_NAMESPACE,
+    user,
     `${kind} ${names ? some(names) : '(many)'}`,
   ]);
   return [

@@ -13,7 +13,7 @@ const LOGGED = {
   name: 'string',
   user: 'string',
   dryRun: 'boolean',
-  findings: [{ rule: 'string', action: 'string', enforced: 'string', message: 'string' }],
+  findings: [{ rule: 'string', action: 'string', enforced: 'string', message: 'string', excessiveGrace: 'number' }],
 } as const;
 
 export type LoggedDecision = Infer<typeof LOGGED>;
@@ -43,14 +43,14 @@ function unwrap(value: unknown, depth = 0): unknown {
   return unwrap(entry[WRAPPERS.find((key) => key in entry) ?? ''], depth + 1);
 }
 
-/**
- * The seconds of a grace period that was denied as too long. The log holds no content of an object, so only the
- * message has them. If it cannot be read, `report` suggests no override.
- */
+/** Releases before the `excessiveGrace` field logged the seconds only in this sentence. */
+const OLD_GRACE_MESSAGE = /\b([1-9]\d{0,14})s\b[^;]{0,60} above the limit/;
+
+/** The seconds of a grace period that was denied as too long. Without them, `report` suggests no override. */
 export function excessiveGraceIn({ findings = [] }: LoggedDecision): number | undefined {
-  const { message = '' } = findings.find(({ rule }) => rule === gracePeriodLimits.id) ?? {};
-  const seconds = /\b([1-9]\d{0,14})s\b[^;]{0,60} above the limit/.exec(message)?.[1];
-  return seconds === undefined ? undefined : Number(seconds);
+  const { message = '', excessiveGrace } = findings.find(({ rule }) => rule === gracePeriodLimits.id) ?? {};
+  const seconds = excessiveGrace ?? Number(OLD_GRACE_MESSAGE.exec(message)?.[1]);
+  return Number.isSafeInteger(seconds) && seconds > 0 ? seconds : undefined;
 }
 
 /** The decision in a line of a log, `damaged` for what is left of one, and undefined for any other line. */

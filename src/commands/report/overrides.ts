@@ -2,9 +2,9 @@
 import { KINDS } from '../../kube/kinds.ts';
 import type { Override } from '../../policy/format.ts';
 import { gracePeriodLimits } from '../../rules/grace-period-limits.ts';
-import { RULES } from '../../rules/index.ts';
 import { liveNodeRemoval } from '../../rules/live-node-removal.ts';
 import { protectionFinalizerRemoval } from '../../rules/protection-finalizer-removal.ts';
+import type { Rule } from '../../rules/rule.ts';
 import { unsafeForceDelete } from '../../rules/unsafe-force-delete.ts';
 import { plural } from '../../util/text.ts';
 import { formatTime } from '../../util/time.ts';
@@ -18,18 +18,14 @@ export function isUnsafeToAllow({ rule, longestGrace }: DenialGroup): boolean {
   return NEVER_LOWERED.includes(rule) || (rule === gracePeriodLimits.id && longestGrace === undefined);
 }
 
-function rulesFor({ rule, longestGrace }: DenialGroup): NonNullable<Override['rules']> {
-  if (rule === gracePeriodLimits.id) return { [rule]: { maxSeconds: longestGrace } };
-  // A rule that gave way to this one is not in the log, and would deny in its place.
-  const lowered = RULES.filter(({ id, yieldsTo }) => id === rule || yieldsTo === rule);
-  return Object.fromEntries(lowered.map(({ id }) => [id, { action: 'warn' }]));
-}
-
 /** It covers these requests, and nothing that the log can tell apart from them. */
-export function overrideFor(group: DenialGroup, expires: string): Override | undefined {
-  const { rule, namespace, kind, user, requests, names, lastAt } = group;
+export function overrideFor(group: DenialGroup, expires: string, rules: readonly Rule[]): Override | undefined {
+  const { rule, namespace, kind, user, requests, names, lastAt, longestGrace } = group;
   // A log from a newer graceguard may name a rule that would make this one refuse the policy.
-  if (isUnsafeToAllow(group) || !RULES.some(({ id }) => id === rule)) return undefined;
+  if (isUnsafeToAllow(group) || !rules.some(({ id }) => id === rule)) return undefined;
+  // A rule that yielded to this one is not in the log, and would deny in its place.
+  const lowered = rules.filter(({ id, yieldsTo }) => id === rule || yieldsTo === rule);
+  const change = rule === gracePeriodLimits.id ? { maxSeconds: longestGrace } : { action: 'warn' as const };
   const when = lastAt === undefined ? '' : `, most recently on ${formatTime(lastAt).slice(0, 10)}`;
   return {
     match: {
@@ -40,6 +36,6 @@ export function overrideFor(group: DenialGroup, expires: string): Override | und
     },
     reason: `${plural(requests, 'request')} would have been denied${when}.`,
     expires,
-    rules: rulesFor(group),
+    rules: Object.fromEntries(lowered.map(({ id }) => [id, change])),
   };
 }

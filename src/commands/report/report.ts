@@ -1,11 +1,12 @@
 import type { Override } from '../../policy/format.ts';
+import { Policy } from '../../policy/policy.ts';
 import { groupBy } from '../../util/collections.ts';
 import { formatTime } from '../../util/time.ts';
 import { isUnsafeToAllow, overrideFor } from './overrides.ts';
 import type { DenialGroup, Tally } from './tally.ts';
 
 export interface Denials extends Pick<DenialGroup, 'rule' | 'kind' | 'user' | 'requests'> {
-  /** Null for nodes and volumes. */
+  /** Null for Nodes and PVs. */
   readonly namespace: string | null;
   /** Null where there are too many to list. */
   readonly names: readonly string[] | null;
@@ -53,7 +54,7 @@ function denialsOf(group: DenialGroup): Denials {
   return { rule, namespace, kind, user, requests, names: names ? [...names].sort() : null, ...span(group) };
 }
 
-export function reportOf(tally: Tally, expires: string): Report {
+export function reportOf(tally: Tally, expires: string, { rules } = new Policy()): Report {
   const groups = new Map([...tally.groups.values()].map((group) => [denialsOf(group), group]));
   const denials = mostFirst([...groups.keys()]);
   const groupOf = (row: Denials): DenialGroup => groups.get(row) as DenialGroup;
@@ -63,7 +64,7 @@ export function reportOf(tally: Tally, expires: string): Report {
     byNamespace: sharesBy('namespace', denials),
     byUser: sharesBy('user', denials),
     denials,
-    overrides: denials.flatMap((row) => overrideFor(groupOf(row), expires) ?? []),
+    overrides: denials.flatMap((row) => overrideFor(groupOf(row), expires, rules) ?? []),
     unsafeToAllow: denials.filter((row) => isUnsafeToAllow(groupOf(row))),
   };
 }

@@ -25,8 +25,8 @@ export interface DenialGroup {
   lastAt?: number;
 }
 
-/** The name by which the same request would come again. */
-function lastingName({ operation, resource, name = '' }: LoggedDecision): string {
+/** The name, with `*` in place of a generated suffix. */
+function namePattern({ operation, resource, name = '' }: LoggedDecision): string {
   const mayBeGenerated = operation === 'CREATE' && (resource === 'pods' || resource === 'jobs');
   return mayBeGenerated ? name.replace(GENERATED, '*') : name;
 }
@@ -84,7 +84,7 @@ export class Tally {
     if (grace !== undefined) group.longestGrace = Math.max(group.longestGrace ?? 0, grace);
     group.firstAt = earliest([group.firstAt, time]);
     group.lastAt = latest([group.lastAt, time]);
-    const name = lastingName(decision);
+    const name = namePattern(decision);
     if (!name || (group.names?.add(name).size ?? 0) > MAX_NAMES) group.names = undefined;
   }
 }

@@ -1,21 +1,20 @@
-// Break glass and holds that stand on an object: in a manifest, for `check`, or in a cluster, for `audit`.
-import { labelOf } from '../../files/text.ts';
+// The allow and hold annotations on an object: in a manifest, for `check`, or in a cluster, for `audit`.
 import { targetOf } from '../../kube/admission/request.ts';
 import { kubectl } from '../../kube/kubectl.ts';
 import { ANNOTATIONS } from '../../kube/names.ts';
-import { RULES } from '../../rules/index.ts';
+import type { Rule } from '../../rules/rule.ts';
 import { mask } from '../../util/mask/mask.ts';
 import { sanitize, truncate } from '../../util/text.ts';
 import { formatDuration, formatTime } from '../../util/time.ts';
+import { placeOf } from './findings.ts';
 
 export interface Exception {
   readonly annotation: typeof ANNOTATIONS.allow | typeof ANNOTATIONS.hold;
   /** The rules that it allows, or the reason for a hold. */
   readonly value: string;
-  /** As it is written. */
   readonly until: string | undefined;
-  /** `until` has passed, or is no date. Only `check` lists such a one. */
-  readonly ranOut?: boolean;
+  /** `until` has passed, or is not a date. Only `check` lists these. */
+  readonly expired?: boolean;
   readonly kind: string;
   /** As kubectl takes it. */
   readonly type: string;
@@ -36,19 +35,8 @@ function masked(exception: Exception): Exception {
 }
 
 export function exceptionJson(exception: Exception): object {
-  const {
-    annotation,
-    value,
-    until = null,
-    kind,
-    namespace = null,
-    name,
-    inTemplate,
-    since,
-    age,
-    file = null,
-    line = null,
-  } = masked(exception);
+  const { annotation, value, kind, name, inTemplate, since, age, ...optional } = masked(exception);
+  const { until = null, namespace = null, file = null, line = null } = optional;
   const times = {
     since: since === undefined ? null : formatTime(since),
     ageSeconds: age === undefined ? null : Math.floor(age / 1000),
@@ -56,39 +44,35 @@ export function exceptionJson(exception: Exception): object {
   return { annotation, value, until, kind, namespace, name, inTemplate, ...times, file, line };
 }
 
-function endOf({ annotation, value, until, ranOut }: Exception): string[] {
-  if (annotation !== ANNOTATIONS.allow) return [];
+function notesOnAllow({ value, until, expired }: Exception, rules: readonly Rule[]): string[] {
   const unknown = value
     .split(',')
     .map((id) => id.trim())
-    .filter((id) => !RULES.some((rule) => rule.id === id));
-  const end = until ? `until ${truncate(until, 40)}${ranOut ? ', which is past or no date' : ''}` : 'with no end';
+    .filter((id) => !rules.some((rule) => rule.id === id));
+  const end = until ? `until ${truncate(until, 40)}${expired ? ' (expired, or not a date)' : ''}` : 'with no expiry';
   return unknown.length > 0 ? [end, `but there is no rule "${truncate(unknown.join(), 80)}"`] : [end];
 }
 
-export function describeException(exception: Exception): { message: string; fix: string } {
-  const { annotation, value, kind, type, namespace, name, inTemplate, age, file } = masked(exception);
-  const what = `${inTemplate ? 'The pod template of ' : ''}${kind} ${targetOf(exception)} has ${annotation}: ${truncate(value, 200)}`;
-  const ends = endOf(masked(exception));
-  const message = sanitize(
-    `${[what, ...(age === undefined ? [] : [`set ${formatDuration(age)} ago`]), ...ends].join(', ')}.`,
-  );
+function fixFor({ annotation, type, namespace, name, inTemplate, file }: Exception): string {
   if (file !== undefined)
-    return {
-      message,
-      fix: 'Break glass is for an emergency. What is to stay belongs in the policy, as an override with a reason.',
-    };
-  return {
-    message,
-    fix: inTemplate
-      ? 'To end it, take it out of the template.'
-      : `To end it: ${kubectl(namespace, 'annotate', type, name, `${annotation}-`)}`,
-  };
+    return 'This annotation is for emergencies. For a lasting exception, add an override to the policy.';
+  if (inTemplate) return 'To end it, remove it from the template.';
+  return `To end it: ${kubectl(namespace, 'annotate', type, name, `${annotation}-`)}`;
 }
 
-export function exceptionText(exception: Exception): string {
-  const { file, line, annotation } = exception;
-  const { message, fix } = describeException(exception);
-  const place = file === undefined ? '' : `${sanitize(labelOf(file))}:${line}: `;
-  return `${place}${annotation === ANNOTATIONS.hold ? 'hold' : 'break-glass'}: ${message}\n  ${fix}\n`;
+export function describeException(given: Exception, rules: readonly Rule[]): { message: string; fix: string } {
+  const exception = masked(given);
+  const { annotation, value, kind, inTemplate, age } = exception;
+  const subject = `${inTemplate ? 'The pod template of ' : ''}${kind} ${targetOf(exception)}`;
+  const parts = [
+    `${subject} has ${annotation}: ${truncate(value, 200)}`,
+    age === undefined ? [] : `set ${formatDuration(age)} ago`,
+    annotation === ANNOTATIONS.allow ? notesOnAllow(exception, rules) : [],
+  ];
+  return { message: sanitize(`${parts.flat().join(', ')}.`), fix: fixFor(exception) };
+}
+
+export function exceptionText(exception: Exception, rules: readonly Rule[]): string {
+  const { message, fix } = describeException(exception, rules);
+  return `${placeOf(exception)}${exception.annotation === ANNOTATIONS.hold ? 'hold' : 'break-glass'}: ${message}\n  ${fix}\n`;
 }

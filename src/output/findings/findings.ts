@@ -6,9 +6,9 @@ const NOUNS = { deny: 'denial', warn: 'warning', audit: 'note' };
 
 /** Why a finding is milder than its rule, where the reader can change that. */
 const LOWERED: Readonly<Record<string, string>> = {
-  lookup: 'Not denied, because what that turns on could not be looked up.',
-  unlisted: "Not denied, because the policy's workloads do not list this kind.",
-  automation: 'Not denied, because the caller is automation.',
+  lookup: 'Allowed with a warning: an object that this rule needs could not be read.',
+  unlisted: "Allowed with a warning: this kind is not in the policy's workloads.",
+  automation: 'Allowed with a warning: the caller is automation, such as a service account.',
   'break-glass': 'Allowed by its graceguard.dev/allow annotation.',
 };
 
@@ -19,11 +19,15 @@ export function findingJson(finding: PlacedFinding): object {
   return { rule, action, enforced, loweredBy, kind, namespace, name, message, fix, path, file, line };
 }
 
-/** The first line has the form that editors and CI logs turn into a link. */
-export function findingText({ file, line, action, rule, message, fix, loweredBy }: PlacedFinding): string {
-  const place = file === undefined ? '' : `${sanitize(labelOf(file))}:${line}: `;
+/** The form that editors and CI logs turn into a link. */
+export function placeOf({ file, line }: { file?: string | undefined; line?: number | undefined }): string {
+  return file === undefined ? '' : `${sanitize(labelOf(file))}:${line}: `;
+}
+
+export function findingText(finding: PlacedFinding): string {
+  const { action, rule, message, fix, loweredBy } = finding;
   const notes = loweredBy.flatMap((reason) => LOWERED[reason] ?? []);
-  return `${[`${place}${action} [${rule}] ${message}`, fix, ...notes].join('\n  ')}\n`;
+  return `${[`${placeOf(finding)}${action} [${rule}] ${message}`, fix, ...notes].join('\n  ')}\n`;
 }
 
 /** `1 denial, 2 warnings.` */
@@ -32,6 +36,7 @@ export function totalsText(findings: readonly PlacedFinding[]): string {
     const amount = findings.filter((finding) => finding.action === action).length;
     return amount > 0 ? plural(amount, noun) : [];
   });
-  const spared = findings.filter(({ action, enforced }) => enforced === 'deny' && action !== 'deny').length;
-  return `${totals.join(', ') || 'no findings'}.${spared > 0 ? ` With --mode enforce, ${spared} would be denied.` : ''}`;
+  const lowered = findings.filter(({ action, enforced }) => enforced === 'deny' && action !== 'deny').length;
+  const note = lowered > 0 ? ` With --mode enforce, ${lowered} would be denied.` : '';
+  return `${totals.join(', ') || 'no findings'}.${note}`;
 }

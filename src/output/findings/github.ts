@@ -1,6 +1,7 @@
 // GitHub Actions' workflow commands, which put a finding beside its line in a pull request.
 import { STDIN } from '../../files/text.ts';
 import type { Action, PlacedFinding } from '../../rules/finding.ts';
+import type { Rule } from '../../rules/rule.ts';
 import { describeException, type Exception } from './exceptions.ts';
 import { workspacePath } from './sarif.ts';
 
@@ -13,12 +14,17 @@ function annotation({ rule, action, message, fix, file = STDIN, line }: Annotate
   const properties = Object.entries({ ...place, title: `graceguard ${rule}` }).map(
     ([key, value]) => `${key}=${String(value).replace(/[%\r\n:,]/g, encodeURIComponent)}`,
   );
-  return `::${COMMANDS[action]} ${properties.join(',')}::${`${message} ${fix}`.replace(/[%\r\n]/g, encodeURIComponent)}\n`;
+  const text = `${message} ${fix}`.replace(/[%\r\n]/g, encodeURIComponent);
+  return `::${COMMANDS[action]} ${properties.join(',')}::${text}\n`;
 }
 
-export function githubAnnotations(findings: readonly PlacedFinding[], exceptions: readonly Exception[]): string {
+export function githubAnnotations(
+  findings: readonly PlacedFinding[],
+  exceptions: readonly Exception[],
+  rules: readonly Rule[],
+): string {
   const notices = exceptions.map(
-    (each): Annotated => ({ ...each, ...describeException(each), rule: 'break-glass', action: 'audit' }),
+    (each): Annotated => ({ ...each, ...describeException(each, rules), rule: 'break-glass', action: 'audit' }),
   );
   return [...findings, ...notices].map(annotation).join('');
 }

@@ -3,9 +3,9 @@ import type { PlacedFinding } from '../../rules/finding.ts';
 import { groupBy, unique } from '../../util/collections.ts';
 import { truncate } from '../../util/text.ts';
 import { SECOND } from '../../util/time.ts';
+import type { Shortfalls } from './sarif.ts';
 
 const SOURCE = 'graceguard';
-const CATEGORY = 'Pod termination';
 const MAX_NOTES = 2000;
 /** Keeps a Report within the 256 KiB that `kubectl apply` may copy into an annotation. */
 const RESULTS_PER_REPORT = 200;
@@ -15,34 +15,18 @@ interface Result {
   readonly [field: string]: unknown;
 }
 
-/** What could not be read or judged. */
-export interface Shortfalls {
-  readonly notes: readonly string[];
-  readonly failed: boolean;
+function shortfallResults({ notes, failed }: Shortfalls): Result[] {
+  const message = truncate(notes.join('; '), MAX_NOTES);
+  return notes.length > 0 ? [{ policy: 'audit-incomplete', result: failed ? 'error' : 'skip', message }] : [];
 }
 
-function timestampOf(now: number): object {
-  return { seconds: Math.floor(now / SECOND), nanos: 0 };
-}
-
-function shortfallResults({ notes, failed }: Shortfalls, now: number): Result[] {
-  if (notes.length === 0) return [];
-  const [result, message] = [failed ? 'error' : 'skip', truncate(notes.join('; '), MAX_NOTES)];
-  return [
-    { source: SOURCE, policy: 'audit-incomplete', category: CATEGORY, result, timestamp: timestampOf(now), message },
-  ];
-}
-
-function resultOf(finding: PlacedFinding, now: number): Result {
+function resultOf(finding: PlacedFinding): Result {
   const { rule, action, enforced, kind, namespace, name, uid, message, fix, path } = finding;
   return {
-    source: SOURCE,
     policy: rule,
-    category: CATEGORY,
     result: action === 'deny' ? 'fail' : 'warn',
     severity: enforced === 'deny' ? 'high' : 'medium',
     scored: action === 'deny',
-    timestamp: timestampOf(now),
     resources: [{ apiVersion: finding.apiVersion ?? KINDS[kind as Kind].apiVersion, kind, namespace, name, uid }],
     message: `${message} ${fix}`,
     properties: { action, enforced, path },
@@ -80,11 +64,19 @@ export function openReportsOf(
 ): object {
   const byNamespace = groupBy(findings, ({ namespace = '' }) => namespace);
   const namespaces = unique([...scanned, ...byNamespace.keys()]).sort();
-  const gaps = shortfallResults(shortfalls, now);
+  const gaps = shortfallResults(shortfalls);
   if (namespaces.length === 0 && gaps.length > 0) namespaces.push('');
+  const common = {
+    source: SOURCE,
+    category: 'Pod termination',
+    timestamp: { seconds: Math.floor(now / SECOND), nanos: 0 },
+  };
   const items = namespaces.flatMap((namespace) => {
-    const results = (byNamespace.get(namespace) ?? []).map((finding) => resultOf(finding, now));
-    return reportsFor(namespace, [...results, ...gaps]);
+    const results = [...(byNamespace.get(namespace) ?? []).map(resultOf), ...gaps];
+    return reportsFor(
+      namespace,
+      results.map((result) => ({ ...common, ...result })),
+    );
   });
   return { apiVersion: 'v1', kind: 'List', items };
 }

@@ -3,18 +3,19 @@ import { pathToFileURL } from 'node:url';
 import { STDIN } from '../../files/text.ts';
 import { targetOf } from '../../kube/admission/request.ts';
 import type { Action, PlacedFinding } from '../../rules/finding.ts';
-import { RULES } from '../../rules/index.ts';
+import type { Rule } from '../../rules/rule.ts';
 import { unique } from '../../util/collections.ts';
 
 const SCHEMA = 'https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json';
 const LEVELS: Readonly<Record<Action, string>> = { deny: 'error', warn: 'warning', audit: 'note', off: 'none' };
 
-export interface SarifRun {
-  readonly version: string;
-  /** What could not be read or judged. */
+/** What could not be read or checked. */
+export interface Shortfalls {
   readonly notes: readonly string[];
   readonly failed: boolean;
 }
+
+type SarifRun = Shortfalls & { readonly version: string; readonly rules: readonly Rule[] };
 
 /** The path from the working folder, with forward slashes, as code hosts need it. Undefined for a file outside it. */
 export function workspacePath(file: string): string | undefined {
@@ -40,16 +41,14 @@ function locationOf(finding: PlacedFinding): object {
   };
 }
 
-/** GitHub requires all three texts. The one finding that no rule makes is audit's, of something that is stuck. */
-function descriptorOf(id: string): object {
-  const rule = RULES.find((each) => each.id === id);
+/** GitHub requires all three texts. Only audit's finding of a stuck object has no rule. */
+function descriptorOf(id: string, rules: readonly Rule[]): object {
+  const rule = rules.find((each) => each.id === id);
   const summary = rule?.summary ?? 'An object is stuck in Terminating.';
-  const detail = rule
-    ? `Where the policy is enforced, the default is to ${rule.action}.`
-    : 'Its deletion has passed the time by which it should have finished.';
+  const detail = rule ? `In enforce mode, the default is to ${rule.action}.` : 'Its deletion should have finished.';
   const help = rule
-    ? `Each result ends with its fix. To accept one instead, add an override for ${id} to the policy. See docs/rules/${id}.md in graceguard's manual.`
-    : 'Each result ends with the graceguard why command that gives the cause, and the steps to take.';
+    ? `Each result ends with its fix. To allow it instead, add an override to the policy. See docs/rules/${id}.md.`
+    : 'Each result ends with a graceguard why command. Run it to see the cause and the fix.';
   return {
     id,
     shortDescription: { text: summary },
@@ -58,9 +57,8 @@ function descriptorOf(id: string): object {
   };
 }
 
-export function sarifOf(findings: readonly PlacedFinding[], { version, notes, failed }: SarifRun): object {
+export function sarifOf(findings: readonly PlacedFinding[], { version, rules, notes, failed }: SarifRun): object {
   const ids = unique(findings.map(({ rule }) => rule));
-  const rules = ids.map(descriptorOf);
   const results = findings.map((finding) => ({
     ruleId: finding.rule,
     ruleIndex: ids.indexOf(finding.rule),
@@ -71,7 +69,7 @@ export function sarifOf(findings: readonly PlacedFinding[], { version, notes, fa
   }));
   const toolExecutionNotifications = notes.map((text) => ({ level: failed ? 'error' : 'warning', message: { text } }));
   const run = {
-    tool: { driver: { name: 'graceguard', version, rules } },
+    tool: { driver: { name: 'graceguard', version, rules: ids.map((id) => descriptorOf(id, rules)) } },
     invocations: [{ executionSuccessful: !failed, toolExecutionNotifications }],
     results,
   };

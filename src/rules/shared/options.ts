@@ -3,6 +3,14 @@ import type { OptionSchema } from '../rule.ts';
 
 export const NAME = { type: 'string', minLength: 1 };
 
+export function section(description: string, properties: object, rest = {}): Record<string, unknown> {
+  return { description, type: 'object', additionalProperties: false, properties, ...rest };
+}
+
+export function text(description: string, rest = {}): Record<string, unknown> {
+  return { description, type: 'string', ...rest };
+}
+
 export function flag<T extends boolean | undefined>(description: string, fallback: T): OptionSchema<T> {
   return { description, type: 'boolean', default: fallback };
 }

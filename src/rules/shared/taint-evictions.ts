@@ -1,7 +1,7 @@
+import { covers } from '../../evidence/pods/budgets.ts';
 import { podsOnNode } from '../../evidence/pods/pods-of.ts';
 import { fullName, isTerminating, type Node, type Pod, type Taint } from '../../kube/kinds.ts';
 import { graceOf, isActive, isMirror, secondsTolerated } from '../../kube/pods/pod.ts';
-import { selects } from '../../kube/selector.ts';
 import { type ClusterView, itemsIn } from '../../kube/view.ts';
 import { unique } from '../../util/collections.ts';
 import { plural, some } from '../../util/text.ts';
@@ -23,13 +23,13 @@ export const WELL_KNOWN_TAINTS = [
 const WELL_KNOWN = new RegExp(WELL_KNOWN_TAINTS);
 
 export const IGNORE_TAINTS = nameList(
-  'Keys of NoExecute taints to leave alone, besides the well-known start-up and fencing ones.',
+  'Keys of NoExecute taints to ignore. Well-known startup and shutdown taints are always ignored.',
   [],
 );
 
 export const HAS_NOEXECUTE = "has(object.spec.taints) && object.spec.taints.exists(t, t.effect == 'NoExecute')";
 
-export const NO_SCHEDULE_INSTEAD = 'To keep pods off it, use the effect NoSchedule.';
+export const NO_SCHEDULE_INSTEAD = 'To keep new pods off the node, use NoSchedule.';
 
 export function evictingTaints(node: Node | undefined, ignored: readonly string[]): Taint[] {
   return (node?.spec?.taints ?? []).filter(
@@ -52,52 +52,49 @@ export function secondsUntilEvicted(pod: Pod, taints: readonly Taint[]): number 
   return Math.min(...taints.map((taint) => secondsTolerated(pod, taint)));
 }
 
-async function budgetsBroken(pods: readonly Pod[], view: ClusterView): Promise<string[]> {
+async function violatedPdbs(pods: readonly Pod[], view: ClusterView): Promise<string[]> {
   const namespaces = unique(pods.map(({ metadata }) => metadata.namespace));
   const lists = await Promise.all(namespaces.map((namespace) => view.list('PodDisruptionBudget', { namespace })));
   return lists
     .flatMap(itemsIn)
-    .filter(({ metadata, spec, status }) => {
+    .filter((budget) => {
       const covered = pods.filter(
-        (pod) =>
-          pod.metadata.namespace === metadata.namespace &&
-          spec?.selector &&
-          selects(spec.selector, pod.metadata.labels),
+        (pod) => pod.metadata.namespace === budget.metadata.namespace && covers(budget, pod.metadata.labels),
       );
-      return covered.length > (status?.disruptionsAllowed ?? 0);
+      return covered.length > (budget.status?.disruptionsAllowed ?? 0);
     })
     .map(fullName);
 }
 
-export interface Evictions {
+export const UNLISTED_PODS = {
+  what: () => 'every pod that does not tolerate it, ignoring PDBs',
+  howLong: 'until they stop',
+};
+
+interface Evictions {
   /** Completes "The taint evicts ...". */
   readonly what: (aside: Aside) => string;
-  /** Completes "Keep the power on ...". */
+  /** Completes "Keep the node on ...". */
   readonly howLong: string;
   /** The node is known to have no pod to evict, so advice to drain it would lead nowhere. */
   readonly none?: boolean;
 }
 
-/** Taint eviction deletes pods directly, so no disruption budget can hold it back. */
+/** Taint eviction deletes pods directly, so no PDB can stop it. */
 export async function evictionsBy(taints: readonly Taint[], nodeName: string, view: ClusterView): Promise<Evictions> {
   const all = await podsOnNode(nodeName, view);
   const pods = itemsIn(all).filter(
     (pod) =>
       isActive(pod) && !isTerminating(pod) && !isMirror(pod) && Number.isFinite(secondsUntilEvicted(pod, taints)),
   );
-  if (pods.length === 0) {
-    const what =
-      all.state === 'found'
-        ? 'no pod at present'
-        : 'every pod that does not tolerate it, past their disruption budgets';
-    return { what: () => what, howLong: 'until its pods are gone', none: all.state === 'found' };
-  }
-  const budgets = await budgetsBroken(pods, view);
+  if (pods.length === 0)
+    return all.state === 'found' ? { what: () => 'no pod at present', howLong: '', none: true } : UNLISTED_PODS;
+  const budgets = await violatedPdbs(pods, view);
   const longest = Math.max(...pods.map((pod) => secondsUntilEvicted(pod, taints) + graceOf(pod.spec)));
   const amount = `${all.state === 'found' ? '' : 'at least '}${plural(pods.length, 'pod')}`;
   return {
     what: (aside) =>
-      `${amount}${aside(pods.map(fullName))}${budgets.length > 0 ? `, past budget ${some(budgets)}` : ''}`,
+      `${amount}${aside(pods.map(fullName))}${budgets.length > 0 ? `, ignoring PDB ${some(budgets)}` : ''}`,
     howLong: `for ${formatDuration(longest * SECOND)}`,
   };
 }

@@ -9,7 +9,7 @@ import { POD_SPEC } from '../../kube/schema/fields.ts';
 import { prune } from '../../util/prune.ts';
 import type { Trigger } from '../rule.ts';
 
-/** Every write that sets a pod spec. A pod's own cannot be changed, so objecting to its update would help nobody. */
+/** Every write that sets a pod spec. A pod's own spec cannot be changed, so its updates are not checked. */
 export const POD_SPEC_WRITES: readonly Trigger[] = [
   { group: '', resources: ['pods'], operations: ['CREATE'] },
   ...TEMPLATE_KINDS.map(
@@ -37,7 +37,7 @@ export function graceWrites(row: WorkloadKind): Trigger[] {
 export interface PodPlan {
   readonly spec: PodSpec | undefined;
   readonly specPath: string;
-  /** The grace that it sets. */
+  /** The grace period that it sets. */
   readonly chosen: number | undefined;
   /** The grace that its pods get. Undefined where that is left to an operator's default, or to the rest of a patch. */
   readonly grace: number | undefined;

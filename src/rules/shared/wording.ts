@@ -6,15 +6,17 @@ import { unique } from '../../util/collections.ts';
 import { some } from '../../util/text.ts';
 import type { Aside } from '../rule.ts';
 
-/** `(db-0, db-1; claims data-db-0, data-db-1)`, or nothing where no pod is known. */
+export type Named = Pick<Request, 'namespace' | 'name'>;
+
+/** `(db-0, db-1; PVCs data-db-0, data-db-1)`, or nothing where no pod is known. */
 export function podsAndClaims(pods: readonly Pod[], aside: Aside): string {
   const claims = unique(pods.flatMap(claimNamesOf));
-  return aside(pods.map(nameOf), claims.length > 0 ? `claims ${some(claims)}` : undefined);
+  return aside(pods.map(nameOf), claims.length > 0 ? `PVCs ${some(claims)}` : undefined);
 }
 
-/** The command that keeps a StatefulSet's claims, whether it is scaled down or deleted. */
+/** The command that keeps a StatefulSet's PVCs, whether it is scaled down or deleted. */
 export function retainClaimsCommand(
-  { namespace, name }: Pick<Request, 'namespace' | 'name'>,
+  { namespace, name }: Named,
   when: { whenScaled: 'Retain'; whenDeleted?: 'Retain' },
 ): string {
   const patch = JSON.stringify({ spec: { persistentVolumeClaimRetentionPolicy: when } });
@@ -26,5 +28,5 @@ export function orTeardown(namespace: string | undefined, target: string): strin
 }
 
 export function orRecover(nodeName: string): string {
-  return `Or, once it is off, fence it and wait for the replacements: ${recoverCommand(nodeName)}`;
+  return `Or, once the node is powered off, move its pods safely: ${recoverCommand(nodeName)}`;
 }

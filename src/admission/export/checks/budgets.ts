@@ -1,15 +1,14 @@
-// budget-blocks-drain, in CEL.
-import { budgetBlocksDrain } from '../../../rules/budget-blocks-drain.ts';
+import { budgetBlocksDrain, WORDS } from '../../../rules/budget-blocks-drain.ts';
 import { all, any, at, sentence } from '../cel.ts';
-import { type CelCheck, FULL_NAME } from '../check.ts';
+import type { CelCheck } from '../check.ts';
+import { FULL_NAME } from '../scope.ts';
 
 const same = (key: string): string =>
   `${at('object', `spec.${key}`, 'null')} == ${at('oldObject', `spec.${key}`, 'null')}`;
 
-export const shutBudget: CelCheck = {
+export const blockingPdb: CelCheck = {
   rule: budgetBlocksDrain,
-  leavesOut:
-    "all but a budget that its own numbers shut, which is only ever a warning, since its pods may be a DaemonSet's",
+  leavesOut: "every check that needs a PDB's pods, and so every denial",
   triggers: [{ group: 'policy', resources: ['poddisruptionbudgets'], operations: ['CREATE', 'UPDATE'] }],
   verdict: () => ({
     when: any(
@@ -22,8 +21,6 @@ export const shutBudget: CelCheck = {
       `(oldObject == null || !${all(...['minAvailable', 'maxUnavailable', 'selector'].map(same))})`,
     ),
     mild: 'true',
-    message: sentence(['Budget '], FULL_NAME, [
-      ' never allows an eviction, so every drain that meets its pods will hang. Use maxUnavailable: 1.',
-    ]),
+    message: sentence(`${WORDS.message(WORDS.never(FULL_NAME))} ${WORDS.fix}`),
   }),
 };

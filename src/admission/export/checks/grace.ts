@@ -1,13 +1,11 @@
-// grace-period-limits, in CEL.
-
 import { DEFAULT_GRACE_SECONDS } from '../../../kube/pods/pod.ts';
 import { podSpecPath } from '../../../kube/pods/workload.ts';
 import { gracePathOf, type WorkloadKind } from '../../../kube/pods/workload-table.ts';
 import { DISK_SOURCE } from '../../../kube/schema/fields.ts';
-import { type GraceLimits, gracePeriodLimits } from '../../../rules/grace-period-limits.ts';
-import { all, any, at, sentence, text, texts } from '../cel.ts';
-import { type CelCheck, FULL_NAME, option } from '../check.ts';
-import type { CelScope, Setting } from '../scope.ts';
+import { type GraceLimits, gracePeriodLimits, WORDS } from '../../../rules/grace-period-limits.ts';
+import { all, any, at, either, sentence, slot, text, texts } from '../cel.ts';
+import { type CelCheck, option } from '../check.ts';
+import { FULL_NAME, type Setting } from '../scope.ts';
 import { isControlled } from './statefulsets.ts';
 
 const FIELD = 'terminationGracePeriodSeconds';
@@ -30,7 +28,8 @@ function byKind(
 ): string {
   const ofOwn = OWN_PATHS.map((kind) => `${KIND} == ${text(kind)} ? ${own(podSpecPath(kind))} : `).join('');
   const ofCustom = rows.map((row) => `${RESOURCE} == ${text(nameOf(row))} ? ${custom(row)} : `).join('');
-  return `(request.resource.group in ["", "apps", "batch"] ? (${ofOwn}${own(podSpecPath('Deployment'))}) : ${ofCustom}dyn(null))`;
+  const builtIn = ofOwn + own(podSpecPath('Deployment'));
+  return `(request.resource.group in ["", "apps", "batch"] ? (${builtIn}) : ${ofCustom}dyn(null))`;
 }
 
 /** Null for a custom object that does not say. */
@@ -45,38 +44,33 @@ function graceOf(root: string, rows: readonly WorkloadKind[]): string {
   );
 }
 
-/** What makes its pods exclusive with no lookup. A claim takes one, so it only earns a warning. */
+/** Whether the request alone shows that its pods must never run twice. A PVC needs a lookup, so it only warns. */
 function isExclusive(rows: readonly WorkloadKind[]): string {
   const volumes = byKind(
     rows,
     (path) => at('object', `${path}.volumes`, '[]'),
     ({ podTemplate }) => (podTemplate ? at('object', `${podTemplate}.spec.volumes`, '[]') : 'dyn([])'),
   );
-  const waitsForFailure = (path: string): string =>
-    `${at('object', `${path}.podReplacementPolicy`, `(${at('object', `${path}.podFailurePolicy`, 'null')} != null ? "Failed" : "")`)} == "Failed"`;
+  const waitsForFailure = (path: string): string => {
+    const byDefault = `(${at('object', `${path}.podFailurePolicy`, 'null')} != null ? "Failed" : "")`;
+    return `${at('object', `${path}.podReplacementPolicy`, byDefault)} == "Failed"`;
+  };
+  const disks = texts(Object.keys(DISK_SOURCE));
   const singleWriter = `${at('c', 'spec.accessModes', '[]')}.exists(m, m.startsWith("ReadWriteOnce"))`;
   return any(
     all('request.resource.group == "apps"', `${KIND} == "StatefulSet"`),
     `${at('object', 'spec.strategy.type', '""')} == "Recreate"`,
     all('request.resource.group == "batch"', any(waitsForFailure('spec'), waitsForFailure('spec.jobTemplate.spec'))),
     all(`${KIND} == "Pod"`, `"statefulset.kubernetes.io/pod-name" in ${at('object', 'metadata.labels', '{}')}`),
-    `${volumes}.exists(v, ${texts(Object.keys(DISK_SOURCE))}.exists(disk, disk in v && !v[disk].?readOnly.orValue(false)))`,
+    `${volumes}.exists(v, ${disks}.exists(disk, disk in v && !v[disk].?readOnly.orValue(false)))`,
     isOneOf(rows.filter(({ exclusive }) => exclusive)),
     `${at('object', 'spec.volumeClaimTemplates', '[]')}.exists(c, ${singleWriter})`,
   );
 }
 
-function limit(scope: CelScope, key: keyof GraceLimits, lax: Setting['lax']): string {
-  return scope.setting(
-    key,
-    option(gracePeriodLimits, key, lax, (options) => Number(options[key])),
-  );
-}
-
 export const graceLimits: CelCheck = {
   rule: gracePeriodLimits,
-  leavesOut:
-    'clamping, and the denial of too short a grace where only a claim or an owner makes the pod exclusive, which is a warning',
+  leavesOut: 'clamp. Too short a grace period only gets a warning if a PVC or an owner makes the pod stateful',
   verdict(scope) {
     const rows = scope.policy.workloads.all.filter(gracePathOf);
     const every = scope.everySettings.map((settings) => settings.rule(gracePeriodLimits).options);
@@ -84,50 +78,34 @@ export const graceLimits: CelCheck = {
     const highest = Math.min(...every.flatMap(({ maxSeconds, warnAboveSeconds }) => [maxSeconds, warnAboveSeconds]));
     const isOutside = (value: string): string => `(${value} < ${lowest} || ${value} > ${highest})`;
     const grace = scope.define('grace', graceOf('object', rows));
-    const [max, warnAbove, min] = [
-      limit(scope, 'maxSeconds', 'max'),
-      limit(scope, 'warnAboveSeconds', 'max'),
-      limit(scope, 'minSeconds', 'min'),
-    ];
+    const limit = (key: keyof GraceLimits, lax: Setting['lax'] = 'max'): string =>
+      scope.setting(key, option(gracePeriodLimits, key, lax));
+    const [max, warnAbove, min] = [limit('maxSeconds'), limit('warnAboveSeconds'), limit('minSeconds', 'min')];
     const long = scope.define('long', `${grace} > ${max} || ${grace} > ${warnAbove}`);
     const neverZero = isOneOf(rows.filter((row) => row.neverZero));
-    const bound = `string(${grace} > ${max} ? ${max} : ${warnAbove})`;
-    const tooLong = sentence(
-      [', above '],
-      bound,
-      ['s; a pod that hangs holds up drains and rollouts that long. Set its grace to '],
-      bound,
-      [' or less.'],
-    );
-    const tooShort = sentence(
-      [', below the minimum of '],
-      `string(${min})`,
-      ['s; it is killed before it can stop cleanly, and at 0 every delete is a force delete. Set its grace to '],
-      `string(${min})`,
-      [' or more.'],
-    );
+    const bound = slot(scope.define('bound', `${grace} > ${max} ? ${max} : ${warnAbove}`));
+    // A custom kind may have its own field.
+    const field = 'the grace period';
+    const tooLong = sentence(`${WORDS.tooLong(bound)} ${WORDS.fix(field, bound, 'less')}`);
+    const tooShort = (effect: string): string =>
+      `${WORDS.tooShort(slot(min))}${effect}. ${WORDS.fix(field, slot(min), 'more')}`;
+    const belowMinimum = either(`${grace} == 0`, tooShort(WORDS.forced), tooShort(WORDS.killed));
+    const subject = sentence(WORDS.subject(slot(KIND), FULL_NAME, `${slot(grace)}s`));
+    const ofWorkload = `[${graceOf('object', rows)}].exists(g, type(g) == int && ${isOutside('g')})`;
     return {
       // Pods are by far the most, so they take the shortest way.
-      when: `(request.resource.resource == "pods" ? ${isOutside(`dyn(object).spec.${FIELD}`)} : [${graceOf('object', rows)}].exists(g, type(g) == int && ${isOutside('g')}))`,
+      when: `(request.resource.resource == "pods" ? ${isOutside(`dyn(object).spec.${FIELD}`)} : ${ofWorkload})`,
       fires: all(
         any(long, all(`${grace} < ${min}`, neverZero && `!(${grace} <= 0 && ${neverZero})`)),
         `(oldObject == null || ${graceOf('oldObject', rows)} != ${grace})`,
       ),
       mild: any(
         isControlled('object'),
-        `${limit(scope, 'clamp', 'max')} == 1`,
+        `${limit('clamp')} == 1`,
         isOneOf(rows.filter(({ listed }) => !listed)),
         `(${long} ? ${grace} <= ${max} : !${isExclusive(rows)})`,
       ),
-      message: sentence(
-        KIND,
-        [' '],
-        FULL_NAME,
-        [' has '],
-        `string(${grace})`,
-        ['s of grace'],
-        `(${long} ? ${tooLong} : ${tooShort})`,
-      ),
+      message: `${subject} + (${long} ? ${tooLong} : ${belowMinimum})`,
     };
   },
 };

@@ -1,27 +1,23 @@
-// The rules about NoExecute taints, in CEL.
 import {
   KNOWN_SIGNALS,
   type KnownSignal,
   type Signal,
   TERMINATION_FINALIZER,
 } from '../../../kube/nodes/reboot-signals.ts';
-import { noexecuteBeforeReboot } from '../../../rules/noexecute-before-reboot.ts';
-import { noexecuteTaint } from '../../../rules/noexecute-taint.ts';
+import { noexecuteBeforeReboot, WORDS as REBOOT } from '../../../rules/noexecute-before-reboot.ts';
+import { noexecuteTaint, WORDS } from '../../../rules/noexecute-taint.ts';
 import type { Rule } from '../../../rules/rule.ts';
-import { HAS_NOEXECUTE, WELL_KNOWN_TAINTS } from '../../../rules/shared/taint-evictions.ts';
-import { all, any, at, sentence, text, texts } from '../cel.ts';
+import { HAS_NOEXECUTE, UNLISTED_PODS, WELL_KNOWN_TAINTS } from '../../../rules/shared/taint-evictions.ts';
+import { all, any, at, either, sentence, slot, text, texts } from '../cel.ts';
 import { type CelCheck, option, prefixOf } from '../check.ts';
-import { type CelScope, NAME } from '../scope.ts';
-
-const DRAIN = sentence(['kubectl drain '], NAME, [' --ignore-daemonsets']);
+import { type CelScope, SLOTS } from '../scope.ts';
 
 /** Whether the request adds a taint that evicts, and that the rule does not ignore. */
 function addsTaint(scope: CelScope, rule: Rule<{ readonly ignoreTaints: readonly string[] }>): string {
-  const wasThere = `${at('oldObject', 'spec.taints', '[]')}.exists(o, o.effect == "NoExecute" && o.key == t.key && o.?value == t.?value)`;
-  const added = scope.define(
-    'added',
-    `${at('object', 'spec.taints', '[]')}.filter(t, t.effect == "NoExecute" && !t.key.matches(${text(WELL_KNOWN_TAINTS)}) && !${wasThere}).map(t, t.key)`,
-  );
+  const isSame = 'o.effect == "NoExecute" && o.key == t.key && o.?value == t.?value';
+  const wasThere = `${at('oldObject', 'spec.taints', '[]')}.exists(o, ${isSame})`;
+  const isNew = `t.effect == "NoExecute" && !t.key.matches(${text(WELL_KNOWN_TAINTS)}) && !${wasThere}`;
+  const added = scope.define('added', `${at('object', 'spec.taints', '[]')}.filter(t, ${isNew}).map(t, t.key)`);
   const counts = option(
     rule,
     'ignoreTaints',
@@ -72,27 +68,24 @@ function markOf(scope: CelScope): string {
   );
 }
 
-const TAINTS = 'variables.added.map(key, key + ":NoExecute").join(", ")';
+/** Call it after `addsTaint`, which defines `added`. */
+function taintNames(scope: CelScope): string {
+  return slot(scope.define('taints', 'variables.added.map(key, key + ":NoExecute").join(", ")'));
+}
 
 export const beforeReboot: CelCheck = {
   rule: noexecuteBeforeReboot,
-  leavesOut: 'a reboot mark that comes while evicted pods are still ending',
+  leavesOut: 'the warning when a node is marked for reboot during a taint eviction',
   verdict(scope) {
     const adds = addsTaint(scope, noexecuteBeforeReboot);
     const mark = markOf(scope);
-    const when = `(${mark} == 2 ? " is about to reboot" : " has a reboot pending")`;
+    const state = either(`${mark} == 2`, REBOOT.now(SLOTS.name), REBOOT.pending(SLOTS.name));
+    const effect = REBOOT.evicts(taintNames(scope), 'its pods') + REBOOT.effect;
     return {
       when: HAS_NOEXECUTE,
       fires: all(adds, `${mark} > 0`),
       mild: `${mark} == 1`,
-      message: sentence(
-        NAME,
-        when,
-        [', and '],
-        TAINTS,
-        [' evicts its pods; slow ones will stay Terminating. Run: '],
-        DRAIN,
-      ),
+      message: `${state} + ${sentence(`${effect} ${REBOOT.fix(SLOTS.name)}`)}`,
     };
   },
 };
@@ -104,11 +97,8 @@ export const anyTaint: CelCheck = {
     fires: addsTaint(scope, noexecuteTaint),
     mild: 'false',
     message: sentence(
-      TAINTS,
-      [' on '],
-      NAME,
-      [' evicts its pods, past their disruption budgets. Keep the power on until they are gone, or use: '],
-      DRAIN,
+      `${WORDS.message(taintNames(scope), SLOTS.name, UNLISTED_PODS.what())} ` +
+        WORDS.fix(SLOTS.name, UNLISTED_PODS.howLong),
     ),
   }),
 };

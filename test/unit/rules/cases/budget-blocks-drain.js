@@ -1,7 +1,7 @@
 import { merged, ownedBy, workload } from '#test/support/objects.js';
 import { creating, DB_PODS, db, object, passes, running, scaling, updating, WEB, warns, web } from '../world.js';
 
-export const gist = /every drain that meets its pods will hang/;
+export const gist = /Every drain of a node with these pods will hang/;
 
 const budget = (spec, app = 'db', name = app) =>
   object('PodDisruptionBudget', name, { spec: { selector: { matchLabels: { app } }, ...spec } });
@@ -23,7 +23,7 @@ export const cases = [
   warns('an update that shuts it', updating(budget({ maxUnavailable: 1 }), { spec: { maxUnavailable: 0 } })),
   warns('as many as there are replicas', creating(budget({ minAvailable: 3 })), {
     cluster: DB,
-    says: 'StatefulSet db at 3 replicas',
+    says: 'StatefulSet db has 3 replicas',
   }),
   warns('a percentage that rounds up to all', creating(budget({ minAvailable: '67%' })), { cluster: DB }),
   warns('a Deployment, whose ReplicaSet is not counted twice', creating(budget({ minAvailable: 2 }, 'web')), {
@@ -49,7 +49,7 @@ export const cases = [
   }),
   warns('a scale-down to the budget', scaling(db(), 2), {
     cluster: [...DB, budget({ minAvailable: 2 })],
-    says: 'StatefulSet db at 2 replicas',
+    says: 'StatefulSet db has 2 replicas',
   }),
   warns('the same by an update', updating(web(), { spec: { replicas: 1 } }), {
     cluster: [...WEB, budget({ minAvailable: 1 }, 'web')],

@@ -1,17 +1,17 @@
 import { WIDGETS, widget } from '../widgets.js';
 import { ago, deleting, passes, terminating, warns } from '../world.js';
 
-export const gist = /deletes (at least )?\d+ instance/;
+export const gist = /deletes (at least )?\d+ custom resource/;
 
 const plain = widget('gear', { finalizers: undefined });
 
 export const cases = [
   warns('instances, naming those with finalizers', deleting(WIDGETS), {
     cluster: [widget('ledger'), plain],
-    says: ['2 instances', 'shop/ledger'],
+    says: ['2 custom resources', 'shop/ledger'],
     never: 'gear',
   }),
-  warns('instances with none', deleting(WIDGETS), { cluster: [plain], says: 'shop/gear', never: 'finalizer' }),
+  warns('instances with none', deleting(WIDGETS), { cluster: [plain], says: 'shop/gear', never: /finalizer/i }),
   warns('an instance that is stuck already', deleting(WIDGETS), {
     cluster: [widget('ledger', { deletionTimestamp: ago(600) })],
   }),

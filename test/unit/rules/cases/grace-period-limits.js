@@ -1,7 +1,7 @@
 import { merged, ownedBy, pod, podSpec, usingClaim } from '#test/support/objects.js';
 import { CLAIM, creating, db, denies, object, passes, RECREATE, ROBOT, updating, warns, web } from '../world.js';
 
-export const gist = /of grace, (above .*holds up drains|below the minimum .*(force delete|killed))/;
+export const gist = /grace period of .*, (above .*blocks drains|below the minimum .*(force delete|killed))/;
 
 const WEEK = 604800;
 const grace = (terminationGracePeriodSeconds) => ({ terminationGracePeriodSeconds });

@@ -1,6 +1,6 @@
 import { creating, db, passes, updating, warns, web } from '../world.js';
 
-export const gist = /sets no grace period, so its pods are killed/;
+export const gist = /sets no grace period\. Its pods are killed/;
 
 const UNSET = { terminationGracePeriodSeconds: undefined };
 const lastApplied = (text) => ({

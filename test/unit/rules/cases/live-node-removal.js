@@ -28,7 +28,7 @@ export const gist = /could start a second copy/;
 const fencing = (target, effect = 'NoExecute') => updating(target, tainted({ ...FENCE, effect }));
 const held = (finalizer) => deleting(node({ metadata: { finalizers: [finalizer] } }));
 const busy = { cluster: [...LIVE, ...DB_PODS] };
-const quiet = { cluster: [...SILENT, ...DB_PODS], says: 'Power it off first' };
+const quiet = { cluster: [...SILENT, ...DB_PODS], says: 'Power off the node first' };
 
 const leaving = (finalizers, ready) => node({ metadata: { finalizers, deletionTimestamp: ago(900) } }, ready);
 const stripping = (before, after, subResource) =>
@@ -50,11 +50,11 @@ export const cases = [
   denies('deleting a node with some other finalizer', held('example.com/audit'), busy),
   denies('deleting a node whose one exclusive pod comes after 240 others', deleting(node()), {
     cluster: [...LIVE, ...WEB, ...crowd, CLAIM, running('z', { spec: usingClaim('data-db-0') })],
-    says: '1 exclusive pod (shop/z)',
+    says: '1 stateful pod (shop/z)',
   }),
   denies('removing the last finalizer of a live node that is being deleted', stripping(['example.com/x'], undefined), {
     ...busy,
-    says: 'removing its finalizer',
+    says: 'Removing its finalizer',
   }),
   denies('the same through the status subresource', stripping([KARPENTER], undefined, 'status'), busy),
   denies(

@@ -17,18 +17,18 @@ import {
   web,
 } from '../world.js';
 
-export const gist = /exclusive pods?.*all stop at once/;
+export const gist = /stateful pods?.*stops them all at once/;
 
 const DELETE = deleting(NAMESPACE);
 
 export const cases = [
   warns('a namespace with a running StatefulSet', DELETE, {
     cluster: [...DB_PODS, ...WEB],
-    says: ['3 exclusive pods', 'data-db-0', 'scale statefulset --all'],
+    says: ['3 stateful pods', 'data-db-0', 'scale statefulset --all'],
   }),
   warns("an operator's StatefulSet, without advising what the operator would undo", DELETE, {
     cluster: [...DB_PODS, db({ metadata: ownedBy('Postgres', 'main', 'example.com/v1') })],
-    says: 'through its owner, such as Postgres main',
+    says: 'through their owner, such as Postgres main',
     never: /scale/i,
   }),
   warns('a namespace with a Recreate Deployment', DELETE, {

@@ -1,7 +1,7 @@
 import { ownedBy, workload } from '#test/support/objects.js';
 import { DB_PODS, dbPod, deleting, finished, object, passes, running, volume, warns } from '../world.js';
 
-export const gist = /for \d+ pod.*hang when deleted/;
+export const gist = /for (at least )?\d+ pod.*hang when deleted/;
 
 function daemonSet(name, path, { readOnly, args } = {}) {
   const spec = {

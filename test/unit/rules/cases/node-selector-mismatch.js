@@ -1,7 +1,7 @@
 import { pod } from '#test/support/objects.js';
 import { creating, node, passes, updating, warns, web } from '../world.js';
 
-export const gist = /which fails its .*kubelet will reject/;
+export const gist = /does not match its .*kubelet will reject/;
 
 const labelled = { cluster: [node({ metadata: { labels: { disk: 'hdd', cores: '8' } } })] };
 const SSD = { nodeName: 'worker-3', nodeSelector: { disk: 'ssd' } };

@@ -15,7 +15,7 @@ import {
   warns,
 } from '../world.js';
 
-export const gist = /(about to reboot|reboot pending).* evicts |reboot.* would strand/;
+export const gist = /(about to reboot|reboot pending).* evicts |reboot.* would stay Terminating/;
 
 const FLATCAR = 'flatcar-linux-update.v1.flatcar-linux.net';
 const OPENSHIFT = 'machineconfiguration.openshift.io';

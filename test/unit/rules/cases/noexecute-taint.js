@@ -1,6 +1,6 @@
 import { DB_PODS, dbPod, EVICTING, finished, node, object, passes, tainted, updating, warns } from '../world.js';
 
-export const gist = /NoExecute on \S+ evicts (\d+|no|every) pod/;
+export const gist = /NoExecute on node \S+ evicts (\d+|no|every) pod/;
 
 const TAINTING = updating(node(), tainted(EVICTING));
 const budget = (disruptionsAllowed) =>
@@ -29,7 +29,7 @@ const marked = updating(
 export const cases = [
   warns('a new taint, naming pods, budgets and time', TAINTING, {
     cluster: [...DB_PODS, budget(1)],
-    says: ['3 pods (shop/db-0', 'past budget shop/db', 'power on for 30s'],
+    says: ['3 pods (shop/db-0', 'ignoring PDB shop/db', 'node on for 30s'],
   }),
   warns('a new taint, but not of a budget that allows it', TAINTING, {
     cluster: [dbPod(0), budget(1)],

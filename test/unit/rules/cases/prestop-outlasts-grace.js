@@ -1,14 +1,14 @@
 import { pod } from '#test/support/objects.js';
 import { creating, passes, updating, warns, web } from '../world.js';
 
-export const gist = /sleeps .* of grace, so the container is killed/;
+export const gist = /sleeps .*, but the grace period is \d+s\. The container gets no time/;
 
 const hooked = (preStop) => [{ name: 'app', lifecycle: { preStop } }];
 const executing = (...command) => web({}, { containers: hooked({ exec: { command } }) });
 const script = (text) => creating(executing('/bin/sh', '-c', text));
 
 export const cases = [
-  warns('a sleep longer than the grace', creating(executing('sleep', '60')), { says: 'sleeps 60s of 30s' }),
+  warns('a sleep longer than the grace', creating(executing('sleep', '60')), { says: /sleeps 60s, .* is 30s/ }),
   warns('a built-in sleep of the whole grace', creating(web({}, { containers: hooked({ sleep: { seconds: 30 } }) }))),
   warns(
     "a sidecar's sleep",
@@ -16,7 +16,7 @@ export const cases = [
   ),
   warns('sleeps that add up', script('sleep 20; nginx -s quit && sleep 15'), { says: '35s' }),
   warns('a sleep in minutes', script('/bin/sleep 2m'), { says: '120s' }),
-  warns('a sleep with no end', script('exec sleep infinity'), { says: 'for ever' }),
+  warns('a sleep with no end', script('exec sleep infinity'), { says: 'forever' }),
   warns('a background sleep that is waited for', script('sleep 45 & wait')),
   warns('a sleep after a background command', script('nginx -s quit & sleep 45')),
   warns('a sleep whose output is redirected', script('sleep 45 >/dev/null 2>&1')),

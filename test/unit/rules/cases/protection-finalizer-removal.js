@@ -13,7 +13,7 @@ import {
   warns,
 } from '../world.js';
 
-export const gist = /while mounted|finalizing it leaves that behind/;
+export const gist = /while mounted|its finalizer leaves them behind/;
 
 const stripping = (target, subResource) =>
   updating(terminating(target), { metadata: { finalizers: undefined } }, subResource);

@@ -1,7 +1,7 @@
 import { usingClaim } from '#test/support/objects.js';
 import { CLAIM, creating, passes, RECREATE, updating, volume, warns, web } from '../world.js';
 
-export const gist = /Recreate and NFS.*never ends/;
+export const gist = /Recreate strategy and NFS.*never stops/;
 
 const FILES = { name: 'files', nfs: { server: '10.0.0.7' } };
 const onNfs = (strategy) => web(strategy, { volumes: [FILES] });
@@ -10,7 +10,7 @@ const behind = (source) => ({ cluster: [CLAIM, volume(source)] });
 
 export const cases = [
   warns('a Recreate Deployment with an NFS volume', creating(onNfs(RECREATE)), { says: 'volume files' }),
-  warns('a claim on NFS', onClaim, { ...behind({ nfs: FILES.nfs }), says: 'claim data-db-0' }),
+  warns('a claim on NFS', onClaim, { ...behind({ nfs: FILES.nfs }), says: 'PVC data-db-0' }),
   warns('a claim on an NFS CSI driver', onClaim, behind({ csi: { driver: 'efs.csi.aws.com' } })),
   warns('a change to Recreate', updating(onNfs({}), RECREATE)),
   warns('a new NFS volume', updating(web(RECREATE), onNfs(RECREATE))),

@@ -1,7 +1,7 @@
 import { merged } from '#test/support/objects.js';
 import { CLAIM, db, passes, retaining, scaling, updating, volume, warns } from '../world.js';
 
-export const gist = /deletes \d+ claim/;
+export const gist = /deletes \d+ PVC/;
 
 const losing = db(retaining('Delete'));
 const from = (spec) => updating(merged(losing, { spec }), { spec: { replicas: 2 } });
@@ -9,9 +9,9 @@ const from = (spec) => updating(merged(losing, { spec }), { spec: { replicas: 2 
 export const cases = [
   warns('kubectl scale, naming the claims', scaling(losing, 1), {
     cluster: [losing],
-    says: ['2 claims (data-db-1, data-db-2)', '"whenScaled":"Retain"'],
+    says: ['2 PVCs (data-db-1, data-db-2)', '"whenScaled":"Retain"'],
   }),
-  warns('scaling to 0, where the Scale has no replicas', scaling(losing, 0), { cluster: [losing], says: '3 claims' }),
+  warns('scaling to 0, where the Scale has no replicas', scaling(losing, 0), { cluster: [losing], says: '3 PVCs' }),
   warns('the disks that go with them', scaling(losing, 0), {
     cluster: [losing, CLAIM, volume({ persistentVolumeReclaimPolicy: 'Delete' })],
     says: 'destroys 1 disk',
@@ -20,7 +20,7 @@ export const cases = [
     cluster: [losing, CLAIM, volume({ persistentVolumeReclaimPolicy: 'Retain' })],
     never: 'disk',
   }),
-  warns('an update, with no cluster', from({}), { says: '1 claim (data-db-2)' }),
+  warns('an update, with no cluster', from({}), { says: '1 PVC (data-db-2)' }),
   warns('a set whose ordinals start later', from({ ordinals: { start: 5 } }), { says: 'data-db-7' }),
   warns(
     'a set with two claims a pod',

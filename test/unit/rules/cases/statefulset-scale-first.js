@@ -14,7 +14,7 @@ import {
   web,
 } from '../world.js';
 
-export const gist = /all at once|whether the pod ends|scaled to 0, but has \d+ pods? left/;
+export const gist = /all at once|whether the pod stops|scaled to 0, but still has \d+ pod/;
 
 const scaledDown = (left) => db({ spec: { replicas: 0 }, status: { replicas: left } });
 
@@ -35,8 +35,8 @@ export const cases = [
     evident: true,
     says: ['db-0, db-1, db-2', 'data-db-0', /kubectl -n shop scale statefulset db --replicas=0$/],
   }),
-  denies('the same with no cluster', deleting(db()), { says: 'shop/db still has 3 replicas;' }),
-  denies('a single replica', deleting(db({ spec: { replicas: 1 } })), { says: '1 replica;' }),
+  denies('the same with no cluster', deleting(db()), { says: 'shop/db still has 3 replicas.' }),
+  denies('a single replica', deleting(db({ spec: { replicas: 1 } })), { says: '1 replica.' }),
   denies('a foreground delete', deleting(db(), { propagationPolicy: 'Foreground' })),
   denies('an item of a collection delete', deletingAll(db()), { says: 'shop/db' }),
   denies('a set whose pods have not been made yet', deleting(db({ status: { replicas: 0 } }))),

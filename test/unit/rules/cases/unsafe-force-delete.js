@@ -72,7 +72,7 @@ export const cases = [
     forcing(terminating(dbPod(0, { spec: { tolerations: [{ operator: 'Exists' }] } }))),
     {
       cluster: FENCED,
-      says: 'fence it again',
+      says: 'taint it again',
     },
   ),
   denies("the cloud's shutdown taint alone", forcing(stuck), { cluster: shutDown }),

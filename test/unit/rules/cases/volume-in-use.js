@@ -1,14 +1,14 @@
 import { claim } from '#test/support/objects.js';
 import { CLAIM, dbPod, deleting, finished, passes, running, terminating, volume, warns } from '../world.js';
 
-export const gist = /will stay Terminating while it is held by/;
+export const gist = /will stay Terminating while in use by/;
 
 const used = { cluster: [dbPod(0)] };
 
 const DOOMED = volume({ persistentVolumeReclaimPolicy: 'Delete' });
 
 export const cases = [
-  warns('deleting a claim that a pod uses', deleting(CLAIM), { ...used, says: 'held by db-0' }),
+  warns('deleting a claim that a pod uses', deleting(CLAIM), { ...used, says: 'in use by pod db-0' }),
   warns('a claim that a finished pod holds', deleting(CLAIM), {
     cluster: [finished(dbPod(0))],
     says: ['finished', /kubectl -n shop delete pod db-0$/],
@@ -19,7 +19,7 @@ export const cases = [
   }),
   warns('deleting the volume behind a claim in use', deleting(volume()), {
     ...used,
-    says: ['shop/data-db-0', 'held by db-0'],
+    says: ['shop/data-db-0', 'in use by pod db-0'],
   }),
   ...Object.entries({
     claim: [CLAIM, dbPod(0)],

@@ -1,4 +1,4 @@
-// Which file of a policy folder decides a top-level key that several of them set. One team's file can change it for all.
+// The top-level keys that several files of a policy folder set. One team's file can change such a key for everyone.
 
 import { groupBy, unique } from '../util/collections.ts';
 import { isRecord } from '../util/prune.ts';
@@ -8,17 +8,17 @@ import type { PolicyFile } from './format.ts';
 const NOT_SETTINGS = ['apiVersion', 'kind', 'metadata', '$schema', 'match', 'reason', 'expires'];
 const ADDED_UP = ['overrides', 'workloads', 'automation'];
 
-export interface Decision {
+interface Decision {
   /** Such as `mode` or `rules.volume-in-use.action`. */
   readonly path: string;
   readonly file: string;
   readonly value: unknown;
 }
 
-export interface Contest {
+export interface SharedKey {
   readonly key: string;
   readonly files: readonly string[];
-  /** For each value that several files give. A key whose entries add up has none. */
+  /** Which file wins, for each value that several files set. Empty if the entries add up. */
   readonly decisions: readonly Decision[];
 }
 
@@ -29,7 +29,7 @@ function leavesOf(value: unknown, path: string, file: string): Decision[] {
 }
 
 /** `parts` are in the order in which they are merged. */
-export function contestsAmong(parts: readonly { readonly file: string; readonly value: unknown }[]): Contest[] {
+export function sharedKeysOf(parts: readonly { readonly file: string; readonly value: unknown }[]): SharedKey[] {
   // An override that matches everything sets its keys for everyone, after all the files.
   const general = parts.flatMap(({ file, value }) =>
     ((value as PolicyFile).overrides ?? [])
@@ -43,14 +43,14 @@ export function contestsAmong(parts: readonly { readonly file: string; readonly 
   return [...groupBy(settings, ({ key }) => key)].flatMap(([key, entries]) => {
     if (NOT_SETTINGS.includes(key) || filesOf(entries).length < 2) return [];
     const leaves = ADDED_UP.includes(key) ? [] : entries.flatMap(({ item, file }) => leavesOf(item, key, file));
-    const decisions = [...groupBy(leaves, ({ path }) => path).values()].filter((rivals) => filesOf(rivals).length > 1);
-    return { key, files: filesOf(entries), decisions: decisions.flatMap((rivals) => rivals.slice(-1)) };
+    const decisions = [...groupBy(leaves, ({ path }) => path).values()].filter((alike) => filesOf(alike).length > 1);
+    return { key, files: filesOf(entries), decisions: decisions.flatMap((alike) => alike.slice(-1)) };
   });
 }
 
-export function describeContest({ key, files, decisions }: Contest): string {
+export function describeSharedKey({ key, files, decisions }: SharedKey): string {
   const lead = `${key} is set by ${some(files, 5)}`;
   if (ADDED_UP.includes(key)) return `${lead}: they add up${key === 'overrides' ? ', and a later one wins' : ''}.`;
-  if (decisions.length === 0) return `${lead}: each decides a different part of it.`;
-  return `${lead}: ${decisions.map(({ path, file, value }) => `${file} decides ${path}: ${JSON.stringify(value)}`).join('; ')}.`;
+  const winners = decisions.map(({ path, file, value }) => `${file} decides ${path}: ${JSON.stringify(value)}`);
+  return `${lead}: ${winners.join('; ') || 'each file sets a different part'}.`;
 }
