@@ -1,7 +1,9 @@
-import { type Proof, proofOf } from '../diagnosis/pods/proof.ts';
+import { findProof, type Proof } from '../diagnosis/pods/proof.ts';
 import { situationOf } from '../diagnosis/pods/situation.ts';
 import { exclusivityOf } from '../evidence/pods/exclusivity.ts';
-import { type Facts, gatherForProof } from '../evidence/pods/gather.ts';
+import { gatherForProof, type PodFacts } from '../evidence/pods/gather.ts';
+import { describeExclusivity } from '../explain/pods/exclusivity.ts';
+import { describeProof } from '../explain/pods/verdict.ts';
 import { type Request, targetOf } from '../kube/admission/request.ts';
 import { isTerminating } from '../kube/kinds.ts';
 import { whyCommand } from '../kube/kubectl.ts';
@@ -13,7 +15,7 @@ import { graceGiven, POD_REMOVALS, podRemovedBy } from './shared/pod-removal.ts'
 import { orRecover } from './shared/wording.ts';
 
 /** Whether the proof might have been in something that could not be read. */
-function proofMayBeHidden({ pod, node, exclusivity, podEvents, reboots }: Facts, { veto }: Proof): boolean {
+function proofMayBeHidden({ pod, node, exclusivity, podEvents, reboots }: PodFacts, { veto }: Proof): boolean {
   if (veto?.code === 'live-process') return false;
   if (exclusivity.answer === 'unknown' || !node || !(node.object || veto) || hasFailed(node.lease)) return true;
   return runningContainers(pod).length === 0 && (hasFailed(podEvents) || hasFailed(reboots));
@@ -24,7 +26,7 @@ function isProbe({ operation, dryRun, deleteOptions }: Request): boolean {
   return operation === 'DELETE' && dryRun && deleteOptions.preconditions?.uid !== undefined;
 }
 
-function fixFor({ namespace, name }: Request, { pod, node }: Facts, { veto }: Proof): string {
+function fixFor({ namespace, name }: Request, { pod, node }: PodFacts, { veto }: Proof): string {
   if (veto?.code === 'alive-after-fence' || veto?.code === 'undated-fence')
     return `Remove the out-of-service taint, power off the node, then taint it again: ${whyCommand(namespace, name)}`;
   if (veto?.code === 'lease-outlives-node') return "Power off the node's machine first.";
@@ -67,11 +69,13 @@ export const unsafeForceDelete: Rule = {
     if (exclusivity.answer === 'no') return [];
 
     const facts = await gatherForProof(pod, exclusivity, view);
-    const proof = proofOf(situationOf(facts, diagnosis));
+    const situation = situationOf(facts, diagnosis);
+    const proof = findProof(situation);
     if (proof.kind) return [];
+    const doubt = describeProof(proof, situation);
     const message = (aside: Aside): string =>
-      `A force delete could run two copies of pod ${targetOf(request)}. ` +
-      `It ${facts.exclusivity.because}${aside([proof.text]) && `, and ${proof.text}`}.`;
+      `A force delete could run two copies of pod ${targetOf(request)}: ` +
+      `${describeExclusivity(facts.exclusivity)}${aside([doubt]) && `, and ${doubt}`}.`;
     // A plain delete of such a pod looks the same as a forced one.
     if (graceOf(pod.spec) === 0)
       return {
