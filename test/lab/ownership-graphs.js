@@ -224,14 +224,14 @@ export class GraphLab {
       // The kinds are not read at one moment, so it counts only if a second look finds the same.
       return !busy.includes(true) && (await this.#survivors()).size === survivors.size && survivors;
     };
-    return until('the garbage collector to finish', isSettled, { interval: 500, timeout: 600_000 });
+    return until('the garbage collector to finish', isSettled, { interval: 2000, timeout: 600_000 });
   }
 
   /** Runs the provisioner while `work` does. */
   async withProvisioner(work) {
     let isDone = false;
     const provision = async () => {
-      for (; !isDone; await sleep(1000)) {
+      for (; !isDone; await sleep(2000)) {
         const survivors = await this.#survivors();
         for (const object of survivors.values()) await this.#attend(object, survivors, { keepsFinalizers: true });
       }
