@@ -1,8 +1,10 @@
 // The state of a controller, from what the search found. It reads nothing.
-import { fullName, type Lease, labelOfObject, type Pod } from '../../kube/kinds.ts';
+import { fullName, identityOf, type Lease, labelOfObject, type Pod } from '../../kube/kinds.ts';
 import { kubectl } from '../../kube/kubectl.ts';
+import { uniqueBy } from '../../util/collections.ts';
 import { some } from '../../util/text.ts';
 import { formatDuration, MINUTE, parseTime } from '../../util/time.ts';
+import { isBuiltInGroup } from './clues.ts';
 import type { Controller, MissingRule, WorkloadName } from './controller.ts';
 import { healthOf } from './health.ts';
 import type { Candidate } from './rank.ts';
@@ -19,6 +21,8 @@ export interface Findings {
   readonly leases: readonly Lease[];
   /** Users and groups that have a controller's rights on the object. They have no workload to look for. */
   readonly outsiders: readonly string[];
+  /** What runs, and may update the object through a wildcard. Most clusters have `broad` ones, so those are no doubt. */
+  readonly wildcards: Readonly<Record<'narrow' | 'broad', readonly Runner[]>>;
   /** The write that the API server refused, by the object's own errors. */
   readonly refused?: { readonly user: string; readonly verb: string } | undefined;
   /** What the controller lately did to the object, as a clause. */
@@ -30,6 +34,7 @@ export interface Findings {
 
 type Verdict = Omit<Controller, 'complete' | 'lastError'>;
 type WithRunner = Candidate & { readonly runner: Runner };
+type Rival = Pick<WithRunner, 'runner'>;
 
 /** A leader renews its Lease every few seconds. */
 const LEASE_HELD_FOR = 2 * MINUTE;
@@ -45,7 +50,7 @@ function isLive(candidate: Candidate): candidate is WithRunner {
   return hasRunner(candidate) && !isScaledToZero(candidate.runner);
 }
 
-function namesOf(candidates: readonly WithRunner[]): WorkloadName[] {
+function namesOf(candidates: readonly Rival[]): WorkloadName[] {
   return candidates
     .slice(0, MAX_CANDIDATES)
     .map(({ runner }) => ({ namespace: runner.metadata.namespace, name: labelOfObject(runner) }));
@@ -78,10 +83,15 @@ function ruleFor(serviceAccount: Account, { group, resource }: Target, verbs: re
 function missingRuleOf({ account, access }: Candidate, { target, refused }: Findings): MissingRule | undefined {
   if (!access) return undefined;
   if (refused?.user === userNameOf(account) && !access.verbs.includes(refused.verb))
-    return ruleFor(account, target, [refused.verb]);
+    return ruleFor(account, target, [...access.missingReads, refused.verb]);
   // A workload with no ServiceAccount of its own, and no rule at all, signs in some other way.
   const usesRbac = account.name !== 'default' || access.watches || access.writesStatus;
-  return access.verbs.length === 0 && usesRbac ? ruleFor(account, target, ['update', 'patch']) : undefined;
+  const writes = access.verbs.length === 0 ? ['update', 'patch'] : [];
+  // A cache stands in for `get`. A finalizer on a Secret may be set and removed with neither `list` nor `watch`.
+  const blind = access.missingReads.filter((verb) => verb !== 'get').length;
+  const cannotWatch = isBuiltInGroup(target.group) ? blind === 1 : blind > 0;
+  const isFailing = usesRbac && (writes.length > 0 || cannotWatch);
+  return isFailing ? ruleFor(account, target, [...access.missingReads, ...writes]) : undefined;
 }
 
 function describeRule({ serviceAccount, apiGroup, resource, verbs }: MissingRule): string {
@@ -125,8 +135,18 @@ function leaseHeldElsewhere({ leases, now }: Findings): Lease | undefined {
 }
 
 /** What could be the controller, although the best candidate does not run. One that can only read it could not. */
-function rivalsIn({ candidates }: Findings): WithRunner[] {
-  return candidates.filter(isLive).filter(({ granted, related }) => granted || related);
+function rivalsIn({ candidates, wildcards }: Findings): Rival[] {
+  const ranked = candidates.filter(isLive).filter(({ granted, related }) => granted || related);
+  const [best] = candidates;
+  // A wildcard casts doubt on `gone`. With no sign of any controller, it does not make one.
+  const unranked = best?.granted || best?.runner ? wildcards.narrow.map((runner) => ({ runner })) : [];
+  return uniqueBy([...ranked, ...unranked], ({ runner }) => identityOf(runner));
+}
+
+/** Said with `gone`, so that the person can rule them out. */
+function caveatsIn({ wildcards }: Findings): string[] {
+  const names = some(wildcards.broad.map((runner) => `${labelOfObject(runner)} in ${runner.metadata.namespace}`));
+  return names ? [`${names} may update any object in the cluster, which alone makes no controller`] : [];
 }
 
 function doubtsIn(findings: Findings): string[] {
@@ -147,7 +167,7 @@ function byScaledWorkload(best: WithRunner, findings: Findings): Verdict {
   return {
     ...workload,
     state: doubts.length > 0 ? 'unknown' : 'gone',
-    clue: [`${clue} is scaled to 0`, ...doubts].join('; '),
+    clue: [`${clue} is scaled to 0`, ...(doubts.length > 0 ? doubts : caveatsIn(findings))].join('; '),
     start: kubectl(workload.namespace, 'scale', labelOfObject(best.runner), '--replicas=1'),
     candidates: candidatesIn(findings, [best]),
   };
@@ -164,7 +184,8 @@ function withoutWorkload(best: Candidate | undefined, findings: Findings): Verdi
     const account = `ServiceAccount ${best.account.namespace}/${best.account.name} may update ${target.resource}`;
     const isShared = findings.candidates.some((each) => isLive(each) && each.account === best.account);
     const unused = `${account}, and ${isShared ? 'no controller' : 'nothing'} ${findings.gaps.length > 0 ? 'was seen to run' : 'runs'} as it`;
-    return { state: doubts.length > 0 ? 'unknown' : 'gone', clue: [unused, ...doubts].join('; '), candidates };
+    if (doubts.length > 0) return { state: 'unknown', clue: [unused, ...doubts].join('; '), candidates };
+    return { state: 'gone', clue: [unused, ...caveatsIn(findings)].join('; ') };
   }
   const [lapsed] = leases;
   const notes = [...(lapsed ? [describeLease(lapsed, now)] : []), ...doubts];

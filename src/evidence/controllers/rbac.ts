@@ -24,6 +24,8 @@ export interface Target {
 export interface Access {
   /** Those of `update` and `patch` that it has. A controller needs one of them to remove its finalizer. */
   readonly verbs: readonly string[];
+  /** Those of `get`, `list` and `watch` that it lacks. */
+  readonly missingReads: readonly string[];
   /** A rule that names the API group gives a verb. A wildcard, `admin` and `edit` say nothing of a controller's job. */
   readonly namesGroup: boolean;
   readonly namesResource: boolean;
@@ -48,6 +50,7 @@ interface Grant {
 
 const ACCOUNT_PREFIX = 'system:serviceaccount:';
 const WRITE_VERBS = ['update', 'patch'];
+const READ_VERBS = ['get', 'list', 'watch'];
 /** Aggregation copies every operator's rules into these. */
 const USER_FACING_ROLES = ['admin', 'edit', 'view'];
 
@@ -101,8 +104,10 @@ function accessFrom(roles: readonly Role[], { group, resource, name = '' }: Targ
   const writes = named.filter(({ verbs }) => has(verbs, ...WRITE_VERBS));
   const writesExactly = (...names: string[]): boolean =>
     writes.some(({ resources }) => resources?.some((each) => names.includes(each)));
+  const may = (verb: string): boolean => all.some((rule) => has(rule.verbs, verb) && has(rule.resources, resource));
   return {
-    verbs: WRITE_VERBS.filter((verb) => all.some((rule) => has(rule.verbs, verb) && has(rule.resources, resource))),
+    verbs: WRITE_VERBS.filter(may),
+    missingReads: READ_VERBS.filter((verb) => !may(verb)),
     namesGroup: writesExactly(resource, '*'),
     namesResource: writesExactly(resource),
     writesStatus: writesExactly(`${resource}/status`, '*/status'),
@@ -147,6 +152,20 @@ export class Rbac {
   accessOf(subject: string, target: Target): Access {
     const grants = this.#grantsOf(subject).filter(({ namespace }) => !namespace || namespace === target.namespace);
     return accessFrom(unique(grants.map(({ role }) => role)), target);
+  }
+
+  /** Whether a wildcard lets it update the target. `broad` is every kind in the whole cluster, as Argo CD has. */
+  wildcardOf(subject: string, target: Target): 'narrow' | 'broad' | undefined {
+    const grants = this.#grantsOf(subject).filter(({ namespace }) => !namespace || namespace === target.namespace);
+    const reaches = grants.flatMap(({ namespace, role }) =>
+      (role.rules ?? []).flatMap((rule) => {
+        const [anyGroup, anyResource] = [has(rule.apiGroups), has(rule.resources)];
+        if (!(anyGroup || anyResource) || accessFrom([{ ...role, rules: [rule] }], target).verbs.length === 0)
+          return [];
+        return anyGroup && anyResource && !namespace ? ('broad' as const) : ('narrow' as const);
+      }),
+    );
+    return reaches.includes('narrow') ? 'narrow' : reaches[0];
   }
 
   /** What the subject may do in at least one namespace. */

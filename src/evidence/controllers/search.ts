@@ -11,6 +11,7 @@ import {
   type Pod,
 } from '../../kube/kinds.ts';
 import { type ClusterView, itemsIn, objectIn } from '../../kube/view.ts';
+import { unique } from '../../util/collections.ts';
 import { type FinalizerRow, finalizerRowOf } from '../../vendors/finalizers.ts';
 import { onceFor } from '../cache.ts';
 import { type Complaint, complaintsOf, eventsAbout } from '../objects/complaints.ts';
@@ -24,9 +25,9 @@ import { reportsReadyPod } from './health.ts';
 import { gapsIn, type Inventory, podsRunningAs, readInventory } from './inventory.ts';
 import { type Candidate, holdsLease, type Question, rankCandidates } from './rank.ts';
 import { type Account, accountNamed, type Rbac, type Target, userNameOf } from './rbac.ts';
-import { isScaledToZero, Runners } from './runners.ts';
+import { accountOf, isScaledToZero, type Runner, Runners } from './runners.ts';
 
-type Shortlist = Pick<Findings, 'candidates' | 'pods' | 'leases' | 'outsiders' | 'gaps'>;
+type Shortlist = Pick<Findings, 'candidates' | 'pods' | 'leases' | 'outsiders' | 'wildcards' | 'gaps'>;
 
 async function inControlPlane(view: ClusterView): Promise<Controller> {
   const lease = objectIn(await view.get('Lease', 'kube-controller-manager', 'kube-system'));
@@ -66,6 +67,14 @@ function outsidersFor(target: Target, { rbac }: Inventory): string[] {
   });
 }
 
+/** The ServiceAccounts that a wildcard of this reach lets update the target. */
+function wildcardAccounts(reach: 'narrow' | 'broad', target: Target, { rbac, runners }: Inventory): Account[] {
+  const subjects = rbac?.subjectsFor(target) ?? [];
+  const hasGroup = subjects.some((subject) => subject.startsWith('system:serviceaccounts'));
+  const users = unique([...subjects, ...(hasGroup ? runners.all.map(accountOf).map(userNameOf) : [])]);
+  return users.filter((user) => rbac?.wildcardOf(user, target) === reach).flatMap((user) => accountNamed(user) ?? []);
+}
+
 async function podsOfBest([best]: readonly Candidate[], view: ClusterView): Promise<readonly Pod[]> {
   const runner = best?.runner;
   if (!runner || isKind(runner, 'Pod') || isScaledToZero(runner) || reportsReadyPod(runner)) return [];
@@ -77,10 +86,14 @@ async function shortlistFor(question: Question, inventory: Inventory, view: Clus
   const first = rankCandidates(question, inventory.runners, inventory.rbac);
   const runs = first[0]?.runner !== undefined && !isScaledToZero(first[0].runner);
   const isUnused = (account: Account): boolean => inventory.runners.runningAs(userNameOf(account)).length === 0;
-  const unused = runs ? [] : first.map(({ account }) => account).filter((each) => isUnused(each));
+  const narrow = runs ? [] : wildcardAccounts('narrow', target, inventory);
+  const broad = runs ? [] : wildcardAccounts('broad', target, inventory);
+  const unused = runs ? [] : [...first.map(({ account }) => account), ...narrow].filter((each) => isUnused(each));
   const others = await podsRunningAs(unused, view);
   const runners = others.pods.length > 0 ? new Runners([...inventory.runners.all, ...others.pods]) : inventory.runners;
   const candidates = others.pods.length > 0 ? rankCandidates(question, runners, inventory.rbac) : first;
+  const liveAs = (accounts: readonly Account[]): Runner[] =>
+    accounts.flatMap((account) => runners.runningAs(userNameOf(account))).filter((each) => !isScaledToZero(each));
   const isPartial = target.namespace !== undefined && inventory.onlyNamespace === target.namespace;
   const partial = `the file has only the workloads of ${target.namespace}, so save those of all namespaces, with -A`;
   return {
@@ -88,6 +101,7 @@ async function shortlistFor(question: Question, inventory: Inventory, view: Clus
     pods: await podsOfBest(candidates, view),
     leases: leases.filter((lease) => !runners.all.some((runner) => holdsLease(runner, lease))),
     outsiders: outsidersFor(target, inventory),
+    wildcards: { narrow: liveAs(narrow), broad: liveAs(broad) },
     gaps: [...inventory.gaps, ...others.gaps, ...(isPartial ? [partial] : [])],
   };
 }
