@@ -13,10 +13,14 @@ const NAME_END = [
   /authorization|cookie|session_?id|dockerconfigjson|dockercfg/,
 ];
 const SEPARATOR = [
+  // The API server's validation errors, and `Incorrect API key provided: `.
+  /\]?: (?:Invalid|Unsupported|Duplicate) value: | (?:provided|supplied|given): /,
   // An environment variable in a pod's spec.
   /\\{0,8}["']?(?:,|\\{1,4}n|\s){1,24}\\{0,8}["']?value\\{0,8}["']?: ?/,
   /(?:\\{0,8}["']|&quot;|%22)?\]? {0,8}(?:=>|:=|=(?!=)|%3D|\\{1,4}u003d) {0,1}(?: {0,8}(?=["']))?/,
   /(?:\\{0,8}["']|&quot;|%22)? {0,2}(?::|%3A)(?: [|>][+-]?(?=\s|\\))?(?:\s|\\{1,4}[nt]){0,24}/,
+  // The next item of a list of arguments, in JSON, Go or YAML.
+  /\\{0,8}["'](?:,\s{0,24}| )(?=\\{0,8}["'])|["']?(?:\n|\\{1,4}n) {0,24}- /,
   />(?=[^<\s][^<]{0,256}<\/)| {1,4}(?:is |was )?/,
 ];
 const anyOf = (patterns: readonly RegExp[]): string => patterns.map(({ source }) => source).join('|');

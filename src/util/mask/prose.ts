@@ -72,13 +72,22 @@ function followsColonAsValue(found: NamedValue, word: string): boolean {
   return !/\w:$/.test(before) && (/pass|pwd/.test(name) || !/^\d{1,5}(?:\/|$)/.test(word));
 }
 
+function followsSeparatorAsValue(found: NamedValue, word: string): boolean {
+  const { name, separator } = found;
+  if (/^\]?: \w+ value: $/.test(separator))
+    return /(?:^|\.)key$/.test(name) ? looksRandom(word) : !/^(?:string|object)$/.test(word);
+  if (/^ \w+: $/.test(separator)) return !/\bno (?:\w+ )?$/i.test(found.before) && !isNextError(found, word);
+  if (/^\\*["'](?:,\s*| )$|- $/.test(separator)) return name.startsWith('--') && followsAsValue(found, word);
+  if (/^ +(?:is |was )?$/.test(separator)) return followsAsValue(found, word);
+  return /^\\*["']? *:(?!=)/.test(separator) ? followsColonAsValue(found, word) : true;
+}
+
 export function isCredential(found: NamedValue): boolean {
-  const { name, separator, after, isQuoted } = found;
+  const { name, after, isQuoted } = found;
   const word = (/^[^\s"\\]*/.exec(after)?.[0] ?? '').replace(/['.,:;)\]}]{1,8}$/, '');
   if (!isQuoted && (NO_VALUE.test(after) || after.startsWith('map['))) return false;
   if (/(?:secret|key)$/.test(name) && /^[a-z0-9./-]+\\*"? (?:not found|does not exist)/.test(after)) return false;
   if (/^(?:secret|key)$/.test(name) && QUALIFIED_NAME.test(word)) return false;
   if ((name === 'key' && FILE_NAME.test(word)) || (FILE_PATH.test(word) && !/pass/.test(name))) return false;
-  if (/^ +(?:is |was )?$/.test(separator)) return followsAsValue(found, word);
-  return /^\\*["']? *:(?!=)/.test(separator) ? followsColonAsValue(found, word) : true;
+  return followsSeparatorAsValue(found, word);
 }

@@ -30,6 +30,15 @@ const PREFIXED: readonly RegExp[] = [
   /\bsk-(?:ant-|proj-|[A-Za-z0-9]{16})[\w-]{16}[\w-]*/,
 ];
 
+/** A client's short flag for a password, on a command line or in a list of arguments. `flag` ends before the value. */
+function passwordFlag(client: RegExp, flag: RegExp): RegExp {
+  const lead = String.raw`\b(?:${client.source})(?=[ "'\\])[^\n;&|]{0,200}?(?<=[ "'])${flag.source}(?:\\{0,4}["'])?`;
+  // In `kubectl patch sts mongo -p '{"spec"...`, the value is a patch.
+  return new RegExp(String.raw`(${lead})(?![-,\]]|\{\\*"|\[\{|\\+")(?:(?<=")[^"\n]+|(?<=')[^'\n]+|[^\s"']+)`, 'g');
+}
+
+const LOGINS = /(?:docker|podman|buildah|skopeo|nerdctl|oras|registry|az|oc|cf)[ "',\\]{1,12}login/;
+
 /** What each pattern captures is kept, and the rest of its match is masked. */
 const SHAPES: readonly RegExp[] = [
   // A message that was cut short has no END line.
@@ -41,7 +50,13 @@ const SHAPES: readonly RegExp[] = [
   /(api\.telegram\.org\/bot)[\w:-]+/g,
   /((?:[Bb]earer|BEARER|Basic)(?: {1,4}|%20))(?![Aa]uth[a-z]{0,12}\b|[Cc]redentials?\b|realm=|error=)[\w+/=.~%-]{8}[\w+/=.~%-]*/g,
   /(\bcurl [^\n]{0,200}?(?:-u|--user)[ =]?["']?[\w.@-]{1,64}:)[^\s"']+/g,
-  /(\bmysql\w{0,8} [^\n]{0,200}?(?<= )-p["']?)[^\s"']+/g,
+  passwordFlag(/mysql\w{0,8}|mariadb(?:-\w{1,8})?/, /-p(?!\\{0,4}["'][ ,])/),
+  passwordFlag(LOGINS, /-p(?:\\{0,4}["'], ?|[ =])?/),
+  passwordFlag(/mongo(?:sh|dump|restore|export|import|stat|top)?/, /-p(?:\\{0,4}["'], ?|[ =])/),
+  // A later -p is the port of ssh.
+  passwordFlag(/sshpass(?![ "',\\]{1,12}-[def])/, /-p(?:\\{0,4}["'], ?| )?/),
+  passwordFlag(/sqlcmd|bcp/, /-P(?:\\{0,4}["'], ?| )?/),
+  passwordFlag(/(?:redis|valkey)-(?:cli|benchmark)/, /-a(?:\\{0,4}["'], ?| )/),
   /(IDENTIFIED (?:WITH \w{1,40} )?BY \\{0,4}["'])[^"'\\]+/gi,
   /(stringData\\{0,8}"?: ?(?:\{|map\[))[^}\]]+/g,
   new RegExp(`()(?:${PREFIXED.map(({ source }) => source).join('|')})`, 'g'),

@@ -45,6 +45,11 @@ const ORDINARY = [
   'could not get credentials: ENOENT: no such file or directory',
   'deleted by oidc:Alice2@example.com',
   'AWS_TOKEN_FILE=token Secret:{Name:db} ?token=&page=2',
+  'spec.tolerations[0].key: Invalid value: "a b": name part must consist of alphanumeric characters',
+  'spec.password: Required value',
+  'no token provided: anonymous access is off',
+  'required: ["password","user"]',
+  `kubectl patch sts mongo -p '{"spec":{}}'`,
   'x509: certificate signed by unknown authority',
   'Could not read Secret db (forbidden).',
 ];
