@@ -55,22 +55,22 @@ t.test('audit exits 0 only if it could look', { skip }, async (t) => {
 
   await lab.grant('bob', [list([''], ['pods'])], 'clean');
   await granted('bob', 'list pods -n clean');
-  t.match(await audit(), { code: 2, stderr: /incomplete without persistentvolumeclaims\./ }, 'a PVC could be stuck');
+  t.match(await audit(), { code: 2, stderr: /could not read persistentvolumeclaims/ }, 'a PVC could be stuck');
 
   await lab.grant('bob', [list([''], ['persistentvolumeclaims'])], 'clean');
   await granted('bob', 'list persistentvolumeclaims -n clean');
   const enough = await audit('-o', 'json');
-  t.equal(enough.code, 0, 'it does not need Secrets, Nodes or every custom kind');
+  t.equal(enough.code, 2, 'a Secret or a custom object could be stuck');
   t.ok(
     JSON.parse(enough.stdout).unread.some(({ resource }) => resource === 'secrets'),
-    'but it names them',
+    'and it names them',
   );
 
   await admin.create(workload('Deployment', { namespace: 'clean', name: 'slow', spec: WEEK }));
   const overrides = [{ match: { namespaceSelector: { matchLabels: { env: 'dev' } } }, mode: 'warn' }];
   t.match(
     await audit('--policy', writePolicy({ mode: 'enforce', overrides })),
-    { code: 2, stderr: /incomplete without .*namespaces/ },
+    { code: 2, stderr: /could not read namespaces/ },
     'a denial that needs a forbidden lookup',
   );
 });

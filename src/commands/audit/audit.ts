@@ -6,7 +6,6 @@ import { identityOf, isKind, isTerminating } from '../../kube/kinds.ts';
 import { gracePathOf, type WorkloadKind } from '../../kube/pods/workload-table.ts';
 import { itemsIn } from '../../kube/view.ts';
 import type { Policy } from '../../policy/policy.ts';
-import type { Finding } from '../../rules/finding.ts';
 import { uniqueBy } from '../../util/collections.ts';
 import { UserError } from '../../util/errors.ts';
 import { some } from '../../util/text.ts';
@@ -30,14 +29,6 @@ function hasGrace(row: WorkloadKind | undefined): boolean {
   return row !== undefined && gracePathOf(row) !== undefined;
 }
 
-/** Whether a failed lookup may have kept the policy from denying. */
-function needsDetail(policy: Policy, findings: readonly Finding[], gaps: Gaps): boolean {
-  const layers = [[], ...(policy.file.overrides ?? []).map((override) => [override])];
-  if (!layers.some((each) => policy.under(each).mode === 'enforce')) return false;
-  const lacksLabels = policy.needsNamespaceLabels && gaps.reasonFor('Namespace') !== undefined;
-  return lacksLabels || findings.some(({ loweredBy }) => loweredBy.includes('lookup'));
-}
-
 export async function auditCluster({
   api,
   policy,
@@ -49,15 +40,14 @@ export async function auditCluster({
     onProgress: (resource, read) => onProgress(`Read ${read} ${resource}...`),
   });
   const memo = batched(live);
-  const view = gaps.watch(memo, 'detail');
+  const view = gaps.watch(memo, 'verdict');
 
   // A misspelt name would otherwise look like a clean namespace.
-  if (namespace && (await view.get('Namespace', namespace)).state === 'absent')
-    throw new UserError(`there is no namespace ${namespace}.`);
+  const home = namespace ? await view.get('Namespace', namespace) : undefined;
+  if (home?.state === 'absent') throw new UserError(`there is no namespace ${namespace}.`);
   const pods = itemsIn(await gaps.watch(memo, 'subject').list('Pod', { namespace, terminating: true }));
   if (namespace) await gaps.watch(memo, 'verdict').list('PersistentVolumeClaim', { namespace, terminating: true });
-  // The Namespace of a namespaced audit is outside it, and most of its users may not read that.
-  const core = await coreSuspects(namespace, namespace ? view : gaps.watch(memo, 'verdict'));
+  const core = await coreSuspects(namespace, view);
   const searching = gaps.watch(memo, 'search');
   const others = await allSuspects(namespace, searching);
   const first = await explainAll(pods, { view, policy, onProgress });
@@ -89,7 +79,9 @@ export async function auditCluster({
   await exceptions.readOtherKinds(api, namespace, gaps);
   const stuck = chains.filter(({ diagnosis }) => diagnosis.stuck);
   const found = stuck.length > 0 || scan.findings.some(({ action }) => action === 'deny');
-  const { unread, outOfScope, blind, failed } = await gaps.coverage(api, needsDetail(policy, scan.findings, gaps));
+  if (home?.state === 'unknown' && scan.objects === 0 && !found)
+    scan.errors.push(`cannot check that namespace ${namespace} exists (${home.reason}), and it has no workloads.`);
+  const { unread, blind, failed } = gaps.coverage();
   // What was found stands. But "nothing found" is an answer only if nothing was hidden.
   const incomplete = failed || (!found && blind.length > 0);
   const errors = [...scan.errors, ...(incomplete ? [`the audit is incomplete without ${some(blind, 5)}.`] : [])];
@@ -98,7 +90,6 @@ export async function auditCluster({
     exceptions: exceptions.all,
     stuck,
     unread,
-    outOfScope,
     errors,
     found,
     failed: errors.length > 0,

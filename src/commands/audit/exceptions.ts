@@ -88,6 +88,6 @@ export class StandingExceptions {
         for (const item of items) this.note(kind, item as KubeObject);
     };
     for (const kind of OTHER_KINDS.filter((each) => !namespace || each === 'Namespace' || KINDS[each].namespaced))
-      await read(kind).catch((error: unknown) => gaps.add(kind, failureOf(error), 'detail', { namespace }));
+      await read(kind).catch((error: unknown) => gaps.add(kind, failureOf(error), 'exceptions'));
   }
 }

@@ -17,8 +17,6 @@ export interface AuditOutcome {
   readonly exceptions: readonly Exception[];
   readonly stuck: readonly Chain[];
   readonly unread: readonly Gap[];
-  /** Those of `unread` that were only to be searched for stuck objects, and that RBAC keeps from the caller. */
-  readonly outOfScope: readonly string[];
   readonly errors: readonly string[];
   /** Whether anything is denied or stuck. */
   readonly found: boolean;
@@ -43,24 +41,19 @@ function stuckFinding({ diagnosis }: Chain): PlacedFinding {
 }
 
 /** One line for each thing that makes the audit less than whole. */
-export function shortfalls({ unread, outOfScope, errors }: Omit<AuditOutcome, 'version'>): string[] {
-  const gaps = unread.filter(({ resource }) => !outOfScope.includes(resource));
-  return [
-    ...gaps.map(({ resource, reason }) => `could not read ${resource}: ${reason}`),
-    ...(outOfScope.length > 0 ? [`not searched for stuck objects, for lack of RBAC: ${some(outOfScope, 5)}`] : []),
-    ...errors,
-  ].map(sanitize);
+export function shortfalls({ unread, errors }: Omit<AuditOutcome, 'version'>): string[] {
+  return [...unread.map(({ resource, reason }) => `could not read ${resource}: ${reason}`), ...errors].map(sanitize);
 }
 
 function text(outcome: AuditOutcome): string {
   const { findings, exceptions, stuck, unread, objects, namespace } = outcome;
-  const isInScope = (resource: string): boolean => !outcome.outOfScope.includes(resource);
   const stuckLines = stuck.map(stuckFinding).map(({ message, fix }) => `${message}\n  ${fix}\n`);
   const where = namespace ? `namespace ${sanitize(namespace)}` : 'all namespaces';
-  const notRead = [...unread.map(({ resource }) => resource).filter(isInScope), ...outcome.outOfScope];
+  const notRead = unread.map(({ resource }) => resource);
+  const isOnlyStuck = findings.length === 0 && stuck.length > 0;
   const totals = [
-    `${plural(objects, 'object')} in ${where}: ${totalsText(findings)}`,
-    ...(stuck.length > 0 ? [`Stuck now: ${stuck.length}.`] : []),
+    ...(isOnlyStuck ? [] : [`${plural(objects, 'object')} in ${where}: ${totalsText(findings)}`]),
+    ...(stuck.length > 0 ? [`Stuck now in ${where}: ${stuck.length}.`] : []),
     ...(exceptions.length > 0 ? [`Standing exceptions and holds: ${exceptions.length}.`] : []),
     ...(notRead.length > 0 ? [`Not read, so findings may be missing: ${sanitize(some(notRead, 12))}.`] : []),
     ...(outcome.failed ? ['The audit is incomplete.'] : []),

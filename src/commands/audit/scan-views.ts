@@ -13,7 +13,7 @@ export type ViewForPage = (namespaces: readonly string[]) => ClusterView;
  */
 export function scanViews(live: ClusterView, gaps: Gaps, terminating: readonly Pod[] | undefined): ViewForPage {
   // A list that is only tried in place of many gets may be refused with nothing lost, so it is not a gap.
-  const fresh = (): ClusterView => gaps.watch(batched(live), 'detail');
+  const fresh = (): ClusterView => gaps.watch(batched(live), 'verdict');
   const shared = fresh();
   const index = terminating && new ObjectIndex(terminating);
   let previous = new Map<string, ClusterView>();

@@ -78,8 +78,8 @@ function isSpent(kind: TypeRef, object: KubeObject): boolean {
 /** A PodTemplate runs no pod, and the `view` role cannot list it. A custom kind is denied only if the policy lists it. */
 function purposeOf(kind: TypeRef, policy: Policy): Purpose {
   if (kind === 'PodDisruptionBudget') return 'verdict';
-  const isOptional = typeof kind === 'string' ? kind === 'PodTemplate' : !policy.workloads.of(kind)?.listed;
-  return isOptional ? 'detail' : 'subject';
+  const isSecondary = typeof kind === 'string' ? kind === 'PodTemplate' : !policy.workloads.of(kind)?.listed;
+  return isSecondary ? 'verdict' : 'subject';
 }
 
 /** One pass over a cluster's workloads and pods, a page at a time. It keeps findings, and no object. */
@@ -144,6 +144,6 @@ export async function scanCluster(options: ScanOptions): Promise<Scan> {
   }
 
   for (const kind of [...custom, ...SCANNED])
-    await read(kind).catch((error) => gaps.add(kind, failureOf(error), purposeOf(kind, policy), { namespace }));
+    await read(kind).catch((error) => gaps.add(kind, failureOf(error), purposeOf(kind, policy)));
   return scan;
 }
