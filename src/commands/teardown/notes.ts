@@ -7,7 +7,7 @@ import { hidingGaps } from '../../impact/consent.ts';
 import { isCustomKind } from '../../impact/search.ts';
 import { fullName, isKind, isTerminating, type KubeObject, kindKey, labelOfObject, nameOf } from '../../kube/kinds.ts';
 import { helm } from '../../kube/kubectl.ts';
-import { claimNamesOf } from '../../kube/storage/volumes.ts';
+import { claimNamesOf, losesDataOnRelease } from '../../kube/storage/volumes.ts';
 import { type ClusterView, hasFailed, objectIn } from '../../kube/view.ts';
 import { retainClaimsCommand } from '../../rules/shared/wording.ts';
 import { unique, uniqueBy } from '../../util/collections.ts';
@@ -24,6 +24,7 @@ export interface Findings {
   readonly served: readonly Served[];
   readonly gitOps: GitOps;
   readonly finalized: readonly Finalized[];
+  readonly retained: readonly KubeObject[];
 }
 
 /** Only a PVC that was read, and that nothing is deleting, is said to stay. */
@@ -39,12 +40,33 @@ async function aboutStayingClaims(scope: Scope, view: ClusterView): Promise<stri
   return staying.length > 0 ? [`PVCs that stay, with their data: ${some(unique(staying.map(fullName)))}.`] : [];
 }
 
+/** The PVs that outlive the PVCs that go. */
+export async function retainedVolumesOf(scope: Scope, view: ClusterView): Promise<KubeObject[]> {
+  const claims = scope.objects.filter((object) => isKind(object, 'PersistentVolumeClaim'));
+  const names = unique(claims.flatMap(({ spec }) => spec?.volumeName || []));
+  const lookups = await pMap(names, (name) => view.get('PersistentVolume', name), { concurrency: 8 });
+  return lookups
+    .flatMap((lookup) => objectIn(lookup) ?? [])
+    .filter((volume) => !scope.has(volume) && !isTerminating(volume) && !losesDataOnRelease(volume));
+}
+
+/** The StatefulSet controller takes its ownerReference off a PVC only while it has the pod of that PVC. */
+function policyKeepsAll(set: KubeObject, scope: Scope): boolean {
+  const isOfSet = ({ metadata }: KubeObject): boolean =>
+    metadata.ownerReferences?.some(({ uid }) => uid === set.metadata.uid) ?? false;
+  const used = new Set(scope.pods.filter((pod) => isOfSet(pod) && !isTerminating(pod)).flatMap(claimNamesOf));
+  return scope.objects
+    .filter((object) => isKind(object, 'PersistentVolumeClaim') && isOfSet(object))
+    .every((claim) => used.has(nameOf(claim)) || scope.isNamed(claim) || isTerminating(claim));
+}
+
 /** How to keep the PVCs that go without being named. Setting their PVs to Retain keeps only the disks. */
-function aboutKeepingClaims(scope: Scope): string[] {
+export function aboutKeepingClaims(scope: Scope): string[] {
   const takers = scope.objects
     .filter((object) => isKind(object, 'PersistentVolumeClaim') && !scope.goesWithNamespace(object))
     .flatMap((claim) => (isTerminating(claim) ? [] : (scope.takerOf(claim) ?? [])));
   return uniqueBy(takers, describe).flatMap((taker) => {
+    if (isKind(taker, 'StatefulSet') && !policyKeepsAll(taker, scope)) return [];
     const set = { namespace: taker.metadata.namespace, name: nameOf(taker) };
     const how = isKind(taker, 'StatefulSet')
       ? `run: ${retainClaimsCommand(set, { whenScaled: 'Retain', whenDeleted: 'Retain' })}`
@@ -114,10 +136,11 @@ async function aboutUnread(findings: Findings, view: ClusterView): Promise<strin
 }
 
 export async function notesOn(findings: Findings, view: ClusterView): Promise<string[]> {
-  const { scope } = findings;
+  const { scope, retained } = findings;
   return [
     ...aboutKeepingClaims(scope),
     ...(await aboutStayingClaims(scope, view)),
+    ...(retained.length > 0 ? [`Retained PVs that stay, with their data: ${some(retained.map(nameOf))}.`] : []),
     ...aboutUnscaledSets(scope),
     ...(await aboutStranded(scope, view)),
     ...aboutManagers(findings),

@@ -16,7 +16,7 @@ import { usersOf } from './in-use.ts';
 import { podsLeftBy } from './leftovers.ts';
 import type { Named } from './named.ts';
 import { notFoundRefusals } from './not-found.ts';
-import { notesOn } from './notes.ts';
+import { notesOn, retainedVolumesOf } from './notes.ts';
 import { deadWebhooksIn, notForTeardown, obstaclesTo } from './obstacles.ts';
 import { orderOf } from './order.ts';
 import { describe, Scope } from './scope.ts';
@@ -34,15 +34,20 @@ export interface TeardownOptions {
 }
 
 /** Any step may be the first to write, since the objects of the earlier ones may be gone by then. */
-function withBackup(steps: readonly OperationStep[], backup: Backup, objects: readonly KubeObject[]): OperationStep[] {
+function withBackup(
+  steps: readonly OperationStep[],
+  backup: Backup,
+  objects: readonly KubeObject[],
+  retained: readonly KubeObject[],
+): OperationStep[] {
   let written: Promise<void> | undefined;
   const prepare = (): Promise<void> => {
-    written ??= backup.write(objects);
+    written ??= backup.write(objects, retained);
     return written;
   };
   return steps.map((step, index) => ({
     ...step,
-    rights: index === 0 ? [...step.rights, ...backup.rightsFor(objects)] : step.rights,
+    rights: index === 0 ? [...step.rights, ...backup.rightsFor([...objects, ...retained])] : step.rights,
     prepare,
   }));
 }
@@ -81,7 +86,8 @@ export async function planTeardown(named: Named, options: TeardownOptions): Prom
   const steps = stepsOf(order, endingPods, { api, typeOf, gitOps });
   const backup = backupFile !== undefined && order.size > 0 ? new Backup(backupFile, api, typeOf) : undefined;
   if (refusals.length === 0) await backup?.check(going);
-  const notes = await notesOn({ scope, registrations, served, gitOps, finalized }, view);
+  const retained = await retainedVolumesOf(scope, view);
+  const notes = await notesOn({ scope, registrations, served, gitOps, finalized, retained }, view);
   const deleted = [...named.present, ...served.map(({ object }) => object)];
   const stillThere = (): Promise<KubeObject[]> => survivorsOf(api, deleted, typeOf, 'whole');
   return {
@@ -89,7 +95,7 @@ export async function planTeardown(named: Named, options: TeardownOptions): Prom
     impact: scope.impact,
     notes: backup ? [backup.note, ...notes] : notes,
     refusals,
-    steps: backup ? withBackup(steps, backup, going) : steps,
+    steps: backup ? withBackup(steps, backup, going, retained) : steps,
     deletesNamespaces: scope.namespaces,
     impactNow: async (fresh) => impactOfTeardown(await stillThere(), [], fresh),
     refusalNow: async (impact) => (await usersOf(new Scope(named, impact), [...going, ...leftovers], api)).refusals[0],

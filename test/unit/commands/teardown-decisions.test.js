@@ -1,10 +1,12 @@
 import t from 'tap';
 import { refusalOfChanges } from '#src/commands/operation/plan-changes.js';
 import { wasMadeBy } from '#src/commands/teardown/leftovers.js';
+import { aboutKeepingClaims, retainedVolumesOf } from '#src/commands/teardown/notes.js';
+import { Scope } from '#src/commands/teardown/scope.js';
 import { dependenciesOf } from '#src/evidence/pods/pod-dependencies.js';
 import { NO_IMPACT } from '#src/impact/types.js';
 import { KINDS } from '#src/kube/kinds.js';
-import { merged, pod } from '#test/support/objects.js';
+import { merged, pod, usingClaim } from '#test/support/objects.js';
 
 const make = (kind, name, more = {}) =>
   merged(
@@ -114,4 +116,33 @@ t.test('every way in which a pod uses a Secret, a ConfigMap, a ServiceAccount or
     'ServiceAccount/account',
   ]);
   t.same(found({ phase: 'Succeeded' }), ['PersistentVolumeClaim/data'], 'a finished pod still holds its PVC');
+});
+
+const SET = make('StatefulSet', 'db');
+const scopeOf = (taken) => {
+  const objects = [{ object: SET, link: 'named' }, ...taken.map((object) => ({ object, via: SET, link: 'owner' }))];
+  return new Scope({ present: [SET] }, { ...NO_IMPACT, objects });
+};
+
+t.test('the PVs that stay are those with Retain', async (t) => {
+  const claims = ['Retain', 'Delete'].map((name) =>
+    make('PersistentVolumeClaim', name, { spec: { volumeName: name } }),
+  );
+  const get = async (kind, name) => ({
+    state: 'found',
+    value: make(kind, name, { spec: { persistentVolumeReclaimPolicy: name } }),
+  });
+  const retained = await retainedVolumesOf(scopeOf(claims), { get });
+  t.same(
+    retained.map(({ metadata }) => metadata.name),
+    ['Retain'],
+  );
+});
+
+t.test('the patch of the retention policy is printed only if it keeps every PVC', async (t) => {
+  const ofSet = under('db', 'StatefulSet');
+  const [first, second] = [0, 1].map((at) => make('PersistentVolumeClaim', `data-db-${at}`, ofSet));
+  const user = make('Pod', 'db-0', { ...ofSet, spec: usingClaim('data-db-0') });
+  t.match(aboutKeepingClaims(scopeOf([user, first])), [/persistentVolumeClaimRetentionPolicy/]);
+  t.same(aboutKeepingClaims(scopeOf([user, first, second])), [], 'db-1 was scaled away');
 });
