@@ -5,8 +5,13 @@ const QUIET_FOR = SECOND;
 
 /** Says on standard error how a long scan is going: in place on a terminal, and as an occasional line elsewhere. */
 export class Progress {
-  #nextAt = systemClock.monotonic() + (process.stderr.isTTY ? QUIET_FOR : 10 * QUIET_FOR);
+  #nextAt: number;
   #shown = false;
+
+  /** `longWait` is how long it stays quiet where standard error is no terminal. */
+  constructor(longWait = 30 * SECOND) {
+    this.#nextAt = systemClock.monotonic() + (process.stderr.isTTY ? QUIET_FOR : longWait);
+  }
 
   readonly update = (text: string): void => {
     if (systemClock.monotonic() < this.#nextAt) return;

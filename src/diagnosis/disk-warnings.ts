@@ -3,6 +3,7 @@ import { type Loss, lookUpLosses } from '../evidence/impact/losses.ts';
 import { describeGaps, diskWarning, externalWarning, snapshotWarning } from '../explain/data-loss.ts';
 import { type Data, destroysData } from '../impact/consent.ts';
 import type { Action, Reach } from '../impact/types.ts';
+import { withoutImpersonation } from '../kube/connection-flags.ts';
 import { identityOf, isKind, isTerminating, type KubeObject, nameOf, typeNameOf } from '../kube/kinds.ts';
 import { pluginCommand } from '../kube/kubectl.ts';
 import { claimNamesOf } from '../kube/storage/volumes.ts';
@@ -62,7 +63,9 @@ function warningsOf({ disks, snapshots, external, gaps }: Loss): Evidence[] {
 /** A kind that a file leaves out is only mentioned. A read that failed gets a step. */
 function checkSteps(diagnosis: Diagnosis, { gaps }: Loss): Step[] {
   if (gaps.every(({ code }) => code === 'omitted')) return [];
-  const command = pluginCommand(diagnosis.namespace, 'impact', `${typeNameOf(diagnosis)}/${diagnosis.name}`);
+  const command = withoutImpersonation(() =>
+    pluginCommand(diagnosis.namespace, 'impact', `${typeNameOf(diagnosis)}/${diagnosis.name}`),
+  );
   return [step('keep-data', 'A disk may be destroyed with it. First check, as a user who can read the above', command)];
 }
 

@@ -12,7 +12,7 @@ const OR_SKIP = 'To remove the finalizer without its cleanup, add --skip-cleanup
 const MAX_ERRORS = 3;
 
 function stateInWords({ state, start }: Controller): string {
-  if (start) return 'is scaled to 0';
+  if (start) return 'is stopped';
   return state === 'unknown' ? 'is not proven gone' : `is ${state}`;
 }
 

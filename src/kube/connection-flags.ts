@@ -59,6 +59,12 @@ function chosen(): ChosenCluster {
   return ofTask.getStore() ?? ofProcess;
 }
 
+/** The commands that `build` prints are for the same cluster, but impersonate nobody. */
+export function withoutImpersonation<T>(build: () => T): T {
+  const { as: _user, asGroup: _groups, asUid: _uid, ...flags } = chosen().flags;
+  return withCluster({ ...chosen(), flags }, build);
+}
+
 function withoutUserInfo(server: string): string {
   return server.replace(/^(\w+:\/\/)?.*@/s, '$1');
 }

@@ -197,6 +197,23 @@ t.test('backup and restore on a real API server', { skip: missing() }, async (t)
     );
   });
 
+  await t.test('a retained PV that was deleted after the teardown is created again, and bound', async (t) => {
+    const claimRef = { namespace: await lab.namespace('retained'), name: 'data' };
+    const volume = await admin.create(csiVolume('outlives', { persistentVolumeReclaimPolicy: 'Retain', claimRef }));
+    const pvc = await admin.create(claim('retained', 'data'));
+    await until('the PVC to be bound', async () => (await read(pvc)).status.phase === 'Bound');
+    const file = join(scratch(), 'data.json');
+    const down = await operate(lab, ['teardown', '--destroy', 'retained/pvc/data', '--backup', file, '-y']);
+    t.equal(down.code, 0, down.output);
+    await admin.delete(volume);
+    await until('the PV to go', async () => !(await admin.find('PersistentVolume', 'outlives')));
+
+    const result = await restore(file);
+    t.equal(result.code, 0, result.output);
+    t.match(await read(pvc), { spec: { volumeName: 'outlives' }, status: { phase: 'Bound' } });
+    t.same((await read(volume)).spec.csi, volume.spec.csi);
+  });
+
   await t.test('a StatefulSet that was torn down gets its retained disk back', async (t) => {
     await lab.namespace('db');
     const claimRef = { namespace: 'db', name: 'data-db-0' };

@@ -80,7 +80,7 @@ export function register(program: Command): void {
   const command = program
     .command('impact')
     .description('show what goes with a delete, disks first, and change nothing')
-    .argument('<TYPE/NAME...>', 'what you would pass to kubectl delete')
+    .argument('<TYPE/NAME...>', 'what you would pass to kubectl delete; NAMESPACE/TYPE/NAME for one outside -n')
     .addOption(cascade)
     .option('--state <path>', 'a dump, or kubectl get -o json output, in place of a cluster (repeatable)', repeated)
     .option('--full', 'list every disk and object, however many there are')

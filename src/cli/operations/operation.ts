@@ -9,6 +9,7 @@ import { explainAll } from '../../commands/why/explain-all.ts';
 import { kindNamed } from '../../commands/why/targets.ts';
 import { withoutNested } from '../../diagnosis/graph/hold.ts';
 import type { Chain } from '../../diagnosis/types.ts';
+import type { Impact, Taken } from '../../impact/types.ts';
 import { type KubeObject, type ResourceType, resourceTypeOf } from '../../kube/kinds.ts';
 import type { Outcome } from '../../kube/operation.ts';
 import { VOLUME_SNAPSHOT, VOLUME_SNAPSHOT_CONTENT } from '../../kube/storage/volumes.ts';
@@ -18,7 +19,7 @@ import { styleFor } from '../../output/style.ts';
 import { renderChains } from '../../output/why-text.ts';
 import type { Policy } from '../../policy/policy.ts';
 import type { Logger } from '../../util/logger.ts';
-import { MINUTE } from '../../util/time.ts';
+import { MINUTE, SECOND } from '../../util/time.ts';
 import { EXIT } from '../exit.ts';
 import { duration, outputOption, repeated } from '../flags.ts';
 import { Progress } from '../progress.ts';
@@ -107,6 +108,18 @@ export function claimsToDestroy({ destroy = [] }: DestroyFlags, namespace: strin
   return destroy.map((text) => dataNamed(text, namespace));
 }
 
+/** A mistyped name allows nothing, so the person is told. An empty namespace stands for any. */
+export function warnOfUnmatched(destroy: readonly KubeObject[], impact: Impact | undefined): void {
+  for (const { kind, metadata } of impact ? destroy : []) {
+    const { namespace, name } = metadata;
+    const isIt = ({ object }: Taken): boolean =>
+      object.kind === kind && object.metadata.name === name && (!namespace || object.metadata.namespace === namespace);
+    const isDisk = kind === 'PersistentVolume' && impact?.disks.some((disk) => disk.persistentVolume === name);
+    if (!isDisk && !impact?.objects.some(isIt))
+      warn(`--destroy names ${kind} ${namespace ? `${namespace}/` : ''}${name}, which is not in the plan.`);
+  }
+}
+
 async function run(plan: Plan, { api, flags }: Operator, progress: Progress): Promise<Outcome> {
   const interrupted = new AbortController();
   // The first signal lets the writes under way be recorded. A second ends the process.
@@ -161,7 +174,7 @@ export async function operate(plan: Plan, given: Operator): Promise<Outcome> {
   if (!json) process.stdout.write(renderPlan(plan, style));
   else if (!operator.flags.yes && !operator.flags.dryRun) process.stderr.write(renderPlan(plan));
 
-  const progress = new Progress();
+  const progress = new Progress(10 * SECOND);
   const outcome = withResumeCommand(await run(plan, operator, progress), operator);
   const chains = outcome.result === 'timed-out' ? await explainRemaining(outcome, operator, progress) : [];
   progress.clear();

@@ -12,6 +12,7 @@ import {
   ERRORS_ONLY,
   type OperationFlags,
   operate,
+  warnOfUnmatched,
   withDestroyFlag,
   withOperationFlags,
 } from './operation.ts';
@@ -32,6 +33,7 @@ async function recover(argument: string, flags: RecoverFlags, command: Command):
   const recovery = { api, policy, log: ERRORS_ONLY, nodeName: target.name };
   const consent = { poweredOff: flags.poweredOff ?? false, destroy: claimsToDestroy(flags, flags.namespace ?? '') };
   const plan = await (flags.lift ? planLift(recovery) : planRecovery(recovery, consent));
+  warnOfUnmatched(consent.destroy, plan.impact);
   await operate(plan, { api, policy, flags, command });
 }
 

@@ -36,6 +36,7 @@ import {
   ERRORS_ONLY,
   type OperationFlags,
   operate,
+  warnOfUnmatched,
   withDestroyFlag,
   withOperationFlags,
 } from './operation.ts';
@@ -78,14 +79,16 @@ async function removePod(argument: string, flags: ResolveFlags): Promise<void> {
   const target = { namespace, name: targets[0].name, uid: pod?.metadata.uid };
   const name = `pod ${sanitize(targetOf(target))}`;
   const json = flags.output === 'json';
+  const destroy = claimsToDestroy(flags, namespace ?? 'default');
   const resolution = await resolvePod(target, {
     api,
     policy,
     log: ERRORS_ONLY,
     dryRun: flags.dryRun,
-    destroy: claimsToDestroy(flags, namespace ?? 'default'),
+    destroy,
     onWait: ({ text }) => console.error(`${text} Waiting.`),
     onInspected: (inspected) => {
+      warnOfUnmatched(destroy, inspected.impact);
       if (!json) process.stdout.write(describeInspection(inspected, styleFor(process.stdout)));
       else if (!flags.yes && !flags.dryRun) process.stderr.write(describeInspection(inspected, PLAIN));
     },
@@ -126,6 +129,7 @@ async function removeFinalizer(
     ([target]) => planFinalizerRemoval(target as KubeObject, request, view),
     (error: unknown) => (error instanceof NotFound ? nothingToFree(error.label, finalizer) : Promise.reject(error)),
   );
+  warnOfUnmatched(request.destroy, plan.impact);
   await operate(plan, { api, policy, flags, command });
 }
 

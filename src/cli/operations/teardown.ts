@@ -20,14 +20,16 @@ interface TeardownFlags extends KubectlFlags, PolicyFlags, OperationFlags {
   readonly filename?: readonly string[];
   readonly otherNamespaces?: boolean;
   readonly ignoreNotFound?: boolean;
+  readonly destroy?: readonly string[];
   readonly backup?: string;
 }
 
 async function teardown(args: readonly string[], flags: TeardownFlags, command: Command): Promise<void> {
-  const { filename: files = [], ignoreNotFound = false, backup: backupFile } = flags;
-  if (args.length + files.length === 0) throw new UserError('name what to tear down: TYPE/NAME, or -f FILE.');
+  const { filename: files = [], ignoreNotFound = false, backup: backupFile, destroy = [] } = flags;
+  if (args.length + files.length + destroy.length === 0)
+    throw new UserError('name what to tear down: TYPE/NAME, or -f FILE.');
   if (backupFile === '-' || backupFile === '') throw new UserError('--backup needs the name of a new file.');
-  const targets = targetsIn(args);
+  const targets = [...targetsIn(args), ...targetsIn(destroy)];
   const [policy, listed] = await Promise.all([
     policyFrom(flags),
     identitiesIn(files, flags.otherNamespaces ? undefined : flags.namespace),
@@ -47,6 +49,7 @@ export function register(program: Command): void {
     .description('delete an application in an order that finishes, or say what would hang')
     .argument('[TYPE/NAME...]', 'the objects, or a whole namespace; NAMESPACE/TYPE/NAME for one outside -n')
     .option('-f, --filename <path>', 'a file or folder that lists them, or - for standard input (repeatable)', repeated)
+    .option('--destroy <pvc>', 'one more TYPE/NAME, spelt as for resolve and recover (repeatable)', repeated)
     .option('--other-namespaces', 'let the files name other namespaces than that of -n')
     .option('--ignore-not-found', 'take a name on the command line that does not exist as already deleted')
     .option('--backup <file>', 'first save the objects in this new file, for restore (it holds no disks)');

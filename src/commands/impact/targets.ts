@@ -7,12 +7,14 @@ import { unique } from '../../util/collections.ts';
 import { UserError } from '../../util/errors.ts';
 import { didYouMean } from '../../util/nearest.ts';
 import { some } from '../../util/text.ts';
-import { parseTargets, typesFor } from '../why/targets.ts';
+import { targetsIn } from '../teardown/named.ts';
+import { typesFor } from '../why/targets.ts';
 
 export interface TypedName {
   /** As it was typed. */
   readonly type: string;
   readonly name: string;
+  readonly namespace?: string | undefined;
 }
 
 export interface Source {
@@ -22,15 +24,15 @@ export interface Source {
   readonly fromFiles: boolean;
 }
 
-/** `TYPE/NAME...` or `TYPE NAME...`, as `kubectl delete` takes them. */
+/** `TYPE/NAME...` or `TYPE NAME...`, as `kubectl delete` takes them, and `NAMESPACE/TYPE/NAME`. */
 export function parseTypedNames(args: readonly string[]): TypedName[] {
   const [first = '', ...rest] = args;
   if (first && rest.length > 0 && args.every((arg) => arg && !arg.includes('/')))
     return rest.map((name) => ({ type: first, name }));
   return args.flatMap((arg) =>
-    parseTargets([arg]).map(({ type, name }) => {
+    targetsIn([arg]).map(({ namespace, type, name }) => {
       if (!type) throw new UserError(`"${name}" is not TYPE/NAME, such as namespace/${name} or statefulset/${name}.`);
-      return { type, name };
+      return { namespace, type, name };
     }),
   );
 }
@@ -83,7 +85,9 @@ async function findOne({ type: typed, name }: TypedName, source: Source): Promis
 /** Reports every name that cannot be found, and not only the first. */
 export async function findNamed(names: readonly TypedName[], source: Source): Promise<KubeObject[]> {
   const attempt = (name: TypedName): Promise<KubeObject | UserError> =>
-    findOne(name, source).catch((error: unknown) => (error instanceof UserError ? error : Promise.reject(error)));
+    findOne(name, { ...source, namespace: name.namespace ?? source.namespace }).catch((error: unknown) =>
+      error instanceof UserError ? error : Promise.reject(error),
+    );
   const results = await pMap(names, attempt, { concurrency: 8 });
   const errors = results.filter((result) => result instanceof UserError);
   if (errors.length > 0) throw new UserError(unique(errors.map(({ message }) => message)).join('\n'));

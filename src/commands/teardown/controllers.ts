@@ -1,12 +1,13 @@
 // The finalizers on which a teardown would hang, because no controller will remove them.
 import pMap from 'p-map';
+import { backupFileFor, patched } from '../../diagnosis/finalizer-patch.ts';
 import { type Controller, foundNoController, needsSkipCleanup } from '../../evidence/controllers/controller.ts';
 import { findController } from '../../evidence/controllers/search.ts';
 import { lookUpImpact } from '../../evidence/impact/impact.ts';
 import { dataArguments } from '../../explain/data-loss.ts';
 import { refusalOfRemoval } from '../../gate/finalizer.ts';
 import { destroysData, unnamedData } from '../../impact/consent.ts';
-import { isKind, isTerminating, type KubeObject, labelOfObject, nameOf } from '../../kube/kinds.ts';
+import { isKind, isTerminating, type KubeObject, labelOfObject } from '../../kube/kinds.ts';
 import { pluginCommand } from '../../kube/kubectl.ts';
 import type { Reason } from '../../kube/operation.ts';
 import type { ClusterView } from '../../kube/view.ts';
@@ -69,12 +70,12 @@ async function wayOutOf(alike: Alike, context: Context): Promise<Omit<Reason, 'c
     '--timeout',
     '0',
   ];
-  const resolve = (home: string | undefined, target: string, name: string): string =>
-    pluginCommand(home, 'resolve', target, '--finalizer', finalizer, '--backup', `./${name}-backup.json`, ...flags);
+  const resolve = (home: string | undefined, target: string, file: string): string =>
+    pluginCommand(home, 'resolve', target, '--finalizer', finalizer, '--backup', `./${file}`, ...flags);
   const resolves =
     namespace && (objects.length > MAX_RESOLVED_APART || scope.namespaces.includes(namespace))
-      ? [resolve(undefined, `namespace/${namespace}`, namespace)]
-      : objects.map((object) => resolve(namespace, labelOfObject(object), nameOf(object)));
+      ? [resolve(undefined, `namespace/${namespace}`, `namespace_${namespace}-backup.json`)]
+      : objects.map((object) => resolve(namespace, labelOfObject(object), backupFileFor(patched(object))));
   const live = objects.filter((object) => !isTerminating(object));
   const cost = destroysData(data) ? `, which can destroy the data of ${some(dataArguments(data, namespace))}` : '';
   return {

@@ -37,7 +37,8 @@ function byBoundVolumes(scope: Scope, going: readonly KubeObject[]): Reason[] {
     const isBound = isKind(object, 'PersistentVolume') && object.status?.phase === 'Bound';
     const { namespace, name } = (isBound && object.spec?.claimRef) || {};
     if (!name || claims.has(`${namespace}/${name}`)) return [];
-    return [{ code: 'in-use', text: `PV ${nameOf(object)} is bound to PVC ${namespace}/${name}, which stays.` }];
+    const bound = `PV ${nameOf(object)} is bound to PVC ${namespace}/${name}, which stays.`;
+    return [{ code: 'in-use', text: `${bound} To delete both, add ${namespace}/pvc/${name} to the command.` }];
   });
 }
 

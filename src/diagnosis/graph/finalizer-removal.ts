@@ -44,10 +44,10 @@ export function removalSteps(
     const lead = `Only if its log shows that it needs ${some(lost)}, which cannot be created again in a Terminating namespace`;
     return [offerRemoval(object, finalizer, lead, facts)];
   }
-  const wayOut = state === 'running' ? ' If it never can, use resolve with --skip-cleanup, which saves a backup.' : '';
-  return [
-    step('do-not', `Do not remove ${finalizer} by hand while its controller can still finish: that ${cost}.${wayOut}`),
-  ];
+  const text = `Do not remove ${finalizer} by hand while its controller can still finish: that ${cost}.`;
+  if (state !== 'running') return [step('do-not', text)];
+  const command = resolveCommand(patched(object), finalizer, [facts.controller]);
+  return [step('do-not', `${text} Only if it never can, skip its cleanup, after a backup`, command)];
 }
 
 export async function probeRemoval(

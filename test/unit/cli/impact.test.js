@@ -41,6 +41,10 @@ t.test('from files, it shows the disk and its command before the tree', async (t
   });
 });
 
+t.test('a name may have its namespace', async (t) => {
+  t.match(await impact('shop/sts/db -n other'), { code: 1, stdout: /shop\/data/ });
+});
+
 t.test('--cascade is read as kubectl reads it', async (t) => {
   const cases = {
     '--cascade=orphan': 0,

@@ -3,12 +3,15 @@ import t from 'tap';
 import { DumpContents } from '#src/cluster/dump/contents.js';
 import { dumpView } from '#src/cluster/dump/view.js';
 import { memoized } from '#src/cluster/views/memo.js';
+import { withDiskWarnings } from '#src/diagnosis/disk-warnings.js';
 import { explain } from '#src/diagnosis/graph/explain.js';
 import { foundNoController, needsSkipCleanup } from '#src/evidence/controllers/controller.js';
 import { objectsFinalizedBy } from '#src/evidence/controllers/finalized.js';
 import { protectionOf } from '#src/evidence/controllers/protection.js';
 import { findController } from '#src/evidence/controllers/search.js';
-import { readObject, typeOfRaw } from '#src/kube/kinds.js';
+import { controllerRefusal } from '#src/explain/resolve.js';
+import { withCluster } from '#src/kube/connection-flags.js';
+import { identityOf, readObject, typeOfRaw } from '#src/kube/kinds.js';
 import { around, FORBIDDEN, failed } from '#src/kube/view.js';
 import { Policy } from '#src/policy/policy.js';
 import { costOfRemoving } from '#src/vendors/finalizers.js';
@@ -106,8 +109,8 @@ const barePod = (phase) =>
 // biome-ignore format: a table reads best with one row to a line
 const ROWS = [
   ['a name that shares nothing with the finalizer', installed('zebra'), 'running', 'zebra'],
-  ['only update', installed('zebra', [rule(['update'])]), 'running', 'zebra'],
-  ['only patch', installed('zebra', [rule(['patch'])]), 'running', 'zebra'],
+  ['only update', installed('zebra', [rule([...READ, 'update'])]), 'running', 'zebra'],
+  ['only patch', installed('zebra', [rule([...READ, 'patch'])]), 'running', 'zebra'],
   ['no ready pod', installed('zebra', undefined, { ready: 0 }), 'failing', 'zebra'],
   ['a binding to the account as a User', [deployment('zebra'), ...grant('zebra', undefined, { subject: USER })], 'running', 'zebra'],
   ["a binding to its namespace's accounts", [deployment('zebra'), ...grant('zebra', undefined, { subject: GROUP })], 'running', 'zebra', { bystanders: [] }],
@@ -135,6 +138,13 @@ const ROWS = [
   ['the same, with a reader of the kind', [...grant('zebra'), ...installed('ant', [rule(READ)])], 'gone'],
   ['a workload at 0 replicas', installed('zebra', undefined, { replicas: 0 }), 'gone', 'zebra'],
   ['the same, with a sibling that may update it', [...installed('parts-controller', undefined, { replicas: 0 }), ...installed('ant')], 'unknown', 'parts-controller'],
+  ["an unused account, and a wildcard in the object's namespace", [...grant('zebra'), deployment('ant'), ...grant('ant', [ADMIN], { namespace: 'shop' })], 'unknown'],
+  ['the same, in another namespace', [...grant('zebra'), deployment('ant'), ...grant('ant', [ADMIN], { namespace: 'other' })], 'gone'],
+  ['the same, at 0 replicas', [...grant('zebra'), deployment('ant', { replicas: 0 }), ...grant('ant', [ADMIN], { namespace: 'shop' })], 'gone'],
+  ['an unused account, and a wildcard over the API group', [...grant('zebra', [CONTROLLER_RULE]), ...installed('ant', [rule(['*'], ['*'])])], 'unknown'],
+  ['an unused account, and a wildcard group for this resource', [...grant('zebra'), ...installed('ant', [rule(ALL, ['widgets'], ['*'])])], 'unknown'],
+  ['a controller that lost only watch', installed('zebra', [rule(['get', 'list', 'update'])]), 'failing', 'zebra'],
+  ['a controller with no get', installed('zebra', [rule(['list', 'watch', 'update'])]), 'running', 'zebra'],
   ['a bare pod', [...grant('zebra'), barePod('Running')], 'running', 'bare'],
   ['an unused account, and a like-named cluster-admin', [...grant('zebra'), ...installed('acme', [ADMIN])], 'unknown'],
   ['an unused account, and a sibling that may update it', [...grant('parts-controller'), ...installed('sales-controller')], 'unknown'],
@@ -151,7 +161,7 @@ const ROWS = [
   ["a person's recent write", grant('zebra'), 'gone', undefined, { object: writtenBy('kubectl-edit', { 'f:status': {} }, 2) }],
   ['a controller that may only read', installed('zebra', [rule(READ)]), 'failing', 'zebra'],
   ['a controller whose binding is gone', [deployment('acme-operator')], 'failing', 'acme-operator'],
-  ['a controller that is refused the one verb that it uses', [...installed('zebra', [rule(['update'])]), event(REFUSAL, 3)], 'failing', 'zebra'],
+  ['a controller that is refused the one verb that it uses', [...installed('zebra', [rule([...READ, 'update'])]), event(REFUSAL, 3)], 'failing', 'zebra'],
   ['the same, once it has that verb', [...installed('zebra'), event(REFUSAL, 3)], 'running', 'zebra'],
   ['a dashboard that may only read', installed('acme-dashboard', [rule(READ)]), 'unknown'],
   ['a sibling that reads this kind and writes its own', installed('acme-operator', [rule(READ), rule(ALL, ['gears'])]), 'unknown'],
@@ -189,7 +199,7 @@ t.test('what resolve and teardown are told', async (t) => {
     search(grant('zebra')),
     search(installed('zebra', undefined, { replicas: 0 })),
     search([...installed('ant'), ...installed('zebra')]),
-    search([...installed('zebra', [rule(['update'])]), event(REFUSAL, 3)]),
+    search([...installed('zebra', [rule([...READ, 'update'])]), event(REFUSAL, 3)]),
   ]);
   t.match(nothing.clue, 'no controller found');
   t.same([nothing, gone, scaled, two].map(foundNoController), [true, false, false, false]);
@@ -201,6 +211,21 @@ t.test('what resolve and teardown are told', async (t) => {
   t.equal(gone.candidates, undefined);
   t.match(refused, { lastError: REFUSAL, missingRule: { apiGroup: 'parts.acme.io', resource: 'widgets' } });
   t.same(refused.missingRule.verbs, ['patch']);
+});
+
+t.test('a workload with a wildcard is named', async (t) => {
+  const local = [deployment('ant'), ...grant('ant', [ADMIN], { namespace: 'shop' })];
+  t.same((await search([...grant('zebra'), ...local])).candidates, [{ namespace: 'ops', name: 'deployment/ant' }]);
+  t.match(await search(grant('zebra')), { state: 'gone', clue: 'deployment/deployer in ops' });
+});
+
+t.test('the missing rule has every verb that the controller lacks', async (t) => {
+  for (const [cluster, verbs] of [
+    [[deployment('acme-operator')], ALL],
+    [installed('zebra', [rule(READ)]), ['update', 'patch']],
+    [installed('zebra', [rule(['get', 'watch', 'patch'])]), ['list']],
+  ])
+    t.match((await search(cluster)).missingRule.command, `--verb=${verbs.join()} `);
 });
 
 t.test('from a workload to the objects that it finalizes', async (t) => {
@@ -306,4 +331,22 @@ t.test("each of Percona's deleting finalizers is known to keep data when removed
   for (const name of ['pxc-pvc', 'proxysql-pvc', 'psmdb-pvc', 'pvc', 'ssl', 'backup', 'backups', 'pitr-chunks'])
     t.match(costOfRemoving(`percona.com/delete-${name}`), /^keeps/, name);
   t.notMatch(costOfRemoving('percona.com/delete-pxc-pods-in-order'), /^keeps/);
+});
+
+t.test('a running controller gets a resolve command, with a backup file for each object', async (t) => {
+  const commandIn = async (namespace) =>
+    (await why(widget({ metadata: { namespace } }), installed('zebra'))).nextSteps.at(-1).command;
+  t.match(await commandIn('shop'), /resolve .* --backup shop_widget\S*_blue-backup.json --skip-cleanup/);
+  t.match(await commandIn('lab'), /--backup lab_widget/);
+  const scaled = await search(installed('zebra', undefined, { replicas: 0 }));
+  t.equal(controllerRefusal('acme.io/cleanup', scaled).text.match(/scaled to 0/g).length, 1);
+});
+
+t.test('the check that is meant for another user impersonates nobody', async (t) => {
+  const [object, view] = [read(widget()), viewOf([widget()], { PersistentVolumeClaim: FORBIDDEN })];
+  const chain = await explain(object, { view, settingsFor: () => new Policy().base.watchdog });
+  const [{ diagnosis }] = await withCluster({ flags: { context: 'prod', as: 'u', asGroup: ['g'] } }, () =>
+    withDiskWarnings([chain], new Map([[identityOf(object), object]]), view, 'disks'),
+  );
+  t.match(diagnosis.nextSteps[0].command, / impact .* --context prod$/);
 });
