@@ -1,6 +1,7 @@
 import { mergeData, withoutRepeats } from '../diagnosis/losses.ts';
 import type { Loss } from '../evidence/impact/losses.ts';
 import { type Data, destroysData } from '../impact/consent.ts';
+import { withoutImpersonation } from '../kube/connection-flags.ts';
 import { nameOf, typeNameOf } from '../kube/kinds.ts';
 import { pluginCommand } from '../kube/kubectl.ts';
 import { inheritedSteps } from './answer.ts';
@@ -29,7 +30,8 @@ function warningsOf({ disks, snapshots, external, gaps }: Loss): Evidence[] {
 /** A kind that a file leaves out is only mentioned. A read that failed gets a step. */
 function checkSteps(diagnosis: Diagnosis, { gaps }: Loss): Step[] {
   if (gaps.every(({ code }) => code === 'omitted')) return [];
-  const command = pluginCommand(diagnosis.namespace, 'impact', `${typeNameOf(diagnosis)}/${diagnosis.name}`);
+  const target = `${typeNameOf(diagnosis)}/${diagnosis.name}`;
+  const command = withoutImpersonation(() => pluginCommand(diagnosis.namespace, 'impact', target));
   return [step('keep-data', 'A disk may be destroyed. First check, as a user with the RBAC for those reads', command)];
 }
 
