@@ -33,8 +33,8 @@ const NAMESPACES = [
   ['api-down', { DeletionDiscoveryFailure: discovery('meters.example.com/v1beta1: the server is currently unable to handle the request') }, 'api-unavailable', 'v1beta1.meters.example.com'],
   ['api-stale', { DeletionDiscoveryFailure: discovery('queues.example.com/v1: stale GroupVersion discovery: queues.example.com/v1') }, 'api-unavailable', 'v1.queues.example.com'],
   ['finalizers', { ContentRemaining: 'Some resources are remaining: routes.example.com has 2 resource instances', FinalizersRemaining: 'Some content in the namespace has finalizers remaining: example.com/route in 2 resource instances' }, 'content-finalizer', 'example.com/route'],
-  ['pods', { DeletionContentFailure: deletion('unexpected items still remain in namespace: pods for gvr: /v1, Resource=pods'), ContentRemaining: 'Some resources are remaining: pods. has 2 resource instances' }, 'held-by-pod', 'Pods remain'],
-  ['only-failure', { DeletionContentFailure: deletion('unexpected items still remain in namespace: x for gvr: /v1, Resource=pods') }, 'held-by-pod', 'Pods remain'],
+  ['pods', { DeletionContentFailure: deletion('unexpected items still remain in namespace: pods for gvr: /v1, Resource=pods'), ContentRemaining: 'Some resources are remaining: pods. has 2 resource instances' }, 'held-by-pod', 'The namespace still has pods'],
+  ['only-failure', { DeletionContentFailure: deletion('unexpected items still remain in namespace: x for gvr: /v1, Resource=pods') }, 'held-by-pod', 'The namespace still has pods'],
   ['webhook', { DeletionContentFailure: deletion('admission webhook "keep.example.com" denied the request: it is managed') }, 'admission-blocked', 'keep.example.com'],
   ['encoding', { DeletionContentFailure: deletion('object *v1.WorkList cannot be encoded to a protobuf message') }, 'content-finalizer', 'WorkList'],
 ];
