@@ -1,6 +1,7 @@
 // What each tool does with a pod, as its source decides it.
 import t from 'tap';
-import { autoscalerOf, drainActionOf, KUBECTL, rulesForMachine } from '#src/kube/nodes/drain.js';
+import { drainActionOf } from '#src/diagnosis/nodes/drain.js';
+import { autoscalerOf, KUBECTL, rulesForMachine } from '#src/kube/nodes/drain.js';
 import { stalledScaleDownOf } from '#src/kube/pods/ordered-scale-down.js';
 import { isPinnedTo } from '#src/kube/storage/pinned-volume.js';
 import { merged, ownedBy, pod, workload } from '#test/support/objects.js';
