@@ -39,8 +39,8 @@ export interface Decision {
 export interface WaitGraph<D extends Decision = Decision> {
   readonly diagnosis: D;
   readonly heldBy: readonly WaitGraph<D>[];
-  /** The edge that led here. The object that the user named has none. */
-  readonly edge?: Edge;
+  /** The edge that led here. It is set only during the walk. */
+  readonly edge?: Edge | undefined;
   /** False if its only next steps are those of what it waits for. */
   readonly ownSteps?: boolean | undefined;
   /** Something has yet to happen, late or not. `--wait` waits for this to end. */

@@ -44,10 +44,10 @@ export function withLoss(answer: Answer, whole: Loss): Answer {
   const { diagnosis, heldBy } = answer;
   const waitsOnly = answer.ownSteps === false;
   const loss = waitsOnly ? withoutRepeats(whole, mergeData(dataBelow(heldBy))) : whole;
-  // The actions contain whole objects, which must not reach a notification or stay in the watchdog's memory.
+  // Actions and edges contain whole objects, which must not reach a notification or stay in the watchdog's memory.
   const steps = waitsOnly ? inheritedSteps(heldBy) : diagnosis.nextSteps.map(({ actions: _actions, ...rest }) => rest);
   const first = [...keepDataSteps(loss, steps, diagnosis), ...checkSteps(diagnosis, loss)];
   const { evidence, nextSteps } = cleaned([...warningsOf(loss), ...diagnosis.evidence], [...first, ...steps]);
   const dataLoss = destroysData(loss) ? { disks: loss.disks, snapshots: loss.snapshots } : undefined;
-  return { ...answer, diagnosis: { ...diagnosis, evidence, nextSteps, dataLoss } };
+  return { ...answer, edge: undefined, diagnosis: { ...diagnosis, evidence, nextSteps, dataLoss } };
 }
