@@ -1,18 +1,18 @@
 // Picks the subject for each kind of object.
 
-import { tracerOf, walkHold } from '../diagnosis/graph/hold.ts';
+import { walkHold } from '../diagnosis/graph/hold.ts';
 import { holdOnNode } from '../diagnosis/graph/node.ts';
-import { explainPod } from '../diagnosis/graph/pod.ts';
 import { holdOnAttachment, holdOnClaim, holdOnVolume } from '../diagnosis/graph/storage.ts';
 import { holdOnWorkload } from '../diagnosis/graph/workload.ts';
 import type { Answer } from '../explain/explanation.ts';
 import { isKind, type KubeObject } from '../kube/kinds.ts';
 import { TEMPLATE_KINDS } from '../kube/pods/workload.ts';
 import { ANY_OBJECT, CRD, walkNamespace } from './finalizers.ts';
+import { walkPod } from './pod.ts';
 import { type Walker, walkSubject } from './subject.ts';
 
 export function dispatch(object: KubeObject, walker: Walker): Promise<Answer> {
-  if (isKind(object, 'Pod')) return explainPod(object, tracerOf(walker));
+  if (isKind(object, 'Pod')) return walkPod(object, walker);
 
   if (isKind(object, 'Node')) return walkHold(holdOnNode, object, walker);
   if (isKind(object, 'PersistentVolumeClaim')) return walkHold(holdOnClaim, object, walker);

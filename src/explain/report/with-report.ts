@@ -8,19 +8,13 @@ import { type PodReport, REPORT_LIFETIME } from '../../evidence/nodes/node-repor
 import { isAlive } from '../../kube/nodes/node-report.ts';
 import { hasFailed, objectIn } from '../../kube/view.ts';
 import { formatDuration, SECOND } from '../../util/time.ts';
+import type { CauseExplanation } from '../causes/index.ts';
 import { type Evidence, type Step, step } from '../explanation.ts';
 import { gapEvidence, timeAgo } from '../phrases.ts';
 import { describeFinding } from './findings.ts';
 
 /** For these causes the API can only guess, and give a checklist. What the node shows replaces both. */
 const GUESSES: readonly PodCause[] = ['kill-failed', 'kubelet-silent', 'volume-cleanup', 'not-reaped', 'within-grace'];
-
-interface CauseText {
-  readonly summary: string;
-  readonly evidence: readonly Evidence[];
-  readonly steps: readonly (Step | undefined)[];
-  readonly leaves?: string;
-}
 
 function notesOn({ now, nodeName }: Situation, report: PodReport, findings: readonly Finding[]): string[] {
   const { status, collectedAt, pod } = report;
@@ -35,7 +29,7 @@ function notesOn({ now, nodeName }: Situation, report: PodReport, findings: read
   return pod ? [`Node ${nodeName} was inspected ${when}${empty}.`, ...unseen] : unseen;
 }
 
-function join(situation: Situation, report: PodReport, cause: PodCause, given: CauseText): CauseText {
+function join(situation: Situation, report: PodReport, cause: PodCause, given: CauseExplanation): CauseExplanation {
   const { nodeName, deletion, pod, claims, platform, stuck, now } = situation;
   const scene = { node: nodeName, platform, status: report.status, seen: report.pod ?? {}, pod, claims };
   const findings = findingsOf(pod, deletion, report);
@@ -69,7 +63,7 @@ function join(situation: Situation, report: PodReport, cause: PodCause, given: C
 }
 
 /** Adds what the node's report shows. With no current report, the text is unchanged. */
-export function withReport(situation: Situation, cause: PodCause, given: CauseText): CauseText {
+export function withReport(situation: Situation, cause: PodCause, given: CauseExplanation): CauseExplanation {
   const { sighting, report, nodeName, node, deletion } = situation;
   if (deletion && hasFailed(report) && node && objectIn(node.lookup))
     return { ...given, evidence: [...given.evidence, ...gapEvidence(`the NodeReport of ${nodeName}`, report)] };
