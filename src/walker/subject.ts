@@ -13,8 +13,6 @@ export interface Walker extends Reader {
 export interface Subject<O extends KubeObject, Facts, B extends Blocker> {
   readonly gather: (object: O, reader: Reader) => Promise<Facts>;
   readonly edges: (facts: Facts) => readonly Edge[];
-  /** The reads that are needed only for some results of the edges. */
-  readonly gatherMore?: (facts: Facts, holders: readonly WaitGraph[], reader: Reader) => Promise<Facts>;
   readonly diagnose: (facts: Facts, holders: readonly WaitGraph[]) => B;
   readonly explain: (blocker: B, facts: Facts) => Explanation;
 }
@@ -30,13 +28,11 @@ export async function answerFor(
 }
 
 export async function walkSubject<O extends KubeObject, Facts, B extends Blocker>(
-  { gather, edges, gatherMore, diagnose, explain }: Subject<O, Facts, B>,
+  { gather, edges, diagnose, explain }: Subject<O, Facts, B>,
   object: O,
   walker: Walker,
 ): Promise<Answer> {
-  const first = await gather(object, walker);
-  const holders = await walker.follow(edges(first));
-  const facts = gatherMore ? await gatherMore(first, holders, walker) : first;
-  const blocker = diagnose(facts, holders);
+  const facts = await gather(object, walker);
+  const blocker = diagnose(facts, await walker.follow(edges(facts)));
   return answerFor(object, blocker, explain(blocker, facts), walker);
 }
