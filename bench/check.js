@@ -29,7 +29,7 @@ export default async function check() {
     {
       name: '`graceguard check`',
       command: [process.execPath, MAIN, 'check', file],
-      wanted: `${DEPLOYMENTS} judged: ${DEPLOYMENTS / 10} warnings`,
+      wanted: `${DEPLOYMENTS} checked: ${DEPLOYMENTS / 10} warnings`,
       samples: [],
     },
   ];

@@ -136,7 +136,7 @@ t.test('admission-policy', { skip: missing() }, async (t) => {
     const audited = alone.auditLog().find(({ impersonatedUser }) => impersonatedUser?.username === 'carol');
     t.match(
       Object.values(audited.annotations).join('\n'),
-      /^audit: \[statefulset-scale-first\] shop\/db still has 3/m,
+      /^audit: \[statefulset-scale-first\] StatefulSet shop\/db still has 3/m,
       'audit mode leaves a record',
     );
   });
@@ -165,7 +165,7 @@ t.test('admission-policy', { skip: missing() }, async (t) => {
     const { stderr } = await alone.kubectl('-n shop delete statefulset db');
     t.match(
       stderr,
-      /denied request: \[statefulset-scale-first\] .*Run: kubectl -n shop scale statefulset db --replicas=0/,
+      /denied request: \[statefulset-scale-first\] .*Scale to 0 first: kubectl -n shop scale statefulset db --replicas=0/,
     );
     const command = /anyway: kubectl (.*)/.exec(stderr)[1];
     t.match(

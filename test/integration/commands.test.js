@@ -97,7 +97,7 @@ t.test('the commands on a real API server', { skip: missing() }, async (t) => {
 
     t.match(await audit('alice', '-n', 'shop'), {
       code: 0,
-      stdout: /^warn \[delete-will-hang\] shop\/db-0 [\s\S]*4 objects in namespace shop: 2 warnings\.\n$/,
+      stdout: /^warn \[delete-will-hang\] Pod shop\/db-0 [\s\S]*4 objects in namespace shop: 2 warnings\.\n$/,
     });
     const sarif = JSON.parse((await audit('alice', '-n', 'apps', '-o', 'sarif', '--mode', 'enforce')).stdout);
     t.same(

@@ -62,11 +62,11 @@ t.test('policy for a platform', { skip: missing([...CONTROL_PLANE, 'helm']) }, a
     await admin.create(workload('Deployment', { namespace: 'shop', name: 'web', replicas: 3 }));
     await until('its pods', async () => (await admin.list('Pod', 'shop')).length === 3);
     const budget = (count) => `-n shop create pdb web --selector=app=web --min-available=${count}`;
-    t.match((await dry(budget(3))).stderr, /\[budget-blocks-drain\] .*Deployment web at 3 replicas/);
+    t.match((await dry(budget(3))).stderr, /\[budget-blocks-drain\] .*Deployment web has 3 replicas/);
     t.match(await lab.kubectl(budget(2)), { code: 0, stderr: /^$/ });
     t.match(
       (await dry('-n shop scale deployment web --replicas=2')).stderr,
-      /\[budget-blocks-drain\] With Deployment web at 2/,
+      /\[budget-blocks-drain\] .*while Deployment web has 2/,
     );
     t.match(await lab.kubectl('-n shop autoscale deployment web --min=3 --max=5'), { code: 0 });
     t.match(

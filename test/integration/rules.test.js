@@ -77,7 +77,7 @@ t.test('the rules that look at the cluster', { skip: missing() }, async (t) => {
 
       t.match(await lab.kubectl(/kubectl (taint node .*)/.exec(denial.stderr)[1]), {
         code: 0,
-        stderr: /\[live-node-removal\] .*Power it off first/,
+        stderr: /\[live-node-removal\] .*Power off the node first/,
       });
       t.equal((await lab.kubectl('-n shop delete pod db-0 --force')).code, 0);
       t.not((await admin.find('Pod', 'db-0', 'shop'))?.metadata.uid, db.metadata.uid);

@@ -36,7 +36,9 @@ t.test('the guard among 3,000 large pods', { skip: missing() }, async (t) => {
       );
       const warned = [];
       for (const { metadata } of members.slice(0, 10))
-        warned.push((await deleteClaim(`data-${metadata.name}`)).warnings.join().includes(`held by ${metadata.name}`));
+        warned.push(
+          (await deleteClaim(`data-${metadata.name}`)).warnings.join().includes(`in use by pod ${metadata.name}`),
+        );
       t.same(warned, Array(10).fill(true), 'every delete of a claim names its pod');
       const verbs = lab
         .auditLog()

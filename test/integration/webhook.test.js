@@ -65,7 +65,7 @@ t.test('the webhook on a real API server', { skip: missing() }, async (t) => {
       'the denial names the pods',
     );
 
-    const fix = /Run: kubectl (.*)/.exec(outputs['statefulset-scale-first'])[1];
+    const fix = /first: kubectl (.*)/.exec(outputs['statefulset-scale-first'])[1];
     t.equal(fix, '-n shop scale statefulset db --replicas=0');
     t.equal((await lab.kubectl(fix)).code, 0);
     await until(
@@ -120,7 +120,7 @@ t.test('the webhook on a real API server', { skip: missing() }, async (t) => {
     const created = await lab.kubectl('create -f -', {
       input: pod('shop', 'clamped', { spec: { terminationGracePeriodSeconds: WEEK, containers } }),
     });
-    t.match(created, { code: 0, stderr: /clamped from 604800s to 600s/ });
+    t.match(created, { code: 0, stderr: /changed from 604800s to 600s/ });
     t.equal((await lab.admin.find('Pod', 'clamped', 'shop')).spec.terminationGracePeriodSeconds, 600);
   });
 

@@ -70,7 +70,7 @@ t.test('clamp moves grace into range, except in audit or with break glass', asyn
   });
   t.same(Object.keys(response), ['uid', 'allowed', 'auditAnnotations']);
   t.match(response.auditAnnotations, {
-    'grace-period-limits': 'would be clamped from 500s to 100s',
+    'grace-period-limits': 'would be changed from 500s to 100s',
     'would-patch': STUCK_AFTER,
   });
 });

@@ -23,7 +23,7 @@ t.test('each format gives the file and line, and the exit code follows the actio
   t.match(await check(), {
     code: 0,
     stdout: RegExp(
-      `^my app/a,b.yaml:${LINE}: warn \\[grace-period-limits\\] .*\n.*\n2 objects in 3 files, 1 judged: 1 warning. With`,
+      `^my app/a,b.yaml:${LINE}: warn \\[grace-period-limits\\] .*\n.*\n2 objects in 3 files, 1 checked: 1 warning. With`,
     ),
   });
   t.equal((await check('--warnings-as-errors')).code, 1);
@@ -140,7 +140,7 @@ t.test('--exclude leaves out files and folders, wherever the command is run from
     'repo/web/tsconfig.json': '// settings\n{}',
     'repo/charts/db/templates/a.yaml': 'a: {{ .Values.a }}\n',
   });
-  const whole = { code: 0, stderr: /^$/, stdout: '2 objects in 2 files, 1 judged: 1 warning' };
+  const whole = { code: 0, stderr: /^$/, stdout: '2 objects in 2 files, 1 checked: 1 warning' };
   const cases = [
     ['repo', '**/tsconfig.json', '**/templates/**'],
     ['.', 'tsconfig*.json', 'templates/'],
@@ -165,7 +165,7 @@ t.test(
     t.match(await check('repo'), {
       code: 0,
       stdout: 'Not checked: 1 chart template.',
-      stderr: /passed over .*a.yaml:1/,
+      stderr: /skipped .*a.yaml:1/,
     });
     t.match(JSON.parse((await check('repo', '-o', 'json')).stdout), { passedOver: ['unrendered template'] });
     for (const path of ['repo/charts', 'repo/charts/db', 'repo/charts/db/templates/a.yaml'])
@@ -195,7 +195,7 @@ t.test('JSON and SARIF are whole documents that hold the errors', async (t) => {
 t.test('an object with no kind is never passed in silence', async (t) => {
   const check = (input) => graceguard(['check', fileOf(input)]);
   t.match(await check(SLOW.replace('kind:', 'Kind:')), { code: 2, stderr: ':1: the object has no "kind"' });
-  t.match(await check(SLOW.replace(/^(kind|apiVersion):.*\n/gm, '')), { code: 0, stderr: ':1: passed over' });
+  t.match(await check(SLOW.replace(/^(kind|apiVersion):.*\n/gm, '')), { code: 0, stderr: ':1: skipped' });
 });
 
 t.test('what cannot be judged fails the check, and the rest is still judged', async (t) => {
@@ -214,8 +214,8 @@ t.test('what cannot be judged fails the check, and the rest is still judged', as
   ]);
   t.match(stdout, /^d.yaml:[\s\S]*incomplete: 3 errors/);
   const misuses = {
-    '-': 'standard input holds no Kubernetes object',
-    'd.yaml --force': '--force goes with --delete',
+    '-': 'standard input has no Kubernetes object',
+    'd.yaml --force': '--force needs --delete',
     '- --state -': 'not both',
     'e.yaml': 'cannot read e.yaml: no such file',
     '-o text': 'give files',

@@ -98,7 +98,7 @@ t.test('a mistake in workloads names its file and line', async (t) => {
   const policy = (...entries) => `${POLICY_HEAD}workloads:\n${entries.join('')}`;
   t.match(
     await problem({ 'a.yaml': policy(entry('    podTemplate: spec..template\n')) }),
-    /a\.yaml:7: workloads\[0\]\.podTemplate: must be keys with a dot/,
+    /a\.yaml:7: workloads\[0\]\.podTemplate: must be a dotted path/,
   );
   t.match(
     await problem({ 'a.yaml': policy(entry('    podTemplate: spec.template.spec\n')) }),
@@ -110,7 +110,7 @@ t.test('a mistake in workloads names its file and line', async (t) => {
   );
   t.match(
     await problem({ 'a.yaml': policy(entry()), 'b.yaml': policy(entry()) }),
-    /b\.yaml:4: .*repeated: an earlier file/,
+    /b\.yaml:4: .*repeated: it is already in an earlier file/,
   );
 });
 
@@ -176,7 +176,7 @@ t.test('break glass that was committed is named, and fails nothing', async (t) =
   const check = (...args) => graceguard(['check', 'app.yaml', '--warnings-as-errors', ...args], { cwd });
   t.match(await check(), {
     code: 0,
-    stdout: `app.yaml:${lines[0]}: break-glass: The pod template of Deployment default/app has graceguard.dev/allow: unsafe-force-delete, with no end.`,
+    stdout: `app.yaml:${lines[0]}: break-glass: The pod template of Deployment default/app has graceguard.dev/allow: unsafe-force-delete, with no expiry.`,
   });
   t.match(JSON.parse((await check('-o', 'json')).stdout).exceptions, [
     { line: lines[0], inTemplate: true },
@@ -258,7 +258,7 @@ t.test(
     t.match(await graceguard(['check', 'app.yaml', '--policy', 'policy'], { cwd }), {
       stderr: /no Worker has spec.tempalte/,
       stdout:
-        /until 2020-01-01, which is past or no date, but there is no rule "no-such".*policy\/b.yaml decides mode: "audit"/s,
+        /until 2020-01-01 \(expired, or not a date\), but there is no rule "no-such".*policy\/b.yaml decides mode: "audit"/s,
     });
   },
 );

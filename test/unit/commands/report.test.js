@@ -119,6 +119,15 @@ t.test('an override for a long grace period raises the limit, and still denies a
   const policy = await policyOf(enforcing + overridesYaml(result));
   const allowed = await Promise.all([0, 604800, 604801].map(async (each) => (await judged(each, policy)).allowed));
   t.same(allowed, [false, true, false]);
+
+  const withFinding = (change) => ({ ...logged[1], findings: [{ ...logged[1].findings[0], ...change }] });
+  const message = 'StatefulSet shop/db has 604800s (7d) of grace, above the limit of 86400s; a pod that hangs...';
+  t.strictSame(reportOn(withFinding({ message: 'reworded' })).overrides[0].rules, result.overrides[0].rules);
+  t.strictSame(
+    reportOn(withFinding({ message, excessiveGrace: undefined })).overrides[0].rules,
+    result.overrides[0].rules,
+    'an older log has the seconds only in its message',
+  );
 });
 
 t.test('text from a log cannot break the output', async (t) => {

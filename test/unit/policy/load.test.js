@@ -92,7 +92,7 @@ t.test('a mistake is given with its file, line and nearest key', async (t) => {
   const twice = '{"apiVersion": "graceguard.dev/v1", "kind": "Policy",\n"overrides": [],\n"overrides": []}';
   t.equal(await refusal(loadPolicy(fileOf(twice, 'p.json'))), 'p.json:3: the key "overrides" is given twice.');
   t.match(await refusal(loadPolicy(fileOf(''))), 'the file is empty');
-  t.match(await refusal(loadPolicy(fileOf('# nothing\n'))), 'holds no policy');
+  t.match(await refusal(loadPolicy(fileOf('# nothing\n'))), 'has no policy');
   t.match(await refusal(loadPolicy(fileOf(`#${'x'.repeat(2 ** 22)}`))), 'limit of 4 MiB');
 });
 

@@ -61,7 +61,7 @@ t.test('with no cluster', async (t) => {
     const command = /^ {2}(curl [\s\S]*')$/m.exec(server.stderr)[1];
     t.match(
       (await run('sh', ['-c', command], { env: { NO_PROXY: '*', no_proxy: '*' } })).stdout,
-      '[statefulset-scale-first] shop/db still has 3 replicas',
+      '[statefulset-scale-first] StatefulSet shop/db still has 3 replicas',
     );
   });
 
@@ -175,7 +175,7 @@ t.test('with no cluster', async (t) => {
     });
     t.match(await graceguard(['webhook-config', '--url', server.url, '--ca-file', server.policyFile]), {
       code: 2,
-      stderr: 'holds no PEM certificate',
+      stderr: 'has no PEM certificate',
     });
   });
 });
