@@ -171,7 +171,7 @@ t.test('the node agent on a real API server', { skip: missing([...CONTROL_PLANE,
     t.same(receiver.about('ghost/worker'), [], 'one copy pages nobody');
     await running('db-1', [], 'other');
     const page = await until('a notification', () => receiver.about('ghost/worker')[0]);
-    t.match(page, { title: /Two copies/, summary: /successor is on other/, objects: [{ uid: alive.metadata.uid }] });
+    t.match(page, { title: /Two copies/, summary: /new pod is on other/, objects: [{ uid: alive.metadata.uid }] });
     t.match(await why('--all-kinds'), [
       { cause: 'ghost', name: 'db-1', nextSteps: [{ command: `kill -9 ${alive.pids[0]}` }] },
     ]);

@@ -24,7 +24,7 @@ export const deadNfsServer = {
 
     await drill.step('why names the writing process, its volume and the server', async () => {
       await drill.said('stuck', writer);
-      const pattern = new RegExp(`^Process ${pid} .sh. was sent SIGKILL and cannot die.*${SERVER}`);
+      const pattern = new RegExp(`^Process ${pid} .sh. was sent SIGKILL and cannot exit.*${SERVER}`);
       return (await drill.explained(writer, pattern, { forceDelete: 'unsafe' })).summary;
     });
 

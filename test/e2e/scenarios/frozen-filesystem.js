@@ -27,7 +27,9 @@ export const frozenFilesystem = {
 
     await drill.step('why names the process and its frozen volume, and its command clears the pod', async () => {
       await drill.said('stuck', db);
-      const pattern = new RegExp(`^Process ${pid} .* cannot die: it is writing to volume data .* filesystem is frozen`);
+      const pattern = new RegExp(
+        `^Process ${pid} .* cannot exit: it is writing to volume data .* filesystem is frozen`,
+      );
       const diagnosis = await drill.explained(db, pattern, { forceDelete: 'unsafe' });
       await drill.spared(db);
       await follow(drill, diagnosis);

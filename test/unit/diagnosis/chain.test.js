@@ -59,7 +59,7 @@ t.test('many pods with one cause on one node are one entry, under one entry for 
   const text = renderWaitGraphs([await chainIn({ ...crowd, kind: 'Namespace', name: 'shop' })]);
   t.match(
     text,
-    /^namespace\/shop is stuck.*\n└─ 50 claims are stuck: held-by-pod.*\n {3}└─ 50 pods on node-a are stuck: node-unreachable/,
+    /^namespace\/shop has been stuck.*\n└─ 50 PVCs are stuck .held-by-pod.*\n {3}└─ 50 pods on node-a are stuck .node-unreachable/,
   );
   t.equal(text.match(/Force delete/g).length, 1);
 });

@@ -190,8 +190,8 @@ t.test('explains, and gives the command', async (t) => {
   const hook = (secondsAfterBoot) => alive({ secondsAfterBoot: 100 }, { pid: 77, entered: true, secondsAfterBoot });
   // biome-ignore format: a table reads best with one row to a line
   const cases = [
-    [{ seen: blocked(NFS) }, 'Process 3506 (postgres) was sent SIGKILL and cannot die: it is writing to volume data, on NFS server files.example.com, which is not answering.', /drain/],
-    [{ seen: { ...alive({ killed: true, blocked: {} }), mounts: [{ type: 'tmpfs' }, { ...NFS, path: '/var/lib/kubelet/pods/u/volumes/kubernetes.io~nfs/data' }] } }, /cannot die: it is waiting for storage, most likely volume data, on NFS server files.example.com, which is not answering/, /drain/],
+    [{ seen: blocked(NFS) }, 'Process 3506 (postgres) was sent SIGKILL and cannot exit: it is writing to volume data, on NFS server files.example.com, which is not answering.', /drain/],
+    [{ seen: { ...alive({ killed: true, blocked: {} }), mounts: [{ type: 'tmpfs' }, { ...NFS, path: '/var/lib/kubelet/pods/u/volumes/kubernetes.io~nfs/data' }] } }, /cannot exit: it is waiting for storage, most likely volume data, on NFS server files.example.com, which is not answering/, /drain/],
     [{ seen: blocked({ type: 'fuse.s3', device: '0:26', waiting: 1 }) }, /FUSE mount .* not answering/, /connections\/26\/abort/],
     [{ seen: hook(4125) }, /preStop hook of app is still running, as process 77/, 'kill -9 77'],
     [{ seen: hook(200) }, /Container app still runs/, 'kill -9 3506'],

@@ -51,7 +51,7 @@ const MUST_GATHER = {
 t.test('a bundle gives the same answer as its objects, packed or not', async (t) => {
   const clean = json(list('', [STUCK, NODE]));
   const { code, stdout } = await why(fileOf(clean));
-  t.match({ code, stdout }, { code: 1, stdout: 'db-0 is stuck' });
+  t.match({ code, stdout }, { code: 1, stdout: 'db-0 has been stuck' });
   const tar = await tarOf(BUNDLE);
   const forms = { folder: folderOf(BUNDLE), tar: fileOf(tar, 'b.tar'), tgz: fileOf(gzipSync(tar), 'b.TGZ') };
   for (const [form, path] of Object.entries(forms)) {
@@ -112,7 +112,7 @@ t.test('a kind that was left out is told from the fields or the file', async (t)
 });
 
 t.test('a pod with nothing to date its file is not called well', async (t) => {
-  t.match(await why(fileOf(json(STUCK))), { code: 1, stdout: /db-0 is terminating.*: cannot-tell/ });
+  t.match(await why(fileOf(json(STUCK))), { code: 1, stdout: /db-0 is Terminating.*\(cannot-tell\)/ });
 });
 
 t.test('an archive that is too large, swells or is damaged is refused, in a small heap', async (t) => {

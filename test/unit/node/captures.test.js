@@ -10,9 +10,9 @@ import { scratch } from '#test/support/process.js';
 // [the capture, its pod, the summary, the first command, whether it is stuck]
 // biome-ignore format: a table reads best with one row to a line
 const CAPTURES = [
-  ['frozen-filesystem', 'dstate', /^Process 3506 .lab. was sent SIGKILL and cannot die: it is writing to volume data .* frozen/, 'fsfreeze --unfreeze /mnt/d2', true],
+  ['frozen-filesystem', 'dstate', /^Process 3506 .lab. was sent SIGKILL and cannot exit: it is writing to volume data .* frozen/, 'fsfreeze --unfreeze /mnt/d2', true],
   ['nfs-idle', 'nfs-idle', /cannot unmount volume data, on NFS server 10.0.2.15, which is not answering/, /^umount .*nfs\/data'$/, true],
-  ['busy-mount', 'busy-cwd', /volume data of claim busy .* process 4194 .sleep. has its working directory/, 'kill -TERM 4194', true],
+  ['busy-mount', 'busy-cwd', /volume data of PVC busy .* process 4194 .sleep. has its working directory/, 'kill -TERM 4194', true],
   ['runtime-stopped', 'rt', /process 105 .containerd., is stopped/, 'kill -CONT 105', false],
   ['zombie-leader', 'zombie', /main thread of process 3414 .lab. has ended/, 'kill -9 3414', true],
   ['slow-shutdown', 'slow', /^It is waiting for container app to exit/, undefined, false],
@@ -40,7 +40,7 @@ for (const [name, pod, summary, command, stuck] of CAPTURES)
 
 t.test('ghost', async (t) => {
   const why = await inspected('ghost');
-  const stdout = /still runs on node1: ghost.*Process 9676 .sh. was sent SIGKILL.*rests on the files/s;
+  const stdout = /still runs on node1 .ghost..*Process 9676 .sh. was sent SIGKILL.*The files do not have this pod/s;
   t.match(await why('--all-kinds'), { code: 1, stdout });
   const late = await why('--all-kinds', '--now=2030-01-01T00:00:00Z');
   t.match(late, { code: 1, stdout: 'cannot-tell', stderr: /report of node1 is .* old.* ignored/ });
