@@ -35,6 +35,11 @@ export function removalCommand(objects: readonly Patched[], { finalizer, index }
   return kubectl(namespace, 'patch', ...names, '--type=json', '-p', JSON.stringify(operations));
 }
 
+/** Objects that share a name get a file each. */
+export function backupFileFor(target: Patched): string {
+  return `${[target.namespace, typeNameOf(target), target.name].filter(Boolean).join('_')}-backup.json`;
+}
+
 /** Removes the finalizer from every object that blocks `target`, after a backup. */
 export function resolveCommand(target: Patched, finalizer: string, controllers: readonly Controller[] = []): string {
   const { namespace, name } = target;
@@ -45,7 +50,7 @@ export function resolveCommand(target: Patched, finalizer: string, controllers: 
     '--finalizer',
     finalizer,
     '--backup',
-    `${name}-backup.json`,
+    backupFileFor(target),
     ...(controllers.some(needsSkipCleanup) ? ['--skip-cleanup'] : []),
   );
 }

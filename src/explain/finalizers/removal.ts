@@ -12,9 +12,10 @@ export function doNotRemoveStep(finalizer: string, when = '', more = ''): Step {
 
 /** The last step for a finalizer: the command that removes it, or the reason not to. */
 export function removalStep(object: KubeObject, finalizer: string, removal: Removal, controller: Controller): Step {
+  const resolve = resolveCommand(patched(object), finalizer, [controller]);
   const offer = (condition: string): Step => ({
     ...removeFinalizer(object, finalizer, `${condition}, remove the finalizer. That ${costOfRemoving(finalizer)}`),
-    operation: resolveCommand(patched(object), finalizer, [controller]),
+    operation: resolve,
   });
   switch (removal.reason) {
     case 'no-controller':
@@ -31,12 +32,10 @@ export function removalStep(object: KubeObject, finalizer: string, removal: Remo
     case 'dry-run-failed':
       return doNotRemoveStep(finalizer, '', ` A dry run of the removal failed for you: ${removal.error}.`);
     case 'controller-can-finish': {
-      const lastResort = ' If the controller can never finish, use resolve with --skip-cleanup, which saves a backup.';
-      return doNotRemoveStep(
-        finalizer,
-        ' while its controller can still finish',
-        controller.state === 'running' ? lastResort : '',
-      );
+      const when = ' while its controller can still finish';
+      if (controller.state !== 'running') return doNotRemoveStep(finalizer, when);
+      const lastResort = ' Only if the controller can never finish, save a backup and skip the cleanup';
+      return { ...doNotRemoveStep(finalizer, when, lastResort), command: resolve };
     }
   }
 }
