@@ -15,7 +15,7 @@ import {
 import { kubectl } from '../../kube/kubectl.ts';
 import type { Drainer } from '../../kube/nodes/drain.ts';
 import { isPodReady } from '../../kube/pods/pod.ts';
-import { some } from '../../util/text.ts';
+import { plural, some } from '../../util/text.ts';
 import { formatTime } from '../../util/time.ts';
 import { type Explanation, type Step, step } from '../explanation.ts';
 import { dryRunEvidence, explainAdmission } from '../finalizers/admission.ts';
@@ -86,7 +86,7 @@ function explainBudgets(problem: EvictionBlocker['budget'], budget: Budget, fact
   const evidence = [
     evidenceAbout(
       budget,
-      `${name} needs ${desiredHealthy} healthy, and has ${currentHealthy} of ${expectedPods} pods.`,
+      `${name} needs ${plural(desiredHealthy, 'healthy pod')}, and has ${currentHealthy} of ${expectedPods}.`,
     ),
     ...(budgetError ? [errorEvidence(budgetError)] : []),
     ...unhealthy.flatMap((pod, at) => (podErrors[at]?.[0] ? errorEvidence(podErrors[at][0], `${nameOf(pod)}: `) : [])),

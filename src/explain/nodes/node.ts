@@ -99,12 +99,15 @@ export function explainNode(blocker: NodeBlocker, facts: NodeContents, outlook: 
   if (cause === 'cannot-tell') return explainUnread(unread);
   if (cause === 'not-terminating') return explainUnblocked(facts, outlook);
   if (cause !== 'fence-left-on') return explainHolders(blocker, facts);
-  const first = heldBy.length > 0 ? "First clear the node's old pods, because a remediator may wait for them. " : '';
+  const text =
+    heldBy.length > 0
+      ? "Clear the node's old pods, because a remediator may wait for them. Then remove the taint"
+      : 'Remove the taint';
   return {
     state: 'is healthy, but still has the out-of-service taint',
     summary:
       `The taint ${OUT_OF_SERVICE} keeps pods off the node. ` +
       'If the node becomes unreachable again, Kubernetes will treat it as powered off.',
-    steps: [liftFenceStep(nameOf(facts.node), `${first}Remove the taint`)],
+    steps: [liftFenceStep(nameOf(facts.node), text)],
   };
 }

@@ -27,8 +27,8 @@ function scaleCommand(workload: Workload, replicas = workload.spec?.replicas ?? 
 function stopSteps({ pods, workload }: PodGroup): Step[] {
   if (!workload) {
     const bare = pods.filter((pod) => !controllerOf(pod) && !isFinished(pod)).map(nameOf);
-    const text = `Pause any operator that would create the PVC again, and delete ${some(pods.map(nameOf))}`;
-    const save = bare.length > 0 ? `. No controller recreates ${some(bare)}, so keep its manifest` : '';
+    const text = `Pause any operator that would create the PVC again, and delete pod ${some(pods.map(nameOf))}`;
+    const save = bare.length > 0 ? `. No controller recreates ${some(bare)}, so save its manifest first` : '';
     return [deleteStep(text + save, pods)];
   }
   const { kind, metadata, spec } = workload;
@@ -57,7 +57,7 @@ export function rebindSteps(claims: readonly Claim[], { claim, toStop }: ClaimFa
   return [
     step(
       'repair',
-      `If the PVC was deleted by mistake, bind a new PVC to the retained PV. Save a copy of ${some(names)}`,
+      `If the PVC was deleted by mistake, bind a new PVC to the retained PV. Save a copy of PVC ${some(names)}`,
       `${kubectl(namespace, 'patch', 'pvc', ...names, ...localPatch)} > ${quote(file)}`,
     ),
     ...toStop.flatMap(stopSteps),

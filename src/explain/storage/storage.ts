@@ -16,7 +16,7 @@ import { errorEvidence, evidenceAbout, gapEvidence, unreachableNodeSteps } from 
 import { explainUnread } from '../unread.ts';
 import { rebindSteps } from './rebind.ts';
 
-const IF_UNWANTED = 'If you want to delete the data';
+const IF_UNWANTED = 'If you do not need the data';
 
 function deleteUserStep(pod: Pod): Step {
   const owner = controllerOf(pod);

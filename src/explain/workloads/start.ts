@@ -31,7 +31,8 @@ function explainProblem({ use, code, waitsFor = [], usedBy }: ClaimProblem, { po
   if (usedBy) return explainInUse(name, pod, usedBy);
   if (lostNode) {
     const text =
-      'Or, only if that machine is gone for good and you can rebuild or lose its data, start again with an empty PV';
+      'Or, only if that machine is gone for good and you can rebuild or lose its data, ' +
+      'delete the PVC and the pod to start with an empty PV';
     return {
       summary: `The PV of PVC ${name} is on node ${lostNode.name}, which ${describeLostNode(lostNode, now)}.`,
       steps: [step('repair', `Bring ${lostNode.name} back online.`), deleteStep(text, [...objectsIn(claim), pod])],
