@@ -60,11 +60,8 @@ function verdict(impact: Impact, { fromFiles }: ReportOptions): Section {
     return { title: `${subject} destroys no disk.`, tone: impact.external.length > 0 ? 'mild' : 'good', lines };
   }
   const losses = [certain && `destroys ${certain}`, possible && `may destroy ${possible}`].filter(Boolean);
-  return {
-    title: `${subject} ${losses.join(', and ')}.${isIncomplete ? ' Not everything was checked, so it may destroy more.' : ''}`,
-    tone: 'bad',
-    lines,
-  };
+  const more = isIncomplete ? ' Not everything was checked, so it may destroy more.' : '';
+  return { title: `${subject} ${losses.join(', and ')}.${more}`, tone: 'bad', lines };
 }
 
 function capped(entries: readonly string[], most: number, { full }: ReportOptions): readonly string[] {

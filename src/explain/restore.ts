@@ -42,7 +42,7 @@ function wordsFor(problem: RestoreProblem): Omit<Refusal, 'code'> {
       };
     case 'still-terminating':
       return {
-        text: `${describeObject(object)} is still Terminating, and its deletion cannot be undone. Restore once it is gone.`,
+        text: `${describeObject(object)} is Terminating, and that cannot be undone. Restore once it is gone.`,
         command: whyCommandFor(object),
       };
     case 'volume-not-retained':
@@ -61,14 +61,16 @@ function wordsFor(problem: RestoreProblem): Omit<Refusal, 'code'> {
       };
     case 'disk-taken':
       return {
-        text: `PV ${problem.volume} now uses the disk of PV ${nameOf(object)}. With both PVs, two pods could write to it.`,
+        text:
+          `PV ${problem.volume} now uses the disk of PV ${nameOf(object)}. ` +
+          'With both PVs, two pods could write to the disk.',
         command: kubectl(undefined, 'describe', 'pv', problem.volume),
       };
     case 'second-copy':
       return {
         text:
-          `Pod ${fullName(problem.pod)} may still write to a PVC of ${describeObject(object)}, so a second copy would run. ` +
-          'Restore once that pod is gone.',
+          `Pod ${fullName(problem.pod)} may still write to a PVC of ${describeObject(object)}. ` +
+          'A restore would start a second copy. Restore once that pod is gone.',
         command: whyCommand(namespace, labelOfObject(problem.pod)),
       };
   }

@@ -53,7 +53,7 @@ export function commandsFor(verb: string, objects: readonly KubeObject[], ...fla
 /** How much of a custom object is read. The impact model needs it whole. */
 type Detail = 'metadata' | 'whole';
 
-/** The objects that have these names now, whatever their UIDs. Of a Secret or a ConfigMap, only the metadata is read. */
+/** The objects that have these names now, whatever their UIDs. Reads only the metadata of Secrets and ConfigMaps. */
 export async function fetchByName(
   api: Api,
   objects: readonly KubeObject[],

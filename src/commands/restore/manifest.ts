@@ -10,7 +10,7 @@ const DELETION_FINALIZERS = ['foregroundDeletion', 'orphan', 'customresourceclea
 const JOB_UID_LABELS = ['controller-uid', 'batch.kubernetes.io/controller-uid'];
 export const BIND_COMPLETED = 'pv.kubernetes.io/bind-completed';
 
-/** Kubernetes computes the status of these. A saved one would falsely show ready pods, bound disks or allowed evictions. */
+/** Kubernetes computes the status of these. A saved one could falsely show ready pods or allowed evictions. */
 const COMPUTED_STATUS = new Set([
   'APIService',
   'CustomResourceDefinition',
