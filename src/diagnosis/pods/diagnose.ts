@@ -55,12 +55,3 @@ export function diagnosePod(facts: PodFacts, settings: DiagnosisSettings): PodDe
     replaceable: isReplaceable(situation),
   };
 }
-
-// TEMPORARY, until the callers have moved.
-import { describePod, type PodDiagnosis } from '../../explain/pods/pod.ts';
-
-export { cleaned } from '../../explain/explanation.ts';
-export type { PodDiagnosis };
-export function diagnose(facts: PodFacts, settings: DiagnosisSettings): PodDiagnosis {
-  return describePod(diagnosePod(facts, settings));
-}

@@ -139,10 +139,3 @@ export function findProof(situation: Situation): Proof {
   const proven = [strongest, ...others.map(weigh), reported].find((proof) => proof?.kind);
   return proven ?? (strongest.veto ? strongest : (reported ?? strongest));
 }
-
-// TEMPORARY, until the callers have moved.
-import { describeProof } from '../../explain/pods/verdict.ts';
-export function proofOf(situation: Situation): Proof & { text: string } {
-  const proof = findProof(situation);
-  return { ...proof, text: describeProof(proof, situation) };
-}

@@ -21,7 +21,7 @@ export interface NodeFacts {
   readonly health: NodeHealth | undefined;
 }
 
-/** A Lease is judged as at the time it was read, or it would seem to lapse during a long scan. */
+/** A Lease is judged at the time it was read, or it would seem to expire during a long scan. */
 export function nodeFactsOf(name: string, lookup: Lookup<Node>, lease: Lookup<Lease>, now: number): NodeFacts {
   const object = objectIn(lookup);
   const readAt = (lease.state === 'found' && lease.at) || now;
@@ -41,7 +41,7 @@ export function fenceOf({ object, health }: NodeFacts, trustCloudShutdown: boole
   return [OUT_OF_SERVICE, ...(trustCloudShutdown ? [CLOUD_SHUTDOWN] : [])].find((key) => taintOf(object, key));
 }
 
-/** The Node and its Lease were read as well as they can be: a lookup that failed may hide a contradiction. */
+/** The Node and its Lease were read without error. A failed read could hide a sign of life. */
 export function isLegible({ object, lease }: NodeFacts): boolean {
   return object !== undefined && !object.malformed && !hasFailed(lease) && !objectIn(lease)?.malformed;
 }
@@ -55,7 +55,7 @@ export function describeSilence({ health }: NodeFacts, now: number): string {
     : 'does not report its status';
 }
 
-/** The one reading of a node's health that the causes and the forecast share. One that could not be read is `up`. */
+/** The causes and the forecast share this reading of a node's health. A node that could not be read is `up`. */
 export function stateOfNode(
   node: NodeFacts,
   trustCloudShutdown: boolean,
@@ -69,7 +69,7 @@ export function stateOfNode(
 /** Completes "Node X ...", for a node that cannot finish with its pods. Undefined if it can, or if that is not known. */
 export function describeTrouble(node: NodeFacts, now: number): string | undefined {
   const state = stateOfNode(node, false);
-  if (state === 'not-ready') return 'is not Ready';
+  if (state === 'not-ready') return 'is NotReady';
   return state === 'fenced' || state === 'unreachable' ? describeSilence(node, now) : undefined;
 }
 
@@ -81,7 +81,7 @@ export function isNodeDown(node: NodeFacts): boolean {
 /** A kubelet may renew once more while its machine shuts down, and clocks differ a little. */
 const FENCE_TOLERANCE = MINUTE;
 
-/** These write `spec.taints` by themselves whenever a node goes silent or comes back. */
+/** These write `spec.taints` by themselves whenever a node becomes unreachable or comes back. */
 const CONTROL_PLANE_MANAGERS = /controller-manager|^(kubelet|kubelite|k3s)/;
 
 /**

@@ -24,21 +24,24 @@ import {
   objectIn,
 } from '../../kube/view.ts';
 
-/** Whether a second copy of a pod must not overlap it. Diagnosis takes `unknown` as yes; a rule may not deny on it. */
+/** Whether two copies of a pod must never run at once. A diagnosis takes `unknown` as yes. A rule may not deny on it. */
 export interface Exclusivity {
   readonly answer: 'yes' | 'no' | 'unknown';
-  /** Completes "The pod ...". */
-  readonly because: string;
+  readonly reason?: 'owner' | 'unknown-owner' | 'pvc' | 'disk' | 'orphan' | 'flex-volume' | 'unread';
+  /** The owner, PVC or volume that `reason` is about. */
+  readonly subject?: string | undefined;
+  /** The owner's strategy, the PVC's access mode, or the disk's type. */
+  readonly detail?: string | undefined;
 }
 
-const NO: Exclusivity = { answer: 'no', because: 'may overlap with its replacement' };
+const NO: Exclusivity = { answer: 'no' };
 
-function yes(because: string): Exclusivity {
-  return { answer: 'yes', because };
+function yes(reason: NonNullable<Exclusivity['reason']>, subject?: string, detail?: string): Exclusivity {
+  return { answer: 'yes', reason, subject, detail };
 }
 
-function unknown(what: string): Exclusivity {
-  return { answer: 'unknown', because: `may be exclusive: ${what} could not be read` };
+function unread(subject: string): Exclusivity {
+  return { answer: 'unknown', reason: 'unread', subject };
 }
 
 export function builtInKind(owner: OwnerReference): Kind | undefined {
@@ -62,24 +65,24 @@ interface Search {
   readonly workloads: WorkloadTable;
 }
 
-function belongsTo({ apiVersion = '', kind, name }: OwnerReference): string {
+function labelOfOwner({ apiVersion = '', kind, name }: OwnerReference): string {
   const group = groupOf(apiVersion);
-  return `belongs to ${kind}${group && `.${group}`} ${name}`;
+  return `${kind}${group && `.${group}`} ${name}`;
 }
 
 function byCustomOwner(owner: OwnerReference, { pod, workloads }: Search): Exclusivity {
   const row = workloads.of(owner);
-  if (row) return row.exclusive ? yes(`${belongsTo(owner)}, whose pods must not overlap`) : NO;
+  if (row) return row.exclusive ? yes('owner', labelOfOwner(owner)) : NO;
   const isWorker = ({ workers, pinned }: WorkloadKind): boolean =>
     workers !== undefined && !pinned && selects({ matchLabels: workers }, pod.metadata.labels ?? {});
   if (builtInKind(owner) === 'Pod' && workloads.all.some(isWorker)) return NO;
-  return yes(`${belongsTo(owner)}, a controller that graceguard does not know`);
+  return yes('unknown-owner', labelOfOwner(owner));
 }
 
-/** What a workload allows gives way only to the policy's own word on its owner. */
+/** The workload allows overlap. Only the policy's entry for the workload's owner can overrule that. */
 function byPolicy(workload: Workload, { workloads }: Search): Exclusivity {
   const owner = controllerOf(workload);
-  return owner && workloads.of(owner)?.pinned ? yes(`${belongsTo(owner)}, whose pods must not overlap`) : NO;
+  return owner && workloads.of(owner)?.pinned ? yes('owner', labelOfOwner(owner)) : NO;
 }
 
 /** OpenShift sets it on the pods of a DeploymentConfig. No other ReplicationController is worth a lookup. */
@@ -89,48 +92,49 @@ function byReplicationController(controller: Workload, search: Search): Exclusiv
   const owner = controllerOf(controller);
   const row = owner && search.workloads.of(owner);
   if (!row || controller.spec?.strategy?.type !== 'Recreate') return byPolicy(controller, search);
-  return { answer: row.listed ? 'yes' : 'unknown', because: `belongs to ${owner.name}, a Recreate ${owner.kind}` };
+  const answer = row.listed ? 'yes' : 'unknown';
+  return { answer, reason: 'owner', subject: owner.name, detail: `a Recreate ${owner.kind}` };
 }
 
 async function byOwner(owner: OwnerReference | undefined, search: Search, hops = 0): Promise<Exclusivity> {
   if (!owner) return NO;
   const { namespace, labels } = search.pod.metadata;
   const kind = builtInKind(owner);
-  if (kind === 'StatefulSet') return yes(`belongs to StatefulSet ${owner.name}`);
+  if (kind === 'StatefulSet') return yes('owner', `StatefulSet ${owner.name}`);
   const isController = kind === 'ReplicationController';
   if (kind === 'DaemonSet' || (isController && !labels?.[DEPLOYMENT_CONFIG_LABEL])) return NO;
   if (kind !== 'Deployment' && kind !== 'Job' && !isController && (kind !== 'ReplicaSet' || hops > 0))
     return byCustomOwner(owner, search);
   const workload = objectIn(await lookUpOwner(owner, namespace, search.view));
-  if (!workload || workload.malformed) return unknown(`${kind} ${owner.name}`);
+  if (!workload || workload.malformed) return unread(`${kind} ${owner.name}`);
   if (kind === 'ReplicaSet') return byOwner(controllerOf(workload), search, hops + 1);
   if (isController) return byReplicationController(workload, search);
   const reason = oneAtATime(kind, workload);
-  return reason ? yes(`belongs to ${owner.name}, ${reason}`) : byPolicy(workload, search);
+  return reason ? yes('owner', owner.name, reason) : byPolicy(workload, search);
 }
 
 function byClaim(name: string, claim: Claim | undefined): Exclusivity {
-  if (!claim?.spec?.accessModes?.length || claim.malformed) return unknown(`claim ${name}`);
+  if (!claim?.spec?.accessModes?.length || claim.malformed) return unread(`PVC ${name}`);
   const mode = singleWriterMode(claim);
-  return mode ? yes(`holds ${name} (${mode})`) : NO;
+  return mode ? yes('pvc', name, mode) : NO;
 }
 
-/** The StatefulSet controller sets it, and `--cascade=orphan` leaves it. A new set of that name would run a second copy. */
+/** `--cascade=orphan` leaves this label on the pod. A new StatefulSet of that name would run a second copy. */
 const STATEFULSET_LABEL = 'statefulset.kubernetes.io/pod-name';
 
 function bySpec({ metadata, spec }: Pod): Exclusivity {
   for (const volume of spec?.volumes ?? []) {
     const type = writableDiskType(volume);
-    if (type) return yes(`writes to the ${type} disk ${volume.name}`);
+    if (type) return yes('disk', volume.name, type);
   }
-  if (metadata.labels?.[STATEFULSET_LABEL] !== undefined) return yes('was orphaned from a StatefulSet');
+  if (metadata.labels?.[STATEFULSET_LABEL] !== undefined) return yes('orphan');
   const flex = spec?.volumes?.find(({ flexVolume }) => flexVolume && !flexVolume.readOnly);
-  return flex ? { answer: 'unknown', because: `may be exclusive: flexVolume ${flex.name} may be a disk` } : NO;
+  return flex ? { answer: 'unknown', reason: 'flex-volume', subject: flex.name } : NO;
 }
 
 export async function exclusivityOf(pod: Pod, view: ClusterView, workloads: WorkloadTable): Promise<Exclusivity> {
   if (isMirror(pod)) return NO;
-  if (pod.malformed) return unknown('a field of the pod');
+  if (pod.malformed) return unread('a field of the pod');
   const { namespace, ownerReferences } = pod.metadata;
   const answers = await Promise.all([
     ...claimNamesOf(pod).map(async (name) =>
@@ -151,7 +155,7 @@ export interface ExclusivePods {
   readonly incomplete: boolean;
 }
 
-/** The exclusive pods among these that may be running. Those that show it themselves cost no lookup. */
+/** The exclusive pods among these that may be running. A pod whose own spec shows it costs no lookup. */
 export async function exclusiveAmong(
   all: ListLookup<Pod>,
   view: ClusterView,

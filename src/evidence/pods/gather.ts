@@ -87,6 +87,3 @@ export async function gatherForProof(pod: Pod, exclusivity: Exclusivity, view: C
   const unread = { claims: [], missingDrivers: [], owner: NOT_NEEDED, refusal: NOT_NEEDED };
   return { pod, now: view.now(), node, report, podEvents, reboots, exclusivity, ...unread };
 }
-
-// TEMPORARY, until the callers have moved.
-export { gatherPodFacts as gather, type PodFacts as Facts };

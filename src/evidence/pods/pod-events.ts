@@ -23,7 +23,7 @@ export function eventsOf(pod: Pod, events: ListLookup<KubeEvent>): Occurrence[] 
     .sort(newestFirst);
 }
 
-/** False for an Event that names some other writer or node. Any editor can fake the rest, so this is no proof. */
+/** False for an Event that names some other writer or node. Users can fake the rest, so this is no proof. */
 export function claimsToBeFromKubelet({ component, host }: Occurrence, nodeName: string | undefined): boolean {
   return (component ?? 'kubelet') === 'kubelet' && (host ?? nodeName) === nodeName;
 }

@@ -28,10 +28,10 @@ export function podsOnNode(nodeName: string, view: ClusterView): Promise<ListLoo
   return view.list('Pod', { fields: { 'spec.nodeName': nodeName } });
 }
 
-/** One index for each list of pods, so that a namespace's claims do not each scan all of them. */
+/** One index for each list of pods, so that a namespace's PVCs do not each scan all of them. */
 const claimIndexes = new WeakMap<readonly Pod[], Map<string, { pod: Pod }[]>>();
 
-/** The pods that keep a claim from being deleted. As in Kubernetes, a finished pod does and an unscheduled one does not. */
+/** The pods that block a PVC's deletion. As in Kubernetes, a finished pod does and an unscheduled one does not. */
 export async function podsHoldingClaim(
   name: string,
   namespace: string | undefined,
@@ -49,7 +49,7 @@ export async function podsHoldingClaim(
 
 export const SELECTED_NODE = 'volume.kubernetes.io/selected-node';
 
-/** A StatefulSet's claim is named TEMPLATE-POD, and an ephemeral volume's is owned by its pod. */
+/** A StatefulSet's PVC is named TEMPLATE-POD, and an ephemeral volume's is owned by its pod. */
 function likelyHolderNames(claimName: string, claim: KubeObject | undefined): string[] {
   const owners = (claim?.metadata.ownerReferences ?? []).flatMap(({ kind, name }) => (kind === 'Pod' && name) || []);
   const parts = /-\d+$/.test(claimName) ? claimName.split('-') : [];
@@ -57,7 +57,7 @@ function likelyHolderNames(claimName: string, claim: KubeObject | undefined): st
 }
 
 /**
- * Enough of a claim's holders to show that it is in use. The API cannot select pods by claim, so the namespace is read
+ * Enough of a PVC's pods to show that it is in use. The API cannot select pods by PVC, so the namespace is read
  * only when no running pod is found where one is likely to be.
  */
 export async function someClaimHolders(

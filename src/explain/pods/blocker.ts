@@ -66,7 +66,8 @@ export function explainTerminatingPod(blocker: PodBlocker, context: PodContext):
       evidence = [],
       steps = [],
     } = explainAdmission(refused, isDelete ? "the kubelet's final delete of the pod" : FINALIZER_REMOVAL);
-    return { ...own, summary, evidence: [...evidence, ...own.evidence], steps };
+    const others = own.evidence.filter(({ source }) => !source.startsWith('Admission/'));
+    return { ...own, summary, evidence: [...evidence, ...others], steps };
   }
   if (finalizer) {
     const { name, controller } = finalizer;

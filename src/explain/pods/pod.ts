@@ -42,9 +42,9 @@ function fixOf({ situation, proof: { veto } }: PodDecision, cause: CauseExplanat
 export function podHeadline({ situation, cause, pod: { stuck, stuckAt } }: PodDecision): string {
   const { name, now, deletion } = situation;
   if (!deletion) return `pod/${name} is not Terminating`;
-  const state = `has been Terminating for ${formatDuration(now - deletion.began)}`;
+  const state = `has been ${stuck ? 'stuck in ' : ''}Terminating for ${formatDuration(now - deletion.began)}`;
   const overdue = now > deletion.deadline ? `, ${formatDuration(now - deletion.deadline)} past its grace period` : '';
-  if (stuck) return `pod/${name} is stuck: it ${state}${overdue}`;
+  if (stuck) return `pod/${name} ${state}${overdue}`;
   if (cause === 'within-grace' || stuckAt === undefined) return `pod/${name} ${state}, and is not stuck`;
   return `pod/${name} ${state}, and counts as stuck in ${formatDuration(stuckAt - now)}`;
 }

@@ -3,7 +3,7 @@ import { quote } from '../../util/text.ts';
 import { type Node, nameOf } from '../kinds.ts';
 
 export interface Platform {
-  /** Said in the evidence, where it is not an ordinary Linux machine. */
+  /** Completes "Node X ...", for a node that is not an ordinary Linux machine. */
   readonly note?: string;
   /** It has a Linux shell with the usual tools. */
   readonly shell: boolean;

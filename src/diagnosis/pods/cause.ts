@@ -1,2 +1,0 @@
-// Temporary.
-export type { CauseExplanation as Explanation } from '../../explain/causes/index.ts';
