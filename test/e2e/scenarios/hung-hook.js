@@ -31,7 +31,7 @@ export const hungHook = {
         await drill.kubectl('delete pod db-0 --grace-period=1 --wait=false');
         await drill.said('stuck', db);
         const [{ evidence }] = await drill.why(db, { stuck: true, cause: 'kubelet-silent', forceDelete: 'unsafe' });
-        assert.match(JSON.stringify(evidence), /The kubelet began to stop it.*second delete/);
+        assert.match(JSON.stringify(evidence), /The kubelet began to stop the pod.*second delete/);
       },
     );
 

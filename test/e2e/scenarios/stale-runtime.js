@@ -26,7 +26,7 @@ export const staleRuntime = {
 
     await drill.step('why tells the dead container from the live one, and names the stopped shim', async () => {
       await drill.said('stuck', alive);
-      await drill.explained(dead, /has ended, but the runtime/, {
+      await drill.explained(dead, /has exited, but the container runtime/, {
         cause: 'runtime-stale',
         forceDelete: 'safe',
         exclusive: true,

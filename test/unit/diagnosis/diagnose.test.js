@@ -4,6 +4,7 @@ import { blameIn } from '#src/diagnosis/pods/kill-events.js';
 import { POD_CAUSES } from '#src/diagnosis/types.js';
 import { deletionOf } from '#src/kube/pods/pod.js';
 import { CASES, chainIn, variant } from '#test/support/cases.js';
+import { podDiagnosisIn } from './pod-diagnosis.js';
 import { VARIANTS } from './variants.js';
 
 t.test('each saved case gives its expected answer', async (t) => {
@@ -18,7 +19,7 @@ t.test('each saved case gives its expected answer', async (t) => {
 
 t.test('one change to a case changes the answer as it should', async (t) => {
   for (const [title, id, change, cause, forceDelete, more] of VARIANTS) {
-    const { diagnosis } = await chainIn(variant(id, change));
+    const diagnosis = await podDiagnosisIn(variant(id, change));
     t.same([diagnosis.cause, diagnosis.forceDelete], [cause, forceDelete], title);
     for (const [key, wanted] of Object.entries(more ?? {}))
       t[wanted instanceof RegExp ? 'match' : 'equal'](diagnosis[key], wanted, `${title}: ${key}`);
@@ -26,10 +27,7 @@ t.test('one change to a case changes the answer as it should', async (t) => {
 });
 
 t.test('causes are tried in the documented order', async (t) => {
-  t.same(
-    CAUSES.map(({ id }) => id),
-    POD_CAUSES,
-  );
+  t.same(Object.keys(CAUSES), POD_CAUSES);
 });
 
 t.test('a force delete is offered only where it is safe, and after the repair', async (t) => {

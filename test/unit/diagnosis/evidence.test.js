@@ -1,6 +1,8 @@
 // What a diagnosis tells its reader beside the cause, and how it bears evidence that is missing or odd.
+
 import t from 'tap';
-import { chainIn, variant } from '#test/support/cases.js';
+import { variant } from '#test/support/cases.js';
+import { podDiagnosisIn } from './pod-diagnosis.js';
 
 const at = (time) => `2026-06-01T${time}Z`;
 const set = (object, fields) => void Object.assign(object, fields);
@@ -40,20 +42,20 @@ const LEASE = 'Lease/kube-node-lease/node-a';
 // [what it shows, the case, the change, cause, forceDelete, what the evidence and steps say or never say, and the doubt]
 // biome-ignore format: a table reads best with one row to a line
 const TABLE = [
-  ['a Node that is newer than its pod', SILENT, ({ Node }) => set(Node.metadata, { creationTimestamp: at('11:00:00') }), 'node-unreachable', 'unsafe', { says: /registered after the pod started.*proves nothing/ }],
+  ['a Node that is newer than its pod', SILENT, ({ Node }) => set(Node.metadata, { creationTimestamp: at('11:00:00') }), 'node-unreachable', 'unsafe', { says: /registered after the pod started.*may still be the same machine/ }],
   ['a Node that is older', SILENT, () => undefined, 'node-unreachable', 'unsafe', { never: /registered after/ }],
   ['a silent node whose Lease is renewed again', SILENT, ({ Lease }) => set(Lease.spec, { renewTime: at('11:59:56') }), 'node-unreachable', 'unsafe', { says: /may be coming back/ }],
   ['a silent node that is being rebooted', SILENT, ({ Node }) => { set(Node.metadata, { annotations: { 'weave.works/kured-reboot-in-progress': at('11:10:00') } }); set(Node.spec, { unschedulable: true }); }, 'node-unreachable', 'unsafe', { says: /marked for a reboot/ }],
   ['a silent node with no Lease and no dates', SILENT, ({ Node, drop }) => { drop('Lease'); Node.status.conditions = [{ type: 'Ready', status: 'Unknown' }]; }, 'node-unreachable', 'unsafe', { says: /does not report its status/ }],
   ['a node that is shutting down', NOT_READY, ({ Node }) => set(ready(Node), { message: 'node is shutting down' }), 'node-not-ready', 'unsafe', { says: /finish shutting down/, never: /crictl/ }],
-  ['not Ready, with only a reason', NOT_READY, ({ Node }) => delete ready(Node).message, 'node-not-ready', 'unsafe', { says: /not Ready: KubeletNotReady.*crictl/s }],
+  ['not Ready, with only a reason', NOT_READY, ({ Node }) => delete ready(Node).message, 'node-not-ready', 'unsafe', { says: /kubelet reports: KubeletNotReady.*crictl/s }],
 
-  ['a webhook that refuses the delete', FINISHED, refused('delete', 'webhook'), 'admission-blocked', 'useless', { says: /its final delete got: no.*get validatingwebhookconfigurations/s }],
-  ['a policy that refuses to let finalizers go', FINISHED, refused('finalizer', 'policy'), 'admission-blocked', 'useless', { says: /removal of its finalizers.*get validatingadmissionpolicy keeper/s }],
-  ['a dry run that failed', FINISHED, (objects) => unreadable(`probe/${objects.Pod.metadata.uid}`)(objects), 'not-reaped', 'safe', { says: /what admission would say.*forbidden/ }],
+  ['a webhook that refuses the delete', FINISHED, refused('delete', 'webhook'), 'admission-blocked', 'useless', { says: /dry run of that request got: no.*get validatingwebhookconfigurations/s }],
+  ['a policy that refuses to let finalizers go', FINISHED, refused('finalizer', 'policy'), 'admission-blocked', 'useless', { says: /removal of finalizers.*get validatingadmissionpolicy keeper/s }],
+  ['a dry run that failed', FINISHED, (objects) => unreadable(`probe/${objects.Pod.metadata.uid}`)(objects), 'not-reaped', 'safe', { says: /dry run of the pod's final delete.*forbidden/ }],
 
   ['exits, where the Lease cannot be read', EXITED, unreadable(LEASE), 'network-teardown', 'unsafe', { says: /Lease of node-a.*forbidden/ }],
-  ['exits, where the Node cannot be read', EXITED, unreadable('Node//node-a'), 'network-teardown', 'unsafe', { says: /a node that is down cannot be ruled out/ }],
+  ['exits, where the Node cannot be read', EXITED, unreadable('Node//node-a'), 'network-teardown', 'unsafe', { says: /the node may be down/ }],
   ['an exit with no container ID', EXITED, ({ Pod }) => { delete Pod.status.containerStatuses[0].containerID; delete exit(Pod).containerID; delete exit(Pod).reason; }, 'network-teardown', 'unsafe'],
   ['a waiting container that has run before, in a failed pod', FINISHED, ({ Pod }) => set(Pod.status, { phase: 'Failed', containerStatuses: [{ name: 'app', state: { waiting: {} }, lastState: { running: {} } }] }), 'not-reaped', 'unsafe'],
 
@@ -72,7 +74,7 @@ const TABLE = [
 
 t.test('odd or missing evidence gives the right verdict, and is pointed out', async (t) => {
   for (const [title, id, change, cause, forceDelete, { says, never, doubt } = {}] of TABLE) {
-    const { diagnosis } = await chainIn(variant(id, change));
+    const diagnosis = await podDiagnosisIn(variant(id, change));
     const text = [...diagnosis.evidence, ...diagnosis.nextSteps]
       .flatMap(({ text, command }) => [text, command])
       .join('\n');

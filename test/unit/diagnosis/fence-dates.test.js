@@ -1,6 +1,8 @@
 // When an out-of-service taint proves that a pod has stopped.
+
 import t from 'tap';
-import { chainIn, variant } from '#test/support/cases.js';
+import { variant } from '#test/support/cases.js';
+import { podDiagnosisIn } from './pod-diagnosis.js';
 
 const KEY = 'node.kubernetes.io/out-of-service';
 const at = (time) => `2026-06-01T${time}Z`;
@@ -17,7 +19,7 @@ async function ask({ taints = [FENCE, UNREACHABLE], managedFields, tolerations =
     Lease.spec.renewTime = at('11:00:00');
     Pod.spec.tolerations = tolerations;
   });
-  return (await chainIn(each)).diagnosis;
+  return podDiagnosisIn(each);
 }
 
 // biome-ignore format: a table reads best with one row to a line
@@ -41,6 +43,16 @@ t.test('a fence proves nothing for a pod that may have run behind it since an ea
     const diagnosis = await ask(change);
     t.same([diagnosis.forceDelete, diagnosis.veto], [veto ? 'unsafe' : 'safe', veto], title);
   }
+});
+
+t.test('a pod that only its finalizer blocks gets every step of that way out, and no removal', async (t) => {
+  const each = variant('statefulset-on-fenced-node', ({ Node, Lease, Pod }) => {
+    Node.spec.taints = [{ ...FENCE, timeAdded: at('09:00:00') }];
+    Lease.spec.renewTime = at('11:00:00');
+    Object.assign(Pod.metadata, { finalizers: ['example.com/x'], deletionGracePeriodSeconds: 0 });
+  });
+  const { cause, nextSteps } = await podDiagnosisIn(each);
+  t.same([cause, ...nextSteps.map(({ code }) => code)], ['finalizer', 'inspect', 'repair', 'fence']);
 });
 
 t.test('the way out is to fence the node again', async (t) => {

@@ -1,10 +1,12 @@
 // What the real-node suite showed to be wrong, kept as tests on captures from a real node.
+
 import t from 'tap';
 import { DumpContents } from '#src/cluster/dump/contents.js';
 import { dumpView } from '#src/cluster/dump/view.js';
 import { forecast } from '#src/walker/forecast.js';
 import { chainIn, variant } from '#test/support/cases.js';
 import { merged } from '#test/support/objects.js';
+import { podDiagnosisIn } from './pod-diagnosis.js';
 
 const stuckPodIn = (items) => items.find(({ metadata }) => metadata.name === 'stuck');
 const secondsBefore = (time, seconds) => new Date(Date.parse(time) - seconds * 1000).toISOString();
@@ -27,7 +29,7 @@ t.test('a second delete does not hide that the kubelet began to stop the pod', a
     t.equal(diagnosis.cause, 'kubelet-silent');
     return diagnosis.evidence[0].text;
   };
-  t.match(await evidenceWith({}), /^The kubelet began to stop it/);
+  t.match(await evidenceWith({}), /^The kubelet began to stop the pod/);
   t.match(
     await evidenceWith({ message: 'Container app failed liveness probe, will be restarted' }),
     /^No Event shows/,
@@ -62,7 +64,7 @@ t.test('a pod whose sandbox still runs is not removed on the exits of its contai
       stuckPodIn(items).status.conditions.find(({ type }) => type === 'PodReadyToStartContainers').status = sandbox;
       if (!teardownFails) drop('Event');
     });
-    return (await chainIn(exited)).diagnosis;
+    return podDiagnosisIn(exited);
   };
   const early = await diagnosisWith('True', { teardownFails: false });
   t.same([early.cause, early.forceDelete], ['kubelet-silent', 'safe']);

@@ -2,8 +2,9 @@
 import t from 'tap';
 import { DumpContents } from '#src/cluster/dump/contents.js';
 import { dumpView } from '#src/cluster/dump/view.js';
-import { diagnose } from '#src/diagnosis/pods/diagnose.js';
-import { gather } from '#src/evidence/pods/gather.js';
+import { diagnosePod } from '#src/diagnosis/pods/diagnose.js';
+import { gatherPodFacts } from '#src/evidence/pods/gather.js';
+import { describePod } from '#src/explain/pods/pod.js';
 import { decide } from '#src/gate/decisions/pod.js';
 import { nodeReport } from '#src/kube/nodes/node-report.js';
 import { FORBIDDEN, found } from '#src/kube/view.js';
@@ -73,7 +74,7 @@ async function judge({ pod: change = {}, seen = {}, status = {}, name = 'n', nod
     contents.add(item);
   const view = dumpView(contents, NOW);
   const target = (await view.get('Pod', 'db-0', 'shop')).value;
-  const facts = { ...(await gather(target, view, new Policy().workloads)), ...(lookup && { report: lookup }) };
+  const facts = { ...(await gatherPodFacts(target, view, new Policy().workloads)), ...(lookup && { report: lookup }) };
   const { settings } = new Policy({ watchdog: { resolve: { enabled: true, ...resolve } } }).resolve(
     {
       namespace: 'shop',
@@ -81,7 +82,7 @@ async function judge({ pod: change = {}, seen = {}, status = {}, name = 'n', nod
     },
     NOW,
   );
-  const diagnosis = diagnose(facts, settings.watchdog);
+  const diagnosis = describePod(diagnosePod(facts, settings.watchdog));
   const input = { pod: target, node: facts.node, diagnosis, policy: { settings, undecided: [] }, now: NOW };
   const surroundings = { actor: 'watchdog', nodeCount: found({ total: 9, notReady: 0 }), nodeGoneFor: 0 };
   return { ...diagnosis, refusal: decide(input, surroundings)?.code };

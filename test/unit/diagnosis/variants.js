@@ -146,7 +146,7 @@ export const VARIANTS = [
   // The last rows.
   ['an eviction is not a rejection', FINISHED, ({ Pod }) => set(Pod.status, { phase: 'Failed', reason: 'Evicted', message: 'Pod ephemeral local storage usage exceeds the total limit' }), 'not-reaped', 'safe'],
   ['a rejection under the reason Evicted', 'incident-rejected-pod', ({ Pod }) => set(Pod.status, { reason: 'Evicted', message: 'Pod The node had condition: [DiskPressure]. ' }), 'kubelet-rejected', 'safe'],
-  ['an image pull', 'poststart-hangs', ({ Pod, items }) => { delete Pod.spec.containers[0].lifecycle; items.push(eventOn(Pod, 'Pulling', 'Pulling image', '11:49:00')); }, 'startup-blocked', 'unsafe', { summary: /an image pull,/ }],
+  ['an image pull', 'poststart-hangs', ({ Pod, items }) => { delete Pod.spec.containers[0].lifecycle; items.push(eventOn(Pod, 'Pulling', 'Pulling image', '11:49:00')); }, 'startup-blocked', 'unsafe', { summary: /still pulling an image/ }],
   ['a DRA driver with no slice on the node', FINISHED, ({ Pod, items }) => {
     set(Pod.spec, { resourceClaims: [{ name: 'gpu', resourceClaimName: 'gpu' }] });
     items.push({ kind: 'ResourceClaim', metadata: { name: 'gpu', namespace: 'shop' }, status: { allocation: { devices: { results: [{ driver: 'gpu.example.com' }] } } } }, { kind: 'ResourceSlice', metadata: { name: 's' }, spec: { driver: 'gpu.example.com', nodeName: 'node-z' } });

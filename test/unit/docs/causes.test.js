@@ -1,5 +1,5 @@
 import t from 'tap';
-import { CAUSES } from '#src/diagnosis/causes/index.js';
+import { FORCE_IS_USELESS } from '#src/diagnosis/pods/diagnose.js';
 import { OBJECT_CAUSES, POD_CAUSES } from '#src/diagnosis/types.js';
 import { headingsOf, page, pagesIn, rowsOf } from './markdown.js';
 
@@ -15,7 +15,7 @@ t.test('the index is in match order, and says where forcing is useless', async (
   t.strictSame(
     rowsOf(page('docs/causes/README.md')).map(([id, , force]) => [id, force === 'Useless']),
     [
-      ...CAUSES.map(({ id, useless }) => [id, Boolean(useless)]),
+      ...POD_CAUSES.map((id) => [id, FORCE_IS_USELESS.includes(id)]),
       ...OBJECT_CAUSES.map((id) => [id, !FORCEABLE.includes(id)]),
     ],
   );
