@@ -157,7 +157,7 @@ export function namespaceFrom(flags: KubectlFlags, api: Api): string | undefined
 
 export function nodeName(text: string): string {
   if (/^[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?$/.test(text)) return text;
-  throw new InvalidArgumentError('Give the name that kubectl get nodes shows.');
+  throw new InvalidArgumentError('Give the name of a Node, such as worker-3.');
 }
 
 /** The limits of a timeout or an interval on a node. */
