@@ -2,8 +2,9 @@
 import t from 'tap';
 import { DumpContents } from '#src/cluster/dump/contents.js';
 import { dumpView } from '#src/cluster/dump/view.js';
-import { diagnose } from '#src/diagnosis/pods/diagnose.js';
-import { gather } from '#src/evidence/pods/gather.js';
+import { diagnosePod } from '#src/diagnosis/pods/diagnose.js';
+import { gatherPodFacts } from '#src/evidence/pods/gather.js';
+import { describePod } from '#src/explain/pods/pod.js';
 import { decide } from '#src/gate/decisions/pod.js';
 import { nodeReport } from '#src/kube/nodes/node-report.js';
 import { FORBIDDEN, found } from '#src/kube/view.js';
@@ -73,7 +74,7 @@ async function judge({ pod: change = {}, seen = {}, status = {}, name = 'n', nod
     contents.add(item);
   const view = dumpView(contents, NOW);
   const target = (await view.get('Pod', 'db-0', 'shop')).value;
-  const facts = { ...(await gather(target, view, new Policy().workloads)), ...(lookup && { report: lookup }) };
+  const facts = { ...(await gatherPodFacts(target, view, new Policy().workloads)), ...(lookup && { report: lookup }) };
   const { settings } = new Policy({ watchdog: { resolve: { enabled: true, ...resolve } } }).resolve(
     {
       namespace: 'shop',
@@ -81,7 +82,7 @@ async function judge({ pod: change = {}, seen = {}, status = {}, name = 'n', nod
     },
     NOW,
   );
-  const diagnosis = diagnose(facts, settings.watchdog);
+  const diagnosis = describePod(diagnosePod(facts, settings.watchdog));
   const input = { pod: target, node: facts.node, diagnosis, policy: { settings, undecided: [] }, now: NOW };
   const surroundings = { actor: 'watchdog', nodeCount: found({ total: 9, notReady: 0 }), nodeGoneFor: 0 };
   return { ...diagnosis, refusal: decide(input, surroundings)?.code };
@@ -190,8 +191,8 @@ t.test('explains, and gives the command', async (t) => {
   const hook = (secondsAfterBoot) => alive({ secondsAfterBoot: 100 }, { pid: 77, entered: true, secondsAfterBoot });
   // biome-ignore format: a table reads best with one row to a line
   const cases = [
-    [{ seen: blocked(NFS) }, 'Process 3506 (postgres) was sent SIGKILL and cannot die: it is writing to volume data, on NFS server files.example.com, which is not answering.', /drain/],
-    [{ seen: { ...alive({ killed: true, blocked: {} }), mounts: [{ type: 'tmpfs' }, { ...NFS, path: '/var/lib/kubelet/pods/u/volumes/kubernetes.io~nfs/data' }] } }, /cannot die: it is waiting for storage, most likely volume data, on NFS server files.example.com, which is not answering/, /drain/],
+    [{ seen: blocked(NFS) }, 'Process 3506 (postgres) was sent SIGKILL and cannot exit: it is writing to volume data, on NFS server files.example.com, which is not answering.', /drain/],
+    [{ seen: { ...alive({ killed: true, blocked: {} }), mounts: [{ type: 'tmpfs' }, { ...NFS, path: '/var/lib/kubelet/pods/u/volumes/kubernetes.io~nfs/data' }] } }, /cannot exit: it is waiting for storage, most likely volume data, on NFS server files.example.com, which is not answering/, /drain/],
     [{ seen: blocked({ type: 'fuse.s3', device: '0:26', waiting: 1 }) }, /FUSE mount .* not answering/, /connections\/26\/abort/],
     [{ seen: hook(4125) }, /preStop hook of app is still running, as process 77/, 'kill -9 77'],
     [{ seen: hook(200) }, /Container app still runs/, 'kill -9 3506'],
