@@ -36,7 +36,8 @@ export function answerOf(
   // A blocker only selects from the answers that the walker gave it.
   const heldBy = (blocker.heldBy ?? []) as readonly Answer[];
   const since = deletedAt(object, now);
-  const waits = heldBy.length > 0 ? `waits for ${decision.stuck ? 'a stuck' : 'a'} pod` : 'is not Terminating';
+  const awaited = heldBy[0]?.diagnosis.kind.replace(/^Pod$/, 'pod').replace('PersistentVolumeClaim', 'PVC');
+  const waits = awaited ? `waits for a ${decision.stuck ? 'stuck ' : ''}${awaited}` : 'is not Terminating';
   const state = since === undefined ? (explanation.state ?? waits) : describeDeletion(decision, blocker, since, now);
   const diagnosis = {
     ...decision,

@@ -2,8 +2,8 @@
 
 import { mergeData } from '../diagnosis/losses.ts';
 import { type Data, destroysData, unnamedData } from '../impact/consent.ts';
-import { plural, sanitize, some } from '../util/text.ts';
-import { dataArguments, diskName, keepCommands, snapshotName } from './data-loss.ts';
+import { sanitize, some } from '../util/text.ts';
+import { amountOf, dataArguments, diskName, keepCommands, snapshotName } from './data-loss.ts';
 import { type Diagnosis, type Step, step } from './explanation.ts';
 
 type Target = Pick<Diagnosis, 'apiVersion' | 'kind' | 'namespace' | 'name'>;
@@ -28,13 +28,9 @@ function aboutOperation(data: Data, steps: readonly Step[], target: Target): str
 export function keepDataSteps(data: Data, steps: readonly Step[], target: Target): Step[] {
   if (!destroysData(data)) return [];
   const { disks, snapshots } = data;
-  const amounts = [
-    ...(disks.length > 0 ? [plural(disks.length, 'disk')] : []),
-    ...(snapshots.length > 0 ? [plural(snapshots.length, 'stored snapshot')] : []),
-  ];
   const verb = [...disks, ...snapshots].some(({ certain }) => certain) ? 'will' : 'may';
   const names = some([...disks.map(diskName), ...snapshots.map(snapshotName)]);
-  const warning = `${amounts.join(' and ')} ${verb} be destroyed (${names}).`;
+  const warning = `Warning: ${amountOf(data)} ${verb} be destroyed (${names}).`;
   const text = `${warning}${aboutOperation(data, steps, target)} To keep the data, first run`;
   return [step('keep-data', sanitize(text), keepCommands(data).join(' && '))];
 }
