@@ -1,8 +1,8 @@
 import { keyOfGraph } from '../diagnosis/blocker.ts';
-import { removalCommand, resolveCommand } from '../diagnosis/finalizer-patch.ts';
 import { mergeData } from '../diagnosis/losses.ts';
 import type { Cause } from '../diagnosis/types.ts';
 import type { Answer, Diagnosis, Step } from '../explain/explanation.ts';
+import { removalCommand, resolveCommand } from '../explain/finalizers/patch.ts';
 import { keepDataSteps, stepsOfGroup } from '../explain/keep-data.ts';
 import { targetOf } from '../kube/admission/request.ts';
 import { typeNameOf } from '../kube/kinds.ts';
