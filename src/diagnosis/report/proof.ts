@@ -1,6 +1,5 @@
 // Whether a NodeReport proves that a pod has stopped for good. docs/safety.md gives the reasons.
 import { bareId, type PodReport } from '../../evidence/nodes/node-report.ts';
-import { describeReportDoubt } from '../../explain/report/doubts.ts';
 import type { Pod } from '../../kube/kinds.ts';
 import { isAlive, type ReportedMount } from '../../kube/nodes/node-report.ts';
 import { containersOf, statusesOf } from '../../kube/pods/pod.ts';
@@ -96,9 +95,4 @@ export function reportDoubtOf(situation: Situation, seen: PodReport): ReportDoub
   if (seen.pod?.mounts?.some(isUnanswered)) return { code: 'nfs-writes' };
   if (status.gaps?.some(({ code }) => code === 'mounts')) return { code: 'mounts-unread' };
   return couldEscape(situation.pod) ?? couldStart(situation.pod);
-}
-
-export function doubtAboutReport(situation: Situation, seen: PodReport): string | undefined {
-  const doubt = reportDoubtOf(situation, seen);
-  return doubt && describeReportDoubt(doubt);
 }
