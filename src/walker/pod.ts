@@ -11,28 +11,15 @@ import { diagnoseStart, edgesOfStart } from '../diagnosis/workloads/start.ts';
 import { gatherPodContext } from '../evidence/pods/context.ts';
 import { gatherPodFacts } from '../evidence/pods/gather.ts';
 import { workloadOf } from '../evidence/pods/pods-of.ts';
-import type { Reader } from '../evidence/reader.ts';
 import { gatherStartFacts } from '../evidence/workloads/start.ts';
-import type { Answer, Diagnosis, Explanation } from '../explain/explanation.ts';
+import type { Answer, Explanation } from '../explain/explanation.ts';
 import { errorEvidence } from '../explain/phrases.ts';
 import { explainNeverEvicted, explainTerminatingPod } from '../explain/pods/blocker.ts';
-import { describePod, explainPod } from '../explain/pods/pod.ts';
+import { explainPod } from '../explain/pods/pod.ts';
 import { explainStart } from '../explain/workloads/start.ts';
 import { describeShortfall } from '../explain/workloads/workload.ts';
 import { isTerminating, type Pod } from '../kube/kinds.ts';
 import { answerFor, type Walker } from './subject.ts';
-
-/** The answer for a pod that nobody has deleted, and that something else blocks. Its own force verdict stays. */
-export function answerForBlockedPod(
-  pod: Pod,
-  own: Diagnosis,
-  blocked: Blocker & Explanation,
-  reader: Reader,
-): Promise<Answer> {
-  const { node, forceDelete, verdict, containersStopped, exclusive } = own;
-  const blocker = { ...blocked, pod: { node, forceDelete, containersStopped, exclusive } };
-  return answerFor(pod, blocker, { ...blocked, verdict }, reader);
-}
 
 export async function walkPod(pod: Pod, walker: Walker): Promise<Answer> {
   const { view, probe, settingsFor } = walker;
@@ -46,8 +33,12 @@ export async function walkPod(pod: Pod, walker: Walker): Promise<Answer> {
     const down = blocker.pod.stuck ? await shortfall() : [];
     return answerFor(pod, blocker, { ...explainTerminatingPod(blocker, context), down }, walker);
   }
-  const answerBlocked = async (blocker: Blocker, explanation: Explanation): Promise<Answer> =>
-    answerForBlockedPod(pod, describePod(own), { ...blocker, ...explanation, down: await shortfall() }, walker);
+  // Another cause takes the place of `not-terminating`, with its own timing. The pod's force verdict stays.
+  const answerBlocked = async (blocker: Blocker, explanation: Explanation): Promise<Answer> => {
+    const { stuck: _stuck, stuckAt: _stuckAt, ...decided } = own.pod;
+    const { verdict } = explainPod(own);
+    return answerFor(pod, { ...blocker, pod: decided }, { ...explanation, verdict, down: await shortfall() }, walker);
+  };
   const neverEvicted = diagnoseNeverEvicted(own.situation);
   if (neverEvicted) return answerBlocked(neverEvicted, explainNeverEvicted(own));
   const start = await gatherStartFacts(pod, view);

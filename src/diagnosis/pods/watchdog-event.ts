@@ -17,7 +17,7 @@ export interface WatchdogEvent {
   readonly event: Occurrence;
 }
 
-/** Anyone who can edit the namespace can write such an Event. It names the cause, and never makes a force delete safe. */
+/** Users can write such an Event too. So it names the cause, but never makes a force delete safe. */
 export function watchdogEventOf({ situation, cause: own }: PodDecision): WatchdogEvent | undefined {
   const { node, deletion, events, now } = situation;
   if (node?.lookup.state !== 'unknown' || !deletion || DECIDED_WITHOUT_NODE.includes(own)) return undefined;

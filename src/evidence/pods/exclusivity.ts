@@ -24,7 +24,7 @@ import {
   objectIn,
 } from '../../kube/view.ts';
 
-/** Whether two copies of a pod must never run at once. A diagnosis takes `unknown` as yes. A rule may not deny on it. */
+/** Whether two copies of a pod must never run. A diagnosis takes `unknown` as yes. A rule may not deny on it. */
 export interface Exclusivity {
   readonly answer: 'yes' | 'no' | 'unknown';
   readonly reason?: 'owner' | 'unknown-owner' | 'pvc' | 'disk' | 'orphan' | 'flex-volume' | 'unread';

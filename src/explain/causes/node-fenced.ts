@@ -1,7 +1,7 @@
 import { vetoOfFence } from '../../diagnosis/pods/vetoes.ts';
-import { describeSilence } from '../../evidence/nodes/node-facts.ts';
 import { OUT_OF_SERVICE } from '../../kube/nodes/node.ts';
 import { step } from '../explanation.ts';
+import { describeSilence } from '../nodes/health.ts';
 import { liftFenceStep } from '../phrases.ts';
 import { checkPodGc, fromNode } from '../pods/phrases.ts';
 import type { Explainer } from './index.ts';

@@ -1,8 +1,8 @@
-import { describeSilence } from '../../evidence/nodes/node-facts.ts';
 import { isTerminating } from '../../kube/kinds.ts';
 import { drainerOf } from '../../kube/nodes/eviction.ts';
 import { CLOUD_SHUTDOWN, taintOf } from '../../kube/nodes/node.ts';
 import { rebootMarkOf } from '../../kube/nodes/reboot-signals.ts';
+import { describeSilence } from '../nodes/health.ts';
 import { unreachableNodeSteps } from '../phrases.ts';
 import { fromNode } from '../pods/phrases.ts';
 import type { Explainer } from './index.ts';

@@ -1,9 +1,9 @@
 import type { Situation } from '../../diagnosis/pods/situation.ts';
-import { describeTrouble } from '../../evidence/nodes/node-facts.ts';
 import { secondsTolerated } from '../../kube/pods/pod.ts';
 import { formatDuration, parseTime, SECOND } from '../../util/time.ts';
 import { deleteStep } from '../delete-steps.ts';
 import { step } from '../explanation.ts';
+import { describeTrouble } from '../nodes/health.ts';
 import { fenceStep } from '../phrases.ts';
 import { fromNode, fromPod } from '../pods/phrases.ts';
 import type { Explainer } from './index.ts';
@@ -13,8 +13,8 @@ function describeEviction({ pod, node, now }: Situation): string {
   const taint = node?.object?.spec?.taints?.find((each) => each.key === key && each.effect === 'NoExecute');
   const tolerated = secondsTolerated(pod, taint ?? { key, effect: 'NoExecute' }) * SECOND;
   if (!Number.isFinite(tolerated)) return `The pod tolerates ${key} with no time limit, so it will never be evicted.`;
-  if (!taint)
-    return `The node has no ${key}:NoExecute taint yet. The pod will be evicted ${formatDuration(tolerated)} after that.`;
+  const delay = formatDuration(tolerated);
+  if (!taint) return `The pod will be evicted ${delay} after the node gets the taint ${key}:NoExecute.`;
   const left = (parseTime(taint.timeAdded) ?? now) + tolerated - now;
   return left > 0 ? `The pod will be evicted in ${formatDuration(left)}.` : "The pod's eviction is due.";
 }

@@ -6,7 +6,7 @@ export const pluginMissing: Explainer<'plugin-missing'> = (situation, { names, e
   const drivers = names.join(', ');
   const start = `Get the node plugin of ${drivers} running on ${nodeName} again.`;
   return {
-    summary: `Driver ${drivers} is missing from ${nodeName}. The kubelet needs it to release the pod's volume or device.`,
+    summary: `Driver ${drivers} is missing from ${nodeName}. The kubelet needs it to release a volume or device.`,
     evidence: event
       ? [fromEvent(event, now)]
       : missingDrivers.map(({ type, name, source }) => ({

@@ -5,8 +5,9 @@ import type { Explainer } from './index.ts';
 
 export const runtimeStale: Explainer<'runtime-stale'> = (situation) => {
   const { pod, kill, now } = situation;
+  const names = some(runningContainers(pod));
   return {
-    summary: `Container ${some(runningContainers(pod))} has exited, but the container runtime has not told the kubelet.`,
+    summary: `Container ${names} has exited, but the container runtime has not told the kubelet.`,
     evidence: kill ? [fromEvent(kill, now)] : [],
     steps: [restartRuntime(situation)],
     leaves: 'its sandbox and its mounts on the node, until the runtime recovers',

@@ -95,7 +95,7 @@ export function explainNeverEvicted(decision: PodDecision): Explanation {
   const remove = deleteStep(`${when} delete the pod. Kubernetes then removes it`, [pod]);
   return {
     state: 'is never evicted from its dead node',
-    summary: `The pod tolerates ${some(taints ?? [])} with no time limit. It stays on ${nodeName}, and is not replaced.`,
+    summary: `The pod tolerates ${some(taints ?? [])} forever, so it stays on ${nodeName} and is not replaced.`,
     evidence: explainPod(decision).evidence,
     steps: isFenced ? [remove] : [step('repair', `Bring ${nodeName} back online.`), fenceStep(nodeName), remove],
   };

@@ -34,8 +34,8 @@ function warningEvents({ events, now }: Situation, shown: readonly Evidence[]): 
 
 function containerNotes({ pod, platform, nodeName }: Situation): Notes {
   const [running, { runtimeClassName }] = [runningContainers(pod), pod.spec ?? {}];
-  const hooked = containersOf(pod.spec).filter(
-    ({ name = '', lifecycle }) => lifecycle?.preStop && running.includes(name),
+  const hooked = containersOf(pod.spec).flatMap(({ name = '', lifecycle }) =>
+    lifecycle?.preStop && running.includes(name) ? name : [],
   );
   const annotations = Object.entries(pod.metadata.annotations ?? {}).filter(([key]) => /istio|linkerd/.test(key));
   const drains = annotations.flatMap((entry) =>
@@ -44,8 +44,7 @@ function containerNotes({ pod, platform, nodeName }: Situation): Notes {
   const someEnded = pod.status?.containerStatuses?.some(({ state }) => state?.terminated);
   return [
     running.length > 0 && someEnded && `Some containers have exited. Still reported as running: ${some(running)}.`,
-    hooked.length > 0 &&
-      `The pod has a grace period of ${graceOf(pod.spec)}s, and a preStop hook on ${some(hooked.map(({ name = '' }) => name))}.`,
+    hooked.length > 0 && `The pod has a grace period of ${graceOf(pod.spec)}s, and a preStop hook on ${some(hooked)}.`,
     running.length > 0 && drains.length > 0 && `The sidecar is set to wait before it exits: ${some(drains)}.`,
     runtimeClassName && `The pod uses RuntimeClass ${runtimeClassName}, which has its own shim process.`,
     platform.note && `Node ${nodeName} ${platform.note}.`,
@@ -99,11 +98,12 @@ function failedReads({ deletion, node, nodeName, podEvents, reboots, refusal, cl
 /** `shown` is what the cause has quoted already. */
 export function notesOnPod({ situation, proof }: PodDecision, shown: readonly Evidence[]): Evidence[] {
   const { pod, deletion, exclusivity } = situation;
+  const overlap = exclusivity.answer === 'yes' ? 'must not run' : 'may be unsafe';
   const notes = [
     ...(deletion ? containerNotes(situation) : []),
     exclusivity.answer !== 'no' &&
       (isActive(pod) || !proof.kind) &&
-      `Two copies of this pod ${exclusivity.answer === 'yes' ? 'must not run' : 'may be unsafe'}: ${describeExclusivity(exclusivity)}.`,
+      `Two copies of this pod ${overlap}: ${describeExclusivity(exclusivity)}.`,
     pod.malformed && 'A field of the pod has the wrong type, so its status proves nothing.',
     gracePeriodNote(situation),
   ];

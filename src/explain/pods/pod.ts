@@ -43,7 +43,8 @@ export function podHeadline({ situation, cause, pod: { stuck, stuckAt } }: PodDe
   const { name, now, deletion } = situation;
   if (!deletion) return `pod/${name} is not Terminating`;
   const state = `has been ${stuck ? 'stuck in ' : ''}Terminating for ${formatDuration(now - deletion.began)}`;
-  const overdue = now > deletion.deadline ? `, ${formatDuration(now - deletion.deadline)} past its grace period` : '';
+  const { began, deadline } = deletion;
+  const overdue = now > deadline && deadline > began ? `, ${formatDuration(now - deadline)} past its grace period` : '';
   if (stuck) return `pod/${name} ${state}${overdue}`;
   if (cause === 'within-grace' || stuckAt === undefined) return `pod/${name} ${state}, and is not stuck`;
   return `pod/${name} ${state}, and counts as stuck in ${formatDuration(stuckAt - now)}`;

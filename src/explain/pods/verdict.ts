@@ -18,19 +18,19 @@ function describeVeto({ code, container, late = 0 }: Veto, { pod: { spec }, node
   const sandbox = spec?.shareProcessNamespace
     ? 'shares one PID namespace'
     : `uses RuntimeClass ${spec?.runtimeClassName}`;
-  const [process] = liveProcesses(sighting?.pod ?? {}).map(processName);
+  const [process = 'a process'] = liveProcesses(sighting?.pod ?? {}).map((each) => `process ${processName(each)}`);
   return {
     'made-up-exit':
       `container ${container?.name} shows exit code ${exitCode} (${reason}), ` +
       'but runtimes also report that when they lose track of a container',
     'host-pid': 'the pod has hostPID, so child processes can keep running after a container exits',
     'sandbox-not-gone': `the pod ${sandbox}, so processes can keep running in its sandbox, which may still be up`,
-    'alive-after-fence': `node ${nodeName} sent a heartbeat ${formatDuration(late)} after it was tainted as powered off, so it may be on`,
+    'alive-after-fence': `node ${nodeName} sent a heartbeat ${formatDuration(late)} after it was marked as powered off`,
     'undated-fence':
       `the out-of-service taint on node ${nodeName} has no date and does not evict this pod, ` +
       'so it may be left from an earlier outage',
     'lease-outlives-node': `Node ${nodeName} has been deleted, but its kubelet still renews its Lease`,
-    'live-process': `the NodeReport of ${nodeName} shows that ${process ? `process ${process}` : 'a process'} of the pod is alive`,
+    'live-process': `the NodeReport of ${nodeName} shows that ${process} of the pod is alive`,
   }[code];
 }
 
@@ -99,7 +99,8 @@ export function describeVerdict({ situation, proof, pod: { forceDelete }, useles
   if (forceDelete === 'safe')
     return 'The kubelet indicates that the containers have stopped, and a second copy of this pod does no harm.';
   if (exclusivity.answer === 'no') return `${sentence} The pod could keep running where Kubernetes no longer sees it.`;
-  return `${sentence} A second ${name} could ${claims.length > 0 ? 'write to the same volume' : 'run beside this one'}.`;
+  const harm = claims.length > 0 ? 'write to the same volume' : 'run beside this one';
+  return `${sentence} A second ${name} could ${harm}.`;
 }
 
 /** How to get a proof in spite of the veto. For a live process, the NodeReport's findings give the steps. */

@@ -37,7 +37,8 @@ const WINDOWS: Platform = {
   shell: false,
   containers: (uid) => `crictl ps -a --label ${quote(`io.kubernetes.pod.uid=${uid}`)}`,
   kubeletLog: (pattern) =>
-    `Select-String -Path C:\\k\\kubelet*.log,C:\\var\\log\\kubelet\\*.log -SimpleMatch ${pattern.replace(/[^\w.-]/g, '')}`,
+    'Select-String -Path C:\\k\\kubelet*.log,C:\\var\\log\\kubelet\\*.log ' +
+    `-SimpleMatch ${pattern.replace(/[^\w.-]/g, '')}`,
   restartKubelet: 'Restart-Service kubelet',
   restartRuntime: 'Restart-Service containerd -Force',
 };
