@@ -177,7 +177,7 @@ t.test('resolve --finalizer, with the webhook enforcing', { skip: missing() }, a
     });
     t.match(await operate(lab, ['resolve', 'db-0', '--backup', file]), {
       code: 2,
-      stderr: /--backup goes only with --finalizer/,
+      stderr: /--backup needs --finalizer/,
     });
     t.match(await resolve('namespace/kept', newFile(), 'acme.example.com/clean'), {
       code: 1,
@@ -270,7 +270,7 @@ t.test('resolve --finalizer, with the webhook enforcing', { skip: missing() }, a
     t.same(writes(), []);
 
     const skipped = await operate(lab, [...args(), '--skip-cleanup'], blind);
-    t.match(skipped, { code: 0, stdout: /Removing it .*Last error: .*bucket is not empty/s });
+    t.match(skipped, { code: 0, stdout: /Removing the finalizer .*Last error: .*bucket is not empty/s });
     t.notOk(await exists(bucket));
   });
 

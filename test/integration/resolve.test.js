@@ -248,7 +248,7 @@ t.test('resolve on a real API server', { skip: missing() }, async (t) => {
     await finishedPod(lab, { name: 'job', node: 'worker' });
     await lab.grant('bob', [{ apiGroups: ['*'], resources: ['*'], verbs: ['get', 'list'] }]);
     t.match(await resolve(['nobody', '--yes']), { code: 2, stderr: /^graceguard: .*nobody.*\n$/ });
-    t.match(await resolve(['job', '--skip-cleanup']), { code: 2, stderr: /--skip-cleanup goes only with --finalizer/ });
+    t.match(await resolve(['job', '--skip-cleanup']), { code: 2, stderr: /--skip-cleanup needs --finalizer/ });
     t.match(await resolve(['job', '--destroy', 'data']), { code: 2, stderr: /pvc\/NAME/ });
     t.match(await resolve(['statefulset/db']), { code: 2, stderr: /^graceguard: resolve removes only pods.*\n$/ });
     t.match(await resolve(['job', '--yes'], lab.kubeconfig('bob')), {

@@ -400,7 +400,7 @@ t.test('backup and restore on a real API server', { skip: missing() }, async (t)
       writeFileSync(file, content);
       t.match(await restore(file), { code: 2, stderr });
     }
-    t.match(await restore(OLD_BACKUP, '-n', 'other'), { code: 2, stderr: /drop -n/ });
+    t.match(await restore(OLD_BACKUP, '-n', 'other'), { code: 2, stderr: /leave out -n/ });
     const refused = await restore(
       backupOf([held, make('closing', 'new'), make('nowhere', 'new'), make('default', 'fine')]),
     );

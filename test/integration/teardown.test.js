@@ -103,7 +103,7 @@ t.test('teardown, with the webhook enforcing', { skip: missing() ?? NO_ALIASES }
     t.match(dry, {
       code: 0,
       stdout:
-        /Cluster: context lab.*PVC shop\/spare \(PV disk.*patch pv disk .*Retain.*widgets-shop goes too.*Dry run/s,
+        /Cluster: context lab.*PVC shop\/spare \(PV disk.*patch pv disk .*Retain.*widgets-shop is deleted too.*Dry run/s,
     });
     t.match(await teardown(['namespace/shop', '--yes', '--mode=audit']), { code: 0, stderr: /audit mode/ });
     t.match(await teardown(['namespace/shop']), { code: 2, stderr: /no terminal.*--yes/ });
@@ -137,7 +137,7 @@ t.test('teardown, with the webhook enforcing', { skip: missing() ?? NO_ALIASES }
     t.ok(events.includes('graceguard teardown, run by alice, scaled statefulset/db from 2 to 0.'));
     t.match(await teardown(['namespace/shop', '--yes', '--ignore-not-found']), {
       code: 0,
-      stdout: /taken as gone: namespace shop/,
+      stdout: /treated as already deleted: namespace shop/,
     });
   });
 
@@ -225,7 +225,7 @@ t.test('teardown, with the webhook enforcing', { skip: missing() ?? NO_ALIASES }
     ]);
     t.match(await teardown(['pod/db-0', '-n', 'owned', '--yes']), {
       code: 1,
-      stdout: /put back by its owner. Name statefulset\/db/,
+      stdout: /created again by its owner. Add statefulset\/db/,
     });
     t.match(await teardown([...args, 'pvc/data-db-0', 'pvc/data-db-1']), { code: 0 });
     await until('the claims to go', async () => (await admin.list('PersistentVolumeClaim', 'owned')).length === 0);
@@ -242,7 +242,7 @@ t.test('teardown, with the webhook enforcing', { skip: missing() ?? NO_ALIASES }
     );
     t.match(await teardown(args, options), {
       code: 1,
-      stdout: /Flux Kustomization apps may put things back.*was scaled up again by Flux Kustomization apps/s,
+      stdout: /Flux Kustomization apps may create the objects again.*was scaled up again by Flux Kustomization apps/s,
     });
     await scaledUp;
     t.ok(await admin.find('Secret', 'db', 'gitops'));
@@ -256,7 +256,7 @@ t.test('teardown, with the webhook enforcing', { skip: missing() ?? NO_ALIASES }
     );
     t.match(await teardown(args, options), {
       code: 0,
-      stdout: /Left alone:\n {2}secret gitops\/db: It was made again/,
+      stdout: /Left alone:\n {2}secret gitops\/db: It was created again/,
     });
     await replaced;
     t.ok(await admin.find('Secret', 'db', 'gitops'));
@@ -314,15 +314,15 @@ t.test('teardown, with the webhook enforcing', { skip: missing() ?? NO_ALIASES }
       [[], undefined, 2, /name what to tear down/],
       [['shop'], undefined, 2, /"shop" is not TYPE\/NAME/],
       [['statefulst/db'], undefined, 2, /the nearest is "statefulset"/],
-      [['-f', '-'], '', 2, /holds no Kubernetes object/],
+      [['-f', '-'], '', 2, /contains no Kubernetes object/],
       [['-f', '-'], 'apiVersion: v1\nkind: Secret\nmetadata: {generateName: a}', 2, /:1: an object needs an apiVersion, a kind and a name/],
       [['-f', '-'], 'apiVersion: apps/v1\nkind: StatefulSat\nmetadata: {name: a}', 2, /apps\/v1 has no kind StatefulSat/],
-      [['-f', '-', '-n', 'other'], stringify(secret), 2, /:4: it is in namespace guarded, but -n says other/],
+      [['-f', '-', '-n', 'other'], stringify(secret), 2, /:4: the object is in namespace guarded, but -n says other/],
       [['-f', '-', '-n', 'other', '--other-namespaces', '--dry-run'], stringify(secret), 0, /delete secret db/],
       [['-f', '-', 'namespace/guarded'], stringify(kept), 1, /resource-policy keeps secret guarded\/db.*with namespace guarded/],
       [['secret/db', '--backup', '-'], undefined, 2, /--backup needs the name of a new file/],
       [['namespace/default'], undefined, 1, /belongs to Kubernetes/],
-      [['node/worker'], undefined, 1, /deletes no Node/],
+      [['node/worker'], undefined, 1, /does not delete a Node/],
       [['-f', '-'], stringify(kept), 0, /Kept, as helm.sh\/resource-policy asks: secret guarded\/db/],
     ];
     for (const [args, input, code, output] of cases)
