@@ -171,7 +171,7 @@ t.test('why follows any kind on a real API server', { skip: missing() }, async (
     t.equal((await why('node/busy')).code, 0, 'nothing is stuck before a drain');
     const before = await whyAndDump(t, 'node/busy', ' --drain');
     t.same([before.code, causesOf(before)], [1, blocked]);
-    t.match(before.all[1].summary, 'PDB data/queue can never allow an eviction');
+    t.match(before.all[1].summary, 'PodDisruptionBudget data/queue can never allow an eviction');
     t.notOk((await admin.find('Pod', 'movable', 'data')).metadata.deletionTimestamp, 'its evictions were dry runs');
 
     const drain = await lab.kubectl('drain busy --timeout 3s --pod-selector app=queue');
