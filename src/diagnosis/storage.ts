@@ -1,8 +1,7 @@
 // PVCs, PVs and VolumeAttachments. A result of undefined means that only finalizers can block the object.
 
 import { leadingFinalizer } from '../evidence/finalizers/facts.ts';
-import type { ClaimFacts } from '../evidence/storage/claim.ts';
-import type { AttachmentFacts, VolumeFacts } from '../evidence/storage/volume.ts';
+import type { AttachmentFacts, ClaimFacts, VolumeFacts } from '../evidence/storage/facts.ts';
 import { type Claim, isTerminating, nameOf, type Pod } from '../kube/kinds.ts';
 import { CLAIM_PROTECTION } from '../kube/storage/volumes.ts';
 import { hasFailed, itemsIn, objectIn } from '../kube/view.ts';

@@ -6,11 +6,11 @@ import { gatherEvictionFacts } from '../evidence/nodes/eviction.ts';
 import { gatherDrainOutlook, gatherNodeContents } from '../evidence/nodes/node.ts';
 import type { Answer } from '../explain/explanation.ts';
 import { addEvidence } from '../explain/finalizers/finalizers.ts';
-import { nodeEvidence } from '../explain/nodes/drain.ts';
 import { explainEviction } from '../explain/nodes/eviction.ts';
-import { explainNode, explainNodeFinalizers } from '../explain/nodes/node.ts';
+import { explainNode, explainNodeFinalizers, nodeEvidence } from '../explain/nodes/node.ts';
 import { byName, type Node, type Pod } from '../kube/kinds.ts';
 import { walkFinalizers } from './finalizers.ts';
+import { answerForBlockedPod } from './pod.ts';
 import { answerFor, type Walker } from './subject.ts';
 
 export async function walkNode(node: Node, walker: Walker): Promise<Answer> {
@@ -30,10 +30,8 @@ export async function walkNode(node: Node, walker: Walker): Promise<Answer> {
       movable.push(pod);
       return holder;
     }
-    const { forceDelete, containersStopped, exclusive, verdict } = holder.diagnosis;
-    const own = { node: holder.diagnosis.node, forceDelete, containersStopped, exclusive };
-    const explanation = { ...explainEviction(blocker, eviction, node, drainer), verdict };
-    return { ...holder, ...(await answerFor(pod, { ...blocker, pod: own }, explanation, walker)) };
+    const blocked = { ...blocker, ...explainEviction(blocker, eviction, node, drainer) };
+    return { ...holder, ...(await answerForBlockedPod(pod, holder.diagnosis, blocked, walker)) };
   }
 
   const holders = await pMap(await walker.follow(edgesOfNode(facts)), checkEviction, { concurrency: 8 });

@@ -1,9 +1,13 @@
 import { edgesTo, isPending } from '../diagnosis/blocker.ts';
 import { diagnoseAttachment, diagnoseClaim, diagnoseVolume } from '../diagnosis/storage.ts';
 import { findController } from '../evidence/controllers/search.ts';
-import { gatherClaimFacts } from '../evidence/storage/claim.ts';
+import {
+  attacherFinalizerOf,
+  gatherAttachmentFacts,
+  gatherClaimFacts,
+  gatherVolumeFacts,
+} from '../evidence/storage/facts.ts';
 import { lookUpBoundClaim } from '../evidence/storage/storage.ts';
-import { attacherFinalizerOf, gatherAttachmentFacts, gatherVolumeFacts } from '../evidence/storage/volume.ts';
 import type { Answer } from '../explain/explanation.ts';
 import { addEvidence } from '../explain/finalizers/finalizers.ts';
 import {

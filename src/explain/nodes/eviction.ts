@@ -33,13 +33,13 @@ function relaxStep(budget: Budget, opening = 'Or, if'): Step {
   const lead = `${opening} you can accept the outage`;
   if (owner)
     return step('repair', `${lead}, relax the PDB through its owner, ${owner.kind} ${owner.name}, which undoes edits.`);
-  const text = `${lead} and the data is safe elsewhere, relax or delete the PDB. If an operator made it, change it there`;
+  const text = `${lead} and the data is safe elsewhere, relax or delete the PDB, through its operator if it has one`;
   return step('repair', text, budgetCommand('edit', budget));
 }
 
 function explainBudgetProblem(problem: EvictionBlocker['budget'], budget: Budget, facts: EvictionFacts): Explanation {
   const { pod, workload, unhealthy = [] } = facts;
-  const name = `PDB ${fullName(budget)}`;
+  const name = `PodDisruptionBudget ${fullName(budget)}`;
   if (problem === 'broken') {
     const text = 'Fix the error above. If the pods have no scalable owner, set minAvailable to a whole number';
     return {
@@ -58,7 +58,7 @@ function explainBudgetProblem(problem: EvictionBlocker['budget'], budget: Budget
   }
   const pods = unhealthy.length > 0 ? some(unhealthy.map(nameOf)) : 'the missing pods';
   const next = needsEveryPod(budget)
-    ? 'The PDB needs every one of its pods, so also add a replica, unless an operator moves the work.'
+    ? 'The PDB needs all its pods, so also add a replica, unless an operator moves the work.'
     : 'The drain then continues.';
   const allow = budgetCommand('patch', budget, '-p', ALWAYS_ALLOW);
   return {
@@ -76,7 +76,7 @@ function explainBudgets(problem: EvictionBlocker['budget'], budget: Budget, fact
     const [{ namespace }, names] = [budget.metadata, budgets.map(nameOf)];
     const show = kubectl(namespace, 'get', 'pdb', ...names, '-o', 'yaml');
     return {
-      summary: `More than one PDB selects the pod (${some(names)}). The Eviction API refuses such a pod.`,
+      summary: `More than one PodDisruptionBudget selects the pod (${some(names)}), so it cannot be evicted.`,
       steps: [step('repair', 'Delete one of the PDBs, or narrow its selector', show)],
       signature: `${namespace} ${names}`,
     };
@@ -107,7 +107,7 @@ function explainRefusal({ pod, refused, operatorWebhook }: EvictionFacts): Expla
     };
   if (refused?.by !== 'budget') return refused && explainAdmission(refused, EVICTION);
   return {
-    summary: `A PDB refuses ${EVICTION}.`,
+    summary: `A PodDisruptionBudget refuses ${EVICTION}.`,
     evidence: [dryRunEvidence(EVICTION, refused)],
     steps: [step('inspect', 'List the PDBs', kubectl(pod.metadata.namespace, 'get', 'pdb'))],
   };
@@ -138,9 +138,10 @@ function explainMark(pod: Pod, mark: DrainMark, { tool }: Drainer): Explanation 
 /** A NodeClaim copies the setting when it is created, and its spec cannot be changed. */
 function nodePoolStep({ metadata }: Node): Step {
   const name = metadata.labels?.['karpenter.sh/nodepool'];
+  const pool = name ? `NodePool ${name}` : 'the NodePool';
   return step(
     'repair',
-    `To limit this wait on future nodes, set terminationGracePeriod on ${name ? `NodePool ${name}` : 'the NodePool'}. ` +
+    `To limit this wait on future nodes, set terminationGracePeriod on ${pool}. ` +
       "This does not free this node. Karpenter then replaces the pool's nodes as drifted.",
   );
 }

@@ -1,21 +1,115 @@
-import type { Hang } from '../../diagnosis/hangs.ts';
-import { waitsForStuckPods } from '../../diagnosis/nodes/drain.ts';
+import { findHangs, type Hang } from '../../diagnosis/hangs.ts';
+import { autoscalerMarkOf, drainActionOf, waitsForStuckPods } from '../../diagnosis/nodes/drain.ts';
 import type { NodeBlocker } from '../../diagnosis/nodes/node.ts';
 import type { DrainOutlook, NodeContents } from '../../evidence/nodes/node.ts';
+import { describeTrouble } from '../../evidence/nodes/node-facts.ts';
+import { failingConditions } from '../../evidence/objects/complaints.ts';
 import { targetOf } from '../../kube/admission/request.ts';
-import { fullName, type Node, nameOf } from '../../kube/kinds.ts';
+import {
+  type CustomObject,
+  controllerOf,
+  fullName,
+  isTerminating,
+  type Node,
+  nameOf,
+  type Pod,
+} from '../../kube/kinds.ts';
 import { pluginCommand } from '../../kube/kubectl.ts';
+import type { Drainer } from '../../kube/nodes/drain.ts';
 import { mustMove } from '../../kube/nodes/eviction.ts';
 import { drainCommand, OUT_OF_SERVICE } from '../../kube/nodes/node.ts';
 import { isVirtual } from '../../kube/nodes/platform.ts';
-import { itemsIn } from '../../kube/view.ts';
+import { graceOf } from '../../kube/pods/pod.ts';
+import { hasFailed, itemsIn } from '../../kube/view.ts';
 import { unique } from '../../util/collections.ts';
 import { plural, some } from '../../util/text.ts';
+import { formatDuration, SECOND } from '../../util/time.ts';
 import { NOT_TERMINATING } from '../answer.ts';
-import { type Explanation, type Step, step } from '../explanation.ts';
+import { type Evidence, type Explanation, type Step, step } from '../explanation.ts';
 import { describeHang } from '../hangs.ts';
-import { evidenceAbout, liftFenceStep, unreachableNodeSteps } from '../phrases.ts';
+import { errorEvidence, evidenceAbout, gapEvidence, liftFenceStep, unreachableNodeSteps } from '../phrases.ts';
 import { explainUnread } from '../unread.ts';
+import { describeMark } from './eviction.ts';
+
+function describeDuration({ movable, ofMovable }: DrainOutlook): string[] {
+  const hangs = findHangs(ofMovable).map(
+    (hang) => `Once evicted, ${some(hang.pods.map(fullName))} would stay Terminating: ${describeHang(hang).because}.`,
+  );
+  const [slowest] = movable.toSorted((a, b) => graceOf(b.spec) - graceOf(a.spec));
+  if (hangs.length > 0 || !slowest) return hangs;
+  const time = formatDuration(graceOf(slowest.spec) * SECOND);
+  return [
+    `A drain can evict ${plural(movable.length, 'pod')}. This takes up to ${time}, the grace period of ` +
+      `${fullName(slowest)}, or longer if a PDB makes pods take turns.`,
+  ];
+}
+
+function describeKubectl(movable: readonly Pod[], now: number): (string | false)[] {
+  const bare = movable.filter((pod) => !controllerOf(pod)).map(fullName);
+  const scratch = movable.filter(({ spec }) => spec?.volumes?.some(({ emptyDir }) => emptyDir)).map(fullName);
+  const marked = movable.flatMap((pod) => {
+    const mark = autoscalerMarkOf(pod, now);
+    return mark ? `${fullName(pod)} (${describeMark(mark)})` : [];
+  });
+  return [
+    bare.length > 0 && `kubectl drain refuses ${some(bare)} without --force, because no controller would recreate it.`,
+    scratch.length > 0 &&
+      `kubectl drain refuses ${some(scratch)} without --delete-emptydir-data, which destroys its emptyDir.`,
+    marked.length > 0 && `An autoscaler would not evict ${some(marked)}, but kubectl drain does.`,
+  ];
+}
+
+/** Without the Machine, only the pods' own labels show what Cluster API would do. */
+function describeUnseenMachine({ unseenMachine, pods, now }: NodeContents): string {
+  const clusterApi: Drainer = { tool: 'Cluster API', rules: [], namespaceLabels: new Map(), nodeIsUnreachable: false };
+  const awaited = itemsIn(pods).flatMap((pod) => {
+    const action = drainActionOf(pod, clusterApi, now);
+    return action.does === 'wait' ? `${fullName(pod)} (${describeMark(action.mark)})` : [];
+  });
+  const effect = awaited.length > 0 ? `waits for ${some(awaited)} to complete` : 'may skip or wait for some pods';
+  return (
+    `Machine ${unseenMachine} was not found. Check the management cluster. ` +
+    `If the Machine is being deleted, Cluster API ${effect}.`
+  );
+}
+
+function describeDrain(facts: NodeContents, outlook: DrainOutlook): (string | false)[] {
+  const { drainer, pods, unseenMachine, now } = facts;
+  if (!drainer) return [];
+  const ignored = itemsIn(pods).filter((pod) => isTerminating(pod) && drainActionOf(pod, drainer, now).does === 'skip');
+  return [
+    ...describeDuration(outlook),
+    ...(drainer.tool === 'kubectl drain' ? describeKubectl(outlook.movable, now) : []),
+    ignored.length > 0 && `${drainer.tool} does not wait for Terminating ${some(ignored.map(fullName))}.`,
+    unseenMachine !== undefined && describeUnseenMachine(facts),
+  ];
+}
+
+function machineEvidence(machine: CustomObject): Evidence[] {
+  const lead = `${machine.kind} ${nameOf(machine)} has `;
+  const [error] = failingConditions(machine);
+  return [
+    ...(error ? [errorEvidence(error, lead)] : []),
+    ...(machine.holds?.length ? [evidenceAbout(machine, `${lead}${some(machine.holds)}.`)] : []),
+  ];
+}
+
+export function nodeEvidence(facts: NodeContents, outlook: DrainOutlook): Evidence[] {
+  const { node, status, pods, now } = facts;
+  const { machine, errors = [], attachments } = facts.leaving ?? {};
+  const trouble = describeTrouble(status, now);
+  const lines = [trouble && `Node ${nameOf(node)} ${trouble}.`, ...describeDrain(facts, outlook)];
+  return [
+    ...lines.flatMap((text) => (text ? evidenceAbout(node, text) : [])),
+    ...(machine ? machineEvidence(machine) : []),
+    ...outlook.budgets.flatMap((list) =>
+      gapEvidence('the PodDisruptionBudgets', list, ', so one may refuse an eviction'),
+    ),
+    ...errors.slice(0, 2).map((each) => errorEvidence(each)),
+    ...(attachments && hasFailed(attachments) ? gapEvidence("the node's VolumeAttachments", attachments) : []),
+    ...gapEvidence("the node's pods", pods),
+  ];
+}
 
 function countPods(names: readonly string[]): string {
   return `${plural(names.length, 'pod')} (${some(names)})`;
@@ -29,9 +123,10 @@ export function explainNodeFinalizers(
 ): Explanation {
   const name = nameOf(node);
   const running = itemsIn(pods).filter(mustMove).map(fullName);
+  const copied = running.length > 0 ? countPods(running) : 'any pod';
   const danger =
     'Without its finalizers, the Node is deleted at once. ' +
-    `Kubernetes then starts a second copy of ${running.length > 0 ? countPods(running) : 'any pod'} that it still runs.`;
+    `Kubernetes then starts a second copy of ${copied} that it still runs.`;
   const keep = `Leave the finalizers on, because ${name} is still heartbeating. Move its pods, and then power it off`;
   const remove = `Only once ${name} is powered off, and if the controller is gone for good, remove the finalizer`;
   const guard = (each: Step): Step =>

@@ -1,6 +1,6 @@
 // The steps for a PVC that was deleted by mistake. A deletion cannot be undone, so a new PVC takes over its PV.
 
-import type { ClaimFacts, PodGroup } from '../../evidence/storage/claim.ts';
+import type { ClaimFacts, PodGroup } from '../../evidence/storage/facts.ts';
 import { type Claim, controllerOf, labelOfObject, nameOf, type Workload } from '../../kube/kinds.ts';
 import { kubectl } from '../../kube/kubectl.ts';
 import { ordinalOf } from '../../kube/pods/ordered-scale-down.ts';

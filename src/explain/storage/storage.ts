@@ -1,7 +1,7 @@
 import type { AttachmentBlocker, ClaimBlocker, VolumeBlocker } from '../../diagnosis/storage.ts';
 import { describeTrouble } from '../../evidence/nodes/node-facts.ts';
-import type { ClaimFacts } from '../../evidence/storage/claim.ts';
-import { type AttachmentFacts, attacherFinalizerOf, type VolumeFacts } from '../../evidence/storage/volume.ts';
+import type { ClaimFacts } from '../../evidence/storage/facts.ts';
+import { type AttachmentFacts, attacherFinalizerOf, type VolumeFacts } from '../../evidence/storage/facts.ts';
 import { controllerOf, fullName, nameOf, type Pod, type Volume } from '../../kube/kinds.ts';
 import { kubectl } from '../../kube/kubectl.ts';
 import { isFinished } from '../../kube/pods/pod.ts';

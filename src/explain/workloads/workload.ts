@@ -22,7 +22,7 @@ export function describeShortfall(workload: Workload | undefined): string[] {
 function explainScaleDown({ next, waitsFor, waitsForReplica }: StalledScaleDown): Explanation {
   const [high, low] = [nameOf(next), nameOf(waitsFor)];
   const rule = `An OrderedReady StatefulSet does not delete ${high} until`;
-  const remove = `delete ${high} without --force. If the scale-down stops again, delete the next highest pod`;
+  const remove = `delete ${high} with its normal grace period. If needed, repeat with the next highest pod`;
   return {
     state: 'cannot finish its scale-down',
     summary: waitsForReplica
@@ -67,7 +67,9 @@ export function explainWorkload(
       summary:
         `Pod ${nameOf(outdated)} has an older revision and is not Ready. ` +
         'An OrderedReady StatefulSet replaces no pod until all its pods are Ready.',
-      steps: [deleteStep('If the current template is correct, delete the old pod without --force', [outdated])],
+      steps: [
+        deleteStep('If the current template is correct, delete the old pod with its normal grace period', [outdated]),
+      ],
       evidence,
       down,
     };

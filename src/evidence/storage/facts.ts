@@ -1,0 +1,154 @@
+// What a PVC, a PV or a VolumeAttachment waits for.
+
+import {
+  type Attachment,
+  type Claim,
+  controllerOf,
+  identityOf,
+  isTerminating,
+  nameOf,
+  type Pod,
+  type Volume,
+  type Workload,
+} from '../../kube/kinds.ts';
+import { ordinalOf } from '../../kube/pods/ordered-scale-down.ts';
+import { CLAIM_PROTECTION } from '../../kube/storage/volumes.ts';
+import {
+  type ClusterView,
+  found,
+  hasFailed,
+  itemsIn,
+  type ListLookup,
+  type Lookup,
+  objectIn,
+} from '../../kube/view.ts';
+import { groupBy, uniqueBy } from '../../util/collections.ts';
+import { leadingFinalizer } from '../finalizers/facts.ts';
+import { lookUpNode, type NodeFacts, stateOfNode } from '../nodes/node-facts.ts';
+import { type Complaint, complaintsOf } from '../objects/complaints.ts';
+import { podsHoldingClaim, podsOfWorkload, podsOnNode, workloadOf } from '../pods/pods-of.ts';
+import type { Reader } from '../reader.ts';
+import { attachmentsOf, podsUsingAttachment } from './attachments.ts';
+import { type HeldClaim, lookUpClaims } from './storage.ts';
+
+/** Pods that must be stopped together. */
+export interface PodGroup {
+  readonly pods: readonly Pod[];
+  /** It would replace a deleted pod at once, so it must be scaled down. */
+  readonly workload?: Workload;
+  /** Its pods could not be listed, so more may stop. */
+  readonly incomplete?: boolean;
+}
+
+export interface ClaimFacts {
+  readonly claim: Claim;
+  readonly users: ListLookup<Pod>;
+  /** The users that the PVC waits for. */
+  readonly pods: readonly Pod[];
+  /** Empty unless the PVC may have been deleted by mistake. */
+  readonly toStop: readonly PodGroup[];
+  /** Every PVC of the pods in `toStop`. */
+  readonly released: readonly HeldClaim[];
+}
+
+/** A StatefulSet cannot stop a pod without stopping every higher one. */
+async function groupOf(users: Pod[], workload: Workload | undefined, view: ClusterView): Promise<PodGroup> {
+  if (!workload) return { pods: users };
+  const all = await podsOfWorkload(workload.kind ?? '', workload, view);
+  const lowest = Math.min(...users.map(ordinalOf));
+  const others = itemsIn(all).filter((pod) => workload.kind !== 'StatefulSet' || ordinalOf(pod) >= lowest);
+  return { pods: [...users, ...others], workload, incomplete: hasFailed(all) };
+}
+
+async function podsToStop(claim: Claim, users: readonly Pod[], view: ClusterView): Promise<PodGroup[]> {
+  if (!isTerminating(claim) || users.every(isTerminating) || controllerOf(claim)?.kind === 'Pod') return [];
+  const namespace = objectIn(await view.get('Namespace', claim.metadata.namespace ?? ''));
+  if (namespace && isTerminating(namespace)) return [];
+  const owners = await Promise.all(users.map((pod) => workloadOf(pod, view)));
+  const owned = users.map((pod, at) => ({ pod, workload: owners[at]?.kind === 'DaemonSet' ? undefined : owners[at] }));
+  const groups = [...groupBy(owned, ({ workload }) => (workload ? identityOf(workload) : '')).values()];
+  return Promise.all(
+    groups.map((group) =>
+      groupOf(
+        group.map(({ pod }) => pod),
+        group[0]?.workload,
+        view,
+      ),
+    ),
+  );
+}
+
+export async function gatherClaimFacts(claim: Claim, view: ClusterView): Promise<ClaimFacts> {
+  const { namespace, finalizers = [] } = claim.metadata;
+  const users = await podsHoldingClaim(nameOf(claim), namespace, view);
+  const isProtected = finalizers.includes(CLAIM_PROTECTION) || finalizers.length === 0;
+  const pods = itemsIn(users).filter((pod) => (isTerminating(claim) ? isProtected : isTerminating(pod)));
+  const toStop = await podsToStop(claim, pods, view);
+  const stopped = toStop.flatMap((group) => group.pods);
+  const released = await Promise.all(uniqueBy(stopped, identityOf).map((pod) => lookUpClaims(pod, view)));
+  return { claim, users, pods, toStop, released: uniqueBy(released.flat(), ({ name }) => name) };
+}
+
+export interface VolumeFacts {
+  readonly volume: Volume;
+  readonly claim: Lookup<Claim>;
+  /** Set if the PV waits for its PVC. Pods do not block a PVC that nobody has deleted, but they do block its PV. */
+  readonly users?: readonly Pod[];
+  /** The provisioner's failure to delete the disk of a released PV. */
+  readonly reclaimError?: Complaint | undefined;
+  readonly attachments: ListLookup<Attachment>;
+}
+
+export async function gatherVolumeFacts(
+  volume: Volume,
+  claim: Lookup<Claim>,
+  claimIsBlocked: boolean,
+  view: ClusterView,
+): Promise<VolumeFacts> {
+  const { claimRef, persistentVolumeReclaimPolicy } = volume.spec ?? {};
+  const saysBound = volume.status?.phase === 'Bound';
+  const isBound = claim.state === 'found' || (saysBound && !(claim.state === 'absent' && claim.proven));
+  if (isBound && (isTerminating(volume) || claimIsBlocked)) {
+    const users = claimIsBlocked
+      ? []
+      : itemsIn(await podsHoldingClaim(claimRef?.name ?? '', claimRef?.namespace, view));
+    return { volume, claim, users, attachments: found([]) };
+  }
+  const isReclaimed = !isTerminating(volume) && !saysBound && persistentVolumeReclaimPolicy === 'Delete';
+  const errors = isReclaimed ? await complaintsOf(volume, view) : [];
+  const reclaimError = errors.find(({ reason }) => reason === 'VolumeFailedDelete');
+  const attachments =
+    isTerminating(volume) || reclaimError ? await attachmentsOf('volume', nameOf(volume), view) : found([]);
+  return { volume, claim, reclaimError, attachments };
+}
+
+export interface AttachmentFacts {
+  readonly attachment: Attachment;
+  readonly node: NodeFacts;
+  readonly nodeState: ReturnType<typeof stateOfNode>;
+  readonly users: readonly Pod[];
+  /** The resource whose failed read may hide a user. */
+  readonly unread: string | undefined;
+  readonly now: number;
+}
+
+export function attacherFinalizerOf(attachment: Attachment): string {
+  return leadingFinalizer(attachment) ?? 'external-attacher/';
+}
+
+async function unreadForUsers({ spec }: Attachment, view: ClusterView): Promise<string | undefined> {
+  const name = spec?.source?.persistentVolumeName;
+  if (name && hasFailed(await view.get('PersistentVolume', name))) return 'persistentvolumes';
+  return hasFailed(await podsOnNode(spec?.nodeName ?? '', view)) ? 'pods' : undefined;
+}
+
+export async function gatherAttachmentFacts(attachment: Attachment, reader: Reader): Promise<AttachmentFacts> {
+  const { view } = reader;
+  const [node, users, unread, { trustCloudShutdown }] = await Promise.all([
+    lookUpNode(attachment.spec?.nodeName ?? '', view),
+    podsUsingAttachment(attachment, view),
+    unreadForUsers(attachment, view),
+    reader.settingsFor(attachment),
+  ]);
+  return { attachment, node, nodeState: stateOfNode(node, trustCloudShutdown), users, unread, now: view.now() };
+}
