@@ -84,7 +84,7 @@ t.test('the command line passes its flags on, in text, JSON and errors', async (
 
 t.test('only the builder writes a command, and nothing calls it at import', async (t) => {
   // The API server prints the export's messages, and `inspect` and the agent run on a node. They take no --context.
-  const exempt = /^(kube\/kubectl|admission\/export\/.*|cli\/(inspect|node-flags))\.ts$/;
+  const exempt = /^(kube\/kubectl|admission\/export\/.*|cli\/inquiries\/inspect)\.ts$/;
   const isCommentOrHelp = (line) => /^\s*(\/\/|\/?\*)|\$0|\.(option|argument)\(|\bdescription(\(|: ')/.test(line);
   const atImport = /^(export )?const (?!.*=>).*\b(kubectl|helm|(plugin|why|recover)Command)\(/;
   const offenders = readdirSync(join(ROOT, 'src'), { recursive: true })

@@ -219,7 +219,7 @@ t.test('bad flags are refused by name', async (t) => {
     [['inspect', '--root', join(root, 'nowhere'), '--node=a'], /nowhere\/proc does not exist/],
     [['inspect', '--root', root], /--root needs --node/],
     [['inspect', '--root', root, '--node=a', '--pod=db-0'], /a pod's UID/],
-    [['agent', '--root', root, '--node=A/b'], /kubectl get nodes/],
+    [['agent', '--root', root, '--node=A/b'], /Give the name of a Node/],
     [['agent', '--root', root, '--node=a'], /needs a cluster/],
   ];
   for (const [args, stderr] of cases) t.match(await graceguard(args), { code: 2, stderr });
