@@ -2,12 +2,12 @@
 import type { Api } from '../cluster/client/api.ts';
 import { liveView } from '../cluster/views/live.ts';
 import { diagnosePod } from '../diagnosis/pods/diagnose.ts';
-import type { DiagnosisSettings } from '../diagnosis/types.ts';
 import { protectionOf } from '../evidence/controllers/protection.ts';
 import { lookUpNode } from '../evidence/nodes/node-facts.ts';
 import { exclusiveAmong } from '../evidence/pods/exclusivity.ts';
 import { gatherPodFacts } from '../evidence/pods/gather.ts';
 import { podsOnNode } from '../evidence/pods/pods-of.ts';
+import type { DiagnosisSettings } from '../evidence/reader.ts';
 import { podsUsingAttachment } from '../evidence/storage/attachments.ts';
 import { isHeld } from '../explain/objects.ts';
 import {

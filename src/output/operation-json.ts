@@ -1,5 +1,5 @@
-import { everyChain } from '../diagnosis/graph/hold.ts';
-import type { Chain } from '../diagnosis/types.ts';
+import { everyGraph } from '../diagnosis/blocker.ts';
+import type { Answer } from '../explain/explanation.ts';
 import { NO_IMPACT } from '../impact/types.ts';
 import { clusterName } from '../kube/connection-flags.ts';
 import type { Refusal } from '../kube/refusal.ts';
@@ -13,7 +13,7 @@ function refusalJson({ code, text, command }: Refusal): object {
 }
 
 /** Fields are listed one by one because programs depend on them. */
-export function operationJson(plan: PlanOutline, outcome: Outcome, chains: readonly Chain[]): string {
+export function operationJson(plan: PlanOutline, outcome: Outcome, graphs: readonly Answer[]): string {
   const steps = plan.steps.map(({ code, description, commands = [], objects = [] }, index) => {
     const { state = 'not-started', written = [], leftAlone = [] } = outcome.steps[index] ?? {};
     return {
@@ -37,7 +37,7 @@ export function operationJson(plan: PlanOutline, outcome: Outcome, chains: reado
     impact: impactJson(plan.impact ?? NO_IMPACT),
     steps,
     remaining: outcome.remaining.map(({ object, text }) => ({ ...objectJson(object), text })),
-    diagnoses: everyChain(chains).map(diagnosisJson),
+    diagnoses: everyGraph(graphs).map(diagnosisJson),
     warnings: outcome.warnings,
     resumeCommand: outcome.resumeCommand,
   });

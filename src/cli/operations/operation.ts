@@ -7,16 +7,16 @@ import type { Plan } from '../../commands/operation/plan.ts';
 import { runPlan } from '../../commands/operation/run.ts';
 import { explainAll } from '../../commands/why/explain-all.ts';
 import { kindNamed } from '../../commands/why/targets.ts';
-import { withoutNested } from '../../diagnosis/graph/hold.ts';
-import type { Chain } from '../../diagnosis/types.ts';
 import type { Impact, Taken } from '../../impact/types.ts';
+import { withoutNested } from '../../diagnosis/blocker.ts';
+import type { Answer } from '../../explain/explanation.ts';
 import { type KubeObject, type ResourceType, resourceTypeOf } from '../../kube/kinds.ts';
 import { VOLUME_SNAPSHOT, VOLUME_SNAPSHOT_CONTENT } from '../../kube/storage/volumes.ts';
 import type { Outcome } from '../../output/operation.ts';
 import { operationJson } from '../../output/operation-json.ts';
 import { renderOutcome, renderPlan, stepDoneLine, waitingLine } from '../../output/operation-text.ts';
 import { styleFor } from '../../output/style.ts';
-import { renderChains } from '../../output/why-text.ts';
+import { renderWaitGraphs } from '../../output/why-text.ts';
 import type { Policy } from '../../policy/policy.ts';
 import type { Logger } from '../../util/logger.ts';
 import { MINUTE, SECOND } from '../../util/time.ts';
@@ -150,7 +150,7 @@ async function explainRemaining(
   { remaining }: Outcome,
   { api, policy }: Operator,
   progress: Progress,
-): Promise<Chain[]> {
+): Promise<Answer[]> {
   const objects = remaining.map(({ object }) => object);
   return withoutNested(await explainAll(objects, { view: freshView(api), policy, onProgress: progress.update }));
 }
@@ -174,15 +174,15 @@ export async function operate(plan: Plan, given: Operator): Promise<Outcome> {
 
   const progress = new Progress(10 * SECOND);
   const outcome = withResumeCommand(await run(plan, operator, progress), operator);
-  const chains = outcome.result === 'timed-out' ? await explainRemaining(outcome, operator, progress) : [];
+  const graphs = outcome.result === 'timed-out' ? await explainRemaining(outcome, operator, progress) : [];
   progress.clear();
 
   process.exitCode = EXIT_CODES[outcome.result];
   const failures = outcome.result === 'failed' ? outcome.reasons : [];
-  if (json) process.stdout.write(operationJson(plan, outcome, chains));
+  if (json) process.stdout.write(operationJson(plan, outcome, graphs));
   else {
     const shown = failures.length > 0 ? { ...outcome, reasons: [] } : outcome;
-    const why = renderChains(chains, { style, qualify: true });
+    const why = renderWaitGraphs(graphs, { style, qualify: true });
     process.stdout.write(`${renderOutcome(plan, shown, style)}${why && `\n${why}`}`);
   }
   for (const { text } of failures) warn(text);

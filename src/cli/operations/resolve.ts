@@ -13,7 +13,7 @@ import type { KubeObject } from '../../kube/kinds.ts';
 import { whyCommand } from '../../kube/kubectl.ts';
 import { impactLines } from '../../output/operation-text.ts';
 import { PLAIN, type Style, styleFor } from '../../output/style.ts';
-import { renderChains } from '../../output/why-text.ts';
+import { renderWaitGraphs } from '../../output/why-text.ts';
 import type { PolicyFlags } from '../../policy/store.ts';
 import { UserError } from '../../util/errors.ts';
 import { sanitize } from '../../util/text.ts';
@@ -48,7 +48,7 @@ interface ResolveFlags extends KubectlFlags, PolicyFlags, OperationFlags, Destro
 const FINALIZER_ONLY = { backup: '--backup', skipCleanup: '--skip-cleanup', timeout: '--timeout' };
 
 function describeInspection({ facts, impact = NO_IMPACT }: Refused | Cleared, style: Style): string {
-  const diagnosis = facts ? [renderChains([{ diagnosis: facts.diagnosis, heldBy: [] }], { style })] : [];
+  const diagnosis = facts ? [renderWaitGraphs([{ diagnosis: facts.diagnosis, heldBy: [] }], { style })] : [];
 
   return `${[...diagnosis, ...impactLines(impact, [], style)].join('\n')}\n`;
 }

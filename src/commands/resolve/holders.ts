@@ -1,8 +1,8 @@
 // The objects that block a target with one finalizer, and whatever else blocks it.
 import pMap from 'p-map';
-import { everyChain } from '../../diagnosis/graph/hold.ts';
-import type { Chain, Diagnosis } from '../../diagnosis/types.ts';
+import { everyGraph } from '../../diagnosis/blocker.ts';
 import { contentOf } from '../../evidence/objects/neighbours.ts';
+import type { Answer, Diagnosis } from '../../explain/explanation.ts';
 import { identityOf, isKind, isTerminating, type KubeObject, nameOf } from '../../kube/kinds.ts';
 import { type ClusterView, objectIn } from '../../kube/view.ts';
 import type { Policy } from '../../policy/policy.ts';
@@ -44,17 +44,17 @@ export interface Search {
   readonly patience: number;
 }
 
-function identityIn({ diagnosis: { apiVersion, kind, namespace, name } }: Chain): KubeObject {
+function identityIn({ diagnosis: { apiVersion, kind, namespace, name } }: Answer): KubeObject {
   return { apiVersion, kind, metadata: { namespace, name } };
 }
 
 /** `why` follows only so many objects. For the rest, the time since the deletion decides. */
 async function stuckTimesOf(
   objects: readonly KubeObject[],
-  chains: readonly Chain[],
+  graphs: readonly Answer[],
   { view, policy }: Search,
 ): Promise<number[]> {
-  const diagnoses = new Map(chains.map((chain) => [identityOf(identityIn(chain)), chain.diagnosis]));
+  const diagnoses = new Map(graphs.map((graph) => [identityOf(identityIn(graph)), graph.diagnosis]));
   const settingsFor = settingsIn(policy, view);
   const stuckAt = async (object: KubeObject): Promise<number> => {
     const deletedAt = parseTime(object.metadata.deletionTimestamp);
@@ -68,16 +68,16 @@ async function stuckTimesOf(
 
 export async function holdersOf(target: KubeObject, finalizer: string, search: Search): Promise<Holders> {
   const { view, policy, typeOf } = search;
-  const chains = everyChain(await explainAll([target], { view, policy, onProgress: () => undefined }));
+  const graphs = everyGraph(await explainAll([target], { view, policy, onProgress: () => undefined }));
   const read = async (named: KubeObject): Promise<KubeObject | undefined> =>
     objectIn(await view.get(typeOf(named), nameOf(named), named.metadata.namespace));
-  const traced = (await pMap(chains.map(identityIn), read, { concurrency: 16 })).filter((each) => each !== undefined);
+  const traced = (await pMap(graphs.map(identityIn), read, { concurrency: 16 })).filter((each) => each !== undefined);
   // A namespace deletes its pods first, so the rest of its content may not have been reached yet.
   const inside = isKind(target, 'Namespace') ? (await contentOf(nameOf(target), view)).all : [];
   const content = isTerminating(target) ? inside : inside.filter(isTerminating);
   const going = uniqueBy([...traced.filter(isTerminating), ...content], identityOf);
   const holding = going.filter(({ metadata }) => metadata.finalizers?.includes(finalizer));
-  const times = await stuckTimesOf(holding, chains, search);
+  const times = await stuckTimesOf(holding, graphs, search);
   const now = view.now();
   const isInTime = (time: number): boolean => Number.isFinite(time) && time <= now + search.patience;
   const latest = (list: readonly number[]): number => list.reduce((last, time) => Math.max(last, time), 0);
@@ -87,14 +87,14 @@ export async function holdersOf(target: KubeObject, finalizer: string, search: S
   const finalizers = unique(going.flatMap(({ metadata }) => metadata.finalizers ?? [])).filter(
     (each) => each !== finalizer && finalizerRowOf(each)?.runsAs !== 'control-plane',
   );
-  const troubled = chains.filter(({ diagnosis }) => diagnosis.stuck && !ONLY_WAITING.includes(diagnosis.cause));
+  const troubled = graphs.filter(({ diagnosis }) => diagnosis.stuck && !ONLY_WAITING.includes(diagnosis.cause));
   return {
     objects,
     stuckAt: latest(times.filter(isInTime)),
     early: holding.filter((object) => !identities.has(identityOf(object))),
     wait: Number.isFinite(wait) ? wait : undefined,
-    diagnoses: chains
-      .filter((chain) => identities.has(identityOf(identityIn(chain))))
+    diagnoses: graphs
+      .filter((graph) => identities.has(identityOf(identityIn(graph))))
       .map(({ diagnosis }) => diagnosis),
     others: [
       ...(finalizers.length > 0 ? [`the finalizer ${some(finalizers, 5)}`] : []),

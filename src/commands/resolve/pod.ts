@@ -1,5 +1,4 @@
 import type { Api } from '../../cluster/client/api.ts';
-import { withPodDiskWarnings } from '../../diagnosis/disk-warnings.ts';
 import type { Consent } from '../../gate/decisions/impact.ts';
 import type { NodeCountLookup } from '../../gate/decisions/outage.ts';
 import { justification, type PodRefusal } from '../../gate/decisions/pod.ts';
@@ -13,6 +12,7 @@ import type { Outcome } from '../../output/operation.ts';
 import { operationJson } from '../../output/operation-json.ts';
 import type { Policy } from '../../policy/policy.ts';
 import type { Logger } from '../../util/logger.ts';
+import { withPodDiskWarnings } from '../../walker/disk-warnings.ts';
 import { freshView } from '../operation/current.ts';
 
 export interface ResolveOptions {

@@ -1,7 +1,6 @@
 // The forecast of a teardown: what would hang, or be put back. With any of it, nothing starts.
 
 import pMap from 'p-map';
-import { forecast } from '../../diagnosis/pods/forecast.ts';
 import type { Registrations } from '../../evidence/admission/registrations.ts';
 import { deadWebhookOn, type RegisteredWebhook } from '../../evidence/admission/webhooks.ts';
 import { lookUpAnyOwner } from '../../evidence/objects/references.ts';
@@ -23,6 +22,7 @@ import type { Policy } from '../../policy/policy.ts';
 import { uniqueBy } from '../../util/collections.ts';
 import { plural, some } from '../../util/text.ts';
 import { foreignFinalizersOf } from '../../vendors/finalizers.ts';
+import { forecast } from '../../walker/forecast.ts';
 import { explainAll } from '../why/explain-all.ts';
 import type { Family } from './order.ts';
 import { describe, isWorkload, type Scope } from './scope.ts';
