@@ -1,27 +1,27 @@
 // The words of `resolve --finalizer` about a finalizer's controller.
 import { type Controller, needsSkipCleanup } from '../evidence/controllers/controller.ts';
 import { type KubeObject, labelOfObject } from '../kube/kinds.ts';
-import { whyCommand } from '../kube/kubectl.ts';
 import type { Refusal } from '../kube/refusal.ts';
 import { unique } from '../util/collections.ts';
 import { plural, truncate } from '../util/text.ts';
 import { formatDuration } from '../util/time.ts';
 import { costOfRemoving } from '../vendors/finalizers.ts';
+import { whyCommandFor } from './objects.ts';
 
 const OR_SKIP = 'To remove the finalizer without its cleanup, add --skip-cleanup.';
 const MAX_ERRORS = 3;
 
 function stateInWords({ state, start }: Controller): string {
   if (start) return 'is stopped';
-  return state === 'unknown' ? 'is not proven gone' : `is ${state}`;
+  return state === 'unknown' ? 'may still exist' : `is ${state}`;
 }
 
 function repairOf({ state, start, logs, missingRule }: Controller): Omit<Refusal, 'code'> {
-  if (start) return { text: 'To let it finish, scale it up:', command: start };
-  if (missingRule) return { text: 'To let it finish, grant the RBAC rule:', command: missingRule.command };
-  if (!logs) return { text: state === 'unknown' ? 'First check that it does not run elsewhere.' : '' };
+  if (start) return { text: 'To let the controller finish, start it:', command: start };
+  if (missingRule) return { text: 'To let the controller finish, grant the RBAC rule:', command: missingRule.command };
+  if (!logs) return { text: state === 'unknown' ? 'First check that the controller does not run elsewhere.' : '' };
   return {
-    text: state === 'failing' ? 'To repair it, read its log:' : 'To see why it waits, read its log:',
+    text: state === 'failing' ? 'To fix it, read its log:' : 'To see why it waits, read its log:',
     command: logs,
   };
 }
@@ -37,15 +37,15 @@ export function controllerRefusal(finalizer: string, controller: Controller): Re
   };
 }
 
-/** What leaks, the state of each controller, and its last error. */
+/** What is left behind, the state of each controller, and its last error. */
 export function controllerNotes(finalizer: string, controllers: readonly Controller[]): string[] {
   const errors = unique(controllers.flatMap(({ lastError }) => lastError ?? []));
   const states = unique(controllers.map((each) => `Its controller ${stateInWords(each)}: ${each.clue}.`));
   return [
-    `Removing it ${costOfRemoving(finalizer)}.`,
+    `Removing the finalizer ${costOfRemoving(finalizer)}.`,
     ...states.slice(0, MAX_ERRORS),
     ...errors.slice(0, MAX_ERRORS).map((error) => `Last error: ${truncate(error, 400)}`),
-    ...unique(controllers.flatMap(({ start }) => (start ? `To let it finish instead, run: ${start}` : []))),
+    ...unique(controllers.flatMap(({ start }) => (start ? `To let the controller finish instead, run: ${start}` : []))),
   ];
 }
 
@@ -59,6 +59,5 @@ export function notStuckText(objects: readonly KubeObject[], wait: number | unde
 }
 
 export function notStuckRefusal(target: KubeObject, objects: readonly KubeObject[], wait: number | undefined): Refusal {
-  const command = whyCommand(target.metadata.namespace, labelOfObject(target));
-  return { code: 'not-stuck', text: notStuckText(objects, wait), command };
+  return { code: 'not-stuck', text: notStuckText(objects, wait), command: whyCommandFor(target) };
 }

@@ -3,11 +3,11 @@ import { readDump } from '../../cluster/dump/read.ts';
 import { dumpView } from '../../cluster/dump/view.ts';
 import { batched } from '../../cluster/views/batched.ts';
 import { liveView } from '../../cluster/views/live.ts';
-import { findNamed, parseTypedNames, type Source } from '../../commands/impact/targets.ts';
-import { lookUpImpact } from '../../evidence/impact/impact.ts';
+import { findNamed, parseDeleteArguments, type Source } from '../../commands/impact/targets.ts';
+import { impactOfDeleting } from '../../evidence/impact/impact.ts';
 import { impactReport } from '../../explain/impact-report.ts';
 import { destroysData, hidingGaps } from '../../impact/consent.ts';
-import type { Action, Propagation } from '../../impact/types.ts';
+import type { Propagation } from '../../impact/types.ts';
 import { impactJson } from '../../output/impact-json.ts';
 import { renderImpact } from '../../output/impact-text.ts';
 import { jsonText } from '../../output/json.ts';
@@ -55,12 +55,11 @@ async function sourceFrom(flags: ImpactFlags, progress: Progress): Promise<Sourc
 }
 
 async function run(args: readonly string[], flags: ImpactFlags): Promise<void> {
-  const names = parseTypedNames(args);
+  const names = parseDeleteArguments(args);
   const progress = new Progress();
   const source = await sourceFrom(flags, progress);
   const named = await findNamed(names, source).finally(() => progress.clear());
-  const actions = named.map((object): Action => ({ type: 'delete', object, propagation: flags.cascade }));
-  const impact = await lookUpImpact(actions, source.view, 'everything');
+  const impact = await impactOfDeleting(named, source.view, flags.cascade);
   progress.clear();
   process.exitCode = destroysData(impact) || hidingGaps(impact).length > 0 ? EXIT.found : EXIT.ok;
   const options = { full: flags.full ?? false, fromFiles: source.fromFiles };
@@ -72,18 +71,18 @@ async function run(args: readonly string[], flags: ImpactFlags): Promise<void> {
 }
 
 export function register(program: Command): void {
-  const cascade = new Option('--cascade <policy>', 'as in kubectl delete')
+  const cascade = new Option('--cascade <policy>', 'what happens to dependents, as in kubectl delete')
     .choices(PROPAGATIONS)
     .default('background')
     .preset('background')
     .argParser(parseCascade);
   const command = program
     .command('impact')
-    .description('show what goes with a delete, disks first, and change nothing')
-    .argument('<TYPE/NAME...>', 'what you would pass to kubectl delete; NAMESPACE/TYPE/NAME for one outside -n')
+    .description('show which disks and objects a delete would destroy, without deleting')
+    .argument('<TYPE/NAME...>', 'what you would pass to kubectl delete; NAMESPACE/TYPE/NAME for an object outside -n')
     .addOption(cascade)
-    .option('--state <path>', 'a dump, or kubectl get -o json output, in place of a cluster (repeatable)', repeated)
-    .option('--full', 'list every disk and object, however many there are')
+    .option('--state <path>', 'read a dump or kubectl get -o json output, not a cluster (repeatable)', repeated)
+    .option('--full', 'list every disk and object')
     .addOption(outputOption(['text', 'json']));
   examples(withKubectlFlags(command, { allNamespaces: false }), [
     '$0 impact namespace/shop',

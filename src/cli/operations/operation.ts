@@ -1,4 +1,4 @@
-// What `recover`, `teardown` and `resolve --finalizer` share: flags, the question, signals, output and exit codes.
+// What the operations share: flags, confirmation, signals, output and exit codes.
 
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import type { Api } from '../../cluster/client/api.ts';
@@ -7,10 +7,10 @@ import type { Plan } from '../../commands/operation/plan.ts';
 import { runPlan } from '../../commands/operation/run.ts';
 import { explainAll } from '../../commands/why/explain-all.ts';
 import { kindNamed } from '../../commands/why/targets.ts';
-import type { Impact, Taken } from '../../impact/types.ts';
 import { withoutNested } from '../../diagnosis/blocker.ts';
-import type { Answer } from '../../explain/explanation.ts';
+import type { Impact, Taken } from '../../impact/types.ts';
 import { type KubeObject, type ResourceType, resourceTypeOf } from '../../kube/kinds.ts';
+import { pluginCommand } from '../../kube/kubectl.ts';
 import { VOLUME_SNAPSHOT, VOLUME_SNAPSHOT_CONTENT } from '../../kube/storage/volumes.ts';
 import type { Outcome } from '../../output/operation.ts';
 import { operationJson } from '../../output/operation-json.ts';
@@ -18,16 +18,28 @@ import { renderOutcome, renderPlan, stepDoneLine, waitingLine } from '../../outp
 import { styleFor } from '../../output/style.ts';
 import { renderWaitGraphs } from '../../output/why-text.ts';
 import type { Policy } from '../../policy/policy.ts';
+import type { PolicyFlags } from '../../policy/store.ts';
 import type { Logger } from '../../util/logger.ts';
-import { MINUTE, SECOND } from '../../util/time.ts';
+import { formatDuration, MINUTE, SECOND } from '../../util/time.ts';
 import { EXIT } from '../exit.ts';
-import { duration, outputOption, repeated } from '../flags.ts';
+import {
+  connect,
+  duration,
+  examples,
+  type KubectlFlags,
+  outputOption,
+  policyFrom,
+  repeated,
+  withKubectlFlags,
+  withPolicyFlags,
+} from '../flags.ts';
 import { Progress } from '../progress.ts';
 import { warn } from '../stderr.ts';
 import { confirmed } from './confirm.ts';
-import { resumeCommand } from './resume-command.ts';
 
-export interface OperationFlags {
+export interface OperationFlags extends KubectlFlags, PolicyFlags {
+  readonly destroy?: readonly string[];
+  readonly backup?: string;
   readonly dryRun?: boolean;
   readonly yes?: boolean;
   /** 0 for no limit. */
@@ -35,17 +47,13 @@ export interface OperationFlags {
   readonly output: string;
 }
 
-export interface Operator {
+export interface Invocation {
   readonly api: Api;
   readonly policy: Policy;
   readonly flags: OperationFlags;
-  /** The command line as it was parsed. A run that stops midway prints it, with `resumeFlags` added. */
-  readonly command?: Command;
-  readonly resumeFlags?: readonly string[];
-}
-
-export interface DestroyFlags {
-  readonly destroy?: readonly string[];
+  readonly command: Command;
+  /** From -n, or else from the context. */
+  readonly namespace: string;
 }
 
 const EXIT_CODES: Readonly<Record<Outcome['result'], number>> = {
@@ -70,16 +78,24 @@ export const ERRORS_ONLY: Logger = {
   error: (fields, message) => warn(`${message}: ${(fields as { error?: string }).error}`),
 };
 
-export function withOperationFlags(command: Command): Command {
-  const timeout = new Option('--timeout <duration>', 'stop waiting after this long, or 0 for never');
-  return command
+export function withOperationFlags(command: Command, exampleLines: readonly string[]): Command {
+  const timeout = new Option('--timeout <duration>', 'stop waiting after this long, or 0 to wait forever');
+  command
     .option('--dry-run', 'show what would be done, but change nothing')
     .option('-y, --yes', 'do not ask for confirmation')
     .addOption(timeout.argParser(duration).default(15 * MINUTE, '15m'))
     .addOption(outputOption(['text', 'json']));
+  return examples(withPolicyFlags(withKubectlFlags(command, { allNamespaces: false })), exampleLines);
 }
 
-/** What may hold data, by the word that names it. */
+/** Loads the policy, and connects. */
+export async function invoke(flags: OperationFlags, command: Command): Promise<Invocation> {
+  const policy = await policyFrom(flags);
+  const api = await connect(flags);
+  return { api, policy, flags, command, namespace: flags.namespace ?? api.namespace ?? 'default' };
+}
+
+/** The kinds that `--destroy` takes. */
 function dataKindNamed(type: string): Pick<ResourceType, 'apiVersion' | 'kind' | 'namespaced'> | undefined {
   const known = kindNamed(type);
   if (known === 'PersistentVolumeClaim' || known === 'PersistentVolume') return resourceTypeOf(known);
@@ -104,11 +120,11 @@ export function withDestroyFlag(command: Command): Command {
 }
 
 /** The PVCs, PVs and snapshots that `--destroy` names. `namespace` is for those given as `pvc/NAME`. */
-export function claimsToDestroy({ destroy = [] }: DestroyFlags, namespace: string): KubeObject[] {
+export function claimsToDestroy({ destroy = [] }: OperationFlags, namespace: string): KubeObject[] {
   return destroy.map((text) => dataNamed(text, namespace));
 }
 
-/** A mistyped name allows nothing, so the person is told. An empty namespace stands for any. */
+/** A mistyped name allows nothing, so the user is told. An empty namespace stands for any. */
 export function warnOfUnmatched(destroy: readonly KubeObject[], impact: Impact | undefined): void {
   for (const { kind, metadata } of impact ? destroy : []) {
     const { namespace, name } = metadata;
@@ -120,15 +136,15 @@ export function warnOfUnmatched(destroy: readonly KubeObject[], impact: Impact |
   }
 }
 
-async function run(plan: Plan, { api, flags }: Operator, progress: Progress): Promise<Outcome> {
+async function run(plan: Plan, api: Api, flags: OperationFlags, progress: Progress): Promise<Outcome> {
   const interrupted = new AbortController();
-  // The first signal lets the writes under way be recorded. A second ends the process.
+  // The first signal lets the writes in flight be recorded. A second ends the process.
   const stop = (): void => {
     interrupted.abort();
     for (const signal of SIGNALS) process.off(signal, stop);
   };
   const confirm = async (): Promise<boolean> => {
-    const yes = flags.yes || (await confirmed('Go ahead?', 'go ahead'));
+    const yes = flags.yes || (await confirmed('Continue?', 'continue'));
     for (const signal of SIGNALS) process.on(signal, stop);
     return yes;
   };
@@ -146,35 +162,47 @@ async function run(plan: Plan, { api, flags }: Operator, progress: Progress): Pr
   }).finally(stop);
 }
 
-async function explainRemaining(
-  { remaining }: Outcome,
-  { api, policy }: Operator,
-  progress: Progress,
-): Promise<Answer[]> {
-  const objects = remaining.map(({ object }) => object);
-  return withoutNested(await explainAll(objects, { view: freshView(api), policy, onProgress: progress.update }));
+function wordsOf(option: Option, value: unknown): string[] {
+  const flag = option.short ?? option.long ?? '';
+  if (!option.required) return [option.long ?? flag];
+  // The only numbers that an operation takes are durations.
+  if (typeof value === 'number') return [flag, value % 1000 === 0 ? formatDuration(value) : `${value}ms`];
+  return [value].flat().flatMap((each) => [flag, String(each)]);
 }
 
-function withResumeCommand(outcome: Outcome, { command, resumeFlags = [] }: Operator): Outcome {
-  const { result, steps } = outcome;
+/** The command that continues a run: the same arguments and flags, and `more`. */
+function resumeCommand(command: Command, more: readonly string[]): string {
+  // The connection flags are left to `pluginCommand`, which omits a token.
+  const given = command.options.filter(
+    (option) => !option.helpGroupHeading && command.getOptionValueSource(option.attributeName()) === 'cli',
+  );
+  const flags = given.flatMap((option) => wordsOf(option, command.getOptionValue(option.attributeName())));
+  const added = more.filter((flag) => !flags.includes(flag));
+  return pluginCommand(undefined, command.name(), ...command.args, ...flags, ...added);
+}
+
+function canResume({ result, steps }: Outcome): boolean {
   const isPartlyDone = result !== 'done' && steps.some(({ written }) => written.length > 0);
-  if (!command || !(isPartlyDone || result === 'timed-out' || result === 'interrupted')) return outcome;
-  return { ...outcome, resumeCommand: resumeCommand(command, resumeFlags) };
+  return isPartlyDone || result === 'timed-out' || result === 'interrupted';
 }
 
 /** Shows the plan, asks, runs it, prints the outcome and sets the exit code. */
-export async function operate(plan: Plan, given: Operator): Promise<Outcome> {
-  const isAudit = given.policy.base.mode === 'audit';
-  if (isAudit && !given.flags.dryRun) warn('the policy is in audit mode, so this is a dry run.');
-  const operator = isAudit ? { ...given, flags: { ...given.flags, dryRun: true } } : given;
-  const json = operator.flags.output === 'json';
+export async function operate(plan: Plan, invocation: Invocation, resumeFlags: readonly string[] = []): Promise<void> {
+  const { api, policy, command } = invocation;
+  const isAudit = policy.base.mode === 'audit';
+  if (isAudit && !invocation.flags.dryRun) warn('the policy is in audit mode, so this is a dry run.');
+  const flags = isAudit ? { ...invocation.flags, dryRun: true } : invocation.flags;
+  const json = flags.output === 'json';
   const style = styleFor(process.stdout);
   if (!json) process.stdout.write(renderPlan(plan, style));
-  else if (!operator.flags.yes && !operator.flags.dryRun) process.stderr.write(renderPlan(plan));
+  else if (!flags.yes && !flags.dryRun) process.stderr.write(renderPlan(plan));
 
   const progress = new Progress(10 * SECOND);
-  const outcome = withResumeCommand(await run(plan, operator, progress), operator);
-  const graphs = outcome.result === 'timed-out' ? await explainRemaining(outcome, operator, progress) : [];
+  const ended = await run(plan, api, flags, progress);
+  const outcome = canResume(ended) ? { ...ended, resumeCommand: resumeCommand(command, resumeFlags) } : ended;
+  const stuck = outcome.remaining.map(({ object }) => object);
+  const context = { view: freshView(api), policy, onProgress: progress.update };
+  const graphs = outcome.result === 'timed-out' ? withoutNested(await explainAll(stuck, context)) : [];
   progress.clear();
 
   process.exitCode = EXIT_CODES[outcome.result];
@@ -186,5 +214,4 @@ export async function operate(plan: Plan, given: Operator): Promise<Outcome> {
     process.stdout.write(`${renderOutcome(plan, shown, style)}${why && `\n${why}`}`);
   }
   for (const { text } of failures) warn(text);
-  return outcome;
 }

@@ -3,13 +3,11 @@ import { planLift } from '../../commands/recover/lift.ts';
 import { planRecovery } from '../../commands/recover/powered-off.ts';
 import { kindNamed, parseTargets } from '../../commands/why/targets.ts';
 import { whyCommand } from '../../kube/kubectl.ts';
-import type { PolicyFlags } from '../../policy/store.ts';
 import { UserError } from '../../util/errors.ts';
-import { connect, examples, type KubectlFlags, policyFrom, withKubectlFlags, withPolicyFlags } from '../flags.ts';
 import {
   claimsToDestroy,
-  type DestroyFlags,
   ERRORS_ONLY,
+  invoke,
   type OperationFlags,
   operate,
   warnOfUnmatched,
@@ -17,7 +15,7 @@ import {
   withOperationFlags,
 } from './operation.ts';
 
-interface RecoverFlags extends KubectlFlags, PolicyFlags, OperationFlags, DestroyFlags {
+interface RecoverFlags extends OperationFlags {
   readonly poweredOff?: boolean;
   readonly lift?: boolean;
 }
@@ -26,26 +24,25 @@ async function recover(argument: string, flags: RecoverFlags, command: Command):
   const [target] = parseTargets([argument]);
   if (!target || kindNamed(target.type ?? 'node') !== 'Node')
     throw new UserError(
-      `recover takes a node. To find the node behind it, run: ${whyCommand(flags.namespace, argument)}`,
+      `recover takes a node. To find the node of a stuck object, run: ${whyCommand(flags.namespace, argument)}`,
     );
-  const policy = await policyFrom(flags);
-  const api = await connect(flags);
-  const recovery = { api, policy, log: ERRORS_ONLY, nodeName: target.name };
+  const invocation = await invoke(flags, command);
+  const recovery = { ...invocation, log: ERRORS_ONLY, nodeName: target.name };
   const consent = { poweredOff: flags.poweredOff ?? false, destroy: claimsToDestroy(flags, flags.namespace ?? '') };
   const plan = await (flags.lift ? planLift(recovery) : planRecovery(recovery, consent));
   warnOfUnmatched(consent.destroy, plan.impact);
-  await operate(plan, { api, policy, flags, command });
+  await operate(plan, invocation);
 }
 
 export function register(program: Command): void {
   const command = program
     .command('recover')
-    .description("move a dead node's pods and volumes to other nodes, or free the node once it is back")
+    .description("move a dead node's pods and volumes to other nodes, using the out-of-service taint")
     .argument('<NODE>', 'the node, as NAME or node/NAME')
-    .option('--powered-off', 'you have made sure that the machine is off: fence it')
-    .addOption(new Option('--lift', 'lift the fence from a node that is back').conflicts(['poweredOff', 'destroy']));
-  withPolicyFlags(withKubectlFlags(withOperationFlags(withDestroyFlag(command)), { allNamespaces: false }));
-  // A node is in no namespace, so it matters only to a --destroy that gives none.
+    .option('--powered-off', 'confirm that the machine is off, and add the taint')
+    .addOption(new Option('--lift', 'remove the taint once the node is back').conflicts(['poweredOff', 'destroy']));
+  withOperationFlags(withDestroyFlag(command), ['$0 recover worker-3 --powered-off', '$0 recover worker-3 --lift']);
+  // A node has no namespace, so -n matters only to a --destroy that gives none.
   command.options.find(({ long }) => long === '--namespace')?.hideHelp();
-  examples(command, ['$0 recover worker-3 --powered-off', '$0 recover worker-3 --lift']).action(recover);
+  command.action(recover);
 }

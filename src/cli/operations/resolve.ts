@@ -14,24 +14,14 @@ import { whyCommand } from '../../kube/kubectl.ts';
 import { impactLines } from '../../output/operation-text.ts';
 import { PLAIN, type Style, styleFor } from '../../output/style.ts';
 import { renderWaitGraphs } from '../../output/why-text.ts';
-import type { PolicyFlags } from '../../policy/store.ts';
 import { UserError } from '../../util/errors.ts';
 import { sanitize } from '../../util/text.ts';
 import { EXIT } from '../exit.ts';
-import {
-  connect,
-  examples,
-  type KubectlFlags,
-  namespaceFrom,
-  policyFrom,
-  withKubectlFlags,
-  withPolicyFlags,
-} from '../flags.ts';
 import { confirmed } from './confirm.ts';
 import {
   claimsToDestroy,
-  type DestroyFlags,
   ERRORS_ONLY,
+  invoke,
   type OperationFlags,
   operate,
   warnOfUnmatched,
@@ -39,9 +29,9 @@ import {
   withOperationFlags,
 } from './operation.ts';
 
-interface ResolveFlags extends KubectlFlags, PolicyFlags, OperationFlags, DestroyFlags {
+interface ResolveFlags extends OperationFlags {
   readonly finalizer?: string;
-  readonly backup?: string;
+
   readonly skipCleanup?: boolean;
 }
 
@@ -61,22 +51,20 @@ function describeOutcome(name: string, { outcome }: PodResolution): string {
   return `${name} was not removed (${code}). ${text}${command ? `\n  ${sanitize(command)}` : ''}`;
 }
 
-async function removePod(argument: string, flags: ResolveFlags): Promise<void> {
+async function removePod(argument: string, flags: ResolveFlags, command: Command): Promise<void> {
   const targets = parseTargets([argument]);
   if (!targets[0] || kindNamed(targets[0].type ?? 'pod') !== 'Pod') {
     const why = whyCommand(flags.namespace, argument);
     throw new UserError(
-      `resolve removes only pods, or a finalizer that --finalizer names. To find what holds it, run: ${why}`,
+      `resolve removes only pods, or a finalizer that --finalizer names. To find what blocks it, run: ${why}`,
     );
   }
-  const policy = await policyFrom(flags);
-  const api = await connect(flags);
-  const namespace = namespaceFrom(flags, api);
+  const { api, policy, namespace } = await invoke(flags, command);
   const [pod] = await findTargets(targets, namespace, liveView(api));
   const target = { namespace, name: targets[0].name, uid: pod?.metadata.uid };
   const name = `pod ${sanitize(targetOf(target))}`;
   const json = flags.output === 'json';
-  const destroy = claimsToDestroy(flags, namespace ?? 'default');
+  const destroy = claimsToDestroy(flags, namespace);
   const resolution = await resolvePod(target, {
     api,
     policy,
@@ -105,47 +93,44 @@ async function removeFinalizer(
   command: Command,
 ): Promise<void> {
   if (flags.backup === '-' || (!flags.backup && !flags.dryRun))
-    throw new UserError('--finalizer needs --backup FILE, a new file in which the objects are saved first.');
+    throw new UserError('--finalizer needs --backup FILE. The objects are first saved in that new file.');
   const targets = parseTargets([argument]);
-  const policy = await policyFrom(flags);
-  const api = await connect(flags);
+  const invocation = await invoke(flags, command);
+  const { api, namespace } = invocation;
   const view = freshView(api);
-  const namespace = namespaceFrom(flags, api);
   const request = {
-    api,
-    policy,
+    ...invocation,
     finalizer,
     backupFile: flags.backup,
     skipCleanup: flags.skipCleanup ?? false,
-    // Nobody is kept waiting for minutes by the default timeout.
+    // Only an explicit --timeout waits for the objects to count as stuck.
     patience: command.getOptionValueSource('timeout') === 'cli' ? flags.timeout || Number.POSITIVE_INFINITY : 0,
-    namespace,
-    destroy: claimsToDestroy(flags, namespace ?? 'default'),
+    destroy: claimsToDestroy(flags, namespace),
   };
   const plan = await findTargets(targets, namespace, view).then(
     ([target]) => planFinalizerRemoval(target as KubeObject, request, view),
     (error: unknown) => (error instanceof NotFound ? emptyPlan(error.label, finalizer) : Promise.reject(error)),
   );
   warnOfUnmatched(request.destroy, plan.impact);
-  await operate(plan, { api, policy, flags, command });
+  await operate(plan, invocation);
 }
 
 function resolve(argument: string, flags: ResolveFlags, command: Command): Promise<void> {
   if (flags.finalizer !== undefined) return removeFinalizer(argument, flags.finalizer, flags, command);
   const [, stray] = Object.entries(FINALIZER_ONLY).find(([key]) => command.getOptionValueSource(key) === 'cli') ?? [];
-  if (stray) throw new UserError(`${stray} goes only with --finalizer.`);
-  return removePod(argument, flags);
+  if (stray) throw new UserError(`${stray} needs --finalizer.`);
+  return removePod(argument, flags, command);
 }
 
 export function register(program: Command): void {
   const command = program
     .command('resolve')
-    .description('remove one stuck pod if that is proven safe, or a finalizer whose controller is gone')
-    .argument('<POD | TYPE/NAME>', 'the pod or, with --finalizer, whatever is stuck')
-    .option('--finalizer <name>', 'remove this finalizer from every object that holds TYPE/NAME')
+    .description('force-delete one stuck pod if that is proven safe, or remove a finalizer whose controller is gone')
+    .argument('<POD | TYPE/NAME>', 'the pod or, with --finalizer, any stuck object')
+    .option('--finalizer <name>', 'remove this finalizer from every object that blocks TYPE/NAME')
     .option('--backup <file>', 'with --finalizer: first save those objects in this new file')
-    .option('--skip-cleanup', "with --finalizer: skip the controller's cleanup, though it is not proven gone");
-  examples(withPolicyFlags(withKubectlFlags(withOperationFlags(withDestroyFlag(command)), { allNamespaces: false })), [
+    .option('--skip-cleanup', 'with --finalizer: skip the cleanup even if the controller may still exist');
+  withOperationFlags(withDestroyFlag(command), [
     '$0 resolve db-0 -n shop',
     '$0 resolve namespace/shop --finalizer example.com/cleanup --backup shop.json',
   ]).action(resolve);

@@ -1,26 +1,16 @@
 import type { Command } from 'commander';
+import { typedNamesIn } from '../../commands/impact/targets.ts';
 import { freshView } from '../../commands/operation/current.ts';
-import { identitiesIn, identitiesOf, lookUpNamed, targetsIn } from '../../commands/teardown/named.ts';
+import { identitiesIn, identitiesOf, lookUpNamed } from '../../commands/teardown/named.ts';
 import { planTeardown } from '../../commands/teardown/teardown.ts';
-import type { PolicyFlags } from '../../policy/store.ts';
 import { UserError } from '../../util/errors.ts';
-import {
-  connect,
-  examples,
-  type KubectlFlags,
-  policyFrom,
-  repeated,
-  withKubectlFlags,
-  withPolicyFlags,
-} from '../flags.ts';
-import { type OperationFlags, operate, withOperationFlags } from './operation.ts';
+import { repeated } from '../flags.ts';
+import { invoke, type OperationFlags, operate, withOperationFlags } from './operation.ts';
 
-interface TeardownFlags extends KubectlFlags, PolicyFlags, OperationFlags {
+interface TeardownFlags extends OperationFlags {
   readonly filename?: readonly string[];
   readonly otherNamespaces?: boolean;
   readonly ignoreNotFound?: boolean;
-  readonly destroy?: readonly string[];
-  readonly backup?: string;
 }
 
 async function teardown(args: readonly string[], flags: TeardownFlags, command: Command): Promise<void> {
@@ -28,31 +18,27 @@ async function teardown(args: readonly string[], flags: TeardownFlags, command: 
   if (args.length + files.length + destroy.length === 0)
     throw new UserError('name what to tear down: TYPE/NAME, or -f FILE.');
   if (backupFile === '-' || backupFile === '') throw new UserError('--backup needs the name of a new file.');
-  const targets = [...targetsIn(args), ...targetsIn(destroy)];
-  const [policy, listed] = await Promise.all([
-    policyFrom(flags),
-    identitiesIn(files, flags.otherNamespaces ? undefined : flags.namespace),
-  ]);
-  const api = await connect(flags);
-  const view = freshView(api);
-  const namespace = flags.namespace ?? api.namespace ?? 'default';
+  const targets = [...typedNamesIn(args), ...typedNamesIn(destroy)];
+  const listed = await identitiesIn(files, flags.otherNamespaces ? undefined : flags.namespace);
+  const invocation = await invoke(flags, command);
+  const view = freshView(invocation.api);
   const typed = await identitiesOf(targets, { listed, ignoreNotFound }, view);
-  const named = await lookUpNamed({ typed, listed }, namespace, view);
-  const plan = await planTeardown(named, { api, view, policy, namespace, ignoreNotFound, backupFile });
-  await operate(plan, { api, policy, flags, command, resumeFlags: ['--ignore-not-found'] });
+  const named = await lookUpNamed({ typed, listed }, invocation.namespace, view);
+  const plan = await planTeardown(named, { ...invocation, view, ignoreNotFound, backupFile });
+  await operate(plan, invocation, ['--ignore-not-found']);
 }
 
 export function register(program: Command): void {
   const command = program
     .command('teardown')
-    .description('delete an application in an order that finishes, or say what would hang')
-    .argument('[TYPE/NAME...]', 'the objects, or a whole namespace; NAMESPACE/TYPE/NAME for one outside -n')
-    .option('-f, --filename <path>', 'a file or folder that lists them, or - for standard input (repeatable)', repeated)
-    .option('--destroy <pvc>', 'one more TYPE/NAME, spelt as for resolve and recover (repeatable)', repeated)
-    .option('--other-namespaces', 'let the files name other namespaces than that of -n')
-    .option('--ignore-not-found', 'take a name on the command line that does not exist as already deleted')
-    .option('--backup <file>', 'first save the objects in this new file, for restore (it holds no disks)');
-  examples(withPolicyFlags(withKubectlFlags(withOperationFlags(command), { allNamespaces: false })), [
+    .description('delete an application in a safe order, or say what would hang')
+    .argument('[TYPE/NAME...]', 'the objects or a namespace; NAMESPACE/TYPE/NAME for an object outside -n')
+    .option('-f, --filename <path>', 'a file or folder of manifests, or - for standard input (repeatable)', repeated)
+    .option('--destroy <pvc>', 'also delete this PVC, even if that destroys its disk (repeatable)', repeated)
+    .option('--other-namespaces', 'allow the files to have objects outside -n')
+    .option('--ignore-not-found', 'treat a name that does not exist as already deleted')
+    .option('--backup <file>', 'first save the objects (not their disks) in this new file, for restore');
+  withOperationFlags(command, [
     '$0 teardown namespace/shop --dry-run',
     '$0 teardown -f app.yaml -n shop --backup shop.json',
     '$0 teardown statefulset/db secret/db pvc/data-db-0 -n shop',

@@ -1,5 +1,6 @@
 // The objects that `impact` is asked about. A name that matches nothing is an error, since "no disk goes" would be read
 // as an answer about the object that was meant.
+
 import pMap from 'p-map';
 import { type KubeObject, nameOf, type ResourceType, typeNameOf } from '../../kube/kinds.ts';
 import { type ClusterView, hasFailed, itemsIn } from '../../kube/view.ts';
@@ -7,8 +8,7 @@ import { unique } from '../../util/collections.ts';
 import { UserError } from '../../util/errors.ts';
 import { didYouMean } from '../../util/nearest.ts';
 import { some } from '../../util/text.ts';
-import { targetsIn } from '../teardown/named.ts';
-import { typesFor } from '../why/targets.ts';
+import { parseTargets, typesFor } from '../why/targets.ts';
 
 export interface TypedName {
   /** As it was typed. */
@@ -24,17 +24,25 @@ export interface Source {
   readonly fromFiles: boolean;
 }
 
-/** `TYPE/NAME...` or `TYPE NAME...`, as `kubectl delete` takes them, and `NAMESPACE/TYPE/NAME`. */
-export function parseTypedNames(args: readonly string[]): TypedName[] {
-  const [first = '', ...rest] = args;
-  if (first && rest.length > 0 && args.every((arg) => arg && !arg.includes('/')))
-    return rest.map((name) => ({ type: first, name }));
-  return args.flatMap((arg) =>
-    targetsIn([arg]).map(({ namespace, type, name }) => {
-      if (!type) throw new UserError(`"${name}" is not TYPE/NAME, such as namespace/${name} or statefulset/${name}.`);
-      return { namespace, type, name };
-    }),
-  );
+/** What `parseTargets` takes except a bare name, and `NAMESPACE/TYPE/NAME`. */
+export function typedNamesIn(args: readonly string[]): TypedName[] {
+  const hasNamespace = (arg: string): boolean => /^[^/]+\/[^/]+\/[^/]+$/.test(arg);
+  const plain = parseTargets(args.filter((arg) => !hasNamespace(arg))).map(({ type, name }) => {
+    if (!type) throw new UserError(`"${name}" is not TYPE/NAME, such as namespace/${name} or statefulset/${name}.`);
+    return { type, name };
+  });
+  const qualified = args.filter(hasNamespace).map((arg) => {
+    const [namespace, type = '', name = ''] = arg.split('/');
+    return { namespace, type, name };
+  });
+  return [...plain, ...qualified];
+}
+
+/** Also `TYPE NAME...` for any type, as `kubectl delete` takes it. */
+export function parseDeleteArguments(args: readonly string[]): TypedName[] {
+  const [type = '', ...names] = args;
+  const sharesType = names.length > 0 && args.every((arg) => arg && !arg.includes('/'));
+  return sharesType ? names.map((name) => ({ type, name })) : args.flatMap((arg) => typedNamesIn([arg]));
 }
 
 async function namespacesThatHave(type: ResourceType, name: string, view: ClusterView): Promise<string[]> {
@@ -53,18 +61,18 @@ async function onlyNamespaceOf(type: ResourceType, name: string, view: ClusterVi
 /** The lookups here only improve the error, so one that fails leaves out its hint. */
 async function whyNotFound(type: ResourceType, name: string, { view, namespace, fromFiles }: Source): Promise<string> {
   const verdict = fromFiles ? 'is not in the files' : 'was not found';
-  const [neighbours, elsewhere, home] = await Promise.all([
+  const [siblings, elsewhere, home] = await Promise.all([
     view.list(type, { namespace }),
     namespace ? namespacesThatHave(type, name, view) : [],
     namespace ? view.get('Namespace', namespace) : undefined,
   ]);
   const label = `${typeNameOf(type)}/${name}`;
   const hint = elsewhere.length > 0 ? ` There is a ${label} in namespace ${some(elsewhere)}. Choose it with -n.` : '';
-  if (namespace && home?.state === 'absent' && itemsIn(neighbours).length === 0) {
+  if (namespace && home?.state === 'absent' && itemsIn(siblings).length === 0) {
     const near = didYouMean(namespace, itemsIn(await view.list('Namespace')).map(nameOf));
     return `namespace ${namespace} ${verdict}${near || `.${hint}`}`;
   }
-  const near = didYouMean(name, itemsIn(neighbours).map(nameOf));
+  const near = didYouMean(name, itemsIn(siblings).map(nameOf));
   return `${label}${namespace ? ` in namespace ${namespace}` : ''} ${verdict}${near || '.'}${hint}`;
 }
 

@@ -2,11 +2,11 @@
 
 import pMap from 'p-map';
 import type { Api } from '../../cluster/client/api.ts';
-import { groupedRemovals } from '../../diagnosis/finalizer-patch.ts';
 import { findController } from '../../evidence/controllers/search.ts';
 import { lookUpImpact } from '../../evidence/impact/impact.ts';
 import { dataRefusals } from '../../explain/data-loss.ts';
 import type { Diagnosis } from '../../explain/explanation.ts';
+import { groupedRemovals } from '../../explain/finalizers/patch.ts';
 import { whyCommandFor } from '../../explain/objects.ts';
 import { controllerNotes, controllerRefusal, notStuckRefusal, notStuckText } from '../../explain/resolve.ts';
 import { refusalByHold, refusalOfFinalizer } from '../../gate/decisions/finalizer.ts';

@@ -1,37 +1,28 @@
 // The finalizers on which a teardown would hang, because no controller will remove them.
 
 import pMap from 'p-map';
-import { backupFileFor, patched } from '../../diagnosis/finalizer-patch.ts';
 import { type Controller, foundNoController, needsSkipCleanup } from '../../evidence/controllers/controller.ts';
 import { findController } from '../../evidence/controllers/search.ts';
-import { lookUpImpact } from '../../evidence/impact/impact.ts';
-import { dataArguments } from '../../explain/data-loss.ts';
+import { impactOfDeleting } from '../../evidence/impact/impact.ts';
+import { dataArguments, destroyFlags } from '../../explain/data-loss.ts';
+import { backupFileFor, patched } from '../../explain/finalizers/patch.ts';
+import { describeObjects } from '../../explain/objects.ts';
 import { refusalOfRemoval } from '../../gate/finalizer.ts';
 import { destroysData, unnamedData } from '../../impact/consent.ts';
 import { isKind, isTerminating, type KubeObject, labelOfObject } from '../../kube/kinds.ts';
 import { pluginCommand } from '../../kube/kubectl.ts';
 import type { Refusal } from '../../kube/refusal.ts';
 import type { ClusterView } from '../../kube/view.ts';
-import type { Policy } from '../../policy/policy.ts';
 import { groupBy } from '../../util/collections.ts';
 import { some } from '../../util/text.ts';
 import { foreignFinalizersOf } from '../../vendors/finalizers.ts';
 import { commandsFor } from '../operation/current.ts';
-import { deletesOf } from './actions.ts';
 import { type Finalized, workloadBehind } from './order.ts';
-import { describe, isWorkload, type Scope } from './scope.ts';
+import { isWorkload, type Scope } from './scope.ts';
+import type { Teardown } from './teardown.ts';
 
 /** Past this many objects, one `resolve` of their namespace replaces one for each. */
 const MAX_RESOLVED_APART = 3;
-
-interface Context {
-  readonly scope: Scope;
-  /** It must be a memo. */
-  readonly view: ClusterView;
-  readonly policy: Policy;
-  /** The teardown is refused for what it would delete, so no kubectl delete is suggested either. */
-  readonly deletesTooMuch: boolean;
-}
 
 export function controllersIn({ objects }: Scope, view: ClusterView): Promise<Finalized[]> {
   const pairs = objects.flatMap((object) => foreignFinalizersOf(object).map((finalizer) => ({ object, finalizer })));
@@ -51,8 +42,12 @@ function isAbsent(controller: Controller): boolean {
 type Alike = readonly [Finalized, ...Finalized[]];
 
 /** The commands that delete these objects and remove the finalizer, or why there are none. */
-async function wayOutOf(alike: Alike, context: Context): Promise<Omit<Refusal, 'code'>> {
-  const { scope, view, policy, deletesTooMuch } = context;
+async function workaroundFor(
+  alike: Alike,
+  teardown: Teardown,
+  deletesTooMuch: boolean,
+): Promise<Omit<Refusal, 'code'>> {
+  const { scope, view, policy } = teardown;
   const [{ finalizer }] = alike;
   const objects = alike.map(({ object }) => object);
   const { namespace } = alike[0].object.metadata;
@@ -60,13 +55,14 @@ async function wayOutOf(alike: Alike, context: Context): Promise<Omit<Refusal, '
     concurrency: 16,
   });
   const refusal = refusals.find(Boolean);
-  if (refusal) return { text: refusal.text, command: refusal.command };
-  if (deletesTooMuch) return { text: 'If it is gone for good, fix the other refusals, and this prints a way out.' };
+  if (refusal) return refusal;
+  if (deletesTooMuch)
+    return { text: 'If the controller is gone forever, fix the other problems and run this again to see what to do.' };
 
-  const data = unnamedData(await lookUpImpact(deletesOf(objects), view, 'everything'), []);
+  const data = unnamedData(await impactOfDeleting(objects, view), []);
   const flags = [
     ...(alike.some(({ controller }) => needsSkipCleanup(controller)) ? ['--skip-cleanup'] : []),
-    ...dataArguments(data, undefined).flatMap((name) => ['--destroy', name]),
+    ...destroyFlags(data, undefined),
     // With a timeout given, resolve waits until a fresh delete counts as stuck.
     '--timeout',
     '0',
@@ -78,9 +74,9 @@ async function wayOutOf(alike: Alike, context: Context): Promise<Omit<Refusal, '
       ? [resolve(undefined, `namespace/${namespace}`, `namespace_${namespace}-backup.json`)]
       : objects.map((object) => resolve(namespace, labelOfObject(object), backupFileFor(patched(object))));
   const live = objects.filter((object) => !isTerminating(object));
-  const cost = destroysData(data) ? `, which can destroy the data of ${some(dataArguments(data, namespace))}` : '';
+  const cost = destroysData(data) ? `. This can destroy the data of ${some(dataArguments(data, namespace))}` : '';
   return {
-    text: `If it is gone for good, delete the objects and remove the finalizer${cost}:`,
+    text: `If the controller is gone forever, delete the objects and remove the finalizer${cost}:`,
     command: [...commandsFor('delete', live, '--wait=false'), ...resolves].join(' && '),
   };
 }
@@ -89,10 +85,10 @@ function isContainer(object: KubeObject): boolean {
   return isKind(object, 'Namespace') || isKind(object, 'CustomResourceDefinition');
 }
 
-async function refusalOf(alike: Alike, context: Context): Promise<Refusal> {
+async function refusalOf(alike: Alike, teardown: Teardown, deletesTooMuch: boolean): Promise<Refusal> {
   const [{ finalizer, controller }] = alike;
   const { state, name, clue, start, logs, missingRule } = controller;
-  const hang = `${some(alike.map(({ object }) => describe(object)))} would hang on the finalizer ${finalizer}.`;
+  const hang = `${describeObjects(alike.map(({ object }) => object))} would hang on the finalizer ${finalizer}.`;
   if (start)
     return { code: 'controller-gone', text: `${hang} Its controller is stopped: ${clue}. Start it:`, command: start };
   if (state === 'failing')
@@ -104,20 +100,21 @@ async function refusalOf(alike: Alike, context: Context): Promise<Refusal> {
   if (!isAbsent(controller))
     return {
       code: 'controller-goes-first',
-      text: `${hang} Its controller, ${name}, would be gone by then. Have it remove the finalizer first.`,
+      text: `${hang} Its controller, ${name}, would be deleted first. Make it remove the finalizer before the teardown.`,
     };
   const verdict =
     state === 'gone'
       ? `Its controller is gone: ${clue}. Install it again.`
       : `Its controller is not known: ${clue}. If it runs outside the cluster, delete the objects with kubectl first.`;
-  const { text, command } = await wayOutOf(alike, context);
+  const { text, command } = await workaroundFor(alike, teardown, deletesTooMuch);
   return { code: 'controller-gone', text: `${hang} ${verdict} ${text}`, command };
 }
 
-export function controllerRefusals(finalized: readonly Finalized[], context: Context): Promise<Refusal[]> {
-  const workloads = context.scope.objects.filter(isWorkload);
+/** With `deletesTooMuch`, the teardown is refused for what it would delete, so no kubectl delete is suggested. */
+export function controllerRefusals(teardown: Teardown, deletesTooMuch: boolean): Promise<Refusal[]> {
+  const workloads = teardown.scope.objects.filter(isWorkload);
   // A namespace or a CRD is deleted after every workload.
-  const hanging = finalized.filter(
+  const hanging = teardown.finalized.filter(
     ({ object, controller }) =>
       controller.state === 'failing' ||
       isAbsent(controller) ||
@@ -127,5 +124,7 @@ export function controllerRefusals(finalized: readonly Finalized[], context: Con
     const isFreedByHand = isAbsent(controller) && !controller.start;
     return [finalizer, controller.state, controller.name, isFreedByHand && object.metadata.namespace].join(' ');
   });
-  return pMap(groups.values(), (alike) => refusalOf(alike as unknown as Alike, context), { concurrency: 4 });
+  return pMap(groups.values(), (alike) => refusalOf(alike as unknown as Alike, teardown, deletesTooMuch), {
+    concurrency: 4,
+  });
 }

@@ -1,4 +1,4 @@
-// The GitOps tools that would put a deleted object back.
+// The GitOps tools that would create a deleted object again.
 import { knownTypes } from '../../evidence/objects/references.ts';
 import { type KubeObject, kindKey, nameOf } from '../../kube/kinds.ts';
 import { type ClusterView, itemsIn } from '../../kube/view.ts';

@@ -1,16 +1,18 @@
-// What a teardown would take from under a pod that stays.
+// What a teardown would delete while a pod that stays still uses it.
 
 import pMap from 'p-map';
 import type { Api } from '../../cluster/client/api.ts';
 import { isPodDependency, lookUpPodDependencies } from '../../evidence/pods/pod-dependencies.ts';
 import {
   controllerOf,
+  describeObject,
   fullName,
   identityOf,
   isKind,
   isTerminating,
   type KubeObject,
   nameOf,
+  ofKind,
   type Pod,
   uidsOf,
 } from '../../kube/kinds.ts';
@@ -18,11 +20,11 @@ import type { Refusal } from '../../kube/refusal.ts';
 import { itemsIn } from '../../kube/view.ts';
 import { groupBy, unique } from '../../util/collections.ts';
 import { some } from '../../util/text.ts';
-import { describe, type Scope } from './scope.ts';
+import type { Scope } from './scope.ts';
 
 export interface Users {
   readonly refusals: readonly Refusal[];
-  /** Pods that are being deleted already, and that need what they use until they have gone. */
+  /** Pods that are already Terminating, and need these objects until they are gone. */
   readonly terminating: readonly Pod[];
 }
 
@@ -33,7 +35,7 @@ function describeUser(pod: Pod): string {
 
 /** A PV stays Terminating for as long as it is bound. */
 function byBoundVolumes(scope: Scope, going: readonly KubeObject[]): Refusal[] {
-  const claims = new Set(going.filter((object) => isKind(object, 'PersistentVolumeClaim')).map(fullName));
+  const claims = new Set(ofKind(going, 'PersistentVolumeClaim').map(fullName));
   return scope.objects.flatMap((object): Refusal[] => {
     const isBound = isKind(object, 'PersistentVolume') && object.status?.phase === 'Bound';
     const { namespace, name } = (isBound && object.spec?.claimRef) || {};
@@ -43,7 +45,7 @@ function byBoundVolumes(scope: Scope, going: readonly KubeObject[]): Refusal[] {
   });
 }
 
-/** `alsoGoing` are objects outside the scope that are known to go, as are the pods that they own. */
+/** `alsoGoing` are objects outside the scope that are known to be deleted, as are the pods that they own. */
 export async function usersOf(scope: Scope, alsoGoing: readonly KubeObject[], api: Api): Promise<Users> {
   const needed = scope.objects.filter((object) => isPodDependency(object) && !scope.goesWithNamespace(object));
   const names = new Set(needed.map(identityOf));
@@ -55,7 +57,7 @@ export async function usersOf(scope: Scope, alsoGoing: readonly KubeObject[], ap
   const unread = lists.flatMap((list, index): Refusal[] => {
     if (list.state === 'found') return [];
     const gap = `Could not list pods in namespace ${namespaces[index]} (${list.reason}).`;
-    return [{ code: 'cannot-see', text: `${gap} One may use what would be deleted.` }];
+    return [{ code: 'cannot-see', text: `${gap} A pod there may use an object that would be deleted.` }];
   });
   const uses = lists
     .flatMap(itemsIn)
@@ -65,11 +67,11 @@ export async function usersOf(scope: Scope, alsoGoing: readonly KubeObject[], ap
     );
   const lasting = groupBy(
     uses.filter(({ pod }) => !isTerminating(pod)),
-    ({ object }) => describe(object),
+    ({ object }) => describeObject(object),
   );
   const inUse = [...lasting].map(([name, alike]): Refusal => {
     const users = some(alike.map(({ pod }) => describeUser(pod)));
-    return { code: 'in-use', text: `${name} is used by ${users}, which would stay. Name that workload too.` };
+    return { code: 'in-use', text: `${name} is used by ${users}, which would stay. Add that workload to the command.` };
   });
   return {
     refusals: [...unread, ...inUse, ...byBoundVolumes(scope, going)],

@@ -18,7 +18,7 @@ import { isWorkload } from './scope.ts';
 
 const MAX_OWNERS = 8;
 
-/** The first of a pod's line of controllers that is gone. One that cannot be read counts only if the pod is going. */
+/** The first missing controller above a pod. One that cannot be read counts only if the pod is Terminating. */
 async function missingOwnerOf(pod: Pod, view: ClusterView): Promise<OwnerReference | undefined> {
   let dependent: KubeObject = pod;
   for (let depth = 0; depth < MAX_OWNERS; depth++) {

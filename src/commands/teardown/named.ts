@@ -1,4 +1,5 @@
 // The objects that a teardown was asked for, by name or in files, as the cluster has them.
+
 import pMap from 'p-map';
 import { type SourceObject, visitObjects } from '../../files/objects.ts';
 import { sourcesIn } from '../../files/sources.ts';
@@ -8,10 +9,10 @@ import {
   fullName,
   groupOf,
   identityOf,
-  isKind,
   type KubeObject,
   kindKey,
   nameOf,
+  ofKind,
   type ResourceType,
   typeNameOf,
 } from '../../kube/kinds.ts';
@@ -21,8 +22,9 @@ import { uniqueBy } from '../../util/collections.ts';
 import { UserError } from '../../util/errors.ts';
 import { isRecord } from '../../util/prune.ts';
 import { isKeptByHelm } from '../../vendors/cleanups.ts';
+import type { TypedName } from '../impact/targets.ts';
 import { certain, certainList } from '../operation/plan.ts';
-import { kindNamed, parseTargets, type Target, typesFor } from '../why/targets.ts';
+import { kindNamed, typesFor } from '../why/targets.ts';
 
 export interface Named {
   readonly present: readonly KubeObject[];
@@ -30,8 +32,8 @@ export interface Named {
   readonly gone: readonly KubeObject[];
   /** Those that a chart tells Helm to keep. */
   readonly kept: readonly KubeObject[];
-  /** Those of all three that were named on the command line, and not only in a file. */
-  readonly typed: readonly KubeObject[];
+  /** Whether an object was named on the command line, and not only in a file. */
+  readonly isTyped: (object: KubeObject) => boolean;
 }
 
 type State = 'present' | 'gone' | 'kept';
@@ -49,10 +51,10 @@ function identityIn({ value, file, lineOf }: SourceObject, namespaceFlag: string
       'kind',
     );
   if ([apiVersion, kind, name, namespace ?? ''].some((field) => typeof field !== 'string'))
-    refuse('an object needs an apiVersion, a kind and a name, and these and its namespace must be strings.');
+    refuse('an object needs an apiVersion, a kind and a name. These and its namespace must be strings.');
   if (namespace && namespaceFlag && namespace !== namespaceFlag)
     refuse(
-      `it is in namespace ${namespace}, but -n says ${namespaceFlag}. If that is meant, pass --other-namespaces.`,
+      `the object is in namespace ${namespace}, but -n says ${namespaceFlag}. To allow that, pass --other-namespaces.`,
       'metadata',
       'namespace',
     );
@@ -67,23 +69,9 @@ export async function identitiesIn(paths: readonly string[], namespaceFlag: stri
     const before = identities.length;
     for await (const { file, read } of sourcesIn(path))
       visitObjects(await read(), file, { onObject, onKindless: onObject });
-    if (identities.length === before) throw new UserError(`${labelOf(path)} holds no Kubernetes object.`);
+    if (identities.length === before) throw new UserError(`${labelOf(path)} contains no Kubernetes object.`);
   }
   return identities;
-}
-
-export interface NamespacedTarget extends Target {
-  readonly namespace?: string | undefined;
-}
-
-/** What `parseTargets` takes, and `NAMESPACE/TYPE/NAME`. */
-export function targetsIn(args: readonly string[]): NamespacedTarget[] {
-  const hasNamespace = (arg: string): boolean => /^[^/]+\/[^/]+\/[^/]+$/.test(arg);
-  const qualified = args.filter(hasNamespace).map((arg) => {
-    const [namespace, type, name = ''] = arg.split('/');
-    return { namespace, type, name };
-  });
-  return [...parseTargets(args.filter((arg) => !hasNamespace(arg))), ...qualified];
 }
 
 /**
@@ -91,23 +79,22 @@ export function targetsIn(args: readonly string[]): NamespacedTarget[] {
  * `ignoreNotFound` it may be unknown if its CRD is named too.
  */
 export async function identitiesOf(
-  targets: readonly NamespacedTarget[],
+  targets: readonly TypedName[],
   { listed, ignoreNotFound }: { readonly listed: readonly KubeObject[]; readonly ignoreNotFound: boolean },
   view: ClusterView,
 ): Promise<KubeObject[]> {
-  const definitions = [
-    ...targets.filter(({ type = '' }) => kindNamed(type) === 'CustomResourceDefinition').map(({ name }) => name),
-    ...listed.filter((object) => isKind(object, 'CustomResourceDefinition')).map(nameOf),
+  const crds = [
+    ...targets.filter(({ type }) => kindNamed(type) === 'CustomResourceDefinition').map(({ name }) => name),
+    ...ofKind(listed, 'CustomResourceDefinition').map(nameOf),
   ];
   const wasDeleted = async (type: string): Promise<boolean> => {
     const stem = type.toLowerCase().split('.')[0]?.slice(0, -1) ?? '';
-    const lookups = definitions
+    const lookups = crds
       .filter((name) => name.startsWith(stem))
       .map((name) => view.get('CustomResourceDefinition', name));
     return (await Promise.all(lookups)).some(({ state }) => state === 'absent');
   };
-  const identify = async ({ namespace, type, name }: NamespacedTarget): Promise<KubeObject[]> => {
-    if (!type) throw new UserError(`"${name}" is not TYPE/NAME, such as namespace/${name}.`);
+  const identify = async ({ namespace, type, name }: TypedName): Promise<KubeObject[]> => {
     const [first] = await typesFor(type, view).catch(async (error: unknown) =>
       ignoreNotFound && (await wasDeleted(type)) ? [] : Promise.reject(error),
     );
@@ -116,7 +103,7 @@ export async function identitiesOf(
   return (await Promise.all(targets.map(identify))).flat();
 }
 
-/** Gives a function that finds the type of a kind. That gives undefined for a custom kind whose CRD is gone. */
+/** Returns a function that finds the type of a kind, or undefined for a custom kind whose CRD is gone. */
 async function servedTypes(view: ClusterView): Promise<(given: KubeObject) => ResourceType | undefined> {
   const discovery = await view.list('APIResource');
   const types = new Map(itemsIn(discovery).map((resource) => [nameOf(resource), typeIn(resource)]));
@@ -151,10 +138,7 @@ export async function lookUpNamed(
   const all = uniqueBy(results, ({ object }) => identityOf(object));
   const having = (wanted: State): KubeObject[] =>
     all.flatMap(({ object, state }) => (state === wanted ? [object] : []));
-  return {
-    present: having('present'),
-    gone: having('gone'),
-    kept: having('kept'),
-    typed: results.slice(0, typed.length).map(({ object }) => object),
-  };
+  const typedNames = new Set(results.slice(0, typed.length).map(({ object }) => identityOf(object)));
+  const isTyped = (object: KubeObject): boolean => typedNames.has(identityOf(object));
+  return { present: having('present'), gone: having('gone'), kept: having('kept'), isTyped };
 }

@@ -1,7 +1,7 @@
 // A name on the command line that does not exist is most likely a typo, and the rest may depend on what was meant.
 
 import pMap from 'p-map';
-import { identityOf, isKind, type KubeObject, labelOfObject, nameOf, type TypeRef } from '../../kube/kinds.ts';
+import { type KubeObject, labelOfObject, nameOf, ofKind, type TypeRef } from '../../kube/kinds.ts';
 import type { Refusal } from '../../kube/refusal.ts';
 import { type ClusterView, itemsIn } from '../../kube/view.ts';
 import { unique } from '../../util/collections.ts';
@@ -21,23 +21,22 @@ async function refusalOf(missing: KubeObject, type: TypeRef, view: ClusterView):
 }
 
 /**
- * `namespace` is that of the command. If it is mistyped, every namespaced object of a file is taken as gone, and the
+ * `namespace` is from the command line. If it is mistyped, every namespaced object of a file is taken as gone, and the
  * file's CRDs and ClusterRoles would be deleted from under the real application.
  */
 export async function notFoundRefusals(
-  { present, gone, typed }: Named,
+  { present, gone, isTyped }: Named,
   namespace: string,
   view: ClusterView,
   typeOf: TypeOf,
 ): Promise<Refusal[]> {
-  const typedNames = new Set(typed.map(identityOf));
-  const missing = gone.filter((object) => typedNames.has(identityOf(object)));
-  const namedNamespaces = [...present, ...gone].filter((object) => isKind(object, 'Namespace')).map(nameOf);
+  const missing = gone.filter(isTyped);
+  const namedNamespaces = ofKind([...present, ...gone], 'Namespace').map(nameOf);
   const suspects = [...missing, ...gone.filter(({ metadata }) => metadata.namespace === namespace)];
   const homes = unique(suspects.flatMap(({ metadata }) => metadata.namespace ?? []));
-  const isAbsent = async (name: string): Promise<boolean> => (await view.get('Namespace', name)).state === 'absent';
   const candidates = homes.filter((name) => !namedNamespaces.includes(name));
-  const absent = (await pMap(candidates, async (name) => ((await isAbsent(name)) ? [name] : []))).flat();
+  const lookups = await pMap(candidates, (name) => view.get('Namespace', name));
+  const absent = candidates.filter((_, index) => lookups[index]?.state === 'absent');
   const unexplained = missing.filter(({ metadata }) => !absent.includes(metadata.namespace ?? ''));
   const namespaces = absent.map((name) => ({ apiVersion: 'v1', kind: 'Namespace', metadata: { name } }));
   return pMap([...namespaces, ...unexplained], (object) => refusalOf(object, typeOf(object), view), { concurrency: 8 });

@@ -1,11 +1,22 @@
-// What a person should know before agreeing to a teardown, besides its impact.
+// What the user should know before agreeing to a teardown, besides its impact.
+
 import pMap from 'p-map';
-import type { Registrations } from '../../evidence/admission/registrations.ts';
 import { objectsFinalizedBy } from '../../evidence/controllers/finalized.ts';
 import { lookUpNode } from '../../evidence/nodes/node-facts.ts';
+import { describeObjects } from '../../explain/objects.ts';
 import { hidingGaps } from '../../impact/consent.ts';
 import { isCustomKind } from '../../impact/search.ts';
-import { fullName, isKind, isTerminating, type KubeObject, kindKey, labelOfObject, nameOf } from '../../kube/kinds.ts';
+import {
+  describeObject,
+  fullName,
+  isKind,
+  isTerminating,
+  type KubeObject,
+  kindKey,
+  labelOfObject,
+  nameOf,
+  ofKind,
+} from '../../kube/kinds.ts';
 import { helm } from '../../kube/kubectl.ts';
 import { claimNamesOf, losesDataOnRelease } from '../../kube/storage/volumes.ts';
 import { type ClusterView, hasFailed, objectIn } from '../../kube/view.ts';
@@ -13,22 +24,12 @@ import { retainClaimsCommand } from '../../rules/shared/wording.ts';
 import { unique, uniqueBy } from '../../util/collections.ts';
 import { some } from '../../util/text.ts';
 import { CLAIM_OPT_OUTS } from '../../vendors/claim-opt-outs.ts';
-import type { Served } from './actions.ts';
-import type { GitOps } from './gitops.ts';
-import { type Finalized, isScaledFirst } from './order.ts';
-import { describe, isWorkload, type Scope } from './scope.ts';
-
-export interface Findings {
-  readonly scope: Scope;
-  readonly registrations: Registrations;
-  readonly served: readonly Served[];
-  readonly gitOps: GitOps;
-  readonly finalized: readonly Finalized[];
-  readonly retained: readonly KubeObject[];
-}
+import { isScaledFirst } from './order.ts';
+import type { Scope } from './scope.ts';
+import type { Teardown } from './teardown.ts';
 
 /** Only a PVC that was read, and that nothing is deleting, is said to stay. */
-async function aboutStayingClaims(scope: Scope, view: ClusterView): Promise<string[]> {
+async function aboutStayingClaims({ scope, view }: Teardown): Promise<string[]> {
   if (hidingGaps(scope.impact).length > 0) return [];
   const used = scope.pods.flatMap((pod) => claimNamesOf(pod).map((name) => ({ pod, name })));
   const lookups = await pMap(used, ({ pod, name }) => view.get('PersistentVolumeClaim', name, pod.metadata.namespace), {
@@ -42,7 +43,7 @@ async function aboutStayingClaims(scope: Scope, view: ClusterView): Promise<stri
 
 /** The PVs that outlive the PVCs that go. */
 export async function retainedVolumesOf(scope: Scope, view: ClusterView): Promise<KubeObject[]> {
-  const claims = scope.objects.filter((object) => isKind(object, 'PersistentVolumeClaim'));
+  const claims = ofKind(scope.objects, 'PersistentVolumeClaim');
   const names = unique(claims.flatMap(({ spec }) => spec?.volumeName || []));
   const lookups = await pMap(names, (name) => view.get('PersistentVolume', name), { concurrency: 8 });
   return lookups
@@ -62,35 +63,38 @@ function policyKeepsAll(set: KubeObject, scope: Scope): boolean {
 
 /** How to keep the PVCs that go without being named. Setting their PVs to Retain keeps only the disks. */
 export function aboutKeepingClaims(scope: Scope): string[] {
-  const takers = scope.objects
+  const parents = scope.objects
     .filter((object) => isKind(object, 'PersistentVolumeClaim') && !scope.goesWithNamespace(object))
-    .flatMap((claim) => (isTerminating(claim) ? [] : (scope.takerOf(claim) ?? [])));
-  return uniqueBy(takers, describe).flatMap((taker) => {
-    if (isKind(taker, 'StatefulSet') && !policyKeepsAll(taker, scope)) return [];
-    const set = { namespace: taker.metadata.namespace, name: nameOf(taker) };
-    const how = isKind(taker, 'StatefulSet')
+    .flatMap((claim) => (isTerminating(claim) ? [] : (scope.deletedVia(claim) ?? [])));
+  return uniqueBy(parents, describeObject).flatMap((parent) => {
+    if (isKind(parent, 'StatefulSet') && !policyKeepsAll(parent, scope)) return [];
+    const set = { namespace: parent.metadata.namespace, name: nameOf(parent) };
+    const how = isKind(parent, 'StatefulSet')
       ? `run: ${retainClaimsCommand(set, { whenScaled: 'Retain', whenDeleted: 'Retain' })}`
-      : CLAIM_OPT_OUTS.get(kindKey(taker))?.concat('.');
-    return how ? [`To keep the PVCs of ${describe(taker)}, first ${how}`] : [];
+      : CLAIM_OPT_OUTS.get(kindKey(parent))?.concat('.');
+    return how ? [`To keep the PVCs of ${describeObject(parent)}, first ${how}`] : [];
   });
 }
 
 function aboutUnscaledSets(scope: Scope): string[] {
   return scope.objects
     .filter((object) => isKind(object, 'StatefulSet') && !isScaledFirst(object) && scope.rootOf(object) === object)
-    .map((set) => `${describe(set)} is not scaled to 0 first, because whenScaled: Delete would destroy its PVCs.`);
+    .map(
+      (set) => `${describeObject(set)} is not scaled to 0 first, because whenScaled: Delete would destroy its PVCs.`,
+    );
 }
 
-/** Objects that stay, and that nothing will be left to finalize. */
-async function aboutStranded(scope: Scope, view: ClusterView): Promise<string[]> {
-  const workloads = scope.objects.filter((object) => isWorkload(object) && !isKind(object, 'Pod'));
-  return (await objectsFinalizedBy(workloads, view)).flatMap(({ controller, objects }) => {
-    const staying = some(objects.filter((object) => !scope.has(object)).map(describe));
-    return staying ? `${describe(controller)} also finalizes ${staying}, which will hang if deleted after it.` : [];
+/** Objects that stay, while the controller of their finalizer is deleted. */
+async function aboutStranded({ scope, view }: Teardown): Promise<string[]> {
+  return (await objectsFinalizedBy(scope.workloads, view)).flatMap(({ controller, objects }) => {
+    const staying = describeObjects(objects.filter((object) => !scope.has(object)));
+    return staying
+      ? `${describeObject(controller)} also removes the finalizers of ${staying}. A later delete of those will hang.`
+      : [];
   });
 }
 
-function aboutManagers({ scope, gitOps }: Findings): string[] {
+function aboutManagers({ scope, gitOps }: Teardown): string[] {
   const managers = some(unique(scope.objects.flatMap((object) => gitOps.managerOf(object) ?? [])));
   const uninstalls = scope.named.present.flatMap(({ metadata: { annotations = {} } }) => {
     const { 'meta.helm.sh/release-name': name, 'meta.helm.sh/release-namespace': namespace } = annotations;
@@ -98,27 +102,29 @@ function aboutManagers({ scope, gitOps }: Findings): string[] {
     return command ? `Helm keeps its record of ${name}. Once all of the release is torn down, run: ${command}` : [];
   });
   return [
-    ...(managers ? [`${managers} may put things back. Suspend it, or take them out of git, first.`] : []),
+    ...(managers
+      ? [`${managers} may create the objects again. First suspend it, or remove the objects from Git.`]
+      : []),
     ...unique(uninstalls),
   ];
 }
 
-function aboutNames({ scope, served }: Findings): string[] {
+function aboutNames({ scope, served }: Teardown): string[] {
   const { gone, kept } = scope.named;
   const label = (object: KubeObject): string =>
-    isCustomKind(object) ? `${object.kind} ${nameOf(object)}` : describe(object);
+    isCustomKind(object) ? `${object.kind} ${nameOf(object)}` : describeObject(object);
   const staying = kept.filter((object) => !scope.has(object));
   return [
     ...served.map(
-      ({ object, namespace }) => `${labelOfObject(object)} goes too, because it is served from ${nameOf(namespace)}.`,
+      ({ object, namespace }) =>
+        `${labelOfObject(object)} is deleted too, because its Service is in namespace ${nameOf(namespace)}.`,
     ),
-    ...(staying.length > 0 ? [`Kept, as helm.sh/resource-policy asks: ${some(staying.map(describe))}.`] : []),
-    ...(gone.length > 0 ? [`Not found, so taken as gone: ${some(gone.map(label))}.`] : []),
+    ...(staying.length > 0 ? [`Kept, as helm.sh/resource-policy asks: ${describeObjects(staying)}.`] : []),
+    ...(gone.length > 0 ? [`Not found, so treated as already deleted: ${some(gone.map(label))}.`] : []),
   ];
 }
 
-async function aboutUnread(findings: Findings, view: ClusterView): Promise<string[]> {
-  const { scope, registrations, gitOps, finalized } = findings;
+async function aboutUnread({ scope, registrations, gitOps, finalized, view }: Teardown): Promise<string[]> {
   const nodeNames = unique(scope.pods.flatMap(({ spec }) => spec?.nodeName ?? []));
   const nodes = await pMap(nodeNames, (name) => lookUpNode(name, view), { concurrency: 8 });
   const unread = [
@@ -130,21 +136,21 @@ async function aboutUnread(findings: Findings, view: ClusterView): Promise<strin
   ];
   const unseen = finalized.filter(({ controller }) => controller.state === 'unknown' && !controller.complete);
   return unique([
-    ...(unread.length > 0 ? [`Could not read ${unique(unread).join(', ')}, so the forecast is incomplete.`] : []),
+    ...(unread.length > 0 ? [`Could not read ${unique(unread).join(', ')}, so something could still hang.`] : []),
     ...unseen.map(({ finalizer, controller }) => `The controller of ${finalizer} is not known: ${controller.clue}.`),
   ]);
 }
 
-export async function notesOn(findings: Findings, view: ClusterView): Promise<string[]> {
-  const { scope, retained } = findings;
+export async function notesOn(teardown: Teardown, retained: readonly KubeObject[]): Promise<string[]> {
+  const { scope } = teardown;
   return [
     ...aboutKeepingClaims(scope),
-    ...(await aboutStayingClaims(scope, view)),
+    ...(await aboutStayingClaims(teardown)),
     ...(retained.length > 0 ? [`Retained PVs that stay, with their data: ${some(retained.map(nameOf))}.`] : []),
     ...aboutUnscaledSets(scope),
-    ...(await aboutStranded(scope, view)),
-    ...aboutManagers(findings),
-    ...aboutNames(findings),
-    ...(await aboutUnread(findings, view)),
+    ...(await aboutStranded(teardown)),
+    ...aboutManagers(teardown),
+    ...aboutNames(teardown),
+    ...(await aboutUnread(teardown)),
   ];
 }

@@ -1,4 +1,4 @@
-// In which order a teardown's objects go. It reads nothing.
+// The order in which a teardown deletes its objects.
 
 import { serviceNamed } from '../../evidence/admission/registrations.ts';
 import type { Controller } from '../../evidence/controllers/controller.ts';
@@ -14,19 +14,20 @@ import {
 } from '../../kube/kinds.ts';
 import { selects } from '../../kube/selector.ts';
 import { NFS_PORT } from '../../kube/storage/volumes.ts';
-import { groupBy } from '../../util/collections.ts';
+import { groupBy, unique } from '../../util/collections.ts';
 import { foreignFinalizersOf } from '../../vendors/finalizers.ts';
-import { isWorkload, type Scope } from './scope.ts';
+import { isWorkload } from './scope.ts';
+import type { Teardown } from './teardown.ts';
 
-/** In order. Each is also the code of its step. */
+/** The code and description of each step, in order. */
 export const PHASES = {
-  'dead-webhooks': 'Delete the webhooks that nothing answers, and that would refuse the rest',
-  finalized: 'Delete what needs its controller, while that still runs',
-  operated: 'Delete the objects that operators run pods for, and wait for those pods',
-  webhooks: 'Delete the webhooks and APIs, before their servers stop',
+  'dead-webhooks': 'Delete the webhooks that are down and would block the other deletes',
+  finalized: 'Delete the objects that need a controller, while it still runs',
+  operated: 'Delete the objects that operators manage, and wait for their pods',
+  webhooks: 'Delete the webhooks and APIServices, before their servers stop',
   workloads: 'Delete the workloads, and wait for their pods',
-  released: 'Delete what those pods used and a controller must clean up',
-  controllers: 'Delete the controllers and node services, and wait for their pods',
+  released: 'Delete the objects with finalizers that those pods used',
+  controllers: 'Delete the controllers, DaemonSets and NFS servers, and wait for their pods',
   dependencies: 'Delete what the workloads depended on',
   claims: 'Delete the PVCs and PVs',
   definitions: 'Delete the CRDs',
@@ -35,7 +36,7 @@ export const PHASES = {
 
 export type Phase = keyof typeof PHASES;
 
-/** An object that is deleted, and all that its deletion takes along. */
+/** An object that is deleted, and all that is deleted with it. */
 export interface Family {
   readonly root: KubeObject;
   readonly members: readonly KubeObject[];
@@ -47,14 +48,9 @@ export interface Finalized {
   readonly controller: Controller;
 }
 
-export interface Surroundings {
-  readonly scope: Scope;
-  readonly finalized: readonly Finalized[];
-  /** Webhook configurations that would refuse one of the writes. */
-  readonly deadWebhooks: readonly KubeObject[];
-}
+type OrderInput = Pick<Teardown, 'scope' | 'finalized' | 'deadWebhooks'>;
 
-/** The workload that runs a controller, if it goes too. */
+/** The workload that runs a controller, if it is among these. */
 export function workloadBehind(
   { name, namespace }: Controller,
   workloads: readonly KubeObject[],
@@ -62,7 +58,7 @@ export function workloadBehind(
   return workloads.find((each) => each.metadata.namespace === namespace && labelOfObject(each) === name);
 }
 
-/** With `whenScaled: Delete` alone, scaling to 0 would destroy the claims that a deletion keeps. */
+/** With `whenScaled: Delete` alone, scaling to 0 would destroy the PVCs that a deletion keeps. */
 export function isScaledFirst(object: KubeObject): object is Workload {
   if (!isKind(object, 'StatefulSet')) return false;
   const { whenScaled, whenDeleted } = object.spec?.persistentVolumeClaimRetentionPolicy ?? {};
@@ -70,9 +66,9 @@ export function isScaledFirst(object: KubeObject): object is Workload {
 }
 
 /** Workloads that others need in order to end: controllers, node plugins and NFS servers. */
-function neededRoots({ scope, finalized }: Surroundings): Set<KubeObject> {
-  const workloads = scope.objects.filter((object) => isWorkload(object) && !isKind(object, 'Pod'));
-  const controllers = [...new Set(finalized.map(({ controller }) => controller))];
+function neededRoots({ scope, finalized }: OrderInput): Set<KubeObject> {
+  const { workloads } = scope;
+  const controllers = unique(finalized.map(({ controller }) => controller));
   const selectors = scope.objects.flatMap((object) =>
     isKind(object, 'Service') && object.spec?.selector && object.spec.ports?.some(({ port }) => port === NFS_PORT)
       ? [{ matchLabels: object.spec.selector }]
@@ -86,8 +82,8 @@ function neededRoots({ scope, finalized }: Surroundings): Set<KubeObject> {
   return new Set(needed.map((object) => scope.rootOf(object)));
 }
 
-/** Groups whose objects cannot even be read once a server that is going has stopped. */
-function servedGroups({ scope }: Surroundings): Set<string | undefined> {
+/** Groups whose objects cannot even be read once a server in the scope has stopped. */
+function servedGroups({ scope }: OrderInput): Set<string | undefined> {
   return new Set(
     scope.objects.flatMap((object) => {
       if (isKind(object, 'APIService')) return object.spec?.service ? nameOf(object).replace(/^[^.]*\./, '') : [];
@@ -98,7 +94,7 @@ function servedGroups({ scope }: Surroundings): Set<string | undefined> {
   );
 }
 
-function phaseByKind(root: KubeObject, { deadWebhooks }: Surroundings): Phase | undefined {
+function phaseByKind(root: KubeObject, { deadWebhooks }: OrderInput): Phase | undefined {
   if (isKind(root, 'Namespace')) return 'namespaces';
   if (isKind(root, 'CustomResourceDefinition')) return 'definitions';
   if (deadWebhooks.some(({ metadata }) => metadata.uid === root.metadata.uid)) return 'dead-webhooks';
@@ -109,9 +105,9 @@ function phaseByKind(root: KubeObject, { deadWebhooks }: Surroundings): Phase | 
 }
 
 /** Objects with no phase need no write of their own: they go with their namespace, CRD or owner. */
-export function orderOf(surroundings: Surroundings): Map<Phase, Family[]> {
-  const { scope, finalized } = surroundings;
-  const [needed, served] = [neededRoots(surroundings), servedGroups(surroundings)];
+export function orderOf(input: OrderInput): Map<Phase, Family[]> {
+  const { scope, finalized } = input;
+  const [needed, served] = [neededRoots(input), servedGroups(input)];
   const families = [...groupBy(scope.objects, (object) => scope.rootOf(object).metadata.uid ?? '').values()].map(
     (members): Family => ({ root: scope.rootOf(members[0] as KubeObject), members }),
   );
@@ -124,7 +120,7 @@ export function orderOf(surroundings: Surroundings): Map<Phase, Family[]> {
 
   const byFinalizers = ({ root }: Family): Phase => {
     if (isCustomKind(root)) return usedByOperated.has(nameOf(root)) ? 'operated' : 'finalized';
-    // A controller that was not found may be any of the workloads. A claim cannot go before its pods in any case.
+    // A controller that was not found may be any of the workloads. A PVC cannot go before its pods in any case.
     return unlocated.has(root) && !isKind(root, 'PersistentVolumeClaim') ? 'finalized' : 'released';
   };
   const byPods = ({ root }: Family): Phase => {
@@ -133,7 +129,7 @@ export function orderOf(surroundings: Surroundings): Map<Phase, Family[]> {
   };
   const phaseOf = (family: Family): Phase | '' => {
     const { root, members } = family;
-    const fixed = phaseByKind(root, surroundings);
+    const fixed = phaseByKind(root, input);
     if (fixed) return fixed;
     if (runsPods(family)) return byPods(family);
     if (isKind(root, 'PersistentVolume')) return 'claims';

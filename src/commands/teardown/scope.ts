@@ -1,25 +1,24 @@
-// What a teardown ends, from the impact model, and which of those objects it must delete itself.
+// What a teardown deletes, from the impact model, and which of those objects it must delete itself.
 
+import type { Registrations } from '../../evidence/admission/registrations.ts';
+import { impactOfDeleting } from '../../evidence/impact/impact.ts';
+import { deletedObjects } from '../../impact/consent.ts';
 import type { Impact, Taken } from '../../impact/types.ts';
 import {
   controllerOf,
-  fullName,
   identityOf,
   isKind,
   type KubeObject,
   kindKey,
   nameOf,
+  ofKind,
   type Pod,
-  typeNameOf,
   uidsOf,
 } from '../../kube/kinds.ts';
 import { TEMPLATE_KINDS } from '../../kube/pods/workload.ts';
+import type { ClusterView } from '../../kube/view.ts';
 import { foreignFinalizersOf } from '../../vendors/finalizers.ts';
 import type { Named } from './named.ts';
-
-export function describe(object: KubeObject): string {
-  return `${typeNameOf(object)} ${fullName(object)}`;
-}
 
 export function isWorkload(object: KubeObject): boolean {
   return isKind(object, 'Pod') || TEMPLATE_KINDS.some((kind) => isKind(object, kind));
@@ -33,7 +32,7 @@ export function definedKindOf(crd: KubeObject): string | undefined {
 export class Scope {
   readonly named: Named;
   readonly impact: Impact;
-  /** All that goes, except the PVs and VolumeSnapshotContents that their storage driver deletes afterwards. */
+  /** All that is deleted, except the PVs and VolumeSnapshotContents that their storage driver deletes afterwards. */
   readonly objects: readonly KubeObject[];
   /** The namespaces that were named. */
   readonly namespaces: readonly string[];
@@ -46,15 +45,20 @@ export class Scope {
     this.named = named;
     this.impact = impact;
     this.objects = impact.objects.filter(({ link }) => link !== 'reclaim').map(({ object }) => object);
-    this.namespaces = named.present.filter((object) => isKind(object, 'Namespace')).map(nameOf);
+    this.namespaces = ofKind(named.present, 'Namespace').map(nameOf);
     this.#byUid = new Map(impact.objects.map((taken) => [taken.object.metadata.uid, taken]));
-    this.#identities = new Set(impact.objects.map(({ object }) => identityOf(object)));
+    this.#identities = new Set(deletedObjects(impact).map(identityOf));
     this.#namedUids = uidsOf(named.present);
     this.#definedKinds = new Set(named.present.map(definedKindOf));
   }
 
   get pods(): Pod[] {
-    return this.objects.filter((object) => isKind(object, 'Pod'));
+    return ofKind(this.objects, 'Pod');
+  }
+
+  /** Without the pods. */
+  get workloads(): KubeObject[] {
+    return this.objects.filter((object) => isWorkload(object) && !isKind(object, 'Pod'));
   }
 
   /** By kind and name. */
@@ -70,12 +74,12 @@ export class Scope {
     return this.namespaces.includes(namespace);
   }
 
-  /** The object that takes this one. Undefined for what was named. */
-  takerOf(object: KubeObject): KubeObject | undefined {
+  /** The object whose deletion deletes this one. Undefined for what was named. */
+  deletedVia(object: KubeObject): KubeObject | undefined {
     return this.#byUid.get(object.metadata.uid)?.via;
   }
 
-  /** The object that teardown deletes so that this one goes. It may be this one. */
+  /** The object that teardown deletes so that this one is deleted. It may be this one. */
   rootOf(object: KubeObject): KubeObject {
     const line = new Set([object]);
     for (let at = object; ; ) {
@@ -99,6 +103,37 @@ export class Scope {
     const isInstance = this.#definedKinds.has(kindKey(object)) && !finalizers.includes('orphan');
     if (isInstance || this.goesWithNamespace(object)) return controller;
     // A webhook that is served from a namespace does not go with it unless we delete it.
-    return this.#byUid.get(object.metadata.uid)?.link === 'namespace' ? undefined : this.takerOf(object);
+    return this.#byUid.get(object.metadata.uid)?.link === 'namespace' ? undefined : this.deletedVia(object);
   }
+}
+
+/** A webhook configuration or an APIService whose Services are all in a namespace that is deleted. */
+export interface Served {
+  readonly object: KubeObject;
+  readonly namespace: KubeObject;
+}
+
+/** If these stayed, nothing would answer their requests. */
+export function servedFrom(named: readonly KubeObject[], { all }: Registrations): Served[] {
+  const namespaces = new Map(ofKind(named, 'Namespace').map((each) => [nameOf(each), each]));
+  const uids = uidsOf(named);
+  return all.flatMap(({ object, services }) => {
+    const homes = services.map(({ metadata }) => namespaces.get(metadata.namespace ?? ''));
+    const [namespace] = homes;
+    return namespace && homes.every(Boolean) && !uids.has(object.metadata.uid) ? [{ object, namespace }] : [];
+  });
+}
+
+export async function impactOfTeardown(
+  named: readonly KubeObject[],
+  served: readonly Served[],
+  view: ClusterView,
+): Promise<Impact> {
+  const impact = await impactOfDeleting([...named, ...served.map(({ object }) => object)], view);
+  const namespaces = new Map(served.map(({ object, namespace }) => [object.metadata.uid, namespace]));
+  const objects = impact.objects.map((taken): Taken => {
+    const via = namespaces.get(taken.object.metadata.uid);
+    return via ? { object: taken.object, via, link: 'namespace' } : taken;
+  });
+  return { ...impact, objects };
 }

@@ -1,16 +1,18 @@
-// The steps of a teardown: scaling to 0, and deleting. What comes back is named, and never deleted twice.
-import { type Api, statusOf } from '../../cluster/client/api.ts';
+// The steps of a teardown: scaling to 0, and deleting. An object that comes back is reported, and not deleted again.
+import { statusOf } from '../../cluster/client/api.ts';
 import type { Access } from '../../cluster/client/inspection.ts';
 import { liveView } from '../../cluster/views/live.ts';
 import { deleteAsPlanned, scaleToZero } from '../../gate/teardown.ts';
 import {
   controllerOf,
+  describeObject,
   identityOf,
   isKind,
   isTerminating,
   type KubeObject,
   labelOfObject,
   nameOf,
+  ofKind,
   type Pod,
   uidsOf,
   type Workload,
@@ -22,46 +24,37 @@ import { groupBy, unique } from '../../util/collections.ts';
 import { messageOf } from '../../util/errors.ts';
 import { some } from '../../util/text.ts';
 import { foreignFinalizersOf } from '../../vendors/finalizers.ts';
-import { commandsFor, fetchByName, fetchByUid, type TypeOf } from '../operation/current.ts';
-import { certainList, type OperationStep, refuseOn, type WriteResult } from '../operation/plan.ts';
+import { commandsFor, fetchByName, fetchByUid } from '../operation/current.ts';
+import { certainList, type OperationStep, pending, refuseOn, type WriteResult } from '../operation/plan.ts';
 import { rbacFor } from '../operation/rbac.ts';
-import type { GitOps } from './gitops.ts';
 import { type Family, isScaledFirst, PHASES, type Phase } from './order.ts';
-import { describe, isWorkload } from './scope.ts';
+import { isWorkload } from './scope.ts';
+import type { Teardown } from './teardown.ts';
 
 /** If one of these comes back, it needs all that the later steps would delete. */
 const NEED_THE_REST: readonly Phase[] = ['finalized', 'operated', 'workloads', 'released', 'controllers'];
 
-export interface Cluster {
-  readonly api: Api;
-  readonly typeOf: TypeOf;
-  readonly gitOps: GitOps;
-}
-
-function whoPutBack(object: KubeObject, { gitOps }: Cluster): string {
+function whoPutBack(object: KubeObject, { gitOps }: Teardown): string {
   const owner = controllerOf(object);
   return gitOps.managerOf(object) ?? (owner ? `its owner, ${owner.kind} ${owner.name}` : 'something');
 }
 
-function cameBack(object: KubeObject, how: string, cluster: Cluster): Refusal {
-  const text = [
-    `${describe(object)} was ${how} by ${whoPutBack(object, cluster)}.`,
-    'It was left alone, and so was everything in the later steps. Stop what manages it.',
-  ].join(' ');
-  return { code: 'put-back', text };
+function cameBack(object: KubeObject, how: string, teardown: Teardown): Refusal {
+  const text = `${describeObject(object)} was ${how} by ${whoPutBack(object, teardown)}.`;
+  return { code: 'put-back', text: `${text} It was left alone, and no later step ran. Stop what manages it.` };
 }
 
-function newcomerAmong(
+function refusalIfRecreated(
   present: readonly KubeObject[],
   planned: readonly KubeObject[],
-  cluster: Cluster,
+  teardown: Teardown,
 ): Refusal | undefined {
   const uids = uidsOf(planned);
-  const newcomer = present.find(({ metadata }) => !uids.has(metadata.uid));
-  return newcomer && cameBack(newcomer, 'made again', cluster);
+  const recreated = present.find(({ metadata }) => !uids.has(metadata.uid));
+  return recreated && cameBack(recreated, 'created again', teardown);
 }
 
-function rbacOn(objects: readonly KubeObject[], { typeOf }: Cluster, verb?: string, subresource?: string): Access[] {
+function rbacOn(objects: readonly KubeObject[], { typeOf }: Teardown, verb?: string, subresource?: string): Access[] {
   return objects.flatMap((object) => {
     const { namespace, name } = object.metadata;
     // The API server authorizes a write to a Namespace as one inside it, so a RoleBinding there can allow it.
@@ -82,7 +75,7 @@ function rbacToWaitForPods(members: readonly KubeObject[]): Access[] {
 }
 
 /** Pods that were made after the plan count too. */
-async function podsOf(members: readonly KubeObject[], { api }: Cluster): Promise<Pod[]> {
+async function podsOf(members: readonly KubeObject[], { api }: Teardown): Promise<Pod[]> {
   const uids = uidsOf(members);
   const lists = await Promise.all(
     namespacesWithPods(members).map((namespace) => liveView(api).list('Pod', { namespace })),
@@ -92,24 +85,17 @@ async function podsOf(members: readonly KubeObject[], { api }: Cluster): Promise
     .filter(({ metadata }) => uids.has(metadata.uid) || metadata.ownerReferences?.some(({ uid }) => uids.has(uid)));
 }
 
-function pendingPod(object: Pod): Pending {
-  return { object, text: isTerminating(object) ? 'is terminating' : 'waits for its turn' };
-}
-
-/** The highest pod of each OrderedReady set whose controller would wait for good, if these sets were at 0 replicas. */
+/** The highest pod of each OrderedReady set whose controller would wait forever, if these sets were at 0 replicas. */
 function stalledPodsOf(sets: readonly Workload[], objects: readonly KubeObject[]): Pod[] {
-  const pods = groupBy(
-    objects.filter((object) => isKind(object, 'Pod')),
-    (pod) => controllerOf(pod)?.uid ?? '',
-  );
+  const pods = groupBy(ofKind(objects, 'Pod'), (pod) => controllerOf(pod)?.uid ?? '');
   return sets.flatMap((set) => {
     const scaled = { ...set, spec: { ...set.spec, replicas: 0 } };
     return stalledScaleDownOf(scaled, pods.get(set.metadata.uid ?? 'none') ?? [])?.next ?? [];
   });
 }
 
-/** A plain delete, with the pod's own grace. At 0 replicas, nothing replaces it. */
-async function deleteStalledPod(pod: Pod, { api }: Cluster): Promise<WriteResult> {
+/** A plain delete, with the pod's own grace period. At 0 replicas, nothing replaces it. */
+async function deleteStalledPod(pod: Pod, { api }: Teardown): Promise<WriteResult> {
   try {
     await deleteAsPlanned(api, 'Pod', pod, pod);
     return { state: 'written', text: `deleted pod/${nameOf(pod)}, because its StatefulSet waited for it to be Ready.` };
@@ -120,43 +106,43 @@ async function deleteStalledPod(pod: Pod, { api }: Cluster): Promise<WriteResult
   }
 }
 
-function scaleStep(families: readonly Family[], cluster: Cluster): OperationStep {
-  const { api, typeOf } = cluster;
+function scaleStep(families: readonly Family[], teardown: Teardown): OperationStep {
+  const { api, typeOf } = teardown;
   const sets = families.map(({ root }) => root as Workload);
   const members = families.flatMap((family) => family.members);
   const planned = new Map(sets.map((set) => [set.metadata.uid, set]));
   const scaled = new Set<string | undefined>();
   let due = new Set<string | undefined>();
   const stalledAtFirst = stalledPodsOf(sets, members);
-  const help = stalledAtFirst.length > 0 ? ', deleting the highest pod whenever that stalls' : '';
+  const help = stalledAtFirst.length > 0 ? '. If a scale-down stalls, delete the highest pod' : '';
   return {
     code: 'scale',
     description: `Scale the StatefulSets to 0, and wait for their pods${help}`,
     commands: [...commandsFor('scale', sets, '--replicas=0'), ...commandsFor('delete', stalledAtFirst)],
     objects: sets,
     rbac: [
-      ...rbacOn(sets, cluster, 'patch', 'scale'),
+      ...rbacOn(sets, teardown, 'patch', 'scale'),
       ...rbacToWaitForPods(members),
-      ...rbacOn(stalledAtFirst, cluster, 'delete'),
+      ...rbacOn(stalledAtFirst, teardown, 'delete'),
     ],
     async remaining() {
       const present: Workload[] = await fetchByName(api, sets, typeOf);
-      const wanting = present.filter((set) => !isTerminating(set) && set.spec?.replicas !== 0);
-      const regrown = wanting.find(({ metadata }) => scaled.has(metadata.uid));
-      refuseOn(newcomerAmong(present, sets, cluster) ?? (regrown && cameBack(regrown, 'scaled up again', cluster)));
-      due = uidsOf(wanting);
-      if (wanting.length > 0) return wanting.map((object) => ({ object, text: 'is not scaled to 0' }));
-      const pods = await podsOf(members, cluster);
+      const unscaled = present.filter((set) => !isTerminating(set) && set.spec?.replicas !== 0);
+      const regrown = unscaled.find(({ metadata }) => scaled.has(metadata.uid));
+      refuseOn(
+        refusalIfRecreated(present, sets, teardown) ?? (regrown && cameBack(regrown, 'scaled up again', teardown)),
+      );
+      due = uidsOf(unscaled);
+      if (unscaled.length > 0) return pending(unscaled, 'is not scaled to 0');
+      const pods = await podsOf(members, teardown);
       due = uidsOf(stalledPodsOf(present, pods));
-      const counting = present
-        .filter(({ status }) => status?.replicas)
-        .map((object) => ({ object, text: 'still counts a pod' }));
-      return pods.length > 0 ? pods.map(pendingPod) : counting;
+      const counting = present.filter(({ status }) => status?.replicas);
+      return pods.length > 0 ? pods.map(pendingOf) : pending(counting, 'still has a pod in its status');
     },
     isDue: ({ metadata }) => due.has(metadata.uid),
     async write(current: Workload) {
       const set = planned.get(current.metadata.uid);
-      if (!set) return deleteStalledPod(current as Pod, cluster);
+      if (!set) return deleteStalledPod(current as Pod, teardown);
       refuseOn(await scaleToZero(api, set, current));
       scaled.add(current.metadata.uid);
       return { state: 'written', text: `scaled ${labelOfObject(current)} from ${current.spec?.replicas} to 0.` };
@@ -164,25 +150,25 @@ function scaleStep(families: readonly Family[], cluster: Cluster): OperationStep
   };
 }
 
-function awaitPodsStep(pods: readonly Pod[], cluster: Cluster): OperationStep {
+function awaitPodsStep(pods: readonly Pod[], teardown: Teardown): OperationStep {
   return {
     code: 'await-pods',
     description: 'Wait for the pods that are already being deleted',
     commands: commandsFor('wait', pods, '--for=delete'),
     objects: pods,
     rbac: rbacToWaitForPods(pods),
-    remaining: async () => (await podsOf(pods, cluster)).map(pendingPod),
+    remaining: async () => (await podsOf(pods, teardown)).map(pendingOf),
   };
 }
 
 function pendingOf(object: KubeObject): Pending {
   const { finalizers = [] } = object.metadata;
   if (!isTerminating(object)) return { object, text: 'is not deleted yet' };
-  return { object, text: finalizers.length > 0 ? `waits for ${some(finalizers)}` : 'is terminating' };
+  return { object, text: finalizers.length > 0 ? `waits for ${some(finalizers)}` : 'is Terminating' };
 }
 
-function deleteStep(phase: Phase, families: readonly Family[], cluster: Cluster): OperationStep {
-  const { api, typeOf } = cluster;
+function deleteStep(phase: Phase, families: readonly Family[], teardown: Teardown): OperationStep {
+  const { api, typeOf } = teardown;
   const roots = families.map(({ root }) => root);
   const planned = new Map(roots.map((root) => [identityOf(root), root]));
   const members = families.flatMap((family) => family.members);
@@ -194,25 +180,26 @@ function deleteStep(phase: Phase, families: readonly Family[], cluster: Cluster)
     if (root && root.metadata.uid !== current.metadata.uid)
       return {
         state: 'left-alone',
-        reason: { code: 'put-back', text: `It was made again by ${whoPutBack(current, cluster)}.` },
+        reason: { code: 'put-back', text: `It was created again by ${whoPutBack(current, teardown)}.` },
       };
     if (!root || isTerminating(current)) return { state: 'unchanged' };
-    if (isScaledFirst(current) && current.spec?.replicas !== 0) refuseOn(cameBack(current, 'scaled up again', cluster));
+    if (isScaledFirst(current) && current.spec?.replicas !== 0)
+      refuseOn(cameBack(current, 'scaled up again', teardown));
     refuseOn(await deleteAsPlanned(api, typeOf(root), root, current));
-    return { state: 'written', text: `deleted ${describe(root)}.` };
+    return { state: 'written', text: `deleted ${describeObject(root)}.` };
   };
   return {
     code: phase,
     description: PHASES[phase],
     commands: commandsFor('delete', roots),
     objects: roots,
-    rbac: [...rbacOn(roots, cluster, 'delete'), ...rbacOn(finalized, cluster), ...rbacToWaitForPods(members)],
+    rbac: [...rbacOn(roots, teardown, 'delete'), ...rbacOn(finalized, teardown), ...rbacToWaitForPods(members)],
     async remaining() {
       const present = await fetchByName(api, roots, typeOf);
-      if (NEED_THE_REST.includes(phase)) refuseOn(newcomerAmong(present, roots, cluster));
+      if (NEED_THE_REST.includes(phase)) refuseOn(refusalIfRecreated(present, roots, teardown));
       if (present.length > 0) return present.map(pendingOf);
-      const [survivors, pods] = await Promise.all([fetchByUid(api, finalized, typeOf), podsOf(members, cluster)]);
-      return [...survivors.map(pendingOf), ...pods.map(pendingPod)];
+      const [survivors, pods] = await Promise.all([fetchByUid(api, finalized, typeOf), podsOf(members, teardown)]);
+      return [...survivors, ...pods].map(pendingOf);
     },
     isDue: (object) => planned.has(identityOf(object)),
     write,
@@ -220,11 +207,8 @@ function deleteStep(phase: Phase, families: readonly Family[], cluster: Cluster)
 }
 
 /** `endingPods` are waited for before anything that they may need is deleted. */
-export function stepsOf(
-  order: ReadonlyMap<Phase, readonly Family[]>,
-  endingPods: readonly Pod[],
-  cluster: Cluster,
-): OperationStep[] {
+export function stepsOf(order: ReadonlyMap<Phase, readonly Family[]>, teardown: Teardown): OperationStep[] {
+  const { api, typeOf, endingPods } = teardown;
   const earlier: KubeObject[] = [];
   return (Object.keys(PHASES) as Phase[]).flatMap((phase) => {
     const families = order.get(phase) ?? [];
@@ -232,11 +216,11 @@ export function stepsOf(
     const mustStayGone = [...earlier];
     if (NEED_THE_REST.includes(phase)) earlier.push(...families.map(({ root }) => root));
     const precondition = async (): Promise<Refusal | undefined> =>
-      newcomerAmong(await fetchByName(cluster.api, mustStayGone, cluster.typeOf), mustStayGone, cluster);
+      refusalIfRecreated(await fetchByName(api, mustStayGone, typeOf), mustStayGone, teardown);
     const steps = [
-      ...(sets.length > 0 ? [scaleStep(sets, cluster)] : []),
-      ...(families.length > 0 ? [deleteStep(phase, families, cluster)] : []),
-      ...(phase === 'workloads' && endingPods.length > 0 ? [awaitPodsStep(endingPods, cluster)] : []),
+      ...(sets.length > 0 ? [scaleStep(sets, teardown)] : []),
+      ...(families.length > 0 ? [deleteStep(phase, families, teardown)] : []),
+      ...(phase === 'workloads' && endingPods.length > 0 ? [awaitPodsStep(endingPods, teardown)] : []),
     ];
     return steps.map((step) => ({ ...step, precondition }));
   });

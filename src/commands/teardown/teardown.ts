@@ -1,36 +1,50 @@
 // The plan of `teardown`: deleting in an order that finishes.
 import type { Api } from '../../cluster/client/api.ts';
-import { lookUpRegistrations } from '../../evidence/admission/registrations.ts';
-import type { KubeObject } from '../../kube/kinds.ts';
+import { lookUpRegistrations, type Registrations } from '../../evidence/admission/registrations.ts';
+import { describeObjects } from '../../explain/objects.ts';
+import { deletedObjects } from '../../impact/consent.ts';
+import type { KubeObject, Pod } from '../../kube/kinds.ts';
 import type { ClusterView } from '../../kube/view.ts';
 import type { Policy } from '../../policy/policy.ts';
-import { some } from '../../util/text.ts';
 import { Backup } from '../backup/backup.ts';
-import { fetchByUid, typesIn } from '../operation/current.ts';
+import { fetchByUid, type TypeOf, typesIn } from '../operation/current.ts';
 import type { OperationStep, Plan } from '../operation/plan.ts';
-import { impactOfTeardown, servedFrom } from './actions.ts';
 import { consentRefusals } from './consent.ts';
 import { controllerRefusals, controllersIn } from './controllers.ts';
-import { lookUpGitOps } from './gitops.ts';
+import { type GitOps, lookUpGitOps } from './gitops.ts';
+import { deadWebhooksIn, hangRefusals, notForTeardown } from './hangs.ts';
 import { usersOf } from './in-use.ts';
 import { podsLeftBy } from './leftovers.ts';
 import type { Named } from './named.ts';
 import { notFoundRefusals } from './not-found.ts';
 import { notesOn, retainedVolumesOf } from './notes.ts';
-import { deadWebhooksIn, notForTeardown, obstaclesTo } from './obstacles.ts';
-import { orderOf } from './order.ts';
-import { describe, Scope } from './scope.ts';
+import { type Finalized, orderOf } from './order.ts';
+import { impactOfTeardown, Scope, type Served, servedFrom } from './scope.ts';
 import { stepsOf } from './steps.ts';
 
 export interface TeardownOptions {
   readonly api: Api;
-  /** It must be a memo. */
+  /** It must cache its reads. */
   readonly view: ClusterView;
   readonly policy: Policy;
-  /** That of the command. */
+  /** From the command line. */
   readonly namespace: string;
   readonly ignoreNotFound: boolean;
   readonly backupFile: string | undefined;
+}
+
+/** All that the plan is made from. */
+export interface Teardown extends TeardownOptions {
+  readonly scope: Scope;
+  readonly typeOf: TypeOf;
+  readonly registrations: Registrations;
+  readonly served: readonly Served[];
+  readonly gitOps: GitOps;
+  readonly finalized: readonly Finalized[];
+  /** Webhook configurations that would refuse one of the writes. */
+  readonly deadWebhooks: readonly KubeObject[];
+  /** Pods outside the scope that the teardown waits for. */
+  readonly endingPods: readonly Pod[];
 }
 
 /** Any step may be the first to write, since the objects of the earlier ones may be gone by then. */
@@ -53,8 +67,8 @@ function withBackup(
 }
 
 export async function planTeardown(named: Named, options: TeardownOptions): Promise<Plan> {
-  const { api, view, policy, namespace, ignoreNotFound, backupFile } = options;
-  const title = `Tear down ${some([...named.present, ...named.gone].map(describe)) || 'nothing'}`;
+  const { api, view, namespace, ignoreNotFound, backupFile } = options;
+  const title = `Tear down ${describeObjects([...named.present, ...named.gone]) || 'nothing'}`;
   const outline = { operation: 'teardown', eventReason: 'Teardown', title };
   const [typeOf, registrations] = await Promise.all([typesIn(view), lookUpRegistrations(view)]);
   const never = notForTeardown(named.present);
@@ -72,24 +86,23 @@ export async function planTeardown(named: Named, options: TeardownOptions): Prom
   ]);
   const users = await usersOf(scope, leftovers, api);
   const endingPods = [...leftovers.filter((pod) => !scope.has(pod)), ...users.terminating];
-  const surroundings = { scope, finalized, deadWebhooks };
-  const order = orderOf(surroundings);
-  const families = [...order.values()].flat();
-  const excesses = [...(await consentRefusals(scope, namespace, view)), ...users.refusals];
+  const teardown = { ...options, scope, typeOf, registrations, served, gitOps, finalized, deadWebhooks, endingPods };
+  const order = orderOf(teardown);
+  const unwanted = [...(await consentRefusals(teardown)), ...users.refusals];
   const refusals = [
-    ...excesses,
-    ...(await obstaclesTo({ scope, deadWebhooks, registrations, families, endingPods }, view, policy)),
-    ...(await controllerRefusals(finalized, { scope, view, policy, deletesTooMuch: excesses.length > 0 })),
+    ...unwanted,
+    ...(await hangRefusals(teardown, [...order.values()].flat())),
+    ...(await controllerRefusals(teardown, unwanted.length > 0)),
   ];
 
-  const going = scope.impact.objects.map(({ object }) => object);
-  const steps = stepsOf(order, endingPods, { api, typeOf, gitOps });
+  const going = deletedObjects(scope.impact);
+  const steps = stepsOf(order, teardown);
   const backup = backupFile !== undefined && order.size > 0 ? new Backup(backupFile, api, typeOf) : undefined;
   if (refusals.length === 0) await backup?.check(going);
   const retained = await retainedVolumesOf(scope, view);
-  const notes = await notesOn({ scope, registrations, served, gitOps, finalized, retained }, view);
+  const notes = await notesOn(teardown, retained);
   const deleted = [...named.present, ...served.map(({ object }) => object)];
-  const stillThere = (): Promise<KubeObject[]> => fetchByUid(api, deleted, typeOf, 'whole');
+
   return {
     ...outline,
     impact: scope.impact,
@@ -97,11 +110,11 @@ export async function planTeardown(named: Named, options: TeardownOptions): Prom
     refusals,
     steps: backup ? withBackup(steps, backup, going, retained) : steps,
     deletesNamespaces: scope.namespaces,
-    impactNow: async (fresh) => impactOfTeardown(await stillThere(), [], fresh),
+    impactNow: async (fresh) => impactOfTeardown(await fetchByUid(api, deleted, typeOf, 'whole'), [], fresh),
     refusalNow: async (impact) => (await usersOf(new Scope(named, impact), [...going, ...leftovers], api)).refusals[0],
     closing:
       steps.length > 0
-        ? 'Torn down, with nothing stuck.'
+        ? 'Torn down. Nothing is stuck.'
         : 'There is nothing to delete. If you expected more, check the names and the namespace.',
   };
 }
