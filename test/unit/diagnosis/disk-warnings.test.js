@@ -76,7 +76,7 @@ t.test('pods that are shown as one entry get one command that keeps all their di
     chain.heldBy.map((each) => keepOf(each).map(({ command }) => command.split(' ')[3])),
     [[], ['pv-b'], ['pv-c']],
   );
-  t.match(renderWaitGraphs([chain]), /1\. 2 disks .*\n +kubectl patch pv pv-b pv-c /);
+  t.match(renderWaitGraphs([chain]), /1\. Warning: 2 disks .*\n +kubectl patch pv pv-b pv-c /);
 });
 
 t.test('each of two stuck pods warns of the PVC that they share', async (t) => {
