@@ -15,7 +15,7 @@ const CAPTURES = [
   ['busy-mount', 'busy-cwd', /volume data of PVC busy .* process 4194 .sleep. has its working directory/, 'kill -TERM 4194', true],
   ['runtime-stopped', 'rt', /process 105 .containerd., is stopped/, 'kill -CONT 105', false],
   ['zombie-leader', 'zombie', /main thread of process 3414 .lab. has ended/, 'kill -9 3414', true],
-  ['slow-shutdown', 'slow', /^It is waiting for container app to exit/, undefined, false],
+  ['slow-shutdown', 'slow', /^The pod is waiting for container app to exit/, undefined, false],
 ];
 
 /** Inspects a capture, and gives a function that runs `why` on its dump and that report. */
