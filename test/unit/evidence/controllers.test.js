@@ -13,6 +13,7 @@ import { identityOf, readObject, typeOfRaw } from '#src/kube/kinds.js';
 import { around, FORBIDDEN, failed } from '#src/kube/view.js';
 import { Policy } from '#src/policy/policy.js';
 import { costOfRemoving } from '#src/vendors/finalizers.js';
+import { withDiskWarnings } from '#src/walker/disk-warnings.js';
 import { explain } from '#src/walker/walk.js';
 import { merged, pod, workload } from '#test/support/objects.js';
 
