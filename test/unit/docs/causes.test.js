@@ -23,9 +23,5 @@ t.test('the index is in match order, and says where forcing is useless', async (
 
 t.test('every runbook has the same parts', async (t) => {
   for (const id of ALL)
-    t.strictSame(
-      headingsOf(page(`docs/causes/${id}.md`)),
-      [id, 'Signs', 'What is going on', 'Repair', 'Whether to force'],
-      id,
-    );
+    t.strictSame(headingsOf(page(`docs/causes/${id}.md`)), [id, 'Symptoms', 'Cause', 'Fix', 'Force delete'], id);
 });
