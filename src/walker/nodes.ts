@@ -10,7 +10,6 @@ import { explainEviction } from '../explain/nodes/eviction.ts';
 import { explainNode, explainNodeFinalizers, nodeEvidence } from '../explain/nodes/node.ts';
 import { byName, type Node, type Pod } from '../kube/kinds.ts';
 import { walkFinalizers } from './finalizers.ts';
-import { answerForBlockedPod } from './pod.ts';
 import { answerFor, type Walker } from './subject.ts';
 
 export async function walkNode(node: Node, walker: Walker): Promise<Answer> {
@@ -30,8 +29,10 @@ export async function walkNode(node: Node, walker: Walker): Promise<Answer> {
       movable.push(pod);
       return holder;
     }
-    const blocked = { ...blocker, ...explainEviction(blocker, eviction, node, drainer) };
-    return { ...holder, ...(await answerForBlockedPod(pod, holder.diagnosis, blocked, walker)) };
+    const { forceDelete, containersStopped, exclusive, verdict } = holder.diagnosis;
+    const own = { node: holder.diagnosis.node, forceDelete, containersStopped, exclusive };
+    const explanation = { ...explainEviction(blocker, eviction, node, drainer), verdict };
+    return { ...holder, ...(await answerFor(pod, { ...blocker, pod: own }, explanation, walker)) };
   }
 
   const holders = await pMap(await walker.follow(edgesOfNode(facts)), checkEviction, { concurrency: 8 });
