@@ -37,7 +37,7 @@ export function recentActivity(
   const since = now - deletedAt > 2 * MINUTE ? settled : deletedAt;
   const event = controllerEvents(complaints).find(({ lastAt = 0, writer }) => lastAt >= (writer ? since : settled));
   if (event)
-    return `${event.writer ?? 'it'} wrote an Event about the object ${formatDuration(now - (event.lastAt ?? 0))} ago`;
+    return `${event.writer ?? 'a controller'} wrote an Event about the object ${formatDuration(now - (event.lastAt ?? 0))} ago`;
   const [manager, isOwn] = [finalizerManagerOf(object, finalizer), !isForeignFinalizer(object, finalizer)];
   const write = object.metadata.fieldManagers?.find(
     ({ name = '', time, ownsStatus }) =>

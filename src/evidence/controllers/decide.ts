@@ -19,13 +19,13 @@ export interface Findings {
   readonly pods: readonly Pod[];
   /** The leader Leases that fit the object, and whose holder is no workload that we see. */
   readonly leases: readonly Lease[];
-  /** Users and groups that have a controller's rights on the object. They have no workload to look for. */
+  /** Users and groups that have a controller's RBAC on the object. They have no workload to look for. */
   readonly outsiders: readonly string[];
-  /** What runs, and may update the object through a wildcard. Most clusters have `broad` ones, so those are no doubt. */
+  /** Running workloads with a wildcard rule for the object. `broad` ones are common, so they raise no doubt. */
   readonly wildcards: Readonly<Record<'narrow' | 'broad', readonly Runner[]>>;
   /** The write that the API server refused, by the object's own errors. */
   readonly refused?: { readonly user: string; readonly verb: string } | undefined;
-  /** What the controller lately did to the object, as a clause. */
+  /** What the controller recently did to the object, as a clause. */
   readonly activity?: string | undefined;
   readonly gaps: readonly string[];
   readonly rbacFailed: boolean;
@@ -88,8 +88,8 @@ function missingRuleOf({ account, access }: Candidate, { target, refused }: Find
   const usesRbac = account.name !== 'default' || access.watches || access.writesStatus;
   const writes = access.verbs.length === 0 ? ['update', 'patch'] : [];
   // A cache stands in for `get`. A finalizer on a Secret may be set and removed with neither `list` nor `watch`.
-  const blind = access.missingReads.filter((verb) => verb !== 'get').length;
-  const cannotWatch = isBuiltInGroup(target.group) ? blind === 1 : blind > 0;
+  const missing = access.missingReads.filter((verb) => verb !== 'get').length;
+  const cannotWatch = isBuiltInGroup(target.group) ? missing === 1 : missing > 0;
   const isFailing = usesRbac && (writes.length > 0 || cannotWatch);
   return isFailing ? ruleFor(account, target, [...access.missingReads, ...writes]) : undefined;
 }
@@ -110,7 +110,7 @@ function byLiveWorkload(best: WithRunner, findings: Findings): Verdict {
   const health = healthOf(best.runner, findings.pods);
   const close = findings.candidates.filter(hasRunner).filter(({ score }) => best.score - score < CLOSE);
   const named = { ...workload, candidates: close.length > 1 ? namesOf(close) : undefined };
-  // Names alone often point to a sibling, so its health is not claimed for the controller.
+  // Without RBAC, names often point to a sibling workload, so the state stays unknown.
   if (findings.rbacFailed)
     return {
       ...named,
@@ -138,21 +138,21 @@ function leaseHeldElsewhere({ leases, now }: Findings): Lease | undefined {
 function rivalsIn({ candidates, wildcards }: Findings): Rival[] {
   const ranked = candidates.filter(isLive).filter(({ granted, related }) => granted || related);
   const [best] = candidates;
-  // A wildcard casts doubt on `gone`. With no sign of any controller, it does not make one.
+  // A wildcard rule casts doubt on `gone`, but is no sign of a controller by itself.
   const unranked = best?.granted || best?.runner ? wildcards.narrow.map((runner) => ({ runner })) : [];
   return uniqueBy([...ranked, ...unranked], ({ runner }) => identityOf(runner));
 }
 
-/** Said with `gone`, so that the person can rule them out. */
+/** Shown with `gone`, so that the user can rule these workloads out. */
 function caveatsIn({ wildcards }: Findings): string[] {
   const names = some(wildcards.broad.map((runner) => `${labelOfObject(runner)} in ${runner.metadata.namespace}`));
-  return names ? [`${names} may update any object in the cluster, which alone makes no controller`] : [];
+  return names ? [`${names} may update any object, but nothing else suggests that it is the controller`] : [];
 }
 
 function doubtsIn(findings: Findings): string[] {
   const rivals = namesOf(rivalsIn(findings)).map(({ name }) => name);
   const could = [...rivals, ...findings.outsiders];
-  return [...(could.length > 0 ? [`${some(could)} could also be it`] : []), ...findings.gaps];
+  return [...(could.length > 0 ? [`${some(could)} could also be the controller`] : []), ...findings.gaps];
 }
 
 function candidatesIn(findings: Findings, first: readonly WithRunner[] = []): WorkloadName[] | undefined {
@@ -183,7 +183,8 @@ function withoutWorkload(best: Candidate | undefined, findings: Findings): Verdi
   if (best?.granted && !best.auxiliary) {
     const account = `ServiceAccount ${best.account.namespace}/${best.account.name} may update ${target.resource}`;
     const isShared = findings.candidates.some((each) => isLive(each) && each.account === best.account);
-    const unused = `${account}, and ${isShared ? 'no controller' : 'nothing'} ${findings.gaps.length > 0 ? 'was seen to run' : 'runs'} as it`;
+    const uses = findings.gaps.length > 0 ? 'was seen to use' : 'uses';
+    const unused = `${account}, but no ${isShared ? 'controller' : 'workload'} ${uses} that ServiceAccount`;
     if (doubts.length > 0) return { state: 'unknown', clue: [unused, ...doubts].join('; '), candidates };
     return { state: 'gone', clue: [unused, ...caveatsIn(findings)].join('; ') };
   }

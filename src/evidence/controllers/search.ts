@@ -1,21 +1,11 @@
 // Finds the controller of a finalizer: it makes the lookups, and `rank.ts` and `decide.ts` judge them.
-import {
-  groupOf,
-  guessType,
-  isKind,
-  isTerminating,
-  type KubeObject,
-  kindKey,
-  kindOf,
-  nameOf,
-  type Pod,
-} from '../../kube/kinds.ts';
+import { groupOf, isKind, isTerminating, type KubeObject, nameOf, type Pod } from '../../kube/kinds.ts';
 import { type ClusterView, itemsIn, objectIn } from '../../kube/view.ts';
 import { unique } from '../../util/collections.ts';
 import { type FinalizerRow, finalizerRowOf } from '../../vendors/finalizers.ts';
 import { onceFor } from '../cache.ts';
 import { type Complaint, complaintsOf, eventsAbout } from '../objects/complaints.ts';
-import { knownTypes } from '../objects/references.ts';
+import { resourceTypeFor } from '../objects/references.ts';
 import { podsOfWorkload } from '../pods/pods-of.ts';
 import { lastErrorIn, recentActivity, refusedWriteIn, reportersIn } from './activity.ts';
 import { cluesFor, isBuiltInGroup, isLeaseOf } from './clues.ts';
@@ -44,20 +34,15 @@ function hostedClue({ metadata }: KubeObject, row: FinalizerRow | undefined): st
 }
 
 export async function targetOf(object: KubeObject, rbac: Rbac | undefined, view: ClusterView): Promise<Target> {
-  const served = kindOf(object)
-    ? undefined
-    : await onceFor(view, `type ${kindKey(object)}`, async () =>
-        (await knownTypes(view)).find((type) => kindKey(type) === kindKey(object)),
-      );
   return {
     group: groupOf(object.apiVersion ?? ''),
-    resource: (served ?? guessType(object)).resource,
+    resource: (await resourceTypeFor(object, view)).resource,
     namespace: object.metadata.namespace,
     name: rbac?.singlesOut(nameOf(object)) ? nameOf(object) : undefined,
   };
 }
 
-/** People are seldom given a kind's status or finalizers by name. A controller outside the cluster is. */
+/** A rule for a kind's status or finalizers is rare for a person, but usual for a controller outside the cluster. */
 function outsidersFor(target: Target, { rbac }: Inventory): string[] {
   if (!rbac || isBuiltInGroup(target.group)) return [];
   return rbac.subjectsFor(target).filter((subject) => {
@@ -67,7 +52,7 @@ function outsidersFor(target: Target, { rbac }: Inventory): string[] {
   });
 }
 
-/** The ServiceAccounts that a wildcard of this reach lets update the target. */
+/** The ServiceAccounts that may update the target through this kind of wildcard rule. */
 function wildcardAccounts(reach: 'narrow' | 'broad', target: Target, { rbac, runners }: Inventory): Account[] {
   const subjects = rbac?.subjectsFor(target) ?? [];
   const hasGroup = subjects.some((subject) => subject.startsWith('system:serviceaccounts'));
@@ -95,7 +80,7 @@ async function shortlistFor(question: Question, inventory: Inventory, view: Clus
   const liveAs = (accounts: readonly Account[]): Runner[] =>
     accounts.flatMap((account) => runners.runningAs(userNameOf(account))).filter((each) => !isScaledToZero(each));
   const isPartial = target.namespace !== undefined && inventory.onlyNamespace === target.namespace;
-  const partial = `the file has only the workloads of ${target.namespace}, so save those of all namespaces, with -A`;
+  const partial = `the file has only the workloads of ${target.namespace}, so save all namespaces with -A`;
   return {
     candidates,
     pods: await podsOfBest(candidates, view),
@@ -116,7 +101,7 @@ async function search(
   const target = await targetOf(object, inventory.rbac, view);
   const clues = cluesFor(object, finalizer, reportersIn(complaints));
   const refused = refusedWriteIn(complaints, target);
-  // Alike objects share one ranking.
+  // Similar objects share one ranking.
   const key = JSON.stringify(['controller', target, finalizer, clues, refused]);
   const shortlist = await onceFor(view, key, () => {
     const leases = inventory.leases.filter((lease) => isLeaseOf(lease, object, finalizer, clues));
@@ -142,7 +127,7 @@ async function search(
   });
 }
 
-/** The view must be a memo, so that all objects share one set of lookups. */
+/** The view must be memoized, so that all objects share one set of lookups. */
 export async function findController(object: KubeObject, finalizer: string, view: ClusterView): Promise<Controller> {
   const row = finalizerRowOf(finalizer);
   if (row?.runsAs === 'control-plane') return inControlPlane(view);
