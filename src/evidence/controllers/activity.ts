@@ -36,14 +36,14 @@ export function recentActivity(
   const settled = Math.max(now - RECENT, deletedAt + MINUTE);
   const since = now - deletedAt > 2 * MINUTE ? settled : deletedAt;
   const event = controllerEvents(complaints).find(({ lastAt = 0, writer }) => lastAt >= (writer ? since : settled));
-  if (event)
-    return `${event.writer ?? 'a controller'} wrote an Event about the object ${formatDuration(now - (event.lastAt ?? 0))} ago`;
+  const ago = (time = 0): string => `${formatDuration(now - time)} ago`;
+  if (event) return `${event.writer ?? 'a controller'} wrote an Event about the object ${ago(event.lastAt)}`;
   const [manager, isOwn] = [finalizerManagerOf(object, finalizer), !isForeignFinalizer(object, finalizer)];
   const write = object.metadata.fieldManagers?.find(
     ({ name = '', time, ownsStatus }) =>
       (name === manager || (isOwn && ownsStatus && !isToolManager(name))) && (parseTime(time) ?? 0) > since,
   );
-  return write && `${write.name} wrote to the object ${formatDuration(now - (parseTime(write.time) ?? 0))} ago`;
+  return write && `${write.name} wrote to the object ${ago(parseTime(write.time))}`;
 }
 
 /** An RBAC refusal names the user, which is the surest clue of all. */

@@ -8,8 +8,8 @@ import { onceFor } from '../cache.ts';
 import { familyOf, knownTypes } from './references.ts';
 
 /** Pods are listed by owner or by PVC. The other kinds are numerous, and never block a deletion. */
-const SKIPPED =
-  /^(Pod|Event|EndpointSlice|Lease|APIResource|Endpoints\.|ComponentStatus\.|\w+\.(metrics\.k8s\.io|packages\.operators\.coreos\.com))$/;
+const SKIPPED_KIND = /^(Pod|Event|EndpointSlice|Lease|APIResource|Endpoints\.|ComponentStatus\.)$/;
+const SKIPPED_GROUP = /^\w+\.(metrics\.k8s\.io|packages\.operators\.coreos\.com)$/;
 
 export interface ObjectIndex {
   readonly all: readonly KubeObject[];
@@ -25,7 +25,7 @@ async function read(
   namespace: string | undefined,
   view: ClusterView,
 ): Promise<ObjectIndex> {
-  const wanted = types.filter((type) => !SKIPPED.test(kindKey(type)));
+  const wanted = types.filter((type) => !SKIPPED_KIND.test(kindKey(type)) && !SKIPPED_GROUP.test(kindKey(type)));
   const lists = await pMap(wanted, async (type) => ({ type, list: await view.list(type, { namespace }) }), {
     concurrency: 16,
   });

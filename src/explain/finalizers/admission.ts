@@ -86,7 +86,7 @@ function describeRefusal(refused: RefusedWrite, write: string): Explanation {
   const { by, name, message, mutating = [] } = refused;
   const evidence = [...(message === undefined ? [] : [dryRunEvidence(write, refused)]), ...webhookEvidence(refused)];
   if (by === 'conversion') {
-    const summary = `The conversion webhook of CRD ${name} does not answer, so its objects cannot be listed or deleted.`;
+    const summary = `The conversion webhook of CRD ${name} is down, so its objects cannot be listed or deleted.`;
     return { summary, evidence, steps: conversionSteps(name) };
   }
   if (by === 'invalid') {

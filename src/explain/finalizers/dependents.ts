@@ -111,7 +111,7 @@ export function explainProtection(
 ): Explanation {
   const names = some(waitsFor.map(describeUser), MAX_NAMED);
   return {
-    summary: `Finalizer ${facts.finalizer} ${names ? `waits for ${names}` : 'stays while other objects need this one'}.`,
+    summary: `Finalizer ${facts.finalizer} ${names ? `waits for ${names}` : 'stays while the object is in use'}.`,
     evidence: unread ? [{ source: 'lookup', text: `Could not list ${unread}. The finalizer may wait for them.` }] : [],
     steps: onlyWaits ? [] : [releaseStep(facts), doNotRemoveStep(facts.finalizer)],
   };

@@ -49,7 +49,7 @@ function cleanupEvidence(
   if (related.users.length > 0)
     evidence.push(evidenceAbout(object, `This object is still referenced by ${labelsOf(related.users)}.`));
   if (blocker.removal && untried[0]) {
-    const text = `Updates pass through webhook ${namesOfWebhooks(untried)}. No dry run has tested ${FINALIZER_REMOVAL}.`;
+    const text = `Updates pass through webhook ${namesOfWebhooks(untried)}. It may refuse ${FINALIZER_REMOVAL}.`;
     evidence.push(evidenceAbout(untried[0].configuration, text));
   }
   if (blocker.controllerRole !== 'irrelevant') evidence.push(controllerEvidence(finalizer, controller));
