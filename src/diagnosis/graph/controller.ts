@@ -1,1 +1,0 @@
-export * from '../../explain/finalizers/controller.ts';
