@@ -2,7 +2,6 @@ import { findHangs, type Hang } from '../../diagnosis/hangs.ts';
 import { autoscalerMarkOf, drainActionOf, waitsForStuckPods } from '../../diagnosis/nodes/drain.ts';
 import type { NodeBlocker } from '../../diagnosis/nodes/node.ts';
 import type { DrainOutlook, NodeContents } from '../../evidence/nodes/node.ts';
-import { describeTrouble } from '../../evidence/nodes/node-facts.ts';
 import { failingConditions } from '../../evidence/objects/complaints.ts';
 import { targetOf } from '../../kube/admission/request.ts';
 import {
@@ -30,6 +29,7 @@ import { describeHang } from '../hangs.ts';
 import { errorEvidence, evidenceAbout, gapEvidence, liftFenceStep, unreachableNodeSteps } from '../phrases.ts';
 import { explainUnread } from '../unread.ts';
 import { describeMark } from './eviction.ts';
+import { describeTrouble } from './health.ts';
 
 function describeDuration({ movable, ofMovable }: DrainOutlook): string[] {
   const hangs = findHangs(ofMovable).map(

@@ -1,5 +1,4 @@
 import type { AttachmentBlocker, ClaimBlocker, VolumeBlocker } from '../../diagnosis/storage.ts';
-import { describeTrouble } from '../../evidence/nodes/node-facts.ts';
 import type { ClaimFacts } from '../../evidence/storage/facts.ts';
 import { type AttachmentFacts, attacherFinalizerOf, type VolumeFacts } from '../../evidence/storage/facts.ts';
 import { controllerOf, fullName, nameOf, type Pod, type Volume } from '../../kube/kinds.ts';
@@ -12,6 +11,7 @@ import { deleteStep } from '../delete-steps.ts';
 import { type Evidence, type Explanation, type Step, step } from '../explanation.ts';
 import { controllerEvidence, controllerSteps } from '../finalizers/controller.ts';
 import { removeFinalizer } from '../finalizers/patch.ts';
+import { describeTrouble } from '../nodes/health.ts';
 import { errorEvidence, evidenceAbout, gapEvidence, unreachableNodeSteps } from '../phrases.ts';
 import { explainUnread } from '../unread.ts';
 import { rebindSteps } from './rebind.ts';

@@ -1,5 +1,5 @@
 import type { ClaimProblem, StartBlocker } from '../../diagnosis/workloads/start.ts';
-import { describeTrouble, type NodeFacts } from '../../evidence/nodes/node-facts.ts';
+import type { NodeFacts } from '../../evidence/nodes/node-facts.ts';
 import type { StartFacts } from '../../evidence/workloads/start.ts';
 import { controllerOf, nameOf, type Pod } from '../../kube/kinds.ts';
 import { kubectl } from '../../kube/kubectl.ts';
@@ -8,6 +8,7 @@ import { unique } from '../../util/collections.ts';
 import { some } from '../../util/text.ts';
 import { deleteStep } from '../delete-steps.ts';
 import { type Explanation, step } from '../explanation.ts';
+import { describeTrouble } from '../nodes/health.ts';
 import { errorEvidence } from '../phrases.ts';
 
 function describeLostNode(node: NodeFacts, now: number): string | undefined {
