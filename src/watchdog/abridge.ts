@@ -1,6 +1,7 @@
 // Keeps what the watchdog holds of each object small, however large the object is. The gate reads objects whole.
-import type { Diagnosis, Step } from '../diagnosis/types.ts';
+
 import { SELECTED_NODE } from '../evidence/pods/pods-of.ts';
+import type { Diagnosis, Step } from '../explain/explanation.ts';
 import type { KubeObject } from '../kube/kinds.ts';
 import { ANNOTATIONS } from '../kube/names.ts';
 import { DRAIN_ANNOTATIONS } from '../kube/nodes/drain.ts';

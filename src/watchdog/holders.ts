@@ -1,16 +1,16 @@
 // What the watchdog adds to a diagnosis: where the repair is, and which workloads are down.
 
-import { withPodDiskWarnings } from '../diagnosis/disk-warnings.ts';
-import { explain } from '../diagnosis/graph/explain.ts';
-import type { ChainContext } from '../diagnosis/graph/hold.ts';
-import type { Cause, Chain, Diagnosis } from '../diagnosis/types.ts';
+import type { Cause } from '../diagnosis/types.ts';
 import type { PodFacts } from '../evidence/pods/gather.ts';
 import { podsHoldingClaim, podsOnNode, workloadOf } from '../evidence/pods/pods-of.ts';
 import { attachmentsOf, strayAmong } from '../evidence/storage/attachments.ts';
+import type { Answer, Diagnosis } from '../explain/explanation.ts';
 import { describeShortfall } from '../explain/workloads/workload.ts';
 import { type Attachment, isKind, isTerminating, type KubeObject, nameOf, type Pod } from '../kube/kinds.ts';
 import { around, type ClusterView, found, itemsIn, type ListLookup, type Lookup, objectIn } from '../kube/view.ts';
 import { unique } from '../util/collections.ts';
+import { withPodDiskWarnings } from '../walker/disk-warnings.ts';
+import { explain, type WalkOptions } from '../walker/walk.ts';
 import { rootOf } from './stuck.ts';
 
 /** A lookup failed in a way that may pass, so the last verdict stands. */
@@ -58,26 +58,26 @@ async function downByAttachments(object: KubeObject, view: ClusterView): Promise
   return (await Promise.all(pods.map((pod) => downWith(pod, view)))).flat();
 }
 
-function hasOwnCause(object: KubeObject, chain: Chain): boolean {
+function hasOwnCause(object: KubeObject, graph: Answer): boolean {
   if (isTerminating(object) || !isKind(object, 'Node')) return true;
-  return [chain, ...chain.heldBy].some(({ diagnosis }) => diagnosis.stuck && NODES_OWN.includes(diagnosis.cause));
+  return [graph, ...graph.heldBy].some(({ diagnosis }) => diagnosis.stuck && NODES_OWN.includes(diagnosis.cause));
 }
 
 export async function diagnoseHolder(
   object: KubeObject,
-  context: ChainContext,
+  context: WalkOptions,
 ): Promise<{ diagnosis: Diagnosis; root: Diagnosis }> {
   // Without its pods, a node would seem to have recovered.
   if (isKind(object, 'Node')) throwIfTransient(await podsOnNode(nameOf(object), context.view));
-  const chain = await explain(object, context);
+  const graph = await explain(object, context);
   const attachedTo = isKind(object, 'VolumeAttachment') ? object.spec?.nodeName : undefined;
   const diagnosis = {
-    ...chain.diagnosis,
-    stuck: chain.diagnosis.stuck && hasOwnCause(object, chain),
+    ...graph.diagnosis,
+    stuck: graph.diagnosis.stuck && hasOwnCause(object, graph),
     node: isKind(object, 'Node') ? nameOf(object) : attachedTo,
-    down: unique([...(chain.diagnosis.down ?? []), ...(await downByAttachments(object, context.view))]),
+    down: unique([...(graph.diagnosis.down ?? []), ...(await downByAttachments(object, context.view))]),
   };
-  const root = rootOf({ ...chain, diagnosis });
+  const root = rootOf({ ...graph, diagnosis });
   if (root.kind !== 'VolumeAttachment' || root.node) return { diagnosis, root };
   const node = objectIn(await context.view.get('VolumeAttachment', root.name))?.spec?.nodeName;
   return { diagnosis, root: { ...root, node } };

@@ -3,7 +3,7 @@ import { statusOf } from '../cluster/client/api.ts';
 import { isNamespaceClosed, ownerOf, referenceTo } from '../cluster/client/event-subjects.ts';
 import { type EventDraft, eventName, MESSAGE_LENGTH, writeEvent } from '../cluster/client/events.ts';
 import type { Tracked } from '../cluster/client/watch.ts';
-import type { Diagnosis } from '../diagnosis/types.ts';
+import type { Diagnosis } from '../explain/explanation.ts';
 import { groupBy } from '../util/collections.ts';
 import { messageOf } from '../util/errors.ts';
 import { Repeats } from '../util/repeats.ts';

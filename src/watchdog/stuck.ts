@@ -1,5 +1,6 @@
 import type { Tracked } from '../cluster/client/watch.ts';
-import type { Cause, Chain, Diagnosis } from '../diagnosis/types.ts';
+import type { Cause } from '../diagnosis/types.ts';
+import type { Answer, Diagnosis } from '../explain/explanation.ts';
 import type { PodRefusal } from '../gate/decisions/pod.ts';
 import { kindKey, typeNameOf } from '../kube/kinds.ts';
 import type { WatchdogSettings } from '../policy/settings.ts';
@@ -36,20 +37,20 @@ export function waitsForDownNode({ root }: Stuck): boolean {
   return NODE_IS_DOWN.includes(root.cause);
 }
 
-function stuckPodIn({ diagnosis, heldBy }: Chain): Diagnosis | undefined {
+function stuckPodIn({ diagnosis, heldBy }: Answer): Diagnosis | undefined {
   if (kindKey(diagnosis) === 'Pod') return diagnosis.stuck ? diagnosis : undefined;
   return heldBy.map(stuckPodIn).find(Boolean);
 }
 
 /** A CRD or a PV has no namespace or node, so it joins the incident of what blocks it. */
-function placedIn({ diagnosis, heldBy }: Chain): Diagnosis {
+function placedIn({ diagnosis, heldBy }: Answer): Diagnosis {
   const placed = diagnosis.namespace ?? diagnosis.node ?? kindKey(diagnosis) === 'Namespace';
   const holder = placed ? undefined : heldBy.find((each) => each.diagnosis.stuck);
   return holder ? placedIn(holder) : diagnosis;
 }
 
-export function rootOf(chain: Chain): Diagnosis {
-  return stuckPodIn(chain) ?? placedIn(chain);
+export function rootOf(graph: Answer): Diagnosis {
+  return stuckPodIn(graph) ?? placedIn(graph);
 }
 
 /** Where the repair is to be made. Objects with one subject are one incident. */

@@ -1,6 +1,7 @@
 import { type Command, Option } from 'commander';
 import type { Api } from '../../cluster/client/api.ts';
-import type { Cause, Diagnosis } from '../../diagnosis/types.ts';
+import type { Cause } from '../../diagnosis/types.ts';
+import type { Diagnosis } from '../../explain/explanation.ts';
 import type { ClusterView } from '../../kube/view.ts';
 import { UserError } from '../../util/errors.ts';
 

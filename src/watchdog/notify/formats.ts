@@ -1,4 +1,4 @@
-import type { Step } from '../../diagnosis/types.ts';
+import type { Step } from '../../explain/explanation.ts';
 import { targetOf } from '../../kube/admission/request.ts';
 import type { NotifyFormat } from '../../policy/format.ts';
 import { sanitize, truncate } from '../../util/text.ts';

@@ -1,7 +1,7 @@
 // What a notification says, whatever its format.
 
-import { stepsOfGroup } from '../../diagnosis/keep-data.ts';
-import { type Diagnosis, type Step, step } from '../../diagnosis/types.ts';
+import { type Diagnosis, type Step, step } from '../../explain/explanation.ts';
+import { stepsOfGroup } from '../../explain/keep-data.ts';
 import { describeOutage, isMassOutage, type NodeCountLookup } from '../../gate/decisions/outage.ts';
 import { isTerminating, kindKey, typeNameOf } from '../../kube/kinds.ts';
 import { whyCommand } from '../../kube/kubectl.ts';
