@@ -1,5 +1,5 @@
 // A node's incident is not over when its last stuck pod has gone: a volume may still be attached there.
-import { describeTrouble, lookUpNode } from '../evidence/nodes/node-facts.ts';
+import { isNodeDown, lookUpNode } from '../evidence/nodes/node-facts.ts';
 import { type KubeObject, kindKey, typeOfRaw } from '../kube/kinds.ts';
 import type { ClusterView } from '../kube/view.ts';
 import { settingsIn } from '../policy/resolve.ts';
@@ -39,7 +39,7 @@ export function createAftermath({ clock, recheck, newView, policy, log }: Contex
   async function look(name: string, view: ClusterView): Promise<Stuck[]> {
     const node = await lookUpNode(name, view);
     throwIfTransient(node.lookup);
-    const down = node.lookup.state === 'absent' || Boolean(describeTrouble(node, view.now()));
+    const down = node.lookup.state === 'absent' || isNodeDown(node);
     const holders: Stuck[] = [];
     // A detach that is not yet late counts too, or the incident would clear and then open again.
     for (const attachment of await leftAttached(name, view))
