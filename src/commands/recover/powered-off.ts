@@ -1,9 +1,10 @@
 // The plan of `recover --powered-off`: from a dead node to a running service.
 
 import pMap from 'p-map';
-import { describeSilence, type NodeFacts } from '../../evidence/nodes/node-facts.ts';
+import type { NodeFacts } from '../../evidence/nodes/node-facts.ts';
 import { lookUpClaims } from '../../evidence/storage/storage.ts';
 import { dataRefusals } from '../../explain/data-loss.ts';
+import { describeSilence } from '../../explain/nodes/health.ts';
 import { hasFence, isAlive, refusalByNodeChange, refusalsOfFence } from '../../gate/decisions/fence.ts';
 import { isMassOutage } from '../../gate/decisions/outage.ts';
 import { checkNodeReport } from '../../gate/fence.ts';

@@ -1,6 +1,5 @@
 // When a node may be fenced, that is, given the out-of-service taint. Kubernetes then force-deletes its pods.
 import {
-  describeTrouble,
   fenceOf,
   fenceTime,
   heartbeatAfterFence,
@@ -8,6 +7,7 @@ import {
   type NodeFacts,
 } from '../../evidence/nodes/node-facts.ts';
 import { whyIgnored } from '../../evidence/nodes/node-report.ts';
+import { describeTrouble } from '../../explain/nodes/health.ts';
 import { describeHeld, isHeld } from '../../explain/objects.ts';
 import { type Node, type NodeReport, nameOf, type Pod } from '../../kube/kinds.ts';
 import { kubectl, recoverCommand, whyCommand } from '../../kube/kubectl.ts';
