@@ -1,5 +1,8 @@
 // Force-deletes a pod, if fresh evidence allows it.
-import { type Api, statusOf } from '../cluster/client/api.ts';
+import type { Api } from '../cluster/client/api.ts';
+import { statusOf } from '../cluster/client/api.ts';
+import { isNamespaceClosed, ownerOf, referenceTo } from '../cluster/client/event-subjects.ts';
+import { type EventDraft, writeEventPersistently } from '../cluster/client/events.ts';
 import { batched } from '../cluster/views/batched.ts';
 import { liveView } from '../cluster/views/live.ts';
 import { diagnosePod } from '../diagnosis/pods/diagnose.ts';
@@ -8,7 +11,7 @@ import { lookUpNode } from '../evidence/nodes/node-facts.ts';
 import { gatherPodFacts } from '../evidence/pods/gather.ts';
 import { describePod } from '../explain/pods/pod.ts';
 import type { Action, Impact, Reach } from '../impact/types.ts';
-import { nameOf, type Pod } from '../kube/kinds.ts';
+import { fullName, nameOf, type Pod } from '../kube/kinds.ts';
 import { type ClusterView, objectIn } from '../kube/view.ts';
 import type { Policy } from '../policy/policy.ts';
 import { resolveFor } from '../policy/resolve.ts';
@@ -21,6 +24,7 @@ import {
   type Actor,
   byOutage,
   decide,
+  justification,
   type PodRefusal,
   type RemovalInput,
   refusal,
@@ -29,7 +33,6 @@ import {
   refusalJustBeforeDelete,
 } from './decisions/pod.ts';
 import { type Pace, RemovalRateLimit } from './decisions/rate-limit.ts';
-import { recordRemoval, removalFields } from './record.ts';
 import { forceDelete } from './write.ts';
 
 export interface GateOptions {
@@ -70,6 +73,27 @@ export interface Removed extends Cleared {
 export function impactOfRemoving(pods: readonly Pod[], view: ClusterView, reach: Reach = 'built-in'): Promise<Impact> {
   const actions = pods.map((object): Action => ({ type: 'remove-pod', object }));
   return lookUpImpact(actions, view, reach);
+}
+
+/** Writes the evidence on the pod, and on its owner, where people will look once the pod is gone. */
+async function recordRemoval(api: Api, facts: RemovalInput, actor: Actor, log: Logger): Promise<void> {
+  const { pod, diagnosis } = facts;
+  const message = [
+    `${actor === 'person' ? 'graceguard resolve' : 'The watchdog'} removed pod ${fullName(pod)} (${diagnosis.cause}).`,
+    justification(facts),
+    ...diagnosis.evidence.map(({ source, text }) => `[${source}] ${text}`),
+  ].join(' ');
+  const write = (about: EventDraft['about']): Promise<void> =>
+    writeEventPersistently(api, { about, reason: 'StuckPodRemoved', message, topic: diagnosis.uid ?? '' });
+  const owner = ownerOf(pod);
+  try {
+    await Promise.all([write(referenceTo(pod)), owner && write(owner)]).catch((error: unknown) => {
+      if (!isNamespaceClosed(error)) throw error;
+      return write({ apiVersion: 'v1', kind: 'Namespace', name: diagnosis.namespace });
+    });
+  } catch (error) {
+    log.error({ pod: fullName(pod), error: messageOf(error) }, 'could not record the removal in an Event');
+  }
 }
 
 abstract class Gate {
@@ -126,7 +150,9 @@ abstract class Gate {
     const refused = audit ? undefined : await this.#delete(facts.pod, serverDryRun);
     if (refused) return { refusal: refused, facts };
     const dryRun = audit || serverDryRun;
-    log.warn({ ...removalFields(facts), dryRun }, dryRun ? 'would remove' : 'removed');
+    const { namespace, name, uid, node, cause, proof = 'replaceable', exclusive, evidence } = facts.diagnosis;
+    const fields = { namespace, name, uid, node, cause, proof, exclusive, grounds: justification(facts), evidence };
+    log.warn({ ...fields, dryRun }, dryRun ? 'would remove' : 'removed');
     if (!dryRun) await recordRemoval(api, facts, this.actor, log);
     return { ...inspected, dryRun };
   }
@@ -135,7 +161,7 @@ abstract class Gate {
     try {
       await forceDelete(this.#options.api, pod, serverDryRun);
     } catch (error) {
-      // With no answer, or a server's error, the delete may have happened all the same.
+      // With no answer, or a server's error, the delete may have happened anyway.
       const status = statusOf(error) ?? 0;
       const wentAnyway = !serverDryRun && (status === 0 || status >= 500) && (await this.#isGone(pod));
       return wentAnyway ? undefined : refusalByDeleteError(status, messageOf(error));

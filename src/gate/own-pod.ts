@@ -7,7 +7,7 @@ export interface OwnPod {
   remove(): Promise<unknown>;
 }
 
-/** Creates a pod, and gives the means to delete that pod and no other. */
+/** Creates a pod, and returns a function that deletes that pod and no other. */
 export async function createOwnPod(api: Api, namespace: string, body: object): Promise<OwnPod> {
   const pod = await api.send<Pod>({ method: 'POST', path: pathOf('Pod', namespace), body });
   const [path, preconditions] = [pathOf('Pod', namespace, nameOf(pod)), { uid: pod.metadata.uid }];

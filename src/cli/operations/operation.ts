@@ -1,5 +1,6 @@
 // What the operations share: flags, confirmation, signals, output and exit codes.
 
+import { createInterface } from 'node:readline';
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import type { Api } from '../../cluster/client/api.ts';
 import { freshView } from '../../commands/operation/current.ts';
@@ -9,6 +10,7 @@ import { explainAll } from '../../commands/why/explain-all.ts';
 import { kindNamed } from '../../commands/why/targets.ts';
 import { withoutNested } from '../../diagnosis/blocker.ts';
 import type { Impact, Taken } from '../../impact/types.ts';
+import { clusterName } from '../../kube/connection-flags.ts';
 import { type KubeObject, type ResourceType, resourceTypeOf } from '../../kube/kinds.ts';
 import { pluginCommand } from '../../kube/kubectl.ts';
 import { VOLUME_SNAPSHOT, VOLUME_SNAPSHOT_CONTENT } from '../../kube/storage/volumes.ts';
@@ -19,7 +21,9 @@ import { styleFor } from '../../output/style.ts';
 import { renderWaitGraphs } from '../../output/why-text.ts';
 import type { Policy } from '../../policy/policy.ts';
 import type { PolicyFlags } from '../../policy/store.ts';
+import { UserError } from '../../util/errors.ts';
 import type { Logger } from '../../util/logger.ts';
+import { sanitize } from '../../util/text.ts';
 import { formatDuration, MINUTE, SECOND } from '../../util/time.ts';
 import { EXIT } from '../exit.ts';
 import {
@@ -35,7 +39,6 @@ import {
 } from '../flags.ts';
 import { Progress } from '../progress.ts';
 import { warn } from '../stderr.ts';
-import { confirmed } from './confirm.ts';
 
 export interface OperationFlags extends KubectlFlags, PolicyFlags {
   readonly destroy?: readonly string[];
@@ -134,6 +137,18 @@ export function warnOfUnmatched(destroy: readonly KubeObject[], impact: Impact |
     if (!isDisk && !impact?.objects.some(isIt))
       warn(`--destroy names ${kind} ${namespace ? `${namespace}/` : ''}${name}, which is not in the plan.`);
   }
+}
+
+/** Asks on the terminal, and names the cluster. `purpose` completes "To ..., pass --yes", for when there is none. */
+export async function confirmed(question: string, purpose: string): Promise<boolean> {
+  const cluster = sanitize(clusterName() ?? 'no cluster');
+  if (!process.stdin.isTTY)
+    throw new UserError(`there is no terminal to confirm on. To ${purpose}, pass --yes. This would change ${cluster}.`);
+  process.stderr.write(`This changes ${cluster}. ${question} [y/N] `);
+  const lines = createInterface({ input: process.stdin, terminal: false });
+  const { value = '' } = await lines[Symbol.asyncIterator]().next();
+  lines.close();
+  return /^y(es)?$/i.test(value.trim());
 }
 
 async function run(plan: Plan, api: Api, flags: OperationFlags, progress: Progress): Promise<Outcome> {

@@ -17,9 +17,9 @@ import { renderWaitGraphs } from '../../output/why-text.ts';
 import { UserError } from '../../util/errors.ts';
 import { sanitize } from '../../util/text.ts';
 import { EXIT } from '../exit.ts';
-import { confirmed } from './confirm.ts';
 import {
   claimsToDestroy,
+  confirmed,
   ERRORS_ONLY,
   invoke,
   type OperationFlags,

@@ -12,7 +12,7 @@ async function restore(file: string, flags: OperationFlags, command: Command): P
   const elsewhere = saved.find(({ metadata }) => metadata.namespace && metadata.namespace !== flags.namespace);
   if (flags.namespace && elsewhere)
     throw new UserError(
-      `${label} has objects in namespace ${elsewhere.metadata.namespace}. restore cannot move objects, so leave out -n.`,
+      `${label} has objects in namespace ${elsewhere.metadata.namespace}. restore cannot move them, so leave out -n.`,
     );
   const invocation = await invoke(flags, command);
   await operate(await planRestore(invocation.api, saved, label), invocation);

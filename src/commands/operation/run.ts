@@ -24,7 +24,7 @@ export interface RunOptions {
   readonly dryRun: boolean;
   /** From the confirmation on. Undefined for no limit. */
   readonly timeout: number | undefined;
-  /** Ends the run once the writes that are under way have been recorded. */
+  /** Ends the run once the writes in flight have been recorded. */
   readonly signal: AbortSignal;
   /** Asked only when nothing else is in the way, and there is something to write. */
   readonly confirm: () => Promise<boolean>;
@@ -50,10 +50,10 @@ class Run {
 
   outcome(result: Result, reasons: readonly Refusal[] = []): Outcome {
     const remaining = this.#steps.find(({ state }) => state === 'unfinished')?.remaining ?? [];
-    const steps = this.#steps.map(({ state, written, leftAlone }) => ({ state, written, leftAlone }));
+
     const warnings = this.#steps.flatMap((step) => step.warnings);
     if (this.#unrecorded) warnings.push(`Could not record every change in an Event: ${this.#unrecorded}`);
-    return { result, reasons, steps, remaining, user: this.#journal?.user, warnings };
+    return { result, reasons, steps: this.#steps, remaining, user: this.#journal?.user, warnings };
   }
 
   async toEnd(): Promise<Outcome> {

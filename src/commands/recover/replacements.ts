@@ -21,21 +21,9 @@ import { type ClusterView, objectIn } from '../../kube/view.ts';
 import type { Pending } from '../../output/operation.ts';
 import { groupBy, uniqueBy } from '../../util/collections.ts';
 import { unlessThrown } from '../../util/errors.ts';
-import { prune } from '../../util/prune.ts';
+import { type Infer, prune } from '../../util/prune.ts';
 import { truncate } from '../../util/text.ts';
 import { certain, certainList } from '../operation/plan.ts';
-
-/** A controller that had pods on the node. */
-export interface Loss {
-  readonly apiVersion: string;
-  readonly kind: string;
-  readonly namespace: string;
-  readonly name: string;
-  readonly uid: string;
-  readonly pods: readonly string[];
-  /** How many Ready pods it has once those are replaced. */
-  readonly ready: number;
-}
 
 const LOSS = {
   apiVersion: 'string',
@@ -44,14 +32,18 @@ const LOSS = {
   name: 'string',
   uid: 'string',
   pods: ['string'],
+  /** How many Ready pods the controller has once those are replaced. */
   ready: 'number',
 } as const;
+
+/** A controller that had pods on the node. */
+export type Loss = Required<Infer<typeof LOSS>>;
 
 export function recordOf(losses: readonly Loss[]): string {
   return JSON.stringify({ version: 1, losses });
 }
 
-export function recordedOn({ metadata }: Node): Loss[] {
+function recordedOn({ metadata }: Node): Loss[] {
   const record: unknown = unlessThrown(() => JSON.parse(metadata.annotations?.[ANNOTATIONS.recovery] ?? ''));
   const entries = prune(record, { losses: [LOSS] })?.losses ?? [];
   return entries.filter((entry) => Object.keys(LOSS).every((key) => key in entry)) as Loss[];

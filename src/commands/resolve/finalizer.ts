@@ -13,11 +13,10 @@ import { refusalByHold, refusalOfFinalizer } from '../../gate/decisions/finalize
 import { refusalOfRemoval, removeFinalizer } from '../../gate/finalizer.ts';
 import { deletedObjects } from '../../impact/consent.ts';
 import type { Impact } from '../../impact/types.ts';
-import { qualifiedResource } from '../../kube/discovery.ts';
-import { isKind, isTerminating, type KubeObject, labelOfObject, nameOf, resourceTypeOf } from '../../kube/kinds.ts';
+import { isKind, isTerminating, type KubeObject, labelOfObject, nameOf } from '../../kube/kinds.ts';
 import { kubectl } from '../../kube/kubectl.ts';
 import type { Refusal } from '../../kube/refusal.ts';
-import { type ClusterView, hasFailed, observed } from '../../kube/view.ts';
+import type { ClusterView } from '../../kube/view.ts';
 import type { Policy } from '../../policy/policy.ts';
 import { uniqueBy } from '../../util/collections.ts';
 import { UserError } from '../../util/errors.ts';
@@ -25,7 +24,7 @@ import { plural, some } from '../../util/text.ts';
 import { formatDuration } from '../../util/time.ts';
 import { Backup } from '../backup/backup.ts';
 import { whyNotRestored } from '../backup/made-again.ts';
-import { fetchByUid, freshView, type TypeOf, typesIn } from '../operation/current.ts';
+import { fetchByUid, freshView, type TypeOf } from '../operation/current.ts';
 import { type OperationStep, type Plan, pending, refuseOn } from '../operation/plan.ts';
 import { rbacFor } from '../operation/rbac.ts';
 import { type Holders, holdersOf } from './holders.ts';
@@ -201,24 +200,6 @@ async function planRemoval(removal: Removal, holders: Holders, view: ClusterView
   };
 }
 
-/** The holders, and each read that failed in the search for them. */
-async function searchHolders(
-  target: KubeObject,
-  { policy, finalizer, patience }: FinalizerRequest,
-  source: ClusterView,
-): Promise<{ holders: Holders; typeOf: TypeOf; unread: string[] }> {
-  const unread = new Set<string>();
-  const view = observed(source, (answer, { type }) => {
-    if (answer.state !== 'unknown' || !hasFailed(answer)) return;
-    unread.add(
-      `${type === 'APIResource' ? 'API discovery' : qualifiedResource(resourceTypeOf(type))} (${answer.reason})`,
-    );
-  });
-  const typeOf = await typesIn(view);
-  const holders = await holdersOf(target, finalizer, { view, policy, typeOf, patience });
-  return { holders, typeOf, unread: [...unread] };
-}
-
 function willGo(target: KubeObject, { early, others }: Holders): boolean {
   return isTerminating(target) && others.length + early.length === 0;
 }
@@ -246,8 +227,8 @@ export async function planFinalizerRemoval(
   const never = refusalOfFinalizer(finalizer);
   if (never) return { ...outline, refusals: [{ ...never, command: whyCommandFor(target) }] };
 
-  const { holders, typeOf, unread } = await searchHolders(target, request, view);
-  const { objects, early } = holders;
+  const holders = await holdersOf(target, request, view);
+  const { objects, early, typeOf, unread } = holders;
   const backup = backupFile === undefined ? undefined : new Backup(backupFile, api, typeOf);
   const removal = { ...request, target, objects, typeOf, backup };
   const gap = unread.length > 0 ? `Could not read ${some(unread, 5)}.` : undefined;

@@ -1,18 +1,21 @@
 // The objects that block a target with one finalizer, and whatever else blocks it.
+
 import pMap from 'p-map';
 import { everyGraph } from '../../diagnosis/blocker.ts';
 import { contentOf } from '../../evidence/objects/neighbours.ts';
 import type { Answer, Diagnosis } from '../../explain/explanation.ts';
-import { identityOf, isKind, isTerminating, type KubeObject, nameOf } from '../../kube/kinds.ts';
-import { type ClusterView, objectIn } from '../../kube/view.ts';
+import { qualifiedResource } from '../../kube/discovery.ts';
+import { identityOf, isKind, isTerminating, type KubeObject, nameOf, resourceTypeOf } from '../../kube/kinds.ts';
+import { type ClusterView, hasFailed, objectIn, observed } from '../../kube/view.ts';
 import type { Policy } from '../../policy/policy.ts';
 import { settingsIn } from '../../policy/resolve.ts';
 import { unique, uniqueBy } from '../../util/collections.ts';
 import { some } from '../../util/text.ts';
 import { parseTime } from '../../util/time.ts';
 import { finalizerRowOf } from '../../vendors/finalizers.ts';
-import type { TypeOf } from '../operation/current.ts';
+import { type TypeOf, typesIn } from '../operation/current.ts';
 import { explainAll } from '../why/explain-all.ts';
+import type { FinalizerRequest } from './finalizer.ts';
 
 /** These causes clear by themselves once what they wait for has gone. */
 const ONLY_WAITING: readonly Diagnosis['cause'][] = [
@@ -34,14 +37,9 @@ export interface Holders {
   readonly diagnoses: readonly Diagnosis[];
   /** What would still block the target, each as a phrase. */
   readonly others: readonly string[];
-}
-
-export interface Search {
-  readonly view: ClusterView;
-  readonly policy: Policy;
+  /** Each read that failed during the search. */
+  readonly unread: readonly string[];
   readonly typeOf: TypeOf;
-  /** In milliseconds. */
-  readonly patience: number;
 }
 
 function identityIn({ diagnosis: { apiVersion, kind, namespace, name } }: Answer): KubeObject {
@@ -52,7 +50,8 @@ function identityIn({ diagnosis: { apiVersion, kind, namespace, name } }: Answer
 async function stuckTimesOf(
   objects: readonly KubeObject[],
   graphs: readonly Answer[],
-  { view, policy }: Search,
+  view: ClusterView,
+  policy: Policy,
 ): Promise<number[]> {
   const diagnoses = new Map(graphs.map((graph) => [identityOf(identityIn(graph)), graph.diagnosis]));
   const settingsFor = settingsIn(policy, view);
@@ -66,8 +65,15 @@ async function stuckTimesOf(
   return pMap(objects, stuckAt, { concurrency: 16 });
 }
 
-export async function holdersOf(target: KubeObject, finalizer: string, search: Search): Promise<Holders> {
-  const { view, policy, typeOf } = search;
+export async function holdersOf(target: KubeObject, request: FinalizerRequest, source: ClusterView): Promise<Holders> {
+  const { policy, finalizer, patience } = request;
+  const unread = new Set<string>();
+  const view = observed(source, (answer, { type }) => {
+    if (answer.state !== 'unknown' || !hasFailed(answer)) return;
+    const what = type === 'APIResource' ? 'API discovery' : qualifiedResource(resourceTypeOf(type));
+    unread.add(`${what} (${answer.reason})`);
+  });
+  const typeOf = await typesIn(view);
   const graphs = everyGraph(await explainAll([target], { view, policy, onProgress: () => undefined }));
   const read = async (named: KubeObject): Promise<KubeObject | undefined> =>
     objectIn(await view.get(typeOf(named), nameOf(named), named.metadata.namespace));
@@ -77,9 +83,9 @@ export async function holdersOf(target: KubeObject, finalizer: string, search: S
   const content = isTerminating(target) ? inside : inside.filter(isTerminating);
   const going = uniqueBy([...traced.filter(isTerminating), ...content], identityOf);
   const holding = going.filter(({ metadata }) => metadata.finalizers?.includes(finalizer));
-  const times = await stuckTimesOf(holding, graphs, search);
+  const times = await stuckTimesOf(holding, graphs, view, policy);
   const now = view.now();
-  const isInTime = (time: number): boolean => Number.isFinite(time) && time <= now + search.patience;
+  const isInTime = (time: number): boolean => Number.isFinite(time) && time <= now + patience;
   const latest = (list: readonly number[]): number => list.reduce((last, time) => Math.max(last, time), 0);
   const objects = holding.filter((_, index) => isInTime(times[index] as number));
   const wait = latest(times) - now;
@@ -89,6 +95,8 @@ export async function holdersOf(target: KubeObject, finalizer: string, search: S
   );
   const troubled = graphs.filter(({ diagnosis }) => diagnosis.stuck && !ONLY_WAITING.includes(diagnosis.cause));
   return {
+    unread: [...unread],
+    typeOf,
     objects,
     stuckAt: latest(times.filter(isInTime)),
     early: holding.filter((object) => !identities.has(identityOf(object))),

@@ -57,7 +57,9 @@ async function workaroundFor(
   const refusal = refusals.find(Boolean);
   if (refusal) return refusal;
   if (deletesTooMuch)
-    return { text: 'If the controller is gone forever, fix the other problems and run this again to see what to do.' };
+    return {
+      text: 'If the controller is permanently gone, fix the other problems and run this again to see what to do.',
+    };
 
   const data = unnamedData(await impactOfDeleting(objects, view), []);
   const flags = [
@@ -76,7 +78,7 @@ async function workaroundFor(
   const live = objects.filter((object) => !isTerminating(object));
   const cost = destroysData(data) ? `. This can destroy the data of ${some(dataArguments(data, namespace))}` : '';
   return {
-    text: `If the controller is gone forever, delete the objects and remove the finalizer${cost}:`,
+    text: `If the controller is permanently gone, delete the objects and remove the finalizer${cost}:`,
     command: [...commandsFor('delete', live, '--wait=false'), ...resolves].join(' && '),
   };
 }
@@ -100,7 +102,7 @@ async function refusalOf(alike: Alike, teardown: Teardown, deletesTooMuch: boole
   if (!isAbsent(controller))
     return {
       code: 'controller-goes-first',
-      text: `${hang} Its controller, ${name}, would be deleted first. Make it remove the finalizer before the teardown.`,
+      text: `${hang} Its controller, ${name}, would be deleted first. Make it remove the finalizer before that.`,
     };
   const verdict =
     state === 'gone'

@@ -11,18 +11,23 @@ import {
   identityOf,
   type KubeObject,
   kindKey,
+  labelOfObject,
   nameOf,
   ofKind,
   type ResourceType,
+  type TypeRef,
   typeNameOf,
 } from '../../kube/kinds.ts';
 import { pluginCommand } from '../../kube/kubectl.ts';
+import type { Refusal } from '../../kube/refusal.ts';
 import { type ClusterView, itemsIn } from '../../kube/view.ts';
-import { uniqueBy } from '../../util/collections.ts';
+import { unique, uniqueBy } from '../../util/collections.ts';
 import { UserError } from '../../util/errors.ts';
+import { nearest } from '../../util/nearest.ts';
 import { isRecord } from '../../util/prune.ts';
 import { isKeptByHelm } from '../../vendors/cleanups.ts';
 import type { TypedName } from '../impact/targets.ts';
+import type { TypeOf } from '../operation/current.ts';
 import { certain, certainList } from '../operation/plan.ts';
 import { kindNamed, typesFor } from '../why/targets.ts';
 
@@ -141,4 +146,39 @@ export async function lookUpNamed(
   const typedNames = new Set(results.slice(0, typed.length).map(({ object }) => identityOf(object)));
   const isTyped = (object: KubeObject): boolean => typedNames.has(identityOf(object));
   return { present: having('present'), gone: having('gone'), kept: having('kept'), isTyped };
+}
+
+async function notFoundRefusal(missing: KubeObject, type: TypeRef, view: ClusterView): Promise<Refusal> {
+  const { namespace } = missing.metadata;
+  const meant = nearest(nameOf(missing), itemsIn(await view.list(type, { namespace })).map(nameOf));
+  const text = [
+    `${labelOfObject(missing)} was not found${namespace ? ` in namespace ${namespace}` : ''}.`,
+    ...(meant ? [`Did you mean ${labelOfObject({ ...missing, metadata: { name: meant } })}?`] : []),
+    'If it is already gone, pass --ignore-not-found.',
+  ].join(' ');
+  return { code: 'not-found', text };
+}
+
+/**
+ * A typed name that does not exist is probably a typo. So is a missing `namespace`: every namespaced object of a file
+ * would count as gone, and the file's CRDs and ClusterRoles would be deleted while the real application uses them.
+ */
+export async function notFoundRefusals(
+  { present, gone, isTyped }: Named,
+  namespace: string,
+  view: ClusterView,
+  typeOf: TypeOf,
+): Promise<Refusal[]> {
+  const missing = gone.filter(isTyped);
+  const namedNamespaces = ofKind([...present, ...gone], 'Namespace').map(nameOf);
+  const suspects = [...missing, ...gone.filter(({ metadata }) => metadata.namespace === namespace)];
+  const homes = unique(suspects.flatMap(({ metadata }) => metadata.namespace ?? []));
+  const candidates = homes.filter((name) => !namedNamespaces.includes(name));
+  const lookups = await pMap(candidates, (name) => view.get('Namespace', name));
+  const absent = candidates.filter((_, index) => lookups[index]?.state === 'absent');
+  const unexplained = missing.filter(({ metadata }) => !absent.includes(metadata.namespace ?? ''));
+  const namespaces = absent.map((name) => ({ apiVersion: 'v1', kind: 'Namespace', metadata: { name } }));
+  return pMap([...namespaces, ...unexplained], (object) => notFoundRefusal(object, typeOf(object), view), {
+    concurrency: 8,
+  });
 }

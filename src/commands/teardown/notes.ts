@@ -41,7 +41,7 @@ async function aboutStayingClaims({ scope, view }: Teardown): Promise<string[]> 
   return staying.length > 0 ? [`PVCs that stay, with their data: ${some(unique(staying.map(fullName)))}.`] : [];
 }
 
-/** The PVs that outlive the PVCs that go. */
+/** The PVs that stay after their PVCs are deleted. */
 export async function retainedVolumesOf(scope: Scope, view: ClusterView): Promise<KubeObject[]> {
   const claims = ofKind(scope.objects, 'PersistentVolumeClaim');
   const names = unique(claims.flatMap(({ spec }) => spec?.volumeName || []));
@@ -61,7 +61,7 @@ function policyKeepsAll(set: KubeObject, scope: Scope): boolean {
     .every((claim) => used.has(nameOf(claim)) || scope.isNamed(claim) || isTerminating(claim));
 }
 
-/** How to keep the PVCs that go without being named. Setting their PVs to Retain keeps only the disks. */
+/** How to keep the PVCs that are deleted without being named. Setting their PVs to Retain keeps only the disks. */
 export function aboutKeepingClaims(scope: Scope): string[] {
   const parents = scope.objects
     .filter((object) => isKind(object, 'PersistentVolumeClaim') && !scope.goesWithNamespace(object))
