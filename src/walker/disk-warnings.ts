@@ -1,7 +1,7 @@
 import { lossOnRelease, mergeLosses, releaseOf } from '../diagnosis/losses.ts';
 import { type Loss, lookUpLosses } from '../evidence/impact/losses.ts';
-import { withLoss } from '../explain/disk-warnings.ts';
 import type { Answer, Diagnosis } from '../explain/explanation.ts';
+import { withLoss } from '../explain/keep-data.ts';
 import type { Action, Reach } from '../impact/types.ts';
 import { identityOf, type KubeObject } from '../kube/kinds.ts';
 import type { ClusterView } from '../kube/view.ts';

@@ -4,6 +4,7 @@ import { stuckAfterOf } from '../../diagnosis/pods/situation.ts';
 import { ReadRecorder } from '../../evidence/read-recorder.ts';
 import type { Answer } from '../../explain/explanation.ts';
 import { describeFailedReads } from '../../explain/failed-reads.ts';
+import { withoutClock } from '../../explain/undated.ts';
 import type { FailedRead } from '../../kube/failed-read.ts';
 import { isKind, type KubeObject, type LabelSelector, labelOfObject, type ResourceType } from '../../kube/kinds.ts';
 import { selects } from '../../kube/selector.ts';
@@ -17,7 +18,6 @@ import { explainAll, type Investigation } from './explain-all.ts';
 import { ghostsIn, stoppedDaemons } from './node-reports.ts';
 import { allSuspects, coreSuspects, selected, terminatingPods } from './survey.ts';
 import { findTargets, NotFound, type Target, typesFor } from './targets.ts';
-import { withoutClock } from './undated.ts';
 
 export interface WhyQuestion {
   readonly targets: readonly Target[];

@@ -62,7 +62,8 @@ function restoreServer(mount: ReportedMount): Step {
 function repairs(scene: Scene, { mount, frozen }: StorageWait, wchan: string | undefined): Step[] {
   const reboot = step(
     'repair',
-    `If the storage cannot come back, only a reboot ends the process. Unwritten data is lost. First drain ${scene.node}`,
+    'If the storage cannot come back, only a reboot ends the process. Unwritten data is lost. ' +
+      `First drain ${scene.node}`,
     kubectl(undefined, 'drain', scene.node, '--ignore-daemonsets', '--skip-wait-for-delete-timeout=60'),
   );
   if (mount && isRemote(mount)) return [restoreServer(mount), reboot];

@@ -1,10 +1,11 @@
 // A file with no clock shows that a deletion began, but not how long ago.
-import { type Answer, evidence, step } from '../../explain/explanation.ts';
-import { isKind, type KubeObject, typeNameOf } from '../../kube/kinds.ts';
-import { pluginCommand } from '../../kube/kubectl.ts';
-import { reportsBlocker } from '../../kube/namespace.ts';
-import { sanitize } from '../../util/text.ts';
-import { formatDuration, formatTime } from '../../util/time.ts';
+
+import { isKind, type KubeObject, typeNameOf } from '../kube/kinds.ts';
+import { pluginCommand } from '../kube/kubectl.ts';
+import { reportsBlocker } from '../kube/namespace.ts';
+import { sanitize } from '../util/text.ts';
+import { formatDuration, formatTime } from '../util/time.ts';
+import { type Answer, evidence, step } from './explanation.ts';
 
 /** `today` is the real time, which the file cannot be later than. */
 export function withoutClock(object: KubeObject, graph: Answer, today: number): Answer {
