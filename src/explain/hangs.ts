@@ -1,7 +1,7 @@
 import type { Hang } from '../diagnosis/hangs.ts';
-import { describeTrouble } from '../evidence/nodes/node-facts.ts';
 import { fullName } from '../kube/kinds.ts';
 import { fenceCommand } from '../kube/nodes/node.ts';
+import { describeTrouble } from './nodes/health.ts';
 
 export function describeHang(hang: Hang): { because: string; fix: string } {
   const { name } = hang.node;
