@@ -3,8 +3,9 @@
 import { mergeData, withoutRepeats } from '../diagnosis/losses.ts';
 import type { Loss } from '../evidence/impact/losses.ts';
 import { type Data, destroysData, unnamedData } from '../impact/consent.ts';
+import { withoutImpersonation } from '../kube/connection-flags.ts';
 import { nameOf, typeNameOf } from '../kube/kinds.ts';
-import { pluginCommand, withoutImpersonation } from '../kube/kubectl.ts';
+import { pluginCommand } from '../kube/kubectl.ts';
 import { sanitize, some } from '../util/text.ts';
 import { inheritedSteps } from './answer.ts';
 import {
