@@ -25,15 +25,12 @@ export function isAllowed(metadata: Metadata, ruleId: string, now: number): bool
   return allowedRules(metadata).includes(ruleId) && !hasRunOut(metadata, now);
 }
 
-/** Long enough to do what was denied. */
-const BREAK_GLASS_LASTS = HOUR;
-
 /** How to allow the request for an hour. The command keeps active exceptions, and does not revive expired ones. */
 export function breakGlassHint(request: Request, denials: readonly Finding[], metadata: Metadata, now: number): string {
   const inForce = hasRunOut(metadata, now) ? [] : allowedRules(metadata).filter(Boolean);
   const ids = unique([...inForce, ...denials.map(({ rule }) => rule)]).join(',');
   const given = inForce.length > 0 ? parseExpiry(metadata.annotations?.[ANNOTATIONS.allowUntil]) : undefined;
-  const until = formatTime(Math.max(given ?? 0, now + BREAK_GLASS_LASTS));
+  const until = formatTime(Math.max(given ?? 0, now + HOUR));
   const endsOthers = inForce.length > 0 && given === undefined;
   const note = endsOthers ? ` (its exception for ${some(inForce.map(sanitize))} will then expire too)` : '';
   const lead = `To go ahead anyway${note}`;

@@ -1,7 +1,6 @@
 import type { Request } from '../kube/admission/request.ts';
 import { isDenied, type Judgement } from './judge.ts';
 
-/** The `msg` of a decision's log line. */
 export const DECISION_MESSAGE = 'decision';
 
 /** The fields of a decision's log line, which `report` reads back. It has names, never an object's content. */

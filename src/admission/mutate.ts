@@ -3,13 +3,13 @@ import type { Pod, PodSpec } from '../kube/kinds.ts';
 import { ANNOTATIONS } from '../kube/names.ts';
 import { graceOf, isMirror } from '../kube/pods/pod.ts';
 import { risksOf } from '../kube/pods/risks.ts';
-import type { Policy, Resolution } from '../policy/policy.ts';
+import type { Resolution } from '../policy/policy.ts';
 import { policySubjectOf } from '../policy/resolve.ts';
 import type { Finding } from '../rules/finding.ts';
 import { gracePeriodLimits } from '../rules/grace-period-limits.ts';
-import { isRecord, type Labels } from '../util/prune.ts';
+import { isRecord } from '../util/prune.ts';
 import { parseDuration } from '../util/time.ts';
-import type { Judgement } from './judge.ts';
+import type { JudgeContext, Judgement } from './judge.ts';
 import { findingOf } from './lower.ts';
 import { worded } from './run-rule.ts';
 
@@ -24,12 +24,8 @@ export interface Mutation extends Judgement {
   readonly patch: readonly PatchOperation[];
 }
 
-export interface MutateContext {
-  readonly policy: Policy;
-  readonly now: number;
-  /** From memory: a pod's creation waits on no lookup. */
-  readonly namespaceLabels: Labels | undefined;
-}
+/** It has no view, since a pod's creation waits for no lookup. */
+type MutateContext = Pick<JudgeContext, 'policy' | 'namespaceLabels'> & { readonly now: number };
 
 function add(path: string, value: unknown): PatchOperation {
   return { op: 'add', path, value };

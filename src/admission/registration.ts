@@ -76,7 +76,6 @@ function webhook(route: 'validate' | 'mutate', { endpoint, caBundle, skipNamespa
   };
 }
 
-/** The ValidatingWebhookConfiguration and the MutatingWebhookConfiguration. */
 export function webhookConfigurations(registration: Registration, policy = new Policy()): object[] {
   const watched = watchedRequests(policy.rules);
   const configuration = (kind: string, hook: object): object => ({

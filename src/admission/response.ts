@@ -11,7 +11,7 @@ const WARNING_LENGTH = 256;
 const MAX_WARNINGS = 15;
 const MAX_DENIALS = 20;
 
-export interface ReviewResponse {
+interface ReviewResponse {
   readonly uid: string;
   readonly allowed: boolean;
   readonly status?: { readonly code: number; readonly reason: string; readonly message: string };
@@ -33,7 +33,6 @@ export function lineOf({ rule, message, fix }: Finding): string {
 
 const fits = (line: string): boolean => line.length <= WARNING_LENGTH;
 
-/** Whole words, on as many lines as they need. */
 function wrapped(prefix: string, text: string): string[] {
   const room = WARNING_LENGTH - prefix.length;
   const lines = text.match(new RegExp(`\\S.{0,${room - 1}}(?= |$)|\\S+`, 'g')) ?? [];
@@ -65,22 +64,15 @@ function aboutFindings({ findings, breakGlass }: Judgement): Partial<ReviewRespo
       .join('\n');
     return [rule, truncate(text, 1024)];
   });
-  const lines = [
-    ...denials.slice(0, MAX_DENIALS).map(lineOf),
-    better?.action === 'deny' && better.operation,
-    breakGlass,
-  ].filter(Boolean);
+  const operation = better?.action === 'deny' && better.operation;
+  const message = [...denials.slice(0, MAX_DENIALS).map(lineOf), operation, breakGlass].filter(Boolean).join('\n');
   return {
-    ...(denials.length > 0 && {
-      allowed: false,
-      status: { code: 403, reason: 'Forbidden', message: lines.join('\n') },
-    }),
+    ...(denials.length > 0 && { allowed: false, status: { code: 403, reason: 'Forbidden', message } }),
     ...(warnings.length > 0 && { warnings }),
     auditAnnotations: Object.fromEntries(notes),
   };
 }
 
-/** The one place where an answer is put together. */
 export function answer(request: Request, judgement: Judgement, patch: readonly PatchOperation[] = []): Answer {
   const response: ReviewResponse = { uid: request.uid, allowed: true };
   if (judgement.findings.length > 0) Object.assign(response, aboutFindings(judgement));

@@ -24,8 +24,8 @@ function text(value: unknown, path: string): string {
 }
 
 function required(value: unknown, path: string): string {
-  if (value === undefined || value === '' || value === null) throw new BadReview(`${path} is missing`);
-  return text(value, path);
+  if (!text(value, path)) throw new BadReview(`${path} is missing`);
+  return value as string;
 }
 
 function objectAt(value: unknown, path: string): KubeObject | undefined {
@@ -41,10 +41,6 @@ function userOf(value: unknown): User {
   if (!Array.isArray(groups) || groups.some((group) => typeof group !== 'string'))
     throw new BadReview('request.userInfo.groups must be a list of strings');
   return { username: text(info.username, 'request.userInfo.username'), groups };
-}
-
-function nameIn(object: KubeObject | undefined): string {
-  return text(object?.metadata.name, 'metadata.name') || text(object?.metadata.generateName, 'metadata.generateName');
 }
 
 /** Checks the envelope. The objects inside are passed on as they are, and are never merged into anything. */
@@ -69,6 +65,7 @@ export function parseReview(body: unknown): Request {
     KIND_BY_RESOURCE.get(`${group}/${plural}`) ??
     text(record(request.kind ?? {}, 'request.kind').kind, 'request.kind.kind');
   const name = text(request.name, 'request.name');
+  const { metadata } = object ?? oldObject ?? {};
   return {
     uid,
     operation: request.operation as Operation,
@@ -77,7 +74,7 @@ export function parseReview(body: unknown): Request {
     kind,
     // A request about a Namespace gives its name as the namespace too.
     namespace: (kind !== 'Namespace' && text(request.namespace, 'request.namespace')) || undefined,
-    name: name || nameIn(object ?? oldObject),
+    name: name || text(metadata?.name, 'metadata.name') || text(metadata?.generateName, 'metadata.generateName'),
     user: userOf(request.userInfo),
     // The dry run of an eviction shows only in its delete options.
     dryRun: request.dryRun === true || Boolean(deleteOptions.dryRun?.length),

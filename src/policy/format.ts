@@ -11,10 +11,26 @@ export const NOTIFY_FORMATS = ['json', 'slack', 'alertmanager'] as const;
 
 export type NotifyFormat = (typeof NOTIFY_FORMATS)[number];
 
-export interface RuleSection {
+interface RuleSection {
   readonly action?: Action;
   readonly denyAutomation?: boolean;
   readonly [option: string]: unknown;
+}
+
+/** `Time` is a duration: text in a file, and milliseconds once it is parsed. */
+export interface Notify<Time> {
+  readonly after: Time;
+  readonly urlFromEnv: string | undefined;
+  readonly format: NotifyFormat;
+  readonly rebootHold: Time;
+}
+
+export interface Resolve<Time> {
+  readonly enabled: boolean;
+  readonly after: Time;
+  readonly maxPerMinute: number;
+  readonly causes: readonly PodCause[];
+  readonly replaceablePods: boolean;
 }
 
 export interface WatchdogSection {
@@ -22,22 +38,10 @@ export interface WatchdogSection {
   readonly dryRun?: boolean;
   readonly trustCloudShutdown?: boolean;
   readonly clusterName?: string;
-  readonly notify?: {
-    readonly after?: string;
-    readonly urlFromEnv?: string;
-    readonly format?: NotifyFormat;
-    readonly rebootHold?: string;
-  };
-  readonly resolve?: {
-    readonly enabled?: boolean;
-    readonly after?: string;
-    readonly maxPerMinute?: number;
-    readonly causes?: readonly PodCause[];
-    readonly replaceablePods?: boolean;
-  };
+  readonly notify?: Partial<Notify<string>>;
+  readonly resolve?: Partial<Resolve<string>>;
 }
 
-/** What an override can change. */
 export interface Layer {
   readonly mode?: Mode;
   readonly breakGlass?: boolean;

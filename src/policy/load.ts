@@ -13,7 +13,7 @@ import { meaningProblems, type PolicyProblem, schemaProblems } from './validate.
 const MAX_POLICY_BYTES = 4 * MEBIBYTE;
 const MAX_PROBLEMS = 20;
 
-export interface PolicyText {
+interface PolicyText {
   readonly file: string;
   readonly text: string;
 }
@@ -29,7 +29,6 @@ export function isPolicyFile(file: string): boolean {
   return /\.(ya?ml|json)$/i.test(file) && !/(\.schema\.json|(^|[\\/])kustomization\.ya?ml)$/.test(file);
 }
 
-/** The text of a policy file or, in name order, of the files in a policy folder. */
 export function readPolicyTexts(path: string): PolicyText[] {
   const files = isFolder(path) ? filesUnder(path).filter(isPolicyFile) : [path];
   return files.map((file) => ({ file, text: readTextSync(file) }));
@@ -72,15 +71,17 @@ function combine(base: PolicyFile, next: PolicyFile): PolicyFile {
 }
 
 export async function parsePolicy(texts: readonly PolicyText[], label: string, mode?: Mode): Promise<Policy> {
-  const parts: Part[] = [];
-  for (const { file, text } of texts) {
+  const parts = texts.flatMap(({ file, text }): Part[] => {
     if (text.length > MAX_POLICY_BYTES)
       throw new UserError(`${file} is over the limit of ${MAX_POLICY_BYTES / MEBIBYTE} MiB for a policy.`);
     // A file that is being written is empty for a moment, and must not reset its settings to the defaults.
     if (text === '') throw new UserError(`${file}:1: the file is empty.`);
-    for (const source of parseDocuments(text, file, { strict: true }))
-      parts.push({ file, source, value: tidy(source.value) });
-  }
+    return [...parseDocuments(text, file, { strict: true })].map((source) => ({
+      file,
+      source,
+      value: tidy(source.value),
+    }));
+  });
   if (parts.length === 0)
     throw new UserError(
       `${label} has no policy. A policy starts with "apiVersion: graceguard.dev/v1" and "kind: Policy".`,

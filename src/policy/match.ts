@@ -39,23 +39,22 @@ export function globs(patterns: readonly string[]): (name: string) => boolean {
   if (patterns.length === 1 && !only?.includes('*')) return (name) => name === only;
   const exact = new Set(patterns);
   const wild = patterns.filter((pattern) => pattern.includes('*')).map((pattern) => pattern.split('*'));
-  return wild.length === 0
-    ? (name) => exact.has(name)
-    : (name) => exact.has(name) || wild.some((parts) => fitsGlob(parts, name));
+  return (name) => exact.has(name) || wild.some((parts) => fitsGlob(parts, name));
 }
 
-/** A caller who is one of the users, or is in one of the groups. */
 export function callerMatcher({ users = [], groups = [] }: Callers): (user: User) => boolean {
   const [isUser, isGroup] = [globs(users), globs(groups)];
   return (user) => isUser(user.username) || (groups.length > 0 && user.groups.some(isGroup));
 }
 
-function keysOf({ matchLabels = {}, matchExpressions = [] }: LabelSelector): (string | undefined)[] {
-  return [...Object.keys(matchLabels), ...matchExpressions.map(({ key }) => key)];
+/** The selector, with its `matchLabels` written as expressions. */
+export function requirementsOf({ matchLabels = {}, matchExpressions = [] }: LabelSelector): typeof matchExpressions {
+  const equalities = Object.entries(matchLabels).map(([key, value = '']) => ({ key, operator: 'In', values: [value] }));
+  return [...equalities, ...matchExpressions];
 }
 
 export function needsNamespaceLabels({ namespaceSelector }: Match): boolean {
-  return namespaceSelector !== undefined && keysOf(namespaceSelector).some((key) => key !== NAME_LABEL);
+  return namespaceSelector !== undefined && requirementsOf(namespaceSelector).some(({ key }) => key !== NAME_LABEL);
 }
 
 /** The part of a match that depends only on the namespace's name, so that it can be worked out once for each. */
@@ -69,7 +68,6 @@ export function namespaceMatcher(match: Match): (namespace: string | undefined) 
   };
 }
 
-/** The rest of a match. */
 export function subjectMatcher(match: Match): Matcher {
   const { kinds, names, objectSelector, namespaceSelector } = match;
   const tests: Matcher[] = [];

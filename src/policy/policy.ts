@@ -4,8 +4,8 @@ import type { Request, User } from '../kube/admission/request.ts';
 import { gracePathOf, WorkloadTable } from '../kube/pods/workload-table.ts';
 import type { Mode } from '../rules/finding.ts';
 import { RULES } from '../rules/index.ts';
-import { type Rule, requestKey, type WatchedRequest, watchedRequests } from '../rules/rule.ts';
-import { groupBy } from '../util/collections.ts';
+import { type Rule, requestKey, watchedRequests } from '../rules/rule.ts';
+import { indexBy, unique } from '../util/collections.ts';
 import { BUILT_IN_AUTOMATION } from './callers.ts';
 import { type Callers, type Layer, merge, type Override, type PolicyFile } from './format.ts';
 import { callerMatcher, needsNamespaceLabels, type Subject } from './match.ts';
@@ -13,15 +13,12 @@ import { type CompiledOverride, Overrides } from './overrides.ts';
 import { type Settings, settingsOf } from './settings.ts';
 import type { SharedKey } from './shared-keys.ts';
 
-const NONE: readonly Layer[] = [];
-
 export interface Resolution {
   readonly settings: Settings;
   /** Overrides that may apply, left out because their selectors need labels that are not known. */
   readonly undecided: readonly Layer[];
 }
 
-/** A valid policy, ready to be applied. */
 export class Policy {
   readonly file: PolicyFile;
   /** The custom kinds that own pods: the built-in table, and the file's. */
@@ -30,17 +27,15 @@ export class Policy {
   readonly rules: readonly Rule[];
   /** What applies where no override does. */
   readonly base: Settings;
-  /** Changes when the content does. */
   readonly digest: string;
   readonly sharedKeys: readonly SharedKey[];
   readonly needsNamespaceLabels: boolean;
-  /** The built-in callers, and the file's. */
   readonly automation: Callers;
   readonly isAutomation: (user: User) => boolean;
   readonly #overrides: Overrides;
   readonly #forced: Layer;
   readonly #settings = new LRUCache<string, Settings>({ max: 1024 });
-  readonly #rulesByRequest: Map<string, WatchedRequest[]>;
+  readonly #rulesByRequest: Map<string, Rule[]>;
 
   /** `mode` replaces the file's. `audit` promises to change nothing, so it also beats every override. */
   constructor(file: PolicyFile = {}, mode?: Mode, sharedKeys: readonly SharedKey[] = []) {
@@ -54,7 +49,7 @@ export class Policy {
         ? { ...rule, triggers: [...rule.triggers, ...this.workloads.all.flatMap(rule.triggersFor)] }
         : rule,
     );
-    this.#rulesByRequest = groupBy(watchedRequests(this.rules), requestKey);
+    this.#rulesByRequest = indexBy(this.rules, (rule) => unique(watchedRequests([rule]).map(requestKey)));
     this.base = this.under([]);
     this.digest = createHash('sha256').update(JSON.stringify(this.file)).digest('hex').slice(0, 12);
     this.needsNamespaceLabels = overrides.some(({ match }) => needsNamespaceLabels(match));
@@ -65,11 +60,11 @@ export class Policy {
 
   resolve(subject: Subject, now: number): Resolution {
     const applied: CompiledOverride[] = [];
-    let undecided = NONE;
+    const undecided: Layer[] = [];
     for (const override of this.#overrides.candidatesFor(subject)) {
       const answer = now < override.expiresAt && override.matches(subject);
       if (answer) applied.push(override);
-      else if (answer === undefined) undecided = [...undecided, override.layer];
+      else if (answer === undefined) undecided.push(override.layer);
     }
     if (applied.length === 0) return { settings: this.base, undecided };
     const key = applied.map(({ index }) => index).join();
@@ -78,9 +73,8 @@ export class Policy {
     return { settings, undecided };
   }
 
-  rulesFor(request: Request): Rule[] {
-    const rules = (this.#rulesByRequest.get(requestKey(request)) ?? []).map(({ rule }) => rule);
-    return rules.filter((rule, index) => rule !== rules[index - 1]);
+  rulesFor(request: Request): readonly Rule[] {
+    return this.#rulesByRequest.get(requestKey(request)) ?? [];
   }
 
   /** The listed kinds that a rule reads, each as `workers.example.com`. The webhook must be registered for them. */

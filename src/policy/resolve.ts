@@ -27,7 +27,6 @@ export async function resolveIn(policy: Policy, subject: Subject, view: ClusterV
     : first;
 }
 
-/** The policy for an object that nobody is acting on. */
 export function resolveFor(policy: Policy, { kind, metadata }: KubeObject, view: ClusterView): Promise<Resolution> {
   const { namespace, name } = metadata;
   return resolveIn(policy, policySubjectOf({ kind, namespace, name }, metadata), view);

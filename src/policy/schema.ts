@@ -17,14 +17,14 @@ function duration(description: string, fallback: string): Schema {
   return text(description, { pattern: DURATION_PATTERN, default: fallback });
 }
 
-function names(description: string, minItems: number): Schema {
-  return { description, type: 'array', minItems, items: NAME };
+function names(noun: string, minItems: number): Schema {
+  return { description: `${noun} names. * matches any text.`, type: 'array', minItems, items: NAME };
 }
 
 function callers(minItems: number): Schema {
   return {
-    users: names('User names, in which * stands for anything.', minItems),
-    groups: names('Group names, in which * stands for anything.', minItems),
+    users: names('User', minItems),
+    groups: names('Group', minItems),
   };
 }
 
@@ -100,7 +100,7 @@ const LAYER = {
 
 function overrideSection(): Schema {
   const match = section('Where the override applies. Every key given must match; users and groups count as one.', {
-    namespaces: names('Namespace names, in which * stands for anything.', 1),
+    namespaces: names('Namespace', 1),
     kinds: {
       description: 'The kinds of object acted on. For a scale or an eviction, that is the workload or the pod.',
       type: 'array',
@@ -108,7 +108,7 @@ function overrideSection(): Schema {
       // Any other kind must be in `workloads`, which may be in another file.
       items: { type: 'string', anyOf: [{ enum: matchableKinds() }, { minLength: 0 }] },
     },
-    names: names('Object names, in which * stands for anything.', 1),
+    names: names('Object', 1),
     namespaceSelector: selector("Selects on the namespace's labels."),
     objectSelector: selector("Selects on the object's labels."),
     ...callers(1),

@@ -3,7 +3,7 @@ import type { WorkloadTable } from '../kube/pods/workload-table.ts';
 import type { Action, Mode } from '../rules/finding.ts';
 import type { OptionSchema, Rule } from '../rules/rule.ts';
 import { parseDuration } from '../util/time.ts';
-import { type Layer, merge, type NotifyFormat, type WatchdogSection } from './format.ts';
+import { type Layer, merge, type Notify, type Resolve, type WatchdogSection } from './format.ts';
 
 export const DEFAULT_MODE: Mode = 'warn';
 
@@ -20,7 +20,7 @@ export const WATCHDOG_DEFAULTS = {
   },
 } as const satisfies WatchdogSection;
 
-export interface RuleSettings<Options = object> {
+interface RuleSettings<Options = object> {
   readonly action: Action;
   readonly denyAutomation: boolean;
   readonly options: Options;
@@ -32,13 +32,8 @@ export interface WatchdogSettings extends DiagnosisSettings {
   readonly stuckAfterText: string;
   readonly dryRun: boolean;
   readonly clusterName: string | undefined;
-  readonly notify: Readonly<{
-    after: number;
-    urlFromEnv: string | undefined;
-    format: NotifyFormat;
-    rebootHold: number;
-  }>;
-  readonly resolve: Omit<Required<NonNullable<WatchdogSection['resolve']>>, 'after'> & { readonly after: number };
+  readonly notify: Notify<number>;
+  readonly resolve: Resolve<number>;
 }
 
 /** The policy as it applies to one object and caller, with every default filled in. */

@@ -20,10 +20,8 @@ function announce(policy: Policy, message: string, log: Logger): void {
 /** The policy in force in a long-running process. A change that is not valid leaves the last good one in force. */
 export class PolicyStore {
   current: Policy;
-  /** Why the current files are not in force. */
   rejection: string | undefined;
   readonly reloads = { accepted: 0, rejected: 0 };
-  /** Stops following the files. */
   close = (): void => undefined;
 
   private constructor(policy: Policy) {

@@ -1,7 +1,6 @@
-// The policy's `workloads`: its schema, and what a schema cannot say about it.
 import { KINDS, kindOf } from '../kube/kinds.ts';
 import { type WorkloadEntry, WorkloadTable } from '../kube/pods/workload-table.ts';
-import { text } from '../rules/shared/options.ts';
+import { flag, section, text } from '../rules/shared/options.ts';
 import { unique } from '../util/collections.ts';
 import type { PolicyFile } from './format.ts';
 import type { PolicyProblem } from './validate.ts';
@@ -27,25 +26,23 @@ export const PATTERN_NAMES: Readonly<Record<string, string>> = {
 export const WORKLOADS_SCHEMA = {
   description: 'Custom kinds that own pods. They are added to the built-in table, or replace its values.',
   type: 'array',
-  items: {
-    type: 'object',
-    additionalProperties: false,
-    required: ['group', 'kind', 'resource'],
-    properties: {
+  items: section(
+    'One kind.',
+    {
       group: text('The API group.', { pattern: PATTERNS.group }),
       kind: text('The kind.', { pattern: PATTERNS.kind }),
       resource: text('Its plural, as kubectl api-resources prints it.', { pattern: PATTERNS.resource }),
-      exclusive: {
-        description: 'Whether two copies of a pod must never run at once. The default for a new kind is true.',
-        type: 'boolean',
-      },
+      exclusive: flag(
+        'Whether two copies of a pod must never run at once. For a new kind, the default is true.',
+        undefined,
+      ),
       podTemplate: text('The path of its pod template.', { pattern: PATTERNS.path }),
       gracePeriod: text("The path of its pods' grace period, in seconds.", { pattern: PATTERNS.path }),
     },
-  },
+    { required: ['group', 'kind', 'resource'] },
+  ),
 };
 
-/** The kinds that an override can match. */
 export function matchableKinds(workloads = BUILT_IN): string[] {
   const own = Object.keys(KINDS).filter((kind) => kind !== 'APIResource');
   return unique([...own, ...workloads.all.map(({ kind }) => kind)]);

@@ -8,7 +8,7 @@ import type { Problem, Problems, Rule } from './rule.ts';
 import { scaleDownIn, scaleDowns } from './shared/scale-down.ts';
 
 export const WORDS = {
-  message: (problem: string) => `${problem} Every drain of a node with these pods will hang.`,
+  message: (problem: string) => `${problem} Node drains will hang on its pods.`,
   never: (pdb: string) => `PDB ${pdb} never allows an eviction.`,
   fix: 'Set maxUnavailable: 1 in the PDB.',
 };
@@ -49,7 +49,7 @@ async function byOverlap(budget: Budget, { workloads }: Coverage, view: ClusterV
   if (!second) return undefined;
   const both = `PDBs ${fullName(budget)} and ${nameOf(second)} select the same pods`;
   return {
-    message: WORDS.message(`${both}, and a pod with two PDBs cannot be evicted.`),
+    message: `${both}. A pod with two PDBs cannot be evicted, so node drains will hang.`,
     fix: 'Delete one PDB, or change its selector.',
     path: 'spec.selector',
   };

@@ -35,10 +35,10 @@ async function checkWorkloads(request: Request, view: ClusterView): Promise<Prob
   const lists = isNamespace
     ? await Promise.all([view.list('Deployment', { namespace: name }), view.list('StatefulSet', { namespace: name })])
     : [];
-  const going = isNamespace
+  const workloads = isNamespace
     ? lists.flatMap((list) => itemsIn<Workload>(list))
     : [readObject(kind as 'Deployment', oldObject)];
-  const finalized = await objectsFinalizedBy(going, view);
+  const finalized = await objectsFinalizedBy(workloads, view);
   const objects = unique(finalized.flatMap((each) => each.objects));
   if (!isNamespace) return dependentsProblem(`${kind} ${targetOf(request)} removes the finalizers of`, objects);
   const controllers = some(

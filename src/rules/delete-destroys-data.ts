@@ -53,7 +53,7 @@ async function mayDestroyData(object: KubeObject, request: Request, view: Cluste
   return (!isTerminating(object) || request.deleteOptions.gracePeriodSeconds === 0) && mayTakeClaim(object, view);
 }
 
-/** It names no PV, so it fits a warning however many there are. */
+/** It names no PV, so it always fits a warning. */
 function retainAllIn(namespace: string): string {
   const patch = JSON.stringify({ spec: { persistentVolumeReclaimPolicy: 'Retain' } });
   const volumes = kubectl(namespace, 'get', 'pvc', '-o', 'jsonpath={..volumeName}');

@@ -61,12 +61,13 @@ export const deleteWillHang: Rule = {
   async check(request, context) {
     const { pods, onlySome } = await affectedPods(request, context.view);
     const hangs = await forecast(unhealthyFirst(pods), { ...context, onlyNodes: onlySome });
+    const owner = `${request.kind === 'Namespace' ? 'namespace ' : ''}${targetOf(request)}`;
     const more = hangs.slice(MAX_REPORTED).flatMap((hang) => hang.pods).length;
     return hangs.slice(0, MAX_REPORTED).map(({ pods, because, fix }, index): Problem => {
       const which = (aside: Aside): string =>
         request.kind === 'Pod'
           ? `Pod ${targetOf(request)}`
-          : `${plural(pods.length, 'pod')} of ${targetOf(request)}${aside(pods.map(nameOf))}`;
+          : `${plural(pods.length, 'pod')} of ${owner}${aside(pods.map(nameOf))}`;
       const caveat = more > 0 && index === MAX_REPORTED - 1 ? `${plural(more, 'more pod')} will hang too.` : undefined;
       return { message: (aside) => `${which(aside)} will hang in Terminating: ${because}.`, caveat, fix };
     });

@@ -15,13 +15,11 @@ async function howToStop(pods: readonly Pod[], namespace: string, view: ClusterV
   const owners = [
     ...controllers.filter((owner) => owner && !builtInKind(owner)),
     ...sets.filter((set) => names.has(nameOf(set))).map(controllerOf),
-  ].filter((owner) => owner !== undefined);
-  const describe = ({ kind, name }: (typeof owners)[number]): string => `${kind} ${name}`;
-  if (owners.length > 0)
-    return `First stop them through their owner, such as ${some(unique(owners.map(describe)), 1)}.`;
+  ].flatMap((owner) => (owner ? `${owner.kind} ${owner.name}` : []));
+  if (owners.length > 0) return `First stop them through their owner, such as ${some(unique(owners), 1)}.`;
   const allInSets = controllers.every((owner) => owner && builtInKind(owner) === 'StatefulSet');
   return allInSets && !sets.some(controllerOf)
-    ? `Scale down first: ${kubectl(namespace, 'scale', 'statefulset', '--all', '--replicas=0')}`
+    ? `First run: ${kubectl(namespace, 'scale', 'statefulset', '--all', '--replicas=0')}`
     : 'Scale their workloads to 0 first.';
 }
 
@@ -45,7 +43,7 @@ export const namespaceHasStatefulPods: Rule = {
     return {
       message: (aside) =>
         `Namespace ${name} runs ${amount}${podsAndClaims(pods, aside)}. ` +
-        'Deleting it stops them all at once. One stuck pod keeps it Terminating.',
+        'Deleting it stops them all at once, and a stuck pod blocks it.',
       fix: await howToStop(pods, name, view),
       operation: orTeardown(undefined, `namespace/${name}`),
     };

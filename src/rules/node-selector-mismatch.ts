@@ -27,9 +27,9 @@ export const nodeSelectorMismatch: Rule = {
       if (!unmet) return [];
       return {
         message:
-          `${request.kind} ${targetOf(request)} sets nodeName ${spec.nodeName}, but that node does not match its ` +
-          `${unmet}. The kubelet will reject the pod. Older kubelets never remove it.`,
-        fix: 'Remove nodeName, or correct the selector.',
+          `${request.kind} ${targetOf(request)} is bound to ${spec.nodeName}, which does not match its ${unmet}. ` +
+          'The kubelet will reject the pod, and may never remove it.',
+        fix: 'Remove nodeName, or fix the selector.',
         path: `${specPath}.nodeName`,
       };
     });

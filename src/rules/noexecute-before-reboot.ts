@@ -67,7 +67,7 @@ async function markedTooSoon(
     message: (aside) =>
       `Node ${name} is marked for reboot${aside([mark.source])} during a taint eviction. ` +
       `${pods}${aside(left.map(fullName))} would stay Terminating.`,
-    fix: `Wait until they stop: ${whyCommand(undefined, `node/${name}`)}`,
+    fix: `Delay the reboot, and check: ${whyCommand(undefined, `node/${name}`)}`,
     onlyWarn: 'rule',
   };
 }

@@ -6,7 +6,6 @@ import { POD_SPEC_WRITES, type PodPlan, podPlanOf, templateWrites } from './shar
 
 const UNIT_SECONDS: Readonly<Record<string, number>> = { '': 1, s: 1, m: 60, h: 3600, d: 86400 };
 
-/** The seconds that one command sleeps, given as its words. */
 function sleepOf(words: readonly string[]): number {
   const start = words.findIndex((word) => !/^(exec|(\S*\/)?busybox)$/.test(word));
   if (!/^(\S*\/)?sleep$/.test(words[start] ?? '')) return 0;
@@ -48,15 +47,13 @@ interface Sleeper {
 
 function sleepersIn({ spec, grace }: PodPlan): Sleeper[] {
   if (grace === undefined) return [];
-  const sleepers: Sleeper[] = [];
-  for (const list of ['containers', 'initContainers'] as const) {
-    for (const [index, container] of (spec?.[list] ?? []).entries()) {
+  return (['containers', 'initContainers'] as const).flatMap((list) =>
+    (spec?.[list] ?? []).flatMap((container, index) => {
       const seconds = preStopSleep(container);
-      if (seconds > 0 && seconds >= grace)
-        sleepers.push({ name: container.name, path: `${list}[${index}].lifecycle.preStop`, seconds, grace });
-    }
-  }
-  return sleepers;
+      const path = `${list}[${index}].lifecycle.preStop`;
+      return seconds > 0 && seconds >= grace ? { name: container.name, path, seconds, grace } : [];
+    }),
+  );
 }
 
 export const prestopOutlastsGrace: Rule = {
@@ -82,7 +79,8 @@ export const prestopOutlastsGrace: Rule = {
         return {
           message:
             `The preStop hook of container ${name} in ${kind} ${targetOf(request)} sleeps ` +
-            `${finite ? `${seconds}s` : 'forever'}, but the grace period is ${grace}s. The container gets no time to stop.`,
+            `${finite ? `${seconds}s` : 'forever'}, but the grace period is ${grace}s. ` +
+            'The container gets no time to stop.',
           fix: finite ? `Shorten the sleep${orRaise}.` : 'Limit the sleep.',
           path: `${plan.specPath}.${path}`,
         };

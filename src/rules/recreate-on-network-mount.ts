@@ -5,7 +5,6 @@ import { isNfs } from '../kube/storage/volumes.ts';
 import { objectIn } from '../kube/view.ts';
 import type { Rule } from './rule.ts';
 
-/** The volumes of a Recreate Deployment that could be NFS. */
 function possibleNfsMounts(deployment: Workload | undefined): string[] {
   if (deployment?.spec?.strategy?.type !== 'Recreate') return [];
   return (deployment.spec.template?.spec?.volumes ?? []).flatMap((volume) => {

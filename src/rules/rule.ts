@@ -47,7 +47,6 @@ export interface RuleContext<Options> {
   readonly optionsOf: <Others>(rule: Rule<Others>) => Others;
 }
 
-/** The JSON Schema of one option. */
 export interface OptionSchema<T> {
   readonly description: string;
   readonly default: T;

@@ -19,7 +19,9 @@ interface Options {
 export const WORDS = {
   running: (name: string, replicas: string, isOne: boolean) =>
     `StatefulSet ${name} still has ${replicas}. ` +
-    (isOne ? 'Deleting it hides whether the pod stops.' : 'Deleting it stops them all at once, in no order.'),
+    (isOne
+      ? 'Once it is deleted, nothing shows whether the pod stops.'
+      : 'Deleting it stops them all at once, in no order.'),
   stopping: (name: string, pods: string) =>
     `StatefulSet ${name} is scaled to 0, but still has ${pods}. Deleting it will not speed that up.`,
   byHand: 'Do not scale to 0: whenScaled: Delete would delete its PVCs. If order matters, stop its members by hand.',

@@ -57,9 +57,9 @@ export const volumeInUse: Rule = {
     const what = (aside: Aside): string =>
       isVolume ? `PV ${request.name}${aside([`PVC ${namespace}/${name}`])}` : `PVC ${targetOf(request)}`;
     const users = pods.length > 0 ? some(pods.map(describe)) : 'any pod';
+    const loss = disk ? ' Then its disk will be destroyed.' : '';
     return {
-      message: (aside) =>
-        `${what(aside)} will stay Terminating while in use by ${users}.${disk ? ' Then its disk will be destroyed.' : ''}`,
+      message: (aside) => `${what(aside)} will stay Terminating while in use by ${users}.${loss}`,
       fix: fixFor(pods, namespace, disk),
       onlyWarn: pods.length > 0 ? undefined : 'lookup',
     };

@@ -5,7 +5,7 @@ import { SECOND } from '../util/time.ts';
 
 const STALE_AFTER = 10 * SECOND;
 
-/** Namespace labels, so that no pod's creation waits for them. A miss or an old entry is fetched for the next request. */
+/** A cache, so that no pod's creation waits for labels. A missing or old entry is fetched for the next request. */
 export class NamespaceLabels {
   readonly #view: ClusterView;
   readonly #known = new Map<string, { labels: Labels | undefined; askedAt: number }>();

@@ -1,25 +1,28 @@
-import { wantsReceipt, withReceipt } from '../admission/receipt.ts';
+import { receiptText } from '../admission/receipt.ts';
+import { ANNOTATIONS } from '../kube/names.ts';
 import type { PolicyStore } from '../policy/store.ts';
 import { expiryOf, type KeyPair } from '../tls/certificates.ts';
 import type { Reviewer, Route } from './server.ts';
 
-/** The same reviewer, which also gives `doctor` its receipts. */
 export function givingReceipts(reviewer: Reviewer, policies: PolicyStore, keyPair: () => KeyPair): Reviewer {
   const wrap =
     (route: Route): Reviewer[Route] =>
     (request) => {
       const answer = reviewer[route](request);
-      if (!wantsReceipt(request)) return answer;
+      if (!request.dryRun || request.object?.metadata.annotations?.[ANNOTATIONS.receipt] === undefined) return answer;
       const { current, rejection } = policies;
-      const policy = {
+      const receipt = receiptText({
+        route,
         mode: current.base.mode,
         policy: current.digest,
         policyRejected: rejection !== undefined,
         workloads: current.judgedResources,
-      };
-      return Promise.resolve(answer).then((given) =>
-        withReceipt(given, { route, ...policy, expires: expiryOf(keyPair()) }),
-      );
+        expires: expiryOf(keyPair()),
+      });
+      return Promise.resolve(answer).then(({ response, ...review }) => ({
+        ...review,
+        response: { ...response, warnings: [receipt, ...(response.warnings ?? [])] },
+      }));
     };
   return { validate: wrap('validate'), mutate: wrap('mutate') };
 }

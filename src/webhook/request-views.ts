@@ -24,7 +24,7 @@ const SHARED_FOR = 3 * SECOND;
 const BURST_SIZE = 6;
 const MAX_CALLERS = 1000;
 
-export interface RequestView {
+interface RequestView {
   readonly view: ClusterView;
   /** Whether any answer may have been read for an earlier request. */
   readonly wasShared: () => boolean;
@@ -32,7 +32,7 @@ export interface RequestView {
   readonly own: () => ClusterView;
 }
 
-/** A Node write or a force delete can start a second copy of a pod, so it is never judged on another request's answers. */
+/** A Node write or a force delete can start a second copy of a pod, so it never uses another request's reads. */
 function mayShare({ kind, deleteOptions }: Request): boolean {
   return kind !== 'Node' && deleteOptions.gracePeriodSeconds !== 0;
 }

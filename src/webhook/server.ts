@@ -46,7 +46,6 @@ function stillOpen<T extends NodeJS.EventEmitter>(server: Http2SecureServer, eve
 /** HTTP and TLS for the two routes. It knows nothing of rules. */
 export class WebhookServer {
   readonly app: FastifyInstance<Http2SecureServer>;
-  /** The one in service. */
   keyPair: KeyPair;
   /** On Node 20, closing the server ends neither HTTP/2 sessions nor idle HTTP/1.1 connections, so `drain` does. */
   readonly #sockets: ReadonlySet<Socket>;

@@ -1,6 +1,7 @@
 // Writing CEL. Whatever comes from a policy goes through `text`, so it stays text.
 import type { LabelSelector } from '../../kube/kinds.ts';
 import type { Callers } from '../../policy/format.ts';
+import { requirementsOf } from '../../policy/match.ts';
 
 const RESERVED = (
   'as break const continue else false for function if import in let loop namespace null package return true var ' +
@@ -53,10 +54,9 @@ export function isCaller({ users = [], groups = [] }: Callers): string {
   return any(isAmong('request.userInfo.username', users), groups.length > 0 && inGroup);
 }
 
-export function isSelected(labels: string, { matchLabels = {}, matchExpressions = [] }: LabelSelector): string {
-  const equalities = Object.entries(matchLabels).map(([key, value]) => ({ key, operator: 'In', values: [value] }));
+export function isSelected(labels: string, selector: LabelSelector): string {
   return all(
-    ...[...equalities, ...matchExpressions].map(({ key = '', operator = '', values = [] }) => {
+    ...requirementsOf(selector).map(({ key = '', operator = '', values = [] }) => {
       const has = `${text(key)} in ${labels}`;
       const test = operator.endsWith('In') ? `(${has} && ${labels}[${text(key)}] in ${texts(values)})` : `(${has})`;
       return operator === 'NotIn' || operator === 'DoesNotExist' ? `!${test}` : test;
@@ -75,7 +75,6 @@ export function sentence(words: string): string {
   return parts.filter(Boolean).join(' + ') || '""';
 }
 
-/** The CEL that gives one of two texts. */
 export function either(test: string, yes: string, no: string): string {
   return `(${test} ? ${sentence(yes)} : ${sentence(no)})`;
 }

@@ -1,7 +1,6 @@
 import type { Rule, Trigger } from '../../rules/rule.ts';
 import type { CelScope, Setting } from './scope.ts';
 
-/** Each field is a CEL expression. */
 export interface Verdict {
   /** Cheap, with no variable, and true whenever it could fire. */
   readonly when: string;
@@ -14,14 +13,12 @@ export interface Verdict {
 /** The part of a rule that needs no lookup. An integration test compares it with the rule. */
 export interface CelCheck {
   readonly rule: Rule;
-  /** The part of the rule that it lacks, in words. */
   readonly leavesOut?: string;
   /** The requests that it judges, if not all of the rule's. */
   readonly triggers?: readonly Trigger[];
   verdict(scope: CelScope): Verdict;
 }
 
-/** A setting that is worked out from one of a rule's options. */
 export function option<Options>(
   rule: Rule<Options>,
   key: keyof Options & string,

@@ -27,7 +27,7 @@ export function admissionPolicies(request: Export, mutating?: (typeof MUTATING_V
     return validatingPolicies(check, yieldsTo, request);
   });
   const objects = [...validating, ...(mutating ? mutatingPolicy(mutating, request) : [])];
-  refuseOversized(objects);
+  for (const object of objects) refuseOversized(object);
   return objects;
 }
 

@@ -1,4 +1,5 @@
 // What the API server and kubectl accept. An export that is applied only in part would silently guard less.
+import { valueAt } from '../../kube/pods/workload-table.ts';
 import { UserError } from '../../util/errors.ts';
 import { isRecord } from '../../util/prune.ts';
 
@@ -20,23 +21,17 @@ function appliedBytes(object: object): number {
   return Buffer.byteLength(JSON.stringify(object).replace(/[&<>]/g, '\\u0000'));
 }
 
-function excessOf(object: object): string | undefined {
+export function refuseOversized(object: object): void {
   const [characters, bytes] = [longestText(object), Buffer.byteLength(JSON.stringify(object))];
-  if (characters > MAX_EXPRESSION_CHARACTERS)
-    return `a CEL expression of ${characters} characters, and the API server takes ${MAX_EXPRESSION_CHARACTERS}`;
-  return bytes > MAX_OBJECT_BYTES ? `${bytes} bytes, and the limit is ${MAX_OBJECT_BYTES}` : undefined;
-}
-
-export function refuseOversized(objects: readonly object[]): void {
-  for (const object of objects) {
-    const excess = excessOf(object);
-    if (!excess) continue;
-    const { name } = (object as { metadata: { name: string } }).metadata;
-    throw new UserError(
-      `the policy's overrides are too large to export: ${name} would have ${excess}. ` +
-        'Merge overrides that set the same values, select by label instead of by name, or run the webhook.',
-    );
-  }
+  if (characters <= MAX_EXPRESSION_CHARACTERS && bytes <= MAX_OBJECT_BYTES) return;
+  const excess =
+    characters > MAX_EXPRESSION_CHARACTERS
+      ? `a CEL expression of ${characters} characters, and the limit is ${MAX_EXPRESSION_CHARACTERS}`
+      : `${bytes} bytes, and the limit is ${MAX_OBJECT_BYTES}`;
+  throw new UserError(
+    `the policy's overrides are too large to export: ${valueAt(object, 'metadata.name')} would have ${excess}. ` +
+      'Merge overrides that set the same values, select by label instead of by name, or run the webhook.',
+  );
 }
 
 export function needsServerSideApply(objects: readonly object[]): boolean {

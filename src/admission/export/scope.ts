@@ -8,7 +8,6 @@ import { all, at, isAmong, isCaller, isSelected, slot, text } from './cel.ts';
 
 export const [TARGET, NAMESPACE, NAME] = ['variables.target', 'variables.ns', 'variables.name'];
 
-/** The object's name, and its namespace, in a message. */
 export const SLOTS = { namespace: slot(NAMESPACE), name: slot(NAME) };
 export const FULL_NAME = `${SLOTS.namespace}/${SLOTS.name}`;
 
@@ -49,7 +48,6 @@ export class CelScope {
     return [...this.#variables].map(([name, expression]) => ({ name, expression }));
   }
 
-  /** Gives the CEL that refers to it. */
   define(name: string, expression: string): string {
     if (!this.#variables.has(name)) this.#variables.set(name, expression);
     return `variables.${name}`;

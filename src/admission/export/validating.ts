@@ -27,7 +27,6 @@ export interface Export {
   readonly skipNamespaces: readonly string[];
 }
 
-/** An admission policy and its binding. */
 export function withBinding(
   type: 'Validating' | 'Mutating',
   version: string,
@@ -50,14 +49,13 @@ function actionOf(rule: Rule): Setting {
   };
 }
 
-const BREAK_GLASS: Setting = {
-  isSetBy: ({ breakGlass }) => breakGlass,
-  valueIn: ({ breakGlass }) => Number(breakGlass),
-  lax: 'max',
-};
-
 function honoursAllow(scope: CelScope): string {
-  return `${scope.setting('breakGlass', BREAK_GLASS)} == 1`;
+  const setting: Setting = {
+    isSetBy: (layer) => layer.breakGlass,
+    valueIn: (settings) => Number(settings.breakGlass),
+    lax: 'max',
+  };
+  return `${scope.setting('breakGlass', setting)} == 1`;
 }
 
 /** The same steps as in lower.ts, before the mode. */

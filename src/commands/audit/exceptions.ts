@@ -1,4 +1,4 @@
-// The break-glass annotations and the holds that are in force in a cluster, and since when.
+// The allow and hold annotations that are in force in a cluster, and since when.
 import { hasRunOut } from '../../admission/break-glass.ts';
 import type { Api } from '../../cluster/client/api.ts';
 import { pagesOf } from '../../cluster/client/pages.ts';
@@ -40,8 +40,8 @@ function writtenAt({ metadata }: KubeObject, annotation: string): number | undef
 export class StandingExceptions {
   readonly all: Exception[] = [];
   readonly #now: number;
-  /** What an object has, its children inherit: those are not listed again. */
-  readonly #handedDown = new Set<string>();
+  /** Children inherit their owner's annotations, and those are not listed again. */
+  readonly #inherited = new Set<string>();
 
   constructor(now: number) {
     this.#now = now;
@@ -57,29 +57,26 @@ export class StandingExceptions {
         : [ANNOTATIONS.allow, ANNOTATIONS.hold];
       for (const annotation of inForce.filter((each) => each in annotations)) {
         const value = annotations[annotation] ?? '';
-        this.#handedDown.add(`${uid} ${annotation} ${value}`);
-        if (this.#handedDown.has(`${controllerOf(object)?.uid} ${annotation} ${value}`)) continue;
+        this.#inherited.add(`${uid} ${annotation} ${value}`);
+        if (this.#inherited.has(`${controllerOf(object)?.uid} ${annotation} ${value}`)) continue;
         const since = writtenAt(object, annotation);
         this.all.push({
-          ...{
-            annotation,
-            value,
-            until: annotation === ANNOTATIONS.allow ? annotations[ANNOTATIONS.allowUntil] : undefined,
-          },
-          ...{
-            kind: type.kind,
-            type: typeNameOf(type),
-            namespace,
-            name: nameOf(object),
-            inTemplate: path !== 'metadata',
-          },
-          ...{ since, age: since === undefined ? undefined : Math.max(0, this.#now - since) },
+          annotation,
+          value,
+          until: annotation === ANNOTATIONS.allow ? annotations[ANNOTATIONS.allowUntil] : undefined,
+          kind: type.kind,
+          type: typeNameOf(type),
+          namespace,
+          name: nameOf(object),
+          inTemplate: path !== 'metadata',
+          since,
+          age: since === undefined ? undefined : Math.max(0, this.#now - since),
         });
       }
     }
   }
 
-  /** Of an audit of one namespace, only that Namespace is read among the cluster's own objects. */
+  /** In an audit of one namespace, the only cluster-scoped object that is read is that Namespace. */
   async readOtherKinds(api: Api, namespace: string | undefined, gaps: Gaps): Promise<void> {
     const headers = metadataOnly('PartialObjectMetadataList');
     const read = async (kind: (typeof OTHER_KINDS)[number]): Promise<void> => {

@@ -33,12 +33,19 @@ export interface AuditOutcome {
 
 /** For the formats that know only findings. No policy can allow being stuck, so it is a failure in every mode. */
 function stuckFinding({ diagnosis }: Chain): PlacedFinding {
-  const { kind, namespace, name, uid, headline, cause, summary } = diagnosis;
+  const { apiVersion, kind, namespace, name, uid, headline, cause, summary } = diagnosis;
   return {
-    ...{ rule: 'stuck-terminating', action: 'deny', enforced: 'deny', loweredBy: [] },
-    ...{ apiVersion: diagnosis.apiVersion, kind, namespace, name, uid, path: undefined },
-    message: `${headline}: ${cause}. ${summary}`,
-    fix: `Run: ${whyCommand(namespace, `${typeNameOf(diagnosis)}/${name}`)}`,
+    rule: 'stuck-terminating',
+    action: 'deny',
+    enforced: 'deny',
+    loweredBy: [],
+    apiVersion,
+    kind,
+    namespace,
+    name,
+    uid,
+    message: `${headline} (${cause}). ${summary}`,
+    fix: `For the fix, run: ${whyCommand(namespace, `${typeNameOf(diagnosis)}/${name}`)}`,
   };
 }
 

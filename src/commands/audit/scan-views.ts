@@ -7,8 +7,8 @@ import type { Gaps } from './gaps.ts';
 export type ViewForPage = (namespaces: readonly string[]) => ClusterView;
 
 /**
- * The lookups of a scan, remembered only for as long as they can be asked again. Nodes and volumes are kept throughout,
- * a namespace's claims until the scan has left it, and pods only if they are terminating.
+ * The lookups of a scan, remembered only for as long as they can be asked again. Nodes and PVs are kept throughout,
+ * a namespace's PVCs until the scan has left it, and pods only if they are terminating.
  * `terminating` is every such pod in the cluster, where the scan has read them.
  */
 export function scanViews(live: ClusterView, gaps: Gaps, terminating: readonly Pod[] | undefined): ViewForPage {
@@ -18,7 +18,7 @@ export function scanViews(live: ClusterView, gaps: Gaps, terminating: readonly P
   const index = terminating && new ObjectIndex(terminating);
   let previous = new Map<string, ClusterView>();
 
-  /** The forecast asks for each node's pods, which would add up to all of them, but it reads only those that are ending. */
+  /** The forecast lists each node's pods, which adds up to all pods. It needs only the Terminating ones. */
   async function pods(query: Query): Promise<ListLookup<Pod>> {
     const partial = index?.select(query) ?? itemsIn(await shared.list('Pod', { ...query, terminating: true }));
     return { ...omitted('an audit keeps only terminating pods'), partial };

@@ -86,11 +86,11 @@ function purposeOf(kind: TypeRef, policy: Policy): Purpose {
 export async function scanCluster(options: ScanOptions): Promise<Scan> {
   const { api, views, policy, namespace, gaps, custom, onObject, onProgress } = options;
   const scan: Scan = { findings: [], errors: [], namespaces: new Set(), kinds: new Set(), objects: 0 };
-  const saidOfOwners = new Set<string>();
+  const reportedByOwner = new Set<string>();
 
   async function findingsOn(request: Request, object: KubeObject, view: ClusterView): Promise<PlacedFinding[]> {
     const onRuleError = (rule: string, error: unknown): void => {
-      scan.errors.push(`${rule} could not judge ${request.kind} ${fullName(object)}: ${messageOf(error)}`);
+      scan.errors.push(`${rule} could not check ${request.kind} ${fullName(object)}: ${messageOf(error)}`);
     };
     const { findings } = await judge(request, { policy, view, onRuleError });
     return findings.map((finding) => ({
@@ -119,7 +119,7 @@ export async function scanCluster(options: ScanOptions): Promise<Scan> {
     return findings.filter(({ kind, rule, path }) => {
       if (!owner || kind !== 'Pod') return true;
       const key = `${owner} ${rule} ${path}`;
-      return !saidOfOwners.has(key) && saidOfOwners.add(key);
+      return !reportedByOwner.has(key) && reportedByOwner.add(key);
     });
   }
 

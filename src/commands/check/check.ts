@@ -1,10 +1,10 @@
+import type { JudgeContext } from '../../admission/judge.ts';
 import { creationOf, removalOf } from '../../admission/simulated.ts';
 import { type Path, undotted } from '../../files/document.ts';
 import { labelOf } from '../../files/text.ts';
 import type { Request, User } from '../../kube/admission/request.ts';
 import { isTerminating, nameOf } from '../../kube/kinds.ts';
 import { type ClusterView, objectIn } from '../../kube/view.ts';
-import type { Policy } from '../../policy/policy.ts';
 import type { PlacedFinding } from '../../rules/finding.ts';
 import { messageOf } from '../../util/errors.ts';
 import { asNew } from './defaults.ts';
@@ -13,10 +13,7 @@ import { withManifests } from './manifest-view.ts';
 import { PossibleLabels } from './possible-labels.ts';
 import { type Doubt, type Gate, verdictOn } from './verdict.ts';
 
-export interface CheckOptions extends Gate {
-  readonly policy: Policy;
-  /** The time by which overrides and exceptions expire. */
-  readonly now: number;
+export interface CheckOptions extends Gate, Required<Pick<JudgeContext, 'policy' | 'now'>> {
   /** The saved state, or a view in which everything is unknown. */
   readonly cluster: ClusterView;
   /** Who writes the manifests. A saved review names its own caller. */
@@ -30,7 +27,7 @@ export type Undecided = Doubt & {
   readonly place: string;
 };
 
-export interface CheckResult {
+interface CheckResult {
   readonly findings: PlacedFinding[];
   /** Whether some object fails the check, whatever is in the cluster. */
   fails: boolean;
@@ -38,7 +35,6 @@ export interface CheckResult {
   readonly undecided: Undecided[];
   /** Rules that failed. The webhook skips them, but a check must not pass an object that it has not checked. */
   readonly errors: string[];
-  /** How many objects a rule read. */
   judged: number;
 }
 
@@ -84,12 +80,10 @@ export async function check(inputs: Inputs, options: CheckOptions): Promise<Chec
     if (!verdict) continue;
     if (verdict.doubt) result.undecided.push({ ...verdict.doubt, request, place: place() });
     result.fails ||= verdict.fails;
-    for (const finding of verdict.findings)
-      result.findings.push({
-        ...finding,
-        file,
-        line: lineOf([...pathToObject(item), ...undotted(finding.path ?? '')]),
-      });
+    for (const finding of verdict.findings) {
+      const line = lineOf([...pathToObject(item), ...undotted(finding.path ?? '')]);
+      result.findings.push({ ...finding, file, line });
+    }
   }
   return result;
 }

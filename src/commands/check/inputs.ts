@@ -15,9 +15,9 @@ import { isRecord, type Mismatch } from '../../util/prune.ts';
 import { some, truncate } from '../../util/text.ts';
 import { DELETING_KINDS } from '../../vendors/cleanups.ts';
 import { committedIn } from './committed.ts';
+import { standInsFor } from './declared.ts';
 import { withDefaults } from './defaults.ts';
 import { Kustomize } from './kustomize.ts';
-import { standInsFor } from './stand-ins.ts';
 
 export interface Manifest {
   /** One of Kubernetes' own kinds, or of the workload table's. */
@@ -31,7 +31,7 @@ export interface SavedReview {
   readonly source: SourceObject;
 }
 
-export interface InputOptions extends SourceOptions {
+interface InputOptions extends SourceOptions {
   /** For the manifests that name none. */
   readonly namespace: string;
   readonly workloads: WorkloadTable;
@@ -42,12 +42,20 @@ function isChartSource({ file }: Source, named: string): boolean {
   return relative(named, file).split(sep).indexOf('templates', 1) > 0;
 }
 
+function customTypeOf(value: Record<string, unknown>, workloads: WorkloadTable): TypeRef | undefined {
+  const type = { apiVersion: String(value.apiVersion), kind: String(value.kind) };
+  const row = workloads.of(value);
+  if (row) return { ...type, resource: row.resource, namespaced: true };
+  // Deleting one of these can destroy disks, so the webhook is sent them too.
+  const deleting = DELETING_KINDS.find((each) => kindKey(each) === kindKey(type));
+  return deleting && { ...guessType({ ...deleting, metadata: {} }), namespaced: true };
+}
+
 /** The content of the files. A file that cannot be read does not stop the others from being checked. */
 export class Inputs {
   readonly items: (Manifest | SavedReview)[] = [];
   /** Objects of every kind, including those that no rule reads. */
   objects = 0;
-  /** Files that have a graceguard policy. */
   readonly policies = new Set<string>();
   readonly files = new Set<string>();
   /** By file, the first line of a document that has a spec but no kind. */
@@ -96,7 +104,7 @@ export class Inputs {
     return inputs;
   }
 
-  /** A pre-commit hook may name a file that is no manifest. A folder with none, or an empty file, is a failed render. */
+  /** A pre-commit hook may name any file. But a folder with no manifest, or an empty file, is a failed render. */
   #refuseNothing(paths: readonly string[]): void {
     if (this.files.size === 0 || this.objects + this.#lists + this.errors.length > 0) return;
     if (this.#filled === 0 || paths.some(isFolder))
@@ -136,7 +144,7 @@ export class Inputs {
   #add(source: SourceObject): void {
     const { value } = source;
     const { namespace, workloads } = this.#options;
-    const kind = kindOf(value) ?? this.#customType(value);
+    const kind = kindOf(value) ?? customTypeOf(value, workloads);
     this.objects++;
     this.standIns.push(...standInsFor(value, namespace, workloads).map((object) => ({ object, source })));
     this.exceptions.push(...committedIn(source, namespace));
@@ -144,15 +152,6 @@ export class Inputs {
     else if (value.apiVersion === API_VERSION) this.policies.add(source.file);
     else if (kind && this.#isWellTyped(kind, source))
       this.items.push({ kind, object: withDefaults(kind, value, namespace), source });
-  }
-
-  #customType({ apiVersion, kind }: SourceObject['value']): TypeRef | undefined {
-    const row = this.#options.workloads.of({ apiVersion, kind });
-    if (row) return { apiVersion: String(apiVersion), kind: row.kind, resource: row.resource, namespaced: true };
-    // Deleting one of these can destroy disks, so the webhook is sent them too.
-    const key = kindKey({ apiVersion: String(apiVersion), kind: String(kind) });
-    const deleting = DELETING_KINDS.find((each) => kindKey(each) === key);
-    return deleting && { ...guessType({ ...deleting, metadata: {} }), namespaced: true };
   }
 
   #addReview(source: SourceObject): void {

@@ -55,7 +55,6 @@ export class Kustomize {
     return isFragment || isChanged || this.#patchFiles.has(normalize(source.file));
   }
 
-  /** Whether some kustomization may change how many pods the workload has. */
   mayScale(name: string): boolean {
     return this.#mentioned.has(name);
   }

@@ -4,7 +4,7 @@ import type { Request } from '../../kube/admission/request.ts';
 import type { LabelSelector } from '../../kube/kinds.ts';
 import { selects } from '../../kube/selector.ts';
 import type { Layer, Override } from '../../policy/format.ts';
-import { NAME_LABEL, needsNamespaceLabels } from '../../policy/match.ts';
+import { NAME_LABEL, needsNamespaceLabels, requirementsOf } from '../../policy/match.ts';
 import type { Policy } from '../../policy/policy.ts';
 import { groupBy, unique, uniqueBy } from '../../util/collections.ts';
 import type { Labels } from '../../util/prune.ts';
@@ -15,22 +15,19 @@ const MAX_DISTINCT = 64;
 /** Stands for every value that no selector names. It is not a valid label value. */
 const OTHER_VALUE = '(other)';
 
-function requirementsOf({ matchLabels = {}, matchExpressions = [] }: LabelSelector): [string, readonly string[]][] {
-  return [
-    ...Object.entries(matchLabels).map(([key, value]): [string, string[]] => [key, [value ?? '']]),
-    ...matchExpressions.map(({ key = '', operator = '', values = [] }): [string, readonly string[]] => [
-      key,
-      operator.endsWith('In') ? values : [OTHER_VALUE],
-    ]),
-  ];
+function valuesNamedBy(selector: LabelSelector): { key: string; values: readonly string[] }[] {
+  return requirementsOf(selector).map(({ key = '', operator = '', values = [] }) => ({
+    key,
+    values: operator.endsWith('In') ? values : [OTHER_VALUE],
+  }));
 }
 
 /** The first has no label but the name. Undefined if there are too many. */
 export function labelCombinations(selectors: readonly LabelSelector[], namespace: string): Labels[] | undefined {
-  const requirements = selectors.flatMap(requirementsOf).filter(([key]) => key !== NAME_LABEL);
+  const requirements = selectors.flatMap(valuesNamedBy).filter(({ key }) => key !== NAME_LABEL);
   let combinations: Labels[] = [{ [NAME_LABEL]: namespace }];
-  for (const [key, alike] of groupBy(requirements, ([name]) => name)) {
-    const values = unique(alike.flatMap(([, named]) => named));
+  for (const [key, alike] of groupBy(requirements, (each) => each.key)) {
+    const values = unique(alike.flatMap((each) => each.values));
     if (combinations.length * (values.length + 1) > MAX_COMBINATIONS) return undefined;
     combinations = combinations.flatMap((labels) => [labels, ...values.map((value) => ({ ...labels, [key]: value }))]);
   }

@@ -1,5 +1,8 @@
 // Whether one request fails the check. The webhook allows what it cannot read, but a CI check must not.
-import type { JudgeContext } from '../../admission/judge.ts';
+
+import jsonPatch from 'fast-json-patch';
+import { type JudgeContext, judge } from '../../admission/judge.ts';
+import { mutate } from '../../admission/mutate.ts';
 import { actsOnParent, metadataOf, type Request } from '../../kube/admission/request.ts';
 import { type Kind, resourceTypeOf } from '../../kube/kinds.ts';
 import { objectIn, observed, type Question, type Unknown } from '../../kube/view.ts';
@@ -7,15 +10,25 @@ import { policySubjectOf } from '../../policy/resolve.ts';
 import type { Finding } from '../../rules/finding.ts';
 import { unique } from '../../util/collections.ts';
 import type { Labels } from '../../util/prune.ts';
-import { admit } from './admit.ts';
 import type { PossibleLabels } from './possible-labels.ts';
+
+/** The findings of both webhooks, in the API server's order: a pod is validated as the mutation left it. */
+async function admit(request: Request, context: JudgeContext): Promise<Finding[]> {
+  const { policy, view, namespaceLabels, now = view.now() } = context;
+  const { patch, findings, settings } = mutate(request, { policy, now, namespaceLabels });
+  const isPatched = patch.length > 0 && settings.mode !== 'audit';
+  // The library's copy separates values that YAML anchors share. structuredClone would not.
+  const object = isPatched
+    ? jsonPatch.applyPatch(request.object, [...patch], false, false).newDocument
+    : request.object;
+  return [...findings, ...(await judge({ ...request, object }, context)).findings];
+}
 
 export interface Gate {
   readonly warningsAsErrors: boolean;
   readonly hasState: boolean;
 }
 
-/** What the result depends on. */
 export type Doubt =
   | { readonly needs: 'namespace-labels' }
   | { readonly needs: 'lookups'; readonly rules: readonly string[]; readonly resources: readonly string[] };
@@ -42,7 +55,6 @@ function matters(request: Request, { hasState }: Gate, question: Question, { cod
   return !hasState || CORE_STATE.some((kind) => kind === question.type);
 }
 
-/** With the namespace's labels known, or assumed. */
 async function verdictIn(request: Request, context: JudgeContext, gate: Gate): Promise<Verdict> {
   const unread: Question[] = [];
   const view = observed(context.view, (answer, question) => answer.state === 'unknown' && unread.push(question));

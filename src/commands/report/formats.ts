@@ -14,7 +14,6 @@ interface Table {
 const NO_NAMESPACE = '(cluster)';
 const PASTE = 'Keep the ones that you want, edit each reason, and append them to the policy file.';
 
-/** Says which denials have no override, and what to do about them. */
 export function withheldLines({ unsafeToAllow }: Report): string[] {
   if (unsafeToAllow.length === 0) return [];
   const rules = unique(unsafeToAllow.map(({ rule }) => rule)).join(', ');
@@ -28,23 +27,25 @@ export function withheldLines({ unsafeToAllow }: Report): string[] {
 
 function summaryOf(report: Report): string[] {
   const { lines, damaged, decisions, dryRuns, denied, alreadyDenied, warned, first, last } = report.summary;
-  const skipped = damaged > 0 ? [`Left out: ${plural(damaged, 'decision')} truncated or damaged.`] : [];
-  if (decisions === 0) {
-    return [
-      `No decision in ${plural(lines, 'line')}. The webhook logs one, at level info, for each request with a finding.`,
-      'With a label selector, kubectl logs gives only the last 10 lines unless it is given --tail=-1.',
-      ...skipped,
-    ];
-  }
-  const verdict = denied > 0 ? plural(denied, 'request') : 'nothing';
+  const onlyWarned = warned > 0 ? `, and only warned about ${warned}` : '';
+  const period = first ? `, from ${first} to ${last}` : '';
+  const lead =
+    decisions === 0
+      ? [
+          `No decision in ${plural(lines, 'line')}. The webhook logs each request with a finding, at level info.`,
+          'With a label selector, kubectl logs gives only the last 10 lines unless it is given --tail=-1.',
+        ]
+      : [
+          `Read ${plural(decisions, 'decision')} in ${plural(lines, 'line')}${period}.`,
+          `Enforcing would have denied ${denied > 0 ? plural(denied, 'request') : 'nothing'}${onlyWarned}.`,
+        ];
   return [
-    `Read ${plural(decisions, 'decision')} in ${plural(lines, 'line')}${first ? `, from ${first} to ${last}` : ''}.`,
-    `Enforcing would have denied ${verdict}${warned > 0 ? `, and only warned about ${warned}` : ''}.`,
-    ...(alreadyDenied > 0 ? [`Already denied in enforce mode: ${alreadyDenied}.`] : []),
-    ...(dryRuns > 0 ? [`Left out: ${plural(dryRuns, 'dry run')}.`] : []),
-    ...skipped,
+    ...lead,
+    alreadyDenied > 0 && `Already denied in enforce mode: ${alreadyDenied}.`,
+    dryRuns > 0 && `Left out: ${plural(dryRuns, 'dry run')}.`,
+    damaged > 0 && `Left out: ${plural(damaged, 'decision')} truncated or damaged.`,
     ...withheldLines(report),
-  ];
+  ].filter((line) => line !== false);
 }
 
 function tablesOf({ byRule, byNamespace, byUser, denials }: Report): Table[] {

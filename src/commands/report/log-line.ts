@@ -25,7 +25,7 @@ const CUT_SHORT = /"level":"info".{0,200}"operation":"[A-Z]+","resource":(?!.*"m
 const WRAPPERS = ['log', 'message', 'line', 'jsonPayload'];
 const MAX_PREFIX_BRACES = 4;
 
-/** The JSON object that ends a line. What comes before it, such as a pod's name and a timestamp, may have braces too. */
+/** The JSON object that ends a line. A prefix, such as a pod's name or labels, may have braces too. */
 function objectEnding(line: string): unknown {
   const end = line.lastIndexOf('}') + 1;
   for (let start = -1, tries = 0; tries <= MAX_PREFIX_BRACES; tries++) {

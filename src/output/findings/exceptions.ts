@@ -13,6 +13,8 @@ export interface Exception {
   /** The rules that it allows, or the reason for a hold. */
   readonly value: string;
   readonly until: string | undefined;
+  /** It is in the pod template, so every new pod gets it. */
+  readonly inTemplate: boolean;
   /** `until` has passed, or is not a date. Only `check` lists these. */
   readonly expired?: boolean;
   readonly kind: string;
@@ -20,8 +22,6 @@ export interface Exception {
   readonly type: string;
   readonly namespace: string | undefined;
   readonly name: string;
-  /** It is in the pod template, so every new pod gets it. */
-  readonly inTemplate: boolean;
   /** In a cluster: when it was last written, and how long ago that is. */
   readonly since?: number | undefined;
   readonly age?: number | undefined;
@@ -74,5 +74,6 @@ export function describeException(given: Exception, rules: readonly Rule[]): { m
 
 export function exceptionText(exception: Exception, rules: readonly Rule[]): string {
   const { message, fix } = describeException(exception, rules);
-  return `${placeOf(exception)}${exception.annotation === ANNOTATIONS.hold ? 'hold' : 'break-glass'}: ${message}\n  ${fix}\n`;
+  const label = exception.annotation === ANNOTATIONS.hold ? 'hold' : 'break-glass';
+  return `${placeOf(exception)}${label}: ${message}\n  ${fix}\n`;
 }

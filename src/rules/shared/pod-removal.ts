@@ -10,7 +10,9 @@ export const POD_REMOVALS: readonly Trigger[] = [
     group: '',
     resources: ['pods'],
     operations: ['DELETE'],
-    when: "has(oldObject.spec.nodeName) && !(has(oldObject.status.phase) && oldObject.status.phase in ['Succeeded', 'Failed'])",
+    when:
+      'has(oldObject.spec.nodeName) && ' +
+      "!(has(oldObject.status.phase) && oldObject.status.phase in ['Succeeded', 'Failed'])",
   },
   { group: '', resources: ['pods/eviction'], operations: ['CREATE'] },
 ];

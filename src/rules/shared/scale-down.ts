@@ -3,7 +3,7 @@ import type { Workload } from '../../kube/kinds.ts';
 import { type ClusterView, objectIn } from '../../kube/view.ts';
 import type { Trigger } from '../rule.ts';
 
-export interface ScaleDown {
+interface ScaleDown {
   readonly from: number;
   readonly to: number;
   /** As it will be, apart from its replicas where the request is a Scale. */
@@ -35,7 +35,6 @@ export async function scaleDownIn(request: Request, view: ClusterView): Promise<
   return workload && { from, to, workload };
 }
 
-/** The first ordinal that a StatefulSet loses. */
 export function firstOrdinalLost({ to, workload }: ScaleDown): number {
   return (workload.spec?.ordinals?.start ?? 0) + to;
 }

@@ -33,16 +33,13 @@ export function graceWrites(row: WorkloadKind): Trigger[] {
   return gracePathOf(row) ? writesOf(row) : [];
 }
 
-/** What an object says of its pods. */
 export interface PodPlan {
   readonly spec: PodSpec | undefined;
   readonly specPath: string;
-  /** The grace period that it sets. */
   readonly chosen: number | undefined;
   /** The grace that its pods get. Undefined where that is left to an operator's default, or to the rest of a patch. */
   readonly grace: number | undefined;
   readonly gracePath: string;
-  /** The last key of that path. */
   readonly graceField: string;
 }
 

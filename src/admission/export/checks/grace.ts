@@ -20,7 +20,6 @@ function isOneOf(rows: readonly WorkloadKind[]): string | false {
   return rows.length > 0 && `${RESOURCE} in ${texts(rows.map(nameOf))}`;
 }
 
-/** Picks by the request's kind. */
 function byKind(
   rows: readonly WorkloadKind[],
   own: (specPath: string) => string,

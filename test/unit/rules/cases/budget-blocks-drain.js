@@ -1,7 +1,7 @@
 import { merged, ownedBy, workload } from '#test/support/objects.js';
 import { creating, DB_PODS, db, object, passes, running, scaling, updating, WEB, warns, web } from '../world.js';
 
-export const gist = /Every drain of a node with these pods will hang/;
+export const gist = /[Nn]ode drains will hang/;
 
 const budget = (spec, app = 'db', name = app) =>
   object('PodDisruptionBudget', name, { spec: { selector: { matchLabels: { app } }, ...spec } });
