@@ -1,4 +1,4 @@
-import type { DiagnosisSettings } from '../diagnosis/types.ts';
+import type { DiagnosisSettings } from '../evidence/reader.ts';
 import type { WorkloadTable } from '../kube/pods/workload-table.ts';
 import type { Action, Mode } from '../rules/finding.ts';
 import type { OptionSchema, Rule } from '../rules/rule.ts';

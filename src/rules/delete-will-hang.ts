@@ -1,10 +1,10 @@
-import { forecast } from '../diagnosis/pods/forecast.ts';
 import { podsOfWorkload } from '../evidence/pods/pods-of.ts';
 import { orphansDependents, type Request, targetOf } from '../kube/admission/request.ts';
 import { isTerminating, nameOf, type Pod } from '../kube/kinds.ts';
 import { isPodReady } from '../kube/pods/pod.ts';
 import { type ClusterView, itemsIn, objectIn } from '../kube/view.ts';
 import { plural } from '../util/text.ts';
+import { forecast } from '../walker/forecast.ts';
 import type { Aside, Problem, Rule } from './rule.ts';
 import { graceGiven, POD_REMOVALS, podRemovedBy } from './shared/pod-removal.ts';
 import { firstOrdinalLost, scaleDownIn, scaleDowns } from './shared/scale-down.ts';

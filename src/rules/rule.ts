@@ -1,4 +1,4 @@
-import type { DiagnosisSettings } from '../diagnosis/types.ts';
+import type { DiagnosisSettings } from '../evidence/reader.ts';
 import type { Operation, Request } from '../kube/admission/request.ts';
 import type { WorkloadKind, WorkloadTable } from '../kube/pods/workload-table.ts';
 import type { ClusterView } from '../kube/view.ts';

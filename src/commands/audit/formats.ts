@@ -1,4 +1,4 @@
-import type { Chain } from '../../diagnosis/types.ts';
+import type { Answer } from '../../explain/explanation.ts';
 import { typeNameOf } from '../../kube/kinds.ts';
 import { whyCommand } from '../../kube/kubectl.ts';
 import { type Exception, exceptionJson, exceptionText } from '../../output/findings/exceptions.ts';
@@ -16,7 +16,7 @@ import type { Gap } from './gaps.ts';
 export interface AuditOutcome {
   readonly findings: readonly PlacedFinding[];
   readonly exceptions: readonly Exception[];
-  readonly stuck: readonly Chain[];
+  readonly stuck: readonly Answer[];
   readonly unread: readonly Gap[];
   readonly errors: readonly string[];
   /** Whether anything is denied or stuck. */
@@ -32,7 +32,7 @@ export interface AuditOutcome {
 }
 
 /** For the formats that know only findings. No policy can allow being stuck, so it is a failure in every mode. */
-function stuckFinding({ diagnosis }: Chain): PlacedFinding {
+function stuckFinding({ diagnosis }: Answer): PlacedFinding {
   const { apiVersion, kind, namespace, name, uid, headline, cause, summary } = diagnosis;
   return {
     rule: 'stuck-terminating',
