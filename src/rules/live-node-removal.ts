@@ -1,5 +1,4 @@
 import {
-  describeSilence,
   fenceOf,
   heartbeatAfterFence,
   mayBeOldFence,
@@ -8,6 +7,7 @@ import {
 } from '../evidence/nodes/node-facts.ts';
 import { type ExclusivePods, exclusiveAmong } from '../evidence/pods/exclusivity.ts';
 import { podsOnNode } from '../evidence/pods/pods-of.ts';
+import { describeSilence } from '../explain/nodes/health.ts';
 import type { Request } from '../kube/admission/request.ts';
 import { fullName, isTerminating, type KubeObject, type Node, readObject } from '../kube/kinds.ts';
 import { drainCommand, NODE_LEASES, OUT_OF_SERVICE, taintOf } from '../kube/nodes/node.ts';
