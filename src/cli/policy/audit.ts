@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { auditCluster } from '../../commands/audit/audit.ts';
-import { AUDIT_FORMATS, shortfalls } from '../../commands/audit/formats.ts';
+import { AUDIT_FORMATS } from '../../commands/audit/formats.ts';
 import type { PolicyFlags } from '../../policy/store.ts';
 import { EXIT } from '../exit.ts';
 import {
@@ -30,8 +30,8 @@ async function audit(flags: AuditFlags, command: Command): Promise<void> {
   }).finally(() => progress.clear());
   process.exitCode = outcome.found ? EXIT.found : EXIT.ok;
   if (outcome.failed) process.exitCode = EXIT.failed;
-  for (const line of shortfalls(outcome)) console.error(`graceguard: ${line}`);
-  process.stdout.write(AUDIT_FORMATS[flags.output]({ ...outcome, version: command.parent?.version() ?? '' }));
+  for (const line of outcome.notes) console.error(`graceguard: ${line}`);
+  process.stdout.write(AUDIT_FORMATS[flags.output](outcome, command.parent?.version() ?? ''));
 }
 
 export function register(program: Command): void {

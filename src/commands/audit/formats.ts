@@ -4,7 +4,7 @@ import { whyCommand } from '../../kube/kubectl.ts';
 import { type Exception, exceptionJson, exceptionText } from '../../output/findings/exceptions.ts';
 import { findingJson, findingText, totalsText } from '../../output/findings/findings.ts';
 import { openReportsOf } from '../../output/findings/open-reports.ts';
-import { sarifOf } from '../../output/findings/sarif.ts';
+import { type Shortfalls, sarifOf } from '../../output/findings/sarif.ts';
 import { jsonText } from '../../output/json.ts';
 import { diagnosisJson } from '../../output/why-json.ts';
 import type { PlacedFinding } from '../../rules/finding.ts';
@@ -13,7 +13,8 @@ import { plural, sanitize, some } from '../../util/text.ts';
 import { formatTime } from '../../util/time.ts';
 import type { Gap } from './gaps.ts';
 
-export interface AuditOutcome {
+/** `notes` has the failed reads and the errors, one line for each. */
+export interface AuditOutcome extends Shortfalls {
   readonly findings: readonly PlacedFinding[];
   readonly exceptions: readonly Exception[];
   readonly stuck: readonly Answer[];
@@ -21,14 +22,12 @@ export interface AuditOutcome {
   readonly errors: readonly string[];
   /** Whether anything is denied or stuck. */
   readonly found: boolean;
-  readonly failed: boolean;
   readonly objects: number;
   /** Undefined for all of them. */
   readonly namespace: string | undefined;
   readonly namespacesSeen: readonly string[];
   readonly now: number;
   readonly rules: readonly Rule[];
-  readonly version: string;
 }
 
 /** For the formats that know only findings. No policy can allow being stuck, so it is a failure in every mode. */
@@ -49,11 +48,6 @@ function stuckFinding({ diagnosis }: Answer): PlacedFinding {
   };
 }
 
-/** One line for each thing that makes the audit less than whole. */
-export function shortfalls({ unread, errors }: Omit<AuditOutcome, 'version'>): string[] {
-  return [...unread.map(({ resource, reason }) => `could not read ${resource}: ${reason}`), ...errors].map(sanitize);
-}
-
 function text(outcome: AuditOutcome): string {
   const { findings, exceptions, stuck, unread, objects, namespace } = outcome;
   const stuckLines = stuck.map(stuckFinding).map(({ message, fix }) => `${message}\n  ${fix}\n`);
@@ -61,12 +55,12 @@ function text(outcome: AuditOutcome): string {
   const notRead = unread.map(({ resource }) => resource);
   const isOnlyStuck = findings.length === 0 && stuck.length > 0;
   const totals = [
-    ...(isOnlyStuck ? [] : [`${plural(objects, 'object')} in ${where}: ${totalsText(findings)}`]),
-    ...(stuck.length > 0 ? [`Stuck now in ${where}: ${stuck.length}.`] : []),
-    ...(exceptions.length > 0 ? [`Standing exceptions and holds: ${exceptions.length}.`] : []),
-    ...(notRead.length > 0 ? [`Not read, so findings may be missing: ${sanitize(some(notRead, 12))}.`] : []),
-    ...(outcome.failed ? ['The audit is incomplete.'] : []),
-  ];
+    !isOnlyStuck && `${plural(objects, 'object')} in ${where}: ${totalsText(findings)}`,
+    stuck.length > 0 && `Stuck now in ${where}: ${stuck.length}.`,
+    exceptions.length > 0 && `Active allow and hold annotations: ${exceptions.length}.`,
+    notRead.length > 0 && `Not read, so findings may be missing: ${sanitize(some(notRead, 12))}.`,
+    outcome.failed && 'The audit is incomplete.',
+  ].filter(Boolean);
   const exceptionLines = exceptions.map((each) => exceptionText(each, outcome.rules));
   return `${[...findings.map(findingText), ...stuckLines, ...exceptionLines].join('')}${totals.join('\n')}\n`;
 }
@@ -87,12 +81,7 @@ export const AUDIT_FORMATS = {
       unread,
       errors,
     }),
-  sarif: (outcome: AuditOutcome) => jsonText(sarifOf(withStuck(outcome), { ...outcome, notes: shortfalls(outcome) })),
+  sarif: (outcome: AuditOutcome, version: string) => jsonText(sarifOf(withStuck(outcome), { ...outcome, version })),
   openreports: (outcome: AuditOutcome) =>
-    jsonText(
-      openReportsOf(withStuck(outcome), outcome.namespacesSeen, outcome.now, {
-        failed: outcome.failed,
-        notes: shortfalls(outcome),
-      }),
-    ),
+    jsonText(openReportsOf(withStuck(outcome), outcome.namespacesSeen, outcome.now, outcome)),
 };

@@ -9,7 +9,7 @@ export interface Gap {
 
 /**
  * Why a kind was read, from the least to the most that depends on it.
- * - `exceptions`: only to list the standing exceptions.
+ * - `exceptions`: only to list the allow and hold annotations.
  * - `search`: for stuck objects, among all kinds.
  * - `verdict`: it could hide a finding or a stuck object.
  * - `subject`: pods and workloads. Without them there is no audit.
@@ -24,7 +24,7 @@ interface FailedRead {
   readonly forbidden: boolean;
 }
 
-export interface Coverage {
+interface Coverage {
   readonly unread: readonly Gap[];
   /** Unread resources that could hide a finding or a stuck object. */
   readonly blind: readonly string[];
@@ -39,7 +39,7 @@ function nameOf({ type, purpose }: FailedRead): string {
   return purpose === 'search' ? qualifiedResource(type) : type.resource;
 }
 
-/** What an audit could not read. A rule stays silent where a lookup fails, which must not pass for a clean cluster. */
+/** What an audit could not read. A rule finds nothing if its lookup fails, and that is not a clean result. */
 export class Gaps {
   readonly #failures = new Map<string, FailedRead>();
 
@@ -50,7 +50,7 @@ export class Gaps {
     const read: FailedRead = { type, purpose, reason, forbidden: code === 'forbidden' };
     const key = qualifiedResource(type);
     const known = this.#failures.get(key) ?? read;
-    // One entry for each kind: a fault outranks a refusal, and the most important purpose is kept.
+    // One entry for each kind: an error outranks a 403, and the most important purpose is kept.
     const worst = known.forbidden && !read.forbidden ? read : known;
     this.#failures.set(key, { ...worst, purpose: rankOf(read) > rankOf(known) ? purpose : known.purpose });
   }

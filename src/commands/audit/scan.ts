@@ -43,20 +43,23 @@ const SCANNED: readonly Kind[] = [
 ];
 const AT_ONCE = 16;
 
-export interface ScanOptions {
+export interface AuditOptions {
   readonly api: Api;
-  readonly views: ViewForPage;
   readonly policy: Policy;
   /** Undefined for all of them. */
   readonly namespace: string | undefined;
+  readonly onProgress: (text: string) => void;
+}
+
+interface ScanOptions extends AuditOptions {
+  readonly views: ViewForPage;
   readonly gaps: Gaps;
   /** The served kinds of the workload table. */
   readonly custom: readonly ResourceType[];
   readonly onObject: (type: TypeRef, object: KubeObject) => void;
-  readonly onProgress: (resource: string, scanned: number) => void;
 }
 
-export interface Scan {
+interface Scan {
   readonly findings: PlacedFinding[];
   /** Rules that failed. */
   readonly errors: string[];
@@ -66,8 +69,8 @@ export interface Scan {
   objects: number;
 }
 
-/** Whether the object's pod spec is only history: it will never run a pod again, or is an old revision. */
-function isSpent(kind: TypeRef, object: KubeObject): boolean {
+/** Whether the object will never run a pod again, or is an old revision. */
+function isHistory(kind: TypeRef, object: KubeObject): boolean {
   const { spec, status } = object as Pod & { spec?: { replicas?: number } };
   if (kind === 'Pod') return isFinished(object as Pod) || isMirror(object as Pod);
   if (kind === 'ReplicaSet') return spec?.replicas === 0 && controllerOf(object) !== undefined;
@@ -75,7 +78,7 @@ function isSpent(kind: TypeRef, object: KubeObject): boolean {
   return kind === 'Job' && ends.some((condition) => condition.status === 'True');
 }
 
-/** A PodTemplate runs no pod, and the `view` role cannot list it. A custom kind is denied only if the policy lists it. */
+/** A PodTemplate runs no pod, and the `view` role cannot list it. An unlisted custom kind is never denied. */
 function purposeOf(kind: TypeRef, policy: Policy): Purpose {
   if (kind === 'PodDisruptionBudget') return 'verdict';
   const isSecondary = typeof kind === 'string' ? kind === 'PodTemplate' : !policy.workloads.of(kind)?.listed;
@@ -104,7 +107,7 @@ export async function scanCluster(options: ScanOptions): Promise<Scan> {
   async function judgeSpec(kind: TypeRef, object: KubeObject, view: ClusterView): Promise<PlacedFinding[]> {
     const owner = controllerOf(object);
     const ownerTells = owner && (builtInKind(owner) || policy.workloads.of(owner)?.podTemplate);
-    if ((ownerTells && scan.kinds.has(kindKey(owner))) || isSpent(kind, object)) return [];
+    if ((ownerTells && scan.kinds.has(kindKey(owner))) || isHistory(kind, object)) return [];
     return findingsOn(creationOf(kind, object, A_PERSON), object, view);
   }
 
@@ -134,7 +137,7 @@ export async function scanCluster(options: ScanOptions): Promise<Scan> {
     for (const object of objects) onObject(kind, object);
     for (const name of namespaces) scan.namespaces.add(name);
     scan.objects += objects.length;
-    onProgress(resourceTypeOf(kind).resource, scan.objects);
+    onProgress(`Checked ${scan.objects} objects, now ${resourceTypeOf(kind).resource}...`);
   }
 
   async function read(kind: TypeRef): Promise<void> {
