@@ -1,5 +1,5 @@
 import { fenceOf, stateOfNode } from '../../evidence/nodes/node-facts.ts';
-import { type Sighting, sightingOf } from '../../evidence/nodes/node-report.ts';
+import { type PodReport, podReportOf } from '../../evidence/nodes/node-report.ts';
 import type { PodFacts } from '../../evidence/pods/gather.ts';
 import { claimsToBeFromKubelet, eventsOf } from '../../evidence/pods/pod-events.ts';
 import type { DiagnosisSettings } from '../../evidence/reader.ts';
@@ -26,7 +26,7 @@ export interface Situation extends PodFacts {
   /** The Event of a reboot that came after the deletion began. */
   readonly reboot: Occurrence | undefined;
   readonly nodeState: ReturnType<typeof stateOfNode> | undefined;
-  readonly sighting: Sighting | undefined;
+  readonly sighting: PodReport | undefined;
   /** The taint that fences the node. */
   readonly fence: string | undefined;
   /** The phase is terminal, and PodGC did not make it so. */
@@ -98,7 +98,7 @@ export function situationOf(facts: PodFacts, settings: DiagnosisSettings): Situa
     kill: reboot && kill && kill.lastAt < reboot.firstAt ? undefined : kill,
     reboot,
     nodeState: node && stateOfNode(node, settings.trustCloudShutdown),
-    sighting: sightingOf(pod, facts.report, node?.object, now),
+    sighting: podReportOf(pod, facts.report, node?.object, now),
     fence: node && fenceOf(node, settings.trustCloudShutdown),
     finishedByKubelet,
     stuckAt: Number.isFinite(stuckAt) ? stuckAt : undefined,
