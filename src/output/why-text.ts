@@ -191,5 +191,3 @@ export function renderWaitGraphs(
   // With several objects, empty lines separate the objects rather than the sections.
   return blocks.map((sections) => `${sections.join(blocks.length === 1 ? '\n\n' : '\n')}\n`).join('\n');
 }
-
-export { renderWaitGraphs as renderChains };

@@ -1,1 +1,0 @@
-export * from '../explain/delete-steps.ts';

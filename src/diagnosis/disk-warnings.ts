@@ -1,1 +1,0 @@
-export { withPodDiskWarnings } from '../walker/disk-warnings.ts';

@@ -1,1 +1,0 @@
-export { explain, explainEach } from '../../walker/walk.ts';

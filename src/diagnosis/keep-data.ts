@@ -1,1 +1,0 @@
-export { stepsOfGroup } from '../explain/keep-data.ts';

@@ -1,1 +1,0 @@
-export { withReport } from '../../explain/report/with-report.ts';

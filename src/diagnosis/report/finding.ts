@@ -1,1 +1,0 @@
-export { processName } from '../../explain/report/scene.ts';

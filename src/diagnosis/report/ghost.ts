@@ -1,1 +1,0 @@
-export { explainGhost as diagnoseGhost } from '../../explain/report/ghost.ts';
