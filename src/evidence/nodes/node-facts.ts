@@ -11,7 +11,7 @@ import {
 } from '../../kube/nodes/node.ts';
 import { secondsTolerated } from '../../kube/pods/pod.ts';
 import { type ClusterView, hasFailed, type Lookup, objectIn } from '../../kube/view.ts';
-import { formatDuration, latest, MINUTE, parseTime } from '../../util/time.ts';
+import { latest, MINUTE, parseTime } from '../../util/time.ts';
 
 export interface NodeFacts {
   readonly name: string;
@@ -46,15 +46,6 @@ export function isLegible({ object, lease }: NodeFacts): boolean {
   return object !== undefined && !object.malformed && !hasFailed(lease) && !objectIn(lease)?.malformed;
 }
 
-/** Completes "Node X ...", for a node that is not heartbeating. */
-export function describeSilence({ health }: NodeFacts, now: number): string {
-  if (health?.lease === 'lapsed')
-    return `last renewed its lease ${formatDuration(now - (health.renewedAt ?? now))} ago`;
-  return health?.downSince
-    ? `stopped reporting ${formatDuration(now - health.downSince)} ago`
-    : 'does not report its status';
-}
-
 /** The causes and the forecast share this reading of a node's health. A node that could not be read is `up`. */
 export function stateOfNode(
   node: NodeFacts,
@@ -64,13 +55,6 @@ export function stateOfNode(
   if (fenceOf(node, trustCloudShutdown)) return 'fenced';
   if (node.health?.heartbeating === false) return 'unreachable';
   return node.health?.ready === 'False' ? 'not-ready' : 'up';
-}
-
-/** Completes "Node X ...", for a node that cannot finish with its pods. Undefined if it can, or if that is not known. */
-export function describeTrouble(node: NodeFacts, now: number): string | undefined {
-  const state = stateOfNode(node, false);
-  if (state === 'not-ready') return 'is NotReady';
-  return state === 'fenced' || state === 'unreachable' ? describeSilence(node, now) : undefined;
 }
 
 /** The node exists, but cannot finish deleting its pods. */
