@@ -39,14 +39,3 @@ export const OBJECT_CAUSES = [
 export type PodCause = (typeof POD_CAUSES)[number];
 export type Cause = PodCause | (typeof OBJECT_CAUSES)[number];
 export type ForceDelete = 'safe' | 'unsafe' | 'useless';
-
-export type { DiagnosisSettings } from '../evidence/reader.ts';
-export type {
-  Answer as Chain,
-  Diagnosis,
-  Evidence,
-  MaskedEvidence,
-  PlainStepCode,
-  Step,
-} from '../explain/explanation.ts';
-export { evidence, step } from '../explain/explanation.ts';

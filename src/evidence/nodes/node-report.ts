@@ -62,5 +62,3 @@ export function podReportOf(
     pod: seen && withoutFalseSandbox(seen, pod),
   };
 }
-
-export { type PodReport as Sighting, podReportOf as sightingOf };
