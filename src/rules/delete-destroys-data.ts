@@ -1,6 +1,6 @@
 import { lookUpImpactInReview } from '../evidence/impact/review-impact.ts';
-import { describeGaps, diskName, keepCommands, snapshotName } from '../explain/data-loss.ts';
-import { amountOf, withCertainty } from '../explain/impact-report.ts';
+import { amountOf, describeGaps, diskName, keepCommands, snapshotName } from '../explain/data-loss.ts';
+import { withCertainty } from '../explain/impact-report.ts';
 import { type Data, destroysData, hidingGaps, unnamedData } from '../impact/consent.ts';
 import type { Propagation } from '../impact/types.ts';
 import { orphansDependents, type Request, targetOf } from '../kube/admission/request.ts';
