@@ -25,8 +25,6 @@ export interface ReportOptions {
   readonly fromFiles: boolean;
 }
 
-export { amountOf };
-
 /** The data whose policy was read (`true`), or could not be read (`false`). */
 export function withCertainty({ disks, snapshots }: Data, wanted: boolean): Data {
   return {
