@@ -1,4 +1,4 @@
-import { admissionNamedIn, REFUSED_BY_GRACEGUARD } from '../../kube/admission/admission-errors.ts';
+import { admissionNamedIn, isDryRunUnsupported, REFUSED_BY_GRACEGUARD } from '../../kube/admission/admission-errors.ts';
 
 import { guessType, isKind, type KubeObject, kindOf, nameOf, type ResourceType } from '../../kube/kinds.ts';
 import { MUTATING_WEBHOOK, VALIDATING_WEBHOOK } from '../../kube/names.ts';
@@ -66,6 +66,6 @@ export async function probeAdmission(
     if (!refusal) return failureOf(error);
     // Our webhooks never deny the kubelet or a controller, so their denial of this caller blocks nothing.
     if ([VALIDATING_WEBHOOK, MUTATING_WEBHOOK].includes(refusal.name)) return failed(REFUSED_BY_GRACEGUARD);
-    return refusal.message.includes('does not support dry run') ? failed(refusal.message) : found(refusal);
+    return isDryRunUnsupported(refusal.message) ? failed(refusal.message) : found(refusal);
   }
 }

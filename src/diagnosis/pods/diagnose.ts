@@ -1,5 +1,6 @@
 import type { PodFacts } from '../../evidence/pods/gather.ts';
 import type { DiagnosisSettings } from '../../evidence/reader.ts';
+import { isDryRunUnsupported, REFUSED_BY_GRACEGUARD } from '../../kube/admission/admission-errors.ts';
 import type { Decision } from '../blocker.ts';
 import { firstMatch, type Match } from '../causes/index.ts';
 import type { PodCause } from '../types.ts';
@@ -19,6 +20,8 @@ export interface PodDecision extends Match {
   readonly proof: Proof;
   readonly pod: Pick<Decision, 'node' | 'stuck' | 'stuckAt' | 'forceDelete' | 'containersStopped' | 'exclusive'>;
   readonly uselessBecause: (typeof FORCE_IS_USELESS)[number] | undefined;
+  /** The pod has stopped, but the failed dry run of its final delete may hide a webhook that denies it. */
+  readonly needsDryRun: boolean;
   /** Set if a person is told `safe`, but graceguard must not remove the pod itself. */
   readonly doubt: RemovalDoubt | undefined;
   /** The pod is exclusive and is not proven stopped, so the release of its name could start a second copy. */
@@ -32,6 +35,12 @@ function isImpliedStopped(situation: Situation, cause: PodCause, { veto }: Proof
   return !doubtAboutKubelet(situation) && !startedSince(situation);
 }
 
+/** Only a failure that a second try could clear. A read-only user can never make the dry run, and needs an answer. */
+function hasDryRunFailed({ refusal }: PodFacts): boolean {
+  if (refusal.state !== 'unknown' || refusal.code === 'omitted' || refusal.code === 'forbidden') return false;
+  return refusal.reason !== REFUSED_BY_GRACEGUARD && !isDryRunUnsupported(refusal.reason);
+}
+
 export function diagnosePod(facts: PodFacts, settings: DiagnosisSettings): PodDecision {
   const situation = situationOf(facts, settings);
   const { cause, detail } = firstMatch(situation);
@@ -39,7 +48,9 @@ export function diagnosePod(facts: PodFacts, settings: DiagnosisSettings): PodDe
   const uselessBecause =
     FORCE_IS_USELESS.find((each) => each === cause) ??
     (facts.pod.metadata.finalizers?.length ? 'finalizer' : undefined);
-  const ifForced = proof.kind || isImpliedStopped(situation, cause, proof) ? 'safe' : 'unsafe';
+  const isStopped = proof.kind !== undefined || isImpliedStopped(situation, cause, proof);
+  const needsDryRun = isStopped && hasDryRunFailed(facts);
+  const ifForced = isStopped && !needsDryRun ? 'safe' : 'unsafe';
   const forceDelete = uselessBecause ? 'useless' : ifForced;
   const { stuck, stuckAt } = situation;
   const [containersStopped, exclusive] = [proof.kind !== undefined, facts.exclusivity.answer !== 'no'];
@@ -50,6 +61,7 @@ export function diagnosePod(facts: PodFacts, settings: DiagnosisSettings): PodDe
     proof,
     pod: { node: facts.pod.spec?.nodeName, stuck, stuckAt, forceDelete, containersStopped, exclusive },
     uselessBecause,
+    needsDryRun,
     doubt: forceDelete === 'safe' ? doubtForRemoval(situation, proof) : undefined,
     risksTwoCopies: exclusive && !containersStopped,
     replaceable: isReplaceable(situation),

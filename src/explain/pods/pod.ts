@@ -24,8 +24,10 @@ export interface PodDiagnosis extends Diagnosis {
 
 type PodExplanation = Required<Pick<Explanation, 'headline' | 'summary' | 'verdict' | 'evidence' | 'steps'>>;
 
-function forceSteps({ situation, pod: { stuck, forceDelete } }: PodDecision, leaves: string | undefined): Step[] {
+function forceSteps({ situation, needsDryRun, pod }: PodDecision, leaves: string | undefined): Step[] {
+  const { stuck, forceDelete } = pod;
   if (!stuck || forceDelete === 'useless') return [];
+  if (needsDryRun) return [step('do-not', 'Do not force-delete the pod until a new answer says that it is safe.')];
   if (forceDelete === 'unsafe')
     return [step('do-not', `Do not force-delete the pod. That leaves ${leaves ?? 'any live process running unseen'}.`)];
   const text = `If you cannot wait, force-delete the pod${leaves ? `. That leaves ${leaves}` : ''}`;

@@ -82,7 +82,8 @@ export function describeDoubt(doubt: RemovalDoubt, { nodeName }: Situation): str
   }[doubt];
 }
 
-export function describeVerdict({ situation, proof, pod: { forceDelete }, uselessBecause }: PodDecision): string {
+export function describeVerdict(decision: PodDecision): string {
+  const { situation, proof, uselessBecause, needsDryRun } = decision;
   const { pod, name, exclusivity, claims } = situation;
   const clause = describeProof(proof, situation);
   if (uselessBecause === 'mirror-pod')
@@ -95,8 +96,14 @@ export function describeVerdict({ situation, proof, pod: { forceDelete }, useles
     return proof.kind ? why : `${why} The pod may also still be running: ${clause}.`;
   }
   const sentence = `${clause.charAt(0).toUpperCase()}${clause.slice(1)}.`;
+  if (needsDryRun)
+    return (
+      `${proof.kind ? sentence : 'The kubelet indicates that the containers have stopped.'} ` +
+      'But the dry run of the final delete failed, so admission may deny a force delete. ' +
+      'Run why again, or pass --no-probe to skip the dry run.'
+    );
   if (proof.kind) return sentence;
-  if (forceDelete === 'safe')
+  if (decision.pod.forceDelete === 'safe')
     return 'The kubelet indicates that the containers have stopped, and a second copy of this pod does no harm.';
   if (exclusivity.answer === 'no') return `${sentence} The pod could keep running where Kubernetes no longer sees it.`;
   const harm = claims.length > 0 ? 'write to the same volume' : 'run beside this one';

@@ -14,3 +14,8 @@ export function conversionFailedIn(message: string): string | undefined {
 
 /** The reason when our own webhook denies a dry run. That is normal for a stateful pod, and is not a failure. */
 export const REFUSED_BY_GRACEGUARD = 'graceguard refused it first';
+
+/** The API server refuses every dry run that a webhook with side effects would get. */
+export function isDryRunUnsupported(message: string): boolean {
+  return message.includes('does not support dry run');
+}

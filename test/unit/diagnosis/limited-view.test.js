@@ -1,6 +1,7 @@
 // Diagnoses that are made without a dry run, or without the right to read the Node.
 import t from 'tap';
 import { failuresThatMatter } from '#src/diagnosis/completeness.js';
+import { REFUSED_BY_GRACEGUARD } from '#src/kube/admission/admission-errors.js';
 import { around, FORBIDDEN } from '#src/kube/view.js';
 import { chainIn, variant } from '#test/support/cases.js';
 import { pod } from '#test/support/objects.js';
@@ -34,6 +35,29 @@ t.test('a finished pod whose delete a dead webhook refuses cannot be forced, and
   t.ok(free.evidence.length > 0);
   t.same(blocked.evidence.slice(-free.evidence.length), free.evidence);
   t.notOk(blocked.nextSteps.some(({ code }) => code === 'force'));
+});
+
+t.test("a server error in the dry run of a pod's final delete withholds safe", async (t) => {
+  const ask = async (id, reason) => {
+    const each = variant(id, ({ Pod, self }) => {
+      self.notes = { failed: reason ? [{ key: `probe/${Pod.metadata.uid}`, reason }] : [] };
+    });
+    return (await chainIn(each)).diagnosis;
+  };
+  for (const id of ['finished-a-day-before-deadline', 'statefulset-on-fenced-node'])
+    for (const [reason, isSafe] of [
+      ['Internal error occurred', false],
+      ['no answer within 30s', false],
+      ['forbidden', true],
+      [REFUSED_BY_GRACEGUARD, true],
+      ['admission webhook "old.example.com" does not support dry run', true],
+      [undefined, true],
+    ]) {
+      const { forceDelete, containersStopped, verdict, nextSteps } = await ask(id, reason);
+      t.same([forceDelete, containersStopped], [isSafe ? 'safe' : 'unsafe', true], `${id}: ${reason}`);
+      t.equal(verdict.includes('--no-probe'), !isSafe);
+      if (!isSafe) t.notOk(nextSteps.some(({ code }) => code === 'force'));
+    }
 });
 
 t.test("a user who cannot read the Node gets the cause from the watchdog's Event", async (t) => {
