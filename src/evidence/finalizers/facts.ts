@@ -63,7 +63,7 @@ export interface FinalizerFacts {
   readonly cleanup?: Cleanup;
 }
 
-/** Similar objects pass through the same webhooks, so a few dry runs stand for thousands. */
+/** Similar objects of one namespace pass through the same webhooks, so a few dry runs stand for thousands. */
 const MAX_DRY_RUNS = 25;
 
 /** The finalizer that blocks the deletion. Kubernetes removes its own after the other controllers have finished. */
@@ -87,7 +87,8 @@ async function dryRunRemoval(
 ): Promise<Cleanup['dryRun']> {
   // Our own webhook would refuse these first.
   if (!probe || finalizerRowOf(finalizer)?.never || isKind(object, 'Node')) return omitted('not asked');
-  const asked = onceFor(view, `probes ${kindKey(object)} ${finalizer}`, (): Promise<Cleanup['dryRun']>[] => []);
+  const key = `probes ${kindKey(object)} ${object.metadata.namespace} ${finalizer}`;
+  const asked = onceFor(view, key, (): Promise<Cleanup['dryRun']>[] => []);
   if (asked.length < MAX_DRY_RUNS) asked.push(probe(object));
   return asked.at(-1) as Promise<Cleanup['dryRun']>;
 }
