@@ -185,15 +185,18 @@ function wordsOf(option: Option, value: unknown): string[] {
   return [value].flat().flatMap((each) => [flag, String(each)]);
 }
 
-/** The command that continues a run: the same arguments and flags, and `more`. */
-function resumeCommand(command: Command, more: readonly string[]): string {
+/** Adds the command that continues a run: the same arguments and flags, and `more`. */
+export function withResumeCommand(outcome: Outcome, command: Command, more: readonly string[]): Outcome {
   // The connection flags are left to `pluginCommand`, which omits a token.
   const given = command.options.filter(
     (option) => !option.helpGroupHeading && command.getOptionValueSource(option.attributeName()) === 'cli',
   );
   const flags = given.flatMap((option) => wordsOf(option, command.getOptionValue(option.attributeName())));
   const added = more.filter((flag) => !flags.includes(flag));
-  return pluginCommand(undefined, command.name(), ...command.args, ...flags, ...added);
+  const words = [...command.args, ...flags, ...added];
+  const input = words.includes('-') ? ['The command to continue reads standard input. Give it the same input.'] : [];
+  const resumeCommand = pluginCommand(undefined, command.name(), ...words);
+  return { ...outcome, warnings: [...outcome.warnings, ...input], resumeCommand };
 }
 
 function canResume({ result, steps }: Outcome): boolean {
@@ -214,7 +217,7 @@ export async function operate(plan: Plan, invocation: Invocation, resumeFlags: r
 
   const progress = new Progress(10 * SECOND);
   const ended = await run(plan, api, flags, progress);
-  const outcome = canResume(ended) ? { ...ended, resumeCommand: resumeCommand(command, resumeFlags) } : ended;
+  const outcome = canResume(ended) ? withResumeCommand(ended, command, resumeFlags) : ended;
   const stuck = outcome.remaining.map(({ object }) => object);
   const context = { view: freshView(api), policy, onProgress: progress.update };
   const graphs = outcome.result === 'timed-out' ? withoutNested(await explainAll(stuck, context)) : [];

@@ -25,6 +25,7 @@ import { unique, uniqueBy } from '../../util/collections.ts';
 import { UserError } from '../../util/errors.ts';
 import { nearest } from '../../util/nearest.ts';
 import { isRecord } from '../../util/prune.ts';
+import { some } from '../../util/text.ts';
 import { isKeptByHelm } from '../../vendors/cleanups.ts';
 import type { TypedName } from '../impact/targets.ts';
 import type { TypeOf } from '../operation/current.ts';
@@ -159,16 +160,31 @@ async function notFoundRefusal(missing: KubeObject, type: TypeRef, view: Cluster
   return { code: 'not-found', text };
 }
 
+/** Refuses if `namespace` has none of the named objects, while the files have others that would be deleted. */
+function wrongNamespaceRefusals({ present, gone, kept, isTyped }: Named, namespace: string): Refusal[] {
+  const isInside = ({ metadata }: KubeObject): boolean => metadata.namespace === namespace;
+  const missing = gone.filter((object) => isInside(object) && !isTyped(object));
+  const outside = present.filter((object) => !isTyped(object));
+  if (missing.length === 0 || outside.length === 0 || [...present, ...kept].some(isInside)) return [];
+  const text = [
+    `Namespace ${namespace} has none of the objects in the files: ${some(missing.map(labelOfObject))}.`,
+    `Check -n, because ${some(outside.map(labelOfObject))} would still be deleted.`,
+    'If the missing objects are already gone, pass --ignore-not-found.',
+  ].join(' ');
+  return [{ code: 'not-found', text }];
+}
+
 /**
- * A typed name that does not exist is probably a typo. So is a missing `namespace`: every namespaced object of a file
- * would count as gone, and the file's CRDs and ClusterRoles would be deleted while the real application uses them.
+ * A typed name that does not exist is probably a typo. So is a `namespace` that is missing, or that has none of a
+ * file's objects. The file's CRDs and ClusterRoles would be deleted while the real application uses them.
  */
 export async function notFoundRefusals(
-  { present, gone, isTyped }: Named,
+  named: Named,
   namespace: string,
   view: ClusterView,
   typeOf: TypeOf,
 ): Promise<Refusal[]> {
+  const { present, gone, isTyped } = named;
   const missing = gone.filter(isTyped);
   const namedNamespaces = ofKind([...present, ...gone], 'Namespace').map(nameOf);
   const suspects = [...missing, ...gone.filter(({ metadata }) => metadata.namespace === namespace)];
@@ -178,7 +194,8 @@ export async function notFoundRefusals(
   const absent = candidates.filter((_, index) => lookups[index]?.state === 'absent');
   const unexplained = missing.filter(({ metadata }) => !absent.includes(metadata.namespace ?? ''));
   const namespaces = absent.map((name) => ({ apiVersion: 'v1', kind: 'Namespace', metadata: { name } }));
-  return pMap([...namespaces, ...unexplained], (object) => notFoundRefusal(object, typeOf(object), view), {
-    concurrency: 8,
-  });
+  const refuse = (object: KubeObject): Promise<Refusal> => notFoundRefusal(object, typeOf(object), view);
+  const refusals = await pMap([...namespaces, ...unexplained], refuse, { concurrency: 8 });
+  const mayBeWrong = candidates.includes(namespace) && !absent.includes(namespace);
+  return mayBeWrong ? [...refusals, ...wrongNamespaceRefusals(named, namespace)] : refusals;
 }
