@@ -1,10 +1,11 @@
 import { podsOfWorkload } from '../evidence/pods/pods-of.ts';
 import { orphansDependents, type Request, targetOf } from '../kube/admission/request.ts';
 import { controllerOf, isTerminating, nameOf, type Pod, type Workload } from '../kube/kinds.ts';
-import { kubectl, whyCommand } from '../kube/kubectl.ts';
+import { kubectl, pluginCommand, whyCommand } from '../kube/kubectl.ts';
 import { isOrdered, stalledScaleDownOf } from '../kube/pods/ordered-scale-down.ts';
 import { isPodReady } from '../kube/pods/pod.ts';
-import { itemsIn } from '../kube/view.ts';
+import { claimsLostDespiteRetain } from '../kube/storage/retention.ts';
+import { type ClusterView, itemsIn } from '../kube/view.ts';
 import { plural } from '../util/text.ts';
 import type { Aside, Problem, Rule } from './rule.ts';
 import { type Named, orTeardown, podsAndClaims, retainClaimsCommand } from './shared/wording.ts';
@@ -27,8 +28,11 @@ export const WORDS = {
   byHand: 'Do not scale to 0: whenScaled: Delete would delete its PVCs. If order matters, stop its members by hand.',
   throughOwner: (owner = '') => `Stop it through its owner${owner}.`,
   retainFirst: (set: Named) =>
-    'Scaling to 0 also deletes its PVCs. To keep them, first run: ' +
+    "Scaling to 0 also deletes its pods' PVCs. To keep those, first run: " +
     retainClaimsCommand(set, { whenScaled: 'Retain', whenDeleted: 'Retain' }),
+  retainDisks: ({ namespace, name }: Named) =>
+    'Scaling to 0 also deletes PVCs. Changing the policy does not keep a PVC that has no pod. See how to keep the ' +
+    `disks: ${pluginCommand(namespace, 'impact', `statefulset/${name}`)}`,
   scale: ({ namespace, name }: Named, lead = 'Scale to 0 first') =>
     `${lead}: ${kubectl(namespace, 'scale', 'statefulset', name, '--replicas=0')}`,
 };
@@ -50,12 +54,17 @@ function adviceAtZero({ namespace, name }: Request, set: Workload, pods: readonl
   return `${hang} Delete the highest pod, then repeat: ${kubectl(namespace, 'delete', 'pod', nameOf(stalled.next))}`;
 }
 
-function advice(
+async function keepingAdvice(set: Workload, pods: readonly Pod[], named: Named, view: ClusterView): Promise<string> {
+  const claims = itemsIn(await view.list('PersistentVolumeClaim', { namespace: named.namespace }));
+  return claimsLostDespiteRetain(set, pods, claims).length > 0 ? WORDS.retainDisks(named) : WORDS.retainFirst(named);
+}
+
+async function advice(
   request: Request,
   set: Workload,
   pods: readonly Pod[],
-  { helmReleases }: Options,
-): Pick<Problem, 'fix' | 'operation' | 'onlyWarn'> {
+  { view, helmReleases }: Options & { readonly view: ClusterView },
+): Promise<Pick<Problem, 'fix' | 'operation' | 'onlyWarn'>> {
   const { namespace, name } = request;
   const { whenScaled, whenDeleted } = set.spec?.persistentVolumeClaimRetentionPolicy ?? {};
   const losesPvcs = whenScaled === 'Delete' && set.spec?.volumeClaimTemplates?.length;
@@ -65,7 +74,7 @@ function advice(
   // A denied `helm uninstall` deletes the rest of the release, and hides the reason.
   const isRelease = set.metadata.annotations?.[HELM_RELEASE] !== undefined;
   const onlyWarn = isRelease && helmReleases === 'warn' ? 'rule' : undefined;
-  if (losesPvcs) return { fix: WORDS.retainFirst(request), onlyWarn };
+  if (losesPvcs) return { fix: await keepingAdvice(set, pods, request, view), onlyWarn };
   if (onlyWarn) return { fix: WORDS.scale(request, 'Next time, first run'), onlyWarn };
   return {
     fix: scaleDownWarning(set, pods) + WORDS.scale(request),
@@ -100,6 +109,7 @@ export const statefulsetScaleFirst: Rule<Options> = {
     }
     const message = (aside: Aside): string =>
       WORDS.running(targetOf(request), plural(wanted, 'replica') + podsAndClaims(pods, aside), wanted === 1);
-    return { message, path: 'spec.replicas', ...advice(request, set, pods, options) };
+    const { fix, operation, onlyWarn } = await advice(request, set, pods, { view, helmReleases: options.helmReleases });
+    return { message, path: 'spec.replicas', fix, operation, onlyWarn };
   },
 };

@@ -4,6 +4,7 @@ import pMap from 'p-map';
 import type { Api } from '../../cluster/client/api.ts';
 import { findController } from '../../evidence/controllers/search.ts';
 import { lookUpImpact } from '../../evidence/impact/impact.ts';
+import { retainedVolumesOf } from '../../evidence/storage/retained.ts';
 import { dataRefusals } from '../../explain/data-loss.ts';
 import type { Diagnosis } from '../../explain/explanation.ts';
 import { groupedRemovals } from '../../explain/finalizers/patch.ts';
@@ -90,11 +91,16 @@ function byImpact({ target, destroy, namespace }: Removal, impact: Impact): Refu
   return distinct([...held, ...dataRefusals(impact, { named, namespace, flag: '--destroy' })]);
 }
 
-/** What goes with the objects, and the namespace or CRD that they need in order to be restored. */
-function alsoSaved({ target }: Removal, impact: Impact): KubeObject[] {
+/** What goes with the objects, and what a restore of them needs: their namespace or CRD, and their retained PVs. */
+export async function alsoSaved(
+  { target, objects }: Pick<Removal, 'target' | 'objects'>,
+  impact: Impact,
+  view: ClusterView,
+): Promise<KubeObject[]> {
   const isHome = isKind(target, 'Namespace') || isKind(target, 'CustomResourceDefinition');
   const taken = impact.objects.filter(({ object, link }) => link !== 'reclaim' && !whyNotRestored(object));
-  return [...(isHome ? [target] : []), ...taken.map(({ object }) => object)];
+  const going = taken.map(({ object }) => object);
+  return [...(isHome ? [target] : []), ...going, ...(await retainedVolumesOf([...objects, ...going], view))];
 }
 
 async function stillFinalized({ api, objects, typeOf, finalizer }: Removal): Promise<KubeObject[]> {
@@ -111,9 +117,8 @@ function awaitStuckStep(removal: Removal, stuckAt: number): OperationStep {
   };
 }
 
-function removalStep(removal: Removal, impact: Impact, isRefused: boolean): OperationStep {
+function removalStep(removal: Removal, more: readonly KubeObject[], isRefused: boolean): OperationStep {
   const { api, policy, finalizer, objects, typeOf, backup } = removal;
-  const more = alsoSaved(removal, impact);
   const where = backup ? ` in ${backup.file}` : '';
   return {
     code: 'remove-finalizer',
@@ -195,7 +200,7 @@ async function planRemoval(removal: Removal, holders: Holders, view: ClusterView
     ],
     steps: [
       ...(holders.stuckAt > removal.api.clock.now() ? [awaitStuckStep(removal, holders.stuckAt)] : []),
-      removalStep(removal, impact, refusals.length > 0),
+      removalStep(removal, await alsoSaved(removal, impact, view), refusals.length > 0),
     ],
   };
 }

@@ -18,8 +18,9 @@ import {
   ofKind,
 } from '../../kube/kinds.ts';
 import { helm } from '../../kube/kubectl.ts';
-import { claimNamesOf, losesDataOnRelease } from '../../kube/storage/volumes.ts';
-import { type ClusterView, hasFailed, objectIn } from '../../kube/view.ts';
+import { claimsLostDespiteRetain } from '../../kube/storage/retention.ts';
+import { claimNamesOf } from '../../kube/storage/volumes.ts';
+import { hasFailed, objectIn } from '../../kube/view.ts';
 import { retainClaimsCommand } from '../../rules/shared/wording.ts';
 import { unique, uniqueBy } from '../../util/collections.ts';
 import { some } from '../../util/text.ts';
@@ -41,24 +42,9 @@ async function aboutStayingClaims({ scope, view }: Teardown): Promise<string[]> 
   return staying.length > 0 ? [`PVCs that stay, with their data: ${some(unique(staying.map(fullName)))}.`] : [];
 }
 
-/** The PVs that stay after their PVCs are deleted. */
-export async function retainedVolumesOf(scope: Scope, view: ClusterView): Promise<KubeObject[]> {
-  const claims = ofKind(scope.objects, 'PersistentVolumeClaim');
-  const names = unique(claims.flatMap(({ spec }) => spec?.volumeName || []));
-  const lookups = await pMap(names, (name) => view.get('PersistentVolume', name), { concurrency: 8 });
-  return lookups
-    .flatMap((lookup) => objectIn(lookup) ?? [])
-    .filter((volume) => !scope.has(volume) && !isTerminating(volume) && !losesDataOnRelease(volume));
-}
-
-/** The StatefulSet controller takes its ownerReference off a PVC only while it has the pod of that PVC. */
 function policyKeepsAll(set: KubeObject, scope: Scope): boolean {
-  const isOfSet = ({ metadata }: KubeObject): boolean =>
-    metadata.ownerReferences?.some(({ uid }) => uid === set.metadata.uid) ?? false;
-  const used = new Set(scope.pods.filter((pod) => isOfSet(pod) && !isTerminating(pod)).flatMap(claimNamesOf));
-  return scope.objects
-    .filter((object) => isKind(object, 'PersistentVolumeClaim') && isOfSet(object))
-    .every((claim) => used.has(nameOf(claim)) || scope.isNamed(claim) || isTerminating(claim));
+  const claims = ofKind(scope.objects, 'PersistentVolumeClaim');
+  return claimsLostDespiteRetain(set, scope.pods, claims).every((claim) => scope.isNamed(claim));
 }
 
 /** How to keep the PVCs that are deleted without being named. Setting their PVs to Retain keeps only the disks. */

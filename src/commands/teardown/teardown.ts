@@ -1,6 +1,7 @@
 // The plan of `teardown`: deleting in an order that finishes.
 import type { Api } from '../../cluster/client/api.ts';
 import { lookUpRegistrations, type Registrations } from '../../evidence/admission/registrations.ts';
+import { retainedVolumesOf } from '../../evidence/storage/retained.ts';
 import { describeObjects } from '../../explain/objects.ts';
 import { deletedObjects } from '../../impact/consent.ts';
 import type { KubeObject, Pod } from '../../kube/kinds.ts';
@@ -16,7 +17,7 @@ import { deadWebhooksIn, hangRefusals, notForTeardown } from './hangs.ts';
 import { usersOf } from './in-use.ts';
 import { podsLeftBy } from './leftovers.ts';
 import { type Named, notFoundRefusals } from './named.ts';
-import { notesOn, retainedVolumesOf } from './notes.ts';
+import { notesOn } from './notes.ts';
 import { type Finalized, orderOf } from './order.ts';
 import { impactOfTeardown, Scope, type Served, servedFrom } from './scope.ts';
 import { stepsOf } from './steps.ts';
@@ -98,7 +99,7 @@ export async function planTeardown(named: Named, options: TeardownOptions): Prom
   const steps = stepsOf(order, teardown);
   const backup = backupFile !== undefined && order.size > 0 ? new Backup(backupFile, api, typeOf) : undefined;
   if (refusals.length === 0) await backup?.check(going);
-  const retained = await retainedVolumesOf(scope, view);
+  const retained = await retainedVolumesOf(scope.objects, view);
   const notes = await notesOn(teardown, retained);
   const deleted = [...named.present, ...served.map(({ object }) => object)];
 

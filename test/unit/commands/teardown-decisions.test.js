@@ -1,8 +1,9 @@
 import t from 'tap';
 import { wasMadeBy } from '#src/commands/teardown/leftovers.js';
-import { aboutKeepingClaims, retainedVolumesOf } from '#src/commands/teardown/notes.js';
+import { aboutKeepingClaims } from '#src/commands/teardown/notes.js';
 import { Scope } from '#src/commands/teardown/scope.js';
 import { dependenciesOf } from '#src/evidence/pods/pod-dependencies.js';
+import { retainedVolumesOf } from '#src/evidence/storage/retained.js';
 import { refusalOfChanges } from '#src/gate/decisions/plan-changes.js';
 import { NO_IMPACT } from '#src/impact/types.js';
 import { KINDS } from '#src/kube/kinds.js';
@@ -132,7 +133,7 @@ t.test('the PVs that stay are those with Retain', async (t) => {
     state: 'found',
     value: make(kind, name, { spec: { persistentVolumeReclaimPolicy: name } }),
   });
-  const retained = await retainedVolumesOf(scopeOf(claims), { get });
+  const retained = await retainedVolumesOf(claims, { get });
   t.same(
     retained.map(({ metadata }) => metadata.name),
     ['Retain'],

@@ -1,4 +1,4 @@
-import { merged, ownedBy } from '#test/support/objects.js';
+import { claim, merged, ownedBy } from '#test/support/objects.js';
 import {
   DB_PODS,
   db,
@@ -23,6 +23,9 @@ const HELM_RELEASE = merged(HELM_LABEL, { metadata: { annotations: { 'meta.helm.
 const DENY_RELEASES = { 'statefulset-scale-first': { helmReleases: 'deny' } };
 const ORDERED = { spec: { podManagementPolicy: 'OrderedReady' } };
 
+const LOSING = db(merged(retaining('Delete', 'Delete'), { metadata: { uid: 'uid-of-db' } }));
+const ownClaim = (ordinal) => claim('shop', `data-db-${ordinal}`, { metadata: ownedBy('StatefulSet', 'db') });
+
 /** One pod for each ordinal, Ready or not. */
 const podsWhere = (...ready) =>
   ready.map((isReady, ordinal) =>
@@ -45,6 +48,17 @@ export const cases = [
     deleting(db(retaining('Delete', 'Delete'))),
     { says: 'Retain', never: '--replicas' },
   ),
+  denies('the same where each of its PVCs has a pod', deleting(LOSING), {
+    cluster: [...DB_PODS, ownClaim(0), claim('shop', 'other')],
+    evident: true,
+    says: 'persistentVolumeClaimRetentionPolicy',
+  }),
+  denies('the same with the PVC of a pod that was scaled away, which that command would not keep', deleting(LOSING), {
+    cluster: [...DB_PODS, ownClaim(0), ownClaim(3)],
+    evident: true,
+    says: 'graceguard impact statefulset/db',
+    never: /persistentVolumeClaimRetentionPolicy|--replicas/,
+  }),
   denies(
     'whenScaled: Delete on a set with no claims to lose',
     deleting(db(merged(retaining('Delete'), { spec: { volumeClaimTemplates: [] } }))),
