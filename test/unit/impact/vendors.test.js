@@ -31,6 +31,7 @@ const pxc = percona('PerconaXtraDBCluster', 'percona.com/delete-pxc-pvc');
 const ROWS = {
   'Kustomization: prune': [pruning, {}, true],
   'Kustomization: no prune': [kustomization({ prune: false }), {}, false],
+  'Kustomization: MirrorPrune': [kustomization({ prune: false, deletionPolicy: 'MirrorPrune' }), {}, false],
   'Kustomization: Delete': [kustomization({ prune: false, deletionPolicy: 'Delete' }), {}, true],
   'Kustomization: WaitForTermination': [kustomization({ deletionPolicy: 'WaitForTermination' }), {}, true],
   'Kustomization: Orphan': [kustomization({ prune: true, deletionPolicy: 'Orphan' }), {}, false],
@@ -48,6 +49,7 @@ const ROWS = {
   'HelmRelease: not what has no labels': [release({ targetNamespace: 'shop' }), {}, false],
   'Application: finalizer': [application(), {}, true],
   'Application: background': [application({ metadata: { finalizers: [`${ARGO}/background`] } }), {}, true],
+  'Application: foreground': [application({ metadata: { finalizers: [`${ARGO}/foreground`] } }), {}, true],
   'Application: no finalizer': [application({ metadata: {} }), {}, false],
   'Application: Delete=false': [
     application(),
@@ -126,6 +128,12 @@ t.test('Argo CD leaves CRDs, and an ApplicationSet takes its Applications', asyn
   const view = clusterOf([...objects, ...disk('shop/data', { owners: [app] })]);
   t.same(takenIn(await impactIn(view, deleting(set))), ['app', 'data', 'pv-data', 'shop']);
   t.same(disksIn(await impactIn(view, deleting(set), 'disks')), ['pv-data']);
+});
+
+t.test('with preserveResourcesOnDeletion, an ApplicationSet leaves the objects of its Applications', async (t) => {
+  const set = object('ApplicationSet', 'argocd/all', { spec: { syncPolicy: { preserveResourcesOnDeletion: true } } });
+  const view = clusterOf([set, application({ owners: [set], metadata: {} }), ...disk('shop/data')]);
+  t.same(takenIn(await impactIn(view, deleting(set))), ['shop']);
 });
 
 t.test('an inventory of another cluster is a gap, which hides a disk only if it may lead to one', async (t) => {
