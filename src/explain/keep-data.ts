@@ -6,6 +6,7 @@ import { type Data, destroysData, unnamedData } from '../impact/consent.ts';
 import { withoutImpersonation } from '../kube/connection-flags.ts';
 import { nameOf, typeNameOf } from '../kube/kinds.ts';
 import { pluginCommand } from '../kube/kubectl.ts';
+import { unique } from '../util/collections.ts';
 import { sanitize, some } from '../util/text.ts';
 import { inheritedSteps } from './answer.ts';
 import {
@@ -25,6 +26,7 @@ type Target = Pick<Diagnosis, 'apiVersion' | 'kind' | 'namespace' | 'name'>;
 
 const MAX_WARNINGS = 3;
 const MAX_DESTROY_FLAGS = 5;
+const SHORT_NAMES: Readonly<Record<string, string>> = { persistentvolumeclaims: 'PVC', persistentvolumes: 'PV' };
 
 /** `resolve` and `recover` refuse to destroy data that their command line does not name. */
 function aboutOperation(data: Data, steps: readonly Step[], target: Target): string {
@@ -75,10 +77,23 @@ function warningsOf({ disks, snapshots, external, gaps }: Loss): Evidence[] {
     ...external
       .slice(0, MAX_WARNINGS)
       .map((each) => ({ source: `${each.via.kind}/${nameOf(each.via)}`, text: externalWarning(each) })),
-    ...describeGaps(gaps)
+    ...describeGaps(gaps.filter(({ code }) => code !== 'omitted'))
       .slice(0, MAX_WARNINGS)
       .map((text) => ({ source: 'lookup', text: `${text}, so a disk may be destroyed without a warning.` })),
   ];
+}
+
+/** Most files leave out PVCs, so this is a note and not a warning. */
+function noteOnFile({ gaps }: Loss): Evidence[] {
+  const missing = gaps
+    .filter(({ code }) => code === 'omitted')
+    .map(({ resource, name }) => {
+      const short = SHORT_NAMES[resource];
+      if (name === undefined) return short ? `${short}s` : resource;
+      return short ? `${short} ${name}` : `${resource}/${name}`;
+    });
+  const text = `The file has no ${some(unique(missing))}, so graceguard cannot tell whether a disk is affected.`;
+  return missing.length > 0 ? [{ source: 'lookup', text }] : [];
 }
 
 /** A kind that a file leaves out is only mentioned. A read that failed gets a step. */
@@ -103,7 +118,8 @@ export function withLoss(answer: Answer, whole: Loss): Answer {
   // Actions and edges contain whole objects, which must not reach a notification or stay in the watchdog's memory.
   const steps = waitsOnly ? inheritedSteps(heldBy) : diagnosis.nextSteps.map(({ actions: _actions, ...rest }) => rest);
   const first = [...keepDataSteps(loss, steps, diagnosis), ...checkSteps(diagnosis, loss)];
-  const { evidence, nextSteps } = cleaned([...warningsOf(loss), ...diagnosis.evidence], [...first, ...steps]);
+  const lines = [...warningsOf(loss), ...diagnosis.evidence, ...noteOnFile(loss)];
+  const { evidence, nextSteps } = cleaned(lines, [...first, ...steps]);
   const dataLoss = destroysData(loss) ? { disks: loss.disks, snapshots: loss.snapshots } : undefined;
   return { ...answer, edge: undefined, diagnosis: { ...diagnosis, evidence, nextSteps, dataLoss } };
 }

@@ -19,12 +19,13 @@ import { plural, some } from '../util/text.ts';
 import type { Problems, Rule } from './rule.ts';
 import { orTeardown } from './shared/wording.ts';
 
-function dependentsProblem(lead: string, objects: readonly KubeObject[], operation?: string): Problems {
+function dependentsProblem(lead: string, needed: string, objects: readonly KubeObject[], operation?: string): Problems {
   if (objects.length === 0) return [];
   return {
     message: (aside) =>
-      `${lead} ${plural(objects.length, 'object')}${aside(objects.map(fullName))}. Without it, they hang when deleted.`,
-    fix: `First delete each ${some(unique(objects.map(typeNameOf)), 2)}, and wait until it is gone.`,
+      `${lead} ${plural(objects.length, 'object')}${aside(objects.map(fullName))}. ` +
+      `Without the ${needed}, such objects hang when deleted.`,
+    fix: `Keep or reinstall it until every ${some(unique(objects.map(typeNameOf)), 2)} is gone.`,
     operation,
   };
 }
@@ -40,14 +41,16 @@ async function checkWorkloads(request: Request, view: ClusterView): Promise<Prob
     : [readObject(kind as 'Deployment', oldObject)];
   const finalized = await objectsFinalizedBy(workloads, view);
   const objects = unique(finalized.flatMap((each) => each.objects));
-  if (!isNamespace) return dependentsProblem(`${kind} ${targetOf(request)} removes the finalizers of`, objects);
+  if (!isNamespace)
+    return dependentsProblem(`${kind} ${targetOf(request)} manages the finalizers of`, 'controller', objects);
   const controllers = some(
     finalized.map(({ controller }) => labelOfObject(controller)),
     1,
   );
   const allInside = objects.every(({ metadata }) => metadata.namespace === name);
   return dependentsProblem(
-    `Namespace ${name} runs ${controllers}, which removes the finalizers of`,
+    `Namespace ${name} runs ${controllers}, which manages the finalizers of`,
+    'controller',
     objects,
     allInside ? orTeardown(undefined, `namespace/${name}`) : undefined,
   );
@@ -73,7 +76,7 @@ async function checkService(request: Request, view: ClusterView): Promise<Proble
     );
   const webhook = nameOf(webhooks[0]?.configuration as KubeObject);
   const lead = `Service ${targetOf(request)} serves webhook ${webhook} for`;
-  return dependentsProblem(lead, await finalizedInstances(isSent, view));
+  return dependentsProblem(lead, 'webhook', await finalizedInstances(isSent, view));
 }
 
 export const controllerDeletedFirst: Rule = {

@@ -29,9 +29,9 @@ export const crdHasInstances: Rule = {
       message: (aside) =>
         finalized.length > 0
           ? `Deleting CRD ${name} also deletes ${amount}. ` +
-            `Finalizers on ${finalized.length} of them${aside(finalized.map(fullName))} can block it.`
+            `Finalizers on ${finalized.length} of them${aside(finalized.map(fullName))} can block the deletion.`
           : `Deleting CRD ${name} also deletes ${amount}${aside(instances.map(fullName))}.`,
-      fix: `List them first: ${kubectl(undefined, 'get', name, '-A')}`,
+      fix: `To see which still exist: ${kubectl(undefined, 'get', name, '-A')}`,
       operation: finalized.length > 0 ? orTeardown(undefined, `crd/${name}`) : undefined,
     };
   },

@@ -96,6 +96,6 @@ export const liveNodeRemoval: Rule<{ drainingFinalizers: readonly string[] }> = 
       `Node ${name} ${state}. ${act} could start a second copy of ${describe(exclusive, aside)}.`;
     if (!isLive) return { message, path, fix: 'Power off the node first.', onlyWarn: 'rule' };
     const onlyWarn = exclusive.pods.length === 0 || hasFailed(lease) ? 'lookup' : undefined;
-    return { message, path, fix: `Power it off first, or run: ${drainCommand(name)}`, onlyWarn };
+    return { message, path, fix: `Power off the node first, or run: ${drainCommand(name)}`, onlyWarn };
   },
 };

@@ -16,11 +16,12 @@ async function howToStop(pods: readonly Pod[], namespace: string, view: ClusterV
     ...controllers.filter((owner) => owner && !builtInKind(owner)),
     ...sets.filter((set) => names.has(nameOf(set))).map(controllerOf),
   ].flatMap((owner) => (owner ? `${owner.kind} ${owner.name}` : []));
-  if (owners.length > 0) return `First stop them through their owner, such as ${some(unique(owners), 1)}.`;
+  if (owners.length > 0)
+    return `Before such a delete, stop them through their owner, such as ${some(unique(owners), 1)}.`;
   const allInSets = controllers.every((owner) => owner && builtInKind(owner) === 'StatefulSet');
   return allInSets && !sets.some(controllerOf)
-    ? `First run: ${kubectl(namespace, 'scale', 'statefulset', '--all', '--replicas=0')}`
-    : 'Scale their workloads to 0 first.';
+    ? `Before such a delete, stop them in order: ${kubectl(namespace, 'scale', 'statefulset', '--all', '--replicas=0')}`
+    : 'Before such a delete, scale their workloads to 0.';
 }
 
 export const namespaceHasStatefulPods: Rule = {
@@ -42,8 +43,7 @@ export const namespaceHasStatefulPods: Rule = {
     const amount = `${incomplete ? 'at least ' : ''}${plural(pods.length, 'stateful pod')}`;
     return {
       message: (aside) =>
-        `Namespace ${name} runs ${amount}${podsAndClaims(pods, aside)}. ` +
-        'Deleting it stops them all at once, and a stuck pod blocks it.',
+        `Deleting Namespace ${name} deletes its PVCs and stops ${amount}${podsAndClaims(pods, aside)} at once.`,
       fix: await howToStop(pods, name, view),
       operation: orTeardown(undefined, `namespace/${name}`),
     };

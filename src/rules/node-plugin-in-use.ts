@@ -54,7 +54,7 @@ function problem(what: string, { pods, orMore }: Users, step: string): Problems 
     message: (aside) =>
       `${what} for ${orMore ? 'at least ' : ''}${plural(pods.length, 'pod')}${aside(pods.map(fullName))}. ` +
       `Without it, they cannot ${step}, so they hang when deleted.`,
-    fix: 'Delete or move those pods first.',
+    fix: 'Keep or reinstall it until those pods are gone.',
   };
 }
 

@@ -33,7 +33,7 @@ function fixFor(pods: readonly Pod[], namespace: string | undefined, disk: Disk 
   if (disk) return `To keep the data, run now: ${retainCommand(disk.persistentVolume)}`;
   return pods.length > 0 && pods.length <= 3 && pods.every(isFinished)
     ? `Delete the finished pods: ${kubectl(namespace, 'delete', 'pod', ...pods.map(nameOf))}`
-    : 'First scale down or delete the pods that use it.';
+    : 'To let the delete finish, scale down or delete the pods that use it.';
 }
 
 export const volumeInUse: Rule = {

@@ -9,10 +9,10 @@ export const kubeletRejected: Explainer<'kubelet-rejected'> = (situation) => {
     summary: `The kubelet on ${situation.nodeName} refused to run the pod, and never confirmed the deletion.`,
     evidence: [fromPod(situation, `${reason}: ${truncate(message, 300)}`)],
     steps: [
-      step('repair', "Fix the error above in the pod's template, or the kubelet will refuse the replacement too."),
+      step('repair', "To let the replacement pod start, fix the error above in the pod's template or on the node."),
       listContainers(situation),
       restartKubelet(situation),
     ],
-    leaves: 'nothing on the node, unless the kubelet restarted and then refused a running pod',
+    leaves: 'nothing on the node, unless a container of the pod still runs there',
   };
 };

@@ -28,7 +28,7 @@ function lastKubeletActivity(situation: Situation): Evidence[] {
   if (killing) {
     const tries = killing.count > 1 ? `, and has tried ${killing.count} times` : '';
     const began = `The kubelet began to stop the pod ${timeAgo(killing.firstAt, now)}${tries}.`;
-    return [{ source: 'Event/Killing', text: `${began} It reports a hung kill only after about four minutes.` }];
+    return [{ source: 'Event/Killing', text: `${began} A hung kill shows as an Event only after about four minutes.` }];
   }
   return podEvents.state === 'found'
     ? [fromPod(situation, 'No Event shows that the kubelet began to stop the pod. Events expire after an hour.')]
@@ -45,7 +45,7 @@ export const kubeletSilent: Explainer<'kubelet-silent'> = (situation) => ({
         situation.node.object ? undefined : checkNode(situation, 'up'),
         listContainers(situation),
         findBlockedProcesses(situation),
-        readKubeletLog(situation, 'what it is doing'),
+        readKubeletLog(situation, 'what it is doing. A stalled kubelet needs a restart'),
       ]
     : [],
 });

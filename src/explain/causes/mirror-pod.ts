@@ -7,7 +7,7 @@ export const mirrorPod: Explainer<'mirror-pod'> = (situation) => ({
   steps: [
     onNode(
       situation,
-      'only if you want to stop the static pod (it may be etcd), move its manifest out of this folder',
+      'only if you want to stop the static pod (it may be etcd), move its manifest to another folder. To find the file',
       'ls /etc/kubernetes/manifests',
     ),
     onNode(

@@ -15,7 +15,7 @@ export const networkTeardown: Explainer<'network-teardown'> = (situation, kill) 
       ),
       onNode(
         situation,
-        'if the plugin was uninstalled, move its leftover config file out of this folder',
+        'if the plugin was uninstalled, move its leftover config file to another folder. To find the file',
         `ls ${platform.cniFolder}`,
         'repair',
       ),

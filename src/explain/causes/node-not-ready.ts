@@ -9,7 +9,7 @@ export const nodeNotReady: Explainer<'node-not-ready'> = (situation, node) => {
   const { reason = 'no reason given', message = reason } = readyCondition(node) ?? {};
   const checkRuntime = onNode(
     situation,
-    'check that the container runtime answers. If not, restart it',
+    'restart the container runtime only if this check gets no answer',
     'crictl --timeout 10s ps',
   );
   const outlook = 'The pod is removed when the node boots, or when you add the out-of-service taint.';

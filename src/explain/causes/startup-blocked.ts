@@ -43,7 +43,7 @@ export const startupBlocked: Explainer<'startup-blocked'> = (situation, detail) 
   if (detail.stage === 'failed') return afterFailure(situation, detail.failure);
   const isHook = detail.stage === 'hook';
   const work = {
-    hook: `running the postStart hook of ${detail.container}`,
+    hook: `running the postStart hook of container ${detail.container}`,
     pull: 'pulling an image',
     unknown: 'starting the pod',
   }[detail.stage];
@@ -52,7 +52,7 @@ export const startupBlocked: Explainer<'startup-blocked'> = (situation, detail) 
   return {
     summary: `The kubelet is still ${work}. It does not stop the pod until that ends.`,
     evidence: [
-      fromPod(situation, `The pod has not finished starting, and has no Killing Event since the delete.${note}`),
+      fromPod(situation, `The pod has not finished starting, and no Killing Event was seen since the delete.${note}`),
     ],
     steps: [
       listContainers(situation),
@@ -60,6 +60,6 @@ export const startupBlocked: Explainer<'startup-blocked'> = (situation, detail) 
         ? onNode(situation, 'stop that container to end the hook', stop, 'repair')
         : readKubeletLog(situation, 'what it waits for. A pull ends when the registry answers or the runtime restarts'),
     ],
-    leaves: 'the kubelet still starting it, so a container may run without a pod',
+    leaves: 'the startup running, so a container may run without a pod',
   };
 };

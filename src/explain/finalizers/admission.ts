@@ -61,7 +61,11 @@ function webhookSteps({ name, configuration, backend }: RefusedWrite): Step[] {
   }
   const start = `Start the server of webhook ${name} again, at least until the deletion is done`;
   const remove = 'Or, if the webhook was uninstalled, delete its configuration. This turns off every check in it';
-  return [step('repair', start, describeServiceCommand(backend)), deleteStep(remove, [configuration])];
+  const check = describeServiceCommand(backend);
+  return [
+    step('repair', `${start}.${check ? ' To check its Service' : ''}`, check),
+    deleteStep(remove, [configuration]),
+  ];
 }
 
 function conversionSteps(crd: string): Step[] {
@@ -104,6 +108,6 @@ function describeRefusal(refused: RefusedWrite, write: string): Explanation {
   return {
     summary,
     evidence,
-    steps: [step('repair', `Do what the policy asks, or make it ${SKIP_TERMINATING}`, show)],
+    steps: [step('repair', `Do what the policy asks, or make it ${SKIP_TERMINATING}. To read the policy`, show)],
   };
 }

@@ -62,7 +62,7 @@ function apiEvidence({ name, apiService, backend }: UnavailableApi): Evidence[] 
 function apiSteps({ name, apiService, backend }: UnavailableApi): Step[] {
   const inspect = describeServiceCommand(backend) ?? kubectl(undefined, 'get', 'apiservice', name);
   return [
-    step('repair', `Fix the server of APIService ${name}`, inspect),
+    step('repair', `Fix the server of APIService ${name}. To see its state`, inspect),
     deleteStep('Or, if that server was uninstalled, delete the APIService. Objects that it stores are left behind', [
       apiService ?? { apiVersion: 'apiregistration.k8s.io/v1', kind: 'APIService', metadata: { name } },
     ]),

@@ -49,7 +49,7 @@ function explainBudgetProblem(problem: EvictionBlocker['budget'], budget: Budget
   }
   if (problem === 'needs-all') {
     const owner = workload ? { kind: workload.kind, name: nameOf(workload) } : controllerOf(pod);
-    const add = `Add a replica${owner ? ` to ${owner.kind} ${owner.name}` : ''}, or have its operator move the work.`;
+    const add = `Add a replica${owner ? ` to ${owner.kind} ${owner.name}` : ''}, or have its operator move the pod.`;
     return {
       summary: `${name} can never allow an eviction, because it needs every one of its pods.`,
       // A DaemonSet has no replica count to raise.
@@ -58,7 +58,7 @@ function explainBudgetProblem(problem: EvictionBlocker['budget'], budget: Budget
   }
   const pods = unhealthy.length > 0 ? some(unhealthy.map(nameOf)) : 'the missing pods';
   const next = needsEveryPod(budget)
-    ? 'The PDB needs all its pods, so also add a replica, unless an operator moves the work.'
+    ? 'The PDB needs all its pods, so also add a replica, unless an operator moves the pod.'
     : 'The drain then continues.';
   const allow = budgetCommand('patch', budget, '-p', ALWAYS_ALLOW);
   return {
@@ -77,7 +77,7 @@ function explainBudgets(problem: EvictionBlocker['budget'], budget: Budget, fact
     const show = kubectl(namespace, 'get', 'pdb', ...names, '-o', 'yaml');
     return {
       summary: `More than one PodDisruptionBudget selects the pod (${some(names)}), so it cannot be evicted.`,
-      steps: [step('repair', 'Delete one of the PDBs, or narrow its selector', show)],
+      steps: [step('repair', 'Delete one of the PDBs, or narrow its selector. To compare them', show)],
       signature: `${namespace} ${names}`,
     };
   }

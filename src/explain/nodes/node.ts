@@ -196,7 +196,8 @@ export function explainNode(blocker: NodeBlocker, facts: NodeContents, outlook: 
   if (cause !== 'fence-left-on') return explainHolders(blocker, facts);
   const text =
     heldBy.length > 0
-      ? "Clear the node's old pods, because a remediator may wait for them. Then remove the taint"
+      ? "First follow the steps for the node's Terminating pods. The tool that added the taint may wait for them. " +
+        'When those pods are gone, remove the taint'
       : 'Remove the taint';
   return {
     state: 'is healthy, but still has the out-of-service taint',

@@ -45,8 +45,8 @@ function contextEvidence({ situation: { nodeName } }: PodDecision, context: PodC
     ...attachments.map(({ attachment, volume, isBlock }) =>
       evidenceAbout(
         attachment,
-        `${isBlock ? 'Block PV' : 'PV'} ${volume} is still attached to ${nodeName} (${attachment.metadata.name}). ` +
-          'The kubelet may be failing to release it.',
+        `PV ${volume}${isBlock ? ', a block device,' : ''} is still attached to ${nodeName} ` +
+          `(VolumeAttachment ${attachment.metadata.name}). The kubelet may be failing to release the PV.`,
       ),
     ),
     ...nodeErrors.slice(0, 2).map((each) => errorEvidence(each, `Node ${nodeName} has `)),

@@ -72,7 +72,7 @@ function nodeEvidence(situation: Situation): Evidence[] {
     node.health?.lease === 'ahead' && `The Lease of ${nodeName} is dated in the future: a clock is wrong.`,
     taintOf(node.object, OUT_OF_SERVICE) &&
       !fence &&
-      `${nodeName} has the out-of-service taint, but the node is still alive. The taint proves nothing.`,
+      `${nodeName} has the out-of-service taint, but the node is still alive, so the pod may still run.`,
     registeredAt > (parseTime(pod.status?.startTime) ?? Number.POSITIVE_INFINITY) &&
       `Node ${nodeName} was registered after the pod started. It may still be the same machine, running the pod.`,
   ];
@@ -86,9 +86,9 @@ function failedReads({ deletion, node, nodeName, podEvents, reboots, refusal, cl
   // On a node that is down, no Event could change the answer.
   const eventsMatter = deletion && node && node.health?.heartbeating !== false && node.lookup.state !== 'absent';
   return [
-    ...(eventsMatter ? gapEvidence("the pod's Events", podEvents, ', so a kill may have failed') : []),
+    ...(eventsMatter ? gapEvidence("the pod's Events", podEvents, ', so a failed kill would not show here') : []),
     ...(eventsMatter && hasFailed(reboots)
-      ? gapEvidence(`the Events of ${nodeName}`, reboots, ', so the node may have rebooted')
+      ? gapEvidence(`the Events of ${nodeName}`, reboots, ', so a reboot would not show here')
       : []),
     ...(hasFailed(refusal) ? gapEvidence("the result of a dry run of the pod's final delete", refusal) : []),
     ...claims.flatMap(({ name, volume }) => (hasFailed(volume) ? gapEvidence(`the PV of PVC ${name}`, volume) : [])),
@@ -104,7 +104,7 @@ export function notesOnPod({ situation, proof }: PodDecision, shown: readonly Ev
     exclusivity.answer !== 'no' &&
       (isActive(pod) || !proof.kind) &&
       `Two copies of this pod ${overlap}: ${describeExclusivity(exclusivity)}.`,
-    pod.malformed && 'A field of the pod has the wrong type, so its status proves nothing.',
+    pod.malformed && 'A field of the pod has the wrong type, so its status cannot be trusted.',
     gracePeriodNote(situation),
   ];
   return [

@@ -49,13 +49,12 @@ export function listContainers(situation: Situation): Step | undefined {
 }
 
 export function findBlockedProcesses(situation: Situation): Step | undefined {
-  const text =
-    'look for a process in D state. Such a process waits for storage, and cannot be killed until that answers';
+  const text = 'look for a process in D state. If there is one, fix the storage that it waits for. It cannot be killed';
   return onNode(situation, text, "ps -eo pid,stat,wchan:32,comm | awk '$2 ~ /^D/'");
 }
 
 export function restartKubelet(situation: Situation): Step | undefined {
-  const text = 'restart the kubelet so that it retries the cleanup. Containers keep running';
+  const text = 'if the pod is still there, restart the kubelet to retry the cleanup. Containers keep running';
   return onPlatform(situation, 'repair', text, situation.platform.restartKubelet);
 }
 
@@ -71,7 +70,7 @@ export function drainAndReboot({ nodeName, node }: Situation): Step | undefined 
   const command = kubectl(undefined, 'drain', nodeName, '--ignore-daemonsets', '--skip-wait-for-delete-timeout=60');
   return step(
     'repair',
-    `If nothing else works, drain ${nodeName} without waiting for this pod. Then reboot it`,
+    `If nothing else works, drain ${nodeName} without waiting for this pod. Then reboot the node`,
     command,
   );
 }
@@ -97,7 +96,8 @@ export function checkNode({ nodeName }: Situation, state: string): Step {
 export function checkPodGc(within: string): Step {
   return step(
     'inspect',
-    `Kubernetes removes such pods within ${within}. If this pod stays, check that kube-controller-manager is running`,
+    `Kubernetes removes such pods within ${within}. ` +
+      'If this pod stays, check that kube-controller-manager runs. Its renewTime must be recent',
     kubectl('kube-system', 'get', 'lease', 'kube-controller-manager', '-o', 'yaml'),
   );
 }

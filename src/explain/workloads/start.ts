@@ -40,8 +40,11 @@ function explainProblem({ use, code, waitsFor = [], usedBy }: ClaimProblem, { po
     };
   }
   if (code === 'gone') {
-    const text = 'Restore the PVC. Or delete the pod, which never ran, and its StatefulSet creates an empty PVC';
-    return { summary: `PVC ${name} no longer exists.`, steps: [deleteStep(text, [pod])] };
+    const text =
+      'To keep the data, restore the PVC from a backup or from its Released PV ("kubectl get pv" lists PVs). ' +
+      'Only if you do not need the data, delete the pod. Its StatefulSet then creates an empty PVC';
+    const state = claim.state === 'absent' && claim.proven ? 'no longer exists' : 'seems to be gone';
+    return { summary: `PVC ${name} ${state}.`, steps: [deleteStep(text, [pod])] };
   }
   if (code === 'unread') {
     const list = kubectl(undefined, 'get', 'volumeattachments');

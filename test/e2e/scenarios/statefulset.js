@@ -58,7 +58,7 @@ export const statefulSet = {
 
     await drill.step('the watchdog notifies, with the fencing steps', async () => {
       const { nextSteps } = await drill.paged(db);
-      assert.equal(nextSteps.find(({ text }) => /power it off/.test(text))?.command, `kubectl ${FENCE}`);
+      assert.equal(nextSteps.find(({ text }) => /power \S+ off/.test(text))?.command, `kubectl ${FENCE}`);
     });
 
     await drill.step("a person's force delete is denied by unsafe-force-delete", () =>

@@ -2,7 +2,7 @@ import { merged } from '#test/support/objects.js';
 import { operator, WIDGETS, widget } from '../widgets.js';
 import { deleting, NAMESPACE, object, passes, warns, web } from '../world.js';
 
-export const gist = /Without it, they hang when deleted/;
+export const gist = /Without the (controller|webhook), such objects hang when deleted/;
 
 const CLUSTER = [WIDGETS, widget('ledger'), operator(), web()];
 const service = object('Service', 'acme-webhook', {

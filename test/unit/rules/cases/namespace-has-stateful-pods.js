@@ -17,7 +17,7 @@ import {
   web,
 } from '../world.js';
 
-export const gist = /stateful pods?.*stops them all at once/;
+export const gist = /deletes its PVCs and stops .*stateful pods?.* at once/;
 
 const DELETE = deleting(NAMESPACE);
 
