@@ -118,7 +118,14 @@ export function vetoSteps(veto: Veto, { nodeName, fence }: Situation): Step[] {
       step('repair', `Power off the machine ${nodeName} now. Kubernetes is about to start a second copy of the pod.`),
     ];
   if (!isAboutNode(veto))
-    return [step('repair', `To be sure that no process of the pod runs, reboot ${nodeName}.`), fenceStep(nodeName)];
+    return [
+      step(
+        'repair',
+        `If the pod is still there, move the other pods off ${nodeName}. ` +
+          "Then reboot the node to end the pod's processes.",
+      ),
+      fenceStep(nodeName),
+    ];
   return [
     step('repair', 'Remove the old taint', kubectl(undefined, 'taint', 'node', nodeName, `${fence}-`)),
     fenceStep(nodeName, `Power ${nodeName} off and make sure that it is off. Then add the out-of-service taint again`),
