@@ -19,7 +19,7 @@ export function removalStep(object: KubeObject, finalizer: string, removal: Remo
   });
   switch (removal.reason) {
     case 'no-controller':
-      return offer('Only if that controller will never run again');
+      return offer('Only if that controller is gone and will not come back');
     case 'left-over':
       return offer(`If you do not plan to restore the ${finalizerRowOf(finalizer)?.whileExists?.kind}`);
     case 'needs-lost-object':
