@@ -23,9 +23,8 @@ const COMMON = new Set(
   `io com org net dev sh co ai cloud k8s kubernetes x sigs apps app core api apis finalizer finalizers cleanup
    protection protect resources resource manager main controller controllers operator go http client kube kubectl
    python openapi generator unknown before first apply csi storage infrastructure services service system cluster
-   config v1 edit patch side create update delete deletion kopf example internal in use fabric8 okhttp fetch status`.split(
-    /\s+/,
-  ),
+   config v1 edit patch side create update delete deletion kopf example internal in use fabric8 okhttp fetch status
+   provider`.split(/\s+/),
 );
 /** People and deployment tools write as these. */
 const TOOL_MANAGER =
@@ -47,7 +46,7 @@ export function wordsIn(text: string): string[] {
     .filter(Boolean);
 }
 
-function distinctiveWordsIn(text: string): string[] {
+export function distinctiveWordsIn(text: string): string[] {
   return unique(wordsIn(text).filter((word) => word.length > 1 && !COMMON.has(word) && !/^v?\d+$/.test(word)));
 }
 

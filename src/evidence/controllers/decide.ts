@@ -7,9 +7,9 @@ import { formatDuration, MINUTE, parseTime } from '../../util/time.ts';
 import { isBuiltInGroup } from './clues.ts';
 import type { Controller, MissingRule, WorkloadName } from './controller.ts';
 import { healthOf } from './health.ts';
-import type { Candidate } from './rank.ts';
+import { type Candidate, isNodeAgentOf } from './rank.ts';
 import { type Account, type Target, userNameOf } from './rbac.ts';
-import { isScaledToZero, type Runner } from './runners.ts';
+import { imagesOf, isScaledToZero, type Runner } from './runners.ts';
 
 export interface Findings {
   readonly target: Target;
@@ -105,9 +105,35 @@ function identify({ runner, from }: WithRunner): Pick<Controller, 'name' | 'name
   return { name, namespace, logs, clue: `${name} in ${namespace}, found by ${from},` };
 }
 
+function isIdle({ runner }: Candidate): boolean {
+  return !runner || healthOf(runner, []).state === 'failing';
+}
+
+/** Whether a sibling that does not run could be the controller, as well as the best candidate could. */
+function isIdleRival(sibling: Candidate, best: WithRunner, all: readonly Candidate[]): boolean {
+  const { runner, account, granted, auxiliary, score } = sibling;
+  if (!isIdle(sibling)) return false;
+  // Names cannot tell whether a node agent or its controller finalizes a kind.
+  if (isNodeAgentOf(sibling, best))
+    return !best.deploys && all.filter((each) => isNodeAgentOf(each, best)).every(isIdle);
+  // An old copy of the controller has the same images, or is in another namespace.
+  const isCopy = account.namespace !== best.account.namespace || `${imagesOf(runner)}` === `${imagesOf(best.runner)}`;
+  return granted && !auxiliary && !isCopy && score >= best.score;
+}
+
+function betweenSiblings(best: WithRunner, idle: Candidate, findings: Findings): Verdict {
+  const other = hasRunner(idle)
+    ? `${labelOfObject(idle.runner)}, which has no ready pod`
+    : `the missing workload of ServiceAccount ${idle.account.namespace}/${idle.account.name}`;
+  const clue = [`the controller is either ${labelOfObject(best.runner)} or ${other}`, ...findings.gaps].join('; ');
+  return { state: 'unknown', clue, candidates: namesOf([idle, best].filter(hasRunner)) };
+}
+
 function byLiveWorkload(best: WithRunner, findings: Findings): Verdict {
   const { clue, ...workload } = identify(best);
   const health = healthOf(best.runner, findings.pods);
+  const idle = findings.candidates.find((each, _, all) => each !== best && isIdleRival(each, best, all));
+  if (idle && health.state === 'running') return betweenSiblings(best, idle, findings);
   const close = findings.candidates.filter(hasRunner).filter(({ score }) => best.score - score < CLOSE);
   const named = { ...workload, candidates: close.length > 1 ? namesOf(close) : undefined };
   // Without RBAC, names often point to a sibling workload, so the state stays unknown.

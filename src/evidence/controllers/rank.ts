@@ -1,7 +1,8 @@
 // Ranks what could be the controller of a finalizer. RBAC makes the shortlist, and names choose. It reads nothing.
 import { groupOf, type KubeObject, type Lease, nameOf, type Workload } from '../../kube/kinds.ts';
+import { readinessOf } from '../../kube/pods/workload.ts';
 import { unique } from '../../util/collections.ts';
-import { type Clue, isBuiltInGroup, Names, projectOf, wordsIn } from './clues.ts';
+import { type Clue, distinctiveWordsIn, isBuiltInGroup, Names, projectOf, wordsIn } from './clues.ts';
 import { reportsReadyPod } from './health.ts';
 import {
   type Access,
@@ -38,12 +39,20 @@ export interface Candidate {
   readonly related: boolean;
   /** Its name says that it has another job, such as a webhook or a dashboard. */
   readonly auxiliary: boolean;
+  /** It runs on every node, where it may finalize that node's objects. */
+  readonly perNode: boolean;
+  /** It may update DaemonSets, as an operator does that starts its node agents only when they are needed. */
+  readonly deploys: boolean;
+  /** The part of the score that comes from RBAC, Leases and errors rather than from names. */
+  readonly proof: number;
   readonly score: number;
   /** Completes "found by ...". */
   readonly from: string;
 }
 
 const CONTROLLER_WORDS = /operator|controller|manager|provider|provisioner|attacher|csi/;
+const ACCOUNT_WORDS = /^(sa|service|account|serviceaccount)$/;
+const NODE_WORDS = /^(node|nodeplugin|agent|daemon|daemonset)$/;
 /** What projects call the parts that run beside their controller, or once at install time. */
 const AUXILIARY_WORDS = new Set(
   `webhook webhooks admission validator injector cainjector cert certs certgen server apiserver api gateway proxy ui web
@@ -148,10 +157,8 @@ function isOperand({ metadata }: Runner, { target, kind }: Question): boolean {
   );
 }
 
-function pointsFor(access: Access | undefined, { best }: NameFit): number {
+function pointsFor(access: Access | undefined, wildcard: number): number {
   if (!access) return 0;
-  // A wildcard is as good as a rule once a name shows that this is the program.
-  const wildcard = best?.shows === 'controller' ? POINTS.granted : POINTS.wildcard;
   const update = access.verbs.length > 0 ? wildcard : 0;
   return (
     (access.namesGroup ? POINTS.granted : update) +
@@ -227,9 +234,7 @@ export function isOnShortlist(runner: Runner, access: Access | undefined, questi
 /** Of the workloads that share a ServiceAccount, the one that it was made for has its name. */
 function isNamedAfter(account: Account, name: string): boolean {
   const words = wordsIn(name);
-  return wordsIn(account.name).every(
-    (word) => words.includes(word) || /^(sa|service|account|serviceaccount)$/.test(word),
-  );
+  return wordsIn(account.name).every((word) => words.includes(word) || ACCOUNT_WORDS.test(word));
 }
 
 function candidateFor(
@@ -252,19 +257,25 @@ function candidateFor(
     reasonFor({ access, runner, auxiliary }, { ...names, related: names.related || inProject }, question) ??
     (lease && `the leader Lease ${nameOf(lease)}`);
   if (!from) return undefined;
+  const witnessed = Number(refused) * POINTS.refused + (lease ? POINTS.lease : 0);
+  const proof = witnessed + pointsFor(access, POINTS.wildcard);
   const score =
-    pointsFor(access, names) +
+    witnessed +
+    // A wildcard is as good as a rule once a name shows that this is the program.
+    pointsFor(access, names.best?.shows === 'controller' ? POINTS.granted : POINTS.wildcard) +
     Number(!names.related && isOfAnotherProject(user, question, rbac)) * POINTS.anotherProject +
     names.points +
-    Number(refused) * POINTS.refused +
-    Number(lease !== undefined) * POINTS.lease +
     Number(inProject) * POINTS.projectGroup +
     Number(isNamedAfter(account, name)) * POINTS.ownsAccount +
     Number(CONTROLLER_WORDS.test(name)) * POINTS.controllerWord +
     Number(auxiliaryWordsIn(wordsIn(name), question.clues).length > 0) * POINTS.auxiliaryWord +
     Number(auxiliary) * POINTS.auxiliary;
   const related = names.related || inProject || refused || lease !== undefined || !access?.watches;
-  return { account, runner, access, granted: access?.namesGroup ?? false, related, auxiliary, score, from };
+  const granted = access?.namesGroup ?? false;
+  const perNode = runner ? runner.kind === 'DaemonSet' : wordsIn(name).some((word) => NODE_WORDS.test(word));
+  const daemonSets = { group: 'apps', resource: 'daemonsets', namespace: account.namespace };
+  const deploys = Boolean(rbac?.accessOf(user, daemonSets).verbs.length);
+  return { account, runner, access, granted, related, auxiliary, perNode, deploys, proof, score, from };
 }
 
 /** A webhook that runs as the operator's ServiceAccount has the operator's RBAC, but does not do its work. */
@@ -273,17 +284,22 @@ function onlySharesAccount(runner: Runner, account: Account, clues: readonly Clu
   const [name, own] = [nameOf(runner), wordsIn(account.name)];
   const jobs = otherJobsOf(name, clues);
   if (jobs.length > 0) return !jobs.some((word) => own.includes(word));
+  if (!CONTROLLER_WORDS.test(account.name)) return false;
+  const extra = wordsIn(name).filter((word) => !own.includes(word));
   // Such as `acme-extensions`, running as `acme-controller`.
-  const [shared, more] = [
-    wordsIn(name).some((word) => own.includes(word)),
-    wordsIn(name).some((word) => !own.includes(word)),
-  ];
-  return shared && more && CONTROLLER_WORDS.test(account.name) && !CONTROLLER_WORDS.test(name);
+  if (!CONTROLLER_WORDS.test(name)) return extra.length > 0 && extra.length < wordsIn(name).length;
+  // Such as `billing-controller`, running as `acme-controller`, if nothing in the object mentions billing.
+  const job = distinctiveWordsIn(extra.join(' '));
+  const isAskedFor = clues.some((clue) => new Names(job).fit(clue));
+  const namesake = distinctiveWordsIn(account.name).filter((word) => !ACCOUNT_WORDS.test(word));
+  return job.length > 0 && !isAskedFor && namesake.some((word) => !name.replaceAll('-', '').includes(word));
 }
 
-/** Ties go to what runs, then to what is scaled to 0, and then to the object's own namespace. */
+/** Ties go to what runs, then to what wants no pod, and then to the object's own namespace. */
 function byRank({ target }: Question): (a: Candidate, b: Candidate) => number {
-  const presence = ({ runner }: Candidate): number => (runner ? 2 - Number(isScaledToZero(runner)) : 0);
+  const wantsNoPod = (runner: Runner): boolean =>
+    isScaledToZero(runner) || readinessOf(runner as Workload)?.wanted === 0;
+  const presence = ({ runner }: Candidate): number => (runner ? 2 - Number(wantsNoPod(runner)) : 0);
   const local = ({ account }: Candidate): number => Number(account.namespace === target.namespace);
   return (a, b) => b.score - a.score || presence(b) - presence(a) || local(b) - local(a);
 }
@@ -317,11 +333,26 @@ function usersToJudge(question: Question, runners: Runners, rbac: Rbac | undefin
   ]);
 }
 
+/** Whether it runs on every node beside `other`, with no less right to update the object. */
+export function isNodeAgentOf(agent: Candidate, other: Candidate): boolean {
+  const isPeer = agent.account.namespace === other.account.namespace && agent.proof >= other.proof;
+  return isPeer && agent.perNode && !other.perNode && agent.related && Boolean(agent.access?.verbs.length);
+}
+
+/** A CSI provisioner hands work to its node plugin through the driver's own kinds, and the node plugin cleans up. */
+function withNodePluginFirst(ranked: Candidate[], { target }: Question): Candidate[] {
+  const [best] = ranked;
+  const provisions = imagesOf(best?.runner).some((image) => image.includes('csi-provisioner'));
+  if (!best || !provisions || isBuiltInGroup(target.group) || target.group.endsWith('.k8s.io')) return ranked;
+  const plugin = ranked.find((each) => isNodeAgentOf(each, best));
+  return plugin ? [{ ...plugin, score: best.score }, ...ranked.filter((each) => each !== plugin)] : ranked;
+}
+
 /** Best first. Without `rbac`, names alone decide. */
 export function rankCandidates(question: Question, runners: Runners, rbac: Rbac | undefined): Candidate[] {
   const candidates = usersToJudge(question, runners, rbac).flatMap((user) => {
     const account = accountNamed(user);
     return account ? candidatesAs(account, runners.runningAs(user), question, rbac) : [];
   });
-  return candidates.sort(byRank(question));
+  return withNodePluginFirst(candidates.sort(byRank(question)), question);
 }

@@ -52,9 +52,14 @@ function grant(name, rules = [rule()], { namespace, role = name, subject } = {})
   ];
 }
 
-function deployment(name, { account = name, namespace = 'ops', replicas = 1, ready = replicas } = {}) {
-  const spec = { serviceAccountName: account };
+function deployment(name, { account = name, namespace = 'ops', replicas = 1, ready = replicas, image = 'app' } = {}) {
+  const spec = { serviceAccountName: account, containers: [{ name: 'main', image }] };
   return workload('Deployment', { namespace, name, replicas, spec }, { status: { readyReplicas: ready } });
+}
+
+function daemonSet(name, { account = name, nodes = 1 } = {}) {
+  const status = { desiredNumberScheduled: nodes, numberReady: nodes };
+  return workload('DaemonSet', { namespace: 'ops', name, spec: { serviceAccountName: account } }, { status });
 }
 
 const installed = (name, rules, options) => [deployment(name, options), ...grant(name, rules)];
@@ -105,6 +110,12 @@ const barePod = (phase) =>
     status: { phase, conditions: [{ type: 'Ready', status: 'True' }] },
   });
 
+const CENTRAL = installed('acme-controller');
+const PROVISIONER = installed('acme-controller', undefined, { image: 'sig-storage/csi-provisioner' });
+const NODE_AGENT = [daemonSet('acme-node'), ...grant('acme-node')];
+const WINDOWS = daemonSet('acme-node-windows', { account: 'acme-node', nodes: 0 });
+const ANY_GROUP = [rule(ALL, ['widgets'], ['*'])];
+
 // Each row: the situation, the cluster, the state, the workload that is named, and options.
 // biome-ignore format: a table reads best with one row to a line
 const ROWS = [
@@ -150,6 +161,24 @@ const ROWS = [
   ['an unused account, and a sibling that may update it', [...grant('parts-controller'), ...installed('sales-controller')], 'unknown'],
   ['an account that only its webhook still uses', [...grant('acme-operator'), deployment('acme-admission', { account: 'acme-operator' })], 'unknown'],
   ['an account that only another part still uses', [...grant('acme-operator'), deployment('acme-extras', { account: 'acme-operator' })], 'unknown'],
+  ['an account that only another controller still uses', [...grant('acme-operator'), deployment('billing-operator', { account: 'acme-operator' })], 'unknown'],
+  ['the same, where the object names that controller', [...grant('acme-operator'), deployment('parts-operator', { account: 'acme-operator' })], 'running', 'parts-operator'],
+  ["a release's prefix on the workload alone", [...grant('acme-operator'), deployment('prod-acme-operator', { account: 'acme-operator' })], 'running', 'prod-acme-operator'],
+  ['a sibling that fits as well as an unused account', [...installed('ant'), ...grant('zebra')], 'unknown'],
+  ['a sibling that fits as well as another program at 0 replicas', [...installed('ant'), ...installed('zebra', undefined, { replicas: 0, image: 'other' })], 'unknown'],
+  ["an old install's account in another namespace", [...installed('zebra'), ...grant('old', undefined, { subject: { kind: 'ServiceAccount', namespace: 'old', name: 'zebra' } })], 'running', 'zebra'],
+  ['a node agent with the same rights', [...CENTRAL, ...NODE_AGENT], 'running', 'acme-controller'],
+  ['the same, with a variant that matches no node', [...CENTRAL, WINDOWS, ...NODE_AGENT], 'running', 'acme-controller'],
+  ['a node agent that is missing', [...CENTRAL, ...grant('acme-node')], 'unknown'],
+  ['a node agent that matches no node', [...CENTRAL, daemonSet('acme-node', { nodes: 0 }), ...grant('acme-node')], 'unknown'],
+  ['a missing node agent with fewer rights', [...installed('acme-controller', [CONTROLLER_RULE]), ...grant('acme-node')], 'running', 'acme-controller'],
+  ['a missing node agent, where the controller holds the Lease', [...CENTRAL, ...grant('acme-node'), lease('1a2b.acme.io', 'acme-controller-5d4f-x7k2p_9', 0)], 'running', 'acme-controller'],
+  ['a node agent that its operator has not started', [...installed('acme-operator', [rule(), rule(ALL, ['daemonsets'], ['apps'])]), ...grant('acme-node')], 'running', 'acme-operator'],
+  ["a CSI driver's own kind", [...PROVISIONER, WINDOWS, ...NODE_AGENT], 'running', 'acme-node'],
+  ['the same, with rules for any API group', [PROVISIONER[0], NODE_AGENT[0], ...grant('acme-controller', ANY_GROUP), ...grant('acme-node', ANY_GROUP)], 'running', 'acme-node'],
+  ['the same, without its node plugin', [...PROVISIONER, ...grant('acme-node')], 'unknown'],
+  ["a CSI driver's finalizer on a built-in kind", [PROVISIONER[0], NODE_AGENT[0], ...grant('acme-controller', [SERVICES]), ...grant('acme-node', [SERVICES])], 'running', 'acme-controller', SERVICE],
+  ['a stranger that shares only the word provider', [deployment('provider-mail')], 'unknown', undefined, { object: stuck('cluster.x-k8s.io/v1', 'Widget', 'provider.cluster.x-k8s.io') }],
   ["an install hook's account", grant('acme-upgrade-crds'), 'unknown'],
   ['an unused cluster-admin', grant('acme-manager', [ADMIN]), 'unknown'],
   ["an unused account, and a User with a controller's rights", [...grant('zebra'), ...grant('hosted', [CONTROLLER_RULE], { subject: { kind: 'User', name: 'hosted' } })], 'unknown'],
@@ -211,6 +240,15 @@ t.test('what resolve and teardown are told', async (t) => {
   t.equal(gone.candidates, undefined);
   t.match(refused, { lastError: REFUSAL, missingRule: { apiGroup: 'parts.acme.io', resource: 'widgets' } });
   t.same(refused.missingRule.verbs, ['patch']);
+});
+
+t.test('siblings that the evidence cannot tell apart are candidates, and removal needs --skip-cleanup', async (t) => {
+  const found = await search([...CENTRAL, daemonSet('acme-node', { nodes: 0 }), ...grant('acme-node')]);
+  t.same(
+    found.candidates.map(({ name }) => name),
+    ['daemonset/acme-node', 'deployment/acme-controller'],
+  );
+  t.same([foundNoController(found), needsSkipCleanup(found)], [false, true]);
 });
 
 t.test('a workload with a wildcard is named', async (t) => {
