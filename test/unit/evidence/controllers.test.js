@@ -11,6 +11,7 @@ import { controllerRefusal } from '#src/explain/resolve.js';
 import { withCluster } from '#src/kube/connection-flags.js';
 import { identityOf, readObject, typeOfRaw } from '#src/kube/kinds.js';
 import { around, FORBIDDEN, failed } from '#src/kube/view.js';
+import { diagnosisJson } from '#src/output/why-json.js';
 import { Policy } from '#src/policy/policy.js';
 import { costOfRemoving } from '#src/vendors/finalizers.js';
 import { withDiskWarnings } from '#src/walker/disk-warnings.js';
@@ -249,6 +250,15 @@ t.test('siblings that the evidence cannot tell apart are candidates, and removal
     ['daemonset/acme-node', 'deployment/acme-controller'],
   );
   t.same([foundNoController(found), needsSkipCleanup(found)], [false, true]);
+});
+
+t.test('the JSON lists the candidates when more than one workload fits', async (t) => {
+  const view = viewOf([widget(), ...installed('ant'), ...installed('zebra')]);
+  const answer = await explain(read(widget()), { view, settingsFor: () => new Policy().base.watchdog });
+  t.same(
+    diagnosisJson(answer).controller.candidates,
+    ['ant', 'zebra'].map((name) => ({ namespace: 'ops', name: `deployment/${name}` })),
+  );
 });
 
 t.test('a workload with a wildcard is named', async (t) => {
