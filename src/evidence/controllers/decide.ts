@@ -162,8 +162,9 @@ function leaseHeldElsewhere({ leases, now }: Findings): Lease | undefined {
 
 /** What could be the controller, although the best candidate does not run. One that can only read it could not. */
 function rivalsIn({ candidates, wildcards }: Findings): Rival[] {
-  const ranked = candidates.filter(isLive).filter(({ granted, related }) => granted || related);
   const [best] = candidates;
+  // An unused ServiceAccount proves nothing while a workload that fits is only scaled to 0.
+  const ranked = candidates.filter(best?.runner ? isLive : hasRunner).filter((each) => each.granted || each.related);
   // A wildcard rule casts doubt on `gone`, but is no sign of a controller by itself.
   const unranked = best?.granted || best?.runner ? wildcards.narrow.map((runner) => ({ runner })) : [];
   return uniqueBy([...ranked, ...unranked], ({ runner }) => identityOf(runner));

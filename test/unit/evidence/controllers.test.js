@@ -180,6 +180,7 @@ const ROWS = [
   ['the same, without its node plugin', [...PROVISIONER, ...grant('acme-node')], 'unknown'],
   ["a CSI driver's finalizer on a built-in kind", [PROVISIONER[0], NODE_AGENT[0], ...grant('acme-controller', [SERVICES]), ...grant('acme-node', [SERVICES])], 'running', 'acme-controller', SERVICE],
   ['a stranger that shares only the word provider', [deployment('provider-mail')], 'unknown', undefined, { object: stuck('cluster.x-k8s.io/v1', 'Widget', 'provider.cluster.x-k8s.io') }],
+  ['an unused account, and a workload at 0 replicas that fits less well', [...grant('acme-widget-controller', [CONTROLLER_RULE]), ...installed('acme-manager', [rule(READ)], { replicas: 0 })], 'unknown'],
   ["an install hook's account", grant('acme-upgrade-crds'), 'unknown'],
   ['an unused cluster-admin', grant('acme-manager', [ADMIN]), 'unknown'],
   ["an unused account, and a User with a controller's rights", [...grant('zebra'), ...grant('hosted', [CONTROLLER_RULE], { subject: { kind: 'User', name: 'hosted' } })], 'unknown'],
