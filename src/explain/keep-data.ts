@@ -26,6 +26,7 @@ type Target = Pick<Diagnosis, 'apiVersion' | 'kind' | 'namespace' | 'name'>;
 
 const MAX_WARNINGS = 3;
 const MAX_DESTROY_FLAGS = 5;
+const KINDS_WITH_DISKS = /^(Pod|Node|StatefulSet|Namespace|PersistentVolume(Claim)?)$/;
 const SHORT_NAMES: Readonly<Record<string, string>> = { persistentvolumeclaims: 'PVC', persistentvolumes: 'PV' };
 
 /** `resolve` and `recover` refuse to destroy data that their command line does not name. */
@@ -84,7 +85,9 @@ function warningsOf({ disks, snapshots, external, gaps }: Loss): Evidence[] {
 }
 
 /** Most files leave out PVCs, so this is a note and not a warning. */
-function noteOnFile({ gaps }: Loss): Evidence[] {
+function noteOnFile({ gaps }: Loss, { kind }: Target, steps: readonly Step[]): Evidence[] {
+  const removes = steps.some(({ code }) => code === 'delete' || code === 'force' || code === 'remove-finalizer');
+  if (!removes && !KINDS_WITH_DISKS.test(kind)) return [];
   const missing = gaps
     .filter(({ code }) => code === 'omitted')
     .map(({ resource, name }) => {
@@ -118,7 +121,7 @@ export function withLoss(answer: Answer, whole: Loss): Answer {
   // Actions and edges contain whole objects, which must not reach a notification or stay in the watchdog's memory.
   const steps = waitsOnly ? inheritedSteps(heldBy) : diagnosis.nextSteps.map(({ actions: _actions, ...rest }) => rest);
   const first = [...keepDataSteps(loss, steps, diagnosis), ...checkSteps(diagnosis, loss)];
-  const lines = [...warningsOf(loss), ...diagnosis.evidence, ...noteOnFile(loss)];
+  const lines = [...warningsOf(loss), ...diagnosis.evidence, ...noteOnFile(loss, diagnosis, steps)];
   const { evidence, nextSteps } = cleaned(lines, [...first, ...steps]);
   const dataLoss = destroysData(loss) ? { disks: loss.disks, snapshots: loss.snapshots } : undefined;
   return { ...answer, edge: undefined, diagnosis: { ...diagnosis, evidence, nextSteps, dataLoss } };

@@ -6,6 +6,7 @@ import { unique } from '../util/collections.ts';
 import { plural, truncate } from '../util/text.ts';
 import { formatDuration } from '../util/time.ts';
 import { costOfRemoving } from '../vendors/finalizers.ts';
+import { describeClue } from './finalizers/controller.ts';
 import { whyCommandFor } from './objects.ts';
 
 const OR_SKIP = 'To remove the finalizer without its cleanup, add --skip-cleanup.';
@@ -30,9 +31,10 @@ function repairOf({ state, start, logs, missingRule }: Controller): Omit<Refusal
 export function controllerRefusal(finalizer: string, controller: Controller): Refusal | undefined {
   if (!needsSkipCleanup(controller)) return undefined;
   const { text, command } = repairOf(controller);
+  const state = `The controller of ${finalizer} ${stateInWords(controller)}: ${describeClue(controller)}`;
   return {
     code: `controller-${controller.start ? 'scaled-down' : controller.state}`,
-    text: `The controller of ${finalizer} ${stateInWords(controller)}: ${controller.clue}. ${OR_SKIP} ${text}`.trim(),
+    text: `${state} ${OR_SKIP} ${text}`.trim(),
     command,
   };
 }
@@ -40,7 +42,7 @@ export function controllerRefusal(finalizer: string, controller: Controller): Re
 /** What is left behind, the state of each controller, and its last error. */
 export function controllerNotes(finalizer: string, controllers: readonly Controller[]): string[] {
   const errors = unique(controllers.flatMap(({ lastError }) => lastError ?? []));
-  const states = unique(controllers.map((each) => `Its controller ${stateInWords(each)}: ${each.clue}.`));
+  const states = unique(controllers.map((each) => `Its controller ${stateInWords(each)}: ${describeClue(each)}`));
   return [
     `Removing the finalizer ${costOfRemoving(finalizer)}.`,
     ...states.slice(0, MAX_ERRORS),

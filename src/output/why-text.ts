@@ -130,7 +130,12 @@ class Renderer {
       // One `resolve` of the entry covers every object that has the finalizer.
       const forAll =
         operation && entry.length === 1 && resolveCommand(entry[0].diagnosis, removal.finalizer, controllers);
-      return { ...step, command: removalCommand(covered, removal), operation: forAll || undefined };
+      const isBelow = forAll && !covered.includes(entry[0].diagnosis);
+      const note = isBelow
+        ? `. The resolve command removes it from the objects that block ${entry[0].diagnosis.name}`
+        : '';
+      const command = removalCommand(covered, removal);
+      return { ...step, text: step.text + note, command, operation: forAll || undefined };
     });
   }
 

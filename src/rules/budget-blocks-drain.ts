@@ -1,5 +1,13 @@
 import { isDeepStrictEqual } from 'node:util';
-import { allowsNothing, type Coverage, coverageOf, covers, fewestPods, type Scaled } from '../evidence/pods/budgets.ts';
+import {
+  allowsNothing,
+  type Coverage,
+  coverageOf,
+  covers,
+  fewestPods,
+  podsForOneEviction,
+  type Scaled,
+} from '../evidence/pods/budgets.ts';
 import type { Request } from '../kube/admission/request.ts';
 import { type Autoscaler, type Budget, fullName, isTerminating, nameOf, readObject } from '../kube/kinds.ts';
 import { type ClusterView, itemsIn } from '../kube/view.ts';
@@ -25,7 +33,7 @@ function describe(budget: Budget): string {
 function tooFewReplicas(budget: Budget, workload: string, replicas: number, note = ''): Problem {
   const size = `${workload} has ${plural(replicas, 'replica')}${note}`;
   const message = WORDS.message(`PDB ${describe(budget)} allows no eviction while ${size}.`);
-  return { message, fix: 'Set maxUnavailable: 1 in the PDB, or run more replicas.' };
+  return { message, fix: `Set maxUnavailable: 1 in the PDB, or run ${podsForOneEviction(budget) ?? 'more'} replicas.` };
 }
 
 function byNumbers(budget: Budget, { workloads, hasMore }: Coverage): Problem | undefined {

@@ -28,7 +28,7 @@ export const WORDS = {
   now: (node: string) => `Node ${node} is about to reboot`,
   pending: (node: string) => `Node ${node} has a reboot pending`,
   evicts: (taints: string, pods: string) => `. Taint ${taints} evicts ${pods}.`,
-  effect: ' Slow pods will stay Terminating.',
+  effect: ' Pods still stopping at reboot stay Terminating.',
   fix: (node: string) => `Drain instead: ${drainCommand(node)}`,
 };
 

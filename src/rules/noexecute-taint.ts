@@ -12,7 +12,8 @@ import {
 
 export const WORDS = {
   message: (taints: string, node: string, pods: string) => `Taint ${taints} on node ${node} evicts ${pods}.`,
-  fix: (node: string, howLong: string) => `Keep the node on ${howLong}, or drain instead: ${drainCommand(node)}`,
+  fix: (node: string, howLong: string) =>
+    `Do not power off the node ${howLong}. Next time, drain it: ${drainCommand(node)}`,
 };
 
 export const noexecuteTaint: Rule<{ ignoreTaints: readonly string[] }> = {

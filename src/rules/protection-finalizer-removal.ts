@@ -43,7 +43,7 @@ async function checkClaim(request: Request, view: ClusterView): Promise<Problems
   const mild = pods.length > 0 ? pods.every(isFinished) && 'rule' : 'lookup';
   return {
     message: (aside) => `PVC ${targetOf(request)} ${state(aside)}. ${EFFECT}`,
-    fix: `See what blocks it: ${whyCommand(request.namespace, `pvc/${request.name}`)}`,
+    fix: `See what blocks its deletion: ${whyCommand(request.namespace, `pvc/${request.name}`)}`,
     path: PATH,
     onlyWarn: mild || undefined,
   };
@@ -59,7 +59,7 @@ async function checkVolume(request: Request, view: ClusterView): Promise<Problem
   const users = pods.length > 0 ? `used by ${some(pods.map(nameOf))}` : undefined;
   return {
     message: (aside) => `PV ${request.name} is bound to a PVC${aside([`${namespace}/${name}`], users)}. ${EFFECT}`,
-    fix: `See what blocks it: ${whyCommand(undefined, `pv/${request.name}`)}`,
+    fix: `See what blocks its deletion: ${whyCommand(undefined, `pv/${request.name}`)}`,
     path: PATH,
     onlyWarn: claim.state === 'found' ? undefined : 'lookup',
   };
@@ -93,7 +93,7 @@ async function checkNamespace({ name, object, oldObject }: Request, view: Cluste
   return {
     message: (aside) =>
       `Namespace ${name} ${state(aside)}. Removing its finalizer leaves them behind, and nobody can edit them.`,
-    fix: `See what blocks it: ${whyCommand(undefined, `namespace/${name}`)}`,
+    fix: `See what blocks its deletion: ${whyCommand(undefined, `namespace/${name}`)}`,
     path: 'spec.finalizers',
     onlyWarn: content.length > 0 ? undefined : 'lookup',
   };

@@ -35,9 +35,9 @@ export const recreateOnNetworkMount: Rule = {
     if (mounts.every((each) => before.includes(each))) return [];
     return {
       message: (aside) =>
-        `Deployment ${targetOf(request)} uses the Recreate strategy and NFS${aside(mounts)}. ` +
+        `Deployment ${targetOf(request)} uses the Recreate strategy and an NFS mount${aside(mounts)}. ` +
         'If the mount hangs, the old pod never stops and no new pod starts.',
-      fix: 'Use RollingUpdate if two pods may run at once.',
+      fix: 'Use RollingUpdate if two pods can safely run at once.',
       path: 'spec.strategy.type',
     };
   },

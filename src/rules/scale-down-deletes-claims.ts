@@ -11,7 +11,7 @@ const MAX_NAMED = 2;
 export const WORDS = {
   message: (name: string, replicas: number | string, loss: string) =>
     `Scaling StatefulSet ${name} to ${replicas} deletes ${loss}.`,
-  fix: (set: Named) => `To keep the data: ${retainClaimsCommand(set, { whenScaled: 'Retain' })}`,
+  fix: (set: Named) => `To keep the data, run at once: ${retainClaimsCommand(set, { whenScaled: 'Retain' })}`,
 };
 
 export const scaleDownDeletesClaims: Rule = {

@@ -31,7 +31,7 @@ function fixFor({ namespace, name }: Request, { pod, node }: PodFacts, { veto }:
     return `Remove the out-of-service taint, power off the node, then taint it again: ${whyCommand(namespace, name)}`;
   if (veto?.code === 'lease-outlives-node') return "Power off the node's machine first.";
   if (node && !node.health?.heartbeating) {
-    const lead = node.health ? 'Recover its node, or' : 'If its node is dead,';
+    const lead = node.health ? 'Its node is unreachable. Recover it, or' : 'If its node is dead,';
     return `${lead} power it off and run: ${fenceCommand(node.name)}`;
   }
   return isTerminating(pod)

@@ -201,7 +201,7 @@ spec:
     - name: level
       expression: "[variables.noexecuteBeforeRebootLevel, variables.modeSettled].min()"
     - name: message
-      expression: '"[noexecute-before-reboot] " + ((variables.rebootsNow ? 2 : variables.rebootPending ? 1 : 0) == 2 ? "Node " + string(variables.name) + " is about to reboot" : "Node " + string(variables.name) + " has a reboot pending") + ". Taint " + string(variables.taints) + " evicts its pods. Slow pods will stay Terminating. Drain instead: kubectl drain " + string(variables.name) + " --ignore-daemonsets"'
+      expression: '"[noexecute-before-reboot] " + ((variables.rebootsNow ? 2 : variables.rebootPending ? 1 : 0) == 2 ? "Node " + string(variables.name) + " is about to reboot" : "Node " + string(variables.name) + " has a reboot pending") + ". Taint " + string(variables.taints) + " evicts its pods. Pods still stopping at reboot stay Terminating. Drain instead: kubectl drain " + string(variables.name) + " --ignore-daemonsets"'
   validations:
     - expression: variables.level != 3
       messageExpression: 'variables.message + (!(1 == 1) ? "" : request.operation == "CREATE" ? " To go ahead anyway, add the annotation graceguard.dev/allow: noexecute-before-reboot, and a date in graceguard.dev/allow-until" : " # Or, to go ahead anyway: kubectl " + (variables.ns == "" ? "" : "-n " + string(variables.ns) + " ") + "annotate --overwrite " + request.resource.resource + (request.resource.group == "" ? "" : "." + string(request.resource.group)) + " " + string(variables.name) + " graceguard.dev/allow=noexecute-before-reboot graceguard.dev/allow-until=$(date -u +%F)")'
@@ -274,7 +274,7 @@ spec:
     - name: level
       expression: "[variables.noexecuteBeforeRebootLevel, variables.modeSettled].min()"
     - name: message
-      expression: '"[noexecute-before-reboot] " + ((variables.rebootsNow ? 2 : variables.rebootPending ? 1 : 0) == 2 ? "Node " + string(variables.name) + " is about to reboot" : "Node " + string(variables.name) + " has a reboot pending") + ". Taint " + string(variables.taints) + " evicts its pods. Slow pods will stay Terminating. Drain instead: kubectl drain " + string(variables.name) + " --ignore-daemonsets"'
+      expression: '"[noexecute-before-reboot] " + ((variables.rebootsNow ? 2 : variables.rebootPending ? 1 : 0) == 2 ? "Node " + string(variables.name) + " is about to reboot" : "Node " + string(variables.name) + " has a reboot pending") + ". Taint " + string(variables.taints) + " evicts its pods. Pods still stopping at reboot stay Terminating. Drain instead: kubectl drain " + string(variables.name) + " --ignore-daemonsets"'
   validations:
     - expression: variables.level != 2
       messageExpression: variables.message
@@ -354,7 +354,7 @@ spec:
     - name: level
       expression: "variables.noexecuteBeforeRebootLevel > 0 && (variables.noexecuteBeforeRebootExcused || variables.noexecuteBeforeRebootLevel >= variables.noexecuteTaintLevel) ? 0 : [variables.noexecuteTaintLevel, variables.modeSettled].min()"
     - name: message
-      expression: '"[noexecute-taint] " + "Taint " + string(variables.taints) + " on node " + string(variables.name) + " evicts every pod that does not tolerate it, ignoring PDBs. Keep the node on until they stop, or drain instead: kubectl drain " + string(variables.name) + " --ignore-daemonsets"'
+      expression: '"[noexecute-taint] " + "Taint " + string(variables.taints) + " on node " + string(variables.name) + " evicts every pod that does not tolerate it, ignoring PDBs. Do not power off the node until they stop. Next time, drain it: kubectl drain " + string(variables.name) + " --ignore-daemonsets"'
   validations:
     - expression: variables.level != 2
       messageExpression: variables.message
@@ -928,7 +928,7 @@ spec:
     - name: level
       expression: "[variables.scaleDownDeletesClaimsLevel, variables.modeSettled].min()"
     - name: message
-      expression: "\"[scale-down-deletes-claims] \" + \"Scaling StatefulSet \" + string(variables.ns) + \"/\" + string(variables.name) + \" to \" + string(variables.replicas) + \" deletes the removed pods' PVCs. To keep the data: kubectl -n \" + string(variables.ns) + \" patch sts \" + string(variables.name) + \" -p '{\\\"spec\\\":{\\\"persistentVolumeClaimRetentionPolicy\\\":{\\\"whenScaled\\\":\\\"Retain\\\"}}}'\""
+      expression: "\"[scale-down-deletes-claims] \" + \"Scaling StatefulSet \" + string(variables.ns) + \"/\" + string(variables.name) + \" to \" + string(variables.replicas) + \" deletes the removed pods' PVCs. To keep the data, run at once: kubectl -n \" + string(variables.ns) + \" patch sts \" + string(variables.name) + \" -p '{\\\"spec\\\":{\\\"persistentVolumeClaimRetentionPolicy\\\":{\\\"whenScaled\\\":\\\"Retain\\\"}}}'\""
   validations:
     - expression: variables.level != 2
       messageExpression: variables.message

@@ -63,6 +63,15 @@ export function allowsNothing({ demands = [] }: Budget, pods?: number): boolean 
   return pods > 0 && (percent ? Math.ceil((Number(amount) * pods) / 100) : Number(amount)) >= pods;
 }
 
+/** The fewest healthy pods with which minAvailable allows one eviction. Undefined if more pods would not help. */
+export function podsForOneEviction({ demands = [] }: Budget): number | undefined {
+  const [, amount, percent] = /^minAvailable: (\d+)(%?)$/.exec(demands[0] ?? '') ?? [];
+  if (amount === undefined) return undefined;
+  if (!percent) return Number(amount) + 1;
+  // Kubernetes rounds the percentage up, so 80% needs all of 4 pods, and 4 of 5.
+  return Number(amount) < 100 ? Math.ceil(100 / (100 - Number(amount))) : undefined;
+}
+
 /** An autoscaler leaves a workload that is at 0 alone. */
 export function fewestPods(workloads: readonly Scaled[]): number {
   return workloads.reduce((total, { replicas, minimum }) => total + (replicas > 0 ? (minimum ?? replicas) : 0), 0);

@@ -23,7 +23,8 @@ export const killFailed: Explainer<'kill-failed'> = (situation, { kill, blames, 
   const followUp = {
     'missed-exit': step(
       'repair',
-      `Restart ${runtime} now, and upgrade it. It has probably missed the exit: a probe found the container stopped.`,
+      `A probe found the container stopped, but ${runtime} probably did not notice. ` +
+        'It needs a restart now, and an upgrade later.',
     ),
     shim: step(
       'repair',
@@ -40,7 +41,12 @@ export const killFailed: Explainer<'kill-failed'> = (situation, { kill, blames, 
   return {
     summary: SUMMARIES[blames],
     evidence: [fromEvent(kill, now)],
-    steps: [listContainers(situation), followUp, restartRuntime(situation), drainAndReboot(situation)],
+    steps: [
+      listContainers(situation),
+      followUp,
+      restartRuntime(situation, suspect === 'missed-exit'),
+      drainAndReboot(situation),
+    ],
     leaves:
       reportedEnd(pod) === undefined ? 'the process running, with its volumes mounted' : 'its sandbox on the node',
   };

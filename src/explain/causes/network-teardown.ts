@@ -11,7 +11,8 @@ export const networkTeardown: Explainer<'network-teardown'> = (situation, kill) 
     steps: [
       listNodePods(
         situation,
-        `Fix the ${plugin} on ${nodeName}. The deletion then finishes. Find the plugin's pod with`,
+        `Read the log of the network (CNI) pod on ${nodeName}, and fix or restart it. The deletion then finishes. ` +
+          'Find that pod with',
       ),
       onNode(
         situation,

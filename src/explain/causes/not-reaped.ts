@@ -15,7 +15,7 @@ export const notReaped: Explainer<'not-reaped'> = (situation) => {
     summary: 'The pod has finished, but the kubelet has not removed it from the API.',
     evidence: [
       `The pod's phase is ${pod.status?.phase}, so kubectl may not show it as Terminating.`,
-      "The kubelet may be failing to remove the pod's folder or cgroup. Or the API server may deny its delete request.",
+      "The kubelet may be failing to remove the pod's folder or cgroup, or to delete the pod from the API.",
     ].map((text) => fromPod(situation, text)),
     steps: [readKubeletLog(situation, 'what it is waiting for'), restartKubelet(situation)],
     leaves: "the pod's folder or cgroup on the node",

@@ -22,16 +22,26 @@ const FAILURES: Readonly<Record<string, string>> = {
   FailedCreatePodSandBox: 'creating its sandbox',
 };
 
+const PLUGINS: Readonly<Record<string, string>> = {
+  FailedPrepareDynamicResources: "the DRA driver (the ResourceClaim's status.allocation has its name)",
+  FailedCreatePodSandBox: 'the network (CNI) plugin',
+};
+
 /** The kubelet must undo a step that failed, with the same driver that failed it. */
 function afterFailure(situation: Situation, failure: Occurrence): CauseExplanation {
   const { claims, pod, nodeName, now } = situation;
   const drivers = /Volume|Mount/.test(failure.reason) ? csiDriversOf(pod, claims) : [];
-  const driver = drivers.length > 0 ? `the node plugin of ${some(drivers)}` : 'the plugin that the Event names';
+  const driver =
+    drivers.length > 0
+      ? `the node plugin of ${some(drivers)}`
+      : (PLUGINS[failure.reason] ?? "the volume's storage driver");
   return {
-    summary: `The pod never started. The kubelet failed while ${FAILURES[failure.reason]}, and cannot undo that step.`,
+    summary:
+      `The pod did not finish starting. ` +
+      `The kubelet failed while ${FAILURES[failure.reason]}, and cannot undo that step.`,
     evidence: [fromEvent(failure, now)],
     steps: [
-      listNodePods(situation, `Read the log of ${driver} on ${nodeName}, and fix or restart it. Find its pod with`),
+      listNodePods(situation, `Read the log of ${driver}, and fix or restart it. Find its pod on ${nodeName}`),
       readKubeletLog(situation, 'why the cleanup fails'),
       restartKubelet(situation),
     ],

@@ -13,7 +13,7 @@ const SKIP_TERMINATING = 'skip objects that are being deleted';
 /** A sentence, or nothing if the state is unknown. */
 export function describeBackend({ state, service, proven }: Backend = { state: 'unknown' }): string {
   if (state === 'unknown') return '';
-  const gone = proven ? 'does not exist' : 'is not in the file';
+  const gone = proven ? 'does not exist' : 'is not in the file, so check whether it exists';
   const fact = { gone, up: 'has a ready endpoint', down: 'has no ready endpoint' }[state];
   return `Service ${service?.namespace}/${service?.name} ${fact}.`;
 }
@@ -59,7 +59,7 @@ function webhookSteps({ name, configuration, backend }: RefusedWrite): Step[] {
     const edit = kubectl(undefined, 'edit', typeNameOf(configuration), nameOf(configuration));
     return [step('repair', `Do what the webhook asks, fix its server, or make ${name} ${SKIP_TERMINATING}`, edit)];
   }
-  const start = `Start the server of webhook ${name} again, at least until the deletion is done`;
+  const start = `Start the pods that serve webhook ${name}, at least until the deletion is done`;
   const remove = 'Or, if the webhook was uninstalled, delete its configuration. This turns off every check in it';
   const check = describeServiceCommand(backend);
   return [

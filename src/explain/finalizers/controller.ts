@@ -2,7 +2,7 @@
 
 import type { Controller, WorkloadName } from '../../evidence/controllers/controller.ts';
 import { some } from '../../util/text.ts';
-import { ownerOfFinalizer } from '../../vendors/finalizers.ts';
+import { finalizerRowOf, ownerOfFinalizer } from '../../vendors/finalizers.ts';
 import { type Evidence, type Step, step } from '../explanation.ts';
 
 const THEN_FINISHES = 'It then removes the finalizer';
@@ -11,18 +11,32 @@ function listOf(workloads: readonly WorkloadName[]): string {
   return some(workloads.map(({ namespace, name }) => `${name} in ${namespace}`));
 }
 
+/** One sentence for each clause. A clause that starts with the name of an object keeps its case. */
+export function describeClue({ clue }: Controller): string {
+  const capitalized = clue.replace(/(?<=; )(could|it|the) /g, (word) => word.charAt(0).toUpperCase() + word.slice(1));
+  return `${capitalized.replaceAll('; ', '. ')}.`;
+}
+
+export function runsInControllerManager(finalizer: string): boolean {
+  return finalizerRowOf(finalizer)?.runsAs === 'control-plane' && !finalizer.startsWith('customresourcecleanup.');
+}
+
+function runnerOf(finalizer: string): string {
+  return runsInControllerManager(finalizer) ? 'kube-controller-manager' : ownerOfFinalizer(finalizer);
+}
+
 export function controllerEvidence(finalizer: string, controller: Controller): Evidence {
-  const { state, clue, name, start, candidates = [] } = controller;
+  const { state, name, start, candidates = [] } = controller;
   const owner = `Finalizer ${finalizer} belongs to ${ownerOfFinalizer(finalizer)}`;
   const others = name && !start && candidates.length > 1 ? ` It could also be ${listOf(candidates.slice(1))}.` : '';
-  const verdict = state === 'unknown' ? 'whose state is unknown' : `which is ${state}`;
-  return { source: 'controller', text: `${owner}, ${verdict}: ${clue}.${others}` };
+  const verdict = state === 'unknown' ? '. Its state is unknown' : `, which is ${state}`;
+  return { source: 'controller', text: `${owner}${verdict}: ${describeClue(controller)}${others}` };
 }
 
 export function controllerSteps(finalizer: string, controller: Controller): Step[] {
   const { start, logs, name, missingRule, hosted, candidates = [] } = controller;
   const state = controller.likely ?? controller.state;
-  const who = name ?? ownerOfFinalizer(finalizer);
+  const who = name ?? runnerOf(finalizer);
   if (start) return [step('repair', `Start ${who} again. ${THEN_FINISHES}`, start)];
   if (missingRule)
     return [step('repair', `Give ${who} the missing RBAC rule. Restore its role, or run`, missingRule.command)];
@@ -36,6 +50,7 @@ export function controllerSteps(finalizer: string, controller: Controller): Step
   if (state === 'gone') return [step('repair', `Install or start ${who} again. ${THEN_FINISHES}.`)];
   const check = `Check that ${who} is running, and read its log`;
   if (logs) return [step('inspect', check, logs)];
+  if (runsInControllerManager(finalizer)) return [step('inspect', `${check}. It runs ${ownerOfFinalizer(finalizer)}.`)];
   const where = candidates.length > 0 ? ` It may be ${listOf(candidates)}.` : '';
   return [step('inspect', `${check}.${where} If it was uninstalled, install it again.`)];
 }

@@ -73,7 +73,10 @@ export function explainDependents({ heldBy = [] }: Blocker, object: KubeObject, 
   }
   if (undeleted.length > 0) {
     const [its, it] = undeleted.length > 1 ? ['their', 'them'] : ['its', 'it'];
-    const text = `Make ${labelsOf(undeleted)} stop using this object. Or, if ${its} data is not needed, delete ${it}`;
+    const text =
+      `If this deletion was a mistake, keep ${labelsOf(undeleted)} and copy your data out. ` +
+      `A deletion cannot be cancelled. Otherwise, point ${it} at another object if that is possible. ` +
+      `If not, back up ${its} data and delete ${it}`;
     steps.push(deleteFewStep(text, undeleted));
   }
   const collector = explainCollector(cleanup);

@@ -3,6 +3,8 @@ import type { FinalizerBlocker } from '../../diagnosis/finalizers/diagnose.ts';
 import type { Controller } from '../../evidence/controllers/controller.ts';
 import type { Cleanup, FinalizerFacts } from '../../evidence/finalizers/facts.ts';
 import { failingConditions } from '../../evidence/objects/complaints.ts';
+import { isKind, type KubeObject, labelOfObject } from '../../kube/kinds.ts';
+import { kubectl } from '../../kube/kubectl.ts';
 import { hasFailed } from '../../kube/view.ts';
 import { uniqueBy } from '../../util/collections.ts';
 import { some } from '../../util/text.ts';
@@ -56,6 +58,17 @@ function cleanupEvidence(
   return evidence;
 }
 
+function unprotectStep(object: KubeObject): Step {
+  const [resource, place] =
+    isKind(object, 'Service') || object.kind === 'Ingress'
+      ? ['its load balancer', 'annotations']
+      : ['the resource that it manages', 'spec or annotations'];
+  const text =
+    `This object has deletion protection. Only if you want to destroy ${resource}, turn the protection off. ` +
+    `Look for the setting at your cloud provider, and in the object's ${place}`;
+  return step('repair', text, kubectl(object.metadata.namespace, 'edit', labelOfObject(object)));
+}
+
 /** Changes to the object, or to the objects around it, that let the controller finish. */
 function objectRepairs(blocker: FinalizerBlocker, facts: FinalizerFacts, { referents, related }: Cleanup): Step[] {
   const { holds = [], metadata } = facts.object;
@@ -66,16 +79,15 @@ function objectRepairs(blocker: FinalizerBlocker, facts: FinalizerFacts, { refer
     ? `Restore ${labels} until the deletion is done. The controller may need it for the cleanup.`
     : `Check that ${labels} exists. If not, restore it until the deletion is done.`;
   const { users } = related;
-  const texts = [
+  const repairs = [
     holds.length > 0 && `The controller does not finish while ${some(holds)} is set. To delete the object, clear that.`,
-    blocker.deletionProtected &&
-      'Deletion protection is on. Turn it off only if you want to destroy the resource that this object manages.',
+    blocker.deletionProtected && unprotectStep(facts.object),
     missing.length > 0 && restore,
     users.length > 0 &&
       `If the controller waits for ${labelsOf(users)}, point ${users.length > 1 ? 'them' : 'it'} at something else.`,
     [wayOut, !metadata.namespace && clusterScopedWayOut].filter(Boolean).join(' '),
   ];
-  return texts.flatMap((text) => (text ? step('repair', text) : []));
+  return repairs.flatMap((each) => each || []).map((each) => (typeof each === 'string' ? step('repair', each) : each));
 }
 
 function describeDownController({ state, start }: Controller): string {
@@ -100,8 +112,9 @@ function explainRootCause(
   }
   const repairs = objectRepairs(blocker, facts, cleanup);
   const revive = controllerSteps(finalizer, controller);
+  const texts = repairs.map(({ text }) => text);
   const reasons = errors.map(({ reason }) => reason);
-  const signature = JSON.stringify([...alike, controller.state, controller.name, repairs, reasons, hasFailed(dryRun)]);
+  const signature = JSON.stringify([...alike, controller.state, controller.name, texts, reasons, hasFailed(dryRun)]);
   return blocker.controllerRole === 'down'
     ? {
         summary: `${blocked} ${describeDownController(controller)}`,

@@ -4,6 +4,7 @@ import type { KubeObject } from '../../kube/kinds.ts';
 import { some } from '../../util/text.ts';
 import { costOfRemoving, finalizerRowOf } from '../../vendors/finalizers.ts';
 import { type Step, step } from '../explanation.ts';
+import { runsInControllerManager } from './controller.ts';
 import { patched, removeFinalizer, resolveCommand } from './patch.ts';
 
 export function doNotRemoveStep(finalizer: string, when = '', more = ''): Step {
@@ -19,7 +20,11 @@ export function removalStep(object: KubeObject, finalizer: string, removal: Remo
   });
   switch (removal.reason) {
     case 'no-controller':
-      return offer('Only if that controller is gone and will not come back');
+      return offer(
+        runsInControllerManager(finalizer)
+          ? 'Only if kube-controller-manager is healthy and the deletion still hangs'
+          : 'Only if that controller is gone and will not come back',
+      );
     case 'left-over':
       return offer(`If you do not plan to restore the ${finalizerRowOf(finalizer)?.whileExists?.kind}`);
     case 'needs-lost-object':

@@ -1,7 +1,7 @@
 import type { DrainMark } from '../../diagnosis/nodes/drain.ts';
 import type { EvictionBlocker } from '../../diagnosis/nodes/eviction.ts';
 import type { EvictionFacts } from '../../evidence/nodes/eviction.ts';
-import { needsEveryPod } from '../../evidence/pods/budgets.ts';
+import { allowsNothing, covers, needsEveryPod, podsForOneEviction } from '../../evidence/pods/budgets.ts';
 import {
   type Budget,
   controllerOf,
@@ -37,6 +37,26 @@ function relaxStep(budget: Budget, opening = 'Or, if'): Step {
   return step('repair', text, budgetCommand('edit', budget));
 }
 
+function describeShortage(budget: Budget): string {
+  const ask = 'If an operator manages the pod, use the operator to move it.';
+  if (allowsNothing(budget)) return `${ask} More replicas do not help.`;
+  const needed = podsForOneEviction(budget);
+  return `${ask} If not, add replicas${needed ? ` until the PDB has ${plural(needed, 'healthy pod')}` : ''}.`;
+}
+
+/** Scaling is no use if the PDB selects a label that only some pods get, such as that of a database's primary. */
+function scaleStep(budget: Budget, { workload }: EvictionFacts): Step {
+  const missing = (podsForOneEviction(budget) ?? 0) - (budget.status?.expectedPods ?? 0);
+  const isScalable = workload && !controllerOf(workload) && covers(budget, workload.spec?.template?.metadata?.labels);
+  if (!isScalable || missing <= 0) return step('repair', describeShortage(budget));
+  const replicas = (workload.spec?.replicas ?? 1) + missing;
+  const text =
+    `Scale ${workload.kind} ${nameOf(workload)} to ${replicas} replicas, the fewest that allow one eviction. ` +
+    'If an autoscaler or operator sets the count, change it there';
+  const scale = kubectl(workload.metadata.namespace, 'scale', labelOfObject(workload), `--replicas=${replicas}`);
+  return step('repair', text, scale);
+}
+
 function explainBudgetProblem(problem: EvictionBlocker['budget'], budget: Budget, facts: EvictionFacts): Explanation {
   const { pod, workload, unhealthy = [] } = facts;
   const name = `PodDisruptionBudget ${fullName(budget)}`;
@@ -48,17 +68,16 @@ function explainBudgetProblem(problem: EvictionBlocker['budget'], budget: Budget
     };
   }
   if (problem === 'needs-all') {
-    const owner = workload ? { kind: workload.kind, name: nameOf(workload) } : controllerOf(pod);
-    const add = `Add a replica${owner ? ` to ${owner.kind} ${owner.name}` : ''}, or have its operator move the pod.`;
+    const owner = workload ?? controllerOf(pod);
     return {
       summary: `${name} can never allow an eviction, because it needs every one of its pods.`,
       // A DaemonSet has no replica count to raise.
-      steps: owner?.kind === 'DaemonSet' ? [relaxStep(budget, 'If')] : [step('repair', add), relaxStep(budget)],
+      steps: owner?.kind === 'DaemonSet' ? [relaxStep(budget, 'If')] : [scaleStep(budget, facts), relaxStep(budget)],
     };
   }
   const pods = unhealthy.length > 0 ? some(unhealthy.map(nameOf)) : 'the missing pods';
   const next = needsEveryPod(budget)
-    ? 'The PDB needs all its pods, so also add a replica, unless an operator moves the pod.'
+    ? `That is not enough, because the PDB needs all its pods. ${describeShortage(budget)}`
     : 'The drain then continues.';
   const allow = budgetCommand('patch', budget, '-p', ALWAYS_ALLOW);
   return {

@@ -196,7 +196,7 @@ export function explainNode(blocker: NodeBlocker, facts: NodeContents, outlook: 
   if (cause !== 'fence-left-on') return explainHolders(blocker, facts);
   const text =
     heldBy.length > 0
-      ? "First follow the steps for the node's Terminating pods. The tool that added the taint may wait for them. " +
+      ? "First follow the steps for the node's Terminating pods. If a tool added the taint, it may wait for them. " +
         'When those pods are gone, remove the taint'
       : 'Remove the taint';
   return {

@@ -58,10 +58,10 @@ export function restartKubelet(situation: Situation): Step | undefined {
   return onPlatform(situation, 'repair', text, situation.platform.restartKubelet);
 }
 
-export function restartRuntime(situation: Situation): Step | undefined {
+export function restartRuntime(situation: Situation, isNeeded = false): Step | undefined {
   const isDocker = situation.node?.object?.status?.nodeInfo?.containerRuntimeVersion?.startsWith('docker');
   const cost = isDocker ? '. This stops every container on the node, unless live-restore is on' : '';
-  const text = `restart the container runtime if it hangs${cost}`;
+  const text = `${isNeeded ? 'restart the container runtime' : 'if the container runtime hangs, restart it'}${cost}`;
   return onPlatform(situation, 'repair', text, situation.platform.restartRuntime);
 }
 
@@ -70,7 +70,7 @@ export function drainAndReboot({ nodeName, node }: Situation): Step | undefined 
   const command = kubectl(undefined, 'drain', nodeName, '--ignore-daemonsets', '--skip-wait-for-delete-timeout=60');
   return step(
     'repair',
-    `If nothing else works, drain ${nodeName} without waiting for this pod. Then reboot the node`,
+    `As a last resort, drain ${nodeName} without waiting for this pod. Then reboot the node`,
     command,
   );
 }

@@ -74,7 +74,7 @@ export const UNLISTED_PODS = {
 interface Evictions {
   /** Completes "The taint evicts ...". */
   readonly what: (aside: Aside) => string;
-  /** Completes "Keep the node on ...". */
+  /** Completes "Do not power off the node ...". */
   readonly howLong: string;
   /** The node is known to have no pod to evict, so advice to drain it would lead nowhere. */
   readonly none?: boolean;
@@ -95,6 +95,6 @@ export async function evictionsBy(taints: readonly Taint[], nodeName: string, vi
   return {
     what: (aside) =>
       `${amount}${aside(pods.map(fullName))}${budgets.length > 0 ? `, ignoring PDB ${some(budgets)}` : ''}`,
-    howLong: `for ${formatDuration(longest * SECOND)}`,
+    howLong: `in the next ${formatDuration(longest * SECOND)}`,
   };
 }

@@ -29,7 +29,7 @@ const marked = updating(
 export const cases = [
   warns('a new taint, naming pods, budgets and time', TAINTING, {
     cluster: [...DB_PODS, budget(1)],
-    says: ['3 pods (shop/db-0', 'ignoring PDB shop/db', 'node on for 30s'],
+    says: ['3 pods (shop/db-0', 'ignoring PDB shop/db', 'power off the node in the next 30s'],
   }),
   warns('a new taint, but not of a budget that allows it', TAINTING, {
     cluster: [dbPod(0), budget(1)],
@@ -37,7 +37,7 @@ export const cases = [
   }),
   warns('a new taint, adding a toleration to the time', TAINTING, {
     cluster: [tolerating({ tolerationSeconds: 60 })],
-    says: 'for 1m30s',
+    says: 'in the next 1m30s',
   }),
   warns('a new taint, leaving out pods that stay or have finished', TAINTING, {
     cluster: [tolerating(), finished(dbPod(1)), dbPod(2)],

@@ -1,7 +1,7 @@
 import { usingClaim } from '#test/support/objects.js';
 import { CLAIM, creating, passes, RECREATE, updating, volume, warns, web } from '../world.js';
 
-export const gist = /Recreate strategy and NFS.*never stops/;
+export const gist = /Recreate strategy and an NFS mount.*never stops/;
 
 const FILES = { name: 'files', nfs: { server: '10.0.0.7' } };
 const onNfs = (strategy) => web(strategy, { volumes: [FILES] });
