@@ -198,7 +198,7 @@ t.test('recover, with the webhook enforcing', { skip: missing() }, async (t) => 
     const args = ['refenced', '--powered-off', '--yes'];
     t.match(await recover(args), {
       code: 1,
-      stdout: /Nothing will replace default\/held.*graceguard.dev\/hold protects pod default\/held/s,
+      stdout: /Nothing will replace these pods.*default\/held.*graceguard.dev\/hold protects pod default\/held/s,
     });
     await admin.patch(held, { metadata: { annotations: null } });
     t.match(await recover(args), { code: 0 });

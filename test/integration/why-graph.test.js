@@ -326,5 +326,5 @@ t.test('why follows any kind on a real API server', { skip: missing() }, async (
 
 t.test('a dump of version 1 opens, and is said to be one', async (t) => {
   const answer = await graceguard(['why', '-n', 'shop', '-f', join(ROOT, 'test/fixtures/released/dump.json')]);
-  t.match(answer, { code: 1, stdout: /node-gone.*This dump is of version 1/s });
+  t.match(answer, { code: 1, stdout: /node-gone.*This version 1 dump/s });
 });

@@ -26,7 +26,7 @@ interface FailedRead {
 
 interface Coverage {
   readonly unread: readonly Gap[];
-  /** Unread resources that could hide a finding or a stuck object. */
+  /** Unread resources that could hide a finding or a stuck object, the most important first. */
   readonly blind: readonly string[];
   /** Whether the audit fails even if it found something. */
   readonly failed: boolean;
@@ -70,7 +70,10 @@ export class Gaps {
     const reads = [...this.#failures.values()].sort((a, b) => nameOf(a).localeCompare(nameOf(b)));
     return {
       unread: reads.map((read) => ({ resource: nameOf(read), reason: read.reason })),
-      blind: reads.filter(({ purpose }) => purpose !== 'exceptions').map(nameOf),
+      blind: reads
+        .filter(({ purpose }) => purpose !== 'exceptions')
+        .sort((a, b) => rankOf(b) - rankOf(a))
+        .map(nameOf),
       failed: reads.some(({ purpose, forbidden }) => purpose === 'subject' || (!forbidden && purpose !== 'search')),
     };
   }

@@ -47,7 +47,7 @@ t.test('every kind that the source looks up by name is granted', async (t) => {
   const granted = Object.values(PERMISSIONS).flatMap((rights) =>
     rights.flatMap(({ verbs, resource }) => verbs.map((verb) => `${verb} ${resource}`)),
   );
-  const files = ['rules', 'diagnosis', 'admission', 'webhook', 'policy'].flatMap((folder) =>
+  const files = ['rules', 'evidence', 'walker', 'admission', 'webhook', 'policy'].flatMap((folder) =>
     readdirSync(join(ROOT, 'src', folder), { recursive: true })
       .filter((file) => file.endsWith('.ts'))
       .map((file) => join('src', folder, file)),
