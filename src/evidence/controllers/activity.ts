@@ -37,7 +37,7 @@ export function recentActivity(
   const since = now - deletedAt > 2 * MINUTE ? settled : deletedAt;
   const event = controllerEvents(complaints).find(({ lastAt = 0, writer }) => lastAt >= (writer ? since : settled));
   const ago = (time = 0): string => `${formatDuration(now - time)} ago`;
-  if (event) return `${event.writer ?? 'a controller'} wrote an Event about the object ${ago(event.lastAt)}`;
+  if (event) return `it wrote an Event ${ago(event.lastAt)}${event.writer ? `, under the name "${event.writer}"` : ''}`;
   const [manager, isOwn] = [finalizerManagerOf(object, finalizer), !isForeignFinalizer(object, finalizer)];
   const write = object.metadata.fieldManagers?.find(
     ({ name = '', time, ownsStatus }) =>

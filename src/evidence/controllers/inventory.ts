@@ -58,7 +58,7 @@ export function readRbac(view: ClusterView): Promise<Pick<Inventory, 'rbac' | 'r
     return {
       rbac: gaps.length === 0 ? rbac : undefined,
       rbacFailed: [clusterRoles, clusterBindings, roles, bindings].some(hasFailed),
-      gaps: gaps.map((gap) => `RBAC was not read: ${gap}`),
+      gaps: gaps.map((gap) => `RBAC can identify the controller, but graceguard ${gap}`),
     };
   });
 }

@@ -21,7 +21,7 @@ type Shortlist = Pick<Findings, 'candidates' | 'pods' | 'leases' | 'outsiders' |
 
 async function inControlPlane(view: ClusterView): Promise<Controller> {
   const lease = objectIn(await view.get('Lease', 'kube-controller-manager', 'kube-system'));
-  if (!lease) return { state: 'unknown', complete: false, clue: 'it is part of the control plane' };
+  if (!lease) return { state: 'unknown', complete: false, clue: 'the Lease of kube-controller-manager was not seen' };
   const state = isHeld(lease, view.now()) ? 'running' : 'failing';
   return { state, complete: true, clue: describeLease(lease, view.now()) };
 }
@@ -80,7 +80,7 @@ async function shortlistFor(question: Question, inventory: Inventory, view: Clus
   const liveAs = (accounts: readonly Account[]): Runner[] =>
     accounts.flatMap((account) => runners.runningAs(userNameOf(account))).filter((each) => !isScaledToZero(each));
   const isPartial = target.namespace !== undefined && inventory.onlyNamespace === target.namespace;
-  const partial = `the file has only the workloads of ${target.namespace}, so save all namespaces with -A`;
+  const partial = `the file has only the workloads of ${target.namespace}, so save it again with kubectl get -A`;
   return {
     candidates,
     pods: await podsOfBest(candidates, view),
