@@ -127,7 +127,11 @@ export function vetoSteps(veto: Veto, { nodeName, fence }: Situation): Step[] {
       fenceStep(nodeName),
     ];
   return [
-    step('repair', 'Remove the old taint', kubectl(undefined, 'taint', 'node', nodeName, `${fence}-`)),
+    step(
+      'repair',
+      'Remove the old taint. It does not prove that the node is off now',
+      kubectl(undefined, 'taint', 'node', nodeName, `${fence}-`),
+    ),
     fenceStep(nodeName, `Power ${nodeName} off and make sure that it is off. Then add the out-of-service taint again`),
   ];
 }
