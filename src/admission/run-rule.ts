@@ -4,10 +4,10 @@ import type { Settings } from '../policy/settings.ts';
 import type { Finding } from '../rules/finding.ts';
 import type { Aside, Problem, Problems, Rule } from '../rules/rule.ts';
 import { mask } from '../util/mask/mask.ts';
-import { sanitize, some } from '../util/text.ts';
+import { listNames, sanitize } from '../util/text.ts';
 
 const ASIDES: readonly Aside[] = [
-  (names, note) => (names.length > 0 ? ` (${some(names)}${note ? `; ${note}` : ''})` : ''),
+  (names, note) => (names.length > 0 ? ` (${listNames(names)}${note ? `; ${note}` : ''})` : ''),
   ([first, ...rest], note) => (first === undefined ? '' : ` (${first}${rest.length > 0 || note ? ', ...' : ''})`),
   () => '',
 ];

@@ -6,7 +6,7 @@ import { kubectl } from '../kube/kubectl.ts';
 import type { Refusal } from '../kube/refusal.ts';
 import { retainCommand } from '../kube/storage/volumes.ts';
 import { groupBy, unique } from '../util/collections.ts';
-import { plural, some } from '../util/text.ts';
+import { listNames, plural } from '../util/text.ts';
 
 const EXTERNAL: Readonly<Record<ExternalLoss['what'], string>> = {
   'external-resource': 'the external resource that it manages',
@@ -78,7 +78,7 @@ export function describeGaps(gaps: readonly Gap[]): string[] {
   const groups = groupBy(gaps, ({ namespace, name, reason }) => `${namespace} ${name === undefined} ${reason}`);
   return [...groups.values()].map((alike) => {
     const { namespace, name, reason, code } = alike[0] as Gap;
-    const what = some(
+    const what = listNames(
       unique(alike.map((gap) => (gap.name === undefined ? gap.resource : `${gap.resource}/${gap.name}`))),
     );
     const everywhere = name === undefined && alike.some(({ resource }) => resource !== 'API discovery');
@@ -122,7 +122,7 @@ function unnamedRefusal(data: Data, { namespace, flag }: Naming): Refusal<'claim
   const { disks, snapshots } = data;
 
   const verb = [...disks, ...snapshots].some(({ certain }) => certain) ? 'would' : 'may';
-  const names = some([...disks.map(diskName), ...snapshots.map(snapshotName)]);
+  const names = listNames([...disks.map(diskName), ...snapshots.map(snapshotName)]);
   const words = dataArguments(data, namespace).map((word) => (flag ? `${flag} ${word}` : word));
   return {
     code: 'claims-not-named',

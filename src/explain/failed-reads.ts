@@ -1,6 +1,6 @@
 import type { FailedRead } from '../kube/failed-read.ts';
 import { groupBy, unique } from '../util/collections.ts';
-import { sanitize, some, truncate } from '../util/text.ts';
+import { listNames, sanitize, truncate } from '../util/text.ts';
 
 const MAX_LINES = 6;
 const MAX_NAMED = 5;
@@ -21,7 +21,7 @@ function sentenceFor(alike: readonly FailedRead[]): string {
   const [namespace, ...others] = unique(alike.map((each) => each.namespace));
   const where = namespace && others.length === 0 ? ` in namespace ${namespace}` : '';
   const hint = verb.startsWith('dry-run') ? ' Use --no-probe to skip dry runs.' : '';
-  return `Could not ${ACTIONS[verb]} ${some(targets, MAX_NAMED)}${where}: ${because}.${hint}`;
+  return `Could not ${ACTIONS[verb]} ${listNames(targets, MAX_NAMED)}${where}: ${because}.${hint}`;
 }
 
 /** One sentence for each verb and reason. Errors come before RBAC refusals, which the user already expects. */

@@ -4,7 +4,7 @@ import { type Data, destroysData, hidingGaps } from '../impact/consent.ts';
 import type { Impact } from '../impact/types.ts';
 import { isKind, type KubeObject, labelOfObject, nameOf } from '../kube/kinds.ts';
 import { unique } from '../util/collections.ts';
-import { some } from '../util/text.ts';
+import { listNames } from '../util/text.ts';
 import { amountOf, describeData, describeGaps, externalWarning, keepCommands } from './data-loss.ts';
 import { treeLines } from './impact-tree.ts';
 
@@ -49,7 +49,7 @@ function verdict(impact: Impact, { fromFiles }: ReportOptions): Section {
   const named = namedIn(impact);
   const namespaces = unique(named.flatMap(({ metadata }) => metadata.namespace ?? []));
   const where = namespaces.length === 1 ? ` in namespace ${namespaces[0]}` : '';
-  const subject = `Deleting ${some(named.map(labelOfObject))}${where}`;
+  const subject = `Deleting ${listNames(named.map(labelOfObject))}${where}`;
   const isIncomplete = hidingGaps(impact).length > 0;
   const [certain, possible] = [amountOf(withCertainty(impact, true)), amountOf(withCertainty(impact, false))];
   const lines = fromFiles ? ['This covers only the objects in the files.'] : [];

@@ -2,7 +2,7 @@
 import type { Impact, Link, Taken } from '../impact/types.ts';
 import { fullName, identityOf, type KubeObject, nameOf, typeNameOf } from '../kube/kinds.ts';
 import { groupBy } from '../util/collections.ts';
-import { plural, some } from '../util/text.ts';
+import { listNames, plural } from '../util/text.ts';
 
 /** The reasons that the tree's shape does not show. */
 const LINK_NOTES: Partial<Readonly<Record<Link, string>>> = {
@@ -84,10 +84,10 @@ class Tree {
   #label(group: readonly Taken[]): string {
     const [{ object, link }] = group as [Taken];
     const names = group.map((each) => this.#name(each.object));
-    const listed = [3, 2].map((most) => some(names, most)).find(({ length }) => length <= NAMES_WIDTH);
+    const listed = [3, 2].map((most) => listNames(names, most)).find(({ length }) => length <= NAMES_WIDTH);
     const amount = group.length > 1 ? ` (${group.length}):` : '';
     const note = LINK_NOTES[link] ? `  [${LINK_NOTES[link]}]` : '';
-    return `${typeNameOf(object)}${amount} ${listed ?? some(names, 1)}${note}`;
+    return `${typeNameOf(object)}${amount} ${listed ?? listNames(names, 1)}${note}`;
   }
 
   #summary(groups: readonly (readonly Taken[])[]): string {

@@ -7,7 +7,7 @@ import { withoutImpersonation } from '../kube/connection-flags.ts';
 import { nameOf, typeNameOf } from '../kube/kinds.ts';
 import { pluginCommand } from '../kube/kubectl.ts';
 import { unique } from '../util/collections.ts';
-import { sanitize, some } from '../util/text.ts';
+import { listNames, sanitize } from '../util/text.ts';
 import { inheritedSteps } from './answer.ts';
 import {
   amountOf,
@@ -48,7 +48,7 @@ export function keepDataSteps(data: Data, steps: readonly Step[], target: Target
   if (!destroysData(data)) return [];
   const { disks, snapshots } = data;
   const verb = [...disks, ...snapshots].some(({ certain }) => certain) ? 'will' : 'may';
-  const names = some([...disks.map(diskName), ...snapshots.map(snapshotName)]);
+  const names = listNames([...disks.map(diskName), ...snapshots.map(snapshotName)]);
   const warning = `Warning: ${amountOf(data)} ${verb} be destroyed (${names}).`;
   const text = `${warning}${aboutOperation(data, steps, target)} To keep the data, first run`;
   return [step('keep-data', sanitize(text), keepCommands(data).join(' && '))];
@@ -95,7 +95,7 @@ function noteOnFile({ gaps }: Loss, { kind }: Target, steps: readonly Step[]): E
       if (name === undefined) return short ? `${short}s` : resource;
       return short ? `${short} ${name}` : `${resource}/${name}`;
     });
-  const text = `The file has no ${some(unique(missing))}, so graceguard cannot tell whether a disk is affected.`;
+  const text = `The file has no ${listNames(unique(missing))}, so graceguard cannot tell whether a disk is affected.`;
   return missing.length > 0 ? [{ source: 'lookup', text }] : [];
 }
 

@@ -2,10 +2,10 @@
 import { describeObject, type KubeObject, labelOfObject } from '../kube/kinds.ts';
 import { whyCommand } from '../kube/kubectl.ts';
 import { ANNOTATIONS } from '../kube/names.ts';
-import { some } from '../util/text.ts';
+import { listNames } from '../util/text.ts';
 
 export function describeObjects(objects: readonly KubeObject[], most?: number): string {
-  return some(objects.map(describeObject), most);
+  return listNames(objects.map(describeObject), most);
 }
 
 export function describeHeld(objects: readonly KubeObject[]): string {

@@ -1,6 +1,6 @@
 // Evidence and steps that the explanations of several kinds share.
 
-import type { Complaint } from '../evidence/objects/complaints.ts';
+import type { ReportedError } from '../evidence/objects/reported-errors.ts';
 import { type KubeObject, type Node, nameOf } from '../kube/kinds.ts';
 import { kubectl, recoverCommand } from '../kube/kubectl.ts';
 import { fenceCommand, liftCommand } from '../kube/nodes/node.ts';
@@ -14,7 +14,7 @@ export function timeAgo(time: number, now: number): string {
   return `${formatDuration(now - time)} ago`;
 }
 
-export function errorEvidence({ source, heading, message }: Complaint, prefix = ''): Evidence {
+export function errorEvidence({ source, heading, message }: ReportedError, prefix = ''): Evidence {
   return { source, text: `${prefix}${heading}${message ? `: ${truncate(message, 500)}` : ''}` };
 }
 

@@ -1,7 +1,7 @@
 // Adds and removes the out-of-service taint. A node with that taint is "fenced".
 import type { Api } from '../cluster/client/api.ts';
 import { liveView } from '../cluster/views/live.ts';
-import { isLegible, lookUpNode, type NodeFacts } from '../evidence/nodes/node-facts.ts';
+import { lookUpNode, type NodeFacts, wasFullyRead } from '../evidence/nodes/node-facts.ts';
 import type { Node, Pod, Taint } from '../kube/kinds.ts';
 import { ANNOTATIONS } from '../kube/names.ts';
 import { OUT_OF_SERVICE, taintOf } from '../kube/nodes/node.ts';
@@ -27,7 +27,7 @@ export async function fence(api: Api, { metadata: { name = '', uid } }: Node, re
   const facts = await lookUpNode(name, view);
   if (await checkNodeReport(facts, view)) return false;
   const [node, now] = [facts.object, api.clock.now()];
-  if (!node || node.metadata.uid !== uid || !isLegible(facts) || isAlive(facts, now)) return false;
+  if (!node || node.metadata.uid !== uid || !wasFullyRead(facts) || isAlive(facts, now)) return false;
   // With a date, a later heartbeat can show that the node was not off. `kubectl taint` sets none.
   const taint = { ...FENCE, timeAdded: formatTime(now) };
   // A date from managedFields is lost at the next write to the taints.
@@ -47,7 +47,7 @@ export function lift(api: Api, node: Node): Promise<void> {
 /** Deletes a pod if its node has a valid fence right now, and says whether it did. */
 export async function deleteIfFenced(api: Api, pod: Pod): Promise<boolean> {
   const facts = await lookUpNode(pod.spec?.nodeName ?? '', liveView(api));
-  if (!isLegible(facts) || !hasValidFence(facts)) return false;
+  if (!wasFullyRead(facts) || !hasValidFence(facts)) return false;
   await plainDelete(api, 'Pod', pod);
   return true;
 }

@@ -2,7 +2,7 @@ import { unique } from '../util/collections.ts';
 import type { Namespace } from './kinds.ts';
 
 /** The message of a condition that the namespace controller has set to True. */
-export function namespaceComplaint({ status }: Namespace, type: string): string | undefined {
+export function namespaceConditionMessage({ status }: Namespace, type: string): string | undefined {
   const condition = status?.conditions?.find((each) => each.type === type && each.status === 'True');
   return condition && (condition.message ?? type);
 }
@@ -14,10 +14,10 @@ export function reportsBlocker({ status }: Namespace): boolean {
 
 /** Such as `pods` and `widgets.example.com`. */
 export function remainingResources(namespace: Namespace): string[] {
-  const counted = namespaceComplaint(namespace, 'NamespaceContentRemaining')?.matchAll(
+  const counted = namespaceConditionMessage(namespace, 'NamespaceContentRemaining')?.matchAll(
     /([a-z0-9.-]+?)\.? has \d+ resource/g,
   );
-  const failed = namespaceComplaint(namespace, 'NamespaceDeletionContentFailure')?.matchAll(
+  const failed = namespaceConditionMessage(namespace, 'NamespaceDeletionContentFailure')?.matchAll(
     /for gvr: ([a-z0-9.-]*)\/\w+, Resource=([a-z0-9-]+)/g,
   );
   return unique([

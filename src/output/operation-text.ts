@@ -5,7 +5,7 @@ import { clusterName } from '../kube/connection-flags.ts';
 import { describeObject, fullName, identityOf, type KubeObject, typeNameOf } from '../kube/kinds.ts';
 import type { Refusal } from '../kube/refusal.ts';
 import { groupBy } from '../util/collections.ts';
-import { plural, sanitize, some, truncate } from '../util/text.ts';
+import { listNames, plural, sanitize, truncate } from '../util/text.ts';
 import type { Outcome, Pending, PlanOutline, StepOutcome } from './operation.ts';
 import { PLAIN, type Style } from './style.ts';
 
@@ -29,7 +29,7 @@ function indented(lines: readonly string[], by: number): string[] {
 /** A line for each kind: `pod shop/db-0`, or `pod (500): shop/a, shop/b, shop/c and 497 more`. */
 function objectLines(objects: readonly KubeObject[]): string[] {
   return [...groupBy(objects, typeNameOf)].map(
-    ([type, alike]) => `${type}${alike.length > 1 ? ` (${alike.length}):` : ''} ${some(alike.map(fullName))}`,
+    ([type, alike]) => `${type}${alike.length > 1 ? ` (${alike.length}):` : ''} ${listNames(alike.map(fullName))}`,
   );
 }
 

@@ -8,7 +8,7 @@ import { targetOf } from '../kube/admission/request.ts';
 import { typeNameOf } from '../kube/kinds.ts';
 import { whyCommand } from '../kube/kubectl.ts';
 import { groupBy, unique, uniqueBy } from '../util/collections.ts';
-import { plural, sanitize, some } from '../util/text.ts';
+import { listNames, plural, sanitize } from '../util/text.ts';
 import { PLAIN, type Style } from './style.ts';
 
 const NOUNS: Readonly<Record<string, string>> = { Pod: 'pods', PersistentVolumeClaim: 'PVCs' };
@@ -49,7 +49,7 @@ function hasOwnAdvice({ diagnosis, ownSteps }: Answer): boolean {
 function amountsOf(group: Group): string {
   const types = [...groupBy(group, ({ diagnosis }) => NOUNS[diagnosis.kind] ?? typeNameOf(diagnosis))];
   const amounts = sanitize(
-    some(
+    listNames(
       types.map(([type, alike]) => `${alike.length} ${type}`),
       8,
     ),
@@ -94,7 +94,7 @@ class Renderer {
     const names = group.map(({ diagnosis }) => this.#nameOf(diagnosis));
     const calm = cause === 'within-grace' || cause === 'not-terminating' ? 'not stuck' : 'waiting';
     const state = `${amountsOf(group)}${node ? ` on ${sanitize(node)}` : ''} are ${stuck ? 'stuck' : calm}`;
-    return `${this.#style('bold', state)}${code}: ${some(names, 5)}`;
+    return `${this.#style('bold', state)}${code}: ${listNames(names, 5)}`;
   }
 
   tree(group: Group, indent = ''): string[] {
@@ -165,7 +165,7 @@ class Renderer {
     for (const graph of roots.flat()) this.#told.add(keyOfGraph(graph));
     const down = unique(group.flatMap(({ diagnosis }) => diagnosis.down ?? []));
     const lead = [this.title(group), ...this.tree(group)];
-    if (down.length > 0) lead.push(`${this.#style('bad', 'Down')}: ${some(down)}.`);
+    if (down.length > 0) lead.push(`${this.#style('bad', 'Down')}: ${listNames(down)}.`);
     const blocks = [[lead.join('\n'), ...this.details(group)]];
     const brief: string[] = [];
     for (const [index, root] of roots.entries()) {

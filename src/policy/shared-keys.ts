@@ -2,7 +2,7 @@
 
 import { groupBy, unique } from '../util/collections.ts';
 import { isRecord } from '../util/prune.ts';
-import { some } from '../util/text.ts';
+import { listNames } from '../util/text.ts';
 import type { PolicyFile } from './format.ts';
 
 const NOT_SETTINGS = ['apiVersion', 'kind', 'metadata', '$schema', 'match', 'reason', 'expires'];
@@ -49,7 +49,7 @@ export function sharedKeysOf(parts: readonly { readonly file: string; readonly v
 }
 
 export function describeSharedKey({ key, files, decisions }: SharedKey): string {
-  const lead = `${key} is set by ${some(files, 5)}`;
+  const lead = `${key} is set by ${listNames(files, 5)}`;
   if (ADDED_UP.includes(key)) return `${lead}: they add up${key === 'overrides' ? ', and a later one wins' : ''}.`;
   const winners = decisions.map(({ path, file, value }) => `${file} decides ${path}: ${JSON.stringify(value)}`);
   return `${lead}: ${winners.join('; ') || 'each file sets a different part'}.`;

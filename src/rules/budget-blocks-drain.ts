@@ -9,9 +9,16 @@ import {
   type Scaled,
 } from '../evidence/pods/budgets.ts';
 import type { Request } from '../kube/admission/request.ts';
-import { type Autoscaler, type Budget, fullName, isTerminating, nameOf, readObject } from '../kube/kinds.ts';
+import {
+  type Autoscaler,
+  fullName,
+  isTerminating,
+  nameOf,
+  type PodDisruptionBudget,
+  readObject,
+} from '../kube/kinds.ts';
 import { type ClusterView, itemsIn } from '../kube/view.ts';
-import { plural, some } from '../util/text.ts';
+import { listNames, plural } from '../util/text.ts';
 import type { Problem, Problems, Rule } from './rule.ts';
 import { scaleDownIn, scaleDowns } from './shared/scale-down.ts';
 
@@ -22,21 +29,21 @@ export const WORDS = {
 };
 
 /** An operator often blocks evictions on purpose, and allows them when it sees a drain. */
-function isUserManaged(budget: Budget): boolean {
+function isUserManaged(budget: PodDisruptionBudget): boolean {
   return !budget.metadata.ownerReferences?.length && !isTerminating(budget);
 }
 
-function describe(budget: Budget): string {
+function describe(budget: PodDisruptionBudget): string {
   return `${fullName(budget)}${budget.demands ? ` (${budget.demands.join(', ')})` : ''}`;
 }
 
-function tooFewReplicas(budget: Budget, workload: string, replicas: number, note = ''): Problem {
+function tooFewReplicas(budget: PodDisruptionBudget, workload: string, replicas: number, note = ''): Problem {
   const size = `${workload} has ${plural(replicas, 'replica')}${note}`;
   const message = WORDS.message(`PDB ${describe(budget)} allows no eviction while ${size}.`);
   return { message, fix: `Set maxUnavailable: 1 in the PDB, or run ${podsForOneEviction(budget) ?? 'more'} replicas.` };
 }
 
-function byNumbers(budget: Budget, { workloads, hasMore }: Coverage): Problem | undefined {
+function byNumbers(budget: PodDisruptionBudget, { workloads, hasMore }: Coverage): Problem | undefined {
   const path = `spec.${budget.demands?.[0]?.split(':')[0]}`;
   if (allowsNothing(budget)) return { message: WORDS.message(WORDS.never(describe(budget))), fix: WORDS.fix, path };
   const pods = fewestPods(workloads);
@@ -44,13 +51,17 @@ function byNumbers(budget: Budget, { workloads, hasMore }: Coverage): Problem | 
   const running = workloads.filter(({ replicas }) => replicas > 0);
   const note = running.some(({ minimum }) => minimum !== undefined) ? " (its autoscaler's minimum)" : '';
   const names = running.map(({ kind, name }) => `${kind} ${name}`);
-  return { ...tooFewReplicas(budget, some(names, 1), pods, note), path };
+  return { ...tooFewReplicas(budget, listNames(names, 1), pods, note), path };
 }
 
 /** The Eviction API refuses a pod that has two PDBs, whatever they allow. */
-async function byOverlap(budget: Budget, { workloads }: Coverage, view: ClusterView): Promise<Problem | undefined> {
+async function byOverlap(
+  budget: PodDisruptionBudget,
+  { workloads }: Coverage,
+  view: ClusterView,
+): Promise<Problem | undefined> {
   const others = itemsIn(await view.list('PodDisruptionBudget', { namespace: budget.metadata.namespace }));
-  const sharesPods = (other: Budget): boolean =>
+  const sharesPods = (other: PodDisruptionBudget): boolean =>
     (workloads.length === 0 && isDeepStrictEqual(other.spec?.selector, budget.spec?.selector)) ||
     workloads.some(({ labels, replicas }) => replicas > 0 && covers(other, labels));
   const second = others.find((other) => nameOf(other) !== nameOf(budget) && !isTerminating(other) && sharesPods(other));

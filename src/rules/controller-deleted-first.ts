@@ -15,7 +15,7 @@ import {
 } from '../kube/kinds.ts';
 import { type ClusterView, itemsIn } from '../kube/view.ts';
 import { unique } from '../util/collections.ts';
-import { plural, some } from '../util/text.ts';
+import { listNames, plural } from '../util/text.ts';
 import type { Problems, Rule } from './rule.ts';
 import { orTeardown } from './shared/wording.ts';
 
@@ -25,7 +25,7 @@ function dependentsProblem(lead: string, needed: string, objects: readonly KubeO
     message: (aside) =>
       `${lead} ${plural(objects.length, 'object')}${aside(objects.map(fullName))}. ` +
       `Without the ${needed}, such objects hang when deleted.`,
-    fix: `Keep or reinstall it until every ${some(unique(objects.map(typeNameOf)), 2)} is gone.`,
+    fix: `Keep or reinstall it until every ${listNames(unique(objects.map(typeNameOf)), 2)} is gone.`,
     operation,
   };
 }
@@ -43,7 +43,7 @@ async function checkWorkloads(request: Request, view: ClusterView): Promise<Prob
   const objects = unique(finalized.flatMap((each) => each.objects));
   if (!isNamespace)
     return dependentsProblem(`${kind} ${targetOf(request)} manages the finalizers of`, 'controller', objects);
-  const controllers = some(
+  const controllers = listNames(
     finalized.map(({ controller }) => labelOfObject(controller)),
     1,
   );

@@ -7,7 +7,7 @@ import {
 } from '../evidence/nodes/node-facts.ts';
 import { type ExclusivePods, exclusiveAmong } from '../evidence/pods/exclusivity.ts';
 import { podsOnNode } from '../evidence/pods/pods-of.ts';
-import { describeSilence } from '../explain/nodes/health.ts';
+import { describeLastHeartbeat } from '../explain/nodes/health.ts';
 import type { Request } from '../kube/admission/request.ts';
 import { fullName, isTerminating, type KubeObject, type Node, readObject } from '../kube/kinds.ts';
 import { drainCommand, NODE_LEASES, OUT_OF_SERVICE, taintOf } from '../kube/nodes/node.ts';
@@ -91,7 +91,7 @@ export const liveNodeRemoval: Rule<{ drainingFinalizers: readonly string[] }> = 
 
     const { act, path } = removal;
     const isLive = facts.health?.heartbeating;
-    const state = isLive ? 'is still running' : `${describeSilence(facts, view.now())}, but may still be running`;
+    const state = isLive ? 'is still running' : `${describeLastHeartbeat(facts, view.now())}, but may still be running`;
     const message = (aside: Aside): string =>
       `Node ${name} ${state}. ${act} could start a second copy of ${describe(exclusive, aside)}.`;
     if (!isLive) return { message, path, fix: 'Power off the node first.', onlyWarn: 'rule' };

@@ -3,7 +3,7 @@ import { controllerOf, isTerminating, nameOf, type Pod } from '../kube/kinds.ts'
 import { kubectl } from '../kube/kubectl.ts';
 import { type ClusterView, itemsIn } from '../kube/view.ts';
 import { unique } from '../util/collections.ts';
-import { plural, some } from '../util/text.ts';
+import { listNames, plural } from '../util/text.ts';
 import type { Rule } from './rule.ts';
 import { orTeardown, podsAndClaims } from './shared/wording.ts';
 
@@ -17,7 +17,7 @@ async function howToStop(pods: readonly Pod[], namespace: string, view: ClusterV
     ...sets.filter((set) => names.has(nameOf(set))).map(controllerOf),
   ].flatMap((owner) => (owner ? `${owner.kind} ${owner.name}` : []));
   if (owners.length > 0)
-    return `Before such a delete, stop them through their owner, such as ${some(unique(owners), 1)}.`;
+    return `Before such a delete, stop them through their owner, such as ${listNames(unique(owners), 1)}.`;
   const allInSets = controllers.every((owner) => owner && builtInKind(owner) === 'StatefulSet');
   return allInSets && !sets.some(controllerOf)
     ? `Before such a delete, stop them in order: ${kubectl(namespace, 'scale', 'statefulset', '--all', '--replicas=0')}`

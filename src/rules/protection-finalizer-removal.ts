@@ -3,11 +3,11 @@ import { lookUpBoundClaim } from '../evidence/storage/storage.ts';
 import { type Request, targetOf } from '../kube/admission/request.ts';
 import { type Namespace, nameOf, type Volume } from '../kube/kinds.ts';
 import { whyCommand } from '../kube/kubectl.ts';
-import { namespaceComplaint, remainingResources } from '../kube/namespace.ts';
+import { namespaceConditionMessage, remainingResources } from '../kube/namespace.ts';
 import { isFinished } from '../kube/pods/pod.ts';
 import { CLAIM_PROTECTION, VOLUME_PROTECTION } from '../kube/storage/volumes.ts';
 import { type ClusterView, itemsIn, objectIn } from '../kube/view.ts';
-import { plural, some } from '../util/text.ts';
+import { listNames, plural } from '../util/text.ts';
 import type { Aside, Problems, Rule, Trigger } from './rule.ts';
 
 const PATH = 'metadata.finalizers';
@@ -56,7 +56,7 @@ async function checkVolume(request: Request, view: ClusterView): Promise<Problem
   if (claim.state === 'absent' && claim.proven) return [];
   const { namespace, name = '' } = volume.spec?.claimRef ?? {};
   const pods = itemsIn(await someClaimHolders(name, namespace, view, objectIn(claim)));
-  const users = pods.length > 0 ? `used by ${some(pods.map(nameOf))}` : undefined;
+  const users = pods.length > 0 ? `used by ${listNames(pods.map(nameOf))}` : undefined;
   return {
     message: (aside) => `PV ${request.name} is bound to a PVC${aside([`${namespace}/${name}`], users)}. ${EFFECT}`,
     fix: `See what blocks its deletion: ${whyCommand(undefined, `pv/${request.name}`)}`,
@@ -83,12 +83,12 @@ async function checkNamespace({ name, object, oldObject }: Request, view: Cluste
   ];
   const knownEmpty =
     old.status?.conditions?.some(({ type, status }) => type === 'NamespaceContentRemaining' && status === 'False') &&
-    !namespaceComplaint(old, 'NamespaceDeletionContentFailure');
+    !namespaceConditionMessage(old, 'NamespaceDeletionContentFailure');
   if (content.length === 0 && (!unread || knownEmpty)) return [];
-  const finalizers = namespaceComplaint(old, 'NamespaceFinalizersRemaining')?.match(/\S+(?= in \d+ resource)/g);
+  const finalizers = namespaceConditionMessage(old, 'NamespaceFinalizersRemaining')?.match(/\S+(?= in \d+ resource)/g);
   const state = (aside: Aside): string =>
     content.length > 0
-      ? `still contains objects${aside(content, finalizers ? `finalizer ${some(finalizers)}` : undefined)}`
+      ? `still contains objects${aside(content, finalizers ? `finalizer ${listNames(finalizers)}` : undefined)}`
       : 'may still contain objects';
   return {
     message: (aside) =>

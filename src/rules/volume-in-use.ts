@@ -7,7 +7,7 @@ import { kubectl } from '../kube/kubectl.ts';
 import { isFinished } from '../kube/pods/pod.ts';
 import { retainCommand } from '../kube/storage/volumes.ts';
 import { type ClusterView, itemsIn, wasCutShort } from '../kube/view.ts';
-import { some } from '../util/text.ts';
+import { listNames } from '../util/text.ts';
 import { parseTime } from '../util/time.ts';
 import type { Aside, Rule } from './rule.ts';
 
@@ -56,7 +56,7 @@ export const volumeInUse: Rule = {
     if (pods.length === 0 && !wasCutShort(holders)) return [];
     const what = (aside: Aside): string =>
       isVolume ? `PV ${request.name}${aside([`PVC ${namespace}/${name}`])}` : `PVC ${targetOf(request)}`;
-    const users = pods.length > 0 ? some(pods.map(describe)) : 'any pod';
+    const users = pods.length > 0 ? listNames(pods.map(describe)) : 'any pod';
     const loss = disk ? ' Then its disk will be destroyed.' : '';
     return {
       message: (aside) => `${what(aside)} will stay Terminating while in use by ${users}.${loss}`,

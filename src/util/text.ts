@@ -27,7 +27,7 @@ export function plural(amount: number, noun: string): string {
 }
 
 /** `a, b, c and 4 more`. */
-export function some(names: readonly string[], most = 3): string {
+export function listNames(names: readonly string[], most = 3): string {
   const shown = names.slice(0, most).join(', ');
   return names.length > most ? `${shown} and ${names.length - most} more` : shown;
 }

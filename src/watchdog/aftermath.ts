@@ -7,7 +7,7 @@ import { messageOf } from '../util/errors.ts';
 import { Repeats } from '../util/repeats.ts';
 import { abridged, gistOf } from './abridge.ts';
 import type { Context } from './context.ts';
-import { diagnoseHolder, leftAttached, throwIfTransient, waitingFor } from './holders.ts';
+import { diagnoseObject, leftAttached, throwIfTransient, waitingFor } from './holders.ts';
 import type { Stuck } from './stuck.ts';
 
 /** What keeps an incident open, on the first of these nodes that has anything. Undefined if unknown. */
@@ -51,7 +51,7 @@ export function createAftermath({ clock, recheck, newView, policy, log }: Contex
 
   async function member(object: KubeObject, view: ClusterView): Promise<Stuck> {
     const settingsFor = settingsIn(policy(), view);
-    const { diagnosis, root } = await diagnoseHolder(object, { view, settingsFor });
+    const { diagnosis, root } = await diagnoseObject(object, { view, settingsFor });
     const settings = await settingsFor(object);
     const { apiVersion, kind, metadata } = abridged(object, policy());
     return {

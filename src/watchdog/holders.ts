@@ -63,7 +63,7 @@ function hasOwnCause(object: KubeObject, graph: Answer): boolean {
   return [graph, ...graph.heldBy].some(({ diagnosis }) => diagnosis.stuck && NODES_OWN.includes(diagnosis.cause));
 }
 
-export async function diagnoseHolder(
+export async function diagnoseObject(
   object: KubeObject,
   context: WalkOptions,
 ): Promise<{ diagnosis: Diagnosis; root: Diagnosis }> {

@@ -7,7 +7,7 @@ import type { Diagnosis } from '../explain/explanation.ts';
 import { groupBy } from '../util/collections.ts';
 import { messageOf } from '../util/errors.ts';
 import { Repeats } from '../util/repeats.ts';
-import { plural, some } from '../util/text.ts';
+import { listNames, plural } from '../util/text.ts';
 import { MINUTE } from '../util/time.ts';
 import type { Context } from './context.ts';
 import { commandToExplain } from './notify/message.ts';
@@ -69,7 +69,7 @@ function ownerReports(stuck: readonly Stuck[]): Report[] {
   const groups = groupBy(owned, ({ tracked, diagnosis }) => `${ownerOf(tracked.object)?.uid}/${diagnosis.cause}`);
   return [...groups].map(([key, pods]) => {
     const first = pods[0] as Stuck;
-    const names = (): string => some(pods.map(({ diagnosis }) => diagnosis.name));
+    const names = (): string => listNames(pods.map(({ diagnosis }) => diagnosis.name));
     const message = (): string =>
       `${first.diagnosis.cause}: ${plural(pods.length, 'pod')} stuck in Terminating: ${names()}. ` +
       `Fix: To see the steps, run: ${commandToExplain(first.diagnosis)}`;

@@ -26,7 +26,7 @@ import { sanitize, truncate } from '../util/text.ts';
 import { earliest } from '../util/time.ts';
 import { abridged, gistOf, isSmall, labelKeysOf } from './abridge.ts';
 import type { Context } from './context.ts';
-import { describeStuckPod, diagnoseHolder, Inconclusive, throwIfTransient, withOnlyOwnClaims } from './holders.ts';
+import { describeStuckPod, diagnoseObject, Inconclusive, throwIfTransient, withOnlyOwnClaims } from './holders.ts';
 import { incidentKeyOf, type Stuck } from './stuck.ts';
 
 const AT_ONCE = 8;
@@ -268,7 +268,7 @@ export class Tracker {
     if (!isTerminating(object) && this.#covered().has(nameOf(object))) return undefined;
     const whole = await this.#read(pass);
     if (!whole) return undefined;
-    const { diagnosis, root } = await diagnoseHolder(whole, {
+    const { diagnosis, root } = await diagnoseObject(whole, {
       view,
       settingsFor: settingsIn(policy, view),
       reach: 'built-in',

@@ -9,9 +9,9 @@ import type { Context } from './context.ts';
 import { Ghosts } from './ghosts.ts';
 import { type Status, WATCHED_KINDS, WatchdogMetrics } from './metrics.ts';
 import { Notifier } from './notify/notifier.ts';
-import { sweepViews } from './reach.ts';
 import { createRemover } from './remover.ts';
 import { Reporter } from './reporter.ts';
+import { sweepViews } from './sweep-view.ts';
 import { Tracker } from './tracker.ts';
 import { WiderWatches } from './wider-watches.ts';
 

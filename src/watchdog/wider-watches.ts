@@ -3,11 +3,11 @@ import { TerminatingWatch, type WatchOptions } from '../cluster/client/watch.ts'
 import { liveView } from '../cluster/views/live.ts';
 import { qualifiedResource, typeIn } from '../kube/discovery.ts';
 import { groupOf, kindKey, type ResourceType, readObject, type TypeRef } from '../kube/kinds.ts';
-import { isBeingLeft } from '../kube/nodes/eviction.ts';
+import { mustBeEmptied } from '../kube/nodes/eviction.ts';
 import { itemsIn } from '../kube/view.ts';
 import { Repeats } from '../util/repeats.ts';
 import type { Context } from './context.ts';
-import { RETRY_REFUSED } from './reach.ts';
+import { RETRY_REFUSED } from './sweep-view.ts';
 
 const BUILT_IN = ['Node', 'PersistentVolume', 'VolumeAttachment', 'CustomResourceDefinition'] as const;
 /** In rechecks. A CRD may be installed, removed or given another version at any time. */
@@ -83,7 +83,7 @@ export class WiderWatches {
       if (this.#running.has(key)) continue;
       const options: WatchOptions = {
         retryRefused: RETRY_REFUSED * recheck,
-        ...(key === 'Node' && { keeps: (raw: unknown) => isBeingLeft(readObject('Node', raw)) }),
+        ...(key === 'Node' && { keeps: (raw: unknown) => mustBeEmptied(readObject('Node', raw)) }),
       };
       const [watch, stop] = [new TerminatingWatch(api, type, log, options), new AbortController()];
       this.#running.set(key, { type, watch, stop });

@@ -360,9 +360,9 @@ t.test('the watchdog on a real API server', { skip: missing() }, async (t) => {
       );
       t.ok(await exists(lab, stuck));
     }
-    const complaints = dog.logs.filter(({ level }) => level === 'error');
-    t.equal(complaints.length, 1);
-    t.match(complaints[0].msg, /may not delete pods\. Grant it delete on pods/);
+    const reportedErrors = dog.logs.filter(({ level }) => level === 'error');
+    t.equal(reportedErrors.length, 1);
+    t.match(reportedErrors[0].msg, /may not delete pods\. Grant it delete on pods/);
   });
 
   await t.test('a delete that admission refuses is no missing right, and a probe names the cause', async (t) => {

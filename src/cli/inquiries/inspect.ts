@@ -7,7 +7,7 @@ import { toTerminationMessage } from '../../node/fit.ts';
 import { renderNodeReport } from '../../output/node-report.ts';
 import { systemClock } from '../../util/clock.ts';
 import { UserError } from '../../util/errors.ts';
-import { some } from '../../util/text.ts';
+import { listNames } from '../../util/text.ts';
 import { EXIT } from '../exit.ts';
 import { checkRoot, durationOption, examples, NODE_DURATIONS, nodeName, nowOption, outputOption } from '../flags.ts';
 
@@ -37,7 +37,7 @@ async function inspect(flags: InspectFlags): Promise<void> {
   if (flags.output === 'json') console.log(JSON.stringify(nodeReport(node, status), null, 1));
   else process.stdout.write(renderNodeReport(node, status));
   const unknown = flags.pod?.filter((uid) => collected.pods?.every((pod) => pod.uid !== uid)) ?? [];
-  if (unknown.length > 0) console.error(`No cgroup or mount of ${some(unknown)} was found. Is ${node} its node?`);
+  if (unknown.length > 0) console.error(`No cgroup or mount of ${listNames(unknown)} was found. Is ${node} its node?`);
   if (!collected.pods) process.exitCode = EXIT.failed;
 }
 

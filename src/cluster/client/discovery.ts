@@ -2,7 +2,7 @@ import { type ApiResource, apiResourceOf } from '../../kube/discovery.ts';
 import { nameOf } from '../../kube/kinds.ts';
 import { failed, found, type ListLookup } from '../../kube/view.ts';
 import { uniqueBy } from '../../util/collections.ts';
-import { some } from '../../util/text.ts';
+import { listNames } from '../../util/text.ts';
 import type { Api } from './api.ts';
 
 const AGGREGATED = { accept: 'application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList' };
@@ -51,6 +51,6 @@ export async function discover(api: Api, signal?: AbortSignal): Promise<ListLook
     );
   const preferred = uniqueBy(all, nameOf);
   return down.length > 0
-    ? { ...failed(`no answer from ${some(down.sort())}`), partial: preferred, down }
+    ? { ...failed(`no answer from ${listNames(down.sort())}`), partial: preferred, down }
     : found(preferred);
 }

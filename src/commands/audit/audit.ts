@@ -6,10 +6,10 @@ import { gracePathOf } from '../../kube/pods/workload-table.ts';
 import { itemsIn } from '../../kube/view.ts';
 import { uniqueBy } from '../../util/collections.ts';
 import { UserError } from '../../util/errors.ts';
-import { sanitize, some } from '../../util/text.ts';
+import { listNames, sanitize } from '../../util/text.ts';
 import { explainAll } from '../why/explain-all.ts';
 import { allSuspects, coreSuspects } from '../why/survey.ts';
-import { StandingExceptions } from './exceptions.ts';
+import { ActiveExceptions } from './exceptions.ts';
 import type { AuditOutcome } from './formats.ts';
 import { Gaps } from './gaps.ts';
 import { type AuditOptions, scanCluster } from './scan.ts';
@@ -40,7 +40,7 @@ export async function auditCluster({ api, policy, namespace, onProgress }: Audit
     return row && gracePathOf(row);
   });
   const misnamed = custom.filter((type) => policy.workloads.of(type)?.resource !== type.resource);
-  const exceptions = new StandingExceptions(live.now());
+  const exceptions = new ActiveExceptions(live.now());
   const scan = await scanCluster({
     api,
     policy,
@@ -66,7 +66,7 @@ export async function auditCluster({ api, policy, namespace, onProgress }: Audit
   const { unread, blind, failed } = gaps.coverage();
   // "Nothing found" is an answer only if everything was read.
   const incomplete = failed || (!found && blind.length > 0);
-  const errors = [...scan.errors, ...(incomplete ? [`the audit is incomplete without ${some(blind, 5)}.`] : [])];
+  const errors = [...scan.errors, ...(incomplete ? [`the audit is incomplete without ${listNames(blind, 5)}.`] : [])];
   return {
     findings: scan.findings,
     exceptions: exceptions.all,

@@ -1,5 +1,5 @@
 // The allow and hold annotations that are in force in a cluster, and since when.
-import { hasRunOut } from '../../admission/break-glass.ts';
+import { hasExpired } from '../../admission/break-glass.ts';
 import type { Api } from '../../cluster/client/api.ts';
 import { pagesOf } from '../../cluster/client/pages.ts';
 import { metadataOnly } from '../../cluster/client/paths.ts';
@@ -37,7 +37,7 @@ function writtenAt({ metadata }: KubeObject, annotation: string): number | undef
   return earliest(owners.map(({ time }) => parseTime(time))) ?? parseTime(metadata.creationTimestamp);
 }
 
-export class StandingExceptions {
+export class ActiveExceptions {
   readonly all: Exception[] = [];
   readonly #now: number;
   /** Children inherit their owner's annotations, and those are not listed again. */
@@ -52,7 +52,7 @@ export class StandingExceptions {
     const type = resourceTypeOf(ref);
     const { namespace, uid } = object.metadata;
     for (const { path, annotations } of annotationsIn(object)) {
-      const inForce = hasRunOut({ annotations }, this.#now)
+      const inForce = hasExpired({ annotations }, this.#now)
         ? [ANNOTATIONS.hold]
         : [ANNOTATIONS.allow, ANNOTATIONS.hold];
       for (const annotation of inForce.filter((each) => each in annotations)) {

@@ -9,7 +9,7 @@ import { jsonText } from '../../output/json.ts';
 import { diagnosisJson } from '../../output/why-json.ts';
 import type { PlacedFinding } from '../../rules/finding.ts';
 import type { Rule } from '../../rules/rule.ts';
-import { plural, sanitize, some } from '../../util/text.ts';
+import { listNames, plural, sanitize } from '../../util/text.ts';
 import { formatTime } from '../../util/time.ts';
 import type { Gap } from './gaps.ts';
 
@@ -58,7 +58,7 @@ function text(outcome: AuditOutcome): string {
     !isOnlyStuck && `${plural(objects, 'object')} in ${where}: ${totalsText(findings)}`,
     stuck.length > 0 && `Stuck now in ${where}: ${stuck.length}.`,
     exceptions.length > 0 && `Active allow and hold annotations: ${exceptions.length}.`,
-    notRead.length > 0 && `Not read, so findings may be missing: ${sanitize(some(notRead, 12))}.`,
+    notRead.length > 0 && `Not read, so findings may be missing: ${sanitize(listNames(notRead, 12))}.`,
     outcome.failed && 'The audit is incomplete.',
   ].filter(Boolean);
   const exceptionLines = exceptions.map((each) => exceptionText(each, outcome.rules));

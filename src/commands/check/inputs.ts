@@ -12,7 +12,7 @@ import type { Exception } from '../../output/findings/exceptions.ts';
 import { API_VERSION } from '../../policy/format.ts';
 import { UserError } from '../../util/errors.ts';
 import { isRecord, type Mismatch } from '../../util/prune.ts';
-import { some, truncate } from '../../util/text.ts';
+import { listNames, truncate } from '../../util/text.ts';
 import { DELETING_KINDS } from '../../vendors/cleanups.ts';
 import { committedIn } from './committed.ts';
 import { standInsFor } from './declared.ts';
@@ -108,7 +108,7 @@ export class Inputs {
   #refuseNothing(paths: readonly string[]): void {
     if (this.files.size === 0 || this.objects + this.#lists + this.errors.length > 0) return;
     if (this.#filled === 0 || paths.some(isFolder))
-      this.errors.push(`found no Kubernetes object in ${some(paths.map(labelOf))}. Did rendering fail?`);
+      this.errors.push(`found no Kubernetes object in ${listNames(paths.map(labelOf))}. Did rendering fail?`);
   }
 
   async #skipTemplate({ read }: Source, error: unknown): Promise<void> {

@@ -7,7 +7,7 @@ import { type ClusterView, hasFailed, itemsIn } from '../../kube/view.ts';
 import { unique } from '../../util/collections.ts';
 import { UserError } from '../../util/errors.ts';
 import { didYouMean } from '../../util/nearest.ts';
-import { some } from '../../util/text.ts';
+import { listNames } from '../../util/text.ts';
 import { parseTargets, typesFor } from '../why/targets.ts';
 
 export interface TypedName {
@@ -54,7 +54,7 @@ async function onlyNamespaceOf(type: ResourceType, name: string, view: ClusterVi
   const namespaces = await namespacesThatHave(type, name, view);
   if (namespaces.length <= 1) return namespaces[0];
   throw new UserError(
-    `${typeNameOf(type)}/${name} is in several namespaces (${some(namespaces)}). Choose one with -n.`,
+    `${typeNameOf(type)}/${name} is in several namespaces (${listNames(namespaces)}). Choose one with -n.`,
   );
 }
 
@@ -67,7 +67,8 @@ async function whyNotFound(type: ResourceType, name: string, { view, namespace, 
     namespace ? view.get('Namespace', namespace) : undefined,
   ]);
   const label = `${typeNameOf(type)}/${name}`;
-  const hint = elsewhere.length > 0 ? ` There is a ${label} in namespace ${some(elsewhere)}. Choose it with -n.` : '';
+  const hint =
+    elsewhere.length > 0 ? ` There is a ${label} in namespace ${listNames(elsewhere)}. Choose it with -n.` : '';
   if (namespace && home?.state === 'absent' && itemsIn(siblings).length === 0) {
     const near = didYouMean(namespace, itemsIn(await view.list('Namespace')).map(nameOf));
     return `namespace ${namespace} ${verdict}${near || `.${hint}`}`;

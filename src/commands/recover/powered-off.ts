@@ -4,7 +4,7 @@ import pMap from 'p-map';
 import type { NodeFacts } from '../../evidence/nodes/node-facts.ts';
 import { lookUpClaims } from '../../evidence/storage/storage.ts';
 import { dataRefusals } from '../../explain/data-loss.ts';
-import { describeSilence } from '../../explain/nodes/health.ts';
+import { describeLastHeartbeat } from '../../explain/nodes/health.ts';
 import { hasFence, isAlive, refusalByNodeChange, refusalsOfFence } from '../../gate/decisions/fence.ts';
 import { isMassOutage } from '../../gate/decisions/outage.ts';
 import { checkNodeReport } from '../../gate/fence.ts';
@@ -21,7 +21,7 @@ import { isPinnedTo } from '../../kube/storage/pinned-volume.ts';
 import { type ClusterView, hasFailed, objectIn } from '../../kube/view.ts';
 import { unique } from '../../util/collections.ts';
 import { UserError } from '../../util/errors.ts';
-import { some } from '../../util/text.ts';
+import { listNames } from '../../util/text.ts';
 import { freshView } from '../operation/current.ts';
 import { certain, type Plan } from '../operation/plan.ts';
 import { attachmentsOn, mustLeave, noteOnReport, podsToBeRemoved, readNode } from './on-node.ts';
@@ -52,7 +52,7 @@ async function notesOn(
     node
       ? `Provider ID: ${node.spec?.providerID ?? 'none'}`
       : 'The Node has been deleted, so there is nothing to taint.',
-    node && !isAlive(facts, view.now()) && `Node ${name} ${describeSilence(facts, view.now())}.`,
+    node && !isAlive(facts, view.now()) && `Node ${name} ${describeLastHeartbeat(facts, view.now())}.`,
     'If the machine is still running, two copies of its pods will run, and both can write to one disk.',
     node && isVirtual(node) && 'This is a virtual node. Check at its provider that the pods have stopped.',
     count &&
@@ -60,7 +60,8 @@ async function notesOn(
       `${count.notReady} of ${count.total} nodes are not Ready, so the fault may be in the network.`,
     counted.state === 'unknown' && `Could not list the nodes, so this may be a wider outage (${counted.reason}).`,
     ...(await noteOnReport(name, view)),
-    bare.length > 0 && `Nothing will replace these pods, because they have no controller: ${some(bare.map(fullName))}.`,
+    bare.length > 0 &&
+      `Nothing will replace these pods, because they have no controller: ${listNames(bare.map(fullName))}.`,
     ...(node ? await pMap(pods, (pod) => localDiskNotes(pod, node, view), { concurrency: 8 }) : []).flat(),
   ].filter((note) => typeof note === 'string');
 }

@@ -20,7 +20,7 @@ import { fenceCommand, OUT_OF_SERVICE } from '../../kube/nodes/node.ts';
 import { omitted } from '../../kube/view.ts';
 import type { Policy } from '../../policy/policy.ts';
 import type { Logger } from '../../util/logger.ts';
-import { some } from '../../util/text.ts';
+import { listNames } from '../../util/text.ts';
 import { SECOND } from '../../util/time.ts';
 import { commandsFor, freshView } from '../operation/current.ts';
 import { type OperationStep, pending, RefusalError, type WriteResult } from '../operation/plan.ts';
@@ -151,7 +151,7 @@ export function replacementsStep({ api, nodeName }: Recovery, losses: readonly L
       const waiting = await unreplaced(losses, nodeName, freshView(api));
       const returned = waiting.filter(({ object }) => (object as Pod).spec?.nodeName === nodeName);
       if (returned.length === 0 || returned.length < waiting.length) return waiting;
-      const text = `${some(returned.map(({ object }) => fullName(object)))} was put on ${nodeName} again.`;
+      const text = `${listNames(returned.map(({ object }) => fullName(object)))} was put on ${nodeName} again.`;
       const advice = 'Its workload names that node, or tolerates its taints. Change the workload, and run this again.';
       throw new RefusalError({ code: 'put-back', text: `${text} ${advice}` });
     },

@@ -1,6 +1,6 @@
 import { API_VERSION, type Override } from '../../policy/format.ts';
 import { unique } from '../../util/collections.ts';
-import { plural, sanitize, some } from '../../util/text.ts';
+import { listNames, plural, sanitize } from '../../util/text.ts';
 import type { Denials, Report } from './report.ts';
 
 type Row = readonly (string | number)[];
@@ -60,7 +60,7 @@ function tablesOf({ byRule, byNamespace, byUser, denials }: Report): Table[] {
     rule,
     namespace ?? NO_NAMESPACE,
     user,
-    `${kind} ${names ? some(names) : '(many)'}`,
+    `${kind} ${names ? listNames(names) : '(many)'}`,
   ]);
   return [
     shares('Rule', 'rule', byRule),

@@ -21,7 +21,7 @@ import type { ClusterView } from '../../kube/view.ts';
 import type { Policy } from '../../policy/policy.ts';
 import { uniqueBy } from '../../util/collections.ts';
 import { UserError } from '../../util/errors.ts';
-import { plural, some } from '../../util/text.ts';
+import { listNames, plural } from '../../util/text.ts';
 import { formatDuration } from '../../util/time.ts';
 import { Backup } from '../backup/backup.ts';
 import { whyNotRestored } from '../backup/made-again.ts';
@@ -161,7 +161,7 @@ function byAbsence({ target, finalizer, backup }: Removal, { early, wait, others
   const wasRemoved = backup?.saved().some(({ metadata }) => metadata.finalizers?.includes(finalizer));
   if (wasRemoved || (isTerminating(target) && others.length === 0)) return [];
   const label = labelOfObject(target);
-  const instead = others.length > 0 ? ` It is blocked by ${some(others)}.` : '';
+  const instead = others.length > 0 ? ` It is blocked by ${listNames(others)}.` : '';
   const text = `No Terminating object with the finalizer ${finalizer} blocks ${label}.${instead}`;
   return [{ code: 'no-holder', text, command: whyCommandFor(target) }];
 }
@@ -217,7 +217,9 @@ function closingOf({ target, finalizer }: Removal, holders: Holders): string {
     early.length > 0
       ? `The stuck objects no longer have the finalizer. ${notStuckText(early, wait)}`
       : `${finalizer} no longer blocks ${label}.`;
-  return others.length > 0 ? `${freed} It is still blocked by ${some(others)}. Run: ${whyCommandFor(target)}` : freed;
+  return others.length > 0
+    ? `${freed} It is still blocked by ${listNames(others)}. Run: ${whyCommandFor(target)}`
+    : freed;
 }
 
 /** `view` is the cached view in which the target was found. */
@@ -236,7 +238,7 @@ export async function planFinalizerRemoval(
   const { objects, early, typeOf, unread } = holders;
   const backup = backupFile === undefined ? undefined : new Backup(backupFile, api, typeOf);
   const removal = { ...request, target, objects, typeOf, backup };
-  const gap = unread.length > 0 ? `Could not read ${some(unread, 5)}.` : undefined;
+  const gap = unread.length > 0 ? `Could not read ${listNames(unread, 5)}.` : undefined;
   if (gap && objects.length + early.length === 0 && !backup?.saved().length)
     throw new UserError(`cannot tell whether the finalizer ${finalizer} blocks ${label}. ${gap}`);
   const part: Partial<Plan> =

@@ -2,7 +2,7 @@
 
 import pMap from 'p-map';
 import { everyGraph } from '../../diagnosis/blocker.ts';
-import { contentOf } from '../../evidence/objects/neighbours.ts';
+import { contentOf } from '../../evidence/objects/nearby.ts';
 import type { Answer, Diagnosis } from '../../explain/explanation.ts';
 import { qualifiedResource } from '../../kube/discovery.ts';
 import { identityOf, isKind, isTerminating, type KubeObject, nameOf, resourceTypeOf } from '../../kube/kinds.ts';
@@ -10,7 +10,7 @@ import { type ClusterView, hasFailed, objectIn, observed } from '../../kube/view
 import type { Policy } from '../../policy/policy.ts';
 import { settingsIn } from '../../policy/resolve.ts';
 import { unique, uniqueBy } from '../../util/collections.ts';
-import { some } from '../../util/text.ts';
+import { listNames } from '../../util/text.ts';
 import { parseTime } from '../../util/time.ts';
 import { finalizerRowOf } from '../../vendors/finalizers.ts';
 import { type TypeOf, typesIn } from '../operation/current.ts';
@@ -105,7 +105,7 @@ export async function holdersOf(target: KubeObject, request: FinalizerRequest, s
       .filter((graph) => identities.has(identityOf(identityIn(graph))))
       .map(({ diagnosis }) => diagnosis),
     others: [
-      ...(finalizers.length > 0 ? [`the finalizer ${some(finalizers, 5)}`] : []),
+      ...(finalizers.length > 0 ? [`the finalizer ${listNames(finalizers, 5)}`] : []),
       ...unique(troubled.map(({ diagnosis }) => diagnosis.cause)),
     ],
   };

@@ -14,7 +14,7 @@ import { pluginCommand } from '../../kube/kubectl.ts';
 import type { Refusal } from '../../kube/refusal.ts';
 import type { ClusterView } from '../../kube/view.ts';
 import { groupBy } from '../../util/collections.ts';
-import { some } from '../../util/text.ts';
+import { listNames } from '../../util/text.ts';
 import { foreignFinalizersOf } from '../../vendors/finalizers.ts';
 import { commandsFor } from '../operation/current.ts';
 import { type Finalized, workloadBehind } from './order.ts';
@@ -76,7 +76,7 @@ async function workaroundFor(
       ? [resolve(undefined, `namespace/${namespace}`, `namespace_${namespace}-backup.json`)]
       : objects.map((object) => resolve(namespace, labelOfObject(object), backupFileFor(patched(object))));
   const live = objects.filter((object) => !isTerminating(object));
-  const cost = destroysData(data) ? `. This can destroy the data of ${some(dataArguments(data, namespace))}` : '';
+  const cost = destroysData(data) ? `. This can destroy the data of ${listNames(dataArguments(data, namespace))}` : '';
   return {
     text: `If the controller is permanently gone, delete the objects and remove the finalizer${cost}:`,
     command: [...commandsFor('delete', live, '--wait=false'), ...resolves].join(' && '),

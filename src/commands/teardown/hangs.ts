@@ -18,7 +18,7 @@ import { drainCommand } from '../../kube/nodes/node.ts';
 import type { Refusal } from '../../kube/refusal.ts';
 import type { ClusterView } from '../../kube/view.ts';
 import { uniqueBy } from '../../util/collections.ts';
-import { plural, some } from '../../util/text.ts';
+import { listNames, plural } from '../../util/text.ts';
 import { foreignFinalizersOf } from '../../vendors/finalizers.ts';
 import { forecast } from '../../walker/forecast.ts';
 import { explainAll } from '../why/explain-all.ts';
@@ -68,7 +68,7 @@ async function byPods({ scope, endingPods, view, policy }: Teardown): Promise<Re
   const chains = await explainAll(ending, { view, policy, onProgress: () => undefined });
   return [
     ...hangs.map(({ pods, cause, because, fix }): Refusal => {
-      const text = `${plural(pods.length, 'pod')} (${some(pods.map(fullName))}) would hang: ${because}.`;
+      const text = `${plural(pods.length, 'pod')} (${listNames(pods.map(fullName))}) would hang: ${because}.`;
       if (cause !== 'node-unreachable') return { code: cause, text: `${text} ${fix}` };
       return {
         code: cause,

@@ -19,7 +19,7 @@ import {
 import type { Refusal } from '../../kube/refusal.ts';
 import { itemsIn } from '../../kube/view.ts';
 import { groupBy, unique } from '../../util/collections.ts';
-import { some } from '../../util/text.ts';
+import { listNames } from '../../util/text.ts';
 import type { Scope } from './scope.ts';
 
 export interface Users {
@@ -70,7 +70,7 @@ export async function usersOf(scope: Scope, alsoGoing: readonly KubeObject[], ap
     ({ object }) => describeObject(object),
   );
   const inUse = [...lasting].map(([name, alike]): Refusal => {
-    const users = some(alike.map(({ pod }) => describeUser(pod)));
+    const users = listNames(alike.map(({ pod }) => describeUser(pod)));
     return { code: 'in-use', text: `${name} is used by ${users}, which would stay. Add that workload to the command.` };
   });
   return {

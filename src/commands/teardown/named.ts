@@ -25,7 +25,7 @@ import { unique, uniqueBy } from '../../util/collections.ts';
 import { UserError } from '../../util/errors.ts';
 import { nearest } from '../../util/nearest.ts';
 import { isRecord } from '../../util/prune.ts';
-import { some } from '../../util/text.ts';
+import { listNames } from '../../util/text.ts';
 import { isKeptByHelm } from '../../vendors/cleanups.ts';
 import type { TypedName } from '../impact/targets.ts';
 import type { TypeOf } from '../operation/current.ts';
@@ -167,8 +167,8 @@ function wrongNamespaceRefusals({ present, gone, kept, isTyped }: Named, namespa
   const outside = present.filter((object) => !isTyped(object));
   if (missing.length === 0 || outside.length === 0 || [...present, ...kept].some(isInside)) return [];
   const text = [
-    `Namespace ${namespace} has none of the objects in the files: ${some(missing.map(labelOfObject))}.`,
-    `Check -n, because ${some(outside.map(labelOfObject))} would still be deleted.`,
+    `Namespace ${namespace} has none of the objects in the files: ${listNames(missing.map(labelOfObject))}.`,
+    `Check -n, because ${listNames(outside.map(labelOfObject))} would still be deleted.`,
     'If the missing objects are already gone, pass --ignore-not-found.',
   ].join(' ');
   return [{ code: 'not-found', text }];

@@ -23,7 +23,7 @@ import { claimNamesOf } from '../../kube/storage/volumes.ts';
 import { hasFailed, objectIn } from '../../kube/view.ts';
 import { retainClaimsCommand } from '../../rules/shared/wording.ts';
 import { unique, uniqueBy } from '../../util/collections.ts';
-import { some } from '../../util/text.ts';
+import { listNames } from '../../util/text.ts';
 import { CLAIM_OPT_OUTS } from '../../vendors/claim-opt-outs.ts';
 import { isScaledFirst } from './order.ts';
 import type { Scope } from './scope.ts';
@@ -39,7 +39,7 @@ async function aboutStayingClaims({ scope, view }: Teardown): Promise<string[]> 
   const staying = lookups
     .flatMap((lookup) => objectIn(lookup) ?? [])
     .filter((claim) => !scope.has(claim) && !isTerminating(claim));
-  return staying.length > 0 ? [`PVCs that stay, with their data: ${some(unique(staying.map(fullName)))}.`] : [];
+  return staying.length > 0 ? [`PVCs that stay, with their data: ${listNames(unique(staying.map(fullName)))}.`] : [];
 }
 
 function policyKeepsAll(set: KubeObject, scope: Scope): boolean {
@@ -81,7 +81,7 @@ async function aboutStranded({ scope, view }: Teardown): Promise<string[]> {
 }
 
 function aboutManagers({ scope, gitOps }: Teardown): string[] {
-  const managers = some(unique(scope.objects.flatMap((object) => gitOps.managerOf(object) ?? [])));
+  const managers = listNames(unique(scope.objects.flatMap((object) => gitOps.managerOf(object) ?? [])));
   const uninstalls = scope.named.present.flatMap(({ metadata: { annotations = {} } }) => {
     const { 'meta.helm.sh/release-name': name, 'meta.helm.sh/release-namespace': namespace } = annotations;
     const command = name && !name.startsWith('-') && helm(namespace, 'uninstall', name, '--no-hooks');
@@ -106,7 +106,7 @@ function aboutNames({ scope, served }: Teardown): string[] {
         `${labelOfObject(object)} is deleted too, because its Service is in namespace ${nameOf(namespace)}.`,
     ),
     ...(staying.length > 0 ? [`Kept, as helm.sh/resource-policy asks: ${describeObjects(staying)}.`] : []),
-    ...(gone.length > 0 ? [`Not found, so treated as already deleted: ${some(gone.map(label))}.`] : []),
+    ...(gone.length > 0 ? [`Not found, so treated as already deleted: ${listNames(gone.map(label))}.`] : []),
   ];
 }
 
@@ -132,7 +132,7 @@ export async function notesOn(teardown: Teardown, retained: readonly KubeObject[
   return [
     ...aboutKeepingClaims(scope),
     ...(await aboutStayingClaims(teardown)),
-    ...(retained.length > 0 ? [`Retained PVs that stay, with their data: ${some(retained.map(nameOf))}.`] : []),
+    ...(retained.length > 0 ? [`Retained PVs that stay, with their data: ${listNames(retained.map(nameOf))}.`] : []),
     ...aboutUnscaledSets(scope),
     ...(await aboutStranded(teardown)),
     ...aboutManagers(teardown),

@@ -22,7 +22,7 @@ import type { Refusal } from '../../kube/refusal.ts';
 import type { Pending } from '../../output/operation.ts';
 import { groupBy, unique } from '../../util/collections.ts';
 import { messageOf } from '../../util/errors.ts';
-import { some } from '../../util/text.ts';
+import { listNames } from '../../util/text.ts';
 import { foreignFinalizersOf } from '../../vendors/finalizers.ts';
 import { commandsFor, fetchByName, fetchByUid } from '../operation/current.ts';
 import { certainList, type OperationStep, pending, refuseOn, type WriteResult } from '../operation/plan.ts';
@@ -164,7 +164,7 @@ function awaitPodsStep(pods: readonly Pod[], teardown: Teardown): OperationStep 
 function pendingOf(object: KubeObject): Pending {
   const { finalizers = [] } = object.metadata;
   if (!isTerminating(object)) return { object, text: 'is not deleted yet' };
-  return { object, text: finalizers.length > 0 ? `waits for ${some(finalizers)}` : 'is Terminating' };
+  return { object, text: finalizers.length > 0 ? `waits for ${listNames(finalizers)}` : 'is Terminating' };
 }
 
 function deleteStep(phase: Phase, families: readonly Family[], teardown: Teardown): OperationStep {

@@ -14,7 +14,7 @@ import { fromTerminationMessage } from '../../node/fit.ts';
 import { systemClock } from '../../util/clock.ts';
 import { groupBy } from '../../util/collections.ts';
 import { messageOf, UserError } from '../../util/errors.ts';
-import { plural, some } from '../../util/text.ts';
+import { listNames, plural } from '../../util/text.ts';
 import { formatDuration, SECOND } from '../../util/time.ts';
 
 const MAX_NODES = 5;
@@ -159,7 +159,7 @@ export async function inspectNodes(
   if (byNode.size > MAX_NODES)
     throw new UserError(
       `--inspect-node takes at most ${MAX_NODES} nodes, and these pods are on ${byNode.size} ` +
-        `(${some([...byNode.keys()])}). Name a pod or a node.`,
+        `(${listNames([...byNode.keys()])}). Name a pod or a node.`,
     );
   const reports = new Map<string, NodeReport>();
   if (byNode.size === 0) return reports;

@@ -9,7 +9,7 @@ import { explainGhost } from '../../explain/report/ghost.ts';
 import { nameOf } from '../../kube/kinds.ts';
 import { platformOf } from '../../kube/nodes/platform.ts';
 import { type ClusterView, itemsIn, objectIn } from '../../kube/view.ts';
-import { plural, sanitize, some } from '../../util/text.ts';
+import { listNames, plural, sanitize } from '../../util/text.ts';
 
 /** A ghost whose namespace is not known is listed in every namespace. */
 export async function ghostsIn(
@@ -22,7 +22,7 @@ export async function ghostsIn(
     .filter(({ confidence }) => confidence === 'doubtful')
     .map(({ pod, node }) => `${pod.name ?? pod.uid} on ${node}`);
   const note =
-    `The files do not have ${plural(doubtful.length, 'running pod')} (${some(doubtful)}). ` +
+    `The files do not have ${plural(doubtful.length, 'running pod')} (${listNames(doubtful)}). ` +
     'If the cluster does not have one either, that pod was force-deleted and still runs.';
   return {
     graphs: ghosts

@@ -12,7 +12,7 @@ import {
   type Pod,
   type ResourceType,
 } from '../../kube/kinds.ts';
-import { isBeingLeft } from '../../kube/nodes/eviction.ts';
+import { mustBeEmptied } from '../../kube/nodes/eviction.ts';
 import { leaseState, NODE_LEASES } from '../../kube/nodes/node.ts';
 import { selects } from '../../kube/selector.ts';
 import { claimNamesOf } from '../../kube/storage/volumes.ts';
@@ -66,7 +66,7 @@ export async function coreSuspects(namespace: string | undefined, view: ClusterV
   const readAt = (leases.state === 'found' && leases.at) || view.now();
   const lapsed = itemsIn(leases).filter((lease) => leaseState(lease, readAt) === 'lapsed');
   const unreachable = new Set(lapsed.map(nameOf));
-  const leaving = itemsIn(nodes).filter((node) => isBeingLeft(node) || unreachable.has(nameOf(node)));
+  const leaving = itemsIn(nodes).filter((node) => mustBeEmptied(node) || unreachable.has(nameOf(node)));
   return [...itemsIn(namespaces), ...claims, ...itemsIn(volumes), ...leaving];
 }
 

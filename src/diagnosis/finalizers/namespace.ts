@@ -1,6 +1,6 @@
 import type { NamespaceFacts } from '../../evidence/finalizers/namespace.ts';
 import { isKind, isTerminating, type KubeObject, nameOf, type Pod } from '../../kube/kinds.ts';
-import { namespaceComplaint, remainingResources } from '../../kube/namespace.ts';
+import { namespaceConditionMessage, remainingResources } from '../../kube/namespace.ts';
 import { claimNamesOf } from '../../kube/storage/volumes.ts';
 import { itemsIn } from '../../kube/view.ts';
 import { type Blocker, type Edge, edgesTo, holdersVia, type WaitGraph, withoutNested } from '../blocker.ts';
@@ -62,7 +62,7 @@ function contentPart(facts: NamespaceFacts, holders: readonly WaitGraph[]): Name
   const objects = otherContent(facts, holders);
   // The condition also counts the finalizers of pods and their PVCs.
   const isReported =
-    blockingPods(facts).length === 0 && namespaceComplaint(facts.namespace, 'NamespaceFinalizersRemaining');
+    blockingPods(facts).length === 0 && namespaceConditionMessage(facts.namespace, 'NamespaceFinalizersRemaining');
   if (objects.length === 0 && !isReported) return undefined;
   return {
     reason: 'content',

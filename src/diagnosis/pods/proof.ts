@@ -1,4 +1,4 @@
-import { isLegible } from '../../evidence/nodes/node-facts.ts';
+import { wasFullyRead } from '../../evidence/nodes/node-facts.ts';
 import { claimsToBeFromKubelet } from '../../evidence/pods/pod-events.ts';
 import type { ContainerStatus } from '../../kube/kinds.ts';
 import { isAlive } from '../../kube/nodes/node-report.ts';
@@ -45,7 +45,7 @@ function doubtAboutHeartbeat({ node }: Situation): ProofGap | undefined {
   if (!node) return 'no-node';
   if (!node.health) return 'node-unread';
   if (!node.health.heartbeating) return 'no-heartbeat';
-  if (!isLegible(node)) return 'heartbeat-unread';
+  if (!wasFullyRead(node)) return 'heartbeat-unread';
   return node.health.current ? undefined : 'heartbeat-stale';
 }
 
@@ -102,12 +102,12 @@ function byReboot(situation: Situation): Proof[] {
 
 /** Undefined unless the NodeReport shows that nothing of the pod runs. */
 function byReport(situation: Situation): Proof | undefined {
-  const { sighting, deletion } = situation;
-  if (!deletion || !showsNothingRunning(sighting)) return undefined;
+  const { podReport, deletion } = situation;
+  if (!deletion || !showsNothingRunning(podReport)) return undefined;
   const gap = doubtAboutHeartbeat(situation);
   if (gap || howKubeletSawDeletion(situation) !== 'status')
     return { despiteReport: true, gap: gap ?? 'deletion-unseen' };
-  const reportDoubt = reportDoubtOf(situation, sighting);
+  const reportDoubt = reportDoubtOf(situation, podReport);
   return reportDoubt ? { despiteReport: true, reportDoubt } : { kind: 'node-report' };
 }
 
@@ -121,7 +121,7 @@ function candidates(situation: Situation): [Proof, ...Proof[]] {
       hasFailed(node.lease) || objectIn(node.lease)?.malformed ? { gap: 'lease-unread' } : { kind: 'node-deleted' },
     ];
   }
-  if (node && fence) return [isLegible(node) ? { kind: 'node-fenced' } : { gap: 'lease-unread' }];
+  if (node && fence) return [wasFullyRead(node) ? { kind: 'node-fenced' } : { gap: 'lease-unread' }];
   return [byExits(situation), ...byReboot(situation)];
 }
 
@@ -134,7 +134,7 @@ export function findProof(situation: Situation): Proof {
   const [first, ...others] = candidates(situation);
   const strongest = weigh(first);
   if (strongest.veto && isAboutNode(strongest.veto)) return strongest;
-  if (situation.sighting?.pod && isAlive(situation.sighting.pod)) return { veto: { code: 'live-process' } };
+  if (situation.podReport?.pod && isAlive(situation.podReport.pod)) return { veto: { code: 'live-process' } };
   const reported = byReport(situation);
   const proven = [strongest, ...others.map(weigh), reported].find((proof) => proof?.kind);
   return proven ?? (strongest.veto ? strongest : (reported ?? strongest));

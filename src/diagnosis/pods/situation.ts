@@ -26,7 +26,7 @@ export interface Situation extends PodFacts {
   /** The Event of a reboot that came after the deletion began. */
   readonly reboot: Occurrence | undefined;
   readonly nodeState: ReturnType<typeof stateOfNode> | undefined;
-  readonly sighting: PodReport | undefined;
+  readonly podReport: PodReport | undefined;
   /** The taint that fences the node. */
   readonly fence: string | undefined;
   /** The phase is terminal, and PodGC did not make it so. */
@@ -98,7 +98,7 @@ export function situationOf(facts: PodFacts, settings: DiagnosisSettings): Situa
     kill: reboot && kill && kill.lastAt < reboot.firstAt ? undefined : kill,
     reboot,
     nodeState: node && stateOfNode(node, settings.trustCloudShutdown),
-    sighting: podReportOf(pod, facts.report, node?.object, now),
+    podReport: podReportOf(pod, facts.report, node?.object, now),
     fence: node && fenceOf(node, settings.trustCloudShutdown),
     finishedByKubelet,
     stuckAt: Number.isFinite(stuckAt) ? stuckAt : undefined,

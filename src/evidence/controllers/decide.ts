@@ -2,7 +2,7 @@
 import { fullName, identityOf, type Lease, labelOfObject, type Pod } from '../../kube/kinds.ts';
 import { kubectl } from '../../kube/kubectl.ts';
 import { uniqueBy } from '../../util/collections.ts';
-import { some } from '../../util/text.ts';
+import { listNames } from '../../util/text.ts';
 import { formatDuration, MINUTE, parseTime } from '../../util/time.ts';
 import { isBuiltInGroup } from './clues.ts';
 import type { Controller, MissingRule, WorkloadName } from './controller.ts';
@@ -172,14 +172,14 @@ function rivalsIn({ candidates, wildcards }: Findings): Rival[] {
 
 /** Shown with `gone`, so that the user can rule these workloads out. */
 function caveatsIn({ wildcards }: Findings): string[] {
-  const names = some(wildcards.broad.map((runner) => `${labelOfObject(runner)} in ${runner.metadata.namespace}`));
+  const names = listNames(wildcards.broad.map((runner) => `${labelOfObject(runner)} in ${runner.metadata.namespace}`));
   return names ? [`${names} may update any object, but nothing else suggests that it is the controller`] : [];
 }
 
 function doubtsIn(findings: Findings): string[] {
   const rivals = namesOf(rivalsIn(findings)).map(({ name }) => name);
   const could = [...rivals, ...findings.outsiders];
-  return [...(could.length > 0 ? [`${some(could)} could also be the controller`] : []), ...findings.gaps];
+  return [...(could.length > 0 ? [`${listNames(could)} could also be the controller`] : []), ...findings.gaps];
 }
 
 function candidatesIn(findings: Findings, first: readonly WithRunner[] = []): WorkloadName[] | undefined {

@@ -3,7 +3,7 @@ import { isKind, isTerminating, nameOf, type Pod, type Workload } from '../../ku
 import { isFinished, isPodReady, statusesOf } from '../../kube/pods/pod.ts';
 import { readinessOf } from '../../kube/pods/workload.ts';
 import { truncate } from '../../util/text.ts';
-import { failingConditions } from '../objects/complaints.ts';
+import { failingConditions } from '../objects/reported-errors.ts';
 import type { Runner } from './runners.ts';
 
 export interface Health {

@@ -4,8 +4,8 @@ import { type ClusterView, itemsIn, objectIn } from '../../kube/view.ts';
 import { unique } from '../../util/collections.ts';
 import { type FinalizerRow, finalizerRowOf } from '../../vendors/finalizers.ts';
 import { onceFor } from '../cache.ts';
-import { type Complaint, complaintsOf, eventsAbout } from '../objects/complaints.ts';
 import { resourceTypeFor } from '../objects/references.ts';
+import { eventsAbout, type ReportedError, reportedErrorsOf } from '../objects/reported-errors.ts';
 import { podsOfWorkload } from '../pods/pods-of.ts';
 import { lastErrorIn, recentActivity, refusedWriteIn, reportersIn } from './activity.ts';
 import { cluesFor, isBuiltInGroup, isLeaseOf } from './clues.ts';
@@ -94,13 +94,13 @@ async function shortlistFor(question: Question, inventory: Inventory, view: Clus
 async function search(
   object: KubeObject,
   finalizer: string,
-  complaints: readonly Complaint[],
+  reportedErrors: readonly ReportedError[],
   view: ClusterView,
 ): Promise<Controller> {
   const inventory = await readInventory(view);
   const target = await targetOf(object, inventory.rbac, view);
-  const clues = cluesFor(object, finalizer, reportersIn(complaints));
-  const refused = refusedWriteIn(complaints, target);
+  const clues = cluesFor(object, finalizer, reportersIn(reportedErrors));
+  const refused = refusedWriteIn(reportedErrors, target);
   // Similar objects share one ranking.
   const key = JSON.stringify(['controller', target, finalizer, clues, refused]);
   const shortlist = await onceFor(view, key, () => {
@@ -120,7 +120,7 @@ async function search(
     ...shortlist,
     target,
     refused,
-    activity: isTerminating(object) ? recentActivity(object, finalizer, complaints, view.now()) : undefined,
+    activity: isTerminating(object) ? recentActivity(object, finalizer, reportedErrors, view.now()) : undefined,
     gaps: [...shortlist.gaps, ...eventGaps],
     rbacFailed: inventory.rbacFailed,
     now: view.now(),
@@ -131,11 +131,11 @@ async function search(
 export async function findController(object: KubeObject, finalizer: string, view: ClusterView): Promise<Controller> {
   const row = finalizerRowOf(finalizer);
   if (row?.runsAs === 'control-plane') return inControlPlane(view);
-  const complaints = isTerminating(object) ? await complaintsOf(object, view) : [];
-  const lastError = lastErrorIn(complaints);
+  const reportedErrors = isTerminating(object) ? await reportedErrorsOf(object, view) : [];
+  const lastError = lastErrorIn(reportedErrors);
   const hosted = hostedClue(object, row);
-  if (!hosted) return { ...(await search(object, finalizer, complaints, view)), lastError };
-  const activity = recentActivity(object, finalizer, complaints, view.now());
+  if (!hosted) return { ...(await search(object, finalizer, reportedErrors, view)), lastError };
+  const activity = recentActivity(object, finalizer, reportedErrors, view.now());
   const clue = activity ? `${activity}; ${hosted}` : hosted;
   return { state: activity ? 'running' : 'unknown', complete: false, hosted: true, clue, lastError };
 }

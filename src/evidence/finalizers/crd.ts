@@ -3,7 +3,7 @@ import { isTerminating, type KubeObject } from '../../kube/kinds.ts';
 import { itemsIn, type ListLookup, omitted } from '../../kube/view.ts';
 import { gatherDeadWebhook, gatherRefusalNamedIn, type RefusedWrite } from '../admission/refusals.ts';
 import type { Crd } from '../admission/webhooks.ts';
-import { failingConditions } from '../objects/complaints.ts';
+import { failingConditions } from '../objects/reported-errors.ts';
 import type { Reader } from '../reader.ts';
 import { type FinalizerFacts, gatherFinalizerFacts } from './facts.ts';
 

@@ -19,9 +19,9 @@ import { onceFor } from '../cache.ts';
 import type { Controller } from '../controllers/controller.ts';
 import { type Protection, protectionOf } from '../controllers/protection.ts';
 import { findController } from '../controllers/search.ts';
-import { type Complaint, complaintsOf } from '../objects/complaints.ts';
-import { objectsAround } from '../objects/neighbours.ts';
+import { objectsAround } from '../objects/nearby.ts';
 import { lookUpAnyOwner } from '../objects/references.ts';
+import { type ReportedError, reportedErrorsOf } from '../objects/reported-errors.ts';
 import type { Reader } from '../reader.ts';
 import { type CollectorFacts, gatherCollectorFacts } from './collector.ts';
 import { gatherReferents, type Referents } from './referents.ts';
@@ -30,7 +30,7 @@ import { type RelatedObjects, relatedTo } from './related.ts';
 interface Owner {
   readonly reference: OwnerReference;
   readonly gone: boolean;
-  readonly errors: readonly Complaint[];
+  readonly errors: readonly ReportedError[];
 }
 
 /** The controller's work on the finalizer, and all that can stop it. */
@@ -39,7 +39,7 @@ export interface Cleanup {
   readonly referents: Referents;
   readonly related: RelatedObjects;
   /** The errors of the first few objects of `related.undeleted`. */
-  readonly relatedErrors: readonly (readonly Complaint[])[];
+  readonly relatedErrors: readonly (readonly ReportedError[])[];
   /** Resources that could not be listed. */
   readonly unread: readonly string[];
   readonly collector: CollectorFacts;
@@ -56,7 +56,7 @@ export interface FinalizerFacts {
   readonly object: CustomObject;
   /** Empty if the object is not Terminating or has no finalizer. Then nothing is read. */
   readonly finalizer: string;
-  readonly errors: readonly Complaint[];
+  readonly errors: readonly ReportedError[];
   readonly owner?: Owner | undefined;
   /** Set if the finalizer stays because other objects need this one. Then `cleanup` is not read. */
   readonly protection?: Protection;
@@ -76,7 +76,7 @@ async function gatherOwner(object: KubeObject, view: ClusterView): Promise<Owner
   if (!reference) return undefined;
   const lookup = await lookUpAnyOwner(object, reference, view);
   const owner = objectIn(lookup);
-  const errors = owner ? await onceFor(view, `errors ${identityOf(owner)}`, () => complaintsOf(owner, view)) : [];
+  const errors = owner ? await onceFor(view, `errors ${identityOf(owner)}`, () => reportedErrorsOf(owner, view)) : [];
   return { reference, gone: lookup.state === 'absent' && lookup.proven, errors };
 }
 
@@ -111,7 +111,7 @@ async function gatherCleanup({ object, finalizer, errors }: FinalizerFacts, read
     controller,
     referents,
     related,
-    relatedErrors: await Promise.all(related.undeleted.slice(0, 2).map((each) => complaintsOf(each, view))),
+    relatedErrors: await Promise.all(related.undeleted.slice(0, 2).map((each) => reportedErrorsOf(each, view))),
     unread: unique(around.flatMap(({ unread }) => unread).map(({ type }) => qualifiedResource(type))),
     collector: await gatherCollectorFacts(related.uncollected, view),
     dryRun,
@@ -126,7 +126,7 @@ export async function gatherFinalizerFacts(object: KubeObject, reader: Reader): 
   const finalizer = isTerminating(object) && leadingFinalizer(object);
   if (!finalizer) return { object, finalizer: '', errors: [] };
   const [errors, owner, protection] = await Promise.all([
-    complaintsOf(object, view),
+    reportedErrorsOf(object, view),
     gatherOwner(object, view),
     protectionOf(object, finalizer, view),
   ]);

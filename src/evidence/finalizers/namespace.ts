@@ -7,12 +7,12 @@ import {
   type ObjectOf,
   type Pod,
 } from '../../kube/kinds.ts';
-import { namespaceComplaint } from '../../kube/namespace.ts';
+import { namespaceConditionMessage } from '../../kube/namespace.ts';
 import { type ClusterView, type ListLookup, objectIn } from '../../kube/view.ts';
 import { unique } from '../../util/collections.ts';
 import { gatherRefusalNamedIn, type RefusedWrite } from '../admission/refusals.ts';
 import { type Backend, backendOf } from '../admission/webhooks.ts';
-import { contentOf, type ObjectIndex } from '../objects/neighbours.ts';
+import { contentOf, type ObjectIndex } from '../objects/nearby.ts';
 import type { Reader } from '../reader.ts';
 import { type FinalizerFacts, gatherFinalizerFacts } from './facts.ts';
 
@@ -53,10 +53,10 @@ export async function gatherNamespaceFacts(namespace: Namespace, reader: Reader)
   const query = { namespace: nameOf(namespace) };
   const [pods, pvcs] = await Promise.all([view.list('Pod', query), view.list('PersistentVolumeClaim', query)]);
   if (!isTerminating(namespace)) return { namespace, pods, pvcs };
-  const deleteError = namespaceComplaint(namespace, 'NamespaceDeletionContentFailure');
+  const deleteError = namespaceConditionMessage(namespace, 'NamespaceDeletionContentFailure');
   const discoveryError =
-    namespaceComplaint(namespace, 'NamespaceDeletionDiscoveryFailure') ??
-    namespaceComplaint(namespace, 'NamespaceDeletionGroupVersionParsingFailure');
+    namespaceConditionMessage(namespace, 'NamespaceDeletionDiscoveryFailure') ??
+    namespaceConditionMessage(namespace, 'NamespaceDeletionGroupVersionParsingFailure');
   const groupVersions = discoveryError?.matchAll(/(?:: |, )([a-z0-9][a-z0-9.-]*)\/(v\d\w*):/g) ?? [];
   const apiNames = unique([...groupVersions].map(([, group, version]) => `${version}.${group}`));
   const [{ all, unread }, apis, refusedDelete, own] = await Promise.all([

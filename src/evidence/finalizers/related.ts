@@ -14,7 +14,7 @@ import { CLAIM_PROTECTION, VOLUME_PROTECTION } from '../../kube/storage/volumes.
 import { objectIn } from '../../kube/view.ts';
 import { unique, uniqueBy } from '../../util/collections.ts';
 import { parseTime } from '../../util/time.ts';
-import type { ObjectIndex } from '../objects/neighbours.ts';
+import type { ObjectIndex } from '../objects/nearby.ts';
 import { canMean, familyOf, pointsUp, type Referent } from '../objects/references.ts';
 
 export interface RelatedObjects {

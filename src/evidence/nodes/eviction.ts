@@ -1,13 +1,13 @@
 // The PDBs and webhooks that refuse the eviction of a pod.
 
-import { type Budget, isTerminating, type Pod, type Workload } from '../../kube/kinds.ts';
+import { isTerminating, type Pod, type PodDisruptionBudget, type Workload } from '../../kube/kinds.ts';
 import type { Drainer } from '../../kube/nodes/drain.ts';
 import { isFinished, isPodReady } from '../../kube/pods/pod.ts';
 import { type ClusterView, itemsIn } from '../../kube/view.ts';
 import { gatherDeadWebhook, gatherRefusal, type RefusedWrite } from '../admission/refusals.ts';
 import { type RegisteredWebhook, webhooksOn } from '../admission/webhooks.ts';
-import { type Complaint, complaintsOf } from '../objects/complaints.ts';
 import { familyOf } from '../objects/references.ts';
+import { type ReportedError, reportedErrorsOf } from '../objects/reported-errors.ts';
 import { covers, needsEveryPod, refusingBudgets } from '../pods/budgets.ts';
 import { workloadOf } from '../pods/pods-of.ts';
 import type { Reader } from '../reader.ts';
@@ -16,20 +16,20 @@ import { gatherStartupErrors } from '../workloads/start.ts';
 export interface EvictionFacts {
   readonly pod: Pod;
   /** The PDBs that refuse. With exactly one, the next four fields describe it. */
-  readonly budgets: readonly Budget[];
-  readonly budgetError?: Complaint | undefined;
+  readonly budgets: readonly PodDisruptionBudget[];
+  readonly budgetError?: ReportedError | undefined;
   /** Its pods that are Terminating or not Ready. Undefined if the PDB cannot count its pods. */
   readonly unhealthy?: readonly Pod[];
   /** For the first few of `unhealthy`. */
-  readonly podErrors?: readonly (readonly Complaint[])[];
+  readonly podErrors?: readonly (readonly ReportedError[])[];
   readonly workload?: Workload | undefined;
   readonly refused?: RefusedWrite;
   /** An operator that moves its own pods refuses their evictions. This is a guess, made only without a dry run. */
   readonly operatorWebhook?: RegisteredWebhook | undefined;
 }
 
-async function gatherBudget(pod: Pod, budget: Budget, view: ClusterView): Promise<Partial<EvictionFacts>> {
-  const errors = await complaintsOf(budget, view);
+async function gatherBudget(pod: Pod, budget: PodDisruptionBudget, view: ClusterView): Promise<Partial<EvictionFacts>> {
+  const errors = await reportedErrorsOf(budget, view);
   const budgetError = errors.find(({ message, reason }) => message && !reason.endsWith('InsufficientPods'));
   if (budgetError && !budget.status?.expectedPods) return { budgetError };
   const query = { namespace: pod.metadata.namespace, labels: budget.spec?.selector?.matchLabels };

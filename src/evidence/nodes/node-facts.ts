@@ -42,7 +42,7 @@ export function fenceOf({ object, health }: NodeFacts, trustCloudShutdown: boole
 }
 
 /** The Node and its Lease were read without error. A failed read could hide a sign of life. */
-export function isLegible({ object, lease }: NodeFacts): boolean {
+export function wasFullyRead({ object, lease }: NodeFacts): boolean {
   return object !== undefined && !object.malformed && !hasFailed(lease) && !objectIn(lease)?.malformed;
 }
 

@@ -26,8 +26,8 @@ import { isBeingDrained, mustMove } from '../../kube/nodes/eviction.ts';
 import { readyCondition } from '../../kube/nodes/node.ts';
 import { type ClusterView, hasFailed, itemsIn, type ListLookup, objectIn, observed } from '../../kube/view.ts';
 import { unique } from '../../util/collections.ts';
-import { type Complaint, complaintsOf } from '../objects/complaints.ts';
 import { canMean, knownTypes } from '../objects/references.ts';
+import { type ReportedError, reportedErrorsOf } from '../objects/reported-errors.ts';
 import { gatherHangFacts, type HangFacts } from '../pods/hangs.ts';
 import { podsOnNode } from '../pods/pods-of.ts';
 import type { DiagnosisSettings, Reader } from '../reader.ts';
@@ -92,7 +92,7 @@ export interface NodeContents extends Partial<DrainFacts> {
     readonly attachments: ListLookup<Attachment>;
     /** The attachments that no pod uses. */
     readonly stray: readonly Attachment[];
-    readonly errors: readonly Complaint[];
+    readonly errors: readonly ReportedError[];
     /** Its Machine or NodeClaim, which often says best why a drain does not finish. */
     readonly machine: CustomObject | undefined;
     /** The resources whose failed reads may hide a drain rule. */
@@ -139,7 +139,7 @@ export async function gatherNodeContents(node: Node, { view, drain, settingsFor 
     draining ? lookUpDrainer(node, itemsIn(pods), recordingFailures(view, unread)) : undefined,
     draining ? machineOf(node, view) : undefined,
     attachmentsOf('node', name, view),
-    complaintsOf(node, view),
+    reportedErrorsOf(node, view),
   ]);
   // Without the pods, every attachment would seem unused.
   const stray = hasFailed(pods) ? [] : await strayAmong(itemsIn(attachments), view);

@@ -2,11 +2,11 @@
 
 import {
   type Autoscaler,
-  type Budget,
   controllerOf,
   isTerminating,
   nameOf,
   type Pod,
+  type PodDisruptionBudget,
   type Workload,
 } from '../../kube/kinds.ts';
 import { isSkippedByDrain } from '../../kube/nodes/drain.ts';
@@ -35,12 +35,12 @@ export interface Coverage {
 }
 
 /** A PDB without a selector selects nothing. An empty selector selects every pod in the namespace. */
-export function covers({ spec }: Budget, labels: Labels | undefined): boolean {
+export function covers({ spec }: PodDisruptionBudget, labels: Labels | undefined): boolean {
   return spec?.selector !== undefined && selects(spec.selector, labels);
 }
 
 /** As the Eviction API decides. It refuses any pod that several PDBs select, unless that pod is Pending. */
-export function refusingBudgets(pod: Pod, budgets: readonly Budget[]): Budget[] {
+export function refusingBudgets(pod: Pod, budgets: readonly PodDisruptionBudget[]): PodDisruptionBudget[] {
   const selecting = budgets.filter((budget) => pod.status?.phase !== 'Pending' && covers(budget, pod.metadata.labels));
   if (selecting.length > 1) return selecting;
   return selecting.filter(({ spec, status }) => {
@@ -51,12 +51,12 @@ export function refusingBudgets(pod: Pod, budgets: readonly Budget[]): Budget[] 
   });
 }
 
-export function needsEveryPod({ status }: Budget): boolean {
+export function needsEveryPod({ status }: PodDisruptionBudget): boolean {
   return (status?.desiredHealthy ?? 0) >= (status?.expectedPods ?? 0);
 }
 
 /** Whether the PDB allows no eviction with this many healthy pods or, without a number, with any number of them. */
-export function allowsNothing({ demands = [] }: Budget, pods?: number): boolean {
+export function allowsNothing({ demands = [] }: PodDisruptionBudget, pods?: number): boolean {
   const [, key, amount = '', percent] = /^(\w+): (\d+)(%?)$/.exec(demands[0] ?? '') ?? [];
   if (key !== 'minAvailable') return key !== undefined && Number(amount) === 0;
   if (pods === undefined) return percent === '%' && Number(amount) >= 100;
@@ -64,7 +64,7 @@ export function allowsNothing({ demands = [] }: Budget, pods?: number): boolean 
 }
 
 /** The fewest healthy pods with which minAvailable allows one eviction. Undefined if more pods would not help. */
-export function podsForOneEviction({ demands = [] }: Budget): number | undefined {
+export function podsForOneEviction({ demands = [] }: PodDisruptionBudget): number | undefined {
   const [, amount, percent] = /^minAvailable: (\d+)(%?)$/.exec(demands[0] ?? '') ?? [];
   if (amount === undefined) return undefined;
   if (!percent) return Number(amount) + 1;
@@ -99,7 +99,7 @@ function scaledAmong(workloads: readonly Workload[], autoscalers: readonly Autos
   });
 }
 
-export async function coverageOf(budget: Budget, view: ClusterView): Promise<Coverage> {
+export async function coverageOf(budget: PodDisruptionBudget, view: ClusterView): Promise<Coverage> {
   const [{ namespace }, labels] = [budget.metadata, budget.spec?.selector?.matchLabels];
   const [autoscalers, pods, daemonSets, ...lists] = await Promise.all([
     view.list('HorizontalPodAutoscaler', { namespace }),

@@ -13,7 +13,7 @@ import { onceFor } from '../cache.ts';
 import type { Controller } from '../controllers/controller.ts';
 import { findController } from '../controllers/search.ts';
 import { leadingFinalizer } from '../finalizers/facts.ts';
-import { type Complaint, complaintsOf } from '../objects/complaints.ts';
+import { type ReportedError, reportedErrorsOf } from '../objects/reported-errors.ts';
 import { attachmentsOf } from '../storage/attachments.ts';
 import type { PodFacts } from './gather.ts';
 
@@ -30,7 +30,7 @@ export interface PodContext {
     readonly volume: string;
     readonly isBlock: boolean;
   }[];
-  readonly nodeErrors?: readonly Complaint[];
+  readonly nodeErrors?: readonly ReportedError[];
   /** The finalizer that blocks the deletion of the pod's Node. */
   readonly nodeFinalizer?: string | undefined;
 }
@@ -65,7 +65,7 @@ export async function gatherPodContext(facts: PodFacts, needs: ContextNeeds, vie
   const node = needs.node && facts.node?.object;
   if (!node) return {};
   return onceFor(view, `node of pods ${facts.node?.name}`, async () => ({
-    nodeErrors: await complaintsOf(node, view),
+    nodeErrors: await reportedErrorsOf(node, view),
     nodeFinalizer: isTerminating(node) ? leadingFinalizer(node) : undefined,
   }));
 }

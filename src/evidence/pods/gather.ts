@@ -18,7 +18,7 @@ import {
   type Probe,
 } from '../../kube/view.ts';
 import { lookUpNode, type NodeFacts } from '../nodes/node-facts.ts';
-import { type HeldClaim, lookUpClaims, type MissingDriver, missingDriversOf } from '../storage/storage.ts';
+import { type ClaimLookup, lookUpClaims, type MissingDriver, missingDriversOf } from '../storage/storage.ts';
 import { builtInKind, type Exclusivity, exclusivityOf, lookUpOwner } from './exclusivity.ts';
 import { lookUpPodEvents, lookUpReboots } from './pod-events.ts';
 
@@ -32,7 +32,7 @@ export interface PodFacts {
   readonly podEvents: ListLookup<KubeEvent>;
   readonly reboots: ListLookup<KubeEvent>;
   readonly exclusivity: Exclusivity;
-  readonly claims: readonly HeldClaim[];
+  readonly claims: readonly ClaimLookup[];
   readonly missingDrivers: readonly MissingDriver[];
   /** The pod's controller, looked up only if the pod has finalizers. */
   readonly owner: Lookup<Workload>;

@@ -25,11 +25,11 @@ import {
 import { groupBy, uniqueBy } from '../../util/collections.ts';
 import { leadingFinalizer } from '../finalizers/facts.ts';
 import { lookUpNode, type NodeFacts, stateOfNode } from '../nodes/node-facts.ts';
-import { type Complaint, complaintsOf } from '../objects/complaints.ts';
+import { type ReportedError, reportedErrorsOf } from '../objects/reported-errors.ts';
 import { podsHoldingClaim, podsOfWorkload, podsOnNode, workloadOf } from '../pods/pods-of.ts';
 import type { Reader } from '../reader.ts';
 import { attachmentsOf, podsUsingAttachment } from './attachments.ts';
-import { type HeldClaim, lookUpClaims } from './storage.ts';
+import { type ClaimLookup, lookUpClaims } from './storage.ts';
 
 /** Pods that must be stopped together. */
 export interface PodGroup {
@@ -48,7 +48,7 @@ export interface ClaimFacts {
   /** Empty unless the PVC may have been deleted by mistake. */
   readonly toStop: readonly PodGroup[];
   /** Every PVC of the pods in `toStop`. */
-  readonly released: readonly HeldClaim[];
+  readonly released: readonly ClaimLookup[];
 }
 
 /** A StatefulSet cannot stop a pod without stopping every higher one. */
@@ -95,7 +95,7 @@ export interface VolumeFacts {
   /** Set if the PV waits for its PVC. Pods do not block a PVC that nobody has deleted, but they do block its PV. */
   readonly users?: readonly Pod[];
   /** The provisioner's failure to delete the disk of a released PV. */
-  readonly reclaimError?: Complaint | undefined;
+  readonly reclaimError?: ReportedError | undefined;
   readonly attachments: ListLookup<Attachment>;
 }
 
@@ -115,7 +115,7 @@ export async function gatherVolumeFacts(
     return { volume, claim, users, attachments: found([]) };
   }
   const isReclaimed = !isTerminating(volume) && !saysBound && persistentVolumeReclaimPolicy === 'Delete';
-  const errors = isReclaimed ? await complaintsOf(volume, view) : [];
+  const errors = isReclaimed ? await reportedErrorsOf(volume, view) : [];
   const reclaimError = errors.find(({ reason }) => reason === 'VolumeFailedDelete');
   const attachments =
     isTerminating(volume) || reclaimError ? await attachmentsOf('volume', nameOf(volume), view) : found([]);

@@ -3,19 +3,19 @@ import { claimNamesOf } from '../../kube/storage/volumes.ts';
 import { ABSENT, type ClusterView, itemsIn, type Lookup, objectIn, omitted } from '../../kube/view.ts';
 import { unique } from '../../util/collections.ts';
 
-export interface HeldClaim {
+export interface ClaimLookup {
   readonly name: string;
   readonly claim: Lookup<Claim>;
   readonly volume: Lookup<Volume>;
 }
 
-export async function withVolume(name: string, claim: Lookup<Claim>, view: ClusterView): Promise<HeldClaim> {
+export async function withVolume(name: string, claim: Lookup<Claim>, view: ClusterView): Promise<ClaimLookup> {
   const volumeName = objectIn(claim)?.spec?.volumeName;
   const volume = volumeName ? await view.get('PersistentVolume', volumeName) : omitted('the PVC is not bound');
   return { name, claim, volume };
 }
 
-export function lookUpClaims(pod: Pod, view: ClusterView): Promise<HeldClaim[]> {
+export function lookUpClaims(pod: Pod, view: ClusterView): Promise<ClaimLookup[]> {
   return Promise.all(
     unique(claimNamesOf(pod)).map(async (name) =>
       withVolume(name, await view.get('PersistentVolumeClaim', name, pod.metadata.namespace), view),
@@ -23,7 +23,7 @@ export function lookUpClaims(pod: Pod, view: ClusterView): Promise<HeldClaim[]> 
   );
 }
 
-export function csiDriversOf(pod: Pod, claims: readonly HeldClaim[]): string[] {
+export function csiDriversOf(pod: Pod, claims: readonly ClaimLookup[]): string[] {
   const sources = [...(pod.spec?.volumes ?? []), ...claims.map(({ volume }) => objectIn(volume)?.spec)];
   return unique(sources.flatMap((source) => source?.csi?.driver ?? []));
 }
@@ -35,7 +35,7 @@ export interface MissingDriver {
   readonly source: string;
 }
 
-async function missingCsi(pod: Pod, claims: readonly HeldClaim[], view: ClusterView): Promise<MissingDriver[]> {
+async function missingCsi(pod: Pod, claims: readonly ClaimLookup[], view: ClusterView): Promise<MissingDriver[]> {
   const [needed, nodeName] = [csiDriversOf(pod, claims), pod.spec?.nodeName];
   const csiNode = needed.length > 0 && nodeName ? objectIn(await view.get('CSINode', nodeName)) : undefined;
   if (!csiNode) return [];
@@ -62,7 +62,7 @@ async function missingDra(pod: Pod, view: ClusterView): Promise<MissingDriver[]>
 /** The drivers that the pod needs in order to end, and that are known not to be on its node. */
 export async function missingDriversOf(
   pod: Pod,
-  claims: readonly HeldClaim[],
+  claims: readonly ClaimLookup[],
   view: ClusterView,
 ): Promise<MissingDriver[]> {
   return (await Promise.all([missingCsi(pod, claims, view), missingDra(pod, view)])).flat();

@@ -6,12 +6,12 @@ import { singleWriterMode } from '../../kube/storage/volumes.ts';
 import { type ClusterView, itemsIn, objectIn } from '../../kube/view.ts';
 import { lookUpNode, type NodeFacts, stateOfNode } from '../nodes/node-facts.ts';
 import { pinnedNodeOf } from '../nodes/pinned-node.ts';
-import { type Complaint, complaintsOf, failingConditions } from '../objects/complaints.ts';
+import { failingConditions, type ReportedError, reportedErrorsOf } from '../objects/reported-errors.ts';
 import { podsHoldingClaim } from '../pods/pods-of.ts';
 import { attachmentsOf, podsUsingAttachment } from '../storage/attachments.ts';
-import { type HeldClaim, lookUpClaims } from '../storage/storage.ts';
+import { type ClaimLookup, lookUpClaims } from '../storage/storage.ts';
 
-export interface ClaimUse extends HeldClaim {
+export interface ClaimUse extends ClaimLookup {
   /** The only node that can use the PV, if that node is down or gone. */
   readonly lostNode?: NodeFacts;
   /** Those that keep the PV from the pod's node. */
@@ -22,19 +22,19 @@ export interface ClaimUse extends HeldClaim {
 
 export interface StartFacts {
   readonly pod: Pod;
-  readonly errors: readonly Complaint[];
+  readonly errors: readonly ReportedError[];
   readonly claims: readonly ClaimUse[];
   readonly now: number;
 }
 
 /** Why the pod has not started, as its Events and its status report it. */
-export async function gatherStartupErrors(pod: Pod, view: ClusterView): Promise<Complaint[]> {
+export async function gatherStartupErrors(pod: Pod, view: ClusterView): Promise<ReportedError[]> {
   const unscheduled = failingConditions(pod).filter(({ reason }) => reason === 'PodScheduled Unschedulable');
   const waiting = statusesOf(pod).flatMap(({ name, state }) => {
     const reason = state?.waiting?.reason;
     return reason ? { source: `Pod/${nameOf(pod)}`, reason, heading: `Container ${name}`, message: reason } : [];
   });
-  return [...(await complaintsOf(pod, view)), ...unscheduled, ...waiting];
+  return [...(await reportedErrorsOf(pod, view)), ...unscheduled, ...waiting];
 }
 
 /** This lists a whole namespace, so it runs only if an error says that the PVC is in use. */
@@ -44,7 +44,7 @@ async function otherUsersOf(claim: string, { pod, errors }: StartFacts, view: Cl
   return users.filter((other) => nameOf(other) !== nameOf(pod) && (isActive(other) || isTerminating(other)));
 }
 
-async function gatherUse(held: HeldClaim, facts: StartFacts, view: ClusterView): Promise<ClaimUse> {
+async function gatherUse(held: ClaimLookup, facts: StartFacts, view: ClusterView): Promise<ClaimUse> {
   const [claim, volume, nodeName] = [objectIn(held.claim), objectIn(held.volume), facts.pod.spec?.nodeName];
   if (!claim) return { ...held, rivals: (await otherUsersOf(held.name, facts, view)).map((pod) => ({ pod })) };
   if (isTerminating(claim)) return held;

@@ -1,7 +1,7 @@
 import { type Claim, isTerminating, nameOf, type Pod, type Workload } from '../../kube/kinds.ts';
 import { isFinished, isPodReady } from '../../kube/pods/pod.ts';
 import { type ClusterView, itemsIn, type ListLookup, objectIn } from '../../kube/view.ts';
-import { type Complaint, complaintsOf } from '../objects/complaints.ts';
+import { type ReportedError, reportedErrorsOf } from '../objects/reported-errors.ts';
 import { podsOfWorkload } from '../pods/pods-of.ts';
 import { gatherStartupErrors } from './start.ts';
 
@@ -36,7 +36,7 @@ export async function gatherWorkloadFacts(workload: Workload, view: ClusterView)
   return { workload, pods, unhealthy, terminatingClaims: claims.filter(isTerminating) };
 }
 
-export async function gatherWorkloadErrors(facts: WorkloadFacts, view: ClusterView): Promise<Complaint[]> {
+export async function gatherWorkloadErrors(facts: WorkloadFacts, view: ClusterView): Promise<ReportedError[]> {
   const [pod] = facts.unhealthy;
-  return [...(pod ? await gatherStartupErrors(pod, view) : []), ...(await complaintsOf(facts.workload, view))];
+  return [...(pod ? await gatherStartupErrors(pod, view) : []), ...(await reportedErrorsOf(facts.workload, view))];
 }

@@ -1,7 +1,7 @@
 import type { PodDecision } from '../../diagnosis/pods/diagnose.ts';
 import type { Situation } from '../../diagnosis/pods/situation.ts';
 import { controllerOf } from '../../kube/kinds.ts';
-import { some } from '../../util/text.ts';
+import { listNames } from '../../util/text.ts';
 import { ownerOfFinalizer } from '../../vendors/finalizers.ts';
 import { type Evidence, step } from '../explanation.ts';
 import { removeFinalizer } from '../finalizers/patch.ts';
@@ -35,7 +35,7 @@ export function explainPodFinalizers(
   const warning =
     'Do not remove the finalizer until the node has rebooted, or is off and has the out-of-service taint.';
   return {
-    summary: `The pod is blocked only by its finalizers: ${some(finalizers)}.`,
+    summary: `The pod is blocked only by its finalizers: ${listNames(finalizers)}.`,
     evidence: [
       ...finalizers
         .filter((each) => each !== researched)

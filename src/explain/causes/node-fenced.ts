@@ -1,7 +1,7 @@
 import { vetoOfFence } from '../../diagnosis/pods/vetoes.ts';
 import { OUT_OF_SERVICE } from '../../kube/nodes/node.ts';
 import { step } from '../explanation.ts';
-import { describeSilence } from '../nodes/health.ts';
+import { describeLastHeartbeat } from '../nodes/health.ts';
 import { liftFenceStep } from '../phrases.ts';
 import { checkPodGc, fromNode } from '../pods/phrases.ts';
 import type { Explainer } from './index.ts';
@@ -12,7 +12,9 @@ export const nodeFenced: Explainer<'node-fenced'> = (situation, { node, fence })
   const lift = `When ${nodeName} is repaired and its pods have moved, remove the taint`;
   return {
     summary: `Node ${nodeName} is unreachable. It has a taint that ${meaning}.`,
-    evidence: [fromNode(situation, `Node ${nodeName} ${describeSilence(node, now)}, and has the taint ${fence}.`)],
+    evidence: [
+      fromNode(situation, `Node ${nodeName} ${describeLastHeartbeat(node, now)}, and has the taint ${fence}.`),
+    ],
     steps:
       fence === OUT_OF_SERVICE
         ? [checkPodGc('20 seconds'), liftFenceStep(nodeName, lift)]

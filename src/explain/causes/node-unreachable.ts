@@ -2,7 +2,7 @@ import { isTerminating } from '../../kube/kinds.ts';
 import { drainerOf } from '../../kube/nodes/eviction.ts';
 import { CLOUD_SHUTDOWN, taintOf } from '../../kube/nodes/node.ts';
 import { rebootMarkOf } from '../../kube/nodes/reboot-signals.ts';
-import { describeSilence } from '../nodes/health.ts';
+import { describeLastHeartbeat } from '../nodes/health.ts';
 import { unreachableNodeSteps } from '../phrases.ts';
 import { fromNode } from '../pods/phrases.ts';
 import type { Explainer } from './index.ts';
@@ -12,7 +12,7 @@ export const nodeUnreachable: Explainer<'node-unreachable'> = (situation, { node
   const mark = rebootMarkOf(object);
   const purpose = isTerminating(object) || drainerOf(object) ? 'removal' : 'a reboot';
   const notes = [
-    `Node ${nodeName} ${describeSilence(node, now)}.`,
+    `Node ${nodeName} ${describeLastHeartbeat(node, now)}.`,
     node.health?.ready === 'True' && 'The Node still shows Ready. Kubernetes takes about 50 seconds to change that.',
     node.health?.lease === 'fresh' && 'The node is renewing its Lease, so it may be coming back.',
     mark?.strength === 'now' && `The node is marked for ${purpose} (${mark.source}).`,

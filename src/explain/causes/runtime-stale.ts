@@ -1,11 +1,11 @@
 import { runningContainers } from '../../kube/pods/pod.ts';
-import { some } from '../../util/text.ts';
+import { listNames } from '../../util/text.ts';
 import { fromEvent, restartRuntime } from '../pods/phrases.ts';
 import type { Explainer } from './index.ts';
 
 export const runtimeStale: Explainer<'runtime-stale'> = (situation) => {
   const { pod, kill, now } = situation;
-  const names = some(runningContainers(pod));
+  const names = listNames(runningContainers(pod));
   return {
     summary: `Container ${names} has exited, but the container runtime has not told the kubelet.`,
     evidence: kill ? [fromEvent(kill, now)] : [],

@@ -2,7 +2,7 @@ import type { Situation } from '../../diagnosis/pods/situation.ts';
 import { csiDriversOf } from '../../evidence/storage/storage.ts';
 import type { Occurrence } from '../../kube/event.ts';
 import { graceOf } from '../../kube/pods/pod.ts';
-import { some } from '../../util/text.ts';
+import { listNames } from '../../util/text.ts';
 import {
   fromEvent,
   fromPod,
@@ -33,7 +33,7 @@ function afterFailure(situation: Situation, failure: Occurrence): CauseExplanati
   const drivers = /Volume|Mount/.test(failure.reason) ? csiDriversOf(pod, claims) : [];
   const driver =
     drivers.length > 0
-      ? `the node plugin of ${some(drivers)}`
+      ? `the node plugin of ${listNames(drivers)}`
       : (PLUGINS[failure.reason] ?? "the volume's storage driver");
   return {
     summary:

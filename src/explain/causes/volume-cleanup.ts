@@ -1,6 +1,6 @@
 import { networkTypeOf, nfsServerOf, usesSubPath, type VolumeSource } from '../../kube/storage/volumes.ts';
 import { objectIn } from '../../kube/view.ts';
-import { quote, some } from '../../util/text.ts';
+import { listNames, quote } from '../../util/text.ts';
 import { step } from '../explanation.ts';
 import { drainAndReboot, fromPod, onNode, readKubeletLog } from '../pods/phrases.ts';
 import type { Explainer } from './index.ts';
@@ -23,7 +23,7 @@ export const volumeCleanup: Explainer<'volume-cleanup'> = (situation) => {
   return {
     summary: 'The containers have exited. The kubelet is probably failing to unmount a volume.',
     evidence: [
-      `The pod's phase is ${pod.status?.phase}, so kubectl may not show it as Terminating. It uses ${some(volumes)}.`,
+      `The pod's phase is ${pod.status?.phase}, so kubectl may not show it as Terminating. It uses ${listNames(volumes)}.`,
       'A failed unmount writes no Event. The cause may be a dead storage server, a busy mount or a leftover cgroup.',
     ].map((text) => fromPod(situation, text)),
     steps: [

@@ -2,7 +2,7 @@ import type { RefusedWrite } from '../../evidence/admission/refusals.ts';
 import type { Backend, RegisteredWebhook } from '../../evidence/admission/webhooks.ts';
 import { labelOfObject, nameOf, typeNameOf } from '../../kube/kinds.ts';
 import { kubectl } from '../../kube/kubectl.ts';
-import { some, truncate } from '../../util/text.ts';
+import { listNames, truncate } from '../../util/text.ts';
 import { deleteStep } from '../delete-steps.ts';
 import { type Evidence, type Explanation, type Step, step } from '../explanation.ts';
 import { evidenceAbout, listWebhooksCommand } from '../phrases.ts';
@@ -37,7 +37,7 @@ export function webhookEvidence({ by, name, configuration, backend }: RefusedWri
 }
 
 export function namesOfWebhooks(webhooks: readonly RegisteredWebhook[]): string {
-  return some(webhooks.map(({ name = '' }) => name));
+  return listNames(webhooks.map(({ name = '' }) => name));
 }
 
 export function explainMutations(webhooks: readonly RegisteredWebhook[]): { evidence: Evidence[]; steps: Step[] } {

@@ -1,14 +1,14 @@
 // The state of a finalizer's controller, and how to get it to finish.
 
 import type { Controller, WorkloadName } from '../../evidence/controllers/controller.ts';
-import { some } from '../../util/text.ts';
+import { listNames } from '../../util/text.ts';
 import { finalizerRowOf, ownerOfFinalizer } from '../../vendors/finalizers.ts';
 import { type Evidence, type Step, step } from '../explanation.ts';
 
 const THEN_FINISHES = 'It then removes the finalizer';
 
 function listOf(workloads: readonly WorkloadName[]): string {
-  return some(workloads.map(({ namespace, name }) => `${name} in ${namespace}`));
+  return listNames(workloads.map(({ namespace, name }) => `${name} in ${namespace}`));
 }
 
 /** One sentence for each clause. A clause that starts with the name of an object keeps its case. */

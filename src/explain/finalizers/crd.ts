@@ -1,8 +1,8 @@
 import type { FinalizerBlocker } from '../../diagnosis/finalizers/diagnose.ts';
 import type { CrdFacts } from '../../evidence/finalizers/crd.ts';
-import { failingConditions } from '../../evidence/objects/complaints.ts';
+import { failingConditions } from '../../evidence/objects/reported-errors.ts';
 import { fullName } from '../../kube/kinds.ts';
-import { plural, some } from '../../util/text.ts';
+import { listNames, plural } from '../../util/text.ts';
 import type { Explanation } from '../explanation.ts';
 import { errorEvidence, gapEvidence } from '../phrases.ts';
 import { explainAdmission } from './admission.ts';
@@ -15,7 +15,7 @@ export function explainCrd(blocker: FinalizerBlocker, { crd, list, instances, re
   const evidence = [...conditions.map((each) => errorEvidence(each)), ...gaps];
   if (refused) return addEvidence(explainAdmission(refused, "the deletion of the CRD's custom resources"), evidence);
   return {
-    summary: `The CRD waits for ${plural(instances.length, 'custom resource')}: ${some(instances.map(fullName))}.`,
+    summary: `The CRD waits for ${plural(instances.length, 'custom resource')}: ${listNames(instances.map(fullName))}.`,
     state: 'has custom resources that are Terminating',
     evidence,
   };

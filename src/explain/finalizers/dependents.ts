@@ -5,7 +5,7 @@ import type { Protection } from '../../evidence/controllers/protection.ts';
 import type { Cleanup, FinalizerFacts } from '../../evidence/finalizers/facts.ts';
 import { fullName, isKind, type KubeObject, labelOfObject, nameOf, typeNameOf } from '../../kube/kinds.ts';
 import { kubectl } from '../../kube/kubectl.ts';
-import { some } from '../../util/text.ts';
+import { listNames } from '../../util/text.ts';
 import { finalizerRowOf } from '../../vendors/finalizers.ts';
 import { deleteFewStep } from '../delete-steps.ts';
 import { type Explanation, type Step, step } from '../explanation.ts';
@@ -17,12 +17,12 @@ import { doNotRemoveStep } from './removal.ts';
 const MAX_NAMED = 5;
 
 export function labelsOf(objects: readonly KubeObject[]): string {
-  return some(objects.map(labelOfObject));
+  return listNames(objects.map(labelOfObject));
 }
 
 /** Such as `finalizer a` or `finalizers a and b`. */
 export function finalizersOf({ metadata: { finalizers = [] } }: KubeObject): string {
-  return `finalizer${finalizers.length > 1 ? 's' : ''} ${some(finalizers)}`;
+  return `finalizer${finalizers.length > 1 ? 's' : ''} ${listNames(finalizers)}`;
 }
 
 function explainCollector({ related: { uncollected }, collector }: Cleanup): Omit<Explanation, 'summary'> {
@@ -81,7 +81,7 @@ export function explainDependents({ heldBy = [] }: Blocker, object: KubeObject, 
   }
   const collector = explainCollector(cleanup);
   return {
-    summary: `The deletion waits for ${some(names, MAX_NAMED)}, because of ${finalizersOf(object)}.`,
+    summary: `The deletion waits for ${listNames(names, MAX_NAMED)}, because of ${finalizersOf(object)}.`,
     evidence: [...evidence, ...(collector.evidence ?? [])],
     steps: [...steps, ...(collector.steps ?? [])],
   };
@@ -112,7 +112,7 @@ export function explainProtection(
   facts: FinalizerFacts,
   { waitsFor, unread }: Protection,
 ): Explanation {
-  const names = some(waitsFor.map(describeUser), MAX_NAMED);
+  const names = listNames(waitsFor.map(describeUser), MAX_NAMED);
   return {
     summary: `Finalizer ${facts.finalizer} ${names ? `waits for ${names}` : 'stays while the object is in use'}.`,
     evidence: unread ? [{ source: 'lookup', text: `Could not list ${unread}. The finalizer may wait for them.` }] : [],

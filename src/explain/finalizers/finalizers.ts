@@ -2,12 +2,12 @@
 import type { FinalizerBlocker } from '../../diagnosis/finalizers/diagnose.ts';
 import type { Controller } from '../../evidence/controllers/controller.ts';
 import type { Cleanup, FinalizerFacts } from '../../evidence/finalizers/facts.ts';
-import { failingConditions } from '../../evidence/objects/complaints.ts';
+import { failingConditions } from '../../evidence/objects/reported-errors.ts';
 import { isKind, type KubeObject, labelOfObject } from '../../kube/kinds.ts';
 import { kubectl } from '../../kube/kubectl.ts';
 import { hasFailed } from '../../kube/view.ts';
 import { uniqueBy } from '../../util/collections.ts';
-import { some } from '../../util/text.ts';
+import { listNames } from '../../util/text.ts';
 import { finalizerRowOf } from '../../vendors/finalizers.ts';
 import { NOT_TERMINATING } from '../answer.ts';
 import { type Evidence, type Explanation, type Step, step } from '../explanation.ts';
@@ -39,7 +39,7 @@ function cleanupEvidence(
 ): Evidence[] {
   const { referents, related, unread, untried, controller } = cleanup;
   const evidence = [
-    ...(object.holds?.length ? [`This object has ${some(object.holds)}.`] : []),
+    ...(object.holds?.length ? [`This object has ${listNames(object.holds)}.`] : []),
     ...referents.restored.map((label) => `The error says that ${label} is missing, but it exists now.`),
     ...referents.missing.map(
       ({ label, field = 'the error', proven }) =>
@@ -47,7 +47,10 @@ function cleanupEvidence(
     ),
   ].map((text) => evidenceAbout(object, text));
   if (unread.length > 0)
-    evidence.push({ source: 'lookup', text: `Could not list ${some(unread)}. One of them may block the deletion.` });
+    evidence.push({
+      source: 'lookup',
+      text: `Could not list ${listNames(unread)}. One of them may block the deletion.`,
+    });
   if (related.users.length > 0)
     evidence.push(evidenceAbout(object, `This object is still referenced by ${labelsOf(related.users)}.`));
   if (blocker.removal && untried[0]) {
@@ -74,13 +77,14 @@ function objectRepairs(blocker: FinalizerBlocker, facts: FinalizerFacts, { refer
   const { holds = [], metadata } = facts.object;
   const { wayOut, clusterScopedWayOut } = finalizerRowOf(facts.finalizer) ?? {};
   const missing = referents.missing.filter((each) => !each.inTerminatingNamespace);
-  const labels = some(missing.map(({ label }) => label));
+  const labels = listNames(missing.map(({ label }) => label));
   const restore = missing.every(({ proven, reported }) => proven || reported)
     ? `Restore ${labels} until the deletion is done. The controller may need it for the cleanup.`
     : `Check that ${labels} exists. If not, restore it until the deletion is done.`;
   const { users } = related;
   const repairs = [
-    holds.length > 0 && `The controller does not finish while ${some(holds)} is set. To delete the object, clear that.`,
+    holds.length > 0 &&
+      `The controller does not finish while ${listNames(holds)} is set. To delete the object, clear that.`,
     blocker.deletionProtected && unprotectStep(facts.object),
     missing.length > 0 && restore,
     users.length > 0 &&

@@ -3,9 +3,9 @@ import type { NamespaceFacts, UnavailableApi } from '../../evidence/finalizers/n
 import { qualifiedResource } from '../../kube/discovery.ts';
 import { type KubeObject, labelOfObject, type Namespace, nameOf, typeNameOf } from '../../kube/kinds.ts';
 import { kubectl } from '../../kube/kubectl.ts';
-import { namespaceComplaint, remainingResources } from '../../kube/namespace.ts';
+import { namespaceConditionMessage, remainingResources } from '../../kube/namespace.ts';
 import { groupBy } from '../../util/collections.ts';
-import { plural, some, truncate } from '../../util/text.ts';
+import { listNames, plural, truncate } from '../../util/text.ts';
 import { ownerOfFinalizer } from '../../vendors/finalizers.ts';
 import { NOT_TERMINATING } from '../answer.ts';
 import { deleteStep } from '../delete-steps.ts';
@@ -19,12 +19,12 @@ function quote(namespace: Namespace, message: string | undefined): Evidence[] {
 }
 
 function quoteCondition(namespace: Namespace, type: string): Evidence[] {
-  return quote(namespace, namespaceComplaint(namespace, type));
+  return quote(namespace, namespaceConditionMessage(namespace, type));
 }
 
 function explainPods({ namespace, pods, pvcs }: NamespaceFacts, objects: readonly KubeObject[]): Explanation {
   if (objects.length > 0) {
-    const summary = `The namespace waits for ${plural(objects.length, 'pod')}: ${some(objects.map(nameOf))}.`;
+    const summary = `The namespace waits for ${plural(objects.length, 'pod')}: ${listNames(objects.map(nameOf))}.`;
     return { summary, evidence: gapEvidence('its PVCs', pvcs) };
   }
   const steps = [step('inspect', 'Check those pods', kubectl(undefined, 'graceguard', 'why', '-n', nameOf(namespace)))];
@@ -47,9 +47,10 @@ function explainContent({ namespace, unread = [] }: NamespaceFacts, objects: rea
       steps: [step('inspect', 'Find those objects', list)],
     };
   }
-  const describe = (each: KubeObject): string => `${labelOfObject(each)} (${some(each.metadata.finalizers ?? [])})`;
+  const describe = (each: KubeObject): string =>
+    `${labelOfObject(each)} (${listNames(each.metadata.finalizers ?? [])})`;
   const amounts = [...groupBy(objects, typeNameOf)].map(([type, alike]) => plural(alike.length, `${type} object`));
-  const what = objects.length <= 2 ? some(objects.map(describe)) : some(amounts, 12);
+  const what = objects.length <= 2 ? listNames(objects.map(describe)) : listNames(amounts, 12);
   return { summary: `Finalizers block the deletion of ${what}.`, evidence: gaps };
 }
 
@@ -70,7 +71,7 @@ function apiSteps({ name, apiService, backend }: UnavailableApi): Step[] {
 }
 
 function explainDiscovery({ namespace, discoveryError, apiNames = [], apis = [] }: NamespaceFacts): Explanation {
-  const who = apis.length > 0 ? `APIService ${some(apiNames)}` : 'An API';
+  const who = apis.length > 0 ? `APIService ${listNames(apiNames)}` : 'An API';
   const find = step('inspect', 'Find the APIService that is not available', kubectl(undefined, 'get', 'apiservices'));
   return {
     summary: `${who} does not answer, so Kubernetes cannot check that the namespace is empty.`,
@@ -94,7 +95,7 @@ function explainSpecFinalizers({ namespace }: NamespaceFacts): Explanation {
   const foreign = finalizers.find((name) => name !== 'kubernetes');
   const who = foreign ? ownerOfFinalizer(foreign) : 'kube-controller-manager';
   return {
-    summary: `The namespace waits for its own finalizer: ${some(finalizers)}.`,
+    summary: `The namespace waits for its own finalizer: ${listNames(finalizers)}.`,
     evidence: quoteCondition(namespace, 'NamespaceContentRemaining'),
     steps: [step('inspect', `Check that ${who} is running, and read its log.`)],
   };

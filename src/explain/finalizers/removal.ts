@@ -1,7 +1,7 @@
 import type { Removal } from '../../diagnosis/finalizers/removal.ts';
 import type { Controller } from '../../evidence/controllers/controller.ts';
 import type { KubeObject } from '../../kube/kinds.ts';
-import { some } from '../../util/text.ts';
+import { listNames } from '../../util/text.ts';
 import { costOfRemoving, finalizerRowOf } from '../../vendors/finalizers.ts';
 import { type Step, step } from '../explanation.ts';
 import { runsInControllerManager } from './controller.ts';
@@ -29,7 +29,7 @@ export function removalStep(object: KubeObject, finalizer: string, removal: Remo
       return offer(`If you do not plan to restore the ${finalizerRowOf(finalizer)?.whileExists?.kind}`);
     case 'needs-lost-object':
       return offer(
-        `${some(removal.lost)} cannot be created again in a Terminating namespace. ` +
+        `${listNames(removal.lost)} cannot be created again in a Terminating namespace. ` +
           "Only if the controller's log shows that it needs that object",
       );
     case 'never':

@@ -3,7 +3,6 @@ import type { EvictionBlocker } from '../../diagnosis/nodes/eviction.ts';
 import type { EvictionFacts } from '../../evidence/nodes/eviction.ts';
 import { allowsNothing, covers, needsEveryPod, podsForOneEviction } from '../../evidence/pods/budgets.ts';
 import {
-  type Budget,
   controllerOf,
   fullName,
   identityOf,
@@ -11,11 +10,12 @@ import {
   type Node,
   nameOf,
   type Pod,
+  type PodDisruptionBudget,
 } from '../../kube/kinds.ts';
 import { kubectl } from '../../kube/kubectl.ts';
 import type { Drainer } from '../../kube/nodes/drain.ts';
 import { isPodReady } from '../../kube/pods/pod.ts';
-import { plural, some } from '../../util/text.ts';
+import { listNames, plural } from '../../util/text.ts';
 import { formatTime } from '../../util/time.ts';
 import { type Explanation, type Step, step } from '../explanation.ts';
 import { dryRunEvidence, explainAdmission } from '../finalizers/admission.ts';
@@ -24,11 +24,11 @@ import { errorEvidence, evidenceAbout } from '../phrases.ts';
 const EVICTION = 'the eviction of the pod';
 const ALWAYS_ALLOW = JSON.stringify({ spec: { unhealthyPodEvictionPolicy: 'AlwaysAllow' } });
 
-function budgetCommand(verb: string, budget: Budget, ...flags: string[]): string {
+function budgetCommand(verb: string, budget: PodDisruptionBudget, ...flags: string[]): string {
   return kubectl(budget.metadata.namespace, verb, 'pdb', nameOf(budget), ...flags);
 }
 
-function relaxStep(budget: Budget, opening = 'Or, if'): Step {
+function relaxStep(budget: PodDisruptionBudget, opening = 'Or, if'): Step {
   const owner = controllerOf(budget) ?? budget.metadata.ownerReferences?.[0];
   const lead = `${opening} you can accept the outage`;
   if (owner)
@@ -37,7 +37,7 @@ function relaxStep(budget: Budget, opening = 'Or, if'): Step {
   return step('repair', text, budgetCommand('edit', budget));
 }
 
-function describeShortage(budget: Budget): string {
+function describeShortage(budget: PodDisruptionBudget): string {
   const ask = 'If an operator manages the pod, use the operator to move it.';
   if (allowsNothing(budget)) return `${ask} More replicas do not help.`;
   const needed = podsForOneEviction(budget);
@@ -45,7 +45,7 @@ function describeShortage(budget: Budget): string {
 }
 
 /** Scaling is no use if the PDB selects a label that only some pods get, such as that of a database's primary. */
-function scaleStep(budget: Budget, { workload }: EvictionFacts): Step {
+function scaleStep(budget: PodDisruptionBudget, { workload }: EvictionFacts): Step {
   const missing = (podsForOneEviction(budget) ?? 0) - (budget.status?.expectedPods ?? 0);
   const isScalable = workload && !controllerOf(workload) && covers(budget, workload.spec?.template?.metadata?.labels);
   if (!isScalable || missing <= 0) return step('repair', describeShortage(budget));
@@ -57,7 +57,11 @@ function scaleStep(budget: Budget, { workload }: EvictionFacts): Step {
   return step('repair', text, scale);
 }
 
-function explainBudgetProblem(problem: EvictionBlocker['budget'], budget: Budget, facts: EvictionFacts): Explanation {
+function explainBudgetProblem(
+  problem: EvictionBlocker['budget'],
+  budget: PodDisruptionBudget,
+  facts: EvictionFacts,
+): Explanation {
   const { pod, workload, unhealthy = [] } = facts;
   const name = `PodDisruptionBudget ${fullName(budget)}`;
   if (problem === 'broken') {
@@ -75,7 +79,7 @@ function explainBudgetProblem(problem: EvictionBlocker['budget'], budget: Budget
       steps: owner?.kind === 'DaemonSet' ? [relaxStep(budget, 'If')] : [scaleStep(budget, facts), relaxStep(budget)],
     };
   }
-  const pods = unhealthy.length > 0 ? some(unhealthy.map(nameOf)) : 'the missing pods';
+  const pods = unhealthy.length > 0 ? listNames(unhealthy.map(nameOf)) : 'the missing pods';
   const next = needsEveryPod(budget)
     ? `That is not enough, because the PDB needs all its pods. ${describeShortage(budget)}`
     : 'The drain then continues.';
@@ -89,13 +93,17 @@ function explainBudgetProblem(problem: EvictionBlocker['budget'], budget: Budget
   };
 }
 
-function explainBudgets(problem: EvictionBlocker['budget'], budget: Budget, facts: EvictionFacts): Explanation {
+function explainBudgets(
+  problem: EvictionBlocker['budget'],
+  budget: PodDisruptionBudget,
+  facts: EvictionFacts,
+): Explanation {
   const { budgets, budgetError, unhealthy = [], podErrors = [] } = facts;
   if (problem === 'overlap') {
     const [{ namespace }, names] = [budget.metadata, budgets.map(nameOf)];
     const show = kubectl(namespace, 'get', 'pdb', ...names, '-o', 'yaml');
     return {
-      summary: `More than one PodDisruptionBudget selects the pod (${some(names)}), so it cannot be evicted.`,
+      summary: `More than one PodDisruptionBudget selects the pod (${listNames(names)}), so it cannot be evicted.`,
       steps: [step('repair', 'Delete one of the PDBs, or narrow its selector. To compare them', show)],
       signature: `${namespace} ${names}`,
     };

@@ -2,7 +2,7 @@ import { findHangs, type Hang } from '../../diagnosis/hangs.ts';
 import { autoscalerMarkOf, drainActionOf, waitsForStuckPods } from '../../diagnosis/nodes/drain.ts';
 import type { NodeBlocker } from '../../diagnosis/nodes/node.ts';
 import type { DrainOutlook, NodeContents } from '../../evidence/nodes/node.ts';
-import { failingConditions } from '../../evidence/objects/complaints.ts';
+import { failingConditions } from '../../evidence/objects/reported-errors.ts';
 import { targetOf } from '../../kube/admission/request.ts';
 import {
   type CustomObject,
@@ -21,7 +21,7 @@ import { isVirtual } from '../../kube/nodes/platform.ts';
 import { graceOf } from '../../kube/pods/pod.ts';
 import { hasFailed, itemsIn } from '../../kube/view.ts';
 import { unique } from '../../util/collections.ts';
-import { plural, some } from '../../util/text.ts';
+import { listNames, plural } from '../../util/text.ts';
 import { formatDuration, SECOND } from '../../util/time.ts';
 import { NOT_TERMINATING } from '../answer.ts';
 import { type Evidence, type Explanation, type Step, step } from '../explanation.ts';
@@ -33,7 +33,8 @@ import { describeTrouble } from './health.ts';
 
 function describeDuration({ movable, ofMovable }: DrainOutlook): string[] {
   const hangs = findHangs(ofMovable).map(
-    (hang) => `Once evicted, ${some(hang.pods.map(fullName))} would stay Terminating: ${describeHang(hang).because}.`,
+    (hang) =>
+      `Once evicted, ${listNames(hang.pods.map(fullName))} would stay Terminating: ${describeHang(hang).because}.`,
   );
   const [slowest] = movable.toSorted((a, b) => graceOf(b.spec) - graceOf(a.spec));
   if (hangs.length > 0 || !slowest) return hangs;
@@ -52,10 +53,11 @@ function describeKubectl(movable: readonly Pod[], now: number): (string | false)
     return mark ? `${fullName(pod)} (${describeMark(mark)})` : [];
   });
   return [
-    bare.length > 0 && `kubectl drain refuses ${some(bare)} without --force, because no controller would recreate it.`,
+    bare.length > 0 &&
+      `kubectl drain refuses ${listNames(bare)} without --force, because no controller would recreate it.`,
     scratch.length > 0 &&
-      `kubectl drain refuses ${some(scratch)} without --delete-emptydir-data, which destroys its emptyDir.`,
-    marked.length > 0 && `An autoscaler would not evict ${some(marked)}, but kubectl drain does.`,
+      `kubectl drain refuses ${listNames(scratch)} without --delete-emptydir-data, which destroys its emptyDir.`,
+    marked.length > 0 && `An autoscaler would not evict ${listNames(marked)}, but kubectl drain does.`,
   ];
 }
 
@@ -66,7 +68,7 @@ function describeUnseenMachine({ unseenMachine, pods, now }: NodeContents): stri
     const action = drainActionOf(pod, clusterApi, now);
     return action.does === 'wait' ? `${fullName(pod)} (${describeMark(action.mark)})` : [];
   });
-  const effect = awaited.length > 0 ? `waits for ${some(awaited)} to complete` : 'may skip or wait for some pods';
+  const effect = awaited.length > 0 ? `waits for ${listNames(awaited)} to complete` : 'may skip or wait for some pods';
   return (
     `Machine ${unseenMachine} was not found. Check the management cluster. ` +
     `If the Machine is being deleted, Cluster API ${effect}.`
@@ -80,7 +82,7 @@ function describeDrain(facts: NodeContents, outlook: DrainOutlook): (string | fa
   return [
     ...describeDuration(outlook),
     ...(drainer.tool === 'kubectl drain' ? describeKubectl(outlook.movable, now) : []),
-    ignored.length > 0 && `${drainer.tool} does not wait for Terminating ${some(ignored.map(fullName))}.`,
+    ignored.length > 0 && `${drainer.tool} does not wait for Terminating ${listNames(ignored.map(fullName))}.`,
     unseenMachine !== undefined && describeUnseenMachine(facts),
   ];
 }
@@ -90,7 +92,7 @@ function machineEvidence(machine: CustomObject): Evidence[] {
   const [error] = failingConditions(machine);
   return [
     ...(error ? [errorEvidence(error, lead)] : []),
-    ...(machine.holds?.length ? [evidenceAbout(machine, `${lead}${some(machine.holds)}.`)] : []),
+    ...(machine.holds?.length ? [evidenceAbout(machine, `${lead}${listNames(machine.holds)}.`)] : []),
   ];
 }
 
@@ -112,7 +114,7 @@ export function nodeEvidence(facts: NodeContents, outlook: DrainOutlook): Eviden
 }
 
 function countPods(names: readonly string[]): string {
-  return `${plural(names.length, 'pod')} (${some(names)})`;
+  return `${plural(names.length, 'pod')} (${listNames(names)})`;
 }
 
 /** Once a Node is gone, PodGC force-deletes its pods, even if the machine still runs them. */

@@ -4,7 +4,7 @@ import type { PodDecision } from '../../diagnosis/pods/diagnose.ts';
 import type { WatchdogEvent } from '../../diagnosis/pods/watchdog-event.ts';
 import type { PodContext } from '../../evidence/pods/context.ts';
 import { whyCommand } from '../../kube/kubectl.ts';
-import { some } from '../../util/text.ts';
+import { listNames } from '../../util/text.ts';
 import { ownerOfFinalizer } from '../../vendors/finalizers.ts';
 import { explainPodFinalizers } from '../causes/finalizer.ts';
 import { deleteStep } from '../delete-steps.ts';
@@ -95,7 +95,7 @@ export function explainNeverEvicted(decision: PodDecision): Explanation {
   const remove = deleteStep(`${when} delete the pod. Kubernetes then removes it`, [pod]);
   return {
     state: 'is never evicted from its dead node',
-    summary: `The pod tolerates ${some(taints ?? [])} forever, so it stays on ${nodeName} and is not replaced.`,
+    summary: `The pod tolerates ${listNames(taints ?? [])} forever, so it stays on ${nodeName} and is not replaced.`,
     evidence: explainPod(decision).evidence,
     steps: isFenced ? [remove] : [step('repair', `Bring ${nodeName} back online.`), fenceStep(nodeName), remove],
   };

@@ -5,7 +5,7 @@ import { OUT_OF_SERVICE, taintOf } from '../../kube/nodes/node.ts';
 import { containersOf, graceOf, isActive, runningContainers } from '../../kube/pods/pod.ts';
 import { hasFailed } from '../../kube/view.ts';
 import { uniqueBy } from '../../util/collections.ts';
-import { some } from '../../util/text.ts';
+import { listNames } from '../../util/text.ts';
 import { parseTime } from '../../util/time.ts';
 import type { Evidence } from '../explanation.ts';
 import { gapEvidence } from '../phrases.ts';
@@ -43,9 +43,10 @@ function containerNotes({ pod, platform, nodeName }: Situation): Notes {
   );
   const someEnded = pod.status?.containerStatuses?.some(({ state }) => state?.terminated);
   return [
-    running.length > 0 && someEnded && `Some containers have exited. Still reported as running: ${some(running)}.`,
-    hooked.length > 0 && `The pod has a grace period of ${graceOf(pod.spec)}s, and a preStop hook on ${some(hooked)}.`,
-    running.length > 0 && drains.length > 0 && `The sidecar is set to wait before it exits: ${some(drains)}.`,
+    running.length > 0 && someEnded && `Some containers have exited. Still reported as running: ${listNames(running)}.`,
+    hooked.length > 0 &&
+      `The pod has a grace period of ${graceOf(pod.spec)}s, and a preStop hook on ${listNames(hooked)}.`,
+    running.length > 0 && drains.length > 0 && `The sidecar is set to wait before it exits: ${listNames(drains)}.`,
     runtimeClassName && `The pod uses RuntimeClass ${runtimeClassName}, which has its own shim process.`,
     platform.note && `Node ${nodeName} ${platform.note}.`,
   ];

@@ -1,6 +1,6 @@
 // Evidence and steps that several causes of a pod share.
 import type { Situation } from '../../diagnosis/pods/situation.ts';
-import { complaintIn } from '../../evidence/objects/complaints.ts';
+import { reportedErrorIn } from '../../evidence/objects/reported-errors.ts';
 import type { Occurrence } from '../../kube/event.ts';
 import { kubectl } from '../../kube/kubectl.ts';
 import { isVirtual } from '../../kube/nodes/platform.ts';
@@ -8,7 +8,7 @@ import { type Evidence, type PlainStepCode, type Step, step } from '../explanati
 import { errorEvidence } from '../phrases.ts';
 
 export function fromEvent(event: Occurrence, now: number): Evidence {
-  return errorEvidence(complaintIn(event, now));
+  return errorEvidence(reportedErrorIn(event, now));
 }
 
 export function fromPod({ name }: Situation, text: string): Evidence {

@@ -6,19 +6,19 @@ import type { Situation } from '../../diagnosis/pods/situation.ts';
 import { isAboutNode, type Veto } from '../../diagnosis/pods/vetoes.ts';
 import { kubectl } from '../../kube/kubectl.ts';
 import { liveProcesses } from '../../kube/nodes/node-report.ts';
-import { some } from '../../util/text.ts';
+import { listNames } from '../../util/text.ts';
 import { formatDuration } from '../../util/time.ts';
 import { type Step, step } from '../explanation.ts';
 import { fenceStep } from '../phrases.ts';
 import { describeReportDoubt } from '../report/doubts.ts';
 import { processName } from '../report/scene.ts';
 
-function describeVeto({ code, container, late = 0 }: Veto, { pod: { spec }, nodeName, sighting }: Situation): string {
+function describeVeto({ code, container, late = 0 }: Veto, { pod: { spec }, nodeName, podReport }: Situation): string {
   const { exitCode, reason = 'no reason' } = container?.state?.terminated ?? {};
   const sandbox = spec?.shareProcessNamespace
     ? 'shares one PID namespace'
     : `uses RuntimeClass ${spec?.runtimeClassName}`;
-  const [process = 'a process'] = liveProcesses(sighting?.pod ?? {}).map((each) => `process ${processName(each)}`);
+  const [process = 'a process'] = liveProcesses(podReport?.pod ?? {}).map((each) => `process ${processName(each)}`);
   return {
     'made-up-exit':
       `container ${container?.name} shows exit code ${exitCode} (${reason}), ` +
@@ -91,7 +91,7 @@ export function describeVerdict(decision: PodDecision): string {
   if (uselessBecause) {
     const why =
       uselessBecause === 'finalizer'
-        ? `A force delete does not remove finalizers: ${some(pod.metadata.finalizers ?? [])}.`
+        ? `A force delete does not remove finalizers: ${listNames(pod.metadata.finalizers ?? [])}.`
         : 'Admission would deny a force delete too.';
     return proof.kind ? why : `${why} The pod may also still be running: ${clause}.`;
   }

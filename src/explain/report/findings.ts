@@ -1,6 +1,6 @@
 import { containerName, type Finding } from '../../diagnosis/report/findings.ts';
 import { liveContainers, type ReportedProcess, type ReportedTask } from '../../kube/nodes/node-report.ts';
-import { quote, some } from '../../util/text.ts';
+import { listNames, quote } from '../../util/text.ts';
 import { formatDuration } from '../../util/time.ts';
 import { type DescribedFinding, killCommand, processName, type Scene, stepOn } from './scene.ts';
 import { describeBlocked, describeBusy, describeDeadServer, describeMounted } from './storage.ts';
@@ -23,11 +23,11 @@ function describeRunning(scene: Scene, processes: readonly ReportedProcess[]): D
   const names = liveContainers(scene.seen).map(
     ({ id }) => containerName(scene.pod, id) ?? id?.slice(0, 13) ?? 'of unknown name',
   );
-  const running = `Container ${some(names)} still runs`;
+  const running = `Container ${listNames(names)} still runs`;
   const [oldest] = processes.toSorted((a, b) => (a.secondsAfterBoot ?? 0) - (b.secondsAfterBoot ?? 0));
   if (!oldest) return { text: `${running}.`, steps: [] };
   const signal = processes.some(({ killed }) => killed) ? '' : ', and has not been sent SIGKILL';
-  const text = `${running}, as process ${some(processes.map(processName))}${signal}.`;
+  const text = `${running}, as process ${listNames(processes.map(processName))}${signal}.`;
   return withKill(scene, text, oldest, ', if it does not need to finish its work');
 }
 

@@ -7,7 +7,7 @@ import { fullName } from '../../kube/kinds.ts';
 import { kubectl } from '../../kube/kubectl.ts';
 import { liveProcesses } from '../../kube/nodes/node-report.ts';
 import { platformOf } from '../../kube/nodes/platform.ts';
-import { sanitize, some } from '../../util/text.ts';
+import { listNames, sanitize } from '../../util/text.ts';
 import { parseTime } from '../../util/time.ts';
 import { cleaned, type Diagnosis, type Step, step } from '../explanation.ts';
 import { timeAgo } from '../phrases.ts';
@@ -74,7 +74,7 @@ export function explainGhost(ghost: Ghost, now: number): Diagnosis {
   const decision = diagnoseGhost(ghost, now);
   const collectedAt = parseTime(status.collectedAt);
   const when = collectedAt === undefined ? 'at an unknown time' : timeAgo(collectedAt, now);
-  const pids = some(liveProcesses(pod).map(processName));
+  const pids = listNames(liveProcesses(pod).map(processName));
   const describe = stale ? describeStale : describeCurrent;
   const { summary, facts, steps } = describe(ghost, when, pids && `, as process ${pids}`);
   const evidence = facts.map((text) => ({ source: `NodeReport/${node}`, text }));

@@ -1,4 +1,4 @@
-import type { HeldClaim } from '../../evidence/storage/storage.ts';
+import type { ClaimLookup } from '../../evidence/storage/storage.ts';
 import type { Pod } from '../../kube/kinds.ts';
 import type { ReportedPod, ReportedTask, ReportStatus } from '../../kube/nodes/node-report.ts';
 import type { Platform } from '../../kube/nodes/platform.ts';
@@ -12,7 +12,7 @@ export interface Scene {
   readonly seen: ReportedPod;
   /** These give names to containers and volumes. A pod that is gone from the API has neither. */
   readonly pod?: Pod;
-  readonly claims?: readonly HeldClaim[];
+  readonly claims?: readonly ClaimLookup[];
 }
 
 export interface DescribedFinding {

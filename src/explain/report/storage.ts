@@ -7,7 +7,7 @@ import { nameOf } from '../../kube/kinds.ts';
 import { kubectl } from '../../kube/kubectl.ts';
 import type { ReportedMount } from '../../kube/nodes/node-report.ts';
 import { containersOf } from '../../kube/pods/pod.ts';
-import { quote, some } from '../../util/text.ts';
+import { listNames, quote } from '../../util/text.ts';
 import { type Step, step } from '../explanation.ts';
 import { type DescribedFinding, killCommand, processName, type Scene, stepOn } from './scene.ts';
 
@@ -98,7 +98,7 @@ export function describeBlocked(scene: Scene, blocked: PodProcess): DescribedFin
     const target = `${describeMount(scene, mount)}${frozen ? ', whose filesystem is frozen' : ''}`;
     return { text: `${lead} ${call === 'write' ? 'writing to' : 'reading from'} ${target}${kernel}.`, steps };
   }
-  const names = some(guess.suspects.map((one) => describeMount(scene, one)));
+  const names = listNames(guess.suspects.map((one) => describeMount(scene, one)));
   const storage = guess.likely ? 'storage' : 'storage that is frozen or not answering';
   const which = names && `, ${guess.suspects.length > 1 ? 'one of' : 'most likely'} ${names}`;
   return { text: `${lead} waiting for ${frozen ? 'a frozen filesystem' : storage}${kernel}${which}.`, steps };
@@ -125,7 +125,7 @@ export function describeBusy(scene: Scene, mount: ReportedMount): DescribedFindi
     return stepOn(scene, 'repair', text, isDaemon ? undefined : killCommand('TERM', one));
   });
   const busy = `${describeMount(scene, mount)} is busy and cannot be unmounted`;
-  return { text: `${STOPPED} ${busy}: ${some(uses)}. It is mounted at ${path}.`, steps };
+  return { text: `${STOPPED} ${busy}: ${listNames(uses)}. It is mounted at ${path}.`, steps };
 }
 
 export function describeMounted(scene: Scene): DescribedFinding {
@@ -137,7 +137,7 @@ export function describeMounted(scene: Scene): DescribedFinding {
   const names = mounts.map((mount) => `${describeMount(scene, mount)}, at ${mount.path}`);
   const users = unseen ? 'A process may be keeping it busy.' : 'No process was found that uses it.';
   return {
-    text: `${STOPPED} the kubelet has not unmounted ${some(names, 2)}. ${users}`,
+    text: `${STOPPED} the kubelet has not unmounted ${listNames(names, 2)}. ${users}`,
     steps: [
       ...(unseen ? [stepOn(scene, 'inspect', 'as root, find the process that keeps it busy, and end it', search)] : []),
       stepOn(scene, 'inspect', "read why the unmount fails. For a CSI volume, read the driver's log too", log),

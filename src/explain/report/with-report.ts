@@ -64,8 +64,8 @@ function join(situation: Situation, report: PodReport, cause: PodCause, given: C
 
 /** Adds what the node's report shows. With no current report, the text is unchanged. */
 export function withReport(situation: Situation, cause: PodCause, given: CauseExplanation): CauseExplanation {
-  const { sighting, report, nodeName, node, deletion } = situation;
+  const { podReport, report, nodeName, node, deletion } = situation;
   if (deletion && hasFailed(report) && node && objectIn(node.lookup))
     return { ...given, evidence: [...given.evidence, ...gapEvidence(`the NodeReport of ${nodeName}`, report)] };
-  return sighting && (deletion || sighting.pod) ? join(situation, sighting, cause, given) : given;
+  return podReport && (deletion || podReport.pod) ? join(situation, podReport, cause, given) : given;
 }

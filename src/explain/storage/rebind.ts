@@ -5,7 +5,7 @@ import { type Claim, controllerOf, labelOfObject, nameOf, type Workload } from '
 import { kubectl } from '../../kube/kubectl.ts';
 import { ordinalOf } from '../../kube/pods/ordered-scale-down.ts';
 import { isFinished } from '../../kube/pods/pod.ts';
-import { quote, some } from '../../util/text.ts';
+import { listNames, quote } from '../../util/text.ts';
 import { deleteStep } from '../delete-steps.ts';
 import { type Step, step } from '../explanation.ts';
 
@@ -27,8 +27,8 @@ function scaleCommand(workload: Workload, replicas = workload.spec?.replicas ?? 
 function stopSteps({ pods, workload }: PodGroup): Step[] {
   if (!workload) {
     const bare = pods.filter((pod) => !controllerOf(pod) && !isFinished(pod)).map(nameOf);
-    const text = `Pause any operator that would create the PVC again, and delete pod ${some(pods.map(nameOf))}`;
-    const save = bare.length > 0 ? `. No controller recreates ${some(bare)}, so save its manifest first` : '';
+    const text = `Pause any operator that would create the PVC again, and delete pod ${listNames(pods.map(nameOf))}`;
+    const save = bare.length > 0 ? `. No controller recreates ${listNames(bare)}, so save its manifest first` : '';
     return [deleteStep(text + save, pods)];
   }
   const { kind, metadata, spec } = workload;
@@ -57,7 +57,7 @@ export function rebindSteps(claims: readonly Claim[], { claim, toStop }: ClaimFa
   return [
     step(
       'repair',
-      `If the PVC was deleted by mistake, bind a new PVC to the retained PV. Save a copy of PVC ${some(names)}`,
+      `If the PVC was deleted by mistake, bind a new PVC to the retained PV. Save a copy of PVC ${listNames(names)}`,
       `${kubectl(namespace, 'patch', 'pvc', ...names, ...localPatch)} > ${quote(file)}`,
     ),
     ...toStop.flatMap(stopSteps),
@@ -68,7 +68,7 @@ export function rebindSteps(claims: readonly Claim[], { claim, toStop }: ClaimFa
     ),
     step(
       'repair',
-      `Free PV ${some(volumes)} for a new PVC of the same name`,
+      `Free PV ${listNames(volumes)} for a new PVC of the same name`,
       kubectl(undefined, 'patch', 'pv', ...volumes, '--type=merge', '-p', JSON.stringify(FOR_NEW_CLAIM)),
     ),
     step('repair', 'Create the new PVC', kubectl(namespace, 'create', '-f', file)),

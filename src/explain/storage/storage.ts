@@ -6,7 +6,7 @@ import { kubectl } from '../../kube/kubectl.ts';
 import { isFinished } from '../../kube/pods/pod.ts';
 import { CLAIM_PROTECTION, VOLUME_PROTECTION } from '../../kube/storage/volumes.ts';
 import { itemsIn, objectIn } from '../../kube/view.ts';
-import { plural, some, truncate } from '../../util/text.ts';
+import { listNames, plural, truncate } from '../../util/text.ts';
 import { deleteStep } from '../delete-steps.ts';
 import { type Evidence, type Explanation, type Step, step } from '../explanation.ts';
 import { controllerEvidence, controllerSteps } from '../finalizers/controller.ts';
@@ -35,7 +35,7 @@ export function explainClaim({ cause, toDelete, toRebind = [] }: ClaimBlocker, f
   if (cause === 'cannot-tell') return explainUnread(['pods']);
   if (toDelete)
     return {
-      summary: `The PVC is used by ${plural(pods.length, 'pod')}: ${some(pods.map(nameOf))}.`,
+      summary: `The PVC is used by ${plural(pods.length, 'pod')}: ${listNames(pods.map(nameOf))}.`,
       evidence: [
         evidenceAbout(claim, `Finalizer ${CLAIM_PROTECTION} stays until every pod that uses the PVC is gone.`),
       ],
@@ -70,7 +70,7 @@ export function explainVolume({ cause, heldBy, deleteClaim }: VolumeBlocker, fac
   }
   if (!reclaimError)
     return {
-      summary: `The PV is still attached to ${some(itemsIn(attachments).map(({ spec }) => spec?.nodeName ?? ''))}.`,
+      summary: `The PV is still attached to ${listNames(itemsIn(attachments).map(({ spec }) => spec?.nodeName ?? ''))}.`,
     };
   const fix =
     cause === 'volume-attached'
@@ -125,7 +125,7 @@ export function explainAttachment(blocker: AttachmentBlocker, facts: AttachmentF
     ...(controller ? [controllerEvidence(attacherFinalizerOf(attachment), controller)] : []),
   ];
   if (cause === 'cannot-tell') return { ...explainUnread([unread]), evidence };
-  const use = detach ? 'but no pod there uses it' : `where pod ${some(users.map(fullName))} uses it`;
+  const use = detach ? 'but no pod there uses it' : `where pod ${listNames(users.map(fullName))} uses it`;
   const summary = `PV ${spec?.source?.persistentVolumeName} (${spec?.attacher}) is attached to ${node.name}, ${use}.`;
   if (cause === 'not-terminating') return { summary, evidence };
   return { state: 'is still attached', summary, evidence, steps: detach ? detachSteps(blocker, facts) : [] };

@@ -5,7 +5,7 @@ import { controllerOf, nameOf, type Pod } from '../../kube/kinds.ts';
 import { kubectl } from '../../kube/kubectl.ts';
 import { objectsIn } from '../../kube/view.ts';
 import { unique } from '../../util/collections.ts';
-import { some } from '../../util/text.ts';
+import { listNames } from '../../util/text.ts';
 import { deleteStep } from '../delete-steps.ts';
 import { type Explanation, step } from '../explanation.ts';
 import { describeTrouble } from '../nodes/health.ts';
@@ -55,7 +55,7 @@ function explainProblem({ use, code, waitsFor = [], usedBy }: ClaimProblem, { po
   }
   if (code === 'terminating') return { summary: `PVC ${name} is Terminating.` };
   const nodes = unique(waitsFor.map(({ spec }) => (spec && 'nodeName' in spec && spec.nodeName) || ''));
-  return { summary: `The PV of PVC ${name} is still attached to ${some(nodes)}.` };
+  return { summary: `The PV of PVC ${name} is still attached to ${listNames(nodes)}.` };
 }
 
 export function explainStart({ problems }: StartBlocker, facts: StartFacts): Explanation {

@@ -1,10 +1,10 @@
 import type { WorkloadBlocker } from '../../diagnosis/workloads/workload.ts';
-import type { Complaint } from '../../evidence/objects/complaints.ts';
+import type { ReportedError } from '../../evidence/objects/reported-errors.ts';
 import type { WorkloadFacts } from '../../evidence/workloads/workload.ts';
 import { fullName, isTerminating, nameOf, typeNameOf, type Workload } from '../../kube/kinds.ts';
 import type { StalledScaleDown } from '../../kube/pods/ordered-scale-down.ts';
 import { oneAtATime, readinessOf } from '../../kube/pods/workload.ts';
-import { plural, sanitize, some } from '../../util/text.ts';
+import { listNames, plural, sanitize } from '../../util/text.ts';
 import { NOT_TERMINATING } from '../answer.ts';
 import { deleteStep } from '../delete-steps.ts';
 import { type Explanation, step } from '../explanation.ts';
@@ -42,11 +42,11 @@ function explainWait({ heldBy = [] }: WorkloadBlocker, { workload, unhealthy }: 
   const terminating = unhealthy.filter(isTerminating).map(nameOf);
   if (terminating.length === 0) {
     const names = heldBy.map(({ diagnosis }) => `${typeNameOf(diagnosis)}/${diagnosis.name}`);
-    return { state: 'has too few ready pods', summary: `The ${kind} waits for ${some(names)}.` };
+    return { state: 'has too few ready pods', summary: `The ${kind} waits for ${listNames(names)}.` };
   }
   const type = kind === 'DaemonSet' ? 'a DaemonSet' : oneAtATime(kind, workload);
   return {
-    summary: `The ${kind} has ${plural(terminating.length, 'Terminating pod')}: ${some(terminating)}.`,
+    summary: `The ${kind} has ${plural(terminating.length, 'Terminating pod')}: ${listNames(terminating)}.`,
     evidence: type ? [evidenceAbout(workload, `As ${type}, it starts no replacement until the old pod is gone.`)] : [],
   };
 }
@@ -54,7 +54,7 @@ function explainWait({ heldBy = [] }: WorkloadBlocker, { workload, unhealthy }: 
 export function explainWorkload(
   blocker: WorkloadBlocker,
   facts: WorkloadFacts,
-  errors: readonly Complaint[],
+  errors: readonly ReportedError[],
 ): Explanation {
   const { scaleDown, outdated, onlyWaits, cause } = blocker;
   const down = describeShortfall(facts.workload);

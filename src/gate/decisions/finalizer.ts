@@ -8,7 +8,7 @@ import { fullName, type KubeObject, labelOfObject, type Pod } from '../../kube/k
 import { recoverCommand } from '../../kube/kubectl.ts';
 import { drainCommand } from '../../kube/nodes/node.ts';
 import type { Refusal } from '../../kube/refusal.ts';
-import { some } from '../../util/text.ts';
+import { listNames } from '../../util/text.ts';
 import { finalizerRowOf } from '../../vendors/finalizers.ts';
 import { hasValidFence, isAlive } from './fence.ts';
 
@@ -27,7 +27,7 @@ export function refusalOfFinalizer(finalizer: string): Refusal | undefined {
 export function refusalByProtection(object: KubeObject, finalizer: string, protection: Protection): Refusal {
   const { cost, waitsFor, unread } = protection;
   if (unread) return { code: 'unreadable', text: `Could not read what ${finalizer} protects: ${unread}.` };
-  const until = waitsFor.length > 0 ? `${some(waitsFor.map(labelOfObject))} is gone` : 'that is safe';
+  const until = waitsFor.length > 0 ? `${listNames(waitsFor.map(labelOfObject))} is gone` : 'that is safe';
   const text = `${finalizer} is removed automatically when ${until}. Removing it ${cost}.`;
   return { code: 'protected', text, command: whyCommandFor(object) };
 }
@@ -50,7 +50,7 @@ export function refusalByUnfencedNode(facts: NodeFacts, { pods, incomplete }: Ex
 
 export function refusalByAttachment(attachment: KubeObject, users: readonly Pod[]): Refusal | undefined {
   if (users.length === 0) return undefined;
-  const inUse = `${labelOfObject(attachment)} is in use by ${some(users.map(fullName))}.`;
+  const inUse = `${labelOfObject(attachment)} is in use by ${listNames(users.map(fullName))}.`;
   const text = `${inUse} Without it, a second node could attach the disk.`;
   return { code: 'attachment-in-use', text, command: whyCommandFor(attachment) };
 }

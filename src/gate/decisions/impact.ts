@@ -4,7 +4,7 @@ import { destroysData, hidingGaps, unnamedData } from '../../impact/consent.ts';
 import type { Impact, Reach } from '../../impact/types.ts';
 import { type KubeObject, nameOf, type Pod } from '../../kube/kinds.ts';
 import { pluginCommand } from '../../kube/kubectl.ts';
-import { some } from '../../util/text.ts';
+import { listNames } from '../../util/text.ts';
 import { refusalOfChanges } from './plan-changes.ts';
 import { type PodRefusal, refusal } from './pod.ts';
 
@@ -22,7 +22,7 @@ function refusalWithoutConsent(pod: Pod, impact: Impact): PodRefusal | undefined
   const [data, gaps] = [unnamedData(impact, []), hidingGaps(impact)];
   if (!destroysData(data)) return gaps.length > 0 ? refusal('cannot-see', hiddenDiskWarning(gaps)) : undefined;
   const sentences = [
-    `Removing it would destroy the disk of ${some(data.disks.map(diskName))}.`,
+    `Removing it would destroy the disk of ${listNames(data.disks.map(diskName))}.`,
     `To keep the data, run: ${keepCommands(data).join(' && ')}`,
     `To destroy it, run: ${pluginCommand(namespace, 'resolve', nameOf(pod), ...destroyFlags(data, namespace))}`,
   ];

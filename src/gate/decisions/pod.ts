@@ -1,6 +1,6 @@
 // Whether the evidence allows a pod to be force-deleted.
 
-import { isLegible, type NodeFacts } from '../../evidence/nodes/node-facts.ts';
+import { type NodeFacts, wasFullyRead } from '../../evidence/nodes/node-facts.ts';
 import type { PodDiagnosis } from '../../explain/pods/pod.ts';
 import { isTerminating, type Pod } from '../../kube/kinds.ts';
 import { ANNOTATIONS } from '../../kube/names.ts';
@@ -67,7 +67,7 @@ function isReplaceable({ diagnosis, policy }: RemovalInput): boolean {
 }
 
 function doubtAboutNode({ node }: RemovalInput): string | undefined {
-  if (!node || !isLegible(node)) return 'could not read the Node or its Lease';
+  if (!node || !wasFullyRead(node)) return 'could not read the Node or its Lease';
   // A node whose clock is behind renews a Lease that only looks lapsed. The node controller goes by its own clock.
   const isDown = node.health?.ready === 'Unknown' && node.health.lease === 'lapsed';
   return isDown ? undefined : `the Lease and the Ready condition of node ${node.name} do not both show it as down`;

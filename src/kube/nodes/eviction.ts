@@ -27,6 +27,6 @@ export function secondsToEviction(pod: Pod, node: Node, now: number): number {
 }
 
 /** Its pods are meant to leave it, so it can be stuck though nobody has deleted it. */
-export function isBeingLeft(node: Node): boolean {
+export function mustBeEmptied(node: Node): boolean {
   return isBeingDrained(node) || !isReady(node) || taintOf(node, OUT_OF_SERVICE) !== undefined;
 }

@@ -4,7 +4,7 @@ import { fullName, isTerminating, type Node, type Pod, type Taint } from '../../
 import { graceOf, isActive, isMirror, secondsTolerated } from '../../kube/pods/pod.ts';
 import { type ClusterView, itemsIn } from '../../kube/view.ts';
 import { unique } from '../../util/collections.ts';
-import { plural, some } from '../../util/text.ts';
+import { listNames, plural } from '../../util/text.ts';
 import { formatDuration, SECOND } from '../../util/time.ts';
 import type { Aside } from '../rule.ts';
 import { nameList } from './options.ts';
@@ -45,7 +45,7 @@ export function addedTaints(node: Node | undefined, old: Node | undefined, ignor
 }
 
 export function nameTaints(taints: readonly Taint[]): string {
-  return some(taints.map(({ key }) => `${key}:NoExecute`));
+  return listNames(taints.map(({ key }) => `${key}:NoExecute`));
 }
 
 export function secondsUntilEvicted(pod: Pod, taints: readonly Taint[]): number {
@@ -94,7 +94,7 @@ export async function evictionsBy(taints: readonly Taint[], nodeName: string, vi
   const amount = `${all.state === 'found' ? '' : 'at least '}${plural(pods.length, 'pod')}`;
   return {
     what: (aside) =>
-      `${amount}${aside(pods.map(fullName))}${budgets.length > 0 ? `, ignoring PDB ${some(budgets)}` : ''}`,
+      `${amount}${aside(pods.map(fullName))}${budgets.length > 0 ? `, ignoring PDB ${listNames(budgets)}` : ''}`,
     howLong: `in the next ${formatDuration(longest * SECOND)}`,
   };
 }

@@ -3,7 +3,7 @@ import { nameOf, type Pod } from '../../kube/kinds.ts';
 import { kubectl, pluginCommand, recoverCommand } from '../../kube/kubectl.ts';
 import { claimNamesOf } from '../../kube/storage/volumes.ts';
 import { unique } from '../../util/collections.ts';
-import { some } from '../../util/text.ts';
+import { listNames } from '../../util/text.ts';
 import type { Aside } from '../rule.ts';
 
 export type Named = Pick<Request, 'namespace' | 'name'>;
@@ -11,7 +11,7 @@ export type Named = Pick<Request, 'namespace' | 'name'>;
 /** `(db-0, db-1; PVCs data-db-0, data-db-1)`, or nothing where no pod is known. */
 export function podsAndClaims(pods: readonly Pod[], aside: Aside): string {
   const claims = unique(pods.flatMap(claimNamesOf));
-  return aside(pods.map(nameOf), claims.length > 0 ? `PVCs ${some(claims)}` : undefined);
+  return aside(pods.map(nameOf), claims.length > 0 ? `PVCs ${listNames(claims)}` : undefined);
 }
 
 /** The command that keeps a StatefulSet's PVCs, whether it is scaled down or deleted. */

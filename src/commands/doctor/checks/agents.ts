@@ -3,7 +3,7 @@ import { nameOf } from '../../../kube/kinds.ts';
 import { kubectl } from '../../../kube/kubectl.ts';
 import { REPORT_API_VERSION } from '../../../kube/nodes/node-report.ts';
 
-import { plural, some } from '../../../util/text.ts';
+import { listNames, plural } from '../../../util/text.ts';
 import { type Check, fail, type Outcome, ok, REAPPLY, warn } from '../check.ts';
 import { AGENT_NAME, type Installation } from '../installation.ts';
 import { denies } from './admission-policies.ts';
@@ -14,10 +14,10 @@ async function ofReports({ view }: Installation, logs: string): Promise<Outcome 
   if (lookup.state === 'unknown') throw new Error(`NodeReports: ${lookup.reason}`);
   const reports = lookup.value;
   const stale = reports.filter((report) => report.status?.pods?.length && whyIgnored(report, undefined, view.now()));
-  if (stale.length > 0) return warn(`The agent has stopped reporting on ${some(stale.map(nameOf))}.`, logs);
+  if (stale.length > 0) return warn(`The agent has stopped reporting on ${listNames(stale.map(nameOf))}.`, logs);
   const blind = reports.filter(({ status }) => status?.gaps?.some(({ code }) => code === 'cgroups'));
   return blind.length > 0
-    ? warn(`The agent cannot read the pods' cgroups on ${some(blind.map(nameOf))}.`, logs)
+    ? warn(`The agent cannot read the pods' cgroups on ${listNames(blind.map(nameOf))}.`, logs)
     : undefined;
 }
 

@@ -1,7 +1,7 @@
 // The checks of the policies that `admission-policy` exports. They can guard a cluster with no webhook.
 import { dryRunPod } from '../../../cluster/client/inspection.ts';
 import { gracePeriodLimits } from '../../../rules/grace-period-limits.ts';
-import { plural, some } from '../../../util/text.ts';
+import { listNames, plural } from '../../../util/text.ts';
 import { type Check, fail, type Outcome, ok, REAPPLY, skip } from '../check.ts';
 import type { Exported } from './admission-policies.ts';
 
@@ -19,11 +19,14 @@ function exportOutcome({ policies, bindings }: Exported): Outcome {
   const missing = bindings.map(({ spec }) => spec.policyName).filter((name) => !names.includes(name));
   const unbound = names.filter((name) => !isBound(name));
   const closed = policies.filter(({ spec }) => spec.failurePolicy !== 'Ignore').map(({ metadata }) => metadata.name);
-  if (missing.length > 0) return fail(`ValidatingAdmissionPolicy ${some(missing)} is missing.`, APPLY_EXPORT);
+  if (missing.length > 0) return fail(`ValidatingAdmissionPolicy ${listNames(missing)} is missing.`, APPLY_EXPORT);
   if (unbound.length > 0)
-    return fail(`ValidatingAdmissionPolicy ${some(unbound)} has no binding with the right action.`, APPLY_EXPORT);
+    return fail(`ValidatingAdmissionPolicy ${listNames(unbound)} has no binding with the right action.`, APPLY_EXPORT);
   if (closed.length > 0)
-    return fail(`ValidatingAdmissionPolicy ${some(closed)} fails closed, so an error blocks requests.`, APPLY_EXPORT);
+    return fail(
+      `ValidatingAdmissionPolicy ${listNames(closed)} fails closed, so an error blocks requests.`,
+      APPLY_EXPORT,
+    );
   return ok(`The export has ${plural(names.length, 'policy object')}. Each is bound, and fails open.`);
 }
 

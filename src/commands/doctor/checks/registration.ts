@@ -1,6 +1,6 @@
 import { VALIDATE_TIMEOUT_SECONDS, webhookConfigurations } from '../../../admission/registration.ts';
 import type { Configuration, Webhook } from '../../../cluster/client/webhook-configurations.ts';
-import { some } from '../../../util/text.ts';
+import { listNames } from '../../../util/text.ts';
 import { type Check, fail, ok, REAPPLY, warn } from '../check.ts';
 import type { Installation } from '../installation.ts';
 
@@ -57,7 +57,7 @@ export const registration: Check = {
     const unregistered = await unregisteredKinds(installation);
     if (unregistered.length > 0)
       return warn(
-        `The policy lists ${some(unregistered)}, but the API server does not send it to graceguard.`,
+        `The policy lists ${listNames(unregistered)}, but the API server does not send it to graceguard.`,
         "List it in the chart's policy.workloads or webhook.workloads, or apply what webhook-config --policy prints.",
       );
     const changed = expected.find((wanted) => webhooks.every((actual) => differs(wanted, actual)));

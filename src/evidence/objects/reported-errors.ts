@@ -5,7 +5,7 @@ import { type ClusterView, itemsIn, type ListLookup } from '../../kube/view.ts';
 import { uniqueBy } from '../../util/collections.ts';
 import { formatDuration, parseTime } from '../../util/time.ts';
 
-export interface Complaint {
+export interface ReportedError {
   /** Such as `Event/FailedMount`. */
   readonly source: string;
   /** The same for similar errors of different objects. */
@@ -32,7 +32,7 @@ const RUNTIME_WORDS = new RegExp(
     'no running task found|ttrpc: closed|context deadline exceeded',
 );
 
-export function complaintIn(event: Occurrence, now: number): Complaint {
+export function reportedErrorIn(event: Occurrence, now: number): ReportedError {
   const { reason, count, lastAt, component } = event;
   const message = isAboutProbeOrHook(reason) ? (RUNTIME_WORDS.exec(event.message)?.[0] ?? '') : event.message;
   const heading = `${reason} (${count > 1 ? `${count} times, last ` : ''}${formatDuration(now - lastAt)} ago)`;
@@ -47,7 +47,7 @@ export function complaintIn(event: Occurrence, now: number): Complaint {
   };
 }
 
-export function failingConditions(object: CustomObject): Complaint[] {
+export function failingConditions(object: CustomObject): ReportedError[] {
   const source = `${object.kind}/${nameOf(object)}`;
   const failing = (object.status?.conditions ?? []).filter(({ type = '', status }) =>
     BAD_WHEN_TRUE.test(type) && !/^(Not|No[A-Z])|(Deleted|Succeeded|Ready|Completed?|Allowed)$/.test(type)
@@ -80,7 +80,7 @@ export function eventsAbout(object: KubeObject, view: ClusterView): Promise<List
 }
 
 /** Its failing conditions, its Warning Events, and other Events since its deletion. */
-export async function complaintsOf(object: KubeObject, view: ClusterView): Promise<Complaint[]> {
+export async function reportedErrorsOf(object: KubeObject, view: ClusterView): Promise<ReportedError[]> {
   const { deletionTimestamp, uid } = object.metadata;
   const deletedAt = parseTime(deletionTimestamp) ?? Number.POSITIVE_INFINITY;
   const events = itemsIn(await eventsAbout(object, view))
@@ -91,6 +91,6 @@ export async function complaintsOf(object: KubeObject, view: ClusterView): Promi
     .sort((a, b) => Number(b.warning) - Number(a.warning) || newestFirst(a, b));
   const newest = uniqueBy(events, ({ reason }) => reason)
     .slice(0, MAX_EVENTS)
-    .map((event) => complaintIn(event, view.now()));
+    .map((event) => reportedErrorIn(event, view.now()));
   return [...newest, ...(isKind(object, 'Node') || isKind(object, 'Pod') ? [] : failingConditions(object))];
 }
