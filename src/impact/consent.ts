@@ -25,7 +25,7 @@ function namesOfSnapshot({ content, snapshot }: StoredSnapshot): KubeObject[] {
   ];
 }
 
-/** The data that would be destroyed without the person's word. Of `named`, only kinds, namespaces and names are read. */
+/** The data that would be destroyed although the person did not name it. `named` needs only kinds and names. */
 export function unnamedData({ disks, snapshots }: Data, named: readonly KubeObject[]): Data {
   const identities = new Set(named.map(identityOf));
   const isUnnamed = (names: readonly KubeObject[]): boolean => !names.some((name) => identities.has(identityOf(name)));

@@ -129,7 +129,7 @@ export function resourceTypeOf(type: TypeRef): ResourceType {
   return { apiVersion, kind: type, resource, namespaced };
 }
 
-/** `Pod` for a kind that we know, and `Widget.example.com` for any other. The version is no part of a kind's identity. */
+/** `Pod` for a kind that we know, and `Widget.example.com` for any other. The version is left out. */
 export function kindKey(type: Kind | Pick<KubeObject, 'apiVersion' | 'kind'>): string {
   if (typeof type === 'string') return type;
   return kindOf(type) ?? `${type.kind}.${groupOf(type.apiVersion ?? '')}`;

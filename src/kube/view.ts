@@ -17,7 +17,7 @@ export interface Unknown<T = never> {
   readonly state: 'unknown';
   /** Completes "could not read X: ...". */
   readonly reason: string;
-  /** `omitted`: nobody asked the cluster, as with a kind missing from a file. `cut-short`: we hit a limit of our own. */
+  /** `omitted`: the cluster was not asked, as when a file lacks the kind. `cut-short`: we hit our own limit. */
   readonly code: 'omitted' | 'forbidden' | 'cut-short' | 'failed';
   /** What a list held before it was cut short. */
   readonly partial?: T;

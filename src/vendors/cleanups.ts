@@ -1,5 +1,4 @@
-// What particular controllers delete when their finalizer runs, and what keeps an object from that. Each was read in its
-// project's source.
+// What particular controllers delete when their finalizer runs, and how an object opts out.
 import { type CleanupObject, fullName, type KubeObject, kindKey, nameOf } from '../kube/kinds.ts';
 
 export interface InventoryEntry {

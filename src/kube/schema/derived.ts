@@ -136,7 +136,7 @@ function derivedFor(kind: string | undefined, raw: Fields): Record<string, unkno
   return /^(Deployment|StatefulSet|DaemonSet)$/.test(kind) ? { repositories: repositoriesOf(raw) } : {};
 }
 
-/** `kind` is undefined for a custom object. One from a dump has its derived fields already, and nothing to derive them from. */
+/** `kind` is undefined for a custom object. An object from a dump keeps the derived fields that it already has. */
 export function withDerived(kind: string | undefined, given: unknown): unknown {
   if (!isRecord(given)) return given;
   const raw = kind === 'ReplicationController' ? withStrategy(given) : given;
