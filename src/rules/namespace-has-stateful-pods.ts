@@ -15,13 +15,13 @@ async function howToStop(pods: readonly Pod[], namespace: string, view: ClusterV
   const owners = [
     ...controllers.filter((owner) => owner && !builtInKind(owner)),
     ...sets.filter((set) => names.has(nameOf(set))).map(controllerOf),
-  ].flatMap((owner) => (owner ? `${owner.kind} ${owner.name}` : []));
+  ].flatMap((owner) => (owner ? `${owner.kind?.toLowerCase()}/${owner.name}` : []));
   if (owners.length > 0)
-    return `Before such a delete, stop them through their owner, such as ${listNames(unique(owners), 1)}.`;
+    return `Once it starts, nothing stops it. Beforehand, delete ${listNames(unique(owners), 2)} and wait for the pods.`;
   const allInSets = controllers.every((owner) => owner && builtInKind(owner) === 'StatefulSet');
   return allInSets && !sets.some(controllerOf)
     ? `Before such a delete, stop them in order: ${kubectl(namespace, 'scale', 'statefulset', '--all', '--replicas=0')}`
-    : 'Before such a delete, scale their workloads to 0.';
+    : 'Once it starts, nothing stops it. Beforehand, scale their workloads to 0.';
 }
 
 export const namespaceHasStatefulPods: Rule = {

@@ -72,11 +72,10 @@ export function explainDependents({ heldBy = [] }: Blocker, object: KubeObject, 
     );
   }
   if (undeleted.length > 0) {
-    const [its, it] = undeleted.length > 1 ? ['their', 'them'] : ['its', 'it'];
+    const users = labelsOf(undeleted);
     const text =
-      `If this deletion was a mistake, keep ${labelsOf(undeleted)} and copy your data out. ` +
-      `A deletion cannot be cancelled. Otherwise, point ${it} at another object if that is possible. ` +
-      `If not, back up ${its} data and delete ${it}`;
+      `If this deletion was a mistake, copy your data out of ${labelsOf([object])} first: a deletion cannot be ` +
+      `cancelled. To let it finish, change ${users} to use something else. Or save what you need from there, and run`;
     steps.push(deleteFewStep(text, undeleted));
   }
   const collector = explainCollector(cleanup);

@@ -81,13 +81,13 @@ function explainBudgetProblem(
   }
   const pods = unhealthy.length > 0 ? listNames(unhealthy.map(nameOf)) : 'the missing pods';
   const next = needsEveryPod(budget)
-    ? `That is not enough, because the PDB needs all its pods. ${describeShortage(budget)}`
+    ? `The PDB then still has no pod to spare, so a second step is needed. ${describeShortage(budget)}`
     : 'The drain then continues.';
   const allow = budgetCommand('patch', budget, '-p', ALWAYS_ALLOW);
   return {
     summary: `${name} has too few healthy pods to allow an eviction, because of ${pods}.`,
     steps: [
-      step('repair', `Get ${pods} Ready. ${next}`),
+      step('repair', `Fix what keeps ${pods} from being Ready. ${next}`),
       isPodReady(pod) ? relaxStep(budget) : step('repair', 'Or allow the eviction of pods that are not Ready', allow),
     ],
   };

@@ -41,16 +41,17 @@ function explainProblem({ use, code, waitsFor = [], usedBy }: ClaimProblem, { po
   }
   if (code === 'gone') {
     const text =
-      'To keep the data, restore the PVC from a backup or from its Released PV ("kubectl get pv" lists PVs). ' +
+      'To keep the data, restore the PVC from a backup or from its Released PV. ' +
       'Only if you do not need the data, delete the pod. Its StatefulSet then creates an empty PVC';
     const state = claim.state === 'absent' && claim.proven ? 'no longer exists' : 'seems to be gone';
     return { summary: `PVC ${name} ${state}.`, steps: [deleteStep(text, [pod])] };
   }
   if (code === 'unread') {
     const list = kubectl(undefined, 'get', 'volumeattachments');
+    const find = 'Find the VolumeAttachment of the PV in the Event above. Then run "why" on that VolumeAttachment';
     return {
-      summary: `One of the pod's PVs is attached to another node, and PVC ${name} could not be read.`,
-      steps: waitsFor.length > 0 ? [] : [step('inspect', 'Find its VolumeAttachment, and run "why" on that', list)],
+      summary: `One of the pod's PVs is attached to another node. graceguard could not read the PVC named ${name}.`,
+      steps: waitsFor.length > 0 ? [] : [step('inspect', find, list)],
     };
   }
   if (code === 'terminating') return { summary: `PVC ${name} is Terminating.` };

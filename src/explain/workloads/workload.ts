@@ -30,7 +30,7 @@ function explainScaleDown({ next, waitsFor, waitsForReplica }: StalledScaleDown)
       : `Pods ${high} and ${low} are not Ready. ${rule} one of them is Ready.`,
     steps: waitsForReplica
       ? [
-          step('repair', `Get ${low} Ready.`),
+          step('repair', `Fix what keeps ${low} from being Ready.`),
           deleteStep(`Or, if the other pods do not need ${high}, ${remove}`, [next]),
         ]
       : [deleteStep(`To continue, ${remove}`, [next])],

@@ -28,7 +28,7 @@ export const cases = [
   }),
   warns("an operator's StatefulSet, without advising what the operator would undo", DELETE, {
     cluster: [...DB_PODS, db({ metadata: ownedBy('Postgres', 'main', 'example.com/v1') })],
-    says: 'through their owner, such as Postgres main',
+    says: 'delete postgres/main',
     never: /scale/i,
   }),
   warns('a namespace with a Recreate Deployment', DELETE, {
