@@ -3,12 +3,13 @@
 // `--unit` leaves the last out.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { rmSync } from 'node:fs';
 import { Parser } from 'tap-parser';
 import { stringify } from 'yaml';
+import { installAll } from './lab/binaries.js';
 import { branchCoverage, FLOOR } from './support/coverage.js';
 
 const NO_COVERAGE = ['--disable-coverage', '--coverage-report=none'];
-const WITH_LAB = ['--before=test/lab/install.js', ...NO_COVERAGE];
 
 const counts = { passed: 0, failed: 0, skipped: 0 };
 
@@ -34,6 +35,13 @@ async function runTap(args) {
   if (code !== 0) counts.failed ||= 1;
 }
 
+function runWithLab(args) {
+  installAll();
+  // tap can crash while it clears the coverage of an earlier run.
+  rmSync('.tap', { recursive: true, force: true });
+  return runTap([...NO_COVERAGE, ...args]);
+}
+
 function checkCoverage() {
   for (const { folder, percent } of branchCoverage()) {
     const holds = percent >= FLOOR;
@@ -47,11 +55,11 @@ const args = process.argv.slice(2).filter((arg) => arg !== '--unit');
 const isChosen = args.some((arg) => !arg.startsWith('-') || /^(-g|--grep)/.test(arg));
 
 if (isChosen && isUnit) await runTap(['--include=test/unit/**/*.test.js', ...NO_COVERAGE, ...args]);
-else if (isChosen) await runTap([...WITH_LAB, ...args]);
+else if (isChosen) await runWithLab(args);
 else {
   await runTap(['--include=test/unit/**/*.test.js', '--coverage-report=json-summary', ...args]);
   checkCoverage();
-  if (!isUnit) await runTap(['--include=test/integration/**/*.test.js', ...WITH_LAB, ...args]);
+  if (!isUnit) await runWithLab(['--include=test/integration/**/*.test.js', ...args]);
 }
 
 console.log(`${counts.passed} passed, ${counts.failed} failed${counts.skipped ? `, ${counts.skipped} skipped` : ''}`);
