@@ -7,7 +7,7 @@ import { rmSync } from 'node:fs';
 import { Parser } from 'tap-parser';
 import { stringify } from 'yaml';
 import { installAll } from './lab/binaries.js';
-import { branchCoverage, FLOOR } from './support/coverage.js';
+import { coverageByFolder, FLOOR } from './support/coverage.js';
 
 const NO_COVERAGE = ['--disable-coverage', '--coverage-report=none'];
 
@@ -43,10 +43,11 @@ function runWithLab(args) {
 }
 
 function checkCoverage() {
-  for (const { folder, percent } of branchCoverage()) {
-    const holds = percent >= FLOOR;
+  for (const { folder, branches, lines } of coverageByFolder()) {
+    const holds = branches >= FLOOR && lines >= FLOOR;
     counts[holds ? 'passed' : 'failed']++;
-    console.log(`${holds ? 'ok  ' : 'FAIL'} ${folder}: ${percent.toFixed(1)}% of branches (the floor is ${FLOOR}%)`);
+    const covered = `${branches.toFixed(1)}% of branches, ${lines.toFixed(1)}% of lines`;
+    console.log(`${holds ? 'ok  ' : 'FAIL'} ${folder}: ${covered} (the floor is ${FLOOR}%)`);
   }
 }
 

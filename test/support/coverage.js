@@ -5,12 +5,13 @@ import { relative } from 'node:path';
 export const FLOOR = 90;
 const FOLDERS = ['src/diagnosis', 'src/impact', 'src/rules', 'src/gate/decisions'];
 
-/** A folder with no measured branch has no percentage, and so is under the floor. */
-export function branchCoverage() {
+/** V8 counts no branch inside a function that never ran, so lines are measured too. A folder with no data gets NaN. */
+export function coverageByFolder() {
   const files = Object.entries(JSON.parse(readFileSync('.tap/report/coverage-summary.json', 'utf8')));
   return FOLDERS.map((folder) => {
     const own = files.filter(([path]) => relative('.', path).startsWith(`${folder}/`));
-    const sum = (key) => own.reduce((total, [, { branches }]) => total + branches[key], 0);
-    return { folder, percent: (100 * sum('covered')) / sum('total') };
+    const sum = (unit, key) => own.reduce((total, [, file]) => total + file[unit][key], 0);
+    const percent = (unit) => (100 * sum(unit, 'covered')) / sum(unit, 'total');
+    return { folder, branches: percent('branches'), lines: percent('lines') };
   });
 }
