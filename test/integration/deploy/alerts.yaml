@@ -1,5 +1,5 @@
 # For `promtool test rules`. Each alert is quiet while things are well, and fires once they are not.
-rule_files: [../../deploy/chart/files/alerts.yaml]
+rule_files: [../../../deploy/chart/files/alerts.yaml]
 tests:
   - name: a healthy installation, with one failed call and one short-lived stuck pod
     interval: 1m

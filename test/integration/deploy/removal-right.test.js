@@ -39,6 +39,7 @@ async function askedByDoctor(policy) {
     view: { now: Date.now },
     process: async (command) => (command === 'watchdog' ? watchdog : undefined),
     policyOf: async () => policy,
+    agent: async () => undefined,
   });
   return asked.filter(({ resource }) => resource === 'pods').map(({ verb }) => verb);
 }
