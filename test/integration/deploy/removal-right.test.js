@@ -33,7 +33,7 @@ async function askedByDoctor(policy) {
     asked.push(body.spec.resourceAttributes);
     return { status: { allowed: true } };
   };
-  const watchdog = { account: { namespace: 'guard', name: 'graceguard' }, has: () => false };
+  const watchdog = { account: { namespace: 'guard', name: 'graceguard' }, has: () => false, flag: () => undefined };
   await rights.run({
     api: { send },
     view: { now: Date.now },
