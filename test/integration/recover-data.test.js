@@ -107,6 +107,9 @@ t.test('recover, and the disks that go with pods', { skip: missing() }, async (t
         t.ok(result.code === 1 && codesOf(result).some((code) => /claims-not|cannot-see/.test(code)), label);
       else t.match(result, { code: 2, stderr: /forbidden|Internal error|Timeout|answer/ }, label);
     }
+    const only = ({ path }) => path === '/apis/graceguard.dev/v1alpha1';
+    for await (const { result } of eachFault(lab, argsFor('doomed'), { only }))
+      t.match(result, { code: 2, stderr: /NodeReport.*(forbidden|Internal error|Timeout)/ }, 'discovery is named');
     t.same(writes(), []);
   });
 

@@ -1,6 +1,7 @@
 import { REPORT_API_VERSION } from '../../kube/nodes/node-report.ts';
 import { ABSENT, around, type ClusterView, found } from '../../kube/view.ts';
 import { systemClock } from '../../util/clock.ts';
+import { messageOf } from '../../util/errors.ts';
 import { SECOND } from '../../util/time.ts';
 import type { Api } from '../client/api.ts';
 
@@ -11,9 +12,9 @@ const answers = new WeakMap<Api, { readonly served: boolean; readonly until: num
 async function servesReports(api: Api, signal: AbortSignal | undefined): Promise<boolean> {
   const known = answers.get(api);
   if (known && systemClock.monotonic() < known.until) return known.served;
-  const served = await api.find({ path: `/apis/${REPORT_API_VERSION}`, signal }).then(Boolean, () => undefined);
-  if (served !== undefined) answers.set(api, { served, until: systemClock.monotonic() + REMEMBERED });
-  return served ?? true;
+  const served = Boolean(await api.find({ path: `/apis/${REPORT_API_VERSION}`, signal }));
+  answers.set(api, { served, until: systemClock.monotonic() + REMEMBERED });
+  return served;
 }
 
 /**
@@ -22,7 +23,14 @@ async function servesReports(api: Api, signal: AbortSignal | undefined): Promise
  */
 export function withOptionalReports(view: ClusterView, api: Api, signal: AbortSignal | undefined): ClusterView {
   return around(view, async ({ type, name }, ask) => {
-    if (type !== 'NodeReport' || (await servesReports(api, signal))) return ask();
-    return name === undefined ? found([], view.now()) : ABSENT;
+    if (type !== 'NodeReport') return ask();
+    try {
+      if (!(await servesReports(api, signal))) return name === undefined ? found([], view.now()) : ABSENT;
+    } catch (error) {
+      // Without the CRD the read fails with a bare 404, which would hide the real error.
+      const answer = await ask();
+      return answer.state === 'unknown' && answer.code === 'failed' ? { ...answer, reason: messageOf(error) } : answer;
+    }
+    return ask();
   });
 }
