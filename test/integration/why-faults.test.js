@@ -173,7 +173,7 @@ t.test('why and impact, when requests fail', { skip: missing() }, async (t) => {
       'the bindings',
       async () => (await lab.client('bob').call('GET', '/api/v1/namespaces/web/pods')).status === 200,
     );
-    t.match(await why('front -n web', 'bob'), { code: 0, stdout: /not-terminating.*nodes\/busy.*forbidden/s });
+    t.match(await why('front -n web', 'bob'), { code: 0, stdout: /is not Terminating.*nodes\/busy.*forbidden/s });
     t.match(await why('-n web', 'bob'), { code: 0, stdout: 'No pod is terminating' });
     const { code, diagnoses } = await why('db -n shop -ojson', 'bob');
     t.match({ code, ...diagnoses[0] }, { code: 1, forceDelete: 'unsafe', nextSteps: [{ code: 'keep-data' }] });

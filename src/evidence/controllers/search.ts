@@ -80,7 +80,7 @@ async function shortlistFor(question: Question, inventory: Inventory, view: Clus
   const liveAs = (accounts: readonly Account[]): Runner[] =>
     accounts.flatMap((account) => runners.runningAs(userNameOf(account))).filter((each) => !isScaledToZero(each));
   const isPartial = target.namespace !== undefined && inventory.onlyNamespace === target.namespace;
-  const partial = `the file has only the workloads of ${target.namespace}, so save it again with those of all namespaces`;
+  const partial = `the file has only the workloads of ${target.namespace}, so save it again for all namespaces, with the flag -A`;
   return {
     candidates,
     pods: await podsOfBest(candidates, view),
