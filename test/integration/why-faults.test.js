@@ -175,6 +175,9 @@ t.test('why and impact, when requests fail', { skip: missing() }, async (t) => {
     );
     t.match(await why('front -n web', 'bob'), { code: 0, stdout: /is not Terminating.*nodes\/busy.*forbidden/s });
     t.match(await why('-n web', 'bob'), { code: 0, stdout: 'No pod is terminating' });
+    // bob cannot see that the node is down, so for him the pod is stuck only once its grace period has ended.
+    const { metadata } = await admin.find('Pod', 'db', 'shop');
+    await until('its grace period to end', () => Date.now() > Date.parse(metadata.deletionTimestamp) + 2000);
     const { code, diagnoses } = await why('db -n shop -ojson', 'bob');
     t.match({ code, ...diagnoses[0] }, { code: 1, forceDelete: 'unsafe', nextSteps: [{ code: 'keep-data' }] });
   });
