@@ -34,7 +34,7 @@ async function askedByDoctor(policy) {
     return { status: { allowed: true } };
   };
   const watchdog = { account: { namespace: 'guard', name: 'graceguard' }, has: () => false, flag: () => undefined };
-  await rights.run({
+  await rights({
     api: { send },
     view: { now: Date.now },
     process: async (command) => (command === 'watchdog' ? watchdog : undefined),

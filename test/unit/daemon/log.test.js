@@ -11,7 +11,7 @@ async function lastLines(level) {
     const log = createLogger('${level}');
     pbkdf2('a', 'b', 200000, 32, 'sha256', () => {});
     log.info({}, 'removed');
-    await shutDown({ close() {} }, { close: async () => {} }, log);`;
+    await shutDown(log);`;
   const options = { cwd: ROOT, env: { UV_THREADPOOL_SIZE: '1' } };
   const { code, stdout } = await run(process.execPath, ['--input-type=module', '-e', script], options);
   return [code, ...stdout.split('\n').flatMap((line) => (line ? JSON.parse(line).msg : []))];
