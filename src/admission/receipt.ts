@@ -3,8 +3,11 @@
 
 const PREFIX = 'graceguard receipt: ';
 
+export const ROUTES = ['mutate', 'validate'] as const;
+export type Route = (typeof ROUTES)[number];
+
 export interface Receipt {
-  readonly route: string;
+  readonly route: Route;
   readonly mode: string;
   readonly policy: string;
   /** Whether the policy files have since changed, and been rejected. */

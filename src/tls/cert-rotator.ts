@@ -1,6 +1,5 @@
 // Self-managed certificates. There is no leader: every replica takes the same steps, and the API server's
 // resourceVersion check lets only one of them take each.
-import { setTimeout as sleep } from 'node:timers/promises';
 import { type Api, statusOf } from '../cluster/client/api.ts';
 import {
   type Configuration,
@@ -11,7 +10,6 @@ import {
   type ServiceName,
 } from '../cluster/client/webhook-configurations.ts';
 import { ANNOTATIONS } from '../kube/names.ts';
-import type { Clock } from '../util/clock.ts';
 import { messageOf, UserError } from '../util/errors.ts';
 import type { Logger } from '../util/logger.ts';
 import { SECOND } from '../util/time.ts';
@@ -46,25 +44,19 @@ interface ManagedOptions {
   readonly log: Logger;
 }
 
-function intervalFor(overlap: number): number {
-  return Math.min(LONGEST_INTERVAL, overlap / LOOKS_PER_OVERLAP);
-}
-
-class CertRotator {
+export async function managedCertificate(options: ManagedOptions): Promise<CertificateSource> {
+  const { api, service, secret: name, overlap, log } = options;
+  const { clock } = api;
+  const interval = Math.min(LONGEST_INTERVAL, overlap / LOOKS_PER_OVERLAP);
   /** The newest leaf whose CA is known to be published. */
-  leaf: KeyPair | undefined;
-  readonly #options: ManagedOptions;
-  #published: { readonly certificates: CertificateSet; readonly since: number; readonly seen: number } | undefined;
-
-  constructor(options: ManagedOptions) {
-    this.#options = options;
-  }
+  let leaf: KeyPair | undefined;
+  let published: { readonly certificates: CertificateSet; readonly since: number; readonly seen: number } | undefined;
 
   /** Takes every step that is due. */
-  async sync(): Promise<void> {
+  async function sync(): Promise<void> {
     for (let round = 1; round <= MAX_ROUNDS; round++) {
       try {
-        if (!(await this.#round())) return;
+        if (!(await takeStep())) return;
       } catch (error) {
         // A conflict means that another replica took the step first.
         if (statusOf(error) !== 409) throw error;
@@ -74,70 +66,65 @@ class CertRotator {
   }
 
   /** Returns whether the Secret changed. */
-  async #round(): Promise<boolean> {
-    const { api, service, overlap, log } = this.#options;
+  async function takeStep(): Promise<boolean> {
     // In this order, so that a bundle from an old Secret can never replace a newer one: that write would conflict.
     const configurations = await readConfigurations(api);
-    const secret = await this.#readSecret();
+    const secret = await readOwnSecret();
     const certificates = certificateSetIn(secret.entries);
     let restored: RotationStep | undefined;
     if (certificates) {
-      await this.#publish(certificates, configurations);
+      await publish(certificates, configurations);
     } else {
       // An upgrade may replace the Secret with the chart's empty one. It then gets back the CA that is trusted.
       const bundles = publishedBundles(configurations, service);
-      if (this.#isBehind(bundles) && (await this.#changesSoon(secret))) return true;
-      restored = this.#published && restoreStep(this.#published.certificates, bundles);
+      if (isBehind(bundles) && (await changesSoon(secret))) return true;
+      restored = published && restoreStep(published.certificates, bundles);
     }
 
     const forced = secret.metadata.annotations?.[ANNOTATIONS.rotate] !== undefined;
-    const settled = this.#published !== undefined && api.clock.monotonic() - this.#published.since >= overlap;
+    const settled = published !== undefined && clock.monotonic() - published.since >= overlap;
     const step =
-      restored ?? (await nextStep(certificates, { host: hostOf(service), now: api.clock.now(), settled, forced }));
+      restored ?? (await nextStep(certificates, { host: hostOf(service), now: clock.now(), settled, forced }));
     if (!step) return false;
     await changeSecret(api, secret, entriesOf(step.certificates), {
       [ANNOTATIONS.selfManaged]: 'true',
       ...(step.beginsRotation && { [ANNOTATIONS.rotate]: undefined }),
     });
-    log.info({ step: step.name, secret: secret.metadata.name }, 'certificates changed');
+    log.info({ step: step.name, secret: name }, 'certificates changed');
     return true;
   }
 
-  async #publish(certificates: CertificateSet, configurations: readonly Configuration[]): Promise<void> {
-    const { api, service } = this.#options;
+  async function publish(certificates: CertificateSet, configurations: readonly Configuration[]): Promise<void> {
     const bundle = bundleOf(certificates);
-    const before = this.#published;
+    const before = published;
     // Restart the overlap first, so that it stays restarted if a write below fails.
-    if (before) this.#published = { ...before, since: api.clock.monotonic() };
+    if (before) published = { ...before, since: clock.monotonic() };
     const written = await Promise.all(configurations.map((one) => publishBundle(api, one, service, bundle)));
-    const seen = api.clock.monotonic();
+    const seen = clock.monotonic();
     const unchanged = before && bundleOf(before.certificates) === bundle && !written.includes(true);
-    this.#published = { certificates, since: unchanged ? before.since : seen, seen };
-    this.leaf = certificates.leaf ?? this.leaf;
+    published = { certificates, since: unchanged ? before.since : seen, seen };
+    leaf = certificates.leaf ?? leaf;
   }
 
   /** Whether another replica may know newer certificates than this one does. */
-  #isBehind(bundles: readonly string[]): boolean {
-    if (!this.#published) return bundles.length > 0;
-    const { api, overlap } = this.#options;
-    const { certificates, seen } = this.#published;
-    const missedALook = api.clock.monotonic() - seen > 2 * intervalFor(overlap);
+  function isBehind(bundles: readonly string[]): boolean {
+    if (!published) return bundles.length > 0;
+    const { certificates, seen } = published;
+    const missedALook = clock.monotonic() - seen > 2 * interval;
     return missedALook || bundles.some((bundle) => bundle !== bundleOf(certificates));
   }
 
   /** Gives the other replicas a head start, and says whether one of them changed the Secret. */
-  async #changesSoon({ metadata }: Secret): Promise<boolean> {
-    const { api, overlap } = this.#options;
-    const deadline = api.clock.monotonic() + HEAD_START;
-    while (api.clock.monotonic() < deadline) {
-      await sleep(Math.min(SECOND, intervalFor(overlap)));
-      if ((await this.#readSecret()).metadata.resourceVersion !== metadata.resourceVersion) return true;
+  async function changesSoon({ metadata }: Secret): Promise<boolean> {
+    const deadline = clock.monotonic() + HEAD_START;
+    while (clock.monotonic() < deadline) {
+      await clock.sleep(Math.min(SECOND, interval));
+      if ((await readOwnSecret()).metadata.resourceVersion !== metadata.resourceVersion) return true;
     }
     return false;
   }
 
-  async #readSecret(): Promise<Secret> {
-    const { api, service, secret: name } = this.#options;
+  async function readOwnSecret(): Promise<Secret> {
     const where = `Secret ${service.namespace}/${name}`;
     const secret = await readSecret(api, service.namespace, name).catch((error: unknown) => {
       throw statusOf(error) === 404 ? new Error(`${where} does not exist. Create it empty, as the chart does.`) : error;
@@ -148,39 +135,31 @@ class CertRotator {
       );
     return secret;
   }
-}
 
-/** A leaf that is already trusted is enough to start with, even if a renewal that is due cannot be written. */
-async function firstLeaf(rotator: CertRotator, clock: Clock): Promise<KeyPair> {
-  const deadline = clock.monotonic() + STARTUP_TIMEOUT;
-  for (;;) {
-    const failure = await rotator.sync().catch((error: unknown) => error);
-    if (rotator.leaf) return rotator.leaf;
+  /** A leaf that is already trusted is enough to start with, even if a renewal that is due cannot be written. */
+  async function firstLeaf(deadline: number): Promise<KeyPair> {
+    const failure = await sync().catch((error: unknown) => error);
+    if (leaf) return leaf;
     if (failure instanceof UserError) throw failure;
     if (clock.monotonic() > deadline) throw new UserError(`cannot set up certificates: ${messageOf(failure)}`);
-    await sleep(SECOND);
+    await clock.sleep(SECOND);
+    return firstLeaf(deadline);
   }
-}
-
-export async function managedCertificate(options: ManagedOptions): Promise<CertificateSource> {
-  const rotator = new CertRotator(options);
-  const initial = await firstLeaf(rotator, options.api.clock);
 
   async function keep({ onChange, onError }: CertificateListener, stopped: AbortSignal): Promise<void> {
-    let served = initial;
     let lastFailure: string | undefined;
-    while (await sleep(intervalFor(options.overlap), true, { signal: stopped }).catch(() => false)) {
-      const failure = await rotator.sync().then(() => undefined, messageOf);
-      const { leaf = served } = rotator;
-      const changed = leaf.cert !== served.cert;
-      if (changed || (lastFailure && !failure)) onChange(leaf);
+    while (await clock.sleep(interval, stopped).then(() => !stopped.aborted)) {
+      const served = leaf;
+      const failure = await sync().then(() => undefined, messageOf);
+      const changed = leaf?.cert !== served?.cert;
+      if (changed || (lastFailure && !failure)) onChange(leaf as KeyPair);
       if (failure && (changed || failure !== lastFailure)) onError(new Error(failure));
-      [served, lastFailure] = [leaf, failure];
+      lastFailure = failure;
     }
   }
 
   return {
-    initial,
+    initial: await firstLeaf(clock.monotonic() + STARTUP_TIMEOUT),
     failure: 'certificate not kept current',
     follow(listener) {
       const stop = new AbortController();

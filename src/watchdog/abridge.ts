@@ -28,22 +28,18 @@ const READ_ANNOTATIONS = new Set<string>([
   ...DRAIN_ANNOTATIONS,
 ]);
 
-const selectedKeys = new WeakMap<Policy, ReadonlySet<string>>();
-
 /** The labels that any override looks at. */
 export function labelKeysOf(policy: Policy): ReadonlySet<string> {
-  const keys =
-    selectedKeys.get(policy) ??
-    new Set(
-      (policy.file.overrides ?? [])
-        .flatMap(({ match }) => [match.objectSelector, match.namespaceSelector])
-        .flatMap((selector) => [
-          ...Object.keys(selector?.matchLabels ?? {}),
-          ...(selector?.matchExpressions ?? []).flatMap(({ key }) => key ?? []),
-        ]),
-    );
-  selectedKeys.set(policy, keys);
-  return keys;
+  const selectors = (policy.file.overrides ?? []).flatMap(({ match }) => [
+    match.objectSelector,
+    match.namespaceSelector,
+  ]);
+  return new Set(
+    selectors.flatMap(({ matchLabels = {}, matchExpressions = [] } = {}) => [
+      ...Object.keys(matchLabels),
+      ...matchExpressions.flatMap(({ key }) => key ?? []),
+    ]),
+  );
 }
 
 function only(map: Labels, keys: ReadonlySet<string>): Labels {

@@ -7,21 +7,40 @@ import type { Clock } from '../util/clock.ts';
 import type { Logger } from '../util/logger.ts';
 import type { WatchdogMetrics } from './metrics.ts';
 
-/** What the steps of one term as leader share. */
-export interface Context {
+/** From the command's flags. Times are in milliseconds. */
+export interface Tuning {
+  /** Between two looks at a pod that has not changed. */
+  readonly recheck: number;
+  readonly leaseDuration: number;
+  readonly probeAdmission?: boolean;
+  /** Each is `resource.group`, or `*.group`. */
+  readonly readCustomResources?: readonly string[];
+}
+
+export interface WatchdogOptions extends Tuning {
   /** Rate-limited. */
   readonly api: Api;
   /** Not rate-limited, and on connections of its own: for the Lease and the gate. */
   readonly urgentApi: Api;
+  readonly policy: () => Policy;
+  /** For the Lease. */
+  readonly namespace: string;
+  readonly log: Logger;
+}
+
+/** What the steps of one term as leader share. */
+export interface Context extends WatchdogOptions {
   /** The API server's. */
   readonly clock: Clock;
-  readonly policy: () => Policy;
   readonly term: Term;
   /** Makes a cached view, for one sweep. */
   readonly newView: () => ClusterView;
   readonly nodeCount: NodeCounter;
-  /** Milliseconds between two looks at a pod that has not changed. */
-  readonly recheck: number;
   readonly metrics: WatchdogMetrics;
-  readonly log: Logger;
+}
+
+/** Gives a check that we still lead, and under the same policy: a new one may be a dry run. */
+export function stillCurrent({ term, policy }: Context): () => boolean {
+  const before = policy();
+  return () => term.mayAct() && policy() === before;
 }

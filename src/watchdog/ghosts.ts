@@ -9,8 +9,7 @@ import { resolveFor } from '../policy/resolve.ts';
 import { Repeats } from '../util/repeats.ts';
 import { gistOf } from './abridge.ts';
 import type { Context } from './context.ts';
-import type { Stuck } from './stuck.ts';
-import { isDryRun } from './tracker.ts';
+import { type Stuck, settingsOf } from './stuck.ts';
 
 /** Two running copies of a pod are urgent, so ghosts are checked more often than other pods. */
 const LOOKS_PER_RECHECK = 3;
@@ -63,14 +62,12 @@ export class Ghosts {
     const known = this.#all.get(uid);
     if (known?.diagnosis.exclusive !== twin) log.warn({ namespace, name, uid, node, twin, summary }, 'ghost');
     const object = { kind: 'Pod', metadata: { namespace, name, uid }, labelsOmitted: true };
-    const resolution = await resolveFor(policy(), ghost.twin ?? object, view);
     const since = known?.since ?? clock.now();
     return {
       tracked: { type: 'Pod', kind: 'Pod', uid, object },
       diagnosis,
       root: diagnosis,
-      settings: resolution.settings.watchdog,
-      dryRun: isDryRun(resolution),
+      ...settingsOf(await resolveFor(policy(), ghost.twin ?? object, view)),
       since,
       // Not known. An early time keeps a new leader from announcing it again.
       deletedAt: 0,

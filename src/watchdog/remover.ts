@@ -1,7 +1,10 @@
+import pMap from 'p-map';
+import { selfMay } from '../cluster/client/inspection.ts';
 import type { Tracked } from '../cluster/client/watch.ts';
 import type { NodeCountLookup } from '../gate/decisions/outage.ts';
 import type { PodRefusal } from '../gate/decisions/pod.ts';
 import { WatchdogsGate } from '../gate/gate.ts';
+import { unique } from '../util/collections.ts';
 import { Repeats } from '../util/repeats.ts';
 import { SECOND } from '../util/time.ts';
 import type { Context } from './context.ts';
@@ -15,12 +18,31 @@ const FORBIDDEN =
   'removal is on, but this account may not delete pods. ' +
   'Grant it delete on pods, or set watchdog.resolve.enabled to false. Reporting goes on';
 
+const MAX_NAMESPACES_CHECKED = 20;
+const CHECKS_AT_ONCE = 4;
+
 interface Attempts {
   /** On the monotonic clock. */
   retryAt: number;
   /** Set once it was removed, or would have been. A dry run does not stand in for a real removal. */
   done?: { readonly dryRun: boolean };
   readonly refusals: Set<PodRefusal['code']>;
+}
+
+/**
+ * The namespaces where these pods are due for removal but RBAC forbids it. A message is often sent before the first
+ * attempt, so the API server is asked. A failed check counts as allowed.
+ */
+export async function barredNamespaces({ api }: Context, stuck: readonly Stuck[]): Promise<Set<string | undefined>> {
+  const bound = stuck.filter(
+    ({ tracked, refusal }) => tracked.kind === 'Pod' && (!refusal || refusal.code === 'too-early'),
+  );
+  const may = (namespace: string | undefined): Promise<boolean> =>
+    selfMay(api, { namespace, group: '', resource: 'pods', name: undefined, verb: 'delete' }).catch(() => true);
+  if (bound.length === 0 || (await may(undefined))) return new Set();
+  const namespaces = unique(bound.map(({ diagnosis }) => diagnosis.namespace)).slice(0, MAX_NAMESPACES_CHECKED);
+  const allowed = await pMap(namespaces, may, { concurrency: CHECKS_AT_ONCE });
+  return new Set(namespaces.filter((_, index) => !allowed[index]));
 }
 
 /** Step 3: takes pods that look removable to the gate, one at a time and within the rate limit. */

@@ -9,7 +9,7 @@ import { messageOf } from '../util/errors.ts';
 import { Repeats } from '../util/repeats.ts';
 import { listNames, plural } from '../util/text.ts';
 import { MINUTE } from '../util/time.ts';
-import type { Context } from './context.ts';
+import { type Context, stillCurrent } from './context.ts';
 import { commandToExplain } from './notify/message.ts';
 import type { Stuck } from './stuck.ts';
 
@@ -31,6 +31,8 @@ function warning(about: EventDraft['about'], { diagnosis }: Stuck, message: stri
   return { about, reason: 'StuckTerminating', topic: diagnosis.cause, message };
 }
 
+const toSeeSteps = (diagnosis: Diagnosis): string => `To see the steps, run: ${commandToExplain(diagnosis)}`;
+
 /** An Event's message is cut short, and half a command is worse than none. */
 function diskWarningsOf(diagnosis: Diagnosis): string[] {
   return diagnosis.nextSteps
@@ -49,7 +51,7 @@ function messageFor({ tracked, diagnosis, risks }: Stuck): string {
     ...(risks.length > 0 ? [`Risks in its spec: ${risks.join(', ')}.`] : []),
   ];
   const avoid = diagnosis.nextSteps.flatMap(({ code, text }) => (code === 'do-not' ? `Avoid: ${text}` : []));
-  const fix = ['Fix:', ...diskWarningsOf(diagnosis), `To see the steps, run: ${commandToExplain(diagnosis)}`];
+  const fix = ['Fix:', ...diskWarningsOf(diagnosis), toSeeSteps(diagnosis)];
   const whole = [...cause, ...avoid, ...fix].join(' ');
   return whole.length <= MESSAGE_LENGTH ? whole : [...cause, ...fix].join(' ');
 }
@@ -69,13 +71,11 @@ function ownerReports(stuck: readonly Stuck[]): Report[] {
   const groups = groupBy(owned, ({ tracked, diagnosis }) => `${ownerOf(tracked.object)?.uid}/${diagnosis.cause}`);
   return [...groups].map(([key, pods]) => {
     const first = pods[0] as Stuck;
-    const names = (): string => listNames(pods.map(({ diagnosis }) => diagnosis.name));
-    const message = (): string =>
-      `${first.diagnosis.cause}: ${plural(pods.length, 'pod')} stuck in Terminating: ${names()}. ` +
-      `Fix: To see the steps, run: ${commandToExplain(first.diagnosis)}`;
+    const names = listNames(pods.map(({ diagnosis }) => diagnosis.name));
+    const cause = `${first.diagnosis.cause}: ${plural(pods.length, 'pod')} stuck in Terminating: ${names}.`;
     return {
       key: `${key}/${Math.floor(Math.log2(pods.length))}`,
-      draft: () => warning(ownerOf(first.tracked.object) ?? {}, first, message()),
+      draft: () => warning(ownerOf(first.tracked.object) ?? {}, first, `${cause} Fix: ${toSeeSteps(first.diagnosis)}`),
     };
   });
 }
@@ -96,8 +96,9 @@ export class Reporter {
     const { log } = this.#context;
     for (const { tracked, diagnosis, risks, dryRun } of stuck) {
       const { kind, namespace, name, uid, node, cause, forceDelete, summary } = diagnosis;
-      if (this.#logged.get(tracked) === `${cause}/${forceDelete}/${dryRun}`) continue;
-      this.#logged.set(tracked, `${cause}/${forceDelete}/${dryRun}`);
+      const state = `${cause}/${forceDelete}/${dryRun}`;
+      if (this.#logged.get(tracked) === state) continue;
+      this.#logged.set(tracked, state);
       log.warn({ kind, namespace, name, uid, node, cause, forceDelete, summary, risks, dryRun }, 'stuck');
     }
     const still = new Set(stuck.map(({ tracked }) => tracked));
@@ -116,10 +117,9 @@ export class Reporter {
     const dueAt = ({ key }: Report): number => this.#dueAt.get(key) ?? 0;
     const now = this.#context.clock.monotonic();
     const due = reports.filter((report) => dueAt(report) <= now).sort((a, b) => dueAt(a) - dueAt(b));
-    const policy = this.#context.policy();
+    const isCurrent = stillCurrent(this.#context);
     await pLimit(WRITES_AT_ONCE).map(due.slice(0, WRITES_PER_ROUND), async ({ key, draft }) => {
-      // A new policy may be a dry run.
-      if (!this.#context.term.mayAct() || this.#context.policy() !== policy) return;
+      if (!isCurrent()) return;
       const pause = await this.#write(draft());
       this.#dueAt.set(key, this.#context.clock.monotonic() + pause);
     });

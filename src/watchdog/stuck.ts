@@ -3,6 +3,7 @@ import type { Cause } from '../diagnosis/types.ts';
 import type { Answer, Diagnosis } from '../explain/explanation.ts';
 import type { PodRefusal } from '../gate/decisions/pod.ts';
 import { kindKey, typeNameOf } from '../kube/kinds.ts';
+import type { Resolution } from '../policy/policy.ts';
 import type { WatchdogSettings } from '../policy/settings.ts';
 
 /** The latest result for a stuck object. Times are on the API server's clock unless noted. */
@@ -22,6 +23,12 @@ export interface Stuck {
   readonly refusal?: PodRefusal | undefined;
   /** On the monotonic clock. */
   readonly examinedAt: number;
+}
+
+/** An override that may apply, and would make this a dry run, is taken to apply. */
+export function settingsOf({ settings, undecided }: Resolution): Pick<Stuck, 'settings' | 'dryRun'> {
+  const mayBeDry = undecided.some(({ mode, watchdog }) => watchdog?.dryRun ?? mode === 'audit');
+  return { settings: settings.watchdog, dryRun: settings.watchdog.dryRun || mayBeDry };
 }
 
 const NODE_IS_DOWN: readonly Cause[] = [

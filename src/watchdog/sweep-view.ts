@@ -7,7 +7,7 @@ import { NODE_LEASES } from '../kube/nodes/node.ts';
 import { PERMISSIONS, type Permission } from '../kube/rbac.ts';
 import { around, type ClusterView, FORBIDDEN, found, type Question } from '../kube/view.ts';
 import { listAbridger } from './abridge.ts';
-import type { Context } from './context.ts';
+import type { WatchdogOptions } from './context.ts';
 
 /** Beyond this, a list that stands in for many small lookups costs more memory than it saves calls. */
 const MAX_SCANNED = 20_000;
@@ -35,7 +35,7 @@ function isEssential({ type, namespace }: Question): boolean {
 
 /** Gives a function that makes a cached view, for one sweep. */
 export function sweepViews(
-  { api, policy, recheck }: Pick<Context, 'api' | 'policy' | 'recheck'>,
+  { api, policy, recheck }: WatchdogOptions,
   customTypes: () => readonly ResourceType[],
 ): () => ClusterView {
   /** By kind, on the monotonic clock. */

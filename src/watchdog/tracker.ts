@@ -27,9 +27,8 @@ import { earliest } from '../util/time.ts';
 import { abridged, gistOf, isSmall, labelKeysOf } from './abridge.ts';
 import type { Context } from './context.ts';
 import { describeStuckPod, diagnoseObject, Inconclusive, throwIfTransient, withOnlyOwnClaims } from './holders.ts';
-import { incidentKeyOf, type Stuck } from './stuck.ts';
+import { incidentKeyOf, type Stuck, settingsOf } from './stuck.ts';
 
-const AT_ONCE = 8;
 /** Bounds how old a shared lookup can get, and how long the other steps wait for a sweep. */
 const MAX_PER_SWEEP = 1000;
 /** Explaining anything but a pod takes lists, so it is done less often. */
@@ -55,13 +54,7 @@ interface Notes {
   movedAt?: number;
 }
 
-interface TrackerOptions {
-  readonly probe?: boolean;
-  readonly atOnce?: number;
-  readonly covered?: () => ReadonlySet<string | undefined>;
-}
-
-interface Pass {
+interface Pass extends Pick<Stuck, 'settings' | 'dryRun'> {
   readonly tracked: Tracked;
   readonly object: Outline;
   readonly notes: Notes;
@@ -72,15 +65,11 @@ interface Pass {
   readonly sweptAt: number;
 }
 
+type Unresolved = Omit<Pass, 'resolution' | 'settings' | 'dryRun'>;
 type Findings = Pick<Stuck, 'diagnosis' | 'root' | 'risks' | 'refusal'> & { readonly rebooting: boolean };
 
 function stateOf({ lookup, health, object }: NodeFacts): string {
   return [lookup.state, health?.downSince, object?.status?.nodeInfo?.bootID].join();
-}
-
-/** An override that may apply, and would make this a dry run, is taken to apply. */
-export function isDryRun({ settings, undecided }: Resolution): boolean {
-  return settings.watchdog.dryRun || undecided.some(({ mode, watchdog }) => watchdog?.dryRun ?? mode === 'audit');
 }
 
 function isRebooting(node: NodeFacts | undefined, { settings }: Resolution): boolean {
@@ -96,21 +85,18 @@ function risksIn(pod: Pod): string[] {
 /** Decides what to examine and when, and keeps the results. A pod that ends on time costs no API call. */
 export class Tracker {
   readonly #context: Context;
-  readonly #probe: Probe | undefined;
   readonly #notes = new Map<Tracked, Notes>();
   /** What was already terminating when the term began, and has no verdict yet. */
   #backlog: Set<Tracked> | undefined;
   readonly #repeats = new Repeats();
-
   readonly #atOnce: number;
-  /** The nodes whose incident another tracker already has. */
-  readonly #covered: () => ReadonlySet<string | undefined>;
+  /** A node is left to this one, if it has the node's incident already. */
+  readonly #podTracker: Tracker | undefined;
 
-  constructor(context: Context, { probe = false, atOnce = AT_ONCE, covered = () => new Set() }: TrackerOptions) {
-    this.#atOnce = atOnce;
-    this.#covered = covered;
+  constructor(context: Context, atOnce: number, podTracker?: Tracker) {
     this.#context = context;
-    this.#probe = probe ? (pod) => probeAdmission(context.api, pod) : undefined;
+    this.#atOnce = atOnce;
+    this.#podTracker = podTracker;
   }
 
   get stuck(): Stuck[] {
@@ -152,14 +138,15 @@ export class Tracker {
         if (notes.object !== object) notes.pod = undefined;
         if (notes.object !== object || notes.policy !== policy) notes.labels = undefined;
         const pass = { tracked, object, notes, view, policy, sweptAt };
-        await this.#visit({ ...pass, resolution: await this.#resolve(pass) });
+        const resolution = await this.#resolve(pass);
+        await this.#visit({ ...pass, resolution, ...settingsOf(resolution) });
       },
       { concurrency: this.#atOnce },
     );
   }
 
   /** Reads labels that the watch omitted, only if an override needs them. If that fails, the override is undecided. */
-  async #resolve(pass: Omit<Pass, 'resolution'>): Promise<Resolution> {
+  async #resolve(pass: Unresolved): Promise<Resolution> {
     const { tracked, object, notes, view, policy } = pass;
     if (!object.labelsOmitted || labelKeysOf(policy).size === 0) return resolveFor(policy, object, view);
     notes.labels ??= (await this.#read(pass).catch(() => undefined))?.metadata.labels;
@@ -176,7 +163,7 @@ export class Tracker {
   }
 
   async #visit(pass: Pass): Promise<void> {
-    const { tracked, object, notes, view, policy, resolution } = pass;
+    const { tracked, object, notes, view, policy, settings, dryRun } = pass;
     const { recheck, log } = this.#context;
     let next: number | undefined;
     try {
@@ -188,7 +175,7 @@ export class Tracker {
       const level = error instanceof Inconclusive ? this.#repeats.levelFor(message) : 'warn';
       log[level]({ kind: tracked.kind, object: fullName(object), error: message }, 'could not examine');
       notes.notStuckUntil = undefined;
-      notes.stuck &&= { ...notes.stuck, settings: resolution.settings.watchdog, dryRun: isDryRun(resolution) };
+      notes.stuck &&= { ...notes.stuck, settings, dryRun };
     }
     const period = recheck * (tracked.kind === 'Pod' ? 1 : HOLDER_SLOWDOWN);
     // Routine looks all fall due together, so that they share their lookups.
@@ -198,10 +185,10 @@ export class Tracker {
 
   /** Gives the time at which the verdict will change by itself, if it will. */
   async #examine(pass: Pass): Promise<number | undefined> {
-    const { tracked, object, notes, view, resolution } = pass;
+    const { tracked, object, notes, view, settings } = pass;
     const deletion = deletionOf(object, view.now());
     notes.seenAt ??= view.now();
-    const soonest = (deletion?.began ?? notes.seenAt) + stuckAfterOf(object, resolution.settings.watchdog);
+    const soonest = (deletion?.began ?? notes.seenAt) + stuckAfterOf(object, settings);
     notes.tooEarly = !deletion && view.now() < soonest;
     if (view.now() < soonest && !deletion?.overflowed) {
       // A second delete moves the deadline, so an earlier verdict no longer holds.
@@ -214,7 +201,7 @@ export class Tracker {
     notes.stuck = findings?.diagnosis.stuck ? this.#verdict(pass, findings, deletion?.began ?? 0) : undefined;
     if (!notes.stuck) return stuckAt;
     const early = notes.stuck.refusal?.code === 'too-early';
-    return early ? (stuckAt ?? 0) + notes.stuck.settings.resolve.after : undefined;
+    return early ? (stuckAt ?? 0) + settings.resolve.after : undefined;
   }
 
   /** A pod with a week of grace costs only the lookups of its node, which it shares. */
@@ -227,7 +214,7 @@ export class Tracker {
   }
 
   /** Undefined once it has gone. This is never batched: a list would bring the healthy ones too. */
-  async #read({ tracked, object, policy }: Omit<Pass, 'resolution'>): Promise<KubeObject | undefined> {
+  async #read({ tracked, object, policy }: Unresolved): Promise<KubeObject | undefined> {
     const lookup = await liveView(this.#context.api).get(tracked.type, nameOf(object), object.metadata.namespace);
     if (lookup.state === 'unknown') throw new Inconclusive(lookup.reason);
     return lookup.state === 'found' && lookup.value.metadata.uid === tracked.uid
@@ -236,15 +223,16 @@ export class Tracker {
   }
 
   async #examinePod(pass: Pass): Promise<Findings | undefined> {
-    const { notes, view, resolution } = pass;
+    const { notes, view, resolution, settings, dryRun } = pass;
     const pod = notes.pod ?? (await this.#read(pass));
     if (!isKind(pod, 'Pod')) return undefined;
     notes.pod ??= isSmall(pod) ? pod : undefined;
     // A probe is a dry run, but the API server's audit log records it as a write.
-    const probe = isDryRun(resolution) ? undefined : this.#probe;
-    const facts = await gatherPodFacts(pod, view, resolution.settings.watchdog.workloads, probe);
+    const { api, probeAdmission: mayProbe } = this.#context;
+    const probe: Probe | undefined = mayProbe && !dryRun ? (object) => probeAdmission(api, object) : undefined;
+    const facts = await gatherPodFacts(pod, view, settings.workloads, probe);
     const { node, now } = facts;
-    const diagnosis = describePod(diagnosePod(facts, resolution.settings.watchdog));
+    const diagnosis = describePod(diagnosePod(facts, settings));
     // If the node cannot be read, a pod on a dead node would seem to have recovered.
     if (node && (notes.stuck || !diagnosis.stuck))
       for (const lookup of [node.lookup, node.lease]) throwIfTransient(lookup);
@@ -265,7 +253,8 @@ export class Tracker {
   async #examineHolder(pass: Pass): Promise<Findings | undefined> {
     const { object, view, policy, resolution } = pass;
     // Explaining a dead node would diagnose each of its stuck pods a second time.
-    if (!isTerminating(object) && this.#covered().has(nameOf(object))) return undefined;
+    const isThere = ({ root }: Stuck): boolean => root.cause !== 'finalizer' && root.node === nameOf(object);
+    if (!isTerminating(object) && this.#podTracker?.stuck.some(isThere)) return undefined;
     const whole = await this.#read(pass);
     if (!whole) return undefined;
     const { diagnosis, root } = await diagnoseObject(whole, {
@@ -278,11 +267,10 @@ export class Tracker {
   }
 
   #verdict(
-    { tracked, notes, view, resolution, sweptAt }: Pass,
+    { tracked, notes, view, settings, dryRun, sweptAt }: Pass,
     { rebooting, ...findings }: Findings,
     deletedAt: number,
   ): Stuck {
-    const settings = resolution.settings.watchdog;
     // Nothing records since when a PDB has blocked a drain, so that is timed from when we first saw it.
     const since = earliest([notes.stuck?.since, deletedAt ? findings.diagnosis.stuckAt : undefined]) ?? view.now();
     // A namespace outlives the pod that held it by a few seconds, and that is no new incident.
@@ -297,7 +285,7 @@ export class Tracker {
       ...structuredClone({ risks: findings.risks, refusal: findings.refusal }),
       tracked,
       settings,
-      dryRun: isDryRun(resolution),
+      dryRun,
       since,
       deletedAt,
       notifyAt,

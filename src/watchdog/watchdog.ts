@@ -1,13 +1,13 @@
-import { setTimeout as sleep } from 'node:timers/promises';
+import { once } from 'node:events';
 import type { Registry } from 'prom-client';
 import { Election, type Term } from '../cluster/client/election.ts';
 import { TerminatingWatch, type Tracked } from '../cluster/client/watch.ts';
 import { sharedNodeCounter } from '../gate/node-count.ts';
 import { SingleFlight } from '../util/single-flight.ts';
 import { SECOND } from '../util/time.ts';
-import type { Context } from './context.ts';
+import type { WatchdogOptions } from './context.ts';
 import { Ghosts } from './ghosts.ts';
-import { type Status, WATCHED_KINDS, WatchdogMetrics } from './metrics.ts';
+import { WatchdogMetrics } from './metrics.ts';
 import { Notifier } from './notify/notifier.ts';
 import { createRemover } from './remover.ts';
 import { Reporter } from './reporter.ts';
@@ -15,117 +15,86 @@ import { sweepViews } from './sweep-view.ts';
 import { Tracker } from './tracker.ts';
 import { WiderWatches } from './wider-watches.ts';
 
+const WATCHED_KINDS = ['Pod', 'PersistentVolumeClaim', 'Namespace'] as const;
+const AT_ONCE = 8;
 /** On shutdown, how long a removal or a message that is under way may take to be recorded. */
 const WIND_DOWN = 12 * SECOND;
-
-interface WatchdogOptions extends Pick<Context, 'api' | 'urgentApi' | 'policy' | 'recheck' | 'log'> {
-  /** For the Lease. */
-  readonly namespace: string;
-  readonly leaseDuration: number;
-  readonly probeAdmission: boolean;
-  /** Each is `resource.group`, or `*.group`. */
-  readonly customResources: readonly string[];
-  readonly registry: Registry;
-}
 
 function trackedBy(watches: readonly TerminatingWatch[]): Tracked[] {
   return watches.flatMap(({ tracked }) => [...tracked.values()]);
 }
 
-/** Every replica watches. The leader also examines what it sees, and escalates what is stuck. */
-export class Watchdog {
-  readonly #options: WatchdogOptions;
-  readonly #election: Election;
-  readonly #watches: readonly TerminatingWatch[];
-  readonly #metrics: WatchdogMetrics;
-  readonly #wider: WiderWatches;
-  #trackers: readonly Tracker[] = [];
-  #ghosts: Ghosts | undefined;
-
-  constructor(options: WatchdogOptions) {
-    const { api, urgentApi, namespace, leaseDuration, registry, log } = options;
-    this.#options = options;
-    this.#election = new Election(urgentApi, { namespace, duration: leaseDuration, log });
-    this.#watches = WATCHED_KINDS.map((kind) => new TerminatingWatch(api, kind, log));
-    this.#wider = new WiderWatches(options);
-    this.#metrics = new WatchdogMetrics(registry, () => this.#status());
-  }
-
-  /** Works until the signal is aborted, lets what is under way finish, and only then gives up the Lease. */
-  async run(signal: AbortSignal): Promise<void> {
-    const resign = new AbortController();
-    const background = [
-      this.#election.run(resign.signal),
-      ...[...this.#watches, this.#wider].map((watch) => watch.run(signal)),
-    ];
-    const stopped = new Promise((resolve) => signal.addEventListener('abort', resolve));
-    const leading = async (): Promise<void> => {
-      while (!signal.aborted)
-        await (this.#election.term ? this.#lead(this.#election.term, signal) : this.#pause(signal));
+/**
+ * Every replica watches. The leader also examines what it sees, and escalates what is stuck.
+ * Once the signal is aborted, it lets what is under way finish, and only then gives up the Lease.
+ */
+export async function runWatchdog(options: WatchdogOptions, registry: Registry, signal: AbortSignal): Promise<void> {
+  const { api, urgentApi, namespace, leaseDuration, recheck, log } = options;
+  const { clock } = api;
+  const election = new Election(urgentApi, { namespace, duration: leaseDuration, log });
+  const watches = WATCHED_KINDS.map((kind) => new TerminatingWatch(api, kind, log));
+  const widerWatches = new WiderWatches(options);
+  const pause = (): Promise<void> => clock.sleep(Math.min(SECOND, recheck), signal);
+  let found: { trackers: readonly Tracker[]; ghosts: Ghosts } | undefined;
+  const metrics = new WatchdogMetrics(registry, () => {
+    const leading = election.term?.mayAct() ?? false;
+    const { trackers = [], ghosts } = (leading && found) || {};
+    return {
+      leading,
+      stuck: trackers.flatMap(({ stuck }) => stuck),
+      kinds: [...WATCHED_KINDS, ...widerWatches.kinds],
+      ghosts: ghosts?.all ?? [],
+      staleness: Math.max(...watches.map(({ staleness }) => staleness)),
+      now: clock.now(),
     };
-    await Promise.race([leading(), stopped.then(() => sleep(WIND_DOWN))]);
-    resign.abort();
-    await Promise.all(background);
-  }
+  });
 
   /** Nothing but the incident state on the Lease carries over from one term to the next. */
-  async #lead(held: Term, signal: AbortSignal): Promise<void> {
-    const { api, log, recheck, probeAdmission } = this.#options;
+  async function lead(held: Term): Promise<void> {
     const term = { ...held, mayAct: () => !signal.aborted && held.mayAct() };
-    const context = {
-      ...this.#options,
-      clock: api.clock,
-      term,
-      newView: sweepViews(this.#options, () => this.#wider.customTypes),
-      nodeCount: sharedNodeCounter(api, recheck),
-      metrics: this.#metrics,
-    };
-    const tracker = new Tracker(context, { probe: probeAdmission });
+    const newView = sweepViews(options, () => widerWatches.customTypes);
+    const context = { ...options, clock, term, newView, nodeCount: sharedNodeCounter(api, recheck), metrics };
+    const tracker = new Tracker(context, AT_ONCE);
     // These are swept in the background, so that a thousand dead nodes do not hold up the pods.
-    const covered = (): Set<string | undefined> =>
-      new Set(tracker.stuck.flatMap(({ root }) => (root.cause === 'finalizer' ? [] : root.node)));
-    const wider = new Tracker(context, { atOnce: 1, covered });
-    const [reporter, notifier, removeDue] = [new Reporter(context), new Notifier(context), createRemover(context)];
-    const [reporting, removing, widening] = [new SingleFlight(log), new SingleFlight(log), new SingleFlight(log)];
-    this.#trackers = [tracker, wider];
-    if (held.afterWaiting) for (const watch of [...this.#watches, ...this.#wider.watches]) watch.relist();
-    const [ghosts, looking] = [new Ghosts(context), new SingleFlight(log)];
-    this.#ghosts = ghosts;
-    for (; this.#election.term === held && !signal.aborted; await this.#pause(signal)) {
+    const wider = new Tracker(context, 1, tracker);
+    const [ghosts, reporter, notifier] = [new Ghosts(context), new Reporter(context), new Notifier(context)];
+    const removeDue = createRemover(context);
+    const flight = (): SingleFlight => new SingleFlight(log);
+    const [looking, widening, reporting, removing] = [flight(), flight(), flight(), flight()];
+    const trackers = [tracker, wider];
+    found = { trackers, ghosts };
+    for (; election.term === held && !signal.aborted; await pause()) {
       if (!term.mayAct()) continue;
       looking.startIfIdle(() => ghosts.look());
       await tracker.sweep(
-        trackedBy(this.#watches),
-        this.#watches.every(({ settled }) => settled),
+        trackedBy(watches),
+        watches.every(({ settled }) => settled),
       );
-      tracker.keepOnly(trackedBy(this.#watches));
-      wider.keepOnly(trackedBy(this.#wider.watches));
-      widening.startIfIdle(() => wider.sweep(trackedBy(this.#wider.watches), this.#wider.settled));
-      if (!term.mayAct() || !tracker.upToDate || !wider.upToDate) continue;
-      const [stuck, complete] = [[...tracker.stuck, ...wider.stuck], tracker.complete && wider.complete];
+      tracker.keepOnly(trackedBy(watches));
+      wider.keepOnly(trackedBy(widerWatches.watches));
+      widening.startIfIdle(() => wider.sweep(trackedBy(widerWatches.watches), widerWatches.settled));
+      if (!term.mayAct() || trackers.some(({ upToDate }) => !upToDate)) continue;
+      const stuck = trackers.flatMap((each) => each.stuck);
       reporter.log(stuck);
       reporting.startIfIdle(() => reporter.writeEvents(stuck));
-      notifier.update([...stuck, ...ghosts.twinned], complete && ghosts.settled);
+      notifier.update([...stuck, ...ghosts.twinned], tracker.complete && wider.complete && ghosts.settled);
       removing.startIfIdle(() => removeDue(stuck));
     }
-    this.#trackers = [];
-    this.#ghosts = undefined;
+    found = undefined;
     await Promise.all([removing.running, ...notifier.running]);
   }
 
-  #pause(signal: AbortSignal): Promise<void> {
-    return this.#options.api.clock.sleep(Math.min(SECOND, this.#options.recheck), signal);
+  async function leadWhenElected(): Promise<void> {
+    while (!signal.aborted) {
+      const { term } = election;
+      if (term?.afterWaiting) for (const watch of [...watches, ...widerWatches.watches]) watch.relist();
+      await (term ? lead(term) : pause());
+    }
   }
 
-  #status(): Status {
-    const leading = this.#election.term?.mayAct() ?? false;
-    return {
-      leading,
-      stuck: leading ? this.#trackers.flatMap(({ stuck }) => stuck) : [],
-      kinds: [...WATCHED_KINDS, ...this.#wider.kinds],
-      ghosts: (leading && this.#ghosts?.all) || [],
-      staleness: Math.max(...this.#watches.map(({ staleness }) => staleness)),
-      now: this.#options.api.clock.now(),
-    };
-  }
+  const resign = new AbortController();
+  const background = [election.run(resign.signal), ...[...watches, widerWatches].map((watch) => watch.run(signal))];
+  await Promise.race([leadWhenElected(), once(signal, 'abort').then(() => clock.sleep(WIND_DOWN))]);
+  resign.abort();
+  await Promise.all(background);
 }

@@ -6,17 +6,12 @@ import { groupOf, kindKey, type ResourceType, readObject, type TypeRef } from '.
 import { mustBeEmptied } from '../kube/nodes/eviction.ts';
 import { itemsIn } from '../kube/view.ts';
 import { Repeats } from '../util/repeats.ts';
-import type { Context } from './context.ts';
+import type { WatchdogOptions } from './context.ts';
 import { RETRY_REFUSED } from './sweep-view.ts';
 
 const BUILT_IN = ['Node', 'PersistentVolume', 'VolumeAttachment', 'CustomResourceDefinition'] as const;
 /** In rechecks. A CRD may be installed, removed or given another version at any time. */
 const REDISCOVER = 4;
-
-type Options = Pick<Context, 'api' | 'recheck' | 'log'> & {
-  /** Each is `resource.group`, or `*.group`. */
-  readonly customResources: readonly string[];
-};
 
 function isNamed(type: ResourceType, name: string): boolean {
   return name === qualifiedResource(type) || name === `*.${groupOf(type.apiVersion)}`;
@@ -24,12 +19,12 @@ function isNamed(type: ResourceType, name: string): boolean {
 
 export class WiderWatches {
   customTypes: readonly ResourceType[] = [];
-  readonly #options: Options;
+  readonly #options: WatchdogOptions;
   readonly #running = new Map<string, { type: TypeRef; watch: TerminatingWatch; stop: AbortController }>();
   readonly #repeats = new Repeats();
   #discovered = false;
 
-  constructor(options: Options) {
+  constructor(options: WatchdogOptions) {
     this.#options = options;
   }
 
@@ -47,32 +42,33 @@ export class WiderWatches {
 
   /** Ends only when the signal is aborted. */
   async run(signal: AbortSignal): Promise<void> {
-    const { api, recheck, customResources } = this.#options;
+    const { api, recheck, readCustomResources } = this.#options;
     while (!signal.aborted) {
       this.#watch([...BUILT_IN, ...this.customTypes]);
-      if (customResources.length > 0) await this.#discover(signal);
+      if (readCustomResources) await this.#discover(readCustomResources, signal);
+      else this.#discovered = true;
       this.#watch([...BUILT_IN, ...this.customTypes]);
       await api.clock.sleep(REDISCOVER * recheck, signal);
     }
     this.#watch([]);
   }
 
-  async #discover(signal: AbortSignal): Promise<void> {
-    const { api, log, customResources } = this.#options;
+  async #discover(names: readonly string[], signal: AbortSignal): Promise<void> {
+    const { api, log } = this.#options;
     const list = await liveView(api, { signal }).list('APIResource');
     const served = itemsIn(list).map(typeIn);
     // A group that did not answer may still be there.
     const kept = list.state === 'found' ? [] : this.customTypes;
-    const named = [...kept, ...served].filter((type) => customResources.some((name) => isNamed(type, name)));
+    const named = [...kept, ...served].filter((type) => names.some((name) => isNamed(type, name)));
     this.customTypes = [...new Map(named.map((type) => [kindKey(type), type])).values()];
     this.#discovered ||= served.length > 0;
-    const missing = customResources.filter((name) => !named.some((type) => isNamed(type, name)));
+    const missing = names.filter((name) => !named.some((type) => isNamed(type, name)));
     if (missing.length > 0 && served.length > 0)
       log[this.#repeats.levelFor(missing.join())]({ resources: missing }, 'custom resources are not served');
   }
 
   #watch(types: readonly TypeRef[]): void {
-    const { api, log, recheck, customResources } = this.#options;
+    const { api, log, recheck } = this.#options;
     const wanted = new Map(types.map((type) => [kindKey(type), type]));
     for (const [key, { type, stop }] of this.#running) {
       if (JSON.stringify(wanted.get(key)) === JSON.stringify(type)) continue;
@@ -89,6 +85,5 @@ export class WiderWatches {
       this.#running.set(key, { type, watch, stop });
       void watch.run(stop.signal);
     }
-    this.#discovered ||= customResources.length === 0;
   }
 }

@@ -1,28 +1,28 @@
 import { DECISION_MESSAGE, decisionOf } from '../admission/decision.ts';
 import { isDenied, type JudgeContext, judge } from '../admission/judge.ts';
 import { type Mutation, mutate } from '../admission/mutate.ts';
+import { type Route, receiptText } from '../admission/receipt.ts';
 import { type Answer, answer } from '../admission/response.ts';
 import type { Api } from '../cluster/client/api.ts';
-import { liveView } from '../cluster/views/live.ts';
 import type { Request } from '../kube/admission/request.ts';
+import { ANNOTATIONS } from '../kube/names.ts';
 import { emptyView } from '../kube/view.ts';
-import type { Policy } from '../policy/policy.ts';
+import type { PolicyStore } from '../policy/store.ts';
 import { systemClock } from '../util/clock.ts';
 import { messageOf } from '../util/errors.ts';
 import type { Logger } from '../util/logger.ts';
-import type { Labels } from '../util/prune.ts';
-import { SECOND } from '../util/time.ts';
 import { eventRecorder, type Recorder } from './finding-events.ts';
 import type { WebhookMetrics } from './metrics.ts';
-import { NamespaceLabels } from './namespace-labels.ts';
+import { cachedNamespaceLabels } from './namespace-labels.ts';
 import { requestViews } from './request-views.ts';
-import type { Reviewer } from './server.ts';
 
-const NAMESPACE_REFILL = 30 * SECOND;
 const NO_CLUSTER = emptyView(systemClock.now);
 
-export interface ReviewerOptions {
-  readonly policies: { readonly current: Policy };
+/** `expires` is for a receipt: when the serving certificate expires. */
+export type Reviewer = (route: Route, request: Request, expires: number) => Promise<Answer>;
+
+interface ReviewerOptions {
+  readonly policies: PolicyStore;
   /** Undefined with no cluster attached. */
   readonly api: Api | undefined;
   readonly metrics: WebhookMetrics;
@@ -33,10 +33,7 @@ export interface ReviewerOptions {
 export function createReviewer({ policies, api, metrics, log }: ReviewerOptions): Reviewer {
   const viewFor = api && requestViews(api);
   const recordEvents = api && eventRecorder(api, metrics, log);
-  const namespaces = api && new NamespaceLabels(liveView(api));
-  const refill = (): void => void (policies.current.needsNamespaceLabels && namespaces?.fill());
-  refill();
-  setInterval(refill, NAMESPACE_REFILL).unref();
+  const labelsOf = api && cachedNamespaceLabels(api, () => policies.current.needsNamespaceLabels);
 
   const onRuleError: JudgeContext['onRuleError'] = (rule, error) => {
     metrics.ruleErrors.inc({ rule });
@@ -51,13 +48,10 @@ export function createReviewer({ policies, api, metrics, log }: ReviewerOptions)
     recordEvents?.(request, judgement);
   };
 
-  const labelsFor = ({ namespace }: Request, policy: Policy): Labels | undefined =>
-    policy.needsNamespaceLabels && namespace ? namespaces?.peek(namespace) : undefined;
-
   async function validate(request: Request): Promise<Answer> {
     const policy = policies.current;
     const lookups = viewFor?.(request);
-    const namespaceLabels = labelsFor(request, policy);
+    const namespaceLabels = labelsOf?.(request.namespace);
     let judgement = await judge(request, { policy, view: lookups?.view ?? NO_CLUSTER, namespaceLabels, onRuleError });
     // A denial is checked again with fresh reads: the node or the namespace may have changed since the shared ones.
     const mayBeStale = lookups && (namespaceLabels || lookups.wasShared());
@@ -69,7 +63,7 @@ export function createReviewer({ policies, api, metrics, log }: ReviewerOptions)
 
   function mutation(request: Request): Answer {
     const policy = policies.current;
-    const namespaceLabels = labelsFor(request, policy);
+    const namespaceLabels = labelsOf?.(request.namespace);
     let result: Mutation;
     try {
       result = mutate(request, { policy, now: (api?.clock ?? systemClock).now(), namespaceLabels });
@@ -82,5 +76,12 @@ export function createReviewer({ policies, api, metrics, log }: ReviewerOptions)
     return answer(request, result, result.patch);
   }
 
-  return { validate, mutate: mutation };
+  return async (route, request, expires) => {
+    const review = route === 'mutate' ? mutation(request) : await validate(request);
+    if (!request.dryRun || request.object?.metadata.annotations?.[ANNOTATIONS.receipt] === undefined) return review;
+    const { base, digest: policy, judgedResources: workloads } = policies.current;
+    const policyRejected = policies.rejection !== undefined;
+    const receipt = receiptText({ route, mode: base.mode, policy, policyRejected, workloads, expires });
+    return { ...review, response: { ...review.response, warnings: [receipt, ...(review.response.warnings ?? [])] } };
+  };
 }

@@ -1,21 +1,19 @@
-import { type Command, Option } from 'commander';
+import type { Command } from 'commander';
 import { runAgent } from '../../agent/agent.ts';
 import { Api } from '../../cluster/client/api.ts';
 import { serviceConfig } from '../../cluster/kubeconfig/kubeconfig.ts';
-import { createLogger, LOG_LEVELS } from '../../daemon/log.ts';
+import { createLogger } from '../../daemon/log.ts';
 import { Collector } from '../../node/collector.ts';
 import { UserError } from '../../util/errors.ts';
-
 import { EXIT } from '../exit.ts';
 import { checkRoot, durationOption, NODE_DURATIONS, nodeName } from '../flags.ts';
+import { type DaemonFlags, withServiceFlags } from './daemon.ts';
 
-interface AgentFlags {
+interface AgentFlags extends Pick<DaemonFlags, 'kubeconfig' | 'logLevel'> {
   readonly node: string;
   readonly root: string;
   readonly interval: number;
   readonly timeout: number;
-  readonly kubeconfig?: string;
-  readonly logLevel: string;
 }
 
 async function agent(flags: AgentFlags): Promise<void> {
@@ -36,14 +34,12 @@ async function agent(flags: AgentFlags): Promise<void> {
 }
 
 export function register(program: Command): void {
-  program
+  const command = program
     .command('agent')
     .description("report this node's Terminating pods in a NodeReport; the chart runs it as a DaemonSet")
     .requiredOption('--node <name>', "the Node's name", nodeName)
     .option('--root <dir>', 'the folder that contains proc and sys', '/')
     .addOption(durationOption('--interval <duration>', 'the time between scans', '10s', NODE_DURATIONS))
-    .addOption(durationOption('--timeout <duration>', 'the time limit for one scan', '1m', NODE_DURATIONS))
-    .option('--kubeconfig <file>', "the cluster to use (default: the pod's service account)")
-    .addOption(new Option('--log-level <level>', 'the lowest level to log').choices(LOG_LEVELS).default('info'))
-    .action(agent);
+    .addOption(durationOption('--timeout <duration>', 'the time limit for one scan', '1m', NODE_DURATIONS));
+  withServiceFlags(command).action(agent);
 }

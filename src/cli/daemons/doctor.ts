@@ -36,7 +36,6 @@ export function register(program: Command): void {
     .command('doctor')
     .description('check that graceguard is installed and working; uses a dry run, and changes nothing')
     .addOption(outputOption(['text', 'json']));
-  examples(withKubectlFlags(command, { allNamespaces: false }), ['$0 doctor', '$0 doctor -n shop -o json']).action(
-    doctor,
-  );
+  withKubectlFlags(command, { allNamespaces: false });
+  examples(command, ['$0 doctor', '$0 doctor -n shop -o json']).action(doctor);
 }

@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { setFlagsFromString } from 'node:v8';
 import type { Command } from 'commander';
 import { Api } from '../../cluster/client/api.ts';
@@ -6,11 +7,9 @@ import { createLogger } from '../../daemon/log.ts';
 import { createRegistry, startOpsServer } from '../../daemon/ops-server.ts';
 import { PolicyStore } from '../../policy/store.ts';
 import { SECOND } from '../../util/time.ts';
-import { followCertificate } from '../../webhook/follow-certificate.ts';
 import { WebhookMetrics } from '../../webhook/metrics.ts';
-import { givingReceipts } from '../../webhook/receipts.ts';
 import { createReviewer } from '../../webhook/reviewer.ts';
-import { WebhookServer } from '../../webhook/server.ts';
+import { startServer } from '../../webhook/server.ts';
 import { duration, examples, portNumber } from '../flags.ts';
 import { type CertificateFlags, certificateFrom, withCertificateFlags } from './certificate-flags.ts';
 import { hostFrom, shutDown, stopSignal, withDaemonFlags } from './daemon.ts';
@@ -35,28 +34,29 @@ async function serve(flags: ServeFlags): Promise<void> {
   const certificate = await certificateFrom(flags, api, log);
   const registry = createRegistry(policies);
   const metrics = new WebhookMetrics(registry);
-  const reviewer = givingReceipts(createReviewer({ policies, api, metrics, log }), policies, () => server.keyPair);
-  const server: WebhookServer = new WebhookServer({ reviewer, keyPair: certificate.initial, metrics, log });
-  const stopFollowing = followCertificate(certificate, server, metrics, log);
+  const reviewer = createReviewer({ policies, api, metrics, log });
 
-  const stopped = stopSignal();
+  const stopping = stopSignal(log, 'draining');
+  const stopped = once(stopping, 'abort');
   const host = hostFrom(flags);
-  let stopping = false;
-  const port = await server.listen({ host, port: flags.port });
-  const ops = await startOpsServer({ host, port: flags.metricsPort }, registry, () => stopping);
+  const { port, drain } = await startServer({
+    reviewer,
+    certificate,
+    address: { host, port: flags.port },
+    metrics,
+    log,
+  });
+  const metricsPort = await startOpsServer({ host, port: flags.metricsPort }, registry, stopping);
   const { caFile } = certificate;
   log.info(
-    { host, port, metricsPort: ops.port, mode: policies.current.base.mode, cluster: api?.server ?? null, caFile },
+    { host, port, metricsPort, mode: policies.current.base.mode, cluster: api?.server ?? null, caFile },
     'serving',
   );
   if (caFile) console.error(firstReviewHint(host, port, caFile));
 
-  const signal = await stopped;
-  stopping = true;
-  log.info({ signal }, 'draining');
-  await server.drain(flags.shutdownDelay ?? (insidePod() ? 5 * SECOND : 0));
-  stopFollowing();
-  await shutDown(policies, ops, log);
+  await stopped;
+  await drain(flags.shutdownDelay ?? (insidePod() ? 5 * SECOND : 0));
+  await shutDown(log);
 }
 
 export function register(program: Command): void {

@@ -6,23 +6,19 @@ import { createLogger } from '../../daemon/log.ts';
 import { createRegistry, startOpsServer } from '../../daemon/ops-server.ts';
 import { PolicyStore } from '../../policy/store.ts';
 import { UserError } from '../../util/errors.ts';
-
 import { TokenBucket } from '../../util/token-bucket.ts';
+import type { Tuning } from '../../watchdog/context.ts';
 import { urlsOf } from '../../watchdog/notify/deliver.ts';
-import { Watchdog } from '../../watchdog/watchdog.ts';
+import { runWatchdog } from '../../watchdog/watchdog.ts';
 import { durationOption, examples } from '../flags.ts';
 import { type DaemonFlags, hostFrom, shutDown, stopSignal, withDaemonFlags } from './daemon.ts';
 
 /** Any slower, and a call could spend its whole timeout waiting for its turn. */
 const LEAST_QPS = 5;
 
-interface WatchdogFlags extends DaemonFlags {
-  readonly recheck: number;
-  readonly leaseDuration: number;
+interface WatchdogFlags extends DaemonFlags, Tuning {
   readonly apiQps: number;
   readonly namespace?: string;
-  readonly probeAdmission?: boolean;
-  readonly readCustomResources?: readonly string[];
 }
 
 function rate(text: string): number {
@@ -52,41 +48,17 @@ async function watchdog(flags: WatchdogFlags): Promise<void> {
   const [api, urgentApi] = await Promise.all([Api.open(config, { throttle: limitTo(flags.apiQps) }), Api.open(config)]);
   const namespace = flags.namespace ?? api.namespace ?? 'default';
   const registry = createRegistry(policies);
-  const dog = new Watchdog({
-    api,
-    urgentApi,
-    policy: () => policies.current,
-    namespace,
-    recheck: flags.recheck,
-    leaseDuration: flags.leaseDuration,
-    probeAdmission: flags.probeAdmission ?? false,
-    customResources: flags.readCustomResources ?? [],
-    registry,
-    log,
-  });
-
-  const stop = new AbortController();
+  const stopping = stopSignal(log, 'stopping');
   // It shares a pod with the webhook, so no trouble with the API server or a receiver may make it unready or end it.
-  const ops = await startOpsServer(
-    { host: hostFrom(flags), port: flags.metricsPort },
-    registry,
-    () => stop.signal.aborted,
-  );
+  const metricsPort = await startOpsServer({ host: hostFrom(flags), port: flags.metricsPort }, registry, stopping);
   const { mode, watchdog: settings } = policies.current.base;
   const { urlFromEnv, format } = settings.notify;
   const url = urlFromEnv === undefined ? undefined : urlsOf({ urlFromEnv, format });
   if (url && 'error' in url) log.error({ error: url.error }, 'notifications cannot be sent');
-  const [stopped, running] = [stopSignal(), dog.run(stop.signal)];
-  const removal = settings.resolve.enabled;
-  log.info(
-    { metricsPort: ops.port, cluster: api.server, namespace, mode, dryRun: settings.dryRun, removal },
-    'watching',
-  );
-
-  log.info({ signal: await Promise.race([stopped, running]) }, 'stopping');
-  stop.abort();
-  await running;
-  await shutDown(policies, ops, log);
+  const { dryRun, resolve } = settings;
+  log.info({ metricsPort, cluster: api.server, namespace, mode, dryRun, removal: resolve.enabled }, 'watching');
+  await runWatchdog({ ...flags, api, urgentApi, policy: () => policies.current, namespace, log }, registry, stopping);
+  await shutDown(log);
 }
 
 export function register(program: Command): void {

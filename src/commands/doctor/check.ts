@@ -7,13 +7,8 @@ export interface Outcome {
   readonly fix?: string;
 }
 
-export interface Check {
-  readonly id: string;
-  /** The installation is proven to work even if this check could not be made. */
-  readonly optional?: boolean;
-  /** A check that throws is `unknown`. Undefined means that the part is not installed, and omits the check. */
-  run(installation: Installation): Outcome | Promise<Outcome | undefined>;
-}
+/** A check that throws is `unknown`. Undefined means that the part is not installed, and omits the check. */
+export type Check = (installation: Installation) => Promise<Outcome | undefined>;
 
 export const ok = (message: string): Outcome => ({ status: 'ok', message });
 export const skip = (message: string): Outcome => ({ status: 'skip', message });

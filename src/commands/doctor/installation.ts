@@ -9,9 +9,8 @@ import {
   readConfigMap,
 } from '../../cluster/client/inspection.ts';
 import { pathOf } from '../../cluster/client/paths.ts';
-import type { ServiceName, Webhook } from '../../cluster/client/webhook-configurations.ts';
+import { ADMISSION_API, type ServiceName, type Webhook } from '../../cluster/client/webhook-configurations.ts';
 import { liveView } from '../../cluster/views/live.ts';
-
 import { kubectl } from '../../kube/kubectl.ts';
 import { selects } from '../../kube/selector.ts';
 import { type ClusterView, objectIn } from '../../kube/view.ts';
@@ -19,9 +18,14 @@ import { isPolicyFile, parsePolicy } from '../../policy/load.ts';
 import { NAME_LABEL } from '../../policy/match.ts';
 import { Policy } from '../../policy/policy.ts';
 import type { Mode } from '../../rules/finding.ts';
-import { type Exported, readExported } from './checks/admission-policies.ts';
 
 export const AGENT_NAME = 'graceguard-agent';
+export const POLICIES = `${ADMISSION_API}/validatingadmissionpolicies`;
+export const BINDINGS = `${ADMISSION_API}/validatingadmissionpolicybindings`;
+
+export interface Binding {
+  readonly spec: { readonly policyName: string; readonly validationActions?: readonly string[] };
+}
 
 type Command = 'serve' | 'watchdog';
 
@@ -47,7 +51,8 @@ interface Delivery {
   readonly refusal: string | undefined;
 }
 
-function processIn({ metadata, spec }: Deployment, namespace: string, command: Command): Process | undefined {
+export function processIn({ metadata, spec }: Deployment, command: Command): Process | undefined {
+  const { namespace } = metadata;
   const { containers, volumes, serviceAccountName = 'default' } = spec.template.spec;
   const container = containers.find(({ args }) => args?.[0] === command);
   if (!container) return undefined;
@@ -76,7 +81,6 @@ export class Installation {
   readonly url: string | undefined;
   /** Where the dry run is made. */
   readonly preferredNamespace: string;
-  #exported: Promise<Exported | undefined> | undefined;
   #deployments: Promise<Deployment[]> | undefined;
   #delivery: Promise<Delivery> | undefined;
 
@@ -91,9 +95,8 @@ export class Installation {
 
   async process(command: Command): Promise<Process | undefined> {
     if (!this.service) return undefined;
-    const { namespace } = this.service;
-    this.#deployments ??= ownDeployments(this.api, namespace);
-    return (await this.#deployments).map((deployment) => processIn(deployment, namespace, command)).find(Boolean);
+    this.#deployments ??= ownDeployments(this.api, this.service.namespace);
+    return (await this.#deployments).map((deployment) => processIn(deployment, command)).find(Boolean);
   }
 
   /** The node agent's DaemonSet, if it is installed. */
@@ -104,15 +107,11 @@ export class Installation {
     return daemonSet && { account: { namespace, name: AGENT_NAME }, status: daemonSet.status };
   }
 
-  exported(): Promise<Exported | undefined> {
-    this.#exported ??= readExported(this.api);
-    return this.#exported;
-  }
-
-  /** With no webhook configuration to follow, it looks in every namespace. */
-  async namespaceOfAnyServer(): Promise<string | undefined> {
-    const server = (await ownDeployments(this.api, '')).find((deployment) => processIn(deployment, '', 'serve'));
-    return server?.metadata.namespace;
+  /** Whether a ValidatingAdmissionPolicy exists, and a binding of the same name makes it deny. */
+  async denies(name: string): Promise<boolean> {
+    const policy = await this.api.find({ path: `${POLICIES}/${name}` });
+    const binding = await this.api.find<Binding>({ path: `${BINDINGS}/${name}` });
+    return Boolean(policy && binding?.spec.validationActions?.includes('Deny'));
   }
 
   /** The policy that a process would load now, or undefined if it is not in a ConfigMap. Rejects if it is not valid. */

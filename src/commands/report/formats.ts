@@ -1,7 +1,8 @@
 import { API_VERSION, type Override } from '../../policy/format.ts';
 import { unique } from '../../util/collections.ts';
 import { listNames, plural, sanitize } from '../../util/text.ts';
-import type { Denials, Report } from './report.ts';
+import type { Report } from './report.ts';
+import type { Denials } from './tally.ts';
 
 type Row = readonly (string | number)[];
 

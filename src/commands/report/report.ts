@@ -1,24 +1,14 @@
 import type { Override } from '../../policy/format.ts';
 import { Policy } from '../../policy/policy.ts';
 import { groupBy } from '../../util/collections.ts';
-import { formatTime } from '../../util/time.ts';
 import { isUnsafeToAllow, overrideFor } from './overrides.ts';
-import type { DenialGroup, Tally } from './tally.ts';
-
-export interface Denials extends Pick<DenialGroup, 'rule' | 'kind' | 'user' | 'requests'> {
-  /** Null for Nodes and PVs. */
-  readonly namespace: string | null;
-  /** Null where there are too many to list. */
-  readonly names: readonly string[] | null;
-  readonly first: string | null;
-  readonly last: string | null;
-}
+import type { Denials, Span, Tally } from './tally.ts';
 
 type Share<Key extends keyof Denials> = Pick<Denials, Key | 'requests'>;
 
 /** What `report -o json` prints. */
 export interface Report {
-  readonly summary: Tally['counts'] & Pick<Denials, 'first' | 'last'>;
+  readonly summary: Tally['counts'] & Span;
   readonly byRule: readonly Share<'rule'>[];
   readonly byNamespace: readonly Share<'namespace'>[];
   readonly byUser: readonly Share<'user'>[];
@@ -26,11 +16,6 @@ export interface Report {
   readonly overrides: readonly Override[];
   /** The denials that get no override, because it could start a second copy of a pod or lose data. */
   readonly unsafeToAllow: readonly Denials[];
-}
-
-function span({ firstAt, lastAt }: Pick<DenialGroup, 'firstAt' | 'lastAt'>): Pick<Denials, 'first' | 'last'> {
-  const shown = (time: number | undefined): string | null => (time === undefined ? null : formatTime(time));
-  return { first: shown(firstAt), last: shown(lastAt) };
 }
 
 /** Ties are broken by content, so that the order of the logs does not show. */
@@ -49,22 +34,15 @@ function sharesBy<Key extends 'rule' | 'namespace' | 'user'>(key: Key, denials: 
   return mostFirst(shares as Share<Key>[]);
 }
 
-function denialsOf(group: DenialGroup): Denials {
-  const { rule, namespace = null, kind, user, requests, names } = group;
-  return { rule, namespace, kind, user, requests, names: names ? [...names].sort() : null, ...span(group) };
-}
-
 export function reportOf(tally: Tally, expires: string, { rules } = new Policy()): Report {
-  const groups = new Map([...tally.groups.values()].map((group) => [denialsOf(group), group]));
-  const denials = mostFirst([...groups.keys()]);
-  const groupOf = (row: Denials): DenialGroup => groups.get(row) as DenialGroup;
+  const denials = mostFirst([...tally.groups.values()]);
   return {
-    summary: { ...tally.counts, ...span(tally) },
+    summary: { ...tally.counts, ...tally.span },
     byRule: sharesBy('rule', denials),
     byNamespace: sharesBy('namespace', denials),
     byUser: sharesBy('user', denials),
     denials,
-    overrides: denials.flatMap((row) => overrideFor(groupOf(row), expires, rules) ?? []),
-    unsafeToAllow: denials.filter((row) => isUnsafeToAllow(groupOf(row))),
+    overrides: denials.flatMap((row) => overrideFor(row, expires, rules) ?? []),
+    unsafeToAllow: denials.filter(isUnsafeToAllow),
   };
 }

@@ -1,7 +1,7 @@
 import { LRUCache } from 'lru-cache';
 import { gracePeriodLimits } from '../../rules/grace-period-limits.ts';
 import { unique } from '../../util/collections.ts';
-import { earliest, latest, parseTime, SECOND } from '../../util/time.ts';
+import { formatTime, parseTime, SECOND } from '../../util/time.ts';
 import { decisionIn, excessiveGraceIn, type LoggedDecision } from './log-line.ts';
 
 /** Past this many objects, a group is about its kind rather than about any of them. */
@@ -10,19 +10,31 @@ const MAX_RECENT = 1000;
 /** The five characters that the API server adds to a `generateName`. */
 const GENERATED = /(?<=.)[bcdfghjklmnpqrstvwxz24-9]{5}$/;
 
+/** Each is an RFC 3339 time, or null if the log has none. */
+export interface Span {
+  first: string | null;
+  last: string | null;
+}
+
 /** The requests of one user, on one kind in one namespace, that one rule denies. */
-export interface DenialGroup {
+export interface Denials extends Span {
   readonly rule: string;
-  readonly namespace: string | undefined;
+  /** Null for Nodes and PVs. */
+  readonly namespace: string | null;
   readonly kind: string;
   readonly user: string;
   requests: number;
-  /** Undefined once there are too many to list. */
-  names: Set<string> | undefined;
+  /** Null once there are too many to list. */
+  names: string[] | null;
   /** Of grace periods that were too long, in seconds. Those that were too short are a group of their own. */
   longestGrace?: number;
-  firstAt?: number;
-  lastAt?: number;
+}
+
+function widen(span: Span, time: number | undefined): void {
+  if (time === undefined) return;
+  const text = formatTime(time);
+  if (!span.first || text < span.first) span.first = text;
+  if (!span.last || text > span.last) span.last = text;
 }
 
 /** The name, with `*` in place of a generated suffix. */
@@ -35,9 +47,8 @@ function namePattern({ operation, resource, name = '' }: LoggedDecision): string
 export class Tally {
   /** `denied` and `warned` are what `enforce` would do. `alreadyDenied` are those that were in fact denied. */
   readonly counts = { lines: 0, damaged: 0, decisions: 0, dryRuns: 0, denied: 0, alreadyDenied: 0, warned: 0 };
-  firstAt: number | undefined;
-  lastAt: number | undefined;
-  readonly groups = new Map<string, DenialGroup>();
+  readonly span: Span = { first: null, last: null };
+  readonly groups = new Map<string, Denials>();
   readonly #recentDeletes = new LRUCache<string, number>({ max: MAX_RECENT });
 
   addLine(line: string): void {
@@ -51,8 +62,7 @@ export class Tally {
     const { dryRun, findings = [] } = decision;
     const time = parseTime(decision.time);
     this.counts.decisions++;
-    this.firstAt = earliest([this.firstAt, time]);
-    this.lastAt = latest([this.lastAt, time]);
+    widen(this.span, time);
     if (dryRun) this.counts.dryRuns++;
     if (dryRun || this.#isRepeatedCall(decision, time)) return;
     const denials = findings.filter(({ enforced }) => enforced === 'deny');
@@ -75,16 +85,25 @@ export class Tally {
   #addDenial(rule: string, decision: LoggedDecision, time: number | undefined): void {
     const { kind = '', user = '' } = decision;
     // A request about a Namespace has none, but an override takes a Namespace to be in itself.
-    const namespace = (kind === 'Namespace' ? decision.name : decision.namespace) || undefined;
+    const namespace = (kind === 'Namespace' ? decision.name : decision.namespace) || null;
     const grace = rule === gracePeriodLimits.id ? excessiveGraceIn(decision) : undefined;
     const key = JSON.stringify([rule, namespace, kind, user, grace === undefined]);
-    const group: DenialGroup = this.groups.get(key) ?? { rule, namespace, kind, user, requests: 0, names: new Set() };
+    const group = this.groups.get(key) ?? {
+      rule,
+      namespace,
+      kind,
+      user,
+      requests: 0,
+      names: [],
+      first: null,
+      last: null,
+    };
     this.groups.set(key, group);
     group.requests++;
     if (grace !== undefined) group.longestGrace = Math.max(group.longestGrace ?? 0, grace);
-    group.firstAt = earliest([group.firstAt, time]);
-    group.lastAt = latest([group.lastAt, time]);
+    widen(group, time);
     const name = namePattern(decision);
-    if (!name || (group.names?.add(name).size ?? 0) > MAX_NAMES) group.names = undefined;
+    const names = name && group.names && unique([...group.names, name]).sort();
+    group.names = names && names.length <= MAX_NAMES ? names : null;
   }
 }

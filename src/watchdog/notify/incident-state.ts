@@ -28,7 +28,7 @@ export interface Entry extends Destination {
   readonly cluster: string;
   readonly openedAt: number;
   /** For an incident that spans many nodes: some of them, which must be checked before it clears. */
-  readonly nodes?: readonly string[] | undefined;
+  nodes?: readonly string[] | undefined;
 }
 
 export function writeIncidentState(entries: readonly Entry[]): string {
@@ -43,9 +43,7 @@ export function readIncidentState(text: string): Entry[] | undefined {
   if (state?.version !== VERSION) return undefined;
   return state.incidents?.flatMap(({ subject, cluster, urlFromEnv, nodes, ...rest }) => {
     const [format, openedAt] = [NOTIFY_FORMATS.find((name) => name === rest.format), parseTime(rest.openedAt)];
-    if (subject === undefined || cluster === undefined || urlFromEnv === undefined) return [];
-    if (!format || openedAt === undefined) return [];
-    const entry = { subject, cluster, urlFromEnv, format, openedAt };
-    return nodes ? { ...entry, nodes } : entry;
+    if (!subject || cluster === undefined || !urlFromEnv || !format || openedAt === undefined) return [];
+    return { subject, cluster, urlFromEnv, format, openedAt, ...(nodes && { nodes }) };
   });
 }

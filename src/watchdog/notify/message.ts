@@ -26,10 +26,19 @@ const NOUNS: Readonly<Record<string, string>> = {
   CustomResourceDefinition: 'CRD',
 };
 
-type Described = Pick<
-  Diagnosis,
-  'apiVersion' | 'kind' | 'namespace' | 'name' | 'uid' | 'node' | 'cause' | 'forceDelete' | 'summary'
->;
+/** What a message says of each object. */
+const DESCRIBED = [
+  'apiVersion',
+  'kind',
+  'namespace',
+  'name',
+  'uid',
+  'node',
+  'cause',
+  'forceDelete',
+  'summary',
+] as const;
+type Described = Pick<Diagnosis, (typeof DESCRIBED)[number]>;
 
 /** This is also the `json` format, so its fields are a contract. */
 export interface Message {
@@ -88,13 +97,14 @@ function removalOf(
   return unique(texts).slice(0, 2).join(' ') || undefined;
 }
 
-function headOf(status: Message['status'], { cluster, subject, openedAt }: Entry) {
+function headOf(status: Message['status'], { cluster, subject, openedAt }: Entry, title: string) {
   return {
     version: 1,
     status,
     cluster: sanitize(cluster),
     incident: sanitize(subject),
     openedAt: formatTime(openedAt),
+    title: `[${sanitize(cluster)}] ${title}`,
   } as const;
 }
 
@@ -124,53 +134,39 @@ export function stuckMessage(
     first.nextSteps,
     first,
   );
-  const message: Message = {
-    ...headOf('stuck', entry),
-    title: `[${sanitize(entry.cluster)}] ${lead}${amounts.join(', ')} ${state} ${placeOf(entry.subject)}`,
-    summary: first.summary + verdict,
+  const ghostNode = ghostNodeOf(entry);
+  const title = `${lead}${amounts.join(', ')} ${state} ${placeOf(entry.subject)}`;
+  return {
+    ...headOf('stuck', entry, ghostNode ? `Two copies: a deleted pod still runs on node ${ghostNode}` : title),
+    summary: first.summary + (ghostNode ? '' : verdict),
     ...(down.length > 0 && { down: down.slice(0, MAX_OBJECTS) }),
-    removal: removalOf(sorted, nodeCount, barred),
+    removal: ghostNode ? undefined : removalOf(sorted, nodeCount, barred),
     count: members.length,
     causes: Object.fromEntries(causes),
-    objects: sorted.slice(0, MAX_OBJECTS).map(({ diagnosis, since, risks }) => {
-      const { apiVersion, kind, namespace, name, uid, node, cause, forceDelete, summary } = diagnosis;
-      return {
-        apiVersion,
-        kind,
-        namespace,
-        name,
-        uid,
-        node,
-        cause,
-        forceDelete,
-        summary,
-        stuckSince: formatTime(since),
-        risks,
-      };
-    }),
+    objects: sorted.slice(0, MAX_OBJECTS).map(({ diagnosis, since, risks }) => ({
+      ...(Object.fromEntries(DESCRIBED.map((key) => [key, diagnosis[key]])) as Described),
+      stuckSince: formatTime(since),
+      risks,
+    })),
     nextSteps: [...steps, step('inspect', 'See the evidence', commandToExplain(first))],
   };
-  const node = ghostNodeOf(entry);
-  if (!node) return message;
-  const title = `[${sanitize(entry.cluster)}] Two copies: a deleted pod still runs on node ${node}`;
-  return { ...message, title, summary: first.summary, removal: undefined };
 }
 
 export function clearedMessage(entry: Entry): Message {
-  const place = placeOf(entry.subject);
-  const node = ghostNodeOf(entry);
-  const message: Message = {
-    ...headOf('cleared', entry),
-    title: `[${sanitize(entry.cluster)}] Cleared: stuck in Terminating ${place}`,
-    summary: `Nothing is stuck ${place} any more. Other problems get their own messages.`,
+  const [place, node] = [placeOf(entry.subject), ghostNodeOf(entry)];
+  return {
+    ...headOf(
+      'cleared',
+      entry,
+      node ? `Cleared: two copies on node ${node}` : `Cleared: stuck in Terminating ${place}`,
+    ),
+    summary: node
+      ? `Node ${node} no longer reports a deleted pod running beside its replacement. ` +
+        'If both wrote to one volume, check the data.'
+      : `Nothing is stuck ${place} any more. Other problems get their own messages.`,
     count: 0,
     causes: {},
     objects: [],
     nextSteps: [],
   };
-  if (!node) return message;
-  const summary =
-    `Node ${node} no longer reports a deleted pod running beside its replacement. ` +
-    'If both wrote to one volume, check the data.';
-  return { ...message, title: `[${sanitize(entry.cluster)}] Cleared: two copies on node ${node}`, summary };
 }

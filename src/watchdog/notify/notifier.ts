@@ -1,5 +1,4 @@
 import { groupBy } from '../../util/collections.ts';
-import { SingleFlight } from '../../util/single-flight.ts';
 import { type Aftermath, createAftermath } from '../aftermath.ts';
 import type { Context } from '../context.ts';
 import { incidentKeyOf, type Stuck } from '../stuck.ts';
@@ -14,7 +13,7 @@ function keyOf({ urlFromEnv, format }: { urlFromEnv: string | undefined; format:
 export class Notifier {
   readonly #context: Context;
   readonly #aftermath: Aftermath;
-  readonly #receivers = new Map<string, { readonly receiver: Receiver; readonly flight: SingleFlight }>();
+  readonly #receivers = new Map<string, Receiver>();
 
   constructor(context: Context) {
     this.#context = context;
@@ -31,30 +30,29 @@ export class Notifier {
 
   update(stuck: readonly Stuck[], complete: boolean): void {
     const routed = groupBy(stuck, ({ settings, dryRun }) => keyOf(settings.notify, dryRun));
-    for (const [first] of routed.values()) {
-      const { urlFromEnv, format } = (first as Stuck).settings.notify;
-      if (urlFromEnv) this.#receiverFor({ urlFromEnv, format }, (first as Stuck).dryRun);
+    for (const { settings, dryRun } of stuck) {
+      const { urlFromEnv, format } = settings.notify;
+      if (urlFromEnv) this.#receiverFor({ urlFromEnv, format }, dryRun);
     }
     const silenced = (subject: string): boolean =>
       this.#context.policy().isAllDryRun() ||
       stuck.some(({ dryRun, root }) => dryRun && incidentKeyOf(root) === subject);
-    for (const [key, { receiver, flight }] of this.#receivers)
-      flight.startIfIdle(() =>
+    for (const [key, receiver] of this.#receivers)
+      receiver.flight.startIfIdle(() =>
         receiver.update({ stuck: routed.get(key) ?? [], complete, silenced, aftermath: this.#aftermath }),
       );
   }
 
   #receiverFor(destination: Destination, dryRun: boolean): Receiver {
-    const known = this.#receivers.get(keyOf(destination, dryRun));
-    if (known) return known.receiver;
-    const receiver = new Receiver(this.#context, destination, dryRun, () => this.#save());
-    this.#receivers.set(keyOf(destination, dryRun), { receiver, flight: new SingleFlight(this.#context.log) });
+    const key = keyOf(destination, dryRun);
+    const receiver = this.#receivers.get(key) ?? new Receiver(this.#context, destination, dryRun, () => this.#save());
+    this.#receivers.set(key, receiver);
     return receiver;
   }
 
   #save(): Promise<void> {
     return this.#context.term.save(
-      writeIncidentState([...this.#receivers.values()].flatMap(({ receiver }) => receiver.announced)),
+      writeIncidentState([...this.#receivers.values()].flatMap(({ announced }) => announced)),
     );
   }
 }

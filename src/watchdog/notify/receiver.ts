@@ -1,14 +1,15 @@
 import { isMassOutage, type NodeCount } from '../../gate/decisions/outage.ts';
-import type { Found } from '../../kube/view.ts';
+import { type Found, objectIn } from '../../kube/view.ts';
 import { backoff } from '../../util/backoff.ts';
 import { unique } from '../../util/collections.ts';
+import { hostIn } from '../../util/proxy/proxy.ts';
+import { SingleFlight } from '../../util/single-flight.ts';
 import { MINUTE, SECOND } from '../../util/time.ts';
 import type { Aftermath } from '../aftermath.ts';
-import type { Context } from '../context.ts';
-import { barredNamespaces } from '../delete-right.ts';
+import { type Context, stillCurrent } from '../context.ts';
+import { barredNamespaces } from '../remover.ts';
 import type { Stuck } from '../stuck.ts';
-import { defaultClusterName } from './cluster-name.ts';
-import { deliver, type Failure } from './deliver.ts';
+import { deliver } from './deliver.ts';
 import { FORMATS } from './formats.ts';
 import type { Destination, Entry } from './incident-state.ts';
 import { incidentsOf, MASS_OUTAGE, OVERFLOW } from './incidents.ts';
@@ -25,7 +26,6 @@ interface Incident extends Entry {
   announced: boolean;
   /** When the last leader last renewed, until we have checked that the incident is still the same one. */
   inheritedAt?: number | undefined;
-  nodes?: readonly string[] | undefined;
   /** Set once it has to be cleared, whatever is stuck there now. */
   over?: boolean;
   /** Of the message that is being tried. `dueAt` is on the monotonic clock. */
@@ -46,8 +46,20 @@ function attemptsAt(status: Message['status'], dueAt: number): Incident['sending
   return { status, failures: 0, dueAt };
 }
 
+/**
+ * For a policy that gives no name. Pods reach the API server at the same address in most clusters, and Alertmanager
+ * would merge their alerts, so there the UID of kube-system is added.
+ */
+async function defaultClusterName({ api, newView }: Context): Promise<string> {
+  const url = new URL(api.server);
+  if (hostIn(url) !== process.env.KUBERNETES_SERVICE_HOST) return url.host;
+  const uid = objectIn(await newView().get('Namespace', 'kube-system'))?.metadata.uid;
+  return uid ? `${url.host}/${uid.slice(0, 8)}` : url.host;
+}
+
 /** The incidents of one receiver, real or in a dry run. Each receiver goes at its own pace. */
 export class Receiver {
+  readonly flight: SingleFlight;
   readonly #context: Context;
   readonly #destination: Destination;
   readonly #dryRun: boolean;
@@ -56,6 +68,7 @@ export class Receiver {
   #nodeCount: Found<NodeCount> | undefined;
 
   constructor(context: Context, destination: Destination, dryRun: boolean, save: () => Promise<void>) {
+    this.flight = new SingleFlight(context.log);
     this.#context = context;
     this.#destination = { urlFromEnv: destination.urlFromEnv, format: destination.format };
     this.#dryRun = dryRun;
@@ -74,14 +87,12 @@ export class Receiver {
   }
 
   async update(round: Round): Promise<void> {
-    const { term } = this.#context;
-    const policy = this.#context.policy();
+    const isCurrent = stillCurrent(this.#context);
     const wanted = await this.#sort(round.stuck);
     for (const [subject, [first]] of wanted) if (!this.#incidents.has(subject)) await this.#open(subject, first);
     for (const incident of [...this.#incidents.values()]) {
       const members = await this.#membersOf(incident, wanted, round);
-      // A new policy may be a dry run.
-      if (!term.mayAct() || this.#context.policy() !== policy) return;
+      if (!isCurrent()) return;
       if (members) await this.#advance(incident, members, round);
     }
   }
@@ -147,11 +158,11 @@ export class Receiver {
   }
 
   async #announce(incident: Incident, members: readonly Stuck[]): Promise<void> {
-    if (this.#context.clock.monotonic() < incident.sending.dueAt) return;
-    const { api, recheck, term } = this.#context;
-    const policy = this.#context.policy();
-    const barred = this.#dryRun ? undefined : await barredNamespaces(api, members);
-    if (!term.mayAct() || this.#context.policy() !== policy) return;
+    const { clock, recheck } = this.#context;
+    if (clock.monotonic() < incident.sending.dueAt) return;
+    const isCurrent = stillCurrent(this.#context);
+    const barred = this.#dryRun ? undefined : await barredNamespaces(this.#context, members);
+    if (!isCurrent()) return;
     // A count that was taken for an earlier message may be long out of date.
     const current = !incident.announced || this.#incidents.has(MASS_OUTAGE);
     const message = stuckMessage(incident, members, current ? this.#nodeCount : undefined, barred);
@@ -159,7 +170,7 @@ export class Receiver {
     if (outcome === 'later') return;
     const again = FORMATS[incident.format].repeats && !this.#dryRun;
     const pause = outcome === 'sent' ? Math.min(recheck, MINUTE) : LONGEST_PAUSE;
-    incident.sending = attemptsAt('stuck', again ? this.#context.clock.monotonic() + pause : Number.POSITIVE_INFINITY);
+    incident.sending = attemptsAt('stuck', again ? clock.monotonic() + pause : Number.POSITIVE_INFINITY);
     if (outcome !== 'sent' || incident.announced) return;
     incident.announced = true;
     await this.#record(message);
@@ -176,13 +187,11 @@ export class Receiver {
     await (outcome === 'sent' ? this.#record(message) : this.#save());
   }
 
-  async #send(incident: Incident, message: Message): Promise<'sent' | 'later' | 'dropped'> {
-    const failure = this.#dryRun ? undefined : await deliver(this.#destination, message, this.#context.clock.now());
-    return failure ? this.#fail(incident, failure) : 'sent';
-  }
-
-  #fail({ sending, subject }: Incident, { error, final, retryAfter = 0 }: Failure): 'later' | 'dropped' {
-    const { metrics, log } = this.#context;
+  async #send({ sending, subject }: Incident, message: Message): Promise<'sent' | 'later' | 'dropped'> {
+    const { clock, metrics, log } = this.#context;
+    const failure = this.#dryRun ? undefined : await deliver(this.#destination, message, clock.now());
+    if (!failure) return 'sent';
+    const { error, final, retryAfter = 0 } = failure;
     metrics.notificationFailures.inc();
     sending.failures++;
     const fields = { incident: subject, kind: sending.status, ...this.#destination, attempt: sending.failures, error };
@@ -192,7 +201,7 @@ export class Receiver {
     }
     log.warn(fields, 'notification failed; it will be tried again');
     const pause = Math.max(Math.min(retryAfter, LONGEST_PAUSE), backoff(sending.failures, SECOND, LONGEST_PAUSE));
-    sending.dueAt = this.#context.clock.monotonic() + pause;
+    sending.dueAt = clock.monotonic() + pause;
     return 'later';
   }
 

@@ -1,6 +1,6 @@
 import type { X509Certificate } from 'node:crypto';
 import { statusOf } from '../../../cluster/client/api.ts';
-import { caBundleOf, hostOf, type ServiceName } from '../../../cluster/client/webhook-configurations.ts';
+import { ADMISSION_API, caBundleOf, hostOf, type ServiceName } from '../../../cluster/client/webhook-configurations.ts';
 import { kubectl, offlineCommand } from '../../../kube/kubectl.ts';
 import { certificatesIn } from '../../../tls/certificates.ts';
 import { readSecret } from '../../../tls/secret.ts';
@@ -10,6 +10,7 @@ import type { Installation, Process } from '../installation.ts';
 import { peerAt } from './peer.ts';
 
 const SOON = 14 * DAY;
+const CA_BUNDLE_POLICY = 'graceguard-ca-bundle';
 
 /** The certificates from the leaf up to one that is trusted, or undefined if they lead to none. */
 function pathToTrust(
@@ -83,27 +84,37 @@ function fixFor(serve: Process, secret: string): string {
   return `${manual} With cert-manager, run: ${describe}`;
 }
 
-export const certificate: Check = {
-  id: 'certificate',
-  async run(installation) {
-    const { api, service, url } = installation;
-    if (!service) return byUrl(installation, url ?? '');
-    const serve = await installation.process('serve');
-    const name = serve?.flag('--tls-secret') ?? serve?.volumeOf('--tls-cert')?.secret?.secretName;
-    if (!serve || !name) throw new Error(`no Deployment in ${service.namespace} names the certificate's Secret`);
-    try {
-      const { entries } = await readSecret(api, service.namespace, name);
-      return judge(installation, service, certificatesIn(entries['tls.crt'] ?? ''), fixFor(serve, name));
-    } catch (error) {
-      if (statusOf(error) === 404)
-        return fail(
-          `Secret ${name} does not exist, so no new pod can start.`,
-          serve.has('--tls-secret') ? REAPPLY : fixFor(serve, name),
-        );
-      // Without access to the Secret, a dry run that reached the webhook still proves this much.
-      const receipt = await installation.receipt();
-      if (!receipt) throw error;
-      return ok(`The API server trusts the serving certificate, which expires at ${formatTime(receipt.expires)}.`);
-    }
-  },
+export const certificate: Check = async (installation) => {
+  const { api, service, url } = installation;
+  if (!service) return byUrl(installation, url ?? '');
+  const serve = await installation.process('serve');
+  const name = serve?.flag('--tls-secret') ?? serve?.volumeOf('--tls-cert')?.secret?.secretName;
+  if (!serve || !name) throw new Error(`no Deployment in ${service.namespace} names the certificate's Secret`);
+  try {
+    const { entries } = await readSecret(api, service.namespace, name);
+    return judge(installation, service, certificatesIn(entries['tls.crt'] ?? ''), fixFor(serve, name));
+  } catch (error) {
+    if (statusOf(error) === 404)
+      return fail(
+        `Secret ${name} does not exist, so no new pod can start.`,
+        serve.has('--tls-secret') ? REAPPLY : fixFor(serve, name),
+      );
+    // Without access to the Secret, a dry run that reached the webhook still proves this much.
+    const receipt = await installation.receipt();
+    if (!receipt) throw error;
+    return ok(`The API server trusts the serving certificate, which expires at ${formatTime(receipt.expires)}.`);
+  }
+};
+
+export const caBundle: Check = async (installation) => {
+  const { api } = installation;
+  if (!(await installation.process('serve'))?.has('--tls-secret')) return undefined;
+  if (await installation.denies(CA_BUNDLE_POLICY))
+    return ok("The webhook's ServiceAccount can change only its caBundle.");
+  const { resources = [] } = (await api.find<{ resources?: { name: string }[] }>({ path: ADMISSION_API })) ?? {};
+  if (!resources.some(({ name }) => name === 'validatingadmissionpolicies')) return undefined;
+  return warn(
+    `ValidatingAdmissionPolicy ${CA_BUNDLE_POLICY} is not active, so the webhook's pod can rewrite its configurations.`,
+    REAPPLY,
+  );
 };

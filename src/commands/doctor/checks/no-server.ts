@@ -1,15 +1,27 @@
 // The checks of the policies that `admission-policy` exports. They can guard a cluster with no webhook.
-import { dryRunPod } from '../../../cluster/client/inspection.ts';
+
+import { LABELS } from '../../../admission/export/validating.ts';
+import { dryRunPod, ownDeployments } from '../../../cluster/client/inspection.ts';
+import { selectorsOf } from '../../../cluster/client/paths.ts';
 import { gracePeriodLimits } from '../../../rules/grace-period-limits.ts';
 import { listNames, plural } from '../../../util/text.ts';
-import { type Check, fail, type Outcome, ok, REAPPLY, skip } from '../check.ts';
-import type { Exported } from './admission-policies.ts';
+import { type Check, fail, ok, REAPPLY, skip } from '../check.ts';
+import { BINDINGS, type Binding, POLICIES, processIn } from '../installation.ts';
 
 const APPLY_EXPORT = 'Apply the output of admission-policy again, with --server-side.';
 /** Above any limit that a policy is likely to set. */
 const TEN_YEARS_IN_SECONDS = 315_360_000;
 
-function exportOutcome({ policies, bindings }: Exported): Outcome {
+interface AdmissionPolicy {
+  readonly metadata: { readonly name: string };
+  readonly spec: { readonly failurePolicy?: string };
+}
+
+export const exportedPolicies: Check = async ({ api }) => {
+  const query = selectorsOf({ labels: LABELS });
+  const list = async <T>(path: string): Promise<T[]> => (await api.find<{ items: T[] }>({ path, query }))?.items ?? [];
+  const [policies, bindings] = await Promise.all([list<AdmissionPolicy>(POLICIES), list<Binding>(BINDINGS)]);
+  if (policies.length + bindings.length === 0) return undefined;
   const names = policies.map(({ metadata }) => metadata.name);
   const isBound = (name: string): boolean =>
     bindings.some(
@@ -28,43 +40,24 @@ function exportOutcome({ policies, bindings }: Exported): Outcome {
       APPLY_EXPORT,
     );
   return ok(`The export has ${plural(names.length, 'policy object')}. Each is bound, and fails open.`);
-}
-
-export const exportedPolicies: Check = {
-  id: 'export',
-  optional: true,
-  async run(installation) {
-    const exported = await installation.exported();
-    return exported && exportOutcome(exported);
-  },
 };
 
 /** The export must not hide a webhook that is deployed, and whose configurations were deleted. */
-const unregistered: Check = {
-  id: 'registration',
-  optional: true,
-  async run(installation) {
-    const namespace = await installation.namespaceOfAnyServer();
-    return namespace
-      ? fail(`The webhook is deployed in namespace ${namespace}, but it is not registered.`, REAPPLY)
-      : skip('No webhook is installed. Rules that need a lookup do not run, and stuck pods are not reported.');
-  },
+export const unregistered: Check = async ({ api }) => {
+  const server = (await ownDeployments(api, '')).find((deployment) => processIn(deployment, 'serve'));
+  return server
+    ? fail(`The webhook is deployed in namespace ${server.metadata.namespace}, but it is not registered.`, REAPPLY)
+    : skip('No webhook is installed. Rules that need a lookup do not run, and stuck pods are not reported.');
 };
 
 /** The API server runs the policies itself, so there is no network path to prove. */
-const exportReach: Check = {
-  id: 'reach',
-  optional: true,
-  async run({ api, preferredNamespace: namespace }) {
-    const { warnings, refusal } = await dryRunPod(api, namespace, TEN_YEARS_IN_SECONDS);
-    if ([...warnings, refusal].some((text) => text?.includes(`[${gracePeriodLimits.id}]`)))
-      return ok(`The exported policies checked a dry run in namespace ${namespace}.`);
-    if (refusal) throw new Error(`a dry run in namespace ${namespace} was refused; try another with -n: ${refusal}`);
-    throw new Error(
-      `a pod with a grace period of 10 years got no warning in namespace ${namespace}. ` +
-        `That is expected in audit mode, in a skipped namespace, or with ${gracePeriodLimits.id} off`,
-    );
-  },
+export const exportReach: Check = async ({ api, preferredNamespace: namespace }) => {
+  const { warnings, refusal } = await dryRunPod(api, namespace, TEN_YEARS_IN_SECONDS);
+  if ([...warnings, refusal].some((text) => text?.includes(`[${gracePeriodLimits.id}]`)))
+    return ok(`The exported policies checked a dry run in namespace ${namespace}.`);
+  if (refusal) throw new Error(`a dry run in namespace ${namespace} was refused; try another with -n: ${refusal}`);
+  throw new Error(
+    `a pod with a grace period of 10 years got no warning in namespace ${namespace}. ` +
+      `That is expected in audit mode, in a skipped namespace, or with ${gracePeriodLimits.id} off`,
+  );
 };
-
-export const NO_SERVER_CHECKS: readonly Check[] = [unregistered, { ...exportedPolicies, optional: false }, exportReach];
