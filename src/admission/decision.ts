@@ -6,8 +6,7 @@ export const DECISION_MESSAGE = 'decision';
 /** The fields of a decision's log line, which `report` reads back. It has names, never an object's content. */
 export function decisionOf(request: Request, judgement: Judgement): object {
   const { uid, operation, resource, kind, namespace, name, user, dryRun } = request;
-  const findings = judgement.findings.map((finding) => {
-    const { rule, action, enforced, loweredBy, message, excessiveGrace } = finding;
+  const findings = judgement.findings.map(({ rule, action, enforced, loweredBy, message, excessiveGrace }) => {
     return { rule, action, enforced, loweredBy, message, excessiveGrace };
   });
   const asked = { uid, operation, resource, kind, namespace, name, user: user.username, dryRun };

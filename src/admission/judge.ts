@@ -3,7 +3,7 @@ import type { Kind, Metadata } from '../kube/kinds.ts';
 import type { ClusterView } from '../kube/view.ts';
 import { isControlPlane } from '../policy/callers.ts';
 import type { Policy } from '../policy/policy.ts';
-import { policySubjectOf, resolveIn } from '../policy/resolve.ts';
+import { policySubjectOf, resolveIn, subjectOf } from '../policy/resolve.ts';
 import type { Settings } from '../policy/settings.ts';
 import type { Finding } from '../rules/finding.ts';
 import type { Labels } from '../util/prune.ts';
@@ -47,8 +47,7 @@ export async function judge(request: Request, context: JudgeContext): Promise<Ju
   if (rules.length === 0 || isControlPlane(request.user)) return { findings: [], settings: policy.base };
 
   const now = context.now ?? view.now();
-  const carried = actsOnParent(request) ? undefined : metadataOf(request);
-  let resolution = policy.resolve(policySubjectOf(request, carried, namespaceLabels), now);
+  let resolution = policy.resolve(subjectOf(request, namespaceLabels), now);
   if (resolution.undecided.length > 0) {
     const subject = policySubjectOf(request, await targetMetadata(request, view), namespaceLabels);
     resolution = await resolveIn(policy, subject, { ...view, now: () => now });

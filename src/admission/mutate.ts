@@ -4,7 +4,7 @@ import { ANNOTATIONS } from '../kube/names.ts';
 import { graceOf, isMirror } from '../kube/pods/pod.ts';
 import { risksOf } from '../kube/pods/risks.ts';
 import type { Resolution } from '../policy/policy.ts';
-import { policySubjectOf } from '../policy/resolve.ts';
+import { subjectOf } from '../policy/resolve.ts';
 import type { Finding } from '../rules/finding.ts';
 import { gracePeriodLimits } from '../rules/grace-period-limits.ts';
 import { isRecord } from '../util/prune.ts';
@@ -85,7 +85,7 @@ export function mutate(request: Request, { policy, now, namespaceLabels }: Mutat
   if (!pod || request.operation !== 'CREATE' || request.resource !== 'pods' || request.group !== '') {
     return { patch: [], findings: [], settings: policy.base };
   }
-  const resolution = policy.resolve(policySubjectOf(request, pod.metadata, namespaceLabels), now);
+  const resolution = policy.resolve(subjectOf(request, namespaceLabels), now);
   const { settings, undecided } = resolution;
   if (undecided.some(({ mode }) => mode === 'audit')) return { patch: [], findings: [], settings };
   const { patch = [], findings = [] } = clamp(request, pod, resolution, now) ?? {};

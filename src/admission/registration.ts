@@ -43,11 +43,9 @@ function narrowing(watched: readonly WatchedRequest[]): string {
     .filter((routes) => routes.every(({ when }) => when))
     .map((routes) => {
       const { operation, group, resource: path } = routes[0] as WatchedRequest;
-      const [resource, subResource] = path.split('/');
+      const [resource, subResource = ''] = path.split('/');
       // Reading a key that is absent is an error in CEL, and an error silently skips the webhook.
-      const sub = subResource
-        ? `has(request.subResource) && request.subResource == '${subResource}'`
-        : "(!has(request.subResource) || request.subResource == '')";
+      const sub = `request.?subResource.orValue('') == '${subResource}'`;
       const wanted = unique(routes.map(({ when }) => `(${when})`)).join(' || ');
       const target = `request.resource.group == '${group}' && request.resource.resource == '${resource}'`;
       return `request.operation == '${operation}' && ${target} && ${sub} ? (${wanted}) : `;
@@ -60,33 +58,28 @@ export function skipping(namespaces: readonly string[]): object {
   return namespaces.length > 0 ? { namespaceSelector: { matchExpressions } } : {};
 }
 
-function webhook(route: 'validate' | 'mutate', { endpoint, caBundle, skipNamespaces }: Registration): object {
-  const target =
-    'url' in endpoint
-      ? { url: `${endpoint.url.replace(/\/+$/, '')}/${route}` }
-      : { service: { ...endpoint.service, path: `/${route}` } };
-  return {
-    name: route === 'validate' ? VALIDATING_WEBHOOK : MUTATING_WEBHOOK,
-    admissionReviewVersions: ['v1'],
-    clientConfig: { ...target, ...(caBundle && { caBundle: Buffer.from(caBundle).toString('base64') }) },
-    failurePolicy: 'Ignore',
-    matchPolicy: 'Equivalent',
-    sideEffects: 'NoneOnDryRun',
-    ...skipping(skipNamespaces),
-  };
-}
-
-export function webhookConfigurations(registration: Registration, policy = new Policy()): object[] {
+export function webhookConfigurations(
+  { endpoint, caBundle, skipNamespaces }: Registration,
+  policy = new Policy(),
+): object[] {
   const watched = watchedRequests(policy.rules);
-  const configuration = (kind: string, hook: object): object => ({
-    apiVersion: 'admissionregistration.k8s.io/v1',
-    kind,
-    metadata: { name: CONFIGURATION_NAME },
-    webhooks: [hook],
-  });
+  const configuration = (kind: string, name: string, path: string, hook: object): object => {
+    const target =
+      'url' in endpoint ? { url: endpoint.url.replace(/\/+$/, '') + path } : { service: { ...endpoint.service, path } };
+    const common = {
+      name,
+      admissionReviewVersions: ['v1'],
+      clientConfig: { ...target, ...(caBundle && { caBundle: btoa(caBundle) }) },
+      failurePolicy: 'Ignore',
+      matchPolicy: 'Equivalent',
+      sideEffects: 'NoneOnDryRun',
+      ...skipping(skipNamespaces),
+    };
+    const metadata = { name: CONFIGURATION_NAME };
+    return { apiVersion: 'admissionregistration.k8s.io/v1', kind, metadata, webhooks: [{ ...common, ...hook }] };
+  };
   return [
-    configuration('ValidatingWebhookConfiguration', {
-      ...webhook('validate', registration),
+    configuration('ValidatingWebhookConfiguration', VALIDATING_WEBHOOK, '/validate', {
       timeoutSeconds: VALIDATE_TIMEOUT_SECONDS,
       rules: webhookRules(watched),
       matchConditions: [
@@ -94,10 +87,9 @@ export function webhookConfigurations(registration: Registration, policy = new P
         { name: 'a-rule-could-fire', expression: narrowing(watched) },
       ],
     }),
-    configuration('MutatingWebhookConfiguration', {
-      ...webhook('mutate', registration),
+    // It has no match condition: every new pod is wanted, and evaluating one would slow each creation.
+    configuration('MutatingWebhookConfiguration', MUTATING_WEBHOOK, '/mutate', {
       timeoutSeconds: MUTATE_TIMEOUT_SECONDS,
-      // It has no match condition: every new pod is wanted, and evaluating one would slow each creation.
       // A later webhook may inject a sidecar, and with it new risks.
       reinvocationPolicy: 'IfNeeded',
       rules: POD_CREATES,

@@ -18,28 +18,19 @@ interface RuleSection {
 }
 
 /** `Time` is a duration: text in a file, and milliseconds once it is parsed. */
-export interface Notify<Time> {
-  readonly after: Time;
-  readonly urlFromEnv: string | undefined;
-  readonly format: NotifyFormat;
-  readonly rebootHold: Time;
-}
-
-export interface Resolve<Time> {
-  readonly enabled: boolean;
-  readonly after: Time;
-  readonly maxPerMinute: number;
-  readonly causes: readonly PodCause[];
-  readonly replaceablePods: boolean;
-}
-
-export interface WatchdogSection {
-  readonly stuckAfter?: string;
-  readonly dryRun?: boolean;
-  readonly trustCloudShutdown?: boolean;
+export interface Watchdog<Time> {
+  readonly stuckAfter: Time;
+  readonly dryRun: boolean;
+  readonly trustCloudShutdown: boolean;
   readonly clusterName?: string;
-  readonly notify?: Partial<Notify<string>>;
-  readonly resolve?: Partial<Resolve<string>>;
+  readonly notify: Readonly<{ after: Time; urlFromEnv: string | undefined; format: NotifyFormat; rebootHold: Time }>;
+  readonly resolve: Readonly<{
+    enabled: boolean;
+    after: Time;
+    maxPerMinute: number;
+    causes: readonly PodCause[];
+    replaceablePods: boolean;
+  }>;
 }
 
 export interface Layer {
@@ -47,7 +38,7 @@ export interface Layer {
   readonly breakGlass?: boolean;
   readonly events?: boolean;
   readonly rules?: Readonly<Record<string, RuleSection>>;
-  readonly watchdog?: WatchdogSection;
+  readonly watchdog?: { readonly [Key in keyof Watchdog<string>]?: Partial<Watchdog<string>[Key]> };
 }
 
 export interface Callers {

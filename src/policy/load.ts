@@ -18,11 +18,8 @@ interface PolicyText {
   readonly text: string;
 }
 
-interface Part {
-  readonly file: string;
-  readonly source: SourceDocument;
-  readonly value: unknown;
-}
+/** One document of a policy. */
+type Part = SourceDocument & { readonly file: string };
 
 /** Whether a file in a policy folder, or a key of its ConfigMap, is part of the policy. */
 export function isPolicyFile(file: string): boolean {
@@ -50,9 +47,9 @@ function tidy(value: unknown, path = ''): unknown {
 }
 
 function failOn(parts: readonly Part[], problemsIn: (value: unknown) => PolicyProblem[]): void {
-  const lines = parts.flatMap(({ file, source, value }) =>
+  const lines = parts.flatMap(({ file, lineOf, value }) =>
     problemsIn(value)
-      .map(({ path, text }) => ({ line: source.lineOf(path), text: `${dotted(path) || 'the policy'}: ${text}` }))
+      .map(({ path, text }) => ({ line: lineOf(path), text: `${dotted(path) || 'the policy'}: ${text}` }))
       .sort((a, b) => a.line - b.line)
       .map(({ line, text }) => `${file}:${line}: ${text}`),
   );
@@ -76,10 +73,10 @@ export async function parsePolicy(texts: readonly PolicyText[], label: string, m
       throw new UserError(`${file} is over the limit of ${MAX_POLICY_BYTES / MEBIBYTE} MiB for a policy.`);
     // A file that is being written is empty for a moment, and must not reset its settings to the defaults.
     if (text === '') throw new UserError(`${file}:1: the file is empty.`);
-    return [...parseDocuments(text, file, { strict: true })].map((source) => ({
+    return [...parseDocuments(text, file, { strict: true })].map(({ value, lineOf }) => ({
       file,
-      source,
-      value: tidy(source.value),
+      lineOf,
+      value: tidy(value),
     }));
   });
   if (parts.length === 0)

@@ -35,8 +35,6 @@ function fitsGlob(parts: readonly string[], name: string): boolean {
 
 /** Names in which `*` stands for any run of characters. */
 export function globs(patterns: readonly string[]): (name: string) => boolean {
-  const [only] = patterns;
-  if (patterns.length === 1 && !only?.includes('*')) return (name) => name === only;
   const exact = new Set(patterns);
   const wild = patterns.filter((pattern) => pattern.includes('*')).map((pattern) => pattern.split('*'));
   return (name) => exact.has(name) || wild.some((parts) => fitsGlob(parts, name));
@@ -57,39 +55,33 @@ export function needsNamespaceLabels({ namespaceSelector }: Match): boolean {
   return namespaceSelector !== undefined && requirementsOf(namespaceSelector).some(({ key }) => key !== NAME_LABEL);
 }
 
-/** The part of a match that depends only on the namespace's name, so that it can be worked out once for each. */
-export function namespaceMatcher(match: Match): (namespace: string | undefined) => boolean {
+/** The part of a match that depends only on the namespace, so that it can be worked out once for each. */
+export function namespaceMatcher(match: Match): (namespace: string | undefined, labels?: Labels) => boolean {
   const { namespaces, namespaceSelector } = match;
   const named = namespaces && globs(namespaces);
-  const byName = needsNamespaceLabels(match) ? undefined : namespaceSelector;
-  return (namespace) => {
+  const byName = !needsNamespaceLabels(match);
+  return (namespace, labels) => {
     if (namespace === undefined) return !namespaces && !namespaceSelector;
-    return (named?.(namespace) ?? true) && (!byName || selects(byName, { [NAME_LABEL]: namespace }));
+    const known = byName ? { [NAME_LABEL]: namespace } : labels;
+    return named?.(namespace) !== false && (!namespaceSelector || !known || selects(namespaceSelector, known));
   };
 }
 
+/** A test that fails decides the match, even where another cannot be answered. */
 export function subjectMatcher(match: Match): Matcher {
-  const { kinds, names, objectSelector, namespaceSelector } = match;
-  const tests: Matcher[] = [];
-  if (kinds) tests.push(({ kind = '' }) => kinds.includes(kind));
-  if (names) {
-    const isName = globs(names);
-    tests.push(({ name }) => Boolean(name && isName(name)));
-  }
-  if (match.users || match.groups) {
-    const isCaller = callerMatcher(match);
-    tests.push(({ user }) => user !== undefined && isCaller(user));
-  }
-  if (objectSelector) tests.push(({ labels }) => labels && selects(objectSelector, labels));
-  if (namespaceSelector && needsNamespaceLabels(match))
-    tests.push(({ namespaceLabels }) => namespaceLabels && selects(namespaceSelector, namespaceLabels));
-  return tests.length > 0 ? tests.reduce(both) : () => true;
-}
-
-/** A test that fails decides the match, even where the other cannot be answered. */
-function both(first: Matcher, second: Matcher): Matcher {
-  return (subject) => {
-    const answer = first(subject);
-    return answer === false ? false : second(subject) && answer;
+  const { kinds, names, objectSelector, namespaceSelector = {} } = match;
+  const isName = names && globs(names);
+  const isCaller = (match.users || match.groups) && callerMatcher(match);
+  const byLabels = needsNamespaceLabels(match);
+  return ({ kind = '', name, user, labels, namespaceLabels }) => {
+    if (
+      kinds?.includes(kind) === false ||
+      (isName && !(name && isName(name))) ||
+      (isCaller && !(user && isCaller(user)))
+    )
+      return false;
+    const ofObject = !objectSelector || (labels && selects(objectSelector, labels));
+    const ofNamespace = !byLabels || (namespaceLabels && selects(namespaceSelector, namespaceLabels));
+    return ofObject !== false && ofNamespace && ofObject;
   };
 }

@@ -1,3 +1,4 @@
+import { actsOnParent, metadataOf, type Request } from '../kube/admission/request.ts';
 import type { KubeObject, Metadata } from '../kube/kinds.ts';
 import { type ClusterView, objectIn } from '../kube/view.ts';
 import type { Labels } from '../util/prune.ts';
@@ -14,6 +15,11 @@ export function policySubjectOf(
   const labels = metadata && (metadata.labels ?? {});
   if (kind === 'Namespace') return { namespace: name, kind, name, namespaceLabels: labels, labels, user };
   return { namespace, kind, name, namespaceLabels, labels, user };
+}
+
+/** As far as the request alone shows it. */
+export function subjectOf(request: Request, namespaceLabels?: Labels): Subject {
+  return policySubjectOf(request, actsOnParent(request) ? undefined : metadataOf(request), namespaceLabels);
 }
 
 /** Applies the policy, looking up the namespace's labels only if an override needs them. */

@@ -8,13 +8,21 @@ import { Policy } from './policy.ts';
 import { DEFAULT_MODE, WATCHDOG_DEFAULTS } from './settings.ts';
 import { matchableKinds, WORKLOADS_SCHEMA } from './workloads.ts';
 
+/** Where there is a `pattern`, the `title` completes "must be ..." in the error. */
 type Schema = Record<string, unknown>;
 
 /** No pod with one of these causes is ever safe to remove, or stuck. */
 const NEVER_REMOVED = ['not-terminating', 'mirror-pod', 'admission-blocked', 'finalizer', 'within-grace'];
 
+/** A name that no namespace can have, such as `a, b` in one string, would silently match nothing. */
+const NAMESPACE = { type: 'string', title: 'a name of lower-case letters, digits, - and *', pattern: '^[a-z0-9*-]+$' };
+
 function duration(description: string, fallback: string): Schema {
-  return text(description, { pattern: DURATION_PATTERN, default: fallback });
+  return text(description, {
+    title: 'a duration such as 90s, 5m or 1h30m',
+    pattern: DURATION_PATTERN,
+    default: fallback,
+  });
 }
 
 function names(noun: string, minItems: number): Schema {
@@ -100,7 +108,7 @@ const LAYER = {
 
 function overrideSection(): Schema {
   const match = section('Where the override applies. Every key given must match; users and groups count as one.', {
-    namespaces: names('Namespace', 1),
+    namespaces: { ...names('Namespace', 1), items: NAMESPACE },
     kinds: {
       description: 'The kinds of object acted on. For a scale or an eviction, that is the workload or the pod.',
       type: 'array',

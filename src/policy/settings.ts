@@ -3,14 +3,14 @@ import type { WorkloadTable } from '../kube/pods/workload-table.ts';
 import type { Action, Mode } from '../rules/finding.ts';
 import type { OptionSchema, Rule } from '../rules/rule.ts';
 import { parseDuration } from '../util/time.ts';
-import { type Layer, merge, type Notify, type Resolve, type WatchdogSection } from './format.ts';
+import { type Layer, merge, type Watchdog } from './format.ts';
 
 export const DEFAULT_MODE: Mode = 'warn';
 
-export const WATCHDOG_DEFAULTS = {
+export const WATCHDOG_DEFAULTS: Omit<Watchdog<string>, 'dryRun'> = {
   stuckAfter: '60s',
   trustCloudShutdown: false,
-  notify: { after: '5m', format: 'json', rebootHold: '15m' },
+  notify: { urlFromEnv: undefined, after: '5m', format: 'json', rebootHold: '15m' },
   resolve: {
     enabled: false,
     after: '5m',
@@ -18,22 +18,17 @@ export const WATCHDOG_DEFAULTS = {
     causes: ['node-fenced', 'node-rebooted', 'network-teardown', 'kubelet-rejected', 'not-reaped'],
     replaceablePods: false,
   },
-} as const satisfies WatchdogSection;
+};
 
-interface RuleSettings<Options = object> {
+export interface RuleSettings<Options = object> {
   readonly action: Action;
   readonly denyAutomation: boolean;
   readonly options: Options;
 }
 
-/** Times are in milliseconds. */
-export interface WatchdogSettings extends DiagnosisSettings {
+export interface WatchdogSettings extends DiagnosisSettings, Watchdog<number> {
   /** `stuckAfter` as the policy spells it, for the pod annotation. */
   readonly stuckAfterText: string;
-  readonly dryRun: boolean;
-  readonly clusterName: string | undefined;
-  readonly notify: Notify<number>;
-  readonly resolve: Resolve<number>;
 }
 
 /** The policy as it applies to one object and caller, with every default filled in. */
@@ -54,23 +49,16 @@ function ruleSettings(rule: Rule, layer: Layer): RuleSettings {
   return { action, denyAutomation: denyAutomation ?? false, options: { ...Object.fromEntries(defaults), ...chosen } };
 }
 
-function watchdogSettings(section: WatchdogSection, mode: Mode, workloads: WorkloadTable): WatchdogSettings {
-  const filled = merge<unknown>(WATCHDOG_DEFAULTS, section) as typeof WATCHDOG_DEFAULTS;
-  const { stuckAfter, trustCloudShutdown, notify, resolve } = filled;
+function watchdogSettings({ watchdog, mode }: Layer, workloads: WorkloadTable): WatchdogSettings {
+  const filled = merge<unknown>({ ...WATCHDOG_DEFAULTS, dryRun: mode === 'audit' }, watchdog) as Watchdog<string>;
+  const { stuckAfter, notify, resolve } = filled;
   const milliseconds = (text: string): number => parseDuration(text) ?? 0;
   return {
+    ...filled,
+    workloads,
     stuckAfter: milliseconds(stuckAfter),
     stuckAfterText: stuckAfter,
-    trustCloudShutdown,
-    workloads,
-    dryRun: section.dryRun ?? mode === 'audit',
-    clusterName: section.clusterName,
-    notify: {
-      ...notify,
-      urlFromEnv: section.notify?.urlFromEnv,
-      after: milliseconds(notify.after),
-      rebootHold: milliseconds(notify.rebootHold),
-    },
+    notify: { ...notify, after: milliseconds(notify.after), rebootHold: milliseconds(notify.rebootHold) },
     resolve: { ...resolve, after: milliseconds(resolve.after) },
   };
 }
@@ -82,7 +70,7 @@ export function settingsOf(layer: Layer, workloads: WorkloadTable): Settings {
     mode,
     breakGlass: layer.breakGlass ?? true,
     events: layer.events ?? mode !== 'audit',
-    watchdog: watchdogSettings(layer.watchdog ?? {}, mode, workloads),
+    watchdog: watchdogSettings(layer, workloads),
     rule<Options>(rule: Rule<Options>) {
       if (!rules.has(rule.id)) rules.set(rule.id, ruleSettings(rule as Rule, layer));
       return rules.get(rule.id) as RuleSettings<Options>;

@@ -2,11 +2,11 @@ import { Ajv, type ErrorObject, type ValidateFunction } from 'ajv';
 import type { Path } from '../files/document.ts';
 import { didYouMean } from '../util/nearest.ts';
 import { truncate } from '../util/text.ts';
-import { DURATION_PATTERN, parseExpiry } from '../util/time.ts';
+import { parseExpiry } from '../util/time.ts';
 import type { Layer, Match, Override, PolicyFile } from './format.ts';
 import type { Policy } from './policy.ts';
 import { policySchema } from './schema.ts';
-import { matchableKinds, PATTERN_NAMES, workloadProblems } from './workloads.ts';
+import { matchableKinds, workloadProblems } from './workloads.ts';
 
 export interface PolicyProblem {
   readonly path: Path;
@@ -32,7 +32,7 @@ function mustBe(expected: string, value: unknown): string {
 }
 
 function describe({ keyword, params, data, parentSchema, message }: ErrorObject): string {
-  if (parentSchema?.pattern === DURATION_PATTERN) return mustBe('a duration such as 90s, 5m or 1h30m', data);
+  if (parentSchema?.pattern && parentSchema.title) return mustBe(parentSchema.title, data);
   switch (keyword) {
     case 'additionalProperties': {
       const keys = Object.keys(parentSchema?.properties);
@@ -48,11 +48,9 @@ function describe({ keyword, params, data, parentSchema, message }: ErrorObject)
       return `needs the key "${params.missingProperty}"`;
     case 'type':
       return mustBe(TYPE_NAMES[params.type] ?? params.type, data);
-    case 'pattern': {
-      const name = PATTERN_NAMES[params.pattern];
+    case 'pattern':
       // Someone may have pasted the secret URL as urlFromEnv, so that value is not repeated.
-      return name ? mustBe(name, data) : 'must be the name of an environment variable';
-    }
+      return 'must be the name of an environment variable';
     default:
       return `${message}, not ${shown(data)}`;
   }
@@ -62,11 +60,8 @@ export function schemaProblems(value: unknown): PolicyProblem[] {
   validator ??= new Ajv({ allErrors: true, verbose: true, validateSchema: false }).compile(policySchema());
   if (validator(value)) return [];
   return (validator.errors ?? []).map((error) => {
-    const keys = error.instancePath
-      .split('/')
-      .slice(1)
-      .map((key) => key.replaceAll('~1', '/').replaceAll('~0', '~'));
-    const path: Path = keys.map((key) => (/^\d+$/.test(key) ? Number(key) : key));
+    const keys = error.instancePath.split('/').slice(1);
+    const path = keys.map((key) => (/^\d+$/.test(key) ? Number(key) : key.replaceAll('~1', '/').replaceAll('~0', '~')));
     return {
       path: error.keyword === 'additionalProperties' ? [...path, error.params.additionalProperty] : path,
       text: describe(error),
@@ -82,34 +77,26 @@ function* ruleConflicts(layer: Layer, policy: Policy, overrides: readonly Layer[
   }
 }
 
-function* selectorProblems(match: Match, key: 'namespaceSelector' | 'objectSelector'): Iterable<PolicyProblem> {
-  for (const [index, { operator, values = [] }] of (match[key]?.matchExpressions ?? []).entries()) {
-    const needsValues = operator === 'In' || operator === 'NotIn';
-    const text = `the operator ${operator} ${needsValues ? 'needs' : 'takes no'} values`;
-    if (needsValues !== values.length > 0) yield { path: ['match', key, 'matchExpressions', index], text };
-  }
+function* selectorProblems(match: Match, above: Path): Iterable<PolicyProblem> {
+  for (const key of ['namespaceSelector', 'objectSelector'] as const)
+    for (const [index, { operator = '', values = [] }] of (match[key]?.matchExpressions ?? []).entries()) {
+      const needsValues = operator.endsWith('In');
+      const text = `the operator ${operator} ${needsValues ? 'needs' : 'takes no'} values`;
+      if (needsValues !== values.length > 0) yield { path: [...above, key, 'matchExpressions', index], text };
+    }
 }
 
 function* overrideProblems(override: Override, policy: Policy): Iterable<PolicyProblem> {
   const { match, expires } = override;
-  const { namespaces = [], kinds = [] } = match;
   if (expires !== undefined && parseExpiry(expires) === undefined)
     yield { path: ['expires'], text: mustBe('a date such as 2027-06-30, or an RFC 3339 time', expires) };
-  // A name that no namespace can have, such as `a, b` in one string, would silently match nothing.
-  for (const [index, name] of namespaces.entries())
-    if (!/^[a-z0-9*-]+$/.test(name))
-      yield {
-        path: ['match', 'namespaces', index],
-        text: mustBe('a name of lower-case letters, digits, - and *', name),
-      };
-  for (const [index, kind] of kinds.entries()) {
+  for (const [index, kind] of (match.kinds ?? []).entries()) {
     const known = matchableKinds(policy.workloads);
     if (known.includes(kind)) continue;
     const text = mustBe('a kind that graceguard checks, or one in workloads', kind) + didYouMean(kind, known);
     yield { path: ['match', 'kinds', index], text };
   }
-  yield* selectorProblems(match, 'namespaceSelector');
-  yield* selectorProblems(match, 'objectSelector');
+  yield* selectorProblems(match, ['match']);
   yield* ruleConflicts(override, policy, [override]);
 }
 

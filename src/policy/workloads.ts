@@ -8,20 +8,7 @@ import type { PolicyProblem } from './validate.ts';
 const BUILT_IN = new WorkloadTable();
 const KEY = '[A-Za-z_][A-Za-z0-9_-]*';
 
-const PATTERNS = {
-  group: '^[a-z0-9-]+(\\.[a-z0-9-]+)+$',
-  kind: '^[A-Z][A-Za-z0-9]*$',
-  resource: '^[a-z][a-z0-9-]*$',
-  path: `^${KEY}(\\.${KEY})*$`,
-} as const;
-
-/** Each completes "must be ...". */
-export const PATTERN_NAMES: Readonly<Record<string, string>> = {
-  [PATTERNS.group]: 'a custom API group with no version, such as example.com',
-  [PATTERNS.kind]: 'a kind, such as Worker',
-  [PATTERNS.resource]: 'a plural in lower case, such as workers',
-  [PATTERNS.path]: 'a dotted path, such as spec.template',
-};
+const PATH = { title: 'a dotted path, such as spec.template', pattern: `^${KEY}(\\.${KEY})*$` };
 
 export const WORKLOADS_SCHEMA = {
   description: 'Custom kinds that own pods. They are added to the built-in table, or replace its values.',
@@ -29,15 +16,21 @@ export const WORKLOADS_SCHEMA = {
   items: section(
     'One kind.',
     {
-      group: text('The API group.', { pattern: PATTERNS.group }),
-      kind: text('The kind.', { pattern: PATTERNS.kind }),
-      resource: text('Its plural, as kubectl api-resources prints it.', { pattern: PATTERNS.resource }),
+      group: text('The API group.', {
+        title: 'a custom API group with no version, such as example.com',
+        pattern: '^[a-z0-9-]+(\\.[a-z0-9-]+)+$',
+      }),
+      kind: text('The kind.', { title: 'a kind, such as Worker', pattern: '^[A-Z][A-Za-z0-9]*$' }),
+      resource: text('Its plural, as kubectl api-resources prints it.', {
+        title: 'a plural in lower case, such as workers',
+        pattern: '^[a-z][a-z0-9-]*$',
+      }),
       exclusive: flag(
         'Whether two copies of a pod must never run at once. For a new kind, the default is true.',
         undefined,
       ),
-      podTemplate: text('The path of its pod template.', { pattern: PATTERNS.path }),
-      gracePeriod: text("The path of its pods' grace period, in seconds.", { pattern: PATTERNS.path }),
+      podTemplate: text('The path of its pod template.', PATH),
+      gracePeriod: text("The path of its pods' grace period, in seconds.", PATH),
     },
     { required: ['group', 'kind', 'resource'] },
   ),

@@ -8,8 +8,6 @@ import { all, any, at, text, texts } from './cel.ts';
 import { CelScope } from './scope.ts';
 import { type Export, MODE, withBinding } from './validating.ts';
 
-export const MUTATING_VERSIONS = ['v1', 'v1beta1'] as const;
-
 /** The words of risks.ts, in its order. Every new pod pays for this, so most get by with one pass over each list. */
 function risksOf(): string {
   const volumes = at('object', 'spec.volumes', '[]');
@@ -41,25 +39,22 @@ function risksOf(): string {
 /** A wrong timer would stay with the pod for life, so under an override that expires there is none. */
 function timerOf(scope: CelScope): { value: string; known: string } {
   const isSetBy = ({ watchdog }: Layer): string | undefined => watchdog?.stuckAfter;
-  const timers = [...new Set(scope.everySettings.map(({ watchdog }) => watchdog.stuckAfterText))];
+  const timers = [...new Set(scope.everySettings().map(({ watchdog }) => watchdog.stuckAfterText))];
   const index = scope.setting('timer', {
     isSetBy,
     valueIn: ({ watchdog }) => timers.indexOf(watchdog.stuckAfterText),
     lax: 'min',
   });
-  const passing = scope.overridesThatSet(isSetBy).filter(({ expires }) => expires !== undefined);
+  const passing = scope.overrides.filter((override) => override.expires && isSetBy(override));
   return {
     value: `${texts(timers)}[${index}]`,
     known: all(...passing.map((override) => `!${scope.mayApply(override)}`)),
   };
 }
 
-export function mutatingPolicy(
-  version: (typeof MUTATING_VERSIONS)[number],
-  { policy, now, skipNamespaces }: Export,
-): object[] {
+export function mutatingPolicy(version: string, { policy, now, skipNamespaces }: Export): object[] {
   const scope = new CelScope(policy, now);
-  if (scope.everySettings.every(({ mode }) => mode === 'audit')) return [];
+  if (scope.everySettings().every(({ mode }) => mode === 'audit')) return [];
   const present = (key: string): string => `object.metadata.annotations[?${text(key)}].orValue("")`;
   const add = (path: string, value: string): string =>
     `[JSONPatch{op: "add", path: ${text(`/metadata/annotations${path}`)}, value: ${value}}]`;
@@ -83,5 +78,5 @@ export function mutatingPolicy(
     variables: scope.variables,
     mutations: [{ patchType: 'JSONPatch', jsonPatch: { expression } }],
   };
-  return withBinding('Mutating', version, 'pod-annotations', { spec });
+  return withBinding(version, 'pod-annotations', spec);
 }

@@ -2,7 +2,8 @@
 import { ANNOTATIONS } from '../../kube/names.ts';
 import type { Layer, Match, Override } from '../../policy/format.ts';
 import type { Policy } from '../../policy/policy.ts';
-import type { Settings } from '../../policy/settings.ts';
+import type { RuleSettings, Settings } from '../../policy/settings.ts';
+import type { Rule, Trigger } from '../../rules/rule.ts';
 import { formatTime, parseExpiry } from '../../util/time.ts';
 import { all, at, isAmong, isCaller, isSelected, slot, text } from './cel.ts';
 
@@ -29,16 +30,41 @@ export interface Setting {
   readonly lax: 'min' | 'max';
 }
 
+type RuleKeys<Options> = Options & Omit<RuleSettings, 'options'>;
+
+export interface Verdict {
+  /** Cheap, with no variable, and true whenever it could fire. */
+  readonly when: string;
+  readonly fires: string;
+  /** The rule treats this case as mild, or would need a lookup to deny it. */
+  readonly mild: string;
+  readonly message: string;
+}
+
+/** The part of a rule that needs no lookup. An integration test compares it with the rule. */
+export interface CelCheck {
+  readonly rule: Rule;
+  readonly leavesOut?: string;
+  /** The requests that it judges, if not all of the rule's. */
+  readonly triggers?: readonly Trigger[];
+  verdict(scope: CelScope): Verdict;
+}
+
+/** For the names of a rule's variables, where two rules share a policy. */
+export function prefixOf({ id }: Pick<Rule, 'id'>): string {
+  return id.replace(/-(.)/g, (_, letter: string) => letter.toUpperCase());
+}
+
 /** The API server evaluates a variable only if it is used. */
 export class CelScope {
   readonly policy: Policy;
-  readonly #overrides: readonly Override[];
+  readonly overrides: readonly Override[];
   readonly #variables = new Map<string, string>();
 
   constructor(policy: Policy, now: number) {
     this.policy = policy;
     const expired = policy.expiredOverrides(now);
-    this.#overrides = policy.file.overrides?.filter((override) => !expired.includes(override)) ?? [];
+    this.overrides = policy.file.overrides?.filter((override) => !expired.includes(override)) ?? [];
     this.define('target', 'object != null ? dyn(object) : dyn(oldObject)');
     this.define('ns', at('request', 'namespace', '""'));
     this.define('name', at(TARGET, 'metadata.name', at(TARGET, 'metadata.generateName', '""')));
@@ -54,8 +80,8 @@ export class CelScope {
   }
 
   /** The settings with no override, and under each one. */
-  get everySettings(): Settings[] {
-    return [this.policy.base, ...this.#overrides.map((override) => this.policy.under([override]))];
+  everySettings(overrides = this.overrides): Settings[] {
+    return [this.policy.base, ...overrides.map((override) => this.policy.under([override]))];
   }
 
   /** CEL has no clock. Only the times that are written in the object are known to have passed. */
@@ -103,30 +129,38 @@ export class CelScope {
     );
   }
 
-  overridesThatSet(isSetBy: Setting['isSetBy']): Override[] {
-    return this.#overrides.filter((override) => isSetBy(override) !== undefined);
+  /** One key of a rule's section in the policy. */
+  option<Options, Key extends keyof RuleKeys<Options> & string>(
+    rule: Rule<Options>,
+    key: Key,
+    lax: Setting['lax'],
+    toCel: (value: RuleKeys<Options>[Key]) => number | string = Number,
+  ): string {
+    const valueIn = (settings: Settings): number | string => {
+      const { options, ...common } = settings.rule(rule);
+      return toCel({ ...options, ...common }[key]);
+    };
+    return this.setting(`${prefixOf(rule)}_${key}`, { isSetBy: ({ rules }) => rules?.[rule.id]?.[key], valueIn, lax });
   }
 
   /** The last override that matches decides. One with an expiry may have expired, so it can only relax the value. */
   setting(name: string, { isSetBy, valueIn, lax }: Setting): string {
-    const overrides = this.overridesThatSet(isSetBy);
-    const values = [this.policy.base, ...overrides.map((override) => this.policy.under([override]))].map((each) =>
-      String(valueIn(each)),
-    );
+    const overrides = this.overrides.filter((override) => isSetBy(override) !== undefined);
+    const values = this.everySettings(overrides).map((each) => String(valueIn(each)));
     if (values.every((value) => value === values[0])) return values[0] ?? '0';
     const ranked = overrides.map((override, index) => ({
-      override,
+      ...override,
       rank: index + 1,
       applies: this.mayApply(override),
     }));
-    const lasting = ranked.filter(({ override }) => override.expires === undefined);
+    const lasting = ranked.filter(({ expires }) => expires === undefined);
     const winner = this.define(
       `${name}By`,
       `[${['0', ...lasting.map(({ applies, rank }) => `${applies} ? ${rank} : 0`)].join(', ')}].max()`,
     );
     const settled = this.define(`${name}Settled`, `[${values.map((value) => `int(${value})`).join(', ')}][${winner}]`);
     const passing = ranked
-      .filter(({ override }) => override.expires !== undefined)
+      .filter(({ expires }) => expires !== undefined)
       .map(({ applies, rank }) => `${applies} && ${winner} < ${rank} ? int(${values[rank]}) : ${settled}`);
     return passing.length > 0 ? this.define(name, `[${[settled, ...passing].join(', ')}].${lax}()`) : settled;
   }

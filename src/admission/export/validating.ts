@@ -1,12 +1,12 @@
 // One rule as ValidatingAdmissionPolicies. A binding has only one action, so denials and warnings get a policy each.
 import { ANNOTATIONS } from '../../kube/names.ts';
 import type { Policy } from '../../policy/policy.ts';
+import type { Settings } from '../../policy/settings.ts';
 import { ACTIONS, MODES } from '../../rules/finding.ts';
 import { type Rule, watchedRequests } from '../../rules/rule.ts';
 import { NOT_THE_CONTROL_PLANE, skipping, webhookRules } from '../registration.ts';
 import { all, any, either, isCaller, sentence, slot, texts } from './cel.ts';
-import { type CelCheck, prefixOf, type Verdict } from './check.ts';
-import { CelScope, NAMESPACE, type Setting, SLOTS } from './scope.ts';
+import { type CelCheck, CelScope, NAMESPACE, prefixOf, type Setting, SLOTS, type Verdict } from './scope.ts';
 
 /** So that `kubectl apply --prune` finds a policy that a later export no longer has. */
 export const LABELS = { 'app.kubernetes.io/name': 'graceguard', 'app.kubernetes.io/component': 'admission-policy' };
@@ -27,49 +27,39 @@ export interface Export {
   readonly skipNamespaces: readonly string[];
 }
 
-export function withBinding(
-  type: 'Validating' | 'Mutating',
-  version: string,
-  name: string,
-  { spec, binding }: { spec: object; binding?: object },
-): object[] {
+/** A policy with no action is a mutating one. */
+export function withBinding(version: string, name: string, spec: object, action?: 'Deny' | 'Warn'): object[] {
+  const kind = `${action ? 'Validating' : 'Mutating'}AdmissionPolicy`;
   const apiVersion = `admissionregistration.k8s.io/${version}`;
   const metadata = { name: `graceguard-${name}`, labels: LABELS };
   return [
-    { apiVersion, kind: `${type}AdmissionPolicy`, metadata, spec },
-    { apiVersion, kind: `${type}AdmissionPolicyBinding`, metadata, spec: { policyName: metadata.name, ...binding } },
+    { apiVersion, kind, metadata, spec },
+    {
+      apiVersion,
+      kind: `${kind}Binding`,
+      metadata,
+      spec: { policyName: metadata.name, validationActions: action && [action] },
+    },
   ];
 }
 
-function actionOf(rule: Rule): Setting {
-  return {
-    isSetBy: ({ rules }) => rules?.[rule.id]?.action,
-    valueIn: (settings) => ACTIONS.indexOf(settings.rule(rule).action),
-    lax: 'min',
-  };
-}
-
-function honoursAllow(scope: CelScope): string {
-  const setting: Setting = {
-    isSetBy: (layer) => layer.breakGlass,
-    valueIn: (settings) => Number(settings.breakGlass),
-    lax: 'max',
-  };
-  return `${scope.setting('breakGlass', setting)} == 1`;
-}
+const BREAK_GLASS: Setting = {
+  isSetBy: ({ breakGlass }) => breakGlass,
+  valueIn: ({ breakGlass }) => Number(breakGlass),
+  lax: 'max',
+};
 
 /** The same steps as in lower.ts, before the mode. */
 function enforcedLevel(scope: CelScope, rule: Rule, { fires, mild }: Verdict): { level: string; excused: string } {
   const prefix = prefixOf(rule);
-  const denies = scope.setting(`${prefix}Automation`, {
-    isSetBy: ({ rules }) => rules?.[rule.id]?.denyAutomation,
-    valueIn: (settings) => Number(settings.rule(rule).denyAutomation),
-    lax: 'min',
-  });
+  const denies = scope.option(rule, 'denyAutomation', 'min');
   const spared = denies !== '1' && all(`${denies} == 0`, isCaller(scope.policy.automation));
-  const excused = scope.define(`${prefix}Excused`, all(honoursAllow(scope), scope.isExcused(rule.id)));
+  const excused = scope.define(
+    `${prefix}Excused`,
+    all(`${scope.setting('breakGlass', BREAK_GLASS)} == 1`, scope.isExcused(rule.id)),
+  );
   const ceilings = [
-    scope.setting(`${prefix}Action`, actionOf(rule)),
+    scope.option(rule, 'action', 'min', (action) => ACTIONS.indexOf(action)),
     `${any(spared, mild)} ? ${WARN} : ${DENY}`,
     `${excused} ? ${AUDIT} : ${DENY}`,
   ];
@@ -87,7 +77,7 @@ function breakGlassHint(scope: CelScope, { id }: Rule): string {
   ].join(' + ');
   const add = sentence(` To go ahead anyway, add the annotation ${allow}: ${id}, and a date in ${allowUntil}`);
   const hint = `request.operation == "CREATE" ? ${add} : " # Or, to go ahead anyway: kubectl " + ${annotate}`;
-  return `(!(${honoursAllow(scope)}) ? "" : ${hint})`;
+  return `(${scope.setting('breakGlass', BREAK_GLASS)} == 0 ? "" : ${hint})`;
 }
 
 /** `yieldsTo` is the check of the rule that this one's gives way to. */
@@ -105,35 +95,38 @@ export function validatingPolicies(
   const level = scope.define('level', `${yields}[${own}, ${scope.setting('mode', MODE)}].min()`);
   const message = scope.define('message', `"[${rule.id}] " + ${verdict.message}`);
   const denial = `${message} + ${breakGlassHint(scope, rule)}`;
-  const highest = (setting: Setting): number =>
-    Math.max(...scope.everySettings.map((each) => Number(setting.valueIn(each))));
-  const reach = Math.min(highest(MODE), highest(actionOf(rule)), verdict.mild === 'true' ? WARN : DENY);
+  const highest = (levelIn: (settings: Settings) => unknown): number =>
+    Math.max(...scope.everySettings().map(levelIn).map(Number));
+  const action = highest((settings) => ACTIONS.indexOf(settings.rule(rule).action));
+  const reach = Math.min(highest(MODE.valueIn), action, verdict.mild === 'true' ? WARN : DENY);
 
-  const pair = (action: 'Deny' | 'Warn', says: object): object[] => {
-    const resourceRules = webhookRules(watchedRequests([{ ...rule, triggers: check.triggers ?? rule.triggers }]));
+  const resourceRules = webhookRules(watchedRequests([{ ...rule, triggers: check.triggers ?? rule.triggers }]));
+  const pair = (
+    action: 'Deny' | 'Warn',
+    at: number,
+    messageExpression: string,
+    auditAnnotations?: object[],
+  ): object[] => {
     const spec = {
       failurePolicy: 'Ignore',
       matchConstraints: { resourceRules, ...skipping(skipNamespaces) },
       matchConditions: [{ name: 'could-fire', expression: all(verdict.when, NOT_THE_CONTROL_PLANE) }],
       variables: scope.variables,
-      ...says,
+      validations: [
+        {
+          expression: `${level} != ${at}`,
+          messageExpression,
+          message: `[${rule.id}] ${rule.summary}`,
+          reason: 'Forbidden',
+        },
+      ],
+      auditAnnotations,
     };
-    const binding = { validationActions: [action] };
-    return withBinding('Validating', 'v1', `${rule.id}-${action.toLowerCase()}`, { spec, binding });
+    return withBinding('v1', `${rule.id}-${action.toLowerCase()}`, spec, action);
   };
-  const unless = (at: number, messageExpression: string): object[] => [
-    {
-      expression: `${level} != ${at}`,
-      messageExpression,
-      message: `[${rule.id}] ${rule.summary}`,
-      reason: 'Forbidden',
-    },
-  ];
-  const auditAnnotations = [
-    { key: rule.id, valueExpression: `${level} > 0 ? string(${texts(ACTIONS)}[${level}] + ": " + ${message}) : ""` },
-  ];
+  const valueExpression = `${level} > 0 ? string(${texts(ACTIONS)}[${level}] + ": " + ${message}) : ""`;
   return [
-    ...(reach >= DENY ? pair('Deny', { validations: unless(DENY, denial) }) : []),
-    ...(reach >= AUDIT ? pair('Warn', { validations: unless(WARN, message), auditAnnotations }) : []),
+    ...(reach >= DENY ? pair('Deny', DENY, denial) : []),
+    ...(reach >= AUDIT ? pair('Warn', WARN, message, [{ key: rule.id, valueExpression }]) : []),
   ];
 }

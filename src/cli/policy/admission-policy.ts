@@ -1,7 +1,5 @@
 import { type Command, Option } from 'commander';
-import { admissionPolicies, omissions } from '../../admission/export/export.ts';
-import { needsServerSideApply } from '../../admission/export/limits.ts';
-import { MUTATING_VERSIONS } from '../../admission/export/mutating.ts';
+import { admissionPolicies, needsServerSideApply, omissions } from '../../admission/export/export.ts';
 import { MANIFEST_FORMATS } from '../../output/manifests.ts';
 import type { PolicyFlags } from '../../policy/store.ts';
 import { systemClock } from '../../util/clock.ts';
@@ -9,21 +7,18 @@ import { examples, nowOption, outputOption, policyFrom, repeated, withPolicyFlag
 import { warn } from '../stderr.ts';
 
 interface ExportFlags extends PolicyFlags {
-  readonly mutating?: (typeof MUTATING_VERSIONS)[number];
+  readonly mutating?: string;
   readonly skipNamespace?: readonly string[];
   readonly now?: number;
   readonly output: keyof typeof MANIFEST_FORMATS;
 }
 
 async function print(flags: ExportFlags): Promise<void> {
-  const request = {
-    policy: await policyFrom(flags),
-    now: flags.now ?? systemClock.now(),
-    skipNamespaces: flags.skipNamespace ?? [],
-  };
+  const { now = systemClock.now(), skipNamespace: skipNamespaces = [] } = flags;
+  const request = { policy: await policyFrom(flags), now, skipNamespaces };
   const objects = admissionPolicies(request, flags.mutating);
   for (const line of omissions(request, flags.mutating !== undefined)) warn(`left out: ${line}`);
-  if (needsServerSideApply(objects))
+  if (objects.some(needsServerSideApply))
     warn('apply this export with --server-side. Client-side apply copies it into an annotation, limited to 256 KiB.');
   process.stdout.write(MANIFEST_FORMATS[flags.output](objects));
 }
@@ -36,7 +31,7 @@ export function register(program: Command): void {
   const command = program
     .command('admission-policy')
     .description('print the policy as ValidatingAdmissionPolicies, which need no webhook')
-    .addOption(mutating.choices(MUTATING_VERSIONS))
+    .addOption(mutating.choices(['v1', 'v1beta1']))
     .option('--skip-namespace <name>', 'a namespace to leave unchecked (repeatable)', repeated)
     .addOption(outputOption(Object.keys(MANIFEST_FORMATS)))
     .addOption(nowOption());

@@ -3,17 +3,15 @@ import { isPast } from '../../admission/break-glass.ts';
 import { A_PERSON } from '../../admission/simulated.ts';
 import { readDump } from '../../cluster/dump/read.ts';
 import { dumpView } from '../../cluster/dump/view.ts';
-import { type CheckOptions, check } from '../../commands/check/check.ts';
-import { excluder } from '../../commands/check/exclude.ts';
+import { check, undecidedLines } from '../../commands/check/check.ts';
 import { Inputs } from '../../commands/check/inputs.ts';
-import { undecidedLines } from '../../commands/check/undecided.ts';
 import { labelOf, STDIN } from '../../files/text.ts';
 import { groupOf } from '../../kube/kinds.ts';
 import { valueAt } from '../../kube/pods/workload-table.ts';
-import { type ClusterView, emptyView } from '../../kube/view.ts';
-import { type Exception, exceptionJson, exceptionText } from '../../output/findings/exceptions.ts';
+import { emptyView } from '../../kube/view.ts';
+import { type Exception, exceptionJson, exceptionNote, exceptionText } from '../../output/findings/exceptions.ts';
 import { findingJson, findingText, totalsText } from '../../output/findings/findings.ts';
-import { githubAnnotations } from '../../output/findings/github.ts';
+import { githubAnnotation } from '../../output/findings/github.ts';
 import { sarifOf } from '../../output/findings/sarif.ts';
 import { jsonText } from '../../output/json.ts';
 import { Policy } from '../../policy/policy.ts';
@@ -31,33 +29,39 @@ import { warn } from '../stderr.ts';
 const MAX_ERRORS = 20;
 const MAX_TEMPLATES = 3;
 
-interface Outcome {
-  readonly policy: Policy;
-  readonly findings: readonly PlacedFinding[];
-  readonly exceptions: readonly Exception[];
+/** What a check that could not start reports, since a program that reads the output needs a whole document. */
+const NOTHING = {
+  findings: [] as PlacedFinding[],
+  exceptions: [] as Exception[],
   /** Why each chart template was skipped. */
-  readonly passedOver: readonly string[];
+  passedOver: [] as string[],
   /** About the policy or the files, not about one object. */
-  readonly warnings: readonly string[];
-  readonly errors: readonly string[];
+  warnings: [] as string[],
   /** What the result depends on and the files do not show, with what to pass. */
-  readonly undecided: readonly string[];
-  readonly fails: boolean;
-  readonly summary: string;
-  readonly counts: Readonly<Record<'files' | 'objects' | 'judged', number>>;
-}
+  undecided: [] as string[],
+  fails: false,
+  summary: '',
+  counts: { files: 0, objects: 0, judged: 0 },
+};
 
-function closing({ policy, summary }: Outcome): string {
-  return policy.sharedKeys.map((key) => `${sanitize(describeSharedKey(key))}\n`).join('') + summary;
-}
+type Outcome = typeof NOTHING & { readonly policy: Policy; readonly errors: readonly string[] };
 
-function exceptionTexts({ exceptions, policy }: Outcome): string[] {
-  return exceptions.map((each) => exceptionText(each, policy.rules));
+/** The findings and the exceptions, each in its own form, and then the summary. */
+function listing(
+  ofFinding: (finding: PlacedFinding) => string,
+  ofException: typeof exceptionText,
+): (outcome: Outcome) => string {
+  return ({ policy, findings, exceptions, summary }) =>
+    [
+      ...findings.map(ofFinding),
+      ...exceptions.map((each) => ofException(each, policy.rules)),
+      ...policy.sharedKeys.map((key) => `${sanitize(describeSharedKey(key))}\n`),
+      summary,
+    ].join('');
 }
 
 const FORMATS = {
-  text: (outcome: Outcome) =>
-    [...outcome.findings.map(findingText), ...exceptionTexts(outcome), closing(outcome)].join(''),
+  text: listing(findingText, exceptionText),
   json: ({ policy, findings, exceptions, passedOver, warnings, errors, undecided, counts }: Outcome) =>
     jsonText({
       findings: findings.map(findingJson),
@@ -68,14 +72,13 @@ const FORMATS = {
       errors: [...errors, ...undecided],
       summary: counts,
     }),
-  sarif(outcome: Outcome, version: string) {
-    const { policy, findings, passedOver, warnings, errors, undecided } = outcome;
-    const notes = [errors, undecided, warnings, passedOver, exceptionTexts(outcome).map((text) => text.trim())].flat();
+  sarif({ policy, findings, exceptions, passedOver, warnings, errors, undecided }: Outcome, version: string) {
+    const excepted = exceptions.map((each) => exceptionText(each, policy.rules).trim());
+    const notes = [errors, undecided, warnings, passedOver, excepted].flat();
     const failed = errors.length + undecided.length > 0;
     return jsonText(sarifOf(findings, { version, rules: policy.rules, notes, failed }));
   },
-  github: (outcome: Outcome) =>
-    githubAnnotations(outcome.findings, outcome.exceptions, outcome.policy.rules) + closing(outcome),
+  github: listing(githubAnnotation, (exception, rules) => githubAnnotation(exceptionNote(exception, rules))),
 };
 
 interface CheckFlags extends PolicyFlags {
@@ -99,21 +102,9 @@ function refuseConflicts(paths: readonly string[], flags: CheckFlags): void {
     throw new UserError('standard input can have the manifests or the state, not both.');
 }
 
-async function clusterFrom({ state, now }: CheckFlags, onWarning: (line: string) => void): Promise<ClusterView> {
-  const contents = state && (await readDump(state, onWarning));
-  const time = now ?? contents?.ownTime() ?? systemClock.now();
-  return contents ? dumpView(contents, time) : emptyView(() => time);
-}
-
-function writeFrom(flags: CheckFlags): Pick<CheckOptions, 'user' | 'write'> {
-  const user = { username: flags.as ?? A_PERSON.username, groups: [...A_PERSON.groups, ...(flags.asGroup ?? [])] };
-  if (!flags.delete) return { user, write: 'create' };
-  return { user, write: flags.force ? 'force-delete' : 'delete' };
-}
-
 /** An object that lacks the field is skipped, so a misspelt path would look like a clean result. */
-function unusedTemplatePaths({ file }: Policy, { items }: Inputs): string[] {
-  const objects = items.flatMap((item) => ('object' in item ? [item.object] : []));
+function unusedTemplatePaths({ file }: Policy, { manifests }: Inputs): string[] {
+  const objects = manifests.map(({ object }) => object);
   return (file.workloads ?? []).flatMap(({ group, kind, podTemplate }) => {
     const alike = objects.filter((object) => object.kind === kind && groupOf(object.apiVersion ?? '') === group);
     if (!podTemplate || alike.length === 0 || alike.some((object) => valueAt(object, podTemplate) !== undefined))
@@ -130,55 +121,53 @@ function warningsOn(policy: Policy, inputs: Inputs, now: number, flags: CheckFla
   return [
     ...expired,
     ...unusedTemplatePaths(policy, inputs),
-    ...inputs.packed.map((file) => `skipped the archive ${file}. Pass it as an argument, or --exclude it.`),
-    ...[...inputs.kindless].map(
-      ([file, line]) => `${labelOf(file)}:${line}: skipped a document that has no "apiVersion" or "kind".`,
-    ),
+    ...inputs.skipped,
     ...unchecked.map(
       (file) => `${labelOf(file)} is a policy. To check it, or to use it, pass: --policy ${quote(file)}`,
     ),
   ];
 }
 
-function countOf(label: string, amount: number, noun: string): string[] {
-  return amount > 0 ? [`${label}: ${plural(amount, noun)}.`] : [];
-}
-
 async function outcomeOf(paths: readonly string[], flags: CheckFlags): Promise<Outcome> {
   refuseConflicts(paths, flags);
   const policy = await policyFrom(flags);
   let stateWarnings = 0;
-  const cluster = await clusterFrom(flags, (line) => {
-    stateWarnings++;
-    warn(line);
-  });
-  const exclude = flags.exclude && (await excluder(flags.exclude));
+  const state =
+    flags.state &&
+    (await readDump(flags.state, (line) => {
+      stateWarnings++;
+      warn(line);
+    }));
+  const time = flags.now ?? state?.ownTime() ?? systemClock.now();
+  const view = state ? dumpView(state, time) : emptyView(() => time);
   const inputs = await Inputs.read(paths, {
+    ...flags,
     namespace: flags.namespace || 'default',
     workloads: policy.workloads,
-    exclude,
   });
-  if (exclude && inputs.files.size + inputs.errors.length === 0)
-    throw new UserError('--exclude leaves no file to check.');
   // A saved state is judged at its own time, but an old one must not revive an override that has expired since.
-  const now = flags.now ?? Math.max(cluster.now(), systemClock.now());
+  const now = flags.now ?? Math.max(time, systemClock.now());
   const { warningsAsErrors = false } = flags;
-  const options = { policy, cluster, now, warningsAsErrors, hasState: Boolean(flags.state), ...writeFrom(flags) };
-  const { findings, judged, ...result } = await check(inputs, options);
+  const user = { username: flags.as ?? A_PERSON.username, groups: [...A_PERSON.groups, ...(flags.asGroup ?? [])] };
+  const result = await check(inputs, { ...flags, policy, view, now, user, warningsAsErrors, hasState: Boolean(state) });
+  const { findings, judged } = result;
   const warnings = warningsOn(policy, inputs, now, flags);
-  const errors = unique([...inputs.errors, ...result.errors]);
+  const errors = unique(inputs.errors);
   const counts = { files: inputs.files.size, objects: inputs.objects, judged };
   const failedWarnings = warningsAsErrors ? warnings.length + inputs.templates.length + stateWarnings : 0;
   const overrides = plural(policy.file.overrides?.length ?? 0, 'override');
   const read = `${plural(counts.objects, 'object')} in ${plural(counts.files, 'file')}`;
+  const shortfalls = [
+    ['Not decided', result.undecided.length, 'object'],
+    ['Not checked', inputs.templates.length, 'chart template'],
+    ['Failed by --warnings-as-errors', failedWarnings, 'warning'],
+    ['The check is incomplete', errors.length, 'error'],
+  ] as const;
   const summary = [
     paths.length === 0
       ? `${flags.policy} is a valid policy: mode ${policy.base.mode}, ${overrides}.`
       : `${read}, ${judged} checked: ${totalsText(findings)}`,
-    ...countOf('Not decided', result.undecided.length, 'object'),
-    ...countOf('Not checked', inputs.templates.length, 'chart template'),
-    ...countOf('Failed by --warnings-as-errors', failedWarnings, 'warning'),
-    ...countOf('The check is incomplete', errors.length, 'error'),
+    ...shortfalls.flatMap(([label, amount, noun]) => (amount > 0 ? `${label}: ${plural(amount, noun)}.` : [])),
   ].join(' ');
   const exceptions = flags.delete
     ? []
@@ -190,7 +179,7 @@ async function outcomeOf(paths: readonly string[], flags: CheckFlags): Promise<O
     passedOver: inputs.templates,
     warnings,
     errors,
-    undecided: undecidedLines(result.undecided),
+    undecided: undecidedLines(result),
     fails: result.fails || failedWarnings > 0,
     counts,
     // With nothing read, "no findings" would only mislead.
@@ -198,34 +187,15 @@ async function outcomeOf(paths: readonly string[], flags: CheckFlags): Promise<O
   };
 }
 
-/** A program that reads the output gets a whole document, whatever went wrong. */
-function failure(error: unknown): Outcome {
-  if (!(error instanceof UserError)) throw error;
-  return {
-    policy: new Policy(),
-    findings: [],
-    exceptions: [],
-    passedOver: [],
-    warnings: [],
-    errors: error.message.split('\n'),
-    undecided: [],
-    fails: false,
-    counts: { files: 0, objects: 0, judged: 0 },
-    summary: '',
-  };
-}
-
-/** An object that is known to fail decides the check, whatever else is undecided. */
-function exitCodeOf({ errors, fails, undecided }: Outcome): number {
-  if (errors.length > 0) return EXIT.failed;
-  if (fails) return EXIT.found;
-  return undecided.length > 0 ? EXIT.failed : EXIT.ok;
-}
-
 async function run(paths: readonly string[], flags: CheckFlags, command: Command): Promise<void> {
-  const outcome = await outcomeOf(paths, flags).catch(failure);
-  const { warnings, passedOver, errors, undecided, counts } = outcome;
-  process.exitCode = exitCodeOf(outcome);
+  const outcome = await outcomeOf(paths, flags).catch((error: unknown): Outcome => {
+    if (!(error instanceof UserError)) throw error;
+    return { ...NOTHING, policy: new Policy(), errors: error.message.split('\n') };
+  });
+  const { warnings, passedOver, errors, undecided, fails, counts } = outcome;
+  process.exitCode = fails ? EXIT.found : EXIT.ok;
+  // An object that is known to fail decides the check, whatever else is undecided.
+  if (errors.length > 0 || (undecided.length > 0 && !fails)) process.exitCode = EXIT.failed;
   for (const line of warnings) warn(line);
   for (const why of passedOver.slice(0, MAX_TEMPLATES)) warn(`skipped ${why}`);
   const problems = [...errors, ...undecided];

@@ -30,17 +30,12 @@ function endpointFrom({ url, service }: ConfigFlags): Registration['endpoint'] {
   return { service: { namespace, name, port: Number(port) } };
 }
 
-function bundleIn(file: string): string {
-  const bundle = certificatesIn(readTextSync(file)).join('');
-  if (!bundle) throw new UserError(`${file} has no PEM certificate.`);
-  return bundle;
-}
-
 async function printConfig(flags: ConfigFlags): Promise<void> {
   const endpoint = endpointFrom(flags);
   const own = 'service' in endpoint ? [endpoint.service.namespace] : [];
   const skipNamespaces = unique([...own, ...(flags.skipNamespace ?? [])]);
-  const caBundle = flags.caFile && bundleIn(flags.caFile);
+  const caBundle = flags.caFile && certificatesIn(readTextSync(flags.caFile)).join('');
+  if (flags.caFile && !caBundle) throw new UserError(`${flags.caFile} has no PEM certificate.`);
   const items = webhookConfigurations({ endpoint, caBundle, skipNamespaces }, await policyFrom(flags));
   if (!flags.caFile)
     warn('without --ca-file, the API server must already trust the certificate. If not, it skips the webhook.');

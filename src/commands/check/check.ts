@@ -1,89 +1,84 @@
-import type { JudgeContext } from '../../admission/judge.ts';
 import { creationOf, removalOf } from '../../admission/simulated.ts';
-import { type Path, undotted } from '../../files/document.ts';
-import { labelOf } from '../../files/text.ts';
-import type { Request, User } from '../../kube/admission/request.ts';
+import { undotted } from '../../files/document.ts';
+import { type Request, targetOf, type User } from '../../kube/admission/request.ts';
 import { isTerminating, nameOf } from '../../kube/kinds.ts';
-import { type ClusterView, objectIn } from '../../kube/view.ts';
+import { objectIn } from '../../kube/view.ts';
+import { placeOf } from '../../output/findings/findings.ts';
 import type { PlacedFinding } from '../../rules/finding.ts';
+import { groupBy } from '../../util/collections.ts';
 import { messageOf } from '../../util/errors.ts';
+import { plural, sanitize } from '../../util/text.ts';
 import { asNew } from './defaults.ts';
-import type { Inputs, Manifest, SavedReview } from './inputs.ts';
+import type { Inputs, Manifest } from './inputs.ts';
 import { withManifests } from './manifest-view.ts';
-import { PossibleLabels } from './possible-labels.ts';
-import { type Doubt, type Gate, verdictOn } from './verdict.ts';
+import { possibleLabels } from './possible-labels.ts';
+import { type CheckContext, verdictOn } from './verdict.ts';
 
-export interface CheckOptions extends Gate, Required<Pick<JudgeContext, 'policy' | 'now'>> {
-  /** The saved state, or a view in which everything is unknown. */
-  readonly cluster: ClusterView;
+/** `view` is the saved state, or one in which everything is unknown. */
+interface CheckOptions extends Omit<CheckContext, 'onRuleError'> {
   /** Who writes the manifests. A saved review names its own caller. */
   readonly user: User;
-  readonly write: 'create' | 'delete' | 'force-delete';
+  readonly delete?: boolean;
+  readonly force?: boolean;
 }
-
-export type Undecided = Doubt & {
-  readonly request: Request;
-  /** `FILE:LINE`. */
-  readonly place: string;
-};
 
 interface CheckResult {
   readonly findings: PlacedFinding[];
   /** Whether some object fails the check, whatever is in the cluster. */
   fails: boolean;
   /** Objects that pass or fail by something that the files do not show. */
-  readonly undecided: Undecided[];
-  /** Rules that failed. The webhook skips them, but a check must not pass an object that it has not checked. */
-  readonly errors: string[];
+  readonly undecided: { readonly subject: string; readonly doubt: string }[];
   judged: number;
 }
 
 /** Undefined for a write that never reaches admission. */
-async function requestFor(
-  manifest: Manifest,
-  patch: boolean,
-  { cluster, user, write }: CheckOptions,
-): Promise<Request | undefined> {
+async function requestFor(manifest: Manifest, inputs: Inputs, options: CheckOptions): Promise<Request | undefined> {
   const { kind, object } = manifest;
-  if (write === 'create') return { ...creationOf(kind, asNew(object), user), patch };
+  const { view, user, force } = options;
+  if (!options.delete) return { ...creationOf(kind, asNew(object), user), patch: inputs.kustomize.isPatch(manifest) };
   // A delete uses only the manifest's name, so the stored object is judged.
-  const stored = await cluster.get(kind, nameOf(object), object.metadata.namespace);
+  const stored = await view.get(kind, nameOf(object), object.metadata.namespace);
   const target = objectIn(stored) ?? object;
-  const force = write === 'force-delete';
   const repeated = isTerminating(target) && (kind === 'Namespace' || (kind === 'Pod' && !force));
   return repeated || (stored.state === 'absent' && stored.proven) ? undefined : removalOf(kind, target, user, force);
 }
 
-function pathToObject(item: Manifest | SavedReview): Path {
-  return 'request' in item ? ['request', item.request.object ? 'object' : 'oldObject'] : [];
+function lineOf(item: Inputs['items'][number], path = ''): number {
+  const root = 'request' in item ? ['request', item.request.object ? 'object' : 'oldObject'] : [];
+  return item.source.lineOf([...root, ...undotted(path)]);
 }
 
 export async function check(inputs: Inputs, options: CheckOptions): Promise<CheckResult> {
-  const { items, kustomize } = inputs;
-  const viewFrom = withManifests(options.cluster, inputs, options.write === 'create');
-  const result: CheckResult = { findings: [], fails: false, undecided: [], errors: [], judged: 0 };
-  const { policy, now } = options;
-  const possibleLabels = new PossibleLabels(policy);
-  for (const item of items) {
-    const { file, lineOf } = item.source;
-    const place = (): string => `${labelOf(file)}:${lineOf([])}`;
+  const viewFrom = withManifests(options.view, inputs, !options.delete);
+  const labelsFor = possibleLabels(options.policy, options.now);
+  const result: CheckResult = { findings: [], fails: false, undecided: [], judged: 0 };
+  for (const item of inputs.items) {
+    const { file } = item.source;
+    const place = (): string => placeOf({ file, line: item.source.lineOf([]) });
+    // The webhook skips a rule that fails, but a check must not pass an object that it has not checked.
     const onRuleError = (rule: string, error: unknown): void => {
-      result.errors.push(`${place()}: ${rule} could not check this object: ${messageOf(error)}`);
+      inputs.errors.push(`${place()}${rule} could not check this object: ${messageOf(error)}`);
     };
-    const request = 'request' in item ? item.request : await requestFor(item, kustomize.isPatch(item), options);
+    const request = 'request' in item ? item.request : await requestFor(item, inputs, options);
     if (!request) continue;
-    if (policy.rulesFor(request).length > 0) result.judged++;
-    const context = { policy, now, view: viewFrom(file), onRuleError };
-    const verdict = await verdictOn(request, context, options, possibleLabels).catch((error: unknown) =>
+    if (options.policy.rulesFor(request).length > 0) result.judged++;
+    const context = { ...options, view: viewFrom(file), onRuleError };
+    const verdict = await verdictOn(request, context, labelsFor).catch((error: unknown) =>
       onRuleError('graceguard', error),
     );
     if (!verdict) continue;
-    if (verdict.doubt) result.undecided.push({ ...verdict.doubt, request, place: place() });
-    result.fails ||= verdict.fails;
-    for (const finding of verdict.findings) {
-      const line = lineOf([...pathToObject(item), ...undotted(finding.path ?? '')]);
-      result.findings.push({ ...finding, file, line });
-    }
+    const { findings, fails, doubt } = verdict;
+    if (doubt)
+      result.undecided.push({ doubt, subject: `${place()}cannot decide on ${request.kind} ${targetOf(request)}` });
+    result.fails ||= fails;
+    for (const finding of findings) result.findings.push({ ...finding, file, line: lineOf(item, finding.path) });
   }
   return result;
+}
+
+/** One line for each thing that is missing, however many objects need it. */
+export function undecidedLines({ undecided }: CheckResult): string[] {
+  return [...groupBy(undecided, ({ doubt }) => doubt)].map(([doubt, [first, ...others]]) =>
+    sanitize(`${first?.subject}${others.length > 0 ? ` and ${plural(others.length, 'more object')}` : ''}. ${doubt}`),
+  );
 }

@@ -1,5 +1,6 @@
 // The workloads, PDBs and autoscalers among the manifests, as a rule lists them.
 import { dirname } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
 import { ObjectIndex } from '../../cluster/views/object-index.ts';
 import {
   controllerOf,
@@ -60,54 +61,42 @@ const LISTED: readonly Kind[] = [
 const MANY = 1_000_000;
 const COUNTS = ['spec.replicas', 'spec.minReplicas', 'spec.minReplicaCount'];
 
-type Indexes = Map<string, ObjectIndex<KubeObject>>;
-
-/** A repository holds one object several times: a copy for each environment, or a base and its patches. */
-export class Declared {
-  readonly #inputs: Inputs;
-  /** The names of the objects whose replica count a patch sets. */
-  readonly #patched: ReadonlySet<string>;
-  readonly #everywhere: Indexes;
-  readonly #byFolder: ReadonlyMap<string, Indexes>;
-
-  constructor(inputs: Inputs) {
-    const { items, standIns, kustomize } = inputs;
-    const manifests = items.filter((item) => 'object' in item);
-    const counting = manifests.filter(
-      (item) => kustomize.isPatch(item) && COUNTS.some((path) => valueAt(item.source.value, path) !== undefined),
-    );
-    this.#inputs = inputs;
-    this.#patched = new Set(counting.map(({ object }) => nameOf(object)));
-    const placed = [...manifests.filter((item) => !kustomize.isPatch(item)), ...standIns].flatMap(
-      ({ object, source }) =>
-        LISTED.filter((kind) => kind === kindKey(object)).map((kind) => ({
-          folder: dirname(source.file),
-          object: readObject(kind, object) as KubeObject,
-        })),
-    );
-    const indexOf = (group: typeof placed): Indexes => this.#index(group.map(({ object }) => object));
-    // A PDB in another folder may well be meant for another namespace or cluster.
-    this.#everywhere = indexOf(placed.filter(({ object }) => object.kind !== 'PodDisruptionBudget'));
-    this.#byFolder = new Map(
-      [...groupBy(placed, ({ folder }) => folder)].map(([folder, group]) => [folder, indexOf(group)]),
-    );
-  }
-
-  /** Those of the folder come first. */
-  select(question: Question, folder: string): KubeObject[] {
-    return [this.#byFolder.get(folder), this.#everywhere].flatMap(
-      (indexes) => indexes?.get(kindKey(question.type))?.select(question) ?? [],
-    );
-  }
-
-  #index(objects: readonly KubeObject[]): Indexes {
-    const settled = [...groupBy(objects, identityOf).values()].map((copies) => {
-      const object = copies[0] as Workload;
+/**
+ * Answers a list from one folder, whose own objects come first. A repository holds one object several times: a copy
+ * for each environment, or a base and its patches.
+ */
+export function declaredIn({
+  manifests,
+  standIns,
+  kustomize,
+}: Inputs): (question: Question, folder: string) => KubeObject[] {
+  const counting = manifests.filter(
+    (item) => kustomize.isPatch(item) && COUNTS.some((path) => valueAt(item.source.value, path) !== undefined),
+  );
+  const patched = new Set(counting.map(({ object }) => nameOf(object)));
+  const placed = [...manifests.filter((item) => !kustomize.isPatch(item)), ...standIns].flatMap(({ object, source }) =>
+    LISTED.filter((kind) => kind === kindKey(object)).map((kind) => ({
+      folder: dirname(source.file),
+      object: readObject(kind, object) as Workload,
+    })),
+  );
+  const indexOf = (group: typeof placed): Map<string, ObjectIndex<KubeObject>> => {
+    const settled = [...groupBy(group, ({ object }) => identityOf(object)).values()].map((copies) => {
+      const object = copies[0]?.object as Workload;
       const name = controllerOf(object)?.name ?? nameOf(object);
-      const varies = copies.some((copy) => copy !== object && JSON.stringify(copy) !== JSON.stringify(object));
-      const isOpen = varies || this.#patched.has(name) || this.#inputs.kustomize.mayScale(name);
+      const varies = copies.some((copy) => !isDeepStrictEqual(copy.object, object));
+      const isOpen = varies || patched.has(name) || kustomize.scaled.has(name);
       return isOpen ? { ...object, spec: { ...object.spec, replicas: MANY, minReplicas: MANY } } : object;
     });
     return new Map([...groupBy(settled, kindKey)].map(([kind, alike]) => [kind, new ObjectIndex(alike)]));
-  }
+  };
+  // A PDB in another folder may well be meant for another namespace or cluster.
+  const everywhere = indexOf(placed.filter(({ object }) => object.kind !== 'PodDisruptionBudget'));
+  const byFolder = new Map(
+    [...groupBy(placed, ({ folder }) => folder)].map(([folder, group]) => [folder, indexOf(group)]),
+  );
+  return (question, folder) =>
+    [byFolder.get(folder), everywhere].flatMap(
+      (indexes) => indexes?.get(kindKey(question.type))?.select(question) ?? [],
+    );
 }

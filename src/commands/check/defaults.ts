@@ -48,12 +48,10 @@ export function withDefaults(kind: TypeRef, manifest: Fields, namespace: string)
 
 /** Without the fields that a create drops or rewrites, such as those in `kubectl get` output. */
 export function asNew(object: KubeObject): KubeObject {
-  const omit = (fields: object, keys: readonly string[]): Fields =>
-    Object.fromEntries(Object.entries(fields).filter(([key]) => !keys.includes(key)));
-  const { annotations } = object.metadata;
-  const metadata = {
-    ...omit(object.metadata, SET_BY_SERVER),
-    ...(annotations && { annotations: omit(annotations, [LAST_APPLIED]) as typeof annotations }),
-  };
-  return { ...omit(object, ['status']), metadata };
+  const copy: Fields = { ...object };
+  const metadata = section(copy, 'metadata');
+  delete copy.status;
+  for (const key of SET_BY_SERVER) delete metadata[key];
+  if (metadata.annotations) delete section(metadata, 'annotations')[LAST_APPLIED];
+  return { ...copy, metadata };
 }

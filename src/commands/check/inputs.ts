@@ -2,21 +2,21 @@ import { basename, dirname, normalize, relative, sep } from 'node:path';
 import { BadReview, parseReview } from '../../admission/review.ts';
 import { dotted, type Path } from '../../files/document.ts';
 import { type SourceObject, visitObjects } from '../../files/objects.ts';
-import { isFolder, type Source, type SourceOptions, sourcesIn } from '../../files/sources.ts';
+import { isFolder, type Source, sourcesIn } from '../../files/sources.ts';
 import { labelOf, STDIN } from '../../files/text.ts';
 import { refuseUnreadableTimes } from '../../files/times.ts';
 import type { Request } from '../../kube/admission/request.ts';
 import { guessType, type KubeObject, kindKey, kindOf, readObject, type TypeRef } from '../../kube/kinds.ts';
 import type { WorkloadTable } from '../../kube/pods/workload-table.ts';
-import type { Exception } from '../../output/findings/exceptions.ts';
+import { type Exception, exceptionsIn } from '../../output/findings/exceptions.ts';
 import { API_VERSION } from '../../policy/format.ts';
 import { UserError } from '../../util/errors.ts';
 import { isRecord, type Mismatch } from '../../util/prune.ts';
 import { listNames, truncate } from '../../util/text.ts';
 import { DELETING_KINDS } from '../../vendors/cleanups.ts';
-import { committedIn } from './committed.ts';
 import { standInsFor } from './declared.ts';
 import { withDefaults } from './defaults.ts';
+import { excluder } from './exclude.ts';
 import { Kustomize } from './kustomize.ts';
 
 export interface Manifest {
@@ -26,12 +26,8 @@ export interface Manifest {
   readonly source: SourceObject;
 }
 
-export interface SavedReview {
-  readonly request: Request;
-  readonly source: SourceObject;
-}
-
-interface InputOptions extends SourceOptions {
+interface InputOptions {
+  readonly exclude?: readonly string[];
   /** For the manifests that name none. */
   readonly namespace: string;
   readonly workloads: WorkloadTable;
@@ -53,18 +49,16 @@ function customTypeOf(value: Record<string, unknown>, workloads: WorkloadTable):
 
 /** The content of the files. A file that cannot be read does not stop the others from being checked. */
 export class Inputs {
-  readonly items: (Manifest | SavedReview)[] = [];
+  readonly items: (Manifest | { request: Request; source: SourceObject })[] = [];
   /** Objects of every kind, including those that no rule reads. */
   objects = 0;
   readonly policies = new Set<string>();
   readonly files = new Set<string>();
-  /** By file, the first line of a document that has a spec but no kind. */
-  readonly kindless = new Map<string, number>();
+  /** For each file or document that was skipped, why. */
+  readonly skipped: string[] = [];
   readonly errors: string[] = [];
   /** For each chart template that was skipped, why it cannot be read. */
   readonly templates: string[] = [];
-  /** Packed files in a folder or an archive, which are not opened. A chart's dependencies are not manifests. */
-  readonly packed: string[] = [];
   readonly kustomize = new Kustomize();
   /** The objects that operators would make from the manifests. */
   readonly standIns: Omit<Manifest, 'kind'>[] = [];
@@ -79,66 +73,66 @@ export class Inputs {
     this.#options = options;
   }
 
+  get manifests(): Manifest[] {
+    return this.items.filter((item) => 'object' in item);
+  }
+
   static async read(paths: readonly string[], options: InputOptions): Promise<Inputs> {
     const inputs = new Inputs(options);
-    const note = (error: unknown): void => {
+    const exclude = options.exclude && (await excluder(options.exclude));
+    const note = (error: unknown, list = inputs.errors): void => {
       if (!(error instanceof UserError)) throw error;
-      inputs.errors.push(error.message);
+      list.push(error.message);
     };
     const onPacked = (file: string): void => {
-      if (basename(dirname(file)) !== 'charts') inputs.packed.push(file);
+      // A chart's dependencies are not manifests.
+      if (basename(dirname(file)) !== 'charts')
+        inputs.skipped.push(`skipped the archive ${file}. Pass it as an argument, or --exclude it.`);
     };
     const readPath = async (path: string): Promise<void> => {
-      for await (const source of sourcesIn(path, { ...options, onPacked }))
-        await inputs
-          .#readFile(source)
-          .catch((error: unknown) =>
-            isChartSource(source, path) ? inputs.#skipTemplate(source, error) : Promise.reject(error),
-          )
-          .catch(note);
+      for await (const source of sourcesIn(path, { exclude, onPacked }))
+        await inputs.#readFile(source).catch(async (error: unknown) => {
+          const isTemplate = isChartSource(source, path) && (await source.read().catch(() => '')).includes('{{');
+          note(error, isTemplate ? inputs.templates : inputs.errors);
+        });
     };
     for (const path of paths) await readPath(path).catch(note);
+    if (exclude && inputs.files.size + inputs.errors.length === 0)
+      throw new UserError('--exclude leaves no file to check.');
     // If the templates are all there is, skipping them would check nothing.
     if (inputs.objects === 0) inputs.errors.push(...inputs.templates.splice(0));
-    inputs.#refuseNothing(paths);
+    // A pre-commit hook may name any file. But a folder with no manifest, or an empty file, is a failed render.
+    if (inputs.files.size > 0 && inputs.#found === 0 && (inputs.#filled === 0 || paths.some(isFolder)))
+      inputs.errors.push(`found no Kubernetes object in ${listNames(paths.map(labelOf))}. Did rendering fail?`);
     return inputs;
   }
 
-  /** A pre-commit hook may name any file. But a folder with no manifest, or an empty file, is a failed render. */
-  #refuseNothing(paths: readonly string[]): void {
-    if (this.files.size === 0 || this.objects + this.#lists + this.errors.length > 0) return;
-    if (this.#filled === 0 || paths.some(isFolder))
-      this.errors.push(`found no Kubernetes object in ${listNames(paths.map(labelOf))}. Did rendering fail?`);
-  }
-
-  async #skipTemplate({ read }: Source, error: unknown): Promise<void> {
-    if (!(error instanceof UserError && (await read()).includes('{{'))) throw error;
-    this.templates.push(error.message);
+  get #found(): number {
+    return this.objects + this.#lists + this.errors.length;
   }
 
   async #readFile({ file, read }: Source): Promise<void> {
     if (this.files.has(normalize(file))) return;
     this.files.add(normalize(file));
-    const [objects, lists, errors] = [this.objects, this.#lists, this.errors.length];
+    const before = this.#found;
     const text = await read();
     if (/^[ \t]*(?!---)[^#\s]/m.test(text)) this.#filled++;
     this.kustomize.read(file, text);
+    let kindless = 0;
     visitObjects(text, file, {
       onList: () => this.#lists++,
       onObject: (source) => this.#add(source),
-      onKindless: (source) => this.#addKindless(source),
+      onKindless: (source) => {
+        if (!isRecord(source.value.spec)) return;
+        if (typeof source.value.apiVersion === 'string') this.#refuse(source, [], 'the object has no "kind".');
+        // With no apiVersion either, it may be a patch or a chart's values, which nobody applies.
+        else if (kindless++ === 0)
+          this.#refuse(source, [], 'skipped a document that has no "apiVersion" or "kind".', this.skipped);
+      },
     });
     // Otherwise a pipeline would pass whenever its first command failed.
-    if (file === STDIN && lists === this.#lists && objects === this.objects && errors === this.errors.length)
+    if (file === STDIN && this.#found === before)
       throw new UserError('standard input has no Kubernetes object. Did the command before it fail?');
-  }
-
-  /** With no apiVersion either, it may be a patch or a chart's values, which nobody applies. */
-  #addKindless(source: SourceObject): void {
-    const { apiVersion, spec } = source.value;
-    if (!isRecord(spec)) return;
-    if (typeof apiVersion === 'string') this.#refuse(source, [], 'the object has no "kind".');
-    else if (!this.kindless.has(source.file)) this.kindless.set(source.file, source.lineOf([]));
   }
 
   #add(source: SourceObject): void {
@@ -147,7 +141,7 @@ export class Inputs {
     const kind = kindOf(value) ?? customTypeOf(value, workloads);
     this.objects++;
     this.standIns.push(...standInsFor(value, namespace, workloads).map((object) => ({ object, source })));
-    this.exceptions.push(...committedIn(source, namespace));
+    this.exceptions.push(...exceptionsIn(source, namespace));
     if (value.kind === 'AdmissionReview') this.#addReview(source);
     else if (value.apiVersion === API_VERSION) this.policies.add(source.file);
     else if (kind && this.#isWellTyped(kind, source))
@@ -177,7 +171,7 @@ export class Inputs {
     return mismatches.length === 0;
   }
 
-  #refuse(source: SourceObject, path: Path, text: string): void {
-    this.errors.push(`${labelOf(source.file)}:${source.lineOf(path)}: ${text}`);
+  #refuse(source: SourceObject, path: Path, text: string, list = this.errors): void {
+    list.push(`${labelOf(source.file)}:${source.lineOf(path)}: ${text}`);
   }
 }

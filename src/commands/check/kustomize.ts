@@ -2,18 +2,14 @@
 import { basename, dirname, join, normalize } from 'node:path';
 import { parseDocuments } from '../../files/parse.ts';
 import { labelOf } from '../../files/text.ts';
-import type { KubeObject, Workload } from '../../kube/kinds.ts';
+import type { Workload } from '../../kube/kinds.ts';
 import { valueAt } from '../../kube/pods/workload-table.ts';
 import { isRecord } from '../../util/prune.ts';
+import type { Manifest } from './inputs.ts';
 
 const PATCH_KEYS = ['patches', 'patchesStrategicMerge', 'patchesJson6902'];
 /** The API server refuses these without a selector, and a patch seldom repeats it. */
 const NEED_SELECTOR = ['StatefulSet', 'Deployment', 'DaemonSet', 'ReplicaSet'];
-
-interface Placed {
-  readonly object: KubeObject;
-  readonly source: { readonly file: string };
-}
 
 function wordsIn(value: unknown): string[] {
   return JSON.stringify(value)
@@ -29,8 +25,7 @@ function mayCount(entry: unknown): boolean {
 export class Kustomize {
   readonly #patchFiles = new Set<string>();
   /** The words in `replicas` and in patches that may set a replica count. They include their targets' names. */
-  readonly #mentioned = new Set<string>();
-
+  readonly scaled = new Set<string>();
   /** The same for the patches of PDBs. */
   readonly #budgets = new Set<string>();
 
@@ -41,21 +36,17 @@ export class Kustomize {
       const entries = PATCH_KEYS.flatMap((key) => valueAt(value, key) ?? []);
       for (const entry of entries)
         this.#patchFiles.add(join(dirname(file), String(isRecord(entry) ? entry.path : entry)));
-      for (const word of wordsIn([entries.filter(mayCount), valueAt(value, 'replicas')])) this.#mentioned.add(word);
+      for (const word of wordsIn([entries.filter(mayCount), valueAt(value, 'replicas')])) this.scaled.add(word);
       const ofBudgets = entries.map(wordsIn).filter((words) => words.includes('PodDisruptionBudget'));
       for (const word of ofBudgets.flat()) this.#budgets.add(word);
     }
   }
 
   /** Whether fields of the manifest may be set elsewhere. That includes a PDB that a kustomization changes. */
-  isPatch({ object, source }: Placed): boolean {
+  isPatch({ object, source }: Manifest): boolean {
     const { kind = '', spec } = object as Workload;
     const isFragment = NEED_SELECTOR.includes(kind) && !spec?.selector;
     const isChanged = kind === 'PodDisruptionBudget' && this.#budgets.has(object.metadata.name ?? '');
     return isFragment || isChanged || this.#patchFiles.has(normalize(source.file));
-  }
-
-  mayScale(name: string): boolean {
-    return this.#mentioned.has(name);
   }
 }

@@ -3,9 +3,9 @@
 import type { Request } from '../../kube/admission/request.ts';
 import type { LabelSelector } from '../../kube/kinds.ts';
 import { selects } from '../../kube/selector.ts';
-import type { Layer, Override } from '../../policy/format.ts';
 import { NAME_LABEL, needsNamespaceLabels, requirementsOf } from '../../policy/match.ts';
 import type { Policy } from '../../policy/policy.ts';
+import { subjectOf } from '../../policy/resolve.ts';
 import { groupBy, unique, uniqueBy } from '../../util/collections.ts';
 import type { Labels } from '../../util/prune.ts';
 
@@ -15,65 +15,46 @@ const MAX_DISTINCT = 64;
 /** Stands for every value that no selector names. It is not a valid label value. */
 const OTHER_VALUE = '(other)';
 
-function valuesNamedBy(selector: LabelSelector): { key: string; values: readonly string[] }[] {
-  return requirementsOf(selector).map(({ key = '', operator = '', values = [] }) => ({
-    key,
-    values: operator.endsWith('In') ? values : [OTHER_VALUE],
-  }));
-}
-
-/** The first has no label but the name. Undefined if there are too many. */
-export function labelCombinations(selectors: readonly LabelSelector[], namespace: string): Labels[] | undefined {
-  const requirements = selectors.flatMap(valuesNamedBy).filter(({ key }) => key !== NAME_LABEL);
+/** The first has no label but the name. There are none if there would be too many. */
+export function labelCombinations(selectors: readonly LabelSelector[], namespace: string): Labels[] {
+  const requirements = selectors.flatMap(requirementsOf).filter(({ key }) => key !== NAME_LABEL);
   let combinations: Labels[] = [{ [NAME_LABEL]: namespace }];
-  for (const [key, alike] of groupBy(requirements, (each) => each.key)) {
-    const values = unique(alike.flatMap((each) => each.values));
-    if (combinations.length * (values.length + 1) > MAX_COMBINATIONS) return undefined;
+  for (const [key, alike] of groupBy(requirements, (each) => each.key ?? '')) {
+    const values = unique(
+      alike.flatMap(({ operator, values = [] }) => (operator?.endsWith('In') ? values : OTHER_VALUE)),
+    );
+    if (combinations.length * (values.length + 1) > MAX_COMBINATIONS) return [];
     combinations = combinations.flatMap((labels) => [labels, ...values.map((value) => ({ ...labels, [key]: value }))]);
   }
   return combinations;
 }
 
-export class PossibleLabels {
-  readonly #policy: Policy;
-  /** Equal for overrides that have the same effect, such as one copy for each team. */
-  readonly #effects = new Map<Layer, string>();
-  readonly #positions = new Map<Layer, number>();
-  readonly #known = new Map<string, readonly Labels[] | undefined>();
-
-  constructor(policy: Policy) {
-    this.#policy = policy;
-    let othersBefore = 0;
-    for (const [position, override] of (policy.file.overrides ?? []).entries()) {
-      const { match, mode, breakGlass, rules } = override;
-      if (!needsNamespaceLabels(match)) othersBefore++;
-      this.#effects.set(override, JSON.stringify([othersBefore, mode, breakGlass, rules]));
-      this.#positions.set(override, position);
-    }
-  }
-
-  /** One set of labels for each way in which the undecided overrides can apply. Undefined if there are too many. */
-  of(request: Request, undecided: readonly Layer[]): readonly Labels[] | undefined {
-    const { namespace = '' } = request;
-    const ruleIds = this.#policy.rulesFor(request).map(({ id }) => id);
-    const relevant = (undecided as readonly Override[]).filter(
-      ({ match, mode, breakGlass, rules = {} }) =>
-        needsNamespaceLabels(match) && (mode || breakGlass !== undefined || ruleIds.some((id) => id in rules)),
+/** Gives one set of labels for each way in which the undecided overrides can apply, or none if there are too many. */
+export function possibleLabels(policy: Policy, now: number): (request: Request) => readonly Labels[] {
+  const known = new Map<string, readonly Labels[]>();
+  let othersBefore = 0;
+  const overrides = (policy.file.overrides ?? []).map((layer, position) => {
+    const { match, mode, breakGlass, rules } = layer;
+    if (!needsNamespaceLabels(match)) othersBefore++;
+    // It is equal for overrides that do the same, such as one copy for each team.
+    const effect = JSON.stringify([othersBefore, mode, breakGlass, rules]);
+    return { layer, position, effect, selector: match.namespaceSelector ?? {} };
+  });
+  return (request) => {
+    const undecided = new Set(policy.resolve(subjectOf(request), now).undecided);
+    const rules = policy.rulesFor(request);
+    const relevant = overrides.filter(
+      ({ layer }) =>
+        undecided.has(layer) &&
+        needsNamespaceLabels(layer.match) &&
+        (layer.mode || layer.breakGlass !== undefined || rules.some(({ id }) => layer.rules?.[id])),
     );
-    const key = `${namespace} ${relevant.map((override) => this.#positions.get(override))}`;
-    if (!this.#known.has(key)) this.#known.set(key, this.#distinct(relevant, namespace));
-    return this.#known.get(key);
-  }
-
-  #distinct(overrides: readonly Override[], namespace: string): readonly Labels[] | undefined {
-    const selectorOf = ({ match }: Override): LabelSelector => match.namespaceSelector ?? {};
-    const combinations = labelCombinations(overrides.map(selectorOf), namespace);
+    const key = `${request.namespace} ${relevant.map(({ position }) => position)}`;
     const effectOf = (labels: Labels): string =>
-      overrides
-        .filter((override) => selects(selectorOf(override), labels))
-        .map((override) => this.#effects.get(override))
-        .join();
-    const distinct = combinations && uniqueBy(combinations, effectOf);
-    return distinct && distinct.length <= MAX_DISTINCT ? distinct : undefined;
-  }
+      relevant.flatMap(({ selector, effect }) => (selects(selector, labels) ? effect : [])).join();
+    const selectors = relevant.map(({ selector }) => selector);
+    const distinct = known.get(key) ?? uniqueBy(labelCombinations(selectors, request.namespace ?? ''), effectOf);
+    known.set(key, distinct);
+    return distinct.length > MAX_DISTINCT ? [] : distinct;
+  };
 }

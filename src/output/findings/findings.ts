@@ -2,6 +2,9 @@ import { labelOf } from '../../files/text.ts';
 import type { PlacedFinding } from '../../rules/finding.ts';
 import { plural, sanitize } from '../../util/text.ts';
 
+/** What is said about a place in a file: a finding, or an exception. */
+export type Note = Pick<PlacedFinding, 'rule' | 'action' | 'message' | 'fix' | 'file' | 'line'>;
+
 const NOUNS = { deny: 'denial', warn: 'warning', audit: 'note' };
 
 /** Why a finding is milder than its rule, where the reader can change that. */
@@ -20,7 +23,7 @@ export function findingJson(finding: PlacedFinding): object {
 }
 
 /** The form that editors and CI logs turn into a link. */
-export function placeOf({ file, line }: { file?: string | undefined; line?: number | undefined }): string {
+export function placeOf({ file, line }: Partial<Note>): string {
   return file === undefined ? '' : `${sanitize(labelOf(file))}:${line}: `;
 }
 

@@ -10,15 +10,7 @@ const MAX_NOTES = 2000;
 /** Keeps a Report within the 256 KiB that `kubectl apply` may copy into an annotation. */
 const RESULTS_PER_REPORT = 200;
 
-interface Result {
-  readonly result: string;
-  readonly [field: string]: unknown;
-}
-
-function shortfallResults({ notes, failed }: Shortfalls): Result[] {
-  const message = truncate(notes.join('; '), MAX_NOTES);
-  return notes.length > 0 ? [{ policy: 'audit-incomplete', result: failed ? 'error' : 'skip', message }] : [];
-}
+type Result = { readonly result: string } & Record<string, unknown>;
 
 function resultOf(finding: PlacedFinding): Result {
   const { rule, action, enforced, kind, namespace, name, uid, message, fix, path } = finding;
@@ -60,22 +52,19 @@ export function openReportsOf(
   findings: readonly PlacedFinding[],
   scanned: Iterable<string>,
   now: number,
-  shortfalls: Shortfalls = { notes: [], failed: false },
+  { notes, failed }: Shortfalls = { notes: [], failed: false },
 ): object {
   const byNamespace = groupBy(findings, ({ namespace = '' }) => namespace);
   const namespaces = unique([...scanned, ...byNamespace.keys()]).sort();
-  const gaps = shortfallResults(shortfalls);
+  const message = truncate(notes.join('; '), MAX_NOTES);
+  const gaps = notes.length > 0 ? [{ policy: 'audit-incomplete', result: failed ? 'error' : 'skip', message }] : [];
   if (namespaces.length === 0 && gaps.length > 0) namespaces.push('');
-  const common = {
-    source: SOURCE,
-    category: 'Pod termination',
-    timestamp: { seconds: Math.floor(now / SECOND), nanos: 0 },
-  };
+  const timestamp = { seconds: Math.floor(now / SECOND), nanos: 0 };
   const items = namespaces.flatMap((namespace) => {
     const results = [...(byNamespace.get(namespace) ?? []).map(resultOf), ...gaps];
     return reportsFor(
       namespace,
-      results.map((result) => ({ ...common, ...result })),
+      results.map((result) => ({ source: SOURCE, category: 'Pod termination', timestamp, ...result })),
     );
   });
   return { apiVersion: 'v1', kind: 'List', items };

@@ -1,7 +1,6 @@
 import { budgetBlocksDrain, WORDS } from '../../../rules/budget-blocks-drain.ts';
 import { all, any, at, sentence } from '../cel.ts';
-import type { CelCheck } from '../check.ts';
-import { FULL_NAME } from '../scope.ts';
+import { type CelCheck, FULL_NAME } from '../scope.ts';
 
 const same = (key: string): string =>
   `${at('object', `spec.${key}`, 'null')} == ${at('oldObject', `spec.${key}`, 'null')}`;

@@ -2,10 +2,9 @@ import { DEFAULT_GRACE_SECONDS } from '../../../kube/pods/pod.ts';
 import { podSpecPath } from '../../../kube/pods/workload.ts';
 import { gracePathOf, type WorkloadKind } from '../../../kube/pods/workload-table.ts';
 import { DISK_SOURCE } from '../../../kube/schema/fields.ts';
-import { type GraceLimits, gracePeriodLimits, WORDS } from '../../../rules/grace-period-limits.ts';
+import { gracePeriodLimits, WORDS } from '../../../rules/grace-period-limits.ts';
 import { all, any, at, either, sentence, slot, text, texts } from '../cel.ts';
-import { type CelCheck, option } from '../check.ts';
-import { FULL_NAME, type Setting } from '../scope.ts';
+import { type CelCheck, FULL_NAME } from '../scope.ts';
 import { isControlled } from './statefulsets.ts';
 
 const FIELD = 'terminationGracePeriodSeconds';
@@ -72,14 +71,14 @@ export const graceLimits: CelCheck = {
   leavesOut: 'clamp. Too short a grace period only gets a warning if a PVC or an owner makes the pod stateful',
   verdict(scope) {
     const rows = scope.policy.workloads.all.filter(gracePathOf);
-    const every = scope.everySettings.map((settings) => settings.rule(gracePeriodLimits).options);
+    const every = scope.everySettings().map((settings) => settings.rule(gracePeriodLimits).options);
     const lowest = Math.max(...every.map(({ minSeconds }) => minSeconds));
     const highest = Math.min(...every.flatMap(({ maxSeconds, warnAboveSeconds }) => [maxSeconds, warnAboveSeconds]));
     const isOutside = (value: string): string => `(${value} < ${lowest} || ${value} > ${highest})`;
     const grace = scope.define('grace', graceOf('object', rows));
-    const limit = (key: keyof GraceLimits, lax: Setting['lax'] = 'max'): string =>
-      scope.setting(key, option(gracePeriodLimits, key, lax));
-    const [max, warnAbove, min] = [limit('maxSeconds'), limit('warnAboveSeconds'), limit('minSeconds', 'min')];
+    const max = scope.option(gracePeriodLimits, 'maxSeconds', 'max');
+    const warnAbove = scope.option(gracePeriodLimits, 'warnAboveSeconds', 'max');
+    const min = scope.option(gracePeriodLimits, 'minSeconds', 'min');
     const long = scope.define('long', `${grace} > ${max} || ${grace} > ${warnAbove}`);
     const neverZero = isOneOf(rows.filter((row) => row.neverZero));
     const bound = slot(scope.define('bound', `${grace} > ${max} ? ${max} : ${warnAbove}`));
@@ -100,7 +99,7 @@ export const graceLimits: CelCheck = {
       ),
       mild: any(
         isControlled('object'),
-        `${limit('clamp')} == 1`,
+        `${scope.option(gracePeriodLimits, 'clamp', 'max')} == 1`,
         isOneOf(rows.filter(({ listed }) => !listed)),
         `(${long} ? ${grace} <= ${max} : !${isExclusive(rows)})`,
       ),

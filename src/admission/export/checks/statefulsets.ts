@@ -2,8 +2,7 @@ import { gracePeriodMissing, LAST_APPLIED, WORDS as MISSING } from '../../../rul
 import { WORDS as SCALING, scaleDownDeletesClaims } from '../../../rules/scale-down-deletes-claims.ts';
 import { HELM_RELEASE, statefulsetScaleFirst, WORDS } from '../../../rules/statefulset-scale-first.ts';
 import { all, any, at, either, sentence, slot, text } from '../cel.ts';
-import { type CelCheck, option } from '../check.ts';
-import { FULL_NAME, SLOTS } from '../scope.ts';
+import { type CelCheck, FULL_NAME, SLOTS } from '../scope.ts';
 
 export function isControlled(root: string): string {
   return `${at(root, 'metadata.ownerReferences', '[]')}.exists(o, ${at('o', 'controller', 'false')})`;
@@ -28,9 +27,8 @@ export const scaleFirst: CelCheck = {
       `${at('request', 'options.propagationPolicy', '""')} == "Orphan"`,
       at('request', 'options.orphanDependents', 'false'),
     );
-    const sparesReleases = scope.setting(
-      'helmReleases',
-      option(statefulsetScaleFirst, 'helmReleases', 'max', ({ helmReleases }) => Number(helmReleases === 'warn')),
+    const sparesReleases = scope.option(statefulsetScaleFirst, 'helmReleases', 'max', (value) =>
+      Number(value === 'warn'),
     );
     const sparedRelease = all(
       `${text(HELM_RELEASE)} in ${at('oldObject', 'metadata.annotations', '{}')}`,

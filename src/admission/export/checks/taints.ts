@@ -9,8 +9,7 @@ import { noexecuteTaint, WORDS } from '../../../rules/noexecute-taint.ts';
 import type { Rule } from '../../../rules/rule.ts';
 import { HAS_NOEXECUTE, UNLISTED_PODS, WELL_KNOWN_TAINTS } from '../../../rules/shared/taint-evictions.ts';
 import { all, any, at, either, sentence, slot, text, texts } from '../cel.ts';
-import { type CelCheck, option, prefixOf } from '../check.ts';
-import { type CelScope, SLOTS } from '../scope.ts';
+import { type CelCheck, type CelScope, SLOTS } from '../scope.ts';
 
 /** Whether the request adds a taint that evicts, and that the rule does not ignore. */
 function addsTaint(scope: CelScope, rule: Rule<{ readonly ignoreTaints: readonly string[] }>): string {
@@ -18,13 +17,8 @@ function addsTaint(scope: CelScope, rule: Rule<{ readonly ignoreTaints: readonly
   const wasThere = `${at('oldObject', 'spec.taints', '[]')}.exists(o, ${isSame})`;
   const isNew = `t.effect == "NoExecute" && !t.key.matches(${text(WELL_KNOWN_TAINTS)}) && !${wasThere}`;
   const added = scope.define('added', `${at('object', 'spec.taints', '[]')}.filter(t, ${isNew}).map(t, t.key)`);
-  const counts = option(
-    rule,
-    'ignoreTaints',
-    'min',
-    ({ ignoreTaints }) => `(${added}.exists(key, !(key in ${texts(ignoreTaints)})) ? 1 : 0)`,
-  );
-  return `${scope.setting(`${prefixOf(rule)}Adds`, counts)} == 1`;
+  const counts = (ignored: readonly string[]): string => `(${added}.exists(key, !(key in ${texts(ignored)})) ? 1 : 0)`;
+  return `${scope.option(rule, 'ignoreTaints', 'min', counts)} == 1`;
 }
 
 /** A list of the mark's value, which is empty if the node lacks it. */
@@ -56,16 +50,9 @@ function markOf(scope: CelScope): string {
   );
   const now = scope.define('rebootsNow', any(leaving, isMarkedBy(KNOWN_SIGNALS, 'now')));
   const pending = scope.define('rebootPending', isMarkedBy(KNOWN_SIGNALS, 'pending'));
-  return scope.setting(
-    'mark',
-    option(
-      noexecuteBeforeReboot,
-      'signals',
-      'min',
-      ({ signals }) =>
-        `(${any(now, isMarkedBy(signals, 'now'))} ? 2 : ${any(pending, isMarkedBy(signals, 'pending'))} ? 1 : 0)`,
-    ),
-  );
+  const mark = (signals: readonly Signal[]): string =>
+    `(${any(now, isMarkedBy(signals, 'now'))} ? 2 : ${any(pending, isMarkedBy(signals, 'pending'))} ? 1 : 0)`;
+  return scope.option(noexecuteBeforeReboot, 'signals', 'min', mark);
 }
 
 /** Call it after `addsTaint`, which defines `added`. */
