@@ -22,7 +22,6 @@ export class PolicyStore {
   current: Policy;
   rejection: string | undefined;
   readonly reloads = { accepted: 0, rejected: 0 };
-  close = (): void => undefined;
 
   private constructor(policy: Policy) {
     this.current = policy;
@@ -34,7 +33,7 @@ export class PolicyStore {
     const initial = readPolicyTexts(path);
     const store = new PolicyStore(await parsePolicy(initial, path, mode));
     announce(store.current, 'policy loaded', log);
-    store.close = pollFiles({
+    pollFiles({
       initial,
       read: () => readPolicyTexts(path),
       async onChange(texts) {

@@ -5,7 +5,7 @@ import { readDump } from '../../cluster/dump/read.ts';
 import { dumpView } from '../../cluster/dump/view.ts';
 import { check, undecidedLines } from '../../commands/check/check.ts';
 import { Inputs } from '../../commands/check/inputs.ts';
-import { labelOf, STDIN } from '../../files/text.ts';
+import { STDIN } from '../../files/text.ts';
 import { groupOf } from '../../kube/kinds.ts';
 import { valueAt } from '../../kube/pods/workload-table.ts';
 import { emptyView } from '../../kube/view.ts';
@@ -21,7 +21,7 @@ import type { PlacedFinding } from '../../rules/finding.ts';
 import { systemClock } from '../../util/clock.ts';
 import { unique } from '../../util/collections.ts';
 import { UserError } from '../../util/errors.ts';
-import { plural, quote, sanitize } from '../../util/text.ts';
+import { plural, sanitize } from '../../util/text.ts';
 import { EXIT } from '../exit.ts';
 import { examples, nowOption, outputOption, policyFrom, repeated, withPolicyFlags } from '../flags.ts';
 import { warn } from '../stderr.ts';
@@ -113,21 +113,6 @@ function unusedTemplatePaths({ file }: Policy, { manifests }: Inputs): string[] 
   });
 }
 
-function warningsOn(policy: Policy, inputs: Inputs, now: number, flags: CheckFlags): string[] {
-  const expired = policy
-    .expiredOverrides(now)
-    .map(({ match, expires }) => `the override for ${JSON.stringify(match)} expired on ${expires}, and does nothing.`);
-  const unchecked = flags.policy === undefined ? [...inputs.policies] : [];
-  return [
-    ...expired,
-    ...unusedTemplatePaths(policy, inputs),
-    ...inputs.skipped,
-    ...unchecked.map(
-      (file) => `${labelOf(file)} is a policy. To check it, or to use it, pass: --policy ${quote(file)}`,
-    ),
-  ];
-}
-
 async function outcomeOf(paths: readonly string[], flags: CheckFlags): Promise<Outcome> {
   refuseConflicts(paths, flags);
   const policy = await policyFrom(flags);
@@ -151,7 +136,10 @@ async function outcomeOf(paths: readonly string[], flags: CheckFlags): Promise<O
   const user = { username: flags.as ?? A_PERSON.username, groups: [...A_PERSON.groups, ...(flags.asGroup ?? [])] };
   const result = await check(inputs, { ...flags, policy, view, now, user, warningsAsErrors, hasState: Boolean(state) });
   const { findings, judged } = result;
-  const warnings = warningsOn(policy, inputs, now, flags);
+  const expired = policy
+    .expiredOverrides(now)
+    .map(({ match, expires }) => `the override for ${JSON.stringify(match)} expired on ${expires}, and does nothing.`);
+  const warnings = [...expired, ...unusedTemplatePaths(policy, inputs), ...unique(inputs.skipped)];
   const errors = unique(inputs.errors);
   const counts = { files: inputs.files.size, objects: inputs.objects, judged };
   const failedWarnings = warningsAsErrors ? warnings.length + inputs.templates.length + stateWarnings : 0;

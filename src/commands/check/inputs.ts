@@ -12,7 +12,7 @@ import { type Exception, exceptionsIn } from '../../output/findings/exceptions.t
 import { API_VERSION } from '../../policy/format.ts';
 import { UserError } from '../../util/errors.ts';
 import { isRecord, type Mismatch } from '../../util/prune.ts';
-import { listNames, truncate } from '../../util/text.ts';
+import { listNames, quote, truncate } from '../../util/text.ts';
 import { DELETING_KINDS } from '../../vendors/cleanups.ts';
 import { standInsFor } from './declared.ts';
 import { withDefaults } from './defaults.ts';
@@ -28,6 +28,7 @@ export interface Manifest {
 
 interface InputOptions {
   readonly exclude?: readonly string[];
+  readonly policy?: string | undefined;
   /** For the manifests that name none. */
   readonly namespace: string;
   readonly workloads: WorkloadTable;
@@ -52,7 +53,6 @@ export class Inputs {
   readonly items: (Manifest | { request: Request; source: SourceObject })[] = [];
   /** Objects of every kind, including those that no rule reads. */
   objects = 0;
-  readonly policies = new Set<string>();
   readonly files = new Set<string>();
   /** For each file or document that was skipped, why. */
   readonly skipped: string[] = [];
@@ -137,13 +137,16 @@ export class Inputs {
 
   #add(source: SourceObject): void {
     const { value } = source;
-    const { namespace, workloads } = this.#options;
+    const { namespace, workloads, policy } = this.#options;
     const kind = kindOf(value) ?? customTypeOf(value, workloads);
     this.objects++;
     this.standIns.push(...standInsFor(value, namespace, workloads).map((object) => ({ object, source })));
     this.exceptions.push(...exceptionsIn(source, namespace));
     if (value.kind === 'AdmissionReview') this.#addReview(source);
-    else if (value.apiVersion === API_VERSION) this.policies.add(source.file);
+    else if (value.apiVersion === API_VERSION && policy === undefined)
+      this.skipped.push(
+        `${labelOf(source.file)} is a policy. To check it, or to use it, pass: --policy ${quote(source.file)}`,
+      );
     else if (kind && this.#isWellTyped(kind, source))
       this.items.push({ kind, object: withDefaults(kind, value, namespace), source });
   }
