@@ -8,19 +8,18 @@ import { until } from '#test/support/wait.js';
 
 const inMode = (mode) => `${POLICY_HEAD}mode: ${mode}\n`;
 
-async function open(t, policy) {
+async function open(policy) {
   const logs = [];
   const log = (fields, msg) => logs.push({ ...fields, msg });
   const store = await PolicyStore.open({ policy }, { info: log, warn: log, error: log });
-  t.teardown(() => store.close());
   return { store, logs, reaches: (mode) => until(mode, () => store.current.base.mode === mode) };
 }
 
-t.test('a bad policy stops start-up', (t) => t.rejects(open(t, fileOf(inMode('loud'))), /:3: mode: must be/));
+t.test('a bad policy stops start-up', (t) => t.rejects(open(fileOf(inMode('loud'))), /:3: mode: must be/));
 
 t.test('a half-written, bad or missing file leaves the last good policy in force', async (t) => {
   const file = fileOf(inMode('enforce'));
-  const { store, logs, reaches } = await open(t, file);
+  const { store, logs, reaches } = await open(file);
   const faults = {
     'the file is empty': () => writeFileSync(file, ''),
     'needs the key "kind"': () => writeFileSync(file, POLICY_HEAD.split('\n')[0]),
@@ -44,7 +43,7 @@ t.test("a ConfigMap's symlink swap is picked up, by folder and by file", async (
   const folder = folderOf({ '..1/policy.yaml': inMode('audit'), '..2/policy.yaml': inMode('enforce') + overrides });
   symlinkSync('..1', join(folder, '..data'));
   symlinkSync('..data/policy.yaml', join(folder, 'policy.yaml'));
-  const opened = [await open(t, folder), await open(t, join(folder, 'policy.yaml'))];
+  const opened = [await open(folder), await open(t, join(folder, 'policy.yaml'))];
   symlinkSync('..2', join(folder, '..data_tmp'));
   renameSync(join(folder, '..data_tmp'), join(folder, '..data'));
   rmSync(join(folder, '..1'), { recursive: true });
