@@ -1,7 +1,7 @@
 import type { HangFacts } from '../evidence/pods/hangs.ts';
 import type { MissingDriver } from '../evidence/storage/storage.ts';
 import type { Pod } from '../kube/kinds.ts';
-import { groupBy } from '../util/collections.ts';
+import { uniqueBy } from '../util/collections.ts';
 import { isFailingTeardown, newestKill } from './pods/kill-events.ts';
 
 /** Why some pods on one node would stay Terminating if they were deleted now. */
@@ -15,15 +15,20 @@ export type Hang = Pick<HangFacts, 'pods' | 'node' | 'now'> &
 function hangsOn({ pods, node, state, now, missingDrivers = [], terminating = [] }: HangFacts): Hang[] {
   // A node that is gone or fenced causes no hang: PodGC removes its pods.
   if (state === 'not-ready' || state === 'unreachable') return [{ pods, node, now, cause: `node-${state}` }];
-  const affected = pods.flatMap((pod, index) => {
-    const driver = missingDrivers[index];
-    // A pod that never started has nothing mounted.
-    return driver && pod.status?.phase !== 'Pending' ? { pod, driver } : [];
-  });
-  const hangs = [...groupBy(affected, ({ driver }) => `${driver.type} ${driver.name}`).values()].map((group): Hang => {
-    const driver = group[0]?.driver as MissingDriver;
-    return { pods: group.map(({ pod }) => pod), node, now, cause: 'plugin-missing', driver };
-  });
+  // A pod that never started has nothing mounted.
+  const drivers = missingDrivers.map((driver, at) => (pods[at]?.status?.phase === 'Pending' ? undefined : driver));
+  const hangs = uniqueBy(
+    drivers.filter((driver) => driver !== undefined),
+    ({ name }) => name,
+  ).map(
+    (driver): Hang => ({
+      pods: pods.filter((_, at) => drivers[at]?.name === driver.name),
+      node,
+      now,
+      cause: 'plugin-missing',
+      driver,
+    }),
+  );
   const failing = terminating.find(({ events, began }) => isFailingTeardown(newestKill(events, began), node.name, now));
   if (!failing) return hangs;
   const networked = pods.filter(({ spec }) => !spec?.hostNetwork);

@@ -1,24 +1,6 @@
-export const POD_CAUSES = [
-  'not-terminating',
-  'mirror-pod',
-  'admission-blocked',
-  'finalizer',
-  'node-gone',
-  'node-fenced',
-  'node-unreachable',
-  'node-rebooted',
-  'runtime-stale',
-  'kill-failed',
-  'network-teardown',
-  'node-not-ready',
-  'within-grace',
-  'kubelet-rejected',
-  'plugin-missing',
-  'volume-cleanup',
-  'not-reaped',
-  'startup-blocked',
-  'kubelet-silent',
-] as const;
+import { CAUSES } from './causes/index.ts';
+
+export const POD_CAUSES = Object.keys(CAUSES) as readonly PodCause[];
 
 /** Causes that the gate never sees: those of other objects, and of pods that nobody has deleted. */
 export const OBJECT_CAUSES = [
@@ -36,6 +18,6 @@ export const OBJECT_CAUSES = [
   'cannot-tell',
 ] as const;
 
-export type PodCause = (typeof POD_CAUSES)[number];
+export type PodCause = keyof typeof CAUSES;
 export type Cause = PodCause | (typeof OBJECT_CAUSES)[number];
 export type ForceDelete = 'safe' | 'unsafe' | 'useless';

@@ -6,9 +6,10 @@ import { kubectl, recoverCommand } from '../kube/kubectl.ts';
 import { fenceCommand, liftCommand } from '../kube/nodes/node.ts';
 import { isSpot, isVirtual } from '../kube/nodes/platform.ts';
 import type { ListLookup, Lookup } from '../kube/view.ts';
-import { truncate } from '../util/text.ts';
+import { unique } from '../util/collections.ts';
+import { listNames, truncate } from '../util/text.ts';
 import { formatDuration } from '../util/time.ts';
-import { type Evidence, type Step, step } from './explanation.ts';
+import { type Evidence, type Explanation, type Step, step } from './explanation.ts';
 
 export function timeAgo(time: number, now: number): string {
   return `${formatDuration(now - time)} ago`;
@@ -16,6 +17,10 @@ export function timeAgo(time: number, now: number): string {
 
 export function errorEvidence({ source, heading, message }: ReportedError, prefix = ''): Evidence {
   return { source, text: `${prefix}${heading}${message ? `: ${truncate(message, 500)}` : ''}` };
+}
+
+export function quoteErrors(errors: readonly ReportedError[], most: number, prefix = ''): Evidence[] {
+  return errors.slice(0, most).map((each) => errorEvidence(each, prefix));
 }
 
 export function evidenceAbout(object: KubeObject, text: string): Evidence {
@@ -40,17 +45,24 @@ export function liftFenceStep(nodeName: string, text: string): Step {
   return { code: 'repair', text, command: liftCommand(nodeName), operation: recoverCommand(nodeName, '--lift') };
 }
 
-export function unreachableNodeSteps(node: Node): Step[] {
+export function bringBackStep(nodeName: string, outcome = ''): Step {
+  return step('repair', `Bring ${nodeName} back online.${outcome && ` ${outcome}`}`);
+}
+
+export function unreachableNodeSteps(node: Node, outcome = ''): Step[] {
   const name = nameOf(node);
   if (isVirtual(node)) {
     const otherwise = 'To remove its pods instead, stop them at the provider and then delete the Node.';
     return [step('repair', `Restart the provider of virtual node ${name}. ${otherwise}`)];
   }
-  if (!isSpot(node))
-    return [step('repair', `Bring ${name} back online. Its kubelet then finishes the deletion.`), fenceStep(name)];
+  if (!isSpot(node)) return [bringBackStep(name, outcome), fenceStep(name)];
   const id = node.spec?.providerID ? ` (${node.spec.providerID})` : '';
   const check = `${name} is a spot instance${id}. Check in your cloud that it is gone.`;
   return [fenceStep(name, `${check} Only then add the out-of-service taint`)];
+}
+
+export function forcedDrainCommand(nodeName: string): string {
+  return kubectl(undefined, 'drain', nodeName, '--ignore-daemonsets', '--skip-wait-for-delete-timeout=60');
 }
 
 export function listWebhooksCommand(): string {
@@ -62,4 +74,13 @@ export function listWebhooksCommand(): string {
     '-o',
     `custom-columns=${columns},SERVICE:.webhooks[*].clientConfig.service.name`,
   );
+}
+
+/** For the cause `cannot-tell`. `resources` are plural names, such as `pods`. */
+export function explainUnread(resources: readonly string[]): Explanation {
+  return {
+    state: 'could not be fully checked',
+    summary: `Could not read ${listNames(unique(resources))}, so something may still block it.`,
+    steps: [step('inspect', 'Run this command again. If the read was forbidden, use an account whose RBAC allows it.')],
+  };
 }

@@ -25,20 +25,21 @@ export interface ChosenCluster {
   readonly resolved?: { readonly context: string | undefined; readonly server: string };
 }
 
-const SPELLINGS: Readonly<Record<keyof ConnectionFlags, { readonly kubectl: string; readonly helm?: string }>> = {
-  kubeconfig: { kubectl: '--kubeconfig', helm: '--kubeconfig' },
-  context: { kubectl: '--context', helm: '--kube-context' },
-  cluster: { kubectl: '--cluster' },
-  user: { kubectl: '--user' },
-  server: { kubectl: '--server', helm: '--kube-apiserver' },
-  certificateAuthority: { kubectl: '--certificate-authority', helm: '--kube-ca-file' },
-  clientCertificate: { kubectl: '--client-certificate' },
-  clientKey: { kubectl: '--client-key' },
-  insecureSkipTlsVerify: { kubectl: '--insecure-skip-tls-verify', helm: '--kube-insecure-skip-tls-verify' },
-  tlsServerName: { kubectl: '--tls-server-name', helm: '--kube-tls-server-name' },
-  as: { kubectl: '--as', helm: '--kube-as-user' },
-  asGroup: { kubectl: '--as-group', helm: '--kube-as-group' },
-  asUid: { kubectl: '--as-uid' },
+/** Helm's name for each flag, where it has the flag. kubectl's name is the key in kebab case. */
+const HELM_FLAGS: Readonly<Record<keyof ConnectionFlags, string | undefined>> = {
+  kubeconfig: '--kubeconfig',
+  context: '--kube-context',
+  cluster: undefined,
+  user: undefined,
+  server: '--kube-apiserver',
+  certificateAuthority: '--kube-ca-file',
+  clientCertificate: undefined,
+  clientKey: undefined,
+  insecureSkipTlsVerify: '--kube-insecure-skip-tls-verify',
+  tlsServerName: '--kube-tls-server-name',
+  as: '--kube-as-user',
+  asGroup: '--kube-as-group',
+  asUid: undefined,
 };
 
 /** The daemons never set this: other people read their messages, and have their own kubeconfig. */
@@ -75,7 +76,8 @@ export function connectionWords(tool: 'kubectl' | 'helm'): string[] {
   // Helm has no --cluster. Without the address, it would use the cluster of the context.
   const server = flags.server ?? (tool === 'helm' && flags.cluster ? resolved?.server : undefined);
   const values: ConnectionFlags = { ...flags, server: server && withoutUserInfo(server) };
-  return Object.entries(SPELLINGS).flatMap(([name, { [tool]: flag }]) => {
+  return Object.entries(HELM_FLAGS).flatMap(([name, helmFlag]) => {
+    const flag = tool === 'helm' ? helmFlag : `--${name.replace(/[A-Z]/g, '-$&').toLowerCase()}`;
     const value = values[name as keyof ConnectionFlags];
     if (!flag || !value) return [];
     return value === true ? [flag] : [value].flat().flatMap((each) => [flag, each]);

@@ -1,7 +1,7 @@
 import { type Infer, isRecord, type Mismatch, type PruneOptions, prune, type Shape } from '../util/prune.ts';
-import { NODE_REPORT, REPORT_API_VERSION } from './nodes/node-report.ts';
 import { withDerived } from './schema/derived.ts';
 import * as fields from './schema/fields.ts';
+import { KINDS } from './schema/fields.ts';
 
 /** Any kind that a cluster serves, as discovery describes it. */
 export interface ResourceType {
@@ -11,60 +11,7 @@ export interface ResourceType {
   readonly namespaced: boolean;
 }
 
-interface KindInfo<S = Shape> extends Omit<ResourceType, 'kind'> {
-  readonly shape: S;
-}
-
-function namespaced<S>(apiVersion: string, resource: string, shape: S): KindInfo<S> {
-  return { apiVersion, resource, namespaced: true, shape };
-}
-
-function clusterWide<S>(apiVersion: string, resource: string, shape: S): KindInfo<S> {
-  return { apiVersion, resource, namespaced: false, shape };
-}
-
-const ADMISSION = 'admissionregistration.k8s.io/v1';
-const RBAC = 'rbac.authorization.k8s.io/v1';
-
-/** The kinds whose own fields graceguard reads. Any other is read as a `CustomObject`. */
-export const KINDS = {
-  Pod: namespaced('v1', 'pods', fields.POD),
-  Event: namespaced('v1', 'events', fields.EVENT),
-  Service: namespaced('v1', 'services', fields.SERVICE),
-  PersistentVolumeClaim: namespaced('v1', 'persistentvolumeclaims', fields.CLAIM),
-  ReplicationController: namespaced('v1', 'replicationcontrollers', fields.WORKLOAD),
-  PodTemplate: namespaced('v1', 'podtemplates', fields.WORKLOAD),
-  StatefulSet: namespaced('apps/v1', 'statefulsets', fields.WORKLOAD),
-  Deployment: namespaced('apps/v1', 'deployments', fields.WORKLOAD),
-  ReplicaSet: namespaced('apps/v1', 'replicasets', fields.WORKLOAD),
-  DaemonSet: namespaced('apps/v1', 'daemonsets', fields.WORKLOAD),
-  Job: namespaced('batch/v1', 'jobs', fields.WORKLOAD),
-  CronJob: namespaced('batch/v1', 'cronjobs', fields.WORKLOAD),
-  Lease: namespaced('coordination.k8s.io/v1', 'leases', fields.LEASE),
-  PodDisruptionBudget: namespaced('policy/v1', 'poddisruptionbudgets', fields.BUDGET),
-  HorizontalPodAutoscaler: namespaced('autoscaling/v2', 'horizontalpodautoscalers', fields.AUTOSCALER),
-  ResourceClaim: namespaced('resource.k8s.io/v1', 'resourceclaims', fields.RESOURCE_CLAIM),
-  EndpointSlice: namespaced('discovery.k8s.io/v1', 'endpointslices', fields.ENDPOINT_SLICE),
-  Role: namespaced(RBAC, 'roles', fields.ROLE),
-  RoleBinding: namespaced(RBAC, 'rolebindings', fields.ROLE_BINDING),
-  ClusterRole: clusterWide(RBAC, 'clusterroles', fields.ROLE),
-  ClusterRoleBinding: clusterWide(RBAC, 'clusterrolebindings', fields.ROLE_BINDING),
-  ServiceCIDR: clusterWide('networking.k8s.io/v1', 'servicecidrs', fields.SERVICE_CIDR),
-  IPAddress: clusterWide('networking.k8s.io/v1', 'ipaddresses', fields.IP_ADDRESS),
-  VolumeAttachment: clusterWide('storage.k8s.io/v1', 'volumeattachments', fields.ATTACHMENT),
-  CustomResourceDefinition: clusterWide('apiextensions.k8s.io/v1', 'customresourcedefinitions', fields.CRD),
-  ValidatingWebhookConfiguration: clusterWide(ADMISSION, 'validatingwebhookconfigurations', fields.WEBHOOKS),
-  MutatingWebhookConfiguration: clusterWide(ADMISSION, 'mutatingwebhookconfigurations', fields.WEBHOOKS),
-  Node: clusterWide('v1', 'nodes', fields.NODE),
-  Namespace: clusterWide('v1', 'namespaces', fields.NAMESPACE),
-  PersistentVolume: clusterWide('v1', 'persistentvolumes', fields.VOLUME),
-  CSINode: clusterWide('storage.k8s.io/v1', 'csinodes', fields.CSI_NODE),
-  ResourceSlice: clusterWide('resource.k8s.io/v1', 'resourceslices', fields.RESOURCE_SLICE),
-  APIService: clusterWide('apiregistration.k8s.io/v1', 'apiservices', fields.API_SERVICE),
-  NodeReport: clusterWide(REPORT_API_VERSION, 'nodereports', NODE_REPORT),
-  /** Not served under this name: a view makes these from discovery, so that it is cached and dumped like any lookup. */
-  APIResource: clusterWide('graceguard.dev/v1', 'apiresources', fields.API_RESOURCE),
-} as const satisfies Record<string, KindInfo>;
+export { KINDS };
 
 export type Kind = keyof typeof KINDS;
 export type Metadata = Infer<typeof fields.METADATA>;
@@ -102,6 +49,7 @@ export type ObjectReference = Infer<typeof fields.OBJECT_REFERENCE>;
 export type PodSpec = Infer<typeof fields.POD_SPEC>;
 export type Container = Infer<typeof fields.CONTAINER>;
 export type ContainerStatus = Infer<typeof fields.CONTAINER_STATUS>;
+export type Condition = Infer<typeof fields.CONDITION>;
 export type Taint = Infer<typeof fields.TAINT>;
 export type LabelSelector = Infer<typeof fields.SELECTOR>;
 export type OwnerReference = NonNullable<Metadata['ownerReferences']>[number];
@@ -118,10 +66,6 @@ export function kindOf({ apiVersion, kind }: { apiVersion?: unknown; kind?: unkn
   const known = group === groupOf(KINDS[kind as Kind].apiVersion) || (kind === 'Event' && group === 'events.k8s.io');
   return known ? (kind as Kind) : undefined;
 }
-
-const WHOLE_SHAPES = new Map<string, Shape>(
-  Object.entries(KINDS).map(([kind, { shape }]) => [kind, { metadata: fields.METADATA, ...shape }]),
-);
 
 export function resourceTypeOf(type: TypeRef): ResourceType {
   if (typeof type !== 'string') return type;
@@ -153,25 +97,27 @@ export const DELETION_MARK = new RegExp(
   ].join('|')})$`,
 );
 
+const SHAPES = new Map<string, Shape>([
+  ...Object.entries(KINDS).map(([kind, { shape }]) => [kind, { metadata: fields.METADATA, ...shape }] as const),
+  ['MachineDrainRule.cluster.x-k8s.io', { metadata: fields.METADATA, ...fields.DRAIN_RULE }],
+]);
 const CUSTOM_SHAPE = { metadata: fields.METADATA, ...fields.CUSTOM, ...fields.CLEANUP };
-const DRAIN_RULE_SHAPE = { metadata: fields.METADATA, ...fields.DRAIN_RULE };
 
 /** Turns parsed JSON into an object whose fields can be trusted to have their declared types. */
 export function readObject<T extends TypeRef>(type: T, raw: unknown, options: PruneOptions = {}): ObjectOf<T> {
   const { apiVersion, kind } = resourceTypeOf(type);
-  const shape = WHOLE_SHAPES.get(kindKey(type)) as { [key: string]: Shape } | undefined;
+  const known = kindOf({ apiVersion, kind });
   const mismatches: Mismatch[] = [];
-  const customShape = kindKey(type) === 'MachineDrainRule.cluster.x-k8s.io' ? DRAIN_RULE_SHAPE : CUSTOM_SHAPE;
-  const kept: unknown = prune(withDerived(shape ? kind : undefined, raw), shape ?? customShape, {
+  const kept: unknown = prune(withDerived(known, raw), SHAPES.get(kindKey(type)) ?? CUSTOM_SHAPE, {
     ...options,
     mismatches,
   });
   // A custom kind may use any field in its own way.
-  if (!shape) mismatches.splice(0, Infinity, ...mismatches.filter(({ path }) => path[0] === 'metadata'));
+  if (!known) mismatches.splice(0, Infinity, ...mismatches.filter(({ path }) => path[0] === 'metadata'));
   options.mismatches?.push(...mismatches);
   const malformed = mismatches.length > 0 || (isRecord(raw) && raw.malformed === true);
   const object: KubeObject = Object.assign({ apiVersion, kind, metadata: {} }, kept, malformed ? { malformed } : {});
-  if (shape) return object as ObjectOf<T>;
+  if (known) return object as ObjectOf<T>;
   // An applied Secret has its data in an annotation, and any custom object may.
   const { annotations = {}, ...metadata } = object.metadata;
   const marks = Object.entries(annotations).filter(([key]) => DELETION_MARK.test(key));
@@ -243,4 +189,8 @@ export function ofKind<K extends Kind>(objects: readonly KubeObject[], kind: K):
 
 export function uidsOf(objects: readonly KubeObject[]): Set<string | undefined> {
   return new Set(objects.map(({ metadata }) => metadata.uid));
+}
+
+export function conditionOf({ status }: CustomObject, type: string): Condition | undefined {
+  return status?.conditions?.find((each) => each.type === type);
 }

@@ -1,6 +1,6 @@
 import { findHangs } from '../diagnosis/hangs.ts';
 import { gatherHangFacts, type HangOptions } from '../evidence/pods/hangs.ts';
-import { describeHang } from '../explain/hangs.ts';
+import { describeHang } from '../explain/nodes/health.ts';
 import type { Pod } from '../kube/kinds.ts';
 
 /** What would hang if these pods were deleted now, with the words for it. */

@@ -1,4 +1,5 @@
 // A pod is read in two rounds, because its own cause decides what else is worth reading.
+
 import type { Blocker } from '../diagnosis/blocker.ts';
 import {
   contextNeededBy,
@@ -8,17 +9,22 @@ import {
 } from '../diagnosis/pods/blocker.ts';
 import { diagnosePod } from '../diagnosis/pods/diagnose.ts';
 import { diagnoseStart, edgesOfStart } from '../diagnosis/workloads/start.ts';
+import { diagnoseWorkload, edgesOfWorkload } from '../diagnosis/workloads/workload.ts';
+import { reportedErrorsOf } from '../evidence/objects/reported-errors.ts';
 import { gatherPodContext } from '../evidence/pods/context.ts';
 import { gatherPodFacts } from '../evidence/pods/gather.ts';
 import { workloadOf } from '../evidence/pods/pods-of.ts';
-import { gatherStartFacts } from '../evidence/workloads/start.ts';
+import { gatherStartFacts, gatherStartupErrors } from '../evidence/workloads/start.ts';
+import { gatherWorkloadFacts } from '../evidence/workloads/workload.ts';
 import type { Answer, Explanation } from '../explain/explanation.ts';
-import { errorEvidence } from '../explain/phrases.ts';
+import { addEvidence } from '../explain/finalizers/finalizers.ts';
+import { gapEvidence, quoteErrors } from '../explain/phrases.ts';
 import { explainNeverEvicted, explainTerminatingPod } from '../explain/pods/blocker.ts';
 import { explainPod } from '../explain/pods/pod.ts';
 import { explainStart } from '../explain/workloads/start.ts';
-import { describeShortfall } from '../explain/workloads/workload.ts';
-import { isTerminating, type Pod } from '../kube/kinds.ts';
+import { describeShortfall, explainWorkload } from '../explain/workloads/workload.ts';
+import { isTerminating, type Pod, type Workload } from '../kube/kinds.ts';
+import { walkFinalizers } from './finalizers.ts';
 import { answerFor, type Walker } from './subject.ts';
 
 export async function walkPod(pod: Pod, walker: Walker): Promise<Answer> {
@@ -44,7 +50,20 @@ export async function walkPod(pod: Pod, walker: Walker): Promise<Answer> {
   const start = await gatherStartFacts(pod, view);
   const blocker = diagnoseStart(start, await walker.follow(edgesOfStart(start)));
   if (blocker) return answerBlocked(blocker, explainStart(blocker, start));
-  const explanation = explainPod(own);
-  const evidence = [...explanation.evidence, ...start.errors.slice(0, 1).map((each) => errorEvidence(each))];
-  return answerFor(pod, { ...own, pending: willBeEvicted(own.situation) }, { ...explanation, evidence }, walker);
+  const explanation = addEvidence(explainPod(own), quoteErrors(start.errors, 1));
+  return answerFor(pod, { ...own, pending: willBeEvicted(own.situation) }, explanation, walker);
+}
+
+export async function walkWorkload(workload: Workload, walker: Walker): Promise<Answer> {
+  const { view } = walker;
+  const facts = await gatherWorkloadFacts(workload, view);
+  const blocker = diagnoseWorkload(facts, await walker.follow(edgesOfWorkload(facts)));
+  if (!blocker)
+    return walkFinalizers(workload, walker, (words) => addEvidence(words, gapEvidence('its pods', facts.pods)));
+  // If no deletion explains the missing pods, one error is quoted and not followed further.
+  const isUnexplained = !blocker.onlyWaits && describeShortfall(workload).length > 0;
+  const pod = blocker.scaleDown?.waitsFor ?? (isUnexplained && facts.unhealthy[0]);
+  const errors = pod ? await gatherStartupErrors(pod, view) : [];
+  if (isUnexplained && !blocker.scaleDown) errors.push(...(await reportedErrorsOf(workload, view)));
+  return answerFor(workload, blocker, explainWorkload(blocker, facts, errors), walker);
 }

@@ -10,23 +10,20 @@ import {
 import { lookUpBoundClaim } from '../evidence/storage/storage.ts';
 import type { Answer } from '../explain/explanation.ts';
 import { addEvidence } from '../explain/finalizers/finalizers.ts';
-import {
-  claimEvidence,
-  explainAttachment,
-  explainClaim,
-  explainVolume,
-  volumeStatusEvidence,
-} from '../explain/storage/storage.ts';
+import { evidenceAbout, gapEvidence } from '../explain/phrases.ts';
+import { explainAttachment, explainClaim, explainVolume } from '../explain/storage/storage.ts';
 import type { Attachment, Claim, Volume } from '../kube/kinds.ts';
 import { itemsIn, objectsIn } from '../kube/view.ts';
+import { truncate } from '../util/text.ts';
 import { walkFinalizers } from './finalizers.ts';
 import { answerFor, type Walker } from './subject.ts';
 
 export async function walkClaim(claim: Claim, walker: Walker): Promise<Answer> {
   const facts = await gatherClaimFacts(claim, walker.view);
   const blocker = diagnoseClaim(facts, await walker.follow(edgesTo('pod', facts.pods)));
-  if (!blocker) return walkFinalizers(claim, walker, (words) => addEvidence(words, claimEvidence(facts)));
-  return answerFor(claim, blocker, addEvidence(explainClaim(blocker, facts), claimEvidence(facts)), walker);
+  const gaps = gapEvidence('the pods that may use the PVC', facts.users);
+  if (!blocker) return walkFinalizers(claim, walker, (words) => addEvidence(words, gaps));
+  return answerFor(claim, blocker, addEvidence(explainClaim(blocker, facts), gaps), walker);
 }
 
 export async function walkVolume(volume: Volume, walker: Walker): Promise<Answer> {
@@ -35,7 +32,8 @@ export async function walkVolume(volume: Volume, walker: Walker): Promise<Answer
   const facts = await gatherVolumeFacts(volume, claim, viaClaim.some(isPending), walker.view);
   const edges = [...edgesTo('pod', facts.users ?? []), ...edgesTo('attachment', itemsIn(facts.attachments))];
   const blocker = diagnoseVolume(facts, [...viaClaim, ...(await walker.follow(edges))]);
-  if (!blocker) return walkFinalizers(volume, walker, (words) => addEvidence(words, volumeStatusEvidence(volume)));
+  const status = volume.status?.message ? [evidenceAbout(volume, truncate(volume.status.message, 500))] : [];
+  if (!blocker) return walkFinalizers(volume, walker, (words) => addEvidence(words, status));
   return answerFor(volume, blocker, explainVolume(blocker, facts), walker);
 }
 

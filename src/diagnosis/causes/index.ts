@@ -34,7 +34,7 @@ export const CAUSES = {
   'not-reaped': ({ pod }) => neverScheduled(pod) || isFinished(pod),
   'startup-blocked': startupStage,
   'kubelet-silent': () => true,
-} satisfies Record<PodCause, (situation: Situation) => unknown>;
+} satisfies Record<string, (situation: Situation) => unknown>;
 
 export type Detail<C extends PodCause> = Exclude<ReturnType<(typeof CAUSES)[C]>, false | undefined>;
 

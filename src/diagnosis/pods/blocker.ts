@@ -1,16 +1,20 @@
 // A pod in the wait graph: its own decision, and what the objects around it change.
+
 import type { ContextNeeds, PodContext } from '../../evidence/pods/context.ts';
+import type { Occurrence } from '../../kube/event.ts';
 import { mustMove, secondsToEviction } from '../../kube/nodes/eviction.ts';
+import { noExecuteTaints } from '../../kube/nodes/node.ts';
 import { needsKubelet, runningContainers } from '../../kube/pods/pod.ts';
 import { objectIn } from '../../kube/view.ts';
+import { MINUTE } from '../../util/time.ts';
 import type { Blocker } from '../blocker.ts';
 import { decideRemoval, type Removal } from '../finalizers/removal.ts';
 import type { PodCause } from '../types.ts';
 import type { PodDecision } from './diagnose.ts';
 import type { Situation } from './situation.ts';
-import { type WatchdogEvent, watchdogEventOf } from './watchdog-event.ts';
 
-const NODE_IS_DOWN: readonly PodCause[] = ['node-unreachable', 'node-not-ready', 'node-fenced'];
+const NODE_IS_DOWN = ['node-unreachable', 'node-not-ready', 'node-fenced'] as const;
+const NODE_CAUSES = [...NODE_IS_DOWN, 'node-gone', 'node-rebooted'] as const;
 const MAY_HAVE_VOLUMES: readonly PodCause[] = [
   'volume-cleanup',
   'node-rebooted',
@@ -37,7 +41,7 @@ export function contextNeededBy(own: PodDecision): ContextNeeds {
     finalizer: cause === 'finalizer' || objectIn(refusal)?.step === 'finalizer',
     deadWebhook: cause === 'not-reaped' && refusal.state === 'unknown',
     attachments: MAY_HAVE_VOLUMES.includes(cause) && runningContainers(pod).length === 0,
-    node: NODE_IS_DOWN.includes(cause),
+    node: NODE_IS_DOWN.some((each) => each === cause),
   };
 }
 
@@ -60,13 +64,38 @@ export function diagnoseTerminatingPod(own: PodDecision, { finalizer, refused }:
 }
 
 /** A pod that tolerates the taints of its dead node is never evicted, so nothing replaces it. */
-export function diagnoseNeverEvicted({ pod, node, now }: Situation): Blocker | undefined {
-  const isTainted = node?.object?.spec?.taints?.some(({ effect }) => effect === 'NoExecute');
-  if (!node?.object || node.health?.heartbeating || !isTainted || !mustMove(pod)) return undefined;
-  if (Number.isFinite(secondsToEviction(pod, node.object, now))) return undefined;
-  return { cause: 'never-evicted', since: node.health?.downSince ?? 0 };
+export function diagnoseNeverEvicted(situation: Situation): Blocker | undefined {
+  const { pod, node } = situation;
+  if (!node || node.health?.heartbeating || noExecuteTaints(node.object).length === 0 || !mustMove(pod))
+    return undefined;
+  return willBeEvicted(situation) ? undefined : { cause: 'never-evicted', since: node.health?.downSince ?? 0 };
 }
 
 export function willBeEvicted({ pod, node, now }: Situation): boolean {
   return node?.object !== undefined && needsKubelet(pod) && Number.isFinite(secondsToEviction(pod, node.object, now));
+}
+
+// A user with RBAC in one namespace cannot read Nodes. The watchdog can, and writes the cause in an Event on the pod.
+
+/** The watchdog repeats its Event every 30 minutes while the pod is stuck. */
+const EVENT_LIFETIME = 35 * MINUTE;
+
+/** These come before the node's causes, so the Node could not change them. */
+const DECIDED_WITHOUT_NODE: readonly PodCause[] = ['mirror-pod', 'admission-blocked', 'finalizer'];
+
+export interface WatchdogEvent {
+  readonly cause: (typeof NODE_CAUSES)[number];
+  readonly event: Occurrence;
+}
+
+/** Users can write such an Event too. So it names the cause, but never makes a force delete safe. */
+function watchdogEventOf({ situation, cause: own }: PodDecision): WatchdogEvent | undefined {
+  const { node, deletion, events, now } = situation;
+  if (node?.lookup.state !== 'unknown' || !deletion || DECIDED_WITHOUT_NODE.includes(own)) return undefined;
+  const event = events.find(({ reason, component }) => reason === 'StuckTerminating' && component === 'graceguard');
+  const cause = NODE_CAUSES.find((each) => event?.message.startsWith(`${each}:`));
+  if (!event || !cause || event.lastAt < deletion.began || now - event.lastAt > EVENT_LIFETIME) return undefined;
+  // A later Event from the kubelet shows that an unreachable node is back.
+  const isBack = events.some(({ component, lastAt }) => component === 'kubelet' && lastAt > event.lastAt);
+  return isBack && cause !== 'node-not-ready' && cause !== 'node-rebooted' ? undefined : { cause, event };
 }

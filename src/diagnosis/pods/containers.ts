@@ -1,4 +1,4 @@
-import type { ContainerStatus, Pod } from '../../kube/kinds.ts';
+import { type ContainerStatus, conditionOf, type Pod } from '../../kube/kinds.ts';
 import { containersOf, isFinished, statusesOf } from '../../kube/pods/pod.ts';
 import { latest, parseTime } from '../../util/time.ts';
 
@@ -52,8 +52,8 @@ export function neverScheduled(pod: Pod): boolean {
 }
 
 /** Undefined where the kubelet does not say. */
-export function sandboxOf({ status }: Pod): 'up' | 'gone' | undefined {
-  const condition = status?.conditions?.find(({ type }) => type === 'PodReadyToStartContainers');
-  if (condition?.status === 'True') return 'up';
-  return condition?.status === 'False' ? 'gone' : undefined;
+export function sandboxOf(pod: Pod): 'up' | 'gone' | undefined {
+  const { status } = conditionOf(pod, 'PodReadyToStartContainers') ?? {};
+  if (status === 'True') return 'up';
+  return status === 'False' ? 'gone' : undefined;
 }

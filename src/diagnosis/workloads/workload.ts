@@ -1,5 +1,5 @@
 import type { WorkloadFacts } from '../../evidence/workloads/workload.ts';
-import { isTerminating, type Pod, type Workload } from '../../kube/kinds.ts';
+import { conditionOf, isTerminating, type Pod, type Workload } from '../../kube/kinds.ts';
 import { isOrdered, type StalledScaleDown, stalledScaleDownOf } from '../../kube/pods/ordered-scale-down.ts';
 import { isPodReady } from '../../kube/pods/pod.ts';
 import { hasFailed, itemsIn } from '../../kube/view.ts';
@@ -13,9 +13,8 @@ export interface WorkloadBlocker extends Blocker {
   readonly outdated?: Pod;
 }
 
-function unreadySince({ metadata, status }: Pod): number | undefined {
-  const ready = status?.conditions?.find(({ type }) => type === 'Ready');
-  return parseTime(ready?.lastTransitionTime ?? metadata.creationTimestamp);
+function unreadySince(pod: Pod): number | undefined {
+  return parseTime(conditionOf(pod, 'Ready')?.lastTransitionTime ?? pod.metadata.creationTimestamp);
 }
 
 /** An OrderedReady StatefulSet replaces no pod until all are Ready, not even one that the new template would fix. */

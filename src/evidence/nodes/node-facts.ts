@@ -5,6 +5,7 @@ import {
   leaseState,
   NODE_LEASES,
   type NodeHealth,
+  noExecuteTaints,
   OUT_OF_SERVICE,
   readyCondition,
   taintOf,
@@ -102,8 +103,7 @@ export function heartbeatAfterFence(node: NodeFacts, fence: string): number | un
  */
 export function mayBeOldFence(node: NodeFacts, fence: string, pod: Pod): boolean {
   if (fence !== OUT_OF_SERVICE || fenceTime(node, fence) !== undefined) return false;
-  const evicting = node.object?.spec?.taints?.filter(({ key, effect }) => key === fence && effect === 'NoExecute');
-  return !evicting?.some((taint) => secondsTolerated(pod, taint) === 0);
+  return !noExecuteTaints(node.object).some((taint) => taint.key === fence && secondsTolerated(pod, taint) === 0);
 }
 
 /** Needs no Node: a kubelet goes on renewing its Lease after its Node has been deleted. */

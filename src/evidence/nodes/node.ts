@@ -10,7 +10,6 @@ import {
   type Node,
   nameOf,
   type Pod,
-  type ResourceType,
   resourceTypeOf,
 } from '../../kube/kinds.ts';
 import {
@@ -23,8 +22,16 @@ import {
   rulesForMachine,
 } from '../../kube/nodes/drain.ts';
 import { isBeingDrained, mustMove } from '../../kube/nodes/eviction.ts';
-import { readyCondition } from '../../kube/nodes/node.ts';
-import { type ClusterView, hasFailed, itemsIn, type ListLookup, objectIn, observed } from '../../kube/view.ts';
+import { noExecuteTaints, readyCondition } from '../../kube/nodes/node.ts';
+import {
+  type ClusterView,
+  hasFailed,
+  itemsIn,
+  type ListLookup,
+  objectIn,
+  observed,
+  type Query,
+} from '../../kube/view.ts';
 import { unique } from '../../util/collections.ts';
 import { canMean, knownTypes } from '../objects/references.ts';
 import { type ReportedError, reportedErrorsOf } from '../objects/reported-errors.ts';
@@ -40,24 +47,16 @@ interface DrainFacts {
   readonly unseenMachine?: string | undefined;
 }
 
-function clusterApiType(types: readonly ResourceType[], kind: string): ResourceType | undefined {
-  return types.find((type) => kindKey(type) === `${kind}.${CLUSTER_API}`);
+async function listClusterApi(kind: string, query: Query, view: ClusterView): Promise<readonly CustomObject[]> {
+  const type = (await knownTypes(view)).find((each) => kindKey(each) === `${kind}.${CLUSTER_API}`);
+  return type ? itemsIn(await view.list(type, query)) : [];
 }
 
-async function lookUpRules(
-  machine: KubeObject,
-  types: readonly ResourceType[],
-  view: ClusterView,
-): Promise<DrainRule[]> {
-  const { namespace, labels } = machine.metadata;
-  const [ruleType, clusterType] = [clusterApiType(types, 'MachineDrainRule'), clusterApiType(types, 'Cluster')];
-  const rules: readonly DrainRule[] = ruleType ? itemsIn(await view.list(ruleType, { namespace })) : [];
-  const clusterName = labels?.[`${CLUSTER_API}/cluster-name`];
+async function lookUpRules({ metadata: { namespace, labels } }: KubeObject, view: ClusterView): Promise<DrainRule[]> {
+  const rules: readonly DrainRule[] = await listClusterApi('MachineDrainRule', { namespace }, view);
+  const fields = { 'metadata.name': labels?.[`${CLUSTER_API}/cluster-name`] ?? '' };
   const needsCluster = rules.some(({ spec }) => spec?.machines?.some(({ clusterSelector }) => clusterSelector));
-  const cluster =
-    needsCluster && clusterType && clusterName
-      ? objectIn(await view.get(clusterType, clusterName, namespace))
-      : undefined;
+  const [cluster] = needsCluster ? await listClusterApi('Cluster', { namespace, fields }, view) : [];
   return rulesForMachine(rules, labels, cluster?.metadata.labels);
 }
 
@@ -66,12 +65,10 @@ async function lookUpDrainer(node: Node, pods: readonly Pod[], view: ClusterView
   const otherwise = autoscalerOf(node) ?? KUBECTL;
   const { [MACHINE_NAME]: name, [MACHINE_NAMESPACE]: namespace } = node.metadata.annotations ?? {};
   if (!name) return { drainer: otherwise };
-  const types = await knownTypes(view);
-  const type = clusterApiType(types, 'Machine');
-  const [machine] = type ? itemsIn(await view.list(type, { namespace, fields: { 'metadata.name': name } })) : [];
+  const [machine] = await listClusterApi('Machine', { namespace, fields: { 'metadata.name': name } }, view);
   if (!machine) return { drainer: otherwise, unseenMachine: name };
   if (!isTerminating(machine)) return { drainer: otherwise };
-  const rules = await lookUpRules(machine, types, view);
+  const rules = await lookUpRules(machine, view);
   const needsNamespaces = rules.some(({ spec }) => spec?.pods?.some(({ namespaceSelector }) => namespaceSelector));
   const namespaces = needsNamespaces ? unique(pods.map(({ metadata }) => metadata.namespace ?? '')) : [];
   const labels = await Promise.all(
@@ -132,8 +129,7 @@ export async function gatherNodeContents(node: Node, { view, drain, settingsFor 
   const [status, pods] = await Promise.all([lookUpNode(name, view), podsOnNode(name, view)]);
   const contents = { node, status, pods, settings: await settingsFor(node), now: view.now() };
   const draining = drain || isBeingDrained(node);
-  if (!(draining || isNodeDown(status) || node.spec?.taints?.some(({ effect }) => effect === 'NoExecute')))
-    return contents;
+  if (!(draining || isNodeDown(status) || noExecuteTaints(node).length > 0)) return contents;
   const unread: string[] = [];
   const [drainer, machine, attachments, errors] = await Promise.all([
     draining ? lookUpDrainer(node, itemsIn(pods), recordingFailures(view, unread)) : undefined,

@@ -79,12 +79,15 @@ export function fewestPods(workloads: readonly Scaled[]): number {
 
 /** ReplicaSets are counted under their owner, such as a Rollout. */
 function scaledAmong(workloads: readonly Workload[], autoscalers: readonly Autoscaler[]): Scaled[] {
-  const targetOf = (workload: Workload): { kind?: string | undefined; name?: string | undefined } =>
-    (workload.kind === 'ReplicaSet' && controllerOf(workload)) || { kind: workload.kind, name: nameOf(workload) };
-  return [
-    ...groupBy(workloads, (workload) => JSON.stringify([targetOf(workload).kind, targetOf(workload).name])).values(),
-  ].map((parts) => {
-    const { kind = '', name = '' } = targetOf(parts[0] as Workload);
+  const targetOf = (workload: Workload): string => {
+    const { kind, name } = (workload.kind === 'ReplicaSet' && controllerOf(workload)) || {
+      kind: workload.kind,
+      name: nameOf(workload),
+    };
+    return `${kind}/${name}`;
+  };
+  return [...groupBy(workloads, targetOf)].map(([target, parts]) => {
+    const [kind = '', name = ''] = target.split('/');
     const autoscaler = autoscalers.find(
       ({ spec }) => spec?.scaleTargetRef?.kind === kind && spec.scaleTargetRef.name === name,
     );

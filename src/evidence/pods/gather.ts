@@ -18,9 +18,10 @@ import {
   type Probe,
 } from '../../kube/view.ts';
 import { lookUpNode, type NodeFacts } from '../nodes/node-facts.ts';
+import { eventsAbout } from '../objects/reported-errors.ts';
 import { type ClaimLookup, lookUpClaims, type MissingDriver, missingDriversOf } from '../storage/storage.ts';
 import { builtInKind, type Exclusivity, exclusivityOf, lookUpOwner } from './exclusivity.ts';
-import { lookUpPodEvents, lookUpReboots } from './pod-events.ts';
+import { lookUpReboots } from './pod-events.ts';
 
 /** Everything that a diagnosis rests on. Naming the cause from it needs no cluster and no clock. */
 export interface PodFacts {
@@ -41,11 +42,6 @@ export interface PodFacts {
 
 const NOT_NEEDED = omitted('not needed');
 
-async function storageOf(pod: Pod, view: ClusterView): Promise<Pick<PodFacts, 'claims' | 'missingDrivers'>> {
-  const claims = await lookUpClaims(pod, view);
-  return { claims, missingDrivers: await missingDriversOf(pod, claims, view) };
-}
-
 function ownerOf(pod: Pod, view: ClusterView): Promise<Lookup<Workload>> | Lookup<Workload> {
   const owner = controllerOf(pod);
   const isWorkload = owner && TEMPLATE_KINDS.some((kind) => kind === builtInKind(owner));
@@ -60,17 +56,30 @@ export async function gatherPodFacts(
 ): Promise<PodFacts> {
   const nodeName = pod.spec?.nodeName;
   const ending = isTerminating(pod) && !isMirror(pod);
-  const [node, report, podEvents, reboots, exclusivity, storage, owner, refusal] = await Promise.all([
+  const [node, report, podEvents, reboots, exclusivity, claims, owner, refusal] = await Promise.all([
     nodeName ? lookUpNode(nodeName, view) : undefined,
     nodeName ? view.get('NodeReport', nodeName) : NOT_NEEDED,
-    ending && nodeName ? lookUpPodEvents(pod, view) : NOT_NEEDED,
+    ending && nodeName ? eventsAbout(pod, view) : NOT_NEEDED,
     ending && nodeName ? lookUpReboots(nodeName, view) : NOT_NEEDED,
     exclusivityOf(pod, view, workloads),
-    storageOf(pod, view),
+    lookUpClaims(pod, view),
     ownerOf(pod, view),
     ending && probe ? probe(pod) : NOT_NEEDED,
   ]);
-  return { pod, now: view.now(), node, report, podEvents, reboots, exclusivity, ...storage, owner, refusal };
+  const missingDrivers = await missingDriversOf(pod, claims, view);
+  return {
+    pod,
+    now: view.now(),
+    node,
+    report,
+    podEvents,
+    reboots,
+    exclusivity,
+    claims,
+    missingDrivers,
+    owner,
+    refusal,
+  };
 }
 
 /** Only what `findProof` reads. No Event can prove anything of a pod that is reported as running. */
@@ -81,7 +90,7 @@ export async function gatherForProof(pod: Pod, exclusivity: Exclusivity, view: C
     lookUpNode(nodeName, view),
     // An agent reports only pods that are being deleted.
     isTerminating(pod) ? view.get('NodeReport', nodeName) : NOT_NEEDED,
-    eventsMatter ? lookUpPodEvents(pod, view) : NOT_NEEDED,
+    eventsMatter ? eventsAbout(pod, view) : NOT_NEEDED,
     eventsMatter ? lookUpReboots(nodeName, view) : NOT_NEEDED,
   ]);
   const unread = { claims: [], missingDrivers: [], owner: NOT_NEEDED, refusal: NOT_NEEDED };

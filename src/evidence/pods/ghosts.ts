@@ -1,14 +1,15 @@
 // A ghost is a pod that is gone from the API, but whose processes still run on a node.
 import pMap from 'p-map';
-import { type NodeReport, nameOf, type Pod } from '../../kube/kinds.ts';
+import { type NodeReport, nameOf, type Pod, uidsOf } from '../../kube/kinds.ts';
 import { isAlive, isStatic, liveProcesses, type ReportedPod, type ReportStatus } from '../../kube/nodes/node-report.ts';
 import { isActive } from '../../kube/pods/pod.ts';
 import { type ClusterView, found, itemsIn, type ListLookup, objectIn, type Query } from '../../kube/view.ts';
 import { parseTime } from '../../util/time.ts';
 import { fenceOf, fenceTime, lookUpNode } from '../nodes/node-facts.ts';
 import { isFromAnotherBoot, whyIgnored } from '../nodes/node-report.ts';
+import { podsOnNode } from './pods-of.ts';
 
-const AT_ONCE = 8;
+const AT_ONCE = { concurrency: 8 };
 
 export interface Ghost {
   readonly node: string;
@@ -30,8 +31,7 @@ async function suspectsIn(
 ): Promise<ReportedPod[]> {
   const alive = pods.filter((pod) => isAlive(pod) && !isStatic(pod));
   if (source !== 'inspect') return alive.filter(({ ghost }) => ghost);
-  const known = itemsIn(await view.list('Pod', { fields: { 'spec.nodeName': node } }));
-  const uids = new Set(known.map(({ metadata }) => metadata.uid));
+  const uids = uidsOf(itemsIn(await podsOnNode(node, view)));
   return alive.filter(({ uid }) => !uids.has(uid));
 }
 
@@ -57,7 +57,7 @@ async function ghostsIn(report: NodeReport, view: ClusterView, withStale: boolea
     const confidence = pod.ghost || sameName ? 'certain' : unproven;
     return [{ node, status, pod, confidence, stale, twin: sameName && isActive(sameName) ? sameName : undefined }];
   };
-  return (await pMap(suspects, ghostOf, { concurrency: AT_ONCE })).flat();
+  return (await pMap(suspects, ghostOf, AT_ONCE)).flat();
 }
 
 /** `query` chooses the reports. Old reports are skipped unless `withStale` is set. */
@@ -68,6 +68,6 @@ export async function findGhosts(
 ): Promise<ListLookup<Ghost>> {
   const reports = await view.list('NodeReport', query);
   if (reports.state === 'unknown') return { ...reports, partial: [] };
-  const ghosts = await pMap(reports.value, (report) => ghostsIn(report, view, withStale), { concurrency: AT_ONCE });
+  const ghosts = await pMap(reports.value, (report) => ghostsIn(report, view, withStale), AT_ONCE);
   return found(ghosts.flat());
 }

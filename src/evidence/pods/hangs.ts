@@ -7,9 +7,10 @@ import { containersOf, deletionOf, isActive, needsKubelet, statusesOf } from '..
 import { type ClusterView, itemsIn } from '../../kube/view.ts';
 import { groupBy } from '../../util/collections.ts';
 import { lookUpNode, type NodeFacts, stateOfNode } from '../nodes/node-facts.ts';
+import { eventsAbout } from '../objects/reported-errors.ts';
 import type { DiagnosisSettings } from '../reader.ts';
 import { lookUpClaims, type MissingDriver, missingDriversOf } from '../storage/storage.ts';
-import { eventsOf, lookUpPodEvents } from './pod-events.ts';
+import { eventsOf } from './pod-events.ts';
 import { podsOnNode } from './pods-of.ts';
 
 const MAX_SAMPLED = 3;
@@ -52,7 +53,7 @@ async function sampleTerminating(nodeName: string, view: ClusterView): Promise<N
   return pMap(sample, async ({ pod, began }) => ({
     pod,
     began,
-    events: eventsOf(pod, await lookUpPodEvents(pod, view)),
+    events: eventsOf(pod, await eventsAbout(pod, view)),
   }));
 }
 

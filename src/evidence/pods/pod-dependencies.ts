@@ -1,34 +1,23 @@
 // The Secrets, ConfigMaps, ServiceAccounts and PVCs that pods need.
+
 import type { Api } from '../../cluster/client/api.ts';
 import { pagesOf } from '../../cluster/client/pages.ts';
 import { failureOf } from '../../cluster/views/live.ts';
 import { type KubeObject, kindKey, type Pod, readObject } from '../../kube/kinds.ts';
 import { isFinished } from '../../kube/pods/pod.ts';
+import { valueAt } from '../../kube/pods/workload-table.ts';
 import { claimNamesOf } from '../../kube/storage/volumes.ts';
 import { found, type ListLookup } from '../../kube/view.ts';
 import { unique } from '../../util/collections.ts';
-import { isRecord, prune } from '../../util/prune.ts';
 
-const NAME = { name: 'string' } as const;
-const CONTAINER = {
-  env: [{ valueFrom: { secretKeyRef: NAME, configMapKeyRef: NAME } }],
-  envFrom: [{ secretRef: NAME, configMapRef: NAME }],
-} as const;
-/** Every volume type that names a Secret or a ConfigMap uses some of these fields. */
-const VOLUME_SOURCE = {
-  secretName: 'string',
-  secretRef: NAME,
-  nodePublishSecretRef: NAME,
-  sources: [{ secret: NAME, configMap: NAME }],
-} as const;
-const POD_SPEC = {
-  serviceAccountName: 'string',
-  imagePullSecrets: [NAME],
-  initContainers: [CONTAINER],
-  containers: [CONTAINER],
-  ephemeralContainers: [CONTAINER],
-  volumes: [{ configMap: NAME }],
-} as const;
+/** A pod's spec names what it needs under these keys, in containers and in every type of volume. */
+const KEYS = {
+  ServiceAccount: /^serviceAccountName$/,
+  Secret: /^(secret(Name|Ref|KeyRef)?|nodePublishSecretRef|imagePullSecrets)$/,
+  ConfigMap: /^configMap(Ref|KeyRef)?$/,
+};
+/** Maps whose keys are anyone's to choose. */
+const FREE_FORM = /^(volumeAttributes|options|nodeSelector|matchLabels|metadata)$/;
 
 export interface PodDependencies {
   readonly pod: Pod;
@@ -41,42 +30,24 @@ export function isPodDependency(object: KubeObject): boolean {
   return ['Secret.', 'ConfigMap.', 'ServiceAccount.', 'PersistentVolumeClaim'].includes(kindKey(object));
 }
 
-function namesByKind(rawSpec: unknown): Record<string, (string | undefined)[]> {
-  const spec = prune(rawSpec, POD_SPEC) ?? {};
-  const containers = [spec.initContainers, spec.containers, spec.ephemeralContainers].flatMap((each) => each ?? []);
-  const variables = containers.flatMap(({ env = [] }) => env.flatMap(({ valueFrom }) => valueFrom ?? []));
-  const environments = containers.flatMap(({ envFrom = [] }) => envFrom);
-  const volumes: unknown[] = isRecord(rawSpec) && Array.isArray(rawSpec.volumes) ? rawSpec.volumes : [];
-  const sources = volumes
-    .flatMap((volume) => (isRecord(volume) ? Object.values(volume) : []))
-    .flatMap((source) => prune(source, VOLUME_SOURCE) ?? []);
-  const projected = sources.flatMap((source) => source.sources ?? []);
-  return {
-    ServiceAccount: [spec.serviceAccountName],
-    Secret: [
-      ...(spec.imagePullSecrets ?? []).map(({ name }) => name),
-      ...variables.map(({ secretKeyRef }) => secretKeyRef?.name),
-      ...environments.map(({ secretRef }) => secretRef?.name),
-      ...sources.flatMap((source) => [source.secretName, source.secretRef?.name, source.nodePublishSecretRef?.name]),
-      ...projected.map(({ secret }) => secret?.name),
-    ],
-    ConfigMap: [
-      ...variables.map(({ configMapKeyRef }) => configMapKeyRef?.name),
-      ...environments.map(({ configMapRef }) => configMapRef?.name),
-      ...[...(spec.volumes ?? []), ...projected].map(({ configMap }) => configMap?.name),
-    ],
-  };
+function namesUnder(parent: unknown, keys: RegExp): string[] {
+  if (typeof parent !== 'object' || !parent) return [];
+  return Object.entries(parent).flatMap(([key, value]) => {
+    const names = keys.test(key) ? [value].flat().map((each) => valueAt(each, 'name') ?? each) : [];
+    return [
+      ...names.filter((name) => typeof name === 'string'),
+      ...(FREE_FORM.test(key) ? [] : namesUnder(value, keys)),
+    ];
+  });
 }
 
 /** A pod that has finished needs nothing, but it still keeps its PVCs from being deleted. */
 export function dependenciesOf(rawPod: unknown): PodDependencies {
   const pod = readObject('Pod', rawPod);
-  const names = {
-    PersistentVolumeClaim: claimNamesOf(pod),
-    ...(isFinished(pod) || !isRecord(rawPod) ? {} : namesByKind(rawPod.spec)),
-  };
+  const spec = isFinished(pod) ? undefined : valueAt(rawPod, 'spec');
+  const names = Object.entries(KEYS).map(([kind, keys]) => [kind, namesUnder(spec, keys)] as const);
   const { namespace } = pod.metadata;
-  const dependencies = Object.entries(names).flatMap(([kind, all]) =>
+  const dependencies = [['PersistentVolumeClaim', claimNamesOf(pod)] as const, ...names].flatMap(([kind, all]) =>
     unique(all).flatMap((name) => (name ? [{ apiVersion: 'v1', kind, metadata: { namespace, name } }] : [])),
   );
   return { pod, dependencies };

@@ -1,12 +1,7 @@
 import { newestFirst, type Occurrence, occurrenceOf } from '../../kube/event.ts';
-import { type KubeEvent, nameOf, type Pod } from '../../kube/kinds.ts';
+import type { KubeEvent, Pod } from '../../kube/kinds.ts';
 import { type ClusterView, itemsIn, type ListLookup } from '../../kube/view.ts';
 import { parseTime } from '../../util/time.ts';
-
-export function lookUpPodEvents(pod: Pod, view: ClusterView): Promise<ListLookup<KubeEvent>> {
-  const fields = { 'involvedObject.kind': 'Pod', 'involvedObject.name': nameOf(pod) };
-  return view.list('Event', { namespace: pod.metadata.namespace, fields });
-}
 
 /** A Node's own Events are in `default`. One in any other namespace was not written by its kubelet. */
 export function lookUpReboots(nodeName: string, view: ClusterView): Promise<ListLookup<KubeEvent>> {

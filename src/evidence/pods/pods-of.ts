@@ -5,10 +5,9 @@ import { type ClusterView, found, itemsIn, type ListLookup, objectIn, omitted } 
 import { groupBy, unique } from '../../util/collections.ts';
 import { builtInKind, lookUpOwner } from './exclusivity.ts';
 
-function narrowed(pods: ListLookup<Pod>, keep: (pod: Pod) => boolean): ListLookup<Pod> {
-  return pods.state === 'found'
-    ? found(pods.value.filter(keep))
-    : { ...pods, partial: pods.partial?.filter(keep) ?? [] };
+/** Some items of a list, which are all that there are only if the whole list was read. */
+export function partOf<T>(list: ListLookup<T>, items: readonly T[]): ListLookup<T> {
+  return list.state === 'found' ? found(items) : { ...list, partial: items };
 }
 
 function isOwnedBy(pod: KubeObject, kind: string, workload: KubeObject): boolean {
@@ -21,7 +20,11 @@ function isOwnedBy(pod: KubeObject, kind: string, workload: KubeObject): boolean
 
 export async function podsOfWorkload(kind: string, workload: Workload, view: ClusterView): Promise<ListLookup<Pod>> {
   const query = { namespace: workload.metadata.namespace, labels: workload.spec?.selector?.matchLabels };
-  return narrowed(await view.list('Pod', query), (pod) => isOwnedBy(pod, kind, workload));
+  const all = await view.list('Pod', query);
+  return partOf(
+    all,
+    itemsIn(all).filter((pod) => isOwnedBy(pod, kind, workload)),
+  );
 }
 
 export function podsOnNode(nodeName: string, view: ClusterView): Promise<ListLookup<Pod>> {
@@ -43,8 +46,7 @@ export async function podsHoldingClaim(
     pod.spec?.nodeName ? unique(claimNamesOf(pod)).map((claim) => ({ pod, claim })) : [];
   const index = claimIndexes.get(pods) ?? groupBy(pods.flatMap(uses), ({ claim }) => claim);
   claimIndexes.set(pods, index);
-  const holders = index.get(name)?.map(({ pod }) => pod) ?? [];
-  return all.state === 'found' ? found(holders) : { ...all, partial: holders };
+  return partOf(all, index.get(name)?.map(({ pod }) => pod) ?? []);
 }
 
 export const SELECTED_NODE = 'volume.kubernetes.io/selected-node';

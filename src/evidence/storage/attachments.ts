@@ -1,33 +1,22 @@
 import { type Attachment, isTerminating, type Pod } from '../../kube/kinds.ts';
 import { isActive } from '../../kube/pods/pod.ts';
 import { claimNamesOf } from '../../kube/storage/volumes.ts';
-import { type ClusterView, found, itemsIn, type ListLookup, objectIn } from '../../kube/view.ts';
+import { type ClusterView, itemsIn, type ListLookup, objectIn } from '../../kube/view.ts';
 import { indexBy } from '../../util/collections.ts';
 import { onceFor } from '../cache.ts';
-import { podsOnNode } from '../pods/pods-of.ts';
+import { partOf, podsOnNode } from '../pods/pods-of.ts';
 
-/** The API cannot select attachments by node or volume, so they are listed once. */
-function indexed(view: ClusterView): Promise<{ list: ListLookup<Attachment>; by: Map<string, Attachment[]> }> {
-  return onceFor(view, 'attachments', async () => {
-    const list = await view.list('VolumeAttachment');
-    return {
-      list,
-      by: indexBy(itemsIn(list), ({ spec }) => [
-        `node ${spec?.nodeName}`,
-        `volume ${spec?.source?.persistentVolumeName}`,
-      ]),
-    };
-  });
-}
-
+/** The API cannot select attachments by node or volume, so they are listed and indexed once. */
 export async function attachmentsOf(
   of: 'node' | 'volume',
   name: string,
   view: ClusterView,
 ): Promise<ListLookup<Attachment>> {
-  const { list, by } = await indexed(view);
-  const matches = by.get(`${of} ${name}`) ?? [];
-  return list.state === 'found' ? found(matches) : { ...list, partial: matches };
+  const list = await onceFor(view, 'attachments', () => view.list('VolumeAttachment'));
+  const index = onceFor(view, 'attachment index', () =>
+    indexBy(itemsIn(list), ({ spec }) => [`node ${spec?.nodeName}`, `volume ${spec?.source?.persistentVolumeName}`]),
+  );
+  return partOf(list, index.get(`${of} ${name}`) ?? []);
 }
 
 /** The pods on the attachment's node that may still have its volume mounted. */

@@ -1,5 +1,6 @@
 // What a PVC, a PV or a VolumeAttachment waits for.
 
+import pMap from 'p-map';
 import {
   type Attachment,
   type Claim,
@@ -64,18 +65,13 @@ async function podsToStop(claim: Claim, users: readonly Pod[], view: ClusterView
   if (!isTerminating(claim) || users.every(isTerminating) || controllerOf(claim)?.kind === 'Pod') return [];
   const namespace = objectIn(await view.get('Namespace', claim.metadata.namespace ?? ''));
   if (namespace && isTerminating(namespace)) return [];
-  const owners = await Promise.all(users.map((pod) => workloadOf(pod, view)));
-  const owned = users.map((pod, at) => ({ pod, workload: owners[at]?.kind === 'DaemonSet' ? undefined : owners[at] }));
-  const groups = [...groupBy(owned, ({ workload }) => (workload ? identityOf(workload) : '')).values()];
-  return Promise.all(
-    groups.map((group) =>
-      groupOf(
-        group.map(({ pod }) => pod),
-        group[0]?.workload,
-        view,
-      ),
-    ),
-  );
+  const owners = new Map<Pod | undefined, Workload>();
+  for (const pod of users) {
+    const workload = await workloadOf(pod, view);
+    if (workload && workload.kind !== 'DaemonSet') owners.set(pod, workload);
+  }
+  const groups = groupBy(users, (pod) => identityOf(owners.get(pod) ?? claim));
+  return pMap(groups.values(), (pods) => groupOf(pods, owners.get(pods[0]), view));
 }
 
 export async function gatherClaimFacts(claim: Claim, view: ClusterView): Promise<ClaimFacts> {
@@ -85,7 +81,7 @@ export async function gatherClaimFacts(claim: Claim, view: ClusterView): Promise
   const pods = itemsIn(users).filter((pod) => (isTerminating(claim) ? isProtected : isTerminating(pod)));
   const toStop = await podsToStop(claim, pods, view);
   const stopped = toStop.flatMap((group) => group.pods);
-  const released = await Promise.all(uniqueBy(stopped, identityOf).map((pod) => lookUpClaims(pod, view)));
+  const released = await pMap(uniqueBy(stopped, identityOf), (pod) => lookUpClaims(pod, view));
   return { claim, users, pods, toStop, released: uniqueBy(released.flat(), ({ name }) => name) };
 }
 

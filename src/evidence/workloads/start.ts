@@ -5,11 +5,10 @@ import { isActive, runningContainers, statusesOf } from '../../kube/pods/pod.ts'
 import { singleWriterMode } from '../../kube/storage/volumes.ts';
 import { type ClusterView, itemsIn, objectIn } from '../../kube/view.ts';
 import { lookUpNode, type NodeFacts, stateOfNode } from '../nodes/node-facts.ts';
-import { pinnedNodeOf } from '../nodes/pinned-node.ts';
 import { failingConditions, type ReportedError, reportedErrorsOf } from '../objects/reported-errors.ts';
 import { podsHoldingClaim } from '../pods/pods-of.ts';
 import { attachmentsOf, podsUsingAttachment } from '../storage/attachments.ts';
-import { type ClaimLookup, lookUpClaims } from '../storage/storage.ts';
+import { type ClaimLookup, lookUpClaims, pinnedNodeOf } from '../storage/storage.ts';
 
 export interface ClaimUse extends ClaimLookup {
   /** The only node that can use the PV, if that node is down or gone. */

@@ -1,9 +1,8 @@
 import { type Claim, isTerminating, nameOf, type Pod, type Workload } from '../../kube/kinds.ts';
+import { firstOrdinalOf } from '../../kube/pods/ordered-scale-down.ts';
 import { isFinished, isPodReady } from '../../kube/pods/pod.ts';
 import { type ClusterView, itemsIn, type ListLookup, objectIn } from '../../kube/view.ts';
-import { type ReportedError, reportedErrorsOf } from '../objects/reported-errors.ts';
 import { podsOfWorkload } from '../pods/pods-of.ts';
-import { gatherStartupErrors } from './start.ts';
 
 export interface WorkloadFacts {
   readonly workload: Workload;
@@ -15,11 +14,11 @@ export interface WorkloadFacts {
 }
 
 async function claimsOfMissingPods(set: Workload, pods: readonly Pod[], view: ClusterView): Promise<Claim[]> {
-  const { volumeClaimTemplates = [], replicas = 1, ordinals } = set.spec ?? {};
+  const { volumeClaimTemplates = [], replicas = 1 } = set.spec ?? {};
   const names = new Set(pods.map(nameOf));
   const missing = Array.from(
     { length: Math.min(replicas, pods.length + 3) },
-    (_, index) => `${nameOf(set)}-${(ordinals?.start ?? 0) + index}`,
+    (_, index) => `${nameOf(set)}-${firstOrdinalOf(set) + index}`,
   ).filter((name) => !names.has(name));
   const lookups = missing.flatMap((pod) =>
     volumeClaimTemplates.map(({ metadata }) =>
@@ -34,9 +33,4 @@ export async function gatherWorkloadFacts(workload: Workload, view: ClusterView)
   const unhealthy = itemsIn(pods).filter((pod) => isTerminating(pod) || !(isPodReady(pod) || isFinished(pod)));
   const claims = isTerminating(workload) ? [] : await claimsOfMissingPods(workload, itemsIn(pods), view);
   return { workload, pods, unhealthy, terminatingClaims: claims.filter(isTerminating) };
-}
-
-export async function gatherWorkloadErrors(facts: WorkloadFacts, view: ClusterView): Promise<ReportedError[]> {
-  const [pod] = facts.unhealthy;
-  return [...(pod ? await gatherStartupErrors(pod, view) : []), ...(await reportedErrorsOf(facts.workload, view))];
 }

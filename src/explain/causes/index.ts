@@ -2,7 +2,8 @@ import type { Detail, Match } from '../../diagnosis/causes/index.ts';
 import type { PodDecision } from '../../diagnosis/pods/diagnose.ts';
 import type { Situation } from '../../diagnosis/pods/situation.ts';
 import type { PodCause } from '../../diagnosis/types.ts';
-import type { Evidence, Step } from '../explanation.ts';
+import type { Step } from '../explanation.ts';
+import type { Note } from '../pods/phrases.ts';
 import { admissionBlocked } from './admission-blocked.ts';
 import { finalizer } from './finalizer.ts';
 import { killFailed } from './kill-failed.ts';
@@ -25,7 +26,7 @@ import { withinGrace } from './within-grace.ts';
 
 export interface CauseExplanation {
   readonly summary: string;
-  readonly evidence: readonly Evidence[];
+  readonly evidence: readonly Note[];
   /** The fix, without the force delete. Undefined is a step that does not fit this pod or its node. */
   readonly steps: readonly (Step | undefined)[];
   /** Completes "A force delete leaves ...". */

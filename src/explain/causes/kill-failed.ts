@@ -1,13 +1,6 @@
 import { reportedEnd } from '../../diagnosis/pods/containers.ts';
 import { step } from '../explanation.ts';
-import {
-  drainAndReboot,
-  findBlockedProcesses,
-  fromEvent,
-  listContainers,
-  onNode,
-  restartRuntime,
-} from '../pods/phrases.ts';
+import { drainAndReboot, findBlockedProcesses, listContainers, onNode, restartRuntime } from '../pods/phrases.ts';
 import type { Explainer } from './index.ts';
 
 const SUMMARIES = {
@@ -17,7 +10,7 @@ const SUMMARIES = {
 };
 
 export const killFailed: Explainer<'kill-failed'> = (situation, { kill, blames, suspect }) => {
-  const { pod, node, now } = situation;
+  const { pod, node } = situation;
   const runtime = node?.object?.status?.nodeInfo?.containerRuntimeVersion?.replace('://', ' ') ?? 'the runtime';
   const shim = `the ${pod.spec?.runtimeClassName ?? 'runtime'} shim`;
   const followUp = {
@@ -40,7 +33,7 @@ export const killFailed: Explainer<'kill-failed'> = (situation, { kill, blames, 
   }[suspect];
   return {
     summary: SUMMARIES[blames],
-    evidence: [fromEvent(kill, now)],
+    evidence: [kill],
     steps: [
       listContainers(situation),
       followUp,

@@ -1,24 +1,11 @@
 import type { Situation } from '../../diagnosis/pods/situation.ts';
 import { graceOf } from '../../kube/pods/pod.ts';
-import type { Evidence } from '../explanation.ts';
 import { timeAgo } from '../phrases.ts';
-import {
-  checkNode,
-  findBlockedProcesses,
-  fromEvent,
-  fromPod,
-  listContainers,
-  readKubeletLog,
-} from '../pods/phrases.ts';
+import { checkNode, findBlockedProcesses, listContainers, type Note, readKubeletLog } from '../pods/phrases.ts';
 import type { Explainer } from './index.ts';
 
-function lastKubeletActivity(situation: Situation): Evidence[] {
-  const { pod, events, kill, deletion, now, podEvents } = situation;
-  if (kill)
-    return [
-      fromEvent(kill, now),
-      fromPod(situation, 'That Event is too old to rely on, or may not be from the kubelet.'),
-    ];
+function lastKubeletActivity({ pod, events, kill, deletion, now, podEvents }: Situation): Note[] {
+  if (kill) return [kill, 'That Event is too old to rely on, or may not be from the kubelet.'];
   // A second delete, with less grace, moves the apparent start of the deletion past the Event.
   const shortened = (pod.metadata.deletionGracePeriodSeconds ?? 0) < graceOf(pod.spec);
   const killing = events.find(
@@ -30,9 +17,10 @@ function lastKubeletActivity(situation: Situation): Evidence[] {
     const began = `The kubelet began to stop the pod ${timeAgo(killing.firstAt, now)}${tries}.`;
     return [{ source: 'Event/Killing', text: `${began} A hung kill shows as an Event only after about four minutes.` }];
   }
-  return podEvents.state === 'found'
-    ? [fromPod(situation, 'No Event shows that the kubelet began to stop the pod. Events expire after an hour.')]
-    : [];
+  return [
+    podEvents.state === 'found' &&
+      'No Event shows that the kubelet began to stop the pod. Events expire after an hour.',
+  ];
 }
 
 export const kubeletSilent: Explainer<'kubelet-silent'> = (situation) => ({

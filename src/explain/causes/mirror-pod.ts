@@ -1,9 +1,9 @@
-import { fromPod, onNode } from '../pods/phrases.ts';
+import { onNode } from '../pods/phrases.ts';
 import type { Explainer } from './index.ts';
 
 export const mirrorPod: Explainer<'mirror-pod'> = (situation) => ({
   summary: 'This pod is only the mirror of a static pod. The kubelet runs the static pod from a file on the node.',
-  evidence: [fromPod(situation, 'The pod has the annotation kubernetes.io/config.mirror.')],
+  evidence: ['The pod has the annotation kubernetes.io/config.mirror.'],
   steps: [
     onNode(
       situation,

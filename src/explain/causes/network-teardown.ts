@@ -1,13 +1,13 @@
-import { fromEvent, listContainers, listNodePods, onNode } from '../pods/phrases.ts';
+import { listContainers, listNodePods, onNode } from '../pods/phrases.ts';
 import type { Explainer } from './index.ts';
 
 export const networkTeardown: Explainer<'network-teardown'> = (situation, kill) => {
-  const { now, nodeName, exclusivity, platform } = situation;
+  const { nodeName, exclusivity, platform } = situation;
   const type = /plugin type=[\\"]*([\w.-]+)/.exec(kill.message)?.[1];
   const plugin = `network plugin${type ? ` (${type})` : ''}`;
   return {
     summary: `The ${plugin} fails to tear down the pod's network, so the kubelet keeps retrying.`,
-    evidence: [fromEvent(kill, now)],
+    evidence: [kill],
     steps: [
       listNodePods(
         situation,

@@ -1,10 +1,10 @@
 import { step } from '../explanation.ts';
-import { fromEvent, listContainers, restartKubelet } from '../pods/phrases.ts';
+import { listContainers, restartKubelet } from '../pods/phrases.ts';
 import type { Explainer } from './index.ts';
 
 export const nodeRebooted: Explainer<'node-rebooted'> = (situation, reboot) => ({
   summary: `Node ${situation.nodeName} rebooted during the deletion, and its kubelet has not cleaned up the pod since.`,
-  evidence: [fromEvent(reboot, situation.now)],
+  evidence: [reboot],
   steps: [
     listContainers(situation),
     restartKubelet(situation),

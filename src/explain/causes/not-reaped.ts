@@ -1,6 +1,6 @@
 import { neverScheduled } from '../../diagnosis/pods/containers.ts';
 import { step } from '../explanation.ts';
-import { fromPod, readKubeletLog, restartKubelet } from '../pods/phrases.ts';
+import { readKubeletLog, restartKubelet } from '../pods/phrases.ts';
 import type { Explainer } from './index.ts';
 
 export const notReaped: Explainer<'not-reaped'> = (situation) => {
@@ -8,7 +8,7 @@ export const notReaped: Explainer<'not-reaped'> = (situation) => {
   if (neverScheduled(pod))
     return {
       summary: 'The pod was never scheduled, and the pod garbage collector has not removed it.',
-      evidence: [fromPod(situation, 'The pod has no nodeName.')],
+      evidence: ['The pod has no nodeName.'],
       steps: [step('inspect', 'Check that kube-controller-manager is running.')],
     };
   return {
@@ -16,7 +16,7 @@ export const notReaped: Explainer<'not-reaped'> = (situation) => {
     evidence: [
       `The pod's phase is ${pod.status?.phase}, so kubectl may not show it as Terminating.`,
       "The kubelet may be failing to remove the pod's folder or cgroup, or to delete the pod from the API.",
-    ].map((text) => fromPod(situation, text)),
+    ],
     steps: [readKubeletLog(situation, 'what it is waiting for'), restartKubelet(situation)],
     leaves: "the pod's folder or cgroup on the node",
   };

@@ -1,16 +1,17 @@
 import type { Situation } from '../../diagnosis/pods/situation.ts';
+import { noExecuteTaints } from '../../kube/nodes/node.ts';
 import { secondsTolerated } from '../../kube/pods/pod.ts';
 import { formatDuration, parseTime, SECOND } from '../../util/time.ts';
 import { deleteStep } from '../delete-steps.ts';
 import { step } from '../explanation.ts';
 import { describeTrouble } from '../nodes/health.ts';
-import { fenceStep } from '../phrases.ts';
-import { fromNode, fromPod } from '../pods/phrases.ts';
+import { bringBackStep, fenceStep } from '../phrases.ts';
+import { fromNode } from '../pods/phrases.ts';
 import type { Explainer } from './index.ts';
 
 function describeEviction({ pod, node, now }: Situation): string {
   const key = `node.kubernetes.io/${node?.health?.heartbeating ? 'not-ready' : 'unreachable'}`;
-  const taint = node?.object?.spec?.taints?.find((each) => each.key === key && each.effect === 'NoExecute');
+  const taint = noExecuteTaints(node?.object).find((each) => each.key === key);
   const tolerated = secondsTolerated(pod, taint ?? { key, effect: 'NoExecute' }) * SECOND;
   if (!Number.isFinite(tolerated)) return `The pod tolerates ${key} with no time limit, so it will never be evicted.`;
   const delay = formatDuration(tolerated);
@@ -30,9 +31,9 @@ export const notTerminating: Explainer<'not-terminating'> = (situation, _, { pro
   }
   return {
     summary: 'Nobody has deleted the pod yet. Its node is NotReady, so a delete would hang.',
-    evidence: [...evidence, fromPod(situation, describeEviction(situation))],
+    evidence: [...evidence, describeEviction(situation)],
     steps: node.health?.heartbeating
       ? [step('repair', `Fix the kubelet or the container runtime on ${nodeName}.`)]
-      : [step('repair', `Bring ${nodeName} back online.`), fenceStep(nodeName)],
+      : [bringBackStep(nodeName), fenceStep(nodeName)],
   };
 };

@@ -1,14 +1,14 @@
-import { fromEvent, listNodePods } from '../pods/phrases.ts';
+import { listNodePods } from '../pods/phrases.ts';
 import type { Explainer } from './index.ts';
 
 export const pluginMissing: Explainer<'plugin-missing'> = (situation, { names, event }) => {
-  const { nodeName, missingDrivers, now } = situation;
+  const { nodeName, missingDrivers } = situation;
   const drivers = names.join(', ');
   const start = `Get the node plugin of ${drivers} running on ${nodeName} again.`;
   return {
     summary: `Driver ${drivers} is missing from ${nodeName}. The kubelet needs it to release a volume or device.`,
     evidence: event
-      ? [fromEvent(event, now)]
+      ? [event]
       : missingDrivers.map(({ type, name, source }) => ({
           source,
           text: `The ${type} driver ${name} is not registered on ${nodeName}.`,

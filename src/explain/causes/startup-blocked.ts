@@ -3,15 +3,7 @@ import { csiDriversOf } from '../../evidence/storage/storage.ts';
 import type { Occurrence } from '../../kube/event.ts';
 import { graceOf } from '../../kube/pods/pod.ts';
 import { listNames } from '../../util/text.ts';
-import {
-  fromEvent,
-  fromPod,
-  listContainers,
-  listNodePods,
-  onNode,
-  readKubeletLog,
-  restartKubelet,
-} from '../pods/phrases.ts';
+import { listContainers, listNodePods, onNode, readKubeletLog, restartKubelet } from '../pods/phrases.ts';
 import type { CauseExplanation, Explainer } from './index.ts';
 
 const FAILURES: Readonly<Record<string, string>> = {
@@ -29,7 +21,7 @@ const PLUGINS: Readonly<Record<string, string>> = {
 
 /** The kubelet must undo a step that failed, with the same driver that failed it. */
 function afterFailure(situation: Situation, failure: Occurrence): CauseExplanation {
-  const { claims, pod, nodeName, now } = situation;
+  const { claims, pod, nodeName } = situation;
   const drivers = /Volume|Mount/.test(failure.reason) ? csiDriversOf(pod, claims) : [];
   const driver =
     drivers.length > 0
@@ -39,7 +31,7 @@ function afterFailure(situation: Situation, failure: Occurrence): CauseExplanati
     summary:
       `The pod did not finish starting. ` +
       `The kubelet failed while ${FAILURES[failure.reason]}, and cannot undo that step.`,
-    evidence: [fromEvent(failure, now)],
+    evidence: [failure],
     steps: [
       listNodePods(situation, `Read the log of ${driver}, and fix or restart it. Find its pod on ${nodeName}`),
       readKubeletLog(situation, 'why the cleanup fails'),
@@ -61,9 +53,7 @@ export const startupBlocked: Explainer<'startup-blocked'> = (situation, detail) 
   const stop = `crictl stop --timeout ${graceOf(situation.pod.spec)} CONTAINER_ID`;
   return {
     summary: `The kubelet is still ${work}. It does not stop the pod until that ends.`,
-    evidence: [
-      fromPod(situation, `The pod has not finished starting, and no Killing Event was seen since the delete.${note}`),
-    ],
+    evidence: [`The pod has not finished starting, and no Killing Event was seen since the delete.${note}`],
     steps: [
       listContainers(situation),
       isHook

@@ -2,7 +2,7 @@ import { networkTypeOf, nfsServerOf, usesSubPath, type VolumeSource } from '../.
 import { objectIn } from '../../kube/view.ts';
 import { listNames, quote } from '../../util/text.ts';
 import { step } from '../explanation.ts';
-import { drainAndReboot, fromPod, onNode, readKubeletLog } from '../pods/phrases.ts';
+import { drainAndReboot, onNode, readKubeletLog } from '../pods/phrases.ts';
 import type { Explainer } from './index.ts';
 
 function describeVolume(name: string, source: VolumeSource = {}): string {
@@ -25,7 +25,7 @@ export const volumeCleanup: Explainer<'volume-cleanup'> = (situation) => {
     evidence: [
       `The pod's phase is ${pod.status?.phase}, so kubectl may not show it as Terminating. It uses ${listNames(volumes)}.`,
       'A failed unmount writes no Event. The cause may be a dead storage server, a busy mount or a leftover cgroup.',
-    ].map((text) => fromPod(situation, text)),
+    ],
     steps: [
       onNode(situation, 'see what is still mounted', listMounts),
       readKubeletLog(situation, 'why the unmount fails'),

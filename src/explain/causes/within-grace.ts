@@ -5,7 +5,6 @@ import { formatDuration, HOUR } from '../../util/time.ts';
 import { deleteStep } from '../delete-steps.ts';
 import { step } from '../explanation.ts';
 import { timeAgo } from '../phrases.ts';
-import { fromPod } from '../pods/phrases.ts';
 import type { Explainer } from './index.ts';
 
 function waitsFor(pod: Pod): string {
@@ -28,7 +27,7 @@ export const withinGrace: Explainer<'within-grace'> = (situation, { deadline, be
   const shorten = 'Or, if the pod can never finish, shorten its grace period. Its containers are killed when that ends';
   return {
     summary: `The pod is waiting for ${waitsFor(pod)}.`,
-    evidence: overflowed ? [] : [fromPod(situation, `The grace period ${ends}.`)],
+    evidence: [!overflowed && `The grace period ${ends}.`],
     steps: [
       step(
         'wait',

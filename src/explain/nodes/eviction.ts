@@ -19,7 +19,7 @@ import { listNames, plural } from '../../util/text.ts';
 import { formatTime } from '../../util/time.ts';
 import { type Explanation, type Step, step } from '../explanation.ts';
 import { dryRunEvidence, explainAdmission } from '../finalizers/admission.ts';
-import { errorEvidence, evidenceAbout } from '../phrases.ts';
+import { errorEvidence, evidenceAbout, quoteErrors } from '../phrases.ts';
 
 const EVICTION = 'the eviction of the pod';
 const ALWAYS_ALLOW = JSON.stringify({ spec: { unhealthyPodEvictionPolicy: 'AlwaysAllow' } });
@@ -116,7 +116,7 @@ function explainBudgets(
       `${name} needs ${plural(desiredHealthy, 'healthy pod')}, and has ${currentHealthy} of ${expectedPods}.`,
     ),
     ...(budgetError ? [errorEvidence(budgetError)] : []),
-    ...unhealthy.flatMap((pod, at) => (podErrors[at]?.[0] ? errorEvidence(podErrors[at][0], `${nameOf(pod)}: `) : [])),
+    ...unhealthy.flatMap((pod, at) => quoteErrors(podErrors[at] ?? [], 1, `${nameOf(pod)}: `)),
   ];
   return { ...explainBudgetProblem(problem, budget, facts), evidence, signature: identityOf(budget) };
 }

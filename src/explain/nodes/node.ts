@@ -1,4 +1,4 @@
-import { findHangs, type Hang } from '../../diagnosis/hangs.ts';
+import { findHangs } from '../../diagnosis/hangs.ts';
 import { autoscalerMarkOf, drainActionOf, waitsForStuckPods } from '../../diagnosis/nodes/drain.ts';
 import type { NodeBlocker } from '../../diagnosis/nodes/node.ts';
 import type { DrainOutlook, NodeContents } from '../../evidence/nodes/node.ts';
@@ -17,7 +17,6 @@ import { pluginCommand } from '../../kube/kubectl.ts';
 import type { Drainer } from '../../kube/nodes/drain.ts';
 import { mustMove } from '../../kube/nodes/eviction.ts';
 import { drainCommand, OUT_OF_SERVICE } from '../../kube/nodes/node.ts';
-import { isVirtual } from '../../kube/nodes/platform.ts';
 import { graceOf } from '../../kube/pods/pod.ts';
 import { hasFailed, itemsIn } from '../../kube/view.ts';
 import { unique } from '../../util/collections.ts';
@@ -25,11 +24,16 @@ import { listNames, plural } from '../../util/text.ts';
 import { formatDuration, SECOND } from '../../util/time.ts';
 import { NOT_TERMINATING } from '../answer.ts';
 import { type Evidence, type Explanation, type Step, step } from '../explanation.ts';
-import { describeHang } from '../hangs.ts';
-import { errorEvidence, evidenceAbout, gapEvidence, liftFenceStep, unreachableNodeSteps } from '../phrases.ts';
-import { explainUnread } from '../unread.ts';
+import {
+  evidenceAbout,
+  explainUnread,
+  gapEvidence,
+  liftFenceStep,
+  quoteErrors,
+  unreachableNodeSteps,
+} from '../phrases.ts';
 import { describeMark } from './eviction.ts';
-import { describeTrouble } from './health.ts';
+import { describeHang, describeTrouble } from './health.ts';
 
 function describeDuration({ movable, ofMovable }: DrainOutlook): string[] {
   const hangs = findHangs(ofMovable).map(
@@ -89,9 +93,9 @@ function describeDrain(facts: NodeContents, outlook: DrainOutlook): (string | fa
 
 function machineEvidence(machine: CustomObject): Evidence[] {
   const lead = `${machine.kind} ${nameOf(machine)} has `;
-  const [error] = failingConditions(machine);
+
   return [
-    ...(error ? [errorEvidence(error, lead)] : []),
+    ...quoteErrors(failingConditions(machine), 1, lead),
     ...(machine.holds?.length ? [evidenceAbout(machine, `${lead}${listNames(machine.holds)}.`)] : []),
   ];
 }
@@ -107,7 +111,7 @@ export function nodeEvidence(facts: NodeContents, outlook: DrainOutlook): Eviden
     ...outlook.budgets.flatMap((list) =>
       gapEvidence('the PodDisruptionBudgets', list, ', so one may refuse an eviction'),
     ),
-    ...errors.slice(0, 2).map((each) => errorEvidence(each)),
+    ...quoteErrors(errors, 2),
     ...(attachments && hasFailed(attachments) ? gapEvidence("the node's VolumeAttachments", attachments) : []),
     ...gapEvidence("the node's pods", pods),
   ];
@@ -140,15 +144,11 @@ export function explainNodeFinalizers(
   };
 }
 
-function repairSteps(node: Node, hang: Hang): Step[] {
-  if (hang.cause !== 'node-unreachable') return [step('repair', describeHang(hang).fix)];
-  const bringBack = step('repair', `Bring ${nameOf(node)} back online.`);
-  return unreachableNodeSteps(node).map((each) => (each.code === 'repair' && !isVirtual(node) ? bringBack : each));
-}
-
 function explainHangs({ cause, hangs = [] }: NodeBlocker, node: Node): Explanation {
   const pods = countPods(unique(hangs.flatMap((hang) => hang.pods.map(fullName))));
-  const steps = hangs.flatMap((hang) => repairSteps(node, hang));
+  const steps = hangs.flatMap((hang) =>
+    hang.cause === 'node-unreachable' ? unreachableNodeSteps(node) : step('repair', describeHang(hang).fix),
+  );
   if (cause === 'drain-blocked')
     return { state: 'cannot be drained', summary: `A drain would wait forever for ${pods}.`, steps };
   const state = cause === 'node-unreachable' ? 'is unreachable' : 'is NotReady';

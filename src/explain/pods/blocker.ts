@@ -1,9 +1,10 @@
 // A pod in the wait graph, with what the objects around it add.
-import type { PodBlocker } from '../../diagnosis/pods/blocker.ts';
+
+import type { PodBlocker, WatchdogEvent } from '../../diagnosis/pods/blocker.ts';
 import type { PodDecision } from '../../diagnosis/pods/diagnose.ts';
-import type { WatchdogEvent } from '../../diagnosis/pods/watchdog-event.ts';
 import type { PodContext } from '../../evidence/pods/context.ts';
 import { whyCommand } from '../../kube/kubectl.ts';
+import { noExecuteTaints } from '../../kube/nodes/node.ts';
 import { listNames } from '../../util/text.ts';
 import { ownerOfFinalizer } from '../../vendors/finalizers.ts';
 import { explainPodFinalizers } from '../causes/finalizer.ts';
@@ -12,7 +13,7 @@ import { type Evidence, type Explanation, step } from '../explanation.ts';
 import { explainAdmission, explainMutations, FINALIZER_REMOVAL, webhookEvidence } from '../finalizers/admission.ts';
 import { controllerEvidence, controllerSteps } from '../finalizers/controller.ts';
 import { removalStep } from '../finalizers/removal.ts';
-import { errorEvidence, evidenceAbout, fenceStep, timeAgo } from '../phrases.ts';
+import { bringBackStep, evidenceAbout, fenceStep, quoteErrors, timeAgo } from '../phrases.ts';
 import { explainPod } from './pod.ts';
 
 const NODE_STATES = {
@@ -49,7 +50,7 @@ function contextEvidence({ situation: { nodeName } }: PodDecision, context: PodC
           `(VolumeAttachment ${attachment.metadata.name}). The kubelet may be failing to release the PV.`,
       ),
     ),
-    ...nodeErrors.slice(0, 2).map((each) => errorEvidence(each, `Node ${nodeName} has `)),
+    ...quoteErrors(nodeErrors, 2, `Node ${nodeName} has `),
     ...(refused ? webhookEvidence(refused) : []),
   ];
 }
@@ -89,14 +90,14 @@ export function explainTerminatingPod(blocker: PodBlocker, context: PodContext):
 
 export function explainNeverEvicted(decision: PodDecision): Explanation {
   const { pod, node, nodeName } = decision.situation;
-  const taints = node?.object?.spec?.taints?.flatMap(({ key = '', effect }) => (effect === 'NoExecute' ? key : []));
+  const taints = noExecuteTaints(node?.object).map(({ key = '' }) => key);
   const isFenced = decision.pod.containersStopped;
   const when = isFenced ? 'The node is marked as powered off, so' : 'After you add that taint,';
   const remove = deleteStep(`${when} delete the pod. Kubernetes then removes it`, [pod]);
   return {
     state: 'is never evicted from its dead node',
-    summary: `The pod tolerates ${listNames(taints ?? [])} forever, so it stays on ${nodeName} and is not replaced.`,
+    summary: `The pod tolerates ${listNames(taints)} forever, so it stays on ${nodeName} and is not replaced.`,
     evidence: explainPod(decision).evidence,
-    steps: isFenced ? [remove] : [step('repair', `Bring ${nodeName} back online.`), fenceStep(nodeName), remove],
+    steps: isFenced ? [remove] : [bringBackStep(nodeName), fenceStep(nodeName), remove],
   };
 }

@@ -1,4 +1,5 @@
 // Evidence that is given whatever the cause: warnings, oddities, and what could not be read.
+
 import type { PodDecision } from '../../diagnosis/pods/diagnose.ts';
 import type { Situation } from '../../diagnosis/pods/situation.ts';
 import { OUT_OF_SERVICE, taintOf } from '../../kube/nodes/node.ts';
@@ -10,29 +11,21 @@ import { parseTime } from '../../util/time.ts';
 import type { Evidence } from '../explanation.ts';
 import { gapEvidence } from '../phrases.ts';
 import { describeExclusivity } from './exclusivity.ts';
-import { fromEvent, fromNode, fromPod } from './phrases.ts';
+import { fromNode, type Note } from './phrases.ts';
 
 const MAX_EVENTS = 3;
 /** Annotations that make a service mesh's sidecar wait before it exits. */
 const DRAIN_KEYS = 'terminationDrainDuration|EXIT_ON_ZERO_ACTIVE_CONNECTIONS|proxy-wait-before-exit-seconds';
 const DRAIN_SETTINGS = new RegExp(`(${DRAIN_KEYS}|shutdown-grace-period)["']?: *["']?([\\w.]+)`, 'g');
 
-/** Anything but a string is a note that does not apply. */
-type Notes = readonly unknown[];
-
-function textsIn(notes: Notes): string[] {
-  return notes.filter((note): note is string => typeof note === 'string' && note !== '');
-}
-
-function warningEvents({ events, now }: Situation, shown: readonly Evidence[]): Evidence[] {
+function warningEvents({ events }: Situation, shown: readonly Evidence[]): Note[] {
   const warnings = events.filter(({ warning, component }) => warning && component !== 'graceguard');
   return uniqueBy(warnings, ({ reason }) => reason)
-    .map((event) => fromEvent(event, now))
-    .filter(({ source }) => !shown.some((each) => each.source === source))
+    .filter(({ reason }) => !shown.some(({ source }) => source === `Event/${reason}`))
     .slice(0, MAX_EVENTS);
 }
 
-function containerNotes({ pod, platform, nodeName }: Situation): Notes {
+function containerNotes({ pod, platform, nodeName }: Situation): Note[] {
   const [running, { runtimeClassName }] = [runningContainers(pod), pod.spec ?? {}];
   const hooked = containersOf(pod.spec).flatMap(({ name = '', lifecycle }) =>
     lifecycle?.preStop && running.includes(name) ? name : [],
@@ -62,7 +55,7 @@ function gracePeriodNote({ pod, deletion }: Situation): string | undefined {
   );
 }
 
-function nodeEvidence(situation: Situation): Evidence[] {
+function nodeNotes(situation: Situation): Note[] {
   const { node, nodeName, pod, fence } = situation;
   if (!node) return [];
   if (!node.object) return gapEvidence(`Node ${nodeName}`, node.lookup, ', so the node may be down');
@@ -78,7 +71,7 @@ function nodeEvidence(situation: Situation): Evidence[] {
       `Node ${nodeName} was registered after the pod started. It may still be the same machine, running the pod.`,
   ];
   return [
-    ...textsIn(notes).map((text) => fromNode(situation, text)),
+    ...notes.map((text) => text && fromNode(situation, text)),
     ...gapEvidence(`the Lease of ${nodeName}`, node.lease, fallback),
   ];
 }
@@ -97,21 +90,17 @@ function failedReads({ deletion, node, nodeName, podEvents, reboots, refusal, cl
 }
 
 /** `shown` is what the cause has quoted already. */
-export function notesOnPod({ situation, proof }: PodDecision, shown: readonly Evidence[]): Evidence[] {
+export function notesOnPod({ situation, proof }: PodDecision, shown: readonly Evidence[]): Note[] {
   const { pod, deletion, exclusivity } = situation;
   const overlap = exclusivity.answer === 'yes' ? 'must not run' : 'may be unsafe';
-  const notes = [
-    ...(deletion ? containerNotes(situation) : []),
+  return [
+    ...(deletion ? [...warningEvents(situation, shown), ...containerNotes(situation)] : []),
     exclusivity.answer !== 'no' &&
       (isActive(pod) || !proof.kind) &&
       `Two copies of this pod ${overlap}: ${describeExclusivity(exclusivity)}.`,
     pod.malformed && 'A field of the pod has the wrong type, so its status cannot be trusted.',
     gracePeriodNote(situation),
-  ];
-  return [
-    ...(deletion ? warningEvents(situation, shown) : []),
-    ...textsIn(notes).map((text) => fromPod(situation, text)),
-    ...nodeEvidence(situation),
+    ...nodeNotes(situation),
     ...failedReads(situation),
   ];
 }

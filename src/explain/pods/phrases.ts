@@ -1,14 +1,22 @@
 // Evidence and steps that several causes of a pod share.
+
 import type { Situation } from '../../diagnosis/pods/situation.ts';
 import { reportedErrorIn } from '../../evidence/objects/reported-errors.ts';
 import type { Occurrence } from '../../kube/event.ts';
 import { kubectl } from '../../kube/kubectl.ts';
 import { isVirtual } from '../../kube/nodes/platform.ts';
 import { type Evidence, type PlainStepCode, type Step, step } from '../explanation.ts';
-import { errorEvidence } from '../phrases.ts';
+import { errorEvidence, forcedDrainCommand } from '../phrases.ts';
 
-export function fromEvent(event: Occurrence, now: number): Evidence {
-  return errorEvidence(reportedErrorIn(event, now));
+/** A string is a fact about the pod itself. A falsy note is one that does not apply. */
+export type Note = Evidence | Occurrence | string | false | undefined;
+
+export function evidenceIn(notes: readonly Note[], situation: Situation): Evidence[] {
+  return notes.flatMap((note) => {
+    if (!note) return [];
+    if (typeof note === 'string') return fromPod(situation, note);
+    return 'source' in note ? note : errorEvidence(reportedErrorIn(note, situation.now));
+  });
 }
 
 export function fromPod({ name }: Situation, text: string): Evidence {
@@ -67,12 +75,8 @@ export function restartRuntime(situation: Situation, isNeeded = false): Step | u
 
 export function drainAndReboot({ nodeName, node }: Situation): Step | undefined {
   if (node?.object && isVirtual(node.object)) return undefined;
-  const command = kubectl(undefined, 'drain', nodeName, '--ignore-daemonsets', '--skip-wait-for-delete-timeout=60');
-  return step(
-    'repair',
-    `As a last resort, drain ${nodeName} without waiting for this pod. Then reboot the node`,
-    command,
-  );
+  const text = `As a last resort, drain ${nodeName} without waiting for this pod. Then reboot the node`;
+  return step('repair', text, forcedDrainCommand(nodeName));
 }
 
 export function listNodePods({ nodeName }: Situation, text: string): Step {

@@ -1,4 +1,5 @@
 // Puts the decision about one pod into words.
+
 import type { PodDecision } from '../../diagnosis/pods/diagnose.ts';
 import type { ProofKind } from '../../diagnosis/pods/proof.ts';
 import { isAboutNode, type Veto } from '../../diagnosis/pods/vetoes.ts';
@@ -11,6 +12,7 @@ import { forceDeleteStep } from '../delete-steps.ts';
 import { type Diagnosis, type Explanation, type Step, step } from '../explanation.ts';
 import { withReport } from '../report/with-report.ts';
 import { notesOnPod } from './notes.ts';
+import { evidenceIn } from './phrases.ts';
 import { describeDoubt, describeVerdict, vetoSteps } from './verdict.ts';
 
 export interface PodDiagnosis extends Diagnosis {
@@ -41,7 +43,7 @@ function fixOf({ situation, proof: { veto } }: PodDecision, cause: CauseExplanat
   return veto && situation.stuck ? [...steps, ...vetoSteps(veto, situation)] : steps;
 }
 
-export function podHeadline({ situation, cause, pod: { stuck, stuckAt } }: PodDecision): string {
+function podHeadline({ situation, cause, pod: { stuck, stuckAt } }: PodDecision): string {
   const { name, now, deletion } = situation;
   if (!deletion) return `pod/${name} is not Terminating`;
   const state = `has been ${stuck ? 'stuck in ' : ''}Terminating for ${formatDuration(now - deletion.began)}`;
@@ -58,12 +60,14 @@ export function explainPod(
   given = explainCause(decision),
   moreFixes: readonly Step[] = [],
 ): PodExplanation {
-  const cause = withReport(decision.situation, decision.cause, given);
+  const { situation } = decision;
+  const cause = withReport(situation, decision.cause, given);
+  const shown = evidenceIn(cause.evidence, situation);
   return {
     headline: podHeadline(decision),
     summary: cause.summary,
     verdict: sanitize(describeVerdict(decision)),
-    evidence: [...cause.evidence, ...notesOnPod(decision, cause.evidence)],
+    evidence: [...shown, ...evidenceIn(notesOnPod(decision, shown), situation)],
     steps: [
       ...fixOf(decision, cause),
       ...moreFixes,

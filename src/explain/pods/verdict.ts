@@ -1,16 +1,16 @@
 // Why a force delete is safe, unsafe or useless.
-import type { PodDecision } from '../../diagnosis/pods/diagnose.ts';
+
+import type { PodDecision, RemovalDoubt } from '../../diagnosis/pods/diagnose.ts';
 import type { Proof } from '../../diagnosis/pods/proof.ts';
-import type { RemovalDoubt } from '../../diagnosis/pods/removal-doubt.ts';
 import type { Situation } from '../../diagnosis/pods/situation.ts';
 import { isAboutNode, type Veto } from '../../diagnosis/pods/vetoes.ts';
+import type { ReportDoubt } from '../../diagnosis/report/proof.ts';
 import { kubectl } from '../../kube/kubectl.ts';
 import { liveProcesses } from '../../kube/nodes/node-report.ts';
 import { listNames } from '../../util/text.ts';
 import { formatDuration } from '../../util/time.ts';
 import { type Step, step } from '../explanation.ts';
 import { fenceStep } from '../phrases.ts';
-import { describeReportDoubt } from '../report/doubts.ts';
 import { processName } from '../report/scene.ts';
 
 function describeVeto({ code, container, late = 0 }: Veto, { pod: { spec }, nodeName, podReport }: Situation): string {
@@ -134,4 +134,23 @@ export function vetoSteps(veto: Veto, { nodeName, fence }: Situation): Step[] {
     ),
     fenceStep(nodeName, `Power ${nodeName} off and make sure that it is off. Then add the out-of-service taint again`),
   ];
+}
+
+/** Completes "The report shows no process, but ...". */
+function describeReportDoubt({ code, name }: ReportDoubt): string {
+  return {
+    malformed: 'a field of the report has the wrong type',
+    'boot-id': "the report's boot ID could not be matched with the Node's",
+    ahead: 'the report is dated later than the rest of the evidence',
+    behind: "the report is older than the pod's last change",
+    'no-cgroup': "no container's cgroup was found",
+    'nfs-writes': 'the node may still have unsent writes for an NFS server that is not answering',
+    'mounts-unread': "the node's mounts could not all be read, so it may still have unsent writes for an NFS server",
+    'no-security-context': 'the file does not say whether the pod is privileged',
+    'runtime-class': `RuntimeClass ${name} may run its processes elsewhere`,
+    privileged: `container ${name} is privileged enough to leave its cgroup`,
+    'host-path': `the pod could use hostPath ${name} to start a process outside its cgroup`,
+    'containers-unread': "the pod's containers cannot be read",
+    'may-start': `container ${name} may be about to start`,
+  }[code];
 }

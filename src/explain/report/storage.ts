@@ -4,11 +4,11 @@ import type { PodProcess } from '../../diagnosis/report/findings.ts';
 import { isUnanswered } from '../../diagnosis/report/proof.ts';
 import { isRemote, type StorageWait, storageWaitOf } from '../../diagnosis/report/storage.ts';
 import { nameOf } from '../../kube/kinds.ts';
-import { kubectl } from '../../kube/kubectl.ts';
 import type { ReportedMount } from '../../kube/nodes/node-report.ts';
 import { containersOf } from '../../kube/pods/pod.ts';
 import { listNames, quote } from '../../util/text.ts';
 import { type Step, step } from '../explanation.ts';
+import { forcedDrainCommand } from '../phrases.ts';
 import { type DescribedFinding, killCommand, processName, type Scene, stepOn } from './scene.ts';
 
 const STOPPED = "The pod's containers have stopped, but";
@@ -64,7 +64,7 @@ function repairs(scene: Scene, { mount, frozen }: StorageWait, wchan: string | u
     'repair',
     'If the storage cannot come back, only a reboot ends the process. Unwritten data is lost. ' +
       `First drain ${scene.node}`,
-    kubectl(undefined, 'drain', scene.node, '--ignore-daemonsets', '--skip-wait-for-delete-timeout=60'),
+    forcedDrainCommand(scene.node),
   );
   if (mount && isRemote(mount)) return [restoreServer(mount), reboot];
   if (mount && isFuse(mount)) {

@@ -11,6 +11,7 @@ import { formatDuration, SECOND } from '../../util/time.ts';
 import type { CauseExplanation } from '../causes/index.ts';
 import { type Evidence, type Step, step } from '../explanation.ts';
 import { gapEvidence, timeAgo } from '../phrases.ts';
+import { evidenceIn } from '../pods/phrases.ts';
 import { describeFinding } from './findings.ts';
 
 /** For these causes the API can only guess, and give a checklist. What the node shows replaces both. */
@@ -43,7 +44,7 @@ function join(situation: Situation, report: PodReport, cause: PodCause, given: C
     const steps = stepsOf(stuck ? findings : faults);
     const isStillUnclear = steps.length === 0 || (alive && faults.length === 0);
     // What the cause says that the API cannot see is no longer true, but its Events are still evidence.
-    const kept = given.evidence.filter(({ source }) => !stuck || source.startsWith('Event/'));
+    const kept = evidenceIn(given.evidence, situation).filter(({ source }) => !stuck || source.startsWith('Event/'));
     return {
       ...given,
       summary: said[0].text,

@@ -3,7 +3,7 @@
 import type { ClaimFacts, PodGroup } from '../../evidence/storage/facts.ts';
 import { type Claim, controllerOf, labelOfObject, nameOf, type Workload } from '../../kube/kinds.ts';
 import { kubectl } from '../../kube/kubectl.ts';
-import { ordinalOf } from '../../kube/pods/ordered-scale-down.ts';
+import { firstOrdinalOf, ordinalOf } from '../../kube/pods/ordered-scale-down.ts';
 import { isFinished } from '../../kube/pods/pod.ts';
 import { listNames, quote } from '../../util/text.ts';
 import { deleteStep } from '../delete-steps.ts';
@@ -33,7 +33,7 @@ function stopSteps({ pods, workload }: PodGroup): Step[] {
   }
   const { kind, metadata, spec } = workload;
   const label = labelOfObject(workload);
-  const below = kind === 'StatefulSet' ? Math.min(...pods.map(ordinalOf)) - (spec?.ordinals?.start ?? 0) : 0;
+  const below = kind === 'StatefulSet' ? Math.min(...pods.map(ordinalOf)) - firstOrdinalOf(workload) : 0;
   const stop: Step = {
     code: 'repair',
     text: `Pause any operator or GitOps tool that manages ${label}, and scale it down`,

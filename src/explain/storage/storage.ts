@@ -1,19 +1,22 @@
 import type { AttachmentBlocker, ClaimBlocker, VolumeBlocker } from '../../diagnosis/storage.ts';
-import type { ClaimFacts } from '../../evidence/storage/facts.ts';
-import { type AttachmentFacts, attacherFinalizerOf, type VolumeFacts } from '../../evidence/storage/facts.ts';
-import { controllerOf, fullName, nameOf, type Pod, type Volume } from '../../kube/kinds.ts';
+import {
+  type AttachmentFacts,
+  attacherFinalizerOf,
+  type ClaimFacts,
+  type VolumeFacts,
+} from '../../evidence/storage/facts.ts';
+import { controllerOf, fullName, nameOf, type Pod } from '../../kube/kinds.ts';
 import { kubectl } from '../../kube/kubectl.ts';
 import { isFinished } from '../../kube/pods/pod.ts';
 import { CLAIM_PROTECTION, VOLUME_PROTECTION } from '../../kube/storage/volumes.ts';
 import { itemsIn, objectIn } from '../../kube/view.ts';
 import { listNames, plural, truncate } from '../../util/text.ts';
 import { deleteStep } from '../delete-steps.ts';
-import { type Evidence, type Explanation, type Step, step } from '../explanation.ts';
+import { type Explanation, type Step, step } from '../explanation.ts';
 import { controllerEvidence, controllerSteps } from '../finalizers/controller.ts';
 import { removeFinalizer } from '../finalizers/patch.ts';
 import { describeTrouble } from '../nodes/health.ts';
-import { errorEvidence, evidenceAbout, gapEvidence, unreachableNodeSteps } from '../phrases.ts';
-import { explainUnread } from '../unread.ts';
+import { errorEvidence, evidenceAbout, explainUnread, gapEvidence, unreachableNodeSteps } from '../phrases.ts';
 import { rebindSteps } from './rebind.ts';
 
 const IF_UNWANTED = 'If you do not need the data';
@@ -24,10 +27,6 @@ function deleteUserStep(pod: Pod): Step {
     ? '. It has finished, but blocks the PVC for as long as it exists'
     : owner && `. ${owner.kind} ${owner.name} will create another pod`;
   return deleteStep(`${IF_UNWANTED}, delete pod ${nameOf(pod)}${note ?? ''}`, [pod]);
-}
-
-export function claimEvidence({ users }: ClaimFacts): Evidence[] {
-  return gapEvidence('the pods that may use the PVC', users);
 }
 
 export function explainClaim({ cause, toDelete, toRebind = [] }: ClaimBlocker, facts: ClaimFacts): Explanation {
@@ -46,10 +45,6 @@ export function explainClaim({ cause, toDelete, toRebind = [] }: ClaimBlocker, f
     summary: `The PVC has finalizer ${CLAIM_PROTECTION}, so a pod probably still uses it.`,
     steps: [step('inspect', 'Find the pod under "Used By"', describe)],
   };
-}
-
-export function volumeStatusEvidence(volume: Volume): Evidence[] {
-  return volume.status?.message ? [evidenceAbout(volume, truncate(volume.status.message, 500))] : [];
 }
 
 export function explainVolume({ cause, heldBy, deleteClaim }: VolumeBlocker, facts: VolumeFacts): Explanation {
@@ -88,11 +83,7 @@ export function explainVolume({ cause, heldBy, deleteClaim }: VolumeBlocker, fac
 function detachSteps({ detach, controller }: AttachmentBlocker, facts: AttachmentFacts): Step[] {
   const { attachment, node, nodeState } = facts;
   if (detach === 'recover-node' && node.object)
-    return unreachableNodeSteps(node.object).map((each) =>
-      each.code === 'repair'
-        ? step('repair', `Bring ${node.name} back online. Kubernetes then detaches the PV.`)
-        : each,
-    );
+    return unreachableNodeSteps(node.object, 'Kubernetes then detaches the PV.');
   const finalizer = attacherFinalizerOf(attachment);
   const check = `At your storage provider, check whether the disk is still attached to ${node.name}.`;
   const checks = [

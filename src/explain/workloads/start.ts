@@ -9,7 +9,7 @@ import { listNames } from '../../util/text.ts';
 import { deleteStep } from '../delete-steps.ts';
 import { type Explanation, step } from '../explanation.ts';
 import { describeTrouble } from '../nodes/health.ts';
-import { errorEvidence } from '../phrases.ts';
+import { bringBackStep, quoteErrors } from '../phrases.ts';
 
 function describeLostNode(node: NodeFacts, now: number): string | undefined {
   if (node.lookup.state !== 'absent') return describeTrouble(node, now);
@@ -36,7 +36,7 @@ function explainProblem({ use, code, waitsFor = [], usedBy }: ClaimProblem, { po
       'delete the PVC and the pod to start with an empty PV';
     return {
       summary: `The PV of PVC ${name} is on node ${lostNode.name}, which ${describeLostNode(lostNode, now)}.`,
-      steps: [step('repair', `Bring ${lostNode.name} back online.`), deleteStep(text, [...objectsIn(claim), pod])],
+      steps: [bringBackStep(lostNode.name), deleteStep(text, [...objectsIn(claim), pod])],
     };
   }
   if (code === 'gone') {
@@ -64,7 +64,7 @@ export function explainStart({ problems }: StartBlocker, facts: StartFacts): Exp
   return {
     state: 'cannot start',
     summary: parts.map(({ summary }) => summary).join(' '),
-    evidence: facts.errors.slice(0, 2).map((each) => errorEvidence(each)),
+    evidence: quoteErrors(facts.errors, 2),
     steps: parts.flatMap(({ steps = [] }) => steps),
   };
 }

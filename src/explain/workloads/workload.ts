@@ -9,8 +9,7 @@ import { NOT_TERMINATING } from '../answer.ts';
 import { deleteStep } from '../delete-steps.ts';
 import { type Explanation, step } from '../explanation.ts';
 import { addEvidence } from '../finalizers/finalizers.ts';
-import { errorEvidence, evidenceAbout, gapEvidence } from '../phrases.ts';
-import { explainUnread } from '../unread.ts';
+import { evidenceAbout, explainUnread, gapEvidence, quoteErrors } from '../phrases.ts';
 
 /** Such as `StatefulSet shop/db has 2 of 3 pods ready`. Empty if all are ready. */
 export function describeShortfall(workload: Workload | undefined): string[] {
@@ -58,7 +57,7 @@ export function explainWorkload(
 ): Explanation {
   const { scaleDown, outdated, onlyWaits, cause } = blocker;
   const down = describeShortfall(facts.workload);
-  const evidence = [...errors.slice(0, 1).map((each) => errorEvidence(each)), ...gapEvidence('its pods', facts.pods)];
+  const evidence = [...quoteErrors(errors, 1), ...gapEvidence('its pods', facts.pods)];
   if (scaleDown) return { ...explainScaleDown(scaleDown), evidence, down };
   if (onlyWaits) return { ...addEvidence(explainWait(blocker, facts), evidence), down };
   if (outdated)

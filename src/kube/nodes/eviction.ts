@@ -2,12 +2,7 @@ import { parseTime, SECOND } from '../../util/time.ts';
 import { controllerOf, isTerminating, type Node, type Pod } from '../kinds.ts';
 import { needsKubelet, secondsTolerated } from '../pods/pod.ts';
 import { autoscalerOf } from './drain.ts';
-import { isReady, OUT_OF_SERVICE, taintOf } from './node.ts';
-
-/** The name of the autoscaler that is draining the node. */
-export function drainerOf(node: Node): string | undefined {
-  return autoscalerOf(node)?.tool;
-}
+import { isReady, noExecuteTaints, OUT_OF_SERVICE, taintOf } from './node.ts';
 
 export function isBeingDrained(node: Node): boolean {
   return isTerminating(node) || node.spec?.unschedulable === true || autoscalerOf(node) !== undefined;
@@ -20,9 +15,10 @@ export function mustMove(pod: Pod): boolean {
 
 /** Seconds from now to the pod's eviction by a NoExecute taint of its node. Infinity if none will evict it. */
 export function secondsToEviction(pod: Pod, node: Node, now: number): number {
-  const taints = node.spec?.taints?.filter(({ effect }) => effect === 'NoExecute') ?? [];
   return Math.min(
-    ...taints.map((taint) => secondsTolerated(pod, taint) - (now - (parseTime(taint.timeAdded) ?? now)) / SECOND),
+    ...noExecuteTaints(node).map(
+      (taint) => secondsTolerated(pod, taint) - (now - (parseTime(taint.timeAdded) ?? now)) / SECOND,
+    ),
   );
 }
 

@@ -1,5 +1,5 @@
 import { earliest, MINUTE, parseTime, SECOND } from '../../util/time.ts';
-import type { Lease, Node, Taint } from '../kinds.ts';
+import { type Condition, conditionOf, type Lease, type Node, type Taint } from '../kinds.ts';
 import { kubectl } from '../kubectl.ts';
 
 export const NODE_LEASES = 'kube-node-lease';
@@ -10,10 +10,8 @@ const DEFAULT_LEASE_SECONDS = 40;
 /** A kubelet posts its status every five minutes even when nothing has changed. */
 const STATUS_STALE_AFTER = 11 * MINUTE;
 
-type Condition = NonNullable<NonNullable<Node['status']>['conditions']>[number];
-
 export function readyCondition(node: Node): Condition | undefined {
-  return node.status?.conditions?.find(({ type }) => type === 'Ready');
+  return conditionOf(node, 'Ready');
 }
 
 export function isReady(node: Node): boolean {
@@ -22,6 +20,10 @@ export function isReady(node: Node): boolean {
 
 export function taintOf(node: Node, key: string): Taint | undefined {
   return node.spec?.taints?.find((taint) => taint.key === key);
+}
+
+export function noExecuteTaints(node: Node | undefined): Taint[] {
+  return node?.spec?.taints?.filter(({ effect }) => effect === 'NoExecute') ?? [];
 }
 
 export function fenceCommand(nodeName: string): string {

@@ -1,5 +1,6 @@
-import type { Node } from '../kinds.ts';
+import { conditionOf, isTerminating, type Node } from '../kinds.ts';
 import { ANNOTATIONS } from '../names.ts';
+import { taintOf } from './node.ts';
 
 type Strength = 'now' | 'pending';
 
@@ -35,11 +36,10 @@ function valueMatches(pattern: string): SignalTest {
 }
 
 function messageOf(type: string, test: 'matches' | 'lacks', pattern: string): SignalTest {
-  const message = (node: Node): string => node.status?.conditions?.find((each) => each.type === type)?.message ?? '';
   const regex = JSON.stringify(`(?i)${pattern}`);
   const cel = `object.status.conditions.exists(c, c.type == '${type}' && c.?message.orValue('').matches(${regex}))`;
   return {
-    holds: (_, node) => new RegExp(pattern, 'i').test(message(node)) === (test === 'matches'),
+    holds: (_, node) => new RegExp(pattern, 'i').test(conditionOf(node, type)?.message ?? '') === (test === 'matches'),
     cel: test === 'matches' ? cel : `!${cel}`,
   };
 }
@@ -112,9 +112,8 @@ export const SIGNAL_ANNOTATIONS: readonly string[] = [
 function read({ annotation, label, taint, condition }: Signal, node: Node): [string, string | undefined] {
   if (annotation) return [`annotation ${annotation}`, node.metadata.annotations?.[annotation]];
   if (label) return [`label ${label}`, node.metadata.labels?.[label]];
-  if (condition)
-    return [`condition ${condition}`, node.status?.conditions?.find(({ type }) => type === condition)?.status];
-  const present = node.spec?.taints?.find(({ key }) => key === taint);
+  if (condition) return [`condition ${condition}`, conditionOf(node, condition)?.status];
+  const present = taintOf(node, taint ?? '');
   return [`taint ${taint}`, present && (present.value ?? '')];
 }
 
@@ -135,7 +134,7 @@ export function rebootMarkOf(node: Node, extra: readonly Signal[] = []): RebootM
       ? [{ source, isLabel: Boolean(signal.label), strength: signal.strength ?? 'now' }]
       : [];
   });
-  if (node.metadata.deletionTimestamp && node.metadata.finalizers?.includes(TERMINATION_FINALIZER)) {
+  if (isTerminating(node) && node.metadata.finalizers?.includes(TERMINATION_FINALIZER)) {
     return { strength: 'now', source: 'finalizer karpenter.sh/termination' };
   }
   return marks.find(({ strength }) => strength === 'now') ?? marks[0];

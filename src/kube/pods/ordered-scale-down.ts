@@ -15,6 +15,10 @@ export function ordinalOf(pod: Pod): number {
   return Number(/-(\d+)$/.exec(nameOf(pod))?.[1]);
 }
 
+export function firstOrdinalOf({ spec }: Workload): number {
+  return spec?.ordinals?.start ?? 0;
+}
+
 export function isOrdered({ kind, spec }: Workload): boolean {
   return kind === 'StatefulSet' && spec?.podManagementPolicy !== 'Parallel';
 }
@@ -25,7 +29,7 @@ export function isOrdered({ kind, spec }: Workload): boolean {
  */
 export function stalledScaleDownOf(set: Workload, pods: readonly Pod[]): StalledScaleDown | undefined {
   if (!isOrdered(set) || isTerminating(set)) return undefined;
-  const start = set.spec?.ordinals?.start ?? 0;
+  const start = firstOrdinalOf(set);
   const stays = (pod: Pod): boolean => ordinalOf(pod) >= start && ordinalOf(pod) < start + (set.spec?.replicas ?? 1);
   const sorted = pods.filter((pod) => ordinalOf(pod) >= 0).sort((a, b) => ordinalOf(a) - ordinalOf(b));
   const unready = sorted.filter((pod) => !isPodReady(pod) || isTerminating(pod));

@@ -2,6 +2,7 @@ import { parseTime, SECOND } from '../../util/time.ts';
 import {
   type Container,
   type ContainerStatus,
+  conditionOf,
   controllerOf,
   type KubeObject,
   type Pod,
@@ -35,8 +36,8 @@ export function needsKubelet(pod: Pod): boolean {
   return isActive(pod) && !isMirror(pod);
 }
 
-export function isPodReady({ status }: Pod): boolean {
-  return Boolean(status?.conditions?.some((condition) => condition.type === 'Ready' && condition.status === 'True'));
+export function isPodReady(pod: Pod): boolean {
+  return conditionOf(pod, 'Ready')?.status === 'True';
 }
 
 export function containersOf(spec: PodSpec | undefined): Container[] {

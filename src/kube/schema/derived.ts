@@ -1,6 +1,8 @@
 // What is worth keeping of fields that are themselves too large, or too likely to hold secrets, to keep.
+
 import { unlessThrown } from '../../util/errors.ts';
 import { isRecord } from '../../util/prune.ts';
+import { valueAt } from '../pods/workload-table.ts';
 
 type Fields = Record<string, unknown>;
 
@@ -20,8 +22,15 @@ const HOLDING_FIELD = /^(paused?|suspend(ed)?|deletionProtection(Enabled)?|termi
 const ERROR_KEY = /^(error|errorMessage|failureMessage|lastError|message|reason|state|phase)$/;
 const UNREMARKABLE = /^(ready|running|succeeded|completed?|active|available|bound|healthy|deleting|terminating)$/i;
 
-const recordAt = (value: unknown, key: string): Fields => (isRecord(value) && isRecord(value[key]) ? value[key] : {});
-const listAt = (value: Fields, key: string): unknown[] => (Array.isArray(value[key]) ? value[key] : []);
+function recordAt(object: unknown, path: string): Fields {
+  const value = valueAt(object, path);
+  return isRecord(value) ? value : {};
+}
+
+function recordsAt(object: unknown, path: string): Fields[] {
+  const list = valueAt(object, path);
+  return Array.isArray(list) ? list.filter(isRecord) : [];
+}
 
 function referenceIn(key: string, value: unknown, field: string): Fields | undefined {
   const [, stem, existing] = REFERRING_KEY.exec(key) ?? [];
@@ -51,16 +60,17 @@ function referencesOf(raw: Fields): Fields[] {
 }
 
 function holdsOf(raw: Fields): string[] {
-  const spec = recordAt(raw, 'spec');
   const annotations = Object.entries(recordAt(raw.metadata, 'annotations'));
-  const flags = (fields: Fields, path: string): string[] =>
-    Object.keys(fields).flatMap((key) => (HOLDING_FIELD.test(key) && fields[key] === true ? `${path}.${key}` : []));
+  const flags = (path: string): string[] =>
+    Object.entries(recordAt(raw, path)).flatMap(([key, on]) =>
+      HOLDING_FIELD.test(key) && on === true ? `${path}.${key}` : [],
+    );
   return [
     ...annotations.flatMap(([key, value]) =>
       HOLDING_ANNOTATION.test(key) && value !== 'false' ? `annotation ${key}` : [],
     ),
-    ...flags(spec, 'spec'),
-    ...flags(recordAt(spec, 'forProvider'), 'spec.forProvider'),
+    ...flags('spec'),
+    ...flags('spec.forProvider'),
   ];
 }
 
@@ -79,11 +89,9 @@ function errorsOf({ status }: Fields): string[] {
   return [...said(status, 'status'), ...nested].slice(0, 6);
 }
 
-function repositoriesOf({ spec }: Fields): string[] {
-  return listAt(recordAt(recordAt(spec, 'template'), 'spec'), 'containers').flatMap((container) =>
-    isRecord(container) && typeof container.image === 'string'
-      ? container.image.replace(/^[^/]*[.:][^/]*\/|(:[^/]*)?(@.*)?$/g, '')
-      : [],
+function repositoriesOf(raw: Fields): string[] {
+  return recordsAt(raw, 'spec.template.spec.containers').flatMap(({ image }) =>
+    typeof image === 'string' ? image.replace(/^[^/]*[.:][^/]*\/|(:[^/]*)?(@.*)?$/g, '') : [],
   );
 }
 
@@ -94,29 +102,24 @@ function demandsOf(spec: Fields): string[] {
 }
 
 function managersOf(metadata: Fields): Fields {
-  const entries = listAt(metadata, 'managedFields')
-    .filter(isRecord)
-    .flatMap(({ manager, fieldsV1 }) =>
-      Object.keys(recordAt(recordAt(fieldsV1, 'f:metadata'), 'f:finalizers')).flatMap((key) =>
-        key.startsWith('v:"') && typeof manager === 'string' ? [[key.slice(3, -1), manager]] : [],
-      ),
-    );
+  const entries = recordsAt(metadata, 'managedFields').flatMap(({ manager, fieldsV1 }) =>
+    Object.keys(recordAt(fieldsV1, 'f:metadata.f:finalizers')).flatMap((key) =>
+      key.startsWith('v:"') && typeof manager === 'string' ? [[key.slice(3, -1), manager]] : [],
+    ),
+  );
   return Object.fromEntries(entries);
 }
 
 function fieldManagersOf(metadata: Fields): Fields[] {
-  return listAt(metadata, 'managedFields')
-    .filter(isRecord)
-    .map((entry) => {
-      const parts = Object.keys(recordAt(entry, 'fieldsV1'));
-      const ownsSpec = parts.some((part) => part !== 'f:metadata' && part !== 'f:status');
-      return { name: entry.manager, time: entry.time, ownsSpec, ownsStatus: parts.includes('f:status') };
-    });
+  return recordsAt(metadata, 'managedFields').map((entry) => {
+    const parts = Object.keys(recordAt(entry, 'fieldsV1'));
+    const ownsSpec = parts.some((part) => part !== 'f:metadata' && part !== 'f:status');
+    return { name: entry.manager, time: entry.time, ownsSpec, ownsStatus: parts.includes('f:status') };
+  });
 }
 
 function taintWritesOf(raw: Fields): Fields[] {
-  return listAt(recordAt(raw, 'metadata'), 'managedFields')
-    .filter(isRecord)
+  return recordsAt(raw, 'metadata.managedFields')
     .filter(({ fieldsV1 }) => 'f:taints' in recordAt(fieldsV1, 'f:spec'))
     .map(({ manager, time }) => ({ manager, time }));
 }

@@ -1,5 +1,9 @@
 // The fields of Kubernetes objects that graceguard reads. A field that is not here is invisible to lookups and dumps.
 
+import type { Shape } from '../../util/prune.ts';
+import type { ResourceType } from '../kinds.ts';
+import { NODE_REPORT, REPORT_API_VERSION } from '../nodes/node-report.ts';
+
 const OWNER = {
   apiVersion: 'string',
   kind: 'string',
@@ -29,16 +33,16 @@ export const METADATA = {
   fieldManagers: [{ name: 'string', time: 'string', ownsSpec: 'boolean', ownsStatus: 'boolean' }],
 } as const;
 
-const CONDITIONS = [
-  {
-    type: 'string',
-    status: 'string',
-    reason: 'string',
-    message: 'string',
-    lastTransitionTime: 'time',
-    lastHeartbeatTime: 'time',
-  },
-] as const;
+export const CONDITION = {
+  type: 'string',
+  status: 'string',
+  reason: 'string',
+  message: 'string',
+  lastTransitionTime: 'time',
+  lastHeartbeatTime: 'time',
+} as const;
+const CONDITIONS = [CONDITION] as const;
+const STATUS = { conditions: CONDITIONS } as const;
 
 const REQUIREMENTS = [{ key: 'string', operator: 'string', values: ['string'] }] as const;
 export const SELECTOR = { matchLabels: 'map', matchExpressions: REQUIREMENTS } as const;
@@ -152,22 +156,6 @@ export const CONTAINER_STATUS = {
   lastState: CONTAINER_STATE,
 } as const;
 
-export const POD = {
-  spec: POD_SPEC,
-  status: {
-    phase: 'string',
-    reason: 'string',
-    message: 'string',
-    startTime: 'time',
-    observedGeneration: 'number',
-    conditions: CONDITIONS,
-    initContainerStatuses: [CONTAINER_STATUS],
-    containerStatuses: [CONTAINER_STATUS],
-    ephemeralContainerStatuses: [CONTAINER_STATUS],
-    resourceClaimStatuses: [{ name: 'string', resourceClaimName: 'string' }],
-  },
-} as const;
-
 const TEMPLATE = { metadata: { labels: 'map', annotations: 'map' }, spec: POD_SPEC } as const;
 
 /** Every built-in workload: each uses the fields that it has. */
@@ -201,49 +189,7 @@ export const WORKLOAD = {
 
 export const TAINT = { key: 'string', value: 'string', effect: 'string', timeAdded: 'time' } as const;
 
-export const NODE = {
-  /** Derived: the field managers that own `spec.taints`, and when each last wrote. */
-  taintWrites: [{ manager: 'string', time: 'time' }],
-  spec: { providerID: 'string', unschedulable: 'boolean', taints: [TAINT] },
-  status: {
-    conditions: CONDITIONS,
-    nodeInfo: {
-      bootID: 'string',
-      kubeletVersion: 'string',
-      containerRuntimeVersion: 'string',
-      osImage: 'string',
-      operatingSystem: 'string',
-    },
-  },
-} as const;
-
-export const LEASE = {
-  spec: { holderIdentity: 'string', leaseDurationSeconds: 'number', renewTime: 'time' },
-} as const;
-
 const REFERENCE = { kind: 'string', namespace: 'string', name: 'string', uid: 'string' } as const;
-
-/** Both the core Event and the events.k8s.io one. */
-export const EVENT = {
-  involvedObject: REFERENCE,
-  regarding: REFERENCE,
-  type: 'string',
-  reason: 'string',
-  message: 'string',
-  note: 'string',
-  count: 'number',
-  deprecatedCount: 'number',
-  eventTime: 'time',
-  firstTimestamp: 'time',
-  lastTimestamp: 'time',
-  deprecatedFirstTimestamp: 'time',
-  deprecatedLastTimestamp: 'time',
-  series: { count: 'number', lastObservedTime: 'time' },
-  source: { component: 'string', host: 'string' },
-  deprecatedSource: { component: 'string', host: 'string' },
-  reportingComponent: 'string',
-  reportingController: 'string',
-} as const;
 
 /** Derived from a spec by references.ts. `kind` may be only a hint, taken from the field's name. */
 export const OBJECT_REFERENCE = {
@@ -254,67 +200,11 @@ export const OBJECT_REFERENCE = {
   name: 'string',
 } as const;
 
-export const CLAIM = {
-  references: [OBJECT_REFERENCE],
-  spec: { ...CLAIM_SPEC, volumeAttributesClassName: 'string' },
-  status: {
-    conditions: CONDITIONS,
-    phase: 'string',
-    accessModes: ['string'],
-    currentVolumeAttributesClassName: 'string',
-    modifyVolumeStatus: { targetVolumeAttributesClassName: 'string' },
-  },
-} as const;
-export const VOLUME = {
-  references: [OBJECT_REFERENCE],
-  spec: {
-    ...VOLUME_SOURCE,
-    csi: { ...VOLUME_SOURCE.csi, volumeHandle: 'string' },
-    awsElasticBlockStore: { ...SOURCE, volumeID: 'string' },
-    azureDisk: { ...SOURCE, diskName: 'string' },
-    gcePersistentDisk: { ...SOURCE, pdName: 'string' },
-    local: { path: 'string' },
-    accessModes: ['string'],
-    volumeMode: 'string',
-    volumeAttributesClassName: 'string',
-    claimRef: REFERENCE,
-    persistentVolumeReclaimPolicy: 'string',
-    nodeAffinity: { required: { nodeSelectorTerms: [{ matchExpressions: REQUIREMENTS }] } },
-  },
-  status: { conditions: CONDITIONS, phase: 'string', message: 'string' },
-} as const;
-export const NAMESPACE = {
-  spec: { finalizers: ['string'] },
-  status: { phase: 'string', conditions: CONDITIONS },
-} as const;
-export const CSI_NODE = { spec: { drivers: [{ name: 'string' }] } } as const;
-export const BUDGET = {
-  /** Derived, since each is a number or a percentage: `minAvailable: 80%`. */
-  demands: ['string'],
-  spec: { selector: SELECTOR, unhealthyPodEvictionPolicy: 'string' },
-  status: {
-    disruptionsAllowed: 'number',
-    currentHealthy: 'number',
-    desiredHealthy: 'number',
-    expectedPods: 'number',
-    conditions: CONDITIONS,
-  },
-} as const;
-
-export const AUTOSCALER = {
-  spec: { minReplicas: 'number', scaleTargetRef: { kind: 'string', name: 'string' } },
-} as const;
-
 const STORAGE_ERROR = { message: 'string' } as const;
-
-export const ATTACHMENT = {
-  spec: { attacher: 'string', nodeName: 'string', source: { persistentVolumeName: 'string' } },
-  status: { attached: 'boolean', attachError: STORAGE_ERROR, detachError: STORAGE_ERROR },
-} as const;
 
 const CLIENT_CONFIG = { service: { namespace: 'string', name: 'string' } } as const;
 
-export const WEBHOOKS = {
+const WEBHOOKS = {
   webhooks: [
     {
       name: 'string',
@@ -328,46 +218,13 @@ export const WEBHOOKS = {
   ],
 } as const;
 
-export const CRD = {
-  spec: {
-    group: 'string',
-    scope: 'string',
-    names: { kind: 'string', plural: 'string', shortNames: ['string'] },
-    versions: [{ name: 'string', served: 'boolean', storage: 'boolean' }],
-    conversion: { strategy: 'string', webhook: { clientConfig: CLIENT_CONFIG } },
-  },
-  status: { conditions: CONDITIONS },
+const ROLE = {
+  rules: [{ apiGroups: ['string'], resources: ['string'], resourceNames: ['string'], verbs: ['string'] }],
 } as const;
-
-export const POLICY_RULE = {
-  apiGroups: ['string'],
-  resources: ['string'],
-  resourceNames: ['string'],
-  verbs: ['string'],
-} as const;
-export const ROLE = { rules: [POLICY_RULE] } as const;
-export const ROLE_BINDING = {
+const ROLE_BINDING = {
   roleRef: { kind: 'string', name: 'string' },
   subjects: [{ kind: 'string', namespace: 'string', name: 'string' }],
 } as const;
-
-export const IP_ADDRESS = {
-  spec: { parentRef: { resource: 'string', namespace: 'string', name: 'string' } },
-} as const;
-export const SERVICE_CIDR = { spec: { cidrs: ['string'] }, status: { conditions: CONDITIONS } } as const;
-
-export const ENDPOINT_SLICE = { endpoints: [{ conditions: { ready: 'boolean' } }] } as const;
-export const SERVICE = {
-  spec: { type: 'string', clusterIP: 'string', selector: 'map', ports: [{ name: 'string', port: 'number' }] },
-} as const;
-
-export const API_SERVICE = {
-  spec: { service: { namespace: 'string', name: 'string' } },
-  status: { conditions: CONDITIONS },
-} as const;
-
-export const RESOURCE_CLAIM = { status: { allocation: { devices: { results: [{ driver: 'string' }] } } } } as const;
-export const RESOURCE_SLICE = { spec: { driver: 'string', nodeName: 'string' } } as const;
 
 /** What any object may have in common, whatever its kind. */
 export const CUSTOM = {
@@ -376,7 +233,7 @@ export const CUSTOM = {
   holds: ['string'],
   /** Derived: errors that its status gives outside its conditions. */
   errors: ['secret'],
-  status: { conditions: CONDITIONS },
+  status: STATUS,
 } as const;
 
 /** The fields of a custom object that decide whether its controller deletes more when it goes. */
@@ -411,7 +268,177 @@ export const DRAIN_RULE = {
   },
 } as const;
 
-/** Its name is its `kindKey`. */
-export const API_RESOURCE = {
-  spec: { apiVersion: 'string', kind: 'string', resource: 'string', namespaced: 'boolean', shortNames: ['string'] },
-} as const;
+interface KindInfo<S = Shape> extends Omit<ResourceType, 'kind'> {
+  readonly shape: S;
+}
+
+function namespaced<const S>(apiVersion: string, resource: string, shape: S): KindInfo<S> {
+  return { apiVersion, resource, namespaced: true, shape };
+}
+
+function clusterWide<const S>(apiVersion: string, resource: string, shape: S): KindInfo<S> {
+  return { apiVersion, resource, namespaced: false, shape };
+}
+
+const ADMISSION = 'admissionregistration.k8s.io/v1';
+const RBAC = 'rbac.authorization.k8s.io/v1';
+
+/** The kinds whose own fields graceguard reads. Any other is read as a `CustomObject`. */
+export const KINDS = {
+  Pod: namespaced('v1', 'pods', {
+    spec: POD_SPEC,
+    status: {
+      phase: 'string',
+      reason: 'string',
+      message: 'string',
+      startTime: 'time',
+      observedGeneration: 'number',
+      conditions: CONDITIONS,
+      initContainerStatuses: [CONTAINER_STATUS],
+      containerStatuses: [CONTAINER_STATUS],
+      ephemeralContainerStatuses: [CONTAINER_STATUS],
+      resourceClaimStatuses: [{ name: 'string', resourceClaimName: 'string' }],
+    },
+  }),
+  /** Both the core Event and the events.k8s.io one. */
+  Event: namespaced('v1', 'events', {
+    involvedObject: REFERENCE,
+    regarding: REFERENCE,
+    type: 'string',
+    reason: 'string',
+    message: 'string',
+    note: 'string',
+    count: 'number',
+    deprecatedCount: 'number',
+    eventTime: 'time',
+    firstTimestamp: 'time',
+    lastTimestamp: 'time',
+    deprecatedFirstTimestamp: 'time',
+    deprecatedLastTimestamp: 'time',
+    series: { count: 'number', lastObservedTime: 'time' },
+    source: { component: 'string', host: 'string' },
+    deprecatedSource: { component: 'string', host: 'string' },
+    reportingComponent: 'string',
+    reportingController: 'string',
+  }),
+  Service: namespaced('v1', 'services', {
+    spec: { type: 'string', clusterIP: 'string', selector: 'map', ports: [{ name: 'string', port: 'number' }] },
+  }),
+  PersistentVolumeClaim: namespaced('v1', 'persistentvolumeclaims', {
+    references: [OBJECT_REFERENCE],
+    spec: { ...CLAIM_SPEC, volumeAttributesClassName: 'string' },
+    status: {
+      conditions: CONDITIONS,
+      phase: 'string',
+      accessModes: ['string'],
+      currentVolumeAttributesClassName: 'string',
+      modifyVolumeStatus: { targetVolumeAttributesClassName: 'string' },
+    },
+  }),
+  ReplicationController: namespaced('v1', 'replicationcontrollers', WORKLOAD),
+  PodTemplate: namespaced('v1', 'podtemplates', WORKLOAD),
+  StatefulSet: namespaced('apps/v1', 'statefulsets', WORKLOAD),
+  Deployment: namespaced('apps/v1', 'deployments', WORKLOAD),
+  ReplicaSet: namespaced('apps/v1', 'replicasets', WORKLOAD),
+  DaemonSet: namespaced('apps/v1', 'daemonsets', WORKLOAD),
+  Job: namespaced('batch/v1', 'jobs', WORKLOAD),
+  CronJob: namespaced('batch/v1', 'cronjobs', WORKLOAD),
+  Lease: namespaced('coordination.k8s.io/v1', 'leases', {
+    spec: { holderIdentity: 'string', leaseDurationSeconds: 'number', renewTime: 'time' },
+  }),
+  PodDisruptionBudget: namespaced('policy/v1', 'poddisruptionbudgets', {
+    /** Derived, since each is a number or a percentage: `minAvailable: 80%`. */
+    demands: ['string'],
+    spec: { selector: SELECTOR, unhealthyPodEvictionPolicy: 'string' },
+    status: {
+      disruptionsAllowed: 'number',
+      currentHealthy: 'number',
+      desiredHealthy: 'number',
+      expectedPods: 'number',
+      conditions: CONDITIONS,
+    },
+  }),
+  HorizontalPodAutoscaler: namespaced('autoscaling/v2', 'horizontalpodautoscalers', {
+    spec: { minReplicas: 'number', scaleTargetRef: { kind: 'string', name: 'string' } },
+  }),
+  ResourceClaim: namespaced('resource.k8s.io/v1', 'resourceclaims', {
+    status: { allocation: { devices: { results: [{ driver: 'string' }] } } },
+  }),
+  EndpointSlice: namespaced('discovery.k8s.io/v1', 'endpointslices', {
+    endpoints: [{ conditions: { ready: 'boolean' } }],
+  }),
+  Role: namespaced(RBAC, 'roles', ROLE),
+  RoleBinding: namespaced(RBAC, 'rolebindings', ROLE_BINDING),
+  ClusterRole: clusterWide(RBAC, 'clusterroles', ROLE),
+  ClusterRoleBinding: clusterWide(RBAC, 'clusterrolebindings', ROLE_BINDING),
+  ServiceCIDR: clusterWide('networking.k8s.io/v1', 'servicecidrs', { spec: { cidrs: ['string'] }, status: STATUS }),
+  IPAddress: clusterWide('networking.k8s.io/v1', 'ipaddresses', {
+    spec: { parentRef: { resource: 'string', namespace: 'string', name: 'string' } },
+  }),
+  VolumeAttachment: clusterWide('storage.k8s.io/v1', 'volumeattachments', {
+    spec: { attacher: 'string', nodeName: 'string', source: { persistentVolumeName: 'string' } },
+    status: { attached: 'boolean', attachError: STORAGE_ERROR, detachError: STORAGE_ERROR },
+  }),
+  CustomResourceDefinition: clusterWide('apiextensions.k8s.io/v1', 'customresourcedefinitions', {
+    spec: {
+      group: 'string',
+      scope: 'string',
+      names: { kind: 'string', plural: 'string', shortNames: ['string'] },
+      versions: [{ name: 'string', served: 'boolean', storage: 'boolean' }],
+      conversion: { strategy: 'string', webhook: { clientConfig: CLIENT_CONFIG } },
+    },
+    status: STATUS,
+  }),
+  ValidatingWebhookConfiguration: clusterWide(ADMISSION, 'validatingwebhookconfigurations', WEBHOOKS),
+  MutatingWebhookConfiguration: clusterWide(ADMISSION, 'mutatingwebhookconfigurations', WEBHOOKS),
+  Node: clusterWide('v1', 'nodes', {
+    /** Derived: the field managers that own `spec.taints`, and when each last wrote. */
+    taintWrites: [{ manager: 'string', time: 'time' }],
+    spec: { providerID: 'string', unschedulable: 'boolean', taints: [TAINT] },
+    status: {
+      conditions: CONDITIONS,
+      nodeInfo: {
+        bootID: 'string',
+        kubeletVersion: 'string',
+        containerRuntimeVersion: 'string',
+        osImage: 'string',
+        operatingSystem: 'string',
+      },
+    },
+  }),
+  Namespace: clusterWide('v1', 'namespaces', {
+    spec: { finalizers: ['string'] },
+    status: { phase: 'string', conditions: CONDITIONS },
+  }),
+  PersistentVolume: clusterWide('v1', 'persistentvolumes', {
+    references: [OBJECT_REFERENCE],
+    spec: {
+      ...VOLUME_SOURCE,
+      csi: { ...VOLUME_SOURCE.csi, volumeHandle: 'string' },
+      awsElasticBlockStore: { ...SOURCE, volumeID: 'string' },
+      azureDisk: { ...SOURCE, diskName: 'string' },
+      gcePersistentDisk: { ...SOURCE, pdName: 'string' },
+      local: { path: 'string' },
+      accessModes: ['string'],
+      volumeMode: 'string',
+      volumeAttributesClassName: 'string',
+      claimRef: REFERENCE,
+      persistentVolumeReclaimPolicy: 'string',
+      nodeAffinity: { required: { nodeSelectorTerms: [{ matchExpressions: REQUIREMENTS }] } },
+    },
+    status: { conditions: CONDITIONS, phase: 'string', message: 'string' },
+  }),
+  CSINode: clusterWide('storage.k8s.io/v1', 'csinodes', { spec: { drivers: [{ name: 'string' }] } }),
+  ResourceSlice: clusterWide('resource.k8s.io/v1', 'resourceslices', {
+    spec: { driver: 'string', nodeName: 'string' },
+  }),
+  APIService: clusterWide('apiregistration.k8s.io/v1', 'apiservices', {
+    spec: { service: { namespace: 'string', name: 'string' } },
+    status: STATUS,
+  }),
+  NodeReport: clusterWide(REPORT_API_VERSION, 'nodereports', NODE_REPORT),
+  /** Not served: a view makes these from discovery, to be cached and dumped like any lookup. Named by `kindKey`. */
+  APIResource: clusterWide('graceguard.dev/v1', 'apiresources', {
+    spec: { apiVersion: 'string', kind: 'string', resource: 'string', namespaced: 'boolean', shortNames: ['string'] },
+  }),
+} as const satisfies Record<string, KindInfo>;
