@@ -1,5 +1,5 @@
 // When the StatefulSet controller stops a scale-down, as kube-controller-manager decides it for OrderedReady.
-import { isTerminating, nameOf, type Pod, type Workload } from '../kinds.ts';
+import { isTerminating, type KubeObject, nameOf, type Pod, type Workload } from '../kinds.ts';
 import { isPodReady } from './pod.ts';
 
 export interface StalledScaleDown {
@@ -11,8 +11,8 @@ export interface StalledScaleDown {
   readonly waitsForReplica: boolean;
 }
 
-export function ordinalOf(pod: Pod): number {
-  return Number(/-(\d+)$/.exec(nameOf(pod))?.[1]);
+export function ordinalOf(object: KubeObject): number {
+  return Number(/-(0|[1-9]\d*)$/.exec(nameOf(object))?.[1]);
 }
 
 export function firstOrdinalOf({ spec }: Workload): number {
