@@ -4,5 +4,5 @@ export interface Refusal<Code extends string = string> {
   readonly code: Code;
   readonly text: string;
   /** What to run instead, or next. */
-  readonly command?: string | undefined;
+  readonly command?: string;
 }

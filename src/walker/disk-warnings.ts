@@ -47,7 +47,11 @@ export async function withPodDiskWarnings<T extends Diagnosis>(
   pod: KubeObject,
   view: ClusterView,
 ): Promise<T> {
-  const answer = { diagnosis, heldBy: [] };
-  const [result] = await withDiskWarnings([answer], new Map([[identityOf(pod), pod]]), view, 'built-in');
+  const [result] = await withDiskWarnings(
+    [{ diagnosis, heldBy: [] }],
+    new Map([[identityOf(pod), pod]]),
+    view,
+    'built-in',
+  );
   return { ...diagnosis, ...result?.diagnosis };
 }

@@ -2,7 +2,7 @@ import { reportedEnd } from '../pods/containers.ts';
 import type { Blame, KillEvent } from '../pods/kill-events.ts';
 import type { Situation } from '../pods/situation.ts';
 
-export interface KillFailure {
+interface KillFailure {
   readonly kill: KillEvent;
   readonly blames: Exclude<Blame, 'network'>;
   readonly suspect: 'missed-exit' | 'shim' | 'denied-signal' | 'blocked-process';

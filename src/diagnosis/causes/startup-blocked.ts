@@ -7,7 +7,7 @@ const FAILED = /^Failed(Mount|MapVolume|AttachVolume|PrepareDynamicResources|Cre
 
 export type StartupStage =
   | { readonly stage: 'failed'; readonly failure: Occurrence }
-  | { readonly stage: 'hook' | 'pull' | 'unknown'; readonly container?: string | undefined };
+  | { readonly stage: 'hook' | 'pull' | 'unknown'; readonly container?: string };
 
 /** What the kubelet is in the middle of. It does not begin a termination until that returns. */
 export function startupStage({ pod, events, deletion }: Situation): StartupStage | undefined {

@@ -22,7 +22,7 @@ export type DrainMark =
       readonly key: string;
       readonly value: string;
       /** When a mark that is a duration ends. */
-      readonly until?: number | undefined;
+      readonly until?: number;
     }
   | { readonly on: 'rule'; readonly rule: DrainRule };
 

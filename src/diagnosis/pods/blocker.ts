@@ -31,7 +31,7 @@ export interface PodBlocker extends Blocker {
   /** Set if the context's refusal of this write takes the place of the pod's own cause. */
   readonly refusedWrite?: 'finalizer' | 'delete';
   /** For the finalizer whose controller was looked up. */
-  readonly removal?: Removal | undefined;
+  readonly removal?: Removal;
 }
 
 export function contextNeededBy(own: PodDecision): ContextNeeds {

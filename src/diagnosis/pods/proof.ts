@@ -1,4 +1,4 @@
-import { wasFullyRead } from '../../evidence/nodes/node-facts.ts';
+import { heartbeatAfterFence, isLeaseRenewed, mayBeOldFence, wasFullyRead } from '../../evidence/nodes/node-facts.ts';
 import { claimsToBeFromKubelet } from '../../evidence/pods/pod-events.ts';
 import type { ContainerStatus } from '../../kube/kinds.ts';
 import { isAlive } from '../../kube/nodes/node-report.ts';
@@ -6,14 +6,13 @@ import { runningContainers, statusesOf } from '../../kube/pods/pod.ts';
 import { hasFailed, itemsIn, objectIn } from '../../kube/view.ts';
 import { parseTime } from '../../util/time.ts';
 import { type ReportDoubt, reportDoubtOf, showsNothingRunning } from '../report/proof.ts';
-import { neverScheduled, type UnprovenExit, unprovenExit } from './containers.ts';
+import { neverScheduled, sandboxOf, type UnprovenExit, unprovenExit } from './containers.ts';
 import { podGcMayHaveWritten, type Situation } from './situation.ts';
-import { isAboutNode, type Veto, vetoOf } from './vetoes.ts';
 
 export type ProofKind = 'never-scheduled' | 'node-deleted' | 'node-fenced' | 'reboot' | 'exits' | 'node-report';
 
 /** Why there is no proof. */
-export type ProofGap =
+type ProofGap =
   | UnprovenExit['code']
   | 'no-node'
   | 'node-unread'
@@ -35,7 +34,7 @@ export interface Proof {
   readonly veto?: Veto;
   readonly gap?: ProofGap;
   /** The container that `gap` is about. */
-  readonly container?: ContainerStatus | undefined;
+  readonly container?: ContainerStatus;
   /** The NodeReport shows nothing running, but `gap` or `reportDoubt` keeps that from being a proof. */
   readonly despiteReport?: boolean;
   readonly reportDoubt?: ReportDoubt;
@@ -138,4 +137,53 @@ export function findProof(situation: Situation): Proof {
   const reported = byReport(situation);
   const proven = [strongest, ...others.map(weigh), reported].find((proof) => proof?.kind);
   return proven ?? (strongest.veto ? strongest : (reported ?? strongest));
+}
+
+/** Evidence that overrules a proof. docs/safety.md gives the reasons. */
+export interface Veto {
+  readonly code:
+    | 'made-up-exit'
+    | 'host-pid'
+    | 'sandbox-not-gone'
+    | 'alive-after-fence'
+    | 'undated-fence'
+    | 'lease-outlives-node'
+    | 'live-process';
+  readonly container?: ContainerStatus;
+  /** Milliseconds from the fence to the last heartbeat. */
+  readonly late?: number;
+}
+
+/** The machine may be on although it is fenced or its Node is deleted. */
+export function isAboutNode({ code }: Veto): boolean {
+  return code === 'alive-after-fence' || code === 'undated-fence' || code === 'lease-outlives-node';
+}
+
+/** CRI-O and containerd report 255 when they cannot ask the runtime. virtual-kubelet reports -137 and NotFound. */
+function hasMadeUpExit({ state }: ContainerStatus): boolean {
+  const { exitCode = 0, reason } = state?.terminated ?? {};
+  return exitCode === 255 || exitCode < 0 || reason === 'NotFound';
+}
+
+function vetoOfExits({ pod }: Situation): Veto | undefined {
+  const container = statusesOf(pod).find(hasMadeUpExit);
+  if (container) return { code: 'made-up-exit', container };
+  // The kernel kills a whole PID namespace when its first process exits. In a shared one, processes can survive.
+  if (pod.spec?.hostPID) return { code: 'host-pid' };
+  const livesInSandbox = pod.spec?.shareProcessNamespace || pod.spec?.runtimeClassName;
+  return livesInSandbox && sandboxOf(pod) !== 'gone' ? { code: 'sandbox-not-gone' } : undefined;
+}
+
+export function vetoOfFence({ node, fence, pod }: Situation): Veto | undefined {
+  if (!node || !fence) return undefined;
+  const late = heartbeatAfterFence(node, fence);
+  if (late !== undefined) return { code: 'alive-after-fence', late };
+  return mayBeOldFence(node, fence, pod) ? { code: 'undated-fence' } : undefined;
+}
+
+function vetoOf(proof: ProofKind, situation: Situation): Veto | undefined {
+  const { node, now, exclusivity } = situation;
+  if (proof === 'node-deleted') return node && isLeaseRenewed(node, now) ? { code: 'lease-outlives-node' } : undefined;
+  if (proof === 'node-fenced') return vetoOfFence(situation);
+  return proof === 'exits' && exclusivity.answer !== 'no' ? vetoOfExits(situation) : undefined;
 }

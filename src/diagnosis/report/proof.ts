@@ -1,4 +1,5 @@
 // Whether a NodeReport proves that a pod has stopped for good. docs/safety.md gives the reasons.
+
 import { bareId, type PodReport } from '../../evidence/nodes/node-report.ts';
 import type { Pod } from '../../kube/kinds.ts';
 import { isAlive, type ReportedMount } from '../../kube/nodes/node-report.ts';
@@ -31,7 +32,7 @@ export interface ReportDoubt {
     | 'containers-unread'
     | 'may-start';
   /** Of the RuntimeClass, container or path. */
-  readonly name?: string | undefined;
+  readonly name?: string;
 }
 
 export function isUnanswered({ connection }: ReportedMount): boolean {

@@ -17,15 +17,15 @@ export interface EvictionFacts {
   readonly pod: Pod;
   /** The PDBs that refuse. With exactly one, the next four fields describe it. */
   readonly budgets: readonly PodDisruptionBudget[];
-  readonly budgetError?: ReportedError | undefined;
+  readonly budgetError?: ReportedError;
   /** Its pods that are Terminating or not Ready. Undefined if the PDB cannot count its pods. */
   readonly unhealthy?: readonly Pod[];
   /** For the first few of `unhealthy`. */
   readonly podErrors?: readonly (readonly ReportedError[])[];
-  readonly workload?: Workload | undefined;
+  readonly workload?: Workload;
   readonly refused?: RefusedWrite;
   /** An operator that moves its own pods refuses their evictions. This is a guess, made only without a dry run. */
-  readonly operatorWebhook?: RegisteredWebhook | undefined;
+  readonly operatorWebhook?: RegisteredWebhook;
 }
 
 async function gatherBudget(pod: Pod, budget: PodDisruptionBudget, view: ClusterView): Promise<Partial<EvictionFacts>> {

@@ -44,7 +44,7 @@ import { isNodeDown, lookUpNode, type NodeFacts } from './node-facts.ts';
 interface DrainFacts {
   readonly drainer: Drainer;
   /** The node's Machine, where it was not found. Machines usually live in a separate management cluster. */
-  readonly unseenMachine?: string | undefined;
+  readonly unseenMachine?: string;
 }
 
 async function listClusterApi(kind: string, query: Query, view: ClusterView): Promise<readonly CustomObject[]> {

@@ -1,5 +1,6 @@
 // The objects around a Terminating pod. Which of them are worth reading depends on its cause.
-import { type Attachment, isTerminating } from '../../kube/kinds.ts';
+
+import { type Attachment, nameOf } from '../../kube/kinds.ts';
 import { type ClusterView, itemsIn, objectIn } from '../../kube/view.ts';
 import {
   gatherDeadWebhook,
@@ -22,7 +23,7 @@ export type ContextNeeds = Readonly<Record<'finalizer' | 'deadWebhook' | 'attach
 export interface PodContext {
   readonly finalizer?: { readonly name: string; readonly controller: Controller };
   /** What refuses the removal of the pod's finalizers, or else its final delete. */
-  readonly refused?: RefusedWrite | undefined;
+  readonly refused?: RefusedWrite;
   readonly mutating?: readonly RegisteredWebhook[];
   /** Of the pod's PVs, to the pod's node. */
   readonly attachments?: readonly {
@@ -31,8 +32,6 @@ export interface PodContext {
     readonly isBlock: boolean;
   }[];
   readonly nodeErrors?: readonly ReportedError[];
-  /** The finalizer that blocks the deletion of the pod's Node. */
-  readonly nodeFinalizer?: string | undefined;
 }
 
 async function finalizerContext({ pod, refusal }: PodFacts, view: ClusterView): Promise<PodContext> {
@@ -64,8 +63,5 @@ export async function gatherPodContext(facts: PodFacts, needs: ContextNeeds, vie
   if (needs.attachments) return attachmentContext(facts, view);
   const node = needs.node && facts.node?.object;
   if (!node) return {};
-  return onceFor(view, `node of pods ${facts.node?.name}`, async () => ({
-    nodeErrors: await reportedErrorsOf(node, view),
-    nodeFinalizer: isTerminating(node) ? leadingFinalizer(node) : undefined,
-  }));
+  return { nodeErrors: await onceFor(view, `errors of node ${nameOf(node)}`, () => reportedErrorsOf(node, view)) };
 }

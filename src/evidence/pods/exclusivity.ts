@@ -29,9 +29,9 @@ export interface Exclusivity {
   readonly answer: 'yes' | 'no' | 'unknown';
   readonly reason?: 'owner' | 'unknown-owner' | 'pvc' | 'disk' | 'orphan' | 'flex-volume' | 'unread';
   /** The owner, PVC or volume that `reason` is about. */
-  readonly subject?: string | undefined;
+  readonly subject?: string;
   /** The owner's strategy, the PVC's access mode, or the disk's type. */
-  readonly detail?: string | undefined;
+  readonly detail?: string;
 }
 
 const NO: Exclusivity = { answer: 'no' };

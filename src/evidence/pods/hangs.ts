@@ -34,7 +34,7 @@ export interface HangOptions {
   readonly view: ClusterView;
   readonly diagnosis: DiagnosisSettings;
   /** Looks only for nodes that are down. */
-  readonly onlyNodes?: boolean | undefined;
+  readonly onlyNodes?: boolean;
 }
 
 /** A failing network teardown leaves a pod with exited containers, but not yet in a terminal phase. */

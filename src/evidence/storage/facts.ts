@@ -91,7 +91,7 @@ export interface VolumeFacts {
   /** Set if the PV waits for its PVC. Pods do not block a PVC that nobody has deleted, but they do block its PV. */
   readonly users?: readonly Pod[];
   /** The provisioner's failure to delete the disk of a released PV. */
-  readonly reclaimError?: ReportedError | undefined;
+  readonly reclaimError?: ReportedError;
   readonly attachments: ListLookup<Attachment>;
 }
 

@@ -30,7 +30,7 @@ export interface CauseExplanation {
   /** The fix, without the force delete. Undefined is a step that does not fit this pod or its node. */
   readonly steps: readonly (Step | undefined)[];
   /** Completes "A force delete leaves ...". */
-  readonly leaves?: string | undefined;
+  readonly leaves?: string;
 }
 
 export type Explainer<C extends PodCause> = (

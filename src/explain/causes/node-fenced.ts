@@ -1,4 +1,4 @@
-import { vetoOfFence } from '../../diagnosis/pods/vetoes.ts';
+import { vetoOfFence } from '../../diagnosis/pods/proof.ts';
 import { OUT_OF_SERVICE } from '../../kube/nodes/node.ts';
 import { step } from '../explanation.ts';
 import { describeLastHeartbeat } from '../nodes/health.ts';

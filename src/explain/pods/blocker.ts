@@ -2,7 +2,9 @@
 
 import type { PodBlocker, WatchdogEvent } from '../../diagnosis/pods/blocker.ts';
 import type { PodDecision } from '../../diagnosis/pods/diagnose.ts';
+import { leadingFinalizer } from '../../evidence/finalizers/facts.ts';
 import type { PodContext } from '../../evidence/pods/context.ts';
+import { isTerminating } from '../../kube/kinds.ts';
 import { whyCommand } from '../../kube/kubectl.ts';
 import { noExecuteTaints } from '../../kube/nodes/node.ts';
 import { listNames } from '../../util/text.ts';
@@ -12,6 +14,7 @@ import { deleteStep } from '../delete-steps.ts';
 import { type Evidence, type Explanation, step } from '../explanation.ts';
 import { explainAdmission, explainMutations, FINALIZER_REMOVAL, webhookEvidence } from '../finalizers/admission.ts';
 import { controllerEvidence, controllerSteps } from '../finalizers/controller.ts';
+import { addEvidence } from '../finalizers/finalizers.ts';
 import { removalStep } from '../finalizers/removal.ts';
 import { bringBackStep, evidenceAbout, fenceStep, quoteErrors, timeAgo } from '../phrases.ts';
 import { explainPod } from './pod.ts';
@@ -57,18 +60,19 @@ function contextEvidence({ situation: { nodeName } }: PodDecision, context: PodC
 
 export function explainTerminatingPod(blocker: PodBlocker, context: PodContext): Explanation {
   const { watchdog, refusedWrite, removal, pod } = blocker;
-  const { finalizer, refused, nodeFinalizer, mutating = [] } = context;
+  const { finalizer, refused, nodeErrors, mutating = [] } = context;
   const decision = { ...blocker.own, pod };
   if (refused && refusedWrite) {
     const isDelete = refusedWrite === 'delete';
     const own = explainPod(isDelete ? { ...decision, uselessBecause: 'admission-blocked' } : decision);
-    const {
-      summary,
-      evidence = [],
-      steps = [],
-    } = explainAdmission(refused, isDelete ? "the kubelet's final delete of the pod" : FINALIZER_REMOVAL);
-    const others = own.evidence.filter(({ source }) => !source.startsWith('Admission/'));
-    return { ...own, summary, evidence: [...evidence, ...others], steps };
+    const { summary, evidence, steps } = explainAdmission(
+      refused,
+      isDelete ? "the kubelet's final delete of the pod" : FINALIZER_REMOVAL,
+    );
+    return addEvidence(
+      { ...own, summary, evidence, steps },
+      own.evidence.filter(({ source }) => !source.startsWith('Admission/')),
+    );
   }
   if (finalizer) {
     const { name, controller } = finalizer;
@@ -81,11 +85,19 @@ export function explainTerminatingPod(blocker: PodBlocker, context: PodContext):
       steps: [...controllerSteps(name, controller), ...mutations.steps, ...last],
     };
   }
-  const restart = (name: string): string =>
-    `Finalizer ${name} blocks the deletion of the Node. If the machine is gone, restart ${ownerOfFinalizer(name)}.`;
-  const moreFixes = nodeFinalizer ? [step('repair', restart(nodeFinalizer))] : [];
+  const node = nodeErrors && decision.situation.node?.object;
+  const name = node && isTerminating(node) && leadingFinalizer(node);
+  const moreFixes = name
+    ? [
+        step(
+          'repair',
+          `Finalizer ${name} blocks the deletion of the Node. ` +
+            `If the machine is gone, restart ${ownerOfFinalizer(name)}.`,
+        ),
+      ]
+    : [];
   const own = watchdog ? explainByWatchdog(decision, watchdog) : explainPod(decision, undefined, moreFixes);
-  return { ...own, evidence: [...(own.evidence ?? []), ...contextEvidence(decision, context)] };
+  return addEvidence(own, contextEvidence(decision, context));
 }
 
 export function explainNeverEvicted(decision: PodDecision): Explanation {

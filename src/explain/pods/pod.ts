@@ -1,8 +1,7 @@
 // Puts the decision about one pod into words.
 
 import type { PodDecision } from '../../diagnosis/pods/diagnose.ts';
-import type { ProofKind } from '../../diagnosis/pods/proof.ts';
-import { isAboutNode, type Veto } from '../../diagnosis/pods/vetoes.ts';
+import { isAboutNode, type ProofKind, type Veto } from '../../diagnosis/pods/proof.ts';
 import type { PodCause } from '../../diagnosis/types.ts';
 import { sanitize } from '../../util/text.ts';
 import { formatDuration } from '../../util/time.ts';

@@ -1,9 +1,8 @@
 // Why a force delete is safe, unsafe or useless.
 
 import type { PodDecision, RemovalDoubt } from '../../diagnosis/pods/diagnose.ts';
-import type { Proof } from '../../diagnosis/pods/proof.ts';
+import { isAboutNode, type Proof, type Veto } from '../../diagnosis/pods/proof.ts';
 import type { Situation } from '../../diagnosis/pods/situation.ts';
-import { isAboutNode, type Veto } from '../../diagnosis/pods/vetoes.ts';
 import type { ReportDoubt } from '../../diagnosis/report/proof.ts';
 import { kubectl } from '../../kube/kubectl.ts';
 import { liveProcesses } from '../../kube/nodes/node-report.ts';

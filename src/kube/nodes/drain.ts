@@ -1,8 +1,10 @@
 // The tools that drain a node, and the annotations and taints that they use.
+
 import type { Labels } from '../../util/prune.ts';
 import { byName, type DrainRule, isTerminating, type Node, type OwnerReference, type Taint } from '../kinds.ts';
 import { selects } from '../selector.ts';
 import { taintOf } from './node.ts';
+import { TERMINATION_FINALIZER } from './reboot-signals.ts';
 
 export const DO_NOT_DISRUPT = 'karpenter.sh/do-not-disrupt';
 /** Karpenter v1 ignores it. */
@@ -35,7 +37,7 @@ export const KUBECTL: Drainer = { tool: 'kubectl drain' };
 /** The autoscaler that is draining the node. Karpenter and cluster-autoscaler need not cordon. */
 export function autoscalerOf(node: Node): Drainer | undefined {
   const taint = taintOf(node, KARPENTER_TAINT.key ?? '') ?? taintOf(node, KARPENTER_BETA_TAINT);
-  if (taint || (isTerminating(node) && node.metadata.finalizers?.includes('karpenter.sh/termination')))
+  if (taint || (isTerminating(node) && node.metadata.finalizers?.includes(TERMINATION_FINALIZER)))
     return { tool: 'Karpenter', taint: taint ?? KARPENTER_TAINT };
   return taintOf(node, 'ToBeDeletedByClusterAutoscaler') && { tool: 'cluster-autoscaler' };
 }
