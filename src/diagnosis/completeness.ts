@@ -27,7 +27,6 @@ function isClearlyNotStuck(pod: Pod, stuckAfter: number, now: number): boolean {
   return pod.status?.phase !== 'Pending' && !mayStayOnDeadNode(pod);
 }
 
-/** The failures that could hide a stuck object. */
 export function failuresThatMatter(failures: readonly FailedRead[], { objects, pods, now }: Inquiry): FailedRead[] {
   const namespaces = new Set(objects?.map(({ metadata }) => metadata.namespace));
   const waitsForFinalizers = !objects || objects.some((object) => isTerminating(object) && !isKind(object, 'Pod'));

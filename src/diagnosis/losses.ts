@@ -14,7 +14,6 @@ export function releaseOf(object: KubeObject, offersFence: boolean): Action | un
   return isTerminating(object) || (offersFence && isKind(object, 'Node')) ? { type: 'delete', object } : undefined;
 }
 
-/** The losses to warn of when the object goes, though no step deletes it. */
 export function lossOnRelease(object: KubeObject, { disks, snapshots, gaps }: Loss, offersFence: boolean): Loss {
   // Whoever deleted the object asked for its cleanup outside the cluster.
   if (isTerminating(object) || offersFence) return { disks, snapshots, external: [], gaps };

@@ -10,9 +10,7 @@ import { type Blocker, isPending, type WaitGraph } from './blocker.ts';
 const MAX_DELETES = 5;
 
 export interface ClaimBlocker extends Blocker {
-  /** The pods to delete, if the data is meant to go. */
   readonly toDelete?: readonly Pod[];
-  /** The PVCs to create again on their PVs, if the deletion was a mistake. */
   readonly toRebind?: readonly Claim[];
 }
 
@@ -39,7 +37,6 @@ export function diagnoseClaim(facts: ClaimFacts, heldBy: readonly WaitGraph[]): 
 }
 
 export interface VolumeBlocker extends Blocker {
-  /** Offers to delete the PVC. */
   readonly deleteClaim?: boolean;
 }
 

@@ -13,7 +13,6 @@ function argumentsFor(objects: readonly KubeObject[]): string[] {
   return typeAndNames(type === 'persistentvolumeclaim' ? 'pvc' : type, objects.map(nameOf));
 }
 
-/** `kubectl delete` of objects in one namespace. */
 export function deleteStep(text: string, objects: readonly KubeObject[], ...flags: readonly string[]): Step {
   return {
     code: 'delete',

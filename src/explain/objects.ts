@@ -1,4 +1,3 @@
-// How the operations name objects.
 import { describeObject, type KubeObject, labelOfObject } from '../kube/kinds.ts';
 import { whyCommand } from '../kube/kubectl.ts';
 import { ANNOTATIONS } from '../kube/names.ts';

@@ -1,5 +1,3 @@
-// Evidence and steps that the explanations of several kinds share.
-
 import type { ReportedError } from '../evidence/objects/reported-errors.ts';
 import { type KubeObject, type Node, nameOf } from '../kube/kinds.ts';
 import { kubectl, recoverCommand } from '../kube/kubectl.ts';
@@ -27,7 +25,6 @@ export function evidenceAbout(object: KubeObject, text: string): Evidence {
   return { source: `${object.kind}/${nameOf(object)}`, text };
 }
 
-/** Says what could not be read, if anything. */
 export function gapEvidence(what: string, lookup: Lookup<unknown> | ListLookup<unknown>, consequence = ''): Evidence[] {
   return lookup.state === 'unknown'
     ? [{ source: 'lookup', text: `Could not read ${what} (${lookup.reason})${consequence}.` }]

@@ -9,7 +9,6 @@ export interface Annotated {
   readonly annotations: Readonly<Record<string, string>>;
 }
 
-/** The annotations of an unpruned object, and then those of its pod template. */
 export function annotationsIn(object: unknown): Annotated[] {
   return ['metadata', ...TEMPLATE_METADATA].flatMap((path) => {
     const given = valueAt(object, `${path}.annotations`);

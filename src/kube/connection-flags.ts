@@ -70,7 +70,6 @@ function withoutUserInfo(server: string): string {
   return server.replace(/^(\w+:\/\/)?.*@/s, '$1');
 }
 
-/** The words that send a tool to the chosen cluster, as the chosen user. */
 export function connectionWords(tool: 'kubectl' | 'helm'): string[] {
   const { flags, resolved } = chosen();
   // Helm has no --cluster. Without the address, it would use the cluster of the context.

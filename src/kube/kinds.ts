@@ -103,7 +103,6 @@ const SHAPES = new Map<string, Shape>([
 ]);
 const CUSTOM_SHAPE = { metadata: fields.METADATA, ...fields.CUSTOM, ...fields.CLEANUP };
 
-/** Turns parsed JSON into an object whose fields can be trusted to have their declared types. */
 export function readObject<T extends TypeRef>(type: T, raw: unknown, options: PruneOptions = {}): ObjectOf<T> {
   const { apiVersion, kind } = resourceTypeOf(type);
   const known = kindOf({ apiVersion, kind });

@@ -1,7 +1,6 @@
 import { unique } from '../util/collections.ts';
 import type { Namespace } from './kinds.ts';
 
-/** The message of a condition that the namespace controller has set to True. */
 export function namespaceConditionMessage({ status }: Namespace, type: string): string | undefined {
   const condition = status?.conditions?.find((each) => each.type === type && each.status === 'True');
   return condition && (condition.message ?? type);

@@ -107,7 +107,6 @@ export function drainActionOf(pod: Pod, drainer: Drainer, now: number): DrainAct
   return drainer.tool === 'cluster-autoscaler' ? evictUnless(annotationOf(pod, SAFE_TO_EVICT, 'false'), pod) : EVICT;
 }
 
-/** Whether the tool waits for a pod that stays Terminating. */
 export function waitsForStuckPods(drainer: Drainer): boolean {
   return drainer.tool === 'Cluster API' ? !drainer.nodeIsUnreachable : drainer.tool !== 'Karpenter';
 }

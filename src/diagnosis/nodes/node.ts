@@ -13,7 +13,6 @@ import { drainActionOf, waitsForStuckPods } from './drain.ts';
 export interface NodeBlocker extends Blocker {
   /** Set if the node itself is the cause. Only `node-unreachable` offers the out-of-service taint. */
   readonly hangs?: readonly Hang[];
-  /** For `cannot-tell`. */
   readonly unread?: readonly string[];
   /** Set if its finalizers are the cause. They may be removed only from a node that has stopped heartbeating. */
   readonly finalizers?: 'keep' | 'remove-once-off';

@@ -26,7 +26,6 @@ const MAY_HAVE_VOLUMES: readonly PodCause[] = [
 export interface PodBlocker extends Blocker {
   readonly own: PodDecision;
   readonly pod: PodDecision['pod'];
-  /** Set if the cause comes from the watchdog's Event. */
   readonly watchdog?: WatchdogEvent;
   /** Set if the context's refusal of this write takes the place of the pod's own cause. */
   readonly refusedWrite?: 'finalizer' | 'delete';

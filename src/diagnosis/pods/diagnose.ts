@@ -19,7 +19,6 @@ export const FORCE_IS_USELESS = ['mirror-pod', 'admission-blocked', 'finalizer']
 /** With these, the kubelet implies that the containers have stopped. That is enough if the pod is not exclusive. */
 const IMPLY_STOPPED: readonly PodCause[] = ['node-rebooted', 'network-teardown', 'kubelet-rejected'];
 
-/** Everything that is decided about one pod, from its own facts. */
 export interface PodDecision extends Match {
   readonly situation: Situation;
   readonly proof: Proof;

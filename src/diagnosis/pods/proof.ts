@@ -11,7 +11,6 @@ import { podGcMayHaveWritten, type Situation } from './situation.ts';
 
 export type ProofKind = 'never-scheduled' | 'node-deleted' | 'node-fenced' | 'reboot' | 'exits' | 'node-report';
 
-/** Why there is no proof. */
 type ProofGap =
   | UnprovenExit['code']
   | 'no-node'
@@ -33,7 +32,6 @@ export interface Proof {
   readonly restsOnEvent?: boolean;
   readonly veto?: Veto;
   readonly gap?: ProofGap;
-  /** The container that `gap` is about. */
   readonly container?: ContainerStatus;
   /** The NodeReport shows nothing running, but `gap` or `reportDoubt` keeps that from being a proof. */
   readonly despiteReport?: boolean;

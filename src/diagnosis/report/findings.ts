@@ -1,5 +1,3 @@
-// What a NodeReport shows about why a pod does not stop.
-
 import { bareId, type PodReport } from '../../evidence/nodes/node-report.ts';
 import type { Pod } from '../../kube/kinds.ts';
 import {

@@ -1,5 +1,3 @@
-// Which storage a blocked process waits for.
-
 import type { ReportedMount, ReportedPod } from '../../kube/nodes/node-report.ts';
 import type { PodProcess } from './findings.ts';
 import { isUnanswered } from './proof.ts';

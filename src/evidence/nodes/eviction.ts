@@ -1,5 +1,3 @@
-// The PDBs and webhooks that refuse the eviction of a pod.
-
 import { isTerminating, type Pod, type PodDisruptionBudget, type Workload } from '../../kube/kinds.ts';
 import type { Drainer } from '../../kube/nodes/drain.ts';
 import { isFinished, isPodReady } from '../../kube/pods/pod.ts';

@@ -8,7 +8,6 @@ import { formatDuration, MINUTE, parseTime } from '../../util/time.ts';
 /** An agent writes at least every 40 seconds while it has something to report. */
 export const REPORT_LIFETIME = 2 * MINUTE;
 
-/** What a current report of the pod's node says of it. */
 export interface PodReport {
   readonly report: NodeReport;
   readonly status: ReportStatus;

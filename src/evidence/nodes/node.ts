@@ -1,5 +1,3 @@
-// The pods and attachments that must leave a node, and what a drain of it would meet.
-
 import {
   type Attachment,
   type CustomObject,
@@ -98,7 +96,6 @@ export interface NodeContents extends Partial<DrainFacts> {
 }
 
 export interface DrainOutlook {
-  /** The pods that a drain can still evict. */
   readonly movable: readonly Pod[];
   readonly ofMovable: readonly HangFacts[];
   /** For the pods that are not Terminating yet, if the node is down. */

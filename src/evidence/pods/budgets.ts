@@ -1,5 +1,3 @@
-// The workloads under a PodDisruptionBudget, and how few pods they can have.
-
 import {
   type Autoscaler,
   controllerOf,
@@ -22,7 +20,6 @@ export interface Scaled {
   readonly name: string;
   readonly labels: Labels;
   readonly replicas: number;
-  /** Its autoscaler's minimum, where it has one. */
   readonly minimum: number | undefined;
 }
 

@@ -1,5 +1,3 @@
-// The objects around a Terminating pod. Which of them are worth reading depends on its cause.
-
 import { type Attachment, nameOf } from '../../kube/kinds.ts';
 import { type ClusterView, itemsIn, objectIn } from '../../kube/view.ts';
 import {

@@ -1,5 +1,3 @@
-// The reads that show whether pods would finish if they were deleted now.
-
 import pMap from 'p-map';
 import { type Occurrence, occurrenceOf } from '../../kube/event.ts';
 import { isTerminating, type Pod } from '../../kube/kinds.ts';
@@ -18,7 +16,6 @@ const MAX_SAMPLED = 3;
 const FEW_NODES = 10;
 const AT_ONCE = { concurrency: 8 };
 
-/** About one node, and the given pods that are on it. */
 export interface HangFacts {
   readonly pods: readonly Pod[];
   readonly node: NodeFacts;

@@ -1,5 +1,3 @@
-// The Secrets, ConfigMaps, ServiceAccounts and PVCs that pods need.
-
 import type { Api } from '../../cluster/client/api.ts';
 import { pagesOf } from '../../cluster/client/pages.ts';
 import { failureOf } from '../../cluster/views/live.ts';
@@ -25,7 +23,6 @@ export interface PodDependencies {
   readonly dependencies: readonly KubeObject[];
 }
 
-/** Whether a pod can depend on an object of this kind. */
 export function isPodDependency(object: KubeObject): boolean {
   return ['Secret.', 'ConfigMap.', 'ServiceAccount.', 'PersistentVolumeClaim'].includes(kindKey(object));
 }

@@ -5,7 +5,6 @@ import { type ClusterView, found, itemsIn, type ListLookup, objectIn, omitted } 
 import { groupBy, unique } from '../../util/collections.ts';
 import { builtInKind, lookUpOwner } from './exclusivity.ts';
 
-/** Some items of a list, which are all that there are only if the whole list was read. */
 export function partOf<T>(list: ListLookup<T>, items: readonly T[]): ListLookup<T> {
   return list.state === 'found' ? found(items) : { ...list, partial: items };
 }
@@ -78,7 +77,6 @@ export async function someClaimHolders(
   return partial.length > 0 ? { ...omitted('not needed'), partial } : podsHoldingClaim(name, namespace, view);
 }
 
-/** The StatefulSet, Deployment or DaemonSet that a pod belongs to. */
 export async function workloadOf(pod: KubeObject, view: ClusterView): Promise<Workload | undefined> {
   const owner = controllerOf(pod);
   const kind = owner && builtInKind(owner);

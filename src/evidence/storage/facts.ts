@@ -1,5 +1,3 @@
-// What a PVC, a PV or a VolumeAttachment waits for.
-
 import pMap from 'p-map';
 import {
   type Attachment,
@@ -32,7 +30,6 @@ import type { Reader } from '../reader.ts';
 import { attachmentsOf, podsUsingAttachment } from './attachments.ts';
 import { type ClaimLookup, lookUpClaims } from './storage.ts';
 
-/** Pods that must be stopped together. */
 export interface PodGroup {
   readonly pods: readonly Pod[];
   /** It would replace a deleted pod at once, so it must be scaled down. */

@@ -4,7 +4,6 @@ import { losesDataOnRelease } from '../../kube/storage/volumes.ts';
 import { type ClusterView, objectIn } from '../../kube/view.ts';
 import { unique } from '../../util/collections.ts';
 
-/** The PVs that stay after the PVCs among `going` are deleted. */
 export async function retainedVolumesOf(going: readonly KubeObject[], view: ClusterView): Promise<Volume[]> {
   const names = unique(ofKind(going, 'PersistentVolumeClaim').flatMap(({ spec }) => spec?.volumeName || []));
   const lookups = await pMap(names, (name) => view.get('PersistentVolume', name), { concurrency: 8 });

@@ -1,5 +1,3 @@
-// The PVCs of a pod that has not started, and what else uses them.
-
 import { type Attachment, isTerminating, nameOf, type Pod } from '../../kube/kinds.ts';
 import { isActive, runningContainers, statusesOf } from '../../kube/pods/pod.ts';
 import { singleWriterMode } from '../../kube/storage/volumes.ts';
@@ -26,7 +24,6 @@ export interface StartFacts {
   readonly now: number;
 }
 
-/** Why the pod has not started, as its Events and its status report it. */
 export async function gatherStartupErrors(pod: Pod, view: ClusterView): Promise<ReportedError[]> {
   const unscheduled = failingConditions(pod).filter(({ reason }) => reason === 'PodScheduled Unschedulable');
   const waiting = statusesOf(pod).flatMap(({ name, state }) => {

@@ -7,7 +7,6 @@ import { podsOfWorkload } from '../pods/pods-of.ts';
 export interface WorkloadFacts {
   readonly workload: Workload;
   readonly pods: ListLookup<Pod>;
-  /** The pods that are Terminating, or neither Ready nor finished. */
   readonly unhealthy: readonly Pod[];
   /** A StatefulSet does not create a pod while that pod's PVC is Terminating. */
   readonly terminatingClaims: readonly Claim[];

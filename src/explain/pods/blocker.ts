@@ -1,5 +1,3 @@
-// A pod in the wait graph, with what the objects around it add.
-
 import type { PodBlocker, WatchdogEvent } from '../../diagnosis/pods/blocker.ts';
 import type { PodDecision } from '../../diagnosis/pods/diagnose.ts';
 import { leadingFinalizer } from '../../evidence/finalizers/facts.ts';

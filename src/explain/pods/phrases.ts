@@ -1,5 +1,3 @@
-// Evidence and steps that several causes of a pod share.
-
 import type { Situation } from '../../diagnosis/pods/situation.ts';
 import { reportedErrorIn } from '../../evidence/objects/reported-errors.ts';
 import type { Occurrence } from '../../kube/event.ts';

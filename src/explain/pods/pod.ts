@@ -1,5 +1,3 @@
-// Puts the decision about one pod into words.
-
 import type { PodDecision } from '../../diagnosis/pods/diagnose.ts';
 import { isAboutNode, type ProofKind, type Veto } from '../../diagnosis/pods/proof.ts';
 import type { PodCause } from '../../diagnosis/types.ts';

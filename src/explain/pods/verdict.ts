@@ -1,5 +1,3 @@
-// Why a force delete is safe, unsafe or useless.
-
 import type { PodDecision, RemovalDoubt } from '../../diagnosis/pods/diagnose.ts';
 import { isAboutNode, type Proof, type Veto } from '../../diagnosis/pods/proof.ts';
 import type { Situation } from '../../diagnosis/pods/situation.ts';

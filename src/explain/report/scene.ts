@@ -4,7 +4,6 @@ import type { ReportedPod, ReportedTask, ReportStatus } from '../../kube/nodes/n
 import type { Platform } from '../../kube/nodes/platform.ts';
 import { type PlainStepCode, type Step, step } from '../explanation.ts';
 
-/** The node and the pod that a finding is about. */
 export interface Scene {
   readonly node: string;
   readonly platform: Platform;

@@ -1,5 +1,3 @@
-// Findings about storage: the volume that a process is blocked on, and the mounts that outlive a pod.
-
 import type { PodProcess } from '../../diagnosis/report/findings.ts';
 import { isUnanswered } from '../../diagnosis/report/proof.ts';
 import { isRemote, type StorageWait, storageWaitOf } from '../../diagnosis/report/storage.ts';

@@ -1,5 +1,3 @@
-// Joins a node's report to what the API says of a pod.
-
 import type { Situation } from '../../diagnosis/pods/situation.ts';
 import { type Finding, findingsOf, isFault } from '../../diagnosis/report/findings.ts';
 import { showsNothingRunning } from '../../diagnosis/report/proof.ts';

@@ -38,7 +38,6 @@ export interface Request {
   readonly patch?: boolean;
 }
 
-/** Whether the request carries a Scale or an Eviction in place of the object that it acts on. */
 export function actsOnParent({ resource }: Request): boolean {
   return resource.endsWith('/scale') || resource.endsWith('/eviction');
 }

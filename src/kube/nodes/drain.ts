@@ -1,5 +1,3 @@
-// The tools that drain a node, and the annotations and taints that they use.
-
 import type { Labels } from '../../util/prune.ts';
 import { byName, type DrainRule, isTerminating, type Node, type OwnerReference, type Taint } from '../kinds.ts';
 import { selects } from '../selector.ts';

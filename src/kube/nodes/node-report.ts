@@ -110,7 +110,6 @@ export function isStopped({ state }: ReportedTask): boolean {
   return state === 'T' || state === 't';
 }
 
-/** The containers that still run the pod's own code. */
 export function liveContainers({ containers = [] }: ReportedPod): ReportedContainer[] {
   return containers.filter(({ populated, role }) => populated && role !== 'sandbox' && role !== 'monitor');
 }

@@ -5,7 +5,6 @@ import { type Node, nameOf } from '../kinds.ts';
 export interface Platform {
   /** Completes "Node X ...", for a node that is not an ordinary Linux machine. */
   readonly note?: string;
-  /** It has a Linux shell with the usual tools. */
   readonly shell: boolean;
   readonly containers?: (podUid: string) => string;
   readonly kubeletLog?: (pattern: string) => string;

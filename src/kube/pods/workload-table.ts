@@ -15,7 +15,6 @@ export interface WorkloadEntry {
   readonly gracePeriod?: string;
 }
 
-/** A custom kind that owns pods. */
 export interface WorkloadKind extends WorkloadEntry {
   readonly exclusive: boolean;
   /** The policy lists it. A kind that only the built-in table has is never denied. */
