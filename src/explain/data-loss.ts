@@ -1,7 +1,7 @@
 // The impact model's answer in words: what is destroyed, how to keep it, and what could not be read.
-import { type Data, destroysData, hidingGaps, unnamedData } from '../impact/consent.ts';
-import type { Disk, ExternalLoss, Gap, Impact, NamespacedName, StoredSnapshot } from '../impact/types.ts';
-import { type KubeObject, labelOfObject } from '../kube/kinds.ts';
+import { type Data, destroysData, hidingGaps, holdersOf, storedIn, unnamedData } from '../impact/consent.ts';
+import type { Disk, ExternalLoss, Gap, Impact, Stored, StoredSnapshot } from '../impact/types.ts';
+import { fullName, type KubeObject, labelOfObject } from '../kube/kinds.ts';
 import { kubectl } from '../kube/kubectl.ts';
 import type { Refusal } from '../kube/refusal.ts';
 import { retainCommand } from '../kube/storage/volumes.ts';
@@ -14,17 +14,23 @@ const EXTERNAL: Readonly<Record<ExternalLoss['what'], string>> = {
   secrets: 'its Secrets',
 };
 
-function qualified({ namespace, name }: NamespacedName): string {
-  return `${namespace}/${name}`;
+const SHORT_KINDS: Readonly<Record<string, string>> = { PersistentVolumeClaim: 'PVC', PersistentVolume: 'PV' };
+
+function shortKind({ kind = '' }: KubeObject): string {
+  return SHORT_KINDS[kind] ?? kind;
 }
 
-/** `PVC shop/data`, or `PV pv-1` for one that has no PVC. */
-export function diskName({ claim, persistentVolume }: Disk): string {
-  return claim ? `PVC ${qualified(claim)}` : `PV ${persistentVolume}`;
+/** `PVC shop/data` and `PV pv-1`. */
+function holderNames(data: Stored): string[] {
+  return holdersOf(data).map((holder) => `${shortKind(holder)} ${fullName(holder)}`);
 }
 
-export function snapshotName({ snapshot, content }: StoredSnapshot): string {
-  return snapshot ? `VolumeSnapshot ${qualified(snapshot)}` : `VolumeSnapshotContent ${content}`;
+export function diskName(data: Stored): string {
+  return holderNames(data)[0] as string;
+}
+
+export function dataNames(data: Data): string[] {
+  return storedIn(data).map(diskName);
 }
 
 /** `2 disks and 1 stored snapshot`. */
@@ -36,13 +42,11 @@ export function amountOf({ disks, snapshots }: Data): string {
 }
 
 /** One line for a disk or a stored snapshot, with what identifies it in the storage system. */
-export function describeData(data: Disk | StoredSnapshot): string {
-  const [name, ...details] =
-    'content' in data
-      ? [snapshotName(data), `VolumeSnapshotContent ${data.content}`]
-      : [diskName(data), data.claim ? `PV ${data.persistentVolume}` : 'no PVC', data.ephemeral && 'ephemeral volume'];
+export function describeData(data: Stored): string {
+  const [name, bound = 'ephemeral' in data && 'no PVC'] = holderNames(data);
   const doubt = !data.certain && 'its policy could not be read, so it may be kept';
-  return `${name} (${[...details, data.driver, data.handle, doubt].filter(Boolean).join(', ')})`;
+  const details = [bound, 'ephemeral' in data && data.ephemeral && 'ephemeral volume', data.driver, data.handle, doubt];
+  return `${name} (${details.filter(Boolean).join(', ')})`;
 }
 
 export function diskWarning(disk: Disk): string {
@@ -55,8 +59,8 @@ export function diskWarning(disk: Disk): string {
 export function snapshotWarning(stored: StoredSnapshot): string {
   const content = `VolumeSnapshotContent ${stored.content}`;
   return stored.certain
-    ? `The stored data of ${snapshotName(stored)} will be destroyed: ${content} has the deletion policy Delete.`
-    : `The stored data of ${snapshotName(stored)} may be destroyed: the policy of ${content} could not be read.`;
+    ? `The stored data of ${diskName(stored)} will be destroyed: ${content} has the deletion policy Delete.`
+    : `The stored data of ${diskName(stored)} may be destroyed: the policy of ${content} could not be read.`;
 }
 
 export function externalWarning({ via, finalizer, what }: ExternalLoss): string {
@@ -90,15 +94,12 @@ export function describeGaps(gaps: readonly Gap[]): string[] {
 }
 
 /** How each is named on a command line whose namespace is `home`: `pvc/data`, or `shop/pvc/data`. */
-export function dataArguments({ disks, snapshots }: Data, home: string | undefined): string[] {
-  const argument = (type: string, { namespace, name }: NamespacedName): string =>
-    `${namespace === home ? '' : `${namespace}/`}${type}/${name}`;
-  return [
-    ...disks.map(({ claim, persistentVolume }) => (claim ? argument('pvc', claim) : `pv/${persistentVolume}`)),
-    ...snapshots.map(({ snapshot, content }) =>
-      snapshot ? argument('volumesnapshot', snapshot) : `volumesnapshotcontent/${content}`,
-    ),
-  ];
+export function dataArguments(data: Data, home: string | undefined): string[] {
+  return storedIn(data).map((each) => {
+    const holder = holdersOf(each)[0] as KubeObject;
+    const { namespace = home, name } = holder.metadata;
+    return `${namespace === home ? '' : `${namespace}/`}${shortKind(holder).toLowerCase()}/${name}`;
+  });
 }
 
 export function destroyFlags(data: Data, home: string | undefined): string[] {
@@ -119,20 +120,12 @@ export interface Naming {
 }
 
 function unnamedRefusal(data: Data, { namespace, flag }: Naming): Refusal<'claims-not-named'> {
-  const { disks, snapshots } = data;
-
-  const verb = [...disks, ...snapshots].some(({ certain }) => certain) ? 'would' : 'may';
-  const names = listNames([...disks.map(diskName), ...snapshots.map(snapshotName)]);
+  const verb = storedIn(data).some(({ certain }) => certain) ? 'would' : 'may';
   const words = dataArguments(data, namespace).map((word) => (flag ? `${flag} ${word}` : word));
-  return {
-    code: 'claims-not-named',
-    text: [
-      `This ${verb} destroy ${amountOf(data)} that you did not name: ${names}.`,
-      `To destroy the data, add ${words.join(' ')} to the command.`,
-      'To keep the data, run this first:',
-    ].join(' '),
-    command: keepCommands(data).join(' && '),
-  };
+  const text =
+    `This ${verb} destroy ${amountOf(data)} that you did not name: ${listNames(dataNames(data))}. ` +
+    `To destroy the data, add ${words.join(' ')} to the command. To keep the data, run this first:`;
+  return { code: 'claims-not-named', text, command: keepCommands(data).join(' && ') };
 }
 
 /** Why an operation with this impact must not start. */

@@ -62,21 +62,18 @@ function verdict(impact: Impact, { fromFiles }: ReportOptions): Section {
   return { title: `${subject} ${losses.join(', and ')}.${more}`, tone: 'bad', lines };
 }
 
-function capped(entries: readonly string[], most: number, { full }: ReportOptions): readonly string[] {
-  if (full || entries.length <= most + 1) return entries;
-  return [...entries.slice(0, most), `... and ${entries.length - most} more. To list them, add --full.`];
+function capped(entries: readonly string[], { full }: ReportOptions): readonly string[] {
+  if (full || entries.length <= MAX_ENTRIES + 1) return entries;
+  return [...entries.slice(0, MAX_ENTRIES), `... and ${entries.length - MAX_ENTRIES} more. To list them, add --full.`];
 }
 
 /** A command is shown whole or not at all, since a part of one would keep only a part of the data. */
 function dataLines(data: Data, { full }: ReportOptions): string[] {
   const disks = data.disks.toSorted((a, b) => Number(a.ephemeral) - Number(b.ephemeral));
-  const entries = [
-    ...disks.map((disk) => [describeData(disk), `  To keep it: ${keepCommands({ disks: [disk], snapshots: [] })}`]),
-    ...data.snapshots.map((each) => [
-      describeData(each),
-      `  To keep it: ${keepCommands({ disks: [], snapshots: [each] })}`,
-    ]),
-  ];
+  const entries = [...disks, ...data.snapshots].map((each) => {
+    const alone = 'content' in each ? { disks: [], snapshots: [each] } : { disks: [each], snapshots: [] };
+    return [describeData(each), `  To keep it: ${keepCommands(alone)}`];
+  });
   const shown = full ? entries : entries.slice(0, MAX_DATA);
   const commands = entries.length > 1 ? keepCommands(data) : [];
   const fits = full || commands.join('').length <= MAX_COMMAND_LENGTH;
@@ -93,25 +90,19 @@ function dataLines(data: Data, { full }: ReportOptions): string[] {
 /** The verdict comes first, and may have no lines. Any other section that has none is left out. */
 export function impactReport(impact: Impact, options: ReportOptions): Section[] {
   const { objects, snapshots, disks, external, gaps } = impact;
-  const gapLines = (hiding: boolean): readonly string[] => {
-    const sentences = describeGaps(gaps.filter(({ hidesDisk }) => hidesDisk === hiding)).map((text) => `${text}.`);
-    return capped(sentences, MAX_ENTRIES, options);
-  };
+  const gapLines = (hiding: boolean): readonly string[] =>
+    capped(
+      describeGaps(gaps.filter(({ hidesDisk }) => hidesDisk === hiding)).map((text) => `${text}.`),
+      options,
+    );
   const dataTitle = [disks.length > 0 && 'disks', snapshots.length > 0 && 'snapshots'].filter(Boolean).join(' and ');
+  const tree = treeLines(impact, homeOf(namedIn(impact)), options.full);
   const sections: Section[] = [
     { title: `Destroyed ${dataTitle}:`, tone: 'bad', lines: dataLines(impact, options) },
-    {
-      title: 'Also deleted by controllers:',
-      tone: 'mild',
-      lines: capped(external.map(externalWarning), MAX_ENTRIES, options),
-    },
+    { title: 'Also deleted by controllers:', tone: 'mild', lines: capped(external.map(externalWarning), options) },
     { title: 'Not checked, and could hide a disk:', tone: 'bad', lines: gapLines(true) },
     { title: 'Not checked, so more objects may be deleted:', tone: 'mild', lines: gapLines(false) },
-    {
-      title: `Deleted objects (${objects.length}):`,
-      tone: 'bold',
-      lines: treeLines(impact, homeOf(namedIn(impact)), options.full),
-    },
+    { title: `Deleted objects (${objects.length}):`, tone: 'bold', lines: tree },
   ];
   return [verdict(impact, options), ...sections.filter(({ lines }) => lines.length > 0)];
 }

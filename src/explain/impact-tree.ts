@@ -1,6 +1,7 @@
 // The objects that go with a delete, as a tree. Objects of one kind under the same parents share a line.
+import { storedIn } from '../impact/consent.ts';
 import type { Impact, Link, Taken } from '../impact/types.ts';
-import { fullName, identityOf, type KubeObject, nameOf, typeNameOf } from '../kube/kinds.ts';
+import { fullName, identityOf, nameOf, typeNameOf } from '../kube/kinds.ts';
 import { groupBy } from '../util/collections.ts';
 import { listNames, plural } from '../util/text.ts';
 
@@ -30,103 +31,71 @@ const FITTING: readonly Limits[] = [
   { width: 4, depth: 4 },
   { width: 4, depth: 2 },
 ];
-/** Gives each object its own line. */
+
 const FULL: Limits = { width: Number.POSITIVE_INFINITY, depth: 30 };
 
-class Tree {
-  readonly #children: ReadonlyMap<string, readonly Taken[]>;
-  /** For each object, how many go with it, itself included. */
-  readonly #sizes = new Map<string, number>();
-  /** The objects that are on the way to a disk or a stored snapshot. */
-  readonly #leadsToData: Set<string>;
-  readonly #home: string | undefined;
+type Group = readonly Taken[];
 
-  constructor({ objects, disks, snapshots }: Impact, home: string | undefined) {
-    this.#home = home;
-    this.#children = groupBy(objects, ({ via }) => (via ? identityOf(via) : ''));
-    this.#leadsToData = new Set([...disks, ...snapshots].map(({ via }) => identityOf(via)));
-    // Each object comes after the one that takes it, so one pass from the end sums up every branch.
-    for (const { object, via } of objects.toReversed()) {
-      const key = identityOf(object);
-      const size = (this.#sizes.get(key) ?? 0) + 1;
-      this.#sizes.set(key, size);
-      if (!via) continue;
-      this.#sizes.set(identityOf(via), (this.#sizes.get(identityOf(via)) ?? 0) + size);
-      if (this.#leadsToData.has(key)) this.#leadsToData.add(identityOf(via));
-    }
+/** For each object, how many go with it, itself included, and whether it is on the way to a disk or a snapshot. */
+function measure(impact: Impact): { sizes: Map<string, number>; leadsToData: Set<string> } {
+  const sizes = new Map<string, number>();
+  const leadsToData = new Set(storedIn(impact).map(({ via }) => identityOf(via)));
+  // Each object comes after the one that takes it, so one pass from the end sums up every branch.
+  for (const { object, via } of impact.objects.toReversed()) {
+    const [key, parent] = [identityOf(object), via ? identityOf(via) : ''];
+    const size = (sizes.get(key) ?? 0) + 1;
+    sizes.set(key, size).set(parent, (sizes.get(parent) ?? 0) + size);
+    if (leadsToData.has(key)) leadsToData.add(parent);
   }
+  return { sizes, leadsToData };
+}
 
-  lines(limits: Limits): string[] {
-    return this.#branches(this.#children.get('') ?? [], limits, 1).flat();
-  }
+function label(group: Group, home: string | undefined): string {
+  const [{ object, link }] = group as [Taken];
+  const names = group.map(({ object }) => (object.metadata.namespace === home ? nameOf(object) : fullName(object)));
+  const listed = [3, 2].map((most) => listNames(names, most)).find(({ length }) => length <= NAMES_WIDTH);
+  const amount = group.length > 1 ? ` (${group.length}):` : '';
+  const note = LINK_NOTES[link] ? `  [${LINK_NOTES[link]}]` : '';
+  return `${typeNameOf(object)}${amount} ${listed ?? listNames(names, 1)}${note}`;
+}
 
-  #sizeOf(members: readonly Taken[]): number {
-    return members.reduce((sum, { object }) => sum + (this.#sizes.get(identityOf(object)) ?? 1), 0);
-  }
+function summary(rest: Group, size: number): string {
+  const kinds = groupBy(rest, ({ object }) => typeNameOf(object));
+  const [first, second, ...others] = [...kinds].map(([type, { length }]) => `${type} (${length})`);
+  const listed = [first, second, others.length > 0 && plural(others.length, 'other kind')].filter(Boolean);
+  return `... and ${size} more: ${listed.join(', ')}`;
+}
 
-  /** What leads to data comes first, and then the largest. */
-  #grouped(members: readonly Taken[], limits: Limits): (readonly Taken[])[] {
-    const alike = groupBy(members, ({ object, link }) => `${typeNameOf(object)} ${LINK_NOTES[link]}`);
-    const ranked = [...alike.values()]
-      .map((group) => ({
-        group,
-        data: Number(group.some(({ object }) => this.#leadsToData.has(identityOf(object)))),
-        size: this.#sizeOf(group),
-      }))
-      .sort((a, b) => b.data - a.data || b.size - a.size);
-    return ranked.flatMap(({ group }) => (limits === FULL ? group.map((member) => [member]) : [group]));
-  }
-
-  #name(object: KubeObject): string {
-    return object.metadata.namespace === this.#home ? nameOf(object) : fullName(object);
-  }
-
-  #label(group: readonly Taken[]): string {
-    const [{ object, link }] = group as [Taken];
-    const names = group.map((each) => this.#name(each.object));
-    const listed = [3, 2].map((most) => listNames(names, most)).find(({ length }) => length <= NAMES_WIDTH);
-    const amount = group.length > 1 ? ` (${group.length}):` : '';
-    const note = LINK_NOTES[link] ? `  [${LINK_NOTES[link]}]` : '';
-    return `${typeNameOf(object)}${amount} ${listed ?? listNames(names, 1)}${note}`;
-  }
-
-  #summary(groups: readonly (readonly Taken[])[]): string {
-    const kinds = groupBy(groups.flat(), ({ object }) => typeNameOf(object));
-    const [first, second, ...others] = [...kinds].map(([type, { length }]) => `${type} (${length})`);
-    const listed = [first, second, others.length > 0 && plural(others.length, 'other kind')].filter(Boolean);
-    return `... and ${this.#sizeOf(groups.flat())} more: ${listed.join(', ')}`;
-  }
-
-  #branch(group: readonly Taken[], limits: Limits, depth: number): string[] {
-    const children = group.flatMap(({ object }) => this.#children.get(identityOf(object)) ?? []);
-    if (children.length === 0) return [this.#label(group)];
-    if (depth === limits.depth) return [`${this.#label(group)}  (+${this.#sizeOf(children)} below)`];
-    const branches = this.#branches(children, limits, depth + 1);
-    const drawn = branches.flatMap((branch, index) => {
-      const [first, further] = index === branches.length - 1 ? ['└─ ', '   '] : ['├─ ', '│  '];
-      return branch.map((line, at) => `${at === 0 ? first : further}${line}`);
-    });
-    return [this.#label(group), ...drawn];
-  }
-
-  #branches(members: readonly Taken[], limits: Limits, depth: number): string[][] {
-    const groups = this.#grouped(members, limits);
-    const shown = groups.length > limits.width ? limits.width - 1 : groups.length;
-    const rest = groups.slice(shown);
-    return [
-      ...groups.slice(0, shown).map((group) => this.#branch(group, limits, depth)),
-      ...(rest.length > 0 ? [[this.#summary(rest)]] : []),
-    ];
-  }
+function drawn(branch: readonly string[], index: number, all: readonly unknown[]): string[] {
+  const [first, further] = index === all.length - 1 ? ['└─ ', '   '] : ['├─ ', '│  '];
+  return branch.map((line, at) => `${at === 0 ? first : further}${line}`);
 }
 
 /** At most 20 lines, unless it is `full`. An object in the namespace `home` is shown without it. */
 export function treeLines(impact: Impact, home: string | undefined, full: boolean): string[] {
-  const tree = new Tree(impact, home);
-  if (full) return tree.lines(FULL);
+  const byParent = groupBy(impact.objects, ({ via }) => (via ? identityOf(via) : ''));
+  const { sizes, leadsToData } = measure(impact);
+  const sizeOf = (group: Group): number =>
+    group.reduce((sum, { object }) => sum + (sizes.get(identityOf(object)) ?? 1), 0);
+  const hasData = (group: Group): number => Number(group.some(({ object }) => leadsToData.has(identityOf(object))));
+
+  function branches(members: Group, { width, depth }: Limits): string[][] {
+    const alike = groupBy(members, ({ object, link }) => `${typeNameOf(object)} ${LINK_NOTES[link]}`);
+    const groups = [...alike.values()]
+      .sort((a, b) => hasData(b) - hasData(a) || sizeOf(b) - sizeOf(a))
+      .flatMap((group) => (full ? group.map((member) => [member]) : [group]));
+    const rest = groups.length > width ? groups.splice(width - 1).flat() : [];
+    const shown = groups.map((group) => {
+      const children = group.flatMap(({ object }) => byParent.get(identityOf(object)) ?? []);
+      if (children.length > 0 && depth === 1) return [`${label(group, home)}  (+${sizeOf(children)} below)`];
+      return [label(group, home), ...branches(children, { width, depth: depth - 1 }).flatMap(drawn)];
+    });
+    return rest.length > 0 ? [...shown, [summary(rest, sizeOf(rest))]] : shown;
+  }
+
   let lines: string[] = [];
-  for (const limits of FITTING) {
-    lines = tree.lines(limits);
+  for (const limits of full ? [FULL] : FITTING) {
+    lines = branches(byParent.get('') ?? [], limits).flat();
     if (lines.length <= MAX_LINES) break;
   }
   return lines;

@@ -2,7 +2,7 @@
 
 import { mergeData, withoutRepeats } from '../diagnosis/losses.ts';
 import type { Loss } from '../evidence/impact/losses.ts';
-import { type Data, destroysData, unnamedData } from '../impact/consent.ts';
+import { type Data, destroysData, storedIn, unnamedData } from '../impact/consent.ts';
 import { withoutImpersonation } from '../kube/connection-flags.ts';
 import { nameOf, typeNameOf } from '../kube/kinds.ts';
 import { pluginCommand } from '../kube/kubectl.ts';
@@ -12,12 +12,11 @@ import { inheritedSteps } from './answer.ts';
 import {
   amountOf,
   dataArguments,
+  dataNames,
   describeGaps,
-  diskName,
   diskWarning,
   externalWarning,
   keepCommands,
-  snapshotName,
   snapshotWarning,
 } from './data-loss.ts';
 import { type Answer, cleaned, type Diagnosis, type Evidence, type Step, step } from './explanation.ts';
@@ -34,10 +33,9 @@ function aboutOperation(data: Data, steps: readonly Step[], target: Target): str
   const offered = steps.find(({ code, operation }) => operation && (code === 'fence' || code === 'remove-finalizer'));
   if (!offered) return '';
   const isRecover = offered.code === 'fence';
-  const { apiVersion, kind, namespace, name } = target;
-  const unnamed = unnamedData(data, isRecover ? [] : [{ apiVersion, kind, metadata: { namespace, name } }]);
+  const unnamed = unnamedData(data, isRecover ? [] : [{ ...target, metadata: target }]);
   if (!destroysData(unnamed)) return '';
-  const flags = dataArguments(unnamed, isRecover ? undefined : namespace).map((word) => `--destroy ${word}`);
+  const flags = dataArguments(unnamed, isRecover ? undefined : target.namespace).map((word) => `--destroy ${word}`);
   const more = flags.length > MAX_DESTROY_FLAGS ? ` and ${flags.length - MAX_DESTROY_FLAGS} more` : '';
   const needed = `${flags.slice(0, MAX_DESTROY_FLAGS).join(' ')}${more}`;
   return ` To destroy the data, ${isRecover ? 'recover' : 'resolve'} needs ${needed}.`;
@@ -46,10 +44,8 @@ function aboutOperation(data: Data, steps: readonly Step[], target: Target): str
 /** For the data that `steps` put at risk. `target` is the object that a printed `resolve` names. */
 export function keepDataSteps(data: Data, steps: readonly Step[], target: Target): Step[] {
   if (!destroysData(data)) return [];
-  const { disks, snapshots } = data;
-  const verb = [...disks, ...snapshots].some(({ certain }) => certain) ? 'will' : 'may';
-  const names = listNames([...disks.map(diskName), ...snapshots.map(snapshotName)]);
-  const warning = `Warning: ${amountOf(data)} ${verb} be destroyed (${names}).`;
+  const verb = storedIn(data).some(({ certain }) => certain) ? 'will' : 'may';
+  const warning = `Warning: ${amountOf(data)} ${verb} be destroyed (${listNames(dataNames(data))}).`;
   const text = `${warning}${aboutOperation(data, steps, target)} To keep the data, first run`;
   return [step('keep-data', sanitize(text), keepCommands(data).join(' && '))];
 }

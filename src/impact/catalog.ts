@@ -1,50 +1,76 @@
 // The objects that the impact model has seen, and a gap for every read that failed. All of its lookups go through here.
-import { qualifiedResource, typeIn } from '../kube/discovery.ts';
+
+import { type ApiResource, qualifiedResource, typeIn } from '../kube/discovery.ts';
 import {
   groupOf,
   identityOf,
   type KubeObject,
   kindKey,
   kindOf,
+  nameOf,
   type ObjectOf,
+  type OwnerReference,
   type ResourceType,
   resourceTypeOf,
   type TypeRef,
 } from '../kube/kinds.ts';
-import { NOT_READ, type Snapshot } from '../kube/snapshot.ts';
 import { ABSENT, failed, found, itemsIn, type ListLookup, type Lookup, omitted, type Query } from '../kube/view.ts';
 import type { Gap, Reach } from './types.ts';
+
+/** What has been read of a cluster so far. Pure code decides from this, and never waits for the API server. */
+export interface Snapshot {
+  get<T extends TypeRef>(type: T, name: string, namespace?: string): Lookup<ObjectOf<T>>;
+  list<T extends TypeRef>(type: T, query?: Query): ListLookup<ObjectOf<T>>;
+}
+
+/** The answer to a lookup that is not in the snapshot yet. The decision is made again once it has been read. */
+export const NOT_READ = omitted('not read yet');
 
 /** Whether the failure of a read could hide a disk. */
 export type Hides = 'always' | 'unless-forbidden' | 'never';
 
-type KindRef = Pick<KubeObject, 'apiVersion' | 'kind'>;
+export type KindRef = Pick<KubeObject, 'apiVersion' | 'kind'>;
 
-export class Catalog {
+/** Finds the type of a kind. It is absent if the cluster does not serve it. */
+export function typeFinder(discovery: ListLookup<ApiResource>): (kind: KindRef) => Lookup<ResourceType> {
+  const types = new Map(itemsIn(discovery).map((resource) => [nameOf(resource), typeIn(resource)]));
+  return (kind) => {
+    const type = types.get(kindKey(kind));
+    if (type) return found(type);
+    if (discovery.state === 'found') return ABSENT;
+    if (!discovery.down) return discovery as Lookup<never>;
+    const down = discovery.down.find((apiVersion) => groupOf(apiVersion) === groupOf(kind.apiVersion ?? ''));
+    return down ? failed(`no answer from ${down}`) : ABSENT;
+  };
+}
+
+export abstract class Catalog {
   readonly reach: Reach;
   readonly #snapshot: Snapshot;
-  readonly #onAdded: (object: KubeObject) => void;
+  /** Whether a lookup has yet to be read, so that this answer is not the last. */
+  isWaiting = false;
   readonly #objects = new Map<string, KubeObject>();
   readonly #gaps = new Map<string, Gap>();
   readonly #listed = new WeakSet<object>();
   /** Kinds and namespaces whose list is on its way, and will answer their gets. */
   readonly #awaited = new Set<string>();
-  #discovery: { readonly lookup: ListLookup<KubeObject>; readonly types: Map<string, ResourceType> } | undefined;
-  #waiting = false;
+  readonly #memo = new Map<string, unknown>();
 
-  constructor(snapshot: Snapshot, reach: Reach, onAdded: (object: KubeObject) => void) {
+  constructor(snapshot: Snapshot, reach: Reach) {
     this.#snapshot = snapshot;
     this.reach = reach;
-    this.#onAdded = onAdded;
+  }
+
+  protected abstract onAdded(object: KubeObject): void;
+
+  /** Runs only the first time that this key is given. Later calls get the same result. */
+  once<T>(key: string, run: () => T): T {
+    if (!this.#memo.has(key)) this.#memo.set(key, run());
+    return this.#memo.get(key) as T;
   }
 
   get gaps(): Gap[] {
     return [...this.#gaps.values()];
-  }
-
-  /** Whether a lookup has yet to be read, so that this answer is not the last. */
-  get isWaiting(): boolean {
-    return this.#waiting;
   }
 
   /** The first version of an object is the one that counts. */
@@ -52,7 +78,7 @@ export class Catalog {
     const known = this.#objects.get(identityOf(object));
     if (known) return known as T;
     this.#objects.set(identityOf(object), object);
-    this.#onAdded(object);
+    this.onAdded(object);
     return object;
   }
 
@@ -68,7 +94,7 @@ export class Catalog {
     hides: Hides,
   ): void {
     const unknown = lookup.state === 'absent' && !lookup.proven ? omitted('not in the file') : lookup;
-    if (lookup === NOT_READ) this.#waiting = true;
+    if (lookup === NOT_READ) this.isWaiting = true;
     if (unknown.state !== 'unknown' || lookup === NOT_READ) return;
     const { code, reason } = unknown;
     const hidesDisk =
@@ -106,7 +132,7 @@ export class Catalog {
   listEverywhere(type: ResourceType): boolean {
     const lookup = this.#snapshot.list(type);
     this.#addAll(lookup);
-    if (lookup === NOT_READ) this.#waiting = true;
+    if (lookup === NOT_READ) this.isWaiting = true;
     return lookup === NOT_READ || lookup.state === 'found';
   }
 
@@ -116,44 +142,26 @@ export class Catalog {
     for (const object of itemsIn(lookup)) this.add(object);
   }
 
-  #discover(): { readonly lookup: ListLookup<KubeObject>; readonly types: Map<string, ResourceType> } {
-    if (this.#discovery) return this.#discovery;
+  #discover(): ListLookup<ApiResource> {
     const lookup = this.reach === 'built-in' ? found([]) : this.#snapshot.list('APIResource');
     // With some groups down, each lookup that needs one of them decides whether that could hide a disk.
-    this.note(
-      lookup,
-      { resource: 'API discovery' },
-      lookup.state === 'unknown' && lookup.down ? 'never' : 'unless-forbidden',
-    );
-    const types = new Map(
-      itemsIn(lookup)
-        .map(typeIn)
-        .map((type) => [kindKey(type), type]),
-    );
-    this.#discovery = { lookup, types };
-    return this.#discovery;
+    const isPartial = lookup.state === 'unknown' && lookup.down;
+    this.note(lookup, { resource: 'API discovery' }, isPartial ? 'never' : 'unless-forbidden');
+    return lookup;
   }
 
   get types(): ResourceType[] {
-    return [...this.#discover().types.values()];
+    return itemsIn(this.#discover()).map(typeIn);
   }
 
-  /** Absent if the cluster does not serve this kind, or if the reach does not include it. */
+  /** Also absent if the reach does not include this kind. */
   typeOf(kind: KindRef): Lookup<ResourceType> {
     const builtIn = kindOf(kind);
-    if (builtIn) return found(resourceTypeOf(builtIn));
-    const { lookup, types } = this.#discover();
-    const type = types.get(kindKey(kind));
-    if (type) return found(type);
-    if (lookup.state === 'found') return ABSENT;
-    if (!lookup.down) return lookup as Lookup<never>;
-    const group = groupOf(kind.apiVersion ?? '');
-    const down = lookup.down.find((apiVersion) => groupOf(apiVersion) === group);
-    return down ? failed(`no answer from ${down}`) : ABSENT;
+    return builtIn ? found(resourceTypeOf(builtIn)) : this.once('types', () => typeFinder(this.#discover()))(kind);
   }
 
   /** An object of any kind, such as an owner. */
-  find(kind: KindRef, name: string, namespace: string | undefined, hides: Hides): Lookup<KubeObject> {
+  find({ name = '', ...kind }: OwnerReference, namespace: string | undefined, hides: Hides): Lookup<KubeObject> {
     const type = this.typeOf(kind);
     if (type.state === 'found') return this.get(type.value, name, namespace, hides);
     this.note(type, { resource: kindKey(kind).toLowerCase().replace(/\.$/, ''), namespace, name }, hides);

@@ -1,4 +1,5 @@
 // What a controller deletes through its finalizer: an inventory, a Helm release, or an operator's PVCs.
+
 import { identityOf, isKind, type KubeObject, nameOf, typeNameOf } from '../kube/kinds.ts';
 import { objectIn } from '../kube/view.ts';
 import { type Cleanup, cleanupOf, type InventoryEntry } from '../vendors/cleanups.ts';
@@ -9,22 +10,17 @@ import type { Going, Walk } from './walk.ts';
 
 const LEADS_TO_DISK = /^(PersistentVolume(Claim)?|Namespace|CustomResourceDefinition|StatefulSet)$/;
 
-/** An inventory gives no version, and a kind's identity has none. */
-function kindOfEntry({ group, kind }: InventoryEntry): Pick<KubeObject, 'apiVersion' | 'kind'> {
-  return { apiVersion: group ? `${group}/v1` : 'v1', kind };
-}
-
 function mayLeadToDisk(entry: InventoryEntry): boolean {
-  return LEADS_TO_DISK.test(entry.kind) || isCustomKind(kindOfEntry(entry));
+  return LEADS_TO_DISK.test(entry.kind) || isCustomKind(entry);
 }
 
 function takeInventory(via: KubeObject, { inventory = [], keeps }: Cleanup, walk: Walk): void {
   for (const entry of inventory) {
-    const { namespace, name } = entry;
+    const { namespace } = entry;
     // If the object cannot be read but owns a PVC, the walk up from that PVC meets it.
     if (namespace) searchNamespace(namespace, 'unless-forbidden', walk);
     const hides = mayLeadToDisk(entry) || !namespace ? 'always' : 'never';
-    const object = objectIn(walk.catalog.find(kindOfEntry(entry), name, namespace, hides));
+    const object = objectIn(walk.find(entry, namespace, hides));
     if (object && !keeps?.(object)) walk.take(object, via, 'cleanup', 'background');
   }
 }
@@ -34,25 +30,25 @@ function takeRelease(via: KubeObject, { release, keeps }: Cleanup, walk: Walk): 
   if (release.namespace) searchNamespace(release.namespace, 'always', walk);
   // A chart may put objects in any namespace, and may have a Namespace of its own.
   searchCluster('unless-forbidden', walk);
-  walk.catalog.list('Namespace', {}, 'unless-forbidden');
-  walk.catalog.list('CustomResourceDefinition', {}, 'unless-forbidden');
+  walk.list('Namespace', {}, 'unless-forbidden');
+  walk.list('CustomResourceDefinition', {}, 'unless-forbidden');
   walk.watch(`release ${release.key}`, (object) => keeps?.(object) || walk.take(object, via, 'cleanup', 'background'));
 }
 
 function takeClaims(via: KubeObject, { claims }: Cleanup, walk: Walk): void {
   if (!claims) return;
   const { namespace } = via.metadata;
-  const ofOwnSets = walk.catalog
+  const ofOwnSets = walk
     .list('StatefulSet', { namespace }, 'never')
     .filter((set) => set.metadata.ownerReferences?.some((reference) => refersTo(set, reference, via)))
     .flatMap((set) => claimsOfSet(set, walk))
     .filter(({ metadata }) => !metadata.labels?.['app.kubernetes.io/component']);
-  const selected = walk.catalog.list('PersistentVolumeClaim', { namespace }, 'always').filter(claims);
+  const selected = walk.list('PersistentVolumeClaim', { namespace }, 'always').filter(claims);
   for (const claim of [...selected, ...ofOwnSets]) walk.take(claim, via, 'cleanup');
 }
 
 function noteRemote(object: KubeObject, { inventory }: Cleanup, walk: Walk): void {
-  walk.catalog.addGap({
+  walk.addGap({
     resource: typeNameOf(object),
     namespace: object.metadata.namespace,
     name: nameOf(object),

@@ -1,4 +1,5 @@
 // What goes because of where it is: the content of a Namespace, the instances of a CRD, and the pods of a Node.
+
 import { apiResourceIn, qualifiedResource, typeIn } from '../kube/discovery.ts';
 import { isKind, type KubeObject, kindKey, nameOf, type ResourceType } from '../kube/kinds.ts';
 import { searchNamespace } from './search.ts';
@@ -8,18 +9,18 @@ import type { Going, Walk } from './walk.ts';
 function instancesNamedByDependents(type: ResourceType, walk: Walk): KubeObject[] {
   const ownerKinds = [kindKey(type)];
   return (['PersistentVolumeClaim', 'StatefulSet'] as const)
-    .flatMap((kind) => walk.catalog.list(kind, { ownerKinds }, 'never'))
+    .flatMap((kind) => walk.list(kind, { ownerKinds }, 'never'))
     .flatMap(({ metadata: { namespace, ownerReferences = [] } }) =>
       ownerReferences
         .filter((reference) => kindKey(reference) === kindKey(type))
         .map(({ name, uid }) => ({ name, uid, namespace: type.namespaced ? namespace : undefined })),
     )
-    .map((metadata) => walk.catalog.add({ apiVersion: type.apiVersion, kind: type.kind, metadata }));
+    .map((metadata) => walk.add({ apiVersion: type.apiVersion, kind: type.kind, metadata }));
 }
 
 function instancesOf(type: ResourceType, walk: Walk): readonly KubeObject[] {
-  const listed = walk.catalog.list(type, {}, 'always');
-  const isPartial = walk.catalog.gaps.some(({ resource }) => resource === qualifiedResource(type));
+  const listed = walk.list(type, {}, 'always');
+  const isPartial = walk.gaps.some(({ resource }) => resource === qualifiedResource(type));
   return isPartial ? [...listed, ...instancesNamedByDependents(type, walk)] : listed;
 }
 
@@ -33,7 +34,6 @@ export function takeContent({ object }: Going, walk: Walk): void {
     const resource = apiResourceIn(object);
     for (const instance of resource ? instancesOf(typeIn(resource), walk) : []) walk.take(instance, object, 'crd');
   } else if (isKind(object, 'Node')) {
-    for (const pod of walk.catalog.list('Pod', { fields: { 'spec.nodeName': name } }, 'always'))
-      walk.take(pod, object, 'node');
+    for (const pod of walk.list('Pod', { fields: { 'spec.nodeName': name } }, 'always')) walk.take(pod, object, 'node');
   }
 }

@@ -1,16 +1,16 @@
 // What goes with a delete. It assumes that every controller finishes its work, since a stuck one can be repaired.
+
 import { identityOf, isKind } from '../kube/kinds.ts';
-import type { Snapshot } from '../kube/snapshot.ts';
+import type { Snapshot } from './catalog.ts';
 import { takeCleanedUp } from './cleanups.ts';
 import { takeContent } from './containers.ts';
-import { takeDisk } from './disks.ts';
 import { takeDependents } from './owners.ts';
 import { takeReleased } from './released.ts';
 import { searchUnder } from './search.ts';
-import { takeSnapshot } from './snapshots.ts';
 import { resumeScaleDown, takeRetained, takeScaledAway } from './statefulsets.ts';
+import { takeStoredData } from './stored-data.ts';
 import type { Action, Impact, Propagation, Reach } from './types.ts';
-import { type Going, Walk } from './walk.ts';
+import { Walk } from './walk.ts';
 
 /** Each is one way in which an object that goes takes others. Lists come first, since they answer later gets. */
 const WAYS = [
@@ -21,13 +21,8 @@ const WAYS = [
   resumeScaleDown,
   takeCleanedUp,
   takeReleased,
-  takeDisk,
-  takeSnapshot,
+  takeStoredData,
 ];
-
-function follow(going: Going, walk: Walk): void {
-  for (const way of WAYS) way(going, walk);
-}
 
 /** The API server orphans the pods of these kinds unless it is told otherwise. kubectl always tells it. */
 function propagationOf(action: Action): Propagation | undefined {
@@ -41,21 +36,23 @@ function propagationOf(action: Action): Propagation | undefined {
 
 /** An object that loses a finalizer counts as gone even if it has others, since those can go at any moment. */
 export function impactOf(actions: readonly Action[], snapshot: Snapshot, reach: Reach): Impact {
-  const walk = new Walk(snapshot, reach, follow);
+  const walk = new Walk(snapshot, reach);
   for (const action of actions) {
-    const key = identityOf(walk.catalog.add(action.object));
+    const key = identityOf(walk.add(action.object));
     if (action.type === 'remove-finalizer')
       walk.removedFinalizers.set(key, [...(walk.removedFinalizers.get(key) ?? []), action.finalizer]);
   }
   for (const action of actions)
     if (action.type !== 'scale') walk.take(action.object, undefined, 'named', propagationOf(action));
   for (const action of actions) if (action.type === 'scale') takeScaledAway(action.object, action.replicas, walk);
-  walk.finish();
+  walk.finish((going) => {
+    for (const way of WAYS) way(going, walk);
+  });
   return {
     objects: [...walk.going.values()].map(({ object, via, link }) => ({ object, via, link })),
     disks: [...walk.disks.values()],
     snapshots: [...walk.snapshots.values()],
     external: [...walk.external.values()],
-    gaps: walk.catalog.gaps,
+    gaps: walk.gaps,
   };
 }

@@ -1,7 +1,8 @@
 // What the garbage collector deletes: each dependent that has no living owner left.
+
 import { identityOf, isTerminating, type KubeObject, type OwnerReference } from '../kube/kinds.ts';
-import { NOT_READ } from '../kube/snapshot.ts';
 import { objectIn } from '../kube/view.ts';
+import { NOT_READ } from './catalog.ts';
 import { type Going, keysAsOwner, type Walk } from './walk.ts';
 
 /** A namespaced owner counts only for dependents in its own namespace. */
@@ -15,8 +16,8 @@ export function refersTo(dependent: KubeObject, reference: OwnerReference, owner
 function isLiving(dependent: KubeObject, reference: OwnerReference, walk: Walk): boolean {
   const { namespace } = dependent.metadata;
   // The garbage collector cannot look up a namespaced owner of a cluster-scoped object, and never deletes that object.
-  if (!namespace && objectIn(walk.catalog.typeOf(reference))?.namespaced) return true;
-  const lookup = walk.catalog.find(reference, reference.name ?? '', namespace, 'never');
+  if (!namespace && objectIn(walk.typeOf(reference))?.namespaced) return true;
+  const lookup = walk.find(reference, namespace, 'never');
   if (lookup.state !== 'found') return lookup === NOT_READ;
   return refersTo(dependent, reference, lookup.value) && !walk.goes(lookup.value) && !isTerminating(lookup.value);
 }

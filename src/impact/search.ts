@@ -1,6 +1,8 @@
 // Where the dependents of an object are looked for. Lists of every kind find them from above. Where a list fails or is
 // not made, the walk up from each PVC finds those that lead to a disk, so only a failure on that way can hide one.
+
 import {
+  fullName,
   identityOf,
   isKind,
   isTerminating,
@@ -12,10 +14,11 @@ import {
 } from '../kube/kinds.ts';
 import { claimNamesOf, VOLUME_SNAPSHOT, VOLUME_SNAPSHOT_CONTENT } from '../kube/storage/volumes.ts';
 import { objectIn } from '../kube/view.ts';
+import { unique } from '../util/collections.ts';
 import { DELETING_KINDS } from '../vendors/cleanups.ts';
-import type { Hides } from './catalog.ts';
+import type { Hides, KindRef } from './catalog.ts';
 import { refersTo } from './owners.ts';
-import { type Going, implicitOwnerOf, keysAsOwner, ownerKeysOf, type Walk } from './walk.ts';
+import { type Going, IMPLICIT_OWNERS, implicitOwnerOf, keysAsOwner, ownerKeysOf, type Walk } from './walk.ts';
 
 /** Events are many and hold nothing. The rest are computed on request, and cannot be deleted. */
 const NOT_LISTED = /^(Event|APIResource|ComponentStatus\.|\w+\.(metrics\.k8s\.io|packages\.operators\.coreos\.com))$/;
@@ -41,10 +44,10 @@ export function isCustomKind({ apiVersion = '' }: Pick<KubeObject, 'apiVersion'>
 function ownersOf(object: KubeObject, scope: Scope, walk: Walk): KubeObject[] {
   const { namespace, ownerReferences = [] } = object.metadata;
   return ownerReferences.concat(implicitOwnerOf(object) ?? []).flatMap((reference) => {
-    const type = objectIn(walk.catalog.typeOf(reference));
+    const type = objectIn(walk.typeOf(reference));
     // A namespaced object never takes a cluster-scoped dependent.
     if (type && (type.namespaced ? !namespace : scope.namespace)) return [];
-    const owner = objectIn(walk.catalog.find(reference, reference.name ?? '', namespace, scope.hides));
+    const owner = objectIn(walk.find(reference, namespace, scope.hides));
     return owner && refersTo(object, reference, owner) ? owner : [];
   });
 }
@@ -60,44 +63,43 @@ function climb(start: KubeObject, scope: Scope, walk: Walk): void {
 /** A Terminating PVC goes with the last pod that uses it. */
 function usersOfTerminating(claims: readonly KubeObject[], { hides }: Scope, walk: Walk): KubeObject[] {
   const waiting = claims.filter((claim) => isTerminating(claim) && !walk.goes(claim));
-  const names = new Set(waiting.map((claim) => `${claim.metadata.namespace}/${nameOf(claim)}`));
-  return [...new Set(waiting.map(({ metadata }) => metadata.namespace))].flatMap((namespace) =>
-    walk.catalog
+  const names = new Set(waiting.map(fullName));
+  return unique(waiting.map(({ metadata }) => metadata.namespace)).flatMap((namespace) =>
+    walk
       .list('Pod', { namespace }, hides)
       .filter((pod) => claimNamesOf(pod).some((name) => names.has(`${namespace}/${name}`))),
   );
 }
 
-function listIfServed(kind: Pick<KubeObject, 'apiVersion' | 'kind'>, scope: Scope, walk: Walk): readonly KubeObject[] {
-  const { namespace, hidesForOperators: hides } = scope;
-  const type = walk.catalog.typeOf(kind);
-  walk.catalog.note(type, { resource: kindKey(kind).toLowerCase(), namespace }, hides);
-  return type.state === 'found' ? walk.catalog.list(type.value, { namespace }, hides) : [];
+function listIfServed(kind: KindRef, { namespace }: Scope, hides: Hides, walk: Walk): readonly KubeObject[] {
+  const type = walk.typeOf(kind);
+  walk.note(type, { resource: kindKey(kind).toLowerCase(), namespace }, hides);
+  return type.state === 'found' ? walk.list(type.value, { namespace }, hides) : [];
 }
 
 /** Starts from every object whose deletion can destroy data by itself. */
 function climbFromDisks(scope: Scope, walk: Walk): void {
   const { namespace, hides } = scope;
-  const claims = walk.catalog.list('PersistentVolumeClaim', { namespace }, hides);
+  const claims = walk.list('PersistentVolumeClaim', { namespace }, hides);
   const starts = [
     claims,
     usersOfTerminating(claims, scope, walk),
     // The StatefulSet controller soon marks these PVCs with an owner, so this list only covers that moment.
-    (claims.length > 0 ? walk.catalog.list('StatefulSet', { namespace }, 'never') : []).filter(
+    (claims.length > 0 ? walk.list('StatefulSet', { namespace }, 'never') : []).filter(
       ({ spec }) => spec?.persistentVolumeClaimRetentionPolicy?.whenDeleted === 'Delete',
     ),
-    ...DELETING_KINDS.map((kind) => listIfServed(kind, scope, walk)),
-    listIfServed(VOLUME_SNAPSHOT, { ...scope, hidesForOperators: 'unless-forbidden' }, walk),
+    ...DELETING_KINDS.map((kind) => listIfServed(kind, scope, scope.hidesForOperators, walk)),
+    listIfServed(VOLUME_SNAPSHOT, scope, 'unless-forbidden', walk),
   ];
   for (const object of starts.flat()) climb(object, scope, walk);
 }
 
 function listNamespace(namespace: string, walk: Walk): void {
-  if (walk.catalog.reach !== 'everything' || !walk.isFirst(`list ${namespace}`)) return;
+  if (walk.reach !== 'everything' || !walk.isFirst(`list ${namespace}`)) return;
   const isMany = ++walk.namespacesListed > MAX_LISTED_APART;
-  for (const type of walk.catalog.types) {
+  for (const type of walk.types) {
     if (!type.namespaced || NOT_LISTED.test(kindKey(type))) continue;
-    if (!isMany || !walk.catalog.listEverywhere(type)) walk.catalog.list(type, { namespace }, 'never');
+    if (!isMany || !walk.listEverywhere(type)) walk.list(type, { namespace }, 'never');
   }
 }
 
@@ -114,7 +116,7 @@ function scanOwned(
   hides: Hides,
   walk: Walk,
 ): readonly KubeObject[] {
-  const owned = walk.catalog.list(type, { ownerKinds }, hides);
+  const owned = walk.list(type, { ownerKinds }, hides);
   if (walk.isFirst(`scan ${kindKey(type)}`))
     for (const object of owned)
       walk.index(
@@ -126,20 +128,21 @@ function scanOwned(
 
 /** Says whether every kind was read. */
 function scanEveryKind(walk: Walk): boolean {
-  const { types } = walk.catalog;
+  const { types } = walk;
   const clusterScoped = types.filter(({ namespaced }) => !namespaced).map(kindKey);
   for (const type of types)
     if (!NOT_LISTED.test(kindKey(type))) scanOwned(type, type.namespaced ? clusterScoped : 'any', 'never', walk);
   // A file's discovery has only the kinds that it holds, and may lack PVCs.
   const hasClaims = types.some(({ kind }) => kind === 'PersistentVolumeClaim');
-  return walk.catalog.isWaiting || (hasClaims && walk.catalog.gaps.length === 0);
+  return walk.isWaiting || (hasClaims && walk.gaps.length === 0);
 }
 
-function climbInCluster(scope: Scope, walk: Walk): void {
-  const contents = objectIn(walk.catalog.typeOf(VOLUME_SNAPSHOT_CONTENT));
+function climbInCluster(hides: Hides, walk: Walk): void {
+  const scope = { namespace: undefined, hides, hidesForOperators: hides };
+  const contents = objectIn(walk.typeOf(VOLUME_SNAPSHOT_CONTENT));
   const owned = [
     ...(['PersistentVolume', 'Namespace', 'CustomResourceDefinition'] as const).map((kind) =>
-      scanOwned(kind, 'any', scope.hides, walk),
+      scanOwned(kind, 'any', hides, walk),
     ),
     contents ? scanOwned(contents, 'any', 'unless-forbidden', walk) : [],
   ];
@@ -149,22 +152,19 @@ function climbInCluster(scope: Scope, walk: Walk): void {
 
 /** `always` also walks up from the PVCs when every list succeeded, for what is not found by its owner. */
 export function searchCluster(hides: Hides, walk: Walk, climbs: 'always' | 'if-needed' = 'always'): void {
-  if (!walk.isFirst(`search cluster ${hides} ${climbs}`)) return;
-  walk.later(() => {
-    if (climbs === 'if-needed' && scanEveryKind(walk)) return;
-    climbInCluster({ namespace: undefined, hides, hidesForOperators: hides }, walk);
-  });
+  if (walk.isFirst(`search cluster ${hides} ${climbs}`))
+    walk.later(() => (climbs === 'if-needed' && scanEveryKind(walk)) || climbInCluster(hides, walk));
 }
 
 function searchUnderClusterScoped({ object, link }: Going, walk: Walk): void {
-  const { reach } = walk.catalog;
+  const { reach } = walk;
   // Nobody named these, and a person with RBAC in one namespace must still be able to delete a PVC.
   const isIndirect = link === 'reclaim' || link === 'released';
   if (reach !== 'everything' && isIndirect) return;
   if (reach === 'built-in' && kindOf(object)) return;
   for (const key of keysAsOwner(object))
     walk.watch(`scanned ${key}`, (dependent) =>
-      walk.catalog.find(dependent, nameOf(dependent), dependent.metadata.namespace, 'always'),
+      walk.find({ ...dependent, name: nameOf(dependent) }, dependent.metadata.namespace, 'always'),
     );
   const scansAll = reach === 'everything' && link !== 'reclaim';
   searchCluster(isIndirect ? 'unless-forbidden' : 'always', walk, scansAll ? 'if-needed' : 'always');
@@ -174,9 +174,9 @@ function searchUnderClusterScoped({ object, link }: Going, walk: Walk): void {
 export function searchUnder(going: Going, walk: Walk): void {
   const { object, propagation } = going;
   const { namespace } = object.metadata;
-  if (propagation === 'orphan' && !/^Service(Account\.)?$/.test(kindKey(object))) return;
+  if (propagation === 'orphan' && !IMPLICIT_OWNERS.some(({ owner }) => owner === object.kind)) return;
   if (!namespace) searchUnderClusterScoped(going, walk);
-  else if (walk.catalog.reach === 'built-in' && isKind(object, 'Pod')) {
-    if (walk.isFirst(`claims ${namespace}`)) walk.catalog.list('PersistentVolumeClaim', { namespace }, 'always');
-  } else searchNamespace(namespace, isCustomKind(object) ? 'always' : 'unless-forbidden', walk);
+  else if (walk.reach === 'built-in' && isKind(object, 'Pod'))
+    walk.list('PersistentVolumeClaim', { namespace }, 'always');
+  else searchNamespace(namespace, isCustomKind(object) ? 'always' : 'unless-forbidden', walk);
 }

@@ -1,6 +1,6 @@
 import type { KubeObject, Pod, Workload } from '../kube/kinds.ts';
 import type { Unknown } from '../kube/view.ts';
-import type { ExternalCleanup } from '../vendors/cleanups.ts';
+import type { Cleanup } from '../vendors/cleanups.ts';
 
 /** As in `kubectl delete --cascade`. */
 export type Propagation = 'background' | 'foreground' | 'orphan';
@@ -76,8 +76,12 @@ export interface StoredSnapshot extends StoredData {
   readonly snapshot: NamespacedName | undefined;
 }
 
+export type Stored = Disk | StoredSnapshot;
+
 /** What a controller deletes outside the Kubernetes API. */
-export interface ExternalLoss extends ExternalCleanup {
+export interface ExternalLoss {
+  readonly finalizer: string;
+  readonly what: NonNullable<Cleanup['external']>;
   readonly via: KubeObject;
 }
 

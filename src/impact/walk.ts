@@ -1,13 +1,15 @@
 // The state of one run of the impact model: what goes so far, and what has yet to be followed.
+
 import { identityOf, type KubeObject, kindKey, nameOf, type OwnerReference } from '../kube/kinds.ts';
-import type { Snapshot } from '../kube/snapshot.ts';
 import { helmReleaseOf } from '../vendors/cleanups.ts';
 import { Catalog } from './catalog.ts';
-import type { Disk, ExternalLoss, Propagation, Reach, StoredSnapshot, Taken } from './types.ts';
+import type { Disk, ExternalLoss, Propagation, StoredSnapshot, Taken } from './types.ts';
 
 export interface Going extends Taken {
   readonly propagation: Propagation;
 }
+
+type Way = (going: Going, walk: Walk) => void;
 
 /** An object that was written by hand has no UID, and is matched by its kind and name. */
 export function ownerKeysOf(reference: OwnerReference): string[] {
@@ -19,11 +21,20 @@ export function keysAsOwner(object: KubeObject): string[] {
   return ownerKeysOf({ ...object, name: nameOf(object), uid: object.metadata.uid });
 }
 
-/** The object whose controller deletes this one when it goes, although no owner reference says so. */
+/** What a controller deletes with another object, although no owner reference says so.  */
+export const IMPLICIT_OWNERS = [
+  {
+    owner: 'ServiceAccount',
+    dependent: 'Secret.',
+    nameIn: ({ metadata }: KubeObject) => metadata.annotations?.['kubernetes.io/service-account.name'],
+  },
+  { owner: 'Service', dependent: 'Endpoints.', nameIn: nameOf },
+];
+
 export function implicitOwnerOf(object: KubeObject): OwnerReference | undefined {
-  const account = object.metadata.annotations?.['kubernetes.io/service-account.name'];
-  if (kindKey(object) === 'Secret.' && account) return { apiVersion: 'v1', kind: 'ServiceAccount', name: account };
-  return kindKey(object) === 'Endpoints.' ? { apiVersion: 'v1', kind: 'Service', name: nameOf(object) } : undefined;
+  const row = IMPLICIT_OWNERS.find(({ dependent }) => dependent === kindKey(object));
+  const name = row?.nameIn(object);
+  return name ? { apiVersion: 'v1', kind: row?.owner, name } : undefined;
 }
 
 /** Everything that could take this object, as keys of the index. */
@@ -38,8 +49,7 @@ function takerKeysOf(object: KubeObject): string[] {
   ];
 }
 
-export class Walk {
-  readonly catalog: Catalog;
+export class Walk extends Catalog {
   readonly going = new Map<string, Going>();
   readonly disks = new Map<string, Disk>();
   readonly snapshots = new Map<string, StoredSnapshot>();
@@ -47,36 +57,34 @@ export class Walk {
   /** By the identity of the object that loses them. */
   readonly removedFinalizers = new Map<string, string[]>();
   namespacesListed = 0;
-  readonly #index = new Map<string, KubeObject[]>();
-  readonly #watchers = new Map<string, ((object: KubeObject) => void)[]>();
-  readonly #follow: (going: Going) => void;
+
   readonly #done = new Set<string>();
   /** Searches wait until all that is known to go has been followed, since they skip what goes. */
-  readonly #tasks: [now: (() => void)[], later: (() => void)[]] = [[], []];
+  readonly #now: ((follow: Way) => void)[] = [];
+  readonly #later: (() => void)[] = [];
 
-  constructor(snapshot: Snapshot, reach: Reach, follow: (going: Going, walk: Walk) => void) {
-    this.#follow = (going) => follow(going, this);
-    this.catalog = new Catalog(snapshot, reach, (object) => this.index(object, takerKeysOf(object)));
+  protected onAdded(object: KubeObject): void {
+    this.index(object, takerKeysOf(object));
   }
 
   index(object: KubeObject, keys: readonly string[]): void {
     for (const key of keys) {
       this.indexed(key).push(object);
-      for (const watcher of this.#watchers.get(key) ?? []) this.#tasks[0].push(() => watcher(object));
+      for (const watcher of this.#watchersOf(key)) this.#now.push(() => watcher(object));
     }
   }
 
   indexed(key: string): KubeObject[] {
-    const objects = this.#index.get(key) ?? [];
-    this.#index.set(key, objects);
-    return objects;
+    return this.once(`index ${key}`, () => []);
+  }
+
+  #watchersOf(key: string): ((object: KubeObject) => void)[] {
+    return this.once(`watchers ${key}`, () => []);
   }
 
   /** Visits each object under this key, and any that a later read adds to it. */
   watch(key: string, visit: (object: KubeObject) => void): void {
-    const watchers = this.#watchers.get(key) ?? [];
-    this.#watchers.set(key, watchers);
-    watchers.push(visit);
+    this.#watchersOf(key).push(visit);
     for (const object of [...this.indexed(key)]) visit(object);
   }
 
@@ -97,7 +105,7 @@ export class Walk {
     if (earlier && (earlier.propagation !== 'orphan' || propagation === 'orphan')) return;
     const going = { object, via, link, ...earlier, propagation };
     this.going.set(identityOf(object), going);
-    this.#tasks[0].push(() => this.#follow(going));
+    this.#now.push((follow) => follow(going, this));
   }
 
   #ownPropagation(object: KubeObject): Propagation {
@@ -112,12 +120,11 @@ export class Walk {
   }
 
   later(task: () => void): void {
-    this.#tasks[1].push(task);
+    this.#later.push(task);
   }
 
-  finish(): void {
-    const [now, later] = this.#tasks;
-    for (let [next, nextLater] = [0, 0]; next < now.length || nextLater < later.length; )
-      (next < now.length ? now[next++] : later[nextLater++])?.();
+  finish(follow: Way): void {
+    for (let [now, later] = [0, 0]; now < this.#now.length || later < this.#later.length; )
+      (now < this.#now.length ? this.#now[now++] : this.#later[later++])?.(follow);
   }
 }

@@ -6,7 +6,6 @@ import {
   covers,
   fewestPods,
   podsForOneEviction,
-  type Scaled,
 } from '../evidence/pods/budgets.ts';
 import type { Request } from '../kube/admission/request.ts';
 import {
@@ -14,6 +13,7 @@ import {
   fullName,
   isTerminating,
   nameOf,
+  type OwnerReference,
   type PodDisruptionBudget,
   readObject,
 } from '../kube/kinds.ts';
@@ -83,48 +83,40 @@ async function checkBudget({ object, oldObject }: Request, view: ClusterView): P
   return (await byOverlap(budget, coverage, view)) ?? byNumbers(budget, coverage) ?? [];
 }
 
-interface Shrinking {
-  readonly kind: string | undefined;
-  readonly name: string | undefined;
-  readonly from: Partial<Scaled>;
-  readonly to: Partial<Scaled>;
-  readonly path: string;
+/** The workload that shrinks, and which of its two sizes does. */
+interface Shrinking extends Pick<OwnerReference, 'kind' | 'name'> {
+  readonly size: 'replicas' | 'minimum';
+  readonly from: number;
+  readonly to: number;
 }
 
 async function shrinkingIn(request: Request, view: ClusterView): Promise<Shrinking | undefined> {
   const { kind, name, object, oldObject } = request;
   if (kind !== 'HorizontalPodAutoscaler') {
     const change = await scaleDownIn(request, view);
-    return (
-      change && { kind, name, from: { replicas: change.from }, to: { replicas: change.to }, path: 'spec.replicas' }
-    );
+    return change?.to ? { ...change, kind, name, size: 'replicas' } : undefined;
   }
   const [to = 1, from = 1] = [object, oldObject].map((each) => (each as Autoscaler | undefined)?.spec?.minReplicas);
-  const target = (object as Autoscaler).spec?.scaleTargetRef;
-  return to < from
-    ? { kind: target?.kind, name: target?.name, from: { minimum: from }, to: { minimum: to }, path: 'spec.minReplicas' }
-    : undefined;
+  return to < from ? { ...(object as Autoscaler).spec?.scaleTargetRef, size: 'minimum', from, to } : undefined;
 }
 
 async function checkScaleDown(request: Request, view: ClusterView): Promise<Problems> {
   const change = await shrinkingIn(request, view);
-  if (!change || change.to.replicas === 0) return [];
+  if (!change) return [];
+  const { kind, name, size, from, to } = change;
   const budgets = itemsIn(await view.list('PodDisruptionBudget', { namespace: request.namespace }));
-  const smallest = change.to.replicas ?? change.to.minimum ?? 0;
-  // More pods only let a PDB allow more, so most PDBs need no lookup.
-  for (const budget of budgets.filter(
-    (each) => isUserManaged(each) && !allowsNothing(each) && allowsNothing(each, smallest),
-  )) {
+  for (const budget of budgets) {
+    // More pods only let a PDB allow more, so most PDBs need no lookup.
+    if (!isUserManaged(budget) || allowsNothing(budget) || !allowsNothing(budget, to)) continue;
     const { workloads, hasMore } = await coverageOf(budget, view);
-    const podsWith = (state: Partial<Scaled>): number =>
-      fewestPods(
-        workloads.map((each) =>
-          each.kind === change.kind && each.name === change.name ? { ...each, ...state } : each,
-        ),
+    const blocksAt = (pods: number): boolean => {
+      const resized = workloads.map((each) =>
+        each.kind === kind && each.name === name ? { ...each, [size]: pods } : each,
       );
-    if (hasMore || allowsNothing(budget, podsWith(change.from)) || !allowsNothing(budget, podsWith(change.to)))
-      continue;
-    return { ...tooFewReplicas(budget, `${change.kind} ${change.name}`, smallest), path: change.path };
+      return allowsNothing(budget, fewestPods(resized));
+    };
+    const path = size === 'minimum' ? 'spec.minReplicas' : 'spec.replicas';
+    if (!hasMore && !blocksAt(from) && blocksAt(to)) return { ...tooFewReplicas(budget, `${kind} ${name}`, to), path };
   }
   return [];
 }

@@ -17,6 +17,7 @@ import { type ClusterView, itemsIn } from '../kube/view.ts';
 import { unique } from '../util/collections.ts';
 import { listNames, plural } from '../util/text.ts';
 import type { Problems, Rule } from './rule.ts';
+import { deletesOf, isFirstDelete } from './shared/deletes.ts';
 import { orTeardown } from './shared/wording.ts';
 
 function dependentsProblem(lead: string, needed: string, objects: readonly KubeObject[], operation?: string): Problems {
@@ -83,13 +84,10 @@ export const controllerDeletedFirst: Rule = {
   id: 'controller-deleted-first',
   summary: 'An object with a finalizer hangs in Terminating once its controller or webhook is gone.',
   action: 'warn',
-  triggers: [
-    { group: 'apps', resources: ['deployments', 'statefulsets'], operations: ['DELETE'] },
-    { group: '', resources: ['namespaces', 'services'], operations: ['DELETE'] },
-  ],
+  triggers: [deletesOf('apps', 'deployments', 'statefulsets'), deletesOf('', 'namespaces', 'services')],
 
   check(request, { view }) {
-    if (!request.oldObject || isTerminating(request.oldObject)) return [];
+    if (!isFirstDelete(request)) return [];
     if (request.kind === 'Service') return checkService(request, view);
     return orphansDependents(request) ? [] : checkWorkloads(request, view);
   },

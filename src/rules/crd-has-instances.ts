@@ -5,13 +5,14 @@ import { itemsIn } from '../kube/view.ts';
 import { plural } from '../util/text.ts';
 import { parseTime } from '../util/time.ts';
 import type { Rule } from './rule.ts';
+import { deletesOf } from './shared/deletes.ts';
 import { orTeardown } from './shared/wording.ts';
 
 export const crdHasInstances: Rule = {
   id: 'crd-has-instances',
   summary: 'Deleting a CRD deletes all of its objects in every namespace. Objects with finalizers can block it.',
   action: 'warn',
-  triggers: [{ group: 'apiextensions.k8s.io', resources: ['customresourcedefinitions'], operations: ['DELETE'] }],
+  triggers: [deletesOf('apiextensions.k8s.io', 'customresourcedefinitions')],
 
   async check({ name, oldObject }, { view, diagnosis }) {
     const crd = readObject('CustomResourceDefinition', oldObject ?? {});
@@ -27,10 +28,10 @@ export const crdHasInstances: Rule = {
     const amount = `${list.state === 'found' ? '' : 'at least '}${plural(instances.length, 'custom resource')}`;
     return {
       message: (aside) =>
-        finalized.length > 0
-          ? `Deleting CRD ${name} also deletes ${amount}. ` +
-            `Finalizers on ${finalized.length} of them${aside(finalized.map(fullName))} can block the deletion.`
-          : `Deleting CRD ${name} also deletes ${amount}${aside(instances.map(fullName))}.`,
+        `Deleting CRD ${name} also deletes ${amount}` +
+        (finalized.length > 0
+          ? `. Finalizers on ${finalized.length} of them${aside(finalized.map(fullName))} can block the deletion.`
+          : `${aside(instances.map(fullName))}.`),
       fix: `To see which still exist: ${kubectl(undefined, 'get', name, '-A')}`,
       operation: finalized.length > 0 ? orTeardown(undefined, `crd/${name}`) : undefined,
     };

@@ -1,7 +1,8 @@
-import { lookUpImpactInReview } from '../evidence/impact/review-impact.ts';
-import { amountOf, describeGaps, diskName, keepCommands, snapshotName } from '../explain/data-loss.ts';
+import { lookUpImpactInReview } from '../evidence/impact/impact.ts';
+import { amountOf, dataNames, describeGaps, keepCommands } from '../explain/data-loss.ts';
 import { withCertainty } from '../explain/impact-report.ts';
 import { type Data, destroysData, hidingGaps, unnamedData } from '../impact/consent.ts';
+import { goesWithPod } from '../impact/statefulsets.ts';
 import type { Propagation } from '../impact/types.ts';
 import { orphansDependents, type Request, targetOf } from '../kube/admission/request.ts';
 import {
@@ -12,22 +13,18 @@ import {
   type KubeObject,
   labelOfObject,
   nameOf,
-  type Pod,
   readObject,
   typeOfRaw,
 } from '../kube/kinds.ts';
 import { kubectl, pluginCommand } from '../kube/kubectl.ts';
 import { type ClusterView, objectIn } from '../kube/view.ts';
 import { DELETING_KINDS } from '../vendors/cleanups.ts';
-import type { Rule, Trigger } from './rule.ts';
+import type { Rule } from './rule.ts';
+import { deletesOf } from './shared/deletes.ts';
 
 /** A warning has 256 characters, and begins with the rule's id. */
 const MAX_FIX_LENGTH = 230;
 const KEEP = 'To keep the data, run now: ';
-
-function deletesOf(group: string, resources: readonly string[], custom = false): Trigger {
-  return { group, resources, operations: ['DELETE'], custom };
-}
 
 function propagationOf(request: Request): Propagation | undefined {
   const { propagationPolicy, orphanDependents } = request.deleteOptions;
@@ -36,21 +33,16 @@ function propagationOf(request: Request): Propagation | undefined {
   return propagationPolicy === 'Background' || orphanDependents === false ? 'background' : undefined;
 }
 
-/** Pods are deleted all the time. The impact lookup lists PVCs, so it runs only if the pod could take one with it. */
-async function mayTakeClaim({ spec, metadata }: Pod, view: ClusterView): Promise<boolean> {
-  const names = (spec?.volumes ?? []).flatMap(({ persistentVolumeClaim }) => persistentVolumeClaim?.claimName ?? []);
-  const claims = await Promise.all(names.map((name) => view.get('PersistentVolumeClaim', name, metadata.namespace)));
-  return claims
-    .map(objectIn)
-    .some(
-      (claim) => claim && (isTerminating(claim) || claim.metadata.ownerReferences?.some(({ kind }) => kind === 'Pod')),
-    );
-}
-
 /** A second delete changes nothing, unless it ends a pod at once. */
 async function mayDestroyData(object: KubeObject, request: Request, view: ClusterView): Promise<boolean> {
   if (!isKind(object, 'Pod')) return !isTerminating(object);
-  return (!isTerminating(object) || request.deleteOptions.gracePeriodSeconds === 0) && mayTakeClaim(object, view);
+  if (isTerminating(object) && request.deleteOptions.gracePeriodSeconds !== 0) return false;
+  // Pods are deleted all the time. The impact lookup lists PVCs, so it runs only if the pod could take one with it.
+  const names = (object.spec?.volumes ?? []).flatMap(
+    ({ persistentVolumeClaim }) => persistentVolumeClaim?.claimName ?? [],
+  );
+  const claims = await Promise.all(names.map((name) => view.get('PersistentVolumeClaim', name, request.namespace)));
+  return claims.map(objectIn).some(goesWithPod);
 }
 
 /** It names no PV, so it always fits a warning. */
@@ -82,16 +74,17 @@ export const deleteDestroysData: Rule = {
   summary: 'Deleting a Namespace, a CRD or an owner can also delete PVCs and destroy their disks.',
   action: 'warn',
   triggers: [
-    deletesOf('', ['namespaces', 'pods', 'replicationcontrollers']),
-    deletesOf('apiextensions.k8s.io', ['customresourcedefinitions']),
-    deletesOf('apps', ['statefulsets', 'deployments', 'replicasets', 'daemonsets']),
-    deletesOf('batch', ['jobs', 'cronjobs']),
-    ...DELETING_KINDS.map((kind) =>
-      deletesOf(groupOf(kind.apiVersion), [guessType({ ...kind, metadata: {} }).resource], true),
-    ),
+    deletesOf('', 'namespaces', 'pods', 'replicationcontrollers'),
+    deletesOf('apiextensions.k8s.io', 'customresourcedefinitions'),
+    deletesOf('apps', 'statefulsets', 'deployments', 'replicasets', 'daemonsets'),
+    deletesOf('batch', 'jobs', 'cronjobs'),
+    ...DELETING_KINDS.map((kind) => ({
+      ...deletesOf(groupOf(kind.apiVersion), guessType({ ...kind, metadata: {} }).resource),
+      custom: true,
+    })),
   ],
   triggersFor: ({ group, resource, exclusive, listed }) =>
-    exclusive || listed ? [deletesOf(group, [resource], true)] : [],
+    exclusive || listed ? [{ ...deletesOf(group, resource), custom: true }] : [],
 
   async check(request, { view }) {
     if (!request.oldObject) return [];
@@ -113,9 +106,9 @@ export const deleteDestroysData: Rule = {
     const isWhole = gaps.length === 0 && !destroysData(withCertainty(data, false));
     const shown = isCertain ? certain : data;
     const loss = `${isCertain ? `destroys ${isWhole ? '' : 'at least '}` : 'may destroy '}${amountOf(shown)}`;
-    const names = [...shown.disks.map(diskName), ...shown.snapshots.map(snapshotName)];
+
     return {
-      message: (aside) => `${subject} ${loss}${aside(names)}.`,
+      message: (aside) => `${subject} ${loss}${aside(dataNames(shown))}.`,
       fix: fixFor(object, data),
       onlyWarn: isCertain ? undefined : 'lookup',
     };

@@ -1,43 +1,39 @@
 import { podsOfWorkload } from '../evidence/pods/pods-of.ts';
 import { orphansDependents, type Request, targetOf } from '../kube/admission/request.ts';
 import { isTerminating, nameOf, type Pod } from '../kube/kinds.ts';
+import { ordinalOf } from '../kube/pods/ordered-scale-down.ts';
 import { isPodReady } from '../kube/pods/pod.ts';
 import { type ClusterView, itemsIn, objectIn } from '../kube/view.ts';
 import { plural } from '../util/text.ts';
 import { forecast } from '../walker/forecast.ts';
 import type { Aside, Problem, Rule } from './rule.ts';
-import { graceGiven, POD_REMOVALS, podRemovedBy } from './shared/pod-removal.ts';
+import { deletesOf, graceGiven, POD_REMOVALS, podRemovedBy } from './shared/deletes.ts';
 import { firstOrdinalLost, scaleDownIn, scaleDowns } from './shared/scale-down.ts';
 
 const MAX_REPORTED = 3;
 
-interface Affected {
-  readonly pods: readonly Pod[];
-  /** The controller picks which of these go. It picks those that are not Ready first, as pods on a dead node are. */
-  readonly onlySome?: boolean;
-}
-
-async function podsLostByScaleDown(request: Request, view: ClusterView): Promise<Affected> {
-  const change = await scaleDownIn(request, view);
-  if (!change) return { pods: [] };
-  const pods = itemsIn(await podsOfWorkload(request.kind, change.workload, view));
-  // A ReplicaSet has stopped counting the pods that are already terminating, so scaling does not reach them.
-  if (request.kind !== 'StatefulSet')
-    return { pods: pods.filter((pod) => !isTerminating(pod)), onlySome: change.to > 0 };
-  return { pods: pods.filter((pod) => Number(/\d+$/.exec(nameOf(pod))?.[0]) >= firstOrdinalLost(change)) };
-}
-
-async function affectedPods(request: Request, view: ClusterView): Promise<Affected> {
+/** Where the controller picks which go, it picks those that are not Ready first, as pods on a dead node are. */
+async function affectedPods(
+  request: Request,
+  view: ClusterView,
+): Promise<{ pods: readonly Pod[]; onlySome?: boolean }> {
   const { kind, name, operation, oldObject } = request;
   if (kind === 'Pod') {
     const pod =
       request.deleteOptions.gracePeriodSeconds === 0 ? undefined : objectIn(await podRemovedBy(request, view));
     return { pods: pod && graceGiven(request, pod) !== 0 ? [pod] : [] };
   }
-  if (operation === 'UPDATE') return podsLostByScaleDown(request, view);
-  if (!oldObject || isTerminating(oldObject) || orphansDependents(request)) return { pods: [] };
-  const owned = kind === 'Namespace' ? view.list('Pod', { namespace: name }) : podsOfWorkload(kind, oldObject, view);
-  return { pods: itemsIn(await owned) };
+  if (operation === 'DELETE') {
+    if (!oldObject || isTerminating(oldObject) || orphansDependents(request)) return { pods: [] };
+    const owned = kind === 'Namespace' ? view.list('Pod', { namespace: name }) : podsOfWorkload(kind, oldObject, view);
+    return { pods: itemsIn(await owned) };
+  }
+  const change = await scaleDownIn(request, view);
+  if (!change) return { pods: [] };
+  const pods = itemsIn(await podsOfWorkload(kind, change.workload, view));
+  if (kind === 'StatefulSet') return { pods: pods.filter((pod) => ordinalOf(pod) >= firstOrdinalLost(change)) };
+  // A ReplicaSet has stopped counting the pods that are already terminating, so scaling does not reach them.
+  return { pods: pods.filter((pod) => !isTerminating(pod)), onlySome: change.to > 0 };
 }
 
 /** Time may run out, so the pods that look unhealthy are checked first. */
@@ -52,9 +48,9 @@ export const deleteWillHang: Rule = {
   action: 'warn',
   triggers: [
     ...POD_REMOVALS,
-    { group: 'apps', resources: ['statefulsets', 'deployments', 'replicasets', 'daemonsets'], operations: ['DELETE'] },
-    { group: 'batch', resources: ['jobs'], operations: ['DELETE'] },
-    { group: '', resources: ['namespaces'], operations: ['DELETE'] },
+    deletesOf('apps', 'statefulsets', 'deployments', 'replicasets', 'daemonsets'),
+    deletesOf('batch', 'jobs'),
+    deletesOf('', 'namespaces'),
     scaleDowns(['statefulsets', 'deployments', 'replicasets']),
   ],
 

@@ -106,10 +106,9 @@ export const gracePeriodLimits: Rule<GraceLimits> = {
     const finish = (problem: Problem): Problem => ({
       ...problem,
       path: plan.gracePath,
-      onlyWarn: mild ? 'rule' : problem.onlyWarn,
+      ...(mild && { onlyWarn: 'rule' }),
     });
-    return long
-      ? finish(tooLong(request, { ...plan, grace }, options))
-      : tooShort(request, { ...plan, grace }, context).then(finish);
+    const chosen = { ...plan, grace };
+    return long ? finish(tooLong(request, chosen, options)) : tooShort(request, chosen, context).then(finish);
   },
 };

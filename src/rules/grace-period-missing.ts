@@ -1,6 +1,7 @@
 import { targetOf } from '../kube/admission/request.ts';
 import type { Workload } from '../kube/kinds.ts';
 import { DEFAULT_GRACE_SECONDS } from '../kube/pods/pod.ts';
+import { valueAt } from '../kube/pods/workload-table.ts';
 import { isHarmless, type PodVolume } from '../kube/storage/volumes.ts';
 import { unlessThrown } from '../util/errors.ts';
 import type { Rule } from './rule.ts';
@@ -14,13 +15,6 @@ export const WORDS = {
   fix: 'Set terminationGracePeriodSeconds to the time that a clean shutdown needs.',
 };
 
-interface ManagedFields {
-  readonly operation?: string;
-  readonly fieldsV1?: {
-    readonly 'f:spec'?: { readonly 'f:template'?: { readonly 'f:spec'?: Record<string, unknown> } };
-  };
-}
-
 function graceIn(set: Workload | null): number | undefined {
   return set?.spec?.template?.spec?.terminationGracePeriodSeconds ?? undefined;
 }
@@ -30,12 +24,11 @@ function omitsGrace(set: Workload): boolean {
   if (graceIn(set) !== DEFAULT_GRACE_SECONDS) return graceIn(set) === undefined && set.spec?.template !== undefined;
   const applied = unlessThrown<Workload>(() => JSON.parse(set.metadata.annotations?.[LAST_APPLIED] ?? ''));
   if (applied?.spec?.template) return graceIn(applied) === undefined;
-  const { managedFields = [] } = set.metadata as { managedFields?: ManagedFields[] };
-  const owned = (entry: ManagedFields): Record<string, unknown> | undefined =>
-    entry.fieldsV1?.['f:spec']?.['f:template']?.['f:spec'];
+  const { managedFields = [] } = set.metadata as { managedFields?: { operation?: string }[] };
+  const podFields = 'fieldsV1.f:spec.f:template.f:spec';
   return (
-    managedFields.some((entry) => entry.operation === 'Apply' && owned(entry)) &&
-    !managedFields.some((entry) => owned(entry)?.['f:terminationGracePeriodSeconds'])
+    managedFields.some((entry) => entry.operation === 'Apply' && valueAt(entry, podFields)) &&
+    !managedFields.some((entry) => valueAt(entry, `${podFields}.f:terminationGracePeriodSeconds`))
   );
 }
 

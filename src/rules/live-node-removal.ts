@@ -5,15 +5,16 @@ import {
   type NodeFacts,
   nodeFactsOf,
 } from '../evidence/nodes/node-facts.ts';
-import { type ExclusivePods, exclusiveAmong } from '../evidence/pods/exclusivity.ts';
+import { exclusiveAmong } from '../evidence/pods/exclusivity.ts';
 import { podsOnNode } from '../evidence/pods/pods-of.ts';
 import { describeLastHeartbeat } from '../explain/nodes/health.ts';
 import type { Request } from '../kube/admission/request.ts';
-import { fullName, isTerminating, type KubeObject, type Node, readObject } from '../kube/kinds.ts';
+import { fullName, isTerminating, type KubeObject, type Node, type Pod, readObject } from '../kube/kinds.ts';
 import { drainCommand, NODE_LEASES, OUT_OF_SERVICE, taintOf } from '../kube/nodes/node.ts';
 import { found, hasFailed } from '../kube/view.ts';
 import { plural } from '../util/text.ts';
 import type { Aside, Rule } from './rule.ts';
+import { deletesOf } from './shared/deletes.ts';
 import { nameList } from './shared/options.ts';
 
 interface Removal {
@@ -36,13 +37,7 @@ function removalIn({ operation, object }: Request, node: Node, draining: readonl
   return released ? { act: 'Removing its finalizer', path: 'metadata.finalizers' } : undefined;
 }
 
-function describe({ pods }: ExclusivePods, aside: Aside): string {
-  return pods.length > 0
-    ? `${plural(pods.length, 'stateful pod')}${aside(pods.map(fullName))}`
-    : 'any stateful pod on it';
-}
-
-function isOff(node: NodeFacts, { pods }: ExclusivePods, trustCloudShutdown: boolean): boolean {
+function isOff(node: NodeFacts, pods: readonly Pod[], trustCloudShutdown: boolean): boolean {
   const fence = fenceOf(node, trustCloudShutdown);
   if (fence === undefined || heartbeatAfterFence(node, fence) !== undefined) return false;
   return !pods.some((pod) => mayBeOldFence(node, fence, pod));
@@ -53,7 +48,7 @@ export const liveNodeRemoval: Rule<{ drainingFinalizers: readonly string[] }> = 
   summary: 'Deleting a running node, or adding the out-of-service taint to it, can start second copies of its pods.',
   action: 'deny',
   triggers: [
-    { group: '', resources: ['nodes'], operations: ['DELETE'] },
+    deletesOf('', 'nodes'),
     {
       group: '',
       resources: ['nodes'],
@@ -81,21 +76,22 @@ export const liveNodeRemoval: Rule<{ drainingFinalizers: readonly string[] }> = 
     const node = readObject('Node', oldObject ?? {});
     const removal = removalIn(request, node, options.drainingFinalizers);
     if (!removal) return [];
-    const [lease, exclusive] = await Promise.all([
+    const [lease, { pods, incomplete }] = await Promise.all([
       view.get('Lease', name, NODE_LEASES),
-      podsOnNode(name, view).then((pods) => exclusiveAmong(pods, view, workloads)),
+      podsOnNode(name, view).then((all) => exclusiveAmong(all, view, workloads)),
     ]);
     const facts = nodeFactsOf(name, found(node), lease, view.now());
-    if (exclusive.pods.length === 0 && !exclusive.incomplete) return [];
-    if (isOff(facts, exclusive, diagnosis.trustCloudShutdown)) return [];
+    if (pods.length === 0 && !incomplete) return [];
+    if (isOff(facts, pods, diagnosis.trustCloudShutdown)) return [];
 
     const { act, path } = removal;
     const isLive = facts.health?.heartbeating;
     const state = isLive ? 'is still running' : `${describeLastHeartbeat(facts, view.now())}, but may still be running`;
+    const which = pods.length > 0 ? plural(pods.length, 'stateful pod') : 'any stateful pod on it';
     const message = (aside: Aside): string =>
-      `Node ${name} ${state}. ${act} could start a second copy of ${describe(exclusive, aside)}.`;
+      `Node ${name} ${state}. ${act} could start a second copy of ${which}${aside(pods.map(fullName))}.`;
     if (!isLive) return { message, path, fix: 'Power off the node first.', onlyWarn: 'rule' };
-    const onlyWarn = exclusive.pods.length === 0 || hasFailed(lease) ? 'lookup' : undefined;
+    const onlyWarn = pods.length === 0 || hasFailed(lease) ? 'lookup' : undefined;
     return { message, path, fix: `Power off the node first, or run: ${drainCommand(name)}`, onlyWarn };
   },
 };

@@ -5,6 +5,7 @@ import { type ClusterView, itemsIn } from '../kube/view.ts';
 import { unique } from '../util/collections.ts';
 import { listNames, plural } from '../util/text.ts';
 import type { Rule } from './rule.ts';
+import { deletesOf } from './shared/deletes.ts';
 import { orTeardown, podsAndClaims } from './shared/wording.ts';
 
 /** An operator would undo the scaling of its own StatefulSet. */
@@ -28,7 +29,7 @@ export const namespaceHasStatefulPods: Rule = {
   id: 'namespace-has-stateful-pods',
   summary: 'Deleting a namespace stops its stateful pods all at once and deletes their PVCs. A stuck pod blocks it.',
   action: 'warn',
-  triggers: [{ group: '', resources: ['namespaces'], operations: ['DELETE'] }],
+  triggers: [deletesOf('', 'namespaces')],
 
   async check({ name, oldObject }, { view, workloads }) {
     if (oldObject && isTerminating(oldObject)) return [];

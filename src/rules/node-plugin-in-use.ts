@@ -1,12 +1,13 @@
 import { podsOfWorkload } from '../evidence/pods/pods-of.ts';
 import { orphansDependents, type Request, targetOf } from '../kube/admission/request.ts';
-import { fullName, isTerminating, type ObjectOf, type Pod, type PodSpec, type Workload } from '../kube/kinds.ts';
+import { fullName, type ObjectOf, type Pod, type PodSpec, type Workload } from '../kube/kinds.ts';
 import { isActive } from '../kube/pods/pod.ts';
 import { claimNamesOf, isOnlyRead, NFS_PORT, nfsServerOf, type VolumeSource } from '../kube/storage/volumes.ts';
 import { type ClusterView, itemsIn, type Query } from '../kube/view.ts';
 import { unique } from '../util/collections.ts';
 import { plural } from '../util/text.ts';
 import type { Problems, Rule } from './rule.ts';
+import { deletesOf, isFirstDelete } from './shared/deletes.ts';
 
 /** Monitoring agents read these folders too. Only a plugin writes to them. */
 function writesTo(spec: PodSpec | undefined, folder: RegExp): boolean {
@@ -98,7 +99,7 @@ export const nodePluginInUse: Rule = {
   summary: 'A pod hangs in Terminating once its network plugin, CSI driver or NFS server is gone.',
   action: 'warn',
   triggers: [
-    { group: 'apps', resources: ['daemonsets'], operations: ['DELETE'] },
+    deletesOf('apps', 'daemonsets'),
     {
       group: '',
       resources: ['services'],
@@ -108,7 +109,7 @@ export const nodePluginInUse: Rule = {
   ],
 
   check(request, { view }) {
-    if (!request.oldObject || isTerminating(request.oldObject)) return [];
+    if (!isFirstDelete(request)) return [];
     if (request.kind === 'Service') return checkService(request, view);
     return orphansDependents(request) ? [] : checkDaemonSet(request, view);
   },

@@ -1,5 +1,5 @@
 import { podsOnNode } from '../evidence/pods/pods-of.ts';
-import { fullName, isTerminating, type Node } from '../kube/kinds.ts';
+import { fullName, isTerminating, type Node, nameOf } from '../kube/kinds.ts';
 import { whyCommand } from '../kube/kubectl.ts';
 import { drainCommand } from '../kube/nodes/node.ts';
 import { type RebootMark, rebootMarkOf, type Signal } from '../kube/nodes/reboot-signals.ts';
@@ -51,7 +51,7 @@ async function markedTooSoon(
   mark: RebootMark,
   { options, view }: RuleContext<RebootOptions>,
 ): Promise<Problems> {
-  const name = node.metadata.name ?? '';
+  const name = nameOf(node);
   const taints = evictingTaints(node, options.ignoreTaints);
   // Labelling is routine, so it reaches the webhook only while a taint is on. `check` must find the same.
   if (taints.length === 0 && mark.isLabel) return [];

@@ -8,9 +8,9 @@ import { isFinished } from '../kube/pods/pod.ts';
 import { CLAIM_PROTECTION, VOLUME_PROTECTION } from '../kube/storage/volumes.ts';
 import { type ClusterView, itemsIn, objectIn } from '../kube/view.ts';
 import { listNames, plural } from '../util/text.ts';
-import type { Aside, Problems, Rule, Trigger } from './rule.ts';
+import type { Aside, Problem, Problems, Rule, Trigger } from './rule.ts';
+import type { Named } from './shared/wording.ts';
 
-const PATH = 'metadata.finalizers';
 const EFFECT = 'Without its finalizer, it can be deleted while mounted.';
 
 /** The status subresource can drop a finalizer too. */
@@ -31,6 +31,10 @@ function removes({ object, oldObject }: Request, finalizer: string): boolean {
   );
 }
 
+function advice({ namespace, name }: Named, type: string, path = 'metadata.finalizers'): Pick<Problem, 'fix' | 'path'> {
+  return { fix: `See what blocks its deletion: ${whyCommand(namespace, `${type}/${name}`)}`, path };
+}
+
 async function checkClaim(request: Request, view: ClusterView): Promise<Problems> {
   if (!removes(request, CLAIM_PROTECTION)) return [];
   const users = await someClaimHolders(request.name, request.namespace, view, request.oldObject);
@@ -43,8 +47,7 @@ async function checkClaim(request: Request, view: ClusterView): Promise<Problems
   const mild = pods.length > 0 ? pods.every(isFinished) && 'rule' : 'lookup';
   return {
     message: (aside) => `PVC ${targetOf(request)} ${state(aside)}. ${EFFECT}`,
-    fix: `See what blocks its deletion: ${whyCommand(request.namespace, `pvc/${request.name}`)}`,
-    path: PATH,
+    ...advice(request, 'pvc'),
     onlyWarn: mild || undefined,
   };
 }
@@ -59,8 +62,7 @@ async function checkVolume(request: Request, view: ClusterView): Promise<Problem
   const users = pods.length > 0 ? `used by ${listNames(pods.map(nameOf))}` : undefined;
   return {
     message: (aside) => `PV ${request.name} is bound to a PVC${aside([`${namespace}/${name}`], users)}. ${EFFECT}`,
-    fix: `See what blocks its deletion: ${whyCommand(undefined, `pv/${request.name}`)}`,
-    path: PATH,
+    ...advice(request, 'pv'),
     onlyWarn: claim.state === 'found' ? undefined : 'lookup',
   };
 }
@@ -93,8 +95,7 @@ async function checkNamespace({ name, object, oldObject }: Request, view: Cluste
   return {
     message: (aside) =>
       `Namespace ${name} ${state(aside)}. Removing its finalizer leaves them behind, and nobody can edit them.`,
-    fix: `See what blocks its deletion: ${whyCommand(undefined, `namespace/${name}`)}`,
-    path: 'spec.finalizers',
+    ...advice({ name, namespace: undefined }, 'namespace', 'spec.finalizers'),
     onlyWarn: content.length > 0 ? undefined : 'lookup',
   };
 }

@@ -1,4 +1,4 @@
-import { lookUpImpactInReview } from '../evidence/impact/review-impact.ts';
+import { lookUpImpactInReview } from '../evidence/impact/impact.ts';
 import { targetOf } from '../kube/admission/request.ts';
 import { readObject } from '../kube/kinds.ts';
 import { plural } from '../util/text.ts';

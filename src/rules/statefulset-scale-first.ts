@@ -5,9 +5,10 @@ import { kubectl, pluginCommand, whyCommand } from '../kube/kubectl.ts';
 import { isOrdered, stalledScaleDownOf } from '../kube/pods/ordered-scale-down.ts';
 import { isPodReady } from '../kube/pods/pod.ts';
 import { claimsLostDespiteRetain } from '../kube/storage/retention.ts';
-import { type ClusterView, itemsIn } from '../kube/view.ts';
+import { itemsIn } from '../kube/view.ts';
 import { plural } from '../util/text.ts';
-import type { Aside, Problem, Rule } from './rule.ts';
+import type { Aside, Problem, Rule, RuleContext } from './rule.ts';
+import { deletesOf } from './shared/deletes.ts';
 import { type Named, orTeardown, podsAndClaims, retainClaimsCommand } from './shared/wording.ts';
 
 /** Helm puts it on what it installs. The label `managed-by: Helm` proves nothing: `helm template` prints that too. */
@@ -54,16 +55,11 @@ function adviceAtZero({ namespace, name }: Request, set: Workload, pods: readonl
   return `${hang} Delete the highest pod, then repeat: ${kubectl(namespace, 'delete', 'pod', nameOf(stalled.next))}`;
 }
 
-async function keepingAdvice(set: Workload, pods: readonly Pod[], named: Named, view: ClusterView): Promise<string> {
-  const claims = itemsIn(await view.list('PersistentVolumeClaim', { namespace: named.namespace }));
-  return claimsLostDespiteRetain(set, pods, claims).length > 0 ? WORDS.retainDisks(named) : WORDS.retainFirst(named);
-}
-
 async function advice(
   request: Request,
   set: Workload,
   pods: readonly Pod[],
-  { view, helmReleases }: Options & { readonly view: ClusterView },
+  { view, options }: RuleContext<Options>,
 ): Promise<Pick<Problem, 'fix' | 'operation' | 'onlyWarn'>> {
   const { namespace, name } = request;
   const { whenScaled, whenDeleted } = set.spec?.persistentVolumeClaimRetentionPolicy ?? {};
@@ -73,8 +69,11 @@ async function advice(
   if (owner) return { fix: WORDS.throughOwner(`, ${owner.kind} ${owner.name}`), onlyWarn: 'rule' };
   // A denied `helm uninstall` deletes the rest of the release, and hides the reason.
   const isRelease = set.metadata.annotations?.[HELM_RELEASE] !== undefined;
-  const onlyWarn = isRelease && helmReleases === 'warn' ? 'rule' : undefined;
-  if (losesPvcs) return { fix: await keepingAdvice(set, pods, request, view), onlyWarn };
+  const onlyWarn = isRelease && options.helmReleases === 'warn' ? 'rule' : undefined;
+  if (losesPvcs) {
+    const lost = claimsLostDespiteRetain(set, pods, itemsIn(await view.list('PersistentVolumeClaim', { namespace })));
+    return { fix: lost.length > 0 ? WORDS.retainDisks(request) : WORDS.retainFirst(request), onlyWarn };
+  }
   if (onlyWarn) return { fix: WORDS.scale(request, 'Next time, first run'), onlyWarn };
   return {
     fix: scaleDownWarning(set, pods) + WORDS.scale(request),
@@ -86,7 +85,7 @@ export const statefulsetScaleFirst: Rule<Options> = {
   id: 'statefulset-scale-first',
   summary: 'Deleting a StatefulSet that still has pods stops them all at once, in no order.',
   action: 'deny',
-  triggers: [{ group: 'apps', resources: ['statefulsets'], operations: ['DELETE'] }],
+  triggers: [deletesOf('apps', 'statefulsets')],
   options: {
     helmReleases: {
       description: 'What to do about a StatefulSet of a Helm release. With deny, scale it to 0 before helm uninstall.',
@@ -95,13 +94,13 @@ export const statefulsetScaleFirst: Rule<Options> = {
     },
   },
 
-  async check(request, { view, options }) {
+  async check(request, context) {
     const set = request.oldObject as Workload | undefined;
     if (!set || isTerminating(set) || orphansDependents(request)) return [];
     // status.replicas counts terminating pods, so only both at 0 mean "scaled down".
     const [wanted, left] = [set.spec?.replicas ?? 1, set.status?.replicas ?? 0];
     if (wanted === 0 && left === 0) return [];
-    const pods = itemsIn(await podsOfWorkload('StatefulSet', set, view));
+    const pods = itemsIn(await podsOfWorkload('StatefulSet', set, context.view));
     if (wanted === 0) {
       const message = (aside: Aside): string =>
         WORDS.stopping(targetOf(request), plural(left, 'pod') + podsAndClaims(pods, aside));
@@ -109,7 +108,6 @@ export const statefulsetScaleFirst: Rule<Options> = {
     }
     const message = (aside: Aside): string =>
       WORDS.running(targetOf(request), plural(wanted, 'replica') + podsAndClaims(pods, aside), wanted === 1);
-    const { fix, operation, onlyWarn } = await advice(request, set, pods, { view, helmReleases: options.helmReleases });
-    return { message, path: 'spec.replicas', fix, operation, onlyWarn };
+    return { message, path: 'spec.replicas', ...(await advice(request, set, pods, context)) };
   },
 };

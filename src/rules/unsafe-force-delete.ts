@@ -6,13 +6,12 @@ import { describeExclusivity } from '../explain/pods/exclusivity.ts';
 import { describeProof } from '../explain/pods/verdict.ts';
 import { type Request, targetOf } from '../kube/admission/request.ts';
 import { isTerminating } from '../kube/kinds.ts';
-import { whyCommand } from '../kube/kubectl.ts';
+import { recoverCommand, whyCommand } from '../kube/kubectl.ts';
 import { fenceCommand } from '../kube/nodes/node.ts';
 import { graceOf, needsKubelet, runningContainers } from '../kube/pods/pod.ts';
 import { emptyView, hasFailed } from '../kube/view.ts';
 import type { Aside, Problem, Rule } from './rule.ts';
-import { graceGiven, POD_REMOVALS, podRemovedBy } from './shared/pod-removal.ts';
-import { orRecover } from './shared/wording.ts';
+import { graceGiven, POD_REMOVALS, podRemovedBy } from './shared/deletes.ts';
 
 /** Whether the proof might have been in something that could not be read. */
 function proofMayBeHidden({ pod, node, exclusivity, podEvents, reboots }: PodFacts, { veto }: Proof): boolean {
@@ -83,7 +82,10 @@ export const unsafeForceDelete: Rule = {
         fix: 'Its own grace period is 0. Set terminationGracePeriodSeconds above 0.',
         onlyWarn: 'rule',
       };
-    const operation = facts.node?.health?.heartbeating === false ? orRecover(facts.node.name) : undefined;
+    const operation =
+      facts.node?.health?.heartbeating === false
+        ? `Or, once the node is powered off, move its pods safely: ${recoverCommand(facts.node.name)}`
+        : undefined;
     const onlyWarn = proofMayBeHidden(facts, proof) ? 'lookup' : undefined;
     return { message, fix: fixFor(request, facts, proof), operation, onlyWarn };
   },

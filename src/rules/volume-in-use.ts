@@ -1,8 +1,8 @@
-import { lookUpImpactInReview } from '../evidence/impact/review-impact.ts';
+import { lookUpImpactInReview } from '../evidence/impact/impact.ts';
 import { someClaimHolders } from '../evidence/pods/pods-of.ts';
 import type { Disk } from '../impact/types.ts';
 import { type Request, targetOf } from '../kube/admission/request.ts';
-import { isTerminating, nameOf, type Pod, readObject, type Volume } from '../kube/kinds.ts';
+import { type Metadata, nameOf, type Pod, readObject, type Volume } from '../kube/kinds.ts';
 import { kubectl } from '../kube/kubectl.ts';
 import { isFinished } from '../kube/pods/pod.ts';
 import { retainCommand } from '../kube/storage/volumes.ts';
@@ -10,8 +10,9 @@ import { type ClusterView, itemsIn, wasCutShort } from '../kube/view.ts';
 import { listNames } from '../util/text.ts';
 import { parseTime } from '../util/time.ts';
 import type { Aside, Rule } from './rule.ts';
+import { deletesOf, isFirstDelete } from './shared/deletes.ts';
 
-function claimBehind(request: Request): { namespace?: string | undefined; name?: string | undefined } {
+function claimBehind(request: Request): Pick<Metadata, 'namespace' | 'name'> {
   if (request.kind !== 'PersistentVolume') return request;
   const volume = request.oldObject as Volume;
   // In any other phase claimRef is a leftover, and a new PVC may have taken that name.
@@ -40,10 +41,10 @@ export const volumeInUse: Rule = {
   id: 'volume-in-use',
   summary: 'A PVC or PV that pods use stays Terminating. It is deleted without notice once they are gone.',
   action: 'warn',
-  triggers: [{ group: '', resources: ['persistentvolumeclaims', 'persistentvolumes'], operations: ['DELETE'] }],
+  triggers: [deletesOf('', 'persistentvolumeclaims', 'persistentvolumes')],
 
   async check(request, { view }) {
-    const { namespace, name } = request.oldObject && !isTerminating(request.oldObject) ? claimBehind(request) : {};
+    const { namespace, name } = isFirstDelete(request) ? claimBehind(request) : {};
     if (!name) return [];
     const isVolume = request.kind === 'PersistentVolume';
     const [holders, disk] = await Promise.all([

@@ -2,15 +2,10 @@
 import { type CleanupObject, fullName, type KubeObject, kindKey, nameOf } from '../kube/kinds.ts';
 
 export interface InventoryEntry {
-  readonly group: string;
+  readonly apiVersion: string;
   readonly kind: string;
   readonly namespace: string | undefined;
   readonly name: string;
-}
-
-export interface ExternalCleanup {
-  readonly finalizer: string;
-  readonly what: 'external-resource' | 'backups' | 'secrets';
 }
 
 export interface Cleanup {
@@ -24,22 +19,36 @@ export interface Cleanup {
   readonly keeps?: (object: KubeObject) => boolean;
   /** Which PVCs in its namespace it deletes. */
   readonly claims?: (claim: KubeObject) => boolean;
-  readonly external?: ExternalCleanup['what'];
+  readonly external?: 'external-resource' | 'backups' | 'secrets';
 }
 
-const KUSTOMIZATION = { apiVersion: 'kustomize.toolkit.fluxcd.io/v1', kind: 'Kustomization' };
-const HELM_RELEASE = { apiVersion: 'helm.toolkit.fluxcd.io/v2', kind: 'HelmRelease' };
-const APPLICATION = { apiVersion: 'argoproj.io/v1alpha1', kind: 'Application' };
+const SUSPEND = 'set spec.suspend: true';
+const KUSTOMIZATION = { apiVersion: 'kustomize.toolkit.fluxcd.io/v1', kind: 'Kustomization', optOut: SUSPEND };
+const HELM_RELEASE = { apiVersion: 'helm.toolkit.fluxcd.io/v2', kind: 'HelmRelease', optOut: SUSPEND };
+const PERCONA = 'remove its finalizers that end in -pvc';
+const STRIMZI = 'set deleteClaim: false in its storage';
 
 /** The kinds whose finalizers delete PVCs that they do not own. */
 export const DELETING_KINDS = [
   KUSTOMIZATION,
   HELM_RELEASE,
-  APPLICATION,
-  { apiVersion: 'pxc.percona.com/v1', kind: 'PerconaXtraDBCluster' },
-  { apiVersion: 'psmdb.percona.com/v1', kind: 'PerconaServerMongoDB' },
-  { apiVersion: 'pgv2.percona.com/v2', kind: 'PerconaPGCluster' },
+  {
+    apiVersion: 'argoproj.io/v1alpha1',
+    kind: 'Application',
+    optOut: 'remove its finalizer resources-finalizer.argocd.argoproj.io',
+  },
+  { apiVersion: 'pxc.percona.com/v1', kind: 'PerconaXtraDBCluster', optOut: PERCONA },
+  { apiVersion: 'psmdb.percona.com/v1', kind: 'PerconaServerMongoDB', optOut: PERCONA },
+  { apiVersion: 'pgv2.percona.com/v2', kind: 'PerconaPGCluster', optOut: PERCONA },
 ];
+
+/** How to tell an operator to leave its PVCs when its object is deleted, by the object's `kindKey`. */
+export const CLAIM_OPT_OUTS: ReadonlyMap<string, string> = new Map([
+  ...DELETING_KINDS.map((kind) => [kindKey(kind), kind.optOut] as const),
+  ['Kafka.kafka.strimzi.io', STRIMZI],
+  ['KafkaNodePool.kafka.strimzi.io', STRIMZI],
+  ['Elasticsearch.elasticsearch.k8s.elastic.co', 'set spec.volumeClaimDeletePolicy: DeleteOnScaledownOnly'],
+]);
 
 /** `namespace/name` of the Flux HelmRelease that installed an object. */
 export function helmReleaseOf({ metadata: { labels } }: KubeObject): string | undefined {
@@ -52,13 +61,19 @@ export function isKeptByHelm({ metadata }: KubeObject): boolean {
   return metadata.annotations?.['helm.sh/resource-policy'] !== undefined;
 }
 
+/** An inventory gives no version, and a kind's identity has none. */
+function entryOf(group: string, kind = '', namespace = '', name = ''): InventoryEntry[] {
+  return kind && name
+    ? [{ apiVersion: group ? `${group}/v1` : 'v1', kind, namespace: namespace || undefined, name }]
+    : [];
+}
+
 /** Each ID is `namespace_name_group_kind`, with `__` for a colon in the name. */
 function fluxInventoryOf({ status }: CleanupObject): InventoryEntry[] | undefined {
   return status?.inventory?.entries?.flatMap(({ id = '' }) => {
     const [namespace, ...rest] = id.split('_');
     const [group = '', kind] = rest.splice(-2);
-    const name = rest.join('_').replaceAll('__', ':');
-    return kind && name ? { group, kind, namespace: namespace || undefined, name } : [];
+    return entryOf(group, kind, namespace, rest.join('_').replaceAll('__', ':'));
   });
 }
 
@@ -100,7 +115,7 @@ function ofArgo({ spec, status }: CleanupObject): Cleanup {
   };
   return {
     inventory: (status?.resources ?? []).flatMap(({ group = '', kind, namespace, name }) =>
-      kind && name && kind !== 'CustomResourceDefinition' ? { group, kind, namespace, name } : [],
+      kind === 'CustomResourceDefinition' ? [] : entryOf(group, kind, namespace, name),
     ),
     remote: server ? !inCluster.test(server) : name !== undefined && name !== 'in-cluster',
     keeps,

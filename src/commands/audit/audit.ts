@@ -2,7 +2,6 @@ import { batched } from '../../cluster/views/batched.ts';
 import { liveView } from '../../cluster/views/live.ts';
 import { knownTypes } from '../../evidence/objects/references.ts';
 import { identityOf, isKind, isTerminating } from '../../kube/kinds.ts';
-import { gracePathOf } from '../../kube/pods/workload-table.ts';
 import { itemsIn } from '../../kube/view.ts';
 import { uniqueBy } from '../../util/collections.ts';
 import { UserError } from '../../util/errors.ts';
@@ -13,9 +12,9 @@ import { ActiveExceptions } from './exceptions.ts';
 import type { AuditOutcome } from './formats.ts';
 import { Gaps } from './gaps.ts';
 import { type AuditOptions, scanCluster } from './scan.ts';
-import { scanViews } from './scan-views.ts';
 
-export async function auditCluster({ api, policy, namespace, onProgress }: AuditOptions): Promise<AuditOutcome> {
+export async function auditCluster(options: AuditOptions): Promise<AuditOutcome> {
+  const { api, policy, namespace, onProgress } = options;
   const gaps = new Gaps();
   const live = liveView(api, { onProgress: (resource, read) => onProgress(`Read ${read} ${resource}...`) });
   const memo = batched(live);
@@ -35,40 +34,32 @@ export async function auditCluster({ api, policy, namespace, onProgress }: Audit
   );
   const chains = [...first, ...(await explainAll(rest, { view: searching, policy, onProgress }))];
 
-  const custom = (await knownTypes(searching)).filter((type) => {
-    const row = policy.workloads.of(type);
-    return row && gracePathOf(row);
-  });
-  const misnamed = custom.filter((type) => policy.workloads.of(type)?.resource !== type.resource);
+  const types = await knownTypes(searching);
   const exceptions = new ActiveExceptions(live.now());
-  const scan = await scanCluster({
-    api,
-    policy,
-    namespace,
+  const terminating = namespace ? undefined : pods;
+  const { findings, errors, namespaces, kinds, objects } = await scanCluster({
+    ...options,
+    live,
+    terminating,
     gaps,
-    views: scanViews(live, gaps, namespace ? undefined : pods),
-    custom,
-    onObject: (type, object) => exceptions.note(type, object),
-    onProgress,
+    types,
+    exceptions,
   });
-  if (scan.kinds.size === 0) {
+  if (kinds.size === 0) {
     const where = namespace ? `namespace ${namespace}` : 'all namespaces';
     throw new UserError(`could not list pods or any workload in ${where}: ${gaps.reasonFor('Pod')}.`);
   }
-  scan.errors.push(
-    ...misnamed.map(({ kind, resource }) => `in the policy's workloads, set the resource of ${kind} to ${resource}.`),
-  );
   await exceptions.readOtherKinds(api, namespace, gaps);
   const stuck = chains.filter(({ diagnosis }) => diagnosis.stuck);
-  const found = stuck.length > 0 || scan.findings.some(({ action }) => action === 'deny');
-  if (home?.state === 'unknown' && scan.objects === 0 && !found)
-    scan.errors.push(`found no workloads, and could not read namespace ${namespace} (${home.reason}). Check its name.`);
+  const found = stuck.length > 0 || findings.some(({ action }) => action === 'deny');
+  if (home?.state === 'unknown' && objects === 0 && !found)
+    errors.push(`found no workloads, and could not read namespace ${namespace} (${home.reason}). Check its name.`);
   const { unread, blind, failed } = gaps.coverage();
   // "Nothing found" is an answer only if everything was read.
-  const incomplete = failed || (!found && blind.length > 0);
-  const errors = [...scan.errors, ...(incomplete ? [`the audit is incomplete without ${listNames(blind, 5)}.`] : [])];
+  if (failed || (!found && blind.length > 0)) errors.push(`the audit is incomplete without ${listNames(blind, 5)}.`);
+
   return {
-    findings: scan.findings,
+    findings,
     exceptions: exceptions.all,
     stuck,
     unread,
@@ -76,9 +67,9 @@ export async function auditCluster({ api, policy, namespace, onProgress }: Audit
     notes: [...unread.map(({ resource, reason }) => `could not read ${resource}: ${reason}`), ...errors].map(sanitize),
     found,
     failed: errors.length > 0,
-    objects: scan.objects,
+    objects,
     namespace,
-    namespacesSeen: namespace ? [namespace] : [...scan.namespaces],
+    namespacesSeen: namespace ? [namespace] : [...namespaces],
     now: live.now(),
     rules: policy.rules,
   };

@@ -8,6 +8,7 @@ import { annotationsIn } from '../../kube/annotations.ts';
 import {
   controllerOf,
   KINDS,
+  type Kind,
   type KubeObject,
   nameOf,
   resourceTypeOf,
@@ -20,7 +21,7 @@ import { earliest, parseTime } from '../../util/time.ts';
 import type { Gaps } from './gaps.ts';
 
 /** The kinds that a rule judges, and that the scan of workloads does not read. */
-const OTHER_KINDS = [
+const OTHER_KINDS: readonly Kind[] = [
   'PersistentVolumeClaim',
   'Service',
   'HorizontalPodAutoscaler',
@@ -28,7 +29,7 @@ const OTHER_KINDS = [
   'Node',
   'PersistentVolume',
   'CustomResourceDefinition',
-] as const;
+];
 
 /** Only the time of a field manager's latest write is kept, so an annotation may be older than this. */
 function writtenAt({ metadata }: KubeObject, annotation: string): number | undefined {
@@ -79,7 +80,7 @@ export class ActiveExceptions {
   /** In an audit of one namespace, the only cluster-scoped object that is read is that Namespace. */
   async readOtherKinds(api: Api, namespace: string | undefined, gaps: Gaps): Promise<void> {
     const headers = metadataOnly('PartialObjectMetadataList');
-    const read = async (kind: (typeof OTHER_KINDS)[number]): Promise<void> => {
+    const read = async (kind: Kind): Promise<void> => {
       const query = kind === 'Namespace' && namespace ? { fields: { 'metadata.name': namespace } } : { namespace };
       for await (const { items } of pagesOf(api, kind, query, { headers }))
         for (const item of items) this.note(kind, item as KubeObject);

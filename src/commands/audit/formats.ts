@@ -11,14 +11,14 @@ import type { PlacedFinding } from '../../rules/finding.ts';
 import type { Rule } from '../../rules/rule.ts';
 import { listNames, plural, sanitize } from '../../util/text.ts';
 import { formatTime } from '../../util/time.ts';
-import type { Gap } from './gaps.ts';
+import type { Coverage } from './gaps.ts';
 
 /** `notes` has the failed reads and the errors, one line for each. */
-export interface AuditOutcome extends Shortfalls {
+export interface AuditOutcome extends Shortfalls, Pick<Coverage, 'unread'> {
   readonly findings: readonly PlacedFinding[];
   readonly exceptions: readonly Exception[];
   readonly stuck: readonly Answer[];
-  readonly unread: readonly Gap[];
+
   readonly errors: readonly string[];
   /** Whether anything is denied or stuck. */
   readonly found: boolean;

@@ -1,11 +1,7 @@
+import type { Gap } from '../../impact/types.ts';
 import { qualifiedResource } from '../../kube/discovery.ts';
-import { type ResourceType, resourceTypeOf, type TypeRef } from '../../kube/kinds.ts';
+import { type Kind, kindKey, resourceTypeOf, type TypeRef } from '../../kube/kinds.ts';
 import { type ClusterView, observed, type Unknown } from '../../kube/view.ts';
-
-export interface Gap {
-  readonly resource: string;
-  readonly reason: string;
-}
 
 /**
  * Why a kind was read, from the least to the most that depends on it.
@@ -17,64 +13,56 @@ export interface Gap {
 const PURPOSES = ['exceptions', 'search', 'verdict', 'subject'] as const;
 export type Purpose = (typeof PURPOSES)[number];
 
-interface FailedRead {
-  readonly type: ResourceType;
-  readonly purpose: Purpose;
-  readonly reason: string;
-  readonly forbidden: boolean;
-}
+type Failure = Pick<Gap, 'resource' | 'reason' | 'code'> & { readonly purpose: Purpose };
 
-interface Coverage {
-  readonly unread: readonly Gap[];
+const rankOf = (purpose: Purpose): number => PURPOSES.indexOf(purpose);
+
+export interface Coverage {
+  readonly unread: readonly Pick<Gap, 'resource' | 'reason'>[];
   /** Unread resources that could hide a finding or a stuck object, the most important first. */
   readonly blind: readonly string[];
   /** Whether the audit fails even if it found something. */
   readonly failed: boolean;
 }
 
-const rankOf = ({ purpose }: Pick<FailedRead, 'purpose'>): number => PURPOSES.indexOf(purpose);
-
-function nameOf({ type, purpose }: FailedRead): string {
-  if (type.kind === 'APIResource') return 'API discovery';
-  return purpose === 'search' ? qualifiedResource(type) : type.resource;
-}
-
 /** What an audit could not read. A rule finds nothing if its lookup fails, and that is not a clean result. */
 export class Gaps {
-  readonly #failures = new Map<string, FailedRead>();
+  /** One entry for each kind: an error outranks a 403, and the most important purpose is kept. */
+  readonly #failures = new Map<string, Failure>();
 
-  add(ref: TypeRef, { code, reason, down }: Unknown<unknown>, purpose: Purpose): void {
+  add(ref: TypeRef, failure: Unknown<unknown>, wanted: Purpose): void {
     // A metrics API stores no objects, so none can be stuck there.
-    if (code === 'omitted' || down?.every((version) => /(^|\.)metrics\.k8s\.io\//.test(version))) return;
+    if (failure.code === 'omitted' || failure.down?.every((version) => /(^|\.)metrics\.k8s\.io\//.test(version)))
+      return;
+    const known = this.#failures.get(kindKey(ref));
+    const { code, reason } = !known || known.code === 'forbidden' ? failure : known;
+    const purpose = known && rankOf(known.purpose) > rankOf(wanted) ? known.purpose : wanted;
     const type = resourceTypeOf(ref);
-    const read: FailedRead = { type, purpose, reason, forbidden: code === 'forbidden' };
-    const key = qualifiedResource(type);
-    const known = this.#failures.get(key) ?? read;
-    // One entry for each kind: an error outranks a 403, and the most important purpose is kept.
-    const worst = known.forbidden && !read.forbidden ? read : known;
-    this.#failures.set(key, { ...worst, purpose: rankOf(read) > rankOf(known) ? purpose : known.purpose });
+    const name = purpose === 'search' ? qualifiedResource(type) : type.resource;
+    const resource = ref === 'APIResource' ? 'API discovery' : name;
+    this.#failures.set(kindKey(ref), { code, reason, resource, purpose });
   }
 
   /** The same view, with its failures noted here. */
   watch(view: ClusterView, purpose: Purpose): ClusterView {
-    return observed(view, (answer, question) => {
-      if (answer.state === 'unknown') this.add(question.type, answer, purpose);
-    });
+    return observed(view, (answer, { type }) => answer.state === 'unknown' && this.add(type, answer, purpose));
   }
 
-  reasonFor(ref: TypeRef): string | undefined {
-    return this.#failures.get(qualifiedResource(resourceTypeOf(ref)))?.reason;
+  reasonFor(kind: Kind): string | undefined {
+    return this.#failures.get(kind)?.reason;
   }
 
   coverage(): Coverage {
-    const reads = [...this.#failures.values()].sort((a, b) => nameOf(a).localeCompare(nameOf(b)));
+    const reads = [...this.#failures.values()].sort((a, b) => a.resource.localeCompare(b.resource));
     return {
-      unread: reads.map((read) => ({ resource: nameOf(read), reason: read.reason })),
+      unread: reads.map(({ resource, reason }) => ({ resource, reason })),
       blind: reads
         .filter(({ purpose }) => purpose !== 'exceptions')
-        .sort((a, b) => rankOf(b) - rankOf(a))
-        .map(nameOf),
-      failed: reads.some(({ purpose, forbidden }) => purpose === 'subject' || (!forbidden && purpose !== 'search')),
+        .sort((a, b) => rankOf(b.purpose) - rankOf(a.purpose))
+        .map(({ resource }) => resource),
+      failed: reads.some(
+        ({ purpose, code }) => purpose === 'subject' || (code !== 'forbidden' && purpose !== 'search'),
+      ),
     };
   }
 }

@@ -3,7 +3,9 @@ import { judge } from '../../admission/judge.ts';
 import { A_PERSON, creationOf, removalOf } from '../../admission/simulated.ts';
 import type { Api } from '../../cluster/client/api.ts';
 import { pagesOf } from '../../cluster/client/pages.ts';
+import { batched } from '../../cluster/views/batched.ts';
 import { failureOf } from '../../cluster/views/live.ts';
+import { ObjectIndex } from '../../cluster/views/object-index.ts';
 import { builtInKind } from '../../evidence/pods/exclusivity.ts';
 import type { Request } from '../../kube/admission/request.ts';
 import {
@@ -19,14 +21,15 @@ import {
   type TypeRef,
 } from '../../kube/kinds.ts';
 import { isFinished, isMirror, needsKubelet } from '../../kube/pods/pod.ts';
-import type { ClusterView } from '../../kube/view.ts';
+import { gracePathOf } from '../../kube/pods/workload-table.ts';
+import { around, type ClusterView, itemsIn, type ListLookup, omitted, type Query } from '../../kube/view.ts';
 import type { Policy } from '../../policy/policy.ts';
 import { deleteWillHang } from '../../rules/delete-will-hang.ts';
 import type { PlacedFinding } from '../../rules/finding.ts';
 import { unique } from '../../util/collections.ts';
 import { messageOf } from '../../util/errors.ts';
+import type { ActiveExceptions } from './exceptions.ts';
 import type { Gaps, Purpose } from './gaps.ts';
-import type { ViewForPage } from './scan-views.ts';
 
 /** Owners come before what they own. */
 const SCANNED: readonly Kind[] = [
@@ -52,16 +55,18 @@ export interface AuditOptions {
 }
 
 interface ScanOptions extends AuditOptions {
-  readonly views: ViewForPage;
+  readonly live: ClusterView;
+  /** Every Terminating pod of the cluster, where those were read. */
+  readonly terminating: readonly Pod[] | undefined;
   readonly gaps: Gaps;
-  /** The served kinds of the workload table. */
-  readonly custom: readonly ResourceType[];
-  readonly onObject: (type: TypeRef, object: KubeObject) => void;
+  readonly types: readonly ResourceType[];
+
+  readonly exceptions: ActiveExceptions;
 }
 
 interface Scan {
   readonly findings: PlacedFinding[];
-  /** Rules that failed. */
+
   readonly errors: string[];
   readonly namespaces: Set<string>;
   /** The kinds that were read to their end, by `kindKey`. */
@@ -80,14 +85,46 @@ function isHistory(kind: TypeRef, object: KubeObject): boolean {
 
 /** A PodTemplate runs no pod, and the `view` role cannot list it. An unlisted custom kind is never denied. */
 function purposeOf(kind: TypeRef, policy: Policy): Purpose {
-  if (kind === 'PodDisruptionBudget') return 'verdict';
-  const isSecondary = typeof kind === 'string' ? kind === 'PodTemplate' : !policy.workloads.of(kind)?.listed;
+  const isSecondary =
+    typeof kind === 'string'
+      ? ['PodTemplate', 'PodDisruptionBudget'].includes(kind)
+      : !policy.workloads.of(kind)?.listed;
   return isSecondary ? 'verdict' : 'subject';
+}
+
+/**
+ * The lookups of a scan, remembered only for as long as they can be asked again. Nodes and PVs are kept throughout,
+ * a namespace's PVCs until the scan has left it, and pods only if they are terminating.
+ */
+function scanViews({ live, gaps, terminating }: ScanOptions): (namespaces: readonly string[]) => ClusterView {
+  // A list that is only tried in place of many gets may be refused with nothing lost, so it is not a gap.
+  const fresh = (): ClusterView => gaps.watch(batched(live), 'verdict');
+  const shared = fresh();
+  const index = terminating && new ObjectIndex(terminating);
+  let previous = new Map<string, ClusterView>();
+
+  /** The forecast lists each node's pods, which adds up to all pods. It needs only the Terminating ones. */
+  async function pods(query: Query): Promise<ListLookup<Pod>> {
+    const partial = index?.select(query) ?? itemsIn(await shared.list('Pod', { ...query, terminating: true }));
+    return { ...omitted('an audit keeps only terminating pods'), partial };
+  }
+
+  return (namespaces) => {
+    // Lists come in order of namespace, so one that is not on this page is done with.
+    const local = new Map(namespaces.map((name) => [name, previous.get(name) ?? fresh()]));
+    previous = local;
+    return around(shared, ({ type, name, ...query }) => {
+      const view = local.get(query.namespace ?? '') ?? shared;
+      if (name !== undefined) return view.get(type, name, query.namespace);
+      return type === 'Pod' ? pods(query) : view.list(type, query);
+    });
+  };
 }
 
 /** One pass over a cluster's workloads and pods, a page at a time. It keeps findings, and no object. */
 export async function scanCluster(options: ScanOptions): Promise<Scan> {
-  const { api, views, policy, namespace, gaps, custom, onObject, onProgress } = options;
+  const { api, policy, namespace, gaps, types, exceptions, onProgress } = options;
+  const views = scanViews(options);
   const scan: Scan = { findings: [], errors: [], namespaces: new Set(), kinds: new Set(), objects: 0 };
   const reportedByOwner = new Set<string>();
 
@@ -134,19 +171,26 @@ export async function scanCluster(options: ScanOptions): Promise<Scan> {
     const hangs = kind === 'Pod' ? await pMap(live, (pod) => forecast(pod as Pod, view), { concurrency: AT_ONCE }) : [];
     for (const [index, object] of live.entries())
       scan.findings.push(...oncePerOwner(object, specs[index] ?? []), ...(hangs[index] ?? []));
-    for (const object of objects) onObject(kind, object);
+    for (const object of objects) exceptions.note(kind, object);
     for (const name of namespaces) scan.namespaces.add(name);
     scan.objects += objects.length;
     onProgress(`Checked ${scan.objects} objects, now ${resourceTypeOf(kind).resource}...`);
   }
 
-  async function read(kind: TypeRef): Promise<void> {
-    // Not pruned, since rules read hook commands and the traces of an apply.
-    for await (const { items } of pagesOf(api, kind, { namespace })) await judgePage(kind, items as KubeObject[]);
-    scan.kinds.add(kindKey(kind));
-  }
-
+  const custom = types.filter((type) => {
+    const row = policy.workloads.of(type);
+    return row && gracePathOf(row);
+  });
+  for (const type of custom)
+    if (policy.workloads.of(type)?.resource !== type.resource)
+      scan.errors.push(`in the policy's workloads, set the resource of ${type.kind} to ${type.resource}.`);
   for (const kind of [...custom, ...SCANNED])
-    await read(kind).catch((error) => gaps.add(kind, failureOf(error), purposeOf(kind, policy)));
+    try {
+      // Not pruned, since rules read hook commands and the traces of an apply.
+      for await (const { items } of pagesOf(api, kind, { namespace })) await judgePage(kind, items as KubeObject[]);
+      scan.kinds.add(kindKey(kind));
+    } catch (error) {
+      gaps.add(kind, failureOf(error), purposeOf(kind, policy));
+    }
   return scan;
 }

@@ -8,6 +8,7 @@ import { unique } from '../../util/collections.ts';
 import { UserError } from '../../util/errors.ts';
 import { didYouMean } from '../../util/nearest.ts';
 import { listNames } from '../../util/text.ts';
+import { certain } from '../operation/plan.ts';
 import { parseTargets, typesFor } from '../why/targets.ts';
 
 export interface TypedName {
@@ -50,14 +51,6 @@ async function namespacesThatHave(type: ResourceType, name: string, view: Cluste
   return unique(itemsIn(matches).flatMap(({ metadata }) => metadata.namespace ?? []));
 }
 
-async function onlyNamespaceOf(type: ResourceType, name: string, view: ClusterView): Promise<string | undefined> {
-  const namespaces = await namespacesThatHave(type, name, view);
-  if (namespaces.length <= 1) return namespaces[0];
-  throw new UserError(
-    `${typeNameOf(type)}/${name} is in several namespaces (${listNames(namespaces)}). Choose one with -n.`,
-  );
-}
-
 /** The lookups here only improve the error, so one that fails leaves out its hint. */
 async function whyNotFound(type: ResourceType, name: string, { view, namespace, fromFiles }: Source): Promise<string> {
   const verdict = fromFiles ? 'is not in the files' : 'was not found';
@@ -81,13 +74,15 @@ async function findOne({ type: typed, name }: TypedName, source: Source): Promis
   const { view } = source;
   // Where several groups have a kind of that name, kubectl deletes from the first.
   const [type] = (await typesFor(typed, view)) as [ResourceType];
-  const namespace = type.namespaced ? (source.namespace ?? (await onlyNamespaceOf(type, name, view))) : undefined;
+  const label = `${typeNameOf(type)}/${name}`;
+  const given = source.namespace === undefined ? undefined : [source.namespace];
+  const homes = type.namespaced ? (given ?? (await namespacesThatHave(type, name, view))) : [];
+  if (homes.length > 1)
+    throw new UserError(`${label} is in several namespaces (${listNames(homes)}). Choose one with -n.`);
+  const [namespace] = homes;
   const lookup = await view.get(type, name, namespace);
   if (lookup.state === 'found') return lookup.value;
-  if (lookup.state === 'unknown' && hasFailed(lookup)) {
-    const where = namespace ? ` in namespace ${namespace}` : '';
-    throw new UserError(`cannot read ${typeNameOf(type)}/${name}${where}: ${lookup.reason}.`);
-  }
+  if (hasFailed(lookup)) certain(lookup, `${label}${namespace ? ` in namespace ${namespace}` : ''}`);
   throw new UserError(await whyNotFound(type, name, { ...source, namespace }));
 }
 

@@ -11,29 +11,27 @@ import type { ClusterView } from '../../kube/view.ts';
 import { unique } from '../../util/collections.ts';
 import { plural } from '../../util/text.ts';
 import { commandsFor } from '../operation/current.ts';
-import { definedKindOf, type Scope } from './scope.ts';
+import { definedKindOf, isContainer, type Scope } from './scope.ts';
 import type { Teardown } from './teardown.ts';
 
 const MAX_NAMED = 8;
+const KEEP = 'helm.sh/resource-policy';
 
 function removeAnnotation(objects: readonly KubeObject[], key: string): string {
   return commandsFor('annotate', objects, `${key}-`).join(' && ');
 }
 
-function byContainers(scope: Scope): Refusal[] {
-  return scope.objects.flatMap((object): Refusal[] => {
+function* byContainers(scope: Scope): Iterable<Refusal> {
+  for (const object of scope.objects.filter(isContainer)) {
     const parent = scope.deletedVia(object);
-    if (!parent || isTerminating(object)) return [];
+    if (!parent || isTerminating(object)) continue;
     const name = nameOf(object);
-    const refusal = (type: 'namespace' | 'crd', what: string): Refusal[] => {
-      const advice = `To allow that, add ${type}/${name} to the command.`;
-      return [
-        { code: `${type}-not-named`, text: `Deleting ${describeObject(parent)} would also delete ${what}. ${advice}` },
-      ];
-    };
-    if (isKind(object, 'Namespace')) return refusal('namespace', `namespace ${name} and everything in it`);
-    return isKind(object, 'CustomResourceDefinition') ? refusal('crd', `CRD ${name} and all of its objects`) : [];
-  });
+    const [type, what] = isKind(object, 'Namespace')
+      ? ['namespace', `namespace ${name} and everything in it`]
+      : ['crd', `CRD ${name} and all of its objects`];
+    const loss = `Deleting ${describeObject(parent)} would also delete ${what}.`;
+    yield { code: `${type}-not-named`, text: `${loss} To allow that, add ${type}/${name} to the command.` };
+  }
 }
 
 /** A chart's manifest has its CRDs, and other teams may use those. Typing a CRD's name means all of its objects. */
@@ -59,27 +57,25 @@ async function byCrds(scope: Scope, view: ClusterView): Promise<Refusal[]> {
   });
 }
 
-function byHolds({ impact }: Scope): Refusal[] {
+function* byHolds({ impact }: Scope): Iterable<Refusal> {
   const held = deletedObjects(impact).filter(isHeld);
-  if (held.length === 0) return [];
   const text = `${describeHeld(held)} To remove the annotation:`;
-  return [{ code: 'held', text, command: removeAnnotation(held, ANNOTATIONS.hold) }];
+  if (held.length > 0) yield { code: 'held', text, command: removeAnnotation(held, ANNOTATIONS.hold) };
 }
 
-function byKept(scope: Scope): Refusal[] {
+function* byKept(scope: Scope): Iterable<Refusal> {
   const { kept, isTyped } = scope.named;
   const asked = kept.filter(isTyped);
   const taken = kept.filter((object) => scope.has(object) && !isTyped(object));
-  const keeps = (objects: readonly KubeObject[]): string =>
-    `helm.sh/resource-policy keeps ${describeObjects(objects, MAX_NAMED)}.`;
-  const parents = describeObjects(unique(taken.flatMap((object) => scope.deletedVia(object) ?? [])));
-  const byName = {
+  const refusal = (objects: readonly KubeObject[], advice: string, command?: string): Refusal => ({
     code: 'kept',
-    text: `${keeps(asked)} Leave that out of the command, or remove the annotation:`,
-    command: removeAnnotation(asked, 'helm.sh/resource-policy'),
-  };
-  const byParent = { code: 'kept', text: `${keeps(taken)} It would be deleted with ${parents}, so leave that out.` };
-  return [...(asked.length > 0 ? [byName] : []), ...(taken.length > 0 ? [byParent] : [])];
+    text: `${KEEP} keeps ${describeObjects(objects, MAX_NAMED)}. ${advice}`,
+    command,
+  });
+  const parents = describeObjects(unique(taken.flatMap((object) => scope.deletedVia(object) ?? [])));
+  if (asked.length > 0)
+    yield refusal(asked, 'Leave that out of the command, or remove the annotation:', removeAnnotation(asked, KEEP));
+  if (taken.length > 0) yield refusal(taken, `It would be deleted with ${parents}, so leave that out.`);
 }
 
 /** A namespace deletes objects of every kind, so a kind that cannot be listed would be deleted unseen. */

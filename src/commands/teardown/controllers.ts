@@ -9,7 +9,7 @@ import { backupFileFor, patched } from '../../explain/finalizers/patch.ts';
 import { describeObjects } from '../../explain/objects.ts';
 import { refusalOfRemoval } from '../../gate/finalizer.ts';
 import { destroysData, unnamedData } from '../../impact/consent.ts';
-import { isKind, isTerminating, type KubeObject, labelOfObject } from '../../kube/kinds.ts';
+import { isTerminating, labelOfObject } from '../../kube/kinds.ts';
 import { pluginCommand } from '../../kube/kubectl.ts';
 import type { Refusal } from '../../kube/refusal.ts';
 import type { ClusterView } from '../../kube/view.ts';
@@ -18,20 +18,18 @@ import { listNames } from '../../util/text.ts';
 import { foreignFinalizersOf } from '../../vendors/finalizers.ts';
 import { commandsFor } from '../operation/current.ts';
 import { type Finalized, workloadBehind } from './order.ts';
-import { isWorkload, type Scope } from './scope.ts';
+import { isContainer, isWorkload, type Scope } from './scope.ts';
 import type { Teardown } from './teardown.ts';
 
 /** Past this many objects, one `resolve` of their namespace replaces one for each. */
 const MAX_RESOLVED_APART = 3;
 
 export function controllersIn({ objects }: Scope, view: ClusterView): Promise<Finalized[]> {
-  const pairs = objects.flatMap((object) => foreignFinalizersOf(object).map((finalizer) => ({ object, finalizer })));
-  const find = async ({ object, finalizer }: (typeof pairs)[number]): Promise<Finalized> => ({
-    object,
-    finalizer,
-    controller: await findController(object, finalizer, view),
-  });
-  return pMap(pairs, find, { concurrency: 16 });
+  return pMap(
+    objects.flatMap((object) => foreignFinalizersOf(object).map((finalizer) => ({ object, finalizer }))),
+    async (each) => ({ ...each, controller: await findController(each.object, each.finalizer, view) }),
+    { concurrency: 16 },
+  );
 }
 
 function isAbsent(controller: Controller): boolean {
@@ -39,7 +37,7 @@ function isAbsent(controller: Controller): boolean {
 }
 
 /** The same finalizer, with the same controller, on objects of one namespace. */
-type Alike = readonly [Finalized, ...Finalized[]];
+type Alike = [Finalized, ...Finalized[]];
 
 /** The commands that delete these objects and remove the finalizer, or why there are none. */
 async function workaroundFor(
@@ -83,10 +81,6 @@ async function workaroundFor(
   };
 }
 
-function isContainer(object: KubeObject): boolean {
-  return isKind(object, 'Namespace') || isKind(object, 'CustomResourceDefinition');
-}
-
 async function refusalOf(alike: Alike, teardown: Teardown, deletesTooMuch: boolean): Promise<Refusal> {
   const [{ finalizer, controller }] = alike;
   const { state, name, clue, start, logs, missingRule } = controller;
@@ -126,7 +120,7 @@ export function controllerRefusals(teardown: Teardown, deletesTooMuch: boolean):
     const isFreedByHand = isAbsent(controller) && !controller.start;
     return [finalizer, controller.state, controller.name, isFreedByHand && object.metadata.namespace].join(' ');
   });
-  return pMap(groups.values(), (alike) => refusalOf(alike as unknown as Alike, teardown, deletesTooMuch), {
+  return pMap(groups.values(), (alike) => refusalOf(alike as Alike, teardown, deletesTooMuch), {
     concurrency: 4,
   });
 }

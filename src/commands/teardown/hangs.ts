@@ -1,7 +1,7 @@
 // What would hang in a teardown, or be created again.
 
 import pMap from 'p-map';
-import { deadWebhookOn, type RegisteredWebhook } from '../../evidence/admission/webhooks.ts';
+import { deadWebhookOn } from '../../evidence/admission/webhooks.ts';
 import { lookUpAnyOwner } from '../../evidence/objects/references.ts';
 import {
   controllerOf,
@@ -12,6 +12,7 @@ import {
   type KubeObject,
   labelOfObject,
   nameOf,
+  ofKind,
 } from '../../kube/kinds.ts';
 import { kubectl, recoverCommand, whyCommand } from '../../kube/kubectl.ts';
 import { drainCommand } from '../../kube/nodes/node.ts';
@@ -19,11 +20,10 @@ import type { Refusal } from '../../kube/refusal.ts';
 import type { ClusterView } from '../../kube/view.ts';
 import { uniqueBy } from '../../util/collections.ts';
 import { listNames, plural } from '../../util/text.ts';
-import { foreignFinalizersOf } from '../../vendors/finalizers.ts';
 import { forecast } from '../../walker/forecast.ts';
 import { explainAll } from '../why/explain-all.ts';
 import type { Family } from './order.ts';
-import { isWorkload, type Scope } from './scope.ts';
+import { isManaged, type Scope } from './scope.ts';
 import type { Teardown } from './teardown.ts';
 
 /** The API server refuses to delete these, and would do so only after their content had gone. */
@@ -31,33 +31,27 @@ const SYSTEM_NAMESPACES = ['default', 'kube-system', 'kube-public', 'kube-node-l
 const CONCURRENCY = { concurrency: 16 };
 
 export function notForTeardown(named: readonly KubeObject[]): Refusal[] {
-  return named.flatMap((object): Refusal[] => {
-    const name = nameOf(object);
-    if (isKind(object, 'Node'))
-      return [
-        {
-          code: 'not-deletable',
-          text: `teardown does not delete a Node. To drain ${name}:`,
-          command: drainCommand(name),
-        },
-      ];
-    const isSystem = isKind(object, 'Namespace') && SYSTEM_NAMESPACES.includes(name);
-    return isSystem
-      ? [{ code: 'not-deletable', text: `Namespace ${name} belongs to Kubernetes. Name the objects in it instead.` }]
-      : [];
-  });
+  const [nodes, namespaces] = [ofKind(named, 'Node').map(nameOf), ofKind(named, 'Namespace').map(nameOf)];
+  return [
+    ...nodes.map((name) => ({
+      text: `teardown does not delete a Node. To drain ${name}:`,
+      command: drainCommand(name),
+    })),
+    ...namespaces
+      .filter((name) => SYSTEM_NAMESPACES.includes(name))
+      .map((name) => ({ text: `Namespace ${name} belongs to Kubernetes. Name the objects in it instead.` })),
+  ].map((refusal) => ({ code: 'not-deletable', ...refusal }));
 }
 
 /** The webhook configurations that would refuse a delete, or the update that removes a finalizer. */
 export async function deadWebhooksIn({ objects }: Scope, view: ClusterView): Promise<KubeObject[]> {
-  const find = async (object: KubeObject): Promise<RegisteredWebhook | undefined> =>
-    (await deadWebhookOn(object, 'DELETE', view)) ??
-    (object.metadata.finalizers?.length ? deadWebhookOn(object, 'UPDATE', view) : undefined);
-  const dead = (await pMap(objects, find, CONCURRENCY)).filter((webhook) => webhook !== undefined);
-  return uniqueBy(
-    dead.map(({ configuration }) => configuration),
-    labelOfObject,
-  );
+  const find = async (object: KubeObject): Promise<KubeObject | []> => {
+    const dead =
+      (await deadWebhookOn(object, 'DELETE', view)) ??
+      (object.metadata.finalizers?.length ? await deadWebhookOn(object, 'UPDATE', view) : undefined);
+    return dead?.configuration ?? [];
+  };
+  return uniqueBy((await pMap(objects, find, CONCURRENCY)).flat(), labelOfObject);
 }
 
 async function byPods({ scope, endingPods, view, policy }: Teardown): Promise<Refusal[]> {
@@ -70,11 +64,8 @@ async function byPods({ scope, endingPods, view, policy }: Teardown): Promise<Re
     ...hangs.map(({ pods, cause, because, fix }): Refusal => {
       const text = `${plural(pods.length, 'pod')} (${listNames(pods.map(fullName))}) would hang: ${because}.`;
       if (cause !== 'node-unreachable') return { code: cause, text: `${text} ${fix}` };
-      return {
-        code: cause,
-        text: `${text} Bring the node back, or power it off and run:`,
-        command: recoverCommand(pods[0]?.spec?.nodeName ?? ''),
-      };
+      const command = recoverCommand(pods[0]?.spec?.nodeName ?? '');
+      return { code: cause, text: `${text} Bring the node back, or power it off and run:`, command };
     }),
     ...chains
       .filter(({ diagnosis }) => diagnosis.stuck)
@@ -122,12 +113,7 @@ async function byRegistrations({ scope, deadWebhooks, registrations, view }: Tea
 async function byOwners({ scope, view }: Teardown, families: readonly Family[]): Promise<Refusal[]> {
   const judge = async ({ root, members }: Family): Promise<Refusal[]> => {
     const owner = controllerOf(root);
-    if (
-      !owner ||
-      isTerminating(root) ||
-      !members.some((each) => isWorkload(each) || foreignFinalizersOf(each).length > 0)
-    )
-      return [];
+    if (!owner || isTerminating(root) || !members.some(isManaged)) return [];
     const lookup = await lookUpAnyOwner(root, owner, view);
     if (lookup.state !== 'found' || isTerminating(lookup.value) || scope.has(lookup.value)) return [];
     const advice = `Add ${labelOfObject(lookup.value)} to the command.`;

@@ -8,7 +8,6 @@ import {
   describeObject,
   fullName,
   identityOf,
-  isKind,
   isTerminating,
   type KubeObject,
   nameOf,
@@ -22,12 +21,6 @@ import { groupBy, unique } from '../../util/collections.ts';
 import { listNames } from '../../util/text.ts';
 import type { Scope } from './scope.ts';
 
-export interface Users {
-  readonly refusals: readonly Refusal[];
-  /** Pods that are already Terminating, and need these objects until they are gone. */
-  readonly terminating: readonly Pod[];
-}
-
 function describeUser(pod: Pod): string {
   const owner = controllerOf(pod);
   return owner ? `pod ${nameOf(pod)} (of ${owner.kind} ${owner.name})` : `pod ${nameOf(pod)}`;
@@ -36,17 +29,23 @@ function describeUser(pod: Pod): string {
 /** A PV stays Terminating for as long as it is bound. */
 function byBoundVolumes(scope: Scope, going: readonly KubeObject[]): Refusal[] {
   const claims = new Set(ofKind(going, 'PersistentVolumeClaim').map(fullName));
-  return scope.objects.flatMap((object): Refusal[] => {
-    const isBound = isKind(object, 'PersistentVolume') && object.status?.phase === 'Bound';
-    const { namespace, name } = (isBound && object.spec?.claimRef) || {};
-    if (!name || claims.has(`${namespace}/${name}`)) return [];
-    const bound = `PV ${nameOf(object)} is bound to PVC ${namespace}/${name}, which stays.`;
+  return ofKind(scope.objects, 'PersistentVolume').flatMap((volume) => {
+    const { namespace, name } = volume.spec?.claimRef ?? {};
+    if (volume.status?.phase !== 'Bound' || !name || claims.has(`${namespace}/${name}`)) return [];
+    const bound = `PV ${nameOf(volume)} is bound to PVC ${namespace}/${name}, which stays.`;
     return [{ code: 'in-use', text: `${bound} To delete both, add ${namespace}/pvc/${name} to the command.` }];
   });
 }
 
-/** `alsoGoing` are objects outside the scope that are known to be deleted, as are the pods that they own. */
-export async function usersOf(scope: Scope, alsoGoing: readonly KubeObject[], api: Api): Promise<Users> {
+/**
+ * `alsoGoing` are objects outside the scope that are known to be deleted, as are the pods that they own. A user that is
+ * `terminating` needs its objects only until it is gone.
+ */
+export async function usersOf(
+  scope: Scope,
+  alsoGoing: readonly KubeObject[],
+  api: Api,
+): Promise<{ refusals: Refusal[]; terminating: Pod[] }> {
   const needed = scope.objects.filter((object) => isPodDependency(object) && !scope.goesWithNamespace(object));
   const names = new Set(needed.map(identityOf));
   const going = [...scope.objects, ...alsoGoing];

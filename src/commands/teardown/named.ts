@@ -4,17 +4,14 @@ import pMap from 'p-map';
 import { type SourceObject, visitObjects } from '../../files/objects.ts';
 import { sourcesIn } from '../../files/sources.ts';
 import { labelOf } from '../../files/text.ts';
-import { typeIn } from '../../kube/discovery.ts';
+import { typeFinder } from '../../impact/catalog.ts';
 import {
   fullName,
-  groupOf,
   identityOf,
   type KubeObject,
-  kindKey,
   labelOfObject,
   nameOf,
   ofKind,
-  type ResourceType,
   type TypeRef,
   typeNameOf,
 } from '../../kube/kinds.ts';
@@ -29,7 +26,7 @@ import { listNames } from '../../util/text.ts';
 import { isKeptByHelm } from '../../vendors/cleanups.ts';
 import type { TypedName } from '../impact/targets.ts';
 import type { TypeOf } from '../operation/current.ts';
-import { certain, certainList } from '../operation/plan.ts';
+import { certain } from '../operation/plan.ts';
 import { kindNamed, typesFor } from '../why/targets.ts';
 
 export interface Named {
@@ -109,30 +106,18 @@ export async function identitiesOf(
   return (await Promise.all(targets.map(identify))).flat();
 }
 
-/** Returns a function that finds the type of a kind, or undefined for a custom kind whose CRD is gone. */
-async function servedTypes(view: ClusterView): Promise<(given: KubeObject) => ResourceType | undefined> {
-  const discovery = await view.list('APIResource');
-  const types = new Map(itemsIn(discovery).map((resource) => [nameOf(resource), typeIn(resource)]));
-  return (given) => {
-    const type = types.get(kindKey(given));
-    if (type) return type;
-    const group = groupOf(given.apiVersion ?? '');
-    const isDown = discovery.state === 'unknown' && (discovery.down?.some((each) => groupOf(each) === group) ?? true);
-    if (isDown) certainList(discovery, `the kinds of ${given.apiVersion}`);
-    if (group.includes('.')) return undefined;
-    throw new UserError(`${given.apiVersion} has no kind ${given.kind}, so ${nameOf(given)} cannot be found.`);
-  };
-}
-
 /** `typed` was named on the command line, and `listed` in files. `namespace` is for those that name none. */
 export async function lookUpNamed(
   { typed, listed }: Readonly<Record<'typed' | 'listed', readonly KubeObject[]>>,
   namespace: string,
   view: ClusterView,
 ): Promise<Named> {
-  const typeOf = await servedTypes(view);
+  const findType = typeFinder(await view.list('APIResource'));
   const look = async (given: KubeObject): Promise<{ object: KubeObject; state: State }> => {
-    const type = typeOf(given);
+    const type = certain(findType(given), `the kinds of ${given.apiVersion}`);
+    // A custom kind goes with its CRD.
+    if (!type && !given.apiVersion?.includes('.'))
+      throw new UserError(`${given.apiVersion} has no kind ${given.kind}, so ${nameOf(given)} cannot be found.`);
     const home = type?.namespaced === false ? undefined : (given.metadata.namespace ?? namespace);
     const identity = { ...given, metadata: { name: nameOf(given), namespace: home } };
     const object =
@@ -141,22 +126,18 @@ export async function lookUpNamed(
     return { object, state: isKeptByHelm(given) || isKeptByHelm(object) ? 'kept' : 'present' };
   };
   const results = await pMap([...typed, ...listed], look, { concurrency: 8 });
-  const all = uniqueBy(results, ({ object }) => identityOf(object));
-  const having = (wanted: State): KubeObject[] =>
-    all.flatMap(({ object, state }) => (state === wanted ? [object] : []));
   const typedNames = new Set(results.slice(0, typed.length).map(({ object }) => identityOf(object)));
-  const isTyped = (object: KubeObject): boolean => typedNames.has(identityOf(object));
-  return { present: having('present'), gone: having('gone'), kept: having('kept'), isTyped };
+  const states: Record<State, KubeObject[]> = { present: [], gone: [], kept: [] };
+  for (const { object, state } of uniqueBy(results, ({ object }) => identityOf(object))) states[state].push(object);
+  return { ...states, isTyped: (object) => typedNames.has(identityOf(object)) };
 }
 
 async function notFoundRefusal(missing: KubeObject, type: TypeRef, view: ClusterView): Promise<Refusal> {
   const { namespace } = missing.metadata;
   const meant = nearest(nameOf(missing), itemsIn(await view.list(type, { namespace })).map(nameOf));
-  const text = [
-    `${labelOfObject(missing)} was not found${namespace ? ` in namespace ${namespace}` : ''}.`,
-    ...(meant ? [`Did you mean ${labelOfObject({ ...missing, metadata: { name: meant } })}?`] : []),
-    'If it is already gone, pass --ignore-not-found.',
-  ].join(' ');
+  const where = namespace ? ` in namespace ${namespace}` : '';
+  const hint = meant ? ` Did you mean ${typeNameOf(missing)}/${meant}?` : '';
+  const text = `${labelOfObject(missing)} was not found${where}.${hint} If it is already gone, pass --ignore-not-found.`;
   return { code: 'not-found', text };
 }
 

@@ -24,10 +24,15 @@ import { hasFailed, objectIn } from '../../kube/view.ts';
 import { retainClaimsCommand } from '../../rules/shared/wording.ts';
 import { unique, uniqueBy } from '../../util/collections.ts';
 import { listNames } from '../../util/text.ts';
-import { CLAIM_OPT_OUTS } from '../../vendors/claim-opt-outs.ts';
+import { CLAIM_OPT_OUTS } from '../../vendors/cleanups.ts';
 import { isScaledFirst } from './order.ts';
 import type { Scope } from './scope.ts';
 import type { Teardown } from './teardown.ts';
+
+/** No note where there are no names. */
+function listed(lead: string, names: readonly string[]): string[] {
+  return names.length > 0 ? [`${lead}: ${listNames(unique(names))}.`] : [];
+}
 
 /** Only a PVC that was read, and that nothing is deleting, is said to stay. */
 async function aboutStayingClaims({ scope, view }: Teardown): Promise<string[]> {
@@ -39,26 +44,22 @@ async function aboutStayingClaims({ scope, view }: Teardown): Promise<string[]> 
   const staying = lookups
     .flatMap((lookup) => objectIn(lookup) ?? [])
     .filter((claim) => !scope.has(claim) && !isTerminating(claim));
-  return staying.length > 0 ? [`PVCs that stay, with their data: ${listNames(unique(staying.map(fullName)))}.`] : [];
-}
-
-function policyKeepsAll(set: KubeObject, scope: Scope): boolean {
-  const claims = ofKind(scope.objects, 'PersistentVolumeClaim');
-  return claimsLostDespiteRetain(set, scope.pods, claims).every((claim) => scope.isNamed(claim));
+  return listed('PVCs that stay, with their data', staying.map(fullName));
 }
 
 /** How to keep the PVCs that are deleted without being named. Setting their PVs to Retain keeps only the disks. */
 export function aboutKeepingClaims(scope: Scope): string[] {
-  const parents = scope.objects
-    .filter((object) => isKind(object, 'PersistentVolumeClaim') && !scope.goesWithNamespace(object))
-    .flatMap((claim) => (isTerminating(claim) ? [] : (scope.deletedVia(claim) ?? [])));
+  const claims = ofKind(scope.objects, 'PersistentVolumeClaim');
+  const parents = claims
+    .filter((claim) => !scope.goesWithNamespace(claim) && !isTerminating(claim))
+    .flatMap((claim) => scope.deletedVia(claim) ?? []);
   return uniqueBy(parents, describeObject).flatMap((parent) => {
-    if (isKind(parent, 'StatefulSet') && !policyKeepsAll(parent, scope)) return [];
+    const lead = `To keep the PVCs of ${describeObject(parent)}, first`;
+    const optOut = CLAIM_OPT_OUTS.get(kindKey(parent));
+    if (!isKind(parent, 'StatefulSet')) return optOut ? `${lead} ${optOut}.` : [];
+    if (claimsLostDespiteRetain(parent, scope.pods, claims).some((claim) => !scope.isNamed(claim))) return [];
     const set = { namespace: parent.metadata.namespace, name: nameOf(parent) };
-    const how = isKind(parent, 'StatefulSet')
-      ? `run: ${retainClaimsCommand(set, { whenScaled: 'Retain', whenDeleted: 'Retain' })}`
-      : CLAIM_OPT_OUTS.get(kindKey(parent))?.concat('.');
-    return how ? [`To keep the PVCs of ${describeObject(parent)}, first ${how}`] : [];
+    return `${lead} run: ${retainClaimsCommand(set, { whenScaled: 'Retain', whenDeleted: 'Retain' })}`;
   });
 }
 
@@ -102,11 +103,11 @@ function aboutNames({ scope, served }: Teardown): string[] {
   const staying = kept.filter((object) => !scope.has(object));
   return [
     ...served.map(
-      ({ object, namespace }) =>
-        `${labelOfObject(object)} is deleted too, because its Service is in namespace ${nameOf(namespace)}.`,
+      ({ object, via }) =>
+        `${labelOfObject(object)} is deleted too, because its Service is in namespace ${via?.metadata.name}.`,
     ),
-    ...(staying.length > 0 ? [`Kept, as helm.sh/resource-policy asks: ${describeObjects(staying)}.`] : []),
-    ...(gone.length > 0 ? [`Not found, so treated as already deleted: ${listNames(gone.map(label))}.`] : []),
+    ...listed('Kept, as helm.sh/resource-policy asks', staying.map(describeObject)),
+    ...listed('Not found, so treated as already deleted', gone.map(label)),
   ];
 }
 
@@ -132,7 +133,7 @@ export async function notesOn(teardown: Teardown, retained: readonly KubeObject[
   return [
     ...aboutKeepingClaims(scope),
     ...(await aboutStayingClaims(teardown)),
-    ...(retained.length > 0 ? [`Retained PVs that stay, with their data: ${listNames(retained.map(nameOf))}.`] : []),
+    ...listed('Retained PVs that stay, with their data', retained.map(nameOf)),
     ...aboutUnscaledSets(scope),
     ...(await aboutStranded(teardown)),
     ...aboutManagers(teardown),

@@ -8,15 +8,17 @@ import {
   groupOf,
   isKind,
   type KubeObject,
+  kindKey,
   labelOfObject,
   nameOf,
+  uidsOf,
   type Workload,
 } from '../../kube/kinds.ts';
 import { selects } from '../../kube/selector.ts';
 import { NFS_PORT } from '../../kube/storage/volumes.ts';
 import { groupBy, unique } from '../../util/collections.ts';
 import { foreignFinalizersOf } from '../../vendors/finalizers.ts';
-import { isWorkload } from './scope.ts';
+import { isWorkload, type Scope } from './scope.ts';
 import type { Teardown } from './teardown.ts';
 
 /** The code and description of each step, in order. */
@@ -48,8 +50,6 @@ export interface Finalized {
   readonly controller: Controller;
 }
 
-type OrderInput = Pick<Teardown, 'scope' | 'finalized' | 'deadWebhooks'>;
-
 /** The workload that runs a controller, if it is among these. */
 export function workloadBehind(
   { name, namespace }: Controller,
@@ -66,7 +66,7 @@ export function isScaledFirst(object: KubeObject): object is Workload {
 }
 
 /** Workloads that others need in order to end: controllers, node plugins and NFS servers. */
-function neededRoots({ scope, finalized }: OrderInput): Set<KubeObject> {
+function neededRoots({ scope, finalized }: Teardown): Set<KubeObject> {
   const { workloads } = scope;
   const controllers = unique(finalized.map(({ controller }) => controller));
   const selectors = scope.objects.flatMap((object) =>
@@ -83,34 +83,30 @@ function neededRoots({ scope, finalized }: OrderInput): Set<KubeObject> {
 }
 
 /** Groups whose objects cannot even be read once a server in the scope has stopped. */
-function servedGroups({ scope }: OrderInput): Set<string | undefined> {
-  return new Set(
-    scope.objects.flatMap((object) => {
-      if (isKind(object, 'APIService')) return object.spec?.service ? nameOf(object).replace(/^[^.]*\./, '') : [];
-      const service =
-        isKind(object, 'CustomResourceDefinition') && object.spec?.conversion?.webhook?.clientConfig?.service;
-      return service && scope.has(serviceNamed(service)) ? nameOf(object).replace(/^[^.]*\./, '') : [];
-    }),
-  );
+function servedGroups(scope: Scope): Set<string> {
+  const served = scope.objects.filter((object) => {
+    if (isKind(object, 'APIService')) return object.spec?.service;
+    const service =
+      isKind(object, 'CustomResourceDefinition') && object.spec?.conversion?.webhook?.clientConfig?.service;
+    return service && scope.has(serviceNamed(service));
+  });
+  return new Set(served.map((object) => nameOf(object).replace(/^[^.]*\./, '')));
 }
 
-function phaseByKind(root: KubeObject, { deadWebhooks }: OrderInput): Phase | undefined {
-  if (isKind(root, 'Namespace')) return 'namespaces';
-  if (isKind(root, 'CustomResourceDefinition')) return 'definitions';
-  if (deadWebhooks.some(({ metadata }) => metadata.uid === root.metadata.uid)) return 'dead-webhooks';
-  const registers = (['MutatingWebhookConfiguration', 'ValidatingWebhookConfiguration', 'APIService'] as const).some(
-    (kind) => isKind(root, kind),
-  );
-  return registers ? 'webhooks' : undefined;
-}
+const PHASE_BY_KIND: Readonly<Record<string, Phase>> = {
+  Namespace: 'namespaces',
+  CustomResourceDefinition: 'definitions',
+  MutatingWebhookConfiguration: 'webhooks',
+  ValidatingWebhookConfiguration: 'webhooks',
+  APIService: 'webhooks',
+};
 
 /** Objects with no phase need no write of their own: they go with their namespace, CRD or owner. */
-export function orderOf(input: OrderInput): Map<Phase, Family[]> {
-  const { scope, finalized } = input;
-  const [needed, served] = [neededRoots(input), servedGroups(input)];
-  const families = [...groupBy(scope.objects, (object) => scope.rootOf(object).metadata.uid ?? '').values()].map(
-    (members): Family => ({ root: scope.rootOf(members[0] as KubeObject), members }),
-  );
+export function orderOf(teardown: Teardown): Map<Phase, Family[]> {
+  const { scope, finalized, deadWebhooks } = teardown;
+  const [needed, served] = [neededRoots(teardown), servedGroups(scope)];
+  const byRoot = groupBy(scope.objects, (object) => scope.rootOf(object).metadata.uid ?? '');
+  const families = [...byRoot.values()].map((members) => ({ root: scope.rootOf(members[0] as KubeObject), members }));
   const runsPods = ({ members }: Family): boolean => members.some(isWorkload);
   const operated = families.filter((family) => runsPods(family) && !isWorkload(family.root));
   const usedByOperated = new Set(
@@ -129,7 +125,7 @@ export function orderOf(input: OrderInput): Map<Phase, Family[]> {
   };
   const phaseOf = (family: Family): Phase | '' => {
     const { root, members } = family;
-    const fixed = phaseByKind(root, input);
+    const fixed = PHASE_BY_KIND[kindKey(root)];
     if (fixed) return fixed;
     if (runsPods(family)) return byPods(family);
     if (isKind(root, 'PersistentVolume')) return 'claims';
@@ -138,7 +134,10 @@ export function orderOf(input: OrderInput): Map<Phase, Family[]> {
     if (isKind(root, 'PersistentVolumeClaim')) return 'claims';
     return scope.isNamed(root) ? 'dependencies' : '';
   };
-  const byPhase = groupBy(families, phaseOf);
+  const dead = uidsOf(deadWebhooks);
+  const byPhase = groupBy(families, (family) =>
+    dead.has(family.root.metadata.uid) ? 'dead-webhooks' : phaseOf(family),
+  );
   return new Map(
     (Object.keys(PHASES) as Phase[]).flatMap((phase) =>
       byPhase.has(phase) ? [[phase, byPhase.get(phase) ?? []]] : [],

@@ -24,6 +24,14 @@ export function isWorkload(object: KubeObject): boolean {
   return isKind(object, 'Pod') || TEMPLATE_KINDS.some((kind) => isKind(object, kind));
 }
 
+export function isManaged(object: KubeObject): boolean {
+  return isWorkload(object) || foreignFinalizersOf(object).length > 0;
+}
+
+export function isContainer(object: KubeObject): boolean {
+  return isKind(object, 'Namespace') || isKind(object, 'CustomResourceDefinition');
+}
+
 /** The `kindKey` of a CRD's instances. Undefined for any other object. */
 export function definedKindOf(crd: KubeObject): string | undefined {
   return isKind(crd, 'CustomResourceDefinition') ? `${crd.spec?.names?.kind}.${crd.spec?.group}` : undefined;
@@ -82,12 +90,8 @@ export class Scope {
   /** The object that teardown deletes so that this one is deleted. It may be this one. */
   rootOf(object: KubeObject): KubeObject {
     const line = new Set([object]);
-    for (let at = object; ; ) {
-      const parent = this.#parentOf(at);
-      if (!parent || line.has(parent)) return at;
-      line.add(parent);
-      at = parent;
-    }
+    for (const each of line) line.add(this.#parentOf(each) ?? each);
+    return [...line].at(-1) as KubeObject;
   }
 
   #parentOf(object: KubeObject): KubeObject | undefined {
@@ -96,8 +100,8 @@ export class Scope {
     const controller = isKind(owner, 'Namespace') ? undefined : owner;
     if (this.isNamed(object)) {
       // Its controller would only put it back. With a second owner, it may not go with the first.
-      const isManaged = isWorkload(object) || foreignFinalizersOf(object).length > 0;
-      return isManaged && ownerReferences.length === 1 ? controller : undefined;
+
+      return isManaged(object) && ownerReferences.length === 1 ? controller : undefined;
     }
     // Our delete would cancel the finalizer `orphan`, and take dependents that the CRD's deletion leaves.
     const isInstance = this.#definedKinds.has(kindKey(object)) && !finalizers.includes('orphan');
@@ -107,33 +111,23 @@ export class Scope {
   }
 }
 
-/** A webhook configuration or an APIService whose Services are all in a namespace that is deleted. */
-export interface Served {
-  readonly object: KubeObject;
-  readonly namespace: KubeObject;
-}
-
-/** If these stayed, nothing would answer their requests. */
-export function servedFrom(named: readonly KubeObject[], { all }: Registrations): Served[] {
+/** The webhook configurations and APIServices whose Services all go with a namespace. Nothing would answer them. */
+export function servedFrom(named: readonly KubeObject[], { all }: Registrations): Taken[] {
   const namespaces = new Map(ofKind(named, 'Namespace').map((each) => [nameOf(each), each]));
   const uids = uidsOf(named);
   return all.flatMap(({ object, services }) => {
     const homes = services.map(({ metadata }) => namespaces.get(metadata.namespace ?? ''));
-    const [namespace] = homes;
-    return namespace && homes.every(Boolean) && !uids.has(object.metadata.uid) ? [{ object, namespace }] : [];
+    const [via] = homes;
+    return via && homes.every(Boolean) && !uids.has(object.metadata.uid) ? [{ object, via, link: 'namespace' }] : [];
   });
 }
 
 export async function impactOfTeardown(
   named: readonly KubeObject[],
-  served: readonly Served[],
+  served: readonly Taken[],
   view: ClusterView,
 ): Promise<Impact> {
   const impact = await impactOfDeleting([...named, ...served.map(({ object }) => object)], view);
-  const namespaces = new Map(served.map(({ object, namespace }) => [object.metadata.uid, namespace]));
-  const objects = impact.objects.map((taken): Taken => {
-    const via = namespaces.get(taken.object.metadata.uid);
-    return via ? { object: taken.object, via, link: 'namespace' } : taken;
-  });
-  return { ...impact, objects };
+  const byUid = new Map(served.map((taken) => [taken.object.metadata.uid, taken]));
+  return { ...impact, objects: impact.objects.map((taken) => byUid.get(taken.object.metadata.uid) ?? taken) };
 }

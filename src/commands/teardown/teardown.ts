@@ -4,12 +4,13 @@ import { lookUpRegistrations, type Registrations } from '../../evidence/admissio
 import { retainedVolumesOf } from '../../evidence/storage/retained.ts';
 import { describeObjects } from '../../explain/objects.ts';
 import { deletedObjects } from '../../impact/consent.ts';
+import type { Taken } from '../../impact/types.ts';
 import type { KubeObject, Pod } from '../../kube/kinds.ts';
 import type { ClusterView } from '../../kube/view.ts';
 import type { Policy } from '../../policy/policy.ts';
 import { Backup } from '../backup/backup.ts';
 import { fetchByUid, type TypeOf, typesIn } from '../operation/current.ts';
-import type { OperationStep, Plan } from '../operation/plan.ts';
+import type { Plan } from '../operation/plan.ts';
 import { consentRefusals } from './consent.ts';
 import { controllerRefusals, controllersIn } from './controllers.ts';
 import { type GitOps, lookUpGitOps } from './gitops.ts';
@@ -19,7 +20,7 @@ import { podsLeftBy } from './leftovers.ts';
 import { type Named, notFoundRefusals } from './named.ts';
 import { notesOn } from './notes.ts';
 import { type Finalized, orderOf } from './order.ts';
-import { impactOfTeardown, Scope, type Served, servedFrom } from './scope.ts';
+import { impactOfTeardown, Scope, servedFrom } from './scope.ts';
 import { stepsOf } from './steps.ts';
 
 export interface TeardownOptions {
@@ -38,32 +39,13 @@ export interface Teardown extends TeardownOptions {
   readonly scope: Scope;
   readonly typeOf: TypeOf;
   readonly registrations: Registrations;
-  readonly served: readonly Served[];
+  readonly served: readonly Taken[];
   readonly gitOps: GitOps;
   readonly finalized: readonly Finalized[];
   /** Webhook configurations that would refuse one of the writes. */
   readonly deadWebhooks: readonly KubeObject[];
   /** Pods outside the scope that the teardown waits for. */
   readonly endingPods: readonly Pod[];
-}
-
-/** Any step may be the first to write, since the objects of the earlier ones may be gone by then. */
-function withBackup(
-  steps: readonly OperationStep[],
-  backup: Backup,
-  objects: readonly KubeObject[],
-  retained: readonly KubeObject[],
-): OperationStep[] {
-  let written: Promise<void> | undefined;
-  const prepare = (): Promise<void> => {
-    written ??= backup.write(objects, retained);
-    return written;
-  };
-  return steps.map((step, index) => ({
-    ...step,
-    rbac: index === 0 ? [...(step.rbac ?? []), ...backup.rbacFor([...objects, ...retained])] : step.rbac,
-    prepare,
-  }));
 }
 
 export async function planTeardown(named: Named, options: TeardownOptions): Promise<Plan> {
@@ -101,6 +83,13 @@ export async function planTeardown(named: Named, options: TeardownOptions): Prom
   if (refusals.length === 0) await backup?.check(going);
   const retained = await retainedVolumesOf(scope.objects, view);
   const notes = await notesOn(teardown, retained);
+  let written: Promise<void> | undefined;
+  // Any step may be the first to write, since the objects of the earlier ones may be gone by then.
+  const prepare = async (): Promise<void> => {
+    written ??= backup?.write(going, retained);
+    await written;
+  };
+  const backupRbac = backup?.rbacFor([...going, ...retained]) ?? [];
   const deleted = [...named.present, ...served.map(({ object }) => object)];
 
   return {
@@ -108,7 +97,7 @@ export async function planTeardown(named: Named, options: TeardownOptions): Prom
     impact: scope.impact,
     notes: backup ? [backup.note, ...notes] : notes,
     refusals,
-    steps: backup ? withBackup(steps, backup, going, retained) : steps,
+    steps: steps.map((step, index) => ({ ...step, prepare, rbac: step.rbac?.concat(index === 0 ? backupRbac : []) })),
     deletesNamespaces: scope.namespaces,
     impactNow: async (fresh) => impactOfTeardown(await fetchByUid(api, deleted, typeOf, 'whole'), [], fresh),
     refusalNow: async (impact) => (await usersOf(new Scope(named, impact), [...going, ...leftovers], api)).refusals[0],

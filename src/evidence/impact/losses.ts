@@ -1,18 +1,15 @@
 // What each of many separate actions would destroy. One walk of the impact model serves all actions that are alike,
 // since a walk for each would read every PVC of a namespace once for each of its pods.
-import type { Data } from '../../impact/consent.ts';
-import type { Action, ExternalLoss, Gap, Impact, Reach } from '../../impact/types.ts';
+
+import type { Action, Gap, Impact, Reach } from '../../impact/types.ts';
 import { identityOf, isKind, type Kind, type KubeObject, kindKey } from '../../kube/kinds.ts';
 import { claimNamesOf } from '../../kube/storage/volumes.ts';
 import type { ClusterView } from '../../kube/view.ts';
 import { groupBy, indexBy } from '../../util/collections.ts';
 import { lookUpImpact } from './impact.ts';
 
-export interface Loss extends Data {
-  readonly external: readonly ExternalLoss[];
-  /** Only those that could hide a disk. */
-  readonly gaps: readonly Gap[];
-}
+/** Its gaps are only those that could hide a disk. */
+export type Loss = Omit<Impact, 'objects'>;
 
 /** No operator's object stands between these and a disk, so they need no discovery. */
 const BUILT_IN_PATHS: readonly Kind[] = [

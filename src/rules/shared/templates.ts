@@ -1,6 +1,6 @@
 // Where the rules about pod specs find one, in Kubernetes' own kinds and in the workload table's.
 
-import type { Request } from '../../kube/admission/request.ts';
+import type { Operation, Request } from '../../kube/admission/request.ts';
 import { groupOf, KINDS, type KubeObject, type PodSpec } from '../../kube/kinds.ts';
 import { DEFAULT_GRACE_SECONDS } from '../../kube/pods/pod.ts';
 import { podSpecOf, podSpecPath, TEMPLATE_KINDS } from '../../kube/pods/workload.ts';
@@ -21,16 +21,13 @@ export const POD_SPEC_WRITES: readonly Trigger[] = [
   ),
 ];
 
-function writesOf({ group, resource, immutable }: WorkloadKind): Trigger[] {
-  return [{ group, resources: [resource], operations: immutable ? ['CREATE'] : ['CREATE', 'UPDATE'], custom: true }];
+export function graceWrites(row: WorkloadKind): Trigger[] {
+  const operations: Operation[] = row.immutable ? ['CREATE'] : ['CREATE', 'UPDATE'];
+  return gracePathOf(row) ? [{ group: row.group, resources: [row.resource], operations, custom: true }] : [];
 }
 
 export function templateWrites(row: WorkloadKind): Trigger[] {
-  return row.podTemplate ? writesOf(row) : [];
-}
-
-export function graceWrites(row: WorkloadKind): Trigger[] {
-  return gracePathOf(row) ? writesOf(row) : [];
+  return row.podTemplate ? graceWrites(row) : [];
 }
 
 export interface PodPlan {

@@ -1,6 +1,6 @@
 import type { Request } from '../../kube/admission/request.ts';
 import { nameOf, type Pod } from '../../kube/kinds.ts';
-import { kubectl, pluginCommand, recoverCommand } from '../../kube/kubectl.ts';
+import { kubectl, pluginCommand } from '../../kube/kubectl.ts';
 import { claimNamesOf } from '../../kube/storage/volumes.ts';
 import { unique } from '../../util/collections.ts';
 import { listNames } from '../../util/text.ts';
@@ -25,8 +25,4 @@ export function retainClaimsCommand(
 
 export function orTeardown(namespace: string | undefined, target: string): string {
   return `Or delete in a safe order: ${pluginCommand(namespace, 'teardown', target)}`;
-}
-
-export function orRecover(nodeName: string): string {
-  return `Or, once the node is powered off, move its pods safely: ${recoverCommand(nodeName)}`;
 }

@@ -1,8 +1,16 @@
 import type { Request } from '../../kube/admission/request.ts';
-import { type Pod, readObject } from '../../kube/kinds.ts';
+import { isTerminating, type Pod, readObject } from '../../kube/kinds.ts';
 import { graceOf } from '../../kube/pods/pod.ts';
 import { type ClusterView, found, type Lookup } from '../../kube/view.ts';
 import type { Trigger } from '../rule.ts';
+export function deletesOf(group: string, ...resources: string[]): Trigger {
+  return { group, resources, operations: ['DELETE'] };
+}
+
+/** A second delete changes nothing. */
+export function isFirstDelete({ oldObject }: Request): boolean {
+  return oldObject !== undefined && !isTerminating(oldObject);
+}
 
 /** No DELETE is seen for an eviction, so both must be watched. */
 export const POD_REMOVALS: readonly Trigger[] = [
