@@ -8,7 +8,7 @@ import { namesIn } from '../cluster/kubeconfig/kubeconfig.ts';
 import { liveView } from '../cluster/views/live.ts';
 import { typesFor } from '../commands/why/targets.ts';
 import { typeIn } from '../kube/discovery.ts';
-import { type KubeObject, nameOf, type TypeRef, typeNameOf } from '../kube/kinds.ts';
+import { type KubeObject, nameOf, type ResourceType, typeNameOf } from '../kube/kinds.ts';
 import { itemsIn } from '../kube/view.ts';
 import { sanitize } from '../util/text.ts';
 import { SECOND } from '../util/time.ts';
@@ -21,15 +21,12 @@ const [FILES, NO_FILES, NO_SPACE] = [':0', ':4', ':6'];
 const NAMES_A_FILE = /\b(file|path|folder|dir|log)\b/i;
 const TIMEOUT = 5 * SECOND;
 
-/** Each is a word, with an optional description. */
-type Choices = readonly (readonly [string, string?])[] | typeof FILES;
+/** A choice may have a description, after a tab. */
+type Choices = readonly string[] | typeof FILES;
 
-function words(names: readonly string[]): Choices {
-  return names.map((name) => [name]);
-}
-
-async function liveNames(kind: TypeRef, flags: KubectlFlags): Promise<string[]> {
+async function liveNames(type: string, flags: KubectlFlags): Promise<string[]> {
   const api = await connect(flags);
+  const [kind] = (await typesFor(type, liveView(api))) as [ResourceType];
   const names: string[] = [];
   const headers = metadataOnly('PartialObjectMetadataList');
   for await (const { items } of pagesOf(api, kind, { namespace: namespaceFrom(flags, api) }, { headers }))
@@ -40,11 +37,6 @@ async function liveNames(kind: TypeRef, flags: KubectlFlags): Promise<string[]> 
 async function liveTypes(flags: KubectlFlags): Promise<string[]> {
   const resources = itemsIn(await liveView(await connect(flags)).list('APIResource'));
   return resources.flatMap((each) => [typeNameOf(typeIn(each)), ...(each.spec?.shortNames ?? [])]).map((t) => `${t}/`);
-}
-
-async function liveTypedNames(type: string, flags: KubectlFlags): Promise<string[]> {
-  const [first] = await typesFor(type, liveView(await connect(flags)));
-  return first ? (await liveNames(first, flags)).map((name) => `${type}/${name}`) : [];
 }
 
 /** The flags typed so far, if the command has kubectl's. Before a command is named, it may be any that has. */
@@ -62,11 +54,11 @@ function clusterFlags(
 }
 
 async function valuesOf(option: Option, flags: KubectlFlags | undefined): Promise<Choices> {
-  if (option.argChoices) return words(option.argChoices);
+  if (option.argChoices) return option.argChoices;
   if (NAMES_A_FILE.test(option.flags.replace(/^[^<]*/, ''))) return FILES;
   const name = option.name();
-  if (flags && (name === 'context' || name === 'cluster' || name === 'user')) return words(await namesIn(name, flags));
-  return flags && name === 'namespace' ? words(await liveNames('Namespace', flags)) : [];
+  if (flags && (name === 'context' || name === 'cluster' || name === 'user')) return namesIn(name, flags);
+  return flags && name === 'namespace' ? liveNames('Namespace', flags) : [];
 }
 
 async function operandsOf(
@@ -75,14 +67,15 @@ async function operandsOf(
   typed: string,
 ): Promise<Choices> {
   if (!argument) return [];
-  if (argument.argChoices) return words(argument.argChoices);
+  if (argument.argChoices) return argument.argChoices;
   if (NAMES_A_FILE.test(argument.name())) return FILES;
-  if (flags && argument.name() === 'NODE') return words(await liveNames('Node', flags));
+  if (flags && argument.name() === 'NODE') return liveNames('Node', flags);
   if (!flags || !/POD|NAME/.test(argument.name())) return [];
-  if (typed.includes('/')) return words(await liveTypedNames(typed.slice(0, typed.indexOf('/')), flags));
+  const [type = '', name] = typed.split('/');
+  if (name !== undefined) return (await liveNames(type, flags)).map((each) => `${type}/${each}`);
   // A command that needs a name has no default type. Where the name is optional, a bare one is a pod's.
   const needsType = argument.required && argument.name() === 'TYPE/NAME';
-  return words(await (needsType ? liveTypes(flags) : liveNames('Pod', flags)));
+  return needsType ? liveTypes(flags) : liveNames('Pod', flags);
 }
 
 async function choicesFor(program: Command, before: readonly string[], typed: string): Promise<Choices> {
@@ -93,8 +86,8 @@ async function choicesFor(program: Command, before: readonly string[], typed: st
   if (option) return valuesOf(option, clusterFlags(program, command, before.slice(0, -1)));
   const help = program.createHelp();
   if (typed.startsWith('-'))
-    return help.visibleOptions(command ?? program).map(({ long = '', description }) => [long, description]);
-  if (!command) return help.visibleCommands(program).map((each) => [each.name(), each.description()]);
+    return help.visibleOptions(command ?? program).map(({ long, description }) => `${long}\t${description}`);
+  if (!command) return help.visibleCommands(program).map((each) => `${each.name()}\t${each.description()}`);
   const { registeredArguments: all } = command;
   const argument = all[operandsIn(rest, options).length] ?? all.find(({ variadic }) => variadic);
   // With these, the names would come from the file and not from a cluster.
@@ -109,9 +102,7 @@ export async function complete(program: Command, args: readonly string[]): Promi
   const before = [...args.slice(0, -1), ...(flag ? [flag] : [])];
   const choices = await Promise.race([choicesFor(program, before, typed).catch(() => []), sleep(TIMEOUT, [])]);
   if (typeof choices === 'string') return choices;
-  const lines = choices
-    .filter(([word]) => word.startsWith(typed))
-    .map(([word, meaning]) => sanitize(word) + (meaning ? `\t${meaning}` : ''));
+  const lines = choices.filter((choice) => choice.startsWith(typed)).map((line) => line.replace(/^[^\t]*/, sanitize));
   const unfinished = lines.length > 0 && lines.every((line) => line.endsWith('/'));
   return [...new Set(lines), unfinished ? NO_SPACE : NO_FILES].join('\n');
 }

@@ -1,5 +1,3 @@
-// Flags that several commands share.
-
 import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { type Command, InvalidArgumentError, Option } from 'commander';
@@ -45,18 +43,23 @@ export function durationOption(
 }
 
 /** kubectl accepts `-n=shop`. */
-const withoutEquals = (text: string): string => text.replace(/^=/, '');
+export const withoutEquals = (text: string): string => text.replace(/^=/, '');
 
 export function repeated(value: string, earlier: readonly string[] = []): string[] {
   return [...earlier, value];
 }
 
-export function nowOption(): Option {
-  return new Option('--now <time>', 'use this RFC 3339 time as the current time').argParser((text) => {
+export function nowOption(description = 'use this RFC 3339 time as the current time'): Option {
+  return new Option('--now <time>', description).argParser((text) => {
     const time = parseTime(text);
     if (time === undefined) throw new InvalidArgumentError('Give a time such as 2027-01-31T09:30:00Z.');
     return time;
   });
+}
+
+export function oneOf<T extends string>(choices: readonly T[], text: string): T {
+  if (choices.includes(text as T)) return text as T;
+  throw new InvalidArgumentError(`Choose one of: ${choices.join(', ')}.`);
 }
 
 /** The first format is the default. */
@@ -64,19 +67,12 @@ export function outputOption(formats: readonly string[]): Option {
   return new Option('-o, --output <format>', 'the output format')
     .choices(formats)
     .default(formats[0])
-    .argParser((text) => {
-      const format = withoutEquals(text);
-      if (!formats.includes(format)) throw new InvalidArgumentError(`Choose one of: ${formats.join(', ')}.`);
-      return format;
-    });
+    .argParser((text) => oneOf(formats, withoutEquals(text)));
 }
 
 export function examples(command: Command, lines: readonly string[]): Command {
-  const program = command.parent?.name() ?? 'graceguard';
-  return command.addHelpText(
-    'after',
-    `\nExamples:\n${lines.map((line) => `  ${line.replaceAll('$0', program)}`).join('\n')}`,
-  );
+  const text = ['\nExamples:', ...lines].join('\n  ');
+  return command.addHelpText('after', text.replaceAll('$0', command.parent?.name() ?? 'graceguard'));
 }
 
 export function withPolicyFlags(command: Command): Command {
@@ -94,24 +90,24 @@ export async function policyFrom({ policy, mode }: PolicyFlags): Promise<Policy>
 export function withKubectlFlags(command: Command, { allNamespaces = true } = {}): Command {
   command.option('-n, --namespace <name>', "the namespace (default: the context's)", withoutEquals);
   if (allNamespaces) command.option('-A, --all-namespaces', 'every namespace');
-  const options = [
-    new Option('--kubeconfig <file>', 'the kubeconfig (default: KUBECONFIG, then ~/.kube/config)'),
-    new Option('--context <name>', 'the kubeconfig context'),
-    new Option('--cluster <name>', "a kubeconfig cluster, in place of the context's"),
-    new Option('--user <name>', "a kubeconfig user, in place of the context's"),
-    new Option('-s, --server <url>', 'the API server').argParser(withoutEquals),
-    new Option('--token <token>', 'a bearer token'),
-    new Option('--certificate-authority <file>', "the API server's CA"),
-    new Option('--client-certificate <file>', 'a client certificate'),
-    new Option('--client-key <file>', 'the key for --client-certificate'),
-    new Option('--tls-server-name <name>', "the name to expect in the API server's certificate"),
-    new Option('--insecure-skip-tls-verify', "do not check the API server's certificate"),
-    new Option('--as <user>', 'a user to impersonate'),
-    new Option('--as-group <group>', 'with --as: a group (repeatable)').argParser(repeated),
-    new Option('--as-uid <uid>', 'with --as: a UID'),
-    new Option('--request-timeout <duration>', 'the time limit for one API request (default: 30s)').argParser(duration),
-  ];
-  for (const option of options) command.addOption(option.helpGroup('Connection, as in kubectl:'));
+  command
+    .optionsGroup('Connection, as in kubectl:')
+    .option('--kubeconfig <file>', 'the kubeconfig (default: KUBECONFIG, then ~/.kube/config)')
+    .option('--context <name>', 'the kubeconfig context')
+    .option('--cluster <name>', "a kubeconfig cluster, in place of the context's")
+    .option('--user <name>', "a kubeconfig user, in place of the context's")
+    .option('-s, --server <url>', 'the API server', withoutEquals)
+    .option('--token <token>', 'a bearer token')
+    .option('--certificate-authority <file>', "the API server's CA")
+    .option('--client-certificate <file>', 'a client certificate')
+    .option('--client-key <file>', 'the key for --client-certificate')
+    .option('--tls-server-name <name>', "the name to expect in the API server's certificate")
+    .option('--insecure-skip-tls-verify', "do not check the API server's certificate")
+    .option('--as <user>', 'a user to impersonate')
+    .option('--as-group <group>', 'with --as: a group (repeatable)', repeated)
+    .option('--as-uid <uid>', 'with --as: a UID')
+    .option('--request-timeout <duration>', 'the time limit for one API request (default: 30s)', duration)
+    .optionsGroup('');
   // Before the action, so that errors and answers from files carry the flags too.
   return command.hook('preAction', () => useCluster({ flags: command.opts() }));
 }
@@ -138,16 +134,11 @@ export async function connect(flags: KubectlFlags): Promise<Api> {
       throw new Error(`${api.server} does not answer as a Kubernetes API server: ${messageOf(error)}`);
     if (statusOf(error) !== 403) throw error;
   });
-  if (flags.as !== undefined) await confirmIdentity(api, flags.as);
+  // A proxy may drop the impersonation headers. Where the server will not say who is calling, this cannot be checked.
+  const seen = flags.as && (await (await import('../cluster/client/inspection.ts')).whoAmI(api));
+  if (seen && seen !== flags.as)
+    throw new Error(`--as ${flags.as} did not reach ${api.server}: it sees you as ${seen}. Is a proxy dropping it?`);
   return api;
-}
-
-/** A proxy may drop the impersonation headers. Where the server will not say who is calling, this cannot be checked. */
-async function confirmIdentity(api: Api, wanted: string): Promise<void> {
-  const { whoAmI } = await import('../cluster/client/inspection.ts');
-  const seen = (await whoAmI(api)) ?? wanted;
-  if (seen !== wanted)
-    throw new Error(`--as ${wanted} did not reach ${api.server}: it sees you as ${seen}. Is a proxy dropping it?`);
 }
 
 /** Undefined for every namespace. */

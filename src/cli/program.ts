@@ -4,19 +4,16 @@ import { inspect } from 'node:util';
 import { Command, CommanderError } from 'commander';
 import { messageOf, UserError } from '../util/errors.ts';
 import { mask } from '../util/mask/mask.ts';
-import { sanitize } from '../util/text.ts';
 import { commandFirst } from './arguments.ts';
 import { EXIT } from './exit.ts';
+import { warn } from './stderr.ts';
 import { guardStdout } from './stdout.ts';
 
 function fail(error: unknown): void {
-  process.exitCode = EXIT.failed;
-  if (error instanceof CommanderError) {
-    if (error.exitCode === 0) process.exitCode = EXIT.ok;
-    return;
-  }
+  process.exitCode = error instanceof CommanderError && error.exitCode === 0 ? EXIT.ok : EXIT.failed;
+  if (error instanceof CommanderError) return;
   const lines = error instanceof UserError ? messageOf(error).split('\n') : [messageOf(error)];
-  for (const line of lines) console.error(`graceguard: ${sanitize(line)}`);
+  for (const line of lines) warn(line);
   if (process.env.GRACEGUARD_DEBUG) console.error(mask(inspect(error)));
 }
 

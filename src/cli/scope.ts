@@ -2,7 +2,7 @@ import type { Api } from '../cluster/client/api.ts';
 import { batched } from '../cluster/views/batched.ts';
 import type { ClusterView, Probe } from '../kube/view.ts';
 import { connect, type KubectlFlags, namespaceFrom } from './flags.ts';
-import type { Progress } from './progress.ts';
+import { showProgress } from './stderr.ts';
 
 /** One page holds every object of most kinds, so that the number of calls does not follow the size of the cluster. */
 const LARGE_PAGE = { size: 20_000 };
@@ -13,12 +13,17 @@ export interface Scope {
   readonly api?: Api;
   /** Each call gives a view that remembers nothing yet. */
   readonly freshView: () => ClusterView;
-  readonly probe: Probe | undefined;
+  readonly probe?: Probe;
   /** Undefined for all of them. */
-  readonly namespace: string | undefined;
+  readonly namespace?: string;
 }
 
-export async function liveScope(flags: KubectlFlags & { readonly probe: boolean }, progress: Progress): Promise<Scope> {
+export interface ScopeFlags extends KubectlFlags {
+  readonly probe: boolean;
+  readonly output: string;
+}
+
+export async function liveScope(flags: ScopeFlags, _progress?: unknown): Promise<Scope> {
   const [api, { liveView }, { probeAdmission }] = await Promise.all([
     connect(flags),
     import('../cluster/views/live.ts'),
@@ -26,7 +31,7 @@ export async function liveScope(flags: KubectlFlags & { readonly probe: boolean 
   ]);
   const live = liveView(api, {
     paging: (kind, { ownedBy, terminating }) => ((kind === 'Pod' && !ownedBy) || terminating ? {} : LARGE_PAGE),
-    onProgress: (resource, read) => progress.update(`Read ${read} ${resource}...`),
+    onProgress: (resource, read) => showProgress(`Read ${read} ${resource}...`),
   });
   return {
     api,

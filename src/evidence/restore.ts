@@ -3,6 +3,7 @@
 import pMap from 'p-map';
 import { type Api, statusOf } from '../cluster/client/api.ts';
 import { pathOf, rootOf } from '../cluster/client/paths.ts';
+import { readServed } from '../cluster/client/versions.ts';
 import { liveView } from '../cluster/views/live.ts';
 import {
   type Claim,
@@ -23,9 +24,10 @@ import {
 } from '../kube/kinds.ts';
 import type { WholeObject } from '../kube/schema/whole-object.ts';
 import { unique, uniqueBy } from '../util/collections.ts';
+import { flatMapAsync } from '../util/concurrent.ts';
 import { messageOf, UserError } from '../util/errors.ts';
 
-const READS_AT_ONCE = 16;
+const AT_ONCE = { concurrency: 16 };
 
 export interface ServedType extends ResourceType {
   /** With the status subresource, a create drops the status. */
@@ -52,10 +54,10 @@ interface ResourceList {
 }
 
 async function typesServedAt(api: Api, apiVersion: string): Promise<ServedType[]> {
-  const { resources = [] } = await api.send<ResourceList>({ path: rootOf(apiVersion) }).catch((error: unknown) => {
-    if (statusOf(error) === 404) return {} as ResourceList;
+  const list = await api.find<ResourceList>({ path: rootOf(apiVersion) }).catch((error: unknown) => {
     throw new UserError(`cannot read the API ${apiVersion}: ${messageOf(error)}`);
   });
+  const resources = list?.resources ?? [];
   const names = new Set(resources.map(({ name }) => name));
   return resources
     .filter(({ name }) => !name.includes('/'))
@@ -75,7 +77,10 @@ export async function readWholeObject(
   named: KubeObject,
 ): Promise<WholeObject | undefined> {
   try {
-    return await api.send<WholeObject>({ path: pathOf(type, named.metadata.namespace, nameOf(named)), exact: true });
+    return await readServed<WholeObject>(api, {
+      path: pathOf(type, named.metadata.namespace, nameOf(named)),
+      exact: true,
+    });
   } catch (error) {
     if (statusOf(error) === 404) return undefined;
     throw new UserError(`cannot read ${labelOfObject(named)}: ${messageOf(error)}`);
@@ -103,15 +108,15 @@ async function readNamespaces(api: Api, saved: readonly KubeObject[]): Promise<R
     else if (lookup.state === 'found') states.set(name, isTerminating(lookup.value) ? 'terminating' : 'active');
     else if (lookup.code !== 'forbidden') throw new UserError(`cannot read namespace/${name}: ${lookup.reason}.`);
   };
-  await pMap(unique(saved.flatMap(({ metadata }) => metadata.namespace ?? [])), read, { concurrency: READS_AT_ONCE });
+  await pMap(unique(saved.flatMap(({ metadata }) => metadata.namespace ?? [])), read, AT_ONCE);
   return states;
 }
 
 export async function readRestoreSite(api: Api, saved: readonly WholeObject[]): Promise<RestoreSite> {
   const owners = saved.flatMap(({ metadata }) => metadata.ownerReferences ?? []);
   const versions = unique([...saved, ...owners].flatMap(({ apiVersion }) => apiVersion ?? []));
-  const served = await pMap(versions, (apiVersion) => typesServedAt(api, apiVersion), { concurrency: READS_AT_ONCE });
-  const types = new Map(served.flat().map((type) => [typeKey(type), type]));
+  const served = await flatMapAsync(versions, (apiVersion) => typesServedAt(api, apiVersion));
+  const types = new Map(served.map((type) => [typeKey(type), type]));
   const related = saved.flatMap((object) => [
     ...(object.metadata.ownerReferences ?? []).map((owner) => ownerNamed(object, owner, types)),
     ...[volumeNamedBy(object) ?? []].flat(),
@@ -122,7 +127,7 @@ export async function readRestoreSite(api: Api, saved: readonly WholeObject[]): 
     const current = type && (await readWholeObject(api, type, named));
     if (current) present.set(identityOf(named), current);
   };
-  await pMap(uniqueBy([...saved, ...related], identityOf), read, { concurrency: READS_AT_ONCE });
+  await pMap(uniqueBy([...saved, ...related], identityOf), read, AT_ONCE);
   const lacksVolume = saved.some((object) => isKind(object, 'PersistentVolume') && !present.has(identityOf(object)));
   const volumes = lacksVolume ? await listAll(api, 'PersistentVolume') : [];
   return { types, present, namespaces: await readNamespaces(api, saved), volumes };
@@ -142,7 +147,8 @@ async function listAll<K extends Kind>(api: Api, kind: K, namespace?: string): P
 /** The pods and PVCs in the namespaces of these workloads. */
 export async function readClaimUsers(api: Api, workloads: readonly KubeObject[]): Promise<ClaimUsers> {
   const namespaces = unique(workloads.map(({ metadata }) => metadata.namespace));
-  const inEach = async <K extends Kind>(kind: K): Promise<ObjectOf<K>[]> =>
-    (await pMap(namespaces, (namespace) => listAll(api, kind, namespace), { concurrency: READS_AT_ONCE })).flat();
-  return { pods: await inEach('Pod'), claims: await inEach('PersistentVolumeClaim') };
+  return {
+    pods: await flatMapAsync(namespaces, (namespace) => listAll(api, 'Pod', namespace)),
+    claims: await flatMapAsync(namespaces, (namespace) => listAll(api, 'PersistentVolumeClaim', namespace)),
+  };
 }

@@ -1,5 +1,3 @@
-// The words of `restore`.
-
 import { describeObject, fullName, type KubeObject, labelOfObject, nameOf, type Pod } from '../kube/kinds.ts';
 import { kubectl, whyCommand } from '../kube/kubectl.ts';
 import type { Refusal } from '../kube/refusal.ts';
@@ -10,9 +8,8 @@ import { describeObjects, whyCommandFor } from './objects.ts';
 /** Why a restore must not start. `object` is the saved one. */
 export type RestoreProblem = { readonly object: KubeObject } & (
   | { readonly code: 'type-missing' | 'namespace-missing' | 'namespace-terminating' | 'still-terminating' }
-  | { readonly code: 'volume-not-retained'; readonly volume: string }
+  | { readonly code: 'volume-not-retained' | 'disk-taken'; readonly volume: string }
   | { readonly code: 'volume-taken'; readonly volume: string; readonly by: string }
-  | { readonly code: 'disk-taken'; readonly volume: string }
   | { readonly code: 'second-copy'; readonly pod: Pod }
 );
 
@@ -105,25 +102,23 @@ function headingOf(remark: RestoreRemark): string {
   }
 }
 
-function namesOf(remarks: readonly RestoreRemark[]): string {
-  return describeObjects(remarks.map(({ object }) => object));
-}
-
 const MAX_HEADINGS = 8;
+
+function linesOf(remarks: readonly RestoreRemark[], heading = headingOf): string[] {
+  return [...groupBy(remarks, heading)].map(
+    ([text, alike]) => `${text}: ${describeObjects(alike.map(({ object }) => object))}.`,
+  );
+}
 
 /** Remarks about disks come first, and are never left out. */
 export function restoreNotes(remarks: readonly RestoreRemark[]): string[] {
-  const linesOf = (chosen: readonly RestoreRemark[]): string[] =>
-    [...groupBy(chosen, headingOf)].map(([heading, alike]) => `${heading}: ${namesOf(alike)}.`);
-  const isAboutDisk = ({ code }: RestoreRemark): boolean => code.includes('disk');
-  const isAboutOwner = ({ code }: RestoreRemark): boolean => code === 'owner-gone';
-  const orphans = remarks.filter(isAboutOwner);
-  const byOwner = linesOf(orphans);
-
+  const topics = groupBy(remarks, ({ code }) => /disk|owner/.exec(code)?.[0] ?? 'other');
+  const { disk = [], owner = [], other = [] } = Object.fromEntries(topics);
+  const byOwner = linesOf(owner);
   return [
     'The backup contains objects, not disks. Nothing that exists is overwritten.',
-    ...linesOf(remarks.filter(isAboutDisk)),
-    ...(byOwner.length > MAX_HEADINGS ? [`Restored without owners that are gone: ${namesOf(orphans)}.`] : byOwner),
-    ...linesOf(remarks.filter((remark) => !isAboutDisk(remark) && !isAboutOwner(remark))),
+    ...linesOf(disk),
+    ...(byOwner.length > MAX_HEADINGS ? linesOf(owner, () => 'Restored without owners that are gone') : byOwner),
+    ...linesOf(other),
   ];
 }

@@ -12,7 +12,6 @@ function refusalJson({ code, text, command }: Refusal): object {
   return { code, text, command };
 }
 
-/** Fields are listed one by one because programs depend on them. */
 export function operationJson(plan: PlanOutline, outcome: Outcome, graphs: readonly Answer[]): string {
   const steps = plan.steps.map(({ code, description, commands = [], objects = [] }, index) => {
     const { state = 'not-started', written = [], leftAlone = [] } = outcome.steps[index] ?? {};

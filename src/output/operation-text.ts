@@ -7,23 +7,23 @@ import type { Refusal } from '../kube/refusal.ts';
 import { groupBy } from '../util/collections.ts';
 import { listNames, plural, sanitize, truncate } from '../util/text.ts';
 import type { Outcome, Pending, PlanOutline, StepOutcome } from './operation.ts';
-import { PLAIN, type Style } from './style.ts';
+import type { Style } from './style.ts';
 
 const MAX_COMMANDS = 3;
 const MAX_ENTRIES = 6;
 const MAX_COMMAND_LENGTH = 400;
 
-function capped(lines: readonly string[], most: number): readonly string[] {
-  if (lines.length <= most + 1) return lines;
-  return [...lines.slice(0, most), `... and ${lines.length - most} more, which -o json lists`];
-}
-
-function section(heading: string, lines: readonly string[]): string[] {
-  return lines.length > 0 ? [heading, ...lines] : [];
+function capped(lines: readonly string[]): readonly string[] {
+  const rest = lines.length - MAX_ENTRIES;
+  return rest > 1 ? [...lines.slice(0, MAX_ENTRIES), `... and ${rest} more, which -o json lists`] : lines;
 }
 
 function indented(lines: readonly string[], by: number): string[] {
-  return lines.map((line) => `${' '.repeat(by)}${sanitize(line)}`);
+  return lines.map((line) => ' '.repeat(by) + sanitize(line));
+}
+
+function section(heading: string, lines: readonly string[], indent = 2): string[] {
+  return lines.length > 0 ? [heading, ...indented(lines, indent)] : [];
 }
 
 /** A line for each kind: `pod shop/db-0`, or `pod (500): shop/a, shop/b, shop/c and 497 more`. */
@@ -43,20 +43,19 @@ function commandLines(commands: readonly string[]): string[] {
 /** No list of data is cut short: the user must see all of it. */
 export function impactLines(impact: Impact, notes: readonly string[], style: Style): string[] {
   const destroyed = (noun: string, data: readonly (Disk | StoredSnapshot)[]): string[] =>
-    section(style('bad', `${plural(data.length, noun)} will be destroyed:`), indented(data.map(describeData), 2));
+    section(style('bad', `${plural(data.length, noun)} will be destroyed:`), data.map(describeData));
   // A gap that could hide a disk is in a refusal instead.
   const gaps = describeGaps(impact.gaps.filter(({ hidesDisk }) => !hidesDisk));
-  const allNotes = [
-    ...impact.external.map(externalWarning),
-    ...gaps.map((gap) => `${gap}, so the plan may leave out objects.`),
-    ...notes,
-  ];
   return [
     sanitize(`Cluster: ${clusterName() ?? 'unknown'}`),
     ...destroyed('disk', impact.disks),
     ...destroyed('stored snapshot', impact.snapshots),
-    ...section('  To keep the data, first run:', indented(keepCommands(impact), 4)),
-    ...section('Notes:', indented(allNotes, 2)),
+    ...section('  To keep the data, first run:', keepCommands(impact), 4),
+    ...section('Notes:', [
+      ...impact.external.map(externalWarning),
+      ...gaps.map((gap) => `${gap}, so the plan may leave out objects.`),
+      ...notes,
+    ]),
   ];
 }
 
@@ -66,18 +65,17 @@ function alsoDeleted({ impact = NO_IMPACT, steps }: PlanOutline): KubeObject[] {
   return impact.objects.flatMap(({ object, via }) => (via && !inSteps.has(identityOf(object)) ? [object] : []));
 }
 
-export function renderPlan(plan: PlanOutline, style: Style = PLAIN): string {
+export function renderPlan(plan: PlanOutline, style: Style): string {
   const { title, impact = NO_IMPACT, steps } = plan;
-
   const stepLines = steps.flatMap(({ description, objects = [], commands = [] }, index) => [
     `  ${index + 1}. ${sanitize(description)}`,
-    ...indented([...capped(objectLines(objects), MAX_ENTRIES), ...commandLines(commands)], 7),
+    ...indented([...capped(objectLines(objects)), ...commandLines(commands)], 7),
   ]);
   const lines = [
     style('bold', sanitize(title)),
     ...impactLines(impact, plan.notes, style),
-    ...section('Plan:', stepLines),
-    ...section('Also deleted:', indented(objectLines(alsoDeleted(plan)), 2)),
+    ...(steps.length > 0 ? ['Plan:', ...stepLines] : []),
+    ...section('Also deleted:', objectLines(alsoDeleted(plan))),
   ];
   return `${lines.join('\n')}\n`;
 }
@@ -91,7 +89,7 @@ function position(plan: PlanOutline, index: number): string {
 }
 
 export function waitingLine(plan: PlanOutline, index: number, remaining: readonly Pending[]): string {
-  const [first = ''] = remaining.slice(0, 1).map(describePending);
+  const first = remaining[0] ? describePending(remaining[0]) : '';
   return truncate(
     sanitize(`${position(plan, index)} Waiting for ${plural(remaining.length, 'object')}: ${first}`),
     100,
@@ -104,7 +102,7 @@ export function stepDoneLine(plan: PlanOutline, index: number, { written }: Step
 }
 
 function refusalText({ text, command }: Refusal): string {
-  return [...indented([text], 2), ...indented(command ? [command] : [], 4)].join('\n');
+  return `  ${sanitize(text)}${command ? `\n    ${sanitize(command)}` : ''}`;
 }
 
 function headline(plan: PlanOutline, { result, steps }: Outcome): string {
@@ -125,12 +123,11 @@ function headline(plan: PlanOutline, { result, steps }: Outcome): string {
 
 export function renderOutcome(plan: PlanOutline, outcome: Outcome, style: Style): string {
   const { result, reasons, steps, remaining, warnings, resumeCommand } = outcome;
-  const list = (title: string, lines: readonly string[]): string[] =>
-    section(title, indented(capped(lines, MAX_ENTRIES), 2));
+  const list = (title: string, lines: readonly string[]): string[] => section(title, capped(lines));
   const leftAlone = steps.flatMap((step) => step.leftAlone);
   const lines = [
     style(result === 'done' || result === 'dry-run' ? 'good' : 'bad', sanitize(headline(plan, outcome))),
-    ...capped(reasons.map(refusalText), MAX_ENTRIES),
+    ...capped(reasons.map(refusalText)),
     ...list(
       'Left alone:',
       leftAlone.map(({ object, reason }) => `${describeObject(object)}: ${reason.text}`),

@@ -70,6 +70,30 @@ function stepSections(steps: readonly Step[], heading: string): string[] {
   return (warnsFirst ? [avoid, fix] : [fix, avoid]).filter(({ length }) => length > 1).map((lines) => lines.join('\n'));
 }
 
+/** The steps are those of the first object, but one command removes the finalizer from them all. */
+function stepsOf(group: Group, entry: Group): Step[] {
+  const { diagnosis, ownSteps } = group[0];
+  const top = entry[0].diagnosis;
+  const diagnoses = group.map((each) => each.diagnosis);
+  // An object that only waits has the steps of what blocks it. Those are shown there.
+  if (ownSteps === false)
+    return keepDataSteps(mergeData(diagnoses.flatMap(({ dataLoss }) => dataLoss ?? [])), [], diagnosis);
+  const covered = diagnoses.filter(({ nextSteps }) => nextSteps.some(({ removal }) => removal));
+  const controllers = covered.flatMap(({ controller }) => controller ?? []);
+  return stepsOfGroup(diagnoses, diagnosis.nextSteps, top).map((step) => {
+    const { removal } = step;
+    if (!removal) return step;
+    // One `resolve` of the entry covers every object that has the finalizer.
+    const operation =
+      step.operation && entry.length === 1 ? resolveCommand(top, removal.finalizer, controllers) : undefined;
+    const note =
+      operation && !covered.includes(top)
+        ? `. The resolve command removes it from the objects that block ${top.name}`
+        : '';
+    return { ...step, text: step.text + note, command: removalCommand(covered, removal), operation };
+  });
+}
+
 class Renderer {
   readonly #style: Style;
   /** Whether names need their namespace. */
@@ -110,35 +134,6 @@ class Renderer {
     return rest > 0 ? [...lines, `${indent}└─ and ${plural(rest, 'more object')}, which -o json lists`] : lines;
   }
 
-  /** An object that only waits has the steps of what blocks it. Those are shown there. */
-  #stepsToShow(group: Group, entry: Group): Step[] {
-    const { diagnosis, ownSteps } = group[0];
-    const diagnoses = group.map((each) => each.diagnosis);
-    if (ownSteps !== false) return stepsOfGroup(diagnoses, diagnosis.nextSteps, entry[0].diagnosis);
-    return keepDataSteps(mergeData(diagnoses.flatMap(({ dataLoss }) => dataLoss ?? [])), [], diagnosis);
-  }
-
-  /** The steps are those of the first object, but one command removes the finalizer from them all. */
-  #steps(group: Group, entry: Group): Step[] {
-    const covered = group
-      .map(({ diagnosis }) => diagnosis)
-      .filter(({ nextSteps }) => nextSteps.some(({ removal }) => removal));
-    const controllers = covered.flatMap(({ controller }) => controller ?? []);
-    return this.#stepsToShow(group, entry).map((step) => {
-      const { removal, operation } = step;
-      if (!removal) return step;
-      // One `resolve` of the entry covers every object that has the finalizer.
-      const forAll =
-        operation && entry.length === 1 && resolveCommand(entry[0].diagnosis, removal.finalizer, controllers);
-      const isBelow = forAll && !covered.includes(entry[0].diagnosis);
-      const note = isBelow
-        ? `. The resolve command removes it from the objects that block ${entry[0].diagnosis.name}`
-        : '';
-      const command = removalCommand(covered, removal);
-      return { ...step, text: step.text + note, command, operation: forAll || undefined };
-    });
-  }
-
   /** The sections after the title. `entry` is what the group is shown under. */
   details(group: Group, entry = group): string[] {
     const { diagnosis } = group[0];
@@ -151,7 +146,7 @@ class Renderer {
     return [
       lines.join('\n'),
       ...(kind === 'Pod' && !NOT_DELETED.includes(cause) ? [force] : []),
-      ...stepSections(this.#steps(group, entry), isWell ? 'Next:' : 'Fix:'),
+      ...stepSections(stepsOf(group, entry), isWell ? 'Next:' : 'Fix:'),
     ];
   }
 
@@ -181,16 +176,7 @@ class Renderer {
   }
 }
 
-export interface WhyTextOptions {
-  readonly style?: Style;
-  /** Shows each object's namespace. */
-  readonly qualify?: boolean;
-}
-
-export function renderWaitGraphs(
-  graphs: readonly Answer[],
-  { style = PLAIN, qualify = false }: WhyTextOptions = {},
-): string {
+export function renderWaitGraphs(graphs: readonly Answer[], { style = PLAIN, qualify = false } = {}): string {
   const renderer = new Renderer(style, qualify);
   const blocks = grouped(graphs).flatMap((group) => renderer.blocks(group));
   // With several objects, empty lines separate the objects rather than the sections.

@@ -1,30 +1,31 @@
-import { type Command, InvalidArgumentError, Option } from 'commander';
+import { type Command, Option } from 'commander';
 import { readDump } from '../../cluster/dump/read.ts';
 import { dumpView } from '../../cluster/dump/view.ts';
 import { batched } from '../../cluster/views/batched.ts';
 import { liveView } from '../../cluster/views/live.ts';
 import { findNamed, parseDeleteArguments, type Source } from '../../commands/impact/targets.ts';
 import { impactOfDeleting } from '../../evidence/impact/impact.ts';
-import { impactReport } from '../../explain/impact-report.ts';
+import { impactReport, type Section } from '../../explain/impact-report.ts';
 import { destroysData, hidingGaps } from '../../impact/consent.ts';
 import type { Propagation } from '../../impact/types.ts';
 import { impactJson } from '../../output/impact-json.ts';
-import { renderImpact } from '../../output/impact-text.ts';
 import { jsonText } from '../../output/json.ts';
 import { styleFor } from '../../output/style.ts';
 import { systemClock } from '../../util/clock.ts';
+import { sanitize } from '../../util/text.ts';
 import { EXIT } from '../exit.ts';
 import {
   connect,
   examples,
   type KubectlFlags,
   namespaceFrom,
+  oneOf,
   outputOption,
   repeated,
   withKubectlFlags,
 } from '../flags.ts';
-import { Progress } from '../progress.ts';
-import { warn } from '../stderr.ts';
+import { showProgress, warn } from '../stderr.ts';
+import { print } from '../stdout.ts';
 
 interface ImpactFlags extends KubectlFlags {
   readonly cascade: Propagation;
@@ -37,36 +38,36 @@ const PROPAGATIONS: readonly Propagation[] = ['background', 'foreground', 'orpha
 
 /** kubectl still takes the `true` and `false` of its older versions. */
 function parseCascade(text: string): Propagation {
-  const word = text.replace(/^true$/, 'background').replace(/^false$/, 'orphan');
-  const propagation = PROPAGATIONS.find((each) => each === word);
-  if (!propagation) throw new InvalidArgumentError(`Choose one of: ${PROPAGATIONS.join(', ')}.`);
-  return propagation;
+  return oneOf(PROPAGATIONS, text.replace(/^true$/, 'background').replace(/^false$/, 'orphan'));
 }
 
-async function sourceFrom(flags: ImpactFlags, progress: Progress): Promise<Source> {
+async function sourceFrom(flags: ImpactFlags): Promise<Source> {
   if (flags.state) {
     const contents = await readDump(flags.state, warn);
     const view = dumpView(contents, contents.ownTime() ?? systemClock.now());
     return { view, namespace: flags.namespace, fromFiles: true };
   }
   const api = await connect(flags);
-  const view = liveView(api, { onProgress: (resource, read) => progress.update(`Read ${read} ${resource}...`) });
+  const view = liveView(api, { onProgress: (resource, read) => showProgress(`Read ${read} ${resource}...`) });
   return { view: batched(view), namespace: namespaceFrom(flags, api), fromFiles: false };
+}
+
+function sectionText({ title, tone, lines }: Section): string {
+  // `sanitize` would trim the indent of a line that is not ASCII, as a line of the tree is.
+  const body = lines.map((line) => `  ${line.replace(/\S.*/s, sanitize)}\n`);
+  return `${styleFor()(tone, sanitize(title))}\n${body.join('')}`;
 }
 
 async function run(args: readonly string[], flags: ImpactFlags): Promise<void> {
   const names = parseDeleteArguments(args);
-  const progress = new Progress();
-  const source = await sourceFrom(flags, progress);
-  const named = await findNamed(names, source).finally(() => progress.clear());
-  const impact = await impactOfDeleting(named, source.view, flags.cascade);
-  progress.clear();
+  const source = await sourceFrom(flags);
+  const impact = await impactOfDeleting(await findNamed(names, source), source.view, flags.cascade);
   process.exitCode = destroysData(impact) || hidingGaps(impact).length > 0 ? EXIT.found : EXIT.ok;
   const options = { full: flags.full ?? false, fromFiles: source.fromFiles };
-  process.stdout.write(
+  print(
     flags.output === 'json'
       ? jsonText({ impact: impactJson(impact) })
-      : renderImpact(impactReport(impact, options), styleFor(process.stdout)),
+      : impactReport(impact, options).map(sectionText).join('\n'),
   );
 }
 

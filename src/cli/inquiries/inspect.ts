@@ -42,15 +42,13 @@ async function inspect(flags: InspectFlags): Promise<void> {
 }
 
 export function register(program: Command): void {
-  const now = nowOption();
-  now.description = 'date the report at this RFC 3339 time, such as when a capture was taken';
   const command = program
     .command('inspect')
     .description('show the processes and mounts of the pods on this machine; needs no cluster, and changes nothing')
     .option('--root <dir>', 'the folder that contains proc and sys, such as a capture', '/')
     .option('--node <name>', "the Node's name (default: the host name)", nodeName)
     .option('--pod <uid>', 'only this pod (repeatable)', podUid)
-    .addOption(now)
+    .addOption(nowOption('date the report at this RFC 3339 time, such as when a capture was taken'))
     .addOption(durationOption('--timeout <duration>', 'the time limit', '15s', NODE_DURATIONS))
     .addOption(new Option('--termination-log <file>', 'for why --inspect-node').hideHelp())
     .addOption(outputOption(['text', 'json']));

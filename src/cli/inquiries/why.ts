@@ -2,13 +2,15 @@ import { type Command, Option } from 'commander';
 import { readDump } from '../../cluster/dump/read.ts';
 import { dumpProbe, dumpView } from '../../cluster/dump/view.ts';
 import { memoized } from '../../cluster/views/memo.ts';
-import { requireNamespace, requireNamespaceInFiles, unlabelledIn } from '../../commands/why/bad-scope.ts';
+import { requireNamespace, unlabelledIn } from '../../commands/why/bad-scope.ts';
+import type { Investigation } from '../../commands/why/explain-all.ts';
+import type { InspectNodeFlags } from '../../commands/why/inspect-node.ts';
 import { ignoredReports } from '../../commands/why/node-reports.ts';
 import { kindNamed, parseTargets, type Target } from '../../commands/why/targets.ts';
 import { waitOut } from '../../commands/why/wait.ts';
-import { answerWhy, type WhyQuestion, type WhyResult } from '../../commands/why/why.ts';
+import { answerWhy, type WhyOptions, type WhyQuestion, type WhyResult } from '../../commands/why/why.ts';
 import { describeFailedReads } from '../../explain/failed-reads.ts';
-import type { FailedRead } from '../../kube/failed-read.ts';
+import type { KubeObject } from '../../kube/kinds.ts';
 import { parseSelector } from '../../kube/selector.ts';
 import { styleFor } from '../../output/style.ts';
 import { flatten, whyJson } from '../../output/why-json.ts';
@@ -16,30 +18,29 @@ import { renderWaitGraphs } from '../../output/why-text.ts';
 import type { PolicyFlags } from '../../policy/store.ts';
 import { systemClock } from '../../util/clock.ts';
 import { UserError } from '../../util/errors.ts';
-import { sanitize, truncate } from '../../util/text.ts';
+import { sanitize } from '../../util/text.ts';
 import { formatTime } from '../../util/time.ts';
 import { EXIT } from '../exit.ts';
 import {
   duration,
+  durationOption,
   examples,
-  type KubectlFlags,
+  NODE_DURATIONS,
   nowOption,
   outputOption,
   policyFrom,
   repeated,
   withKubectlFlags,
+  withoutEquals,
   withPolicyFlags,
 } from '../flags.ts';
-import { Progress } from '../progress.ts';
-import { liveScope, type Scope } from '../scope.ts';
-import { warn } from '../stderr.ts';
-import { type InspectNodeFlags, inspectNodesOf, withInspectNodeFlags } from './inspect-node.ts';
+import { liveScope, type Scope, type ScopeFlags } from '../scope.ts';
+import { showProgress, warn } from '../stderr.ts';
+import { print } from '../stdout.ts';
 
-interface WhyFlags extends KubectlFlags, PolicyFlags, InspectNodeFlags {
+interface WhyFlags extends ScopeFlags, PolicyFlags, InspectNodeFlags {
   readonly filename?: readonly string[];
   readonly now?: number;
-  readonly probe: boolean;
-  readonly output: string;
   readonly selector?: string;
   readonly allKinds?: boolean;
   readonly drain?: boolean;
@@ -47,47 +48,38 @@ interface WhyFlags extends KubectlFlags, PolicyFlags, InspectNodeFlags {
   readonly timeout?: number;
 }
 
-interface FileScope extends Scope {
+interface FileScope extends Scope, WhyOptions {
   readonly notes?: readonly string[];
-  /** Nothing in the files says when they were saved. */
-  readonly undated?: boolean;
-  /** What the files cannot show, though no read of them fails. */
-  readonly gaps?: readonly FailedRead[];
+  readonly saved?: readonly KubeObject[];
 }
 
 const CANNOT_TELL = 'Cannot tell whether anything is stuck, because some reads failed.';
 
-function selectsCustomKinds({ selector, allKinds }: WhyFlags, [type]: readonly Target[]): boolean {
-  return selector !== undefined && (allKinds || !kindNamed(type?.name ?? 'pod'));
-}
-
 async function fileScope(files: readonly string[], flags: WhyFlags, targets: readonly Target[]): Promise<FileScope> {
   const contents = await readDump(files, warn);
   const namespace = flags.allNamespaces ? undefined : flags.namespace;
-  if (namespace && (targets.length === 0 || flags.selector !== undefined))
-    requireNamespaceInFiles(namespace, contents.all());
   const now = flags.now ?? contents.capturedAt ?? contents.latestTime() ?? systemClock.now();
-  const guessed = flags.now === undefined && contents.capturedAt === undefined;
+  const guessed = (flags.now ?? contents.capturedAt) === undefined;
   const undated = guessed && contents.ownTime() === undefined;
   for (const note of await ignoredReports(dumpView(contents, now))) warn(note);
-  const isOld = contents.notes.some(({ version }) => version === 1);
+  const selectsInDump = flags.selector !== undefined && contents.notes.length > 0;
+  const mayBeCustom = flags.allKinds || !kindNamed(targets[0]?.name ?? 'pod');
   return {
     freshView: () => memoized(dumpView(contents, now)),
     probe: dumpProbe(contents),
     namespace,
-    undated,
-    gaps: selectsCustomKinds(flags, targets) && contents.notes.length > 0 ? unlabelledIn(contents.all()) : [],
+    saved: contents.all(),
+    undatedAt: undated ? systemClock.now() : undefined,
+    nowIsGiven: flags.now !== undefined,
+    knownGaps: selectsInDump && mayBeCustom ? unlabelledIn(contents.all()) : [],
     notes: [
-      ...(guessed && !undated
-        ? [`Judged at ${formatTime(now)}, the latest time in the file. If the file was saved later, pass --now.`]
-        : []),
-      ...(flags.selector !== undefined && contents.notes.length > 0
-        ? ['A dump has no labels of custom resources, so -l cannot find those.']
-        : []),
-      ...(isOld
-        ? ['This version 1 dump lacks controllers, webhooks, VolumeAttachments, PID namespaces and most Events.']
-        : []),
-    ],
+      guessed &&
+        !undated &&
+        `Judged at ${formatTime(now)}, the latest time in the file. If the file was saved later, pass --now.`,
+      selectsInDump && 'A dump has no labels of custom resources, so -l cannot find those.',
+      contents.notes.some(({ version }) => version === 1) &&
+        'This version 1 dump lacks controllers, webhooks, VolumeAttachments, PID namespaces and most Events.',
+    ].filter((note) => note !== false),
   };
 }
 
@@ -115,41 +107,28 @@ function nothingText({ namespace, targets, selector, allKinds }: WhyQuestion, wa
     : `No pod is terminating${where}.\n`;
 }
 
-async function answerIn(
-  scope: FileScope,
-  question: WhyQuestion,
-  flags: WhyFlags,
-  progress: Progress,
-): Promise<WhyResult> {
-  const common = {
-    probe: scope.probe,
-    policy: await policyFrom(flags),
+async function answerIn(scope: FileScope, question: WhyQuestion, flags: WhyFlags): Promise<WhyResult> {
+  const { api, probe, freshView } = scope;
+  const policy = await policyFrom(flags);
+  const fresh = (): Investigation => ({
+    view: freshView(),
+    probe,
+    policy,
     drain: flags.drain,
-    onProgress: progress.update,
-  };
-  const investigation = { ...common, view: scope.freshView() };
-  const { targets, selector, allKinds, namespace } = question;
-  if (scope.api && namespace && (targets.length === 0 || selector))
-    await requireNamespace(namespace, investigation.view);
-  if (flags.wait) {
-    return waitOut(question, {
-      clock: systemClock,
-      timeout: flags.timeout || undefined,
-      ask: (asked) => answerWhy(asked, { ...common, view: scope.freshView() }),
-      onWaiting: (summaries) => progress.update(truncate(`Waiting. ${summaries[0]}`, 100)),
-    });
-  }
-  if (flags.inspectNode && scope.api) {
-    const { graphs } = await answerWhy(question, investigation);
-    progress.clear();
-    investigation.view = (await inspectNodesOf(flatten(graphs), scope.api, flags))(scope.freshView());
-  }
-  return answerWhy(question, investigation, {
-    knownGaps: scope.gaps,
-    undatedAt: scope.undated ? systemClock.now() : undefined,
-    nowIsGiven: flags.now !== undefined,
-    mentionOtherKinds: targets.length === 0 && !selector && !allKinds && flags.output === 'text',
+    onProgress: showProgress,
   });
+  const { targets, selector, allKinds, namespace } = question;
+  const investigation = fresh();
+  let { view } = investigation;
+  if (namespace && (targets.length === 0 || selector)) await requireNamespace(namespace, view, scope.saved);
+  if (flags.wait) return waitOut(question, fresh, flags.timeout || Number.POSITIVE_INFINITY);
+  if (flags.inspectNode && api) {
+    const { graphs } = await answerWhy(question, investigation);
+    const { inspectNodes } = await import('../../commands/why/inspect-node.ts');
+    view = await inspectNodes(flatten(graphs), freshView(), { ...flags, api, say: warn });
+  }
+  const mentionOtherKinds = targets.length === 0 && !selector && !allKinds && flags.output === 'text';
+  return answerWhy(question, { ...investigation, view }, { ...scope, mentionOtherKinds });
 }
 
 function exitCodeOf({ graphs, blindSpots }: WhyResult, waited: boolean): number {
@@ -164,7 +143,7 @@ function textOf(answer: WhyResult, question: WhyQuestion, waited: boolean): stri
   const qualify =
     (!question.namespace && question.targets.length === 0) ||
     graphs.some(({ diagnosis }) => !diagnosis.namespace && diagnosis.kind !== 'Namespace');
-  const found = renderWaitGraphs(graphs, { style: styleFor(process.stdout), qualify });
+  const found = renderWaitGraphs(graphs, { style: styleFor(), qualify });
   const lines = (texts: readonly string[]): string => texts.map((text) => `${sanitize(text)}\n`).join('');
   const unread = describeFailedReads(gaps);
   const blocks =
@@ -178,25 +157,16 @@ async function why(args: readonly string[], flags: WhyFlags): Promise<void> {
   const { names, files } = splitFiles(args, flags);
   refuseConflicts(names, files, flags);
   const selector = flags.selector === undefined ? undefined : parseSelector(flags.selector);
-  const [targets, progress, { wait = false, allKinds = false }] = [parseTargets(names), new Progress(), flags];
-  try {
-    const scope: FileScope =
-      files.length > 0 ? await fileScope(files, flags, targets) : await liveScope(flags, progress);
-    const question = { targets, selector, namespace: scope.namespace, allKinds };
-    const answer = await answerIn(scope, question, flags, progress);
-    progress.clear();
-    process.exitCode = exitCodeOf(answer, wait);
-    if (flags.output === 'json') {
-      const verdict = process.exitCode === EXIT.failed ? [CANNOT_TELL] : [];
-      for (const note of [...verdict, ...describeFailedReads(answer.gaps), ...answer.notes]) warn(note);
-      process.stdout.write(whyJson(answer.graphs, scope.freshView().now(), answer.gaps));
-    } else {
-      const notes = [...(scope.notes ?? []), ...answer.notes];
-      process.stdout.write(textOf({ ...answer, notes }, question, wait));
-    }
-  } finally {
-    progress.clear();
-  }
+  const [targets, { wait = false, allKinds }] = [parseTargets(names), flags];
+  const scope: FileScope = await (files.length > 0 ? fileScope(files, flags, targets) : liveScope(flags));
+  const question = { targets, selector, namespace: scope.namespace, allKinds };
+  const answer = await answerIn(scope, question, flags);
+  process.exitCode = exitCodeOf(answer, wait);
+  if (flags.output === 'text')
+    return print(textOf({ ...answer, notes: [...(scope.notes ?? []), ...answer.notes] }, question, wait));
+  if (process.exitCode === EXIT.failed) warn(CANNOT_TELL);
+  for (const note of [...describeFailedReads(answer.gaps), ...answer.notes]) warn(note);
+  print(whyJson(answer.graphs, scope.freshView().now(), answer.gaps));
 }
 
 export function register(program: Command): void {
@@ -209,9 +179,7 @@ export function register(program: Command): void {
       'read a file, a folder, a tar archive or - (stdin) instead of a cluster (repeatable)',
       repeated,
     )
-    .option('-l, --selector <selector>', 'explain the pods, or objects of TYPE, that have these labels', (text) =>
-      text.replace(/^=/, ''),
-    )
+    .option('-l, --selector <selector>', 'explain the pods, or objects of TYPE, that have these labels', withoutEquals)
     .option('--all-kinds', 'explain everything that is stuck, not only pods')
     .option('--drain', 'for a node: show what would block a drain, and how long it could take')
     .addOption(
@@ -223,8 +191,19 @@ export function register(program: Command): void {
     .option('--timeout <duration>', 'with --wait: give up after this long (default: never)', duration)
     .addOption(outputOption(['text', 'json']))
     .addOption(nowOption())
-    .option('--no-probe', 'skip the dry runs that find a blocking webhook');
-  examples(withPolicyFlags(withKubectlFlags(withInspectNodeFlags(command))), [
+    .option('--no-probe', 'skip the dry runs that find a blocking webhook')
+    .addOption(
+      new Option('--inspect-node', "inspect each pod's node with a temporary pod that runs as root").conflicts([
+        'filename',
+        'wait',
+      ]),
+    )
+    .option('--inspect-image <image>', "the temporary pod's image (default: the installed graceguard's)")
+    .option('--inspect-namespace <name>', 'its namespace, which must allow privileged pods', 'kube-system')
+    .addOption(
+      durationOption('--inspect-timeout <duration>', 'how long to wait for the temporary pod', '3m', NODE_DURATIONS),
+    );
+  examples(withPolicyFlags(withKubectlFlags(command)), [
     '$0 why db-0 -n shop',
     '$0 why namespace/shop',
     '$0 why certificate/web -n shop',

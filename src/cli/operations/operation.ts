@@ -1,7 +1,7 @@
 // What the operations share: flags, confirmation, signals, output and exit codes.
 
 import { createInterface } from 'node:readline';
-import { type Command, InvalidArgumentError, Option } from 'commander';
+import { type Command, InvalidArgumentError, type Option } from 'commander';
 import type { Api } from '../../cluster/client/api.ts';
 import { freshView } from '../../commands/operation/current.ts';
 import type { Plan } from '../../commands/operation/plan.ts';
@@ -17,18 +17,19 @@ import { VOLUME_SNAPSHOT, VOLUME_SNAPSHOT_CONTENT } from '../../kube/storage/vol
 import type { Outcome } from '../../output/operation.ts';
 import { operationJson } from '../../output/operation-json.ts';
 import { renderOutcome, renderPlan, stepDoneLine, waitingLine } from '../../output/operation-text.ts';
-import { styleFor } from '../../output/style.ts';
+import { PLAIN, type Style, styleFor } from '../../output/style.ts';
 import { renderWaitGraphs } from '../../output/why-text.ts';
 import type { Policy } from '../../policy/policy.ts';
 import type { PolicyFlags } from '../../policy/store.ts';
 import { UserError } from '../../util/errors.ts';
 import type { Logger } from '../../util/logger.ts';
+import { abortOnSignal } from '../../util/signals.ts';
 import { sanitize } from '../../util/text.ts';
-import { formatDuration, MINUTE, SECOND } from '../../util/time.ts';
+import { formatDuration, SECOND } from '../../util/time.ts';
 import { EXIT } from '../exit.ts';
 import {
   connect,
-  duration,
+  durationOption,
   examples,
   type KubectlFlags,
   outputOption,
@@ -37,8 +38,8 @@ import {
   withKubectlFlags,
   withPolicyFlags,
 } from '../flags.ts';
-import { Progress } from '../progress.ts';
-import { warn } from '../stderr.ts';
+import { clearProgress, delayProgress, showProgress, warn } from '../stderr.ts';
+import { print } from '../stdout.ts';
 
 export interface OperationFlags extends KubectlFlags, PolicyFlags {
   readonly destroy?: readonly string[];
@@ -53,13 +54,14 @@ export interface OperationFlags extends KubectlFlags, PolicyFlags {
 export interface Invocation {
   readonly api: Api;
   readonly policy: Policy;
+  readonly log: Logger;
   readonly flags: OperationFlags;
   readonly command: Command;
   /** From -n, or else from the context. */
   readonly namespace: string;
 }
 
-const EXIT_CODES: Readonly<Record<Outcome['result'], number>> = {
+export const EXIT_CODES: Readonly<Record<Outcome['result'], number>> = {
   done: EXIT.ok,
   'dry-run': EXIT.ok,
   refused: EXIT.found,
@@ -69,12 +71,9 @@ const EXIT_CODES: Readonly<Record<Outcome['result'], number>> = {
   failed: EXIT.failed,
 };
 
-const SIGNALS = ['SIGINT', 'SIGTERM'];
-
 const quiet = (): void => undefined;
 
-/** The gate's log, for a command. */
-export const ERRORS_ONLY: Logger = {
+const ERRORS_ONLY: Logger = {
   debug: quiet,
   info: quiet,
   warn: quiet,
@@ -82,20 +81,18 @@ export const ERRORS_ONLY: Logger = {
 };
 
 export function withOperationFlags(command: Command, exampleLines: readonly string[]): Command {
-  const timeout = new Option('--timeout <duration>', 'stop waiting after this long, or 0 to wait forever');
   command
     .option('--dry-run', 'show what would be done, but change nothing')
     .option('-y, --yes', 'do not ask for confirmation')
-    .addOption(timeout.argParser(duration).default(15 * MINUTE, '15m'))
+    .addOption(durationOption('--timeout <duration>', 'stop waiting after this long, or 0 to wait forever', '15m'))
     .addOption(outputOption(['text', 'json']));
   return examples(withPolicyFlags(withKubectlFlags(command, { allNamespaces: false })), exampleLines);
 }
 
-/** Loads the policy, and connects. */
 export async function invoke(flags: OperationFlags, command: Command): Promise<Invocation> {
   const policy = await policyFrom(flags);
   const api = await connect(flags);
-  return { api, policy, flags, command, namespace: flags.namespace ?? api.namespace ?? 'default' };
+  return { api, policy, log: ERRORS_ONLY, flags, command, namespace: flags.namespace ?? api.namespace ?? 'default' };
 }
 
 /** The kinds that `--destroy` takes. */
@@ -151,35 +148,36 @@ export async function confirmed(question: string, purpose: string): Promise<bool
   return /^y(es)?$/i.test(value.trim());
 }
 
-async function run(plan: Plan, api: Api, flags: OperationFlags, progress: Progress): Promise<Outcome> {
-  const interrupted = new AbortController();
-  // The first signal lets the writes in flight be recorded. A second ends the process.
-  const stop = (): void => {
-    interrupted.abort();
-    for (const signal of SIGNALS) process.off(signal, stop);
-  };
-  const confirm = async (): Promise<boolean> => {
-    const yes = flags.yes || (await confirmed('Continue?', 'continue'));
-    for (const signal of SIGNALS) process.on(signal, stop);
-    return yes;
-  };
+/** With JSON, only someone who will be asked needs to see the plan. */
+export function showPlan({ output, yes, dryRun }: OperationFlags, render: (style: Style) => string): void {
+  if (output === 'text') print(render(styleFor()));
+  else if (!yes && !dryRun) process.stderr.write(render(PLAIN));
+}
+
+function run(plan: Plan, api: Api, { dryRun, timeout, yes }: OperationFlags): Promise<Outcome> {
+  const interruption = new AbortController();
+  delayProgress(10 * SECOND);
   return runPlan(plan, {
     api,
-    dryRun: flags.dryRun ?? false,
-    timeout: flags.timeout || undefined,
-    signal: interrupted.signal,
-    confirm,
-    onWaiting: (index, remaining) => progress.update(waitingLine(plan, index, remaining)),
-    onStepDone: (index, outcome) => {
-      progress.clear();
+    dryRun,
+    timeout,
+    signal: interruption.signal,
+    async confirm() {
+      const answer = yes || (await confirmed('Continue?', 'continue'));
+      abortOnSignal(interruption);
+      return answer;
+    },
+    onWaiting: (index, remaining) => showProgress(waitingLine(plan, index, remaining)),
+    onStepDone(index, outcome) {
+      clearProgress();
       console.error(stepDoneLine(plan, index, outcome));
     },
-  }).finally(stop);
+  }).finally(() => interruption.abort());
 }
 
 function wordsOf(option: Option, value: unknown): string[] {
-  const flag = option.short ?? option.long ?? '';
-  if (!option.required) return [option.long ?? flag];
+  const { long = '', short: flag = long } = option;
+  if (!option.required) return [long];
   // The only numbers that an operation takes are durations.
   if (typeof value === 'number') return [flag, value % 1000 === 0 ? formatDuration(value) : `${value}ms`];
   return [value].flat().flatMap((each) => [flag, String(each)]);
@@ -210,26 +208,18 @@ export async function operate(plan: Plan, invocation: Invocation, resumeFlags: r
   const isAudit = policy.base.mode === 'audit';
   if (isAudit && !invocation.flags.dryRun) warn('the policy is in audit mode, so this is a dry run.');
   const flags = isAudit ? { ...invocation.flags, dryRun: true } : invocation.flags;
-  const json = flags.output === 'json';
-  const style = styleFor(process.stdout);
-  if (!json) process.stdout.write(renderPlan(plan, style));
-  else if (!flags.yes && !flags.dryRun) process.stderr.write(renderPlan(plan));
-
-  const progress = new Progress(10 * SECOND);
-  const ended = await run(plan, api, flags, progress);
+  showPlan(flags, (style) => renderPlan(plan, style));
+  const ended = await run(plan, api, flags);
   const outcome = canResume(ended) ? withResumeCommand(ended, command, resumeFlags) : ended;
-  const stuck = outcome.remaining.map(({ object }) => object);
-  const context = { view: freshView(api), policy, onProgress: progress.update };
-  const graphs = outcome.result === 'timed-out' ? withoutNested(await explainAll(stuck, context)) : [];
-  progress.clear();
-
+  const stuck = outcome.result === 'timed-out' ? outcome.remaining.map(({ object }) => object) : [];
+  const graphs = withoutNested(await explainAll(stuck, { view: freshView(api), policy, onProgress: showProgress }));
   process.exitCode = EXIT_CODES[outcome.result];
   const failures = outcome.result === 'failed' ? outcome.reasons : [];
-  if (json) process.stdout.write(operationJson(plan, outcome, graphs));
+  if (flags.output === 'json') print(operationJson(plan, outcome, graphs));
   else {
+    const why = renderWaitGraphs(graphs, { style: styleFor(), qualify: true });
     const shown = failures.length > 0 ? { ...outcome, reasons: [] } : outcome;
-    const why = renderWaitGraphs(graphs, { style, qualify: true });
-    process.stdout.write(`${renderOutcome(plan, shown, style)}${why && `\n${why}`}`);
+    print(`${renderOutcome(plan, shown, styleFor())}${why && `\n${why}`}`);
   }
   for (const { text } of failures) warn(text);
 }

@@ -6,7 +6,6 @@ import { whyCommand } from '../../kube/kubectl.ts';
 import { UserError } from '../../util/errors.ts';
 import {
   claimsToDestroy,
-  ERRORS_ONLY,
   invoke,
   type OperationFlags,
   operate,
@@ -27,7 +26,7 @@ async function recover(argument: string, flags: RecoverFlags, command: Command):
       `recover takes a node. To find the node of a stuck object, run: ${whyCommand(flags.namespace, argument)}`,
     );
   const invocation = await invoke(flags, command);
-  const recovery = { ...invocation, log: ERRORS_ONLY, nodeName: target.name };
+  const recovery = { ...invocation, nodeName: target.name };
   const consent = { poweredOff: flags.poweredOff ?? false, destroy: claimsToDestroy(flags, flags.namespace ?? '') };
   const plan = await (flags.lift ? planLift(recovery) : planRecovery(recovery, consent));
   warnOfUnmatched(consent.destroy, plan.impact);

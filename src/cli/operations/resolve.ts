@@ -12,18 +12,18 @@ import { targetOf } from '../../kube/admission/request.ts';
 import type { KubeObject } from '../../kube/kinds.ts';
 import { whyCommand } from '../../kube/kubectl.ts';
 import { impactLines } from '../../output/operation-text.ts';
-import { PLAIN, type Style, styleFor } from '../../output/style.ts';
+import type { Style } from '../../output/style.ts';
 import { renderWaitGraphs } from '../../output/why-text.ts';
 import { UserError } from '../../util/errors.ts';
 import { sanitize } from '../../util/text.ts';
-import { EXIT } from '../exit.ts';
 import {
   claimsToDestroy,
   confirmed,
-  ERRORS_ONLY,
+  EXIT_CODES,
   invoke,
   type OperationFlags,
   operate,
+  showPlan,
   warnOfUnmatched,
   withDestroyFlag,
   withOperationFlags,
@@ -31,7 +31,6 @@ import {
 
 interface ResolveFlags extends OperationFlags {
   readonly finalizer?: string;
-
   readonly skipCleanup?: boolean;
 }
 
@@ -39,7 +38,6 @@ const FINALIZER_ONLY = { backup: '--backup', skipCleanup: '--skip-cleanup', time
 
 function describeInspection({ facts, impact = NO_IMPACT }: Refused | Cleared, style: Style): string {
   const diagnosis = facts ? [renderWaitGraphs([{ diagnosis: facts.diagnosis, heldBy: [] }], { style })] : [];
-
   return `${[...diagnosis, ...impactLines(impact, [], style)].join('\n')}\n`;
 }
 
@@ -59,7 +57,7 @@ async function removePod(argument: string, flags: ResolveFlags, command: Command
       `resolve removes only pods, or a finalizer that --finalizer names. To find what blocks it, run: ${why}`,
     );
   }
-  const { api, policy, namespace } = await invoke(flags, command);
+  const { api, policy, log, namespace } = await invoke(flags, command);
   const [pod] = await findTargets(targets, namespace, liveView(api));
   const target = { namespace, name: targets[0].name, uid: pod?.metadata.uid };
   const name = `pod ${sanitize(targetOf(target))}`;
@@ -68,14 +66,13 @@ async function removePod(argument: string, flags: ResolveFlags, command: Command
   const resolution = await resolvePod(target, {
     api,
     policy,
-    log: ERRORS_ONLY,
+    log,
     dryRun: flags.dryRun,
     destroy,
     onWait: ({ text }) => console.error(`${text} Waiting.`),
     onInspected: (inspected) => {
       warnOfUnmatched(destroy, inspected.impact);
-      if (!json) process.stdout.write(describeInspection(inspected, styleFor(process.stdout)));
-      else if (!flags.yes && !flags.dryRun) process.stderr.write(describeInspection(inspected, PLAIN));
+      showPlan(flags, (style) => describeInspection(inspected, style));
     },
     confirm: async () => flags.yes ?? confirmed(`Remove ${name}?`, `remove ${name}`),
   });
@@ -83,7 +80,7 @@ async function removePod(argument: string, flags: ResolveFlags, command: Command
   if (json) process.stdout.write(podJson(target, resolution, await whoAmI(api)));
   if (result === 'failed') throw new UserError(`${name} was not removed. ${resolution.outcome?.refusal?.text}`);
   if (!json) console.log(describeOutcome(name, resolution));
-  process.exitCode = result === 'done' || result === 'dry-run' ? EXIT.ok : EXIT.found;
+  process.exitCode = EXIT_CODES[result];
 }
 
 async function removeFinalizer(

@@ -3,16 +3,15 @@
 import { accessSync, constants, lstatSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
-import pMap from 'p-map';
-import { type Api, statusOf } from '../../cluster/client/api.ts';
+import type { Api } from '../../cluster/client/api.ts';
 import type { Access } from '../../cluster/client/inspection.ts';
-import { pathOf } from '../../cluster/client/paths.ts';
-import { readServed } from '../../cluster/client/versions.ts';
+import { readWholeObject } from '../../evidence/restore.ts';
 import { readWhole } from '../../files/text.ts';
-import { isKind, type KubeObject, kindKey, labelOfObject, nameOf } from '../../kube/kinds.ts';
+import { isKind, type KubeObject, kindKey } from '../../kube/kinds.ts';
 import { pluginCommand } from '../../kube/kubectl.ts';
 import type { WholeObject } from '../../kube/schema/whole-object.ts';
 import { uniqueBy } from '../../util/collections.ts';
+import { flatMapAsync } from '../../util/concurrent.ts';
 import { messageOf, UserError, unlessThrown } from '../../util/errors.ts';
 import type { TypeOf } from '../operation/current.ts';
 import { rbacFor } from '../operation/rbac.ts';
@@ -97,16 +96,11 @@ export class Backup {
     return unlessThrown(() => lstatSync(this.file)) !== undefined;
   }
 
-  async #readAll(objects: readonly KubeObject[]): Promise<WholeObject[]> {
-    const read = async (object: KubeObject): Promise<WholeObject[]> => {
-      const path = pathOf(this.#typeOf(object), object.metadata.namespace, nameOf(object));
-      const whole = await readServed<WholeObject>(this.#api, { path, exact: true }).catch((error: unknown) => {
-        if (statusOf(error) === 404) return undefined;
-        throw new UserError(`cannot read ${labelOfObject(object)} for the backup: ${messageOf(error)}`);
-      });
+  #readAll(objects: readonly KubeObject[]): Promise<WholeObject[]> {
+    return flatMapAsync(objects, async (object) => {
+      const whole = await readWholeObject(this.#api, this.#typeOf(object), object);
       return whole && whole.metadata.uid === object.metadata.uid ? [whole] : [];
-    };
-    return (await pMap(objects, read, { concurrency: 8 })).flat();
+    });
   }
 
   #writing(work: () => void): void {

@@ -1,6 +1,5 @@
 // Reading a plan's objects again, at a cost that grows with their kinds and namespaces and not with their number.
 
-import pMap from 'p-map';
 import { type Api, statusOf } from '../../cluster/client/api.ts';
 import { pagesOf } from '../../cluster/client/pages.ts';
 import { metadataOnly } from '../../cluster/client/paths.ts';
@@ -24,6 +23,7 @@ import {
 import { kubectl, typeAndNames } from '../../kube/kubectl.ts';
 import type { ClusterView } from '../../kube/view.ts';
 import { groupBy } from '../../util/collections.ts';
+import { flatMapAsync } from '../../util/concurrent.ts';
 import { messageOf, UserError } from '../../util/errors.ts';
 
 /** A view that has read nothing yet, and reads each thing once. */
@@ -77,7 +77,7 @@ export async function fetchByName(
     }
     return present;
   };
-  return (await pMap(byKindAndNamespace(objects), read, { concurrency: 8 })).flat();
+  return flatMapAsync(byKindAndNamespace(objects), read);
 }
 
 /** The objects that still exist with the same UID, as they are now. */

@@ -7,6 +7,7 @@ import { liveView } from '../../cluster/views/live.ts';
 import { identityOf, isTerminating, type KubeObject } from '../../kube/kinds.ts';
 import { objectIn } from '../../kube/view.ts';
 import { unique } from '../../util/collections.ts';
+import { messageOf } from '../../util/errors.ts';
 import type { Plan } from './plan.ts';
 import { rbacFor } from './rbac.ts';
 
@@ -14,6 +15,8 @@ import { rbacFor } from './rbac.ts';
 export interface Journal {
   readonly user: string | undefined;
   readonly rbac: readonly Access[];
+  /** Set once an Event could not be written. That does not stop the run. */
+  warning?: string;
   record(object: KubeObject, text: string): Promise<void>;
 }
 
@@ -28,7 +31,7 @@ export async function openJournal(api: Api, plan: Plan): Promise<Journal> {
     if (namespace && isTerminating(namespace)) closed.add(name);
   };
   const [user] = await Promise.all([whoAmI(api), pMap(namespaces, check, { concurrency: 8 })]);
-  return {
+  const journal: Journal = {
     user,
     rbac: namespaces.flatMap((namespace) =>
       rbacFor(['create'], 'Event', { namespace: namespace && !closed.has(namespace) ? namespace : 'default' }),
@@ -41,11 +44,14 @@ export async function openJournal(api: Api, plan: Plan): Promise<Journal> {
       const write = (about: EventDraft['about']): Promise<void> =>
         writeEventPersistently(api, { about, type: 'Normal', reason: plan.eventReason, message, topic });
       const onNamespace = (): Promise<void> => write({ apiVersion: 'v1', kind: 'Namespace', name: namespace });
-      if (namespace && closed.has(namespace)) return onNamespace();
-      await write(referenceTo(object)).catch((error: unknown) => {
-        if (!namespace || !isNamespaceClosed(error)) throw error;
-        return onNamespace();
+      const onObject = (): Promise<void> =>
+        write(referenceTo(object)).catch((error: unknown) =>
+          namespace && isNamespaceClosed(error) ? onNamespace() : Promise.reject(error),
+        );
+      await (namespace && closed.has(namespace) ? onNamespace() : onObject()).catch((error: unknown) => {
+        journal.warning ??= `Could not record every change in an Event: ${messageOf(error)}`;
       });
     },
   };
+  return journal;
 }

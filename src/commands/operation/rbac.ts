@@ -1,9 +1,9 @@
-import pMap from 'p-map';
 import type { Api } from '../../cluster/client/api.ts';
 import { type Access, describeAccess, selfMay } from '../../cluster/client/inspection.ts';
 import { groupOf, resourceTypeOf, type TypeRef } from '../../kube/kinds.ts';
 import type { Refusal } from '../../kube/refusal.ts';
 import { groupBy, uniqueBy } from '../../util/collections.ts';
+import { flatMapAsync } from '../../util/concurrent.ts';
 
 const MAX_NAMES = 3;
 
@@ -38,7 +38,7 @@ async function lackingAmong(api: Api, alike: readonly Access[]): Promise<Access[
 /** Asks the API server about each permission, so that a missing one is found before the first write. */
 export async function missingRbac(api: Api, rbac: readonly Access[]): Promise<Refusal | undefined> {
   const groups = groupBy(uniqueBy(rbac, keyOf), (access) => keyOf({ ...access, name: undefined }));
-  const lacking = (await pMap(groups.values(), (alike) => lackingAmong(api, alike), { concurrency: 8 })).flat();
+  const lacking = await flatMapAsync(groups.values(), (alike) => lackingAmong(api, alike));
   if (lacking.length === 0) return undefined;
   return { code: 'forbidden', text: `RBAC does not let you ${lacking.map(describeAccess).join(', ')}.` };
 }

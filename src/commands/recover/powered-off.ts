@@ -1,6 +1,5 @@
 // The plan of `recover --powered-off`: from a dead node to a running service.
 
-import pMap from 'p-map';
 import type { NodeFacts } from '../../evidence/nodes/node-facts.ts';
 import { lookUpClaims } from '../../evidence/storage/storage.ts';
 import { dataRefusals } from '../../explain/data-loss.ts';
@@ -20,6 +19,7 @@ import type { Refusal } from '../../kube/refusal.ts';
 import { isPinnedTo } from '../../kube/storage/pinned-volume.ts';
 import { type ClusterView, hasFailed, objectIn } from '../../kube/view.ts';
 import { unique } from '../../util/collections.ts';
+import { flatMapAsync } from '../../util/concurrent.ts';
 import { UserError } from '../../util/errors.ts';
 import { listNames } from '../../util/text.ts';
 import { freshView } from '../operation/current.ts';
@@ -62,7 +62,7 @@ async function notesOn(
     ...(await noteOnReport(name, view)),
     bare.length > 0 &&
       `Nothing will replace these pods, because they have no controller: ${listNames(bare.map(fullName))}.`,
-    ...(node ? await pMap(pods, (pod) => localDiskNotes(pod, node, view), { concurrency: 8 }) : []).flat(),
+    ...(node ? await flatMapAsync(pods, (pod) => localDiskNotes(pod, node, view)) : []),
   ].filter((note) => typeof note === 'string');
 }
 

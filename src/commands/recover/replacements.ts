@@ -20,6 +20,7 @@ import { claimNamesOf } from '../../kube/storage/volumes.ts';
 import { type ClusterView, objectIn } from '../../kube/view.ts';
 import type { Pending } from '../../output/operation.ts';
 import { groupBy, uniqueBy } from '../../util/collections.ts';
+import { flatMapAsync } from '../../util/concurrent.ts';
 import { unlessThrown } from '../../util/errors.ts';
 import { type Infer, prune } from '../../util/prune.ts';
 import { truncate } from '../../util/text.ts';
@@ -123,5 +124,5 @@ export async function unreplaced(losses: readonly Loss[], nodeName: string, view
     if (short && awaited.length === 0) return [{ object: owned.owner, text: 'has not replaced its pod yet' }];
     return awaited.map((object) => ({ object, text: stateOf(object) }));
   };
-  return (await pMap(losses, pendingOf, { concurrency: 8 })).flat();
+  return flatMapAsync(losses, pendingOf);
 }

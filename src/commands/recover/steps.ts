@@ -1,6 +1,4 @@
-// The steps of `recover --powered-off`.
 import { type Api, statusOf } from '../../cluster/client/api.ts';
-import { liveView } from '../../cluster/views/live.ts';
 import { hasValidFence } from '../../gate/decisions/fence.ts';
 import { deleteIfFenced, fence } from '../../gate/fence.ts';
 import { ManualGate } from '../../gate/gate.ts';
@@ -49,7 +47,7 @@ export function awaitNotReadyStep({ api, nodeName }: Recovery, node: Node): Oper
     commands: [kubectl(undefined, 'get', 'node', nodeName, '--watch')],
     objects: [node],
     async remaining() {
-      const { object, health } = await readNode(nodeName, liveView(api));
+      const { object, health } = await readNode(nodeName, freshView(api));
       const watched = api.clock.monotonic() - watchedFrom > LONGER_THAN_A_RENEWAL;
       const isDown = health?.ready === 'Unknown' || (health?.ready === 'False' && watched);
       return object && !isDown ? [{ object, text: `still shows Ready=${health?.ready}` }] : [];
@@ -66,7 +64,7 @@ export function fenceStep({ api, nodeName }: Recovery, node: Node, losses: reado
     objects: [node],
     rbac: rbacFor(['patch'], 'Node', { name: nodeName }),
     async remaining() {
-      const facts = await readNode(nodeName, liveView(api));
+      const facts = await readNode(nodeName, freshView(api));
       const done = hasValidFence(facts) && facts.object?.metadata.annotations?.[ANNOTATIONS.recovery] === record;
       return facts.object && !done ? [{ object: facts.object, text: 'is not tainted yet' }] : [];
     },
@@ -91,7 +89,7 @@ async function remove(pod: Pod, { api, policy, log }: Recovery, named: readonly 
     return { state: 'written', text: 'deleted the pod from its out-of-service node.', warning };
   }
   return outcome.refusal
-    ? { state: 'later', text: `was not removed:  ${outcome.refusal.text}` }
+    ? { state: 'later', text: `was not removed: ${outcome.refusal.text}` }
     : { state: 'unchanged' };
 }
 
@@ -121,7 +119,7 @@ export function podsStep(
     objects: pods,
     rbac: [...LIST_RBAC, ...tolerant.flatMap(({ metadata }) => rbacFor(['get', 'delete'], 'Pod', metadata))],
     async remaining() {
-      const left = (await podsOn(nodeName, liveView(api))).filter(
+      const left = (await podsOn(nodeName, freshView(api))).filter(
         (pod) => mustLeave(pod) && planned.has(pod.metadata.uid),
       );
       return pending(left, 'is still on the node');

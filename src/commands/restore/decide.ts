@@ -4,6 +4,7 @@ import { ownerNamed, type RestoreSite, type ServedType, typeKey, volumeNamedBy }
 import type { RestoreProblem, RestoreRemark } from '../../explain/restore.ts';
 import { RESTORING } from '../../gate/restore.ts';
 import {
+  fullName,
   identityOf,
   isTerminating,
   type KubeObject,
@@ -11,15 +12,16 @@ import {
   nameOf,
   type OwnerReference,
   readObject,
+  type Volume,
 } from '../../kube/kinds.ts';
 import { isFinished } from '../../kube/pods/pod.ts';
 import type { WholeObject } from '../../kube/schema/whole-object.ts';
+import { losesDataOnRelease } from '../../kube/storage/volumes.ts';
 import { uniqueBy } from '../../util/collections.ts';
 import { isRecord } from '../../util/prune.ts';
 import { whyNotRestored } from '../backup/made-again.ts';
-import { isFinishedJob, withoutVolume } from './manifest.ts';
+import { BIND_COMPLETED, isFinishedJob, withoutVolume } from './manifest.ts';
 import { outsideCycles, PHASE_ORDER, type Phase, phaseOf } from './order.ts';
-import { asVolume, bindingOf, diskOf, lostItsDisk, wasBound } from './volumes.ts';
 
 export interface OwnerLink {
   readonly reference: OwnerReference;
@@ -36,14 +38,6 @@ export interface RestoreItem {
   readonly owners: readonly OwnerLink[];
   /** As it is now, if an earlier run created it and was interrupted. */
   readonly unfinished: WholeObject | undefined;
-}
-
-export interface RestoreDecision {
-  readonly items: readonly RestoreItem[];
-  /** The PVCs whose PV is to be reserved for them. */
-  readonly toReserve: readonly WholeObject[];
-  readonly problems: readonly RestoreProblem[];
-  readonly remarks: readonly RestoreRemark[];
 }
 
 function recordsIn(value: unknown): Record<string, unknown>[] {
@@ -68,6 +62,37 @@ function isConverted({ spec }: WholeObject): boolean {
   return isRecord(spec?.conversion) && spec.conversion.strategy === 'Webhook';
 }
 
+export function asVolume(object: WholeObject): Volume {
+  return readObject('PersistentVolume', object);
+}
+
+export function wasBound(claim: WholeObject): boolean {
+  return claim.metadata.annotations?.[BIND_COMPLETED] !== undefined;
+}
+
+/** A PV that was saved while Terminating had its finalizer removed instead, which keeps the disk. */
+function lostItsDisk(saved: WholeObject): boolean {
+  const volume = asVolume(saved);
+  return losesDataOnRelease(volume) && volume.spec?.claimRef?.uid !== undefined && !isTerminating(volume);
+}
+
+function diskOf({ spec }: Volume): string | undefined {
+  return spec?.csi?.volumeHandle && `${spec.csi.driver} ${spec.csi.volumeHandle}`;
+}
+
+/** `reserve`: the PV must first be reserved for the PVC's name. `reserved`: it already is. */
+export function bindingOf(claim: WholeObject, volume: Volume): 'reserve' | 'reserved' | RestoreProblem {
+  const { claimRef } = volume.spec ?? {};
+  if (isTerminating(volume)) return { code: 'still-terminating', object: volume };
+  if (!claimRef) return 'reserve';
+  const holder = `${claimRef.namespace}/${claimRef.name}`;
+  if (holder !== fullName(claim)) return { code: 'volume-taken', object: claim, volume: nameOf(volume), by: holder };
+  if (!claimRef.uid) return 'reserved';
+  return losesDataOnRelease(volume)
+    ? { code: 'volume-not-retained', object: claim, volume: nameOf(volume) }
+    : 'reserve';
+}
+
 function whyLeftOut(object: WholeObject): RestoreRemark | undefined {
   const why = whyNotRestored(object);
   if (why) return { code: 'not-restored', object, why };
@@ -75,9 +100,11 @@ function whyLeftOut(object: WholeObject): RestoreRemark | undefined {
   return kindKey(object) === 'PersistentVolume' && lostItsDisk(object) ? { code: 'disk-destroyed', object } : undefined;
 }
 
-class Decider {
+class RestoreDecision {
+  readonly items: readonly RestoreItem[];
   readonly problems: RestoreProblem[] = [];
   readonly remarks: RestoreRemark[] = [];
+  /** The PVCs whose PV is to be reserved for them. */
   readonly toReserve: WholeObject[] = [];
   readonly #site: RestoreSite;
   readonly #types: ReadonlyMap<string, ServedType>;
@@ -98,9 +125,10 @@ class Decider {
     this.#volumeWithDisk = new Map(site.volumes.filter(diskOf).map((volume) => [diskOf(volume), nameOf(volume)]));
     const chosen = uniqueBy(saved, identityOf).filter((object) => this.#isToBeWritten(object));
     this.#chosen = new Map(chosen.map((object) => [identityOf(object), object]));
+    this.items = this.#items();
   }
 
-  items(): RestoreItem[] {
+  #items(): RestoreItem[] {
     const sameStepOwners = (object: WholeObject): string[] =>
       (object.metadata.ownerReferences ?? [])
         .flatMap((owner) => this.#chosen.get(identityOf(ownerNamed(object, owner, this.#types))) ?? [])
@@ -202,7 +230,5 @@ class Decider {
 }
 
 export function decideRestore(saved: readonly WholeObject[], site: RestoreSite): RestoreDecision {
-  const decider = new Decider(saved, site);
-  const items = decider.items();
-  return { items, toReserve: decider.toReserve, problems: decider.problems, remarks: decider.remarks };
+  return new RestoreDecision(saved, site);
 }

@@ -1,4 +1,3 @@
-import pMap from 'p-map';
 import type { Api } from '../../cluster/client/api.ts';
 import type { Access } from '../../cluster/client/inspection.ts';
 import { readClaimUsers, readRestoreSite, readWholeObject, volumeNamedBy } from '../../evidence/restore.ts';
@@ -8,38 +7,32 @@ import { fullName, identityOf, type KubeObject, nameOf, resourceTypeOf, type Vol
 import { nameOnly, type WholeObject } from '../../kube/schema/whole-object.ts';
 import type { Pending } from '../../output/operation.ts';
 import { groupBy } from '../../util/collections.ts';
+import { flatMapAsync } from '../../util/concurrent.ts';
 import { UserError } from '../../util/errors.ts';
 import { plural } from '../../util/text.ts';
 import { type OperationStep, type Plan, pending, refuseOn } from '../operation/plan.ts';
 import { rbacFor } from '../operation/rbac.ts';
-import { decideRestore, type RestoreItem } from './decide.ts';
+import { asVolume, bindingOf, decideRestore, type RestoreItem, wasBound } from './decide.ts';
 import { PHASE_ORDER, PHASES, type Phase } from './order.ts';
-import { isDefaultAccount, isTwoStep, Restorer, writesStatus } from './restorer.ts';
+import { isDefaultAccount, isTwoStep, type RestoreRun, Restorer, writesStatus } from './restorer.ts';
 import { claimsWrittenBy, secondCopies } from './second-copy.ts';
-import { asVolume, bindingOf, wasBound } from './volumes.ts';
 
-interface Run {
-  readonly api: Api;
+interface Run extends RestoreRun {
   readonly saved: readonly WholeObject[];
-  readonly restorer: Restorer;
 }
 
-function namesOf(items: readonly RestoreItem[]): KubeObject[] {
-  return items.map(({ saved }) => nameOnly(saved));
+function namesOf(restorers: readonly Restorer[]): KubeObject[] {
+  return restorers.map(({ item }) => nameOnly(item.saved));
 }
 
-function finderOf(items: readonly RestoreItem[]): (object: KubeObject) => RestoreItem {
-  const byIdentity = new Map(items.map((item) => [identityOf(item.saved), item]));
-  return (object) => byIdentity.get(identityOf(object)) as RestoreItem;
+function finderOf(restorers: readonly Restorer[]): (object: KubeObject) => Restorer {
+  const byIdentity = new Map(restorers.map((each) => [identityOf(each.item.saved), each]));
+  return (object) => byIdentity.get(identityOf(object)) as Restorer;
 }
 
-async function findSecondCopies(
-  { api, saved, restorer }: Run,
-  items: readonly RestoreItem[],
-): Promise<RestoreProblem[]> {
-  const workloads = items
-    .filter((item) => item.phase === 'create-workloads' && restorer.isMissing(item))
-    .map((item) => item.saved)
+async function findSecondCopies({ api, saved }: Run, restorers: readonly Restorer[]): Promise<RestoreProblem[]> {
+  const workloads = restorers
+    .flatMap(({ item, isMissing }) => (isMissing && item.phase === 'create-workloads' ? item.saved : []))
     .filter((workload) => claimsWrittenBy(workload).length > 0);
   return secondCopies(workloads, saved, await readClaimUsers(api, workloads));
 }
@@ -51,24 +44,23 @@ function rbacToFinish(item: RestoreItem): Access[] {
   return [...status, ...patch];
 }
 
-function createStep(run: Run, phase: Phase, items: readonly RestoreItem[]): OperationStep {
-  const { restorer } = run;
-  const itemOf = finderOf(items);
+function createStep(run: Run, phase: Phase, restorers: readonly Restorer[]): OperationStep {
+  const restorerOf = finderOf(restorers);
   return {
     code: phase,
     description: PHASES[phase],
-    objects: namesOf(items),
-    rbac: items.flatMap((item) => [
+    objects: namesOf(restorers),
+    rbac: restorers.flatMap(({ item }) => [
       ...rbacFor(['create'], item.type, { namespace: item.saved.metadata.namespace }),
       ...rbacFor(isDefaultAccount(item) ? ['update'] : [], item.type, item.saved.metadata),
       ...rbacToFinish(item),
     ]),
-    remaining: async () => pending(namesOf(items.filter(restorer.isMissing)), 'is missing'),
+    remaining: async () => pending(namesOf(restorers.filter(({ isMissing }) => isMissing)), 'is missing'),
     async precondition() {
-      restorer.forgetOwners();
-      return restoreRefusals(await findSecondCopies(run, items))[0];
+      run.owners.clear();
+      return restoreRefusals(await findSecondCopies(run, restorers))[0];
     },
-    write: (object) => restorer.create(itemOf(object)),
+    write: (object) => restorerOf(object).create(),
   };
 }
 
@@ -93,7 +85,7 @@ function reserveStep(api: Api, claims: readonly WholeObject[]): OperationStep {
     description: 'Reserve each retained PV for its PVC',
     objects: volumes,
     rbac: volumes.flatMap(({ metadata }) => rbacFor(['patch'], 'PersistentVolume', metadata)),
-    remaining: async () => (await pMap(claims, check, { concurrency: 8 })).flat(),
+    remaining: () => flatMapAsync(claims, check),
     async write(object) {
       const claim = claimOf.get(nameOf(object)) as WholeObject;
       const binding = bindingOf(claim, object as Volume);
@@ -106,19 +98,16 @@ function reserveStep(api: Api, claims: readonly WholeObject[]): OperationStep {
 }
 
 /** Also retries any object whose status could not be written right after its create. */
-function finishStep({ restorer }: Run, items: readonly RestoreItem[]): OperationStep {
-  const itemOf = finderOf(items);
+function finishStep(run: Run, restorers: readonly Restorer[]): OperationStep {
+  const restorerOf = finderOf(restorers);
   return {
     code: 'finish',
     description: 'Restore the status and ownerReferences of the new objects',
-    objects: namesOf(items),
-    rbac: items.flatMap(rbacToFinish),
-    remaining: async () => pending(namesOf(items.filter(restorer.isUnfinished)), 'is not fully restored'),
-    async precondition() {
-      restorer.forgetOwners();
-      return undefined;
-    },
-    write: (object) => restorer.finish(itemOf(object)),
+    objects: namesOf(restorers),
+    rbac: restorers.flatMap(({ item }) => rbacToFinish(item)),
+    remaining: async () => pending(namesOf(restorers.filter((each) => each.unfinishedUid)), 'is not fully restored'),
+    precondition: async () => void run.owners.clear(),
+    write: (object) => restorerOf(object).finish(),
   };
 }
 
@@ -131,27 +120,28 @@ function boundStep(api: Api, claims: readonly RestoreItem[]): OperationStep {
   return {
     code: 'await-bound',
     description: 'Wait until each PVC is bound to its original PV',
-    remaining: async () => (await pMap(claims, check, { concurrency: 8 })).flat(),
+    remaining: () => flatMapAsync(claims, check),
   };
 }
 
 export async function planRestore(api: Api, saved: readonly WholeObject[], file: string): Promise<Plan> {
   const { items, toReserve, problems, remarks } = decideRestore(saved, await readRestoreSite(api, saved));
-  const run = { api, saved, restorer: new Restorer(api, file, items) };
-  const missing = items.filter(({ unfinished }) => !unfinished);
-  const byPhase = groupBy(missing, ({ phase }) => phase);
+  const missing = new Set(items.flatMap((item) => (item.unfinished ? [] : identityOf(item.saved))));
+  const run: Run = { api, file, saved, missing, owners: new Map() };
+  const restorers = items.map((item) => new Restorer(item, run));
+  const byPhase = groupBy(restorers, ({ item, isMissing }) => (isMissing ? item.phase : ''));
   const creations = PHASE_ORDER.flatMap((phase) => [
     ...(phase === 'create-claims' && toReserve.length > 0 ? [reserveStep(api, toReserve)] : []),
     ...(byPhase.has(phase) ? [createStep(run, phase, byPhase.get(phase) ?? [])] : []),
   ]);
-  const twoStep = items.filter(isTwoStep);
+  const twoStep = restorers.filter(({ item }) => isTwoStep(item));
   const rebound = items.filter((item) => volumeNamedBy(item.saved) && wasBound(item.saved));
   const steps = [
     ...creations,
     ...(twoStep.length > 0 ? [finishStep(run, twoStep)] : []),
     ...(rebound.length > 0 ? [boundStep(api, rebound)] : []),
   ];
-  const refusals = restoreRefusals([...problems, ...(await findSecondCopies(run, missing))]);
+  const refusals = restoreRefusals([...problems, ...(await findSecondCopies(run, restorers))]);
   return {
     operation: 'restore',
     eventReason: 'Restored',

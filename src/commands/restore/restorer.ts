@@ -44,170 +44,166 @@ export function isDefaultAccount({ saved }: RestoreItem): boolean {
   return kindKey(saved) === 'ServiceAccount.' && nameOf(saved) === 'default';
 }
 
+function written(object: WholeObject, text: string, warnings: readonly string[]): WriteResult {
+  const warning = warnings.length > 0 ? `${describeObject(object)} ${warnings.join(' It ')}` : undefined;
+  return { state: 'written', text, warning, object: nameOnly(object, object.metadata.uid) };
+}
+
 function marked(manifest: WholeObject, oldUid = ''): WholeObject {
   const annotations = { ...manifest.metadata.annotations, [RESTORING]: oldUid };
   const fits = Buffer.byteLength(Object.entries(annotations).flat().join('')) <= MAX_ANNOTATION_BYTES;
   return fits ? { ...manifest, metadata: { ...manifest.metadata, annotations } } : manifest;
 }
 
-export class Restorer {
-  readonly #api: Api;
-  readonly #file: string;
+/** What the objects of one run share. */
+export interface RestoreRun {
+  readonly api: Api;
+  readonly file: string;
   /** By identity: what is still to be created. */
-  readonly #missing: Set<string>;
-  /** By identity: the UID of each object that a restore created and has yet to finish. */
-  readonly #unfinished = new Map<string, string | undefined>();
-  /** Objects whose saved status is written, or was refused. */
-  readonly #statusAccepted = new Map<string, boolean>();
-  readonly #owners = new Map<string, Promise<WholeObject | undefined>>();
+  readonly missing: Set<string>;
+  /** By identity: the owners that this round of writes has read. */
+  readonly owners: Map<string, Promise<WholeObject | undefined>>;
+}
 
-  constructor(api: Api, file: string, items: readonly RestoreItem[]) {
-    this.#api = api;
-    this.#file = file;
-    this.#missing = new Set(items.flatMap(({ saved, unfinished }) => (unfinished ? [] : identityOf(saved))));
-    for (const { saved, unfinished } of items)
-      if (unfinished) this.#unfinished.set(identityOf(saved), unfinished.metadata.uid);
+/** Restores one object. */
+export class Restorer {
+  readonly item: RestoreItem;
+  /** Its UID, while it exists and has yet to be finished. */
+  unfinishedUid: string | undefined;
+  readonly #run: RestoreRun;
+  #status: 'written' | 'refused' | undefined;
+  /** Of the current write. */
+  #warnings: string[] = [];
+
+  constructor(item: RestoreItem, run: RestoreRun) {
+    this.item = item;
+    this.#run = run;
+    this.unfinishedUid = item.unfinished?.metadata.uid;
   }
 
-  readonly isMissing = ({ saved }: RestoreItem): boolean => this.#missing.has(identityOf(saved));
-
-  readonly isUnfinished = ({ saved }: RestoreItem): boolean => this.#unfinished.has(identityOf(saved));
-
-  /** Each round of writes reads the owners again. */
-  forgetOwners(): void {
-    this.#owners.clear();
+  get isMissing(): boolean {
+    return this.#run.missing.has(identityOf(this.item.saved));
   }
 
-  async create(item: RestoreItem): Promise<WriteResult> {
+  async create(): Promise<WriteResult> {
+    const { item } = this;
+    const { missing, file } = this.#run;
     const early = item.owners.filter(({ late }) => !late);
-    if (early.some(({ named }) => this.#missing.has(identityOf(named))))
+    if (early.some(({ named }) => missing.has(identityOf(named))))
       return { state: 'later', text: 'waits for its owner' };
-    const warnings: string[] = [];
-    const manifest = manifestOf(item.saved, await this.#references(early, warnings));
-
+    this.#warnings = [];
+    const manifest = manifestOf(item.saved, await this.#references(early));
     let created: WholeObject;
     try {
-      created = await this.#post(
-        item,
-        isTwoStep(item) ? marked(manifest, item.saved.metadata.uid) : manifest,
-        warnings,
-      );
+      created = await this.#post(isTwoStep(item) ? marked(manifest, item.saved.metadata.uid) : manifest);
     } catch (error) {
       const message = messageOf(error);
       if (NOT_READY_YET.test(message) || (item.phase === 'create-converted' && NO_WEBHOOK_YET.test(message)))
         return { state: 'later', text: `could not be created yet: ${message}` };
       if (statusOf(error) !== 409 || !message.includes('already exists')) throw error;
-      return this.#madeMeanwhile(item, manifest);
+      return this.#madeMeanwhile(manifest);
     }
-    this.#missing.delete(identityOf(item.saved));
+    missing.delete(identityOf(item.saved));
     if (isTwoStep(item)) {
-      this.#unfinished.set(identityOf(item.saved), created.metadata.uid);
+      this.unfinishedUid = created.metadata.uid;
       // The status cannot wait, since a controller is about to act on the object. The last step retries on failure.
-      await this.#complete(item, created, !needsLastStep(item), warnings).catch(() => undefined);
+      await this.#complete(created, !needsLastStep(item)).catch(() => undefined);
     }
-    return this.#written(created, `created it from ${this.#file}.`, warnings);
+    return written(created, `created it from ${file}.`, this.#warnings);
   }
 
-  async finish(item: RestoreItem): Promise<WriteResult> {
-    const warnings: string[] = [];
-    const current = await this.#readAgain(item, warnings);
-    if (current) await this.#complete(item, current, true, warnings);
-    return this.#written(current ?? item.saved, `finished restoring it from ${this.#file}.`, warnings);
+  async finish(): Promise<WriteResult> {
+    this.#warnings = [];
+    const current = await this.#readAgain();
+    await this.#complete(current, true);
+    return written(current ?? this.item.saved, `finished restoring it from ${this.#run.file}.`, this.#warnings);
   }
 
-  #written(object: WholeObject, text: string, warnings: readonly string[]): WriteResult {
-    const warning = warnings.length > 0 ? `${describeObject(object)} ${warnings.join(' It ')}` : undefined;
-    return { state: 'written', text, warning, object: nameOnly(object, object.metadata.uid) };
-  }
-
-  async #post(item: RestoreItem, body: WholeObject, warnings: string[]): Promise<WholeObject> {
-    const path = pathOf(item.type, body.metadata.namespace);
-    try {
-      return await this.#api.send<WholeObject>({ method: 'POST', path, body, exact: true });
-    } catch (error) {
+  async #post(body: WholeObject): Promise<WholeObject> {
+    const path = pathOf(this.item.type, body.metadata.namespace);
+    return this.#run.api.send<WholeObject>({ method: 'POST', path, body, exact: true }).catch((error: unknown) => {
       const retry = withoutTakenAddress(body, messageOf(error));
       if (!retry) throw error;
-      warnings.push(`has a new ${retry.lost}, because the old one is taken.`);
-      return this.#post(item, retry.manifest, warnings);
-    }
+      this.#warnings.push(`has a new ${retry.lost}, because the old one is taken.`);
+      return this.#post(retry.manifest);
+    });
   }
 
-  async #madeMeanwhile(item: RestoreItem, manifest: WholeObject): Promise<WriteResult> {
-    const current = isDefaultAccount(item) ? await readWholeObject(this.#api, item.type, manifest) : undefined;
-    const whole = current && (filledIn(current, manifest) as WholeObject);
-    const changed = whole && (await replaceVersion(this.#api, item.type, whole));
-    this.#missing.delete(identityOf(item.saved));
-    if (changed) return this.#written(changed, `added its saved fields from ${this.#file}.`, []);
+  async #madeMeanwhile(manifest: WholeObject): Promise<WriteResult> {
+    const { api, file, missing } = this.#run;
+    const current = isDefaultAccount(this.item) && (await readWholeObject(api, this.item.type, manifest));
+    const changed = current && (await replaceVersion(api, this.item.type, filledIn(current, manifest) as WholeObject));
+    missing.delete(identityOf(manifest));
+    if (changed) return written(changed, `added its saved fields from ${file}.`, []);
     return { state: 'left-alone', reason: { code: 'exists', text: 'Something else created it first.' } };
   }
 
   /** With the UIDs that the owners have now. */
-  async #references(links: readonly OwnerLink[], warnings: string[]): Promise<OwnerReference[]> {
+  async #references(links: readonly OwnerLink[]): Promise<OwnerReference[]> {
+    const { api, owners } = this.#run;
     const references: OwnerReference[] = [];
     for (const { reference, named, type } of links) {
-      const read = this.#owners.get(identityOf(named)) ?? readWholeObject(this.#api, type, named);
-      this.#owners.set(identityOf(named), read);
+      const read = owners.get(identityOf(named)) ?? readWholeObject(api, type, named);
+      owners.set(identityOf(named), read);
       const owner = await read;
       if (owner && !isTerminating(owner)) references.push({ ...reference, uid: owner.metadata.uid });
-      else warnings.push(`has no ownerReference to ${labelOfObject(named)}, because that was deleted meanwhile.`);
+      else this.#warnings.push(`has no ownerReference to ${labelOfObject(named)}, because that was deleted meanwhile.`);
     }
     return references;
   }
 
-  async #readAgain({ saved, type }: RestoreItem, warnings: string[]): Promise<WholeObject | undefined> {
-    const current = await readWholeObject(this.#api, type, saved);
-    if (current && current.metadata.uid === this.#unfinished.get(identityOf(saved))) return current;
-    this.#unfinished.delete(identityOf(saved));
-    warnings.push('was deleted again as soon as it was created.');
+  async #readAgain(): Promise<WholeObject | undefined> {
+    const current = await readWholeObject(this.#run.api, this.item.type, this.item.saved);
+    if (current && current.metadata.uid === this.unfinishedUid) return current;
+    this.unfinishedUid = undefined;
+    this.#warnings.push('was deleted again as soon as it was created.');
     return undefined;
   }
 
-  async #complete(item: RestoreItem, first: WholeObject, isLast: boolean, warnings: string[]): Promise<void> {
-    let current: WholeObject | undefined = first;
-    for (let attempt = 1; current; attempt++) {
-      try {
-        current = await this.#withStatus(item, current, warnings);
-        if (isLast) await this.#release(item, current, warnings);
-        return;
-      } catch (error) {
-        if (![404, 409].includes(statusOf(error) ?? 0) || attempt === ATTEMPTS_ON_CONFLICT) throw error;
-        current = await this.#readAgain(item, warnings);
-      }
+  async #complete(current: WholeObject | undefined, isLast: boolean, attempt = 1): Promise<void> {
+    if (!current) return;
+    try {
+      const withStatus = await this.#withStatus(current);
+      if (isLast) await this.#release(withStatus);
+    } catch (error) {
+      if (![404, 409].includes(statusOf(error) ?? 0) || attempt === ATTEMPTS_ON_CONFLICT) throw error;
+      await this.#complete(await this.#readAgain(), isLast, attempt + 1);
     }
   }
 
-  async #withStatus(item: RestoreItem, current: WholeObject, warnings: string[]): Promise<WholeObject> {
-    const { saved, type } = item;
-    if (!writesStatus(item) || this.#statusAccepted.has(identityOf(saved))) return current;
+  async #withStatus(current: WholeObject): Promise<WholeObject> {
+    const { saved, type } = this.item;
+    if (!writesStatus(this.item) || this.#status) return current;
     // A status that a controller wrote since the create is newer. For a Job, it only says that we suspended the Job.
     const hasNewer = current.metadata.managedFields?.some(({ subresource }) => subresource === 'status');
     const status = hasNewer && !isFinishedJob(saved) ? filledIn(current.status, saved.status) : saved.status;
-    const changed = { ...current, status } as WholeObject;
     try {
-      const isDone = isDeepStrictEqual(status, current.status);
-      const written = isDone ? current : await replaceVersion(this.#api, type, changed, 'status');
-      this.#statusAccepted.set(identityOf(saved), true);
-      return written;
+      const changed = isDeepStrictEqual(status, current.status)
+        ? current
+        : await replaceVersion(this.#run.api, type, { ...current, status } as WholeObject, 'status');
+      this.#status = 'written';
+      return changed;
     } catch (error) {
       if (statusOf(error) !== 422) throw error;
-      this.#statusAccepted.set(identityOf(saved), false);
+      this.#status = 'refused';
       const stays = isFinishedJob(saved) ? ', and stays suspended' : '';
-      warnings.push(`did not get its saved status${stays}: ${messageOf(error)}`);
+      this.#warnings.push(`did not get its saved status${stays}: ${messageOf(error)}`);
       return current;
     }
   }
 
-  async #release(item: RestoreItem, current: WholeObject, warnings: string[]): Promise<void> {
-    const { saved, type } = item;
+  async #release(current: WholeObject): Promise<void> {
+    const { saved, type, owners, unfinished } = this.item;
     const has = current.metadata.ownerReferences ?? [];
     // A controller may have adopted it, and an object has only one controller.
     const isNew = ({ kind, name, controller }: OwnerReference): boolean =>
       !has.some((each) => (each.kind === kind && each.name === name) || (each.controller && controller));
-    const lacking = item.owners.filter(({ reference, late }) => (late || item.unfinished) && isNew(reference));
-    const newOwners = await this.#references(lacking, warnings);
-    const resumes = isFinishedJob(saved) && this.#statusAccepted.get(identityOf(saved));
+    const newOwners = await this.#references(
+      owners.filter(({ reference, late }) => (late || unfinished) && isNew(reference)),
+    );
+    const resumes = isFinishedJob(saved) && this.#status === 'written';
     const spec = resumes ? { suspend: saved.spec?.suspend ?? false } : undefined;
-    await finishRestore(this.#api, type, current, { newOwners, spec });
-    this.#unfinished.delete(identityOf(saved));
+    await finishRestore(this.#run.api, type, current, { newOwners, spec });
+    this.unfinishedUid = undefined;
   }
 }

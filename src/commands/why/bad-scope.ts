@@ -9,7 +9,12 @@ import { didYouMean } from '../../util/nearest.ts';
 import { formatTime, parseTime } from '../../util/time.ts';
 
 /** The API server lists no objects in a namespace that does not exist, and reports no error. */
-export async function requireNamespace(name: string, view: ClusterView): Promise<void> {
+export async function requireNamespace(name: string, view: ClusterView, saved?: readonly KubeObject[]): Promise<void> {
+  if (saved) {
+    const names = saved.flatMap((each) => (isKind(each, 'Namespace') ? nameOf(each) : (each.metadata.namespace ?? [])));
+    if (names.includes(name)) return;
+    throw new UserError(`the files have nothing in namespace ${name}${didYouMean(name, new Set(names)) || '.'}`);
+  }
   const lookup = await view.get('Namespace', name);
   if (lookup.state === 'found') return;
   if (lookup.state === 'absent') {
@@ -21,15 +26,6 @@ export async function requireNamespace(name: string, view: ClusterView): Promise
   // If this list fails too, the answer itself reports that.
   if (pods.state === 'found' && pods.value.length === 0)
     throw new UserError(`cannot check that namespace ${name} exists (${lookup.reason}), and it has no pods.`);
-}
-
-/** `saved` is every object in the files. */
-export function requireNamespaceInFiles(name: string, saved: readonly KubeObject[]): void {
-  const names = new Set(
-    saved.flatMap((object) => (isKind(object, 'Namespace') ? nameOf(object) : (object.metadata.namespace ?? []))),
-  );
-  if (!names.has(name))
-    throw new UserError(`the files have nothing in namespace ${name}${didYouMean(name, names) || '.'}`);
 }
 
 /** A dump drops the labels of custom objects, so a selector would silently miss one that is stuck. */

@@ -9,10 +9,10 @@ import { explainEach } from '../../walker/walk.ts';
 
 export interface Investigation {
   readonly view: ClusterView;
-  readonly probe?: Probe | undefined;
+  readonly probe?: Probe;
   readonly policy: Policy;
-  readonly drain?: boolean | undefined;
-  readonly onProgress: (text: string) => void;
+  readonly drain?: boolean;
+  readonly onProgress?: (text: string) => void;
 }
 
 export function explainAll(
@@ -21,5 +21,5 @@ export function explainAll(
 ): Promise<Answer[]> {
   const context = { view, probe, drain, settingsFor: settingsIn(policy, view) };
   let done = 0;
-  return explainEach(objects, context, () => onProgress(`Diagnosed ${++done} of ${objects.length}...`));
+  return explainEach(objects, context, () => onProgress?.(`Diagnosed ${++done} of ${objects.length}...`));
 }

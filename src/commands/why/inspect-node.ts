@@ -1,9 +1,12 @@
 // `why --inspect-node`: runs `inspect` in a pod of our own, and removes that pod.
+
 import { setTimeout as sleep } from 'node:timers/promises';
 import pMap from 'p-map';
 import { type Api, statusOf } from '../../cluster/client/api.ts';
 import { pathOf } from '../../cluster/client/paths.ts';
 import { readConfigurations } from '../../cluster/client/webhook-configurations.ts';
+import type { Cause } from '../../diagnosis/types.ts';
+import type { Diagnosis } from '../../explain/explanation.ts';
 import { createOwnPod } from '../../gate/own-pod.ts';
 import { fullName, type NodeReport, nameOf, type Pod, readObject } from '../../kube/kinds.ts';
 import { kubectl, offlineCommand } from '../../kube/kubectl.ts';
@@ -14,21 +17,26 @@ import { fromTerminationMessage } from '../../node/fit.ts';
 import { systemClock } from '../../util/clock.ts';
 import { groupBy } from '../../util/collections.ts';
 import { messageOf, UserError } from '../../util/errors.ts';
+import { abortOnSignal } from '../../util/signals.ts';
 import { listNames, plural } from '../../util/text.ts';
 import { formatDuration, SECOND } from '../../util/time.ts';
 
 const MAX_NODES = 5;
+/** No pod could start on such a node. */
+const NODE_IS_DOWN: readonly Cause[] = ['node-gone', 'node-fenced', 'node-unreachable'];
 const HOST_FOLDERS = { cgroups: '/sys/fs/cgroup', 'pod-names': '/var/log/pods' };
 /** The kubelet goes on trying, but no wait of ours would be long enough. */
 const HOPELESS = /^(InvalidImageName|ErrImageNeverPull|ImagePullBackOff|CreateContainerConfigError)$/;
 
-export interface Inspection {
+export interface InspectNodeFlags {
+  readonly inspectNode?: boolean;
+  readonly inspectImage?: string;
+  readonly inspectNamespace: string;
+  readonly inspectTimeout: number;
+}
+
+interface Inspection extends InspectNodeFlags {
   readonly api: Api;
-  /** Where the pod is made. It must allow the privileged Pod Security level. */
-  readonly namespace: string;
-  /** Undefined for the image of the graceguard that is installed. */
-  readonly image: string | undefined;
-  readonly timeout: number;
   /** Ends the wait. The pod is still removed. */
   readonly signal: AbortSignal;
   readonly say: (text: string) => void;
@@ -86,22 +94,21 @@ export function inspectorPod(node: string, uids: readonly string[], image: strin
 /** Only the Deployment behind the webhooks is trusted: anyone could label one of their own, and have it run as root. */
 async function installedImage(api: Api): Promise<string> {
   type Deployment = { spec: { template: { spec: { containers: { image: string }[] } } } };
-  const fromInstallation = async (): Promise<string | undefined> => {
-    const [configuration] = await readConfigurations(api);
-    const service = configuration?.webhooks?.[0]?.clientConfig.service;
-    const deployment =
-      service && (await api.send<Deployment>({ path: pathOf('Deployment', service.namespace, service.name) }));
-    return deployment?.spec.template.spec.containers[0]?.image;
-  };
-  const image = await fromInstallation().catch(() => undefined);
+  const [configuration] = await readConfigurations(api).catch(() => []);
+  const service = configuration?.webhooks?.[0]?.clientConfig.service;
+  const path = service && pathOf('Deployment', service.namespace, service.name);
+  const deployment = path ? await api.send<Deployment>({ path }).catch(() => undefined) : undefined;
+  const image = deployment?.spec.template.spec.containers[0]?.image;
   if (image) return image;
   throw new UserError(
     '--inspect-node found no installed graceguard to take the image from. Name one with --inspect-image.',
   );
 }
 
-async function terminationMessageOf(pod: Pod, { api, timeout, signal }: Inspection): Promise<string> {
-  const path = pathOf('Pod', pod.metadata.namespace, nameOf(pod));
+async function terminationMessageAt(
+  path: string,
+  { api, inspectTimeout: timeout, signal }: Inspection,
+): Promise<string> {
   for (const deadline = systemClock.monotonic() + timeout; ; await sleep(SECOND, undefined, { signal })) {
     const { status } = await api.send<Pod>({ path, signal });
     const { waiting, terminated } = status?.containerStatuses?.[0]?.state ?? {};
@@ -117,29 +124,24 @@ async function terminationMessageOf(pod: Pod, { api, timeout, signal }: Inspecti
   }
 }
 
-async function reportOf(pod: Pod, inspection: Inspection): Promise<NodeReport> {
-  const { api } = inspection;
-  const short = fromTerminationMessage(await terminationMessageOf(pod, inspection)) as ReportStatus;
-  const path = `${pathOf('Pod', pod.metadata.namespace, nameOf(pod))}/log`;
-  const whole = short.gaps?.some(({ code }) => code === 'size')
-    ? await api.send<{ status?: ReportStatus }>({ path }).catch(() => undefined)
-    : undefined;
-  // The node's clock may be wrong. Nothing was read before the API server made the pod.
-  const status = { ...(whole?.status ?? short), collectedAt: pod.metadata.creationTimestamp };
-  return readObject('NodeReport', nodeReport(pod.spec?.nodeName ?? '', status));
-}
-
-async function inspectNode(
+async function reportOf(
   node: string,
   uids: readonly string[],
   image: string,
   inspection: Inspection,
 ): Promise<NodeReport> {
-  const { api, namespace, timeout, say } = inspection;
+  const { api, inspectNamespace: namespace, inspectTimeout, say } = inspection;
   say(`Inspecting ${node} from a pod in ${namespace} that is root on the node, with the image ${image}.`);
-  const { pod, remove } = await createOwnPod(api, namespace, inspectorPod(node, uids, image, timeout));
+  const { pod, remove } = await createOwnPod(api, namespace, inspectorPod(node, uids, image, inspectTimeout));
   try {
-    return await reportOf(pod, inspection);
+    const path = pathOf('Pod', namespace, nameOf(pod));
+    const short = fromTerminationMessage(await terminationMessageAt(path, inspection)) as ReportStatus;
+    const whole = short.gaps?.some(({ code }) => code === 'size')
+      ? await api.send<{ status?: ReportStatus }>({ path: `${path}/log` }).catch(() => undefined)
+      : undefined;
+    // The node's clock may be wrong. Nothing was read before the API server made the pod.
+    const status = { ...(whole?.status ?? short), collectedAt: pod.metadata.creationTimestamp };
+    return readObject('NodeReport', nodeReport(node, status));
   } finally {
     await remove().catch((error: unknown) => {
       const command = kubectl(namespace, 'delete', 'pod', nameOf(pod));
@@ -149,25 +151,34 @@ async function inspectNode(
   }
 }
 
-/** Reports on these pods, by node. A node that cannot be inspected gets a message, and is left out. */
+/** A view in which reports on the Terminating pods stand in for any agent's. A node that cannot be inspected gets a message. */
 export async function inspectNodes(
-  pods: readonly { readonly node: string; readonly uid: string }[],
-  inspection: Inspection,
-): Promise<Map<string, NodeReport>> {
-  const { api, say } = inspection;
+  diagnoses: readonly Diagnosis[],
+  view: ClusterView,
+  options: Omit<Inspection, 'signal'>,
+): Promise<ClusterView> {
+  const { api, say } = options;
+  const pods = diagnoses.flatMap(({ kind, node, uid, cause, stuckAt }) =>
+    kind === 'Pod' && node && uid && stuckAt !== undefined && !NODE_IS_DOWN.includes(cause) ? { node, uid } : [],
+  );
   const byNode = groupBy(pods, ({ node }) => node);
+  if (byNode.size === 0) {
+    say('nothing to inspect: none of these pods is Terminating on a node that is up.');
+    return view;
+  }
   if (byNode.size > MAX_NODES)
     throw new UserError(
       `--inspect-node takes at most ${MAX_NODES} nodes, and these pods are on ${byNode.size} ` +
         `(${listNames([...byNode.keys()])}). Name a pod or a node.`,
     );
   const reports = new Map<string, NodeReport>();
-  if (byNode.size === 0) return reports;
-  const image = inspection.image ?? (await installedImage(api));
+  const image = options.inspectImage ?? (await installedImage(api));
+  const interruption = abortOnSignal();
+  const inspection = { ...options, signal: interruption.signal };
   await pMap(byNode, async ([node, onIt]) => {
     try {
       const uids = onIt.map(({ uid }) => uid);
-      reports.set(node, await inspectNode(node, uids, image, inspection));
+      reports.set(node, await reportOf(node, uids, image, inspection));
       say(`Inspected ${node} for ${plural(onIt.length, 'pod')}.`);
     } catch (error) {
       const inspect = offlineCommand('inspect', '--node', node, '-o', 'json');
@@ -175,11 +186,8 @@ export async function inspectNodes(
       say(`Could not inspect ${node}: ${messageOf(error)}. Instead, ${instead}`);
     }
   });
-  return reports;
-}
-
-/** A view in which these reports stand in for any agent's. */
-export function withReports(view: ClusterView, reports: ReadonlyMap<string, NodeReport>): ClusterView {
+  if (interruption.signal.aborted) throw new UserError('interrupted.');
+  interruption.abort();
   return around(view, async ({ type, name = '' }, ask) => {
     const report = type === 'NodeReport' && reports.get(name);
     return report ? found(report) : ask();

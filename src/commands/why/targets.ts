@@ -18,7 +18,7 @@ import { type ClusterView, hasFailed, itemsIn } from '../../kube/view.ts';
 import { unique } from '../../util/collections.ts';
 import { UserError } from '../../util/errors.ts';
 
-const SHORT_NAMES = {
+const SHORT_NAMES: Partial<Record<Kind, readonly string[]>> = {
   Pod: ['po'],
   StatefulSet: ['sts'],
   Deployment: ['deploy'],
@@ -32,22 +32,20 @@ const SHORT_NAMES = {
   Service: ['svc'],
   VolumeAttachment: [],
   CustomResourceDefinition: ['crd', 'crds'],
-} as const satisfies Partial<Record<Kind, readonly string[]>>;
+};
 
 /** A file has no discovery to give these. */
-const MORE_SHORT_NAMES: ReadonlyMap<string, readonly string[]> = new Map(
-  Object.entries({
-    ConfigMap: ['cm'],
-    CronJob: ['cj'],
-    Endpoints: ['ep'],
-    HorizontalPodAutoscaler: ['hpa'],
-    Ingress: ['ing'],
-    NetworkPolicy: ['netpol'],
-    PodDisruptionBudget: ['pdb'],
-    ServiceAccount: ['sa'],
-    StorageClass: ['sc'],
-  }),
-);
+const MORE_SHORT_NAMES = new Map([
+  ['ConfigMap', 'cm'],
+  ['CronJob', 'cj'],
+  ['Endpoints', 'ep'],
+  ['HorizontalPodAutoscaler', 'hpa'],
+  ['Ingress', 'ing'],
+  ['NetworkPolicy', 'netpol'],
+  ['PodDisruptionBudget', 'pdb'],
+  ['ServiceAccount', 'sa'],
+  ['StorageClass', 'sc'],
+]);
 
 export interface Target {
   /** As it was typed. Undefined for a bare name, which is a pod's. */
@@ -59,16 +57,15 @@ export interface Target {
 export function kindNamed(type: string): Kind | undefined {
   const [word = '', ...rest] = type.toLowerCase().split('.');
   const group = rest.filter((part) => part !== 'v1').join('.');
-  const [kind] =
-    Object.entries(SHORT_NAMES).find(([name, short]) =>
-      [name.toLowerCase(), KINDS[name as Kind].resource, ...short].includes(word),
-    ) ?? [];
-  return kind && (!group || group === groupOf(KINDS[kind as Kind].apiVersion)) ? (kind as Kind) : undefined;
+  const kind = (Object.keys(SHORT_NAMES) as Kind[]).find((each) =>
+    [each.toLowerCase(), KINDS[each].resource, ...(SHORT_NAMES[each] ?? [])].includes(word),
+  );
+  return kind && (!group || group === groupOf(KINDS[kind].apiVersion)) ? kind : undefined;
 }
 
 function spellingsOf(resource: ApiResource): string[] {
   const { kind, resource: plural } = typeIn(resource);
-  return [kind.toLowerCase(), plural, ...(resource.spec?.shortNames ?? []), ...(MORE_SHORT_NAMES.get(kind) ?? [])];
+  return [kind.toLowerCase(), plural].concat(resource.spec?.shortNames ?? [], MORE_SHORT_NAMES.get(kind) ?? []);
 }
 
 /** `TYPE`, `TYPE.GROUP` or `TYPE.VERSION.GROUP`, where the group may be a prefix. The first match wins. */
@@ -143,11 +140,7 @@ async function findAs(
   if (lookup.state === 'found') return lookup.value;
   if (lookup.state === 'unknown' && hasFailed(lookup)) throw new UserError(`cannot read ${label}: ${lookup.reason}.`);
   // A workload that was deleted in the background is gone at once, though its pods may hang forever.
-  const deleted = {
-    apiVersion: type.apiVersion,
-    kind: type.kind,
-    metadata: { name, ...(namespace && { namespace }) },
-  };
+  const deleted = { apiVersion: type.apiVersion, kind: type.kind, metadata: { name, namespace } };
   const isWorkload = TEMPLATE_KINDS.some((kind) => isKind(deleted, kind));
   if (isWorkload && itemsIn(await podsOfWorkload(type.kind, deleted, view)).some(isTerminating)) return deleted;
   throw new NotFound(label, lookup.state === 'absent' && lookup.proven ? 'was not found' : 'is not in the file');

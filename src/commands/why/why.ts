@@ -21,19 +21,19 @@ import { findTargets, NotFound, type Target, typesFor } from './targets.ts';
 
 export interface WhyQuestion {
   readonly targets: readonly Target[];
-  readonly selector: LabelSelector | undefined;
-  readonly allKinds: boolean;
+  readonly selector?: LabelSelector;
+  readonly allKinds?: boolean;
   /** Undefined for all of them. */
   readonly namespace: string | undefined;
 }
 
 export interface WhyOptions {
   /** Set for files that have no clock: the real time. */
-  readonly undatedAt?: number | undefined;
+  readonly undatedAt?: number;
   /** The view's time came from `--now`. */
   readonly nowIsGiven?: boolean;
   /** What is known to be missing before any read. */
-  readonly knownGaps?: readonly FailedRead[] | undefined;
+  readonly knownGaps?: readonly FailedRead[];
   /** After a list of pods, adds a note if other kinds are stuck too. */
   readonly mentionOtherKinds?: boolean;
 }
