@@ -1,11 +1,10 @@
 // Decides when to scan the node, and which of its pods to report.
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { Api } from '../cluster/client/api.ts';
 import { isAlive, isStatic, type ReportedPod } from '../kube/nodes/node-report.ts';
 import type { Collector } from '../node/collector.ts';
 import { messageOf } from '../util/errors.ts';
 import type { Logger } from '../util/logger.ts';
-import { type KnownPod, NodePods } from './node-pods.ts';
+import { followPods, type KnownPod, listPods } from './node-pods.ts';
 import { Publisher } from './publisher.ts';
 
 /** When no pod is Terminating, the node is still searched for ghost pods once in this many passes. */
@@ -20,12 +19,8 @@ interface AgentOptions {
   readonly log: Logger;
 }
 
-type Name = Pick<ReportedPod, 'namespace' | 'name'>;
-
 /** A pod that runs, and that the API does not have. It is a `ghost` once a second pass and a fresh list agree. */
-interface Suspect extends Name {
-  readonly ghost?: boolean | undefined;
-}
+type Suspect = Pick<ReportedPod, 'namespace' | 'name' | 'ghost'>;
 
 function uidsOf(pods: readonly KnownPod[]): string[] {
   return pods.flatMap(({ uid, staticUid }) => (staticUid ? [uid, staticUid] : [uid]));
@@ -33,18 +28,18 @@ function uidsOf(pods: readonly KnownPod[]): string[] {
 
 /** Never ends. Whatever fails is tried again in the next pass. */
 export async function runAgent({ api, node, collector, interval, log }: AgentOptions): Promise<never> {
-  const nodePods = new NodePods(api, node);
+  const currentPods = followPods(api, node, log);
   const publisher = new Publisher(api, node);
   let previous: ReadonlyMap<string, KnownPod> = new Map();
   let suspects: ReadonlyMap<string, Suspect> | undefined;
   let passes = 0;
 
   async function pass(): Promise<void> {
-    if (!nodePods.current) return;
+    if (!currentPods()) return;
     suspects ??= new Map(
       ((await publisher.adopt()).pods ?? []).map(({ uid = '', namespace, name }) => [uid, { namespace, name }]),
     );
-    const known = new Map(nodePods.current ?? previous);
+    const known = new Map(currentPods() ?? previous);
     // Most pods are gone within one pass, and are never looked at.
     const lingering = [...known.values()].filter(
       ({ uid, terminating }) => terminating && (passes === 0 || previous.get(uid)?.terminating),
@@ -79,7 +74,7 @@ export async function runAgent({ api, node, collector, interval, log }: AgentOpt
     const before = suspects ?? new Map<string, Suspect>();
     // The watch may be behind, and a pod that has just started would then look like a ghost.
     const unconfirmed = unknown.some(({ uid = '' }) => before.has(uid) && !before.get(uid)?.ghost);
-    const listed = new Set(unconfirmed ? uidsOf((await nodePods.list()).pods) : []);
+    const listed = new Set(unconfirmed ? uidsOf((await listPods(api, node)).pods) : []);
     const unlisted = unknown
       .filter(({ uid = '' }) => !listed.has(uid))
       .map((pod) => {
@@ -87,13 +82,12 @@ export async function runAgent({ api, node, collector, interval, log }: AgentOpt
         const { namespace, name } = pod.name ? pod : (before.get(uid) ?? previous.get(uid) ?? pod);
         return { ...pod, uid, namespace, name, ghost: before.has(uid) };
       });
-    suspects = new Map(unlisted.map(({ uid, namespace, name, ghost }) => [uid, { namespace, name, ghost }]));
+    suspects = new Map(unlisted.map((pod) => [pod.uid, pod]));
     return unlisted.filter(({ ghost }) => ghost);
   }
 
-  void nodePods.follow((error) => log.warn({ error: messageOf(error) }, 'watch interrupted'));
   for (let lastFailure: string | undefined; ; ) {
-    await sleep(interval);
+    await api.clock.sleep(interval);
     const failure = await pass().then(() => undefined, messageOf);
     if (failure && failure !== lastFailure) log.error({ error: failure }, 'could not report');
     lastFailure = failure;

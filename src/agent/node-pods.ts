@@ -1,20 +1,18 @@
 // The pods that the API has on one node. Only metadata is fetched, so traffic does not grow with the cluster.
-import { setTimeout as sleep } from 'node:timers/promises';
-import { type Api, ApiError } from '../cluster/client/api.ts';
+import type { Api } from '../cluster/client/api.ts';
 import { metadataOnly, pathOf } from '../cluster/client/paths.ts';
 import { watchEvents } from '../cluster/client/watch-stream.ts';
-import type { KubeObject } from '../kube/kinds.ts';
+import type { KubeObject, Metadata } from '../kube/kinds.ts';
 import { MIRROR_ANNOTATION } from '../kube/pods/pod.ts';
 import { backoff } from '../util/backoff.ts';
+import { messageOf } from '../util/errors.ts';
+import type { Logger } from '../util/logger.ts';
 import { SECOND } from '../util/time.ts';
 
 const WATCH_SECONDS = 300;
 
-export interface KnownPod {
+export interface KnownPod extends Pick<Metadata, 'namespace' | 'name' | 'resourceVersion'> {
   readonly uid: string;
-  readonly namespace: string | undefined;
-  readonly name: string | undefined;
-  readonly resourceVersion: string | undefined;
   readonly terminating: boolean;
   /** For a mirror pod, the UID under which the static pod runs. */
   readonly staticUid: string | undefined;
@@ -26,58 +24,56 @@ function knownPod({ metadata }: KubeObject): KnownPod {
   return { uid, namespace, name, resourceVersion, terminating: Boolean(deletionTimestamp), staticUid };
 }
 
-export class NodePods {
-  /** By UID. Undefined while the watch is down. */
-  current: Map<string, KnownPod> | undefined;
-  readonly #api: Api;
-  readonly #fieldSelector: string;
+/** With no `resourceVersion` the answer is up to date. With "0" it comes from the API server's cache. */
+export async function listPods(
+  api: Api,
+  node: string,
+  resourceVersion?: string,
+): Promise<{ pods: KnownPod[]; version?: string }> {
+  const { items, metadata } = await api.send<KubeObject & { items: KubeObject[] | null }>({
+    path: pathOf('Pod'),
+    query: { fieldSelector: `spec.nodeName=${node}`, resourceVersion },
+    headers: metadataOnly('PartialObjectMetadataList'),
+  });
+  return { pods: (items ?? []).map(knownPod), version: metadata.resourceVersion };
+}
 
-  constructor(api: Api, node: string) {
-    this.#api = api;
-    this.#fieldSelector = `spec.nodeName=${node}`;
-  }
+/** Watches for good. The function gives the pods by UID, or undefined while the watch is down. */
+export function followPods(api: Api, node: string, log: Logger): () => Map<string, KnownPod> | undefined {
+  let current: Map<string, KnownPod> | undefined;
 
-  /** With no `resourceVersion` the answer is up to date. With "0" it comes from the API server's cache. */
-  async list(resourceVersion?: string): Promise<{ pods: KnownPod[]; version: string | undefined }> {
-    const { items, metadata } = await this.#api.send<KubeObject & { items: KubeObject[] | null }>({
-      path: pathOf('Pod'),
-      query: { fieldSelector: this.#fieldSelector, resourceVersion },
-      headers: metadataOnly('PartialObjectMetadataList'),
-    });
-    return { pods: (items ?? []).map(knownPod), version: metadata.resourceVersion };
-  }
-
-  /** Never ends. Each watch starts from a list, which also picks up whatever the last one missed. */
-  async follow(onError: (error: unknown) => void): Promise<never> {
-    for (let failures = 0; ; ) {
-      try {
-        await this.#listAndWatch();
-        failures = 0;
-      } catch (error) {
-        this.current = undefined;
-        failures++;
-        onError(error);
-      }
-      await sleep(backoff(failures + 1, SECOND, 30 * SECOND));
-    }
-  }
-
-  async #listAndWatch(): Promise<void> {
-    const { pods, version } = await this.list('0');
-    const current = new Map(pods.map((pod) => [pod.uid, pod]));
-    this.current = current;
+  /** Each watch starts from a list, which also picks up whatever the last one missed. */
+  async function listAndWatch(): Promise<void> {
+    const { pods, version } = await listPods(api, node, '0');
+    current = new Map(pods.map((pod) => [pod.uid, pod]));
     const timeoutSeconds = Math.round(WATCH_SECONDS * (1 + Math.random()));
-    const response = await this.#api.stream({
+    const response = await api.stream({
       path: pathOf('Pod'),
-      query: { fieldSelector: this.#fieldSelector, watch: true, resourceVersion: version, timeoutSeconds },
+      query: { fieldSelector: `spec.nodeName=${node}`, watch: true, resourceVersion: version, timeoutSeconds },
       headers: metadataOnly('PartialObjectMetadata'),
       signal: AbortSignal.timeout((timeoutSeconds + 30) * SECOND),
     });
     for await (const { type, object } of watchEvents(response)) {
-      if (type === 'ERROR') throw new ApiError(Number(object.code) || 0, String(object.message));
+      if (type === 'ERROR') throw new Error(String(object.message));
       const pod = knownPod(object as unknown as KubeObject);
       if (type === 'DELETED') current.delete(pod.uid);
       else current.set(pod.uid, pod);
     }
   }
+
+  async function follow(): Promise<never> {
+    for (let failures = 0; ; await api.clock.sleep(backoff(failures + 1, SECOND, 30 * SECOND))) {
+      try {
+        await listAndWatch();
+        failures = 0;
+      } catch (error) {
+        current = undefined;
+        failures++;
+        log.warn({ error: messageOf(error) }, 'watch interrupted');
+      }
+    }
+  }
+
+  void follow();
+  return () => current;
 }

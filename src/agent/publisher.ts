@@ -2,7 +2,6 @@ import type { Api } from '../cluster/client/api.ts';
 import { metadataOnly, pathOf } from '../cluster/client/paths.ts';
 import type { KubeObject } from '../kube/kinds.ts';
 import { HAS_GHOSTS, nodeReport, REPORTS_PATH, type ReportStatus } from '../kube/nodes/node-report.ts';
-import { systemClock } from '../util/clock.ts';
 import { SECOND } from '../util/time.ts';
 
 /** A report that has not changed is written again this often, so that readers can tell it from a dead agent's. */
@@ -21,7 +20,7 @@ export class Publisher {
   readonly #api: Api;
   readonly #node: string;
   #content = '';
-  #writtenAt = 0;
+  #writtenAt = Number.NEGATIVE_INFINITY;
 
   constructor(api: Api, node: string) {
     this.#api = api;
@@ -37,7 +36,6 @@ export class Publisher {
     const { status = {} } =
       (await this.#api.find<{ status?: ReportStatus }>({ path: `${REPORTS_PATH}/${this.#node}` })) ?? {};
     this.#content = contentOf(status);
-    this.#writtenAt = Number.NEGATIVE_INFINITY;
     return status;
   }
 
@@ -45,7 +43,7 @@ export class Publisher {
   async publish(status: ReportStatus): Promise<boolean> {
     const content = contentOf(status);
     const changed = content !== this.#content;
-    if (!changed && (content === '' || systemClock.monotonic() - this.#writtenAt < REFRESH)) return false;
+    if (!changed && (content === '' || this.#api.clock.monotonic() - this.#writtenAt < REFRESH)) return false;
     const node = await this.#api.send<KubeObject>({
       path: pathOf('Node', undefined, this.#node),
       headers: metadataOnly('PartialObjectMetadata'),
@@ -61,7 +59,7 @@ export class Publisher {
       body: { ...report, metadata: { ...report.metadata, labels, ownerReferences } },
     });
     this.#content = content;
-    this.#writtenAt = systemClock.monotonic();
+    this.#writtenAt = this.#api.clock.monotonic();
     return changed;
   }
 }

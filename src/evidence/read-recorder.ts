@@ -1,65 +1,66 @@
-// Records every read that fails during one answer, so that no call site has to remember to report it.
+// Records every read of one answer, so that no call site has to remember to report a failure or to save it in a dump.
 import { REFUSED_BY_GRACEGUARD } from '../kube/admission/admission-errors.ts';
 import { qualifiedResource } from '../kube/discovery.ts';
 import type { FailedRead } from '../kube/failed-read.ts';
-import { guessType, identityOf, kindKey, nameOf, type Pod, resourceTypeOf } from '../kube/kinds.ts';
+import { guessType, identityOf, type KubeObject, ofKind, type Pod, resourceTypeOf } from '../kube/kinds.ts';
 import {
   type AnyLookup,
   type ClusterView,
+  lookupKey,
   objectsIn,
   observed,
   type Probe,
-  type Question,
-  type Unknown,
+  probeKey,
 } from '../kube/view.ts';
-import { uniqueBy } from '../util/collections.ts';
+import { byKey, uniqueBy } from '../util/collections.ts';
 
-/** Passes lookups and dry runs through. A kind that a file does not have is not a failure. */
+interface Read extends Omit<FailedRead, 'reason' | 'forbidden'> {
+  readonly answer: AnyLookup<unknown>;
+}
+
+/** Passes lookups and dry runs through. */
 export class ReadRecorder {
   readonly view: ClusterView;
   readonly probe: Probe | undefined;
-  readonly #failures = new Map<string, FailedRead>();
-  /** A memo gives the same answer many times, so the pods in it are taken out only once, at the end. */
-  readonly #podAnswers = new Set<AnyLookup>();
+  /** By `lookupKey` or `probeKey`. */
+  readonly reads = new Map<string, Read>();
 
   constructor(view: ClusterView, probe?: Probe) {
-    this.view = observed(view, (answer, question) => this.#noteLookup(answer, question));
+    this.view = observed(view, (answer, { type, ...query }) => {
+      const { namespace, name } = query;
+      const resource = type === 'APIResource' ? undefined : qualifiedResource(resourceTypeOf(type));
+      const verb = name === undefined ? 'list' : 'get';
+      this.reads.set(lookupKey(type, query), { verb: resource ? verb : 'discover', resource, namespace, name, answer });
+    });
     this.probe =
       probe &&
       (async (object, step) => {
         const answer = await probe(object, step);
-        if (answer.state === 'unknown' && answer.reason !== REFUSED_BY_GRACEGUARD) {
-          const verb = step === 'eviction' ? 'dry-run-eviction' : 'dry-run';
-          const resource = qualifiedResource(guessType(object));
-          this.#add({ verb, resource, namespace: object.metadata.namespace, name: nameOf(object) }, answer);
-        }
+        const { namespace, name } = object.metadata;
+        const verb = step ? 'dry-run-eviction' : 'dry-run';
+        const resource = qualifiedResource(guessType(object));
+        this.reads.set(probeKey(object, step), { verb, resource, namespace, name, answer });
         return answer;
       });
   }
 
-  /** In the same order, whatever order the answers came in. */
+  /** A kind that a file does not have is not a failure. */
   get failures(): FailedRead[] {
-    return [...this.#failures].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, failure]) => failure);
+    const all = [...this.reads.values()].flatMap(({ answer, ...read }) =>
+      answer.state === 'unknown' && answer.code !== 'omitted' && answer.reason !== REFUSED_BY_GRACEGUARD
+        ? [{ ...read, reason: answer.reason, forbidden: answer.code === 'forbidden' }]
+        : [],
+    );
+    return byKey(new Map(all.map((failure) => [Object.values(failure).join(' '), failure]))).map(([, each]) => each);
   }
 
-  /** Every pod that was read. */
+  /** In the order in which they were read, and as often. */
+  get objects(): KubeObject[] {
+    const lookups = [...this.reads.values()].filter(({ verb }) => !verb.startsWith('dry-run'));
+    return lookups.flatMap(({ answer }) => objectsIn(answer as AnyLookup));
+  }
+
   get pods(): Pod[] {
-    return uniqueBy([...this.#podAnswers].flatMap(objectsIn), identityOf) as Pod[];
-  }
-
-  #noteLookup(answer: AnyLookup, { type, namespace, name }: Question): void {
-    if (kindKey(type) === 'Pod') this.#podAnswers.add(answer);
-    if (answer.state !== 'unknown') return;
-    if (type === 'APIResource') this.#add({ verb: 'discover', resource: undefined, namespace, name }, answer);
-    else {
-      const resource = qualifiedResource(resourceTypeOf(type));
-      this.#add({ verb: name === undefined ? 'list' : 'get', resource, namespace, name }, answer);
-    }
-  }
-
-  #add(read: Omit<FailedRead, 'reason' | 'forbidden'>, { code, reason }: Unknown<unknown>): void {
-    if (code === 'omitted') return;
-    const key = [read.verb, read.resource, read.namespace, read.name, reason].join(' ');
-    this.#failures.set(key, { ...read, reason, forbidden: code === 'forbidden' });
+    return uniqueBy(ofKind(this.objects, 'Pod'), identityOf);
   }
 }

@@ -14,26 +14,26 @@ const ALL = { what: 'files', floor: 512 * MEBIBYTE, ceiling: 16_384 * MEBIBYTE }
 
 export const isTar = (file: string): boolean => /\.(tar|tar\.gz|tgz)$/i.test(file);
 
-/** Refuses an archive once this many bytes of it are too many for its size. */
+/** Counts bytes, and refuses an archive once they are too many for its size. */
 function limitOn(file: string, { what, floor, ceiling }: typeof READ): (bytes: number) => void {
   const { size } = statSync(file);
   const advice = 'Unpack the part that you need, and pass that folder.';
   if (size > MAX_ARCHIVE_BYTES)
     throw new UserError(`${file} is over the limit of ${MAX_ARCHIVE_BYTES / MEBIBYTE} MiB for an archive. ${advice}`);
   const most = Math.min(floor + size * MAX_EXPANSION, ceiling);
+  let total = 0;
   return (bytes) => {
-    if (bytes <= most) return;
+    total += bytes;
+    if (total <= most) return;
     const limit = `${Math.floor(most / MEBIBYTE)} MiB of ${what}`;
     throw new UserError(`${file} unpacks to more than ${limit}, the limit for an archive of its size. ${advice}`);
   };
 }
 
 export async function* unpacked(file: string, limits = READ): AsyncGenerator<Buffer> {
-  const check = limitOn(file, limits);
-  let bytes = 0;
+  const count = limitOn(file, limits);
   for await (const chunk of bytesOf(file)) {
-    bytes += chunk.length;
-    check(bytes);
+    count(chunk.length);
     yield chunk;
   }
 }
@@ -43,25 +43,23 @@ export async function* entriesOf(
   file: string,
   wanted: (name: string) => boolean,
 ): AsyncGenerator<[name: string, text: string]> {
-  const [checkRead, checkAll] = [limitOn(file, READ), limitOn(file, ALL)];
+  const [countRead, countAll] = [limitOn(file, READ), limitOn(file, ALL)];
   const tar = (await import('tar-stream')).extract();
   // The iterator carries any error.
   pipeline(unpacked(file, ALL), tar as unknown as NodeJS.WritableStream, () => {});
-  let [entries, read, all] = [0, 0, 0];
+  let entries = 0;
   for await (const entry of tar) {
     const { size, type } = entry.header;
     const name = posix.normalize(`./${entry.header.name}`);
     if (++entries > MAX_ENTRIES)
       throw new UserError(`${file} is over the limit of ${MAX_ENTRIES} files in an archive.`);
     // A header gives the size before any of it is unpacked.
-    all += size;
-    checkAll(all);
+    countAll(size);
     if (type !== 'file' || !wanted(name)) {
       entry.resume();
       continue;
     }
-    read += size;
-    checkRead(read);
+    countRead(size);
     checkSize(`${file}/${name}`, size);
     yield [name, await textOf(entry as AsyncIterable<Buffer>, name)];
   }

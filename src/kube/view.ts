@@ -28,7 +28,7 @@ export interface Unknown<T = never> {
 export type Lookup<T> = Found<T> | Absent | Unknown;
 export type ListLookup<T> = Found<readonly T[]> | Unknown<readonly T[]>;
 
-export type AnyLookup = Lookup<KubeObject> | ListLookup<KubeObject>;
+export type AnyLookup<T = KubeObject> = Lookup<T> | ListLookup<T>;
 
 export interface Query {
   readonly namespace?: string | undefined;
@@ -91,14 +91,13 @@ export function itemsIn<T>(lookup: ListLookup<T>): readonly T[] {
   return lookup.state === 'found' ? lookup.value : (lookup.partial ?? []);
 }
 
-export function hasFailed(lookup: Lookup<unknown> | ListLookup<unknown>): boolean {
+export function hasFailed(lookup: AnyLookup<unknown>): boolean {
   return lookup.state === 'unknown' && lookup.code !== 'omitted';
 }
 
 /** The view of a process that has no cluster. */
 export function emptyView(now: () => number): ClusterView {
-  const nothing = Promise.resolve(omitted('no cluster is attached'));
-  return { get: () => nothing, list: () => nothing, now };
+  return viewOf(now, async () => omitted('no cluster is attached'));
 }
 
 /** One string for each distinct lookup, for memos and for dumps. */
@@ -117,23 +116,37 @@ export function lookupKey(type: TypeRef, target: Query & { readonly name?: strin
   return `${kindKey(type)}/${target.namespace ?? ''}/${target.name ?? `?${where.join(',')}`}`;
 }
 
-export function wasCutShort(lookup: Lookup<unknown> | ListLookup<unknown>): boolean {
+export function probeKey({ metadata }: KubeObject, step?: 'eviction'): string {
+  return `${step ?? 'probe'}/${metadata.uid}`;
+}
+
+export function wasCutShort(lookup: AnyLookup<unknown>): boolean {
   return lookup.state === 'unknown' && lookup.code === 'cut-short';
 }
 
 /** A `get` has a name, and a `list` has none. */
 export type Question = Query & { readonly type: TypeRef; readonly name?: string };
 
-/** The one way to wrap a view. `handle` gets every lookup, and must answer a list with a list. */
+/** A view from one function, which must answer a list with a list. */
+export function viewOf(now: () => number, answer: (question: Question) => Promise<AnyLookup>): ClusterView {
+  return {
+    get: (type, name, namespace) => answer({ type, name, namespace }) as never,
+    list: (type, query) => answer({ ...query, type }) as never,
+    now,
+  };
+}
+
+/** The one way to wrap a view. */
 export function around(
   view: ClusterView,
   handle: (question: Question, ask: () => Promise<AnyLookup>) => Promise<AnyLookup>,
 ): ClusterView {
-  return {
-    get: (type, name, namespace) => handle({ type, name, namespace }, () => view.get(type, name, namespace)) as never,
-    list: (type, query) => handle({ ...query, type }, () => view.list(type, query)) as never,
-    now: view.now,
-  };
+  return viewOf(view.now, (question) => {
+    const { type, name, ...query } = question;
+    return handle(question, () =>
+      name === undefined ? view.list(type, query) : view.get(type, name, query.namespace),
+    );
+  });
 }
 
 export function observed(view: ClusterView, onAnswer: (answer: AnyLookup, question: Question) => void): ClusterView {
@@ -152,10 +165,8 @@ export function objectsIn(answer: AnyLookup): readonly KubeObject[] {
 
 /** The part of a query that the API server cannot apply. */
 export function passesFilters({ metadata }: KubeObject, { terminating, ownedBy, ownerKinds }: Query): boolean {
+  const owners = metadata?.ownerReferences ?? [];
   if (terminating && !metadata?.deletionTimestamp) return false;
-  if (ownerKinds)
-    return Boolean(
-      metadata?.ownerReferences?.some((owner) => ownerKinds === 'any' || ownerKinds.includes(kindKey(owner))),
-    );
-  return !ownedBy || Boolean(metadata?.ownerReferences?.some(({ uid }) => uid === ownedBy));
+  if (ownerKinds) return owners.some((owner) => ownerKinds === 'any' || ownerKinds.includes(kindKey(owner)));
+  return !ownedBy || owners.some(({ uid }) => uid === ownedBy);
 }

@@ -4,13 +4,12 @@ import { type Cgroups, findCgroups, readPodCgroup } from './cgroups.ts';
 import { describeContainer } from './containers.ts';
 import { type Host, label } from './host.ts';
 import { HostMounts, isStorage, type Mount } from './mounts.ts';
-import { daemonsAmong, findOutsiders, type Outsiders, onePidOfEachPod, readAllProcesses } from './outsiders.ts';
+import { daemonsAmong, findOutsiders, onePidOfEachPod, readAllProcesses } from './outsiders.ts';
 import { describeProcess, taskOf } from './processes.ts';
 
 const MAX_PODS = 1000;
 const MAX_CONTAINERS = 32;
 const MAX_MOUNTS = 16;
-const MAX_OUTSIDERS = 4;
 
 /** Pods by UID. With neither list, every pod is read. */
 export interface Selection {
@@ -54,18 +53,6 @@ function volumesOf(host: Host, mounts: HostMounts, uid = ''): Mount[] {
   return [...all.filter(isStorage), ...all.filter((mount) => !isStorage(mount))].slice(0, MAX_MOUNTS);
 }
 
-function withOutsiders(host: Host, mounts: HostMounts, pod: ReportedPod, outsiders: Outsiders): ReportedPod {
-  const strays = outsiders.strays.filter(({ uid }) => uid === pod.uid).slice(0, MAX_OUTSIDERS);
-  return {
-    ...pod,
-    strays: strays.length > 0 ? strays.map(({ stat }) => describeProcess(host, mounts, stat)) : undefined,
-    mounts: volumesOf(host, mounts, pod.uid).map((mount) => {
-      const holders = outsiders.holders.filter((held) => held.mount === mount).map(({ holder }) => holder);
-      return { ...mounts.describe(mount), holders: holders.length > 0 ? holders.slice(0, MAX_OUTSIDERS) : undefined };
-    }),
-  };
-}
-
 export function collect(host: Host, selection: Selection): ReportStatus {
   const bootID = host.firstLine('proc/sys/kernel/random/boot_id');
   const uptime = Number.parseFloat(host.firstLine('proc/uptime') ?? '');
@@ -79,13 +66,18 @@ export function collect(host: Host, selection: Selection): ReportStatus {
 
   // The kubelet unmounts only once the containers have ended, so until then no process can block it.
   const leftMounted = pods.filter((pod) => !isAlive(pod)).flatMap(({ uid }) => volumesOf(host, mounts, uid));
-  const outsiders = findOutsiders(host, mounts, stats, leftMounted);
-  const escaped = [...new Set(outsiders.strays.map(({ uid }) => uid))]
+  const { strays, holders, kubeletMissing } = findOutsiders(host, mounts, stats, leftMounted);
+  const escaped = [...strays.keys()]
     .filter((uid) => isSelected(uid) && !uids.includes(uid))
     .map((uid) => ({ uid, complete: false }));
   const names = namesByUid(host);
   const whole = [...pods, ...escaped].map((pod) => ({
-    ...withOutsiders(host, mounts, pod, outsiders),
+    ...pod,
+    strays: strays.get(pod.uid ?? '')?.map((stat) => describeProcess(host, mounts, stat)),
+    mounts: volumesOf(host, mounts, pod.uid).map((mount) => ({
+      ...mounts.describe(mount),
+      holders: holders.get(mount),
+    })),
     ...names.get(pod.uid ?? ''),
   }));
   return {
@@ -94,7 +86,7 @@ export function collect(host: Host, selection: Selection): ReportStatus {
     cgroupVersion: cgroups.version,
     gaps: [...host.gaps].map(([code, detail]) => ({ code, detail })),
     daemons: daemons.map(taskOf),
-    kubeletMissing: outsiders.kubeletMissing || undefined,
+    kubeletMissing: kubeletMissing || undefined,
     mountNamespace: mounts.namespace,
     pods: whole,
   };

@@ -39,7 +39,7 @@ export class Collector {
   async collect(selection: Selection): Promise<ReportStatus> {
     const deadline = systemClock.monotonic() + this.#timeout;
     const skip: string[] = [];
-    const hung = (): { code: string; detail: string }[] =>
+    const hung = (): NonNullable<ReportStatus['gaps']> =>
       skip.map((path) => ({ code: 'hung', detail: label(`a read of /${path} hung`) }));
     const nothing = (detail: string): ReportStatus => ({ gaps: [...hung(), { code: 'limit', detail }] });
     while (this.#children.size < MAX_UNKILLABLE) {
@@ -60,18 +60,17 @@ export class Collector {
   #attempt(request: ChildRequest, timeout: number): Promise<Attempt> {
     const child = spawn(process.execPath, [CHILD], { stdio: ['pipe', 'ignore', 'ignore', 'pipe'] });
     const output = child.stdio[3] as Readable;
-    const timers: NodeJS.Timeout[] = [];
     this.#children.add(child);
     child.on('close', () => this.#children.delete(child));
     child.stdin?.on('error', () => undefined).end(JSON.stringify(request));
+    let stall: NodeJS.Timeout;
     return new Promise<Attempt>((resolve) => {
       let last: string | undefined;
-      const stalled = (): void => void (last?.startsWith('"') && resolve({ hungOn: JSON.parse(last) }));
-      const stall = setTimeout(stalled, this.#timeout * READ_SHARE);
-      timers.push(
-        stall,
-        setTimeout(() => resolve({ error: 'time ran out' }), timeout),
+      stall = setTimeout(
+        () => last?.startsWith('"') && resolve({ hungOn: JSON.parse(last) }),
+        this.#timeout * READ_SHARE,
       );
+      setTimeout(resolve, timeout, { error: 'time ran out' }).unref();
       createInterface({ input: output }).on('line', (line) => {
         last = line;
         stall.refresh();
@@ -81,7 +80,7 @@ export class Collector {
         resolve(code === 0 && last ? { status: JSON.parse(last) } : { error: `it ended with ${signal ?? code}` }),
       );
     }).finally(() => {
-      for (const timer of timers) clearTimeout(timer);
+      clearTimeout(stall);
       child.kill('SIGKILL');
       output.destroy();
       child.unref();

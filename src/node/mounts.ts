@@ -1,6 +1,7 @@
 import type { ReportedMount, ReportStatus } from '../kube/nodes/node-report.ts';
+import { indexBy } from '../util/collections.ts';
 import { type Host, label } from './host.ts';
-import { NfsSockets } from './nfs.ts';
+import { type NfsConnection, nfsConnections } from './nfs.ts';
 
 /** One line of a mountinfo file. */
 export interface Mount {
@@ -89,33 +90,24 @@ function readMountTable(host: Host, daemons: readonly number[]): MountTable {
 
 /** The host's mounts, as the kubelet sees them. The kubelet's folder is never touched. */
 export class HostMounts {
-  readonly sandboxes = new Set<string>();
+  readonly sandboxes: Set<string | undefined>;
   /** By the pod's UID. */
-  readonly volumes = new Map<string, Mount[]>();
+  readonly volumes: Map<string, Mount[]>;
   readonly namespace: MountTable['namespace'];
   readonly #host: Host;
-  readonly #ids = new Set<string>();
-  readonly #byDevice = new Map<string, Mount>();
-  readonly #sockets: NfsSockets;
+  readonly #ids: Set<string>;
+  readonly #byDevice: Map<string, Mount[]>;
+  readonly #connectionFor: NfsConnection;
 
   constructor(host: Host, daemons: readonly number[] = [], podPids: () => readonly number[] = () => []) {
     this.#host = host;
-    this.#sockets = new NfsSockets(host, podPids);
+    this.#connectionFor = nfsConnections(host, podPids);
     const { mounts, namespace } = readMountTable(host, daemons);
     this.namespace = namespace;
-    for (const mount of mounts) this.#add(mount);
-  }
-
-  #add(mount: Mount): void {
-    this.#ids.add(mount.id);
-    if (!this.#byDevice.has(mount.device)) this.#byDevice.set(mount.device, mount);
-    const sandbox = SANDBOX_SHM.exec(mount.path);
-    if (sandbox) this.sandboxes.add(sandbox[1] ?? sandbox[2] ?? '');
-    const uid = POD_VOLUME.exec(mount.path)?.[1];
-    if (!uid) return;
-    const ofPod = this.volumes.get(uid) ?? [];
-    ofPod.push(mount);
-    this.volumes.set(uid, ofPod);
+    this.#ids = new Set(mounts.map(({ id }) => id));
+    this.#byDevice = indexBy(mounts, ({ device }) => [device]);
+    this.sandboxes = new Set(mounts.flatMap(({ path }) => SANDBOX_SHM.exec(path)?.slice(1) ?? []));
+    this.volumes = indexBy(mounts, ({ path }) => POD_VOLUME.exec(path)?.slice(1) ?? []);
   }
 
   /** A task's mounts, unless they are the host's. A mount's ID is unique on the machine, so the first line tells. */
@@ -126,7 +118,7 @@ export class HostMounts {
 
   describe(mount: Mount): ReportedMount {
     const { path, type, source, device, options } = mount;
-    const hostPath = this.#byDevice.get(device)?.path;
+    const hostPath = this.#byDevice.get(device)?.[0]?.path;
     const isFuse = /^fuse(\.|$)/.test(type);
     const waiting = isFuse && this.#host.firstLine(`sys/fs/fuse/connections/${Number(device.split(':')[1])}/waiting`);
     return {
@@ -136,7 +128,7 @@ export class HostMounts {
       source: isFuse || !isStorage(mount) ? undefined : label(source),
       device: label(device, 20),
       hostPath: hostPath && hostPath !== path ? label(hostPath) : undefined,
-      connection: /^nfs4?$/.test(type) ? this.#sockets.connectionFor(options) : undefined,
+      connection: /^nfs4?$/.test(type) ? this.#connectionFor(options) : undefined,
       waiting: (waiting && Number(waiting)) || undefined,
     };
   }

@@ -1,5 +1,6 @@
 // Whether an NFS server answers, from the node's sockets. Asking the mount itself would hang.
 import { isIP, SocketAddress } from 'node:net';
+import { memoize } from '../util/collections.ts';
 import type { Host } from './host.ts';
 
 const ESTABLISHED = '01';
@@ -26,8 +27,7 @@ function addressIn(hex: string): string {
 }
 
 function parseSockets(text: string): Socket[] {
-  const lines = text.matchAll(SOCKET_LINE);
-  return [...lines]
+  return [...text.matchAll(SOCKET_LINE)]
     .filter(([, , , , state]) => state === ESTABLISHED || state === SYN_SENT)
     .map(([, from = '', address = '', port = '', state, retransmits = '']) => ({
       from: from.length === address.length ? addressIn(from) : '',
@@ -37,52 +37,36 @@ function parseSockets(text: string): Socket[] {
     }));
 }
 
-export class NfsSockets {
-  readonly #host: Host;
-  readonly #tables = new Map<string, Socket[] | undefined>();
-  readonly #podTables = new Map<string, Socket[]>();
-  readonly #podPids: () => readonly number[];
+/** Takes a mount's options. A server that refuses connections leaves no socket at all. */
+export type NfsConnection = (options: string) => 'established' | 'unanswered' | 'none' | undefined;
 
-  /** `podPids` gives one process of each pod. It is called only if the host has no socket to a server. */
-  constructor(host: Host, podPids: () => readonly number[]) {
-    this.#host = host;
-    this.#podPids = podPids;
-  }
+/** `podPids` gives one process of each pod. It is called only if the host has no socket to a server. */
+export function nfsConnections(host: Host, podPids: () => readonly number[]): NfsConnection {
+  const hostTable = memoize((name): Socket[] | undefined => {
+    const text = host.text(`proc/1/net/${name}`);
+    // A table with no sockets still has its heading.
+    if (!text) host.gap('mounts', `the host's sockets, in /proc/1/net/${name}, could not be read`);
+    return text ? parseSockets(text) : undefined;
+  });
+  // A CSI driver without hostNetwork mounts from its own pod, and the socket stays in that pod's network.
+  const podTable = memoize((name) =>
+    podPids().flatMap((pid) => parseSockets(host.text(`proc/${pid}/net/${name}`) ?? '')),
+  );
 
-  /** Takes a mount's options. A server that refuses connections leaves no socket at all. */
-  connectionFor(options: string): 'established' | 'unanswered' | 'none' | undefined {
+  return (options) => {
     const option = (name: string): string => new RegExp(`(?:^|,)${name}=([^,]*)`).exec(options)?.[1] ?? '';
     const [address, port] = [canonical(option('addr')), Number(option('port')) || 2049];
     if (!isIP(address) || !option('proto').startsWith('tcp')) return undefined;
     const name = isIP(address) === 6 ? 'tcp6' : 'tcp';
-    const table = this.#table(name);
+    const table = hostTable(name);
     if (!table) return undefined;
     const toServer = (socket: Socket): boolean => socket.address === address && socket.port === port;
     const client = canonical(option('clientaddr'));
     const sockets =
       table.some(toServer) || !client
         ? table.filter(toServer)
-        : this.#podTable(name).filter((socket) => toServer(socket) && socket.from === client);
+        : podTable(name).filter((socket) => toServer(socket) && socket.from === client);
     if (sockets.length === 0) return 'none';
     return sockets.some(({ answered }) => answered) ? 'established' : 'unanswered';
-  }
-
-  /** A CSI driver without hostNetwork mounts from its own pod, and the socket stays in that pod's network. */
-  #podTable(name: string): Socket[] {
-    const sockets =
-      this.#podTables.get(name) ??
-      this.#podPids().flatMap((pid) => parseSockets(this.#host.text(`proc/${pid}/net/${name}`) ?? ''));
-    this.#podTables.set(name, sockets);
-    return sockets;
-  }
-
-  #table(name: string): Socket[] | undefined {
-    if (!this.#tables.has(name)) {
-      const text = this.#host.text(`proc/1/net/${name}`);
-      // A table with no sockets still has its heading.
-      if (!text) this.#host.gap('mounts', `the host's sockets, in /proc/1/net/${name}, could not be read`);
-      this.#tables.set(name, text ? parseSockets(text) : undefined);
-    }
-    return this.#tables.get(name);
-  }
+  };
 }

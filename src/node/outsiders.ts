@@ -8,6 +8,7 @@ import { liveTask, mountIdOf, notePtraceGap, numbersIn, readStat, type Stat, tas
 
 const MAX_FILES = 1024;
 const MAX_DAEMONS = 8;
+const MAX_OUTSIDERS = 4;
 const RUNTIME = /^(containerd|crio|dockerd|cri-dockerd)$/;
 /** Some distributions build the kubelet into a program of their own. */
 const KUBELET = /^(kubelet|kubelite|hyperkube|microshift|k3s.*)$/;
@@ -16,9 +17,9 @@ type Holder = NonNullable<ReportedMount['holders']>[number];
 
 export interface Outsiders {
   readonly kubeletMissing: boolean;
-  /** Processes that have left their pod's cgroup, with its UID. */
-  readonly strays: readonly { readonly uid: string; readonly stat: Stat }[];
-  readonly holders: readonly { readonly mount: Mount; readonly holder: Holder }[];
+  /** Processes that have left their pod's cgroup, by its UID. */
+  readonly strays: Map<string, Stat[]>;
+  readonly holders: Map<Mount, Holder[]>;
 }
 
 interface Copy {
@@ -41,6 +42,7 @@ function copiesOf(wanted: readonly Mount[], foreign: readonly Mount[] | undefine
 /** The mounts that a task keeps busy, and how. */
 function heldBy(host: Host, task: string, copies: readonly Copy[]): Map<Mount, string> {
   const held = new Map<Mount, string>();
+  if (copies.length === 0) return held;
   const cwd = host.link(`${task}/cwd`);
   if (host.failure === 'denied') notePtraceGap(host);
   const fds = numbersIn(host.names(`${task}/fdinfo`));
@@ -92,23 +94,24 @@ export function findOutsiders(
   stats: readonly Stat[],
   wanted: readonly Mount[],
 ): Outsiders {
-  const processes = stats.filter(isLive).map((stat) => {
+  const strays: Outsiders['strays'] = new Map();
+  const holders: Outsiders['holders'] = new Map();
+  for (const stat of stats.filter(isLive)) {
     const task = liveTask(host, stat);
     const cgroup = host.text(`${task}/cgroup`);
     const podUID = podUidIn(cgroup ?? '');
     const onHost = cgroup !== undefined && !podUID;
     const foreign = onHost || wanted.length > 0 ? mounts.foreignMountsOf(task) : undefined;
-    const copies = copiesOf(wanted, foreign);
-    const held = copies.length > 0 ? [...heldBy(host, task, copies)] : [];
-    return { stat, podUID, held, strayOf: onHost && foreign ? podOfMounts(foreign) : undefined };
-  });
+    for (const [mount, by] of heldBy(host, task, copiesOf(wanted, foreign)))
+      keep(holders, mount, { ...taskOf(stat), by, podUID });
+    const strayOf = onHost && foreign && podOfMounts(foreign);
+    if (strayOf) keep(strays, strayOf, stat);
+  }
   // Only a reader that sees the kernel's own threads sees every process.
   const seesAll = stats.some(({ isKernel }) => isKernel) && !host.gaps.has('limit') && !host.gaps.has('processes');
-  return {
-    kubeletMissing: seesAll && !stats.some(({ name }) => KUBELET.test(name)),
-    strays: processes.flatMap(({ strayOf, stat }) => (strayOf ? [{ uid: strayOf, stat }] : [])),
-    holders: processes.flatMap(({ stat, podUID, held }) =>
-      held.map(([mount, by]) => ({ mount, holder: { ...taskOf(stat), by, podUID } })),
-    ),
-  };
+  return { kubeletMissing: seesAll && !stats.some(({ name }) => KUBELET.test(name)), strays, holders };
+}
+
+function keep<K, T>(groups: Map<K, T[]>, key: K, item: T): void {
+  groups.set(key, [...(groups.get(key) ?? []), item].slice(0, MAX_OUTSIDERS));
 }

@@ -2,49 +2,28 @@
 import { randomUUID } from 'node:crypto';
 import { visit } from 'jsonc-parser';
 
+/** Before Node 21, JSON cannot read or write a bigint as a number, so each passes through as a string with this mark. */
+const MARK = randomUUID();
+
 /** Throws a SyntaxError that gives the position and quotes nothing, since the text may hold Secrets. */
 export function parseExact(text: string): unknown {
-  const root: unknown[] = [];
-  const open: object[] = [root];
-  let key = '';
-  const add = (value: unknown): void => {
-    const parent = open.at(-1);
-    if (Array.isArray(parent)) parent.push(value);
-    // An assignment would lose the key __proto__, which a ConfigMap may have.
-    else Object.defineProperty(parent, key, { value, enumerable: true, writable: true, configurable: true });
-  };
-  const begin = (container: object): void => {
-    add(container);
-    open.push(container);
-  };
-  const end = (): void => void open.pop();
+  let [marked, copied] = ['', 0];
   const onLiteralValue = (value: unknown, offset: number, length: number): void => {
-    const digits = typeof value === 'number' && !Number.isSafeInteger(value) ? text.slice(offset, offset + length) : '';
-    add(/^-?\d+$/.test(digits) ? BigInt(digits) : value);
+    const digits = text.slice(offset, offset + length);
+    if (Number.isSafeInteger(value) || !/^-?\d+$/.test(digits)) return;
+    marked += `${text.slice(copied, offset)}"${MARK}${digits}"`;
+    copied = offset + length;
   };
-  visit(
-    text,
-    {
-      onObjectBegin: () => begin({}),
-      onArrayBegin: () => begin([]),
-      onObjectEnd: end,
-      onArrayEnd: end,
-      onObjectProperty: (name) => {
-        key = name;
-      },
-      onLiteralValue,
-      onError: (_code, offset, length) => {
-        throw new SyntaxError(`invalid JSON before position ${offset + length}`);
-      },
-    },
-    { disallowComments: true },
+  const onError = (_code: unknown, offset: number, length: number): never => {
+    throw new SyntaxError(`invalid JSON before position ${offset + length}`);
+  };
+  visit(text, { onLiteralValue, onError }, { disallowComments: true });
+  return JSON.parse(marked + text.slice(copied), (_key, each) =>
+    typeof each === 'string' && each.startsWith(MARK) ? BigInt(each.slice(MARK.length)) : each,
   );
-  return root[0];
 }
 
 export function stringifyExact(value: unknown, indent?: number): string {
-  // JSON.stringify cannot write a bigint as a number before Node 21, so each is written as a marked string first.
-  const mark = randomUUID();
-  const text = JSON.stringify(value, (_key, each) => (typeof each === 'bigint' ? `${mark}${each}` : each), indent);
-  return text.replace(new RegExp(`"${mark}(-?\\d+)"`, 'g'), '$1');
+  const text = JSON.stringify(value, (_key, each) => (typeof each === 'bigint' ? `${MARK}${each}` : each), indent);
+  return text.replace(new RegExp(`"${MARK}(-?\\d+)"`, 'g'), '$1');
 }

@@ -40,11 +40,6 @@ const LABEL_TEXT = /^[\w./-]*$/;
 /** It is large, and is never printed or dumped. */
 const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 
-function maskedIn(field: string, text: string): string {
-  const isExact = isIdentifier(field) || (LABEL_FIELD.test(field) && LABEL_TEXT.test(text));
-  return isExact ? text : mask(text);
-}
-
 /**
  * Copies the parts of `value` that the shape names and that have the right type. Null counts as absent. Credentials
  * are masked here, so no code that reads the copy can leak one.
@@ -74,7 +69,10 @@ export function prune<S extends Shape>(value: unknown, shape: S, options: PruneO
     return result;
   };
 
-  const masked = (text: string): string => maskedIn(path.findLast((key) => typeof key === 'string') ?? '', text);
+  const masked = (text: string): string => {
+    const field = path.findLast((key) => typeof key === 'string') ?? '';
+    return isIdentifier(field) || (LABEL_FIELD.test(field) && LABEL_TEXT.test(text)) ? text : mask(text);
+  };
 
   const map = (item: Record<string, unknown>): unknown => {
     const entries = Object.entries(item).flatMap(([key, text]) => {
@@ -88,7 +86,7 @@ export function prune<S extends Shape>(value: unknown, shape: S, options: PruneO
 
   // An unreadable text is kept: an object that lost its deletionTimestamp would look as if nobody had deleted it.
   const time = (item: unknown): unknown => {
-    if (parseTime(item) !== undefined) return typeof item === 'string' ? item : undefined;
+    if (parseTime(item) !== undefined) return item;
     mismatch(A_TIME);
     return typeof item === 'string' ? mask(item) : undefined;
   };

@@ -51,14 +51,9 @@ export function formatTime(time: number): string {
   return new Date(time).toISOString().replace(/\.\d+Z$/, 'Z');
 }
 
-type Times = readonly (number | undefined)[];
-
-export function latest(times: Times): number | undefined {
-  const known = times.filter((time) => time !== undefined);
-  return known.length > 0 ? known.reduce((a, b) => Math.max(a, b)) : undefined;
+function extreme(pick: typeof Math.max): (times: readonly (number | undefined)[]) => number | undefined {
+  return (times) => times.reduce((a, b) => (a === undefined || b === undefined ? (a ?? b) : pick(a, b)), undefined);
 }
 
-export function earliest(times: Times): number | undefined {
-  const known = times.filter((time) => time !== undefined);
-  return known.length > 0 ? known.reduce((a, b) => Math.min(a, b)) : undefined;
-}
+export const latest = extreme(Math.max);
+export const earliest = extreme(Math.min);

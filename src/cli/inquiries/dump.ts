@@ -16,12 +16,8 @@ async function dump(args: readonly string[], flags: DumpFlags): Promise<void> {
   const targets = parseTargets(args);
   const progress = new Progress();
   try {
-    const scope = await liveScope(flags, progress);
-    const file = await takeDump(targets, scope.namespace, {
-      view: scope.freshView(),
-      probe: scope.probe,
-      onProgress: progress.update,
-    });
+    const { namespace, freshView, probe } = await liveScope(flags, progress);
+    const file = await takeDump(targets, namespace, { view: freshView(), probe, onProgress: progress.update });
     progress.clear();
     // With `kind` last, as kubectl prints it, YAML that was cut short is refused when it is read.
     const { kind, ...rest } = file;

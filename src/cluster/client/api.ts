@@ -1,4 +1,5 @@
 import http from 'node:http';
+import { pipeline } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { createGunzip } from 'node:zlib';
@@ -7,7 +8,6 @@ import { messageOf } from '../../util/errors.ts';
 import { parseExact, stringifyExact } from '../../util/exact-json.ts';
 import { mask } from '../../util/mask/mask.ts';
 import { request } from '../../util/proxy/proxy.ts';
-import { isRecord } from '../../util/prune.ts';
 import { SECOND } from '../../util/time.ts';
 import { Connection, type Endpoint } from '../kubeconfig/connection.ts';
 import type { ClusterConfig, ConfigLoader } from '../kubeconfig/kubeconfig.ts';
@@ -54,9 +54,7 @@ export interface Call {
   readonly onLength?: (length: number) => void;
 }
 
-type AnyCall = Omit<Call, 'method'> & { readonly method?: Call['method'] | 'DELETE' };
-
-export interface ApiOptions {
+interface ApiOptions {
   /** Awaited before each request, to limit their rate. */
   readonly throttle?: () => Promise<void>;
   /** For one `send`, retries included. */
@@ -89,11 +87,6 @@ export class Api {
     await this.#connection.endpoint();
   }
 
-  /** Only a read is retried, because the evidence for a write may be stale by then. */
-  send<T = unknown>(call: Call): Promise<T> {
-    return this.#send(call);
-  }
-
   /** As `send`, but undefined if the object, or its API, does not exist. */
   find<T = unknown>(call: Call): Promise<T | undefined> {
     return this.send<T>(call).catch((error: unknown) => (statusOf(error) === 404 ? undefined : Promise.reject(error)));
@@ -101,15 +94,16 @@ export class Api {
 
   /** A delete that has a body takes its options from the body alone: a dryRun in the query would be ignored. */
   dryRunDelete(path: string, options: object): Promise<unknown> {
-    return this.#send({ method: 'DELETE', path, body: { ...options, dryRun: ['All'] } });
+    return this.send(deletion(path, { ...options, dryRun: ['All'] }));
   }
 
   /** Static, so that having a client is not enough to delete. Only gate/write.ts calls it. */
   static delete(api: Api, path: string, options: object): Promise<unknown> {
-    return api.#send({ method: 'DELETE', path, body: options });
+    return api.send(deletion(path, options));
   }
 
-  async #send<T>(call: AnyCall): Promise<T> {
+  /** Only a read is retried, because the evidence for a write may be stale by then. */
+  async send<T = unknown>(call: Call): Promise<T> {
     const timedOut = (): ApiError => new ApiError(0, `${this.server} did not answer in time`);
     if (call.signal?.aborted) throw timedOut();
     const timeout = this.#options.timeout ?? DEFAULT_TIMEOUT;
@@ -129,11 +123,7 @@ export class Api {
   }
 
   /** The body of a successful answer, unread and with no time limit, for a watch. */
-  stream(call: Call): Promise<http.IncomingMessage> {
-    return this.#stream(call);
-  }
-
-  async #stream(call: AnyCall): Promise<http.IncomingMessage> {
+  async stream(call: Call): Promise<http.IncomingMessage> {
     await this.#options.throttle?.();
     const endpoint = await this.#endpoint(call.signal);
     let response = await this.#request(endpoint, call);
@@ -154,10 +144,10 @@ export class Api {
     this.#connection.close();
   }
 
-  async #retrying(call: AnyCall): Promise<unknown> {
+  async #retrying(call: Call): Promise<unknown> {
     for (let attempt = 1; ; attempt++) {
       try {
-        const response = await this.#stream({ ...call, headers: { 'accept-encoding': 'gzip', ...call.headers } });
+        const response = await this.stream({ ...call, headers: { 'accept-encoding': 'gzip', ...call.headers } });
         const body = await readBody(response);
         call.onLength?.(body.length);
         return call.exact ? parseExact(body) : JSON.parse(body);
@@ -177,7 +167,7 @@ export class Api {
 
   async #request(
     endpoint: Endpoint,
-    { method = 'GET', path, query = {}, body, exact, headers, signal }: AnyCall,
+    { method = 'GET', path, query = {}, body, exact, headers, signal }: Call,
   ): Promise<http.IncomingMessage> {
     try {
       const url = new URL(endpoint.server + path);
@@ -209,6 +199,9 @@ export class Api {
   }
 }
 
+/** The one way past the type of a call. */
+const deletion = (path: string, body: object): Call => ({ method: 'DELETE', path, body }) as unknown as Call;
+
 function pauseAfter(error: unknown, attempt: number): number | undefined {
   const { status = 0, retryAfter } = error instanceof ApiError ? error : {};
   if (retryAfter !== undefined && (status === 429 || status >= 500))
@@ -226,25 +219,22 @@ function warningIn(header: string): string {
 }
 
 function readBody(response: http.IncomingMessage): Promise<string> {
-  if (response.headers['content-encoding'] !== 'gzip') return text(response);
-  const unzipped = createGunzip();
-  response.on('error', (error) => unzipped.destroy(error));
-  return text(response.pipe(unzipped));
+  const isZipped = response.headers['content-encoding'] === 'gzip';
+  // The stream that is read carries any error.
+  return text(isZipped ? pipeline(response, createGunzip(), () => {}) : response);
 }
 
 async function refusalIn(response: http.IncomingMessage): Promise<ApiError> {
   const { statusCode: status = 0, headers } = response;
   // A proxy in front of the API server answers in plain text or HTML.
-  const body: unknown = await readBody(response)
+  const { message, metadata } = await readBody(response)
     .then(JSON.parse)
-    .catch(() => undefined);
-  const { message, metadata } = isRecord(body) ? body : ({} as Record<string, unknown>);
+    .then(Object, () => ({}));
   const refusal = new ApiError(
     status,
     typeof message === 'string' && message ? message : `HTTP ${status} ${http.STATUS_CODES[status] ?? ''}`.trim(),
     /^\d+$/.test(headers['retry-after'] ?? '') ? Number(headers['retry-after']) * SECOND : undefined,
   );
-  if (status === 410 && isRecord(metadata) && typeof metadata.continue === 'string')
-    refusal.continueToken = metadata.continue;
+  if (status === 410) refusal.continueToken = metadata?.continue;
   return refusal;
 }

@@ -1,34 +1,17 @@
 // The calls that look at an installation, mostly for `doctor`. None of them changes anything.
 
+import type { V1EndpointSliceList, V1PodSpec, V1Volume } from '@kubernetes/client-node/dist/gen/models/all.js';
 import { ANNOTATIONS } from '../../kube/names.ts';
 import { messageOf } from '../../util/errors.ts';
 import type { Api } from './api.ts';
 import { pathOf } from './paths.ts';
 import type { ServiceName } from './webhook-configurations.ts';
 
-interface Container {
-  readonly name: string;
-  readonly args?: readonly string[];
-  readonly volumeMounts?: readonly { readonly name: string; readonly mountPath: string }[];
-}
-
-export interface PodVolume {
-  readonly name: string;
-  readonly configMap?: { readonly name: string };
-  readonly secret?: { readonly secretName: string };
-}
+export type PodVolume = V1Volume;
 
 export interface Deployment {
   readonly metadata: ServiceName;
-  readonly spec: {
-    readonly template: {
-      readonly spec: {
-        readonly serviceAccountName?: string;
-        readonly containers: readonly Container[];
-        readonly volumes?: readonly PodVolume[];
-      };
-    };
-  };
+  readonly spec: { readonly template: { readonly spec: V1PodSpec } };
 }
 
 export interface Access {
@@ -60,8 +43,7 @@ export async function readConfigMap(api: Api, namespace: string, name: string): 
 }
 
 export async function readyEndpoints(api: Api, { namespace, name }: ServiceName): Promise<number> {
-  type Endpoint = { addresses: string[]; conditions?: { ready?: boolean }; targetRef?: { name?: string } };
-  const { items } = await api.send<{ items: { endpoints?: Endpoint[] | null }[] }>({
+  const { items } = await api.send<V1EndpointSliceList>({
     path: pathOf('EndpointSlice', namespace),
     query: { labelSelector: `kubernetes.io/service-name=${name}` },
   });

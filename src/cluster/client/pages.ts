@@ -1,6 +1,6 @@
 import type { TypeRef } from '../../kube/kinds.ts';
 import type { Query } from '../../kube/view.ts';
-import { type Api, ApiError, type Call } from './api.ts';
+import type { Api, ApiError, Call } from './api.ts';
 import { pathOf, selectorsOf } from './paths.ts';
 import { readServed } from './versions.ts';
 
@@ -28,14 +28,6 @@ interface RawList {
   readonly metadata?: { readonly continue?: string; readonly resourceVersion?: string };
 }
 
-/** etcd forgets a snapshot within minutes. The list then goes on from the same object in a newer one. */
-function readPage(api: Api, call: Call): Promise<RawList> {
-  return readServed<RawList>(api, call).catch((error: unknown) => {
-    if (!(error instanceof ApiError && error.continueToken)) throw error;
-    return readServed<RawList>(api, { ...call, query: { ...call.query, continue: error.continueToken } });
-  });
-}
-
 export async function* pagesOf(
   api: Api,
   kind: TypeRef,
@@ -48,16 +40,16 @@ export async function* pagesOf(
   let resourceVersion = '';
   do {
     let length = 0;
-    const list = await inTurn(() =>
-      readPage(api, {
-        ...call,
-        path: pathOf(kind, query.namespace),
-        query: { ...selectorsOf(query), limit, continue: token },
-        onLength: (read) => {
-          length = read;
-        },
-      }),
-    );
+    const onLength = (read: number): void => {
+      length = read;
+    };
+    const path = pathOf(kind, query.namespace);
+    const read = (from?: string): Promise<RawList> =>
+      readServed(api, { ...call, path, query: { ...selectorsOf(query), limit, continue: from }, onLength });
+    // etcd forgets a snapshot within minutes. The list then goes on from the same object in a newer one.
+    const resume = (error: ApiError): Promise<RawList> =>
+      error.continueToken ? read(error.continueToken) : Promise.reject(error);
+    const list = await inTurn(() => read(token).catch(resume));
     // A run of small objects may be followed by large ones, so pages grow only by steps.
     if (bytes && list.items?.length)
       limit = Math.min(PAGE_SIZE, 4 * limit, Math.ceil((list.items.length * bytes) / length));

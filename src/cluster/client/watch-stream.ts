@@ -15,12 +15,10 @@ export interface WatchEvent {
 export class WatchStreamError extends Error {}
 
 function parseLine(line: string): WatchEvent {
-  const value: unknown = unlessThrown(() => JSON.parse(line));
-  if (value === undefined) throw new WatchStreamError('the watch sent a line that is not JSON');
-  const { type, object } = isRecord(value) ? value : ({} as Record<string, unknown>);
-  const known = TYPES.find((name) => name === type);
-  if (!known || !isRecord(object)) throw new WatchStreamError('the watch sent something that is not an event');
-  return { type: known, object };
+  const event: WatchEvent | undefined = unlessThrown(() => Object(JSON.parse(line)));
+  if (!event) throw new WatchStreamError('the watch sent a line that is not JSON');
+  if (TYPES.includes(event.type) && isRecord(event.object)) return event;
+  throw new WatchStreamError('the watch sent something that is not an event');
 }
 
 /** One event a line. A last line with no newline was cut off, and is dropped: the next watch sends it again. */
@@ -36,7 +34,7 @@ export async function* watchEvents(chunks: AsyncIterable<Buffer>, longest = LONG
     let start = 0;
     for (let end = chunk.indexOf(NEWLINE); end >= 0; end = chunk.indexOf(NEWLINE, start)) {
       keep(chunk.subarray(start, end));
-      const line = (parts.length === 1 ? (parts[0] as Buffer) : Buffer.concat(parts)).toString();
+      const line = Buffer.concat(parts).toString();
       [parts, length, start] = [[], 0, end + 1];
       if (line.trim()) yield parseLine(line);
     }

@@ -195,17 +195,15 @@ export class TerminatingWatch {
 
   async #watch(signal: AbortSignal): Promise<void> {
     const abort = new AbortController();
-    const stop = (): void => abort.abort();
-    const idle = setTimeout(stop, this.#idleTimeout);
+    const idle = setTimeout(() => abort.abort(), this.#idleTimeout);
     const timeoutSeconds = Math.ceil((this.#idleTimeout / SECOND) * WATCH_SHARE * (1 - Math.random() / 4));
     const began = this.#api.clock.monotonic();
-    signal.addEventListener('abort', stop);
     try {
       const response = await this.#api.stream({
         path: pathOf(this.#type),
         query: { watch: true, resourceVersion: this.#version, allowWatchBookmarks: true, timeoutSeconds },
         headers: this.#headers('PartialObjectMetadata'),
-        signal: abort.signal,
+        signal: AbortSignal.any([signal, abort.signal]),
       });
       for await (const event of watchEvents(response)) {
         idle.refresh();
@@ -216,7 +214,6 @@ export class TerminatingWatch {
       throw abort.signal.aborted ? new WatchStreamError('the watch stopped responding') : error;
     } finally {
       clearTimeout(idle);
-      signal.removeEventListener('abort', stop);
     }
   }
 

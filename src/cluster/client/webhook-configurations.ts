@@ -1,6 +1,6 @@
 // graceguard's own two webhook configurations, as the cluster holds them.
 
-import type { LabelSelector } from '../../kube/kinds.ts';
+import type { V1ValidatingWebhook } from '@kubernetes/client-node/dist/gen/models/all.js';
 import { CONFIGURATION_NAME } from '../../kube/names.ts';
 import type { Api } from './api.ts';
 
@@ -11,19 +11,7 @@ export interface ServiceName {
   readonly name: string;
 }
 
-export interface Webhook {
-  readonly name: string;
-  readonly clientConfig: { readonly url?: string; readonly service?: ServiceName; readonly caBundle?: string };
-  readonly failurePolicy?: string;
-  readonly timeoutSeconds?: number;
-  readonly namespaceSelector?: LabelSelector;
-  readonly matchConditions?: readonly { readonly name: string; readonly expression: string }[];
-  readonly rules?: readonly {
-    readonly apiGroups?: readonly string[];
-    readonly operations?: readonly string[];
-    readonly resources?: readonly string[];
-  }[];
-}
+export type Webhook = V1ValidatingWebhook;
 
 export interface Configuration {
   readonly kind: string;

@@ -17,19 +17,19 @@ import { A_TIME, prune } from '../../util/prune.ts';
 import { latest, parseTime } from '../../util/time.ts';
 import { DUMP_NOTES, DUMP_VERSION, type DumpNotes } from './format.ts';
 
-/** Of two copies of an object, the one to keep. The choice does not depend on which was read first. */
-function newer(a: KubeObject, b: KubeObject): KubeObject {
-  const age = (object: KubeObject): number => parseTime(object.metadata.creationTimestamp) ?? 0;
-  const version = (object: KubeObject): number => Number(object.metadata.resourceVersion) || 0;
+/** What tells which of two copies of an object is newer, in order. */
+const AGES: readonly ((object: KubeObject) => number | undefined | false)[] = [
   // The output of `inspect` has no creation time, and may still be later than an agent's report.
-  const collected = (object: KubeObject): number =>
-    (isKind(object, 'NodeReport') && parseTime(object.status?.collectedAt)) || 0;
-  const order =
-    collected(a) - collected(b) ||
-    age(a) - age(b) ||
-    version(a) - version(b) ||
-    (lastTimeIn(a) ?? 0) - (lastTimeIn(b) ?? 0);
-  return (order === 0 ? JSON.stringify(a) > JSON.stringify(b) : order > 0) ? a : b;
+  (object) => isKind(object, 'NodeReport') && parseTime(object.status?.collectedAt),
+  ({ metadata }) => parseTime(metadata.creationTimestamp),
+  ({ metadata }) => Number(metadata.resourceVersion),
+  lastTimeIn,
+];
+
+/** The choice does not depend on which was read first. */
+function newer(a: KubeObject, b: KubeObject): KubeObject {
+  const order = AGES.map((age) => (age(a) || 0) - (age(b) || 0)).find(Boolean);
+  return (order ? order > 0 : JSON.stringify(a) > JSON.stringify(b)) ? a : b;
 }
 
 /** The latest moment that an object shows to have passed. A pod's deadline may be days ahead, so it is not one. */

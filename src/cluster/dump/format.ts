@@ -23,7 +23,3 @@ export interface DumpFile {
   readonly graceguard: DumpNotes;
   readonly items: readonly KubeObject[];
 }
-
-export function probeKey({ metadata }: KubeObject, step?: 'eviction'): string {
-  return `${step ?? 'probe'}/${metadata.uid}`;
-}

@@ -1,30 +1,35 @@
 import { apiResourceIn, apiResourceOf } from '../../kube/discovery.ts';
-import { guessType, isKind, type KubeObject, kindKey, nameOf, type ObjectOf, type TypeRef } from '../../kube/kinds.ts';
+import { guessType, isKind, type KubeObject, kindKey, nameOf } from '../../kube/kinds.ts';
 import {
   ABSENT,
   type AdmissionRefusal,
+  type AnyLookup,
   type ClusterView,
   FORBIDDEN,
   failed,
   found,
-  type ListLookup,
   type Lookup,
   lookupKey,
   omitted,
   type Probe,
-  type Query,
-  type Unknown,
+  probeKey,
+  type Question,
+  viewOf,
 } from '../../kube/view.ts';
 import { ObjectIndex } from '../views/object-index.ts';
 import type { DumpContents } from './contents.ts';
-import { probeKey } from './format.ts';
 
-/** The lookups that `dump` recorded as failed or absent, by key. */
-function gapsIn({ notes }: DumpContents): { failures: Map<string | undefined, Unknown>; absent: Set<string> } {
-  const failures = notes
-    .flatMap((each) => each.failed ?? [])
-    .map(({ key, reason = 'failed' }) => [key, reason === FORBIDDEN.reason ? FORBIDDEN : failed(reason)] as const);
-  return { failures: new Map(failures), absent: new Set(notes.flatMap((each) => each.absent ?? [])) };
+/** The answers that `dump` recorded and that its objects cannot show, by key. A failure outranks the rest. */
+function recordedIn({ notes }: DumpContents): Map<string | undefined, Lookup<unknown>> {
+  const recorded = new Map<string | undefined, Lookup<unknown>>();
+  for (const { complete = [], absent = [], refusals = [] } of notes) {
+    for (const key of complete) recorded.set(key, found([]));
+    for (const key of absent) recorded.set(key, ABSENT);
+    for (const { key, ...refusal } of refusals) recorded.set(key, found({ message: '', ...refusal }));
+  }
+  for (const { key, reason = 'failed' } of notes.flatMap((each) => each.failed ?? []))
+    recorded.set(key, reason === FORBIDDEN.reason ? FORBIDDEN : failed(reason));
+  return recorded;
 }
 
 /** Files have no discovery, so their CRDs and the kinds that they hold stand in for it. */
@@ -44,40 +49,34 @@ function withDiscovery({ objects }: DumpContents): Map<string, ObjectIndex<KubeO
 
 /** A view of saved objects, at a fixed time. */
 export function dumpView(contents: DumpContents, now: number): ClusterView {
-  const indexes = withDiscovery(contents);
-  const indexOf = <T extends TypeRef>(type: T): ObjectIndex<ObjectOf<T>> | undefined =>
-    indexes.get(kindKey(type)) as ObjectIndex<ObjectOf<T>> | undefined;
-  const complete = new Set(contents.notes.flatMap((notes) => notes.complete ?? []));
-  const { failures, absent } = gapsIn(contents);
+  const [indexes, recorded] = [withDiscovery(contents), recordedIn(contents)];
 
-  async function get<T extends TypeRef>(type: T, name: string, namespace?: string): Promise<Lookup<ObjectOf<T>>> {
-    const key = lookupKey(type, { name, namespace });
-    const object = indexOf(type)?.get(name, namespace);
-    if (failures.has(key) || object) return failures.get(key) ?? found(object as ObjectOf<T>);
-    if (absent.has(key) || complete.has(lookupKey(type, { namespace }))) return ABSENT;
-    return indexOf(type) ? { state: 'absent', proven: false } : omitted('not in the file');
+  async function get({ type, name = '', namespace }: Question): Promise<AnyLookup> {
+    const [index, own] = [indexes.get(kindKey(type)), recorded.get(lookupKey(type, { name, namespace }))];
+    if (own?.state === 'unknown') return own;
+    const object = index?.get(name, namespace);
+    if (object) return found(object);
+    if (own || recorded.get(lookupKey(type, { namespace }))?.state === 'found') return ABSENT;
+    return index ? { state: 'absent', proven: false } : omitted('not in the file');
   }
 
-  async function list<T extends TypeRef>(type: T, query: Query = {}): Promise<ListLookup<ObjectOf<T>>> {
-    const items = indexOf(type)?.select(query);
-    const keys = [lookupKey(type, query), lookupKey(type, { namespace: query.namespace }), lookupKey(type, {})];
-    const decisive = keys.find((key) => failures.has(key) || complete.has(key)) ?? '';
-    const failure = failures.get(decisive);
-    if (failure) return { ...failure, partial: items ?? [] };
+  async function list({ type, ...query }: Question): Promise<AnyLookup> {
+    const items = indexes.get(kindKey(type))?.select(query);
+    const decisive = [query, { namespace: query.namespace }, {}]
+      .map((each) => recorded.get(lookupKey(type, each)))
+      .find(Boolean);
+    if (decisive?.state === 'unknown') return { ...decisive, partial: items ?? [] };
     return items || decisive ? found(items ?? []) : omitted('not in the file');
   }
 
-  return { get, list, now: () => now };
+  return viewOf(
+    () => now,
+    (question) => (question.name === undefined ? list : get)(question),
+  );
 }
 
 /** The dry runs that `dump` recorded. */
 export function dumpProbe(contents: DumpContents): Probe {
-  const { failures, absent } = gapsIn(contents);
-  const refusals = new Map(contents.notes.flatMap((notes) => notes.refusals ?? []).map((each) => [each.key, each]));
-  return async (object, asked) => {
-    const key = probeKey(object, asked);
-    const { step, by, name, message = '' } = refusals.get(key) ?? {};
-    if (name) return found({ step, by, name, message } as AdmissionRefusal);
-    return absent.has(key) ? ABSENT : (failures.get(key) ?? omitted('a file cannot show it'));
-  };
+  const recorded = recordedIn(contents) as Map<string, Lookup<AdmissionRefusal>>;
+  return async (object, step) => recorded.get(probeKey(object, step)) ?? omitted('a file cannot show it');
 }

@@ -2,7 +2,6 @@
 import type { ConnectionFlags } from '../../kube/connection-flags.ts';
 import { UserError } from '../../util/errors.ts';
 import type { ExecConfig } from './exec-plugin.ts';
-import type { Impersonation } from './impersonation.ts';
 
 export interface ClusterEntry {
   readonly server: string;
@@ -14,7 +13,11 @@ export interface ClusterEntry {
   readonly extensions?: readonly { readonly name?: string; readonly extension?: unknown }[];
 }
 
-export interface UserEntry extends Impersonation {
+export interface UserEntry {
+  readonly as?: string;
+  readonly 'as-uid'?: string;
+  readonly 'as-groups'?: readonly string[];
+  readonly 'as-user-extra'?: Readonly<Record<string, readonly string[]>>;
   readonly token?: string;
   readonly tokenFile?: string;
   readonly 'client-certificate'?: string;
@@ -36,6 +39,29 @@ export function userWith(user: UserEntry, flags: ClusterFlags): UserEntry {
     ...(flags.asGroup && { 'as-groups': flags.asGroup }),
     ...(flags.asUid && { 'as-uid': flags.asUid }),
   };
+}
+
+/** As in kubectl, `--as` replaces the kubeconfig's user name and keeps the rest. */
+export function impersonationHeaders(flag: string | undefined, configured: UserEntry): Record<string, string[]> {
+  const user = flag ?? (configured.as || undefined);
+  const extras = Object.entries(configured['as-user-extra'] ?? {});
+  const headers = Object.entries({
+    'Impersonate-User': user,
+    'Impersonate-Uid': configured['as-uid'] || undefined,
+    'Impersonate-Group': configured['as-groups'],
+    ...Object.fromEntries(extras.map(([key, values]) => [`Impersonate-Extra-${encodeURIComponent(key)}`, values])),
+  })
+    .map(([name, values]) => [name, [values ?? []].flat().map(asUtf8)] as const)
+    .filter(([, values]) => values.length > 0);
+  // The server ignores a blank name, and would use the caller's own permissions.
+  if (headers.length > 0 && !String(user ?? '').trim())
+    throw new UserError('impersonation needs a user name: give one with --as, or as "as" in the kubeconfig.');
+  return Object.fromEntries(headers);
+}
+
+/** Node sends each character of a header as one byte. */
+function asUtf8(text: string): string {
+  return Buffer.from(String(text)).toString('latin1');
 }
 
 /** As in kubectl, a bare `host:port` is http. */

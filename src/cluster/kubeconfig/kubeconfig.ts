@@ -7,8 +7,14 @@ import { readTextSync } from '../../files/text.ts';
 import { UserError } from '../../util/errors.ts';
 import { didYouMean } from '../../util/nearest.ts';
 import { isRecord } from '../../util/prune.ts';
-import { type ImpersonationHeaders, impersonationHeaders } from './impersonation.ts';
-import { type ClusterEntry, type ClusterFlags, clusterWith, type UserEntry, userWith } from './kubeconfig-entries.ts';
+import {
+  type ClusterEntry,
+  type ClusterFlags,
+  clusterWith,
+  impersonationHeaders,
+  type UserEntry,
+  userWith,
+} from './kubeconfig-entries.ts';
 
 const SERVICE_ACCOUNT = '/var/run/secrets/kubernetes.io/serviceaccount';
 const PATHS = ['certificate-authority', 'client-certificate', 'client-key', 'tokenFile'];
@@ -25,7 +31,7 @@ export interface ClusterConfig {
   readonly cluster: ClusterEntry;
   readonly user: UserEntry;
   readonly namespace: string | undefined;
-  readonly impersonation: ImpersonationHeaders;
+  readonly impersonation: Readonly<Record<string, string[]>>;
 }
 
 /** Reads the configuration afresh on each call, so that a rotated token is picked up. */

@@ -57,10 +57,9 @@ export function permittedPlugin(command: string): string {
   const preference = preferenceIn(file);
   const policy = preference.credentialPluginPolicy || 'AllowAll';
   const allowlist = preference.credentialPluginAllowlist ?? undefined;
+  const plugin = `the credential plugin ${command}`;
   if (policy === 'DenyAll')
-    throw new UserError(
-      `the credential plugin ${command} is not allowed: ${file} has credentialPluginPolicy: DenyAll.`,
-    );
+    throw new UserError(`${plugin} is not allowed: ${file} has credentialPluginPolicy: DenyAll.`);
   if (policy === 'AllowAll' && allowlist === undefined) return command;
   if (policy === 'AllowAll')
     throw new UserError(`${file}: credentialPluginAllowlist needs credentialPluginPolicy: Allowlist.`);
@@ -68,8 +67,8 @@ export function permittedPlugin(command: string): string {
     throw new UserError(`${file}: credentialPluginPolicy must be AllowAll, DenyAll or Allowlist, not "${policy}".`);
   const allowed = commandsIn(allowlist, file);
   const path = lookPath(command);
-  if (!path && allowed.includes(command)) throw new UserError(`the credential plugin ${command} was not found.`);
+  if (!path && allowed.includes(command)) throw new UserError(`${plugin} was not found.`);
   // Run by its path, since the kubeconfig may set a PATH on which the same name is another program.
   if (path && allowed.some((entry) => lookPath(entry) === path)) return path;
-  throw new UserError(`the credential plugin ${command} is not allowed: it is not in the allowlist of ${file}.`);
+  throw new UserError(`${plugin} is not allowed: it is not in the allowlist of ${file}.`);
 }

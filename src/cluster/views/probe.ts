@@ -1,11 +1,9 @@
 import { admissionNamedIn, isDryRunUnsupported, REFUSED_BY_GRACEGUARD } from '../../kube/admission/admission-errors.ts';
-
 import { guessType, isKind, type KubeObject, kindOf, nameOf, type ResourceType } from '../../kube/kinds.ts';
 import { MUTATING_WEBHOOK, VALIDATING_WEBHOOK } from '../../kube/names.ts';
 import { ABSENT, type AdmissionRefusal, failed, found, type Lookup } from '../../kube/view.ts';
 import { messageOf } from '../../util/errors.ts';
 import { type Api, statusOf } from '../client/api.ts';
-
 import { pathOf, rootOf } from '../client/paths.ts';
 import { failureOf } from './live.ts';
 

@@ -1,10 +1,12 @@
-import type { DumpFile } from '../../cluster/dump/format.ts';
-import { DumpRecorder } from '../../cluster/dump/recorder.ts';
+import { DUMP_VERSION, type DumpFile } from '../../cluster/dump/format.ts';
+import { redact } from '../../cluster/dump/redact.ts';
 import { findGhosts } from '../../evidence/pods/ghosts.ts';
+import { ReadRecorder } from '../../evidence/read-recorder.ts';
 import { identityOf, isKind, isTerminating, type Kind, type KubeObject } from '../../kube/kinds.ts';
 import { type ClusterView, itemsIn, objectIn } from '../../kube/view.ts';
 import { Policy } from '../../policy/policy.ts';
-import { uniqueBy } from '../../util/collections.ts';
+import { byKey, uniqueBy } from '../../util/collections.ts';
+import { maskInJson } from '../../util/mask/mask.ts';
 import { explainAll, type Investigation } from '../why/explain-all.ts';
 import { allSuspects } from '../why/survey.ts';
 import { findTargets, type Target } from '../why/targets.ts';
@@ -30,13 +32,37 @@ async function everythingIn(namespace: string | undefined, view: ClusterView): P
   return [...[...claims, ...wide.flat()].filter(isTerminating), ...pods];
 }
 
+/** What has been read, without secrets. */
+function fileOf({ reads, objects, view }: ReadRecorder): DumpFile {
+  const notes: Record<'complete' | 'absent' | 'failed' | 'refusals', unknown[]> = {
+    complete: [],
+    absent: [],
+    failed: [],
+    refusals: [],
+  };
+  for (const [key, { verb, answer }] of byKey(reads)) {
+    if (answer.state === 'absent') notes.absent.push(key);
+    else if (answer.state === 'unknown') notes.failed.push({ key, reason: answer.reason });
+    else if (Array.isArray(answer.value)) notes.complete.push(key);
+    else if (verb.startsWith('dry-run')) notes.refusals.push({ key, ...Object(answer.value) });
+  }
+  const file = {
+    apiVersion: 'v1',
+    kind: 'List',
+    capturedAt: new Date(view.now()).toISOString(),
+    graceguard: { version: DUMP_VERSION, ...notes },
+    items: byKey(new Map(objects.map((object) => [identityOf(object), object]))).map(([, object]) => redact(object)),
+  };
+  return JSON.parse(JSON.stringify(file, maskInJson));
+}
+
 /** Diagnoses the targets, or everything in the namespace, and gives what was read on the way. */
 export async function takeDump(
   targets: readonly Target[],
   namespace: string | undefined,
   live: Omit<Investigation, 'policy'>,
 ): Promise<DumpFile> {
-  const recorder = new DumpRecorder(live.view, live.probe);
+  const recorder = new ReadRecorder(live.view, live.probe);
   const { view, probe } = recorder;
   const named = await findTargets(targets, namespace, view);
   const objects =
@@ -54,6 +80,6 @@ export async function takeDump(
   // A policy's namespaceSelector is applied when the dump is read.
   const namespaces = new Set(objects.flatMap(({ metadata }) => metadata.namespace ?? []));
   await Promise.all([...namespaces].map((name) => view.get('Namespace', name)));
-  if (targets.length === 0) await findGhosts(recorder.view);
-  return recorder.toFile();
+  if (targets.length === 0) await findGhosts(view);
+  return fileOf(recorder);
 }
