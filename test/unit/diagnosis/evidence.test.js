@@ -50,7 +50,7 @@ const TABLE = [
   ['a node that is shutting down', NOT_READY, ({ Node }) => set(ready(Node), { message: 'node is shutting down' }), 'node-not-ready', 'unsafe', { says: /finish shutting down/, never: /crictl/ }],
   ['not Ready, with only a reason', NOT_READY, ({ Node }) => delete ready(Node).message, 'node-not-ready', 'unsafe', { says: /kubelet reports: KubeletNotReady.*crictl/s }],
 
-  ['a webhook that refuses the delete', FINISHED, refused('delete', 'webhook'), 'admission-blocked', 'useless', { says: /dry run of that request got: no.*get validatingwebhookconfigurations/s }],
+  ['a webhook that refuses the delete', FINISHED, refused('delete', 'webhook'), 'admission-blocked', 'useless', { says: /dry run of .* got: no.*get validatingwebhookconfigurations/s }],
   ['a policy that refuses to let finalizers go', FINISHED, refused('finalizer', 'policy'), 'admission-blocked', 'useless', { says: /removal of finalizers.*get validatingadmissionpolicy keeper/s }],
   ['a dry run that failed', FINISHED, (objects) => unreadable(`probe/${objects.Pod.metadata.uid}`)(objects), 'not-reaped', 'safe', { says: /dry run of the pod's final delete.*forbidden/ }],
 

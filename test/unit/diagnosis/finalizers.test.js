@@ -1,8 +1,13 @@
 // The decisions about finalizers, namespaces and CRDs, from facts alone.
 import t from 'tap';
-import { diagnoseCrd, edgesOfCrd } from '#src/diagnosis/finalizers/crd.js';
+import {
+  diagnoseCrd,
+  diagnoseNamespace,
+  edgesOfCrd,
+  edgesOfNamespace,
+  edgesToPvcs,
+} from '#src/diagnosis/finalizers/containers.js';
 import { diagnoseFinalizers, edgesOfFinalizers } from '#src/diagnosis/finalizers/diagnose.js';
-import { diagnoseNamespace, edgesOfNamespace, edgesToPvcs } from '#src/diagnosis/finalizers/namespace.js';
 import { decideRemoval } from '#src/diagnosis/finalizers/removal.js';
 import { ABSENT, FORBIDDEN, found, omitted } from '#src/kube/view.js';
 
