@@ -6,8 +6,7 @@ import { unique } from '../util/collections.ts';
 import { plural, truncate } from '../util/text.ts';
 import { formatDuration } from '../util/time.ts';
 import { costOfRemoving } from '../vendors/finalizers.ts';
-import { describeClue } from './finalizers/controller.ts';
-import { whyCommandFor } from './objects.ts';
+import { controllerSteps, describeClue } from './finalizers/controller.ts';
 
 const OR_SKIP = 'To remove the finalizer without its cleanup, add --skip-cleanup.';
 const MAX_ERRORS = 3;
@@ -17,25 +16,15 @@ function stateInWords({ state, start }: Controller): string {
   return state === 'unknown' ? 'may still exist' : `is ${state}`;
 }
 
-function repairOf({ state, start, logs, missingRule }: Controller): Omit<Refusal, 'code'> {
-  if (start) return { text: 'To let the controller finish, start it:', command: start };
-  if (missingRule) return { text: 'To let the controller finish, grant the RBAC rule:', command: missingRule.command };
-  if (!logs) return { text: state === 'unknown' ? 'First check that the controller does not run elsewhere.' : '' };
-  return {
-    text: state === 'failing' ? 'To fix it, read its log:' : 'To see why it waits, read its log:',
-    command: logs,
-  };
-}
-
 /** Undefined where `--yes` is enough. */
 export function controllerRefusal(finalizer: string, controller: Controller): Refusal | undefined {
   if (!needsSkipCleanup(controller)) return undefined;
-  const { text, command } = repairOf(controller);
+  const [repair] = controllerSteps(finalizer, controller);
   const state = `The controller of ${finalizer} ${stateInWords(controller)}: ${describeClue(controller)}`;
   return {
     code: `controller-${controller.start ? 'scaled-down' : controller.state}`,
-    text: `${state} ${OR_SKIP} ${text}`.trim(),
-    command,
+    text: `${state} ${OR_SKIP} ${repair?.text}${repair?.command ? ':' : ''}`,
+    command: repair?.command,
   };
 }
 
@@ -58,8 +47,4 @@ export function notStuckText(objects: readonly KubeObject[], wait: number | unde
     only && objects.length === 1 ? `${labelOfObject(only)} does` : `${plural(objects.length, 'object')} do`;
   const when = wait === undefined ? 'later' : `in ${formatDuration(wait)}, or with --timeout 0 to wait until then`;
   return `${subject} not count as stuck yet, so the controller may still finish. Run this again ${when}.`;
-}
-
-export function notStuckRefusal(target: KubeObject, objects: readonly KubeObject[], wait: number | undefined): Refusal {
-  return { code: 'not-stuck', text: notStuckText(objects, wait), command: whyCommandFor(target) };
 }

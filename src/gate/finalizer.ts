@@ -1,4 +1,5 @@
 // Reads what decides whether a finalizer may be removed, and removes it.
+
 import type { Api } from '../cluster/client/api.ts';
 import { liveView } from '../cluster/views/live.ts';
 import { diagnosePod } from '../diagnosis/pods/diagnose.ts';
@@ -7,6 +8,7 @@ import { lookUpNode } from '../evidence/nodes/node-facts.ts';
 import { exclusiveAmong } from '../evidence/pods/exclusivity.ts';
 import { gatherPodFacts } from '../evidence/pods/gather.ts';
 import { podsOnNode } from '../evidence/pods/pods-of.ts';
+import { ReadRecorder } from '../evidence/read-recorder.ts';
 import type { DiagnosisSettings } from '../evidence/reader.ts';
 import { podsUsingAttachment } from '../evidence/storage/attachments.ts';
 import { isHeld } from '../explain/objects.ts';
@@ -21,7 +23,7 @@ import {
   type TypeRef,
 } from '../kube/kinds.ts';
 import type { Refusal } from '../kube/refusal.ts';
-import { type ClusterView, hasFailed, observed } from '../kube/view.ts';
+import type { ClusterView } from '../kube/view.ts';
 import {
   refusalByAttachment,
   refusalByHold,
@@ -60,21 +62,19 @@ export async function refusalOfRemoval(
   if (protection) return refusalByProtection(object, finalizer, protection);
   if (isHeld(object)) return refusalByHold(object);
   if (isKind(object, 'Pod')) return checkPod(object, source, settings);
-  let failure: string | undefined;
-  const view = observed(source, (answer) => {
-    if (answer.state === 'unknown' && hasFailed(answer)) failure ??= answer.reason;
-  });
+  const recorder = new ReadRecorder(source);
+  const { view } = recorder;
   const refusal = isKind(object, 'Node')
     ? await checkNode(object, view, settings)
     : isKind(object, 'VolumeAttachment') && refusalByAttachment(object, await podsUsingAttachment(object, view));
+  const [failure] = recorder.failures;
   if (!failure) return refusal || undefined;
-  return { code: 'unreadable', text: `Could not read what uses ${labelOfObject(object)}: ${failure}.` };
+  return { code: 'unreadable', text: `Could not read what uses ${labelOfObject(object)}: ${failure.reason}.` };
 }
 
 export interface FinalizerRemoval {
   readonly type: TypeRef;
   readonly finalizer: string;
-
   readonly settings: DiagnosisSettings;
 }
 

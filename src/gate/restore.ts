@@ -32,14 +32,13 @@ export function replaceVersion(
   return api.send<WholeObject>({ method: 'PUT', path, body: changed, exact: true });
 }
 
-export interface LastChange {
-  /** Each must have been read just now, and not be Terminating: the garbage collector acts on it at once. */
-  readonly newOwners: readonly OwnerReference[];
-  readonly spec: object | undefined;
-}
-
-export function finishRestore(api: Api, type: ResourceType, current: WholeObject, change: LastChange): Promise<void> {
-  const { newOwners, spec } = change;
+/** Each new owner must have been read just now, and not be Terminating: the garbage collector acts on it at once. */
+export function finishRestore(
+  api: Api,
+  type: ResourceType,
+  current: WholeObject,
+  { newOwners, spec }: { newOwners: readonly OwnerReference[]; spec: object | undefined },
+): Promise<void> {
   const owners = newOwners.length > 0 ? [...(current.metadata.ownerReferences ?? []), ...newOwners] : undefined;
   const metadata = { ownerReferences: owners, annotations: { [RESTORING]: null } };
   return patchVersion(api, type, current, { metadata, spec });

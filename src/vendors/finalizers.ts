@@ -2,7 +2,6 @@
 import type { KubeObject, ResourceType } from '../kube/kinds.ts';
 
 export interface FinalizerRow {
-  readonly name: RegExp;
   /** Who removes it. */
   readonly owner: string;
   /** Part of the name of the workload that runs it. `control-plane` and `cloud` are not seen as workloads. */
@@ -26,13 +25,7 @@ export interface FinalizerRow {
 const LEAKS_BALANCER = 'leaks the cloud load balancer';
 const LEAKS_CLOUD = 'leaks the cloud resource';
 
-type Row = readonly [
-  name: RegExp,
-  owner: string,
-  runsAs: string,
-  cost: string,
-  more?: Omit<FinalizerRow, 'name' | 'owner' | 'runsAs' | 'cost'>,
-];
+type Row = readonly [name: RegExp, owner: string, runsAs: string, cost: string, more?: Partial<FinalizerRow>];
 const NEVER = { never: true };
 const EKS_AUTO_MODE = { label: 'eks.amazonaws.com/compute-type', value: 'auto', service: 'EKS Auto Mode' };
 const CEPH_CLUSTER = { apiVersion: 'ceph.rook.io/v1', kind: 'CephCluster', resource: 'cephclusters', namespaced: true };
@@ -120,16 +113,11 @@ const ROWS: readonly Row[] = [
   [/controller\.cattle\.io\//, 'Rancher', 'rancher', "skips Rancher's cleanup"],
 ];
 
-const TABLE: readonly FinalizerRow[] = ROWS.map(([name, owner, runsAs, cost, more]) => ({
-  name,
-  owner,
-  runsAs,
-  cost,
-  ...more,
-}));
-
 export function finalizerRowOf(finalizer: string): FinalizerRow | undefined {
-  return TABLE.find(({ name }) => name.test(finalizer));
+  const row = ROWS.find(([name]) => name.test(finalizer));
+  if (!row) return undefined;
+  const [, owner, runsAs, cost, more] = row;
+  return { owner, runsAs, cost, ...more };
 }
 
 /** Who is meant to remove a finalizer. */

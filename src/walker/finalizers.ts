@@ -1,35 +1,38 @@
 // Namespaces, CRDs, and objects of any kind that has no subject of its own.
-import { diagnoseCrd, edgesOfCrd } from '../diagnosis/finalizers/crd.ts';
+
+import {
+  diagnoseCrd,
+  diagnoseNamespace,
+  edgesOfCrd,
+  edgesOfNamespace,
+  edgesToPvcs,
+} from '../diagnosis/finalizers/containers.ts';
 import { diagnoseFinalizers, edgesOfFinalizers } from '../diagnosis/finalizers/diagnose.ts';
-import { diagnoseNamespace, edgesOfNamespace, edgesToPvcs } from '../diagnosis/finalizers/namespace.ts';
-import { gatherCrdFacts } from '../evidence/finalizers/crd.ts';
+import type { Crd } from '../evidence/admission/webhooks.ts';
+import { gatherCrdFacts, gatherNamespaceFacts } from '../evidence/finalizers/containers.ts';
 import { gatherFinalizerFacts } from '../evidence/finalizers/facts.ts';
-import { gatherNamespaceFacts } from '../evidence/finalizers/namespace.ts';
 import type { Answer, Explanation } from '../explain/explanation.ts';
-import { explainCrd } from '../explain/finalizers/crd.ts';
+import { explainCrd, explainNamespace } from '../explain/finalizers/containers.ts';
 import { explainFinalizers } from '../explain/finalizers/finalizers.ts';
-import { explainNamespace } from '../explain/finalizers/namespace.ts';
 import type { KubeObject, Namespace } from '../kube/kinds.ts';
-import { answerFor, type Walker, walkSubject } from './subject.ts';
+import { answerFor, type Walker } from './subject.ts';
 
-export const ANY_OBJECT = {
-  gather: gatherFinalizerFacts,
-  edges: edgesOfFinalizers,
-  diagnose: diagnoseFinalizers,
-  explain: explainFinalizers,
-};
-
-/** For a kind with its own subject, if only its finalizers block it. `amend` adds that subject's words. */
-export function walkFinalizers(
+/** For an object that only its finalizers block. `amend` adds the words that its own kind needs. */
+export async function walkFinalizers(
   object: KubeObject,
   walker: Walker,
-  amend: (explanation: Explanation) => Explanation,
+  amend = (explanation: Explanation): Explanation => explanation,
 ): Promise<Answer> {
-  const explain: typeof explainFinalizers = (blocker, facts) => amend(explainFinalizers(blocker, facts));
-  return walkSubject({ ...ANY_OBJECT, explain }, object, walker);
+  const facts = await gatherFinalizerFacts(object, walker);
+  const blocker = diagnoseFinalizers(facts, await walker.follow(edgesOfFinalizers(facts)));
+  return answerFor(object, blocker, amend(explainFinalizers(blocker, facts)), walker);
 }
 
-export const CRD = { gather: gatherCrdFacts, edges: edgesOfCrd, diagnose: diagnoseCrd, explain: explainCrd };
+export async function walkCrd(crd: Crd, walker: Walker): Promise<Answer> {
+  const facts = await gatherCrdFacts(crd, walker);
+  const blocker = diagnoseCrd(facts, await walker.follow(edgesOfCrd(facts)));
+  return answerFor(crd, blocker, explainCrd(blocker, facts), walker);
+}
 
 export async function walkNamespace(namespace: Namespace, walker: Walker): Promise<Answer> {
   const facts = await gatherNamespaceFacts(namespace, walker);
@@ -37,3 +40,5 @@ export async function walkNamespace(namespace: Namespace, walker: Walker): Promi
   const blocker = diagnoseNamespace(facts, [...pvcs, ...(await walker.follow(edgesOfNamespace(facts, pvcs)))]);
   return answerFor(namespace, blocker, explainNamespace(blocker, facts), walker);
 }
+
+export { walkCrd as CRD, walkFinalizers as ANY_OBJECT };

@@ -9,7 +9,7 @@ import { dataRefusals } from '../../explain/data-loss.ts';
 import type { Diagnosis } from '../../explain/explanation.ts';
 import { groupedRemovals } from '../../explain/finalizers/patch.ts';
 import { whyCommandFor } from '../../explain/objects.ts';
-import { controllerNotes, controllerRefusal, notStuckRefusal, notStuckText } from '../../explain/resolve.ts';
+import { controllerNotes, controllerRefusal, notStuckText } from '../../explain/resolve.ts';
 import { refusalByHold, refusalOfFinalizer } from '../../gate/decisions/finalizer.ts';
 import { refusalOfRemoval, removeFinalizer } from '../../gate/finalizer.ts';
 import { deletedObjects } from '../../impact/consent.ts';
@@ -25,7 +25,7 @@ import { listNames, plural } from '../../util/text.ts';
 import { formatDuration } from '../../util/time.ts';
 import { Backup } from '../backup/backup.ts';
 import { whyNotRestored } from '../backup/made-again.ts';
-import { fetchByUid, freshView, type TypeOf } from '../operation/current.ts';
+import { fetchByUid, freshView } from '../operation/current.ts';
 import { type OperationStep, type Plan, pending, refuseOn } from '../operation/plan.ts';
 import { rbacFor } from '../operation/rbac.ts';
 import { type Holders, holdersOf } from './holders.ts';
@@ -46,10 +46,8 @@ export interface FinalizerRequest {
   readonly destroy: readonly KubeObject[];
 }
 
-interface Removal extends FinalizerRequest {
+interface Removal extends FinalizerRequest, Holders {
   readonly target: KubeObject;
-  readonly objects: readonly KubeObject[];
-  readonly typeOf: TypeOf;
   readonly backup: Backup | undefined;
 }
 
@@ -71,24 +69,15 @@ async function refusalsOf(removal: Removal, objects: readonly KubeObject[], view
   return distinct(await pMap(objects, judge, { concurrency: 16 }));
 }
 
-function byAdmission(diagnoses: readonly Diagnosis[]): Refusal[] {
+function byAdmission(diagnoses: readonly Diagnosis[]): Refusal | undefined {
   const blocked = diagnoses.find(({ cause }) => cause === 'admission-blocked');
   const [first] = blocked?.nextSteps ?? [];
-  return blocked
-    ? [{ code: blocked.cause, text: `${blocked.summary} ${first?.text ?? ''}`, command: first?.command }]
-    : [];
+  return blocked && { code: blocked.cause, text: `${blocked.summary} ${first?.text ?? ''}`, command: first?.command };
 }
 
 function impactOfRemoval(objects: readonly KubeObject[], finalizer: string, view: ClusterView): Promise<Impact> {
   const actions = objects.map((object) => ({ type: 'remove-finalizer', object, finalizer }) as const);
   return lookUpImpact(actions, view, 'everything');
-}
-
-/** A namespace that is not being deleted only says where to look, so it does not name its disks. */
-function byImpact({ target, destroy, namespace }: Removal, impact: Impact): Refusal[] {
-  const named = isTerminating(target) ? [target, ...destroy] : destroy;
-  const held = deletedObjects(impact).map(refusalByHold);
-  return distinct([...held, ...dataRefusals(impact, { named, namespace, flag: '--destroy' })]);
 }
 
 /** What goes with the objects, and what a restore of them needs: their namespace or CRD, and their retained PVs. */
@@ -108,12 +97,13 @@ async function stillFinalized({ api, objects, typeOf, finalizer }: Removal): Pro
 }
 
 /** Until the objects count as stuck, their controller may simply be at work. */
-function awaitStuckStep(removal: Removal, stuckAt: number): OperationStep {
-  const { clock } = removal.api;
+function awaitStuckStep(removal: Removal): OperationStep {
+  const { api, stuckAt } = removal;
   return {
     code: 'await-stuck',
-    description: `Wait ${formatDuration(stuckAt - clock.now())}, until the objects count as stuck`,
-    remaining: async () => (stuckAt > clock.now() ? pending(await stillFinalized(removal), 'is not stuck yet') : []),
+    description: `Wait ${formatDuration(stuckAt - api.clock.now())}, until the objects count as stuck`,
+    remaining: async () =>
+      stuckAt > api.clock.now() ? pending(await stillFinalized(removal), 'is not stuck yet') : [],
   };
 }
 
@@ -156,8 +146,8 @@ function goneStep({ api, target, typeOf }: Removal): OperationStep {
 }
 
 /** With nothing stuck, it is too early, the work is done, or the name is wrong. An earlier backup tells which. */
-function byAbsence({ target, finalizer, backup }: Removal, { early, wait, others }: Holders): Refusal[] {
-  if (early.length > 0) return [notStuckRefusal(target, early, wait)];
+function byAbsence({ target, finalizer, backup, early, wait, others }: Removal): Refusal[] {
+  if (early.length > 0) return [{ code: 'not-stuck', text: notStuckText(early, wait), command: whyCommandFor(target) }];
   const wasRemoved = backup?.saved().some(({ metadata }) => metadata.finalizers?.includes(finalizer));
   if (wasRemoved || (isTerminating(target) && others.length === 0)) return [];
   const label = labelOfObject(target);
@@ -179,13 +169,16 @@ export function emptyPlan(label: string, finalizer: string): Plan {
 }
 
 /** The part of the plan that removes the finalizer. `view` must cache its reads. */
-async function planRemoval(removal: Removal, holders: Holders, view: ClusterView): Promise<Partial<Plan>> {
-  const { objects, finalizer, backup } = removal;
+async function planRemoval(removal: Removal, view: ClusterView): Promise<Partial<Plan>> {
+  const { api, target, objects, finalizer, destroy, namespace, backup, diagnoses, stuckAt } = removal;
   const impact = await impactOfRemoval(objects, finalizer, view);
+  // A namespace that is not being deleted only says where to look, so it does not name its disks.
+  const named = isTerminating(target) ? [target, ...destroy] : destroy;
   const refusals = distinct([
     ...(await refusalsOf(removal, objects, view)),
-    ...byAdmission(holders.diagnoses),
-    ...byImpact(removal, impact),
+    byAdmission(diagnoses),
+    ...deletedObjects(impact).map(refusalByHold),
+    ...dataRefusals(impact, { named, namespace, flag: '--destroy' }),
   ]);
   if (refusals.length === 0) await backup?.check(objects);
   const controllers = await pMap(objects, (object) => findController(object, finalizer, view), { concurrency: 16 });
@@ -199,20 +192,20 @@ async function planRemoval(removal: Removal, holders: Holders, view: ClusterView
       ...(backup ? [backup.note] : []),
     ],
     steps: [
-      ...(holders.stuckAt > removal.api.clock.now() ? [awaitStuckStep(removal, holders.stuckAt)] : []),
+      ...(stuckAt > api.clock.now() ? [awaitStuckStep(removal)] : []),
       removalStep(removal, await alsoSaved(removal, impact, view), refusals.length > 0),
     ],
   };
 }
 
-function willGo(target: KubeObject, { early, others }: Holders): boolean {
+function willGo({ target, early, others }: Removal): boolean {
   return isTerminating(target) && others.length + early.length === 0;
 }
 
-function closingOf({ target, finalizer }: Removal, holders: Holders): string {
-  const { early, wait, others } = holders;
+function closingOf(removal: Removal): string {
+  const { target, finalizer, early, wait, others } = removal;
   const label = labelOfObject(target);
-  if (willGo(target, holders)) return `${label} is gone.`;
+  if (willGo(removal)) return `${label} is gone.`;
   const freed =
     early.length > 0
       ? `The stuck objects no longer have the finalizer. ${notStuckText(early, wait)}`
@@ -237,20 +230,18 @@ export async function planFinalizerRemoval(
   const holders = await holdersOf(target, request, view);
   const { objects, early, typeOf, unread } = holders;
   const backup = backupFile === undefined ? undefined : new Backup(backupFile, api, typeOf);
-  const removal = { ...request, target, objects, typeOf, backup };
+  const removal = { ...request, ...holders, target, backup };
   const gap = unread.length > 0 ? `Could not read ${listNames(unread, 5)}.` : undefined;
   if (gap && objects.length + early.length === 0 && !backup?.saved().length)
     throw new UserError(`cannot tell whether the finalizer ${finalizer} blocks ${label}. ${gap}`);
-  const part: Partial<Plan> =
-    objects.length > 0 ? await planRemoval(removal, holders, view) : { refusals: byAbsence(removal, holders) };
-  const isFreed = willGo(target, holders);
+  const part: Partial<Plan> = objects.length > 0 ? await planRemoval(removal, view) : { refusals: byAbsence(removal) };
   const waiting = objects.length > 0 && early.length > 0 ? [notStuckText(early, holders.wait)] : [];
   return {
     ...outline,
     ...part,
     notes: [...(part.notes ?? []), ...waiting, ...(gap ? [`${gap} More objects may block ${label}.`] : [])],
-    steps: [...(part.steps ?? []), ...(isFreed ? [goneStep(removal)] : [])],
+    steps: [...(part.steps ?? []), ...(willGo(removal) ? [goneStep(removal)] : [])],
     deletesNamespaces: isKind(target, 'Namespace') && isTerminating(target) ? [nameOf(target)] : [],
-    closing: closingOf(removal, holders),
+    closing: closingOf(removal),
   };
 }

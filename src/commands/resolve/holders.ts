@@ -3,11 +3,10 @@
 import pMap from 'p-map';
 import { everyGraph } from '../../diagnosis/blocker.ts';
 import { contentOf } from '../../evidence/objects/nearby.ts';
+import { ReadRecorder } from '../../evidence/read-recorder.ts';
 import type { Answer, Diagnosis } from '../../explain/explanation.ts';
-import { qualifiedResource } from '../../kube/discovery.ts';
-import { identityOf, isKind, isTerminating, type KubeObject, nameOf, resourceTypeOf } from '../../kube/kinds.ts';
-import { type ClusterView, hasFailed, objectIn, observed } from '../../kube/view.ts';
-import type { Policy } from '../../policy/policy.ts';
+import { identityOf, isKind, isTerminating, type KubeObject, nameOf } from '../../kube/kinds.ts';
+import { type ClusterView, objectIn } from '../../kube/view.ts';
 import { settingsIn } from '../../policy/resolve.ts';
 import { unique, uniqueBy } from '../../util/collections.ts';
 import { listNames } from '../../util/text.ts';
@@ -46,33 +45,10 @@ function identityIn({ diagnosis: { apiVersion, kind, namespace, name } }: Answer
   return { apiVersion, kind, metadata: { namespace, name } };
 }
 
-/** `why` follows only so many objects. For the rest, the time since the deletion decides. */
-async function stuckTimesOf(
-  objects: readonly KubeObject[],
-  graphs: readonly Answer[],
-  view: ClusterView,
-  policy: Policy,
-): Promise<number[]> {
-  const diagnoses = new Map(graphs.map((graph) => [identityOf(identityIn(graph)), graph.diagnosis]));
-  const settingsFor = settingsIn(policy, view);
-  const stuckAt = async (object: KubeObject): Promise<number> => {
-    const deletedAt = parseTime(object.metadata.deletionTimestamp);
-    const diagnosis = diagnoses.get(identityOf(object));
-    if (deletedAt === undefined) return Number.POSITIVE_INFINITY;
-    if (diagnosis) return diagnosis.stuckAt ?? Number.POSITIVE_INFINITY;
-    return deletedAt + (await settingsFor(object)).stuckAfter;
-  };
-  return pMap(objects, stuckAt, { concurrency: 16 });
-}
-
 export async function holdersOf(target: KubeObject, request: FinalizerRequest, source: ClusterView): Promise<Holders> {
   const { policy, finalizer, patience } = request;
-  const unread = new Set<string>();
-  const view = observed(source, (answer, { type }) => {
-    if (answer.state !== 'unknown' || !hasFailed(answer)) return;
-    const what = type === 'APIResource' ? 'API discovery' : qualifiedResource(resourceTypeOf(type));
-    unread.add(`${what} (${answer.reason})`);
-  });
+  const recorder = new ReadRecorder(source);
+  const { view } = recorder;
   const typeOf = await typesIn(view);
   const graphs = everyGraph(await explainAll([target], { view, policy, onProgress: () => undefined }));
   const read = async (named: KubeObject): Promise<KubeObject | undefined> =>
@@ -83,27 +59,35 @@ export async function holdersOf(target: KubeObject, request: FinalizerRequest, s
   const content = isTerminating(target) ? inside : inside.filter(isTerminating);
   const going = uniqueBy([...traced.filter(isTerminating), ...content], identityOf);
   const holding = going.filter(({ metadata }) => metadata.finalizers?.includes(finalizer));
-  const times = await stuckTimesOf(holding, graphs, view, policy);
+  const diagnoses = new Map(graphs.map((graph) => [identityOf(identityIn(graph)), graph.diagnosis]));
+  const settingsFor = settingsIn(policy, view);
+  // `why` follows only so many objects. For the rest, the time since the deletion decides.
+  const stuckAt = async (object: KubeObject): Promise<number> => {
+    const deletedAt = parseTime(object.metadata.deletionTimestamp);
+    const diagnosis = diagnoses.get(identityOf(object));
+    if (deletedAt === undefined) return Number.POSITIVE_INFINITY;
+    return diagnosis
+      ? (diagnosis.stuckAt ?? Number.POSITIVE_INFINITY)
+      : deletedAt + (await settingsFor(object)).stuckAfter;
+  };
+  const times = await pMap(holding, stuckAt, { concurrency: 16 });
   const now = view.now();
   const isInTime = (time: number): boolean => Number.isFinite(time) && time <= now + patience;
   const latest = (list: readonly number[]): number => list.reduce((last, time) => Math.max(last, time), 0);
   const objects = holding.filter((_, index) => isInTime(times[index] as number));
   const wait = latest(times) - now;
-  const identities = new Set(objects.map(identityOf));
   const finalizers = unique(going.flatMap(({ metadata }) => metadata.finalizers ?? [])).filter(
     (each) => each !== finalizer && finalizerRowOf(each)?.runsAs !== 'control-plane',
   );
   const troubled = graphs.filter(({ diagnosis }) => diagnosis.stuck && !ONLY_WAITING.includes(diagnosis.cause));
   return {
-    unread: [...unread],
+    unread: unique(recorder.failures.map(({ resource = 'API discovery', reason }) => `${resource} (${reason})`)),
     typeOf,
     objects,
     stuckAt: latest(times.filter(isInTime)),
-    early: holding.filter((object) => !identities.has(identityOf(object))),
+    early: holding.filter((_, index) => !isInTime(times[index] as number)),
     wait: Number.isFinite(wait) ? wait : undefined,
-    diagnoses: graphs
-      .filter((graph) => identities.has(identityOf(identityIn(graph))))
-      .map(({ diagnosis }) => diagnosis),
+    diagnoses: objects.flatMap((object) => diagnoses.get(identityOf(object)) ?? []),
     others: [
       ...(finalizers.length > 0 ? [`the finalizer ${listNames(finalizers, 5)}`] : []),
       ...unique(troubled.map(({ diagnosis }) => diagnosis.cause)),

@@ -1,11 +1,11 @@
 // Why an object's finalizers are still there.
+import type { RefusedWrite } from '../../evidence/admission/refusals.ts';
 import type { Controller } from '../../evidence/controllers/controller.ts';
 import type { Cleanup, FinalizerFacts } from '../../evidence/finalizers/facts.ts';
 import { isTerminating } from '../../kube/kinds.ts';
 import { finalizerRowOf } from '../../vendors/finalizers.ts';
 import { type Blocker, type Edge, edgesTo, isPending, type WaitGraph } from '../blocker.ts';
-import { diagnoseAdmission } from './admission.ts';
-import { decideRemoval, type Removal, unlessFailed } from './removal.ts';
+import { decideRemoval, type Removal } from './removal.ts';
 
 /** `down`: nothing helps until the controller is started or fixed. `irrelevant`: it has no part in the wait. */
 type Role = 'down' | 'relevant' | 'irrelevant';
@@ -50,10 +50,7 @@ function diagnoseCleanup(
   if (waits) return { ...common, cause: 'held-by-dependent', onlyWaits: !needsAction };
 
   const lost = referents.missing.filter((each) => each.inTerminatingNamespace).map(({ label }) => label);
-  const removal = finalizerRowOf(finalizer)?.whileExists
-    ? unlessFailed(dryRun, { offered: true, reason: 'left-over' })
-    : decideRemoval(finalizer, controller, dryRun, lost);
-  return { ...common, cause: 'content-finalizer', removal };
+  return { ...common, cause: 'content-finalizer', removal: decideRemoval(finalizer, controller, dryRun, lost) };
 }
 
 export function diagnoseFinalizers(facts: FinalizerFacts, holders: readonly WaitGraph[]): FinalizerBlocker {
@@ -64,4 +61,8 @@ export function diagnoseFinalizers(facts: FinalizerFacts, holders: readonly Wait
   const { length } = protection.waitsFor;
   if (length === 0) return { cause: 'content-finalizer' };
   return { cause: 'held-by-dependent', heldBy, onlyWaits: heldBy.length === length };
+}
+
+export function diagnoseAdmission({ by }: RefusedWrite): Blocker {
+  return { cause: by === 'conversion' ? 'api-unavailable' : 'admission-blocked' };
 }

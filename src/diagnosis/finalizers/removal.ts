@@ -16,15 +16,15 @@ export function decideRemoval(
   dryRun: Lookup<unknown>,
   lost: readonly string[] = [],
 ): Removal {
-  if (finalizerRowOf(finalizer)?.never) return { offered: false, reason: 'never' };
+  const { never, whileExists } = finalizerRowOf(finalizer) ?? {};
+  const offer = (removal: Removal): Removal =>
+    dryRun.state === 'unknown' && hasFailed(dryRun)
+      ? { offered: false, reason: 'dry-run-failed', error: dryRun.reason }
+      : removal;
+  if (never) return { offered: false, reason: 'never' };
+  if (whileExists) return offer({ offered: true, reason: 'left-over' });
   if (name === undefined && (state === 'gone' || state === 'unknown'))
-    return unlessFailed(dryRun, { offered: true, reason: 'no-controller' });
+    return offer({ offered: true, reason: 'no-controller' });
   if (lost.length === 0) return { offered: false, reason: 'controller-can-finish' };
-  return unlessFailed(dryRun, { offered: true, reason: 'needs-lost-object', lost });
-}
-
-/** No removal is offered if our dry run of it failed. */
-export function unlessFailed(dryRun: Lookup<unknown>, removal: Removal): Removal {
-  if (dryRun.state !== 'unknown' || !hasFailed(dryRun)) return removal;
-  return { offered: false, reason: 'dry-run-failed', error: dryRun.reason };
+  return offer({ offered: true, reason: 'needs-lost-object', lost });
 }

@@ -1,8 +1,9 @@
-// Writes that admission or a conversion webhook refuses.
+// Writes that admission or a conversion webhook refuses, those of the garbage collector included.
+
 import { admissionNamedIn, conversionFailedIn } from '../../kube/admission/admission-errors.ts';
 import { qualifiedResource } from '../../kube/discovery.ts';
-import { isKind, type KubeObject } from '../../kube/kinds.ts';
-import { type AdmissionRefusal, type ClusterView, type Lookup, objectIn } from '../../kube/view.ts';
+import { isKind, type KubeObject, kindKey } from '../../kube/kinds.ts';
+import { type AdmissionRefusal, type ClusterView, itemsIn, type Lookup, objectIn } from '../../kube/view.ts';
 import { servedType } from '../objects/references.ts';
 import {
   allWebhooks,
@@ -10,6 +11,7 @@ import {
   backendOf,
   conversionBackendOf,
   deadWebhookOn,
+  isDown,
   type RegisteredWebhook,
   webhooksOn,
 } from './webhooks.ts';
@@ -78,4 +80,37 @@ export async function gatherRemovalRefusal(
   if (dryRun.state === 'unknown') return gatherDeadWebhook(object, 'UPDATE', view);
   if (dryRun.value.by !== 'invalid') return gatherRefusal(dryRun.value, view);
   return { ...dryRun.value, mutating: await mutatingWebhooksOn(object, view) };
+}
+
+export interface CollectorFacts {
+  readonly refused?: RefusedWrite;
+  /** CRDs whose conversion webhook is down. `involved` is true for the kind of a dependent or of its owner. */
+  readonly unlistable: readonly { readonly crd: KubeObject; readonly backend: Backend; readonly involved: boolean }[];
+}
+
+/** A kubelet is never newer than its control plane, and ServiceCIDRs are served by default from 1.33. */
+async function isAtLeast132(view: ClusterView): Promise<boolean> {
+  if ((await servedType('ServiceCIDR.networking.k8s.io', view))?.apiVersion.endsWith('/v1')) return true;
+  return itemsIn(await view.list('Node')).some(
+    ({ status }) => Number(/^v?1\.(\d+)/.exec(status?.nodeInfo?.kubeletVersion ?? '')?.[1]) >= 32,
+  );
+}
+
+/** The collector stalls for a kind that it cannot list. Before 1.32, it can stall for all other kinds too. */
+export async function gatherCollectorFacts(
+  dependents: readonly KubeObject[],
+  view: ClusterView,
+): Promise<CollectorFacts> {
+  if (!dependents[0]) return { unlistable: [] };
+  const refused = await gatherDeadWebhook(dependents[0], 'DELETE', view);
+  if (refused) return { refused, unlistable: [] };
+  const kinds = new Set(dependents.flatMap((each) => [each, ...(each.metadata.ownerReferences ?? [])]).map(kindKey));
+  const unlistable = itemsIn(await view.list('CustomResourceDefinition'))
+    .filter(({ spec }) => spec?.conversion?.strategy === 'Webhook')
+    .map(async (crd) => {
+      const backend = await conversionBackendOf(crd, view);
+      const involved = kinds.has(`${crd.spec?.names?.kind}.${crd.spec?.group}`);
+      return isDown(backend) && (involved || !(await isAtLeast132(view))) ? [{ crd, backend, involved }] : [];
+    });
+  return { unlistable: (await Promise.all(unlistable)).flat() };
 }

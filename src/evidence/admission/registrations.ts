@@ -1,5 +1,5 @@
 // Webhook configurations and APIServices, with the Services behind them.
-import type { KubeObject } from '../../kube/kinds.ts';
+import type { KubeObject, Metadata } from '../../kube/kinds.ts';
 import { type ClusterView, hasFailed, itemsIn } from '../../kube/view.ts';
 
 export interface Registration {
@@ -16,12 +16,7 @@ export interface Registrations {
   readonly unread: readonly { readonly resource: string; readonly reason: string; readonly forbidden: boolean }[];
 }
 
-interface ServiceName {
-  readonly namespace?: string | undefined;
-  readonly name?: string | undefined;
-}
-
-export function serviceNamed({ namespace, name }: ServiceName = {}): KubeObject {
+export function serviceNamed({ namespace, name }: Pick<Metadata, 'namespace' | 'name'> = {}): KubeObject {
   return { apiVersion: 'v1', kind: 'Service', metadata: { namespace, name } };
 }
 

@@ -1,9 +1,11 @@
-// The words that an object offers about its controller's name, and how well a name fits them. It reads nothing.
+// What an object and its Events show of its controller: its name, and signs of life. It reads nothing.
 import { groupOf, isKind, type KubeObject, type Lease, nameOf } from '../../kube/kinds.ts';
 import { NODE_LEASES } from '../../kube/nodes/node.ts';
 import { PROVISIONER_ANNOTATIONS } from '../../kube/storage/volumes.ts';
 import { unique, uniqueBy } from '../../util/collections.ts';
+import { formatDuration, MINUTE, parseTime } from '../../util/time.ts';
 import { finalizerRowOf } from '../../vendors/finalizers.ts';
+import type { ReportedError } from '../objects/reported-errors.ts';
 
 export interface Clue {
   /** A name fits the clue if it has all of these. */
@@ -95,30 +97,30 @@ function driverOf(object: KubeObject): string {
   return (isKind(object, 'PersistentVolume') && object.spec?.csi?.driver) || annotated || '';
 }
 
-export function isToolManager(name: string): boolean {
-  return TOOL_MANAGER.test(name);
-}
-
 /** The field manager that added the finalizer, unless it also owns the spec: then it is only the author. */
-export function finalizerManagerOf({ metadata }: KubeObject, finalizer: string): string | undefined {
+function finalizerManagerOf({ metadata }: KubeObject, finalizer: string): string | undefined {
   const manager = metadata.finalizerManagers?.[finalizer];
   const isAuthor = metadata.fieldManagers?.some(({ name, ownsSpec }) => name === manager && ownsSpec);
-  return manager && !isAuthor && !isToolManager(manager) ? manager : undefined;
+  return manager && !isAuthor && !TOOL_MANAGER.test(manager) ? manager : undefined;
 }
 
-/** Whether the finalizer is from another project than the object's kind. */
-export function isForeignFinalizer(object: KubeObject, finalizer: string): boolean {
+/** The status comes from the kind's own controller, which does not remove another project's finalizer. */
+function statusWritersOf(object: KubeObject, finalizer: string): string[] {
   const group = groupOf(object.apiVersion ?? '');
   const own = new Names([group, object.kind]);
   const words = distinctiveWordsIn(domainOf(finalizer).replace(/\.[a-z]+$/, ''));
-  return isBuiltInGroup(group) || words.some((word) => !own.fit({ words: [word], shows: 'project' }));
+  if (isBuiltInGroup(group) || words.some((word) => !own.fit({ words: [word], shows: 'project' }))) return [];
+  return (object.metadata.fieldManagers ?? []).flatMap(({ name = '', ownsStatus }) =>
+    ownsStatus && !TOOL_MANAGER.test(name) ? name : [],
+  );
 }
 
 function eachWord(text: string, weight: number, shows: Clue['shows'], from: string): Clue[] {
   return distinctiveWordsIn(text).map((word) => ({ words: [word], weight, shows, from }));
 }
 
-function fromWriters(object: KubeObject, finalizer: string, reporters: readonly string[]): Clue[] {
+function fromWriters(object: KubeObject, finalizer: string, errors: readonly ReportedError[]): Clue[] {
+  const reporters = unique(controllerEvents(errors).flatMap(({ writer }) => writer ?? [])).sort();
   const domains = new Names([groupOf(object.apiVersion ?? ''), domainOf(finalizer)]);
   const named = (name: string, weight: number, from: string): Clue => {
     const words = distinctiveWordsIn(name.replace(/(controller|operator)$/i, ''));
@@ -127,14 +129,9 @@ function fromWriters(object: KubeObject, finalizer: string, reporters: readonly 
     return domains.fit(clue) ? { ...clue, weight: 1 } : clue;
   };
   const manager = finalizerManagerOf(object, finalizer);
-  // The status and most Events come from the kind's own controller, which does not remove another project's finalizer.
-  const isOwn = !isForeignFinalizer(object, finalizer);
-  const statusWriters = (object.metadata.fieldManagers ?? []).flatMap(({ name = '', ownsStatus }) =>
-    isOwn && ownsStatus && !isToolManager(name) ? name : [],
-  );
   return [
     ...(manager ? [named(manager, 6, 'the field manager')] : []),
-    ...statusWriters.map((name) => named(name, 4, 'the field manager')),
+    ...statusWritersOf(object, finalizer).map((name) => named(name, 4, 'the field manager')),
     ...reporters.map((name): Clue => ({ ...named(name, 2, 'an Event from'), shows: 'part' })),
     ...eachWord(manager ?? '', 1, 'part', `the field manager ${manager}`),
   ];
@@ -163,12 +160,12 @@ function fromFinalizer(finalizer: string, kind = ''): Clue[] {
   ];
 }
 
-/** Strongest first. `reporters` wrote Events about the object. */
-export function cluesFor(object: KubeObject, finalizer: string, reporters: readonly string[] = []): Clue[] {
+/** Strongest first. */
+export function cluesFor(object: KubeObject, finalizer: string, errors: readonly ReportedError[] = []): Clue[] {
   const { runsAs = '' } = finalizerRowOf(finalizer) ?? {};
   const driver = /^(external-|snapshot\..*content)/.test(finalizer) ? driverOf(object) : '';
   const all: Clue[] = [
-    ...fromWriters(object, finalizer, reporters),
+    ...fromWriters(object, finalizer, errors),
     {
       words: runsAs ? [wordsIn(runsAs).join('')] : [],
       weight: 5,
@@ -199,4 +196,34 @@ export function isLeaseOf(lease: Lease, object: KubeObject, finalizer: string, c
   const drivers = clues.filter(({ shows }) => shows === 'driver');
   if (drivers.length > 0 && !drivers.every((clue) => names.fit(clue))) return false;
   return domains.some(hasDomain) || clues.some((clue) => clue.shows === 'controller' && names.fit(clue));
+}
+
+/** An Event that is still being repeated is refreshed at least this often. */
+const RECENT = 20 * MINUTE;
+/** These write Events about any object, whatever its finalizers. */
+const KUBERNETES_REPORTER = /^(kubelet|default-scheduler|garbage-collector-controller|node-controller)$/;
+
+function controllerEvents(errors: readonly ReportedError[]): ReportedError[] {
+  return errors.filter(({ lastAt, writer = '' }) => lastAt !== undefined && !KUBERNETES_REPORTER.test(writer));
+}
+
+/** A recent Event or write, from after the deletion, shows that a controller is active wherever it runs. */
+export function recentActivity(
+  object: KubeObject,
+  finalizer: string,
+  errors: readonly ReportedError[],
+  now: number,
+): string | undefined {
+  const deletedAt = parseTime(object.metadata.deletionTimestamp) ?? 0;
+  // A controller that is deleted along with the object often reacts once before it stops.
+  const settled = Math.max(now - RECENT, deletedAt + MINUTE);
+  const since = now - deletedAt > 2 * MINUTE ? settled : deletedAt;
+  const event = controllerEvents(errors).find(({ lastAt = 0, writer }) => lastAt >= (writer ? since : settled));
+  const ago = (time = 0): string => `${formatDuration(now - time)} ago`;
+  if (event) return `it wrote an Event ${ago(event.lastAt)}${event.writer ? `, under the name "${event.writer}"` : ''}`;
+  const writers = [finalizerManagerOf(object, finalizer), ...statusWritersOf(object, finalizer)];
+  const write = object.metadata.fieldManagers?.find(
+    ({ name = '', time }) => writers.includes(name) && (parseTime(time) ?? 0) > since,
+  );
+  return write && `${write.name} wrote to the object ${ago(parseTime(write.time))}`;
 }

@@ -1,4 +1,5 @@
 // The state of a controller, from what the search found. It reads nothing.
+
 import { fullName, identityOf, type Lease, labelOfObject, type Pod } from '../../kube/kinds.ts';
 import { kubectl } from '../../kube/kubectl.ts';
 import { uniqueBy } from '../../util/collections.ts';
@@ -6,13 +7,11 @@ import { listNames } from '../../util/text.ts';
 import { formatDuration, MINUTE, parseTime } from '../../util/time.ts';
 import { isBuiltInGroup } from './clues.ts';
 import type { Controller, MissingRule, WorkloadName } from './controller.ts';
-import { healthOf } from './health.ts';
-import { type Candidate, isNodeAgentOf } from './rank.ts';
+import { type Candidate, isNodeAgentOf, type Question } from './rank.ts';
 import { type Account, type Target, userNameOf } from './rbac.ts';
-import { imagesOf, isScaledToZero, type Runner } from './runners.ts';
+import { healthOf, imagesOf, isScaledToZero, type Runner } from './runners.ts';
 
-export interface Findings {
-  readonly target: Target;
+export interface Findings extends Pick<Question, 'target' | 'refused'> {
   /** Best first. */
   readonly candidates: readonly Candidate[];
   /** Those of the best candidate. */
@@ -23,18 +22,16 @@ export interface Findings {
   readonly outsiders: readonly string[];
   /** Running workloads with a wildcard rule for the object. `broad` ones are common, so they raise no doubt. */
   readonly wildcards: Readonly<Record<'narrow' | 'broad', readonly Runner[]>>;
-  /** The write that the API server refused, by the object's own errors. */
-  readonly refused?: { readonly user: string; readonly verb: string } | undefined;
   /** What the controller recently did to the object, as a clause. */
   readonly activity?: string | undefined;
   readonly gaps: readonly string[];
+  /** The cluster was asked for RBAC, and did not give it. A file may simply have none. */
   readonly rbacFailed: boolean;
   readonly now: number;
 }
 
-type Verdict = Omit<Controller, 'complete' | 'lastError'>;
+type Verdict = Omit<Controller, 'complete'>;
 type WithRunner = Candidate & { readonly runner: Runner };
-type Rival = Pick<WithRunner, 'runner'>;
 
 /** A leader renews its Lease every few seconds. */
 const LEASE_HELD_FOR = 2 * MINUTE;
@@ -50,10 +47,14 @@ function isLive(candidate: Candidate): candidate is WithRunner {
   return hasRunner(candidate) && !isScaledToZero(candidate.runner);
 }
 
-function namesOf(candidates: readonly Rival[]): WorkloadName[] {
-  return candidates
+function namesOf(runners: readonly Runner[]): WorkloadName[] {
+  return runners
     .slice(0, MAX_CANDIDATES)
-    .map(({ runner }) => ({ namespace: runner.metadata.namespace, name: labelOfObject(runner) }));
+    .map((each) => ({ namespace: each.metadata.namespace, name: labelOfObject(each) }));
+}
+
+function runnersOf(candidates: readonly Candidate[]): Runner[] {
+  return candidates.flatMap(({ runner }) => runner ?? []);
 }
 
 function ageOf(lease: Lease, now: number): number {
@@ -126,7 +127,7 @@ function betweenSiblings(best: WithRunner, idle: Candidate, findings: Findings):
     ? `${labelOfObject(idle.runner)}, which has no ready pod`
     : `the missing workload of ServiceAccount ${idle.account.namespace}/${idle.account.name}`;
   const clue = [`the controller is either ${labelOfObject(best.runner)} or ${other}`, ...findings.gaps].join('; ');
-  return { state: 'unknown', clue, candidates: namesOf([idle, best].filter(hasRunner)) };
+  return { state: 'unknown', clue, candidates: namesOf(runnersOf([idle, best])) };
 }
 
 function byLiveWorkload(best: WithRunner, findings: Findings): Verdict {
@@ -134,7 +135,7 @@ function byLiveWorkload(best: WithRunner, findings: Findings): Verdict {
   const health = healthOf(best.runner, findings.pods);
   const idle = findings.candidates.find((each, _, all) => each !== best && isIdleRival(each, best, all));
   if (idle && health.state === 'running') return betweenSiblings(best, idle, findings);
-  const close = findings.candidates.filter(hasRunner).filter(({ score }) => best.score - score < CLOSE);
+  const close = runnersOf(findings.candidates.filter(({ score }) => best.score - score < CLOSE));
   const named = { ...workload, candidates: close.length > 1 ? namesOf(close) : undefined };
   // Without RBAC, names often point to a sibling workload, so the state stays unknown.
   if (findings.rbacFailed)
@@ -155,19 +156,22 @@ function byLiveWorkload(best: WithRunner, findings: Findings): Verdict {
   };
 }
 
-/** The controller runs somewhere else. */
-function leaseHeldElsewhere({ leases, now }: Findings): Lease | undefined {
-  return leases.find((lease) => isHeld(lease, now));
+/** Says so if the controller runs somewhere else. */
+function leaseHeldElsewhere({ leases, now }: Findings): string[] {
+  return leases
+    .filter((lease) => isHeld(lease, now))
+    .slice(0, 1)
+    .map((lease) => describeLease(lease, now));
 }
 
 /** What could be the controller, although the best candidate does not run. One that can only read it could not. */
-function rivalsIn({ candidates, wildcards }: Findings): Rival[] {
+function rivalsIn({ candidates, wildcards }: Findings): Runner[] {
   const [best] = candidates;
   // An unused ServiceAccount proves nothing while a workload that fits is only scaled to 0.
   const ranked = candidates.filter(best?.runner ? isLive : hasRunner).filter((each) => each.granted || each.related);
   // A wildcard rule casts doubt on `gone`, but is no sign of a controller by itself.
-  const unranked = best?.granted || best?.runner ? wildcards.narrow.map((runner) => ({ runner })) : [];
-  return uniqueBy([...ranked, ...unranked], ({ runner }) => identityOf(runner));
+  const unranked = best?.granted || best?.runner ? wildcards.narrow : [];
+  return uniqueBy([...runnersOf(ranked), ...unranked], identityOf);
 }
 
 /** Shown with `gone`, so that the user can rule these workloads out. */
@@ -177,35 +181,32 @@ function caveatsIn({ wildcards }: Findings): string[] {
 }
 
 function doubtsIn(findings: Findings): string[] {
-  const rivals = namesOf(rivalsIn(findings)).map(({ name }) => name);
-  const could = [...rivals, ...findings.outsiders];
+  const could = [...rivalsIn(findings).slice(0, MAX_CANDIDATES).map(labelOfObject), ...findings.outsiders];
   return [...(could.length > 0 ? [`${listNames(could)} could also be the controller`] : []), ...findings.gaps];
 }
 
-function candidatesIn(findings: Findings, first: readonly WithRunner[] = []): WorkloadName[] | undefined {
+function candidatesIn(findings: Findings, ...first: readonly Runner[]): WorkloadName[] | undefined {
   const rivals = rivalsIn(findings);
   return rivals.length > 0 ? namesOf([...first, ...rivals]) : undefined;
 }
 
 function byScaledWorkload(best: WithRunner, findings: Findings): Verdict {
   const { clue, ...workload } = identify(best);
-  const lease = leaseHeldElsewhere(findings);
-  const doubts = [...(lease ? [describeLease(lease, findings.now)] : []), ...doubtsIn(findings)];
+  const doubts = [...leaseHeldElsewhere(findings), ...doubtsIn(findings)];
   return {
     ...workload,
     state: doubts.length > 0 ? 'unknown' : 'gone',
     clue: [`${clue} is scaled to 0`, ...(doubts.length > 0 ? doubts : caveatsIn(findings))].join('; '),
     start: kubectl(workload.namespace, 'scale', labelOfObject(best.runner), '--replicas=1'),
-    candidates: candidatesIn(findings, [best]),
+    candidates: candidatesIn(findings, best.runner),
   };
 }
 
 function withoutWorkload(best: Candidate | undefined, findings: Findings): Verdict {
   const { target, activity, leases, now } = findings;
-  const lease = leaseHeldElsewhere(findings);
+  const [sign = activity] = leaseHeldElsewhere(findings);
   const candidates = candidatesIn(findings);
-  if (lease) return { state: 'running', clue: describeLease(lease, now), candidates };
-  if (activity) return { state: 'running', clue: activity, candidates };
+  if (sign) return { state: 'running', clue: sign, candidates };
   const doubts = doubtsIn(findings);
   if (best?.granted && !best.auxiliary) {
     const account = `ServiceAccount ${best.account.namespace}/${best.account.name} may update ${target.resource}`;
@@ -215,13 +216,12 @@ function withoutWorkload(best: Candidate | undefined, findings: Findings): Verdi
     if (doubts.length > 0) return { state: 'unknown', clue: [unused, ...doubts].join('; '), candidates };
     return { state: 'gone', clue: [unused, ...caveatsIn(findings)].join('; ') };
   }
-  const [lapsed] = leases;
-  const notes = [...(lapsed ? [describeLease(lapsed, now)] : []), ...doubts];
+  const notes = [...leases.slice(0, 1).map((lapsed) => describeLease(lapsed, now)), ...doubts];
   const rest = notes.length > 0 ? notes : ['it may be uninstalled, or run outside the cluster'];
   return { state: 'unknown', clue: ['no controller found', ...rest].join('; '), candidates };
 }
 
-export function decide(findings: Findings): Omit<Controller, 'lastError'> {
+export function decide(findings: Findings): Controller {
   const [best] = findings.candidates;
   const complete = findings.gaps.length === 0;
   if (!best || !hasRunner(best)) return { ...withoutWorkload(best, findings), complete };

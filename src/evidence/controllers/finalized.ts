@@ -1,4 +1,5 @@
 // Finds the custom objects that still have a controller's finalizers.
+
 import pMap from 'p-map';
 import { groupOf, identityOf, type KubeObject, kindOf, type ResourceType, type Workload } from '../../kube/kinds.ts';
 import { type ClusterView, itemsIn } from '../../kube/view.ts';
@@ -7,11 +8,10 @@ import { foreignFinalizersOf } from '../../vendors/finalizers.ts';
 import { onceFor } from '../cache.ts';
 import { knownTypes } from '../objects/references.ts';
 import { cluesFor } from './clues.ts';
-import { readRbac, readWorkloads } from './inventory.ts';
-import { isOnShortlist, looksLikeController, rankCandidates } from './rank.ts';
-import { type Rbac, subjectsOf, userNameOf } from './rbac.ts';
-import { accountOf, isScaledToZero, type Runner, Runners } from './runners.ts';
-import { targetOf } from './search.ts';
+import { candidateFor, looksLikeController, rankCandidates } from './rank.ts';
+import { type Rbac, subjectsOf } from './rbac.ts';
+import { accountOf, isScaledToZero, type Runner, Runners, userOf } from './runners.ts';
+import { readRbac, readWorkloads, targetOf } from './search.ts';
 
 export interface FinalizedObjects {
   readonly controller: Workload;
@@ -36,17 +36,14 @@ async function possibleControllers(workloads: readonly Workload[], view: Cluster
   if (withAccount.length === 0) return workloads.filter(looksLikeController);
   const lists = await Promise.all([view.list('ClusterRoleBinding'), view.list('RoleBinding')]);
   const bound = new Set([...itemsIn(lists[0]), ...itemsIn(lists[1])].flatMap(subjectsOf));
-  return workloads.filter((each) => looksLikeController(each) || bound.has(userNameOf(accountOf(each))));
+  return workloads.filter((each) => looksLikeController(each) || bound.has(userOf(each)));
 }
 
 function mayFinalize(workloads: readonly Workload[], type: ResourceType, rbac: Rbac | undefined): boolean {
-  const target = { group: groupOf(type.apiVersion), resource: type.resource };
+  const target = { group: groupOf(type.apiVersion), resource: type.resource, namespace: '*' };
   const clues = cluesFor({ apiVersion: type.apiVersion, kind: type.kind, metadata: {} }, '');
-  const question = { target, kind: type.kind, clues, leases: [] };
-  return workloads.some((each) => {
-    const access = rbac?.accessAnywhere(userNameOf(accountOf(each)), target);
-    return isOnShortlist(each, access, question);
-  });
+  const question = { target, kind: type.kind, rbac, clues, leases: [] };
+  return workloads.some((each) => candidateFor(accountOf(each), each, question));
 }
 
 /** Lists only the kinds that these workloads may finalize. An object counts if no other workload fits as well. */
@@ -66,9 +63,9 @@ export async function objectsFinalizedBy(going: readonly Workload[], view: Clust
   const all = new Runners(uniqueBy([...staying, ...candidates], identityOf));
   const controllerOf = async (object: KubeObject, finalizer: string): Promise<Runner | undefined> => {
     const [target, clues] = [await targetOf(object, rbac, view), cluesFor(object, finalizer)];
-    const question = { target, kind: object.kind ?? '', clues, leases: [] };
+    const question = { target, kind: object.kind ?? '', rbac, clues, leases: [] };
     const key = JSON.stringify(['finalized by', [...identities], question]);
-    return onceFor(view, key, () => rankCandidates(question, all, rbac)[0]?.runner);
+    return onceFor(view, key, () => rankCandidates(question, all)[0]?.runner);
   };
   const found = await pMap(objects, async (object) => {
     const controllers = await Promise.all(foreignFinalizersOf(object).map((each) => controllerOf(object, each)));

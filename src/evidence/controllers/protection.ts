@@ -68,19 +68,17 @@ async function addressesIn(serviceCidr: ObjectOf<'ServiceCIDR'>, view: ClusterVi
   };
 }
 
-function attributesClassesOf({ spec, status }: Claim): (string | undefined)[] {
-  return [
-    spec?.volumeAttributesClassName,
-    status?.currentVolumeAttributesClassName,
-    status?.modifyVolumeStatus?.targetVolumeAttributesClassName,
-  ];
-}
-
 async function usersOfAttributesClass(name: string, view: ClusterView): Promise<Users> {
   const [claims, volumes] = await Promise.all([view.list('PersistentVolumeClaim'), view.list('PersistentVolume')]);
+  const usesIt = ({ spec, status }: Claim): boolean =>
+    [
+      spec?.volumeAttributesClassName,
+      status?.currentVolumeAttributesClassName,
+      status?.modifyVolumeStatus?.targetVolumeAttributesClassName,
+    ].includes(name);
   return {
     waitsFor: [
-      ...itemsIn(claims).filter((claim) => attributesClassesOf(claim).includes(name)),
+      ...itemsIn(claims).filter(usesIt),
       ...itemsIn(volumes).filter(({ spec }) => spec?.volumeAttributesClassName === name),
     ],
     unread: unreadAmong('PVCs and PVs', [claims, volumes]),

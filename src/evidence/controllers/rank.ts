@@ -1,9 +1,9 @@
 // Ranks what could be the controller of a finalizer. RBAC makes the shortlist, and names choose. It reads nothing.
+
 import { groupOf, type KubeObject, type Lease, nameOf, type Workload } from '../../kube/kinds.ts';
 import { readinessOf } from '../../kube/pods/workload.ts';
 import { unique } from '../../util/collections.ts';
 import { type Clue, distinctiveWordsIn, isBuiltInGroup, Names, projectOf, wordsIn } from './clues.ts';
-import { reportsReadyPod } from './health.ts';
 import {
   type Access,
   type Account,
@@ -13,18 +13,20 @@ import {
   type Target,
   userNameOf,
 } from './rbac.ts';
-import { accountOf, imagesOf, isScaledToZero, type Runner, type Runners } from './runners.ts';
+import { accountOf, imagesOf, isScaledToZero, type Runner, type Runners, reportsReadyPod, userOf } from './runners.ts';
 
 export interface Question {
   readonly target: Target;
   readonly kind: string;
+  /** Without it, names alone decide. */
+  readonly rbac: Rbac | undefined;
   readonly clues: readonly Clue[];
   /** The leader Leases that fit the object. */
   readonly leases: readonly Lease[];
   /** The project's main operator only deploys the controller, so it matters only while it is down. */
   readonly apart?: boolean | undefined;
-  /** The user that the API server refused an update of this resource, by the object's own errors. */
-  readonly refusedUser?: string | undefined;
+  /** The write that the API server refused, by the object's own errors. */
+  readonly refused?: { readonly user: string; readonly verb: string } | undefined;
 }
 
 export interface Candidate {
@@ -100,9 +102,27 @@ interface NameFit {
   readonly wrongDriver: boolean;
 }
 
-/** `weak` names count for half, and do not show which program it is. */
-function fitOf(strong: Names, weak: Names, clues: readonly Clue[]): NameFit {
+function nameFitOf(
+  account: Account,
+  runner: Runner | undefined,
+  access: Access | undefined,
+  { target, clues }: Question,
+): NameFit {
+  const labels = runner?.metadata.labels ?? {};
+  const images = imagesOf(runner);
+  const strong = new Names([
+    account.name,
+    runner && nameOf(runner),
+    ...NAME_LABELS.map((key) => labels[key]),
+    ...images.map((image) => image.split('/').at(-1)),
+    // Among those that RBAC picks, a sibling must not win merely by repeating their namespace's name.
+    access?.namesGroup ? account.namespace : undefined,
+  ]);
+  // Everything in the object's own namespace shares that name, so it tells nothing apart.
+  const namespace = account.namespace === target.namespace ? undefined : account.namespace;
+  const weak = new Names([namespace, labels['app.kubernetes.io/part-of'], ...images, ...(access?.roles ?? [])]);
   const hits = clues.filter((clue) => strong.fit(clue));
+  // Weak names count for half, and do not show which program it is.
   const nearby = clues.filter((clue) => clue.shows !== 'controller' && !hits.includes(clue) && weak.fit(clue));
   const all = [...hits, ...nearby];
   const isDriver = ({ shows }: Clue): boolean => shows === 'driver';
@@ -113,28 +133,6 @@ function fitOf(strong: Names, weak: Names, clues: readonly Clue[]): NameFit {
     best: all[0],
     wrongDriver: clues.some(isDriver) && !all.some(isDriver),
   };
-}
-
-function nameFitOf(
-  account: Account,
-  runner: Runner | undefined,
-  access: Access | undefined,
-  question: Question,
-): NameFit {
-  const labels = runner?.metadata.labels ?? {};
-  const images = imagesOf(runner);
-  const strong = [
-    account.name,
-    runner && nameOf(runner),
-    ...NAME_LABELS.map((key) => labels[key]),
-    ...images.map((image) => image.split('/').at(-1)),
-    // Among those that RBAC picks, a sibling must not win merely by repeating their namespace's name.
-    access?.namesGroup ? account.namespace : undefined,
-  ];
-  // Everything in the object's own namespace shares that name, so it tells nothing apart.
-  const namespace = account.namespace === question.target.namespace ? undefined : account.namespace;
-  const weak = [namespace, labels['app.kubernetes.io/part-of'], ...images, ...(access?.roles ?? [])];
-  return fitOf(new Names(strong), new Names(weak), question.clues);
 }
 
 /** A word that a clue asks for is the controller's job, as in `notifications-controller` for a notification. */
@@ -151,8 +149,8 @@ function otherJobsOf(name: string, clues: readonly Clue[]): string[] {
 }
 
 /** What an operator runs for one of its objects, such as a database, is not the operator. */
-function isOperand({ metadata }: Runner, { target, kind }: Question): boolean {
-  return (metadata.ownerReferences ?? []).some(
+function isOperand(runner: Runner | undefined, { target, kind }: Question): boolean {
+  return (runner?.metadata.ownerReferences ?? []).some(
     (owner) => owner.kind === kind && groupOf(owner.apiVersion ?? '') === target.group,
   );
 }
@@ -170,38 +168,32 @@ function pointsFor(access: Access | undefined, wildcard: number): number {
 }
 
 /** For a finalizer on a built-in kind: its controller usually has kinds of its own, under the same domain. */
-function hasProjectGroup(user: string, { clues, target }: Question, rbac: Rbac | undefined): boolean {
+function hasProjectGroup(user: string, { clues, target, rbac }: Question): boolean {
   if (!isBuiltInGroup(target.group)) return false;
   const projects = clues.filter(({ shows }) => shows === 'project').map(({ words }) => words.join());
   return rbac?.groupsOf(user).some((group) => projects.includes(projectOf(group).join())) ?? false;
 }
 
 /** An operator with kinds of its own often updates other projects' kinds too, without being their controller. */
-function isOfAnotherProject(user: string, { target }: Question, rbac: Rbac | undefined): boolean {
+function isOfAnotherProject(user: string, { target, rbac }: Question): boolean {
   const project = projectOf(target.group).join();
   if (isBuiltInGroup(target.group) || project === '') return false;
   return rbac?.groupsOf(user).some((group) => !isBuiltInGroup(group) && projectOf(group).join() !== project) ?? false;
 }
 
-function isNamedForKind(runner: Runner, { kind }: Question): boolean {
-  return wordsIn(nameOf(runner)).includes(kind.toLowerCase()) && looksLikeController(runner);
-}
-
-type Traits = Pick<Candidate, 'access' | 'runner' | 'auxiliary'>;
-
 /** For a workload that may not update the object, or whose RBAC is not known. */
 function reasonWithoutRbac(
   runner: Runner,
   access: Access | undefined,
-  names: NameFit,
+  { related, best }: NameFit,
   question: Question,
 ): string | undefined {
-  const { related, best } = names;
   const isCustom = !isBuiltInGroup(question.target.group);
   if (isCustom && access?.writesStatus) return 'its RBAC rules';
   if (access && auxiliaryWordsIn(wordsIn(nameOf(runner)), question.clues).length > 0) return undefined;
   if (best?.shows === 'controller') return best.from;
-  if (isCustom && isNamedForKind(runner, question)) return best?.from;
+  if (isCustom && wordsIn(nameOf(runner)).includes(question.kind.toLowerCase()) && looksLikeController(runner))
+    return best?.from;
   // A sibling reads this kind too, and has kinds of its own to write.
   if (access?.writesOtherKinds || (question.apart && reportsReadyPod(runner as Workload))) return undefined;
   if (isCustom && access?.watches) return 'its RBAC rules';
@@ -209,26 +201,15 @@ function reasonWithoutRbac(
 }
 
 /** Why it is on the shortlist, if it is. */
-function reasonFor(traits: Traits, names: NameFit, question: Question): string | undefined {
-  const { access, runner, auxiliary } = traits;
+function reasonFor(
+  { access, runner, auxiliary }: Pick<Candidate, 'access' | 'runner' | 'auxiliary'>,
+  names: NameFit,
+  question: Question,
+): string | undefined {
   if (!access?.verbs.length)
     return runner && !(access && auxiliary) ? reasonWithoutRbac(runner, access, names, question) : undefined;
   if (access.namesGroup && (names.related || !isBuiltInGroup(question.target.group))) return 'its RBAC rules';
   return names.related ? (names.best?.from ?? 'its RBAC rules') : undefined;
-}
-
-function isAuxiliary(account: Account, runner: Runner | undefined, question: Question): boolean {
-  if (!runner) return otherJobsOf(account.name, question.clues).length > 0;
-  return otherJobsOf(nameOf(runner), question.clues).length > 0 || isOperand(runner, question);
-}
-
-/** Whether a workload with this access could be the controller, whatever else the cluster runs. */
-export function isOnShortlist(runner: Runner, access: Access | undefined, question: Question): boolean {
-  const account = accountOf(runner);
-  const names = nameFitOf(account, runner, access, question);
-  return (
-    reasonFor({ access, runner, auxiliary: isAuxiliary(account, runner, question) }, names, question) !== undefined
-  );
 }
 
 /** Of the workloads that share a ServiceAccount, the one that it was made for has its name. */
@@ -237,21 +218,18 @@ function isNamedAfter(account: Account, name: string): boolean {
   return wordsIn(account.name).every((word) => words.includes(word) || ACCOUNT_WORDS.test(word));
 }
 
-function candidateFor(
-  account: Account,
-  runner: Runner | undefined,
-  question: Question,
-  rbac: Rbac | undefined,
-): Candidate | undefined {
+/** Undefined if it could not be the controller, whatever else the cluster runs. */
+export function candidateFor(account: Account, runner: Runner | undefined, question: Question): Candidate | undefined {
+  const { target, rbac, clues } = question;
   const user = userNameOf(account);
-  const access = rbac?.accessOf(user, question.target);
+  const access = rbac?.accessOf(user, target);
   const name = runner ? nameOf(runner) : account.name;
-  const auxiliary = isAuxiliary(account, runner, question);
+  const auxiliary = otherJobsOf(name, clues).length > 0 || isOperand(runner, question);
   const names = nameFitOf(account, runner, access, question);
   if (names.wrongDriver) return undefined;
-  const inProject = hasProjectGroup(user, question, rbac);
+  const inProject = hasProjectGroup(user, question);
   const lease = runner && question.leases.find((each) => holdsLease(runner, each));
-  const refused = user === question.refusedUser;
+  const refused = user === question.refused?.user;
   const from =
     (refused ? "the API server's error" : undefined) ??
     reasonFor({ access, runner, auxiliary }, { ...names, related: names.related || inProject }, question) ??
@@ -263,12 +241,12 @@ function candidateFor(
     witnessed +
     // A wildcard is as good as a rule once a name shows that this is the program.
     pointsFor(access, names.best?.shows === 'controller' ? POINTS.granted : POINTS.wildcard) +
-    Number(!names.related && isOfAnotherProject(user, question, rbac)) * POINTS.anotherProject +
+    Number(!names.related && isOfAnotherProject(user, question)) * POINTS.anotherProject +
     names.points +
     Number(inProject) * POINTS.projectGroup +
     Number(isNamedAfter(account, name)) * POINTS.ownsAccount +
     Number(CONTROLLER_WORDS.test(name)) * POINTS.controllerWord +
-    Number(auxiliaryWordsIn(wordsIn(name), question.clues).length > 0) * POINTS.auxiliaryWord +
+    Number(auxiliaryWordsIn(wordsIn(name), clues).length > 0) * POINTS.auxiliaryWord +
     Number(auxiliary) * POINTS.auxiliary;
   const related = names.related || inProject || refused || lease !== undefined || !access?.watches;
   const granted = access?.namesGroup ?? false;
@@ -304,22 +282,17 @@ function byRank({ target }: Question): (a: Candidate, b: Candidate) => number {
   return (a, b) => b.score - a.score || presence(b) - presence(a) || local(b) - local(a);
 }
 
-function candidatesAs(
-  account: Account,
-  runners: readonly Runner[],
-  question: Question,
-  rbac: Rbac | undefined,
-): Candidate[] {
-  const candidates = runners.flatMap((runner) => candidateFor(account, runner, question, rbac) ?? []);
+function candidatesAs(account: Account, runners: readonly Runner[], question: Question): Candidate[] {
+  const candidates = runners.flatMap((runner) => candidateFor(account, runner, question) ?? []);
   if (!runners.every((runner) => onlySharesAccount(runner, account, question.clues))) return candidates;
   // The account's own controller is missing, and it would have ranked above those that share the account.
-  const missing = candidateFor(account, undefined, question, rbac);
+  const missing = candidateFor(account, undefined, question);
   if (!missing) return candidates;
   return [{ ...missing, score: Math.max(missing.score, ...candidates.map(({ score }) => score + 1)) }, ...candidates];
 }
 
-function usersToJudge(question: Question, runners: Runners, rbac: Rbac | undefined): string[] {
-  const { target, clues, leases, refusedUser } = question;
+function usersToJudge(question: Question, runners: Runners): string[] {
+  const { target, clues, leases, rbac, refused } = question;
   const subjects = rbac?.subjectsFor(target) ?? [];
   const groups = subjects.filter((subject) => subject.startsWith('system:serviceaccounts'));
   const isReached = (runner: Runner): boolean =>
@@ -327,9 +300,9 @@ function usersToJudge(question: Question, runners: Runners, rbac: Rbac | undefin
     groupsOfAccount(accountOf(runner)).some((group) => groups.includes(group));
   return unique([
     ...runners.usersFitting(clues),
-    ...(leases.length + groups.length > 0 ? runners.usersWhere(isReached) : []),
+    ...(leases.length + groups.length > 0 ? runners.all.filter(isReached).map(userOf) : []),
     ...subjects,
-    ...(refusedUser ? [refusedUser] : []),
+    ...(refused ? [refused.user] : []),
   ]);
 }
 
@@ -348,11 +321,11 @@ function withNodePluginFirst(ranked: Candidate[], { target }: Question): Candida
   return plugin ? [{ ...plugin, score: best.score }, ...ranked.filter((each) => each !== plugin)] : ranked;
 }
 
-/** Best first. Without `rbac`, names alone decide. */
-export function rankCandidates(question: Question, runners: Runners, rbac: Rbac | undefined): Candidate[] {
-  const candidates = usersToJudge(question, runners, rbac).flatMap((user) => {
+/** Best first. */
+export function rankCandidates(question: Question, runners: Runners): Candidate[] {
+  const candidates = usersToJudge(question, runners).flatMap((user) => {
     const account = accountNamed(user);
-    return account ? candidatesAs(account, runners.runningAs(user), question, rbac) : [];
+    return account ? candidatesAs(account, runners.runningAs(user), question) : [];
   });
   return withNodePluginFirst(candidates.sort(byRank(question)), question);
 }

@@ -6,7 +6,6 @@ import { familyOf } from '../objects/references.ts';
 type Role = ObjectOf<'Role'> | ObjectOf<'ClusterRole'>;
 type Binding = ObjectOf<'RoleBinding'> | ObjectOf<'ClusterRoleBinding'>;
 type PolicyRule = NonNullable<Role['rules']>[number];
-type Subject = NonNullable<Binding['subjects']>[number];
 
 export interface Account {
   readonly namespace: string;
@@ -17,6 +16,7 @@ export interface Account {
 export interface Target {
   readonly group: string;
   readonly resource: string;
+  /** `*` asks what may be done in at least one namespace. */
   readonly namespace?: string | undefined;
   readonly name?: string | undefined;
 }
@@ -68,13 +68,10 @@ export function groupsOfAccount({ namespace }: Account): string[] {
 }
 
 /** In a RoleBinding, a ServiceAccount with no namespace is in the binding's own. */
-function subjectName({ kind, namespace, name = '' }: Subject, binding: Binding): string {
-  if (kind !== 'ServiceAccount') return name;
-  return userNameOf({ namespace: namespace || (binding.metadata.namespace ?? ''), name });
-}
-
-export function subjectsOf(binding: Binding): string[] {
-  return (binding.subjects ?? []).map((subject) => subjectName(subject, binding));
+export function subjectsOf({ subjects = [], metadata }: Binding): string[] {
+  return subjects.map(({ kind, namespace, name = '' }) =>
+    kind === 'ServiceAccount' ? userNameOf({ namespace: namespace || (metadata.namespace ?? ''), name }) : name,
+  );
 }
 
 function has(list: readonly string[] | undefined, ...wanted: readonly string[]): boolean {
@@ -150,14 +147,12 @@ export class Rbac {
   }
 
   accessOf(subject: string, target: Target): Access {
-    const grants = this.#grantsOf(subject).filter(({ namespace }) => !namespace || namespace === target.namespace);
-    return accessFrom(unique(grants.map(({ role }) => role)), target);
+    return accessFrom(unique(this.#grantsOf(subject, target).map(({ role }) => role)), target);
   }
 
   /** Whether a wildcard lets it update the target. `broad` is every kind in the whole cluster, as Argo CD has. */
   wildcardOf(subject: string, target: Target): 'narrow' | 'broad' | undefined {
-    const grants = this.#grantsOf(subject).filter(({ namespace }) => !namespace || namespace === target.namespace);
-    const reaches = grants.flatMap(({ namespace, role }) =>
+    const reaches = this.#grantsOf(subject, target).flatMap(({ namespace, role }) =>
       (role.rules ?? []).flatMap((rule) => {
         const [anyGroup, anyResource] = [has(rule.apiGroups), has(rule.resources)];
         if (!(anyGroup || anyResource) || accessFrom([{ ...role, rules: [rule] }], target).verbs.length === 0)
@@ -166,11 +161,6 @@ export class Rbac {
       }),
     );
     return reaches.includes('narrow') ? 'narrow' : reaches[0];
-  }
-
-  /** What the subject may do in at least one namespace. */
-  accessAnywhere(subject: string, target: Target): Access {
-    return accessFrom(unique(this.#grantsOf(subject).map(({ role }) => role)), target);
   }
 
   /** The API groups that the subject's own roles name. */
@@ -189,9 +179,11 @@ export class Rbac {
     return subjects;
   }
 
-  #grantsOf(subject: string): Grant[] {
+  #grantsOf(subject: string, target: Target): Grant[] {
     const account = accountNamed(subject);
     const groups = account ? groupsOfAccount(account) : [];
-    return [subject, ...groups].flatMap((each) => this.#bySubject.get(each) ?? []);
+    return [subject, ...groups]
+      .flatMap((each) => this.#bySubject.get(each) ?? [])
+      .filter(({ namespace }) => !namespace || [namespace, '*'].includes(target.namespace ?? ''));
   }
 }

@@ -1,7 +1,10 @@
-// What runs in a cluster, indexed so that each question looks only at what could answer it.
-import { nameOf, type Pod, type Workload } from '../../kube/kinds.ts';
-import { podSpecOf } from '../../kube/pods/workload.ts';
+// What runs in a cluster, and how well. It reads nothing.
+import { isKind, isTerminating, nameOf, type Pod, type Workload } from '../../kube/kinds.ts';
+import { isFinished, isPodReady, statusesOf } from '../../kube/pods/pod.ts';
+import { podSpecOf, readinessOf } from '../../kube/pods/workload.ts';
 import { groupBy } from '../../util/collections.ts';
+import { truncate } from '../../util/text.ts';
+import { failingConditions } from '../objects/reported-errors.ts';
 import { type Clue, Names } from './clues.ts';
 import { type Account, userNameOf } from './rbac.ts';
 
@@ -11,6 +14,10 @@ export type Runner = Workload | Pod;
 export function accountOf(runner: Runner): Account {
   const name = podSpecOf(runner.kind ?? '', runner)?.serviceAccountName || 'default';
   return { namespace: runner.metadata.namespace ?? '', name };
+}
+
+export function userOf(runner: Runner): string {
+  return userNameOf(accountOf(runner));
 }
 
 export function imagesOf(runner: Runner | undefined): readonly string[] {
@@ -39,7 +46,7 @@ export class Runners {
 
   constructor(all: readonly Runner[]) {
     this.all = all;
-    this.#byUser = groupBy(all, (runner) => userNameOf(accountOf(runner)));
+    this.#byUser = groupBy(all, userOf);
   }
 
   runningAs(user: string): readonly Runner[] {
@@ -53,12 +60,56 @@ export class Runners {
       const names = allNamesOf(runner);
       return clues.some((clue) => names.fit(clue));
     };
-    const users = this.#byClues.get(key) ?? this.all.filter(fits).map((runner) => userNameOf(accountOf(runner)));
+    const users = this.#byClues.get(key) ?? this.all.filter(fits).map(userOf);
     this.#byClues.set(key, users);
     return users;
   }
+}
 
-  usersWhere(matches: (runner: Runner) => boolean): string[] {
-    return this.all.filter(matches).map((runner) => userNameOf(accountOf(runner)));
-  }
+interface Health {
+  readonly state: 'running' | 'failing' | 'unknown';
+  /** Completes a sentence whose subject is the workload. */
+  readonly text: string;
+}
+
+const MAX_MESSAGE = 200;
+
+function problemOf(pod: Pod): string | undefined {
+  const status = statusesOf(pod).find(({ state }) => state?.waiting?.reason || state?.terminated?.exitCode);
+  const ended = status?.lastState?.terminated?.reason;
+  if (status) return `is in ${status.state?.waiting?.reason ?? 'Error'}${ended ? `, after ${ended}` : ''}`;
+  const unscheduled = pod.status?.conditions?.find(({ type, status }) => type === 'PodScheduled' && status === 'False');
+  if (unscheduled) return `cannot be scheduled: ${truncate(unscheduled.message ?? '', MAX_MESSAGE)}`;
+  return isTerminating(pod) ? 'is Terminating' : undefined;
+}
+
+function isServing(pod: Pod): boolean {
+  return isPodReady(pod) && !isTerminating(pod);
+}
+
+function withoutReadyPod(workload: Workload, pods: readonly Pod[]): Health {
+  const troubled = pods.find(problemOf);
+  if (troubled) return { state: 'failing', text: `has no ready pod: ${nameOf(troubled)} ${problemOf(troubled)}` };
+  const readiness = readinessOf(workload);
+  if (pods.length === 0 && !readiness) return { state: 'unknown', text: 'has no status' };
+  if (readiness?.wanted === 0) return { state: 'failing', text: 'has no ready pod: it matches no node' };
+  const message = failingConditions(workload)[0]?.message;
+  return { state: 'failing', text: `has no ready pod${message ? `: ${truncate(message, MAX_MESSAGE)}` : ''}` };
+}
+
+/** If so, its pods need not be read. */
+export function reportsReadyPod(workload: Workload): boolean {
+  return Boolean(readinessOf(workload)?.ready);
+}
+
+export function healthOf(runner: Runner, pods: readonly Pod[]): Health {
+  if (isKind(runner, 'Pod'))
+    return isServing(runner)
+      ? { state: 'running', text: 'is ready' }
+      : { state: 'failing', text: problemOf(runner) ?? 'is not ready' };
+  if (reportsReadyPod(runner) || pods.some(isServing)) return { state: 'running', text: 'has a ready pod' };
+  return withoutReadyPod(
+    runner,
+    pods.filter((pod) => !isFinished(pod)),
+  );
 }

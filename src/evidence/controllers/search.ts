@@ -1,23 +1,105 @@
-// Finds the controller of a finalizer: it makes the lookups, and `rank.ts` and `decide.ts` judge them.
-import { groupOf, isKind, isTerminating, type KubeObject, nameOf, type Pod } from '../../kube/kinds.ts';
-import { type ClusterView, itemsIn, objectIn } from '../../kube/view.ts';
-import { unique } from '../../util/collections.ts';
+// Finds the controller of a finalizer: it makes each lookup once, and `rank.ts` and `decide.ts` judge them.
+
+import { groupOf, isKind, isTerminating, type KubeObject, nameOf, type Pod, type Workload } from '../../kube/kinds.ts';
+import { isFinished } from '../../kube/pods/pod.ts';
+import { type ClusterView, hasFailed, itemsIn, type ListLookup, objectIn } from '../../kube/view.ts';
+import { groupBy, unique, uniqueBy } from '../../util/collections.ts';
+import { truncate } from '../../util/text.ts';
 import { type FinalizerRow, finalizerRowOf } from '../../vendors/finalizers.ts';
 import { onceFor } from '../cache.ts';
 import { resourceTypeFor } from '../objects/references.ts';
 import { eventsAbout, type ReportedError, reportedErrorsOf } from '../objects/reported-errors.ts';
 import { podsOfWorkload } from '../pods/pods-of.ts';
-import { lastErrorIn, recentActivity, refusedWriteIn, reportersIn } from './activity.ts';
-import { cluesFor, isBuiltInGroup, isLeaseOf } from './clues.ts';
+import { cluesFor, isBuiltInGroup, isLeaseOf, recentActivity } from './clues.ts';
 import type { Controller } from './controller.ts';
 import { decide, describeLease, type Findings, isHeld } from './decide.ts';
-import { reportsReadyPod } from './health.ts';
-import { gapsIn, type Inventory, podsRunningAs, readInventory } from './inventory.ts';
 import { type Candidate, holdsLease, type Question, rankCandidates } from './rank.ts';
-import { type Account, accountNamed, type Rbac, type Target, userNameOf } from './rbac.ts';
-import { accountOf, isScaledToZero, type Runner, Runners } from './runners.ts';
+import { type Account, accountNamed, Rbac, type Target, userNameOf } from './rbac.ts';
+import { isScaledToZero, type Runner, Runners, reportsReadyPod, userOf } from './runners.ts';
 
-type Shortlist = Pick<Findings, 'candidates' | 'pods' | 'leases' | 'outsiders' | 'wildcards' | 'gaps'>;
+interface Workloads {
+  readonly runners: Runners;
+  /** What was not read, and why. Each is a clause. */
+  readonly gaps: readonly string[];
+  readonly failed: boolean;
+  /** For a file whose workloads are all in one namespace. */
+  readonly onlyNamespace: string | undefined;
+}
+
+type Rights = Pick<Question, 'rbac'> & Pick<Findings, 'rbacFailed' | 'gaps'>;
+type Lists = Readonly<Record<string, ListLookup<KubeObject>>>;
+
+/** A file cannot show that a kind has no objects, so only the `required` kinds are missed in one. */
+function gapsIn(optional: Lists, required: Lists = {}): string[] {
+  const unread = Object.entries({ ...required, ...optional }).flatMap(([resource, list]) =>
+    list.state === 'unknown' && (resource in required || hasFailed(list)) ? { resource, reason: list.reason } : [],
+  );
+  return [...groupBy(unread, ({ reason }) => reason)].map(
+    ([reason, alike]) => `could not list ${alike.map(({ resource }) => resource).join(', ')} (${reason})`,
+  );
+}
+
+export function readRbac(view: ClusterView): Promise<Rights> {
+  return onceFor(view, 'rbac', async () => {
+    const [clusterroles, clusterrolebindings, roles, rolebindings] = await Promise.all([
+      view.list('ClusterRole'),
+      view.list('ClusterRoleBinding'),
+      view.list('Role'),
+      view.list('RoleBinding'),
+    ]);
+    const gaps = gapsIn({ roles, rolebindings }, { clusterroles, clusterrolebindings });
+    const rbac = new Rbac(
+      [...itemsIn(clusterroles), ...itemsIn(roles)],
+      [...itemsIn(clusterrolebindings), ...itemsIn(rolebindings)],
+    );
+    return {
+      // A partial read would show permissions as missing.
+      rbac: gaps.length === 0 ? rbac : undefined,
+      rbacFailed: [clusterroles, clusterrolebindings, roles, rolebindings].some(hasFailed),
+      gaps: gaps.map((gap) => `RBAC can identify the controller, but graceguard ${gap}`),
+    };
+  });
+}
+
+export function readWorkloads(view: ClusterView): Promise<Workloads> {
+  return onceFor(view, 'workloads', async () => {
+    const [deployments, statefulsets, daemonsets] = await Promise.all([
+      view.list('Deployment'),
+      view.list('StatefulSet'),
+      view.list('DaemonSet'),
+    ]);
+    const workloads: Workload[] = [...itemsIn(deployments), ...itemsIn(statefulsets), ...itemsIn(daemonsets)];
+    const hasOnlyPods = deployments.state === 'unknown' && !hasFailed(deployments);
+    const pods = hasOnlyPods ? itemsIn(await view.list('Pod')).filter((pod) => !isFinished(pod)) : [];
+    const isFile = deployments.state === 'found' && deployments.at === undefined;
+    const namespaces = unique(workloads.map(({ metadata }) => metadata.namespace));
+    return {
+      runners: new Runners([...workloads, ...pods].filter((each) => !isTerminating(each))),
+      gaps: gapsIn({ statefulsets, daemonsets }, { deployments }),
+      failed: [deployments, statefulsets, daemonsets].some(hasFailed),
+      onlyNamespace: isFile && namespaces.length === 1 ? namespaces[0] : undefined,
+    };
+  });
+}
+
+/** One pod of each ServiceAccount. A controller may run as a bare pod, a Job or a custom workload. */
+async function podsRunningAs(users: readonly string[], view: ClusterView): Promise<{ pods: Pod[]; gaps: string[] }> {
+  const read = ([namespace, [first, second]]: [string, Account[]]): Promise<ListLookup<Pod>> =>
+    view.list('Pod', second ? { namespace } : { namespace, fields: { 'spec.serviceAccountName': first?.name ?? '' } });
+  const byNamespace = groupBy(
+    users.flatMap((user) => accountNamed(user) ?? []),
+    ({ namespace }) => namespace,
+  );
+  const lists = await pMap(byNamespace, read, { concurrency: 8 });
+  const pods = lists.flatMap(itemsIn).filter((pod) => !isFinished(pod) && users.includes(userOf(pod)));
+  return {
+    pods: uniqueBy(
+      pods.toSorted((a, b) => Number(isTerminating(a)) - Number(isTerminating(b))),
+      userOf,
+    ),
+    gaps: unique(lists.flatMap((pods) => gapsIn({ pods }))),
+  };
+}
 
 async function inControlPlane(view: ClusterView): Promise<Controller> {
   const lease = objectIn(await view.get('Lease', 'kube-controller-manager', 'kube-system'));
@@ -43,7 +125,7 @@ export async function targetOf(object: KubeObject, rbac: Rbac | undefined, view:
 }
 
 /** A rule for a kind's status or finalizers is rare for a person, but usual for a controller outside the cluster. */
-function outsidersFor(target: Target, { rbac }: Inventory): string[] {
+function outsidersFor({ target, rbac }: Question): string[] {
   if (!rbac || isBuiltInGroup(target.group)) return [];
   return rbac.subjectsFor(target).filter((subject) => {
     if (accountNamed(subject) || subject.startsWith('system:serviceaccounts')) return false;
@@ -53,11 +135,11 @@ function outsidersFor(target: Target, { rbac }: Inventory): string[] {
 }
 
 /** The ServiceAccounts that may update the target through this kind of wildcard rule. */
-function wildcardAccounts(reach: 'narrow' | 'broad', target: Target, { rbac, runners }: Inventory): Account[] {
+function wildcardUsers(reach: 'narrow' | 'broad', { target, rbac }: Question, runners: Runners): string[] {
   const subjects = rbac?.subjectsFor(target) ?? [];
   const hasGroup = subjects.some((subject) => subject.startsWith('system:serviceaccounts'));
-  const users = unique([...subjects, ...(hasGroup ? runners.all.map(accountOf).map(userNameOf) : [])]);
-  return users.filter((user) => rbac?.wildcardOf(user, target) === reach).flatMap((user) => accountNamed(user) ?? []);
+  const users = unique([...subjects, ...(hasGroup ? runners.all.map(userOf) : [])]);
+  return users.filter((user) => rbac?.wildcardOf(user, target) === reach);
 }
 
 async function podsOfBest([best]: readonly Candidate[], view: ClusterView): Promise<readonly Pod[]> {
@@ -66,63 +148,76 @@ async function podsOfBest([best]: readonly Candidate[], view: ClusterView): Prom
   return itemsIn(await podsOfWorkload(runner.kind ?? '', runner, view));
 }
 
-async function shortlistFor(question: Question, inventory: Inventory, view: ClusterView): Promise<Shortlist> {
+async function shortlistFor(
+  question: Question,
+  workloads: Workloads,
+  view: ClusterView,
+): Promise<Omit<Findings, 'rbacFailed' | 'now'>> {
   const { target, leases } = question;
-  const first = rankCandidates(question, inventory.runners, inventory.rbac);
+  const first = rankCandidates(question, workloads.runners);
   const runs = first[0]?.runner !== undefined && !isScaledToZero(first[0].runner);
-  const isUnused = (account: Account): boolean => inventory.runners.runningAs(userNameOf(account)).length === 0;
-  const narrow = runs ? [] : wildcardAccounts('narrow', target, inventory);
-  const broad = runs ? [] : wildcardAccounts('broad', target, inventory);
-  const unused = runs ? [] : [...first.map(({ account }) => account), ...narrow].filter((each) => isUnused(each));
-  const others = await podsRunningAs(unused, view);
-  const runners = others.pods.length > 0 ? new Runners([...inventory.runners.all, ...others.pods]) : inventory.runners;
-  const candidates = others.pods.length > 0 ? rankCandidates(question, runners, inventory.rbac) : first;
-  const liveAs = (accounts: readonly Account[]): Runner[] =>
-    accounts.flatMap((account) => runners.runningAs(userNameOf(account))).filter((each) => !isScaledToZero(each));
-  const isPartial = target.namespace !== undefined && inventory.onlyNamespace === target.namespace;
+  const narrow = runs ? [] : wildcardUsers('narrow', question, workloads.runners);
+  const broad = runs ? [] : wildcardUsers('broad', question, workloads.runners);
+  const users = runs ? [] : [...first.map(({ account }) => userNameOf(account)), ...narrow];
+  const others = await podsRunningAs(
+    users.filter((user) => workloads.runners.runningAs(user).length === 0),
+    view,
+  );
+  const runners = others.pods.length > 0 ? new Runners([...workloads.runners.all, ...others.pods]) : workloads.runners;
+  const candidates = others.pods.length > 0 ? rankCandidates(question, runners) : first;
+  const liveAs = (some: readonly string[]): Runner[] =>
+    some.flatMap((user) => runners.runningAs(user)).filter((each) => !isScaledToZero(each));
+  const isPartial = target.namespace !== undefined && workloads.onlyNamespace === target.namespace;
   const partial = `the file has only the workloads of ${target.namespace}, so save it again for all namespaces, with the flag -A`;
   return {
+    ...question,
     candidates,
     pods: await podsOfBest(candidates, view),
     leases: leases.filter((lease) => !runners.all.some((runner) => holdsLease(runner, lease))),
-    outsiders: outsidersFor(target, inventory),
+    outsiders: outsidersFor(question),
     wildcards: { narrow: liveAs(narrow), broad: liveAs(broad) },
-    gaps: [...inventory.gaps, ...others.gaps, ...(isPartial ? [partial] : [])],
+    gaps: [...others.gaps, ...(isPartial ? [partial] : [])],
   };
+}
+
+const FORBIDDEN_WRITE =
+  /User \W{0,3}(system:serviceaccount:[\w.:-]{1,320})\W{0,3} cannot (update|patch) resource \W{0,3}([\w.-]{1,253})[\\"']/;
+
+/** An RBAC refusal names the user, which is the surest clue of all. */
+function refusedWriteIn(errors: readonly ReportedError[], target: Target): Question['refused'] {
+  return errors.flatMap(({ message }) => {
+    const [, user = '', verb = '', resource] = FORBIDDEN_WRITE.exec(message) ?? [];
+    return resource === target.resource ? { user, verb } : [];
+  })[0];
 }
 
 async function search(
   object: KubeObject,
   finalizer: string,
-  reportedErrors: readonly ReportedError[],
+  errors: readonly ReportedError[],
   view: ClusterView,
 ): Promise<Controller> {
-  const inventory = await readInventory(view);
-  const target = await targetOf(object, inventory.rbac, view);
-  const clues = cluesFor(object, finalizer, reportersIn(reportedErrors));
-  const refused = refusedWriteIn(reportedErrors, target);
+  const [workloads, { rbac, rbacFailed, gaps }, allLeases] = await Promise.all([
+    readWorkloads(view),
+    readRbac(view),
+    view.list('Lease'),
+  ]);
+  const target = await targetOf(object, rbac, view);
+  const clues = cluesFor(object, finalizer, errors);
+  const refused = refusedWriteIn(errors, target);
   // Similar objects share one ranking.
   const key = JSON.stringify(['controller', target, finalizer, clues, refused]);
   const shortlist = await onceFor(view, key, () => {
-    const leases = inventory.leases.filter((lease) => isLeaseOf(lease, object, finalizer, clues));
-    const question = {
-      target,
-      kind: object.kind ?? '',
-      clues,
-      leases,
-      apart: finalizerRowOf(finalizer)?.apart,
-      refusedUser: refused?.user,
-    };
-    return shortlistFor(question, inventory, view);
+    const leases = itemsIn(allLeases).filter((lease) => isLeaseOf(lease, object, finalizer, clues));
+    const { apart } = finalizerRowOf(finalizer) ?? {};
+    return shortlistFor({ target, kind: object.kind ?? '', rbac, clues, leases, apart, refused }, workloads, view);
   });
-  const eventGaps = isTerminating(object) ? gapsIn([], [['events', await eventsAbout(object, view)]]) : [];
+  const events = isTerminating(object) ? gapsIn({ events: await eventsAbout(object, view) }) : [];
   return decide({
     ...shortlist,
-    target,
-    refused,
-    activity: isTerminating(object) ? recentActivity(object, finalizer, reportedErrors, view.now()) : undefined,
-    gaps: [...shortlist.gaps, ...eventGaps],
-    rbacFailed: inventory.rbacFailed,
+    activity: isTerminating(object) ? recentActivity(object, finalizer, errors, view.now()) : undefined,
+    gaps: [...workloads.gaps, ...gaps, ...gapsIn({ leases: allLeases }), ...shortlist.gaps, ...events],
+    rbacFailed,
     now: view.now(),
   });
 }
@@ -131,11 +226,14 @@ async function search(
 export async function findController(object: KubeObject, finalizer: string, view: ClusterView): Promise<Controller> {
   const row = finalizerRowOf(finalizer);
   if (row?.runsAs === 'control-plane') return inControlPlane(view);
-  const reportedErrors = isTerminating(object) ? await reportedErrorsOf(object, view) : [];
-  const lastError = lastErrorIn(reportedErrors);
+  const errors = isTerminating(object) ? await reportedErrorsOf(object, view) : [];
+  const error = errors.find(({ normal, message }) => !normal && message);
+  const lastError = error && truncate(`${error.heading}: ${error.message}`, 400);
   const hosted = hostedClue(object, row);
-  if (!hosted) return { ...(await search(object, finalizer, reportedErrors, view)), lastError };
-  const activity = recentActivity(object, finalizer, reportedErrors, view.now());
+  if (!hosted) return { ...(await search(object, finalizer, errors, view)), lastError };
+  const activity = recentActivity(object, finalizer, errors, view.now());
   const clue = activity ? `${activity}; ${hosted}` : hosted;
   return { state: activity ? 'running' : 'unknown', complete: false, hosted: true, clue, lastError };
 }
+
+import pMap from 'p-map';

@@ -13,7 +13,13 @@ import {
 import { type AdmissionRefusal, type ClusterView, itemsIn, type Lookup, objectIn, omitted } from '../../kube/view.ts';
 import { unique } from '../../util/collections.ts';
 import { finalizerRowOf } from '../../vendors/finalizers.ts';
-import { gatherRefusalNamedIn, gatherRemovalRefusal, type RefusedWrite } from '../admission/refusals.ts';
+import {
+  type CollectorFacts,
+  gatherCollectorFacts,
+  gatherRefusalNamedIn,
+  gatherRemovalRefusal,
+  type RefusedWrite,
+} from '../admission/refusals.ts';
 import { type RegisteredWebhook, webhooksOn } from '../admission/webhooks.ts';
 import { onceFor } from '../cache.ts';
 import type { Controller } from '../controllers/controller.ts';
@@ -23,9 +29,10 @@ import { objectsAround } from '../objects/nearby.ts';
 import { lookUpAnyOwner } from '../objects/references.ts';
 import { type ReportedError, reportedErrorsOf } from '../objects/reported-errors.ts';
 import type { Reader } from '../reader.ts';
-import { type CollectorFacts, gatherCollectorFacts } from './collector.ts';
 import { gatherReferents, type Referents } from './referents.ts';
 import { type RelatedObjects, relatedTo } from './related.ts';
+
+type DryRun = Lookup<AdmissionRefusal>;
 
 interface Owner {
   readonly reference: OwnerReference;
@@ -44,7 +51,7 @@ export interface Cleanup {
   readonly unread: readonly string[];
   readonly collector: CollectorFacts;
   /** Of the removal of the finalizer. */
-  readonly dryRun: Lookup<AdmissionRefusal>;
+  readonly dryRun: DryRun;
   readonly refusedRemoval: RefusedWrite | undefined;
   /** Another write of the controller, according to the object's errors. */
   readonly refusedWrite: RefusedWrite | undefined;
@@ -80,17 +87,13 @@ async function gatherOwner(object: KubeObject, view: ClusterView): Promise<Owner
   return { reference, gone: lookup.state === 'absent' && lookup.proven, errors };
 }
 
-async function dryRunRemoval(
-  object: KubeObject,
-  finalizer: string,
-  { probe, view }: Reader,
-): Promise<Cleanup['dryRun']> {
+async function dryRunRemoval(object: KubeObject, finalizer: string, { probe, view }: Reader): Promise<DryRun> {
   // Our own webhook would refuse these first.
   if (!probe || finalizerRowOf(finalizer)?.never || isKind(object, 'Node')) return omitted('not asked');
   const key = `probes ${kindKey(object)} ${object.metadata.namespace} ${finalizer}`;
-  const asked = onceFor(view, key, (): Promise<Cleanup['dryRun']>[] => []);
+  const asked = onceFor(view, key, (): Promise<DryRun>[] => []);
   if (asked.length < MAX_DRY_RUNS) asked.push(probe(object));
-  return asked.at(-1) as Promise<Cleanup['dryRun']>;
+  return asked.at(-1) as Promise<DryRun>;
 }
 
 async function gatherCleanup({ object, finalizer, errors }: FinalizerFacts, reader: Reader): Promise<Cleanup> {

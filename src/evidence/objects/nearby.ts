@@ -21,11 +21,13 @@ export interface ObjectIndex {
 }
 
 async function read(
-  types: readonly ResourceType[],
-  namespace: string | undefined,
+  chosen: (type: ResourceType) => boolean,
   view: ClusterView,
+  namespace?: string,
 ): Promise<ObjectIndex> {
-  const wanted = types.filter((type) => !SKIPPED_KIND.test(kindKey(type)) && !SKIPPED_GROUP.test(kindKey(type)));
+  const wanted = (await knownTypes(view)).filter(
+    (type) => chosen(type) && ![SKIPPED_KIND, SKIPPED_GROUP].some((skipped) => skipped.test(kindKey(type))),
+  );
   const lists = await pMap(wanted, async (type) => ({ type, list: await view.list(type, { namespace }) }), {
     concurrency: 16,
   });
@@ -42,13 +44,7 @@ async function read(
 }
 
 export function contentOf(namespace: string, view: ClusterView): Promise<ObjectIndex> {
-  return onceFor(view, `content ${namespace}`, async () =>
-    read(
-      (await knownTypes(view)).filter(({ namespaced }) => namespaced),
-      namespace,
-      view,
-    ),
-  );
+  return onceFor(view, `content ${namespace}`, () => read(({ namespaced }) => namespaced, view, namespace));
 }
 
 /** Everything in the object's namespace, and all objects of its project and of its finalizers' projects. */
@@ -59,19 +55,13 @@ export async function objectsAround(object: KubeObject, view: ClusterView): Prom
       familyOf(group?.replace('kubernetes.io', 'k8s.io')),
     ),
   );
-  const related = families.filter(Boolean).map((family) =>
-    onceFor(view, `family ${family}`, async () =>
-      read(
-        (await knownTypes(view)).filter(({ apiVersion }) => familyOf(apiVersion) === family),
-        undefined,
-        view,
-      ),
-    ),
-  );
+  const related = families
+    .filter(Boolean)
+    .map((family) =>
+      onceFor(view, `family ${family}`, () => read(({ apiVersion }) => familyOf(apiVersion) === family, view)),
+    );
   // What the garbage collector waits for can be of any kind, and under a cluster-wide owner in any namespace.
   const everywhere = !namespace && finalizers.includes('foregroundDeletion');
-  const wide = everywhere
-    ? [onceFor(view, 'everything', async () => read(await knownTypes(view), undefined, view))]
-    : [];
+  const wide = everywhere ? [onceFor(view, 'everything', () => read(() => true, view))] : [];
   return Promise.all([...(namespace ? [contentOf(namespace, view)] : wide), ...related]);
 }

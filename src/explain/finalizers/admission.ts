@@ -52,7 +52,11 @@ export function explainMutations(webhooks: readonly RegisteredWebhook[]): { evid
   return { evidence: [evidenceAbout(configuration, text)], steps: [step('repair', fix, edit)] };
 }
 
-function webhookSteps({ name, configuration, backend }: RefusedWrite): Step[] {
+function admissionSteps({ by, name, configuration, backend }: RefusedWrite): Step[] {
+  if (by === 'policy') {
+    const show = kubectl(undefined, 'get', 'validatingadmissionpolicy', name, '-o', 'yaml');
+    return [step('repair', `Do what the policy asks, or make it ${SKIP_TERMINATING}. To read the policy`, show)];
+  }
   if (!configuration)
     return [step('repair', `Fix ${name}, or make it ${SKIP_TERMINATING}. To find the webhook`, listWebhooksCommand())];
   if (backend?.state === 'up') {
@@ -83,31 +87,31 @@ function conversionSteps(crd: string): Step[] {
 
 /** `write` completes "refuses ...". */
 export function explainAdmission(refused: RefusedWrite, write: string): Explanation {
-  return { ...describeRefusal(refused, write), signature: refused.by === 'invalid' ? refused.by : refused.name };
-}
-
-function describeRefusal(refused: RefusedWrite, write: string): Explanation {
-  const { by, name, message, mutating = [] } = refused;
+  const { by, name, message, mutating } = refused;
   const evidence = [...(message === undefined ? [] : [dryRunEvidence(write, refused)]), ...webhookEvidence(refused)];
-  if (by === 'conversion') {
-    const summary = `The conversion webhook of CRD ${name} is down, so its objects cannot be listed or deleted.`;
-    return { summary, evidence, steps: conversionSteps(name) };
-  }
   if (by === 'invalid') {
-    const mutations = explainMutations(mutating);
+    const mutations = explainMutations(mutating ?? []);
     const correct = step('repair', 'Correct the field that the error names, or the schema that rejects the field.');
+    const unread = step(
+      'repair',
+      'A mutating webhook may change the object on each update. To find it',
+      listWebhooksCommand(),
+    );
     return {
       summary: `The API server rejects ${write} as invalid.`,
       evidence: [...evidence, ...mutations.evidence],
-      steps: mutating.length > 0 ? mutations.steps : [correct],
+      steps: mutating?.length ? mutations.steps : [mutating ? correct : unread],
+      signature: by,
     };
   }
-  const summary = `Admission ${by} ${name} refuses ${write}.`;
-  if (by !== 'policy') return { summary, evidence, steps: webhookSteps(refused) };
-  const show = kubectl(undefined, 'get', 'validatingadmissionpolicy', name, '-o', 'yaml');
+  const summary =
+    by === 'conversion'
+      ? `The conversion webhook of CRD ${name} is down, so its objects cannot be listed or deleted.`
+      : `Admission ${by} ${name} refuses ${write}.`;
   return {
     summary,
     evidence,
-    steps: [step('repair', `Do what the policy asks, or make it ${SKIP_TERMINATING}. To read the policy`, show)],
+    steps: by === 'conversion' ? conversionSteps(name) : admissionSteps(refused),
+    signature: name,
   };
 }

@@ -129,7 +129,7 @@ function bySecondLook({ diagnosis }: RemovalInput, nodeGoneFor: number): PodRefu
   return { ...refusal('second-look', text), retryIn };
 }
 
-export interface GateState {
+interface GateState {
   readonly actor: Actor;
   readonly nodeCount: NodeCountLookup;
   /** Milliseconds since the gate first saw that the pod's Node is deleted and has no heartbeat. */

@@ -1,11 +1,11 @@
-import type { NamespaceFacts } from '../../evidence/finalizers/namespace.ts';
+// Namespaces and CRDs, which go after their content.
+import type { CrdFacts, NamespaceFacts } from '../../evidence/finalizers/containers.ts';
 import { isKind, isTerminating, type KubeObject, nameOf, type Pod } from '../../kube/kinds.ts';
 import { namespaceConditionMessage, remainingResources } from '../../kube/namespace.ts';
 import { claimNamesOf } from '../../kube/storage/volumes.ts';
 import { itemsIn } from '../../kube/view.ts';
 import { type Blocker, type Edge, edgesTo, holdersVia, type WaitGraph, withoutNested } from '../blocker.ts';
-import { diagnoseAdmission } from './admission.ts';
-import { diagnoseFinalizers, edgesOfFinalizers, type FinalizerBlocker } from './diagnose.ts';
+import { diagnoseAdmission, diagnoseFinalizers, edgesOfFinalizers, type FinalizerBlocker } from './diagnose.ts';
 
 /** One reason why a namespace stays. */
 export interface NamespacePart extends FinalizerBlocker {
@@ -105,4 +105,13 @@ export function diagnoseNamespace(facts: NamespaceFacts, holders: readonly WaitG
     heldBy: withoutNested(parts.flatMap(({ heldBy = [] }) => heldBy)),
     parts,
   };
+}
+
+export function edgesOfCrd({ instances, refused, own }: CrdFacts): Edge[] {
+  return own ? edgesOfFinalizers(own) : edgesTo('content', refused ? [] : instances);
+}
+
+export function diagnoseCrd({ refused, own }: CrdFacts, holders: readonly WaitGraph[]): FinalizerBlocker {
+  if (refused) return diagnoseAdmission(refused);
+  return own ? diagnoseFinalizers(own, holders) : { cause: 'held-by-dependent', heldBy: holders, onlyWaits: true };
 }

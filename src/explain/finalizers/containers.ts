@@ -1,7 +1,11 @@
-import type { NamespaceBlocker, NamespacePart } from '../../diagnosis/finalizers/namespace.ts';
-import type { NamespaceFacts, UnavailableApi } from '../../evidence/finalizers/namespace.ts';
+// Namespaces and CRDs, which go after their content.
+
+import type { NamespaceBlocker, NamespacePart } from '../../diagnosis/finalizers/containers.ts';
+import type { FinalizerBlocker } from '../../diagnosis/finalizers/diagnose.ts';
+import type { CrdFacts, NamespaceFacts, UnavailableApi } from '../../evidence/finalizers/containers.ts';
+import { failingConditions } from '../../evidence/objects/reported-errors.ts';
 import { qualifiedResource } from '../../kube/discovery.ts';
-import { type KubeObject, labelOfObject, type Namespace, nameOf, typeNameOf } from '../../kube/kinds.ts';
+import { fullName, type KubeObject, labelOfObject, type Namespace, nameOf, typeNameOf } from '../../kube/kinds.ts';
 import { kubectl } from '../../kube/kubectl.ts';
 import { namespaceConditionMessage, remainingResources } from '../../kube/namespace.ts';
 import { groupBy } from '../../util/collections.ts';
@@ -10,16 +14,16 @@ import { ownerOfFinalizer } from '../../vendors/finalizers.ts';
 import { NOT_TERMINATING } from '../answer.ts';
 import { deleteStep } from '../delete-steps.ts';
 import { type Evidence, type Explanation, type Step, step } from '../explanation.ts';
-import { evidenceAbout, gapEvidence } from '../phrases.ts';
+import { errorEvidence, evidenceAbout, gapEvidence } from '../phrases.ts';
 import { describeBackend, describeServiceCommand, explainAdmission } from './admission.ts';
-import { explainFinalizers } from './finalizers.ts';
+import { addEvidence, explainFinalizers } from './finalizers.ts';
 
 function quote(namespace: Namespace, message: string | undefined): Evidence[] {
   return message ? [evidenceAbout(namespace, truncate(message, 500))] : [];
 }
 
-function quoteCondition(namespace: Namespace, type: string): Evidence[] {
-  return quote(namespace, namespaceConditionMessage(namespace, type));
+function quoteConditions(namespace: Namespace, ...types: readonly string[]): Evidence[] {
+  return types.flatMap((type) => quote(namespace, namespaceConditionMessage(namespace, type)));
 }
 
 function explainPods({ namespace, pods, pvcs }: NamespaceFacts, objects: readonly KubeObject[]): Explanation {
@@ -40,10 +44,9 @@ function explainContent({ namespace, unread = [] }: NamespaceFacts, objects: rea
   if (objects.length === 0) {
     const columns = 'custom-columns=KIND:.kind,NAME:.metadata.name,FINALIZERS:.metadata.finalizers';
     const list = kubectl(nameOf(namespace), 'get', resources.join(',') || 'all', '-o', columns);
-    const conditions = ['NamespaceFinalizersRemaining', 'NamespaceContentRemaining'];
     return {
       summary: 'Objects in the namespace still have finalizers.',
-      evidence: [...conditions.flatMap((type) => quoteCondition(namespace, type)), ...gaps],
+      evidence: [...quoteConditions(namespace, 'NamespaceFinalizersRemaining', 'NamespaceContentRemaining'), ...gaps],
       steps: [step('inspect', 'Find those objects', list)],
     };
   }
@@ -96,7 +99,7 @@ function explainSpecFinalizers({ namespace }: NamespaceFacts): Explanation {
   const who = foreign ? ownerOfFinalizer(foreign) : 'kube-controller-manager';
   return {
     summary: `The namespace waits for its own finalizer: ${listNames(finalizers)}.`,
-    evidence: quoteCondition(namespace, 'NamespaceContentRemaining'),
+    evidence: quoteConditions(namespace, 'NamespaceContentRemaining'),
     steps: [step('inspect', `Check that ${who} is running, and read its log.`)],
   };
 }
@@ -118,5 +121,18 @@ export function explainNamespace({ parts }: NamespaceBlocker, facts: NamespaceFa
     summary: all.map(({ summary }) => summary).join(' '),
     evidence: all.flatMap(({ evidence = [] }) => evidence),
     steps: all.flatMap(({ steps = [] }) => steps),
+  };
+}
+
+export function explainCrd(blocker: FinalizerBlocker, { crd, list, instances, refused, own }: CrdFacts): Explanation {
+  const gaps = gapEvidence('its custom resources', list);
+  if (own) return addEvidence(explainFinalizers(blocker, own), gaps);
+  const conditions = failingConditions(crd).slice(0, 2);
+  const evidence = [...conditions.map((each) => errorEvidence(each)), ...gaps];
+  if (refused) return addEvidence(explainAdmission(refused, "the deletion of the CRD's custom resources"), evidence);
+  return {
+    summary: `The CRD waits for ${plural(instances.length, 'custom resource')}: ${listNames(instances.map(fullName))}.`,
+    state: 'has custom resources that are Terminating',
+    evidence,
   };
 }
