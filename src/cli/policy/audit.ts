@@ -13,21 +13,20 @@ import {
   withKubectlFlags,
   withPolicyFlags,
 } from '../flags.ts';
-import { Progress } from '../progress.ts';
+import { clearProgress, showProgress } from '../stderr.ts';
 
 interface AuditFlags extends KubectlFlags, PolicyFlags {
   readonly output: keyof typeof AUDIT_FORMATS;
 }
 
 async function audit(flags: AuditFlags, command: Command): Promise<void> {
-  const progress = new Progress();
   const [policy, api] = [await policyFrom(flags), await connect(flags)];
   const outcome = await auditCluster({
     api,
     policy,
     namespace: namespaceFrom(flags, api),
-    onProgress: progress.update,
-  }).finally(() => progress.clear());
+    onProgress: showProgress,
+  }).finally(clearProgress);
   process.exitCode = outcome.found ? EXIT.found : EXIT.ok;
   if (outcome.failed) process.exitCode = EXIT.failed;
   for (const line of outcome.notes) console.error(`graceguard: ${line}`);
