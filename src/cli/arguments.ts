@@ -25,11 +25,7 @@ export function operandsIn(args: readonly string[], options: readonly Option[]):
   return places;
 }
 
-export function optionsOf(commands: readonly Command[]): Option[] {
-  return commands.flatMap(({ options }) => options);
-}
-
-/** Finds and loads the command. It may follow its flags, and a flag's value may be spelt like a command. */
+/** The command may follow its flags, and a flag's value may be spelt like a command. */
 export async function findCommand(
   program: Command,
   args: readonly string[],
@@ -80,7 +76,13 @@ export async function commandFirst(program: Command, args: readonly string[]): P
   const found = await findCommand(program, args);
   if (found) return [found.command.name(), ...withLongFlags(found.rest, found.command)];
   await loadCommands(program);
-  const word = args[operandsIn(args, optionsOf(program.commands))[0] ?? -1];
+  const word =
+    args[
+      operandsIn(
+        args,
+        program.commands.flatMap(({ options }) => options),
+      )[0] ?? -1
+    ];
   if (word === undefined || word === 'help' || COMMAND_NAMES.includes(word)) return args;
   const hint = didYouMean(word, COMMAND_NAMES) || `. The commands are ${COMMAND_NAMES.join(', ')}.`;
   throw new UserError(`unknown command "${word}"${hint}`);

@@ -12,7 +12,7 @@ import { type KubeObject, nameOf, type ResourceType, typeNameOf } from '../kube/
 import { itemsIn } from '../kube/view.ts';
 import { sanitize } from '../util/text.ts';
 import { SECOND } from '../util/time.ts';
-import { awaitingValue, findCommand, operandsIn, optionsOf } from './arguments.ts';
+import { awaitingValue, findCommand, operandsIn } from './arguments.ts';
 import { loadCommands } from './commands.ts';
 import { connect, type KubectlFlags, namespaceFrom, withKubectlFlags } from './flags.ts';
 
@@ -81,7 +81,7 @@ async function operandsOf(
 async function choicesFor(program: Command, before: readonly string[], typed: string): Promise<Choices> {
   const { command, rest = before } = (await findCommand(program, before)) ?? {};
   if (!command) await loadCommands(program);
-  const options = optionsOf(command ? [command] : program.commands);
+  const options = command?.options ?? program.commands.flatMap((each) => each.options);
   const option = awaitingValue(before.at(-1) ?? '', options);
   if (option) return valuesOf(option, clusterFlags(program, command, before.slice(0, -1)));
   const help = program.createHelp();

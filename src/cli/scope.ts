@@ -7,7 +7,6 @@ import { showProgress } from './stderr.ts';
 /** One page holds every object of most kinds, so that the number of calls does not follow the size of the cluster. */
 const LARGE_PAGE = { size: 20_000 };
 
-/** Where `why` and `dump` look. */
 export interface Scope {
   /** Undefined for files. */
   readonly api?: Api;

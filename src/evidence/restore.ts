@@ -70,7 +70,6 @@ async function typesServedAt(api: Api, apiVersion: string): Promise<ServedType[]
     }));
 }
 
-/** Undefined if nothing has that name. */
 export async function readWholeObject(
   api: Api,
   type: ResourceType,
@@ -144,7 +143,6 @@ async function listAll<K extends Kind>(api: Api, kind: K, namespace?: string): P
   throw new UserError(`cannot list ${KINDS[kind].resource}${namespace ? ` in ${namespace}` : ''}: ${list.reason}.`);
 }
 
-/** The pods and PVCs in the namespaces of these workloads. */
 export async function readClaimUsers(api: Api, workloads: readonly KubeObject[]): Promise<ClaimUsers> {
   const namespaces = unique(workloads.map(({ metadata }) => metadata.namespace));
   return {

@@ -6,7 +6,6 @@ export type Style = (tone: keyof typeof COLOURS, text: string) => string;
 
 export const PLAIN: Style = (_, text) => text;
 
-/** Colour only on a terminal, and never with NO_COLOR. */
 export function styleFor(stream: { readonly isTTY?: boolean } = process.stdout): Style {
   if (!stream.isTTY || process.env.NO_COLOR || process.env.TERM === 'dumb') return PLAIN;
   return (tone, text) => styleText(COLOURS[tone], text, { validateStream: false });

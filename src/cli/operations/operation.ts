@@ -95,8 +95,7 @@ export async function invoke(flags: OperationFlags, command: Command): Promise<I
   return { api, policy, log: ERRORS_ONLY, flags, command, namespace: flags.namespace ?? api.namespace ?? 'default' };
 }
 
-/** The kinds that `--destroy` takes. */
-function dataKindNamed(type: string): Pick<ResourceType, 'apiVersion' | 'kind' | 'namespaced'> | undefined {
+function dataKindNamed(type: string): ResourceType | undefined {
   const known = kindNamed(type);
   if (known === 'PersistentVolumeClaim' || known === 'PersistentVolume') return resourceTypeOf(known);
   return [VOLUME_SNAPSHOT, VOLUME_SNAPSHOT_CONTENT].find(({ kind }) => kind.toLowerCase() === type.toLowerCase());
@@ -202,7 +201,6 @@ function canResume({ result, steps }: Outcome): boolean {
   return isPartlyDone || result === 'timed-out' || result === 'interrupted';
 }
 
-/** Shows the plan, asks, runs it, prints the outcome and sets the exit code. */
 export async function operate(plan: Plan, invocation: Invocation, resumeFlags: readonly string[] = []): Promise<void> {
   const { api, policy, command } = invocation;
   const isAudit = policy.base.mode === 'audit';

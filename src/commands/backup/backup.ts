@@ -59,9 +59,9 @@ export class Backup {
 
   /** What an earlier run saved in the file. Empty if the file is missing, or is no backup. */
   saved(): WholeObject[] {
-    const read = (): WholeObject[] =>
-      lstatSync(this.file).isFile() ? parseBackup(readWhole(this.file), this.file) : [];
-    return unlessThrown(read) ?? [];
+    return (
+      unlessThrown(() => (lstatSync(this.file).isFile() ? parseBackup(readWhole(this.file), this.file) : [])) ?? []
+    );
   }
 
   /** Throws unless the file can be made, or an earlier run has already saved these same objects in it. */

@@ -26,7 +26,7 @@ import { groupBy } from '../../util/collections.ts';
 import { flatMapAsync } from '../../util/concurrent.ts';
 import { messageOf, UserError } from '../../util/errors.ts';
 
-/** A view that has read nothing yet, and reads each thing once. */
+/** It reads each thing once. */
 export function freshView(api: Api): ClusterView {
   return batched(liveView(api));
 }
@@ -43,7 +43,6 @@ function byKindAndNamespace(objects: readonly KubeObject[]): [KubeObject, ...Kub
   return [...groups.values()] as [KubeObject, ...KubeObject[]][];
 }
 
-/** One kubectl command for each kind and namespace. */
 export function commandsFor(verb: string, objects: readonly KubeObject[], ...flags: string[]): string[] {
   return byKindAndNamespace(objects).map((alike) =>
     kubectl(alike[0].metadata.namespace, verb, ...typeAndNames(typeNameOf(alike[0]), alike.map(nameOf)), ...flags),

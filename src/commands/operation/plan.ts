@@ -57,7 +57,6 @@ export interface Plan extends PlanOutline {
   invariant?(): Promise<Refusal | undefined>;
 }
 
-/** Thrown to stop an operation. */
 export class RefusalError extends Error {
   readonly refusal: Refusal;
 

@@ -11,14 +11,14 @@ const MAX_NAMES = 3;
 export function rbacFor(
   verbs: readonly string[],
   type: TypeRef,
-  { namespace, name, subresource }: Partial<Pick<Access, 'namespace' | 'name' | 'subresource'>> = {},
+  { namespace, name, subresource }: Partial<Access> = {},
 ): Access[] {
   const { apiVersion, resource } = resourceTypeOf(type);
   return verbs.map((verb) => ({ verb, group: groupOf(apiVersion), resource, subresource, namespace, name }));
 }
 
-function keyOf({ verb, group, resource, subresource, namespace, name }: Access): string {
-  return JSON.stringify([verb, group, resource, subresource, namespace, name]);
+function keyOf(access: Access): string {
+  return `${access.group} ${describeAccess(access)}`;
 }
 
 /** A role seldom lists names, so one question without a name usually answers for every object of a kind. */

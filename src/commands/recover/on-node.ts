@@ -1,5 +1,3 @@
-// Reads a node that is being recovered, its pods and its VolumeAttachments.
-
 import type { Access } from '../../cluster/client/inspection.ts';
 import { lookUpNode, type NodeFacts } from '../../evidence/nodes/node-facts.ts';
 import { podsOnNode } from '../../evidence/pods/pods-of.ts';

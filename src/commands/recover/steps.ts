@@ -103,6 +103,7 @@ export function podsStep(
   const { api, nodeName } = recovery;
   const tolerant = node ? pods.filter(toleratesFence) : [];
   const planned = uidsOf(pods);
+  const isLeft = (pod: Pod): boolean => mustLeave(pod) && planned.has(pod.metadata.uid);
   let lateAt: number | undefined;
   const write = async (pod: Pod): Promise<WriteResult> => {
     lateAt ??= api.clock.monotonic() + LONGER_THAN_PODGC;
@@ -118,12 +119,7 @@ export function podsStep(
     commands: commandsFor('delete', tolerant),
     objects: pods,
     rbac: [...LIST_RBAC, ...tolerant.flatMap(({ metadata }) => rbacFor(['get', 'delete'], 'Pod', metadata))],
-    async remaining() {
-      const left = (await podsOn(nodeName, freshView(api))).filter(
-        (pod) => mustLeave(pod) && planned.has(pod.metadata.uid),
-      );
-      return pending(left, 'is still on the node');
-    },
+    remaining: async () => pending((await podsOn(nodeName, freshView(api))).filter(isLeft), 'is still on the node'),
     // With no Node there is no taint, and PodGC removes every pod.
     write: node && pods.length > 0 ? write : undefined,
   };

@@ -18,9 +18,8 @@ import { isFinished } from '../../kube/pods/pod.ts';
 import type { WholeObject } from '../../kube/schema/whole-object.ts';
 import { losesDataOnRelease } from '../../kube/storage/volumes.ts';
 import { uniqueBy } from '../../util/collections.ts';
-import { isRecord } from '../../util/prune.ts';
 import { whyNotRestored } from '../backup/made-again.ts';
-import { BIND_COMPLETED, isFinishedJob, withoutVolume } from './manifest.ts';
+import { BIND_COMPLETED, fieldsIn, isFinishedJob, recordsIn, withoutVolume } from './manifest.ts';
 import { outsideCycles, PHASE_ORDER, type Phase, phaseOf } from './order.ts';
 
 export interface OwnerLink {
@@ -40,13 +39,9 @@ export interface RestoreItem {
   readonly unfinished: WholeObject | undefined;
 }
 
-function recordsIn(value: unknown): Record<string, unknown>[] {
-  return Array.isArray(value) ? value.filter(isRecord) : [];
-}
-
 /** The types that a saved CRD serves once it is restored. */
 function typesDefinedBy({ spec = {} }: WholeObject): ServedType[] {
-  const names = isRecord(spec.names) ? spec.names : {};
+  const names = fieldsIn(spec.names);
   return recordsIn(spec.versions)
     .filter(({ served }) => served !== false)
     .map(({ name, subresources }) => ({
@@ -54,12 +49,12 @@ function typesDefinedBy({ spec = {} }: WholeObject): ServedType[] {
       kind: String(names.kind),
       resource: encodeURIComponent(String(names.plural)),
       namespaced: spec.scope !== 'Cluster',
-      hasStatus: isRecord(subresources) && subresources.status !== undefined,
+      hasStatus: fieldsIn(subresources).status !== undefined,
     }));
 }
 
 function isConverted({ spec }: WholeObject): boolean {
-  return isRecord(spec?.conversion) && spec.conversion.strategy === 'Webhook';
+  return fieldsIn(spec?.conversion).strategy === 'Webhook';
 }
 
 export function asVolume(object: WholeObject): Volume {
@@ -214,13 +209,13 @@ class RestoreDecision {
       const named = ownerNamed(object, reference, this.#types);
       const type = this.#types.get(typeKey(reference));
       const current = this.#site.present.get(identityOf(named));
-      if (type && !current && this.#chosen.has(identityOf(named))) {
+      const isRestored = this.#chosen.has(identityOf(named));
+      if (type && !current && isRestored) {
         const after = this.#rank(named) - this.#rank(object);
         return [{ reference, named, type, late: after > 0 || (after === 0 && !canWait) }];
       }
       // Pods reuse names all the time, and the next delete of this one would take the object along.
       const isOtherPod = kindKey(named) === 'Pod' && current?.metadata.uid !== reference.uid;
-      const isRestored = this.#chosen.has(identityOf(named));
       if (type && current && !isTerminating(current) && (isRestored || !isOtherPod))
         return [{ reference, named, type, late: false }];
       this.remarks.push({ code: 'owner-gone', object, owner: named });

@@ -33,14 +33,17 @@ function without<T>(fields: Readonly<Record<string, T>> | undefined, keys: reado
   return Object.fromEntries(Object.entries(fields ?? {}).filter(([key]) => !keys.includes(key)));
 }
 
-function fieldsIn(value: unknown): Fields {
+export function fieldsIn(value: unknown): Fields {
   return isRecord(value) ? value : {};
 }
 
+export function recordsIn(value: unknown): Fields[] {
+  return Array.isArray(value) ? value.filter(isRecord) : [];
+}
+
 export function isFinishedJob(object: WholeObject): boolean {
-  const conditions = kindKey(object) === 'Job' ? object.status?.conditions : undefined;
   const ends = ({ type, status }: Fields): boolean => (type === 'Complete' || type === 'Failed') && status === 'True';
-  return Array.isArray(conditions) && conditions.map(fieldsIn).some(ends);
+  return kindKey(object) === 'Job' && recordsIn(object.status?.conditions).some(ends);
 }
 
 function isEmpty(value: unknown): boolean {
@@ -122,7 +125,7 @@ export function withoutTakenAddress(
   if (kindKey(service) !== 'Service') return undefined;
   if (/failed to allocate IP/.test(error) && spec.clusterIP !== undefined)
     return { manifest: { ...service, spec: without(spec, ['clusterIP', 'clusterIPs']) }, lost: 'cluster IP' };
-  const ports = Array.isArray(spec.ports) ? spec.ports.map(fieldsIn) : [];
+  const ports = recordsIn(spec.ports);
   const taken = Number(/(?:nodePort: Invalid value:|HealthCheck NodePort) (\d+)/.exec(error)?.[1]);
   const isHealthCheck = spec.healthCheckNodePort === taken;
   if (!isHealthCheck && !ports.some(({ nodePort }) => nodePort === taken)) return undefined;

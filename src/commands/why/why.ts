@@ -42,7 +42,6 @@ export interface WhyResult {
   readonly graphs: readonly Answer[];
   /** Sentences for the end, such as what else is stuck. */
   readonly notes: readonly string[];
-  /** Every read that failed. */
   readonly gaps: readonly FailedRead[];
   /** The gaps that could hide a stuck object. With any of these, the answer is never "nothing is stuck". */
   readonly blindSpots: readonly FailedRead[];
