@@ -22,7 +22,7 @@ export interface ScopeFlags extends KubectlFlags {
   readonly output: string;
 }
 
-export async function liveScope(flags: ScopeFlags, _progress?: unknown): Promise<Scope> {
+export async function liveScope(flags: ScopeFlags): Promise<Scope> {
   const [api, { liveView }, { probeAdmission }] = await Promise.all([
     connect(flags),
     import('../cluster/views/live.ts'),
