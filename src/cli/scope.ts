@@ -1,5 +1,7 @@
 import type { Api } from '../cluster/client/api.ts';
 import { batched } from '../cluster/views/batched.ts';
+import { liveView } from '../cluster/views/live.ts';
+import { probeAdmission } from '../cluster/views/probe.ts';
 import type { ClusterView, Probe } from '../kube/view.ts';
 import { connect, type KubectlFlags, namespaceFrom } from './flags.ts';
 import { showProgress } from './stderr.ts';
@@ -23,11 +25,7 @@ export interface ScopeFlags extends KubectlFlags {
 }
 
 export async function liveScope(flags: ScopeFlags): Promise<Scope> {
-  const [api, { liveView }, { probeAdmission }] = await Promise.all([
-    connect(flags),
-    import('../cluster/views/live.ts'),
-    import('../cluster/views/probe.ts'),
-  ]);
+  const api = await connect(flags);
   const live = liveView(api, {
     paging: (kind, { ownedBy, terminating }) => ((kind === 'Pod' && !ownedBy) || terminating ? {} : LARGE_PAGE),
     onProgress: (resource, read) => showProgress(`Read ${read} ${resource}...`),

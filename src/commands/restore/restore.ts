@@ -17,10 +17,6 @@ import { PHASE_ORDER, PHASES, type Phase } from './order.ts';
 import { isDefaultAccount, isTwoStep, type RestoreRun, Restorer, writesStatus } from './restorer.ts';
 import { claimsWrittenBy, secondCopies } from './second-copy.ts';
 
-interface Run extends RestoreRun {
-  readonly saved: readonly WholeObject[];
-}
-
 function namesOf(restorers: readonly Restorer[]): KubeObject[] {
   return restorers.map(({ item }) => nameOnly(item.saved));
 }
@@ -30,7 +26,7 @@ function finderOf(restorers: readonly Restorer[]): (object: KubeObject) => Resto
   return (object) => byIdentity.get(identityOf(object)) as Restorer;
 }
 
-async function findSecondCopies({ api, saved }: Run, restorers: readonly Restorer[]): Promise<RestoreProblem[]> {
+async function findSecondCopies({ api, saved }: RestoreRun, restorers: readonly Restorer[]): Promise<RestoreProblem[]> {
   const workloads = restorers
     .flatMap(({ item, isMissing }) => (isMissing && item.phase === 'create-workloads' ? item.saved : []))
     .filter((workload) => claimsWrittenBy(workload).length > 0);
@@ -44,7 +40,7 @@ function rbacToFinish(item: RestoreItem): Access[] {
   return [...status, ...patch];
 }
 
-function createStep(run: Run, phase: Phase, restorers: readonly Restorer[]): OperationStep {
+function createStep(run: RestoreRun, phase: Phase, restorers: readonly Restorer[]): OperationStep {
   const restorerOf = finderOf(restorers);
   return {
     code: phase,
@@ -98,7 +94,7 @@ function reserveStep(api: Api, claims: readonly WholeObject[]): OperationStep {
 }
 
 /** Also retries any object whose status could not be written right after its create. */
-function finishStep(run: Run, restorers: readonly Restorer[]): OperationStep {
+function finishStep(run: RestoreRun, restorers: readonly Restorer[]): OperationStep {
   const restorerOf = finderOf(restorers);
   return {
     code: 'finish',
@@ -127,7 +123,7 @@ function boundStep(api: Api, claims: readonly RestoreItem[]): OperationStep {
 export async function planRestore(api: Api, saved: readonly WholeObject[], file: string): Promise<Plan> {
   const { items, toReserve, problems, remarks } = decideRestore(saved, await readRestoreSite(api, saved));
   const missing = new Set(items.flatMap((item) => (item.unfinished ? [] : identityOf(item.saved))));
-  const run: Run = { api, file, saved, missing, owners: new Map() };
+  const run: RestoreRun = { api, file, saved, missing, owners: new Map() };
   const restorers = items.map((item) => new Restorer(item, run));
   const byPhase = groupBy(restorers, ({ item, isMissing }) => (isMissing ? item.phase : ''));
   const creations = PHASE_ORDER.flatMap((phase) => [

@@ -59,6 +59,7 @@ function marked(manifest: WholeObject, oldUid = ''): WholeObject {
 export interface RestoreRun {
   readonly api: Api;
   readonly file: string;
+  readonly saved: readonly WholeObject[];
   /** By identity: what is still to be created. */
   readonly missing: Set<string>;
   /** By identity: the owners that this round of writes has read. */

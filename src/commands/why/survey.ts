@@ -9,7 +9,6 @@ import {
   kindKey,
   type LabelSelector,
   nameOf,
-  type Pod,
   type ResourceType,
 } from '../../kube/kinds.ts';
 import { mustBeEmptied } from '../../kube/nodes/eviction.ts';
@@ -24,7 +23,7 @@ export interface Survey {
   readonly objects: readonly KubeObject[];
 }
 
-function listed<T>(list: ListLookup<T>, resource: string, namespace: string | undefined): readonly T[] {
+export function listed<T>(list: ListLookup<T>, resource: string, namespace: string | undefined): readonly T[] {
   if (list.state === 'found') return list.value;
   if (list.code === 'omitted')
     throw new UserError(`the file has no ${resource}. Name an object as TYPE/NAME, or add --all-kinds.`);
@@ -32,10 +31,6 @@ function listed<T>(list: ListLookup<T>, resource: string, namespace: string | un
   throw new UserError(
     `cannot list the ${resource} in ${namespace ? `namespace ${namespace}` : 'all namespaces'}: ${list.reason}.${hint}`,
   );
-}
-
-export async function terminatingPods(namespace: string | undefined, view: ClusterView): Promise<readonly Pod[]> {
-  return listed(await view.list('Pod', { namespace, terminating: true }), 'pods', namespace);
 }
 
 export async function selected(

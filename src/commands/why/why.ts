@@ -6,17 +6,26 @@ import type { Answer } from '../../explain/explanation.ts';
 import { describeFailedReads } from '../../explain/failed-reads.ts';
 import { withoutClock } from '../../explain/undated.ts';
 import type { FailedRead } from '../../kube/failed-read.ts';
-import { isKind, type KubeObject, type LabelSelector, labelOfObject, type ResourceType } from '../../kube/kinds.ts';
+import {
+  isKind,
+  type KubeObject,
+  type LabelSelector,
+  labelOfObject,
+  type ResourceType,
+  typeNameOf,
+} from '../../kube/kinds.ts';
 import { selects } from '../../kube/selector.ts';
 import type { ClusterView } from '../../kube/view.ts';
 import { settingsIn } from '../../policy/resolve.ts';
-import { groupBy } from '../../util/collections.ts';
+import { systemClock as clock } from '../../util/clock.ts';
+import { groupBy, unique } from '../../util/collections.ts';
 import { UserError } from '../../util/errors.ts';
-import { plural } from '../../util/text.ts';
+import { plural, truncate } from '../../util/text.ts';
+import { SECOND } from '../../util/time.ts';
 import { requireNowAfter } from './bad-scope.ts';
 import { explainAll, type Investigation } from './explain-all.ts';
 import { ghostsIn, stoppedDaemons } from './node-reports.ts';
-import { allSuspects, coreSuspects, selected, terminatingPods } from './survey.ts';
+import { allSuspects, coreSuspects, listed, selected } from './survey.ts';
 import { findTargets, NotFound, type Target, typesFor } from './targets.ts';
 
 export interface WhyQuestion {
@@ -47,6 +56,7 @@ export interface WhyResult {
   readonly blindSpots: readonly FailedRead[];
 }
 
+const POLL_INTERVAL = 2 * SECOND;
 const NOUNS: Readonly<Record<string, string>> = { PersistentVolumeClaim: 'PVC', PersistentVolume: 'PV' };
 
 function needsAttention({ diagnosis }: Answer): boolean {
@@ -77,7 +87,8 @@ async function objectsAskedAbout(question: WhyQuestion, view: ClusterView): Prom
     const [type] = await typesFor(targets[0]?.name ?? 'pod', view);
     return selected(type as ResourceType, selector, namespace, view);
   }
-  return targets.length > 0 ? findTargets(targets, namespace, view) : terminatingPods(namespace, view);
+  if (targets.length > 0) return findTargets(targets, namespace, view);
+  return listed(await view.list('Pod', { namespace, terminating: true }), 'pods', namespace);
 }
 
 /** A name is only "not found" if every read on the way succeeded. `--wait` takes that error to mean "gone". */
@@ -130,4 +141,39 @@ export async function answerWhy(
   // The exit code ignores this note, and so it ignores the note's gaps.
   const others = mentionOtherKinds ? await otherKindsNote(question.namespace, investigation) : [];
   return { graphs, notes: [...notes, ...others], gaps: [...knownGaps, ...recorder.failures], blindSpots };
+}
+
+/** Asks for each object alone, since one that has gone is done. */
+async function askForEach(last: WhyResult, fresh: () => Investigation): Promise<WhyResult> {
+  const again = (graph: Answer): Promise<WhyResult | []> => {
+    const { diagnosis } = graph;
+    const targets = [{ type: typeNameOf(diagnosis), name: diagnosis.name }];
+    return answerWhy({ targets, namespace: diagnosis.namespace }, fresh()).catch((error: unknown) =>
+      error instanceof NotFound ? [] : { ...last, graphs: [graph] },
+    );
+  };
+  const open = last.graphs.filter(({ pending }) => pending || last.blindSpots.length > 0);
+  const answers = (await Promise.all(open.map(again))).flat();
+  return {
+    graphs: answers.flatMap(({ graphs }) => graphs),
+    notes: [],
+    gaps: unique(answers.flatMap(({ gaps }) => gaps)),
+    blindSpots: unique(answers.flatMap(({ blindSpots }) => blindSpots)),
+  };
+}
+
+/** Asks until nothing is left to wait for, or time is up. The answer has only what is still pending. */
+export async function waitOut(question: WhyQuestion, fresh: () => Investigation, timeout: number): Promise<WhyResult> {
+  const deadline = clock.monotonic() + timeout;
+  const isByName = question.targets.length > 0 && !question.selector;
+  let answer = await answerWhy(question, fresh());
+  for (;;) {
+    const pending = answer.graphs.filter((graph) => graph.pending);
+    // A read that failed may hide something to wait for, and may succeed next time.
+    const isDone = pending.length === 0 && answer.blindSpots.every(({ forbidden }) => forbidden);
+    if (isDone || clock.monotonic() >= deadline) return { ...answer, graphs: pending };
+    fresh().onProgress?.(truncate(`Waiting. ${pending[0]?.diagnosis.summary ?? 'A read failed.'}`, 100));
+    await clock.sleep(Math.min(POLL_INTERVAL, deadline - clock.monotonic()));
+    answer = await (isByName ? askForEach(answer, fresh) : answerWhy(question, fresh()).catch(() => answer));
+  }
 }
