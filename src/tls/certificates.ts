@@ -18,6 +18,7 @@ export interface CertificateListener {
 
 export interface CertificateSource {
   readonly initial: KeyPair;
+  readonly caFile?: string;
   /** What an error from `follow` means, for the log, if not that a new certificate was rejected. */
   readonly failure?: string;
   /** Reports later pairs, until the function that it returns is called. */
@@ -30,7 +31,7 @@ export function certificatesIn(pem: string): X509Certificate[] {
   return blocks.flatMap((block) => unlessThrown(() => new X509Certificate(block)) ?? []);
 }
 
-export function expiryOf({ cert }: Pick<KeyPair, 'cert'>): number {
+export function expiryOf({ cert }: KeyPair): number {
   return Date.parse(new X509Certificate(cert).validTo);
 }
 

@@ -30,11 +30,6 @@ export class Ghosts {
     return [...this.#all.values()];
   }
 
-  /** Ghosts whose replacement pod, of the same name, is running too. */
-  get twinned(): Stuck[] {
-    return this.all.filter(({ diagnosis }) => diagnosis.exclusive);
-  }
-
   get settled(): boolean {
     return this.#lookedAt !== undefined;
   }

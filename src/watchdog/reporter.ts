@@ -80,64 +80,56 @@ function ownerReports(stuck: readonly Stuck[]): Report[] {
   });
 }
 
-/** Step 1: a log line and Events for what is stuck, once for each cause. */
-export class Reporter {
-  readonly #context: Context;
-  readonly #logged = new Map<Tracked, string>();
-  /** When each report is next written, on the monotonic clock. */
-  #dueAt = new Map<string, number>();
-  readonly #repeats = new Repeats();
-
-  constructor(context: Context) {
-    this.#context = context;
-  }
-
-  log(stuck: readonly Stuck[]): void {
-    const { log } = this.#context;
+/** Step 1: a log line for what is stuck, once for each cause. */
+export function stuckLogger({ log }: Context): (stuck: readonly Stuck[]) => void {
+  let logged = new Map<Tracked, string>();
+  return (stuck) => {
+    const before = logged;
+    logged = new Map();
     for (const { tracked, diagnosis, risks, dryRun } of stuck) {
       const { kind, namespace, name, uid, node, cause, forceDelete, summary } = diagnosis;
-      const state = `${cause}/${forceDelete}/${dryRun}`;
-      if (this.#logged.get(tracked) === state) continue;
-      this.#logged.set(tracked, state);
-      log.warn({ kind, namespace, name, uid, node, cause, forceDelete, summary, risks, dryRun }, 'stuck');
+      logged.set(tracked, `${cause}/${forceDelete}/${dryRun}`);
+      if (logged.get(tracked) !== before.get(tracked))
+        log.warn({ kind, namespace, name, uid, node, cause, forceDelete, summary, risks, dryRun }, 'stuck');
     }
-    const still = new Set(stuck.map(({ tracked }) => tracked));
-    for (const tracked of this.#logged.keys()) {
-      if (still.has(tracked)) continue;
-      this.#logged.delete(tracked);
+    for (const tracked of before.keys()) {
       const { namespace, name, uid } = tracked.object.metadata;
-      log.info({ kind: tracked.kind, namespace, name, uid }, 'no longer stuck');
+      if (!logged.has(tracked)) log.info({ kind: tracked.kind, namespace, name, uid }, 'no longer stuck');
     }
-  }
+  };
+}
 
-  async writeEvents(stuck: readonly Stuck[]): Promise<void> {
-    const real = stuck.filter(({ dryRun }) => !dryRun);
-    const reports = [...ownerReports(real), ...real.map(ownReport)];
-    this.#dueAt = new Map(reports.map(({ key }) => [key, this.#dueAt.get(key) ?? 0]));
-    const dueAt = ({ key }: Report): number => this.#dueAt.get(key) ?? 0;
-    const now = this.#context.clock.monotonic();
-    const due = reports.filter((report) => dueAt(report) <= now).sort((a, b) => dueAt(a) - dueAt(b));
-    const isCurrent = stillCurrent(this.#context);
-    await pLimit(WRITES_AT_ONCE).map(due.slice(0, WRITES_PER_ROUND), async ({ key, draft }) => {
-      if (!isCurrent()) return;
-      const pause = await this.#write(draft());
-      this.#dueAt.set(key, this.#context.clock.monotonic() + pause);
-    });
-  }
+/** And Events, on each object and on its owner. */
+export function eventWriter(context: Context): (stuck: readonly Stuck[]) => Promise<void> {
+  const { api, clock, log, recheck } = context;
+  /** When each report is next written, on the monotonic clock. */
+  let schedule = new Map<string, number>();
+  const dueAt = ({ key }: Report): number => schedule.get(key) ?? 0;
+  const repeats = new Repeats();
 
   /** Gives the milliseconds until it is to be written again. */
-  async #write(draft: EventDraft): Promise<number> {
-    const { api, log, recheck } = this.#context;
+  async function write(draft: EventDraft): Promise<number> {
     try {
       await writeEvent(api, draft);
-      this.#repeats.clear();
+      repeats.clear();
       return REFRESH;
     } catch (error) {
       // The namespace gets an Event of its own, in `default`.
       if (isNamespaceClosed(error)) return REFRESH;
-      const level = this.#repeats.levelFor(`${statusOf(error)}`);
+      const level = repeats.levelFor(`${statusOf(error)}`);
       log[level]({ event: eventName(draft), error: messageOf(error) }, 'could not write an Event');
       return statusOf(error) === 403 ? 10 * recheck : recheck;
     }
   }
+
+  return async (stuck) => {
+    const real = stuck.filter(({ dryRun }) => !dryRun);
+    const reports = [...ownerReports(real), ...real.map(ownReport)];
+    schedule = new Map(reports.map((report) => [report.key, dueAt(report)]));
+    const due = reports.filter((report) => dueAt(report) <= clock.monotonic()).sort((a, b) => dueAt(a) - dueAt(b));
+    const isCurrent = stillCurrent(context);
+    await pLimit(WRITES_AT_ONCE).map(due.slice(0, WRITES_PER_ROUND), async ({ key, draft }) => {
+      if (isCurrent()) schedule.set(key, (await write(draft())) + clock.monotonic());
+    });
+  };
 }

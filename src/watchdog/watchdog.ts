@@ -8,9 +8,9 @@ import { SECOND } from '../util/time.ts';
 import type { WatchdogOptions } from './context.ts';
 import { Ghosts } from './ghosts.ts';
 import { WatchdogMetrics } from './metrics.ts';
-import { Notifier } from './notify/notifier.ts';
+import { createNotifier } from './notify/notifier.ts';
 import { createRemover } from './remover.ts';
-import { Reporter } from './reporter.ts';
+import { eventWriter, stuckLogger } from './reporter.ts';
 import { sweepViews } from './sweep-view.ts';
 import { Tracker } from './tracker.ts';
 import { WiderWatches } from './wider-watches.ts';
@@ -57,8 +57,8 @@ export async function runWatchdog(options: WatchdogOptions, registry: Registry, 
     const tracker = new Tracker(context, AT_ONCE);
     // These are swept in the background, so that a thousand dead nodes do not hold up the pods.
     const wider = new Tracker(context, 1, tracker);
-    const [ghosts, reporter, notifier] = [new Ghosts(context), new Reporter(context), new Notifier(context)];
-    const removeDue = createRemover(context);
+    const [ghosts, notifier] = [new Ghosts(context), createNotifier(context)];
+    const [logStuck, writeEvents, removeDue] = [stuckLogger(context), eventWriter(context), createRemover(context)];
     const flight = (): SingleFlight => new SingleFlight(log);
     const [looking, widening, reporting, removing] = [flight(), flight(), flight(), flight()];
     const trackers = [tracker, wider];
@@ -75,13 +75,15 @@ export async function runWatchdog(options: WatchdogOptions, registry: Registry, 
       widening.startIfIdle(() => wider.sweep(trackedBy(widerWatches.watches), widerWatches.settled));
       if (!term.mayAct() || trackers.some(({ upToDate }) => !upToDate)) continue;
       const stuck = trackers.flatMap((each) => each.stuck);
-      reporter.log(stuck);
-      reporting.startIfIdle(() => reporter.writeEvents(stuck));
-      notifier.update([...stuck, ...ghosts.twinned], tracker.complete && wider.complete && ghosts.settled);
+      logStuck(stuck);
+      reporting.startIfIdle(() => writeEvents(stuck));
+      // A ghost is urgent once its replacement runs too.
+      const twinned = ghosts.all.filter(({ diagnosis }) => diagnosis.exclusive);
+      notifier.update([...stuck, ...twinned], tracker.complete && wider.complete && ghosts.settled);
       removing.startIfIdle(() => removeDue(stuck));
     }
     found = undefined;
-    await Promise.all([removing.running, ...notifier.running]);
+    await Promise.all([removing.running, notifier.idle()]);
   }
 
   async function leadWhenElected(): Promise<void> {

@@ -43,8 +43,8 @@ export class WiderWatches {
   /** Ends only when the signal is aborted. */
   async run(signal: AbortSignal): Promise<void> {
     const { api, recheck, readCustomResources } = this.#options;
+    this.#watch(BUILT_IN);
     while (!signal.aborted) {
-      this.#watch([...BUILT_IN, ...this.customTypes]);
       if (readCustomResources) await this.#discover(readCustomResources, signal);
       else this.#discovered = true;
       this.#watch([...BUILT_IN, ...this.customTypes]);

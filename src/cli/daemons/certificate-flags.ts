@@ -37,7 +37,7 @@ export async function certificateFrom(
   flags: CertificateFlags,
   api: Api | undefined,
   log: Logger,
-): Promise<CertificateSource & { caFile?: string }> {
+): Promise<CertificateSource> {
   if (flags.tlsSecret || flags.service) return selfManaged(flags, api, log);
   if (flags.tlsCert && flags.tlsKey) return certificateFiles(flags.tlsCert, flags.tlsKey);
   if (flags.tlsCert || flags.tlsKey) throw new UserError('--tls-cert and --tls-key must be used together.');

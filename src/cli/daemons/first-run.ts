@@ -28,7 +28,7 @@ function reachable(host: string): string {
 }
 
 /** The key stays in memory. The certificate goes in a file, for curl and `webhook-config`, until the process exits. */
-export async function selfSigned(host: string): Promise<CertificateSource & { caFile: string }> {
+export async function selfSigned(host: string): Promise<CertificateSource> {
   const { issueCertificate } = await import('../../tls/x509.ts');
   const hosts = unique(['localhost', '127.0.0.1', '::1', reachable(host)]);
   const initial = await issueCertificate({

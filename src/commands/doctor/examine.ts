@@ -5,12 +5,11 @@ import { sanitize } from '../../util/text.ts';
 import type { Outcome } from './check.ts';
 import { agents } from './checks/agents.ts';
 import { caBundle, certificate } from './checks/certificate.ts';
-import { endpoints, reach } from './checks/endpoints.ts';
 import { exportedPolicies, exportReach, unregistered } from './checks/no-server.ts';
 import { policy } from './checks/policy.ts';
 import { registration } from './checks/registration.ts';
 import { rights } from './checks/rights.ts';
-import { watchdog } from './checks/watchdog.ts';
+import { endpoints, reach, watchdog } from './checks/running.ts';
 import { Installation } from './installation.ts';
 
 /** Causes come before what follows from them, so the first failure is the one to fix. */

@@ -78,7 +78,7 @@ export class Installation {
   readonly webhooks: readonly Webhook[];
   /** Undefined where the webhooks call a URL. */
   readonly service: ServiceName | undefined;
-  readonly url: string | undefined;
+  readonly url: string;
   /** Where the dry run is made. */
   readonly preferredNamespace: string;
   #deployments: Promise<Deployment[]> | undefined;
@@ -89,7 +89,7 @@ export class Installation {
     this.view = liveView(api);
     this.webhooks = webhooks;
     this.service = webhooks[0]?.clientConfig.service;
-    this.url = webhooks[0]?.clientConfig.url;
+    this.url = webhooks[0]?.clientConfig.url ?? '';
     this.preferredNamespace = namespace;
   }
 

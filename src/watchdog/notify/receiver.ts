@@ -57,99 +57,92 @@ async function defaultClusterName({ api, newView }: Context): Promise<string> {
   return uid ? `${url.host}/${uid.slice(0, 8)}` : url.host;
 }
 
-/** The incidents of one receiver, real or in a dry run. Each receiver goes at its own pace. */
-export class Receiver {
-  readonly flight: SingleFlight;
-  readonly #context: Context;
-  readonly #destination: Destination;
-  readonly #dryRun: boolean;
-  readonly #save: () => Promise<void>;
-  readonly #incidents = new Map<string, Incident>();
-  #nodeCount: Found<NodeCount> | undefined;
-
-  constructor(context: Context, destination: Destination, dryRun: boolean, save: () => Promise<void>) {
-    this.flight = new SingleFlight(context.log);
-    this.#context = context;
-    this.#destination = { urlFromEnv: destination.urlFromEnv, format: destination.format };
-    this.#dryRun = dryRun;
-    this.#save = save;
-  }
-
+export interface Receiver {
   /** What the next leader must not announce again. A dry run leaves nothing, or it would silence a real message. */
-  get announced(): Entry[] {
-    return this.#dryRun ? [] : [...this.#incidents.values()].filter(({ announced }) => announced);
-  }
+  announced(): Entry[];
+  inherit(entry: Entry, inheritedAt: number | undefined): void;
+  update(round: Round): void;
+  readonly flight: SingleFlight;
+}
 
-  inherit(entry: Entry, inheritedAt: number | undefined): void {
-    const dueAt = FORMATS[entry.format].repeats ? 0 : Number.POSITIVE_INFINITY;
-    const sending = attemptsAt('stuck', dueAt);
-    this.#incidents.set(entry.subject, { ...entry, announced: true, inheritedAt, sending });
-  }
+/** The incidents of one receiver, real or in a dry run. Each receiver goes at its own pace. */
+export function createReceiver(
+  context: Context,
+  { urlFromEnv, format }: Destination,
+  dryRun: boolean,
+  save: () => Promise<void>,
+): Receiver {
+  const { clock, recheck, metrics, log } = context;
+  const destination = { urlFromEnv, format };
+  const incidents = new Map<string, Incident>();
+  const repeatAfter =
+    FORMATS[format].repeats && !dryRun ? { sent: Math.min(recheck, MINUTE), dropped: LONGEST_PAUSE } : undefined;
+  const flight = new SingleFlight(log);
+  let nodeCount: Found<NodeCount> | undefined;
 
-  async update(round: Round): Promise<void> {
-    const isCurrent = stillCurrent(this.#context);
-    const wanted = await this.#sort(round.stuck);
-    for (const [subject, [first]] of wanted) if (!this.#incidents.has(subject)) await this.#open(subject, first);
-    for (const incident of [...this.#incidents.values()]) {
-      const members = await this.#membersOf(incident, wanted, round);
+  async function update(round: Round): Promise<void> {
+    const isCurrent = stillCurrent(context);
+    const wanted = await wantedIncidents(round.stuck);
+    for (const [subject, [first]] of wanted) if (!incidents.has(subject)) await openIncident(subject, first);
+    for (const incident of [...incidents.values()]) {
+      const members = await membersOf(incident, wanted, round);
       if (!isCurrent()) return;
-      if (members) await this.#advance(incident, members, round);
+      if (members) await advance(incident, members, round);
     }
   }
 
-  async #advance(incident: Incident, members: readonly Stuck[], round: Round): Promise<void> {
-    if (round.complete) this.#checkInherited(incident, members);
-    if (members.length > 0 && !incident.over) await this.#announce(incident, members);
-    else if (round.complete) await this.#clear(incident, round.silenced(incident.subject));
+  async function advance(incident: Incident, members: readonly Stuck[], round: Round): Promise<void> {
+    if (round.complete) checkInherited(incident, members);
+    if (members.length > 0 && !incident.over) await announce(incident, members);
+    else if (round.complete) await clear(incident, round.silenced(incident.subject));
   }
 
   /** The incident's stuck objects or, once they are gone, what they left behind. Undefined if unknown. */
-  async #membersOf(
+  async function membersOf(
     incident: Incident,
     wanted: ReadonlyMap<string, Stuck[]>,
     round: Round,
   ): Promise<Stuck[] | undefined> {
     const { subject, announced, over } = incident;
     const members = wanted.get(subject) ?? [];
-    if (subject === MASS_OUTAGE || subject === OVERFLOW) await this.#noteNodes(incident, members);
-    if (members.length > 0 || !round.complete || !announced || over || (!this.#dryRun && round.silenced(subject)))
+    if (subject === MASS_OUTAGE || subject === OVERFLOW) await noteNodes(incident, members);
+    if (members.length > 0 || !round.complete || !announced || over || (!dryRun && round.silenced(subject)))
       return members;
     const nodes = subject.startsWith('node/') ? [subject.slice('node/'.length)] : (incident.nodes ?? []);
     return round.aftermath(nodes.filter((node) => !wanted.has(`node/${node}`)));
   }
 
   /** The subject of such an incident names no node, so the next leader needs them on the Lease. */
-  async #noteNodes(incident: Incident, members: readonly Stuck[]): Promise<void> {
+  async function noteNodes(incident: Incident, members: readonly Stuck[]): Promise<void> {
     const known = incident.nodes ?? [];
     incident.nodes = unique([...known, ...members.flatMap(({ root }) => root.node ?? [])]).slice(0, MAX_NODES);
-    if (incident.announced && !this.#dryRun && incident.nodes.length > known.length) await this.#save();
+    if (incident.announced && !dryRun && incident.nodes.length > known.length) await save();
   }
 
-  async #open(subject: string, first: Stuck | undefined): Promise<void> {
-    const cluster = first?.settings.clusterName ?? (await defaultClusterName(this.#context));
-    const entry = { ...this.#destination, subject, cluster, openedAt: this.#context.clock.now() };
-    this.#incidents.set(subject, { ...entry, announced: false, sending: attemptsAt('stuck', 0) });
+  async function openIncident(subject: string, first: Stuck | undefined): Promise<void> {
+    const cluster = first?.settings.clusterName ?? (await defaultClusterName(context));
+    const entry = { ...destination, subject, cluster, openedAt: clock.now() };
+    incidents.set(subject, { ...entry, announced: false, sending: attemptsAt('stuck', 0) });
   }
 
   /** The nodes are counted only when the answer could change a message. */
-  async #sort(stuck: readonly Stuck[]): Promise<Map<string, Stuck[]>> {
-    const { clock, nodeCount, recheck } = this.#context;
-    const open = new Map([...this.#incidents].map(([subject, { openedAt }]) => [subject, openedAt]));
+  async function wantedIncidents(stuck: readonly Stuck[]): Promise<Map<string, Stuck[]>> {
+    const open = new Map([...incidents].map(([subject, { openedAt }]) => [subject, openedAt]));
     const sort = (): Map<string, Stuck[]> => {
-      const massOutage = this.#nodeCount ? isMassOutage(this.#nodeCount.value) : open.has(MASS_OUTAGE);
+      const massOutage = nodeCount ? isMassOutage(nodeCount.value) : open.has(MASS_OUTAGE);
       return incidentsOf(stuck, { open, massOutage, now: clock.now() });
     };
     const news = [...sort()].flatMap(([subject, members]) => (open.has(subject) ? [] : members));
     if (news.length > 0 || open.has(MASS_OUTAGE)) {
       const since = news.reduce((last, { examinedAt }) => Math.max(last, examinedAt), clock.monotonic() - recheck);
-      const counted = await nodeCount(since);
-      if (counted.state === 'found') this.#nodeCount = counted;
+      const counted = await context.nodeCount(since);
+      if (counted.state === 'found') nodeCount = counted;
     }
     return sort();
   }
 
   /** If every object was deleted after the last leader's final renewal, the old incident is over and this is new. */
-  #checkInherited(incident: Incident, members: readonly Stuck[]): void {
+  function checkInherited(incident: Incident, members: readonly Stuck[]): void {
     const { inheritedAt, subject } = incident;
     // An outage goes on evicting pods, so new pods do not make it a new outage.
     const canEnd = inheritedAt !== undefined && subject !== MASS_OUTAGE;
@@ -157,44 +150,40 @@ export class Receiver {
     incident.inheritedAt = undefined;
   }
 
-  async #announce(incident: Incident, members: readonly Stuck[]): Promise<void> {
-    const { clock, recheck } = this.#context;
+  async function announce(incident: Incident, members: readonly Stuck[]): Promise<void> {
     if (clock.monotonic() < incident.sending.dueAt) return;
-    const isCurrent = stillCurrent(this.#context);
-    const barred = this.#dryRun ? undefined : await barredNamespaces(this.#context, members);
+    const isCurrent = stillCurrent(context);
+    const barred = dryRun ? undefined : await barredNamespaces(context, members);
     if (!isCurrent()) return;
     // A count that was taken for an earlier message may be long out of date.
-    const current = !incident.announced || this.#incidents.has(MASS_OUTAGE);
-    const message = stuckMessage(incident, members, current ? this.#nodeCount : undefined, barred);
-    const outcome = await this.#send(incident, message);
+    const current = !incident.announced || incidents.has(MASS_OUTAGE);
+    const message = stuckMessage(incident, members, current ? nodeCount : undefined, barred);
+    const outcome = await send(incident, message);
     if (outcome === 'later') return;
-    const again = FORMATS[incident.format].repeats && !this.#dryRun;
-    const pause = outcome === 'sent' ? Math.min(recheck, MINUTE) : LONGEST_PAUSE;
-    incident.sending = attemptsAt('stuck', again ? clock.monotonic() + pause : Number.POSITIVE_INFINITY);
+    incident.sending = attemptsAt('stuck', clock.monotonic() + (repeatAfter?.[outcome] ?? Number.POSITIVE_INFINITY));
     if (outcome !== 'sent' || incident.announced) return;
     incident.announced = true;
-    await this.#record(message);
+    await record(message);
   }
 
-  async #clear(incident: Incident, silenced: boolean): Promise<void> {
+  async function clear(incident: Incident, silenced: boolean): Promise<void> {
     incident.over = true;
     if (incident.sending.status !== 'cleared') incident.sending = attemptsAt('cleared', 0);
-    if (this.#context.clock.monotonic() < incident.sending.dueAt) return;
+    if (clock.monotonic() < incident.sending.dueAt) return;
     const message = clearedMessage(incident);
-    const outcome = incident.announced && (this.#dryRun || !silenced) ? await this.#send(incident, message) : 'dropped';
+    const outcome = incident.announced && (dryRun || !silenced) ? await send(incident, message) : 'dropped';
     if (outcome === 'later') return;
-    this.#incidents.delete(incident.subject);
-    await (outcome === 'sent' ? this.#record(message) : this.#save());
+    incidents.delete(incident.subject);
+    await (outcome === 'sent' ? record(message) : save());
   }
 
-  async #send({ sending, subject }: Incident, message: Message): Promise<'sent' | 'later' | 'dropped'> {
-    const { clock, metrics, log } = this.#context;
-    const failure = this.#dryRun ? undefined : await deliver(this.#destination, message, clock.now());
+  async function send({ sending, subject }: Incident, message: Message): Promise<'sent' | 'later' | 'dropped'> {
+    const failure = dryRun ? undefined : await deliver(destination, message, clock.now());
     if (!failure) return 'sent';
     const { error, final, retryAfter = 0 } = failure;
     metrics.notificationFailures.inc();
     sending.failures++;
-    const fields = { incident: subject, kind: sending.status, ...this.#destination, attempt: sending.failures, error };
+    const fields = { incident: subject, kind: sending.status, ...destination, attempt: sending.failures, error };
     if (final || sending.failures >= ATTEMPTS) {
       log.error(fields, 'notification given up');
       return 'dropped';
@@ -206,11 +195,20 @@ export class Receiver {
   }
 
   /** It is recorded after it is sent: a crash in between repeats a message, where the other order would lose one. */
-  async #record({ status: kind, incident, title, count }: Message): Promise<void> {
-    const { metrics, log } = this.#context;
-    await this.#save();
-    metrics.notifications.inc({ kind, dry_run: String(this.#dryRun) });
-    const fields = { incident, kind, title, count, ...this.#destination, dryRun: this.#dryRun };
-    log.info(fields, this.#dryRun ? 'would notify' : 'notified');
+  async function record({ status: kind, incident, title, count }: Message): Promise<void> {
+    await save();
+    metrics.notifications.inc({ kind, dry_run: String(dryRun) });
+    const fields = { incident, kind, title, count, ...destination, dryRun };
+    log.info(fields, dryRun ? 'would notify' : 'notified');
   }
+
+  return {
+    announced: () => [...incidents.values()].filter(({ announced }) => announced && !dryRun),
+    inherit(entry, inheritedAt) {
+      const sending = attemptsAt('stuck', FORMATS[format].repeats ? 0 : Number.POSITIVE_INFINITY);
+      incidents.set(entry.subject, { ...entry, announced: true, inheritedAt, sending });
+    },
+    update: (round) => flight.startIfIdle(() => update(round)),
+    flight,
+  };
 }

@@ -41,7 +41,7 @@ function expiry(path: readonly X509Certificate[], now: number, fix: string): Out
   return ok(`The caBundle trusts the serving certificate, for another ${left}.`);
 }
 
-async function byUrl({ webhooks, view }: Installation, url: string): Promise<Outcome> {
+async function byUrl({ webhooks, view, url }: Installation): Promise<Outcome> {
   const render = offlineCommand('webhook-config', '--url', 'URL', '--ca-file', 'FILE');
   const fix = `Register it again: ${render} | ${kubectl(undefined, 'apply', '-f', '-')}`;
   const peers = await Promise.all(webhooks.map((webhook) => peerAt(url, caBundleOf(webhook) || undefined)));
@@ -85,8 +85,8 @@ function fixFor(serve: Process, secret: string): string {
 }
 
 export const certificate: Check = async (installation) => {
-  const { api, service, url } = installation;
-  if (!service) return byUrl(installation, url ?? '');
+  const { api, service } = installation;
+  if (!service) return byUrl(installation);
   const serve = await installation.process('serve');
   const name = serve?.flag('--tls-secret') ?? serve?.volumeOf('--tls-cert')?.secret?.secretName;
   if (!serve || !name) throw new Error(`no Deployment in ${service.namespace} names the certificate's Secret`);

@@ -1,25 +1,29 @@
+// Whether the webhook and the watchdog run, and whether requests reach the webhook.
+
 import { ROUTES } from '../../../admission/receipt.ts';
 import { readyEndpoints } from '../../../cluster/client/inspection.ts';
 import { CONFIGURATION_RESOURCES } from '../../../cluster/client/webhook-configurations.ts';
 import { kubectl } from '../../../kube/kubectl.ts';
-import { CONFIGURATION_NAME } from '../../../kube/names.ts';
+import { CONFIGURATION_NAME, WATCHDOG_LEASE } from '../../../kube/names.ts';
+import { objectIn } from '../../../kube/view.ts';
 import { messageOf } from '../../../util/errors.ts';
-import { type Check, fail, type Outcome, ok, REAPPLY, warn } from '../check.ts';
-import type { Installation } from '../installation.ts';
+import { formatDuration, parseTime, SECOND } from '../../../util/time.ts';
+import { type Check, fail, ok, REAPPLY, skip, warn } from '../check.ts';
 import { peerAt } from './peer.ts';
 
-async function byUrl(installation: Installation, url: string): Promise<Outcome> {
+const byUrl: Check = async (installation) => {
+  const { url } = installation;
   const { host } = new URL(url);
   // The API server may reach an address that this machine cannot.
   const error = !(await installation.receipt()) && (await peerAt(url, undefined).then(() => false, messageOf));
   return error
     ? fail(`The server is down: nothing answers at ${host} (${error}).`, 'Start graceguard serve there.')
     : ok(`A server answers at ${host}.`);
-}
+};
 
 export const endpoints: Check = async (installation) => {
-  const { api, view, service, url } = installation;
-  if (!service) return byUrl(installation, url ?? '');
+  const { api, view, service } = installation;
+  if (!service) return byUrl(installation);
   const { namespace, name } = service;
   const unregister = kubectl(undefined, 'delete', CONFIGURATION_RESOURCES.join(), CONFIGURATION_NAME);
   if ((await view.get('Service', name, namespace)).state === 'absent')
@@ -48,4 +52,17 @@ export const reach: Check = async (installation) => {
     'Fix any failure above. If there is none, check that firewalls and NetworkPolicies ' +
       "let the control plane reach the pods' webhook port.",
   );
+};
+
+export const watchdog: Check = async (installation) => {
+  const { view } = installation;
+  const process = await installation.process('watchdog');
+  if (!process) return skip('No watchdog is deployed, so stuck pods are not reported.');
+  const lookup = await view.get('Lease', WATCHDOG_LEASE, process.flag('--namespace') ?? process.account.namespace);
+  if (lookup.state === 'unknown') throw new Error(`Lease ${WATCHDOG_LEASE}: ${lookup.reason}`);
+  const { holderIdentity, renewTime, leaseDurationSeconds = 0 } = objectIn(lookup)?.spec ?? {};
+  const age = view.now() - (parseTime(renewTime) ?? 0);
+  if (holderIdentity && age <= leaseDurationSeconds * SECOND) return ok(`${holderIdentity} holds the Lease.`);
+  const state = holderIdentity ? `was last renewed ${formatDuration(age)} ago` : 'has no holder';
+  return fail(`No watchdog is active: Lease ${WATCHDOG_LEASE} ${state}.`, `Run: ${process.logs}`);
 };
