@@ -1,13 +1,14 @@
-// Picks the subject for each kind of object.
+// Picks the walk for each kind of object.
 
 import type { Answer } from '../explain/explanation.ts';
 import { isKind, type KubeObject } from '../kube/kinds.ts';
 import { TEMPLATE_KINDS } from '../kube/pods/workload.ts';
-import { ANY_OBJECT, CRD, walkNamespace } from './finalizers.ts';
+import { walkCrd, walkFinalizers, walkNamespace } from './finalizers.ts';
 import { walkNode } from './nodes.ts';
-import { walkPod, walkWorkload } from './pod.ts';
+import { walkPod } from './pod.ts';
 import { walkAttachment, walkClaim, walkVolume } from './storage.ts';
-import { type Walker, walkSubject } from './subject.ts';
+import type { Walker } from './subject.ts';
+import { walkWorkload } from './workloads.ts';
 
 export function dispatch(object: KubeObject, walker: Walker): Promise<Answer> {
   if (isKind(object, 'Pod')) return walkPod(object, walker);
@@ -17,6 +18,6 @@ export function dispatch(object: KubeObject, walker: Walker): Promise<Answer> {
   if (isKind(object, 'VolumeAttachment')) return walkAttachment(object, walker);
   if (TEMPLATE_KINDS.some((kind) => isKind(object, kind))) return walkWorkload(object, walker);
   if (isKind(object, 'Namespace')) return walkNamespace(object, walker);
-  if (isKind(object, 'CustomResourceDefinition')) return walkSubject(CRD, object, walker);
-  return walkSubject(ANY_OBJECT, object, walker);
+  if (isKind(object, 'CustomResourceDefinition')) return walkCrd(object, walker);
+  return walkFinalizers(object, walker);
 }
