@@ -5,10 +5,9 @@ import { isKind, type KubeObject } from '../kube/kinds.ts';
 import { TEMPLATE_KINDS } from '../kube/pods/workload.ts';
 import { walkCrd, walkFinalizers, walkNamespace } from './finalizers.ts';
 import { walkNode } from './nodes.ts';
-import { walkPod } from './pod.ts';
+import { walkPod, walkWorkload } from './pod.ts';
 import { walkAttachment, walkClaim, walkVolume } from './storage.ts';
 import type { Walker } from './subject.ts';
-import { walkWorkload } from './workloads.ts';
 
 export function dispatch(object: KubeObject, walker: Walker): Promise<Answer> {
   if (isKind(object, 'Pod')) return walkPod(object, walker);

@@ -7,7 +7,7 @@ import { answerOf } from '../answer.ts';
 import { type CauseExplanation, explainCause } from '../causes/index.ts';
 import { forceDeleteStep } from '../delete-steps.ts';
 import { type Diagnosis, type Explanation, type Step, step } from '../explanation.ts';
-import { withReport } from '../report/with-report.ts';
+import { withReport } from '../report/findings.ts';
 import { notesOnPod } from './notes.ts';
 import { evidenceIn } from './phrases.ts';
 import { describeDoubt, describeVerdict, vetoSteps } from './verdict.ts';

@@ -78,11 +78,13 @@ export function explainGhost(ghost: Ghost, now: number): Diagnosis {
   const describe = stale ? describeStale : describeCurrent;
   const { summary, facts, steps } = describe(ghost, when, pids && `, as process ${pids}`);
   const evidence = facts.map((text) => ({ source: `NodeReport/${node}`, text }));
-  const runs = stale ? 'may still run' : 'still runs';
+
   return {
     ...decision,
     verdict: 'The pod is already gone from the API.',
-    headline: sanitize(`pod/${decision.name} is gone from the API, and ${runs} on ${node}`),
+    headline: sanitize(
+      `pod/${decision.name} is gone from the API, and ${stale ? 'may still run' : 'still runs'} on ${node}`,
+    ),
     summary: sanitize(summary),
     ...cleaned(evidence, steps),
   };

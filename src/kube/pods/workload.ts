@@ -1,4 +1,5 @@
-import type { Kind, KubeObject, Pod, PodSpec, Workload } from '../kinds.ts';
+import type { Kind, KubeObject, PodSpec, Workload } from '../kinds.ts';
+import { valueAt } from './workload-table.ts';
 
 export const TEMPLATE_KINDS = [
   'StatefulSet',
@@ -18,10 +19,7 @@ export function podSpecPath(kind: string): string {
 }
 
 export function podSpecOf(kind: string, object: KubeObject | undefined): PodSpec | undefined {
-  if (kind === 'Pod') return (object as Pod | undefined)?.spec;
-  const workload = object as Workload | undefined;
-  if (kind === 'PodTemplate') return workload?.template?.spec;
-  return (kind === 'CronJob' ? workload?.spec?.jobTemplate?.spec : workload?.spec)?.template?.spec;
+  return valueAt(object, podSpecPath(kind)) as PodSpec | undefined;
 }
 
 /** Why this workload never lets a replacement pod overlap the old one, if it does not. */
