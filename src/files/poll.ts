@@ -19,17 +19,15 @@ export function pollFiles<T>({ initial, read, onChange, onError }: Poll<T>): () 
   let handled = JSON.stringify(initial);
   let previous = handled;
 
-  const attempt = (): { mark: string; act: () => void | Promise<void> } => {
+  const timer = setInterval(() => {
+    let mark: string;
+    let act: () => unknown;
     try {
       const content = read();
-      return { mark: JSON.stringify(content), act: () => onChange(content) };
+      [mark, act] = [JSON.stringify(content), () => onChange(content)];
     } catch (error) {
-      return { mark: messageOf(error), act: () => onError(error) };
+      [mark, act] = [messageOf(error), () => onError(error)];
     }
-  };
-
-  const timer = setInterval(() => {
-    const { mark, act } = attempt();
     const settled = mark === previous;
     previous = mark;
     if (!settled || mark === handled) return;

@@ -1,12 +1,101 @@
-import { loadAll, YAMLException } from 'js-yaml';
+// Parses YAML, and uses js-yaml's listener for what its result does not tell: lines, aliases, and where values start.
+import { loadAll, type State, YAMLException } from 'js-yaml';
 import { type Excerpt, MAX_DEPTH, mistakeIn, type Path, type SourceDocument, TOO_DEEP, TRUNCATED } from './document.ts';
 import { MEBIBYTE } from './text.ts';
-import { lineIn, listenerFor, type Nodes } from './yaml-nodes.ts';
 import { SCHEMA } from './yaml-schema.ts';
 
 const MAX_DOCUMENT_MIB = 64;
 /** The parser counts a value and its try at a key as levels. The listener bounds what merge keys copy. */
 const OPTIONS = { schema: SCHEMA, maxDepth: MAX_DEPTH + 2, maxTotalMergeKeys: -1 };
+const MAX_ALIASED_VALUES = 1_000_000;
+const CHARACTERS_PER_VALUE = 100;
+
+/**
+ * Mistakes that YAML would misread or report unclearly: a quick test, the pattern where a value starts, and the error.
+ */
+const MISTAKES = [
+  ['{{', /(?<=\{)\{/y, 'this is an unrendered template. Render it first, as with: helm template CHART'],
+  ['```', /```/y, 'this is a Markdown code fence. Remove it, and the one at the end.'],
+  ['\u00a0', / *(-|[\w./-]+:)?\u00a0/y, 'this line has a non-breaking space, as from a web page. Type a plain one.'],
+] as const;
+
+interface YamlNode {
+  readonly line: number;
+  readonly children: YamlNode[];
+  value: unknown;
+  isKey: boolean;
+  /** In values, with aliases expanded: the parser shares what an alias names, but whatever copies it does not. */
+  size: number;
+}
+
+/** The node of each list and mapping. */
+type Nodes = Map<unknown, YamlNode>;
+
+function at(pattern: RegExp, { input, position }: State): boolean {
+  pattern.lastIndex = position;
+  return pattern.test(input);
+}
+
+function mergedInto(children: readonly YamlNode[]): { index: number; sources: unknown[] } {
+  const index = children.findIndex(({ isKey, value }) => isKey && value === '<<');
+  return { index, sources: index < 0 ? [] : [children[index + 1]?.value].flat() };
+}
+
+/** kubectl lets a merge key override the keys before it. By the specification, which a policy follows, it does not. */
+function mergeAsKubectl({ value, children }: YamlNode): void {
+  const { index, sources } = mergedInto(children);
+  if (index < 1 || Array.isArray(value)) return;
+  const later = new Set(children.slice(index).map((child) => child.isKey && String(child.value)));
+  for (const [key, item] of sources.reverse().flatMap((source) => Object.entries(source ?? {})))
+    if (!later.has(key)) Reflect.set(value as object, key, item);
+}
+
+function countAlias(node: YamlNode, nodes: Nodes, excerpt: Excerpt): void {
+  const anchor = typeof node.value === 'object' ? nodes.get(node.value) : node;
+  if (!anchor) throw mistakeIn(excerpt, node.line, 'this alias is inside its own anchor.');
+  node.size = anchor.size;
+  excerpt.aliased.values += node.size;
+  if (excerpt.aliased.values > MAX_ALIASED_VALUES)
+    throw mistakeIn(excerpt, node.line, `its aliases expand to more than ${MAX_ALIASED_VALUES} values.`);
+}
+
+/** Undefined where there is nothing to listen for, unless the `wanted` nodes are to be filled in. */
+function listenerFor(excerpt: Excerpt, wanted?: Nodes): ((event: string, state: State) => void) | undefined {
+  const mistakes = MISTAKES.filter(([sign]) => excerpt.text.includes(sign));
+  const merges = !excerpt.strict && excerpt.text.includes('<<');
+  if (!wanted && !merges && mistakes.length === 0 && !excerpt.text.includes('*')) return undefined;
+  const [open, nodes] = [[] as YamlNode[], wanted ?? new Map()];
+  const close = (node: YamlNode, state: State): void => {
+    const { result: value, kind } = state;
+    node.value = value;
+    node.isKey = Boolean(wanted || merges) && typeof value !== 'object' && at(/[ \t]*:/y, state);
+    if (typeof value === 'string') node.size += Math.floor(value.length / CHARACTERS_PER_VALUE);
+    for (const child of node.children) node.size += child.size;
+    const isAlias = kind === null && value !== null && node.children.length === 0 && !Reflect.get(state, 'tag');
+    if (isAlias) countAlias(node, nodes, excerpt);
+    if ((kind !== 'mapping' && kind !== 'sequence') || nodes.has(value)) return;
+    nodes.set(value, node);
+    if (merges) mergeAsKubectl(node);
+  };
+  return (event, state) => {
+    if (event === 'close') return close(open.pop() as YamlNode, state);
+    for (const [, start, problem] of mistakes) if (at(start, state)) throw mistakeIn(excerpt, state.line, problem);
+    const node = { line: state.line, children: [], value: null, isKey: false, size: 1 };
+    open.at(-1)?.children.push(node);
+    open.push(node);
+  };
+}
+
+/** The line of an item or a key, which may be under an anchor that was merged in. */
+function lineIn(nodes: Nodes, parent: unknown, key: string | number): number | undefined {
+  const { children = [] } = nodes.get(parent) ?? {};
+  const own = Array.isArray(parent)
+    ? children[Number(key)]
+    : children.findLast(({ isKey, value }) => isKey && String(value) === String(key));
+  if (own) return own.line;
+  const source = mergedInto(children).sources.find((each) => Object.hasOwn(Object(each), key));
+  return source ? lineIn(nodes, source, key) : undefined;
+}
 
 function load(excerpt: Excerpt, nodes?: Nodes): unknown[] {
   const { text, strict } = excerpt;

@@ -1,4 +1,5 @@
 // Finds each pod's cgroups, under either version and either driver, by the UID in their names.
+import { basename } from 'node:path';
 import type { Host } from './host.ts';
 
 const ROOT = 'sys/fs/cgroup';
@@ -50,10 +51,6 @@ function walk(host: Host, top: string): Pick<Cgroups, 'pods' | 'complete'> {
   return { pods, complete: visit(top, 0) };
 }
 
-function pidsIn(text: string | undefined): number[] {
-  return (text?.match(/\d+/g) ?? []).map(Number);
-}
-
 function together(parts: readonly Members[]): Members {
   const some = (value: boolean | undefined): boolean => parts.some(({ populated }) => populated === value);
   return { populated: some(true) || (some(undefined) ? undefined : false), pids: parts.flatMap(({ pids }) => pids) };
@@ -67,7 +64,7 @@ function ownMembers(host: Host, version: 1 | 2, path: string): Members {
   const unread = processes === undefined || (threads === undefined && host.failure !== 'gone');
   const populated = Boolean(processes?.trim() || threads?.trim()) || (unread ? undefined : false);
   // Version 2 lists a process of another PID namespace as 0.
-  return { populated, pids: pidsIn(processes).filter((pid) => pid > 0) };
+  return { populated, pids: (processes?.match(/\d+/g) ?? []).map(Number).filter((pid) => pid > 0) };
 }
 
 function allMembers(host: Host, version: 1 | 2, path: string, depth = 0): Members {
@@ -85,7 +82,7 @@ function eventsOf(host: Host, path: string): Members & { readonly frozen: boolea
 }
 
 function readContainer(host: Host, version: 1 | 2, path: string): ContainerCgroup {
-  const name = path.slice(path.lastIndexOf('/') + 1);
+  const name = basename(path);
   const identity = { id: CONTAINER_ID.exec(name)?.[0], isMonitor: name.startsWith('crio-conmon-') };
   const members = allMembers(host, version, path);
   if (version === 2) {
@@ -110,7 +107,7 @@ function hasUnlistedTasks(host: Host, path: string, children: readonly string[])
 
 /** Reads a path from `findCgroups`. Processes that are in no container get an entry with no ID. */
 export function readPodCgroup(host: Host, version: 1 | 2, path: string): ContainerCgroup[] {
-  if (CONTAINER_ID.test(path.slice(path.lastIndexOf('/')))) return [readContainer(host, version, path)];
+  if (CONTAINER_ID.test(basename(path))) return [readContainer(host, version, path)];
   const names = host.folders(path);
   const containers = (names ?? []).map((name) => readContainer(host, version, `${path}/${name}`));
   const accounted = version === 1 || containers.some(({ populated }) => populated);

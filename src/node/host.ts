@@ -6,8 +6,8 @@ import { systemClock } from '../util/clock.ts';
 import { mask } from '../util/mask/mask.ts';
 import { sanitize } from '../util/text.ts';
 
-const CHUNK = Buffer.allocUnsafe(64 * 1024);
 const MAX_FILE_BYTES = 16 * 1024 * 1024;
+const BUFFER = Buffer.allocUnsafe(MAX_FILE_BYTES);
 
 /** Why a read gave nothing. A process or a cgroup can be `gone` at any moment, and that is no fault. */
 export type Failure = 'gone' | 'denied' | 'failed';
@@ -32,14 +32,9 @@ function failureOf(error: unknown): Failure {
 function readUpTo(file: string, limit: number): string {
   const fd = openSync(file, constants.O_RDONLY | constants.O_NOFOLLOW);
   try {
-    const parts: Buffer[] = [];
-    for (let left = limit; left > 0; ) {
-      const length = readSync(fd, CHUNK, 0, Math.min(left, CHUNK.length), null);
-      if (length === 0) break;
-      parts.push(Buffer.from(CHUNK.subarray(0, length)));
-      left -= length;
-    }
-    return Buffer.concat(parts).toString();
+    let length = 0;
+    for (let read = 1; read > 0; length += read) read = readSync(fd, BUFFER, length, limit - length, null);
+    return BUFFER.toString('utf8', 0, length);
   } finally {
     closeSync(fd);
   }

@@ -1,6 +1,11 @@
 // The calls that look at an installation, mostly for `doctor`. None of them changes anything.
 
-import type { V1EndpointSliceList, V1PodSpec, V1Volume } from '@kubernetes/client-node/dist/gen/models/all.js';
+import type {
+  V1EndpointSliceList,
+  V1PodSpec,
+  V1ResourceAttributes,
+  V1Volume,
+} from '@kubernetes/client-node/dist/gen/models/all.js';
 import { ANNOTATIONS } from '../../kube/names.ts';
 import { messageOf } from '../../util/errors.ts';
 import type { Api } from './api.ts';
@@ -14,14 +19,7 @@ export interface Deployment {
   readonly spec: { readonly template: { readonly spec: V1PodSpec } };
 }
 
-export interface Access {
-  readonly namespace: string | undefined;
-  readonly group: string;
-  readonly resource: string;
-  readonly subresource?: string | undefined;
-  readonly name: string | undefined;
-  readonly verb: string;
-}
+export type Access = V1ResourceAttributes & Record<'group' | 'resource' | 'verb', string>;
 
 export function describeAccess({ verb, resource, subresource, name, namespace }: Access): string {
   return `${verb} ${[resource, subresource, name].filter(Boolean).join('/')}${namespace ? ` in ${namespace}` : ''}`;

@@ -23,10 +23,7 @@ export interface PageOptions extends Pick<Call, 'signal' | 'headers'> {
   readonly inTurn?: <T>(send: () => Promise<T>) => Promise<T>;
 }
 
-interface RawList {
-  readonly items?: unknown[] | null;
-  readonly metadata?: { readonly continue?: string; readonly resourceVersion?: string };
-}
+type RawList = { readonly items?: unknown[] | null; readonly metadata?: Record<string, string> };
 
 export async function* pagesOf(
   api: Api,

@@ -80,10 +80,8 @@ export class TerminatingWatch {
   settled = false;
   readonly #api: Api;
   readonly #type: TypeRef;
-  readonly #kind: string;
   readonly #options: WatchOptions;
   readonly #log: Logger;
-  readonly #idleTimeout: number;
   #version: string | undefined;
   #round = new AbortController();
   #goodAt: number;
@@ -93,11 +91,9 @@ export class TerminatingWatch {
   constructor(api: Api, type: TypeRef, log: Logger, options: WatchOptions = {}) {
     this.#api = api;
     this.#type = type;
-    this.#kind = kindKey(type);
     this.#options = options;
     this.#goodAt = api.clock.monotonic();
     this.#log = log;
-    this.#idleTimeout = options.idleTimeout ?? IDLE_TIMEOUT;
   }
 
   /** Milliseconds since the API server last showed that we are up to date. */
@@ -123,7 +119,7 @@ export class TerminatingWatch {
 
   async #follow(signal: AbortSignal): Promise<void> {
     while (!signal.aborted) {
-      let asked = 0;
+      let asked: number | undefined;
       try {
         await (this.#version === undefined ? this.#list(signal) : this.#checkVersion(signal));
         signal.throwIfAborted();
@@ -131,11 +127,10 @@ export class TerminatingWatch {
       } catch (error) {
         if (signal.aborted) return;
         this.#noteFailure(error);
-        asked = (error instanceof ApiError && error.retryAfter) || 0;
-        if (this.#isRefusal(error)) asked = this.#options.retryRefused ?? 0;
+        asked = this.#isRefusal(error) ? this.#options.retryRefused : (error as ApiError).retryAfter;
       }
       // Even a watch that ended cleanly waits, or a proxy that closes each one at once would make a busy loop.
-      const pause = Math.max(asked, backoff(++this.#failures, FIRST_PAUSE, LONGEST_PAUSE));
+      const pause = Math.max(asked ?? 0, backoff(++this.#failures, FIRST_PAUSE, LONGEST_PAUSE));
       await this.#api.clock.sleep(pause, signal);
     }
   }
@@ -172,7 +167,7 @@ export class TerminatingWatch {
     if (statusOf(error) === 403 || this.#isRefusal(error) || givenUp) this.settled = true;
     const message = messageOf(error);
     const level = statusOf(error) === 410 ? 'debug' : this.#repeats.levelFor(message);
-    this.#log[level]({ kind: this.#kind, error: message }, 'watch interrupted');
+    this.#log[level]({ kind: kindKey(this.#type), error: message }, 'watch interrupted');
   }
 
   /** Nothing changes until the last page is in, so a list that fails halfway loses nothing. */
@@ -190,13 +185,14 @@ export class TerminatingWatch {
     this.#version = version;
     this.#goodAt = this.#api.clock.monotonic();
     this.settled = true;
-    this.#log.debug({ kind: this.#kind, terminating: listed.length }, 'listed');
+    this.#log.debug({ kind: kindKey(this.#type), terminating: listed.length }, 'listed');
   }
 
   async #watch(signal: AbortSignal): Promise<void> {
+    const { idleTimeout = IDLE_TIMEOUT } = this.#options;
     const abort = new AbortController();
-    const idle = setTimeout(() => abort.abort(), this.#idleTimeout);
-    const timeoutSeconds = Math.ceil((this.#idleTimeout / SECOND) * WATCH_SHARE * (1 - Math.random() / 4));
+    const idle = setTimeout(() => abort.abort(), idleTimeout);
+    const timeoutSeconds = Math.ceil((idleTimeout / SECOND) * WATCH_SHARE * (1 - Math.random() / 4));
     const began = this.#api.clock.monotonic();
     try {
       const response = await this.#api.stream({
@@ -244,6 +240,6 @@ export class TerminatingWatch {
     const { uid = '' } = object.metadata;
     const known = this.tracked.get(uid);
     if (known) known.object = object;
-    else this.tracked.set(uid, { type: this.#type, kind: this.#kind, uid, object });
+    else this.tracked.set(uid, { type: this.#type, kind: kindKey(this.#type), uid, object });
   }
 }

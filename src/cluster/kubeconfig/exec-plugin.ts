@@ -16,12 +16,9 @@ export interface ExecConfig {
   readonly provideClusterInfo?: boolean;
 }
 
-interface ExecCredential {
-  readonly token?: string;
-  readonly clientCertificateData?: string;
-  readonly clientKeyData?: string;
-  readonly expirationTimestamp?: string;
-}
+type ExecCredential = Partial<
+  Record<'token' | 'clientCertificateData' | 'clientKeyData' | 'expirationTimestamp', string>
+>;
 
 /** What a plugin prints is a secret, so no error quotes it. */
 function credentialIn(output: string): ExecCredential | undefined {

@@ -1,10 +1,10 @@
 // Chooses a cluster and a user as kubectl does. The client's own loader merges differently, and refuses a whole file
 // for one bad entry.
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { delimiter, dirname, join, resolve } from 'node:path';
 import { readTextSync } from '../../files/text.ts';
-import { UserError } from '../../util/errors.ts';
+import { UserError, unlessThrown } from '../../util/errors.ts';
 import { didYouMean } from '../../util/nearest.ts';
 import { isRecord } from '../../util/prune.ts';
 import {
@@ -54,13 +54,9 @@ function configOf({ cluster, user, context }: Entries, flags: ClusterFlags): Clu
 async function fromServiceAccount(flags: ClusterFlags): Promise<ClusterConfig> {
   const { KUBERNETES_SERVICE_HOST: host = '', KUBERNETES_SERVICE_PORT: port = '443' } = process.env;
   const server = `https://${host.includes(':') ? `[${host}]` : host}:${port}`;
-  const namespace = `${SERVICE_ACCOUNT}/namespace`;
-  const entries = {
-    cluster: { server, 'certificate-authority': `${SERVICE_ACCOUNT}/ca.crt` },
-    user: { tokenFile: `${SERVICE_ACCOUNT}/token` },
-    context: { namespace: existsSync(namespace) ? readFileSync(namespace, 'utf8') : undefined },
-  };
-  return configOf(entries, flags);
+  const cluster = { server, 'certificate-authority': `${SERVICE_ACCOUNT}/ca.crt` };
+  const context = { namespace: unlessThrown(() => readTextSync(`${SERVICE_ACCOUNT}/namespace`)) };
+  return configOf({ cluster, context, user: { tokenFile: `${SERVICE_ACCOUNT}/token` } }, flags);
 }
 
 interface Kubeconfig {
