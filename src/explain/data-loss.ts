@@ -67,7 +67,6 @@ export function externalWarning({ via, finalizer, what }: ExternalLoss): string 
   return `The controller of ${labelOfObject(via)} deletes ${EXTERNAL[what]} (finalizer ${finalizer}).`;
 }
 
-/** One command for the disks and one for the snapshots. */
 export function keepCommands({ disks, snapshots }: Data): string[] {
   const contents = snapshots.map(({ content }) => content);
   const retain = ['--type=merge', '-p', JSON.stringify({ spec: { deletionPolicy: 'Retain' } })];
@@ -111,7 +110,6 @@ export function hiddenDiskWarning(gaps: readonly Gap[]): string {
 }
 
 export interface Naming {
-  /** What the user named. */
   readonly named: readonly KubeObject[];
   /** The namespace of the command. */
   readonly namespace: string | undefined;

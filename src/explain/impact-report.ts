@@ -20,7 +20,6 @@ export interface Section {
 }
 
 export interface ReportOptions {
-  /** Lists everything, however long that is. */
   readonly full: boolean;
   readonly fromFiles: boolean;
 }

@@ -32,7 +32,6 @@ export function destroysData({ disks, snapshots }: Data): boolean {
   return disks.length + snapshots.length > 0;
 }
 
-/** The gaps that could hide a disk. */
 export function hidingGaps({ gaps }: Pick<Impact, 'gaps'>): Gap[] {
   return gaps.filter(({ hidesDisk }) => hidesDisk);
 }

@@ -59,7 +59,7 @@ interface StoredData {
   readonly via: KubeObject;
   /** False where its policy could not be read, so that it may be kept. */
   readonly certain: boolean;
-  /** Its namespace was already being deleted. */
+
   readonly namespaceTerminating: boolean;
 }
 
@@ -85,7 +85,6 @@ export interface ExternalLoss {
   readonly via: KubeObject;
 }
 
-/** Something that could not be read. */
 export interface Gap {
   /** As kubectl and RBAC name it, such as `widgets.example.com`. */
   readonly resource: string;

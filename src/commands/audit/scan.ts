@@ -1,4 +1,3 @@
-import pMap from 'p-map';
 import { judge } from '../../admission/judge.ts';
 import { A_PERSON, creationOf, removalOf } from '../../admission/simulated.ts';
 import type { Api } from '../../cluster/client/api.ts';
@@ -27,6 +26,7 @@ import type { Policy } from '../../policy/policy.ts';
 import { deleteWillHang } from '../../rules/delete-will-hang.ts';
 import type { PlacedFinding } from '../../rules/finding.ts';
 import { unique } from '../../util/collections.ts';
+import { flatMapAsync } from '../../util/concurrent.ts';
 import { messageOf } from '../../util/errors.ts';
 import type { ActiveExceptions } from './exceptions.ts';
 import type { Gaps, Purpose } from './gaps.ts';
@@ -44,7 +44,6 @@ const SCANNED: readonly Kind[] = [
   'Pod',
   'PodDisruptionBudget',
 ];
-const AT_ONCE = 16;
 
 export interface AuditOptions {
   readonly api: Api;
@@ -166,11 +165,17 @@ export async function scanCluster(options: ScanOptions): Promise<Scan> {
   async function judgePage(kind: TypeRef, objects: readonly KubeObject[]): Promise<void> {
     const namespaces = unique(objects.map(({ metadata }) => metadata.namespace ?? ''));
     const view = views(namespaces);
-    const live = objects.filter((object) => !isTerminating(object));
-    const specs = await pMap(live, (object) => judgeSpec(kind, object, view), { concurrency: AT_ONCE });
-    const hangs = kind === 'Pod' ? await pMap(live, (pod) => forecast(pod as Pod, view), { concurrency: AT_ONCE }) : [];
-    for (const [index, object] of live.entries())
-      scan.findings.push(...oncePerOwner(object, specs[index] ?? []), ...(hangs[index] ?? []));
+    const findings = await flatMapAsync(
+      objects.filter((object) => !isTerminating(object)),
+      async (object) => [
+        {
+          object,
+          spec: await judgeSpec(kind, object, view),
+          hangs: kind === 'Pod' ? await forecast(object as Pod, view) : [],
+        },
+      ],
+    );
+    for (const { object, spec, hangs } of findings) scan.findings.push(...oncePerOwner(object, spec), ...hangs);
     for (const object of objects) exceptions.note(kind, object);
     for (const name of namespaces) scan.namespaces.add(name);
     scan.objects += objects.length;

@@ -1,6 +1,6 @@
 // The GitOps tools that would create a deleted object again.
-import { knownTypes } from '../../evidence/objects/references.ts';
-import { type KubeObject, kindKey, nameOf } from '../../kube/kinds.ts';
+import { servedType } from '../../evidence/objects/references.ts';
+import { type KubeObject, nameOf } from '../../kube/kinds.ts';
 import { type ClusterView, itemsIn } from '../../kube/view.ts';
 
 /** The labels and annotations by which a tool marks what it applies. */
@@ -30,7 +30,7 @@ function markedManagerOf({ metadata: { labels, annotations } }: KubeObject): str
 }
 
 export async function lookUpGitOps(objects: readonly KubeObject[], view: ClusterView): Promise<GitOps> {
-  const type = (await knownTypes(view)).find((each) => kindKey(each) === 'Application.argoproj.io');
+  const type = await servedType('Application.argoproj.io', view);
   const isNeeded = objects.some((object) => object.metadata.labels?.[INSTANCE_LABEL] && !markedManagerOf(object));
   const list = type && isNeeded ? await view.list(type) : undefined;
   // An Application outside Argo CD's own namespace marks with `NAMESPACE_NAME`.

@@ -1,6 +1,5 @@
 // What would hang in a teardown, or be created again.
 
-import pMap from 'p-map';
 import { deadWebhookOn } from '../../evidence/admission/webhooks.ts';
 import { lookUpAnyOwner } from '../../evidence/objects/references.ts';
 import {
@@ -19,6 +18,7 @@ import { drainCommand } from '../../kube/nodes/node.ts';
 import type { Refusal } from '../../kube/refusal.ts';
 import type { ClusterView } from '../../kube/view.ts';
 import { uniqueBy } from '../../util/collections.ts';
+import { flatMapAsync } from '../../util/concurrent.ts';
 import { listNames, plural } from '../../util/text.ts';
 import { forecast } from '../../walker/forecast.ts';
 import { explainAll } from '../why/explain-all.ts';
@@ -28,7 +28,6 @@ import type { Teardown } from './teardown.ts';
 
 /** The API server refuses to delete these, and would do so only after their content had gone. */
 const SYSTEM_NAMESPACES = ['default', 'kube-system', 'kube-public', 'kube-node-lease'];
-const CONCURRENCY = { concurrency: 16 };
 
 export function notForTeardown(named: readonly KubeObject[]): Refusal[] {
   const [nodes, namespaces] = [ofKind(named, 'Node').map(nameOf), ofKind(named, 'Namespace').map(nameOf)];
@@ -45,13 +44,13 @@ export function notForTeardown(named: readonly KubeObject[]): Refusal[] {
 
 /** The webhook configurations that would refuse a delete, or the update that removes a finalizer. */
 export async function deadWebhooksIn({ objects }: Scope, view: ClusterView): Promise<KubeObject[]> {
-  const find = async (object: KubeObject): Promise<KubeObject | []> => {
+  const find = async (object: KubeObject): Promise<KubeObject[]> => {
     const dead =
       (await deadWebhookOn(object, 'DELETE', view)) ??
       (object.metadata.finalizers?.length ? await deadWebhookOn(object, 'UPDATE', view) : undefined);
-    return dead?.configuration ?? [];
+    return dead ? [dead.configuration] : [];
   };
-  return uniqueBy((await pMap(objects, find, CONCURRENCY)).flat(), labelOfObject);
+  return uniqueBy(await flatMapAsync(objects, find), labelOfObject);
 }
 
 async function byPods({ scope, endingPods, view, policy }: Teardown): Promise<Refusal[]> {
@@ -110,16 +109,15 @@ async function byRegistrations({ scope, deadWebhooks, registrations, view }: Tea
 }
 
 /** A controller that stays would only make the object again. */
-async function byOwners({ scope, view }: Teardown, families: readonly Family[]): Promise<Refusal[]> {
-  const judge = async ({ root, members }: Family): Promise<Refusal[]> => {
+function byOwners({ scope, view }: Teardown, families: readonly Family[]): Promise<Refusal[]> {
+  return flatMapAsync(families, async ({ root, members }) => {
     const owner = controllerOf(root);
     if (!owner || isTerminating(root) || !members.some(isManaged)) return [];
     const lookup = await lookUpAnyOwner(root, owner, view);
     if (lookup.state !== 'found' || isTerminating(lookup.value) || scope.has(lookup.value)) return [];
     const advice = `Add ${labelOfObject(lookup.value)} to the command.`;
     return [{ code: 'put-back', text: `${describeObject(root)} would be created again by its owner. ${advice}` }];
-  };
-  return (await pMap(families, judge, CONCURRENCY)).flat();
+  });
 }
 
 export async function hangRefusals(teardown: Teardown, families: readonly Family[]): Promise<Refusal[]> {

@@ -1,6 +1,5 @@
 // What a teardown would delete while a pod that stays still uses it.
 
-import pMap from 'p-map';
 import type { Api } from '../../cluster/client/api.ts';
 import { isPodDependency, lookUpPodDependencies } from '../../evidence/pods/pod-dependencies.ts';
 import {
@@ -18,6 +17,7 @@ import {
 import type { Refusal } from '../../kube/refusal.ts';
 import { itemsIn } from '../../kube/view.ts';
 import { groupBy, unique } from '../../util/collections.ts';
+import { flatMapAsync } from '../../util/concurrent.ts';
 import { listNames } from '../../util/text.ts';
 import type { Scope } from './scope.ts';
 
@@ -52,18 +52,20 @@ export async function usersOf(
   const uids = uidsOf(going);
   const goes = (pod: Pod): boolean => uids.has(pod.metadata.uid) || uids.has(controllerOf(pod)?.uid ?? 'none');
   const namespaces = unique(needed.map(({ metadata }) => metadata.namespace ?? ''));
-  const lists = await pMap(namespaces, (namespace) => lookUpPodDependencies(api, namespace), { concurrency: 8 });
-  const unread = lists.flatMap((list, index): Refusal[] => {
-    if (list.state === 'found') return [];
-    const gap = `Could not list pods in namespace ${namespaces[index]} (${list.reason}).`;
-    return [{ code: 'cannot-see', text: `${gap} A pod there may use an object that would be deleted.` }];
+  const unread: Refusal[] = [];
+  const pods = await flatMapAsync(namespaces, async (namespace) => {
+    const list = await lookUpPodDependencies(api, namespace);
+    const risk = 'A pod there may use an object that would be deleted.';
+    if (list.state !== 'found')
+      unread.push({
+        code: 'cannot-see',
+        text: `Could not list pods in namespace ${namespace} (${list.reason}). ${risk}`,
+      });
+    return itemsIn(list).filter(({ pod }) => !goes(pod));
   });
-  const uses = lists
-    .flatMap(itemsIn)
-    .filter(({ pod }) => !goes(pod))
-    .flatMap(({ pod, dependencies }) =>
-      dependencies.filter((object) => names.has(identityOf(object))).map((object) => ({ pod, object })),
-    );
+  const uses = pods.flatMap(({ pod, dependencies }) =>
+    dependencies.filter((object) => names.has(identityOf(object))).map((object) => ({ pod, object })),
+  );
   const lasting = groupBy(
     uses.filter(({ pod }) => !isTerminating(pod)),
     ({ object }) => describeObject(object),

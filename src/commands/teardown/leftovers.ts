@@ -1,5 +1,5 @@
 // The pods of a workload that an earlier run deleted. Kubernetes is deleting them, so a teardown only waits for them.
-import pMap from 'p-map';
+
 import { lookUpAnyOwner } from '../../evidence/objects/references.ts';
 import { isCustomKind } from '../../impact/search.ts';
 import {
@@ -13,6 +13,7 @@ import {
 } from '../../kube/kinds.ts';
 import type { ClusterView } from '../../kube/view.ts';
 import { unique } from '../../util/collections.ts';
+import { flatMapAsync } from '../../util/concurrent.ts';
 import { certainList } from '../operation/plan.ts';
 import { isWorkload } from './scope.ts';
 
@@ -45,15 +46,11 @@ export function wasMadeBy(gone: KubeObject, owner: OwnerReference, pod: Pod): bo
 
 export async function podsLeftBy(gone: readonly KubeObject[], view: ClusterView): Promise<Pod[]> {
   const owners = gone.filter((object) => isWorkload(object) || isCustomKind(object));
-  const leftIn = async (namespace: string): Promise<Pod[]> => {
+  return flatMapAsync(unique(owners.flatMap(({ metadata }) => metadata.namespace ?? [])), async (namespace) => {
     const here = owners.filter(({ metadata }) => metadata.namespace === namespace);
-    const pods = certainList(await view.list('Pod', { namespace }), `pods in ${namespace}`);
-    const missing = await pMap(pods, (pod) => missingOwnerOf(pod, view), { concurrency: 8 });
-    return pods.filter((pod, index) => {
-      const owner = missing[index];
-      return owner && here.some((object) => wasMadeBy(object, owner, pod));
+    return flatMapAsync(certainList(await view.list('Pod', { namespace }), `pods in ${namespace}`), async (pod) => {
+      const owner = await missingOwnerOf(pod, view);
+      return owner && here.some((object) => wasMadeBy(object, owner, pod)) ? [pod] : [];
     });
-  };
-  const namespaces = unique(owners.flatMap(({ metadata }) => metadata.namespace ?? []));
-  return (await pMap(namespaces, leftIn, { concurrency: 2 })).flat();
+  });
 }

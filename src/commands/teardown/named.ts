@@ -19,6 +19,7 @@ import { pluginCommand } from '../../kube/kubectl.ts';
 import type { Refusal } from '../../kube/refusal.ts';
 import { type ClusterView, itemsIn } from '../../kube/view.ts';
 import { unique, uniqueBy } from '../../util/collections.ts';
+import { flatMapAsync } from '../../util/concurrent.ts';
 import { UserError } from '../../util/errors.ts';
 import { nearest } from '../../util/nearest.ts';
 import { isRecord } from '../../util/prune.ts';
@@ -97,13 +98,12 @@ export async function identitiesOf(
       .map((name) => view.get('CustomResourceDefinition', name));
     return (await Promise.all(lookups)).some(({ state }) => state === 'absent');
   };
-  const identify = async ({ namespace, type, name }: TypedName): Promise<KubeObject[]> => {
+  return flatMapAsync(targets, async ({ namespace, type, name }) => {
     const [first] = await typesFor(type, view).catch(async (error: unknown) =>
       ignoreNotFound && (await wasDeleted(type)) ? [] : Promise.reject(error),
     );
     return first ? [{ apiVersion: first.apiVersion, kind: first.kind, metadata: { namespace, name } }] : [];
-  };
-  return (await Promise.all(targets.map(identify))).flat();
+  });
 }
 
 /** `typed` was named on the command line, and `listed` in files. `namespace` is for those that name none. */
@@ -175,8 +175,10 @@ export async function notFoundRefusals(
   const absent = candidates.filter((_, index) => lookups[index]?.state === 'absent');
   const unexplained = missing.filter(({ metadata }) => !absent.includes(metadata.namespace ?? ''));
   const namespaces = absent.map((name) => ({ apiVersion: 'v1', kind: 'Namespace', metadata: { name } }));
-  const refuse = (object: KubeObject): Promise<Refusal> => notFoundRefusal(object, typeOf(object), view);
-  const refusals = await pMap([...namespaces, ...unexplained], refuse, { concurrency: 8 });
+
+  const refusals = await pMap([...namespaces, ...unexplained], (each) => notFoundRefusal(each, typeOf(each), view), {
+    concurrency: 8,
+  });
   const mayBeWrong = candidates.includes(namespace) && !absent.includes(namespace);
   return mayBeWrong ? [...refusals, ...wrongNamespaceRefusals(named, namespace)] : refusals;
 }

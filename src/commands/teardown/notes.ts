@@ -1,6 +1,5 @@
 // What the user should know before agreeing to a teardown, besides its impact.
 
-import pMap from 'p-map';
 import { objectsFinalizedBy } from '../../evidence/controllers/finalized.ts';
 import { lookUpNode } from '../../evidence/nodes/node-facts.ts';
 import { describeObjects } from '../../explain/objects.ts';
@@ -20,9 +19,10 @@ import {
 import { helm } from '../../kube/kubectl.ts';
 import { claimsLostDespiteRetain } from '../../kube/storage/retention.ts';
 import { claimNamesOf } from '../../kube/storage/volumes.ts';
-import { hasFailed, objectIn } from '../../kube/view.ts';
+import { hasFailed, objectsIn } from '../../kube/view.ts';
 import { retainClaimsCommand } from '../../rules/shared/wording.ts';
 import { unique, uniqueBy } from '../../util/collections.ts';
+import { flatMapAsync } from '../../util/concurrent.ts';
 import { listNames } from '../../util/text.ts';
 import { CLAIM_OPT_OUTS } from '../../vendors/cleanups.ts';
 import { isScaledFirst } from './order.ts';
@@ -37,13 +37,12 @@ function listed(lead: string, names: readonly string[]): string[] {
 /** Only a PVC that was read, and that nothing is deleting, is said to stay. */
 async function aboutStayingClaims({ scope, view }: Teardown): Promise<string[]> {
   if (hidingGaps(scope.impact).length > 0) return [];
-  const used = scope.pods.flatMap((pod) => claimNamesOf(pod).map((name) => ({ pod, name })));
-  const lookups = await pMap(used, ({ pod, name }) => view.get('PersistentVolumeClaim', name, pod.metadata.namespace), {
-    concurrency: 8,
-  });
-  const staying = lookups
-    .flatMap((lookup) => objectIn(lookup) ?? [])
-    .filter((claim) => !scope.has(claim) && !isTerminating(claim));
+  const used = await flatMapAsync(scope.pods, (pod) =>
+    flatMapAsync(claimNamesOf(pod), async (name) =>
+      objectsIn(await view.get('PersistentVolumeClaim', name, pod.metadata.namespace)),
+    ),
+  );
+  const staying = used.filter((claim) => !scope.has(claim) && !isTerminating(claim));
   return listed('PVCs that stay, with their data', staying.map(fullName));
 }
 
@@ -113,11 +112,11 @@ function aboutNames({ scope, served }: Teardown): string[] {
 
 async function aboutUnread({ scope, registrations, gitOps, finalized, view }: Teardown): Promise<string[]> {
   const nodeNames = unique(scope.pods.flatMap(({ spec }) => spec?.nodeName ?? []));
-  const nodes = await pMap(nodeNames, (name) => lookUpNode(name, view), { concurrency: 8 });
   const unread = [
-    ...nodes.flatMap(({ lookup }) =>
-      lookup.state === 'unknown' && hasFailed(lookup) ? `nodes (${lookup.reason})` : [],
-    ),
+    ...(await flatMapAsync(nodeNames, async (name) => {
+      const { lookup } = await lookUpNode(name, view);
+      return lookup.state === 'unknown' && hasFailed(lookup) ? [`nodes (${lookup.reason})`] : [];
+    })),
     ...registrations.unread.map(({ resource, reason }) => `${resource} (${reason})`),
     ...(gitOps.unread ? [`applications.argoproj.io (${gitOps.unread})`] : []),
   ];

@@ -21,6 +21,7 @@ import { stalledScaleDownOf } from '../../kube/pods/ordered-scale-down.ts';
 import type { Refusal } from '../../kube/refusal.ts';
 import type { Pending } from '../../output/operation.ts';
 import { groupBy, unique } from '../../util/collections.ts';
+import { flatMapAsync } from '../../util/concurrent.ts';
 import { messageOf } from '../../util/errors.ts';
 import { listNames } from '../../util/text.ts';
 import { foreignFinalizersOf } from '../../vendors/finalizers.ts';
@@ -77,12 +78,12 @@ function rbacToWaitForPods(members: readonly KubeObject[]): Access[] {
 /** Pods that were made after the plan count too. */
 async function podsOf(members: readonly KubeObject[], { api }: Teardown): Promise<Pod[]> {
   const uids = uidsOf(members);
-  const lists = await Promise.all(
-    namespacesWithPods(members).map((namespace) => liveView(api).list('Pod', { namespace })),
+  const pods = await flatMapAsync(namespacesWithPods(members), async (namespace) =>
+    certainList(await liveView(api).list('Pod', { namespace }), 'the pods'),
   );
-  return lists
-    .flatMap((list) => certainList(list, 'the pods'))
-    .filter(({ metadata }) => uids.has(metadata.uid) || metadata.ownerReferences?.some(({ uid }) => uids.has(uid)));
+  return pods.filter(
+    ({ metadata }) => uids.has(metadata.uid) || metadata.ownerReferences?.some(({ uid }) => uids.has(uid)),
+  );
 }
 
 /** The highest pod of each OrderedReady set whose controller would wait forever, if these sets were at 0 replicas. */

@@ -34,7 +34,6 @@ export interface TeardownOptions {
   readonly backupFile: string | undefined;
 }
 
-/** All that the plan is made from. */
 export interface Teardown extends TeardownOptions {
   readonly scope: Scope;
   readonly typeOf: TypeOf;
