@@ -40,5 +40,3 @@ export async function walkNamespace(namespace: Namespace, walker: Walker): Promi
   const blocker = diagnoseNamespace(facts, [...pvcs, ...(await walker.follow(edgesOfNamespace(facts, pvcs)))]);
   return answerFor(namespace, blocker, explainNamespace(blocker, facts), walker);
 }
-
-export { walkCrd as CRD, walkFinalizers as ANY_OBJECT };

@@ -18,11 +18,3 @@ export async function answerFor(
   const { stuckAfter } = await settingsFor(object);
   return answerOf(object, blocker, explanation, { stuckAfter, now: view.now() });
 }
-
-export function walkSubject<O>(
-  walk: (object: O, walker: Walker) => Promise<Answer>,
-  object: O,
-  walker: Walker,
-): Promise<Answer> {
-  return walk(object, walker);
-}
