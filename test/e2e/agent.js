@@ -1,19 +1,13 @@
-// The chart's agent, in the guest. Only its image, a CPU limit and the API server's address are set.
+// The chart's agent, in the guest. Only its image and a CPU limit are set.
 import assert from 'node:assert/strict';
 import { REPORTS_PATH } from '#src/kube/nodes/node-report.js';
 import { render } from '#test/lab/chart.js';
-import { IMAGE, LOAD_IMAGE } from '#test/lab/image.js';
+import { IMAGE } from '#test/lab/image.js';
 import { NODE } from '#test/lab/machine.js';
 import { until } from '#test/support/wait.js';
 
 const NAMESPACE = 'guard';
 const SLOWLY = { timeout: 600_000, interval: 5000 };
-
-/** The lab has no Service network, and its certificate names `kubernetes`. */
-const API_ADDRESS = [
-  { name: 'KUBERNETES_SERVICE_HOST', value: 'kubernetes' },
-  { name: 'KUBERNETES_SERVICE_PORT', value: '6443' },
-];
 
 export class GuestAgent {
   #lab;
@@ -28,7 +22,7 @@ export class GuestAgent {
 
   /** Installs or upgrades it, once for all the scenarios of a round. Gives what its process really runs as. */
   start({ ptrace }) {
-    this.#prepared ??= this.#prepare();
+    this.#prepared ??= this.#lab.namespace(NAMESPACE);
     if (!this.#installed.has(ptrace)) this.#installed = new Map([[ptrace, this.#install(ptrace)]]);
     return this.#installed.get(ptrace);
   }
@@ -38,18 +32,10 @@ export class GuestAgent {
     return status === 200 ? body.status : undefined;
   }
 
-  async #prepare() {
-    await this.#lab.namespace(NAMESPACE);
-    await this.#machine.exec("echo '10.0.2.100 kubernetes' >> /etc/hosts");
-    // On one emulated CPU, the kubelet and containerd would starve the pods that they are starting.
-    await this.#machine.exec('echo 1000 > /sys/fs/cgroup/kubepods/cpu.weight');
-    await this.#machine.exec(LOAD_IMAGE);
-  }
-
   async #install(ptrace) {
     await this.#prepared;
     // Under emulation each collection takes seconds, which the kubelet would otherwise go without.
-    const agent = { enabled: true, ptrace, env: API_ADDRESS, resources: { limits: { cpu: '400m' } } };
+    const agent = { enabled: true, ptrace, resources: { limits: { cpu: '400m' } } };
     const { objects } = await render({ image: IMAGE, agent }, NAMESPACE);
     const items = objects.filter(({ metadata }) => /^(graceguard-agent|nodereports\.)/.test(metadata.name));
     const applied = await this.#lab.kubectl('apply -f -', { input: { apiVersion: 'v1', kind: 'List', items } });
@@ -72,7 +58,8 @@ export class GuestAgent {
   }
 }
 
-export function needAgent(drill, options) {
+export async function needAgent(drill, options) {
+  await drill.needImage();
   return drill.step(`the agent runs${options.ptrace ? ', with ptrace' : ''}`, () => drill.agent.start(options));
 }
 

@@ -44,6 +44,14 @@ export class Drill {
     return this.#tally.step(this.namespace, title, work);
   }
 
+  needImage() {
+    return this.step("the kubelet has pulled the Dockerfile's image, and it runs", () => this.#rig.pullImage());
+  }
+
+  uninstall() {
+    return this.#rig.uninstall();
+  }
+
   until(what, condition) {
     return until(what, condition, { timeout: PATIENCE, interval: 1000 });
   }
@@ -126,6 +134,13 @@ export class Drill {
   graceguard(args) {
     const { lab, policyFile } = this.#rig;
     return graceguard([...args, '-n', this.namespace, '--kubeconfig', lab.kubeconfig('alice'), '--policy', policyFile]);
+  }
+
+  /** The last lines that a pod's container has logged, as the API server gives them. */
+  async logOf({ metadata: { namespace, name } }, container) {
+    const { code, stdout, stderr } = await this.lab.kubectl(`logs -n ${namespace} ${name} -c ${container} --tail=200`);
+    assert.equal(code, 0, stderr);
+    return stdout;
   }
 
   /** Runs `why`, and compares fields of its first diagnosis. Gives them all. */

@@ -1,14 +1,18 @@
 // The control plane, the node, the webhook, the watchdog and a pager, which every scenario shares.
+import assert from 'node:assert/strict';
 import { join } from 'node:path';
 import { WATCHDOG_DEFAULTS } from '#src/policy/settings.js';
 import { Lab } from '#test/lab/control-plane.js';
-import { buildImageDisk } from '#test/lab/image.js';
+import { GuestNetwork } from '#test/lab/guest-network.js';
+import { buildImage, IMAGE_NAME } from '#test/lab/image.js';
 import { Machine } from '#test/lab/machine.js';
+import { startRegistry } from '#test/lab/registry.js';
 import { eagerPolicy, startReceiver, startWatchdog } from '#test/lab/watchdog.js';
 import { startWebhook } from '#test/lab/webhook.js';
 import { writePolicy } from '#test/support/cli.js';
 import { until } from '#test/support/wait.js';
 import { GuestAgent } from './agent.js';
+import { buildPluginDisk } from './csi.js';
 
 export const WATCHDOG = 'system:serviceaccount:default:watchdog';
 
@@ -53,12 +57,22 @@ function policyFor(namespaces) {
 }
 
 export class Rig {
+  #pulled;
+
   async start(namespaces) {
-    // The pod collector would race the watchdog for the pods of a fenced node.
-    this.lab = await Lab.start({ scheduler: true, audit: true, controllers: '*,-pod-garbage-collector-controller' });
-    this.machine = new Machine(this.lab);
+    this.network = await GuestNetwork.start();
+    this.registry = await startRegistry(await buildImage());
+    this.lab = await Lab.start({
+      scheduler: true,
+      audit: true,
+      // The pod collector would race the watchdog for the pods of a fenced node.
+      controllers: '*,-pod-garbage-collector-controller',
+      apiServerFlags: this.network.apiServerFlags,
+    });
+    await this.lab.grant(GuestNetwork.CLIENT, 'system:kubelet-api-admin');
+    this.machine = new Machine(this.lab, this.network, this.registry);
     this.agent = new GuestAgent(this.lab, this.machine);
-    buildImageDisk(join(this.machine.dir, 'extra.img'));
+    buildPluginDisk(join(this.machine.dir, 'extra.img'));
     const policy = policyFor(namespaces);
     this.policyFile = writePolicy(policy);
     this.pager = await startReceiver();
@@ -86,8 +100,41 @@ export class Rig {
     return this.lab.kubeconfig('watchdog', { user: { token: status.token } });
   }
 
+  /** Has the kubelet pull the Dockerfile's image, once. Under emulation that takes minutes. */
+  pullImage() {
+    this.#pulled ??= this.#pull();
+    return this.#pulled;
+  }
+
+  async #pull() {
+    // On one emulated CPU, the kubelet and containerd would starve the pods that they are starting.
+    await this.machine.exec('echo 1000 > /sys/fs/cgroup/kubepods/cpu.weight');
+    const containers = [{ name: 'version', image: IMAGE_NAME, args: ['--version'] }];
+    const metadata = { namespace: 'default', name: 'version' };
+    const pod = await this.lab.admin.create({ kind: 'Pod', metadata, spec: { containers, restartPolicy: 'Never' } });
+    const hasRun = async () => (await this.lab.admin.find('Pod', 'version', 'default')).status.phase === 'Succeeded';
+    await until('the image to run', hasRun, { timeout: 1_200_000, interval: 2000 });
+    const { stdout } = await this.lab.kubectl('logs version');
+    await this.lab.admin.delete(pod);
+    return `version ${stdout.trim()}`;
+  }
+
+  /** Stops what runs on the host, and deletes all that it and the agent had in the cluster. */
+  async uninstall() {
+    await Promise.all([this.dog.stop(), this.webhook.stop()]);
+    for (const what of [
+      'validatingwebhookconfiguration,mutatingwebhookconfiguration graceguard',
+      'daemonset,crd,role,rolebinding,clusterrole,clusterrolebinding -A -l app.kubernetes.io/name=graceguard',
+    ]) {
+      const { code, output } = await this.lab.kubectl(`delete ${what}`);
+      assert.equal(code, 0, output);
+    }
+  }
+
   async stop() {
     await this.machine?.powerOff();
+    this.network?.stop();
+    this.registry?.stop();
     await Promise.all([this.dog?.stop(), this.webhook?.stop(), this.pager?.stop(), this.lab?.stop()]);
   }
 }

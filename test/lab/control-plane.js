@@ -69,7 +69,7 @@ export class Lab {
     const write = (name, text) => writeFileSync(join(this.dir, name), text, { mode: 0o600 });
     const { cert, key } = await issueCertificate({
       commonName: 'lab',
-      hosts: ['127.0.0.1', 'localhost', 'kubernetes'],
+      hosts: ['127.0.0.1', 'localhost', 'kubernetes', '10.96.0.1'],
       now: Date.now(),
       lifetime: 86_400_000,
     });

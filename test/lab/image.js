@@ -1,61 +1,60 @@
-// An image of this checkout for the guest. Importing 100 MB takes ten minutes under emulation, so the image that is
-// imported is empty, and a disk with its files is mounted over containerd's copy of it.
+// Builds the Dockerfile with buildah. Its base is made of this machine's Node, npm and shell, so nothing is pulled.
 import { execFileSync } from 'node:child_process';
-import { createHash } from 'node:crypto';
-import { cpSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { cpSync, mkdirSync, realpathSync, symlinkSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { ROOT } from '#test/support/cli.js';
-import { scratch } from '#test/support/process.js';
+import { run, scratch } from '#test/support/process.js';
 
-export const IMAGE = { repository: 'graceguard', tag: 'lab' };
+/** vm-node sends pulls from this name to the lab's registry. */
+export const IMAGE = { repository: 'images.test/graceguard', tag: 'lab' };
+export const IMAGE_NAME = `${IMAGE.repository}:${IMAGE.tag}`;
 
-const MARKER = 'graceguard-goes-here';
+const outputOf = (program, ...args) => execFileSync(program, args, { encoding: 'utf8' }).trim();
+const pathOf = (program) => realpathSync(outputOf('which', program));
 
-/** For the guest, where the disk is /dev/vdb. */
-export const LOAD_IMAGE = [
-  'mkdir -p /mnt/image',
-  'mount -t ext4 -o ro /dev/vdb /mnt/image',
-  'ctr -n k8s.io images import /mnt/image/image.tar',
-  `mount --bind /mnt/image "$(dirname /var/lib/containerd/*.overlayfs/snapshots/*/fs/${MARKER})"`,
-].join(' && ');
-
-/** For the guest too: starts csi-node.js on the disk's own Node. */
-export const CSI_PLUGIN = [
-  'mkdir -p /mnt/csi',
-  'mount -t ext4 -o ro /dev/vdb /mnt/csi',
-  'LD_LIBRARY_PATH=/mnt/csi/lib/x86_64-linux-gnu setsid /mnt/csi/usr/bin/node /mnt/csi/app/csi-node.js',
-].join(' && ');
-
-function writeEmptyImage(archive) {
-  const cwd = scratch();
-  writeFileSync(join(cwd, MARKER), '');
-  execFileSync('tar', ['-cf', 'layer.tar', MARKER], { cwd });
-  const digest = createHash('sha256')
-    .update(readFileSync(join(cwd, 'layer.tar')))
-    .digest('hex');
-  const config = {
-    architecture: 'amd64',
-    os: 'linux',
-    config: { Entrypoint: ['/usr/bin/node', '/app/dist/cli/main.js'], User: '65532:65532' },
-    rootfs: { type: 'layers', diff_ids: [`sha256:${digest}`] },
-  };
-  const manifest = [{ Config: 'config.json', RepoTags: [`${IMAGE.repository}:${IMAGE.tag}`], Layers: ['layer.tar'] }];
-  writeFileSync(join(cwd, 'config.json'), JSON.stringify(config));
-  writeFileSync(join(cwd, 'manifest.json'), JSON.stringify(manifest));
-  execFileSync('tar', ['-cf', archive, 'manifest.json', 'config.json', 'layer.tar'], { cwd });
+/** Copies a program to a place under `root`, with the libraries that it loads. */
+export function copyProgram(program, root, place) {
+  const copy = (from, to) => cpSync(from, join(root, to), { dereference: true });
+  copy(program, place);
+  for (const library of outputOf('ldd', program).match(/\/\S+/g)) copy(library, library);
 }
 
-export function buildImageDisk(disk) {
-  const files = join(scratch(), 'files');
-  mkdirSync(files);
-  const copy = (from, to) => cpSync(from, join(files, to), { recursive: true, dereference: true });
-  copy(process.execPath, 'usr/bin/node');
-  for (const library of execFileSync('ldd', [process.execPath], { encoding: 'utf8' }).match(/\/\S+/g))
-    copy(library, library);
-  for (const path of ['dist/cli/main.js', 'dist/bundle', 'package.json']) copy(join(ROOT, path), join('app', path));
-  copy(join(ROOT, 'test/lab/csi-node.js'), 'app/csi-node.js');
-  writeEmptyImage(join(files, 'image.tar'));
-  execFileSync('chmod', ['-R', 'a+rX', files]);
-  execFileSync('mke2fs', ['-q', '-t', 'ext4', '-O', '^has_journal', '-d', files, disk, '256M']);
-  rmSync(files, { recursive: true });
+/** The files are where the official image has them. */
+function baseFiles() {
+  const root = join(scratch(), 'base');
+  mkdirSync(join(root, 'tmp'), { recursive: true });
+  copyProgram(process.execPath, root, 'usr/local/bin/node');
+  copyProgram(pathOf('env'), root, 'usr/bin/env');
+  for (const program of ['sh', 'rm', 'ln', 'sleep']) copyProgram(pathOf(program), root, `bin/${program}`);
+  cpSync(dirname(dirname(pathOf('npm'))), join(root, 'usr/local/lib/node_modules/npm'), { recursive: true });
+  symlinkSync('../lib/node_modules/npm/bin/npm-cli.js', join(root, 'usr/local/bin/npm'));
+  execFileSync('chmod', ['-R', 'a+rX', root]);
+  return root;
+}
+
+/** Gives the folder of an OCI layout. Its layers are not compressed, which spares the emulated CPU. */
+export async function buildImage() {
+  const dir = scratch();
+  const storage = ['--storage-driver=vfs', `--root=${dir}/storage`, `--runroot=${dir}/run`];
+  const buildah = async (...args) => {
+    const { code, output } = await run('buildah', [...storage, ...args], { env: { BUILDAH_ISOLATION: 'chroot' } });
+    if (code !== 0) throw new Error(`buildah ${args[0]} failed:\n${output.slice(-2000)}`);
+  };
+  // The build installs from the cache that this checkout's own install has filled.
+  const [cache, registry] = ['cache', 'registry'].map((key) => outputOf('npm', 'config', 'get', key));
+  const env = ['PATH=/usr/local/bin:/usr/bin:/bin', 'npm_config_cache=/cache', `npm_config_registry=${registry}`];
+  await buildah('from', '--name=base', 'scratch');
+  await buildah('add', 'base', baseFiles(), '/');
+  await buildah('config', ...[...env, 'npm_config_offline=true'].map((pair) => `--env=${pair}`), 'base');
+  await buildah('commit', '--rm', 'base', 'base');
+  await buildah(
+    'bud',
+    '--pull-never',
+    '--build-arg=BASE=localhost/base',
+    `--volume=${cache}:/cache`,
+    '--tag=built',
+    ROOT,
+  );
+  await buildah('push', '--disable-compression', 'built', `oci:${dir}/layout`);
+  return join(dir, 'layout');
 }

@@ -21,6 +21,7 @@ const GUEST_API = 'https://10.0.2.100:6443';
 const BOOT_TIMEOUT = 600_000;
 /** Programs on the host, and the Debian packages that hold them. */
 const TOOLS = {
+  buildah: 'buildah',
   'qemu-system-x86_64': 'qemu-system-x86',
   socat: 'socat',
   cpio: 'cpio',
@@ -46,7 +47,7 @@ export function obstacles() {
   const isDebian = existsSync('/etc/debian_version') && readFileSync('/etc/debian_version', 'utf8').startsWith('12.');
   return [
     mustBuild && !isDebian && "needs Debian 12, from whose packages the machine's disk is built",
-    mustBuild && process.getuid() !== 0 && "needs root, to build the machine's disk",
+    process.getuid() !== 0 && "needs root, to build the image and the machine's disk",
     absent.length > 0 &&
       `needs ${absent.join(', ')} on PATH, as from: apt-get install ${absent.map((tool) => TOOLS[tool]).join(' ')}`,
     programs,
@@ -70,20 +71,24 @@ export class Machine {
    */
   samples = [];
   #lab;
+  #ports;
   #boot;
   #qemu;
   #shell;
   #replies = new Map();
   #jobs = 0;
 
-  constructor(lab) {
+  /** `network` is the GuestNetwork that the lab was started with. */
+  constructor(lab, network, registry) {
     this.#lab = lab;
+    this.#ports = [lab.port, registry.port, network.proxyPort].map(String);
     const folder = join(this.dir, 'join/kubernetes');
     const cluster = { server: GUEST_API, 'tls-server-name': 'kubernetes', 'certificate-authority': 'ca.crt' };
     const config = JSON.parse(readFileSync(lab.kubeconfig(NODE), 'utf8'));
     config.clusters[0].cluster = cluster;
     mkdirSync(folder, { recursive: true });
     writeFileSync(join(folder, 'ca.crt'), lab.ca);
+    writeFileSync(join(folder, 'client.crt'), network.clientCertificate);
     writeFileSync(join(folder, 'kubeconfig'), JSON.stringify(config), { mode: 0o600 });
   }
 
@@ -99,7 +104,7 @@ export class Machine {
 
   /** Boots the disk as it was left, and waits until the Node is Ready. */
   async powerOn() {
-    this.#qemu = start(SCRIPT, ['boot', IMAGE, this.dir, String(this.#lab.port)], {
+    this.#qemu = start(SCRIPT, ['boot', IMAGE, this.dir, ...this.#ports], {
       stdio: ['ignore', 'ignore', 'inherit'],
     });
     const from = this.samples.length;

@@ -1,6 +1,6 @@
 // A process on the host has a file open in a pod's volume, so the kubelet cannot unmount it.
 import assert from 'node:assert/strict';
-import { IMAGE } from '#test/lab/image.js';
+import { IMAGE_NAME } from '#test/lab/image.js';
 import { pod } from '#test/support/objects.js';
 import { follow, needAgent } from '../agent.js';
 import { HELD, SCRIPTS, spec } from '../pods.js';
@@ -28,7 +28,7 @@ export const busyMount = {
     await drill.step(
       'so does why --inspect-node, whose pod is gone afterwards; its command clears the pod',
       async () => {
-        const flags = ['--inspect-node', `--inspect-image=${IMAGE.repository}:${IMAGE.tag}`];
+        const flags = ['--inspect-node', `--inspect-image=${IMAGE_NAME}`];
         const { stdout, stderr } = await drill.graceguard(['why', 'busy', '-o', 'json', ...flags]);
         assert.match(stderr, /Inspected node1/);
         const [diagnosis] = JSON.parse(stdout).diagnoses;
