@@ -31,7 +31,6 @@ export class Publisher {
     return this.#content === '';
   }
 
-  /** Takes over the report that an earlier agent left. */
   async adopt(): Promise<ReportStatus> {
     const { status = {} } =
       (await this.#api.find<{ status?: ReportStatus }>({ path: `${REPORTS_PATH}/${this.#node}` })) ?? {};

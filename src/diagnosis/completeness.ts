@@ -5,7 +5,7 @@ import { isKind, isTerminating, type KubeObject, type Pod } from '../kube/kinds.
 import { mustMove } from '../kube/nodes/eviction.ts';
 import { deletionOf } from '../kube/pods/pod.ts';
 
-export interface Inquiry {
+interface Inquiry {
   /** The objects that were explained. Undefined if the whole cluster or namespace was searched. */
   readonly objects: readonly KubeObject[] | undefined;
   /** Every pod that was read, with its `stuckAfter` in milliseconds. */

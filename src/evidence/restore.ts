@@ -16,8 +16,10 @@ import {
   kindKey,
   labelOfObject,
   nameOf,
+  namespacesOf,
   type ObjectOf,
   type OwnerReference,
+  ownersOf,
   type Pod,
   type ResourceType,
   type Volume,
@@ -107,17 +109,17 @@ async function readNamespaces(api: Api, saved: readonly KubeObject[]): Promise<R
     else if (lookup.state === 'found') states.set(name, isTerminating(lookup.value) ? 'terminating' : 'active');
     else if (lookup.code !== 'forbidden') throw new UserError(`cannot read namespace/${name}: ${lookup.reason}.`);
   };
-  await pMap(unique(saved.flatMap(({ metadata }) => metadata.namespace ?? [])), read, AT_ONCE);
+  await pMap(namespacesOf(saved), read, AT_ONCE);
   return states;
 }
 
 export async function readRestoreSite(api: Api, saved: readonly WholeObject[]): Promise<RestoreSite> {
-  const owners = saved.flatMap(({ metadata }) => metadata.ownerReferences ?? []);
+  const owners = saved.flatMap(ownersOf);
   const versions = unique([...saved, ...owners].flatMap(({ apiVersion }) => apiVersion ?? []));
   const served = await flatMapAsync(versions, (apiVersion) => typesServedAt(api, apiVersion));
   const types = new Map(served.map((type) => [typeKey(type), type]));
   const related = saved.flatMap((object) => [
-    ...(object.metadata.ownerReferences ?? []).map((owner) => ownerNamed(object, owner, types)),
+    ...ownersOf(object).map((owner) => ownerNamed(object, owner, types)),
     ...[volumeNamedBy(object) ?? []].flat(),
   ]);
   const present = new Map<string, WholeObject>();
@@ -144,7 +146,7 @@ async function listAll<K extends Kind>(api: Api, kind: K, namespace?: string): P
 }
 
 export async function readClaimUsers(api: Api, workloads: readonly KubeObject[]): Promise<ClaimUsers> {
-  const namespaces = unique(workloads.map(({ metadata }) => metadata.namespace));
+  const namespaces = namespacesOf(workloads);
   return {
     pods: await flatMapAsync(namespaces, (namespace) => listAll(api, 'Pod', namespace)),
     claims: await flatMapAsync(namespaces, (namespace) => listAll(api, 'PersistentVolumeClaim', namespace)),

@@ -1,5 +1,3 @@
-// The parts of an answer that are words, and their constructors.
-
 import type { Decision, WaitGraph } from '../diagnosis/blocker.ts';
 import type { Data } from '../impact/consent.ts';
 import type { Action } from '../impact/types.ts';
@@ -15,7 +13,7 @@ export interface Evidence {
 declare const MASKED: unique symbol;
 
 /** The only evidence that a diagnosis can have. Only `evidence` makes it. */
-export type MaskedEvidence = Evidence & { readonly [MASKED]: true };
+type MaskedEvidence = Evidence & { readonly [MASKED]: true };
 
 /** Masks credentials, and strips anything that a terminal would act on. */
 export function evidence(source: string, text: string): MaskedEvidence {

@@ -2,7 +2,7 @@
 
 import { type Data, destroysData, hidingGaps } from '../impact/consent.ts';
 import type { Impact } from '../impact/types.ts';
-import { isKind, type KubeObject, labelOfObject, nameOf } from '../kube/kinds.ts';
+import { isKind, type KubeObject, labelOfObject, nameOf, namespacesOf } from '../kube/kinds.ts';
 import { unique } from '../util/collections.ts';
 import { listNames } from '../util/text.ts';
 import { amountOf, describeData, describeGaps, externalWarning, keepCommands } from './data-loss.ts';
@@ -19,7 +19,7 @@ export interface Section {
   readonly lines: readonly string[];
 }
 
-export interface ReportOptions {
+interface ReportOptions {
   readonly full: boolean;
   readonly fromFiles: boolean;
 }
@@ -46,7 +46,7 @@ function homeOf(named: readonly KubeObject[]): string | undefined {
 
 function verdict(impact: Impact, { fromFiles }: ReportOptions): Section {
   const named = namedIn(impact);
-  const namespaces = unique(named.flatMap(({ metadata }) => metadata.namespace ?? []));
+  const namespaces = namespacesOf(named);
   const where = namespaces.length === 1 ? ` in namespace ${namespaces[0]}` : '';
   const subject = `Deleting ${listNames(named.map(labelOfObject))}${where}`;
   const isIncomplete = hidingGaps(impact).length > 0;

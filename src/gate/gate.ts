@@ -35,7 +35,7 @@ import {
 import { type Pace, RemovalRateLimit } from './decisions/rate-limit.ts';
 import { forceDelete } from './write.ts';
 
-export interface GateOptions {
+interface GateOptions {
   /** It must have no rate limit, which would put a wait between the evidence and the delete. */
   readonly api: Api;
   readonly policy: () => Policy;

@@ -2,7 +2,7 @@ import { Api } from '../cluster/client/api.ts';
 import { pathOf } from '../cluster/client/paths.ts';
 import { nameOf, type Pod } from '../kube/kinds.ts';
 
-export interface OwnPod {
+interface OwnPod {
   readonly pod: Pod;
   remove(): Promise<unknown>;
 }

@@ -1,7 +1,14 @@
 // The writes of `restore` to objects that exist. Each reaches only the version that was just read.
 import type { Api } from '../cluster/client/api.ts';
 import { pathOf } from '../cluster/client/paths.ts';
-import { type KubeObject, nameOf, type OwnerReference, type ResourceType, type Volume } from '../kube/kinds.ts';
+import {
+  type KubeObject,
+  nameOf,
+  type OwnerReference,
+  ownersOf,
+  type ResourceType,
+  type Volume,
+} from '../kube/kinds.ts';
 import type { WholeObject } from '../kube/schema/whole-object.ts';
 import { patchVersion } from './write.ts';
 
@@ -39,7 +46,7 @@ export function finishRestore(
   current: WholeObject,
   { newOwners, spec }: { newOwners: readonly OwnerReference[]; spec: object | undefined },
 ): Promise<void> {
-  const owners = newOwners.length > 0 ? [...(current.metadata.ownerReferences ?? []), ...newOwners] : undefined;
+  const owners = newOwners.length > 0 ? [...ownersOf(current), ...newOwners] : undefined;
   const metadata = { ownerReferences: owners, annotations: { [RESTORING]: null } };
   return patchVersion(api, type, current, { metadata, spec });
 }

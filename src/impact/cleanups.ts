@@ -1,6 +1,6 @@
 // What a controller deletes through its finalizer: an inventory, a Helm release, or an operator's PVCs.
 
-import { identityOf, isKind, type KubeObject, nameOf, typeNameOf } from '../kube/kinds.ts';
+import { identityOf, isKind, type KubeObject, nameOf, ownersOf, typeNameOf } from '../kube/kinds.ts';
 import { objectIn } from '../kube/view.ts';
 import { type Cleanup, cleanupOf, type InventoryEntry } from '../vendors/cleanups.ts';
 import { refersTo } from './owners.ts';
@@ -40,7 +40,7 @@ function takeClaims(via: KubeObject, { claims }: Cleanup, walk: Walk): void {
   const { namespace } = via.metadata;
   const ofOwnSets = walk
     .list('StatefulSet', { namespace }, 'never')
-    .filter((set) => set.metadata.ownerReferences?.some((reference) => refersTo(set, reference, via)))
+    .filter((set) => ownersOf(set).some((reference) => refersTo(set, reference, via)))
     .flatMap((set) => claimsOfSet(set, walk))
     .filter(({ metadata }) => !metadata.labels?.['app.kubernetes.io/component']);
   const selected = walk.list('PersistentVolumeClaim', { namespace }, 'always').filter(claims);

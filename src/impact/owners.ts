@@ -1,6 +1,6 @@
 // What the garbage collector deletes: each dependent that has no living owner left.
 
-import { identityOf, isTerminating, type KubeObject, type OwnerReference } from '../kube/kinds.ts';
+import { identityOf, isTerminating, type KubeObject, type OwnerReference, ownersOf } from '../kube/kinds.ts';
 import { objectIn } from '../kube/view.ts';
 import { NOT_READ } from './catalog.ts';
 import { type Going, keysAsOwner, type Walk } from './walk.ts';
@@ -24,13 +24,13 @@ function isLiving(dependent: KubeObject, reference: OwnerReference, walk: Walk):
 
 /** Whether an owner other than this one keeps the object. */
 export function hasOtherOwner(dependent: KubeObject, owner: KubeObject, walk: Walk): boolean {
-  return (dependent.metadata.ownerReferences ?? []).some(
+  return ownersOf(dependent).some(
     (reference) => !refersTo(dependent, reference, owner) && isLiving(dependent, reference, walk),
   );
 }
 
 function collect(dependent: KubeObject, { object: owner, propagation }: Going, walk: Walk): void {
-  const isOwned = dependent.metadata.ownerReferences?.some((reference) => refersTo(dependent, reference, owner));
+  const isOwned = ownersOf(dependent).some((reference) => refersTo(dependent, reference, owner));
   if (!isOwned || identityOf(dependent) === identityOf(owner)) return;
   if (!hasOtherOwner(dependent, owner, walk)) {
     walk.take(dependent, owner, 'owner', propagation === 'foreground' ? propagation : undefined);

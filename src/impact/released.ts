@@ -1,7 +1,7 @@
 // What was already being deleted, and waited only for something that now goes.
 
 import { apiResourceIn, qualifiedResource, typeIn } from '../kube/discovery.ts';
-import { type Claim, isKind, isTerminating, type KubeObject, nameOf, type Pod } from '../kube/kinds.ts';
+import { type Claim, isKind, isTerminating, type KubeObject, nameOf, ownersOf, type Pod } from '../kube/kinds.ts';
 import { claimNamesOf } from '../kube/storage/volumes.ts';
 import { objectIn } from '../kube/view.ts';
 import { indexBy } from '../util/collections.ts';
@@ -34,12 +34,12 @@ function releaseClaims(pod: Pod, walk: Walk): void {
 
 /** Its dependents are being deleted already, so it takes none of them. */
 function releaseForegroundOwners(object: KubeObject, walk: Walk): void {
-  for (const reference of object.metadata.ownerReferences ?? []) {
+  for (const reference of ownersOf(object)) {
     if (!reference.blockOwnerDeletion) continue;
     const owner = objectIn(walk.find(reference, object.metadata.namespace, 'never'));
     if (!owner || !isTerminating(owner) || `${walk.finalizersOf(owner)}` !== 'foregroundDeletion') continue;
     const blocks = (each: KubeObject): boolean =>
-      Boolean(each.metadata.ownerReferences?.some((own) => own.blockOwnerDeletion && refersTo(each, own, owner)));
+      ownersOf(each).some((own) => own.blockOwnerDeletion && refersTo(each, own, owner));
     if (!walk.isFirst(`foreground ${keysAsOwner(owner)}`)) continue;
     const isBlocked = keysAsOwner(owner).some((key) =>
       walk.indexed(key).some((each) => blocks(each) && !walk.goes(each)),

@@ -10,11 +10,11 @@ import {
   kindKey,
   kindOf,
   nameOf,
+  namespacesOf,
   type TypeRef,
 } from '../kube/kinds.ts';
 import { claimNamesOf, VOLUME_SNAPSHOT, VOLUME_SNAPSHOT_CONTENT } from '../kube/storage/volumes.ts';
 import { objectIn } from '../kube/view.ts';
-import { unique } from '../util/collections.ts';
 import { DELETING_KINDS } from '../vendors/cleanups.ts';
 import type { Hides, KindRef } from './catalog.ts';
 import { refersTo } from './owners.ts';
@@ -64,7 +64,7 @@ function climb(start: KubeObject, scope: Scope, walk: Walk): void {
 function usersOfTerminating(claims: readonly KubeObject[], { hides }: Scope, walk: Walk): KubeObject[] {
   const waiting = claims.filter((claim) => isTerminating(claim) && !walk.goes(claim));
   const names = new Set(waiting.map(fullName));
-  return unique(waiting.map(({ metadata }) => metadata.namespace)).flatMap((namespace) =>
+  return namespacesOf(waiting).flatMap((namespace) =>
     walk
       .list('Pod', { namespace }, hides)
       .filter((pod) => claimNamesOf(pod).some((name) => names.has(`${namespace}/${name}`))),

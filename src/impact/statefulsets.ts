@@ -7,6 +7,7 @@ import {
   type Kind,
   type KubeObject,
   nameOf,
+  ownersOf,
   type Workload,
 } from '../kube/kinds.ts';
 import { isOrdered, ordinalOf } from '../kube/pods/ordered-scale-down.ts';
@@ -61,7 +62,7 @@ export function takeScaledAway(set: Workload, replicas: number, walk: Walk, via:
 }
 
 export function goesWithPod(claim: KubeObject | undefined): boolean {
-  return Boolean(claim && (isTerminating(claim) || claim.metadata.ownerReferences?.some(({ kind }) => kind === 'Pod')));
+  return Boolean(claim && (isTerminating(claim) || ownersOf(claim).some(({ kind }) => kind === 'Pod')));
 }
 
 /** An ordered StatefulSet ends one pod at a time, so a pod that is stuck holds back the rest of a scale-down. */

@@ -4,7 +4,7 @@ import { valueAt } from './pods/workload-table.ts';
 /** Where an object of any kind is likely to keep the metadata that its pods get. */
 const TEMPLATE_METADATA = ['spec.template.metadata', 'spec.jobTemplate.spec.template.metadata', 'template.metadata'];
 
-export interface Annotated {
+interface Annotated {
   readonly path: string;
   readonly annotations: Readonly<Record<string, string>>;
 }

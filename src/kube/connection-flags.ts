@@ -19,7 +19,7 @@ export interface ConnectionFlags {
   readonly asUid?: string;
 }
 
-export interface ChosenCluster {
+interface ChosenCluster {
   readonly flags: ConnectionFlags;
   /** What the flags and the kubeconfig led to. Absent until a command connects. */
   readonly resolved?: { readonly context: string | undefined; readonly server: string };

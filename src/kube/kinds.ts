@@ -139,8 +139,12 @@ export function typeOfRaw(raw: Record<string, unknown>): TypeRef {
   return kindOf(raw) ?? guessType({ apiVersion: String(raw.apiVersion ?? ''), kind: String(raw.kind), metadata: {} });
 }
 
+export function ownersOf(object: KubeObject): readonly OwnerReference[] {
+  return object.metadata.ownerReferences ?? [];
+}
+
 export function controllerOf(object: KubeObject): OwnerReference | undefined {
-  return object.metadata.ownerReferences?.find((owner) => owner.controller);
+  return ownersOf(object).find((owner) => owner.controller);
 }
 
 export function nameOf(object: KubeObject): string {
@@ -184,6 +188,10 @@ export function describeObject(object: KubeObject): string {
 
 export function ofKind<K extends Kind>(objects: readonly KubeObject[], kind: K): ObjectOf<K>[] {
   return objects.filter((object) => isKind(object, kind));
+}
+
+export function namespacesOf(objects: readonly KubeObject[]): string[] {
+  return [...new Set(objects.flatMap(({ metadata }) => metadata.namespace ?? []))];
 }
 
 export function uidsOf(objects: readonly KubeObject[]): Set<string | undefined> {

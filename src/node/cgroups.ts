@@ -56,7 +56,6 @@ function together(parts: readonly Members[]): Members {
   return { populated: some(true) || (some(undefined) ? undefined : false), pids: parts.flatMap(({ pids }) => pids) };
 }
 
-/** The cgroup's own members, without those of its children. */
 function ownMembers(host: Host, version: 1 | 2, path: string): Members {
   const processes = host.text(`${path}/cgroup.procs`);
   // A thread can be in a cgroup that its process is not in.

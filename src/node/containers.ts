@@ -7,7 +7,6 @@ import { describeProcess, liveTask, readStat, type Stat, taskOf } from './proces
 const MAX_READ = 256;
 const MAX_REPORTED = 8;
 
-/** Ranks a process by how well it explains a stuck pod. */
 export function relevanceOf({ killed, blocked, leaderEnded, entered }: ReportedProcess): number {
   return (killed ? 8 : 0) + (leaderEnded ? 4 : 0) + (blocked ? 2 : 0) + (entered ? 1 : 0);
 }

@@ -44,14 +44,12 @@ export function isStorage({ type }: Mount): boolean {
   return !NO_STORAGE.test(type);
 }
 
-/** The mounts of a container that can be volumes. */
 export function volumesAmong(mounts: readonly Mount[]): Mount[] {
   const isKubelets = ({ path, root }: Mount): boolean =>
     CONTAINER_FILE.test(root) || /^\/(etc\/(hostname|resolv\.conf))?$/.test(path);
   return mounts.filter((mount) => isStorage(mount) && !isKubelets(mount));
 }
 
-/** The pod whose container has these mounts. */
 export function podOfMounts(mounts: readonly Mount[]): string | undefined {
   return mounts.map(({ root }) => CONTAINER_FILE.exec(root)?.[1]).find(Boolean);
 }

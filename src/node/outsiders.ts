@@ -15,7 +15,7 @@ const KUBELET = /^(kubelet|kubelite|hyperkube|microshift|k3s.*)$/;
 
 type Holder = NonNullable<ReportedMount['holders']>[number];
 
-export interface Outsiders {
+interface Outsiders {
   readonly kubeletMissing: boolean;
   /** Processes that have left their pod's cgroup, by its UID. */
   readonly strays: Map<string, Stat[]>;
@@ -39,7 +39,6 @@ function copiesOf(wanted: readonly Mount[], foreign: readonly Mount[] | undefine
   });
 }
 
-/** The mounts that a task keeps busy, and how. */
 function heldBy(host: Host, task: string, copies: readonly Copy[]): Map<Mount, string> {
   const held = new Map<Mount, string>();
   if (copies.length === 0) return held;

@@ -11,7 +11,7 @@ import type { Problem, Rule, RuleContext } from './rule.ts';
 import { flag, integer } from './shared/options.ts';
 import { graceWrites, POD_SPEC_WRITES, type PodPlan, podPlanOf } from './shared/templates.ts';
 
-export interface GraceLimits {
+interface GraceLimits {
   readonly maxSeconds: number;
   readonly minSeconds: number;
   readonly warnAboveSeconds: number;

@@ -13,7 +13,6 @@ const BACKDATE = HOUR;
 
 interface CertificateRequest {
   readonly commonName: string;
-  /** The DNS names and addresses to serve. */
   readonly hosts?: readonly string[];
   /** Without one the certificate signs itself, and can sign others. */
   readonly issuer?: KeyPair;

@@ -1,5 +1,3 @@
-// Picks the walk for each kind of object.
-
 import type { Answer } from '../explain/explanation.ts';
 import { isKind, type KubeObject } from '../kube/kinds.ts';
 import { TEMPLATE_KINDS } from '../kube/pods/workload.ts';

@@ -28,7 +28,6 @@ const READ_ANNOTATIONS = new Set<string>([
   ...DRAIN_ANNOTATIONS,
 ]);
 
-/** The labels that any override looks at. */
 export function labelKeysOf(policy: Policy): ReadonlySet<string> {
   const selectors = (policy.file.overrides ?? []).flatMap(({ match }) => [
     match.objectSelector,

@@ -8,7 +8,6 @@ interface Status {
   readonly leading: boolean;
   /** Empty on a replica that is not leading, so that a sum over replicas counts nothing twice. */
   readonly stuck: readonly Stuck[];
-  /** Those that are watched. */
   readonly kinds: readonly string[];
   readonly ghosts: readonly Stuck[];
   /** Milliseconds. */

@@ -33,7 +33,6 @@ function isEssential({ type, namespace }: Question): boolean {
   return ESSENTIAL.includes(kindKey(type)) || (type === 'Lease' && namespace === NODE_LEASES);
 }
 
-/** Gives a function that makes a cached view, for one sweep. */
 export function sweepViews(
   { api, policy, recheck }: WatchdogOptions,
   customTypes: () => readonly ResourceType[],

@@ -3,7 +3,7 @@ import { MEBIBYTE } from '../files/text.ts';
 const BYTES_AT_ONCE = 40 * MEBIBYTE;
 const MAX_WAITING = 64;
 
-export interface Turn {
+interface Turn {
   readonly bytes: number;
   readonly start: () => void;
 }

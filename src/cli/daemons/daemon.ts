@@ -1,5 +1,3 @@
-// What the daemons share.
-
 import { type Command, Option } from 'commander';
 import { insidePod } from '../../cluster/kubeconfig/kubeconfig.ts';
 import type { ClusterFlags } from '../../cluster/kubeconfig/kubeconfig-entries.ts';

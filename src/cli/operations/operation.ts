@@ -51,7 +51,7 @@ export interface OperationFlags extends KubectlFlags, PolicyFlags {
   readonly output: string;
 }
 
-export interface Invocation {
+interface Invocation {
   readonly api: Api;
   readonly policy: Policy;
   readonly log: Logger;

@@ -1,5 +1,3 @@
-// graceguard's own two webhook configurations, as the cluster holds them.
-
 import type { V1ValidatingWebhook } from '@kubernetes/client-node/dist/gen/models/all.js';
 import { CONFIGURATION_NAME } from '../../kube/names.ts';
 import type { Api } from './api.ts';

@@ -47,7 +47,6 @@ function withDiscovery({ objects }: DumpContents): Map<string, ObjectIndex<KubeO
   );
 }
 
-/** A view of saved objects, at a fixed time. */
 export function dumpView(contents: DumpContents, now: number): ClusterView {
   const [indexes, recorded] = [withDiscovery(contents), recordedIn(contents)];
 
@@ -75,7 +74,6 @@ export function dumpView(contents: DumpContents, now: number): ClusterView {
   );
 }
 
-/** The dry runs that `dump` recorded. */
 export function dumpProbe(contents: DumpContents): Probe {
   const recorded = recordedIn(contents) as Map<string, Lookup<AdmissionRefusal>>;
   return async (object, step) => recorded.get(probeKey(object, step)) ?? omitted('a file cannot show it');

@@ -1,5 +1,5 @@
 import { involvedObjectOf } from '../../kube/event.ts';
-import { byName, type KubeEvent, type KubeObject } from '../../kube/kinds.ts';
+import { byName, type KubeEvent, type KubeObject, ownersOf } from '../../kube/kinds.ts';
 import { selects } from '../../kube/selector.ts';
 import { passesFilters, type Query } from '../../kube/view.ts';
 import { indexBy } from '../../util/collections.ts';
@@ -39,7 +39,7 @@ export class ObjectIndex<T extends KubeObject> {
 
   #indexBy(keys: readonly string[], byOwner: boolean): Map<string, T[]> {
     return indexBy(this.#objects, (object) => {
-      const owners = byOwner ? (object.metadata.ownerReferences ?? []).map(({ uid }) => uid) : [undefined];
+      const owners = byOwner ? ownersOf(object).map(({ uid }) => uid) : [undefined];
       return owners.map((uid) => [...keys.map((key) => fieldOf(object, key)), uid].join('\0'));
     });
   }

@@ -99,7 +99,6 @@ export class Installation {
     return (await this.#deployments).map((deployment) => processIn(deployment, command)).find(Boolean);
   }
 
-  /** The node agent's DaemonSet, if it is installed. */
   async agent(): Promise<Agent | undefined> {
     if (!this.service) return undefined;
     const { namespace } = this.service;

@@ -1,10 +1,10 @@
 // The objects that `impact` is asked about. A name that matches nothing is an error, since "no disk goes" would be read
 // as an answer about the object that was meant.
 
-import pMap from 'p-map';
-import { type KubeObject, nameOf, type ResourceType, typeNameOf } from '../../kube/kinds.ts';
+import { type KubeObject, nameOf, namespacesOf, type ResourceType, typeNameOf } from '../../kube/kinds.ts';
 import { type ClusterView, hasFailed, itemsIn } from '../../kube/view.ts';
 import { unique } from '../../util/collections.ts';
+import { mapAsync } from '../../util/concurrent.ts';
 import { UserError } from '../../util/errors.ts';
 import { didYouMean } from '../../util/nearest.ts';
 import { listNames } from '../../util/text.ts';
@@ -48,7 +48,7 @@ export function parseDeleteArguments(args: readonly string[]): TypedName[] {
 
 async function namespacesThatHave(type: ResourceType, name: string, view: ClusterView): Promise<string[]> {
   const matches = await view.list(type, { fields: { 'metadata.name': name } });
-  return unique(itemsIn(matches).flatMap(({ metadata }) => metadata.namespace ?? []));
+  return namespacesOf(itemsIn(matches));
 }
 
 /** The lookups here only improve the error, so one that fails leaves out its hint. */
@@ -92,7 +92,7 @@ export async function findNamed(names: readonly TypedName[], source: Source): Pr
     findOne(name, { ...source, namespace: name.namespace ?? source.namespace }).catch((error: unknown) =>
       error instanceof UserError ? error : Promise.reject(error),
     );
-  const results = await pMap(names, attempt, { concurrency: 8 });
+  const results = await mapAsync(names, attempt);
   const errors = results.filter((result) => result instanceof UserError);
   if (errors.length > 0) throw new UserError(unique(errors.map(({ message }) => message)).join('\n'));
   return results as KubeObject[];

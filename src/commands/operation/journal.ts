@@ -1,4 +1,3 @@
-import pMap from 'p-map';
 import type { Api } from '../../cluster/client/api.ts';
 import { isNamespaceClosed, referenceTo } from '../../cluster/client/event-subjects.ts';
 import { type EventDraft, writeEventPersistently } from '../../cluster/client/events.ts';
@@ -7,6 +6,7 @@ import { liveView } from '../../cluster/views/live.ts';
 import { identityOf, isTerminating, type KubeObject } from '../../kube/kinds.ts';
 import { objectIn } from '../../kube/view.ts';
 import { unique } from '../../util/collections.ts';
+import { mapAsync } from '../../util/concurrent.ts';
 import { messageOf } from '../../util/errors.ts';
 import type { Plan } from './plan.ts';
 import { rbacFor } from './rbac.ts';
@@ -30,7 +30,7 @@ export async function openJournal(api: Api, plan: Plan): Promise<Journal> {
     const namespace = name && objectIn(await liveView(api).get('Namespace', name));
     if (namespace && isTerminating(namespace)) closed.add(name);
   };
-  const [user] = await Promise.all([whoAmI(api), pMap(namespaces, check, { concurrency: 8 })]);
+  const [user] = await Promise.all([whoAmI(api), mapAsync(namespaces, check)]);
   const journal: Journal = {
     user,
     rbac: namespaces.flatMap((namespace) =>

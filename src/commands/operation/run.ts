@@ -1,10 +1,10 @@
-import pMap from 'p-map';
 import { type Api, statusOf } from '../../cluster/client/api.ts';
 import { refusalOfChanges } from '../../gate/decisions/plan-changes.ts';
 import { NO_IMPACT } from '../../impact/types.ts';
 import { describeObject, identityOf, type KubeObject } from '../../kube/kinds.ts';
 import type { Refusal } from '../../kube/refusal.ts';
 import type { Outcome, Pending, StepOutcome } from '../../output/operation.ts';
+import { mapAsync } from '../../util/concurrent.ts';
 import { messageOf } from '../../util/errors.ts';
 import { SECOND } from '../../util/time.ts';
 import { freshView } from './current.ts';
@@ -22,7 +22,7 @@ const RETRY_FOR = 30 * SECOND;
 /** The plan is checked before each step's first write. A step that keeps writing checks it again this often. */
 const RECHECK_EVERY = 5 * SECOND;
 
-export interface RunOptions {
+interface RunOptions {
   readonly api: Api;
   readonly dryRun?: boolean;
   /** From the confirmation on. 0 for no limit. */
@@ -136,7 +136,7 @@ class StepRun implements StepOutcome {
       if (result.warning) this.warnings.push(result.warning);
       await run.journal.record(result.object ?? object, result.text);
     };
-    await pMap(due, (object) => writeOne(object).catch((error: unknown) => errors.push(error)), { concurrency: 8 });
+    await mapAsync(due, (object) => writeOne(object).catch((error: unknown) => errors.push(error)));
     if (errors.length > 0) throw errors[0];
     return this.written.length > before;
   }

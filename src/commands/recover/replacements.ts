@@ -1,7 +1,6 @@
 // Which workloads lost pods with a node, and whether they have them back. The list is kept on the Node, because the
 // pods that it was made from are gone by the time of a second run.
 
-import pMap from 'p-map';
 import { lookUpAnyOwner } from '../../evidence/objects/references.ts';
 import { builtInKind, lookUpOwner } from '../../evidence/pods/exclusivity.ts';
 import {
@@ -20,7 +19,7 @@ import { claimNamesOf } from '../../kube/storage/volumes.ts';
 import { type ClusterView, objectIn } from '../../kube/view.ts';
 import type { Pending } from '../../output/operation.ts';
 import { groupBy, uniqueBy } from '../../util/collections.ts';
-import { flatMapAsync } from '../../util/concurrent.ts';
+import { flatMapAsync, mapAsync } from '../../util/concurrent.ts';
 import { unlessThrown } from '../../util/errors.ts';
 import { type Infer, prune } from '../../util/prune.ts';
 import { truncate } from '../../util/text.ts';
@@ -102,7 +101,7 @@ export async function lossesOf(pods: readonly Pod[], node: Node, view: ClusterVi
     const elsewhere = (await ownedPodsOf(loss, nameOf(node), view))?.pods.filter(isPodReady) ?? [];
     return { ...loss, ready: elsewhere.length + lost.length };
   };
-  const found = await pMap(groupBy(pods, (pod) => controllerOf(pod)?.uid ?? '').values(), lossOf, { concurrency: 8 });
+  const found = await mapAsync(groupBy(pods, (pod) => controllerOf(pod)?.uid ?? '').values(), lossOf);
   return uniqueBy([...recordedOn(node), ...found], ({ uid }) => uid);
 }
 

@@ -15,7 +15,7 @@ import type { Logger } from '../../util/logger.ts';
 import { withPodDiskWarnings } from '../../walker/disk-warnings.ts';
 import { freshView } from '../operation/current.ts';
 
-export interface ResolveOptions {
+interface ResolveOptions {
   readonly api: Api;
   readonly policy: Policy;
   readonly log: Logger;

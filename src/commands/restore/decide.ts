@@ -39,7 +39,6 @@ export interface RestoreItem {
   readonly unfinished: WholeObject | undefined;
 }
 
-/** The types that a saved CRD serves once it is restored. */
 function typesDefinedBy({ spec = {} }: WholeObject): ServedType[] {
   const names = fieldsIn(spec.names);
   return recordsIn(spec.versions)

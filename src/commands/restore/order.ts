@@ -3,7 +3,6 @@ import { groupOf, isKind, type KubeObject, kindKey } from '../../kube/kinds.ts';
 import { TEMPLATE_KINDS } from '../../kube/pods/workload.ts';
 import { indexBy } from '../../util/collections.ts';
 
-/** The code and description of each step, in order. */
 export const PHASES = {
   'create-definitions': 'Create the namespaces and CRDs',
   'create-dependencies': 'Create what the workloads depend on',

@@ -13,6 +13,7 @@ import {
   labelOfObject,
   nameOf,
   type OwnerReference,
+  ownersOf,
 } from '../../kube/kinds.ts';
 import { nameOnly, type WholeObject } from '../../kube/schema/whole-object.ts';
 import { messageOf } from '../../util/errors.ts';
@@ -55,7 +56,6 @@ function marked(manifest: WholeObject, oldUid = ''): WholeObject {
   return fits ? { ...manifest, metadata: { ...manifest.metadata, annotations } } : manifest;
 }
 
-/** What the objects of one run share. */
 export interface RestoreRun {
   readonly api: Api;
   readonly file: string;
@@ -66,7 +66,6 @@ export interface RestoreRun {
   readonly owners: Map<string, Promise<WholeObject | undefined>>;
 }
 
-/** Restores one object. */
 export class Restorer {
   readonly item: RestoreItem;
   /** Its UID, while it exists and has yet to be finished. */
@@ -195,7 +194,7 @@ export class Restorer {
 
   async #release(current: WholeObject): Promise<void> {
     const { saved, type, owners, unfinished } = this.item;
-    const has = current.metadata.ownerReferences ?? [];
+    const has = ownersOf(current);
     // A controller may have adopted it, and an object has only one controller.
     const isNew = ({ kind, name, controller }: OwnerReference): boolean =>
       !has.some((each) => (each.kind === kind && each.name === name) || (each.controller && controller));

@@ -8,11 +8,11 @@ import {
   type KubeObject,
   kindKey,
   nameOf,
+  namespacesOf,
   type OwnerReference,
   type Pod,
 } from '../../kube/kinds.ts';
 import type { ClusterView } from '../../kube/view.ts';
-import { unique } from '../../util/collections.ts';
 import { flatMapAsync } from '../../util/concurrent.ts';
 import { certainList } from '../operation/plan.ts';
 import { isWorkload } from './scope.ts';
@@ -46,7 +46,7 @@ export function wasMadeBy(gone: KubeObject, owner: OwnerReference, pod: Pod): bo
 
 export async function podsLeftBy(gone: readonly KubeObject[], view: ClusterView): Promise<Pod[]> {
   const owners = gone.filter((object) => isWorkload(object) || isCustomKind(object));
-  return flatMapAsync(unique(owners.flatMap(({ metadata }) => metadata.namespace ?? [])), async (namespace) => {
+  return flatMapAsync(namespacesOf(owners), async (namespace) => {
     const here = owners.filter(({ metadata }) => metadata.namespace === namespace);
     return flatMapAsync(certainList(await view.list('Pod', { namespace }), `pods in ${namespace}`), async (pod) => {
       const owner = await missingOwnerOf(pod, view);

@@ -1,6 +1,5 @@
 // The objects that a teardown was asked for, by name or in files, as the cluster has them.
 
-import pMap from 'p-map';
 import { type SourceObject, visitObjects } from '../../files/objects.ts';
 import { sourcesIn } from '../../files/sources.ts';
 import { labelOf } from '../../files/text.ts';
@@ -11,6 +10,7 @@ import {
   type KubeObject,
   labelOfObject,
   nameOf,
+  namespacesOf,
   ofKind,
   type TypeRef,
   typeNameOf,
@@ -18,8 +18,8 @@ import {
 import { pluginCommand } from '../../kube/kubectl.ts';
 import type { Refusal } from '../../kube/refusal.ts';
 import { type ClusterView, itemsIn } from '../../kube/view.ts';
-import { unique, uniqueBy } from '../../util/collections.ts';
-import { flatMapAsync } from '../../util/concurrent.ts';
+import { uniqueBy } from '../../util/collections.ts';
+import { flatMapAsync, mapAsync } from '../../util/concurrent.ts';
 import { UserError } from '../../util/errors.ts';
 import { nearest } from '../../util/nearest.ts';
 import { isRecord } from '../../util/prune.ts';
@@ -65,7 +65,6 @@ function identityIn({ value, file, lineOf }: SourceObject, namespaceFlag: string
   return { apiVersion, kind, metadata: { name, namespace: namespace || undefined, annotations } } as KubeObject;
 }
 
-/** Of each object in these files, only what names it. */
 export async function identitiesIn(paths: readonly string[], namespaceFlag: string | undefined): Promise<KubeObject[]> {
   const identities: KubeObject[] = [];
   const onObject = (object: SourceObject): number => identities.push(identityIn(object, namespaceFlag));
@@ -125,7 +124,7 @@ export async function lookUpNamed(
     if (!object) return { object: identity, state: 'gone' };
     return { object, state: isKeptByHelm(given) || isKeptByHelm(object) ? 'kept' : 'present' };
   };
-  const results = await pMap([...typed, ...listed], look, { concurrency: 8 });
+  const results = await mapAsync([...typed, ...listed], look);
   const typedNames = new Set(results.slice(0, typed.length).map(({ object }) => identityOf(object)));
   const states: Record<State, KubeObject[]> = { present: [], gone: [], kept: [] };
   for (const { object, state } of uniqueBy(results, ({ object }) => identityOf(object))) states[state].push(object);
@@ -169,16 +168,14 @@ export async function notFoundRefusals(
   const missing = gone.filter(isTyped);
   const namedNamespaces = ofKind([...present, ...gone], 'Namespace').map(nameOf);
   const suspects = [...missing, ...gone.filter(({ metadata }) => metadata.namespace === namespace)];
-  const homes = unique(suspects.flatMap(({ metadata }) => metadata.namespace ?? []));
+  const homes = namespacesOf(suspects);
   const candidates = homes.filter((name) => !namedNamespaces.includes(name));
-  const lookups = await pMap(candidates, (name) => view.get('Namespace', name));
+  const lookups = await mapAsync(candidates, (name) => view.get('Namespace', name));
   const absent = candidates.filter((_, index) => lookups[index]?.state === 'absent');
   const unexplained = missing.filter(({ metadata }) => !absent.includes(metadata.namespace ?? ''));
   const namespaces = absent.map((name) => ({ apiVersion: 'v1', kind: 'Namespace', metadata: { name } }));
 
-  const refusals = await pMap([...namespaces, ...unexplained], (each) => notFoundRefusal(each, typeOf(each), view), {
-    concurrency: 8,
-  });
+  const refusals = await mapAsync([...namespaces, ...unexplained], (each) => notFoundRefusal(each, typeOf(each), view));
   const mayBeWrong = candidates.includes(namespace) && !absent.includes(namespace);
   return mayBeWrong ? [...refusals, ...wrongNamespaceRefusals(named, namespace)] : refusals;
 }

@@ -1,5 +1,3 @@
-// What the user should know before agreeing to a teardown, besides its impact.
-
 import { objectsFinalizedBy } from '../../evidence/controllers/finalized.ts';
 import { lookUpNode } from '../../evidence/nodes/node-facts.ts';
 import { describeObjects } from '../../explain/objects.ts';
@@ -29,7 +27,6 @@ import { isScaledFirst } from './order.ts';
 import type { Scope } from './scope.ts';
 import type { Teardown } from './teardown.ts';
 
-/** No note where there are no names. */
 function listed(lead: string, names: readonly string[]): string[] {
   return names.length > 0 ? [`${lead}: ${listNames(unique(names))}.`] : [];
 }

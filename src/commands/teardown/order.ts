@@ -1,5 +1,3 @@
-// The order in which a teardown deletes its objects.
-
 import { serviceNamed } from '../../evidence/admission/registrations.ts';
 import type { Controller } from '../../evidence/controllers/controller.ts';
 import { isCustomKind } from '../../impact/search.ts';
@@ -21,7 +19,6 @@ import { foreignFinalizersOf } from '../../vendors/finalizers.ts';
 import { isWorkload, type Scope } from './scope.ts';
 import type { Teardown } from './teardown.ts';
 
-/** The code and description of each step, in order. */
 export const PHASES = {
   'dead-webhooks': 'Delete the webhooks that are down and would block the other deletes',
   finalized: 'Delete the objects that need a controller, while it still runs',
@@ -50,7 +47,6 @@ export interface Finalized {
   readonly controller: Controller;
 }
 
-/** The workload that runs a controller, if it is among these. */
 export function workloadBehind(
   { name, namespace }: Controller,
   workloads: readonly KubeObject[],

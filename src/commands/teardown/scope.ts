@@ -42,7 +42,6 @@ export class Scope {
   readonly impact: Impact;
   /** All that is deleted, except the PVs and VolumeSnapshotContents that their storage driver deletes afterwards. */
   readonly objects: readonly KubeObject[];
-  /** The namespaces that were named. */
   readonly namespaces: readonly string[];
   readonly #byUid: ReadonlyMap<string | undefined, Taken>;
   readonly #identities: ReadonlySet<string>;

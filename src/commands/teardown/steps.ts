@@ -12,6 +12,7 @@ import {
   type KubeObject,
   labelOfObject,
   nameOf,
+  namespacesOf,
   ofKind,
   type Pod,
   uidsOf,
@@ -20,7 +21,7 @@ import {
 import { stalledScaleDownOf } from '../../kube/pods/ordered-scale-down.ts';
 import type { Refusal } from '../../kube/refusal.ts';
 import type { Pending } from '../../output/operation.ts';
-import { groupBy, unique } from '../../util/collections.ts';
+import { groupBy } from '../../util/collections.ts';
 import { flatMapAsync } from '../../util/concurrent.ts';
 import { messageOf } from '../../util/errors.ts';
 import { listNames } from '../../util/text.ts';
@@ -68,7 +69,7 @@ function rbacOn(objects: readonly KubeObject[], { typeOf }: Teardown, verb?: str
 }
 
 function namespacesWithPods(members: readonly KubeObject[]): (string | undefined)[] {
-  return unique(members.filter(isWorkload).map(({ metadata }) => metadata.namespace));
+  return namespacesOf(members.filter(isWorkload));
 }
 
 function rbacToWaitForPods(members: readonly KubeObject[]): Access[] {

@@ -23,7 +23,7 @@ import { type Finalized, orderOf } from './order.ts';
 import { impactOfTeardown, Scope, servedFrom } from './scope.ts';
 import { stepsOf } from './steps.ts';
 
-export interface TeardownOptions {
+interface TeardownOptions {
   readonly api: Api;
   /** It must cache its reads. */
   readonly view: ClusterView;

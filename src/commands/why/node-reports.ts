@@ -1,5 +1,3 @@
-// What `why` takes from NodeReports besides a pod's own diagnosis.
-
 import { processFindings } from '../../diagnosis/report/findings.ts';
 import { whyIgnored } from '../../evidence/nodes/node-report.ts';
 import { findGhosts } from '../../evidence/pods/ghosts.ts';
@@ -9,6 +7,7 @@ import { explainGhost } from '../../explain/report/ghost.ts';
 import { nameOf } from '../../kube/kinds.ts';
 import { platformOf } from '../../kube/nodes/platform.ts';
 import { type ClusterView, itemsIn, objectIn } from '../../kube/view.ts';
+import { flatMapAsync } from '../../util/concurrent.ts';
 import { listNames, plural, sanitize } from '../../util/text.ts';
 
 /** A ghost whose namespace is not known is listed in every namespace. */
@@ -34,20 +33,19 @@ export async function ghostsIn(
 
 /** A stopped runtime or kubelet blocks the next pod that is deleted there, even if none is stuck yet. */
 export async function stoppedDaemons(view: ClusterView): Promise<string[]> {
-  const notes = itemsIn(await view.list('NodeReport')).map(async (report) => {
+  return flatMapAsync(itemsIn(await view.list('NodeReport')), async (report) => {
     const name = nameOf(report);
     const scene = { node: name, platform: platformOf(undefined), status: report.status ?? {}, seen: {} };
     const faults = processFindings(scene.status);
     if (faults.length === 0 || whyIgnored(report, objectIn(await view.get('Node', name)), view.now())) return [];
     return faults.map((fault) => sanitize(`Node ${name}: ${describeFinding(scene, fault).text}`));
   });
-  return (await Promise.all(notes)).flat();
 }
 
 /** Someone who passes the output of `inspect` should hear when it was of no use. */
 export async function ignoredReports(view: ClusterView): Promise<string[]> {
   const reports = itemsIn(await view.list('NodeReport')).filter(({ status }) => status?.source === 'inspect');
-  const notes = reports.map(async (report) => {
+  return flatMapAsync(reports, async (report) => {
     const name = nameOf(report);
     const node = await view.get('Node', name);
     const reason = whyIgnored(report, objectIn(node), view.now());
@@ -55,5 +53,4 @@ export async function ignoredReports(view: ClusterView): Promise<string[]> {
     const isMisnamed = node.state === 'absent' && !node.proven;
     return isMisnamed ? [`The report of ${name} names no Node in the files. Check inspect --node.`] : [];
   });
-  return (await Promise.all(notes)).flat();
 }

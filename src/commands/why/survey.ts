@@ -1,6 +1,5 @@
 // What `why`, `dump` and `audit` look at when they are given no name. An undefined namespace is all of them.
 
-import pMap from 'p-map';
 import { knownTypes } from '../../evidence/objects/references.ts';
 import {
   identityOf,
@@ -17,9 +16,10 @@ import { selects } from '../../kube/selector.ts';
 import { claimNamesOf } from '../../kube/storage/volumes.ts';
 import { type ClusterView, itemsIn, type ListLookup, objectsIn } from '../../kube/view.ts';
 import { uniqueBy } from '../../util/collections.ts';
+import { mapAsync } from '../../util/concurrent.ts';
 import { UserError } from '../../util/errors.ts';
 
-export interface Survey {
+interface Survey {
   readonly objects: readonly KubeObject[];
 }
 
@@ -75,7 +75,7 @@ export async function allSuspects(namespace: string | undefined, view: ClusterVi
   const [core, pending, lists] = await Promise.all([
     coreSuspects(namespace, view),
     view.list('Pod', { namespace, fields: { 'status.phase': 'Pending' } }),
-    pMap(types, (type) => view.list(type, { namespace, terminating: true }), { concurrency: 8 }),
+    mapAsync(types, (type) => view.list(type, { namespace, terminating: true })),
   ]);
   const waiting = itemsIn(pending).filter((pod) => claimNamesOf(pod).length > 0);
   return { objects: uniqueBy([...core, ...lists.flatMap(itemsIn), ...waiting], identityOf) };

@@ -5,7 +5,7 @@ import type { Situation } from '../pods/situation.ts';
 const STARTING = /^(ContainerCreating|PodInitializing|ErrImagePull|ImagePullBackOff)$/;
 const FAILED = /^Failed(Mount|MapVolume|AttachVolume|PrepareDynamicResources|CreatePodSandBox)$/;
 
-export type StartupStage =
+type StartupStage =
   | { readonly stage: 'failed'; readonly failure: Occurrence }
   | { readonly stage: 'hook' | 'pull' | 'unknown'; readonly container?: string };
 

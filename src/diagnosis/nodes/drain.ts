@@ -27,7 +27,7 @@ export type DrainMark =
   | { readonly on: 'rule'; readonly rule: DrainRule };
 
 /** `evict` also waits until the pod is gone. `skip` neither evicts nor waits. */
-export type DrainAction = { readonly does: 'evict' | 'skip' } | { readonly does: 'wait'; readonly mark: DrainMark };
+type DrainAction = { readonly does: 'evict' | 'skip' } | { readonly does: 'wait'; readonly mark: DrainMark };
 
 const EVICT: DrainAction = { does: 'evict' };
 const SKIP: DrainAction = { does: 'skip' };

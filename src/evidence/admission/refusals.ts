@@ -2,7 +2,7 @@
 
 import { admissionNamedIn, conversionFailedIn } from '../../kube/admission/admission-errors.ts';
 import { qualifiedResource } from '../../kube/discovery.ts';
-import { isKind, type KubeObject, kindKey } from '../../kube/kinds.ts';
+import { isKind, type KubeObject, kindKey, ownersOf } from '../../kube/kinds.ts';
 import { type AdmissionRefusal, type ClusterView, itemsIn, type Lookup, objectIn } from '../../kube/view.ts';
 import { servedType } from '../objects/references.ts';
 import {
@@ -104,7 +104,7 @@ export async function gatherCollectorFacts(
   if (!dependents[0]) return { unlistable: [] };
   const refused = await gatherDeadWebhook(dependents[0], 'DELETE', view);
   if (refused) return { refused, unlistable: [] };
-  const kinds = new Set(dependents.flatMap((each) => [each, ...(each.metadata.ownerReferences ?? [])]).map(kindKey));
+  const kinds = new Set(dependents.flatMap((each) => [each, ...ownersOf(each)]).map(kindKey));
   const unlistable = itemsIn(await view.list('CustomResourceDefinition'))
     .filter(({ spec }) => spec?.conversion?.strategy === 'Webhook')
     .map(async (crd) => {

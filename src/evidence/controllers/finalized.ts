@@ -1,9 +1,7 @@
-// Finds the custom objects that still have a controller's finalizers.
-
-import pMap from 'p-map';
 import { groupOf, identityOf, type KubeObject, kindOf, type ResourceType, type Workload } from '../../kube/kinds.ts';
 import { type ClusterView, itemsIn } from '../../kube/view.ts';
 import { uniqueBy } from '../../util/collections.ts';
+import { mapAsync } from '../../util/concurrent.ts';
 import { foreignFinalizersOf } from '../../vendors/finalizers.ts';
 import { onceFor } from '../cache.ts';
 import { knownTypes } from '../objects/references.ts';
@@ -13,7 +11,7 @@ import { type Rbac, subjectsOf } from './rbac.ts';
 import { accountOf, isScaledToZero, type Runner, Runners, userOf } from './runners.ts';
 import { readRbac, readWorkloads, targetOf } from './search.ts';
 
-export interface FinalizedObjects {
+interface FinalizedObjects {
   readonly controller: Workload;
   readonly objects: readonly KubeObject[];
 }
@@ -26,7 +24,7 @@ export async function finalizedInstances(
   const types = (await knownTypes(view)).filter(
     (type) => !kindOf(type) && type.apiVersion.includes('.') && chosen(type),
   );
-  const lists = await pMap(types, (type) => view.list(type), { concurrency: 8 });
+  const lists = await mapAsync(types, (type) => view.list(type));
   return lists.flatMap(itemsIn).filter((object) => foreignFinalizersOf(object).length > 0);
 }
 
@@ -67,7 +65,7 @@ export async function objectsFinalizedBy(going: readonly Workload[], view: Clust
     const key = JSON.stringify(['finalized by', [...identities], question]);
     return onceFor(view, key, () => rankCandidates(question, all)[0]?.runner);
   };
-  const found = await pMap(objects, async (object) => {
+  const found = await mapAsync(objects, async (object) => {
     const controllers = await Promise.all(foreignFinalizersOf(object).map((each) => controllerOf(object, each)));
     return { object, by: controllers.flatMap((each) => (each ? identityOf(each) : [])) };
   });

@@ -15,7 +15,7 @@ import { groupBy } from '../../util/collections.ts';
 import type { Labels } from '../../util/prune.ts';
 
 /** What an autoscaler or a person scales. */
-export interface Scaled {
+interface Scaled {
   readonly kind: string;
   readonly name: string;
   readonly labels: Labels;

@@ -1,15 +1,14 @@
 // A ghost is a pod that is gone from the API, but whose processes still run on a node.
-import pMap from 'p-map';
+
 import { type NodeReport, nameOf, type Pod, uidsOf } from '../../kube/kinds.ts';
 import { isAlive, isStatic, liveProcesses, type ReportedPod, type ReportStatus } from '../../kube/nodes/node-report.ts';
 import { isActive } from '../../kube/pods/pod.ts';
 import { type ClusterView, found, itemsIn, type ListLookup, objectIn, type Query } from '../../kube/view.ts';
+import { flatMapAsync, mapAsync } from '../../util/concurrent.ts';
 import { parseTime } from '../../util/time.ts';
 import { fenceOf, fenceTime, lookUpNode } from '../nodes/node-facts.ts';
 import { isFromAnotherBoot, whyIgnored } from '../nodes/node-report.ts';
 import { podsOnNode } from './pods-of.ts';
-
-const AT_ONCE = { concurrency: 8 };
 
 export interface Ghost {
   readonly node: string;
@@ -57,7 +56,7 @@ async function ghostsIn(report: NodeReport, view: ClusterView, withStale: boolea
     const confidence = pod.ghost || sameName ? 'certain' : unproven;
     return [{ node, status, pod, confidence, stale, twin: sameName && isActive(sameName) ? sameName : undefined }];
   };
-  return (await pMap(suspects, ghostOf, AT_ONCE)).flat();
+  return flatMapAsync(suspects, ghostOf);
 }
 
 /** `query` chooses the reports. Old reports are skipped unless `withStale` is set. */
@@ -68,6 +67,6 @@ export async function findGhosts(
 ): Promise<ListLookup<Ghost>> {
   const reports = await view.list('NodeReport', query);
   if (reports.state === 'unknown') return { ...reports, partial: [] };
-  const ghosts = await pMap(reports.value, (report) => ghostsIn(report, view, withStale), AT_ONCE);
+  const ghosts = await mapAsync(reports.value, (report) => ghostsIn(report, view, withStale));
   return found(ghosts.flat());
 }

@@ -1,9 +1,9 @@
-import pMap from 'p-map';
 import { type Occurrence, occurrenceOf } from '../../kube/event.ts';
 import { isTerminating, type Pod } from '../../kube/kinds.ts';
 import { containersOf, deletionOf, isActive, needsKubelet, statusesOf } from '../../kube/pods/pod.ts';
 import { type ClusterView, itemsIn } from '../../kube/view.ts';
 import { groupBy } from '../../util/collections.ts';
+import { mapAsync } from '../../util/concurrent.ts';
 import { lookUpNode, type NodeFacts, stateOfNode } from '../nodes/node-facts.ts';
 import { eventsAbout } from '../objects/reported-errors.ts';
 import type { DiagnosisSettings } from '../reader.ts';
@@ -14,7 +14,6 @@ import { podsOnNode } from './pods-of.ts';
 const MAX_SAMPLED = 3;
 /** Past this many nodes, one list of Events costs less than a list of each node's pods. */
 const FEW_NODES = 10;
-const AT_ONCE = { concurrency: 8 };
 
 export interface HangFacts {
   readonly pods: readonly Pod[];
@@ -47,7 +46,7 @@ async function sampleTerminating(nodeName: string, view: ClusterView): Promise<N
     .map((pod) => ({ pod, began: deletionOf(pod, view.now())?.began ?? 0 }))
     .sort((a, b) => awaitsTeardown(b.pod) - awaitsTeardown(a.pod) || a.began - b.began)
     .slice(0, MAX_SAMPLED);
-  return pMap(sample, async ({ pod, began }) => ({
+  return mapAsync(sample, async ({ pod, began }) => ({
     pod,
     began,
     events: eventsOf(pod, await eventsAbout(pod, view)),
@@ -63,7 +62,7 @@ export async function gatherHangFacts(all: readonly Pod[], options: HangOptions)
     return { pods, node, state, now: view.now() };
   };
   const byNode = groupBy(all.filter(needsKubelet), ({ spec }) => spec?.nodeName ?? '');
-  const nodes = await pMap(byNode, gatherNode, AT_ONCE);
+  const nodes = await mapAsync(byNode, gatherNode);
   const up = onlyNodes ? [] : nodes.filter(({ state }) => state === 'up');
   const kills = up.length > FEW_NODES ? await view.list('Event', { fields: { reason: 'FailedKillPod' } }) : undefined;
   const failing = kills && new Set(itemsIn(kills).map((event) => occurrenceOf(event).host));
@@ -72,10 +71,10 @@ export async function gatherHangFacts(all: readonly Pod[], options: HangOptions)
     const { pods, node } = facts;
     const mayFail = failing?.has(node.name) !== false && pods.some(({ spec }) => !spec?.hostNetwork);
     const [missingDrivers, terminating] = await Promise.all([
-      pMap(pods, missingDriverOf, AT_ONCE),
+      mapAsync(pods, missingDriverOf),
       mayFail ? sampleTerminating(node.name, view) : [],
     ]);
     return { ...facts, missingDrivers, terminating };
   };
-  return [...nodes.filter(({ state }) => state !== 'up'), ...(await pMap(up, gatherRest, AT_ONCE))];
+  return [...nodes.filter(({ state }) => state !== 'up'), ...(await mapAsync(up, gatherRest))];
 }

@@ -17,7 +17,7 @@ const KEYS = {
 /** Maps whose keys are anyone's to choose. */
 const FREE_FORM = /^(volumeAttributes|options|nodeSelector|matchLabels|metadata)$/;
 
-export interface PodDependencies {
+interface PodDependencies {
   readonly pod: Pod;
   /** Only their kind, namespace and name are known. */
   readonly dependencies: readonly KubeObject[];

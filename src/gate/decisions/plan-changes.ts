@@ -9,7 +9,16 @@ import {
 import { describeObjects, isHeld } from '../../explain/objects.ts';
 import { deletedObjects, growthOf, hidingGaps } from '../../impact/consent.ts';
 import type { Impact } from '../../impact/types.ts';
-import { controllerOf, fullName, identityOf, type KubeObject, kindKey, ofKind, uidsOf } from '../../kube/kinds.ts';
+import {
+  controllerOf,
+  fullName,
+  identityOf,
+  type KubeObject,
+  kindKey,
+  ofKind,
+  ownersOf,
+  uidsOf,
+} from '../../kube/kinds.ts';
 import { ANNOTATIONS } from '../../kube/names.ts';
 import type { Refusal } from '../../kube/refusal.ts';
 import { claimNamesOf } from '../../kube/storage/volumes.ts';
@@ -40,7 +49,7 @@ function additionsTo(planned: Impact, current: Impact): KubeObject[] {
     if (CONTAINERS_OF_DATA.includes(kindKey(object))) return !isEphemeral;
     // A new PV or VolumeSnapshotContent is reported as its data.
     if (link === 'reclaim' || SHORT_LIVED.includes(kindKey(object))) return false;
-    if (object.metadata.ownerReferences?.some(({ uid }) => uids.has(uid))) return false;
+    if (ownersOf(object).some(({ uid }) => uids.has(uid))) return false;
     return link === 'crd' || !plannedNames.has(identityOf(object));
   });
   return added.map(({ object }) => object);

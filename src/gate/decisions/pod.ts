@@ -134,7 +134,6 @@ interface GateState {
   readonly nodeCount: NodeCountLookup;
   /** Milliseconds since the gate first saw that the pod's Node is deleted and has no heartbeat. */
   readonly nodeGoneFor: number;
-  /** From `refusalByImpact`. */
   readonly byData?: PodRefusal | undefined;
 }
 
@@ -173,7 +172,6 @@ export function refusalByDeleteError(status: number, message: string): PodRefusa
   return byRbac ? refusal('forbidden', message) : refusal('delete-failed', `The delete failed: ${message}`);
 }
 
-/** Why the pod may be removed, when nothing refused it. */
 export function justification(facts: RemovalInput): string {
   if (!isReplaceable(facts)) return facts.diagnosis.verdict;
   const harmless = 'It may have a second copy, and it cannot write to shared storage.';

@@ -1,5 +1,5 @@
 // What a change of a StatefulSet's persistentVolumeClaimRetentionPolicy can keep.
-import { type Claim, isTerminating, type KubeObject, nameOf, type Pod } from '../kinds.ts';
+import { type Claim, isTerminating, type KubeObject, nameOf, ownersOf, type Pod } from '../kinds.ts';
 import { claimNamesOf } from './volumes.ts';
 
 /**
@@ -8,7 +8,7 @@ import { claimNamesOf } from './volumes.ts';
  */
 export function claimsLostDespiteRetain(set: KubeObject, pods: readonly Pod[], claims: readonly Claim[]): Claim[] {
   const isLiveInSet = (object: KubeObject): boolean =>
-    !isTerminating(object) && (object.metadata.ownerReferences ?? []).some(({ uid }) => uid === set.metadata.uid);
+    !isTerminating(object) && ownersOf(object).some(({ uid }) => uid === set.metadata.uid);
   const used = new Set(pods.filter(isLiveInSet).flatMap(claimNamesOf));
   return claims.filter((claim) => isLiveInSet(claim) && !used.has(nameOf(claim)));
 }

@@ -1,9 +1,8 @@
 import { covers } from '../../evidence/pods/budgets.ts';
 import { podsOnNode } from '../../evidence/pods/pods-of.ts';
-import { fullName, isTerminating, type Node, type Pod, type Taint } from '../../kube/kinds.ts';
+import { fullName, isTerminating, type Node, namespacesOf, type Pod, type Taint } from '../../kube/kinds.ts';
 import { graceOf, isActive, isMirror, secondsTolerated } from '../../kube/pods/pod.ts';
 import { type ClusterView, itemsIn } from '../../kube/view.ts';
-import { unique } from '../../util/collections.ts';
 import { listNames, plural } from '../../util/text.ts';
 import { formatDuration, SECOND } from '../../util/time.ts';
 import type { Aside } from '../rule.ts';
@@ -53,7 +52,7 @@ export function secondsUntilEvicted(pod: Pod, taints: readonly Taint[]): number 
 }
 
 async function violatedPdbs(pods: readonly Pod[], view: ClusterView): Promise<string[]> {
-  const namespaces = unique(pods.map(({ metadata }) => metadata.namespace));
+  const namespaces = namespacesOf(pods);
   const lists = await Promise.all(namespaces.map((namespace) => view.list('PodDisruptionBudget', { namespace })));
   return lists
     .flatMap(itemsIn)

@@ -6,7 +6,6 @@ import { prune } from '../../util/prune.ts';
 import { formatTime, parseTime } from '../../util/time.ts';
 
 const VERSION = 1;
-/** The fields that are stored. */
 const ENTRY = {
   subject: 'string',
   cluster: 'string',

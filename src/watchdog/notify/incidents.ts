@@ -1,4 +1,3 @@
-// Groups stuck objects into incidents.
 import { groupBy } from '../../util/collections.ts';
 import { incidentKeyOf, type Stuck, waitsForDownNode } from '../stuck.ts';
 

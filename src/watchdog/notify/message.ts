@@ -26,7 +26,6 @@ const NOUNS: Readonly<Record<string, string>> = {
   CustomResourceDefinition: 'CRD',
 };
 
-/** What a message says of each object. */
 const DESCRIBED = [
   'apiVersion',
   'kind',

@@ -22,7 +22,6 @@ const LONGEST_PAUSE = 5 * MINUTE;
 const MAX_NODES = 20;
 
 interface Incident extends Entry {
-  /** The receiver has been told. */
   announced: boolean;
   /** When the last leader last renewed, until we have checked that the incident is still the same one. */
   inheritedAt?: number | undefined;

@@ -31,14 +31,12 @@ export const exportedPolicies: Check = async ({ api }) => {
   const missing = bindings.map(({ spec }) => spec.policyName).filter((name) => !names.includes(name));
   const unbound = names.filter((name) => !isBound(name));
   const closed = policies.filter(({ spec }) => spec.failurePolicy !== 'Ignore').map(({ metadata }) => metadata.name);
-  if (missing.length > 0) return fail(`ValidatingAdmissionPolicy ${listNames(missing)} is missing.`, APPLY_EXPORT);
-  if (unbound.length > 0)
-    return fail(`ValidatingAdmissionPolicy ${listNames(unbound)} has no binding with the right action.`, APPLY_EXPORT);
-  if (closed.length > 0)
-    return fail(
-      `ValidatingAdmissionPolicy ${listNames(closed)} fails closed, so an error blocks requests.`,
-      APPLY_EXPORT,
-    );
+  for (const [faulty, fault] of [
+    [missing, 'is missing'],
+    [unbound, 'has no binding with the right action'],
+    [closed, 'fails closed, so an error blocks requests'],
+  ] as const)
+    if (faulty.length > 0) return fail(`ValidatingAdmissionPolicy ${listNames(faulty)} ${fault}.`, APPLY_EXPORT);
   return ok(`The export has ${plural(names.length, 'policy object')}. Each is bound, and fails open.`);
 };
 
