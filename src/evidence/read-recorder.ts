@@ -1,11 +1,14 @@
 // Records every read of one answer, so that no call site has to remember to report a failure or to save it in a dump.
+import { findingKey } from '../cluster/dump/findings.ts';
 import { REFUSED_BY_GRACEGUARD } from '../kube/admission/admission-errors.ts';
 import { qualifiedResource } from '../kube/discovery.ts';
 import type { FailedRead } from '../kube/failed-read.ts';
 import { guessType, identityOf, type KubeObject, ofKind, type Pod, resourceTypeOf } from '../kube/kinds.ts';
+import type { LogFinding, LogSearch } from '../kube/logs.ts';
 import {
   type AnyLookup,
   type ClusterView,
+  FORBIDDEN,
   lookupKey,
   objectsIn,
   observed,
@@ -18,14 +21,35 @@ interface Read extends Omit<FailedRead, 'reason' | 'forbidden'> {
   readonly answer: AnyLookup<unknown>;
 }
 
-/** Passes lookups and dry runs through. */
+/** These are never among the `failures`, because a log adds to an answer and does not decide it. */
+export function unreadLogs(findings: Iterable<LogFinding>): FailedRead[] {
+  const byPod = new Map(
+    [...findings].flatMap(({ unread }) => unread).map((log) => [`${log.namespace}/${log.pod}`, log]),
+  );
+  return byKey(byPod).map(([, { namespace, pod: name, reason }]) => {
+    return { verb: 'get', resource: 'pods/log', namespace, name, reason, forbidden: reason === FORBIDDEN.reason };
+  });
+}
+
+/** Passes lookups, dry runs and searches of logs through. */
 export class ReadRecorder {
   readonly view: ClusterView;
   readonly probe: Probe | undefined;
+  readonly logs: LogSearch | undefined;
+  /** By `findingKey`. */
+  readonly findings = new Map<string, LogFinding>();
   /** By `lookupKey` or `probeKey`. */
   readonly reads = new Map<string, Read>();
 
-  constructor(view: ClusterView, probe?: Probe) {
+  constructor(view: ClusterView, probe?: Probe, logs?: LogSearch) {
+    this.logs =
+      logs &&
+      (async (question) => {
+        const finding = await logs(question);
+        const key = findingKey(question);
+        if (!this.findings.get(key)?.error) this.findings.set(key, finding);
+        return finding;
+      });
     this.view = observed(view, (answer, { type, ...query }) => {
       const { namespace, name } = query;
       const resource = type === 'APIResource' ? undefined : qualifiedResource(resourceTypeOf(type));

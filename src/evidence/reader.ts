@@ -1,4 +1,5 @@
 import type { KubeObject } from '../kube/kinds.ts';
+import type { LogSearch } from '../kube/logs.ts';
 import type { WorkloadTable } from '../kube/pods/workload-table.ts';
 import type { ClusterView, Probe } from '../kube/view.ts';
 
@@ -14,6 +15,8 @@ export interface Reader {
   /** It must be memoized, because many objects need the same reads. */
   readonly view: ClusterView;
   readonly probe?: Probe | undefined;
+  /** Undefined with `--no-logs`, and in the daemons. */
+  readonly logs?: LogSearch;
   /** The policy can differ from one object to the next. */
   readonly settingsFor: (object: KubeObject) => DiagnosisSettings | Promise<DiagnosisSettings>;
   /** Treats a node as about to be drained. */

@@ -38,12 +38,16 @@ export async function* unpacked(file: string, limits = READ): AsyncGenerator<Buf
   }
 }
 
-/** Streams the wanted files of a tar archive, holding one at a time. Its links are not followed. */
-export async function* entriesOf(
-  file: string,
-  wanted: (name: string) => boolean,
-): AsyncGenerator<[name: string, text: string]> {
-  const [countRead, countAll] = [limitOn(file, READ), limitOn(file, ALL)];
+interface PackedFile {
+  readonly name: string;
+  readonly size: number;
+  /** Must be read to its end before the next file. */
+  readonly bytes: AsyncIterable<Buffer>;
+}
+
+/** Streams the wanted files of a tar archive. Its links are not followed. */
+export async function* filesInArchive(file: string, wanted: (name: string) => boolean): AsyncGenerator<PackedFile> {
+  const countAll = limitOn(file, ALL);
   const tar = (await import('tar-stream')).extract();
   // The iterator carries any error.
   pipeline(unpacked(file, ALL), tar as unknown as NodeJS.WritableStream, () => {});
@@ -55,12 +59,20 @@ export async function* entriesOf(
       throw new UserError(`${file} is over the limit of ${MAX_ENTRIES} files in an archive.`);
     // A header gives the size before any of it is unpacked.
     countAll(size);
-    if (type !== 'file' || !wanted(name)) {
-      entry.resume();
-      continue;
-    }
+    if (type === 'file' && wanted(name)) yield { name, size, bytes: entry as AsyncIterable<Buffer> };
+    else entry.resume();
+  }
+}
+
+/** The text of the wanted files, one at a time. */
+export async function* entriesOf(
+  file: string,
+  wanted: (name: string) => boolean,
+): AsyncGenerator<[name: string, text: string]> {
+  const countRead = limitOn(file, READ);
+  for await (const { name, size, bytes } of filesInArchive(file, wanted)) {
     countRead(size);
     checkSize(`${file}/${name}`, size);
-    yield [name, await textOf(entry as AsyncIterable<Buffer>, name)];
+    yield [name, await textOf(bytes, name)];
   }
 }

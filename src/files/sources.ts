@@ -50,28 +50,41 @@ async function readText(file: string): Promise<string> {
   }
 }
 
+/** A file that is neither YAML nor JSON, such as a log. */
+export interface OtherFile {
+  /** As in a `Source`. */
+  readonly file: string;
+  readonly archive?: string;
+}
+
 export interface SourceOptions {
   /** Called with each path as shown, and again relative to the folder or archive. */
   readonly exclude?: ((path: string) => boolean) | undefined;
   /** A packed file inside a folder or an archive, which is not opened. */
   readonly onPacked?: (file: string) => void;
+  readonly onOther?: (other: OtherFile) => void;
 }
 
 /** A file, standard input for `-`, or the YAML and JSON files in a folder or a tar archive. */
-export async function* sourcesIn(path: string, { exclude, onPacked }: SourceOptions = {}): AsyncGenerator<Source> {
+export async function* sourcesIn(
+  path: string,
+  { exclude, onPacked, onOther }: SourceOptions = {},
+): AsyncGenerator<Source> {
   const skip = (file: string): boolean => Boolean(exclude?.(file) || exclude?.(relative(path, file)));
   let found = false;
-  const wanted = (file: string): boolean => {
+  const wanted = (file: string, archive?: string): boolean => {
     if (isTar(file) || /\.(zip|(ya?ml|json)\.gz)$/i.test(file)) onPacked?.(file);
+    if (!isData(file)) onOther?.({ file, archive });
     found ||= isData(file);
     return isData(file);
   };
   if (exclude?.(path)) return;
   if (isFolder(path)) {
-    for (const file of filesUnder(path, skip).filter(wanted)) yield { file, read: () => readText(file) };
+    for (const file of filesUnder(path, skip).filter((each) => wanted(each)))
+      yield { file, read: () => readText(file) };
   } else if (isTar(path)) {
     const inArchive = (name: string): boolean =>
-      !name.split('/').some(isHidden) && !skip(`${path}/${name}`) && wanted(`${path}/${name}`);
+      !name.split('/').some(isHidden) && !skip(`${path}/${name}`) && wanted(`${path}/${name}`, path);
     try {
       for await (const [name, text] of entriesOf(path, inArchive))
         yield { file: `${path}/${name}`, read: async () => text };

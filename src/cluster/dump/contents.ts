@@ -15,6 +15,7 @@ import { deletionOf, statusesOf } from '../../kube/pods/pod.ts';
 import { UserError } from '../../util/errors.ts';
 import { A_TIME, prune } from '../../util/prune.ts';
 import { latest, parseTime } from '../../util/time.ts';
+import { SavedLogs } from '../logs/saved.ts';
 import { DUMP_NOTES, DUMP_VERSION, type DumpNotes } from './format.ts';
 
 /** What tells which of two copies of an object is newer, in order. */
@@ -60,6 +61,7 @@ export class DumpContents {
   /** By `kindKey`. */
   readonly objects = new Map<string, Map<string, KubeObject>>();
   readonly notes: DumpNotes[] = [];
+  readonly logs = new SavedLogs();
   capturedAt: number | undefined;
 
   add(raw: Record<string, unknown>): void {

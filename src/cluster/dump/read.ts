@@ -1,5 +1,5 @@
 import { type SourceObject, visitObjects } from '../../files/objects.ts';
-import { type Source, sourcesIn } from '../../files/sources.ts';
+import { type OtherFile, type Source, sourcesIn } from '../../files/sources.ts';
 import { labelOf } from '../../files/text.ts';
 import { refuseUnreadableTimes } from '../../files/times.ts';
 import { UserError } from '../../util/errors.ts';
@@ -54,6 +54,7 @@ async function objectsOf(
   } else if (isEmpty && named) throw noObjectsIn(label);
   else if (isEmpty && text.includes('deletionTimestamp'))
     skip('a file', `${label} mentions a deletionTimestamp, but contains no Kubernetes object or List.`, true);
+  contents.logs.addText(text, label);
   for (const list of lists) contents.addList(list, label);
   return isEmpty ? undefined : objects;
 }
@@ -68,6 +69,7 @@ export async function readDump(paths: readonly string[], warn: (line: string) =>
   const skip: Skip = (what, problem, risky) => (risky ? riskySkips : otherSkips).push(`skipped ${what}: ${problem}`);
   const onPacked = (file: string): void =>
     skip('a file', `${file} is an archive. Unpack it, or pass it directly if it is tar or gzip.`);
+  const onOther = (other: OtherFile): void => contents.logs.addFile(other);
   let [sawObjects, sawDeletion] = [false, false];
   const add = async (source: Source, named: boolean): Promise<void> => {
     const objects = await objectsOf(source, named, contents, skip);
@@ -81,7 +83,7 @@ export async function readDump(paths: readonly string[], warn: (line: string) =>
   };
   try {
     for (const path of paths)
-      for await (const source of sourcesIn(path, { onPacked })) await add(source, source.file === path);
+      for await (const source of sourcesIn(path, { onPacked, onOther })) await add(source, source.file === path);
   } finally {
     // The risky ones come first, so that a long list is not cut before them.
     const lines = [...riskySkips, ...otherSkips];

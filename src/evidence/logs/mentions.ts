@@ -1,0 +1,105 @@
+// Whether an entry is about one object, and not about another with a like name, namespace or kind. It reads nothing.
+import { KINDS, type KubeObject, nameOf } from '../../kube/kinds.ts';
+import type { Entry } from './entry.ts';
+import { firstOf } from './fields.ts';
+
+/** The fields in which controller-runtime, operator-sdk, kopf and kube-rs name the object that they reconcile. */
+const NAME_KEYS = ['object.name', 'request.name', 'req.name', 'name', 'resource.name', 'resource_name'];
+const NAMESPACE_KEYS = ['object.namespace', 'request.namespace', 'req.namespace', 'app-namespace', 'namespace', 'ns'];
+const KIND_KEYS = ['controllerkind', 'reconciler kind', 'object.kind', 'knative.dev/kind', 'gvk', 'kind'];
+const MEANS_OBJECT = /^(?:name|key|object|obj|resource|request|req|item|instance|cr|for|of)$/;
+const MEANS_NAMESPACE = /(?:namespaces?|^ns)$/;
+const BUILT_IN = [...Object.keys(KINDS), 'Secret', 'ConfigMap', 'Ingress', 'ServiceAccount', 'PVC', 'PV'];
+const OTHER_KINDS = new Set(BUILT_IN.flatMap((kind) => [kind.toLowerCase(), `${kind.toLowerCase()}s`]));
+/** What comes before a name: perhaps a word and its punctuation, and perhaps a namespace. */
+const LEAD = /(?:([A-Za-z][\w.-]*)(\W{1,6}?))??(?:([\w.-]*)([/_]))?$/;
+const CONTEXT = 160;
+
+const lettersOf = (word: string): string => word.toLowerCase().replace(/[^a-z0-9]/g, '');
+
+/** `PersistentVolumeClaim`, `persistentvolumeclaims`, `widgets.example.com` or `PVC`. */
+function isKindWord(word: string, kind: string): boolean {
+  const own = kind.toLowerCase();
+  const spellings = [own, `${own}s`, `${own}es`, own.replace(/y$/, 'ies'), kind.replace(/[a-z0-9]/g, '').toLowerCase()];
+  return word.split('.').some((part) => spellings.includes(lettersOf(part).replace(/(?<=.)name$/, '')));
+}
+
+/** Prose shortens a kind: `claim`, `content` or `app`. */
+function suggestsKind(word: string, kind: string): boolean {
+  const [short, own] = [lettersOf(word).replace(/(?<=.)name$/, ''), kind.toLowerCase()];
+  if (isKindWord(word, kind)) return true;
+  return short.length > 2 && !OTHER_KINDS.has(short) && (own.startsWith(short) || own.endsWith(short));
+}
+
+/** Each place where the name stands by itself. `db` is not in `db-2`, `my.db` or `db.example.com`. */
+function* placesOf(name: string, text: string): Generator<{ before: string; after: string }> {
+  for (let at = text.indexOf(name); at >= 0; at = text.indexOf(name, at + name.length)) {
+    const before = text.slice(Math.max(0, at - CONTEXT), at);
+    const after = text.slice(at + name.length, at + name.length + CONTEXT);
+    if (!/[A-Za-z0-9-]$|\w\.$/.test(before.slice(-2)) && !/^(?:[A-Za-z0-9-]|\.\w)/.test(after)) yield { before, after };
+  }
+}
+
+/** Whether the word before a name makes it something else: `Kafka(ns/db)`, `secrets "db"` or `namespace=db`. */
+function namesAnotherKind(word: string, punctuation: string, kind: string): boolean {
+  if (isKindWord(word, kind)) return false;
+  const letters = lettersOf(word.split('.')[0] ?? '');
+  if (OTHER_KINDS.has(letters) || MEANS_NAMESPACE.test(letters)) return true;
+  const isResource = /^[a-z]+s(?:\.[a-z0-9-]+){2,}$/.test(word) && punctuation === ' "';
+  return isResource || (/^[A-Z]/.test(word) && punctuation === '(');
+}
+
+function isPlaceOf(
+  object: KubeObject,
+  { before, after }: { before: string; after: string },
+  isVouched: boolean,
+): boolean {
+  const { kind = '', metadata } = object;
+  // The name is a key, or the namespace of something else.
+  if (/^(?:=|": ?["{\d]|\/(?!status\b|finalizers\b)\w)/.test(after)) return false;
+  const [, word = '', punctuation = '', scope, separator] = LEAD.exec(before) ?? [];
+  if (scope && scope !== metadata.namespace) return separator === '/' && isKindWord(scope, kind);
+  if (namesAnotherKind(word, punctuation, kind)) return false;
+  if (scope) return true;
+  // The kubelet writes `NAME_NAMESPACE`.
+  if (after.startsWith('_')) return /^_([a-z0-9-]*)/.exec(after)?.[1] === metadata.namespace;
+  const stated = /^\W{0,3} (?:in|from) (?:the )?namespace:? \W?([a-z0-9-]+)/.exec(after)?.[1];
+  if (stated && metadata.namespace) return stated === metadata.namespace;
+  // A name such as `default` or `cluster` is also a word.
+  const isDistinct = /[\d.-]/.test(nameOf(object));
+  const isQuoted = /["'`]$/.test(before) && !/[=:] ?"$/.test(before);
+  const isIntroduced = suggestsKind(word, kind) || (MEANS_OBJECT.test(lettersOf(word)) && /[=:]/.test(punctuation));
+  return isDistinct || isIntroduced || (isQuoted && isVouched);
+}
+
+/** The kind in `Widget`, `serving.knative.dev.Route` or `example.com/v1, Kind=Widget`. */
+function kindIn(entry: Entry): string | undefined {
+  return /[A-Z]\w*$/.exec(firstOf(entry.fields, KIND_KEYS) ?? '')?.[0];
+}
+
+export function hasName(entry: Entry, name: string): boolean {
+  return !placesOf(name, entry.whole).next().done;
+}
+
+export function isAbout(entry: Entry, object: KubeObject): boolean {
+  const { kind = '', metadata } = object;
+  const name = nameOf(object);
+  const nested = [...entry.fields.keys()].find((key) => key.endsWith('.name') && entry.fields.has(`${key}space`));
+  const subject = firstOf(entry.fields, [...NAME_KEYS, nested ?? '']);
+  const namespace = firstOf(entry.fields, [...NAMESPACE_KEYS, `${nested}space`]);
+  const statedKind = kindIn(entry);
+  if (statedKind && statedKind !== kind) return false;
+  const isOwnNamespace = !metadata.namespace || !namespace || namespace === metadata.namespace;
+  // `name` alone may be the logger's. With a namespace or a kind, it is the subject of the line.
+  if (subject && !subject.includes('/') && (namespace || statedKind)) {
+    const parent =
+      nested && !statedKind && subject === entry.fields.get(nested) ? nested.slice(0, -'.name'.length) : '';
+    const isOwnKind = !parent || MEANS_OBJECT.test(parent) || isKindWord(parent, kind);
+    return subject === name && isOwnNamespace && isOwnKind;
+  }
+  // kube-rs writes `Kind.v1.group/NAME.NAMESPACE`.
+  const text = entry.whole.replaceAll(`/${name}.${metadata.namespace}`, ` ${metadata.namespace}/${name}`);
+  if (!isOwnNamespace && !text.includes(`${metadata.namespace}/${name}`)) return false;
+  const isVouched = statedKind !== undefined || !metadata.namespace || text.includes(metadata.namespace);
+  return [...placesOf(name, text)].some((place) => isPlaceOf(object, place, isVouched));
+}

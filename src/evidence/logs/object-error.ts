@@ -1,0 +1,93 @@
+// The error that is current for one object, among the lines that name it. It reads nothing.
+import { nameOf } from '../../kube/kinds.ts';
+import type { LogQuestion } from '../../kube/logs.ts';
+import { uniqueBy } from '../../util/collections.ts';
+import { SECOND } from '../../util/time.ts';
+import type { Log, Placed } from './log.ts';
+import { gistOf, isVague, meaningOf } from './meaning.ts';
+import { hasName, isAbout } from './mentions.ts';
+
+/** For each name: how many lines that contain it are parsed, and how many that are about the object are kept. */
+const MAX_CANDIDATES = 2000;
+const MAX_MENTIONS = 200;
+/** Lines that are closer than this come from one attempt. */
+const ONE_ATTEMPT = 5 * SECOND;
+/** How far above a vague error Ansible prints its task's own. */
+const NEARBY = 30;
+
+export interface Mention extends Placed {
+  readonly log: Log;
+}
+
+export interface Mentions {
+  /** Newest first. */
+  readonly entries: readonly Mention[];
+  /** The search stopped at a limit, so there may be others. */
+  readonly partial: boolean;
+}
+
+/** CSI drivers and Ansible put the error on a line of its own, with no name in it. */
+function withNamelessError(entry: Placed, log: Log): Placed[] {
+  if (entry.text.startsWith('GRPC request')) {
+    const next = log.after(entry);
+    return next?.text.startsWith('GRPC error') ? [next, entry] : [entry];
+  }
+  if (!entry.text.includes('playbook task failed')) return [entry];
+  const task = log.before(entry.start, NEARBY).find(({ text }) => /^(?:fatal|failed): \[/.test(text));
+  return task ? [{ ...entry, text: task.fields.get('msg') ?? task.text }] : [entry];
+}
+
+function search(log: Log, name: string, matches: (entry: Placed) => boolean, since: number): Mentions {
+  const entries: Mention[] = [];
+  let candidates = 0;
+  for (const entry of log.containing(name)) {
+    if (++candidates > MAX_CANDIDATES) return { entries, partial: true };
+    if (!matches(entry)) continue;
+    entries.push(...withNamelessError(entry, log).map((each) => ({ ...each, log })));
+    if (entries.length >= MAX_MENTIONS || (entry.at ?? since) < since) break;
+  }
+  return { entries, partial: false };
+}
+
+/** The entries about the object, back to the first that is older than `since`. */
+export function mentionsIn(log: Log, { object, aliases = [] }: LogQuestion, since: number): Mentions {
+  const { uid, namespace } = object.metadata;
+  if (object.kind === 'Pod' && log.name.pod === nameOf(object) && log.name.namespace === namespace)
+    return { entries: log.before(log.size, MAX_MENTIONS).map((entry) => ({ ...entry, log })), partial: false };
+  const found = [
+    search(log, nameOf(object), (entry) => isAbout(entry, object), since),
+    ...[uid ?? [], aliases].flat().map((alias) => search(log, alias, (entry) => hasName(entry, alias), since)),
+  ];
+  const entries = uniqueBy(
+    found.flatMap(({ entries }) => entries),
+    ({ start }) => String(start),
+  );
+  return { entries: entries.sort((a, b) => b.start - a.start), partial: found.some(({ partial }) => partial) };
+}
+
+/**
+ * The latest error, unless a later attempt got past it. Otherwise the latest line that says what is waited for.
+ * `mentions` are newest first.
+ */
+export function currentAmong(mentions: readonly Mention[], since: number): Mention | undefined {
+  const recent = mentions.filter(({ at = since }) => at >= since);
+  const meanings = recent.map(meaningOf);
+  const having = (meaning: string): Mention[] => recent.filter((_, index) => meanings[index] === meaning);
+  const [errors, waits, successes] = [having('error'), having('waiting'), having('success')];
+
+  // A line that also came before the error did not prevent it then, so it is no sign of progress now.
+  const isOvertaken = (line: Mention, signs: readonly Mention[]): boolean => {
+    const place = recent.indexOf(line);
+    const routine = new Set(recent.slice(place).map(gistOf));
+    const isLater = ({ at }: Mention): boolean =>
+      at === undefined || line.at === undefined || at - line.at > ONE_ATTEMPT;
+    return recent.slice(0, place).some((each) => signs.includes(each) && isLater(each) && !routine.has(gistOf(each)));
+  };
+  const isCurrentError = (line: Mention | undefined): boolean =>
+    line !== undefined && !isOvertaken(line, [...successes, ...waits]);
+
+  const [telling, [wait]] = [errors.find((each) => !isVague(each)), waits];
+  if (isCurrentError(telling)) return telling;
+  if (wait && !isOvertaken(wait, successes)) return wait;
+  return isCurrentError(errors[0]) ? errors[0] : undefined;
+}
