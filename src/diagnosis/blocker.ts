@@ -3,6 +3,7 @@
 import type { Controller } from '../evidence/controllers/controller.ts';
 import { type KubeObject, kindKey, nameOf } from '../kube/kinds.ts';
 import { earliest, parseTime } from '../util/time.ts';
+import type { RootError } from './errors.ts';
 import type { Cause, ForceDelete } from './types.ts';
 
 /** One object that another waits for, and why it waits. */
@@ -33,6 +34,8 @@ export interface Decision {
   readonly exclusive: boolean;
   /** The controller of the finalizer that blocks it. */
   readonly controller?: Controller | undefined;
+  /** The error that explains the wait. */
+  readonly error?: RootError | undefined;
 }
 
 /** An object, and everything that it waits for. */
@@ -55,6 +58,7 @@ export interface Blocker {
   /** Those of the followed objects that it does wait for. */
   readonly heldBy?: readonly WaitGraph[];
   readonly controller?: Controller | undefined;
+  readonly error?: RootError | undefined;
   /** For a wait that is not a deletion: when it began, or 0 if that is not known. */
   readonly since?: number | undefined;
   /** It is stuck only once something in `heldBy` is. */
@@ -90,7 +94,7 @@ function stuckTime(began: number | undefined, blocker: Blocker, stuckAfter: numb
 }
 
 export function decide(object: KubeObject, blocker: Blocker, stuckAfter: number, now: number): WaitGraph {
-  const { cause, controller, pod, heldBy = [] } = blocker;
+  const { cause, controller, error, pod, heldBy = [] } = blocker;
   const began = deletedAt(object, now) ?? blocker.since;
   const stuckAt = pod?.stuck === undefined ? stuckTime(began, blocker, stuckAfter) : pod.stuckAt;
   const diagnosis: Decision = {
@@ -104,6 +108,7 @@ export function decide(object: KubeObject, blocker: Blocker, stuckAfter: number,
     stuckAt,
     cause,
     controller,
+    error,
     forceDelete: pod?.forceDelete ?? 'useless',
     containersStopped:
       pod?.containersStopped ?? (heldBy.length > 0 && heldBy.every((each) => each.diagnosis.containersStopped)),

@@ -1,9 +1,9 @@
 import { type Blocker, type Decision, decide, deletedAt } from '../diagnosis/blocker.ts';
 import { type KubeObject, labelOfObject } from '../kube/kinds.ts';
 import { unique, uniqueBy } from '../util/collections.ts';
-import { sanitize } from '../util/text.ts';
+import { sanitize, truncate } from '../util/text.ts';
 import { formatDuration } from '../util/time.ts';
-import { type Answer, cleaned, type Explanation, type Step } from './explanation.ts';
+import { type Answer, cleaned, type Explanation, evidence as evidenceOf, type Step } from './explanation.ts';
 
 export const NOT_TERMINATING: Explanation = { summary: 'It is not being deleted, and nothing blocks it.' };
 
@@ -41,6 +41,7 @@ export function answerOf(
   const state = since === undefined ? (explanation.state ?? waits) : describeDeletion(decision, blocker, since, now);
   const diagnosis = {
     ...decision,
+    error: decision.error && { ...decision.error, text: evidenceOf('', truncate(decision.error.text, 600)).text },
     headline: sanitize(explanation.headline ?? `${labelOfObject(object)} ${state}`),
     summary: sanitize(summary),
     verdict: explanation.verdict ?? 'A force delete does not remove finalizers or the objects that it waits for.',

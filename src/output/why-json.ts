@@ -9,7 +9,7 @@ export function flatten(graphs: readonly Answer[]): Diagnosis[] {
 }
 
 export function diagnosisJson({ diagnosis, heldBy }: Answer): object {
-  const { verdict, controller, down = [], nextSteps } = diagnosis;
+  const { verdict, controller, error, down = [], nextSteps } = diagnosis;
   return {
     ...pick(diagnosis, 'apiVersion', 'kind', 'namespace', 'name', 'uid', 'node', 'stuck', 'cause', 'forceDelete'),
     forceDeleteReason: verdict,
@@ -17,6 +17,7 @@ export function diagnosisJson({ diagnosis, heldBy }: Answer): object {
     down,
     nextSteps: nextSteps.map((step) => pick(step, 'code', 'text', 'command', 'operation')),
     waitsFor: heldBy.flatMap((each) => each.diagnosis.uid ?? []),
+    error: error && pick(error, 'class', 'text', 'source'),
     controller:
       controller &&
       pick(controller, 'state', 'namespace', 'name', 'clue', 'logs', 'candidates', 'missingRule', 'lastError'),

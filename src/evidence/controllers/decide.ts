@@ -8,7 +8,7 @@ import { formatDuration, MINUTE, parseTime } from '../../util/time.ts';
 import { isBuiltInGroup } from './clues.ts';
 import type { Controller, MissingRule, WorkloadName } from './controller.ts';
 import { type Candidate, isNodeAgentOf, type Question } from './rank.ts';
-import { type Account, type Target, userNameOf } from './rbac.ts';
+import { missingRuleFor, userNameOf } from './rbac.ts';
 import { healthOf, imagesOf, isScaledToZero, type Runner } from './runners.ts';
 
 export interface Findings extends Pick<Question, 'target' | 'refused'> {
@@ -70,21 +70,10 @@ export function describeLease(lease: Lease, now: number): string {
   return `the leader Lease ${fullName(lease)} ${state}`;
 }
 
-function ruleFor(serviceAccount: Account, { group, resource }: Target, verbs: readonly string[]): MissingRule {
-  const qualified = [resource, group].filter(Boolean).join('.');
-  const role = `${serviceAccount.namespace}-${serviceAccount.name}-${verbs.join('-')}-${qualified}`;
-  const account = `${serviceAccount.namespace}:${serviceAccount.name}`;
-  const command = [
-    kubectl(undefined, 'create', 'clusterrole', role, `--verb=${verbs.join()}`, `--resource=${qualified}`),
-    kubectl(undefined, 'create', 'clusterrolebinding', role, `--clusterrole=${role}`, `--serviceaccount=${account}`),
-  ].join(' && ');
-  return { serviceAccount, apiGroup: group, resource, verbs, command };
-}
-
 function missingRuleOf({ account, access }: Candidate, { target, refused }: Findings): MissingRule | undefined {
   if (!access) return undefined;
   if (refused?.user === userNameOf(account) && !access.verbs.includes(refused.verb))
-    return ruleFor(account, target, [...access.missingReads, refused.verb]);
+    return missingRuleFor(account, target, [...access.missingReads, refused.verb]);
   // A workload with no ServiceAccount of its own, and no rule at all, signs in some other way.
   const usesRbac = account.name !== 'default' || access.watches || access.writesStatus;
   const writes = access.verbs.length === 0 ? ['update', 'patch'] : [];
@@ -92,7 +81,7 @@ function missingRuleOf({ account, access }: Candidate, { target, refused }: Find
   const missing = access.missingReads.filter((verb) => verb !== 'get').length;
   const cannotWatch = isBuiltInGroup(target.group) ? missing === 1 : missing > 0;
   const isFailing = usesRbac && (writes.length > 0 || cannotWatch);
-  return isFailing ? ruleFor(account, target, [...access.missingReads, ...writes]) : undefined;
+  return isFailing ? missingRuleFor(account, target, [...access.missingReads, ...writes]) : undefined;
 }
 
 function describeRule({ serviceAccount, apiGroup, resource, verbs }: MissingRule): string {

@@ -1,7 +1,10 @@
 // Who may do what to one object, from the cluster's roles and bindings. It reads nothing.
+
 import { nameOf, type ObjectOf } from '../../kube/kinds.ts';
+import { kubectl } from '../../kube/kubectl.ts';
 import { groupBy, unique } from '../../util/collections.ts';
 import { familyOf } from '../objects/references.ts';
+import type { MissingRule } from './controller.ts';
 
 type Role = ObjectOf<'Role'> | ObjectOf<'ClusterRole'>;
 type Binding = ObjectOf<'RoleBinding'> | ObjectOf<'ClusterRoleBinding'>;
@@ -72,6 +75,24 @@ export function subjectsOf({ subjects = [], metadata }: Binding): string[] {
   return subjects.map(({ kind, namespace, name = '' }) =>
     kind === 'ServiceAccount' ? userNameOf({ namespace: namespace || (metadata.namespace ?? ''), name }) : name,
   );
+}
+
+/** With a `namespace`, the command grants the rule only there. */
+export function missingRuleFor(
+  serviceAccount: Account,
+  { group, resource }: Target,
+  verbs: readonly string[],
+  namespace?: string,
+): MissingRule {
+  const [base, ...subresource] = resource.split('/');
+  const qualified = [[base, group].filter(Boolean).join('.'), ...subresource].join('/');
+  const name = `${serviceAccount.namespace}-${serviceAccount.name}-${verbs.join('-')}-${qualified.replace('/', '-')}`;
+  const [role, account] = [namespace ? 'role' : 'clusterrole', `${serviceAccount.namespace}:${serviceAccount.name}`];
+  const command = [
+    kubectl(namespace, 'create', role, name, `--verb=${verbs.join()}`, `--resource=${qualified}`),
+    kubectl(namespace, 'create', `${role}binding`, name, `--${role}=${name}`, `--serviceaccount=${account}`),
+  ].join(' && ');
+  return { serviceAccount, apiGroup: group, resource, verbs, command };
 }
 
 function has(list: readonly string[] | undefined, ...wanted: readonly string[]): boolean {
@@ -148,6 +169,12 @@ export class Rbac {
 
   accessOf(subject: string, target: Target): Access {
     return accessFrom(unique(this.#grantsOf(subject, target).map(({ role }) => role)), target);
+  }
+
+  allows(subject: string, verb: string, target: Target): boolean {
+    const covers = ({ apiGroups, resources, resourceNames, verbs }: PolicyRule): boolean =>
+      has(apiGroups, target.group) && has(resources, target.resource) && has(verbs, verb) && !resourceNames?.length;
+    return this.#grantsOf(subject, target).some(({ role }) => role.rules?.some(covers));
   }
 
   /** Whether a wildcard lets it update the target. `broad` is every kind in the whole cluster, as Argo CD has. */

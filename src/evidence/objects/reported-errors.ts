@@ -13,11 +13,17 @@ export interface ReportedError {
   /** Such as `FailedMount (14 times, last 10m ago)`. */
   readonly heading: string;
   readonly message: string;
-  /** When the Event was last seen. */
-  readonly lastAt?: number;
+  /** When the Event or the log line was last seen. */
+  readonly lastAt?: number | undefined;
   readonly writer?: string | undefined;
-  /** Set for an Event that is not a Warning. */
+  /** Set for an Event that is not a Warning, and for a log line below the level of errors. */
   readonly normal?: boolean;
+  /** When a condition's status last changed. */
+  readonly changedAt?: number | undefined;
+  /** A log line about the process, which does not name the object. */
+  readonly general?: boolean;
+  /** From a dump that has the class of a log line, but not its text. */
+  readonly savedClass?: string | undefined;
 }
 
 /** Conditions that are bad when True. Any other is bad when it is not. */
@@ -59,11 +65,12 @@ export function failingConditions(object: CustomObject): ReportedError[] {
     (a, b) => (b.message?.length ?? 0) - (a.message?.length ?? 0),
   );
   return [
-    ...distinct.map(({ type, status, reason, message = '' }) => ({
+    ...distinct.map(({ type, status, reason, message = '', lastTransitionTime }) => ({
       source,
       reason: `${type} ${reason}`,
       heading: `${type}${status ? `=${status}` : ''}${reason ? ` (${reason})` : ''}`,
       message,
+      changedAt: parseTime(lastTransitionTime),
     })),
     ...(object.errors ?? []).map((line) => ({
       source,

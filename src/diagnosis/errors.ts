@@ -1,0 +1,77 @@
+// Which of the errors about an object explains it, whether that is in a log, an Event or a condition.
+import type { ReportedError } from '../evidence/objects/reported-errors.ts';
+import { type Classified, classify, type ErrorClass, soundsLikeFailure } from '../kube/errors/classify.ts';
+import { SIGNS, type Sign } from '../kube/errors/signs.ts';
+import { MINUTE, SECOND } from '../util/time.ts';
+
+export interface RootError extends Classified {
+  /** Empty if a dump saved only the class. */
+  readonly text: string;
+  /** Such as `Event/SyncFailed` or `Log/NAMESPACE/POD`. */
+  readonly source: string;
+  readonly at?: number | undefined;
+  /** It is about the controller's process, and does not name the object. */
+  readonly general?: boolean;
+}
+
+/** client-go's work queue retries at least this often, so a current error is no older. */
+export const LONGEST_BACKOFF = 1000 * SECOND;
+
+/** These stop a controller from seeing any object. Its other errors may be about anything. */
+const STOPS_CONTROLLER: readonly Sign[] = ['rbac', 'kind-missing', 'conversion', 'credentials', 'certificate', 'panic'];
+const VAGUE: readonly Sign[] = ['unknown', 'ignored', 'waiting'];
+/** The sign to assume where only the class is known. */
+const USUAL_SIGNS: Readonly<Record<ErrorClass, Sign>> = {
+  forbidden: 'permission',
+  denied: 'restricted',
+  'missing-dependency': 'object-missing',
+  'in-use': 'in-use',
+  unreachable: 'network',
+  'already-gone': 'already-gone',
+  permanent: 'rejected',
+  waiting: 'waiting',
+  other: 'unknown',
+};
+
+export function rootErrorOf({
+  message,
+  source,
+  lastAt,
+  savedClass,
+  general = false,
+}: Omit<ReportedError, 'reason' | 'heading'>): RootError {
+  const saved = Object.entries(USUAL_SIGNS).find(([name]) => name === savedClass)?.[1];
+  const classified = saved ? { class: SIGNS[saved][0], sign: saved } : classify(message);
+  return { ...classified, text: message, source, at: lastAt, general };
+}
+
+function isFailure({ message, normal, lastAt, savedClass }: ReportedError): boolean {
+  const isWarning = lastAt !== undefined && !normal && message !== '';
+  return isWarning || savedClass !== undefined || soundsLikeFailure(message);
+}
+
+/**
+ * The newest error that says what is wrong, or else the newest that only says that something is.
+ * `since` is when the wait began: an Event from before then is about something else.
+ */
+export function leadingError(errors: readonly ReportedError[], since = 0): RootError | undefined {
+  const failures = errors.filter((each) => isFailure(each) && (each.lastAt ?? since) >= since);
+  const own = failures.filter(({ general }) => !general);
+  const newest = Math.max(0, ...own.map(({ lastAt = 0 }) => lastAt));
+  // A condition's time moves only when its status does, so an old one may be current. It comes second.
+  const isCurrent = ({ lastAt, changedAt, source }: ReportedError): boolean =>
+    lastAt === undefined
+      ? source.startsWith('Log/') || (changedAt ?? -1) >= since
+      : lastAt >= newest - LONGEST_BACKOFF - MINUTE;
+  const groups = [own.filter(isCurrent), own.filter(({ lastAt }) => lastAt === undefined)].map((group) =>
+    group.map(rootErrorOf).filter(({ sign }) => sign !== 'conflict'),
+  );
+  const [best = []] = groups.filter(({ length }) => length > 0);
+  const general = failures.filter((each) => each.general).map(rootErrorOf);
+  return (
+    best.find(({ sign }) => !VAGUE.includes(sign)) ??
+    best.find(({ sign }) => sign === 'unknown') ??
+    general.find(({ sign }) => STOPS_CONTROLLER.includes(sign)) ??
+    best[0]
+  );
+}

@@ -1,0 +1,141 @@
+// What an error of each class means, and the repair that it calls for.
+
+import type { RootError } from '../diagnosis/errors.ts';
+import { accountNamed, missingRuleFor } from '../evidence/controllers/rbac.ts';
+import type { RefusedRequest } from '../kube/errors/classify.ts';
+import type { Sign } from '../kube/errors/signs.ts';
+import { type Step, step } from './explanation.ts';
+
+/** `cause` follows the name of the program that got the error. */
+type Wording = (error: RootError, who: string) => readonly [cause: string, fix?: string];
+
+const UPGRADE = 'a newer version may handle this';
+
+function missingName({ object }: RootError): string {
+  if (!object) return 'the object that the error names';
+  return `${object.kind} ${[object.namespace, object.name].filter(Boolean).join('/')}`;
+}
+
+// biome-ignore format: a table reads best with each cause above its fix
+const WORDINGS: Readonly<Record<Sign, Wording>> = {
+  rbac: ({ rule }, who) => [
+    `lacks RBAC${rule ? ` to ${rule.verb} ${rule.resource}` : ''}`,
+    `Restore the role of ${rule?.user ?? who}, so that it has the RBAC rule that the error names.`],
+  permission: ({ permission }, who) => [
+    `lacks ${permission ? `the permission ${permission}` : 'a permission'}`,
+    `Grant ${permission ?? 'the action that the error names'} to the identity that ${who} uses.`],
+  admission: ({ admission }) => [
+    `has a request refused by ${admission ? `admission ${admission.by} ${admission.name}` : 'admission'}`,
+    `Do what ${admission?.name ?? 'the webhook'} asks, fix its server, or exempt this request from it.`],
+  restricted: () => [
+    'has a request refused by a policy or a quota',
+    'Relax the policy or quota that the error names, at least until the deletion is done.'],
+  protected: () => [
+    'is stopped by deletion protection',
+    'Only if you want to destroy the protected resource, turn off the protection that the error names.'],
+  'object-missing': (error) => [
+    `cannot find ${missingName(error)}`,
+    `Restore ${missingName(error)} until the deletion is done.`],
+  'kind-missing': ({ object }) => [
+    `needs ${object ? `the kind ${object.name}` : 'a kind'}, which the cluster does not serve`,
+    `Install the CRD of ${object?.name ?? 'that kind'} again, at the version in the error, until the deletion is done.`],
+  'in-use': () => [
+    'cannot finish, because something still uses the resource',
+    'Find the user that the error names. Let it finish, or move it off the resource. Cancel or remove it only if its owner agrees.'],
+  'not-empty': () => [
+    'cannot delete the resource, because it is not empty',
+    'Save what you need from the resource. Only if you want to destroy the rest, empty the resource at its provider.'],
+  network: ({ endpoint }, who) => [
+    `cannot reach ${endpoint ?? 'a server that it needs'}`,
+    `Bring ${endpoint ?? 'that server'} back, or fix the address, DNS or network path that ${who} uses for it.`],
+  conversion: () => [
+    'needs a conversion webhook that is down',
+    'Start the operator that serves the conversion webhook, at least until the deletion is done.'],
+  credentials: ({ endpoint }, who) => [
+    `has no valid credentials${endpoint ? ` for ${endpoint}` : ''}`,
+    `Renew or restore the credentials that ${who} uses. Restart it if it reads them only when it starts.`],
+  certificate: ({ endpoint }, who) => [
+    `cannot set up TLS${endpoint ? ` with ${endpoint}` : ''}`,
+    `Renew the certificate that the error names, or give ${who} the CA that signed it.`],
+  throttled: (_, who) => [
+    'is over the rate limit of an API',
+    `Reduce the other calls to that API, or raise its limit. Do not restart ${who}: that makes more calls.`],
+  'already-gone': (_, who) => [
+    'keeps failing on a resource that is already gone',
+    `Retrying cannot help. Check at the provider that the resource is gone. Then upgrade ${who}: ${UPGRADE}.`],
+  'namespace-closed': (_, who) => [
+    'tries to create an object in a Terminating namespace, which Kubernetes never allows',
+    `Retrying cannot help. Upgrade ${who}: ${UPGRADE}. Next time, delete this object before its namespace.`],
+  disabled: () => [
+    'cannot delete the resource, because its server has deletion turned off',
+    'Retrying cannot help. Only if you want to destroy the resource and its data, turn deletion on in that server.'],
+  rejected: (_, who) => [
+    'sends a request that can never succeed',
+    `Retrying cannot help. Correct the setting that the error names, or upgrade ${who}: ${UPGRADE}.`],
+  panic: (_, who) => [
+    'crashes on a bug',
+    `Retrying cannot help. Upgrade ${who}: ${UPGRADE}.`],
+  paused: () => [
+    'is paused',
+    'Clear the pause that the message names. Ask first why it was set.'],
+  approval: () => [
+    'waits for a person to approve the deletion',
+    'Only if you want to delete what the message names, approve the deletion.'],
+  hook: () => [
+    'waits for a hook or a Job',
+    'Find the hook or Job that the message names, and fix what keeps it from succeeding.'],
+  waiting: () => [
+    'is waiting',
+    'Check what the message says that it waits for, and fix that.'],
+  'bad-state': () => [
+    'cannot act on the resource in its current state',
+    'Look at the resource at its provider. Let its operation end or repair it there. Or delete it there, if you do not need it.'],
+  ignored: (_, who) => [
+    'ignores this object',
+    `Put back the class, label or setting that makes ${who} handle this object. The message may name it.`],
+  conflict: () => ['conflicts with another writer'],
+  unknown: () => ['keeps failing'],
+};
+
+/** One sentence. `who` got the error, such as `the CSI driver`. */
+export function errorCause(error: RootError, who: string): string {
+  return `${who.replace(/^(the|its) /, (word) => word.charAt(0).toUpperCase() + word.slice(1))} ${WORDINGS[error.sign](error, who)[0]}.`;
+}
+
+export function howToGrant(isInClosedNamespace: boolean): string {
+  return isInClosedNamespace
+    ? 'A Terminating namespace takes no new Role, so grant it for the whole cluster, and take it back afterwards'
+    : 'Restore its role, or run';
+}
+
+/** Anyone who can write an Event can forge an error, so no printed command hands out the keys to the cluster. */
+function givesTooMuch({ verb, group, resource }: RefusedRequest, isClusterWide: boolean): boolean {
+  if (/^(escalate|bind|impersonate|approve|sign)$/.test(verb) || /\/(exec|attach|proxy|token)$/.test(resource))
+    return true;
+  const writes = !/^(get|list|watch|delete)$/.test(verb);
+  return (writes && /^(rbac|admissionregistration)\./.test(group)) || (isClusterWide && resource === 'secrets');
+}
+
+/**
+ * Repairs only: none deletes anything, and an error that was not recognised has none.
+ * `closedNamespace` is Terminating, so no Role can be created in it.
+ */
+export function errorSteps(error: RootError, who: string, closedNamespace?: string): Step[] {
+  const { rule } = error;
+  const account = rule && accountNamed(rule.user);
+  const isClosed = rule?.namespace !== undefined && rule.namespace === closedNamespace;
+  if (!rule || !account || givesTooMuch(rule, isClosed || !rule.namespace)) {
+    const [, fix] = WORDINGS[error.sign](error, who);
+    return fix ? [step('repair', fix)] : [];
+  }
+  const verbs = ['list', 'watch'].includes(rule.verb) ? ['get', 'list', 'watch'] : [rule.verb];
+  const { command } = missingRuleFor(account, rule, verbs, isClosed ? undefined : rule.namespace);
+  const how = howToGrant(isClosed);
+  return [
+    step(
+      'repair',
+      `Let ServiceAccount ${account.namespace}/${account.name} ${rule.verb} ${rule.resource}. ${how}`,
+      command,
+    ),
+  ];
+}
