@@ -2,7 +2,6 @@ import { actsOnParent, metadataOf, type Request } from '../kube/admission/reques
 import type { Kind, Metadata } from '../kube/kinds.ts';
 import type { ClusterView } from '../kube/view.ts';
 import { isControlPlane } from '../policy/callers.ts';
-import type { Policy } from '../policy/policy.ts';
 import { policySubjectOf, resolveIn, subjectOf } from '../policy/resolve.ts';
 import type { Settings } from '../policy/settings.ts';
 import type { Finding } from '../rules/finding.ts';
@@ -12,11 +11,8 @@ import { findingOf, hasYielded } from './lower.ts';
 import { type RunContext, runRule, type WordedProblem } from './run-rule.ts';
 
 export interface JudgeContext extends RunContext {
-  readonly policy: Policy;
   /** If these are not given, they are looked up when an override needs them. */
   readonly namespaceLabels?: Labels | undefined;
-  /** The time by which overrides and exceptions expire, where the view shows an earlier moment. */
-  readonly now?: number;
 }
 
 export interface Judgement {
@@ -62,7 +58,15 @@ export async function judge(request: Request, context: JudgeContext): Promise<Ju
 
   const metadata = await targetMetadata(request, view);
   const automation = policy.isAutomation(request.user);
-  const lowering = { ...resolution, request, automation, metadata, now, worstCase: context.worstCase !== undefined };
+  const lowering = {
+    ...resolution,
+    policy,
+    request,
+    automation,
+    metadata,
+    now,
+    worstCase: context.worstCase !== undefined,
+  };
   const findings = rules.flatMap((rule, index) =>
     (problems[index] ?? []).map((problem) => findingOf(rule, problem, lowering)),
   );

@@ -58,7 +58,12 @@ function shortenSleeps(spec: PodSpec, grace: number): PatchOperation[] {
   );
 }
 
-function clamp(request: Request, pod: Pod, resolution: Resolution, now: number): Mutation | undefined {
+function clamp(
+  request: Request,
+  pod: Pod,
+  resolution: Resolution,
+  { policy, now }: MutateContext,
+): Mutation | undefined {
   const { settings, undecided } = resolution;
   const { action, options } = settings.rule(gracePeriodLimits);
   const grace = graceOf(pod.spec);
@@ -66,7 +71,7 @@ function clamp(request: Request, pod: Pod, resolution: Resolution, now: number):
     return undefined;
   const clamped = Math.min(Math.max(grace, options.minSeconds), options.maxSeconds);
   if (clamped === grace || undecided.some((layer) => layer.rules?.[gracePeriodLimits.id])) return undefined;
-  const context = { ...resolution, request, automation: false, metadata: pod.metadata, now };
+  const context = { ...resolution, policy, request, automation: false, metadata: pod.metadata, now };
   const findingThat = (verb: string): Finding => {
     const message = `The grace period of pod ${targetOf(request)} ${verb} changed from ${grace}s to ${clamped}s.`;
     const fix = `Set terminationGracePeriodSeconds between ${options.minSeconds} and ${options.maxSeconds}.`;
@@ -80,7 +85,8 @@ function clamp(request: Request, pod: Pod, resolution: Resolution, now: number):
 }
 
 /** Only a new pod is changed, never a template, so that git and the cluster do not drift apart. */
-export function mutate(request: Request, { policy, now, namespaceLabels }: MutateContext): Mutation {
+export function mutate(request: Request, context: MutateContext): Mutation {
+  const { policy, now, namespaceLabels } = context;
   const pod = request.object as Pod | undefined;
   if (!pod || request.operation !== 'CREATE' || request.resource !== 'pods' || request.group !== '') {
     return { patch: [], findings: [], settings: policy.base };
@@ -88,6 +94,6 @@ export function mutate(request: Request, { policy, now, namespaceLabels }: Mutat
   const resolution = policy.resolve(subjectOf(request, namespaceLabels), now);
   const { settings, undecided } = resolution;
   if (undecided.some(({ mode }) => mode === 'audit')) return { patch: [], findings: [], settings };
-  const { patch = [], findings = [] } = clamp(request, pod, resolution, now) ?? {};
+  const { patch = [], findings = [] } = clamp(request, pod, resolution, context) ?? {};
   return { patch: [...annotate(pod, resolution), ...patch], findings, settings };
 }

@@ -1,4 +1,5 @@
 import type { Request } from '../kube/admission/request.ts';
+import { STATUS_CODES } from '../rules/custom/spec.ts';
 import type { Finding } from '../rules/finding.ts';
 import { groupBy } from '../util/collections.ts';
 import { truncate } from '../util/text.ts';
@@ -28,7 +29,7 @@ export interface Answer {
 }
 
 export function lineOf({ rule, message, fix }: Finding): string {
-  return `[${rule}] ${message} ${fix}`;
+  return `[${rule}] ${message} ${fix}`.trimEnd();
 }
 
 const fits = (line: string): boolean => line.length <= WARNING_LENGTH;
@@ -46,7 +47,7 @@ function warningsOf(finding: Finding): string[] {
   const whole = messages.map((each) => lineOf({ ...finding, message: each })).find(fits);
   if (whole) return [whole];
   const alone = messages.find((each) => fits(prefix + each)) ?? messages.at(-1) ?? '';
-  return [...wrapped(prefix, alone), ...[prefix + fix].filter(fits)];
+  return [...wrapped(prefix, alone), ...(fix ? [prefix + fix] : []).filter(fits)];
 }
 
 function aboutFindings({ findings, breakGlass }: Judgement): Partial<ReviewResponse> {
@@ -64,10 +65,11 @@ function aboutFindings({ findings, breakGlass }: Judgement): Partial<ReviewRespo
       .join('\n');
     return [rule, truncate(text, 1024)];
   });
+  const reason = denials[0]?.reason ?? 'Forbidden';
   const operation = better?.action === 'deny' && better.operation;
   const message = [...denials.slice(0, MAX_DENIALS).map(lineOf), operation, breakGlass].filter(Boolean).join('\n');
   return {
-    ...(denials.length > 0 && { allowed: false, status: { code: 403, reason: 'Forbidden', message } }),
+    ...(denials.length > 0 && { allowed: false, status: { code: STATUS_CODES[reason], reason, message } }),
     ...(warnings.length > 0 && { warnings }),
     auditAnnotations: Object.fromEntries(notes),
   };

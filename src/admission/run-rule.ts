@@ -1,5 +1,6 @@
 import { type Request, targetOf } from '../kube/admission/request.ts';
 import { type ClusterView, observed, type Question, type Unknown } from '../kube/view.ts';
+import type { Policy } from '../policy/policy.ts';
 import type { Settings } from '../policy/settings.ts';
 import type { Finding } from '../rules/finding.ts';
 import type { Aside, Problem, Problems, Rule } from '../rules/rule.ts';
@@ -15,6 +16,9 @@ const ASIDES: readonly Aside[] = [
 export type WordedProblem = Omit<Problem, 'message' | 'caveat'> & Pick<Finding, 'message' | 'shorter'>;
 
 export interface RunContext {
+  readonly policy: Policy;
+  /** The time by which rules, overrides and exceptions go, where the view shows an earlier moment. */
+  readonly now?: number;
   readonly view: ClusterView;
   /** A rule that throws is skipped. */
   readonly onRuleError: (ruleId: string, error: unknown) => void;
@@ -64,7 +68,11 @@ export function runRule(
     });
     const diagnosis = settings.watchdog;
     const optionsOf = <Others>(other: Rule<Others>): Others => settings.rule(other).options;
-    const result = rule.check(request, { options, view, diagnosis, workloads: diagnosis.workloads, optionsOf });
+    const {
+      policy: { workloads, protections },
+      now = view.now(),
+    } = context;
+    const result = rule.check(request, { options, view, diagnosis, workloads, optionsOf, now, protections });
     const finish = (reported: Problems): WordedProblem[] => {
       const problems = 'fix' in reported ? [reported] : reported;
       return (limit ? partlyChecked(limit, problems, rule, request) : problems).map(worded);

@@ -1,9 +1,10 @@
 // A policy file as it is written, once it has passed the schema.
 
 import type { PodCause } from '../diagnosis/types.ts';
-import type { LabelSelector } from '../kube/kinds.ts';
 import type { WorkloadEntry } from '../kube/pods/workload-table.ts';
+import type { CustomRuleSpec } from '../rules/custom/spec.ts';
 import type { Action, Mode } from '../rules/finding.ts';
+import type { Protection } from '../rules/rule.ts';
 import { isRecord } from '../util/prune.ts';
 
 export const API_VERSION = 'graceguard.dev/v1';
@@ -35,24 +36,16 @@ export interface Watchdog<Time> {
 
 export interface Layer {
   readonly mode?: Mode;
-  readonly breakGlass?: boolean;
+  readonly contact?: string;
+  readonly breakGlass?: boolean | { readonly maxDuration?: string; readonly requireReason?: boolean };
   readonly events?: boolean;
   readonly rules?: Readonly<Record<string, RuleSection>>;
   readonly watchdog?: { readonly [Key in keyof Watchdog<string>]?: Partial<Watchdog<string>[Key]> };
 }
 
-export interface Callers {
-  readonly users?: readonly string[];
-  readonly groups?: readonly string[];
-}
-
-export interface Match extends Callers {
-  readonly namespaces?: readonly string[];
-  readonly kinds?: readonly string[];
-  readonly names?: readonly string[];
-  readonly namespaceSelector?: LabelSelector;
-  readonly objectSelector?: LabelSelector;
-}
+export type ProtectEntry = Protection['entry'];
+export type Match = ProtectEntry['match'];
+export type Callers = Pick<Match, 'users' | 'groups'>;
 
 export interface Override extends Layer {
   readonly match: Match;
@@ -63,8 +56,13 @@ export interface Override extends Layer {
 export interface PolicyFile extends Layer {
   readonly automation?: Callers;
   readonly workloads?: readonly WorkloadEntry[];
+  readonly protect?: readonly ProtectEntry[];
+  readonly customRules?: readonly CustomRuleSpec[];
   readonly overrides?: readonly Override[];
 }
+
+/** The lists that add up across files, so that no team's file drops another's entries. */
+export const ADDED_LISTS = ['workloads', 'protect', 'customRules', 'overrides'] as const;
 
 /** Key by key. A list replaces a list. */
 export function merge<T>(base: T, over: T): T {

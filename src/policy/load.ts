@@ -1,14 +1,17 @@
+import { LRUCache } from 'lru-cache';
 import { dotted, type SourceDocument } from '../files/document.ts';
 import { parseDocuments } from '../files/parse.ts';
 import { filesUnder, isFolder } from '../files/sources.ts';
 import { MEBIBYTE, readTextSync } from '../files/text.ts';
+import { valueAt } from '../kube/pods/workload-table.ts';
 import type { Mode } from '../rules/finding.ts';
 import { UserError } from '../util/errors.ts';
 import { isRecord } from '../util/prune.ts';
-import { type Callers, merge, type PolicyFile } from './format.ts';
+import { ADDED_LISTS, type Callers, merge, type PolicyFile } from './format.ts';
 import { Policy } from './policy.ts';
+import { policySchema } from './schema.ts';
 import { sharedKeysOf } from './shared-keys.ts';
-import { meaningProblems, type PolicyProblem, schemaProblems } from './validate.ts';
+import { meaningProblems, type PolicyProblem, problemsBy } from './validate.ts';
 
 const MAX_POLICY_BYTES = 4 * MEBIBYTE;
 const MAX_PROBLEMS = 20;
@@ -31,25 +34,33 @@ export function readPolicyTexts(path: string): PolicyText[] {
   return files.map((file) => ({ file, text: readTextSync(file) }));
 }
 
-const MAY_BE_EMPTY =
-  /^(rules(\.[^.]+)?|overrides|workloads|reason|automation(\.(users|groups))?|watchdog(\.(notify|resolve))?)$/;
+const MAY_BE_EMPTY = [
+  /^(rules(\.[^.]+)?|overrides|workloads|protect|customRules|reason)$/,
+  /^(automation(\.(users|groups))?|watchdog(\.(notify|resolve))?)$/,
+  /^customRules\.(matchConditions|lookups|variables)$/,
+];
 
 /** A section whose entries are all commented out is null, and a bare `off` is false in YAML 1.1 and after Helm. */
 function tidy(value: unknown, path = ''): unknown {
-  if (value === false && /^rules\.[^.]+\.action$/.test(path)) return 'off';
-  if (Array.isArray(value)) return path === 'overrides' ? value.map((item) => tidy(item)) : value;
+  if (value === false && /^(rules\.[^.]+|customRules)\.action$/.test(path)) return 'off';
+  if (Array.isArray(value)) return value.map((item) => tidy(item, path === 'overrides' ? '' : path));
   if (!isRecord(value) || path.split('.').length > 2) return value;
   const entries = Object.entries(value).flatMap(([key, item]) => {
     const below = path ? `${path}.${key}` : key;
-    return item === null && MAY_BE_EMPTY.test(below) ? [] : [[key, tidy(item, below)]];
+    return item === null && MAY_BE_EMPTY.some((pattern) => pattern.test(below)) ? [] : [[key, tidy(item, below)]];
   });
   return Object.fromEntries(entries);
 }
 
-function failOn(parts: readonly Part[], problemsIn: (value: unknown) => PolicyProblem[]): void {
+/** Throws with the file, line and cause of each problem. `whole` names a document, for a problem that has no path. */
+export function failOn(
+  parts: readonly Part[],
+  problemsIn: (value: unknown) => PolicyProblem[],
+  whole = 'the policy',
+): void {
   const lines = parts.flatMap(({ file, lineOf, value }) =>
     problemsIn(value)
-      .map(({ path, text }) => ({ line: lineOf(path), text: `${dotted(path) || 'the policy'}: ${text}` }))
+      .map(({ path, text }) => ({ line: lineOf(path), text: `${dotted(path) || whole}: ${text}` }))
       .sort((a, b) => a.line - b.line)
       .map(({ line, text }) => `${file}:${line}: ${text}`),
   );
@@ -58,14 +69,24 @@ function failOn(parts: readonly Part[], problemsIn: (value: unknown) => PolicyPr
   throw new UserError([...lines.slice(0, MAX_PROBLEMS), ...rest].join('\n'));
 }
 
-/** Later files win key by key. Overrides, workloads and automation add up, so no team's file drops another's. */
+/** Later files win key by key, but lists of entries and the callers in `automation` add up. */
 function combine(base: PolicyFile, next: PolicyFile): PolicyFile {
   const both = (key: keyof Callers): string[] => [...(base.automation?.[key] ?? []), ...(next.automation?.[key] ?? [])];
-  const overrides = [...(base.overrides ?? []), ...(next.overrides ?? [])];
-  const workloads = [...(base.workloads ?? []), ...(next.workloads ?? [])];
+  const lists = ADDED_LISTS.map((key) => [key, [...(base[key] ?? []), ...(next[key] ?? [])]] as const);
   const automation = { users: both('users'), groups: both('groups') };
-  return { ...merge(base, next), automation, overrides, ...(workloads.length > 0 && { workloads }) };
+  return {
+    ...merge(base, next),
+    automation,
+    overrides: [],
+    ...Object.fromEntries(lists.filter(([, list]) => list.length > 0)),
+  };
 }
+
+/** Compiling a schema is slow, and it changes only with the ids of the custom rules. */
+const validators = new LRUCache<string, ReturnType<typeof problemsBy>>({
+  max: 2,
+  memoMethod: (ids) => problemsBy(() => policySchema(JSON.parse(ids))),
+});
 
 export async function parsePolicy(texts: readonly PolicyText[], label: string, mode?: Mode): Promise<Policy> {
   const parts = texts.flatMap(({ file, text }): Part[] => {
@@ -73,17 +94,16 @@ export async function parsePolicy(texts: readonly PolicyText[], label: string, m
       throw new UserError(`${file} is over the limit of ${MAX_POLICY_BYTES / MEBIBYTE} MiB for a policy.`);
     // A file that is being written is empty for a moment, and must not reset its settings to the defaults.
     if (text === '') throw new UserError(`${file}:1: the file is empty.`);
-    return [...parseDocuments(text, file, { strict: true })].map(({ value, lineOf }) => ({
-      file,
-      lineOf,
-      value: tidy(value),
-    }));
+    return [...parseDocuments(text, file, { strict: true })]
+      .filter(({ value }) => valueAt(value, 'kind') !== 'PolicyTest')
+      .map(({ value, lineOf }) => ({ file, lineOf, value: tidy(value) }));
   });
   if (parts.length === 0)
     throw new UserError(
       `${label} has no policy. A policy starts with "apiVersion: graceguard.dev/v1" and "kind: Policy".`,
     );
-  failOn(parts, schemaProblems);
+  const ids = parts.flatMap(({ value }) => valueAt(value, 'customRules') ?? []).map((rule) => valueAt(rule, 'id'));
+  failOn(parts, validators.memo(JSON.stringify(ids.filter((id) => typeof id === 'string'))));
   const whole = parts.reduce<PolicyFile>((base, { value }) => combine(base, value as PolicyFile), {});
   const policy = new Policy(whole, mode, sharedKeysOf(parts));
   failOn(parts, (value) => meaningProblems(value as PolicyFile, policy));

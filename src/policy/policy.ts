@@ -4,12 +4,13 @@ import type { Request, User } from '../kube/admission/request.ts';
 import { gracePathOf, WorkloadTable } from '../kube/pods/workload-table.ts';
 import type { Mode } from '../rules/finding.ts';
 import { RULES } from '../rules/index.ts';
-import { type Rule, requestKey, watchedRequests } from '../rules/rule.ts';
+import { type Protection, type Rule, requestKey, watchedRequests } from '../rules/rule.ts';
 import { indexBy, unique } from '../util/collections.ts';
 import { BUILT_IN_AUTOMATION } from './callers.ts';
 import { type Callers, type Layer, merge, type Override, type PolicyFile } from './format.ts';
 import { callerMatcher, needsNamespaceLabels, type Subject } from './match.ts';
 import { type CompiledOverride, Overrides } from './overrides.ts';
+import { protectionOf } from './protect.ts';
 import { type Settings, settingsOf } from './settings.ts';
 import type { SharedKey } from './shared-keys.ts';
 
@@ -25,6 +26,7 @@ export class Policy {
   readonly workloads: WorkloadTable;
   /** Every rule, with its triggers for those kinds. The schema, the registration and the reports follow from this. */
   readonly rules: readonly Rule[];
+  readonly protections: readonly Protection[];
   /** What applies where no override does. */
   readonly base: Settings;
   readonly digest: string;
@@ -44,6 +46,7 @@ export class Policy {
     this.file = mode ? { ...file, mode } : file;
     this.#forced = mode === 'audit' ? { mode, events: false, watchdog: { dryRun: true } } : {};
     this.workloads = new WorkloadTable(file.workloads);
+    this.protections = file.protect?.map(protectionOf) ?? [];
     this.rules = RULES.map((rule) =>
       rule.triggersFor
         ? { ...rule, triggers: [...rule.triggers, ...this.workloads.all.flatMap(rule.triggersFor)] }

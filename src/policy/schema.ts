@@ -1,10 +1,11 @@
 import { POD_CAUSES } from '../diagnosis/types.ts';
-import { ACTIONS, MODES } from '../rules/finding.ts';
-import type { Rule } from '../rules/rule.ts';
+import { actionKeys, CUSTOM_RULES_SCHEMA } from '../rules/custom/spec.ts';
+import { MODES } from '../rules/finding.ts';
+import { RULES } from '../rules/index.ts';
 import { flag, integer, NAME, section, text } from '../rules/shared/options.ts';
+import { selector } from '../rules/shared/selector-schema.ts';
 import { DURATION_PATTERN } from '../util/time.ts';
 import { API_VERSION, NOTIFY_FORMATS } from './format.ts';
-import { Policy } from './policy.ts';
 import { DEFAULT_MODE, WATCHDOG_DEFAULTS } from './settings.ts';
 import { matchableKinds, WORKLOADS_SCHEMA } from './workloads.ts';
 
@@ -17,7 +18,7 @@ const NEVER_REMOVED = ['not-terminating', 'mirror-pod', 'admission-blocked', 'fi
 /** A name that no namespace can have, such as `a, b` in one string, would silently match nothing. */
 const NAMESPACE = { type: 'string', title: 'a name of lower-case letters, digits, - and *', pattern: '^[a-z0-9*-]+$' };
 
-function duration(description: string, fallback: string): Schema {
+function duration(description: string, fallback?: string): Schema {
   return text(description, {
     title: 'a duration such as 90s, 5m or 1h30m',
     pattern: DURATION_PATTERN,
@@ -36,32 +37,26 @@ function callers(minItems: number): Schema {
   };
 }
 
-function selector(description: string): Schema {
-  const requirement = section(
-    'One condition on a label.',
-    {
-      key: NAME,
-      operator: { enum: ['In', 'NotIn', 'Exists', 'DoesNotExist'] },
-      values: { type: 'array', items: { type: 'string' } },
-    },
-    { required: ['key', 'operator'] },
-  );
-  return section(description, {
-    matchLabels: { type: 'object', additionalProperties: { type: 'string' } },
-    matchExpressions: { type: 'array', items: requirement },
-  });
+function rulesSection(customIds: readonly string[] | undefined): Schema {
+  const custom = section('A custom rule.', actionKeys(undefined, undefined));
+  const rules = [
+    ...(customIds ?? []).map((id) => [id, custom]),
+    ...RULES.map(({ id, summary, action, denyAutomation = false, options }) => [
+      id,
+      section(summary, { ...actionKeys(action, denyAutomation), ...options }),
+    ]),
+  ];
+  const additionalProperties = customIds ? false : custom;
+  return section('A rule that is not named keeps its defaults.', Object.fromEntries(rules), { additionalProperties });
 }
 
-function ruleSection(rule: Rule): Schema {
-  return section(rule.summary, {
-    action: {
-      description: 'YAML 1.1 reads a bare off as false, so false means off.',
-      enum: [...ACTIONS, false],
-      default: rule.action,
-    },
-    denyAutomation: flag('Deny automation too. Otherwise it is only warned.', rule.denyAutomation ?? false),
-    ...rule.options,
-  });
+/** In a document with no custom rule, every rule that is named is a built-in one. */
+function builtInUnlessListed(): Schema {
+  const layer = (more = {}): Schema => {
+    const rules = { type: 'object', propertyNames: { enum: RULES.map(({ id }) => id) } };
+    return { type: 'object', properties: { rules, ...more } };
+  };
+  return { if: { required: ['customRules'] }, else: layer({ overrides: { type: 'array', items: layer() } }) };
 }
 
 function watchdogSection(): Schema {
@@ -100,17 +95,27 @@ function watchdogSection(): Schema {
 
 const LAYER = {
   mode: { description: 'audit changes nothing; warn turns denials into warnings.', enum: MODES, default: DEFAULT_MODE },
-  breakGlass: flag('Let the graceguard.dev/allow annotation bypass a rule.', true),
+  contact: text('Ends every denial, such as "Ask in #platform."', { maxLength: 200 }),
+  breakGlass: section(
+    'Whether the graceguard.dev/allow annotation bypasses a rule: true, false, or the limits under which it does.',
+    {
+      maxDuration: duration('How far ahead graceguard.dev/allow-until may be. It makes that annotation required.'),
+      requireReason: flag('Require the annotation graceguard.dev/allow-reason.', false),
+    },
+    { type: ['object', 'boolean'], default: true },
+  ),
   events: flag('Record findings as Events. Unless set, it is off in audit mode.', undefined),
   rules: { $ref: '#/definitions/rules' },
   watchdog: { $ref: '#/definitions/watchdog' },
 };
 
-function overrideSection(): Schema {
-  const match = section('Where the override applies. Every key given must match; users and groups count as one.', {
+const EXPIRES = text('Its last day in UTC, or an RFC 3339 time.');
+
+function matchSection(kinds: string): Schema {
+  return section('Where it applies. Every key given must match; users and groups count as one.', {
     namespaces: { ...names('Namespace', 1), items: NAMESPACE },
     kinds: {
-      description: 'The kinds of object acted on. For a scale or an eviction, that is the workload or the pod.',
+      description: kinds,
       type: 'array',
       minItems: 1,
       // Any other kind must be in `workloads`, which may be in another file.
@@ -121,13 +126,31 @@ function overrideSection(): Schema {
     objectSelector: selector("Selects on the object's labels."),
     ...callers(1),
   });
-  const expires = text('Its last day in UTC, or an RFC 3339 time.');
-  const reason = text('Why it is needed.');
-  return section('An exception.', { match, reason, expires, ...LAYER }, { required: ['match'] });
 }
 
-/** The JSON Schema of a policy file. `npm run generate` publishes it in policies/. */
-export function policySchema({ rules } = new Policy()): Schema {
+function overrideSection(): Schema {
+  const match = matchSection(
+    'The kinds of object acted on. For a scale or an eviction, that is the workload or the pod.',
+  );
+  const reason = text('Why it is needed.');
+  return section('An exception.', { match, reason, expires: EXPIRES, ...LAYER }, { required: ['match'] });
+}
+
+function protectSection(): Schema {
+  const properties = {
+    match: matchSection('The kinds to protect. Give a custom kind with its API group, as Kafka.kafka.strimzi.io.'),
+    reason: text('Why they are protected. A denial quotes it.'),
+    starts: text('Its first day in UTC, or an RFC 3339 time.'),
+    expires: EXPIRES,
+  };
+  return section('Objects that may not be deleted.', properties, { required: ['match'] });
+}
+
+/**
+ * The JSON Schema of a policy file. The loader knows the `customIds` of all the files, and the schema that
+ * `npm run generate` publishes in policies/ does not.
+ */
+export function policySchema(customIds?: readonly string[]): Schema {
   const automation = section(
     "Callers that are warned and not denied, besides service accounts and the clouds' own users.",
     callers(0),
@@ -140,18 +163,15 @@ export function policySchema({ rules } = new Policy()): Schema {
     ...LAYER,
     automation,
     workloads: WORKLOADS_SCHEMA,
+    protect: { description: 'For the rule deletion-protection.', type: 'array', items: protectSection() },
+    customRules: CUSTOM_RULES_SCHEMA,
     overrides: { description: 'Merged key by key, in order.', type: 'array', items: overrideSection() },
   };
   return {
     $schema: 'http://json-schema.org/draft-07/schema#',
     title: 'graceguard policy',
     ...section('What graceguard warns about, denies and removes.', properties, { required: ['apiVersion', 'kind'] }),
-    definitions: {
-      rules: section(
-        'A rule that is not named keeps its defaults.',
-        Object.fromEntries(rules.map((rule) => [rule.id, ruleSection(rule)])),
-      ),
-      watchdog: watchdogSection(),
-    },
+    ...(!customIds && { allOf: [builtInUnlessListed()] }),
+    definitions: { rules: rulesSection(customIds), watchdog: watchdogSection() },
   };
 }

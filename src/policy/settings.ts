@@ -34,7 +34,10 @@ export interface WatchdogSettings extends DiagnosisSettings, Watchdog<number> {
 /** The policy as it applies to one object and caller, with every default filled in. */
 export interface Settings {
   readonly mode: Mode;
-  readonly breakGlass: boolean;
+  /** Ends every denial. */
+  readonly contact: string | undefined;
+  /** Its limits, if it is on. */
+  readonly breakGlass: false | { readonly maxDuration: number | undefined; readonly requireReason: boolean };
   /** Whether findings become Events. */
   readonly events: boolean;
   readonly watchdog: WatchdogSettings;
@@ -65,10 +68,12 @@ function watchdogSettings({ watchdog, mode }: Layer, workloads: WorkloadTable): 
 
 export function settingsOf(layer: Layer, workloads: WorkloadTable): Settings {
   const mode = layer.mode ?? DEFAULT_MODE;
+  const { maxDuration, requireReason = false } = typeof layer.breakGlass === 'object' ? layer.breakGlass : {};
   const rules = new Map<string, RuleSettings>();
   return {
     mode,
-    breakGlass: layer.breakGlass ?? true,
+    contact: layer.contact,
+    breakGlass: layer.breakGlass !== false && { maxDuration: parseDuration(maxDuration), requireReason },
     events: layer.events ?? mode !== 'audit',
     watchdog: watchdogSettings(layer, workloads),
     rule<Options>(rule: Rule<Options>) {

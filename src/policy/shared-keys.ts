@@ -3,10 +3,10 @@
 import { groupBy, unique } from '../util/collections.ts';
 import { isRecord } from '../util/prune.ts';
 import { listNames } from '../util/text.ts';
-import type { PolicyFile } from './format.ts';
+import { ADDED_LISTS, type PolicyFile } from './format.ts';
 
 const NOT_SETTINGS = ['apiVersion', 'kind', 'metadata', '$schema', 'match', 'reason', 'expires'];
-const ADDED_UP = ['overrides', 'workloads', 'automation'];
+const ADDED_UP = [...ADDED_LISTS, 'automation'];
 
 interface Decision {
   /** Such as `mode` or `rules.volume-in-use.action`. */

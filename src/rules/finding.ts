@@ -17,7 +17,7 @@ export interface Finding extends Omit<Problem, 'caveat' | 'onlyWarn'> {
   readonly action: Action;
   /** What would happen to it under `mode: enforce`. */
   readonly enforced: Action;
-  /** Why it is milder than the rule's action: `rule`, `unlisted`, `lookup`, `automation`, `break-glass` or `mode`. */
+  /** Why it is milder than the rule's action, such as `lookup`, `automation`, `break-glass` or `mode`. */
   readonly loweredBy: readonly string[];
   readonly kind: string;
   readonly namespace: string | undefined;
@@ -25,6 +25,10 @@ export interface Finding extends Omit<Problem, 'caveat' | 'onlyWarn'> {
   readonly message: string;
   /** The message with fewer names, and with none. */
   readonly shorter?: readonly string[] | undefined;
+  /** Whom to ask about a denial. */
+  readonly contact?: string | undefined;
+  /** The reason that was given for breaking glass. */
+  readonly allowReason?: string | undefined;
 }
 
 /** A finding of `check`, which knows its file and line, or of `audit`, which knows its object's UID. */

@@ -1,7 +1,11 @@
 import type { DiagnosisSettings } from '../evidence/reader.ts';
-import type { Operation, Request } from '../kube/admission/request.ts';
+import type { Operation, Request, User } from '../kube/admission/request.ts';
+import type { LabelSelector } from '../kube/kinds.ts';
 import type { WorkloadKind, WorkloadTable } from '../kube/pods/workload-table.ts';
 import type { ClusterView } from '../kube/view.ts';
+import type { Labels } from '../util/prune.ts';
+import type { CustomRuleSpec, Validation } from './custom/spec.ts';
+import type { Action } from './finding.ts';
 
 /** Requests that a rule must see. The webhook registration is derived from these. */
 export interface Trigger {
@@ -32,13 +36,51 @@ export interface Problem {
   readonly path?: string | undefined;
   /** The seconds of a grace period that is over the limit. It is logged, so that `report` can suggest a limit. */
   readonly excessiveGrace?: number | undefined;
-  /** Why it is never denied: the `rule` treats this case as mild, or a `lookup` failed. */
-  readonly onlyWarn?: 'rule' | 'lookup' | undefined;
+  /** Why it is never denied: the `rule` treats this case as mild, a `lookup` failed, or a custom rule had an `error`. */
+  readonly onlyWarn?: 'rule' | 'lookup' | 'error' | undefined;
+  /** A custom rule could not be evaluated, so this is no verdict on the request. */
+  readonly errored?: boolean;
+  /** The status of a denial, if not `Forbidden`. */
+  readonly reason?: Validation['reason'] | undefined;
 }
 
 export type Problems = Problem | readonly Problem[];
 
+/** What an entry of `protect`, or an override, applies to. */
+interface Match {
+  readonly namespaces?: readonly string[];
+  readonly kinds?: readonly string[];
+  readonly names?: readonly string[];
+  readonly namespaceSelector?: LabelSelector;
+  readonly objectSelector?: LabelSelector;
+  readonly users?: readonly string[];
+  readonly groups?: readonly string[];
+}
+
+/** One entry of the policy's `protect`. */
+export interface Protection {
+  readonly entry: {
+    readonly match: Match;
+    readonly reason?: string;
+    readonly starts?: string;
+    readonly expires?: string;
+  };
+  isActive(now: number): boolean;
+  /** Undefined where the answer needs labels that are not known. A Namespace is in itself. */
+  covers(subject: {
+    readonly kind: string;
+    readonly group?: string | undefined;
+    readonly namespace: string | undefined;
+    readonly name: string;
+    readonly labels: Labels | undefined;
+    readonly namespaceLabels?: Labels | undefined;
+    readonly user?: User | undefined;
+  }): boolean | undefined;
+}
+
 export interface RuleContext<Options> {
+  readonly now: number;
+  readonly protections: readonly Protection[];
   readonly options: Options;
   readonly view: ClusterView;
   readonly diagnosis: DiagnosisSettings;
@@ -56,7 +98,9 @@ export interface OptionSchema<T> {
 export interface Rule<Options = object> {
   readonly id: string;
   readonly summary: string;
-  readonly action: 'warn' | 'deny';
+  readonly action: Action;
+  /** What the policy says, for a rule that is not built in. */
+  readonly custom?: CustomRuleSpec;
   readonly denyAutomation?: boolean;
   /** The id of another rule. Where that one fires, this one reports nothing. */
   readonly yieldsTo?: string;

@@ -45,7 +45,7 @@ export function withBinding(version: string, name: string, spec: object, action?
 
 const BREAK_GLASS: Setting = {
   isSetBy: ({ breakGlass }) => breakGlass,
-  valueIn: ({ breakGlass }) => Number(breakGlass),
+  valueIn: ({ breakGlass }) => Number(breakGlass !== false),
   lax: 'max',
 };
 

@@ -143,7 +143,7 @@ export class Inputs {
     this.standIns.push(...standInsFor(value, namespace, workloads).map((object) => ({ object, source })));
     this.exceptions.push(...exceptionsIn(source, namespace));
     if (value.kind === 'AdmissionReview') this.#addReview(source);
-    else if (value.apiVersion === API_VERSION && policy === undefined)
+    else if (value.apiVersion === API_VERSION && value.kind === 'Policy' && policy === undefined)
       this.skipped.push(
         `${labelOf(source.file)} is a policy. To check it, or to use it, pass: --policy ${quote(source.file)}`,
       );

@@ -30,7 +30,7 @@ export function placeOf({ file, line }: Partial<Note>): string {
 export function findingText(finding: PlacedFinding): string {
   const { action, rule, message, fix, loweredBy } = finding;
   const notes = loweredBy.flatMap((reason) => LOWERED[reason] ?? []);
-  return `${[`${placeOf(finding)}${action} [${rule}] ${message}`, fix, ...notes].join('\n  ')}\n`;
+  return `${[`${placeOf(finding)}${action} [${rule}] ${message}`, fix, ...notes].filter(Boolean).join('\n  ')}\n`;
 }
 
 /** `1 denial, 2 warnings.` */

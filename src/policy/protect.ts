@@ -1,0 +1,28 @@
+import type { Protection } from '../rules/rule.ts';
+import { parseExpiry, parseTime } from '../util/time.ts';
+import type { ProtectEntry } from './format.ts';
+import { NAME_LABEL, namespaceMatcher, subjectMatcher } from './match.ts';
+
+/** A bare date starts with that day, in UTC. */
+export function parseStart(text: string | undefined): number | undefined {
+  return parseTime(text) ?? parseTime(`${text}T00:00:00Z`);
+}
+
+export function protectionOf(entry: ProtectEntry): Protection {
+  const { kinds, ...match } = entry.match;
+  const [inNamespace, matches] = [namespaceMatcher(match), subjectMatcher(match)];
+  const from = parseStart(entry.starts) ?? Number.NEGATIVE_INFINITY;
+  const until = parseExpiry(entry.expires) ?? Number.POSITIVE_INFINITY;
+  return {
+    entry,
+    isActive: (now) => from <= now && now < until,
+    covers(given) {
+      const { kind, group, name, labels } = given;
+      if (kinds && !kinds.includes(kind) && !kinds.includes(`${kind}.${group}`)) return false;
+      const isNamespace = kind === 'Namespace' && !group;
+      const own = { namespace: name, namespaceLabels: labels && { ...labels, [NAME_LABEL]: name } };
+      const subject = isNamespace ? { ...given, ...own } : given;
+      return inNamespace(subject.namespace) && matches(subject);
+    },
+  };
+}
