@@ -27,10 +27,14 @@ const customResource = {
   ],
 };
 
-/** With no `workloads`, the kinds that an override can match are known. @type {(kinds: readonly string[]) => object} */
+/**
+ * With no `workloads` or `customRules`, the kinds that an override can match are known.
+ * @type {(kinds: readonly string[]) => object}
+ */
 const kindsUnlessListed = (kinds) => {
   const match = { properties: { kinds: { items: { enum: kinds } } } };
-  return { if: { required: ['workloads'] }, else: { properties: { overrides: { items: { properties: { match } } } } } };
+  const listed = { anyOf: [{ required: ['workloads'] }, { required: ['customRules'] }] };
+  return { if: listed, else: { properties: { overrides: { items: { properties: { match } } } } } };
 };
 
 /**
@@ -65,6 +69,7 @@ export const valuesSchema = (
       servicePort: port,
       skipNamespaces: { type: 'array', items: { ...text, pattern: '^[a-z0-9]([a-z0-9-]*[a-z0-9])?$' } },
       workloads: { type: 'array', items: { ...text, pattern: '^[a-z0-9-]+(\\.[a-z0-9-]+){2,}$' } },
+      customRules: /** @type {Record<string, object>} */ (policy.properties).customRules,
       annotations: labels,
       hostNetwork: flag,
       resources: object,

@@ -32,7 +32,7 @@ overrides:
 t.test('every part of the format takes effect, and the rest keeps its default', async (t) => {
   const policy = await load(FULL);
   const { base } = policy;
-  t.match(base, { mode: 'enforce', breakGlass: true, events: true });
+  t.match(base, { mode: 'enforce', breakGlass: {}, events: true });
   t.match(base.rule(rule('grace-period-limits')), { action: 'deny', options: { maxSeconds: 7200, minSeconds: 1 } });
   t.equal(base.rule(rule('volume-in-use')).action, 'off');
   t.match(base.rule(rule('statefulset-scale-first')), { action: 'deny', denyAutomation: true });

@@ -36,7 +36,7 @@ function nearly(schema) {
     integer: () => fc.integer({ min: 1, max: 99 }),
     boolean: () => fc.boolean(),
   };
-  const right = schema.enum ? fc.constantFrom(...schema.enum) : byType[schema.type]();
+  const right = schema.enum ? fc.constantFrom(...schema.enum) : byType[[schema.type].flat()[0]]();
   return fc.oneof({ arbitrary: right, weight: 150 }, { arbitrary: fc.jsonValue({ maxDepth: 1 }), weight: 1 });
 }
 
