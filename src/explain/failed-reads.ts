@@ -13,11 +13,16 @@ const ACTIONS = {
   'dry-run-eviction': 'dry-run the eviction of',
 } as const;
 
+function targetOf({ resource = '', name }: FailedRead): string {
+  if (resource === 'pods/log') return `the log of pod/${name}`;
+  return name ? `${resource}/${name}` : resource;
+}
+
 function sentenceFor(alike: readonly FailedRead[]): string {
   const { verb, reason } = alike[0] as FailedRead;
   const because = truncate(reason, LONGEST_REASON).replace(/\.$/, '');
   if (verb === 'discover') return `Discovery is incomplete: ${because}.`;
-  const targets = unique(alike.map(({ resource = '', name }) => (name ? `${resource}/${name}` : resource)));
+  const targets = unique(alike.map(targetOf));
   const [namespace, ...others] = unique(alike.map((each) => each.namespace));
   const where = namespace && others.length === 0 ? ` in namespace ${namespace}` : '';
   const hint = verb.startsWith('dry-run') ? ' Use --no-probe to skip dry runs.' : '';
