@@ -1,6 +1,8 @@
 import { type Command, Option } from 'commander';
+import { withSavedFindings } from '../../cluster/dump/findings.ts';
 import { readDump } from '../../cluster/dump/read.ts';
 import { dumpProbe, dumpView } from '../../cluster/dump/view.ts';
+import { liveLogs } from '../../cluster/logs/live.ts';
 import { memoized } from '../../cluster/views/memo.ts';
 import { requireNamespace, unlabelledIn } from '../../commands/why/bad-scope.ts';
 import type { Investigation } from '../../commands/why/explain-all.ts';
@@ -8,9 +10,12 @@ import type { InspectNodeFlags } from '../../commands/why/inspect-node.ts';
 import { ignoredReports } from '../../commands/why/node-reports.ts';
 import { kindNamed, parseTargets, type Target } from '../../commands/why/targets.ts';
 import { answerWhy, type WhyOptions, type WhyQuestion, type WhyResult, waitOut } from '../../commands/why/why.ts';
+import { logSearch } from '../../evidence/logs/search.ts';
 import { describeFailedReads } from '../../explain/failed-reads.ts';
 import type { KubeObject } from '../../kube/kinds.ts';
+import type { LogSearch } from '../../kube/logs.ts';
 import { parseSelector } from '../../kube/selector.ts';
+import type { ClusterView } from '../../kube/view.ts';
 import { styleFor } from '../../output/style.ts';
 import { flatten, whyJson } from '../../output/why-json.ts';
 import { renderWaitGraphs } from '../../output/why-text.ts';
@@ -42,6 +47,7 @@ interface WhyFlags extends ScopeFlags, PolicyFlags, InspectNodeFlags {
   readonly now?: number;
   readonly selector?: string;
   readonly allKinds?: boolean;
+  readonly logs: boolean;
   readonly drain?: boolean;
   readonly wait?: boolean;
   readonly timeout?: number;
@@ -49,6 +55,7 @@ interface WhyFlags extends ScopeFlags, PolicyFlags, InspectNodeFlags {
 
 interface FileScope extends Scope, WhyOptions {
   readonly notes?: readonly string[];
+  readonly logsIn?: (view: ClusterView) => LogSearch;
   readonly saved?: readonly KubeObject[];
 }
 
@@ -66,6 +73,7 @@ async function fileScope(files: readonly string[], flags: WhyFlags, targets: rea
   return {
     freshView: () => memoized(dumpView(contents, now)),
     probe: dumpProbe(contents),
+    logsIn: (view) => withSavedFindings(contents.notes, logSearch(contents.logs, view)),
     namespace,
     saved: contents.all(),
     undatedAt: undated ? systemClock.now() : undefined,
@@ -109,13 +117,11 @@ function nothingText({ namespace, targets, selector, allKinds }: WhyQuestion, wa
 async function answerIn(scope: FileScope, question: WhyQuestion, flags: WhyFlags): Promise<WhyResult> {
   const { api, probe, freshView } = scope;
   const policy = await policyFrom(flags);
-  const fresh = (): Investigation => ({
-    view: freshView(),
-    probe,
-    policy,
-    drain: flags.drain,
-    onProgress: showProgress,
-  });
+  const fresh = (): Investigation => {
+    const view = freshView();
+    const logs = api ? logSearch(liveLogs(api), view) : scope.logsIn?.(view);
+    return { view, probe, logs: flags.logs ? logs : undefined, policy, drain: flags.drain, onProgress: showProgress };
+  };
   const { targets, selector, allKinds, namespace } = question;
   const investigation = fresh();
   let { view } = investigation;
@@ -190,6 +196,7 @@ export function register(program: Command): void {
     .option('--timeout <duration>', 'with --wait: give up after this long (default: never)', duration)
     .addOption(outputOption(['text', 'json']))
     .addOption(nowOption())
+    .option('--no-logs', 'do not read the logs of controllers and CSI drivers')
     .option('--no-probe', 'skip the dry runs that find a blocking webhook')
     .addOption(
       new Option('--inspect-node', "inspect each pod's node with a temporary pod that runs as root").conflicts([

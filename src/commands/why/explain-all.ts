@@ -2,6 +2,7 @@
 
 import type { Answer } from '../../explain/explanation.ts';
 import type { KubeObject } from '../../kube/kinds.ts';
+import type { LogSearch } from '../../kube/logs.ts';
 import type { ClusterView, Probe } from '../../kube/view.ts';
 import type { Policy } from '../../policy/policy.ts';
 import { settingsIn } from '../../policy/resolve.ts';
@@ -10,6 +11,7 @@ import { explainEach } from '../../walker/walk.ts';
 export interface Investigation {
   readonly view: ClusterView;
   readonly probe?: Probe;
+  readonly logs?: LogSearch;
   readonly policy: Policy;
   readonly drain?: boolean;
   readonly onProgress?: (text: string) => void;
@@ -17,9 +19,9 @@ export interface Investigation {
 
 export function explainAll(
   objects: readonly KubeObject[],
-  { view, probe, policy, drain, onProgress }: Investigation,
+  { view, probe, logs, policy, drain, onProgress }: Investigation,
 ): Promise<Answer[]> {
-  const context = { view, probe, drain, settingsFor: settingsIn(policy, view) };
+  const context = { view, probe, logs, drain, settingsFor: settingsIn(policy, view) };
   let done = 0;
   return explainEach(objects, context, () => onProgress?.(`Diagnosed ${++done} of ${objects.length}...`));
 }

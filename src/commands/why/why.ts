@@ -1,7 +1,7 @@
 import { isPending, withoutNested } from '../../diagnosis/blocker.ts';
 import { failuresThatMatter } from '../../diagnosis/completeness.ts';
 import { stuckAfterOf } from '../../diagnosis/pods/situation.ts';
-import { ReadRecorder } from '../../evidence/read-recorder.ts';
+import { ReadRecorder, unreadLogs } from '../../evidence/read-recorder.ts';
 import type { Answer } from '../../explain/explanation.ts';
 import { describeFailedReads } from '../../explain/failed-reads.ts';
 import { withoutClock } from '../../explain/undated.ts';
@@ -68,6 +68,7 @@ async function otherKindsNote(namespace: string | undefined, investigation: Inve
   const graphs = await explainAll(await coreSuspects(namespace, investigation.view), {
     ...investigation,
     probe: undefined,
+    logs: undefined,
   });
   const stuck = groupBy(
     graphs.filter(({ diagnosis }) => diagnosis.stuck),
@@ -118,9 +119,9 @@ export async function answerWhy(
   given: Investigation,
   { undatedAt, nowIsGiven, knownGaps = [], mentionOtherKinds }: WhyOptions = {},
 ): Promise<WhyResult> {
-  const recorder = new ReadRecorder(given.view, given.probe);
-  const { view, probe } = recorder;
-  const investigation = { ...given, view, probe };
+  const recorder = new ReadRecorder(given.view, given.probe, given.logs);
+  const { view, probe, logs } = recorder;
+  const investigation = { ...given, view, probe, logs };
   const objects = await objectsAskedAbout(question, view).catch((error: unknown) => {
     throw unlessUnread(error, recorder.failures);
   });
@@ -140,7 +141,8 @@ export async function answerWhy(
   const blindSpots = [...knownGaps, ...failuresThatMatter(recorder.failures, inquiry)];
   // The exit code ignores this note, and so it ignores the note's gaps.
   const others = mentionOtherKinds ? await otherKindsNote(question.namespace, investigation) : [];
-  return { graphs, notes: [...notes, ...others], gaps: [...knownGaps, ...recorder.failures], blindSpots };
+  const gaps = [...knownGaps, ...recorder.failures, ...unreadLogs(recorder.findings.values())];
+  return { graphs, notes: [...notes, ...others], gaps, blindSpots };
 }
 
 /** Asks for each object alone, since one that has gone is done. */
@@ -166,14 +168,18 @@ async function askForEach(last: WhyResult, fresh: () => Investigation): Promise<
 export async function waitOut(question: WhyQuestion, fresh: () => Investigation, timeout: number): Promise<WhyResult> {
   const deadline = clock.monotonic() + timeout;
   const isByName = question.targets.length > 0 && !question.selector;
-  let answer = await answerWhy(question, fresh());
-  for (;;) {
+  // Only the last answer is printed, so only that one reads logs.
+  const withoutLogs = (): Investigation => ({ ...fresh(), logs: undefined });
+  let answer = await answerWhy(question, withoutLogs());
+  for (let isLast = false; ; ) {
     const pending = answer.graphs.filter((graph) => graph.pending);
     // A read that failed may hide something to wait for, and may succeed next time.
     const isDone = pending.length === 0 && answer.blindSpots.every(({ forbidden }) => forbidden);
-    if (isDone || clock.monotonic() >= deadline) return { ...answer, graphs: pending };
+    if (isDone || isLast) return { ...answer, graphs: pending };
     fresh().onProgress?.(truncate(`Waiting. ${pending[0]?.diagnosis.summary ?? 'A read failed.'}`, 100));
-    await clock.sleep(Math.min(POLL_INTERVAL, deadline - clock.monotonic()));
-    answer = await (isByName ? askForEach(answer, fresh) : answerWhy(question, fresh()).catch(() => answer));
+    await clock.sleep(Math.max(0, Math.min(POLL_INTERVAL, deadline - clock.monotonic())));
+    isLast = clock.monotonic() >= deadline;
+    const next = isLast ? fresh : withoutLogs;
+    answer = await (isByName ? askForEach(answer, next) : answerWhy(question, next()).catch(() => answer));
   }
 }
