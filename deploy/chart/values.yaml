@@ -27,6 +27,8 @@ webhook:
   skipNamespaces: []
   # With existingPolicyConfigMap, the kinds in its `workloads`, each as workers.example.com. Those in `policy` need no entry.
   workloads: []
+  # With existingPolicyConfigMap, its `customRules`, so that the chart registers them and grants their lookups.
+  customRules: []
   # For both webhook configurations.
   annotations: {}
   # For a control plane that cannot reach pod addresses. The restricted Pod Security Standard forbids it.

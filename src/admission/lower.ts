@@ -34,7 +34,7 @@ export function findingOf(rule: Rule, problem: WordedProblem, context: LoweringC
   const mayBeExcused =
     undecided.some((layer) => layer.mode ?? layer.rules?.[rule.id]) || (settings.breakGlass && !metadata);
   lower('warn', problem.onlyWarn);
-  lower('warn', settings.watchdog.workloads.forRequest(request)?.listed === false && 'unlisted');
+  lower('warn', !rule.custom && settings.watchdog.workloads.forRequest(request)?.listed === false && 'unlisted');
   lower('warn', mayBeExcused && 'lookup');
   lower('warn', automation && !denyAutomation && 'automation');
   lower('audit', settings.breakGlass && metadata && isAllowed(metadata, rule.id, now) && 'break-glass');
