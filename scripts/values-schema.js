@@ -70,6 +70,7 @@ export const valuesSchema = (
       skipNamespaces: { type: 'array', items: { ...text, pattern: '^[a-z0-9]([a-z0-9-]*[a-z0-9])?$' } },
       workloads: { type: 'array', items: { ...text, pattern: '^[a-z0-9-]+(\\.[a-z0-9-]+){2,}$' } },
       customRules: /** @type {Record<string, object>} */ (policy.properties).customRules,
+      history: flag,
       annotations: labels,
       hostNetwork: flag,
       resources: object,
