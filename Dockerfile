@@ -6,7 +6,7 @@ WORKDIR /source
 COPY package.json package-lock.json ./
 RUN npm ci --ignore-scripts --no-audit --no-fund
 COPY tsconfig.json ./
-COPY scripts/setup.js scripts/bundle.js scripts/
+COPY scripts/setup.js scripts/bundle.js scripts/code-cache* scripts/
 COPY src src
 RUN node scripts/setup.js --installed
 

@@ -28,9 +28,8 @@ const run = (command, args) => {
   if (status !== 0) process.exit(status ?? 1);
 };
 
-/** @type {(stamp: string, inputs: string[], work: () => void) => void} */
-const whenChanged = (stamp, inputs, work) => {
-  const wanted = digest(inputs);
+/** @type {(stamp: string, wanted: string, work: () => void) => void} */
+const whenChanged = (stamp, wanted, work) => {
   if (existsSync(stamp) && readFileSync(stamp, 'utf8') === wanted) return;
   rmSync(stamp, { force: true });
   work();
@@ -48,24 +47,28 @@ if (preparingClone && npm_config_global === 'true' && npm_config_install_links !
 const compiler = 'node_modules/typescript/bin/tsc';
 if (!existsSync(compiler)) rmSync('node_modules/.installed', { force: true });
 
-whenChanged('node_modules/.installed', ['package-lock.json'], () => {
+whenChanged('node_modules/.installed', digest(['package-lock.json']), () => {
   // `--installed` comes from npm's prepare hook, which has usually just done this.
   if (process.argv.includes('--installed') && existsSync(compiler)) return;
   console.error('Installing dependencies...');
   run('npm', ['ci', '--include=dev', '--ignore-scripts', '--no-audit', '--no-fund', '--global=false']);
 });
 
-whenChanged(
-  'dist/.built',
-  ['package-lock.json', 'tsconfig.json', 'scripts/bundle.js', ...filesIn('src', '.ts')],
-  () => {
-    console.error('Building...');
-    for (const built of filesIn('dist', '.js')) {
-      const source = built.replace(/^dist/, 'src').replace(/\.js$/, '.ts');
-      if (!existsSync(source)) rmSync(built);
-    }
-    run(process.execPath, [compiler]);
-    run(process.execPath, ['scripts/bundle.js']);
-    chmodSync('dist/cli/main.js', 0o755);
-  },
-);
+const inputs = [
+  'package-lock.json',
+  'tsconfig.json',
+  'scripts/bundle.js',
+  'scripts/code-cache.js',
+  ...filesIn('src', '.ts'),
+];
+// The build has a code cache, which fits only the Node that made it.
+whenChanged('dist/.built', `${digest(inputs)} ${process.version}`, () => {
+  console.error('Building...');
+  for (const built of filesIn('dist', '.js')) {
+    const source = built.replace(/^dist/, 'src').replace(/\.js$/, '.ts');
+    if (!existsSync(source)) rmSync(built);
+  }
+  run(process.execPath, [compiler]);
+  run(process.execPath, ['scripts/bundle.js']);
+  chmodSync('dist/cli/main.js', 0o755);
+});

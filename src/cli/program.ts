@@ -1,4 +1,3 @@
-import { readFileSync } from 'node:fs';
 import { basename } from 'node:path';
 import { inspect } from 'node:util';
 import { Command, CommanderError } from 'commander';
@@ -8,6 +7,7 @@ import { commandFirst } from './arguments.ts';
 import { EXIT } from './exit.ts';
 import { warn } from './stderr.ts';
 import { guardStdout } from './stdout.ts';
+import { VERSION } from './version.ts';
 
 function fail(error: unknown): void {
   process.exitCode = error instanceof CommanderError && error.exitCode === 0 ? EXIT.ok : EXIT.failed;
@@ -18,15 +18,16 @@ function fail(error: unknown): void {
 }
 
 async function main(args: readonly string[]): Promise<void> {
-  const { version } = JSON.parse(readFileSync(new URL('../../package.json', import.meta.url), 'utf8'));
   const calledAs = basename(process.argv[1] ?? '');
   const program = new Command(calledAs.startsWith('kubectl') ? 'kubectl graceguard' : 'graceguard')
     .description('Prevents, explains and safely resolves what is stuck in Terminating.')
-    .version(version)
+    .version(VERSION)
     .exitOverride();
-  if (calledAs.startsWith('kubectl_complete-')) {
+  // `__complete` is Cobra's name for it. It serves where the program has only one name, as under krew.
+  const typed = args[0] === '__complete' ? args.slice(1) : calledAs.startsWith('kubectl_complete-') && args;
+  if (typed) {
     const { complete } = await import('./complete.ts');
-    console.log(await complete(program, args));
+    console.log(await complete(program, typed));
     // A lookup that ran out of time may still be waiting, and the shell with it.
     process.stdout.write('', () => process.exit());
   } else await program.parseAsync(await commandFirst(program, args), { from: 'user' });
@@ -37,8 +38,14 @@ guardStdout((error) => {
   process.exit();
 });
 
-await main(process.argv.slice(2)).catch((error: unknown) => {
-  fail(error);
-  // A command that failed while starting may have left a server listening.
-  setTimeout(() => process.exit(), 100).unref();
-});
+// Node exits with 0 when nothing is left to wait for, and that would say that all is well.
+const failUnfinished = (): void => fail(new Error('the command stopped before it finished. This is a bug.'));
+process.once('beforeExit', failUnfinished);
+
+void main(process.argv.slice(2))
+  .catch((error: unknown) => {
+    fail(error);
+    // A command that failed while starting may have left a server listening.
+    setTimeout(() => process.exit(), 100).unref();
+  })
+  .finally(() => process.off('beforeExit', failUnfinished));
