@@ -31,6 +31,21 @@ jobs:
           sudo systemctl stop prometheus prometheus-alertmanager
       - run: .ci/run
 
+  git-url:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 15
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0
+      - uses: actions/setup-node@v4
+        with:
+          node-version: 20
+      - run: npm install --global --install-links "git+file://$GITHUB_WORKSPACE#$GITHUB_SHA"
+      - name: Run it outside the checkout
+        working-directory: ${{ runner.temp }}
+        run: graceguard check "$GITHUB_WORKSPACE/deploy/manifests/graceguard.yaml"
+
   image:
     runs-on: ubuntu-24.04
     timeout-minutes: 15
