@@ -87,14 +87,19 @@ export async function policyFrom({ policy, mode }: PolicyFlags): Promise<Policy>
   return (await import('../policy/load.ts')).loadPolicy(policy, mode);
 }
 
-export function withKubectlFlags(command: Command, { allNamespaces = true } = {}): Command {
-  command.option('-n, --namespace <name>', "the namespace (default: the context's)", withoutEquals);
+/** `namespace` is the help for -n. `cluster: false` leaves --cluster to a command that has its own. */
+export function withKubectlFlags(
+  command: Command,
+  { allNamespaces = true, cluster = true, namespace = "the namespace (default: the context's)" } = {},
+): Command {
+  command.option('-n, --namespace <name>', namespace, withoutEquals);
   if (allNamespaces) command.option('-A, --all-namespaces', 'every namespace');
   command
     .optionsGroup('Connection, as in kubectl:')
     .option('--kubeconfig <file>', 'the kubeconfig (default: KUBECONFIG, then ~/.kube/config)')
-    .option('--context <name>', 'the kubeconfig context')
-    .option('--cluster <name>', "a kubeconfig cluster, in place of the context's")
+    .option('--context <name>', 'the kubeconfig context');
+  if (cluster) command.option('--cluster <name>', "a kubeconfig cluster, in place of the context's");
+  command
     .option('--user <name>', "a kubeconfig user, in place of the context's")
     .option('-s, --server <url>', 'the API server', withoutEquals)
     .option('--token <token>', 'a bearer token')
