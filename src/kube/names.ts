@@ -3,6 +3,7 @@
 export const ANNOTATIONS = {
   allow: 'graceguard.dev/allow',
   allowUntil: 'graceguard.dev/allow-until',
+  allowReason: 'graceguard.dev/allow-reason',
   hold: 'graceguard.dev/hold',
   incidents: 'graceguard.dev/incidents',
   rebootPlanned: 'graceguard.dev/reboot-planned',
@@ -16,6 +17,7 @@ export const ANNOTATIONS = {
 } as const;
 
 export const CONFIGURATION_NAME = 'graceguard';
+export const HISTORY_CONFIG_MAP = 'graceguard-history';
 export const WATCHDOG_LEASE = 'graceguard-watchdog';
 export const VALIDATING_WEBHOOK = 'validate.graceguard.dev';
 export const MUTATING_WEBHOOK = 'mutate.graceguard.dev';
