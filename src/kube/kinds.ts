@@ -9,6 +9,8 @@ export interface ResourceType {
   readonly kind: string;
   readonly resource: string;
   readonly namespaced: boolean;
+  /** Its objects are read with every field, which only a custom rule needs. No cache mixes them with pruned ones. */
+  readonly whole?: boolean;
 }
 
 export { KINDS };
@@ -76,7 +78,16 @@ export function resourceTypeOf(type: TypeRef): ResourceType {
 /** `Pod` for a kind that we know, and `Widget.example.com` for any other. The version is left out. */
 export function kindKey(type: Kind | Pick<KubeObject, 'apiVersion' | 'kind'>): string {
   if (typeof type === 'string') return type;
+  if (isWhole(type as ResourceType)) return `whole ${type.apiVersion}/${type.kind}`;
   return kindOf(type) ?? `${type.kind}.${groupOf(type.apiVersion ?? '')}`;
+}
+
+export function whole(type: TypeRef): ResourceType {
+  return { ...resourceTypeOf(type), whole: true };
+}
+
+export function isWhole(type: TypeRef): boolean {
+  return typeof type !== 'string' && type.whole === true;
 }
 
 export function isKind<K extends Kind>(object: KubeObject | undefined, kind: K): object is ObjectOf<K> {
@@ -105,6 +116,7 @@ const CUSTOM_SHAPE = { metadata: fields.METADATA, ...fields.CUSTOM, ...fields.CL
 
 export function readObject<T extends TypeRef>(type: T, raw: unknown, options: PruneOptions = {}): ObjectOf<T> {
   const { apiVersion, kind } = resourceTypeOf(type);
+  if (isWhole(type)) return { apiVersion, kind, metadata: {}, ...(raw as object) } as ObjectOf<T>;
   const known = kindOf({ apiVersion, kind });
   const mismatches: Mismatch[] = [];
   const kept: unknown = prune(withDerived(known, raw), SHAPES.get(kindKey(type)) ?? CUSTOM_SHAPE, {

@@ -21,6 +21,13 @@ function meets({ key = '', operator, values = [] }: Requirement, labels: Labels)
   }
 }
 
+export const NAME_LABEL = 'kubernetes.io/metadata.name';
+
+/** Whether a selector of namespaces reads more than their names. */
+export function needsLabels({ matchLabels = {}, matchExpressions = [] }: LabelSelector = {}): boolean {
+  return [...Object.keys(matchLabels), ...matchExpressions.map(({ key }) => key)].some((key) => key !== NAME_LABEL);
+}
+
 /** An empty selector matches everything, as in Kubernetes. */
 export function selects(selector: LabelSelector, labels: Labels = {}): boolean {
   for (const key in selector.matchLabels) if (labels[key] !== selector.matchLabels[key]) return false;
