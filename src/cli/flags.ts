@@ -117,9 +117,9 @@ export function withKubectlFlags(
   return command.hook('preAction', () => useCluster({ flags: command.opts() }));
 }
 
-/** Connects to the cluster that kubectl would use, and checks that it answers. */
-export async function connect(flags: KubectlFlags): Promise<Api> {
-  const [{ Api, statusOf }, { userConfig }] = await Promise.all([
+/** A client of the cluster that kubectl would use. It has not logged in, or sent anything. */
+export async function openApi(flags: KubectlFlags): Promise<Api> {
+  const [{ Api }, { userConfig }] = await Promise.all([
     import('../cluster/client/api.ts'),
     import('../cluster/kubeconfig/kubeconfig.ts'),
   ]);
@@ -129,10 +129,13 @@ export async function connect(flags: KubectlFlags): Promise<Api> {
     useCluster({ flags, resolved: { context: config.context, server: config.cluster.server } });
     return config;
   };
-  const api = await Api.open(loadAndNote, { timeout: flags.requestTimeout || undefined });
-  await api.logIn();
-  // Fail now: otherwise a dead cluster would give only "unknown" lookups.
-  await api.send({ path: '/version' }).catch((error: unknown) => {
+  return Api.open(loadAndNote, { timeout: flags.requestTimeout || undefined });
+}
+
+/** Fails early: otherwise a dead cluster would give only "unknown" lookups. */
+export async function requireAnswer(api: Api, flags: KubectlFlags, signal?: AbortSignal): Promise<void> {
+  const { statusOf } = await import('../cluster/client/api.ts');
+  await api.send({ path: '/version', signal }).catch((error: unknown) => {
     const remedy = api.server.startsWith('http:') ? 'Credentials are never sent over http.' : 'Log in again.';
     if (statusOf(error) === 401) throw new Error(`${api.server} does not accept your credentials. ${remedy}`);
     if (statusOf(error) === 404 || error instanceof SyntaxError)
@@ -143,6 +146,12 @@ export async function connect(flags: KubectlFlags): Promise<Api> {
   const seen = flags.as && (await (await import('../cluster/client/inspection.ts')).whoAmI(api));
   if (seen && seen !== flags.as)
     throw new Error(`--as ${flags.as} did not reach ${api.server}: it sees you as ${seen}. Is a proxy dropping it?`);
+}
+
+export async function connect(flags: KubectlFlags): Promise<Api> {
+  const api = await openApi(flags);
+  await api.logIn();
+  await requireAnswer(api, flags);
   return api;
 }
 

@@ -24,8 +24,8 @@ export interface ScopeFlags extends KubectlFlags {
   readonly output: string;
 }
 
-export async function liveScope(flags: ScopeFlags): Promise<Scope> {
-  const api = await connect(flags);
+export async function liveScope(flags: ScopeFlags, connected?: Api): Promise<Scope> {
+  const api = connected ?? (await connect(flags));
   const live = liveView(api, {
     paging: (kind, { ownedBy, terminating }) => ((kind === 'Pod' && !ownedBy) || terminating ? {} : LARGE_PAGE),
     onProgress: (resource, read) => showProgress(`Read ${read} ${resource}...`),
