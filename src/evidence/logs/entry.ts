@@ -11,6 +11,8 @@ export interface Entry {
   /** A field of its own holds an error, whatever the level. */
   readonly hasError: boolean;
   readonly fields: Fields;
+  /** What comes after the time and the level, and before any field. */
+  readonly lead: string;
   /** All of it but the stack frames, with no escapes. */
   readonly whole: string;
 }
@@ -149,16 +151,18 @@ export function parseEntry(lines: readonly string[], now: number): Entry {
   const [first = '', ...below] = lines.map(withoutKubeletTime);
   const { at, level, rest } = headerOf(first, now);
   const others = below.filter((line) => !FRAME.test(line));
-  const { fields } = fieldsIn([rest, ...others].join('\n'));
-  const isRecord = RECORD.test(first);
+  const { fields, start } = fieldsIn([rest, ...others].join('\n'));
+  // klogr puts a whole record after klog's header.
+  const isRecord = RECORD.test(first) || rest.includes('"msg"=');
   const saying = isRecord ? sayingOfRecord(fields) : sayingOfText(rest, fields, below);
   const whole = [first.replace(/"(?:stacktrace|errorVerbose)": ?"(?:[^"\\]|\\.)*/g, ''), ...others].join('\n');
   return {
     at: parseTime(KUBELET_TIME.exec(lines[0] ?? '')?.[1]) ?? at ?? timeIn(firstOf(fields, KEYS.time)),
-    level: levelNamed(isRecord ? firstOf(fields, KEYS.level) : level),
+    level: levelNamed(level ?? (isRecord ? firstOf(fields, KEYS.level) : undefined)),
     text: textOf(saying),
     hasError: saying.error !== undefined || saying.trace.some((line) => EXCEPTION.test(line)),
     fields,
+    lead: rest.slice(0, start),
     whole: whole.replace(/\\{1,8}(["nt])/g, (_, escaped) => (escaped === '"' ? escaped : ' ')),
   };
 }

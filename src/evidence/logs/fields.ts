@@ -6,16 +6,16 @@ import { unlessThrown } from '../../util/errors.ts';
 export type Fields = ReadonlyMap<string, string>;
 
 const QUOTED = String.raw`"[^"\\]*(?:\\.[^"\\]*)*(?:"|$)`;
-/** A key and the start of its value, or the end of a nested mapping. */
+/** A key and the start of its value, or the end of a nested mapping. In `apps/v1, Kind=Job`, `Kind` is no key. */
 const FIELD = new RegExp(
-  String.raw`(?:"([^"\\]{1,64})": ?|(?<![^\s{,(\[])([A-Za-z_@][\w./-]{0,63})=)(${QUOTED}|<\n[^]*?(?:\n >|$)|\{|[^\s,}]*)|${QUOTED}|\}`,
+  String.raw`(?:"([^"\\]{1,64})"(?:: ?|=)|(?<![^\s{,(\[])(?!(?<=, )Kind=)([A-Za-z_@][\w./-]{0,63})=)(${QUOTED}|'[^'\s]*'|<\n[^]*?(?:\n >|$)|\{|[^\s,}]*)|${QUOTED}|\}`,
   'g',
 );
 
 function unquoted(value: string): string {
   // klog puts a value of several lines between `<` and `>`.
   if (value.startsWith('<\n')) return value.replace(/^<|\n >$/g, '').trim();
-  if (!value.startsWith('"')) return value;
+  if (!value.startsWith('"')) return value.replace(/^'|'$/g, '');
   const bare = value.replace(/^"|"$/g, '');
   return bare.includes('\\') ? (unlessThrown(() => JSON.parse(`"${bare}"`)) ?? bare) : bare;
 }

@@ -1,19 +1,24 @@
 // Whether an entry is about one object, and not about another with a like name, namespace or kind. It reads nothing.
-import { KINDS, type KubeObject, nameOf } from '../../kube/kinds.ts';
+import { fullName, KINDS, type KubeObject, nameOf } from '../../kube/kinds.ts';
 import type { Entry } from './entry.ts';
 import { firstOf } from './fields.ts';
 
 /** The fields in which controller-runtime, operator-sdk, kopf and kube-rs name the object that they reconcile. */
 const NAME_KEYS = ['object.name', 'request.name', 'req.name', 'name', 'resource.name', 'resource_name'];
 const NAMESPACE_KEYS = ['object.namespace', 'request.namespace', 'req.namespace', 'app-namespace', 'namespace', 'ns'];
-const KIND_KEYS = ['controllerkind', 'reconciler kind', 'object.kind', 'knative.dev/kind', 'gvk', 'kind'];
+const RECONCILED_KIND_KEYS = ['controllerkind', 'reconciler kind', 'object.kind', 'knative.dev/kind'];
+/** These may also give the kind of something that the object owns. */
+const KIND_KEYS = [...RECONCILED_KIND_KEYS, 'gvk', 'kind'];
 const MEANS_OBJECT = /^(?:name|key|object|obj|resource|request|req|item|instance|cr|for|of)$/;
 const MEANS_NAMESPACE = /(?:namespaces?|^ns)$/;
 const BUILT_IN = [...Object.keys(KINDS), 'Secret', 'ConfigMap', 'Ingress', 'ServiceAccount', 'PVC', 'PV'];
 const OTHER_KINDS = new Set(BUILT_IN.flatMap((kind) => [kind.toLowerCase(), `${kind.toLowerCase()}s`]));
 /** What comes before a name: perhaps a word and its punctuation, and perhaps a namespace. */
 const LEAD = /(?:([A-Za-z][\w.-]*)(\W{1,6}?))??(?:([\w.-]*)([/_]))?$/;
-const CONTEXT = 160;
+/** The namespace that follows a name, in prose or in a refusal by RBAC. */
+const STATED_NAMESPACE = /^\W{0,3}(?: is forbidden: User .*?)? (?:in|from) (?:the )?namespace:? \W?([a-z0-9-]+)/;
+const CONTEXT = 100;
+const LONGEST_REFUSAL = 400;
 
 const lettersOf = (word: string): string => word.toLowerCase().replace(/[^a-z0-9]/g, '');
 
@@ -35,7 +40,7 @@ function suggestsKind(word: string, kind: string): boolean {
 function* placesOf(name: string, text: string): Generator<{ before: string; after: string }> {
   for (let at = text.indexOf(name); at >= 0; at = text.indexOf(name, at + name.length)) {
     const before = text.slice(Math.max(0, at - CONTEXT), at);
-    const after = text.slice(at + name.length, at + name.length + CONTEXT);
+    const after = text.slice(at + name.length, at + name.length + LONGEST_REFUSAL);
     if (!/[A-Za-z0-9-]$|\w\.$/.test(before.slice(-2)) && !/^(?:[A-Za-z0-9-]|\.\w)/.test(after)) yield { before, after };
   }
 }
@@ -63,7 +68,7 @@ function isPlaceOf(
   if (scope) return true;
   // The kubelet writes `NAME_NAMESPACE`.
   if (after.startsWith('_')) return /^_([a-z0-9-]*)/.exec(after)?.[1] === metadata.namespace;
-  const stated = /^\W{0,3} (?:in|from) (?:the )?namespace:? \W?([a-z0-9-]+)/.exec(after)?.[1];
+  const stated = STATED_NAMESPACE.exec(after)?.[1];
   if (stated && metadata.namespace) return stated === metadata.namespace;
   // A name such as `default` or `cluster` is also a word.
   const isDistinct = /[\d.-]/.test(nameOf(object));
@@ -73,33 +78,55 @@ function isPlaceOf(
 }
 
 /** The kind in `Widget`, `serving.knative.dev.Route` or `example.com/v1, Kind=Widget`. */
-function kindIn(entry: Entry): string | undefined {
-  return /[A-Z]\w*$/.exec(firstOf(entry.fields, KIND_KEYS) ?? '')?.[0];
+function kindIn({ fields }: Entry, keys: readonly string[]): string | undefined {
+  return /[A-Z]\w*$/.exec(firstOf(fields, keys) ?? '')?.[0];
 }
 
 export function hasName(entry: Entry, name: string): boolean {
   return !placesOf(name, entry.whole).next().done;
 }
 
+/** Whether the fields give the object as the line's subject. Undefined if they give no subject. */
+function isSubject(entry: Entry, object: KubeObject, isOwnNamespace: boolean): boolean | undefined {
+  const { fields } = entry;
+  const { kind = '' } = object;
+  const statedKind = kindIn(entry, KIND_KEYS);
+  if (statedKind && statedKind !== kind) return false;
+  const nested = nestedNameKey(entry);
+  const subject = firstOf(fields, [...NAME_KEYS, nested]);
+  // `name` alone may be the logger's. With a namespace or a kind, it is the subject of the line.
+  if (!subject || subject.includes('/') || !(statedKind || namespaceIn(entry))) return undefined;
+  const parent = !statedKind && subject === fields.get(nested) ? nested.slice(0, -'.name'.length) : '';
+  return (
+    subject === nameOf(object) && isOwnNamespace && (!parent || MEANS_OBJECT.test(parent) || isKindWord(parent, kind))
+  );
+}
+
+/** `widget.name`, for `"Widget": {"name": "db", "namespace": "shop"}`. */
+function nestedNameKey({ fields }: Entry): string {
+  return [...fields.keys()].find((key) => key.endsWith('.name') && fields.has(`${key}space`)) ?? '';
+}
+
+function namespaceIn(entry: Entry): string | undefined {
+  return firstOf(entry.fields, [...NAMESPACE_KEYS, `${nestedNameKey(entry)}space`]);
+}
+
 export function isAbout(entry: Entry, object: KubeObject): boolean {
   const { kind = '', metadata } = object;
-  const name = nameOf(object);
-  const nested = [...entry.fields.keys()].find((key) => key.endsWith('.name') && entry.fields.has(`${key}space`));
-  const subject = firstOf(entry.fields, [...NAME_KEYS, nested ?? '']);
-  const namespace = firstOf(entry.fields, [...NAMESPACE_KEYS, `${nested}space`]);
-  const statedKind = kindIn(entry);
-  if (statedKind && statedKind !== kind) return false;
-  const isOwnNamespace = !metadata.namespace || !namespace || namespace === metadata.namespace;
-  // `name` alone may be the logger's. With a namespace or a kind, it is the subject of the line.
-  if (subject && !subject.includes('/') && (namespace || statedKind)) {
-    const parent =
-      nested && !statedKind && subject === entry.fields.get(nested) ? nested.slice(0, -'.name'.length) : '';
-    const isOwnKind = !parent || MEANS_OBJECT.test(parent) || isKindWord(parent, kind);
-    return subject === name && isOwnNamespace && isOwnKind;
-  }
+  const [name, qualified] = [nameOf(object), fullName(object)];
+  if ((kindIn(entry, RECONCILED_KIND_KEYS) ?? kind) !== kind) return false;
+  const isOwnNamespace = !metadata.namespace || (namespaceIn(entry) ?? metadata.namespace) === metadata.namespace;
+  const isIn = (text: string): boolean => {
+    const isVouched = !metadata.namespace || kindIn(entry, KIND_KEYS) === kind || text.includes(metadata.namespace);
+    return [...placesOf(name, text)].some((place) => isPlaceOf(object, place, isVouched));
+  };
+  // Once a line has named the object in full, its other fields may describe anything, such as a child.
+  const isKeyed = [...entry.fields].some(
+    ([key, value]) => (value === qualified || (value === name && isOwnNamespace)) && isKindWord(key, kind),
+  );
+  if ((isKeyed && kind !== 'Namespace') || (metadata.namespace && entry.lead.includes(qualified) && isIn(entry.lead)))
+    return true;
   // kube-rs writes `Kind.v1.group/NAME.NAMESPACE`.
-  const text = entry.whole.replaceAll(`/${name}.${metadata.namespace}`, ` ${metadata.namespace}/${name}`);
-  if (!isOwnNamespace && !text.includes(`${metadata.namespace}/${name}`)) return false;
-  const isVouched = statedKind !== undefined || !metadata.namespace || text.includes(metadata.namespace);
-  return [...placesOf(name, text)].some((place) => isPlaceOf(object, place, isVouched));
+  const text = entry.whole.replaceAll(`/${name}.${metadata.namespace}`, ` ${qualified}`);
+  return isSubject(entry, object, isOwnNamespace) ?? ((isOwnNamespace || text.includes(qualified)) && isIn(text));
 }

@@ -3,6 +3,7 @@ import { nameOf } from '../../kube/kinds.ts';
 import type { LogQuestion } from '../../kube/logs.ts';
 import { uniqueBy } from '../../util/collections.ts';
 import { SECOND } from '../../util/time.ts';
+import { firstOf } from './fields.ts';
 import type { Log, Placed } from './log.ts';
 import { gistOf, isVague, meaningOf } from './meaning.ts';
 import { hasName, isAbout } from './mentions.ts';
@@ -12,8 +13,10 @@ const MAX_CANDIDATES = 2000;
 const MAX_MENTIONS = 200;
 /** Lines that are closer than this come from one attempt. */
 const ONE_ATTEMPT = 5 * SECOND;
-/** How far above a vague error Ansible prints its task's own. */
+/** How many entries are tried for an error that does not name its object, and for how many of the newest mentions. */
 const NEARBY = 30;
+const LATEST_CALLS = 4;
+const CALL_KEYS = ['traceid', 'trace_id', 'request_id', 'req-id'];
 
 export interface Mention extends Placed {
   readonly log: Log;
@@ -26,15 +29,23 @@ export interface Mentions {
   readonly partial: boolean;
 }
 
-/** CSI drivers and Ansible put the error on a line of its own, with no name in it. */
-function withNamelessError(entry: Placed, log: Log): Placed[] {
-  if (entry.text.startsWith('GRPC request')) {
-    const next = log.after(entry);
-    return next?.text.startsWith('GRPC error') ? [next, entry] : [entry];
-  }
-  if (!entry.text.includes('playbook task failed')) return [entry];
+/** Ansible prints a task's error above the line that names the object. */
+function withTaskError(entry: Placed, log: Log): Placed {
+  if (!entry.text.includes('playbook task failed')) return entry;
   const task = log.before(entry.start, NEARBY).find(({ text }) => /^(?:fatal|failed): \[/.test(text));
-  return task ? [{ ...entry, text: task.fields.get('msg') ?? task.text }] : [entry];
+  return task ? { ...entry, text: task.fields.get('msg') ?? task.text } : entry;
+}
+
+/** A CSI driver names a volume in the request. Its error has only the call's ID, or simply comes next. */
+function errorOfCall(entry: Placed, log: Log): Placed | undefined {
+  const id = firstOf(entry.fields, CALL_KEYS) ?? /: REQ \d+:/.exec(entry.text)?.[0].replace('REQ', 'REP');
+  if (id === undefined) return [log.after(entry)].find((next) => next?.text.startsWith('GRPC error'));
+  let left = NEARBY;
+  for (const other of log.containing(id)) {
+    if (other.start <= entry.start || left-- === 0) break;
+    if (meaningOf(other) === 'error') return other;
+  }
+  return undefined;
 }
 
 function search(log: Log, name: string, matches: (entry: Placed) => boolean, since: number): Mentions {
@@ -43,7 +54,8 @@ function search(log: Log, name: string, matches: (entry: Placed) => boolean, sin
   for (const entry of log.containing(name)) {
     if (++candidates > MAX_CANDIDATES) return { entries, partial: true };
     if (!matches(entry)) continue;
-    entries.push(...withNamelessError(entry, log).map((each) => ({ ...each, log })));
+    const error = entries.length < LATEST_CALLS && errorOfCall(entry, log);
+    entries.push(...[error || [], withTaskError(entry, log)].flat().map((each) => ({ ...each, log })));
     if (entries.length >= MAX_MENTIONS || (entry.at ?? since) < since) break;
   }
   return { entries, partial: false };

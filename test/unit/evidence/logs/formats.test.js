@@ -61,6 +61,10 @@ const FORMATS = {
     ['E0310 11:58:00.000000       1 sync.go:12] "Cleanup" err=<', '\tfirst', '\tsecond', ' > widget="shop/db"'],
     'Cleanup: first second',
   ],
+  klogr: [
+    ['E0310 11:58:00.000000       1 sync.go:12] widgets "msg"="re-queuing" "error"="quota" "key"="shop/db"'],
+    're-queuing: quota',
+  ],
   'klog JSON': [
     [json({ ts: 1804679880000.0, msg: 'Cleanup', widget: { name: 'db', namespace: 'shop' }, err: 'quota' })],
     'Cleanup: quota',
@@ -198,6 +202,9 @@ t.test('a name counts only where it names this object', async (t) => {
     'failed: Widget(shop/db)',
     'cannot update /apis/example.com/v1/namespaces/shop/widgets/db/status',
     'failed to drop "db" in namespace "shop"',
+    "[shop/db] failed to delete ResourceID{name='db-admin', namespace='shop'}",
+    'failed to sync "db" of shop: no matches for batch/v1, Kind=Job',
+    '"Failed" kind="Secret" name="db-admin" widget="shop/db"',
     'failed for the owner with UID 6f1c-77aa',
   ];
   const notAbout = [
@@ -210,6 +217,8 @@ t.test('a name counts only where it names this object', async (t) => {
     'failed to drop widget "db" in namespace "other"',
     'secrets "db" not found in shop',
     'gadgets.example.com "db" is forbidden in shop',
+    'widgets "db" is forbidden: User "a" cannot patch resource "widgets" in the namespace "other"',
+    '"Failed" controllerKind="Gadget" widget="shop/db"',
     'failed: WidgetSet(shop/db)',
     '"Failed" pod="shop/db"',
     '"Failed" namespace="db"',
@@ -219,6 +228,9 @@ t.test('a name counts only where it names this object', async (t) => {
   ];
   for (const message of about) t.ok(await isAbout(message, deleted()), message);
   for (const message of notAbout) t.notOk(await isAbout(message, deleted()), message);
+  const shop = deleted('Namespace', 'shop', null);
+  t.ok(await isAbout('"Failed" namespace="shop"', shop));
+  t.notOk(await isAbout('"Failed" namespace="shop" name="db"', shop), 'a line about its content');
   t.ok(await isAbout('"Volume deletion failed" PV="pvc-7"', deleted('PersistentVolume', 'pvc-7', null)));
   t.ok(await isAbout('failed to stop "db-0_shop(x)"', deleted('Pod', 'db-0')), "the kubelet's spelling");
   t.notOk(await isAbout('failed to stop "db-0_other(x)"', deleted('Pod', 'db-0')));
@@ -233,6 +245,18 @@ t.test("a CSI driver's error follows the request that names the volume", async (
     aliases: ['rg#vol-1'],
   });
   t.equal(error.text, 'GRPC error: busy');
+});
+
+t.test('an error that has only the ID of the call that names the volume', async (t) => {
+  const errorIn = async (lines) => (await findIn(lines, { aliases: ['vol-1'] })).error?.text;
+  const traced = (TraceId, level, msg) => json({ level, msg, TraceId });
+  const calls = [traced('t-1', 'info', 'Delete vol-1'), traced('t-1', 'error', 'busy'), traced('t-2', 'error', 'gone')];
+  t.equal(await errorIn(calls), 'busy');
+  const numbered = ['REQ 0007: VolumeId=vol-1', 'REP 0007: rpc error: busy', 'REP 0008: rpc error: gone'];
+  t.equal(
+    await errorIn(numbered.map((text) => `level=debug msg="Delete: ${text}"`)),
+    'Delete: REP 0007: rpc error: busy',
+  );
 });
 
 t.test("a klog line from December is read in January as last year's", async (t) => {
