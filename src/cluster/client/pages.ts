@@ -12,6 +12,8 @@ interface Page {
   /** Of the first page, so that a watch from it misses no change to any. */
   readonly resourceVersion: string;
   readonly last: boolean;
+  /** Of its JSON. */
+  readonly length: number;
 }
 
 export interface PageOptions extends Pick<Call, 'signal' | 'headers'> {
@@ -52,6 +54,6 @@ export async function* pagesOf(
       limit = Math.min(PAGE_SIZE, 4 * limit, Math.ceil((list.items.length * bytes) / length));
     token = list.metadata?.continue || undefined;
     resourceVersion ||= list.metadata?.resourceVersion ?? '';
-    yield { items: list.items ?? [], resourceVersion, last: !token };
+    yield { items: list.items ?? [], resourceVersion, last: !token, length };
   } while (token);
 }

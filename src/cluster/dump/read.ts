@@ -62,8 +62,11 @@ async function objectsOf(
 const noObjectsIn = (label = ''): UserError => new UserError(`${label} is empty, or contains no Kubernetes object.`);
 
 /** Reads files, folders and archives. `warn` is told what was skipped. */
-export async function readDump(paths: readonly string[], warn: (line: string) => void): Promise<DumpContents> {
-  const contents = new DumpContents();
+export async function readDump(
+  paths: readonly string[],
+  warn: (line: string) => void,
+  contents = new DumpContents(),
+): Promise<DumpContents> {
   const riskySkips: string[] = [];
   const otherSkips: string[] = [];
   const skip: Skip = (what, problem, risky) => (risky ? riskySkips : otherSkips).push(`skipped ${what}: ${problem}`);
