@@ -162,6 +162,8 @@ const TEMPLATE = { metadata: { labels: 'map', annotations: 'map' }, spec: POD_SP
 export const WORKLOAD = {
   /** Derived: the paths of its images, without registry or tag. */
   repositories: ['string'],
+  /** Derived: the namespaces that a controller is limited to. */
+  watched: ['string'],
   template: TEMPLATE,
   spec: {
     replicas: 'number',
@@ -229,6 +231,8 @@ const ROLE_BINDING = {
 /** What any object may have in common, whatever its kind. */
 export const CUSTOM = {
   references: [OBJECT_REFERENCE],
+  /** Derived: the label selectors in its spec. */
+  selectors: [{ field: 'string', ...SELECTOR }],
   /** Derived: the annotations and fields that pause its controller or protect it, by name only. */
   holds: ['string'],
   /** Derived: errors that its status gives outside its conditions. */
