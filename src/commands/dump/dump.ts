@@ -2,7 +2,9 @@ import { DUMP_VERSION, type DumpFile } from '../../cluster/dump/format.ts';
 import { redact } from '../../cluster/dump/redact.ts';
 import { findGhosts } from '../../evidence/pods/ghosts.ts';
 import { ReadRecorder } from '../../evidence/read-recorder.ts';
+import { classify } from '../../kube/errors/classify.ts';
 import { identityOf, isKind, isTerminating, type Kind, type KubeObject } from '../../kube/kinds.ts';
+import type { LogFinding } from '../../kube/logs.ts';
 import { type ClusterView, itemsIn, objectIn } from '../../kube/view.ts';
 import { Policy } from '../../policy/policy.ts';
 import { byKey, uniqueBy } from '../../util/collections.ts';
@@ -32,8 +34,13 @@ async function everythingIn(namespace: string | undefined, view: ClusterView): P
   return [...[...claims, ...wide.flat()].filter(isTerminating), ...pods];
 }
 
+/** A log may hold anything, and whoever gets the dump may not be allowed to read it. */
+function withoutText({ error, lastMention: _text, ...finding }: LogFinding): LogFinding {
+  return { ...finding, error: error && { ...error, text: '', savedClass: classify(error.text).class } };
+}
+
 /** What has been read, without secrets. */
-function fileOf({ reads, objects, view }: ReadRecorder): DumpFile {
+function fileOf({ reads, findings, objects, view }: ReadRecorder, quotesLogs: boolean): DumpFile {
   const notes: Record<'complete' | 'absent' | 'failed' | 'refusals', unknown[]> = {
     complete: [],
     absent: [],
@@ -46,11 +53,12 @@ function fileOf({ reads, objects, view }: ReadRecorder): DumpFile {
     else if (Array.isArray(answer.value)) notes.complete.push(key);
     else if (verb.startsWith('dry-run')) notes.refusals.push({ key, ...Object(answer.value) });
   }
+  const logs = byKey(findings).map(([key, finding]) => ({ key, ...(quotesLogs ? finding : withoutText(finding)) }));
   const file = {
     apiVersion: 'v1',
     kind: 'List',
     capturedAt: new Date(view.now()).toISOString(),
-    graceguard: { version: DUMP_VERSION, ...notes },
+    graceguard: { version: DUMP_VERSION, ...notes, logs },
     items: byKey(new Map(objects.map((object) => [identityOf(object), object]))).map(([, object]) => redact(object)),
   };
   return JSON.parse(JSON.stringify(file, maskInJson));
@@ -61,9 +69,10 @@ export async function takeDump(
   targets: readonly Target[],
   namespace: string | undefined,
   live: Omit<Investigation, 'policy'>,
+  quotesLogs = false,
 ): Promise<DumpFile> {
-  const recorder = new ReadRecorder(live.view, live.probe);
-  const { view, probe } = recorder;
+  const recorder = new ReadRecorder(live.view, live.probe, live.logs);
+  const { view, probe, logs } = recorder;
   const named = await findTargets(targets, namespace, view);
   const objects =
     targets.length > 0
@@ -72,7 +81,7 @@ export async function takeDump(
           [...(await everythingIn(namespace, view)), ...(await allSuspects(namespace, view)).objects],
           identityOf,
         );
-  const investigation = { ...live, view, probe, policy: new Policy() };
+  const investigation = { ...live, view, probe, logs, policy: new Policy() };
   await explainAll(objects, investigation);
   // Without its pods' PDBs, `why --drain -f` would say that the node can be drained.
   const nodes = named.filter((object) => isKind(object, 'Node'));
@@ -81,5 +90,5 @@ export async function takeDump(
   const namespaces = new Set(objects.flatMap(({ metadata }) => metadata.namespace ?? []));
   await Promise.all([...namespaces].map((name) => view.get('Namespace', name)));
   if (targets.length === 0) await findGhosts(view);
-  return fileOf(recorder);
+  return fileOf(recorder, quotesLogs);
 }
