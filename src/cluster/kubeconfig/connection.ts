@@ -34,6 +34,7 @@ function tlsOptions(cluster: ClusterEntry, { ca, cert, key }: Credentials): Omit
 /** Keeps credentials current and connections open. @kubernetes/client-node's agents close every connection. */
 export class Connection {
   readonly #load: ConfigLoader;
+  readonly #closed = new AbortController();
   #loaded: ClusterConfig | undefined;
   #pending: Promise<Endpoint> | undefined;
   #current: Endpoint | undefined;
@@ -45,7 +46,8 @@ export class Connection {
     this.#loaded = loaded;
   }
 
-  endpoint(): Promise<Endpoint> {
+  async endpoint(): Promise<Endpoint> {
+    this.#closed.signal.throwIfAborted();
     if (!this.#pending || !this.#isFresh()) {
       const expires = systemClock.monotonic() + CREDENTIALS_LIFETIME;
       this.#isFresh = () => systemClock.monotonic() < expires;
@@ -63,7 +65,9 @@ export class Connection {
     if (refused === this.#current) this.#pending = undefined;
   }
 
+  /** Ends a login and the calls under way. Later calls fail. */
   close(): void {
+    this.#closed.abort();
     this.#pool?.transport.agent.destroy();
   }
 
@@ -75,7 +79,7 @@ export class Connection {
     const proxy = cluster['proxy-url'] ? proxyUrl(cluster['proxy-url'], 'proxy-url') : proxyFor(url);
     // As in kubectl, credentials are never sent in the clear.
     const secure = url.protocol === 'https:';
-    const credentials: Credentials = secure ? await credentialsFor(config) : { headers: {} };
+    const credentials: Credentials = secure ? await credentialsFor(config, this.#closed.signal) : { headers: {} };
     const { ca, cert, auth, headers, keepUntil } = credentials;
     if (keepUntil !== undefined) this.#isFresh = () => systemClock.now() < keepUntil;
     const identity = [JSON.stringify(cluster), ca, cert].join();

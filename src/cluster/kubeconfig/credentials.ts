@@ -60,7 +60,7 @@ function describe(cluster: ClusterEntry, { ca }: Credentials): object {
   };
 }
 
-export async function credentialsFor({ cluster, user }: ClusterConfig): Promise<Credentials> {
+export async function credentialsFor({ cluster, user }: ClusterConfig, signal?: AbortSignal): Promise<Credentials> {
   const fixed = await fromClient(cluster, user).catch((error: unknown) => {
     throw error instanceof UserError ? error : new UserError(`could not get credentials: ${messageOf(error).trim()}`);
   });
@@ -70,6 +70,7 @@ export async function credentialsFor({ cluster, user }: ClusterConfig): Promise<
   const { token, clientCertificateData, clientKeyData, expirationTimestamp } = await runPlugin(
     user.exec,
     describe(cluster, fixed),
+    signal,
   );
   return {
     ca: fixed.ca,

@@ -3,6 +3,7 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { text } from 'node:stream/consumers';
 import { isatty } from 'node:tty';
+import pLimit from 'p-limit';
 import { messageOf, UserError, unlessThrown } from '../../util/errors.ts';
 import { permittedPlugin } from './kuberc.ts';
 
@@ -26,13 +27,19 @@ function credentialIn(output: string): ExecCredential | undefined {
   return status?.token || (status?.clientCertificateData && status.clientKeyData) ? status : undefined;
 }
 
+const withTerminal = pLimit(1);
+
+function isInteractive({ interactiveMode }: ExecConfig): boolean {
+  return interactiveMode !== 'Never' && isatty(0);
+}
+
 /** It shares our standard error, and our terminal if there is one, since a login may need the person. */
-export async function runPlugin(exec: ExecConfig, cluster: object): Promise<ExecCredential> {
+async function run(exec: ExecConfig, cluster: object, stop: AbortSignal | undefined): Promise<ExecCredential> {
   const { apiVersion, command, interactiveMode, installHint = '' } = exec;
   if (!command) throw new UserError('the credential plugin in the kubeconfig has no command.');
   const program = permittedPlugin(command);
   const plugin = `the credential plugin ${command}`;
-  const interactive = interactiveMode !== 'Never' && isatty(0);
+  const interactive = isInteractive(exec);
   if (interactiveMode === 'Always' && !interactive)
     throw new UserError(`${plugin} needs a terminal on standard input.`);
   const spec = { interactive, ...(exec.provideClusterInfo && { cluster }) };
@@ -43,10 +50,14 @@ export async function runPlugin(exec: ExecConfig, cluster: object): Promise<Exec
   };
   const child = spawn(program, exec.args ?? [], {
     env,
+    signal: stop,
     stdio: [interactive ? 'inherit' : 'ignore', 'pipe', 'inherit'],
   });
   const [output, [code, signal]] = await Promise.all([text(child.stdout), once(child, 'close')]).catch(
     (error: NodeJS.ErrnoException) => {
+      // A plugin that was stopped may leave a child that holds the pipe.
+      child.stdout.destroy();
+      child.unref();
       const why = error.code === 'ENOENT' ? `was not found.\n${installHint}` : `cannot be run: ${messageOf(error)}`;
       throw new UserError(`${plugin} ${why}`.trim());
     },
@@ -55,4 +66,9 @@ export async function runPlugin(exec: ExecConfig, cluster: object): Promise<Exec
   const credential = credentialIn(output);
   if (!credential) throw new UserError(`${plugin} did not print an ExecCredential with a token or a certificate.`);
   return credential;
+}
+
+/** The plugins of several contexts take turns at the terminal. */
+export function runPlugin(exec: ExecConfig, cluster: object, stop?: AbortSignal): Promise<ExecCredential> {
+  return isInteractive(exec) ? withTerminal(run, exec, cluster, stop) : run(exec, cluster, stop);
 }
