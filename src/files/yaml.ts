@@ -4,11 +4,11 @@ import { type Excerpt, MAX_DEPTH, mistakeIn, type Path, type SourceDocument, TOO
 import { MEBIBYTE } from './text.ts';
 import { SCHEMA } from './yaml-schema.ts';
 
-const MAX_DOCUMENT_MIB = 64;
+export const MAX_DOCUMENT_MIB = 64;
 /** The parser counts a value and its try at a key as levels. The listener bounds what merge keys copy. */
 const OPTIONS = { schema: SCHEMA, maxDepth: MAX_DEPTH + 2, maxTotalMergeKeys: -1 };
-const MAX_ALIASED_VALUES = 1_000_000;
-const CHARACTERS_PER_VALUE = 100;
+export const MAX_ALIASED_VALUES = 1_000_000;
+export const CHARACTERS_PER_VALUE = 100;
 
 /**
  * Mistakes that YAML would misread or report unclearly: a quick test, the pattern where a value starts, and the error.
