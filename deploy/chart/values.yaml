@@ -29,6 +29,8 @@ webhook:
   workloads: []
   # With existingPolicyConfigMap, its `customRules`, so that the chart registers them and grants their lookups.
   customRules: []
+  # Keeps denials and uses of break glass for `report --cluster`. It grants writes to one ConfigMap, graceguard-history.
+  history: true
   # For both webhook configurations.
   annotations: {}
   # For a control plane that cannot reach pod addresses. The restricted Pod Security Standard forbids it.

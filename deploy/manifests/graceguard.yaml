@@ -6,7 +6,7 @@ metadata:
   namespace: graceguard
   labels:
     app.kubernetes.io/name: graceguard
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 spec:
   hard:
     pods: 1G
@@ -24,7 +24,7 @@ metadata:
   namespace: graceguard
   labels:
     app.kubernetes.io/name: graceguard
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 spec:
   maxUnavailable: 1
   unhealthyPodEvictionPolicy: AlwaysAllow
@@ -40,7 +40,7 @@ metadata:
   namespace: graceguard
   labels:
     app.kubernetes.io/name: graceguard
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 ---
 apiVersion: v1
 kind: Secret
@@ -49,7 +49,7 @@ metadata:
   namespace: graceguard
   labels:
     app.kubernetes.io/name: graceguard
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 type: Opaque
 ---
 apiVersion: v1
@@ -59,7 +59,7 @@ metadata:
   namespace: graceguard
   labels:
     app.kubernetes.io/name: graceguard
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 data:
   policy.yaml: |
     apiVersion: graceguard.dev/v1
@@ -70,7 +70,7 @@ kind: ClusterRole
 metadata:
   labels:
     app.kubernetes.io/name: graceguard
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: graceguard
 rules:
   - apiGroups:
@@ -227,7 +227,7 @@ kind: ClusterRoleBinding
 metadata:
   labels:
     app.kubernetes.io/name: graceguard
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: graceguard
 roleRef:
   apiGroup: rbac.authorization.k8s.io
@@ -243,7 +243,7 @@ kind: Role
 metadata:
   labels:
     app.kubernetes.io/name: graceguard
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: graceguard
   namespace: kube-node-lease
 rules:
@@ -260,7 +260,7 @@ kind: Role
 metadata:
   labels:
     app.kubernetes.io/name: graceguard
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: graceguard
   namespace: graceguard
 rules:
@@ -272,6 +272,16 @@ rules:
       - secrets
     verbs:
       - get
+      - patch
+  - apiGroups:
+      - ""
+    resourceNames:
+      - graceguard-history
+    resources:
+      - configmaps
+    verbs:
+      - get
+      - create
       - patch
   - apiGroups:
       - coordination.k8s.io
@@ -294,7 +304,7 @@ kind: RoleBinding
 metadata:
   labels:
     app.kubernetes.io/name: graceguard
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: graceguard
   namespace: kube-node-lease
 roleRef:
@@ -311,7 +321,7 @@ kind: RoleBinding
 metadata:
   labels:
     app.kubernetes.io/name: graceguard
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: graceguard
   namespace: graceguard
 roleRef:
@@ -330,7 +340,7 @@ metadata:
   namespace: graceguard
   labels:
     app.kubernetes.io/name: graceguard
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 spec:
   selector:
     app.kubernetes.io/name: graceguard
@@ -347,7 +357,7 @@ metadata:
   namespace: graceguard
   labels:
     app.kubernetes.io/name: graceguard
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
     app.kubernetes.io/component: metrics
 spec:
   clusterIP: None
@@ -369,7 +379,7 @@ metadata:
   namespace: graceguard
   labels:
     app.kubernetes.io/name: graceguard
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 spec:
   replicas: 2
   strategy:
@@ -385,7 +395,7 @@ spec:
       labels:
         app.kubernetes.io/component: webhook
         app.kubernetes.io/name: graceguard
-        app.kubernetes.io/version: 0.1.0
+        app.kubernetes.io/version: 0.2.0
       annotations:
         kubectl.kubernetes.io/default-container: webhook
     spec:
@@ -422,7 +432,7 @@ spec:
               app.kubernetes.io/component: webhook
       containers:
         - name: webhook
-          image: graceguard:0.1.0
+          image: graceguard:0.2.0
           imagePullPolicy: IfNotPresent
           resources:
             limits:
@@ -444,6 +454,7 @@ spec:
             - --shutdown-delay=5s
             - --policy=/etc/graceguard/policy
             - --log-level=info
+            - --history-namespace=graceguard
             - --tls-secret=graceguard-tls
             - --tls-overlap=10m
             - --service=graceguard/graceguard
@@ -476,7 +487,7 @@ spec:
               mountPath: /etc/graceguard/policy
               readOnly: true
         - name: watchdog
-          image: graceguard:0.1.0
+          image: graceguard:0.2.0
           imagePullPolicy: IfNotPresent
           resources:
             limits:
@@ -533,7 +544,7 @@ metadata:
     admissions.enforcer/disabled: "true"
   labels:
     app.kubernetes.io/name: graceguard
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: graceguard
 webhooks:
   - admissionReviewVersions:
@@ -573,7 +584,7 @@ metadata:
     admissions.enforcer/disabled: "true"
   labels:
     app.kubernetes.io/name: graceguard
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: graceguard
 webhooks:
   - admissionReviewVersions:
@@ -898,7 +909,7 @@ kind: ValidatingAdmissionPolicy
 metadata:
   labels:
     app.kubernetes.io/name: graceguard
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: graceguard-ca-bundle
 spec:
   failurePolicy: Fail
@@ -936,7 +947,7 @@ kind: ValidatingAdmissionPolicyBinding
 metadata:
   labels:
     app.kubernetes.io/name: graceguard
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: graceguard-ca-bundle
 spec:
   policyName: graceguard-ca-bundle

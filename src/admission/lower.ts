@@ -2,15 +2,18 @@
 
 import type { Request } from '../kube/admission/request.ts';
 import type { Metadata } from '../kube/kinds.ts';
-import type { Resolution } from '../policy/policy.ts';
+import { ANNOTATIONS } from '../kube/names.ts';
+import type { Policy, Resolution } from '../policy/policy.ts';
 import { type Action, type Finding, milder } from '../rules/finding.ts';
 import type { Rule } from '../rules/rule.ts';
-import { isAllowed } from './break-glass.ts';
+import { sanitize } from '../util/text.ts';
+import { allowReasonOf, asksToAllow, unmetLimits } from './break-glass.ts';
 import type { WordedProblem } from './run-rule.ts';
 
 const MODE_CEILING = { audit: 'audit', warn: 'warn', enforce: 'deny' } as const;
 
 interface LoweringContext extends Resolution {
+  readonly policy: Policy;
   readonly request: Request;
   readonly automation: boolean;
   readonly metadata: Metadata | undefined;
@@ -19,11 +22,18 @@ interface LoweringContext extends Resolution {
   readonly worstCase?: boolean;
 }
 
+/** What the object's exception for this rule lacks under the policy. Undefined if it has none, or none is honoured. */
+function lacksOfException({ id }: Rule, { settings, metadata, now }: LoweringContext): string[] | undefined {
+  const limits = settings.breakGlass;
+  return limits && metadata && asksToAllow(metadata, id, now) ? unmetLimits(metadata, limits, now) : undefined;
+}
+
 /** The action starts as the rule's, and each step can only lower it. */
 export function findingOf(rule: Rule, problem: WordedProblem, context: LoweringContext): Finding {
-  const { request, settings, undecided, automation, metadata, now, worstCase } = context;
+  const { policy, request, settings, undecided, automation, metadata, worstCase } = context;
   const { action: start, denyAutomation } = settings.rule(rule);
-  const loweredBy: string[] = [];
+  const general = policy.base.rule(rule).action;
+  const loweredBy = milder(general, start) === general ? [] : ['override'];
   let action = start;
   const lower = (ceiling: Action, reason: string | false | undefined): void => {
     if (worstCase && reason === 'lookup') return;
@@ -37,12 +47,20 @@ export function findingOf(rule: Rule, problem: WordedProblem, context: LoweringC
   lower('warn', !rule.custom && settings.watchdog.workloads.forRequest(request)?.listed === false && 'unlisted');
   lower('warn', mayBeExcused && 'lookup');
   lower('warn', automation && !denyAutomation && 'automation');
-  lower('audit', settings.breakGlass && metadata && isAllowed(metadata, rule.id, now) && 'break-glass');
+  const lacks = lacksOfException(rule, context);
+  lower('audit', lacks?.length === 0 && 'break-glass');
   const enforced = action;
   lower(MODE_CEILING[settings.mode], 'mode');
   const { kind, namespace, name } = request;
   const { onlyWarn: _, ...details } = problem;
-  return { ...details, rule: rule.id, action, enforced, loweredBy, kind, namespace, name };
+  const finding: Finding = { ...details, rule: rule.id, action, enforced, loweredBy, kind, namespace, name };
+  if (metadata && loweredBy.includes('break-glass')) return { ...finding, allowReason: allowReasonOf(metadata) };
+  const ignored = lacks?.length && ` Its ${ANNOTATIONS.allow} is ignored: the policy needs ${lacks.join(', and ')}.`;
+  return {
+    ...finding,
+    ...(ignored && { message: finding.message + ignored }),
+    ...(action === 'deny' && settings.contact && { contact: sanitize(settings.contact) }),
+  };
 }
 
 /** Whether the rule in `yieldsTo` has a finding that is at least as strong, or has an exception. */

@@ -3,6 +3,7 @@ import { STATUS_CODES } from '../rules/custom/spec.ts';
 import type { Finding } from '../rules/finding.ts';
 import { groupBy } from '../util/collections.ts';
 import { truncate } from '../util/text.ts';
+import { auditNote } from './audit-note.ts';
 import type { Judgement } from './judge.ts';
 import type { PatchOperation } from './mutate.ts';
 import { REVIEW_VERSION } from './review.ts';
@@ -50,7 +51,7 @@ function warningsOf(finding: Finding): string[] {
   return [...wrapped(prefix, alone), ...(fix ? [prefix + fix] : []).filter(fits)];
 }
 
-function aboutFindings({ findings, breakGlass }: Judgement): Partial<ReviewResponse> {
+function aboutFindings({ findings, breakGlass }: Judgement, dryRun: boolean): Partial<ReviewResponse> {
   const denials = findings.filter(({ action }) => action === 'deny');
   const warned = findings.filter(({ action }) => action === 'warn');
   // Only one `operation` is offered. It is an alternative to the fixes, for a reader who has the plugin.
@@ -59,15 +60,11 @@ function aboutFindings({ findings, breakGlass }: Judgement): Partial<ReviewRespo
   const better = offering.find(({ operation }) => operation);
   const offer = better?.action === 'warn' ? [better.operation ?? ''] : [];
   const warnings = [...warned.flatMap(warningsOf), ...offer.filter(fits)].slice(0, MAX_WARNINGS);
-  const notes = [...groupBy(findings, ({ rule }) => rule)].map(([rule, group]) => {
-    const text = group
-      .map(({ action, enforced, message }) => `${action} (under enforce: ${enforced}): ${message}`)
-      .join('\n');
-    return [rule, truncate(text, 1024)];
-  });
+  const notes = [...groupBy(findings, ({ rule }) => rule)].map(([rule, group]) => [rule, auditNote(group, dryRun)]);
   const reason = denials[0]?.reason ?? 'Forbidden';
   const operation = better?.action === 'deny' && better.operation;
-  const message = [...denials.slice(0, MAX_DENIALS).map(lineOf), operation, breakGlass].filter(Boolean).join('\n');
+  const lines = [...denials.slice(0, MAX_DENIALS).map(lineOf), operation, breakGlass, denials[0]?.contact];
+  const message = lines.filter(Boolean).join('\n');
   return {
     ...(denials.length > 0 && { allowed: false, status: { code: STATUS_CODES[reason], reason, message } }),
     ...(warnings.length > 0 && { warnings }),
@@ -77,7 +74,7 @@ function aboutFindings({ findings, breakGlass }: Judgement): Partial<ReviewRespo
 
 export function answer(request: Request, judgement: Judgement, patch: readonly PatchOperation[] = []): Answer {
   const response: ReviewResponse = { uid: request.uid, allowed: true };
-  if (judgement.findings.length > 0) Object.assign(response, aboutFindings(judgement));
+  if (judgement.findings.length > 0) Object.assign(response, aboutFindings(judgement, request.dryRun));
   if (patch.length > 0) {
     const json = JSON.stringify(patch);
     if (judgement.settings.mode === 'audit')

@@ -1,6 +1,6 @@
 // The RBAC that each feature needs. The chart's roles are generated from this, and `doctor` checks against it.
 import { groupOf, KINDS, type Kind } from './kinds.ts';
-import { CONFIGURATION_NAME, WATCHDOG_LEASE } from './names.ts';
+import { CONFIGURATION_NAME, HISTORY_CONFIG_MAP, WATCHDOG_LEASE } from './names.ts';
 
 export interface Permission {
   /** `own` is the namespace that graceguard runs in. */
@@ -48,6 +48,9 @@ export const PERMISSIONS = {
     ...on(['ValidatingWebhookConfiguration', 'MutatingWebhookConfiguration'], ['list']),
   ],
   certificates: certificatePermissions('graceguard-tls'),
+  history: [
+    { scope: 'own', group: '', resource: 'configmaps', name: HISTORY_CONFIG_MAP, verbs: ['get', 'create', 'patch'] },
+  ],
   watchdog: [
     ...DIAGNOSIS,
     ...on(['Pod', 'PersistentVolumeClaim', 'Namespace'], ['watch']),

@@ -5,12 +5,13 @@ import type { Judgement } from '../admission/judge.ts';
 import { lineOf } from '../admission/response.ts';
 import { type Api, statusOf } from '../cluster/client/api.ts';
 import { type EventDraft, eventName, writeEvent } from '../cluster/client/events.ts';
-import { actsOnParent, metadataOf, type Request } from '../kube/admission/request.ts';
+import { actsOnParent, metadataOf, type Request, targetOf } from '../kube/admission/request.ts';
 import { KINDS, type Kind } from '../kube/kinds.ts';
 import type { Finding } from '../rules/finding.ts';
 import { messageOf } from '../util/errors.ts';
 import type { Logger } from '../util/logger.ts';
 import { Repeats } from '../util/repeats.ts';
+import { sanitize } from '../util/text.ts';
 import { MINUTE } from '../util/time.ts';
 import { TokenBucket } from '../util/token-bucket.ts';
 import type { WebhookMetrics } from './metrics.ts';
@@ -18,26 +19,42 @@ import type { WebhookMetrics } from './metrics.ts';
 const REPEAT_AFTER = 5 * MINUTE;
 const MAX_REMEMBERED = 2000;
 const MAX_QUEUED = 100;
+const MAX_QUEUED_USES = 1000;
+const BREAK_GLASS = 'BreakGlassUsed';
 const REASONS = { deny: 'RequestDenied', warn: 'RequestWarned', audit: 'RequestAudited', off: '' } as const;
 
-export type Recorder = (request: Request, judgement: Judgement) => void;
+/** `bypassed` are the rules that the request got past by break glass. */
+type EventRecorder = (request: Request, judgement: Judgement, bypassed: readonly string[]) => void;
 
-function draftOf(request: Request, finding: Finding, uid: string | undefined): EventDraft {
-  const { kind, namespace, name, user, operation } = request;
-  const { generateName } = metadataOf(request);
+function subjectOf(request: Request, uid: string | undefined, isRefused: boolean): EventDraft['about'] {
+  const { kind, namespace, name, operation, object, oldObject } = request;
+  const apiVersion = actsOnParent(request) ? KINDS[kind as Kind]?.apiVersion : (object ?? oldObject)?.apiVersion;
   // A create that is denied gets a new UID on each try, and a generated name changes too.
-  const refusedCreate = operation === 'CREATE' && !actsOnParent(request) && finding.action === 'deny';
-  const identity = refusedCreate ? { name: generateName ?? name } : { name, uid };
+  const refusedCreate = operation === 'CREATE' && !actsOnParent(request) && isRefused;
+  const identity = refusedCreate ? { name: metadataOf(request).generateName ?? name } : { name, uid };
+  return { apiVersion: apiVersion ?? KINDS[kind as Kind]?.apiVersion, kind, namespace, ...identity };
+}
+
+function findingDraft(request: Request, finding: Finding, uid: string | undefined): EventDraft {
   return {
-    about: { apiVersion: KINDS[kind as Kind]?.apiVersion, kind, namespace, ...identity },
+    about: subjectOf(request, uid, finding.action === 'deny'),
     reason: REASONS[finding.action],
-    message: `${lineOf(finding)} (requested by ${user.username})`,
+    message: [lineOf(finding), `(requested by ${request.user.username})`, finding.contact ?? []].flat().join(' '),
     topic: finding.rule,
   };
 }
 
+/** Each user, request and reason has an Event of its own. */
+function breakGlassDraft(request: Request, { findings, uid }: Judgement, rules: readonly string[]): EventDraft {
+  const { user, operation, kind } = request;
+  const reason = findings.find(({ allowReason }) => allowReason)?.allowReason;
+  const use = `${user.username} used break glass to ${operation} ${kind} ${targetOf(request)}, past ${rules.join(', ')}.`;
+  const message = sanitize(`${use} ${reason ? `Reason: ${reason}` : 'No reason was given.'}`);
+  return { about: subjectOf(request, uid, false), reason: BREAK_GLASS, message, topic: message };
+}
+
 /** Turns findings into Events, because Argo CD and Flux show no warnings. A request never waits for one. */
-export function eventRecorder(api: Api, metrics: WebhookMetrics, log: Logger): Recorder {
+export function eventRecorder(api: Api, metrics: WebhookMetrics, log: Logger): EventRecorder {
   const recent = new LRUCache<string, { count: number; writtenAt: number }>({ max: MAX_REMEMBERED });
   const queue = pLimit(1);
   const rate = new TokenBucket(2, 20);
@@ -62,8 +79,10 @@ export function eventRecorder(api: Api, metrics: WebhookMetrics, log: Logger): R
     const key = eventName(draft);
     const seen = recent.get(key) ?? { count: 0, writtenAt: Number.NEGATIVE_INFINITY };
     seen.count++;
-    if (api.clock.monotonic() - seen.writtenAt < REPEAT_AFTER) return;
-    if (queue.pendingCount >= MAX_QUEUED) {
+    // Every use of break glass is written, and a flood of denials leaves room for it.
+    const isUse = draft.reason === BREAK_GLASS;
+    if (!isUse && api.clock.monotonic() - seen.writtenAt < REPEAT_AFTER) return;
+    if (queue.pendingCount >= (isUse ? MAX_QUEUED_USES : MAX_QUEUED)) {
       metrics.events.inc({ result: 'dropped' });
       return;
     }
@@ -72,9 +91,11 @@ export function eventRecorder(api: Api, metrics: WebhookMetrics, log: Logger): R
     void queue(() => write({ ...draft, count: seen.count }));
   }
 
-  return (request, { findings, settings, uid }) => {
+  return (request, judgement, bypassed) => {
+    const { findings, settings, uid } = judgement;
     if (request.dryRun || !settings.events) return;
     for (const finding of findings)
-      if (finding.enforced === 'warn' || finding.enforced === 'deny') enqueue(draftOf(request, finding, uid));
+      if (finding.enforced === 'warn' || finding.enforced === 'deny') enqueue(findingDraft(request, finding, uid));
+    if (bypassed.length > 0) enqueue(breakGlassDraft(request, judgement, bypassed));
   };
 }

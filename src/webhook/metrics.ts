@@ -18,6 +18,16 @@ export class WebhookMetrics extends Metrics {
     'enforced',
     'mode',
   );
+  readonly breakGlass = this.counter(
+    'graceguard_break_glass_total',
+    'Requests that got past a rule by break glass.',
+    'rule',
+  );
+  readonly historyWrites = this.counter(
+    'graceguard_history_writes_total',
+    'Writes of the history, written or failed.',
+    'result',
+  );
   readonly ruleErrors = this.counter('graceguard_rule_errors_total', 'Rules that threw and were skipped.', 'rule');
   readonly patches = this.counter(
     'graceguard_pod_patches_total',

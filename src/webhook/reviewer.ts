@@ -1,19 +1,15 @@
-import { DECISION_MESSAGE, decisionOf } from '../admission/decision.ts';
 import { isDenied, type JudgeContext, judge } from '../admission/judge.ts';
 import { type Mutation, mutate } from '../admission/mutate.ts';
 import { type Route, receiptText } from '../admission/receipt.ts';
 import { type Answer, answer } from '../admission/response.ts';
-import type { Api } from '../cluster/client/api.ts';
 import type { Request } from '../kube/admission/request.ts';
 import { ANNOTATIONS } from '../kube/names.ts';
 import { emptyView } from '../kube/view.ts';
 import type { PolicyStore } from '../policy/store.ts';
 import { systemClock } from '../util/clock.ts';
 import { messageOf } from '../util/errors.ts';
-import type { Logger } from '../util/logger.ts';
-import { eventRecorder, type Recorder } from './finding-events.ts';
-import type { WebhookMetrics } from './metrics.ts';
 import { cachedNamespaceLabels } from './namespace-labels.ts';
+import { createRecorder, type Records } from './recorder.ts';
 import { requestViews } from './request-views.ts';
 
 const NO_CLUSTER = emptyView(systemClock.now);
@@ -21,31 +17,19 @@ const NO_CLUSTER = emptyView(systemClock.now);
 /** `expires` is for a receipt: when the serving certificate expires. */
 export type Reviewer = (route: Route, request: Request, expires: number) => Promise<Answer>;
 
-interface ReviewerOptions {
-  readonly policies: PolicyStore;
-  /** Undefined with no cluster attached. */
-  readonly api: Api | undefined;
-  readonly metrics: WebhookMetrics;
-  readonly log: Logger;
-}
-
 /** Joins the engine to a running server: its policy, its cluster, and where decisions are recorded. */
-export function createReviewer({ policies, api, metrics, log }: ReviewerOptions): Reviewer {
+export function createReviewer(policies: PolicyStore, records: Records): Reviewer {
+  const { api, metrics, log } = records;
   const viewFor = api && requestViews(api);
-  const recordEvents = api && eventRecorder(api, metrics, log);
+  const record = createRecorder(records);
   const labelsOf = api && cachedNamespaceLabels(api, () => policies.current.needsNamespaceLabels);
+
+  // A series that first appears at 1 shows no increase.
+  for (const { id } of policies.current.rules) metrics.breakGlass.inc({ rule: id }, 0);
 
   const onRuleError: JudgeContext['onRuleError'] = (rule, error) => {
     metrics.ruleErrors.inc({ rule });
     log.error({ rule, error: messageOf(error) }, 'a rule failed and was skipped');
-  };
-
-  const record: Recorder = (request, judgement) => {
-    if (judgement.findings.length === 0) return;
-    for (const { rule, action, enforced } of judgement.findings)
-      metrics.decisions.inc({ rule, action, enforced, mode: judgement.settings.mode });
-    log.info(decisionOf(request, judgement), DECISION_MESSAGE);
-    recordEvents?.(request, judgement);
   };
 
   async function validate(request: Request): Promise<Answer> {
@@ -57,7 +41,7 @@ export function createReviewer({ policies, api, metrics, log }: ReviewerOptions)
     const mayBeStale = lookups && (namespaceLabels || lookups.wasShared());
     if (mayBeStale && isDenied(judgement))
       judgement = await judge(request, { policy, view: lookups.own(), onRuleError });
-    record(request, judgement);
+    record('validate', request, judgement);
     return answer(request, judgement);
   }
 
@@ -72,7 +56,7 @@ export function createReviewer({ policies, api, metrics, log }: ReviewerOptions)
       result = { patch: [], findings: [], settings: policy.base };
     }
     if (result.patch.length > 0) metrics.patches.inc({ mode: result.settings.mode });
-    record(request, result);
+    record('mutate', request, result);
     return answer(request, result, result.patch);
   }
 

@@ -16,6 +16,8 @@ webhook:
   servicePort: 443
   skipNamespaces: []
   workloads: []
+  customRules: []
+  history: true
   annotations: {}
   hostNetwork: false
   resources:

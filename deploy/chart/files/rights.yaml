@@ -108,6 +108,18 @@ certificates:
       verbs:
         - get
         - patch
+history:
+  own:
+    - apiGroups:
+        - ""
+      resources:
+        - configmaps
+      resourceNames:
+        - graceguard-history
+      verbs:
+        - get
+        - create
+        - patch
 watchdog:
   cluster:
     - apiGroups:

@@ -8,6 +8,9 @@ args:
   - --metrics-port={{ .Values.webhook.metricsPort }}
   - --shutdown-delay=5s
   {{- include "graceguard.sharedArgs" . | nindent 2 }}
+  {{- if .Values.webhook.history }}
+  - --history-namespace={{ .Release.Namespace }}
+  {{- end }}
   {{- if $selfManaged }}
   - --tls-secret=graceguard-tls
   - --tls-overlap={{ .Values.tls.overlap }}

@@ -25,6 +25,7 @@ labels:
 {{- $own := list "webhook" }}
 {{- $its := list }}
 {{- if eq .Values.tls.source "self-managed" }}{{ $own = append $own "certificates" }}{{ end }}
+{{- if .Values.webhook.history }}{{ $own = append $own "history" }}{{ end }}
 {{- if .Values.agent.enabled }}{{ $own = append $own "reports" }}{{ end }}
 {{- if .Values.readCustomResources }}{{ $own = append $own "controllers" }}{{ end }}
 {{- if $watchdog.enabled }}

@@ -2,6 +2,9 @@
 {{- if and .Values.existingPolicyConfigMap .Values.policy }}
 {{- fail "set policy or existingPolicyConfigMap, not both" }}
 {{- end }}
+{{- if eq .Values.existingPolicyConfigMap "graceguard-history" }}
+{{- fail "the webhook writes its history to graceguard-history: give your policy's ConfigMap another name" }}
+{{- end }}
 {{- if not .Values.existingPolicyConfigMap }}
 {{- $policy := merge (dict "apiVersion" "graceguard.dev/v1" "kind" "Policy") (deepCopy .Values.policy) }}
 {{- $watchdog := $policy.watchdog | default dict }}

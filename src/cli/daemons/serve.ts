@@ -5,7 +5,10 @@ import { Api } from '../../cluster/client/api.ts';
 import { insidePod, serviceConfig } from '../../cluster/kubeconfig/kubeconfig.ts';
 import { createLogger } from '../../daemon/log.ts';
 import { createRegistry, startOpsServer } from '../../daemon/ops-server.ts';
+import { HistoryKeeper } from '../../history/keeper.ts';
 import { PolicyStore } from '../../policy/store.ts';
+import { systemClock } from '../../util/clock.ts';
+import { UserError } from '../../util/errors.ts';
 import { SECOND } from '../../util/time.ts';
 import { WebhookMetrics } from '../../webhook/metrics.ts';
 import { createReviewer } from '../../webhook/reviewer.ts';
@@ -17,10 +20,13 @@ import { firstReviewHint } from './first-run.ts';
 
 /** A lookup may continue after its request has ended, because other requests can share it. */
 const API_TIMEOUT = 5 * SECOND;
+/** With the delay and the drain before it, this fits in a pod's 30 seconds. */
+const LAST_WRITE_TIMEOUT = 10 * SECOND;
 
 interface ServeFlags extends CertificateFlags {
   readonly port: number;
   readonly shutdownDelay?: number;
+  readonly historyNamespace?: string;
 }
 
 async function serve(flags: ServeFlags): Promise<void> {
@@ -30,11 +36,15 @@ async function serve(flags: ServeFlags): Promise<void> {
   const log = createLogger(flags.logLevel);
   const policies = await PolicyStore.open(flags, log);
   const config = serviceConfig(flags);
+  if (flags.historyNamespace && !config) throw new UserError('--history-namespace needs a cluster: pass --kubeconfig.');
   const api = config && (await Api.open(config, { timeout: API_TIMEOUT }));
   const certificate = await certificateFrom(flags, api, log);
   const registry = createRegistry(policies);
   const metrics = new WebhookMetrics(registry);
-  const reviewer = createReviewer({ policies, api, metrics, log });
+  const { historyNamespace: namespace } = flags;
+  const onWrite = (result: string): void => metrics.historyWrites.inc({ result });
+  const history = api && namespace ? new HistoryKeeper({ api, namespace, log, onWrite }) : undefined;
+  const reviewer = createReviewer(policies, { api, history, metrics, log });
 
   const stopping = stopSignal(log, 'draining');
   const stopped = once(stopping, 'abort');
@@ -54,8 +64,12 @@ async function serve(flags: ServeFlags): Promise<void> {
   );
   if (caFile) console.error(firstReviewHint(host, port, caFile));
 
+  const drained = new AbortController();
+  const keeping = history?.run(drained.signal);
   await stopped;
   await drain(flags.shutdownDelay ?? (insidePod() ? 5 * SECOND : 0));
+  drained.abort();
+  await Promise.race([keeping, systemClock.sleep(LAST_WRITE_TIMEOUT)]);
   await shutDown(log);
 }
 
@@ -64,6 +78,7 @@ export function register(program: Command): void {
     .command('serve')
     .description('run the validating and mutating webhooks')
     .option('--port <port>', 'the HTTPS port for /validate and /mutate', portNumber, 8443)
+    .option('--history-namespace <name>', 'keep a history for report --cluster, in a ConfigMap in this namespace')
     .option(
       '--shutdown-delay <duration>',
       'how long to keep serving after SIGTERM (default: 5s in a pod, otherwise 0)',

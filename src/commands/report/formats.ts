@@ -1,8 +1,8 @@
 import { API_VERSION, type Override } from '../../policy/format.ts';
 import { unique } from '../../util/collections.ts';
 import { listNames, plural, sanitize } from '../../util/text.ts';
-import type { Report } from './report.ts';
-import type { Denials } from './tally.ts';
+import type { Denials } from './overrides.ts';
+import { type Report, totalOf } from './report.ts';
 
 type Row = readonly (string | number)[];
 
@@ -18,38 +18,58 @@ const PASTE = 'Keep the ones that you want, edit each reason, and append them to
 export function withheldLines({ unsafeToAllow }: Report): string[] {
   if (unsafeToAllow.length === 0) return [];
   const rules = unique(unsafeToAllow.map(({ rule }) => rule)).join(', ');
-  const requests = unsafeToAllow.reduce((total, row) => total + row.requests, 0);
   return [
-    `No override is suggested for ${plural(requests, 'denial')} by ${rules}.`,
+    `No override is suggested for ${plural(totalOf(unsafeToAllow), 'denial')} by ${rules}.`,
     'Such a request can start a second copy of a pod, or lose data.',
     'Fix the tool that sends it, or set the graceguard.dev/allow annotation each time.',
   ];
 }
 
-function summaryOf(report: Report): string[] {
-  const { lines, damaged, decisions, dryRuns, denied, alreadyDenied, warned, first, last } = report.summary;
-  const onlyWarned = warned > 0 ? `, and only warned about ${warned}` : '';
-  const period = first ? `, from ${first} to ${last}` : '';
-  const lead =
-    decisions === 0
-      ? [
-          `No decision in ${plural(lines, 'line')}. The webhook logs each request with a finding, at level info.`,
-          'With a label selector, kubectl logs gives only the last 10 lines unless it is given --tail=-1.',
-        ]
-      : [
-          `Read ${plural(decisions, 'decision')} in ${plural(lines, 'line')}${period}.`,
-          `Enforcing would have denied ${denied > 0 ? plural(denied, 'request') : 'nothing'}${onlyWarned}.`,
-        ];
+/** What was read, and what it cannot show. */
+function sourceLines({ lines, decisions, first, last, since, historyFrom }: Report['summary']): (string | false)[] {
+  const source = `${historyFrom ? "the webhook's history" : plural(lines, 'line')}${since ? ` since ${since}` : ''}`;
+  const start = historyFrom !== null && historyFrom > (since ?? '') && `The history starts at ${historyFrom}.`;
+  if (decisions > 0)
+    return [`Read ${plural(decisions, 'decision')} in ${source}${first ? `, from ${first} to ${last}` : ''}.`, start];
+  if (historyFrom) return [`No decision in ${source}. To check that the webhook is called, run doctor.`, start];
   return [
-    ...lead,
-    alreadyDenied > 0 && `Already denied in enforce mode: ${alreadyDenied}.`,
+    `No decision in ${source}. The webhook logs each request with a finding, at level info.`,
+    'With a label selector, kubectl logs gives only the last 10 lines unless it is given --tail=-1.',
+    'An audit log needs the level Metadata or higher for writes.',
+  ];
+}
+
+function summaryOf(report: Report): string[] {
+  const { damaged, decisions, dryRuns, denied, alreadyDenied, warned, breakGlass, withoutDetail } = report.summary;
+  const onlyWarned = warned > 0 ? `, and only warned about ${warned}` : '';
+  const wasEnforced = denied > 0 && alreadyDenied === denied;
+  const verb = wasEnforced ? 'graceguard denied' : 'Enforcing would have denied';
+  return [
+    ...sourceLines(report.summary),
+    decisions > 0 && `${verb} ${denied > 0 ? plural(denied, 'request') : 'nothing'}${onlyWarned}.`,
+    alreadyDenied > 0 && !wasEnforced && `Already denied in enforce mode: ${alreadyDenied}.`,
+    breakGlass > 0 && `Break glass was used ${plural(breakGlass, 'time')}.`,
+    withoutDetail > 0 && `Counted, but not listed because the history was full: ${plural(withoutDetail, 'request')}.`,
     dryRuns > 0 && `Left out: ${plural(dryRuns, 'dry run')}.`,
     damaged > 0 && `Left out: ${plural(damaged, 'decision')} truncated or damaged.`,
     ...withheldLines(report),
   ].filter((line) => line !== false);
 }
 
-function tablesOf({ byRule, byNamespace, byUser, denials }: Report): Table[] {
+function breakGlassTables({ breakGlass }: Report): Table[] {
+  const rows = breakGlass.map(({ last, requests, user, rules, operation, kind, namespace, name, reason }) => [
+    last ?? '',
+    requests,
+    user,
+    rules.join(', '),
+    `${operation} ${kind} ${kind === 'Namespace' ? name : [namespace, name].filter(Boolean).join('/')}`,
+    reason ?? '(none given)',
+  ]);
+  const head = ['Last used', 'Uses', 'User', 'Rules', 'Request', 'Reason'];
+  return rows.length > 0 ? [{ title: 'Break glass', head, rows }] : [];
+}
+
+function denialTables({ byRule, byNamespace, byUser, denials }: Report): Table[] {
   if (denials.length === 0) return [];
   const shares = (name: string, key: 'rule' | 'namespace' | 'user', rows: readonly Partial<Denials>[]): Table => ({
     title: `By ${key}`,
@@ -69,6 +89,10 @@ function tablesOf({ byRule, byNamespace, byUser, denials }: Report): Table[] {
     shares('User', 'user', byUser),
     { title: 'In detail', head: ['Denials', 'Rule', 'Namespace', 'User', 'Objects'], rows: details },
   ];
+}
+
+function tablesOf(report: Report): Table[] {
+  return [...denialTables(report), ...breakGlassTables(report)];
 }
 
 /** Flow YAML in plain ASCII. Anything that YAML 1.1 could read as other than text is quoted. */

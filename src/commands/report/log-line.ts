@@ -1,28 +1,14 @@
-import { DECISION_MESSAGE } from '../../admission/decision.ts';
+import { DECISION, DECISION_MESSAGE, type Decision } from '../../admission/decision.ts';
 import { gracePeriodLimits } from '../../rules/grace-period-limits.ts';
 import { unlessThrown } from '../../util/errors.ts';
-import { type Infer, isRecord, type Mismatch, prune } from '../../util/prune.ts';
-
-/** What `report` reads of `decisionOf`'s fields, with the time that the logger adds. */
-const LOGGED = {
-  time: 'string',
-  operation: 'string',
-  resource: 'string',
-  kind: 'string',
-  namespace: 'string',
-  name: 'string',
-  user: 'string',
-  dryRun: 'boolean',
-  findings: [{ rule: 'string', action: 'string', enforced: 'string', message: 'string', excessiveGrace: 'number' }],
-} as const;
-
-export type LoggedDecision = Infer<typeof LOGGED>;
+import { isRecord, type Mismatch, prune } from '../../util/prune.ts';
+import { AUDIT_MARK, decisionInAuditEvent } from './audit-event.ts';
 
 const MARK = new RegExp(`"msg\\\\*": ?\\\\*"${DECISION_MESSAGE}\\\\*"`);
 /** The start of one of our own lines that lost its end, and with it the mark. */
 const CUT_SHORT = /"level":"info".{0,200}"operation":"[A-Z]+","resource":(?!.*"msg":")/;
-/** Where Docker's json-file driver, stern, logcli and Cloud Logging put the line that they wrap. */
-const WRAPPERS = ['log', 'message', 'line', 'jsonPayload'];
+/** Where Docker's json-file driver, stern, logcli, Cloud Logging, CloudWatch and Azure Monitor put the line that they wrap. */
+const WRAPPERS = ['log', 'message', 'line', 'jsonPayload', 'properties'];
 const MAX_PREFIX_BRACES = 4;
 
 /** The JSON object that ends a line. A prefix, such as a pod's name or labels, may have braces too. */
@@ -39,28 +25,37 @@ function objectEnding(line: string): unknown {
 
 function unwrap(value: unknown, depth = 0): unknown {
   const entry = typeof value === 'string' ? objectEnding(value) : value;
-  if (!isRecord(entry) || 'msg' in entry || depth === 2) return entry;
+  if (!isRecord(entry) || 'msg' in entry || 'apiVersion' in entry || depth === 2) return entry;
   return unwrap(entry[WRAPPERS.find((key) => key in entry) ?? ''], depth + 1);
 }
 
-/** Releases before the `excessiveGrace` field logged the seconds only in this sentence. */
+/** An audit log, and a log from before the `excessiveGrace` field, have the seconds only in this sentence. */
 const OLD_GRACE_MESSAGE = /\b([1-9]\d{0,14})s\b[^;]{0,60} above the limit/;
 
-/** The seconds of a grace period that was denied as too long. Without them, `report` suggests no override. */
-export function excessiveGraceIn({ findings = [] }: LoggedDecision): number | undefined {
-  const { message = '', excessiveGrace } = findings.find(({ rule }) => rule === gracePeriodLimits.id) ?? {};
-  const seconds = excessiveGrace ?? Number(OLD_GRACE_MESSAGE.exec(message)?.[1]);
-  return Number.isSafeInteger(seconds) && seconds > 0 ? seconds : undefined;
+/** Without the seconds of a grace period that was denied as too long, `report` suggests no override. */
+function withExcessiveGrace(decision: Decision): Decision {
+  const findings = decision.findings?.map((finding) => {
+    const seconds = finding.excessiveGrace ?? Number(OLD_GRACE_MESSAGE.exec(finding.message ?? '')?.[1]);
+    const isKnown = finding.rule === gracePeriodLimits.id && Number.isSafeInteger(seconds) && seconds > 0;
+    return { ...finding, excessiveGrace: isKnown ? seconds : undefined };
+  });
+  return { ...decision, findings };
 }
 
-/** The decision in a line of a log, `damaged` for what is left of one, and undefined for any other line. */
-export function decisionIn(line: string): LoggedDecision | 'damaged' | undefined {
-  if (!MARK.test(line)) return CUT_SHORT.test(line) ? 'damaged' : undefined;
-  const entry = unwrap(line);
-  if (!isRecord(entry)) return 'damaged';
-  if (entry.msg !== DECISION_MESSAGE) return undefined;
+function ownDecisionIn(entry: Record<string, unknown>): Decision | 'damaged' {
   const mismatches: Mismatch[] = [];
-  const decision = prune(entry, LOGGED, { mismatches });
+  const decision = prune(entry, DECISION, { mismatches });
   const whole = decision?.kind && decision.findings?.every(({ rule, enforced }) => rule && enforced);
-  return whole && mismatches.length === 0 ? decision : 'damaged';
+  return whole && mismatches.length === 0 ? withExcessiveGrace(decision) : 'damaged';
+}
+
+/** The decisions in a line of the webhook's log or of an audit log, and `damaged` for what is left of one. */
+export function decisionsIn(line: string): (Decision | 'damaged')[] {
+  if (!MARK.test(line) && !AUDIT_MARK.test(line)) return CUT_SHORT.test(line) ? ['damaged'] : [];
+  const entry = unwrap(line);
+  if (!isRecord(entry)) return ['damaged'];
+  if (entry.msg === DECISION_MESSAGE) return [ownDecisionIn(entry)];
+  // An audit webhook is sent its events in lists.
+  const events: unknown[] = Array.isArray(entry.items) ? entry.items : [entry];
+  return events.flatMap((event) => decisionInAuditEvent(event) ?? []).map(withExcessiveGrace);
 }

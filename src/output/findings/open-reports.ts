@@ -3,6 +3,7 @@ import type { PlacedFinding } from '../../rules/finding.ts';
 import { groupBy, unique } from '../../util/collections.ts';
 import { truncate } from '../../util/text.ts';
 import { SECOND } from '../../util/time.ts';
+import { noteText } from './findings.ts';
 import type { Shortfalls } from './sarif.ts';
 
 const SOURCE = 'graceguard';
@@ -13,14 +14,14 @@ const RESULTS_PER_REPORT = 200;
 type Result = { readonly result: string } & Record<string, unknown>;
 
 function resultOf(finding: PlacedFinding): Result {
-  const { rule, action, enforced, kind, namespace, name, uid, message, fix, path } = finding;
+  const { rule, action, enforced, kind, namespace, name, uid, path } = finding;
   return {
     policy: rule,
     result: action === 'deny' ? 'fail' : 'warn',
     severity: enforced === 'deny' ? 'high' : 'medium',
     scored: action === 'deny',
     resources: [{ apiVersion: finding.apiVersion ?? KINDS[kind as Kind].apiVersion, kind, namespace, name, uid }],
-    message: `${message} ${fix}`,
+    message: noteText(finding),
     properties: { action, enforced, path },
   };
 }

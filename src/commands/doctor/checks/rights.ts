@@ -41,6 +41,7 @@ async function needsOf(installation: Installation): Promise<Need[]> {
   const users: Record<Feature, Users> = {
     webhook: [serve],
     certificates: secret ? [serve] : [],
+    history: serve?.has('--history-namespace') ? [serve] : [],
     watchdog: [watchdog],
     graph: [watchdog],
     controllers: customKinds ? [serve, watchdog] : [],
