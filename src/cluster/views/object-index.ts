@@ -9,7 +9,7 @@ function fieldOf(object: KubeObject, field: string): string {
   const [first = '', ...rest] = field.split('.');
   const root = first === 'involvedObject' ? involvedObjectOf(object as KubeEvent) : object[first as keyof KubeObject];
   const value = rest.reduce<unknown>((parent, key) => (isRecord(parent) ? parent[key] : undefined), root);
-  return typeof value === 'string' ? value : '';
+  return typeof value === 'string' || typeof value === 'boolean' ? String(value) : '';
 }
 
 /** Objects of one kind, which answers each query in time proportional to its answer. */
