@@ -1,7 +1,7 @@
 // What a dump keeps of logs: the answer to each question that was asked of them, and never a whole log.
 import { createHash } from 'node:crypto';
 import { identityOf } from '../../kube/kinds.ts';
-import { type LogFinding, type LogQuestion, type LogSearch, NO_LOGS } from '../../kube/logs.ts';
+import type { LogFinding, LogQuestion, LogSearch } from '../../kube/logs.ts';
 import type { DumpNotes } from './format.ts';
 
 /** A dump leaves out some of an object's other names, so those are no part of the key. */
@@ -17,6 +17,7 @@ export function withSavedFindings(notes: readonly DumpNotes[], search: LogSearch
     const finding = saved.get(findingKey(question));
     if (!finding) return search(question);
     const error = finding.error?.log && { text: '', ...finding.error };
-    return { ...NO_LOGS, ...finding, error } as LogFinding;
+    const unread = (finding.unread ?? []).filter(({ reason }) => reason);
+    return { read: [], ...finding, unread, error } as LogFinding;
   };
 }

@@ -53,5 +53,5 @@ export async function tailOf(chunks: AsyncIterable<Buffer> | Iterable<Buffer>, c
     }
   }
   endLine();
-  return { bytes: kept.subarray(0, end), cut };
+  return { bytes: end < SLACK ? Buffer.from(kept.subarray(0, end)) : kept.subarray(0, end), cut };
 }

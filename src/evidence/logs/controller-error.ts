@@ -19,6 +19,11 @@ const ROUTINE =
 const CONSEQUENCE =
   /(?:wait\w*|sync)\b.{0,60}\bcache|cache.{0,40}\bsync|leader ?election lost|failed to renew lease|dependency graph builder/i;
 
+/** A reconcile that fails is retried, and does not end the process. */
+function isOfOneObject({ fields }: Placed): boolean {
+  return fields.has('reconcileid') || (fields.has('name') && fields.has('namespace'));
+}
+
 export interface ControllerErrors {
   /** The error with which the process ended, if it has. */
   readonly lastWords: Placed | undefined;
@@ -33,7 +38,10 @@ export function controllerErrorsIn(log: Log, now: number): ControllerErrors {
   const panics = errors.filter(({ text }) => PANIC.test(text));
   const consequences = errors.filter(({ text }) => CONSEQUENCE.test(text));
   const final = errors.filter((entry) => newest.indexOf(entry) < LAST_WORDS && !ROUTINE.test(entry.text));
-  const [last] = [...final.filter((entry) => panics.includes(entry)), ...final];
+  const [last] = [
+    ...final.filter((entry) => panics.includes(entry)),
+    ...final.filter((entry) => !isOfOneObject(entry)),
+  ];
   return {
     lastWords: last && consequences.includes(last) ? (watches[0] ?? last) : last,
     ongoing: [...watches, ...panics, ...consequences].filter(({ at = now }) => now - at <= STILL_FAILING),

@@ -54,7 +54,7 @@ const KEYS = {
 const PREAMBLE = /^(?:Reconciler? error|Unhandled Error|Returned an error)$/i;
 
 const FRAME =
-  /^\s+(?:at |File "|\/\S+\.go:\d|\.\.\. \d+ )|^[\w./-]+\.[\w.(*)[\]]+(?:\(.*\))?$|^(?:goroutine \d|created by |Traceback )/;
+  /^\s+(?:at |File "|\/\S+\.go:\d|\.\.\. \d+ )|^[\w./-]{1,200}\.[\w.(*)[\]]{1,200}(?:\(.{0,400}\))?$|^(?:goroutine \d|created by |Traceback )/;
 const EXCEPTION = /^(?:Caused by: )?(?:[\w$]+\.)*[A-Z][\w$]*(?:Error|Exception|Failure|Timeout)\b/;
 const CHAINED = /^(?:Caused by:|During handling of|The above exception|\[signal |stack backtrace:|[}\]]|\* )/;
 
@@ -136,7 +136,7 @@ function sayingOfRecord(fields: Fields): Saying {
 
 function sayingOfText(rest: string, fields: Fields, below: readonly string[]): Saying {
   // An `error` that is not quoted has no known end, and one in the middle of prose is part of what a server answered.
-  const hasErrorField = /\t\{.*"err(?:or)?": ?"|\serr(?:or)?=["<]/.test(rest);
+  const hasErrorField = /\serr(?:or)?=["<]/.test(rest) || (rest.includes('\t{') && /"err(?:or)?": ?"/.test(rest));
   const error = hasErrorField ? firstOf(fields, KEYS.error) : undefined;
   return { message: proseIn(rest, hasErrorField), error, trace: error ? [] : below };
 }

@@ -5,7 +5,7 @@ import { unlessThrown } from '../../util/errors.ts';
 /** By lower-case key. A nested key is `parent.key`. Of two equal keys the first is kept: a logger adds the subject first. */
 export type Fields = ReadonlyMap<string, string>;
 
-const QUOTED = String.raw`"[^"\\]*(?:\\.[^"\\]*)*(?:"|$)`;
+const QUOTED = String.raw`"[^"\\]*(?:\\[^][^"\\]*)*(?:"|\\?$)`;
 /** A key and the start of its value, or the end of a nested mapping. In `apps/v1, Kind=Job`, `Kind` is no key. */
 const FIELD = new RegExp(
   String.raw`(?:"([^"\\]{1,64})"(?:: ?|=)|(?<![^\s{,(\[])(?!(?<=, )Kind=)([A-Za-z_@][\w./-]{0,63})=)(${QUOTED}|'[^'\s]*'|<\n[^]*?(?:\n >|$)|\{|[^\s,}]*)|${QUOTED}|\}`,

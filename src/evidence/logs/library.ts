@@ -22,11 +22,12 @@ export function libraryOf(source: LogSource, now: () => number): Library {
     if (count >= MAX_LOGS || size >= MAX_MEBIBYTES * 2 ** 20)
       return cutShort(`one run reads at most ${MAX_LOGS} logs and ${MAX_MEBIBYTES} MiB. Ask about fewer objects`);
     const tail = await source.read(name);
+    if (tail.state === 'found' || tail.code !== 'omitted') count++;
     if (tail.state !== 'found') return tail;
     const { bytes } = tail.value;
     const failure = NO_LOG.exec(bytes.toString('utf8', 0, 1024))?.[0];
     if (failure) return name.previous ? omitted('it has been removed') : failed(mask(failure));
-    [count, size] = [count + 1, size + bytes.length];
+    size += bytes.length;
     return found(new Log(name, tail.value, now()));
   }
 

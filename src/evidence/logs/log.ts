@@ -9,6 +9,7 @@ const ESCAPE = 0x1b;
 /** A longer stack trace is taken as several entries. */
 const MAX_ENTRY_LINES = 300;
 const MAX_ENTRY_BYTES = 64 * 1024;
+const LONG_ENTRY_BYTES = 4096;
 /** Only this many of the oldest entries are tried for a time. */
 const MAX_UNTIMED = 50;
 
@@ -25,6 +26,8 @@ export class Log {
   readonly #bytes: Buffer;
   readonly #now: number;
   readonly #linesWith: WordIndex;
+  /** By line. A long entry may name many objects, and is then asked for by each. */
+  readonly #longEntries = new Map<number, Placed>();
 
   constructor(name: LogName, { bytes, cut }: LogTail, now: number) {
     this.name = name;
@@ -78,7 +81,7 @@ export class Log {
 
   /** The entry that a line is part of. */
   #entryAt(line: number): Placed | undefined {
-    if (line >= this.size) return undefined;
+    if (line >= this.size || this.#longEntries.has(line)) return this.#longEntries.get(line);
     const lines = [this.#textAt(line)];
     let [start, end] = [line, this.#bytes.indexOf(NEWLINE, line) + 1];
     const hasRoom = (): boolean => lines.length < MAX_ENTRY_LINES && end - start < MAX_ENTRY_BYTES;
@@ -90,7 +93,9 @@ export class Log {
       lines.push(this.#textAt(end));
       end = this.#bytes.indexOf(NEWLINE, end) + 1;
     }
-    return { ...parseEntry(lines, this.#now), start, end };
+    const entry = { ...parseEntry(lines, this.#now), start, end };
+    if (end - start > LONG_ENTRY_BYTES) this.#longEntries.set(line, entry);
+    return entry;
   }
 }
 
@@ -100,7 +105,7 @@ function withoutEscapes(bytes: Buffer): Buffer {
   for (let line = 0, end = 0; line < bytes.length; line = end + 1) {
     end = bytes.indexOf(NEWLINE, line);
     // Each byte is one character in latin1. Node would also take the byte 0x9b of a UTF-8 character for a code.
-    const text = bytes.toString('latin1', line, end).replace(/\p{Cc}[ -~]+/gu, stripVTControlCharacters);
+    const text = bytes.toString('latin1', line, end).replace(/(?![\x80-\x9f])\p{Cc}[ -~]+/gu, stripVTControlCharacters);
     length += bytes.write(`${text}\n`, length, 'latin1');
   }
   return bytes.subarray(0, length);

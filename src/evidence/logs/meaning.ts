@@ -38,7 +38,7 @@ export function isVague({ text }: Entry): boolean {
 
 /** The same for two lines that differ only in counts, times and IDs. */
 export function gistOf({ text }: Entry): string {
-  return text.replace(/\w*\d[\w.-]*/g, '0');
+  return text.slice(0, LONGEST_QUOTE).replace(/\b\w*\d[\w.-]*/g, '0');
 }
 
 /** A chain of errors starts with what was tried and ends with the cause, so it is the middle that goes. */
@@ -53,8 +53,8 @@ export function quoteOf({ text }: Entry): string {
   const line = mask(
     sanitize(
       mask(text)
-        .replace(/\\+"/g, '"')
-        .replace(/\\+[nt]/g, ' '),
+        .replace(/\\{1,8}"/g, '"')
+        .replace(/\\{1,8}[nt]/g, ' '),
     ),
   ).replace(/\s+/g, ' ');
   if (line.length <= LONGEST_QUOTE) return line;

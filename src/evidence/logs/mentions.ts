@@ -17,6 +17,7 @@ const OTHER_KINDS = new Set(BUILT_IN.flatMap((kind) => [kind.toLowerCase(), `${k
 const LEAD = /(?:([A-Za-z][\w.-]*)(\W{1,6}?))??(?:([\w.-]*)([/_]))?$/;
 /** The namespace that follows a name, in prose or in a refusal by RBAC. */
 const STATED_NAMESPACE = /^\W{0,3}(?: is forbidden: User .*?)? (?:in|from) (?:the )?namespace:? \W?([a-z0-9-]+)/;
+const MAX_PLACES = 20;
 const CONTEXT = 100;
 const LONGEST_REFUSAL = 400;
 
@@ -38,10 +39,13 @@ function suggestsKind(word: string, kind: string): boolean {
 
 /** Each place where the name stands by itself. `db` is not in `db-2`, `my.db` or `db.example.com`. */
 function* placesOf(name: string, text: string): Generator<{ before: string; after: string }> {
-  for (let at = text.indexOf(name); at >= 0; at = text.indexOf(name, at + name.length)) {
+  let left = MAX_PLACES;
+  for (let at = text.indexOf(name); at >= 0 && left > 0; at = text.indexOf(name, at + name.length)) {
     const before = text.slice(Math.max(0, at - CONTEXT), at);
     const after = text.slice(at + name.length, at + name.length + LONGEST_REFUSAL);
-    if (!/[A-Za-z0-9-]$|\w\.$/.test(before.slice(-2)) && !/^(?:[A-Za-z0-9-]|\.\w)/.test(after)) yield { before, after };
+    if (/[A-Za-z0-9-]$|\w\.$/.test(before.slice(-2)) || /^(?:[A-Za-z0-9-]|\.\w)/.test(after)) continue;
+    left--;
+    yield { before, after };
   }
 }
 
@@ -79,7 +83,7 @@ function isPlaceOf(
 
 /** The kind in `Widget`, `serving.knative.dev.Route` or `example.com/v1, Kind=Widget`. */
 function kindIn({ fields }: Entry, keys: readonly string[]): string | undefined {
-  return /[A-Z]\w*$/.exec(firstOf(fields, keys) ?? '')?.[0];
+  return /[A-Z]\w{0,62}$/.exec(firstOf(fields, keys) ?? '')?.[0];
 }
 
 export function hasName(entry: Entry, name: string): boolean {

@@ -46,10 +46,10 @@ function errorsOfController(log: Log, now: number): ControllerErrors {
   return errors;
 }
 
-/** The error that ended the last instance, unless the container has recovered since. */
+/** The error that ended the last instance, unless the container has recovered since. SIGKILL leaves none. */
 function crashIn(logs: readonly Log[], { isDown, crash }: ContainerLogs, now: number): Mention | undefined {
   const log = isDown ? logs[0] : logs.find(({ name }) => name.previous);
-  if (!log || !crash || (!isDown && now - (crash.at ?? now) > RECOVERED_AFTER)) return undefined;
+  if (!log || !crash || crash.wasKilled || (!isDown && now - (crash.at ?? now) > RECOVERED_AFTER)) return undefined;
   const { lastWords } = errorsOfController(log, now);
   return lastWords && { ...lastWords, at: lastWords.at ?? crash.at, log };
 }
@@ -135,7 +135,9 @@ async function find(search: Search, view: ClusterView, source: LogSource): Promi
     Promise.all(all.map((each) => readContainer(each, search)));
   const first = await readAll(candidates.first);
   const isSettled = first.some(({ mentions, unread }) => mentions.length + unread.length > 0);
-  const readings = isSettled ? first : [...first, ...(await readAll(candidates.standbys))];
+  // What stops a standby does not stop the leader.
+  const standbys = isSettled ? [] : await readAll(candidates.standbys);
+  const readings = [...first, ...standbys.map((each) => ({ ...each, aboutController: undefined }))];
 
   const error = errorIn(readings);
   const [newest] = readings.flatMap(({ mentions }) => mentions[0] ?? []).sort(newestFirst);

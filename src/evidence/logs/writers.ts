@@ -11,6 +11,8 @@ const MAX_WRITERS = 3;
 /** For each writer: so many leaders, and so many others. */
 const MAX_PODS = 3;
 const MAX_CONTAINERS = 8;
+/** The exit code after SIGKILL, as when a container runs out of memory. */
+const KILLED = 137;
 /** A leader renews its Lease every few seconds. */
 const LEASE_HELD_FOR = 2 * MINUTE;
 /** These log traffic, and never work on an object. */
@@ -23,7 +25,7 @@ export interface ContainerLogs {
   /** The instance that wrote `current` has ended, as in CrashLoopBackOff. */
   readonly isDown: boolean;
   /** Set if an instance has failed: when, if that is known. */
-  readonly crash?: { readonly at: number | undefined };
+  readonly crash?: { readonly at: number | undefined; readonly wasKilled: boolean };
 }
 
 export interface Candidates {
@@ -54,7 +56,7 @@ function containersOf(pod: Pod, { object, containers }: LogQuestion): ContainerL
       return {
         current: { namespace: pod.metadata.namespace ?? '', pod: nameOf(pod), container, previous: false },
         isDown: Boolean(state?.waiting || state?.terminated),
-        crash: hasCrashed ? { at: parseTime(ended?.finishedAt) } : undefined,
+        crash: hasCrashed ? { at: parseTime(ended?.finishedAt), wasKilled: ended?.exitCode === KILLED } : undefined,
       };
     })
     .slice(0, MAX_CONTAINERS);

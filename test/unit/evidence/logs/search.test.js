@@ -85,6 +85,9 @@ t.test('a crash', async (t) => {
   t.has(await after({ lastState: ended(2) }, started, panic), { text, log: { previous: true } }, 'after a restart');
   t.same(await after({ lastState: ended(300) }, started, panic), { asked: 1 }, 'is not read once it is history');
   t.equal((await after({ lastState: ended(2) }, [line(1, 'error', 'quota')], panic)).asked, 1, 'nor when not needed');
+  const killed = { ...looping, lastState: { terminated: { exitCode: 137 } } };
+  t.same(await after(killed, [general(2, 'could not send metrics')]), { asked: 1 }, 'has no last words after SIGKILL');
+  t.same(await after(looping, [line(2, 'error', 'quota', 'web')]), { asked: 1 }, "is not another object's error");
   const slow = [general(3, WATCH), general(2, 'problem running manager: timed out waiting for cache to be synced')];
   t.has(await after(looping, slow), { text: WATCH }, 'is traced to the watch behind it');
 });
@@ -174,7 +177,8 @@ t.test('hostile text', async (t) => {
   const floods = ['"', '\\', '{', '[', ' ', 'a.', 'a=', '="', '\x1b[', 'db ', 'A', '\n\t', '1', 'a::', 'a{'].map(
     (unit) => Buffer.from(`E0310 11:00:00.000000 1 a.go:1] shop/db ${unit.repeat(40_000)}`),
   );
-  for (const bytes of [noise, Buffer.alloc(20 * 2 ** 20, 'x'), ...floods]) {
+  const frames = Buffer.from(`${'a.'.repeat(8000)}!\n`.repeat(200));
+  for (const bytes of [noise, frames, Buffer.alloc(20 * 2 ** 20, 'x'), ...floods]) {
     const finding = await findIn(Buffer.concat([bytes, Buffer.from(`\n${line(1, 'error', 'quota')}\n`)]));
     t.equal(finding.error?.text, 'quota', `after ${JSON.stringify(bytes.toString('latin1', 40, 46))}`);
   }
