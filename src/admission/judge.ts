@@ -1,19 +1,15 @@
 import { actsOnParent, metadataOf, type Request } from '../kube/admission/request.ts';
-import type { Kind, Metadata } from '../kube/kinds.ts';
+import { kindOf, type Metadata } from '../kube/kinds.ts';
 import type { ClusterView } from '../kube/view.ts';
 import { isControlPlane } from '../policy/callers.ts';
 import { policySubjectOf, resolveIn, subjectOf } from '../policy/resolve.ts';
 import type { Settings } from '../policy/settings.ts';
 import type { Finding } from '../rules/finding.ts';
-import type { Labels } from '../util/prune.ts';
 import { breakGlassHint } from './break-glass.ts';
 import { findingOf, hasYielded } from './lower.ts';
-import { type RunContext, runRule, type WordedProblem } from './run-rule.ts';
+import { type JudgeContext, runRule, type WordedProblem } from './run-rule.ts';
 
-export interface JudgeContext extends RunContext {
-  /** If these are not given, they are looked up when an override needs them. */
-  readonly namespaceLabels?: Labels | undefined;
-}
+export type { JudgeContext };
 
 export interface Judgement {
   readonly findings: readonly Finding[];
@@ -31,7 +27,15 @@ export function isDenied({ findings }: Judgement): boolean {
 /** The metadata of the object acted on. A Scale or an Eviction does not carry its parent's, so that may be unknown. */
 async function targetMetadata(request: Request, view: ClusterView): Promise<Metadata | undefined> {
   if (!actsOnParent(request)) return metadataOf(request);
-  const parent = await view.get(request.kind as Kind, request.name, request.namespace);
+  const { group, version, kind, resource, namespace, name } = request;
+  const apiVersion = group ? `${group}/${version}` : version;
+  const type = kindOf({ apiVersion, kind }) ?? {
+    apiVersion,
+    kind,
+    resource: resource.replace(/\/.*/, ''),
+    namespaced: Boolean(namespace),
+  };
+  const parent = await view.get(type, name, namespace);
   if (parent.state === 'unknown') return undefined;
   return parent.state === 'found' ? parent.value.metadata : {};
 }

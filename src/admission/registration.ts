@@ -1,9 +1,12 @@
+import type { LabelSelector } from '../kube/kinds.ts';
 import { CONFIGURATION_NAME, MUTATING_WEBHOOK, VALIDATING_WEBHOOK } from '../kube/names.ts';
 import { CONTROL_PLANE, KUBELET } from '../policy/callers.ts';
 import { NAME_LABEL } from '../policy/match.ts';
 import { Policy } from '../policy/policy.ts';
+import type { Route } from '../rules/custom/match.ts';
 import { requestKey, type WatchedRequest, watchedRequests } from '../rules/rule.ts';
 import { groupBy, unique } from '../util/collections.ts';
+import { CUSTOM_CONDITIONS, customWebhookRules, widened } from './custom-routes.ts';
 
 export const VALIDATE_TIMEOUT_SECONDS = 5;
 const MUTATE_TIMEOUT_SECONDS = 2;
@@ -37,25 +40,31 @@ export function webhookRules(watched: readonly WatchedRequest[]): object[] {
   }));
 }
 
+/** CEL for one kind of request. Reading a key that is absent is an error, and an error silently skips the webhook. */
+export function routeTest({ operation, group, resource: path }: Route): string {
+  const [resource, subResource = ''] = path.split('/');
+  const target = `request.resource.group == '${group}' && request.resource.resource == '${resource}'`;
+  return `request.operation == '${operation}' && ${target} && request.?subResource.orValue('') == '${subResource}'`;
+}
+
 /** Where every rule that sees a kind of request has a `when`, the request is sent only if one of them holds. */
 function narrowing(watched: readonly WatchedRequest[]): string {
   const cases = [...groupBy(watched, requestKey).values()]
     .filter((routes) => routes.every(({ when }) => when))
     .map((routes) => {
-      const { operation, group, resource: path } = routes[0] as WatchedRequest;
-      const [resource, subResource = ''] = path.split('/');
-      // Reading a key that is absent is an error in CEL, and an error silently skips the webhook.
-      const sub = `request.?subResource.orValue('') == '${subResource}'`;
       const wanted = unique(routes.map(({ when }) => `(${when})`)).join(' || ');
-      const target = `request.resource.group == '${group}' && request.resource.resource == '${resource}'`;
-      return `request.operation == '${operation}' && ${target} && ${sub} ? (${wanted}) : `;
+      return `${routeTest(routes[0] as WatchedRequest)} ? (${wanted}) : `;
     });
   return `request.operation == 'CREATE' ? true : ${cases.join('')}true`;
 }
 
-export function skipping(namespaces: readonly string[]): object {
-  const matchExpressions = [{ key: NAME_LABEL, operator: 'NotIn', values: namespaces }];
-  return namespaces.length > 0 ? { namespaceSelector: { matchExpressions } } : {};
+/** Narrows a selector of namespaces. */
+export function skipping(namespaces: readonly string[], selector: LabelSelector = {}): object {
+  const matchExpressions = [
+    ...(selector.matchExpressions ?? []),
+    { key: NAME_LABEL, operator: 'NotIn', values: namespaces },
+  ];
+  return namespaces.length > 0 ? { namespaceSelector: { ...selector, matchExpressions } } : {};
 }
 
 export function webhookConfigurations(
@@ -63,6 +72,7 @@ export function webhookConfigurations(
   policy = new Policy(),
 ): object[] {
   const watched = watchedRequests(policy.rules);
+  const custom = customWebhookRules(policy);
   const configuration = (kind: string, name: string, path: string, hook: object): object => {
     const target =
       'url' in endpoint ? { url: endpoint.url.replace(/\/+$/, '') + path } : { service: { ...endpoint.service, path } };
@@ -81,10 +91,11 @@ export function webhookConfigurations(
   return [
     configuration('ValidatingWebhookConfiguration', VALIDATING_WEBHOOK, '/validate', {
       timeoutSeconds: VALIDATE_TIMEOUT_SECONDS,
-      rules: webhookRules(watched),
+      rules: [...webhookRules(watched), ...custom],
       matchConditions: [
         { name: 'not-the-control-plane', expression: NOT_THE_CONTROL_PLANE },
-        { name: 'a-rule-could-fire', expression: narrowing(watched) },
+        { name: 'a-rule-could-fire', expression: widened(narrowing(watched), custom) },
+        ...(custom.length > 0 ? [CUSTOM_CONDITIONS.notExempt] : []),
       ],
     }),
     // It has no match condition: every new pod is wanted, and evaluating one would slow each creation.

@@ -70,6 +70,10 @@ export function parseReview(body: unknown): Request {
     uid,
     operation: request.operation as Operation,
     group,
+    version: text(
+      record(request.requestResource ?? target, 'request.requestResource').version,
+      'request.resource.version',
+    ),
     resource: subResource ? `${plural}/${subResource}` : plural,
     kind,
     // A request about a Namespace gives its name as the namespace too.
@@ -82,5 +86,6 @@ export function parseReview(body: unknown): Request {
     oldObject,
     deleteOptions,
     collection: request.operation === 'DELETE' && !name,
+    sent: request,
   };
 }

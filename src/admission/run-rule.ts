@@ -3,8 +3,9 @@ import { type ClusterView, observed, type Question, type Unknown } from '../kube
 import type { Policy } from '../policy/policy.ts';
 import type { Settings } from '../policy/settings.ts';
 import type { Finding } from '../rules/finding.ts';
-import type { Aside, Problem, Problems, Rule } from '../rules/rule.ts';
+import type { Aside, Problem, Problems, Rule, Turns } from '../rules/rule.ts';
 import { mask } from '../util/mask/mask.ts';
+import type { Labels } from '../util/prune.ts';
 import { listNames, sanitize } from '../util/text.ts';
 
 const ASIDES: readonly Aside[] = [
@@ -15,11 +16,15 @@ const ASIDES: readonly Aside[] = [
 
 export type WordedProblem = Omit<Problem, 'message' | 'caveat'> & Pick<Finding, 'message' | 'shorter'>;
 
-export interface RunContext {
+export interface JudgeContext {
   readonly policy: Policy;
   /** The time by which rules, overrides and exceptions go, where the view shows an earlier moment. */
   readonly now?: number;
   readonly view: ClusterView;
+  /** If these are not given, they are looked up when an override or a rule needs them. */
+  readonly namespaceLabels?: Labels | undefined;
+  /** Only the webhook has other requests to answer meanwhile. */
+  readonly turns?: Turns;
   /** A rule that throws is skipped. */
   readonly onRuleError: (ruleId: string, error: unknown) => void;
   /**
@@ -50,7 +55,7 @@ export function runRule(
   rule: Rule,
   request: Request,
   settings: Settings,
-  context: RunContext,
+  context: JudgeContext,
 ): WordedProblem[] | Promise<WordedProblem[]> {
   const { action, options } = settings.rule(rule);
   if (action === 'off') return [];
@@ -60,19 +65,33 @@ export function runRule(
   };
   try {
     let limit: string | undefined;
-    const view = observed(context.view, (answer, question) => {
+    const note: Parameters<typeof observed>[1] = (answer, question) => {
       if (answer.state !== 'unknown') return;
       // A rule that denies by default reports a failed lookup itself, with `onlyWarn`.
       const silencesRule = rule.action === 'warn' && context.worstCase?.(question, answer);
       if (answer.code === 'cut-short' || silencesRule) limit ??= answer.reason;
-    });
+    };
+    // A custom rule reports each failed lookup that its result depends on.
+    const view = rule.custom ? context.view : observed(context.view, note);
     const diagnosis = settings.watchdog;
     const optionsOf = <Others>(other: Rule<Others>): Others => settings.rule(other).options;
     const {
       policy: { workloads, protections },
       now = view.now(),
+      namespaceLabels,
+      turns,
     } = context;
-    const result = rule.check(request, { options, view, diagnosis, workloads, optionsOf, now, protections });
+    const result = rule.check(request, {
+      options,
+      view,
+      diagnosis,
+      workloads,
+      optionsOf,
+      now,
+      protections,
+      namespaceLabels,
+      turns,
+    });
     const finish = (reported: Problems): WordedProblem[] => {
       const problems = 'fix' in reported ? [reported] : reported;
       return (limit ? partlyChecked(limit, problems, rule, request) : problems).map(worded);

@@ -13,13 +13,15 @@ export function creationOf(type: TypeRef, object: KubeObject, user: User): Reque
     uid: '',
     operation: 'CREATE',
     group: groupOf(apiVersion),
+    version: (object.apiVersion ?? apiVersion).replace(/^.*\//, ''),
     resource,
     kind,
     namespace: object.metadata.namespace,
     name: nameOf(object),
     user,
     dryRun: false,
-    object,
+    // The items of a list do not say what they are.
+    object: object.kind ? object : { apiVersion, kind, ...object },
     oldObject: undefined,
     deleteOptions: {},
     collection: false,
@@ -35,11 +37,12 @@ function graceFor(pod: Pod): number {
 /** What `kubectl delete` sends, with or without `--force`. */
 export function removalOf(kind: TypeRef, oldObject: KubeObject, user: User, force = false): Request {
   const plain: DeleteOptions = kind === 'Pod' ? { gracePeriodSeconds: graceFor(oldObject as Pod) } : {};
+  const creation = creationOf(kind, oldObject, user);
   return {
-    ...creationOf(kind, oldObject, user),
+    ...creation,
     operation: 'DELETE',
     object: undefined,
-    oldObject,
+    oldObject: creation.object,
     deleteOptions: { propagationPolicy: 'Background', ...(force ? { gracePeriodSeconds: 0 } : plain) },
   };
 }

@@ -4,14 +4,17 @@ import { parseDocuments } from '../files/parse.ts';
 import { filesUnder, isFolder } from '../files/sources.ts';
 import { MEBIBYTE, readTextSync } from '../files/text.ts';
 import { valueAt } from '../kube/pods/workload-table.ts';
+import type { compileRule } from '../rules/custom/compile.ts';
+import type { CustomRuleSpec } from '../rules/custom/spec.ts';
 import type { Mode } from '../rules/finding.ts';
 import { UserError } from '../util/errors.ts';
 import { isRecord } from '../util/prune.ts';
+import { customRuleProblems } from './custom-rules.ts';
 import { ADDED_LISTS, type Callers, merge, type PolicyFile } from './format.ts';
 import { Policy } from './policy.ts';
 import { policySchema } from './schema.ts';
 import { sharedKeysOf } from './shared-keys.ts';
-import { meaningProblems, type PolicyProblem, problemsBy } from './validate.ts';
+import { below, meaningProblems, type PolicyProblem, problemsBy } from './validate.ts';
 
 const MAX_POLICY_BYTES = 4 * MEBIBYTE;
 const MAX_PROBLEMS = 20;
@@ -88,6 +91,15 @@ const validators = new LRUCache<string, ReturnType<typeof problemsBy>>({
   memoMethod: (ids) => problemsBy(() => policySchema(JSON.parse(ids))),
 });
 
+/** CEL is loaded only for a policy that needs it. */
+async function compileAll(
+  specs: readonly CustomRuleSpec[],
+): Promise<Map<CustomRuleSpec, ReturnType<typeof compileRule>>> {
+  if (specs.length === 0) return new Map();
+  const compiler = await import('../rules/custom/compile.ts');
+  return new Map(specs.map((spec) => [spec, compiler.compileRule(spec)]));
+}
+
 export async function parsePolicy(texts: readonly PolicyText[], label: string, mode?: Mode): Promise<Policy> {
   const parts = texts.flatMap(({ file, text }): Part[] => {
     if (text.length > MAX_POLICY_BYTES)
@@ -105,8 +117,21 @@ export async function parsePolicy(texts: readonly PolicyText[], label: string, m
   const ids = parts.flatMap(({ value }) => valueAt(value, 'customRules') ?? []).map((rule) => valueAt(rule, 'id'));
   failOn(parts, validators.memo(JSON.stringify(ids.filter((id) => typeof id === 'string'))));
   const whole = parts.reduce<PolicyFile>((base, { value }) => combine(base, value as PolicyFile), {});
-  const policy = new Policy(whole, mode, sharedKeysOf(parts));
-  failOn(parts, (value) => meaningProblems(value as PolicyFile, policy));
+  const compiled = await compileAll(whole.customRules ?? []);
+  const policy = new Policy(
+    whole,
+    mode,
+    sharedKeysOf(parts),
+    [...compiled.values()].map(({ rule }) => rule),
+  );
+  const inCustomRules = ({ customRules = [] }: PolicyFile): PolicyProblem[] =>
+    customRules.flatMap((spec, index) =>
+      below(
+        ['customRules', index],
+        [...customRuleProblems(spec, whole.customRules ?? []), ...(compiled.get(spec)?.problems ?? [])],
+      ),
+    );
+  failOn(parts, (value) => [...meaningProblems(value as PolicyFile, policy), ...inCustomRules(value as PolicyFile)]);
   return policy;
 }
 

@@ -1,6 +1,6 @@
 import type { User } from '../kube/admission/request.ts';
 import type { LabelSelector } from '../kube/kinds.ts';
-import { selects } from '../kube/selector.ts';
+import { NAME_LABEL, needsLabels, selects } from '../kube/selector.ts';
 import type { Labels } from '../util/prune.ts';
 import type { Callers, Match } from './format.ts';
 
@@ -19,7 +19,7 @@ export interface Subject {
 /** Undefined where the answer needs labels that are not known. */
 export type Matcher = (subject: Subject) => boolean | undefined;
 
-export const NAME_LABEL = 'kubernetes.io/metadata.name';
+export { NAME_LABEL };
 
 function fitsGlob(parts: readonly string[], name: string): boolean {
   const [first = '', last = ''] = [parts[0], parts.at(-1)];
@@ -52,7 +52,7 @@ export function requirementsOf({ matchLabels = {}, matchExpressions = [] }: Labe
 }
 
 export function needsNamespaceLabels({ namespaceSelector }: Match): boolean {
-  return namespaceSelector !== undefined && requirementsOf(namespaceSelector).some(({ key }) => key !== NAME_LABEL);
+  return needsLabels(namespaceSelector);
 }
 
 /** The part of a match that depends only on the namespace, so that it can be worked out once for each. */

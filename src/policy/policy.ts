@@ -2,10 +2,12 @@ import { createHash } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
 import type { Request, User } from '../kube/admission/request.ts';
 import { gracePathOf, WorkloadTable } from '../kube/pods/workload-table.ts';
+import { isSystemCaller, matcherFor } from '../rules/custom/match.ts';
 import type { Mode } from '../rules/finding.ts';
 import { RULES } from '../rules/index.ts';
 import { type Protection, type Rule, requestKey, watchedRequests } from '../rules/rule.ts';
 import { indexBy, unique } from '../util/collections.ts';
+import { listNames } from '../util/text.ts';
 import { BUILT_IN_AUTOMATION } from './callers.ts';
 import { type Callers, type Layer, merge, type Override, type PolicyFile } from './format.ts';
 import { callerMatcher, needsNamespaceLabels, type Subject } from './match.ts';
@@ -26,6 +28,7 @@ export class Policy {
   readonly workloads: WorkloadTable;
   /** Every rule, with its triggers for those kinds. The schema, the registration and the reports follow from this. */
   readonly rules: readonly Rule[];
+  readonly customRules: readonly Rule[];
   readonly protections: readonly Protection[];
   /** What applies where no override does. */
   readonly base: Settings;
@@ -38,24 +41,40 @@ export class Policy {
   readonly #forced: Layer;
   readonly #settings = new LRUCache<string, Settings>({ max: 1024 });
   readonly #rulesByRequest: Map<string, Rule[]>;
+  readonly #customByRequest = new LRUCache<string, { rule: Rule; matches: (request: Request) => boolean }[]>({
+    max: 1024,
+  });
 
-  /** `mode` replaces the file's. `audit` promises to change nothing, so it also beats every override. */
-  constructor(file: PolicyFile = {}, mode?: Mode, sharedKeys: readonly SharedKey[] = []) {
+  /**
+   * `mode` replaces the file's. `audit` promises to change nothing, so it also beats every override.
+   * `customRules` are the file's, which the loader compiles.
+   */
+  constructor(
+    file: PolicyFile = {},
+    mode?: Mode,
+    sharedKeys: readonly SharedKey[] = [],
+    customRules: readonly Rule[] = [],
+  ) {
     this.sharedKeys = sharedKeys;
     const { overrides = [], automation = {} } = file;
     this.file = mode ? { ...file, mode } : file;
     this.#forced = mode === 'audit' ? { mode, events: false, watchdog: { dryRun: true } } : {};
     this.workloads = new WorkloadTable(file.workloads);
     this.protections = file.protect?.map(protectionOf) ?? [];
-    this.rules = RULES.map((rule) =>
+    this.customRules = customRules;
+    const builtIn = RULES.map((rule) =>
       rule.triggersFor
         ? { ...rule, triggers: [...rule.triggers, ...this.workloads.all.flatMap(rule.triggersFor)] }
         : rule,
     );
-    this.#rulesByRequest = indexBy(this.rules, (rule) => unique(watchedRequests([rule]).map(requestKey)));
+    this.rules = [...builtIn, ...customRules];
+    this.#rulesByRequest = indexBy(builtIn, (rule) => unique(watchedRequests([rule]).map(requestKey)));
     this.base = this.under([]);
     this.digest = createHash('sha256').update(JSON.stringify(this.file)).digest('hex').slice(0, 12);
-    this.needsNamespaceLabels = overrides.some(({ match }) => needsNamespaceLabels(match));
+    this.needsNamespaceLabels = [
+      ...overrides.map(({ match }) => match),
+      ...(file.customRules ?? []).map((rule) => rule.matchConstraints),
+    ].some(needsNamespaceLabels);
     this.automation = { ...automation, users: [...BUILT_IN_AUTOMATION, ...(automation.users ?? [])] };
     this.isAutomation = callerMatcher(this.automation);
     this.#overrides = new Overrides(overrides);
@@ -77,7 +96,28 @@ export class Policy {
   }
 
   rulesFor(request: Request): readonly Rule[] {
-    return this.#rulesByRequest.get(requestKey(request)) ?? [];
+    const key = requestKey(request);
+    const builtIn = this.#rulesByRequest.get(key) ?? [];
+    if (this.customRules.length === 0 || isSystemCaller(request)) return builtIn;
+    let candidates = this.#customByRequest.get(key);
+    if (!candidates) {
+      candidates = this.customRules.flatMap((rule) => {
+        const matches = rule.custom && matcherFor(rule.custom.matchConstraints, request);
+        return matches ? { rule, matches } : [];
+      });
+      this.#customByRequest.set(key, candidates);
+    }
+    const rules = [...builtIn];
+    for (const { rule, matches } of candidates) if (matches(request)) rules.push(rule);
+    return rules;
+  }
+
+  /** What is valid in the policy, but does not do what it seems to. */
+  get warnings(): string[] {
+    const closed = this.customRules.filter(({ custom }) => custom?.failurePolicy === 'Fail').map(({ id }) => id);
+    return closed.length > 0
+      ? [`failurePolicy: Fail does nothing in ${listNames(closed)}. An error in a rule always warns.`]
+      : [];
   }
 
   /** The listed kinds that a rule reads, each as `workers.example.com`. The webhook must be registered for them. */

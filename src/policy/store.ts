@@ -13,6 +13,7 @@ export interface PolicyFlags {
 
 function announce(policy: Policy, message: string, log: Logger): void {
   log.info({ mode: policy.base.mode, digest: policy.digest }, message);
+  for (const warning of policy.warnings) log.warn({}, warning);
   for (const { match, reason, expires } of policy.expiredOverrides(systemClock.now()))
     log.warn({ match, reason, expires }, 'an override has expired');
 }

@@ -1,6 +1,7 @@
 import { Ajv, type ErrorObject, type ValidateFunction } from 'ajv';
 import type { Path } from '../files/document.ts';
 import type { LabelSelector } from '../kube/kinds.ts';
+import { isPluralOf } from '../rules/custom/match.ts';
 import { didYouMean } from '../util/nearest.ts';
 import { truncate } from '../util/text.ts';
 import { parseDuration, parseExpiry } from '../util/time.ts';
@@ -138,7 +139,12 @@ function* entryProblems(
 
 function* overrideProblems(override: Override, policy: Policy): Iterable<PolicyProblem> {
   const expected = 'a kind that graceguard checks, or one in workloads';
-  yield* entryProblems(override, policy, (kind, hint) => mustBe(expected, kind) + hint);
+  const resources = (policy.file.customRules ?? []).flatMap(({ matchConstraints }) =>
+    matchConstraints.resourceRules.flatMap((rule) => rule.resources.map((resource) => resource.replace(/\/.*/, ''))),
+  );
+  const isCustom = (kind: string): boolean =>
+    resources.some((resource) => resource === '*' || isPluralOf(kind, resource));
+  yield* entryProblems(override, policy, (kind, hint) => !isCustom(kind) && mustBe(expected, kind) + hint);
   yield* layerProblems(override, policy, [override]);
 }
 

@@ -4,7 +4,7 @@ import type { LabelSelector } from '../kube/kinds.ts';
 import type { WorkloadKind, WorkloadTable } from '../kube/pods/workload-table.ts';
 import type { ClusterView } from '../kube/view.ts';
 import type { Labels } from '../util/prune.ts';
-import type { CustomRuleSpec, Validation } from './custom/spec.ts';
+import type { CustomRuleSpec, Validation, VariableUse } from './custom/spec.ts';
 import type { Action } from './finding.ts';
 
 /** Requests that a rule must see. The webhook registration is derived from these. */
@@ -78,7 +78,19 @@ export interface Protection {
   }): boolean | undefined;
 }
 
+/** How one request's custom rules share the webhook's one thread with the other requests. */
+export interface Turns {
+  /** How many steps the next rule may take at once. */
+  quickSteps(): number;
+  used(steps: number): void;
+  /** Runs the work when its turn comes. If that is too late, it gives `otherwise`. */
+  wait<T>(ruleId: string, work: () => T | Promise<T>, otherwise: T): Promise<T>;
+}
+
 export interface RuleContext<Options> {
+  readonly turns?: Turns | undefined;
+  /** Of the request's namespace, where they are known without a lookup. */
+  readonly namespaceLabels?: Labels | undefined;
   readonly now: number;
   readonly protections: readonly Protection[];
   readonly options: Options;
@@ -100,7 +112,7 @@ export interface Rule<Options = object> {
   readonly summary: string;
   readonly action: Action;
   /** What the policy says, for a rule that is not built in. */
-  readonly custom?: CustomRuleSpec;
+  readonly custom?: CustomRuleSpec & { readonly uses: readonly VariableUse[] };
   readonly denyAutomation?: boolean;
   /** The id of another rule. Where that one fires, this one reports nothing. */
   readonly yieldsTo?: string;

@@ -355,3 +355,8 @@ items:
               - CREATE
             resources:
               - pods
+custom:
+  anyRule: ".exists(r, r.apiGroups.exists(g, g in ['*', request.resource.group]) && r.operations.exists(o, o in ['*', request.operation]) && r.resources.exists(n, n.split('/')[0] in ['*', request.resource.resource])) || "
+  notExempt:
+    name: not-exempt
+    expression: "!(request.resource.group in [\"admissionregistration.k8s.io\",\"authentication.k8s.io\",\"authorization.k8s.io\",\"coordination.k8s.io\",\"events.k8s.io\",\"graceguard.dev\"]) && !(request.resource.group == '' && request.resource.resource == 'events')"

@@ -1,5 +1,5 @@
 {{- include "graceguard.defaults" . -}}
-{{- /* files/webhooks.yaml is what `graceguard webhook-config` prints. Only where to call, whom to trust, and the policy's own kinds are set here. */}}
+{{- /* files/webhooks.yaml is what `graceguard webhook-config` prints. Only where to call, whom to trust, and the policy's own kinds and rules are set here. */}}
 {{- /* Without this annotation AKS edits the selectors, and Helm 4 then refuses every upgrade as a conflict. */}}
 {{- $annotations := merge (deepCopy .Values.webhook.annotations) (dict "admissions.enforcer/disabled" "true") }}
 {{- if eq .Values.tls.source "cert-manager" }}
@@ -7,7 +7,12 @@
 {{- end }}
 {{- $kinds := .Values.webhook.workloads }}
 {{- range .Values.policy.workloads }}{{ if or .podTemplate .gracePeriod }}{{ $kinds = append $kinds (printf "%s.%s" .resource .group) }}{{ end }}{{ end }}
-{{- range (.Files.Get "files/webhooks.yaml" | fromYaml).items }}
+{{- $printed := .Files.Get "files/webhooks.yaml" | fromYaml }}
+{{- $custom := list }}
+{{- range concat (.Values.policy.customRules | default list) .Values.webhook.customRules }}
+{{- range .matchConstraints.resourceRules }}{{ $custom = append $custom (omit . "resourceNames") | uniq }}{{ end }}
+{{- end }}
+{{- range $printed.items }}
 {{- $_ := set .metadata "labels" (include "graceguard.labels" $ | fromYaml) }}
 {{- $_ := set .metadata "annotations" $annotations }}
 {{- range $webhook := .webhooks }}
@@ -23,6 +28,15 @@
 {{- $operations := ternary (list "CREATE" "DELETE" "UPDATE") (list "DELETE") (has . $kinds) }}
 {{- $parts := splitn "." 2 . }}
 {{- $_ := set $webhook "rules" (append $webhook.rules (dict "apiGroups" (list $parts._1) "apiVersions" (list "*") "operations" $operations "resources" (list $parts._0))) }}
+{{- end }}
+{{- if $custom }}
+{{- $routes := list }}
+{{- range $custom }}{{ $routes = append $routes (pick . "apiGroups" "operations" "resources") }}{{ end }}
+{{- range .matchConditions }}
+{{- if eq .name "a-rule-could-fire" }}{{ $_ := set . "expression" (printf "%s%s(%s)" (toJson $routes) $printed.custom.anyRule .expression) }}{{ end }}
+{{- end }}
+{{- $_ := set . "matchConditions" (append .matchConditions $printed.custom.notExempt) }}
+{{- $_ := set . "rules" (concat .rules $custom) }}
 {{- end }}
 {{- end }}
 {{- end }}

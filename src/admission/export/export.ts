@@ -4,6 +4,7 @@ import { ANNOTATIONS } from '../../kube/names.ts';
 import type { Rule } from '../../rules/rule.ts';
 import { UserError } from '../../util/errors.ts';
 import { blockingPdb } from './checks/budgets.ts';
+import { customCheck, ourVariablesIn } from './checks/custom.ts';
 import { graceLimits } from './checks/grace.ts';
 import { graceMissing, scaleDown, scaleFirst } from './checks/statefulsets.ts';
 import { anyTaint, beforeReboot } from './checks/taints.ts';
@@ -52,7 +53,10 @@ export function needsServerSideApply(object: object): boolean {
 }
 
 export function admissionPolicies(request: Export, mutating?: string): object[] {
-  const validating = CEL_CHECKS.flatMap((check) => {
+  const custom = request.policy.customRules.flatMap((rule) =>
+    rule.custom && ourVariablesIn(rule.custom).length === 0 ? customCheck(rule, rule.custom) : [],
+  );
+  const validating = [...CEL_CHECKS, ...custom].flatMap((check) => {
     const yieldsTo = CEL_CHECKS.find(({ rule }) => rule.id === check.rule.yieldsTo);
     return validatingPolicies(check, yieldsTo, request);
   });
@@ -65,13 +69,20 @@ export function admissionPolicies(request: Export, mutating?: string): object[] 
 export function omissions({ policy, now }: Export, mutating: boolean): string[] {
   const settings = new CelScope(policy, now).everySettings();
   const isOn = (rule: Rule): boolean => settings.some((each) => each.rule(rule).action !== 'off');
-  const absent = policy.rules.filter((rule) => isOn(rule) && !CEL_CHECKS.some((check) => check.rule.id === rule.id));
+  const absent = policy.rules.filter(
+    (rule) => isOn(rule) && !rule.custom && !CEL_CHECKS.some((check) => check.rule.id === rule.id),
+  );
+  const custom = policy.customRules
+    .filter(isOn)
+    .map(({ id, custom }) => ({ id, ours: custom ? ourVariablesIn(custom) : [] }));
   const expired = policy.expiredOverrides(now);
   const expiring = (policy.file.overrides ?? []).filter(({ expires }) => expires !== undefined);
   return [
     absent.length > 0 &&
       `rules that need a lookup, or must read a shell script: ${absent.map(({ id }) => id).join(', ')}.`,
     ...CEL_CHECKS.map(({ rule, leavesOut }) => leavesOut && isOn(rule) && `part of ${rule.id}: ${leavesOut}.`),
+    ...custom.map(({ id, ours }) => ours.length > 0 && `the custom rule ${id}, which uses ${ours.join(' and ')}.`),
+    custom.some(({ ours }) => ours.length === 0) && 'the warning when an expression of a custom rule fails.',
     settings.some(({ breakGlass }) => breakGlass) &&
       `the clock. After ${ANNOTATIONS.allowUntil}, an exception ends only when its object is next written.`,
     ...expiring.map((override) => {

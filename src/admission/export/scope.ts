@@ -3,6 +3,7 @@ import { ANNOTATIONS } from '../../kube/names.ts';
 import type { Layer, Match, Override } from '../../policy/format.ts';
 import type { Policy } from '../../policy/policy.ts';
 import type { RuleSettings, Settings } from '../../policy/settings.ts';
+import type { MatchConstraints, NamedExpression } from '../../rules/custom/spec.ts';
 import type { Rule, Trigger } from '../../rules/rule.ts';
 import { formatTime, parseExpiry } from '../../util/time.ts';
 import { all, at, isAmong, isCaller, isSelected, slot, text } from './cel.ts';
@@ -39,6 +40,8 @@ export interface Verdict {
   /** The rule treats this case as mild, or would need a lookup to deny it. */
   readonly mild: string;
   readonly message: string;
+  /** Where it has several messages. `fallback` is text, for a message that fails. */
+  readonly cases?: readonly { holds: string; message: string; fallback: string; reason: string | undefined }[];
 }
 
 /** The part of a rule that needs no lookup. An integration test compares it with the rule. */
@@ -47,6 +50,9 @@ export interface CelCheck {
   readonly leavesOut?: string;
   /** The requests that it judges, if not all of the rule's. */
   readonly triggers?: readonly Trigger[];
+  /** Those of a custom rule, which has no triggers. */
+  readonly constraints?: MatchConstraints;
+  readonly conditions?: readonly NamedExpression[];
   verdict(scope: CelScope): Verdict;
 }
 

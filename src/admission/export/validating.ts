@@ -94,39 +94,47 @@ export function validatingPolicies(
   const yields = other ? `${other.level} > 0 && (${other.excused} || ${other.level} >= ${own}) ? 0 : ` : '';
   const level = scope.define('level', `${yields}[${own}, ${scope.setting('mode', MODE)}].min()`);
   const message = scope.define('message', `"[${rule.id}] " + ${verdict.message}`);
-  const denial = `${message} + ${breakGlassHint(scope, rule)}`;
+  const ending = breakGlassHint(scope, rule);
   const highest = (levelIn: (settings: Settings) => unknown): number =>
     Math.max(...scope.everySettings().map(levelIn).map(Number));
   const action = highest((settings) => ACTIONS.indexOf(settings.rule(rule).action));
   const reach = Math.min(highest(MODE.valueIn), action, verdict.mild === 'true' ? WARN : DENY);
 
   const resourceRules = webhookRules(watchedRequests([{ ...rule, triggers: check.triggers ?? rule.triggers }]));
-  const pair = (
-    action: 'Deny' | 'Warn',
-    at: number,
-    messageExpression: string,
-    auditAnnotations?: object[],
-  ): object[] => {
+  const validations = (at: number, after: string): object[] => {
+    const validation = (expression: string, said: string, fallback: string, reason = 'Forbidden'): object => ({
+      expression,
+      messageExpression: said + after,
+      message: `[${rule.id}] ${fallback}`,
+      reason,
+    });
+    return (
+      verdict.cases?.map((each) =>
+        validation(
+          `${level} != ${at} || ${each.holds}`,
+          `"[${rule.id}] " + ${each.message}`,
+          each.fallback,
+          each.reason,
+        ),
+      ) ?? [validation(`${level} != ${at}`, message, rule.summary)]
+    );
+  };
+  const { constraints = { resourceRules }, conditions = [] } = check;
+  const pair = (action: 'Deny' | 'Warn', says: object): object[] => {
     const spec = {
       failurePolicy: 'Ignore',
-      matchConstraints: { resourceRules, ...skipping(skipNamespaces) },
-      matchConditions: [{ name: 'could-fire', expression: all(verdict.when, NOT_THE_CONTROL_PLANE) }],
+      matchConstraints: { ...constraints, ...skipping(skipNamespaces, check.constraints?.namespaceSelector) },
+      matchConditions: [{ name: 'could-fire', expression: all(verdict.when, NOT_THE_CONTROL_PLANE) }, ...conditions],
       variables: scope.variables,
-      validations: [
-        {
-          expression: `${level} != ${at}`,
-          messageExpression,
-          message: `[${rule.id}] ${rule.summary}`,
-          reason: 'Forbidden',
-        },
-      ],
-      auditAnnotations,
+      ...says,
     };
     return withBinding('v1', `${rule.id}-${action.toLowerCase()}`, spec, action);
   };
   const valueExpression = `${level} > 0 ? string(${texts(ACTIONS)}[${level}] + ": " + ${message}) : ""`;
   return [
-    ...(reach >= DENY ? pair('Deny', DENY, denial) : []),
-    ...(reach >= AUDIT ? pair('Warn', WARN, message, [{ key: rule.id, valueExpression }]) : []),
+    ...(reach >= DENY ? pair('Deny', { validations: validations(DENY, ` + ${ending}`) }) : []),
+    ...(reach >= AUDIT
+      ? pair('Warn', { validations: validations(WARN, ''), auditAnnotations: [{ key: rule.id, valueExpression }] })
+      : []),
   ];
 }

@@ -2,9 +2,9 @@ import type { Command } from 'commander';
 import { isPast } from '../../admission/break-glass.ts';
 import { A_PERSON } from '../../admission/simulated.ts';
 import { readDump } from '../../cluster/dump/read.ts';
-import { dumpView } from '../../cluster/dump/view.ts';
 import { check, undecidedLines } from '../../commands/check/check.ts';
 import { Inputs } from '../../commands/check/inputs.ts';
+import { State } from '../../commands/check/state.ts';
 import { STDIN } from '../../files/text.ts';
 import { groupOf } from '../../kube/kinds.ts';
 import { valueAt } from '../../kube/pods/workload-table.ts';
@@ -113,22 +113,28 @@ function unusedTemplatePaths({ file }: Policy, { manifests }: Inputs): string[] 
   });
 }
 
+function outlineOf({ base, file, customRules }: Policy): string {
+  const custom = customRules.length > 0 ? `, ${plural(customRules.length, 'custom rule')}` : '';
+  return `mode ${base.mode}, ${plural(file.overrides?.length ?? 0, 'override')}${custom}`;
+}
+
 async function outcomeOf(paths: readonly string[], flags: CheckFlags): Promise<Outcome> {
   refuseConflicts(paths, flags);
   const policy = await policyFrom(flags);
   let stateWarnings = 0;
-  const state =
-    flags.state &&
-    (await readDump(flags.state, (line) => {
-      stateWarnings++;
-      warn(line);
-    }));
+  const state = flags.state && new State(policy);
+  const onWarning = (line: string): void => {
+    stateWarnings++;
+    warn(line);
+  };
+  if (flags.state) await readDump(flags.state, onWarning, state);
   const time = flags.now ?? state?.ownTime() ?? systemClock.now();
-  const view = state ? dumpView(state, time) : emptyView(() => time);
+  const view = state?.view(time) ?? emptyView(() => time);
   const inputs = await Inputs.read(paths, {
     ...flags,
     namespace: flags.namespace || 'default',
-    workloads: policy.workloads,
+    policy,
+    lacksPolicy: flags.policy === undefined,
   });
   // A saved state is judged at its own time, but an old one must not revive an override that has expired since.
   const now = flags.now ?? Math.max(time, systemClock.now());
@@ -139,11 +145,10 @@ async function outcomeOf(paths: readonly string[], flags: CheckFlags): Promise<O
   const expired = policy
     .expiredOverrides(now)
     .map(({ match, expires }) => `the override for ${JSON.stringify(match)} expired on ${expires}, and does nothing.`);
-  const warnings = [...expired, ...unusedTemplatePaths(policy, inputs), ...unique(inputs.skipped)];
+  const warnings = [...expired, ...policy.warnings, ...unusedTemplatePaths(policy, inputs), ...unique(inputs.skipped)];
   const errors = unique(inputs.errors);
   const counts = { files: inputs.files.size, objects: inputs.objects, judged };
   const failedWarnings = warningsAsErrors ? warnings.length + inputs.templates.length + stateWarnings : 0;
-  const overrides = plural(policy.file.overrides?.length ?? 0, 'override');
   const read = `${plural(counts.objects, 'object')} in ${plural(counts.files, 'file')}`;
   const shortfalls = [
     ['Not decided', result.undecided.length, 'object'],
@@ -153,7 +158,7 @@ async function outcomeOf(paths: readonly string[], flags: CheckFlags): Promise<O
   ] as const;
   const summary = [
     paths.length === 0
-      ? `${flags.policy} is a valid policy: mode ${policy.base.mode}, ${overrides}.`
+      ? `${flags.policy} is a valid policy: ${outlineOf(policy)}.`
       : `${read}, ${judged} checked: ${totalsText(findings)}`,
     ...shortfalls.flatMap(([label, amount, noun]) => (amount > 0 ? `${label}: ${plural(amount, noun)}.` : [])),
   ].join(' ');

@@ -49,7 +49,7 @@ export function register(program: Command): void {
     .option('--url <url>', "the webhook's URL, if it runs outside the cluster")
     .option('--service <namespace/name[:port]>', "the webhook's Service; its namespace is left unchecked")
     .option('--ca-file <file>', 'the CA that signed the serving certificate')
-    .option('--policy <path>', 'a policy file or folder, to register the custom kinds in its workloads')
+    .option('--policy <path>', 'a policy file or folder, to register the kinds in its workloads and its customRules')
     .option('--skip-namespace <name>', 'a namespace to leave unchecked (repeatable)', repeated)
     .addOption(outputOption(Object.keys(MANIFEST_FORMATS)));
   examples(command, [

@@ -1,9 +1,10 @@
 import { creationOf, removalOf } from '../../admission/simulated.ts';
 import { undotted } from '../../files/document.ts';
 import { type Request, targetOf, type User } from '../../kube/admission/request.ts';
-import { isTerminating, nameOf } from '../../kube/kinds.ts';
+import { isTerminating, type KubeObject, nameOf, whole } from '../../kube/kinds.ts';
 import { objectIn } from '../../kube/view.ts';
 import { placeOf } from '../../output/findings/findings.ts';
+import { merge } from '../../policy/format.ts';
 import type { PlacedFinding } from '../../rules/finding.ts';
 import { groupBy } from '../../util/collections.ts';
 import { messageOf } from '../../util/errors.ts';
@@ -38,7 +39,11 @@ async function requestFor(manifest: Manifest, inputs: Inputs, options: CheckOpti
   if (!options.delete) return { ...creationOf(kind, asNew(object), user), patch: inputs.kustomize.isPatch(manifest) };
   // A delete uses only the manifest's name, so the stored object is judged.
   const stored = await view.get(kind, nameOf(object), object.metadata.namespace);
-  const target = objectIn(stored) ?? object;
+  const pruned = objectIn(stored);
+  // A custom rule may read any field. What a dump does not have of those is taken from the manifest.
+  const readWhole = async (): Promise<KubeObject> =>
+    objectIn(await view.get(whole(kind), nameOf(object), object.metadata.namespace)) ?? merge(object, pruned ?? object);
+  const target = options.policy.customRules.length > 0 ? await readWhole() : (pruned ?? object);
   const repeated = isTerminating(target) && (kind === 'Namespace' || (kind === 'Pod' && !force));
   return repeated || (stored.state === 'absent' && stored.proven) ? undefined : removalOf(kind, target, user, force);
 }

@@ -6,10 +6,11 @@ import { isFolder, type Source, sourcesIn } from '../../files/sources.ts';
 import { labelOf, STDIN } from '../../files/text.ts';
 import { refuseUnreadableTimes } from '../../files/times.ts';
 import type { Request } from '../../kube/admission/request.ts';
-import { guessType, type KubeObject, kindKey, kindOf, readObject, type TypeRef } from '../../kube/kinds.ts';
-import type { WorkloadTable } from '../../kube/pods/workload-table.ts';
+import { type KubeObject, kindKey, readObject, type TypeRef } from '../../kube/kinds.ts';
+import { valueAt } from '../../kube/pods/workload-table.ts';
 import { type Exception, exceptionsIn } from '../../output/findings/exceptions.ts';
 import { API_VERSION } from '../../policy/format.ts';
+import type { Policy } from '../../policy/policy.ts';
 import { UserError } from '../../util/errors.ts';
 import { isRecord, type Mismatch } from '../../util/prune.ts';
 import { listNames, quote, truncate } from '../../util/text.ts';
@@ -18,9 +19,9 @@ import { standInsFor } from './declared.ts';
 import { withDefaults } from './defaults.ts';
 import { excluder } from './exclude.ts';
 import { Kustomize } from './kustomize.ts';
+import { typeOfManifest } from './manifest-type.ts';
 
 export interface Manifest {
-  /** One of Kubernetes' own kinds, or of the workload table's. */
   readonly kind: TypeRef;
   readonly object: KubeObject;
   readonly source: SourceObject;
@@ -28,10 +29,11 @@ export interface Manifest {
 
 interface InputOptions {
   readonly exclude?: readonly string[];
-  readonly policy?: string | undefined;
+  /** Whether a policy among the files is worth a warning, since none was passed. */
+  readonly lacksPolicy: boolean;
   /** For the manifests that name none. */
   readonly namespace: string;
-  readonly workloads: WorkloadTable;
+  readonly policy: Policy;
 }
 
 /** A repository keeps charts beside its manifests. A chart that is itself named was meant to be checked. */
@@ -39,13 +41,14 @@ function isChartSource({ file }: Source, named: string): boolean {
   return relative(named, file).split(sep).indexOf('templates', 1) > 0;
 }
 
-function customTypeOf(value: Record<string, unknown>, workloads: WorkloadTable): TypeRef | undefined {
-  const type = { apiVersion: String(value.apiVersion), kind: String(value.kind) };
-  const row = workloads.of(value);
-  if (row) return { ...type, resource: row.resource, namespaced: true };
-  // Deleting one of these can destroy disks, so the webhook is sent them too.
-  const deleting = DELETING_KINDS.find((each) => kindKey(each) === kindKey(type));
-  return deleting && { ...guessType({ ...deleting, metadata: {} }), namespaced: true };
+/** Other kinds are counted and skipped. Deleting one of DELETING_KINDS can destroy disks. */
+function isRead(value: Record<string, unknown>, type: TypeRef, { workloads, customRules }: Policy): boolean {
+  if (typeof type === 'string' || workloads.of(value)) return true;
+  // A file such as a kustomization has a kind too, but no name.
+  const isObject = Boolean(
+    value.apiVersion && (valueAt(value, 'metadata.name') ?? valueAt(value, 'metadata.generateName')),
+  );
+  return (isObject && customRules.length > 0) || DELETING_KINDS.some((each) => kindKey(each) === kindKey(type));
 }
 
 /** The content of the files. A file that cannot be read does not stop the others from being checked. */
@@ -137,17 +140,17 @@ export class Inputs {
 
   #add(source: SourceObject): void {
     const { value } = source;
-    const { namespace, workloads, policy } = this.#options;
-    const kind = kindOf(value) ?? customTypeOf(value, workloads);
+    const { namespace, policy, lacksPolicy } = this.#options;
+    const kind = typeOfManifest(value, policy);
     this.objects++;
-    this.standIns.push(...standInsFor(value, namespace, workloads).map((object) => ({ object, source })));
+    this.standIns.push(...standInsFor(value, namespace, policy.workloads).map((object) => ({ object, source })));
     this.exceptions.push(...exceptionsIn(source, namespace));
     if (value.kind === 'AdmissionReview') this.#addReview(source);
-    else if (value.apiVersion === API_VERSION && value.kind === 'Policy' && policy === undefined)
+    else if (value.apiVersion === API_VERSION && value.kind === 'Policy' && lacksPolicy)
       this.skipped.push(
         `${labelOf(source.file)} is a policy. To check it, or to use it, pass: --policy ${quote(source.file)}`,
       );
-    else if (kind && this.#isWellTyped(kind, source))
+    else if (isRead(value, kind, policy) && this.#isWellTyped(kind, source))
       this.items.push({ kind, object: withDefaults(kind, value, namespace), source });
   }
 

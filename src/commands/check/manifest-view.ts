@@ -1,13 +1,33 @@
 import { dirname } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { memoized } from '../../cluster/views/memo.ts';
-import { identityOf, type KubeObject, nameOf, readObject, type TypeRef } from '../../kube/kinds.ts';
+import {
+  identityOf,
+  isWhole,
+  type KubeObject,
+  kindKey,
+  nameOf,
+  readObject,
+  resourceTypeOf,
+  type TypeRef,
+} from '../../kube/kinds.ts';
 import { TEMPLATE_KINDS } from '../../kube/pods/workload.ts';
 import { valueAt } from '../../kube/pods/workload-table.ts';
-import { around, type ClusterView, found, itemsIn, type ListLookup, lookupKey } from '../../kube/view.ts';
+import {
+  type AnyLookup,
+  around,
+  type ClusterView,
+  found,
+  itemsIn,
+  type ListLookup,
+  lookupKey,
+  objectsIn,
+  type Question,
+} from '../../kube/view.ts';
 import { groupBy, uniqueBy } from '../../util/collections.ts';
 import { declaredIn } from './declared.ts';
 import type { Inputs, Manifest } from './inputs.ts';
+import { indexedByKind } from './state.ts';
 
 /** Kinds that a manifest describes in full. One of a Node, say, has no status, and would look like a dead node. */
 const DESCRIBED: readonly TypeRef[] = ['Namespace', 'PersistentVolumeClaim', 'PersistentVolume', ...TEMPLATE_KINDS];
@@ -23,6 +43,19 @@ function copyChooser(copies: readonly Manifest[]): (folder: string) => KubeObjec
   return (folder) => byFolder.get(folder) ?? agreed;
 }
 
+/** A custom rule's lookup, as it will be answered once the manifests are written. */
+function asApplied(stored: AnyLookup, manifests: ReturnType<typeof indexedByKind>, question: Question): AnyLookup {
+  const { apiVersion, kind } = resourceTypeOf(question.type);
+  const index = manifests.get(kindKey({ apiVersion, kind }));
+  if (question.name !== undefined) {
+    const manifest = index?.get(question.name, question.namespace);
+    return manifest ? found(manifest) : stored;
+  }
+  if (stored.state !== 'found' || !index) return stored;
+  const others = objectsIn(stored).filter((object) => !index.get(nameOf(object), object.metadata.namespace));
+  return found([...index.select(question), ...others]);
+}
+
 /**
  * The cluster and the manifests, as seen from one file. Manifests never complete a list or prove an absence, since
  * the cluster may have more objects. `applied` says that they are about to be written.
@@ -34,16 +67,27 @@ export function withManifests(cluster: ClusterView, inputs: Inputs, applied: boo
   );
   const byKey = new Map([...copies].map(([key, alike]) => [key, copyChooser(alike)]));
   let declared: ReturnType<typeof declaredIn> | undefined;
+  let ofAnyKind: ReturnType<typeof indexedByKind> | undefined;
   let last: { readonly folder: string; readonly view: ClusterView } | undefined;
+
+  const wholeAnswer = (stored: AnyLookup, question: Question): AnyLookup => {
+    ofAnyKind ??= indexedByKind(
+      inputs.manifests.filter((item) => !inputs.kustomize.isPatch(item)).map(({ object }) => object),
+    );
+    return asApplied(stored, ofAnyKind, question);
+  };
+
+  const listAnswer = (stored: ListLookup<KubeObject>, question: Question, folder: string): AnyLookup => {
+    declared ??= declaredIn(inputs);
+    const all = uniqueBy([...declared(question, folder), ...itemsIn(stored)], identityOf);
+    return stored.state === 'found' ? found(all) : { ...stored, partial: all };
+  };
 
   const viewFrom = (folder: string): ClusterView =>
     around(cluster, async (question, ask) => {
-      if (question.name === undefined && applied) {
-        declared ??= declaredIn(inputs);
-        const stored = (await ask()) as ListLookup<KubeObject>;
-        const all = uniqueBy([...declared(question, folder), ...itemsIn(stored)], identityOf);
-        return stored.state === 'found' ? found(all) : { ...stored, partial: all };
-      }
+      if (applied && isWhole(question.type)) return wholeAnswer(await ask(), question);
+      if (applied && question.name === undefined)
+        return listAnswer((await ask()) as ListLookup<KubeObject>, question, folder);
       const [stored, manifest] = [await ask(), byKey.get(lookupKey(question.type, question))?.(folder)];
       // A stored PVC has more than its manifest, such as its PV. A Namespace is read only for its labels.
       const outdated = applied && question.type === 'Namespace';

@@ -1,4 +1,4 @@
-// The labels that an unknown namespace could have, as far as the policy's overrides can tell them apart.
+// The labels that an unknown namespace could have, as far as the policy's selectors can tell them apart.
 
 import type { Request } from '../../kube/admission/request.ts';
 import type { LabelSelector } from '../../kube/kinds.ts';
@@ -29,7 +29,7 @@ export function labelCombinations(selectors: readonly LabelSelector[], namespace
   return combinations;
 }
 
-/** Gives one set of labels for each way in which the undecided overrides can apply, or none if there are too many. */
+/** Gives one set of labels for each way in which the undecided overrides and rules can apply, or none if there are too many. */
 export function possibleLabels(policy: Policy, now: number): (request: Request) => readonly Labels[] {
   const known = new Map<string, readonly Labels[]>();
   let othersBefore = 0;
@@ -43,12 +43,17 @@ export function possibleLabels(policy: Policy, now: number): (request: Request) 
   return (request) => {
     const undecided = new Set(policy.resolve(subjectOf(request), now).undecided);
     const rules = policy.rulesFor(request);
-    const relevant = overrides.filter(
+    const ofOverrides = overrides.filter(
       ({ layer }) =>
         undecided.has(layer) &&
         needsNamespaceLabels(layer.match) &&
         (layer.mode || layer.breakGlass !== undefined || rules.some(({ id }) => layer.rules?.[id])),
     );
+    const custom = rules.flatMap(({ id, custom }) => {
+      const selector = custom?.matchConstraints.namespaceSelector;
+      return selector ? { position: id, effect: id, selector } : [];
+    });
+    const relevant = [...ofOverrides, ...custom];
     const key = `${request.namespace} ${relevant.map(({ position }) => position)}`;
     const effectOf = (labels: Labels): string =>
       relevant.flatMap(({ selector, effect }) => (selects(selector, labels) ? effect : [])).join();

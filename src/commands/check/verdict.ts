@@ -3,8 +3,9 @@
 import jsonPatch from 'fast-json-patch';
 import { type JudgeContext, judge } from '../../admission/judge.ts';
 import { mutate } from '../../admission/mutate.ts';
+import { pathOf } from '../../cluster/client/paths.ts';
 import { actsOnParent, type Request } from '../../kube/admission/request.ts';
-import { type Kind, resourceTypeOf } from '../../kube/kinds.ts';
+import { isWhole, type Kind, resourceTypeOf } from '../../kube/kinds.ts';
 import { kubectl, pluginCommand } from '../../kube/kubectl.ts';
 import { objectIn, observed, type Question, type Unknown } from '../../kube/view.ts';
 import type { Finding } from '../../rules/finding.ts';
@@ -18,7 +19,7 @@ export interface CheckContext extends JudgeContext {
 }
 
 /** The findings of both webhooks, in the API server's order: a pod is validated as the mutation left it. */
-async function admit(request: Request, context: CheckContext): Promise<Finding[]> {
+export async function admit(request: Request, context: CheckContext): Promise<Finding[]> {
   const { patch, findings, settings } = mutate(request, context);
   const isPatched = patch.length > 0 && settings.mode !== 'audit';
   // The library's copy separates values that YAML anchors share. structuredClone would not.
@@ -63,12 +64,17 @@ async function verdictIn(request: Request, context: CheckContext): Promise<Verdi
   const countsWarnings = warningsAsErrors && request.operation !== 'CREATE';
   const possible = failing(await admit(request, { ...context, worstCase }), countsWarnings);
   if (possible.length === 0) return { findings, fails };
+  const dump = pluginCommand(undefined, 'dump', '-A');
   const saveable = unread.filter(({ type }) => type !== 'NodeReport' && type !== 'APIResource');
   const resources = unique(saveable.map(({ type }) => resourceTypeOf(type).resource)).sort();
   const rules = unique(possible.map(({ rule }) => rule)).join(', ');
+  // A dump does not have whole objects. Only a raw list shows its kind when it is empty.
+  const commands = saveable.map(({ type }) =>
+    isWhole(type) ? kubectl(undefined, 'get', '--raw', pathOf(type)) : dump,
+  );
   const doubt =
     `Rule ${rules} needs to read ${resources.join(', ') || 'the cluster'}. ` +
-    `Pass --state with the output of: ${pluginCommand(undefined, 'dump', '-A')}`;
+    `Pass --state with the output of: ${unique(commands).join('; ') || dump}`;
   return { findings, fails, doubt };
 }
 
@@ -90,7 +96,7 @@ export async function verdictOn(
   if (first && verdicts.every(({ fails }) => fails === first.fails))
     return verdicts.find(({ doubt }) => doubt) ?? first;
   const doubt =
-    `An override has a namespaceSelector, and the labels of namespace ${request.namespace} are unknown. ` +
+    `The policy has a namespaceSelector, and the labels of namespace ${request.namespace} are unknown. ` +
     'Add its Namespace manifest to the files, or pass --state with the output of: ' +
     kubectl(undefined, 'get', 'namespaces', '-o', 'json');
   return { findings: await admit(request, context), fails: false, doubt };

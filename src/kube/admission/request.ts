@@ -20,6 +20,8 @@ export interface Request {
   readonly uid: string;
   readonly operation: Operation;
   readonly group: string;
+  /** The API version that the caller used. */
+  readonly version: string;
   /** Such as `pods` or `pods/eviction`. */
   readonly resource: string;
   /** The kind of the object that is acted on: the parent's, for a Scale or an Eviction. */
@@ -34,12 +36,15 @@ export interface Request {
   readonly deleteOptions: DeleteOptions;
   /** One item of a collection delete, whose options the API server has not filled in. */
   readonly collection: boolean;
+  /** The review's own `request`, for custom rules. */
+  readonly sent?: object;
   /** The object is a patch to another, as in kustomize, so a field that it leaves out may still be set. */
   readonly patch?: boolean;
 }
 
-export function actsOnParent({ resource }: Request): boolean {
-  return resource.endsWith('/scale') || resource.endsWith('/eviction');
+/** Whether the request carries something else, such as a Scale or an Eviction, in place of the object that it acts on. */
+export function actsOnParent({ resource, operation }: Request): boolean {
+  return resource.endsWith('/scale') || (resource.includes('/') && operation !== 'UPDATE');
 }
 
 export function metadataOf(request: Request): Metadata {

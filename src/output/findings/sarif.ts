@@ -46,8 +46,9 @@ function descriptorOf(id: string, rules: readonly Rule[]): object {
   const rule = rules.find((each) => each.id === id);
   const summary = rule?.summary ?? 'An object is stuck in Terminating.';
   const detail = rule ? `In enforce mode, the default is to ${rule.action}.` : 'Its deletion should have finished.';
+  const page = rule?.custom ? 'its entry in customRules' : `docs/rules/${id}.md`;
   const help = rule
-    ? `Each result ends with its fix. To allow it instead, add an override to the policy. See docs/rules/${id}.md.`
+    ? `Each result ends with its fix. To allow it instead, add an override to the policy. See ${page}.`
     : 'Each result ends with a graceguard why command. Run it to see the cause and the fix.';
   return {
     id,

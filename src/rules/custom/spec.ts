@@ -63,6 +63,14 @@ export interface CustomRuleSpec {
   readonly validations: readonly Validation[];
 }
 
+/** One place where an expression reads a variable, such as `now` or `variables.owner`. */
+export interface VariableUse {
+  readonly name: string;
+  readonly source: string;
+  /** In `source`, of the last part of the name. */
+  readonly offset: number;
+}
+
 const MAX_RULES = 200;
 const MAX_LOOKUPS = 8;
 /** The API server's own limit on match conditions. */
@@ -161,7 +169,10 @@ export const CUSTOM_RULES_SCHEMA = {
   items: section(
     'One rule.',
     {
-      id: LABEL,
+      id: shaped(
+        'a name of up to 63 lower-case letters, digits and -, that starts with a letter',
+        '^[a-z]([a-z0-9-]{0,61}[a-z0-9])?$',
+      ),
       description: text('What the rule is for.'),
       fix: text('What to do instead. It follows each message.'),
       ...actionKeys('warn', false),
