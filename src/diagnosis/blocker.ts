@@ -44,6 +44,8 @@ export interface WaitGraph<D extends Decision = Decision> {
   readonly heldBy: readonly WaitGraph<D>[];
   /** The edge that led here. It is set only during the walk. */
   readonly edge?: Edge | undefined;
+  /** The kind of that edge, which outlasts the walk. */
+  readonly via?: Edge['kind'];
   /** False if its only next steps are those of what it waits for. */
   readonly ownSteps?: boolean | undefined;
   /** Something has yet to happen, late or not. `--wait` waits for this to end. */

@@ -42,7 +42,12 @@ function walkFrom(start: KubeObject, reader: Reader, visited: Map<string, KubeOb
         });
       }
       followed += taken.length;
-      return pMap(taken, async (edge) => ({ ...(await visit(edge.object, path)), edge }), { concurrency: AT_ONCE });
+      const along = async (edge: Edge): Promise<Answer> => ({
+        ...(await visit(edge.object, path)),
+        edge,
+        via: edge.kind,
+      });
+      return pMap(taken, along, { concurrency: AT_ONCE });
     };
     const answer = await dispatch(object, { ...reader, drain: reader.drain && above.length === 0, follow });
     const added = uniqueBy(notes, ({ text }) => text).map(({ source, text }) => evidence(source, text));
