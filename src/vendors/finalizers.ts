@@ -1,4 +1,5 @@
 // Known finalizers. Each name was read in its project's source. The diagnosis also works without a row.
+import type { ErrorClass } from '../kube/errors/signs.ts';
 import type { KubeObject, ResourceType } from '../kube/kinds.ts';
 
 export interface FinalizerRow {
@@ -12,6 +13,10 @@ export interface FinalizerRow {
   readonly wayOut?: string;
   /** One more way, which only the project's cluster-scoped kinds have. */
   readonly clusterScopedWayOut?: string;
+  /** What else helps with an error of this class. */
+  readonly hints?: Partial<Record<ErrorClass, string>>;
+  /** A deployed object that has `mark` in an annotation is deleted only once this one has `annotation`, with a time. */
+  readonly approval?: { readonly mark: string; readonly annotation: string };
   /** It stays, and must stay, while an object of this kind exists in the same namespace. */
   readonly whileExists?: ResourceType;
   /** On an object with this label, a cloud provider runs the controller outside the cluster. */
@@ -33,6 +38,20 @@ const CROSSPLANE_WAYS_OUT = {
   wayOut: 'To keep the external resource and finish, set spec.managementPolicies to ["Observe"], with no Delete or *.',
   clusterScopedWayOut: 'On this kind, spec.deletionPolicy: Orphan does the same.',
 };
+
+const ARGO_CD = {
+  approval: { mark: 'Delete=confirm', annotation: 'argocd.argoproj.io/deletion-approved' },
+  hints: {
+    unreachable: 'If the destination cluster is gone for good, remove it from Argo CD. The deletion then finishes.',
+  },
+};
+const CLONES = {
+  hints: {
+    'in-use':
+      'A PVC that was restored from the snapshot may be a clone of it. Promote or flatten the clone at the provider.',
+  },
+};
+const KUEUE = { hints: { 'in-use': "To evict a queue's workloads instead, set its spec.stopPolicy to HoldAndDrain." } };
 
 function retainAnnotation(annotation: string, cloud: string): Row[4] {
   return { wayOut: `To keep the ${cloud} resource and finish, add the annotation ${annotation}.` };
@@ -66,7 +85,7 @@ const ROWS: readonly Row[] = [
   [/^snapshot\..*as-source-protection$/, 'the snapshot controller', 'snapshot-controller',
     'deletes the source of a snapshot or restore in progress'],
   [/^snapshot\..*\/volumesnapshotcontent-/, "the CSI driver's snapshotter", 'csi-snapshotter',
-    'leaks the stored snapshot'],
+    'leaks the stored snapshot', CLONES],
   [/^snapshot\.storage\./, 'the snapshot controller', 'snapshot-controller', 'leaves its VolumeSnapshotContent behind'],
   [/^(service|(group\.)?ingress|elbv2)\.k8s\.aws\//, 'the AWS load balancer controller', 'load-balancer-controller',
     `${LEAKS_BALANCER} and its security groups`],
@@ -78,7 +97,7 @@ const ROWS: readonly Row[] = [
   [/^((cluster|machine)\.)?cluster\.x-k8s\.io/, 'Cluster API', 'capi-controller',
     'skips the drain, and leaks machines'],
   [/^(resources|p\w+-delete)-finalizer\.argocd\./, 'Argo CD', 'application-controller',
-    'leaves the deployed resources running, unmanaged'],
+    'leaves the deployed resources running, unmanaged', ARGO_CD],
   [/^finalizers\.fluxcd\.io$/, 'Flux', '', 'leaves the applied resources in the cluster'],
   [/^finalizer\.managedresource\.crossplane\.io$/, "the kind's Crossplane provider", '',
     'leaks the external resource', CROSSPLANE_WAYS_OUT],
@@ -103,7 +122,7 @@ const ROWS: readonly Row[] = [
   [/\.ceph\.rook\.io$/, 'Rook', 'rook-ceph-operator',
     'skips the check for dependents, so volumes may lose their storage'],
   [/^longhorn\.io$/, 'Longhorn', 'longhorn-manager', 'leaves engines and replica data on the nodes'],
-  [/^kueue\.x-k8s\.io\//, 'Kueue', 'kueue', 'may make Kueue miscount its quota'],
+  [/^kueue\.x-k8s\.io\//, 'Kueue', 'kueue', 'may make Kueue miscount its quota', KUEUE],
   [/^chains\.tekton\.dev/, 'Tekton Chains', 'tekton-chains', 'may leave the run unsigned'],
   [/foregroundDeleteVirtualMachine$/, 'KubeVirt', 'virt-controller',
     'can let a second guest start while this one runs'],
@@ -118,6 +137,10 @@ export function finalizerRowOf(finalizer: string): FinalizerRow | undefined {
   if (!row) return undefined;
   const [, owner, runsAs, cost, more] = row;
   return { owner, runsAs, cost, ...more };
+}
+
+export function runsInControllerManager(finalizer: string): boolean {
+  return finalizerRowOf(finalizer)?.runsAs === 'control-plane' && !finalizer.startsWith('customresourcecleanup.');
 }
 
 /** Who is meant to remove a finalizer. */

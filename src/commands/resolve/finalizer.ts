@@ -3,10 +3,13 @@
 import pMap from 'p-map';
 import type { Api } from '../../cluster/client/api.ts';
 import { findController } from '../../evidence/controllers/search.ts';
+import { gatherWork } from '../../evidence/finalizers/work.ts';
 import { lookUpImpact } from '../../evidence/impact/impact.ts';
+import { unreadLogs } from '../../evidence/read-recorder.ts';
 import { retainedVolumesOf } from '../../evidence/storage/retained.ts';
 import { dataRefusals } from '../../explain/data-loss.ts';
 import type { Diagnosis } from '../../explain/explanation.ts';
+import { describeFailedReads } from '../../explain/failed-reads.ts';
 import { groupedRemovals } from '../../explain/finalizers/patch.ts';
 import { whyCommandFor } from '../../explain/objects.ts';
 import { controllerNotes, controllerRefusal, notStuckText } from '../../explain/resolve.ts';
@@ -16,6 +19,7 @@ import { deletedObjects } from '../../impact/consent.ts';
 import type { Impact } from '../../impact/types.ts';
 import { isKind, isTerminating, type KubeObject, labelOfObject, nameOf } from '../../kube/kinds.ts';
 import { kubectl } from '../../kube/kubectl.ts';
+import type { LogSearch } from '../../kube/logs.ts';
 import type { Refusal } from '../../kube/refusal.ts';
 import type { ClusterView } from '../../kube/view.ts';
 import type { Policy } from '../../policy/policy.ts';
@@ -42,6 +46,8 @@ export interface FinalizerRequest {
   readonly patience: number;
   /** From the command line. */
   readonly namespace: string | undefined;
+  /** Undefined with `--no-logs`. */
+  readonly logs?: LogSearch;
   /** What `--destroy` named. */
   readonly destroy: readonly KubeObject[];
 }
@@ -170,7 +176,7 @@ export function emptyPlan(label: string, finalizer: string): Plan {
 
 /** The part of the plan that removes the finalizer. `view` must cache its reads. */
 async function planRemoval(removal: Removal, view: ClusterView): Promise<Partial<Plan>> {
-  const { api, target, objects, finalizer, destroy, namespace, backup, diagnoses, stuckAt } = removal;
+  const { api, target, objects, finalizer, destroy, namespace, backup, diagnoses, stuckAt, logs } = removal;
   const impact = await impactOfRemoval(objects, finalizer, view);
   // A namespace that is not being deleted only says where to look, so it does not name its disks.
   const named = isTerminating(target) ? [target, ...destroy] : destroy;
@@ -181,13 +187,14 @@ async function planRemoval(removal: Removal, view: ClusterView): Promise<Partial
     ...dataRefusals(impact, { named, namespace, flag: '--destroy' }),
   ]);
   if (refusals.length === 0) await backup?.check(objects);
-  const controllers = await pMap(objects, (object) => findController(object, finalizer, view), { concurrency: 16 });
+  const works = await pMap(objects, (object) => gatherWork(object, finalizer, { view, logs }), { concurrency: 16 });
   return {
     impact,
     impactNow: async (fresh) => impactOfRemoval(await stillFinalized(removal), finalizer, fresh),
     refusals,
     notes: [
-      ...controllerNotes(finalizer, controllers),
+      ...controllerNotes(finalizer, works),
+      ...describeFailedReads(unreadLogs(works.flatMap(({ log }) => log ?? []))),
       ...(backup?.saved().length ? [`${backup.file} already has these objects, from an earlier run.`] : []),
       ...(backup ? [backup.note] : []),
     ],

@@ -1,10 +1,12 @@
 // Namespaces and CRDs, which go after their content.
+
 import type { CrdFacts, NamespaceFacts } from '../../evidence/finalizers/containers.ts';
 import { isKind, isTerminating, type KubeObject, nameOf, type Pod } from '../../kube/kinds.ts';
 import { namespaceConditionMessage, remainingResources } from '../../kube/namespace.ts';
 import { claimNamesOf } from '../../kube/storage/volumes.ts';
 import { itemsIn } from '../../kube/view.ts';
 import { type Blocker, type Edge, edgesTo, holdersVia, type WaitGraph, withoutNested } from '../blocker.ts';
+import { type RootError, rootErrorOf } from '../errors.ts';
 import { diagnoseAdmission, diagnoseFinalizers, edgesOfFinalizers, type FinalizerBlocker } from './diagnose.ts';
 
 /** One reason why a namespace stays. */
@@ -72,11 +74,21 @@ function contentPart(facts: NamespaceFacts, holders: readonly WaitGraph[]): Name
   };
 }
 
-function deletePart({ deleteError, refusedDelete }: NamespaceFacts): NamespacePart | undefined {
-  if (refusedDelete) return { ...diagnoseAdmission(refusedDelete), reason: 'delete' };
+function errorIn(namespace: KubeObject, message = ''): RootError {
+  return rootErrorOf({ source: `Namespace/${nameOf(namespace)}`, message });
+}
+
+function deletePart({ namespace, deleteError, refusedDelete }: NamespaceFacts): NamespacePart | undefined {
+  const error = errorIn(namespace, deleteError);
+  if (refusedDelete) return { ...diagnoseAdmission(refusedDelete), reason: 'delete', error };
   // While pods remain, the controller reports that as a failure.
   if (!deleteError || deleteError.includes('unexpected items still remain')) return undefined;
-  return { reason: 'delete', cause: 'content-finalizer' };
+  return { reason: 'delete', cause: 'content-finalizer', error };
+}
+
+function finalizePart({ logged, refusedFinalize }: NamespaceFacts): NamespacePart {
+  const { cause } = refusedFinalize ? diagnoseAdmission(refusedFinalize) : ({ cause: 'content-finalizer' } as const);
+  return { reason: 'spec-finalizers', cause, error: logged && rootErrorOf(logged) };
 }
 
 function partsOf(facts: NamespaceFacts, holders: readonly WaitGraph[]): NamespacePart[] {
@@ -93,7 +105,7 @@ function partsOf(facts: NamespaceFacts, holders: readonly WaitGraph[]): Namespac
     const blocker = diagnoseFinalizers(own, holdersVia(holders, 'finalizer', 'owner', 'reference'));
     return [{ ...blocker, reason: 'finalizers' }, ...parts];
   }
-  return parts.length > 0 ? parts : [{ reason: 'spec-finalizers', cause: 'content-finalizer' }];
+  return parts.length > 0 ? parts : [finalizePart(facts)];
 }
 
 export function diagnoseNamespace(facts: NamespaceFacts, holders: readonly WaitGraph[]): NamespaceBlocker {
@@ -101,6 +113,7 @@ export function diagnoseNamespace(facts: NamespaceFacts, holders: readonly WaitG
   return {
     cause: parts[0]?.cause ?? 'not-terminating',
     controller: parts[0]?.controller,
+    error: parts[0]?.error,
     onlyWaits: parts.every(({ onlyWaits }) => onlyWaits),
     heldBy: withoutNested(parts.flatMap(({ heldBy = [] }) => heldBy)),
     parts,

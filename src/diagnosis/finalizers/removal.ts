@@ -2,19 +2,33 @@
 import type { Controller } from '../../evidence/controllers/controller.ts';
 import { hasFailed, type Lookup } from '../../kube/view.ts';
 import { finalizerRowOf } from '../../vendors/finalizers.ts';
+import type { Hopeless } from './prospect.ts';
+
+/** Why the objects around it show that the controller cannot finish. */
+type Stranded = 'needs-lost-object' | 'parent-gone' | 'deselected' | 'marker';
+
+/** Why a controller that exists is not going to remove the finalizer. */
+export interface Grounds {
+  readonly reason: Hopeless | Stranded;
+  /** The objects that the reason is about. */
+  readonly about?: readonly string[];
+  /** The finalizer to remove, if it is not the leading one. */
+  readonly finalizer?: string;
+}
+
+/** The evidence shows what to repair instead, or something that the removal would harm. */
+export type Objection = 'repairable' | 'still-needed';
 
 export type Removal =
-  | { readonly offered: true; readonly reason: 'no-controller' | 'left-over' }
-  | { readonly offered: true; readonly reason: 'needs-lost-object'; readonly lost: readonly string[] }
-  | { readonly offered: false; readonly reason: 'never' | 'controller-can-finish' }
+  | ({ readonly offered: true } & (Grounds | { readonly reason: 'no-controller' | 'left-over' }))
+  | { readonly offered: false; readonly reason: 'never' | 'still-needed' | 'controller-can-finish' }
   | { readonly offered: false; readonly reason: 'dry-run-failed'; readonly error: string };
 
-/** `lost` names the objects that the controller needs and that cannot be created again. */
 export function decideRemoval(
   finalizer: string,
-  { state, name }: Controller,
+  { state, name, hosted, start }: Controller,
   dryRun: Lookup<unknown>,
-  lost: readonly string[] = [],
+  grounds?: Grounds | Objection,
 ): Removal {
   const { never, whileExists } = finalizerRowOf(finalizer) ?? {};
   const offer = (removal: Removal): Removal =>
@@ -23,8 +37,11 @@ export function decideRemoval(
       : removal;
   if (never) return { offered: false, reason: 'never' };
   if (whileExists) return offer({ offered: true, reason: 'left-over' });
-  if (name === undefined && (state === 'gone' || state === 'unknown'))
-    return offer({ offered: true, reason: 'no-controller' });
-  if (lost.length === 0) return { offered: false, reason: 'controller-can-finish' };
-  return offer({ offered: true, reason: 'needs-lost-object', lost });
+  const isMissing = name === undefined && (state === 'gone' || state === 'unknown');
+  if (isMissing && !(hosted && grounds)) return offer({ offered: true, reason: 'no-controller' });
+  if (grounds === 'still-needed') return { offered: false, reason: grounds };
+  // The errors of a controller that was scaled to 0 are from before that.
+  if (!grounds || grounds === 'repairable' || (start && grounds.reason !== 'needs-lost-object'))
+    return { offered: false, reason: 'controller-can-finish' };
+  return offer({ offered: true, ...grounds });
 }

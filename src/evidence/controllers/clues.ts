@@ -204,7 +204,7 @@ const RECENT = 20 * MINUTE;
 const KUBERNETES_REPORTER = /^(kubelet|default-scheduler|garbage-collector-controller|node-controller)$/;
 
 function controllerEvents(errors: readonly ReportedError[]): ReportedError[] {
-  return errors.filter(({ lastAt, writer = '' }) => lastAt !== undefined && !KUBERNETES_REPORTER.test(writer));
+  return errors.filter(({ source, writer = '' }) => source.startsWith('Event/') && !KUBERNETES_REPORTER.test(writer));
 }
 
 /** A recent Event or write, from after the deletion, shows that a controller is active wherever it runs. */

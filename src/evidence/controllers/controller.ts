@@ -28,6 +28,8 @@ export interface Controller {
   readonly likely?: 'failing' | 'running' | 'unknown' | undefined;
   /** A cloud provider runs it, so it has no workload and no log to read. */
   readonly hosted?: boolean | undefined;
+  /** The Terminating namespace that it ran in, and was deleted with. It cannot be started there again. */
+  readonly ranIn?: string;
   /** How the state is known. It has no capital and no full stop. */
   readonly clue: string;
   /** The workloads that could be it, best first: when several fit, or when none fits well enough to be named. */
@@ -37,7 +39,7 @@ export interface Controller {
   /** The command that scales it up from 0 replicas. The state may be `gone` or `unknown`. */
   readonly start?: string | undefined;
   readonly missingRule?: MissingRule | undefined;
-  /** The newest Warning Event or failing condition of the object. */
+  /** The latest error in its log, or else in the object's Events and conditions. */
   readonly lastError?: string | undefined;
 }
 

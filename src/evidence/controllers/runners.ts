@@ -74,7 +74,8 @@ interface Health {
 
 const MAX_MESSAGE = 200;
 
-function problemOf(pod: Pod): string | undefined {
+/** Completes a sentence whose subject is the pod. */
+export function problemOf(pod: Pod): string | undefined {
   const status = statusesOf(pod).find(({ state }) => state?.waiting?.reason || state?.terminated?.exitCode);
   const ended = status?.lastState?.terminated?.reason;
   if (status) return `is in ${status.state?.waiting?.reason ?? 'Error'}${ended ? `, after ${ended}` : ''}`;

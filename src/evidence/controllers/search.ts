@@ -1,5 +1,6 @@
 // Finds the controller of a finalizer: it makes each lookup once, and `rank.ts` and `decide.ts` judge them.
 
+import { classify, soundsLikeFailure } from '../../kube/errors/classify.ts';
 import { groupOf, isKind, isTerminating, type KubeObject, nameOf, type Pod, type Workload } from '../../kube/kinds.ts';
 import { isFinished } from '../../kube/pods/pod.ts';
 import { type ClusterView, hasFailed, itemsIn, type ListLookup, objectIn } from '../../kube/view.ts';
@@ -180,15 +181,30 @@ async function shortlistFor(
   };
 }
 
-const FORBIDDEN_WRITE =
-  /User \W{0,3}(system:serviceaccount:[\w.:-]{1,320})\W{0,3} cannot (update|patch) resource \W{0,3}([\w.-]{1,253})[\\"']/;
-
 /** An RBAC refusal names the user, which is the surest clue of all. */
 function refusedWriteIn(errors: readonly ReportedError[], target: Target): Question['refused'] {
-  return errors.flatMap(({ message }) => {
-    const [, user = '', verb = '', resource] = FORBIDDEN_WRITE.exec(message) ?? [];
-    return resource === target.resource ? { user, verb } : [];
-  })[0];
+  return errors
+    .flatMap(({ message }) => classify(message).rule ?? [])
+    .find(
+      ({ user, verb, resource }) => accountNamed(user) && /^(update|patch)$/.test(verb) && resource === target.resource,
+    );
+}
+
+/** A controller that ran in the object's own namespace is deleted with it, usually before it has finished. */
+async function deletedWithNamespace(
+  object: KubeObject,
+  row: FinalizerRow | undefined,
+  found: Controller,
+  view: ClusterView,
+): Promise<Controller> {
+  const { namespace } = object.metadata;
+  // The project's main operator deployed it, and outlives it. That one matters only while it is down.
+  const isOnlyDeployer = row?.apart && found.state !== 'failing' && !found.name?.includes(row.runsAs);
+  if (!namespace || !(isOnlyDeployer || (found.namespace === namespace && found.start))) return found;
+  const home = objectIn(await view.get('Namespace', namespace));
+  if (!home || !isTerminating(home)) return found;
+  const clue = `it ran in namespace ${namespace}, which is Terminating, so it cannot be started again`;
+  return { state: 'unknown', complete: found.complete, ranIn: namespace, clue };
 }
 
 async function search(
@@ -222,15 +238,27 @@ async function search(
   });
 }
 
-/** The view must be memoized, so that all objects share one set of lookups. */
-export async function findController(object: KubeObject, finalizer: string, view: ClusterView): Promise<Controller> {
+/** The view must be memoized, so that all objects share one set of lookups. `logged` is from the controller's log. */
+export async function findController(
+  object: KubeObject,
+  finalizer: string,
+  view: ClusterView,
+  logged: readonly ReportedError[] = [],
+): Promise<Controller> {
   const row = finalizerRowOf(finalizer);
-  if (row?.runsAs === 'control-plane') return inControlPlane(view);
-  const errors = isTerminating(object) ? await reportedErrorsOf(object, view) : [];
-  const error = errors.find(({ normal, message }) => !normal && message);
+  const isBuiltIn = row?.runsAs === 'control-plane';
+  const errors = [...logged, ...(isTerminating(object) && !isBuiltIn ? await reportedErrorsOf(object, view) : [])];
+  const error = errors.find(
+    ({ normal, message, lastAt }) => !normal && (lastAt === undefined ? soundsLikeFailure(message) : message),
+  );
   const lastError = error && truncate(`${error.heading}: ${error.message}`, 400);
+  if (isBuiltIn) return { ...(await inControlPlane(view)), lastError };
   const hosted = hostedClue(object, row);
-  if (!hosted) return { ...(await search(object, finalizer, errors, view)), lastError };
+  if (!hosted)
+    return {
+      ...(await deletedWithNamespace(object, row, await search(object, finalizer, errors, view), view)),
+      lastError,
+    };
   const activity = recentActivity(object, finalizer, errors, view.now());
   const clue = activity ? `${activity}; ${hosted}` : hosted;
   return { state: activity ? 'running' : 'unknown', complete: false, hosted: true, clue, lastError };

@@ -1,4 +1,5 @@
 // Namespaces and CRDs, which go after their content.
+
 import { apiResourceIn, typeIn } from '../../kube/discovery.ts';
 import {
   type Claim,
@@ -9,15 +10,16 @@ import {
   type ObjectOf,
   type Pod,
 } from '../../kube/kinds.ts';
-import { namespaceConditionMessage } from '../../kube/namespace.ts';
+import { namespaceConditionMessage, remainingResources } from '../../kube/namespace.ts';
 import { type ClusterView, itemsIn, type ListLookup, objectIn, omitted } from '../../kube/view.ts';
 import { unique } from '../../util/collections.ts';
 import { gatherDeadWebhook, gatherRefusalNamedIn, type RefusedWrite } from '../admission/refusals.ts';
 import { type Backend, backendOf, type Crd } from '../admission/webhooks.ts';
 import { contentOf, type ObjectIndex } from '../objects/nearby.ts';
-import { failingConditions } from '../objects/reported-errors.ts';
+import { failingConditions, loggedErrorIn, type ReportedError } from '../objects/reported-errors.ts';
 import type { Reader } from '../reader.ts';
 import { type FinalizerFacts, gatherFinalizerFacts } from './facts.ts';
+import { controllerManagers } from './work.ts';
 
 export interface UnavailableApi {
   readonly name: string;
@@ -40,6 +42,9 @@ export interface NamespaceFacts {
   readonly apiNames?: readonly string[];
   readonly apis?: readonly UnavailableApi[];
   readonly refusedDelete?: RefusedWrite | undefined;
+  /** The namespace controller's error in its log. That is read only if the namespace looks empty. */
+  readonly logged?: ReportedError;
+  readonly refusedFinalize?: RefusedWrite;
   /** For its own `metadata.finalizers`. */
   readonly own?: FinalizerFacts | undefined;
 }
@@ -49,6 +54,18 @@ const MAX_APIS = 5;
 async function gatherApi(name: string, view: ClusterView): Promise<UnavailableApi> {
   const apiService = objectIn(await view.get('APIService', name));
   return { name, apiService, backend: await backendOf(apiService?.spec?.service, view) };
+}
+
+/** The last write to an empty namespace can be refused too, and no condition shows that. */
+async function gatherFinalize(
+  namespace: Namespace,
+  { view, logs }: Reader,
+): Promise<Pick<NamespaceFacts, 'logged' | 'refusedFinalize'>> {
+  const writers = logs ? await controllerManagers(view) : [];
+  const error = writers.length > 0 ? (await logs?.({ object: namespace, writers }))?.error : undefined;
+  const logged = error?.about === 'object' ? loggedErrorIn(error, view.now()) : undefined;
+  const named = await gatherRefusalNamedIn([logged?.message ?? ''], view);
+  return { logged, refusedFinalize: named ?? (await gatherDeadWebhook(namespace, 'UPDATE', view, 'finalize')) };
 }
 
 export async function gatherNamespaceFacts(namespace: Namespace, reader: Reader): Promise<NamespaceFacts> {
@@ -69,7 +86,23 @@ export async function gatherNamespaceFacts(namespace: Namespace, reader: Reader)
     namespace.metadata.finalizers?.length ? gatherFinalizerFacts(namespace, reader) : undefined,
   ]);
   const content = all.filter((each) => isTerminating(each) && each.metadata.finalizers?.length);
-  return { namespace, pods, pvcs, content, unread, discoveryError, deleteError, apiNames, apis, refusedDelete, own };
+  const facts = {
+    namespace,
+    pods,
+    pvcs,
+    content,
+    unread,
+    discoveryError,
+    deleteError,
+    apiNames,
+    apis,
+    refusedDelete,
+    own,
+  };
+  const isExplained = own || deleteError || discoveryError || content.length + itemsIn(pods).length > 0;
+  return isExplained || remainingResources(namespace).length > 0
+    ? facts
+    : { ...facts, ...(await gatherFinalize(namespace, reader)) };
 }
 
 export interface CrdFacts {

@@ -1,5 +1,7 @@
 // Every read for an object of any kind that may be blocked by its finalizers.
+
 import { qualifiedResource } from '../../kube/discovery.ts';
+import { soundsLikeFailure } from '../../kube/errors/classify.ts';
 import {
   type CustomObject,
   controllerOf,
@@ -8,10 +10,12 @@ import {
   isTerminating,
   type KubeObject,
   kindKey,
+  nameOf,
   type OwnerReference,
 } from '../../kube/kinds.ts';
 import { type AdmissionRefusal, type ClusterView, itemsIn, type Lookup, objectIn, omitted } from '../../kube/view.ts';
 import { unique } from '../../util/collections.ts';
+import { parseTime } from '../../util/time.ts';
 import { finalizerRowOf } from '../../vendors/finalizers.ts';
 import {
   type CollectorFacts,
@@ -22,31 +26,40 @@ import {
 } from '../admission/refusals.ts';
 import { type RegisteredWebhook, webhooksOn } from '../admission/webhooks.ts';
 import { onceFor } from '../cache.ts';
-import type { Controller } from '../controllers/controller.ts';
 import { type Protection, protectionOf } from '../controllers/protection.ts';
-import { findController } from '../controllers/search.ts';
 import { objectsAround } from '../objects/nearby.ts';
-import { lookUpAnyOwner } from '../objects/references.ts';
+import { lookUpAnyOwner, lookUpReference } from '../objects/references.ts';
 import { type ReportedError, reportedErrorsOf } from '../objects/reported-errors.ts';
 import type { Reader } from '../reader.ts';
+import { type CleanupJob, gatherCleanupJob } from './jobs.ts';
+import { type Namesake, namesakeOf } from './namesake.ts';
 import { gatherReferents, type Referents } from './referents.ts';
-import { type RelatedObjects, relatedTo } from './related.ts';
+import { type RelatedObjects, relatedTo, waitsIn } from './related.ts';
+import { gatherWork, type Work } from './work.ts';
 
 type DryRun = Lookup<AdmissionRefusal>;
 
 interface Owner {
   readonly reference: OwnerReference;
+  readonly object?: CustomObject;
   readonly gone: boolean;
   readonly errors: readonly ReportedError[];
 }
 
 /** The controller's work on the finalizer, and all that can stop it. */
-export interface Cleanup {
-  readonly controller: Controller;
+export interface Cleanup extends Work {
   readonly referents: Referents;
   readonly related: RelatedObjects;
   /** The errors of the first few objects of `related.undeleted`. */
   readonly relatedErrors: readonly (readonly ReportedError[])[];
+  /** Those of `related.undeleted` that serve nothing: the pod of one is gone, or a snapshot never became ready. */
+  readonly leftOver: readonly KubeObject[];
+  readonly namesake?: Namesake;
+  readonly job?: CleanupJob;
+  /** Its owner, or a parent that it names, if that is paused. */
+  readonly pausedBy?: CustomObject;
+  /** What it deployed, and may delete only once a person confirms. */
+  readonly unapproved: readonly KubeObject[];
   /** Resources that could not be listed. */
   readonly unread: readonly string[];
   readonly collector: CollectorFacts;
@@ -72,6 +85,8 @@ export interface FinalizerFacts {
 
 /** Similar objects of one namespace pass through the same webhooks, so a few dry runs stand for thousands. */
 const MAX_DRY_RUNS = 25;
+/** Each user that is checked may cost a lookup. */
+const MAX_CHECKED = 10;
 
 /** The finalizer that blocks the deletion. Kubernetes removes its own after the other controllers have finished. */
 export function leadingFinalizer({ metadata: { finalizers = [] } }: KubeObject): string | undefined {
@@ -84,37 +99,73 @@ async function gatherOwner(object: KubeObject, view: ClusterView): Promise<Owner
   const lookup = await lookUpAnyOwner(object, reference, view);
   const owner = objectIn(lookup);
   const errors = owner ? await onceFor(view, `errors ${identityOf(owner)}`, () => reportedErrorsOf(owner, view)) : [];
-  return { reference, gone: lookup.state === 'absent' && lookup.proven, errors };
+  return { reference, object: owner, gone: lookup.state === 'absent' && lookup.proven, errors };
 }
 
 async function dryRunRemoval(object: KubeObject, finalizer: string, { probe, view }: Reader): Promise<DryRun> {
-  // Our own webhook would refuse these first.
-  if (!probe || finalizerRowOf(finalizer)?.never || isKind(object, 'Node')) return omitted('not asked');
+  // Our own webhook would refuse this for a Node.
+  if (!probe || isKind(object, 'Node')) return omitted('not asked');
   const key = `probes ${kindKey(object)} ${object.metadata.namespace} ${finalizer}`;
   const asked = onceFor(view, key, (): Promise<DryRun>[] => []);
   if (asked.length < MAX_DRY_RUNS) asked.push(probe(object));
   return asked.at(-1) as Promise<DryRun>;
 }
 
-async function gatherCleanup({ object, finalizer, errors }: FinalizerFacts, reader: Reader): Promise<Cleanup> {
+async function isLeftOver(user: CustomObject, view: ClusterView): Promise<boolean> {
+  if (user.kind === 'VolumeSnapshot') return Boolean(user.errors?.some(soundsLikeFailure));
+  const pod = user.references?.find(({ kind }) => kind?.toLowerCase() === 'pod');
+  return pod !== undefined && (await lookUpReference(user, pod, view))?.lookup.state === 'absent';
+}
+
+/** What the controller has said since the deletion began. */
+function messagesIn({ object, errors }: Work): string[] {
+  const deletedAt = parseTime(object.metadata.deletionTimestamp) ?? 0;
+  return errors.filter(({ lastAt = deletedAt }) => lastAt >= deletedAt).map(({ message }) => message);
+}
+
+async function gatherCleanup({ object, finalizer, owner }: FinalizerFacts, reader: Reader): Promise<Cleanup> {
   const { view } = reader;
-  const { uid, namespace, finalizers } = object.metadata;
-  const messages = errors.map(({ message }) => message);
+  const { uid = '', namespace, finalizers } = object.metadata;
   const mayOwnPods = uid && (namespace || finalizers?.includes('foregroundDeletion'));
-  const [dryRun, controller, referents, around, pods] = await Promise.all([
+  const [dryRun, around, ownPods] = await Promise.all([
     dryRunRemoval(object, finalizer, reader),
-    findController(object, finalizer, view),
-    gatherReferents(object, messages, view),
     objectsAround(object, view),
     mayOwnPods ? view.list('Pod', { namespace, ownedBy: uid }) : omitted('not needed'),
   ]);
-  const related = relatedTo(object, { messages, around, pods: itemsIn(pods), referents: referents.all });
+  const pods = itemsIn(ownPods);
+  const dependents = [...around.flatMap(({ byOwner }) => byOwner.get(uid) ?? []), ...pods];
+  // The garbage collector logs nothing while it waits for a dependent.
+  const isCollecting = finalizer === 'foregroundDeletion' && dependents.some(isTerminating);
+  const work = await gatherWork(object, finalizer, isCollecting ? { view } : reader);
+  const messages = messagesIn(work);
+  const waits = waitsIn(messages);
+  const referents = await gatherReferents(object, finalizer, messages, view);
+  const referred: CustomObject[] = referents.all.flatMap(({ lookup }) => objectIn(lookup) ?? []);
+  const related = relatedTo(object, { waits, around, pods, referents: referents.all });
+  const nearby = around.flatMap(({ jobs }) => jobs);
+  const namedJobs = nearby.filter((job) =>
+    messages.some((message) => message.split(/[^a-z0-9.-]/).includes(nameOf(job))),
+  );
+  const candidates = related.undeleted.slice(0, MAX_CHECKED);
+  const areLeftOver = await Promise.all(candidates.map((each) => isLeftOver(each, view)));
+  const parents = [owner?.object, ...referred.filter((each) => each.kind === 'Cluster')];
+  const mark = finalizerRowOf(finalizer)?.approval?.mark;
   const refusedRemoval = await gatherRemovalRefusal(object, dryRun, view);
   return {
-    controller,
+    ...work,
     referents,
     related,
     relatedErrors: await Promise.all(related.undeleted.slice(0, 2).map((each) => reportedErrorsOf(each, view))),
+    leftOver: candidates.filter((_, index) => areLeftOver[index]),
+    namesake: namesakeOf(object, around, waits),
+    job: await gatherCleanupJob(object, { tied: [...dependents, ...referred, ...namedJobs], nearby }, reader),
+    pausedBy: parents.find((each) => each?.holds?.some((hold) => /paus/i.test(hold))),
+    unapproved: referred.filter(
+      ({ metadata }) =>
+        mark &&
+        !isTerminating({ metadata }) &&
+        Object.values(metadata.annotations ?? {}).some((value) => value.includes(mark)),
+    ),
     unread: unique(around.flatMap(({ unread }) => unread).map(({ type }) => qualifiedResource(type))),
     collector: await gatherCollectorFacts(related.uncollected, view),
     dryRun,

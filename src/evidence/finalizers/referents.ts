@@ -1,19 +1,36 @@
 // The objects that a Terminating object names, in its fields or in its errors.
-import { type CustomObject, isTerminating, type ObjectReference } from '../../kube/kinds.ts';
-import { type ClusterView, objectIn } from '../../kube/view.ts';
+
+import { classify } from '../../kube/errors/classify.ts';
+import {
+  type CleanupObject,
+  type CustomObject,
+  groupOf,
+  isTerminating,
+  nameOf,
+  type ObjectReference,
+} from '../../kube/kinds.ts';
+import type { ClusterView } from '../../kube/view.ts';
 import { uniqueBy } from '../../util/collections.ts';
+import { cleanupOf } from '../../vendors/cleanups.ts';
+import { isBuiltInGroup } from '../controllers/clues.ts';
 import { knownTypes, lookUpReference, type Referent } from '../objects/references.ts';
 
 /** An object that the controller needs and may not find. */
 export interface MissingObject {
   /** `Kind namespace/name`. */
   readonly label: string;
+  readonly kind: string;
+  readonly name: string;
   /** Undefined if an error names it. */
   readonly field: string | undefined;
   /** The API server says that it does not exist. A file may only have left it out. */
   readonly proven: boolean;
   /** The controller says that it does not exist. */
   readonly reported: boolean;
+  /** Of a kind that holds only settings, so a copy does as well as the original. */
+  readonly isSetting: boolean;
+  /** Its namespace, if that is gone too. */
+  readonly goneNamespace?: string;
   /** It cannot be created again. */
   readonly inTerminatingNamespace: boolean;
 }
@@ -21,12 +38,13 @@ export interface MissingObject {
 export interface Referents {
   readonly all: readonly Referent[];
   readonly missing: readonly MissingObject[];
-  /** The labels of those that exist, although an error says that they do not. */
-  readonly restored: readonly string[];
+  /** Those that exist, although an error says that they do not. */
+  readonly restored: readonly Pick<MissingObject, 'label' | 'name'>[];
 }
 
-const NOT_FOUND =
-  /([A-Za-z]+)(?:\.[\w.-]+)? \\*["'](?:([a-z0-9-]+)\/)?([a-z0-9][a-z0-9.-]*)\\*["'] (?:is |was )?not found/g;
+const SETTING =
+  /Secret|Config|Class|Issuer|Credential|Store|Project|Account|Provider|Identity|Connection|Location|Repository|Role/;
+const MAX_INVENTORY = 100;
 
 function labelOf({ type, reference }: Referent): string {
   return `${type.kind} ${[reference.namespace, reference.name].filter(Boolean).join('/')}`;
@@ -35,44 +53,78 @@ function labelOf({ type, reference }: Referent): string {
 /** Objects in a status are meant to be deleted, and a field name may only hint at a kind. */
 function isNeeded({ reference: { kind = '', field = '' }, type }: Referent): boolean {
   if (field.startsWith('status')) return type.kind === 'Secret';
+  // What it was copied from, or made for, has no part in its cleanup.
+  if (/\.(source|dataSource\w*|volumeSnapshotRef)\b/.test(field)) return type.kind === 'Secret';
   return type.kind.toLowerCase().endsWith(kind.toLowerCase()) || /Ref|ecret/.test(field);
+}
+
+/** A file that has a CRD was saved with its project's objects, so a lack of any of that kind means something. */
+function isNotSeen({ lookup, type }: Referent): boolean {
+  const isLeftOut = lookup.state === 'unknown' && lookup.code === 'omitted';
+  return (
+    lookup.state === 'absent' || (isLeftOut && SETTING.test(type.kind) && !isBuiltInGroup(groupOf(type.apiVersion)))
+  );
+}
+
+/** Flux lists what it applied as IDs, where other controllers list references. */
+function inventoryOf(object: CleanupObject, finalizer: string): ObjectReference[] {
+  const { inventory = [], remote } = (object.status?.inventory && cleanupOf(object, finalizer)) ?? {};
+  return (remote ? [] : inventory.slice(0, MAX_INVENTORY)).map(({ apiVersion, ...entry }) => ({
+    ...entry,
+    group: groupOf(apiVersion),
+    field: 'status.inventory',
+  }));
 }
 
 export async function gatherReferents(
   object: CustomObject,
+  finalizer: string,
   messages: readonly string[],
   view: ClusterView,
 ): Promise<Referents> {
-  const { references = [] } = object;
+  const references = [...(object.references ?? []), ...inventoryOf(object, finalizer)];
   const types = await knownTypes(view);
-  const notFound = messages
-    .flatMap((message) => [...message.matchAll(NOT_FOUND)])
-    .map(([, word = '', namespace, name]): ObjectReference => {
+  const absences = messages.filter((message) => /^(missing-dependency|already-gone)$/.test(classify(message).class));
+  const notFound = absences
+    .flatMap((message) => classify(message).object ?? [])
+    .filter(({ kind }) => kind !== 'CustomResourceDefinition')
+    .map(({ kind: word, namespace, name }): ObjectReference => {
       const type = types.find(({ kind, resource }) => [kind.toLowerCase(), resource].includes(word.toLowerCase()));
       const inSpec = references.find((each) => each.name === name);
-      return { kind: type?.kind ?? word, namespace: namespace ?? inSpec?.namespace, name };
+      return { kind: type?.kind ?? word, namespace: inSpec?.namespace ?? namespace, name };
     });
   const lookups = await Promise.all([...notFound, ...references].map((each) => lookUpReference(object, each, view)));
   const all = uniqueBy(
     lookups.filter((each) => each !== undefined),
     labelOf,
   );
-  const isReported = ({ reference }: Referent): boolean => notFound.some(({ name }) => name === reference.name);
+  const isQuoted = ({ reference, type }: Referent): boolean =>
+    notFound.some(({ kind, name }) => name === reference.name && kind === type.kind);
+  // Not every controller passes on the API server's own words.
+  const isHinted = ({ reference: { name = '' }, type, lookup }: Referent): boolean =>
+    lookup.state === 'absent' &&
+    name !== nameOf(object) &&
+    absences.some((message) => message.includes(name) && message.toLowerCase().includes(type.kind.toLowerCase()));
+  const isReported = (each: Referent): boolean => isQuoted(each) || isHinted(each);
   const missing = all
-    .filter((each) =>
-      isReported(each) ? each.lookup.state !== 'found' : each.lookup.state === 'absent' && isNeeded(each),
-    )
+    .filter((each) => (isReported(each) ? each.lookup.state !== 'found' : isNotSeen(each) && isNeeded(each)))
     .map(async (each): Promise<MissingObject> => {
-      const { namespace, field } = each.reference;
-      const home = namespace ? objectIn(await view.get('Namespace', namespace)) : undefined;
+      const { namespace, field, name = '' } = each.reference;
+      const home = namespace ? await view.get('Namespace', namespace) : undefined;
       return {
         label: labelOf(each),
+        kind: each.type.kind,
+        name,
         field,
+        isSetting: SETTING.test(each.type.kind),
+        goneNamespace: home?.state === 'absent' && namespace !== object.metadata.namespace ? namespace : undefined,
         proven: each.lookup.state === 'absent' && each.lookup.proven,
         reported: isReported(each),
-        inTerminatingNamespace: home !== undefined && isTerminating(home),
+        inTerminatingNamespace: home?.state === 'found' && isTerminating(home.value),
       };
     });
-  const restored = all.filter((each) => each.lookup.state === 'found' && isReported(each)).map(labelOf);
+  const restored = all
+    .filter((each) => each.lookup.state === 'found' && isReported(each))
+    .map((each) => ({ label: labelOf(each), name: each.reference.name ?? '' }));
   return { all, missing: await Promise.all(missing), restored };
 }

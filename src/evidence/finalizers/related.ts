@@ -1,4 +1,6 @@
 // Sorts the objects around a Terminating object by how they relate to its finalizers. It reads nothing.
+
+import { classify } from '../../kube/errors/classify.ts';
 import {
   type CustomObject,
   identityOf,
@@ -16,12 +18,15 @@ import { unique, uniqueBy } from '../../util/collections.ts';
 import { parseTime } from '../../util/time.ts';
 import type { ObjectIndex } from '../objects/nearby.ts';
 import { canMean, familyOf, pointsUp, type Referent } from '../objects/references.ts';
+import { isSelectedBy } from './namesake.ts';
 
 export interface RelatedObjects {
   /** They are being deleted too, so each has its own cause. */
   readonly terminating: readonly KubeObject[];
   /** They block the deletion while they exist, and nobody has deleted them. */
   readonly undeleted: readonly KubeObject[];
+  /** Those of `undeleted` that the controller asks to have deleted. */
+  readonly named: readonly KubeObject[];
   /** Dependents that the garbage collector should have deleted. */
   readonly uncollected: readonly KubeObject[];
   /** Dependents that are newer than the deletion. */
@@ -31,7 +36,8 @@ export interface RelatedObjects {
 }
 
 interface Surroundings {
-  readonly messages: readonly string[];
+  /** From `waitsIn`. */
+  readonly waits: readonly string[];
   readonly around: readonly ObjectIndex[];
   readonly pods: readonly KubeObject[];
   readonly referents: readonly Referent[];
@@ -39,6 +45,27 @@ interface Surroundings {
 
 const PROTECTS = /protect|in-?use|exists|usage|lock/i;
 const SAYS_WAITING = /depend|in use|used by|still|remain|wait|referenc|exist|until|block|consum|attached|not empty/i;
+
+/** The messages that may say what the controller waits for. An error of any other class names objects in passing. */
+export function waitsIn(messages: readonly string[]): string[] {
+  return messages.filter((message) => {
+    const { class: found } = classify(message);
+    return found === 'in-use' || ((found === 'waiting' || found === 'other') && SAYS_WAITING.test(message));
+  });
+}
+
+/** Such a finalizer waits, without a word, for as long as anything uses the object. */
+export function protectsWhileUsed(finalizer: string): boolean {
+  return PROTECTS.test(finalizer) && finalizer !== CLAIM_PROTECTION && finalizer !== VOLUME_PROTECTION;
+}
+
+/** A snapshot needs its source only until it is ready, and a PVC needs its snapshot only until it is bound. */
+function isDoneWith(referrer: CustomObject, object: KubeObject): boolean {
+  if (referrer.kind === 'VolumeSnapshot') return isKind(object, 'PersistentVolumeClaim') && !referrer.errors?.length;
+  return (
+    isKind(referrer, 'PersistentVolumeClaim') && object.kind === 'VolumeSnapshot' && referrer.status?.phase === 'Bound'
+  );
+}
 
 function referencesTo(object: KubeObject, referrer: CustomObject): ObjectReference[] {
   const { namespace } = object.metadata;
@@ -52,64 +79,84 @@ function referencesTo(object: KubeObject, referrer: CustomObject): ObjectReferen
 
 /** The objects that an error names. The error must also give the kind, unless the object is of the same project. */
 function mentionedIn(messages: readonly string[], object: KubeObject, around: readonly ObjectIndex[]): KubeObject[] {
-  return messages
-    .filter((message) => SAYS_WAITING.test(message))
-    .flatMap((message) =>
-      unique(message.match(/[a-z0-9][a-z0-9.-]*[a-z0-9]/g) ?? [])
-        .flatMap((word) => around.flatMap(({ byName }) => byName.get(word) ?? []))
-        .filter(
-          (each) =>
-            new RegExp(`\\b${each.kind?.replace(/\W/g, '')}`, 'i').test(message) ||
-            (familyOf(each.apiVersion) === familyOf(object.apiVersion) &&
-              nameOf(each) !== nameOf(object) &&
-              !kindOf(each)),
-        ),
-    );
+  const isNear = ({ metadata: { namespace } }: KubeObject, message: string): boolean =>
+    !namespace || !object.metadata.namespace || namespace === object.metadata.namespace || message.includes(namespace);
+  return messages.flatMap((message) =>
+    unique(message.match(/[a-z0-9][a-z0-9.-]*[a-z0-9]/g) ?? [])
+      .flatMap((word) => around.flatMap(({ byName }) => byName.get(word) ?? []))
+      .filter((each) => isNear(each, message))
+      .filter(
+        (each) =>
+          new RegExp(`\\b${each.kind?.replace(/\W/g, '')}`, 'i').test(message) ||
+          (familyOf(each.apiVersion) === familyOf(object.apiVersion) &&
+            nameOf(each) !== nameOf(object) &&
+            !kindOf(each)),
+      ),
+  );
 }
 
-export function relatedTo(object: KubeObject, { messages, around, pods, referents }: Surroundings): RelatedObjects {
+export function relatedTo(object: KubeObject, { waits, around, pods, referents }: Surroundings): RelatedObjects {
   const { uid = '', finalizers = [], ownerReferences = [], deletionTimestamp } = object.metadata;
   const others = (objects: readonly KubeObject[]): KubeObject[] =>
     uniqueBy(objects, identityOf).filter((each) => identityOf(each) !== identityOf(object));
   const notOwner = ({ metadata }: KubeObject): boolean => !ownerReferences.some((owner) => owner.uid === metadata.uid);
+  // A VolumeSnapshot waits for its content, and never the reverse.
+  const isBoundTo = (each: KubeObject): boolean =>
+    referencesTo(object, each).some(({ field }) => field?.startsWith('status.bound'));
   const dependents = others([...around.flatMap(({ byOwner }) => byOwner.get(uid) ?? []), ...pods]);
   const referrers = others(
     around
       .flatMap(({ byReferredName }) => byReferredName.get(nameOf(object)) ?? [])
       .filter((each) => referencesTo(object, each).length > 0),
-  ).filter(notOwner);
-  const mentioned = others(mentionedIn(messages, object, around)).filter(notOwner);
+  ).filter((each) => notOwner(each) && !isBoundTo(each));
+  const mentioned = others(mentionedIn(waits, object, around)).filter(notOwner);
   const referred = referents.flatMap(({ lookup }) => objectIn(lookup) ?? []).filter(notOwner);
 
   const children = referents
     .flatMap(({ lookup, reference }) => (pointsUp(reference) ? [] : (objectIn(lookup) ?? [])))
-    .filter((each) => notOwner(each) && !isKind(each, 'Namespace') && each.kind !== 'Secret');
-  const members = referrers.filter((each) => referencesTo(object, each).some(pointsUp));
+    .filter((each) => notOwner(each) && !isBoundTo(each) && !isKind(each, 'Namespace') && each.kind !== 'Secret');
+  const selecting = around.flatMap(({ withSelectors }) => withSelectors).filter((each) => isSelectedBy(object, each));
+  const members = [
+    ...referrers.filter((each) => referencesTo(object, each).some(pointsUp) || isDoneWith(each, object)),
+    ...selecting,
+  ];
 
   const blocks = ({ metadata }: KubeObject): boolean =>
     Boolean(metadata.ownerReferences?.some((owner) => owner.uid === uid && owner.blockOwnerDeletion));
   const blocking = finalizers.includes('foregroundDeletion') ? dependents.filter(blocks) : [];
-  const isProtected = finalizers.some(
-    (name) => PROTECTS.test(name) && name !== CLAIM_PROTECTION && name !== VOLUME_PROTECTION,
-  );
   const isNamedKind = ({ kind = '' }: KubeObject): boolean =>
-    messages.some((message) => SAYS_WAITING.test(message) && message.toLowerCase().includes(kind.toLowerCase()));
-  const holding = referrers.filter((each) => isProtected || isNamedKind(each));
+    waits.some((message) => new RegExp(`\\b${kind.replace(/\W/g, '')}`, 'i').test(message));
+  const using = referrers.filter(
+    (each) => (finalizers.some(protectsWhileUsed) || isNamedKind(each)) && !isDoneWith(each, object),
+  );
+  // A reference in a spec is a wish. One in a status shows what the controller has really handed out.
+  const admitted = using.filter((each) => referencesTo(object, each).some(({ field }) => field?.startsWith('status')));
+  const holding = admitted.length > 0 ? admitted : using;
   const recreated = blocking.filter(
     ({ metadata }) =>
       (parseTime(metadata.creationTimestamp) ?? 0) > (parseTime(deletionTimestamp) ?? Number.POSITIVE_INFINITY),
   );
   const isNeeded = (each: KubeObject): boolean => referred.some((other) => identityOf(other) === identityOf(each));
+  const undeleted = others([...holding, ...mentioned.filter((each) => !isNeeded(each))]).filter(
+    (each) => !isTerminating(each) && !blocking.includes(each),
+  );
+  const asked = mentionedIn(
+    waits.filter((message) => classify(message).class === 'in-use'),
+    object,
+    around,
+  ).map(identityOf);
   return {
     terminating: others([
       ...[...dependents, ...holding, ...mentioned, ...members, ...children].filter(isTerminating),
       ...referred.filter((each) => isKind(each, 'Node') && isBeingDrained(each)),
     ]),
-    undeleted: others([...holding, ...mentioned.filter((each) => !isNeeded(each))]).filter(
-      (each) => !isTerminating(each) && !blocking.includes(each),
-    ),
+    undeleted,
+    // Kubernetes' own kinds are pods, disks and the like, which are in use for as long as they exist.
+    named: undeleted.filter((each) => asked.includes(identityOf(each)) && !kindOf(each) && each.apiVersion !== 'v1'),
     uncollected: blocking.filter((each) => !isTerminating(each) && !recreated.includes(each)),
     recreated,
-    users: members.filter((each) => !isTerminating(each) && !holding.includes(each) && !dependents.includes(each)),
+    users: others(members).filter(
+      (each) => !isTerminating(each) && !using.includes(each) && !dependents.includes(each),
+    ),
   };
 }

@@ -1,7 +1,7 @@
 // The objects around a stuck object, indexed by owner, by name, and by the names that they refer to.
 
 import pMap from 'p-map';
-import { type CustomObject, type KubeObject, kindKey, nameOf, type ResourceType } from '../../kube/kinds.ts';
+import { type CustomObject, type KubeObject, kindKey, nameOf, ofKind, type ResourceType } from '../../kube/kinds.ts';
 import { type ClusterView, hasFailed, itemsIn, type Unknown } from '../../kube/view.ts';
 import { groupBy, indexBy, unique } from '../../util/collections.ts';
 import { onceFor } from '../cache.ts';
@@ -16,6 +16,8 @@ export interface ObjectIndex {
   readonly byOwner: ReadonlyMap<string, readonly KubeObject[]>;
   readonly byName: ReadonlyMap<string, readonly KubeObject[]>;
   readonly byReferredName: ReadonlyMap<string, readonly CustomObject[]>;
+  readonly jobs: readonly KubeObject[];
+  readonly withSelectors: readonly CustomObject[];
   /** What could not be listed, with why. */
   readonly unread: readonly { readonly type: ResourceType; readonly failure: Unknown<readonly KubeObject[]> }[];
 }
@@ -37,6 +39,8 @@ async function read(
     byOwner: indexBy(all, ({ metadata }) => metadata.ownerReferences?.flatMap(({ uid }) => uid ?? []) ?? []),
     byName: groupBy(all, nameOf),
     byReferredName: indexBy(all, ({ references = [] }) => unique(references.flatMap(({ name }) => name ?? []))),
+    jobs: ofKind(all, 'Job'),
+    withSelectors: all.filter(({ selectors }) => selectors),
     unread: lists.flatMap(({ type, list }) =>
       list.state === 'unknown' && hasFailed(list) ? [{ type, failure: list }] : [],
     ),

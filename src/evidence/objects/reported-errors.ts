@@ -1,6 +1,8 @@
 // What an object's own conditions and Events say is wrong with it.
+import { soundsLikeSuccess } from '../../kube/errors/classify.ts';
 import { isAboutProbeOrHook, newestFirst, type Occurrence, occurrenceOf } from '../../kube/event.ts';
 import { type CustomObject, isKind, type KubeEvent, type KubeObject, nameOf } from '../../kube/kinds.ts';
+import type { LoggedError } from '../../kube/logs.ts';
 import { type ClusterView, itemsIn, type ListLookup } from '../../kube/view.ts';
 import { uniqueBy } from '../../util/collections.ts';
 import { formatDuration, parseTime } from '../../util/time.ts';
@@ -53,6 +55,21 @@ export function reportedErrorIn(event: Occurrence, now: number): ReportedError {
   };
 }
 
+export function loggedErrorIn({ log, at, text, about, level, savedClass }: LoggedError, now: number): ReportedError {
+  const age = at === undefined ? '' : `, ${formatDuration(now - at)} ago`;
+  const saved = savedClass ? ` has an error of class ${savedClass}, whose text was not saved` : '';
+  return {
+    source: `Log/${log.namespace}/${log.pod}`,
+    reason: 'log',
+    heading: `Log of ${log.pod} (${log.container}${log.previous ? ', before its restart' : ''}${age})${saved}`,
+    message: text,
+    lastAt: at,
+    normal: level === 'info',
+    general: about === 'controller',
+    savedClass,
+  };
+}
+
 export function failingConditions(object: CustomObject): ReportedError[] {
   const source = `${object.kind}/${nameOf(object)}`;
   const failing = (object.status?.conditions ?? []).filter(({ type = '', status }) =>
@@ -72,12 +89,14 @@ export function failingConditions(object: CustomObject): ReportedError[] {
       message,
       changedAt: parseTime(lastTransitionTime),
     })),
-    ...(object.errors ?? []).map((line) => ({
-      source,
-      reason: 'status',
-      heading: line.slice(0, line.indexOf(':')),
-      message: line.slice(line.indexOf(':') + 2),
-    })),
+    ...(object.errors ?? [])
+      .filter((line) => !soundsLikeSuccess(line))
+      .map((line) => ({
+        source,
+        reason: 'status',
+        heading: line.slice(0, line.indexOf(':')),
+        message: line.slice(line.indexOf(':') + 2),
+      })),
   ];
 }
 

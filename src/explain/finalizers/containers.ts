@@ -13,6 +13,7 @@ import { listNames, plural, truncate } from '../../util/text.ts';
 import { ownerOfFinalizer } from '../../vendors/finalizers.ts';
 import { NOT_TERMINATING } from '../answer.ts';
 import { deleteStep } from '../delete-steps.ts';
+import { errorSteps } from '../errors.ts';
 import { type Evidence, type Explanation, type Step, step } from '../explanation.ts';
 import { errorEvidence, evidenceAbout, gapEvidence } from '../phrases.ts';
 import { describeBackend, describeServiceCommand, explainAdmission } from './admission.ts';
@@ -83,24 +84,39 @@ function explainDiscovery({ namespace, discoveryError, apiNames = [], apis = [] 
   };
 }
 
-function explainDelete({ namespace, deleteError, refusedDelete }: NamespaceFacts): Explanation {
+function explainDelete(
+  { error }: NamespacePart,
+  { namespace, deleteError, refusedDelete }: NamespaceFacts,
+): Explanation {
+  const repairs =
+    error?.class === 'forbidden' || error?.class === 'unreachable'
+      ? errorSteps(error, 'the API server or kube-controller-manager')
+      : [];
   const explanation: Explanation = refusedDelete
     ? explainAdmission(refusedDelete, 'the deletion of objects in the namespace')
     : {
         summary: 'The namespace controller cannot delete some objects in the namespace.',
-        steps: [step('repair', 'Fix the error above. The controller tries again by itself.')],
+        steps:
+          repairs.length > 0 ? repairs : [step('repair', 'Fix the error above. The controller tries again by itself.')],
       };
   return { ...explanation, evidence: [...quote(namespace, deleteError), ...(explanation.evidence ?? [])] };
 }
 
-function explainSpecFinalizers({ namespace }: NamespaceFacts): Explanation {
+function explainSpecFinalizers({ namespace, logged, refusedFinalize }: NamespaceFacts): Explanation {
+  const quoted = logged ? [errorEvidence(logged)] : [];
+  if (refusedFinalize)
+    return addEvidence(explainAdmission(refusedFinalize, "the removal of the namespace's own finalizer"), quoted);
   const finalizers = namespace.spec?.finalizers ?? ['kubernetes'];
   const foreign = finalizers.find((name) => name !== 'kubernetes');
   const who = foreign ? ownerOfFinalizer(foreign) : 'kube-controller-manager';
   return {
     summary: `The namespace waits for its own finalizer: ${listNames(finalizers)}.`,
-    evidence: quoteConditions(namespace, 'NamespaceContentRemaining'),
-    steps: [step('inspect', `Check that ${who} is running, and read its log.`)],
+    evidence: [...quoted, ...quoteConditions(namespace, 'NamespaceContentRemaining')],
+    steps: [
+      logged && !foreign
+        ? step('repair', 'Fix the error above.')
+        : step('inspect', `Check that ${who} is running, and read its log.`),
+    ],
   };
 }
 
@@ -109,7 +125,7 @@ function explainPart(part: NamespacePart, facts: NamespaceFacts): Explanation {
   if (reason === 'pods') return explainPods(facts, objects);
   if (reason === 'content') return explainContent(facts, objects);
   if (reason === 'discovery') return explainDiscovery(facts);
-  if (reason === 'delete') return explainDelete(facts);
+  if (reason === 'delete') return explainDelete(part, facts);
   return facts.own ? explainFinalizers(part, facts.own) : explainSpecFinalizers(facts);
 }
 

@@ -2,7 +2,8 @@
 
 import type { Controller, WorkloadName } from '../../evidence/controllers/controller.ts';
 import { listNames } from '../../util/text.ts';
-import { finalizerRowOf, ownerOfFinalizer } from '../../vendors/finalizers.ts';
+import { ownerOfFinalizer, runsInControllerManager } from '../../vendors/finalizers.ts';
+import { howToGrant } from '../errors.ts';
 import { type Evidence, type Step, step } from '../explanation.ts';
 
 const THEN_FINISHES = 'It then removes the finalizer';
@@ -17,12 +18,8 @@ export function describeClue({ clue }: Controller): string {
   return `${capitalized.replaceAll('; ', '. ')}.`;
 }
 
-export function runsInControllerManager(finalizer: string): boolean {
-  return finalizerRowOf(finalizer)?.runsAs === 'control-plane' && !finalizer.startsWith('customresourcecleanup.');
-}
-
-function runnerOf(finalizer: string): string {
-  return runsInControllerManager(finalizer) ? 'kube-controller-manager' : ownerOfFinalizer(finalizer);
+export function nameOfController(finalizer: string, { name }: Controller): string {
+  return name ?? (runsInControllerManager(finalizer) ? 'kube-controller-manager' : ownerOfFinalizer(finalizer));
 }
 
 export function controllerEvidence(finalizer: string, controller: Controller): Evidence {
@@ -33,13 +30,15 @@ export function controllerEvidence(finalizer: string, controller: Controller): E
   return { source: 'controller', text: `${owner}${verdict}: ${describeClue(controller)}${others}` };
 }
 
-export function controllerSteps(finalizer: string, controller: Controller): Step[] {
-  const { start, logs, name, missingRule, hosted, candidates = [] } = controller;
+export function controllerSteps(finalizer: string, controller: Controller, isInClosedNamespace = false): Step[] {
+  const { start, logs, missingRule, hosted, candidates = [] } = controller;
   const state = controller.likely ?? controller.state;
-  const who = name ?? runnerOf(finalizer);
+  const who = nameOfController(finalizer, controller);
   if (start) return [step('repair', `Start ${who} again. ${THEN_FINISHES}`, start)];
   if (missingRule)
-    return [step('repair', `Give ${who} the missing RBAC rule. Restore its role, or run`, missingRule.command)];
+    return [
+      step('repair', `Give ${who} the missing RBAC rule. ${howToGrant(isInClosedNamespace)}`, missingRule.command),
+    ];
   if (hosted) return [step('inspect', `Look for errors from ${who} in your cloud provider's logs, and fix them.`)];
   if (state === 'failing') return [step('repair', `Fix ${who}. ${THEN_FINISHES}.${logs ? ' Read its log' : ''}`, logs)];
   if (state === 'running')

@@ -8,6 +8,7 @@ import { kubectl } from '../../kube/kubectl.ts';
 import { listNames } from '../../util/text.ts';
 import { finalizerRowOf } from '../../vendors/finalizers.ts';
 import { deleteFewStep } from '../delete-steps.ts';
+import { errorSteps } from '../errors.ts';
 import { type Explanation, type Step, step } from '../explanation.ts';
 import { errorEvidence, evidenceAbout } from '../phrases.ts';
 import { describeBackend, explainAdmission } from './admission.ts';
@@ -25,7 +26,10 @@ export function finalizersOf({ metadata: { finalizers = [] } }: KubeObject): str
   return `finalizer${finalizers.length > 1 ? 's' : ''} ${listNames(finalizers)}`;
 }
 
-function explainCollector({ related: { uncollected }, collector }: Cleanup): Omit<Explanation, 'summary'> {
+function explainCollector(
+  { error }: Blocker,
+  { related: { uncollected }, collector }: Cleanup,
+): Omit<Explanation, 'summary'> {
   if (!uncollected[0]) return {};
   const late = evidenceAbout(uncollected[0], `The garbage collector has not deleted ${labelsOf(uncollected)} yet.`);
   if (collector.refused?.configuration) {
@@ -41,10 +45,11 @@ function explainCollector({ related: { uncollected }, collector }: Cleanup): Omi
       `The conversion webhook of ${nameOf(crd)} is down. ${effect} ${describeBackend(backend)}`,
     );
   });
+  const [logged] = error?.source.startsWith('Log/') ? errorSteps(error, 'kube-controller-manager') : [];
   const fix =
     stalls.length > 0
       ? step('repair', 'Start that conversion webhook again. The garbage collector then continues.')
-      : step('inspect', "Look for the garbage collector's errors in kube-controller-manager's log.");
+      : (logged ?? step('inspect', "Look for the garbage collector's errors in kube-controller-manager's log."));
   const byHand = deleteFewStep(
     'Or delete the dependents yourself. If the API server refuses, it says why',
     uncollected,
@@ -52,7 +57,31 @@ function explainCollector({ related: { uncollected }, collector }: Cleanup): Omi
   return { evidence: [late, ...stalls], steps: [fix, byHand] };
 }
 
-export function explainDependents({ heldBy = [] }: Blocker, object: KubeObject, cleanup: Cleanup): Explanation {
+/** A user is offered for deletion only if it serves nothing, or if the controller asks for that. */
+function userSteps(object: KubeObject, { related, leftOver, finalizer }: Cleanup): Step[] {
+  const named = related.named.filter((each) => !leftOver.includes(each));
+  const live = related.undeleted.filter((each) => !leftOver.includes(each) && !named.includes(each));
+  const hint = finalizerRowOf(finalizer)?.hints?.['in-use'];
+  const mistake = `If this deletion was a mistake, copy your data out of ${labelsOf([object])} first: a deletion cannot be cancelled.`;
+  const steps: Step[] = [];
+  if (leftOver.length > 0) {
+    const why =
+      leftOver[0]?.kind === 'VolumeSnapshot' ? 'has failed, and is not ready' : 'is for a pod that was not found';
+    steps.push(deleteFewStep(`${mistake} ${labelsOf(leftOver)} ${why}. Check that, and then delete it`, leftOver));
+  }
+  if (named.length > 0) {
+    const text = `${mistake} To let it finish, change ${labelsOf(named)} to use something else. Or, once nothing needs it, run`;
+    steps.push(deleteFewStep(text, named));
+  }
+  if (live.length > 0) {
+    const text = `Let ${labelsOf(live)} finish, or change ${live.length > 1 ? 'them' : 'it'} to use something else.`;
+    steps.push(step('repair', [text, hint, steps.length === 0 && mistake].filter(Boolean).join(' ')));
+  }
+  return steps;
+}
+
+export function explainDependents(blocker: Blocker, object: KubeObject, cleanup: Cleanup): Explanation {
+  const { heldBy = [] } = blocker;
   const { undeleted, recreated, uncollected } = cleanup.related;
   const names = [
     ...heldBy.map(({ diagnosis }) => `${typeNameOf(diagnosis)}/${diagnosis.name}`),
@@ -71,14 +100,8 @@ export function explainDependents({ heldBy = [] }: Blocker, object: KubeObject, 
       removeFinalizer(object, 'foregroundDeletion', background),
     );
   }
-  if (undeleted.length > 0) {
-    const users = labelsOf(undeleted);
-    const text =
-      `If this deletion was a mistake, copy your data out of ${labelsOf([object])} first: a deletion cannot be ` +
-      `cancelled. To let it finish, change ${users} to use something else. Or save what you need from there, and run`;
-    steps.push(deleteFewStep(text, undeleted));
-  }
-  const collector = explainCollector(cleanup);
+  if (undeleted.length > 0) steps.push(...userSteps(object, cleanup));
+  const collector = explainCollector(blocker, cleanup);
   return {
     summary: `The deletion waits for ${listNames(names, MAX_NAMED)}, because of ${finalizersOf(object)}.`,
     evidence: [...evidence, ...(collector.evidence ?? [])],

@@ -1,35 +1,41 @@
 // The answer for an object of any kind that may be blocked by its finalizers.
-import type { FinalizerBlocker } from '../../diagnosis/finalizers/diagnose.ts';
-import type { Controller } from '../../evidence/controllers/controller.ts';
+
+import { blocksAnyway, type FinalizerBlocker } from '../../diagnosis/finalizers/diagnose.ts';
+import { refusesCreation } from '../../diagnosis/finalizers/prospect.ts';
+import type { RefusedWrite } from '../../evidence/admission/refusals.ts';
 import type { Cleanup, FinalizerFacts } from '../../evidence/finalizers/facts.ts';
+import type { Namesake } from '../../evidence/finalizers/namesake.ts';
 import { failingConditions } from '../../evidence/objects/reported-errors.ts';
-import { isKind, type KubeObject, labelOfObject } from '../../kube/kinds.ts';
-import { kubectl } from '../../kube/kubectl.ts';
 import { hasFailed } from '../../kube/view.ts';
-import { uniqueBy } from '../../util/collections.ts';
 import { listNames } from '../../util/text.ts';
-import { finalizerRowOf } from '../../vendors/finalizers.ts';
+import { finalizerRowOf, runsInControllerManager } from '../../vendors/finalizers.ts';
 import { NOT_TERMINATING } from '../answer.ts';
 import { type Evidence, type Explanation, type Step, step } from '../explanation.ts';
-import { errorEvidence, evidenceAbout } from '../phrases.ts';
+import { errorEvidence, evidenceAbout, quoteErrors } from '../phrases.ts';
 import { explainAdmission, FINALIZER_REMOVAL, namesOfWebhooks } from './admission.ts';
-import { controllerEvidence, controllerSteps } from './controller.ts';
+import { controllerEvidence, nameOfController } from './controller.ts';
 import { explainDependents, explainProtection, finalizersOf, labelsOf } from './dependents.ts';
+import { explainCleanupJob } from './jobs.ts';
 import { removalStep } from './removal.ts';
+import { objectRepairs } from './repairs.ts';
+import { describeCause, repairSteps } from './root-cause.ts';
+import { workEvidence, workSteps } from './work.ts';
 
-const MAX_ERRORS = 5;
-
-function errorsOf({ object, errors, owner }: FinalizerFacts): Evidence[] {
-  const own = uniqueBy(errors, ({ heading, message }) => message || heading).slice(0, MAX_ERRORS);
-  const inherited = (owner?.errors ?? [])
-    .filter(({ message }) => !errors.some((each) => each.message === message))
-    .slice(0, own.length > 0 ? 1 : 2);
+function ownerEvidence({ object, errors, owner }: FinalizerFacts): Evidence[] {
+  const inherited = (owner?.errors ?? []).filter(({ message }) => !errors.some((each) => each.message === message));
   const itsOwner = `Its owner, ${owner?.reference.kind} ${owner?.reference.name},`;
   return [
-    ...own.map((each) => errorEvidence(each)),
-    ...inherited.map((each) => errorEvidence(each, `${itsOwner} has `)),
+    ...quoteErrors(inherited, errors.length > 0 ? 1 : 2, `${itsOwner} has `),
     ...(owner?.gone ? [evidenceAbout(object, `${itsOwner} no longer exists.`)] : []),
   ];
+}
+
+function describeNamesake({ finalizer, name, object, deselectedBy }: Namesake): string {
+  if (!object) return `Finalizer ${finalizer} is for ${name}, and no object of that name was found.`;
+  const selector = deselectedBy
+    ? ` Its ${deselectedBy} no longer selects this object, so its controller ignores this object.`
+    : '';
+  return `Finalizer ${finalizer} is named after ${object.kind} ${name}.${selector}`;
 }
 
 function cleanupEvidence(
@@ -37,11 +43,12 @@ function cleanupEvidence(
   { object, finalizer }: FinalizerFacts,
   cleanup: Cleanup,
 ): Evidence[] {
-  const { referents, related, unread, untried, controller } = cleanup;
+  const { referents, related, unread, untried, controller, namesake } = cleanup;
   const evidence = [
     ...(object.holds?.length ? [`This object has ${listNames(object.holds)}.`] : []),
-    ...referents.restored.map((label) => `The error says that ${label} is missing, but it exists now.`),
-    ...referents.missing.map(
+    ...referents.restored.map(({ label }) => `The error says that ${label} is missing, but it exists now.`),
+    ...(namesake ? [describeNamesake(namesake)] : []),
+    ...(blocker.needed ?? []).map(
       ({ label, field = 'the error', proven }) =>
         `${label}, named in ${field}, ${proven ? 'does not exist' : 'was not seen'}.`,
     ),
@@ -61,44 +68,6 @@ function cleanupEvidence(
   return evidence;
 }
 
-function unprotectStep(object: KubeObject): Step {
-  const [resource, place] =
-    isKind(object, 'Service') || object.kind === 'Ingress'
-      ? ['its load balancer', 'annotations']
-      : ['the resource that it manages', 'spec or annotations'];
-  const text =
-    `This object has deletion protection. Only if you want to destroy ${resource}, turn the protection off. ` +
-    `Look for the setting at your cloud provider, and in the object's ${place}`;
-  return step('repair', text, kubectl(object.metadata.namespace, 'edit', labelOfObject(object)));
-}
-
-/** Changes to the object, or to the objects around it, that let the controller finish. */
-function objectRepairs(blocker: FinalizerBlocker, facts: FinalizerFacts, { referents, related }: Cleanup): Step[] {
-  const { holds = [], metadata } = facts.object;
-  const { wayOut, clusterScopedWayOut } = finalizerRowOf(facts.finalizer) ?? {};
-  const missing = referents.missing.filter((each) => !each.inTerminatingNamespace);
-  const labels = listNames(missing.map(({ label }) => label));
-  const restore = missing.every(({ proven, reported }) => proven || reported)
-    ? `Restore ${labels} until the deletion is done. The controller may need it for the cleanup.`
-    : `Check that ${labels} exists. If not, restore it until the deletion is done.`;
-  const { users } = related;
-  const repairs = [
-    holds.length > 0 &&
-      `The controller does not finish while ${listNames(holds)} is set. To delete the object, clear that.`,
-    blocker.deletionProtected && unprotectStep(facts.object),
-    missing.length > 0 && restore,
-    users.length > 0 &&
-      `If the controller waits for ${labelsOf(users)}, point ${users.length > 1 ? 'them' : 'it'} at something else.`,
-    [wayOut, !metadata.namespace && clusterScopedWayOut].filter(Boolean).join(' '),
-  ];
-  return repairs.flatMap((each) => each || []).map((each) => (typeof each === 'string' ? step('repair', each) : each));
-}
-
-function describeDownController({ state, start }: Controller): string {
-  if (state !== 'unknown') return `The controller is ${state}.`;
-  return `The likely controller is ${start ? 'scaled to 0' : 'failing'}.`;
-}
-
 function explainRootCause(
   blocker: FinalizerBlocker,
   facts: FinalizerFacts,
@@ -106,7 +75,7 @@ function explainRootCause(
   removal: Step,
 ): Explanation {
   const { object, finalizer, errors } = facts;
-  const { controller, dryRun } = cleanup;
+  const { controller, dryRun, job } = cleanup;
   const alike = [object.metadata.namespace, object.metadata.finalizers];
   const blocked = `The deletion is blocked by ${finalizersOf(object)}.`;
   const { owner, whileExists } = finalizerRowOf(finalizer) ?? {};
@@ -114,48 +83,70 @@ function explainRootCause(
     const summary = `${blocked} No ${whileExists.kind} is left, so ${owner} will not remove it.`;
     return { summary, steps: [removal], signature: JSON.stringify(alike) };
   }
-  const repairs = objectRepairs(blocker, facts, cleanup);
-  const revive = controllerSteps(finalizer, controller);
-  const texts = repairs.map(({ text }) => text);
-  const reasons = errors.map(({ reason }) => reason);
-  const signature = JSON.stringify([...alike, controller.state, controller.name, texts, reasons, hasFailed(dryRun)]);
-  return blocker.controllerRole === 'down'
-    ? {
-        summary: `${blocked} ${describeDownController(controller)}`,
-        steps: [...revive, ...repairs, removal],
-        signature,
-      }
-    : { summary: blocked, steps: [...repairs, ...revive, removal], signature };
+  const repairs = repairSteps(blocker, facts, cleanup);
+  // A command that names this object is no use for the others, so it keeps the object apart.
+  const advice = repairs.map(({ text, command }) => [text.replace(/ for \d\w+\./, ''), command]);
+  const reasons = [blocker.error?.sign, blocker.removal?.reason, ...errors.map(({ reason }) => reason)];
+  return {
+    summary: `${blocked} ${describeCause(blocker, cleanup)}`.trim(),
+    evidence: job && explainCleanupJob(job).evidence,
+    steps: [...repairs, removal],
+    signature: JSON.stringify([...alike, controller.state, controller.name, advice, reasons, hasFailed(dryRun)]),
+  };
+}
+
+function explainRefused(blocker: FinalizerBlocker, cleanup: Cleanup, refused: RefusedWrite): Explanation {
+  const isRemoval =
+    cleanup.refusedRemoval ||
+    runsInControllerManager(cleanup.finalizer) ||
+    /finalizer/i.test(blocker.error?.text ?? '');
+  const explanation = explainAdmission(refused, isRemoval ? FINALIZER_REMOVAL : 'a write that the controller needs');
+  const again =
+    blocker.controllerRole === 'down'
+      ? [step('inspect', 'Then check this object again, because its controller is down too.')]
+      : [];
+  // The webhook works, and objects to what the controller asks for.
+  const objects =
+    refusesCreation(cleanup) && !cleanup.refusedRemoval && /denied the request/.test(blocker.error?.text ?? '');
+  const who = nameOfController(cleanup.finalizer, cleanup.controller);
+  const comply = step(
+    'repair',
+    `Configure or upgrade ${who} so that it creates what ${refused.name} accepts, or exempt that object.`,
+  );
+  return { ...explanation, steps: [...(objects ? [comply] : (explanation.steps ?? [])), ...again] };
 }
 
 function explainCleanup(blocker: FinalizerBlocker, facts: FinalizerFacts, cleanup: Cleanup): Explanation {
   const { object, finalizer } = facts;
-  const { controller, referents, refusedRemoval, refusedWrite } = cleanup;
-  if (blocker.removal)
-    return explainRootCause(blocker, facts, cleanup, removalStep(object, finalizer, blocker.removal, controller));
-  const isDown = blocker.controllerRole === 'down';
-  const refused = refusedRemoval ?? refusedWrite;
+  const { refused, removal, onlyWaits, controllerRole } = blocker;
+  const last = removal && removalStep(object, finalizer, removal, cleanup.controller);
   if (refused) {
-    const explanation = explainAdmission(
-      refused,
-      refusedRemoval ? FINALIZER_REMOVAL : 'a write that the controller needs',
-    );
-    const again = isDown ? [step('inspect', 'Then check this object again, because its controller is down too.')] : [];
-    return { ...explanation, steps: [...(explanation.steps ?? []), ...again] };
+    const explanation = explainRefused(blocker, cleanup, refused);
+    return { ...explanation, steps: [...(explanation.steps ?? []), ...(last ? [last] : [])] };
   }
+  if (last) return explainRootCause(blocker, facts, cleanup, last);
   const explanation = explainDependents(blocker, object, cleanup);
-  const repairs = object.holds?.length || referents.missing.length > 0 ? objectRepairs(blocker, facts, cleanup) : [];
-  const revive = isDown && !blocker.onlyWaits ? controllerSteps(finalizer, controller) : [];
+  const repairs = objectRepairs(blocker, facts, cleanup);
+  const isTroubled = controllerRole === 'down' || (blocksAnyway(blocker) && repairs.length === 0);
+  const revive = isTroubled && !onlyWaits ? workSteps(blocksAnyway(blocker) ? blocker : {}, cleanup) : [];
   return { ...explanation, steps: [...repairs, ...revive, ...(explanation.steps ?? [])] };
 }
 
 export function explainFinalizers(blocker: FinalizerBlocker, facts: FinalizerFacts): Explanation {
   const { object, protection, cleanup } = facts;
   if (cleanup) {
-    const evidence = [...errorsOf(facts), ...cleanupEvidence(blocker, facts, cleanup)];
+    const evidence = [
+      ...workEvidence(blocker, cleanup),
+      ...ownerEvidence(facts),
+      ...cleanupEvidence(blocker, facts, cleanup),
+    ];
     return addEvidence(explainCleanup(blocker, facts, cleanup), evidence);
   }
-  if (protection) return addEvidence(explainProtection(blocker, facts, protection), errorsOf(facts));
+  if (protection)
+    return addEvidence(explainProtection(blocker, facts, protection), [
+      ...quoteErrors(facts.errors, 3),
+      ...ownerEvidence(facts),
+    ]);
   if (blocker.cause === 'within-grace') return { summary: 'The object has no finalizers, so it will be gone soon.' };
   const [condition] = failingConditions(object);
   return addEvidence(NOT_TERMINATING, condition ? [errorEvidence(condition)] : []);

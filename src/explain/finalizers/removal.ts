@@ -2,45 +2,65 @@ import type { Removal } from '../../diagnosis/finalizers/removal.ts';
 import type { Controller } from '../../evidence/controllers/controller.ts';
 import type { KubeObject } from '../../kube/kinds.ts';
 import { listNames } from '../../util/text.ts';
-import { costOfRemoving, finalizerRowOf } from '../../vendors/finalizers.ts';
+import { costOfRemoving, finalizerRowOf, runsInControllerManager } from '../../vendors/finalizers.ts';
 import { type Step, step } from '../explanation.ts';
-import { runsInControllerManager } from './controller.ts';
 import { patched, removeFinalizer, resolveCommand } from './patch.ts';
 
 export function doNotRemoveStep(finalizer: string, when = '', more = ''): Step {
   return step('do-not', `Do not remove ${finalizer} by hand${when}. That ${costOfRemoving(finalizer)}.${more}`);
 }
 
-/** The last step for a finalizer: the command that removes it, or the reason not to. */
-export function removalStep(object: KubeObject, finalizer: string, removal: Removal, controller: Controller): Step {
-  const resolve = resolveCommand(patched(object), finalizer, [controller]);
-  const offer = (condition: string): Step => ({
-    ...removeFinalizer(object, finalizer, `${condition}, remove the finalizer. That ${costOfRemoving(finalizer)}`),
-    operation: resolve,
-  });
+/** Completes "..., remove the finalizer". */
+function conditionOf(removal: Removal & { offered: true }, finalizer: string, { ranIn }: Controller): string {
+  const about = listNames(('about' in removal && removal.about) || []);
   switch (removal.reason) {
     case 'no-controller':
-      return offer(
-        runsInControllerManager(finalizer)
-          ? 'Only if kube-controller-manager is healthy and the deletion still hangs'
-          : 'Only if that controller is gone and will not come back',
-      );
+      if (ranIn) return 'No controller is left to finish. Next time, delete this object before its namespace. For now';
+      return runsInControllerManager(finalizer)
+        ? 'Only if kube-controller-manager is healthy and the deletion still hangs'
+        : 'Only if that controller is gone and will not come back';
     case 'left-over':
-      return offer(`If you do not plan to restore the ${finalizerRowOf(finalizer)?.whileExists?.kind}`);
+      return `If you do not plan to restore the ${finalizerRowOf(finalizer)?.whileExists?.kind}`;
     case 'needs-lost-object':
-      return offer(
-        `${listNames(removal.lost)} cannot be created again in a Terminating namespace. ` +
-          "Only if the controller's log shows that it needs that object",
-      );
-    case 'never':
-      return doNotRemoveStep(finalizer);
-    case 'dry-run-failed':
-      return doNotRemoveStep(finalizer, '', ` A dry run of the removal failed for you: ${removal.error}.`);
-    case 'controller-can-finish': {
-      const when = ' while its controller can still finish';
-      if (controller.state !== 'running') return doNotRemoveStep(finalizer, when);
-      const lastResort = ' Only if the controller can never finish, save a backup and skip the cleanup';
-      return { ...doNotRemoveStep(finalizer, when, lastResort), command: resolve };
-    }
+      return `${about} cannot be created again in a Terminating namespace. Only if the controller needs that object`;
+    case 'parent-gone':
+      return `Only if ${about} is gone for good`;
+    case 'marker':
+      return `Only if no ${about} exists in any namespace`;
+    case 'deselected':
+      return 'Once you have checked that nothing of its work is left here';
+    case 'already-gone':
+      return 'Once you have checked that the resource is gone';
+    case 'permanent':
+      return 'Or, to finish now';
+    case 'unreachable':
+      return 'Only if that server is gone for good';
+    case 'keeps-failing':
+      return 'Only if you cannot fix that';
+    case 'not-watched':
+    case 'silent':
+      return 'Only if the controller no longer handles this object';
   }
+}
+
+/** The last step for a finalizer: the command that removes it, or the reason not to. */
+export function removalStep(object: KubeObject, leading: string, removal: Removal, controller: Controller): Step {
+  const finalizer = ('finalizer' in removal && removal.finalizer) || leading;
+  const resolve = resolveCommand(patched(object), finalizer, [controller]);
+  if (removal.offered) {
+    const cost = removal.reason === 'already-gone' ? 'skips any other cleanup' : costOfRemoving(finalizer);
+    const action =
+      removal.reason === 'marker'
+        ? `remove ${finalizer} and no other finalizer. The controller then does its cleanup`
+        : `remove the finalizer. That ${cost}`;
+    const text = `${conditionOf(removal, finalizer, controller)}, ${action}`;
+    return { ...removeFinalizer(object, finalizer, text), operation: resolve };
+  }
+  if (removal.reason === 'never') return doNotRemoveStep(finalizer);
+  if (removal.reason === 'dry-run-failed')
+    return doNotRemoveStep(finalizer, '', ` A dry run of the removal failed for you: ${removal.error}.`);
+  const when = ' while its controller can still finish';
+  if (controller.state !== 'running' || removal.reason === 'still-needed') return doNotRemoveStep(finalizer, when);
+  const lastResort = ' Only if the controller can never finish, save a backup and skip the cleanup';
+  return { ...doNotRemoveStep(finalizer, when, lastResort), command: resolve };
 }

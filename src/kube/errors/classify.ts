@@ -87,7 +87,7 @@ function failsToDelete(text: string): boolean {
 
 function signOf(text: string, missing: NamedObject | undefined): Sign {
   // An object's name may hold any word, as in `Secret "expired-token" not found`.
-  const unnamed = text.replace(/"[a-z0-9][a-z0-9./:-]{0,253}"/g, '"x"');
+  const unnamed = text.replace(/"[a-z0-9][a-z0-9./-]{0,253}"/g, '"x"');
   const signs = Object.keys(SIGNS) as Sign[];
   const sign = signs.find((each) => SIGNS[each][1].test(unnamed.replace('Policy "x"', "Policy 'x'"))) ?? 'unknown';
   if (!missing || signs.indexOf(sign) < signs.indexOf('protected')) return sign;

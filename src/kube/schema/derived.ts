@@ -2,92 +2,7 @@
 
 import { unlessThrown } from '../../util/errors.ts';
 import { isRecord } from '../../util/prune.ts';
-import { valueAt } from '../pods/workload-table.ts';
-
-type Fields = Record<string, unknown>;
-
-const MAX_REFERENCES = 100;
-const MAX_DEPTH = 7;
-const NAME = /^[a-z0-9]([a-z0-9.:-]{0,251}[a-z0-9])?$/;
-/** `secretRef`, `nodeName`, `existingSecret`. A string under `clientSecret` may be the secret itself, so it is none. */
-const REFERRING_KEY =
-  /^(.+?)(?:Key)?(?:Ref|Reference|Name)s?$|^(?:existing|credentials?|tls|\w*[pP]ull)(Secret|Claim)$/;
-/** Keys that are a kind and nothing more, as in `project: billing`. Any other bare string may be a secret. */
-const KIND_KEY = /(project|cluster|queue|pool|class|gateway|issuer|tenant)$/i;
-/** Pod templates name much that their object's controller never needs, and free-form values name nothing. */
-const SKIPPED_KEYS = /^(template|podTemplate|env|values|metadata|claimRef|conditions|history|data|stringData)$/;
-const HOLDING_ANNOTATION =
-  /paused?$|suspend(ed)?$|(delet|terminat).*(protect|hook|prevent)|prevent.*delet|finalization/i;
-const HOLDING_FIELD = /^(paused?|suspend(ed)?|deletionProtection(Enabled)?|terminationProtection)$/;
-const ERROR_KEY = /^(error|errorMessage|failureMessage|lastError|message|reason|state|phase)$/;
-const UNREMARKABLE = /^(ready|running|succeeded|completed?|active|available|bound|healthy|deleting|terminating)$/i;
-
-function recordAt(object: unknown, path: string): Fields {
-  const value = valueAt(object, path);
-  return isRecord(value) ? value : {};
-}
-
-function recordsAt(object: unknown, path: string): Fields[] {
-  const list = valueAt(object, path);
-  return Array.isArray(list) ? list.filter(isRecord) : [];
-}
-
-function referenceIn(key: string, value: unknown, field: string): Fields | undefined {
-  const [, stem, existing] = REFERRING_KEY.exec(key) ?? [];
-  const hint = stem ?? existing ?? (KIND_KEY.test(key) ? key : undefined);
-  const given = isRecord(value) ? value : { name: hint && value };
-  const kind = given.kind ?? hint ?? (/secrets?$/i.test(key) ? 'Secret' : undefined);
-  if (typeof kind !== 'string' || typeof given.name !== 'string' || !NAME.test(given.name)) return undefined;
-  const version = typeof given.apiVersion === 'string' ? given.apiVersion.replace(/\/?[^/]*$/, '') : undefined;
-  return { field, group: given.group ?? given.apiGroup ?? version, kind, namespace: given.namespace, name: given.name };
-}
-
-function* referencesUnder(parent: Fields, path: string, depth: number): Generator<Fields> {
-  for (const [key, child] of Object.entries(parent)) {
-    if (SKIPPED_KEYS.test(key)) continue;
-    for (const value of Array.isArray(child) ? child : [child]) {
-      const reference = referenceIn(key, value, `${path}.${key}`);
-      if (reference) yield reference;
-      if (isRecord(value) && depth < MAX_DEPTH) yield* referencesUnder(value, `${path}.${key}`, depth + 1);
-    }
-  }
-}
-
-function referencesOf(raw: Fields): Fields[] {
-  const { apiVersion: _version, kind: _kind, metadata: _metadata, status, spec, ...top } = raw;
-  const own = isRecord(spec) ? referencesUnder(spec, 'spec', 1) : referencesUnder(top, '', MAX_DEPTH);
-  return [...own, ...(isRecord(status) ? referencesUnder(status, 'status', 1) : [])].slice(0, MAX_REFERENCES);
-}
-
-function holdsOf(raw: Fields): string[] {
-  const annotations = Object.entries(recordAt(raw.metadata, 'annotations'));
-  const flags = (path: string): string[] =>
-    Object.entries(recordAt(raw, path)).flatMap(([key, on]) =>
-      HOLDING_FIELD.test(key) && on === true ? `${path}.${key}` : [],
-    );
-  return [
-    ...annotations.flatMap(([key, value]) =>
-      HOLDING_ANNOTATION.test(key) && value !== 'false' ? `annotation ${key}` : [],
-    ),
-    ...flags('spec'),
-    ...flags('spec.forProvider'),
-  ];
-}
-
-/** Each is `path: text`. */
-function errorsOf({ status }: Fields): string[] {
-  const said = (fields: Fields, path: string): string[] =>
-    Object.entries(fields).flatMap(([key, value]) =>
-      ERROR_KEY.test(key) && typeof value === 'string' && value && !UNREMARKABLE.test(value)
-        ? `${path}.${key}: ${value}`
-        : [],
-    );
-  if (!isRecord(status)) return [];
-  const nested = Object.entries(status).flatMap(([key, value]) =>
-    isRecord(value) ? said(value, `status.${key}`) : [],
-  );
-  return [...said(status, 'status'), ...nested].slice(0, 6);
-}
+import { derivedFromCustom, type Fields, recordAt, recordsAt, referencesOf, watchedBy } from './custom.ts';
 
 function repositoriesOf(raw: Fields): string[] {
   return recordsAt(raw, 'spec.template.spec.containers').flatMap(({ image }) =>
@@ -132,11 +47,13 @@ function withStrategy(raw: Fields): Fields {
 }
 
 function derivedFor(kind: string | undefined, raw: Fields): Record<string, unknown[]> {
-  if (kind === undefined) return { references: referencesOf(raw), holds: holdsOf(raw), errors: errorsOf(raw) };
+  if (kind === undefined) return derivedFromCustom(raw);
   if (kind === 'PersistentVolumeClaim' || kind === 'PersistentVolume') return { references: referencesOf(raw) };
   if (kind === 'Node') return { taintWrites: taintWritesOf(raw) };
   if (kind === 'PodDisruptionBudget') return { demands: demandsOf(recordAt(raw, 'spec')) };
-  return /^(Deployment|StatefulSet|DaemonSet)$/.test(kind) ? { repositories: repositoriesOf(raw) } : {};
+  return /^(Deployment|StatefulSet|DaemonSet)$/.test(kind)
+    ? { repositories: repositoriesOf(raw), watched: watchedBy(raw) }
+    : {};
 }
 
 /** `kind` is undefined for a custom object. An object from a dump keeps the derived fields that it already has. */

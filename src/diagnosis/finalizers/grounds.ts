@@ -1,0 +1,84 @@
+// Checks what a controller says against the objects around its finalizer.
+
+import type { Cleanup } from '../../evidence/finalizers/facts.ts';
+import type { MissingObject } from '../../evidence/finalizers/referents.ts';
+import { protectsWhileUsed } from '../../evidence/finalizers/related.ts';
+import type { Work } from '../../evidence/finalizers/work.ts';
+import type { Sign } from '../../kube/errors/signs.ts';
+import { type CustomObject, isKind } from '../../kube/kinds.ts';
+import type { Situation } from '../pods/situation.ts';
+import { type Prospect, prospectOf } from './prospect.ts';
+import type { Grounds, Objection } from './removal.ts';
+
+export interface CheckedProspect extends Prospect {
+  /** The missing objects that may be why the controller does not finish. */
+  readonly needed: readonly MissingObject[];
+}
+
+/** An object that is missing may well be behind these. Any other error has a cause of its own. */
+const MAY_BE_BY_ABSENCE: readonly Sign[] = ['unknown', 'ignored', 'waiting', 'credentials', 'network', 'panic'];
+
+export function checkedProspectOf(cleanup: Cleanup): CheckedProspect {
+  const { missing, restored } = cleanup.referents;
+  const prospect = prospectOf(cleanup);
+  const { error } = prospect;
+  if (!error) return { ...prospect, needed: missing };
+  const isAbsence = error.class === 'missing-dependency' || error.class === 'already-gone';
+  const reported = isAbsence ? missing.filter(({ reported, name }) => reported && error.text.includes(name)) : [];
+  const [first] = reported;
+  if (first) {
+    const object = { kind: first.kind, name: first.label.slice(first.kind.length + 1) };
+    const checked = { ...error, class: 'missing-dependency', sign: 'object-missing', object } as const;
+    return { ...prospect, error: checked, hopeless: undefined, needed: reported };
+  }
+  if (restored.some(({ name }) => name === error.object?.name)) {
+    // It may exist, and still lack what the controller reads from it.
+    const mended = error.text.includes(`${error.object?.name}" not found`);
+    return mended
+      ? { error, mended, needed: [] }
+      : { error: { ...error, class: 'other', sign: 'unknown' }, needed: [] };
+  }
+  const isUnnamed = error.sign === 'object-missing' && !error.object;
+  return { ...prospect, needed: isUnnamed || MAY_BE_BY_ABSENCE.includes(error.sign) ? missing : [] };
+}
+
+/** Whether something shows that the controller waits on purpose. */
+function isStillNeeded({ error }: Prospect, { object, unapproved }: Cleanup): boolean {
+  const isHeld = Boolean((object as CustomObject).holds?.length) || unapproved.length > 0;
+  return isHeld || error?.class === 'in-use' || error?.sign === 'protected' || error?.sign === 'approval';
+}
+
+function isRepairable({ error, needed }: CheckedProspect, { finalizer, related, unread, pausedBy }: Cleanup): boolean {
+  if (needed.some(({ isSetting }) => isSetting)) return true;
+  return (
+    !error &&
+    (pausedBy !== undefined || related.users.length > 0 || (protectsWhileUsed(finalizer) && unread.length > 0))
+  );
+}
+
+export function groundsOf(prospect: CheckedProspect, cleanup: Cleanup): Grounds | Objection | undefined {
+  const { error, needed, hopeless } = prospect;
+  const { object, namesake, unread } = cleanup;
+  const labelsOf = (some: readonly MissingObject[]): string[] => some.map(({ label }) => label);
+  const lost = needed.filter(({ inTerminatingNamespace }) => inTerminatingNamespace);
+  if (lost.length > 0) return { reason: 'needs-lost-object', about: labelsOf(lost) };
+  if (namesake && !namesake.object && unread.length === 0)
+    return { reason: 'marker', about: [namesake.name], finalizer: namesake.finalizer };
+  if (isStillNeeded(prospect, cleanup)) return 'still-needed';
+  if (isRepairable(prospect, cleanup)) return 'repairable';
+  // Without its finalizer, a Node is gone while its machine may still run pods.
+  if (isKind(object, 'Node')) return undefined;
+  if (namesake?.deselectedBy && !error) return { reason: 'deselected', finalizer: namesake.finalizer };
+  if (needed.length > 0 && (error?.sign === 'object-missing' || hopeless))
+    return { reason: 'parent-gone', about: labelsOf(needed) };
+  return hopeless && { reason: hopeless };
+}
+
+/** A pod's Events are about running it, so only the controller's log tells of its finalizer. */
+export function prospectOfPod(work: Work, { node, nodeName }: Situation): { prospect: Prospect; grounds?: Grounds } {
+  // A DaemonSet's pod handles only the pods on its own node.
+  if (work.controller.name?.startsWith('daemonset/') && node?.lookup.state === 'absent')
+    return { prospect: { lostNode: nodeName }, grounds: { reason: 'parent-gone', about: [`node ${nodeName}`] } };
+  const prospect = prospectOf({ ...work, errors: work.errors.filter(({ source }) => source.startsWith('Log/')) });
+  return { prospect, grounds: prospect.hopeless && { reason: prospect.hopeless } };
+}

@@ -1,0 +1,75 @@
+// Whether a controller is going to finish by itself, going by what it has said.
+import type { Work } from '../../evidence/finalizers/work.ts';
+import type { Sign } from '../../kube/errors/signs.ts';
+import { parseTime } from '../../util/time.ts';
+import { LONGEST_BACKOFF, leadingError, type RootError, rootErrorOf } from '../errors.ts';
+
+/** Why a controller that runs may never finish. */
+export type Hopeless = 'already-gone' | 'permanent' | 'unreachable' | 'keeps-failing' | 'silent' | 'not-watched';
+
+export interface Prospect {
+  readonly error?: RootError;
+  /** What the error is about has been put right since. */
+  readonly mended?: boolean;
+  /** How long the controller has said nothing about the object, if that is longer than its longest back-off. */
+  readonly silentFor?: number;
+  readonly hopeless?: Hopeless;
+  /** The controller runs on each node, and the object's node has been deleted. */
+  readonly lostNode?: string;
+}
+
+/** Retries cannot help with these. */
+const AT_ONCE: Partial<Record<Sign, Hopeless>> = {
+  'already-gone': 'already-gone',
+  'namespace-closed': 'permanent',
+  disabled: 'permanent',
+  rejected: 'permanent',
+  panic: 'permanent',
+};
+/** These may pass, so they count only once the retries are at their slowest. */
+const IN_TIME: Partial<Record<Sign, Hopeless>> = {
+  network: 'unreachable',
+  hook: 'keeps-failing',
+  ignored: 'silent',
+  unknown: 'keeps-failing',
+};
+
+/** A policy that refuses a delete or an update may be protecting something. One that refuses a helper Job is not. */
+export function refusesCreation({ errors }: Work): boolean {
+  return errors.some((each) => rootErrorOf(each).class === 'denied' && /\bcreat(e|ing)\b/i.test(each.message));
+}
+
+function hopelessBy(error: RootError, work: Work, isOverdue: boolean): Hopeless | undefined {
+  if (error.general) return undefined;
+  const lostRole = error.rule?.namespace !== undefined && error.rule.namespace === work.closedNamespace;
+  if (lostRole || (error.class === 'denied' && error.sign !== 'protected' && refusesCreation(work)))
+    return 'keeps-failing';
+  return AT_ONCE[error.sign] ?? (isOverdue ? IN_TIME[error.sign] : undefined);
+}
+
+function errorOf({ errors, controller }: Work, deletedAt: number): RootError | undefined {
+  const crash =
+    (controller.likely ?? controller.state) === 'failing' ? errors.find(({ general }) => general) : undefined;
+  return leadingError(errors, deletedAt) ?? (crash && rootErrorOf(crash));
+}
+
+function silenceOf({ controller, log, activity, now }: Work, since: number): number | undefined {
+  const quiet = now - Math.max(since, log?.lastMentionAt ?? 0);
+  return (controller.likely ?? controller.state) === 'running' && !activity && quiet > LONGEST_BACKOFF
+    ? quiet
+    : undefined;
+}
+
+export function prospectOf(work: Work): Prospect {
+  const { object, watchesOnly, allowedNow, now } = work;
+  const deletedAt = parseTime(object.metadata.deletionTimestamp) ?? now;
+  const error = errorOf(work, deletedAt);
+  const silentFor = silenceOf(work, Math.max(deletedAt, error?.at ?? 0));
+  if (work.closedNamespace && work.controller.missingRule) return { error, hopeless: 'keeps-failing' };
+  if (!error && watchesOnly) return { hopeless: 'not-watched' };
+  if (!error) return { silentFor, hopeless: silentFor ? 'silent' : undefined };
+  if (allowedNow.some((each) => JSON.stringify(each) === JSON.stringify(error.rule))) return { error, mended: true };
+  // A condition does not show when it was last written.
+  const notRetriedFor = error.at === undefined ? undefined : silentFor;
+  return { error, silentFor: notRetriedFor, hopeless: hopelessBy(error, work, now - deletedAt > LONGEST_BACKOFF) };
+}

@@ -1,0 +1,48 @@
+// The Jobs that a controller runs as part of a deletion, such as hooks and uninstallers.
+import { fullName, identityOf, type KubeObject, nameOf, ofKind, type Pod, type Workload } from '../../kube/kinds.ts';
+import { itemsIn } from '../../kube/view.ts';
+import { uniqueBy } from '../../util/collections.ts';
+import { parseTime } from '../../util/time.ts';
+import { loggedErrorIn, type ReportedError, reportedErrorsOf } from '../objects/reported-errors.ts';
+import { podsOfWorkload } from '../pods/pods-of.ts';
+import type { Reader } from '../reader.ts';
+
+export interface CleanupJob {
+  readonly job: Workload;
+  /** Its newest pod. */
+  readonly pod: Pod | undefined;
+  /** Those of the pod's log, and then the Job's own. */
+  readonly errors: readonly ReportedError[];
+}
+
+function createdAt({ metadata }: KubeObject): number {
+  return parseTime(metadata.creationTimestamp) ?? 0;
+}
+
+/** An unfinished Job that began with the deletion. It is `tied` to the object, or else is `nearby` and named for it. */
+export async function gatherCleanupJob(
+  object: KubeObject,
+  { tied, nearby }: Readonly<Record<'tied' | 'nearby', readonly KubeObject[]>>,
+  { view, logs }: Reader,
+): Promise<CleanupJob | undefined> {
+  const deletedAt = parseTime(object.metadata.deletionTimestamp) ?? 0;
+  const isNamedForIt = (job: KubeObject): boolean =>
+    `-${nameOf(job)}-`.includes(`-${nameOf(object)}-`) && /delet|clean|uninstall|destroy|teardown/.test(nameOf(job));
+  const job = uniqueBy([...ofKind(tied, 'Job'), ...ofKind(nearby, 'Job').filter(isNamedForIt)], identityOf).find(
+    (each) =>
+      createdAt(each) >= deletedAt &&
+      each.metadata.deletionTimestamp === undefined &&
+      !each.status?.conditions?.some(({ type, status }) => type === 'Complete' && status === 'True'),
+  );
+  if (!job) return undefined;
+  const pods = itemsIn(await podsOfWorkload('Job', job, view));
+  const [pod] = pods.toSorted((a, b) => createdAt(b) - createdAt(a) || (fullName(a) < fullName(b) ? -1 : 1));
+  const hasRun = pod !== undefined && pod.status?.phase !== 'Pending';
+  const logged = hasRun ? (await logs?.({ object: pod, writers: [pod], since: deletedAt }))?.error : undefined;
+  const own = await reportedErrorsOf(job, view);
+  return {
+    job,
+    pod,
+    errors: [...(logged ? [loggedErrorIn(logged, view.now())] : []), ...own.filter(({ normal }) => !normal)],
+  };
+}

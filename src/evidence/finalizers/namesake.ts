@@ -1,0 +1,76 @@
+// Finalizers that end in the name of another object, such as `acme.io/used-by-orders`. It reads nothing.
+import { type CustomObject, identityOf, isKind, type KubeObject, kindOf, nameOf } from '../../kube/kinds.ts';
+import { selects } from '../../kube/selector.ts';
+import { distinctiveWordsIn } from '../controllers/clues.ts';
+import type { ObjectIndex } from '../objects/nearby.ts';
+
+export interface Namesake {
+  readonly finalizer: string;
+  readonly name: string;
+  /** Undefined if only an error names it, and nothing of that name was found. */
+  readonly object?: KubeObject;
+  /** The field of a selector that chose this object once, and no longer does. */
+  readonly deselectedBy?: string;
+}
+
+/** Longest first. A domain is no object's name, so a finalizer without a path must say that it is for another. */
+function suffixesOf(finalizer: string): string[] {
+  const path = finalizer.split('/')[1] ?? /\.(?:of|by|for)\.(.+)$/.exec(finalizer)?.[1] ?? '';
+  const starts = [0, ...[...path.matchAll(/[._-]/g)].map(({ index }) => index + 1)];
+  return starts.map((start) => path.slice(start)).filter((suffix) => distinctiveWordsIn(suffix).length > 0);
+}
+
+/** The selectors of `from` that are for objects of this kind, going by their field's name. */
+function selectorsFor(object: KubeObject, from: CustomObject): NonNullable<CustomObject['selectors']> {
+  return (from.selectors ?? []).filter(({ field = '' }) => {
+    const stem = /(\w*)selectors?$/i.exec(field)?.[1]?.toLowerCase();
+    return stem ? object.kind?.toLowerCase().endsWith(stem) : !isKind(object, 'Namespace');
+  });
+}
+
+/** Only a selector that names the kind counts, and an empty one chooses nothing in particular. */
+export function isSelectedBy(object: KubeObject, from: CustomObject): boolean {
+  const { labels, namespace } = object.metadata;
+  if (namespace && from.metadata.namespace && from.metadata.namespace !== namespace) return false;
+  return selectorsFor(object, from).some(
+    (selector) => /\wSelectors?$/.test(selector.field ?? '') && !selects(selector, {}) && selects(selector, labels),
+  );
+}
+
+function withObject(object: KubeObject, finalizer: string, other: KubeObject): Namesake {
+  const selectors = selectorsFor(object, other);
+  // A dump has no labels of custom objects.
+  const { labels } = object.metadata;
+  const isDeselected = labels !== undefined && !selectors.some((selector) => selects(selector, labels));
+  return {
+    finalizer,
+    name: nameOf(other),
+    object: other,
+    deselectedBy: isDeselected ? selectors[0]?.field : undefined,
+  };
+}
+
+/** `waits` are the messages that say what the deletion waits for. */
+export function namesakeOf(
+  object: KubeObject,
+  around: readonly ObjectIndex[],
+  waits: readonly string[],
+): Namesake | undefined {
+  const { finalizers = [], namespace } = object.metadata;
+  const words = new Set(waits.flatMap((message) => message.match(/[a-z0-9][a-z0-9.-]*[a-z0-9]/g) ?? []));
+  const named = (name: string): KubeObject[] => around.flatMap(({ byName }) => byName.get(name) ?? []);
+  const isPeer = (other: KubeObject): boolean =>
+    !kindOf(other) &&
+    other.apiVersion !== 'v1' &&
+    identityOf(other) !== identityOf(object) &&
+    (!namespace || (other.metadata.namespace ?? namespace) === namespace);
+  return finalizers.flatMap((finalizer): Namesake[] => {
+    const suffixes = suffixesOf(finalizer);
+    const other = suffixes.flatMap(named).find(isPeer);
+    if (other) return [withObject(object, finalizer, other)];
+    // The controller's own finalizer has a fixed name, and a marker comes beside it.
+    const isMarker = finalizers.length > 1 && /\b(of|by|for|depend\w+|ref\w*)[./-]/.test(finalizer);
+    const name = suffixes.find((suffix) => words.has(suffix));
+    return isMarker && name && named(name).every((each) => !isPeer(each) && kindOf(each)) ? [{ finalizer, name }] : [];
+  })[0];
+}

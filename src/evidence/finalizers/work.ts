@@ -1,0 +1,118 @@
+// A controller's work on one finalizer: who it is, and what it says in Events, conditions and its log.
+import { classify, type RefusedRequest } from '../../kube/errors/classify.ts';
+import {
+  type CleanupObject,
+  isKind,
+  isTerminating,
+  type KubeObject,
+  labelOfObject,
+  nameOf,
+  type Workload,
+} from '../../kube/kinds.ts';
+import type { LogFinding } from '../../kube/logs.ts';
+import { type ClusterView, itemsIn, objectIn } from '../../kube/view.ts';
+import { finalizerRowOf, runsInControllerManager } from '../../vendors/finalizers.ts';
+import { recentActivity } from '../controllers/clues.ts';
+import type { Controller, WorkloadName } from '../controllers/controller.ts';
+import type { Runner } from '../controllers/runners.ts';
+import { findController, readRbac, readWorkloads } from '../controllers/search.ts';
+import { loggedErrorIn, type ReportedError, reportedErrorsOf } from '../objects/reported-errors.ts';
+import type { Reader } from '../reader.ts';
+
+export interface Work {
+  readonly object: KubeObject;
+  readonly finalizer: string;
+  readonly controller: Controller;
+  /** The log's error is first, if it has one. */
+  readonly errors: readonly ReportedError[];
+  readonly log?: LogFinding;
+  /** Set if the controller has lately written to the object or its Events. */
+  readonly activity?: string;
+  /** The object's namespace, if that is Terminating. Nothing can be created there. */
+  readonly closedNamespace?: string;
+  /** The namespaces that the controller is limited to, if the object is in none of them. */
+  readonly watchesOnly?: readonly string[];
+  /** The requests that an error says RBAC refused, and that it allows now. */
+  readonly allowedNow: readonly RefusedRequest[];
+  readonly now: number;
+}
+
+type Source = Pick<Reader, 'view' | 'logs'>;
+
+/** Each sibling costs one more log. */
+const MAX_WRITERS = 3;
+
+/** Where a provider hosts the control plane, there are none. */
+export async function controllerManagers(view: ClusterView): Promise<readonly Runner[]> {
+  const query = { namespace: 'kube-system', labels: { component: 'kube-controller-manager' } };
+  return itemsIn(await view.list('Pod', query));
+}
+
+async function runnerNamed({ namespace, name }: WorkloadName, view: ClusterView): Promise<Runner | undefined> {
+  if (name.startsWith('pod/')) return objectIn(await view.get('Pod', name.slice('pod/'.length), namespace));
+  const { runners } = await readWorkloads(view);
+  return runners.all.find((each) => each.metadata.namespace === namespace && labelOfObject(each) === name);
+}
+
+/** Whose log may tell of the finalizer, best first. */
+async function writersFor(finalizer: string, controller: Controller, view: ClusterView): Promise<readonly Runner[]> {
+  const { name, namespace, candidates = [], hosted } = controller;
+  if (runsInControllerManager(finalizer)) return controllerManagers(view);
+  if (hosted && finalizer.startsWith('service.kubernetes.io/'))
+    return (await readWorkloads(view)).runners.all.filter((each) => /cloud-controller|-ccm\b/.test(nameOf(each)));
+  const names = name ? [{ namespace, name }, ...candidates.filter((each) => each.name !== name)] : candidates;
+  const runners = await Promise.all(names.slice(0, MAX_WRITERS).map((each) => runnerNamed(each, view)));
+  return runners.filter((each) => each !== undefined);
+}
+
+/** A storage driver knows a disk or a snapshot only by its handle. */
+function aliasesOf(object: KubeObject): string[] {
+  const volume = isKind(object, 'PersistentVolume') ? object.spec?.csi?.volumeHandle : undefined;
+  return [volume, (object as CleanupObject).status?.snapshotHandle].filter((each) => each !== undefined);
+}
+
+async function allowedAmong(errors: readonly ReportedError[], view: ClusterView): Promise<RefusedRequest[]> {
+  const refused = errors.flatMap(({ message }) => classify(message).rule ?? []);
+  const rbac = refused.length > 0 ? (await readRbac(view)).rbac : undefined;
+  return refused.filter((request) => rbac?.allows(request.user, request.verb, request));
+}
+
+async function watchedInstead(
+  object: KubeObject,
+  controller: Controller,
+  view: ClusterView,
+): Promise<Work['watchesOnly']> {
+  const { name, namespace, candidates } = controller;
+  const own = object.metadata.namespace;
+  // Each of several copies may watch its own namespaces.
+  if (!name || !own || candidates) return undefined;
+  const watched = ((await runnerNamed({ namespace, name }, view)) as Workload | undefined)?.watched;
+  return watched?.length && !watched.includes(own) ? watched : undefined;
+}
+
+export async function gatherWork(object: KubeObject, finalizer: string, { view, logs }: Source): Promise<Work> {
+  const { namespace } = object.metadata;
+  const [reported, found] = await Promise.all([
+    reportedErrorsOf(object, view),
+    findController(object, finalizer, view),
+  ]);
+  const writers = logs ? await writersFor(finalizer, found, view) : [];
+  const log = writers.length > 0 ? await logs?.({ object, writers, aliases: aliasesOf(object) }) : undefined;
+  const logged = log?.error ? [loggedErrorIn(log.error, view.now())] : [];
+  const errors = [...logged, ...reported];
+  const controller = logged.length > 0 ? await findController(object, finalizer, view, logged) : found;
+  const isOwn = namespace && finalizerRowOf(finalizer)?.runsAs !== 'control-plane';
+  const home = isOwn ? objectIn(await view.get('Namespace', namespace)) : undefined;
+  return {
+    object,
+    finalizer,
+    controller,
+    errors,
+    log,
+    activity: recentActivity(object, finalizer, reported, view.now()),
+    closedNamespace: home && isTerminating(home) ? namespace : undefined,
+    watchesOnly: await watchedInstead(object, controller, view),
+    allowedNow: await allowedAmong(errors, view),
+    now: view.now(),
+  };
+}

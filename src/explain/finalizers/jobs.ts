@@ -1,0 +1,52 @@
+import { leadingError } from '../../diagnosis/errors.ts';
+import { problemOf } from '../../evidence/controllers/runners.ts';
+import type { CleanupJob } from '../../evidence/finalizers/jobs.ts';
+import { fullName, labelOfObject, nameOf } from '../../kube/kinds.ts';
+import { kubectl, whyCommand } from '../../kube/kubectl.ts';
+import { errorSteps } from '../errors.ts';
+import { type Explanation, type Step, step } from '../explanation.ts';
+import { evidenceAbout, quoteErrors } from '../phrases.ts';
+
+function jobSteps({ job, pod, errors }: CleanupJob, hasFailed: boolean): Step[] {
+  const { namespace } = job.metadata;
+  const error = leadingError(errors);
+  const repairs = error && error.sign !== 'hook' ? errorSteps(error, `Job ${nameOf(job)}`) : [];
+  const again = hasFailed
+    ? ' A failed Job does not run again, so then delete the Job for its controller to create anew.'
+    : '';
+  if (repairs.length > 0) return [...repairs, ...(again ? [step('repair', again.trim())] : [])];
+  if (!pod)
+    return [
+      step(
+        'repair',
+        `Fix what keeps the Job from running.${again} To see its Events`,
+        kubectl(namespace, 'describe', labelOfObject(job)),
+      ),
+    ];
+  if (pod.status?.phase === 'Pending')
+    return [
+      step(
+        'repair',
+        `Fix what keeps pod ${nameOf(pod)} from starting. For more on that`,
+        whyCommand(namespace, labelOfObject(pod)),
+      ),
+    ];
+  const logs = kubectl(namespace, 'logs', nameOf(pod), '--all-containers', '--tail=100');
+  return [step('repair', `Fix what keeps the Job from succeeding.${again} To read its log`, logs)];
+}
+
+export function explainCleanupJob(
+  cleanupJob: CleanupJob,
+): Required<Pick<Explanation, 'summary' | 'evidence' | 'steps'>> {
+  const { job, pod, errors } = cleanupJob;
+  const hasFailed = job.status?.conditions?.some(({ type, status }) => type === 'Failed' && status === 'True') ?? false;
+  const problem = pod && problemOf(pod);
+  const state =
+    pod &&
+    `Pod ${nameOf(pod)} of that Job is ${pod.status?.phase ?? 'new'}.${problem ? ` It ${problem.replace(/\.?$/, '.')}` : ''}`;
+  return {
+    summary: `Its controller waits for Job ${fullName(job)}, which has ${hasFailed ? 'failed' : 'not finished'}.`,
+    evidence: [...(state ? [evidenceAbout(job, state)] : []), ...quoteErrors(errors, 2, 'The Job has ')],
+    steps: jobSteps(cleanupJob, hasFailed),
+  };
+}

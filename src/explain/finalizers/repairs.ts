@@ -1,0 +1,86 @@
+// Changes to an object, or to the objects around it, that let its controller finish.
+import type { FinalizerBlocker } from '../../diagnosis/finalizers/diagnose.ts';
+import type { Cleanup, FinalizerFacts } from '../../evidence/finalizers/facts.ts';
+import type { MissingObject } from '../../evidence/finalizers/referents.ts';
+import { type CustomObject, describeObject, isKind, type KubeObject, labelOfObject } from '../../kube/kinds.ts';
+import { kubectl } from '../../kube/kubectl.ts';
+import { listNames } from '../../util/text.ts';
+import { formatTime } from '../../util/time.ts';
+import { finalizerRowOf } from '../../vendors/finalizers.ts';
+import { type Step, step } from '../explanation.ts';
+
+/** `hold` is `annotation KEY` or the path of a field. */
+function resumeCommand(object: KubeObject, hold: string): string {
+  const [{ namespace }, label] = [object.metadata, labelOfObject(object)];
+  if (hold.startsWith('annotation ')) return kubectl(namespace, 'annotate', label, `${hold.split(' ')[1]}-`);
+  const patch = hold.split('.').reduceRight<unknown>((value, key) => ({ [key]: value }), false);
+  return kubectl(namespace, 'patch', label, '--type=merge', '-p', JSON.stringify(patch));
+}
+
+export function holdSteps(object: CustomObject, place = ''): Step[] {
+  const { holds = [] } = object;
+  const [only = ''] = holds;
+  if (holds.length === 0) return [];
+  const text = `The controller does not finish while ${listNames(holds)} is set${place}.`;
+  // A pause may guard a migration, and its end lets the deletion destroy what the object manages.
+  if (holds.length === 1 && /paus/i.test(only))
+    return [
+      step('repair', `${text} Ask why it was set. To let the deletion go on, clear it`, resumeCommand(object, only)),
+    ];
+  return [step('repair', `${text} To delete the object, clear that.`)];
+}
+
+export function unprotectStep(object: KubeObject): Step {
+  const [resource, place] =
+    isKind(object, 'Service') || object.kind === 'Ingress'
+      ? ['its load balancer', 'annotations']
+      : ['the resource that it manages', 'spec or annotations'];
+  const text =
+    `This object has deletion protection. Only if you want to destroy ${resource}, turn the protection off. ` +
+    `Look for the setting at your cloud provider, and in the object's ${place}`;
+  return step('repair', text, kubectl(object.metadata.namespace, 'edit', labelOfObject(object)));
+}
+
+export function restoreSteps(needed: readonly MissingObject[]): Step[] {
+  const missing = needed.filter(({ inTerminatingNamespace, kind }) => !inTerminatingNamespace && kind !== 'Node');
+  if (missing.length === 0) return [];
+  const labels = listNames(missing.map(({ label }) => label));
+  const first = missing
+    .flatMap(({ goneNamespace }) => goneNamespace ?? [])
+    .map((name) => ` Create namespace ${name} first.`);
+  const text = missing.every(({ proven, reported }) => proven || reported)
+    ? `Restore ${labels} until the deletion is done. The controller may need it for the cleanup.`
+    : `Check that ${labels} exists. If not, restore it until the deletion is done.`;
+  return [step('repair', `${text}${first[0] ?? ''}`)];
+}
+
+export function approvalSteps({ object, finalizer }: FinalizerFacts, { unapproved, now }: Cleanup): Step[] {
+  const annotation = finalizerRowOf(finalizer)?.approval?.annotation;
+  const what = listNames(unapproved.map(describeObject)) || 'what the message names';
+  const command = kubectl(
+    object.metadata.namespace,
+    'annotate',
+    labelOfObject(object),
+    `${annotation}=${formatTime(now)}`,
+  );
+  return annotation ? [step('repair', `Only if you want to delete ${what}, give the confirmation`, command)] : [];
+}
+
+/** The steps that follow from the objects themselves, and from an error that they bear out. */
+export function objectRepairs(blocker: FinalizerBlocker, facts: FinalizerFacts, cleanup: Cleanup): Step[] {
+  const { error, needed = [], deletionProtected } = blocker;
+  const { pausedBy, unapproved } = cleanup;
+  return [
+    ...holdSteps(facts.object),
+    ...(pausedBy && !error ? holdSteps(pausedBy, ` on ${labelOfObject(pausedBy)}`) : []),
+    ...(deletionProtected ? [unprotectStep(facts.object)] : []),
+    ...(unapproved.length > 0 || error?.sign === 'approval' ? approvalSteps(facts, cleanup) : []),
+    ...restoreSteps(needed),
+  ];
+}
+
+export function wayOutSteps({ object, finalizer }: FinalizerFacts): Step[] {
+  const { wayOut, clusterScopedWayOut } = finalizerRowOf(finalizer) ?? {};
+  const text = [wayOut, !object.metadata.namespace && clusterScopedWayOut].filter(Boolean).join(' ');
+  return text ? [step('repair', text)] : [];
+}

@@ -1,0 +1,82 @@
+// The cause and the repair, where nothing but its own finalizer blocks an object.
+import type { FinalizerBlocker } from '../../diagnosis/finalizers/diagnose.ts';
+import type { Controller } from '../../evidence/controllers/controller.ts';
+import type { Cleanup, FinalizerFacts } from '../../evidence/finalizers/facts.ts';
+import type { Sign } from '../../kube/errors/signs.ts';
+import type { CustomObject } from '../../kube/kinds.ts';
+import { listNames } from '../../util/text.ts';
+import { errorCause } from '../errors.ts';
+import { type Step, step } from '../explanation.ts';
+import { controllerSteps } from './controller.ts';
+import { labelsOf } from './dependents.ts';
+import { explainCleanupJob } from './jobs.ts';
+import { objectRepairs, wayOutSteps } from './repairs.ts';
+import { describeProspect, workSteps } from './work.ts';
+
+/** Where the objects call for a repair, errors with these signs call for no other. */
+const COVERED: readonly Sign[] = [
+  'object-missing',
+  'protected',
+  'paused',
+  'approval',
+  'hook',
+  'waiting',
+  'ignored',
+  'unknown',
+];
+
+function describeDownController({ error }: FinalizerBlocker, { state, start, missingRule }: Controller): string {
+  if (state === 'failing' && error && !missingRule) return `The controller is failing. ${errorCause(error, 'It')}`;
+  if (state !== 'unknown') return `The controller is ${state}.`;
+  return `The likely controller is ${start ? 'scaled to 0' : 'failing'}.`;
+}
+
+/** What the objects show, where the controller says nothing more exact. */
+function causeInObjects({ needed = [], removal }: FinalizerBlocker, cleanup: Cleanup): string | undefined {
+  const { object, job, unapproved, pausedBy } = cleanup;
+  if ((object as CustomObject).holds?.length || pausedBy) return 'A setting holds its controller back.';
+  if (job) return explainCleanupJob(job).summary;
+  if (unapproved.length > 0) return 'Its controller waits for a person to approve the deletion.';
+  if (needed.length > 0)
+    return `Its controller may need ${listNames(needed.map(({ label }) => label))}, which was not found.`;
+  return removal?.reason === 'deselected' ? 'Its controller no longer looks at this object.' : undefined;
+}
+
+/** A sentence or two, or nothing if no cause shows. */
+export function describeCause(blocker: FinalizerBlocker, cleanup: Cleanup): string {
+  const { error, controllerRole, removal } = blocker;
+  if (cleanup.controller.ranIn) return 'Its controller was deleted with the namespace.';
+  if (controllerRole === 'down') return describeDownController(blocker, cleanup.controller);
+  if (removal?.reason === 'marker') return 'It waits for an object that was not found.';
+  const isVague = !error || ['hook', 'waiting', 'ignored', 'unknown'].includes(error.sign);
+  return (isVague ? causeInObjects(blocker, cleanup) : undefined) ?? describeProspect(blocker, cleanup);
+}
+
+function releaseSteps({ error }: FinalizerBlocker, { related: { users } }: Cleanup): Step[] {
+  if (users.length === 0 || (error && error.class !== 'in-use' && error.class !== 'waiting')) return [];
+  return [
+    step(
+      'repair',
+      `If the controller waits for ${labelsOf(users)}, point ${users.length > 1 ? 'them' : 'it'} at something else.`,
+    ),
+  ];
+}
+
+/** A controller that is down comes first, then the repair for an exact error, and then what the objects show. */
+export function repairSteps(blocker: FinalizerBlocker, facts: FinalizerFacts, cleanup: Cleanup): Step[] {
+  const { error, needed = [], removal, controllerRole } = blocker;
+  const { finalizer, controller, job, log } = cleanup;
+  if (removal?.reason === 'marker' || removal?.reason === 'deselected') return [];
+  const repairs = [...objectRepairs(blocker, facts, cleanup), ...(job ? explainCleanupJob(job).steps : [])];
+  const isCovered = repairs.length + needed.length > 0 && (!error || COVERED.includes(error.sign));
+  const rest = [...repairs, ...(isCovered ? [] : releaseSteps(blocker, cleanup))];
+  const wayOut = wayOutSteps(facts);
+  if (controllerRole === 'down') return [...workSteps(isCovered ? {} : blocker, cleanup), ...rest, ...wayOut];
+  if (!isCovered)
+    return [
+      ...(error ? [...workSteps(blocker, cleanup), ...rest] : [...rest, ...workSteps(blocker, cleanup)]),
+      ...wayOut,
+    ];
+  const isUnconfirmed = !error && !log?.read.length;
+  return [...rest, ...(isUnconfirmed ? controllerSteps(finalizer, controller).slice(0, 1) : []), ...wayOut];
+}

@@ -1,0 +1,131 @@
+// What a controller's errors, or its silence, mean for its finalizer.
+
+import type { Prospect } from '../../diagnosis/finalizers/prospect.ts';
+import { accountNamed } from '../../evidence/controllers/rbac.ts';
+import type { Work } from '../../evidence/finalizers/work.ts';
+import type { ReportedError } from '../../evidence/objects/reported-errors.ts';
+import { classify } from '../../kube/errors/classify.ts';
+import { uniqueBy } from '../../util/collections.ts';
+import { listNames, truncate } from '../../util/text.ts';
+import { formatDuration } from '../../util/time.ts';
+import { finalizerRowOf } from '../../vendors/finalizers.ts';
+import { errorCause, errorSteps } from '../errors.ts';
+import { type Evidence, type Step, step } from '../explanation.ts';
+import { errorEvidence, timeAgo } from '../phrases.ts';
+import { controllerSteps, nameOfController } from './controller.ts';
+
+const MAX_ERRORS = 5;
+/** Once one error explains the wait, the others only give context. */
+const MAX_BESIDE_CAUSE = 3;
+
+function isDown({ controller: { state, likely, start } }: Work): boolean {
+  return state === 'gone' || (likely ?? state) === 'failing' || start !== undefined;
+}
+
+/** One sentence, or nothing if the controller has shown neither an error nor a long silence. */
+export function describeProspect({ error, mended, silentFor, lostNode }: Prospect, work: Work): string {
+  if (lostNode) return `Its controller runs on each node, and node ${lostNode} no longer exists.`;
+  if (mended) return 'The cause of its last error has been fixed.';
+  if (error) return errorCause(error, 'its controller');
+  if (work.watchesOnly) return `Its controller watches only ${listNames(work.watchesOnly)}, and not this namespace.`;
+  if (silentFor === undefined) return '';
+  const where = work.log?.read.length ? 'has said nothing' : 'has written no Event';
+  return `Its controller is running, but ${where} about this object for ${formatDuration(silentFor)}, so it may never finish.`;
+}
+
+/** The error that explains the wait comes first. */
+export function workEvidence({ error }: Prospect, { errors, log, now }: Work): Evidence[] {
+  const leading = errors.filter(({ source, message }) => source === error?.source && message === error.text);
+  const repeats = ({ message }: ReportedError): boolean =>
+    error !== undefined &&
+    (error.text.includes(message) || (error.sign !== 'unknown' && classify(message).sign === error.sign));
+  const addsSomething = errors.filter((each) => !error || (!each.normal && each.reason !== 'status' && !repeats(each)));
+  const shown = uniqueBy([...leading, ...addsSomething], ({ heading, message }) => message || heading);
+  const quoted = shown.slice(0, error ? MAX_BESIDE_CAUSE : MAX_ERRORS).map((each) => errorEvidence(each));
+  const [first] = log?.read ?? [];
+  if (!first || log?.error) return quoted;
+  const { lastMention, lastMentionAt, reachesBackTo } = log ?? {};
+  const span = reachesBackTo === undefined ? '' : ` in the last ${formatDuration(now - reachesBackTo)}`;
+  const text = lastMention
+    ? `has no error about this object. Its last line about it${lastMentionAt ? `, ${timeAgo(lastMentionAt, now)}` : ''}: ${truncate(lastMention, 300)}`
+    : `does not mention this object${span}.`;
+  return [...quoted, { source: `Log/${first.namespace}/${first.pod}`, text: `The log of pod ${first.pod} ${text}` }];
+}
+
+function stepsWithoutError({ silentFor }: Prospect, work: Work, who: string): Step[] {
+  const { finalizer, controller, log, watchesOnly, object } = work;
+  const wasRead = Boolean(log?.read.length);
+  if (watchesOnly) return [step('repair', `Add ${object.metadata.namespace} to the namespaces that ${who} watches.`)];
+  if (silentFor !== undefined) {
+    const what = 'still handles this finalizer, and objects of this class, shard and labels';
+    const check = step(
+      'repair',
+      `Check in the upgrade notes and settings of ${who} that it ${what}. If it does, restart it once.`,
+    );
+    const read = step(
+      'inspect',
+      `Look for an error about this object in the log of ${who}${controller.logs ? '' : '.'}`,
+      controller.logs,
+    );
+    return wasRead ? [check] : [check, read];
+  }
+  if (!wasRead || controller.state !== 'running') return controllerSteps(finalizer, controller);
+  return [
+    step(
+      'repair',
+      `If the log shows that the cleanup is done, or shows no progress, restart ${who}. Otherwise give it more time.`,
+    ),
+  ];
+}
+
+function stepsForError({ error, mended, silentFor }: Prospect, work: Work, who: string): Step[] {
+  if (!error) return [];
+  if (mended) return [step('wait', `Wait for ${who} to try again, which can take 17 minutes. Or restart it.`)];
+  if (error.class === 'already-gone')
+    return [
+      step(
+        'inspect',
+        `Retrying cannot help. Check at the provider that the resource is gone. Then remove the finalizer, or upgrade ${who}.`,
+      ),
+    ];
+  const account = error.rule && accountNamed(error.rule.user);
+  // Others can write Events and conditions too, so only the controller's own log may name a stranger.
+  if (account && account.namespace !== work.controller.namespace && !error.source.startsWith('Log/'))
+    return [
+      step(
+        'repair',
+        `If ${who} acts as ${error.rule?.user}, give that ServiceAccount the RBAC rule that the error names.`,
+      ),
+    ];
+  const hint = finalizerRowOf(work.finalizer)?.hints?.[error.class];
+  const [usual, hinted] = [errorSteps(error, who, work.closedNamespace), hint ? [step('repair', hint)] : []];
+  const repairs = error.class === 'in-use' ? [...hinted, ...usual] : [...usual, ...hinted];
+  const isFixable = repairs.length > 0 && error.class !== 'permanent';
+  const restart = `It has not tried again for ${formatDuration(silentFor ?? 0)}. If the fix has no effect, restart ${who}.`;
+  return silentFor !== undefined && isFixable ? [...repairs, step('repair', restart)] : repairs;
+}
+
+/** The log shows why the controller is down, and that may be this very object. */
+function explainsCrash({ error, hopeless }: Prospect, { controller }: Work): boolean {
+  return Boolean(error?.source.startsWith('Log/') && (error.general || hopeless) && !controller.start);
+}
+
+/** How to get the controller to finish. */
+export function workSteps(prospect: Prospect, work: Work): Step[] {
+  const { finalizer, controller, log } = work;
+  const { error, lostNode } = prospect;
+  const who = nameOfController(finalizer, controller);
+  const [repairs, revive] = [
+    stepsForError(prospect, work, who),
+    controllerSteps(finalizer, controller, Boolean(work.closedNamespace)),
+  ];
+  if (controller.ranIn || lostNode) return [];
+  if (controller.missingRule) return error?.class === 'forbidden' ? revive : [...revive, ...repairs];
+  const isSeen = controller.name !== undefined || controller.state === 'running' || controller.hosted;
+  if (repairs.length > 0)
+    return (isDown(work) ? explainsCrash(prospect, work) : isSeen) ? repairs : [...revive, ...repairs];
+  if (isDown(work)) return revive;
+  if (!error) return stepsWithoutError(prospect, work, who);
+  const fix = `Fix the error above, or look for it in the release notes of ${who}. A restart is unlikely to help.`;
+  return log?.error ? [step('repair', fix)] : revive;
+}

@@ -1,0 +1,134 @@
+// What any custom object shows of its deletion: the objects that it names or selects, its pauses, and its errors.
+import { isRecord } from '../../util/prune.ts';
+import { valueAt } from '../pods/workload-table.ts';
+
+export type Fields = Record<string, unknown>;
+
+const MAX_REFERENCES = 100;
+const MAX_SELECTORS = 10;
+const MAX_DEPTH = 7;
+const NAME = /^[a-z0-9]([a-z0-9.:-]{0,251}[a-z0-9])?$/;
+/** `secretRef`, `nodeName`, `existingSecret`. A string under `clientSecret` may be the secret itself, so it is none. */
+const REFERRING_KEY =
+  /^(.+?)(?:Key)?(?:Ref|Reference|Name)s?$|^(?:existing|credentials?|tls|\w*[pP]ull)(Secret|Claim)$/;
+/** Keys that are a kind and nothing more, as in `project: billing`. Any other bare string may be a secret. */
+const KIND_KEY = /(project|cluster|queue|pool|class|gateway|issuer|tenant|subnet|network|vpc|location)$/i;
+/** Pod templates name much that their object's controller never needs, and free-form values name nothing. */
+const SKIPPED_KEYS = /^(template|podTemplate|env|values|metadata|claimRef|conditions|history|data|stringData)$/;
+const HOLDING_ANNOTATION =
+  /paused?$|suspend(ed)?$|(delet|terminat).*(protect|hook|prevent)|prevent.*delet|finalization/i;
+const HOLDING_FIELD = /^(paused?|suspend(ed)?|deletionProtection(Enabled)?|terminationProtection)$/;
+const ERROR_KEY = /^(error|errorMessage|failureMessage|lastError|message|reason|state|phase)$/;
+const USER_COUNT = /^(users|usages)$|[iI]nUse|using/;
+const UNREMARKABLE = /^(ready|running|succeeded|completed?|active|available|bound|healthy|deleting|terminating)$/i;
+
+export function recordAt(object: unknown, path: string): Fields {
+  const value = valueAt(object, path);
+  return isRecord(value) ? value : {};
+}
+
+export function recordsAt(object: unknown, path: string): Fields[] {
+  const list = valueAt(object, path);
+  return Array.isArray(list) ? list.filter(isRecord) : [];
+}
+
+function referenceIn(key: string, value: unknown, field: string, parent: Fields): Fields | undefined {
+  const [, stem, existing] = REFERRING_KEY.exec(key) ?? [];
+  const hint = stem ?? existing ?? (KIND_KEY.test(key) ? key : undefined);
+  const given = isRecord(value)
+    ? value
+    : { name: hint && value, namespace: parent[`${hint}Namespace`] ?? (hint === 'pod' ? parent.namespace : undefined) };
+  const kind = given.kind ?? hint ?? (/secrets?$/i.test(key) ? 'Secret' : undefined);
+  if (typeof kind !== 'string' || typeof given.name !== 'string' || !NAME.test(given.name)) return undefined;
+  const version = typeof given.apiVersion === 'string' ? given.apiVersion.replace(/\/?[^/]*$/, '') : undefined;
+  return { field, group: given.group ?? given.apiGroup ?? version, kind, namespace: given.namespace, name: given.name };
+}
+
+function* referencesUnder(parent: Fields, path: string, depth: number): Generator<Fields> {
+  for (const [key, child] of Object.entries(parent)) {
+    if (SKIPPED_KEYS.test(key)) continue;
+    for (const value of Array.isArray(child) ? child : [child]) {
+      const reference = referenceIn(key, value, `${path}.${key}`, parent);
+      if (reference) yield reference;
+      if (isRecord(value) && depth < MAX_DEPTH) yield* referencesUnder(value, `${path}.${key}`, depth + 1);
+    }
+  }
+}
+
+export function referencesOf(raw: Fields): Fields[] {
+  const { apiVersion: _version, kind: _kind, metadata: _metadata, status, spec, ...top } = raw;
+  const own = isRecord(spec) ? referencesUnder(spec, 'spec', 1) : referencesUnder(top, '', MAX_DEPTH);
+  return [...own, ...(isRecord(status) ? referencesUnder(status, 'status', 1) : [])].slice(0, MAX_REFERENCES);
+}
+
+function holdsOf(raw: Fields): string[] {
+  const annotations = Object.entries(recordAt(raw.metadata, 'annotations'));
+  const flags = (path: string): string[] =>
+    Object.entries(recordAt(raw, path)).flatMap(([key, on]) =>
+      HOLDING_FIELD.test(key) && on === true ? `${path}.${key}` : [],
+    );
+  return [
+    ...annotations.flatMap(([key, value]) =>
+      HOLDING_ANNOTATION.test(key) && value !== 'false' ? `annotation ${key}` : [],
+    ),
+    ...flags('spec'),
+    ...flags('spec.forProvider'),
+  ];
+}
+
+/** What a field of a status says is wrong, if anything. */
+function troubleIn(key: string, value: unknown): string | undefined {
+  if (typeof value === 'number') return value > 0 && USER_COUNT.test(key) ? `${value} still in use` : undefined;
+  if (key === 'readyToUse') return value === false ? 'false' : undefined;
+  if (typeof value !== 'string' || UNREMARKABLE.test(value)) return undefined;
+  return ERROR_KEY.test(key) || /^(failed|error|unable|cannot) /i.test(value) ? value : undefined;
+}
+
+/** Each is `path: text`. */
+function errorsOf({ status }: Fields): string[] {
+  const said = (fields: Fields, path: string): string[] =>
+    Object.entries(fields).flatMap(([key, value]) => {
+      const trouble = troubleIn(key, value);
+      return trouble ? `${path}.${key}: ${trouble}` : [];
+    });
+  if (!isRecord(status)) return [];
+  const nested = Object.entries(status).flatMap(([key, value]) =>
+    isRecord(value) ? said(value, `status.${key}`) : [],
+  );
+  return [...said(status, 'status'), ...nested].slice(0, 6);
+}
+
+/** A selector is a label selector, a list of them, or a plain map of labels. */
+function selectorsOf(parent: Fields, path = 'spec', depth = 1): Fields[] {
+  return Object.entries(parent).flatMap(([key, child]) => {
+    const field = `${path}.${key}`;
+    const records = [child].flat().filter(isRecord);
+    if (SKIPPED_KEYS.test(key)) return [];
+    if (!/selectors?$/i.test(key))
+      return depth < 2 ? records.flatMap((each) => selectorsOf(each, field, depth + 1)) : [];
+    return records.map((each) =>
+      each.matchLabels || each.matchExpressions ? { ...each, field } : { matchLabels: each, field },
+    );
+  });
+}
+
+export function derivedFromCustom(raw: Fields): Record<string, unknown[]> {
+  const selectors = selectorsOf(recordAt(raw, 'spec')).slice(0, MAX_SELECTORS);
+  return { references: referencesOf(raw), selectors, holds: holdsOf(raw), errors: errorsOf(raw) };
+}
+
+/** The namespaces that a controller is told to watch. None means all, or that it is set some other way. */
+export function watchedBy(workload: Fields): string[] {
+  const lists = recordsAt(workload, 'spec.template.spec.containers').flatMap((container) => [
+    ...recordsAt(container, 'env')
+      .filter(({ name }) => /^(\w+_)?WATCH_?NAMESPACES?$/.test(String(name)))
+      .map(({ value, valueFrom }) =>
+        valueAt(valueFrom, 'fieldRef.fieldPath') === 'metadata.namespace'
+          ? valueAt(workload, 'metadata.namespace')
+          : value,
+      ),
+    ...[container.args].flat().flatMap((word) => /^--?watch-namespaces?=(.*)$/.exec(String(word))?.[1] ?? []),
+  ]);
+  const names = lists.flatMap((list) => String(list ?? '').split(/, ?/));
+  return names.every((name) => /^[a-z0-9-]{1,63}$/.test(name)) ? names : [];
+}

@@ -1,0 +1,87 @@
+// The repairs that an error's class picks, and the dry run of a finalizer's removal, on a real API server.
+import t from 'tap';
+import { missing } from '#test/lab/binaries.js';
+import { Lab } from '#test/lab/control-plane.js';
+import { installLoggingOperator, reconcilerError } from '#test/lab/logging-operator.js';
+import { paste } from '#test/lab/operations.js';
+import { graceguard, writePolicy } from '#test/support/cli.js';
+import { until } from '#test/support/wait.js';
+
+const OPERATOR = 'system:serviceaccount:ops:widget-operator';
+
+t.test('a blocked finalizer, on a real API server', { skip: missing() }, async (t) => {
+  const lab = await Lab.start({ controllers: false });
+  const { admin } = lab;
+  const [{ widgets, kubelet, leader }] = await Promise.all([installLoggingOperator(lab), lab.namespace('shop')]);
+  t.teardown(() => Promise.all([kubelet.stop(), lab.stop()]));
+  const policy = writePolicy({ watchdog: { stuckAfter: '0s' } });
+  const run = (words, as = 'alice') =>
+    graceguard([...words, '-n', 'shop', '--policy', policy, '--kubeconfig', lab.kubeconfig(as)]);
+  const why = async (target, as) => {
+    const { stdout, code } = await run(['why', target, '-o', 'json'], as);
+    return { ...JSON.parse(stdout).diagnoses[0], code };
+  };
+  const widget = await admin.create(widgets.make('shop', 'blue'));
+  await admin.delete(widget);
+  const logs = (error) => kubelet.set(leader, 'manager', [reconcilerError(widget, error)]);
+
+  await t.test("the printed command grants what the API server's own refusal names", async (t) => {
+    const request = () => admin.as(OPERATOR).call('DELETE', '/api/v1/namespaces/shop/configmaps/settings');
+    logs((await request()).body.message);
+    const { error, nextSteps } = await why('widget/blue');
+    t.has(error, { class: 'forbidden', source: `Log/ops/${leader.metadata.name}` });
+    t.equal((await paste(nextSteps[0].command)).code, 0);
+    await until('the rule', async () => (await request()).status === 404);
+    t.equal((await why('widget/blue')).nextSteps[0].code, 'wait', 'and then the same error is known to be old');
+  });
+
+  await t.test('resolve shows the last error from the log, unless it is told to read none', async (t) => {
+    logs('NoSuchBucket: the bucket does not exist');
+    const words = [
+      'resolve',
+      'widget/blue',
+      '--finalizer',
+      widget.metadata.finalizers[0],
+      '--skip-cleanup',
+      '--dry-run',
+    ];
+    t.match((await run(words)).stdout, /Last error: .*NoSuchBucket/);
+    t.notMatch((await run([...words, '--no-logs'])).stdout, 'NoSuchBucket');
+  });
+
+  await t.test("a dry run finds the policy that refuses the removal of Kubernetes' own finalizer", async (t) => {
+    const claim = await admin.create({
+      apiVersion: 'v1',
+      kind: 'PersistentVolumeClaim',
+      metadata: { namespace: 'shop', name: 'data', finalizers: ['kubernetes.io/pvc-protection'] },
+      spec: { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Gi' } } },
+    });
+    await admin.delete(claim);
+    t.equal((await why('pvc/data')).cause, 'content-finalizer');
+
+    const [apiVersion, metadata] = ['admissionregistration.k8s.io/v1', { name: 'catalog' }];
+    const rule = {
+      apiGroups: [''],
+      apiVersions: ['v1'],
+      operations: ['UPDATE'],
+      resources: ['persistentvolumeclaims'],
+    };
+    const spec = { matchConstraints: { resourceRules: [rule] }, validations: [{ expression: 'false' }] };
+    await admin.create({ apiVersion, kind: 'ValidatingAdmissionPolicy', metadata, spec });
+    const binding = { policyName: 'catalog', validationActions: ['Deny'] };
+    await admin.create({ apiVersion, kind: 'ValidatingAdmissionPolicyBinding', metadata, spec: binding });
+    await until('the policy', () =>
+      admin.patch(claim, { metadata: { labels: { a: 'b' } } }).then(
+        () => false,
+        () => true,
+      ),
+    );
+    const blocked = await why('pvc/data');
+    t.match(blocked, { cause: 'admission-blocked', summary: 'policy catalog', error: { class: 'denied' } });
+    t.notOk(blocked.nextSteps.some(({ code }) => code === 'remove-finalizer'));
+    t.same((await admin.find('PersistentVolumeClaim', 'data', 'shop')).metadata.finalizers, claim.metadata.finalizers);
+
+    await lab.grant('bob', [{ apiGroups: ['*'], resources: ['*'], verbs: ['get', 'list'] }]);
+    t.has(await why('pvc/data', 'bob'), { cause: 'content-finalizer', stuck: true, code: 1 }, 'for a reader');
+  });
+});

@@ -1,0 +1,207 @@
+// From a cluster's objects and what its controller logs, to the first step and to whether removal is offered.
+import t from 'tap';
+import { DumpContents } from '#src/cluster/dump/contents.js';
+import { dumpView } from '#src/cluster/dump/view.js';
+import { memoized } from '#src/cluster/views/memo.js';
+import { readObject, typeOfRaw } from '#src/kube/kinds.js';
+import { WorkloadTable } from '#src/kube/pods/workload-table.js';
+import { diagnosisJson } from '#src/output/why-json.js';
+import { explain } from '#src/walker/walk.js';
+import { merged, ownedBy, pod, workload } from '#test/support/objects.js';
+
+const NOW = Date.parse('2027-01-10T12:00:00Z');
+const ago = (minutes) => new Date(NOW - minutes * 60_000).toISOString();
+const RBAC = 'rbac.authorization.k8s.io/v1';
+const DELETED = { deletionTimestamp: ago(60), finalizers: ['acme.io/cleanup'] };
+const REMOVE = 'remove-finalizer';
+
+const custom = (kind, name, more = {}) =>
+  merged({ apiVersion: 'acme.io/v1', kind, metadata: { namespace: 'shop', name, uid: name } }, more);
+const widget = (more = {}) => merged(custom('Widget', 'blue', { metadata: DELETED }), more);
+const core = (kind, name, more = {}) => custom(kind, name, { apiVersion: 'v1', ...more });
+const namespace = (metadata = {}) => ({ apiVersion: 'v1', kind: 'Namespace', metadata: { name: 'shop', ...metadata } });
+const event = (message, minutes, type = 'Warning') =>
+  core('Event', `blue.${minutes}`, {
+    involvedObject: { kind: 'Widget', namespace: 'shop', name: 'blue' },
+    source: { component: 'acme' },
+    reason: `Reason${minutes}`,
+    lastTimestamp: ago(minutes),
+    type,
+    message,
+  });
+const refusal = (verb, resource, account = 'ops:acme') =>
+  `User "system:serviceaccount:${account}" cannot ${verb} resource "${resource}" in API group "" in the namespace "shop"`;
+
+function operator({ ready = 1, env, kind = 'Deployment' } = {}) {
+  const spec = { serviceAccountName: 'acme', containers: [{ name: 'manager', image: 'acme-operator', env }] };
+  const status = { readyReplicas: ready, numberReady: ready, desiredNumberScheduled: 1 };
+  const verbs = ['get', 'list', 'watch', 'update', 'patch'];
+  return [
+    workload(kind, { namespace: 'ops', name: 'acme-operator', spec }, { status }),
+    {
+      apiVersion: RBAC,
+      kind: 'ClusterRole',
+      metadata: { name: 'acme' },
+      rules: [{ apiGroups: ['acme.io', ''], resources: ['widgets', 'pods', 'namespaces'], verbs }],
+    },
+    {
+      apiVersion: RBAC,
+      kind: 'ClusterRoleBinding',
+      metadata: { name: 'acme' },
+      roleRef: { kind: 'ClusterRole', name: 'acme' },
+      subjects: [{ kind: 'ServiceAccount', namespace: 'ops', name: 'acme' }],
+    },
+  ];
+}
+
+/** `log` is the error in the controller's log, or the rest of a finding. Without it, no log can be read. */
+async function why({ object = widget(), others = [], controller = operator(), log, about = 'object' }) {
+  const contents = new DumpContents();
+  const home = [object, ...others].some(({ kind }) => kind === 'Namespace') ? [] : [namespace()];
+  for (const each of [object, ...others, ...controller, ...home]) contents.add(each);
+  const name = { namespace: 'ops', pod: 'acme-operator-0', container: 'manager', previous: false };
+  const error = { log: name, at: NOW - 60_000, text: log, about, level: 'error' };
+  const finding = typeof log === 'string' ? { error, lastMentionAt: error.at } : log;
+  const answer = await explain(readObject(typeOfRaw(object), object), {
+    view: memoized(dumpView(contents, NOW)),
+    logs: async () => ({ read: log ? [name] : [], unread: [], ...finding }),
+    settingsFor: () => ({ stuckAfter: 60_000, workloads: new WorkloadTable() }),
+  });
+  return diagnosisJson(answer);
+}
+
+const gadget = (more) => custom('Gadget', 'red', merged({ spec: { widgetName: 'blue' } }, more ?? {}));
+const needs = (field, kind) => ({ object: widget({ spec: { [field]: 'main' } }), others: [custom(kind, 'other')] });
+const recent = widget({ metadata: { deletionTimestamp: ago(5) } });
+const inUse = widget({ metadata: { finalizers: ['acme.io/in-use'] } });
+const job = (status) =>
+  workload(
+    'Job',
+    { namespace: 'shop', name: 'blue-cleanup' },
+    { apiVersion: 'batch/v1', metadata: { creationTimestamp: ago(59) }, status },
+  );
+const jobPod = (status) =>
+  pod('shop', 'blue-cleanup-x', {
+    metadata: { labels: job().spec.selector?.matchLabels, ...ownedBy('Job', 'blue-cleanup') },
+    status,
+  });
+const FAILED = { conditions: [{ type: 'Failed', status: 'True', message: 'Job has reached the backoff limit' }] };
+const ARGO = { finalizers: ['resources-finalizer.argocd.argoproj.io'] };
+const CONFIRM = { annotations: { 'argocd.argoproj.io/sync-options': 'Delete=confirm' } };
+const CLOSED = namespace({ deletionTimestamp: ago(60) });
+const HOOK_DENIED = 'admission webhook "keeper.io" denied the request: no';
+
+// Each row is a title, a cluster, the error's class, the first step with its command, and whether removal is offered.
+// biome-ignore format: a table reads best with one row to a line
+const ROWS = [
+  ['a resource that is gone', { log: 'NoSuchBucket' }, 'already-gone', /Retrying cannot help/, true],
+  ['a request that is always rejected', { object: recent, log: '400 Bad Request' }, 'permanent', /upgrade deployment\/acme-operator/, true],
+  ['a bucket with data', { log: 'BucketNotEmpty' }, 'in-use', /Save what you need/, false],
+  ['the same, in an Event', { others: [event('BucketNotEmpty', 1)] }, 'in-use', /Save what you need/, false],
+  ['the same, in a condition', { object: widget({ status: { conditions: [{ type: 'Synced', status: 'False', message: 'BucketNotEmpty' }] } }) }, 'in-use', /Save what/, false],
+  ['users that a status counts', { object: widget({ status: { users: 2 } }) }, 'in-use', /Find the user/, false],
+  ['deletion protection', { log: 'deletion protection is enabled' }, 'denied', /Only if you want to destroy/, false],
+  ['a cloud permission', { log: 'not authorized to perform: s3:DeleteBucket' }, 'forbidden', /Grant s3:DeleteBucket/, false],
+  ['an RBAC rule', { log: refusal('delete', 'configmaps') }, 'forbidden', /-n shop create role .*--verb=delete/, false],
+  ['an RBAC rule that is back', { log: refusal('get', 'pods') }, 'forbidden', /^Wait for/, false],
+  ['an RBAC rule in a Terminating namespace', { log: refusal('delete', 'configmaps'), others: [CLOSED] }, 'forbidden', /create clusterrole /, true],
+  ["an Event that asks for a stranger's RBAC", { others: [event(refusal('create', 'pods', 'shop:mallory'), 1)] }, 'forbidden', /^If .* names\.\s*$/, false],
+  ['expired credentials', { log: 'ExpiredToken' }, 'unreachable', /Renew/, false],
+  ['throttling', { log: 'Throttling: Rate exceeded' }, 'unreachable', /Do not restart/, false],
+  ['a dead server', { log: 'dial tcp db.example:5432: i/o timeout' }, 'unreachable', /Bring db.example:5432 back/, true],
+  ['a server that has only just died', { object: recent, log: 'dial tcp db:1: i/o timeout' }, 'unreachable', /Bring/, false],
+  ['an unknown error', { log: 'exit status 3' }, 'other', /Fix the error above/, true],
+  ['a missing Secret', { log: 'secrets "key" not found' }, 'missing-dependency', /Restore Secret shop\/key/, false],
+  ['a Secret that is back', { log: 'secrets "key" not found', others: [core('Secret', 'key')] }, 'missing-dependency', /^Wait for/, false],
+  ['a Secret that lacks a key', { log: 'failed to read secret "key"', others: [core('Secret', 'key')] }, 'other', /Fix the error/, false],
+  ['a Secret of a Terminating namespace', { log: 'secrets "key" not found', others: [CLOSED] }, 'missing-dependency', /cannot be created again/, true],
+  ['a missing class, and silence', { ...needs('widgetClassName', 'WidgetClass'), log: {} }, undefined, /WidgetClass shop\/main/, false],
+  ['a missing class, in loose words', { ...needs('widgetClassName', 'WidgetClass'), log: 'could not find widgetclass main' }, 'missing-dependency', /^Restore WidgetClass/, false],
+  ['a missing class, and another error', { ...needs('widgetClassName', 'WidgetClass'), log: 'BucketNotEmpty' }, 'in-use', /Save what/, false],
+  ['a parent that is gone', { ...needs('clusterName', 'Cluster'), log: 'Cluster.acme.io "main" not found' }, 'missing-dependency', /Restore Cluster/, true],
+  ['a CRD that is gone', { log: 'no matches for kind "Gadget" in version "acme.io/v1"' }, 'missing-dependency', /Install the CRD of Gadget/, false],
+  ['a webhook that refuses a delete', { log: `failed to delete: ${HOOK_DENIED}` }, 'denied', /keeper\.io/, false],
+  ['a webhook that refuses a helper', { log: `failed to create Job: ${HOOK_DENIED}` }, 'denied', /creates what keeper\.io accepts/, true],
+  ['a webhook that has been fixed', { log: 'BucketNotEmpty', others: [event(HOOK_DENIED, 50)] }, 'in-use', /Save what/, false],
+  ['silence', { log: {} }, undefined, /still handles this finalizer/, true],
+  ['silence, with no log to read', {}, undefined, /still handles this finalizer/, true],
+  ['a silence shorter than a back-off', { object: recent, log: {} }, undefined, /give it more time/, false],
+  ['a slow cleanup that logs', { log: { lastMentionAt: NOW - 60_000, lastMention: 'deleting' } }, undefined, /give it more time/, false],
+  ['a slow cleanup that writes Events', { others: [event('Deleting', 1, 'Normal')] }, undefined, /Read the log/, false],
+  ['a success message', { object: widget({ status: { message: 'successfully synced' } }), log: {} }, undefined, /still handles/, true],
+  ['an error that is not retried', { others: [event('ExpiredToken', 50)] }, 'unreachable', /Renew/, false],
+  ['a namespace that is not watched', { object: recent, controller: operator({ env: [{ name: 'WATCH_NAMESPACE', value: 'a,b' }] }) }, undefined, /Add shop/, true],
+  ['a namespace that is watched', { object: recent, controller: operator({ env: [{ name: 'WATCH_NAMESPACE', value: 'a,shop' }] }) }, undefined, /Read the log/, false],
+  ['a pause', { object: widget({ metadata: { annotations: { 'acme.io/paused': '' } } }), log: {} }, undefined, /annotate .* acme.io\/paused-$/, false],
+  ['a paused parent', { ...needs('clusterName', 'Cluster'), others: [custom('Cluster', 'main', { spec: { paused: true } })] }, undefined, /patch cluster.acme.io\/main .*"paused":false/, false],
+  ['a crash on this object', { controller: operator({ ready: 0 }), log: 'database "blue" does not exist' }, 'already-gone', /Retrying cannot help/, true],
+  ['a crash at start-up', { controller: operator({ ready: 0 }), log: 'x509: certificate has expired', about: 'controller' }, 'unreachable', /Renew the certificate/, false],
+  ['a crash with no known cause', { controller: operator({ ready: 0 }), log: 'exit status 3', about: 'controller' }, 'other', /^Fix deployment/, false],
+  ['a live user', { object: inUse, others: [gadget()] }, undefined, /^Let gadget.acme.io\/red finish[^\n]*\n$/, false],
+  ['a user that the controller names', { log: 'Gadget red must be deleted first', others: [gadget()] }, 'in-use', /delete gadget.acme.io\/red$/, false],
+  ['a PVC that the controller names', { log: 'still used by PersistentVolumeClaim data', others: [core('PersistentVolumeClaim', 'data')] }, 'in-use', /^Let persistentvolumeclaim\/data[^\n]*\n$/, false],
+  ['an object that an error names in passing', { log: 'Gadget red: AccessDenied, still retrying', others: [custom('Gadget', 'red')] }, 'forbidden', /^Grant/, false],
+  ['a user whose pod is gone', { object: inUse, others: [gadget({ spec: { podName: 'gone' } }), pod('shop', 'other')] }, undefined, /delete gadget.acme.io\/red$/, false],
+  ['a user by selector', { object: widget({ metadata: { labels: { tier: 'a' } } }), others: [custom('Gadget', 'red', { spec: { widgetSelector: { tier: 'a' } } })], log: {} }, undefined, /waits for gadget/, false],
+  ['a marker of an object that is gone', { object: widget({ metadata: { finalizers: ['acme.io/cleanup', 'acme.io/used-by-orders-db'] } }), log: 'please delete orders-db' }, 'in-use', /remove acme.io\/used-by-orders-db and no other/, true],
+  ['a selector that no longer matches', {
+    object: namespace({ ...DELETED, finalizers: ['acme.io/copy-of-pull-key'], labels: { pull: 'no' } }),
+    others: [custom('Copier', 'pull-key', { spec: { namespaceSelector: { matchLabels: { pull: 'yes' } } } })],
+  }, undefined, /nothing of its work is left/, true],
+  ['a Job that cannot start', { object: recent, others: [merged(job(), { metadata: { creationTimestamp: ago(4) } }), jobPod({ phase: 'Pending' })] }, undefined, /why pod\/blue-cleanup-x/, false],
+  ['a Job that has failed', { others: [job(FAILED), jobPod({ phase: 'Failed' })], log: {} }, undefined, /logs blue-cleanup-x/, true],
+  ['a Job that has finished', { others: [job({ conditions: [{ type: 'Complete', status: 'True' }] })], log: {} }, undefined, /still handles/, true],
+  ['a deletion that needs confirming', {
+    object: widget({ metadata: ARGO, status: { resources: [{ kind: 'ConfigMap', name: 'settings' }] } }),
+    others: [core('ConfigMap', 'settings', { metadata: CONFIRM })],
+  }, undefined, /configmap shop\/settings.*\n.*deletion-approved=2027-01-10T12:00:00Z/, false],
+  ['a controller that went with the namespace', { object: widget({ metadata: { finalizers: ['strimzi.io/topic-operator'] } }), others: [CLOSED] }, undefined, /No controller is left/, true],
+];
+
+t.test('the class of the error, checked against the cluster, picks the first step', async (t) => {
+  for (const [title, cluster, errorClass, first, isOffered] of ROWS) {
+    const { error, nextSteps, evidence } = await why(cluster);
+    const [{ text, command = '' }] = nextSteps;
+    t.equal(error?.class, errorClass, `${title}: the class`);
+    t.match(`${text}\n${command}`, first, `${title}: the first step`);
+    const removals = nextSteps.flatMap(({ code }, index) => (code === REMOVE ? index : []));
+    t.same(removals, isOffered ? [nextSteps.length - 1] : [], `${title}: removal is last, or absent`);
+    t.notMatch(JSON.stringify(evidence), 'successfully');
+  }
+});
+
+t.test('the error is in JSON with its source, masked', async (t) => {
+  const { error } = await why({ others: [event('login failed, password=hunter2hunter2', 1)] });
+  t.same(error, { class: 'unreachable', text: 'login failed, password=***', source: 'Event/Reason1' });
+});
+
+t.test('no command skips a cleanup that waits on purpose', async (t) => {
+  for (const log of ['BucketNotEmpty', 'deletion protection is enabled', 'requires manual confirmation'])
+    t.notMatch(JSON.stringify((await why({ log })).nextSteps), '--skip-cleanup', log);
+});
+
+t.test("a pod's finalizer", async (t) => {
+  const state = { terminated: { exitCode: 0, finishedAt: ago(60), containerID: 'c://1' } };
+  const stopped = pod('shop', 'web', {
+    metadata: { ...DELETED, deletionGracePeriodSeconds: 0 },
+    spec: { nodeName: 'w1', containers: [{ name: 'main' }] },
+    status: { phase: 'Succeeded', containerStatuses: [{ name: 'main', state }] },
+  });
+  const codesOf = ({ nextSteps }) => nextSteps.map(({ code }) => code);
+  t.equal(codesOf(await why({ object: stopped, log: {} })).at(-1), REMOVE, 'may be removed after a long silence');
+  const refused = await why({ object: stopped, log: refusal('delete', 'configmaps') });
+  t.has(refused, { error: { class: 'forbidden' } });
+  t.same(codesOf(refused), ['repair', 'do-not']);
+  const others = [{ apiVersion: 'v1', kind: 'Node', metadata: { name: 'w2' } }];
+  const orphan = await why({ object: stopped, others, controller: operator({ kind: 'DaemonSet' }) });
+  t.match(orphan.summary, 'node w1 no longer exists');
+});
+
+t.test('an empty namespace whose last write is refused', async (t) => {
+  const labels = { component: 'kube-controller-manager' };
+  const others = [pod('kube-system', 'kube-controller-manager-a', { metadata: { labels } })];
+  t.has(await why({ object: CLOSED, others, log: HOOK_DENIED }), {
+    cause: 'admission-blocked',
+    error: { class: 'denied' },
+  });
+});
