@@ -9,14 +9,8 @@ import { Fatal, until } from './wait.js';
 export const ROOT = fileURLToPath(new URL('../..', import.meta.url));
 export const MAIN = join(ROOT, 'dist/cli/main.js');
 
-const COVERAGE = process.env._TAPJS_PROCESSINFO_COVERAGE_ === '1' && { NODE_V8_COVERAGE: join(ROOT, '.tap/coverage') };
-
-/** A command that is given no cluster adds to tap's coverage, for which it runs from the separate modules, not the bundle. */
-export function graceguard(args, { env, ...options } = {}) {
-  const live = env?.KUBECONFIG || args.some((arg) => String(arg).startsWith('--kubeconfig'));
-  const covered = !live && COVERAGE;
-  const program = covered ? join(ROOT, 'dist/cli/program.js') : MAIN;
-  return run(process.execPath, [program, ...args], { ...options, env: { ...covered, ...env } });
+export function graceguard(args, options) {
+  return run(process.execPath, [MAIN, ...args], options);
 }
 
 /** Writes a policy, given without its apiVersion and kind, and returns the path. */
