@@ -4,11 +4,6 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import processOnSpawn from 'process-on-spawn';
-
-// tap would put its loader and coverage into every child, whatever its `env`. That doubles the time to start, and a
-// daemon would no longer have the speed and the heap that it has in use.
-processOnSpawn.removeAllListeners();
 
 const children = new Set();
 const folders = new Set();
@@ -26,10 +21,11 @@ export function scratch() {
   return folder;
 }
 
-/** Starts a program that is killed, at the latest, when this process exits. It gets none of tap's loaders and no cluster of the user's. */
+/** Starts a program that is killed, at the latest, when this process exits. It gets no coverage and no cluster of the user's. */
 export function start(program, args, { env, ...options } = {}) {
   const clean = {
     NODE_OPTIONS: '',
+    NODE_V8_COVERAGE: '',
     KUBECONFIG: join(tmpdir(), 'graceguard-no-kubeconfig'),
     KUBERNETES_SERVICE_HOST: undefined,
   };

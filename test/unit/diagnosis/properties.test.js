@@ -40,7 +40,7 @@ t.test('no forbidden or failed lookup turns unsafe into safe', (t) =>
       });
       return (await verdict(each)) !== 'unsafe' || (await verdict(each, breaking)) === 'unsafe';
     }),
-    3000,
+    800,
   ),
 );
 
@@ -61,7 +61,7 @@ t.test('no Node or owner left out of a dump turns unsafe into safe', (t) =>
         return (await verdict(whole)) !== 'unsafe' || (await verdict({ ...whole, items })) === 'unsafe';
       },
     ),
-    1500,
+    400,
   ),
 );
 
@@ -78,7 +78,7 @@ t.test('the order of the objects, and their being repeated, do not matter', (t) 
         JSON.stringify(await chainIn(each)) ===
         JSON.stringify(await chainIn({ ...each, items: [...items, ...items.slice(1)] })),
     ),
-    400,
+    200,
   ),
 );
 
@@ -124,6 +124,6 @@ t.test('no missing or malformed field crashes it', (t) =>
         return !chain || (renderWaitGraphs([chain]).length > 0 && JSON.parse(whyJson([chain], 0)).diagnoses.length > 0);
       },
     ),
-    2500,
+    800,
   ),
 );

@@ -43,7 +43,7 @@ t.test("a ConfigMap's symlink swap is picked up, by folder and by file", async (
   const folder = folderOf({ '..1/policy.yaml': inMode('audit'), '..2/policy.yaml': inMode('enforce') + overrides });
   symlinkSync('..1', join(folder, '..data'));
   symlinkSync('..data/policy.yaml', join(folder, 'policy.yaml'));
-  const opened = [await open(folder), await open(t, join(folder, 'policy.yaml'))];
+  const opened = [await open(folder), await open(join(folder, 'policy.yaml'))];
   symlinkSync('..2', join(folder, '..data_tmp'));
   renameSync(join(folder, '..data_tmp'), join(folder, '..data'));
   rmSync(join(folder, '..1'), { recursive: true });
