@@ -3,6 +3,7 @@ import { cpus, totalmem } from 'node:os';
 
 const BENCHMARKS = [
   'webhook',
+  'custom-rules',
   'api-server',
   'rules',
   'why',

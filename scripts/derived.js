@@ -18,6 +18,7 @@ const { PERMISSIONS } = await load('dist/kube/rbac.js');
 /** @type {typeof import('../src/util/collections.js')} */
 const { groupBy } = await load('dist/util/collections.js');
 const { matchableKinds } = await load('dist/policy/workloads.js');
+const { CUSTOM_CONDITIONS } = await load('dist/admission/custom-routes.js');
 const { MODES } = await load('dist/rules/finding.js');
 const { DURATION_PATTERN } = await load('dist/util/time.js');
 const { NODE_REPORT, REPORT_API_VERSION } = await load('dist/kube/nodes/node-report.js');
@@ -79,7 +80,7 @@ export const DERIVED = {
   'deploy/chart/files/webhooks.yaml': () => {
     const service = { namespace: 'graceguard', name: 'graceguard', port: 443 };
     const items = webhookConfigurations({ endpoint: { service }, skipNamespaces: [service.namespace] });
-    return yaml('src/admission/registration.ts', [{ items }]);
+    return yaml('src/admission/registration.ts', [{ items, custom: CUSTOM_CONDITIONS }]);
   },
   'deploy/chart/files/rights.yaml': () =>
     yaml('src/kube/rbac.ts', [

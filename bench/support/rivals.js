@@ -11,7 +11,7 @@ const here = (name) => fileURLToPath(new URL(name, import.meta.url));
 const keyPairOf = (lab) => ['apiserver.crt', 'apiserver.key'].map((name) => join(lab.dir, name));
 
 async function answering(lab, child, port) {
-  const server = { url: `https://127.0.0.1:${port}`, ca: lab.ca, stop: () => stop(child) };
+  const server = { child, url: `https://127.0.0.1:${port}`, ca: lab.ca, stop: () => stop(child) };
   await until(
     'a server to answer',
     async () => (await post(server, '/', recorded('pod-create-by-statefulset'))).body.response.allowed,
