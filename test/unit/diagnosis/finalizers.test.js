@@ -32,15 +32,19 @@ const other = object('ConfigMap', 'other');
 const child = holder('ConfigMap', 'owner', 'child');
 
 function facts({ finalizer = CUSTOM, errors = [], related = {}, missing = [], ...cleanup } = {}) {
+  const own = { object: object('ConfigMap', 'a', { ...DELETED, finalizers: [finalizer] }), finalizer, errors };
   return {
-    object: object('ConfigMap', 'a', { ...DELETED, finalizers: [finalizer] }),
-    finalizer,
-    errors,
+    ...own,
     cleanup: {
+      ...own,
+      now: Date.parse(DELETED.deletionTimestamp),
+      allowedNow: [],
+      unapproved: [],
+      unread: [],
       controller: RUNNING,
       dryRun: ABSENT,
-      referents: { missing },
-      related: { terminating: [], undeleted: [], uncollected: [], recreated: [], ...related },
+      referents: { missing, restored: [] },
+      related: { terminating: [], undeleted: [], uncollected: [], recreated: [], users: [], ...related },
       ...cleanup,
     },
   };
@@ -49,17 +53,20 @@ function facts({ finalizer = CUSTOM, errors = [], related = {}, missing = [], ..
 t.test('the removal of a finalizer is offered only when its controller cannot finish', async (t) => {
   // biome-ignore format: a table reads best with one row to a line
   const rows = [
-    ['kubernetes.io/pvc-protection', { state: 'gone' }, ABSENT, [], false, 'never'],
-    [CUSTOM, { state: 'gone' }, ABSENT, [], true, 'no-controller'],
-    [CUSTOM, { state: 'unknown' }, omitted('not asked'), [], true, 'no-controller'],
-    [CUSTOM, { state: 'gone' }, FORBIDDEN, [], false, 'dry-run-failed'],
-    [CUSTOM, { state: 'gone', name: 'deployment/scaled-to-0' }, ABSENT, [], false, 'controller-can-finish'],
+    ['kubernetes.io/pvc-protection', { state: 'gone' }, ABSENT, undefined, false, 'never'],
+    [CUSTOM, { state: 'gone' }, ABSENT, undefined, true, 'no-controller'],
+    [CUSTOM, { state: 'unknown' }, omitted('not asked'), undefined, true, 'no-controller'],
+    [CUSTOM, { state: 'gone' }, FORBIDDEN, undefined, false, 'dry-run-failed'],
+    [CUSTOM, { state: 'gone', name: 'deployment/scaled-to-0' }, ABSENT, undefined, false, 'controller-can-finish'],
     [CUSTOM, { state: 'running' }, ABSENT, undefined, false, 'controller-can-finish'],
-    [CUSTOM, RUNNING, ABSENT, ['Secret a/b'], true, 'needs-lost-object'],
-    [CUSTOM, RUNNING, FORBIDDEN, ['Secret a/b'], false, 'dry-run-failed'],
+    [CUSTOM, RUNNING, ABSENT, { reason: 'needs-lost-object' }, true, 'needs-lost-object'],
+    [CUSTOM, RUNNING, ABSENT, 'still-needed', false, 'still-needed'],
+    [CUSTOM, { state: 'unknown', hosted: true }, ABSENT, 'repairable', false, 'controller-can-finish'],
+    [CUSTOM, { state: 'gone', name: 'deployment/a', start: 'scale' }, ABSENT, { reason: 'permanent' }, false, 'controller-can-finish'],
+    [CUSTOM, RUNNING, FORBIDDEN, { reason: 'needs-lost-object' }, false, 'dry-run-failed'],
   ];
-  for (const [finalizer, controller, dryRun, lost, offered, reason] of rows)
-    t.has(decideRemoval(finalizer, controller, dryRun, lost), { offered, reason }, `${controller.state}: ${reason}`);
+  for (const [finalizer, controller, dryRun, grounds, offered, reason] of rows)
+    t.has(decideRemoval(finalizer, controller, dryRun, grounds), { offered, reason }, `${controller.state}: ${reason}`);
 });
 
 t.test('what blocks a finalizer', async (t) => {
@@ -86,8 +93,8 @@ t.test('what blocks a finalizer', async (t) => {
     ['a failing collector', facts({ ...collector, controller: { state: 'failing' } }), [child], { controllerRole: 'down' }],
     ['a webhook', facts({ refusedRemoval: { by: 'webhook' } }), [child], { cause: 'admission-blocked', heldBy: [child] }],
     ['a conversion', facts({ refusedWrite: { by: 'conversion' } }), [], { cause: 'api-unavailable', removal: undefined }],
-    ['protection', facts({ errors: [{ message: 'deletion protection is on' }] }), [], { deletionProtected: true }],
-    ['a lost Secret', facts({ missing: [lost] }), [], { removal: { offered: true, lost: [lost.label] } }],
+    ['protection', facts({ errors: [{ source: 'ConfigMap/a', message: 'deletion protection is on' }] }), [], { deletionProtected: true }],
+    ['a lost Secret', facts({ missing: [lost] }), [], { removal: { offered: true, about: [lost.label] } }],
     ['a missing Secret', facts({ missing: [{ label: 'Secret c/d' }] }), [], { removal: { offered: false } }],
     ['a leftover', facts({ finalizer: ROOK }), [], { controllerRole: 'irrelevant', removal: { reason: 'left-over' } }],
     ['a forbidden leftover', facts({ finalizer: ROOK, dryRun: FORBIDDEN }), [], { removal: { offered: false } }],

@@ -293,12 +293,10 @@ async function why(object, cluster = [], failures = {}) {
 t.test('why offers removal last, with --skip-cleanup unless the controller is proven gone', async (t) => {
   t.match((await why(widget())).removal.operation, '--skip-cleanup');
   t.notMatch((await why(widget(), grant('zebra'))).removal.operation, '--skip-cleanup');
-  for (const cluster of [
-    installed('zebra'),
-    installed('zebra', [rule(READ)]),
-    installed('zebra', undefined, { replicas: 0 }),
-  ])
+  for (const cluster of [installed('zebra', [rule(READ)]), installed('zebra', undefined, { replicas: 0 })])
     t.equal((await why(widget(), cluster)).removal, undefined);
+  t.equal((await why(widget({ metadata: { deletionTimestamp: ago(5) } }), installed('zebra'))).removal, undefined);
+  t.match((await why(widget(), installed('zebra'))).removal.operation, '--skip-cleanup', 'after an hour of silence');
 });
 
 t.test("Karpenter's finalizer", async (t) => {
@@ -384,7 +382,8 @@ t.test("each of Percona's deleting finalizers is known to keep data when removed
 
 t.test('a running controller gets a resolve command, with a backup file for each object', async (t) => {
   const commandIn = async (namespace) =>
-    (await why(widget({ metadata: { namespace } }), installed('zebra'))).nextSteps.at(-1).command;
+    (await why(widget({ metadata: { namespace, deletionTimestamp: ago(5) } }), installed('zebra'))).nextSteps.at(-1)
+      .command;
   t.match(await commandIn('shop'), /resolve .* --backup shop_widget\S*_blue-backup.json --skip-cleanup/);
   t.match(await commandIn('lab'), /--backup lab_widget/);
   const scaled = await search(installed('zebra', undefined, { replicas: 0 }));
