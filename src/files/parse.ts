@@ -1,5 +1,6 @@
 import { type Excerpt, MAX_DEPTH, mistakeIn, type SourceDocument, TOO_DEEP } from './document.ts';
 import { parseJson } from './json.ts';
+import { parsePlainYaml } from './plain-yaml.ts';
 import { refuseBinary } from './text.ts';
 import { parseYaml } from './yaml.ts';
 
@@ -26,7 +27,10 @@ function parseExcerpt(excerpt: Excerpt): SourceDocument[] {
   const { text, line } = excerpt;
   if (/^\s*\/[/*]/.test(text)) throw mistakeIn(excerpt, 0, 'neither JSON nor YAML has // or /* comments.');
   const lead = BEFORE_JSON.exec(text)?.[0];
-  if (lead === undefined) return parseYaml(excerpt);
+  if (lead === undefined) {
+    const plain = parsePlainYaml(excerpt);
+    return plain ? [plain] : parseYaml(excerpt);
+  }
   try {
     return parseJson({ ...excerpt, text: text.slice(lead.length), line: line + linesIn(lead) });
   } catch (notJson) {
