@@ -6,6 +6,7 @@ import { liveLogs } from '../../cluster/logs/live.ts';
 import { memoized } from '../../cluster/views/memo.ts';
 import { requireNamespace, unlabelledIn } from '../../commands/why/bad-scope.ts';
 import type { Investigation } from '../../commands/why/explain-all.ts';
+import { CANNOT_TELL, stateOf, summaryOf, WHY_FORMATS, type WhyOutcome } from '../../commands/why/formats.ts';
 import type { InspectNodeFlags } from '../../commands/why/inspect-node.ts';
 import { ignoredReports } from '../../commands/why/node-reports.ts';
 import { kindNamed, parseTargets, type Target } from '../../commands/why/targets.ts';
@@ -16,14 +17,15 @@ import type { KubeObject } from '../../kube/kinds.ts';
 import type { LogSearch } from '../../kube/logs.ts';
 import { parseSelector } from '../../kube/selector.ts';
 import type { ClusterView } from '../../kube/view.ts';
-import { styleFor } from '../../output/style.ts';
-import { flatten, whyJson } from '../../output/why-json.ts';
-import { renderWaitGraphs } from '../../output/why-text.ts';
+import { contextsJson, contextsMarkdown, contextsText } from '../../output/contexts.ts';
+import { flatten } from '../../output/why-json.ts';
+import type { Policy } from '../../policy/policy.ts';
 import type { PolicyFlags } from '../../policy/store.ts';
 import { systemClock } from '../../util/clock.ts';
 import { UserError } from '../../util/errors.ts';
-import { sanitize } from '../../util/text.ts';
+import { listNames } from '../../util/text.ts';
 import { formatTime } from '../../util/time.ts';
+import { askEachContext, type ContextsFlags, EXIT_CODES, exitAsWorst, withContextsFlags } from '../contexts.ts';
 import { EXIT } from '../exit.ts';
 import {
   duration,
@@ -42,7 +44,8 @@ import { liveScope, type Scope, type ScopeFlags } from '../scope.ts';
 import { showProgress, warn } from '../stderr.ts';
 import { print } from '../stdout.ts';
 
-interface WhyFlags extends ScopeFlags, PolicyFlags, InspectNodeFlags {
+interface WhyFlags extends ScopeFlags, ContextsFlags, PolicyFlags, InspectNodeFlags {
+  readonly output: keyof typeof WHY_FORMATS;
   readonly filename?: readonly string[];
   readonly now?: number;
   readonly selector?: string;
@@ -53,15 +56,16 @@ interface WhyFlags extends ScopeFlags, PolicyFlags, InspectNodeFlags {
   readonly timeout?: number;
 }
 
-interface FileScope extends Scope, WhyOptions {
+interface WhyScope extends Scope, WhyOptions {
   readonly notes?: readonly string[];
   readonly logsIn?: (view: ClusterView) => LogSearch;
   readonly saved?: readonly KubeObject[];
 }
 
-const CANNOT_TELL = 'Cannot tell whether anything is stuck, because some reads failed.';
+/** Each cluster has its own default namespace. */
+type Asked = Omit<WhyQuestion, 'namespace'>;
 
-async function fileScope(files: readonly string[], flags: WhyFlags, targets: readonly Target[]): Promise<FileScope> {
+async function fileScope(files: readonly string[], flags: WhyFlags, targets: readonly Target[]): Promise<WhyScope> {
   const contents = await readDump(files, warn);
   const namespace = flags.allNamespaces ? undefined : flags.namespace;
   const now = flags.now ?? contents.capturedAt ?? contents.latestTime() ?? systemClock.now();
@@ -106,17 +110,8 @@ function refuseConflicts(names: readonly string[], files: readonly string[], fla
   if (flags.drain && names.length === 0) throw new UserError('--drain needs a node, as in: why node/worker-3 --drain');
 }
 
-function nothingText({ namespace, targets, selector, allKinds }: WhyQuestion, waited: boolean): string {
-  const where = namespace && targets.length === 0 ? ` in namespace ${sanitize(namespace)}` : '';
-  if (waited) return `Nothing is left to wait for${where}.\n`;
-  return allKinds || selector
-    ? `Nothing${selector ? ' that matches' : ''} is stuck${where}.\n`
-    : `No pod is terminating${where}.\n`;
-}
-
-async function answerIn(scope: FileScope, question: WhyQuestion, flags: WhyFlags): Promise<WhyResult> {
+async function answerIn(scope: WhyScope, question: WhyQuestion, flags: WhyFlags, policy: Policy): Promise<WhyResult> {
   const { api, probe, freshView } = scope;
-  const policy = await policyFrom(flags);
   const fresh = (): Investigation => {
     const view = freshView();
     const logs = api ? logSearch(liveLogs(api), view) : scope.logsIn?.(view);
@@ -132,46 +127,54 @@ async function answerIn(scope: FileScope, question: WhyQuestion, flags: WhyFlags
     const { inspectNodes } = await import('../../commands/why/inspect-node.ts');
     view = await inspectNodes(flatten(graphs), freshView(), { ...flags, api, say: warn });
   }
-  const mentionOtherKinds = targets.length === 0 && !selector && !allKinds && flags.output === 'text';
+  const mentionOtherKinds = targets.length === 0 && !selector && !allKinds && flags.output !== 'json';
   return answerWhy(question, { ...investigation, view }, { ...scope, mentionOtherKinds });
 }
 
-function exitCodeOf({ graphs, blindSpots }: WhyResult, waited: boolean): number {
-  const diagnoses = flatten(graphs);
-  if (waited ? graphs.length > 0 : diagnoses.some(({ stuck }) => stuck)) return EXIT.found;
-  if (blindSpots.length > 0) return EXIT.failed;
-  return diagnoses.some(({ cause }) => cause === 'cannot-tell') ? EXIT.found : EXIT.ok;
+async function outcomeIn(scope: WhyScope, asked: Asked, flags: WhyFlags, policy: Policy): Promise<WhyOutcome> {
+  const question = { ...asked, namespace: scope.namespace };
+  const answer = await answerIn(scope, question, flags, policy);
+  const notes = flags.output === 'json' ? answer.notes : [...(scope.notes ?? []), ...answer.notes];
+  return { ...answer, notes, question, waited: flags.wait ?? false, now: scope.freshView().now() };
 }
 
-function textOf(answer: WhyResult, question: WhyQuestion, waited: boolean): string {
-  const { graphs, notes, gaps } = answer;
-  const qualify =
-    (!question.namespace && question.targets.length === 0) ||
-    graphs.some(({ diagnosis }) => !diagnosis.namespace && diagnosis.kind !== 'Namespace');
-  const found = renderWaitGraphs(graphs, { style: styleFor(), qualify });
-  const lines = (texts: readonly string[]): string => texts.map((text) => `${sanitize(text)}\n`).join('');
-  const unread = describeFailedReads(gaps);
-  const blocks =
-    exitCodeOf(answer, waited) === EXIT.failed
-      ? [lines([CANNOT_TELL, ...unread]), found && `From what could be read:\n${found}`, lines(notes)]
-      : [found || nothingText(question, waited), lines([...unread, ...notes])];
-  return blocks.filter(Boolean).join('\n');
+/** JSON has no place for sentences, so they go to standard error. */
+function render(outcome: WhyOutcome, { output }: WhyFlags, prefix = ''): string {
+  const { gaps, notes } = outcome;
+  const lead = stateOf(outcome) === 'incomplete' ? [CANNOT_TELL] : [];
+  if (output === 'json') for (const note of [...lead, ...describeFailedReads(gaps), ...notes]) warn(prefix + note);
+  return WHY_FORMATS[output](outcome);
+}
+
+async function whyInEachContext(asked: Asked, flags: WhyFlags, policy: Policy): Promise<void> {
+  const unseen = new Set(asked.targets);
+  const results = await askEachContext(flags, async (api, context) => {
+    const missing = new Set<Target>();
+    const scope = { ...(await liveScope(flags, api)), onMissing: (target: Target) => missing.add(target) };
+    const outcome = await outcomeIn(scope, asked, flags, policy);
+    for (const target of asked.targets) if (!missing.has(target)) unseen.delete(target);
+    const output = render(outcome, flags, `context ${context}: `);
+    return { state: stateOf(outcome), summary: summaryOf(outcome), output };
+  });
+  if (flags.output === 'json') print(contextsJson(results, ['diagnoses', 'gaps'], systemClock.now()));
+  else print(flags.output === 'text' ? contextsText(results) : contextsMarkdown(results));
+  exitAsWorst(results);
+  if (unseen.size === 0 || process.exitCode === EXIT.failed) return;
+  warn(`no context has ${listNames([...unseen].map(({ type, name }) => (type ? `${type}/${name}` : name)))}.`);
+  process.exitCode = EXIT.failed;
 }
 
 async function why(args: readonly string[], flags: WhyFlags): Promise<void> {
   const { names, files } = splitFiles(args, flags);
   refuseConflicts(names, files, flags);
   const selector = flags.selector === undefined ? undefined : parseSelector(flags.selector);
-  const [targets, { wait = false, allKinds }] = [parseTargets(names), flags];
-  const scope: FileScope = await (files.length > 0 ? fileScope(files, flags, targets) : liveScope(flags));
-  const question = { targets, selector, namespace: scope.namespace, allKinds };
-  const answer = await answerIn(scope, question, flags);
-  process.exitCode = exitCodeOf(answer, wait);
-  if (flags.output === 'text')
-    return print(textOf({ ...answer, notes: [...(scope.notes ?? []), ...answer.notes] }, question, wait));
-  if (process.exitCode === EXIT.failed) warn(CANNOT_TELL);
-  for (const note of [...describeFailedReads(answer.gaps), ...answer.notes]) warn(note);
-  print(whyJson(answer.graphs, scope.freshView().now(), answer.gaps));
+  const asked = { targets: parseTargets(names), selector, allKinds: flags.allKinds };
+  const policy = await policyFrom(flags);
+  if (flags.allContexts) return whyInEachContext(asked, flags, policy);
+  const scope = await (files.length > 0 ? fileScope(files, flags, asked.targets) : liveScope(flags));
+  const outcome = await outcomeIn(scope, asked, flags, policy);
+  process.exitCode = EXIT_CODES[stateOf(outcome)];
+  print(render(outcome, flags));
 }
 
 export function register(program: Command): void {
@@ -194,7 +197,7 @@ export function register(program: Command): void {
       ]),
     )
     .option('--timeout <duration>', 'with --wait: give up after this long (default: never)', duration)
-    .addOption(outputOption(['text', 'json']))
+    .addOption(outputOption(Object.keys(WHY_FORMATS)))
     .addOption(nowOption())
     .option('--no-logs', 'do not read the logs of controllers and CSI drivers')
     .option('--no-probe', 'skip the dry runs that find a blocking webhook')
@@ -209,12 +212,15 @@ export function register(program: Command): void {
     .addOption(
       durationOption('--inspect-timeout <duration>', 'how long to wait for the temporary pod', '3m', NODE_DURATIONS),
     );
+  withContextsFlags(command, ['filename', 'wait', 'inspectNode']);
   examples(withPolicyFlags(withKubectlFlags(command)), [
     '$0 why db-0 -n shop',
     '$0 why namespace/shop',
     '$0 why certificate/web -n shop',
     '$0 why node/worker-3 --drain',
     '$0 why -A --all-kinds',
+    '$0 why -A --all-contexts',
+    '$0 why namespace/shop -o markdown > incident.md',
     'kubectl get pods,nodes,leases,events -A -o json | $0 why -f -',
   ]).action(why);
 }

@@ -8,6 +8,9 @@ import { UserError } from '../../util/errors.ts';
 import { didYouMean } from '../../util/nearest.ts';
 import { formatTime, parseTime } from '../../util/time.ts';
 
+/** The cluster surely has no such object, type or namespace. Among several clusters, that is an answer. */
+export class NotHere extends UserError {}
+
 /** The API server lists no objects in a namespace that does not exist, and reports no error. */
 export async function requireNamespace(name: string, view: ClusterView, saved?: readonly KubeObject[]): Promise<void> {
   if (saved) {
@@ -19,7 +22,7 @@ export async function requireNamespace(name: string, view: ClusterView, saved?: 
   if (lookup.state === 'found') return;
   if (lookup.state === 'absent') {
     const names = itemsIn(await view.list('Namespace')).map(nameOf);
-    throw new UserError(`namespace ${name} was not found${didYouMean(name, names) || '.'}`);
+    throw new NotHere(`namespace ${name} was not found${didYouMean(name, names) || '.'}`);
   }
   // A Role often leaves out the namespace itself. Any pod in it also shows that it exists.
   const pods = await view.list('Pod', { namespace: name });

@@ -17,6 +17,7 @@ import { TEMPLATE_KINDS } from '../../kube/pods/workload.ts';
 import { type ClusterView, hasFailed, itemsIn } from '../../kube/view.ts';
 import { unique } from '../../util/collections.ts';
 import { UserError } from '../../util/errors.ts';
+import { NotHere } from './bad-scope.ts';
 
 const SHORT_NAMES: Partial<Record<Kind, readonly string[]>> = {
   Pod: ['po'],
@@ -88,10 +89,9 @@ export async function typesFor(text: string, view: ClusterView): Promise<Resourc
     ? all.flatMap((each) => [typeNameOf(typeIn(each)), qualifiedResource(typeIn(each))])
     : [...builtIn, ...all.flatMap(spellingsOf)];
   const near = closest(text.toLowerCase(), choices.length > 0 ? choices : builtIn);
-  const down = discovery.state === 'unknown' ? ` Discovery is incomplete: ${discovery.reason}.` : '';
-  throw new UserError(
-    `there is no type "${text}" here; the nearest is "${near}". Give TYPE/NAME, and the namespace with -n.${down}`,
-  );
+  const message = `there is no type "${text}" here; the nearest is "${near}". Give TYPE/NAME, and the namespace with -n.`;
+  if (discovery.state === 'unknown') throw new UserError(`${message} Discovery is incomplete: ${discovery.reason}.`);
+  throw new NotHere(message);
 }
 
 /** `NAME...`, `TYPE NAME...` or `TYPE/NAME...`. */
@@ -117,7 +117,7 @@ async function namespaceOf(type: ResourceType, name: string, view: ClusterView):
 }
 
 /** The object does not exist. A failed lookup is a different error. */
-export class NotFound extends UserError {
+export class NotFound extends NotHere {
   /** Such as `pod/db-0 in namespace shop`. */
   readonly label: string;
 
@@ -161,6 +161,7 @@ export async function findTargets(
   targets: readonly Target[],
   namespace: string | undefined,
   view: ClusterView,
+  onMissing?: (target: Target, error: NotHere) => void,
 ): Promise<KubeObject[]> {
   const [first, ...rest] = targets;
   const bare = first && rest.length > 0 && targets.every(({ type }) => type === undefined);
@@ -170,6 +171,12 @@ export async function findTargets(
       () => false,
       async () => (await typesNamed(first.name, view)).length > 0,
     ));
-  const meant = isType ? rest.map(({ name }) => ({ type: first.name, name })) : targets;
-  return Promise.all(meant.map((target) => findOne(target, namespace, view)));
+  const lookups = (isType ? rest : targets).map((target) =>
+    findOne(isType ? { ...target, type: first.name } : target, namespace, view).catch((error: unknown) => {
+      if (!onMissing || !(error instanceof NotHere)) throw error;
+      onMissing(target, error);
+      return [];
+    }),
+  );
+  return (await Promise.all(lookups)).flat();
 }

@@ -22,7 +22,7 @@ import { groupBy, unique } from '../../util/collections.ts';
 import { UserError } from '../../util/errors.ts';
 import { plural, truncate } from '../../util/text.ts';
 import { SECOND } from '../../util/time.ts';
-import { requireNowAfter } from './bad-scope.ts';
+import { type NotHere, requireNowAfter } from './bad-scope.ts';
 import { explainAll, type Investigation } from './explain-all.ts';
 import { ghostsIn, stoppedDaemons } from './node-reports.ts';
 import { allSuspects, coreSuspects, listed, selected } from './survey.ts';
@@ -45,6 +45,8 @@ export interface WhyOptions {
   readonly knownGaps?: readonly FailedRead[];
   /** After a list of pods, adds a note if other kinds are stuck too. */
   readonly mentionOtherKinds?: boolean;
+  /** With this, a name that is not in the cluster gets a note rather than an error, if another name is there. */
+  readonly onMissing?: (target: Target) => void;
 }
 
 export interface WhyResult {
@@ -54,6 +56,8 @@ export interface WhyResult {
   readonly gaps: readonly FailedRead[];
   /** The gaps that could hide a stuck object. With any of these, the answer is never "nothing is stuck". */
   readonly blindSpots: readonly FailedRead[];
+  /** Every object that was read on the way. */
+  readonly read: readonly KubeObject[];
 }
 
 const POLL_INTERVAL = 2 * SECOND;
@@ -78,7 +82,11 @@ async function otherKindsNote(namespace: string | undefined, investigation: Inve
   return amounts.length > 0 ? [`Also stuck: ${amounts.join(', ')}. Add --all-kinds to see why.`] : [];
 }
 
-async function objectsAskedAbout(question: WhyQuestion, view: ClusterView): Promise<readonly KubeObject[]> {
+async function objectsAskedAbout(
+  question: WhyQuestion,
+  view: ClusterView,
+  onMissing?: (target: Target, error: NotHere) => void,
+): Promise<readonly KubeObject[]> {
   const { targets, selector, allKinds, namespace } = question;
   if (allKinds) {
     const { objects } = await allSuspects(namespace, view);
@@ -88,7 +96,7 @@ async function objectsAskedAbout(question: WhyQuestion, view: ClusterView): Prom
     const [type] = await typesFor(targets[0]?.name ?? 'pod', view);
     return selected(type as ResourceType, selector, namespace, view);
   }
-  if (targets.length > 0) return findTargets(targets, namespace, view);
+  if (targets.length > 0) return findTargets(targets, namespace, view, onMissing);
   return listed(await view.list('Pod', { namespace, terminating: true }), 'pods', namespace);
 }
 
@@ -117,14 +125,21 @@ async function findingsAmong(
 export async function answerWhy(
   question: WhyQuestion,
   given: Investigation,
-  { undatedAt, nowIsGiven, knownGaps = [], mentionOtherKinds }: WhyOptions = {},
+  { undatedAt, nowIsGiven, knownGaps = [], mentionOtherKinds, onMissing }: WhyOptions = {},
 ): Promise<WhyResult> {
   const recorder = new ReadRecorder(given.view, given.probe, given.logs);
   const { view, probe, logs } = recorder;
   const investigation = { ...given, view, probe, logs };
-  const objects = await objectsAskedAbout(question, view).catch((error: unknown) => {
+  const missing: NotHere[] = [];
+  const noteMissing = (target: Target, error: NotHere): void => {
+    if (unlessUnread(error, recorder.failures) !== error) throw error;
+    missing.push(error);
+    onMissing?.(target);
+  };
+  const objects = await objectsAskedAbout(question, view, onMissing && noteMissing).catch((error: unknown) => {
     throw unlessUnread(error, recorder.failures);
   });
+  if (objects.length === 0 && missing[0]) throw missing[0];
   const notNode = given.drain && !question.selector && objects.find((object) => !isKind(object, 'Node'));
   if (notNode) throw new UserError(`--drain works only on nodes, and ${labelOfObject(notNode)} is not a node.`);
   if (nowIsGiven) requireNowAfter(objects, view.now());
@@ -142,7 +157,8 @@ export async function answerWhy(
   // The exit code ignores this note, and so it ignores the note's gaps.
   const others = mentionOtherKinds ? await otherKindsNote(question.namespace, investigation) : [];
   const gaps = [...knownGaps, ...recorder.failures, ...unreadLogs(recorder.findings.values())];
-  return { graphs, notes: [...notes, ...others], gaps, blindSpots };
+  const absences = missing.map(({ message }) => message);
+  return { graphs, notes: [...absences, ...notes, ...others], gaps, blindSpots, read: recorder.objects };
 }
 
 /** Asks for each object alone, since one that has gone is done. */
@@ -161,6 +177,7 @@ async function askForEach(last: WhyResult, fresh: () => Investigation): Promise<
     notes: [],
     gaps: unique(answers.flatMap(({ gaps }) => gaps)),
     blindSpots: unique(answers.flatMap(({ blindSpots }) => blindSpots)),
+    read: unique(answers.flatMap(({ read }) => read)),
   };
 }
 

@@ -1,0 +1,162 @@
+// What the text and the Markdown of `why` both show: alike objects as one group, and the parts of a group's answer.
+
+import { keyOfGraph } from '../diagnosis/blocker.ts';
+import { mergeData } from '../diagnosis/losses.ts';
+import type { Cause } from '../diagnosis/types.ts';
+import type { Answer, Diagnosis, Step } from '../explain/explanation.ts';
+import { removalCommand, resolveCommand } from '../explain/finalizers/patch.ts';
+import { keepDataSteps, stepsOfGroup } from '../explain/keep-data.ts';
+import { targetOf } from '../kube/admission/request.ts';
+import { typeNameOf } from '../kube/kinds.ts';
+import { groupBy, unique, uniqueBy } from '../util/collections.ts';
+import { listNames, sanitize } from '../util/text.ts';
+import { PLAIN, type Style } from './style.ts';
+
+const NOUNS: Readonly<Record<string, string>> = { Pod: 'pods', PersistentVolumeClaim: 'PVCs' };
+/** Nobody has deleted these pods, so a force delete is not in question. */
+const NOT_DELETED: readonly Cause[] = ['not-terminating', 'eviction-blocked', 'never-evicted', 'replacement-waits'];
+
+/** Objects that are shown as one entry. Never empty. */
+export type Group = readonly [Answer, ...Answer[]];
+
+export interface StepSection {
+  readonly heading: 'Fix' | 'Next' | 'Avoid';
+  readonly steps: readonly Step[];
+}
+
+/** What follows a group's title. */
+export interface Details {
+  /** Such as `Cause, shown for db-0`. */
+  readonly heading: string;
+  /** Whether the answer says if a force delete is safe. */
+  readonly judgesForce: boolean;
+  readonly sections: readonly StepSection[];
+}
+
+const likenesses = new WeakMap<Answer, string>();
+
+/** Alike are: pods with one cause and verdict on one node, objects with one signature, and what waits for those. */
+function likeness(graph: Answer): string {
+  const { diagnosis, heldBy, ownSteps, signature } = graph;
+  const { kind, cause, node, stuck, forceDelete, nextSteps } = diagnosis;
+  const removal = nextSteps.find((each) => each.removal)?.removal;
+  const identity = signature ?? (ownSteps ? keyOfGraph(graph) : [kind, removal, removal && diagnosis.namespace]);
+  const known =
+    likenesses.get(graph) ??
+    JSON.stringify([identity, cause, node, stuck, forceDelete, unique(heldBy.map(likeness)).sort()]);
+  likenesses.set(graph, known);
+  return known;
+}
+
+export function grouped(graphs: readonly Answer[]): Group[] {
+  const groups = [...groupBy(uniqueBy(graphs, keyOfGraph), likeness).values()] as unknown as Group[];
+  return groups.sort((a, b) => Number(b[0].diagnosis.stuck) - Number(a[0].diagnosis.stuck));
+}
+
+function hasOwnAdvice({ diagnosis, ownSteps }: Answer): boolean {
+  if (ownSteps === undefined) return diagnosis.cause !== 'not-terminating';
+  return ownSteps || diagnosis.dataLoss !== undefined;
+}
+
+export function amountsOf(group: Group): string {
+  const types = [...groupBy(group, ({ diagnosis }) => NOUNS[diagnosis.kind] ?? typeNameOf(diagnosis))];
+  const amounts = sanitize(
+    listNames(
+      types.map(([type, alike]) => `${alike.length} ${type}`),
+      8,
+    ),
+  );
+  return types.length === 1 ? amounts : `${group.length} objects (${amounts})`;
+}
+
+/** A warning that is listed before a repair applies to that repair, so it is printed before it too. */
+function stepSections(steps: readonly Step[], heading: StepSection['heading']): StepSection[] {
+  const isWarning = ({ code }: Step): boolean => code === 'do-not';
+  const fix = { heading, steps: steps.filter((each) => !isWarning(each)) };
+  const avoid: StepSection = { heading: 'Avoid', steps: steps.filter(isWarning) };
+  const warnsFirst = steps.findIndex(isWarning) < steps.findLastIndex(({ code }) => code === 'repair');
+  return (warnsFirst ? [avoid, fix] : [fix, avoid]).filter((section) => section.steps.length > 0);
+}
+
+/** The steps are those of the first object, but one command removes the finalizer from them all. */
+function stepsOf(group: Group, entry: Group): Step[] {
+  const { diagnosis, ownSteps } = group[0];
+  const top = entry[0].diagnosis;
+  const diagnoses = group.map((each) => each.diagnosis);
+  // An object that only waits has the steps of what blocks it. Those are shown there.
+  if (ownSteps === false)
+    return keepDataSteps(mergeData(diagnoses.flatMap(({ dataLoss }) => dataLoss ?? [])), [], diagnosis);
+  const covered = diagnoses.filter(({ nextSteps }) => nextSteps.some(({ removal }) => removal));
+  const controllers = covered.flatMap(({ controller }) => controller ?? []);
+  return stepsOfGroup(diagnoses, diagnosis.nextSteps, top).map((step) => {
+    const { removal } = step;
+    if (!removal) return step;
+    // One `resolve` of the entry covers every object that has the finalizer.
+    const operation =
+      step.operation && entry.length === 1 ? resolveCommand(top, removal.finalizer, controllers) : undefined;
+    const note =
+      operation && !covered.includes(top)
+        ? `. The resolve command removes it from the objects that block ${top.name}`
+        : '';
+    return { ...step, text: step.text + note, command: removalCommand(covered, removal), operation };
+  });
+}
+
+export function branchesOf(group: Group): Group[] {
+  return grouped(group.flatMap(({ heldBy }) => heldBy));
+}
+
+export function workloadsDown(group: Group): string[] {
+  return unique(group.flatMap(({ diagnosis }) => diagnosis.down ?? []));
+}
+
+/** One for each answer, since it remembers what was shown. */
+export class Layout {
+  /** Whether names need their namespace. */
+  readonly #qualify: boolean;
+  readonly #style: Style;
+  readonly #told = new Set<string>();
+
+  constructor(qualify: boolean, style = PLAIN) {
+    this.#qualify = qualify;
+    this.#style = style;
+  }
+
+  #nameOf(diagnosis: Diagnosis): string {
+    return sanitize(this.#qualify ? targetOf(diagnosis) : diagnosis.name);
+  }
+
+  title(group: Group): string {
+    const { namespace, node, cause, stuck, headline } = group[0].diagnosis;
+    const code = cause === 'not-terminating' ? '' : ` (${this.#style(stuck ? 'bad' : 'mild', cause)})`;
+    const prefix = this.#qualify && namespace ? `[${sanitize(namespace)}] ` : '';
+    if (group.length === 1) return `${prefix}${this.#style('bold', headline)}${code}`;
+    const names = group.map(({ diagnosis }) => this.#nameOf(diagnosis));
+    const calm = cause === 'within-grace' || cause === 'not-terminating' ? 'not stuck' : 'waiting';
+    const state = `${amountsOf(group)}${node ? ` on ${sanitize(node)}` : ''} are ${stuck ? 'stuck' : calm}`;
+    return `${this.#style('bold', state)}${code}: ${listNames(names, 5)}`;
+  }
+
+  /** `entry` is what the group is shown under. */
+  details(group: Group, entry: Group): Details {
+    const { diagnosis } = group[0];
+    const isWell = diagnosis.cause === 'not-terminating';
+    const example = group.length > 1 ? `, shown for ${this.#nameOf(diagnosis)}` : '';
+    return {
+      heading: `${isWell ? 'Status' : 'Cause'}${example}`,
+      judgesForce: diagnosis.kind === 'Pod' && !NOT_DELETED.includes(diagnosis.cause),
+      sections: stepSections(stepsOf(group, entry), isWell ? 'Next' : 'Fix'),
+    };
+  }
+
+  /** The causes below an entry, deepest first. A cause of several entries is given only for the first. */
+  newCausesBelow(entry: Group): Group[] {
+    const below = (graphs: readonly Answer[]): Answer[] =>
+      graphs.flatMap(({ heldBy }) => [...below(heldBy), ...heldBy]);
+    const roots = grouped(below(entry).filter(hasOwnAdvice)).filter(
+      (root) => !root.every((graph) => this.#told.has(keyOfGraph(graph))),
+    );
+    for (const graph of roots.flat()) this.#told.add(keyOfGraph(graph));
+    return roots;
+  }
+}
