@@ -10,6 +10,7 @@ import type { Request } from '../../kube/admission/request.ts';
 import {
   controllerOf,
   fullName,
+  groupOf,
   isTerminating,
   type Kind,
   type KubeObject,
@@ -23,6 +24,7 @@ import { isFinished, isMirror, needsKubelet } from '../../kube/pods/pod.ts';
 import { gracePathOf } from '../../kube/pods/workload-table.ts';
 import { around, type ClusterView, itemsIn, type ListLookup, omitted, type Query } from '../../kube/view.ts';
 import type { Policy } from '../../policy/policy.ts';
+import { matcherFor } from '../../rules/custom/match.ts';
 import { deleteWillHang } from '../../rules/delete-will-hang.ts';
 import type { PlacedFinding } from '../../rules/finding.ts';
 import { unique } from '../../util/collections.ts';
@@ -120,6 +122,15 @@ function scanViews({ live, gaps, terminating }: ScanOptions): (namespaces: reado
   };
 }
 
+/** The kinds whose creation a custom rule judges. An audit reads no Secret. */
+function typesOfCustomRules({ types, policy, namespace }: ScanOptions): ResourceType[] {
+  return types.filter(({ apiVersion, resource, namespaced }) => {
+    const route = { operation: 'CREATE', group: groupOf(apiVersion), resource } as const;
+    const isJudged = policy.file.customRules?.some(({ matchConstraints }) => matcherFor(matchConstraints, route));
+    return isJudged && (namespaced || !namespace) && `${apiVersion}/${resource}` !== 'v1/secrets';
+  });
+}
+
 /** One pass over a cluster's workloads and pods, a page at a time. It keeps findings, and no object. */
 export async function scanCluster(options: ScanOptions): Promise<Scan> {
   const { api, policy, namespace, gaps, types, exceptions, onProgress } = options;
@@ -135,7 +146,7 @@ export async function scanCluster(options: ScanOptions): Promise<Scan> {
     return findings.map((finding) => ({
       ...finding,
       uid: object.metadata.uid,
-      ...(object.apiVersion && { apiVersion: object.apiVersion }),
+      apiVersion: (request.object ?? request.oldObject)?.apiVersion,
     }));
   }
 
@@ -176,7 +187,7 @@ export async function scanCluster(options: ScanOptions): Promise<Scan> {
       ],
     );
     for (const { object, spec, hangs } of findings) scan.findings.push(...oncePerOwner(object, spec), ...hangs);
-    for (const object of objects) exceptions.note(kind, object);
+    if (!forCustomRules.includes(kind as ResourceType)) for (const object of objects) exceptions.note(kind, object);
     for (const name of namespaces) scan.namespaces.add(name);
     scan.objects += objects.length;
     onProgress(`Checked ${scan.objects} objects, now ${resourceTypeOf(kind).resource}...`);
@@ -186,10 +197,12 @@ export async function scanCluster(options: ScanOptions): Promise<Scan> {
     const row = policy.workloads.of(type);
     return row && gracePathOf(row);
   });
+  const scanned = [...custom, ...SCANNED];
+  const forCustomRules = typesOfCustomRules(options).filter((type) => !scanned.map(kindKey).includes(kindKey(type)));
   for (const type of custom)
     if (policy.workloads.of(type)?.resource !== type.resource)
       scan.errors.push(`in the policy's workloads, set the resource of ${type.kind} to ${type.resource}.`);
-  for (const kind of [...custom, ...SCANNED])
+  for (const kind of [...scanned, ...forCustomRules])
     try {
       // Not pruned, since rules read hook commands and the traces of an apply.
       for await (const { items } of pagesOf(api, kind, { namespace })) await judgePage(kind, items as KubeObject[]);
