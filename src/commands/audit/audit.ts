@@ -6,6 +6,7 @@ import { itemsIn } from '../../kube/view.ts';
 import { uniqueBy } from '../../util/collections.ts';
 import { UserError } from '../../util/errors.ts';
 import { listNames, sanitize } from '../../util/text.ts';
+import { NotHere } from '../why/bad-scope.ts';
 import { explainAll } from '../why/explain-all.ts';
 import { allSuspects, coreSuspects } from '../why/survey.ts';
 import { ActiveExceptions } from './exceptions.ts';
@@ -22,7 +23,7 @@ export async function auditCluster(options: AuditOptions): Promise<AuditOutcome>
 
   // A misspelt name would otherwise look like a clean namespace.
   const home = namespace ? await view.get('Namespace', namespace) : undefined;
-  if (home?.state === 'absent') throw new UserError(`there is no namespace ${namespace}.`);
+  if (home?.state === 'absent') throw new NotHere(`there is no namespace ${namespace}.`);
   const pods = itemsIn(await gaps.watch(memo, 'subject').list('Pod', { namespace, terminating: true }));
   if (namespace) await view.list('PersistentVolumeClaim', { namespace, terminating: true });
   const core = await coreSuspects(namespace, view);
