@@ -7,7 +7,8 @@ import { liveView } from '../cluster/views/live.ts';
 import { type Memo, memoized } from '../cluster/views/memo.ts';
 import { MEBIBYTE } from '../files/text.ts';
 import type { Request } from '../kube/admission/request.ts';
-import type { ClusterView, Query } from '../kube/view.ts';
+import { isWhole } from '../kube/kinds.ts';
+import { around, type ClusterView, type Query } from '../kube/view.ts';
 import { SECOND } from '../util/time.ts';
 
 /** For all of one request's lookups. The API server waits five seconds for us. */
@@ -16,6 +17,8 @@ const MAX_SCANNED = 20_000;
 /** These two bound the memory that lists take while they are parsed, however many requests are scanning. */
 const PAGE_BYTES = 2 * MEBIBYTE;
 const PAGES_AT_ONCE = 3;
+/** A custom rule's list keeps whole objects, up to 8 MiB of them. */
+const WHOLE_LISTS_AT_ONCE = 4;
 /** A node's pods should fit one page: a later page can make the API server scan every pod in etcd. */
 const FIRST_PAGE = { selective: 250, other: 30 };
 /** How old an answer may be when it is shared within a burst. */
@@ -41,6 +44,7 @@ function mayShare({ kind, deleteOptions }: Request): boolean {
 export function requestViews(api: Api): (request: Request) => RequestView {
   const runs = new LRUCache<string, Set<string>>({ max: MAX_CALLERS, ttl: SECOND });
   const inTurn = pLimit(PAGES_AT_ONCE);
+  const wholeInTurn = pLimit(WHOLE_LISTS_AT_ONCE);
   let burstMemo: Memo | undefined;
 
   /** Lists of Events skip the queue: one object has few, and a denial may be waiting for them. */
@@ -76,9 +80,9 @@ export function requestViews(api: Api): (request: Request) => RequestView {
     let made: ClusterView | undefined;
     const viewWith = (memo: Memo | undefined): ClusterView => {
       deadline ??= deadlineIn(LOOKUP_DEADLINE);
-      return deadline.bound(
-        memoized(liveView(api, { maxScanned: MAX_SCANNED, signal: deadline.signal, paging }), memo),
-      );
+      const live = liveView(api, { maxScanned: MAX_SCANNED, signal: deadline.signal, paging });
+      const queued = around(live, ({ type, name }, ask) => (isWhole(type) && !name ? wholeInTurn(ask) : ask()));
+      return deadline.bound(memoized(queued, memo));
     };
     const actual = (): ClusterView => {
       if (!made && mayShare(request) && isBurst(request)) shared = sharedMemo();

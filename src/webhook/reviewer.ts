@@ -1,3 +1,4 @@
+import { customRoutesOf } from '../admission/custom-routes.ts';
 import { isDenied, type JudgeContext, judge } from '../admission/judge.ts';
 import { type Mutation, mutate } from '../admission/mutate.ts';
 import { type Route, receiptText } from '../admission/receipt.ts';
@@ -11,7 +12,9 @@ import { messageOf } from '../util/errors.ts';
 import { cachedNamespaceLabels } from './namespace-labels.ts';
 import { createRecorder, type Records } from './recorder.ts';
 import { requestViews } from './request-views.ts';
+import { turnsForRequests } from './turns.ts';
 
+const ROUTES_IN_RECEIPT = 12;
 const NO_CLUSTER = emptyView(systemClock.now);
 
 /** `expires` is for a receipt: when the serving certificate expires. */
@@ -21,6 +24,7 @@ export type Reviewer = (route: Route, request: Request, expires: number) => Prom
 export function createReviewer(policies: PolicyStore, records: Records): Reviewer {
   const { api, metrics, log } = records;
   const viewFor = api && requestViews(api);
+  const newTurns = turnsForRequests();
   const record = createRecorder(records);
   const labelsOf = api && cachedNamespaceLabels(api, () => policies.current.needsNamespaceLabels);
 
@@ -36,11 +40,12 @@ export function createReviewer(policies: PolicyStore, records: Records): Reviewe
     const policy = policies.current;
     const lookups = viewFor?.(request);
     const namespaceLabels = labelsOf?.(request.namespace);
-    let judgement = await judge(request, { policy, view: lookups?.view ?? NO_CLUSTER, namespaceLabels, onRuleError });
+    const [view, turns] = [lookups?.view ?? NO_CLUSTER, newTurns()];
+    let judgement = await judge(request, { policy, view, namespaceLabels, onRuleError, turns });
     // A denial is checked again with fresh reads: the node or the namespace may have changed since the shared ones.
     const mayBeStale = lookups && (namespaceLabels || lookups.wasShared());
     if (mayBeStale && isDenied(judgement))
-      judgement = await judge(request, { policy, view: lookups.own(), onRuleError });
+      judgement = await judge(request, { policy, view: lookups.own(), onRuleError, turns });
     record('validate', request, judgement);
     return answer(request, judgement);
   }
@@ -64,8 +69,9 @@ export function createReviewer(policies: PolicyStore, records: Records): Reviewe
     const review = route === 'mutate' ? mutation(request) : await validate(request);
     if (!request.dryRun || request.object?.metadata.annotations?.[ANNOTATIONS.receipt] === undefined) return review;
     const { base, digest: policy, judgedResources: workloads } = policies.current;
+    const customRoutes = customRoutesOf(policies.current).slice(0, ROUTES_IN_RECEIPT);
     const policyRejected = policies.rejection !== undefined;
-    const receipt = receiptText({ route, mode: base.mode, policy, policyRejected, workloads, expires });
+    const receipt = receiptText({ route, mode: base.mode, policy, policyRejected, workloads, customRoutes, expires });
     return { ...review, response: { ...review.response, warnings: [receipt, ...(review.response.warnings ?? [])] } };
   };
 }

@@ -1,6 +1,7 @@
 import pMap from 'p-map';
 import { type Access, accountMay, describeAccess } from '../../../cluster/client/inspection.ts';
 import { certificatePermissions, PERMISSIONS, type Permission } from '../../../kube/rbac.ts';
+import { lookupPermissions } from '../../../rules/custom/lookups.ts';
 import { groupBy, unique, uniqueBy } from '../../../util/collections.ts';
 import { type Check, fail, ok, REAPPLY, skip } from '../check.ts';
 import type { Installation, Process } from '../installation.ts';
@@ -10,6 +11,8 @@ const AT_ONCE = 8;
 const ENABLE_REMOVAL =
   "The policy enables removal: set the chart's watchdog.removal to true. " +
   'To remove pods only where an override allows it, also set watchdog.resolve.enabled to false in the policy.';
+const GRANT_LOOKUPS =
+  "A custom rule's lookup needs that. List the rule in the chart's policy.customRules or webhook.customRules.";
 
 type Feature = keyof typeof PERMISSIONS;
 type Users = readonly (Pick<Process, 'account'> | undefined)[];
@@ -35,6 +38,7 @@ async function needsOf(installation: Installation): Promise<Need[]> {
   const [serve, watchdog] = await Promise.all([installation.process('serve'), installation.process('watchdog')]);
   // The policy check and the agents check each report what they cannot read.
   const policy = watchdog && (await installation.policyOf(watchdog).catch(() => undefined));
+  const servedPolicy = serve && (await installation.policyOf(serve).catch(() => undefined));
   const agent = await installation.agent().catch(() => undefined);
   const [secret, customKinds] = [serve?.flag('--tls-secret'), watchdog?.flag('--read-custom-resources')];
   // A feature that is added to kube/rbac.ts does not compile until it is here.
@@ -62,6 +66,7 @@ async function needsOf(installation: Installation): Promise<Need[]> {
         needed(users[feature as Feature], permissions, feature === 'removal' ? ENABLE_REMOVAL : REAPPLY),
     ),
     ...needed([serve], custom('get', 'list')),
+    ...needed([serve], servedPolicy ? lookupPermissions(servedPolicy.file.customRules) : [], GRANT_LOOKUPS),
     ...needed([watchdog], custom('get', 'list', 'watch')),
   ];
 }
