@@ -1,10 +1,12 @@
 import type { Command } from 'commander';
 import { whoAmI } from '../../cluster/client/inspection.ts';
+import { liveLogs } from '../../cluster/logs/live.ts';
 import { liveView } from '../../cluster/views/live.ts';
 import { freshView } from '../../commands/operation/current.ts';
 import { emptyPlan, planFinalizerRemoval } from '../../commands/resolve/finalizer.ts';
 import { type PodResolution, podJson, resolvePod, resultOf } from '../../commands/resolve/pod.ts';
 import { findTargets, kindNamed, NotFound, parseTargets } from '../../commands/why/targets.ts';
+import { logSearch } from '../../evidence/logs/search.ts';
 import { justification } from '../../gate/decisions/pod.ts';
 import type { Cleared, Refused } from '../../gate/gate.ts';
 import { NO_IMPACT } from '../../impact/types.ts';
@@ -32,9 +34,10 @@ import {
 interface ResolveFlags extends OperationFlags {
   readonly finalizer?: string;
   readonly skipCleanup?: boolean;
+  readonly logs: boolean;
 }
 
-const FINALIZER_ONLY = { backup: '--backup', skipCleanup: '--skip-cleanup', timeout: '--timeout' };
+const FINALIZER_ONLY = { backup: '--backup', skipCleanup: '--skip-cleanup', timeout: '--timeout', logs: '--no-logs' };
 
 function describeInspection({ facts, impact = NO_IMPACT }: Refused | Cleared, style: Style): string {
   const diagnosis = facts ? [renderWaitGraphs([{ diagnosis: facts.diagnosis, heldBy: [] }], { style })] : [];
@@ -99,6 +102,7 @@ async function removeFinalizer(
     ...invocation,
     finalizer,
     backupFile: flags.backup,
+    logs: flags.logs ? logSearch(liveLogs(api), view) : undefined,
     skipCleanup: flags.skipCleanup ?? false,
     // Only an explicit --timeout waits for the objects to count as stuck.
     patience: command.getOptionValueSource('timeout') === 'cli' ? flags.timeout || Number.POSITIVE_INFINITY : 0,
@@ -126,7 +130,8 @@ export function register(program: Command): void {
     .argument('<POD | TYPE/NAME>', 'the pod or, with --finalizer, any stuck object')
     .option('--finalizer <name>', 'remove this finalizer from every object that blocks TYPE/NAME')
     .option('--backup <file>', 'with --finalizer: first save those objects in this new file')
-    .option('--skip-cleanup', 'with --finalizer: skip the cleanup even if the controller may still exist');
+    .option('--skip-cleanup', 'with --finalizer: skip the cleanup even if the controller may still exist')
+    .option('--no-logs', "with --finalizer: do not read the controller's log for its last error");
   withOperationFlags(withDestroyFlag(command), [
     '$0 resolve db-0 -n shop',
     '$0 resolve namespace/shop --finalizer example.com/cleanup --backup shop.json',
