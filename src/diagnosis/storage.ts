@@ -1,11 +1,19 @@
 // PVCs, PVs and VolumeAttachments. A result of undefined means that only finalizers can block the object.
 
 import { leadingFinalizer } from '../evidence/finalizers/facts.ts';
-import type { AttachmentFacts, ClaimFacts, VolumeFacts } from '../evidence/storage/facts.ts';
-import { type Claim, isTerminating, nameOf, type Pod } from '../kube/kinds.ts';
-import { CLAIM_PROTECTION } from '../kube/storage/volumes.ts';
+import {
+  type AttacherFacts,
+  type AttachmentFacts,
+  type ClaimFacts,
+  statusErrorsOf,
+  type VolumeFacts,
+} from '../evidence/storage/facts.ts';
+import { type Attachment, type Claim, isTerminating, nameOf, type Pod } from '../kube/kinds.ts';
+import { CLAIM_PROTECTION, failsToAttachNow } from '../kube/storage/volumes.ts';
 import { hasFailed, itemsIn, objectIn } from '../kube/view.ts';
+import { parseTime } from '../util/time.ts';
 import { type Blocker, isPending, type WaitGraph } from './blocker.ts';
+import { leadingError, rootErrorOf } from './errors.ts';
 
 const MAX_DELETES = 5;
 
@@ -51,7 +59,12 @@ export function diagnoseVolume(facts: VolumeFacts, holders: readonly WaitGraph[]
   const heldBy = holders.filter(({ diagnosis }) => diagnosis.kind === 'VolumeAttachment');
   if (reclaimError) {
     const inUse = heldBy.length > 0 || /in.?use|attached/i.test(reclaimError.message);
-    return { cause: inUse ? 'volume-attached' : 'content-finalizer', since: 0, heldBy };
+    return {
+      cause: inUse ? 'volume-attached' : 'content-finalizer',
+      since: 0,
+      heldBy,
+      error: leadingError([reclaimError]),
+    };
   }
   if (itemsIn(attachments).length > 0) return { cause: 'volume-attached', heldBy, onlyWaits: true };
   // The attacher's finalizer must not be offered for removal while the disk may be attached.
@@ -60,6 +73,8 @@ export function diagnoseVolume(facts: VolumeFacts, holders: readonly WaitGraph[]
 }
 
 export interface AttachmentBlocker extends Blocker {
+  /** A pod waits for the disk, and the driver cannot attach it. */
+  readonly failsToAttach?: boolean;
   /** How to detach a disk that no pod uses. */
   readonly detach?: 'recover-node' | 'delete' | 'remove-finalizer' | 'at-provider';
 }
@@ -71,9 +86,25 @@ function detachOf({ attachment, nodeState }: AttachmentFacts): NonNullable<Attac
 
 export function diagnoseAttachment(facts: AttachmentFacts, heldBy: readonly WaitGraph[]): AttachmentBlocker {
   const { attachment, node, users, unread } = facts;
+  if (failsToAttachNow(attachment) && users.length > 0)
+    return {
+      cause: 'volume-attached',
+      since: parseTime(attachment.metadata.creationTimestamp) ?? 0,
+      failsToAttach: true,
+    };
   if (users.length > 0 && !heldBy.some(isPending) && !isTerminating(attachment)) return { cause: 'not-terminating' };
   if (heldBy.length > 0) return { cause: 'volume-attached', heldBy, onlyWaits: true };
   // A detach under a running pod corrupts the disk.
   if (unread) return { cause: 'cannot-tell' };
   return { cause: 'volume-attached', since: node.health?.downSince ?? 0, detach: detachOf(facts) };
+}
+
+/** An error in the attachment's status is current, and is a failure whatever its words. */
+export function withAttacher(
+  blocker: AttachmentBlocker,
+  attachment: Attachment,
+  { controller, errors }: AttacherFacts,
+): AttachmentBlocker {
+  const [stated] = statusErrorsOf(attachment);
+  return { ...blocker, controller, error: stated ? rootErrorOf(stated) : leadingError(errors) };
 }

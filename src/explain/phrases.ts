@@ -1,12 +1,13 @@
 import type { ReportedError } from '../evidence/objects/reported-errors.ts';
-import { type KubeObject, type Node, nameOf } from '../kube/kinds.ts';
-import { kubectl, recoverCommand } from '../kube/kubectl.ts';
+import { controllerOf, type KubeObject, type Node, nameOf } from '../kube/kinds.ts';
+import { kubectl, patchCommand, recoverCommand } from '../kube/kubectl.ts';
 import { fenceCommand, liftCommand } from '../kube/nodes/node.ts';
 import { isSpot, isVirtual } from '../kube/nodes/platform.ts';
 import type { ListLookup, Lookup } from '../kube/view.ts';
 import { unique } from '../util/collections.ts';
 import { listNames, truncate } from '../util/text.ts';
 import { formatDuration } from '../util/time.ts';
+import { managerOf } from '../vendors/managers.ts';
 import { type Evidence, type Explanation, type Step, step } from './explanation.ts';
 
 export function timeAgo(time: number, now: number): string {
@@ -56,6 +57,18 @@ export function unreachableNodeSteps(node: Node, outcome = ''): Step[] {
   const id = node.spec?.providerID ? ` (${node.spec.providerID})` : '';
   const check = `${name} is a spot instance${id}. Check in your cloud that it is gone.`;
   return [fenceStep(name, `${check} Only then add the out-of-service taint`)];
+}
+
+/** A patch that says where the change must also be made, if something would undo it. */
+export function patchStep(text: string, object: KubeObject, patch: object): Step {
+  return step('repair', `${text}${describeUndoing(object)}`, patchCommand(object, patch));
+}
+
+/** A further sentence for a step that changes the object. Empty if nothing is known to undo the change. */
+export function describeUndoing(object: KubeObject): string {
+  const [owner, manager] = [controllerOf(object), managerOf(object)];
+  if (owner) return `. ${owner.kind} ${owner.name} owns it and may undo this, so make the change there too`;
+  return manager ? `. ${manager.name} manages it, so make the change in ${manager.source} too` : '';
 }
 
 export function forcedDrainCommand(nodeName: string): string {

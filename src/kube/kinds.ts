@@ -159,6 +159,11 @@ export function controllerOf(object: KubeObject): OwnerReference | undefined {
   return ownersOf(object).find((owner) => owner.controller);
 }
 
+/** Some operators own an object without marking themselves as its controller. */
+export function ownerOf(object: KubeObject): OwnerReference | undefined {
+  return controllerOf(object) ?? object.metadata.ownerReferences?.[0];
+}
+
 export function nameOf(object: KubeObject): string {
   return object.metadata.name ?? object.metadata.generateName ?? '';
 }

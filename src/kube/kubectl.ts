@@ -1,7 +1,9 @@
 // Every command that graceguard prints is built here. Build one when it is needed, never at import: the cluster is
 // chosen later.
+
 import { quote } from '../util/text.ts';
 import { connectionWords } from './connection-flags.ts';
+import { type KubeObject, labelOfObject } from './kinds.ts';
 
 /** In these, the word after a bare TYPE is a name, or `-l`. */
 const VERBS_THAT_NEED_A_NAME = new Set(['annotate', 'delete', 'edit', 'label', 'patch', 'taint']);
@@ -52,4 +54,16 @@ export function whyCommand(namespace: string | undefined, target: string): strin
 
 export function recoverCommand(nodeName: string, flag: '--powered-off' | '--lift' = '--powered-off'): string {
   return pluginCommand(undefined, 'recover', nodeName, flag);
+}
+
+/** `patch` is merged into the object, and a null in it removes a field. */
+export function patchCommand(object: KubeObject, patch: object): string {
+  return kubectl(
+    object.metadata.namespace,
+    'patch',
+    labelOfObject(object),
+    '--type=merge',
+    '-p',
+    JSON.stringify(patch),
+  );
 }

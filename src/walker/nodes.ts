@@ -24,7 +24,8 @@ export async function walkNode(node: Node, walker: Walker): Promise<Answer> {
     const action = drainActionOf(pod, drainer, now);
     const mark = action.does === 'wait' ? action.mark : undefined;
     const eviction = await gatherEvictionFacts(pod, mark && drainer, walker);
-    const blocker = diagnoseEviction(eviction, mark, await walker.follow(edgesOfEviction(eviction)));
+    const unhealthy = await walker.follow(edgesOfEviction(eviction));
+    const blocker = diagnoseEviction(eviction, mark, unhealthy, facts.leaving?.cordonedAt);
     if (!blocker) {
       movable.push(pod);
       return holder;

@@ -8,11 +8,13 @@ import {
   willBeEvicted,
 } from '../diagnosis/pods/blocker.ts';
 import { diagnosePod } from '../diagnosis/pods/diagnose.ts';
+import { helpersNeededBy, withHelpers } from '../diagnosis/pods/helpers.ts';
 import { diagnoseStart, edgesOfStart } from '../diagnosis/workloads/start.ts';
 import { diagnoseWorkload, edgesOfWorkload } from '../diagnosis/workloads/workload.ts';
 import { reportedErrorsOf } from '../evidence/objects/reported-errors.ts';
 import { gatherPodContext } from '../evidence/pods/context.ts';
 import { gatherPodFacts } from '../evidence/pods/gather.ts';
+import { gatherHelpers, loggedErrors } from '../evidence/pods/helpers.ts';
 import { workloadOf } from '../evidence/pods/pods-of.ts';
 import { gatherStartFacts, gatherStartupErrors } from '../evidence/workloads/start.ts';
 import { gatherWorkloadFacts } from '../evidence/workloads/workload.ts';
@@ -34,10 +36,11 @@ export async function walkPod(pod: Pod, walker: Walker): Promise<Answer> {
   const own = diagnosePod(facts, settings);
   const shortfall = async (): Promise<string[]> => describeShortfall(await workloadOf(pod, view));
   if (isTerminating(pod)) {
-    const context = await gatherPodContext(facts, contextNeededBy(own), view);
-    const blocker = diagnoseTerminatingPod(own, context);
+    const context = await gatherPodContext(facts, contextNeededBy(own), walker);
+    const helpers = await gatherHelpers(facts, helpersNeededBy(own), walker);
+    const blocker = withHelpers(diagnoseTerminatingPod(own, context), helpers);
     const down = blocker.pod.stuck ? await shortfall() : [];
-    return answerFor(pod, blocker, { ...explainTerminatingPod(blocker, context), down }, walker);
+    return answerFor(pod, blocker, { ...explainTerminatingPod(blocker, context, helpers), down }, walker);
   }
   // Another cause takes the place of `not-terminating`, with its own timing. The pod's force verdict stays.
   const answerBlocked = async (blocker: Blocker, explanation: Explanation): Promise<Answer> => {
@@ -47,7 +50,7 @@ export async function walkPod(pod: Pod, walker: Walker): Promise<Answer> {
   };
   const neverEvicted = diagnoseNeverEvicted(own.situation);
   if (neverEvicted) return answerBlocked(neverEvicted, explainNeverEvicted(own));
-  const start = await gatherStartFacts(pod, view);
+  const start = await gatherStartFacts(pod, walker);
   const blocker = diagnoseStart(start, await walker.follow(edgesOfStart(start)));
   if (blocker) return answerBlocked(blocker, explainStart(blocker, start));
   const explanation = addEvidence(explainPod(own), quoteErrors(start.errors, 1));
@@ -62,8 +65,13 @@ export async function walkWorkload(workload: Workload, walker: Walker): Promise<
     return walkFinalizers(workload, walker, (words) => addEvidence(words, gapEvidence('its pods', facts.pods)));
   // If no deletion explains the missing pods, one error is quoted and not followed further.
   const isUnexplained = !blocker.onlyWaits && describeShortfall(workload).length > 0;
-  const pod = blocker.scaleDown?.waitsFor ?? (isUnexplained && facts.unhealthy[0]);
+  const pod =
+    (blocker.scaleDown ?? (blocker.onlyWaits ? undefined : blocker.start))?.waitsFor ??
+    (isUnexplained && facts.unhealthy[0]);
   const errors = pod ? await gatherStartupErrors(pod, view) : [];
+  // A pod that runs, and is not Ready, says why only in its log.
+  if (pod && blocker.start && errors.every(({ message }) => !/\s/.test(message)))
+    errors.unshift(...(await loggedErrors({ object: pod, writers: [pod] }, walker)));
   if (isUnexplained && !blocker.scaleDown) errors.push(...(await reportedErrorsOf(workload, view)));
   return answerFor(workload, blocker, explainWorkload(blocker, facts, errors), walker);
 }

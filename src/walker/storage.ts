@@ -1,8 +1,7 @@
 import { edgesTo, isPending } from '../diagnosis/blocker.ts';
-import { diagnoseAttachment, diagnoseClaim, diagnoseVolume } from '../diagnosis/storage.ts';
-import { findController } from '../evidence/controllers/search.ts';
+import { diagnoseAttachment, diagnoseClaim, diagnoseVolume, withAttacher } from '../diagnosis/storage.ts';
 import {
-  attacherFinalizerOf,
+  gatherAttacherFacts,
   gatherAttachmentFacts,
   gatherClaimFacts,
   gatherVolumeFacts,
@@ -11,8 +10,10 @@ import { lookUpBoundClaim } from '../evidence/storage/storage.ts';
 import type { Answer } from '../explain/explanation.ts';
 import { addEvidence } from '../explain/finalizers/finalizers.ts';
 import { evidenceAbout, gapEvidence } from '../explain/phrases.ts';
-import { explainAttachment, explainClaim, explainVolume } from '../explain/storage/storage.ts';
+import { explainAttachment } from '../explain/storage/attachment.ts';
+import { explainClaim, explainVolume } from '../explain/storage/storage.ts';
 import type { Attachment, Claim, Volume } from '../kube/kinds.ts';
+import { failsToAttachNow } from '../kube/storage/volumes.ts';
 import { itemsIn, objectsIn } from '../kube/view.ts';
 import { truncate } from '../util/text.ts';
 import { walkFinalizers } from './finalizers.ts';
@@ -39,10 +40,12 @@ export async function walkVolume(volume: Volume, walker: Walker): Promise<Answer
 
 export async function walkAttachment(attachment: Attachment, walker: Walker): Promise<Answer> {
   const facts = await gatherAttachmentFacts(attachment, walker);
-  const decided = diagnoseAttachment(facts, await walker.follow(edgesTo('pod', facts.users)));
-  const needsAttacher = decided.detach && decided.detach !== 'recover-node';
-  const blocker = needsAttacher
-    ? { ...decided, controller: await findController(attachment, attacherFinalizerOf(attachment), walker.view) }
-    : decided;
-  return answerFor(attachment, blocker, explainAttachment(blocker, facts), walker);
+  const decided = diagnoseAttachment(
+    facts,
+    await walker.follow(edgesTo('pod', failsToAttachNow(attachment) ? [] : facts.users)),
+  );
+  const needsAttacher = decided.failsToAttach || (decided.detach && decided.detach !== 'recover-node');
+  const attacher = needsAttacher ? await gatherAttacherFacts(attachment, walker) : undefined;
+  const blocker = attacher ? withAttacher(decided, attachment, attacher) : decided;
+  return answerFor(attachment, blocker, explainAttachment(blocker, facts, attacher), walker);
 }

@@ -1,11 +1,19 @@
-import type { EvictionFacts } from '../../evidence/nodes/eviction.ts';
+import { type EvictionFacts, isVirtualMachine } from '../../evidence/nodes/eviction.ts';
 import { needsEveryPod } from '../../evidence/pods/budgets.ts';
-import { nameOf } from '../../kube/kinds.ts';
+import { conditionOf, controllerOf, nameOf, type Pod } from '../../kube/kinds.ts';
+import { CORDON } from '../../kube/nodes/node.ts';
+import { secondsTolerated } from '../../kube/pods/pod.ts';
+import { parseTime, SECOND } from '../../util/time.ts';
 import { type Blocker, type Edge, edgesTo, isPending, type WaitGraph } from '../blocker.ts';
+import { leadingError } from '../errors.ts';
 import type { DrainMark } from './drain.ts';
 
 export interface EvictionBlocker extends Blocker {
   readonly mark: DrainMark | undefined;
+  /** The pod runs a VM that must migrate to be evicted, and cannot. */
+  readonly cannotMigrate?: boolean;
+  /** The pod was put on the node after the cordon, so its replacement will be too. */
+  readonly returns?: 'tolerates' | 'bound';
   /** `needs-all`: the PDB refuses even with every pod healthy. `used-up`: it refuses until its pods recover. */
   readonly budget: 'overlap' | 'broken' | 'needs-all' | 'used-up' | undefined;
 }
@@ -17,17 +25,47 @@ function budgetProblemOf({ budgets: [budget, second], unhealthy }: EvictionFacts
   return needsEveryPod(budget) && unhealthy.length === 0 ? 'needs-all' : 'used-up';
 }
 
-export function edgesOfEviction({ pod, unhealthy = [] }: EvictionFacts): Edge[] {
-  return edgesTo('budget', unhealthy.filter((each) => nameOf(each) !== nameOf(pod)).slice(0, 3));
+export function edgesOfEviction({ pod, unhealthy = [], ailing = [] }: EvictionFacts): Edge[] {
+  return edgesTo('budget', [...unhealthy, ...ailing].filter((each) => nameOf(each) !== nameOf(pod)).slice(0, 3));
 }
 
-/** Undefined if the pod can be evicted. */
+function cannotMigrateVm({ operated, budgets, refused }: EvictionFacts): boolean {
+  if (!operated || !isVirtualMachine(operated) || conditionOf(operated, 'LiveMigratable')?.status !== 'False')
+    return false;
+  // The cluster's default strategy is not in the VM's spec, and shows only in the refusal.
+  const strategy = operated.settings?.find(({ path }) => path === 'spec.evictionStrategy')?.value;
+  return strategy === undefined ? budgets.length > 0 || refused !== undefined : strategy === '"LiveMigrate"';
+}
+
+/** A pod that was being scheduled at the moment of the cordon may still land on the node. */
+const SCHEDULING_RACE = 10 * SECOND;
+
+function howItReturns(pod: Pod, cordonedAt: number | undefined): EvictionBlocker['returns'] {
+  const createdAt = parseTime(pod.metadata.creationTimestamp) ?? 0;
+  if (cordonedAt === undefined || createdAt < cordonedAt + SCHEDULING_RACE || !controllerOf(pod)) return undefined;
+  return secondsTolerated(pod, CORDON) > 0 ? 'tolerates' : 'bound';
+}
+
+/** Undefined if the pod can be evicted, and then stays away. */
 export function diagnoseEviction(
   facts: EvictionFacts,
   mark: DrainMark | undefined,
   holders: readonly WaitGraph[],
+  cordonedAt?: number,
 ): EvictionBlocker | undefined {
-  const budget = budgetProblemOf(facts);
-  if (!(mark || budget || facts.refused || facts.operatorWebhook)) return undefined;
-  return { cause: 'eviction-blocked', since: 0, heldBy: holders.filter(isPending), mark, budget };
+  const [budget, cannotMigrate] = [budgetProblemOf(facts), cannotMigrateVm(facts)];
+  const isRefused = mark || budget || cannotMigrate || facts.refused || facts.operatorWebhook;
+  const returns = isRefused ? undefined : howItReturns(facts.pod, cordonedAt);
+  if (!isRefused && !returns) return undefined;
+  const error = leadingError([...(facts.budgetError ? [facts.budgetError] : []), ...(facts.operatorErrors ?? [])]);
+  return {
+    cause: 'eviction-blocked',
+    since: 0,
+    heldBy: holders.filter(isPending),
+    mark,
+    budget,
+    cannotMigrate,
+    returns,
+    error,
+  };
 }

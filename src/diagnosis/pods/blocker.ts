@@ -8,9 +8,12 @@ import { needsKubelet, runningContainers } from '../../kube/pods/pod.ts';
 import { objectIn } from '../../kube/view.ts';
 import { MINUTE } from '../../util/time.ts';
 import type { Blocker } from '../blocker.ts';
+import { prospectOfPod } from '../finalizers/grounds.ts';
+import type { Prospect } from '../finalizers/prospect.ts';
 import { decideRemoval, type Removal } from '../finalizers/removal.ts';
 import type { PodCause } from '../types.ts';
 import type { PodDecision } from './diagnose.ts';
+import type { QuorumProblem } from './shutdown.ts';
 import type { Situation } from './situation.ts';
 
 const NODE_IS_DOWN = ['node-unreachable', 'node-not-ready', 'node-fenced'] as const;
@@ -29,8 +32,10 @@ export interface PodBlocker extends Blocker {
   readonly watchdog?: WatchdogEvent;
   /** Set if the context's refusal of this write takes the place of the pod's own cause. */
   readonly refusedWrite?: 'finalizer' | 'delete';
-  /** For the finalizer whose controller was looked up. */
+  /** These two are for the finalizer whose controller was looked up. */
+  readonly prospect?: Prospect;
   readonly removal?: Removal;
+  readonly quorum?: QuorumProblem;
 }
 
 export function contextNeededBy(own: PodDecision): ContextNeeds {
@@ -54,9 +59,15 @@ export function diagnoseTerminatingPod(own: PodDecision, { finalizer, refused }:
   }
   if (finalizer && refused) return { ...blocker, cause: 'admission-blocked', refusedWrite: 'finalizer' };
   if (finalizer) {
-    const removal = decideRemoval(finalizer.name, finalizer.controller, situation.refusal);
+    const { prospect, grounds } = finalizer.work ? prospectOfPod(finalizer.work, situation) : {};
+    const removal = decideRemoval(finalizer.name, finalizer.controller, situation.refusal, grounds);
     // If the pod may still run, `risksTwoCopies` decides whether the removal is offered.
-    return { ...blocker, removal: removal.offered && !pod.containersStopped ? undefined : removal };
+    return {
+      ...blocker,
+      prospect,
+      error: prospect?.error,
+      removal: removal.offered && !pod.containersStopped ? undefined : removal,
+    };
   }
   if (!refused || cause === 'admission-blocked') return blocker;
   return { ...blocker, cause: 'admission-blocked', pod: { ...pod, forceDelete: 'useless' }, refusedWrite: 'delete' };

@@ -6,11 +6,22 @@ import { type Attachment, type Claim, controllerOf, isTerminating, type Pod } fr
 import { objectIn } from '../../kube/view.ts';
 import { parseTime } from '../../util/time.ts';
 import { type Blocker, type Edge, edgesTo, type WaitGraph } from '../blocker.ts';
+import { leadingError } from '../errors.ts';
+import { obstacleOf } from './placement.ts';
+import { outdatedPodOf } from './workload.ts';
 
 export interface ClaimProblem {
   readonly use: ClaimUse;
   /** Only `gone` and `lost-node` offer a delete. */
-  readonly code: 'gone' | 'unread' | 'terminating' | 'lost-node' | 'in-use' | 'attached';
+  readonly code:
+    | 'gone'
+    | 'unread'
+    | 'terminating'
+    | 'lost-node'
+    | 'cordoned-node'
+    | 'in-use'
+    | 'attached'
+    | 'attach-failed';
   /** Without any, the problem does not end by itself. */
   readonly waitsFor?: readonly (Pod | Claim | Attachment)[];
   readonly usedBy?: Pod;
@@ -18,6 +29,8 @@ export interface ClaimProblem {
 
 export interface StartBlocker extends Blocker {
   readonly problems: readonly ClaimProblem[];
+  /** Its StatefulSet has a newer template, and does not replace the pod. */
+  readonly isOutdated?: boolean;
 }
 
 function problemWith(use: ClaimUse, { pod, errors }: StartFacts): ClaimProblem | undefined {
@@ -31,6 +44,8 @@ function problemWith(use: ClaimUse, { pod, errors }: StartFacts): ClaimProblem |
   }
   if (isTerminating(claim)) return { use, code: 'terminating', waitsFor: [claim] };
   if (lostNode) return { use, code: 'lost-node' };
+  if (use.cordonedNode) return { use, code: 'cordoned-node' };
+  if (use.failing) return { use, code: 'attach-failed', waitsFor: [use.failing] };
   const running = rivals.find((each) => !isTerminating(each.pod) && !(each.node && isNodeDown(each.node)));
   if (running) return { use, code: 'in-use', usedBy: running.pod };
   const waitsFor = attachments.length > 0 ? attachments : others;
@@ -41,15 +56,30 @@ function problemsOf(facts: StartFacts): ClaimProblem[] {
   return facts.claims.flatMap((use) => problemWith(use, facts) ?? []);
 }
 
-export function edgesOfStart(facts: StartFacts): Edge[] {
-  return problemsOf(facts).flatMap(({ waitsFor = [] }) => edgesTo('volume', waitsFor));
+function podsInTheWay({ placement }: StartFacts): readonly Pod[] {
+  const obstacle = placement && obstacleOf(placement);
+  return obstacle?.code === 'terminating' ? obstacle.pods : [];
 }
 
-/** Undefined if no PVC blocks the pod. */
-export function diagnoseStart(facts: StartFacts, heldBy: readonly WaitGraph[]): StartBlocker | undefined {
+export function edgesOfStart(facts: StartFacts): Edge[] {
   const problems = problemsOf(facts);
+  if (problems.length === 0) return edgesTo('pod', podsInTheWay(facts));
+  return problems.flatMap(({ waitsFor = [] }) => edgesTo('volume', waitsFor));
+}
+
+/** Undefined if neither a PVC, nor the scheduler, nor a storage driver blocks the pod. */
+export function diagnoseStart(facts: StartFacts, heldBy: readonly WaitGraph[]): StartBlocker | undefined {
+  const { pod, placement, mount } = facts;
+  const problems = problemsOf(facts);
+  const waiting = {
+    cause: 'replacement-waits',
+    since: parseTime(pod.metadata.creationTimestamp) ?? 0,
+    heldBy,
+    problems,
+  } as const;
+  if (problems.length === 0 && facts.set && outdatedPodOf(facts.set, [pod])) return { ...waiting, isOutdated: true };
+  if (problems.length === 0 && placement) return { ...waiting, onlyWaits: heldBy.length > 0 };
+  if (problems.length === 0 && mount) return { ...waiting, error: leadingError([mount.error]) };
   const onlyWaits = problems.every(({ waitsFor }) => waitsFor?.length);
-  if (onlyWaits && heldBy.length === 0) return undefined;
-  const since = parseTime(facts.pod.metadata.creationTimestamp) ?? 0;
-  return { cause: 'replacement-waits', since, onlyWaits, heldBy, problems };
+  return onlyWaits && heldBy.length === 0 ? undefined : { ...waiting, onlyWaits };
 }

@@ -1,6 +1,12 @@
 import type { WorkloadFacts } from '../../evidence/workloads/workload.ts';
 import { conditionOf, isTerminating, type Pod, type Workload } from '../../kube/kinds.ts';
-import { isOrdered, type StalledScaleDown, stalledScaleDownOf } from '../../kube/pods/ordered-scale-down.ts';
+import {
+  isOrdered,
+  type StalledScaleDown,
+  type StalledStart,
+  stalledScaleDownOf,
+  stalledStartOf,
+} from '../../kube/pods/ordered-scale-down.ts';
 import { isPodReady } from '../../kube/pods/pod.ts';
 import { hasFailed, itemsIn } from '../../kube/view.ts';
 import { latest, parseTime } from '../../util/time.ts';
@@ -11,6 +17,7 @@ export interface WorkloadBlocker extends Blocker {
   readonly scaleDown?: StalledScaleDown;
   /** Deleting this pod lets the rollout continue. */
   readonly outdated?: Pod;
+  readonly start?: StalledStart;
 }
 
 function unreadySince(pod: Pod): number | undefined {
@@ -18,7 +25,7 @@ function unreadySince(pod: Pod): number | undefined {
 }
 
 /** An OrderedReady StatefulSet replaces no pod until all are Ready, not even one that the new template would fix. */
-function outdatedPodOf(set: Workload, pods: readonly Pod[]): Pod | undefined {
+export function outdatedPodOf(set: Workload, pods: readonly Pod[]): Pod | undefined {
   const [wanted, strategy] = [set.status?.updateRevision, set.spec?.updateStrategy];
   if (!wanted || !isOrdered(set) || strategy?.type === 'OnDelete' || strategy?.rollingUpdate?.partition) return;
   return pods.find(
@@ -40,10 +47,17 @@ export function diagnoseWorkload(facts: WorkloadFacts, holders: readonly WaitGra
     const since = latest((waitsForReplica ? [waitsFor] : [waitsFor, next]).map(unreadySince)) ?? 0;
     return { cause: 'held-by-pod', since, heldBy, scaleDown };
   }
+  const start = hasFailed(pods) ? undefined : stalledStartOf(workload, itemsIn(pods));
   if (heldBy.length > 0)
-    return { cause: unhealthy.some(isTerminating) ? 'held-by-pod' : 'replacement-waits', heldBy, onlyWaits: true };
+    return {
+      cause: unhealthy.some(isTerminating) ? 'held-by-pod' : 'replacement-waits',
+      heldBy,
+      onlyWaits: true,
+      start,
+    };
   if (isTerminating(workload)) return undefined;
   const outdated = outdatedPodOf(workload, itemsIn(pods));
   if (outdated) return { cause: 'replacement-waits', since: unreadySince(outdated) ?? 0, outdated };
+  if (start) return { cause: 'replacement-waits', since: unreadySince(start.waitsFor) ?? 0, start };
   return { cause: hasFailed(pods) ? 'cannot-tell' : 'not-terminating' };
 }

@@ -1,10 +1,27 @@
-import { isTerminating, type Pod, type PodDisruptionBudget, type Workload } from '../../kube/kinds.ts';
+import {
+  type Autoscaler,
+  type CustomObject,
+  controllerOf,
+  groupOf,
+  isTerminating,
+  type KubeObject,
+  kindKey,
+  kindOf,
+  nameOf,
+  ownerOf,
+  type Pod,
+  type PodDisruptionBudget,
+  type Workload,
+} from '../../kube/kinds.ts';
 import type { Drainer } from '../../kube/nodes/drain.ts';
 import { isFinished, isPodReady } from '../../kube/pods/pod.ts';
-import { type ClusterView, itemsIn } from '../../kube/view.ts';
+import { type ClusterView, itemsIn, objectIn } from '../../kube/view.ts';
+import { evictionRowOf } from '../../vendors/evictions.ts';
+import { foreignFinalizersOf } from '../../vendors/finalizers.ts';
 import { gatherDeadWebhook, gatherRefusal, type RefusedWrite } from '../admission/refusals.ts';
 import { type RegisteredWebhook, webhooksOn } from '../admission/webhooks.ts';
-import { familyOf } from '../objects/references.ts';
+import { gatherWork } from '../finalizers/work.ts';
+import { familyOf, lookUpAnyOwner } from '../objects/references.ts';
 import { type ReportedError, reportedErrorsOf } from '../objects/reported-errors.ts';
 import { covers, needsEveryPod, refusingBudgets } from '../pods/budgets.ts';
 import { workloadOf } from '../pods/pods-of.ts';
@@ -13,14 +30,23 @@ import { gatherStartupErrors } from '../workloads/start.ts';
 
 export interface EvictionFacts {
   readonly pod: Pod;
-  /** The PDBs that refuse. With exactly one, the next four fields describe it. */
+  /** The PDBs that refuse. With exactly one, the next six fields describe it. */
   readonly budgets: readonly PodDisruptionBudget[];
   readonly budgetError?: ReportedError;
   /** Its pods that are Terminating or not Ready. Undefined if the PDB cannot count its pods. */
   readonly unhealthy?: readonly Pod[];
   /** For the first few of `unhealthy`. */
   readonly podErrors?: readonly (readonly ReportedError[])[];
+  /** The pods that it selects, but that have another controller than this pod or none. */
+  readonly strangers?: readonly Pod[];
   readonly workload?: Workload;
+  readonly autoscaler?: Autoscaler;
+  /** The custom object that the PDB, the workload or the pod belongs to. */
+  readonly operated?: CustomObject;
+  /** The pods of the same application that are down, and that the PDB does not select. Its operator may count them. */
+  readonly ailing?: readonly Pod[];
+  /** What that object, and its controller's log, report. */
+  readonly operatorErrors?: readonly ReportedError[];
   readonly refused?: RefusedWrite;
   /** An operator that moves its own pods refuses their evictions. This is a guess, made only without a dry run. */
   readonly operatorWebhook?: RegisteredWebhook;
@@ -29,14 +55,58 @@ export interface EvictionFacts {
 async function gatherBudget(pod: Pod, budget: PodDisruptionBudget, view: ClusterView): Promise<Partial<EvictionFacts>> {
   const errors = await reportedErrorsOf(budget, view);
   const budgetError = errors.find(({ message, reason }) => message && !reason.endsWith('InsufficientPods'));
-  if (budgetError && !budget.status?.expectedPods) return { budgetError };
   const query = { namespace: pod.metadata.namespace, labels: budget.spec?.selector?.matchLabels };
-  const unhealthy = itemsIn(await view.list('Pod', query)).filter(
-    (each) => covers(budget, each.metadata.labels) && !isFinished(each) && (!isPodReady(each) || isTerminating(each)),
-  );
+  const selected = itemsIn(await view.list('Pod', query)).filter((each) => covers(budget, each.metadata.labels));
+  if (budgetError && !budget.status?.expectedPods)
+    return { budgetError, strangers: selected.filter((each) => controllerOf(each)?.kind !== controllerOf(pod)?.kind) };
+  const unhealthy = selected.filter((each) => !isFinished(each) && (!isPodReady(each) || isTerminating(each)));
   const podErrors = await Promise.all(unhealthy.slice(0, 2).map((each) => gatherStartupErrors(each, view)));
-  const workload = unhealthy.length === 0 && needsEveryPod(budget) ? await workloadOf(pod, view) : undefined;
-  return { budgetError, unhealthy, podErrors, workload };
+  const workload = needsEveryPod(budget) ? await workloadOf(pod, view) : undefined;
+  return { budgetError, unhealthy, podErrors, workload, autoscaler: workload && (await autoscalerFor(workload, view)) };
+}
+
+/** A Rollout is scaled through itself, not through its ReplicaSets. */
+async function autoscalerFor(workload: Workload, view: ClusterView): Promise<Autoscaler | undefined> {
+  const targets = [{ kind: workload.kind, name: nameOf(workload) }, controllerOf(workload)];
+  return itemsIn(await view.list('HorizontalPodAutoscaler', { namespace: workload.metadata.namespace })).find(
+    ({ spec: { scaleTargetRef: target } = {} }) =>
+      targets.some((each) => each && each.kind === target?.kind && each.name === target?.name),
+  );
+}
+
+/** The labels that most narrowly name an application come first. */
+const APP_LABELS = ['cnpg.io/cluster', 'cluster-name', 'strimzi.io/name', 'app.kubernetes.io/instance', 'app'];
+
+async function ailingBeside({ metadata }: Pod, budget: PodDisruptionBudget, view: ClusterView): Promise<Pod[]> {
+  const key = APP_LABELS.find((each) => metadata.labels?.[each]);
+  if (!key) return [];
+  const pods = await view.list('Pod', {
+    namespace: metadata.namespace,
+    labels: { [key]: metadata.labels?.[key] ?? '' },
+  });
+  return itemsIn(pods).filter(
+    (each) => !covers(budget, each.metadata.labels) && !isFinished(each) && !isPodReady(each),
+  );
+}
+
+async function gatherOperator(
+  { pod, budgets, workload }: EvictionFacts,
+  reader: Reader,
+): Promise<Partial<EvictionFacts>> {
+  const { view } = reader;
+  const owners = [workload, pod, ...budgets].flatMap((each) => (each && ownerOf(each)) ?? []);
+  const owner = owners.find((each) => !kindOf(each));
+  const operated = owner && objectIn(await lookUpAnyOwner(pod, owner, view));
+  if (!operated) return {};
+  // The controller of an object's finalizer is its operator. Without one, the API group is the clue.
+  const [finalizer = `${groupOf(operated.apiVersion ?? '')}/`] = foreignFinalizersOf(operated);
+  const { errors } = reader.logs
+    ? await gatherWork(operated, finalizer, reader)
+    : { errors: await reportedErrorsOf(operated, view) };
+  return {
+    operated,
+    operatorErrors: errors.filter(({ general }) => !general),
+  };
 }
 
 async function gatherAdmission(pod: Pod, { view, probe }: Reader): Promise<Partial<EvictionFacts>> {
@@ -62,6 +132,15 @@ export async function gatherEvictionFacts(
   const list = await reader.view.list('PodDisruptionBudget', { namespace: pod.metadata.namespace });
   const budgets = refusingBudgets(pod, itemsIn(list));
   const [budget, second] = budgets;
-  if (budget && !second) return { pod, budgets, ...(await gatherBudget(pod, budget, reader.view)) };
-  return budget || waiting ? { pod, budgets } : { pod, budgets, ...(await gatherAdmission(pod, reader)) };
+  if (second || (waiting && !budget)) return { pod, budgets };
+  const refusal = await (budget ? gatherBudget(pod, budget, reader.view) : gatherAdmission(pod, reader));
+  const facts = { pod, budgets, ...refusal };
+  const mayBeBlocked = budget || facts.refused || facts.operatorWebhook || isVirtualMachine(controllerOf(pod));
+  if (!mayBeBlocked) return facts;
+  const ailing = budget && (ownerOf(budget) ?? evictionRowOf(pod)) ? await ailingBeside(pod, budget, reader.view) : [];
+  return { ...facts, ailing, ...(await gatherOperator(facts, reader)) };
+}
+
+export function isVirtualMachine(object: Pick<KubeObject, 'apiVersion' | 'kind'> | undefined): boolean {
+  return object !== undefined && kindKey(object) === 'VirtualMachineInstance.kubevirt.io';
 }

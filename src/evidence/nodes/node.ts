@@ -1,3 +1,5 @@
+import pMap from 'p-map';
+import { occurrenceOf } from '../../kube/event.ts';
 import {
   type Attachment,
   type CustomObject,
@@ -20,7 +22,8 @@ import {
   rulesForMachine,
 } from '../../kube/nodes/drain.ts';
 import { isBeingDrained, mustMove } from '../../kube/nodes/eviction.ts';
-import { noExecuteTaints, readyCondition } from '../../kube/nodes/node.ts';
+import { CORDON, noExecuteTaints, readyCondition, taintOf } from '../../kube/nodes/node.ts';
+import { isPinnedTo } from '../../kube/storage/pinned-volume.ts';
 import {
   type ClusterView,
   hasFailed,
@@ -31,12 +34,14 @@ import {
   type Query,
 } from '../../kube/view.ts';
 import { unique } from '../../util/collections.ts';
+import { latest, parseTime } from '../../util/time.ts';
 import { canMean, knownTypes } from '../objects/references.ts';
-import { type ReportedError, reportedErrorsOf } from '../objects/reported-errors.ts';
+import { eventsAbout, type ReportedError, reportedErrorsOf } from '../objects/reported-errors.ts';
 import { gatherHangFacts, type HangFacts } from '../pods/hangs.ts';
 import { podsOnNode } from '../pods/pods-of.ts';
 import type { DiagnosisSettings, Reader } from '../reader.ts';
 import { attachmentsOf, strayAmong } from '../storage/attachments.ts';
+import { lookUpClaims } from '../storage/storage.ts';
 import { isNodeDown, lookUpNode, type NodeFacts } from './node-facts.ts';
 
 interface DrainFacts {
@@ -88,6 +93,7 @@ export interface NodeContents extends Partial<DrainFacts> {
     /** The attachments that no pod uses. */
     readonly stray: readonly Attachment[];
     readonly errors: readonly ReportedError[];
+    readonly cordonedAt?: number;
     /** Its Machine or NodeClaim, which often says best why a drain does not finish. */
     readonly machine: CustomObject | undefined;
     /** The resources whose failed reads may hide a drain rule. */
@@ -97,6 +103,8 @@ export interface NodeContents extends Partial<DrainFacts> {
 
 export interface DrainOutlook {
   readonly movable: readonly Pod[];
+  /** Those of them with a PV that no other node can use. */
+  readonly pinned: readonly Pod[];
   readonly ofMovable: readonly HangFacts[];
   /** For the pods that are not Terminating yet, if the node is down. */
   readonly ofStaying: readonly HangFacts[];
@@ -121,6 +129,12 @@ async function machineOf(node: Node, view: ClusterView): Promise<CustomObject | 
   );
 }
 
+async function cordonTime(node: Node, view: ClusterView): Promise<number | undefined> {
+  const events = itemsIn(await eventsAbout(node, view)).map(occurrenceOf);
+  const cordons = events.filter(({ reason }) => reason === 'NodeNotSchedulable');
+  return parseTime(taintOf(node, CORDON.key)?.timeAdded) ?? latest(cordons.map(({ lastAt }) => lastAt));
+}
+
 export async function gatherNodeContents(node: Node, { view, drain, settingsFor }: Reader): Promise<NodeContents> {
   const name = nameOf(node);
   const [status, pods] = await Promise.all([lookUpNode(name, view), podsOnNode(name, view)]);
@@ -136,11 +150,12 @@ export async function gatherNodeContents(node: Node, { view, drain, settingsFor 
   ]);
   // Without the pods, every attachment would seem unused.
   const stray = hasFailed(pods) ? [] : await strayAmong(itemsIn(attachments), view);
-  return { ...contents, ...drainer, leaving: { attachments, stray, errors, machine, unread } };
+  const cordonedAt = node.spec?.unschedulable ? await cordonTime(node, view) : undefined;
+  return { ...contents, ...drainer, leaving: { attachments, stray, errors, cordonedAt, machine, unread } };
 }
 
 export async function gatherDrainOutlook(
-  { pods, leaving, settings: diagnosis }: NodeContents,
+  { node, pods, leaving, settings: diagnosis }: NodeContents,
   movable: readonly Pod[],
   plainView: ClusterView,
 ): Promise<DrainOutlook> {
@@ -153,5 +168,9 @@ export async function gatherDrainOutlook(
     gatherHangFacts(staying, { view, diagnosis, onlyNodes: true }),
     ...namespaces.map((namespace) => view.list('PodDisruptionBudget', { namespace })),
   ]);
-  return { movable, ofMovable, ofStaying, budgets, unread };
+  const claims = await pMap(movable, (pod) => lookUpClaims(pod, plainView), { concurrency: 8 });
+  const pinned = movable.filter((_, at) =>
+    claims[at]?.some(({ volume }) => volume.state === 'found' && isPinnedTo(node, volume.value)),
+  );
+  return { movable, pinned, ofMovable, ofStaying, budgets, unread };
 }

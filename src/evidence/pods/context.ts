@@ -3,6 +3,7 @@ import { type ClusterView, itemsIn, objectIn } from '../../kube/view.ts';
 import {
   gatherDeadWebhook,
   gatherRefusal,
+  gatherRefusalNamedIn,
   gatherRemovalRefusal,
   mutatingWebhooksOn,
   type RefusedWrite,
@@ -10,16 +11,17 @@ import {
 import type { RegisteredWebhook } from '../admission/webhooks.ts';
 import { onceFor } from '../cache.ts';
 import type { Controller } from '../controllers/controller.ts';
-import { findController } from '../controllers/search.ts';
 import { leadingFinalizer } from '../finalizers/facts.ts';
+import { gatherWork, type Work } from '../finalizers/work.ts';
 import { type ReportedError, reportedErrorsOf } from '../objects/reported-errors.ts';
+import type { Reader } from '../reader.ts';
 import { attachmentsOf } from '../storage/attachments.ts';
 import type { PodFacts } from './gather.ts';
 
 export type ContextNeeds = Readonly<Record<'finalizer' | 'deadWebhook' | 'attachments' | 'node', boolean>>;
 
 export interface PodContext {
-  readonly finalizer?: { readonly name: string; readonly controller: Controller };
+  readonly finalizer?: { readonly name: string; readonly controller: Controller; readonly work?: Work };
   /** What refuses the removal of the pod's finalizers, or else its final delete. */
   readonly refused?: RefusedWrite;
   readonly mutating?: readonly RegisteredWebhook[];
@@ -32,14 +34,13 @@ export interface PodContext {
   readonly nodeErrors?: readonly ReportedError[];
 }
 
-async function finalizerContext({ pod, refusal }: PodFacts, view: ClusterView): Promise<PodContext> {
+async function finalizerContext({ pod, refusal }: PodFacts, reader: Reader): Promise<PodContext> {
+  const { view } = reader;
   const name = leadingFinalizer(pod) ?? '';
-  const [controller, refused] = await Promise.all([
-    findController(pod, name, view),
-    gatherRemovalRefusal(pod, refusal, view),
-  ]);
+  const [work, byDryRun] = await Promise.all([gatherWork(pod, name, reader), gatherRemovalRefusal(pod, refusal, view)]);
+  const refused = byDryRun ?? (await gatherRefusalNamedIn([work.log?.error?.text ?? ''], view));
   const mutating = refused || refusal.state === 'absent' ? [] : await mutatingWebhooksOn(pod, view);
-  return { finalizer: { name, controller }, refused, mutating };
+  return { finalizer: { name, controller: work.controller, work }, refused, mutating };
 }
 
 async function attachmentContext({ claims, node }: PodFacts, view: ClusterView): Promise<PodContext> {
@@ -52,9 +53,10 @@ async function attachmentContext({ claims, node }: PodFacts, view: ClusterView):
   return { attachments: (await Promise.all(lookups)).flat() };
 }
 
-export async function gatherPodContext(facts: PodFacts, needs: ContextNeeds, view: ClusterView): Promise<PodContext> {
+export async function gatherPodContext(facts: PodFacts, needs: ContextNeeds, reader: Reader): Promise<PodContext> {
+  const { view } = reader;
   const { pod, refusal } = facts;
-  if (needs.finalizer) return finalizerContext(facts, view);
+  if (needs.finalizer) return finalizerContext(facts, reader);
   if (refusal.state === 'found') return { refused: await gatherRefusal(refusal.value, view) };
   const refused = needs.deadWebhook && (await gatherDeadWebhook(pod, 'DELETE', view));
   if (refused) return { refused };

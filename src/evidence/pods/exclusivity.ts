@@ -6,6 +6,7 @@ import {
   type Kind,
   kindOf,
   type OwnerReference,
+  ownerOf,
   type Pod,
   type Workload,
 } from '../../kube/kinds.ts';
@@ -135,13 +136,12 @@ function bySpec({ metadata, spec }: Pod): Exclusivity {
 export async function exclusivityOf(pod: Pod, view: ClusterView, workloads: WorkloadTable): Promise<Exclusivity> {
   if (isMirror(pod)) return NO;
   if (pod.malformed) return unread('a field of the pod');
-  const { namespace, ownerReferences } = pod.metadata;
+  const { namespace } = pod.metadata;
   const answers = await Promise.all([
     ...claimNamesOf(pod).map(async (name) =>
       byClaim(name, objectIn(await view.get('PersistentVolumeClaim', name, namespace))),
     ),
-    // Some operators own their pods without marking themselves as the controller.
-    byOwner(controllerOf(pod) ?? ownerReferences?.[0], { pod, view, workloads }),
+    byOwner(ownerOf(pod), { pod, view, workloads }),
     bySpec(pod),
   ]);
   return answers.find(({ answer }) => answer === 'yes') ?? answers.find(({ answer }) => answer === 'unknown') ?? NO;

@@ -42,7 +42,7 @@ export interface PodFacts {
 
 const NOT_NEEDED = omitted('not needed');
 
-function ownerOf(pod: Pod, view: ClusterView): Promise<Lookup<Workload>> | Lookup<Workload> {
+function lookUpController(pod: Pod, view: ClusterView): Promise<Lookup<Workload>> | Lookup<Workload> {
   const owner = controllerOf(pod);
   const isWorkload = owner && TEMPLATE_KINDS.some((kind) => kind === builtInKind(owner));
   return isWorkload && pod.metadata.finalizers?.length ? lookUpOwner(owner, pod.metadata.namespace, view) : NOT_NEEDED;
@@ -63,7 +63,7 @@ export async function gatherPodFacts(
     ending && nodeName ? lookUpReboots(nodeName, view) : NOT_NEEDED,
     exclusivityOf(pod, view, workloads),
     lookUpClaims(pod, view),
-    ownerOf(pod, view),
+    lookUpController(pod, view),
     ending && probe ? probe(pod) : NOT_NEEDED,
   ]);
   const missingDrivers = await missingDriversOf(pod, claims, view);

@@ -9,7 +9,7 @@ export function partOf<T>(list: ListLookup<T>, items: readonly T[]): ListLookup<
   return list.state === 'found' ? found(items) : { ...list, partial: items };
 }
 
-function isOwnedBy(pod: KubeObject, kind: string, workload: KubeObject): boolean {
+export function isOwnedBy(pod: KubeObject, kind: string, workload: KubeObject): boolean {
   const owner = controllerOf(pod);
   // By name: the pod of an earlier workload of that name still holds the name, and its volumes.
   if (kind !== 'Deployment') return owner?.kind === kind && owner.name === nameOf(workload);

@@ -2,6 +2,7 @@ import pMap from 'p-map';
 import {
   type Attachment,
   type Claim,
+  type CustomObject,
   controllerOf,
   identityOf,
   isTerminating,
@@ -22,9 +23,13 @@ import {
   objectIn,
 } from '../../kube/view.ts';
 import { groupBy, uniqueBy } from '../../util/collections.ts';
+import type { Controller } from '../controllers/controller.ts';
+import { findController } from '../controllers/search.ts';
 import { leadingFinalizer } from '../finalizers/facts.ts';
+import { gatherWork } from '../finalizers/work.ts';
 import { lookUpNode, type NodeFacts, stateOfNode } from '../nodes/node-facts.ts';
 import { type ReportedError, reportedErrorsOf } from '../objects/reported-errors.ts';
+import { gatherDriverObjects } from '../plugins/backend.ts';
 import { podsHoldingClaim, podsOfWorkload, podsOnNode, workloadOf } from '../pods/pods-of.ts';
 import type { Reader } from '../reader.ts';
 import { attachmentsOf, podsUsingAttachment } from './attachments.ts';
@@ -144,4 +149,31 @@ export async function gatherAttachmentFacts(attachment: Attachment, reader: Read
     reader.settingsFor(attachment),
   ]);
   return { attachment, node, nodeState: stateOfNode(node, trustCloudShutdown), users, unread, now: view.now() };
+}
+
+/** What the storage driver says of an attachment that it does not make or remove. */
+export interface AttacherFacts {
+  readonly controller: Controller;
+  /** From the attachment's status, or else from the attacher's log. */
+  readonly errors: readonly ReportedError[];
+  /** The driver's own objects for the volume. */
+  readonly records: readonly CustomObject[];
+}
+
+export function statusErrorsOf(attachment: Attachment): ReportedError[] {
+  return (['detachError', 'attachError'] as const).flatMap((reason) => {
+    const message = attachment.status?.[reason]?.message;
+    return message ? { source: `VolumeAttachment/${nameOf(attachment)}`, reason, heading: reason, message } : [];
+  });
+}
+
+export async function gatherAttacherFacts(attachment: Attachment, reader: Reader): Promise<AttacherFacts> {
+  const [finalizer, errors] = [attacherFinalizerOf(attachment), statusErrorsOf(attachment)];
+  const { view } = reader;
+  if (errors.length === 0) return { ...(await gatherWork(attachment, finalizer, reader)), records: [] };
+  return {
+    controller: await findController(attachment, finalizer, view),
+    errors,
+    records: await gatherDriverObjects(attachment, view),
+  };
 }

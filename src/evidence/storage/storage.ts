@@ -1,6 +1,6 @@
 import { type Claim, nameOf, type Pod, type Volume } from '../../kube/kinds.ts';
 import { identifiesNode, isPinnedTo, type RequiredLabel, requiredLabelsOf } from '../../kube/storage/pinned-volume.ts';
-import { claimNamesOf } from '../../kube/storage/volumes.ts';
+import { claimNamesOf, driverOf, type VolumeSource } from '../../kube/storage/volumes.ts';
 import { ABSENT, type ClusterView, hasFailed, itemsIn, type Lookup, objectIn, omitted } from '../../kube/view.ts';
 import { unique } from '../../util/collections.ts';
 
@@ -24,9 +24,22 @@ export function lookUpClaims(pod: Pod, view: ClusterView): Promise<ClaimLookup[]
   );
 }
 
+/** The pod's own volumes, and the PVs of its PVCs. */
+export function sourcesOf(pod: Pod, claims: readonly ClaimLookup[]): VolumeSource[] {
+  return [...(pod.spec?.volumes ?? []), ...claims.flatMap(({ volume }) => objectIn(volume)?.spec ?? [])];
+}
+
 export function csiDriversOf(pod: Pod, claims: readonly ClaimLookup[]): string[] {
-  const sources = [...(pod.spec?.volumes ?? []), ...claims.map(({ volume }) => objectIn(volume)?.spec)];
-  return unique(sources.flatMap((source) => source?.csi?.driver ?? []));
+  return unique(sourcesOf(pod, claims).flatMap((source) => source.csi?.driver ?? []));
+}
+
+/** The drivers of the volumes that an error names, or else of all the pod's volumes. */
+export function driversNamedIn(message: string, pod: Pod, claims: readonly ClaimLookup[]): string[] {
+  const named = sourcesOf(
+    { ...pod, spec: { volumes: pod.spec?.volumes?.filter(({ name }) => message.includes(`"${name}"`)) } },
+    claims.filter(({ volume }) => volume.state === 'found' && message.includes(`"${nameOf(volume.value)}"`)),
+  );
+  return unique((named.length > 0 ? named : sourcesOf(pod, claims)).flatMap((source) => driverOf(source) ?? []));
 }
 
 export interface MissingDriver {

@@ -35,8 +35,9 @@ export const killFailed: Explainer<'kill-failed'> = (situation, { kill, blames, 
     summary: SUMMARIES[blames],
     evidence: [kill],
     steps: [
-      listContainers(situation),
-      followUp,
+      ...(suspect === 'blocked-process'
+        ? [listContainers(situation), followUp]
+        : [followUp, listContainers(situation)]),
       restartRuntime(situation, suspect === 'missed-exit'),
       drainAndReboot(situation),
     ],

@@ -1,12 +1,52 @@
-import { listContainers, listNodePods, onNode } from '../pods/phrases.ts';
-import type { Explainer } from './index.ts';
+import { isRuntimeFault, networkFaultIn, networkPluginIn } from '../../diagnosis/plugins.ts';
+import type { Situation } from '../../diagnosis/pods/situation.ts';
+import { step } from '../explanation.ts';
+import { drainAndReboot, listContainers, listNodePods, onNode } from '../pods/phrases.ts';
+import type { CauseExplanation, Explainer } from './index.ts';
+
+/** The error comes in the words of a failed teardown, but the network plugin is healthy. */
+function explainRuntimeFault(situation: Situation, isCheckpoint: boolean): Pick<CauseExplanation, 'summary' | 'steps'> {
+  const { nodeName } = situation;
+  if (isCheckpoint)
+    return {
+      summary:
+        "cri-dockerd or dockershim cannot find its checkpoint of the pod's sandbox. " +
+        'The network plugin is not at fault.',
+      steps: [
+        step(
+          'repair',
+          `Upgrade cri-dockerd on ${nodeName}. Early releases fail on a checkpoint that dockershim wrote elsewhere.`,
+        ),
+        drainAndReboot(situation),
+      ],
+    };
+  const holders = 'grep -l /netns/cni- /proc/[0-9]*/mountinfo | head';
+  return {
+    summary: "The container runtime cannot remove the pod's network namespace. The network plugin is not at fault.",
+    steps: [
+      onNode(
+        situation,
+        'stop the process that still has the namespace mounted. ' +
+          'On an old kernel, set the sysctl fs.may_detach_mounts=1. To list such processes',
+        holders,
+        'repair',
+      ),
+      step('repair', `If it stays, restart or upgrade the container runtime on ${nodeName}.`),
+    ],
+  };
+}
 
 export const networkTeardown: Explainer<'network-teardown'> = (situation, kill) => {
   const { nodeName, exclusivity, platform } = situation;
-  const type = /plugin type=[\\"]*([\w.-]+)/.exec(kill.message)?.[1];
-  const plugin = `network plugin${type ? ` (${type})` : ''}`;
+  const type = networkPluginIn(kill.message);
+  const fault = networkFaultIn(kill.message);
+  const leaves = "the pod's network namespace, IP address and folder on the node";
+  if (isRuntimeFault(fault))
+    return { ...explainRuntimeFault(situation, fault === 'checkpoint'), evidence: [kill], leaves };
   return {
-    summary: `The ${plugin} fails to tear down the pod's network, so the kubelet keeps retrying.`,
+    summary:
+      `The network plugin${type ? ` (${type})` : ''} fails to tear ` +
+      "down the pod's network, so the kubelet keeps retrying.",
     evidence: [kill],
     steps: [
       listNodePods(
@@ -22,6 +62,6 @@ export const networkTeardown: Explainer<'network-teardown'> = (situation, kill) 
       ),
       exclusivity.answer === 'no' ? undefined : listContainers(situation),
     ],
-    leaves: "the pod's network namespace, IP address and folder on the node",
+    leaves,
   };
 };

@@ -1,3 +1,4 @@
+import { sourcesOf } from '../../evidence/storage/storage.ts';
 import { networkTypeOf, nfsServerOf, usesSubPath, type VolumeSource } from '../../kube/storage/volumes.ts';
 import { objectIn } from '../../kube/view.ts';
 import { listNames, quote } from '../../util/text.ts';
@@ -18,18 +19,32 @@ export const volumeCleanup: Explainer<'volume-cleanup'> = (situation) => {
     ...(pod.spec?.volumes ?? []).filter(networkTypeOf).map((each) => describeVolume(`volume ${each.name}`, each)),
     ...(usesSubPath(pod.spec) ? ['a subPath mount'] : []),
   ];
+  const server = sourcesOf(pod, claims).map(nfsServerOf).find(Boolean);
   // The kubelet may hide its mounts from the host. With no kubelet process, this reads /proc/mounts.
   const listMounts = `grep -F ${quote(pod.metadata.uid ?? situation.name)} "/proc/$(pidof -s kubelet)/mounts"`;
   return {
     summary: 'The containers have exited. The kubelet is probably failing to unmount a volume.',
     evidence: [
-      `The pod's phase is ${pod.status?.phase}, so kubectl may not show it as Terminating. It uses ${listNames(volumes)}.`,
+      `The pod's phase is ${pod.status?.phase}, so kubectl may not show it as Terminating. ` +
+        `It uses ${listNames(volumes)}.`,
       'A failed unmount writes no Event. The cause may be a dead storage server, a busy mount or a leftover cgroup.',
     ],
     steps: [
+      server
+        ? step(
+            'repair',
+            `Check that NFS server ${server} answers, and bring it back at that address if not. ` +
+              'It may have run in this cluster.',
+          )
+        : undefined,
       onNode(situation, 'see what is still mounted', listMounts),
       readKubeletLog(situation, 'why the unmount fails'),
-      step('repair', 'Bring the storage server back, or stop the process that uses the mount.'),
+      step(
+        'repair',
+        server
+          ? 'If the server is gone for good, detach those mounts with "umount -f -l". Unwritten data is lost.'
+          : 'Bring the storage server back, or stop the process that uses the mount.',
+      ),
       drainAndReboot(situation),
     ],
     leaves: 'the volume mounted on the node, and attached to it',

@@ -1,41 +1,138 @@
-import { reportedEnd } from '../../diagnosis/pods/containers.ts';
-import type { Pod } from '../../kube/kinds.ts';
-import { runningContainers } from '../../kube/pods/pod.ts';
+import { isSlowShutdown, type QuorumProblem, type Shutdown, shutdownOf } from '../../diagnosis/pods/shutdown.ts';
+import type { Situation } from '../../diagnosis/pods/situation.ts';
+import { nameOf, type Pod } from '../../kube/kinds.ts';
+import { kubectl } from '../../kube/kubectl.ts';
+import { listNames } from '../../util/text.ts';
 import { formatDuration, HOUR } from '../../util/time.ts';
 import { deleteStep } from '../delete-steps.ts';
-import { step } from '../explanation.ts';
+import { type Step, step } from '../explanation.ts';
 import { timeAgo } from '../phrases.ts';
-import type { Explainer } from './index.ts';
+import type { CauseExplanation, Explainer } from './index.ts';
 
-function waitsFor(pod: Pod): string {
-  if (reportedEnd(pod) !== undefined) return 'the kubelet to clean up';
-  const running = runningContainers(pod);
-  const main = pod.spec?.containers?.filter(({ name = '' }) => running.includes(name)) ?? [];
-  const sidecar = pod.spec?.initContainers?.find(
-    ({ name = '', restartPolicy }) => restartPolicy === 'Always' && running.includes(name),
+function describeHook({ container, word }: { readonly container?: string; readonly word?: string }): string {
+  return `the preStop hook of ${container}${word ? ` (${word})` : ''}`;
+}
+
+function describeWait(shutdown: Shutdown): string {
+  switch (shutdown.waitsFor) {
+    case 'cleanup':
+      return 'the kubelet to clean up';
+    case 'kubelet':
+      return 'the kubelet';
+    case 'hook':
+      return `${describeHook(shutdown)}, or for that container to exit`;
+    case 'sidecar':
+      return `sidecar ${shutdown.container}, which is stopped last`;
+    case 'container':
+      return `container ${shutdown.container} to exit${shutdown.next ? `, and then for sidecar ${shutdown.next}` : ''}`;
+  }
+}
+
+function shortenStep(pod: Pod, lead: string): Step {
+  return deleteStep(
+    `${lead}, shorten its grace period. Its containers are killed when that ends`,
+    [pod],
+    '--grace-period=30',
   );
-  const hooked = (main.length > 0 ? main : [sidecar]).find((container) => container?.lifecycle?.preStop);
-  if (hooked) return `the preStop hook of ${hooked.name}, or for that container to exit`;
-  if (main[0]) return `container ${main[0].name} to exit${sidecar ? `, and then for sidecar ${sidecar.name}` : ''}`;
-  return sidecar ? `sidecar ${sidecar.name}, which is stopped last` : 'the kubelet';
+}
+
+/** A shorter grace period does not interrupt a running hook. Once the hook ends, the container gets SIGTERM. */
+function endHookStep(pod: Pod, lead: string): Step | undefined {
+  const shutdown = shutdownOf(pod);
+  if (shutdown.waitsFor !== 'hook') return undefined;
+  const { container, word = '' } = shutdown;
+  const text = `${lead} the hook's process in container ${container}. The container then shuts down normally`;
+  // A plain word such as "drain" could match the application too.
+  if (!/[a-z][_-][a-z]/.test(word)) return step('repair', `${text}.`);
+  return step(
+    'repair',
+    text,
+    kubectl(pod.metadata.namespace, 'exec', nameOf(pod), '-c', container, '--', 'pkill', '-f', word.replace(/^-+/, '')),
+  );
+}
+
+function slowSteps(situation: Situation, shutdown: Shutdown): (Step | undefined)[] {
+  const { pod } = situation;
+  if (shutdown.waitsFor === 'sidecar') {
+    const lasting =
+      `For future pods, lower the drain time of ${shutdown.container} below the grace period, ` +
+      'or close the connections that it waits for.';
+    return [
+      shortenStep(pod, 'The application has exited, so the sidecar has nothing to serve. To end the pod now'),
+      step('repair', lasting),
+    ];
+  }
+  if (shutdown.waitsFor === 'hook')
+    return [
+      step(
+        'inspect',
+        shutdown.needsQuorum
+          ? 'Check that the other members have a quorum without this one. The hook ends when they do.'
+          : 'Check that the hook makes progress. If it does, wait.',
+      ),
+      endHookStep(pod, 'If the hook can never finish, end'),
+    ];
+  return [
+    step(
+      'inspect',
+      'Check that the container is still finishing its work, and wait. ' +
+        'One that ignores SIGTERM runs until the deadline.',
+    ),
+  ];
 }
 
 export const withinGrace: Explainer<'within-grace'> = (situation, { deadline, began, overflowed }) => {
   const { pod, stuckAt, now } = situation;
-  const left = deadline - now;
+  const [left, shutdown] = [deadline - now, shutdownOf(pod)];
   const ends = left > 0 ? `ends in ${formatDuration(left)}` : `ended ${timeAgo(deadline, now)}`;
-  const shorten = 'Or, if the pod can never finish, shorten its grace period. Its containers are killed when that ends';
+  const wait =
+    stuckAt === undefined
+      ? 'Wait, or make its containers exit.'
+      : `Wait. The pod counts as stuck in ${formatDuration(stuckAt - now)}.`;
+  const isLong = Math.min(left, now - began) > HOUR;
+  const isSidecar = shutdown.waitsFor === 'sidecar' && isSlowShutdown(situation);
   return {
-    summary: `The pod is waiting for ${waitsFor(pod)}.`,
+    summary:
+      'The pod is waiting for ' +
+      `${describeWait(shutdown)}.${isSidecar ? ' It may drain for the whole grace period.' : ''}`,
     evidence: [!overflowed && `The grace period ${ends}.`],
     steps: [
-      step(
-        'wait',
-        stuckAt === undefined
-          ? 'Wait, or make its containers exit.'
-          : `Wait. The pod counts as stuck in ${formatDuration(stuckAt - now)}.`,
-      ),
-      Math.min(left, now - began) > HOUR ? deleteStep(shorten, [pod], '--grace-period=30') : undefined,
+      ...(isSidecar || isLong || (shutdown.waitsFor === 'hook' && shutdown.word && isSlowShutdown(situation))
+        ? slowSteps(situation, shutdown)
+        : [step('wait', wait)]),
+      isLong && !isSidecar ? shortenStep(pod, 'Or, if the pod can never finish') : undefined,
     ],
   };
 };
+
+/** For a preStop hook that waits until the other members have a quorum without this one. */
+export function explainQuorum(given: CauseExplanation, { pod }: Situation, problem: QuorumProblem): CauseExplanation {
+  const shutdown = shutdownOf(pod);
+  const lead =
+    `The pod is waiting for ${describeHook(shutdown.waitsFor === 'hook' ? shutdown : {})}. ` +
+    'The hook needs a quorum';
+  if (problem.code === 'peers-down') {
+    const names = listNames(problem.down.map(nameOf));
+    return {
+      ...given,
+      summary: `${lead}, and ${names} is down.`,
+      steps: [
+        step('repair', `Get ${names} Ready again. The hook then ends by itself.`),
+        step('do-not', 'Do not end the hook or shorten the grace period while the quorum depends on this pod.'),
+      ],
+    };
+  }
+  return {
+    ...given,
+    summary: `${lead} that it can never get: the pod has ${problem.others === 0 ? 'no' : 'only one'} other member.`,
+    steps: [
+      endHookStep(pod, 'The service is down until the pod is back. When you can accept that, end'),
+      shortenStep(pod, 'If the pod stays'),
+      step(
+        'repair',
+        "Before the next restart, turn on the hook's switch that skips its checks, upgrade, or run three members.",
+      ),
+    ],
+    leaves: 'the container and its hook running',
+  };
+}

@@ -1,8 +1,8 @@
 import type { DrainMark } from '../../diagnosis/nodes/drain.ts';
 import type { EvictionBlocker } from '../../diagnosis/nodes/eviction.ts';
 import type { EvictionFacts } from '../../evidence/nodes/eviction.ts';
-import { allowsNothing, covers, needsEveryPod, podsForOneEviction } from '../../evidence/pods/budgets.ts';
 import {
+  type CustomObject,
   controllerOf,
   fullName,
   identityOf,
@@ -10,116 +10,18 @@ import {
   type Node,
   nameOf,
   type Pod,
-  type PodDisruptionBudget,
 } from '../../kube/kinds.ts';
 import { kubectl } from '../../kube/kubectl.ts';
 import type { Drainer } from '../../kube/nodes/drain.ts';
-import { isPodReady } from '../../kube/pods/pod.ts';
-import { listNames, plural } from '../../util/text.ts';
+import { CORDON } from '../../kube/nodes/node.ts';
 import { formatTime } from '../../util/time.ts';
+import { evictionRowOf } from '../../vendors/evictions.ts';
 import { type Explanation, type Step, step } from '../explanation.ts';
 import { dryRunEvidence, explainAdmission } from '../finalizers/admission.ts';
-import { errorEvidence, evidenceAbout, quoteErrors } from '../phrases.ts';
+import { quoteErrors } from '../phrases.ts';
+import { explainBudgets } from './budget.ts';
 
 const EVICTION = 'the eviction of the pod';
-const ALWAYS_ALLOW = JSON.stringify({ spec: { unhealthyPodEvictionPolicy: 'AlwaysAllow' } });
-
-function budgetCommand(verb: string, budget: PodDisruptionBudget, ...flags: string[]): string {
-  return kubectl(budget.metadata.namespace, verb, 'pdb', nameOf(budget), ...flags);
-}
-
-function relaxStep(budget: PodDisruptionBudget, opening = 'Or, if'): Step {
-  const owner = controllerOf(budget) ?? budget.metadata.ownerReferences?.[0];
-  const lead = `${opening} you can accept the outage`;
-  if (owner)
-    return step('repair', `${lead}, relax the PDB through its owner, ${owner.kind} ${owner.name}, which undoes edits.`);
-  const text = `${lead} and the data is safe elsewhere, relax or delete the PDB, through its operator if it has one`;
-  return step('repair', text, budgetCommand('edit', budget));
-}
-
-function describeShortage(budget: PodDisruptionBudget): string {
-  const ask = 'If an operator manages the pod, use the operator to move it.';
-  if (allowsNothing(budget)) return `${ask} More replicas do not help.`;
-  const needed = podsForOneEviction(budget);
-  return `${ask} If not, add replicas${needed ? ` until the PDB has ${plural(needed, 'healthy pod')}` : ''}.`;
-}
-
-/** Scaling is no use if the PDB selects a label that only some pods get, such as that of a database's primary. */
-function scaleStep(budget: PodDisruptionBudget, { workload }: EvictionFacts): Step {
-  const missing = (podsForOneEviction(budget) ?? 0) - (budget.status?.expectedPods ?? 0);
-  const isScalable = workload && !controllerOf(workload) && covers(budget, workload.spec?.template?.metadata?.labels);
-  if (!isScalable || missing <= 0) return step('repair', describeShortage(budget));
-  const replicas = (workload.spec?.replicas ?? 1) + missing;
-  const text =
-    `Scale ${workload.kind} ${nameOf(workload)} to ${replicas} replicas, the fewest that allow one eviction. ` +
-    'If an autoscaler or operator sets the count, change it there';
-  const scale = kubectl(workload.metadata.namespace, 'scale', labelOfObject(workload), `--replicas=${replicas}`);
-  return step('repair', text, scale);
-}
-
-function explainBudgetProblem(
-  problem: EvictionBlocker['budget'],
-  budget: PodDisruptionBudget,
-  facts: EvictionFacts,
-): Explanation {
-  const { pod, workload, unhealthy = [] } = facts;
-  const name = `PodDisruptionBudget ${fullName(budget)}`;
-  if (problem === 'broken') {
-    const text = 'Fix the error above. If the pods have no scalable owner, set minAvailable to a whole number';
-    return {
-      summary: `${name} cannot count its pods, so it refuses every eviction.`,
-      steps: [step('repair', text, budgetCommand('edit', budget))],
-    };
-  }
-  if (problem === 'needs-all') {
-    const owner = workload ?? controllerOf(pod);
-    return {
-      summary: `${name} can never allow an eviction, because it needs every one of its pods.`,
-      // A DaemonSet has no replica count to raise.
-      steps: owner?.kind === 'DaemonSet' ? [relaxStep(budget, 'If')] : [scaleStep(budget, facts), relaxStep(budget)],
-    };
-  }
-  const pods = unhealthy.length > 0 ? listNames(unhealthy.map(nameOf)) : 'the missing pods';
-  const next = needsEveryPod(budget)
-    ? `The PDB then still has no pod to spare, so a second step is needed. ${describeShortage(budget)}`
-    : 'The drain then continues.';
-  const allow = budgetCommand('patch', budget, '-p', ALWAYS_ALLOW);
-  return {
-    summary: `${name} has too few healthy pods to allow an eviction, because of ${pods}.`,
-    steps: [
-      step('repair', `Fix what keeps ${pods} from being Ready. ${next}`),
-      isPodReady(pod) ? relaxStep(budget) : step('repair', 'Or allow the eviction of pods that are not Ready', allow),
-    ],
-  };
-}
-
-function explainBudgets(
-  problem: EvictionBlocker['budget'],
-  budget: PodDisruptionBudget,
-  facts: EvictionFacts,
-): Explanation {
-  const { budgets, budgetError, unhealthy = [], podErrors = [] } = facts;
-  if (problem === 'overlap') {
-    const [{ namespace }, names] = [budget.metadata, budgets.map(nameOf)];
-    const show = kubectl(namespace, 'get', 'pdb', ...names, '-o', 'yaml');
-    return {
-      summary: `More than one PodDisruptionBudget selects the pod (${listNames(names)}), so it cannot be evicted.`,
-      steps: [step('repair', 'Delete one of the PDBs, or narrow its selector. To compare them', show)],
-      signature: `${namespace} ${names}`,
-    };
-  }
-  const { currentHealthy = 0, desiredHealthy = 0, expectedPods = 0 } = budget.status ?? {};
-  const name = `PDB ${nameOf(budget)}${budget.demands ? ` (${budget.demands.join(', ')})` : ''}`;
-  const evidence = [
-    evidenceAbout(
-      budget,
-      `${name} needs ${plural(desiredHealthy, 'healthy pod')}, and has ${currentHealthy} of ${expectedPods}.`,
-    ),
-    ...(budgetError ? [errorEvidence(budgetError)] : []),
-    ...unhealthy.flatMap((pod, at) => quoteErrors(podErrors[at] ?? [], 1, `${nameOf(pod)}: `)),
-  ];
-  return { ...explainBudgetProblem(problem, budget, facts), evidence, signature: identityOf(budget) };
-}
 
 function explainRefusal({ pod, refused, operatorWebhook }: EvictionFacts): Explanation | undefined {
   if (operatorWebhook)
@@ -129,14 +31,54 @@ function explainRefusal({ pod, refused, operatorWebhook }: EvictionFacts): Expla
         `Webhook ${operatorWebhook.name} of the pod's operator, in ${labelOfObject(operatorWebhook.configuration)}, ` +
         'can refuse the eviction. No dry run has confirmed this.',
       steps: [
-        step('inspect', "Keep the node cordoned, and read the operator's log. The operator should move the pod."),
+        step(
+          'inspect',
+          evictionRowOf(pod)?.move ??
+            "Keep the node cordoned, and read the operator's log. The operator should move the pod.",
+        ),
       ],
     };
-  if (refused?.by !== 'budget') return refused && explainAdmission(refused, EVICTION);
+  if (!refused) return undefined;
+  const row = refused.by === 'webhook' && refused.backend?.state === 'up' && evictionRowOf(pod);
+  if (refused.by !== 'budget')
+    return { ...explainAdmission(refused, EVICTION), ...(row && { steps: [step('repair', row.move)] }) };
   return {
     summary: `A PodDisruptionBudget refuses ${EVICTION}.`,
     evidence: [dryRunEvidence(EVICTION, refused)],
     steps: [step('inspect', 'List the PDBs', kubectl(pod.metadata.namespace, 'get', 'pdb'))],
+  };
+}
+
+function explainVm(vm: CustomObject): Explanation {
+  const name = nameOf(vm);
+  const stop = controllerOf(vm)
+    ? `When it can be down, stop VM ${name} with "virtctl stop", and start it again. It then runs on another node.`
+    : `When it can be down, save the manifest of ${name}, shut it down and create it again. No VirtualMachine owns it.`;
+  const lasting =
+    'For the next drain, fix the reason above: a disk must be ReadWriteMany to migrate. ' +
+    'Or set evictionStrategy to LiveMigrateIfPossible, so that a drain shuts the VM down.';
+  return {
+    summary: `VM ${fullName(vm)} must live-migrate to be evicted, but it cannot migrate.`,
+    steps: [
+      step('repair', stop),
+      step('repair', lasting),
+      step('do-not', 'Do not delete the pod or its PDB. That cuts the VM off while it runs.'),
+    ],
+  };
+}
+
+function explainReturn(pod: Pod, how: NonNullable<EvictionBlocker['returns']>, node: Node): Explanation {
+  const { kind = '', name = '' } = controllerOf(pod) ?? {};
+  const owner = kind === 'ReplicaSet' ? `Deployment ${name.replace(/-[^-]+$/, '')}` : `${kind} ${name}`;
+  const [reason, fix] =
+    how === 'tolerates'
+      ? ['tolerates the cordon', `Narrow the tolerations of ${owner}, so that none matches ${CORDON.key}:NoSchedule.`]
+      : ['is bound to the node by nodeName', `Remove nodeName from the pods of ${owner}, or stop it during the drain.`];
+  return {
+    state: 'comes back after each eviction',
+    summary: `The pod ${reason}. It was created on ${nameOf(node)} after the cordon, and its replacement can be too.`,
+    steps: [step('repair', `${fix} Make the change in its chart or operator, if it has one.`)],
+    signature: `${pod.metadata.namespace} ${owner}`,
   };
 }
 
@@ -174,17 +116,29 @@ function nodePoolStep({ metadata }: Node): Step {
 }
 
 export function explainEviction(
-  { mark, budget }: EvictionBlocker,
+  blocker: EvictionBlocker,
   facts: EvictionFacts,
   node: Node,
   drainer: Drainer,
 ): Explanation {
-  const refusal = facts.budgets[0] ? explainBudgets(budget, facts.budgets[0], facts) : explainRefusal(facts);
-  const parts = [mark && explainMark(facts.pod, mark, drainer), refusal].filter((part) => part !== undefined);
+  const { mark, returns, cannotMigrate } = blocker;
+  const {
+    pod,
+    budgets: [budget],
+    operated,
+    operatorErrors = [],
+  } = facts;
+  if (returns) return explainReturn(pod, returns, node);
+  const vm = cannotMigrate && operated ? explainVm(operated) : undefined;
+  const refusal = vm ?? (budget ? explainBudgets(blocker, budget, facts) : explainRefusal(facts));
+  const errors = vm ? operatorErrors.filter(({ reason }) => reason.startsWith('LiveMigratable ')) : operatorErrors;
+  const reported = operated ? quoteErrors(errors, 2, `${operated.kind} ${nameOf(operated)}: `) : [];
+  const parts = [mark && explainMark(pod, mark, drainer), refusal].filter((part) => part !== undefined);
   return {
     state: 'cannot be evicted',
     ...refusal,
-    ...(mark && refusal && { signature: identityOf(facts.pod) }),
+    ...(mark && refusal && { signature: identityOf(pod) }),
+    evidence: [...(refusal?.evidence ?? []), ...reported],
     summary: parts.map(({ summary }) => summary).join(' '),
     steps: [...parts.flatMap(({ steps = [] }) => steps), ...(drainer.tool === 'Karpenter' ? [nodePoolStep(node)] : [])],
   };

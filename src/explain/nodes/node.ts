@@ -16,14 +16,15 @@ import {
 import { pluginCommand } from '../../kube/kubectl.ts';
 import type { Drainer } from '../../kube/nodes/drain.ts';
 import { mustMove } from '../../kube/nodes/eviction.ts';
-import { drainCommand, OUT_OF_SERVICE } from '../../kube/nodes/node.ts';
-import { graceOf } from '../../kube/pods/pod.ts';
+import { CORDON, drainCommand, OUT_OF_SERVICE } from '../../kube/nodes/node.ts';
+import { graceOf, secondsTolerated } from '../../kube/pods/pod.ts';
 import { hasFailed, itemsIn } from '../../kube/view.ts';
 import { unique } from '../../util/collections.ts';
 import { listNames, plural } from '../../util/text.ts';
 import { formatDuration, SECOND } from '../../util/time.ts';
 import { NOT_TERMINATING } from '../answer.ts';
 import { type Evidence, type Explanation, type Step, step } from '../explanation.ts';
+import { whyCommandFor } from '../objects.ts';
 import {
   evidenceAbout,
   explainUnread,
@@ -46,6 +47,16 @@ function describeDuration({ movable, ofMovable }: DrainOutlook): string[] {
   return [
     `A drain can evict ${plural(movable.length, 'pod')}. This takes up to ${time}, the grace period of ` +
       `${fullName(slowest)}, or longer if a PDB makes pods take turns.`,
+  ];
+}
+
+function describeReplacements({ movable, pinned }: DrainOutlook): (string | false)[] {
+  const tolerant = movable.filter((pod) => controllerOf(pod) && secondsTolerated(pod, CORDON) > 0).map(fullName);
+  return [
+    pinned.length > 0 &&
+      `${listNames(pinned.map(fullName))} has a PV on this node, so it stays down until the node is uncordoned.`,
+    tolerant.length > 0 &&
+      `${listNames(tolerant)} tolerates the cordon, so its replacement may come back to this node.`,
   ];
 }
 
@@ -85,6 +96,7 @@ function describeDrain(facts: NodeContents, outlook: DrainOutlook): (string | fa
   const ignored = itemsIn(pods).filter((pod) => isTerminating(pod) && drainActionOf(pod, drainer, now).does === 'skip');
   return [
     ...describeDuration(outlook),
+    ...describeReplacements(outlook),
     ...(drainer.tool === 'kubectl drain' ? describeKubectl(outlook.movable, now) : []),
     ignored.length > 0 && `${drainer.tool} does not wait for Terminating ${listNames(ignored.map(fullName))}.`,
     unseenMachine !== undefined && describeUnseenMachine(facts),
@@ -174,9 +186,13 @@ function explainHolders({ cause, heldBy = [] }: NodeBlocker, { node, drainer }: 
 
 function explainUnblocked({ node, drainer, leaving, pods }: NodeContents, { movable }: DrainOutlook): Explanation {
   const name = nameOf(node);
+  const machine = leaving?.machine && isTerminating(leaving.machine) ? [leaving.machine] : [];
+  const steps = machine.map((each) =>
+    step('inspect', `Its ${each.kind} is still Terminating. See what blocks that`, whyCommandFor(each)),
+  );
   if (!drainer || movable.length === 0)
     return leaving && pods.state === 'found'
-      ? { summary: `All pods and volumes that must leave ${name} have left.` }
+      ? { summary: `All pods and volumes that must leave ${name} have left.`, steps }
       : NOT_TERMINATING;
   const wait = pluginCommand(undefined, 'why', `node/${name}`, '--wait');
   return {

@@ -1,7 +1,9 @@
 import type { PodBlocker, WatchdogEvent } from '../../diagnosis/pods/blocker.ts';
 import type { PodDecision } from '../../diagnosis/pods/diagnose.ts';
+import type { RegisteredWebhook } from '../../evidence/admission/webhooks.ts';
 import { leadingFinalizer } from '../../evidence/finalizers/facts.ts';
 import type { PodContext } from '../../evidence/pods/context.ts';
+import type { Helpers } from '../../evidence/pods/helpers.ts';
 import { isTerminating } from '../../kube/kinds.ts';
 import { whyCommand } from '../../kube/kubectl.ts';
 import { noExecuteTaints } from '../../kube/nodes/node.ts';
@@ -14,7 +16,9 @@ import { explainAdmission, explainMutations, FINALIZER_REMOVAL, webhookEvidence 
 import { controllerEvidence, controllerSteps } from '../finalizers/controller.ts';
 import { addEvidence } from '../finalizers/finalizers.ts';
 import { removalStep } from '../finalizers/removal.ts';
+import { describeProspect, workEvidence, workSteps } from '../finalizers/work.ts';
 import { bringBackStep, evidenceAbout, fenceStep, quoteErrors, timeAgo } from '../phrases.ts';
+import { explainWithHelpers } from './helpers.ts';
 import { explainPod } from './pod.ts';
 
 const NODE_STATES = {
@@ -56,8 +60,29 @@ function contextEvidence({ situation: { nodeName } }: PodDecision, context: PodC
   ];
 }
 
-export function explainTerminatingPod(blocker: PodBlocker, context: PodContext): Explanation {
-  const { watchdog, refusedWrite, removal, pod } = blocker;
+function explainFinalizer(
+  blocker: PodBlocker,
+  { name, controller, work }: NonNullable<PodContext['finalizer']>,
+  mutating: readonly RegisteredWebhook[],
+): Explanation {
+  const { removal, prospect = {}, pod } = blocker;
+  const decision = { ...blocker.own, pod };
+  const own = explainPod(decision, explainPodFinalizers(decision, name));
+  const mutations = explainMutations(mutating);
+  const last = removal ? [removalStep(decision.situation.pod, name, removal, controller)] : own.steps;
+  const logged = work
+    ? workEvidence(prospect, { ...work, errors: work.log?.error ? work.errors.slice(0, 1) : [] })
+    : [];
+  return {
+    ...own,
+    summary: `${own.summary} ${work ? describeProspect(prospect, work) : ''}`.trim(),
+    evidence: [...logged, ...own.evidence, controllerEvidence(name, controller), ...mutations.evidence],
+    steps: [...(work ? workSteps(prospect, work) : controllerSteps(name, controller)), ...mutations.steps, ...last],
+  };
+}
+
+export function explainTerminatingPod(blocker: PodBlocker, context: PodContext, helpers: Helpers): Explanation {
+  const { watchdog, refusedWrite, pod } = blocker;
   const { finalizer, refused, nodeErrors, mutating = [] } = context;
   const decision = { ...blocker.own, pod };
   if (refused && refusedWrite) {
@@ -72,17 +97,7 @@ export function explainTerminatingPod(blocker: PodBlocker, context: PodContext):
       own.evidence.filter(({ source }) => !source.startsWith('Admission/')),
     );
   }
-  if (finalizer) {
-    const { name, controller } = finalizer;
-    const own = explainPod(decision, explainPodFinalizers(decision, name));
-    const mutations = explainMutations(mutating);
-    const last = removal ? [removalStep(decision.situation.pod, name, removal, controller)] : own.steps;
-    return {
-      ...own,
-      evidence: [...own.evidence, controllerEvidence(name, controller), ...mutations.evidence],
-      steps: [...controllerSteps(name, controller), ...mutations.steps, ...last],
-    };
-  }
+  if (finalizer) return explainFinalizer(blocker, finalizer, mutating);
   const node = nodeErrors && decision.situation.node?.object;
   const name = node && isTerminating(node) && leadingFinalizer(node);
   const moreFixes = name
@@ -94,7 +109,9 @@ export function explainTerminatingPod(blocker: PodBlocker, context: PodContext):
         ),
       ]
     : [];
-  const own = watchdog ? explainByWatchdog(decision, watchdog) : explainPod(decision, undefined, moreFixes);
+  const own = watchdog
+    ? explainByWatchdog(decision, watchdog)
+    : explainPod(decision, explainWithHelpers(blocker, helpers), moreFixes);
   return addEvidence(own, contextEvidence(decision, context));
 }
 
@@ -103,11 +120,18 @@ export function explainNeverEvicted(decision: PodDecision): Explanation {
   const taints = noExecuteTaints(node?.object).map(({ key = '' }) => key);
   const isFenced = decision.pod.containersStopped;
   const when = isFenced ? 'The node is marked as powered off, so' : 'After you add that taint,';
+  const check =
+    `Node ${nodeName} is being deleted. Check that its machine is off or gone. ` +
+    'Only then add the out-of-service taint';
+  const recover =
+    node?.object && isTerminating(node.object)
+      ? [fenceStep(nodeName, check)]
+      : [bringBackStep(nodeName), fenceStep(nodeName)];
   const remove = deleteStep(`${when} delete the pod. Kubernetes then removes it`, [pod]);
   return {
     state: 'is never evicted from its dead node',
     summary: `The pod tolerates ${listNames(taints)} forever, so it stays on ${nodeName} and is not replaced.`,
     evidence: explainPod(decision).evidence,
-    steps: isFenced ? [remove] : [bringBackStep(nodeName), fenceStep(nodeName), remove],
+    steps: isFenced ? [remove] : [...recover, remove],
   };
 }

@@ -1,6 +1,6 @@
 import type { ClaimProblem, StartBlocker } from '../../diagnosis/workloads/start.ts';
 import type { NodeFacts } from '../../evidence/nodes/node-facts.ts';
-import type { StartFacts } from '../../evidence/workloads/start.ts';
+import type { ClaimUse, StartFacts } from '../../evidence/workloads/start.ts';
 import { controllerOf, nameOf, type Pod } from '../../kube/kinds.ts';
 import { kubectl } from '../../kube/kubectl.ts';
 import { objectsIn } from '../../kube/view.ts';
@@ -10,6 +10,9 @@ import { deleteStep } from '../delete-steps.ts';
 import { type Explanation, step } from '../explanation.ts';
 import { describeTrouble } from '../nodes/health.ts';
 import { bringBackStep, quoteErrors } from '../phrases.ts';
+import { explainMountFailure } from '../plugins/mounts.ts';
+import { explainPlacement, uncordonStep } from './placement.ts';
+import { explainOutdated } from './workload.ts';
 
 function describeLostNode(node: NodeFacts, now: number): string | undefined {
   if (node.lookup.state !== 'absent') return describeTrouble(node, now);
@@ -27,18 +30,41 @@ function explainInUse(name: string, pod: Pod, other: Pod): Explanation {
   };
 }
 
+function explainLostNode(
+  { name, claim }: ClaimUse,
+  node: NodeFacts,
+  { pod, now }: Pick<StartFacts, 'pod' | 'now'>,
+): Explanation {
+  const text =
+    'Or, only if that machine is gone for good and you can rebuild or lose its data, ' +
+    'delete the PVC and the pod to start with an empty PV';
+  const rejoin = `Bring ${node.name} back with its disk, under the same name. The PV cannot move to another node.`;
+  return {
+    summary: `The PV of PVC ${name} is on node ${node.name}, which ${describeLostNode(node, now)}.`,
+    steps: [
+      node.object ? bringBackStep(node.name) : step('repair', rejoin),
+      deleteStep(text, [...objectsIn(claim), pod]),
+    ],
+  };
+}
+
 function explainProblem({ use, code, waitsFor = [], usedBy }: ClaimProblem, { pod, now }: StartFacts): Explanation {
-  const { name, claim, lostNode } = use;
+  const { name, claim, lostNode, cordonedNode } = use;
   if (usedBy) return explainInUse(name, pod, usedBy);
-  if (lostNode) {
-    const text =
-      'Or, only if that machine is gone for good and you can rebuild or lose its data, ' +
-      'delete the PVC and the pod to start with an empty PV';
+  if (lostNode) return explainLostNode(use, lostNode, { pod, now });
+  if (cordonedNode)
     return {
-      summary: `The PV of PVC ${name} is on node ${lostNode.name}, which ${describeLostNode(lostNode, now)}.`,
-      steps: [bringBackStep(lostNode.name), deleteStep(text, [...objectsIn(claim), pod])],
+      summary: `The PV of PVC ${name} is on node ${cordonedNode}, which is cordoned. The pod can run nowhere else.`,
+      steps: [
+        uncordonStep([cordonedNode], 'Finish the maintenance, and uncordon', ''),
+        step(
+          'repair',
+          `If ${cordonedNode} is to go for good, first copy or replicate the data to a PV on another node.`,
+        ),
+      ],
     };
-  }
+  if (code === 'attach-failed')
+    return { summary: `The PV of PVC ${name} cannot be attached to ${pod.spec?.nodeName}.` };
   if (code === 'gone') {
     const text =
       'To keep the data, restore the PVC from a backup or from its Released PV. ' +
@@ -59,12 +85,20 @@ function explainProblem({ use, code, waitsFor = [], usedBy }: ClaimProblem, { po
   return { summary: `The PV of PVC ${name} is still attached to ${listNames(nodes)}.` };
 }
 
-export function explainStart({ problems }: StartBlocker, facts: StartFacts): Explanation {
+export function explainStart({ problems, error, isOutdated }: StartBlocker, facts: StartFacts): Explanation {
+  const { pod, placement, mount } = facts;
+  if (isOutdated)
+    return { state: 'is never replaced', ...explainOutdated(pod), evidence: quoteErrors(facts.errors, 1) };
+  if (problems.length === 0 && placement) return { state: 'cannot start', ...explainPlacement(placement) };
+  if (problems.length === 0 && mount)
+    return { state: 'cannot start', ...explainMountFailure(mount.plugin, mount.error, error) };
+  // The attachment has the driver's error, which the pod's Event only repeats.
+  const errors = problems.every(({ code }) => code === 'attach-failed') ? [] : facts.errors;
   const parts = problems.map((problem) => explainProblem(problem, facts));
   return {
     state: 'cannot start',
     summary: parts.map(({ summary }) => summary).join(' '),
-    evidence: quoteErrors(facts.errors, 2),
+    evidence: quoteErrors(errors, 2),
     steps: parts.flatMap(({ steps = [] }) => steps),
   };
 }

@@ -1,8 +1,9 @@
 import type { WorkloadBlocker } from '../../diagnosis/workloads/workload.ts';
 import type { ReportedError } from '../../evidence/objects/reported-errors.ts';
 import type { WorkloadFacts } from '../../evidence/workloads/workload.ts';
-import { fullName, isTerminating, nameOf, typeNameOf, type Workload } from '../../kube/kinds.ts';
-import type { StalledScaleDown } from '../../kube/pods/ordered-scale-down.ts';
+import { fullName, isTerminating, nameOf, type Pod, typeNameOf, type Workload } from '../../kube/kinds.ts';
+import { kubectl } from '../../kube/kubectl.ts';
+import type { StalledScaleDown, StalledStart } from '../../kube/pods/ordered-scale-down.ts';
 import { oneAtATime, readinessOf } from '../../kube/pods/workload.ts';
 import { listNames, plural, sanitize } from '../../util/text.ts';
 import { NOT_TERMINATING } from '../answer.ts';
@@ -36,6 +37,38 @@ function explainScaleDown({ next, waitsFor, waitsForReplica }: StalledScaleDown)
   };
 }
 
+export function explainOutdated(pod: Pod): Explanation {
+  return {
+    summary:
+      `Pod ${nameOf(pod)} has an older revision and is not Ready. ` +
+      'An OrderedReady StatefulSet replaces no pod until all its pods are Ready.',
+    steps: [deleteStep('If the current template is correct, delete the old pod with its normal grace period', [pod])],
+  };
+}
+
+function describeOrder({ missing, waitsFor }: StalledStart): string {
+  return `An OrderedReady StatefulSet does not create ${missing} until ${nameOf(waitsFor)} is Ready.`;
+}
+
+/** A member of a cluster may stay unready until it sees its peers, which are the very pods that wait for it. */
+function explainStalledStart(start: StalledStart): Explanation {
+  const { waitsFor } = start;
+  const name = nameOf(waitsFor);
+  const fix = step(
+    'repair',
+    `Fix what keeps ${name} from being Ready. Read its log`,
+    kubectl(waitsFor.metadata.namespace, 'logs', name, '--all-containers', '--tail=50'),
+  );
+  const parallel =
+    `If ${name} waits for its peers, create the StatefulSet again with podManagementPolicy: Parallel. ` +
+    'Delete it with --cascade=orphan, which keeps its pods and PVCs.';
+  return {
+    state: 'waits for a lower ordinal',
+    summary: `Pod ${name} is not Ready. ${describeOrder(start)}`,
+    steps: [fix, step('repair', parallel)],
+  };
+}
+
 function explainWait({ heldBy = [] }: WorkloadBlocker, { workload, unhealthy }: WorkloadFacts): Explanation {
   const { kind = '' } = workload;
   const terminating = unhealthy.filter(isTerminating).map(nameOf);
@@ -55,23 +88,14 @@ export function explainWorkload(
   facts: WorkloadFacts,
   errors: readonly ReportedError[],
 ): Explanation {
-  const { scaleDown, outdated, onlyWaits, cause } = blocker;
+  const { scaleDown, outdated, start, onlyWaits, cause } = blocker;
   const down = describeShortfall(facts.workload);
   const evidence = [...quoteErrors(errors, 1), ...gapEvidence('its pods', facts.pods)];
   if (scaleDown) return { ...explainScaleDown(scaleDown), evidence, down };
-  if (onlyWaits) return { ...addEvidence(explainWait(blocker, facts), evidence), down };
-  if (outdated)
-    return {
-      state: 'cannot finish its rollout',
-      summary:
-        `Pod ${nameOf(outdated)} has an older revision and is not Ready. ` +
-        'An OrderedReady StatefulSet replaces no pod until all its pods are Ready.',
-      steps: [
-        deleteStep('If the current template is correct, delete the old pod with its normal grace period', [outdated]),
-      ],
-      evidence,
-      down,
-    };
+  const order = start ? [evidenceAbout(facts.workload, describeOrder(start))] : [];
+  if (onlyWaits) return { ...addEvidence(explainWait(blocker, facts), [...order, ...evidence]), down };
+  if (start) return { ...explainStalledStart(start), evidence, down };
+  if (outdated) return { state: 'cannot finish its rollout', ...explainOutdated(outdated), evidence, down };
   const shortfall = down.map((text) => evidenceAbout(facts.workload, `${text}.`));
   return addEvidence(cause === 'cannot-tell' ? explainUnread(['pods']) : NOT_TERMINATING, [...shortfall, ...evidence]);
 }

@@ -4,6 +4,7 @@ import { kubectl } from '../kubectl.ts';
 
 export const NODE_LEASES = 'kube-node-lease';
 export const OUT_OF_SERVICE = 'node.kubernetes.io/out-of-service';
+export const CORDON = { key: 'node.kubernetes.io/unschedulable', effect: 'NoSchedule' };
 export const CLOUD_SHUTDOWN = 'node.cloudprovider.kubernetes.io/shutdown';
 
 const DEFAULT_LEASE_SECONDS = 40;
@@ -32,6 +33,10 @@ export function fenceCommand(nodeName: string): string {
 
 export function liftCommand(nodeName: string): string {
   return kubectl(undefined, 'taint', 'node', nodeName, `${OUT_OF_SERVICE}-`);
+}
+
+export function uncordonCommand(...nodeNames: string[]): string {
+  return kubectl(undefined, 'uncordon', ...nodeNames);
 }
 
 export function drainCommand(nodeName: string): string {

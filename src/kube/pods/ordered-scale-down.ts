@@ -1,4 +1,4 @@
-// When the StatefulSet controller stops a scale-down, as kube-controller-manager decides it for OrderedReady.
+// When the controller of an OrderedReady StatefulSet stops creating or deleting pods.
 import { isTerminating, type KubeObject, nameOf, type Pod, type Workload } from '../kinds.ts';
 import { isPodReady } from './pod.ts';
 
@@ -41,4 +41,22 @@ export function stalledScaleDownOf(set: Workload, pods: readonly Pod[]): Stalled
   return lowest && lowest !== next && !isPodReady(next)
     ? { next, waitsFor: lowest, waitsForReplica: false }
     : undefined;
+}
+
+export interface StalledStart {
+  /** The name of the lowest pod that does not exist. */
+  readonly missing: string;
+  readonly waitsFor: Pod;
+}
+
+/** The controller creates a pod only when every lower one is Ready. */
+export function stalledStartOf(set: Workload, pods: readonly Pod[]): StalledStart | undefined {
+  if (!isOrdered(set) || isTerminating(set)) return undefined;
+  const byOrdinal = new Map(pods.map((pod) => [ordinalOf(pod), pod]));
+  const start = firstOrdinalOf(set);
+  const lower: Pod[] = [];
+  for (let pod = byOrdinal.get(start); pod; pod = byOrdinal.get(start + lower.length)) lower.push(pod);
+  const waitsFor = lower.find((pod) => !isPodReady(pod) || isTerminating(pod));
+  const isShort = lower.length < (set.spec?.replicas ?? 1);
+  return waitsFor && isShort ? { missing: `${nameOf(set)}-${start + lower.length}`, waitsFor } : undefined;
 }

@@ -68,8 +68,8 @@ function toleratesValue(operator: string | undefined, tolerated: string, tainted
 }
 
 /** Seconds from a NoExecute taint to the pod's eviction: 0 if untolerated, Infinity if tolerated for good. */
-export function secondsTolerated(pod: Pod, taint: Taint): number {
-  const matching = pod.spec?.tolerations?.find(
+export function secondsTolerated({ spec }: { readonly spec?: PodSpec }, taint: Taint): number {
+  const matching = spec?.tolerations?.find(
     ({ key, operator, value = '', effect }) =>
       (!effect || effect === taint.effect) &&
       (!key || key === taint.key) &&

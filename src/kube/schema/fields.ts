@@ -54,6 +54,7 @@ export const CONTAINER = {
   restartPolicy: 'string',
   securityContext: { privileged: 'boolean', capabilities: { add: ['string'] } },
   lifecycle: { preStop: HOOK, postStart: HOOK },
+  ports: [{ hostPort: 'number' }],
   volumeMounts: [
     { name: 'string', mountPath: 'string', subPath: 'string', subPathExpr: 'string', readOnly: 'boolean' },
   ],
@@ -237,6 +238,8 @@ export const CUSTOM = {
   holds: ['string'],
   /** Derived: errors that its status gives outside its conditions. */
   errors: ['secret'],
+  /** Derived: the fields of its spec that count replicas or control evictions. `value` is JSON. */
+  settings: [{ path: 'string', value: 'string' }],
   status: STATUS,
 } as const;
 
@@ -290,6 +293,8 @@ const RBAC = 'rbac.authorization.k8s.io/v1';
 /** The kinds whose own fields graceguard reads. Any other is read as a `CustomObject`. */
 export const KINDS = {
   Pod: namespaced('v1', 'pods', {
+    /** Derived, since a dump has no commands. */
+    hookWaits: [{ container: 'string', word: 'string' }],
     spec: POD_SPEC,
     status: {
       phase: 'string',
@@ -363,7 +368,7 @@ export const KINDS = {
     },
   }),
   HorizontalPodAutoscaler: namespaced('autoscaling/v2', 'horizontalpodautoscalers', {
-    spec: { minReplicas: 'number', scaleTargetRef: { kind: 'string', name: 'string' } },
+    spec: { minReplicas: 'number', maxReplicas: 'number', scaleTargetRef: { kind: 'string', name: 'string' } },
   }),
   ResourceClaim: namespaced('resource.k8s.io/v1', 'resourceclaims', {
     status: { allocation: { devices: { results: [{ driver: 'string' }] } } },

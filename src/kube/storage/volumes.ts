@@ -1,5 +1,13 @@
 import type { Infer } from '../../util/prune.ts';
-import type { Claim, Pod, PodSpec, ResourceType, Volume } from '../kinds.ts';
+import {
+  type Attachment,
+  type Claim,
+  isTerminating,
+  type Pod,
+  type PodSpec,
+  type ResourceType,
+  type Volume,
+} from '../kinds.ts';
 import { kubectl } from '../kubectl.ts';
 import { containersOf } from '../pods/pod.ts';
 import { DISK_SOURCE, PRIVATE_SOURCE, VOLUME_SOURCE } from '../schema/fields.ts';
@@ -97,4 +105,24 @@ export function losesDataOnRelease({ spec }: Volume): boolean {
 export function retainCommand(...volumeNames: string[]): string {
   const patch = JSON.stringify({ spec: { persistentVolumeReclaimPolicy: 'Retain' } });
   return kubectl(undefined, 'patch', 'pv', ...volumeNames, '-p', patch);
+}
+
+export function failsToAttachNow(attachment: Attachment): boolean {
+  return !isTerminating(attachment) && !attachment.status?.attached && Boolean(attachment.status?.attachError);
+}
+
+/** The kubelet hands these built-in volume types to a CSI driver. */
+const MIGRATED_TYPES = {
+  awsElasticBlockStore: 'ebs.csi.aws.com',
+  azureDisk: 'disk.csi.azure.com',
+  azureFile: 'file.csi.azure.com',
+  cinder: 'cinder.csi.openstack.org',
+  gcePersistentDisk: 'pd.csi.storage.gke.io',
+  portworxVolume: 'pxd.portworx.com',
+  vsphereVolume: 'csi.vsphere.vmware.com',
+};
+
+/** The CSI driver that mounts the volume, on a cluster of today. */
+export function driverOf(source: VolumeSource): string | undefined {
+  return source.csi?.driver ?? Object.entries(MIGRATED_TYPES).find(([type]) => type in source)?.[1];
 }

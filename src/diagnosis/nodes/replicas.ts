@@ -1,0 +1,77 @@
+// The replica count that lets a PDB allow one eviction, and the object on which that count must be set.
+
+import type { EvictionFacts } from '../../evidence/nodes/eviction.ts';
+import { covers, podsForOneEviction } from '../../evidence/pods/budgets.ts';
+import {
+  type Autoscaler,
+  type CustomObject,
+  controllerOf,
+  type KubeObject,
+  type PodDisruptionBudget,
+  type Workload,
+} from '../../kube/kinds.ts';
+import { evictionRowOf } from '../../vendors/evictions.ts';
+
+export interface Scaling {
+  /** `replica` is for a PDB that protects only a primary: the operator needs a replica to switch over to. */
+  readonly by: 'workload' | 'autoscaler' | 'keda' | 'operator' | 'replica';
+  readonly replicas: number;
+  readonly target: KubeObject;
+  /** The fields of `target` to set to `replicas`. */
+  readonly paths: readonly string[];
+}
+
+function byAutoscaler(autoscaler: Autoscaler, replicas: number): Scaling {
+  const owner = controllerOf(autoscaler);
+  const count = (autoscaler.spec?.maxReplicas ?? replicas) < replicas ? 2 : 1;
+  if (owner?.kind !== 'ScaledObject')
+    return {
+      by: 'autoscaler',
+      replicas,
+      target: autoscaler,
+      paths: ['spec.minReplicas', 'spec.maxReplicas'].slice(0, count),
+    };
+  const metadata = { namespace: autoscaler.metadata.namespace, name: owner.name };
+  const target = { apiVersion: owner.apiVersion, kind: owner.kind, metadata };
+  return { by: 'keda', replicas, target, paths: ['spec.minReplicaCount', 'spec.maxReplicaCount'].slice(0, count) };
+}
+
+/** Only if one field has the current count. Of several, the wrong one could be raised. */
+function byOperator(
+  by: Scaling['by'],
+  target: CustomObject | undefined,
+  current: number,
+  replicas: number,
+): Scaling | undefined {
+  const paths = (target?.settings ?? []).flatMap(({ path = '', value }) =>
+    value === String(current) && !/pdb|budget/i.test(path) ? path : [],
+  );
+  return target && paths.length === 1 ? { by, replicas, target, paths } : undefined;
+}
+
+/** A second pod of a Deployment would wait for the same PVC, or break the promise of its strategy. */
+function mustRunAlone(workload: Workload): boolean {
+  const hasClaim = workload.spec?.template?.spec?.volumes?.some(({ persistentVolumeClaim }) => persistentVolumeClaim);
+  const isSingle = workload.kind === 'Deployment' && (workload.spec?.replicas ?? 1) === 1;
+  return workload.kind === 'DaemonSet' || (isSingle && (hasClaim || workload.spec?.strategy?.type === 'Recreate'));
+}
+
+/** Undefined if more replicas would not help, or if it is not known where to ask for them. */
+export function scalingFor(
+  budget: PodDisruptionBudget,
+  { pod, workload, autoscaler, operated }: EvictionFacts,
+): Scaling | undefined {
+  const expected = budget.status?.expectedPods ?? 0;
+  const missing = (podsForOneEviction(budget) ?? 0) - expected;
+  const row = evictionRowOf(pod);
+  if (row) return row.needsReplica ? byOperator('replica', operated, 1, 2) : undefined;
+  // A PDB may select a label that only some pods get, such as that of a database's primary.
+  const helps = !workload || (!mustRunAlone(workload) && covers(budget, workload.spec?.template?.metadata?.labels));
+  if (missing <= 0 || !helps) return undefined;
+  const current = workload?.spec?.replicas ?? expected;
+  const replicas = current + missing;
+  if (autoscaler) return byAutoscaler(autoscaler, replicas);
+  if (workload && !controllerOf(workload))
+    return { by: 'workload', replicas, target: workload, paths: ['spec.replicas'] };
+  return byOperator('operator', operated, current, replicas);
+}

@@ -1,0 +1,66 @@
+// What a pod within its grace period is waiting for.
+
+import { type Container, isTerminating, type Pod, type Workload } from '../../kube/kinds.ts';
+import { isPodReady, runningContainers } from '../../kube/pods/pod.ts';
+import { MINUTE } from '../../util/time.ts';
+import { reportedEnd } from './containers.ts';
+import type { Situation } from './situation.ts';
+
+/** A shutdown that has taken this long is worth reading a log for. */
+const SLOW = 2 * MINUTE;
+/** A healthy quorum gives up a member well within this. */
+const QUORUM_PATIENCE = 10 * MINUTE;
+
+export type Shutdown =
+  | { readonly waitsFor: 'cleanup' | 'kubelet' }
+  | { readonly waitsFor: 'hook'; readonly container: string; readonly word?: string; readonly needsQuorum: boolean }
+  /** `sidecar` has outlived the containers that it serves. `next` is a sidecar that is stopped afterwards. */
+  | { readonly waitsFor: 'container' | 'sidecar'; readonly container: string; readonly next?: string };
+
+const SIDECAR_NAME = /proxy|sidecar|envoy|agent|exporter/;
+
+export function shutdownOf(pod: Pod): Shutdown {
+  if (reportedEnd(pod) !== undefined) return { waitsFor: 'cleanup' };
+  const running = runningContainers(pod);
+  const isRunning = ({ name = '' }: Container): boolean => running.includes(name);
+  const { containers = [], initContainers = [] } = pod.spec ?? {};
+  const main = containers.filter(isRunning);
+  const sidecar = initContainers.find((each) => each.restartPolicy === 'Always' && isRunning(each));
+  const [first = sidecar] = main;
+  if (!first) return { waitsFor: 'kubelet' };
+  const hooked = (main.length > 0 ? main : [first]).find(({ lifecycle }) => lifecycle?.preStop);
+  if (hooked) {
+    const { word } = pod.hookWaits?.find(({ container }) => container === hooked.name) ?? {};
+    return { waitsFor: 'hook', container: hooked.name ?? '', word, needsQuorum: Boolean(word?.includes('quorum')) };
+  }
+  const isLeft = main.length < containers.length && main.every(({ name = '' }) => SIDECAR_NAME.test(name));
+  return { waitsFor: isLeft ? 'sidecar' : 'container', container: first.name ?? '', next: main[0] && sidecar?.name };
+}
+
+export function isSlowShutdown({ pod, deletion, now }: Situation): boolean {
+  return (
+    deletion !== undefined &&
+    now - deletion.began > SLOW &&
+    now < deletion.deadline &&
+    runningContainers(pod).length > 0
+  );
+}
+
+export type QuorumProblem =
+  /** Without this member, the others are no majority, now or later. */
+  | { readonly code: 'impossible'; readonly others: number; readonly stuckAt: number }
+  | { readonly code: 'peers-down'; readonly down: readonly Pod[] };
+
+/** `peers` are the other pods of its workload. */
+export function quorumProblemOf(
+  { deletion }: Situation,
+  workload: Workload,
+  peers: readonly Pod[],
+): QuorumProblem | undefined {
+  const staying = peers.filter((peer) => !isTerminating(peer));
+  const replicas = isTerminating(workload) ? 0 : (workload.spec?.replicas ?? 1);
+  if (replicas <= 2 && staying.length < 2)
+    return { code: 'impossible', others: staying.length, stuckAt: (deletion?.began ?? 0) + QUORUM_PATIENCE };
+  const down = peers.filter((peer) => isTerminating(peer) || !isPodReady(peer));
+  return down.length > 0 ? { code: 'peers-down', down } : undefined;
+}

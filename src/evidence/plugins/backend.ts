@@ -1,0 +1,50 @@
+// What lies behind a storage driver: its servers that run in the cluster, and its own objects for a volume.
+
+import { type Attachment, type CustomObject, nameOf, type Workload } from '../../kube/kinds.ts';
+import { targetNodeOf } from '../../kube/pods/scheduling.ts';
+import { isNfs, type VolumeSource } from '../../kube/storage/volumes.ts';
+import { type ClusterView, itemsIn } from '../../kube/view.ts';
+import { familyOf, knownTypes } from '../objects/references.ts';
+import { gatherPlacement, type Placement } from '../pods/placement.ts';
+import { projectWordsIn } from './node-plugin.ts';
+
+/** The unschedulable pods of the storage that serves these volumes, known by a word of its driver or its server. */
+export async function gatherStoragePods(sources: readonly VolumeSource[], view: ClusterView): Promise<Placement[]> {
+  const words = sources.flatMap((source) => [
+    ...projectWordsIn(source.csi?.driver).slice(0, 3),
+    ...(isNfs(source) ? ['nfs'] : []),
+  ]);
+  if (words.length === 0) return [];
+  const waiting = itemsIn(await view.list('Pod', { fields: { 'spec.nodeName': '' } }));
+  const servers = waiting.filter(
+    (pod) =>
+      !targetNodeOf(pod) && projectWordsIn(nameOf(pod)).some((word) => words.includes(word) && !CLOUD_WORDS.test(word)),
+  );
+  return (await Promise.all(servers.map((pod) => gatherPlacement(pod, view)))).flatMap((each) => each ?? []);
+}
+
+/** A cloud's disks have no server in the cluster, whatever else bears the cloud's name. */
+const CLOUD_WORDS = /^(aws|ebs|efs|azure|gke|pd|disk|file|vsphere|vmware|openstack|cinder|secrets|store|hetzner)$/;
+
+/** A driver that keeps its own record of a volume names it after the PV, in an API group of its own project. */
+export async function gatherDriverObjects({ spec }: Attachment, view: ClusterView): Promise<CustomObject[]> {
+  const project = familyOf(`${spec?.attacher}/`);
+  const types = (await knownTypes(view)).filter(
+    ({ apiVersion, kind }) => familyOf(apiVersion) === project && /Volume(Attachment)?$/.test(kind),
+  );
+  const fields = { 'metadata.name': spec?.source?.persistentVolumeName ?? '' };
+  return (await Promise.all(types.map((type) => view.list(type, { fields })))).flatMap(itemsIn);
+}
+
+const PROVIDER = /virtual-(kubelet|node)|aci-connector/;
+
+/** The workload that plays the kubelet of a virtual node, if it runs in this cluster. */
+export async function lookUpProvider(nodeName: string, view: ClusterView): Promise<Workload | undefined> {
+  const lists = await Promise.all([view.list('Deployment'), view.list('StatefulSet')]);
+  const all = lists.flatMap((list) => itemsIn<Workload>(list));
+  const providers = all.filter((each) => PROVIDER.test(`${nameOf(each)} ${each.repositories}`));
+  const isNamed = (each: Workload): boolean => nameOf(each).includes(nodeName) || nodeName.includes(nameOf(each));
+  return (
+    providers.find(isNamed) ?? (providers.length === 1 ? providers[0] : all.find((each) => nameOf(each) === nodeName))
+  );
+}

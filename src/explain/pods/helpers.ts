@@ -1,0 +1,97 @@
+// Sharpens the words of a pod's cause with what its plugin, its storage or its provider shows.
+
+import type { PodBlocker } from '../../diagnosis/pods/blocker.ts';
+import type { PodDecision } from '../../diagnosis/pods/diagnose.ts';
+import { isUnmounting } from '../../diagnosis/pods/helpers.ts';
+import { healthOf } from '../../evidence/controllers/runners.ts';
+import type { PluginFacts } from '../../evidence/plugins/node-plugin.ts';
+import type { Helpers } from '../../evidence/pods/helpers.ts';
+import { fullName, labelOfObject, nameOf, type Workload } from '../../kube/kinds.ts';
+import { kubectl } from '../../kube/kubectl.ts';
+import { type CauseExplanation, explainCause } from '../causes/index.ts';
+import { explainQuorum } from '../causes/within-grace.ts';
+import { errorSteps } from '../errors.ts';
+import { type Explanation, step } from '../explanation.ts';
+import { evidenceAbout, quoteErrors } from '../phrases.ts';
+import { explainStorageDown, mountErrorSteps } from '../plugins/mounts.ts';
+import { explainTeardown } from '../plugins/network.ts';
+import { describePlugin, explainPluginDown, pluginLogStep, restartPluginStep } from '../plugins/plugin.ts';
+
+function explainProvider(given: CauseExplanation, { own, error }: PodBlocker, provider: Workload): CauseExplanation {
+  const name = `${labelOfObject(provider)} in ${provider.metadata.namespace}`;
+  const health = healthOf(provider, []);
+  const log = kubectl(provider.metadata.namespace, 'logs', labelOfObject(provider), '--all-containers', '--tail=100');
+  const byClass = error ? errorSteps(error, name) : [];
+  const fix = step(
+    'repair',
+    error ? `Fix the error above in ${name}.` : `Fix or restart ${name}. Read its log`,
+    error ? undefined : log,
+  );
+  return {
+    ...given,
+    summary: `Node ${own.situation.nodeName} is virtual, and its provider has not finished the deletion.`,
+    evidence: [evidenceAbout(provider, `The provider is probably ${name}, which ${health.text}.`)],
+    steps: byClass.length > 0 ? byClass : [fix],
+    leaves: "the pod's instance running at the provider, where it may still cost money",
+  };
+}
+
+function withDriverDown(
+  given: CauseExplanation,
+  own: PodDecision,
+  plugin: PluginFacts,
+  down: Explanation,
+): CauseExplanation {
+  // A search that found nothing does not replace the other things to check.
+  if (plugin.noneFound && own.cause !== 'plugin-missing') return given;
+  const lead = isUnmounting(own)
+    ? `The kubelet cannot unmount a volume without ${describePlugin(plugin)}.`
+    : given.summary;
+  const evidence = [...given.evidence.slice(0, 1), ...(down.evidence ?? [])];
+  return { ...given, summary: `${lead} ${down.summary}`, evidence, steps: down.steps ?? [] };
+}
+
+function explainDriver(
+  given: CauseExplanation,
+  { cause, own, error }: PodBlocker,
+  plugin: PluginFacts,
+): CauseExplanation {
+  const down = explainPluginDown(plugin, error);
+  const { pod } = plugin;
+  if (down) return withDriverDown(given, own, plugin, down);
+  if (!pod) return given;
+  if (error && plugin.type === 'CSI' && cause !== 'plugin-missing')
+    return {
+      ...given,
+      summary: isUnmounting(own)
+        ? `Driver ${plugin.name} fails to unmount a volume, in pod ${fullName(pod)}.`
+        : given.summary,
+      evidence: given.evidence.slice(0, 1),
+      steps: mountErrorSteps(plugin, error),
+    };
+  const read = pluginLogStep(pod, `Read the log of ${describePlugin(plugin)}`);
+  if (isUnmounting(own)) return { ...given, steps: given.steps.toSpliced(3, 0, read) };
+  const restart = restartPluginStep(plugin, pod, `Restart ${nameOf(pod)}, so that it registers with the kubelet again`);
+  return { ...given, steps: cause === 'plugin-missing' ? [restart, read] : [read, ...given.steps.slice(1)] };
+}
+
+function sharpen(
+  given: CauseExplanation,
+  blocker: PodBlocker,
+  { plugin, storagePods, provider }: Helpers,
+): CauseExplanation {
+  const { cause, own, error, quorum } = blocker;
+  if (provider) return explainProvider(given, blocker, provider);
+  if (quorum) return explainQuorum(given, own.situation, quorum);
+  if (storagePods) {
+    const { summary, evidence = [], steps = [] } = explainStorageDown(storagePods, own.situation.nodeName);
+    return { ...given, summary, evidence: [...evidence, ...given.evidence.slice(0, 1)], steps };
+  }
+  if (!plugin) return given;
+  return cause === 'network-teardown' ? explainTeardown(given, plugin, error) : explainDriver(given, blocker, plugin);
+}
+
+export function explainWithHelpers(blocker: PodBlocker, helpers: Helpers): CauseExplanation {
+  const explanation = sharpen(explainCause(blocker.own), blocker, helpers);
+  return { ...explanation, evidence: [...explanation.evidence, ...quoteErrors(helpers.logged ?? [], 1)] };
+}

@@ -1,0 +1,45 @@
+// What is derived from a spec to say what holds a pod or a volume in place. None of it can be a secret.
+
+import { isRecord, prune } from '../../util/prune.ts';
+
+type Fields = Record<string, unknown>;
+
+const SETTING_KEY = /^(replicas|replicaCount|(numberOf)?instances|size|count|members)$|pdb|disruptionBudget/i;
+const MAX_SETTINGS = 20;
+
+/** The replica counts and the switches for evictions in a custom spec: numbers, booleans and one enum. */
+export function settingsOf(parent: unknown, path = 'spec', depth = 3): Fields[] {
+  const settings = Object.entries(isRecord(parent) ? parent : {}).flatMap(([key, value]) => {
+    if (!/^\w+$/.test(key)) return [];
+    if (isRecord(value)) return depth > 1 ? settingsOf(value, `${path}.${key}`, depth - 1) : [];
+    const isPlain = typeof value === 'number' || typeof value === 'boolean';
+    const isKept = key === 'evictionStrategy' ? /^[A-Za-z]+$/.test(String(value)) : isPlain && SETTING_KEY.test(key);
+    return isKept ? { path: `${path}.${key}`, value: JSON.stringify(value) } : [];
+  });
+  return settings.slice(0, MAX_SETTINGS);
+}
+
+/** Longhorn keeps a volume attached for as long as any ticket asks for that. Kubernetes' own are not in the way. */
+export function ticketsOf(spec: unknown): string[] {
+  const tickets = isRecord(spec) && isRecord(spec.attachmentTickets) ? spec.attachmentTickets : {};
+  return Object.entries(tickets).flatMap(([id, ticket]) =>
+    isRecord(ticket) && ticket.type !== 'csi-attacher' ? `attachment ticket "${id}" of type ${ticket.type}` : [],
+  );
+}
+
+/** Whole words only, and none that is the value of a flag. */
+const HOOK_WORDS = ['quorum', 'await|drain|decommission|rebalance|failover|wait[_-]'].map(
+  (stem) => new RegExp(`(?<![\\w=:.-])[a-z_-]{0,40}(${stem})[a-z_-]{0,40}(?![\\w=-])`),
+);
+const HOOKED = [{ name: 'string', lifecycle: { preStop: { exec: { command: ['string'] } } } }] as const;
+
+/** For a Terminating pod, the one word of each preStop command that says what it waits for. */
+export function hookWaitsOf({ metadata, spec }: Fields): Fields[] {
+  if (!isRecord(metadata) || !metadata.deletionTimestamp) return [];
+  const { containers = [], initContainers = [] } = prune(spec, { containers: HOOKED, initContainers: HOOKED }) ?? {};
+  return [...containers, ...initContainers].flatMap(({ name, lifecycle }) => {
+    const command = lifecycle?.preStop?.exec?.command?.join(' ') ?? '';
+    const word = HOOK_WORDS.map((pattern) => pattern.exec(command)?.[0]).find(Boolean);
+    return word ? { container: name, word } : [];
+  });
+}

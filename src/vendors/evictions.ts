@@ -1,0 +1,70 @@
+// What operators expect of a person when their PDB refuses an eviction. Each undoes a direct edit of that PDB.
+
+import type { Pod } from '../kube/kinds.ts';
+
+export interface EvictionRow {
+  /** A label of the pod, and its value if that matters. */
+  readonly label: readonly [string, RegExp?];
+  /** The safe way to move the pod. */
+  readonly move: string;
+  /** Completes "Or, if you can accept the outage, ...". */
+  readonly otherwise?: string;
+  /** More replicas let the operator move the pod, if there is only one. */
+  readonly needsReplica?: boolean;
+}
+
+const EVICTIONS: readonly EvictionRow[] = [
+  {
+    label: ['longhorn.io/component', /^instance-manager$/],
+    move:
+      'Longhorn keeps this PDB while the node has an attached volume, or the last healthy replica of one. ' +
+      "In Longhorn, detach the volumes that no pod uses, and request the eviction of the node's replicas.",
+    otherwise: "change Longhorn's node-drain-policy setting. The node may hold the only copy of a volume",
+  },
+  {
+    label: ['app', /^rook-ceph-(osd|mon)$/],
+    move:
+      'Rook allows the eviction only when Ceph is healthy. Run "ceph status", bring back or purge any OSD that is ' +
+      'down, and wait until the monitors have a quorum and every placement group is active+clean.',
+  },
+  {
+    label: ['cnpg.io/cluster'],
+    move:
+      'CloudNativePG switches the primary over when a replica is Ready on a node that is not cordoned. ' +
+      'Get such a replica, or promote one with "kubectl cnpg promote".',
+    otherwise: 'set spec.enablePDB to false on the Cluster',
+    needsReplica: true,
+  },
+  {
+    label: ['spilo-role'],
+    move: 'The PDB protects the primary. Switch over to a replica on another node with "patronictl switchover".',
+    otherwise: "set enable_pod_disruption_budget to false in the operator's configuration",
+    needsReplica: true,
+  },
+  {
+    label: ['strimzi.io/cluster'],
+    move:
+      'Let Strimzi move the pod: annotate it with strimzi.io/manual-rolling-update=true, as the Drain Cleaner does. ' +
+      'Strimzi waits while a partition would fall below min.insync.replicas.',
+    otherwise: 'raise template.podDisruptionBudget.maxUnavailable on the Kafka object',
+  },
+  {
+    label: ['elasticsearch.k8s.elastic.co/cluster-name'],
+    move:
+      'ECK allows an eviction only when the Elasticsearch cluster is green and has more than one node of each role. ' +
+      'Assign the unassigned shards, or add a node.',
+    otherwise: 'set spec.podDisruptionBudget to {} on the Elasticsearch object',
+  },
+  {
+    label: ['kubevirt.io', /^virt-launcher$/],
+    move:
+      'KubeVirt frees the pod by live-migrating the VM. ' +
+      'Read why its VirtualMachineInstanceMigration does not finish, ' +
+      'and fix that. Another node must fit the VM.',
+    otherwise: 'stop the VM, and start it again on another node',
+  },
+];
+
+export function evictionRowOf({ metadata: { labels = {} } }: Pod): EvictionRow | undefined {
+  return EVICTIONS.find(({ label: [key, value = /^/] }) => Object.hasOwn(labels, key) && value.test(labels[key] ?? ''));
+}

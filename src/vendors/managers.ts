@@ -1,0 +1,18 @@
+// The tools that put an object back as their source has it, and the marks that they leave on it.
+
+import type { KubeObject } from '../kube/kinds.ts';
+
+const MANAGERS = [
+  { mark: 'helm.toolkit.fluxcd.io/name', manager: 'Flux HelmRelease', source: 'its values' },
+  { mark: 'kustomize.toolkit.fluxcd.io/name', manager: 'Flux Kustomization', source: 'Git' },
+  { mark: 'argocd.argoproj.io/tracking-id', manager: 'Argo CD Application', source: 'Git' },
+  { mark: 'argocd.argoproj.io/instance', manager: 'Argo CD Application', source: 'Git' },
+  { mark: 'meta.helm.sh/release-name', manager: 'Helm release', source: 'its values' },
+];
+
+/** `name` is such as `Helm release shop`. A lasting change is made in `source`. */
+export function managerOf({ metadata }: KubeObject): { name: string; source: string } | undefined {
+  const marks = { ...metadata.labels, ...metadata.annotations };
+  const row = MANAGERS.find(({ mark }) => marks[mark]);
+  return row && { name: `${row.manager} ${marks[row.mark]?.split(':')[0]}`, source: row.source };
+}

@@ -1,0 +1,263 @@
+// The first step that `why` gives for a drain that does not end, and for a replacement that does not start.
+import t from 'tap';
+import { merged, ownedBy, usingClaim, workload } from '#test/support/objects.js';
+import {
+  ago,
+  CLAIM,
+  db,
+  dbPod,
+  LIVE,
+  lease,
+  node,
+  object,
+  running,
+  terminating,
+  volume,
+  WEB_POD,
+  WEB_SET,
+  web,
+} from '../rules/world.js';
+import { CORDONED, custom, daemonPod, unschedulable, warning, why } from './placing.js';
+import { ready } from './waits.js';
+
+const drain = (items, logs) => why(node(CORDONED), [lease(5), ...items], logs);
+const ONE = { spec: { replicas: 1 } };
+const WEB = [WEB_SET, ready(WEB_POD)];
+
+function budget(spec, more = {}, app = 'web') {
+  const status = { disruptionsAllowed: 0, currentHealthy: 1, desiredHealthy: 1, expectedPods: 1 };
+  return object(
+    'PodDisruptionBudget',
+    app,
+    merged({ spec: { selector: { matchLabels: { app } }, ...spec }, status }, more),
+  );
+}
+
+function autoscaler(maxReplicas, metadata = {}) {
+  const spec = { minReplicas: 1, maxReplicas, scaleTargetRef: { kind: 'Deployment', name: 'web' } };
+  return object('HorizontalPodAutoscaler', 'web', { metadata, spec });
+}
+
+t.test('the replica count is set where it is owned', async (t) => {
+  const byArgo = { metadata: { annotations: { 'argocd.argoproj.io/tracking-id': 'shop:apps/Deployment:shop/web' } } };
+  const operated = web({ ...ONE, metadata: ownedBy('Shop', 'main', 'acme.io/v1') });
+  const shop = (spec) => custom('acme.io/v1', 'Shop', 'main', { spec });
+  const rows = [
+    ['the workload', [web(ONE)], 'scale deployment/web --replicas=5'],
+    ['Git', [web({ ...ONE, ...byArgo })], /Argo CD Application shop manages it, so make the change in Git too/],
+    ['an autoscaler', [web(ONE), autoscaler(9)], /horizontalpodautoscaler\/web .*{"spec":{"minReplicas":5}}/],
+    ['whose maximum is too low', [web(ONE), autoscaler(3)], '{"minReplicas":5,"maxReplicas":5}'],
+    [
+      'KEDA',
+      [web(ONE), autoscaler(9, ownedBy('ScaledObject', 'load', 'keda.sh/v1alpha1'))],
+      /scaledobject.keda.sh\/load .*{"minReplicaCount":5}/,
+    ],
+    ['an operator', [operated, shop({ web: { replicas: 1 }, db: { replicas: 3 } })], '{"spec":{"web":{"replicas":5}}}'],
+    [
+      'but no field is guessed',
+      [operated, shop({ web: { replicas: 1 }, db: { replicas: 1 } })],
+      /operator of Shop main.* 5 healthy pods\.$/,
+    ],
+    ['one writer is not scaled', [web(ONE, usingClaim('data'))], /More replicas do not help.*\n.* edit pdb web/],
+  ];
+  for (const [title, items, first] of rows)
+    t.match((await drain([...WEB, budget({ minAvailable: '80%' }), ...items])).first, first, title);
+});
+
+t.test("an operator's PDB is changed through the operator", async (t) => {
+  const owner = ownedBy('Cluster', 'db', 'postgresql.cnpg.io/v1');
+  const primary = ready(running('db-1', { metadata: { ...owner, labels: { app: 'db', 'cnpg.io/cluster': 'db' } } }));
+  const ask = (instances) =>
+    drain([
+      primary,
+      budget({ minAvailable: 1 }, { metadata: owner }, 'db'),
+      custom('postgresql.cnpg.io/v1', 'Cluster', 'db', { spec: { instances, enablePDB: true } }),
+    ]);
+  const [single, three] = [await ask(1), await ask(3)];
+  t.match(single.first, /no replica to switch over to.*\n.*{"spec":{"instances":2}}/);
+  t.match(single.text, /2\. Or, if you can accept the outage.*\n.*{"spec":{"enablePDB":false}}/);
+  t.match(three.first, 'switches the primary over');
+  t.notMatch(single.text + three.text, /(edit|patch|delete) pdb/);
+});
+
+t.test('a VM that cannot migrate', async (t) => {
+  const metadata = {
+    labels: { app: 'vm', 'kubevirt.io': 'virt-launcher' },
+    ...ownedBy('VirtualMachineInstance', 'vm', 'kubevirt.io/v1'),
+  };
+  const launcher = ready(running('virt-launcher-vm', { metadata }));
+  const vm = (status, spec) =>
+    custom('kubevirt.io/v1', 'VirtualMachineInstance', 'vm', {
+      metadata: ownedBy('VirtualMachine', 'vm', 'kubevirt.io/v1'),
+      spec,
+      status: {
+        conditions: [
+          { type: 'LiveMigratable', status, reason: 'DisksNotLiveMigratable', message: 'PVC root is not shared' },
+        ],
+      },
+    });
+  const pdb = budget({ minAvailable: 1 }, {}, 'vm');
+  for (const items of [[vm('False'), pdb], [vm('False', { evictionStrategy: 'LiveMigrate' })]]) {
+    const { cause, text, first } = await drain([launcher, ...items]);
+    t.equal(cause, 'drain-blocked');
+    t.match(text, /it cannot migrate\.\n.*PVC root is not shared/);
+    t.match(first, 'stop VM vm');
+    t.notMatch(text, /replicas|edit pdb/);
+  }
+  t.match((await drain([launcher, vm('True'), pdb])).first, 'VirtualMachineInstanceMigration');
+  t.equal((await drain([launcher, vm('False', { evictionStrategy: 'None' })])).cause, 'not-terminating');
+});
+
+t.test('a replacement that comes back', async (t) => {
+  const tolerations = [{ operator: 'Exists', effect: 'NoSchedule' }];
+  const created = (seconds, spec) =>
+    drain([merged(ready(WEB_POD), { metadata: { creationTimestamp: ago(seconds) }, spec })]);
+  t.match(await created(15, { tolerations }), {
+    cause: 'drain-blocked',
+    first: 'Narrow the tolerations of Deployment web',
+  });
+  t.match(await created(15, {}), { cause: 'drain-blocked', first: 'Remove nodeName' });
+  t.match(await created(9000, { tolerations }), { cause: 'not-terminating', text: 'may come back to this node' });
+  t.equal((await created(1798, {})).cause, 'not-terminating', 'a pod that raced with the cordon');
+});
+
+t.test('a PDB that counts other pods', async (t) => {
+  const job = running('backup', {
+    metadata: { labels: { app: 'web' }, ...ownedBy('Job', 'backup', 'batch/v1') },
+    status: { phase: 'Succeeded' },
+  });
+  const conditions = [
+    {
+      type: 'DisruptionAllowed',
+      status: 'False',
+      reason: 'SyncFailed',
+      message: 'jobs.batch does not implement the scale subresource',
+    },
+  ];
+  const broken = await drain([...WEB, job, budget({ maxUnavailable: 1 }, { status: { expectedPods: 0, conditions } })]);
+  t.match(broken.first, /Narrow the PDB's selector, or change the labels of backup/);
+  const wide = budget({ maxUnavailable: 1 }, { metadata: { name: 'all' }, status: { expectedPods: 4 } });
+  t.match((await drain([...WEB, wide, budget({ maxUnavailable: 1 })])).first, 'Narrow the selector of PDB all');
+  const down = budget({ minAvailable: 1 }, { status: { currentHealthy: 0 } });
+  t.match((await drain([WEB_POD, down])).first, 'AlwaysAllow', 'a pod that is not Ready serves nothing');
+});
+
+t.test('a replacement that cannot be scheduled', async (t) => {
+  const cordon = '1 node(s) were unschedulable';
+  const rows = [
+    [`${cordon}, 2 node(s) didn't match pod anti-affinity rules`, 'anti-affinity preferred'],
+    [`${cordon}, 2 node(s) didn't match Pod's node affinity/selector`, 'kubectl uncordon worker-3'],
+    [`${cordon}, 2 node(s) had volume node affinity conflict`, 'kubectl uncordon worker-3'],
+    ['1 Insufficient memory, 2 node(s) had volume node affinity conflict', 'lower its requests'],
+    ['1 node(s) had untolerated taint {a: b}, 2 node(s) had volume node affinity conflict', 'in the zone'],
+    ["3 node(s) didn't match pod topology spread constraints", 'ScheduleAnyway'],
+    ['something new', "the scheduler's message"],
+  ];
+  const rest = [node(CORDONED), lease(5), web(), WEB_SET];
+  for (const [reasons, first] of rows) {
+    const pod = unschedulable(WEB_POD, `0/3 nodes are available: ${reasons}. preemption: 3 Insufficient cpu.`);
+    t.match(await why(pod, rest), { cause: 'replacement-waits', stuck: true, first }, reasons);
+  }
+  const pending = unschedulable(merged(WEB_POD, { metadata: { name: 'web-5d9f-new' } }), rows[0][0]);
+  const blocked = await drain([...WEB, web(), pending, budget({ minAvailable: 1 }, { status: { expectedPods: 2 } })]);
+  t.match(blocked.first, 'anti-affinity preferred', 'a drain leads with what keeps its PDB short');
+});
+
+t.test('a rollout that needs the host port of the pod that it replaces', async (t) => {
+  const spec = { containers: [{ name: 'app', ports: [{ hostPort: 443 }] }] };
+  const ofRevision = (name) =>
+    merged(daemonPod('edge', spec), { metadata: { name, uid: name, labels: { 'controller-revision-hash': name } } });
+  const waiting = unschedulable(ofRevision('new'), "1 node(s) didn't have free ports for the requested pod ports");
+  const rest = [...LIVE, workload('DaemonSet', { namespace: 'kube-system', name: 'edge', spec })];
+  t.match(
+    (await why(waiting, [...rest, ofRevision('old')])).first,
+    '{"updateStrategy":{"rollingUpdate":{"maxSurge":0,"maxUnavailable":1}}}',
+  );
+  t.match((await why(waiting, [...rest, terminating(ofRevision('old'))])).root, { name: 'old', stuck: true });
+  t.match((await why(waiting, [...rest, daemonPod('other', spec)])).summary, 'in use by kube-system/other-x1');
+});
+
+t.test('a PV that only one node can use', async (t) => {
+  const matchExpressions = [{ key: 'kubernetes.io/hostname', operator: 'In', values: ['worker-3'] }];
+  const local = [
+    CLAIM,
+    volume({ local: {}, nodeAffinity: { required: { nodeSelectorTerms: [{ matchExpressions }] } } }),
+  ];
+  const waiting = unschedulable(dbPod(0), '2 node(s) had volume node affinity conflict');
+  const cordoned = await why(waiting, [node(CORDONED), lease(5), ...local]);
+  t.match(cordoned.first, 'kubectl uncordon worker-3');
+  t.notMatch(cordoned.text, /delete/);
+  t.match(
+    (await why(waiting, [node({ metadata: { name: 'other' } }), ...local])).text,
+    /2\. Bring worker-3 back with its disk/,
+  );
+  t.match((await drain([ready(dbPod(0)), ...local])).text, 'shop/db-0 has a PV on this node');
+});
+
+t.test('a StatefulSet that waits for a lower ordinal', async (t) => {
+  const ordered = db({ spec: { podManagementPolicy: 'OrderedReady' } });
+  const waiting = await why(ordered, [...LIVE, ready(dbPod(0)), dbPod(1)], { 'db-1': 'cannot reach peer db-2' });
+  t.match(waiting, { cause: 'replacement-waits', stuck: true, summary: 'does not create db-2 until db-1 is Ready' });
+  t.match(waiting.first, 'Fix what keeps db-1 from being Ready');
+  t.match(waiting.text, /cannot reach peer db-2[\s\S]*podManagementPolicy: Parallel/);
+  const stuck = await why(ordered, [...LIVE, terminating(dbPod(0))]);
+  t.match(stuck, { cause: 'held-by-pod', text: 'does not create db-1 until db-0 is Ready' });
+  t.equal((await why(db(), [...LIVE, dbPod(0)])).cause, 'not-terminating', 'Parallel waits for nothing');
+});
+
+t.test('an attachment with an error', async (t) => {
+  const waiting = merged(dbPod(0), { status: { phase: 'Pending', containerStatuses: [] } });
+  const attachment = (status, more = {}) =>
+    object(
+      'VolumeAttachment',
+      'csi-1',
+      merged(
+        {
+          spec: { attacher: 'driver.longhorn.io', nodeName: 'worker-3', source: { persistentVolumeName: 'pv-1' } },
+          status,
+        },
+        more,
+      ),
+    );
+  const attach = (message, ...more) =>
+    why(waiting, [...LIVE, CLAIM, volume(), attachment({ attachError: { message } }), ...more]);
+  const denied = await attach('AccessDenied: not authorized to perform: ec2:AttachVolume');
+  t.match(denied, {
+    cause: 'replacement-waits',
+    first: 'Grant ec2:AttachVolume',
+    root: { error: { class: 'forbidden' } },
+  });
+  t.match(
+    (await attach('VolumeInUse: vol-1 is already attached to an instance')).first,
+    'find what has the disk attached',
+  );
+  t.match((await attach('AttachmentLimitExceeded')).first, 'no free slot');
+  const attachmentTickets = { a: { type: 'csi-attacher' }, b: { type: 'backup-controller' } };
+  const record = custom('longhorn.io/v1beta2', 'VolumeAttachment', 'pv-1', { spec: { attachmentTickets } });
+  t.match(
+    (await attach('incompatible parameters', record)).first,
+    /release attachment ticket "b" of type backup-controller in/,
+  );
+  const gone = {
+    metadata: { deletionTimestamp: ago(900), finalizers: ['external-attacher/x'] },
+    spec: { nodeName: 'old' },
+  };
+  const detach = (message) => why(attachment({ detachError: { message } }, gone), [...LIVE, CLAIM, volume(), waiting]);
+  const vanished = await detach('the VM was not found');
+  t.match(vanished.first, 'check that the machine old is gone');
+  t.same(
+    vanished.nextSteps.map(({ code }) => code),
+    ['inspect', 'remove-finalizer'],
+  );
+  t.match((await detach('rpc error: 401 Unauthorized')).first, 'credentials');
+});
+
+t.test('a mount that the driver refuses', async (t) => {
+  const waiting = merged(dbPod(0), { status: { phase: 'Pending', containerStatuses: [] } });
+  const mount = (message) => why(waiting, [...LIVE, CLAIM, volume(), warning(waiting, 'FailedMount', message)]);
+  t.match(await mount('for volume "pv-1" : rpc error: rbd image pool/a is still being used'), {
+    cause: 'replacement-waits',
+    first: 'Do not break the lock',
+  });
+  t.equal((await mount('configmap "app" not found')).cause, 'not-terminating');
+});
