@@ -73,8 +73,6 @@ export interface LogFinding {
 /** Never rejects. */
 export type LogSearch = (question: LogQuestion) => Promise<LogFinding>;
 
-export const NO_LOGS: LogFinding = { read: [], unread: [] };
-
 export function logKey({ namespace, pod, container, previous }: LogName): string {
   return [namespace, pod, container, previous].join('/');
 }

@@ -19,7 +19,7 @@ const ROUTINE =
 const CONSEQUENCE =
   /(?:wait\w*|sync)\b.{0,60}\bcache|cache.{0,40}\bsync|leader ?election lost|failed to renew lease|dependency graph builder/i;
 
-/** A reconcile that fails is retried, and does not end the process. */
+/** A reconcile that fails is retried, and stops no other. */
 function isOfOneObject({ fields }: Placed): boolean {
   return fields.has('reconcileid') || (fields.has('name') && fields.has('namespace'));
 }
@@ -33,15 +33,13 @@ export interface ControllerErrors {
 
 export function controllerErrorsIn(log: Log, now: number): ControllerErrors {
   const newest = log.before(log.size, NEWEST);
-  const errors = newest.filter((entry) => meaningOf(entry) === 'error' || CANNOT_WATCH.test(entry.text));
+  const general = newest.filter((entry) => !isOfOneObject(entry));
+  const errors = general.filter((entry) => meaningOf(entry) === 'error' || CANNOT_WATCH.test(entry.text));
   const watches = errors.filter(({ text }) => CANNOT_WATCH.test(text) && !ROUTINE.test(text));
   const panics = errors.filter(({ text }) => PANIC.test(text));
   const consequences = errors.filter(({ text }) => CONSEQUENCE.test(text));
   const final = errors.filter((entry) => newest.indexOf(entry) < LAST_WORDS && !ROUTINE.test(entry.text));
-  const [last] = [
-    ...final.filter((entry) => panics.includes(entry)),
-    ...final.filter((entry) => !isOfOneObject(entry)),
-  ];
+  const [last] = [...final.filter((entry) => panics.includes(entry)), ...final];
   return {
     lastWords: last && consequences.includes(last) ? (watches[0] ?? last) : last,
     ongoing: [...watches, ...panics, ...consequences].filter(({ at = now }) => now - at <= STILL_FAILING),

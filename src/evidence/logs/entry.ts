@@ -27,12 +27,12 @@ const RECORD = /^(?:\{|\w+=)/;
 /** klog and glog. The header has no year. */
 const KLOG = /^([IWEF])(\d\d)(\d\d) (\d\d:\d\d:\d\d\.\d+) +\d+ [^\s\]]+\] /;
 const LEVEL =
-  /(?<![\w=":/.-])\[?(TRACE|DEBUG|INFO|NOTICE|WARN(?:ING)?|ERRO?R?|SEVERE|FATAL|CRITICAL|D?PANIC)\b *\]?:?|(?:^|\s)(debug|info|warn|error|fatal|panic)\t|\[(debug|info|warn(?:ing)?|error|fatal)\]/;
+  /(?<![\w=":/.-])\[?(TRACE|DEBUG|INFO|NOTICE|WARN(?:ING)?|ERRO?R?|SEVERE|FATAL|CRITICAL|D?PANIC)\b *\]?:?|(?:^|\s)(debug|info|warn|error|fatal|panic)\t|\[(debug|info|warn(?:ing)?|error|fatal)\]|^ ([DIWEC]) \| /;
 /** A level is looked for only this far into a line. */
 const HEADER_LENGTH = 160;
 /** Threads, loggers, source lines and spans, between the level and the message. */
 const ORIGIN =
-  /^(?:\s*(?:\[[^\]]{0,200}\]|[\w./-]+\.go[: ]\d+:?|[\w.$]+:\d+ -|\w+(?:::\w+)+:|[\w ]{1,40}\{[^\n]{0,400}?\}:|[\w-]+(?:\.[\w-]+){2,} +[-:]|Reconciliation #\d+\(\w+\) \w+\([^)]+\):|-(?= )))*\s*/;
+  /^(?:\s*(?:\[[^\]]{0,200}\]|\([\w-]{1,99}\)|\d+ --- |[\w./-]+\.go[: ]\d+:?|[\w.$]+:\d+ -|\w+(?:::\w+)+:|[\w ]{1,40}\{[^\n]{0,400}?\}:|[\w-]+(?:\.[\w-]+){2,} +[-:]|Reconciliation #\d+\(\w+\) \w+\([^)]+\):|-(?= )))*\s*/;
 
 const KEYS = {
   time: ['ts', 'time', 'timestamp', '@timestamp', 'asctime', 'eventtime', 't'],
@@ -47,6 +47,7 @@ const KEYS = {
     'fields.err',
     'exception.message',
     'thrown.message',
+    'panic',
   ],
   trace: ['exc_info', 'exception', 'stack_trace'],
 };
@@ -88,7 +89,7 @@ function klogTime([, , month, day, clock]: RegExpExecArray, now: number): number
 /** pino and bunyan number their levels. */
 function levelNamed(name: string | undefined): Entry['level'] {
   if (!name) return undefined;
-  if (/^(?:e|fatal|f$|crit|severe|d?panic|[56]0$)/i.test(name)) return 'error';
+  if (/^(?:e|fatal|[fc]$|crit|severe|d?panic|[56]0$)/i.test(name)) return 'error';
   return /^(?:w|40$)/i.test(name) ? 'warning' : 'info';
 }
 
@@ -108,7 +109,7 @@ function headerOf(line: string, now: number): { at?: number; level?: string; res
 function proseIn(rest: string, isStructured: boolean): string {
   // zap's console format has tabs between the logger, the caller, the message and the fields.
   const columns = rest.trim().split('\t');
-  const message = columns.length > 1 ? columns.findLast((column) => !column.startsWith('{')) : rest;
+  const message = columns.length > 1 ? columns.findLast((column) => !/^(?:\{|[\w-]+=)/.test(column)) : rest;
   const text = (message ?? '').replace(ORIGIN, '');
   // klog quotes the message of a structured line.
   const quoted = /^"((?:[^"\\]|\\.)*)"(?: [\w.-]+=|$)/.exec(text)?.[1];
@@ -131,7 +132,9 @@ interface Saying {
 
 function sayingOfRecord(fields: Fields): Saying {
   const trace = firstOf(fields, KEYS.trace)?.split('\n') ?? [];
-  return { message: firstOf(fields, KEYS.message), error: firstOf(fields, KEYS.error), trace };
+  // KubeVirt calls its error `reason`.
+  const keys = levelNamed(firstOf(fields, KEYS.level)) === 'error' ? [...KEYS.error, 'reason'] : KEYS.error;
+  return { message: firstOf(fields, KEYS.message), error: firstOf(fields, keys), trace };
 }
 
 function sayingOfText(rest: string, fields: Fields, below: readonly string[]): Saying {

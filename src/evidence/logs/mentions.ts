@@ -9,7 +9,7 @@ const NAMESPACE_KEYS = ['object.namespace', 'request.namespace', 'req.namespace'
 const RECONCILED_KIND_KEYS = ['controllerkind', 'reconciler kind', 'object.kind', 'knative.dev/kind'];
 /** These may also give the kind of something that the object owns. */
 const KIND_KEYS = [...RECONCILED_KIND_KEYS, 'gvk', 'kind'];
-const MEANS_OBJECT = /^(?:name|key|object|obj|resource|request|req|item|instance|cr|for|of)$/;
+const MEANS_OBJECT = /^(?:(?:namespaced)?name|key|object|obj|resource|request|req|item|instance|cr|for|of)$/;
 const MEANS_NAMESPACE = /(?:namespaces?|^ns)$/;
 const BUILT_IN = [...Object.keys(KINDS), 'Secret', 'ConfigMap', 'Ingress', 'ServiceAccount', 'PVC', 'PV'];
 const OTHER_KINDS = new Set(BUILT_IN.flatMap((kind) => [kind.toLowerCase(), `${kind.toLowerCase()}s`]));
@@ -52,10 +52,14 @@ function* placesOf(name: string, text: string): Generator<{ before: string; afte
 /** Whether the word before a name makes it something else: `Kafka(ns/db)`, `secrets "db"` or `namespace=db`. */
 function namesAnotherKind(word: string, punctuation: string, kind: string): boolean {
   if (isKindWord(word, kind)) return false;
-  const letters = lettersOf(word.split('.')[0] ?? '');
+  const letters = lettersOf(word.split('.')[0] ?? '').replace(/name$/, '');
   if (OTHER_KINDS.has(letters) || MEANS_NAMESPACE.test(letters)) return true;
   const isResource = /^[a-z]+s(?:\.[a-z0-9-]+){2,}$/.test(word) && punctuation === ' "';
   return isResource || (/^[A-Z]/.test(word) && punctuation === '(');
+}
+
+function introduces(word: string, punctuation: string, kind: string): boolean {
+  return suggestsKind(word, kind) || (MEANS_OBJECT.test(lettersOf(word)) && /[=:]/.test(punctuation));
 }
 
 function isPlaceOf(
@@ -74,11 +78,9 @@ function isPlaceOf(
   if (after.startsWith('_')) return /^_([a-z0-9-]*)/.exec(after)?.[1] === metadata.namespace;
   const stated = STATED_NAMESPACE.exec(after)?.[1];
   if (stated && metadata.namespace) return stated === metadata.namespace;
-  // A name such as `default` or `cluster` is also a word.
-  const isDistinct = /[\d.-]/.test(nameOf(object));
-  const isQuoted = /["'`]$/.test(before) && !/[=:] ?"$/.test(before);
-  const isIntroduced = suggestsKind(word, kind) || (MEANS_OBJECT.test(lettersOf(word)) && /[=:]/.test(punctuation));
-  return isDistinct || isIntroduced || (isQuoted && isVouched);
+  // A name such as `default` or `cluster` is also a word, so it needs more.
+  const isSetApart = (/["'`]$/.test(before) && !/[=:] ?"$/.test(before)) || word.endsWith('_name');
+  return /[\d.-]/.test(nameOf(object)) || introduces(word, punctuation, kind) || (isSetApart && isVouched);
 }
 
 /** The kind in `Widget`, `serving.knative.dev.Route` or `example.com/v1, Kind=Widget`. */

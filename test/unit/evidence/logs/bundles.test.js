@@ -7,6 +7,7 @@ import { readDump } from '#src/cluster/dump/read.js';
 import { dumpView } from '#src/cluster/dump/view.js';
 import { logSearch } from '#src/evidence/logs/search.js';
 import { deleted, minutesAgo, NOW, OPERATOR, operatorPod } from '#test/support/logs.js';
+import { scratch } from '#test/support/process.js';
 
 const POD = 'operator-5d9-aaaaa';
 const failure = (why) => `E0310 11:58:00.000000 1 a.go:1] failed to sync shop/db: ${why}`;
@@ -18,8 +19,8 @@ const restarted = { lastState: { terminated: { exitCode: 1, finishedAt: minutesA
 const objects = (...items) => JSON.stringify({ apiVersion: 'v1', kind: 'List', items: [OPERATOR, ...items] });
 const OBJECTS = objects(operatorPod(POD, { containers: ['web', 'manager', 'istio-proxy'], status: restarted }));
 
-function save(t, files) {
-  const folder = join(t.testdir(), 'bundle');
+function save(files) {
+  const folder = join(scratch(), 'bundle');
   for (const [path, text] of Object.entries({ 'objects.json': OBJECTS, ...files })) {
     mkdirSync(dirname(join(folder, path)), { recursive: true });
     writeFileSync(join(folder, path), text);
@@ -50,7 +51,7 @@ const LAYOUTS = {
 
 for (const [layout, [files, previous]] of Object.entries(LAYOUTS))
   t.test(layout, async (t) => {
-    const folder = save(t, files);
+    const folder = save(files);
     execFileSync('tar', ['czf', `${folder}.tgz`, '-C', dirname(folder), 'bundle']);
     for (const path of [folder, `${folder}.tgz`]) {
       const { error, unread } = await findIn(t, path);
@@ -60,7 +61,7 @@ for (const [layout, [files, previous]] of Object.entries(LAYOUTS))
   });
 
 t.test('a link in a bundle is not followed', async (t) => {
-  const folder = save(t, { 'private.txt': failure('quota'), [`${TROUBLESHOOT}.txt`]: '' });
+  const folder = save({ 'private.txt': failure('quota'), [`${TROUBLESHOOT}.txt`]: '' });
   symlinkSync(join(folder, 'private.txt'), join(folder, `${TROUBLESHOOT}.log`));
   const { error, unread } = await findIn(t, folder);
   t.equal(error, undefined);

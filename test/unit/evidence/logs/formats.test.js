@@ -135,6 +135,30 @@ const FORMATS = {
     ],
     'cleanup: Quota',
   ],
+  "Rook's capnslog": [['2027-03-10 11:58:00.000000 E | pool shop/db has images'], 'pool shop/db has images'],
+  KubeVirt: [
+    [json({ level: 'error', msg: 'Cleanup', name: 'db', namespace: 'shop', reason: 'quota', timestamp: AT })],
+    'Cleanup: quota',
+  ],
+  'Elastic Common Schema': [
+    [
+      json({
+        'log.level': 'error',
+        '@timestamp': AT,
+        message: 'Cleanup',
+        namespace: 'shop',
+        es_name: 'db',
+        error: 'quota',
+      }),
+    ],
+    'Cleanup: quota',
+  ],
+  Istio: [[`${AT}\terror\tcontrollers\tshop/db is over quota\tcontroller=widget`], 'shop/db is over quota'],
+  'Spring Boot': [[`${AT} ERROR 1 --- [pool-1] c.e.Widgets   : shop/db is over quota`], 'shop/db is over quota'],
+  'a panic that controller-runtime recovered from': [
+    [json({ level: 'error', ts: AT, msg: 'Observed a panic', ...SUBJECT, panic: 'nil map' })],
+    'Observed a panic: nil map',
+  ],
   pino: [
     [json({ level: 50, time: 1804679880000, name: 'app', key: 'shop/db', err: { message: 'quota' }, msg: 'drop' })],
     'drop: quota',
@@ -219,6 +243,7 @@ t.test('a name counts only where it names this object', async (t) => {
     'gadgets.example.com "db" is forbidden in shop',
     'widgets "db" is forbidden: User "a" cannot patch resource "widgets" in the namespace "other"',
     '"Failed" controllerKind="Gadget" widget="shop/db"',
+    '"Failed" namespace="shop" secret_name="db"',
     'failed: WidgetSet(shop/db)',
     '"Failed" pod="shop/db"',
     '"Failed" namespace="db"',

@@ -37,6 +37,7 @@ t.test('the current error', async (t) => {
       undefined,
     ],
     'may be that the object is skipped': [[line(5, 'info', 'No class, skipping')], 'No class, skipping'],
+    'may be a reason to keep it': [[line(5, 'info', 'It will not be deleted')], 'It will not be deleted'],
     'may be a failing watch': [[general(2, WATCH), general(1, 'timed out waiting for cache to be synced')], WATCH],
     'is not a watch that failed long ago': [[general(30, WATCH)], undefined],
     'is not a watch that failed before the object was worked on': [
