@@ -1,5 +1,6 @@
 import pMap from 'p-map';
-import { byName, type KubeObject, kindKey, readObject, resourceTypeOf } from '../../kube/kinds.ts';
+import { MEBIBYTE } from '../../files/text.ts';
+import { byName, isWhole, type KubeObject, kindKey, readObject, resourceTypeOf } from '../../kube/kinds.ts';
 import { REPORT_API_VERSION } from '../../kube/nodes/node-report.ts';
 import {
   ABSENT,
@@ -25,6 +26,9 @@ import { discover } from '../client/discovery.ts';
 import { type PageOptions, pagesOf } from '../client/pages.ts';
 import { metadataOnly, pathOf } from '../client/paths.ts';
 import { readServed } from '../client/versions.ts';
+
+/** Whole objects are not pruned, so their lists are bounded by size. */
+const MAX_WHOLE_BYTES = 8 * MEBIBYTE;
 
 interface LiveOptions {
   /** A list that has scanned this many objects stops, and is unknown. */
@@ -100,14 +104,16 @@ export function liveView(api: Api, options: LiveOptions = {}): ClusterView {
       holdsData(type) || query.ownedBy || query.ownerKinds ? metadataOnly('PartialObjectMetadataList') : {};
     const wanted = (item: unknown): boolean => passesFilters(item as KubeObject, query);
     const items: KubeObject[] = [];
-    let scanned = 0;
+    let [scanned, bytes] = [0, 0];
+    const isOverLimit = (last: boolean): boolean =>
+      (scanned >= maxScanned && !last) || (isWhole(type) && bytes > MAX_WHOLE_BYTES);
     try {
       for await (const page of pagesOf(api, type, query, { ...paging(kind, query), headers, signal })) {
         items.push(...page.items.filter(wanted).map((item) => abridge(readObject(type, item))));
         scanned += page.items.length;
+        bytes += page.length;
         options.onProgress?.(resource, scanned);
-        if (scanned >= maxScanned && !page.last)
-          return { ...cutShort(`stopped after ${scanned} ${resource}`), partial: items };
+        if (isOverLimit(page.last)) return { ...cutShort(`stopped after ${scanned} ${resource}`), partial: items };
       }
       return found(items.sort(byName), now());
     } catch (error) {
