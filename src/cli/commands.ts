@@ -11,6 +11,7 @@ const COMMANDS: Readonly<Record<string, () => Promise<{ register(program: Comman
   restore: () => import('./operations/restore.ts'),
   check: () => import('./policy/check.ts'),
   audit: () => import('./policy/audit.ts'),
+  test: () => import('./policy/test.ts'),
   report: () => import('./policy/report.ts'),
   serve: () => import('./daemons/serve.ts'),
   watchdog: () => import('./daemons/watchdog.ts'),
