@@ -5,7 +5,30 @@ import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { build } from 'esbuild';
 
-const PROGRAM = 'dist/bundle/program.js';
+/** Each is a script of its own, so that a command that does not use it does not read it. */
+const LARGE_LIBRARIES = [
+  '@marcbachmann/cel-js',
+  '@peculiar/x509',
+  'ajv',
+  'fastify',
+  'prom-client',
+  're2js',
+  'socks-proxy-agent',
+  'tar-stream',
+  'yaml',
+];
+
+/** @type {(library: string) => string} */
+const scriptOf = (library) => library.replace(/^@.*\//, '');
+
+/** @type {import('esbuild').Plugin} */
+const withoutLargeLibraries = {
+  name: 'without-large-libraries',
+  setup(bundler) {
+    const filter = new RegExp(`^(${LARGE_LIBRARIES.join('|')})$`);
+    bundler.onResolve({ filter }, ({ path }) => ({ path: scriptOf(path), external: true }));
+  },
+};
 
 /**
  * KubeConfig imports these for what we never ask of it: typed API calls, fetch, proxies, and refreshing an oidc token.
@@ -37,54 +60,55 @@ const COMMON = { bundle: true, platform: 'node', target: 'node20.19', logLevel: 
 
 /**
  * One function, as src/cli/launch/bundle.ts runs it. A module behind `import()` is evaluated only when it is asked for.
- * @type {import('esbuild').BuildOptions}
+ * @type {import('esbuild').BuildOptions & { write: false }}
  */
 const AS_FUNCTION = {
   ...COMMON,
   format: 'cjs',
-  banner: { js: '(function (require, __bundleUrl) {' },
+  banner: { js: '(function (require, module, exports, __bundleUrl) {' },
   footer: { js: '})' },
   define: { 'import.meta.url': '__bundleUrl' },
   supported: { 'dynamic-import': false },
+  // Its main file is UMD, whose imports no bundler can follow.
+  alias: { 'jsonc-parser': 'jsonc-parser/lib/esm/main.js' },
+  // Names are kept, for stack traces.
+  minifyWhitespace: true,
+  minifySyntax: true,
+  lineLimit: 200,
+  legalComments: 'none',
+  metafile: true,
+  write: false,
 };
 
+/** @type {(letter: string) => string} */
+const escaped = (letter) => `\\u${letter.charCodeAt(0).toString(16).padStart(4, '0')}`;
+
+/**
+ * Returns the files that have code in it.
+ * @type {(entry: string, outfile: string, plugins?: import('esbuild').Plugin[]) => Promise<string[]>}
+ */
+async function buildScript(entry, outfile, plugins = []) {
+  const { outputFiles, metafile } = await build({ ...AS_FUNCTION, entryPoints: [entry], outfile, plugins });
+  // esbuild leaves regular expressions as they are. With one character past ASCII, V8 would keep two bytes for each.
+  writeFileSync(outfile, outputFiles[0].text.replace(/[\u0080-\uffff]/g, escaped));
+  const inputs = Object.entries(metafile?.outputs[outfile].inputs ?? {});
+  return inputs.flatMap(([file, { bytesInOutput }]) => (bytesInOutput > 0 ? file : []));
+}
+
 rmSync('dist/bundle', { recursive: true, force: true });
-const [{ metafile }] = await Promise.all([
-  build({
-    ...AS_FUNCTION,
-    entryPoints: ['src/cli/program.ts'],
-    outdir: 'dist/bundle',
-    // Its main file is UMD, whose imports no bundler can follow.
-    alias: { 'jsonc-parser': 'jsonc-parser/lib/esm/main.js' },
-    // Names are kept, for stack traces.
-    minifyWhitespace: true,
-    minifySyntax: true,
-    lineLimit: 200,
-    legalComments: 'none',
-    plugins: [withoutUnusedClient],
-    metafile: true,
-  }),
+await Promise.all([
   build({ ...COMMON, entryPoints: ['src/cli/main.ts'], outdir: 'dist/cli', format: 'esm' }),
   // The node collector starts this as a program of its own.
   build({ ...COMMON, entryPoints: ['src/node/child.ts'], outdir: 'dist/bundle', format: 'esm' }),
-  // These two go only into the standalone binary.
-  build({
-    ...COMMON,
-    entryPoints: ['src/cli/launch/standalone.ts'],
-    outfile: 'dist/standalone/main.cjs',
-    format: 'cjs',
-  }),
-  build({ ...AS_FUNCTION, entryPoints: ['src/node/child.ts'], outfile: 'dist/standalone/child.cjs' }),
+  build({ ...COMMON, entryPoints: ['src/cli/launch/standalone.ts'], outfile: 'dist/standalone/main.cjs' }),
+]);
+const bundled = await Promise.all([
+  buildScript('src/cli/program.ts', 'dist/bundle/program.js', [withoutUnusedClient, withoutLargeLibraries]),
+  buildScript('src/node/child.ts', 'dist/standalone/child.cjs'),
+  ...LARGE_LIBRARIES.map((library) => buildScript(library, `dist/bundle/${scriptOf(library)}.js`)),
 ]);
 
-// esbuild leaves regular expressions as they are. With one character past ASCII, V8 would keep two bytes for each.
-const escaped = (/** @type {string} */ letter) => `\\u${letter.charCodeAt(0).toString(16).padStart(4, '0')}`;
-writeFileSync(PROGRAM, readFileSync(PROGRAM, 'utf8').replace(/[\u0080-\uffff]/g, escaped));
-
-// A package that was only resolved, with none of its code left in the bundle, is not shipped.
-const folders = Object.entries(metafile.outputs[PROGRAM].inputs).flatMap(([file, { bytesInOutput }]) =>
-  bytesInOutput > 0 ? (/^.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(file) ?? []) : [],
-);
+const folders = bundled.flat().flatMap((file) => /^.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(file) ?? []);
 const packages = [...new Set(folders)].sort();
 writeFileSync('dist/bundled-packages.json', JSON.stringify(packages));
 writeFileSync('dist/bundle/LICENSES.txt', `${packages.map(licenceOf).join('\n\n')}\n`);

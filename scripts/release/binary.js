@@ -33,11 +33,9 @@ function nodeBinary() {
 /** @type {(work: string) => string} */
 function makeBlob(work) {
   const [output, config] = [join(work, 'blob'), join(work, 'sea.json')];
-  const assets = {
-    'program.js': 'dist/bundle/program.js',
-    'child.js': 'dist/standalone/child.cjs',
-    cache: `dist/bundle/${readdirSync('dist/bundle').find((name) => name.endsWith('.cache'))}`,
-  };
+  const files = readdirSync('dist/bundle').filter((name) => /\.(js|cache)$/.test(name));
+  const assets = Object.fromEntries(files.map((name) => [name, `dist/bundle/${name}`]));
+  assets['child.js'] = 'dist/standalone/child.cjs';
   const settings = { disableExperimentalSEAWarning: true, execArgvExtension: 'none' };
   writeFileSync(config, JSON.stringify({ main: 'dist/standalone/main.cjs', output, assets, ...settings }));
   run(process.execPath, ['--experimental-sea-config', config]);

@@ -1,19 +1,55 @@
+// Runs the scripts that scripts/bundle.js makes: the program, and each large library that only some commands need.
 import type { Script } from 'node:vm';
 
+/** Gives one of the bundle's files, or undefined if there is none of that name. */
+export type ReadFile = (name: string) => Buffer | undefined;
+
 /** V8's compiled code fits only the V8 and the platform that made it. Any other Node compiles the source instead. */
-export function codeCacheName(): string {
-  return `program-${process.versions.v8}-${process.platform}-${process.arch}.cache`;
+export function codeCacheOf(name: string): string {
+  return `${name}-${process.versions.v8}-${process.platform}-${process.arch}.cache`;
 }
 
-/** A bundle is ASCII. */
-export function compileBundle(source: Buffer, url: URL, cachedData?: Buffer): Script {
-  return new (process.getBuiltinModule('node:vm').Script)(source.toString('latin1'), {
-    filename: url.href,
-    cachedData,
+export class Bundle {
+  /** Those that have been compiled, by name. */
+  readonly scripts = new Map<string, Script>();
+  readonly #modules = new Map<string, { exports: unknown }>();
+  readonly #folder: URL;
+  readonly #read: ReadFile;
+
+  constructor(folder: URL, read: ReadFile) {
+    this.#folder = folder;
+    this.#read = read;
+  }
+
+  /** A script is one function, in ASCII. It takes `require`, `module`, `exports` and its `import.meta.url`. */
+  run(name: string): { exports: unknown } {
+    const filename = new URL(`${name}.js`, this.#folder).href;
+    const script = this.scripts.get(name) ?? this.#compile(name, filename);
+    const module = { exports: {} };
+    this.scripts.set(name, script);
+    script.runInThisContext()(this.#require, module, module.exports, filename);
+    return module;
+  }
+
+  #compile(name: string, filename: string): Script {
+    const source = this.#read(`${name}.js`);
+    if (!source) throw new Error(`${filename} is missing. Install graceguard again.`);
+    const { Script } = process.getBuiltinModule('node:vm');
+    return new Script(source.toString('latin1'), { filename, cachedData: this.#read(codeCacheOf(name)) });
+  }
+
+  readonly #require = (name: string): unknown => {
+    const builtIn = process.getBuiltinModule(name);
+    if (!builtIn && !this.#modules.has(name)) this.#modules.set(name, this.run(name));
+    return builtIn ?? this.#modules.get(name)?.exports;
+  };
+}
+
+export function bundleIn(folder: URL): Bundle {
+  // An `import` of Node's own modules would load every part that they otherwise load on demand.
+  const { existsSync, readFileSync } = process.getBuiltinModule('node:fs');
+  return new Bundle(folder, (name) => {
+    const file = new URL(name, folder);
+    return existsSync(file) ? readFileSync(file) : undefined;
   });
-}
-
-/** A bundle is one function. It takes the `require` for Node's own modules, and its `import.meta.url`. */
-export function runBundle(script: Script, url: URL): void {
-  script.runInThisContext()(process.getBuiltinModule, url.href);
 }

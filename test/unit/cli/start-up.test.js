@@ -47,11 +47,12 @@ t.test('why loads only what it needs. Put anything else behind import()', async 
 
 t.test('the build leaves a code cache that this Node accepts', async (t) => {
   const script = `
-    import { readFileSync } from 'node:fs';
-    import { codeCacheName, compileBundle } from '#src/cli/launch/bundle.js';
-    const url = new URL('dist/bundle/program.js', import.meta.url);
-    console.log(compileBundle(readFileSync(url), url, readFileSync(new URL(codeCacheName(), url))).cachedDataRejected);`;
-  t.match(await run(process.execPath, ['--input-type=module', '-e', script], { cwd: ROOT }), { output: /^false\n$/ });
+    import { bundleIn } from '#src/cli/launch/bundle.js';
+    const bundle = bundleIn(new URL('dist/bundle/', import.meta.url));
+    process.argv = ['node', 'graceguard', '--version'];
+    bundle.run('program');
+    console.error(bundle.scripts.get('program').cachedDataRejected);`;
+  t.match(await run(process.execPath, ['--input-type=module', '-e', script], { cwd: ROOT }), { stderr: /^false\n$/ });
 });
 
 t.test('the program, the package and the chart have one version', async (t) => {
