@@ -27,7 +27,7 @@ const RECORD = /^(?:\{|\w+=)/;
 /** klog and glog. The header has no year. */
 const KLOG = /^([IWEF])(\d\d)(\d\d) (\d\d:\d\d:\d\d\.\d+) +\d+ [^\s\]]+\] /;
 const LEVEL =
-  /(?<![\w=":/.-])\[?(TRACE|DEBUG|INFO|NOTICE|WARN(?:ING)?|ERRO?R?|SEVERE|FATAL|CRITICAL|D?PANIC)\b *\]?:?|(?:^|\s)(debug|info|warn|error|fatal|panic)\t|\[(debug|info|warn(?:ing)?|error|fatal)\]|^ ([DIWEC]) \| /;
+  /(?<![\w=":/.-])\[?(TRACE|DEBUG|INFO|NOTICE|WARN(?:ING)?|ERRO?R?|SEVERE|FATAL|CRITICAL|D?PANIC)\b *\]?:?|(?:^|\s)(debug|info|warn|error|fatal|panic)\t|\[(debug|info|warn(?:ing)?|error|fatal)\]|^ ?([DIWEC]) \| /;
 /** A level is looked for only this far into a line. */
 const HEADER_LENGTH = 160;
 /** Threads, loggers, source lines and spans, between the level and the message. */
