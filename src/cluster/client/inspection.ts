@@ -6,6 +6,7 @@ import type {
   V1ResourceAttributes,
   V1Volume,
 } from '@kubernetes/client-node/dist/gen/models/all.js';
+import type { User } from '../../kube/admission/request.ts';
 import { ANNOTATIONS } from '../../kube/names.ts';
 import { messageOf } from '../../util/errors.ts';
 import type { Api } from './api.ts';
@@ -65,12 +66,17 @@ export function selfMay(api: Api, resourceAttributes: Access): Promise<boolean> 
 }
 
 /** Undefined where the server will not say who is calling. */
-export async function whoAmI(api: Api): Promise<string | undefined> {
+export async function currentUser(api: Api): Promise<User | undefined> {
   const path = '/apis/authentication.k8s.io/v1/selfsubjectreviews';
   const review = await api
-    .send<{ status?: { userInfo?: { username?: string } } }>({ method: 'POST', path, body: {} })
+    .send<{ status?: { userInfo?: Partial<User> } }>({ method: 'POST', path, body: {} })
     .catch(() => undefined);
-  return review?.status?.userInfo?.username;
+  const { username, groups = [] } = review?.status?.userInfo ?? {};
+  return username ? { username, groups } : undefined;
+}
+
+export async function whoAmI(api: Api): Promise<string | undefined> {
+  return (await currentUser(api))?.username;
 }
 
 /** The pod asks the webhooks for receipts. It meets the restricted Pod Security Standard, which is checked first. */
