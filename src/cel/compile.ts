@@ -31,7 +31,7 @@ const TYPE_NAMES = new Map([
 ]);
 /** As in the API server, a bad literal for one of these is refused at load. It is the last argument of each. */
 const CHECKED_LITERALS = ['timestamp', 'duration', 'matches', '.matches', '.find', '.findAll'];
-const LITERAL_BUDGET = 2_000_000;
+const LITERAL_BUDGET = 3_000_000;
 
 function constant<Input>(value: Value, type: Type = { name: typeOf(value) }): Program<Input> {
   return { type, run: () => value };

@@ -43,7 +43,7 @@ function textOf(value: Value, isNested = false): string {
 }
 
 function clause(verb: string, precision: number, value: Value): string {
-  spend(20);
+  spend(20 + precision);
   const [number, radix] = [numberIn(value), RADIXES[verb.toLowerCase()]];
   if (verb === 's') return textOf(value);
   if (verb === 'f' && typeof number === 'number')

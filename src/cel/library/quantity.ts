@@ -23,7 +23,7 @@ const EXPONENTS: Readonly<Record<string, number>> = {
   P: 15,
   E: 18,
 };
-const QUANTITY = /^([+-]?)(?=\.?\d)(\d{0,40})(?:\.(\d{0,40}))?(?:([KMGTPE])i|[eE]([+-]?\d{1,3})|([numkMGTPE]?))$/;
+const QUANTITY = /^([+-]?)(?=\.?\d)(\d{0,40})(?:\.(\d{0,40}))?(?:([KMGTPE])i|[eE]([+-]?\d{1,2})|([numkMGTPE]?))$/;
 
 function parse(text: string): Quantity | undefined {
   spend(50);

@@ -12,6 +12,9 @@ const compiled = new LRUCache<string, RE2JS>({
   sizeCalculation: (regex) => regex.programSize(),
 });
 
+/** A Unicode class, or a range that ends past ASCII. To ignore case, RE2 goes through all of its characters. */
+const WIDE_CLASS = /\\p|-(\\x\{|[^ -~])/gi;
+
 /** `{n}` copies what it follows, and RE2 refuses more than 1000 copies. */
 function mostInstructions(pattern: string): number {
   const counts = [...pattern.matchAll(/\{(?:\d*,)?(\d+),?\}/g)].map(([, count]) => Number(count) || 1);
@@ -28,6 +31,7 @@ function regexOf(pattern: string): RE2JS {
   const known = compiled.get(pattern);
   if (known) return known;
   spend(2000 + 200 * pattern.length + 10 * mostInstructions(pattern));
+  spend(50_000 * (pattern.match(WIDE_CLASS)?.length ?? 0));
   try {
     const regex = RE2JS.compile(pattern);
     compiled.set(pattern, regex);
