@@ -5,7 +5,7 @@ import { isControlPlane } from '../policy/callers.ts';
 import { policySubjectOf, resolveIn, subjectOf } from '../policy/resolve.ts';
 import type { Settings } from '../policy/settings.ts';
 import type { Finding } from '../rules/finding.ts';
-import { breakGlassHint } from './break-glass.ts';
+import { howToAllow } from './break-glass.ts';
 import { findingOf, hasYielded } from './lower.ts';
 import { type JudgeContext, runRule, type WordedProblem } from './run-rule.ts';
 
@@ -75,7 +75,8 @@ export async function judge(request: Request, context: JudgeContext): Promise<Ju
     (problems[index] ?? []).map((problem) => findingOf(rule, problem, lowering)),
   );
   const kept = findings.filter((finding) => !hasYielded(finding, findings, rules));
-  const denials = settings.breakGlass ? kept.filter(({ action }) => action === 'deny') : [];
-  const breakGlass = denials.length > 0 ? breakGlassHint(request, denials, metadata ?? {}, now) : undefined;
+  const denials = kept.filter(({ action }) => action === 'deny');
+  const limits = denials.length > 0 && settings.breakGlass;
+  const breakGlass = limits ? howToAllow(denials, { request, metadata: metadata ?? {}, limits, now }) : undefined;
   return { findings: kept, settings, uid: metadata?.uid, breakGlass };
 }

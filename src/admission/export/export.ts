@@ -85,6 +85,8 @@ export function omissions({ policy, now }: Export, mutating: boolean): string[] 
     custom.some(({ ours }) => ours.length === 0) && 'the warning when an expression of a custom rule fails.',
     settings.some(({ breakGlass }) => breakGlass) &&
       `the clock. After ${ANNOTATIONS.allowUntil}, an exception ends only when its object is next written.`,
+    settings.some(({ breakGlass }) => breakGlass !== false && breakGlass.maxDuration !== undefined) &&
+      "the clock for breakGlass.maxDuration, which counts from the object's last write instead.",
     ...expiring.map((override) => {
       const [name, date] = [`the override for ${JSON.stringify(override.match)}`, override.expires];
       return expired.includes(override)

@@ -1,5 +1,4 @@
 // The variables of one exported policy, and the policy's settings as CEL that picks among its overrides.
-import { ANNOTATIONS } from '../../kube/names.ts';
 import type { Layer, Match, Override } from '../../policy/format.ts';
 import type { Policy } from '../../policy/policy.ts';
 import type { RuleSettings, Settings } from '../../policy/settings.ts';
@@ -12,15 +11,6 @@ export const [TARGET, NAMESPACE, NAME] = ['variables.target', 'variables.ns', 'v
 
 export const SLOTS = { namespace: slot(NAMESPACE), name: slot(NAME) };
 export const FULL_NAME = `${SLOTS.namespace}/${SLOTS.name}`;
-
-/** Only days and times that exist: `timestamp` fails on any other, and a failure would let the request through. */
-const DATE = [
-  '\\d{4}-(0[1-9]|1[0-2])-(0[1-9]|1\\d|2[0-8])',
-  '\\d{4}-(0[13-9]|1[0-2])-(29|30)',
-  '\\d{4}-(0[13578]|1[02])-31',
-  '\\d\\d([02468][048]|[13579][26])-02-29',
-].join('|');
-const TIME = '[Tt]([01]\\d|2[0-4]):[0-5]\\d(:[0-5]\\d(\\.\\d+)?)?([Zz]|[+-]\\d\\d:\\d\\d)';
 
 export interface Setting {
   /** Whether an override decides it. */
@@ -91,25 +81,11 @@ export class CelScope {
   }
 
   /** CEL has no clock. Only the times that are written in the object are known to have passed. */
-  #hasPassed(time: string): string {
+  hasPassed(time: string): string {
     const created = at(TARGET, 'metadata.creationTimestamp', 'null');
     const written = `${at(TARGET, 'metadata.managedFields', '[]')}.map(m, ${at('m', 'time', 'null')})`;
     const times = this.define('times', `([${created}] + ${written}).filter(t, t != null)`);
     return `${times}.exists(t, timestamp(t) >= ${time})`;
-  }
-
-  /** An `allow-until` that cannot be read is taken as past, as in the webhook. */
-  isExcused(ruleId: string): string {
-    const annotations = this.define('annotations', at(TARGET, 'metadata.annotations', '{}'));
-    const [allow, until] = [ANNOTATIONS.allow, ANNOTATIONS.allowUntil].map((key) => `${annotations}[${text(key)}]`);
-    const isTime = `${until}.matches(${text(`^(${DATE})(${TIME})?$`)})`;
-    const dayEnded = this.#hasPassed(`timestamp(${until} + "T00:00:00Z") + duration("24h")`);
-    const expired = `${until}.size() == 10 ? ${dayEnded} : ${this.#hasPassed(`timestamp(${until})`)}`;
-    return all(
-      `${text(ANNOTATIONS.allow)} in ${annotations}`,
-      `${allow}.split(",").exists(id, id.trim() == ${text(ruleId)})`,
-      `(!(${text(ANNOTATIONS.allowUntil)} in ${annotations}) || ${isTime} && !(${expired}))`,
-    );
   }
 
   #matches({ namespaces, namespaceSelector, kinds, names, objectSelector, ...callers }: Match): string {
@@ -128,7 +104,7 @@ export class CelScope {
   /** Whether the override matches, and is not known to have expired. */
   mayApply(override: Override): string {
     const expiry = parseExpiry(override.expires);
-    const inTime = expiry !== undefined && `!${this.#hasPassed(`timestamp(${text(formatTime(expiry))})`)}`;
+    const inTime = expiry !== undefined && `!${this.hasPassed(`timestamp(${text(formatTime(expiry))})`)}`;
     return this.define(
       `override${this.policy.file.overrides?.indexOf(override)}`,
       all(this.#matches(override.match), inTime),

@@ -1,12 +1,12 @@
 // One rule as ValidatingAdmissionPolicies. A binding has only one action, so denials and warnings get a policy each.
-import { ANNOTATIONS } from '../../kube/names.ts';
 import type { Policy } from '../../policy/policy.ts';
 import type { Settings } from '../../policy/settings.ts';
 import { ACTIONS, MODES } from '../../rules/finding.ts';
 import { type Rule, watchedRequests } from '../../rules/rule.ts';
 import { NOT_THE_CONTROL_PLANE, skipping, webhookRules } from '../registration.ts';
-import { all, any, either, isCaller, sentence, slot, texts } from './cel.ts';
-import { type CelCheck, CelScope, NAMESPACE, prefixOf, type Setting, SLOTS, type Verdict } from './scope.ts';
+import { all, any, isCaller, texts } from './cel.ts';
+import { auditMarks, contactEnding, denialEnding, isExcused } from './exceptions.ts';
+import { type CelCheck, CelScope, prefixOf, type Setting, type Verdict } from './scope.ts';
 
 /** So that `kubectl apply --prune` finds a policy that a later export no longer has. */
 export const LABELS = { 'app.kubernetes.io/name': 'graceguard', 'app.kubernetes.io/component': 'admission-policy' };
@@ -43,41 +43,18 @@ export function withBinding(version: string, name: string, spec: object, action?
   ];
 }
 
-const BREAK_GLASS: Setting = {
-  isSetBy: ({ breakGlass }) => breakGlass,
-  valueIn: ({ breakGlass }) => Number(breakGlass !== false),
-  lax: 'max',
-};
-
 /** The same steps as in lower.ts, before the mode. */
 function enforcedLevel(scope: CelScope, rule: Rule, { fires, mild }: Verdict): { level: string; excused: string } {
   const prefix = prefixOf(rule);
   const denies = scope.option(rule, 'denyAutomation', 'min');
   const spared = denies !== '1' && all(`${denies} == 0`, isCaller(scope.policy.automation));
-  const excused = scope.define(
-    `${prefix}Excused`,
-    all(`${scope.setting('breakGlass', BREAK_GLASS)} == 1`, scope.isExcused(rule.id)),
-  );
+  const excused = scope.define(`${prefix}Excused`, isExcused(scope, rule.id));
   const ceilings = [
     scope.option(rule, 'action', 'min', (action) => ACTIONS.indexOf(action)),
     `${any(spared, mild)} ? ${WARN} : ${DENY}`,
     `${excused} ? ${AUDIT} : ${DENY}`,
   ];
   return { level: scope.define(`${prefix}Level`, `${fires} ? [${ceilings.join(', ')}].min() : 0`), excused };
-}
-
-/** The shell supplies the date, since CEL has no clock. The exception lasts through that day. */
-function breakGlassHint(scope: CelScope, { id }: Rule): string {
-  const { allow, allowUntil } = ANNOTATIONS;
-  const annotate = [
-    either(`${NAMESPACE} == ""`, '', `-n ${SLOTS.namespace} `),
-    '"annotate --overwrite " + request.resource.resource',
-    either('request.resource.group == ""', '', `.${slot('request.resource.group')}`),
-    sentence(` ${SLOTS.name} ${allow}=${id} ${allowUntil}=$(date -u +%F)`),
-  ].join(' + ');
-  const add = sentence(` To go ahead anyway, add the annotation ${allow}: ${id}, and a date in ${allowUntil}`);
-  const hint = `request.operation == "CREATE" ? ${add} : " # Or, to go ahead anyway: kubectl " + ${annotate}`;
-  return `(${scope.setting('breakGlass', BREAK_GLASS)} == 0 ? "" : ${hint})`;
 }
 
 /** `yieldsTo` is the check of the rule that this one's gives way to. */
@@ -89,12 +66,12 @@ export function validatingPolicies(
   const rule = policy.rules.find(({ id }) => id === check.rule.id) as Rule;
   const scope = new CelScope(policy, now);
   const verdict = check.verdict(scope);
-  const own = enforcedLevel(scope, rule, verdict).level;
+  const { level: own, excused } = enforcedLevel(scope, rule, verdict);
   const other = yieldsTo && enforcedLevel(scope, yieldsTo.rule, yieldsTo.verdict(scope));
   const yields = other ? `${other.level} > 0 && (${other.excused} || ${other.level} >= ${own}) ? 0 : ` : '';
   const level = scope.define('level', `${yields}[${own}, ${scope.setting('mode', MODE)}].min()`);
   const message = scope.define('message', `"[${rule.id}] " + ${verdict.message}`);
-  const ending = breakGlassHint(scope, rule);
+  const ending = denialEnding(scope, rule.id);
   const highest = (levelIn: (settings: Settings) => unknown): number =>
     Math.max(...scope.everySettings().map(levelIn).map(Number));
   const action = highest((settings) => ACTIONS.indexOf(settings.rule(rule).action));
@@ -105,7 +82,7 @@ export function validatingPolicies(
     const validation = (expression: string, said: string, fallback: string, reason = 'Forbidden'): object => ({
       expression,
       messageExpression: said + after,
-      message: `[${rule.id}] ${fallback}`,
+      message: `[${rule.id}] ${fallback}${at === DENY ? contactEnding(policy.base) : ''}`,
       reason,
     });
     return (
@@ -130,7 +107,8 @@ export function validatingPolicies(
     };
     return withBinding('v1', `${rule.id}-${action.toLowerCase()}`, spec, action);
   };
-  const valueExpression = `${level} > 0 ? string(${texts(ACTIONS)}[${level}] + ": " + ${message}) : ""`;
+  const marks = auditMarks(scope, `${texts(ACTIONS)}[${own}]`, excused);
+  const valueExpression = `${level} > 0 ? string(${texts(ACTIONS)}[${level}] + ": " + ${message} + ${marks}) : ""`;
   return [
     ...(reach >= DENY ? pair('Deny', { validations: validations(DENY, ` + ${ending}`) }) : []),
     ...(reach >= AUDIT

@@ -5,6 +5,7 @@ import { targetOf } from '../../kube/admission/request.ts';
 import type { Action, PlacedFinding } from '../../rules/finding.ts';
 import type { Rule } from '../../rules/rule.ts';
 import { unique } from '../../util/collections.ts';
+import { noteText } from './findings.ts';
 
 const SCHEMA = 'https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json';
 const LEVELS: Readonly<Record<Action, string>> = { deny: 'error', warn: 'warning', audit: 'note', off: 'none' };
@@ -64,7 +65,7 @@ export function sarifOf(findings: readonly PlacedFinding[], { version, rules, no
     ruleId: finding.rule,
     ruleIndex: ids.indexOf(finding.rule),
     level: LEVELS[finding.action],
-    message: { text: `${finding.message} ${finding.fix}` },
+    message: { text: noteText(finding) },
     locations: [locationOf(finding)],
     properties: { action: finding.action, enforced: finding.enforced, path: finding.path },
   }));
