@@ -54,13 +54,24 @@ export async function judge(request: Request, context: JudgeContext): Promise<Ju
   }
   const { settings } = resolution;
 
-  const running = rules.map((rule) => runRule(rule, request, settings, context));
+  const running = rules.map((rule) => (rule.onAllowed ? [] : runRule(rule, request, settings, context)));
   const problems = running.some((result) => result instanceof Promise)
     ? await Promise.all(running)
     : (running as WordedProblem[][]);
-  if (problems.every((list) => list.length === 0)) return { findings: [], settings };
+  const metadata =
+    actsOnParent(request) && problems.flat().length > 0 ? await targetMetadata(request, view) : metadataOf(request);
 
-  const metadata = await targetMetadata(request, view);
+  // Nothing is awaited from here on, so concurrent requests are counted one after another, and only once allowed.
+  const counting = rules.filter((rule) => rule.onAllowed && settings.rule(rule).action !== 'off');
+  for (const rule of counting)
+    problems[rules.indexOf(rule)] = runRule(rule, request, settings, context) as WordedProblem[];
+  const counted = (judgement: Judgement): Judgement => {
+    for (const rule of isDenied(judgement) ? [] : counting)
+      rule.onAllowed?.(request, { options: settings.rule(rule).options, deletes: context.deletes, now });
+    return judgement;
+  };
+  if (problems.every((list) => list.length === 0)) return counted({ findings: [], settings });
+
   const automation = policy.isAutomation(request.user);
   const lowering = {
     ...resolution,
@@ -72,11 +83,13 @@ export async function judge(request: Request, context: JudgeContext): Promise<Ju
     worstCase: context.worstCase !== undefined,
   };
   const findings = rules.flatMap((rule, index) =>
-    (problems[index] ?? []).map((problem) => findingOf(rule, problem, lowering)),
+    (problems[index] ?? []).map(({ excusedBy, ...problem }) =>
+      findingOf(rule, problem, { ...lowering, metadata: excusedBy ?? metadata }),
+    ),
   );
   const kept = findings.filter((finding) => !hasYielded(finding, findings, rules));
   const denials = kept.filter(({ action }) => action === 'deny');
   const limits = denials.length > 0 && settings.breakGlass;
   const breakGlass = limits ? howToAllow(denials, { request, metadata: metadata ?? {}, limits, now }) : undefined;
-  return { findings: kept, settings, uid: metadata?.uid, breakGlass };
+  return counted({ findings: kept, settings, uid: metadata?.uid, breakGlass });
 }

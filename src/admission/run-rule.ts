@@ -4,9 +4,11 @@ import type { Policy } from '../policy/policy.ts';
 import type { Settings } from '../policy/settings.ts';
 import type { Finding } from '../rules/finding.ts';
 import type { Aside, Problem, Problems, Rule, Turns } from '../rules/rule.ts';
+import type { RecentDeletes } from '../rules/shared/recent-deletes.ts';
 import { mask } from '../util/mask/mask.ts';
 import type { Labels } from '../util/prune.ts';
 import { listNames, sanitize } from '../util/text.ts';
+import { isExcused } from './excused.ts';
 
 const ASIDES: readonly Aside[] = [
   (names, note) => (names.length > 0 ? ` (${listNames(names)}${note ? `; ${note}` : ''})` : ''),
@@ -25,6 +27,8 @@ export interface JudgeContext {
   readonly namespaceLabels?: Labels | undefined;
   /** Only the webhook has other requests to answer meanwhile. */
   readonly turns?: Turns;
+  /** The earlier deletes that mass-deletion counts. */
+  readonly deletes?: RecentDeletes;
   /** A rule that throws is skipped. */
   readonly onRuleError: (ruleId: string, error: unknown) => void;
   /**
@@ -91,6 +95,8 @@ export function runRule(
       protections,
       namespaceLabels,
       turns,
+      deletes: context.deletes,
+      isExcused: (metadata) => isExcused(metadata, rule.id, settings.breakGlass, now),
     });
     const finish = (reported: Problems): WordedProblem[] => {
       const problems = 'fix' in reported ? [reported] : reported;

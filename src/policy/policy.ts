@@ -40,6 +40,7 @@ export class Policy {
   readonly #overrides: Overrides;
   readonly #forced: Layer;
   readonly #settings = new LRUCache<string, Settings>({ max: 1024 });
+  readonly #rulesForAnyKind: readonly Rule[];
   readonly #rulesByRequest: Map<string, Rule[]>;
   readonly #customByRequest = new LRUCache<string, { rule: Rule; matches: (request: Request) => boolean }[]>({
     max: 1024,
@@ -68,6 +69,7 @@ export class Policy {
         : rule,
     );
     this.rules = [...builtIn, ...customRules];
+    this.#rulesForAnyKind = builtIn.filter(({ alsoJudges }) => alsoJudges);
     this.#rulesByRequest = indexBy(builtIn, (rule) => unique(watchedRequests([rule]).map(requestKey)));
     this.base = this.under([]);
     this.digest = createHash('sha256').update(JSON.stringify(this.file)).digest('hex').slice(0, 12);
@@ -97,7 +99,9 @@ export class Policy {
 
   rulesFor(request: Request): readonly Rule[] {
     const key = requestKey(request);
-    const builtIn = this.#rulesByRequest.get(key) ?? [];
+    const triggered = this.#rulesByRequest.get(key) ?? [];
+    const others = this.#rulesForAnyKind.filter((rule) => rule.alsoJudges?.(request) && !triggered.includes(rule));
+    const builtIn = others.length === 0 ? triggered : [...others, ...triggered];
     if (this.customRules.length === 0 || isSystemCaller(request)) return builtIn;
     let candidates = this.#customByRequest.get(key);
     if (!candidates) {

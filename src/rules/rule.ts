@@ -1,11 +1,12 @@
 import type { DiagnosisSettings } from '../evidence/reader.ts';
 import type { Operation, Request, User } from '../kube/admission/request.ts';
-import type { LabelSelector } from '../kube/kinds.ts';
+import type { LabelSelector, Metadata, ResourceType } from '../kube/kinds.ts';
 import type { WorkloadKind, WorkloadTable } from '../kube/pods/workload-table.ts';
 import type { ClusterView } from '../kube/view.ts';
 import type { Labels } from '../util/prune.ts';
 import type { CustomRuleSpec, Validation, VariableUse } from './custom/spec.ts';
 import type { Action } from './finding.ts';
+import type { RecentDeletes } from './shared/recent-deletes.ts';
 
 /** Requests that a rule must see. The webhook registration is derived from these. */
 export interface Trigger {
@@ -40,6 +41,8 @@ export interface Problem {
   readonly onlyWarn?: 'rule' | 'lookup' | 'error' | undefined;
   /** A custom rule could not be evaluated, so this is no verdict on the request. */
   readonly errored?: boolean;
+  /** Another object whose break glass lets the request pass. It stands in for the request's own. */
+  readonly excusedBy?: Metadata;
   /** The status of a denial, if not `Forbidden`. */
   readonly reason?: Validation['reason'] | undefined;
 }
@@ -66,6 +69,8 @@ export interface Protection {
     readonly expires?: string;
   };
   isActive(now: number): boolean;
+  /** Whether it may cover any object of this type, in this namespace or, with none given, anywhere. */
+  mayCover(type: ResourceType, namespace: string | undefined): boolean;
   /** Undefined where the answer needs labels that are not known. A Namespace is in itself. */
   covers(subject: {
     readonly kind: string;
@@ -93,6 +98,10 @@ export interface RuleContext<Options> {
   readonly namespaceLabels?: Labels | undefined;
   readonly now: number;
   readonly protections: readonly Protection[];
+  /** Whether an object has break glass for this rule, in a form that the policy honours. */
+  readonly isExcused: (metadata: Metadata) => boolean;
+  /** Undefined where a request is judged alone. */
+  readonly deletes?: RecentDeletes | undefined;
   readonly options: Options;
   readonly view: ClusterView;
   readonly diagnosis: DiagnosisSettings;
@@ -119,10 +128,14 @@ export interface Rule<Options = object> {
   readonly triggers: readonly Trigger[];
   /** Its further triggers for one kind of the workload table. */
   readonly triggersFor?: (row: WorkloadKind) => readonly Trigger[];
+  /** Requests of any kind that it judges if they come. They are not registered for its sake. */
+  readonly alsoJudges?: (request: Request) => boolean;
   readonly options?: { readonly [Name in keyof Options]: OptionSchema<Options[Name]> };
   /** What is wrong with options that are each valid alone. */
   conflictIn?(options: Options): string | undefined;
   check(request: Request, context: RuleContext<Options>): Problems | Promise<Problems>;
+  /** For a rule that counts requests. Its `check` must be synchronous. */
+  onAllowed?(request: Request, context: Pick<RuleContext<Options>, 'options' | 'deletes' | 'now'>): void;
 }
 
 export type WatchedRequest = Pick<Trigger, 'group' | 'when' | 'custom'> & {

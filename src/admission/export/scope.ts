@@ -88,7 +88,9 @@ export class CelScope {
     return `${times}.exists(t, timestamp(t) >= ${time})`;
   }
 
-  #matches({ namespaces, namespaceSelector, kinds, names, objectSelector, ...callers }: Match): string {
+  matches({ namespaces, namespaceSelector, kinds, names, objectSelector, ...callers }: Match): string {
+    // A request about a Namespace has no namespaceObject.
+    const home = `request.kind.kind == "Namespace" ? ${TARGET} : dyn(namespaceObject)`;
     const labelsOf = (name: string, root: string): string => this.define(name, at(root, 'metadata.labels', '{}'));
     return all(
       (namespaces || namespaceSelector) && `${NAMESPACE} != ""`,
@@ -97,7 +99,7 @@ export class CelScope {
       names && isAmong(NAME, names),
       (callers.users || callers.groups) && isCaller(callers),
       objectSelector && isSelected(labelsOf('labels', TARGET), objectSelector),
-      namespaceSelector && isSelected(labelsOf('namespaceLabels', 'namespaceObject'), namespaceSelector),
+      namespaceSelector && isSelected(labelsOf('namespaceLabels', home), namespaceSelector),
     );
   }
 
@@ -107,7 +109,7 @@ export class CelScope {
     const inTime = expiry !== undefined && `!${this.hasPassed(`timestamp(${text(formatTime(expiry))})`)}`;
     return this.define(
       `override${this.policy.file.overrides?.indexOf(override)}`,
-      all(this.#matches(override.match), inTime),
+      all(this.matches(override.match), inTime),
     );
   }
 

@@ -6,6 +6,7 @@ import { objectIn } from '../../kube/view.ts';
 import { placeOf } from '../../output/findings/findings.ts';
 import { merge } from '../../policy/format.ts';
 import type { PlacedFinding } from '../../rules/finding.ts';
+import { RecentDeletes } from '../../rules/shared/recent-deletes.ts';
 import { groupBy } from '../../util/collections.ts';
 import { messageOf } from '../../util/errors.ts';
 import { plural, sanitize } from '../../util/text.ts';
@@ -57,6 +58,7 @@ export async function check(inputs: Inputs, options: CheckOptions): Promise<Chec
   const viewFrom = withManifests(options.view, inputs, !options.delete);
   const labelsFor = possibleLabels(options.policy, options.now);
   const result: CheckResult = { findings: [], fails: false, undecided: [], judged: 0 };
+  const deletes = new RecentDeletes();
   for (const item of inputs.items) {
     const { file } = item.source;
     const place = (): string => placeOf({ file, line: item.source.lineOf([]) });
@@ -67,7 +69,7 @@ export async function check(inputs: Inputs, options: CheckOptions): Promise<Chec
     const request = 'request' in item ? item.request : await requestFor(item, inputs, options);
     if (!request) continue;
     if (options.policy.rulesFor(request).length > 0) result.judged++;
-    const context = { ...options, view: viewFrom(file), onRuleError };
+    const context = { ...options, deletes, view: viewFrom(file), onRuleError };
     const verdict = await verdictOn(request, context, labelsFor).catch((error: unknown) =>
       onRuleError('graceguard', error),
     );
