@@ -2,6 +2,7 @@
 import { findProgram } from '#test/lab/binaries.js';
 import { MAIN } from '#test/support/cli.js';
 import { run } from '#test/support/process.js';
+import { standaloneBinary } from './support/binary.js';
 import { median, printTable, whole } from './support/figures.js';
 import { deploymentsFile } from './support/manifests.js';
 
@@ -26,12 +27,12 @@ export default async function check() {
       wanted: `/app-${DEPLOYMENTS - 1}\n`,
       samples: [],
     },
-    {
-      name: '`graceguard check`',
-      command: [process.execPath, MAIN, 'check', file],
+    ...Object.entries({ npm: [process.execPath, MAIN], binary: [standaloneBinary()] }).map(([kind, program]) => ({
+      name: `\`check\`, ${kind}`,
+      command: [...program, 'check', file],
       wanted: `${DEPLOYMENTS} checked: ${DEPLOYMENTS / 10} warnings`,
       samples: [],
-    },
+    })),
   ];
   for (let round = 0; round < ROUNDS; round++) for (const each of programs) each.samples.push(await cpuOf(each));
   const base = median(programs[0].samples);
