@@ -2,13 +2,13 @@
 import { once } from 'node:events';
 import { connect } from 'node:tls';
 
-function drive(socket, request, deadline, latencies) {
+function drive(socket, request, goesOn, latencies) {
   return new Promise((resolve, reject) => {
     let [received, sentAt] = ['', 0];
     const send = () => {
       received = '';
       sentAt = performance.now();
-      if (sentAt < deadline) socket.write(request);
+      if (goesOn(sentAt)) socket.write(request);
       else resolve(socket.destroy());
     };
     socket.on('error', reject).on('data', (chunk) => {
@@ -23,14 +23,15 @@ function drive(socket, request, deadline, latencies) {
   });
 }
 
-/** Sends one body over and over. Gives the answers a second, and each one's latency in milliseconds. */
-export async function load({ url, ca }, path, body, { connections, seconds }) {
+/** Sends one body over and over, for a time or a count. Gives the answers a second, and each one's latency in milliseconds. */
+export async function load({ url, ca }, path, body, { connections, seconds = Infinity, requests = Infinity }) {
   const head = `POST ${path} HTTP/1.1\r\nhost: localhost\r\ncontent-type: application/json\r\ncontent-length: ${Buffer.byteLength(body)}\r\n\r\n`;
   const sockets = Array.from({ length: connections }, () =>
     connect({ host: '127.0.0.1', port: new URL(url).port, ca }).setNoDelay(),
   );
   await Promise.all(sockets.map((socket) => once(socket, 'secureConnect')));
   const [started, latencies, request] = [performance.now(), [], Buffer.from(head + body)];
-  await Promise.all(sockets.map((socket) => drive(socket, request, started + seconds * 1000, latencies)));
+  const goesOn = (now) => now < started + seconds * 1000 && latencies.length < requests;
+  await Promise.all(sockets.map((socket) => drive(socket, request, goesOn, latencies)));
   return { rate: (latencies.length * 1000) / (performance.now() - started), latencies };
 }
