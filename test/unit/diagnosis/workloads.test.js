@@ -35,7 +35,7 @@ t.test('a pod that cannot start', async (t) => {
 
 t.test('a workload', async (t) => {
   const revision = (hash) => ({ metadata: { labels: { 'controller-revision-hash': hash } } });
-  const rolling = (spec = {}) => db({ spec: { ...ORDERED, ...spec }, status: { updateRevision: 'new' } });
+  const rolling = (spec = {}) => db({ spec: { ...ORDERED, replicas: 1, ...spec }, status: { updateRevision: 'new' } });
   const [one, old] = [db({ spec: { ...ORDERED, replicas: 1 } }), dbPod(0, revision('old'))];
   const shrinking = [ready(dbPod(0)), dbPod(1), dbPod(2)];
   const stuck = [holder('Pod', 'kill-failed', true)];
@@ -50,7 +50,13 @@ t.test('a workload', async (t) => {
     ['a scale-down behind a replica', one, found([dbPod(0), ready(dbPod(1))]), [], 'held-by-pod', 'db-1'],
     ['no scale-down is judged from part of a list', one, partial(shrinking), [], 'cannot-tell'],
     ['a stalled rollout', rolling(), found([old]), [], 'replacement-waits', 'db-0'],
-    ['a pod of the new revision', rolling(), found([dbPod(0, revision('new')), dbPod(1)]), [], 'not-terminating'],
+    [
+      'a pod of the new revision',
+      rolling({ replicas: 2 }),
+      found([dbPod(0, revision('new')), dbPod(1)]),
+      [],
+      'not-terminating',
+    ],
     ['Parallel', rolling({ podManagementPolicy: 'Parallel' }), found([old]), [], 'not-terminating'],
     ['OnDelete', rolling({ updateStrategy: { type: 'OnDelete' } }), found([old]), [], 'not-terminating'],
     [
