@@ -5,6 +5,7 @@ import type { Judgement } from '../admission/judge.ts';
 import { lineOf } from '../admission/response.ts';
 import { type Api, statusOf } from '../cluster/client/api.ts';
 import { type EventDraft, eventName, writeEvent } from '../cluster/client/events.ts';
+import { TokenBucket } from '../daemon/token-bucket.ts';
 import { actsOnParent, metadataOf, type Request, targetOf } from '../kube/admission/request.ts';
 import { KINDS, type Kind } from '../kube/kinds.ts';
 import type { Finding } from '../rules/finding.ts';
@@ -13,7 +14,6 @@ import type { Logger } from '../util/logger.ts';
 import { Repeats } from '../util/repeats.ts';
 import { sanitize } from '../util/text.ts';
 import { MINUTE } from '../util/time.ts';
-import { TokenBucket } from '../util/token-bucket.ts';
 import type { WebhookMetrics } from './metrics.ts';
 
 const REPEAT_AFTER = 5 * MINUTE;
