@@ -86,7 +86,3 @@ export function howToAllow(denials: readonly Finding[], { request, metadata, lim
   else if (isPast(metadata.annotations?.[allowUntil], now) && allowReasonOf(metadata)) changes.push(`${allowReason}-`);
   return `${lead}: ${kubectl(request.namespace, 'annotate', '--overwrite', type, request.name, ...changes)}`;
 }
-
-export function breakGlassHint(request: Request, denials: readonly Finding[], metadata: Metadata, now: number): string {
-  return howToAllow(denials, { request, metadata, limits: { maxDuration: undefined, requireReason: false }, now });
-}
