@@ -44,8 +44,11 @@ export class Drill {
     return this.#tally.step(this.namespace, title, work);
   }
 
+  /** Only the first scenario that asks has it pulled. */
   needImage() {
-    return this.step("the kubelet has pulled the Dockerfile's image, and it runs", () => this.#rig.pullImage());
+    const title = "the kubelet pulls the Dockerfile's image, and it runs";
+    this.#rig.pulled ??= this.step(title, () => this.#rig.pullImage());
+    return this.#rig.pulled;
   }
 
   uninstall() {

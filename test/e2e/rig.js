@@ -57,8 +57,6 @@ function policyFor(namespaces) {
 }
 
 export class Rig {
-  #pulled;
-
   async start(namespaces) {
     this.network = await GuestNetwork.start();
     this.registry = await startRegistry(await buildImage());
@@ -100,13 +98,8 @@ export class Rig {
     return this.lab.kubeconfig('watchdog', { user: { token: status.token } });
   }
 
-  /** Has the kubelet pull the Dockerfile's image, once. Under emulation that takes minutes. */
-  pullImage() {
-    this.#pulled ??= this.#pull();
-    return this.#pulled;
-  }
-
-  async #pull() {
+  /** Under emulation this takes minutes. */
+  async pullImage() {
     // On one emulated CPU, the kubelet and containerd would starve the pods that they are starting.
     await this.machine.exec('echo 1000 > /sys/fs/cgroup/kubepods/cpu.weight');
     const containers = [{ name: 'version', image: IMAGE_NAME, args: ['--version'] }];
