@@ -1,12 +1,11 @@
 import { type Request, targetOf } from '../kube/admission/request.ts';
-import { type ClusterView, observed, type Question, type Unknown } from '../kube/view.ts';
+import { observed, type Question, type Unknown } from '../kube/view.ts';
 import type { Policy } from '../policy/policy.ts';
 import type { Settings } from '../policy/settings.ts';
 import type { Finding } from '../rules/finding.ts';
-import type { Aside, Problem, Problems, Rule, Turns } from '../rules/rule.ts';
+import type { Aside, CustomContext, Problem, Problems, Rule } from '../rules/rule.ts';
 import type { RecentDeletes } from '../rules/shared/recent-deletes.ts';
 import { mask } from '../util/mask/mask.ts';
-import type { Labels } from '../util/prune.ts';
 import { listNames, sanitize } from '../util/text.ts';
 import { isExcused } from './excused.ts';
 
@@ -16,17 +15,12 @@ const ASIDES: readonly Aside[] = [
   () => '',
 ];
 
+type Awaitable<T> = T | Promise<T>;
+
 export type WordedProblem = Omit<Problem, 'message' | 'caveat'> & Pick<Finding, 'message' | 'shorter'>;
 
-export interface JudgeContext {
+export interface JudgeContext extends CustomContext {
   readonly policy: Policy;
-  /** The time by which rules, overrides and exceptions go, where the view shows an earlier moment. */
-  readonly now?: number;
-  readonly view: ClusterView;
-  /** If these are not given, they are looked up when an override or a rule needs them. */
-  readonly namespaceLabels?: Labels | undefined;
-  /** Only the webhook has other requests to answer meanwhile. */
-  readonly turns?: Turns;
   /** The earlier deletes that mass-deletion counts. */
   readonly deletes?: RecentDeletes;
   /** A rule that throws is skipped. */
@@ -54,56 +48,57 @@ function partlyChecked(reason: string, problems: readonly Problem[], rule: Rule,
   return [{ message, fix: `Check this risk yourself: ${rule.summary}`, onlyWarn: 'lookup' }];
 }
 
+function runBuiltIn(
+  rule: Rule,
+  request: Request,
+  settings: Settings,
+  context: JudgeContext,
+): Awaitable<readonly Problem[]> {
+  let limit: string | undefined;
+  const view = observed(context.view, (answer, question) => {
+    if (answer.state !== 'unknown') return;
+    // A rule that denies by default reports a failed lookup itself, with `onlyWarn`.
+    const silencesRule = rule.action === 'warn' && context.worstCase?.(question, answer);
+    if (answer.code === 'cut-short' || silencesRule) limit ??= answer.reason;
+  });
+  const { policy, now = view.now(), deletes } = context;
+  const result = rule.check(request, {
+    options: settings.rule(rule).options,
+    optionsOf: (other) => settings.rule(other).options,
+    view,
+    now,
+    diagnosis: settings.watchdog,
+    workloads: policy.workloads,
+    protections: policy.protections,
+    deletes,
+    isExcused: (metadata) => isExcused(metadata, rule.id, settings.breakGlass, now),
+  });
+  const finish = (reported: Problems): readonly Problem[] => {
+    const problems = 'fix' in reported ? [reported] : reported;
+    return limit ? partlyChecked(limit, problems, rule, request) : problems;
+  };
+  return result instanceof Promise ? result.then(finish) : finish(result);
+}
+
+function skip(rule: Rule, error: unknown, { onRuleError }: JudgeContext): WordedProblem[] {
+  onRuleError(rule.id, error);
+  return [];
+}
+
 /** Most rules have nothing to look up, and then nothing is awaited. One that throws is skipped. */
 export function runRule(
   rule: Rule,
   request: Request,
   settings: Settings,
   context: JudgeContext,
-): WordedProblem[] | Promise<WordedProblem[]> {
-  const { action, options } = settings.rule(rule);
-  if (action === 'off') return [];
-  const skip = (error: unknown): WordedProblem[] => {
-    context.onRuleError(rule.id, error);
-    return [];
-  };
+): Awaitable<WordedProblem[]> {
+  if (settings.rule(rule).action === 'off') return [];
   try {
-    let limit: string | undefined;
-    const note: Parameters<typeof observed>[1] = (answer, question) => {
-      if (answer.state !== 'unknown') return;
-      // A rule that denies by default reports a failed lookup itself, with `onlyWarn`.
-      const silencesRule = rule.action === 'warn' && context.worstCase?.(question, answer);
-      if (answer.code === 'cut-short' || silencesRule) limit ??= answer.reason;
-    };
-    // A custom rule reports each failed lookup that its result depends on.
-    const view = rule.custom ? context.view : observed(context.view, note);
-    const diagnosis = settings.watchdog;
-    const optionsOf = <Others>(other: Rule<Others>): Others => settings.rule(other).options;
-    const {
-      policy: { workloads, protections },
-      now = view.now(),
-      namespaceLabels,
-      turns,
-    } = context;
-    const result = rule.check(request, {
-      options,
-      view,
-      diagnosis,
-      workloads,
-      optionsOf,
-      now,
-      protections,
-      namespaceLabels,
-      turns,
-      deletes: context.deletes,
-      isExcused: (metadata) => isExcused(metadata, rule.id, settings.breakGlass, now),
-    });
-    const finish = (reported: Problems): WordedProblem[] => {
-      const problems = 'fix' in reported ? [reported] : reported;
-      return (limit ? partlyChecked(limit, problems, rule, request) : problems).map(worded);
-    };
-    return result instanceof Promise ? result.then(finish).catch(skip) : finish(result);
+    // A custom rule has no options, and reports by itself each failed lookup that its result depends on.
+    const result = rule.custom ? rule.custom.check(request, context) : runBuiltIn(rule, request, settings, context);
+    if (!(result instanceof Promise)) return result.map(worded);
+    return result.then((problems) => problems.map(worded)).catch((error: unknown) => skip(rule, error, context));
   } catch (error) {
-    return skip(error);
+    return skip(rule, error, context);
   }
 }

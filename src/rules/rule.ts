@@ -92,10 +92,23 @@ export interface Turns {
   wait<T>(ruleId: string, work: () => T | Promise<T>, otherwise: T): Promise<T>;
 }
 
-export interface RuleContext<Options> {
-  readonly turns?: Turns | undefined;
-  /** Of the request's namespace, where they are known without a lookup. */
+/** All that a custom rule needs. */
+export interface CustomContext {
+  readonly view: ClusterView;
+  /** The time by which rules, overrides and exceptions go, where the view shows an earlier moment. */
+  readonly now?: number;
+  /** Of the request's namespace. If they are not given, they are looked up when an override or a rule needs them. */
   readonly namespaceLabels?: Labels | undefined;
+  /** Only the webhook has other requests to answer meanwhile. */
+  readonly turns?: Turns;
+}
+
+export interface CustomRule extends CustomRuleSpec {
+  readonly uses: readonly VariableUse[];
+  readonly check: (request: Request, context: CustomContext) => Problem[] | Promise<Problem[]>;
+}
+
+export interface RuleContext<Options> {
   readonly now: number;
   readonly protections: readonly Protection[];
   /** Whether an object has break glass for this rule, in a form that the policy honours. */
@@ -121,7 +134,7 @@ export interface Rule<Options = object> {
   readonly summary: string;
   readonly action: Action;
   /** What the policy says, for a rule that is not built in. */
-  readonly custom?: CustomRuleSpec & { readonly uses: readonly VariableUse[] };
+  readonly custom?: CustomRule;
   readonly denyAutomation?: boolean;
   /** The id of another rule. Where that one fires, this one reports nothing. */
   readonly yieldsTo?: string;

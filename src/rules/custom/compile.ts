@@ -137,7 +137,7 @@ export function compileRule(spec: CustomRuleSpec): { rule: Rule; problems: RuleC
   const compiler = new RuleCompiler();
   const { id, description = `The custom rule ${id} is not met.`, action = 'warn', denyAutomation = false } = spec;
   const check = checkerOf(spec, compiler.rule(spec));
-  const custom = { ...spec, uses: compiler.uses };
+  const custom = { ...spec, uses: compiler.uses, check };
   return {
     rule: { id, summary: description, action, denyAutomation, triggers: [], custom, check },
     problems: compiler.problems,

@@ -8,7 +8,7 @@ import { NAME_LABEL, needsLabels, selects } from '../../kube/selector.ts';
 import { messageOf } from '../../util/errors.ts';
 import type { Labels } from '../../util/prune.ts';
 import { truncate } from '../../util/text.ts';
-import type { Problem, Rule } from '../rule.ts';
+import type { CustomRule, Problem } from '../rule.ts';
 import { sparesKubeSystem } from './match.ts';
 import type { CustomRuleSpec, Validation } from './spec.ts';
 import { Evaluation, FailedRead, namespaceObject, PendingRead } from './variables.ts';
@@ -103,7 +103,7 @@ function allowingForGaps(problems: Problem[], evaluation: Evaluation): Problem[]
 export function checkerOf(
   { id, fix = '', matchConstraints }: CustomRuleSpec,
   { conditions, validations }: Compiled,
-): Rule['check'] {
+): CustomRule['check'] {
   const { namespaceSelector } = matchConstraints;
   const inNamespace = namespaceSelector && namespaceTest(namespaceSelector);
   const isSpared = sparesKubeSystem(matchConstraints);

@@ -7,7 +7,7 @@ import { type Impact, NO_IMPACT } from '../../impact/types.ts';
 import { orphansDependents, type Request } from '../../kube/admission/request.ts';
 import { readObject, typeOfRaw } from '../../kube/kinds.ts';
 import { found, type Lookup } from '../../kube/view.ts';
-import type { RuleContext } from '../rule.ts';
+import type { CustomContext } from '../rule.ts';
 
 /** Evaluation is synchronous. It stops at a read that has not been made, and starts again when that is done. */
 export class PendingRead extends Error {
@@ -24,14 +24,14 @@ export class FailedRead extends CelError {}
 
 export class Evaluation {
   readonly request: Request;
-  readonly context: RuleContext<object>;
+  readonly context: CustomContext;
   /** The values of the rule's `variables`, by position, once they have been used. */
   readonly variables: Value[] = [];
   /** Set once an expression has read it. */
   impact: Impact | undefined;
   #reads: Map<string, Lookup<Value>> | undefined;
 
-  constructor(request: Request, context: RuleContext<object>) {
+  constructor(request: Request, context: CustomContext) {
     this.request = request;
     this.context = context;
   }
@@ -127,11 +127,14 @@ export const VARIABLES: Readonly<Record<string, Program<Evaluation>>> = {
   oldObject: { type: DYN, run: ({ request }) => request.oldObject ?? null },
   request: { type: REQUEST, run: ({ request }) => request.sent ?? admissionRequest(request) },
   namespaceObject: { type: DYN, run: namespaceObject },
-  now: { type: { name: 'timestamp' }, run: ({ context }) => new Typed('timestamp', fromMilliseconds(context.now)) },
+  now: {
+    type: { name: 'timestamp' },
+    run: ({ context }) => new Typed('timestamp', fromMilliseconds(context.now ?? context.view.now())),
+  },
   impact: { type: IMPACT, run: (evaluation) => evaluation.read('the impact', () => readImpact(evaluation)) },
 };
 
-function impactOfRequest(request: Request, view: RuleContext<object>['view']): Promise<Impact> {
+function impactOfRequest(request: Request, view: CustomContext['view']): Promise<Impact> {
   const raw = { kind: request.kind, ...request.oldObject };
   const propagation = orphansDependents(request) ? 'orphan' : undefined;
   return lookUpImpactInReview({ type: 'delete', object: readObject(typeOfRaw(raw), raw), propagation }, view);

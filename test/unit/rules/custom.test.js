@@ -10,6 +10,7 @@ import { typeOfManifest } from '#src/commands/check/manifest-type.js';
 import { State } from '#src/commands/check/state.js';
 import { around, cutShort, FORBIDDEN } from '#src/kube/view.js';
 import { parsePolicy } from '#src/policy/load.js';
+import { PolicyStore } from '#src/policy/store.js';
 import { turnsForRequests } from '#src/webhook/turns.js';
 import { graceguard, MAIN, ROOT, writePolicy } from '#test/support/cli.js';
 import { customRule, ENDLESS, EVERYTHING, KAFKA_HAS_TOPICS, on } from '#test/support/custom-rules.js';
@@ -17,6 +18,7 @@ import { fileOf, POLICY_HEAD } from '#test/support/files.js';
 import { claim, merged, pod } from '#test/support/objects.js';
 import { run, scratch } from '#test/support/process.js';
 import { recorded } from '#test/support/reviews.js';
+import { until } from '#test/support/wait.js';
 
 const NOW = Date.parse('2027-12-24T18:00:00Z');
 const object =
@@ -410,6 +412,18 @@ t.test('a bad rule is refused with its file, line and cause', async (t) => {
     t.ok(message.startsWith('p.yaml:') && message.includes(wanted), `${wanted} <- ${message}`);
   }
   t.match((await load(`${GOOD}    failurePolicy: Fail\n`)).warnings, ['failurePolicy: Fail does nothing in r.']);
+});
+
+t.test('a bad rule stops start-up, and on a reload the old policy stays', async (t) => {
+  const withRule = (expression) => ({ customRules: [customRule('r', MAPS, expression)] });
+  const log = { info: () => undefined, error: () => undefined };
+  await t.rejects(PolicyStore.open({ policy: writePolicy(withRule('1 +')) }, log), /policy\.yaml:1: customRules\[0\]/);
+  const policy = writePolicy(withRule('true'));
+  const store = await PolicyStore.open({ policy }, log);
+  const before = store.current;
+  writePolicy(withRule('nothing'), policy);
+  t.match(await until('the rejection', () => store.rejection), 'unknown variable nothing');
+  t.equal(store.current, before);
 });
 
 t.test('the export leaves out a rule that uses our variables, and says so', async (t) => {

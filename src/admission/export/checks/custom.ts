@@ -1,11 +1,9 @@
 // A custom rule, with its own expressions as variables beside those that decide its action.
 import { EXEMPT_GROUPS, SYSTEM_CALLERS, sparesKubeSystem } from '../../../rules/custom/match.ts';
-import type { Rule } from '../../../rules/rule.ts';
+import type { CustomRule, Rule } from '../../../rules/rule.ts';
 import { unique } from '../../../util/collections.ts';
 import { any, text } from '../cel.ts';
 import { type CelCheck, NAME, NAMESPACE } from '../scope.ts';
-
-type Custom = NonNullable<Rule['custom']>;
 
 /** Keeps the rule's variables apart from ours. */
 const OWN = 'custom_variable_';
@@ -18,7 +16,7 @@ const EXEMPT = [
 ];
 
 /** The variables that it uses and the API server lacks. */
-export function ourVariablesIn({ uses }: Custom): string[] {
+export function ourVariablesIn({ uses }: CustomRule): string[] {
   return unique(uses.flatMap(({ name }) => /^(now|impact|lookups)\b/.exec(name)?.[0] ?? []));
 }
 
@@ -26,13 +24,13 @@ function oneLine(words: string): string {
   return words.replace(/\s+/g, ' ').trim();
 }
 
-function renamed(expression: string, { uses }: Custom): string {
+function renamed(expression: string, { uses }: CustomRule): string {
   const places = uses.filter(({ name, source }) => source === expression && name.startsWith('variables.'));
   const offsets = unique(places.map(({ offset }) => offset)).sort((a, b) => b - a);
   return offsets.reduce((result, offset) => result.slice(0, offset) + OWN + result.slice(offset), expression);
 }
 
-export function customCheck(rule: Rule, custom: Custom): CelCheck {
+export function customCheck(rule: Rule, custom: CustomRule): CelCheck {
   const { matchConstraints, matchConditions = [], variables = [], validations, fix } = custom;
   const { excludeResourceRules = [] } = matchConstraints;
   // The API server insists on a result that it knows to be a bool. The expression may end in a comment.
