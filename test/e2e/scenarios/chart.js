@@ -25,11 +25,12 @@ export const chart = {
 
     await drill.step('helm installs it, under the restricted Pod Security Standard, and it becomes ready', async () => {
       await lab.namespace(RELEASE, { 'pod-security.kubernetes.io/enforce': 'restricted' });
-      const { code, output } = await helm(
-        ['install', 'graceguard', CHART, '--wait', '--timeout=10m', ...inRelease],
-        VALUES,
-      );
-      assert.equal(code, 0, output);
+      // Two replicas that start together on the one emulated CPU would outlast their startup probes.
+      for (const replicas of [1, 2]) {
+        const install = ['upgrade', '--install', 'graceguard', CHART, '--wait', '--timeout=10m', ...inRelease];
+        const { code, output } = await helm(install, { ...VALUES, webhook: { replicas } });
+        assert.equal(code, 0, output);
+      }
     });
     const replicas = await admin.list('Pod', RELEASE);
     const logged = (container, wanted) =>
