@@ -1,6 +1,8 @@
 // What any custom object shows of its deletion: the objects that it names or selects, its pauses, and its errors.
+
 import { isRecord } from '../../util/prune.ts';
 import { valueAt } from '../pods/workload-table.ts';
+import { settingsOf, ticketsOf } from './settings.ts';
 
 export type Fields = Record<string, unknown>;
 
@@ -114,7 +116,13 @@ function selectorsOf(parent: Fields, path = 'spec', depth = 1): Fields[] {
 
 export function derivedFromCustom(raw: Fields): Record<string, unknown[]> {
   const selectors = selectorsOf(recordAt(raw, 'spec')).slice(0, MAX_SELECTORS);
-  return { references: referencesOf(raw), selectors, holds: holdsOf(raw), errors: errorsOf(raw) };
+  return {
+    references: referencesOf(raw),
+    selectors,
+    holds: [...holdsOf(raw), ...ticketsOf(raw.spec)],
+    errors: errorsOf(raw),
+    settings: settingsOf(raw.spec),
+  };
 }
 
 /** The namespaces that a controller is told to watch. None means all, or that it is set some other way. */
