@@ -4,6 +4,7 @@ import { readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { parse, parseAllDocuments, stringify } from 'yaml';
 import { nodeReportCrd } from './node-report-crd.js';
+import { picture } from './picture.js';
 import { valuesSchema } from './values-schema.js';
 
 /** Built files do not exist when the scripts are type-checked. @type {(path: string) => Promise<any>} */
@@ -90,4 +91,5 @@ export const DERIVED = {
     yaml('src/kube/nodes/node-report.ts', [nodeReportCrd(REPORT_API_VERSION, NODE_REPORT)]),
   'deploy/manifests/graceguard.yaml': manifests,
   'examples/policy-in-git/exported/admission-policies.yaml': exportedExample,
+  'docs/images/why.svg': picture,
 };
