@@ -55,7 +55,7 @@ function containerMoments({ status }: Pod): Dated[] {
 function conditionMoments({ status }: CustomObject): Dated[] {
   return (status?.conditions ?? []).map(({ type, status, reason, message, lastTransitionTime }) => [
     parseTime(lastTransitionTime),
-    `${type} became ${status}${reason ? ` (${reason})` : ''}${message ? `: ${message}` : ''}`,
+    `${status ? `${type} became ${status}` : type}${reason ? ` (${reason})` : ''}${message ? `: ${message}` : ''}`,
   ]);
 }
 
