@@ -3,8 +3,9 @@
 import type { PluginFacts } from '../evidence/plugins/node-plugin.ts';
 import type { Placement } from '../evidence/pods/placement.ts';
 import { isTerminating, type Pod, type Workload } from '../kube/kinds.ts';
-import { isPodReady, secondsTolerated } from '../kube/pods/pod.ts';
+import { isPodReady, secondsTolerated, statusesOf } from '../kube/pods/pod.ts';
 import { unmetPlacement } from '../kube/selector.ts';
+import { earliest, latest, parseTime } from '../util/time.ts';
 
 export type PluginState =
   | { readonly code: 'unknown' | 'not-installed' }
@@ -77,4 +78,12 @@ export function isRuntimeFault(fault: NetworkFault | undefined): boolean {
 /** The innermost plugin that an error names. Multus quotes the error of the plugin that it delegates to. */
 export function networkPluginIn(message: string): string | undefined {
   return [...message.matchAll(/plugin type=[\\"]*([\w.-]+)/g)].at(-1)?.[1];
+}
+
+/** When the plugin last started, if that was after the pod that uses it did. */
+export function restartSince(plugin: Pod, user: Pod): number | undefined {
+  const startedAt = latest(statusesOf(plugin).map(({ state }) => parseTime(state?.running?.startedAt)));
+  // On a new node, a pod waits for the plugin to start, and only then are its containers started.
+  const usedSince = earliest(statusesOf(user).map(({ state }) => parseTime(state?.terminated?.startedAt)));
+  return startedAt !== undefined && usedSince !== undefined && startedAt > usedSince ? startedAt : undefined;
 }

@@ -63,7 +63,7 @@ export function diagnoseVolume(facts: VolumeFacts, holders: readonly WaitGraph[]
       cause: inUse ? 'volume-attached' : 'content-finalizer',
       since: 0,
       heldBy,
-      error: leadingError([reclaimError]),
+      error: rootErrorOf(reclaimError),
     };
   }
   if (itemsIn(attachments).length > 0) return { cause: 'volume-attached', heldBy, onlyWaits: true };

@@ -5,12 +5,15 @@ import type { Situation } from '../pods/situation.ts';
 interface KillFailure {
   readonly kill: KillEvent;
   readonly blames: Exclude<Blame, 'network'>;
-  readonly suspect: 'missed-exit' | 'shim' | 'denied-signal' | 'blocked-process';
+  readonly suspect: 'runtime-down' | 'disk-full' | 'missed-exit' | 'shim' | 'denied-signal' | 'blocked-process';
 }
 
+const RUNTIME_DOWN = /Cannot connect to the Docker daemon|\/(containerd|crio|cri-dockerd|dockershim)\.sock\W+connect: /;
 const ALREADY_STOPPED = /cannot exec in a (stopped|deleted)|no running task found/;
 
 function suspectOf({ pod, events }: Situation, kill: KillEvent): KillFailure['suspect'] {
+  if (RUNTIME_DOWN.test(kill.message)) return 'runtime-down';
+  if (/no space left on device|disk quota exceeded/i.test(kill.message)) return 'disk-full';
   if (events.some(({ message }) => ALREADY_STOPPED.test(message))) return 'missed-exit';
   if (kill.blames === 'sandbox' && reportedEnd(pod) !== undefined) return 'shim';
   return /permission denied/i.test(kill.message) ? 'denied-signal' : 'blocked-process';

@@ -9,7 +9,7 @@ import {
 } from '../../kube/pods/ordered-scale-down.ts';
 import { isPodReady } from '../../kube/pods/pod.ts';
 import { hasFailed, itemsIn } from '../../kube/view.ts';
-import { latest, parseTime } from '../../util/time.ts';
+import { latest, MINUTE, parseTime } from '../../util/time.ts';
 import { type Blocker, type Edge, edgesTo, isPending, type WaitGraph, withoutNested } from '../blocker.ts';
 
 export interface WorkloadBlocker extends Blocker {
@@ -19,6 +19,9 @@ export interface WorkloadBlocker extends Blocker {
   readonly outdated?: Pod;
   readonly start?: StalledStart;
 }
+
+/** A healthy database can take minutes to become Ready. */
+const SLOW_START = 10 * MINUTE;
 
 function unreadySince(pod: Pod): number | undefined {
   return parseTime(conditionOf(pod, 'Ready')?.lastTransitionTime ?? pod.metadata.creationTimestamp);
@@ -58,6 +61,6 @@ export function diagnoseWorkload(facts: WorkloadFacts, holders: readonly WaitGra
   if (isTerminating(workload)) return undefined;
   const outdated = outdatedPodOf(workload, itemsIn(pods));
   if (outdated) return { cause: 'replacement-waits', since: unreadySince(outdated) ?? 0, outdated };
-  if (start) return { cause: 'replacement-waits', since: unreadySince(start.waitsFor) ?? 0, start };
+  if (start) return { cause: 'replacement-waits', since: (unreadySince(start.waitsFor) ?? 0) + SLOW_START, start };
   return { cause: hasFailed(pods) ? 'cannot-tell' : 'not-terminating' };
 }

@@ -14,6 +14,14 @@ export const killFailed: Explainer<'kill-failed'> = (situation, { kill, blames, 
   const runtime = node?.object?.status?.nodeInfo?.containerRuntimeVersion?.replace('://', ' ') ?? 'the runtime';
   const shim = `the ${pod.spec?.runtimeClassName ?? 'runtime'} shim`;
   const followUp = {
+    'runtime-down': step(
+      'repair',
+      `The socket of ${runtime} does not answer. Start it again on ${situation.nodeName}.`,
+    ),
+    'disk-full': step(
+      'repair',
+      `Free disk space on ${situation.nodeName}. The runtime must write to stop a container.`,
+    ),
     'missed-exit': step(
       'repair',
       `A probe found the container stopped, but ${runtime} probably did not notice. ` +

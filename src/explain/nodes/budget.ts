@@ -155,7 +155,9 @@ function explainProblem(blocker: EvictionBlocker, budget: PodDisruptionBudget, f
     const spare = spareStep(budget, facts);
     return {
       summary: `${name} can never allow an eviction, because it needs every one of its pods.`,
-      steps: spare ? [spare, relaxStep(budget, facts)] : [relaxStep(budget, facts, 'More replicas do not help. If')],
+      steps: spare
+        ? [spare, relaxStep(budget, facts)]
+        : [relaxStep(budget, facts, allowsNothing(budget) ? 'More replicas do not help. If' : 'If')],
     };
   }
   const pods = listNames(facts.unhealthy?.map(nameOf) ?? []) || 'the missing pods';

@@ -1,21 +1,23 @@
 // Sharpens the words of a pod's cause with what its plugin, its storage or its provider shows.
 
+import { restartSince } from '../../diagnosis/plugins.ts';
 import type { PodBlocker } from '../../diagnosis/pods/blocker.ts';
 import type { PodDecision } from '../../diagnosis/pods/diagnose.ts';
 import { isUnmounting } from '../../diagnosis/pods/helpers.ts';
 import { healthOf } from '../../evidence/controllers/runners.ts';
 import type { PluginFacts } from '../../evidence/plugins/node-plugin.ts';
 import type { Helpers } from '../../evidence/pods/helpers.ts';
-import { fullName, labelOfObject, nameOf, type Workload } from '../../kube/kinds.ts';
+import { fullName, labelOfObject, nameOf, type Pod, type Workload } from '../../kube/kinds.ts';
 import { kubectl } from '../../kube/kubectl.ts';
 import { type CauseExplanation, explainCause } from '../causes/index.ts';
 import { explainQuorum } from '../causes/within-grace.ts';
 import { errorSteps } from '../errors.ts';
 import { type Explanation, step } from '../explanation.ts';
-import { evidenceAbout, quoteErrors } from '../phrases.ts';
+import { evidenceAbout, quoteErrors, timeAgo } from '../phrases.ts';
 import { explainStorageDown, mountErrorSteps } from '../plugins/mounts.ts';
 import { explainTeardown } from '../plugins/network.ts';
 import { describePlugin, explainPluginDown, pluginLogStep, restartPluginStep } from '../plugins/plugin.ts';
+import type { Note } from './phrases.ts';
 
 function explainProvider(given: CauseExplanation, { own, error }: PodBlocker, provider: Workload): CauseExplanation {
   const name = `${labelOfObject(provider)} in ${provider.metadata.namespace}`;
@@ -36,6 +38,27 @@ function explainProvider(given: CauseExplanation, { own, error }: PodBlocker, pr
   };
 }
 
+/** A cause's first note is a fact. The others are guesses, as is all that is said of a silent kubelet. */
+function stillTrue({ evidence }: CauseExplanation, { cause }: PodDecision): Note[] {
+  return cause === 'kubelet-silent' ? [] : evidence.slice(0, 1);
+}
+
+/** A FUSE daemon that runs in the plugin's pod dies with it, and the kubelet then fails before it calls the driver. */
+function withRestart(given: CauseExplanation, { situation }: PodDecision, plugin: Pod): CauseExplanation {
+  const startedAt = restartSince(plugin, situation.pod);
+  if (startedAt === undefined) return given;
+  const note =
+    `The driver's pod ${fullName(plugin)} restarted ` + `${timeAgo(startedAt, situation.now)}, while this pod ran.`;
+  const fix =
+    'If the volume is a FUSE mount, that restart killed its daemon. ' +
+    'On the node, detach the dead mount with "umount -l".';
+  return {
+    ...given,
+    evidence: [...given.evidence, evidenceAbout(plugin, note)],
+    steps: [step('repair', fix), ...given.steps],
+  };
+}
+
 function withDriverDown(
   given: CauseExplanation,
   own: PodDecision,
@@ -47,7 +70,7 @@ function withDriverDown(
   const lead = isUnmounting(own)
     ? `The kubelet cannot unmount a volume without ${describePlugin(plugin)}.`
     : given.summary;
-  const evidence = [...given.evidence.slice(0, 1), ...(down.evidence ?? [])];
+  const evidence = [...stillTrue(given, own), ...(down.evidence ?? [])];
   return { ...given, summary: `${lead} ${down.summary}`, evidence, steps: down.steps ?? [] };
 }
 
@@ -66,11 +89,12 @@ function explainDriver(
       summary: isUnmounting(own)
         ? `Driver ${plugin.name} fails to unmount a volume, in pod ${fullName(pod)}.`
         : given.summary,
-      evidence: given.evidence.slice(0, 1),
+      evidence: stillTrue(given, own),
+      leaves: given.leaves ?? 'whatever is still mounted on the node',
       steps: mountErrorSteps(plugin, error),
     };
   const read = pluginLogStep(pod, `Read the log of ${describePlugin(plugin)}`);
-  if (isUnmounting(own)) return { ...given, steps: given.steps.toSpliced(3, 0, read) };
+  if (isUnmounting(own)) return withRestart({ ...given, steps: given.steps.toSpliced(3, 0, read) }, own, pod);
   const restart = restartPluginStep(plugin, pod, `Restart ${nameOf(pod)}, so that it registers with the kubelet again`);
   return { ...given, steps: cause === 'plugin-missing' ? [restart, read] : [read, ...given.steps.slice(1)] };
 }

@@ -50,6 +50,8 @@ export function readKubeletLog(situation: Situation, question: string): Step {
 }
 
 export function listContainers(situation: Situation): Step | undefined {
+  if (situation.nodeState === 'gone')
+    return step('inspect', `Check that the machine ${situation.nodeName} is off or gone.`);
   const command = situation.platform.containers?.(situation.pod.metadata.uid ?? '');
   return onPlatform(situation, 'inspect', "check whether the pod's containers still run", command);
 }

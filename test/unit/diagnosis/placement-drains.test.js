@@ -1,6 +1,6 @@
 // The first step that `why` gives for a drain that does not end, and for a replacement that does not start.
 import t from 'tap';
-import { merged, ownedBy, usingClaim, workload } from '#test/support/objects.js';
+import { containerStatus, merged, ownedBy, usingClaim, workload } from '#test/support/objects.js';
 import {
   ago,
   CLAIM,
@@ -58,7 +58,7 @@ t.test('the replica count is set where it is owned', async (t) => {
       [operated, shop({ web: { replicas: 1 }, db: { replicas: 1 } })],
       /operator of Shop main.* 5 healthy pods\.$/,
     ],
-    ['one writer is not scaled', [web(ONE, usingClaim('data'))], /More replicas do not help.*\n.* edit pdb web/],
+    ['one writer is not scaled', [web(ONE, usingClaim('data'))], /1\. If you can accept the outage.*\n.* edit pdb web/],
   ];
   for (const [title, items, first] of rows)
     t.match((await drain([...WEB, budget({ minAvailable: '80%' }), ...items])).first, first, title);
@@ -78,6 +78,23 @@ t.test("an operator's PDB is changed through the operator", async (t) => {
   t.match(single.text, /2\. Or, if you can accept the outage.*\n.*{"spec":{"enablePDB":false}}/);
   t.match(three.first, 'switches the primary over');
   t.notMatch(single.text + three.text, /(edit|patch|delete) pdb/);
+});
+
+t.test("an operator's PDB that stays closed while a pod outside it is down", async (t) => {
+  const osd = (id) => running(`osd-${id}`, { metadata: { labels: { app: 'rook-ceph-osd', osd: id } } });
+  const pdb = budget({ maxUnavailable: 0, selector: { matchLabels: { app: 'rook-ceph-osd', osd: '0' } } });
+  const elsewhere = merged(osd('3'), { spec: { nodeName: 'other' } });
+  t.match((await drain([ready(osd('0')), pdb, elsewhere])).first, 'Get osd-3 Ready again');
+  t.match((await drain([ready(osd('0')), pdb, ready(elsewhere)])).first, 'ceph status');
+});
+
+t.test('a failing pod that its StatefulSet never replaces', async (t) => {
+  const containerStatuses = [containerStatus('app', { waiting: { reason: 'ImagePullBackOff' } })];
+  const pod = dbPod(2, { metadata: { labels: { 'controller-revision-hash': 'bad' } }, status: { containerStatuses } });
+  const ask = (updateRevision) =>
+    why(pod, [...LIVE, db({ spec: { podManagementPolicy: 'OrderedReady' }, status: { updateRevision } })]);
+  t.match((await ask('good')).first, /delete pod db-2$/);
+  t.equal((await ask('bad')).cause, 'not-terminating');
 });
 
 t.test('a VM that cannot migrate', async (t) => {

@@ -54,6 +54,27 @@ t.test("the error in the node plugin's log picks the step", async (t) => {
   t.match(asked, [{ writer: 'disks-x1', aliases: ['uid-of-db-0', 'pv-1', 'image-7'] }]);
 });
 
+t.test('an unmount that fails without a word in the log, or before the phase has changed', async (t) => {
+  const ran = containerStatus('app', { terminated: { exitCode: 0, startedAt: ago(20000), finishedAt: ago(200) } });
+  const rest = [...LIVE, ...STORAGE, daemonPod('disks', PLUGIN)];
+  const outlived = merged(STOPPED, { status: { containerStatuses: [ran] } });
+  t.match((await why(outlived, rest)).first, 'that restart killed its daemon');
+  const older = await why(terminating(dbPod(0, { status: EXITED })), rest, {
+    'disks-x1': 'umount failed: target is busy',
+  });
+  t.match(older, { cause: 'kubelet-silent', summary: `Driver ${DRIVER} fails to unmount` });
+});
+
+t.test("a failed kill that names the runtime's own trouble", async (t) => {
+  const pod = terminating(running('web'));
+  const kill = (error) => why(pod, [...LIVE, warning(pod, 'FailedKillPod', `failed to "KillContainer": ${error}`)]);
+  t.match(
+    (await kill('dial unix /run/containerd/containerd.sock: connect: connection refused')).first,
+    'Start it again',
+  );
+  t.match((await kill('write /run/state: no space left on device')).first, 'Free disk space');
+});
+
 t.test('why a driver is missing from the node', async (t) => {
   const csiNode = object('CSINode', 'worker-3', { spec: { drivers: [] } });
   const tainted = node({ spec: { taints: [{ key: 'retiring', effect: 'NoExecute' }] } });
