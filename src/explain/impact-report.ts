@@ -22,6 +22,8 @@ export interface Section {
 interface ReportOptions {
   readonly full: boolean;
   readonly fromFiles: boolean;
+  /** One sentence for each protected object. */
+  readonly protections?: readonly string[];
 }
 
 /** The data whose policy was read (`true`), or could not be read (`false`). */
@@ -97,6 +99,7 @@ export function impactReport(impact: Impact, options: ReportOptions): Section[] 
   const dataTitle = [disks.length > 0 && 'disks', snapshots.length > 0 && 'snapshots'].filter(Boolean).join(' and ');
   const tree = treeLines(impact, homeOf(namedIn(impact)), options.full);
   const sections: Section[] = [
+    { title: 'Protected from this delete:', tone: 'bad', lines: capped(options.protections ?? [], options) },
     { title: `Destroyed ${dataTitle}:`, tone: 'bad', lines: dataLines(impact, options) },
     { title: 'Also deleted by controllers:', tone: 'mild', lines: capped(external.map(externalWarning), options) },
     { title: 'Not checked, and could hide a disk:', tone: 'bad', lines: gapLines(true) },

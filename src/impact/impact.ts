@@ -1,12 +1,12 @@
 // What goes with a delete. It assumes that every controller finishes its work, since a stuck one can be repaired.
 
-import { identityOf, isKind } from '../kube/kinds.ts';
+import { identityOf, isKind, type KubeObject } from '../kube/kinds.ts';
 import type { Snapshot } from './catalog.ts';
 import { takeCleanedUp } from './cleanups.ts';
 import { takeContent } from './containers.ts';
 import { takeDependents } from './owners.ts';
 import { takeReleased } from './released.ts';
-import { searchUnder } from './search.ts';
+import { searchAbove, searchUnder } from './search.ts';
 import { resumeScaleDown, takeRetained, takeScaledAway } from './statefulsets.ts';
 import { takeStoredData } from './stored-data.ts';
 import type { Action, Impact, Propagation, Reach } from './types.ts';
@@ -34,8 +34,16 @@ function propagationOf(action: Action): Propagation | undefined {
   return propagation ?? (orphans && !object.metadata.finalizers?.includes('foregroundDeletion') ? 'orphan' : undefined);
 }
 
-/** An object that loses a finalizer counts as gone even if it has others, since those can go at any moment. */
-export function impactOf(actions: readonly Action[], snapshot: Snapshot, reach: Reach): Impact {
+/**
+ * An object that loses a finalizer counts as gone even if it has others, since those can go at any moment. Any of
+ * `sought` that goes is in the answer, even where the reach would not find it.
+ */
+export function impactOf(
+  actions: readonly Action[],
+  snapshot: Snapshot,
+  reach: Reach,
+  sought: readonly KubeObject[] = [],
+): Impact {
   const walk = new Walk(snapshot, reach);
   for (const action of actions) {
     const key = identityOf(walk.add(action.object));
@@ -45,6 +53,7 @@ export function impactOf(actions: readonly Action[], snapshot: Snapshot, reach: 
   for (const action of actions)
     if (action.type !== 'scale') walk.take(action.object, undefined, 'named', propagationOf(action));
   for (const action of actions) if (action.type === 'scale') takeScaledAway(action.object, action.replicas, walk);
+  for (const object of sought) searchAbove(object, walk);
   walk.finish((going) => {
     for (const way of WAYS) way(going, walk);
   });

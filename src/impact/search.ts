@@ -21,7 +21,8 @@ import { refersTo } from './owners.ts';
 import { type Going, IMPLICIT_OWNERS, implicitOwnerOf, keysAsOwner, ownerKeysOf, type Walk } from './walk.ts';
 
 /** Events are many and hold nothing. The rest are computed on request, and cannot be deleted. */
-const NOT_LISTED = /^(Event|APIResource|ComponentStatus\.|\w+\.(metrics\.k8s\.io|packages\.operators\.coreos\.com))$/;
+export const NOT_LISTED =
+  /^(Event|APIResource|ComponentStatus\.|\w+\.(metrics\.k8s\.io|packages\.operators\.coreos\.com))$/;
 
 /** Past this many namespaces, one list for the whole cluster is cheaper than one for each. */
 const MAX_LISTED_APART = 8;
@@ -58,6 +59,11 @@ function climb(start: KubeObject, scope: Scope, walk: Walk): void {
   for (const object of path)
     if (!walk.goes(object) && walk.isFirst(`climb ${scope.namespace} ${scope.hides} ${identityOf(object)}`))
       path.push(...ownersOf(object, scope, walk));
+}
+
+/** For an object that leads to no disk, and that a smaller reach would not find. */
+export function searchAbove(object: KubeObject, walk: Walk): void {
+  walk.later(() => climb(walk.add(object), { namespace: undefined, hides: 'never', hidesForOperators: 'never' }, walk));
 }
 
 /** A Terminating PVC goes with the last pod that uses it. */
@@ -161,7 +167,7 @@ function searchUnderClusterScoped({ object, link }: Going, walk: Walk): void {
   // Nobody named these, and a person with RBAC in one namespace must still be able to delete a PVC.
   const isIndirect = link === 'reclaim' || link === 'released';
   if (reach !== 'everything' && isIndirect) return;
-  if (reach === 'built-in' && kindOf(object)) return;
+  if ((reach === 'built-in' || reach === 'served') && kindOf(object)) return;
   for (const key of keysAsOwner(object))
     walk.watch(`scanned ${key}`, (dependent) =>
       walk.find({ ...dependent, name: nameOf(dependent) }, dependent.metadata.namespace, 'always'),

@@ -17,9 +17,10 @@ export type Action =
  * How much is read.
  * - `everything`: every kind, so that every object is listed.
  * - `disks`: PVCs and what leads to them. It finds the same disks, but not every object.
- * - `built-in`: the same without discovery, for daemons. It does not follow a path through an unrelated custom object.
+ * - `served`: the same, but it does not search the cluster for dependents of a Namespace or another built-in object.
+ * - `built-in`: as `served`, without discovery. It does not follow a path through an unrelated custom object.
  */
-export type Reach = 'everything' | 'disks' | 'built-in';
+export type Reach = 'everything' | 'disks' | 'served' | 'built-in';
 
 /** Why an object goes. */
 export type Link =

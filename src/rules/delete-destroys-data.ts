@@ -2,48 +2,15 @@ import { lookUpImpactInReview } from '../evidence/impact/impact.ts';
 import { amountOf, dataNames, describeGaps, keepCommands } from '../explain/data-loss.ts';
 import { withCertainty } from '../explain/impact-report.ts';
 import { type Data, destroysData, hidingGaps, unnamedData } from '../impact/consent.ts';
-import { goesWithPod } from '../impact/statefulsets.ts';
-import type { Propagation } from '../impact/types.ts';
-import { orphansDependents, type Request, targetOf } from '../kube/admission/request.ts';
-import {
-  groupOf,
-  guessType,
-  isKind,
-  isTerminating,
-  type KubeObject,
-  labelOfObject,
-  nameOf,
-  readObject,
-  typeOfRaw,
-} from '../kube/kinds.ts';
+import { targetOf } from '../kube/admission/request.ts';
+import { isKind, type KubeObject, labelOfObject, nameOf } from '../kube/kinds.ts';
 import { kubectl, pluginCommand } from '../kube/kubectl.ts';
-import { type ClusterView, objectIn } from '../kube/view.ts';
-import { DELETING_KINDS } from '../vendors/cleanups.ts';
 import type { Rule } from './rule.ts';
-import { deletesOf } from './shared/deletes.ts';
+import { mayTakeOthers, OWNER_DELETES, oldObjectOf, operatorDeletes, propagationOf } from './shared/deletes.ts';
 
 /** A warning has 256 characters, and begins with the rule's id. */
 const MAX_FIX_LENGTH = 230;
 const KEEP = 'To keep the data, run now: ';
-
-function propagationOf(request: Request): Propagation | undefined {
-  const { propagationPolicy, orphanDependents } = request.deleteOptions;
-  if (orphansDependents(request)) return 'orphan';
-  if (propagationPolicy === 'Foreground') return 'foreground';
-  return propagationPolicy === 'Background' || orphanDependents === false ? 'background' : undefined;
-}
-
-/** A second delete changes nothing, unless it ends a pod at once. */
-async function mayDestroyData(object: KubeObject, request: Request, view: ClusterView): Promise<boolean> {
-  if (!isKind(object, 'Pod')) return !isTerminating(object);
-  if (isTerminating(object) && request.deleteOptions.gracePeriodSeconds !== 0) return false;
-  // Pods are deleted all the time. The impact lookup lists PVCs, so it runs only if the pod could take one with it.
-  const names = (object.spec?.volumes ?? []).flatMap(
-    ({ persistentVolumeClaim }) => persistentVolumeClaim?.claimName ?? [],
-  );
-  const claims = await Promise.all(names.map((name) => view.get('PersistentVolumeClaim', name, request.namespace)));
-  return claims.map(objectIn).some(goesWithPod);
-}
 
 /** It names no PV, so it always fits a warning. */
 function retainAllIn(namespace: string): string {
@@ -73,24 +40,13 @@ export const deleteDestroysData: Rule = {
   id: 'delete-destroys-data',
   summary: 'Deleting a Namespace, a CRD or an owner can also delete PVCs and destroy their disks.',
   action: 'warn',
-  triggers: [
-    deletesOf('', 'namespaces', 'pods', 'replicationcontrollers'),
-    deletesOf('apiextensions.k8s.io', 'customresourcedefinitions'),
-    deletesOf('apps', 'statefulsets', 'deployments', 'replicasets', 'daemonsets'),
-    deletesOf('batch', 'jobs', 'cronjobs'),
-    ...DELETING_KINDS.map((kind) => ({
-      ...deletesOf(groupOf(kind.apiVersion), guessType({ ...kind, metadata: {} }).resource),
-      custom: true,
-    })),
-  ],
-  triggersFor: ({ group, resource, exclusive, listed }) =>
-    exclusive || listed ? [{ ...deletesOf(group, resource), custom: true }] : [],
+  triggers: OWNER_DELETES,
+  triggersFor: operatorDeletes,
 
   async check(request, { view }) {
     if (!request.oldObject) return [];
-    const raw = { kind: request.kind, ...request.oldObject };
-    const object = readObject(typeOfRaw(raw), raw);
-    if (!(await mayDestroyData(object, request, view))) return [];
+    const object = oldObjectOf(request);
+    if (!(await mayTakeOthers(object, request, view))) return [];
     const impact = await lookUpImpactInReview({ type: 'delete', object, propagation: propagationOf(request) }, view);
     const [data, gaps] = [unnamedData(impact, []), hidingGaps(impact)];
     const kind = isKind(object, 'CustomResourceDefinition') ? 'CRD' : request.kind;

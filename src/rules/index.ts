@@ -3,9 +3,11 @@ import { controllerDeletedFirst } from './controller-deleted-first.ts';
 import { crdHasInstances } from './crd-has-instances.ts';
 import { deleteDestroysData } from './delete-destroys-data.ts';
 import { deleteWillHang } from './delete-will-hang.ts';
+import { deletionProtection } from './deletion-protection.ts';
 import { gracePeriodLimits } from './grace-period-limits.ts';
 import { gracePeriodMissing } from './grace-period-missing.ts';
 import { liveNodeRemoval } from './live-node-removal.ts';
+import { massDeletion } from './mass-deletion.ts';
 import { namespaceHasStatefulPods } from './namespace-has-stateful-pods.ts';
 import { nodePluginInUse } from './node-plugin-in-use.ts';
 import { nodeSelectorMismatch } from './node-selector-mismatch.ts';
@@ -22,6 +24,8 @@ import { volumeInUse } from './volume-in-use.ts';
 
 /** The built-in rules. Everything else reads `Policy.rules`. */
 export const RULES: readonly Rule[] = [
+  deletionProtection,
+  massDeletion,
   statefulsetScaleFirst,
   noexecuteBeforeReboot,
   noexecuteTaint,

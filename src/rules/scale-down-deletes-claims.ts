@@ -1,9 +1,8 @@
 import { lookUpImpactInReview } from '../evidence/impact/impact.ts';
 import { targetOf } from '../kube/admission/request.ts';
-import { readObject } from '../kube/kinds.ts';
 import { plural } from '../util/text.ts';
 import type { Rule } from './rule.ts';
-import { firstOrdinalLost, scaleDownIn, scaleDowns } from './shared/scale-down.ts';
+import { firstOrdinalLost, scaleDownIn, scaleDowns, scalingOf } from './shared/scale-down.ts';
 import { type Named, retainClaimsCommand } from './shared/wording.ts';
 
 const MAX_NAMED = 2;
@@ -31,11 +30,7 @@ export const scaleDownDeletesClaims: Rule = {
       .slice(0, MAX_NAMED);
     const total = lost * volumeClaimTemplates.length;
     // The request alone shows which PVCs go. Only the cluster shows what becomes of their disks.
-    const object = readObject('StatefulSet', {
-      ...change.workload,
-      spec: { ...change.workload.spec, replicas: change.from },
-    });
-    const { disks } = await lookUpImpactInReview({ type: 'scale', object, replicas: change.to }, view);
+    const { disks } = await lookUpImpactInReview(scalingOf(change), view);
     const destroyed = disks.filter(({ certain, ephemeral }) => certain && !ephemeral).length;
     const loss = destroyed > 0 ? ` and destroys ${plural(destroyed, 'disk')}` : '';
     const shown = total > names.length ? [...names, '...'] : names;

@@ -12,6 +12,7 @@ import { allSuspects, coreSuspects } from '../why/survey.ts';
 import { ActiveExceptions } from './exceptions.ts';
 import type { AuditOutcome } from './formats.ts';
 import { Gaps } from './gaps.ts';
+import { protectionFindings } from './protection.ts';
 import { type AuditOptions, scanCluster } from './scan.ts';
 
 export async function auditCluster(options: AuditOptions): Promise<AuditOutcome> {
@@ -50,6 +51,7 @@ export async function auditCluster(options: AuditOptions): Promise<AuditOutcome>
     const where = namespace ? `namespace ${namespace}` : 'all namespaces';
     throw new UserError(`could not list pods or any workload in ${where}: ${gaps.reasonFor('Pod')}.`);
   }
+  findings.push(...(await protectionFindings({ ...options, view: searching, types })));
   await exceptions.readOtherKinds(api, namespace, gaps);
   const stuck = chains.filter(({ diagnosis }) => diagnosis.stuck);
   const found = stuck.length > 0 || findings.some(({ action }) => action === 'deny');

@@ -11,6 +11,7 @@ import type { Policy } from '../../policy/policy.ts';
 import { Backup } from '../backup/backup.ts';
 import { fetchByUid, type TypeOf, typesIn } from '../operation/current.ts';
 import type { Plan } from '../operation/plan.ts';
+import { admissionRefusals } from './admission.ts';
 import { consentRefusals } from './consent.ts';
 import { controllerRefusals, controllersIn } from './controllers.ts';
 import { type GitOps, lookUpGitOps } from './gitops.ts';
@@ -69,10 +70,18 @@ export async function planTeardown(named: Named, options: TeardownOptions): Prom
   const endingPods = [...leftovers.filter((pod) => !scope.has(pod)), ...users.terminating];
   const teardown = { ...options, scope, typeOf, registrations, served, gitOps, finalized, deadWebhooks, endingPods };
   const order = orderOf(teardown);
-  const unwanted = [...(await consentRefusals(teardown)), ...users.refusals];
+  const families = [...order.values()].flat();
+  const unwanted = [
+    ...(await admissionRefusals(
+      families.map(({ root }) => root),
+      teardown,
+    )),
+    ...(await consentRefusals(teardown)),
+    ...users.refusals,
+  ];
   const refusals = [
     ...unwanted,
-    ...(await hangRefusals(teardown, [...order.values()].flat())),
+    ...(await hangRefusals(teardown, families)),
     ...(await controllerRefusals(teardown, unwanted.length > 0)),
   ];
 

@@ -14,7 +14,12 @@ const MAX_LOOKUPS_IN_REVIEW = 100;
  * Runs the impact model, reads what it asked for, and runs it again, until it asks for nothing new. A `batched` view
  * turns its many gets into a few lists.
  */
-export async function lookUpImpact(actions: readonly Action[], view: ClusterView, reach: Reach): Promise<Impact> {
+export async function lookUpImpact(
+  actions: readonly Action[],
+  view: ClusterView,
+  reach: Reach,
+  sought: readonly KubeObject[] = [],
+): Promise<Impact> {
   const answers = new Map<string, AnyLookup>();
   const wanted = new Map<string, () => Promise<AnyLookup>>();
   const answer = (key: string, read: () => Promise<AnyLookup>): never => {
@@ -26,7 +31,7 @@ export async function lookUpImpact(actions: readonly Action[], view: ClusterView
     list: (type, query = {}) => answer(lookupKey(type, query), () => view.list(type, query)),
   };
   for (;;) {
-    const impact = impactOf(actions, snapshot, reach);
+    const impact = impactOf(actions, snapshot, reach, sought);
     if (wanted.size === 0) return impact;
     await pMap(wanted, async ([key, read]) => answers.set(key, await read()), { concurrency: READS_AT_ONCE });
     wanted.clear();
@@ -42,11 +47,14 @@ export function impactOfDeleting(
   return lookUpImpact(actions, view, 'everything');
 }
 
-/** In an admission review, reads must be few and there is no discovery. */
-export function lookUpImpactInReview(action: Action, view: ClusterView): Promise<Impact> {
+/** In an admission review, reads must be few. */
+export function limitedForReview(view: ClusterView, most = MAX_LOOKUPS_IN_REVIEW): ClusterView {
   let lookups = 0;
-  const limited = around(view, async (_, ask) =>
-    ++lookups > MAX_LOOKUPS_IN_REVIEW ? cutShort(`stopped after ${MAX_LOOKUPS_IN_REVIEW} lookups`) : ask(),
+  return batched(
+    around(view, async (_, ask) => (++lookups > most ? cutShort(`stopped after ${most} lookups`) : ask())),
   );
-  return lookUpImpact([action], batched(limited), 'built-in');
+}
+
+export function lookUpImpactInReview(action: Action, view: ClusterView): Promise<Impact> {
+  return lookUpImpact([action], limitedForReview(view), 'built-in');
 }

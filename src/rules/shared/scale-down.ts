@@ -1,5 +1,6 @@
+import type { Action } from '../../impact/types.ts';
 import { actsOnParent, type Request } from '../../kube/admission/request.ts';
-import type { Workload } from '../../kube/kinds.ts';
+import { readObject, type Workload } from '../../kube/kinds.ts';
 import { type ClusterView, objectIn } from '../../kube/view.ts';
 import type { Trigger } from '../rule.ts';
 
@@ -37,4 +38,10 @@ export async function scaleDownIn(request: Request, view: ClusterView): Promise<
 
 export function firstOrdinalLost({ to, workload }: ScaleDown): number {
   return (workload.spec?.ordinals?.start ?? 0) + to;
+}
+
+/** For the impact model, which needs the StatefulSet as it was. */
+export function scalingOf({ from, to, workload }: ScaleDown): Action {
+  const object = readObject('StatefulSet', { ...workload, spec: { ...workload.spec, replicas: from } });
+  return { type: 'scale', object, replicas: to };
 }
