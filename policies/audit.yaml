@@ -1,8 +1,8 @@
 # yaml-language-server: $schema=policy.schema.json
 #
-# The first step of a rollout: graceguard judges every request and changes nothing.
+# The first step of a rollout: graceguard judges every request and changes nothing outside its own namespace.
 # There is no denial, warning, pod annotation, Event, notification or removal. Logs, metrics and audit annotations say
-# what would have happened, and `graceguard report` sums the logs up.
+# what would have happened, and `graceguard report --cluster` sums that up.
 #
 # The rules keep their defaults, as in recommended.yaml, so the log predicts what that policy would deny.
 apiVersion: graceguard.dev/v1
