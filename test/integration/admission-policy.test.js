@@ -69,7 +69,8 @@ t.test('admission-policy', { skip: missing() }, async (t) => {
       else t.equal(exported, webhook, `${id}: ${example.name}`);
       seen.add(`${id} ${exported}`);
     }
-    for (const { rule } of CEL_CHECKS)
+    // The export of deletion-protection takes every kind, and protection.test.js tries it.
+    for (const { rule } of CEL_CHECKS.filter(({ rule }) => rule.id !== 'deletion-protection'))
       t.ok(seen.has(`${rule.id} ${rule.action}`) && seen.has(`${rule.id} pass`), `${rule.id} fired, and passed`);
   });
 

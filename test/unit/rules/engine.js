@@ -7,6 +7,7 @@ import { dumpView } from '#src/cluster/dump/view.js';
 import { KINDS } from '#src/kube/kinds.js';
 import { cutShort, emptyView, failed, lookupKey } from '#src/kube/view.js';
 import { Policy } from '#src/policy/policy.js';
+import { RecentDeletes } from '#src/rules/shared/recent-deletes.js';
 import { NOW } from './world.js';
 
 /** By rule id: its `cases`, of which the first is its page's example, and the `gist` that a warning must keep. */
@@ -21,7 +22,7 @@ function frozen(value) {
   return Object.freeze(value);
 }
 
-function viewOf({ cluster, gone = [], failing = [], cap = Number.POSITIVE_INFINITY }) {
+export function viewOf({ cluster, gone = [], failing = [], cap = Number.POSITIVE_INFINITY }) {
   const contents = new DumpContents();
   for (const object of cluster ?? []) contents.add(object);
   contents.addList(
@@ -44,7 +45,8 @@ function viewOf({ cluster, gone = [], failing = [], cap = Number.POSITIVE_INFINI
 
 /** `findings` are the named rule's. The others run too, and none may throw. */
 export async function judgeCase(id, example) {
-  const { user = 'alice', options = {}, policy } = example;
+  const { user = 'alice', options = {}, policy, before = [], age = 0, deletes = new RecentDeletes() } = example;
+  for (const earlier of before) await judgeCase(id, { user, options, policy, deletes, ...earlier });
   const request = parseReview({
     apiVersion: 'admission.k8s.io/v1',
     kind: 'AdmissionReview',
@@ -53,6 +55,8 @@ export async function judgeCase(id, example) {
   const judgement = await judge(frozen(request), {
     policy: new Policy({ mode: 'enforce', rules: { [id]: options }, ...policy }),
     view: viewOf(example),
+    now: NOW - age * 1000,
+    deletes,
     onRuleError: (_, error) => {
       throw error;
     },

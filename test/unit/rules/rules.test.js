@@ -14,25 +14,29 @@ const LONG_NAMES = {
 };
 
 function withLongNames(example) {
-  const { request, cluster, gone } = example;
+  const { request, cluster, gone, policy } = example;
   const names = new RegExp(`\\b(${Object.keys(LONG_NAMES).join('|')})\\b`, 'g');
-  const text = JSON.stringify({ request, cluster, gone }).replace(names, (name) => LONG_NAMES[name]);
+  const text = JSON.stringify({ request, cluster, gone, policy }).replace(names, (name) => LONG_NAMES[name]);
   return { ...example, ...JSON.parse(text) };
 }
 
 /** Whether the API server would send this request for the rule's sake. */
-function isSent({ triggers }, request) {
-  return triggers.some(
-    ({ group, resources, operations, when }) =>
-      group === request.group &&
-      resources.includes(request.resource) &&
-      operations.includes(request.operation) &&
-      (!when || holds(when, request)),
+function isSent({ triggers, alsoJudges }, request) {
+  return (
+    alsoJudges?.(request) ||
+    triggers.some(
+      ({ group, resources, operations, when }) =>
+        group === request.group &&
+        resources.includes(request.resource) &&
+        operations.includes(request.operation) &&
+        (!when || holds(when, request)),
+    )
   );
 }
 
 async function checkWarning(t, id, example) {
-  const judgement = await judgeCase(id, { ...withLongNames(example), policy: { ...example.policy, mode: 'warn' } });
+  const long = withLongNames(example);
+  const judgement = await judgeCase(id, { ...long, policy: { ...long.policy, mode: 'warn' } });
   const { warnings } = answer(judgement.request, {
     ...judgement,
     findings: [{ ...judgement.findings[0], operation: undefined }],
@@ -70,7 +74,7 @@ async function checkCase(t, rule, example) {
   t.ok(sent, 'a trigger lets the request through to the webhook');
   for (const pattern of [says].flat()) t.match(lineOf(findings[0]), pattern, 'its message');
   if (never) t.notMatch(lineOf(findings[0]), never, 'what it must not say');
-  await checkWarning(t, rule.id, example);
+  if (action !== 'audit') await checkWarning(t, rule.id, example);
 }
 
 t.test('every rule has a table with a firing case and a passing case, and every table has a rule', async (t) => {
@@ -86,7 +90,7 @@ for (const rule of RULES) {
   const { cases = [] } = TABLES.get(rule.id) ?? {};
   t.test(rule.id, async (t) => {
     for (const example of cases) {
-      const verb = { deny: 'denies', warn: 'warns of' }[example.action] ?? 'passes';
+      const verb = { deny: 'denies', warn: 'warns of', audit: 'records' }[example.action] ?? 'passes';
       await t.test(`${verb} ${example.name}`, (t) => checkCase(t, rule, example));
     }
     await t.test('says nothing when it is off, or to the control plane and kubelets', async (t) => {

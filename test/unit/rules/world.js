@@ -17,7 +17,8 @@ export const ago = (seconds) => new Date(NOW - seconds * 1000).toISOString();
  *   cap       the most objects that a list gives before it is cut short
  *   options   the rule's entry in the policy; `policy` is the rest of it
  *   user      who asks, if not a person
- *   says      patterns that the message and fix must match; `never` is one that they must not
+ *   before    requests that were judged earlier, each as a case with its `age` in seconds
+ *   says       patterns that the message and fix must match; `never` is one that they must not
  *   evident   the request alone is enough for the denial, though the case has a cluster
  */
 const expecting =
