@@ -1,7 +1,7 @@
 // What kubectl and the API server do to a manifest before a webhook sees it.
 import { type KubeObject, type Pod, resourceTypeOf, type TypeRef, type Workload } from '../../kube/kinds.ts';
 import { graceOf } from '../../kube/pods/pod.ts';
-import { NAME_LABEL } from '../../policy/match.ts';
+import { NAME_LABEL } from '../../kube/selector.ts';
 import { LAST_APPLIED } from '../../rules/grace-period-missing.ts';
 
 type Fields = Record<string, unknown>;

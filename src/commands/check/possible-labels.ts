@@ -2,8 +2,8 @@
 
 import type { Request } from '../../kube/admission/request.ts';
 import type { LabelSelector } from '../../kube/kinds.ts';
-import { selects } from '../../kube/selector.ts';
-import { NAME_LABEL, needsNamespaceLabels, requirementsOf } from '../../policy/match.ts';
+import { NAME_LABEL, selects } from '../../kube/selector.ts';
+import { needsNamespaceLabels, requirementsOf } from '../../policy/match.ts';
 import type { Policy } from '../../policy/policy.ts';
 import { subjectOf } from '../../policy/resolve.ts';
 import { groupBy, unique, uniqueBy } from '../../util/collections.ts';
