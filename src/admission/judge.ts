@@ -43,7 +43,7 @@ async function targetMetadata(request: Request, view: ClusterView): Promise<Meta
 /** The one engine behind the webhook, `check` and `audit`. */
 export async function judge(request: Request, context: JudgeContext): Promise<Judgement> {
   const { policy, view, namespaceLabels } = context;
-  const rules = policy.rulesFor(request);
+  const rules = context.rules ?? policy.rulesFor(request);
   if (rules.length === 0 || isControlPlane(request.user)) return { findings: [], settings: policy.base };
 
   const now = context.now ?? view.now();

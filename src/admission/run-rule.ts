@@ -21,6 +21,8 @@ export type WordedProblem = Omit<Problem, 'message' | 'caveat'> & Pick<Finding, 
 
 export interface JudgeContext extends CustomContext {
   readonly policy: Policy;
+  /** The only rules to run, if not all that apply to the request. */
+  readonly rules?: readonly Rule[];
   /** The earlier deletes that mass-deletion counts. */
   readonly deletes?: RecentDeletes;
   /** A rule that throws is skipped. */
