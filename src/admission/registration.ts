@@ -1,12 +1,13 @@
 import type { LabelSelector } from '../kube/kinds.ts';
 import { CONFIGURATION_NAME, MUTATING_WEBHOOK, VALIDATING_WEBHOOK } from '../kube/names.ts';
+import { NAME_LABEL } from '../kube/selector.ts';
 import { CONTROL_PLANE, KUBELET } from '../policy/callers.ts';
-import { NAME_LABEL } from '../policy/match.ts';
 import { Policy } from '../policy/policy.ts';
 import type { Route } from '../rules/custom/match.ts';
 import { requestKey, type WatchedRequest, watchedRequests } from '../rules/rule.ts';
 import { groupBy, unique } from '../util/collections.ts';
 import { CUSTOM_CONDITIONS, customWebhookRules, widened } from './custom-routes.ts';
+import { protectionWebhooks } from './protection-webhooks.ts';
 
 export const VALIDATE_TIMEOUT_SECONDS = 5;
 const MUTATE_TIMEOUT_SECONDS = 2;
@@ -73,7 +74,7 @@ export function webhookConfigurations(
 ): object[] {
   const watched = watchedRequests(policy.rules);
   const custom = customWebhookRules(policy);
-  const configuration = (kind: string, name: string, path: string, hook: object): object => {
+  const configuration = (kind: string, name: string, path: string, ...hooks: object[]): object => {
     const target =
       'url' in endpoint ? { url: endpoint.url.replace(/\/+$/, '') + path } : { service: { ...endpoint.service, path } };
     const common = {
@@ -86,18 +87,35 @@ export function webhookConfigurations(
       ...skipping(skipNamespaces),
     };
     const metadata = { name: CONFIGURATION_NAME };
-    return { apiVersion: 'admissionregistration.k8s.io/v1', kind, metadata, webhooks: [{ ...common, ...hook }] };
+    return {
+      apiVersion: 'admissionregistration.k8s.io/v1',
+      kind,
+      metadata,
+      webhooks: hooks.map((hook) => ({ ...common, ...hook })),
+    };
   };
+  const notTheControlPlane = { name: 'not-the-control-plane', expression: NOT_THE_CONTROL_PLANE };
+  const own = 'service' in endpoint ? endpoint.service.namespace : undefined;
+  const protecting = protectionWebhooks(policy, [notTheControlPlane], own).map((hook) => ({
+    timeoutSeconds: VALIDATE_TIMEOUT_SECONDS,
+    ...hook,
+  }));
   return [
-    configuration('ValidatingWebhookConfiguration', VALIDATING_WEBHOOK, '/validate', {
-      timeoutSeconds: VALIDATE_TIMEOUT_SECONDS,
-      rules: [...webhookRules(watched), ...custom],
-      matchConditions: [
-        { name: 'not-the-control-plane', expression: NOT_THE_CONTROL_PLANE },
-        { name: 'a-rule-could-fire', expression: widened(narrowing(watched), custom) },
-        ...(custom.length > 0 ? [CUSTOM_CONDITIONS.notExempt] : []),
-      ],
-    }),
+    configuration(
+      'ValidatingWebhookConfiguration',
+      VALIDATING_WEBHOOK,
+      '/validate',
+      {
+        timeoutSeconds: VALIDATE_TIMEOUT_SECONDS,
+        rules: [...webhookRules(watched), ...custom],
+        matchConditions: [
+          notTheControlPlane,
+          { name: 'a-rule-could-fire', expression: widened(narrowing(watched), custom) },
+          ...(custom.length > 0 ? [CUSTOM_CONDITIONS.notExempt] : []),
+        ],
+      },
+      ...protecting,
+    ),
     // It has no match condition: every new pod is wanted, and evaluating one would slow each creation.
     configuration('MutatingWebhookConfiguration', MUTATING_WEBHOOK, '/mutate', {
       timeoutSeconds: MUTATE_TIMEOUT_SECONDS,

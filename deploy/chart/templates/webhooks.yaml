@@ -40,6 +40,9 @@
 {{- end }}
 {{- end }}
 {{- end }}
+{{- if eq .kind "ValidatingWebhookConfiguration" }}
+{{- $_ := set . "webhooks" (concat .webhooks (include "graceguard.protectionWebhooks" (list $ (last .webhooks)) | fromYaml).webhooks) }}
+{{- end }}
 ---
 {{ toYaml . }}
 {{- end }}

@@ -6,6 +6,7 @@ import { UserError } from '../../util/errors.ts';
 import { blockingPdb } from './checks/budgets.ts';
 import { customCheck, ourVariablesIn } from './checks/custom.ts';
 import { graceLimits } from './checks/grace.ts';
+import { isUndated, protectedObject } from './checks/protection.ts';
 import { graceMissing, scaleDown, scaleFirst } from './checks/statefulsets.ts';
 import { anyTaint, beforeReboot } from './checks/taints.ts';
 import { mutatingPolicy } from './mutating.ts';
@@ -13,6 +14,7 @@ import { type CelCheck, CelScope } from './scope.ts';
 import { type Export, validatingPolicies } from './validating.ts';
 
 export const CEL_CHECKS: readonly CelCheck[] = [
+  protectedObject,
   scaleFirst,
   beforeReboot,
   anyTaint,
@@ -87,6 +89,9 @@ export function omissions({ policy, now }: Export, mutating: boolean): string[] 
       `the clock. After ${ANNOTATIONS.allowUntil}, an exception ends only when its object is next written.`,
     settings.some(({ breakGlass }) => breakGlass !== false && breakGlass.maxDuration !== undefined) &&
       "the clock for breakGlass.maxDuration, which counts from the object's last write instead.",
+    ...(policy.file.protect ?? []).map(
+      (entry) => !isUndated(entry) && `the entry of protect for ${JSON.stringify(entry.match)}, which has a date.`,
+    ),
     ...expiring.map((override) => {
       const [name, date] = [`the override for ${JSON.stringify(override.match)}`, override.expires];
       return expired.includes(override)

@@ -11,6 +11,7 @@ import { valueAt } from '../../kube/pods/workload-table.ts';
 import { type Exception, exceptionsIn } from '../../output/findings/exceptions.ts';
 import { API_VERSION } from '../../policy/format.ts';
 import type { Policy } from '../../policy/policy.ts';
+import { hasProtectLabel } from '../../rules/shared/protection.ts';
 import { UserError } from '../../util/errors.ts';
 import { isRecord, type Mismatch } from '../../util/prune.ts';
 import { listNames, quote, truncate } from '../../util/text.ts';
@@ -42,13 +43,18 @@ function isChartSource({ file }: Source, named: string): boolean {
 }
 
 /** Other kinds are counted and skipped. Deleting one of DELETING_KINDS can destroy disks. */
-function isRead(value: Record<string, unknown>, type: TypeRef, { workloads, customRules }: Policy): boolean {
+function isRead(
+  value: Record<string, unknown>,
+  type: TypeRef,
+  { workloads, customRules, protections }: Policy,
+): boolean {
   if (typeof type === 'string' || workloads.of(value)) return true;
   // A file such as a kustomization has a kind too, but no name.
   const isObject = Boolean(
     value.apiVersion && (valueAt(value, 'metadata.name') ?? valueAt(value, 'metadata.generateName')),
   );
-  return (isObject && customRules.length > 0) || DELETING_KINDS.some((each) => kindKey(each) === kindKey(type));
+  const mayBeJudged = customRules.length + protections.length > 0 || hasProtectLabel({ metadata: {}, ...value });
+  return (isObject && mayBeJudged) || DELETING_KINDS.some((each) => kindKey(each) === kindKey(type));
 }
 
 /** The content of the files. A file that cannot be read does not stop the others from being checked. */

@@ -1,4 +1,5 @@
 import { CUSTOM_CONDITIONS, type CustomRoute, customRoutesOf, unwidened } from '../../../admission/custom-routes.ts';
+import { OWN_NAMESPACE_WEBHOOK } from '../../../admission/protection-webhooks.ts';
 import { routeTest, VALIDATE_TIMEOUT_SECONDS, webhookConfigurations } from '../../../admission/registration.ts';
 import type { Configuration, Webhook } from '../../../cluster/client/webhook-configurations.ts';
 import { VALIDATING_WEBHOOK } from '../../../kube/names.ts';
@@ -75,7 +76,7 @@ export const registration: Check = async (installation) => {
         `${name} fails closed, so an outage of graceguard would block the cluster.`,
         `Set its failurePolicy to Ignore. ${REAPPLY}`,
       );
-    if (service && (await installation.covers(service.namespace, [webhook])))
+    if (service && name !== OWN_NAMESPACE_WEBHOOK && (await installation.covers(service.namespace, [webhook])))
       return fail(`${name} does not skip graceguard's own namespace, ${service.namespace}.`, REAPPLY);
     if (timeoutSeconds > VALIDATE_TIMEOUT_SECONDS)
       return warn(`${name} can delay a request for ${timeoutSeconds}s.`, REAPPLY);
