@@ -17,7 +17,8 @@ export type Shutdown =
   /** `sidecar` has outlived the containers that it serves. `next` is a sidecar that is stopped afterwards. */
   | { readonly waitsFor: 'container' | 'sidecar'; readonly container: string; readonly next?: string };
 
-const SIDECAR_NAME = /proxy|sidecar|envoy|agent|exporter/;
+/** A container that is only named `proxy` or `envoy` may be the application itself, as in an ingress controller. */
+const SIDECAR_NAME = /sidecar|(istio|linkerd|sql)-proxy|consul-dataplane|vault-agent/;
 
 export function shutdownOf(pod: Pod): Shutdown {
   if (reportedEnd(pod) !== undefined) return { waitsFor: 'cleanup' };
@@ -29,11 +30,11 @@ export function shutdownOf(pod: Pod): Shutdown {
   const [first = sidecar] = main;
   if (!first) return { waitsFor: 'kubelet' };
   const hooked = (main.length > 0 ? main : [first]).find(({ lifecycle }) => lifecycle?.preStop);
-  if (hooked) {
-    const { word } = pod.hookWaits?.find(({ container }) => container === hooked.name) ?? {};
-    return { waitsFor: 'hook', container: hooked.name ?? '', word, needsQuorum: Boolean(word?.includes('quorum')) };
-  }
+  const { word } = pod.hookWaits?.find(({ container }) => container === hooked?.name) ?? {};
   const isLeft = main.length < containers.length && main.every(({ name = '' }) => SIDECAR_NAME.test(name));
+  // A mesh's proxy may do its waiting in a hook.
+  if (hooked && !(isLeft && SIDECAR_NAME.test(hooked.name ?? '')))
+    return { waitsFor: 'hook', container: hooked.name ?? '', word, needsQuorum: Boolean(word?.includes('quorum')) };
   return { waitsFor: isLeft ? 'sidecar' : 'container', container: first.name ?? '', next: main[0] && sidecar?.name };
 }
 

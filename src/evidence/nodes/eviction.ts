@@ -135,8 +135,12 @@ export async function gatherEvictionFacts(
   if (second || (waiting && !budget)) return { pod, budgets };
   const refusal = await (budget ? gatherBudget(pod, budget, reader.view) : gatherAdmission(pod, reader));
   const facts = { pod, budgets, ...refusal };
-  const mayBeBlocked = budget || facts.refused || facts.operatorWebhook || isVirtualMachine(controllerOf(pod));
-  if (!mayBeBlocked) return facts;
+  const isRefused = budget || facts.refused || facts.operatorWebhook;
+  // A VM's own status shows that it cannot move. That needs no search for its operator.
+  if (!isRefused)
+    return isVirtualMachine(controllerOf(pod))
+      ? { ...facts, ...(await gatherOperator(facts, { ...reader, logs: undefined })) }
+      : facts;
   const ailing = budget && (ownerOf(budget) ?? evictionRowOf(pod)) ? await ailingBeside(pod, budget, reader.view) : [];
   return { ...facts, ailing, ...(await gatherOperator(facts, reader)) };
 }

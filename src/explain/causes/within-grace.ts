@@ -58,7 +58,7 @@ function slowSteps(situation: Situation, shutdown: Shutdown): (Step | undefined)
       `For future pods, lower the drain time of ${shutdown.container} below the grace period, ` +
       'or close the connections that it waits for.';
     return [
-      shortenStep(pod, 'The application has exited, so the sidecar has nothing to serve. To end the pod now'),
+      shortenStep(pod, 'The application has exited. If the sidecar has nothing left to send'),
       step('repair', lasting),
     ];
   }
@@ -91,15 +91,13 @@ export const withinGrace: Explainer<'within-grace'> = (situation, { deadline, be
       : `Wait. The pod counts as stuck in ${formatDuration(stuckAt - now)}.`;
   const isLong = Math.min(left, now - began) > HOUR;
   const isSidecar = shutdown.waitsFor === 'sidecar' && isSlowShutdown(situation);
+  const isHook = shutdown.waitsFor === 'hook' && shutdown.word !== undefined && isSlowShutdown(situation);
+  const outlook = isSidecar ? ' It may drain for the whole grace period.' : '';
   return {
-    summary:
-      'The pod is waiting for ' +
-      `${describeWait(shutdown)}.${isSidecar ? ' It may drain for the whole grace period.' : ''}`,
+    summary: `The pod is waiting for ${describeWait(shutdown)}.${outlook}`,
     evidence: [!overflowed && `The grace period ${ends}.`],
     steps: [
-      ...(isSidecar || isLong || (shutdown.waitsFor === 'hook' && shutdown.word && isSlowShutdown(situation))
-        ? slowSteps(situation, shutdown)
-        : [step('wait', wait)]),
+      ...(isSidecar || isLong || isHook ? slowSteps(situation, shutdown) : [step('wait', wait)]),
       isLong && !isSidecar ? shortenStep(pod, 'Or, if the pod can never finish') : undefined,
     ],
   };

@@ -5,15 +5,7 @@ import { type Scaling, scalingFor } from '../../diagnosis/nodes/replicas.ts';
 import { healthOf } from '../../evidence/controllers/runners.ts';
 import type { EvictionFacts } from '../../evidence/nodes/eviction.ts';
 import { allowsNothing, covers, needsEveryPod, podsForOneEviction } from '../../evidence/pods/budgets.ts';
-import {
-  fullName,
-  identityOf,
-  kindOf,
-  labelOfObject,
-  nameOf,
-  ownerOf,
-  type PodDisruptionBudget,
-} from '../../kube/kinds.ts';
+import { fullName, identityOf, labelOfObject, nameOf, ownerOf, type PodDisruptionBudget } from '../../kube/kinds.ts';
 import { kubectl } from '../../kube/kubectl.ts';
 import { isFinished, isPodReady } from '../../kube/pods/pod.ts';
 import { listNames, plural } from '../../util/text.ts';
@@ -80,20 +72,17 @@ function spareStep(budget: PodDisruptionBudget, facts: EvictionFacts): Step | un
   const [scaling, row] = [scalingFor(budget, facts), evictionRowOf(pod)];
   if (scaling) return scalingStep(scaling);
   if (row) return step('repair', row.move);
-  const owner = operated
-    ? { kind: operated.kind, name: nameOf(operated) }
-    : (ownerOf(budget) ?? ownerOf(workload ?? pod));
+  const owner = ownerOf(budget) ?? ownerOf(workload ?? pod);
   if (workload && !owner && covers(budget, workload.spec?.template?.metadata?.labels)) return undefined;
-  if (owner?.kind === 'DaemonSet') return undefined;
+  if (!operated && owner?.kind === 'DaemonSet') return undefined;
   const needed = podsForOneEviction(budget);
   const more = needed
     ? `If not, add replicas until the PDB has ${plural(needed, 'healthy pod')}.`
     : 'More replicas do not help.';
-  const move =
-    owner && !kindOf(owner) && operated
-      ? `Have the operator of ${owner.kind} ${owner.name} move the pod, ` +
-        'by a switchover or its maintenance setting, if it can.'
-      : 'If an operator manages the pod, use the operator to move it.';
+  const move = operated
+    ? `Have the operator of ${operated.kind} ${nameOf(operated)} move the pod, ` +
+      'by a switchover or its maintenance setting, if it can.'
+    : 'If an operator manages the pod, use the operator to move it.';
   return step('repair', `${move} ${more}`);
 }
 

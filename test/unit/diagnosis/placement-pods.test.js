@@ -181,11 +181,11 @@ t.test('a sidecar that drains for the whole grace period', async (t) => {
     t.match(answer.first, 'delete pod web --grace-period=30');
     t.match(answer.text, /2 active connections[\s\S]*terminationDrainDuration=3600s/);
   }
-  t.match(
-    (await why(inGrace(running('web'), 600, 3600), LIVE)).first,
-    'Wait.',
-    'the application itself is left to finish',
-  );
+  const gateway = running('web', {
+    spec: { containers: [{ name: 'app' }, { name: 'proxy' }] },
+    status: { containerStatuses: [exited, containerStatus('proxy', { running: {} })] },
+  });
+  t.match((await why(inGrace(gateway, 600, 3600), LIVE)).first, 'Wait.', 'a proxy may be the application');
 });
 
 t.test('a pod on a virtual node', async (t) => {
