@@ -2,6 +2,7 @@ import { statSync } from 'node:fs';
 import { posix } from 'node:path';
 import { pipeline } from 'node:stream';
 import { UserError } from '../util/errors.ts';
+import { noteSpent } from './spent-bytes.ts';
 import { bytesOf, checkSize, MEBIBYTE, textOf } from './text.ts';
 
 const MAX_ARCHIVE_BYTES = 2048 * MEBIBYTE;
@@ -34,6 +35,7 @@ export async function* unpacked(file: string, limits = READ): AsyncGenerator<Buf
   const count = limitOn(file, limits);
   for await (const chunk of bytesOf(file)) {
     count(chunk.length);
+    noteSpent(chunk);
     yield chunk;
   }
 }

@@ -68,5 +68,5 @@ export async function textOf(bytes: AsyncIterable<Buffer>, file: string): Promis
 export function bytesOf(file: string): Readable {
   const bytes = file === STDIN ? process.stdin : createReadStream(file);
   // The returned stream carries any error.
-  return /\.t?gz$/i.test(file) ? pipeline(bytes, createGunzip(), () => {}) : bytes;
+  return /\.t?gz$/i.test(file) ? pipeline(bytes, createGunzip({ chunkSize: MEBIBYTE / 4 }), () => {}) : bytes;
 }

@@ -1,4 +1,5 @@
 // Keeps the end of a log of any size, in a fixed amount of memory.
+import { noteSpent } from '../../files/spent-bytes.ts';
 import { MEBIBYTE } from '../../files/text.ts';
 import type { LogTail } from '../../kube/logs.ts';
 
@@ -44,6 +45,7 @@ export async function tailOf(chunks: AsyncIterable<Buffer> | Iterable<Buffer>, c
   }
 
   for await (const chunk of inUtf8(chunks)) {
+    noteSpent(chunk);
     for (let from = 0; from < chunk.length; ) {
       const newline = chunk.indexOf(NEWLINE, from);
       const to = newline < 0 ? chunk.length : newline;
