@@ -1,6 +1,6 @@
 // What happened to the objects of an answer, and when. It takes only what the diagnosis has already read.
 import { everyGraph } from '../../diagnosis/blocker.ts';
-import { reportedErrorIn } from '../../evidence/objects/reported-errors.ts';
+import { failingConditions, reportedErrorIn } from '../../evidence/objects/reported-errors.ts';
 import { type Answer, type Diagnosis, evidence } from '../../explain/explanation.ts';
 import { type Occurrence, occurrenceOf } from '../../kube/event.ts';
 import {
@@ -52,10 +52,10 @@ function containerMoments({ status }: Pod): Dated[] {
   ]);
 }
 
-function conditionMoments({ status }: CustomObject): Dated[] {
-  return (status?.conditions ?? []).map(({ type, status, reason, message, lastTransitionTime }) => [
-    parseTime(lastTransitionTime),
-    `${status ? `${type} became ${status}` : type}${reason ? ` (${reason})` : ''}${message ? `: ${message}` : ''}`,
+function conditionMoments(object: CustomObject): Dated[] {
+  return failingConditions(object).map(({ changedAt, heading, message }) => [
+    changedAt,
+    `Condition ${heading}${message && `: ${message}`}`,
   ]);
 }
 

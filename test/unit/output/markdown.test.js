@@ -217,6 +217,14 @@ t.test('the timeline has the node, the deletion, its deadlines and the Events, i
   ]);
 });
 
+t.test('the timeline has the conditions that fail, and not those that report success', async (t) => {
+  const { items, capturedAt } = readFixture('readme/shop.json');
+  const { graphs, read, now } = await outcomeOf(items, capturedAt, { targets: [{ type: 'ns', name: 'shop' }] });
+  const conditions = timelineOf(graphs, read, now).filter(({ text }) => text.startsWith('Condition'));
+  t.match(conditions, [{ about: 'namespace/shop', text: /^Condition NamespaceDeletionContentFailure=True/ }]);
+  t.equal(conditions.length, 1);
+});
+
 t.test('failed reads are in the page, and never "nothing is stuck"', async (t) => {
   const gaps = [{ verb: 'list', resource: 'widgets', reason: 'ask @admin', forbidden: true }];
   const outcome = { graphs: [], notes: [], read: [], gaps, now: 0, question: { targets: [], allKinds: true } };
