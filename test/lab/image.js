@@ -1,4 +1,4 @@
-// Builds the Dockerfile with buildah. Its base is made of this machine's Node, npm and shell, so nothing is pulled.
+// Builds the Dockerfile with buildah. Its base is made of this machine's Node, npm and shell, so no image is pulled.
 import { execFileSync } from 'node:child_process';
 import { cpSync, mkdirSync, realpathSync, symlinkSync } from 'node:fs';
 import { dirname, join } from 'node:path';
@@ -40,18 +40,24 @@ export async function buildImage() {
     const { code, output } = await run('buildah', [...storage, ...args], { env: { BUILDAH_ISOLATION: 'chroot' } });
     if (code !== 0) throw new Error(`buildah ${args[0]} failed:\n${output.slice(-2000)}`);
   };
-  // The build installs from the cache that this checkout's own install has filled.
+  // The build installs as the host does: from its cache and its registry, with its CAs.
   const [cache, registry] = ['cache', 'registry'].map((key) => outputOf('npm', 'config', 'get', key));
-  const env = ['PATH=/usr/local/bin:/usr/bin:/bin', 'npm_config_cache=/cache', `npm_config_registry=${registry}`];
+  const env = [
+    'PATH=/usr/local/bin:/usr/bin:/bin',
+    'npm_config_cache=/cache',
+    `npm_config_registry=${registry}`,
+    'npm_config_cafile=/ca.crt',
+  ];
   await buildah('from', '--name=base', 'scratch');
   await buildah('add', 'base', baseFiles(), '/');
-  await buildah('config', ...[...env, 'npm_config_offline=true'].map((pair) => `--env=${pair}`), 'base');
+  await buildah('config', ...[...env, 'npm_config_prefer_offline=true'].map((pair) => `--env=${pair}`), 'base');
   await buildah('commit', '--rm', 'base', 'base');
   await buildah(
     'bud',
     '--pull-never',
     '--build-arg=BASE=localhost/base',
     `--volume=${cache}:/cache`,
+    '--volume=/etc/ssl/certs/ca-certificates.crt:/ca.crt:ro',
     '--tag=built',
     ROOT,
   );
