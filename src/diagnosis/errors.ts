@@ -42,6 +42,9 @@ export function rootErrorOf({
 }: Omit<ReportedError, 'reason' | 'heading'>): RootError {
   const saved = Object.entries(USUAL_SIGNS).find(([name]) => name === savedClass)?.[1];
   const classified = saved ? { class: SIGNS[saved][0], sign: saved } : classify(message);
+  // What a process cannot find is something that it needs, and not this object's resource.
+  if (general && classified.class === 'already-gone')
+    return { class: 'missing-dependency', sign: 'object-missing', text: message, source, at: lastAt, general };
   return { ...classified, text: message, source, at: lastAt, general };
 }
 

@@ -47,10 +47,10 @@ function hopelessBy(error: RootError, work: Work, isOverdue: boolean): Hopeless 
   return AT_ONCE[error.sign] ?? (isOverdue ? IN_TIME[error.sign] : undefined);
 }
 
-function errorOf({ errors, controller }: Work, deletedAt: number): RootError | undefined {
-  const crash =
-    (controller.likely ?? controller.state) === 'failing' ? errors.find(({ general }) => general) : undefined;
-  return leadingError(errors, deletedAt) ?? (crash && rootErrorOf(crash));
+/** An error that stops the whole controller explains its silence about the object. */
+function errorOf({ errors }: Work, deletedAt: number): RootError | undefined {
+  const stall = errors.find(({ general }) => general);
+  return leadingError(errors, deletedAt) ?? (stall && rootErrorOf(stall));
 }
 
 function silenceOf({ controller, log, activity, now }: Work, since: number): number | undefined {

@@ -1,4 +1,5 @@
 // What runs in a cluster, and how well. It reads nothing.
+
 import { isKind, isTerminating, nameOf, type Pod, type Workload } from '../../kube/kinds.ts';
 import { isFinished, isPodReady, statusesOf } from '../../kube/pods/pod.ts';
 import { podSpecOf, readinessOf } from '../../kube/pods/workload.ts';
@@ -6,6 +7,7 @@ import { groupBy } from '../../util/collections.ts';
 import { truncate } from '../../util/text.ts';
 import { failingConditions } from '../objects/reported-errors.ts';
 import { type Clue, Names } from './clues.ts';
+import type { Controller } from './controller.ts';
 import { type Account, userNameOf } from './rbac.ts';
 
 /** A Deployment, StatefulSet or DaemonSet, or a pod that belongs to none. */
@@ -70,6 +72,7 @@ interface Health {
   readonly state: 'running' | 'failing' | 'unknown';
   /** Completes a sentence whose subject is the workload. */
   readonly text: string;
+  readonly trouble?: Controller['trouble'];
 }
 
 const MAX_MESSAGE = 200;
@@ -84,13 +87,29 @@ export function problemOf(pod: Pod): string | undefined {
   return isTerminating(pod) ? 'is Terminating' : undefined;
 }
 
+function troubleOf(pod: Pod): Controller['trouble'] {
+  const reasons = statusesOf(pod).flatMap(({ state, lastState }) => [
+    state?.waiting?.reason,
+    (state?.terminated ?? lastState?.terminated)?.reason,
+  ]);
+  if (reasons.some((reason) => reason?.includes('Image'))) return 'image';
+  if (reasons.includes('CreateContainerConfigError')) return 'settings';
+  if (reasons.includes('OOMKilled')) return 'memory';
+  return pod.status?.conditions?.some(({ reason }) => reason === 'Unschedulable') ? 'unscheduled' : undefined;
+}
+
 function isServing(pod: Pod): boolean {
   return isPodReady(pod) && !isTerminating(pod);
 }
 
 function withoutReadyPod(workload: Workload, pods: readonly Pod[]): Health {
   const troubled = pods.find(problemOf);
-  if (troubled) return { state: 'failing', text: `has no ready pod: ${nameOf(troubled)} ${problemOf(troubled)}` };
+  if (troubled)
+    return {
+      state: 'failing',
+      text: `has no ready pod: ${nameOf(troubled)} ${problemOf(troubled)}`,
+      trouble: troubleOf(troubled),
+    };
   const readiness = readinessOf(workload);
   if (pods.length === 0 && !readiness) return { state: 'unknown', text: 'has no status' };
   if (readiness?.wanted === 0) return { state: 'failing', text: 'has no ready pod: it matches no node' };

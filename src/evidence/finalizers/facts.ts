@@ -16,7 +16,7 @@ import {
 import { type AdmissionRefusal, type ClusterView, itemsIn, type Lookup, objectIn, omitted } from '../../kube/view.ts';
 import { unique } from '../../util/collections.ts';
 import { parseTime } from '../../util/time.ts';
-import { finalizerRowOf } from '../../vendors/finalizers.ts';
+import { finalizerRowOf, foreignFinalizersOf } from '../../vendors/finalizers.ts';
 import {
   type CollectorFacts,
   gatherCollectorFacts,
@@ -26,6 +26,7 @@ import {
 } from '../admission/refusals.ts';
 import { type RegisteredWebhook, webhooksOn } from '../admission/webhooks.ts';
 import { onceFor } from '../cache.ts';
+import { foundNoController } from '../controllers/controller.ts';
 import { type Protection, protectionOf } from '../controllers/protection.ts';
 import { objectsAround } from '../objects/nearby.ts';
 import { lookUpAnyOwner, lookUpReference } from '../objects/references.ts';
@@ -85,6 +86,7 @@ export interface FinalizerFacts {
 
 /** Similar objects of one namespace pass through the same webhooks, so a few dry runs stand for thousands. */
 const MAX_DRY_RUNS = 25;
+const MAX_FINALIZERS = 4;
 /** Each user that is checked may cost a lookup. */
 const MAX_CHECKED = 10;
 
@@ -175,9 +177,31 @@ async function gatherCleanup({ object, finalizer, owner }: FinalizerFacts, reade
   };
 }
 
+function showsTrouble({ controller, log }: Work): boolean {
+  const { state, start } = controller;
+  return (
+    log?.error !== undefined ||
+    state === 'gone' ||
+    state === 'failing' ||
+    start !== undefined ||
+    foundNoController(controller)
+  );
+}
+
+/** Many controllers wait in silence until their finalizer is the last. So one that is in trouble comes first. */
+async function blockingFinalizer(object: KubeObject, reader: Reader): Promise<string | undefined> {
+  const leading = leadingFinalizer(object);
+  const [first, ...others] = foreignFinalizersOf(object).slice(0, MAX_FINALIZERS);
+  if (first !== leading || first === undefined || others.length === 0) return leading;
+  const own = await gatherWork(object, first, reader);
+  if (showsTrouble(own) || own.controller.lastError) return leading;
+  const works = await Promise.all(others.map((each) => gatherWork(object, each, reader)));
+  return works.find(showsTrouble)?.finalizer ?? leading;
+}
+
 export async function gatherFinalizerFacts(object: KubeObject, reader: Reader): Promise<FinalizerFacts> {
   const { view } = reader;
-  const finalizer = isTerminating(object) && leadingFinalizer(object);
+  const finalizer = isTerminating(object) && (await blockingFinalizer(object, reader));
   if (!finalizer) return { object, finalizer: '', errors: [] };
   const [errors, owner, protection] = await Promise.all([
     reportedErrorsOf(object, view),

@@ -1,12 +1,20 @@
 // The state of a finalizer's controller, and how to get it to finish.
 
 import type { Controller, WorkloadName } from '../../evidence/controllers/controller.ts';
+import { kubectl } from '../../kube/kubectl.ts';
 import { listNames } from '../../util/text.ts';
 import { ownerOfFinalizer, runsInControllerManager } from '../../vendors/finalizers.ts';
 import { howToGrant } from '../errors.ts';
 import { type Evidence, type Step, step } from '../explanation.ts';
 
 const THEN_FINISHES = 'It then removes the finalizer';
+
+const POD_REPAIRS = {
+  memory: 'Raise the memory limit of',
+  image: 'Correct the image or the pull Secret of',
+  settings: 'Restore the Secret or ConfigMap that is missing for',
+  unscheduled: 'Provide a node that can run',
+};
 
 function listOf(workloads: readonly WorkloadName[]): string {
   return listNames(workloads.map(({ namespace, name }) => `${name} in ${namespace}`));
@@ -31,15 +39,24 @@ export function controllerEvidence(finalizer: string, controller: Controller): E
 }
 
 export function controllerSteps(finalizer: string, controller: Controller, isInClosedNamespace = false): Step[] {
-  const { start, logs, missingRule, hosted, candidates = [] } = controller;
-  const state = controller.likely ?? controller.state;
+  const { start, missingRule, hosted, trouble, name, namespace } = controller;
   const who = nameOfController(finalizer, controller);
   if (start) return [step('repair', `Start ${who} again. ${THEN_FINISHES}`, start)];
   if (missingRule)
     return [
       step('repair', `Give ${who} the missing RBAC rule. ${howToGrant(isInClosedNamespace)}`, missingRule.command),
     ];
+  if (trouble && name) {
+    const describe = kubectl(namespace, 'describe', name);
+    return [step('repair', `${POD_REPAIRS[trouble]} ${name}. ${THEN_FINISHES}. To see its settings`, describe)];
+  }
   if (hosted) return [step('inspect', `Look for errors from ${who} in your cloud provider's logs, and fix them.`)];
+  return stepsByState(finalizer, controller, who);
+}
+
+function stepsByState(finalizer: string, controller: Controller, who: string): Step[] {
+  const { logs, candidates = [] } = controller;
+  const state = controller.likely ?? controller.state;
   if (state === 'failing') return [step('repair', `Fix ${who}. ${THEN_FINISHES}.${logs ? ' Read its log' : ''}`, logs)];
   if (state === 'running')
     return [

@@ -107,7 +107,9 @@ function stepsForError({ error, mended, silentFor }: Prospect, work: Work, who: 
 
 /** The log shows why the controller is down, and that may be this very object. */
 function explainsCrash({ error, hopeless }: Prospect, { controller }: Work): boolean {
-  return Boolean(error?.source.startsWith('Log/') && (error.general || hopeless) && !controller.start);
+  return Boolean(
+    error?.source.startsWith('Log/') && (error.general || hopeless) && !controller.start && !controller.trouble,
+  );
 }
 
 /** How to get the controller to finish. */
@@ -127,5 +129,5 @@ export function workSteps(prospect: Prospect, work: Work): Step[] {
   if (isDown(work)) return revive;
   if (!error) return stepsWithoutError(prospect, work, who);
   const fix = `Fix the error above, or look for it in the release notes of ${who}. A restart is unlikely to help.`;
-  return log?.error ? [step('repair', fix)] : revive;
+  return log?.read.length ? [step('repair', fix)] : revive;
 }

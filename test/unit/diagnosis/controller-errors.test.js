@@ -85,6 +85,19 @@ const jobPod = (status) =>
     metadata: { labels: job().spec.selector?.matchLabels, ...ownedBy('Job', 'blue-cleanup') },
     status,
   });
+const operatorPod = (status) =>
+  pod('ops', 'acme-operator-5d9-x', {
+    metadata: { labels: operator()[0].spec.selector.matchLabels, ...ownedBy('ReplicaSet', 'acme-operator-5d9') },
+    status: { phase: 'Running', containerStatuses: [{ name: 'manager', ...status }] },
+  });
+const stoppedKueue = [
+  workload('Deployment', { namespace: 'ops', name: 'kueue', replicas: 0, spec: { serviceAccountName: 'kueue' } }),
+  {
+    ...operator()[2],
+    metadata: { name: 'kueue' },
+    subjects: [{ kind: 'ServiceAccount', namespace: 'ops', name: 'kueue' }],
+  },
+];
 const FAILED = { conditions: [{ type: 'Failed', status: 'True', message: 'Job has reached the backoff limit' }] };
 const ARGO = { finalizers: ['resources-finalizer.argocd.argoproj.io'] };
 const CONFIRM = { annotations: { 'argocd.argoproj.io/sync-options': 'Delete=confirm' } };
@@ -137,6 +150,13 @@ const ROWS = [
   ['a crash on this object', { controller: operator({ ready: 0 }), log: 'database "blue" does not exist' }, 'already-gone', /Retrying cannot help/, true],
   ['a crash at start-up', { controller: operator({ ready: 0 }), log: 'x509: certificate has expired', about: 'controller' }, 'unreachable', /Renew the certificate/, false],
   ['a crash with no known cause', { controller: operator({ ready: 0 }), log: 'exit status 3', about: 'controller' }, 'other', /^Fix deployment/, false],
+  ['a controller that runs out of memory', { controller: operator({ ready: 0 }), others: [operatorPod({ lastState: { terminated: { reason: 'OOMKilled' } }, state: { waiting: { reason: 'CrashLoopBackOff' } } })] }, undefined, /^Raise the memory limit/, false],
+  ['a controller whose image is gone', { controller: operator({ ready: 0 }), others: [operatorPod({ state: { waiting: { reason: 'ImagePullBackOff' } } })] }, undefined, /^Correct the image/, false],
+  ['a controller that cannot find its own file', { log: 'config.yaml not found', about: 'controller' }, 'missing-dependency', /^Restore/, false],
+  ['a second finalizer whose controller is stopped', {
+    object: widget({ metadata: { finalizers: ['acme.io/cleanup', 'kueue.x-k8s.io/managed'] } }),
+    others: stoppedKueue,
+  }, undefined, /scale deployment\/kueue/, false],
   ['a live user', { object: inUse, others: [gadget()] }, undefined, /^Let gadget.acme.io\/red finish[^\n]*\n$/, false],
   ['a user that the controller names', { log: 'Gadget red must be deleted first', others: [gadget()] }, 'in-use', /delete gadget.acme.io\/red$/, false],
   ['a PVC that the controller names', { log: 'still used by PersistentVolumeClaim data', others: [core('PersistentVolumeClaim', 'data')] }, 'in-use', /^Let persistentvolumeclaim\/data[^\n]*\n$/, false],
