@@ -145,9 +145,8 @@ async function gatherCleanup({ object, finalizer, owner }: FinalizerFacts, reade
   const referred: CustomObject[] = referents.all.flatMap(({ lookup }) => objectIn(lookup) ?? []);
   const related = relatedTo(object, { waits, around, pods, referents: referents.all });
   const nearby = around.flatMap(({ jobs }) => jobs);
-  const namedJobs = nearby.filter((job) =>
-    messages.some((message) => message.split(/[^a-z0-9.-]/).includes(nameOf(job))),
-  );
+  const words = new Set(messages.flatMap((message) => message.split(/[^a-z0-9.-]/)));
+  const namedJobs = nearby.filter((job) => words.has(nameOf(job)));
   const candidates = related.undeleted.slice(0, MAX_CHECKED);
   const areLeftOver = await Promise.all(candidates.map((each) => isLeftOver(each, view)));
   const parents = [owner?.object, ...referred.filter((each) => each.kind === 'Cluster')];

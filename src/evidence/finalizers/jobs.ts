@@ -1,8 +1,18 @@
 // The Jobs that a controller runs as part of a deletion, such as hooks and uninstallers.
-import { fullName, identityOf, type KubeObject, nameOf, ofKind, type Pod, type Workload } from '../../kube/kinds.ts';
+import {
+  fullName,
+  identityOf,
+  isTerminating,
+  type KubeObject,
+  nameOf,
+  ofKind,
+  type Pod,
+  type Workload,
+} from '../../kube/kinds.ts';
 import { itemsIn } from '../../kube/view.ts';
 import { uniqueBy } from '../../util/collections.ts';
 import { parseTime } from '../../util/time.ts';
+import { hasEnded } from '../objects/nearby.ts';
 import { loggedErrorIn, type ReportedError, reportedErrorsOf } from '../objects/reported-errors.ts';
 import { podsOfWorkload } from '../pods/pods-of.ts';
 import type { Reader } from '../reader.ts';
@@ -29,10 +39,7 @@ export async function gatherCleanupJob(
   const isNamedForIt = (job: KubeObject): boolean =>
     `-${nameOf(job)}-`.includes(`-${nameOf(object)}-`) && /delet|clean|uninstall|destroy|teardown/.test(nameOf(job));
   const job = uniqueBy([...ofKind(tied, 'Job'), ...ofKind(nearby, 'Job').filter(isNamedForIt)], identityOf).find(
-    (each) =>
-      createdAt(each) >= deletedAt &&
-      each.metadata.deletionTimestamp === undefined &&
-      !each.status?.conditions?.some(({ type, status }) => type === 'Complete' && status === 'True'),
+    (each) => createdAt(each) >= deletedAt && !isTerminating(each) && !hasEnded(each, 'Complete'),
   );
   if (!job) return undefined;
   const pods = itemsIn(await podsOfWorkload('Job', job, view));

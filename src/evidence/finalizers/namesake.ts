@@ -1,8 +1,9 @@
 // Finalizers that end in the name of another object, such as `acme.io/used-by-orders`. It reads nothing.
+
 import { type CustomObject, identityOf, isKind, type KubeObject, kindOf, nameOf } from '../../kube/kinds.ts';
 import { selects } from '../../kube/selector.ts';
 import { distinctiveWordsIn } from '../controllers/clues.ts';
-import type { ObjectIndex } from '../objects/nearby.ts';
+import { type ObjectIndex, selectedKindOf } from '../objects/nearby.ts';
 
 export interface Namesake {
   readonly finalizer: string;
@@ -22,8 +23,8 @@ function suffixesOf(finalizer: string): string[] {
 
 /** The selectors of `from` that are for objects of this kind, going by their field's name. */
 function selectorsFor(object: KubeObject, from: CustomObject): NonNullable<CustomObject['selectors']> {
-  return (from.selectors ?? []).filter(({ field = '' }) => {
-    const stem = /(\w*)selectors?$/i.exec(field)?.[1]?.toLowerCase();
+  return (from.selectors ?? []).filter((selector) => {
+    const stem = selectedKindOf(selector);
     return stem ? object.kind?.toLowerCase().endsWith(stem) : !isKind(object, 'Namespace');
   });
 }
@@ -33,7 +34,7 @@ export function isSelectedBy(object: KubeObject, from: CustomObject): boolean {
   const { labels, namespace } = object.metadata;
   if (namespace && from.metadata.namespace && from.metadata.namespace !== namespace) return false;
   return selectorsFor(object, from).some(
-    (selector) => /\wSelectors?$/.test(selector.field ?? '') && !selects(selector, {}) && selects(selector, labels),
+    (selector) => selectedKindOf(selector) !== '' && !selects(selector, {}) && selects(selector, labels),
   );
 }
 

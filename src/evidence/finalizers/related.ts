@@ -115,7 +115,9 @@ export function relatedTo(object: KubeObject, { waits, around, pods, referents }
   const children = referents
     .flatMap(({ lookup, reference }) => (pointsUp(reference) ? [] : (objectIn(lookup) ?? [])))
     .filter((each) => notOwner(each) && !isBoundTo(each) && !isKind(each, 'Namespace') && each.kind !== 'Secret');
-  const selecting = around.flatMap(({ withSelectors }) => withSelectors).filter((each) => isSelectedBy(object, each));
+  const selecting = around
+    .flatMap(({ bySelectedKind }) => bySelectedKind.get(object.kind?.toLowerCase() ?? '') ?? [])
+    .filter((each) => isSelectedBy(object, each));
   const members = [
     ...referrers.filter((each) => referencesTo(object, each).some(pointsUp) || isDoneWith(each, object)),
     ...selecting,

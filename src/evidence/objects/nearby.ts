@@ -1,7 +1,15 @@
 // The objects around a stuck object, indexed by owner, by name, and by the names that they refer to.
 
 import pMap from 'p-map';
-import { type CustomObject, type KubeObject, kindKey, nameOf, ofKind, type ResourceType } from '../../kube/kinds.ts';
+import {
+  type CustomObject,
+  type KubeObject,
+  kindKey,
+  nameOf,
+  ofKind,
+  type ResourceType,
+  type Workload,
+} from '../../kube/kinds.ts';
 import { type ClusterView, hasFailed, itemsIn, type Unknown } from '../../kube/view.ts';
 import { groupBy, indexBy, unique } from '../../util/collections.ts';
 import { onceFor } from '../cache.ts';
@@ -16,10 +24,21 @@ export interface ObjectIndex {
   readonly byOwner: ReadonlyMap<string, readonly KubeObject[]>;
   readonly byName: ReadonlyMap<string, readonly KubeObject[]>;
   readonly byReferredName: ReadonlyMap<string, readonly CustomObject[]>;
+  /** Those that have not succeeded. */
   readonly jobs: readonly KubeObject[];
-  readonly withSelectors: readonly CustomObject[];
+  /** By the kind that a selector's field names, in lower case. */
+  readonly bySelectedKind: ReadonlyMap<string, readonly CustomObject[]>;
   /** What could not be listed, with why. */
   readonly unread: readonly { readonly type: ResourceType; readonly failure: Unknown<readonly KubeObject[]> }[];
+}
+
+/** `namespace` for `spec.namespaceSelector`. Empty for a plain `selector`. */
+export function selectedKindOf({ field = '' }: { readonly field?: string }): string {
+  return /\.(\w*)selectors?$/i.exec(field)?.[1]?.toLowerCase() ?? '';
+}
+
+export function hasEnded({ status }: Workload, as: 'Complete' | 'Failed'): boolean {
+  return status?.conditions?.some((condition) => condition.type === as && condition.status === 'True') ?? false;
 }
 
 async function read(
@@ -39,8 +58,8 @@ async function read(
     byOwner: indexBy(all, ({ metadata }) => metadata.ownerReferences?.flatMap(({ uid }) => uid ?? []) ?? []),
     byName: groupBy(all, nameOf),
     byReferredName: indexBy(all, ({ references = [] }) => unique(references.flatMap(({ name }) => name ?? []))),
-    jobs: ofKind(all, 'Job'),
-    withSelectors: all.filter(({ selectors }) => selectors),
+    jobs: ofKind(all, 'Job').filter((job) => !hasEnded(job, 'Complete')),
+    bySelectedKind: indexBy(all, ({ selectors = [] }) => unique(selectors.map(selectedKindOf))),
     unread: lists.flatMap(({ type, list }) =>
       list.state === 'unknown' && hasFailed(list) ? [{ type, failure: list }] : [],
     ),

@@ -1,6 +1,7 @@
 import { leadingError } from '../../diagnosis/errors.ts';
 import { problemOf } from '../../evidence/controllers/runners.ts';
 import type { CleanupJob } from '../../evidence/finalizers/jobs.ts';
+import { hasEnded } from '../../evidence/objects/nearby.ts';
 import { fullName, labelOfObject, nameOf } from '../../kube/kinds.ts';
 import { kubectl, whyCommand } from '../../kube/kubectl.ts';
 import { errorSteps } from '../errors.ts';
@@ -11,9 +12,7 @@ function jobSteps({ job, pod, errors }: CleanupJob, hasFailed: boolean): Step[] 
   const { namespace } = job.metadata;
   const error = leadingError(errors);
   const repairs = error && error.sign !== 'hook' ? errorSteps(error, `Job ${nameOf(job)}`) : [];
-  const again = hasFailed
-    ? ' A failed Job does not run again, so then delete the Job for its controller to create anew.'
-    : '';
+  const again = hasFailed ? ' Then delete the Job, so that its controller creates a new one.' : '';
   if (repairs.length > 0) return [...repairs, ...(again ? [step('repair', again.trim())] : [])];
   if (!pod)
     return [
@@ -39,7 +38,7 @@ export function explainCleanupJob(
   cleanupJob: CleanupJob,
 ): Required<Pick<Explanation, 'summary' | 'evidence' | 'steps'>> {
   const { job, pod, errors } = cleanupJob;
-  const hasFailed = job.status?.conditions?.some(({ type, status }) => type === 'Failed' && status === 'True') ?? false;
+  const hasFailed = hasEnded(job, 'Failed');
   const problem = pod && problemOf(pod);
   const state =
     pod &&
