@@ -38,10 +38,11 @@ const WORDINGS: Readonly<Record<Sign, Wording>> = {
     `Restore ${missingName(error)} until the deletion is done.`],
   'kind-missing': ({ object }) => [
     `needs ${object ? `the kind ${object.name}` : 'a kind'}, which the cluster does not serve`,
-    `Install the CRD of ${object?.name ?? 'that kind'} again, at the version in the error, until the deletion is done.`],
+    `Install the CRD of ${object?.name ?? 'that kind'} again, at that version, until the deletion is done.`],
   'in-use': () => [
     'cannot finish, because something still uses the resource',
-    'Find the user that the error names. Let it finish, or move it off the resource. Cancel or remove it only if its owner agrees.'],
+    'Find the user that the error names. Let it finish, or move it off the resource. ' +
+      'Cancel or remove it only if its owner agrees.'],
   'not-empty': () => [
     'cannot delete the resource, because it is not empty',
     'Save what you need from the resource. Only if you want to destroy the rest, empty the resource at its provider.'],
@@ -89,7 +90,8 @@ const WORDINGS: Readonly<Record<Sign, Wording>> = {
     'Check what the message says that it waits for, and fix that.'],
   'bad-state': () => [
     'cannot act on the resource in its current state',
-    'Look at the resource at its provider. Let its operation end or repair it there. Or delete it there, if you do not need it.'],
+    'Look at the resource at its provider. Let its operation end, or repair it there. ' +
+      'Or delete it there, if you do not need it.'],
   ignored: (_, who) => [
     'ignores this object',
     `Put back the class, label or setting that makes ${who} handle this object. The message may name it.`],
@@ -99,7 +101,8 @@ const WORDINGS: Readonly<Record<Sign, Wording>> = {
 
 /** One sentence. `who` got the error, such as `the CSI driver`. */
 export function errorCause(error: RootError, who: string): string {
-  return `${who.replace(/^(the|its) /, (word) => word.charAt(0).toUpperCase() + word.slice(1))} ${WORDINGS[error.sign](error, who)[0]}.`;
+  const subject = who.replace(/^the /, 'The ').replace(/^its /, 'Its ');
+  return `${subject} ${WORDINGS[error.sign](error, who)[0]}.`;
 }
 
 export function howToGrant(isInClosedNamespace: boolean): string {

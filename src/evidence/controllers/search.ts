@@ -169,7 +169,8 @@ async function shortlistFor(
   const liveAs = (some: readonly string[]): Runner[] =>
     some.flatMap((user) => runners.runningAs(user)).filter((each) => !isScaledToZero(each));
   const isPartial = target.namespace !== undefined && workloads.onlyNamespace === target.namespace;
-  const partial = `the file has only the workloads of ${target.namespace}, so save it again for all namespaces, with the flag -A`;
+  const saveAgain = 'so save it again for all namespaces, with the flag -A';
+  const partial = `the file has only the workloads of ${target.namespace}, ${saveAgain}`;
   return {
     ...question,
     candidates,

@@ -62,7 +62,9 @@ function userSteps(object: KubeObject, { related, leftOver, finalizer }: Cleanup
   const named = related.named.filter((each) => !leftOver.includes(each));
   const live = related.undeleted.filter((each) => !leftOver.includes(each) && !named.includes(each));
   const hint = finalizerRowOf(finalizer)?.hints?.['in-use'];
-  const mistake = `If this deletion was a mistake, copy your data out of ${labelsOf([object])} first: a deletion cannot be cancelled.`;
+  const mistake =
+    `If this deletion was a mistake, copy your data out of ${labelOfObject(object)} first: ` +
+    'a deletion cannot be cancelled.';
   const steps: Step[] = [];
   if (leftOver.length > 0) {
     const why =
@@ -70,8 +72,8 @@ function userSteps(object: KubeObject, { related, leftOver, finalizer }: Cleanup
     steps.push(deleteFewStep(`${mistake} ${labelsOf(leftOver)} ${why}. Check that, and then delete it`, leftOver));
   }
   if (named.length > 0) {
-    const text = `${mistake} To let it finish, change ${labelsOf(named)} to use something else. Or, once nothing needs it, run`;
-    steps.push(deleteFewStep(text, named));
+    const text = `To let it finish, change ${labelsOf(named)} to use something else. Or, once nothing needs it, run`;
+    steps.push(deleteFewStep(`${mistake} ${text}`, named));
   }
   if (live.length > 0) {
     const text = `Let ${labelsOf(live)} finish, or change ${live.length > 1 ? 'them' : 'it'} to use something else.`;

@@ -39,10 +39,8 @@ export function explainCleanupJob(
 ): Required<Pick<Explanation, 'summary' | 'evidence' | 'steps'>> {
   const { job, pod, errors } = cleanupJob;
   const hasFailed = hasEnded(job, 'Failed');
-  const problem = pod && problemOf(pod);
-  const state =
-    pod &&
-    `Pod ${nameOf(pod)} of that Job is ${pod.status?.phase ?? 'new'}.${problem ? ` It ${problem.replace(/\.?$/, '.')}` : ''}`;
+  const problem = (pod && problemOf(pod)?.replace(/^(.*?)\.?$/, ' It $1.')) ?? '';
+  const state = pod && `Pod ${nameOf(pod)} of that Job is ${pod.status?.phase ?? 'new'}.${problem}`;
   return {
     summary: `Its controller waits for Job ${fullName(job)}, which has ${hasFailed ? 'failed' : 'not finished'}.`,
     evidence: [...(state ? [evidenceAbout(job, state)] : []), ...quoteErrors(errors, 2, 'The Job has ')],

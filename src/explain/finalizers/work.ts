@@ -5,6 +5,7 @@ import { accountNamed } from '../../evidence/controllers/rbac.ts';
 import type { Work } from '../../evidence/finalizers/work.ts';
 import type { ReportedError } from '../../evidence/objects/reported-errors.ts';
 import { classify } from '../../kube/errors/classify.ts';
+import { kindKey } from '../../kube/kinds.ts';
 import { uniqueBy } from '../../util/collections.ts';
 import { listNames, truncate } from '../../util/text.ts';
 import { formatDuration } from '../../util/time.ts';
@@ -30,7 +31,8 @@ export function describeProspect({ error, mended, silentFor, lostNode }: Prospec
   if (work.watchesOnly) return `Its controller watches only ${listNames(work.watchesOnly)}, and not this namespace.`;
   if (silentFor === undefined) return '';
   const where = work.log?.read.length ? 'has said nothing' : 'has written no Event';
-  return `Its controller is running, but ${where} about this object for ${formatDuration(silentFor)}, so it may never finish.`;
+  const silence = `${where} about this object for ${formatDuration(silentFor)}`;
+  return `Its controller is running, but ${silence}, so it may never finish.`;
 }
 
 /** The error that explains the wait comes first. */
@@ -46,8 +48,9 @@ export function workEvidence({ error }: Prospect, { errors, log, now }: Work): E
   if (!first || log?.error) return quoted;
   const { lastMention, lastMentionAt, reachesBackTo } = log ?? {};
   const span = reachesBackTo === undefined ? '' : ` in the last ${formatDuration(now - reachesBackTo)}`;
+  const age = lastMentionAt ? `, ${timeAgo(lastMentionAt, now)}` : '';
   const text = lastMention
-    ? `has no error about this object. Its last line about it${lastMentionAt ? `, ${timeAgo(lastMentionAt, now)}` : ''}: ${truncate(lastMention, 300)}`
+    ? `has no error about this object. Its last line about it${age}: ${truncate(lastMention, 300)}`
     : `does not mention this object${span}.`;
   return [...quoted, { source: `Log/${first.namespace}/${first.pod}`, text: `The log of pod ${first.pod} ${text}` }];
 }
@@ -81,13 +84,12 @@ function stepsWithoutError({ silentFor }: Prospect, work: Work, who: string): St
 function stepsForError({ error, mended, silentFor }: Prospect, work: Work, who: string): Step[] {
   if (!error) return [];
   if (mended) return [step('wait', `Wait for ${who} to try again, which can take 17 minutes. Or restart it.`)];
-  if (error.class === 'already-gone')
-    return [
-      step(
-        'inspect',
-        `Retrying cannot help. Check at the provider that the resource is gone. Then remove the finalizer, or upgrade ${who}.`,
-      ),
-    ];
+  const { never, hints } = finalizerRowOf(work.finalizer) ?? {};
+  // The finalizer of a pod or a Node may be all that prevents a second copy.
+  if (error.class === 'already-gone' && !never && !/^(Pod|Node)$/.test(kindKey(work.object))) {
+    const check = 'Retrying cannot help. Check at the provider that the resource is gone.';
+    return [step('inspect', `${check} Then remove the finalizer, or upgrade ${who}.`)];
+  }
   const account = error.rule && accountNamed(error.rule.user);
   // Others can write Events and conditions too, so only the controller's own log may name a stranger.
   if (account && account.namespace !== work.controller.namespace && !error.source.startsWith('Log/'))
@@ -97,11 +99,11 @@ function stepsForError({ error, mended, silentFor }: Prospect, work: Work, who: 
         `If ${who} acts as ${error.rule?.user}, give that ServiceAccount the RBAC rule that the error names.`,
       ),
     ];
-  const hint = finalizerRowOf(work.finalizer)?.hints?.[error.class];
+  const hint = hints?.[error.class];
   const [usual, hinted] = [errorSteps(error, who, work.closedNamespace), hint ? [step('repair', hint)] : []];
   const repairs = error.class === 'in-use' ? [...hinted, ...usual] : [...usual, ...hinted];
   const isFixable = repairs.length > 0 && error.class !== 'permanent';
-  const restart = `It has not tried again for ${formatDuration(silentFor ?? 0)}. If the fix has no effect, restart ${who}.`;
+  const restart = `It has not retried for ${formatDuration(silentFor ?? 0)}. If the fix has no effect, restart ${who}.`;
   return silentFor !== undefined && isFixable ? [...repairs, step('repair', restart)] : repairs;
 }
 

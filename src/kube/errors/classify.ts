@@ -1,6 +1,6 @@
 // Sorts the text of an error into the class that picks its fix, and takes out what the text names.
 import { admissionNamedIn } from '../admission/admission-errors.ts';
-import { type ErrorClass, SIGNS, type Sign } from './signs.ts';
+import { anyOf, type ErrorClass, SIGNS, type Sign } from './signs.ts';
 
 export type { ErrorClass };
 
@@ -34,12 +34,12 @@ export interface Classified {
 
 const MAX_TEXT = 2000;
 const REFUSED_REQUEST =
-  /User "([^"]{1,320})" cannot (\w+) resource "([\w./-]+)"(?: in API group "([\w.-]*)")?(?: in the namespace "([\w-]+)")?/;
+  /User "([^"]+)" cannot (\w+) resource "([\w./-]+)"(?: in API group "([\w.-]*)")?(?: in the namespace "([\w-]+)")?/;
 const NOT_FOUND =
   /\b([A-Za-z]{1,63})(\.[\w.-]{1,253})? "(?:([a-z0-9-]+)\/)?([a-z0-9][\w.:-]*)" (?:is |was )?not found/g;
 /** The API server adds the group to any other kind. A bare `volume "a" not found` comes from another system. */
 const CORE_KIND =
-  /^(secret|configmap|serviceaccount|service|namespace|node|pod|persistentvolume(claim)?|endpoint)s?$|^[A-Z][a-z]+[A-Z]/;
+  /^(secret|configmap|service(account)?|namespace|node|pod|persistentvolume(claim)?|endpoint)s?$|^[A-Z][a-z]+[A-Z]/;
 /** Without quotes or a namespace, the next word may be no name at all. */
 const SETTING = /\b(secret|configmap)s?:? (?="|[\w-]{1,63}\/)"?(?:([a-z0-9-]{1,63})\/)?([a-z0-9][a-z0-9.-]{0,252})/i;
 const IN_NAMESPACE = /\b(?:in|from) (?:the )?namespace "?([a-z0-9-]{1,63})/;
@@ -48,8 +48,10 @@ const ENDPOINT = [
   /\b(https?:\/\/)(?:[^\s/@"]{1,200}@)?([\w.:[\]-]{1,260})/,
   /\b(?:lookup|dial (?:tcp|udp)|UnknownHostException:|connect to) ()([\w[\]-]{1,63}[.:][\w.:[\]-]{0,260}\w)/,
 ];
-const FAILURE =
-  /\b(fail|err(or)?s?\b|unable|cannot|can't|could ?n[o']t|refus|den(y|ied)|invalid|timed? ?out|exceeded|block|stuck)|[a-z](Exception|Error|Failed)/i;
+const FAILURE = anyOf(
+  /\b(fail|err(or)?s?\b|unable|cannot|can't|could ?n[o']t|refus|den(y|ied)|invalid|timed? ?out|exceeded|block|stuck)/,
+  /[a-z](Exception|Error|Failed)/,
+);
 const NO_FAILURE = /\b(0|no|without) (fail|error)\w*|\berr(or)?\W{1,3}(nil|null|none)\b/gi;
 const SUCCESS = /\b(success|succeeded|completed?\b|finished|is (ready|healthy|up to date)|synced\b|reconciled\b)/i;
 

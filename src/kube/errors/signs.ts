@@ -11,7 +11,7 @@ export type ErrorClass =
   | 'waiting'
   | 'other';
 
-function anyOf(...patterns: readonly RegExp[]): RegExp {
+export function anyOf(...patterns: readonly RegExp[]): RegExp {
   return new RegExp(patterns.map(({ source }) => source).join('|'), 'i');
 }
 
@@ -40,63 +40,81 @@ export const SIGNS = {
     /x509:|tls: (?:bad|failed|expired|unknown)|certificate (?:has expired|verify failed|signed by unknown)/,
     /PKIX path|SSLHandshake/)],
   credentials: ['unreachable', anyOf(
-    /\bunauthori[sz]ed\b|unauthenticated|authentication (?:fail|error|required)|AuthFailure|AADSTS\d|invalid_(?:grant|client)/,
+    /\bunauthori[sz]ed\b|unauthenticated|authentication (?:fail|error|required)|AuthFailure|AADSTS\d/,
+    /invalid_(?:grant|client)/,
     /(?:token|credentials?|key|password|secret)s? (?:\w{1,12} ){0,5}(?:expired|invalid|revoked)/,
-    /(?:expired|invalid|bad|incorrect|no valid|missing) ?(?:\w{1,12} )?(?:token|credential|api.?key|access.?key|password)/,
+    /(?:expired|invalid|bad|incorrect|no valid) ?(?:\w{1,12} )?(?:token|credential|(?:api|access).?key|password)/,
     /InvalidClientTokenId|SignatureDoesNotMatch|UnrecognizedClient|NoCredentialProviders|WebIdentity|login failed/,
     /(?:refresh|retrieve|locate|find default) (?:cached )?credentials|Access denied for user .{1,100}using password/,
     status('401'))],
   throttled: ['unreachable', anyOf(
-    /throttl(?:ing(?:Exception|:)|ed)|rate.?(?:limit.?)?exceeded|rate limit(?:ed)?\b|RequestLimitExceeded|Too ?Many ?Requests/,
-    /quota exceeded for quota metric/, status('429'))],
+    /throttl(?:ing(?:Exception|:)|ed)|rate.?(?:limit.?)?exceeded|rate limit(?:ed)?\b|RequestLimitExceeded/,
+    /Too ?Many ?Requests|quota exceeded for quota metric/,
+    status('429'))],
   'not-empty': ['in-use', anyOf(
     /not.?empty|non-?empty|without .?force.?(?:destroy|delete)/,
     /(?:still )?contains (?:\w{1,12} )?(?:images|objects|data|snapshots|records|volumes)/)],
   'in-use': ['in-use', anyOf(
-    /in.?use\b|InUse|Dependency ?Violation|DeleteConflict|AssociatedItem|resource busy|\bis busy\b|(?:being|still|currently) (?:used|accessed)/,
-    /\bused by\b|(?:has|have|having) (?:\w{1,12} ){0,2}(?:dependen|dependan|children|child |snapshots|clones|watchers|active |attach|member)/,
-    /depends? on it|(?:blocked by|until all|its) depend[ea]n|(?:still|currently|is) (?:attached|mounted|referenced|associated|bound)/,
-    /referenced by|still (?:exist|present|has|have)|(?:deleted?|removed?|cancell?ed|detach(?:ed)?|stopped) (?:\S{1,60} ){0,4}first\b/,
-    /please delete \S|before (?:deleting|you can delete|it can be deleted)|nested resources|usages? (?:still )?exist/)],
+    /in.?use\b|InUse|Dependency ?Violation|DeleteConflict|AssociatedItem|resource busy|\bis busy\b/,
+    /(?:being|still|currently) (?:used|accessed)|\bused by\b/,
+    /(?:has|have|having) (?:\w{1,12} ){0,2}(?:depend[ea]n|child|snapshots|clones|watchers|active |attach|member)/,
+    /depends? on it|(?:blocked by|until all|its) depend[ea]n/,
+    /(?:still|currently|is) (?:attached|mounted|referenced|associated|bound)|referenced by/,
+    /still (?:exist|present|has|have)/,
+    /(?:deleted?|removed?|cancell?ed|detach(?:ed)?|stopped) (?:\S{1,60} ){0,4}first\b|please delete \S/,
+    /before (?:deleting|you can delete|it can be deleted)|nested resources|usages? (?:still )?exist/)],
   permission: ['forbidden', anyOf(
-    /Access ?Denied|not authori[sz]ed|Unauthori[sz]edOperation|Authorization ?(?:Failed|Error|Exception)|permission.?denied/,
-    /forbidden|insufficient.?(?:permission|privilege|scope|access)|(?:not have|lacks?|missing|no) (?:\S{1,80} ){0,2}(?:permission|authorization)/,
-    /permission \S{1,100} denied|required \S{1,100} permission|must be (?:owner|superuser)/, status('403'))],
+    /Access ?Denied|not authori[sz]ed|Unauthori[sz]edOperation|Authorization ?(?:Failed|Error|Exception)/,
+    /permission.?denied|forbidden|insufficient.?(?:permission|privilege|scope|access)/,
+    /(?:not have|lacks?|missing|no) (?:\S{1,80} ){0,2}(?:permission|authorization)|permission \S{1,100} denied/,
+    /required \S{1,100} permission|must be (?:owner|superuser)/,
+    status('403'))],
   'kind-missing': ['missing-dependency', anyOf(
     /no matches for (?:kind|\S{1,200} Resource=)|ensure CRDs are installed|should be installed before calling Start/,
     /failed to list \S{1,100} the server could not find the requested resource/)],
   network: ['unreachable', anyOf(
-    /dial (?:tcp|udp|unix)|connection (?:refused|reset|timed out)|no such host|no route to host|i\/o timeout|handshake timeout/,
-    /unreachable|could not (?:connect|resolve)|Unknown ?Host|ECONN(?:REFUSED|RESET)|ENOTFOUND|Name or service not known/,
-    /Client\.Timeout|Service ?Unavailable|Bad Gateway|Gateway Time-?out|code = Unavailable|no endpoints available/,
-    /run out of available brokers|server selection (?:error|timeout)|\b(?:Get|Post|Put|Delete) \W{0,2}https?:\S{1,300} (?:context deadline|EOF)/,
+    /dial (?:tcp|udp|unix)|connection (?:refused|reset|timed out)|no such host|no route to host|i\/o timeout/,
+    /handshake timeout|unreachable|could not (?:connect|resolve)|Unknown ?Host|ECONN(?:REFUSED|RESET)|ENOTFOUND/,
+    /Name or service not known|Client\.Timeout|Service ?Unavailable|Bad Gateway|Gateway Time-?out/,
+    /code = Unavailable|no endpoints available|run out of available brokers|server selection (?:error|timeout)/,
+    /\b(?:Get|Post|Put|Delete) \W{0,2}https?:\S{1,300} (?:context deadline|EOF)/,
     status('50[234]'))],
   'object-missing': ['missing-dependency', anyOf(
-    /\b(?:secret|configmap|providerconfig|serviceaccount|kubeconfig)s? (?:\S{1,300} )?(?:is |was )?(?:not found|missing|does not exist)/,
+    /\b(?:secret|configmap|providerconfig|serviceaccount|kubeconfig)s? (?:\S{1,300} ){0,2}not (?:found|exist)/,
+    /\b(?:secret|configmap|providerconfig|serviceaccount|kubeconfig)s? (?:\S{1,300} ){0,2}missing/,
     /referenc(?:ed|ing) (?:\S{1,300} ){1,4}(?:not found|does not exist)|DependencyNotFound/,
-    /(?:get|getting|read|fetch|find|load|retrieve) (?:\w{1,12} ){0,2}(?:secret|configmap)\b|not found in (?:the )?(?:secret|configmap)/)],
+    /(?:get|getting|read|fetch|find|load|retrieve) (?:\w{1,12} ){0,2}(?:secret|configmap)\b/,
+    /not found in (?:the )?(?:secret|configmap)/)],
   panic: ['permanent', anyOf(/\bpanic(?::|ked)|Observed a panic|nil pointer|NullPointerException|index out of range/)],
   'already-gone': ['already-gone', anyOf(
-    /not.?found|NoSuch(?!Method|Element|Field)[a-z]|non-?existent|(?:not|n't) exists?\b|no longer exists|n't (?:be )?found/,
-    /already (?:been )?(?:deleted|removed|gone|terminated)|could not be found|(?:could not|couldn't|cannot|can't|unable to) find/,
-    /no such (?!file|host|device|process)|UnknownTopic|\b410 Gone/, status('404'))],
+    /not.?found|NoSuch(?!Method|Element|Field)[a-z]|non-?existent|(?:not|n't) exists?\b|no longer exists/,
+    /n't (?:be )?found|already (?:been )?(?:deleted|removed|gone|terminated)|could not be found/,
+    /(?:could not|couldn't|cannot|can't|unable to) find|no such (?!file|host|device|process)|UnknownTopic/,
+    /\b410 Gone/,
+    status('404'))],
   paused: ['waiting', anyOf(/\b(?:is|are|as|reconcil\w{0,10}) (?:paused|suspended)|ReconcilePaused|pause annotation/)],
   approval: ['waiting', anyOf(
-    /(?:requires?|needs?|waiting for|awaiting|pending) (?:\w{1,12} ){0,2}(?:confirmation|approval)|not (?:yet )?approved/)],
-  disabled: ['permanent', anyOf(/delet\w{1,4} (?:\w{1,12} ){0,3}(?:is |are )(?:disabled|not (?:allowed|enabled|permitted))|DeletionDisabled/)],
+    /(?:requires?|needs?|waiting for|awaiting|pending) (?:\w{1,12} ){0,2}(?:confirmation|approval)/,
+    /not (?:yet )?approved/)],
+  disabled: ['permanent', anyOf(
+    /delet\w{1,4} (?:\w{1,12} ){0,3}(?:is |are )(?:disabled|not (?:allowed|enabled|permitted))|DeletionDisabled/)],
   'bad-state': ['other', anyOf(
-    /(?:invalid|incorrect|wrong|unexpected|error|failed) ?\w{0,20}(?:state|status)\b(?! ?code)|\bis not (?:in )?(?:an? )?(?:active|available)\b/,
-    /(?:state|status)\W{1,3}(?:ERROR|FAILED|PENDING_\w{1,10})\b|state lock|\bis locked|operation (?:\S{1,60} ){0,6}in progress/)],
-  hook: ['waiting', anyOf(/\b(?:hooks?|jobs?)\b.{0,120}(?:to (?:complete|finish|succeed)|fail|not (?:complete|finish)|BackoffLimit|timed out)/,
+    /(?:invalid|incorrect|wrong|unexpected|error|failed) ?\w{0,20}(?:state|status)\b(?! ?code)/,
+    /\bis not (?:in )?(?:an? )?(?:active|available)\b|(?:state|status)\W{1,3}(?:ERROR|FAILED|PENDING_\w{1,10})\b/,
+    /state lock|\bis locked|operation (?:\S{1,60} ){0,6}in progress/)],
+  hook: ['waiting', anyOf(
+    /\b(?:hooks?|jobs?)\b.{0,120}(?:(?:to|not) (?:complete|finish|succeed)|fail|BackoffLimit|timed out)/,
     /waiting (?:for|on) .{0,60}\b(?:hook|job)|(?:pre|post)-?delete\b/)],
   rejected: ['permanent', anyOf(
-    /terminal error|not supported|unsupported|unimplemented|not implemented|(?:cannot|can't|can not|may not) be (?:deleted|removed)/,
-    /(?:can't|not allowed to) (?:delete|remove)|Invalid ?(?:Parameter|Argument|Request|Input)|Validation(?:Error|Exception)/,
-    /Bad ?Request|Method Not Allowed|is invalid|is immutable|cannot unmarshal|(?:failed|unable) to parse|malformed|name too long|may not be empty/,
+    /terminal error|not supported|unsupported|unimplemented|not implemented/,
+    /(?:cannot|can't|can not|may not) be (?:deleted|removed)|(?:can't|not allowed to) (?:delete|remove)/,
+    /Invalid ?(?:Parameter|Argument|Request|Input)|Validation(?:Error|Exception)|Bad ?Request|Method Not Allowed/,
+    /is invalid|is immutable|cannot unmarshal|(?:failed|unable) to parse|malformed|name too long|may not be empty/,
     status('40[05]|422'))],
   conflict: ['other', /the object has been modified/i],
   ignored: ['other', anyOf(/\b(?:ignor(?:e|ed|ing)|skip(?:ped|ping)?)\b|not (?:managed|handled|responsible|watched)/)],
-  waiting: ['waiting', anyOf(/\bwait(?:ing|s)? (?:for|on|until)\b(?! the condition)|not (?:yet )?ready|(?:objects?|resources?) remaining/)],
+  waiting: ['waiting', anyOf(
+    /\bwait(?:ing|s)? (?:for|on|until)\b(?! the condition)|not (?:yet )?ready|(?:objects?|resources?) remaining/)],
   unknown: ['other', /(?:)/],
 } as const satisfies Record<string, readonly [ErrorClass, RegExp]>;
 
