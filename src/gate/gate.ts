@@ -1,6 +1,5 @@
 // Force-deletes a pod, if fresh evidence allows it.
-import type { Api } from '../cluster/client/api.ts';
-import { statusOf } from '../cluster/client/api.ts';
+import { type Api, statusOf } from '../cluster/client/api.ts';
 import { isNamespaceClosed, ownerOf, referenceTo } from '../cluster/client/event-subjects.ts';
 import { type EventDraft, writeEventPersistently } from '../cluster/client/events.ts';
 import { batched } from '../cluster/views/batched.ts';
@@ -33,6 +32,7 @@ import {
   refusalJustBeforeDelete,
 } from './decisions/pod.ts';
 import { type Pace, RemovalRateLimit } from './decisions/rate-limit.ts';
+import { refusalsByProtection } from './protection.ts';
 import { forceDelete } from './write.ts';
 
 interface GateOptions {
@@ -119,13 +119,14 @@ abstract class Gate {
       resolveFor(current, pod, view),
       impactOfRemoving([pod], batched(view), consent?.reach),
     ]);
+    const [byProtection] = await refusalsByProtection(impact, { policy: current, view: batched(view), podsMove: true });
     const nodeReadAt = api.clock.monotonic();
     const node = gathered.node && (await lookUpNode(gathered.node.name, view));
     const now = view.now();
     const diagnosis = describePod(diagnosePod({ ...gathered, node, now }, policy.settings.watchdog));
     const facts = { pod, node, diagnosis, policy, now };
     const nodeGoneFor = this.#absences.note(node, now, nodeReadAt);
-    const byData = refusalByImpact(pod, impact, consent);
+    const byData = byProtection ?? refusalByImpact(pod, impact, consent);
     const refused = decide(facts, { actor: this.actor, nodeCount, nodeGoneFor, byData });
     return refused ? { refusal: refused, facts, impact } : { facts, impact, nodeReadAt };
   }

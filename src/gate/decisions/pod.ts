@@ -15,6 +15,7 @@ import { describeOutage, isMassOutage, type NodeCountLookup } from './outage.ts'
 export const REFUSAL_REASONS = [
   'not-terminating',
   'held',
+  'protected',
   'useless',
   'unsafe',
   'doubt',
