@@ -24,12 +24,13 @@ function drive(socket, request, goesOn, latencies) {
 }
 
 /** Sends one body over and over, for a time or a count. Gives the answers a second, and each one's latency in milliseconds. */
-export async function load({ url, ca }, path, body, { connections, seconds = Infinity, requests = Infinity }) {
+export async function load({ url, ca }, path, body, { connections, seconds = Infinity, requests = Infinity, onStart }) {
   const head = `POST ${path} HTTP/1.1\r\nhost: localhost\r\ncontent-type: application/json\r\ncontent-length: ${Buffer.byteLength(body)}\r\n\r\n`;
   const sockets = Array.from({ length: connections }, () =>
     connect({ host: '127.0.0.1', port: new URL(url).port, ca }).setNoDelay(),
   );
   await Promise.all(sockets.map((socket) => once(socket, 'secureConnect')));
+  onStart?.();
   const [started, latencies, request] = [performance.now(), [], Buffer.from(head + body)];
   const goesOn = (now) => now < started + seconds * 1000 && latencies.length < requests;
   await Promise.all(sockets.map((socket) => drive(socket, request, goesOn, latencies)));
