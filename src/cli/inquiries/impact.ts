@@ -3,6 +3,7 @@ import { readDump } from '../../cluster/dump/read.ts';
 import { dumpView } from '../../cluster/dump/view.ts';
 import { batched } from '../../cluster/views/batched.ts';
 import { liveView } from '../../cluster/views/live.ts';
+import { protectionMarks } from '../../commands/impact/protected.ts';
 import { findNamed, parseDeleteArguments, type Source } from '../../commands/impact/targets.ts';
 import { impactOfDeleting } from '../../evidence/impact/impact.ts';
 import { impactReport, type Section } from '../../explain/impact-report.ts';
@@ -11,6 +12,7 @@ import type { Propagation } from '../../impact/types.ts';
 import { impactJson } from '../../output/impact-json.ts';
 import { jsonText } from '../../output/json.ts';
 import { styleFor } from '../../output/style.ts';
+import type { PolicyFlags } from '../../policy/store.ts';
 import { systemClock } from '../../util/clock.ts';
 import { sanitize } from '../../util/text.ts';
 import { EXIT } from '../exit.ts';
@@ -21,13 +23,14 @@ import {
   namespaceFrom,
   oneOf,
   outputOption,
+  policyFrom,
   repeated,
   withKubectlFlags,
 } from '../flags.ts';
 import { showProgress, warn } from '../stderr.ts';
 import { print } from '../stdout.ts';
 
-interface ImpactFlags extends KubectlFlags {
+interface ImpactFlags extends KubectlFlags, PolicyFlags {
   readonly cascade: Propagation;
   readonly state?: readonly string[];
   readonly full?: boolean;
@@ -60,13 +63,15 @@ function sectionText({ title, tone, lines }: Section): string {
 
 async function run(args: readonly string[], flags: ImpactFlags): Promise<void> {
   const names = parseDeleteArguments(args);
+  const policy = await policyFrom(flags);
   const source = await sourceFrom(flags);
   const impact = await impactOfDeleting(await findNamed(names, source), source.view, flags.cascade);
   process.exitCode = destroysData(impact) || hidingGaps(impact).length > 0 ? EXIT.found : EXIT.ok;
-  const options = { full: flags.full ?? false, fromFiles: source.fromFiles };
+  const marks = await protectionMarks(impact, policy, source.view);
+  const options = { full: flags.full ?? false, fromFiles: source.fromFiles, protections: marks.sentences };
   print(
     flags.output === 'json'
-      ? jsonText({ impact: impactJson(impact) })
+      ? jsonText({ impact: { ...impactJson(impact), protected: marks.json } })
       : impactReport(impact, options).map(sectionText).join('\n'),
   );
 }
@@ -83,6 +88,7 @@ export function register(program: Command): void {
     .argument('<TYPE/NAME...>', 'what you would pass to kubectl delete; NAMESPACE/TYPE/NAME for an object outside -n')
     .addOption(cascade)
     .option('--state <path>', 'read a dump or kubectl get -o json output, not a cluster (repeatable)', repeated)
+    .option('--policy <path>', 'a policy file or folder, to mark the objects that its protect covers')
     .option('--full', 'list every disk and object')
     .addOption(outputOption(['text', 'json']));
   examples(withKubectlFlags(command, { allNamespaces: false }), [

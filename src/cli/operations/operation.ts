@@ -5,6 +5,7 @@ import { type Command, InvalidArgumentError, type Option } from 'commander';
 import type { Api } from '../../cluster/client/api.ts';
 import { freshView } from '../../commands/operation/current.ts';
 import type { Plan } from '../../commands/operation/plan.ts';
+import { withProtection } from '../../commands/operation/protection.ts';
 import { runPlan } from '../../commands/operation/run.ts';
 import { explainAll } from '../../commands/why/explain-all.ts';
 import { kindNamed } from '../../commands/why/targets.ts';
@@ -201,8 +202,9 @@ function canResume({ result, steps }: Outcome): boolean {
   return isPartlyDone || result === 'timed-out' || result === 'interrupted';
 }
 
-export async function operate(plan: Plan, invocation: Invocation, resumeFlags: readonly string[] = []): Promise<void> {
+export async function operate(given: Plan, invocation: Invocation, resumeFlags: readonly string[] = []): Promise<void> {
   const { api, policy, command } = invocation;
+  const plan = await withProtection(given, policy, () => freshView(api));
   const isAudit = policy.base.mode === 'audit';
   if (isAudit && !invocation.flags.dryRun) warn('the policy is in audit mode, so this is a dry run.');
   const flags = isAudit ? { ...invocation.flags, dryRun: true } : invocation.flags;
