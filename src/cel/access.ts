@@ -7,6 +7,7 @@ import {
   entryOf,
   fail,
   fromJson,
+  interned,
   isOptional,
   keyOf,
   noSuchKey,
@@ -14,6 +15,9 @@ import {
   typeOf,
   type Value,
 } from './values.ts';
+
+/** One of each class that holds a value. A property of theirs, such as `length` or `constructor`, is not a field. */
+const NOT_DATA = [[], new Map(), Buffer.alloc(0), optional(null)];
 
 /** Undefined if it is absent. */
 function memberOf(container: Value, key: Value): Value | undefined {
@@ -63,14 +67,15 @@ export function compileAccess<Input>(
   const { run } = container;
   const type = mayBeAbsent || container.type.name === 'optional' ? { name: 'optional', of } : of;
   if (typeof key !== 'string') return { type, run: (input) => read(run(input), key.run(input), mayBeAbsent) };
-  const isInherited = key in Object.prototype;
+  if (NOT_DATA.some((other) => key in other)) return { type, run: (input) => read(run(input), key, mayBeAbsent) };
+  const name = interned(key);
   return {
     type,
     run(input) {
       const value = run(input) as Record<string, unknown> | null;
       // Most of all steps read a field that is there from parsed JSON, so that takes the shortest way.
-      const field = !isInherited && value?.constructor === Object ? value[key] : undefined;
-      if (field === undefined) return read(value, key, mayBeAbsent);
+      const field = typeof value === 'object' ? value?.[name] : undefined;
+      if (field === undefined) return read(value, name, mayBeAbsent);
       spend(2);
       return mayBeAbsent ? optional(fromJson(field)) : fromJson(field);
     },

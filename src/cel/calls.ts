@@ -58,7 +58,7 @@ export function compileCall<Input>(name: string, args: readonly Program<Input>[]
       const c = third?.(input);
       const d = fourth?.(input);
       const typeOfA = typeOf(a);
-      const typeOfB = typeOf(b);
+      const typeOfB = second ? typeOf(b) : '';
       for (const { parameters, call } of candidates) {
         if (!fits(parameters[0], typeOfA) || !fits(parameters[1], typeOfB)) continue;
         if (!third || (fits(parameters[2], typeOf(c)) && fits(parameters[3], typeOf(d)))) return call(a, b, c, d);

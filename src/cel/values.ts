@@ -20,6 +20,11 @@ export class Typed<Content = unknown> {
   }
 }
 
+/** The same text, as the copy that V8 compares and looks up by address. Text that was cut from another is not. */
+export function interned(text: string): string {
+  return Object.keys({ [text]: true })[0] ?? text;
+}
+
 export function fail(message: string): never {
   // An error has a stack trace, and a loop can ignore any number of errors.
   spend(500);

@@ -1,5 +1,5 @@
 import { spend, spendOnLength } from '../cost.ts';
-import { fail, Typed, type Value } from '../values.ts';
+import { fail, interned, Typed, type Value } from '../values.ts';
 
 /**
  * Functions by their signatures: `size(list): int`, the method `string.trim(): string`, or `sets::contains(...)` for
@@ -43,8 +43,8 @@ function wrapper(type: string): (content: unknown) => Value {
 export function overloadsOf(library: Library): Overload[] {
   return Object.entries(library).map(([signature, implementation]) => {
     const [, receiver, name = '', list, result = ''] = /^(?:(\w+)\.)?(.+)\((.*)\): (\w+)$/.exec(signature) ?? [];
-    const parameters = [...(receiver ? [receiver] : []), ...(list ? list.split(', ') : [])];
-    const wrap = wrapper(result);
+    const parameters = [...(receiver ? [receiver] : []), ...(list ? list.split(', ') : [])].map(interned);
+    const wrap = wrapper(interned(result));
     const unwrap = (value: Value, index: number): never => {
       if (typeof value === 'string' || value instanceof Uint8Array) spendOnLength(value.length);
       return (value instanceof Typed && parameters[index] !== 'dyn' ? value.content : value) as never;

@@ -495,7 +495,7 @@ t.test('CEL is loaded only for a policy that has a custom rule', async (t) => {
     const files = JSON.parse(readFileSync(join(folder, coverage), 'utf8')).result.filter(({ url }) =>
       url.startsWith('file:'),
     );
-    return files.some(({ url }) => /maxAstNodes|RE2JSSyntaxException/.test(readFileSync(new URL(url), 'utf8')));
+    return files.some(({ url }) => /maxListElements|RE2JSSyntaxException/.test(readFileSync(new URL(url), 'utf8')));
   }
   t.equal(await loadsCel(writePolicy({ customRules: [KAFKA_HAS_TOPICS] })), true);
   t.equal(await loadsCel(join(ROOT, 'policies/recommended.yaml')), false);
