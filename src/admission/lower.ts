@@ -28,9 +28,19 @@ function lacksOfException({ id }: Rule, { settings, metadata, now }: LoweringCon
   return limits && metadata && asksToAllow(metadata, id, now) ? unmetLimits(metadata, limits, now) : undefined;
 }
 
+/** Whether something that could not be read might lower the action: an override's labels, or the annotations. */
+function mayBeExcused({ id }: Rule, context: LoweringContext, lacks: readonly string[] | undefined): boolean {
+  const { settings, undecided, metadata, now } = context;
+  const isIgnored = lacks?.length !== 0 && metadata && asksToAllow(metadata, id, now);
+  return (
+    undecided.some((layer) => layer.mode ?? layer.rules?.[id] ?? (isIgnored && layer.breakGlass)) ||
+    (settings.breakGlass && !metadata)
+  );
+}
+
 /** The action starts as the rule's, and each step can only lower it. */
 export function findingOf(rule: Rule, problem: WordedProblem, context: LoweringContext): Finding {
-  const { policy, request, settings, undecided, automation, metadata, worstCase } = context;
+  const { policy, request, settings, automation, metadata, worstCase } = context;
   const { action: start, denyAutomation } = settings.rule(rule);
   const general = policy.base.rule(rule).action;
   const loweredBy = milder(general, start) === general ? [] : ['override'];
@@ -41,13 +51,11 @@ export function findingOf(rule: Rule, problem: WordedProblem, context: LoweringC
     action = ceiling;
     loweredBy.push(reason);
   };
-  const mayBeExcused =
-    undecided.some((layer) => layer.mode ?? layer.rules?.[rule.id]) || (settings.breakGlass && !metadata);
+  const lacks = lacksOfException(rule, context);
   lower('warn', problem.onlyWarn);
   lower('warn', !rule.custom && settings.watchdog.workloads.forRequest(request)?.listed === false && 'unlisted');
-  lower('warn', mayBeExcused && 'lookup');
+  lower('warn', mayBeExcused(rule, context, lacks) && 'lookup');
   lower('warn', automation && !denyAutomation && 'automation');
-  const lacks = lacksOfException(rule, context);
   lower('audit', lacks?.length === 0 && 'break-glass');
   const enforced = action;
   lower(MODE_CEILING[settings.mode], 'mode');

@@ -41,6 +41,10 @@ function annotated(annotations, message) {
 t.test('an exception counts only within the limits of the policy', async (t) => {
   const lifted = { ...STRICT, overrides: [{ match: {}, breakGlass: true }] };
   const longer = { ...STRICT, overrides: [{ match: {}, breakGlass: { maxDuration: '12h' } }] };
+  const unread = {
+    ...STRICT,
+    overrides: [{ match: { namespaceSelector: { matchLabels: { a: 'b' } } }, breakGlass: true }],
+  };
   const cases = [
     ['within both', glass(at('13:00:00'), 'INC-1'), STRICT, 'audit'],
     ['at the limit', glass(at('16:00:00'), 'INC-1'), STRICT, 'audit'],
@@ -53,6 +57,8 @@ t.test('an exception counts only within the limits of the policy', async (t) => 
     ['expired', glass(at('11:00:00'), 'INC-1'), STRICT, 'deny'],
     ['with no limits', glass(), { breakGlass: {} }, 'audit'],
     ['where an override lifts the limits', glass(), lifted, 'audit'],
+    ['where one may, by labels that could not be read', glass(), unread, 'warn', /allow-reason/],
+    ['which is no help with no exception', {}, unread, 'deny'],
     ['where an override raises one', glass('2027-01-01', 'INC-1'), longer, 'audit'],
     ['which keeps the other', glass('2027-01-01'), longer, 'deny', /allow-reason/],
   ];
