@@ -12,10 +12,9 @@ import { pathOf } from '../../cluster/client/paths.ts';
 import { ADMISSION_API, type ServiceName, type Webhook } from '../../cluster/client/webhook-configurations.ts';
 import { liveView } from '../../cluster/views/live.ts';
 import { kubectl } from '../../kube/kubectl.ts';
-import { selects } from '../../kube/selector.ts';
+import { NAME_LABEL, selects } from '../../kube/selector.ts';
 import { type ClusterView, objectIn } from '../../kube/view.ts';
 import { isPolicyFile, parsePolicy } from '../../policy/load.ts';
-import { NAME_LABEL } from '../../policy/match.ts';
 import { Policy } from '../../policy/policy.ts';
 import type { Mode } from '../../rules/finding.ts';
 
