@@ -31,6 +31,8 @@ webhook:
   customRules: []
   # Keeps denials and uses of break glass for `report --cluster`. It grants writes to one ConfigMap, graceguard-history.
   history: true
+  # With existingPolicyConfigMap, a copy of its `protect`, so that those kinds are registered.
+  protect: []
   # For both webhook configurations.
   annotations: {}
   # For a control plane that cannot reach pod addresses. The restricted Pod Security Standard forbids it.

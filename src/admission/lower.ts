@@ -53,7 +53,8 @@ export function findingOf(rule: Rule, problem: WordedProblem, context: LoweringC
   };
   const lacks = lacksOfException(rule, context);
   lower('warn', problem.onlyWarn);
-  lower('warn', !rule.custom && settings.watchdog.workloads.forRequest(request)?.listed === false && 'unlisted');
+  const isForAnyKind = rule.custom ?? rule.alsoJudges;
+  lower('warn', !isForAnyKind && settings.watchdog.workloads.forRequest(request)?.listed === false && 'unlisted');
   lower('warn', mayBeExcused(rule, context, lacks) && 'lookup');
   lower('warn', automation && !denyAutomation && 'automation');
   lower('audit', lacks?.length === 0 && 'break-glass');

@@ -10,6 +10,7 @@ import type { Request } from '../kube/admission/request.ts';
 import { isWhole } from '../kube/kinds.ts';
 import { around, type ClusterView, type Query } from '../kube/view.ts';
 import { SECOND } from '../util/time.ts';
+import { onlyListableKinds } from './listable-kinds.ts';
 
 /** For all of one request's lookups. The API server waits five seconds for us. */
 const LOOKUP_DEADLINE = 3.5 * SECOND;
@@ -27,7 +28,7 @@ const SHARED_FOR = 3 * SECOND;
 const BURST_SIZE = 6;
 const MAX_CALLERS = 1000;
 
-interface RequestView {
+export interface RequestView {
   readonly view: ClusterView;
   /** Whether any answer may have been read for an earlier request. */
   readonly wasShared: () => boolean;
@@ -45,6 +46,7 @@ export function requestViews(api: Api): (request: Request) => RequestView {
   const runs = new LRUCache<string, Set<string>>({ max: MAX_CALLERS, ttl: SECOND });
   const inTurn = pLimit(PAGES_AT_ONCE);
   const wholeInTurn = pLimit(WHOLE_LISTS_AT_ONCE);
+  const onlyListable = onlyListableKinds(api);
   let burstMemo: Memo | undefined;
 
   /** Lists of Events skip the queue: one object has few, and a denial may be waiting for them. */
@@ -80,7 +82,7 @@ export function requestViews(api: Api): (request: Request) => RequestView {
     let made: ClusterView | undefined;
     const viewWith = (memo: Memo | undefined): ClusterView => {
       deadline ??= deadlineIn(LOOKUP_DEADLINE);
-      const live = liveView(api, { maxScanned: MAX_SCANNED, signal: deadline.signal, paging });
+      const live = onlyListable(liveView(api, { maxScanned: MAX_SCANNED, signal: deadline.signal, paging }));
       const queued = around(live, ({ type, name }, ask) => (isWhole(type) && !name ? wholeInTurn(ask) : ask()));
       return deadline.bound(memoized(queued, memo));
     };

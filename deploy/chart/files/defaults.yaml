@@ -18,6 +18,7 @@ webhook:
   workloads: []
   customRules: []
   history: true
+  protect: []
   annotations: {}
   hostNetwork: false
   resources:

@@ -1,6 +1,151 @@
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
+  name: graceguard-deletion-protection-deny
+  labels:
+    app.kubernetes.io/name: graceguard
+    app.kubernetes.io/component: admission-policy
+spec:
+  failurePolicy: Ignore
+  matchConstraints:
+    resourceRules:
+      - apiGroups:
+          - "*"
+        apiVersions:
+          - "*"
+        operations:
+          - DELETE
+        resources:
+          - "*"
+  matchConditions:
+    - name: could-fire
+      expression: ((dyn(oldObject).?metadata.?deletionTimestamp.orValue(null) == null && (dyn(oldObject).?metadata.?labels.orValue({})[?"graceguard.dev/protect"].orValue("") == "true")) && !request.userInfo.username.startsWith('system:node:') && !(request.userInfo.username in ['k3s-cloud-controller-manager', 'rke2-cloud-controller-manager', 'system:apiserver', 'system:cloud-controller-manager', 'system:kube-controller-manager', 'system:kube-scheduler', 'system:serviceaccount:kube-system:attachdetach-controller', 'system:serviceaccount:kube-system:cloud-controller-manager', 'system:serviceaccount:kube-system:cloud-node-controller', 'system:serviceaccount:kube-system:cloud-provider', 'system:serviceaccount:kube-system:cronjob-controller', 'system:serviceaccount:kube-system:daemon-set-controller', 'system:serviceaccount:kube-system:deployment-controller', 'system:serviceaccount:kube-system:device-taint-eviction-controller', 'system:serviceaccount:kube-system:disruption-controller', 'system:serviceaccount:kube-system:ephemeral-volume-controller', 'system:serviceaccount:kube-system:expand-controller', 'system:serviceaccount:kube-system:generic-garbage-collector', 'system:serviceaccount:kube-system:horizontal-pod-autoscaler', 'system:serviceaccount:kube-system:job-controller', 'system:serviceaccount:kube-system:namespace-controller', 'system:serviceaccount:kube-system:node-controller', 'system:serviceaccount:kube-system:persistent-volume-binder', 'system:serviceaccount:kube-system:pod-garbage-collector', 'system:serviceaccount:kube-system:pv-protection-controller', 'system:serviceaccount:kube-system:pvc-protection-controller', 'system:serviceaccount:kube-system:replicaset-controller', 'system:serviceaccount:kube-system:replication-controller', 'system:serviceaccount:kube-system:resource-claim-controller', 'system:serviceaccount:kube-system:route-controller', 'system:serviceaccount:kube-system:service-controller', 'system:serviceaccount:kube-system:statefulset-controller', 'system:serviceaccount:kube-system:storage-version-migrator-controller', 'system:serviceaccount:kube-system:ttl-after-finished-controller', 'system:serviceaccount:kube-system:ttl-controller']))
+  variables:
+    - name: target
+      expression: "object != null ? dyn(object) : dyn(oldObject)"
+    - name: ns
+      expression: dyn(request)[?"namespace"].orValue("")
+    - name: name
+      expression: dyn(variables.target).?metadata.?name.orValue(dyn(variables.target).?metadata.?generateName.orValue(""))
+    - name: annotations
+      expression: dyn(variables.target).?metadata.?annotations.orValue({})
+    - name: allowed
+      expression: string(variables.annotations[?"graceguard.dev/allow"].orValue("")).split(",").map(id, id.trim())
+    - name: allowEnd
+      expression: 'string(variables.annotations[?"graceguard.dev/allow-until"].value()).size() == 10 ? timestamp(string(variables.annotations[?"graceguard.dev/allow-until"].value()) + "T00:00:00Z") + duration("24h") : timestamp(string(variables.annotations[?"graceguard.dev/allow-until"].value()))'
+    - name: times
+      expression: ([dyn(variables.target).?metadata.?creationTimestamp.orValue(null)] + dyn(variables.target).?metadata.?managedFields.orValue([]).map(m, dyn(m).?time.orValue(null))).filter(t, t != null)
+    - name: allowedNow
+      expression: 'variables.annotations[?"graceguard.dev/allow-until"].hasValue() ? (string(variables.annotations[?"graceguard.dev/allow-until"].value()).matches("^(\\d{4}-(0[1-9]|1[0-2])-(0[1-9]|1\\d|2[0-8])|\\d{4}-(0[13-9]|1[0-2])-(29|30)|\\d{4}-(0[13578]|1[02])-31|\\d\\d([02468][048]|[13579][26])-02-29)([Tt]([01]\\d|2[0-4]):[0-5]\\d(:[0-5]\\d(\\.\\d+)?)?([Zz]|[+-]\\d\\d:\\d\\d))?$") && !variables.times.exists(t, timestamp(t) >= variables.allowEnd)) : true'
+    - name: deletionProtectionExcused
+      expression: (1 == 1 && "deletion-protection" in variables.allowed && variables.allowedNow)
+    - name: deletionProtectionLevel
+      expression: 'dyn(oldObject).?metadata.?labels.orValue({})[?"graceguard.dev/protect"].orValue("") == "true" ? [3, false ? 2 : 3, variables.deletionProtectionExcused ? 1 : 3].min() : 0'
+    - name: override0
+      expression: (variables.ns != "" && variables.ns.matches("(?s)^(preview-.*)$"))
+    - name: modeBy
+      expression: "[0, variables.override0 ? 1 : 0].max()"
+    - name: modeSettled
+      expression: "[int(3), int(2)][variables.modeBy]"
+    - name: level
+      expression: "[variables.deletionProtectionLevel, variables.modeSettled].min()"
+    - name: message
+      expression: '"[deletion-protection] " + request.kind.kind + " " + (variables.ns == "" || request.kind.kind == "Namespace" ? "" : string(variables.ns) + "/") + string(variables.name) + " is protected " + ("by the label graceguard.dev/protect. If it has to go, first remove the label.")'
+  validations:
+    - expression: variables.level != 3
+      messageExpression: 'variables.message + (1 == 0 ? "" : request.operation == "CREATE" ? " To go ahead anyway, add the annotation graceguard.dev/allow: deletion-protection, and " + "a date" + " in graceguard.dev/allow-until" : " # Or, to go ahead anyway: kubectl " + (variables.ns == "" || request.kind.kind == "Namespace" ? "" : "-n " + string(variables.ns) + " ") + "annotate --overwrite " + request.resource.resource + (request.resource.group == "" ? "" : "." + string(request.resource.group)) + " " + string(variables.name) + " graceguard.dev/allow=" + (variables.allowedNow ? variables.allowed.filter(id, id != "deletion-protection" && id.matches("^[a-z0-9-]+$")).map(id, id + ",").join() : "") + "deletion-protection graceguard.dev/allow-until=" + "$(date -u +%F)")'
+      message: "[deletion-protection] A protected object may not be deleted, nor may anything whose deletion would take it."
+      reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: graceguard-deletion-protection-deny
+  labels:
+    app.kubernetes.io/name: graceguard
+    app.kubernetes.io/component: admission-policy
+spec:
+  policyName: graceguard-deletion-protection-deny
+  validationActions:
+    - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: graceguard-deletion-protection-warn
+  labels:
+    app.kubernetes.io/name: graceguard
+    app.kubernetes.io/component: admission-policy
+spec:
+  failurePolicy: Ignore
+  matchConstraints:
+    resourceRules:
+      - apiGroups:
+          - "*"
+        apiVersions:
+          - "*"
+        operations:
+          - DELETE
+        resources:
+          - "*"
+  matchConditions:
+    - name: could-fire
+      expression: ((dyn(oldObject).?metadata.?deletionTimestamp.orValue(null) == null && (dyn(oldObject).?metadata.?labels.orValue({})[?"graceguard.dev/protect"].orValue("") == "true")) && !request.userInfo.username.startsWith('system:node:') && !(request.userInfo.username in ['k3s-cloud-controller-manager', 'rke2-cloud-controller-manager', 'system:apiserver', 'system:cloud-controller-manager', 'system:kube-controller-manager', 'system:kube-scheduler', 'system:serviceaccount:kube-system:attachdetach-controller', 'system:serviceaccount:kube-system:cloud-controller-manager', 'system:serviceaccount:kube-system:cloud-node-controller', 'system:serviceaccount:kube-system:cloud-provider', 'system:serviceaccount:kube-system:cronjob-controller', 'system:serviceaccount:kube-system:daemon-set-controller', 'system:serviceaccount:kube-system:deployment-controller', 'system:serviceaccount:kube-system:device-taint-eviction-controller', 'system:serviceaccount:kube-system:disruption-controller', 'system:serviceaccount:kube-system:ephemeral-volume-controller', 'system:serviceaccount:kube-system:expand-controller', 'system:serviceaccount:kube-system:generic-garbage-collector', 'system:serviceaccount:kube-system:horizontal-pod-autoscaler', 'system:serviceaccount:kube-system:job-controller', 'system:serviceaccount:kube-system:namespace-controller', 'system:serviceaccount:kube-system:node-controller', 'system:serviceaccount:kube-system:persistent-volume-binder', 'system:serviceaccount:kube-system:pod-garbage-collector', 'system:serviceaccount:kube-system:pv-protection-controller', 'system:serviceaccount:kube-system:pvc-protection-controller', 'system:serviceaccount:kube-system:replicaset-controller', 'system:serviceaccount:kube-system:replication-controller', 'system:serviceaccount:kube-system:resource-claim-controller', 'system:serviceaccount:kube-system:route-controller', 'system:serviceaccount:kube-system:service-controller', 'system:serviceaccount:kube-system:statefulset-controller', 'system:serviceaccount:kube-system:storage-version-migrator-controller', 'system:serviceaccount:kube-system:ttl-after-finished-controller', 'system:serviceaccount:kube-system:ttl-controller']))
+  variables:
+    - name: target
+      expression: "object != null ? dyn(object) : dyn(oldObject)"
+    - name: ns
+      expression: dyn(request)[?"namespace"].orValue("")
+    - name: name
+      expression: dyn(variables.target).?metadata.?name.orValue(dyn(variables.target).?metadata.?generateName.orValue(""))
+    - name: annotations
+      expression: dyn(variables.target).?metadata.?annotations.orValue({})
+    - name: allowed
+      expression: string(variables.annotations[?"graceguard.dev/allow"].orValue("")).split(",").map(id, id.trim())
+    - name: allowEnd
+      expression: 'string(variables.annotations[?"graceguard.dev/allow-until"].value()).size() == 10 ? timestamp(string(variables.annotations[?"graceguard.dev/allow-until"].value()) + "T00:00:00Z") + duration("24h") : timestamp(string(variables.annotations[?"graceguard.dev/allow-until"].value()))'
+    - name: times
+      expression: ([dyn(variables.target).?metadata.?creationTimestamp.orValue(null)] + dyn(variables.target).?metadata.?managedFields.orValue([]).map(m, dyn(m).?time.orValue(null))).filter(t, t != null)
+    - name: allowedNow
+      expression: 'variables.annotations[?"graceguard.dev/allow-until"].hasValue() ? (string(variables.annotations[?"graceguard.dev/allow-until"].value()).matches("^(\\d{4}-(0[1-9]|1[0-2])-(0[1-9]|1\\d|2[0-8])|\\d{4}-(0[13-9]|1[0-2])-(29|30)|\\d{4}-(0[13578]|1[02])-31|\\d\\d([02468][048]|[13579][26])-02-29)([Tt]([01]\\d|2[0-4]):[0-5]\\d(:[0-5]\\d(\\.\\d+)?)?([Zz]|[+-]\\d\\d:\\d\\d))?$") && !variables.times.exists(t, timestamp(t) >= variables.allowEnd)) : true'
+    - name: deletionProtectionExcused
+      expression: (1 == 1 && "deletion-protection" in variables.allowed && variables.allowedNow)
+    - name: deletionProtectionLevel
+      expression: 'dyn(oldObject).?metadata.?labels.orValue({})[?"graceguard.dev/protect"].orValue("") == "true" ? [3, false ? 2 : 3, variables.deletionProtectionExcused ? 1 : 3].min() : 0'
+    - name: override0
+      expression: (variables.ns != "" && variables.ns.matches("(?s)^(preview-.*)$"))
+    - name: modeBy
+      expression: "[0, variables.override0 ? 1 : 0].max()"
+    - name: modeSettled
+      expression: "[int(3), int(2)][variables.modeBy]"
+    - name: level
+      expression: "[variables.deletionProtectionLevel, variables.modeSettled].min()"
+    - name: message
+      expression: '"[deletion-protection] " + request.kind.kind + " " + (variables.ns == "" || request.kind.kind == "Namespace" ? "" : string(variables.ns) + "/") + string(variables.name) + " is protected " + ("by the label graceguard.dev/protect. If it has to go, first remove the label.")'
+  validations:
+    - expression: variables.level != 2
+      messageExpression: variables.message
+      message: "[deletion-protection] A protected object may not be deleted, nor may anything whose deletion would take it."
+      reason: Forbidden
+  auditAnnotations:
+    - key: deletion-protection
+      valueExpression: 'variables.level > 0 ? string(["off", "audit", "warn", "deny"][variables.level] + ": " + variables.message + "\nunder enforce: " + ["off", "audit", "warn", "deny"][variables.deletionProtectionLevel] + (dyn(request).?dryRun.orValue(false) == true ? "\ndry run" : "") + (variables.deletionProtectionExcused ? "\nbreak glass: " + string(variables.annotations[?"graceguard.dev/allow-reason"].orValue("")).trim() : "")) : ""'
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: graceguard-deletion-protection-warn
+  labels:
+    app.kubernetes.io/name: graceguard
+    app.kubernetes.io/component: admission-policy
+spec:
+  policyName: graceguard-deletion-protection-warn
+  validationActions:
+    - Warn
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
   name: graceguard-statefulset-scale-first-deny
   labels:
     app.kubernetes.io/name: graceguard
