@@ -91,11 +91,13 @@ t.test('a right to write comes only with the value that needs it', { skip }, asy
     'patch secrets/graceguard-tls',
     'patch validatingwebhookconfigurations/graceguard',
   ];
+  const history = ['create configmaps/graceguard-history', 'patch configmaps/graceguard-history'];
   const cases = [
-    [{}, 'graceguard', [...events, ...lease, ...certificates]],
-    [{ watchdog: { removal: true } }, 'graceguard', [...events, ...lease, ...certificates, 'delete pods']],
-    [{ watchdog: { enabled: false, removal: true } }, 'graceguard', [...events, ...certificates]],
-    [EVERYTHING, 'graceguard', events],
+    [{}, 'graceguard', [...events, ...history, ...lease, ...certificates]],
+    [{ webhook: { history: false } }, 'graceguard', [...events, ...lease, ...certificates]],
+    [{ watchdog: { removal: true } }, 'graceguard', [...events, ...history, ...lease, ...certificates, 'delete pods']],
+    [{ watchdog: { enabled: false, removal: true } }, 'graceguard', [...events, ...history, ...certificates]],
+    [EVERYTHING, 'graceguard', [...events, ...history]],
     [EVERYTHING, 'graceguard-watchdog', [...events, ...lease, 'delete pods', 'patch pods']],
   ];
   for (const [values, account, expected] of cases) {
