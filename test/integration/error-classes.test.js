@@ -26,7 +26,8 @@ t.test('a blocked finalizer, on a real API server', { skip: missing() }, async (
   const logs = (error) => kubelet.set(leader, 'manager', [reconcilerError(widget, error)]);
 
   await t.test("the printed command grants what the API server's own refusal names", async (t) => {
-    const request = () => admin.as(OPERATOR).call('DELETE', '/api/v1/namespaces/shop/configmaps/settings');
+    const request = () =>
+      admin.as(OPERATOR, ['system:authenticated']).call('DELETE', '/api/v1/namespaces/shop/configmaps/settings');
     logs((await request()).body.message);
     const { error, nextSteps } = await why('widget/blue');
     t.has(error, { class: 'forbidden', source: `Log/ops/${leader.metadata.name}` });
