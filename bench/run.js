@@ -8,6 +8,7 @@ const BENCHMARKS = [
   'rules',
   'why',
   'controllers',
+  'logs',
   'footprint',
   'check',
   'commands',
