@@ -25,7 +25,7 @@ export const chart = {
 
     await drill.step('helm installs it, under the restricted Pod Security Standard, and it becomes ready', async () => {
       await lab.namespace(RELEASE, { 'pod-security.kubernetes.io/enforce': 'restricted' });
-      // Two replicas that start together on the one emulated CPU would outlast their startup probes.
+      // The replicas start in turn, since they share one emulated CPU.
       for (const replicas of [1, 2]) {
         const install = ['upgrade', '--install', 'graceguard', CHART, '--wait', '--timeout=10m', ...inRelease];
         const { code, output } = await helm(install, { ...VALUES, webhook: { replicas } });
