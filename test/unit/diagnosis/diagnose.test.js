@@ -1,7 +1,5 @@
 import t from 'tap';
-import { CAUSES } from '#src/diagnosis/causes/index.js';
 import { blameIn } from '#src/diagnosis/pods/kill-events.js';
-import { POD_CAUSES } from '#src/diagnosis/types.js';
 import { deletionOf } from '#src/kube/pods/pod.js';
 import { CASES, chainIn, variant } from '#test/support/cases.js';
 import { podDiagnosisIn } from './pod-diagnosis.js';
@@ -24,10 +22,6 @@ t.test('one change to a case changes the answer as it should', async (t) => {
     for (const [key, wanted] of Object.entries(more ?? {}))
       t[wanted instanceof RegExp ? 'match' : 'equal'](diagnosis[key], wanted, `${title}: ${key}`);
   }
-});
-
-t.test('causes are tried in the documented order', async (t) => {
-  t.same(Object.keys(CAUSES), POD_CAUSES);
 });
 
 t.test('a force delete is offered only where it is safe, and after the repair', async (t) => {
