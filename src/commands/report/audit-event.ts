@@ -2,7 +2,7 @@
 import { type AuditNote, parseAuditNote } from '../../admission/audit-note.ts';
 import type { Decision } from '../../admission/decision.ts';
 import { groupOf, KINDS } from '../../kube/kinds.ts';
-import { MUTATING_WEBHOOK, VALIDATING_WEBHOOK } from '../../kube/names.ts';
+import { MUTATING_WEBHOOK } from '../../kube/names.ts';
 import { uniqueBy } from '../../util/collections.ts';
 import { prune } from '../../util/prune.ts';
 
@@ -19,7 +19,7 @@ const EVENT = {
 } as const;
 
 /** The API server puts the name of the webhook, or of the exported policy, before each rule's id. */
-const SOURCES = `${VALIDATING_WEBHOOK}|${MUTATING_WEBHOOK}|graceguard-[a-z0-9-]{1,80}-warn`;
+const SOURCES = String.raw`[a-z0-9.-]{1,80}\.graceguard\.dev|graceguard-[a-z0-9-]{1,80}-warn`;
 const KEY = new RegExp(`^(${SOURCES})/(.+)$`);
 export const AUDIT_MARK = new RegExp(`"(?:${SOURCES})\\\\*/`);
 
@@ -33,14 +33,14 @@ function kindOfResource(resource: string, apiGroup: string): string {
   return known?.[0] ?? [resource, apiGroup].filter(Boolean).join('.');
 }
 
-/** Where a rule has several notes, the validating webhook's counts. */
+/** Where a rule has several notes, a validating webhook's counts. */
 function notesIn(annotations: Readonly<Record<string, string>>): (AuditNote & { source: string })[] {
   const notes = Object.entries(annotations).flatMap(([key, text]) => {
     const [, source, rule] = KEY.exec(key) ?? [];
     const note = rule && parseAuditNote(rule, text);
     return note && source ? { ...note, source, rule } : [];
   });
-  const validated = notes.filter(({ source }) => source === VALIDATING_WEBHOOK);
+  const validated = notes.filter(({ source }) => source.endsWith('.dev') && source !== MUTATING_WEBHOOK);
   return uniqueBy([...validated, ...notes], ({ rule }) => rule);
 }
 

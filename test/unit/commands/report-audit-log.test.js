@@ -50,6 +50,12 @@ t.test('a request counts once, and only if it is ours', async (t) => {
   ];
   const both = event({ annotations: { ...exported, ...event().annotations } });
   t.has(report([...others, both]).summary, { decisions: 1, denied: 1, alreadyDenied: 0, damaged: 0 });
+  const annotations = { 'protect.graceguard.dev/deletion-protection': 'deny (under enforce: deny): It is protected.' };
+  t.match(
+    report([event({ annotations })]).unsafeToAllow,
+    [{ rule: 'deletion-protection' }],
+    'from any webhook of ours',
+  );
   t.has(report([event({ requestURI: '/x?dryRun=All' })]).summary, { dryRuns: 1, denied: 0 });
   t.equal(report([event()], Date.parse('2027-01-05T10:00:01Z')).summary.decisions, 0, '--since');
 });
