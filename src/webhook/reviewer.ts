@@ -1,5 +1,5 @@
 import { customRoutesOf } from '../admission/custom-routes.ts';
-import { isDenied, type JudgeContext, judge } from '../admission/judge.ts';
+import { isDenied, type JudgeContext, type Judgement, judge } from '../admission/judge.ts';
 import { type Mutation, mutate } from '../admission/mutate.ts';
 import { type Route, receiptText } from '../admission/receipt.ts';
 import { type Answer, answer } from '../admission/response.ts';
@@ -7,11 +7,14 @@ import type { Request } from '../kube/admission/request.ts';
 import { ANNOTATIONS } from '../kube/names.ts';
 import { emptyView } from '../kube/view.ts';
 import type { PolicyStore } from '../policy/store.ts';
+import { countedIn } from '../rules/mass-deletion.ts';
+import { RecentDeletes } from '../rules/shared/recent-deletes.ts';
 import { systemClock } from '../util/clock.ts';
 import { messageOf } from '../util/errors.ts';
 import { cachedNamespaceLabels } from './namespace-labels.ts';
+import { judgeQuicklyFirst } from './quick-denial.ts';
 import { createRecorder, type Records } from './recorder.ts';
-import { requestViews } from './request-views.ts';
+import { type RequestView, requestViews } from './request-views.ts';
 import { turnsForRequests } from './turns.ts';
 
 const ROUTES_IN_RECEIPT = 12;
@@ -31,21 +34,28 @@ export function createReviewer(policies: PolicyStore, records: Records): Reviewe
   // A series that first appears at 1 shows no increase.
   for (const { id } of policies.current.rules) metrics.breakGlass.inc({ rule: id }, 0);
 
+  const deletes = new RecentDeletes();
+
   const onRuleError: JudgeContext['onRuleError'] = (rule, error) => {
     metrics.ruleErrors.inc({ rule });
     log.error({ rule, error: messageOf(error) }, 'a rule failed and was skipped');
   };
 
-  async function validate(request: Request): Promise<Answer> {
-    const policy = policies.current;
-    const lookups = viewFor?.(request);
+  async function judgeInFull(request: Request, lookups: RequestView | undefined): Promise<Judgement> {
+    const common = { policy: policies.current, deletes, onRuleError, turns: newTurns() };
     const namespaceLabels = labelsOf?.(request.namespace);
-    const [view, turns] = [lookups?.view ?? NO_CLUSTER, newTurns()];
-    let judgement = await judge(request, { policy, view, namespaceLabels, onRuleError, turns });
+    const judgement = await judge(request, { ...common, view: lookups?.view ?? NO_CLUSTER, namespaceLabels });
     // A denial is checked again with fresh reads: the node or the namespace may have changed since the shared ones.
     const mayBeStale = lookups && (namespaceLabels || lookups.wasShared());
-    if (mayBeStale && isDenied(judgement))
-      judgement = await judge(request, { policy, view: lookups.own(), onRuleError, turns });
+    return mayBeStale && isDenied(judgement) ? judge(request, { ...common, view: lookups.own() }) : judgement;
+  }
+
+  async function validate(request: Request): Promise<Answer> {
+    const lookups = viewFor?.(request);
+    const inFull = (): Promise<Judgement> => judgeInFull(request, lookups);
+    const judgement = await (lookups && countedIn(request)
+      ? judgeQuicklyFirst(request, { policy: policies.current, view: lookups.own(), deletes, onRuleError }, inFull)
+      : inFull());
     record('validate', request, judgement);
     return answer(request, judgement);
   }
