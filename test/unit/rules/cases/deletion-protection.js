@@ -85,7 +85,7 @@ export const cases = [
   denies('one item of a collection delete', deletingAll(KEPT)),
   denies('a PVC in protect', deleting(CLAIM), { ...protecting(CLAIMS), says: 'Production data.', never: 'label' }),
   denies('a labelled PVC that is in protect too', deleting(KEPT), { ...protecting(CLAIMS), never: 'label' }),
-  denies('a Namespace in protect', deleting(NAMESPACE), protecting({ namespaces: ['sh*'], kinds: ['Namespace'] })),
+  denies('a Namespace in protect', deleting(NAMESPACE), protecting({ namespaces: ['shop*'], kinds: ['Namespace'] })),
   denies('a PVC during a freeze', deleting(CLAIM), {
     ...protecting(CLAIMS, { starts: '2026-06-01', expires: '2026-06-01' }),
     says: 'until 2026-06-01',
