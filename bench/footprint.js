@@ -1,17 +1,23 @@
 // What it costs to start: the CPU of `why POD` beside kubectl's, and the memory of each daemon at rest. Linux only.
-import { readFileSync, writeFileSync } from 'node:fs';
+import { cpSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { stringify } from 'yaml';
 import { findProgram } from '#test/lab/binaries.js';
 import { Lab } from '#test/lab/control-plane.js';
 import { FakeNode } from '#test/lab/nodes.js';
 import { terminatingPod } from '#test/lab/watchdog.js';
-import { MAIN, startDaemon, startServe, writePolicy } from '#test/support/cli.js';
+import { MAIN, ROOT, startDaemon, startServe, writePolicy } from '#test/support/cli.js';
 import { run, scratch } from '#test/support/process.js';
+import { standaloneBinary } from './support/binary.js';
 import { median, peakMiB, printTable, whole } from './support/figures.js';
 
 const ROUNDS = 15;
 const REST = 20_000;
+/** The least that any Node program must do here. */
+const ONE_REQUEST = `https.get(process.argv[1], { ca: fs.readFileSync(process.argv[2]) }, (answer) => {
+  console.log(answer.resume().statusCode);
+})`;
 
 /** User and system time of every thread, in milliseconds. */
 async function cpuOf({ words, wanted }) {
@@ -21,10 +27,23 @@ async function cpuOf({ words, wanted }) {
   return (user + system) * 1000;
 }
 
+/** As the npm package runs on a Node other than the one that built it. */
+function withoutCodeCache() {
+  const folder = scratch();
+  for (const path of ['package.json', 'dist/cli/main.js', 'dist/bundle'])
+    cpSync(join(ROOT, path), join(folder, path), { recursive: true, filter: (file) => !file.endsWith('.cache') });
+  return join(folder, 'dist/cli/main.js');
+}
+
 async function startUp(lab, kubeconfig) {
   (await FakeNode.create(lab, 'worker')).silence();
   const stuck = await terminatingPod(lab, { name: 'db', node: 'worker' });
   const flag = `--kubeconfig=${kubeconfig}`;
+  const why = (name, ...program) => ({
+    name: `\`why POD\`, ${name}`,
+    words: [...program, 'why', 'db', flag],
+    wanted: /Force delete/,
+  });
   const commands = [
     {
       name: '`kubectl describe pod`',
@@ -32,7 +51,14 @@ async function startUp(lab, kubeconfig) {
       wanted: /Terminating/,
     },
     { name: '`node -e 0`', words: [process.execPath, '-e', '0'], wanted: /^$/ },
-    { name: '`why POD`', words: [process.execPath, MAIN, 'why', 'db', flag], wanted: /Force delete/ },
+    {
+      name: 'Node, one HTTPS request',
+      words: [process.execPath, '-e', ONE_REQUEST, lab.url, join(lab.dir, 'apiserver.crt')],
+      wanted: /^\d{3}/,
+    },
+    why('npm', process.execPath, MAIN),
+    why('npm, built by another Node', process.execPath, withoutCodeCache()),
+    why('binary', standaloneBinary()),
   ];
   const times = commands.map(() => []);
   // The first round fills kubectl's discovery cache, and is not counted.
@@ -42,7 +68,7 @@ async function startUp(lab, kubeconfig) {
   const medians = times.map((each) => median(each.slice(1)));
   printTable(
     ['Command', 'CPU, ms', "Times kubectl's"],
-    commands.map(({ name }, at) => [name, whole(medians[at]), (medians[at] / medians[0]).toFixed(1)]),
+    commands.map(({ name }, at) => [name, whole(medians[at]), (medians[at] / medians[0]).toFixed(2)]),
   );
 }
 
