@@ -1,17 +1,13 @@
-import pLimit from 'p-limit';
 import type { Api } from '../cluster/client/api.ts';
 import { batched } from '../cluster/views/batched.ts';
 import { liveView } from '../cluster/views/live.ts';
 import { probeAdmission } from '../cluster/views/probe.ts';
-import { around, type ClusterView, type Probe } from '../kube/view.ts';
+import type { ClusterView, Probe } from '../kube/view.ts';
 import { connect, type KubectlFlags, namespaceFrom } from './flags.ts';
 import { showProgress } from './stderr.ts';
 
 /** One page holds every object of most kinds, so that the number of calls does not follow the size of the cluster. */
 const LARGE_PAGE = { size: 20_000 };
-
-/** In milliseconds. Nobody notices this delay, and an answer has it at most once. */
-const LONGEST_TURN = 50;
 
 export interface Scope {
   /** Undefined for files. */
@@ -28,20 +24,6 @@ export interface ScopeFlags extends KubectlFlags {
   readonly output: string;
 }
 
-/** A TLS handshake costs more than several reads. So reads take turns on one connection, until one waits too long. */
-export function takingTurns(view: ClusterView): ClusterView {
-  const limit = pLimit(1);
-  return around(view, (_question, ask) => {
-    const timer = setTimeout(() => {
-      limit.concurrency = Number.POSITIVE_INFINITY;
-    }, LONGEST_TURN);
-    return limit(() => {
-      clearTimeout(timer);
-      return ask();
-    });
-  });
-}
-
 export async function liveScope(flags: ScopeFlags, connected?: Api): Promise<Scope> {
   const api = connected ?? (await connect(flags));
   const live = liveView(api, {
@@ -50,7 +32,7 @@ export async function liveScope(flags: ScopeFlags, connected?: Api): Promise<Sco
   });
   return {
     api,
-    freshView: () => batched(takingTurns(live)),
+    freshView: () => batched(live),
     probe: flags.probe ? (object, step) => probeAdmission(api, object, step) : undefined,
     namespace: namespaceFrom(flags, api),
   };

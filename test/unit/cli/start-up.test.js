@@ -2,7 +2,6 @@
 import { readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import t from 'tap';
-import { takingTurns } from '#src/cli/scope.js';
 import { VERSION } from '#src/cli/version.js';
 import { ROOT } from '#test/support/cli.js';
 import { run } from '#test/support/process.js';
@@ -44,21 +43,6 @@ t.test('why loads only what it needs. Put anything else behind import()', async 
     files.filter((file) => /^(webhook|watchdog|agent|daemon|tls|admission\/export)\/|^commands\/(?!why\/)/.test(file)),
     [],
   );
-});
-
-t.test('quick reads take turns, and a read that hangs holds up no other', async (t) => {
-  let [running, most] = [0, 0];
-  const get = async (_type, name) => {
-    most = Math.max(most, ++running);
-    await (name === 'hangs' && new Promise(() => undefined));
-    running--;
-    return name;
-  };
-  const view = takingTurns({ get });
-  t.same(await Promise.all(['a', 'b'].map((name) => view.get('Pod', name))), ['a', 'b']);
-  t.equal(most, 1);
-  void view.get('Pod', 'hangs');
-  t.equal(await view.get('Pod', 'c'), 'c');
 });
 
 t.test('the build leaves a code cache that this Node accepts', async (t) => {
