@@ -4,10 +4,10 @@ import { BOOL, DYN, listOf, type Program, recordOf, STRING } from '../../cel/typ
 import { CelError, Typed, type Value } from '../../cel/values.ts';
 import { lookUpImpactInReview } from '../../evidence/impact/impact.ts';
 import { type Impact, NO_IMPACT } from '../../impact/types.ts';
-import { orphansDependents, type Request } from '../../kube/admission/request.ts';
-import { readObject, typeOfRaw } from '../../kube/kinds.ts';
+import type { Request } from '../../kube/admission/request.ts';
 import { found, type Lookup } from '../../kube/view.ts';
 import type { CustomContext } from '../rule.ts';
+import { oldObjectOf, propagationOf } from '../shared/deletes.ts';
 
 /** Evaluation is synchronous. It stops at a read that has not been made, and starts again when that is done. */
 export class PendingRead extends Error {
@@ -117,7 +117,8 @@ function impactValue({ objects, disks, snapshots, gaps }: Impact): object {
 
 async function readImpact(evaluation: Evaluation): Promise<Lookup<Value>> {
   const { request, context } = evaluation;
-  evaluation.impact = request.operation === 'DELETE' ? await impactOfRequest(request, context.view) : NO_IMPACT;
+  const action = { type: 'delete', object: oldObjectOf(request), propagation: propagationOf(request) } as const;
+  evaluation.impact = request.operation === 'DELETE' ? await lookUpImpactInReview(action, context.view) : NO_IMPACT;
   return found(impactValue(evaluation.impact));
 }
 
@@ -133,9 +134,3 @@ export const VARIABLES: Readonly<Record<string, Program<Evaluation>>> = {
   },
   impact: { type: IMPACT, run: (evaluation) => evaluation.read('the impact', () => readImpact(evaluation)) },
 };
-
-function impactOfRequest(request: Request, view: CustomContext['view']): Promise<Impact> {
-  const raw = { kind: request.kind, ...request.oldObject };
-  const propagation = orphansDependents(request) ? 'orphan' : undefined;
-  return lookUpImpactInReview({ type: 'delete', object: readObject(typeOfRaw(raw), raw), propagation }, view);
-}
