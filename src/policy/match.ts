@@ -19,8 +19,6 @@ export interface Subject {
 /** Undefined where the answer needs labels that are not known. */
 export type Matcher = (subject: Subject) => boolean | undefined;
 
-export { NAME_LABEL };
-
 function fitsGlob(parts: readonly string[], name: string): boolean {
   const [first = '', last = ''] = [parts[0], parts.at(-1)];
   if (!name.startsWith(first) || !name.endsWith(last)) return false;
