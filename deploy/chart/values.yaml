@@ -23,7 +23,7 @@ webhook:
   port: 8443
   metricsPort: 9090
   servicePort: 443
-  # Requests in these namespaces are never sent to graceguard. Its own namespace is always skipped.
+  # Requests in these namespaces are never sent to graceguard. Nor are those in its own namespace.
   skipNamespaces: []
   # With existingPolicyConfigMap, the kinds in its `workloads`, each as workers.example.com. Those in `policy` need no entry.
   workloads: []

@@ -2,12 +2,12 @@
 {{- /* The reads that the lookups of custom rules need. The plural is derived as in src/rules/custom/lookups.ts. */}}
 {{- $rules := list }}
 {{- range concat (.Values.policy.customRules | default list) .Values.webhook.customRules }}
-{{- range $name, $lookup := .lookups }}
+{{- range $name, $read := .lookups }}
 {{- $group := regexReplaceAll "/?[^/]*$" .apiVersion "" }}
 {{- $stem := regexReplaceAll "([^aeou])y$" (regexReplaceAll "(s|x|ch)$" (lower .kind) "${1}e") "${1}ie" }}
 {{- $resource := .resource | default (ternary "endpoints" (printf "%ss" $stem) (eq .kind "Endpoints")) }}
 {{- if and (eq $group "") (eq $resource "secrets") }}
-{{- fail (printf "lookup %s: a lookup may not read Secrets, since a message could show their data" $name) }}
+{{- fail (printf "lookups.%s may not read Secrets, since a message could show their data" $name) }}
 {{- end }}
 {{- $verb := ternary "list" "get" (empty (or .name .nameExpression)) }}
 {{- $rule := dict "apiGroups" (list $group) "resources" (list $resource) "verbs" (list $verb) }}

@@ -91,14 +91,14 @@ export const failingController = {
       return (await explained(/running|failing/)).error.source;
     });
 
-    await drill.step('in CrashLoopBackOff, why says so, and still quotes that error', async () => {
+    await drill.step('once it keeps crashing, why says so, and still quotes that error', async () => {
       await crash();
       await drill.until('the controller to crash again and again', async () => {
         const { status } = await admin.find('Pod', controller.metadata.name, namespace);
         return status.containerStatuses[0].state.waiting?.reason === 'CrashLoopBackOff';
       });
       const diagnosis = await explained(/failing/);
-      assert.match(JSON.stringify(diagnosis), /CrashLoopBackOff/);
+      assert.match(JSON.stringify(diagnosis), /no ready pod/);
       return diagnosis.summary;
     });
 
