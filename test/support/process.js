@@ -26,6 +26,8 @@ export function start(program, args, { env, ...options } = {}) {
   const clean = {
     NODE_OPTIONS: '',
     NODE_V8_COVERAGE: '',
+    // Tests trust only their own CAs, and reading the host's takes half of Node's start.
+    NODE_EXTRA_CA_CERTS: undefined,
     KUBECONFIG: join(tmpdir(), 'graceguard-no-kubeconfig'),
     KUBERNETES_SERVICE_HOST: undefined,
   };
