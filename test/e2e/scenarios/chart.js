@@ -66,22 +66,25 @@ export const chart = {
       return reason;
     });
 
-    await drill.step('doctor passes', async () => {
-      const { code, stdout, output } = await graceguard([
-        'doctor',
-        '-o',
-        'json',
-        '--kubeconfig',
-        lab.kubeconfig('alice'),
-      ]);
-      assert.equal(code, 0, output);
-      const { checks } = JSON.parse(stdout);
-      assert.deepEqual(
-        checks.filter(({ status }) => status !== 'ok'),
-        [],
-      );
-      return `${checks.length} checks`;
-    });
+    // Its dry run can reach a replica that has not served yet, and that takes longer than the webhook's timeout here.
+    await drill.step('doctor passes', () =>
+      drill.until('doctor to pass', async () => {
+        const { code, stdout, output } = await graceguard([
+          'doctor',
+          '-o',
+          'json',
+          '--kubeconfig',
+          lab.kubeconfig('alice'),
+        ]);
+        assert.equal(code, 0, output);
+        const { checks } = JSON.parse(stdout);
+        assert.deepEqual(
+          checks.filter(({ status }) => status !== 'ok'),
+          [],
+        );
+        return `${checks.length} checks`;
+      }),
+    );
 
     await drill.step('helm uninstalls it, and its pods end', async () => {
       const { code, output } = await helm(['uninstall', 'graceguard', ...inRelease]);
