@@ -31,6 +31,8 @@ const TYPE_NAMES = new Map([
 ]);
 /** As in the API server, a bad literal for one of these is refused at load. It is the last argument of each. */
 const CHECKED_LITERALS = ['timestamp', 'duration', 'matches', '.matches', '.find', '.findAll'];
+/** So is a time zone, which the API server finds to be wrong only when it evaluates it. */
+const TAKES_ZONE = /^\.get(FullYear|Month|Da\w+|Hours|Minutes|Seconds|Milliseconds)$/;
 const LITERAL_BUDGET = 3_000_000;
 
 function constant<Input>(value: Value, type: Type = { name: typeOf(value) }): Program<Input> {
@@ -217,10 +219,13 @@ class Compiler<Input> {
     );
     const call = compileCall(name, args, at);
     const last = nodes.at(-1);
-    if (!CHECKED_LITERALS.includes(name) || last?.op !== 'value' || typeof last.args !== 'string') return call;
+    const takesZone = TAKES_ZONE.test(name);
+    if (!(takesZone || CHECKED_LITERALS.includes(name)) || last?.op !== 'value' || typeof last.args !== 'string')
+      return call;
+    const receiver = takesZone ? new Typed('timestamp', 0n) : '';
     const trial = compileCall<undefined>(
       name,
-      nodes.map((node) => constant(node === last ? last.args : '')),
+      nodes.map((node) => constant(node === last ? last.args : receiver)),
       at,
     );
     try {

@@ -19,6 +19,13 @@ const MISTAKES = [
   ['\u00a0', / *(-|[\w./-]+:)?\u00a0/y, 'this line has a non-breaking space, as from a web page. Type a plain one.'],
 ] as const;
 
+/** YAML would take `!has(a)` for a tag and drop it, and what is left can be a valid expression with another meaning. */
+const NEGATION = [
+  '!',
+  /(?<=[eE]xpression:\s*)\s*!(?!!str\s)/y,
+  'put this expression in quotes, since YAML reads its leading ! as a tag.',
+] as const;
+
 interface YamlNode {
   readonly line: number;
   readonly children: YamlNode[];
@@ -61,7 +68,7 @@ function countAlias(node: YamlNode, nodes: Nodes, excerpt: Excerpt): void {
 
 /** Undefined where there is nothing to listen for, unless the `wanted` nodes are to be filled in. */
 function listenerFor(excerpt: Excerpt, wanted?: Nodes): ((event: string, state: State) => void) | undefined {
-  const mistakes = MISTAKES.filter(([sign]) => excerpt.text.includes(sign));
+  const mistakes = [...MISTAKES, ...(excerpt.strict ? [NEGATION] : [])].filter(([sign]) => excerpt.text.includes(sign));
   const merges = !excerpt.strict && excerpt.text.includes('<<');
   if (!wanted && !merges && mistakes.length === 0 && !excerpt.text.includes('*')) return undefined;
   const [open, nodes] = [[] as YamlNode[], wanted ?? new Map()];

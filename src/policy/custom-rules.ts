@@ -1,5 +1,6 @@
 // The mistakes in a custom rule that neither the schema nor the compiler finds.
 import { groupOf } from '../kube/kinds.ts';
+import { misnamedKind, misnamedResource } from '../rules/custom/built-in-resources.ts';
 import { typeNamedBy } from '../rules/custom/lookups.ts';
 import { coversResource, isExempt } from '../rules/custom/match.ts';
 import type { CustomRuleSpec, LookupSpec, NamedExpression, ResourceRule } from '../rules/custom/spec.ts';
@@ -20,6 +21,10 @@ function* overlaps(rule: ResourceRule): Iterable<PolicyProblem> {
 
 function* resourceRuleProblems(rule: ResourceRule): Iterable<PolicyProblem> {
   yield* overlaps(rule);
+  for (const [index, resource] of rule.resources.entries()) {
+    const text = misnamedResource(resource, rule.apiGroups);
+    if (text) yield { path: ['resources', index], text };
+  }
   for (const [index, group] of rule.apiGroups.entries()) {
     const path = ['apiGroups', index];
     if (/^(v\d\w*|core)$/.test(group)) yield { path, text: `${group} is not an API group; the core group is ""` };
@@ -30,6 +35,8 @@ function* resourceRuleProblems(rule: ResourceRule): Iterable<PolicyProblem> {
 
 function* lookupProblems(lookup: LookupSpec): Iterable<PolicyProblem> {
   const type = typeNamedBy(lookup);
+  const misnamed = misnamedKind(lookup);
+  if (misnamed) yield { path: ['kind'], text: misnamed };
   if (groupOf(type.apiVersion) === '' && type.resource === 'secrets')
     yield { path: ['kind'], text: 'a lookup may not read Secrets, since a message could show their data' };
   const exclusive = [

@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
 import type { Request, User } from '../kube/admission/request.ts';
 import { gracePathOf, WorkloadTable } from '../kube/pods/workload-table.ts';
+import { absentVariablesIn } from '../rules/custom/absent-variables.ts';
 import { isSystemCaller, matcherFor } from '../rules/custom/match.ts';
 import type { Mode } from '../rules/finding.ts';
 import { RULES } from '../rules/index.ts';
@@ -119,9 +120,12 @@ export class Policy {
   /** What is valid in the policy, but does not do what it seems to. */
   get warnings(): string[] {
     const closed = this.customRules.filter(({ custom }) => custom?.failurePolicy === 'Fail').map(({ id }) => id);
-    return closed.length > 0
-      ? [`failurePolicy: Fail does nothing in ${listNames(closed)}. An error in a rule always warns.`]
-      : [];
+    return [
+      ...(closed.length > 0
+        ? [`failurePolicy: Fail does nothing in ${listNames(closed)}. An error in a rule always warns.`]
+        : []),
+      ...this.customRules.flatMap(({ custom }) => (custom ? absentVariablesIn(custom) : [])),
+    ];
   }
 
   /** The listed kinds that a rule reads, each as `workers.example.com`. The webhook must be registered for them. */

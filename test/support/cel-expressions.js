@@ -194,7 +194,7 @@ int(object.metadata.annotations.ticket) == 1
 int(object.metadata.annotations.ratio) == 0
 timestamp(object.metadata.annotations.ticket) > timestamp(0)
 duration(object.metadata.annotations.ticket) > duration('1s')
-timestamp(object.metadata.annotations.since).getHours('Nowhere/Town') == 1
+timestamp(object.metadata.annotations.since).getHours('Nowhere/' + object.metadata.name) == 1
 quantity(object.metadata.annotations.ticket) == quantity('1')
 quantity(object.metadata.annotations.ratio).asInteger() == 0
 'a'.matches(object.metadata.annotations.ticket + '(')

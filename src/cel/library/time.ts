@@ -66,7 +66,7 @@ const zones = new LRUCache<string, Intl.DateTimeFormat>({
     spend(50_000);
     return orInvalid(
       unlessThrown(() => new Intl.DateTimeFormat('en-US', { timeZone, timeZoneName: 'longOffset' })),
-      'time zone',
+      'time zone, such as Europe/Paris or +02:00',
     );
   },
 });
