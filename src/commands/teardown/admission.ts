@@ -11,6 +11,7 @@ import { CONFIGURATION_NAME } from '../../kube/names.ts';
 import type { Refusal } from '../../kube/refusal.ts';
 import { policySubjectOf, resolveIn } from '../../policy/resolve.ts';
 import { deletionProtection } from '../../rules/deletion-protection.ts';
+import { RULES } from '../../rules/index.ts';
 import { COUNTED_KINDS, isCounted, massDeletion } from '../../rules/mass-deletion.ts';
 import { groupBy } from '../../util/collections.ts';
 import { flatMapAsync } from '../../util/concurrent.ts';
@@ -63,14 +64,22 @@ async function byCustomRules(root: KubeObject, { policy, view, typeOf }: Teardow
     }));
 }
 
-/** The webhook's policy may protect more than the one that this command was given. A dry run asks it. */
+/**
+ * The webhook's policy may protect more than the one that this command was given, or have other custom rules. A dry run
+ * asks it. What the other built-in rules deny now, such as a StatefulSet with replicas, the earlier steps clear up.
+ */
 async function byWebhook(root: KubeObject, { api, typeOf }: Teardown): Promise<Refusal[]> {
   const path = pathOf(typeOf(root), root.metadata.namespace, nameOf(root));
   const answer = await api.dryRunDelete(path, { propagationPolicy: 'Background' }).then(() => '', messageOf);
-  const start = answer.indexOf(`[${deletionProtection.id}] `);
-  return start < 0
-    ? []
-    : [{ code: 'protected', text: `The webhook would deny a delete: ${sanitize(answer.slice(start))}` }];
+  const [, denial = ''] = /graceguard\.dev" denied the request: (.*)/s.exec(answer) ?? [];
+  const lines = denial.split('\n').map((text) => ({ text, rule: /^\[([^\]\s]+)\] /.exec(text)?.[1] }));
+  const stands = (rule: string | undefined): boolean =>
+    rule === deletionProtection.id || (rule !== undefined && !RULES.some(({ id }) => id === rule));
+  const rules = lines.map(({ rule }) => rule).filter(stands);
+  if (rules.length === 0) return [];
+  const text = lines.flatMap(({ text, rule }) => (rule === undefined || stands(rule) ? text : [])).join(' ');
+  const code = rules.includes(deletionProtection.id) ? 'protected' : 'denied';
+  return [{ code, text: `The webhook would deny a delete: ${sanitize(text)}` }];
 }
 
 /** `roots` are the objects that the teardown deletes by name. */
@@ -81,9 +90,11 @@ export async function admissionRefusals(roots: readonly KubeObject[], teardown: 
     registrations.unread.length > 0 || registrations.all.some(({ object }) => nameOf(object) === CONFIGURATION_NAME);
   const dependsOnUser = policy.customRules.length > 0 || policy.file.overrides;
   const user = (dependsOnUser && (await currentUser(api))) || A_PERSON;
-  return [
-    ...(mayHaveWebhook ? await flatMapAsync(live, (root) => byWebhook(root, teardown)) : []),
-    ...(await byLimit(live, teardown, user)),
-    ...(await flatMapAsync(live, (root) => byCustomRules(root, teardown, user))),
-  ];
+  const refusals = await flatMapAsync(live, async (root) => {
+    const own = await byCustomRules(root, teardown, user);
+    const asked = mayHaveWebhook ? await byWebhook(root, teardown) : [];
+    // With the webhook's own policy, both would name the same custom rule.
+    return [...asked.filter(({ code }) => code === 'protected' || own.length === 0), ...own];
+  });
+  return [...refusals, ...(await byLimit(live, teardown, user))];
 }
