@@ -6,7 +6,7 @@ import { ANNOTATIONS } from '../kube/names.ts';
 import type { Policy, Resolution } from '../policy/policy.ts';
 import { type Action, type Finding, milder } from '../rules/finding.ts';
 import type { Rule } from '../rules/rule.ts';
-import { sanitize } from '../util/text.ts';
+import { sanitize, withFullStop } from '../util/text.ts';
 import { allowReasonOf, asksToAllow, unmetLimits } from './break-glass.ts';
 import type { WordedProblem } from './run-rule.ts';
 
@@ -67,7 +67,7 @@ export function findingOf(rule: Rule, problem: WordedProblem, context: LoweringC
   const ignored = lacks?.length && ` Its ${ANNOTATIONS.allow} is ignored: the policy needs ${lacks.join(', and ')}.`;
   return {
     ...finding,
-    ...(ignored && { message: finding.message + ignored }),
+    ...(ignored && { message: withFullStop(finding.message) + ignored }),
     ...(action === 'deny' && settings.contact && { contact: sanitize(settings.contact) }),
   };
 }

@@ -6,7 +6,7 @@ import { kubectl, pluginCommand } from '../kube/kubectl.ts';
 import { type ClusterView, objectIn } from '../kube/view.ts';
 import { plural } from '../util/text.ts';
 import { CLAIM_OPT_OUTS } from '../vendors/cleanups.ts';
-import type { Problem, Problems, Rule, RuleContext } from './rule.ts';
+import type { Problem, Problems, Protection, Rule, RuleContext } from './rule.ts';
 import {
   customDeletesOf,
   deletesOf,
@@ -45,7 +45,7 @@ function losesLabel({ operation, resource, object, oldObject }: Request): boolea
   return operation === 'UPDATE' && !resource.includes('/') && hasProtectLabel(oldObject) && !hasProtectLabel(object);
 }
 
-function labelCommand(object: KubeObject, change: string): string {
+export function labelCommand(object: KubeObject, change: string): string {
   return kubectl(object.metadata.namespace, 'label', '--overwrite', labelOfObject(object), PROTECT_LABEL + change);
 }
 
@@ -54,10 +54,13 @@ export function howToUnprotect({ holder, entry }: Protected): string {
 }
 
 /** Removing the label is how protection is meant to end. But a template can drop it by mistake, so it leaves a trace. */
-function labelRemoved(request: Request): Problem {
+function labelRemoved(request: Request, { protections, now }: RuleContext<object>): Problem {
   const object = oldObjectOf(request);
+  const reachesIn = ({ entry: { match }, isActive }: Protection): boolean =>
+    isActive(now) && match.namespaceSelector?.matchLabels?.[PROTECT_LABEL] === 'true';
+  const inside = request.kind === 'Namespace' && protections.some(reachesIn);
   return {
-    message: `${titleOf(object)} is no longer protected by the label ${PROTECT_LABEL}.`,
+    message: `${titleOf(object)} is no longer protected by the label ${PROTECT_LABEL}${inside ? ', and nor is what the label protected in it' : ''}.`,
     fix: `To protect it again: ${labelCommand(object, '=true')}`,
     path: 'metadata.labels',
     onlyWarn: 'rule',
@@ -161,6 +164,6 @@ export const deletionProtection: Rule = {
 
   check(request, context) {
     if (!losesLabel(request)) return checkRemoval(request, context);
-    return checkRemoval(request, context).then((problems) => [problems, labelRemoved(request)].flat());
+    return checkRemoval(request, context).then((problems) => [problems, labelRemoved(request, context)].flat());
   },
 };

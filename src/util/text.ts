@@ -31,3 +31,8 @@ export function listNames(names: readonly string[], most = 3): string {
   const shown = names.slice(0, most).join(', ');
   return names.length > most ? `${shown} and ${names.length - most} more` : shown;
 }
+
+/** For someone's own words that another sentence follows. */
+export function withFullStop(text: string): string {
+  return /[.!?:;。！？]['")]?$/.test(text) ? text : `${text}.`;
+}

@@ -30,7 +30,7 @@ import { kubectl } from '../../kube/kubectl.ts';
 import { NAME_LABEL, selects } from '../../kube/selector.ts';
 import { type ClusterView, itemsIn, objectIn, objectsIn } from '../../kube/view.ts';
 import type { Policy } from '../../policy/policy.ts';
-import { deletionProtection } from '../../rules/deletion-protection.ts';
+import { deletionProtection, labelCommand } from '../../rules/deletion-protection.ts';
 import type { PlacedFinding } from '../../rules/finding.ts';
 import { PROTECT_LABEL, searchProtected } from '../../rules/shared/protection.ts';
 import { indexBy, uniqueBy } from '../../util/collections.ts';
@@ -178,13 +178,26 @@ function unreadable(takers: readonly Taker[], account: ServiceName, api: Api): P
   );
 }
 
+/** Only `true` protects. Namespaces and PVCs are searched for other values, since audit can list those in any case. */
+async function mislabelled({ view, namespace }: Search): Promise<PlacedFinding[]> {
+  const lookups = await Promise.all([
+    namespace ? view.get('Namespace', namespace).then(objectsIn) : view.list('Namespace').then(itemsIn),
+    view.list('PersistentVolumeClaim', { namespace }).then(itemsIn),
+  ]);
+  return lookups.flat().flatMap((object) => {
+    const value = object.metadata.labels?.[PROTECT_LABEL];
+    if (value === undefined || /^(true|[Ff]alse|FALSE|no|off)$/.test(value)) return [];
+    const message = `${describeObject(object)} has the label ${PROTECT_LABEL}=${value}, but only the value true protects.`;
+    return findingOn(object, message, `To protect it: ${labelCommand(object, '=true')}`);
+  });
+}
+
 function validatingIn(configurations: readonly Configuration[]): readonly Webhook[] | undefined {
   return configurations.find(({ kind }) => kind === 'ValidatingWebhookConfiguration')?.webhooks;
 }
 
-export async function protectionFindings(search: Search): Promise<PlacedFinding[]> {
+async function openPaths(search: Search): Promise<PlacedFinding[]> {
   const { api, policy, view, namespace, types } = search;
-  if (policy.base.rule(deletionProtection).action === 'off') return [];
   const context = { view, now: view.now(), protections: policy.protections };
   const { found } = await searchProtected(types, namespace ? [namespace] : undefined, context);
   const objects = found.map(({ object }) => object).filter((object) => !isTerminating(object));
@@ -205,4 +218,9 @@ export async function protectionFindings(search: Search): Promise<PlacedFinding[
     ...(await flatMapAsync(takers, (taker) => unsent(taker, webhooks, view))),
     ...(account ? await unreadable(takers, account, api) : []),
   ];
+}
+
+export async function protectionFindings(search: Search): Promise<PlacedFinding[]> {
+  if (search.policy.base.rule(deletionProtection).action === 'off') return [];
+  return [...(await mislabelled(search)), ...(await openPaths(search))];
 }

@@ -65,7 +65,15 @@ async function verdictIn(request: Request, context: CheckContext): Promise<Verdi
   const possible = failing(await admit(request, { ...context, worstCase }), countsWarnings);
   if (possible.length === 0) return { findings, fails };
   const dump = pluginCommand(undefined, 'dump', '-A');
-  const saveable = unread.filter(({ type }) => type !== 'NodeReport' && type !== 'APIResource');
+  // Other rules' reads do not matter where only custom rules are in doubt, unless those ask for the impact.
+  const onlyLookups = possible.every(({ rule }) =>
+    context.policy.customRules.some(
+      ({ id, custom }) => id === rule && !custom?.uses.some(({ name }) => name === 'impact'),
+    ),
+  );
+  const saveable = unread.filter(({ type }) =>
+    onlyLookups ? isWhole(type) || type === 'Namespace' : type !== 'NodeReport' && type !== 'APIResource',
+  );
   const resources = unique(saveable.map(({ type }) => resourceTypeOf(type).resource)).sort();
   const rules = unique(possible.map(({ rule }) => rule)).join(', ');
   // A dump does not have whole objects. Only a raw list shows its kind when it is empty.

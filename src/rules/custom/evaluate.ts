@@ -7,7 +7,7 @@ import type { LabelSelector, Namespace } from '../../kube/kinds.ts';
 import { NAME_LABEL, needsLabels, selects } from '../../kube/selector.ts';
 import { messageOf } from '../../util/errors.ts';
 import type { Labels } from '../../util/prune.ts';
-import { truncate } from '../../util/text.ts';
+import { truncate, withFullStop } from '../../util/text.ts';
 import type { CustomRule, Problem } from '../rule.ts';
 import { sparesKubeSystem } from './match.ts';
 import type { CustomRuleSpec, Validation } from './spec.ts';
@@ -107,6 +107,7 @@ export function checkerOf(
   const { namespaceSelector } = matchConstraints;
   const inNamespace = namespaceSelector && namespaceTest(namespaceSelector);
   const isSpared = sparesKubeSystem(matchConstraints);
+  const beforeFix = (message: string): string => (fix ? withFullStop(message) : message);
 
   /** A condition that is false decides, even if another fails. */
   function unmetCondition(evaluation: Evaluation): Problem | false | undefined {
@@ -127,7 +128,7 @@ export function checkerOf(
       if (answer === false) {
         const message = `${subjectOf(evaluation)}: ${messageFor(compiled, evaluation)}`;
         const onlyWarn = isSpared && evaluation.request.namespace === 'kube-system' ? 'rule' : undefined;
-        problems.push({ message, fix, reason: compiled.validation.reason, onlyWarn });
+        problems.push({ message: beforeFix(message), fix, reason: compiled.validation.reason, onlyWarn });
       } else if (answer !== true && !problems.some(({ errored }) => errored))
         problems.push(unchecked(evaluation, `validations[${validations.indexOf(compiled)}]`, answer));
     }

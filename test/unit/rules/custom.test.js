@@ -222,6 +222,9 @@ t.test('conditions, variables, messages and errors', async (t) => {
   const invalid = customRule('r', MAPS, { ...message(), reason: 'Invalid' }, { fix: 'Do this.' });
   const { response } = await findingsOf(invalid, { create: configMap('a', 'm') });
   t.match(response.status, { code: 422, reason: 'Invalid', message: /^\[r\] ConfigMap a\/m: Plain. Do this.\n/ });
+  const unstopped = customRule('r', MAPS, { expression: 'false', message: 'It is in use' }, { fix: 'Do this.' });
+  const ended = await findingsOf(unstopped, { create: configMap('a', 'm') });
+  t.match(ended.response.status.message, 'It is in use. Do this.', 'a message ends before its fix begins');
 });
 
 t.test('lookups', async (t) => {

@@ -147,6 +147,14 @@ export const cases = [
   warns('removing the label', updating(KEPT, { metadata: { labels: { [LABEL]: undefined } } }), {
     says: 'graceguard.dev/protect=true',
   }),
+  warns(
+    'removing the label from a namespace whose PVCs it protects',
+    updating(marked(NAMESPACE), { metadata: { labels: { [LABEL]: undefined } } }),
+    {
+      ...protecting({ namespaceSelector: { matchLabels: { [LABEL]: 'true' } }, kinds: ['PersistentVolumeClaim'] }),
+      says: 'nor is what the label protected in it',
+    },
+  ),
   warns('a namespace whose PVCs cannot be listed', deleting(NAMESPACE), {
     cluster: [KEPT],
     failing: ['PersistentVolumeClaim'],
