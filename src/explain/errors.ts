@@ -49,6 +49,12 @@ const WORDINGS: Readonly<Record<Sign, Wording>> = {
   network: ({ endpoint }, who) => [
     `cannot reach ${endpoint ?? 'a server that it needs'}`,
     `Bring ${endpoint ?? 'that server'} back, or fix the address, DNS or network path that ${who} uses for it.`],
+  'read-only': (_, who) => [
+    'uses a server that is read-only or sealed',
+    `Make that server take writes again, or point ${who} at the one that does.`],
+  'program-missing': (_, who) => [
+    'cannot find a program or module that it runs',
+    `Run ${who} from an image that has what the error names.`],
   conversion: () => [
     'needs a conversion webhook that is down',
     'Start the operator that serves the conversion webhook, at least until the deletion is done.'],
@@ -70,9 +76,12 @@ const WORDINGS: Readonly<Record<Sign, Wording>> = {
   disabled: () => [
     'cannot delete the resource, because its server has deletion turned off',
     'Retrying cannot help. Only if you want to destroy the resource and its data, turn deletion on in that server.'],
+  invalid: (_, who) => [
+    'writes an object that the API server rejects as invalid',
+    `Retrying cannot help. Correct the field that the error names, or upgrade ${who}: ${UPGRADE}.`],
   rejected: (_, who) => [
     'sends a request that can never succeed',
-    `Retrying cannot help. Correct the setting that the error names, or upgrade ${who}: ${UPGRADE}.`],
+    `Retrying cannot help. If the error names a setting, correct it. Otherwise upgrade ${who}: ${UPGRADE}.`],
   panic: (_, who) => [
     'crashes on a bug',
     `Retrying cannot help. Upgrade ${who}: ${UPGRADE}.`],

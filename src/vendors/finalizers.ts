@@ -13,6 +13,8 @@ export interface FinalizerRow {
   readonly wayOut?: string;
   /** One more way, which only the project's cluster-scoped kinds have. */
   readonly clusterScopedWayOut?: string;
+  /** A documented way to get the object back, if it was deleted by mistake. */
+  readonly undo?: string;
   /** What else helps with an error of this class. */
   readonly hints?: Partial<Record<ErrorClass, string>>;
   /** A deployed object that has `mark` in an annotation is deleted only once this one has `annotation`, with a time. */
@@ -50,6 +52,9 @@ const CLONES = {
     'in-use':
       'A PVC that was restored from the snapshot may be a clone of it. Promote or flatten the clone at the provider.',
   },
+};
+const ROOK = {
+  undo: 'Follow "Restoring CRDs After Deletion" in Rook\'s disaster recovery guide, which keeps the data.',
 };
 const KUEUE = { hints: { 'in-use': "To evict a queue's workloads instead, set its spec.stopPolicy to HoldAndDrain." } };
 
@@ -120,7 +125,7 @@ const ROWS: readonly Row[] = [
   [/^ceph\.rook\.io\/disaster-protection$/, 'Rook', 'rook-ceph-operator',
     'loses what is needed to reach or rebuild the Ceph cluster', { whileExists: CEPH_CLUSTER }],
   [/\.ceph\.rook\.io$/, 'Rook', 'rook-ceph-operator',
-    'skips the check for dependents, so volumes may lose their storage'],
+    'skips the check for dependents, so volumes may lose their storage', ROOK],
   [/^longhorn\.io$/, 'Longhorn', 'longhorn-manager', 'leaves engines and replica data on the nodes'],
   [/^kueue\.x-k8s\.io\//, 'Kueue', 'kueue', 'may make Kueue miscount its quota', KUEUE],
   [/^chains\.tekton\.dev/, 'Tekton Chains', 'tekton-chains', 'may leave the run unsigned'],

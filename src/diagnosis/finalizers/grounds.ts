@@ -6,6 +6,8 @@ import { protectsWhileUsed } from '../../evidence/finalizers/related.ts';
 import type { Work } from '../../evidence/finalizers/work.ts';
 import type { Sign } from '../../kube/errors/signs.ts';
 import { type CustomObject, isKind } from '../../kube/kinds.ts';
+import { readyCondition } from '../../kube/nodes/node.ts';
+import { PROVISIONER_ANNOTATIONS } from '../../kube/storage/volumes.ts';
 import type { Situation } from '../pods/situation.ts';
 import { type Prospect, prospectOf } from './prospect.ts';
 import type { Grounds, Objection } from './removal.ts';
@@ -13,16 +15,30 @@ import type { Grounds, Objection } from './removal.ts';
 export interface CheckedProspect extends Prospect {
   /** The missing objects that may be why the controller does not finish. */
   readonly needed: readonly MissingObject[];
+  /** It is a PV that was written by hand, and the driver does not know its disk or will not delete it. */
+  readonly unprovisioned?: boolean;
 }
 
 /** An object that is missing may well be behind these. Any other error has a cause of its own. */
 const MAY_BE_BY_ABSENCE: readonly Sign[] = ['unknown', 'ignored', 'waiting', 'credentials', 'network', 'panic'];
+
+/** Many drivers delete only what they created, and answer "not found" for a disk that is there and full of data. */
+function isUnprovisioned({ error }: Prospect, { object, finalizer }: Cleanup): boolean {
+  return (
+    finalizer.startsWith('external-provisioner.') &&
+    isKind(object, 'PersistentVolume') &&
+    object.spec?.persistentVolumeReclaimPolicy === 'Delete' &&
+    !PROVISIONER_ANNOTATIONS.some((key) => object.metadata.annotations?.[key]) &&
+    (error?.sign === 'already-gone' || error?.sign === 'rejected')
+  );
+}
 
 export function checkedProspectOf(cleanup: Cleanup): CheckedProspect {
   const { missing, restored } = cleanup.referents;
   const prospect = prospectOf(cleanup);
   const { error } = prospect;
   if (!error) return { ...prospect, needed: missing };
+  if (isUnprovisioned(prospect, cleanup)) return { error, hopeless: 'permanent', needed: [], unprovisioned: true };
   const isAbsence = error.class === 'missing-dependency' || error.class === 'already-gone';
   const reported = isAbsence ? missing.filter(({ reported, name }) => reported && error.text.includes(name)) : [];
   const [first] = reported;
@@ -66,8 +82,8 @@ export function groundsOf(prospect: CheckedProspect, cleanup: Cleanup): Grounds 
     return { reason: 'marker', about: [namesake.name], finalizer: namesake.finalizer };
   if (isStillNeeded(prospect, cleanup)) return 'still-needed';
   if (isRepairable(prospect, cleanup)) return 'repairable';
-  // Without its finalizer, a Node is gone while its machine may still run pods.
-  if (isKind(object, 'Node')) return undefined;
+  // Without its finalizer, a Node is gone while its machine may still run pods. One whose kubelet reports surely does.
+  if (isKind(object, 'Node') && readyCondition(object)?.status !== 'Unknown') return undefined;
   if (namesake?.deselectedBy && !error) return { reason: 'deselected', finalizer: namesake.finalizer };
   if (needed.length > 0 && (error?.sign === 'object-missing' || hopeless))
     return { reason: 'parent-gone', about: labelsOf(needed) };

@@ -23,6 +23,7 @@ const AT_ONCE: Partial<Record<Sign, Hopeless>> = {
   'already-gone': 'already-gone',
   'namespace-closed': 'permanent',
   disabled: 'permanent',
+  invalid: 'permanent',
   rejected: 'permanent',
   panic: 'permanent',
 };

@@ -1,8 +1,8 @@
 // Writes that admission or a conversion webhook refuses, those of the garbage collector included.
 
-import { admissionNamedIn, conversionFailedIn } from '../../kube/admission/admission-errors.ts';
+import { admissionNamedIn, conversionFailedIn, invalidObjectIn } from '../../kube/admission/admission-errors.ts';
 import { qualifiedResource } from '../../kube/discovery.ts';
-import { isKind, type KubeObject, kindKey, ownersOf } from '../../kube/kinds.ts';
+import { isKind, type KubeObject, kindKey, nameOf, ownersOf } from '../../kube/kinds.ts';
 import { type AdmissionRefusal, type ClusterView, itemsIn, type Lookup, objectIn } from '../../kube/view.ts';
 import { servedType } from '../objects/references.ts';
 import {
@@ -27,6 +27,8 @@ export interface RefusedWrite {
   readonly backend?: Backend;
   /** The mutating webhooks that may have made the write invalid. */
   readonly mutating?: readonly RegisteredWebhook[];
+  /** The field that the API server rejects in the object itself. */
+  readonly invalid?: { readonly object: KubeObject; readonly field: string } | undefined;
 }
 
 export async function gatherRefusal(
@@ -70,16 +72,35 @@ export async function mutatingWebhooksOn(object: KubeObject, view: ClusterView):
   return webhooks.filter(({ configuration }) => isKind(configuration, 'MutatingWebhookConfiguration'));
 }
 
-/** What refuses the removal of a finalizer. Without a dry run, only a webhook that is down can be found. */
+/** Only the controller's own write gets these wrong. A patch of the finalizers does not. */
+const SET_BY_WRITER = /^(status\b|metadata\.(finalizers|resourceVersion|uid|managedFields))/;
+
+function invalidFieldOf(object: KubeObject, messages: readonly string[]): RefusedWrite['invalid'] {
+  const found = messages
+    .flatMap((message) => invalidObjectIn(message) ?? [])
+    .find(({ kind, name, field }) => kind === object.kind && name === nameOf(object) && !SET_BY_WRITER.test(field));
+  return found && { object, field: found.field };
+}
+
+/**
+ * What refuses the removal of a finalizer. Without a dry run, that is a webhook that is down, or a field that the
+ * controller's `messages` call invalid, since every update validates the whole object.
+ */
 export async function gatherRemovalRefusal(
   object: KubeObject,
   dryRun: Lookup<AdmissionRefusal>,
   view: ClusterView,
+  messages: readonly string[] = [],
 ): Promise<RefusedWrite | undefined> {
   if (dryRun.state === 'absent') return undefined;
-  if (dryRun.state === 'unknown') return gatherDeadWebhook(object, 'UPDATE', view);
+  if (dryRun.state === 'unknown') {
+    const [dead, invalid] = [await gatherDeadWebhook(object, 'UPDATE', view), invalidFieldOf(object, messages)];
+    if (dead || !invalid) return dead;
+    return { by: 'invalid', name: invalid.field, invalid, mutating: await mutatingWebhooksOn(object, view) };
+  }
   if (dryRun.value.by !== 'invalid') return gatherRefusal(dryRun.value, view);
-  return { ...dryRun.value, mutating: await mutatingWebhooksOn(object, view) };
+  const invalid = invalidFieldOf(object, [dryRun.value.message]);
+  return { ...dryRun.value, invalid, mutating: await mutatingWebhooksOn(object, view) };
 }
 
 export interface CollectorFacts {

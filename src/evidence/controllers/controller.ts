@@ -26,6 +26,8 @@ export interface Controller {
   readonly namespace?: string | undefined;
   /** The health of that workload, where the state is `unknown` only because RBAC could not be read. */
   readonly likely?: 'failing' | 'running' | 'unknown' | undefined;
+  /** The kind is built in, and only a name in common with the finalizer's project points to the workload. */
+  readonly guessed?: boolean;
   /** Why its pod does not run, where its log cannot say. */
   readonly trouble?: 'memory' | 'image' | 'settings' | 'unscheduled';
   /** A cloud provider runs it, so it has no workload and no log to read. */

@@ -125,7 +125,8 @@ function byLiveWorkload(best: WithRunner, findings: Findings): Verdict {
   const idle = findings.candidates.find((each, _, all) => each !== best && isIdleRival(each, best, all));
   if (idle && health.state === 'running') return betweenSiblings(best, idle, findings);
   const close = runnersOf(findings.candidates.filter(({ score }) => best.score - score < CLOSE));
-  const named = { ...workload, trouble: health.trouble, candidates: close.length > 1 ? namesOf(close) : undefined };
+  const candidates = close.length > 1 ? namesOf(close) : undefined;
+  const named = { ...workload, ...(best.guessed && { guessed: true }), trouble: health.trouble, candidates };
   // Without RBAC, names often point to a sibling workload, so the state stays unknown.
   if (findings.rbacFailed)
     return {

@@ -39,6 +39,8 @@ export interface Candidate {
   readonly granted: boolean;
   /** Its names, its Lease or an error tie it to the finalizer's project. */
   readonly related: boolean;
+  /** The kind is built in, and only a name in common with the finalizer's project points to it. */
+  readonly guessed: boolean;
   /** Its name says that it has another job, such as a webhook or a dashboard. */
   readonly auxiliary: boolean;
   /** It runs on every node, where it may finalize that node's objects. */
@@ -250,10 +252,12 @@ export function candidateFor(account: Account, runner: Runner | undefined, quest
     Number(auxiliary) * POINTS.auxiliary;
   const related = names.related || inProject || refused || lease !== undefined || !access?.watches;
   const granted = access?.namesGroup ?? false;
+  const ties = [granted, inProject, refused, lease, names.best?.shows === 'controller', !isBuiltInGroup(target.group)];
+  const guessed = !ties.some(Boolean);
   const perNode = runner ? runner.kind === 'DaemonSet' : wordsIn(name).some((word) => NODE_WORDS.test(word));
   const daemonSets = { group: 'apps', resource: 'daemonsets', namespace: account.namespace };
   const deploys = Boolean(rbac?.accessOf(user, daemonSets).verbs.length);
-  return { account, runner, access, granted, related, auxiliary, perNode, deploys, proof, score, from };
+  return { account, runner, access, granted, related, guessed, auxiliary, perNode, deploys, proof, score, from };
 }
 
 /** A webhook that runs as the operator's ServiceAccount has the operator's RBAC, but does not do its work. */

@@ -4,7 +4,7 @@ import { isKind, isTerminating, nameOf, type Pod, type Workload } from '../../ku
 import { isFinished, isPodReady, statusesOf } from '../../kube/pods/pod.ts';
 import { podSpecOf, readinessOf } from '../../kube/pods/workload.ts';
 import { groupBy } from '../../util/collections.ts';
-import { truncate } from '../../util/text.ts';
+import { plural, truncate } from '../../util/text.ts';
 import { failingConditions } from '../objects/reported-errors.ts';
 import { type Clue, Names } from './clues.ts';
 import type { Controller } from './controller.ts';
@@ -81,7 +81,13 @@ const MAX_MESSAGE = 200;
 export function problemOf(pod: Pod): string | undefined {
   const status = statusesOf(pod).find(({ state }) => state?.waiting?.reason || state?.terminated?.exitCode);
   const ended = status?.lastState?.terminated?.reason;
-  if (status) return `is in ${status.state?.waiting?.reason ?? 'Error'}${ended ? `, after ${ended}` : ''}`;
+  const { waiting, terminated } = status?.state ?? {};
+  if (waiting?.reason) return `is in ${waiting.reason}${ended ? `, after ${ended}` : ''}`;
+  // Between back-offs, a kubelet reports the container as terminated.
+  if (terminated) {
+    const how = terminated.reason === 'OOMKilled' ? terminated.reason : `exit code ${terminated.exitCode}`;
+    return `has crashed (${how}, ${plural(status?.restartCount ?? 0, 'restart')})`;
+  }
   const unscheduled = pod.status?.conditions?.find(({ type, status }) => type === 'PodScheduled' && status === 'False');
   if (unscheduled) return `cannot be scheduled: ${truncate(unscheduled.message ?? '', MAX_MESSAGE)}`;
   return isTerminating(pod) ? 'is Terminating' : undefined;

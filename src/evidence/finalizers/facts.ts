@@ -151,7 +151,7 @@ async function gatherCleanup({ object, finalizer, owner }: FinalizerFacts, reade
   const areLeftOver = await Promise.all(candidates.map((each) => isLeftOver(each, view)));
   const parents = [owner?.object, ...referred.filter((each) => each.kind === 'Cluster')];
   const mark = finalizerRowOf(finalizer)?.approval?.mark;
-  const refusedRemoval = await gatherRemovalRefusal(object, dryRun, view);
+  const refusedRemoval = await gatherRemovalRefusal(object, dryRun, view, messages);
   return {
     ...work,
     referents,

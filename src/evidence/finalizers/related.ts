@@ -77,19 +77,39 @@ function referencesTo(object: KubeObject, referrer: CustomObject): ObjectReferen
   );
 }
 
+function namesKind(message: string, { kind = '' }: KubeObject): boolean {
+  return new RegExp(`\\b${kind.replace(/\W/g, '')}`, 'i').test(message);
+}
+
+/**
+ * The words that may be the names of objects. An operator often names its main object after its namespace, so a
+ * namespace is left out, whether it stands before a slash or after the word.
+ */
+function namesIn(message: string, namespace: string | undefined): string[] {
+  const words = message.replace(/\bnamespace\W{1,4}[a-z0-9-]+/gi, ' ').match(/[a-z0-9][a-z0-9.-]*[a-z0-9]\/?/g) ?? [];
+  return unique(words.filter((word) => word !== `${namespace}/`).map((word) => word.replace('/', '')));
+}
+
+/** As in "pool a of cluster b is in use": b is where the trouble is, and holds far more than this object. */
+function isPlaceIn(message: string, object: KubeObject): boolean {
+  const name = nameOf(object).replace(/\W/g, '\\$&');
+  const place = `\\b(?:in|of|on|from) (?:the )?(?:[\\w.]{1,99}[ /:]{1,2})?\\W{0,2}(?:[\\w-]{1,63}/)?${name}(?![\\w-])`;
+  return new RegExp(place).test(message);
+}
+
 /** The objects that an error names. The error must also give the kind, unless the object is of the same project. */
 function mentionedIn(messages: readonly string[], object: KubeObject, around: readonly ObjectIndex[]): KubeObject[] {
   const isNear = ({ metadata: { namespace } }: KubeObject, message: string): boolean =>
     !namespace || !object.metadata.namespace || namespace === object.metadata.namespace || message.includes(namespace);
   return messages.flatMap((message) =>
-    unique(message.match(/[a-z0-9][a-z0-9.-]*[a-z0-9]/g) ?? [])
+    namesIn(message, object.metadata.namespace)
       .flatMap((word) => around.flatMap(({ byName }) => byName.get(word) ?? []))
       .filter((each) => isNear(each, message))
       .filter(
         (each) =>
-          new RegExp(`\\b${each.kind?.replace(/\W/g, '')}`, 'i').test(message) ||
+          namesKind(message, each) ||
           (familyOf(each.apiVersion) === familyOf(object.apiVersion) &&
-            nameOf(each) !== nameOf(object) &&
+            ![nameOf(object), object.metadata.namespace].includes(nameOf(each)) &&
             !kindOf(each)),
       ),
   );
@@ -126,8 +146,7 @@ export function relatedTo(object: KubeObject, { waits, around, pods, referents }
   const blocks = ({ metadata }: KubeObject): boolean =>
     Boolean(metadata.ownerReferences?.some((owner) => owner.uid === uid && owner.blockOwnerDeletion));
   const blocking = finalizers.includes('foregroundDeletion') ? dependents.filter(blocks) : [];
-  const isNamedKind = ({ kind = '' }: KubeObject): boolean =>
-    waits.some((message) => new RegExp(`\\b${kind.replace(/\W/g, '')}`, 'i').test(message));
+  const isNamedKind = (each: KubeObject): boolean => waits.some((message) => namesKind(message, each));
   const using = referrers.filter(
     (each) => (finalizers.some(protectsWhileUsed) || isNamedKind(each)) && !isDoneWith(each, object),
   );
@@ -142,11 +161,15 @@ export function relatedTo(object: KubeObject, { waits, around, pods, referents }
   const undeleted = others([...holding, ...mentioned.filter((each) => !isNeeded(each))]).filter(
     (each) => !isTerminating(each) && !blocking.includes(each),
   );
-  const asked = mentionedIn(
-    waits.filter((message) => classify(message).class === 'in-use'),
-    object,
-    around,
-  ).map(identityOf);
+  // A name alone may be a coincidence, which is too little to print a delete for.
+  const asked = waits
+    .filter((message) => classify(message).class === 'in-use')
+    .flatMap((message) =>
+      mentionedIn([message], object, around).filter(
+        (each) => referrers.includes(each) || (namesKind(message, each) && !isPlaceIn(message, each)),
+      ),
+    )
+    .map(identityOf);
   return {
     terminating: others([
       ...[...dependents, ...holding, ...mentioned, ...members, ...children].filter(isTerminating),

@@ -49,7 +49,7 @@ const KEYS = {
     'thrown.message',
     'panic',
   ],
-  trace: ['exc_info', 'exception', 'stack_trace'],
+  trace: ['exc_info', 'exception', 'stack_trace', 'error.stack_trace', 'err.stack', 'error.stack'],
 };
 /** These say only that an error follows. */
 const PREAMBLE = /^(?:Reconciler? error|Unhandled Error|Returned an error)$/i;
@@ -57,6 +57,8 @@ const PREAMBLE = /^(?:Reconciler? error|Unhandled Error|Returned an error)$/i;
 const FRAME =
   /^\s+(?:at |File "|\/\S+\.go:\d|\.\.\. \d+ )|^[\w./-]{1,200}\.[\w.(*)[\]]{1,200}(?:\(.{0,400}\))?$|^(?:goroutine \d|created by |Traceback )/;
 const EXCEPTION = /^(?:Caused by: )?(?:[\w$]+\.)*[A-Z][\w$]*(?:Error|Exception|Failure|Timeout)\b/;
+/** The error behind another, as Java, Node.js, pino and .NET print it. It may be indented, and have any name. */
+const CAUSE = /^\s*(?:[Cc]aused by:|\[cause\]:|--->) \S/;
 const CHAINED = /^(?:Caused by:|During handling of|The above exception|\[signal |stack backtrace:|[}\]]|\* )/;
 
 function withoutKubeletTime(line: string): string {
@@ -116,9 +118,11 @@ function proseIn(rest: string, isStructured: boolean): string {
   return quoted ?? (isStructured ? text.slice(0, fieldsIn(text).start).replace(/\{$/, '') : text);
 }
 
-/** What a stack trace says: its first exception and its last, which is the root cause in Java and the effect in Python. */
+/** A stack trace's first exception and its last: the root cause in Java and Node.js, and the effect in Python. */
 function exceptionsIn(lines: readonly string[]): string[] {
-  const thrown = lines.filter((line) => EXCEPTION.test(line));
+  const thrown = lines
+    .filter((line) => EXCEPTION.test(line) || CAUSE.test(line))
+    .map((line) => line.replace(/ \{$/, ''));
   const said = thrown.length > 0 ? thrown : lines.filter((line) => line.trim() && !FRAME.test(line)).slice(0, 4);
   return said.filter((_, index) => index === 0 || index === said.length - 1 || thrown.length === 0);
 }
@@ -141,7 +145,11 @@ function sayingOfText(rest: string, fields: Fields, below: readonly string[]): S
   // An `error` that is not quoted has no known end, and one in the middle of prose is part of what a server answered.
   const hasErrorField = /\serr(?:or)?=["<]/.test(rest) || (rest.includes('\t{') && /"err(?:or)?": ?"/.test(rest));
   const error = hasErrorField ? firstOf(fields, KEYS.error) : undefined;
-  return { message: proseIn(rest, hasErrorField), error, trace: error ? [] : below };
+  return {
+    message: proseIn(rest, hasErrorField),
+    error,
+    trace: error ? below.filter((line) => CAUSE.test(line)) : below,
+  };
 }
 
 function textOf({ message = '', error = '', trace }: Saying): string {
@@ -163,7 +171,7 @@ export function parseEntry(lines: readonly string[], now: number): Entry {
     at: parseTime(KUBELET_TIME.exec(lines[0] ?? '')?.[1]) ?? at ?? timeIn(firstOf(fields, KEYS.time)),
     level: levelNamed(level ?? (isRecord ? firstOf(fields, KEYS.level) : undefined)),
     text: textOf(saying),
-    hasError: saying.error !== undefined || saying.trace.some((line) => EXCEPTION.test(line)),
+    hasError: saying.error !== undefined || saying.trace.some((line) => EXCEPTION.test(line) || CAUSE.test(line)),
     fields,
     lead: rest.slice(0, start),
     whole: whole.replace(/\\{1,8}(["nt])/g, (_, escaped) => (escaped === '"' ? escaped : ' ')),

@@ -85,13 +85,24 @@ function conversionSteps(crd: string): Step[] {
   ];
 }
 
+function correctionSteps({ invalid, mutating }: RefusedWrite): Step[] {
+  // A pod's spec cannot be edited, so there the fault can only be a webhook's.
+  if (mutating?.length && (!invalid || invalid.object.kind === 'Pod')) return [];
+  if (!invalid)
+    return [step('repair', 'Correct the field that the error names, or the schema that rejects the field.')];
+  const { object, field } = invalid;
+  const text =
+    `Give ${field} a valid value. Until then every update fails, even your own removal of the finalizer. ` +
+    'If the field cannot be changed, relax its rule in the CRD, but do not delete the CRD. To edit the object';
+  return [step('repair', text, kubectl(object.metadata.namespace, 'edit', labelOfObject(object)))];
+}
+
 /** `write` completes "refuses ...". */
 export function explainAdmission(refused: RefusedWrite, write: string): Explanation {
   const { by, name, message, mutating } = refused;
   const evidence = [...(message === undefined ? [] : [dryRunEvidence(write, refused)]), ...webhookEvidence(refused)];
   if (by === 'invalid') {
     const mutations = explainMutations(mutating ?? []);
-    const correct = step('repair', 'Correct the field that the error names, or the schema that rejects the field.');
     const unread = step(
       'repair',
       'A mutating webhook may change the object on each update. To find it',
@@ -100,8 +111,8 @@ export function explainAdmission(refused: RefusedWrite, write: string): Explanat
     return {
       summary: `The API server rejects ${write} as invalid.`,
       evidence: [...evidence, ...mutations.evidence],
-      steps: mutating?.length ? mutations.steps : [mutating ? correct : unread],
-      signature: by,
+      steps: mutating ? [...mutations.steps, ...correctionSteps(refused)] : [unread],
+      signature: refused.invalid ? undefined : by,
     };
   }
   const summary =

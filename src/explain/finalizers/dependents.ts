@@ -57,14 +57,21 @@ function explainCollector(
   return { evidence: [late, ...stalls], steps: [fix, byHand] };
 }
 
+export function undoSteps(finalizer: string): Step[] {
+  const { undo } = finalizerRowOf(finalizer) ?? {};
+  return undo ? [step('repair', `If this deletion was a mistake, delete nothing more. ${undo}`)] : [];
+}
+
 /** A user is offered for deletion only if it serves nothing, or if the controller asks for that. */
 function userSteps(object: KubeObject, { related, leftOver, finalizer }: Cleanup): Step[] {
   const named = related.named.filter((each) => !leftOver.includes(each));
   const live = related.undeleted.filter((each) => !leftOver.includes(each) && !named.includes(each));
-  const hint = finalizerRowOf(finalizer)?.hints?.['in-use'];
-  const mistake =
-    `If this deletion was a mistake, copy your data out of ${labelOfObject(object)} first: ` +
-    'a deletion cannot be cancelled.';
+  const { hints, undo } = finalizerRowOf(finalizer) ?? {};
+  const hint = hints?.['in-use'];
+  const mistake = undo
+    ? 'Only go on if you want to destroy this object and its data.'
+    : `If this deletion was a mistake, copy your data out of ${labelOfObject(object)} first: ` +
+      'a deletion cannot be cancelled.';
   const steps: Step[] = [];
   if (leftOver.length > 0) {
     const why =
@@ -102,7 +109,7 @@ export function explainDependents(blocker: Blocker, object: KubeObject, cleanup:
       removeFinalizer(object, 'foregroundDeletion', background),
     );
   }
-  if (undeleted.length > 0) steps.push(...userSteps(object, cleanup));
+  if (undeleted.length > 0) steps.push(...undoSteps(cleanup.finalizer), ...userSteps(object, cleanup));
   const collector = explainCollector(blocker, cleanup);
   return {
     summary: `The deletion waits for ${listNames(names, MAX_NAMED)}, because of ${finalizersOf(object)}.`,

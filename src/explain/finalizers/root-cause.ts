@@ -8,7 +8,7 @@ import { listNames } from '../../util/text.ts';
 import { errorCause } from '../errors.ts';
 import { type Step, step } from '../explanation.ts';
 import { controllerSteps } from './controller.ts';
-import { labelsOf } from './dependents.ts';
+import { labelsOf, undoSteps } from './dependents.ts';
 import { explainCleanupJob } from './jobs.ts';
 import { objectRepairs, wayOutSteps } from './repairs.ts';
 import { describeProspect, workSteps } from './work.ts';
@@ -25,8 +25,14 @@ const COVERED: readonly Sign[] = [
   'unknown',
 ];
 
+/** The command is in the disk warning, which comes first. */
+const RETAIN =
+  'Once the reclaim policy is Retain, the provisioner removes its finalizer, and the disk stays. ' +
+  'The disk may still hold data, whatever the error says.';
+
 function describeDownController({ error }: FinalizerBlocker, { state, start, missingRule }: Controller): string {
-  if (state === 'failing' && error && !missingRule) return `The controller is failing. ${errorCause(error, 'It')}`;
+  if (state === 'failing' && error && !missingRule)
+    return `The controller is failing${error.sign === 'unknown' ? ' with an error.' : `. ${errorCause(error, 'It')}`}`;
   if (state !== 'unknown') return `The controller is ${state}.`;
   return `The likely controller is ${start ? 'scaled to 0' : 'failing'}.`;
 }
@@ -48,6 +54,8 @@ export function describeCause(blocker: FinalizerBlocker, cleanup: Cleanup): stri
   if (cleanup.controller.ranIn) return 'Its controller was deleted with the namespace.';
   if (controllerRole === 'down') return describeDownController(blocker, cleanup.controller);
   if (removal?.reason === 'marker') return 'It waits for an object that was not found.';
+  if (blocker.unprovisioned)
+    return 'The provisioner fails to delete the disk. It did not create this PV, so it may never be able to.';
   const isVague = !error || ['hook', 'waiting', 'ignored', 'unknown'].includes(error.sign);
   return (isVague ? causeInObjects(blocker, cleanup) : undefined) ?? describeProspect(blocker, cleanup);
 }
@@ -62,6 +70,15 @@ function releaseSteps({ error }: FinalizerBlocker, { related: { users } }: Clean
   ];
 }
 
+/** A running controller's exact error says more than the objects do. */
+function stepsWhileRunning(blocker: FinalizerBlocker, cleanup: Cleanup, byObjects: readonly Step[]): Step[] {
+  const { error, unprovisioned } = blocker;
+  if (unprovisioned) return [step('repair', RETAIN)];
+  if (!error) return [...byObjects, ...workSteps(blocker, cleanup)];
+  const undo = error.class === 'in-use' ? undoSteps(cleanup.finalizer) : [];
+  return [...undo, ...workSteps(blocker, cleanup), ...byObjects];
+}
+
 /** A controller that is down comes first, then the repair for an exact error, and then what the objects show. */
 export function repairSteps(blocker: FinalizerBlocker, facts: FinalizerFacts, cleanup: Cleanup): Step[] {
   const { error, needed = [], removal, controllerRole } = blocker;
@@ -72,11 +89,7 @@ export function repairSteps(blocker: FinalizerBlocker, facts: FinalizerFacts, cl
   const rest = [...repairs, ...(isCovered ? [] : releaseSteps(blocker, cleanup))];
   const wayOut = wayOutSteps(facts);
   if (controllerRole === 'down') return [...workSteps(isCovered ? {} : blocker, cleanup), ...rest, ...wayOut];
-  if (!isCovered)
-    return [
-      ...(error ? [...workSteps(blocker, cleanup), ...rest] : [...rest, ...workSteps(blocker, cleanup)]),
-      ...wayOut,
-    ];
+  if (!isCovered) return [...stepsWhileRunning(blocker, cleanup, rest), ...wayOut];
   const isUnconfirmed = !error && !log?.read.length;
   return [...rest, ...(isUnconfirmed ? controllerSteps(finalizer, controller).slice(0, 1) : []), ...wayOut];
 }

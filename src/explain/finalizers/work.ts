@@ -63,7 +63,10 @@ function stepsWithoutError({ silentFor }: Prospect, work: Work, who: string): St
     const what = 'still handles this finalizer, and objects of this class, shard and labels';
     const check = step(
       'repair',
-      `Check in the upgrade notes and settings of ${who} that it ${what}. If it does, restart it once.`,
+      controller.guessed && log?.lastMention === undefined
+        ? `Only a similar name points to ${who}. Look up which program added this finalizer. ` +
+            'It may have been turned off, or run outside any pod.'
+        : `Check in the upgrade notes and settings of ${who} that it ${what}. If it does, restart it once.`,
     );
     const read = step(
       'inspect',
@@ -107,11 +110,10 @@ function stepsForError({ error, mended, silentFor }: Prospect, work: Work, who: 
   return silentFor !== undefined && isFixable ? [...repairs, step('repair', restart)] : repairs;
 }
 
-/** The log shows why the controller is down, and that may be this very object. */
-function explainsCrash({ error, hopeless }: Prospect, { controller }: Work): boolean {
-  return Boolean(
-    error?.source.startsWith('Log/') && (error.general || hopeless) && !controller.start && !controller.trouble,
-  );
+/** The log may show why the controller is down, and that may be this very object. */
+function stepsWhileDown({ error, hopeless }: Prospect, { controller }: Work, repairs: Step[], revive: Step[]): Step[] {
+  if (!error?.source.startsWith('Log/') || controller.start || controller.trouble) return [...revive, ...repairs];
+  return error.general || hopeless ? repairs : [...repairs, ...revive];
 }
 
 /** How to get the controller to finish. */
@@ -126,9 +128,8 @@ export function workSteps(prospect: Prospect, work: Work): Step[] {
   if (controller.ranIn || lostNode) return [];
   if (controller.missingRule) return error?.class === 'forbidden' ? revive : [...revive, ...repairs];
   const isSeen = controller.name !== undefined || controller.state === 'running' || controller.hosted;
-  if (repairs.length > 0)
-    return (isDown(work) ? explainsCrash(prospect, work) : isSeen) ? repairs : [...revive, ...repairs];
-  if (isDown(work)) return revive;
+  if (isDown(work)) return repairs.length > 0 ? stepsWhileDown(prospect, work, repairs, revive) : revive;
+  if (repairs.length > 0) return isSeen ? repairs : [...revive, ...repairs];
   if (!error) return stepsWithoutError(prospect, work, who);
   const fix = `Fix the error above, or look for it in the release notes of ${who}. A restart is unlikely to help.`;
   return log?.read.length ? [step('repair', fix)] : revive;

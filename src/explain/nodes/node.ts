@@ -146,7 +146,7 @@ export function explainNodeFinalizers(
     'Without its finalizers, the Node is deleted at once. ' +
     `Kubernetes then starts a second copy of ${copied} that it still runs.`;
   const keep = `Leave the finalizers on, because ${name} is still heartbeating. Move its pods, and then power it off`;
-  const remove = `Only once ${name} is powered off, and if the controller is gone for good, remove the finalizer`;
+  const remove = `Only once ${name} is powered off, and if the controller can never finish, remove the finalizer`;
   const guard = (each: Step): Step =>
     finalizers === 'keep' ? step('repair', keep, drainCommand(name)) : { ...each, text: remove };
   return {

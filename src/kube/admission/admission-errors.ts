@@ -6,6 +6,15 @@ export function admissionNamedIn(message: string): { by: 'webhook' | 'policy'; n
   return policy ? { by: 'policy', name: policy } : undefined;
 }
 
+/** The object that failed the API server's validation, and the first field at fault. */
+export function invalidObjectIn(message: string): { kind: string; name: string; field: string } | undefined {
+  const [, kind, name = '', field = ''] =
+    /\b([A-Z]\w{0,62})(?:\.[\w.-]{1,253})? \\{0,7}"([^"\\]{1,253})\\{0,7}" is invalid: \[?(\w[\w.[\]/-]{0,299}): /.exec(
+      message,
+    ) ?? [];
+  return kind ? { kind, name, field } : undefined;
+}
+
 /** The `kindKey` of a kind whose conversion webhook failed. */
 export function conversionFailedIn(message: string): string | undefined {
   const [, group, kind] = /conversion webhook for ([\w.-]+)\/\w+, Kind=(\w+) failed/.exec(message) ?? [];

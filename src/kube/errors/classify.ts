@@ -46,7 +46,7 @@ const IN_NAMESPACE = /\b(?:in|from) (?:the )?namespace "?([a-z0-9-]{1,63})/;
 const PERMISSION = /(?:perform:? |action "|[pP]ermission "|Required "|not have )([\w-]{2,40}[:.][\w./*-]{2,120}\w)/;
 const ENDPOINT = [
   /\b(https?:\/\/)(?:[^\s/@"]{1,200}@)?([\w.:[\]-]{1,260})/,
-  /\b(?:lookup|dial (?:tcp|udp)|UnknownHostException:|connect to) ()([\w[\]-]{1,63}[.:][\w.:[\]-]{0,260}\w)/,
+  /\b(?:lookup|dial (?:tcp|udp)|UnknownHostException:|connect to(?: host)?|(?:connect|getaddrinfo) E[A-Z_]{1,20}) ()([\w[\]-]{1,63}[.:][\w.:[\]-]{0,260}\w)/,
 ];
 const FAILURE = anyOf(
   /\b(fail|err(or)?s?\b|unable|cannot|can't|could ?n[o']t|refus|den(y|ied)|invalid|timed? ?out|exceeded|block|stuck)/,

@@ -36,12 +36,15 @@ export const SIGNS = {
     /(?:delet|terminat)(?:e|ion)[ _.-]?protect|protected (?:from|against) (?:delet|terminat)|disableApiTermination/,
     /ScopeLocked|CanNotDelete lock|prevent[_ ]?(?:destroy|deletion)|\b(?:resource|server|volume) is protected/,
     /retention (?:policy|lock)|legal hold|object lock|\blien\b/)],
+  // The API server's validation, whose "Forbidden" is about a field and not about a permission.
+  invalid: ['permanent',
+    /" is invalid: \S{1,300}: (?:(?:Invalid|Required|Unsupported|Duplicate) value|Forbidden|Too (?:long|many))/],
   certificate: ['unreachable', anyOf(
     /x509:|tls: (?:bad|failed|expired|unknown)|certificate (?:has expired|verify failed|signed by unknown)/,
     /PKIX path|SSLHandshake/)],
   credentials: ['unreachable', anyOf(
     /\bunauthori[sz]ed\b|unauthenticated|authentication (?:fail|error|required)|AuthFailure|AADSTS\d/,
-    /invalid_(?:grant|client)/,
+    /invalid_(?:grant|client)|WRONGPASS|asked for the client to provide credentials/,
     /(?:token|credentials?|key|password|secret)s? (?:\w{1,12} ){0,5}(?:expired|invalid|revoked)/,
     /(?:expired|invalid|bad|incorrect|no valid) ?(?:\w{1,12} )?(?:token|credential|(?:api|access).?key|password)/,
     /InvalidClientTokenId|SignatureDoesNotMatch|UnrecognizedClient|NoCredentialProviders|WebIdentity|login failed/,
@@ -55,9 +58,10 @@ export const SIGNS = {
     /not.?empty|non-?empty|without .?force.?(?:destroy|delete)/,
     /(?:still )?contains (?:\w{1,12} )?(?:images|objects|data|snapshots|records|volumes)/)],
   'in-use': ['in-use', anyOf(
-    /in.?use\b|InUse|Dependency ?Violation|DeleteConflict|AssociatedItem|resource busy|\bis busy\b/,
+    /(?<![a-z])in.?use\b|InUse(?!r)|Dependency ?Violation|DeleteConflict|AssociatedItem|resource busy|\bis busy\b/,
     /(?:being|still|currently) (?:used|accessed)|\bused by\b/,
     /(?:has|have|having) (?:\w{1,12} ){0,2}(?:depend[ea]n|child|snapshots|clones|watchers|active |attach|member)/,
+    /foreign key constraint|have an IP allocation|\bhas \d{1,9} snapshot/,
     /depends? on it|(?:blocked by|until all|its) depend[ea]n/,
     /(?:still|currently|is) (?:attached|mounted|referenced|associated|bound)|referenced by/,
     /still (?:exist|present|has|have)/,
@@ -72,20 +76,28 @@ export const SIGNS = {
   'kind-missing': ['missing-dependency', anyOf(
     /no matches for (?:kind|\S{1,200} Resource=)|ensure CRDs are installed|should be installed before calling Start/,
     /failed to list \S{1,100} the server could not find the requested resource/)],
+  'read-only': ['unreachable', anyOf(/read.?only (?:option|mode|transaction|replica)|\bis sealed\b/)],
   network: ['unreachable', anyOf(
     /dial (?:tcp|udp|unix)|connection (?:refused|reset|timed out)|no such host|no route to host|i\/o timeout/,
-    /handshake timeout|unreachable|could not (?:connect|resolve)|Unknown ?Host|ECONN(?:REFUSED|RESET)|ENOTFOUND/,
+    /handshake timeout|unreachable|could not (?:connect|resolve)|Unknown ?Host|ECONN(?:REFUSED|RESET)/,
     /Name or service not known|Client\.Timeout|Service ?Unavailable|Bad Gateway|Gateway Time-?out/,
     /code = Unavailable|no endpoints available|run out of available brokers|server selection (?:error|timeout)/,
     /\b(?:Get|Post|Put|Delete) \W{0,2}https?:\S{1,300} (?:context deadline|EOF)/,
+    /\bE(?:NOTFOUND|NETUNREACH|HOSTUNREACH|TIMEDOUT|AI_AGAIN)\b|socket hang up|server misbehaving/,
+    /(?:cannot|(?:unable|failed) to) (?:connect to|establish a (?:new )?connection)(?!.{0,300}not (?:found|exist))/,
+    /Connect(?:Exception| timed out)|SocketTimeout|Communications link failure|waiting for a node assignment/,
+    /currently unable to handle the request|no reachable servers|no servers available/,
     status('50[234]'))],
+  'program-missing': ['missing-dependency', anyOf(/executable file not found|command not found|No module named/)],
   'object-missing': ['missing-dependency', anyOf(
     /\b(?:secret|configmap|providerconfig|serviceaccount|kubeconfig)s? (?:\S{1,300} ){0,2}not (?:found|exist)/,
     /\b(?:secret|configmap|providerconfig|serviceaccount|kubeconfig)s? (?:\S{1,300} ){0,2}missing/,
     /referenc(?:ed|ing) (?:\S{1,300} ){1,4}(?:not found|does not exist)|DependencyNotFound/,
     /(?:get|getting|read|fetch|find|load|retrieve) (?:\w{1,12} ){0,2}(?:secret|configmap)\b/,
-    /not found in (?:the )?(?:secret|configmap)/)],
-  panic: ['permanent', anyOf(/\bpanic(?::|ked)|Observed a panic|nil pointer|NullPointerException|index out of range/)],
+    /not found in (?:the )?(?:secret|configmap)|credentials? not found/)],
+  panic: ['permanent', anyOf(
+    /\bpanic(?::|ked)|Observed a panic|nil pointer|NullPointerException|index out of range|interface conversion:/,
+    /NoneType\W object|UnboundLocalError|Cannot read propert\w{1,3} .{0,80}of (?:undefined|null)/)],
   'already-gone': ['already-gone', anyOf(
     /not.?found|NoSuch(?!Method|Element|Field)[a-z]|non-?existent|(?:not|n't) exists?\b|no longer exists/,
     /n't (?:be )?found|already (?:been )?(?:deleted|removed|gone|terminated)|could not be found/,

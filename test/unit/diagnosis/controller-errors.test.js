@@ -102,6 +102,7 @@ const FAILED = { conditions: [{ type: 'Failed', status: 'True', message: 'Job ha
 const ARGO = { finalizers: ['resources-finalizer.argocd.argoproj.io'] };
 const CONFIRM = { annotations: { 'argocd.argoproj.io/sync-options': 'Delete=confirm' } };
 const CLOSED = namespace({ deletionTimestamp: ago(60) });
+const invalid = (name, field) => `Widget.acme.io "${name}" is invalid: ${field}: Required value`;
 const HOOK_DENIED = 'admission webhook "keeper.io" denied the request: no';
 
 // Each row is a title, a cluster, the error's class, the first step with its command, and whether removal is offered.
@@ -148,6 +149,15 @@ const ROWS = [
   ['a pause', { object: widget({ metadata: { annotations: { 'acme.io/paused': '' } } }), log: {} }, undefined, /annotate .* acme.io\/paused-$/, false],
   ['a paused parent', { ...needs('clusterName', 'Cluster'), others: [custom('Cluster', 'main', { spec: { paused: true } })] }, undefined, /patch cluster.acme.io\/main .*"paused":false/, false],
   ['a crash on this object', { controller: operator({ ready: 0 }), log: 'database "blue" does not exist' }, 'already-gone', /Retrying cannot help/, true],
+  ['a crash after an error that may pass', { object: recent, controller: operator({ ready: 0 }), log: 'connect ECONNREFUSED 10.0.0.1:5432' }, 'unreachable', /^Bring 10.0.0.1:5432 back/, false],
+  ['a field of its own that is invalid', { log: invalid('blue', 'spec.size') }, 'permanent', /^Give spec.size a valid value.*\n.*edit widget.acme.io\/blue$/, false],
+  ['an invalid status, which a patch does not send', { log: invalid('blue', 'status.phase') }, 'permanent', /^Retrying cannot help/, true],
+  ['another object that is invalid', { log: invalid('green', 'spec.size') }, 'permanent', /^Retrying cannot help/, true],
+  ['an object that is named after the namespace', { log: 'Widget "shop/blue" is still in use', others: [custom('Plant', 'shop')] }, 'in-use', /^Find the user/, false],
+  ['the same, with its kind in the error', { log: 'Plant controller: shop/blue in namespace "shop" is still in use', others: [custom('Plant', 'shop')] }, 'in-use', /^Find the user/, false],
+  ['an object that an error gives as a place', { log: 'blue of Plant "shop/main" is still in use', others: [custom('Plant', 'main')] }, 'in-use', /^Let [^\n]*\n$/, false],
+  ['a word that is also a name', { log: 'the main volume is still in use', others: [custom('Plant', 'main')] }, 'in-use', /^Let [^\n]*\n$/, false],
+  ['a deletion that its project can undo', { object: widget({ metadata: { finalizers: ['widget.ceph.rook.io'] } }), others: [gadget(), event('Gadget red must be deleted first', 1)] }, 'in-use', /^If this deletion was a mistake, delete nothing more[^\n]*\n$/, false],
   ['a crash at start-up', { controller: operator({ ready: 0 }), log: 'x509: certificate has expired', about: 'controller' }, 'unreachable', /Renew the certificate/, false],
   ['a crash with no known cause', { controller: operator({ ready: 0 }), log: 'exit status 3', about: 'controller' }, 'other', /^Fix deployment/, false],
   ['a controller that runs out of memory', { controller: operator({ ready: 0 }), others: [operatorPod({ lastState: { terminated: { reason: 'OOMKilled' } }, state: { waiting: { reason: 'CrashLoopBackOff' } } })] }, undefined, /^Raise the memory limit/, false],
@@ -198,6 +208,56 @@ t.test('the error is in JSON with its source, masked', async (t) => {
 t.test('no command skips a cleanup that waits on purpose', async (t) => {
   for (const log of ['BucketNotEmpty', 'deletion protection is enabled', 'requires manual confirmation'])
     t.notMatch(JSON.stringify((await why({ log })).nextSteps), '--skip-cleanup', log);
+});
+
+t.test('a container between two back-offs has crashed', async (t) => {
+  const ended = { terminated: { reason: 'Error', exitCode: 1 } };
+  const others = [operatorPod({ state: ended, lastState: ended, restartCount: 3 })];
+  const { evidence } = await why({ controller: operator({ ready: 0 }), others });
+  t.match(JSON.stringify(evidence), 'no ready pod: acme-operator-5d9-x has crashed (exit code 1, 3 restarts)');
+});
+
+t.test('a crash with an error of no class is said once', async (t) => {
+  const { summary } = await why({ controller: operator({ ready: 0 }), log: 'exit status 3', about: 'controller' });
+  t.match(summary, /The controller is failing with an error\.$/);
+});
+
+t.test("a Node's finalizer is offered for removal only once the kubelet has stopped reporting", async (t) => {
+  const node = (status) => ({
+    apiVersion: 'v1',
+    kind: 'Node',
+    metadata: { name: 'w1', ...DELETED },
+    status: { conditions: [{ type: 'Ready', status, lastTransitionTime: ago(70), lastHeartbeatTime: ago(70) }] },
+  });
+  const [runner, role, binding] = operator();
+  const controller = [runner, { ...role, rules: [{ apiGroups: ['*'], resources: ['*'], verbs: ['*'] }] }, binding];
+  const { nextSteps } = await why({ object: node('Unknown'), controller, log: {} });
+  t.match(nextSteps, [{ text: /^Only a similar name/ }, { code: REMOVE, text: /^Only once w1 is powered off/ }]);
+  t.notMatch(JSON.stringify(nextSteps), /restart/);
+  t.notMatch(JSON.stringify((await why({ object: node('True'), controller, log: {} })).nextSteps), REMOVE);
+});
+
+t.test('"not found" does not show that the disk of a PV that was written by hand is gone', async (t) => {
+  const volume = (annotations) => ({
+    apiVersion: 'v1',
+    kind: 'PersistentVolume',
+    metadata: {
+      ...DELETED,
+      name: 'files',
+      annotations,
+      finalizers: ['external-provisioner.volume.kubernetes.io/finalizer'],
+    },
+    spec: { persistentVolumeReclaimPolicy: 'Delete', csi: { driver: 'csi.acme.io', volumeHandle: 'fs-1' } },
+    status: { phase: 'Released' },
+  });
+  const [runner, role, binding] = operator();
+  const rules = [{ ...role.rules[0], apiGroups: [''], resources: ['persistentvolumes'] }];
+  const cluster = { controller: [runner, { ...role, rules }, binding], log: 'code = NotFound desc = no share fs-1' };
+  const byHand = await why({ ...cluster, object: volume({}) });
+  t.match(byHand.summary, 'did not create this PV');
+  t.match(byHand.nextSteps, [{ command: /Retain/ }, { text: /^Once the reclaim policy/ }, { code: REMOVE }]);
+  const provisioned = await why({ ...cluster, object: volume({ 'pv.kubernetes.io/provisioned-by': 'csi.acme.io' }) });
+  t.match(provisioned.summary, 'already gone');
 });
 
 t.test("a pod's finalizer", async (t) => {

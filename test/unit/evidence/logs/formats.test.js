@@ -90,6 +90,27 @@ const FORMATS = {
     ],
     'Deletion failed: io.example.ReconcileException: gave up: Caused by: java.net.UnknownHostException: broker',
   ],
+  'Node.js with a cause': [
+    [
+      `${AT} ERROR cannot drop shop/db`,
+      'TypeError: fetch failed',
+      '    at node:internal/deps/undici/undici:13502:13 {',
+      '  [cause]: Error: connect ENETUNREACH 10.0.0.1:443',
+      '      at internalConnect (node:net:1098:16) {',
+      '    errno: -101,',
+      '  }',
+      '}',
+    ],
+    'cannot drop shop/db: TypeError: fetch failed: [cause]: Error: connect ENETUNREACH 10.0.0.1:443',
+  ],
+  'Java with a cause of any name': [
+    [
+      `${AT} ERROR cannot drop shop/db`,
+      'io.example.ReconcileException: gave up',
+      'Caused by: io.example.Refusal: busy',
+    ],
+    'cannot drop shop/db: io.example.ReconcileException: gave up: Caused by: io.example.Refusal: busy',
+  ],
   'log4j in colour': [
     [
       '\x1b[33m2027-03-10 11:58:00,000\x1b[m \x1b[36mo.a.Ops\x1b[m \x1b[31m[ERROR][\x1b[1mshop/db\x1b[m] jobs still run\x1b[m',

@@ -89,6 +89,18 @@ t.test('a crash', async (t) => {
   const killed = { ...looping, lastState: { terminated: { exitCode: 137 } } };
   t.same(await after(killed, [general(2, 'could not send metrics')]), { asked: 1 }, 'has no last words after SIGKILL');
   t.same(await after(looping, [line(2, 'error', 'quota', 'web')]), { asked: 1 }, "is not another object's error");
+  const uncaught = [
+    'node:internal/deps/undici/undici:13502',
+    '      Error.captureStackTrace(err);',
+    '',
+    'TypeError: fetch failed',
+    '    at async main (file:///app/main.js:3:1) {',
+    '  [cause]: Error: connect ENETUNREACH 10.0.0.1:443',
+    '}',
+    '',
+    'Node.js v22.1.0',
+  ];
+  t.match((await after(looping, uncaught)).text, /fetch failed: .*ENETUNREACH 10.0.0.1:443$/, 'has its cause');
   const slow = [general(3, WATCH), general(2, 'problem running manager: timed out waiting for cache to be synced')];
   t.has(await after(looping, slow), { text: WATCH }, 'is traced to the watch behind it');
 });
