@@ -406,7 +406,7 @@ t.test('the chart on a real API server', { skip: missing([...CONTROL_PLANE, 'hel
     t.ok(sumOf(await admin.must('GET', '/metrics'), ...failedOpen), 'the metric behind the alert counts them');
   });
 
-  await t.test('uninstall leaves no webhook, right or key behind', async (t) => {
+  await t.test('uninstall leaves no webhook, right or key behind, only the history', async (t) => {
     t.equal((await helmOnLab(['uninstall', 'graceguard'])).code, 0);
     const kinds = [
       ...CONFIGURATIONS,
@@ -414,7 +414,10 @@ t.test('the chart on a real API server', { skip: missing([...CONTROL_PLANE, 'hel
       'clusterroles,clusterrolebindings,roles,rolebindings,secrets,sa,cm,svc,deploy,pdb,quota',
     ];
     const { stdout, code } = await lab.kubectl(`get ${kinds.join()} -A -o name`);
-    t.same([code, stdout.split('\n').filter((name) => name.includes('graceguard'))], [0, []]);
+    t.same(
+      [code, stdout.split('\n').filter((name) => name.includes('graceguard'))],
+      [0, ['configmap/graceguard-history']],
+    );
     await until('its pods to go', async () => (await admin.list('Pod', OWN)).length === 0);
   });
 

@@ -25,7 +25,10 @@ export function watchWrites(lab, user = 'alice') {
       .slice(from)
       .filter(
         ({ verb, user: { username }, requestURI }) =>
-          username === user && !/^(get|list|watch)$/.test(verb) && !isQuestion(requestURI),
+          username === user &&
+          !/^(get|list|watch)$/.test(verb) &&
+          !isQuestion(requestURI) &&
+          !(verb === 'delete' && requestURI.includes('dryRun=All')),
       )
       .filter(({ objectRef }) => events || objectRef.resource !== 'events')
       .map(
@@ -37,7 +40,8 @@ export function watchWrites(lab, user = 'alice') {
 /** Runs a command again and again, killing it as soon as it has made a write, until a run makes none. */
 export async function killedAfterEachWrite(lab, args) {
   const proxy = await LabProxy.start(lab);
-  const isWrite = ({ method, path }) => method !== 'GET' && !isQuestion(path) && !path.includes('/events');
+  const isWrite = ({ method, path, query }) =>
+    method !== 'GET' && !query.dryRun && !isQuestion(path) && !path.includes('/events');
   for (let kills = 0; ; kills++) {
     const from = proxy.requests.length;
     const child = start(process.execPath, [MAIN, ...args, '--kubeconfig', proxy.kubeconfig('alice')]);

@@ -94,7 +94,8 @@ export class Api {
 
   /** A delete that has a body takes its options from the body alone: a dryRun in the query would be ignored. */
   dryRunDelete(path: string, options: object): Promise<unknown> {
-    return this.send(deletion(path, { ...options, dryRun: ['All'] }));
+    // The API server goes by the body. The query is what an audit log shows.
+    return this.send({ ...deletion(path, { ...options, dryRun: ['All'] }), query: { dryRun: 'All' } });
   }
 
   /** Static, so that having a client is not enough to delete. Only gate/write.ts calls it. */
