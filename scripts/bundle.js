@@ -46,6 +46,21 @@ const withoutUnusedClient = {
   },
 };
 
+/**
+ * Only the old gcp and azure auth providers use this, and it is slow to set up.
+ * @type {import('esbuild').Plugin}
+ */
+const withLazyJsonPath = {
+  name: 'with-lazy-json-path',
+  setup(bundler) {
+    bundler.onResolve({ filter: /^jsonpath-plus$/, namespace: 'file' }, ({ path }) => ({ path, namespace: 'lazy' }));
+    bundler.onLoad({ filter: /./, namespace: 'lazy' }, () => ({
+      contents: "export const JSONPath = (options) => require('jsonpath-plus').JSONPath(options);",
+      resolveDir: '.',
+    }));
+  },
+};
+
 /** @type {(folder: string) => string} */
 const licenceOf = (folder) => {
   const { name, version, license } = JSON.parse(readFileSync(join(folder, 'package.json'), 'utf8'));
@@ -103,7 +118,11 @@ await Promise.all([
   build({ ...COMMON, entryPoints: ['src/cli/launch/standalone.ts'], outfile: 'dist/standalone/main.cjs' }),
 ]);
 const bundled = await Promise.all([
-  buildScript('src/cli/program.ts', 'dist/bundle/program.js', [withoutUnusedClient, withoutLargeLibraries]),
+  buildScript('src/cli/program.ts', 'dist/bundle/program.js', [
+    withoutUnusedClient,
+    withLazyJsonPath,
+    withoutLargeLibraries,
+  ]),
   buildScript('src/node/child.ts', 'dist/standalone/child.cjs'),
   ...LARGE_LIBRARIES.map((library) => buildScript(library, `dist/bundle/${scriptOf(library)}.js`)),
 ]);
@@ -114,4 +133,4 @@ writeFileSync('dist/bundled-packages.json', JSON.stringify(packages));
 writeFileSync('dist/bundle/LICENSES.txt', `${packages.map(licenceOf).join('\n\n')}\n`);
 
 // V8 takes a code cache only under the flags that made it.
-execFileSync(process.execPath, ['scripts/code-cache.js'], { env: {}, stdio: ['ignore', 'ignore', 'inherit'] });
+execFileSync(process.execPath, ['scripts/code-cache.js'], { env: {}, stdio: 'pipe' });

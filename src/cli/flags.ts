@@ -119,8 +119,9 @@ export function withKubectlFlags(
 
 /** A client of the cluster that kubectl would use. It has not logged in, or sent anything. */
 export async function openApi(flags: KubectlFlags): Promise<Api> {
-  const [{ Api }, { userConfig }] = await Promise.all([
+  const [{ Api }, { takingTurns }, { userConfig }] = await Promise.all([
     import('../cluster/client/api.ts'),
+    import('../cluster/client/turns.ts'),
     import('../cluster/kubeconfig/kubeconfig.ts'),
   ]);
   const load = userConfig(flags);
@@ -129,7 +130,7 @@ export async function openApi(flags: KubectlFlags): Promise<Api> {
     useCluster({ flags, resolved: { context: config.context, server: config.cluster.server } });
     return config;
   };
-  return Api.open(loadAndNote, { timeout: flags.requestTimeout || undefined });
+  return Api.open(loadAndNote, { timeout: flags.requestTimeout || undefined, turns: takingTurns() });
 }
 
 /** Fails early: otherwise a dead cluster would give only "unknown" lookups. */

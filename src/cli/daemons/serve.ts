@@ -5,6 +5,7 @@ import { Api } from '../../cluster/client/api.ts';
 import { insidePod, serviceConfig } from '../../cluster/kubeconfig/kubeconfig.ts';
 import { createLogger } from '../../daemon/log.ts';
 import { createRegistry, startOpsServer } from '../../daemon/ops-server.ts';
+import { shrinkHeapOnceStarted } from '../../daemon/settle.ts';
 import { HistoryKeeper } from '../../history/keeper.ts';
 import { PolicyStore } from '../../policy/store.ts';
 import { systemClock } from '../../util/clock.ts';
@@ -64,6 +65,7 @@ async function serve(flags: ServeFlags): Promise<void> {
   );
   if (caFile) console.error(firstReviewHint(host, port, caFile));
 
+  shrinkHeapOnceStarted();
   const drained = new AbortController();
   const keeping = history?.run(drained.signal);
   await stopped;

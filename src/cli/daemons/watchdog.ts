@@ -4,6 +4,7 @@ import { Api } from '../../cluster/client/api.ts';
 import { serviceConfig } from '../../cluster/kubeconfig/kubeconfig.ts';
 import { createLogger } from '../../daemon/log.ts';
 import { createRegistry, startOpsServer } from '../../daemon/ops-server.ts';
+import { shrinkHeapOnceStarted } from '../../daemon/settle.ts';
 import { TokenBucket } from '../../daemon/token-bucket.ts';
 import { PolicyStore } from '../../policy/store.ts';
 import { UserError } from '../../util/errors.ts';
@@ -57,6 +58,7 @@ async function watchdog(flags: WatchdogFlags): Promise<void> {
   if (url && 'error' in url) log.error({ error: url.error }, 'notifications cannot be sent');
   const { dryRun, resolve } = settings;
   log.info({ metricsPort, cluster: api.server, namespace, mode, dryRun, removal: resolve.enabled }, 'watching');
+  shrinkHeapOnceStarted();
   await runWatchdog({ ...flags, api, urgentApi, policy: () => policies.current, namespace, log }, registry, stopping);
   await shutDown(log);
 }

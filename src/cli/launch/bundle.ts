@@ -9,6 +9,9 @@ export function codeCacheOf(name: string): string {
   return `${name}-${process.versions.v8}-${process.platform}-${process.arch}.cache`;
 }
 
+/** A code cache would save these a moment once, and cost them 4 MiB for as long as they run. */
+const DAEMONS = ['serve', 'watchdog', 'agent'];
+
 export class Bundle {
   /** Those that have been compiled, by name. */
   readonly scripts = new Map<string, Script>();
@@ -31,11 +34,18 @@ export class Bundle {
     return module;
   }
 
+  /** Runs a script as the whole process, which then ends without freeing its heap piece by piece. */
+  start(name: string): void {
+    this.run(name);
+    process.once('beforeExit', () => process.exit());
+  }
+
   #compile(name: string, filename: string): Script {
     const source = this.#read(`${name}.js`);
     if (!source) throw new Error(`${filename} is missing. Install graceguard again.`);
     const { Script } = process.getBuiltinModule('node:vm');
-    return new Script(source.toString('latin1'), { filename, cachedData: this.#read(codeCacheOf(name)) });
+    const cachedData = DAEMONS.includes(process.argv[2] ?? '') ? undefined : this.#read(codeCacheOf(name));
+    return new Script(source.toString('latin1'), { filename, cachedData });
   }
 
   readonly #require = (name: string): unknown => {

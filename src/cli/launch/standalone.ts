@@ -14,4 +14,4 @@ function read(name: string): Buffer | undefined {
 
 // The node collector runs `process.execPath` on the child.js beside the program. Here, the binary is their folder.
 const isChild = process.argv[2] === join(process.execPath, 'child.js');
-new Bundle(pathToFileURL(`${process.execPath}/`), read).run(isChild ? 'child' : 'program');
+new Bundle(pathToFileURL(`${process.execPath}/`), read).start(isChild ? 'child' : 'program');

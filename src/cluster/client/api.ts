@@ -12,6 +12,7 @@ import { SECOND } from '../../util/time.ts';
 import { Connection, type Endpoint } from '../kubeconfig/connection.ts';
 import type { ClusterConfig, ConfigLoader } from '../kubeconfig/kubeconfig.ts';
 import { ServerClock } from './server-clock.ts';
+import type { Turns } from './turns.ts';
 
 const DEFAULT_TIMEOUT = 30 * SECOND;
 const ATTEMPTS = 4;
@@ -59,6 +60,8 @@ interface ApiOptions {
   readonly throttle?: () => Promise<void>;
   /** For one `send`, retries included. */
   readonly timeout?: number;
+  /** Runs each `send`, whose time limit starts with its turn. */
+  readonly turns?: Turns;
 }
 
 /** Raw JSON calls. The client's typed calls rename and drop fields, so rules would not see what the webhook sees. */
@@ -104,7 +107,11 @@ export class Api {
   }
 
   /** Only a read is retried, because the evidence for a write may be stale by then. */
-  async send<T = unknown>(call: Call): Promise<T> {
+  send<T = unknown>(call: Call): Promise<T> {
+    return this.#options.turns?.(() => this.#inTime<T>(call)) ?? this.#inTime(call);
+  }
+
+  async #inTime<T>(call: Call): Promise<T> {
     const timedOut = (): ApiError => new ApiError(0, `${this.server} did not answer in time`);
     if (call.signal?.aborted) throw timedOut();
     const timeout = this.#options.timeout ?? DEFAULT_TIMEOUT;

@@ -110,7 +110,7 @@ async function fromFiles(paths: readonly string[], flags: ClusterFlags): Promise
   const cluster = find('cluster', flags.cluster || context.cluster, flags.cluster);
   if (!cluster.server && !flags.server) {
     const problem = current ? `context "${current}" has no cluster with a server` : 'no current context';
-    throw new UserError(`${paths.join(', ')}: ${problem}. Choose one with --context.`);
+    throw new UserError(`${paths.join(', ')}: ${problem}.${flags.context ? '' : ' Choose one with --context.'}`);
   }
   const config = configOf({ context, cluster, user: find('user', flags.user || context.user, flags.user) }, flags);
   return { ...config, context: entriesIn(files, 'context').has(String(current)) ? String(current) : undefined };

@@ -55,6 +55,17 @@ t.test('the build leaves a code cache that this Node accepts', async (t) => {
   t.match(await run(process.execPath, ['--input-type=module', '-e', script], { cwd: ROOT }), { stderr: /^false\n$/ });
 });
 
+t.test('a daemon does without the code cache', async (t) => {
+  const script = `
+    import { Bundle } from '#src/cli/launch/bundle.js';
+    for (const command of ['why', 'serve', 'watchdog', 'agent']) {
+      process.argv = ['node', 'graceguard', command];
+      const read = (name) => (name.endsWith('.cache') ? console.log(command) : Buffer.from('() => {}'));
+      new Bundle(new URL(import.meta.url), read).run('program');
+    }`;
+  t.match(await run(process.execPath, ['--input-type=module', '-e', script], { cwd: ROOT }), { stdout: /^why\n$/ });
+});
+
 t.test('the program, the package and the chart have one version', async (t) => {
   const read = (file) => readFileSync(join(ROOT, file), 'utf8');
   t.equal(JSON.parse(read('package.json')).version, VERSION);
