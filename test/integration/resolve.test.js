@@ -48,8 +48,8 @@ t.test('resolve on a real API server', { skip: missing() }, async (t) => {
     const writes = proxy.requests.filter(({ method }) => method !== 'GET');
     t.same(
       writes.map(({ body, query }) => [body.dryRun, query]),
-      [[['All'], {}]],
-      'the one write is a dry run, said in its body',
+      [[['All'], { dryRun: 'All' }]],
+      'the one write is a dry run, said in its body, and in its URL for the audit log',
     );
     t.ok(await exists(lab, stuck));
     t.match(await resolve(['job', '--yes']), { code: 0, stdout: /pod default\/job was removed/ });
