@@ -83,7 +83,7 @@ export function explainPlacement(placement: Placement, subject = 'The pod'): Exp
       evidence,
       steps: [
         uncordonStep(cordoned, 'Once it needs no more maintenance, uncordon', ''),
-        step('repair', `Or add a node that fits the pod's selector and tolerations${zone}.`),
+        step('repair', `To finish a drain instead, add a node that fits the pod's selector and tolerations${zone}.`),
       ],
     };
   }
