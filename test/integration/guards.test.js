@@ -219,8 +219,8 @@ t.test('the chart', { skip }, async (t) => {
     const { client } = await actAs(lab, own, 'graceguard');
     for (const resource of ['validatingwebhookconfigurations', 'mutatingwebhookconfigurations']) {
       const path = `${ADMISSION}/${resource}/graceguard`;
-      const [webhook] = (await admin.must('GET', path)).webhooks;
-      const changed = (more) => ({ webhooks: [{ ...webhook, ...more }] });
+      const [webhook, ...others] = (await admin.must('GET', path)).webhooks;
+      const changed = (more) => ({ webhooks: [{ ...webhook, ...more }, ...others] });
       const calling = (more) => changed({ clientConfig: { ...webhook.clientConfig, ...more } });
       const send = (patch, caller = client) => caller.call('PATCH', `${path}?dryRun=All`, patch);
       const owner = { apiVersion: 'v1', kind: 'Node', name: 'gone', uid: 'gone' };
@@ -232,7 +232,7 @@ t.test('the chart', { skip }, async (t) => {
         namespaceSelector: changed({ namespaceSelector: {} }),
         service: calling({ service: { ...webhook.clientConfig.service, name: 'other' } }),
         url: calling({ service: undefined, url: 'https://127.0.0.1:1/' }),
-        'a second webhook': { webhooks: [webhook, { ...webhook, name: 'second.example.com' }] },
+        'a second webhook': { webhooks: [webhook, ...others, { ...webhook, name: 'second.example.com' }] },
         'no webhook': { webhooks: null },
         annotations: { metadata: { annotations: { 'cert-manager.io/inject-ca-from': 'a/b' } } },
         ownerReferences: { metadata: { ownerReferences: [owner] } },

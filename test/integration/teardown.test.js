@@ -128,7 +128,7 @@ t.test('teardown, with the webhook enforcing', { skip: missing() ?? NO_ALIASES }
     );
     t.notOk(await admin.find('Namespace', 'shop'));
     t.same(
-      server.decisions(from).filter(({ user, findings }) => user === 'alice' && findings.length > 0),
+      server.decisions(from).filter(({ user, findings, dryRun }) => user === 'alice' && !dryRun && findings.length > 0),
       [],
       'our webhook had nothing to say',
     );

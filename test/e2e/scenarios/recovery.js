@@ -57,6 +57,7 @@ export const recovery = {
       lab
         .auditLog()
         .filter(({ verb, objectRef }) => verb === 'delete' && objectRef?.namespace === namespace)
+        .filter(({ requestURI }) => !requestURI.includes('dryRun=All'))
         .filter(({ objectRef }) => objectRef.resource === resource)
         .map(({ requestReceivedTimestamp }) => Date.parse(requestReceivedTimestamp))[0];
     const attachedOnlyTo = (...nodes) =>
