@@ -4,6 +4,7 @@ import type { RootError } from '../diagnosis/errors.ts';
 import { accountNamed, missingRuleFor } from '../evidence/controllers/rbac.ts';
 import type { RefusedRequest } from '../kube/errors/classify.ts';
 import type { Sign } from '../kube/errors/signs.ts';
+import { truncate } from '../util/text.ts';
 import { type Step, step } from './explanation.ts';
 
 /** `cause` follows the name of the program that got the error. */
@@ -41,7 +42,8 @@ const WORDINGS: Readonly<Record<Sign, Wording>> = {
     `Install the CRD of ${object?.name ?? 'that kind'} again, at that version, until the deletion is done.`],
   'in-use': () => [
     'cannot finish, because something still uses the resource',
-    'Find the user that the error names. Let it finish, or move it off the resource. ' +
+    'Find the user of the resource. If the error names none, look at the provider for what still uses it, ' +
+      'such as something that a failed deletion left behind. Let it finish, or move it off the resource. ' +
       'Cancel or remove it only if its owner agrees.'],
   'not-empty': () => [
     'cannot delete the resource, because it is not empty',
@@ -94,9 +96,14 @@ const WORDINGS: Readonly<Record<Sign, Wording>> = {
   hook: () => [
     'waits for a hook or a Job',
     'Find the hook or Job that the message names, and fix what keeps it from succeeding.'],
-  waiting: () => [
+  waiting: ({ text }, who) => [
     'is waiting',
-    'Check what the message says that it waits for, and fix that.'],
+    `Find what it waits for${text ? ` ("${truncate(text, 120)}")` : ''}, and fix that. ` +
+      `If that is a server, check the backend that ${who} is configured to call.`],
+  unset: (_, who) => [
+    'needs a setting that is not set',
+    `Set what the error names, on this object or in the settings of ${who}. ` +
+      `If it was left out on purpose, upgrade ${who}: ${UPGRADE}.`],
   'bad-state': () => [
     'cannot act on the resource in its current state',
     'Look at the resource at its provider. Let its operation end, or repair it there. ' +

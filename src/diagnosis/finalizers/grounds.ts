@@ -5,9 +5,11 @@ import type { MissingObject } from '../../evidence/finalizers/referents.ts';
 import { protectsWhileUsed } from '../../evidence/finalizers/related.ts';
 import type { Work } from '../../evidence/finalizers/work.ts';
 import type { Sign } from '../../kube/errors/signs.ts';
-import { type CustomObject, isKind } from '../../kube/kinds.ts';
+import { type CustomObject, isKind, type KubeObject, nameOf } from '../../kube/kinds.ts';
 import { readyCondition } from '../../kube/nodes/node.ts';
 import { PROVISIONER_ANNOTATIONS } from '../../kube/storage/volumes.ts';
+import { MINUTE, parseTime } from '../../util/time.ts';
+import { LONGEST_BACKOFF, type RootError } from '../errors.ts';
 import type { Situation } from '../pods/situation.ts';
 import { type Prospect, prospectOf } from './prospect.ts';
 import type { Grounds, Objection } from './removal.ts';
@@ -17,10 +19,22 @@ export interface CheckedProspect extends Prospect {
   readonly needed: readonly MissingObject[];
   /** It is a PV that was written by hand, and the driver does not know its disk or will not delete it. */
   readonly unprovisioned?: boolean;
+  /** What is needed was missing long before the deletion, so it may never have existed. */
+  readonly missingSince?: 'creation' | 'earlier';
 }
 
 /** An object that is missing may well be behind these. Any other error has a cause of its own. */
-const MAY_BE_BY_ABSENCE: readonly Sign[] = ['unknown', 'ignored', 'waiting', 'credentials', 'network', 'panic'];
+const MAY_BE_BY_ABSENCE: readonly Sign[] = [
+  'unknown',
+  'unset',
+  'ignored',
+  'waiting',
+  'credentials',
+  'network',
+  'panic',
+];
+
+const BY_ABSENCE = { creation: 'never-ready', earlier: 'parent-gone' } as const;
 
 /** Many drivers delete only what they created, and answer "not found" for a disk that is there and full of data. */
 function isUnprovisioned({ error }: Prospect, { object, finalizer }: Cleanup): boolean {
@@ -33,6 +47,27 @@ function isUnprovisioned({ error }: Prospect, { object, finalizer }: Cleanup): b
   );
 }
 
+function missingSinceOf(
+  needed: readonly MissingObject[],
+  { object, errors }: Cleanup,
+): CheckedProspect['missingSince'] {
+  if (isKind(object, 'Node')) return undefined;
+  const createdAt = parseTime(object.metadata.creationTimestamp) ?? 0;
+  const deletedAt = parseTime(object.metadata.deletionTimestamp) ?? 0;
+  const about = errors.filter(
+    ({ message, reason }) =>
+      !/delet|finaliz/i.test(reason) && needed.some(({ name, reported }) => reported && message.includes(name)),
+  );
+  const wasNeverReady = about.some(
+    ({ reason, changedAt = deletedAt }) =>
+      reason.startsWith('Ready ') && changedAt < Math.min(createdAt + MINUTE, deletedAt),
+  );
+  if (wasNeverReady) return 'creation';
+  // An object is often deleted just after what it needs, and then it did have that.
+  const isOld = about.some(({ lastAt, changedAt }) => (lastAt ?? changedAt ?? deletedAt) < deletedAt - LONGEST_BACKOFF);
+  return isOld ? 'earlier' : undefined;
+}
+
 export function checkedProspectOf(cleanup: Cleanup): CheckedProspect {
   const { missing, restored } = cleanup.referents;
   const prospect = prospectOf(cleanup);
@@ -40,12 +75,17 @@ export function checkedProspectOf(cleanup: Cleanup): CheckedProspect {
   if (!error) return { ...prospect, needed: missing };
   if (isUnprovisioned(prospect, cleanup)) return { error, hopeless: 'permanent', needed: [], unprovisioned: true };
   const isAbsence = error.class === 'missing-dependency' || error.class === 'already-gone';
-  const reported = isAbsence ? missing.filter(({ reported, name }) => reported && error.text.includes(name)) : [];
+  const isUnnamed = error.sign === 'object-missing' && !error.object;
+  // An error may give only the kind, where an earlier one gave the name too.
+  const isMeant = ({ name, kind }: MissingObject): boolean =>
+    error.text.includes(name) || (isUnnamed && error.text.toLowerCase().includes(kind.toLowerCase()));
+  const reported = isAbsence ? missing.filter((each) => each.reported && isMeant(each)) : [];
   const [first] = reported;
   if (first) {
     const object = { kind: first.kind, name: first.label.slice(first.kind.length + 1) };
     const checked = { ...error, class: 'missing-dependency', sign: 'object-missing', object } as const;
-    return { ...prospect, error: checked, hopeless: undefined, needed: reported };
+    const missingSince = missingSinceOf(reported, cleanup);
+    return { ...prospect, error: checked, hopeless: undefined, needed: reported, missingSince };
   }
   if (restored.some(({ name }) => name === error.object?.name)) {
     // It may exist, and still lack what the controller reads from it.
@@ -54,7 +94,6 @@ export function checkedProspectOf(cleanup: Cleanup): CheckedProspect {
       ? { error, mended, needed: [] }
       : { error: { ...error, class: 'other', sign: 'unknown' }, needed: [] };
   }
-  const isUnnamed = error.sign === 'object-missing' && !error.object;
   return { ...prospect, needed: isUnnamed || MAY_BE_BY_ABSENCE.includes(error.sign) ? missing : [] };
 }
 
@@ -73,7 +112,7 @@ function isRepairable({ error, needed }: CheckedProspect, { finalizer, related, 
 }
 
 export function groundsOf(prospect: CheckedProspect, cleanup: Cleanup): Grounds | Objection | undefined {
-  const { error, needed, hopeless } = prospect;
+  const { error, needed, hopeless, missingSince } = prospect;
   const { object, namesake, unread } = cleanup;
   const labelsOf = (some: readonly MissingObject[]): string[] => some.map(({ label }) => label);
   const lost = needed.filter(({ inTerminatingNamespace }) => inTerminatingNamespace);
@@ -81,6 +120,7 @@ export function groundsOf(prospect: CheckedProspect, cleanup: Cleanup): Grounds 
   if (namesake && !namesake.object && unread.length === 0)
     return { reason: 'marker', about: [namesake.name], finalizer: namesake.finalizer };
   if (isStillNeeded(prospect, cleanup)) return 'still-needed';
+  if (missingSince) return { reason: BY_ABSENCE[missingSince], about: labelsOf(needed) };
   if (isRepairable(prospect, cleanup)) return 'repairable';
   // Without its finalizer, a Node is gone while its machine may still run pods. One whose kubelet reports surely does.
   if (isKind(object, 'Node') && readyCondition(object)?.status !== 'Unknown') return undefined;
@@ -88,6 +128,13 @@ export function groundsOf(prospect: CheckedProspect, cleanup: Cleanup): Grounds 
   if (needed.length > 0 && (error?.sign === 'object-missing' || hopeless))
     return { reason: 'parent-gone', about: labelsOf(needed) };
   return hopeless && { reason: hopeless };
+}
+
+/** Whether admission stops the controller's update of the pod, and so would stop anyone's. */
+export function isRemovalRejected(error: RootError | undefined, pod: KubeObject, isMutated: boolean): boolean {
+  if (error?.sign === 'admission') return /(remov|updat|patch)\w* (\w+ ){0,2}finalizer/i.test(error.text);
+  // With no webhook to blame, the controller itself writes the invalid field, and a patch does not.
+  return isMutated && error?.sign === 'invalid' && error.text.replaceAll('\\', '').includes(`Pod "${nameOf(pod)}"`);
 }
 
 /** A pod's Events are about running it, so only the controller's log tells of its finalizer. */

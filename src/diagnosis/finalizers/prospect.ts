@@ -32,6 +32,7 @@ const IN_TIME: Partial<Record<Sign, Hopeless>> = {
   network: 'unreachable',
   hook: 'keeps-failing',
   ignored: 'silent',
+  unset: 'keeps-failing',
   unknown: 'keeps-failing',
 };
 

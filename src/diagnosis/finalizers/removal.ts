@@ -5,7 +5,7 @@ import { finalizerRowOf } from '../../vendors/finalizers.ts';
 import type { Hopeless } from './prospect.ts';
 
 /** Why the objects around it show that the controller cannot finish. */
-type Stranded = 'needs-lost-object' | 'parent-gone' | 'deselected' | 'marker';
+type Stranded = 'needs-lost-object' | 'parent-gone' | 'never-ready' | 'deselected' | 'marker';
 
 /** Why a controller that exists is not going to remove the finalizer. */
 export interface Grounds {
@@ -21,7 +21,7 @@ export type Objection = 'repairable' | 'still-needed';
 
 export type Removal =
   | ({ readonly offered: true } & (Grounds | { readonly reason: 'no-controller' | 'left-over' }))
-  | { readonly offered: false; readonly reason: 'never' | 'still-needed' | 'controller-can-finish' }
+  | { readonly offered: false; readonly reason: 'never' | 'rejected' | 'still-needed' | 'controller-can-finish' }
   | { readonly offered: false; readonly reason: 'dry-run-failed'; readonly error: string };
 
 export function decideRemoval(

@@ -8,7 +8,7 @@ import { needsKubelet, runningContainers } from '../../kube/pods/pod.ts';
 import { objectIn } from '../../kube/view.ts';
 import { MINUTE } from '../../util/time.ts';
 import type { Blocker } from '../blocker.ts';
-import { prospectOfPod } from '../finalizers/grounds.ts';
+import { isRemovalRejected, prospectOfPod } from '../finalizers/grounds.ts';
 import type { Prospect } from '../finalizers/prospect.ts';
 import { decideRemoval, type Removal } from '../finalizers/removal.ts';
 import type { PodCause } from '../types.ts';
@@ -49,7 +49,7 @@ export function contextNeededBy(own: PodDecision): ContextNeeds {
   };
 }
 
-export function diagnoseTerminatingPod(own: PodDecision, { finalizer, refused }: PodContext): PodBlocker {
+export function diagnoseTerminatingPod(own: PodDecision, { finalizer, refused, mutating }: PodContext): PodBlocker {
   const { cause, pod, situation } = own;
   const blocker = { cause, pod, own, controller: finalizer?.controller, pending: true };
   const watchdog = watchdogEventOf(own);
@@ -60,7 +60,9 @@ export function diagnoseTerminatingPod(own: PodDecision, { finalizer, refused }:
   if (finalizer && refused) return { ...blocker, cause: 'admission-blocked', refusedWrite: 'finalizer' };
   if (finalizer) {
     const { prospect, grounds } = finalizer.work ? prospectOfPod(finalizer.work, situation) : {};
-    const removal = decideRemoval(finalizer.name, finalizer.controller, situation.refusal, grounds);
+    const removal: Removal = isRemovalRejected(prospect?.error, situation.pod, Boolean(mutating?.length))
+      ? { offered: false, reason: 'rejected' }
+      : decideRemoval(finalizer.name, finalizer.controller, situation.refusal, grounds);
     // If the pod may still run, `risksTwoCopies` decides whether the removal is offered.
     return {
       ...blocker,

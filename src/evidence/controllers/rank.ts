@@ -183,6 +183,20 @@ function isOfAnotherProject(user: string, { target, rbac }: Question): boolean {
   return rbac?.groupsOf(user).some((group) => !isBuiltInGroup(group) && projectOf(group).join() !== project) ?? false;
 }
 
+/** A framework's plugins share its finalizer. Each is named after what it serves, and this one serves other kinds. */
+function isOtherPlugin(runner: Runner, { target, kind, clues, rbac }: Question): boolean {
+  const names = new Names([nameOf(runner), ...imagesOf(runner).map((image) => image.split('/').at(-1))]);
+  const has = (word: string): boolean => names.fit({ words: [word], shows: 'project' });
+  if (!rbac || isBuiltInGroup(target.group)) return false;
+  if (distinctiveWordsIn(`${target.group.replace(/\.[^.]+$/, '')} ${kind}`).some(has)) return false;
+  const served = rbac
+    .groupsOf(userOf(runner))
+    .filter((group) => !isBuiltInGroup(group))
+    .flatMap((group) => distinctiveWordsIn(group.split('.')[0] ?? ''))
+    .filter((word) => !clues.some(({ words }) => words.includes(word)));
+  return ['provider', 'plugin', ...served].some(has);
+}
+
 /** For a workload that may not update the object, or whose RBAC is not known. */
 function reasonWithoutRbac(
   runner: Runner,
@@ -199,7 +213,7 @@ function reasonWithoutRbac(
   // A sibling reads this kind too, and has kinds of its own to write.
   if (access?.writesOtherKinds || (question.apart && reportsReadyPod(runner as Workload))) return undefined;
   if (isCustom && access?.watches) return 'its RBAC rules';
-  return related && looksLikeController(runner) ? best?.from : undefined;
+  return related && looksLikeController(runner) && !isOtherPlugin(runner, question) ? best?.from : undefined;
 }
 
 /** Why it is on the shortlist, if it is. */

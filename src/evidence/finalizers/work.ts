@@ -2,6 +2,7 @@
 import { classify, type RefusedRequest } from '../../kube/errors/classify.ts';
 import {
   type CleanupObject,
+  groupOf,
   isKind,
   isTerminating,
   type KubeObject,
@@ -10,12 +11,14 @@ import {
   type Workload,
 } from '../../kube/kinds.ts';
 import type { LogFinding } from '../../kube/logs.ts';
+import { readinessOf } from '../../kube/pods/workload.ts';
 import { type ClusterView, itemsIn, objectIn } from '../../kube/view.ts';
 import { finalizerRowOf, runsInControllerManager } from '../../vendors/finalizers.ts';
-import { recentActivity } from '../controllers/clues.ts';
-import type { Controller, WorkloadName } from '../controllers/controller.ts';
+import { isBuiltInGroup, recentActivity } from '../controllers/clues.ts';
+import { type Controller, foundNoController, type WorkloadName } from '../controllers/controller.ts';
 import type { Runner } from '../controllers/runners.ts';
 import { findController, readRbac, readWorkloads } from '../controllers/search.ts';
+import { knownTypes } from '../objects/references.ts';
 import { loggedErrorIn, type ReportedError, reportedErrorsOf } from '../objects/reported-errors.ts';
 import type { Reader } from '../reader.ts';
 
@@ -34,6 +37,10 @@ export interface Work {
   readonly watchesOnly?: readonly string[];
   /** The requests that an error says RBAC refused, and that it allows now. */
   readonly allowedNow: readonly RefusedRequest[];
+  /** What is down in the controller's namespace, if the controller says that it waits. */
+  readonly downNearby?: readonly string[];
+  /** No controller was found, and the CRD of the object's kind is Terminating. */
+  readonly crdIsGoing?: boolean;
   readonly now: number;
 }
 
@@ -90,6 +97,24 @@ async function watchedInstead(
   return watched?.length && !watched.includes(own) ? watched : undefined;
 }
 
+async function downBeside({ name, namespace }: Controller, view: ClusterView): Promise<string[]> {
+  if (!name) return [];
+  const { runners } = await readWorkloads(view);
+  return runners.all
+    .filter((each) => each.metadata.namespace === namespace && /^(Deployment|StatefulSet)$/.test(each.kind ?? ''))
+    .filter((each) => readinessOf(each as Workload)?.ready === 0)
+    .map(labelOfObject)
+    .filter((label) => label !== name);
+}
+
+async function isCrdTerminating({ apiVersion = '', kind }: KubeObject, view: ClusterView): Promise<boolean> {
+  const group = groupOf(apiVersion);
+  if (isBuiltInGroup(group)) return false;
+  const type = (await knownTypes(view)).find((each) => each.kind === kind && groupOf(each.apiVersion) === group);
+  const crd = type && objectIn(await view.get('CustomResourceDefinition', `${type.resource}.${group}`));
+  return crd !== undefined && isTerminating(crd);
+}
+
 export async function gatherWork(object: KubeObject, finalizer: string, { view, logs }: Source): Promise<Work> {
   const { namespace } = object.metadata;
   const [reported, found] = await Promise.all([
@@ -113,6 +138,10 @@ export async function gatherWork(object: KubeObject, finalizer: string, { view, 
     closedNamespace: home && isTerminating(home) ? namespace : undefined,
     watchesOnly: await watchedInstead(object, controller, view),
     allowedNow: await allowedAmong(errors, view),
+    downNearby: errors.some(({ message }) => classify(message).sign === 'waiting')
+      ? await downBeside(controller, view)
+      : [],
+    crdIsGoing: foundNoController(controller) && (await isCrdTerminating(object, view)),
     now: view.now(),
   };
 }

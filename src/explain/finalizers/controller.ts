@@ -42,9 +42,16 @@ export function controllerSteps(finalizer: string, controller: Controller, isInC
   const { start, missingRule, hosted, trouble, name, namespace } = controller;
   const who = nameOfController(finalizer, controller);
   if (start) return [step('repair', `Start ${who} again. ${THEN_FINISHES}`, start)];
+  const doubt = controller.guessed
+    ? ' Only a similar name points to it, so check first that it added this finalizer.'
+    : '';
   if (missingRule)
     return [
-      step('repair', `Give ${who} the missing RBAC rule. ${howToGrant(isInClosedNamespace)}`, missingRule.command),
+      step(
+        'repair',
+        `Give ${who} the missing RBAC rule.${doubt} ${howToGrant(isInClosedNamespace)}`,
+        missingRule.command,
+      ),
     ];
   if (trouble && name) {
     const describe = kubectl(namespace, 'describe', name);

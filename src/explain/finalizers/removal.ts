@@ -25,6 +25,8 @@ function conditionOf(removal: Removal & { offered: true }, finalizer: string, { 
       return `${about} cannot be created again in a Terminating namespace. Only if the controller needs that object`;
     case 'parent-gone':
       return `Only if ${about} is gone for good`;
+    case 'never-ready':
+      return 'This object was never ready, so there may be nothing to clean up. Once you have checked that';
     case 'marker':
       return `Only if no ${about} exists in any namespace`;
     case 'deselected':
@@ -57,6 +59,8 @@ export function removalStep(object: KubeObject, leading: string, removal: Remova
     return { ...removeFinalizer(object, finalizer, text), operation: resolve };
   }
   if (removal.reason === 'never') return doNotRemoveStep(finalizer);
+  if (removal.reason === 'rejected')
+    return doNotRemoveStep(finalizer, '', " The API server would reject it, as it does the controller's update.");
   if (removal.reason === 'dry-run-failed')
     return doNotRemoveStep(finalizer, '', ` A dry run of the removal failed for you: ${removal.error}.`);
   const when = ' while its controller can still finish';

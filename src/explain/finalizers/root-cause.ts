@@ -22,6 +22,7 @@ const COVERED: readonly Sign[] = [
   'hook',
   'waiting',
   'ignored',
+  'unset',
   'unknown',
 ];
 
@@ -29,6 +30,10 @@ const COVERED: readonly Sign[] = [
 const RETAIN =
   'Once the reclaim policy is Retain, the provisioner removes its finalizer, and the disk stays. ' +
   'The disk may still hold data, whatever the error says.';
+
+const NO_REINSTALL =
+  'Check whether the controller was uninstalled. Its CRD is Terminating, so installing it again is likely to fail. ' +
+  'If you cannot start it without its CRDs, clean up by hand what this object manages, and remove the finalizer.';
 
 function describeDownController({ error }: FinalizerBlocker, { state, start, missingRule }: Controller): string {
   if (state === 'failing' && error && !missingRule)
@@ -56,6 +61,10 @@ export function describeCause(blocker: FinalizerBlocker, cleanup: Cleanup): stri
   if (removal?.reason === 'marker') return 'It waits for an object that was not found.';
   if (blocker.unprovisioned)
     return 'The provisioner fails to delete the disk. It did not create this PV, so it may never be able to.';
+  if (blocker.missingSince) {
+    const since = blocker.missingSince === 'creation' ? 'since this object was created' : 'since before the deletion';
+    return `${describeProspect(blocker, cleanup)} That has been so ${since}, so it may never have existed.`;
+  }
   const isVague = !error || ['hook', 'waiting', 'ignored', 'unknown'].includes(error.sign);
   return (isVague ? causeInObjects(blocker, cleanup) : undefined) ?? describeProspect(blocker, cleanup);
 }
@@ -84,6 +93,7 @@ export function repairSteps(blocker: FinalizerBlocker, facts: FinalizerFacts, cl
   const { error, needed = [], removal, controllerRole } = blocker;
   const { finalizer, controller, job, log } = cleanup;
   if (removal?.reason === 'marker' || removal?.reason === 'deselected') return [];
+  if (cleanup.crdIsGoing) return [step('inspect', NO_REINSTALL)];
   const repairs = [...objectRepairs(blocker, facts, cleanup), ...(job ? explainCleanupJob(job).steps : [])];
   const isCovered = repairs.length + needed.length > 0 && (!error || COVERED.includes(error.sign));
   const rest = [...repairs, ...(isCovered ? [] : releaseSteps(blocker, cleanup))];

@@ -6,6 +6,7 @@ import type { Work } from '../../evidence/finalizers/work.ts';
 import type { ReportedError } from '../../evidence/objects/reported-errors.ts';
 import { classify } from '../../kube/errors/classify.ts';
 import { kindKey } from '../../kube/kinds.ts';
+import { kubectl } from '../../kube/kubectl.ts';
 import { uniqueBy } from '../../util/collections.ts';
 import { listNames, truncate } from '../../util/text.ts';
 import { formatDuration } from '../../util/time.ts';
@@ -84,6 +85,15 @@ function stepsWithoutError({ silentFor }: Prospect, work: Work, who: string): St
   ];
 }
 
+function awaitedSteps({ downNearby = [], controller }: Work): Step[] {
+  const [first] = downNearby;
+  if (!first) return [];
+  const text =
+    `The controller may wait for ${listNames(downNearby)}, where no pod is ready. ` +
+    'If so, bring that back. To see why it is down';
+  return [step('inspect', text, kubectl(controller.namespace, 'describe', first))];
+}
+
 function stepsForError({ error, mended, silentFor }: Prospect, work: Work, who: string): Step[] {
   if (!error) return [];
   if (mended) return [step('wait', `Wait for ${who} to try again, which can take 17 minutes. Or restart it.`)];
@@ -105,6 +115,7 @@ function stepsForError({ error, mended, silentFor }: Prospect, work: Work, who: 
   const hint = hints?.[error.class];
   const [usual, hinted] = [errorSteps(error, who, work.closedNamespace), hint ? [step('repair', hint)] : []];
   const repairs = error.class === 'in-use' ? [...hinted, ...usual] : [...usual, ...hinted];
+  if (error.sign === 'waiting') repairs.unshift(...awaitedSteps(work));
   const isFixable = repairs.length > 0 && error.class !== 'permanent';
   const restart = `It has not retried for ${formatDuration(silentFor ?? 0)}. If the fix has no effect, restart ${who}.`;
   return silentFor !== undefined && isFixable ? [...repairs, step('repair', restart)] : repairs;

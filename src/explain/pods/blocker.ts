@@ -73,11 +73,16 @@ function explainFinalizer(
   const logged = work
     ? workEvidence(prospect, { ...work, errors: work.log?.error ? work.errors.slice(0, 1) : [] })
     : [];
+  const repairs = work ? workSteps(prospect, work) : controllerSteps(name, controller);
+  // The controller is not at fault for what a webhook makes of its update.
+  const isByMutation = removal?.reason === 'rejected' && prospect.error?.sign === 'invalid';
+  const cause = work ? describeProspect(prospect, work) : '';
   return {
     ...own,
-    summary: `${own.summary} ${work ? describeProspect(prospect, work) : ''}`.trim(),
+    summary:
+      `${own.summary} ${isByMutation ? `The API server rejects ${FINALIZER_REMOVAL} as invalid.` : cause}`.trim(),
     evidence: [...logged, ...own.evidence, controllerEvidence(name, controller), ...mutations.evidence],
-    steps: [...(work ? workSteps(prospect, work) : controllerSteps(name, controller)), ...mutations.steps, ...last],
+    steps: [...(isByMutation ? [] : repairs), ...mutations.steps, ...last],
   };
 }
 

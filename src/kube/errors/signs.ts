@@ -127,6 +127,10 @@ export const SIGNS = {
   ignored: ['other', anyOf(/\b(?:ignor(?:e|ed|ing)|skip(?:ped|ping)?)\b|not (?:managed|handled|responsible|watched)/)],
   waiting: ['waiting', anyOf(
     /\bwait(?:ing|s)? (?:for|on|until)\b(?! the condition)|not (?:yet )?ready|(?:objects?|resources?) remaining/)],
+  unset: ['other', anyOf(
+    /\b(?:no|missing) (?:\S{1,60} ){1,4}(?:specified|configured|set|provided|defined)\b/,
+    /\b(?:not|must be) (?:specified|configured|set|provided)\b(?! (?:up|to)\b)(?<!(?:could|can|did) not set)/,
+    /missing required (?:field|parameter|setting|option)/)],
   unknown: ['other', /(?:)/],
 } as const satisfies Record<string, readonly [ErrorClass, RegExp]>;
 

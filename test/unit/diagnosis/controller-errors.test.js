@@ -103,6 +103,15 @@ const ARGO = { finalizers: ['resources-finalizer.argocd.argoproj.io'] };
 const CONFIRM = { annotations: { 'argocd.argoproj.io/sync-options': 'Delete=confirm' } };
 const CLOSED = namespace({ deletionTimestamp: ago(60) });
 const invalid = (name, field) => `Widget.acme.io "${name}" is invalid: ${field}: Required value`;
+const unreadySince = (minutes) =>
+  widget({
+    metadata: { creationTimestamp: ago(600) },
+    status: {
+      conditions: [
+        { type: 'Ready', status: 'False', message: 'secrets "key" not found', lastTransitionTime: ago(minutes) },
+      ],
+    },
+  });
 const HOOK_DENIED = 'admission webhook "keeper.io" denied the request: no';
 
 // Each row is a title, a cluster, the error's class, the first step with its command, and whether removal is offered.
@@ -125,6 +134,11 @@ const ROWS = [
   ['a dead server', { log: 'dial tcp db.example:5432: i/o timeout' }, 'unreachable', /Bring db.example:5432 back/, true],
   ['a server that has only just died', { object: recent, log: 'dial tcp db:1: i/o timeout' }, 'unreachable', /Bring/, false],
   ['an unknown error', { log: 'exit status 3' }, 'other', /Fix the error above/, true],
+  ['a setting that is not set', { log: 'no region specified' }, 'other', /^Set what the error names/, true],
+  ['a wait for a backend', { log: 'backend is not ready' }, 'waiting', /"backend is not ready".*configured to call/, false],
+  ['a wait beside a workload that is down', { log: 'backend is not ready', others: [workload('Deployment', { namespace: 'ops', name: 'db' }, { status: { readyReplicas: 0 } })] }, 'waiting', /describe deployment\/db$/, false],
+  ['a Secret that was missing long before', { log: 'secrets "key" not found', object: unreadySince(120) }, 'missing-dependency', /^Restore Secret/, true],
+  ['a Secret that went just before', { log: 'secrets "key" not found', object: unreadySince(61) }, 'missing-dependency', /^Restore Secret/, false],
   ['a missing Secret', { log: 'secrets "key" not found' }, 'missing-dependency', /Restore Secret shop\/key/, false],
   ['a Secret that is back', { log: 'secrets "key" not found', others: [core('Secret', 'key')] }, 'missing-dependency', /^Wait for/, false],
   ['a Secret that lacks a key', { log: 'failed to read secret "key"', others: [core('Secret', 'key')] }, 'other', /Fix the error/, false],
@@ -260,6 +274,40 @@ t.test('"not found" does not show that the disk of a PV that was written by hand
   t.match(provisioned.summary, 'already gone');
 });
 
+t.test('an object that was never ready', async (t) => {
+  const answer = await why({ object: unreadySince(600), log: 'failed to retrieve the secret' });
+  t.match(answer.summary, /cannot find Secret shop\/key.*may never have existed/);
+  t.match(answer.nextSteps, [{ code: REMOVE }, { text: /^Restore Secret/ }]);
+});
+
+t.test('a plugin with no RBAC on the kind, and a finalizer that all plugins share', async (t) => {
+  const object = widget({ metadata: { finalizers: ['managed.framework.io'] } });
+  const withPlugin = (name, others = []) => {
+    const plugin = workload(
+      'Deployment',
+      { namespace: 'framework-system', name, spec: { serviceAccountName: name } },
+      { status: { readyReplicas: 1 } },
+    );
+    return why({ object, others, controller: [plugin, { ...operator()[1], rules: [] }, operator()[2]] });
+  };
+  t.match((await withPlugin('provider-acme')).nextSteps[0].command, /create clusterrole/, 'its name ties it');
+  const stranger = await withPlugin('provider-mail');
+  t.notMatch(JSON.stringify(stranger), /provider-mail/);
+  t.equal(stranger.nextSteps.at(-1).code, REMOVE);
+  const crd = {
+    apiVersion: 'apiextensions.k8s.io/v1',
+    kind: 'CustomResourceDefinition',
+    metadata: { name: 'widgets.acme.io', deletionTimestamp: ago(60) },
+    spec: {
+      group: 'acme.io',
+      scope: 'Namespaced',
+      names: { kind: 'Widget', plural: 'widgets' },
+      versions: [{ name: 'v1', served: true, storage: true }],
+    },
+  };
+  t.match((await withPlugin('provider-mail', [crd])).nextSteps[0].text, 'Its CRD is Terminating');
+});
+
 t.test("a pod's finalizer", async (t) => {
   const state = { terminated: { exitCode: 0, finishedAt: ago(60), containerID: 'c://1' } };
   const stopped = pod('shop', 'web', {
@@ -272,6 +320,17 @@ t.test("a pod's finalizer", async (t) => {
   const refused = await why({ object: stopped, log: refusal('delete', 'configmaps') });
   t.has(refused, { error: { class: 'forbidden' } });
   t.same(codesOf(refused), ['repair', 'do-not']);
+  const rules = [{ apiGroups: [''], apiVersions: ['v1'], operations: ['UPDATE'], resources: ['pods'] }];
+  const mutator = {
+    apiVersion: 'admissionregistration.k8s.io/v1',
+    kind: 'MutatingWebhookConfiguration',
+    metadata: { name: 'mutator' },
+    webhooks: [{ name: 'pods.mutator.io', rules, failurePolicy: 'Ignore' }],
+  };
+  const log = 'Pod "web" is invalid: spec: Forbidden: pod updates may not change fields';
+  const mutated = await why({ object: stopped, others: [mutator], log });
+  t.same(codesOf(mutated), ['repair', 'do-not'], 'a removal would be rejected too');
+  t.match(mutated.nextSteps[0].command, /edit mutatingwebhookconfiguration mutator/);
   const others = [{ apiVersion: 'v1', kind: 'Node', metadata: { name: 'w2' } }];
   const orphan = await why({ object: stopped, others, controller: operator({ kind: 'DaemonSet' }) });
   t.match(orphan.summary, 'node w1 no longer exists');

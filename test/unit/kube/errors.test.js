@@ -171,6 +171,7 @@ const TEXTS = {
   ],
   ignored: ['Ignoring ingress because of error while validating ingress class', 'object is not managed by this instance'],
   conflict: ['Operation cannot be fulfilled on widgets.acme.io "a": the object has been modified'],
+  unset: ['no region specified', 'spec.bucket must be set', 'missing required field: zone'],
   unknown: ['Status: 500, Message: "internal server error"', 'exit status 1', 'lstat devtmpfs: no such file or directory', 'request 401-404 on port 5030 failed', ''],
 };
 
