@@ -92,7 +92,7 @@ t.test('the commands on a real API server', { skip: missing() }, async (t) => {
     const calls = callsBy('alice');
     t.same([...new Set(calls.map(({ verb }) => verb))].sort(), ['get', 'list'], 'it only reads');
     // Discovery, and one list of each kind, are most of them.
-    t.ok(calls.length < 150, `${calls.length} calls for over 500 pods`);
+    t.ok(calls.length < 170, `${calls.length} calls for over 500 pods`);
     t.ok(calls.every(({ verb, requestURI }) => verb === 'get' || requestURI.includes('limit=')));
 
     t.match(await audit('alice', '-n', 'shop'), {

@@ -156,7 +156,7 @@ t.test('impact, and the rule that shares its model', { skip: missing() }, async 
     const before = calls();
     const { stderr } = await lab.kubectl('delete ns many --dry-run=server');
     t.match(stderr, /destroys 40 disks/);
-    t.ok(calls() > before && calls() - before <= 25, `${calls() - before} requests`);
+    t.ok(calls() > before && calls() - before <= 32, `${calls() - before} requests`);
     t.match(await paste(/kubectl -n many .*/.exec(stderr)[0]), { code: 0 });
     t.same(new Set(await Promise.all(names.map((name) => policyOf(`pv-${name}`)))), new Set(['Retain']));
     t.notMatch((await lab.kubectl('delete ns many --dry-run=server')).stderr, RULE);

@@ -94,8 +94,12 @@ t.test('policy for a platform', { skip: missing([...CONTROL_PLANE, 'helm']) }, a
       (await dry('delete namespace acme-system')).stderr,
       /\[controller-deleted-first\] .*acme-operator.*1 object/,
     );
-    for (const words of ['delete crd gadgets.other.io', '-n acme-system delete deployment other-operator'])
-      t.match(await dry(words), { code: 0, stderr: /^$/ }, words);
+    t.match(await dry('-n acme-system delete deployment other-operator'), { code: 0, stderr: /^$/ });
+    t.match(
+      await dry('delete crd gadgets.other.io'),
+      { code: 0, stderr: /^Warning: \[deletion-protection\] .*Could not list gadgets.*\n$/ },
+      'only the rule that could have denied it says that it could not look',
+    );
   });
 
   await t.test(
