@@ -52,8 +52,8 @@ t.test('certificates on a real API server', { skip: missing() }, async (t) => {
     t.match(await doctor(), /in audit mode.*graceguard is working/s);
 
     const configuration = await lab.admin.find('ValidatingWebhookConfiguration', 'graceguard');
-    const [webhook] = configuration.webhooks;
-    const change = (more) => lab.admin.patch(configuration, { webhooks: [{ ...webhook, ...more }] });
+    const [webhook, ...others] = configuration.webhooks;
+    const change = (more) => lab.admin.patch(configuration, { webhooks: [{ ...webhook, ...more }, ...others] });
     await change({ failurePolicy: 'Fail' });
     t.match(await doctor(), /FAIL +registration +validate.graceguard.dev fails closed/);
     await change({ matchConditions: [] });

@@ -66,8 +66,15 @@ function apiEvidence({ name, apiService, backend }: UnavailableApi): Evidence[] 
 
 function apiSteps({ name, apiService, backend }: UnavailableApi): Step[] {
   const inspect = describeServiceCommand(backend) ?? kubectl(undefined, 'get', 'apiservice', name);
+  const repair = step('repair', `Fix the server of APIService ${name}. To see its state`, inspect);
+  // A server that has a ready endpoint is installed, and its API may be in use.
+  if (backend?.state === 'up')
+    return [
+      repair,
+      step('repair', 'Check that the control plane can reach its pods, and that its version supports this Kubernetes.'),
+    ];
   return [
-    step('repair', `Fix the server of APIService ${name}. To see its state`, inspect),
+    repair,
     deleteStep('Or, if that server was uninstalled, delete the APIService. Objects that it stores are left behind', [
       apiService ?? { apiVersion: 'apiregistration.k8s.io/v1', kind: 'APIService', metadata: { name } },
     ]),
