@@ -1,15 +1,15 @@
 # For scripts/code-cache.js: a StatefulSet's pod that is stuck on an unreachable node.
 apiVersion: apps/v1
 kind: StatefulSet
-metadata: {name: db, namespace: shop, uid: set}
+metadata: { name: db, namespace: shop, uid: set }
 spec:
   replicas: 1
-  selector: {matchLabels: {app: db}}
+  selector: { matchLabels: { app: db } }
   template:
-    metadata: {labels: {app: db}}
+    metadata: { labels: { app: db } }
     spec:
       terminationGracePeriodSeconds: 604800
-      containers: [{name: db, image: "db:1"}]
+      containers: [{ name: db, image: "db:1" }]
 ---
 apiVersion: v1
 kind: Pod
@@ -17,11 +17,11 @@ metadata:
   name: db-0
   namespace: shop
   uid: pod
-  labels: {app: db}
+  labels: { app: db }
   deletionTimestamp: "2026-06-01T11:20:00Z"
   deletionGracePeriodSeconds: 30
   ownerReferences:
-    - {apiVersion: apps/v1, kind: StatefulSet, name: db, uid: set, controller: true}
+    - { apiVersion: apps/v1, kind: StatefulSet, name: db, uid: set, controller: true }
 spec:
   nodeName: worker
   containers:
@@ -30,7 +30,7 @@ spec:
 status:
   phase: Running
   containerStatuses:
-    - {name: db, state: {running: {startedAt: "2026-06-01T10:00:00Z"}}}
+    - { name: db, state: { running: { startedAt: "2026-06-01T10:00:00Z" } } }
 ---
 apiVersion: v1
 kind: Node
@@ -44,8 +44,8 @@ status:
 ---
 apiVersion: v1
 kind: Event
-metadata: {name: db-0.1, namespace: shop}
-involvedObject: {kind: Pod, name: db-0, namespace: shop, uid: pod}
+metadata: { name: db-0.1, namespace: shop }
+involvedObject: { kind: Pod, name: db-0, namespace: shop, uid: pod }
 reason: NodeNotReady
 message: Node is not ready
 lastTimestamp: "2026-06-01T12:00:00Z"

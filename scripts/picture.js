@@ -53,6 +53,7 @@ export function picture() {
   const [width, height] = [COLUMNS * CHARACTER + 2 * MARGIN, lines.length * LINE + 2 * MARGIN];
   return [
     `<svg xmlns="http://www.w3.org/2000/svg" width="${width}" height="${height}" viewBox="0 0 ${width} ${height}">`,
+    '<title>An answer of kubectl graceguard why, in a terminal</title>',
     '<!-- Made by `npm run generate` from scripts/picture.js. Do not edit. -->',
     '<rect width="100%" height="100%" rx="8" fill="#0d1117"/>',
     `<g font-family="ui-monospace, Menlo, Consolas, 'DejaVu Sans Mono', monospace" font-size="14" fill="#c9d1d9">`,

@@ -71,7 +71,7 @@ export const valuesSchema = (
       workloads: { type: 'array', items: { ...text, pattern: '^[a-z0-9-]+(\\.[a-z0-9-]+){2,}$' } },
       customRules: /** @type {Record<string, object>} */ (policy.properties).customRules,
       history: flag,
-      protect: policy.properties.protect,
+      protect: /** @type {Record<string, object>} */ (policy.properties).protect,
       annotations: labels,
       hostNetwork: flag,
       resources: object,

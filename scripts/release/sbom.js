@@ -5,7 +5,7 @@ import { PROJECT, readJson } from './project.js';
 /** These entries of `process.versions` are not libraries. */
 const NOT_PARTS = ['node', 'modules', 'napi', 'unicode', 'cldr', 'tz'];
 
-/** @type {(project: { name: string, version: string, license: string }) => object & { purl: string }} */
+/** @type {(project: { name: string, version: string, license: string }) => Record<string, unknown> & { purl: string }} */
 function npmComponent({ name, version, license }) {
   const purl = `pkg:npm/${name.replace('@', '%40')}@${version}`;
   return { type: 'library', 'bom-ref': purl, name, version, purl, licenses: [{ expression: license }] };

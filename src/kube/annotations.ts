@@ -1,5 +1,4 @@
-import { isRecord } from '../util/prune.ts';
-import { valueAt } from './pods/workload-table.ts';
+import { isRecord, valueAt } from '../util/prune.ts';
 
 /** Where an object of any kind is likely to keep the metadata that its pods get. */
 const TEMPLATE_METADATA = ['spec.template.metadata', 'spec.jobTemplate.spec.template.metadata', 'template.metadata'];

@@ -1,9 +1,9 @@
 import { targetOf } from '../kube/admission/request.ts';
 import type { Workload } from '../kube/kinds.ts';
 import { DEFAULT_GRACE_SECONDS } from '../kube/pods/pod.ts';
-import { valueAt } from '../kube/pods/workload-table.ts';
 import { isHarmless, type PodVolume } from '../kube/storage/volumes.ts';
 import { unlessThrown } from '../util/errors.ts';
+import { valueAt } from '../util/prune.ts';
 import type { Rule } from './rule.ts';
 
 export const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';

@@ -114,3 +114,9 @@ export function prune<S extends Shape>(value: unknown, shape: S, options: PruneO
 
   return visit(value, shape) as Infer<S> | undefined;
 }
+
+export function valueAt(object: unknown, path: string): unknown {
+  return path
+    .split('.')
+    .reduce((value, key) => (isRecord(value) && Object.hasOwn(value, key) ? value[key] : undefined), object);
+}

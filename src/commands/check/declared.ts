@@ -1,4 +1,5 @@
 // The workloads, PDBs and autoscalers among the manifests, as a rule lists them.
+
 import { dirname } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { ObjectIndex } from '../../cluster/views/object-index.ts';
@@ -13,9 +14,10 @@ import {
   readObject,
   type Workload,
 } from '../../kube/kinds.ts';
-import { valueAt, type WorkloadTable } from '../../kube/pods/workload-table.ts';
+import type { WorkloadTable } from '../../kube/pods/workload-table.ts';
 import type { Question } from '../../kube/view.ts';
 import { groupBy } from '../../util/collections.ts';
+import { valueAt } from '../../util/prune.ts';
 import type { Inputs } from './inputs.ts';
 
 /** KEDA's ScaledObject makes an autoscaler, and a workload such as a Rollout makes ReplicaSets. */

@@ -3,8 +3,7 @@ import { basename, dirname, join, normalize } from 'node:path';
 import { parseDocuments } from '../../files/parse.ts';
 import { labelOf } from '../../files/text.ts';
 import type { Workload } from '../../kube/kinds.ts';
-import { valueAt } from '../../kube/pods/workload-table.ts';
-import { isRecord } from '../../util/prune.ts';
+import { isRecord, valueAt } from '../../util/prune.ts';
 import type { Manifest } from './inputs.ts';
 
 const PATCH_KEYS = ['patches', 'patchesStrategicMerge', 'patchesJson6902'];

@@ -12,7 +12,6 @@ import {
   type TypeRef,
 } from '../../kube/kinds.ts';
 import { TEMPLATE_KINDS } from '../../kube/pods/workload.ts';
-import { valueAt } from '../../kube/pods/workload-table.ts';
 import {
   type AnyLookup,
   around,
@@ -25,6 +24,7 @@ import {
   type Question,
 } from '../../kube/view.ts';
 import { groupBy, uniqueBy } from '../../util/collections.ts';
+import { valueAt } from '../../util/prune.ts';
 import { declaredIn } from './declared.ts';
 import type { Inputs, Manifest } from './inputs.ts';
 import { indexedByKind } from './state.ts';

@@ -3,10 +3,10 @@ import { pagesOf } from '../../cluster/client/pages.ts';
 import { failureOf } from '../../cluster/views/live.ts';
 import { type KubeObject, kindKey, type Pod, readObject } from '../../kube/kinds.ts';
 import { isFinished } from '../../kube/pods/pod.ts';
-import { valueAt } from '../../kube/pods/workload-table.ts';
 import { claimNamesOf } from '../../kube/storage/volumes.ts';
 import { found, type ListLookup } from '../../kube/view.ts';
 import { unique } from '../../util/collections.ts';
+import { valueAt } from '../../util/prune.ts';
 
 /** A pod's spec names what it needs under these keys, in containers and in every type of volume. */
 const KEYS = {

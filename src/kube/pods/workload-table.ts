@@ -29,12 +29,6 @@ export interface WorkloadKind extends WorkloadEntry {
   readonly workers?: Labels;
 }
 
-export function valueAt(object: unknown, path: string): unknown {
-  return path
-    .split('.')
-    .reduce((value, key) => (isRecord(value) && Object.hasOwn(value, key) ? value[key] : undefined), object);
-}
-
 /** Undefined for a kind whose objects do not say what grace their pods get. */
 export function gracePathOf({ gracePeriod, podTemplate }: WorkloadEntry): string | undefined {
   return gracePeriod ?? (podTemplate && `${podTemplate}.spec.terminationGracePeriodSeconds`);

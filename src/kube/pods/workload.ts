@@ -1,5 +1,5 @@
+import { valueAt } from '../../util/prune.ts';
 import type { Kind, KubeObject, PodSpec, Workload } from '../kinds.ts';
-import { valueAt } from './workload-table.ts';
 
 export const TEMPLATE_KINDS = [
   'StatefulSet',

@@ -1,7 +1,6 @@
 // What any custom object shows of its deletion: the objects that it names or selects, its pauses, and its errors.
 
-import { isRecord } from '../../util/prune.ts';
-import { valueAt } from '../pods/workload-table.ts';
+import { isRecord, valueAt } from '../../util/prune.ts';
 import { settingsOf, ticketsOf } from './settings.ts';
 
 export type Fields = Record<string, unknown>;

@@ -27,6 +27,9 @@ const USUAL_DEPENDENTS: readonly ResourceType[] = [
   ...['ConfigMap', 'Secret'].map((kind) => guessType({ kind, metadata: { namespace: 'any' } })),
 ];
 
+/** Nothing of those kinds belongs to these, and even a list by label makes the API server scan the namespace's pods. */
+const NOT_SEARCHED_UNDER = ['Pod', 'PersistentVolumeClaim', 'PersistentVolume'] as const;
+
 /** Whether it may contain, own or list objects of any kind. */
 function takesAnyKind(object: KubeObject): boolean {
   return isCustomKind(object) || isKind(object, 'Namespace') || isKind(object, 'CustomResourceDefinition');
@@ -89,7 +92,8 @@ export async function protectedTakenBy(
 
   const first = await takings([]);
   const keepsDependents = action.type !== 'delete' || (action.propagation === 'orphan' && !takesAnyKind(root));
-  if (first.found.some(counts) || keepsDependents || isKind(root, 'Pod')) return first;
+  if (first.found.some(counts) || keepsDependents || NOT_SEARCHED_UNDER.some((kind) => isKind(root, kind)))
+    return first;
   const types = takesAnyKind(root) ? itemsIn(await context.view.list('APIResource')).map(typeIn) : USUAL_DEPENDENTS;
   const others = types.filter(({ kind }) => kind !== 'PersistentVolumeClaim');
   const search = await searchProtected(others, homesOf(first.going), context);

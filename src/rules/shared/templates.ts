@@ -4,9 +4,9 @@ import type { Operation, Request } from '../../kube/admission/request.ts';
 import { groupOf, KINDS, type KubeObject, type PodSpec } from '../../kube/kinds.ts';
 import { DEFAULT_GRACE_SECONDS } from '../../kube/pods/pod.ts';
 import { podSpecOf, podSpecPath, TEMPLATE_KINDS } from '../../kube/pods/workload.ts';
-import { gracePathOf, valueAt, type WorkloadKind, type WorkloadTable } from '../../kube/pods/workload-table.ts';
+import { gracePathOf, type WorkloadKind, type WorkloadTable } from '../../kube/pods/workload-table.ts';
 import { POD_SPEC } from '../../kube/schema/fields.ts';
-import { prune } from '../../util/prune.ts';
+import { prune, valueAt } from '../../util/prune.ts';
 import type { Trigger } from '../rule.ts';
 
 /** Every write that sets a pod spec. A pod's own spec cannot be changed, so its updates are not checked. */

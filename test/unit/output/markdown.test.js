@@ -42,7 +42,7 @@ const ACTIVE = /[@#$<]|:\w+:|:\/\/|www\.|\bgh-\d/i;
 
 function tokensOf(markdown) {
   const tokens = [];
-  marked.walkTokens(marked.lexer(markdown), (token) => void tokens.push(token));
+  void marked.walkTokens(marked.lexer(markdown), (token) => void tokens.push(token));
   return tokens;
 }
 const ofType = (markdown, type) => tokensOf(markdown).filter((token) => token.type === type);

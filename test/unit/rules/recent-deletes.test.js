@@ -26,9 +26,9 @@ t.test('in the webhook, a burst is denied without waiting for the lists of those
   const waiting = [];
   const outcomeOf = async (name) => {
     const request = removalOf('Namespace', object('Namespace', name), A_PERSON);
-    return new Promise((resolve) => {
+    return new Promise((resolve, reject) => {
       const inFull = () => new Promise((finish) => resolve(waiting.push(finish) && 'listing'));
-      judgeQuicklyFirst(request, context, inFull).then(({ findings }) => resolve(findings[0]?.rule));
+      judgeQuicklyFirst(request, context, inFull).then(({ findings }) => resolve(findings[0]?.rule), reject);
     });
   };
   const outcomes = [];
