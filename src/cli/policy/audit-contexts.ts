@@ -25,7 +25,7 @@ export async function auditEachContext(
 ): Promise<void> {
   const { output } = flags;
   if (output === 'openreports')
-    throw new UserError('-o openreports is for kubectl apply in one cluster. Use --context, not --all-contexts.');
+    throw new UserError('-o openreports makes objects for one cluster. Use --context, not --all-contexts.');
   const results = await askEachContext(flags, async (api, context) => {
     const outcome = await auditCluster({ api, policy, namespace: namespaceFrom(flags, api), onProgress: showProgress });
     const { objects, stuck, findings, notes } = outcome;

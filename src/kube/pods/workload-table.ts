@@ -1,4 +1,4 @@
-import { isRecord, type Labels } from '../../util/prune.ts';
+import type { Labels } from '../../util/prune.ts';
 import { groupOf } from '../kinds.ts';
 import { OPERATORS } from './operators.ts';
 
