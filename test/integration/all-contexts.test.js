@@ -178,7 +178,7 @@ t.test('flags that need one cluster are refused before any is asked', async (t) 
     ['why -f a.json', /cannot be used with.*--filename/],
     ['why --wait', /cannot be used with.*--wait/],
     ['why --inspect-node', /cannot be used with.*--inspect-node/],
-    ['audit -o openreports', /for kubectl apply in one cluster/],
+    ['audit -o openreports', /objects for one cluster/],
     ['audit', /found no context/],
   ];
   for (const [words, stderr] of refusals)
