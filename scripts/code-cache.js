@@ -52,9 +52,12 @@ const COMMANDS = new Map([
   [['why', 'db-0', '-f', SAMPLE], 1],
   [['check', SAMPLE, '--policy', 'scripts/code-cache-policy.yaml'], 0],
   [WHY_LIVE, 1],
-  // Credentials are read only for https. The handshake then fails, which soon ends the process, so this is last.
+  // Credentials are read only for https. The handshake then fails.
   [[...WHY_LIVE, '--server', `https://127.0.0.1:${port}`, '--insecure-skip-tls-verify'], 2],
 ]);
+
+// A command that has failed ends the process a moment later, which on a busy machine is before the cache is saved.
+Object.assign(process, { exit: () => undefined });
 
 const bundle = bundleIn(pathToFileURL('dist/bundle/'));
 for (const [args, wanted] of COMMANDS) {
