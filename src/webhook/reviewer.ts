@@ -42,12 +42,14 @@ export function createReviewer(policies: PolicyStore, records: Records): Reviewe
   };
 
   async function judgeInFull(request: Request, lookups: RequestView | undefined): Promise<Judgement> {
-    const common = { policy: policies.current, deletes, onRuleError, turns: newTurns() };
     const namespaceLabels = labelsOf?.(request.namespace);
-    const judgement = await judge(request, { ...common, view: lookups?.view ?? NO_CLUSTER, namespaceLabels });
+    const view = lookups?.view ?? NO_CLUSTER;
+    const context = { policy: policies.current, deletes, onRuleError, turns: newTurns(), view, namespaceLabels };
+    const judgement = await judge(request, context);
     // A denial is checked again with fresh reads: the node or the namespace may have changed since the shared ones.
     const mayBeStale = lookups && (namespaceLabels || lookups.wasShared());
-    return mayBeStale && isDenied(judgement) ? judge(request, { ...common, view: lookups.own() }) : judgement;
+    if (!mayBeStale || !isDenied(judgement)) return judgement;
+    return judge(request, { ...context, view: lookups.own(), namespaceLabels: undefined });
   }
 
   async function validate(request: Request): Promise<Answer> {
