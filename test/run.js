@@ -16,7 +16,7 @@ const { values: flags, positionals } = parseArgs({
     grep: { type: 'string', short: 'g', multiple: true, default: [] },
     'fail-skip': { type: 'boolean' },
     // A cluster test spends much of its time waiting for Kubernetes.
-    jobs: { type: 'string', short: 'j', default: String(Math.min(2 * availableParallelism(), 8)) },
+    jobs: { type: 'string', short: 'j', default: String(Math.min(availableParallelism() + 1, 8)) },
   },
 });
 
