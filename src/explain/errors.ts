@@ -98,8 +98,9 @@ const WORDINGS: Readonly<Record<Sign, Wording>> = {
     'Find the hook or Job that the message names, and fix what keeps it from succeeding.'],
   waiting: ({ text }, who) => [
     'is waiting',
-    `Find what it waits for${text ? ` ("${truncate(text, 120)}")` : ''}, and fix that. ` +
-      `If that is a server, check the backend that ${who} is configured to call.`],
+    `Find out why what it waits for${text ? ` ("${truncate(text, 120)}")` : ''} does not happen, and repair that. ` +
+      `If that is a server, check the backend that ${who} is configured to call. ` +
+      `If it is meant never to happen, do not force it: upgrade ${who}, since ${UPGRADE}.`],
   unset: (_, who) => [
     'needs a setting that is not set',
     `Set what the error names, on this object or in the settings of ${who}. ` +
@@ -108,6 +109,10 @@ const WORDINGS: Readonly<Record<Sign, Wording>> = {
     'cannot act on the resource in its current state',
     'Look at the resource at its provider. Let its operation end, or repair it there. ' +
       'Or delete it there, if you do not need it.'],
+  'server-error': (_, who) => [
+    'gets an internal error from a server',
+    'Look at the resource on that server, and at its log or status page. ' +
+      `Some servers answer so for a resource that is already gone. If it is, upgrade ${who}: ${UPGRADE}.`],
   ignored: (_, who) => [
     'ignores this object',
     `Put back the class, label or setting that makes ${who} handle this object. The message may name it.`],

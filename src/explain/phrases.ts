@@ -5,7 +5,7 @@ import { fenceCommand, liftCommand } from '../kube/nodes/node.ts';
 import { isSpot, isVirtual } from '../kube/nodes/platform.ts';
 import type { ListLookup, Lookup } from '../kube/view.ts';
 import { unique } from '../util/collections.ts';
-import { listNames, truncate } from '../util/text.ts';
+import { listNames, withoutMiddle } from '../util/text.ts';
 import { formatDuration } from '../util/time.ts';
 import { managerOf } from '../vendors/managers.ts';
 import { type Evidence, type Explanation, type Step, step } from './explanation.ts';
@@ -15,7 +15,7 @@ export function timeAgo(time: number, now: number): string {
 }
 
 export function errorEvidence({ source, heading, message }: ReportedError, prefix = ''): Evidence {
-  return { source, text: `${prefix}${heading}${message ? `: ${truncate(message, 500)}` : ''}` };
+  return { source, text: `${prefix}${heading}${message ? `: ${withoutMiddle(message, 600)}` : ''}` };
 }
 
 export function quoteErrors(errors: readonly ReportedError[], most: number, prefix = ''): Evidence[] {

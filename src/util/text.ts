@@ -17,6 +17,13 @@ export function truncate(text: string, length: number): string {
   return `${text.slice(0, end).replace(/[\ud800-\udbff]$/, '')}...`;
 }
 
+/** A chain of errors starts with what was tried and ends with the cause, so it is the middle that goes. */
+export function withoutMiddle(text: string, length: number): string {
+  if (text.length <= length) return text;
+  const [head, tail] = [text.slice(0, length * 0.4), text.slice(3 - length * 0.6)];
+  return `${head.replace(/[\ud800-\udbff]$/, '')}...${tail.replace(/^[\udc00-\udfff]/, '')}`;
+}
+
 /** One shell word. */
 export function quote(word: string): string {
   return /^[\w@%+=:,./-]+$/.test(word) ? word : `'${sanitize(word).replaceAll("'", `'\\''`)}'`;

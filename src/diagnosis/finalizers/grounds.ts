@@ -3,6 +3,7 @@
 import type { Cleanup } from '../../evidence/finalizers/facts.ts';
 import type { MissingObject } from '../../evidence/finalizers/referents.ts';
 import { protectsWhileUsed } from '../../evidence/finalizers/related.ts';
+import type { Server, UnreadyObject } from '../../evidence/finalizers/upstream.ts';
 import type { Work } from '../../evidence/finalizers/work.ts';
 import type { Sign } from '../../kube/errors/signs.ts';
 import { type CustomObject, isKind, type KubeObject, nameOf } from '../../kube/kinds.ts';
@@ -21,6 +22,10 @@ export interface CheckedProspect extends Prospect {
   readonly unprovisioned?: boolean;
   /** What is needed was missing long before the deletion, so it may never have existed. */
   readonly missingSince?: 'creation' | 'earlier';
+  /** The Service that the controller cannot reach. */
+  readonly server?: Server | undefined;
+  /** What the controller needs to be ready. */
+  readonly awaited?: UnreadyObject | undefined;
 }
 
 /** An object that is missing may well be behind these. Any other error has a cause of its own. */
@@ -68,18 +73,20 @@ function missingSinceOf(
   return isOld ? 'earlier' : undefined;
 }
 
-export function checkedProspectOf(cleanup: Cleanup): CheckedProspect {
+function withMissing(cleanup: Cleanup): CheckedProspect {
   const { missing, restored } = cleanup.referents;
   const prospect = prospectOf(cleanup);
   const { error } = prospect;
   if (!error) return { ...prospect, needed: missing };
   if (isUnprovisioned(prospect, cleanup)) return { error, hopeless: 'permanent', needed: [], unprovisioned: true };
   const isAbsence = error.class === 'missing-dependency' || error.class === 'already-gone';
+  const isAccount = ({ kind }: MissingObject): boolean => error.sign === 'rbac' && kind === 'ServiceAccount';
+  const lower = error.text.toLowerCase();
   const isUnnamed = error.sign === 'object-missing' && !error.object;
   // An error may give only the kind, where an earlier one gave the name too.
   const isMeant = ({ name, kind }: MissingObject): boolean =>
-    error.text.includes(name) || (isUnnamed && error.text.toLowerCase().includes(kind.toLowerCase()));
-  const reported = isAbsence ? missing.filter((each) => each.reported && isMeant(each)) : [];
+    error.text.includes(name) || (isUnnamed && lower.includes(kind.toLowerCase()));
+  const reported = missing.filter((each) => (isAbsence || isAccount(each)) && each.reported && isMeant(each));
   const [first] = reported;
   if (first) {
     const object = { kind: first.kind, name: first.label.slice(first.kind.length + 1) };
@@ -94,7 +101,23 @@ export function checkedProspectOf(cleanup: Cleanup): CheckedProspect {
       ? { error, mended, needed: [] }
       : { error: { ...error, class: 'other', sign: 'unknown' }, needed: [] };
   }
-  return { ...prospect, needed: isUnnamed || MAY_BE_BY_ABSENCE.includes(error.sign) ? missing : [] };
+  // What a file merely lacks is too weak a clue to explain an error that does not hint at it.
+  const isLikely = ({ proven, kind, name }: MissingObject): boolean =>
+    proven || error.sign !== 'unknown' || [kind.toLowerCase(), name].some((word) => lower.includes(word));
+  return { ...prospect, needed: isUnnamed || MAY_BE_BY_ABSENCE.includes(error.sign) ? missing.filter(isLikely) : [] };
+}
+
+export function checkedProspectOf(cleanup: Cleanup): CheckedProspect {
+  const prospect = withMissing(cleanup);
+  const { error } = prospect;
+  const { servers, unready } = cleanup.upstream;
+  const isCutOff = error?.sign === 'network';
+  const isVague = error?.sign === 'waiting' || error?.sign === 'unknown';
+  return {
+    ...prospect,
+    server: isCutOff ? servers.find(({ endpoint }) => endpoint === error.endpoint) : undefined,
+    awaited: unready.find(({ isAwaited }) => isCutOff || (isVague && isAwaited)),
+  };
 }
 
 /** Whether something shows that the controller waits on purpose. */
@@ -112,11 +135,13 @@ function isRepairable({ error, needed }: CheckedProspect, { finalizer, related, 
 }
 
 export function groundsOf(prospect: CheckedProspect, cleanup: Cleanup): Grounds | Objection | undefined {
-  const { error, needed, hopeless, missingSince } = prospect;
-  const { object, namesake, unread } = cleanup;
+  const { error, needed, hopeless, missingSince, server } = prospect;
+  const { object, finalizer, namesake, unread } = cleanup;
   const labelsOf = (some: readonly MissingObject[]): string[] => some.map(({ label }) => label);
   const lost = needed.filter(({ inTerminatingNamespace }) => inTerminatingNamespace);
   if (lost.length > 0) return { reason: 'needs-lost-object', about: labelsOf(lost) };
+  if (server?.isLost)
+    return { reason: 'needs-lost-object', about: [`Service ${server.service?.namespace}/${server.service?.name}`] };
   if (namesake && !namesake.object && unread.length === 0)
     return { reason: 'marker', about: [namesake.name], finalizer: namesake.finalizer };
   if (isStillNeeded(prospect, cleanup)) return 'still-needed';
@@ -127,6 +152,8 @@ export function groundsOf(prospect: CheckedProspect, cleanup: Cleanup): Grounds 
   if (namesake?.deselectedBy && !error) return { reason: 'deselected', finalizer: namesake.finalizer };
   if (needed.length > 0 && (error?.sign === 'object-missing' || hopeless))
     return { reason: 'parent-gone', about: labelsOf(needed) };
+  if (server?.state === 'gone') return { reason: 'unreachable' };
+  if (hopeless === 'silent' && !error && protectsWhileUsed(finalizer)) return { reason: 'unused' };
   return hopeless && { reason: hopeless };
 }
 

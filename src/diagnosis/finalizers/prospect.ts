@@ -33,6 +33,7 @@ const IN_TIME: Partial<Record<Sign, Hopeless>> = {
   hook: 'keeps-failing',
   ignored: 'silent',
   unset: 'keeps-failing',
+  'server-error': 'keeps-failing',
   unknown: 'keeps-failing',
 };
 

@@ -22,6 +22,8 @@ export interface RefusedWrite {
   readonly name: string;
   /** The error of our dry run. */
   readonly message?: string | undefined;
+  /** The controller's error that names it. */
+  readonly said?: string | undefined;
   /** The webhook configuration or the CRD, if it was found. */
   readonly configuration?: KubeObject | undefined;
   readonly backend?: Backend;
@@ -57,8 +59,9 @@ export async function gatherRefusalNamedIn(
 ): Promise<RefusedWrite | undefined> {
   const key = messages.map(conversionFailedIn).find(Boolean);
   if (!key) {
-    const named = messages.map(admissionNamedIn).find(Boolean);
-    return named && gatherRefusal(named, view);
+    const said = messages.find(admissionNamedIn);
+    const named = admissionNamedIn(said ?? '');
+    return named && { ...(await gatherRefusal(named, view)), said };
   }
   const type = await servedType(key, view);
   const name = type ? qualifiedResource(type) : key;

@@ -28,9 +28,9 @@ const COMMON = new Set(
    config v1 edit patch side create update delete deletion kopf example internal in use fabric8 okhttp fetch status
    provider`.split(/\s+/),
 );
-/** People and deployment tools write as these. */
+/** People, deployment tools and the control plane write as these. */
 const TOOL_MANAGER =
-  /^(kubectl|helm$|unknown$|terraform|pulumi|before-first-apply|kube-controller-manager|kube-apiserver|kubelet)/i;
+  /^(kubectl|helm$|unknown$|terraform|pulumi|before-first-apply|kube-controller-manager|kube-apiserver|kubelet|(k3s|rke2|k0s|kubelite)\b)/i;
 /** Projects define kinds under k8s.io too, so the domain alone does not tell. */
 const BUILT_IN_GROUPS = new Set(
   `admissionregistration apiextensions apiregistration authentication authorization certificates coordination discovery

@@ -30,10 +30,14 @@ export interface Controller {
   readonly guessed?: boolean;
   /** Why its pod does not run, where its log cannot say. */
   readonly trouble?: 'memory' | 'image' | 'settings' | 'unscheduled';
+  /** Its pod is ready, but nothing renews its leader Lease, so it may be doing no work. */
+  readonly leaderless?: boolean;
   /** A cloud provider runs it, so it has no workload and no log to read. */
   readonly hosted?: boolean | undefined;
   /** The Terminating namespace that it ran in, and was deleted with. It cannot be started there again. */
   readonly ranIn?: string;
+  /** For one that is `gone` with no workload: the ServiceAccount that it left behind. */
+  readonly leftAccount?: MissingRule['serviceAccount'];
   /** How the state is known. It has no capital and no full stop. */
   readonly clue: string;
   /** The workloads that could be it, best first: when several fit, or when none fits well enough to be named. */

@@ -18,6 +18,8 @@ export interface Findings extends Pick<Question, 'target' | 'refused'> {
   readonly pods: readonly Pod[];
   /** The leader Leases that fit the object, and whose holder is no workload that we see. */
   readonly leases: readonly Lease[];
+  /** The leader Leases that fit the object, and that the best candidate holds or last held. */
+  readonly ownLeases: readonly Lease[];
   /** Users and groups that have a controller's RBAC on the object. They have no workload to look for. */
   readonly outsiders: readonly string[];
   /** Running workloads with a wildcard rule for the object. `broad` ones are common, so they raise no doubt. */
@@ -119,6 +121,13 @@ function betweenSiblings(best: WithRunner, idle: Candidate, findings: Findings):
   return { state: 'unknown', clue, candidates: namesOf(runnersOf([idle, best])) };
 }
 
+/** An old Lease stays behind when its name changes, so it counts only if no other is held. */
+function lapsedLeaseIn({ ownLeases, leases, activity, now }: Findings): string | undefined {
+  const [lease] = ownLeases;
+  const isLed = activity !== undefined || [...ownLeases, ...leases].some((each) => isHeld(each, now));
+  return lease && !isLed ? describeLease(lease, now) : undefined;
+}
+
 function byLiveWorkload(best: WithRunner, findings: Findings): Verdict {
   const { clue, ...workload } = identify(best);
   const health = healthOf(best.runner, findings.pods);
@@ -136,6 +145,8 @@ function byLiveWorkload(best: WithRunner, findings: Findings): Verdict {
       clue: `${clue} ${health.text}; ${findings.gaps.join('; ')}`,
     };
   const missingRule = missingRuleOf(best, findings);
+  const lapsed = health.state === 'running' && !missingRule && lapsedLeaseIn(findings);
+  if (lapsed) return { ...named, state: 'running', leaderless: true, clue: `${clue} ${health.text}, but ${lapsed}` };
   if (!missingRule) return { ...named, state: health.state, clue: `${clue} ${health.text}` };
   const link = health.state === 'running' ? 'but' : 'and';
   return {
@@ -204,7 +215,7 @@ function withoutWorkload(best: Candidate | undefined, findings: Findings): Verdi
     const uses = findings.gaps.length > 0 ? 'was seen to use' : 'uses';
     const unused = `${account}, but no ${isShared ? 'controller' : 'workload'} ${uses} that ServiceAccount`;
     if (doubts.length > 0) return { state: 'unknown', clue: [unused, ...doubts].join('; '), candidates };
-    return { state: 'gone', clue: [unused, ...caveatsIn(findings)].join('; ') };
+    return { state: 'gone', leftAccount: best.account, clue: [unused, ...caveatsIn(findings)].join('; ') };
   }
   const notes = [...leases.slice(0, 1).map((lapsed) => describeLease(lapsed, now)), ...doubts];
   const rest = notes.length > 0 ? notes : ['it may be uninstalled, or run outside the cluster'];

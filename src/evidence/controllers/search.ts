@@ -1,5 +1,6 @@
 // Finds the controller of a finalizer: it makes each lookup once, and `rank.ts` and `decide.ts` judge them.
 
+import pMap from 'p-map';
 import { classify, soundsLikeFailure } from '../../kube/errors/classify.ts';
 import { groupOf, isKind, isTerminating, type KubeObject, nameOf, type Pod, type Workload } from '../../kube/kinds.ts';
 import { isFinished } from '../../kube/pods/pod.ts';
@@ -166,6 +167,7 @@ async function shortlistFor(
   );
   const runners = others.pods.length > 0 ? new Runners([...workloads.runners.all, ...others.pods]) : workloads.runners;
   const candidates = others.pods.length > 0 ? rankCandidates(question, runners) : first;
+  const best = candidates[0]?.runner;
   const liveAs = (some: readonly string[]): Runner[] =>
     some.flatMap((user) => runners.runningAs(user)).filter((each) => !isScaledToZero(each));
   const isPartial = target.namespace !== undefined && workloads.onlyNamespace === target.namespace;
@@ -176,6 +178,7 @@ async function shortlistFor(
     candidates,
     pods: await podsOfBest(candidates, view),
     leases: leases.filter((lease) => !runners.all.some((runner) => holdsLease(runner, lease))),
+    ownLeases: leases.filter((lease) => best && holdsLease(best, lease)),
     outsiders: outsidersFor(question),
     wildcards: { narrow: liveAs(narrow), broad: liveAs(broad) },
     gaps: [...others.gaps, ...(isPartial ? [partial] : [])],
@@ -201,10 +204,12 @@ async function deletedWithNamespace(
   const { namespace } = object.metadata;
   // The project's main operator deployed it, and outlives it. That one matters only while it is down.
   const isOnlyDeployer = row?.apart && found.state !== 'failing' && !found.name?.includes(row.runsAs);
-  if (!namespace || !(isOnlyDeployer || (found.namespace === namespace && found.start))) return found;
+  const ranIn = found.start ? found.namespace : found.leftAccount?.namespace;
+  if (!namespace || !(isOnlyDeployer || ranIn === namespace)) return found;
   const home = objectIn(await view.get('Namespace', namespace));
   if (!home || !isTerminating(home)) return found;
   const clue = `it ran in namespace ${namespace}, which is Terminating, so it cannot be started again`;
+  if (found.leftAccount) return { ...found, ranIn: namespace, clue: `${found.clue}; ${clue}` };
   return { state: 'unknown', complete: found.complete, ranIn: namespace, clue };
 }
 
@@ -264,5 +269,3 @@ export async function findController(
   const clue = activity ? `${activity}; ${hosted}` : hosted;
   return { state: activity ? 'running' : 'unknown', complete: false, hosted: true, clue, lastError };
 }
-
-import pMap from 'p-map';

@@ -29,13 +29,14 @@ import { onceFor } from '../cache.ts';
 import { foundNoController } from '../controllers/controller.ts';
 import { type Protection, protectionOf } from '../controllers/protection.ts';
 import { objectsAround } from '../objects/nearby.ts';
-import { lookUpAnyOwner, lookUpReference } from '../objects/references.ts';
+import { knownTypes, lookUpAnyOwner, lookUpReference } from '../objects/references.ts';
 import { type ReportedError, reportedErrorsOf } from '../objects/reported-errors.ts';
 import type { Reader } from '../reader.ts';
 import { type CleanupJob, gatherCleanupJob } from './jobs.ts';
 import { type Namesake, namesakeOf } from './namesake.ts';
 import { gatherReferents, type Referents } from './referents.ts';
 import { type RelatedObjects, relatedTo, waitsIn } from './related.ts';
+import { gatherUpstream, type Upstream } from './upstream.ts';
 import { gatherWork, type Work } from './work.ts';
 
 type DryRun = Lookup<AdmissionRefusal>;
@@ -50,6 +51,7 @@ interface Owner {
 /** The controller's work on the finalizer, and all that can stop it. */
 export interface Cleanup extends Work {
   readonly referents: Referents;
+  readonly upstream: Upstream;
   readonly related: RelatedObjects;
   /** The errors of the first few objects of `related.undeleted`. */
   readonly relatedErrors: readonly (readonly ReportedError[])[];
@@ -141,7 +143,7 @@ async function gatherCleanup({ object, finalizer, owner }: FinalizerFacts, reade
   const work = await gatherWork(object, finalizer, isCollecting ? { view } : reader);
   const messages = messagesIn(work);
   const waits = waitsIn(messages);
-  const referents = await gatherReferents(object, finalizer, messages, view);
+  const referents = await gatherReferents(work, messages, view);
   const referred: CustomObject[] = referents.all.flatMap(({ lookup }) => objectIn(lookup) ?? []);
   const related = relatedTo(object, { waits, around, pods, referents: referents.all });
   const nearby = around.flatMap(({ jobs }) => jobs);
@@ -155,10 +157,11 @@ async function gatherCleanup({ object, finalizer, owner }: FinalizerFacts, reade
   return {
     ...work,
     referents,
+    upstream: await gatherUpstream(referents.all, messages, view),
     related,
     relatedErrors: await Promise.all(related.undeleted.slice(0, 2).map((each) => reportedErrorsOf(each, view))),
     leftOver: candidates.filter((_, index) => areLeftOver[index]),
-    namesake: namesakeOf(object, around, waits),
+    namesake: namesakeOf(object, around, waits, new Set((await knownTypes(view)).map(({ kind }) => kind))),
     job: await gatherCleanupJob(object, { tied: [...dependents, ...referred, ...namedJobs], nearby }, reader),
     pausedBy: parents.find((each) => each?.holds?.some((hold) => /paus/i.test(hold))),
     unapproved: referred.filter(

@@ -21,7 +21,7 @@ export interface CleanupJob {
   readonly job: Workload;
   /** Its newest pod. */
   readonly pod: Pod | undefined;
-  /** Those of the pod's log, and then the Job's own. */
+  /** Those of the pod's log, or its Events if it has not started, and then the Job's own. */
   readonly errors: readonly ReportedError[];
 }
 
@@ -46,7 +46,7 @@ export async function gatherCleanupJob(
   const [pod] = pods.toSorted((a, b) => createdAt(b) - createdAt(a) || (fullName(a) < fullName(b) ? -1 : 1));
   const hasRun = pod !== undefined && pod.status?.phase !== 'Pending';
   const logged = hasRun ? (await logs?.({ object: pod, writers: [pod], since: deletedAt }))?.error : undefined;
-  const own = await reportedErrorsOf(job, view);
+  const own = [...(pod && !hasRun ? await reportedErrorsOf(pod, view) : []), ...(await reportedErrorsOf(job, view))];
   return {
     job,
     pod,

@@ -51,14 +51,21 @@ function withObject(object: KubeObject, finalizer: string, other: KubeObject): N
   };
 }
 
-/** `waits` are the messages that say what the deletion waits for. */
+/** `waits` are the messages that say what the deletion waits for. `served` are the cluster's kinds. */
 export function namesakeOf(
   object: KubeObject,
   around: readonly ObjectIndex[],
   waits: readonly string[],
+  served: ReadonlySet<string>,
 ): Namesake | undefined {
   const { finalizers = [], namespace } = object.metadata;
   const words = new Set(waits.flatMap((message) => message.match(/[a-z0-9][a-z0-9.-]*[a-z0-9]/g) ?? []));
+  const kinds = new Set(
+    waits
+      .flatMap((message) => message.match(/\b[A-Z]\w+/g) ?? [])
+      .filter((word) => word !== object.kind && served.has(word))
+      .map((word) => word.toLowerCase()),
+  );
   const named = (name: string): KubeObject[] => around.flatMap(({ byName }) => byName.get(name) ?? []);
   const isPeer = (other: KubeObject): boolean =>
     !kindOf(other) &&
@@ -67,8 +74,12 @@ export function namesakeOf(
     (!namespace || (other.metadata.namespace ?? namespace) === namespace);
   return finalizers.flatMap((finalizer): Namesake[] => {
     const suffixes = suffixesOf(finalizer);
-    const other = suffixes.flatMap(named).find(isPeer);
+    // As in `user.alice`, where the controller says that it waits for a User.
+    const [, kind = '', tagged = ''] = /(?:^|\/)([a-z]+)[./]([a-z0-9-]+)$/.exec(finalizer) ?? [];
+    const isTag = finalizers.length > 1 && tagged !== nameOf(object) && kinds.has(kind);
+    const other = [...suffixes, ...(isTag ? [tagged] : [])].flatMap(named).find(isPeer);
     if (other) return [withObject(object, finalizer, other)];
+    if (isTag) return [{ finalizer, name: tagged }];
     // The controller's own finalizer has a fixed name, and a marker comes beside it.
     const isMarker = finalizers.length > 1 && /\b(of|by|for|depend\w+|ref\w*)[./-]/.test(finalizer);
     const name = suffixes.find((suffix) => words.has(suffix));

@@ -13,7 +13,10 @@ import type { ClusterView } from '../../kube/view.ts';
 import { uniqueBy } from '../../util/collections.ts';
 import { cleanupOf } from '../../vendors/cleanups.ts';
 import { isBuiltInGroup } from '../controllers/clues.ts';
+import type { Controller } from '../controllers/controller.ts';
+import { userNameOf } from '../controllers/rbac.ts';
 import { knownTypes, lookUpReference, type Referent } from '../objects/references.ts';
+import type { Work } from './work.ts';
 
 /** An object that the controller needs and may not find. */
 export interface MissingObject {
@@ -53,6 +56,8 @@ function labelOf({ type, reference }: Referent): string {
 /** Objects in a status are meant to be deleted, and a field name may only hint at a kind. */
 function isNeeded({ reference: { kind = '', field = '' }, type }: Referent): boolean {
   if (field.startsWith('status')) return type.kind === 'Secret';
+  // Most kinds name one only for the pods that they run.
+  if (type.kind === 'ServiceAccount') return false;
   // What it was copied from, or made for, has no part in its cleanup.
   if (/\.(source|dataSource\w*|volumeSnapshotRef)\b/.test(field)) return type.kind === 'Secret';
   return type.kind.toLowerCase().endsWith(kind.toLowerCase()) || /Ref|ecret/.test(field);
@@ -76,9 +81,22 @@ function inventoryOf(object: CleanupObject, finalizer: string): ObjectReference[
   }));
 }
 
-export async function gatherReferents(
+/** A name with no namespace may mean one of the controller's own objects, such as a cluster that it has registered. */
+async function lookUpNear(
   object: CustomObject,
-  finalizer: string,
+  reference: ObjectReference,
+  { namespace }: Controller,
+  view: ClusterView,
+): Promise<Referent | undefined> {
+  const own = await lookUpReference(object, reference, view);
+  const mayBeCentral = own?.lookup.state === 'absent' && reference.field && !reference.namespace && namespace;
+  if (!mayBeCentral || isBuiltInGroup(groupOf(own.type.apiVersion))) return own;
+  const central = await lookUpReference(object, { ...reference, namespace }, view);
+  return central?.lookup.state === 'found' ? central : own;
+}
+
+export async function gatherReferents(
+  { object, finalizer, controller }: Pick<Work, 'finalizer' | 'controller'> & { readonly object: CustomObject },
   messages: readonly string[],
   view: ClusterView,
 ): Promise<Referents> {
@@ -93,7 +111,7 @@ export async function gatherReferents(
       const inSpec = references.find((each) => each.name === name);
       return { kind: type?.kind ?? word, namespace: inSpec?.namespace ?? namespace, name };
     });
-  const lookups = await Promise.all([...notFound, ...references].map((each) => lookUpReference(object, each, view)));
+  const lookups = await Promise.all([...notFound, ...references].map((each) => lookUpNear(object, each, controller, view)));
   const all = uniqueBy(
     lookups.filter((each) => each !== undefined),
     labelOf,
@@ -105,7 +123,12 @@ export async function gatherReferents(
     lookup.state === 'absent' &&
     name !== nameOf(object) &&
     absences.some((message) => message.includes(name) && message.toLowerCase().includes(type.kind.toLowerCase()));
-  const isReported = (each: Referent): boolean => isQuoted(each) || isHinted(each);
+  // RBAC refuses a controller that impersonates a ServiceAccount that is gone, and does not say that it is.
+  const isImpersonated = ({ reference: { namespace = '', name = '' }, type, lookup }: Referent): boolean =>
+    type.kind === 'ServiceAccount' &&
+    lookup.state === 'absent' &&
+    messages.some((message) => classify(message).rule?.user === userNameOf({ namespace, name }));
+  const isReported = (each: Referent): boolean => isQuoted(each) || isHinted(each) || isImpersonated(each);
   const missing = all
     .filter((each) => (isReported(each) ? each.lookup.state !== 'found' : isNotSeen(each) && isNeeded(each)))
     .map(async (each): Promise<MissingObject> => {

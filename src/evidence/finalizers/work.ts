@@ -10,6 +10,7 @@ import {
   nameOf,
   type Workload,
 } from '../../kube/kinds.ts';
+import { kubectl } from '../../kube/kubectl.ts';
 import type { LogFinding } from '../../kube/logs.ts';
 import { readinessOf } from '../../kube/pods/workload.ts';
 import { type ClusterView, itemsIn, objectIn } from '../../kube/view.ts';
@@ -72,6 +73,19 @@ async function writersFor(finalizer: string, controller: Controller, view: Clust
   return runners.filter((each) => each !== undefined);
 }
 
+/** Of several workloads that fit, the one that logs an error about the object is at work on it. */
+function byLog(controller: Controller, log: LogFinding | undefined): Controller {
+  const { state, name, candidates = [] } = controller;
+  const source = log?.error?.about === 'object' ? log.error.log : undefined;
+  const [writer] = candidates
+    .filter((each) => each.namespace === source?.namespace && source?.pod.startsWith(`${each.name.split('/')[1]}-`))
+    .sort((a, b) => b.name.length - a.name.length);
+  if (!writer || writer.name === name || state !== 'running') return controller;
+  const logs = kubectl(writer.namespace, 'logs', writer.name, '--all-containers', '--tail=100');
+  const clue = `${writer.name} in ${writer.namespace} logs an error about this object`;
+  return { ...controller, ...writer, logs, clue, candidates: undefined, leaderless: false };
+}
+
 /** A storage driver knows a disk or a snapshot only by its handle. */
 function aliasesOf(object: KubeObject): string[] {
   const volume = isKind(object, 'PersistentVolume') ? object.spec?.csi?.volumeHandle : undefined;
@@ -125,7 +139,7 @@ export async function gatherWork(object: KubeObject, finalizer: string, { view, 
   const log = writers.length > 0 ? await logs?.({ object, writers, aliases: aliasesOf(object) }) : undefined;
   const logged = log?.error ? [loggedErrorIn(log.error, view.now())] : [];
   const errors = [...logged, ...reported];
-  const controller = logged.length > 0 ? await findController(object, finalizer, view, logged) : found;
+  const controller = logged.length > 0 ? byLog(await findController(object, finalizer, view, logged), log) : found;
   const isOwn = namespace && finalizerRowOf(finalizer)?.runsAs !== 'control-plane';
   const home = isOwn ? objectIn(await view.get('Namespace', namespace)) : undefined;
   return {

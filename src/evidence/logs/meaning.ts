@@ -1,6 +1,6 @@
 // What an entry says of the work on an object, and the part of it that is safe to quote. It reads nothing.
 import { mask } from '../../util/mask/mask.ts';
-import { sanitize } from '../../util/text.ts';
+import { sanitize, withoutMiddle } from '../../util/text.ts';
 import type { Entry } from './entry.ts';
 
 export type Meaning = 'error' | 'waiting' | 'success' | undefined;
@@ -39,13 +39,6 @@ export function isVague({ text }: Entry): boolean {
 /** The same for two lines that differ only in counts, times and IDs. */
 export function gistOf({ text }: Entry): string {
   return text.slice(0, LONGEST_QUOTE).replace(/\b\w*\d[\w.-]*/g, '0');
-}
-
-/** A chain of errors starts with what was tried and ends with the cause, so it is the middle that goes. */
-function withoutMiddle(text: string, length: number): string {
-  if (text.length <= length) return text;
-  const [head, tail] = [text.slice(0, length * 0.4), text.slice(3 - length * 0.6)];
-  return `${head.replace(/[\ud800-\udbff]$/, '')}...${tail.replace(/^[\udc00-\udfff]/, '')}`;
 }
 
 /** Masks before it shortens, so that no credential is cut in two and then missed. */

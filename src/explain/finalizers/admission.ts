@@ -1,9 +1,11 @@
+import { rootErrorOf } from '../../diagnosis/errors.ts';
 import type { RefusedWrite } from '../../evidence/admission/refusals.ts';
 import type { Backend, RegisteredWebhook } from '../../evidence/admission/webhooks.ts';
 import { labelOfObject, nameOf, typeNameOf } from '../../kube/kinds.ts';
 import { kubectl } from '../../kube/kubectl.ts';
 import { listNames, truncate } from '../../util/text.ts';
 import { deleteStep } from '../delete-steps.ts';
+import { errorSteps } from '../errors.ts';
 import { type Evidence, type Explanation, type Step, step } from '../explanation.ts';
 import { evidenceAbout, listWebhooksCommand } from '../phrases.ts';
 
@@ -52,7 +54,16 @@ export function explainMutations(webhooks: readonly RegisteredWebhook[]): { evid
   return { evidence: [evidenceAbout(configuration, text)], steps: [step('repair', fix, edit)] };
 }
 
-function admissionSteps({ by, name, configuration, backend }: RefusedWrite): Step[] {
+/** A webhook that works may deny a write only because of something else that is wrong. */
+function denialSteps({ name, message, said }: RefusedWrite, closedNamespace: string | undefined): Step[] {
+  const reason = (message ?? said)?.split('denied the request:')[1];
+  const error = reason && rootErrorOf({ source: `Admission/${name}`, message: reason });
+  if (!error || error.sign !== 'object-missing' || !error.object) return [];
+  return closedNamespace && error.object.namespace === closedNamespace ? [] : errorSteps(error, name);
+}
+
+function admissionSteps(refused: RefusedWrite, closedNamespace: string | undefined): Step[] {
+  const { by, name, configuration, backend } = refused;
   if (by === 'policy') {
     const show = kubectl(undefined, 'get', 'validatingadmissionpolicy', name, '-o', 'yaml');
     return [step('repair', `Do what the policy asks, or make it ${SKIP_TERMINATING}. To read the policy`, show)];
@@ -61,7 +72,12 @@ function admissionSteps({ by, name, configuration, backend }: RefusedWrite): Ste
     return [step('repair', `Fix ${name}, or make it ${SKIP_TERMINATING}. To find the webhook`, listWebhooksCommand())];
   if (backend?.state === 'up') {
     const edit = kubectl(undefined, 'edit', typeNameOf(configuration), nameOf(configuration));
-    return [step('repair', `Do what the webhook asks, fix its server, or make ${name} ${SKIP_TERMINATING}`, edit)];
+    const fix = `Do what the webhook asks, fix its server, or make ${name} ${SKIP_TERMINATING}`;
+    return [...denialSteps(refused, closedNamespace), step('repair', fix, edit)];
+  }
+  if (closedNamespace && backend?.service?.namespace === closedNamespace) {
+    const lost = `Webhook ${name} ran in ${closedNamespace}, which is Terminating, so it cannot be started again.`;
+    return [deleteStep(`${lost} Delete its configuration. This turns off every check in it`, [configuration])];
   }
   const start = `Start the pods that serve webhook ${name}, at least until the deletion is done`;
   const remove = 'Or, if the webhook was uninstalled, delete its configuration. This turns off every check in it';
@@ -97,8 +113,8 @@ function correctionSteps({ invalid, mutating }: RefusedWrite): Step[] {
   return [step('repair', text, kubectl(object.metadata.namespace, 'edit', labelOfObject(object)))];
 }
 
-/** `write` completes "refuses ...". */
-export function explainAdmission(refused: RefusedWrite, write: string): Explanation {
+/** `write` completes "refuses ...". `closedNamespace` is Terminating, so nothing can be created in it. */
+export function explainAdmission(refused: RefusedWrite, write: string, closedNamespace?: string): Explanation {
   const { by, name, message, mutating } = refused;
   const evidence = [...(message === undefined ? [] : [dryRunEvidence(write, refused)]), ...webhookEvidence(refused)];
   if (by === 'invalid') {
@@ -122,7 +138,7 @@ export function explainAdmission(refused: RefusedWrite, write: string): Explanat
   return {
     summary,
     evidence,
-    steps: by === 'conversion' ? conversionSteps(name) : admissionSteps(refused),
+    steps: by === 'conversion' ? conversionSteps(name) : admissionSteps(refused, closedNamespace),
     signature: name,
   };
 }

@@ -100,7 +100,7 @@ function explainDelete(
       ? errorSteps(error, 'the API server or kube-controller-manager')
       : [];
   const explanation: Explanation = refusedDelete
-    ? explainAdmission(refusedDelete, 'the deletion of objects in the namespace')
+    ? explainAdmission(refusedDelete, 'the deletion of objects in the namespace', nameOf(namespace))
     : {
         summary: 'The namespace controller cannot delete some objects in the namespace.',
         steps:

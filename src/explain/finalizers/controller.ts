@@ -8,6 +8,8 @@ import { howToGrant } from '../errors.ts';
 import { type Evidence, type Step, step } from '../explanation.ts';
 
 const THEN_FINISHES = 'It then removes the finalizer';
+const THEN_DELETES =
+  'It then deletes what this object manages, and removes the finalizer. If the deletion was a mistake, save your data first';
 
 const POD_REPAIRS = {
   memory: 'Raise the memory limit of',
@@ -30,6 +32,12 @@ export function nameOfController(finalizer: string, { name }: Controller): strin
   return name ?? (runsInControllerManager(finalizer) ? 'kube-controller-manager' : ownerOfFinalizer(finalizer));
 }
 
+/** A controller that is a bare pod has no rollout. */
+export function restartStep(text: string, { name, namespace }: Controller): Step {
+  const isWorkload = name !== undefined && !name.startsWith('pod/');
+  return isWorkload ? step('repair', text, kubectl(namespace, 'rollout', 'restart', name)) : step('repair', `${text}.`);
+}
+
 export function controllerEvidence(finalizer: string, controller: Controller): Evidence {
   const { state, name, start, candidates = [] } = controller;
   const owner = `Finalizer ${finalizer} belongs to ${ownerOfFinalizer(finalizer)}`;
@@ -41,7 +49,7 @@ export function controllerEvidence(finalizer: string, controller: Controller): E
 export function controllerSteps(finalizer: string, controller: Controller, isInClosedNamespace = false): Step[] {
   const { start, missingRule, hosted, trouble, name, namespace } = controller;
   const who = nameOfController(finalizer, controller);
-  if (start) return [step('repair', `Start ${who} again. ${THEN_FINISHES}`, start)];
+  if (start) return [step('repair', `Start ${who} again. ${THEN_DELETES}`, start)];
   const doubt = controller.guessed
     ? ' Only a similar name points to it, so check first that it added this finalizer.'
     : '';
@@ -62,7 +70,7 @@ export function controllerSteps(finalizer: string, controller: Controller, isInC
 }
 
 function stepsByState(finalizer: string, controller: Controller, who: string): Step[] {
-  const { logs, candidates = [] } = controller;
+  const { logs, leftAccount, candidates = [] } = controller;
   const state = controller.likely ?? controller.state;
   if (state === 'failing') return [step('repair', `Fix ${who}. ${THEN_FINISHES}.${logs ? ' Read its log' : ''}`, logs)];
   if (state === 'running')
@@ -70,10 +78,11 @@ function stepsByState(finalizer: string, controller: Controller, who: string): S
       step('inspect', `Read the log of ${who}${logs ? '' : '.'}`, logs),
       step('repair', 'Fix the error in that log. If there is no error, restart the controller.'),
     ];
-  if (state === 'gone') return [step('repair', `Install or start ${who} again. ${THEN_FINISHES}.`)];
+  const ranAs = leftAccount ? ` It ran as ServiceAccount ${leftAccount.namespace}/${leftAccount.name}.` : '';
+  if (state === 'gone') return [step('repair', `Install ${who} again.${ranAs} ${THEN_DELETES}.`)];
   const check = `Check that ${who} is running, and read its log`;
   if (logs) return [step('inspect', check, logs)];
   if (runsInControllerManager(finalizer)) return [step('inspect', `${check}. It runs ${ownerOfFinalizer(finalizer)}.`)];
   const where = candidates.length > 0 ? ` It may be ${listOf(candidates)}.` : '';
-  return [step('inspect', `${check}.${where} If it was uninstalled, install it again.`)];
+  return [step('inspect', `${check}.${where} If it was uninstalled, install it again. ${THEN_DELETES}.`)];
 }

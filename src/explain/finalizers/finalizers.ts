@@ -19,6 +19,7 @@ import { explainCleanupJob } from './jobs.ts';
 import { removalStep } from './removal.ts';
 import { objectRepairs } from './repairs.ts';
 import { describeCause, repairSteps } from './root-cause.ts';
+import { upstreamEvidence } from './upstream.ts';
 import { workEvidence, workSteps } from './work.ts';
 
 function ownerEvidence({ object, errors, owner }: FinalizerFacts): Evidence[] {
@@ -100,7 +101,8 @@ function explainRefused(blocker: FinalizerBlocker, cleanup: Cleanup, refused: Re
     cleanup.refusedRemoval ||
     runsInControllerManager(cleanup.finalizer) ||
     /finalizer/i.test(blocker.error?.text ?? '');
-  const explanation = explainAdmission(refused, isRemoval ? FINALIZER_REMOVAL : 'a write that the controller needs');
+  const write = isRemoval ? FINALIZER_REMOVAL : 'a write that the controller needs';
+  const explanation = explainAdmission(refused, write, cleanup.closedNamespace);
   const again =
     blocker.controllerRole === 'down'
       ? [step('inspect', 'Then check this object again, because its controller is down too.')]
@@ -137,6 +139,7 @@ export function explainFinalizers(blocker: FinalizerBlocker, facts: FinalizerFac
   if (cleanup) {
     const evidence = [
       ...workEvidence(blocker, cleanup),
+      ...upstreamEvidence(blocker, cleanup),
       ...ownerEvidence(facts),
       ...cleanupEvidence(blocker, facts, cleanup),
     ];

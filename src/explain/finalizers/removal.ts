@@ -31,6 +31,8 @@ function conditionOf(removal: Removal & { offered: true }, finalizer: string, { 
       return `Only if no ${about} exists in any namespace`;
     case 'deselected':
       return 'Once you have checked that nothing of its work is left here';
+    case 'unused':
+      return 'Once you have checked that nothing uses this object any more';
     case 'already-gone':
       return 'Once you have checked that the resource is gone';
     case 'permanent':

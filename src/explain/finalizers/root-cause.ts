@@ -11,6 +11,7 @@ import { controllerSteps } from './controller.ts';
 import { labelsOf, undoSteps } from './dependents.ts';
 import { explainCleanupJob } from './jobs.ts';
 import { objectRepairs, wayOutSteps } from './repairs.ts';
+import { upstreamSteps } from './upstream.ts';
 import { describeProspect, workSteps } from './work.ts';
 
 /** Where the objects call for a repair, errors with these signs call for no other. */
@@ -59,6 +60,8 @@ export function describeCause(blocker: FinalizerBlocker, cleanup: Cleanup): stri
   if (cleanup.controller.ranIn) return 'Its controller was deleted with the namespace.';
   if (controllerRole === 'down') return describeDownController(blocker, cleanup.controller);
   if (removal?.reason === 'marker') return 'It waits for an object that was not found.';
+  if (removal?.reason === 'unused')
+    return 'That protects it while it is in use. No user was found, so its controller may have missed the last one.';
   if (blocker.unprovisioned)
     return 'The provisioner fails to delete the disk. It did not create this PV, so it may never be able to.';
   if (blocker.missingSince) {
@@ -84,6 +87,9 @@ function stepsWhileRunning(blocker: FinalizerBlocker, cleanup: Cleanup, byObject
   const { error, unprovisioned } = blocker;
   if (unprovisioned) return [step('repair', RETAIN)];
   if (!error) return [...byObjects, ...workSteps(blocker, cleanup)];
+  if (blocker.server?.isLost) return [];
+  const upstream = upstreamSteps(blocker, cleanup);
+  if (upstream.length > 0) return [...upstream, ...byObjects];
   const undo = error.class === 'in-use' ? undoSteps(cleanup.finalizer) : [];
   return [...undo, ...workSteps(blocker, cleanup), ...byObjects];
 }
@@ -92,7 +98,7 @@ function stepsWhileRunning(blocker: FinalizerBlocker, cleanup: Cleanup, byObject
 export function repairSteps(blocker: FinalizerBlocker, facts: FinalizerFacts, cleanup: Cleanup): Step[] {
   const { error, needed = [], removal, controllerRole } = blocker;
   const { finalizer, controller, job, log } = cleanup;
-  if (removal?.reason === 'marker' || removal?.reason === 'deselected') return [];
+  if (/^(marker|deselected|unused)$/.test(removal?.reason ?? '')) return [];
   if (cleanup.crdIsGoing) return [step('inspect', NO_REINSTALL)];
   const repairs = [...objectRepairs(blocker, facts, cleanup), ...(job ? explainCleanupJob(job).steps : [])];
   const isCovered = repairs.length + needed.length > 0 && (!error || COVERED.includes(error.sign));
@@ -100,6 +106,6 @@ export function repairSteps(blocker: FinalizerBlocker, facts: FinalizerFacts, cl
   const wayOut = wayOutSteps(facts);
   if (controllerRole === 'down') return [...workSteps(isCovered ? {} : blocker, cleanup), ...rest, ...wayOut];
   if (!isCovered) return [...stepsWhileRunning(blocker, cleanup, rest), ...wayOut];
-  const isUnconfirmed = !error && !log?.read.length;
+  const isUnconfirmed = !error && !job && !log?.read.length;
   return [...rest, ...(isUnconfirmed ? controllerSteps(finalizer, controller).slice(0, 1) : []), ...wayOut];
 }

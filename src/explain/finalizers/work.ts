@@ -14,7 +14,7 @@ import { finalizerRowOf } from '../../vendors/finalizers.ts';
 import { errorCause, errorSteps } from '../errors.ts';
 import { type Evidence, type Step, step } from '../explanation.ts';
 import { errorEvidence, timeAgo } from '../phrases.ts';
-import { controllerSteps, nameOfController } from './controller.ts';
+import { controllerSteps, nameOfController, restartStep } from './controller.ts';
 
 const MAX_ERRORS = 5;
 /** Once one error explains the wait, the others only give context. */
@@ -60,15 +60,18 @@ function stepsWithoutError({ silentFor }: Prospect, work: Work, who: string): St
   const { finalizer, controller, log, watchesOnly, object } = work;
   const wasRead = Boolean(log?.read.length);
   if (watchesOnly) return [step('repair', `Add ${object.metadata.namespace} to the namespaces that ${who} watches.`)];
+  if (controller.leaderless && log?.lastMention === undefined)
+    return [restartStep(`Only the leader works on objects, and ${who} has none. Restart it`, controller)];
   if (silentFor !== undefined) {
     const what = 'still handles this finalizer, and objects of this class, shard and labels';
-    const check = step(
-      'repair',
-      controller.guessed && log?.lastMention === undefined
-        ? `Only a similar name points to ${who}. Look up which program added this finalizer. ` +
-            'It may have been turned off, or run outside any pod.'
-        : `Check in the upgrade notes and settings of ${who} that it ${what}. If it does, restart it once.`,
-    );
+    const stranger =
+      `Only a similar name points to ${who}. Look up which program added this finalizer. ` +
+      'It may have been turned off, or run outside any pod.';
+    const restart =
+      `Check in the upgrade notes and settings of ${who} that it ${what}. A newer version may clean this up. ` +
+      'If it should handle this object, it may hang or have missed the deletion, so restart it once';
+    const check =
+      controller.guessed && log?.lastMention === undefined ? step('repair', stranger) : restartStep(restart, controller);
     const read = step(
       'inspect',
       `Look for an error about this object in the log of ${who}${controller.logs ? '' : '.'}`,
@@ -142,6 +145,8 @@ export function workSteps(prospect: Prospect, work: Work): Step[] {
   if (isDown(work)) return repairs.length > 0 ? stepsWhileDown(prospect, work, repairs, revive) : revive;
   if (repairs.length > 0) return isSeen ? repairs : [...revive, ...repairs];
   if (!error) return stepsWithoutError(prospect, work, who);
-  const fix = `Fix the error above, or look for it in the release notes of ${who}. A restart is unlikely to help.`;
+  const fix = 
+    'Fix the error above, if it names something that you can change. ' +
+    `If not, it is probably a bug, so upgrade ${who}. A restart is unlikely to help.`;
   return log?.read.length ? [step('repair', fix)] : revive;
 }

@@ -63,7 +63,7 @@ export const SIGNS = {
     /(?:has|have|having) (?:\w{1,12} ){0,2}(?:depend[ea]n|child|snapshots|clones|watchers|active |attach|member)/,
     /foreign key constraint|have an IP allocation|\bhas \d{1,9} snapshot/,
     /depends? on it|(?:blocked by|until all|its) depend[ea]n/,
-    /(?:still|currently|is) (?:attached|mounted|referenced|associated|bound)|referenced by/,
+    /(?:still|currently|is) (?:attached|mounted|referenced|associated|bound)|referenced by|referenc(?:es|ing) (?:it|this)\b/,
     /still (?:exist|present|has|have)/,
     /(?:deleted?|removed?|cancell?ed|detach(?:ed)?|stopped) (?:\S{1,60} ){0,4}first\b|please delete \S/,
     /before (?:deleting|you can delete|it can be deleted)|nested resources|usages? (?:still )?exist/)],
@@ -122,7 +122,9 @@ export const SIGNS = {
     /(?:cannot|can't|can not|may not) be (?:deleted|removed)|(?:can't|not allowed to) (?:delete|remove)/,
     /Invalid ?(?:Parameter|Argument|Request|Input)|Validation(?:Error|Exception)|Bad ?Request|Method Not Allowed/,
     /is invalid|is immutable|cannot unmarshal|(?:failed|unable) to parse|malformed|name too long|may not be empty/,
+    /syntax error|error in your SQL syntax|\bjson: |invalid character|error unmarshal/,
     status('40[05]|422'))],
+  'server-error': ['other', anyOf(/internal server error|InternalServerError/, status('500'))],
   conflict: ['other', /the object has been modified/i],
   ignored: ['other', anyOf(/\b(?:ignor(?:e|ed|ing)|skip(?:ped|ping)?)\b|not (?:managed|handled|responsible|watched)/)],
   waiting: ['waiting', anyOf(

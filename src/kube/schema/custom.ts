@@ -21,7 +21,8 @@ const HOLDING_ANNOTATION =
 const HOLDING_FIELD = /^(paused?|suspend(ed)?|deletionProtection(Enabled)?|terminationProtection)$/;
 const ERROR_KEY = /^(error|errorMessage|failureMessage|lastError|message|reason|state|phase)$/;
 const USER_COUNT = /^(users|usages)$|[iI]nUse|using/;
-const UNREMARKABLE = /^(ready|running|succeeded|completed?|active|available|bound|healthy|deleting|terminating)$/i;
+const UNREMARKABLE = 
+  /^(ready|running|\w*succeeded|created|completed?|active|available|bound|(\w+ in )?healthy( state)?|deleting|terminating)$/i;
 
 export function recordAt(object: unknown, path: string): Fields {
   const value = valueAt(object, path);

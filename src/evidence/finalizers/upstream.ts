@@ -1,0 +1,96 @@
+// What a controller needs for its cleanup, and that is there but does not work: a server in the cluster, or an object.
+
+import { classify } from '../../kube/errors/classify.ts';
+import { type CustomObject, identityOf, isTerminating, type KubeObject, kindOf, nameOf } from '../../kube/kinds.ts';
+import { type ClusterView, objectIn } from '../../kube/view.ts';
+import { uniqueBy } from '../../util/collections.ts';
+import { gatherDeadWebhook, type RefusedWrite } from '../admission/refusals.ts';
+import { type Backend, backendOf } from '../admission/webhooks.ts';
+import { onceFor } from '../cache.ts';
+import { knownTypes, type Referent } from '../objects/references.ts';
+import { type ReportedError, reportedErrorsOf } from '../objects/reported-errors.ts';
+
+export interface Server extends Backend {
+  /** As the error gives it. */
+  readonly endpoint: string;
+  /** Its namespace is Terminating, so it cannot be started again. */
+  readonly isLost: boolean;
+}
+
+export interface UnreadyObject {
+  readonly object: KubeObject;
+  readonly errors: readonly ReportedError[];
+  /** The controller's own words name it, or its kind. */
+  readonly isAwaited: boolean;
+  /** A webhook that is down, and so refuses every update of it. */
+  readonly refused: RefusedWrite | undefined;
+}
+
+export interface Upstream {
+  readonly servers: readonly Server[];
+  readonly unready: readonly UnreadyObject[];
+  /** For a kind that an error calls unknown: the version at which it is served. */
+  readonly servedAs: string | undefined;
+}
+
+const MAX_FOLLOWED = 2;
+/** `NAME.NAMESPACE.svc`, perhaps after a pod's name and before the cluster's domain. */
+const SERVICE_HOST = /(?:^|[./])([a-z0-9-]+)\.([a-z0-9-]+)\.svc\b/;
+
+async function serverAt(endpoint: string, view: ClusterView): Promise<Server[]> {
+  const [, name, namespace] = SERVICE_HOST.exec(endpoint) ?? [];
+  if (!namespace) return [];
+  const [backend, home] = await Promise.all([backendOf({ namespace, name }, view), view.get('Namespace', namespace)]);
+  return [{ ...backend, endpoint, isLost: backend.state !== 'up' && home.state === 'found' && isTerminating(home.value) }];
+}
+
+function isUnready(object: CustomObject): boolean {
+  const isBad = ({ type, status }: { type?: string; status?: string }): boolean =>
+    /^((Ready|Available|Healthy|Synced) (False|Unknown)|(Offline|Failed|Stalled) True)$/.test(`${type} ${status}`);
+  return Boolean(object.status?.conditions?.some(isBad) || object.errors?.some((each) => /fail|error/i.test(each)));
+}
+
+async function unreadyAmong(
+  referents: readonly Referent[],
+  messages: readonly string[],
+  view: ClusterView,
+): Promise<UnreadyObject[]> {
+  const waits = messages.filter((message) => /^(waiting|other|unreachable)$/.test(classify(message).class));
+  const words = new Set(waits.flatMap((message) => message.toLowerCase().match(/[a-z0-9][a-z0-9.-]*[a-z0-9]/g) ?? []));
+  const isAwaited = (object: KubeObject): boolean => words.has(nameOf(object)) || words.has(`${object.kind}`.toLowerCase());
+  const needed = referents
+    .flatMap(({ lookup, reference }) => (reference.field?.startsWith('status') ? [] : (objectIn(lookup) ?? [])))
+    .filter((each) => !kindOf(each) && !isTerminating(each) && isUnready(each));
+  const chosen = uniqueBy([...needed.filter(isAwaited), ...needed], identityOf).slice(0, MAX_FOLLOWED);
+  return Promise.all(
+    chosen.map(async (object) => ({
+      object,
+      errors: await onceFor(view, `errors ${identityOf(object)}`, () => reportedErrorsOf(object, view)),
+      isAwaited: isAwaited(object),
+      refused: await gatherDeadWebhook(object, 'UPDATE', view),
+    })),
+  );
+}
+
+async function versionServed(messages: readonly string[], view: ClusterView): Promise<string | undefined> {
+  const asked = messages.map((each) => /for kind \W{1,4}(\w+)\W{1,4} in version \W{1,4}([\w.-]+)\/(\w+)/.exec(each));
+  const [, kind, group, version] = asked.find(Boolean) ?? [];
+  if (!kind) return undefined;
+  const type = (await knownTypes(view)).find((each) => each.kind === kind && each.apiVersion.startsWith(`${group}/`));
+  return type?.apiVersion === `${group}/${version}` ? undefined : type?.apiVersion;
+}
+
+/** `messages` are what the controller has said since the deletion began. */
+export async function gatherUpstream(
+  referents: readonly Referent[],
+  messages: readonly string[],
+  view: ClusterView,
+): Promise<Upstream> {
+  const endpoints = new Set(messages.flatMap((message) => classify(message).endpoint ?? []));
+  const [servers, unready, servedAs] = await Promise.all([
+    Promise.all([...endpoints].slice(0, MAX_FOLLOWED).map((each) => serverAt(each, view))),
+    unreadyAmong(referents, messages, view),
+    versionServed(messages, view),
+  ]);
+  return { servers: servers.flat(), unready, servedAs };
+}
