@@ -48,7 +48,9 @@ export function rootErrorOf({
   return { ...classified, text: message, source, at: lastAt, general };
 }
 
-function isFailure({ message, normal, lastAt, savedClass }: ReportedError): boolean {
+function isFailure({ message, normal, lastAt, savedClass, heading }: ReportedError): boolean {
+  // That is how the object's own work ended, and says nothing of its cleanup.
+  if (/^status\.(phase|state)$/.test(heading) && /^(failed|error)$/i.test(message)) return false;
   const isWarning = lastAt !== undefined && !normal && message !== '';
   return isWarning || savedClass !== undefined || soundsLikeFailure(message);
 }

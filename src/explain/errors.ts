@@ -37,9 +37,10 @@ const WORDINGS: Readonly<Record<Sign, Wording>> = {
   'object-missing': (error) => [
     `cannot find ${missingName(error)}`,
     `Restore ${missingName(error)} until the deletion is done.`],
-  'kind-missing': ({ object }) => [
+  'kind-missing': ({ object }, who) => [
     `needs ${object ? `the kind ${object.name}` : 'a kind'}, which the cluster does not serve`,
-    `Install the CRD of ${object?.name ?? 'that kind'} again, at that version, until the deletion is done.`],
+    `Install the CRD of ${object?.name ?? 'that kind'} again, at that version, until the deletion is done. ` +
+      `If this cluster never had that kind, upgrade ${who}: ${UPGRADE}.`],
   'in-use': () => [
     'cannot finish, because something still uses the resource',
     'Find the user of the resource. If the error names none, look at the provider for what still uses it, ' +
@@ -83,7 +84,8 @@ const WORDINGS: Readonly<Record<Sign, Wording>> = {
     `Retrying cannot help. Correct the field that the error names, or upgrade ${who}: ${UPGRADE}.`],
   rejected: (_, who) => [
     'sends a request that can never succeed',
-    `Retrying cannot help. If the error names a setting, correct it. Otherwise upgrade ${who}: ${UPGRADE}.`],
+    'Retrying cannot help. If the error names a setting, correct it. If it gives no reason, ask the server for one: ' +
+      `something may still use the resource. Otherwise upgrade ${who}: ${UPGRADE}.`],
   panic: (_, who) => [
     'crashes on a bug',
     `Retrying cannot help. Upgrade ${who}: ${UPGRADE}.`],

@@ -152,7 +152,7 @@ export function runsInControllerManager(finalizer: string): boolean {
 export function ownerOfFinalizer(finalizer: string): string {
   return (
     finalizerRowOf(finalizer)?.owner ??
-    (finalizer.includes('/') ? `the controller of ${finalizer.split('/')[0]}` : 'the controller that added it')
+    (/\..*\//.test(finalizer) ? `the controller of ${finalizer.split('/')[0]}` : 'the controller that added it')
   );
 }
 

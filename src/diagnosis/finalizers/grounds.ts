@@ -26,6 +26,8 @@ export interface CheckedProspect extends Prospect {
   readonly server?: Server | undefined;
   /** What the controller needs to be ready. */
   readonly awaited?: UnreadyObject | undefined;
+  /** What the controller waits for, or works in, and that no longer exists. */
+  readonly vanished?: string | undefined;
 }
 
 /** An object that is missing may well be behind these. Any other error has a cause of its own. */
@@ -107,6 +109,16 @@ function withMissing(cleanup: Cleanup): CheckedProspect {
   return { ...prospect, needed: isUnnamed || MAY_BE_BY_ABSENCE.includes(error.sign) ? missing.filter(isLikely) : [] };
 }
 
+function vanishedIn({ error, hopeless }: Prospect, { upstream, owner }: Cleanup): string | undefined {
+  const { goneNamespace, absentKinds } = upstream;
+  if (goneNamespace && error?.rule?.namespace === goneNamespace) return `namespace ${goneNamespace}`;
+  if (error?.sign === 'waiting' && absentKinds.length > 0) return `its ${absentKinds.join(' or ')}`;
+  // Many finalizers are removed only while the owner is reconciled.
+  return !error && hopeless === 'silent' && owner?.missing
+    ? `its owner, ${owner.reference.kind} ${owner.reference.name},`
+    : undefined;
+}
+
 export function checkedProspectOf(cleanup: Cleanup): CheckedProspect {
   const prospect = withMissing(cleanup);
   const { error } = prospect;
@@ -116,6 +128,7 @@ export function checkedProspectOf(cleanup: Cleanup): CheckedProspect {
   return {
     ...prospect,
     server: isCutOff ? servers.find(({ endpoint }) => endpoint === error.endpoint) : undefined,
+    vanished: vanishedIn(prospect, cleanup),
     awaited: unready.find(({ isAwaited }) => isCutOff || (isVague && isAwaited)),
   };
 }
@@ -135,7 +148,7 @@ function isRepairable({ error, needed }: CheckedProspect, { finalizer, related, 
 }
 
 export function groundsOf(prospect: CheckedProspect, cleanup: Cleanup): Grounds | Objection | undefined {
-  const { error, needed, hopeless, missingSince, server } = prospect;
+  const { error, needed, hopeless, missingSince, server, vanished } = prospect;
   const { object, finalizer, namesake, unread } = cleanup;
   const labelsOf = (some: readonly MissingObject[]): string[] => some.map(({ label }) => label);
   const lost = needed.filter(({ inTerminatingNamespace }) => inTerminatingNamespace);
@@ -152,8 +165,10 @@ export function groundsOf(prospect: CheckedProspect, cleanup: Cleanup): Grounds 
   if (namesake?.deselectedBy && !error) return { reason: 'deselected', finalizer: namesake.finalizer };
   if (needed.length > 0 && (error?.sign === 'object-missing' || hopeless))
     return { reason: 'parent-gone', about: labelsOf(needed) };
+  if (vanished) return { reason: 'parent-gone', about: [vanished] };
   if (server?.state === 'gone') return { reason: 'unreachable' };
-  if (hopeless === 'silent' && !error && protectsWhileUsed(finalizer)) return { reason: 'unused' };
+  if (hopeless === 'silent' && !error && protectsWhileUsed(finalizer) && !cleanup.owner?.object)
+    return { reason: 'unused' };
   return hopeless && { reason: hopeless };
 }
 

@@ -5,7 +5,15 @@ import { parseTime } from '../../util/time.ts';
 import { LONGEST_BACKOFF, leadingError, type RootError, rootErrorOf } from '../errors.ts';
 
 /** Why a controller that runs may never finish. */
-export type Hopeless = 'already-gone' | 'permanent' | 'unreachable' | 'keeps-failing' | 'silent' | 'not-watched';
+export type Hopeless =
+  | 'already-gone'
+  | 'permanent'
+  | 'unreachable'
+  | 'keeps-failing'
+  | 'keeps-waiting'
+  | 'looping'
+  | 'silent'
+  | 'not-watched';
 
 export interface Prospect {
   readonly error?: RootError;
@@ -32,6 +40,8 @@ const IN_TIME: Partial<Record<Sign, Hopeless>> = {
   network: 'unreachable',
   hook: 'keeps-failing',
   ignored: 'silent',
+  waiting: 'keeps-waiting',
+  'kind-missing': 'keeps-failing',
   unset: 'keeps-failing',
   'server-error': 'keeps-failing',
   unknown: 'keeps-failing',
@@ -63,6 +73,11 @@ function silenceOf({ controller, log, activity, now }: Work, since: number): num
     : undefined;
 }
 
+/** Its log shows it at work on the object, with no error and no end. */
+function loopOf({ log, now }: Work, deletedAt: number): Hopeless | undefined {
+  return (log?.lastMentionAt ?? 0) > deletedAt && now - deletedAt > LONGEST_BACKOFF ? 'looping' : undefined;
+}
+
 export function prospectOf(work: Work): Prospect {
   const { object, watchesOnly, allowedNow, now } = work;
   const deletedAt = parseTime(object.metadata.deletionTimestamp) ?? now;
@@ -70,9 +85,9 @@ export function prospectOf(work: Work): Prospect {
   const silentFor = silenceOf(work, Math.max(deletedAt, error?.at ?? 0));
   if (work.closedNamespace && work.controller.missingRule) return { error, hopeless: 'keeps-failing' };
   if (!error && watchesOnly) return { hopeless: 'not-watched' };
-  if (!error) return { silentFor, hopeless: silentFor ? 'silent' : undefined };
+  if (!error) return { silentFor, hopeless: silentFor ? 'silent' : loopOf(work, deletedAt) };
   if (allowedNow.some((each) => JSON.stringify(each) === JSON.stringify(error.rule))) return { error, mended: true };
-  // A condition does not show when it was last written.
-  const notRetriedFor = error.at === undefined ? undefined : silentFor;
+  // A condition does not show when it was last written, but a log does.
+  const notRetriedFor = error.at === undefined && work.log?.lastMentionAt === undefined ? undefined : silentFor;
   return { error, silentFor: notRetriedFor, hopeless: hopelessBy(error, work, now - deletedAt > LONGEST_BACKOFF) };
 }

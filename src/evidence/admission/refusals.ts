@@ -27,6 +27,8 @@ export interface RefusedWrite {
   /** The webhook configuration or the CRD, if it was found. */
   readonly configuration?: KubeObject | undefined;
   readonly backend?: Backend;
+  /** Its Service does not exist, but this namespace has one of that name. */
+  readonly movedTo?: string | undefined;
   /** The mutating webhooks that may have made the write invalid. */
   readonly mutating?: readonly RegisteredWebhook[];
   /** The field that the API server rejects in the object itself. */
@@ -52,6 +54,14 @@ export async function gatherDeadWebhook(
   return dead && gatherRefusal({ by: 'webhook', name: dead.name ?? '' }, view);
 }
 
+/** Static manifests name the usual namespace of a Service, wherever it was installed. */
+async function withMove(refused: RefusedWrite, view: ClusterView): Promise<RefusedWrite> {
+  const { state, service } = refused.backend ?? {};
+  if (state !== 'gone' || !service) return refused;
+  const namesakes = itemsIn(await view.list('Service', { fields: { 'metadata.name': service.name } }));
+  return { ...refused, movedTo: namesakes.length === 1 ? namesakes[0]?.metadata.namespace : undefined };
+}
+
 /** The webhook or policy that a controller's errors name. */
 export async function gatherRefusalNamedIn(
   messages: readonly string[],
@@ -61,12 +71,12 @@ export async function gatherRefusalNamedIn(
   if (!key) {
     const said = messages.find(admissionNamedIn);
     const named = admissionNamedIn(said ?? '');
-    return named && { ...(await gatherRefusal(named, view)), said };
+    return named && withMove({ ...(await gatherRefusal(named, view)), said }, view);
   }
   const type = await servedType(key, view);
   const name = type ? qualifiedResource(type) : key;
   const crd = objectIn(await view.get('CustomResourceDefinition', name));
-  return { by: 'conversion', name, configuration: crd, backend: await conversionBackendOf(crd, view) };
+  return withMove({ by: 'conversion', name, configuration: crd, backend: await conversionBackendOf(crd, view) }, view);
 }
 
 /** A mutation of an immutable field makes every update invalid, and the error does not name the webhook. */
@@ -79,7 +89,9 @@ export async function mutatingWebhooksOn(object: KubeObject, view: ClusterView):
 const SET_BY_WRITER = /^(status\b|metadata\.(finalizers|resourceVersion|uid|managedFields))/;
 
 function invalidFieldOf(object: KubeObject, messages: readonly string[]): RefusedWrite['invalid'] {
+  // A controller may send a field that it did not mean to change. A patch of the finalizers sends none.
   const found = messages
+    .filter((message) => object.kind === 'Pod' || !/immutable/.test(message))
     .flatMap((message) => invalidObjectIn(message) ?? [])
     .find(({ kind, name, field }) => kind === object.kind && name === nameOf(object) && !SET_BY_WRITER.test(field));
   return found && { object, field: found.field };

@@ -81,7 +81,8 @@ export function isBuiltInGroup(group: string): boolean {
 }
 
 function domainOf(finalizer: string): string {
-  return finalizer.split('/')[0] ?? '';
+  const parts = finalizer.split('/');
+  return parts.find((part) => part.includes('.')) ?? parts[0] ?? '';
 }
 
 /** The words of the label that names a project: `fluxcd` of `source.toolkit.fluxcd.io`. */

@@ -207,8 +207,8 @@ function reasonWithoutRbac(
   const isCustom = !isBuiltInGroup(question.target.group);
   if (isCustom && access?.writesStatus) return 'its RBAC rules';
   if (access && auxiliaryWordsIn(wordsIn(nameOf(runner)), question.clues).length > 0) return undefined;
-  // A database has its operator's name too, and runs beside the object that describes it.
-  if (runner.metadata.namespace === question.target.namespace && isCustom && !looksLikeController(runner) && !access?.watches)
+  // A database has its operator's name too.
+  if (/(operator|controller)$/.test(best?.from ?? '') && !looksLikeController(runner) && !access?.watches)
     return undefined;
   if (best?.shows === 'controller') return best.from;
   if (isCustom && wordsIn(nameOf(runner)).includes(question.kind.toLowerCase()) && looksLikeController(runner))

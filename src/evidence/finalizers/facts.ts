@@ -44,12 +44,15 @@ type DryRun = Lookup<AdmissionRefusal>;
 interface Owner {
   readonly reference: OwnerReference;
   readonly object?: CustomObject;
+  /** It was not found. `gone` is set if that is proven, as it is not by a file. */
+  readonly missing: boolean;
   readonly gone: boolean;
   readonly errors: readonly ReportedError[];
 }
 
 /** The controller's work on the finalizer, and all that can stop it. */
 export interface Cleanup extends Work {
+  readonly owner: Owner | undefined;
   readonly referents: Referents;
   readonly upstream: Upstream;
   readonly related: RelatedObjects;
@@ -103,7 +106,7 @@ async function gatherOwner(object: KubeObject, view: ClusterView): Promise<Owner
   const lookup = await lookUpAnyOwner(object, reference, view);
   const owner = objectIn(lookup);
   const errors = owner ? await onceFor(view, `errors ${identityOf(owner)}`, () => reportedErrorsOf(owner, view)) : [];
-  return { reference, object: owner, gone: lookup.state === 'absent' && lookup.proven, errors };
+  return { reference, object: owner, missing: lookup.state === 'absent', gone: lookup.state === 'absent' && lookup.proven, errors };
 }
 
 async function dryRunRemoval(object: KubeObject, finalizer: string, { probe, view }: Reader): Promise<DryRun> {
@@ -156,8 +159,9 @@ async function gatherCleanup({ object, finalizer, owner }: FinalizerFacts, reade
   const refusedRemoval = await gatherRemovalRefusal(object, dryRun, view, messages);
   return {
     ...work,
+    owner,
     referents,
-    upstream: await gatherUpstream(referents.all, messages, view),
+    upstream: await gatherUpstream(object, referents.all, messages, view),
     related,
     relatedErrors: await Promise.all(related.undeleted.slice(0, 2).map((each) => reportedErrorsOf(each, view))),
     leftOver: candidates.filter((_, index) => areLeftOver[index]),
@@ -198,7 +202,9 @@ async function blockingFinalizer(object: KubeObject, reader: Reader): Promise<st
   const own = await gatherWork(object, first, reader);
   if (showsTrouble(own) || own.controller.lastError) return leading;
   const works = await Promise.all(others.map((each) => gatherWork(object, each, reader)));
-  return works.find(showsTrouble)?.finalizer ?? leading;
+  // Credentials and a namespace are cleaned up last, since the other steps need them.
+  const early = [first, ...others].find((each) => !/credential|secret|namespace/i.test(each));
+  return works.find(showsTrouble)?.finalizer ?? early ?? leading;
 }
 
 export async function gatherFinalizerFacts(object: KubeObject, reader: Reader): Promise<FinalizerFacts> {

@@ -18,12 +18,15 @@ import { podsOfWorkload } from '../pods/pods-of.ts';
 import type { Reader } from '../reader.ts';
 
 export interface CleanupJob {
-  readonly job: Workload;
+  /** Undefined if the controller runs a bare pod. */
+  readonly job: Workload | undefined;
   /** Its newest pod. */
   readonly pod: Pod | undefined;
   /** Those of the pod's log, or its Events if it has not started, and then the Job's own. */
   readonly errors: readonly ReportedError[];
 }
+
+const CLEANS = /delet|clean|uninstall|destroy|teardown/;
 
 function createdAt({ metadata }: KubeObject): number {
   return parseTime(metadata.creationTimestamp) ?? 0;
@@ -37,16 +40,18 @@ export async function gatherCleanupJob(
 ): Promise<CleanupJob | undefined> {
   const deletedAt = parseTime(object.metadata.deletionTimestamp) ?? 0;
   const isNamedForIt = (job: KubeObject): boolean =>
-    `-${nameOf(job)}-`.includes(`-${nameOf(object)}-`) && /delet|clean|uninstall|destroy|teardown/.test(nameOf(job));
+    `-${nameOf(job)}-`.includes(`-${nameOf(object)}-`) && CLEANS.test(nameOf(job));
   const job = uniqueBy([...ofKind(tied, 'Job'), ...ofKind(nearby, 'Job').filter(isNamedForIt)], identityOf).find(
     (each) => createdAt(each) >= deletedAt && !isTerminating(each) && !hasEnded(each, 'Complete'),
   );
-  if (!job) return undefined;
-  const pods = itemsIn(await podsOfWorkload('Job', job, view));
+  const isAtWork = (each: Pod): boolean =>
+    createdAt(each) >= deletedAt && !isTerminating(each) && each.status?.phase !== 'Succeeded' && CLEANS.test(nameOf(each));
+  const pods = job ? itemsIn(await podsOfWorkload('Job', job, view)) : ofKind(tied, 'Pod').filter(isAtWork);
+  if (!job && pods.length === 0) return undefined;
   const [pod] = pods.toSorted((a, b) => createdAt(b) - createdAt(a) || (fullName(a) < fullName(b) ? -1 : 1));
   const hasRun = pod !== undefined && pod.status?.phase !== 'Pending';
   const logged = hasRun ? (await logs?.({ object: pod, writers: [pod], since: deletedAt }))?.error : undefined;
-  const own = [...(pod && !hasRun ? await reportedErrorsOf(pod, view) : []), ...(await reportedErrorsOf(job, view))];
+  const own = [...(pod && !hasRun ? await reportedErrorsOf(pod, view) : []), ...(job ? await reportedErrorsOf(job, view) : [])];
   return {
     job,
     pod,

@@ -14,6 +14,8 @@ export interface Namesake {
   readonly deselectedBy?: string;
 }
 
+const UID = /[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/;
+
 /** Longest first. A domain is no object's name, so a finalizer without a path must say that it is for another. */
 function suffixesOf(finalizer: string): string[] {
   const path = finalizer.split('/')[1] ?? /\.(?:of|by|for)\.(.+)$/.exec(finalizer)?.[1] ?? '';
@@ -74,6 +76,11 @@ export function namesakeOf(
     (!namespace || (other.metadata.namespace ?? namespace) === namespace);
   return finalizers.flatMap((finalizer): Namesake[] => {
     const suffixes = suffixesOf(finalizer);
+    const uid = UID.exec(finalizer)?.[0];
+    if (uid && uid !== object.metadata.uid) {
+      const [bearer] = around.flatMap(({ byUid }) => byUid.get(uid) ?? []);
+      return [bearer ? withObject(object, finalizer, bearer) : { finalizer, name: `object with the UID ${uid}` }];
+    }
     // As in `user.alice`, where the controller says that it waits for a User.
     const [, kind = '', tagged = ''] = /(?:^|\/)([a-z]+)[./]([a-z0-9-]+)$/.exec(finalizer) ?? [];
     const isTag = finalizers.length > 1 && tagged !== nameOf(object) && kinds.has(kind);

@@ -31,7 +31,9 @@ export interface RelatedObjects {
   readonly uncollected: readonly KubeObject[];
   /** Dependents that are newer than the deletion. */
   readonly recreated: readonly KubeObject[];
-  /** They refer to the object, but nothing shows that they block it. */
+  /** Custom objects that it owns and that nobody has deleted. The garbage collector waits until it is gone. */
+  readonly owned: readonly KubeObject[];
+  /** They refer to the object, or are of a kind that an error says uses it. Nothing shows that they block it. */
   readonly users: readonly KubeObject[];
 }
 
@@ -43,6 +45,7 @@ interface Surroundings {
   readonly referents: readonly Referent[];
 }
 
+const MAX_OF_KIND = 100;
 const PROTECTS = /protect|in-?use|exists|usage|lock/i;
 const SAYS_WAITING = /depend|in use|used by|still|remain|wait|referenc|exist|until|block|consum|attached|not empty/i;
 
@@ -115,6 +118,19 @@ function mentionedIn(messages: readonly string[], object: KubeObject, around: re
   );
 }
 
+/** Its neighbours from the same project, of a kind that an error says uses it. They may use it without naming it. */
+function ofKindsIn(messages: readonly string[], object: KubeObject, around: readonly ObjectIndex[]): KubeObject[] {
+  const uses = messages.filter((message) => classify(message).class === 'in-use');
+  const isNeighbour = ({ kind, apiVersion, metadata }: KubeObject): boolean =>
+    kind !== object.kind &&
+    metadata.namespace === object.metadata.namespace &&
+    familyOf(apiVersion) === familyOf(object.apiVersion);
+  if (uses.length === 0 || kindOf(object)) return [];
+  return around
+    .flatMap(({ byKind }) => [...byKind].filter(([kind]) => uses.some((each) => new RegExp(`\\b${kind.replace(/\W/g, '')}s?\\b`).test(each))))
+    .flatMap(([, objects]) => objects.slice(0, MAX_OF_KIND).filter(isNeighbour));
+}
+
 export function relatedTo(object: KubeObject, { waits, around, pods, referents }: Surroundings): RelatedObjects {
   const { uid = '', finalizers = [], ownerReferences = [], deletionTimestamp } = object.metadata;
   const others = (objects: readonly KubeObject[]): KubeObject[] =>
@@ -180,7 +196,8 @@ export function relatedTo(object: KubeObject, { waits, around, pods, referents }
     named: undeleted.filter((each) => asked.includes(identityOf(each)) && !kindOf(each) && each.apiVersion !== 'v1'),
     uncollected: blocking.filter((each) => !isTerminating(each) && !recreated.includes(each)),
     recreated,
-    users: others(members).filter(
+    owned: dependents.filter((each) => !isTerminating(each) && !kindOf(each) && each.apiVersion !== 'v1'),
+    users: others([...members, ...(referrers.length > 0 ? [] : ofKindsIn(waits, object, around))]).filter(
       (each) => !isTerminating(each) && !using.includes(each) && !dependents.includes(each),
     ),
   };

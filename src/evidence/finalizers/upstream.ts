@@ -2,12 +2,12 @@
 
 import { classify } from '../../kube/errors/classify.ts';
 import { type CustomObject, identityOf, isTerminating, type KubeObject, kindOf, nameOf } from '../../kube/kinds.ts';
-import { type ClusterView, objectIn } from '../../kube/view.ts';
+import { type ClusterView, hasFailed, itemsIn, objectIn } from '../../kube/view.ts';
 import { uniqueBy } from '../../util/collections.ts';
 import { gatherDeadWebhook, type RefusedWrite } from '../admission/refusals.ts';
 import { type Backend, backendOf } from '../admission/webhooks.ts';
 import { onceFor } from '../cache.ts';
-import { knownTypes, type Referent } from '../objects/references.ts';
+import { familyOf, knownTypes, type Referent } from '../objects/references.ts';
 import { type ReportedError, reportedErrorsOf } from '../objects/reported-errors.ts';
 
 export interface Server extends Backend {
@@ -29,6 +29,10 @@ export interface UnreadyObject {
 export interface Upstream {
   readonly servers: readonly Server[];
   readonly unready: readonly UnreadyObject[];
+  /** The kinds that the controller says it waits for, if no object of any of them was found. */
+  readonly absentKinds: readonly string[];
+  /** RBAC refuses the controller in this namespace, which no longer exists. */
+  readonly goneNamespace: string | undefined;
   /** For a kind that an error calls unknown: the version at which it is served. */
   readonly servedAs: string | undefined;
 }
@@ -41,6 +45,7 @@ async function serverAt(endpoint: string, view: ClusterView): Promise<Server[]> 
   const [, name, namespace] = SERVICE_HOST.exec(endpoint) ?? [];
   if (!namespace) return [];
   const [backend, home] = await Promise.all([backendOf({ namespace, name }, view), view.get('Namespace', namespace)]);
+  if (home.state === 'absent') return [{ ...backend, state: 'gone', proven: home.proven, endpoint, isLost: false }];
   return [{ ...backend, endpoint, isLost: backend.state !== 'up' && home.state === 'found' && isTerminating(home.value) }];
 }
 
@@ -80,17 +85,36 @@ async function versionServed(messages: readonly string[], view: ClusterView): Pr
   return type?.apiVersion === `${group}/${version}` ? undefined : type?.apiVersion;
 }
 
+async function absentKindsIn(object: KubeObject, messages: readonly string[], view: ClusterView): Promise<string[]> {
+  const waits = messages.filter((message) => classify(message).sign === 'waiting' && /ready|available/i.test(message));
+  const words = new Set(waits.flatMap((message) => message.match(/\b[A-Z]\w+/g) ?? []));
+  const types = (await knownTypes(view)).filter(
+    ({ kind, apiVersion }) => words.has(kind) && kind !== object.kind && familyOf(apiVersion) === familyOf(object.apiVersion),
+  );
+  const { namespace } = object.metadata;
+  const lists = await Promise.all(types.map((type) => view.list(type, type.namespaced ? { namespace } : {})));
+  return lists.some((list) => hasFailed(list) || itemsIn(list).length > 0) ? [] : types.map(({ kind }) => kind);
+}
+
+async function goneNamespaceIn(messages: readonly string[], view: ClusterView): Promise<string | undefined> {
+  const name = messages.map((message) => classify(message).rule?.namespace).find(Boolean);
+  return name && (await view.get('Namespace', name)).state === 'absent' ? name : undefined;
+}
+
 /** `messages` are what the controller has said since the deletion began. */
 export async function gatherUpstream(
+  object: KubeObject,
   referents: readonly Referent[],
   messages: readonly string[],
   view: ClusterView,
 ): Promise<Upstream> {
   const endpoints = new Set(messages.flatMap((message) => classify(message).endpoint ?? []));
-  const [servers, unready, servedAs] = await Promise.all([
+  const [servers, unready, absentKinds, goneNamespace, servedAs] = await Promise.all([
     Promise.all([...endpoints].slice(0, MAX_FOLLOWED).map((each) => serverAt(each, view))),
     unreadyAmong(referents, messages, view),
+    absentKindsIn(object, messages, view),
+    goneNamespaceIn(messages, view),
     versionServed(messages, view),
   ]);
-  return { servers: servers.flat(), unready, servedAs };
+  return { servers: servers.flat(), unready, absentKinds, goneNamespace, servedAs };
 }

@@ -10,7 +10,7 @@ const LONGEST_WORD = 120;
 
 /** Many controllers log a failure at info level, and go on. */
 const FAILURE =
-  /\b(?:fail(?:ed|ure|ing|s)|errors?|exception|unable to|cannot|can't|could ?n[o']t|forbidden|denied|refused|timed out|unauthori[sz]ed)\b(?![=_-]|: ?(?:0|false|<?nil|null|none)\b)|[a-z]FAILED\b/i;
+  /\b(?:fail(?:ed|ure|ing|s)|errors?|exception|unable to|cannot|can't|could ?n[o']t|forbidden|denied|refused|timed out|unauthori[sz]ed)\b(?![=_-]|: ?(?:0|false|<?nil|null|none)\b)|[a-z]FAILED\b|\bstatus ?code:? ?[45]\d\d\b/i;
 const NO_FAILURE = /\b(?:no|0|without|ignor\w+) (?:\w+ )?(?:errors?|fail\w+)\b/i;
 const WAITING =
   /\b(?:wait(?:ing|s)?\b|requires? (?:\w+ )?(?:confirmation|approval)|remaining|until|depende(?:nt|nc)[\w ]{0,20} exist|still (?:\w+ )?(?:exist|has|have|in use|used|running|present|being|referenced|attached|bound|active|open)|in use|(?:is|being) used by|not (?:yet|ready|empty)|blocked|blocking|paused|suspended|postpon|draining|active connections)/i;
@@ -37,7 +37,7 @@ export function isVague({ text }: Entry): boolean {
 }
 
 /** The same for two lines that differ only in counts, times and IDs. */
-export function gistOf({ text }: Entry): string {
+export function patternOf({ text }: Entry): string {
   return text.slice(0, LONGEST_QUOTE).replace(/\b\w*\d[\w.-]*/g, '0');
 }
 

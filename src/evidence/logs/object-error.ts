@@ -5,7 +5,7 @@ import { uniqueBy } from '../../util/collections.ts';
 import { SECOND } from '../../util/time.ts';
 import { firstOf } from './fields.ts';
 import type { Log, Placed } from './log.ts';
-import { gistOf, isVague, meaningOf } from './meaning.ts';
+import { patternOf, isVague, meaningOf } from './meaning.ts';
 import { hasName, isAbout } from './mentions.ts';
 
 /** For each name: how many lines that contain it are parsed, and how many that are about the object are kept. */
@@ -90,10 +90,10 @@ export function currentAmong(mentions: readonly Mention[], since: number): Menti
   // A line that also came before the error did not prevent it then, so it is no sign of progress now.
   const isOvertaken = (line: Mention, signs: readonly Mention[]): boolean => {
     const place = recent.indexOf(line);
-    const routine = new Set(recent.slice(place).map(gistOf));
+    const routine = new Set(recent.slice(place).map(patternOf));
     const isLater = ({ at }: Mention): boolean =>
       at === undefined || line.at === undefined || at - line.at > ONE_ATTEMPT;
-    return recent.slice(0, place).some((each) => signs.includes(each) && isLater(each) && !routine.has(gistOf(each)));
+    return recent.slice(0, place).some((each) => signs.includes(each) && isLater(each) && !routine.has(patternOf(each)));
   };
   const isCurrentError = (line: Mention | undefined): boolean =>
     line !== undefined && !isOvertaken(line, [...successes, ...waits]);

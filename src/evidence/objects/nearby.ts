@@ -23,6 +23,8 @@ export interface ObjectIndex {
   readonly all: readonly KubeObject[];
   readonly byOwner: ReadonlyMap<string, readonly KubeObject[]>;
   readonly byName: ReadonlyMap<string, readonly KubeObject[]>;
+  readonly byKind: ReadonlyMap<string, readonly KubeObject[]>;
+  readonly byUid: ReadonlyMap<string, readonly KubeObject[]>;
   readonly byReferredName: ReadonlyMap<string, readonly CustomObject[]>;
   /** Those that have not succeeded. */
   readonly jobs: readonly KubeObject[];
@@ -57,6 +59,8 @@ async function read(
     all,
     byOwner: indexBy(all, ({ metadata }) => metadata.ownerReferences?.flatMap(({ uid }) => uid ?? []) ?? []),
     byName: groupBy(all, nameOf),
+    byKind: groupBy(all, ({ kind = '' }) => kind),
+    byUid: groupBy(all, ({ metadata }) => metadata.uid ?? ''),
     byReferredName: indexBy(all, ({ references = [] }) => unique(references.flatMap(({ name }) => name ?? []))),
     jobs: ofKind(all, 'Job').filter((job) => !hasEnded(job, 'Complete')),
     bySelectedKind: indexBy(all, ({ selectors = [] }) => unique(selectors.map(selectedKindOf))),

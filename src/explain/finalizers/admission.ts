@@ -88,6 +88,14 @@ function admissionSteps(refused: RefusedWrite, closedNamespace: string | undefin
   ];
 }
 
+function moveSteps({ movedTo, configuration, backend }: RefusedWrite): Step[] {
+  if (!movedTo || !configuration) return [];
+  const text =
+    `Namespace ${movedTo} has a Service ${backend?.service?.name}. If that serves this webhook, ` +
+    'correct the namespace in clientConfig.service, and in any annotation that injects its CA';
+  return [step('repair', text, kubectl(undefined, 'edit', typeNameOf(configuration), nameOf(configuration)))];
+}
+
 function conversionSteps(crd: string): Step[] {
   const patch = JSON.stringify({ spec: { conversion: { strategy: 'None', webhook: null } } });
   return [
@@ -138,7 +146,10 @@ export function explainAdmission(refused: RefusedWrite, write: string, closedNam
   return {
     summary,
     evidence,
-    steps: by === 'conversion' ? conversionSteps(name) : admissionSteps(refused, closedNamespace),
+    steps: [
+      ...moveSteps(refused),
+      ...(by === 'conversion' ? conversionSteps(name) : admissionSteps(refused, closedNamespace)),
+    ],
     signature: name,
   };
 }

@@ -66,10 +66,10 @@ export function controllerSteps(finalizer: string, controller: Controller, isInC
     return [step('repair', `${POD_REPAIRS[trouble]} ${name}. ${THEN_FINISHES}. To see its settings`, describe)];
   }
   if (hosted) return [step('inspect', `Look for errors from ${who} in your cloud provider's logs, and fix them.`)];
-  return stepsByState(finalizer, controller, who);
+  return stepsByState(finalizer, controller, who, isInClosedNamespace);
 }
 
-function stepsByState(finalizer: string, controller: Controller, who: string): Step[] {
+function stepsByState(finalizer: string, controller: Controller, who: string, isInClosedNamespace: boolean): Step[] {
   const { logs, leftAccount, candidates = [] } = controller;
   const state = controller.likely ?? controller.state;
   if (state === 'failing') return [step('repair', `Fix ${who}. ${THEN_FINISHES}.${logs ? ' Read its log' : ''}`, logs)];
@@ -84,5 +84,10 @@ function stepsByState(finalizer: string, controller: Controller, who: string): S
   if (logs) return [step('inspect', check, logs)];
   if (runsInControllerManager(finalizer)) return [step('inspect', `${check}. It runs ${ownerOfFinalizer(finalizer)}.`)];
   const where = candidates.length > 0 ? ` It may be ${listOf(candidates)}.` : '';
-  return [step('inspect', `${check}.${where} If it was uninstalled, install it again. ${THEN_DELETES}.`)];
+  const closed = isInClosedNamespace ? ' If it ran in this namespace, it was deleted with it, and cannot come back.' : '';
+  const dropped = 'If it runs, an upgrade may have dropped this finalizer.';
+  return [
+    step('inspect', `Check whether ${who} is running.${where}${closed} ${dropped}`),
+    step('repair', `If it was uninstalled, install it again. ${THEN_DELETES}.`),
+  ];
 }

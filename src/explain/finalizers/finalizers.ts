@@ -32,7 +32,7 @@ function ownerEvidence({ object, errors, owner }: FinalizerFacts): Evidence[] {
 }
 
 function describeNamesake({ finalizer, name, object, deselectedBy }: Namesake): string {
-  if (!object) return `Finalizer ${finalizer} is for ${name}, and no object of that name was found.`;
+  if (!object) return `Finalizer ${finalizer} is for ${name}, which was not found.`;
   const selector = deselectedBy
     ? ` Its ${deselectedBy} no longer selects this object, so its controller ignores this object.`
     : '';

@@ -2,24 +2,24 @@ import { leadingError } from '../../diagnosis/errors.ts';
 import { problemOf } from '../../evidence/controllers/runners.ts';
 import type { CleanupJob } from '../../evidence/finalizers/jobs.ts';
 import { hasEnded } from '../../evidence/objects/nearby.ts';
-import { fullName, labelOfObject, nameOf } from '../../kube/kinds.ts';
+import { fullName, type KubeObject, labelOfObject, nameOf } from '../../kube/kinds.ts';
 import { kubectl, whyCommand } from '../../kube/kubectl.ts';
 import { errorSteps } from '../errors.ts';
 import { type Explanation, type Step, step } from '../explanation.ts';
 import { evidenceAbout, quoteErrors } from '../phrases.ts';
 
-function jobSteps({ job, pod, errors }: CleanupJob, hasFailed: boolean): Step[] {
-  const { namespace } = job.metadata;
+function jobSteps({ job, pod, errors }: CleanupJob, runner: KubeObject, hasFailed: boolean): Step[] {
+  const { namespace } = runner.metadata;
   const error = leadingError(errors);
-  const repairs = error && error.sign !== 'hook' ? errorSteps(error, `Job ${nameOf(job)}`) : [];
-  const again = hasFailed ? ' Then delete the Job, so that its controller creates a new one.' : '';
+  const repairs = error && error.sign !== 'hook' ? errorSteps(error, `${runner.kind} ${nameOf(runner)}`) : [];
+  const again = hasFailed && job ? ' Then delete the Job, so that its controller creates a new one.' : '';
   if (repairs.length > 0) return [...repairs, ...(again ? [step('repair', again.trim())] : [])];
   if (!pod)
     return [
       step(
         'repair',
         `Fix what keeps the Job from running.${again} To see its Events`,
-        kubectl(namespace, 'describe', labelOfObject(job)),
+        kubectl(namespace, 'describe', labelOfObject(runner)),
       ),
     ];
   if (pod.status?.phase === 'Pending')
@@ -31,19 +31,20 @@ function jobSteps({ job, pod, errors }: CleanupJob, hasFailed: boolean): Step[] 
       ),
     ];
   const logs = kubectl(namespace, 'logs', nameOf(pod), '--all-containers', '--tail=100');
-  return [step('repair', `Fix what keeps the Job from succeeding.${again} To read its log`, logs)];
+  return [step('repair', `Fix what keeps the ${runner.kind} from succeeding.${again} To read its log`, logs)];
 }
 
 export function explainCleanupJob(
   cleanupJob: CleanupJob,
 ): Required<Pick<Explanation, 'summary' | 'evidence' | 'steps'>> {
   const { job, pod, errors } = cleanupJob;
-  const hasFailed = hasEnded(job, 'Failed');
+  const runner = (job ?? pod) as KubeObject;
+  const hasFailed = job ? hasEnded(job, 'Failed') : pod?.status?.phase === 'Failed';
   const problem = (pod && problemOf(pod)?.replace(/^(.*?)\.?$/, ' It $1.')) ?? '';
-  const state = pod && `Pod ${nameOf(pod)} of that Job is ${pod.status?.phase ?? 'new'}.${problem}`;
+  const state = pod && `Pod ${nameOf(pod)}${job ? ' of that Job' : ''} is ${pod.status?.phase ?? 'new'}.${problem}`;
   return {
-    summary: `Its controller waits for Job ${fullName(job)}, which has ${hasFailed ? 'failed' : 'not finished'}.`,
-    evidence: [...(state ? [evidenceAbout(job, state)] : []), ...quoteErrors(errors, 2, 'The Job has ')],
-    steps: jobSteps(cleanupJob, hasFailed),
+    summary: `Its controller waits for ${runner.kind} ${fullName(runner)}, which has ${hasFailed ? 'failed' : 'not finished'}.`,
+    evidence: [...(state ? [evidenceAbout(runner, state)] : []), ...quoteErrors(errors, 2, `The ${runner.kind} has `)],
+    steps: jobSteps(cleanupJob, runner, hasFailed),
   };
 }

@@ -2,7 +2,7 @@ import type { Removal } from '../../diagnosis/finalizers/removal.ts';
 import type { Controller } from '../../evidence/controllers/controller.ts';
 import type { KubeObject } from '../../kube/kinds.ts';
 import { listNames } from '../../util/text.ts';
-import { costOfRemoving, finalizerRowOf, runsInControllerManager } from '../../vendors/finalizers.ts';
+import { costOfRemoving, finalizerRowOf, foreignFinalizersOf, runsInControllerManager } from '../../vendors/finalizers.ts';
 import { type Step, step } from '../explanation.ts';
 import { patched, removeFinalizer, resolveCommand } from './patch.ts';
 
@@ -41,6 +41,10 @@ function conditionOf(removal: Removal & { offered: true }, finalizer: string, { 
       return 'Only if that server is gone for good';
     case 'keeps-failing':
       return 'Only if you cannot fix that';
+    case 'keeps-waiting':
+      return 'Only if what it waits for is already over, or can never happen';
+    case 'looping':
+      return 'Only once you have checked that the cleanup is done, or that there is nothing to clean up';
     case 'not-watched':
     case 'silent':
       return 'Only if the controller no longer handles this object';
@@ -53,10 +57,8 @@ export function removalStep(object: KubeObject, leading: string, removal: Remova
   const resolve = resolveCommand(patched(object), finalizer, [controller]);
   if (removal.offered) {
     const cost = removal.reason === 'already-gone' ? 'skips any other cleanup' : costOfRemoving(finalizer);
-    const action =
-      removal.reason === 'marker'
-        ? `remove ${finalizer} and no other finalizer. The controller then does its cleanup`
-        : `remove the finalizer. That ${cost}`;
+    const which = foreignFinalizersOf(object).length > 1 ? `${finalizer} and no other finalizer` : 'the finalizer';
+    const action = `remove ${which}. ${removal.reason === 'marker' ? 'The controller then does its cleanup' : `That ${cost}`}`;
     const text = `${conditionOf(removal, finalizer, controller)}, ${action}`;
     return { ...removeFinalizer(object, finalizer, text), operation: resolve };
   }

@@ -3,7 +3,9 @@ import type { FinalizerBlocker } from '../../diagnosis/finalizers/diagnose.ts';
 import type { Controller } from '../../evidence/controllers/controller.ts';
 import type { Cleanup, FinalizerFacts } from '../../evidence/finalizers/facts.ts';
 import type { Sign } from '../../kube/errors/signs.ts';
-import type { CustomObject } from '../../kube/kinds.ts';
+import { protectsWhileUsed } from '../../evidence/finalizers/related.ts';
+import { type CustomObject, isTerminating, labelOfObject } from '../../kube/kinds.ts';
+import { deleteFewStep } from '../delete-steps.ts';
 import { listNames } from '../../util/text.ts';
 import { errorCause } from '../errors.ts';
 import { type Step, step } from '../explanation.ts';
@@ -31,6 +33,9 @@ const COVERED: readonly Sign[] = [
 const RETAIN =
   'Once the reclaim policy is Retain, the provisioner removes its finalizer, and the disk stays. ' +
   'The disk may still hold data, whatever the error says.';
+
+const LEFT_TO_CHECK =
+  'If so, check that nothing is left to clean up. Next time, delete this object first, or upgrade its controller.';
 
 const NO_REINSTALL =
   'Check whether the controller was uninstalled. Its CRD is Terminating, so installing it again is likely to fail. ' +
@@ -62,6 +67,8 @@ export function describeCause(blocker: FinalizerBlocker, cleanup: Cleanup): stri
   if (removal?.reason === 'marker') return 'It waits for an object that was not found.';
   if (removal?.reason === 'unused')
     return 'That protects it while it is in use. No user was found, so its controller may have missed the last one.';
+  if (blocker.vanished)
+    return `Its controller needs ${blocker.vanished} which was not found, so it may never finish.`.replace(/(?<!,) which/, ', which');
   if (blocker.unprovisioned)
     return 'The provisioner fails to delete the disk. It did not create this PV, so it may never be able to.';
   if (blocker.missingSince) {
@@ -72,12 +79,37 @@ export function describeCause(blocker: FinalizerBlocker, cleanup: Cleanup): stri
   return (isVague ? causeInObjects(blocker, cleanup) : undefined) ?? describeProspect(blocker, cleanup);
 }
 
-function releaseSteps({ error }: FinalizerBlocker, { related: { users } }: Cleanup): Step[] {
-  if (users.length === 0 || (error && error.class !== 'in-use' && error.class !== 'waiting')) return [];
+function foundNoWorkload({ state, name }: Controller): boolean {
+  return state !== 'running' && name === undefined;
+}
+
+/** The garbage collector deletes a dependent only after its owner, so a controller that just waits for one waits forever. */
+function ownedSteps({ error, hopeless }: FinalizerBlocker, { related: { owned } }: Cleanup): Step[] {
+  const waits = hopeless === 'keeps-waiting' && /\bown|depend|child|descend|remain|still/i.test(error?.text ?? '');
+  if (owned.length === 0 || !waits) return [];
+  const text =
+    `This object owns ${labelsOf(owned)}, which nobody has deleted. Kubernetes deletes dependents only after their owner. ` +
+    'If the controller waits for them, and you want them deleted, run';
+  return [deleteFewStep(text, owned)];
+}
+
+/** A finalizer may stay for as long as the owner wants the object. */
+function ownerSteps({ error, hopeless }: FinalizerBlocker, { owner, finalizer }: Cleanup): Step[] {
+  if (error || hopeless !== 'silent' || !owner?.object || isTerminating(owner.object) || !protectsWhileUsed(finalizer))
+    return [];
+  const text =
+    `Its owner, ${labelOfObject(owner.object)}, still exists, and the finalizer may stay while the owner wants this object. ` +
+    'If so, change the owner so that it does not. Do not delete the owner for that.';
+  return [step('repair', text)];
+}
+
+function releaseSteps({ error }: FinalizerBlocker, { related: { users }, controller }: Cleanup): Step[] {
+  if (users.length === 0 || foundNoWorkload(controller) || (error && error.class !== 'in-use' && error.class !== 'waiting')) return [];
   return [
     step(
       'repair',
-      `If the controller waits for ${labelsOf(users)}, point ${users.length > 1 ? 'them' : 'it'} at something else.`,
+      `If the controller waits for ${labelsOf(users)}, point ${users.length > 1 ? 'them' : 'it'} at something else. ` +
+        'Delete only what you no longer need.',
     ),
   ];
 }
@@ -86,12 +118,15 @@ function releaseSteps({ error }: FinalizerBlocker, { related: { users } }: Clean
 function stepsWhileRunning(blocker: FinalizerBlocker, cleanup: Cleanup, byObjects: readonly Step[]): Step[] {
   const { error, unprovisioned } = blocker;
   if (unprovisioned) return [step('repair', RETAIN)];
-  if (!error) return [...byObjects, ...workSteps(blocker, cleanup)];
+  if (blocker.vanished) return [step('inspect', `Check that ${blocker.vanished} is gone. ${LEFT_TO_CHECK}`)];
+  if (!error) return [...byObjects, ...ownerSteps(blocker, cleanup), ...workSteps(blocker, cleanup)];
   if (blocker.server?.isLost) return [];
   const upstream = upstreamSteps(blocker, cleanup);
   if (upstream.length > 0) return [...upstream, ...byObjects];
   const undo = error.class === 'in-use' ? undoSteps(cleanup.finalizer) : [];
-  return [...undo, ...workSteps(blocker, cleanup), ...byObjects];
+  if (error.class === 'in-use' && cleanup.related.users.length > 0)
+    return [...undo, ...byObjects, ...workSteps(blocker, cleanup)];
+  return [...undo, ...ownedSteps(blocker, cleanup), ...workSteps(blocker, cleanup), ...byObjects];
 }
 
 /** A controller that is down comes first, then the repair for an exact error, and then what the objects show. */

@@ -25,15 +25,17 @@ function isDown({ controller: { state, likely, start } }: Work): boolean {
 }
 
 /** One sentence, or nothing if the controller has shown neither an error nor a long silence. */
-export function describeProspect({ error, mended, silentFor, lostNode }: Prospect, work: Work): string {
+export function describeProspect({ error, mended, silentFor, lostNode, hopeless }: Prospect, work: Work): string {
   if (lostNode) return `Its controller runs on each node, and node ${lostNode} no longer exists.`;
   if (mended) return 'The cause of its last error has been fixed.';
   if (error) return errorCause(error, 'its controller');
   if (work.watchesOnly) return `Its controller watches only ${listNames(work.watchesOnly)}, and not this namespace.`;
+  if (hopeless === 'looping')
+    return 'Its controller keeps working on this object, but logs no error and does not finish. It may be in a loop.';
   if (silentFor === undefined) return '';
   const where = work.log?.read.length ? 'has said nothing' : 'has written no Event';
   const silence = `${where} about this object for ${formatDuration(silentFor)}`;
-  return `Its controller is running, but ${silence}, so it may never finish.`;
+  return `Its controller is running, but ${silence}, so it may never finish. It may have a bug, or no longer handle this finalizer.`;
 }
 
 /** The error that explains the wait comes first. */
@@ -56,36 +58,35 @@ export function workEvidence({ error }: Prospect, { errors, log, now }: Work): E
   return [...quoted, { source: `Log/${first.namespace}/${first.pod}`, text: `The log of pod ${first.pod} ${text}` }];
 }
 
-function stepsWithoutError({ silentFor }: Prospect, work: Work, who: string): Step[] {
+function stepsInSilence({ controller, log }: Work, who: string): Step[] {
+  const read = `Look for an error about this object in the log of ${who}${controller.logs ? '' : '.'}`;
+  const unread = log?.read.length ? [] : [step('inspect', read, controller.logs)];
+  if (controller.guessed && log?.lastMention === undefined) {
+    const stranger =
+      `Only a similar name points to ${who}. Look up which program added this finalizer. ` +
+      'It may have ended, been turned off, or run outside any pod.';
+    return [step('repair', stranger), ...unread];
+  }
+  const upgrade =
+    `Check in the release notes and settings of ${who} that it still handles this finalizer, ` +
+    'and objects of this class, shard and labels. Upgrade it if a newer version fixes that.';
+  const restart = restartStep('In case it hangs, or has missed the deletion, restart it once', controller);
+  return [step('repair', upgrade), ...unread, ...(controller.name ? [restart] : [])];
+}
+
+function stepsWithoutError({ silentFor, hopeless }: Prospect, work: Work, who: string): Step[] {
   const { finalizer, controller, log, watchesOnly, object } = work;
-  const wasRead = Boolean(log?.read.length);
   if (watchesOnly) return [step('repair', `Add ${object.metadata.namespace} to the namespaces that ${who} watches.`)];
   if (controller.leaderless && log?.lastMention === undefined)
     return [restartStep(`Only the leader works on objects, and ${who} has none. Restart it`, controller)];
-  if (silentFor !== undefined) {
-    const what = 'still handles this finalizer, and objects of this class, shard and labels';
-    const stranger =
-      `Only a similar name points to ${who}. Look up which program added this finalizer. ` +
-      'It may have been turned off, or run outside any pod.';
-    const restart =
-      `Check in the upgrade notes and settings of ${who} that it ${what}. A newer version may clean this up. ` +
-      'If it should handle this object, it may hang or have missed the deletion, so restart it once';
-    const check =
-      controller.guessed && log?.lastMention === undefined ? step('repair', stranger) : restartStep(restart, controller);
-    const read = step(
-      'inspect',
-      `Look for an error about this object in the log of ${who}${controller.logs ? '' : '.'}`,
-      controller.logs,
-    );
-    return wasRead ? [check] : [check, read];
-  }
-  if (!wasRead || controller.state !== 'running') return controllerSteps(finalizer, controller);
-  return [
-    step(
-      'repair',
-      `If the log shows that the cleanup is done, or shows no progress, restart ${who}. Otherwise give it more time.`,
-    ),
-  ];
+  if (silentFor !== undefined) return stepsInSilence(work, who);
+  if (!log?.read.length || controller.state !== 'running') return controllerSteps(finalizer, controller);
+  const text =
+    hopeless === 'looping'
+      ? 'Check whether the cleanup makes progress, such as at the provider. If it does, give it more time. ' +
+        `If it is done, or there is nothing to clean up, that is a bug, so upgrade ${who}.`
+      : `If the log shows that the cleanup is done, or shows no progress, restart ${who}. Otherwise give it more time.`;
+  return [step('repair', text)];
 }
 
 function awaitedSteps({ downNearby = [], controller }: Work): Step[] {
@@ -119,6 +120,10 @@ function stepsForError({ error, mended, silentFor }: Prospect, work: Work, who: 
   const [usual, hinted] = [errorSteps(error, who, work.closedNamespace), hint ? [step('repair', hint)] : []];
   const repairs = error.class === 'in-use' ? [...hinted, ...usual] : [...usual, ...hinted];
   if (error.sign === 'waiting') repairs.unshift(...awaitedSteps(work));
+  if (error.sign === 'waiting' && silentFor !== undefined) {
+    const missed = `It has not looked at this object for ${formatDuration(silentFor)}, so it may have missed a change.`;
+    return [restartStep(`${missed} Restart ${who}`, work.controller), ...repairs];
+  }
   const isFixable = repairs.length > 0 && error.class !== 'permanent';
   const restart = `It has not retried for ${formatDuration(silentFor ?? 0)}. If the fix has no effect, restart ${who}.`;
   return silentFor !== undefined && isFixable ? [...repairs, step('repair', restart)] : repairs;
@@ -148,5 +153,5 @@ export function workSteps(prospect: Prospect, work: Work): Step[] {
   const fix = 
     'Fix the error above, if it names something that you can change. ' +
     `If not, it is probably a bug, so upgrade ${who}. A restart is unlikely to help.`;
-  return log?.read.length ? [step('repair', fix)] : revive;
+  return [step('repair', fix), ...(log?.read.length ? [] : revive.slice(0, 1))];
 }

@@ -34,7 +34,7 @@ export const SIGNS = {
   rbac: ['forbidden', /\bcannot [a-z]{3,20} resource \W/i],
   protected: ['denied', anyOf(
     /(?:delet|terminat)(?:e|ion)[ _.-]?protect|protected (?:from|against) (?:delet|terminat)|disableApiTermination/,
-    /ScopeLocked|CanNotDelete lock|prevent[_ ]?(?:destroy|deletion)|\b(?:resource|server|volume) is protected/,
+    /ScopeLocked|CanNotDelete lock|prevent[_ ]?(?:destroy|deletion)|\b(?:resource|server|volume|deletion) is protected/,
     /retention (?:policy|lock)|legal hold|object lock|\blien\b/)],
   // The API server's validation, whose "Forbidden" is about a field and not about a permission.
   invalid: ['permanent',
@@ -66,6 +66,7 @@ export const SIGNS = {
     /(?:still|currently|is) (?:attached|mounted|referenced|associated|bound)|referenced by|referenc(?:es|ing) (?:it|this)\b/,
     /still (?:exist|present|has|have)/,
     /(?:deleted?|removed?|cancell?ed|detach(?:ed)?|stopped) (?:\S{1,60} ){0,4}first\b|please delete \S/,
+    /\b\d{1,9} \w{1,40} (?:connected|attached)|remaining \w{1,20}s: |not (?:yet )?cleaned up/,
     /before (?:deleting|you can delete|it can be deleted)|nested resources|usages? (?:still )?exist/)],
   permission: ['forbidden', anyOf(
     /Access ?Denied|not authori[sz]ed|Unauthori[sz]edOperation|Authorization ?(?:Failed|Error|Exception)/,
@@ -102,7 +103,7 @@ export const SIGNS = {
     /not.?found|NoSuch(?!Method|Element|Field)[a-z]|non-?existent|(?:not|n't) exists?\b|no longer exists/,
     /n't (?:be )?found|already (?:been )?(?:deleted|removed|gone|terminated)|could not be found/,
     /(?:could not|couldn't|cannot|can't|unable to) find|no such (?!file|host|device|process)|UnknownTopic/,
-    /\b410 Gone/,
+    /\b410 Gone|\bno matching (?:\w{1,20} ){1,4}found/,
     status('404'))],
   paused: ['waiting', anyOf(/\b(?:is|are|as|reconcil\w{0,10}) (?:paused|suspended)|ReconcilePaused|pause annotation/)],
   approval: ['waiting', anyOf(

@@ -40,7 +40,7 @@ function referenceIn(key: string, value: unknown, field: string, parent: Fields)
   const given = isRecord(value)
     ? value
     : { name: hint && value, namespace: parent[`${hint}Namespace`] ?? (hint === 'pod' ? parent.namespace : undefined) };
-  const kind = given.kind ?? hint ?? (/secrets?$/i.test(key) ? 'Secret' : undefined);
+  const kind = given.kind ?? hint?.replace(/^credentials?$/, 'Secret') ?? (/secrets?$/i.test(key) ? 'Secret' : undefined);
   if (typeof kind !== 'string' || typeof given.name !== 'string' || !NAME.test(given.name)) return undefined;
   const version = typeof given.apiVersion === 'string' ? given.apiVersion.replace(/\/?[^/]*$/, '') : undefined;
   return { field, group: given.group ?? given.apiGroup ?? version, kind, namespace: given.namespace, name: given.name };
