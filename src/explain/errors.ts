@@ -100,9 +100,9 @@ const WORDINGS: Readonly<Record<Sign, Wording>> = {
     'Find the hook or Job that the message names, and fix what keeps it from succeeding.'],
   waiting: ({ text }, who) => [
     'is waiting',
-    `Find out why what it waits for${text ? ` ("${truncate(text, 120)}")` : ''} does not happen, and repair that. ` +
-      `If that is a server, check the backend that ${who} is configured to call. ` +
-      `If it is meant never to happen, do not force it: upgrade ${who}, since ${UPGRADE}.`],
+    `Find what it waits for${text ? ` ("${truncate(text, 120)}")` : ''}, and why that has not happened. ` +
+      `If it is broken, fix it. For a server, check the backend that ${who} is configured to call. ` +
+      `If it is over, or is not meant to happen, do not force it, but upgrade ${who}: ${UPGRADE}.`],
   unset: (_, who) => [
     'needs a setting that is not set',
     `Set what the error names, on this object or in the settings of ${who}. ` +

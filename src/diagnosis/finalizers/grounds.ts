@@ -139,37 +139,51 @@ function isStillNeeded({ error }: Prospect, { object, unapproved }: Cleanup): bo
   return isHeld || error?.class === 'in-use' || error?.sign === 'protected' || error?.sign === 'approval';
 }
 
-function isRepairable({ error, needed }: CheckedProspect, { finalizer, related, unread, pausedBy }: Cleanup): boolean {
+function isRepairable({ error, needed, awaited }: CheckedProspect, cleanup: Cleanup): boolean {
+  const { finalizer, related, unread, pausedBy, downNearby = [] } = cleanup;
   if (needed.some(({ isSetting }) => isSetting)) return true;
-  return (
-    !error &&
-    (pausedBy !== undefined || related.users.length > 0 || (protectsWhileUsed(finalizer) && unread.length > 0))
-  );
+  if (error) return error.sign === 'waiting' && (awaited !== undefined || downNearby.length > 0);
+  return pausedBy !== undefined || related.users.length > 0 || (protectsWhileUsed(finalizer) && unread.length > 0);
 }
 
-export function groundsOf(prospect: CheckedProspect, cleanup: Cleanup): Grounds | Objection | undefined {
-  const { error, needed, hopeless, missingSince, server, vanished } = prospect;
+function labelsOf(some: readonly MissingObject[]): string[] {
+  return some.map(({ label }) => label);
+}
+
+/** These hold whatever else the controller says. */
+function firmGroundsOf({ error, needed, server }: CheckedProspect, cleanup: Cleanup): Grounds | undefined {
   const { object, finalizer, namesake, unread } = cleanup;
-  const labelsOf = (some: readonly MissingObject[]): string[] => some.map(({ label }) => label);
-  const lost = needed.filter(({ inTerminatingNamespace }) => inTerminatingNamespace);
-  if (lost.length > 0) return { reason: 'needs-lost-object', about: labelsOf(lost) };
-  if (server?.isLost)
-    return { reason: 'needs-lost-object', about: [`Service ${server.service?.namespace}/${server.service?.name}`] };
+  const lost = labelsOf(needed.filter(({ inTerminatingNamespace }) => inTerminatingNamespace));
+  if (server?.isLost) lost.push(`Service ${server.service?.namespace}/${server.service?.name}`);
+  if (lost.length > 0) return { reason: 'needs-lost-object', about: lost };
   if (namesake && !namesake.object && unread.length === 0)
     return { reason: 'marker', about: [namesake.name], finalizer: namesake.finalizer };
-  if (isStillNeeded(prospect, cleanup)) return 'still-needed';
-  if (missingSince) return { reason: BY_ABSENCE[missingSince], about: labelsOf(needed) };
-  if (isRepairable(prospect, cleanup)) return 'repairable';
-  // Without its finalizer, a Node is gone while its machine may still run pods. One whose kubelet reports surely does.
-  if (isKind(object, 'Node') && readyCondition(object)?.status !== 'Unknown') return undefined;
+  const copies = object.metadata.finalizers?.filter((each) => each === finalizer) ?? [];
+  return copies.length > 1 && !error ? { reason: 'duplicate' } : undefined;
+}
+
+function likelyGroundsOf(prospect: CheckedProspect, { finalizer, namesake, owner }: Cleanup): Grounds | undefined {
+  const { error, needed, hopeless, server, vanished } = prospect;
   if (namesake?.deselectedBy && !error) return { reason: 'deselected', finalizer: namesake.finalizer };
   if (needed.length > 0 && (error?.sign === 'object-missing' || hopeless))
     return { reason: 'parent-gone', about: labelsOf(needed) };
   if (vanished) return { reason: 'parent-gone', about: [vanished] };
   if (server?.state === 'gone') return { reason: 'unreachable' };
-  if (hopeless === 'silent' && !error && protectsWhileUsed(finalizer) && !cleanup.owner?.object)
-    return { reason: 'unused' };
+  if (hopeless === 'silent' && !error && protectsWhileUsed(finalizer) && !owner?.object) return { reason: 'unused' };
   return hopeless && { reason: hopeless };
+}
+
+export function groundsOf(prospect: CheckedProspect, cleanup: Cleanup): Grounds | Objection | undefined {
+  const { needed, missingSince } = prospect;
+  const { object } = cleanup;
+  const firm = firmGroundsOf(prospect, cleanup);
+  if (firm) return firm;
+  if (isStillNeeded(prospect, cleanup)) return 'still-needed';
+  if (missingSince) return { reason: BY_ABSENCE[missingSince], about: labelsOf(needed) };
+  if (isRepairable(prospect, cleanup)) return 'repairable';
+  // Without its finalizer, a Node is gone while its machine may still run pods. One whose kubelet reports surely does.
+  if (isKind(object, 'Node') && readyCondition(object)?.status !== 'Unknown') return undefined;
+  return likelyGroundsOf(prospect, cleanup);
 }
 
 /** Whether admission stops the controller's update of the pod, and so would stop anyone's. */

@@ -197,6 +197,11 @@ function isOtherPlugin(runner: Runner, { target, kind, clues, rbac }: Question):
   return ['provider', 'plugin', ...served].some(has);
 }
 
+/** A database has the name of its operator too, but for the last word. */
+function reasonByName(runner: Runner, access: Access | undefined, { from }: Clue): string | undefined {
+  return /(operator|controller)$/.test(from) && !looksLikeController(runner) && !access?.watches ? undefined : from;
+}
+
 /** For a workload that may not update the object, or whose RBAC is not known. */
 function reasonWithoutRbac(
   runner: Runner,
@@ -207,10 +212,7 @@ function reasonWithoutRbac(
   const isCustom = !isBuiltInGroup(question.target.group);
   if (isCustom && access?.writesStatus) return 'its RBAC rules';
   if (access && auxiliaryWordsIn(wordsIn(nameOf(runner)), question.clues).length > 0) return undefined;
-  // A database has its operator's name too.
-  if (/(operator|controller)$/.test(best?.from ?? '') && !looksLikeController(runner) && !access?.watches)
-    return undefined;
-  if (best?.shows === 'controller') return best.from;
+  if (best?.shows === 'controller') return reasonByName(runner, access, best);
   if (isCustom && wordsIn(nameOf(runner)).includes(question.kind.toLowerCase()) && looksLikeController(runner))
     return best?.from;
   // A sibling reads this kind too, and has kinds of its own to write.

@@ -106,7 +106,13 @@ async function gatherOwner(object: KubeObject, view: ClusterView): Promise<Owner
   const lookup = await lookUpAnyOwner(object, reference, view);
   const owner = objectIn(lookup);
   const errors = owner ? await onceFor(view, `errors ${identityOf(owner)}`, () => reportedErrorsOf(owner, view)) : [];
-  return { reference, object: owner, missing: lookup.state === 'absent', gone: lookup.state === 'absent' && lookup.proven, errors };
+  return {
+    reference,
+    object: owner,
+    missing: lookup.state === 'absent',
+    gone: lookup.state === 'absent' && lookup.proven,
+    errors,
+  };
 }
 
 async function dryRunRemoval(object: KubeObject, finalizer: string, { probe, view }: Reader): Promise<DryRun> {

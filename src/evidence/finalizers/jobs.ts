@@ -45,13 +45,19 @@ export async function gatherCleanupJob(
     (each) => createdAt(each) >= deletedAt && !isTerminating(each) && !hasEnded(each, 'Complete'),
   );
   const isAtWork = (each: Pod): boolean =>
-    createdAt(each) >= deletedAt && !isTerminating(each) && each.status?.phase !== 'Succeeded' && CLEANS.test(nameOf(each));
+    createdAt(each) >= deletedAt &&
+    !isTerminating(each) &&
+    each.status?.phase !== 'Succeeded' &&
+    CLEANS.test(nameOf(each));
   const pods = job ? itemsIn(await podsOfWorkload('Job', job, view)) : ofKind(tied, 'Pod').filter(isAtWork);
   if (!job && pods.length === 0) return undefined;
   const [pod] = pods.toSorted((a, b) => createdAt(b) - createdAt(a) || (fullName(a) < fullName(b) ? -1 : 1));
   const hasRun = pod !== undefined && pod.status?.phase !== 'Pending';
   const logged = hasRun ? (await logs?.({ object: pod, writers: [pod], since: deletedAt }))?.error : undefined;
-  const own = [...(pod && !hasRun ? await reportedErrorsOf(pod, view) : []), ...(job ? await reportedErrorsOf(job, view) : [])];
+  const own = [
+    ...(pod && !hasRun ? await reportedErrorsOf(pod, view) : []),
+    ...(job ? await reportedErrorsOf(job, view) : []),
+  ];
   return {
     job,
     pod,

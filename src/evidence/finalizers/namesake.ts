@@ -14,6 +14,7 @@ export interface Namesake {
   readonly deselectedBy?: string;
 }
 
+const FOR_ANOTHER = /\b(of|by|for|depend\w+|ref\w*)[./-]/;
 const UID = /[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/;
 
 /** Longest first. A domain is no object's name, so a finalizer without a path must say that it is for another. */
@@ -53,6 +54,13 @@ function withObject(object: KubeObject, finalizer: string, other: KubeObject): N
   };
 }
 
+function namesakeByUid(object: KubeObject, finalizer: string, around: readonly ObjectIndex[]): Namesake | undefined {
+  const uid = UID.exec(finalizer)?.[0];
+  if (!uid || uid === object.metadata.uid || !FOR_ANOTHER.test(finalizer) || isKind(object, 'Node')) return undefined;
+  const [bearer] = around.flatMap(({ byUid }) => byUid.get(uid) ?? []);
+  return bearer ? withObject(object, finalizer, bearer) : { finalizer, name: `object with the UID ${uid}` };
+}
+
 /** `waits` are the messages that say what the deletion waits for. `served` are the cluster's kinds. */
 export function namesakeOf(
   object: KubeObject,
@@ -74,13 +82,8 @@ export function namesakeOf(
     other.apiVersion !== 'v1' &&
     identityOf(other) !== identityOf(object) &&
     (!namespace || (other.metadata.namespace ?? namespace) === namespace);
-  return finalizers.flatMap((finalizer): Namesake[] => {
+  const byName = (finalizer: string): Namesake[] => {
     const suffixes = suffixesOf(finalizer);
-    const uid = UID.exec(finalizer)?.[0];
-    if (uid && uid !== object.metadata.uid) {
-      const [bearer] = around.flatMap(({ byUid }) => byUid.get(uid) ?? []);
-      return [bearer ? withObject(object, finalizer, bearer) : { finalizer, name: `object with the UID ${uid}` }];
-    }
     // As in `user.alice`, where the controller says that it waits for a User.
     const [, kind = '', tagged = ''] = /(?:^|\/)([a-z]+)[./]([a-z0-9-]+)$/.exec(finalizer) ?? [];
     const isTag = finalizers.length > 1 && tagged !== nameOf(object) && kinds.has(kind);
@@ -88,8 +91,9 @@ export function namesakeOf(
     if (other) return [withObject(object, finalizer, other)];
     if (isTag) return [{ finalizer, name: tagged }];
     // The controller's own finalizer has a fixed name, and a marker comes beside it.
-    const isMarker = finalizers.length > 1 && /\b(of|by|for|depend\w+|ref\w*)[./-]/.test(finalizer);
+    const isMarker = finalizers.length > 1 && FOR_ANOTHER.test(finalizer);
     const name = suffixes.find((suffix) => words.has(suffix));
     return isMarker && name && named(name).every((each) => !isPeer(each) && kindOf(each)) ? [{ finalizer, name }] : [];
-  })[0];
+  };
+  return finalizers.flatMap((finalizer) => namesakeByUid(object, finalizer, around) ?? byName(finalizer))[0];
 }

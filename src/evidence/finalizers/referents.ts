@@ -111,7 +111,9 @@ export async function gatherReferents(
       const inSpec = references.find((each) => each.name === name);
       return { kind: type?.kind ?? word, namespace: inSpec?.namespace ?? namespace, name };
     });
-  const lookups = await Promise.all([...notFound, ...references].map((each) => lookUpNear(object, each, controller, view)));
+  const lookups = await Promise.all(
+    [...notFound, ...references].map((each) => lookUpNear(object, each, controller, view)),
+  );
   const all = uniqueBy(
     lookups.filter((each) => each !== undefined),
     labelOf,

@@ -33,7 +33,9 @@ export interface RelatedObjects {
   readonly recreated: readonly KubeObject[];
   /** Custom objects that it owns and that nobody has deleted. The garbage collector waits until it is gone. */
   readonly owned: readonly KubeObject[];
-  /** They refer to the object, or are of a kind that an error says uses it. Nothing shows that they block it. */
+  /** Nothing refers to the object, but an error says that something of their kind uses it. */
+  readonly suspects: readonly KubeObject[];
+  /** They refer to the object, but nothing shows that they block it. */
   readonly users: readonly KubeObject[];
 }
 
@@ -64,6 +66,8 @@ export function protectsWhileUsed(finalizer: string): boolean {
 
 /** A snapshot needs its source only until it is ready, and a PVC needs its snapshot only until it is bound. */
 function isDoneWith(referrer: CustomObject, object: KubeObject): boolean {
+  // It is the snapshot that uses its content.
+  if (referrer.kind === 'VolumeSnapshotContent') return true;
   if (referrer.kind === 'VolumeSnapshot') return isKind(object, 'PersistentVolumeClaim') && !referrer.errors?.length;
   return (
     isKind(referrer, 'PersistentVolumeClaim') && object.kind === 'VolumeSnapshot' && referrer.status?.phase === 'Bound'
@@ -127,7 +131,11 @@ function ofKindsIn(messages: readonly string[], object: KubeObject, around: read
     familyOf(apiVersion) === familyOf(object.apiVersion);
   if (uses.length === 0 || kindOf(object)) return [];
   return around
-    .flatMap(({ byKind }) => [...byKind].filter(([kind]) => uses.some((each) => new RegExp(`\\b${kind.replace(/\W/g, '')}s?\\b`).test(each))))
+    .flatMap(({ byKind }) =>
+      [...byKind].filter(([kind]) =>
+        uses.some((each) => new RegExp(`\\b${kind.replace(/\W/g, '')}s?\\b(?! controller)`).test(each)),
+      ),
+    )
     .flatMap(([, objects]) => objects.slice(0, MAX_OF_KIND).filter(isNeighbour));
 }
 
@@ -197,8 +205,13 @@ export function relatedTo(object: KubeObject, { waits, around, pods, referents }
     uncollected: blocking.filter((each) => !isTerminating(each) && !recreated.includes(each)),
     recreated,
     owned: dependents.filter((each) => !isTerminating(each) && !kindOf(each) && each.apiVersion !== 'v1'),
-    users: others([...members, ...(referrers.length > 0 ? [] : ofKindsIn(waits, object, around))]).filter(
-      (each) => !isTerminating(each) && !using.includes(each) && !dependents.includes(each),
+    suspects: referrers.length > 0 ? [] : others(ofKindsIn(waits, object, around)),
+    users: others(members).filter(
+      (each) =>
+        !isTerminating(each) &&
+        !using.includes(each) &&
+        !dependents.includes(each) &&
+        each.kind !== 'VolumeSnapshotContent',
     ),
   };
 }

@@ -46,7 +46,9 @@ async function serverAt(endpoint: string, view: ClusterView): Promise<Server[]> 
   if (!namespace) return [];
   const [backend, home] = await Promise.all([backendOf({ namespace, name }, view), view.get('Namespace', namespace)]);
   if (home.state === 'absent') return [{ ...backend, state: 'gone', proven: home.proven, endpoint, isLost: false }];
-  return [{ ...backend, endpoint, isLost: backend.state !== 'up' && home.state === 'found' && isTerminating(home.value) }];
+  return [
+    { ...backend, endpoint, isLost: backend.state !== 'up' && home.state === 'found' && isTerminating(home.value) },
+  ];
 }
 
 function isUnready(object: CustomObject): boolean {
@@ -62,7 +64,8 @@ async function unreadyAmong(
 ): Promise<UnreadyObject[]> {
   const waits = messages.filter((message) => /^(waiting|other|unreachable)$/.test(classify(message).class));
   const words = new Set(waits.flatMap((message) => message.toLowerCase().match(/[a-z0-9][a-z0-9.-]*[a-z0-9]/g) ?? []));
-  const isAwaited = (object: KubeObject): boolean => words.has(nameOf(object)) || words.has(`${object.kind}`.toLowerCase());
+  const isAwaited = (object: KubeObject): boolean =>
+    words.has(nameOf(object)) || words.has(`${object.kind}`.toLowerCase());
   const needed = referents
     .flatMap(({ lookup, reference }) => (reference.field?.startsWith('status') ? [] : (objectIn(lookup) ?? [])))
     .filter((each) => !kindOf(each) && !isTerminating(each) && isUnready(each));
@@ -89,7 +92,8 @@ async function absentKindsIn(object: KubeObject, messages: readonly string[], vi
   const waits = messages.filter((message) => classify(message).sign === 'waiting' && /ready|available/i.test(message));
   const words = new Set(waits.flatMap((message) => message.match(/\b[A-Z]\w+/g) ?? []));
   const types = (await knownTypes(view)).filter(
-    ({ kind, apiVersion }) => words.has(kind) && kind !== object.kind && familyOf(apiVersion) === familyOf(object.apiVersion),
+    ({ kind, apiVersion }) =>
+      words.has(kind) && kind !== object.kind && familyOf(apiVersion) === familyOf(object.apiVersion),
   );
   const { namespace } = object.metadata;
   const lists = await Promise.all(types.map((type) => view.list(type, type.namespaced ? { namespace } : {})));

@@ -5,7 +5,7 @@ import { uniqueBy } from '../../util/collections.ts';
 import { SECOND } from '../../util/time.ts';
 import { firstOf } from './fields.ts';
 import type { Log, Placed } from './log.ts';
-import { patternOf, isVague, meaningOf } from './meaning.ts';
+import { isVague, meaningOf, patternOf } from './meaning.ts';
 import { hasName, isAbout } from './mentions.ts';
 
 /** For each name: how many lines that contain it are parsed, and how many that are about the object are kept. */
@@ -93,7 +93,9 @@ export function currentAmong(mentions: readonly Mention[], since: number): Menti
     const routine = new Set(recent.slice(place).map(patternOf));
     const isLater = ({ at }: Mention): boolean =>
       at === undefined || line.at === undefined || at - line.at > ONE_ATTEMPT;
-    return recent.slice(0, place).some((each) => signs.includes(each) && isLater(each) && !routine.has(patternOf(each)));
+    return recent
+      .slice(0, place)
+      .some((each) => signs.includes(each) && isLater(each) && !routine.has(patternOf(each)));
   };
   const isCurrentError = (line: Mention | undefined): boolean =>
     line !== undefined && !isOvertaken(line, [...successes, ...waits]);

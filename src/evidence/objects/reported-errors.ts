@@ -31,7 +31,7 @@ export interface ReportedError {
 /** Conditions that are bad when True. Any other is bad when it is not. */
 const BAD_WHEN_TRUE = new RegExp(
   'Block|Degraded|Error|Fail|Stalled|Delet|Terminat(ing|al)|Paused|Suspended|Invalid|Remaining|Pressure|Unavailable|' +
-    'Disrupt(ed|ionTarget)|Reconciling|Recoverable',
+    'Disrupt(ed|ionTarget)|Reconciling|Recoverable|Offline',
 );
 const MAX_EVENTS = 4;
 /** The runtime's own words in a probe's Event. The rest of one may be what the probe printed. */

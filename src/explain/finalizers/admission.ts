@@ -57,8 +57,8 @@ export function explainMutations(webhooks: readonly RegisteredWebhook[]): { evid
 /** A webhook that works may deny a write only because of something else that is wrong. */
 function denialSteps({ name, message, said }: RefusedWrite, closedNamespace: string | undefined): Step[] {
   const reason = (message ?? said)?.split('denied the request:')[1];
-  const error = reason && rootErrorOf({ source: `Admission/${name}`, message: reason });
-  if (!error || error.sign !== 'object-missing' || !error.object) return [];
+  const error = rootErrorOf({ source: `Admission/${name}`, message: reason ?? '' });
+  if (error.sign !== 'object-missing' || !error.object) return [];
   return closedNamespace && error.object.namespace === closedNamespace ? [] : errorSteps(error, name);
 }
 

@@ -84,10 +84,9 @@ function stepsByState(finalizer: string, controller: Controller, who: string, is
   if (logs) return [step('inspect', check, logs)];
   if (runsInControllerManager(finalizer)) return [step('inspect', `${check}. It runs ${ownerOfFinalizer(finalizer)}.`)];
   const where = candidates.length > 0 ? ` It may be ${listOf(candidates)}.` : '';
-  const closed = isInClosedNamespace ? ' If it ran in this namespace, it was deleted with it, and cannot come back.' : '';
-  const dropped = 'If it runs, an upgrade may have dropped this finalizer.';
-  return [
-    step('inspect', `Check whether ${who} is running.${where}${closed} ${dropped}`),
-    step('repair', `If it was uninstalled, install it again. ${THEN_DELETES}.`),
-  ];
+  const closed = isInClosedNamespace
+    ? ' If it ran in this namespace, it was deleted with it, and cannot come back.'
+    : '';
+  const install = `If it was uninstalled, install it again. ${THEN_DELETES}`;
+  return [step('inspect', `Check whether ${who} is running.${where}${closed} ${install}.`)];
 }

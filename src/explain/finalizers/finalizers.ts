@@ -13,12 +13,13 @@ import { NOT_TERMINATING } from '../answer.ts';
 import { type Evidence, type Explanation, type Step, step } from '../explanation.ts';
 import { errorEvidence, evidenceAbout, quoteErrors } from '../phrases.ts';
 import { explainAdmission, FINALIZER_REMOVAL, namesOfWebhooks } from './admission.ts';
+import { describeCause } from './cause.ts';
 import { controllerEvidence, nameOfController } from './controller.ts';
 import { explainDependents, explainProtection, finalizersOf, labelsOf } from './dependents.ts';
 import { explainCleanupJob } from './jobs.ts';
 import { removalStep } from './removal.ts';
 import { objectRepairs } from './repairs.ts';
-import { describeCause, repairSteps } from './root-cause.ts';
+import { repairSteps } from './root-cause.ts';
 import { upstreamEvidence } from './upstream.ts';
 import { workEvidence, workSteps } from './work.ts';
 
@@ -61,6 +62,10 @@ function cleanupEvidence(
     });
   if (related.users.length > 0)
     evidence.push(evidenceAbout(object, `This object is still referenced by ${labelsOf(related.users)}.`));
+  if (related.suspects.length > 0 && !namesake)
+    evidence.push(
+      evidenceAbout(object, `The error names the kind of ${labelsOf(related.suspects)}, which may use it.`),
+    );
   if (blocker.removal && untried[0]) {
     const text = `Updates pass through webhook ${namesOfWebhooks(untried)}. It may refuse ${FINALIZER_REMOVAL}.`;
     evidence.push(evidenceAbout(untried[0].configuration, text));

@@ -11,7 +11,8 @@ import { evidenceAbout, quoteErrors } from '../phrases.ts';
 function jobSteps({ job, pod, errors }: CleanupJob, runner: KubeObject, hasFailed: boolean): Step[] {
   const { namespace } = runner.metadata;
   const error = leadingError(errors);
-  const repairs = error && error.sign !== 'hook' ? errorSteps(error, `${runner.kind} ${nameOf(runner)}`) : [];
+  const repairs =
+    error && error.sign !== 'hook' ? errorSteps(error, `the program in ${runner.kind} ${nameOf(runner)}`) : [];
   const again = hasFailed && job ? ' Then delete the Job, so that its controller creates a new one.' : '';
   if (repairs.length > 0) return [...repairs, ...(again ? [step('repair', again.trim())] : [])];
   if (!pod)
@@ -44,7 +45,10 @@ export function explainCleanupJob(
   const state = pod && `Pod ${nameOf(pod)}${job ? ' of that Job' : ''} is ${pod.status?.phase ?? 'new'}.${problem}`;
   return {
     summary: `Its controller waits for ${runner.kind} ${fullName(runner)}, which has ${hasFailed ? 'failed' : 'not finished'}.`,
-    evidence: [...(state ? [evidenceAbout(runner, state)] : []), ...quoteErrors(errors, 2, `The ${runner.kind} has `)],
+    evidence: [
+      ...(state ? [evidenceAbout(runner, state)] : []),
+      ...quoteErrors(errors, 2, `${runner.kind} ${nameOf(runner)}: `),
+    ],
     steps: jobSteps(cleanupJob, runner, hasFailed),
   };
 }

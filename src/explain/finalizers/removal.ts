@@ -2,7 +2,12 @@ import type { Removal } from '../../diagnosis/finalizers/removal.ts';
 import type { Controller } from '../../evidence/controllers/controller.ts';
 import type { KubeObject } from '../../kube/kinds.ts';
 import { listNames } from '../../util/text.ts';
-import { costOfRemoving, finalizerRowOf, foreignFinalizersOf, runsInControllerManager } from '../../vendors/finalizers.ts';
+import {
+  costOfRemoving,
+  finalizerRowOf,
+  foreignFinalizersOf,
+  runsInControllerManager,
+} from '../../vendors/finalizers.ts';
 import { type Step, step } from '../explanation.ts';
 import { patched, removeFinalizer, resolveCommand } from './patch.ts';
 
@@ -31,6 +36,8 @@ function conditionOf(removal: Removal & { offered: true }, finalizer: string, { 
       return `Only if no ${about} exists in any namespace`;
     case 'deselected':
       return 'Once you have checked that nothing of its work is left here';
+    case 'duplicate':
+      return 'To let the controller finish';
     case 'unused':
       return 'Once you have checked that nothing uses this object any more';
     case 'already-gone':
@@ -51,16 +58,24 @@ function conditionOf(removal: Removal & { offered: true }, finalizer: string, { 
   }
 }
 
+function actionOf({ reason }: Removal, object: KubeObject, finalizer: string): string {
+  if (reason === 'duplicate') return 'remove one copy of the finalizer';
+  const which = foreignFinalizersOf(object).length > 1 ? `${finalizer} and no other finalizer` : 'the finalizer';
+  if (reason === 'marker') return `remove ${which}. The controller then does its cleanup`;
+  return `remove ${which}. That ${reason === 'already-gone' ? 'skips any other cleanup' : costOfRemoving(finalizer)}`;
+}
+
 /** The last step for a finalizer: the command that removes it, or the reason not to. */
 export function removalStep(object: KubeObject, leading: string, removal: Removal, controller: Controller): Step {
   const finalizer = ('finalizer' in removal && removal.finalizer) || leading;
   const resolve = resolveCommand(patched(object), finalizer, [controller]);
   if (removal.offered) {
-    const cost = removal.reason === 'already-gone' ? 'skips any other cleanup' : costOfRemoving(finalizer);
-    const which = foreignFinalizersOf(object).length > 1 ? `${finalizer} and no other finalizer` : 'the finalizer';
-    const action = `remove ${which}. ${removal.reason === 'marker' ? 'The controller then does its cleanup' : `That ${cost}`}`;
+    const action = actionOf(removal, object, finalizer);
     const text = `${conditionOf(removal, finalizer, controller)}, ${action}`;
-    return { ...removeFinalizer(object, finalizer, text), operation: resolve };
+    return {
+      ...removeFinalizer(object, finalizer, text),
+      operation: removal.reason === 'duplicate' ? undefined : resolve,
+    };
   }
   if (removal.reason === 'never') return doNotRemoveStep(finalizer);
   if (removal.reason === 'rejected')

@@ -1,20 +1,18 @@
-// The cause and the repair, where nothing but its own finalizer blocks an object.
+// The repair, where nothing but its own finalizer blocks an object.
 import type { FinalizerBlocker } from '../../diagnosis/finalizers/diagnose.ts';
 import type { Controller } from '../../evidence/controllers/controller.ts';
 import type { Cleanup, FinalizerFacts } from '../../evidence/finalizers/facts.ts';
-import type { Sign } from '../../kube/errors/signs.ts';
 import { protectsWhileUsed } from '../../evidence/finalizers/related.ts';
-import { type CustomObject, isTerminating, labelOfObject } from '../../kube/kinds.ts';
+import type { Sign } from '../../kube/errors/signs.ts';
+import { isTerminating, labelOfObject } from '../../kube/kinds.ts';
 import { deleteFewStep } from '../delete-steps.ts';
-import { listNames } from '../../util/text.ts';
-import { errorCause } from '../errors.ts';
 import { type Step, step } from '../explanation.ts';
 import { controllerSteps } from './controller.ts';
 import { labelsOf, undoSteps } from './dependents.ts';
 import { explainCleanupJob } from './jobs.ts';
 import { objectRepairs, wayOutSteps } from './repairs.ts';
 import { upstreamSteps } from './upstream.ts';
-import { describeProspect, workSteps } from './work.ts';
+import { workSteps } from './work.ts';
 
 /** Where the objects call for a repair, errors with these signs call for no other. */
 const COVERED: readonly Sign[] = [
@@ -41,44 +39,6 @@ const NO_REINSTALL =
   'Check whether the controller was uninstalled. Its CRD is Terminating, so installing it again is likely to fail. ' +
   'If you cannot start it without its CRDs, clean up by hand what this object manages, and remove the finalizer.';
 
-function describeDownController({ error }: FinalizerBlocker, { state, start, missingRule }: Controller): string {
-  if (state === 'failing' && error && !missingRule)
-    return `The controller is failing${error.sign === 'unknown' ? ' with an error.' : `. ${errorCause(error, 'It')}`}`;
-  if (state !== 'unknown') return `The controller is ${state}.`;
-  return `The likely controller is ${start ? 'scaled to 0' : 'failing'}.`;
-}
-
-/** What the objects show, where the controller says nothing more exact. */
-function causeInObjects({ needed = [], removal }: FinalizerBlocker, cleanup: Cleanup): string | undefined {
-  const { object, job, unapproved, pausedBy } = cleanup;
-  if ((object as CustomObject).holds?.length || pausedBy) return 'A setting holds its controller back.';
-  if (job) return explainCleanupJob(job).summary;
-  if (unapproved.length > 0) return 'Its controller waits for a person to approve the deletion.';
-  if (needed.length > 0)
-    return `Its controller may need ${listNames(needed.map(({ label }) => label))}, which was not found.`;
-  return removal?.reason === 'deselected' ? 'Its controller no longer looks at this object.' : undefined;
-}
-
-/** A sentence or two, or nothing if no cause shows. */
-export function describeCause(blocker: FinalizerBlocker, cleanup: Cleanup): string {
-  const { error, controllerRole, removal } = blocker;
-  if (cleanup.controller.ranIn) return 'Its controller was deleted with the namespace.';
-  if (controllerRole === 'down') return describeDownController(blocker, cleanup.controller);
-  if (removal?.reason === 'marker') return 'It waits for an object that was not found.';
-  if (removal?.reason === 'unused')
-    return 'That protects it while it is in use. No user was found, so its controller may have missed the last one.';
-  if (blocker.vanished)
-    return `Its controller needs ${blocker.vanished} which was not found, so it may never finish.`.replace(/(?<!,) which/, ', which');
-  if (blocker.unprovisioned)
-    return 'The provisioner fails to delete the disk. It did not create this PV, so it may never be able to.';
-  if (blocker.missingSince) {
-    const since = blocker.missingSince === 'creation' ? 'since this object was created' : 'since before the deletion';
-    return `${describeProspect(blocker, cleanup)} That has been so ${since}, so it may never have existed.`;
-  }
-  const isVague = !error || ['hook', 'waiting', 'ignored', 'unknown'].includes(error.sign);
-  return (isVague ? causeInObjects(blocker, cleanup) : undefined) ?? describeProspect(blocker, cleanup);
-}
-
 function foundNoWorkload({ state, name }: Controller): boolean {
   return state !== 'running' && name === undefined;
 }
@@ -103,8 +63,14 @@ function ownerSteps({ error, hopeless }: FinalizerBlocker, { owner, finalizer }:
   return [step('repair', text)];
 }
 
-function releaseSteps({ error }: FinalizerBlocker, { related: { users }, controller }: Cleanup): Step[] {
-  if (users.length === 0 || foundNoWorkload(controller) || (error && error.class !== 'in-use' && error.class !== 'waiting')) return [];
+function releaseSteps({ error }: FinalizerBlocker, { related, controller }: Cleanup): Step[] {
+  const users = [...related.users, ...related.suspects];
+  if (
+    users.length === 0 ||
+    foundNoWorkload(controller) ||
+    (error && error.class !== 'in-use' && error.class !== 'waiting')
+  )
+    return [];
   return [
     step(
       'repair',
@@ -124,7 +90,7 @@ function stepsWhileRunning(blocker: FinalizerBlocker, cleanup: Cleanup, byObject
   const upstream = upstreamSteps(blocker, cleanup);
   if (upstream.length > 0) return [...upstream, ...byObjects];
   const undo = error.class === 'in-use' ? undoSteps(cleanup.finalizer) : [];
-  if (error.class === 'in-use' && cleanup.related.users.length > 0)
+  if (error.class === 'in-use' && cleanup.related.users.length + cleanup.related.suspects.length > 0)
     return [...undo, ...byObjects, ...workSteps(blocker, cleanup)];
   return [...undo, ...ownedSteps(blocker, cleanup), ...workSteps(blocker, cleanup), ...byObjects];
 }
@@ -133,7 +99,7 @@ function stepsWhileRunning(blocker: FinalizerBlocker, cleanup: Cleanup, byObject
 export function repairSteps(blocker: FinalizerBlocker, facts: FinalizerFacts, cleanup: Cleanup): Step[] {
   const { error, needed = [], removal, controllerRole } = blocker;
   const { finalizer, controller, job, log } = cleanup;
-  if (/^(marker|deselected|unused)$/.test(removal?.reason ?? '')) return [];
+  if (/^(marker|deselected|unused|duplicate)$/.test(removal?.reason ?? '')) return [];
   if (cleanup.crdIsGoing) return [step('inspect', NO_REINSTALL)];
   const repairs = [...objectRepairs(blocker, facts, cleanup), ...(job ? explainCleanupJob(job).steps : [])];
   const isCovered = repairs.length + needed.length > 0 && (!error || COVERED.includes(error.sign));

@@ -46,7 +46,11 @@ function awaitedSteps({ object, errors, refused }: UnreadyObject): Step[] {
   const isRemote = errors.some(({ heading, message }) => /offline|reachable/i.test(`${heading} ${message}`));
   const orGone = isRemote ? ' Only if what it stands for is gone for good, unregister that instead.' : '';
   return [
-    step('repair', `Get ${describeObject(object)} ready, and the controller goes on.${orGone} To see its state`, describe),
+    step(
+      'repair',
+      `Get ${describeObject(object)} ready, and the controller goes on.${orGone} To see its state`,
+      describe,
+    ),
     ...(error && error.class !== 'already-gone' ? errorSteps(error, `the controller of ${label}`) : []),
   ];
 }

@@ -80,7 +80,8 @@ function stepsWithoutError({ silentFor, hopeless }: Prospect, work: Work, who: s
   if (controller.leaderless && log?.lastMention === undefined)
     return [restartStep(`Only the leader works on objects, and ${who} has none. Restart it`, controller)];
   if (silentFor !== undefined) return stepsInSilence(work, who);
-  if (!log?.read.length || controller.state !== 'running') return controllerSteps(finalizer, controller);
+  if (!log?.read.length || controller.state !== 'running')
+    return controllerSteps(finalizer, controller, Boolean(work.closedNamespace));
   const text =
     hopeless === 'looping'
       ? 'Check whether the cleanup makes progress, such as at the provider. If it does, give it more time. ' +
@@ -96,6 +97,13 @@ function awaitedSteps({ downNearby = [], controller }: Work): Step[] {
     `The controller may wait for ${listNames(downNearby)}, where no pod is ready. ` +
     'If so, bring that back. To see why it is down';
   return [step('inspect', text, kubectl(controller.namespace, 'describe', first))];
+}
+
+/** A controller that waits sets no timer, so it may sleep on after the wait is over. */
+function wakeSteps(silentFor: number | undefined, { controller }: Work, who: string): Step[] {
+  if (silentFor === undefined) return [];
+  const missed = `It has not looked at this object for ${formatDuration(silentFor)}, so it may have missed a change.`;
+  return [restartStep(`${missed} Restart ${who}`, controller)];
 }
 
 function stepsForError({ error, mended, silentFor }: Prospect, work: Work, who: string): Step[] {
@@ -119,11 +127,7 @@ function stepsForError({ error, mended, silentFor }: Prospect, work: Work, who: 
   const hint = hints?.[error.class];
   const [usual, hinted] = [errorSteps(error, who, work.closedNamespace), hint ? [step('repair', hint)] : []];
   const repairs = error.class === 'in-use' ? [...hinted, ...usual] : [...usual, ...hinted];
-  if (error.sign === 'waiting') repairs.unshift(...awaitedSteps(work));
-  if (error.sign === 'waiting' && silentFor !== undefined) {
-    const missed = `It has not looked at this object for ${formatDuration(silentFor)}, so it may have missed a change.`;
-    return [restartStep(`${missed} Restart ${who}`, work.controller), ...repairs];
-  }
+  if (error.sign === 'waiting') return [...wakeSteps(silentFor, work, who), ...awaitedSteps(work), ...repairs];
   const isFixable = repairs.length > 0 && error.class !== 'permanent';
   const restart = `It has not retried for ${formatDuration(silentFor ?? 0)}. If the fix has no effect, restart ${who}.`;
   return silentFor !== undefined && isFixable ? [...repairs, step('repair', restart)] : repairs;
@@ -150,7 +154,7 @@ export function workSteps(prospect: Prospect, work: Work): Step[] {
   if (isDown(work)) return repairs.length > 0 ? stepsWhileDown(prospect, work, repairs, revive) : revive;
   if (repairs.length > 0) return isSeen ? repairs : [...revive, ...repairs];
   if (!error) return stepsWithoutError(prospect, work, who);
-  const fix = 
+  const fix =
     'Fix the error above, if it names something that you can change. ' +
     `If not, it is probably a bug, so upgrade ${who}. A restart is unlikely to help.`;
   return [step('repair', fix), ...(log?.read.length ? [] : revive.slice(0, 1))];

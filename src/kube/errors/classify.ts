@@ -43,7 +43,8 @@ const CORE_KIND =
 /** Without quotes or a namespace, the next word may be no name at all. */
 const SETTING = /\b(secret|configmap)s?:? (?="|[\w-]{1,63}\/)"?(?:([a-z0-9-]{1,63})\/)?([a-z0-9][a-z0-9.-]{0,252})/i;
 const IN_NAMESPACE = /\b(?:in|from) (?:the )?namespace "?([a-z0-9-]{1,63})/;
-const PERMISSION = /(?:perform:? |action "|[pP]ermission "|Required "|not have |allows the )([\w-]{2,40}[:.][\w./*-]{2,120}\w)/;
+const PERMISSION =
+  /(?:perform:? |action "|[pP]ermission "|Required "|not have |allows the )([\w-]{2,40}[:.][\w./*-]{2,120}\w)/;
 const ENDPOINT = [
   /\b(https?:\/\/)(?:[^\s/@"]{1,200}@)?([\w.:[\]-]{1,260})/,
   /\b(?:lookup|dial (?:tcp|udp)|UnknownHostException:|connect to(?: host)?|(?:connect|getaddrinfo) E[A-Z_]{1,20}) ()([\w[\]-]{1,63}[.:][\w.:[\]-]{0,260}\w)/,

@@ -21,7 +21,7 @@ const HOLDING_ANNOTATION =
 const HOLDING_FIELD = /^(paused?|suspend(ed)?|deletionProtection(Enabled)?|terminationProtection)$/;
 const ERROR_KEY = /^(error|errorMessage|failureMessage|lastError|message|reason|state|phase)$/;
 const USER_COUNT = /^(users|usages)$|[iI]nUse|using/;
-const UNREMARKABLE = 
+const UNREMARKABLE =
   /^(ready|running|\w*succeeded|created|completed?|active|available|bound|(\w+ in )?healthy( state)?|deleting|terminating)$/i;
 
 export function recordAt(object: unknown, path: string): Fields {
@@ -40,7 +40,8 @@ function referenceIn(key: string, value: unknown, field: string, parent: Fields)
   const given = isRecord(value)
     ? value
     : { name: hint && value, namespace: parent[`${hint}Namespace`] ?? (hint === 'pod' ? parent.namespace : undefined) };
-  const kind = given.kind ?? hint?.replace(/^credentials?$/, 'Secret') ?? (/secrets?$/i.test(key) ? 'Secret' : undefined);
+  const kind =
+    given.kind ?? hint?.replace(/^credentials?$/, 'Secret') ?? (/secrets?$/i.test(key) ? 'Secret' : undefined);
   if (typeof kind !== 'string' || typeof given.name !== 'string' || !NAME.test(given.name)) return undefined;
   const version = typeof given.apiVersion === 'string' ? given.apiVersion.replace(/\/?[^/]*$/, '') : undefined;
   return { field, group: given.group ?? given.apiGroup ?? version, kind, namespace: given.namespace, name: given.name };

@@ -112,6 +112,46 @@ const unreadySince = (minutes) =>
       ],
     },
   });
+const UNREADY = { conditions: [{ type: 'Ready', status: 'False', message: 'ExpiredToken' }] };
+const service = (home, ready) => [
+  core('Service', 'db', { metadata: { namespace: home } }),
+  {
+    apiVersion: 'discovery.k8s.io/v1',
+    kind: 'EndpointSlice',
+    metadata: { namespace: home, name: 'db-1', labels: { 'kubernetes.io/service-name': 'db' } },
+    endpoints: [{ conditions: { ready } }],
+  },
+];
+const lease = (minutes) => ({
+  apiVersion: 'coordination.k8s.io/v1',
+  kind: 'Lease',
+  metadata: { namespace: 'ops', name: '1a2b.acme.io' },
+  spec: { holderIdentity: 'acme-operator-5d9-x_1', renewTime: ago(minutes) },
+});
+const owned = (kind, name) => ({
+  metadata: { ownerReferences: [{ apiVersion: 'acme.io/v1', kind, name, uid: name }] },
+});
+const finalized = (...finalizers) => widget({ metadata: { finalizers } });
+const crdOf = (kind, version = 'v1') => ({
+  apiVersion: 'apiextensions.k8s.io/v1',
+  kind: 'CustomResourceDefinition',
+  metadata: { name: `${kind.toLowerCase()}s.acme.io` },
+  spec: {
+    group: 'acme.io',
+    scope: 'Namespaced',
+    names: { kind, plural: `${kind.toLowerCase()}s` },
+    versions: [{ name: version, served: true, storage: true }],
+  },
+});
+const keeper = (home) => ({
+  apiVersion: 'admissionregistration.k8s.io/v1',
+  kind: 'ValidatingWebhookConfiguration',
+  metadata: { name: 'keeper' },
+  webhooks: [{ name: 'keeper.io', clientConfig: { service: { namespace: home, name: 'db' } } }],
+});
+const UID = '0a1b2c3d-0000-4000-8000-0a1b2c3d4e5f';
+const DIAL = 'dial tcp: lookup db.shop.svc.cluster.local: no such host';
+const HOOK_DOWN = 'failed calling webhook "keeper.io": connection refused';
 const HOOK_DENIED = 'admission webhook "keeper.io" denied the request: no';
 
 // Each row is a title, a cluster, the error's class, the first step with its command, and whether removal is offered.
@@ -135,7 +175,7 @@ const ROWS = [
   ['a server that has only just died', { object: recent, log: 'dial tcp db:1: i/o timeout' }, 'unreachable', /Bring/, false],
   ['an unknown error', { log: 'exit status 3' }, 'other', /Fix the error above/, true],
   ['a setting that is not set', { log: 'no region specified' }, 'other', /^Set what the error names/, true],
-  ['a wait for a backend', { log: 'backend is not ready' }, 'waiting', /"backend is not ready".*configured to call/, false],
+  ['a wait for a backend', { log: 'backend is not ready' }, 'waiting', /"backend is not ready".*configured to call/, true],
   ['a wait beside a workload that is down', { log: 'backend is not ready', others: [workload('Deployment', { namespace: 'ops', name: 'db' }, { status: { readyReplicas: 0 } })] }, 'waiting', /describe deployment\/db$/, false],
   ['a Secret that was missing long before', { log: 'secrets "key" not found', object: unreadySince(120) }, 'missing-dependency', /^Restore Secret/, true],
   ['a Secret that went just before', { log: 'secrets "key" not found', object: unreadySince(61) }, 'missing-dependency', /^Restore Secret/, false],
@@ -147,14 +187,14 @@ const ROWS = [
   ['a missing class, in loose words', { ...needs('widgetClassName', 'WidgetClass'), log: 'could not find widgetclass main' }, 'missing-dependency', /^Restore WidgetClass/, false],
   ['a missing class, and another error', { ...needs('widgetClassName', 'WidgetClass'), log: 'BucketNotEmpty' }, 'in-use', /Save what/, false],
   ['a parent that is gone', { ...needs('clusterName', 'Cluster'), log: 'Cluster.acme.io "main" not found' }, 'missing-dependency', /Restore Cluster/, true],
-  ['a CRD that is gone', { log: 'no matches for kind "Gadget" in version "acme.io/v1"' }, 'missing-dependency', /Install the CRD of Gadget/, false],
+  ['a CRD that is gone', { log: 'no matches for kind "Gadget" in version "acme.io/v1"' }, 'missing-dependency', /Install the CRD of Gadget/, true],
   ['a webhook that refuses a delete', { log: `failed to delete: ${HOOK_DENIED}` }, 'denied', /keeper\.io/, false],
   ['a webhook that refuses a helper', { log: `failed to create Job: ${HOOK_DENIED}` }, 'denied', /creates what keeper\.io accepts/, true],
   ['a webhook that has been fixed', { log: 'BucketNotEmpty', others: [event(HOOK_DENIED, 50)] }, 'in-use', /Save what/, false],
   ['silence', { log: {} }, undefined, /still handles this finalizer/, true],
   ['silence, with no log to read', {}, undefined, /still handles this finalizer/, true],
   ['a silence shorter than a back-off', { object: recent, log: {} }, undefined, /give it more time/, false],
-  ['a slow cleanup that logs', { log: { lastMentionAt: NOW - 60_000, lastMention: 'deleting' } }, undefined, /give it more time/, false],
+  ['a slow cleanup that logs', { log: { lastMentionAt: NOW - 60_000, lastMention: 'deleting' } }, undefined, /give it more time/, true],
   ['a slow cleanup that writes Events', { others: [event('Deleting', 1, 'Normal')] }, undefined, /Read the log/, false],
   ['a success message', { object: widget({ status: { message: 'successfully synced' } }), log: {} }, undefined, /still handles/, true],
   ['an error that is not retried', { others: [event('ExpiredToken', 50)] }, 'unreachable', /Renew/, false],
@@ -199,6 +239,40 @@ const ROWS = [
     object: widget({ metadata: ARGO, status: { resources: [{ kind: 'ConfigMap', name: 'settings' }] } }),
     others: [core('ConfigMap', 'settings', { metadata: CONFIRM })],
   }, undefined, /configmap shop\/settings.*\n.*deletion-approved=2027-01-10T12:00:00Z/, false],
+  ['a ServiceAccount that is left in the Terminating namespace', { others: [CLOSED], controller: [operator()[1], merged(operator()[2], { subjects: [{ kind: 'ServiceAccount', namespace: 'shop', name: 'acme' }] }), workload('Deployment', { namespace: 'ops', name: 'mail' })] }, undefined, /No controller is left/, true],
+  ["a database with its operator's name", { object: widget({ metadata: { managedFields: [{ manager: 'acme-operator', fieldsV1: { 'f:metadata': { 'f:finalizers': { 'v:"acme.io/cleanup"': {} } } } }] } }), controller: [workload('StatefulSet', { namespace: 'shop', name: 'acme' }, { status: { readyReplicas: 1 } })] }, undefined, /^Check whether the controller of acme.io is running\. If it was uninstalled.*save your data/, true],
+  ['a leader Lease that nothing renews', { object: recent, others: [lease(90)], log: {} }, undefined, /has none.*\n.*rollout restart deployment\/acme-operator$/, false],
+  ['a leader Lease that is held', { object: recent, others: [lease(0)], log: {} }, undefined, /give it more time/, false],
+  ['a loop that has only just begun', { object: recent, log: { lastMentionAt: NOW - 60_000, lastMention: 'deleting' } }, undefined, /give it more time/, false],
+  ['a wait that has only just begun', { object: recent, log: 'backend is not ready' }, 'waiting', /^Find what it waits for/, false],
+  ['a wait that was never checked again', { others: [event('waiting for the workspace', 50)] }, 'waiting', /missed a change.*\n.*rollout restart/, true],
+  ['a wait for a parent that is not ready', { ...needs('clusterName', 'Cluster'), others: [custom('Cluster', 'main', { status: UNREADY })], log: 'waiting for cluster main' }, 'waiting', /^Get .*shop\/main ready.*\n.*describe cluster.acme.io\/main$/, false],
+  ["the same, in the controller's namespace", { ...needs('clusterName', 'Cluster'), others: [custom('Cluster', 'main', { metadata: { namespace: 'ops' }, status: UNREADY })], log: 'waiting for cluster main' }, 'waiting', /^Get .*ops\/main ready/, false],
+  ['a wait for a kind of which none is left', { others: [crdOf('Plant')], log: 'Plant is not ready yet' }, 'waiting', /^Check that its Plant is gone/, true],
+  ['a wait for a kind of which one is left', { others: [custom('Plant', 'main')], log: 'Plant is not ready yet' }, 'waiting', /^Find what/, true],
+  ['a wait for dependents that nobody deletes', { others: [custom('Plant', 'main', owned('Widget', 'blue'))], log: 'waiting for owned resources' }, 'waiting', /delete plant.acme.io\/main$/, true],
+  ['a user that is known only by its kind', { others: [custom('Plant', 'main')], log: 'cannot delete with 1 Plants connected' }, 'in-use', /^If the controller waits for plant.acme.io\/main[^\n]*\n$/, false],
+  ['a Service with no ready pod', { others: service('shop', false), log: DIAL }, 'unreachable', /^Start the pods behind Service shop\/db/, true],
+  ['a Service that works', { others: service('shop', true), log: DIAL }, 'unreachable', /^Bring db.shop.svc/, true],
+  ['a Service that is gone', { object: recent, others: service('ops', true), log: DIAL }, 'unreachable', /^If Service shop\/db was renamed/, true],
+  ['a Service of a Terminating namespace', { others: [CLOSED], log: DIAL }, 'unreachable', /^Service shop\/db cannot be created again/, true],
+  ['a kind that is served at another version', { others: [crdOf('Gadget', 'v2')], log: 'no matches for kind "Gadget" in version "acme.io/v1"' }, 'missing-dependency', /serves Gadget as acme.io\/v2/, true],
+  ['RBAC in a namespace that is gone', { log: refusal('get', 'secrets').replace('"shop"', '"old"') }, 'forbidden', /^Check that namespace old is gone[^\n]*\n$/, true],
+  ['a ServiceAccount to impersonate that is gone', { object: widget({ spec: { serviceAccountName: 'deployer' } }), others: [core('ServiceAccount', 'default')], log: refusal('list', 'secrets', 'shop:deployer') }, 'missing-dependency', /^Restore ServiceAccount shop\/deployer/, false],
+  ['a ServiceAccount that only its pods needed', { object: widget({ spec: { serviceAccountName: 'runner' } }), others: [core('ServiceAccount', 'default')], log: {} }, undefined, /still handles/, true],
+  ['a class that a file lacks, and an error that is not about it', { ...needs('widgetClassName', 'WidgetClass'), log: 'exit status 3' }, 'other', /^Fix the error above/, true],
+  ['an owner that is gone', { object: widget(owned('Plant', 'main')), others: [custom('Plant', 'other')], log: {} }, undefined, /^Check that its owner, Plant main, is gone/, true],
+  ['an owner that still wants it', { object: merged(inUse, owned('Plant', 'main')), others: [custom('Plant', 'main')], log: {} }, undefined, /Do not delete the owner/, true],
+  ['a protection with no user', { object: inUse, log: {} }, undefined, /^Once you have checked that nothing uses/, true],
+  ['a finalizer that is there twice', { object: finalized('acme.io/cleanup', 'acme.io/cleanup'), log: {} }, undefined, /remove one copy/, true],
+  ['a marker with the kind of an object that is gone', { object: finalized('acme.io/cleanup', 'plant.fern'), others: [custom('Plant', 'moss')], log: 'there is a Plant referencing it' }, 'in-use', /remove plant.fern and no other/, true],
+  ['a marker with the UID of an object that is gone', { object: finalized(`acme.io/used-by-${UID}`), log: {} }, undefined, /^Only if no object with the UID/, true],
+  ['a marker with the UID of an object that exists', { object: finalized(`acme.io/used-by-${UID}`), others: [custom('Plant', 'main', { metadata: { uid: UID } })], log: {} }, undefined, /still handles/, true],
+  ['a field that the controller changes by mistake', { log: 'Widget.acme.io "blue" is invalid: spec: Invalid value: "object": spec is immutable' }, 'permanent', /^Retrying cannot help/, true],
+  ['a cleanup pod that has failed', { others: [pod('shop', 'blue-destroy', merged(owned('Widget', 'blue'), { metadata: { creationTimestamp: ago(59) }, status: { phase: 'Failed' } }))], log: {} }, undefined, /logs blue-destroy/, true],
+  ['a webhook that misses an object', { others: [keeper('ops'), ...service('ops', true)], log: 'admission webhook "keeper.io" denied the request: WidgetClass.acme.io "main" not found' }, 'denied', /^Restore WidgetClass main/, false],
+  ['a webhook that went with the namespace', { others: [keeper('shop'), CLOSED], log: HOOK_DOWN }, 'denied', /cannot be started again.*\n.*delete validatingwebhookconfiguration keeper$/, false],
+  ['a webhook that runs in another namespace', { others: [keeper('hooks'), ...service('ops', true)], log: HOOK_DOWN }, 'denied', /^Namespace ops has a Service db/, false],
   ['a controller that went with the namespace', { object: widget({ metadata: { finalizers: ['strimzi.io/topic-operator'] } }), others: [CLOSED] }, undefined, /No controller is left/, true],
 ];
 
@@ -217,6 +291,16 @@ t.test('the class of the error, checked against the cluster, picks the first ste
 t.test('the error is in JSON with its source, masked', async (t) => {
   const { error } = await why({ others: [event('login failed, password=hunter2hunter2', 1)] });
   t.same(error, { class: 'unreachable', text: 'login failed, password=***', source: 'Event/Reason1' });
+});
+
+t.test('a long error keeps its end, which has the cause', async (t) => {
+  const { evidence } = await why({ others: [event(`${'while deleting: '.repeat(60)}bucket b-17 is not empty`, 1)] });
+  t.match(evidence[0].text, /while deleting.*\.\.\..*bucket b-17 is not empty$/);
+});
+
+t.test('of several finalizers with no sign of trouble, those for credentials are removed last', async (t) => {
+  const { nextSteps } = await why({ object: finalized('acme.io/credentials', 'acme.io/tags'), log: {} });
+  t.match(nextSteps.at(-1), { code: REMOVE, text: 'remove acme.io/tags and no other' });
 });
 
 t.test('no command skips a cleanup that waits on purpose', async (t) => {

@@ -43,6 +43,7 @@ function facts({ finalizer = CUSTOM, errors = [], related = {}, missing = [], ..
       unread: [],
       controller: RUNNING,
       dryRun: ABSENT,
+      upstream: { servers: [], unready: [], absentKinds: [] },
       referents: { missing, restored: [] },
       related: { terminating: [], undeleted: [], uncollected: [], recreated: [], users: [], ...related },
       ...cleanup,

@@ -37,6 +37,7 @@ const TEXTS = {
     'jobs.batch "cleanup" is forbidden: exceeded quota: tight, requested: count/jobs.batch=1',
   ],
   protected: [
+    'volume deletion is protected',
     'InvalidParameterCombination: Cannot delete protected DB Instance, please disable deletion protection and try again.',
     "OperationNotPermitted: Load balancer 'arn' cannot be deleted because deletion protection is enabled",
     "The instance 'i-1' may not be terminated. Modify its 'disableApiTermination' instance attribute and try again.",
@@ -100,6 +101,7 @@ const TEXTS = {
     'Error trying to delete bucket b containing objects without `force_destroy` set to true',
   ],
   'in-use': [
+    'cannot delete a bus with 2 Listeners connected', "the pool can't be removed while there are Leases referencing it",
     'Cannot delete or update a parent row: a foreign key constraint fails',
     'One or more ports have an IP allocation from this subnet',
     `${AWS} DependencyViolation: The subnet 'subnet-1' has dependencies and cannot be deleted.`,
@@ -134,6 +136,7 @@ const TEXTS = {
     'failed to list *v1beta1.PodDisruptionBudget: the server could not find the requested resource',
   ],
   'already-gone': [
+    'no matching subnet found',
     'ResourceNotFoundException: Requested resource not found',
     'failed to delete AdminUser: status 404',
     `${AWS} InvalidSubnetID.NotFound: The subnet ID 'subnet-1' does not exist`,
@@ -151,6 +154,7 @@ const TEXTS = {
   'namespace-closed': ['jobs.batch "a" is forbidden: unable to create new content in namespace shop because it is being terminated'],
   disabled: ['kafka server: Topic deletion is disabled.', 'deleting pools is not allowed'],
   rejected: [
+    'pq: syntax error at or near "-"',
     "400 Bad Request: Can't remove master realm",
     'terminal error: region is not supported',
     'rpc error: code = InvalidArgument desc = volume ID is malformed',
@@ -172,7 +176,8 @@ const TEXTS = {
   ignored: ['Ignoring ingress because of error while validating ingress class', 'object is not managed by this instance'],
   conflict: ['Operation cannot be fulfilled on widgets.acme.io "a": the object has been modified'],
   unset: ['no region specified', 'spec.bucket must be set', 'missing required field: zone'],
-  unknown: ['Status: 500, Message: "internal server error"', 'exit status 1', 'lstat devtmpfs: no such file or directory', 'request 401-404 on port 5030 failed', ''],
+  'server-error': ['Status: 500, Message: "internal server error"', 'got 500 from the backend'],
+  unknown: ['exit status 1', 'lstat devtmpfs: no such file or directory', 'request 401-404 on port 5030 failed', ''],
 };
 
 t.test('each error gets its sign', async (t) => {

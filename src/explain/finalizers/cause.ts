@@ -1,0 +1,58 @@
+// The cause, where nothing but its own finalizer blocks an object.
+import type { FinalizerBlocker } from '../../diagnosis/finalizers/diagnose.ts';
+import type { Removal } from '../../diagnosis/finalizers/removal.ts';
+import type { Controller } from '../../evidence/controllers/controller.ts';
+import type { Cleanup } from '../../evidence/finalizers/facts.ts';
+import type { CustomObject } from '../../kube/kinds.ts';
+import { listNames } from '../../util/text.ts';
+import { runsInControllerManager } from '../../vendors/finalizers.ts';
+import { errorCause } from '../errors.ts';
+import { explainCleanupJob } from './jobs.ts';
+import { describeProspect } from './work.ts';
+
+/** The finalizer itself is at fault, and its controller has nothing to repair. */
+const LEFT_OVER: Partial<Record<Removal['reason'], string>> = {
+  marker: 'It waits for an object that was not found.',
+  duplicate: 'It is listed twice, and a controller may wait until only one copy is left.',
+  unused: 'That protects it while it is in use. No user was found, so its controller may have missed the last one.',
+};
+
+const NOT_FOUND =
+  'No controller was found for it. That may have been uninstalled first, or an upgrade may have dropped the finalizer.';
+
+function describeDownController({ error }: FinalizerBlocker, { state, start, missingRule }: Controller): string {
+  if (state === 'failing' && error && !missingRule)
+    return `The controller is failing${error.sign === 'unknown' ? ' with an error.' : `. ${errorCause(error, 'It')}`}`;
+  if (state !== 'unknown') return `The controller is ${state}.`;
+  return `The likely controller is ${start ? 'scaled to 0' : 'failing'}.`;
+}
+
+/** What the objects show, where the controller says nothing more exact. */
+function causeInObjects({ needed = [], removal }: FinalizerBlocker, cleanup: Cleanup): string | undefined {
+  const { object, job, unapproved, pausedBy } = cleanup;
+  if ((object as CustomObject).holds?.length || pausedBy) return 'A setting holds its controller back.';
+  if (job) return explainCleanupJob(job).summary;
+  if (unapproved.length > 0) return 'Its controller waits for a person to approve the deletion.';
+  if (needed.length > 0)
+    return `Its controller may need ${listNames(needed.map(({ label }) => label))}, which was not found.`;
+  return removal?.reason === 'deselected' ? 'Its controller no longer looks at this object.' : undefined;
+}
+
+/** A sentence or two, or nothing if no cause shows. */
+export function describeCause(blocker: FinalizerBlocker, cleanup: Cleanup): string {
+  const { error, controllerRole, removal, vanished } = blocker;
+  if (cleanup.controller.ranIn) return 'Its controller was deleted with the namespace.';
+  if (controllerRole === 'down') return describeDownController(blocker, cleanup.controller);
+  const leftOver = removal && LEFT_OVER[removal.reason];
+  if (leftOver) return leftOver;
+  if (vanished) return `Its controller may never finish, because ${vanished} was not found.`;
+  if (blocker.unprovisioned)
+    return 'The provisioner fails to delete the disk. It did not create this PV, so it may never be able to.';
+  if (blocker.missingSince) {
+    const since = blocker.missingSince === 'creation' ? 'since this object was created' : 'since before the deletion';
+    return `${describeProspect(blocker, cleanup)} That has been so ${since}, so it may never have existed.`;
+  }
+  const isVague = !error || ['hook', 'waiting', 'ignored', 'unknown'].includes(error.sign);
+  const cause = (isVague ? causeInObjects(blocker, cleanup) : undefined) ?? describeProspect(blocker, cleanup);
+  return cause || (removal?.reason === 'no-controller' && !runsInControllerManager(cleanup.finalizer) ? NOT_FOUND : '');
+}
