@@ -5,7 +5,7 @@ import type { Controller } from '../../evidence/controllers/controller.ts';
 import type { Cleanup } from '../../evidence/finalizers/facts.ts';
 import type { CustomObject } from '../../kube/kinds.ts';
 import { listNames } from '../../util/text.ts';
-import { runsInControllerManager } from '../../vendors/finalizers.ts';
+import { finalizerRowOf } from '../../vendors/finalizers.ts';
 import { errorCause } from '../errors.ts';
 import { explainCleanupJob } from './jobs.ts';
 import { describeProspect } from './work.ts';
@@ -38,6 +38,10 @@ function causeInObjects({ needed = [], removal }: FinalizerBlocker, cleanup: Cle
   return removal?.reason === 'deselected' ? 'Its controller no longer looks at this object.' : undefined;
 }
 
+function wasSearchedFor({ finalizer, controller }: Cleanup): boolean {
+  return !controller.hosted && !controller.candidates && finalizerRowOf(finalizer)?.runsAs !== 'control-plane';
+}
+
 /** A sentence or two, or nothing if no cause shows. */
 export function describeCause(blocker: FinalizerBlocker, cleanup: Cleanup): string {
   const { error, controllerRole, removal, vanished } = blocker;
@@ -54,5 +58,5 @@ export function describeCause(blocker: FinalizerBlocker, cleanup: Cleanup): stri
   }
   const isVague = !error || ['hook', 'waiting', 'ignored', 'unknown'].includes(error.sign);
   const cause = (isVague ? causeInObjects(blocker, cleanup) : undefined) ?? describeProspect(blocker, cleanup);
-  return cause || (removal?.reason === 'no-controller' && !runsInControllerManager(cleanup.finalizer) ? NOT_FOUND : '');
+  return cause || (removal?.reason === 'no-controller' && wasSearchedFor(cleanup) ? NOT_FOUND : '');
 }
