@@ -7,12 +7,12 @@ import type { Answer, Diagnosis, Step } from '../explain/explanation.ts';
 import { removalCommand, resolveCommand } from '../explain/finalizers/patch.ts';
 import { keepDataSteps, stepsOfGroup } from '../explain/keep-data.ts';
 import { targetOf } from '../kube/admission/request.ts';
-import { typeNameOf } from '../kube/kinds.ts';
+import { KINDS, kindOf, typeNameOf } from '../kube/kinds.ts';
 import { groupBy, unique, uniqueBy } from '../util/collections.ts';
-import { listNames, sanitize } from '../util/text.ts';
+import { listNames, plural, sanitize } from '../util/text.ts';
 import { PLAIN, type Style } from './style.ts';
 
-const NOUNS: Readonly<Record<string, string>> = { Pod: 'pods', PersistentVolumeClaim: 'PVCs' };
+const SHORT_NAMES: Readonly<Record<string, string>> = { PersistentVolumeClaim: 'PVC', PersistentVolume: 'PV' };
 /** Nobody has deleted these pods, so a force delete is not in question. */
 const NOT_DELETED: readonly Cause[] = ['not-terminating', 'eviction-blocked', 'never-evicted', 'replacement-waits'];
 
@@ -58,14 +58,18 @@ function hasOwnAdvice({ diagnosis, ownSteps }: Answer): boolean {
   return ownSteps || diagnosis.dataLoss !== undefined;
 }
 
+/** The objects are of one kind. Only discovery knows the plural of a custom kind. */
+function amountOfKind(alike: readonly Answer[]): string {
+  const { diagnosis } = alike[0] as Answer;
+  const [kind, type] = [kindOf(diagnosis), typeNameOf(diagnosis)];
+  if (!kind) return plural(alike.length, `${type} object`);
+  const short = SHORT_NAMES[kind];
+  return short ? plural(alike.length, short) : `${alike.length} ${alike.length === 1 ? type : KINDS[kind].resource}`;
+}
+
 export function amountsOf(group: Group): string {
-  const types = [...groupBy(group, ({ diagnosis }) => NOUNS[diagnosis.kind] ?? typeNameOf(diagnosis))];
-  const amounts = sanitize(
-    listNames(
-      types.map(([type, alike]) => `${alike.length} ${type}`),
-      8,
-    ),
-  );
+  const types = [...groupBy(group, ({ diagnosis }) => typeNameOf(diagnosis)).values()];
+  const amounts = sanitize(listNames(types.map(amountOfKind), 8));
   return types.length === 1 ? amounts : `${group.length} objects (${amounts})`;
 }
 

@@ -1,5 +1,6 @@
 import t from 'tap';
 import { flatten } from '#src/output/why-json.js';
+import { amountsOf } from '#src/output/why-layout.js';
 import { renderWaitGraphs } from '#src/output/why-text.js';
 import { chainIn, variant } from '#test/support/cases.js';
 
@@ -62,6 +63,18 @@ t.test('many pods with one cause on one node are one entry, under one entry for 
     /^namespace\/shop has been stuck.*\n└─ 50 PVCs are stuck .held-by-pod.*\n {3}└─ 50 pods on node-a are stuck .node-unreachable/,
   );
   t.equal(text.match(/Force delete/g).length, 1);
+});
+
+t.test('a count of objects agrees with its noun', async (t) => {
+  const some = (amount, kind, apiVersion) => Array(amount).fill({ diagnosis: { kind, apiVersion } });
+  for (const [group, wanted] of [
+    [some(2, 'Node'), '2 nodes'],
+    [some(2, 'PersistentVolume'), '2 PVs'],
+    [some(2, 'Namespace'), '2 namespaces'],
+    [some(2, 'Node', 'longhorn.io/v1beta2'), '2 node.longhorn.io objects'],
+    [[...some(1, 'Pod'), ...some(1, 'PersistentVolumeClaim'), ...some(2, 'Job')], '4 objects (1 pod, 1 PVC, 2 jobs)'],
+  ])
+    t.equal(amountsOf(group), wanted);
 });
 
 t.test('a namespace that waits for a pod within its grace is not stuck', async (t) => {
