@@ -3,9 +3,11 @@
 import { mergeData, withoutRepeats } from '../diagnosis/losses.ts';
 import type { Loss } from '../evidence/impact/losses.ts';
 import { type Data, destroysData, storedIn, unnamedData } from '../impact/consent.ts';
+import { isCustomKind } from '../impact/search.ts';
 import { withoutImpersonation } from '../kube/connection-flags.ts';
 import { nameOf, typeNameOf } from '../kube/kinds.ts';
 import { pluginCommand } from '../kube/kubectl.ts';
+import { TEMPLATE_KINDS } from '../kube/pods/workload.ts';
 import { unique } from '../util/collections.ts';
 import { listNames, sanitize } from '../util/text.ts';
 import { inheritedSteps } from './answer.ts';
@@ -80,18 +82,25 @@ function warningsOf({ disks, snapshots, external, gaps }: Loss): Evidence[] {
   ];
 }
 
+/** An operator may give any of its kinds a PVC. No controller gives one to a Service or a Secret. */
+function mayOwnClaims(target: Target): boolean {
+  return isCustomKind(target) || [...TEMPLATE_KINDS, 'CustomResourceDefinition'].includes(target.kind);
+}
+
 /** Most files leave out PVCs, so this is a note and not a warning. */
-function noteOnFile({ gaps }: Loss, { kind }: Target, steps: readonly Step[]): Evidence[] {
+function noteOnFile({ gaps }: Loss, target: Target, steps: readonly Step[]): Evidence[] {
   const removes = steps.some(({ code }) => code === 'delete' || code === 'force' || code === 'remove-finalizer');
-  if (!removes && !KINDS_WITH_DISKS.test(kind)) return [];
+  const hasDisks = KINDS_WITH_DISKS.test(target.kind);
+  if (!removes && !hasDisks) return [];
   const missing = gaps
-    .filter(({ code }) => code === 'omitted')
+    .filter(({ code, name }) => code === 'omitted' && (name !== undefined || hasDisks || mayOwnClaims(target)))
     .map(({ resource, name }) => {
       const short = SHORT_NAMES[resource];
       if (name === undefined) return short ? `${short}s` : resource;
       return short ? `${short} ${name}` : `${resource}/${name}`;
     });
-  const text = `The file has no ${listNames(unique(missing))}, so graceguard cannot tell whether a disk is affected.`;
+  const doubt = hasDisks ? 'a disk is affected' : `a disk is deleted with this ${target.kind}`;
+  const text = `The file has no ${listNames(unique(missing))}, so graceguard cannot tell whether ${doubt}.`;
   return missing.length > 0 ? [{ source: 'lookup', text }] : [];
 }
 

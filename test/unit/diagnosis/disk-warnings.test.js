@@ -104,3 +104,20 @@ t.test('a failed read never removes the warning', async (t) => {
     t.equal((await ask('Pod', 'db', items, failing)).diagnosis.nextSteps[0].code, 'keep-data', kind);
   }
 });
+
+t.test('a file without PVCs gets a note only where the object may have one', async (t) => {
+  const metadata = { namespace: 'shop', name: 'it', uid: 'it', ...DELETED, finalizers: ['example.com/cleanup'] };
+  const note = (kind) => `The file has no PVCs, so graceguard cannot tell whether a disk is deleted with this ${kind}.`;
+  for (const [apiVersion, kind, wanted] of [
+    ['v1', 'Service', []],
+    ['v1', 'ConfigMap', []],
+    ['networking.k8s.io/v1', 'Ingress', []],
+    ['batch/v1', 'Job', [note('Job')]],
+    ['example.com/v1', 'Widget', [note('Widget')]],
+  ]) {
+    const type = { apiVersion, kind, resource: `${kind.toLowerCase()}s`, namespaced: true };
+    const { diagnosis } = await ask(type, 'it', [{ apiVersion, kind, metadata }]);
+    const notes = diagnosis.evidence.map(({ text }) => text).filter((text) => text.includes('PVCs'));
+    t.same(notes, wanted, kind);
+  }
+});
