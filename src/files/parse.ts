@@ -1,6 +1,5 @@
 import { type Excerpt, MAX_DEPTH, mistakeIn, type SourceDocument, TOO_DEEP } from './document.ts';
 import { parseJson } from './json.ts';
-import { parsePlainYaml } from './plain-yaml.ts';
 import { refuseBinary } from './text.ts';
 import { parseYaml } from './yaml.ts';
 
@@ -19,7 +18,8 @@ function linesIn(text: string): number {
 function isTooDeep(value: unknown, depth = 1): boolean {
   if (typeof value !== 'object' || value === null) return false;
   if (depth > MAX_DEPTH) return true;
-  for (const item of Array.isArray(value) ? value : Object.values(value)) if (isTooDeep(item, depth + 1)) return true;
+  if (Array.isArray(value)) return value.some((item) => isTooDeep(item, depth + 1));
+  for (const key in value) if (isTooDeep(value[key as keyof object], depth + 1)) return true;
   return false;
 }
 
@@ -27,10 +27,7 @@ function parseExcerpt(excerpt: Excerpt): SourceDocument[] {
   const { text, line } = excerpt;
   if (/^\s*\/[/*]/.test(text)) throw mistakeIn(excerpt, 0, 'neither JSON nor YAML has // or /* comments.');
   const lead = BEFORE_JSON.exec(text)?.[0];
-  if (lead === undefined) {
-    const plain = parsePlainYaml(excerpt);
-    return plain ? [plain] : parseYaml(excerpt);
-  }
+  if (lead === undefined) return parseYaml(excerpt);
   try {
     return parseJson({ ...excerpt, text: text.slice(lead.length), line: line + linesIn(lead) });
   } catch (notJson) {

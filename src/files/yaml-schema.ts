@@ -14,7 +14,7 @@ const WORDS = new Map<string, boolean | number | null>(
 const NUMBER = /^[-+]?(0x[\da-f]+|0o[0-7]+|0b[01]+|(\.\d+|\d+(\.\d*)?)(e[-+]?\d+)?)$/i;
 
 /** A number that is out of range, such as the commit `12e4567`, is a string. */
-export function scalarOf(text: string | null): unknown {
+function scalarOf(text: string | null): unknown {
   if (text === null) return null;
   if (text.length <= 5 && WORDS.has(text)) return WORDS.get(text);
   if (!/^[-+.\d]/.test(text)) return text;

@@ -1,14 +1,14 @@
 // Parses YAML, and uses js-yaml's listener for what its result does not tell: lines, aliases, and where values start.
-import { loadAll, type State, YAMLException } from 'js-yaml';
+import { type EventType, loadAll, type State, YAMLException } from 'js-yaml';
 import { type Excerpt, MAX_DEPTH, mistakeIn, type Path, type SourceDocument, TOO_DEEP, TRUNCATED } from './document.ts';
 import { MEBIBYTE } from './text.ts';
 import { SCHEMA } from './yaml-schema.ts';
 
-export const MAX_DOCUMENT_MIB = 64;
+const MAX_DOCUMENT_MIB = 64;
 /** The parser counts a value and its try at a key as levels. The listener bounds what merge keys copy. */
 const OPTIONS = { schema: SCHEMA, maxDepth: MAX_DEPTH + 2, maxTotalMergeKeys: -1 };
-export const MAX_ALIASED_VALUES = 1_000_000;
-export const CHARACTERS_PER_VALUE = 100;
+const MAX_ALIASED_VALUES = 1_000_000;
+const CHARACTERS_PER_VALUE = 100;
 
 /**
  * Mistakes that YAML would misread or report unclearly: a quick test, the pattern where a value starts, and the error.
@@ -31,12 +31,14 @@ interface YamlNode {
   readonly children: YamlNode[];
   value: unknown;
   isKey: boolean;
-  /** In values, with aliases expanded: the parser shares what an alias names, but whatever copies it does not. */
-  size: number;
 }
 
 /** The node of each list and mapping. */
 type Nodes = Map<unknown, YamlNode>;
+
+type Listener = (event: EventType, state: State) => void;
+/** The library's types leave these out. */
+type NodeState = State & { readonly tag: string | null; readonly anchor: string | null };
 
 function at(pattern: RegExp, { input, position }: State): boolean {
   pattern.lastIndex = position;
@@ -57,39 +59,76 @@ function mergeAsKubectl({ value, children }: YamlNode): void {
     if (!later.has(key)) Reflect.set(value as object, key, item);
 }
 
-function countAlias(node: YamlNode, nodes: Nodes, excerpt: Excerpt): void {
-  const anchor = typeof node.value === 'object' ? nodes.get(node.value) : node;
-  if (!anchor) throw mistakeIn(excerpt, node.line, 'this alias is inside its own anchor.');
-  node.size = anchor.size;
-  excerpt.aliased.values += node.size;
-  if (excerpt.aliased.values > MAX_ALIASED_VALUES)
-    throw mistakeIn(excerpt, node.line, `its aliases expand to more than ${MAX_ALIASED_VALUES} values.`);
+function refuseMistakes(excerpt: Excerpt): Listener | undefined {
+  const { text, strict } = excerpt;
+  const mistakes = (strict ? [...MISTAKES, NEGATION] : MISTAKES).filter(([sign]) => text.includes(sign));
+  if (mistakes.length === 0) return undefined;
+  return (event, state) => {
+    if (event === 'close') return;
+    for (const [, start, problem] of mistakes) if (at(start, state)) throw mistakeIn(excerpt, state.line, problem);
+  };
 }
 
-/** Undefined where there is nothing to listen for, unless the `wanted` nodes are to be filled in. */
-function listenerFor(excerpt: Excerpt, wanted?: Nodes): ((event: string, state: State) => void) | undefined {
-  const mistakes = [...MISTAKES, ...(excerpt.strict ? [NEGATION] : [])].filter(([sign]) => excerpt.text.includes(sign));
-  const merges = !excerpt.strict && excerpt.text.includes('<<');
-  if (!wanted && !merges && mistakes.length === 0 && !excerpt.text.includes('*')) return undefined;
-  const [open, nodes] = [[] as YamlNode[], wanted ?? new Map()];
-  const close = (node: YamlNode, state: State): void => {
+/** The parser shares what an alias names, but whatever copies it does not. So this counts values as if expanded. */
+function limitAliases(excerpt: Excerpt): Listener {
+  const anchorSizes = new Map<unknown, number>();
+  /** For each open node, the count before it. */
+  const starts: number[] = [];
+  let values = 0;
+  let line = 0;
+  const expand = (alias: unknown, ownSize: number): number => {
+    const size = typeof alias === 'object' ? anchorSizes.get(alias) : ownSize;
+    if (size === undefined) throw mistakeIn(excerpt, line, 'this alias is inside its own anchor.');
+    excerpt.aliased.values += size;
+    if (excerpt.aliased.values > MAX_ALIASED_VALUES)
+      throw mistakeIn(excerpt, line, `its aliases expand to more than ${MAX_ALIASED_VALUES} values.`);
+    return size;
+  };
+  return (event, state) => {
+    if (event === 'open') {
+      line = state.line;
+      starts.push(values++);
+      return;
+    }
+    const { result, kind, tag, anchor } = state as NodeState;
+    const start = starts.pop() as number;
+    const isLeaf = values === start + 1;
+    if (typeof result === 'string') values += Math.floor(result.length / CHARACTERS_PER_VALUE);
+    if (kind === null && result !== null && isLeaf && !tag) values = start + expand(result, values - start);
+    else if (anchor !== null) anchorSizes.set(result, values - start);
+  };
+}
+
+function recordNodes(nodes: Nodes, merges: boolean): Listener {
+  const open: YamlNode[] = [];
+  return (event, state) => {
+    if (event === 'open') {
+      const node = { line: state.line, children: [], value: null, isKey: false };
+      open.at(-1)?.children.push(node);
+      open.push(node);
+      return;
+    }
     const { result: value, kind } = state;
+    const node = open.pop() as YamlNode;
     node.value = value;
-    node.isKey = Boolean(wanted || merges) && typeof value !== 'object' && at(/[ \t]*:/y, state);
-    if (typeof value === 'string') node.size += Math.floor(value.length / CHARACTERS_PER_VALUE);
-    for (const child of node.children) node.size += child.size;
-    const isAlias = kind === null && value !== null && node.children.length === 0 && !Reflect.get(state, 'tag');
-    if (isAlias) countAlias(node, nodes, excerpt);
+    node.isKey = typeof value !== 'object' && at(/[ \t]*:/y, state);
     if ((kind !== 'mapping' && kind !== 'sequence') || nodes.has(value)) return;
     nodes.set(value, node);
     if (merges) mergeAsKubectl(node);
   };
+}
+
+/** Undefined where there is nothing to listen for, unless the `wanted` nodes are to be filled in. */
+function listenerFor(excerpt: Excerpt, wanted?: Nodes): Listener | undefined {
+  const merges = !excerpt.strict && excerpt.text.includes('<<');
+  const listeners = [
+    refuseMistakes(excerpt),
+    excerpt.text.includes('*') ? limitAliases(excerpt) : undefined,
+    wanted || merges ? recordNodes(wanted ?? new Map(), merges) : undefined,
+  ].filter((listener) => listener !== undefined);
+  if (listeners.length <= 1) return listeners[0];
   return (event, state) => {
-    if (event === 'close') return close(open.pop() as YamlNode, state);
-    for (const [, start, problem] of mistakes) if (at(start, state)) throw mistakeIn(excerpt, state.line, problem);
-    const node = { line: state.line, children: [], value: null, isKey: false, size: 1 };
-    open.at(-1)?.children.push(node);
-    open.push(node);
+    for (const listener of listeners) listener(event, state);
   };
 }
 
@@ -107,7 +146,7 @@ function lineIn(nodes: Nodes, parent: unknown, key: string | number): number | u
 function load(excerpt: Excerpt, nodes?: Nodes): unknown[] {
   const { text, strict } = excerpt;
   try {
-    return loadAll(text, null, { ...OPTIONS, json: !strict, listener: listenerFor(excerpt, nodes) });
+    return loadAll(text, null, { json: !strict, listener: listenerFor(excerpt, nodes), ...OPTIONS });
   } catch (error) {
     if (!(error instanceof YAMLException)) throw error;
     const { reason, mark } = error;

@@ -12,7 +12,9 @@ const SET_BY_SERVER = ['uid', 'managedFields', 'deletionTimestamp', 'deletionGra
 
 function hasNull(value: unknown): boolean {
   if (typeof value !== 'object' || value === null) return value === null;
-  return (Array.isArray(value) ? value : Object.values(value)).some(hasNull);
+  if (Array.isArray(value)) return value.some(hasNull);
+  for (const key in value) if (hasNull((value as Fields)[key])) return true;
+  return false;
 }
 
 /** A null is the same as an absent key. A value with no null in it is not copied. */

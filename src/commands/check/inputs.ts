@@ -6,20 +6,21 @@ import { isFolder, type Source, sourcesIn } from '../../files/sources.ts';
 import { labelOf, STDIN } from '../../files/text.ts';
 import { refuseUnreadableTimes } from '../../files/times.ts';
 import type { Request } from '../../kube/admission/request.ts';
-import { type KubeObject, kindKey, readObject, type TypeRef } from '../../kube/kinds.ts';
+import { type KubeObject, kindKey, type TypeRef } from '../../kube/kinds.ts';
 import { type Exception, exceptionsIn } from '../../output/findings/exceptions.ts';
 import { API_VERSION } from '../../policy/format.ts';
 import type { Policy } from '../../policy/policy.ts';
 import { hasProtectLabel } from '../../rules/shared/protection.ts';
 import { UserError } from '../../util/errors.ts';
-import { isRecord, type Mismatch, valueAt } from '../../util/prune.ts';
+import { isRecord, valueAt } from '../../util/prune.ts';
 import { listNames, quote, truncate } from '../../util/text.ts';
 import { DELETING_KINDS } from '../../vendors/cleanups.ts';
+import { tuneCompilerFor } from './compiler.ts';
 import { standInsFor } from './declared.ts';
 import { withDefaults } from './defaults.ts';
 import { excluder } from './exclude.ts';
 import { Kustomize } from './kustomize.ts';
-import { typeOfManifest } from './manifest-type.ts';
+import { mismatchesIn, typeOfManifest } from './manifest-type.ts';
 
 export interface Manifest {
   readonly kind: TypeRef;
@@ -124,6 +125,7 @@ export class Inputs {
     this.files.add(normalize(file));
     const before = this.#found;
     const text = await read();
+    tuneCompilerFor(text);
     if (/^[ \t]*(?!---)[^#\s]/m.test(text)) this.#filled++;
     this.kustomize.read(file, text);
     let kindless = 0;
@@ -172,8 +174,7 @@ export class Inputs {
 
   /** The API server would refuse the object, and a rule that skipped the field would pass it. */
   #isWellTyped(kind: TypeRef, source: SourceObject): boolean {
-    const mismatches: Mismatch[] = [];
-    readObject(kind, source.value, { mismatches });
+    const mismatches = mismatchesIn(kind, source.value);
     for (const { path, expected } of mismatches) {
       const given = JSON.stringify(path.reduce<unknown>((value, key) => Reflect.get(Object(value), key), source.value));
       const hint = /^".*(\{\{|\$[{(])/.test(given) ? ' It looks like an unrendered template.' : '';

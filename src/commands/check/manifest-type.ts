@@ -1,7 +1,9 @@
-import { groupOf, kindKey, kindOf, type TypeRef } from '../../kube/kinds.ts';
+import { groupOf, KINDS, kindKey, kindOf, readObject, type TypeRef } from '../../kube/kinds.ts';
+import { METADATA } from '../../kube/schema/fields.ts';
 import type { Policy } from '../../policy/policy.ts';
 import { typeNamedBy } from '../../rules/custom/lookups.ts';
 import { isPluralOf } from '../../rules/custom/match.ts';
+import { type Mismatch, prune } from '../../util/prune.ts';
 
 /** A manifest has neither its plural nor its scope. They come from the policy where it says, or else are guessed. */
 export function typeOfManifest(value: Record<string, unknown>, policy: Policy): TypeRef {
@@ -22,4 +24,12 @@ export function typeOfManifest(value: Record<string, unknown>, policy: Policy): 
         .map((resource) => ({ resource, ...(scope === 'Cluster' && { scope }) })),
     );
   return typeNamedBy({ ...lookup, ...named, ...type });
+}
+
+/** The fields that have the wrong type. Reading an object also derives fields, which a manifest does not have. */
+export function mismatchesIn(type: TypeRef, value: Record<string, unknown>): Mismatch[] {
+  const mismatches: Mismatch[] = [];
+  if (typeof type === 'string') prune(value, { metadata: METADATA, ...KINDS[type].shape }, { mismatches });
+  else readObject(type, value, { mismatches });
+  return mismatches;
 }

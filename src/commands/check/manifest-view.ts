@@ -43,6 +43,14 @@ function copyChooser(copies: readonly Manifest[]): (folder: string) => KubeObjec
   return (folder) => byFolder.get(folder) ?? agreed;
 }
 
+function choosersByKey(manifests: readonly Manifest[]): Map<string, ReturnType<typeof copyChooser>> {
+  const copies = groupBy(
+    manifests.filter(({ kind }) => DESCRIBED.includes(kind)),
+    ({ kind, object }) => lookupKey(kind, { name: nameOf(object), namespace: object.metadata.namespace }),
+  );
+  return new Map([...copies].map(([key, alike]) => [key, copyChooser(alike)]));
+}
+
 /** A custom rule's lookup, as it will be answered once the manifests are written. */
 function asApplied(stored: AnyLookup, manifests: ReturnType<typeof indexedByKind>, question: Question): AnyLookup {
   const { apiVersion, kind } = resourceTypeOf(question.type);
@@ -61,11 +69,7 @@ function asApplied(stored: AnyLookup, manifests: ReturnType<typeof indexedByKind
  * the cluster may have more objects. `applied` says that they are about to be written.
  */
 export function withManifests(cluster: ClusterView, inputs: Inputs, applied: boolean): (file: string) => ClusterView {
-  const manifests = inputs.manifests.filter(({ kind }) => DESCRIBED.includes(kind));
-  const copies = groupBy(manifests, ({ kind, object }) =>
-    lookupKey(kind, { name: nameOf(object), namespace: object.metadata.namespace }),
-  );
-  const byKey = new Map([...copies].map(([key, alike]) => [key, copyChooser(alike)]));
+  let byKey: ReturnType<typeof choosersByKey> | undefined;
   let declared: ReturnType<typeof declaredIn> | undefined;
   let ofAnyKind: ReturnType<typeof indexedByKind> | undefined;
   let last: { readonly folder: string; readonly view: ClusterView } | undefined;
@@ -88,6 +92,7 @@ export function withManifests(cluster: ClusterView, inputs: Inputs, applied: boo
       if (applied && isWhole(question.type)) return wholeAnswer(await ask(), question);
       if (applied && question.name === undefined)
         return listAnswer((await ask()) as ListLookup<KubeObject>, question, folder);
+      byKey ??= choosersByKey(inputs.manifests);
       const [stored, manifest] = [await ask(), byKey.get(lookupKey(question.type, question))?.(folder)];
       // A stored PVC has more than its manifest, such as its PV. A Namespace is read only for its labels.
       const outdated = applied && question.type === 'Namespace';

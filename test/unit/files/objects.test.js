@@ -78,6 +78,11 @@ t.test('anchors and merge keys are resolved, and lines lead to the anchor', asyn
   t.equal(merged.lineOf(['spec', 'volumes', 0]), 7, 'a key that is not there gives the nearest line above it');
 });
 
+t.test('an alias may name a scalar, or a mapping that is only a tag', async (t) => {
+  const [{ v }] = await valuesOf('kind: X\na: &a 1\nb: &b !!map\nv: [*a, *b]\n');
+  t.strictSame(v, [1, {}]);
+});
+
 t.test('scalars are read as kubectl reads them', async (t) => {
   const text = 'kind: X\nv: [off, yes, 0644, 1e3, .5, 1_000, 2027-06-30, 12:30, ., e2, 1.2.3, "off"]\n';
   const [{ v }] = await valuesOf(text);
@@ -106,6 +111,7 @@ t.test('a file that cannot be read gets one line that names the cause', async (t
     [`apiVersion: v1\nitems:\n- ${JSON.stringify(PODS[0])}\n`, 'looks truncated'],
     ['a: *nowhere\n', 'not valid YAML'],
     [`k0: &k0 [x]\n${laughs.join('\n')}\n`, 'aliases expand to more than'],
+    [`a: &a ${'x'.repeat(100_000)}\nb: [${'*a,'.repeat(1000)}]\n`, ':2: its aliases expand to more than'],
     ['&self [*self]\n', 'inside its own anchor'],
     ['['.repeat(100_000), 'nested more than 100 levels'],
     [`a: ${'['.repeat(100_000)}`, 'nested more than 100 levels'],
