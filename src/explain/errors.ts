@@ -24,7 +24,8 @@ const WORDINGS: Readonly<Record<Sign, Wording>> = {
     `Restore the role of ${rule?.user ?? who}, so that it has the RBAC rule that the error names.`],
   permission: ({ permission }, who) => [
     `lacks ${permission ? `the permission ${permission}` : 'a permission'}`,
-    `Grant ${permission ?? 'the action that the error names'} to the identity that ${who} uses.`],
+    `Grant ${permission ?? 'the action that the error names'} to the identity that ${who} uses. ` +
+      `If it should not need that, upgrade ${who}.`],
   admission: ({ admission }) => [
     `has a request refused by ${admission ? `admission ${admission.by} ${admission.name}` : 'admission'}`,
     `Do what ${admission?.name ?? 'the webhook'} asks, fix its server, or exempt this request from it.`],
@@ -95,6 +96,9 @@ const WORDINGS: Readonly<Record<Sign, Wording>> = {
   approval: () => [
     'waits for a person to approve the deletion',
     'Only if you want to delete what the message names, approve the deletion.'],
+  instructed: () => [
+    'waits for a person to change an annotation or a label',
+    'Check at the provider what the message is unsure of, or warns about. Then make the change that it asks for.'],
   hook: () => [
     'waits for a hook or a Job',
     'Find the hook or Job that the message names, and fix what keeps it from succeeding.'],

@@ -45,7 +45,7 @@ export function blocksAnyway({ error, mended }: Prospect): boolean {
     !mended &&
     error !== undefined &&
     !error.general &&
-    /^(forbidden|denied|missing-dependency|unreachable)$/.test(error.class)
+    /^(forbidden|denied|missing-dependency|unreachable|permanent)$/.test(error.class)
   );
 }
 

@@ -91,7 +91,7 @@ const SET_BY_WRITER = /^(status\b|metadata\.(finalizers|resourceVersion|uid|mana
 function invalidFieldOf(object: KubeObject, messages: readonly string[]): RefusedWrite['invalid'] {
   // A controller may send a field that it did not mean to change. A patch of the finalizers sends none.
   const found = messages
-    .filter((message) => object.kind === 'Pod' || !/immutable/.test(message))
+    .filter((message) => !admissionNamedIn(message) && (object.kind === 'Pod' || !/immutable/.test(message)))
     .flatMap((message) => invalidObjectIn(message) ?? [])
     .find(({ kind, name, field }) => kind === object.kind && name === nameOf(object) && !SET_BY_WRITER.test(field));
   return found && { object, field: found.field };

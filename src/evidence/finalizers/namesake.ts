@@ -1,6 +1,6 @@
 // Finalizers that end in the name of another object, such as `acme.io/used-by-orders`. It reads nothing.
 
-import { type CustomObject, identityOf, isKind, type KubeObject, kindOf, nameOf } from '../../kube/kinds.ts';
+import { type CustomObject, groupOf, identityOf, isKind, type KubeObject, kindOf, nameOf } from '../../kube/kinds.ts';
 import { selects } from '../../kube/selector.ts';
 import { distinctiveWordsIn } from '../controllers/clues.ts';
 import { type ObjectIndex, selectedKindOf } from '../objects/nearby.ts';
@@ -52,6 +52,36 @@ function withObject(object: KubeObject, finalizer: string, other: KubeObject): N
     object: other,
     deselectedBy: isDeselected ? selectors[0]?.field : undefined,
   };
+}
+
+/**
+ * Whether a finalizer of `held` starts with the kind of `holder`, and goes on with its name or else is on a dependent.
+ * The controller of `holder` put it there, and removes it once `holder` has gone.
+ */
+export function isHeldFor(held: KubeObject, holder: KubeObject): boolean {
+  const { finalizers = [], ownerReferences = [] } = held.metadata;
+  const isOwner = ownerReferences.some(({ uid }) => uid === holder.metadata.uid);
+  const kind = `${holder.kind}`.toLowerCase();
+  // An API group may start with the name of a kind too.
+  const parts = finalizers
+    .flatMap((finalizer) => finalizer.toLowerCase().split('/'))
+    .filter((part) => !groupOf(held.apiVersion ?? '').endsWith(part));
+  return (
+    held.kind !== holder.kind &&
+    parts.some((part) => part === `${kind}-${nameOf(holder)}` || (isOwner && part.split('.')[0] === kind))
+  );
+}
+
+/** The objects for which a finalizer keeps this one. */
+export function holdersOf(object: KubeObject, around: readonly ObjectIndex[]): KubeObject[] {
+  const { finalizers = [], ownerReferences = [], namespace } = object.metadata;
+  const names = finalizers.flatMap((finalizer) => /(?:^|\/)\w+-([a-z0-9.-]+)$/.exec(finalizer)?.[1] ?? []);
+  return around
+    .flatMap(({ byUid, byName }) => [
+      ...ownerReferences.flatMap(({ uid = '' }) => byUid.get(uid) ?? []),
+      ...names.flatMap((name) => byName.get(name) ?? []),
+    ])
+    .filter((each) => (each.metadata.namespace ?? namespace) === namespace && isHeldFor(object, each));
 }
 
 function namesakeByUid(object: KubeObject, finalizer: string, around: readonly ObjectIndex[]): Namesake | undefined {

@@ -18,7 +18,7 @@ import { unique, uniqueBy } from '../../util/collections.ts';
 import { parseTime } from '../../util/time.ts';
 import type { ObjectIndex } from '../objects/nearby.ts';
 import { canMean, familyOf, pointsUp, type Referent } from '../objects/references.ts';
-import { isSelectedBy } from './namesake.ts';
+import { holdersOf, isHeldFor, isSelectedBy } from './namesake.ts';
 
 export interface RelatedObjects {
   /** They are being deleted too, so each has its own cause. */
@@ -170,6 +170,7 @@ export function relatedTo(object: KubeObject, { waits, around, pods, referents }
   const blocks = ({ metadata }: KubeObject): boolean =>
     Boolean(metadata.ownerReferences?.some((owner) => owner.uid === uid && owner.blockOwnerDeletion));
   const blocking = finalizers.includes('foregroundDeletion') ? dependents.filter(blocks) : [];
+  const holders = holdersOf(object, around);
   const isNamedKind = (each: KubeObject): boolean => waits.some((message) => namesKind(message, each));
   const using = referrers.filter(
     (each) => (finalizers.some(protectsWhileUsed) || isNamedKind(each)) && !isDoneWith(each, object),
@@ -196,7 +197,10 @@ export function relatedTo(object: KubeObject, { waits, around, pods, referents }
     .map(identityOf);
   return {
     terminating: others([
-      ...[...dependents, ...holding, ...mentioned, ...members, ...children].filter(isTerminating),
+      ...[...dependents, ...holding, ...mentioned, ...members, ...children].filter(
+        (each) => isTerminating(each) && (blocking.includes(each) || !isHeldFor(each, object)),
+      ),
+      ...holders.filter(isTerminating),
       ...referred.filter((each) => isKind(each, 'Node') && isBeingDrained(each)),
     ]),
     undeleted,
@@ -206,7 +210,7 @@ export function relatedTo(object: KubeObject, { waits, around, pods, referents }
     recreated,
     owned: dependents.filter((each) => !isTerminating(each) && !kindOf(each) && each.apiVersion !== 'v1'),
     suspects: referrers.length > 0 ? [] : others(ofKindsIn(waits, object, around)),
-    users: others(members).filter(
+    users: others([...members, ...holders.filter(notOwner)]).filter(
       (each) =>
         !isTerminating(each) &&
         !using.includes(each) &&

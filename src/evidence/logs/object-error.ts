@@ -31,7 +31,7 @@ export interface Mentions {
 
 /** Ansible prints a task's error above the line that names the object. */
 function withTaskError(entry: Placed, log: Log): Placed {
-  if (!entry.text.includes('playbook task failed')) return entry;
+  if (!/playbook task failed|event runner on failed/.test(entry.text)) return entry;
   const task = log.before(entry.start, NEARBY).find(({ text }) => /^(?:fatal|failed): \[/.test(text));
   return task ? { ...entry, text: task.fields.get('msg') ?? task.text } : entry;
 }

@@ -57,9 +57,12 @@ export function explainMutations(webhooks: readonly RegisteredWebhook[]): { evid
 /** A webhook that works may deny a write only because of something else that is wrong. */
 function denialSteps({ name, message, said }: RefusedWrite, closedNamespace: string | undefined): Step[] {
   const reason = (message ?? said)?.split('denied the request:')[1];
-  const error = rootErrorOf({ source: `Admission/${name}`, message: reason ?? '' });
-  if (error.sign !== 'object-missing' || !error.object) return [];
-  return closedNamespace && error.object.namespace === closedNamespace ? [] : errorSteps(error, name);
+  if (!reason) return [];
+  const error = rootErrorOf({ source: `Admission/${name}`, message: reason });
+  if (error.sign === 'object-missing' && error.object)
+    return closedNamespace && error.object.namespace === closedNamespace ? [] : errorSteps(error, name);
+  const isAboutAnother = /not (found|exist)|is (disabled|missing|not ready)/.test(reason);
+  return isAboutAnother ? [step('repair', 'Put back what the denial names, at least until the deletion is done.')] : [];
 }
 
 function admissionSteps(refused: RefusedWrite, closedNamespace: string | undefined): Step[] {

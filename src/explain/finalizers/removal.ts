@@ -43,7 +43,7 @@ function conditionOf(removal: Removal & { offered: true }, finalizer: string, { 
     case 'already-gone':
       return 'Once you have checked that the resource is gone';
     case 'permanent':
-      return 'Or, to finish now';
+      return 'Or, once you have checked what would be left behind';
     case 'unreachable':
       return 'Only if that server is gone for good';
     case 'keeps-failing':

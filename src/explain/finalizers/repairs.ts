@@ -23,11 +23,14 @@ export function holdSteps(object: CustomObject, place = ''): Step[] {
   if (holds.length === 0) return [];
   const text = `The controller does not finish while ${listNames(holds)} is set${place}.`;
   // A pause may guard a migration, and its end lets the deletion destroy what the object manages.
-  if (holds.length === 1 && /paus/i.test(only))
+  if (holds.length === 1 && /paus|suspend/i.test(only))
     return [
       step('repair', `${text} Ask why it was set. To let the deletion go on, clear it`, resumeCommand(object, only)),
     ];
-  return [step('repair', `${text} To delete the object, clear that.`)];
+  const ask = holds.some((hold) => /hook/i.test(hold))
+    ? ' The program that set it should clear it, so check that it runs, or upgrade it.'
+    : '';
+  return [step('repair', `${text}${ask} Only if you want the deletion to go on, clear it yourself.`)];
 }
 
 export function unprotectStep(object: KubeObject): Step {
@@ -48,8 +51,11 @@ export function restoreSteps(needed: readonly MissingObject[]): Step[] {
   const first = missing
     .flatMap(({ goneNamespace }) => goneNamespace ?? [])
     .map((name) => ` Create namespace ${name} first.`);
+  const onPurpose = missing.some(({ isSetting }) => isSetting)
+    ? ''
+    : ' If it was deleted on purpose, upgrade the controller instead: a newer version may finish without it.';
   const text = missing.every(({ proven, reported }) => proven || reported)
-    ? `Restore ${labels} until the deletion is done. The controller may need it for the cleanup.`
+    ? `Restore ${labels} until the deletion is done. The controller may need it for the cleanup.${onPurpose}`
     : `Check that ${labels} exists. If not, restore it until the deletion is done.`;
   return [step('repair', `${text}${first[0] ?? ''}`)];
 }
@@ -71,7 +77,7 @@ export function objectRepairs(blocker: FinalizerBlocker, facts: FinalizerFacts, 
   const { error, needed = [], deletionProtected } = blocker;
   const { pausedBy, unapproved } = cleanup;
   return [
-    ...holdSteps(facts.object),
+    ...(deletionProtected ? [] : holdSteps(facts.object)),
     ...(pausedBy && !error ? holdSteps(pausedBy, ` on ${labelOfObject(pausedBy)}`) : []),
     ...(deletionProtected ? [unprotectStep(facts.object)] : []),
     ...(unapproved.length > 0 || error?.sign === 'approval' ? approvalSteps(facts, cleanup) : []),

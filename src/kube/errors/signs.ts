@@ -62,6 +62,7 @@ export const SIGNS = {
     /(?:being|still|currently) (?:used|accessed)|\bused by\b/,
     /(?:has|have|having) (?:\w{1,12} ){0,2}(?:depend[ea]n|child|snapshots|clones|watchers|active |attach|member)/,
     /foreign key constraint|have an IP allocation|\bhas \d{1,9} snapshot/,
+    /replication (?:master|source)|has (?:\w{1,12} )?replicas?\b/,
     /depends? on it|(?:blocked by|until all|its) depend[ea]n/,
     /(?:still|currently|is) (?:attached|mounted|referenced|associated|bound)|referenced by|referenc(?:es|ing) (?:it|this)\b/,
     /still (?:exist|present|has|have)/,
@@ -72,7 +73,7 @@ export const SIGNS = {
     /Access ?Denied|not authori[sz]ed|Unauthori[sz]edOperation|Authorization ?(?:Failed|Error|Exception)/,
     /permission.?denied|forbidden|insufficient.?(?:permission|privilege|scope|access)/,
     /(?:not have|lacks?|missing|no) (?:\S{1,80} ){0,2}(?:permission|authorization)|permission \S{1,100} denied/,
-    /required \S{1,100} permission|must be (?:owner|superuser)/,
+    /required \S{1,100} permission|must be (?:owner|superuser)|not allow access/,
     status('403'))],
   'kind-missing': ['missing-dependency', anyOf(
     /no matches for (?:kind|\S{1,200} Resource=)|ensure CRDs are installed|should be installed before calling Start/,
@@ -98,7 +99,7 @@ export const SIGNS = {
     /not found in (?:the )?(?:secret|configmap)|credentials? not found/)],
   panic: ['permanent', anyOf(
     /\bpanic(?::|ked)|Observed a panic|nil pointer|NullPointerException|index out of range|interface conversion:/,
-    /NoneType\W object|UnboundLocalError|Cannot read propert\w{1,3} .{0,80}of (?:undefined|null)/)],
+    /NoneType\W object|object\W? has no attribute|UnboundLocalError|Cannot read propert\w{1,3} .{0,80}of (?:undefined|null)/)],
   'already-gone': ['already-gone', anyOf(
     /not.?found|NoSuch(?!Method|Element|Field)[a-z]|non-?existent|(?:not|n't) exists?\b|no longer exists/,
     /n't (?:be )?found|already (?:been )?(?:deleted|removed|gone|terminated)|could not be found/,
@@ -109,6 +110,7 @@ export const SIGNS = {
   approval: ['waiting', anyOf(
     /(?:requires?|needs?|waiting for|awaiting|pending) (?:\w{1,12} ){0,2}(?:confirmation|approval)/,
     /not (?:yet )?approved/)],
+  instructed: ['waiting', /\b(?:remove|add|set|clear) the \S{1,300} (?:annotation|label)\b/i],
   disabled: ['permanent', anyOf(
     /delet\w{1,4} (?:\w{1,12} ){0,3}(?:is |are )(?:disabled|not (?:allowed|enabled|permitted))|DeletionDisabled/)],
   'bad-state': ['other', anyOf(

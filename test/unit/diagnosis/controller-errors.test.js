@@ -273,6 +273,12 @@ const ROWS = [
   ['a webhook that misses an object', { others: [keeper('ops'), ...service('ops', true)], log: 'admission webhook "keeper.io" denied the request: WidgetClass.acme.io "main" not found' }, 'denied', /^Restore WidgetClass main/, false],
   ['a webhook that went with the namespace', { others: [keeper('shop'), CLOSED], log: HOOK_DOWN }, 'denied', /cannot be started again.*\n.*delete validatingwebhookconfiguration keeper$/, false],
   ['a webhook that runs in another namespace', { others: [keeper('hooks'), ...service('ops', true)], log: HOOK_DOWN }, 'denied', /^Namespace ops has a Service db/, false],
+  ['a dependent that is kept until this object has gone', { others: [CLOSED, core('Secret', 'key', merged(owned('Widget', 'blue'), { metadata: { ...DELETED, finalizers: ['widget.acme.io/secret'] } }))], log: 'unable to create new content in namespace shop' }, 'permanent', /^Retrying cannot help/, true],
+  ['a finalizer with the kind and name of a live user', { object: finalized('Plant-fern'), others: [custom('Plant', 'fern')], log: {} }, undefined, /^If the controller waits for plant.acme.io\/fern/, false],
+  ['a panic at start-up', { controller: operator({ ready: 0 }), log: 'panic: nil pointer', about: 'controller' }, 'permanent', /Upgrade/, true],
+  ['a suspended object', { object: widget({ spec: { suspend: true } }), log: {} }, undefined, /"suspend":false/, false],
+  ['protection in its own spec', { object: widget({ spec: { deletionProtection: true } }), log: 'disable deletion protection' }, 'denied', /^This object has deletion protection. Only if you want to destroy/, false],
+  ['a webhook that calls a field invalid', { others: [keeper('ops'), ...service('ops', true)], log: `admission webhook "keeper.io" denied the request: ${invalid('blue', 'spec.key')}: secret does not exist` }, 'denied', /^Put back what the denial names/, false],
   ['a controller that went with the namespace', { object: widget({ metadata: { finalizers: ['strimzi.io/topic-operator'] } }), others: [CLOSED] }, undefined, /No controller is left/, true],
 ];
 
@@ -301,6 +307,14 @@ t.test('a long error keeps its end, which has the cause', async (t) => {
 t.test('of several finalizers with no sign of trouble, those for credentials are removed last', async (t) => {
   const { nextSteps } = await why({ object: finalized('acme.io/credentials', 'acme.io/tags'), log: {} });
   t.match(nextSteps.at(-1), { code: REMOVE, text: 'remove acme.io/tags and no other' });
+});
+
+t.test('an object waits for the Terminating one whose kind its finalizer has', async (t) => {
+  const fern = custom('Plant', 'fern', { metadata: DELETED });
+  for (const object of [finalized('Plant-fern'), merged(finalized('plant.acme.io/widget'), owned('Plant', 'fern'))])
+    t.match(await why({ object, others: [fern] }), { cause: 'held-by-dependent', summary: 'plant.acme.io/fern' });
+  const owner = custom('Acme', 'fern', { metadata: DELETED });
+  t.has(await why({ object: widget(owned('Acme', 'fern')), others: [owner] }), { cause: 'content-finalizer' });
 });
 
 t.test('no command skips a cleanup that waits on purpose', async (t) => {

@@ -174,6 +174,7 @@ const TEXTS = {
     'Another operation (install/upgrade/rollback) is in progress',
   ],
   ignored: ['Ignoring ingress because of error while validating ingress class', 'object is not managed by this instance'],
+  instructed: ['outcome unknown: remove the acme.io/pending annotation to go on'],
   conflict: ['Operation cannot be fulfilled on widgets.acme.io "a": the object has been modified'],
   unset: ['no region specified', 'spec.bucket must be set', 'missing required field: zone'],
   'server-error': ['Status: 500, Message: "internal server error"', 'got 500 from the backend'],
