@@ -82,7 +82,9 @@ export function isBuiltInGroup(group: string): boolean {
 
 function domainOf(finalizer: string): string {
   const parts = finalizer.split('/');
-  return parts.find((part) => part.includes('.')) ?? parts[0] ?? '';
+  const domain = parts.find((part) => part.includes('.')) ?? parts[0] ?? '';
+  // Some are written backwards, as in Java.
+  return /^(org|com|io)\./.test(domain) ? domain.split('.').reverse().join('.') : domain;
 }
 
 /** The words of the label that names a project: `fluxcd` of `source.toolkit.fluxcd.io`. */

@@ -33,6 +33,8 @@ export interface RelatedObjects {
   readonly recreated: readonly KubeObject[];
   /** Custom objects that it owns and that nobody has deleted. The garbage collector waits until it is gone. */
   readonly owned: readonly KubeObject[];
+  /** They refer to the object, and are known to need it no longer. */
+  readonly finished: readonly KubeObject[];
   /** Nothing refers to the object, but an error says that something of their kind uses it. */
   readonly suspects: readonly KubeObject[];
   /** They refer to the object, but nothing shows that they block it. */
@@ -209,13 +211,11 @@ export function relatedTo(object: KubeObject, { waits, around, pods, referents }
     uncollected: blocking.filter((each) => !isTerminating(each) && !recreated.includes(each)),
     recreated,
     owned: dependents.filter((each) => !isTerminating(each) && !kindOf(each) && each.apiVersion !== 'v1'),
+    finished: referrers.filter((each) => isDoneWith(each, object) && each.kind !== 'VolumeSnapshotContent'),
     suspects: referrers.length > 0 ? [] : others(ofKindsIn(waits, object, around)),
     users: others([...members, ...holders.filter(notOwner)]).filter(
       (each) =>
-        !isTerminating(each) &&
-        !using.includes(each) &&
-        !dependents.includes(each) &&
-        each.kind !== 'VolumeSnapshotContent',
+        !isTerminating(each) && !using.includes(each) && !dependents.includes(each) && !isDoneWith(each, object),
     ),
   };
 }

@@ -65,7 +65,13 @@ export function controllerSteps(finalizer: string, controller: Controller, isInC
     const describe = kubectl(namespace, 'describe', name);
     return [step('repair', `${POD_REPAIRS[trouble]} ${name}. ${THEN_FINISHES}. To see its settings`, describe)];
   }
-  if (hosted) return [step('inspect', `Look for errors from ${who} in your cloud provider's logs, and fix them.`)];
+  if (hosted)
+    return [
+      step(
+        'inspect',
+        `Look for errors from ${who} where it runs, such as in your cloud provider's logs, and fix them.`,
+      ),
+    ];
   return stepsByState(finalizer, controller, who, isInClosedNamespace);
 }
 

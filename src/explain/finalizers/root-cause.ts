@@ -7,7 +7,7 @@ import type { Sign } from '../../kube/errors/signs.ts';
 import { isTerminating, labelOfObject } from '../../kube/kinds.ts';
 import { deleteFewStep } from '../delete-steps.ts';
 import { type Step, step } from '../explanation.ts';
-import { controllerSteps } from './controller.ts';
+import { controllerSteps, nameOfController, restartStep } from './controller.ts';
 import { labelsOf, undoSteps } from './dependents.ts';
 import { explainCleanupJob } from './jobs.ts';
 import { objectRepairs, wayOutSteps } from './repairs.ts';
@@ -89,6 +89,12 @@ function stepsWhileRunning(blocker: FinalizerBlocker, cleanup: Cleanup, byObject
   if (blocker.server?.isLost) return [];
   const upstream = upstreamSteps(blocker, cleanup);
   if (upstream.length > 0) return [...upstream, ...byObjects];
+  const { finished, users } = cleanup.related;
+  if (error.class === 'in-use' && finished.length > 0 && users.length === 0) {
+    const who = nameOfController(cleanup.finalizer, cleanup.controller);
+    const text = `${labelsOf(finished)} no longer needs this object, and ${who} may have missed that. Restart it`;
+    return [restartStep(text, cleanup.controller), ...workSteps(blocker, cleanup)];
+  }
   const undo = error.class === 'in-use' ? undoSteps(cleanup.finalizer) : [];
   if (error.class === 'in-use' && cleanup.related.users.length + cleanup.related.suspects.length > 0)
     return [...undo, ...byObjects, ...workSteps(blocker, cleanup)];

@@ -5,17 +5,19 @@ import { accountNamed } from '../../evidence/controllers/rbac.ts';
 import type { Work } from '../../evidence/finalizers/work.ts';
 import type { ReportedError } from '../../evidence/objects/reported-errors.ts';
 import { classify } from '../../kube/errors/classify.ts';
+import type { Sign } from '../../kube/errors/signs.ts';
 import { kindKey } from '../../kube/kinds.ts';
 import { kubectl } from '../../kube/kubectl.ts';
 import { uniqueBy } from '../../util/collections.ts';
 import { listNames, truncate } from '../../util/text.ts';
 import { formatDuration } from '../../util/time.ts';
-import { finalizerRowOf } from '../../vendors/finalizers.ts';
+import { finalizerRowOf, runsInControllerManager } from '../../vendors/finalizers.ts';
 import { errorCause, errorSteps } from '../errors.ts';
 import { type Evidence, type Step, step } from '../explanation.ts';
 import { errorEvidence, timeAgo } from '../phrases.ts';
 import { controllerSteps, nameOfController, restartStep } from './controller.ts';
 
+const MAY_PASS: readonly Sign[] = ['waiting', 'unknown', 'network', 'server-error', 'bad-state'];
 const MAX_ERRORS = 5;
 /** Once one error explains the wait, the others only give context. */
 const MAX_BESIDE_CAUSE = 3;
@@ -35,7 +37,10 @@ export function describeProspect({ error, mended, silentFor, lostNode, hopeless 
   if (silentFor === undefined) return '';
   const where = work.log?.read.length ? 'has said nothing' : 'has written no Event';
   const silence = `${where} about this object for ${formatDuration(silentFor)}`;
-  return `Its controller is running, but ${silence}, so it may never finish. It may have a bug, or no longer handle this finalizer.`;
+  const guess = runsInControllerManager(work.finalizer)
+    ? ''
+    : ' It may have a bug, or no longer handle this finalizer.';
+  return `Its controller is running, but ${silence}, so it may never finish.${guess}`;
 }
 
 /** The error that explains the wait comes first. */
@@ -58,9 +63,10 @@ export function workEvidence({ error }: Prospect, { errors, log, now }: Work): E
   return [...quoted, { source: `Log/${first.namespace}/${first.pod}`, text: `The log of pod ${first.pod} ${text}` }];
 }
 
-function stepsInSilence({ controller, log }: Work, who: string): Step[] {
+function stepsInSilence({ controller, log, finalizer }: Work, who: string): Step[] {
   const read = `Look for an error about this object in the log of ${who}${controller.logs ? '' : '.'}`;
   const unread = log?.read.length ? [] : [step('inspect', read, controller.logs)];
+  if (runsInControllerManager(finalizer)) return [...unread, step('repair', `If it logs no error, restart ${who}.`)];
   if (controller.guessed && log?.lastMention === undefined) {
     const stranger =
       `Only a similar name points to ${who}. Look up which program added this finalizer. ` +
@@ -99,9 +105,9 @@ function awaitedSteps({ downNearby = [], controller }: Work): Step[] {
   return [step('inspect', text, kubectl(controller.namespace, 'describe', first))];
 }
 
-/** A controller that waits sets no timer, so it may sleep on after the wait is over. */
-function wakeSteps(silentFor: number | undefined, { controller }: Work, who: string): Step[] {
-  if (silentFor === undefined) return [];
+/** A controller that sets no timer may sleep on after its wait is over, or its error has passed. */
+function wakeSteps({ error, silentFor }: Prospect, { controller }: Work, who: string): Step[] {
+  if (!error || !MAY_PASS.includes(error.sign) || silentFor === undefined) return [];
   const missed = `It has not looked at this object for ${formatDuration(silentFor)}, so it may have missed a change.`;
   return [restartStep(`${missed} Restart ${who}`, controller)];
 }
@@ -127,8 +133,8 @@ function stepsForError({ error, mended, silentFor }: Prospect, work: Work, who: 
   const hint = hints?.[error.class];
   const [usual, hinted] = [errorSteps(error, who, work.closedNamespace), hint ? [step('repair', hint)] : []];
   const repairs = error.class === 'in-use' ? [...hinted, ...usual] : [...usual, ...hinted];
-  if (error.sign === 'waiting') return [...wakeSteps(silentFor, work, who), ...awaitedSteps(work), ...repairs];
-  const isFixable = repairs.length > 0 && error.class !== 'permanent';
+  if (error.sign === 'waiting') repairs.unshift(...awaitedSteps(work));
+  const isFixable = repairs.length > 0 && error.class !== 'permanent' && !MAY_PASS.includes(error.sign);
   const restart = `It has not retried for ${formatDuration(silentFor ?? 0)}. If the fix has no effect, restart ${who}.`;
   return silentFor !== undefined && isFixable ? [...repairs, step('repair', restart)] : repairs;
 }
@@ -152,10 +158,9 @@ export function workSteps(prospect: Prospect, work: Work): Step[] {
   if (controller.missingRule) return error?.class === 'forbidden' ? revive : [...revive, ...repairs];
   const isSeen = controller.name !== undefined || controller.state === 'running' || controller.hosted;
   if (isDown(work)) return repairs.length > 0 ? stepsWhileDown(prospect, work, repairs, revive) : revive;
-  if (repairs.length > 0) return isSeen ? repairs : [...revive, ...repairs];
   if (!error) return stepsWithoutError(prospect, work, who);
-  const fix =
-    'Fix the error above, if it names something that you can change. ' +
-    `If not, it is probably a bug, so upgrade ${who}. A restart is unlikely to help.`;
-  return [step('repair', fix), ...(log?.read.length ? [] : revive.slice(0, 1))];
+  const wake = wakeSteps(prospect, work, who);
+  if (repairs.length > 0) return [...(isSeen ? wake : revive), ...repairs];
+  const fix = `Fix the error above, if it names something that you can change. If not, it is probably a bug, so upgrade ${who}.`;
+  return [...wake, step('repair', fix), ...(log?.read.length ? [] : revive.slice(0, 1))];
 }

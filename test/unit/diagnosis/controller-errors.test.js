@@ -279,6 +279,13 @@ const ROWS = [
   ['a suspended object', { object: widget({ spec: { suspend: true } }), log: {} }, undefined, /"suspend":false/, false],
   ['protection in its own spec', { object: widget({ spec: { deletionProtection: true } }), log: 'disable deletion protection' }, 'denied', /^This object has deletion protection. Only if you want to destroy/, false],
   ['a webhook that calls a field invalid', { others: [keeper('ops'), ...service('ops', true)], log: `admission webhook "keeper.io" denied the request: ${invalid('blue', 'spec.key')}: secret does not exist` }, 'denied', /^Put back what the denial names/, false],
+  ['an error that may have passed, and was not retried', { others: [event('context deadline exceeded', 50)] }, 'other', /missed a change.*\n.*rollout restart/, true],
+  ['a finalizer whose domain is backwards', { object: core('ConfigMap', 'blue', { metadata: { ...DELETED, finalizers: ['io.acme/cleanup'] } }), controller: [operator()[0], { ...operator()[1], rules: [{ apiGroups: [''], resources: ['configmaps'], verbs: ['*'] }] }, operator()[2]], log: 'AccessDenied' }, 'forbidden', /deployment\/acme-operator/, false],
+  ['a snapshot whose restore has finished', {
+    object: widget({ apiVersion: 'snapshot.storage.k8s.io/v1', kind: 'VolumeSnapshot', status: { message: 'it is being used to restore a PVC' } }),
+    others: [core('PersistentVolumeClaim', 'copy', { spec: { dataSource: { kind: 'VolumeSnapshot', name: 'blue' } }, status: { phase: 'Bound' } })],
+    controller: [operator()[0], { ...operator()[1], rules: [{ apiGroups: ['snapshot.storage.k8s.io'], resources: ['*'], verbs: ['*'] }] }, operator()[2]],
+  }, 'in-use', /copy no longer needs this object/, false],
   ['a controller that went with the namespace', { object: widget({ metadata: { finalizers: ['strimzi.io/topic-operator'] } }), others: [CLOSED] }, undefined, /No controller is left/, true],
 ];
 
