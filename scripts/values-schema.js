@@ -39,7 +39,7 @@ const kindsUnlessListed = (kinds) => {
 
 /**
  * The policy's own schema is part of it, so that Helm refuses a misspelt policy before any pod sees it.
- * @type {(policySchema: Record<string, unknown>, words: { modes: readonly string[], logLevels: readonly string[], duration: string, kinds: readonly string[] }) => object}
+ * @type {(policySchema: { properties: Record<string, object>, [keyword: string]: unknown }, words: { modes: readonly string[], logLevels: readonly string[], duration: string, kinds: readonly string[] }) => object}
  */
 export const valuesSchema = (
   { $schema, definitions, required: _required, ...policy },
@@ -69,9 +69,9 @@ export const valuesSchema = (
       servicePort: port,
       skipNamespaces: { type: 'array', items: { ...text, pattern: '^[a-z0-9]([a-z0-9-]*[a-z0-9])?$' } },
       workloads: { type: 'array', items: { ...text, pattern: '^[a-z0-9-]+(\\.[a-z0-9-]+){2,}$' } },
-      customRules: /** @type {Record<string, object>} */ (policy.properties).customRules,
+      customRules: policy.properties.customRules,
       history: flag,
-      protect: /** @type {Record<string, object>} */ (policy.properties).protect,
+      protect: policy.properties.protect,
       annotations: labels,
       hostNetwork: flag,
       resources: object,

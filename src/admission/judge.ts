@@ -9,8 +9,6 @@ import { howToAllow } from './break-glass.ts';
 import { findingOf, hasYielded } from './lower.ts';
 import { type JudgeContext, runRule, type WordedProblem } from './run-rule.ts';
 
-export type { JudgeContext };
-
 export interface Judgement {
   readonly findings: readonly Finding[];
   readonly settings: Settings;
@@ -90,6 +88,10 @@ export async function judge(request: Request, context: JudgeContext): Promise<Ju
   const kept = findings.filter((finding) => !hasYielded(finding, findings, rules));
   const denials = kept.filter(({ action }) => action === 'deny');
   const limits = denials.length > 0 && settings.breakGlass;
-  const breakGlass = limits ? howToAllow(denials, { request, metadata: metadata ?? {}, limits, now }) : undefined;
-  return counted({ findings: kept, settings, uid: metadata?.uid, breakGlass });
+  const breakGlass = limits ? howToAllow(denials, request, { metadata: metadata ?? {}, limits, now }) : undefined;
+  const isCarriedOut = request.sent !== undefined && !request.dryRun && denials.length === 0;
+  const final = kept.map(({ lateFix, ...finding }) =>
+    isCarriedOut && lateFix ? { ...finding, fix: lateFix } : finding,
+  );
+  return counted({ findings: final, settings, uid: metadata?.uid, breakGlass });
 }

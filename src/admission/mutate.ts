@@ -9,8 +9,9 @@ import type { Finding } from '../rules/finding.ts';
 import { gracePeriodLimits } from '../rules/grace-period-limits.ts';
 import { isRecord } from '../util/prune.ts';
 import { parseDuration } from '../util/time.ts';
-import type { JudgeContext, Judgement } from './judge.ts';
+import type { Judgement } from './judge.ts';
 import { findingOf } from './lower.ts';
+import type { JudgeContext } from './run-rule.ts';
 import { worded } from './run-rule.ts';
 
 export interface PatchOperation {

@@ -38,7 +38,8 @@ export interface JudgeContext extends CustomContext {
 export function worded({ message: given, caveat, ...problem }: Problem): WordedProblem {
   const texts = typeof given === 'string' ? [given] : ASIDES.map(given);
   const [message = '', ...shorter] = texts.map((text) => sanitize(mask(caveat ? `${text} ${caveat}` : text)));
-  return { ...problem, message, shorter, fix: sanitize(problem.fix) };
+  const { fix, lateFix } = problem;
+  return { ...problem, message, shorter, fix: sanitize(fix), lateFix: lateFix && sanitize(lateFix) };
 }
 
 /** A rule that ran into a limit says so, even if it found nothing: that is not a clean result. */

@@ -1,12 +1,11 @@
 // deletion-protection outside admission. Unlike the webhook, this fails closed, and no mode makes it a warning.
-import { type Limits, REASON_PLACEHOLDER, suggestedDuration } from '../admission/break-glass.ts';
+import { exceptionFor, type Limits, toGoAhead } from '../admission/break-glass.ts';
 import { isExcused } from '../admission/excused.ts';
 import { describeGaps } from '../explain/data-loss.ts';
 import { describeObjects } from '../explain/objects.ts';
 import type { Gap, Impact } from '../impact/types.ts';
 import { type KubeObject, labelOfObject } from '../kube/kinds.ts';
 import { kubectl } from '../kube/kubectl.ts';
-import { ANNOTATIONS } from '../kube/names.ts';
 import type { Refusal } from '../kube/refusal.ts';
 import type { ClusterView } from '../kube/view.ts';
 import type { Policy } from '../policy/policy.ts';
@@ -14,11 +13,10 @@ import { resolveFor } from '../policy/resolve.ts';
 import type { Settings } from '../policy/settings.ts';
 import { deletionProtection, howToUnprotect } from '../rules/deletion-protection.ts';
 import { describeProtection, type Protected, protectedAmong } from '../rules/shared/protection.ts';
-import { groupBy } from '../util/collections.ts';
+import { groupBy, unique } from '../util/collections.ts';
 import { flatMapAsync } from '../util/concurrent.ts';
 import { mask } from '../util/mask/mask.ts';
 import { sanitize } from '../util/text.ts';
-import { formatTime } from '../util/time.ts';
 
 export interface ProtectionCheck {
   readonly policy: Policy;
@@ -51,28 +49,29 @@ export async function protectedIn(
 }
 
 /** Each object gets its own exception, since an operation deletes them one by one. */
-function breakGlassCommand(objects: readonly KubeObject[], limits: Limits, now: number): string {
-  const changes = [
-    `${ANNOTATIONS.allow}=${deletionProtection.id}`,
-    `${ANNOTATIONS.allowUntil}=${formatTime(now + suggestedDuration(limits))}`,
-    ...(limits.requireReason ? [`${ANNOTATIONS.allowReason}=${REASON_PLACEHOLDER}`] : []),
-  ];
-  return objects
-    .map((object) => kubectl(object.metadata.namespace, 'annotate', '--overwrite', labelOfObject(object), ...changes))
-    .join(' && ');
+function wayPast(objects: readonly KubeObject[], limits: Limits, now: number): { lead: string; command: string } {
+  const exceptions = objects.map((object) => {
+    const { metadata } = object;
+    const { changes, ended } = exceptionFor([deletionProtection.id], { metadata, limits, now });
+    return {
+      ended,
+      command: kubectl(metadata.namespace, 'annotate', '--overwrite', labelOfObject(object), ...changes),
+    };
+  });
+  return {
+    lead: `${toGoAhead(unique(exceptions.flatMap(({ ended }) => ended)))}, first run:`,
+    command: exceptions.map(({ command }) => command).join(' && '),
+  };
 }
 
 function refusalOf(alike: readonly Standing[], now: number): Refusal<'protected'> {
   const [first] = alike as [Standing];
   const { breakGlass, contact } = first.settings;
   const objects = alike.map(({ object }) => object);
-  const sentences = [
-    `${describeObjects(objects, MAX_NAMED)} ${objects.length > 1 ? 'are' : 'is'} protected${describeProtection(first)}`,
-    contact,
-    breakGlass ? 'To go ahead anyway, first run:' : howToUnprotect(first),
-  ];
-  const command = breakGlass ? breakGlassCommand(objects, breakGlass, now) : undefined;
-  return { code: 'protected', text: sanitize(mask(sentences.filter(Boolean).join(' '))), command };
+  const way = breakGlass ? wayPast(objects, breakGlass, now) : undefined;
+  const subject = `${describeObjects(objects, MAX_NAMED)} ${objects.length > 1 ? 'are' : 'is'}`;
+  const text = `${subject} protected${describeProtection(first)} ${way?.lead ?? howToUnprotect(first)}`;
+  return { code: 'protected', text: sanitize(mask(text)), command: way?.command, contact };
 }
 
 export async function refusalsByProtection(

@@ -5,4 +5,6 @@ export interface Refusal<Code extends string = string> {
   readonly text: string;
   /** What to run instead, or next. */
   readonly command?: string;
+  /** Whom to ask, where the policy refuses. It is shown last. */
+  readonly contact?: string;
 }

@@ -8,8 +8,8 @@ import { jsonText } from './json.ts';
 import type { Outcome, PlanOutline } from './operation.ts';
 import { diagnosisJson } from './why-json.ts';
 
-function refusalJson({ code, text, command }: Refusal): object {
-  return { code, text, command };
+function refusalJson({ code, text, command, contact }: Refusal): object {
+  return { code, text, command, contact };
 }
 
 export function operationJson(plan: PlanOutline, outcome: Outcome, graphs: readonly Answer[]): string {

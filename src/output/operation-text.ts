@@ -101,8 +101,8 @@ export function stepDoneLine(plan: PlanOutline, index: number, { written }: Step
   return sanitize(`${position(plan, index)} ${plan.steps[index]?.description}: done${writes}`);
 }
 
-function refusalText({ text, command }: Refusal): string {
-  return `  ${sanitize(text)}${command ? `\n    ${sanitize(command)}` : ''}`;
+function refusalText({ text, command, contact }: Refusal): string {
+  return `  ${sanitize(text)}${command ? `\n    ${sanitize(command)}` : ''}${contact ? `\n  ${sanitize(contact)}` : ''}`;
 }
 
 function headline(plan: PlanOutline, { result, steps }: Outcome): string {

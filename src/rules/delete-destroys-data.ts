@@ -5,12 +5,12 @@ import { type Data, destroysData, hidingGaps, unnamedData } from '../impact/cons
 import { targetOf } from '../kube/admission/request.ts';
 import { isKind, type KubeObject, labelOfObject, nameOf } from '../kube/kinds.ts';
 import { kubectl, pluginCommand } from '../kube/kubectl.ts';
-import type { Rule } from './rule.ts';
+import type { Problem, Rule } from './rule.ts';
 import { mayTakeOthers, OWNER_DELETES, oldObjectOf, operatorDeletes, propagationOf } from './shared/deletes.ts';
+import { toKeepData } from './shared/wording.ts';
 
 /** A warning has 256 characters, and begins with the rule's id. */
 const MAX_FIX_LENGTH = 230;
-const KEEP = 'To keep the data, run now: ';
 
 /** It names no PV, so it always fits a warning. */
 function retainAllIn(namespace: string): string {
@@ -20,19 +20,19 @@ function retainAllIn(namespace: string): string {
 }
 
 /** The command must keep every disk, so one that is too long is replaced and never cut. */
-function fixFor(object: KubeObject, data: Data): string {
+function fixFor(object: KubeObject, data: Data): Pick<Problem, 'fix' | 'lateFix'> {
   const name = nameOf(object);
   const isAllInside =
     isKind(object, 'Namespace') &&
     data.snapshots.length === 0 &&
     data.disks.every(({ claim }) => claim?.namespace === name);
-  const fixes = [keepCommands(data).join(' && '), ...(isAllInside ? [retainAllIn(name)] : [])].map(
-    (each) => KEEP + each,
-  );
+  const fixes = [keepCommands(data).join(' && '), ...(isAllInside ? [retainAllIn(name)] : [])].map(toKeepData);
   const impact = pluginCommand(object.metadata.namespace, 'impact', labelOfObject(object), '--full');
   return (
-    fixes.find(({ length }) => length <= MAX_FIX_LENGTH) ??
-    `To keep the data, set each PV to Retain now. This prints the command: ${impact}`
+    fixes.find(({ fix }) => fix.length <= MAX_FIX_LENGTH) ?? {
+      fix: `To keep the data, first set each PV to Retain. This prints the command: ${impact}`,
+      lateFix: `To keep the data, set each PV to Retain now. This prints the command: ${impact}`,
+    }
   );
 }
 
@@ -65,7 +65,7 @@ export const deleteDestroysData: Rule = {
 
     return {
       message: (aside) => `${subject} ${loss}${aside(dataNames(shown))}.`,
-      fix: fixFor(object, data),
+      ...fixFor(object, data),
       onlyWarn: isCertain ? undefined : 'lookup',
     };
   },

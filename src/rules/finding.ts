@@ -31,6 +31,11 @@ export interface Finding extends Omit<Problem, 'caveat' | 'onlyWarn'> {
   readonly allowReason?: string | undefined;
 }
 
+/** For a finding of `audit` that no policy lowers. */
+export function fixedAction(rule: string, action: Action): Pick<Finding, 'rule' | 'action' | 'enforced' | 'loweredBy'> {
+  return { rule, action, enforced: action, loweredBy: [] };
+}
+
 /** A finding of `check`, which knows its file and line, or of `audit`, which knows its object's UID. */
 export interface PlacedFinding extends Finding {
   /** Set where `kind` may be a custom kind. */

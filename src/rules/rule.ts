@@ -31,6 +31,8 @@ export interface Problem {
   readonly caveat?: string | undefined;
   /** What to do instead. A command comes last, so that it can be pasted. */
   readonly fix: string;
+  /** Takes the place of `fix` where the request is really carried out. It must not be longer. */
+  readonly lateFix?: string | undefined;
   /** A sentence that ends in one of our own commands, where that does more than the fix. */
   readonly operation?: string | undefined;
   /** The field concerned, such as `spec.replicas`. */

@@ -11,6 +11,7 @@ import { listNames } from '../util/text.ts';
 import { parseTime } from '../util/time.ts';
 import type { Aside, Rule } from './rule.ts';
 import { deletesOf, isFirstDelete } from './shared/deletes.ts';
+import { toKeepData } from './shared/wording.ts';
 
 function claimBehind(request: Request): Pick<Metadata, 'namespace' | 'name'> {
   if (request.kind !== 'PersistentVolume') return request;
@@ -30,8 +31,7 @@ async function destroyedDisk({ kind, oldObject }: Request, view: ClusterView): P
   return disks.find(({ certain }) => certain);
 }
 
-function fixFor(pods: readonly Pod[], namespace: string | undefined, disk: Disk | undefined): string {
-  if (disk) return `To keep the data, run now: ${retainCommand(disk.persistentVolume)}`;
+function fixFor(pods: readonly Pod[], namespace: string | undefined): string {
   return pods.length > 0 && pods.length <= 3 && pods.every(isFinished)
     ? `Delete the finished pods: ${kubectl(namespace, 'delete', 'pod', ...pods.map(nameOf))}`
     : 'To let the delete finish, scale down or delete the pods that use it.';
@@ -61,7 +61,7 @@ export const volumeInUse: Rule = {
     const loss = disk ? ' Then its disk will be destroyed.' : '';
     return {
       message: (aside) => `${what(aside)} will stay Terminating while in use by ${users}.${loss}`,
-      fix: fixFor(pods, namespace, disk),
+      ...(disk ? toKeepData(retainCommand(disk.persistentVolume)) : { fix: fixFor(pods, namespace) }),
       onlyWarn: pods.length > 0 ? undefined : 'lookup',
     };
   },

@@ -1,8 +1,9 @@
 import { customRoutesOf } from '../admission/custom-routes.ts';
-import { isDenied, type JudgeContext, type Judgement, judge } from '../admission/judge.ts';
+import { isDenied, type Judgement, judge } from '../admission/judge.ts';
 import { type Mutation, mutate } from '../admission/mutate.ts';
 import { type Route, receiptText } from '../admission/receipt.ts';
 import { type Answer, answer } from '../admission/response.ts';
+import type { JudgeContext } from '../admission/run-rule.ts';
 import type { Request } from '../kube/admission/request.ts';
 import { ANNOTATIONS } from '../kube/names.ts';
 import { emptyView } from '../kube/view.ts';

@@ -98,6 +98,7 @@ t.test('admission-policy', { skip: missing() }, async (t) => {
           breakGlass: false,
           rules: { [SCALE_FIRST]: { action: 'deny', denyAutomation: true } },
         },
+        { match: { names: ['ledger'] }, breakGlass: { requireReason: true } },
         { match: { names: ['lapsed'] }, expires: '2001-01-01', ...off },
         { match: { names: ['lent'] }, expires: '2999-01-01', ...off },
         { match: { namespaces: ['*'], kinds: ['Node'] }, mode: 'audit' },
@@ -131,6 +132,8 @@ t.test('admission-policy', { skip: missing() }, async (t) => {
       ['break glass that has run out', 'deny', SCALE_FIRST, { request: allowed({ 'graceguard.dev/allow-until': '2001-01-01' }) }],
       ['break glass with an unreadable end', 'deny', SCALE_FIRST, { request: allowed({ 'graceguard.dev/allow-until': 'soon' }) }],
       ['break glass until a day that does not exist', 'deny', SCALE_FIRST, { request: allowed({ 'graceguard.dev/allow-until': '2999-02-30' }) }],
+      ['break glass with a reason', 'pass', SCALE_FIRST, { request: allowed({ 'graceguard.dev/allow-reason': 'INC-1' }, 'ledger') }],
+      ['break glass with the placeholder for one', 'deny', SCALE_FIRST, { request: allowed({ 'graceguard.dev/allow-reason': 'YOUR REASON' }, 'ledger') }],
       ['break glass where it is off', 'deny', SCALE_FIRST, { request: allowed({}, 'vault') }],
     ];
     for (const [name, action, id, example] of cases) t.same(await both(id, example), [action, action], name);

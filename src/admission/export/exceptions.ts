@@ -81,7 +81,7 @@ export function isExcused(scope: CelScope, ruleId: string): string {
     `${scope.setting('breakGlass', HONOURED)} == 1`,
     `${text(ruleId)} in ${allowedIn(scope)}`,
     isInTime(scope),
-    needsReason !== '0' && any(`${needsReason} == 0`, `${reasonIn(scope)} != ""`),
+    needsReason !== '0' && any(`${needsReason} == 0`, `!(${reasonIn(scope)} in ${texts(['', REASON_PLACEHOLDER])})`),
   );
 }
 

@@ -7,7 +7,7 @@ import { openReportsOf } from '../../output/findings/open-reports.ts';
 import { type Shortfalls, sarifOf } from '../../output/findings/sarif.ts';
 import { jsonText } from '../../output/json.ts';
 import { diagnosisJson } from '../../output/why-json.ts';
-import type { PlacedFinding } from '../../rules/finding.ts';
+import { fixedAction, type PlacedFinding } from '../../rules/finding.ts';
 import type { Rule } from '../../rules/rule.ts';
 import { listNames, plural, sanitize } from '../../util/text.ts';
 import { formatTime } from '../../util/time.ts';
@@ -34,10 +34,7 @@ export interface AuditOutcome extends Shortfalls, Pick<Coverage, 'unread'> {
 function stuckFinding({ diagnosis }: Answer): PlacedFinding {
   const { apiVersion, kind, namespace, name, uid, headline, cause, summary } = diagnosis;
   return {
-    rule: 'stuck-terminating',
-    action: 'deny',
-    enforced: 'deny',
-    loweredBy: [],
+    ...fixedAction('stuck-terminating', 'deny'),
     apiVersion,
     kind,
     namespace,

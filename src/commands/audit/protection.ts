@@ -31,7 +31,7 @@ import { NAME_LABEL, selects } from '../../kube/selector.ts';
 import { type ClusterView, itemsIn, objectIn, objectsIn } from '../../kube/view.ts';
 import type { Policy } from '../../policy/policy.ts';
 import { deletionProtection, labelCommand } from '../../rules/deletion-protection.ts';
-import type { PlacedFinding } from '../../rules/finding.ts';
+import { fixedAction, type PlacedFinding } from '../../rules/finding.ts';
 import { PROTECT_LABEL, searchProtected } from '../../rules/shared/protection.ts';
 import { indexBy, uniqueBy } from '../../util/collections.ts';
 import { flatMapAsync } from '../../util/concurrent.ts';
@@ -116,18 +116,7 @@ function isRegistered(
 function findingOn({ apiVersion, kind = '', metadata }: KubeObject, message: string, fix: string): PlacedFinding {
   const { namespace, name = '', uid } = metadata;
   const words = { message: sanitize(message), fix: sanitize(fix) };
-  return {
-    rule: deletionProtection.id,
-    action: 'warn',
-    enforced: 'warn',
-    loweredBy: [],
-    apiVersion,
-    kind,
-    namespace,
-    name,
-    uid,
-    ...words,
-  };
+  return { ...fixedAction(deletionProtection.id, 'warn'), apiVersion, kind, namespace, name, uid, ...words };
 }
 
 async function unsent(taker: Taker, webhooks: readonly Webhook[], view: ClusterView): Promise<PlacedFinding[]> {

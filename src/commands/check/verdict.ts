@@ -1,8 +1,9 @@
 // Whether one request fails the check. The webhook allows what it cannot read, but a CI check must not.
 
 import jsonPatch from 'fast-json-patch';
-import { type JudgeContext, judge } from '../../admission/judge.ts';
+import { judge } from '../../admission/judge.ts';
 import { mutate } from '../../admission/mutate.ts';
+import type { JudgeContext } from '../../admission/run-rule.ts';
 import { pathOf } from '../../cluster/client/paths.ts';
 import { actsOnParent, type Request } from '../../kube/admission/request.ts';
 import { isWhole, type Kind, resourceTypeOf } from '../../kube/kinds.ts';

@@ -37,9 +37,8 @@ async function byLimit(roots: readonly KubeObject[], { policy, view }: Teardown,
     const sentences = [
       `This deletes ${alike.length} ${COUNTED_KINDS}, and the policy allows ${max} in ${per}.`,
       'Tear down a part at a time, or raise the max of mass-deletion.',
-      settings.contact ?? [],
     ];
-    return alike.length > max ? { code: 'mass-deletion', text: sentences.flat().join(' ') } : [];
+    return alike.length > max ? { code: 'mass-deletion', text: sentences.join(' '), contact: settings.contact } : [];
   });
 }
 
@@ -60,7 +59,8 @@ async function byCustomRules(root: KubeObject, { policy, view, typeOf }: Teardow
     .filter(({ rule, action }) => action === 'deny' && custom.includes(rule))
     .map((finding) => ({
       code: 'denied',
-      text: [lineOf(finding), breakGlass, finding.contact ?? []].flat().join(' '),
+      text: [lineOf(finding), breakGlass].flat().join(' '),
+      contact: finding.contact,
     }));
 }
 

@@ -4,7 +4,7 @@ import { kubectl, pluginCommand } from '../../kube/kubectl.ts';
 import { claimNamesOf } from '../../kube/storage/volumes.ts';
 import { unique } from '../../util/collections.ts';
 import { listNames } from '../../util/text.ts';
-import type { Aside } from '../rule.ts';
+import type { Aside, Problem } from '../rule.ts';
 
 export type Named = Pick<Request, 'namespace' | 'name'>;
 
@@ -21,6 +21,10 @@ export function retainClaimsCommand(
 ): string {
   const patch = JSON.stringify({ spec: { persistentVolumeClaimRetentionPolicy: when } });
   return kubectl(namespace, 'patch', 'sts', name, '-p', patch);
+}
+
+export function toKeepData(command: string): Pick<Problem, 'fix' | 'lateFix'> {
+  return { fix: `To keep the data, first run: ${command}`, lateFix: `To keep the data, run now: ${command}` };
 }
 
 export function orTeardown(namespace: string | undefined, target: string): string {

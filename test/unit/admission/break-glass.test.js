@@ -53,6 +53,7 @@ t.test('an exception counts only within the limits of the policy', async (t) => 
     ['through a day that has 12 hours left', glass('2027-01-01', 'INC-1'), STRICT, 'deny', /at most 4h/],
     ['with no reason', glass(at('13:00:00')), STRICT, 'deny', /needs graceguard.dev\/allow-reason\.$/],
     ['with a blank reason', glass(at('13:00:00'), ' \n\u200b'), STRICT, 'deny', /allow-reason/],
+    ['with the placeholder', glass(at('13:00:00'), 'YOUR REASON '), STRICT, 'deny', /in place of YOUR REASON\.$/],
     ['with neither', glass(), STRICT, 'deny', /ahead, and graceguard.dev\/allow-reason/],
     ['expired', glass(at('11:00:00'), 'INC-1'), STRICT, 'deny'],
     ['with no limits', glass(), { breakGlass: {} }, 'audit'],
@@ -75,7 +76,7 @@ t.test('the printed command gets past the denial, under every policy and from ev
   const starts = [{}, glass('2099-01-01', 'old', 'other'), glass('2020-01-01', 'old'), glass(undefined, '', 'other')];
   for (const breakGlass of policies)
     for (const start of starts) {
-      const next = annotated(start, (await decide(start, { breakGlass })).message);
+      const next = annotated(start, (await decide(start, { breakGlass })).message.replace('YOUR REASON', 'INC-1'));
       // The next replica's clock is a second behind.
       const { response } = await decide(next, { breakGlass }, { now: NOW - 1000 });
       t.ok(response.allowed, JSON.stringify([breakGlass, start]));
@@ -86,6 +87,12 @@ t.test('the printed command gets past the denial, under every policy and from ev
     await after(glass('2099-01-01', 'old', 'other'), STRICT),
     glass(at('13:00:00'), 'YOUR REASON'),
     'an exception that was ignored is not revived',
+  );
+  const pasted = await after(glass(at('14:00:00'), 'INC-1', 'other'), STRICT);
+  t.same(
+    await after(pasted, STRICT),
+    glass(at('14:00:00'), 'YOUR REASON', `other,${RULE}`),
+    'nor is an active one lost',
   );
 });
 

@@ -5,6 +5,7 @@ import { parseReview } from '#src/admission/review.js';
 import { emptyView } from '#src/kube/view.js';
 import { Policy } from '#src/policy/policy.js';
 import { recorded } from '#test/support/reviews.js';
+import { judgeCase, TABLES } from '../rules/engine.js';
 
 const RULE = 'statefulset-scale-first';
 const NOW = Date.parse('2027-01-01T12:00:00Z');
@@ -128,4 +129,18 @@ t.test('audit says what would have happened, and nothing else', async (t) => {
   const { response } = await decide({}, { mode: 'audit' });
   t.same(Object.keys(response), ['uid', 'allowed', 'auditAnnotations']);
   t.match(response, { allowed: true, auditAnnotations: { [RULE]: 'audit (under enforce: deny)' } });
+});
+
+t.test('a fix says "now" only where the delete is carried out', async (t) => {
+  for (const id of ['delete-destroys-data', 'volume-in-use']) {
+    const example = TABLES.get(id).cases.find(({ says }) => /To keep the data|Retain/.test(says));
+    const fixOf = async (more) => (await judgeCase(id, { ...example, ...more })).findings[0].fix;
+    t.match(await fixOf({}), /^To keep the data, run now: /, id);
+    for (const [title, more] of [
+      ['denied by another rule', { policy: { protect: [{ match: { kinds: [example.request.oldObject.kind] } }] } }],
+      ['denied by this rule', { options: { action: 'deny' } }],
+      ['a dry run', { request: { ...example.request, dryRun: true } }],
+    ])
+      t.match(await fixOf(more), /^To keep the data, first run: /, title);
+  }
 });

@@ -164,3 +164,20 @@ t.test('the labels that are tried stand for every namespace', async (t) => {
     500,
   );
 });
+
+t.test('--delete runs deletion-protection, and mass-deletion', async (t) => {
+  const labels = { 'graceguard.dev/protect': 'true' };
+  const state = (metadata) => ['--state', fileOf(yaml(claim('shop', 'data', { metadata })))];
+  const enforce = { mode: 'enforce' };
+  const claims = { ...enforce, protect: [{ match: { kinds: ['PersistentVolumeClaim'] } }] };
+  const two = [shop(), { ...shop(), metadata: { name: 'other' } }];
+  // biome-ignore format: a table reads best with one row to a line
+  const cases = [
+    ['a labelled Namespace', [shop(labels)], enforce, [], { code: 1, stdout: /deny \[deletion-protection\] Namespace shop is protected/ }],
+    ['one that has a labelled PVC', [shop()], enforce, state({ labels }), { code: 1, stdout: /1 protected object \(PVC shop\/data\)/ }],
+    ['one whose PVCs are in protect, with no state', [shop()], claims, [], { code: 2, stderr: /cannot decide.*--state/ }],
+    ['more than the limit', two, { ...enforce, rules: { 'mass-deletion': { action: 'deny', max: 1 } } }, state({}), { code: 1, stdout: /deny \[mass-deletion\] Deleting Namespace other / }],
+  ];
+  for (const [name, objects, policy, args, result] of cases)
+    t.match(await check(objects, policy, '--delete', ...args), result, name);
+});

@@ -2,6 +2,7 @@ import t from 'tap';
 import { withProtection } from '#src/commands/operation/protection.js';
 import { lookUpImpact } from '#src/evidence/impact/impact.js';
 import { refusalsByProtection } from '#src/gate/protection.js';
+import { renderOutcome } from '#src/output/operation-text.js';
 import { Policy } from '#src/policy/policy.js';
 import { merged } from '#test/support/objects.js';
 import { viewOf } from '../rules/engine.js';
@@ -52,12 +53,32 @@ t.test('an operation or the watchdog leaves what is protected, in any mode', asy
 t.test('a refusal has the contact, and the way past it that the policy allows', async (t) => {
   const [refusal] = await refusalsOf(marked(CLAIM), { policy: { contact: 'Ask in #platform.' } });
   t.match(refusal, {
-    text: /shop\/data-db-0 is protected.*#platform/,
+    text: /shop\/data-db-0 is protected.*first run:$/,
+    contact: 'Ask in #platform.',
     command: /annotate .*allow=deletion-protection/,
   });
   const [closed] = await refusalsOf(marked(CLAIM), { policy: { breakGlass: false } });
   t.match(closed.text, /label .*graceguard.dev\/protect-/);
   t.equal(closed.command, undefined);
+});
+
+t.test('the contact is printed last, after the command', async (t) => {
+  const reasons = await refusalsOf(marked(CLAIM), { policy: { contact: 'Ask in #platform.' } });
+  const outcome = { result: 'refused', reasons, steps: [], remaining: [], warnings: [] };
+  t.match(
+    renderOutcome({ steps: [] }, outcome, (_, text) => text),
+    /first run:\n +kubectl .*\n {2}Ask in #platform\.\n$/,
+  );
+});
+
+t.test("the command keeps an object's active exceptions, and drops an expired one with its reason", async (t) => {
+  const refusalWith = async (until) => {
+    const annotations = { 'graceguard.dev/allow': 'other', 'graceguard.dev/allow-reason': 'old' };
+    return (await refusalsOf(marked(CLAIM, { ...annotations, 'graceguard.dev/allow-until': until }), {}))[0];
+  };
+  t.match((await refusalWith(ago(-600))).command, /allow=other,deletion-protection \S+$/);
+  t.match((await refusalWith(ago(600))).command, /allow=deletion-protection \S+ graceguard.dev\/allow-reason-$/);
+  t.match((await refusalWith(undefined)).text, 'its exception for other will then expire too');
 });
 
 t.test('a plan stops if protection is added after the prompt, and a refused one shows no commands', async (t) => {
