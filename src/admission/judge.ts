@@ -7,7 +7,7 @@ import type { Settings } from '../policy/settings.ts';
 import type { Finding } from '../rules/finding.ts';
 import { howToAllow } from './break-glass.ts';
 import { findingOf, hasYielded } from './lower.ts';
-import { type JudgeContext, runRule, type WordedProblem } from './run-rule.ts';
+import { type JudgeContext, NO_PROBLEMS, runRule, type WordedProblem } from './run-rule.ts';
 
 export interface Judgement {
   readonly findings: readonly Finding[];
@@ -52,10 +52,10 @@ export async function judge(request: Request, context: JudgeContext): Promise<Ju
   }
   const { settings } = resolution;
 
-  const running = rules.map((rule) => (rule.onAllowed ? [] : runRule(rule, request, settings, context)));
-  const problems = running.some((result) => result instanceof Promise)
+  const running = rules.map((rule) => (rule.onAllowed ? NO_PROBLEMS : runRule(rule, request, settings, context)));
+  const problems = running.some((result) => !Array.isArray(result))
     ? await Promise.all(running)
-    : (running as WordedProblem[][]);
+    : (running as (readonly WordedProblem[])[]);
   const metadata =
     actsOnParent(request) && problems.flat().length > 0 ? await targetMetadata(request, view) : metadataOf(request);
 

@@ -19,6 +19,8 @@ type Awaitable<T> = T | Promise<T>;
 
 export type WordedProblem = Omit<Problem, 'message' | 'caveat'> & Pick<Finding, 'message' | 'shorter'>;
 
+export const NO_PROBLEMS: readonly WordedProblem[] = [];
+
 export interface JudgeContext extends CustomContext {
   readonly policy: Policy;
   /** The only rules to run, if not all that apply to the request. */
@@ -94,12 +96,12 @@ export function runRule(
   request: Request,
   settings: Settings,
   context: JudgeContext,
-): Awaitable<WordedProblem[]> {
-  if (settings.rule(rule).action === 'off') return [];
+): Awaitable<readonly WordedProblem[]> {
+  if (settings.rule(rule).action === 'off') return NO_PROBLEMS;
   try {
     // A custom rule has no options, and reports by itself each failed lookup that its result depends on.
     const result = rule.custom ? rule.custom.check(request, context) : runBuiltIn(rule, request, settings, context);
-    if (!(result instanceof Promise)) return result.map(worded);
+    if (!(result instanceof Promise)) return result.length > 0 ? result.map(worded) : NO_PROBLEMS;
     return result.then((problems) => problems.map(worded)).catch((error: unknown) => skip(rule, error, context));
   } catch (error) {
     return skip(rule, error, context);

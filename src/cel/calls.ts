@@ -5,7 +5,7 @@ import { CORE } from './library/core.ts';
 import { NAMED_FORMATS } from './library/formats.ts';
 import { LISTS } from './library/lists.ts';
 import { NETWORK } from './library/network.ts';
-import { overloadsOf } from './library/overload.ts';
+import { type Overload, overloadsOf } from './library/overload.ts';
 import { PRINTF } from './library/printf.ts';
 import { QUANTITIES } from './library/quantity.ts';
 import { REGEX } from './library/regex.ts';
@@ -29,8 +29,32 @@ function callText(name: string, types: readonly string[]): string {
   return types.length === 2 && /^(\W+|in)$/.test(name) ? types.join(` ${name} `) : `${name}(${types.join(', ')})`;
 }
 
-const fits = (parameter: string | undefined, type: string): boolean =>
-  parameter === type || parameter === 'dyn' || !parameter;
+/** Chooses among the overloads by the values. One place in an expression nearly always has the same types again. */
+function dispatcher<Input>(
+  name: string,
+  candidates: readonly Overload[],
+  args: readonly Program<Input>[],
+): Program<Input>['run'] {
+  const choose = (...types: string[]): Overload['call'] =>
+    candidates.find(({ parameters }) => parameters.every((each, index) => each === 'dyn' || each === types[index]))
+      ?.call ?? fail(`there is no ${callText(name, types.slice(0, args.length))}`);
+  const runs = args.map(({ run }) => run);
+  const [first, second] = runs;
+  if (!first || runs.length > 2)
+    return (input) => {
+      const values = runs.map((run) => run(input));
+      return choose(...values.map(typeOf))(values[0], values[1], values[2], values[3]);
+    };
+  let last: { a: string; b: string; call: Overload['call'] } | undefined;
+  return (input) => {
+    const a = first(input);
+    const b = second?.(input);
+    const typeOfA = typeOf(a);
+    const typeOfB = second ? typeOf(b) : '';
+    if (last?.a !== typeOfA || last.b !== typeOfB) last = { a: typeOfA, b: typeOfB, call: choose(typeOfA, typeOfB) };
+    return last.call(a, b, undefined, undefined);
+  };
+}
 
 /** `name` is as in `Overload`. */
 export function compileCall<Input>(name: string, args: readonly Program<Input>[], at: { pos: number }): Program<Input> {
@@ -49,21 +73,5 @@ export function compileCall<Input>(name: string, args: readonly Program<Input>[]
       )}`,
       at,
     );
-  const [first, second, third, fourth] = args.map(({ run }) => run);
-  return {
-    type: others.length > 0 ? DYN : { name: result },
-    run(input) {
-      const a = first?.(input);
-      const b = second?.(input);
-      const c = third?.(input);
-      const d = fourth?.(input);
-      const typeOfA = typeOf(a);
-      const typeOfB = second ? typeOf(b) : '';
-      for (const { parameters, call } of candidates) {
-        if (!fits(parameters[0], typeOfA) || !fits(parameters[1], typeOfB)) continue;
-        if (!third || (fits(parameters[2], typeOf(c)) && fits(parameters[3], typeOf(d)))) return call(a, b, c, d);
-      }
-      return fail(`there is no ${callText(name, [a, b, c, d].slice(0, args.length).map(typeOf))}`);
-    },
-  };
+  return { type: others.length > 0 ? DYN : { name: result }, run: dispatcher(name, candidates, args) };
 }

@@ -2,12 +2,12 @@
 // the rest of Kubernetes' functions in place of its own, and needs a copy of each object.
 import { type ASTNode, Environment, ParseError } from '@marcbachmann/cel-js';
 import { didYouMean } from '../util/nearest.ts';
-import { compileAccess } from './access.ts';
+import { compileField, compileIndex } from './access.ts';
 import { compileCall, isFunction } from './calls.ts';
 import { spend, startBudget } from './cost.ts';
-import { asBool, boolOrError, type Cell, loopOver, MACROS, type Macro, mapOf } from './macros.ts';
+import { asBool, boolOrError, type Cell, Loop, MACROS, type Macro, mapOf } from './macros.ts';
 import { BOOL, CompileError, DYN, listOf, mayBe, type Program, type Type } from './types.ts';
-import { CelError, equal, fail, isOptional, optional, Typed, typeOf, type Value } from './values.ts';
+import { equal, fail, interned, isOptional, optional, Typed, typeOf, type Value } from './values.ts';
 
 type Node<Operator> = Extract<ASTNode, { op: Operator }>;
 
@@ -41,6 +41,7 @@ function constant<Input>(value: Value, type: Type = { name: typeOf(value) }): Pr
 
 function literalOf({ args }: Node<'value'>): Value {
   if (typeof args === 'number') return new Typed('double', args);
+  if (typeof args === 'string') return interned(args);
   return typeof args === 'object' && args && 'value' in args ? new Typed('uint', args.value) : args;
 }
 
@@ -58,6 +59,13 @@ function commonType(types: readonly Type[], what: string, at: ASTNode): Type {
   if (other) throw new CompileError(`${what} must have one type, not ${known[0]?.name} and ${other.name}`, at);
   if (!known[0] || known.length < types.length) return DYN;
   return known.every((type) => type === known[0]) ? known[0] : { name: known[0].name };
+}
+
+/** What an optional holds, which is undefined for none. */
+function contentOf<Input>({ run, held }: Program<Input>): (input: Input) => Value | undefined {
+  const content = (value: Value): Value =>
+    isOptional(value) ? value.content : fail(`${typeOf(value)} is not an optional`);
+  return held ?? ((input) => content(run(input)));
 }
 
 class Compiler<Input> {
@@ -87,7 +95,7 @@ class Compiler<Input> {
         return this.#named(node) ?? this.#field(node, node.op === '.?');
       case '[]':
       case '[?]':
-        return compileAccess(this.compile(node.args[0]), this.compile(node.args[1]), node.op === '[?]', node);
+        return this.#index(node);
       case 'list':
         return this.#list(node);
       case 'map':
@@ -101,8 +109,9 @@ class Compiler<Input> {
       case '!=':
         return this.#equality(node);
       case '!_':
+        return this.#not(node);
       case '-_':
-        return this.#call(node.op.slice(0, 1), [node.args], node);
+        return this.#call('-', [node.args], node);
       case 'call':
         return node.args[0] === 'has' ? this.#has(node) : this.#call(...node.args, node);
       case 'rcall':
@@ -129,19 +138,25 @@ class Compiler<Input> {
   #field(node: Node<'.' | '.?'>, mayBeAbsent: boolean): Program<Input> {
     const [container, field] = node.args;
     if (container.op !== 'id' || this.#named(container))
-      return compileAccess(this.compile(container), field, mayBeAbsent, node);
+      return compileField(this.compile(container), field, mayBeAbsent, node);
     // A variable with a dot in its name counts as absent where it is null, as a lookup that found nothing is.
     const name = `${container.args}.${field}`;
     const { type, run } = this.#named(node, name) ?? this.#refuse(name, container);
     return { type: { name: 'optional', of: type }, run: (input) => optional(run(input) ?? undefined) };
   }
 
+  #index(node: Node<'[]' | '[?]'>): Program<Input> {
+    const [container, key] = [this.compile(node.args[0]), node.args[1]];
+    const index = key.op === 'value' && typeof key.args === 'string' ? key.args : this.compile(key);
+    return compileIndex(container, index, node.op === '[?]', node);
+  }
+
   #has(node: Node<'call'>): Program<Input> {
     const [field, ...rest] = node.args[1];
     if (field?.op !== '.' || rest.length > 0)
       throw new CompileError('has takes one field, as in has(object.spec)', node);
-    const { run } = this.#field(field, true);
-    return { type: BOOL, run: (input) => (run(input) as Typed).content !== undefined };
+    const held = contentOf(this.#field(field, true));
+    return { type: BOOL, run: (input) => held(input) !== undefined };
   }
 
   #list(node: Node<'list'>, isMixed = false): Program<Input> {
@@ -201,8 +216,19 @@ class Compiler<Input> {
       spend(1);
       const first = boolOrError(left, input);
       if (first === decisive || asBool(right(input)) === decisive) return decisive;
-      if (first instanceof CelError) throw first;
+      if (typeof first !== 'boolean') throw first;
       return first;
+    };
+    return { type: BOOL, run };
+  }
+
+  #not(node: Node<'!_'>): Program<Input> {
+    const { type, run: operand } = this.compile(node.args);
+    if (!mayBe(type, 'bool')) throw new CompileError(`there is no !(${type.name})`, node);
+    const run = (input: Input): boolean => {
+      const value = operand(input);
+      spend(3);
+      return typeof value === 'boolean' ? !value : fail(`there is no !(${typeOf(value)})`);
     };
     return { type: BOOL, run };
   }
@@ -210,7 +236,8 @@ class Compiler<Input> {
   #equality(node: Node<'==' | '!='>): Program<Input> {
     const [left, right, wanted] = [this.compile(node.args[0]), this.compile(node.args[1]), node.op === '=='];
     commonType([left.type, right.type], `the two sides of ${node.op}`, node);
-    return { type: BOOL, run: (input) => equal(left.run(input), right.run(input)) === wanted };
+    const [first, second] = [left.run, right.run];
+    return { type: BOOL, run: (input) => equal(first(input), second(input)) === wanted };
   }
 
   #call(name: string, nodes: readonly ASTNode[], at: ASTNode): Program<Input> {
@@ -270,29 +297,27 @@ class Compiler<Input> {
     const [inner, cells] = this.#binding(args.slice(0, count), count === 1 ? [item] : [DYN, item]);
     const body = inner.typed(args.at(-1) as ASTNode, macro.body);
     const filter = args.length > count + 1 ? inner.typed(args[count] as ASTNode, 'bool') : undefined;
-    const parts = { body, filter };
+    const [items, parts] = [range.run, { cells, body: body.run, filter: filter?.run }];
     return {
       type: macro.type(range.type, body.type),
-      run: (input) => macro.run(loopOver(range.run(input), cells, parts, input)),
+      run: (input) => macro.run(new Loop(items(input), parts, input)),
     };
   }
 
-  /** What an optional holds, which is undefined for none. */
   #held(node: ASTNode): Program<Input> {
-    const { type, run } = this.typed(node, 'optional');
-    const content = (value: Value): Value =>
-      isOptional(value) ? value.content : fail(`${typeOf(value)} is not an optional`);
-    return { type: type.of ?? DYN, run: (input) => content(run(input)) };
+    const program = this.typed(node, 'optional');
+    return { type: program.type.of ?? DYN, run: contentOf(program) };
   }
 
   #fallback(node: Node<'rcall'>): Program<Input> {
     const [name, receiver, [argument]] = node.args as [string, ASTNode, [ASTNode]];
     const [first, second] = [this.#held(receiver), name === 'or' ? this.#held(argument) : this.compile(argument)];
     const type = commonType([first.type, second.type], `an optional and its ${name}`, node);
+    const [content, otherwise] = [first.run, second.run];
     const run = (input: Input): Value => {
       spend(1);
-      const held = first.run(input);
-      return held === undefined ? second.run(input) : held;
+      const held = content(input);
+      return held === undefined ? otherwise(input) : held;
     };
     return name === 'or'
       ? { type: { name: 'optional', of: type }, run: (input) => optional(run(input)) }

@@ -4,21 +4,22 @@
 /** Nothing in CEL catches this, unlike a `CelError`. */
 const OVER_BUDGET = new Error('it is over the cost limit');
 
-let remaining = 0;
+/** V8 updates a fraction in a field in place, and would allocate each new one for a variable. */
+const budget = { remaining: 0 };
 
 export function startBudget(steps: number): void {
-  remaining = steps;
+  budget.remaining = steps;
 }
 
 /** It is negative after an overrun. */
 export function budgetLeft(): number {
-  return remaining;
+  return budget.remaining;
 }
 
 /** Call it before the work, wherever the work grows with its input. */
 export function spend(steps: number): void {
-  remaining -= steps;
-  if (remaining < 0) throw OVER_BUDGET;
+  budget.remaining -= steps;
+  if (budget.remaining < 0) throw OVER_BUDGET;
 }
 
 /** For one pass over a text or some bytes in native code. */

@@ -1,6 +1,6 @@
 // The methods that bind a variable, such as `list.all(item, ...)`.
 import { spend } from './cost.ts';
-import { BOOL, DYN, listOf, type Program, type Type } from './types.ts';
+import { BOOL, DYN, listOf, type Type } from './types.ts';
 import {
   CelError,
   type CelMap,
@@ -19,15 +19,54 @@ export interface Cell {
   value: Value;
 }
 
+interface LoopParts<Input> {
+  /** One variable gets a list's items or a map's keys. Two get the index or the key, and then the value. */
+  readonly cells: readonly [Cell, Cell?];
+  readonly body: (input: Input) => Value;
+  readonly filter: ((input: Input) => Value) | undefined;
+}
+
 /** The items of a list or a map, as a macro sees them. */
-interface Loop {
-  readonly length: number;
+export class Loop<Input> {
+  readonly items: readonly unknown[];
+  readonly #range: Value;
+  readonly #parts: LoopParts<Input>;
+  readonly #input: Input;
+
+  constructor(range: Value, parts: LoopParts<Input>, input: Input) {
+    if (!Array.isArray(range) && typeOf(range) !== 'map') fail(`cannot loop over ${typeOf(range)}`);
+    this.items = Array.isArray(range) ? range : keysOf(range as CelMap);
+    this.#range = range;
+    this.#parts = parts;
+    this.#input = input;
+    spend(5);
+  }
+
   /** Sets the variables to an item, and gives the first of them. */
-  enter(index: number): Value;
+  enter(index: number): Value {
+    spend(3);
+    const { cells } = this.#parts;
+    const item = fromJson(this.items[index]);
+    const isList = this.items === this.#range;
+    cells[0].value = cells[1] && isList ? fromJson(index) : item;
+    if (cells[1]) cells[1].value = isList ? item : entryOf(this.#range as CelMap, item);
+    return cells[0].value;
+  }
+
   /** Evaluates the last argument for the item that was entered. */
-  body(): Value;
-  /** Evaluates the argument before that, if there is one. */
-  passes(): boolean;
+  body(): Value {
+    return this.#parts.body(this.#input);
+  }
+
+  bodyOrError(): boolean | CelError {
+    return boolOrError(this.#parts.body, this.#input);
+  }
+
+  /** Evaluates the argument before the last, if there is one. */
+  passes(): boolean {
+    const { filter } = this.#parts;
+    return !filter || asBool(filter(this.#input));
+  }
 }
 
 export interface Macro {
@@ -36,7 +75,7 @@ export interface Macro {
   /** The type that its last argument must have. */
   readonly body: string;
   type(receiver: Type, body: Type): Type;
-  run(loop: Loop): Value;
+  run<Input>(loop: Loop<Input>): Value;
 }
 
 export function asBool(value: Value): boolean {
@@ -55,13 +94,13 @@ export function boolOrError<Input>(run: (input: Input) => Value, input: Input): 
 
 /** An item for which the body is `decisive` decides, even if it fails for another. */
 function quantifier(decisive: boolean): Macro {
-  const run = (loop: Loop): boolean => {
+  const run = <Input>(loop: Loop<Input>): boolean => {
     let failure: CelError | undefined;
-    for (let index = 0; index < loop.length; index++) {
+    for (let index = 0; index < loop.items.length; index++) {
       loop.enter(index);
-      const answer = boolOrError(loop.body, undefined);
+      const answer = loop.bodyOrError();
       if (answer === decisive) return decisive;
-      if (answer instanceof CelError) failure ??= answer;
+      if (typeof answer !== 'boolean') failure ??= answer;
     }
     if (failure) throw failure;
     return !decisive;
@@ -70,16 +109,16 @@ function quantifier(decisive: boolean): Macro {
 }
 
 /** The first variable and the body, for each item that passes. */
-function pairsOf(loop: Loop): [item: Value, result: Value][] {
+function pairsOf<Input>(loop: Loop<Input>): [item: Value, result: Value][] {
   const pairs: [Value, Value][] = [];
-  for (let index = 0; index < loop.length; index++) {
+  for (let index = 0; index < loop.items.length; index++) {
     const item = loop.enter(index);
     if (loop.passes()) pairs.push([item, loop.body()]);
   }
   return pairs;
 }
 
-function selected(loop: Loop): Value[] {
+function selected<Input>(loop: Loop<Input>): Value[] {
   return pairsOf(loop)
     .filter(([, result]) => asBool(result))
     .map(([item]) => item);
@@ -136,28 +175,3 @@ export const MACROS: ReadonlyMap<string, Macro> = new Map(
     },
   }),
 );
-
-/** One variable gets a list's items or a map's keys. Two get the index or the key, and then the value. */
-export function loopOver<Input>(
-  range: Value,
-  [first, second]: readonly [Cell, Cell?],
-  { body, filter }: { readonly body: Program<Input>; readonly filter: Program<Input> | undefined },
-  input: Input,
-): Loop {
-  const isList = Array.isArray(range);
-  if (!isList && typeOf(range) !== 'map') fail(`cannot loop over ${typeOf(range)}`);
-  const items = isList ? range : keysOf(range as CelMap);
-  spend(5);
-  return {
-    length: items.length,
-    enter(index) {
-      spend(3);
-      const item = fromJson(items[index]);
-      first.value = second && isList ? BigInt(index) : item;
-      if (second) second.value = isList ? item : entryOf(range as CelMap, item);
-      return first.value;
-    },
-    body: () => body.run(input),
-    passes: () => !filter || asBool(filter.run(input)),
-  };
-}

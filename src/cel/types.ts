@@ -30,6 +30,15 @@ export function mayBe({ name }: Type, wanted: string): boolean {
 export interface Program<Input> {
   readonly type: Type;
   readonly run: (input: Input) => Value;
+  /** If `run` always gives an optional, this may give what that holds, without making it. Undefined is none. */
+  readonly held?: (input: Input) => Value | undefined;
+  /** Set if it only reads a row of fields, so that one more can join the row. */
+  readonly path?: Path<Input>;
+}
+
+export interface Path<Input> {
+  readonly start: (input: Input) => Value;
+  readonly fields: readonly { readonly name: string; readonly mayBeAbsent: boolean }[];
 }
 
 /** A mistake in an expression, at this offset in its text. */

@@ -54,10 +54,13 @@ export function typeOf(value: Value): string {
   return value instanceof Uint8Array ? 'bytes' : 'map';
 }
 
+/** Making a bigint takes a call into V8's runtime, and most numbers in an object are small. */
+const SMALL_INTS = Array.from({ length: 256 }, (_, number) => BigInt(number));
+
 /** Every item and entry is read through this. As in the API server, a whole number is an int. */
 export function fromJson(value: unknown): Value {
   if (typeof value !== 'number') return value;
-  return Number.isInteger(value) ? BigInt(value) : new Typed('double', value);
+  return Number.isInteger(value) ? (SMALL_INTS[value] ?? BigInt(value)) : new Typed('double', value);
 }
 
 export function itemsOf(list: readonly unknown[]): Value[] {

@@ -3,7 +3,7 @@ import { LRUCache } from 'lru-cache';
 import type { Request, User } from '../kube/admission/request.ts';
 import { gracePathOf, WorkloadTable } from '../kube/pods/workload-table.ts';
 import { absentVariablesIn } from '../rules/custom/absent-variables.ts';
-import { isSystemCaller, matcherFor } from '../rules/custom/match.ts';
+import { isSystemCaller, likenessKey, matcherFor } from '../rules/custom/match.ts';
 import type { Mode } from '../rules/finding.ts';
 import { RULES } from '../rules/index.ts';
 import { type Protection, type Rule, requestKey, watchedRequests } from '../rules/rule.ts';
@@ -21,6 +21,11 @@ export interface Resolution {
   readonly settings: Settings;
   /** Overrides that may apply, left out because their selectors need labels that are not known. */
   readonly undecided: readonly Layer[];
+}
+
+interface Candidate {
+  readonly rule: Rule;
+  readonly matches: true | ((request: Request) => boolean);
 }
 
 export class Policy {
@@ -43,9 +48,7 @@ export class Policy {
   readonly #settings = new LRUCache<string, Settings>({ max: 1024 });
   readonly #rulesForAnyKind: readonly Rule[];
   readonly #rulesByRequest: Map<string, Rule[]>;
-  readonly #customByRequest = new LRUCache<string, { rule: Rule; matches: (request: Request) => boolean }[]>({
-    max: 1024,
-  });
+  readonly #customByRequest = new LRUCache<string, Candidate[]>({ max: 1024 });
 
   /**
    * `mode` replaces the file's. `audit` promises to change nothing, so it also beats every override.
@@ -99,11 +102,11 @@ export class Policy {
   }
 
   rulesFor(request: Request): readonly Rule[] {
-    const key = requestKey(request);
-    const triggered = this.#rulesByRequest.get(key) ?? [];
+    const triggered = this.#rulesByRequest.get(requestKey(request)) ?? [];
     const others = this.#rulesForAnyKind.filter((rule) => rule.alsoJudges?.(request) && !triggered.includes(rule));
     const builtIn = others.length === 0 ? triggered : [...others, ...triggered];
     if (this.customRules.length === 0 || isSystemCaller(request)) return builtIn;
+    const key = likenessKey(request);
     let candidates = this.#customByRequest.get(key);
     if (!candidates) {
       candidates = this.customRules.flatMap((rule) => {
@@ -113,7 +116,7 @@ export class Policy {
       this.#customByRequest.set(key, candidates);
     }
     const rules = [...builtIn];
-    for (const { rule, matches } of candidates) if (matches(request)) rules.push(rule);
+    for (const { rule, matches } of candidates) if (matches === true || matches(request)) rules.push(rule);
     return rules;
   }
 

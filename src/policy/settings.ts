@@ -77,8 +77,12 @@ export function settingsOf(layer: Layer, workloads: WorkloadTable): Settings {
     events: layer.events ?? mode !== 'audit',
     watchdog: watchdogSettings(layer, workloads),
     rule<Options>(rule: Rule<Options>) {
-      if (!rules.has(rule.id)) rules.set(rule.id, ruleSettings(rule as Rule, layer));
-      return rules.get(rule.id) as RuleSettings<Options>;
+      let known = rules.get(rule.id);
+      if (!known) {
+        known = ruleSettings(rule as Rule, layer);
+        rules.set(rule.id, known);
+      }
+      return known as RuleSettings<Options>;
     },
   };
 }

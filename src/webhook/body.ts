@@ -53,6 +53,22 @@ function parse(bytes: Buffer): unknown {
   }
 }
 
+let reading: Promise<void> | undefined;
+
+/**
+ * Waits until every connection that has data now has been read. The reviews are then parsed together, judged together
+ * and answered together, so that the code of each step stays in the CPU's caches. A lone review goes on at once.
+ */
+function othersRead(): Promise<void> {
+  reading ??= new Promise((resolve) => {
+    setImmediate(() => {
+      reading = undefined;
+      resolve();
+    });
+  });
+  return reading;
+}
+
 /** Limits the memory and time that reading JSON bodies takes. A large body waits for its turn. */
 export function limitBodies(app: FastifyInstance<Http2SecureServer>): void {
   const budget = new ByteBudget();
@@ -80,6 +96,7 @@ export function limitBodies(app: FastifyInstance<Http2SecureServer>): void {
     { parseAs: 'buffer', bodyLimit: MAX_BODY_BYTES },
     async (request: object, bytes: Buffer) => {
       clearTimeout(timers.get(request));
+      if (bytes.length <= SMALL_BYTES) await othersRead();
       return parse(bytes);
     },
   );

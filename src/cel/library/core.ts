@@ -10,7 +10,6 @@ import {
   keysOf,
   numberIn,
   ORDERED_TYPES,
-  order,
   orInvalid,
   type Typed,
   typeOf,
@@ -24,12 +23,14 @@ const BOOLS = new Map([
   ...['0', 'f', 'F', 'false', 'False', 'FALSE'].map((text) => [text, false] as const),
 ]);
 
-function relations(left: string, right: string, difference: (a: never, b: never) => number): Library {
+type Ordered = bigint | number | string | boolean;
+
+function relations(left: string, right: string): Library {
   return {
-    [`<(${left}, ${right}): bool`]: (a: never, b: never) => difference(a, b) < 0,
-    [`<=(${left}, ${right}): bool`]: (a: never, b: never) => difference(a, b) <= 0,
-    [`>(${left}, ${right}): bool`]: (a: never, b: never) => difference(a, b) > 0,
-    [`>=(${left}, ${right}): bool`]: (a: never, b: never) => difference(a, b) >= 0,
+    [`<(${left}, ${right}): bool`]: (a: Ordered, b: Ordered) => a < b,
+    [`<=(${left}, ${right}): bool`]: (a: Ordered, b: Ordered) => a <= b,
+    [`>(${left}, ${right}): bool`]: (a: Ordered, b: Ordered) => a > b,
+    [`>=(${left}, ${right}): bool`]: (a: Ordered, b: Ordered) => a >= b,
   };
 }
 
@@ -73,7 +74,6 @@ export const CORE: Library = {
   '/(double, double): double': (a: number, b: number) => a / b,
   '-(int): int': (a: bigint) => -a,
   '-(double): double': (a: number) => -a,
-  '!(bool): bool': (a: boolean) => !a,
   '+(string, string): string': (a: string, b: string) => a + b,
   '+(bytes, bytes): bytes': (a: Uint8Array, b: Uint8Array) => Buffer.concat([a, b]),
   '+(list, list): list': (a: Value[], b: Value[]) => {
@@ -81,8 +81,12 @@ export const CORE: Library = {
     return a.concat(b);
   },
 
-  ...forEach(NUMBERS, (left) => forEach(NUMBERS, (right) => relations(left, right, order))),
-  ...forEach(ORDERED_TYPES, (type) => relations(type, type, type === 'bytes' ? compare : order)),
+  ...forEach(NUMBERS, (left) => forEach(NUMBERS, (right) => relations(left, right))),
+  ...forEach(ORDERED_TYPES, (type) => relations(type, type)),
+  '<(bytes, bytes): bool': (a: Value, b: Value) => compare(a, b) < 0,
+  '<=(bytes, bytes): bool': (a: Value, b: Value) => compare(a, b) <= 0,
+  '>(bytes, bytes): bool': (a: Value, b: Value) => compare(a, b) > 0,
+  '>=(bytes, bytes): bool': (a: Value, b: Value) => compare(a, b) >= 0,
   'in(dyn, list): bool': (value: Value, list: Value[]) => includes(list, value),
   'in(dyn, map): bool': (key: Value, map: CelMap) => entryOf(map, key) !== undefined,
 

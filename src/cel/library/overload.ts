@@ -1,5 +1,5 @@
 import { spend, spendOnLength } from '../cost.ts';
-import { fail, interned, Typed, type Value } from '../values.ts';
+import { fail, fromJson, interned, Typed, type Value } from '../values.ts';
 
 /**
  * Functions by their signatures: `size(list): int`, the method `string.trim(): string`, or `sets::contains(...)` for
@@ -34,10 +34,18 @@ function wrapper(type: string): (content: unknown) => Value {
   const [isPlain, range] = [PLAIN_TYPES.includes(type), RANGES[type]];
   if (!range) return isPlain ? (content) => content : wrap;
   return (content) => {
+    if (type === 'int' && Number.isSafeInteger(content)) return fromJson(content);
     const whole = BigInt(content as bigint | number);
     if (whole < range[0] || whole > range[1]) fail(`${type} overflow`);
     return isPlain ? whole : wrap(whole);
   };
+}
+
+function unwrap(value: Value, isTyped: boolean | undefined): never {
+  if (isTyped) return (value as Typed).content as never;
+  if (typeof value === 'string' || (typeof value === 'object' && ArrayBuffer.isView(value)))
+    spendOnLength((value as string | Uint8Array).length);
+  return value as never;
 }
 
 export function overloadsOf(library: Library): Overload[] {
@@ -45,13 +53,10 @@ export function overloadsOf(library: Library): Overload[] {
     const [, receiver, name = '', list, result = ''] = /^(?:(\w+)\.)?(.+)\((.*)\): (\w+)$/.exec(signature) ?? [];
     const parameters = [...(receiver ? [receiver] : []), ...(list ? list.split(', ') : [])].map(interned);
     const wrap = wrapper(interned(result));
-    const unwrap = (value: Value, index: number): never => {
-      if (typeof value === 'string' || value instanceof Uint8Array) spendOnLength(value.length);
-      return (value instanceof Typed && parameters[index] !== 'dyn' ? value.content : value) as never;
-    };
+    const [first, second, third] = parameters.map((type) => !PLAIN_TYPES.includes(type));
     const call: Overload['call'] = (a, b, c, d) => {
       spend(3);
-      return wrap(implementation(unwrap(a, 0), unwrap(b, 1), unwrap(c, 2), d as never));
+      return wrap(implementation(unwrap(a, first), unwrap(b, second), unwrap(c, third), d as never));
     };
     return { name: receiver ? `.${name}` : name.replace('::', '.'), parameters, result, call };
   });

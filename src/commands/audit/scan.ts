@@ -24,7 +24,7 @@ import { isFinished, isMirror, needsKubelet } from '../../kube/pods/pod.ts';
 import { gracePathOf } from '../../kube/pods/workload-table.ts';
 import { around, type ClusterView, itemsIn, type ListLookup, omitted, type Query } from '../../kube/view.ts';
 import type { Policy } from '../../policy/policy.ts';
-import { matcherFor } from '../../rules/custom/match.ts';
+import { mayMatch } from '../../rules/custom/match.ts';
 import { deleteWillHang } from '../../rules/delete-will-hang.ts';
 import type { PlacedFinding } from '../../rules/finding.ts';
 import { unique } from '../../util/collections.ts';
@@ -126,7 +126,7 @@ function scanViews({ live, gaps, terminating }: ScanOptions): (namespaces: reado
 function typesOfCustomRules({ types, policy, namespace }: ScanOptions): ResourceType[] {
   return types.filter(({ apiVersion, resource, namespaced }) => {
     const route = { operation: 'CREATE', group: groupOf(apiVersion), resource } as const;
-    const isJudged = policy.file.customRules?.some(({ matchConstraints }) => matcherFor(matchConstraints, route));
+    const isJudged = policy.file.customRules?.some(({ matchConstraints }) => mayMatch(matchConstraints, route));
     return isJudged && (namespaced || !namespace) && `${apiVersion}/${resource}` !== 'v1/secrets';
   });
 }

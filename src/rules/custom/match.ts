@@ -82,32 +82,48 @@ export function routesOf(rules: readonly ResourceRule[]): Route[] {
 /** Only the API server knows which versions of a resource are equivalent. These groups have just one. */
 const SINGLE_VERSION_GROUPS = ['', 'apps', 'batch', 'policy'];
 
-function coversObject(rule: ResourceRule, request: Request, isExact: boolean): boolean {
-  const { apiVersions, resourceNames, scope = '*' } = rule;
-  const { group, version, namespace, name } = request;
+function coversType(
+  { apiVersions, scope = '*' }: ResourceRule,
+  { group, version, namespace }: Request,
+  isExact: boolean,
+): boolean {
   return (
     (has(apiVersions, version) || !(isExact || SINGLE_VERSION_GROUPS.includes(group))) &&
-    (scope === '*' || (scope === 'Cluster') === (namespace === undefined)) &&
-    (!resourceNames?.length || resourceNames.includes(name))
+    (scope === '*' || (scope === 'Cluster') === (namespace === undefined))
   );
+}
+
+function coversName({ resourceNames }: ResourceRule, name: string): boolean {
+  return !resourceNames?.length || resourceNames.includes(name);
 }
 
 function isSelected(selector: LabelSelector, object: KubeObject | undefined): boolean {
   return object !== undefined && selects(selector, object.metadata.labels ?? {});
 }
 
-/** For the requests of one route: all of the constraints but `namespaceSelector`. Undefined if none can match. */
-export function matcherFor(constraints: MatchConstraints, route: Route): ((request: Request) => boolean) | undefined {
+export function mayMatch({ resourceRules }: MatchConstraints, route: Route): boolean {
+  return !isExempt(route) && resourceRules.some((rule) => coversRoute(rule, route));
+}
+
+/** Requests that have the same key are alike to a rule, but for their object's name and labels. */
+export function likenessKey({ operation, group, version, resource, namespace }: Request): string {
+  return `${operation} ${group}/${version}/${resource}${namespace === undefined ? '' : ' namespaced'}`;
+}
+
+/**
+ * Which of the requests that are like this one meet the constraints, apart from `namespaceSelector`: all, none, or
+ * those that pass a test.
+ */
+export function matcherFor(constraints: MatchConstraints, like: Request): boolean | ((request: Request) => boolean) {
   const { resourceRules, excludeResourceRules = [], objectSelector, matchPolicy } = constraints;
-  const onRoute = (rules: readonly ResourceRule[]): ResourceRule[] => rules.filter((rule) => coversRoute(rule, route));
-  const [included, excluded, isExact] = [
-    onRoute(resourceRules),
-    onRoute(excludeResourceRules),
-    matchPolicy === 'Exact',
-  ];
-  if (included.length === 0 || isExempt(route)) return undefined;
-  return (request) =>
-    included.some((rule) => coversObject(rule, request, isExact)) &&
-    !excluded.some((rule) => coversObject(rule, request, isExact)) &&
-    (!objectSelector || isSelected(objectSelector, request.object) || isSelected(objectSelector, request.oldObject));
+  const applies = (rule: ResourceRule): boolean =>
+    coversRoute(rule, like) && coversType(rule, like, matchPolicy === 'Exact');
+  const [included, excluded] = [resourceRules.filter(applies), excludeResourceRules.filter(applies)];
+  if (included.length === 0 || isExempt(like)) return false;
+  if (!objectSelector && excluded.length === 0 && included.some(({ resourceNames }) => !resourceNames?.length))
+    return true;
+  return ({ name, object, oldObject }) =>
+    included.some((rule) => coversName(rule, name)) &&
+    !excluded.some((rule) => coversName(rule, name)) &&
+    (!objectSelector || isSelected(objectSelector, object) || isSelected(objectSelector, oldObject));
 }

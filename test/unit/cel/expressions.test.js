@@ -93,3 +93,36 @@ t.test('work that grows with its input is counted, and no operator ignores an ov
     t.equal(verdictOf(`${expression} || true`, object), 'too costly', expression);
   t.equal(verdictOf('object.numbers.all(n, size(object.numbers) > n)', object), 'true', 'one pass is within the limit');
 });
+
+t.test('a row of fields gives the same whether it is written whole or read step by step', async (t) => {
+  const object = { a: { n: 1, half: 0.5, text: 'x', none: null, list: [{ n: 2 }], own: { constructor: 'c' } } };
+  const starts = ['object', "{'a': {'n': 1}}", 'dyn(optional.of(object))', 'dyn(optional.none())'];
+  const names = ['n', 'half', 'text', 'none', 'list', 'own', 'length', 'constructor', 'missing'];
+  const forms = (name) => [`.${name}`, `.?${name}`, `[?'${name}']`];
+  const outcomeOf = (expression) => {
+    const { run } = compile(expression, scope);
+    startBudget(BUDGET);
+    try {
+      return run({ request: { object } });
+    } catch (error) {
+      return error.message;
+    }
+  };
+  const rows = starts.flatMap((start) =>
+    ['.a', '.?a'].flatMap((first) =>
+      names.flatMap(forms).flatMap((second) => ['.n', '.?n', "['0']"].map((third) => [start, first, second, third])),
+    ),
+  );
+  // A key that is computed is never part of a row.
+  const computed = (step) => step.replace(/^[.[](\??)'?(\w+).*/, "[$1'' + '$2']");
+  t.strictSame(
+    rows.map((row) => [row.join(''), outcomeOf(row.join(''))]),
+    rows.map(([start, ...steps]) => [start + steps.join(''), outcomeOf(start + steps.map(computed).join(''))]),
+  );
+});
+
+t.test('one place in an expression can meet values of several types', async (t) => {
+  const object = { all: ['ab', [1, 2], { a: 1, b: 2 }, 'cd'], some: ['ab', 7, 'cd'] };
+  t.equal(verdictOf('object.all.all(each, size(each) == 2)', object), 'true');
+  t.equal(verdictOf('object.some.all(each, size(each) == 2)', object), 'error');
+});

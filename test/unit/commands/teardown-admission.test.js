@@ -47,7 +47,10 @@ function refusalsUnder(file, roots) {
       [],
       file.customRules?.map((spec) => compileRule(spec).rule),
     ),
-    view: { ...emptyView(() => NOW), get: async (_, name) => found(roots.find(({ metadata }) => metadata.name === name)) },
+    view: {
+      ...emptyView(() => NOW),
+      get: async (_, name) => found(roots.find(({ metadata }) => metadata.name === name)),
+    },
     typeOf: ({ kind }) => resourceTypeOf(kind),
     registrations: { all: [], unread: [] },
   });

@@ -503,3 +503,19 @@ t.test('CEL is loaded only for a policy that has a custom rule', async (t) => {
   t.equal(await loadsCel(writePolicy({ customRules: [KAFKA_HAS_TOPICS] })), true);
   t.equal(await loadsCel(join(ROOT, 'policies/recommended.yaml')), false);
 });
+
+t.test('what one request matched says nothing of the next, which has another version, scope or name', async (t) => {
+  const only = (id, more) => customRule(id, { ...EVERYTHING, ...more }, 'true', { match: { matchPolicy: 'Exact' } });
+  const policy = await policyOf({
+    customRules: [
+      only('v1', { apiVersions: ['v1'] }),
+      only('cluster', { scope: 'Cluster' }),
+      only('k', { resourceNames: ['k'] }),
+    ],
+  });
+  const first = creationOf(typeOfManifest(kafka('a', 'k'), policy), kafka('a', 'k'), A_PERSON);
+  const matched = [{}, { version: 'v2' }, { namespace: undefined }, { name: 'other' }].map((change) =>
+    policy.rulesFor({ ...first, ...change }).flatMap(({ id, custom }) => (custom ? id : [])),
+  );
+  t.same(matched, [['v1', 'k'], ['k'], ['v1', 'cluster', 'k'], ['v1']]);
+});
