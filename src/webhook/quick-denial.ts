@@ -14,14 +14,22 @@ export async function judgeQuicklyFirst(
   judgeInFull: () => Promise<Judgement>,
 ): Promise<Judgement> {
   const view = around(context.view, async ({ name }, ask) => (name === undefined ? omitted('not listed yet') : ask()));
-  // As a dry run, it is not counted yet.
-  const quick = await judge(
-    { ...request, dryRun: true },
-    { ...context, view, rules: [deletionProtection, massDeletion] },
-  );
-  if (isDenied(quick)) return { ...quick, findings: quick.findings.filter(({ action }) => action === 'deny') };
-  const object = request.dryRun ? undefined : countedIn(request);
-  const limit = limitOf(quick.settings.rule(massDeletion).options);
-  const free = object === undefined ? undefined : context.deletes?.hold(request.user.username, object, limit);
-  return judgeInFull().finally(free);
+  const { deletes } = context;
+  const [caller, object] = [request.user.username, request.dryRun ? undefined : countedIn(request)];
+  for (let isRepeat = false; ; isRepeat = true) {
+    // As a dry run, it is not counted yet.
+    const quick = await judge(
+      { ...request, dryRun: true },
+      { ...context, view, rules: [deletionProtection, massDeletion] },
+    );
+    if (isDenied(quick)) return { ...quick, findings: quick.findings.filter(({ action }) => action === 'deny') };
+    if (!deletes || object === undefined) return judgeInFull();
+    const limit = limitOf(quick.settings.rule(massDeletion).options);
+    const isOver = deletes.waitFor(caller, object, limit, context.now ?? view.now()) > 0;
+    // Deletes that arrive together are judged together, so another may have just taken the last place.
+    if (!isOver || isRepeat) {
+      const free = deletes.hold(caller, object, limit);
+      return judgeInFull().finally(free);
+    }
+  }
 }

@@ -31,8 +31,7 @@ t.test('in the webhook, a burst is denied without waiting for the lists of those
       judgeQuicklyFirst(request, context, inFull).then(({ findings }) => resolve(findings[0]?.rule), reject);
     });
   };
-  const outcomes = [];
-  for (const name of ['prod', 'a', 'b', 'c']) outcomes.push(await outcomeOf(name));
+  const outcomes = await Promise.all(['prod', 'a', 'b', 'c'].map(outcomeOf));
   t.same(outcomes, ['deletion-protection', 'listing', 'listing', 'mass-deletion']);
   waiting[0]({ findings: [] });
   t.equal(await outcomeOf('c'), 'listing', 'a delete that was not counted in the end frees its place');
