@@ -13,7 +13,7 @@ import {
 import { kubectl } from '../../kube/kubectl.ts';
 import type { LogFinding } from '../../kube/logs.ts';
 import { readinessOf } from '../../kube/pods/workload.ts';
-import { type ClusterView, itemsIn, objectIn } from '../../kube/view.ts';
+import { type ClusterView, itemsIn, objectIn, objectsIn } from '../../kube/view.ts';
 import { finalizerRowOf, runsInControllerManager } from '../../vendors/finalizers.ts';
 import { isBuiltInGroup, recentActivity } from '../controllers/clues.ts';
 import { type Controller, foundNoController, type WorkloadName } from '../controllers/controller.ts';
@@ -50,10 +50,23 @@ type Source = Pick<Reader, 'view' | 'logs'>;
 /** Each sibling costs one more log. */
 const MAX_WRITERS = 3;
 
+/** Where kubeadm, then kOps and Talos, and then OpenShift put it. */
+const CONTROLLER_MANAGERS = [
+  ['kube-system', 'component'],
+  ['kube-system', 'k8s-app'],
+  ['openshift-kube-controller-manager', 'app'],
+] as const;
+
 /** Where a provider hosts the control plane, there are none. */
 export async function controllerManagers(view: ClusterView): Promise<readonly Runner[]> {
-  const query = { namespace: 'kube-system', labels: { component: 'kube-controller-manager' } };
-  return itemsIn(await view.list('Pod', query));
+  const name = 'kube-controller-manager';
+  for (const [namespace, label] of CONTROLLER_MANAGERS) {
+    const list = await view.list('Pod', { namespace, labels: { [label]: name } });
+    if (list.state !== 'found' || list.value.length > 0) return itemsIn(list);
+  }
+  // Whatever its labels, a static pod is named after its node, and so is the holder of the Lease.
+  const [host] = objectIn(await view.get('Lease', name, 'kube-system'))?.spec?.holderIdentity?.split('_') ?? [];
+  return host ? objectsIn(await view.get('Pod', host.startsWith(name) ? host : `${name}-${host}`, 'kube-system')) : [];
 }
 
 async function runnerNamed({ namespace, name }: WorkloadName, view: ClusterView): Promise<Runner | undefined> {
@@ -129,14 +142,21 @@ async function isCrdTerminating({ apiVersion = '', kind }: KubeObject, view: Clu
   return crd !== undefined && isTerminating(crd);
 }
 
-export async function gatherWork(object: KubeObject, finalizer: string, { view, logs }: Source): Promise<Work> {
+/** `aliases` are more names by which a log may know the object. */
+export async function gatherWork(
+  object: KubeObject,
+  finalizer: string,
+  { view, logs }: Source,
+  aliases: readonly string[] = [],
+): Promise<Work> {
   const { namespace } = object.metadata;
   const [reported, found] = await Promise.all([
     reportedErrorsOf(object, view),
     findController(object, finalizer, view),
   ]);
   const writers = logs ? await writersFor(finalizer, found, view) : [];
-  const log = writers.length > 0 ? await logs?.({ object, writers, aliases: aliasesOf(object) }) : undefined;
+  const log =
+    writers.length > 0 ? await logs?.({ object, writers, aliases: [...aliasesOf(object), ...aliases] }) : undefined;
   const logged = log?.error ? [loggedErrorIn(log.error, view.now())] : [];
   const errors = [...logged, ...reported];
   const controller = logged.length > 0 ? byLog(await findController(object, finalizer, view, logged), log) : found;
