@@ -1,6 +1,7 @@
 // PVCs, PVs and VolumeAttachments. A result of undefined means that only finalizers can block the object.
 
 import { leadingFinalizer } from '../evidence/finalizers/facts.ts';
+import { isPluginDown } from '../evidence/plugins/faulty.ts';
 import {
   type AttacherFacts,
   type AttachmentFacts,
@@ -8,8 +9,9 @@ import {
   statusErrorsOf,
   type VolumeFacts,
 } from '../evidence/storage/facts.ts';
+import type { BindingFacts } from '../evidence/storage/provisioner.ts';
 import { type Attachment, type Claim, isTerminating, nameOf, type Pod } from '../kube/kinds.ts';
-import { CLAIM_PROTECTION, failsToAttachNow } from '../kube/storage/volumes.ts';
+import { CLAIM_PROTECTION, isAttachOverdue, SLOW_STORAGE } from '../kube/storage/volumes.ts';
 import { hasFailed, itemsIn, objectIn } from '../kube/view.ts';
 import { parseTime } from '../util/time.ts';
 import { type Blocker, isPending, type WaitGraph } from './blocker.ts';
@@ -44,12 +46,45 @@ export function diagnoseClaim(facts: ClaimFacts, heldBy: readonly WaitGraph[]): 
   return users.state !== 'found' && leadingFinalizer(claim) === CLAIM_PROTECTION ? { cause: 'held-by-pod' } : undefined;
 }
 
+export interface BindingBlocker extends Blocker {
+  /** `reserved`: the PV that the PVC names still belongs to an earlier PVC. */
+  readonly problem: 'lost' | 'reserved' | 'provisioner';
+}
+
+/** Undefined for a PVC that may only be waiting for its pod, or for a PV that someone has yet to write. */
+export function diagnoseBinding({ claim, volume, controller, error }: BindingFacts): BindingBlocker | undefined {
+  const waiting = { cause: 'replacement-waits', since: parseTime(claim.metadata.creationTimestamp) ?? 0 } as const;
+  const boundTo = objectIn(volume)?.spec?.claimRef?.uid;
+  if (boundTo && boundTo !== claim.metadata.uid) return { ...waiting, problem: 'reserved' };
+  if (claim.status?.phase === 'Lost' && volume.state !== 'found') return { ...waiting, problem: 'lost' };
+  return error || controller
+    ? { ...waiting, problem: 'provisioner', controller, error: error && rootErrorOf(error) }
+    : undefined;
+}
+
 export interface VolumeBlocker extends Blocker {
   readonly deleteClaim?: boolean;
 }
 
+function diagnoseReclaim(
+  { volume, reclaimError, provisioner }: VolumeFacts,
+  heldBy: readonly WaitGraph[],
+): VolumeBlocker {
+  const [controller, releasedAt] = [provisioner?.controller, parseTime(volume.status?.lastPhaseTransitionTime)];
+  if (!reclaimError)
+    return { cause: 'content-finalizer', since: releasedAt ? releasedAt + SLOW_STORAGE : 0, controller };
+  const inUse = heldBy.length > 0 || /in.?use|attached/i.test(reclaimError.message);
+  return {
+    cause: inUse ? 'volume-attached' : 'content-finalizer',
+    since: 0,
+    heldBy,
+    controller,
+    error: rootErrorOf(reclaimError),
+  };
+}
+
 export function diagnoseVolume(facts: VolumeFacts, holders: readonly WaitGraph[]): VolumeBlocker | undefined {
-  const { volume, users, reclaimError, attachments } = facts;
+  const { volume, users, reclaimError, provisioner, attachments } = facts;
   if (users) {
     const claim = objectIn(facts.claim);
     const byPod = users.length > 0 || holders[0]?.diagnosis.cause === 'held-by-pod';
@@ -57,16 +92,8 @@ export function diagnoseVolume(facts: VolumeFacts, holders: readonly WaitGraph[]
     return { cause: byPod ? 'held-by-pod' : 'content-finalizer', heldBy: holders, onlyWaits: byPod, deleteClaim };
   }
   const heldBy = holders.filter(({ diagnosis }) => diagnosis.kind === 'VolumeAttachment');
-  if (reclaimError) {
-    const inUse = heldBy.length > 0 || /in.?use|attached/i.test(reclaimError.message);
-    return {
-      cause: inUse ? 'volume-attached' : 'content-finalizer',
-      since: 0,
-      heldBy,
-      error: rootErrorOf(reclaimError),
-    };
-  }
-  if (itemsIn(attachments).length > 0) return { cause: 'volume-attached', heldBy, onlyWaits: true };
+  if (itemsIn(attachments).length > 0 && !reclaimError) return { cause: 'volume-attached', heldBy, onlyWaits: true };
+  if (reclaimError || (provisioner && !hasFailed(attachments))) return diagnoseReclaim(facts, heldBy);
   // The attacher's finalizer must not be offered for removal while the disk may be attached.
   const hasAttacher = volume.metadata.finalizers?.some((name) => name.startsWith('external-attacher/'));
   return hasAttacher && hasFailed(attachments) ? { cause: 'cannot-tell' } : undefined;
@@ -75,6 +102,8 @@ export function diagnoseVolume(facts: VolumeFacts, holders: readonly WaitGraph[]
 export interface AttachmentBlocker extends Blocker {
   /** A pod waits for the disk, and the driver cannot attach it. */
   readonly failsToAttach?: boolean;
+  /** The node's plugin is down, or logs an error about the volume. */
+  readonly failsToUnmount?: boolean;
   /** How to detach a disk that no pod uses. */
   readonly detach?: 'recover-node' | 'delete' | 'remove-finalizer' | 'at-provider';
 }
@@ -84,9 +113,15 @@ function detachOf({ attachment, nodeState }: AttachmentFacts): NonNullable<Attac
   return nodeState === 'unreachable' ? 'recover-node' : 'delete';
 }
 
+/** Without an error, only a pod that still waits shows that the attach matters. */
+export function failsToAttach({ attachment, users, now }: AttachmentFacts): boolean {
+  const waits = (pod: Pod): boolean => pod.status?.phase === 'Pending' && !isTerminating(pod);
+  return isAttachOverdue(attachment, now) && (attachment.status?.attachError ? users.length > 0 : users.some(waits));
+}
+
 export function diagnoseAttachment(facts: AttachmentFacts, heldBy: readonly WaitGraph[]): AttachmentBlocker {
   const { attachment, node, users, unread } = facts;
-  if (failsToAttachNow(attachment) && users.length > 0)
+  if (failsToAttach(facts))
     return {
       cause: 'volume-attached',
       since: parseTime(attachment.metadata.creationTimestamp) ?? 0,
@@ -99,12 +134,16 @@ export function diagnoseAttachment(facts: AttachmentFacts, heldBy: readonly Wait
   return { cause: 'volume-attached', since: node.health?.downSince ?? 0, detach: detachOf(facts) };
 }
 
-/** An error in the attachment's status is current, and is a failure whatever its words. */
+/** An error in the attachment's status is current, and is a failure whatever its words. A timeout yields to the log. */
 export function withAttacher(
   blocker: AttachmentBlocker,
   attachment: Attachment,
-  { controller, errors }: AttacherFacts,
+  { controller, errors, plugin, logged = [] }: AttacherFacts,
 ): AttachmentBlocker {
   const [stated] = statusErrorsOf(attachment);
-  return { ...blocker, controller, error: stated ? rootErrorOf(stated) : leadingError(errors) };
+  const onNode = leadingError(logged);
+  if (blocker.detach === 'delete' && plugin && (onNode || isPluginDown(plugin)))
+    return { ...blocker, controller, error: onNode, failsToUnmount: true };
+  const inLog = leadingError(stated ? errors.filter(({ reason }) => reason === 'log') : errors);
+  return { ...blocker, controller, error: inLog ?? (stated && rootErrorOf(stated)) };
 }

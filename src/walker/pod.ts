@@ -14,7 +14,8 @@ import { diagnoseWorkload, edgesOfWorkload } from '../diagnosis/workloads/worklo
 import { reportedErrorsOf } from '../evidence/objects/reported-errors.ts';
 import { gatherPodContext } from '../evidence/pods/context.ts';
 import { gatherPodFacts } from '../evidence/pods/gather.ts';
-import { gatherHelpers, loggedErrors } from '../evidence/pods/helpers.ts';
+import { gatherHelpers } from '../evidence/pods/helpers.ts';
+import { loggedErrors } from '../evidence/pods/logged-errors.ts';
 import { workloadOf } from '../evidence/pods/pods-of.ts';
 import { gatherStartFacts, gatherStartupErrors } from '../evidence/workloads/start.ts';
 import { gatherWorkloadFacts } from '../evidence/workloads/workload.ts';
@@ -36,23 +37,24 @@ export async function walkPod(pod: Pod, walker: Walker): Promise<Answer> {
   const own = diagnosePod(facts, settings);
   const shortfall = async (): Promise<string[]> => describeShortfall(await workloadOf(pod, view));
   if (isTerminating(pod)) {
-    const context = await gatherPodContext(facts, contextNeededBy(own), walker);
     const helpers = await gatherHelpers(facts, helpersNeededBy(own), walker);
+    const context = await gatherPodContext(facts, contextNeededBy(own, helpers), walker);
     const blocker = withHelpers(diagnoseTerminatingPod(own, context), helpers);
     const down = blocker.pod.stuck ? await shortfall() : [];
     return answerFor(pod, blocker, { ...explainTerminatingPod(blocker, context, helpers), down }, walker);
   }
   // Another cause takes the place of `not-terminating`, with its own timing. The pod's force verdict stays.
-  const answerBlocked = async (blocker: Blocker, explanation: Explanation): Promise<Answer> => {
+  const answerBlocked = async (blocker: Blocker, explanation: Explanation, down: string[]): Promise<Answer> => {
     const { stuck: _stuck, stuckAt: _stuckAt, ...decided } = own.pod;
     const { verdict } = explainPod(own);
-    return answerFor(pod, { ...blocker, pod: decided }, { ...explanation, verdict, down: await shortfall() }, walker);
+    return answerFor(pod, { ...blocker, pod: decided }, { ...explanation, verdict, down }, walker);
   };
   const neverEvicted = diagnoseNeverEvicted(own.situation);
-  if (neverEvicted) return answerBlocked(neverEvicted, explainNeverEvicted(own));
+  if (neverEvicted) return answerBlocked(neverEvicted, explainNeverEvicted(own), await shortfall());
   const start = await gatherStartFacts(pod, walker);
   const blocker = diagnoseStart(start, await walker.follow(edgesOfStart(start)));
-  if (blocker) return answerBlocked(blocker, explainStart(blocker, start));
+  if (blocker)
+    return answerBlocked(blocker, explainStart(blocker, start), blocker.problems.length > 0 ? await shortfall() : []);
   const explanation = addEvidence(explainPod(own), quoteErrors(start.errors, 1));
   return answerFor(pod, { ...own, pending: willBeEvicted(own.situation) }, explanation, walker);
 }

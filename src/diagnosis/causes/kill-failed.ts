@@ -5,7 +5,15 @@ import type { Situation } from '../pods/situation.ts';
 interface KillFailure {
   readonly kill: KillEvent;
   readonly blames: Exclude<Blame, 'network'>;
-  readonly suspect: 'runtime-down' | 'disk-full' | 'missed-exit' | 'shim' | 'denied-signal' | 'blocked-process';
+  readonly suspect:
+    | 'runtime-down'
+    | 'disk-full'
+    | 'missed-exit'
+    | 'shim'
+    | 'dead-shim'
+    | 'leaked-mount'
+    | 'denied-signal'
+    | 'blocked-process';
 }
 
 const RUNTIME_DOWN = /Cannot connect to the Docker daemon|\/(containerd|crio|cri-dockerd|dockershim)\.sock\W+connect: /;
@@ -15,6 +23,8 @@ function suspectOf({ pod, events }: Situation, kill: KillEvent): KillFailure['su
   if (RUNTIME_DOWN.test(kill.message)) return 'runtime-down';
   if (/no space left on device|disk quota exceeded/i.test(kill.message)) return 'disk-full';
   if (events.some(({ message }) => ALREADY_STOPPED.test(message))) return 'missed-exit';
+  if (/ttrpc: closed|shim.{0,200}(connection refused|no such file)/.test(kill.message)) return 'dead-shim';
+  if (/(unlinkat|remove|unmount) .{0,400}device or resource busy/.test(kill.message)) return 'leaked-mount';
   if (kill.blames === 'sandbox' && reportedEnd(pod) !== undefined) return 'shim';
   return /permission denied/i.test(kill.message) ? 'denied-signal' : 'blocked-process';
 }

@@ -1,10 +1,13 @@
 // A pod in the wait graph: its own decision, and what the objects around it change.
 
+import { isPluginDown } from '../../evidence/plugins/faulty.ts';
 import type { ContextNeeds, PodContext } from '../../evidence/pods/context.ts';
+import type { Helpers } from '../../evidence/pods/helpers.ts';
 import type { Occurrence } from '../../kube/event.ts';
 import { mustMove, secondsToEviction } from '../../kube/nodes/eviction.ts';
 import { noExecuteTaints } from '../../kube/nodes/node.ts';
 import { needsKubelet, runningContainers } from '../../kube/pods/pod.ts';
+import { isNfs } from '../../kube/storage/volumes.ts';
 import { objectIn } from '../../kube/view.ts';
 import { MINUTE } from '../../util/time.ts';
 import type { Blocker } from '../blocker.ts';
@@ -36,15 +39,20 @@ export interface PodBlocker extends Blocker {
   readonly prospect?: Prospect;
   readonly removal?: Removal;
   readonly quorum?: QuorumProblem;
+  /** The same, where the hook is a script that is not known to need a quorum. */
+  readonly peers?: QuorumProblem;
 }
 
-export function contextNeededBy(own: PodDecision): ContextNeeds {
-  const { pod, refusal } = own.situation;
+export function contextNeededBy(own: PodDecision, { storagePods, plugin }: Helpers): ContextNeeds {
+  const { pod, refusal, claims } = own.situation;
   const cause = watchdogEventOf(own)?.cause ?? own.cause;
+  // An attachment is only a hint. It adds nothing where the culprit is known, and NFS has none.
+  const isKnown = storagePods !== undefined || (plugin !== undefined && isPluginDown(plugin));
+  const mayBeAttached = claims.some(({ volume }) => !isNfs(objectIn(volume)?.spec ?? {}));
   return {
     finalizer: cause === 'finalizer' || objectIn(refusal)?.step === 'finalizer',
     deadWebhook: cause === 'not-reaped' && refusal.state === 'unknown',
-    attachments: MAY_HAVE_VOLUMES.includes(cause) && runningContainers(pod).length === 0,
+    attachments: MAY_HAVE_VOLUMES.includes(cause) && runningContainers(pod).length === 0 && mayBeAttached && !isKnown,
     node: NODE_IS_DOWN.some((each) => each === cause),
   };
 }

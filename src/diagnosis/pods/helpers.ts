@@ -1,14 +1,16 @@
 // Which of a Terminating pod's helpers its cause points at. Any other cause makes no further request.
 
 import { reportedErrorIn } from '../../evidence/objects/reported-errors.ts';
+import { isRuntimeFault, networkFaultIn, networkPluginIn } from '../../evidence/plugins/faults.ts';
 import type { Plugin } from '../../evidence/plugins/node-plugin.ts';
 import type { HelperNeeds, Helpers } from '../../evidence/pods/helpers.ts';
 import { driversNamedIn } from '../../evidence/storage/storage.ts';
+import { controllerOf } from '../../kube/kinds.ts';
+import { lacksNetwork } from '../../kube/nodes/node.ts';
 import { isVirtual } from '../../kube/nodes/platform.ts';
 import { missingPlugins } from '../causes/plugin-missing.ts';
 import { startupStage } from '../causes/startup-blocked.ts';
 import { leadingError } from '../errors.ts';
-import { isRuntimeFault, networkFaultIn, networkPluginIn } from '../plugins.ts';
 import type { PodCause } from '../types.ts';
 import type { PodBlocker } from './blocker.ts';
 import { reportedEnd } from './containers.ts';
@@ -37,6 +39,7 @@ function pluginsAtFault(own: PodDecision): Plugin[] {
   const csi = (message: string): Plugin[] =>
     driversNamedIn(message, pod, claims).map((name) => ({ type: 'CSI', name }));
   if (isUnmounting(own)) return csi('');
+  if (cause === 'node-not-ready' && lacksNetwork(situation.node?.object)) return [{ type: 'CNI', name: undefined }];
   if (cause === 'network-teardown' && kill)
     return isRuntimeFault(networkFaultIn(kill.message)) ? [] : [{ type: 'CNI', name: networkPluginIn(kill.message) }];
   if (cause === 'plugin-missing')
@@ -56,7 +59,10 @@ export function helpersNeededBy(own: PodDecision): HelperNeeds {
   if (cause === 'within-grace' && isSlowShutdown(situation)) {
     const shutdown = shutdownOf(situation.pod);
     if (!('container' in shutdown)) return {};
-    return { container: shutdown.container, peers: shutdown.waitsFor === 'hook' && shutdown.needsQuorum };
+    const hook = shutdown.waitsFor === 'hook' ? shutdown : undefined;
+    // The script of a stateful pod usually hands its role or its data to a peer.
+    const mayHandOver = hook?.script !== undefined && controllerOf(situation.pod)?.kind === 'StatefulSet';
+    return { container: shutdown.container, peers: hook?.needsQuorum || mayHandOver };
   }
   if (!situation.stuck || !node) return {};
   if (isVirtual(node)) return { provider: LEFT_TO_PROVIDER.includes(cause) };
@@ -69,8 +75,15 @@ export function withHelpers(blocker: PodBlocker, { logged = [], quorum }: Helper
   const { cause, situation } = blocker.own;
   const { kill, now } = situation;
   // The runtime passes on the network plugin's own error, which is surer to be about this pod than a line of its log.
-  const error = leadingError(cause === 'network-teardown' && kill ? [reportedErrorIn(kill, now)] : logged);
+  const start = cause === 'startup-blocked' ? startupStage(situation) : undefined;
+  const stated =
+    cause === 'network-teardown' ? kill : start?.stage === 'failed' && logged.length === 0 && start.failure;
+  const error = leadingError(stated ? [reportedErrorIn(stated, now)] : logged);
   const problem = quorum && quorumProblemOf(situation, quorum.workload, quorum.peers);
+  const shutdown = shutdownOf(situation.pod);
+  const needsQuorum =
+    (shutdown.waitsFor === 'hook' && shutdown.needsQuorum) || /quorum/i.test(logged[0]?.message ?? '');
+  if (!needsQuorum) return { ...blocker, error: error ?? blocker.error, peers: problem };
   const timing = problem?.code === 'impossible' && { stuck: now >= problem.stuckAt, stuckAt: problem.stuckAt };
   return { ...blocker, error: error ?? blocker.error, quorum: problem, pod: { ...blocker.pod, ...timing } };
 }

@@ -13,7 +13,13 @@ const QUORUM_PATIENCE = 10 * MINUTE;
 
 export type Shutdown =
   | { readonly waitsFor: 'cleanup' | 'kubelet' }
-  | { readonly waitsFor: 'hook'; readonly container: string; readonly word?: string; readonly needsQuorum: boolean }
+  | {
+      readonly waitsFor: 'hook';
+      readonly container: string;
+      readonly word?: string;
+      readonly script?: string;
+      readonly needsQuorum: boolean;
+    }
   /** `sidecar` has outlived the containers that it serves. `next` is a sidecar that is stopped afterwards. */
   | { readonly waitsFor: 'container' | 'sidecar'; readonly container: string; readonly next?: string };
 
@@ -30,11 +36,17 @@ export function shutdownOf(pod: Pod): Shutdown {
   const [first = sidecar] = main;
   if (!first) return { waitsFor: 'kubelet' };
   const hooked = (main.length > 0 ? main : [first]).find(({ lifecycle }) => lifecycle?.preStop);
-  const { word } = pod.hookWaits?.find(({ container }) => container === hooked?.name) ?? {};
+  const { word, script } = pod.hookWaits?.find(({ container }) => container === hooked?.name) ?? {};
   const isLeft = main.length < containers.length && main.every(({ name = '' }) => SIDECAR_NAME.test(name));
   // A mesh's proxy may do its waiting in a hook.
   if (hooked && !(isLeft && SIDECAR_NAME.test(hooked.name ?? '')))
-    return { waitsFor: 'hook', container: hooked.name ?? '', word, needsQuorum: Boolean(word?.includes('quorum')) };
+    return {
+      waitsFor: 'hook',
+      container: hooked.name ?? '',
+      word,
+      script,
+      needsQuorum: `${word} ${script}`.includes('quorum'),
+    };
   return { waitsFor: isLeft ? 'sidecar' : 'container', container: first.name ?? '', next: main[0] && sidecar?.name };
 }
 

@@ -1,12 +1,15 @@
-// A pod that cannot start because of one of its PVCs.
+// A pod that cannot start because of a PVC, the scheduler, or a plugin on its node.
 
 import { isNodeDown } from '../../evidence/nodes/node-facts.ts';
+import { isTimeout } from '../../evidence/plugins/faults.ts';
+import { isPluginDown } from '../../evidence/plugins/faulty.ts';
+import type { Setup } from '../../evidence/workloads/setup.ts';
 import type { ClaimUse, StartFacts } from '../../evidence/workloads/start.ts';
 import { type Attachment, type Claim, controllerOf, isTerminating, type Pod } from '../../kube/kinds.ts';
 import { objectIn } from '../../kube/view.ts';
 import { parseTime } from '../../util/time.ts';
-import { type Blocker, type Edge, edgesTo, type WaitGraph } from '../blocker.ts';
-import { leadingError } from '../errors.ts';
+import { type Blocker, type Edge, edgesTo, isPending, type WaitGraph } from '../blocker.ts';
+import { type RootError, rootErrorOf } from '../errors.ts';
 import { obstacleOf } from './placement.ts';
 import { outdatedPodOf } from './workload.ts';
 
@@ -31,6 +34,8 @@ export interface StartBlocker extends Blocker {
   readonly problems: readonly ClaimProblem[];
   /** Its StatefulSet has a newer template, and does not replace the pod. */
   readonly isOutdated?: boolean;
+  /** The PVCs that it waits for, and that get no PV. */
+  readonly unbound?: readonly string[];
 }
 
 function problemWith(use: ClaimUse, { pod, errors }: StartFacts): ClaimProblem | undefined {
@@ -63,13 +68,20 @@ function podsInTheWay({ placement }: StartFacts): readonly Pod[] {
 
 export function edgesOfStart(facts: StartFacts): Edge[] {
   const problems = problemsOf(facts);
-  if (problems.length === 0) return edgesTo('pod', podsInTheWay(facts));
+  if (problems.length === 0) return [...edgesTo('pod', podsInTheWay(facts)), ...edgesTo('volume', facts.unbound ?? [])];
   return problems.flatMap(({ waitsFor = [] }) => edgesTo('volume', waitsFor));
 }
 
-/** Undefined if neither a PVC, nor the scheduler, nor a storage driver blocks the pod. */
+/** An Event is surer to be about this pod than a line of a log, unless it gives no reason or the plugin is down. */
+function errorOfSetup({ event, plugin, logged = [] }: Setup): RootError | undefined {
+  const isTelling = event && !isTimeout(event.message) && !(plugin && isPluginDown(plugin));
+  const error = isTelling ? event : (logged.find(({ normal }) => !normal) ?? event);
+  return error && rootErrorOf(error);
+}
+
+/** Undefined if neither a PVC, nor the scheduler, nor a plugin blocks the pod. */
 export function diagnoseStart(facts: StartFacts, heldBy: readonly WaitGraph[]): StartBlocker | undefined {
-  const { pod, placement, mount } = facts;
+  const { pod, placement, setup } = facts;
   const problems = problemsOf(facts);
   const waiting = {
     cause: 'replacement-waits',
@@ -78,8 +90,12 @@ export function diagnoseStart(facts: StartFacts, heldBy: readonly WaitGraph[]): 
     problems,
   } as const;
   if (problems.length === 0 && facts.set && outdatedPodOf(facts.set, [pod])) return { ...waiting, isOutdated: true };
-  if (problems.length === 0 && placement) return { ...waiting, onlyWaits: heldBy.length > 0 };
-  if (problems.length === 0 && mount) return { ...waiting, error: leadingError([mount.error]) };
+  if (problems.length === 0) {
+    const awaited = heldBy.filter(isPending);
+    const unbound = awaited.flatMap(({ diagnosis: { kind, name } }) => (kind === 'Pod' ? [] : name));
+    if (placement || unbound.length > 0) return { ...waiting, heldBy: awaited, onlyWaits: awaited.length > 0, unbound };
+    return setup && { ...waiting, error: errorOfSetup(setup) };
+  }
   const onlyWaits = problems.every(({ waitsFor }) => waitsFor?.length);
   return onlyWaits && heldBy.length === 0 ? undefined : { ...waiting, onlyWaits };
 }

@@ -1,26 +1,39 @@
 // What lies behind a storage driver: its servers that run in the cluster, and its own objects for a volume.
 
-import { type Attachment, type CustomObject, nameOf, type Workload } from '../../kube/kinds.ts';
-import { targetNodeOf } from '../../kube/pods/scheduling.ts';
+import { type Attachment, type CustomObject, type Node, nameOf, type Pod, type Workload } from '../../kube/kinds.ts';
+import { runningContainers } from '../../kube/pods/pod.ts';
+import { targetNodeOf, unschedulableOf } from '../../kube/pods/scheduling.ts';
+import { unmetPlacement } from '../../kube/selector.ts';
 import { isNfs, type VolumeSource } from '../../kube/storage/volumes.ts';
 import { type ClusterView, itemsIn } from '../../kube/view.ts';
 import { familyOf, knownTypes } from '../objects/references.ts';
-import { gatherPlacement, type Placement } from '../pods/placement.ts';
+import type { Placement } from '../pods/placement.ts';
 import { projectWordsIn } from './node-plugin.ts';
 
-/** The unschedulable pods of the storage that serves these volumes, known by a word of its driver or its server. */
-export async function gatherStoragePods(sources: readonly VolumeSource[], view: ClusterView): Promise<Placement[]> {
-  const words = sources.flatMap((source) => [
-    ...projectWordsIn(source.csi?.driver).slice(0, 3),
-    ...(isNfs(source) ? ['nfs'] : []),
-  ]);
+/**
+ * The unschedulable pods of the storage that serves these volumes, known by a word of its driver or its server.
+ * `node` is cordoned. A built-in NFS volume names only an address, so only a PV of a `user` that has exited is worth it.
+ */
+export async function gatherStoragePods(
+  sources: readonly VolumeSource[],
+  node: Node,
+  user: Pod,
+  view: ClusterView,
+): Promise<Placement[]> {
+  const hasExited = runningContainers(user).length === 0;
+  const words = sources
+    .flatMap((source) => [
+      ...projectWordsIn(source.csi?.driver).slice(0, 3),
+      ...(isNfs(source) && (source.csi || (hasExited && 'claimRef' in source)) ? ['nfs'] : []),
+    ])
+    .filter((word) => !CLOUD_WORDS.test(word));
   if (words.length === 0) return [];
-  const waiting = itemsIn(await view.list('Pod', { fields: { 'spec.nodeName': '' } }));
-  const servers = waiting.filter(
-    (pod) =>
-      !targetNodeOf(pod) && projectWordsIn(nameOf(pod)).some((word) => words.includes(word) && !CLOUD_WORDS.test(word)),
-  );
-  return (await Promise.all(servers.map((pod) => gatherPlacement(pod, view)))).flatMap((each) => each ?? []);
+  return itemsIn(await view.list('Pod', { fields: { 'spec.nodeName': '' } })).flatMap((pod) => {
+    const problem = unschedulableOf(pod);
+    if (!problem || targetNodeOf(pod) || !projectWordsIn(nameOf(pod)).some((word) => words.includes(word))) return [];
+    const fits = problem.reasons.includes('cordon') && !unmetPlacement(pod.spec ?? {}, node);
+    return { ...problem, pod, cordoned: fits ? [nameOf(node)] : [], rivals: [] };
+  });
 }
 
 /** A cloud's disks have no server in the cluster, whatever else bears the cloud's name. */

@@ -72,14 +72,18 @@ async function lookUpWaitingPod(daemonSet: Workload, nodeName: string, view: Clu
 }
 
 /** `user` is the pod that needs the plugin. */
-export async function gatherPlugin(plugin: Plugin, user: Pod, view: ClusterView): Promise<PluginFacts> {
-  const nodeName = user.spec?.nodeName ?? '';
+export async function gatherPlugin(
+  plugin: Plugin,
+  nodeName: string,
+  view: ClusterView,
+  user?: Pod,
+): Promise<PluginFacts> {
   const facts = { ...plugin, nodeName, node: objectIn(await view.get('Node', nodeName)) };
   // Whoever cannot read the Node cannot list its pods either.
   if (!facts.node) return facts;
   const onNode = await podsOnNode(nodeName, view);
   const daemons = itemsIn(onNode).filter(
-    (pod) => controllerOf(pod)?.kind === 'DaemonSet' && identityOf(pod) !== identityOf(user),
+    (pod) => controllerOf(pod)?.kind === 'DaemonSet' && !(user && identityOf(pod) === identityOf(user)),
   );
   const running = bestFit(daemons, (pod) => fitOf(plugin, pod, pod.spec));
   if (running || onNode.state !== 'found') return { ...facts, pod: running };

@@ -6,7 +6,7 @@ import {
   type Pod,
   type Workload,
 } from '../../kube/kinds.ts';
-import { isMirror, runningContainers } from '../../kube/pods/pod.ts';
+import { isMirror, runningContainers, statusesOf } from '../../kube/pods/pod.ts';
 import { TEMPLATE_KINDS } from '../../kube/pods/workload.ts';
 import type { WorkloadTable } from '../../kube/pods/workload-table.ts';
 import {
@@ -17,7 +17,7 @@ import {
   omitted,
   type Probe,
 } from '../../kube/view.ts';
-import { lookUpNode, type NodeFacts } from '../nodes/node-facts.ts';
+import { lookUpNode, type NodeFacts, stateOfNode } from '../nodes/node-facts.ts';
 import { eventsAbout } from '../objects/reported-errors.ts';
 import { type ClaimLookup, lookUpClaims, type MissingDriver, missingDriversOf } from '../storage/storage.ts';
 import { builtInKind, type Exclusivity, exclusivityOf, lookUpOwner } from './exclusivity.ts';
@@ -48,6 +48,13 @@ function lookUpController(pod: Pod, view: ClusterView): Promise<Lookup<Workload>
   return isWorkload && pod.metadata.finalizers?.length ? lookUpOwner(owner, pod.metadata.namespace, view) : NOT_NEEDED;
 }
 
+/** A report says nothing of a pod that only waits to start on a healthy node. */
+async function lookUpReport(pod: Pod, node: Promise<NodeFacts>, view: ClusterView): Promise<Lookup<NodeReport>> {
+  const waits = pod.status?.phase === 'Pending' || statusesOf(pod).some(({ state }) => state?.waiting);
+  if (waits && !isTerminating(pod) && stateOfNode(await node, false) === 'up') return NOT_NEEDED;
+  return view.get('NodeReport', pod.spec?.nodeName ?? '');
+}
+
 export async function gatherPodFacts(
   pod: Pod,
   view: ClusterView,
@@ -56,9 +63,10 @@ export async function gatherPodFacts(
 ): Promise<PodFacts> {
   const nodeName = pod.spec?.nodeName;
   const ending = isTerminating(pod) && !isMirror(pod);
+  const lookingUp = nodeName ? lookUpNode(nodeName, view) : undefined;
   const [node, report, podEvents, reboots, exclusivity, claims, owner, refusal] = await Promise.all([
-    nodeName ? lookUpNode(nodeName, view) : undefined,
-    nodeName ? view.get('NodeReport', nodeName) : NOT_NEEDED,
+    lookingUp,
+    lookingUp ? lookUpReport(pod, lookingUp, view) : NOT_NEEDED,
     ending && nodeName ? eventsAbout(pod, view) : NOT_NEEDED,
     ending && nodeName ? lookUpReboots(nodeName, view) : NOT_NEEDED,
     exclusivityOf(pod, view, workloads),
@@ -66,7 +74,9 @@ export async function gatherPodFacts(
     lookUpController(pod, view),
     ending && probe ? probe(pod) : NOT_NEEDED,
   ]);
-  const missingDrivers = await missingDriversOf(pod, claims, view);
+  // A drain leaves the pods of drivers alone. It evicts storage servers, which are looked for instead.
+  const isDrained = node?.object?.spec?.unschedulable && runningContainers(pod).length > 0;
+  const missingDrivers = ending && !isDrained ? await missingDriversOf(pod, claims, view) : [];
   return {
     pod,
     now: view.now(),

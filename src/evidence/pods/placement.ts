@@ -1,6 +1,6 @@
 // What stands between an unschedulable pod and a node.
 
-import { nameOf, type Pod, type Workload } from '../../kube/kinds.ts';
+import { controllerOf, nameOf, type Pod, type Workload } from '../../kube/kinds.ts';
 import { isActive } from '../../kube/pods/pod.ts';
 import {
   hostPortsOf,
@@ -15,7 +15,7 @@ import { podsOfWorkload, podsOnNode, workloadOf } from './pods-of.ts';
 
 export interface Placement extends Unschedulable {
   readonly pod: Pod;
-  /** The cordoned nodes that the pod's selector and affinity allow. */
+  /** The cordoned nodes that the pod's selector and affinity allow, if the cordon is the main reason. */
   readonly cordoned: readonly string[];
   /** The pods that have its host ports, or that its anti-affinity or its spread may count. */
   readonly rivals: readonly Pod[];
@@ -30,7 +30,11 @@ async function cordonedNodesFor({ spec = {} }: Pod, view: ClusterView): Promise<
 }
 
 async function gatherRivals(pod: Pod, reason: SchedulingReason, view: ClusterView): Promise<Partial<Placement>> {
-  const [workload, nodeName] = [await workloadOf(pod, view), targetNodeOf(pod)];
+  const [{ apiVersion, kind, name } = {}, nodeName] = [controllerOf(pod), targetNodeOf(pod)];
+  // A StatefulSet never surges, and a DaemonSet's name is enough to find its old pod.
+  if (kind === 'StatefulSet') return {};
+  const named = { apiVersion, kind, metadata: { namespace: pod.metadata.namespace, name } };
+  const workload = kind === 'DaemonSet' ? named : await workloadOf(pod, view);
   const list = nodeName ? podsOnNode(nodeName, view) : workload && podsOfWorkload(workload.kind ?? '', workload, view);
   const others = list ? itemsIn(await list).filter(isActive) : [];
   const ports = hostPortsOf(pod);
@@ -47,7 +51,7 @@ export async function gatherPlacement(pod: Pod, view: ClusterView): Promise<Plac
   return {
     ...problem,
     pod,
-    cordoned: problem.reasons.includes('cordon') ? await cordonedNodesFor(pod, view) : [],
+    cordoned: reason === 'cordon' ? await cordonedNodesFor(pod, view) : [],
     rivals: [],
     ...(reason && ABOUT_OTHER_PODS.includes(reason) ? await gatherRivals(pod, reason, view) : {}),
   };

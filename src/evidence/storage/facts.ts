@@ -30,9 +30,12 @@ import { gatherWork } from '../finalizers/work.ts';
 import { lookUpNode, type NodeFacts, stateOfNode } from '../nodes/node-facts.ts';
 import { type ReportedError, reportedErrorsOf } from '../objects/reported-errors.ts';
 import { gatherDriverObjects } from '../plugins/backend.ts';
+import { attachFaultIn, isTimeout } from '../plugins/faults.ts';
+import { type FaultyPlugin, gatherFaultyPlugin, namesOfVolume } from '../plugins/faulty.ts';
 import { podsHoldingClaim, podsOfWorkload, podsOnNode, workloadOf } from '../pods/pods-of.ts';
 import type { Reader } from '../reader.ts';
 import { attachmentsOf, podsUsingAttachment } from './attachments.ts';
+import { gatherProvisioner, type ProvisionerFacts } from './provisioner.ts';
 import { type ClaimLookup, lookUpClaims } from './storage.ts';
 
 export interface PodGroup {
@@ -94,15 +97,26 @@ export interface VolumeFacts {
   readonly users?: readonly Pod[];
   /** The provisioner's failure to delete the disk of a released PV. */
   readonly reclaimError?: ReportedError;
+  /** Set for a released PV whose disk is to be deleted, if no Event says why that has not happened. */
+  readonly provisioner?: ProvisionerFacts;
   readonly attachments: ListLookup<Attachment>;
+}
+
+async function gatherReclaim(volume: Volume, reader: Reader): Promise<Partial<VolumeFacts> | undefined> {
+  const event = (await reportedErrorsOf(volume, reader.view)).find(({ reason }) => reason === 'VolumeFailedDelete');
+  if (event) return { reclaimError: event };
+  if (volume.status?.phase !== 'Released' && volume.status?.phase !== 'Failed') return undefined;
+  const provisioner = await gatherProvisioner(volume, reader);
+  return { provisioner, reclaimError: provisioner.error };
 }
 
 export async function gatherVolumeFacts(
   volume: Volume,
   claim: Lookup<Claim>,
   claimIsBlocked: boolean,
-  view: ClusterView,
+  reader: Reader,
 ): Promise<VolumeFacts> {
+  const { view } = reader;
   const { claimRef, persistentVolumeReclaimPolicy } = volume.spec ?? {};
   const saysBound = volume.status?.phase === 'Bound';
   const isBound = claim.state === 'found' || (saysBound && !(claim.state === 'absent' && claim.proven));
@@ -113,11 +127,10 @@ export async function gatherVolumeFacts(
     return { volume, claim, users, attachments: found([]) };
   }
   const isReclaimed = !isTerminating(volume) && !saysBound && persistentVolumeReclaimPolicy === 'Delete';
-  const errors = isReclaimed ? await reportedErrorsOf(volume, view) : [];
-  const reclaimError = errors.find(({ reason }) => reason === 'VolumeFailedDelete');
+  const reclaim = isReclaimed ? await gatherReclaim(volume, reader) : undefined;
   const attachments =
-    isTerminating(volume) || reclaimError ? await attachmentsOf('volume', nameOf(volume), view) : found([]);
-  return { volume, claim, reclaimError, attachments };
+    isTerminating(volume) || reclaim ? await attachmentsOf('volume', nameOf(volume), view) : found([]);
+  return { volume, claim, ...reclaim, attachments };
 }
 
 export interface AttachmentFacts {
@@ -152,9 +165,9 @@ export async function gatherAttachmentFacts(attachment: Attachment, reader: Read
 }
 
 /** What the storage driver says of an attachment that it does not make or remove. */
-export interface AttacherFacts {
+export interface AttacherFacts extends FaultyPlugin {
   readonly controller: Controller;
-  /** From the attachment's status, or else from the attacher's log. */
+  /** From the attachment's status, and then from the attacher's log. */
   readonly errors: readonly ReportedError[];
   /** The driver's own objects for the volume. */
   readonly records: readonly CustomObject[];
@@ -167,13 +180,25 @@ export function statusErrorsOf(attachment: Attachment): ReportedError[] {
   });
 }
 
-export async function gatherAttacherFacts(attachment: Attachment, reader: Reader): Promise<AttacherFacts> {
-  const [finalizer, errors] = [attacherFinalizerOf(attachment), statusErrorsOf(attachment)];
-  const { view } = reader;
-  if (errors.length === 0) return { ...(await gatherWork(attachment, finalizer, reader)), records: [] };
+/** Kubernetes asks for a detach only once the node has unmounted the volume, so until then the node is the suspect. */
+export async function gatherAttacherFacts(
+  { attachment, nodeState, node, users }: AttachmentFacts,
+  reader: Reader,
+): Promise<AttacherFacts> {
+  const [finalizer, stated, { view }] = [attacherFinalizerOf(attachment), statusErrorsOf(attachment), reader];
+  const { attacher: name, source } = attachment.spec ?? {};
+  const aliases = namesOfVolume(objectIn(await view.get('PersistentVolume', source?.persistentVolumeName ?? '')));
+  const work =
+    stated.every(({ message }) => isTimeout(message)) && (await gatherWork(attachment, finalizer, reader, aliases));
+  const errors = [...stated, ...(work ? work.errors : [])];
+  const mayBeMounted = users.length === 0 && !isTerminating(attachment);
+  const isUnknown = errors.some(({ message }) => attachFaultIn(message) === 'node-unknown');
+  const plugins = nodeState === 'up' && (mayBeMounted || isUnknown) ? [{ type: 'CSI', name } as const] : [];
+  const question = { object: attachment, nodeName: node.name, aliases, isKnown: !mayBeMounted };
   return {
-    controller: await findController(attachment, finalizer, view),
+    controller: work ? work.controller : await findController(attachment, finalizer, view),
     errors,
     records: await gatherDriverObjects(attachment, view),
+    ...(await gatherFaultyPlugin(plugins, question, reader)),
   };
 }

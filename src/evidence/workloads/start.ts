@@ -1,16 +1,25 @@
-import { type Attachment, controllerOf, isTerminating, nameOf, type Pod, type Workload } from '../../kube/kinds.ts';
+import {
+  type Attachment,
+  type Claim,
+  controllerOf,
+  isTerminating,
+  nameOf,
+  type Pod,
+  type Workload,
+} from '../../kube/kinds.ts';
 import { isActive, runningContainers, statusesOf } from '../../kube/pods/pod.ts';
 import { revisionOf, unschedulableOf } from '../../kube/pods/scheduling.ts';
-import { failsToAttachNow, singleWriterMode } from '../../kube/storage/volumes.ts';
+import { isAttachOverdue, isUnbound, provisionerOf, singleWriterMode } from '../../kube/storage/volumes.ts';
 import { type ClusterView, itemsIn, objectIn } from '../../kube/view.ts';
 import { lookUpNode, type NodeFacts, stateOfNode } from '../nodes/node-facts.ts';
-import { failingConditions, type ReportedError, reportedErrorsOf } from '../objects/reported-errors.ts';
-import { gatherPlugin, type PluginFacts } from '../plugins/node-plugin.ts';
+import { eventsAbout, failingConditions, type ReportedError, reportedErrorsOf } from '../objects/reported-errors.ts';
 import { gatherPlacement, type Placement } from '../pods/placement.ts';
+import { eventsOf } from '../pods/pod-events.ts';
 import { podsHoldingClaim, workloadOf } from '../pods/pods-of.ts';
 import type { Reader } from '../reader.ts';
 import { attachmentsOf, podsUsingAttachment } from '../storage/attachments.ts';
-import { type ClaimLookup, driversNamedIn, lookUpClaims, pinnedNodeOf } from '../storage/storage.ts';
+import { type ClaimLookup, lookUpClaims, pinnedNodeOf } from '../storage/storage.ts';
+import { gatherSetup, type Setup, setupFailureIn } from './setup.ts';
 
 export interface ClaimUse extends ClaimLookup {
   /** The only node that can use the PV, if that node is down or gone. */
@@ -32,18 +41,21 @@ export interface StartFacts {
   readonly placement?: Placement;
   /** Its StatefulSet, if the pod keeps failing and may be of an older revision. */
   readonly set?: Workload;
-  /** The error of a CSI driver that cannot mount one of its volumes, and that driver's node plugin. */
-  readonly mount?: { readonly error: ReportedError; readonly plugin: PluginFacts };
+  readonly unbound?: readonly Claim[];
+  readonly setup?: Setup;
   readonly now: number;
 }
 
+function schedulingErrorsOf(pod: Pod): ReportedError[] {
+  return failingConditions(pod).filter(({ reason }) => /^PodScheduled (Unschedulable|SchedulerError)$/.test(reason));
+}
+
 export async function gatherStartupErrors(pod: Pod, view: ClusterView): Promise<ReportedError[]> {
-  const unscheduled = failingConditions(pod).filter(({ reason }) => reason === 'PodScheduled Unschedulable');
   const waiting = statusesOf(pod).flatMap(({ name, state }) => {
     const reason = state?.waiting?.reason;
     return reason ? { source: `Pod/${nameOf(pod)}`, reason, heading: `Container ${name}`, message: reason } : [];
   });
-  return [...(await reportedErrorsOf(pod, view)), ...unscheduled, ...waiting];
+  return [...(await reportedErrorsOf(pod, view)), ...schedulingErrorsOf(pod), ...waiting];
 }
 
 /** This lists a whole namespace, so it runs only if an error says that the PVC is in use. */
@@ -63,10 +75,12 @@ async function gatherUse(held: ClaimLookup, facts: StartFacts, view: ClusterView
   if (pinned?.object?.spec?.unschedulable) return { ...held, cordonedNode: pinned.name };
   const mode = singleWriterMode(claim);
   const failsToAttach = facts.errors.some(({ reason }) => reason === 'FailedAttachVolume');
-  if (!claim.spec?.volumeName || !(mode || failsToAttach)) return held;
+  // The scheduler does not look at attachments.
+  const isRefused = unschedulableOf(facts.pod) && !facts.errors.some(({ message }) => /ReadWriteOncePod/.test(message));
+  if (!claim.spec?.volumeName || !(mode || failsToAttach) || isRefused) return held;
   const all = itemsIn(await attachmentsOf('volume', claim.spec.volumeName, view));
   const attachments = all.filter((each) => mode && (each.spec?.nodeName !== nodeName || isTerminating(each)));
-  const failing = all.find((each) => each.spec?.nodeName === nodeName && failsToAttachNow(each));
+  const failing = all.find((each) => each.spec?.nodeName === nodeName && isAttachOverdue(each, facts.now));
   if (!mode || (failing && attachments.length === 0)) return { ...held, failing };
   const users =
     attachments.length > 0
@@ -79,41 +93,43 @@ async function gatherUse(held: ClaimLookup, facts: StartFacts, view: ClusterView
   return { ...held, attachments, rivals: await Promise.all(rivals) };
 }
 
-/** The kubelet's own timeouts say nothing. An answer of the driver, or its absence, does. */
-const DRIVER_ERROR = /rpc error|not found in the list of registered CSI drivers/;
+/** The PVCs that have no PV although they should have one by now. A PVC may also wait for its pod to get a node. */
+function unboundAmong(claims: readonly ClaimLookup[], pod: Pod): Claim[] {
+  const isNamed = unschedulableOf(pod)?.reasons[0] === 'unbound';
+  return claims
+    .flatMap(({ claim }) => objectIn(claim) ?? [])
+    .filter((claim) => isUnbound(claim) && (isNamed || claim.status?.phase === 'Lost' || provisionerOf(claim)));
+}
 
-async function gatherMount(
-  { pod, errors }: StartFacts,
-  claims: readonly ClaimLookup[],
-  reader: Reader,
-): Promise<StartFacts['mount']> {
-  const error = errors.find(
-    ({ reason, message }) => /^Failed(Mount|MapVolume)$/.test(reason) && DRIVER_ERROR.test(message),
-  );
-  const [driver] = error ? driversNamedIn(error.message, pod, claims) : [];
-  return error && driver
-    ? { error, plugin: await gatherPlugin({ type: 'CSI', name: driver }, pod, reader.view) }
-    : undefined;
+function isBlocked({ lostNode, cordonedNode, failing, attachments = [], rivals = [] }: ClaimUse): boolean {
+  return Boolean(lostNode ?? cordonedNode ?? failing) || attachments.length + rivals.length > 0;
+}
+
+/** Whether a newer template could fix the pod. */
+function mayBeOutdated(pod: Pod): boolean {
+  const problem = unschedulableOf(pod);
+  const isFailing = problem
+    ? problem.reasons[0] !== 'cordon' && problem.reasons[0] !== 'unbound'
+    : statusesOf(pod).some(({ state }) => /BackOff|Err|Invalid/.test(state?.waiting?.reason ?? ''));
+  return isFailing && revisionOf(pod) !== undefined && controllerOf(pod)?.kind === 'StatefulSet';
 }
 
 export async function gatherStartFacts(pod: Pod, reader: Reader): Promise<StartFacts> {
   const { view } = reader;
   const isPending = pod.status?.phase === 'Pending';
-  const isFailing =
-    statusesOf(pod).some(({ state }) => /BackOff|Err|Invalid/.test(state?.waiting?.reason ?? '')) ||
-    unschedulableOf(pod);
-  const set =
-    isFailing && revisionOf(pod) && controllerOf(pod)?.kind === 'StatefulSet' ? await workloadOf(pod, view) : undefined;
-  const facts = {
-    pod,
-    set,
-    errors: isPending ? await gatherStartupErrors(pod, view) : [],
-    claims: [],
-    now: view.now(),
-  };
+  const set = mayBeOutdated(pod) ? await workloadOf(pod, view) : undefined;
+  // The scheduler's Events only repeat its condition.
+  const isRefused = !pod.spec?.nodeName && schedulingErrorsOf(pod).length > 0;
+  const errors = isPending && !isRefused ? await gatherStartupErrors(pod, view) : schedulingErrorsOf(pod);
+  const facts = { pod, set, errors, claims: [], now: view.now() };
   if (!isPending || runningContainers(pod).length > 0) return facts;
-  const claims = await Promise.all((await lookUpClaims(pod, view)).map((each) => gatherUse(each, facts, view)));
-  const isPinned = claims.some(({ lostNode, cordonedNode }) => lostNode ?? cordonedNode);
-  const placement = isPinned ? undefined : await gatherPlacement(pod, view);
-  return { ...facts, claims, placement, mount: await gatherMount(facts, claims, reader) };
+  const events = pod.spec?.nodeName ? eventsOf(pod, await eventsAbout(pod, view)) : [];
+  const held = await lookUpClaims(pod, view);
+  const failure = setupFailureIn(events, facts.now);
+  // An answer of the driver or the runtime on the node shows that the volumes are attached.
+  const isAttached = failure && failure.stage !== 'attach' && !/attach/i.test(failure.event?.message ?? '');
+  const claims = isAttached ? held : await Promise.all(held.map((each) => gatherUse(each, facts, view)));
+  if (claims.some(isBlocked)) return { ...facts, claims };
+  if (pod.spec?.nodeName) return { ...facts, claims, setup: await gatherSetup(pod, events, claims, reader) };
+  return { ...facts, claims, placement: await gatherPlacement(pod, view), unbound: unboundAmong(claims, pod) };
 }

@@ -1,6 +1,13 @@
 import { reportedEnd } from '../../diagnosis/pods/containers.ts';
 import { step } from '../explanation.ts';
-import { drainAndReboot, findBlockedProcesses, listContainers, onNode, restartRuntime } from '../pods/phrases.ts';
+import {
+  checkSharedStorage,
+  drainAndReboot,
+  findBlockedProcesses,
+  listContainers,
+  onNode,
+  restartRuntime,
+} from '../pods/phrases.ts';
 import type { Explainer } from './index.ts';
 
 const SUMMARIES = {
@@ -34,8 +41,18 @@ export const killFailed: Explainer<'kill-failed'> = (situation, { kill, blames, 
     ),
     'denied-signal': onNode(
       situation,
-      'check whether AppArmor or SELinux denies the signal',
+      'let the runtime send signals in the AppArmor or SELinux profile that denies them, or upgrade the runtime. To find that profile',
       'dmesg | grep -i denied | tail',
+    ),
+    'dead-shim': step(
+      'repair',
+      `The pod's shim has died or does not answer, so ${runtime} has stale state. It needs a restart now, and an upgrade later.`,
+    ),
+    'leaked-mount': onNode(
+      situation,
+      "stop the process that still has the container's folder mounted, often an agent that mounts the host's root. To list such processes",
+      'grep -l PATH_IN_THE_ERROR /proc/[0-9]*/mountinfo',
+      'repair',
     ),
     'blocked-process': findBlockedProcesses(situation),
   }[suspect];
@@ -44,9 +61,9 @@ export const killFailed: Explainer<'kill-failed'> = (situation, { kill, blames, 
     evidence: [kill],
     steps: [
       ...(suspect === 'blocked-process'
-        ? [listContainers(situation), followUp]
+        ? [checkSharedStorage(situation), listContainers(situation), followUp]
         : [followUp, listContainers(situation)]),
-      restartRuntime(situation, suspect === 'missed-exit'),
+      restartRuntime(situation, suspect === 'missed-exit' || suspect === 'dead-shim'),
       drainAndReboot(situation),
     ],
     leaves:

@@ -1,7 +1,14 @@
 import type { Situation } from '../../diagnosis/pods/situation.ts';
 import { graceOf } from '../../kube/pods/pod.ts';
 import { timeAgo } from '../phrases.ts';
-import { checkNode, findBlockedProcesses, listContainers, type Note, readKubeletLog } from '../pods/phrases.ts';
+import {
+  checkNode,
+  checkSharedStorage,
+  findBlockedProcesses,
+  listContainers,
+  type Note,
+  readKubeletLog,
+} from '../pods/phrases.ts';
 import type { Explainer } from './index.ts';
 
 function lastKubeletActivity({ pod, events, kill, deletion, now, podEvents }: Situation): Note[] {
@@ -31,6 +38,7 @@ export const kubeletSilent: Explainer<'kubelet-silent'> = (situation) => ({
   steps: situation.node
     ? [
         situation.node.object ? undefined : checkNode(situation, 'up'),
+        checkSharedStorage(situation),
         listContainers(situation),
         findBlockedProcesses(situation),
         readKubeletLog(situation, 'what it is doing. A stalled kubelet needs a restart'),

@@ -1,5 +1,5 @@
-import { isRuntimeFault, networkFaultIn, networkPluginIn } from '../../diagnosis/plugins.ts';
 import type { Situation } from '../../diagnosis/pods/situation.ts';
+import { isRuntimeFault, networkFaultIn, networkPluginIn } from '../../evidence/plugins/faults.ts';
 import { step } from '../explanation.ts';
 import { drainAndReboot, listContainers, listNodePods, onNode } from '../pods/phrases.ts';
 import type { CauseExplanation, Explainer } from './index.ts';

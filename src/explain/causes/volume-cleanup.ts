@@ -34,7 +34,9 @@ export const volumeCleanup: Explainer<'volume-cleanup'> = (situation) => {
         ? step(
             'repair',
             `Check that NFS server ${server} answers, and bring it back at that address if not. ` +
-              'It may have run in this cluster.',
+              (situation.node?.object?.spec?.unschedulable
+                ? `If the drain evicted it, uncordon ${situation.nodeName}.`
+                : 'It may have run in this cluster.'),
           )
         : undefined,
       onNode(situation, 'see what is still mounted', listMounts),

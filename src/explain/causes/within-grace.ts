@@ -1,3 +1,5 @@
+import type { RootError } from '../../diagnosis/errors.ts';
+import { isFixable } from '../../diagnosis/plugins.ts';
 import { isSlowShutdown, type QuorumProblem, type Shutdown, shutdownOf } from '../../diagnosis/pods/shutdown.ts';
 import type { Situation } from '../../diagnosis/pods/situation.ts';
 import { nameOf, type Pod } from '../../kube/kinds.ts';
@@ -5,11 +7,12 @@ import { kubectl } from '../../kube/kubectl.ts';
 import { listNames } from '../../util/text.ts';
 import { formatDuration, HOUR } from '../../util/time.ts';
 import { deleteStep } from '../delete-steps.ts';
+import { errorSteps } from '../errors.ts';
 import { type Step, step } from '../explanation.ts';
 import { timeAgo } from '../phrases.ts';
 import type { CauseExplanation, Explainer } from './index.ts';
 
-function describeHook({ container, word }: { readonly container?: string; readonly word?: string }): string {
+function describeHook({ container, script, word = script }: Partial<Extract<Shutdown, { waitsFor: 'hook' }>>): string {
   return `the preStop hook of ${container}${word ? ` (${word})` : ''}`;
 }
 
@@ -40,14 +43,27 @@ function shortenStep(pod: Pod, lead: string): Step {
 function endHookStep(pod: Pod, lead: string): Step | undefined {
   const shutdown = shutdownOf(pod);
   if (shutdown.waitsFor !== 'hook') return undefined;
-  const { container, word = '' } = shutdown;
+  const { container, script } = shutdown;
+  const word = script?.split('/').at(-1) ?? shutdown.word ?? '';
   const text = `${lead} the hook's process in container ${container}. The container then shuts down normally`;
   // A plain word such as "drain" could match the application too.
-  if (!/[a-z][_-][a-z]/.test(word)) return step('repair', `${text}.`);
+  if (!/[a-z][_.-][a-z]/.test(word)) return step('repair', `${text}.`);
   return step(
     'repair',
     text,
     kubectl(pod.metadata.namespace, 'exec', nameOf(pod), '-c', container, '--', 'pkill', '-f', word.replace(/^-+/, '')),
+  );
+}
+
+function checkHookStep(pod: Pod, { container, script, needsQuorum }: Extract<Shutdown, { waitsFor: 'hook' }>): Step {
+  if (needsQuorum)
+    return step('inspect', 'Check that the other members have a quorum without this one. The hook ends when they do.');
+  if (!script) return step('inspect', 'Check that the hook makes progress. If it does, wait.');
+  const read = kubectl(pod.metadata.namespace, 'exec', nameOf(pod), '-c', container, '--', 'cat', script);
+  return step(
+    'inspect',
+    'Find what the script waits for, and provide that. Its output is not in the log. To read it',
+    read,
   );
 }
 
@@ -63,15 +79,7 @@ function slowSteps(situation: Situation, shutdown: Shutdown): (Step | undefined)
     ];
   }
   if (shutdown.waitsFor === 'hook')
-    return [
-      step(
-        'inspect',
-        shutdown.needsQuorum
-          ? 'Check that the other members have a quorum without this one. The hook ends when they do.'
-          : 'Check that the hook makes progress. If it does, wait.',
-      ),
-      endHookStep(pod, 'If the hook can never finish, end'),
-    ];
+    return [checkHookStep(pod, shutdown), endHookStep(pod, 'If the hook can never finish, end')];
   return [
     step(
       'inspect',
@@ -91,7 +99,8 @@ export const withinGrace: Explainer<'within-grace'> = (situation, { deadline, be
       : `Wait. The pod counts as stuck in ${formatDuration(stuckAt - now)}.`;
   const isLong = Math.min(left, now - began) > HOUR;
   const isSidecar = shutdown.waitsFor === 'sidecar' && isSlowShutdown(situation);
-  const isHook = shutdown.waitsFor === 'hook' && shutdown.word !== undefined && isSlowShutdown(situation);
+  const isHook =
+    shutdown.waitsFor === 'hook' && (shutdown.word ?? shutdown.script) !== undefined && isSlowShutdown(situation);
   const outlook = isSidecar ? ' It may drain for the whole grace period.' : '';
   return {
     summary: `The pod is waiting for ${describeWait(shutdown)}.${outlook}`,
@@ -102,6 +111,28 @@ export const withinGrace: Explainer<'within-grace'> = (situation, { deadline, be
     ],
   };
 };
+
+/** `error` is from the log of the container that still runs. `peers` is set for a hook that runs a script. */
+export function explainSlowShutdown(
+  given: CauseExplanation,
+  error: RootError | undefined,
+  peers: QuorumProblem | undefined,
+): CauseExplanation {
+  const down = peers?.code === 'peers-down' && listNames(peers.down.map(nameOf));
+  const isAlone = peers?.code === 'impossible' && peers.others === 0;
+  return {
+    ...given,
+    evidence: [
+      isAlone && 'No other member stays. A script that hands over to one can never finish.',
+      ...given.evidence,
+    ],
+    steps: [
+      ...(error && isFixable(error) ? errorSteps(error, 'the container') : []),
+      down ? step('repair', `The script may wait for the other members. Get ${down} Ready again.`) : undefined,
+      ...given.steps,
+    ],
+  };
+}
 
 /** For a preStop hook that waits until the other members have a quorum without this one. */
 export function explainQuorum(given: CauseExplanation, { pod }: Situation, problem: QuorumProblem): CauseExplanation {

@@ -1,19 +1,19 @@
 // A storage driver that fails to mount or unmount a volume.
 
 import type { RootError } from '../../diagnosis/errors.ts';
-import { type MountFault, mountFaultIn } from '../../diagnosis/plugins.ts';
-import type { ReportedError } from '../../evidence/objects/reported-errors.ts';
+import { isFixable } from '../../diagnosis/plugins.ts';
+import { isTimeout, type MountFault, mountFaultIn } from '../../evidence/plugins/faults.ts';
 import type { PluginFacts } from '../../evidence/plugins/node-plugin.ts';
 import type { Placement } from '../../evidence/pods/placement.ts';
 import { nameOf } from '../../kube/kinds.ts';
 import { listNames, truncate } from '../../util/text.ts';
 import { errorSteps } from '../errors.ts';
 import { type Explanation, type Step, step } from '../explanation.ts';
-import { errorEvidence, evidenceAbout } from '../phrases.ts';
+import { evidenceAbout } from '../phrases.ts';
 import { explainPlacement, uncordonStep } from '../workloads/placement.ts';
-import { describePlugin, explainPluginDown, restartPluginStep } from './plugin.ts';
+import { describePlugin, registerSteps, restartPluginStep } from './plugin.ts';
 
-const MOUNT_FIXES: Readonly<Record<MountFault, string>> = {
+const MOUNT_FIXES: Readonly<Record<Exclude<MountFault, 'unregistered'>, string>> = {
   'dead-daemon':
     "The mount's FUSE daemon has died, as it does when the driver's pod restarts. " +
     'On the node, detach the dead mount that the error names with "umount -l". The kubelet then retries.',
@@ -28,33 +28,55 @@ const MOUNT_FIXES: Readonly<Record<MountFault, string>> = {
   'other-node':
     'Find the node that still has the volume open. Stop its use there, or power that node off and add the ' +
     'out-of-service taint. Do not break the lock while that node may still write.',
+  damaged:
+    'The file system is damaged. Stop every pod that uses the volume, and take a snapshot of the disk. ' +
+    'Then repair it with fsck or xfs_repair while it is not mounted.',
+  'other-mounts':
+    'On the node, unmount the other paths that the error lists, once no pod uses them. ' +
+    "If they repeat the kubelet's folder, remove the bind mount or the hostPath that copies its mounts.",
+  claimed:
+    'Something on the node holds the device, usually multipathd. Check with "lsblk". ' +
+    "If so, exclude the driver's devices in /etc/multipath.conf, and restart multipathd.",
+  'no-client':
+    'Install or start the mount helper or kernel module that the error names, such as the NFS client, on the node.',
+  'wrong-type':
+    'Read "dmesg" on the node for the reason. Correct the fsType or the mount options of the PV. ' +
+    'An XFS clone needs the option nouuid. Do not format the disk.',
+  'no-export': 'On the NFS server, restore the exported folder, and allow this node to mount it.',
+  'no-server':
+    "Bring the volume's file server back at the address in the PV, or open the network path from the node to it.",
+  'no-device':
+    'The node does not see the disk. Check at the provider that it is attached to this machine. ' +
+    'If it is not, scale the workload to zero until the VolumeAttachment is gone, and then up again.',
+  'not-staged':
+    "The kubelet counts the volume as mounted on the node, but that mount is gone. Restart the kubelet, or stop all the node's " +
+    'pods that use the volume and start them again.',
+  'state-file':
+    "The volume's vol_data.json is missing or damaged. On the node, check that nothing is mounted in its folder. " +
+    'Only then move that folder away, and restart the kubelet.',
+  ownership:
+    "The kubelet changes the owner of every file for the pod's fsGroup. Set fsGroupChangePolicy to OnRootMismatch, " +
+    'or remove fsGroup if the storage does not allow that change.',
 };
 
-/** A driver retries by itself, so an error that no class explains and that stays is the driver's own bug. */
-export function mountErrorSteps(plugin: PluginFacts, error: RootError): Step[] {
+const HANGS = "The driver's call does not return. Fix the node's connection to the storage, or the storage itself.";
+
+/** Undefined for an error that names nothing to fix. `plugin` is undefined for a volume that the kubelet mounts. */
+export function mountFixSteps(plugin: PluginFacts | undefined, error: RootError): Step[] | undefined {
   const fault = mountFaultIn(error.text);
-  const restart = plugin.pod && restartPluginStep(plugin, plugin.pod, 'If the error stays, restart the node plugin');
-  if (fault) return [step('repair', MOUNT_FIXES[fault]), ...(fault === 'call-hangs' && restart ? [restart] : [])];
-  const byClass = ['forbidden', 'unreachable', 'missing-dependency', 'denied'].includes(error.class);
-  const upgrade = `Upgrade driver ${plugin.name} to a release that fixes the error above, or roll it back.`;
-  return byClass
-    ? errorSteps(error, describePlugin(plugin))
-    : [step('repair', `${upgrade} Retries hit the same error.`)];
+  if (fault === 'unregistered') return plugin && registerSteps(plugin);
+  const restart = plugin?.pod
+    ? [restartPluginStep(plugin, plugin.pod, 'If the error stays, restart the node plugin')]
+    : [];
+  if (fault) return [step('repair', MOUNT_FIXES[fault]), ...(fault === 'call-hangs' ? restart : [])];
+  if (isFixable(error)) return errorSteps(error, plugin ? describePlugin(plugin) : 'the kubelet');
+  return isTimeout(error.text) ? [step('repair', HANGS), ...restart] : undefined;
 }
 
-/** For a pod that is waiting to start. */
-export function explainMountFailure(
-  plugin: PluginFacts,
-  event: ReportedError,
-  error: RootError | undefined,
-): Explanation {
-  const down = explainPluginDown(plugin);
-  const summary = `Driver ${plugin.name} cannot mount a volume on ${plugin.nodeName}.`;
-  const evidence = [errorEvidence(event), ...(down?.evidence ?? [])];
-  if (down) return { summary: `${summary} ${down.summary}`, evidence, steps: down.steps };
-  const known = error && (mountFaultIn(error.text) || error.class !== 'other') ? mountErrorSteps(plugin, error) : [];
-  const fix = step('repair', "Fix the error above, in the volume's settings or at the storage.");
-  return { summary, evidence, steps: known.length > 0 ? known : [fix] };
+/** A driver retries by itself, so an error that names nothing to fix and that stays is the driver's own bug. */
+export function unmountSteps(plugin: PluginFacts, error: RootError): Step[] {
+  const upgrade = `Upgrade driver ${plugin.name} to a release that fixes the error above, or roll it back.`;
+  return mountFixSteps(plugin, error) ?? [step('repair', `${upgrade} Retries hit the same error.`)];
 }
 
 /** The clients of a storage system block on I/O once its servers are evicted, and a reboot would hang on them too. */

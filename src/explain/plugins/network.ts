@@ -1,18 +1,43 @@
-// The repair for a network teardown that fails, once the plugin's pod is known.
+// The repair for a pod network that cannot be set up or torn down.
 
 import type { RootError } from '../../diagnosis/errors.ts';
-import { networkFaultIn } from '../../diagnosis/plugins.ts';
+import { isFixable } from '../../diagnosis/plugins.ts';
+import { type NetworkFault, networkFaultIn } from '../../evidence/plugins/faults.ts';
 import type { PluginFacts } from '../../evidence/plugins/node-plugin.ts';
-import { nameOf, type Pod } from '../../kube/kinds.ts';
+import { nameOf } from '../../kube/kinds.ts';
 import type { CauseExplanation } from '../causes/index.ts';
 import { errorSteps } from '../errors.ts';
 import { type Step, step } from '../explanation.ts';
 import { describePlugin, explainPluginDown, restartPluginStep } from './plugin.ts';
 
-function runningPluginSteps(plugin: PluginFacts, pod: Pod, error: RootError): Step[] {
-  const restart = (text: string): Step => restartPluginStep(plugin, pod, text);
-  const name = nameOf(pod);
+const NETWORK_FIXES: Partial<Record<NetworkFault, string>> = {
+  definition: 'Create the NetworkAttachmentDefinition that the error names again, at least until its pods are gone.',
+  'no-address':
+    "The node or its subnet has no free pod address. Compare the plugin's allocations with the pods that exist, " +
+    'and release only those of pods that are gone. If none has leaked, add addresses or nodes.',
+  'address-held':
+    'Another pod still has the address. Let that pod finish its deletion. ' +
+    "If it is gone, and no longer runs, release its allocation in the plugin's records.",
+  bridge:
+    "The node's bridge still has the address of an earlier pod CIDR. " +
+    'Drain the node and reboot it, so that the plugin creates the bridge again.',
+};
+
+export function leftoverConfigStep(nodeName: string): Step {
+  return step(
+    'repair',
+    `Or, if another plugin has replaced it, move its leftover file out of the CNI config folder on ${nodeName}.`,
+  );
+}
+
+/** For a setup or a teardown that fails although the plugin is not known to be down. */
+export function networkErrorSteps(plugin: PluginFacts, error: RootError): Step[] {
+  const { pod, nodeName } = plugin;
+  const restart = (text: string): Step => (pod ? restartPluginStep(plugin, pod, text) : step('repair', `${text}.`));
+  const name = pod ? nameOf(pod) : `the plugin's pod on ${nodeName}`;
   const fault = networkFaultIn(error.text);
+  const fix = fault && NETWORK_FIXES[fault];
+  if (fix) return [step('repair', fix)];
   if (fault === 'credentials')
     return [
       restart(
@@ -30,13 +55,15 @@ function runningPluginSteps(plugin: PluginFacts, pod: Pod, error: RootError): St
           `${fault === 'binary' ? 'binaries' : 'config file'} on the node again`,
       ),
     ];
-  const byClass = ['forbidden', 'unreachable', 'missing-dependency', 'denied'].includes(error.class);
+  // The plugin's binary calls its agent on the same node.
+  if (/dial unix|dial tcp (127\.0\.0\.1|localhost|\[::1\])/.test(error.text))
+    return [restart(`The plugin's agent on the node does not answer. Restart ${name}`), leftoverConfigStep(nodeName)];
   const upgrade = step(
     'repair',
     `Upgrade ${describePlugin(plugin)} to a release that fixes the error above, or roll back its last change.`,
   );
   return [
-    ...(byClass ? errorSteps(error, describePlugin(plugin)) : [upgrade]),
+    ...(isFixable(error) ? errorSteps(error, describePlugin(plugin)) : [upgrade]),
     restart(`If its state is only stale, restart ${name}`),
   ];
 }
@@ -46,8 +73,9 @@ export function explainTeardown(
   given: CauseExplanation,
   plugin: PluginFacts,
   error: RootError | undefined,
+  logged?: RootError,
 ): CauseExplanation {
-  const down = explainPluginDown(plugin);
+  const down = explainPluginDown(plugin, logged);
   if (down) {
     const rest = plugin.noneFound ? given.steps.slice(1) : [];
     return {
@@ -57,10 +85,11 @@ export function explainTeardown(
       steps: [...(down.steps ?? []), ...rest],
     };
   }
-  if (!plugin.pod || !error) return given;
-  const isLeftover = networkFaultIn(error.text) === 'binary';
+  const fault = error && networkFaultIn(error.text);
+  if (!error || !(plugin.pod || fault)) return given;
+  const isLeftover = fault === 'binary';
   return {
     ...given,
-    steps: [...runningPluginSteps(plugin, plugin.pod, error), ...(isLeftover ? given.steps.slice(1) : [])],
+    steps: [...networkErrorSteps(plugin, error), ...(isLeftover ? given.steps.slice(1) : [])],
   };
 }

@@ -27,6 +27,23 @@ export function restartPluginStep({ type }: Plugin, pod: Pod, text: string): Ste
   return deleteStep(`${text}${cost}`, [pod]);
 }
 
+/** For a plugin that may be running, but that the kubelet or the driver's controller does not know. */
+export function registerSteps(plugin: PluginFacts): Step[] {
+  const { pod, name, nodeName } = plugin;
+  const why = `so that it registers ${nodeName} again`;
+  return [
+    pod
+      ? restartPluginStep(plugin, pod, `Restart ${nameOf(pod)}, ${why}`)
+      : step('repair', `Start or restart ${describePlugin(plugin)} on the node, ${why}.`),
+    step(
+      'inspect',
+      `Check that ${name} is then listed with the ID of this machine. ` +
+        "If not, read the plugin's log, and check that it uses the kubelet's real root folder",
+      kubectl(undefined, 'get', 'csinode', nodeName, '-o', 'yaml'),
+    ),
+  ];
+}
+
 function explainNoPod(
   { daemonSet, rule, taint }: Extract<PluginState, { code: 'no-pod' }>,
   nodeName: string,

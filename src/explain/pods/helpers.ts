@@ -1,5 +1,6 @@
 // Sharpens the words of a pod's cause with what its plugin, its storage or its provider shows.
 
+import { leadingError, type RootError } from '../../diagnosis/errors.ts';
 import { restartSince } from '../../diagnosis/plugins.ts';
 import type { PodBlocker } from '../../diagnosis/pods/blocker.ts';
 import type { PodDecision } from '../../diagnosis/pods/diagnose.ts';
@@ -10,12 +11,12 @@ import type { Helpers } from '../../evidence/pods/helpers.ts';
 import { fullName, labelOfObject, nameOf, type Pod, type Workload } from '../../kube/kinds.ts';
 import { kubectl } from '../../kube/kubectl.ts';
 import { type CauseExplanation, explainCause } from '../causes/index.ts';
-import { explainQuorum } from '../causes/within-grace.ts';
+import { explainQuorum, explainSlowShutdown } from '../causes/within-grace.ts';
 import { errorSteps } from '../errors.ts';
 import { type Explanation, step } from '../explanation.ts';
 import { evidenceAbout, quoteErrors, timeAgo } from '../phrases.ts';
-import { explainStorageDown, mountErrorSteps } from '../plugins/mounts.ts';
-import { explainTeardown } from '../plugins/network.ts';
+import { explainStorageDown, mountFixSteps, unmountSteps } from '../plugins/mounts.ts';
+import { explainTeardown, networkErrorSteps } from '../plugins/network.ts';
 import { describePlugin, explainPluginDown, pluginLogStep, restartPluginStep } from '../plugins/plugin.ts';
 import type { Note } from './phrases.ts';
 
@@ -78,8 +79,9 @@ function explainDriver(
   given: CauseExplanation,
   { cause, own, error }: PodBlocker,
   plugin: PluginFacts,
+  logged: RootError | undefined,
 ): CauseExplanation {
-  const down = explainPluginDown(plugin, error);
+  const down = explainPluginDown(plugin, logged);
   const { pod } = plugin;
   if (down) return withDriverDown(given, own, plugin, down);
   if (!pod) return given;
@@ -91,8 +93,12 @@ function explainDriver(
         : given.summary,
       evidence: stillTrue(given, own),
       leaves: given.leaves ?? 'whatever is still mounted on the node',
-      steps: mountErrorSteps(plugin, error),
+      steps: isUnmounting(own)
+        ? unmountSteps(plugin, error)
+        : [...(mountFixSteps(plugin, error) ?? given.steps.slice(0, 1)), ...given.steps.slice(1)],
     };
+  if (error && plugin.type === 'CNI')
+    return { ...given, steps: [...networkErrorSteps(plugin, error), ...given.steps.slice(1)] };
   const read = pluginLogStep(pod, `Read the log of ${describePlugin(plugin)}`);
   if (isUnmounting(own)) return withRestart({ ...given, steps: given.steps.toSpliced(3, 0, read) }, own, pod);
   const restart = restartPluginStep(plugin, pod, `Restart ${nameOf(pod)}, so that it registers with the kubelet again`);
@@ -102,7 +108,7 @@ function explainDriver(
 function sharpen(
   given: CauseExplanation,
   blocker: PodBlocker,
-  { plugin, storagePods, provider }: Helpers,
+  { plugin, storagePods, provider, logged = [] }: Helpers,
 ): CauseExplanation {
   const { cause, own, error, quorum } = blocker;
   if (provider) return explainProvider(given, blocker, provider);
@@ -111,8 +117,12 @@ function sharpen(
     const { summary, evidence = [], steps = [] } = explainStorageDown(storagePods, own.situation.nodeName);
     return { ...given, summary, evidence: [...evidence, ...given.evidence.slice(0, 1)], steps };
   }
+  if (cause === 'within-grace') return explainSlowShutdown(given, error, blocker.peers);
   if (!plugin) return given;
-  return cause === 'network-teardown' ? explainTeardown(given, plugin, error) : explainDriver(given, blocker, plugin);
+  const inLog = leadingError(logged);
+  return cause === 'network-teardown'
+    ? explainTeardown(given, plugin, error, inLog)
+    : explainDriver(given, blocker, plugin, inLog);
 }
 
 export function explainWithHelpers(blocker: PodBlocker, helpers: Helpers): CauseExplanation {

@@ -2,7 +2,7 @@
 
 import type { PodDecision } from '../../diagnosis/pods/diagnose.ts';
 import type { Situation } from '../../diagnosis/pods/situation.ts';
-import { OUT_OF_SERVICE, taintOf } from '../../kube/nodes/node.ts';
+import { OUT_OF_SERVICE, problemsOfNode, taintOf } from '../../kube/nodes/node.ts';
 import { containersOf, graceOf, isActive, runningContainers } from '../../kube/pods/pod.ts';
 import { hasFailed } from '../../kube/view.ts';
 import { uniqueBy } from '../../util/collections.ts';
@@ -61,7 +61,9 @@ function nodeNotes(situation: Situation): Note[] {
   if (!node.object) return gapEvidence(`Node ${nodeName}`, node.lookup, ', so the node may be down');
   const registeredAt = parseTime(node.object.metadata.creationTimestamp) ?? 0;
   const fallback = ", so this answer uses the Node's Ready condition";
+  const problems = situation.stuck ? problemsOfNode(node.object) : [];
   const notes = [
+    problems.length > 0 && `Node ${nodeName} has the condition ${listNames(problems)}.`,
     node.lease.state === 'absent' && `No Lease was found for ${nodeName}${fallback}.`,
     node.health?.lease === 'ahead' && `The Lease of ${nodeName} is dated in the future: a clock is wrong.`,
     taintOf(node.object, OUT_OF_SERVICE) &&

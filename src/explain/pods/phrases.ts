@@ -1,8 +1,10 @@
 import type { Situation } from '../../diagnosis/pods/situation.ts';
 import { reportedErrorIn } from '../../evidence/objects/reported-errors.ts';
+import { sourcesOf } from '../../evidence/storage/storage.ts';
 import type { Occurrence } from '../../kube/event.ts';
 import { kubectl } from '../../kube/kubectl.ts';
 import { isVirtual } from '../../kube/nodes/platform.ts';
+import { isNfs, networkTypeOf, nfsServerOf } from '../../kube/storage/volumes.ts';
 import { type Evidence, type PlainStepCode, type Step, step } from '../explanation.ts';
 import { errorEvidence, forcedDrainCommand } from '../phrases.ts';
 
@@ -59,6 +61,30 @@ export function listContainers(situation: Situation): Step | undefined {
 export function findBlockedProcesses(situation: Situation): Step | undefined {
   const text = 'look for a process in D state. If there is one, fix the storage that it waits for. It cannot be killed';
   return onNode(situation, text, "ps -eo pid,stat,wchan:32,comm | awk '$2 ~ /^D/'");
+}
+
+/** The likeliest thing for a process that does not die to be waiting for, if the pod has one. */
+export function checkSharedStorage({ pod, claims, node, nodeName, missingDrivers }: Situation): Step | undefined {
+  const missing = missingDrivers.find(({ type }) => type === 'CSI');
+  if (missing)
+    return step(
+      'repair',
+      `Get the node plugin of ${missing.name} running on ${nodeName} again. Its mounts may hang without it.`,
+    );
+  const sources = sourcesOf(pod, claims);
+  const server = sources.map(nfsServerOf).find(Boolean);
+  const shared = sources.find(
+    (each) => isNfs(each) || each.cephfs || each.glusterfs || /cephfs|smb|^file\./.test(each.csi?.driver ?? ''),
+  );
+  if (!shared) return undefined;
+  const name = server
+    ? `NFS server ${server}`
+    : `the server of the pod's ${shared.csi?.driver ?? networkTypeOf(shared)} volume`;
+  const evicted = node?.object?.spec?.unschedulable ? ` If the drain evicted it, uncordon ${nodeName}.` : '';
+  return step(
+    'repair',
+    `Check that ${name} answers from ${nodeName}, and bring it back if not. A process that waits for it may not die.${evicted}`,
+  );
 }
 
 export function restartKubelet(situation: Situation): Step | undefined {

@@ -1,5 +1,7 @@
+import { isFixable } from '../../diagnosis/plugins.ts';
 import type { AttachmentBlocker } from '../../diagnosis/storage.ts';
 import { failingConditions } from '../../evidence/objects/reported-errors.ts';
+import { attachFaultIn } from '../../evidence/plugins/faults.ts';
 import {
   type AttacherFacts,
   type AttachmentFacts,
@@ -7,7 +9,7 @@ import {
   statusErrorsOf,
 } from '../../evidence/storage/facts.ts';
 import { soundsLikeFailure } from '../../kube/errors/classify.ts';
-import { type CustomObject, fullName, labelOfObject } from '../../kube/kinds.ts';
+import { type Attachment, type CustomObject, fullName, labelOfObject } from '../../kube/kinds.ts';
 import { kubectl } from '../../kube/kubectl.ts';
 import { listNames } from '../../util/text.ts';
 import { deleteStep } from '../delete-steps.ts';
@@ -17,23 +19,28 @@ import { controllerEvidence, controllerSteps } from '../finalizers/controller.ts
 import { removeFinalizer } from '../finalizers/patch.ts';
 import { describeTrouble } from '../nodes/health.ts';
 import { evidenceAbout, explainUnread, quoteErrors, unreachableNodeSteps } from '../phrases.ts';
+import { unmountSteps } from '../plugins/mounts.ts';
+import { describePlugin, explainPluginDown } from '../plugins/plugin.ts';
+import { attachSteps, isSidecarDown, nodeUnknownSteps, sidecarEvidence, sidecarSteps } from './attach.ts';
 
-/** Retries can succeed once an error of these classes is fixed. Any other is settled at the storage provider. */
-const FIXED_AT_DRIVER: readonly unknown[] = ['forbidden', 'denied', 'unreachable', 'missing-dependency'];
-
-/** What the driver needs before anything at the provider can help. */
-function driverSteps(
-  { controller, error }: AttachmentBlocker,
-  { attachment }: AttachmentFacts,
-  records: readonly CustomObject[],
-): Step[] {
-  const holds = records.flatMap((record) => {
+function releaseSteps(records: readonly CustomObject[]): Step[] {
+  return records.flatMap((record) => {
     if (!record.holds?.length) return [];
     const text = `Once nothing needs it, release ${listNames(record.holds)} in the storage system, or remove it here`;
     return step('repair', text, kubectl(record.metadata.namespace, 'edit', labelOfObject(record)));
   });
-  if (holds.length > 0) return holds;
-  if (error && FIXED_AT_DRIVER.includes(error.class)) return errorSteps(error, 'the CSI driver');
+}
+
+/** What the driver needs before anything at the provider can help. */
+function driverSteps(
+  { controller, error, failsToUnmount }: AttachmentBlocker,
+  { attachment }: AttachmentFacts,
+  { plugin }: Partial<AttacherFacts>,
+): readonly Step[] {
+  if (plugin && failsToUnmount)
+    return explainPluginDown(plugin, error)?.steps ?? (error ? unmountSteps(plugin, error) : []);
+  if (plugin && error && attachFaultIn(error.text) === 'node-unknown') return nodeUnknownSteps(plugin);
+  if (error && isFixable(error)) return errorSteps(error, 'the CSI driver');
   // The error is what its log would say, and shows that it runs.
   if (!controller || (error && controller.state !== 'failing' && controller.state !== 'gone')) return [];
   return controllerSteps(attacherFinalizerOf(attachment), controller).slice(0, 1);
@@ -57,7 +64,11 @@ function detachSteps(blocker: AttachmentBlocker, facts: AttachmentFacts): Step[]
   if (detach === 'delete') {
     const log = step('inspect', `Read the kubelet's log on ${node.name}. A PV is detached only after it is unmounted.`);
     const text = `Once nothing on ${node.name} has the disk mounted, delete the VolumeAttachment to detach it`;
-    return [...(nodeState === 'up' ? [log] : []), step('inspect', check), deleteStep(text, [attachment])];
+    return [
+      ...(nodeState === 'up' && !blocker.failsToUnmount ? [log] : []),
+      step('inspect', check),
+      deleteStep(text, [attachment]),
+    ];
   }
   const text =
     'Only once the provider shows the disk as detached, remove the finalizer. ' +
@@ -67,28 +78,17 @@ function detachSteps(blocker: AttachmentBlocker, facts: AttachmentFacts): Step[]
   return [step('inspect', check), ...removal];
 }
 
-function attachStep({ error }: AttachmentBlocker, { node }: AttachmentFacts): Step {
-  const text = error?.text ?? '';
-  if (/limit|maximum number|too many|exceed/i.test(text) && !/rate|request|deadline/i.test(text))
-    return step(
-      'repair',
-      `Node ${node.name} has no free slot for a disk. Move the pod to another node, or detach unused disks.`,
-    );
-  if (error?.class === 'in-use' || /already attached|attached to (another|a different)/i.test(text))
-    return step(
-      'repair',
-      'At your storage provider, find what has the disk attached. Detach it there once nothing uses it.',
-    );
-  return step('repair', 'Fix the error above at your storage provider. The driver then retries the attach.');
-}
-
-function stepsFor(blocker: AttachmentBlocker, facts: AttachmentFacts, records: readonly CustomObject[]): Step[] {
-  const { detach, failsToAttach } = blocker;
-  if (detach === 'recover-node' && facts.node.object)
-    return unreachableNodeSteps(facts.node.object, 'Kubernetes then detaches the PV.');
-  const first = driverSteps(blocker, facts, records);
-  if (failsToAttach) return first.length > 0 ? first : [attachStep(blocker, facts)];
-  return detach ? [...first, ...detachSteps(blocker, facts)] : [];
+function stepsFor(blocker: AttachmentBlocker, facts: AttachmentFacts, attacher: Partial<AttacherFacts>): Step[] {
+  const [{ detach, failsToAttach, controller, error }, { attachment, node }] = [blocker, facts];
+  if (detach === 'recover-node' && node.object)
+    return unreachableNodeSteps(node.object, 'Kubernetes then detaches the PV.');
+  const release = releaseSteps(attacher.records ?? []);
+  if (detach)
+    return [...(release.length > 0 ? release : driverSteps(blocker, facts, attacher)), ...detachSteps(blocker, facts)];
+  if (!failsToAttach || release.length > 0) return release;
+  const isExplained = error && (isFixable(error) || attacher.plugin || !controller || !isSidecarDown(controller));
+  if (isExplained) return attachSteps(error, node.name, attacher.plugin);
+  return controller ? sidecarSteps(attachment.spec?.attacher ?? '', controller) : [];
 }
 
 function recordEvidence(record: CustomObject): Evidence[] {
@@ -104,24 +104,35 @@ function recordEvidence(record: CustomObject): Evidence[] {
   ];
 }
 
+function attacherEvidence(
+  { controller, error, failsToAttach, failsToUnmount }: AttachmentBlocker,
+  attachment: Attachment,
+): Evidence[] {
+  if (!controller || failsToUnmount) return [];
+  if (!failsToAttach) return [controllerEvidence(attacherFinalizerOf(attachment), controller)];
+  return error && !isSidecarDown(controller) ? [] : [sidecarEvidence("The driver's attacher", controller)];
+}
+
 export function explainAttachment(
   blocker: AttachmentBlocker,
   facts: AttachmentFacts,
   attacher?: AttacherFacts,
 ): Explanation {
-  const { cause, detach, controller, failsToAttach } = blocker;
+  const { cause, detach, failsToAttach, failsToUnmount } = blocker;
   const { attachment, node, nodeState, users, unread = '', now } = facts;
-  const { errors = statusErrorsOf(attachment), records = [] } = attacher ?? {};
+  const { errors = statusErrorsOf(attachment), records = [], plugin, logged = [] } = attacher ?? {};
   const trouble = nodeState === 'gone' ? 'no longer exists' : describeTrouble(node, now);
+  const down = plugin && !plugin.noneFound && explainPluginDown(plugin);
   const evidence = [
-    ...quoteErrors(errors, 2),
+    ...quoteErrors([...logged, ...errors], 2),
     ...records.flatMap(recordEvidence),
     ...(trouble ? [evidenceAbout(attachment, `Node ${node.name} ${trouble}.`)] : []),
-    ...(controller && !failsToAttach ? [controllerEvidence(attacherFinalizerOf(attachment), controller)] : []),
+    ...(down ? [evidenceAbout(attachment, `On ${node.name}, ${describePlugin(plugin)} is down. ${down.summary}`)] : []),
+    ...attacherEvidence(blocker, attachment),
   ];
   if (cause === 'cannot-tell') return { ...explainUnread([unread]), evidence };
   const volume = `PV ${attachment.spec?.source?.persistentVolumeName} (${attachment.spec?.attacher})`;
-  const steps = stepsFor(blocker, facts, records);
+  const steps = stepsFor(blocker, facts, attacher ?? {});
   if (failsToAttach)
     return {
       state: 'cannot be attached',
@@ -130,6 +141,7 @@ export function explainAttachment(
       steps,
     };
   const use = detach ? 'but no pod there uses it' : `where pod ${listNames(users.map(fullName))} uses it`;
-  const summary = `${volume} is attached to ${node.name}, ${use}.`;
+  const why = failsToUnmount ? ' The node cannot unmount it, so Kubernetes does not detach it.' : '';
+  const summary = `${volume} is attached to ${node.name}, ${use}.${why}`;
   return cause === 'not-terminating' ? { summary, evidence } : { state: 'is still attached', summary, evidence, steps };
 }

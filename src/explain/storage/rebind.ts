@@ -17,7 +17,7 @@ const AS_NEW = {
   },
 };
 /** The PV stays reserved for the PVC's name, so no other PVC can take it. */
-const FOR_NEW_CLAIM = { spec: { claimRef: { uid: null, resourceVersion: null } } };
+export const FOR_NEW_CLAIM = { spec: { claimRef: { uid: null, resourceVersion: null } } };
 const KEEP_WHEN_SCALED = { spec: { persistentVolumeClaimRetentionPolicy: { whenScaled: 'Retain' } } };
 
 function scaleCommand(workload: Workload, replicas = workload.spec?.replicas ?? 1): string {
@@ -46,7 +46,7 @@ function stopSteps({ pods, workload }: PodGroup): Step[] {
 }
 
 /** These steps need the PVs to be set to Retain first. */
-export function rebindSteps(claims: readonly Claim[], { claim, toStop }: ClaimFacts): Step[] {
+export function rebindSteps(claims: readonly Claim[], { claim, toStop, pods }: ClaimFacts): Step[] {
   if (claims.length === 0) return [];
   const { namespace } = claim.metadata;
   const names = claims.map(nameOf);
@@ -57,7 +57,7 @@ export function rebindSteps(claims: readonly Claim[], { claim, toStop }: ClaimFa
   return [
     step(
       'repair',
-      `If the PVC was deleted by mistake, bind a new PVC to the retained PV. Save a copy of PVC ${listNames(names)}`,
+      `If the PVC was deleted by mistake, ${pods.some(isFinished) ? 'start here instead, and ' : ''}bind a new PVC to the retained PV. Save a copy of PVC ${listNames(names)}`,
       `${kubectl(namespace, 'patch', 'pvc', ...names, ...localPatch)} > ${quote(file)}`,
     ),
     ...toStop.flatMap(stopSteps),

@@ -1,6 +1,6 @@
 import type { ClaimBlocker, VolumeBlocker } from '../../diagnosis/storage.ts';
 import type { ClaimFacts, VolumeFacts } from '../../evidence/storage/facts.ts';
-import { controllerOf, nameOf, type Pod } from '../../kube/kinds.ts';
+import { controllerOf, isTerminating, nameOf, type Pod } from '../../kube/kinds.ts';
 import { kubectl } from '../../kube/kubectl.ts';
 import { isFinished } from '../../kube/pods/pod.ts';
 import { CLAIM_PROTECTION, VOLUME_PROTECTION } from '../../kube/storage/volumes.ts';
@@ -10,16 +10,32 @@ import { deleteStep } from '../delete-steps.ts';
 import { errorSteps } from '../errors.ts';
 import { type Explanation, type Step, step } from '../explanation.ts';
 import { errorEvidence, evidenceAbout, explainUnread, gapEvidence } from '../phrases.ts';
+import { explainUnreclaimed } from './provisioner.ts';
 import { rebindSteps } from './rebind.ts';
 
 const IF_UNWANTED = 'If you do not need the data';
 
 function deleteUserStep(pod: Pod): Step {
   const owner = controllerOf(pod);
-  const note = isFinished(pod)
-    ? '. It has finished, but blocks the PVC for as long as it exists'
-    : owner && `. ${owner.kind} ${owner.name} will create another pod`;
-  return deleteStep(`${IF_UNWANTED}, delete pod ${nameOf(pod)}${note ?? ''}`, [pod]);
+  const note = owner ? `. ${owner.kind} ${owner.name} will create another pod` : '';
+  return deleteStep(`${IF_UNWANTED}, delete pod ${nameOf(pod)}${note}`, [pod]);
+}
+
+/** A finished pod is easy to miss and is the usual cause, so it comes first. */
+function userSteps(toDelete: readonly Pod[], rebind: readonly Step[], { pods }: ClaimFacts): Step[] {
+  const [finished, running] = [toDelete.filter(isFinished), toDelete.filter((pod) => !isFinished(pod))];
+  const text =
+    `${IF_UNWANTED}, delete pod ${listNames(finished.map(nameOf))}. ` +
+    'It has finished, but blocks the PVC for as long as it exists';
+  const more =
+    pods.filter((pod) => isFinished(pod) && !isTerminating(pod)).length > finished.length
+      ? '. Repeat for the others'
+      : '';
+  return [
+    ...(finished.length > 0 ? [deleteStep(text + more, finished)] : []),
+    ...rebind,
+    ...running.map(deleteUserStep),
+  ];
 }
 
 export function explainClaim({ cause, toDelete, toRebind = [] }: ClaimBlocker, facts: ClaimFacts): Explanation {
@@ -31,7 +47,7 @@ export function explainClaim({ cause, toDelete, toRebind = [] }: ClaimBlocker, f
       evidence: [
         evidenceAbout(claim, `Finalizer ${CLAIM_PROTECTION} stays until every pod that uses the PVC is gone.`),
       ],
-      steps: [...rebindSteps(toRebind, facts), ...toDelete.map(deleteUserStep)],
+      steps: userSteps(toDelete, rebindSteps(toRebind, facts), facts),
     };
   const describe = kubectl(claim.metadata.namespace, 'describe', 'pvc', nameOf(claim));
   return {
@@ -57,6 +73,7 @@ export function explainVolume({ cause, heldBy, deleteClaim, error }: VolumeBlock
     };
   }
   const nodes = itemsIn(attachments).map(({ spec }) => spec?.nodeName ?? '');
+  if (!reclaimError && facts.provisioner && nodes.length === 0) return explainUnreclaimed(volume, facts.provisioner);
   if (!reclaimError) return { summary: `The PV is still attached to ${listNames(nodes)}.` };
   const byClass = error && cause !== 'volume-attached' ? errorSteps(error, 'the provisioner') : [];
   const fix =

@@ -10,8 +10,8 @@ import { deleteStep } from '../delete-steps.ts';
 import { type Explanation, step } from '../explanation.ts';
 import { describeTrouble } from '../nodes/health.ts';
 import { bringBackStep, quoteErrors } from '../phrases.ts';
-import { explainMountFailure } from '../plugins/mounts.ts';
 import { explainPlacement, uncordonStep } from './placement.ts';
+import { explainSetup } from './setup.ts';
 import { explainOutdated } from './workload.ts';
 
 function describeLostNode(node: NodeFacts, now: number): string | undefined {
@@ -85,13 +85,16 @@ function explainProblem({ use, code, waitsFor = [], usedBy }: ClaimProblem, { po
   return { summary: `The PV of PVC ${name} is still attached to ${listNames(nodes)}.` };
 }
 
-export function explainStart({ problems, error, isOutdated }: StartBlocker, facts: StartFacts): Explanation {
-  const { pod, placement, mount } = facts;
+export function explainStart(
+  { problems, error, isOutdated, unbound = [] }: StartBlocker,
+  facts: StartFacts,
+): Explanation {
+  const { pod, placement, setup } = facts;
   if (isOutdated)
     return { state: 'is never replaced', ...explainOutdated(pod), evidence: quoteErrors(facts.errors, 1) };
+  if (unbound.length > 0) return { state: 'cannot start', summary: `PVC ${listNames(unbound)} has no PV.` };
   if (problems.length === 0 && placement) return { state: 'cannot start', ...explainPlacement(placement) };
-  if (problems.length === 0 && mount)
-    return { state: 'cannot start', ...explainMountFailure(mount.plugin, mount.error, error) };
+  if (problems.length === 0 && setup) return { state: 'cannot start', ...explainSetup(setup, pod, error) };
   // The attachment has the driver's error, which the pod's Event only repeats.
   const errors = problems.every(({ code }) => code === 'attach-failed') ? [] : facts.errors;
   const parts = problems.map((problem) => explainProblem(problem, facts));

@@ -78,3 +78,17 @@ export function healthOf(node: Node, nodeLease: Lease | undefined, now: number):
   const current = heartbeating && (lease === 'fresh' || (lease === 'none' && statusIsRecent));
   return { ready, lease, renewedAt, heartbeating, current, downSince };
 }
+
+/** The node is NotReady only because its network plugin is not. */
+export function lacksNetwork(node: Node | undefined): boolean {
+  const message = (node && readyCondition(node)?.message) ?? '';
+  return /NetworkPluginNotReady/.test(message) && !/PLEG|runtime is down|shutting down/.test(message);
+}
+
+/** What the kubelet and node-problem-detector report as wrong, apart from Ready. */
+export function problemsOfNode(node: Node | undefined): string[] {
+  const isProblem = /Pressure$|Deadlock|Readonly|ReadOnly|Corrupt|Unhealthy|Problem|^Frequent|Hung/;
+  return (node?.status?.conditions ?? []).flatMap(({ type = '', status }) =>
+    status === 'True' && isProblem.test(type) ? type : [],
+  );
+}

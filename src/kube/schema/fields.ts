@@ -294,7 +294,7 @@ const RBAC = 'rbac.authorization.k8s.io/v1';
 export const KINDS = {
   Pod: namespaced('v1', 'pods', {
     /** Derived, since a dump has no commands. */
-    hookWaits: [{ container: 'string', word: 'string' }],
+    hookWaits: [{ container: 'string', word: 'string', script: 'string' }],
     spec: POD_SPEC,
     status: {
       phase: 'string',
@@ -435,7 +435,7 @@ export const KINDS = {
       persistentVolumeReclaimPolicy: 'string',
       nodeAffinity: { required: { nodeSelectorTerms: [{ matchExpressions: REQUIREMENTS }] } },
     },
-    status: { conditions: CONDITIONS, phase: 'string', message: 'string' },
+    status: { conditions: CONDITIONS, phase: 'string', message: 'string', lastPhaseTransitionTime: 'time' },
   }),
   CSINode: clusterWide('storage.k8s.io/v1', 'csinodes', { spec: { drivers: [{ name: 'string' }] } }),
   ResourceSlice: clusterWide('resource.k8s.io/v1', 'resourceslices', {

@@ -32,14 +32,21 @@ const HOOK_WORDS = ['quorum', 'await|drain|decommission|rebalance|failover|wait[
   (stem) => new RegExp(`(?<![\\w=:.-])[a-z_-]{0,40}(${stem})[a-z_-]{0,40}(?![\\w=-])`),
 );
 const HOOKED = [{ name: 'string', lifecycle: { preStop: { exec: { command: ['string'] } } } }] as const;
+/** A file that is run, and not the value of a flag or a part of a URL. */
+const SCRIPT = new RegExp(
+  String.raw`(?:^|[;&|]|\b(?:(?:ba|a|da)?sh|python3?|exec|source|timeout \w{1,6})(?: -[a-z]{1,4}){0,3} )[\s"']{0,20}` +
+    String.raw`([\w./-]{1,200}\.(?:sh|bash|py)|/[\w./-]{0,200}(?:pre[_-]?stop|shutdown|hook)[\w/-]{0,40})(?![^\s"';&|])`,
+  'i',
+);
 
-/** For a Terminating pod, the one word of each preStop command that says what it waits for. */
+/** For a Terminating pod, the one word of each preStop command that says what it waits for, and the script it runs. */
 export function hookWaitsOf({ metadata, spec }: Fields): Fields[] {
   if (!isRecord(metadata) || !metadata.deletionTimestamp) return [];
   const { containers = [], initContainers = [] } = prune(spec, { containers: HOOKED, initContainers: HOOKED }) ?? {};
   return [...containers, ...initContainers].flatMap(({ name, lifecycle }) => {
     const command = lifecycle?.preStop?.exec?.command?.join(' ') ?? '';
-    const word = HOOK_WORDS.map((pattern) => pattern.exec(command)?.[0]).find(Boolean);
-    return word ? { container: name, word } : [];
+    const script = SCRIPT.exec(command)?.[1];
+    const word = HOOK_WORDS.map((pattern) => pattern.exec(command.replace(script ?? '', ''))?.[0]).find(Boolean);
+    return word || script ? { container: name, word, script } : [];
   });
 }

@@ -1,4 +1,5 @@
 import type { Infer } from '../../util/prune.ts';
+import { MINUTE, parseTime } from '../../util/time.ts';
 import {
   type Attachment,
   type Claim,
@@ -107,8 +108,24 @@ export function retainCommand(...volumeNames: string[]): string {
   return kubectl(undefined, 'patch', 'pv', ...volumeNames, '-p', patch);
 }
 
-export function failsToAttachNow(attachment: Attachment): boolean {
-  return !isTerminating(attachment) && !attachment.status?.attached && Boolean(attachment.status?.attachError);
+/** A healthy driver creates, attaches, mounts or deletes a volume well within this. */
+export const SLOW_STORAGE = 2 * MINUTE;
+
+/** An attacher that is down writes no error. */
+export function isAttachOverdue({ metadata, status }: Attachment, now: number): boolean {
+  if (isTerminating({ metadata }) || status?.attached) return false;
+  const isSlow = status?.attached === false && now - (parseTime(metadata.creationTimestamp) ?? now) > SLOW_STORAGE;
+  return isSlow || Boolean(status?.attachError);
+}
+
+export function isUnbound(claim: Claim): boolean {
+  return !isTerminating(claim) && (claim.status?.phase === 'Pending' || claim.status?.phase === 'Lost');
+}
+
+/** Who made a PV, or who has been asked to make one for a PVC. */
+export function provisionerOf({ metadata: { annotations = {} } }: Claim | Volume): string | undefined {
+  const keys = [...PROVISIONER_ANNOTATIONS, 'volume.beta.kubernetes.io/storage-provisioner'];
+  return keys.map((key) => annotations[key]).find(Boolean);
 }
 
 /** The kubelet hands these built-in volume types to a CSI driver. */

@@ -1,0 +1,100 @@
+// The errors of plugins, runtimes and storage that have a known repair. The first match wins. It reads nothing.
+
+import { anyOf } from '../../kube/errors/signs.ts';
+
+const NETWORK_FAULTS = {
+  /** The runtime fails before it calls the plugin, or after the plugin has answered. */
+  checkpoint: /could not retrieve port mappings|checkpoint is (not found|corrupted)/,
+  namespace: /failed to (remove network namespace|check network namespace closed)/,
+  credentials:
+    /Unauthorized|token (has |is )?expired|certificate has expired|asked for the client to provide credentials/i,
+  binary: /failed to find plugin/,
+  config: /cni (plugin not initialized|config uninitialized)|no CNI configuration file|subnet\.env|calico\/nodename/i,
+  definition: /network-attachment-definition.{0,200} not found|cannot find a network-attachment-definition/,
+  'no-address': anyOf(
+    /no (more )?(free|available) (IP|address|block)|no IP(s| addresses)? (are )?available|range is full/,
+    /failed to assign an IP|(IP|address|pool|subnet).{0,40} exhausted|InsufficientFreeAddresses|NoAvailableAddress/,
+  ),
+  'address-held': /\b(IP|address)\b.{0,60} already (allocated|assigned|in use|reserved)|has been allocated to/i,
+  bridge: /already has an IP address different from/,
+};
+
+/** A sandbox can fail before the network plugin is called. */
+const SANDBOX_FAULTS = {
+  'name-held': /failed to reserve sandbox name|name is reserved|container name \S{1,300} is already in use/,
+  image: /(get|pull|pulling) (the )?(sandbox |pause )?image/,
+  handler:
+    /no runtime for \S{1,80} is configured|RuntimeHandler \S{1,80} not supported|RuntimeClass \S{1,80} not found/i,
+  exhausted: /no space left on device|too many open files|cannot allocate memory|resource temporarily unavailable/i,
+};
+
+const MOUNT_FAULTS = {
+  unregistered: /not found in the list of registered CSI drivers|csi\.sock\W{1,4}connect: /,
+  'dead-daemon': /transport endpoint is not connected|software caused connection abort|mkdir \S{1,400} file exists/i,
+  damaged: /UNEXPECTED INCONSISTENCY|fsck\W? found errors|Structure needs cleaning|can't read superblock/i,
+  'dead-server': /stale (NFS )?file handle|host is down|input\/output error/i,
+  'call-hangs': /operation (with the given .* )?already (exists|in progress)|operation pending/i,
+  'other-mounts': /still mounted by other references/,
+  claimed: /already mounted or mount point busy|apparently in use by the system/,
+  busy: /(target|device) is busy|device or resource busy/i,
+  'not-empty': /directory not empty/i,
+  'other-node': /is still being used|already (mounted|published|staged) (on|to|by) (another|a different) node/i,
+  'no-client': /might need a \/sbin\/mount|unknown filesystem type|Module \w{1,30} not found|rpc\.statd is not running/,
+  'wrong-type': /wrong fs type|duplicate UUID/,
+  'no-export': /access denied by server|reason given by server/,
+  'no-server':
+    /mount(\.nfs4?| error).{0,200}(timed out|refused|No route|resolve (server|address))|no mds server is up/i,
+  'no-device':
+    /(find|get) (the )?(device|disk by lun)|no device (path )?found|device \S{1,200} (not found|does not exist)/i,
+  'not-staged': /staging (target )?path .{0,300}(not a mount ?point|not mounted|no longer valid|does not exist)/i,
+  'state-file': /vol_data\.json/,
+  ownership: /applyFSGroup failed|Setting volume ownership/,
+};
+
+const MACHINE = '(?:node|instance|vm|virtual ?machine|server|host|droplet|linode)(?: ?id)?';
+
+const ATTACH_FAULTS = {
+  /** The driver's ID for a node comes from its CSINode, which the kubelet writes when the node plugin registers. */
+  'node-unknown': anyOf(
+    /CSINode \S{1,260} does not contain driver|csinodes?[\w.]{0,20} \S{1,260} not found|no NodeID annotation/,
+    new RegExp(`\\b${MACHINE}(?: [^\\s:]{1,260})? (?:was |is )?(?:not found|does not exist|not registered)`),
+    new RegExp(`(?:not|n't|failed to|unable to) find (?:the )?${MACHINE}\\b|(?:Node|Instance|VM)(?:ID\\.)?NotFound`),
+    /\bnodes?\.[\w.]{1,60} \S{1,260} not found/,
+  ),
+  'pv-deleted': /PersistentVolume \S{1,260} is marked for deletion/,
+  zone: /ZoneMismatch|not in the same (availability )?zone|(different|another) (availability )?zone/i,
+  slots: /^(?!.*(rate|request|deadline)).*(limit|maximum number|too many|exceed)/i,
+  elsewhere: /already attached|attached to (another|a different)|Multi-Attach/i,
+};
+
+export type NetworkFault = keyof typeof NETWORK_FAULTS;
+export type SandboxFault = keyof typeof SANDBOX_FAULTS;
+export type MountFault = keyof typeof MOUNT_FAULTS;
+export type AttachFault = keyof typeof ATTACH_FAULTS;
+
+function finderOf<F extends string>(faults: Readonly<Record<F, RegExp>>): (message: string) => F | undefined {
+  return (message) => (Object.keys(faults) as F[]).find((fault) => faults[fault].test(message.slice(0, 4000)));
+}
+
+export const networkFaultIn = finderOf(NETWORK_FAULTS);
+export const sandboxFaultIn = finderOf(SANDBOX_FAULTS);
+export const mountFaultIn = finderOf(MOUNT_FAULTS);
+export const attachFaultIn = finderOf(ATTACH_FAULTS);
+
+export function isRuntimeFault(fault: NetworkFault | undefined): boolean {
+  return fault === 'checkpoint' || fault === 'namespace';
+}
+
+/** The innermost plugin that an error names. Multus quotes the error of the plugin that it delegates to. */
+export function networkPluginIn(message: string): string | undefined {
+  return [...message.matchAll(/plugin type=[\\"]*([\w.-]+)/g)].at(-1)?.[1];
+}
+
+/** A caller that gave up, or that found an earlier call still running. Only the driver's log has the reason. */
+export function isTimeout(message: string): boolean {
+  return (
+    /(deadline ?exceeded|timed out waiting for .{0,300}|context canceled|stream terminated.{0,60})\W*$/i.test(
+      message,
+    ) || mountFaultIn(message) === 'call-hangs'
+  );
+}

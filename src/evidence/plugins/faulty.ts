@@ -1,0 +1,56 @@
+// Which of a node's plugins fails a pod or a volume, and what its log says.
+
+import { isKind, type KubeObject, nameOf, type Pod, type Volume } from '../../kube/kinds.ts';
+import { isPodReady } from '../../kube/pods/pod.ts';
+import { objectIn } from '../../kube/view.ts';
+import type { ReportedError } from '../objects/reported-errors.ts';
+import { loggedErrors } from '../pods/logged-errors.ts';
+import type { Reader } from '../reader.ts';
+import type { ClaimLookup } from '../storage/storage.ts';
+import { gatherPlugin, type Plugin, type PluginFacts } from './node-plugin.ts';
+
+const MAX_PLUGINS = 3;
+
+export interface PluginQuestion {
+  readonly object: KubeObject;
+  readonly nodeName: string;
+  readonly aliases: readonly string[];
+  /** The error is known already, so only the log of a plugin that is down can add to it. */
+  readonly isKnown?: boolean;
+}
+
+export interface FaultyPlugin {
+  readonly plugin?: PluginFacts;
+  /** The latest error in its log. */
+  readonly logged?: readonly ReportedError[];
+}
+
+/** A driver knows a volume by its PV or its handle. */
+export function namesOfVolume(volume: Volume | undefined): string[] {
+  return volume ? [nameOf(volume), volume.spec?.csi?.volumeHandle ?? []].flat() : [];
+}
+
+export function questionAbout(pod: Pod, claims: readonly ClaimLookup[]): PluginQuestion {
+  const aliases = [pod.metadata.uid ?? [], ...claims.map(({ volume }) => namesOfVolume(objectIn(volume)))].flat();
+  return { object: pod, nodeName: pod.spec?.nodeName ?? '', aliases };
+}
+
+export function isPluginDown({ pod, daemonSet }: PluginFacts): boolean {
+  return pod ? !isPodReady(pod) : daemonSet !== undefined;
+}
+
+/** Of several plugins, the one that is down or that logs an error. Otherwise the first. */
+export async function gatherFaultyPlugin(
+  plugins: readonly Plugin[],
+  { object, nodeName, aliases, isKnown }: PluginQuestion,
+  reader: Reader,
+): Promise<FaultyPlugin> {
+  const all = await Promise.all(
+    plugins.slice(0, MAX_PLUGINS).map(async (each) => {
+      const plugin = await gatherPlugin(each, nodeName, reader.view, isKind(object, 'Pod') ? object : undefined);
+      const writers = plugin.pod?.spec?.nodeName && (!isKnown || isPluginDown(plugin)) ? [plugin.pod] : [];
+      return { plugin, logged: await loggedErrors({ object, writers, aliases }, reader) };
+    }),
+  );
+  return all.find(({ plugin, logged }) => logged.length > 0 || isPluginDown(plugin)) ?? all[0] ?? {};
+}
