@@ -9,6 +9,8 @@ export interface EvictionRow {
   readonly move: string;
   /** Completes "Or, if you can accept the outage, ...". */
   readonly otherwise?: string;
+  /** What else to know if the PDB's other pods are down. */
+  readonly ifShort?: string;
   /** More replicas let the operator move the pod, if there is only one. */
   readonly needsReplica?: boolean;
 }
@@ -22,10 +24,17 @@ const EVICTIONS: readonly EvictionRow[] = [
     otherwise: "change Longhorn's node-drain-policy setting. The node may hold the only copy of a volume",
   },
   {
-    label: ['app', /^rook-ceph-(osd|mon)$/],
+    label: ['app', /^rook-ceph-mon$/],
+    move: 'Rook lets one monitor go at a time. Run "ceph status", and wait until all monitors are in the quorum.',
+  },
+  {
+    label: ['app', /^rook-ceph-osd$/],
     move:
       'Rook allows the eviction only when Ceph is healthy. Run "ceph status", bring back or purge any OSD that is ' +
       'down, and wait until the monitors have a quorum and every placement group is active+clean.',
+    ifShort:
+      "Rook lets a node's other OSDs go only once Ceph reports degraded placement groups. " +
+      'If the OSD that is down holds none, give it some, or upgrade Rook.',
   },
   {
     label: ['cnpg.io/cluster'],
@@ -64,6 +73,9 @@ const EVICTIONS: readonly EvictionRow[] = [
     otherwise: 'stop the VM, and start it again on another node',
   },
 ];
+
+/** These webhooks receive every eviction, and let those of other pods pass. */
+export const GUARDS_ONLY_OWN_PODS = /kubevirt|strimzi|rollout-operator|zeebe|percona|aerospike/;
 
 export function evictionRowOf({ metadata: { labels = {} } }: Pod): EvictionRow | undefined {
   return EVICTIONS.find(({ label: [key, value = /^/] }) => Object.hasOwn(labels, key) && value.test(labels[key] ?? ''));

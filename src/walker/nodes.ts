@@ -25,7 +25,7 @@ export async function walkNode(node: Node, walker: Walker): Promise<Answer> {
     const mark = action.does === 'wait' ? action.mark : undefined;
     const eviction = await gatherEvictionFacts(pod, mark && drainer, walker);
     const unhealthy = await walker.follow(edgesOfEviction(eviction));
-    const blocker = diagnoseEviction(eviction, mark, unhealthy, facts.leaving?.cordonedAt);
+    const blocker = diagnoseEviction(eviction, mark, unhealthy, { cordonedAt: facts.leaving?.cordonedAt, now });
     if (!blocker) {
       movable.push(pod);
       return holder;

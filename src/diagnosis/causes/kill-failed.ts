@@ -12,6 +12,8 @@ interface KillFailure {
     | 'shim'
     | 'dead-shim'
     | 'leaked-mount'
+    | 'leaked-namespace'
+    | 'runtime-hangs'
     | 'denied-signal'
     | 'blocked-process';
 }
@@ -24,9 +26,15 @@ function suspectOf({ pod, events }: Situation, kill: KillEvent): KillFailure['su
   if (/no space left on device|disk quota exceeded/i.test(kill.message)) return 'disk-full';
   if (events.some(({ message }) => ALREADY_STOPPED.test(message))) return 'missed-exit';
   if (/ttrpc: closed|shim.{0,200}(connection refused|no such file)/.test(kill.message)) return 'dead-shim';
+  if (/netns.{0,200}device or resource busy/.test(kill.message)) return 'leaked-namespace';
   if (/(unlinkat|remove|unmount) .{0,400}device or resource busy/.test(kill.message)) return 'leaked-mount';
-  if (kill.blames === 'sandbox' && reportedEnd(pod) !== undefined) return 'shim';
-  return /permission denied/i.test(kill.message) ? 'denied-signal' : 'blocked-process';
+  if (kill.blames === 'sandbox' && (reportedEnd(pod) !== undefined || pod.spec?.runtimeClassName)) return 'shim';
+  if (/permission denied/i.test(kill.message)) return 'denied-signal';
+  // A process that waits for storage does not keep the runtime from answering other calls.
+  const failsProbes = events.some(
+    ({ reason, message }) => reason === 'Unhealthy' && /rpc error|operation timeout/.test(message),
+  );
+  return kill.blames === 'status' || failsProbes ? 'runtime-hangs' : 'blocked-process';
 }
 
 export function killFailure(situation: Situation): KillFailure | undefined {

@@ -3,7 +3,7 @@ import { needsEveryPod } from '../../evidence/pods/budgets.ts';
 import { conditionOf, controllerOf, nameOf, type Pod } from '../../kube/kinds.ts';
 import { CORDON } from '../../kube/nodes/node.ts';
 import { secondsTolerated } from '../../kube/pods/pod.ts';
-import { parseTime, SECOND } from '../../util/time.ts';
+import { MINUTE, parseTime, SECOND } from '../../util/time.ts';
 import { type Blocker, type Edge, edgesTo, isPending, type WaitGraph } from '../blocker.ts';
 import { leadingError } from '../errors.ts';
 import type { DrainMark } from './drain.ts';
@@ -46,15 +46,20 @@ function howItReturns(pod: Pod, cordonedAt: number | undefined): EvictionBlocker
   return secondsTolerated(pod, CORDON) > 0 ? 'tolerates' : 'bound';
 }
 
+/** A drain that nothing refuses has asked for every eviction by now. */
+const SLOW_DRAIN = 10 * MINUTE;
+
 /** Undefined if the pod can be evicted, and then stays away. */
 export function diagnoseEviction(
   facts: EvictionFacts,
   mark: DrainMark | undefined,
   holders: readonly WaitGraph[],
-  cordonedAt?: number,
+  { cordonedAt, now = 0 }: { readonly cordonedAt?: number; readonly now?: number } = {},
 ): EvictionBlocker | undefined {
   const [budget, cannotMigrate] = [budgetProblemOf(facts), cannotMigrateVm(facts)];
-  const isRefused = mark || budget || cannotMigrate || facts.refused || facts.operatorWebhook;
+  const isLate = cordonedAt !== undefined && now - cordonedAt > SLOW_DRAIN;
+  const isRefused =
+    mark || budget || cannotMigrate || facts.refused || facts.operatorWebhook || (isLate && facts.otherWebhook);
   const returns = isRefused ? undefined : howItReturns(facts.pod, cordonedAt);
   if (!isRefused && !returns) return undefined;
   const error = leadingError([...(facts.budgetError ? [facts.budgetError] : []), ...(facts.operatorErrors ?? [])]);

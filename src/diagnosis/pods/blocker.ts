@@ -15,6 +15,7 @@ import { isRemovalRejected, prospectOfPod } from '../finalizers/grounds.ts';
 import type { Prospect } from '../finalizers/prospect.ts';
 import { decideRemoval, type Removal } from '../finalizers/removal.ts';
 import type { PodCause } from '../types.ts';
+import { reportedEnd } from './containers.ts';
 import type { PodDecision } from './diagnose.ts';
 import type { QuorumProblem } from './shutdown.ts';
 import type { Situation } from './situation.ts';
@@ -28,6 +29,8 @@ const MAY_HAVE_VOLUMES: readonly PodCause[] = [
   'not-reaped',
   'kubelet-silent',
 ];
+/** These are guesses about a pod whose kubelet may have only the final delete left to do. */
+const MAY_BE_DONE: readonly PodCause[] = ['kubelet-silent', 'volume-cleanup'];
 
 export interface PodBlocker extends Blocker {
   readonly own: PodDecision;
@@ -43,15 +46,18 @@ export interface PodBlocker extends Blocker {
   readonly peers?: QuorumProblem;
 }
 
-export function contextNeededBy(own: PodDecision, { storagePods, plugin }: Helpers): ContextNeeds {
+export function contextNeededBy(own: PodDecision, { storagePods, plugin, logged = [] }: Helpers): ContextNeeds {
   const { pod, refusal, claims } = own.situation;
   const cause = watchdogEventOf(own)?.cause ?? own.cause;
   // An attachment is only a hint. It adds nothing where the culprit is known, and NFS has none.
   const isKnown = storagePods !== undefined || (plugin !== undefined && isPluginDown(plugin));
   const mayBeAttached = claims.some(({ volume }) => !isNfs(objectIn(volume)?.spec ?? {}));
+  const mayAwaitDelete =
+    MAY_BE_DONE.includes(cause) && reportedEnd(pod) !== undefined && !isKnown && logged.length === 0;
   return {
     finalizer: cause === 'finalizer' || objectIn(refusal)?.step === 'finalizer',
-    deadWebhook: cause === 'not-reaped' && refusal.state === 'unknown',
+    deadWebhook:
+      refusal.state === 'unknown' && (cause === 'not-reaped' || (refusal.code === 'omitted' && mayAwaitDelete)),
     attachments: MAY_HAVE_VOLUMES.includes(cause) && runningContainers(pod).length === 0 && mayBeAttached && !isKnown,
     node: NODE_IS_DOWN.some((each) => each === cause),
   };

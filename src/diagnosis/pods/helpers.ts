@@ -67,7 +67,7 @@ export function helpersNeededBy(own: PodDecision): HelperNeeds {
   if (!situation.stuck || !node) return {};
   if (isVirtual(node)) return { provider: LEFT_TO_PROVIDER.includes(cause) };
   const storagePods = node.spec?.unschedulable && MAY_WAIT_FOR_STORAGE.includes(cause);
-  return { plugins: pluginsAtFault(own), storagePods };
+  return { plugins: pluginsAtFault(own), devices: cause === 'kubelet-silent' || cause === 'not-reaped', storagePods };
 }
 
 /** The error that picks the repair, and a wait for a quorum that makes the pod stuck before its deadline. */

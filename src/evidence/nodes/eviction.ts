@@ -1,3 +1,4 @@
+import { soundsLikeFailure } from '../../kube/errors/classify.ts';
 import {
   type Autoscaler,
   type CustomObject,
@@ -16,17 +17,20 @@ import {
 import type { Drainer } from '../../kube/nodes/drain.ts';
 import { isFinished, isPodReady } from '../../kube/pods/pod.ts';
 import { type ClusterView, itemsIn, objectIn } from '../../kube/view.ts';
-import { evictionRowOf } from '../../vendors/evictions.ts';
+import { evictionRowOf, GUARDS_ONLY_OWN_PODS } from '../../vendors/evictions.ts';
 import { foreignFinalizersOf } from '../../vendors/finalizers.ts';
 import { gatherDeadWebhook, gatherRefusal, type RefusedWrite } from '../admission/refusals.ts';
 import { type RegisteredWebhook, webhooksOn } from '../admission/webhooks.ts';
+import type { Controller } from '../controllers/controller.ts';
 import { gatherWork } from '../finalizers/work.ts';
 import { familyOf, lookUpAnyOwner } from '../objects/references.ts';
 import { type ReportedError, reportedErrorsOf } from '../objects/reported-errors.ts';
+import type { PluginFacts } from '../plugins/node-plugin.ts';
 import { covers, needsEveryPod, refusingBudgets } from '../pods/budgets.ts';
 import { workloadOf } from '../pods/pods-of.ts';
 import type { Reader } from '../reader.ts';
 import { gatherStartupErrors } from '../workloads/start.ts';
+import { gatherNodeOperator, gatherNodeVolumes, type NodeVolumes } from './operator.ts';
 
 export interface EvictionFacts {
   readonly pod: Pod;
@@ -47,9 +51,16 @@ export interface EvictionFacts {
   readonly ailing?: readonly Pod[];
   /** What that object, and its controller's log, report. */
   readonly operatorErrors?: readonly ReportedError[];
+  readonly operator?: Controller;
+  readonly nodeOperator?: PluginFacts;
+  readonly nodeVolumes?: NodeVolumes;
+  /** The webhook that tells the operator of a drain, so that it moves the pod. */
+  readonly mover?: RegisteredWebhook;
   readonly refused?: RefusedWrite;
   /** An operator that moves its own pods refuses their evictions. This is a guess, made only without a dry run. */
   readonly operatorWebhook?: RegisteredWebhook;
+  /** A weaker guess of that kind: a webhook for the evictions of all pods. */
+  readonly otherWebhook?: RegisteredWebhook;
 }
 
 async function gatherBudget(pod: Pod, budget: PodDisruptionBudget, view: ClusterView): Promise<Partial<EvictionFacts>> {
@@ -100,12 +111,40 @@ async function gatherOperator(
   if (!operated) return {};
   // The controller of an object's finalizer is its operator. Without one, the API group is the clue.
   const [finalizer = `${groupOf(operated.apiVersion ?? '')}/`] = foreignFinalizersOf(operated);
-  const { errors } = reader.logs
-    ? await gatherWork(operated, finalizer, reader)
-    : { errors: await reportedErrorsOf(operated, view) };
+  const work = reader.logs && (await gatherWork(operated, finalizer, reader, [nameOf(pod), ...budgets.map(nameOf)]));
+  const errors = work?.errors ?? (await reportedErrorsOf(operated, view));
   return {
     operated,
-    operatorErrors: errors.filter(({ general }) => !general),
+    operator: work?.controller,
+    // A status also says that all is well.
+    operatorErrors: errors.filter(
+      ({ general, reason, message }) => !general && (reason !== 'status' || soundsLikeFailure(message)),
+    ),
+  };
+}
+
+/** A webhook of the pod's own project, or else one that is registered only for evictions. */
+async function evictionWebhooksOn(pod: Pod, view: ClusterView): Promise<Partial<EvictionFacts>> {
+  const { labels = {}, ownerReferences = [] } = pod.metadata;
+  const projects = [...Object.keys(labels), ...ownerReferences.map(({ apiVersion }) => apiVersion)].map(familyOf);
+  const webhooks = await webhooksOn(pod, 'CREATE', view, 'eviction');
+  const isForEvictions = ({ name = '', rules = [] }: RegisteredWebhook): boolean =>
+    !GUARDS_ONLY_OWN_PODS.test(name) &&
+    rules.every(({ resources = [] }) => resources.every((each) => /^pods(\/eviction)?$/.test(each)));
+  return {
+    operatorWebhook: webhooks.find(({ name }) => projects.includes(familyOf(`${name}/`))),
+    otherWebhook: webhooks.find(isForEvictions),
+  };
+}
+
+/** What must act before an operator's PDB allows the eviction. */
+async function gatherMovers({ pod, operator }: EvictionFacts, { view, logs }: Reader): Promise<Partial<EvictionFacts>> {
+  // The daemons may not read an operator's objects.
+  if (!logs) return {};
+  return {
+    nodeOperator: await gatherNodeOperator(pod, operator, view),
+    nodeVolumes: await gatherNodeVolumes(pod, view),
+    mover: (await evictionWebhooksOn(pod, view)).operatorWebhook,
   };
 }
 
@@ -114,11 +153,7 @@ async function gatherAdmission(pod: Pod, { view, probe }: Reader): Promise<Parti
   if (dryRun?.state === 'absent') return {};
   if (dryRun?.state === 'found') return { refused: await gatherRefusal(dryRun.value, view) };
   const refused = await gatherDeadWebhook(pod, 'CREATE', view, 'eviction');
-  if (refused) return { refused };
-  const { labels = {}, ownerReferences = [] } = pod.metadata;
-  const projects = [...Object.keys(labels), ...ownerReferences.map(({ apiVersion }) => apiVersion)].map(familyOf);
-  const webhooks = await webhooksOn(pod, 'CREATE', view, 'eviction');
-  return { operatorWebhook: webhooks.find(({ name }) => projects.includes(familyOf(`${name}/`))) };
+  return refused ? { refused } : evictionWebhooksOn(pod, view);
 }
 
 /** `waiting` is the tool that waits for the pod instead of evicting it, if any. */
@@ -141,8 +176,10 @@ export async function gatherEvictionFacts(
     return isVirtualMachine(controllerOf(pod))
       ? { ...facts, ...(await gatherOperator(facts, { ...reader, logs: undefined })) }
       : facts;
-  const ailing = budget && (ownerOf(budget) ?? evictionRowOf(pod)) ? await ailingBeside(pod, budget, reader.view) : [];
-  return { ...facts, ailing, ...(await gatherOperator(facts, reader)) };
+  const isOperated = budget && (ownerOf(budget) ?? evictionRowOf(pod));
+  const all = { ...facts, ...(await gatherOperator(facts, reader)) };
+  if (!isOperated) return all;
+  return { ...all, ailing: await ailingBeside(pod, budget, reader.view), ...(await gatherMovers(all, reader)) };
 }
 
 export function isVirtualMachine(object: Pick<KubeObject, 'apiVersion' | 'kind'> | undefined): boolean {

@@ -37,6 +37,7 @@ const MOUNT_FAULTS = {
   'other-mounts': /still mounted by other references/,
   claimed: /already mounted or mount point busy|apparently in use by the system/,
   busy: /(target|device) is busy|device or resource busy/i,
+  'not-mounted': /u(n)?mount.{0,800}(not mounted|Invalid argument|not a mount ?point|no mount point specified)/i,
   'not-empty': /directory not empty/i,
   'other-node': /is still being used|already (mounted|published|staged) (on|to|by) (another|a different) node/i,
   'no-client': /might need a \/sbin\/mount|unknown filesystem type|Module \w{1,30} not found|rpc\.statd is not running/,
@@ -87,13 +88,16 @@ export function isRuntimeFault(fault: NetworkFault | undefined): boolean {
 
 /** The innermost plugin that an error names. Multus quotes the error of the plugin that it delegates to. */
 export function networkPluginIn(message: string): string | undefined {
-  return [...message.matchAll(/plugin type=[\\"]*([\w.-]+)/g)].at(-1)?.[1];
+  const typed = [...message.matchAll(/plugin type=[\\"]*([\w.-]+)/g)].at(-1)?.[1];
+  // An older runtime gives no type, but the plugin's own words may. The pod's name could be anything.
+  const words = message.replace(/"[^"\s]*"|\[[^\]\s]*\]/g, '');
+  return typed ?? /\b(multus|calico|cilium|flannel|weave|antrea|kube-ovn)\b/i.exec(words)?.[1]?.toLowerCase();
 }
 
 /** A caller that gave up, or that found an earlier call still running. Only the driver's log has the reason. */
 export function isTimeout(message: string): boolean {
   return (
-    /(deadline ?exceeded|timed out waiting for .{0,300}|context canceled|stream terminated.{0,60})\W*$/i.test(
+    /(deadline ?exceeded|timed out waiting for .{0,300}|time(d )?out( after [\w. ]{1,20})?|context canceled|stream terminated.{0,60})\W*$/i.test(
       message,
     ) || mountFaultIn(message) === 'call-hangs'
   );

@@ -10,7 +10,7 @@ import {
   type PodSpec,
   type Workload,
 } from '../../kube/kinds.ts';
-import { containersOf } from '../../kube/pods/pod.ts';
+import { containersOf, isPodReady } from '../../kube/pods/pod.ts';
 import { targetNodeOf } from '../../kube/pods/scheduling.ts';
 import { unmetPlacement } from '../../kube/selector.ts';
 import { type ClusterView, itemsIn, objectIn } from '../../kube/view.ts';
@@ -18,7 +18,7 @@ import { gatherPlacement, type Placement } from '../pods/placement.ts';
 import { podsOnNode } from '../pods/pods-of.ts';
 
 export interface Plugin {
-  readonly type: 'CSI' | 'DRA' | 'CNI';
+  readonly type: 'CSI' | 'DRA' | 'CNI' | 'operator';
   /** Of the driver. For a network plugin, the type that its error gives, if any. */
   readonly name: string | undefined;
 }
@@ -32,11 +32,18 @@ export interface PluginFacts extends Plugin {
   readonly daemonSet?: Workload;
   /** The DaemonSets were all listed, and none was recognized. That is no proof that there is none. */
   readonly noneFound?: boolean;
+  /** With `noneFound`: the pod of another network plugin that serves the node. */
+  readonly successor?: Pod;
   readonly placement?: Placement;
 }
 
 const GENERIC_WORDS = /^(csi|cni|com|io|org|net|dev|k8s|sigs|x|driver|plugin|storage|node|cloud|block|system|svc)$/;
-const NETWORK_AGENTS = /calico-node|canal|cilium|flannel|weave-net|aws-node|multus|antrea-agent|ovn|kube-router|cni/;
+const MAIN_AGENTS = /calico-node|canal|cilium|flannel|weave-net|aws-node|antrea-agent|ovn|kube-router/;
+const NETWORK_AGENTS = new RegExp(`${MAIN_AGENTS.source}|multus|cni`);
+
+function isNetworkAgent(object: KubeObject): boolean {
+  return MAIN_AGENTS.test(nameOf(object));
+}
 
 /** The words of a name that could tell one project from another. */
 export function projectWordsIn(name: string | undefined): string[] {
@@ -51,12 +58,17 @@ function fitOf({ type, name }: Plugin, object: KubeObject, spec: PodSpec | undef
   if (type === 'CNI') {
     const signs = Number(paths.some((path) => path.includes('/cni'))) + Number(NETWORK_AGENTS.test(names));
     // An error that names its plugin is not about the pod of another.
-    const isOther = name !== undefined && NETWORK_AGENTS.test(`${name} ${name}-node`) && shared === 0 && signs < 2;
+    const isOther =
+      name !== undefined &&
+      NETWORK_AGENTS.test(`${name} ${name}-node`) &&
+      shared === 0 &&
+      (signs < 2 || isNetworkAgent(object));
     return signs > 0 && !isOther && !/csi-/.test(nameOf(object)) ? signs + 3 * shared : 0;
   }
   if (paths.some((path) => path.split('/').includes(name ?? ''))) return 100;
   const isPlugin =
-    paths.some((path) => /plugins_registry|\/plugins\//.test(path)) || /csi|registrar|kubelet-?plugin/.test(names);
+    paths.some((path) => /plugins_registry|\/plugins\//.test(path)) ||
+    /csi|\bdra\b|registrar|kubelet-?plugin/.test(names);
   const isOther = paths.some((path) => /\/plugins\/[\w-]+(\.[\w-]+){2,}/.test(path));
   return isPlugin && !isOther ? shared : 0;
 }
@@ -94,7 +106,17 @@ export async function gatherPlugin(
     (each) => facts.node && !unmetPlacement(each.spec?.template?.spec ?? {}, facts.node),
   );
   const daemonSet = bestFit(allowed, fit) ?? bestFit(itemsIn(daemonSets), fit);
-  if (!daemonSet) return { ...facts, noneFound: daemonSets.state === 'found' };
+  if (daemonSet) return { ...facts, ...(await gatherAbsence(daemonSet, nodeName, view)) };
+  const successor = plugin.type === 'CNI' ? daemons.find((pod) => isNetworkAgent(pod) && isPodReady(pod)) : undefined;
+  return { ...facts, noneFound: daemonSets.state === 'found', successor };
+}
+
+/** For a DaemonSet that has no pod on the node. */
+export async function gatherAbsence(
+  daemonSet: Workload,
+  nodeName: string,
+  view: ClusterView,
+): Promise<Partial<PluginFacts>> {
   const pod = await lookUpWaitingPod(daemonSet, nodeName, view);
-  return { ...facts, daemonSet, pod, placement: pod && (await gatherPlacement(pod, view)) };
+  return { daemonSet, pod, placement: pod && (await gatherPlacement(pod, view)) };
 }

@@ -1,13 +1,13 @@
 // What must answer before a Terminating pod can go: a plugin, a storage server, a provider, or its own containers.
 
-import { nameOf, type Pod, type Workload } from '../../kube/kinds.ts';
+import { controllerOf, nameOf, type Pod, type Workload } from '../../kube/kinds.ts';
 import { isFinished } from '../../kube/pods/pod.ts';
 import type { ClusterView } from '../../kube/view.ts';
 import { gatherStoragePods, lookUpProvider } from '../plugins/backend.ts';
 import { type FaultyPlugin, gatherFaultyPlugin, questionAbout } from '../plugins/faulty.ts';
 import type { Plugin } from '../plugins/node-plugin.ts';
 import type { Reader } from '../reader.ts';
-import { sourcesOf } from '../storage/storage.ts';
+import { devicesOf, sourcesOf } from '../storage/storage.ts';
 import type { PodFacts } from './gather.ts';
 import { loggedErrors } from './logged-errors.ts';
 import type { Placement } from './placement.ts';
@@ -16,6 +16,8 @@ import { podsOfWorkload, workloadOf } from './pods-of.ts';
 export interface HelperNeeds {
   /** The plugins that may be at fault, the likeliest first. */
   readonly plugins?: readonly Plugin[];
+  /** So may the drivers of its devices. */
+  readonly devices?: boolean;
   readonly storagePods?: boolean;
   readonly provider?: boolean;
   /** The container that does not end. */
@@ -30,7 +32,10 @@ export interface Helpers extends FaultyPlugin {
 }
 
 async function gatherQuorum(pod: Pod, view: ClusterView): Promise<Helpers['quorum']> {
-  const workload = await workloadOf(pod, view);
+  const { kind, name } = controllerOf(pod) ?? {};
+  // A StatefulSet that was deleted leaves only its pods.
+  const gone = kind === 'StatefulSet' ? { kind, metadata: { namespace: pod.metadata.namespace, name } } : undefined;
+  const workload = (await workloadOf(pod, view)) ?? gone;
   const pods = workload && (await podsOfWorkload(workload.kind ?? '', workload, view));
   if (!workload || pods?.state !== 'found') return undefined;
   return { workload, peers: pods.value.filter((each) => nameOf(each) !== nameOf(pod) && !isFinished(each)) };
@@ -49,7 +54,9 @@ export async function gatherHelpers(facts: PodFacts, needs: HelperNeeds, reader:
     };
   const node = needs.storagePods && facts.node?.object;
   const storagePods = node ? await gatherStoragePods(sourcesOf(pod, claims), node, pod, view) : [];
-  return storagePods.length > 0
-    ? { storagePods }
-    : gatherFaultyPlugin(needs.plugins ?? [], questionAbout(pod, claims), reader);
+  if (storagePods.length > 0) return { storagePods };
+  const { drivers = [], uids = [] } = needs.devices ? await devicesOf(pod, view) : {};
+  const plugins = [...(needs.plugins ?? []), ...drivers.map((name) => ({ type: 'DRA', name }) as const)];
+  const question = questionAbout(pod, claims);
+  return gatherFaultyPlugin(plugins, { ...question, aliases: [...question.aliases, ...uids] }, reader);
 }

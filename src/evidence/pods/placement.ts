@@ -24,9 +24,10 @@ export interface Placement extends Unschedulable {
 
 const ABOUT_OTHER_PODS: readonly unknown[] = ['ports', 'anti-affinity', 'spread'];
 
-async function cordonedNodesFor({ spec = {} }: Pod, view: ClusterView): Promise<string[]> {
+/** Undefined if no cordoned node was seen. */
+async function cordonedNodesFor({ spec = {} }: Pod, view: ClusterView): Promise<string[] | undefined> {
   const nodes = itemsIn(await view.list('Node', { fields: { 'spec.unschedulable': 'true' } }));
-  return nodes.filter((node) => !unmetPlacement(spec, node)).map(nameOf);
+  return nodes.length > 0 ? nodes.filter((node) => !unmetPlacement(spec, node)).map(nameOf) : undefined;
 }
 
 async function gatherRivals(pod: Pod, reason: SchedulingReason, view: ClusterView): Promise<Partial<Placement>> {
@@ -48,10 +49,14 @@ export async function gatherPlacement(pod: Pod, view: ClusterView): Promise<Plac
   const problem = unschedulableOf(pod);
   if (!problem) return undefined;
   const [reason] = problem.reasons;
+  const cordoned = reason === 'cordon' ? await cordonedNodesFor(pod, view) : undefined;
+  // The scheduler counts a cordoned node as that, even if the pod could never run there.
+  if (cordoned?.length === 0)
+    return { ...problem, reasons: [...problem.reasons.slice(1), 'selector'], pod, cordoned, rivals: [] };
   return {
     ...problem,
     pod,
-    cordoned: reason === 'cordon' ? await cordonedNodesFor(pod, view) : [],
+    cordoned: cordoned ?? [],
     rivals: [],
     ...(reason && ABOUT_OTHER_PODS.includes(reason) ? await gatherRivals(pod, reason, view) : {}),
   };

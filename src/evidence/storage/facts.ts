@@ -28,14 +28,14 @@ import { findController } from '../controllers/search.ts';
 import { leadingFinalizer } from '../finalizers/facts.ts';
 import { gatherWork } from '../finalizers/work.ts';
 import { lookUpNode, type NodeFacts, stateOfNode } from '../nodes/node-facts.ts';
-import { type ReportedError, reportedErrorsOf } from '../objects/reported-errors.ts';
+import type { ReportedError } from '../objects/reported-errors.ts';
 import { gatherDriverObjects } from '../plugins/backend.ts';
 import { attachFaultIn, isTimeout } from '../plugins/faults.ts';
 import { type FaultyPlugin, gatherFaultyPlugin, namesOfVolume } from '../plugins/faulty.ts';
 import { podsHoldingClaim, podsOfWorkload, podsOnNode, workloadOf } from '../pods/pods-of.ts';
 import type { Reader } from '../reader.ts';
 import { attachmentsOf, podsUsingAttachment } from './attachments.ts';
-import { gatherProvisioner, type ProvisionerFacts } from './provisioner.ts';
+import { gatherReclaim, type ReclaimFacts } from './provisioner.ts';
 import { type ClaimLookup, lookUpClaims } from './storage.ts';
 
 export interface PodGroup {
@@ -97,17 +97,9 @@ export interface VolumeFacts {
   readonly users?: readonly Pod[];
   /** The provisioner's failure to delete the disk of a released PV. */
   readonly reclaimError?: ReportedError;
-  /** Set for a released PV whose disk is to be deleted, if no Event says why that has not happened. */
-  readonly provisioner?: ProvisionerFacts;
+  /** Set for a released PV whose disk is to be deleted. */
+  readonly provisioner?: ReclaimFacts;
   readonly attachments: ListLookup<Attachment>;
-}
-
-async function gatherReclaim(volume: Volume, reader: Reader): Promise<Partial<VolumeFacts> | undefined> {
-  const event = (await reportedErrorsOf(volume, reader.view)).find(({ reason }) => reason === 'VolumeFailedDelete');
-  if (event) return { reclaimError: event };
-  if (volume.status?.phase !== 'Released' && volume.status?.phase !== 'Failed') return undefined;
-  const provisioner = await gatherProvisioner(volume, reader);
-  return { provisioner, reclaimError: provisioner.error };
 }
 
 export async function gatherVolumeFacts(
@@ -130,7 +122,7 @@ export async function gatherVolumeFacts(
   const reclaim = isReclaimed ? await gatherReclaim(volume, reader) : undefined;
   const attachments =
     isTerminating(volume) || reclaim ? await attachmentsOf('volume', nameOf(volume), view) : found([]);
-  return { volume, claim, ...reclaim, attachments };
+  return { volume, claim, reclaimError: reclaim?.error, provisioner: reclaim, attachments };
 }
 
 export interface AttachmentFacts {

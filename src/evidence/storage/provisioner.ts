@@ -1,19 +1,22 @@
 // What a provisioner says of a PV that it does not delete, or of a PVC that gets no PV.
 
-import type { Claim, Volume } from '../../kube/kinds.ts';
+import { type Claim, nameOf, type Pod, type Volume } from '../../kube/kinds.ts';
 import { provisionerOf, SLOW_STORAGE } from '../../kube/storage/volumes.ts';
-import { type Lookup, omitted } from '../../kube/view.ts';
+import { type ClusterView, itemsIn, type Lookup, omitted } from '../../kube/view.ts';
 import { parseTime } from '../../util/time.ts';
 import type { Controller } from '../controllers/controller.ts';
 import { gatherWork } from '../finalizers/work.ts';
+import { lookUpNode, type NodeFacts, stateOfNode } from '../nodes/node-facts.ts';
 import { type ReportedError, reportedErrorsOf } from '../objects/reported-errors.ts';
+import { isTimeout } from '../plugins/faults.ts';
+import { loggedErrors } from '../pods/logged-errors.ts';
 import type { Reader } from '../reader.ts';
+import { pinnedNodeOf } from './storage.ts';
 
 export interface ProvisionerFacts {
   /** Undefined for a PV that was written by hand. */
   readonly name?: string;
   readonly controller?: Controller;
-  /** From its log. */
   readonly error?: ReportedError;
 }
 
@@ -27,6 +30,63 @@ export async function gatherProvisioner(object: Claim | Volume, reader: Reader):
   const aliases = object.kind === 'PersistentVolume' ? [] : [`pvc-${object.metadata.uid}`];
   const { controller, errors, log } = await gatherWork(object, FINALIZER, reader, aliases);
   return { name, controller, error: log?.error ? errors[0] : undefined };
+}
+
+export interface ReclaimFacts extends ProvisionerFacts {
+  /** The only node that has the disk, if that is down or gone. */
+  readonly lostNode?: NodeFacts;
+  /** The PV's StorageClass, if that is gone. It names the Secret and the settings for a delete. */
+  readonly lostClass?: string;
+  /** The pod that the provisioner started to delete the data, and the error in its log. */
+  readonly helper?: { readonly pod: Pod; readonly errors: readonly ReportedError[] };
+}
+
+const STORAGE_CLASS = {
+  apiVersion: 'storage.k8s.io/v1',
+  kind: 'StorageClass',
+  resource: 'storageclasses',
+  namespaced: false,
+};
+
+async function lostClassOf(volume: Volume, view: ClusterView): Promise<string | undefined> {
+  const name = volume.references?.find(({ field }) => field === 'spec.storageClassName')?.name;
+  return name && (await view.get(STORAGE_CLASS, name)).state === 'absent' ? name : undefined;
+}
+
+async function gatherHelper(volume: Volume, namespace: string, reader: Reader): Promise<ReclaimFacts['helper']> {
+  const pod = itemsIn(await reader.view.list('Pod', { namespace })).find(
+    (each) =>
+      nameOf(each).includes(nameOf(volume)) && /delet|clean/.test(nameOf(each)) && each.status?.phase !== 'Succeeded',
+  );
+  if (!pod) return undefined;
+  const isPending = pod.status?.phase === 'Pending';
+  const since = parseTime(pod.metadata.creationTimestamp);
+  const errors = isPending
+    ? reportedErrorsOf(pod, reader.view)
+    : loggedErrors({ object: pod, writers: [pod], since }, reader);
+  return { pod, errors: await errors };
+}
+
+/** For a released PV whose disk is to be deleted. Undefined if nothing shows that a delete is due. */
+export async function gatherReclaim(volume: Volume, reader: Reader): Promise<ReclaimFacts | undefined> {
+  const { view } = reader;
+  const event = (await reportedErrorsOf(volume, view)).find(({ reason }) => reason === 'VolumeFailedDelete');
+  if (!event && volume.status?.phase !== 'Released' && volume.status?.phase !== 'Failed') return undefined;
+  const host = await pinnedNodeOf(volume, view);
+  const node = host ? await lookUpNode(host, view) : undefined;
+  if (node && stateOfNode(node, false) !== 'up') return { error: event, lostNode: node };
+  const isTelling = event && !isTimeout(event.message);
+  const found: ProvisionerFacts = isTelling ? { name: provisionerOf(volume) } : await gatherProvisioner(volume, reader);
+  const error = found.error && !(event && isTimeout(found.error.message)) ? found.error : event;
+  const { namespace } = found.controller ?? {};
+  return {
+    ...found,
+    error,
+    lostClass: /secret|credential|storage ?class/i.test(error?.message ?? '')
+      ? await lostClassOf(volume, view)
+      : undefined,
+    helper: namespace ? await gatherHelper(volume, namespace, reader) : undefined,
+  };
 }
 
 export interface BindingFacts extends ProvisionerFacts {

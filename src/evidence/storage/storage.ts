@@ -57,13 +57,21 @@ async function missingCsi(pod: Pod, claims: readonly ClaimLookup[], view: Cluste
   return missing.map((name) => ({ type: 'CSI', name, source: `CSINode/${nodeName}` }));
 }
 
-async function missingDra(pod: Pod, view: ClusterView): Promise<MissingDriver[]> {
+/** The DRA drivers of the pod's devices, and the UIDs by which they know its ResourceClaims. */
+export async function devicesOf(pod: Pod, view: ClusterView): Promise<{ drivers: string[]; uids: string[] }> {
   const named = [...(pod.spec?.resourceClaims ?? []), ...(pod.status?.resourceClaimStatuses ?? [])];
   const names = unique(named.flatMap(({ resourceClaimName }) => resourceClaimName ?? []));
   const claims = await Promise.all(names.map((name) => view.get('ResourceClaim', name, pod.metadata.namespace)));
   const results = claims.flatMap((claim) => objectIn(claim)?.status?.allocation?.devices?.results ?? []);
+  return {
+    drivers: unique(results.flatMap(({ driver }) => driver ?? [])),
+    uids: claims.flatMap((claim) => objectIn(claim)?.metadata.uid ?? []),
+  };
+}
+
+async function missingDra(pod: Pod, view: ClusterView): Promise<MissingDriver[]> {
   const drivers = await Promise.all(
-    unique(results.flatMap(({ driver }) => driver ?? [])).map(async (name): Promise<MissingDriver[]> => {
+    (await devicesOf(pod, view)).drivers.map(async (name): Promise<MissingDriver[]> => {
       // The kubelet deletes a node's slices when their driver leaves. Network-attached devices have no node.
       const slices = await view.list('ResourceSlice', { fields: { 'spec.driver': name } });
       const present = itemsIn(slices).some(({ spec }) => !spec?.nodeName || spec.nodeName === pod.spec?.nodeName);

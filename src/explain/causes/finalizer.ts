@@ -31,7 +31,9 @@ export function explainPodFinalizers(
   const check = `Check that ${ownerOfFinalizer(first)} is running, and read its log. It must remove ${first}.`;
   // Anyone's force delete also leaves grace 0, and then the last finalizer is all that keeps the name taken.
   const condition = proof.kind ? 'If' : 'Only if no process of the pod runs, and';
-  const removal = `${condition} that controller is permanently gone, remove the finalizer. This skips its cleanup`;
+  const isLost = node?.lookup.state === 'absent';
+  const gone = isLost ? 'that controller ran on the lost node or is gone too' : 'that controller is permanently gone';
+  const removal = `${condition} ${gone}, remove the finalizer. This skips its cleanup`;
   const warning =
     'Do not remove the finalizer until the node has rebooted, or is off and has the out-of-service taint.';
   return {

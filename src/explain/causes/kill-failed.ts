@@ -4,6 +4,7 @@ import {
   checkSharedStorage,
   drainAndReboot,
   findBlockedProcesses,
+  freeNamespace,
   listContainers,
   onNode,
   restartRuntime,
@@ -36,9 +37,15 @@ export const killFailed: Explainer<'kill-failed'> = (situation, { kill, blames, 
     ),
     shim: step(
       'repair',
-      `The containers have exited, so ${shim} probably hangs. Kill that process on the node. ` +
-        `If other pods hang too, upgrade ${runtime}.`,
+      `${reportedEnd(pod) === undefined ? 'Only the sandbox fails to stop' : 'The containers have exited'}, so ${shim} probably hangs. ` +
+        `Upgrade or roll back ${runtime} and the shim. To free this pod, kill its shim on the node.`,
     ),
+    'runtime-hangs': step(
+      'repair',
+      `Other calls to ${runtime} fail too, so the runtime itself probably hangs. ` +
+        'It needs a restart now. Then upgrade it, or roll back the node image that brought it.',
+    ),
+    'leaked-namespace': freeNamespace(situation),
     'denied-signal': onNode(
       situation,
       'let the runtime send signals in the AppArmor or SELinux profile that denies them, or upgrade the runtime. To find that profile',
@@ -56,14 +63,22 @@ export const killFailed: Explainer<'kill-failed'> = (situation, { kill, blames, 
     ),
     'blocked-process': findBlockedProcesses(situation),
   }[suspect];
+  const replace = step(
+    'repair',
+    `Unless a process of the pod is blocked on storage, the fault is in ${runtime}. ` +
+      'Restart it or reboot the node, and then upgrade or roll back that version. The next steps tell which it is.',
+  );
+  const isLeak = suspect === 'leaked-mount' || suspect === 'leaked-namespace';
   return {
-    summary: SUMMARIES[blames],
+    summary: isLeak
+      ? 'The container runtime cannot remove a mount of the pod, because another process still holds it.'
+      : SUMMARIES[blames],
     evidence: [kill],
     steps: [
       ...(suspect === 'blocked-process'
-        ? [checkSharedStorage(situation), listContainers(situation), followUp]
+        ? [checkSharedStorage(situation) ?? replace, listContainers(situation), followUp]
         : [followUp, listContainers(situation)]),
-      restartRuntime(situation, suspect === 'missed-exit' || suspect === 'dead-shim'),
+      isLeak ? undefined : restartRuntime(situation, ['missed-exit', 'dead-shim', 'runtime-hangs'].includes(suspect)),
       drainAndReboot(situation),
     ],
     leaves:

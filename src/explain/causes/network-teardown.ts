@@ -1,7 +1,7 @@
 import type { Situation } from '../../diagnosis/pods/situation.ts';
 import { isRuntimeFault, networkFaultIn, networkPluginIn } from '../../evidence/plugins/faults.ts';
 import { step } from '../explanation.ts';
-import { drainAndReboot, listContainers, listNodePods, onNode } from '../pods/phrases.ts';
+import { drainAndReboot, freeNamespace, listContainers, listNodePods, onNode } from '../pods/phrases.ts';
 import type { CauseExplanation, Explainer } from './index.ts';
 
 /** The error comes in the words of a failed teardown, but the network plugin is healthy. */
@@ -20,19 +20,9 @@ function explainRuntimeFault(situation: Situation, isCheckpoint: boolean): Pick<
         drainAndReboot(situation),
       ],
     };
-  const holders = 'grep -l /netns/cni- /proc/[0-9]*/mountinfo | head';
   return {
     summary: "The container runtime cannot remove the pod's network namespace. The network plugin is not at fault.",
-    steps: [
-      onNode(
-        situation,
-        'stop the process that still has the namespace mounted. ' +
-          'On an old kernel, set the sysctl fs.may_detach_mounts=1. To list such processes',
-        holders,
-        'repair',
-      ),
-      step('repair', `If it stays, restart or upgrade the container runtime on ${nodeName}.`),
-    ],
+    steps: [freeNamespace(situation), step('repair', `If it stays, upgrade the container runtime on ${nodeName}.`)],
   };
 }
 

@@ -1,4 +1,6 @@
 import { sourcesOf } from '../../evidence/storage/storage.ts';
+import { setupFailureIn } from '../../evidence/workloads/setup.ts';
+import { statusesOf } from '../../kube/pods/pod.ts';
 import { networkTypeOf, nfsServerOf, usesSubPath, type VolumeSource } from '../../kube/storage/volumes.ts';
 import { objectIn } from '../../kube/view.ts';
 import { listNames, quote } from '../../util/text.ts';
@@ -22,8 +24,20 @@ export const volumeCleanup: Explainer<'volume-cleanup'> = (situation) => {
   const server = sourcesOf(pod, claims).map(nfsServerOf).find(Boolean);
   // The kubelet may hide its mounts from the host. With no kubelet process, this reads /proc/mounts.
   const listMounts = `grep -F ${quote(pod.metadata.uid ?? situation.name)} "/proc/$(pidof -s kubelet)/mounts"`;
+  const failed =
+    setupFailureIn(situation.events, situation.now)?.stage === 'mount' &&
+    statusesOf(pod).every(({ containerID }) => !containerID);
+  const undo = onNode(
+    situation,
+    "check that nothing is mounted in the pod's folder. If the kubelet's log says that vol_data.json is missing, " +
+      "move that volume's folder away, and restart the kubelet. Fix the failed mount or upgrade its driver, or this recurs",
+    listMounts,
+    'repair',
+  );
   return {
-    summary: 'The containers have exited. The kubelet is probably failing to unmount a volume.',
+    summary: failed
+      ? 'A mount failed, so the pod never started. The kubelet is probably failing to clean up what that mount left.'
+      : 'The containers have exited. The kubelet is probably failing to unmount a volume.',
     evidence: [
       `The pod's phase is ${pod.status?.phase}, so kubectl may not show it as Terminating. ` +
         `It uses ${listNames(volumes)}.`,
@@ -39,7 +53,7 @@ export const volumeCleanup: Explainer<'volume-cleanup'> = (situation) => {
                 : 'It may have run in this cluster.'),
           )
         : undefined,
-      onNode(situation, 'see what is still mounted', listMounts),
+      failed ? undo : onNode(situation, 'see what is still mounted', listMounts),
       readKubeletLog(situation, 'why the unmount fails'),
       step(
         'repair',

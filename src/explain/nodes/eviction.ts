@@ -1,5 +1,6 @@
 import type { DrainMark } from '../../diagnosis/nodes/drain.ts';
 import type { EvictionBlocker } from '../../diagnosis/nodes/eviction.ts';
+import type { RegisteredWebhook } from '../../evidence/admission/webhooks.ts';
 import type { EvictionFacts } from '../../evidence/nodes/eviction.ts';
 import {
   type CustomObject,
@@ -20,10 +21,27 @@ import { type Explanation, type Step, step } from '../explanation.ts';
 import { dryRunEvidence, explainAdmission } from '../finalizers/admission.ts';
 import { quoteErrors } from '../phrases.ts';
 import { explainBudgets } from './budget.ts';
+import { withOperator } from './operator.ts';
 
 const EVICTION = 'the eviction of the pod';
 
-function explainRefusal({ pod, refused, operatorWebhook }: EvictionFacts): Explanation | undefined {
+function explainGuess({ name, configuration }: RegisteredWebhook, { spec }: Pod): Explanation {
+  const ask = kubectl(undefined, 'drain', spec?.nodeName ?? '', '--ignore-daemonsets', '--dry-run=server');
+  return {
+    state: 'probably cannot be evicted',
+    summary: `The pod is still here long after the cordon. Webhook ${name}, in ${labelOfObject(configuration)}, can refuse its eviction. No dry run has confirmed this.`,
+    steps: [
+      step(
+        'inspect',
+        `If a drain has tried, do what ${name} asks, or upgrade its server. Only the client sees its answer`,
+        ask,
+      ),
+    ],
+    signature: name,
+  };
+}
+
+function explainRefusal({ pod, refused, operatorWebhook, otherWebhook }: EvictionFacts): Explanation | undefined {
   if (operatorWebhook)
     return {
       state: 'probably cannot be evicted',
@@ -38,7 +56,7 @@ function explainRefusal({ pod, refused, operatorWebhook }: EvictionFacts): Expla
         ),
       ],
     };
-  if (!refused) return undefined;
+  if (!refused) return otherWebhook && explainGuess(otherWebhook, pod);
   const row = refused.by === 'webhook' && refused.backend?.state === 'up' && evictionRowOf(pod);
   if (refused.by !== 'budget')
     return { ...explainAdmission(refused, EVICTION), ...(row && { steps: [step('repair', row.move)] }) };
@@ -130,7 +148,7 @@ export function explainEviction(
   } = facts;
   if (returns) return explainReturn(pod, returns, node);
   const vm = cannotMigrate && operated ? explainVm(operated) : undefined;
-  const refusal = vm ?? (budget ? explainBudgets(blocker, budget, facts) : explainRefusal(facts));
+  const refusal = vm ?? (budget ? withOperator(explainBudgets(blocker, budget, facts), facts) : explainRefusal(facts));
   const errors = vm ? operatorErrors.filter(({ reason }) => reason.startsWith('LiveMigratable ')) : operatorErrors;
   const reported = operated ? quoteErrors(errors, 2, `${operated.kind} ${nameOf(operated)}: `) : [];
   const parts = [mark && explainMark(pod, mark, drainer), refusal].filter((part) => part !== undefined);

@@ -23,6 +23,9 @@ const MOUNT_FIXES: Readonly<Record<Exclude<MountFault, 'unregistered'>, string>>
   'call-hangs':
     "An earlier call for this volume still hangs, and blocks every retry. Fix the node's connection to the storage.",
   busy: 'On the node, find the process or the other mount that still uses the path in the error, and stop it.',
+  'not-mounted':
+    'The path is no longer mounted, as after a reboot, and the driver takes that for a failure. Upgrade the driver. ' +
+    'To free the pod now, mount an empty tmpfs on that path on the node, so that the next unmount succeeds.',
   'not-empty':
     'On the node, check that the folder in the error is no longer a mount point. Only then move its files elsewhere.',
   'other-node':

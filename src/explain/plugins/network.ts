@@ -77,7 +77,7 @@ export function explainTeardown(
 ): CauseExplanation {
   const down = explainPluginDown(plugin, logged);
   if (down) {
-    const rest = plugin.noneFound ? given.steps.slice(1) : [];
+    const rest = plugin.noneFound && !plugin.successor ? given.steps.slice(1) : [];
     return {
       ...given,
       summary: `${given.summary} ${down.summary}`,

@@ -14,7 +14,7 @@ import { explainPlacement } from '../workloads/placement.ts';
 
 export function describePlugin({ type, name }: Plugin): string {
   if (type === 'CNI') return `the network plugin${name ? ` (${name})` : ''}`;
-  return `the node plugin of ${name}`;
+  return type === 'operator' ? `${name}` : `the node plugin of ${name}`;
 }
 
 export function pluginLogStep(pod: Pod, text: string): Step {
@@ -66,7 +66,7 @@ function explainNoPod(
   if (taint)
     return {
       summary: `${name} has no pod there: it does not tolerate the taint ${taint}.`,
-      steps: change(`Let ${name} tolerate ${taint}`),
+      steps: change(`Let ${name} tolerate ${taint}, or remove that taint`),
     };
   const describe = kubectl(namespace, 'describe', label);
   return { summary: `${name} has no pod there.`, steps: [step('repair', 'Fix what its Events report', describe)] };
@@ -76,6 +76,17 @@ function explainNoPod(
 export function explainPluginDown(plugin: PluginFacts, error?: RootError): Explanation | undefined {
   const [state, who] = [pluginStateOf(plugin), describePlugin(plugin)];
   if (state.code === 'no-pod') return explainNoPod(state, plugin.nodeName);
+  if (state.code === 'not-installed' && plugin.successor)
+    return {
+      summary: `No DaemonSet was found for ${who}, but the runtime still calls it. ${nameOf(plugin.successor)} serves the node.`,
+      steps: [
+        step(
+          'repair',
+          `On ${plugin.nodeName}, move the leftover config of ${who} out of the CNI config folder, usually /etc/cni/net.d. It is a file, or an entry in the other plugin's list.`,
+        ),
+        step('repair', `Or, if it is still needed, install ${who} again.`),
+      ],
+    };
   if (state.code === 'not-installed')
     return {
       summary: `No DaemonSet was found for ${who}, so it may have been uninstalled.`,

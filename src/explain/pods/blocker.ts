@@ -8,7 +8,7 @@ import { isTerminating } from '../../kube/kinds.ts';
 import { whyCommand } from '../../kube/kubectl.ts';
 import { noExecuteTaints } from '../../kube/nodes/node.ts';
 import { listNames } from '../../util/text.ts';
-import { ownerOfFinalizer } from '../../vendors/finalizers.ts';
+import { ownerOfFinalizer, runsInControllerManager } from '../../vendors/finalizers.ts';
 import { explainPodFinalizers } from '../causes/finalizer.ts';
 import { deleteStep } from '../delete-steps.ts';
 import { type Evidence, type Explanation, step } from '../explanation.ts';
@@ -76,13 +76,16 @@ function explainFinalizer(
   const repairs = work ? workSteps(prospect, work) : controllerSteps(name, controller);
   // The controller is not at fault for what a webhook makes of its update.
   const isByMutation = removal?.reason === 'rejected' && prospect.error?.sign === 'invalid';
+  const fixes = isByMutation ? [] : repairs;
+  // Kubernetes' own controllers rarely fail alone, so a webhook on their update is the likelier cause.
+  const isSuspect = runsInControllerManager(name) && controller.state !== 'failing' && !prospect.error;
   const cause = work ? describeProspect(prospect, work) : '';
   return {
     ...own,
     summary:
       `${own.summary} ${isByMutation ? `The API server rejects ${FINALIZER_REMOVAL} as invalid.` : cause}`.trim(),
     evidence: [...logged, ...own.evidence, controllerEvidence(name, controller), ...mutations.evidence],
-    steps: [...(isByMutation ? [] : repairs), ...mutations.steps, ...last],
+    steps: [...(isSuspect ? [...mutations.steps, ...fixes] : [...fixes, ...mutations.steps]), ...last],
   };
 }
 

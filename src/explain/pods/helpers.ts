@@ -105,6 +105,20 @@ function explainDriver(
   return { ...given, steps: cause === 'plugin-missing' ? [restart, read] : [read, ...given.steps.slice(1)] };
 }
 
+/** The kubelet releases a pod's devices after its containers stop, and reports nothing until that has succeeded. */
+function explainDevices(given: CauseExplanation, plugin: PluginFacts, error: RootError | undefined): CauseExplanation {
+  const down = explainPluginDown(plugin, error);
+  const steps = down?.steps ?? (error && unmountSteps(plugin, error));
+  if (!steps) return given;
+  return {
+    ...given,
+    summary: `The kubelet cannot finish until driver ${plugin.name} releases the pod's device. ${down?.summary ?? 'That call fails.'}`,
+    evidence: [...(down?.evidence ?? []), 'Until then, a container that has exited may still be reported as running.'],
+    steps: plugin.noneFound ? [...steps, ...given.steps] : steps,
+    leaves: 'the device prepared for this pod, while Kubernetes gives it to another',
+  };
+}
+
 function sharpen(
   given: CauseExplanation,
   blocker: PodBlocker,
@@ -120,6 +134,7 @@ function sharpen(
   if (cause === 'within-grace') return explainSlowShutdown(given, error, blocker.peers);
   if (!plugin) return given;
   const inLog = leadingError(logged);
+  if (plugin.type === 'DRA' && cause !== 'plugin-missing') return explainDevices(given, plugin, inLog);
   return cause === 'network-teardown'
     ? explainTeardown(given, plugin, error, inLog)
     : explainDriver(given, blocker, plugin, inLog);

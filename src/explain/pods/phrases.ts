@@ -87,6 +87,13 @@ export function checkSharedStorage({ pod, claims, node, nodeName, missingDrivers
   );
 }
 
+export function freeNamespace(situation: Situation): Step | undefined {
+  const text =
+    "set the sysctl fs.may_detach_mounts=1 if the kernel has it. Otherwise stop the process that still has the pod's " +
+    'network namespace mounted. To list such processes';
+  return onNode(situation, text, 'grep -l /netns/cni- /proc/[0-9]*/mountinfo | head', 'repair');
+}
+
 export function restartKubelet(situation: Situation): Step | undefined {
   const text = 'if the pod is still there, restart the kubelet to retry the cleanup. Containers keep running';
   return onPlatform(situation, 'repair', text, situation.platform.restartKubelet);

@@ -23,6 +23,8 @@ import { unmountSteps } from '../plugins/mounts.ts';
 import { describePlugin, explainPluginDown } from '../plugins/plugin.ts';
 import { attachSteps, isSidecarDown, nodeUnknownSteps, sidecarEvidence, sidecarSteps } from './attach.ts';
 
+const ALREADY_DETACHED = /\bnot attached|no attachments|already detached|is in the .available. state/i;
+
 function releaseSteps(records: readonly CustomObject[]): Step[] {
   return records.flatMap((record) => {
     if (!record.holds?.length) return [];
@@ -46,16 +48,17 @@ function driverSteps(
   return controllerSteps(attacherFinalizerOf(attachment), controller).slice(0, 1);
 }
 
-function describeCheck({ error }: AttachmentBlocker, { node, nodeState }: AttachmentFacts): string {
+function describeCheck({ error }: AttachmentBlocker, { node, nodeState, attachment }: AttachmentFacts): string {
   const detach = 'If nothing on that machine uses the disk, detach it there.';
+  const { text = '' } = error ?? {};
+  const isMoot =
+    error?.class === 'already-gone' || attachFaultIn(text) === 'node-unknown' || ALREADY_DETACHED.test(text);
+  const hopeless = isMoot
+    ? `The driver cannot find what it must detach, so retrying cannot help. Another release of ${attachment.spec?.attacher} may count that as done. `
+    : '';
   if (nodeState === 'gone')
-    return `At your provider, check that the machine ${node.name} is gone, or no longer has the disk. ${detach}`;
-  if (error?.class !== 'already-gone')
-    return `At your storage provider, check whether the disk is still attached to ${node.name}. ${detach}`;
-  return (
-    'The driver cannot find what it must detach, so retrying cannot help. ' +
-    `At your provider, check that the disk is gone, or is not attached to ${node.name}.`
-  );
+    return `${hopeless}At your provider, check that the machine ${node.name} is gone, or no longer has the disk. ${detach}`;
+  return `${hopeless}At your storage provider, check whether the disk is still attached to ${node.name}. ${detach}`;
 }
 
 function detachSteps(blocker: AttachmentBlocker, facts: AttachmentFacts): Step[] {

@@ -2,15 +2,18 @@
 
 import type { RootError } from '../../diagnosis/errors.ts';
 import { isFixable } from '../../diagnosis/plugins.ts';
-import type { BindingBlocker } from '../../diagnosis/storage.ts';
-import type { BindingFacts, ProvisionerFacts } from '../../evidence/storage/provisioner.ts';
-import { nameOf, type Volume } from '../../kube/kinds.ts';
+import type { BindingBlocker, VolumeBlocker } from '../../diagnosis/storage.ts';
+import { problemOf } from '../../evidence/controllers/runners.ts';
+import type { NodeFacts } from '../../evidence/nodes/node-facts.ts';
+import type { BindingFacts, ProvisionerFacts, ReclaimFacts } from '../../evidence/storage/provisioner.ts';
+import { fullName, nameOf, type Volume } from '../../kube/kinds.ts';
 import { kubectl } from '../../kube/kubectl.ts';
 import { objectIn } from '../../kube/view.ts';
 import { truncate } from '../../util/text.ts';
+import { deleteStep } from '../delete-steps.ts';
 import { errorSteps } from '../errors.ts';
 import { type Evidence, type Explanation, type Step, step } from '../explanation.ts';
-import { errorEvidence, evidenceAbout } from '../phrases.ts';
+import { errorEvidence, evidenceAbout, quoteErrors } from '../phrases.ts';
 import { sidecarEvidence, sidecarSteps } from './attach.ts';
 import { FOR_NEW_CLAIM } from './rebind.ts';
 
@@ -71,21 +74,78 @@ export function explainBinding({ problem, error }: BindingBlocker, facts: Bindin
   };
 }
 
-/** For a released PV with the reclaim policy Delete, about which no error was found. */
-export function explainUnreclaimed(volume: Volume, provisioner: ProvisionerFacts): Explanation {
-  const { name = '', controller } = provisioner;
-  const message = volume.status?.message;
-  const byHand =
-    'If you do not need the data, delete the disk at its provider, and then the PV. Otherwise set the PV to Retain.';
+function explainLostNode(volume: Volume, node: NodeFacts): Explanation {
+  const back = step('repair', `Bring ${node.name} back. The provisioner then deletes the data.`);
+  const remove = deleteStep(
+    `If ${node.name} is gone for good, its data went with it. Delete the PV, and remove the provisioner's finalizer if it stays`,
+    [volume],
+  );
   return {
-    state: 'is not reclaimed',
-    summary: controller
-      ? `The PVC is gone, but provisioner ${name} has not deleted the disk. Deleting the PV by hand could leak the disk.`
-      : 'The PVC is gone, but no provisioner created the PV, so none deletes its disk.',
-    evidence: [
-      ...(message ? [evidenceAbout(volume, truncate(message, 500))] : []),
-      ...provisionerEvidence(provisioner),
+    summary: `The PVC is gone, but the data is on node ${node.name}, which ${node.object ? 'is down' : 'no longer exists'}. Only that node can delete it.`,
+    steps: node.object ? [back, remove] : [remove, back],
+  };
+}
+
+function explainHelper({ pod, errors }: NonNullable<ReclaimFacts['helper']>): Explanation {
+  const isDenied = errors.some(({ message }) => /permission denied|not permitted/i.test(message));
+  const fix = isDenied
+    ? 'Let the helper pod delete the files: give its template the user, the privileges or the SELinux level that they need, or upgrade the provisioner'
+    : `Fix what keeps ${nameOf(pod)} from finishing, in the provisioner's template for it`;
+  return {
+    summary: `The PVC is gone, but pod ${fullName(pod)}, which must delete the data, ${problemOf(pod) ?? 'does not finish'}.`,
+    evidence: quoteErrors(errors, 1),
+    steps: [
+      step('repair', fix, kubectl(pod.metadata.namespace, 'describe', 'pod', nameOf(pod))),
+      step('repair', "Or, if you do not need the data, delete the PV's folder on its node yourself."),
     ],
-    steps: controller ? sidecarSteps(name, controller) : [step('repair', byHand)],
+  };
+}
+
+function reclaimSteps({ cause, error }: VolumeBlocker, { name = '', controller, lostClass }: ReclaimFacts): Step[] {
+  const repair = (text: string): Step[] => [step('repair', text)];
+  if (lostClass)
+    return repair(
+      `Create StorageClass ${lostClass} again, with the same parameters. The provisioner then deletes the disk.`,
+    );
+  if (controller && (!error || error.general))
+    return [...(error ? errorSteps(error, 'the provisioner') : []), ...sidecarSteps(name, controller)];
+  if (!error)
+    return repair(
+      'If you do not need the data, delete the disk at its provider, and then the PV. Otherwise set the PV to Retain.',
+    );
+  if (cause === 'volume-attached')
+    return repair(
+      'At your storage provider, find the machine that has the disk attached. Detach the disk once nothing uses it. The provisioner then deletes the disk.',
+    );
+  const byClass = errorSteps(error, 'the provisioner');
+  return byClass.length > 0
+    ? byClass
+    : repair(
+        `If the error names a setting or a fault of the storage, fix that. Otherwise upgrade ${name || 'the provisioner'}: its retries hit the same error.`,
+      );
+}
+
+function describeReclaim({ name, controller, error, lostClass }: ReclaimFacts): string {
+  if (lostClass) return `StorageClass ${lostClass} is gone too, and the provisioner needs it to delete the disk`;
+  if (error) return 'the provisioner fails to delete the disk. Deleting the PV by hand would leak the disk';
+  return controller
+    ? `provisioner ${name} has not deleted the disk. Deleting the PV by hand could leak the disk`
+    : 'no provisioner created the PV, so none deletes its disk';
+}
+
+/** For a released PV with the reclaim policy Delete. */
+export function explainReclaim(blocker: VolumeBlocker, volume: Volume, facts: ReclaimFacts): Explanation {
+  const { lostNode, helper, error } = facts;
+  const message = error ? undefined : volume.status?.message;
+  const own = (lostNode && explainLostNode(volume, lostNode)) ?? (helper && explainHelper(helper));
+  return {
+    state: 'cannot be reclaimed',
+    summary: own?.summary ?? `The PVC is gone, but ${describeReclaim(facts)}.`,
+    evidence: [
+      ...(own?.evidence ?? []),
+      ...(message ? [evidenceAbout(volume, truncate(message, 500))] : []),
+      ...provisionerEvidence(facts),
+    ],
+    steps: blocker.heldBy?.length ? [] : (own?.steps ?? reclaimSteps(blocker, facts)),
   };
 }

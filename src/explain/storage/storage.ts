@@ -7,10 +7,9 @@ import { CLAIM_PROTECTION, VOLUME_PROTECTION } from '../../kube/storage/volumes.
 import { itemsIn, objectIn } from '../../kube/view.ts';
 import { listNames, plural } from '../../util/text.ts';
 import { deleteStep } from '../delete-steps.ts';
-import { errorSteps } from '../errors.ts';
 import { type Explanation, type Step, step } from '../explanation.ts';
-import { errorEvidence, evidenceAbout, explainUnread, gapEvidence } from '../phrases.ts';
-import { explainUnreclaimed } from './provisioner.ts';
+import { evidenceAbout, explainUnread, gapEvidence } from '../phrases.ts';
+import { explainReclaim } from './provisioner.ts';
 import { rebindSteps } from './rebind.ts';
 
 const IF_UNWANTED = 'If you do not need the data';
@@ -26,7 +25,7 @@ function userSteps(toDelete: readonly Pod[], rebind: readonly Step[], { pods }: 
   const [finished, running] = [toDelete.filter(isFinished), toDelete.filter((pod) => !isFinished(pod))];
   const text =
     `${IF_UNWANTED}, delete pod ${listNames(finished.map(nameOf))}. ` +
-    'It has finished, but blocks the PVC for as long as it exists';
+    'A pod that has finished still blocks the PVC. Its log goes with it';
   const more =
     pods.filter((pod) => isFinished(pod) && !isTerminating(pod)).length > finished.length
       ? '. Repeat for the others'
@@ -56,7 +55,8 @@ export function explainClaim({ cause, toDelete, toRebind = [] }: ClaimBlocker, f
   };
 }
 
-export function explainVolume({ cause, heldBy, deleteClaim, error }: VolumeBlocker, facts: VolumeFacts): Explanation {
+export function explainVolume(blocker: VolumeBlocker, facts: VolumeFacts): Explanation {
+  const { cause, deleteClaim } = blocker;
   const { volume, users, reclaimError, attachments } = facts;
   if (cause === 'cannot-tell') return explainUnread(['volumeattachments']);
   if (users) {
@@ -73,19 +73,7 @@ export function explainVolume({ cause, heldBy, deleteClaim, error }: VolumeBlock
     };
   }
   const nodes = itemsIn(attachments).map(({ spec }) => spec?.nodeName ?? '');
-  if (!reclaimError && facts.provisioner && nodes.length === 0) return explainUnreclaimed(volume, facts.provisioner);
-  if (!reclaimError) return { summary: `The PV is still attached to ${listNames(nodes)}.` };
-  const byClass = error && cause !== 'volume-attached' ? errorSteps(error, 'the provisioner') : [];
-  const fix =
-    cause === 'volume-attached'
-      ? 'At your storage provider, find the machine that has the disk attached. Detach the disk once nothing uses it.'
-      : 'Fix the error above.';
-  const steps = byClass.length > 0 ? byClass : [step('repair', `${fix} The provisioner then deletes the disk.`)];
-  return {
-    state: 'cannot be reclaimed',
-    summary:
-      'The PVC is gone, but the provisioner fails to delete the disk. Deleting the PV by hand would leak the disk.',
-    evidence: [errorEvidence(reclaimError)],
-    steps: heldBy?.length ? [] : steps,
-  };
+  return facts.provisioner && (reclaimError || nodes.length === 0)
+    ? explainReclaim(blocker, volume, facts.provisioner)
+    : { summary: `The PV is still attached to ${listNames(nodes)}.` };
 }

@@ -3,7 +3,7 @@ import type { Placement } from '../../evidence/pods/placement.ts';
 import { fullName, labelOfObject, nameOf, type Pod, type Workload } from '../../kube/kinds.ts';
 import { kubectl } from '../../kube/kubectl.ts';
 import { uncordonCommand } from '../../kube/nodes/node.ts';
-import { hostPortsOf, type SchedulingReason, targetNodeOf } from '../../kube/pods/scheduling.ts';
+import { hostOf, hostPortsOf, type SchedulingReason, targetNodeOf } from '../../kube/pods/scheduling.ts';
 import { listNames, truncate } from '../../util/text.ts';
 import { type Explanation, type Step, step } from '../explanation.ts';
 import { evidenceAbout, patchStep } from '../phrases.ts';
@@ -87,6 +87,18 @@ export function explainPlacement(placement: Placement, subject = 'The pod'): Exp
       ],
     };
   }
+  const host = obstacle.code === 'selector' && hostOf(pod);
+  if (host)
+    return {
+      summary: `${lead} it can run only on node ${host}, which is gone or tainted.`,
+      evidence,
+      steps: [
+        step(
+          'repair',
+          `If ${host} is gone for good and another member has replaced this one, remove this pod's own workload. Otherwise bring ${host} back, or move the pod through its operator.`,
+        ),
+      ],
+    };
   const [cause, fix] = REASONS[obstacle.code];
   const [nodeName, holder] = [targetNodeOf(pod), obstacle.code === 'ports' && rivals[0]];
   const makeRoom = nodeName && obstacle.code === 'resources';

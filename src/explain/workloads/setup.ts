@@ -44,7 +44,7 @@ function stepsFor({ stage, plugin }: Setup, nodeName: string, error: RootError):
 function showsAbsence({ stage, event }: Setup, error: RootError | undefined): boolean {
   if (stage !== 'network') return /registered CSI drivers|csi\.sock|CSINode/.test(event?.message ?? '');
   const fault = networkFaultIn(event?.message ?? '');
-  return fault === 'binary' || fault === 'config' || error?.class === 'unreachable';
+  return fault === 'binary' || fault === 'config' || fault === 'credentials' || error?.class === 'unreachable';
 }
 
 export function explainSetup(setup: Setup, { spec }: Pod, error: RootError | undefined): Explanation {
@@ -54,7 +54,7 @@ export function explainSetup(setup: Setup, { spec }: Pod, error: RootError | und
   const isTrusted = plugin && (!plugin.noneFound || showsAbsence(setup, error));
   const down = isTrusted ? explainPluginDown(plugin, logged.length > 0 ? error : undefined) : undefined;
   if (!down) return { summary, evidence, steps: error ? stepsFor(setup, nodeName, error) : [] };
-  const leftover = stage === 'network' && plugin?.noneFound ? [leftoverConfigStep(nodeName)] : [];
+  const leftover = stage === 'network' && plugin?.noneFound && !plugin.successor ? [leftoverConfigStep(nodeName)] : [];
   return {
     summary: `${summary} ${down.summary}`,
     evidence: [...evidence, ...(down.evidence ?? [])],

@@ -42,6 +42,15 @@ export function targetNodeOf({ spec }: Pod): string | undefined {
   return terms?.[0]?.matchFields?.find(({ operator }) => operator === 'In')?.values?.[0];
 }
 
+/** The one node that the pod asks for by its hostname label, as a member with data on that node does. */
+export function hostOf({ spec }: Pod): string | undefined {
+  const key = 'kubernetes.io/hostname';
+  const [term, other] =
+    spec?.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms ?? [];
+  const values = term?.matchExpressions?.find((each) => each.key === key && each.operator === 'In')?.values;
+  return spec?.nodeSelector?.[key] ?? (!other && values?.length === 1 ? values[0] : undefined);
+}
+
 export function hostPortsOf({ spec }: Pod): number[] {
   return containersOf(spec).flatMap(({ ports = [] }) => ports.flatMap(({ hostPort }) => hostPort || []));
 }

@@ -1,7 +1,7 @@
 // What any custom object shows of its deletion: the objects that it names or selects, its pauses, and its errors.
 
 import { isRecord, valueAt } from '../../util/prune.ts';
-import { settingsOf, ticketsOf } from './settings.ts';
+import { placesOf, settingsOf, ticketsOf } from './settings.ts';
 
 export type Fields = Record<string, unknown>;
 
@@ -123,6 +123,7 @@ export function derivedFromCustom(raw: Fields): Record<string, unknown[]> {
     holds: [...holdsOf(raw), ...ticketsOf(raw.spec)],
     errors: errorsOf(raw),
     settings: settingsOf(raw.spec),
+    places: placesOf(raw),
   };
 }
 

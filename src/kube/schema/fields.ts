@@ -240,6 +240,8 @@ export const CUSTOM = {
   errors: ['secret'],
   /** Derived: the fields of its spec that count replicas or control evictions. `value` is JSON. */
   settings: [{ path: 'string', value: 'string' }],
+  /** Derived, for a storage system's volume or replica: its node. */
+  places: [{ node: 'string', volume: 'string', state: 'string' }],
   status: STATUS,
 } as const;
 

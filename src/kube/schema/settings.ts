@@ -27,6 +27,13 @@ export function ticketsOf(spec: unknown): string[] {
   );
 }
 
+/** Where Longhorn has attached a volume, or keeps a replica. A replica is healthy once it has been used, until it fails. */
+export function placesOf({ apiVersion, kind, spec }: Fields): Fields[] {
+  if (!String(apiVersion).startsWith('longhorn.io/') || !isRecord(spec) || !spec.nodeID) return [];
+  const state = spec.failedAt ? 'failed' : spec.healthyAt ? 'healthy' : 'unused';
+  return kind === 'InstanceManager' ? [] : [{ node: spec.nodeID, volume: spec.volumeName, state }];
+}
+
 /** Whole words only, and none that is the value of a flag. */
 const HOOK_WORDS = ['quorum', 'await|drain|decommission|rebalance|failover|wait[_-]'].map(
   (stem) => new RegExp(`(?<![\\w=:.-])[a-z_-]{0,40}(${stem})[a-z_-]{0,40}(?![\\w=-])`),

@@ -1,0 +1,85 @@
+// Sharpens the words for an operator's PDB with what keeps that operator from releasing the pod.
+
+import type { EvictionFacts } from '../../evidence/nodes/eviction.ts';
+import type { NodeVolumes } from '../../evidence/nodes/operator.ts';
+import { kubectl } from '../../kube/kubectl.ts';
+import { listNames } from '../../util/text.ts';
+import { evictionRowOf } from '../../vendors/evictions.ts';
+import { type Explanation, step } from '../explanation.ts';
+import { explainPluginDown } from '../plugins/plugin.ts';
+import { isSidecarDown, sidecarEvidence, sidecarSteps } from '../storage/attach.ts';
+
+function explainVolumes({ attached, onlyHere, neverUsed }: NodeVolumes, nodeName: string): Explanation {
+  const reasons = [
+    attached.length > 0 && [
+      `Volume ${listNames(attached)} is still attached to the node.`,
+      `Move the pods that use ${listNames(attached)} first. If no pod does, detach it in Longhorn, once no backup or other job needs it.`,
+    ],
+    onlyHere.length > 0 && [
+      `The node has the only healthy replica of volume ${listNames(onlyHere)}.`,
+      `Give ${listNames(onlyHere)} a replica on another node, and let it rebuild. Or, only if ${nodeName} comes back with its disk, set Longhorn's node-drain-policy to allow-if-replica-is-stopped.`,
+    ],
+    neverUsed.length > 0 && [
+      `Volume ${listNames(neverUsed)} has never been attached, so none of its replicas counts as healthy.`,
+      `Attach ${listNames(neverUsed)} once in Longhorn, and detach it again. Or upgrade Longhorn.`,
+    ],
+  ].filter((each) => each !== false);
+  if (reasons.length === 0)
+    return {
+      summary:
+        'No volume is attached to the node or has its last replica there, so Longhorn should have removed the PDB.',
+      steps: [
+        step(
+          'repair',
+          `Read the log of longhorn-manager on ${nodeName}. If it gives no reason, restart that pod, or upgrade Longhorn.`,
+        ),
+      ],
+    };
+  return {
+    summary: reasons.map(([cause]) => cause).join(' '),
+    steps: reasons.map(([, fix = '']) => step('repair', fix)),
+  };
+}
+
+function explainObstacle({ pod, operator, nodeOperator, nodeVolumes }: EvictionFacts): Explanation | undefined {
+  const down = nodeOperator && explainPluginDown(nodeOperator);
+  if (down) return { ...down, summary: `Only ${nodeOperator.name} on this node can release the pod. ${down.summary}` };
+  if (nodeVolumes) return explainVolumes(nodeVolumes, pod.spec?.nodeName ?? '');
+  // A guess at the operator, or a search that found none, is not worth a first step.
+  if (!operator?.name || operator.guessed || operator.missingRule || !isSidecarDown(operator)) return undefined;
+  return {
+    summary: 'Its operator is down, so nothing moves the pod or updates the PDB.',
+    evidence: [sidecarEvidence('The operator', operator)],
+    steps: sidecarSteps('', operator),
+  };
+}
+
+export function withOperator(given: Explanation, facts: EvictionFacts): Explanation {
+  const { pod, mover, unhealthy = [] } = facts;
+  const { summary, evidence = [], steps = [] } = given;
+  const obstacle = explainObstacle(facts);
+  if (obstacle)
+    return {
+      ...given,
+      summary: `${summary} ${obstacle.summary}`,
+      evidence: [...evidence, ...(obstacle.evidence ?? [])],
+      steps: [...(obstacle.steps ?? []), ...(facts.nodeVolumes || facts.nodeOperator ? [] : steps)],
+    };
+  const ifShort = unhealthy.length > 0 && evictionRowOf(pod)?.ifShort;
+  if (ifShort) return { ...given, summary: `${summary} ${ifShort}` };
+  const service = mover?.clientConfig?.service;
+  if (!service?.name || unhealthy.length > 0) return given;
+  const log = kubectl(service.namespace, 'logs', `service/${service.name}`, '--tail=50');
+  return {
+    ...given,
+    summary: `${summary} Webhook ${mover?.name} should have the operator move the pod when a drain tries to evict it.`,
+    steps: [
+      step(
+        'repair',
+        "If a drain has tried and the webhook's log does not show it, fix or restart the webhook's server",
+        log,
+      ),
+      ...steps,
+    ],
+  };
+}
