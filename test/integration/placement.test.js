@@ -5,7 +5,7 @@ import { findProgram, missing } from '#test/lab/binaries.js';
 import { Lab } from '#test/lab/control-plane.js';
 import { FakeNode, markExited, markRunning, playKubelet } from '#test/lab/nodes.js';
 import { graceguard, writePolicy } from '#test/support/cli.js';
-import { pod, workload } from '#test/support/objects.js';
+import { claim, pod, usingClaim, workload } from '#test/support/objects.js';
 import { run, scratch } from '#test/support/process.js';
 import { until } from '#test/support/wait.js';
 
@@ -93,6 +93,29 @@ t.test('placement', { skip: missing() }, async (t) => {
     await admin.patch(set, { spec: { template: { spec: { containers: containers('proxy:2') } } } });
     await paste(t, (await why(`pod/${(await podWhere('edge', isUnschedulable)).metadata.name} -n edge`)).step);
     await podWhere('edge', ({ spec, status }) => spec.containers[0].image === 'proxy:2' && status.phase === 'Running');
+  });
+
+  await t.test('a pod whose PV is still reserved for an earlier PVC', async (t) => {
+    await addNode('kept');
+    await admin.create({
+      apiVersion: 'v1',
+      kind: 'PersistentVolume',
+      metadata: { name: 'kept' },
+      spec: {
+        accessModes: ['ReadWriteOnce'],
+        capacity: { storage: '1Gi' },
+        nfs: { server: 'files.invalid', path: '/' },
+        claimRef: { namespace: 'kept', name: 'data', uid: 'earlier' },
+      },
+    });
+    await admin.create(claim('kept', 'data', { spec: { volumeName: 'kept' } }));
+    await admin.create(pod('kept', 'user', { spec: usingClaim('data') }));
+    await podWhere('kept', isUnschedulable);
+    await paste(t, (await why('pod/user -n kept')).step);
+    await until(
+      'the PVC',
+      async () => (await admin.find('PersistentVolumeClaim', 'data', 'kept')).status.phase === 'Bound',
+    );
   });
 
   await t.test("a driver's pod that has no room on the node", async (t) => {

@@ -194,9 +194,13 @@ export function isRemovalRejected(error: RootError | undefined, pod: KubeObject,
 }
 
 /** A pod's Events are about running it, so only the controller's log tells of its finalizer. */
-export function prospectOfPod(work: Work, { node, nodeName }: Situation): { prospect: Prospect; grounds?: Grounds } {
+export function prospectOfPod(
+  work: Work,
+  { node, nodeName }: Situation,
+  lostItsAgent = false,
+): { prospect: Prospect; grounds?: Grounds } {
   // A DaemonSet's pod handles only the pods on its own node.
-  if (work.controller.name?.startsWith('daemonset/') && node?.lookup.state === 'absent')
+  if (lostItsAgent || (work.controller.name?.startsWith('daemonset/') && node?.lookup.state === 'absent'))
     return { prospect: { lostNode: nodeName }, grounds: { reason: 'parent-gone', about: [`node ${nodeName}`] } };
   const prospect = prospectOf({ ...work, errors: work.errors.filter(({ source }) => source.startsWith('Log/')) });
   return { prospect, grounds: prospect.hopeless && { reason: prospect.hopeless } };

@@ -63,7 +63,10 @@ export function contextNeededBy(own: PodDecision, { storagePods, plugin, logged 
   };
 }
 
-export function diagnoseTerminatingPod(own: PodDecision, { finalizer, refused, mutating }: PodContext): PodBlocker {
+export function diagnoseTerminatingPod(
+  own: PodDecision,
+  { finalizer, refused, mutating, lostItsAgent }: PodContext,
+): PodBlocker {
   const { cause, pod, situation } = own;
   const blocker = { cause, pod, own, controller: finalizer?.controller, pending: true };
   const watchdog = watchdogEventOf(own);
@@ -73,7 +76,7 @@ export function diagnoseTerminatingPod(own: PodDecision, { finalizer, refused, m
   }
   if (finalizer && refused) return { ...blocker, cause: 'admission-blocked', refusedWrite: 'finalizer' };
   if (finalizer) {
-    const { prospect, grounds } = finalizer.work ? prospectOfPod(finalizer.work, situation) : {};
+    const { prospect, grounds } = finalizer.work ? prospectOfPod(finalizer.work, situation, lostItsAgent) : {};
     const removal: Removal = isRemovalRejected(prospect?.error, situation.pod, Boolean(mutating?.length))
       ? { offered: false, reason: 'rejected' }
       : decideRemoval(finalizer.name, finalizer.controller, situation.refusal, grounds);

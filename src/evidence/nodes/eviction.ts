@@ -27,6 +27,7 @@ import { familyOf, lookUpAnyOwner } from '../objects/references.ts';
 import { type ReportedError, reportedErrorsOf } from '../objects/reported-errors.ts';
 import type { PluginFacts } from '../plugins/node-plugin.ts';
 import { covers, needsEveryPod, refusingBudgets } from '../pods/budgets.ts';
+import { loggedErrors } from '../pods/logged-errors.ts';
 import { workloadOf } from '../pods/pods-of.ts';
 import type { Reader } from '../reader.ts';
 import { gatherStartupErrors } from '../workloads/start.ts';
@@ -34,7 +35,7 @@ import { gatherNodeOperator, gatherNodeVolumes, type NodeVolumes } from './opera
 
 export interface EvictionFacts {
   readonly pod: Pod;
-  /** The PDBs that refuse. With exactly one, the next six fields describe it. */
+  /** The PDBs that refuse. With exactly one, the next eight fields describe it. */
   readonly budgets: readonly PodDisruptionBudget[];
   readonly budgetError?: ReportedError;
   /** Its pods that are Terminating or not Ready. Undefined if the PDB cannot count its pods. */
@@ -44,6 +45,10 @@ export interface EvictionFacts {
   /** The pods that it selects, but that have another controller than this pod or none. */
   readonly strangers?: readonly Pod[];
   readonly workload?: Workload;
+  /** More of its pods are Ready than its status counts. */
+  readonly isStale?: boolean;
+  /** Why the workload cannot create the pods that the PDB misses. */
+  readonly createError?: ReportedError;
   readonly autoscaler?: Autoscaler;
   /** The custom object that the PDB, the workload or the pod belongs to. */
   readonly operated?: CustomObject;
@@ -63,7 +68,21 @@ export interface EvictionFacts {
   readonly otherWebhook?: RegisteredWebhook;
 }
 
-async function gatherBudget(pod: Pod, budget: PodDisruptionBudget, view: ClusterView): Promise<Partial<EvictionFacts>> {
+/** A pod that runs or crashes says why it is not Ready only in its log. */
+async function errorsOfMember(pod: Pod, reader: Reader): Promise<ReportedError[]> {
+  const hasRun = pod.status?.phase === 'Running' && !isTerminating(pod);
+  const logged = hasRun ? await loggedErrors({ object: pod, writers: [pod] }, reader) : [];
+  return [...logged, ...(await gatherStartupErrors(pod, reader.view))];
+}
+
+/** A quota, a webhook or Pod Security may refuse the replacement of an evicted pod. */
+async function createErrorOf(pod: Pod, view: ClusterView): Promise<ReportedError | undefined> {
+  const workload = await workloadOf(pod, view);
+  return workload && (await reportedErrorsOf(workload, view)).find(({ reason }) => reason.includes('FailedCreate'));
+}
+
+async function gatherBudget(pod: Pod, budget: PodDisruptionBudget, reader: Reader): Promise<Partial<EvictionFacts>> {
+  const { view } = reader;
   const errors = await reportedErrorsOf(budget, view);
   const budgetError = errors.find(({ message, reason }) => message && !reason.endsWith('InsufficientPods'));
   const query = { namespace: pod.metadata.namespace, labels: budget.spec?.selector?.matchLabels };
@@ -71,7 +90,12 @@ async function gatherBudget(pod: Pod, budget: PodDisruptionBudget, view: Cluster
   if (budgetError && !budget.status?.expectedPods)
     return { budgetError, strangers: selected.filter((each) => controllerOf(each)?.kind !== controllerOf(pod)?.kind) };
   const unhealthy = selected.filter((each) => !isFinished(each) && (!isPodReady(each) || isTerminating(each)));
-  const podErrors = await Promise.all(unhealthy.slice(0, 2).map((each) => gatherStartupErrors(each, view)));
+  const podErrors = await Promise.all(unhealthy.slice(0, 2).map((each) => errorsOfMember(each, reader)));
+  const healthy = selected.filter((each) => isPodReady(each) && !isTerminating(each)).length;
+  if (healthy > Math.max(budget.status?.currentHealthy ?? 0, budget.status?.desiredHealthy ?? 0))
+    return { unhealthy, isStale: true };
+  if (unhealthy.length === 0 && !needsEveryPod(budget))
+    return { budgetError, unhealthy, createError: await createErrorOf(pod, view) };
   const workload = needsEveryPod(budget) ? await workloadOf(pod, view) : undefined;
   return { budgetError, unhealthy, podErrors, workload, autoscaler: workload && (await autoscalerFor(workload, view)) };
 }
@@ -168,7 +192,7 @@ export async function gatherEvictionFacts(
   const budgets = refusingBudgets(pod, itemsIn(list));
   const [budget, second] = budgets;
   if (second || (waiting && !budget)) return { pod, budgets };
-  const refusal = await (budget ? gatherBudget(pod, budget, reader.view) : gatherAdmission(pod, reader));
+  const refusal = await (budget ? gatherBudget(pod, budget, reader) : gatherAdmission(pod, reader));
   const facts = { pod, budgets, ...refusal };
   const isRefused = budget || facts.refused || facts.operatorWebhook;
   // A VM's own status shows that it cannot move. That needs no search for its operator.

@@ -12,7 +12,8 @@ import { projectWordsIn } from './node-plugin.ts';
 
 /**
  * The unschedulable pods of the storage that serves these volumes, known by a word of its driver or its server.
- * `node` is cordoned. A built-in NFS volume names only an address, so only a PV of a `user` that has exited is worth it.
+ * `node` is cordoned. A built-in NFS volume has only an address, so it counts only as a PV,
+ * and once `user` has exited.
  */
 export async function gatherStoragePods(
   sources: readonly VolumeSource[],

@@ -94,11 +94,20 @@ export function networkPluginIn(message: string): string | undefined {
   return typed ?? /\b(multus|calico|cilium|flannel|weave|antrea|kube-ovn)\b/i.exec(words)?.[1]?.toLowerCase();
 }
 
+const TIMEOUT = anyOf(
+  /(deadline ?exceeded|context canceled|(?<!connection |i\/o )time(d )?out( after [\w. ]{1,20})?)\W{0,9}$/,
+  /(timed out waiting for .{0,300}|stream terminated.{0,60})$/,
+);
+
 /** A caller that gave up, or that found an earlier call still running. Only the driver's log has the reason. */
 export function isTimeout(message: string): boolean {
+  return TIMEOUT.test(message) || mountFaultIn(message) === 'call-hangs';
+}
+
+/** A line that begins an unmount, and does not end one. */
+export function isOpenUnmount(line: string): boolean {
   return (
-    /(deadline ?exceeded|timed out waiting for .{0,300}|time(d )?out( after [\w. ]{1,20})?|context canceled|stream terminated.{0,60})\W*$/i.test(
-      message,
-    ) || mountFaultIn(message) === 'call-hangs'
+    /unpublish|unstage|u(n)?mounting/i.test(line) &&
+    !/succe|finish|complet|respon|done|(unmount|unpublish|unstag)ed/i.test(line)
   );
 }

@@ -3,8 +3,7 @@
 import { isKind, type KubeObject, nameOf, type Pod, type Volume } from '../../kube/kinds.ts';
 import { isPodReady } from '../../kube/pods/pod.ts';
 import { objectIn } from '../../kube/view.ts';
-import type { ReportedError } from '../objects/reported-errors.ts';
-import { loggedErrors } from '../pods/logged-errors.ts';
+import { loggedErrorIn, type ReportedError } from '../objects/reported-errors.ts';
 import type { Reader } from '../reader.ts';
 import type { ClaimLookup } from '../storage/storage.ts';
 import { gatherPlugin, type Plugin, type PluginFacts } from './node-plugin.ts';
@@ -23,6 +22,8 @@ export interface FaultyPlugin {
   readonly plugin?: PluginFacts;
   /** The latest error in its log. */
   readonly logged?: readonly ReportedError[];
+  /** The newest line of that log about the object or its volumes. */
+  readonly lastMention?: string | undefined;
 }
 
 /** A driver knows a volume by its PV or its handle. */
@@ -49,7 +50,8 @@ export async function gatherFaultyPlugin(
     plugins.slice(0, MAX_PLUGINS).map(async (each) => {
       const plugin = await gatherPlugin(each, nodeName, reader.view, isKind(object, 'Pod') ? object : undefined);
       const writers = plugin.pod?.spec?.nodeName && (!isKnown || isPluginDown(plugin)) ? [plugin.pod] : [];
-      return { plugin, logged: await loggedErrors({ object, writers, aliases }, reader) };
+      const { error, lastMention } = (writers.length > 0 && (await reader.logs?.({ object, writers, aliases }))) || {};
+      return { plugin, logged: error ? [loggedErrorIn(error, reader.view.now())] : [], lastMention };
     }),
   );
   return all.find(({ plugin, logged }) => logged.length > 0 || isPluginDown(plugin)) ?? all[0] ?? {};

@@ -10,7 +10,9 @@ import {
 } from '../admission/refusals.ts';
 import type { RegisteredWebhook } from '../admission/webhooks.ts';
 import { onceFor } from '../cache.ts';
+import { Names, projectOf } from '../controllers/clues.ts';
 import type { Controller } from '../controllers/controller.ts';
+import { readWorkloads } from '../controllers/search.ts';
 import { leadingFinalizer } from '../finalizers/facts.ts';
 import { gatherWork, type Work } from '../finalizers/work.ts';
 import { type ReportedError, reportedErrorsOf } from '../objects/reported-errors.ts';
@@ -22,6 +24,8 @@ export type ContextNeeds = Readonly<Record<'finalizer' | 'deadWebhook' | 'attach
 
 export interface PodContext {
   readonly finalizer?: { readonly name: string; readonly controller: Controller; readonly work?: Work };
+  /** The pod's node is gone, and the finalizer's project has a part that runs on each node. */
+  readonly lostItsAgent?: boolean;
   /** What refuses the removal of the pod's finalizers, or else its final delete. */
   readonly refused?: RefusedWrite;
   readonly mutating?: readonly RegisteredWebhook[];
@@ -34,13 +38,22 @@ export interface PodContext {
   readonly nodeErrors?: readonly ReportedError[];
 }
 
-async function finalizerContext({ pod, refusal }: PodFacts, reader: Reader): Promise<PodContext> {
+async function hasAgent({ finalizer, controller }: Work, view: ClusterView): Promise<boolean> {
+  if (controller.state !== 'running') return false;
+  const words = projectOf(finalizer.split('/')[0] ?? '');
+  return (await readWorkloads(view)).runners.all.some(
+    (each) => each.kind === 'DaemonSet' && new Names([nameOf(each)]).fit({ words, shows: 'project' }),
+  );
+}
+
+async function finalizerContext({ pod, refusal, node }: PodFacts, reader: Reader): Promise<PodContext> {
   const { view } = reader;
   const name = leadingFinalizer(pod) ?? '';
   const [work, byDryRun] = await Promise.all([gatherWork(pod, name, reader), gatherRemovalRefusal(pod, refusal, view)]);
   const refused = byDryRun ?? (await gatherRefusalNamedIn([work.log?.error?.text ?? ''], view));
   const mutating = refused || refusal.state === 'absent' ? [] : await mutatingWebhooksOn(pod, view);
-  return { finalizer: { name, controller: work.controller, work }, refused, mutating };
+  const lostItsAgent = node?.lookup.state === 'absent' && !work.log?.error && (await hasAgent(work, view));
+  return { finalizer: { name, controller: work.controller, work }, refused, mutating, lostItsAgent };
 }
 
 async function attachmentContext({ claims, node }: PodFacts, view: ClusterView): Promise<PodContext> {

@@ -102,6 +102,14 @@ export interface VolumeFacts {
   readonly attachments: ListLookup<Attachment>;
 }
 
+/** For a Terminating PV, only what the diagnosis of its finalizer would miss. */
+async function reclaimOf(volume: Volume, reader: Reader): Promise<ReclaimFacts | undefined> {
+  if (!isTerminating(volume)) return gatherReclaim(volume, reader);
+  if (!leadingFinalizer(volume)?.startsWith('external-provisioner.')) return undefined;
+  const facts = await gatherReclaim(volume, reader);
+  return facts?.lostNode || facts?.helper ? facts : undefined;
+}
+
 export async function gatherVolumeFacts(
   volume: Volume,
   claim: Lookup<Claim>,
@@ -118,8 +126,8 @@ export async function gatherVolumeFacts(
       : itemsIn(await podsHoldingClaim(claimRef?.name ?? '', claimRef?.namespace, view));
     return { volume, claim, users, attachments: found([]) };
   }
-  const isReclaimed = !isTerminating(volume) && !saysBound && persistentVolumeReclaimPolicy === 'Delete';
-  const reclaim = isReclaimed ? await gatherReclaim(volume, reader) : undefined;
+  const reclaim =
+    !saysBound && persistentVolumeReclaimPolicy === 'Delete' ? await reclaimOf(volume, reader) : undefined;
   const attachments =
     isTerminating(volume) || reclaim ? await attachmentsOf('volume', nameOf(volume), view) : found([]);
   return { volume, claim, reclaimError: reclaim?.error, provisioner: reclaim, attachments };

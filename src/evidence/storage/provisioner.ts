@@ -67,10 +67,17 @@ async function gatherHelper(volume: Volume, namespace: string, reader: Reader): 
   return { pod, errors: await errors };
 }
 
+function failureIn(volume: Volume): ReportedError | undefined {
+  const { phase, message } = volume.status ?? {};
+  const source = `PersistentVolume/${nameOf(volume)}`;
+  return phase === 'Failed' && message ? { source, reason: phase, heading: phase, message } : undefined;
+}
+
 /** For a released PV whose disk is to be deleted. Undefined if nothing shows that a delete is due. */
 export async function gatherReclaim(volume: Volume, reader: Reader): Promise<ReclaimFacts | undefined> {
   const { view } = reader;
-  const event = (await reportedErrorsOf(volume, view)).find(({ reason }) => reason === 'VolumeFailedDelete');
+  const event =
+    (await reportedErrorsOf(volume, view)).find(({ reason }) => reason === 'VolumeFailedDelete') ?? failureIn(volume);
   if (!event && volume.status?.phase !== 'Released' && volume.status?.phase !== 'Failed') return undefined;
   const host = await pinnedNodeOf(volume, view);
   const node = host ? await lookUpNode(host, view) : undefined;

@@ -21,6 +21,7 @@ export const killFailed: Explainer<'kill-failed'> = (situation, { kill, blames, 
   const { pod, node } = situation;
   const runtime = node?.object?.status?.nodeInfo?.containerRuntimeVersion?.replace('://', ' ') ?? 'the runtime';
   const shim = `the ${pod.spec?.runtimeClassName ?? 'runtime'} shim`;
+  const left = reportedEnd(pod) === undefined ? 'Only the sandbox fails to stop' : 'The containers have exited';
   const followUp = {
     'runtime-down': step(
       'repair',
@@ -37,7 +38,7 @@ export const killFailed: Explainer<'kill-failed'> = (situation, { kill, blames, 
     ),
     shim: step(
       'repair',
-      `${reportedEnd(pod) === undefined ? 'Only the sandbox fails to stop' : 'The containers have exited'}, so ${shim} probably hangs. ` +
+      `${left}, so ${shim} probably hangs. ` +
         `Upgrade or roll back ${runtime} and the shim. To free this pod, kill its shim on the node.`,
     ),
     'runtime-hangs': step(
@@ -48,16 +49,19 @@ export const killFailed: Explainer<'kill-failed'> = (situation, { kill, blames, 
     'leaked-namespace': freeNamespace(situation),
     'denied-signal': onNode(
       situation,
-      'let the runtime send signals in the AppArmor or SELinux profile that denies them, or upgrade the runtime. To find that profile',
+      'let the runtime send signals in the AppArmor or SELinux profile that denies them, ' +
+        'or upgrade the runtime. To find that profile',
       'dmesg | grep -i denied | tail',
     ),
     'dead-shim': step(
       'repair',
-      `The pod's shim has died or does not answer, so ${runtime} has stale state. It needs a restart now, and an upgrade later.`,
+      `The pod's shim has died or does not answer, so ${runtime} has stale state. ` +
+        'It needs a restart now, and an upgrade later.',
     ),
     'leaked-mount': onNode(
       situation,
-      "stop the process that still has the container's folder mounted, often an agent that mounts the host's root. To list such processes",
+      "stop the process that still has the container's folder mounted, " +
+        "often an agent that mounts the host's root. To list such processes",
       'grep -l PATH_IN_THE_ERROR /proc/[0-9]*/mountinfo',
       'repair',
     ),
@@ -65,8 +69,8 @@ export const killFailed: Explainer<'kill-failed'> = (situation, { kill, blames, 
   }[suspect];
   const replace = step(
     'repair',
-    `Unless a process of the pod is blocked on storage, the fault is in ${runtime}. ` +
-      'Restart it or reboot the node, and then upgrade or roll back that version. The next steps tell which it is.',
+    `If the checks below find no process that is blocked on storage, the fault is in ${runtime}. ` +
+      'Then restart it or reboot the node, and upgrade or roll back that version.',
   );
   const isLeak = suspect === 'leaked-mount' || suspect === 'leaked-namespace';
   return {

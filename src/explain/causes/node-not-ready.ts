@@ -13,7 +13,9 @@ export const nodeNotReady: Explainer<'node-not-ready'> = (situation, node) => {
     'crictl --timeout 10s ps',
   );
   const outlook = 'The pod is removed when the node boots, or when you add the out-of-service taint.';
-  const network = `Get the network (CNI) plugin running on ${nodeName} again. The kubelet needs it to stop a pod. Look for its pod`;
+  const network =
+    `Get the network (CNI) plugin running on ${nodeName} again. The kubelet needs it to stop a pod. ` +
+    'Look for its pod';
   const repairs = lacksNetwork(node)
     ? [listNodePods(situation, network)]
     : [checkRuntime ?? restartRuntime(situation), findBlockedProcesses(situation)];

@@ -30,7 +30,8 @@ export const volumeCleanup: Explainer<'volume-cleanup'> = (situation) => {
   const undo = onNode(
     situation,
     "check that nothing is mounted in the pod's folder. If the kubelet's log says that vol_data.json is missing, " +
-      "move that volume's folder away, and restart the kubelet. Fix the failed mount or upgrade its driver, or this recurs",
+      "move that volume's folder away, and restart the kubelet. " +
+      'Fix the failed mount or upgrade its driver, or this recurs',
     listMounts,
     'repair',
   );

@@ -12,7 +12,7 @@ import { listNames, plural } from '../../util/text.ts';
 import { evictionRowOf } from '../../vendors/evictions.ts';
 import { deleteFewStep, deleteStep } from '../delete-steps.ts';
 import { type Explanation, type Step, step } from '../explanation.ts';
-import { describeUndoing, errorEvidence, evidenceAbout, patchStep, quoteErrors } from '../phrases.ts';
+import { describeUndoing, evidenceAbout, patchStep, quoteErrors } from '../phrases.ts';
 
 const ALWAYS_ALLOW = JSON.stringify({ spec: { unhealthyPodEvictionPolicy: 'AlwaysAllow' } });
 
@@ -127,10 +127,36 @@ function usedUpSteps({ heldBy = [] }: EvictionBlocker, budget: PodDisruptionBudg
   ];
 }
 
+/** The pods that the PDB misses are Ready after all, or do not exist. */
+function explainMissing(name: string, budget: PodDisruptionBudget, facts: EvictionFacts): Explanation | undefined {
+  if (facts.isStale)
+    return {
+      summary: `${name} counts fewer healthy pods than are Ready, so its status is probably stale.`,
+      steps: [
+        step(
+          'repair',
+          'If that lasts over two minutes, check that kube-controller-manager runs, and restart it. ' +
+            'Or create the PDB again, unchanged.',
+        ),
+      ],
+    };
+  if (facts.createError)
+    return {
+      summary: `${name} has too few healthy pods, because the workload cannot create a replacement.`,
+      steps: [
+        step('repair', 'Fix what refuses the new pod, in the error above. The drain then continues.'),
+        relaxStep(budget, facts),
+      ],
+    };
+  return undefined;
+}
+
 function explainProblem(blocker: EvictionBlocker, budget: PodDisruptionBudget, facts: EvictionFacts): Explanation {
   const name = `PodDisruptionBudget ${fullName(budget)}`;
   if (blocker.budget === 'broken')
     return { summary: `${name} cannot count its pods, so it refuses every eviction.`, ...explainBroken(budget, facts) };
+  const missing = explainMissing(name, budget, facts);
+  if (missing) return missing;
   const ailing = listNames(facts.ailing?.map(nameOf) ?? []);
   if (ailing && !facts.unhealthy?.length) {
     const row = evictionRowOf(facts.pod);
@@ -188,7 +214,7 @@ export function explainBudgets(
       budget,
       `${name} needs ${plural(desiredHealthy, 'healthy pod')}, and has ${currentHealthy} of ${expectedPods}.`,
     ),
-    ...(budgetError ? [errorEvidence(budgetError)] : []),
+    ...quoteErrors([budgetError ?? [], facts.createError ?? []].flat(), 2),
     ...ailing.slice(0, 2).map((pod) => evidenceAbout(pod, `Pod ${nameOf(pod)} ${healthOf(pod, []).text}.`)),
     ...unhealthy.flatMap((pod, at) =>
       followed.includes(nameOf(pod)) ? [] : quoteErrors(podErrors[at] ?? [], 1, `${nameOf(pod)}: `),

@@ -29,7 +29,9 @@ function explainGuess({ name, configuration }: RegisteredWebhook, { spec }: Pod)
   const ask = kubectl(undefined, 'drain', spec?.nodeName ?? '', '--ignore-daemonsets', '--dry-run=server');
   return {
     state: 'probably cannot be evicted',
-    summary: `The pod is still here long after the cordon. Webhook ${name}, in ${labelOfObject(configuration)}, can refuse its eviction. No dry run has confirmed this.`,
+    summary:
+      `The pod is still here long after the cordon. Webhook ${name}, ` +
+      `in ${labelOfObject(configuration)}, can refuse its eviction. No dry run has confirmed this.`,
     steps: [
       step(
         'inspect',

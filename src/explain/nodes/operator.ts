@@ -13,11 +13,14 @@ function explainVolumes({ attached, onlyHere, neverUsed }: NodeVolumes, nodeName
   const reasons = [
     attached.length > 0 && [
       `Volume ${listNames(attached)} is still attached to the node.`,
-      `Move the pods that use ${listNames(attached)} first. If no pod does, detach it in Longhorn, once no backup or other job needs it.`,
+      `Move the pods that use ${listNames(attached)} first. ` +
+        'If no pod does, detach it in Longhorn, once no backup or other job needs it.',
     ],
     onlyHere.length > 0 && [
       `The node has the only healthy replica of volume ${listNames(onlyHere)}.`,
-      `Give ${listNames(onlyHere)} a replica on another node, and let it rebuild. Or, only if ${nodeName} comes back with its disk, set Longhorn's node-drain-policy to allow-if-replica-is-stopped.`,
+      `Give ${listNames(onlyHere)} a replica on another node, and let it rebuild. ` +
+        `Or, only if ${nodeName} comes back with its disk, ` +
+        "set Longhorn's node-drain-policy to allow-if-replica-is-stopped.",
     ],
     neverUsed.length > 0 && [
       `Volume ${listNames(neverUsed)} has never been attached, so none of its replicas counts as healthy.`,
@@ -31,7 +34,8 @@ function explainVolumes({ attached, onlyHere, neverUsed }: NodeVolumes, nodeName
       steps: [
         step(
           'repair',
-          `Read the log of longhorn-manager on ${nodeName}. If it gives no reason, restart that pod, or upgrade Longhorn.`,
+          `Read the log of longhorn-manager on ${nodeName}. ` +
+            'If it gives no reason, restart that pod, or upgrade Longhorn.',
         ),
       ],
     };

@@ -52,7 +52,8 @@ const MOUNT_FIXES: Readonly<Record<Exclude<MountFault, 'unregistered'>, string>>
     'The node does not see the disk. Check at the provider that it is attached to this machine. ' +
     'If it is not, scale the workload to zero until the VolumeAttachment is gone, and then up again.',
   'not-staged':
-    "The kubelet counts the volume as mounted on the node, but that mount is gone. Restart the kubelet, or stop all the node's " +
+    'The kubelet counts the volume as mounted on the node, but that mount is gone. ' +
+    "Restart the kubelet, or stop all the node's " +
     'pods that use the volume and start them again.',
   'state-file':
     "The volume's vol_data.json is missing or damaged. On the node, check that nothing is mounted in its folder. " +

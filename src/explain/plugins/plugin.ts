@@ -78,11 +78,14 @@ export function explainPluginDown(plugin: PluginFacts, error?: RootError): Expla
   if (state.code === 'no-pod') return explainNoPod(state, plugin.nodeName);
   if (state.code === 'not-installed' && plugin.successor)
     return {
-      summary: `No DaemonSet was found for ${who}, but the runtime still calls it. ${nameOf(plugin.successor)} serves the node.`,
+      summary:
+        `No DaemonSet was found for ${who}, but the runtime still calls it. ` +
+        `${nameOf(plugin.successor)} serves the node.`,
       steps: [
         step(
           'repair',
-          `On ${plugin.nodeName}, move the leftover config of ${who} out of the CNI config folder, usually /etc/cni/net.d. It is a file, or an entry in the other plugin's list.`,
+          `On ${plugin.nodeName}, move the leftover config of ${who} out of the CNI config folder, ` +
+            "usually /etc/cni/net.d. It is a file, or an entry in the other plugin's list.",
         ),
         step('repair', `Or, if it is still needed, install ${who} again.`),
       ],

@@ -6,10 +6,13 @@ import type { PodBlocker } from '../../diagnosis/pods/blocker.ts';
 import type { PodDecision } from '../../diagnosis/pods/diagnose.ts';
 import { isUnmounting } from '../../diagnosis/pods/helpers.ts';
 import { healthOf } from '../../evidence/controllers/runners.ts';
+import { isOpenUnmount } from '../../evidence/plugins/faults.ts';
+import { isPluginDown } from '../../evidence/plugins/faulty.ts';
 import type { PluginFacts } from '../../evidence/plugins/node-plugin.ts';
 import type { Helpers } from '../../evidence/pods/helpers.ts';
 import { fullName, labelOfObject, nameOf, type Pod, type Workload } from '../../kube/kinds.ts';
 import { kubectl } from '../../kube/kubectl.ts';
+import { truncate } from '../../util/text.ts';
 import { type CauseExplanation, explainCause } from '../causes/index.ts';
 import { explainQuorum, explainSlowShutdown } from '../causes/within-grace.ts';
 import { errorSteps } from '../errors.ts';
@@ -57,6 +60,21 @@ function withRestart(given: CauseExplanation, { situation }: PodDecision, plugin
     ...given,
     evidence: [...given.evidence, evidenceAbout(plugin, note)],
     steps: [step('repair', fix), ...given.steps],
+  };
+}
+
+/** A driver logs a call when it begins, and a call that hangs logs nothing more. */
+function withOpenCall(given: CauseExplanation, plugin: Pod, line: string): CauseExplanation {
+  const fix =
+    'Bring back the storage behind the volume. If it is gone for good, ' +
+    'detach its mount on the node with "umount -f -l". Unwritten data is lost.';
+  return {
+    ...given,
+    summary:
+      `The driver in pod ${fullName(plugin)} began to unmount a volume, and has logged no result. ` +
+      'The unmount probably hangs.',
+    evidence: [evidenceAbout(plugin, `Its last line about the volume: ${truncate(line, 300)}`), ...given.evidence],
+    steps: given.steps[0]?.code === 'repair' ? given.steps : [step('repair', fix), ...given.steps],
   };
 }
 
@@ -112,7 +130,9 @@ function explainDevices(given: CauseExplanation, plugin: PluginFacts, error: Roo
   if (!steps) return given;
   return {
     ...given,
-    summary: `The kubelet cannot finish until driver ${plugin.name} releases the pod's device. ${down?.summary ?? 'That call fails.'}`,
+    summary:
+      `The kubelet cannot finish until driver ${plugin.name} releases the pod's device. ` +
+      `${down?.summary ?? 'That call fails.'}`,
     evidence: [...(down?.evidence ?? []), 'Until then, a container that has exited may still be reported as running.'],
     steps: plugin.noneFound ? [...steps, ...given.steps] : steps,
     leaves: 'the device prepared for this pod, while Kubernetes gives it to another',
@@ -122,7 +142,7 @@ function explainDevices(given: CauseExplanation, plugin: PluginFacts, error: Roo
 function sharpen(
   given: CauseExplanation,
   blocker: PodBlocker,
-  { plugin, storagePods, provider, logged = [] }: Helpers,
+  { plugin, storagePods, provider, logged = [], lastMention = '' }: Helpers,
 ): CauseExplanation {
   const { cause, own, error, quorum } = blocker;
   if (provider) return explainProvider(given, blocker, provider);
@@ -135,6 +155,8 @@ function sharpen(
   if (!plugin) return given;
   const inLog = leadingError(logged);
   if (plugin.type === 'DRA' && cause !== 'plugin-missing') return explainDevices(given, plugin, inLog);
+  if (isUnmounting(own) && !inLog && plugin.pod && !isPluginDown(plugin) && isOpenUnmount(lastMention))
+    return withOpenCall(explainDriver(given, blocker, plugin, inLog), plugin.pod, lastMention);
   return cause === 'network-teardown'
     ? explainTeardown(given, plugin, error, inLog)
     : explainDriver(given, blocker, plugin, inLog);

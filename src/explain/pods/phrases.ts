@@ -83,7 +83,8 @@ export function checkSharedStorage({ pod, claims, node, nodeName, missingDrivers
   const evicted = node?.object?.spec?.unschedulable ? ` If the drain evicted it, uncordon ${nodeName}.` : '';
   return step(
     'repair',
-    `Check that ${name} answers from ${nodeName}, and bring it back if not. A process that waits for it may not die.${evicted}`,
+    `Check that ${name} answers from ${nodeName}, and bring it back if not. ` +
+      `A process that waits for it may not die.${evicted}`,
   );
 }
 

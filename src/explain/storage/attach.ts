@@ -72,7 +72,8 @@ export function attachSteps(error: RootError, nodeName: string, plugin?: PluginF
     );
   return isTimeout(error.text)
     ? repair(
-        "The attach does not finish. Check that the driver's controller runs and can reach the provider, and look at the disk's state there.",
+        "The attach does not finish. Check that the driver's controller runs and can reach the provider, " +
+          "and look at the disk's state there.",
       )
     : repair('Fix the error above at your storage provider. The driver then retries the attach.');
 }

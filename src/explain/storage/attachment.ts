@@ -36,12 +36,14 @@ function releaseSteps(records: readonly CustomObject[]): Step[] {
 /** What the driver needs before anything at the provider can help. */
 function driverSteps(
   { controller, error, failsToUnmount }: AttachmentBlocker,
-  { attachment }: AttachmentFacts,
+  { attachment, nodeState }: AttachmentFacts,
   { plugin }: Partial<AttacherFacts>,
 ): readonly Step[] {
   if (plugin && failsToUnmount)
     return explainPluginDown(plugin, error)?.steps ?? (error ? unmountSteps(plugin, error) : []);
-  if (plugin && error && attachFaultIn(error.text) === 'node-unknown') return nodeUnknownSteps(plugin);
+  const isUnknown = error && attachFaultIn(error.text) === 'node-unknown';
+  if (isUnknown && plugin) return nodeUnknownSteps(plugin);
+  if (isUnknown && nodeState === 'gone') return [];
   if (error && isFixable(error)) return errorSteps(error, 'the CSI driver');
   // The error is what its log would say, and shows that it runs.
   if (!controller || (error && controller.state !== 'failing' && controller.state !== 'gone')) return [];
@@ -54,10 +56,14 @@ function describeCheck({ error }: AttachmentBlocker, { node, nodeState, attachme
   const isMoot =
     error?.class === 'already-gone' || attachFaultIn(text) === 'node-unknown' || ALREADY_DETACHED.test(text);
   const hopeless = isMoot
-    ? `The driver cannot find what it must detach, so retrying cannot help. Another release of ${attachment.spec?.attacher} may count that as done. `
+    ? 'The driver cannot find what it must detach, so retrying cannot help. ' +
+      `Another release of ${attachment.spec?.attacher} may count that as done. `
     : '';
   if (nodeState === 'gone')
-    return `${hopeless}At your provider, check that the machine ${node.name} is gone, or no longer has the disk. ${detach}`;
+    return (
+      `${hopeless}At your provider, check that the machine ${node.name} is gone, ` +
+      `or no longer has the disk. ${detach}`
+    );
   return `${hopeless}At your storage provider, check whether the disk is still attached to ${node.name}. ${detach}`;
 }
 

@@ -4,16 +4,17 @@ import type { RootError } from '../../diagnosis/errors.ts';
 import { isFixable } from '../../diagnosis/plugins.ts';
 import type { BindingBlocker, VolumeBlocker } from '../../diagnosis/storage.ts';
 import { problemOf } from '../../evidence/controllers/runners.ts';
+import { leadingFinalizer } from '../../evidence/finalizers/facts.ts';
 import type { NodeFacts } from '../../evidence/nodes/node-facts.ts';
 import type { BindingFacts, ProvisionerFacts, ReclaimFacts } from '../../evidence/storage/provisioner.ts';
-import { fullName, nameOf, type Volume } from '../../kube/kinds.ts';
+import { fullName, isTerminating, nameOf, type Volume } from '../../kube/kinds.ts';
 import { kubectl } from '../../kube/kubectl.ts';
 import { objectIn } from '../../kube/view.ts';
-import { truncate } from '../../util/text.ts';
 import { deleteStep } from '../delete-steps.ts';
 import { errorSteps } from '../errors.ts';
 import { type Evidence, type Explanation, type Step, step } from '../explanation.ts';
-import { errorEvidence, evidenceAbout, quoteErrors } from '../phrases.ts';
+import { removeFinalizer } from '../finalizers/patch.ts';
+import { errorEvidence, quoteErrors } from '../phrases.ts';
 import { sidecarEvidence, sidecarSteps } from './attach.ts';
 import { FOR_NEW_CLAIM } from './rebind.ts';
 
@@ -46,7 +47,8 @@ function explainReserved(volume: Volume, { claim }: BindingFacts): Explanation {
       steps: [
         step(
           'repair',
-          'Use another PV. Or, only if that PVC is gone and its data is meant for this one, set the PV to Retain and clear its claimRef.',
+          'Use another PV. Or, only if that PVC is gone and its data is meant for this one, ' +
+            'set the PV to Retain and clear its claimRef.',
         ),
       ],
     };
@@ -76,23 +78,33 @@ export function explainBinding({ problem, error }: BindingBlocker, facts: Bindin
 
 function explainLostNode(volume: Volume, node: NodeFacts): Explanation {
   const back = step('repair', `Bring ${node.name} back. The provisioner then deletes the data.`);
-  const remove = deleteStep(
-    `If ${node.name} is gone for good, its data went with it. Delete the PV, and remove the provisioner's finalizer if it stays`,
-    [volume],
-  );
+  const finalizer = isTerminating(volume) && leadingFinalizer(volume);
+  const lost = `If ${node.name} is gone for good, its data went with it. Remove the finalizer`;
+  const remove = finalizer
+    ? removeFinalizer(volume, finalizer, lost)
+    : deleteStep(
+        `If ${node.name} is gone for good, its data went with it. ` +
+          "Delete the PV, and remove the provisioner's finalizer if it stays",
+        [volume],
+      );
   return {
-    summary: `The PVC is gone, but the data is on node ${node.name}, which ${node.object ? 'is down' : 'no longer exists'}. Only that node can delete it.`,
-    steps: node.object ? [back, remove] : [remove, back],
+    summary:
+      `The PVC is gone, but the data is on node ${node.name}, ` +
+      `which ${node.object ? 'is down' : 'no longer exists'}. Only that node can delete it.`,
+    steps: node.lookup.state === 'absent' ? [remove, back] : [back, remove],
   };
 }
 
 function explainHelper({ pod, errors }: NonNullable<ReclaimFacts['helper']>): Explanation {
   const isDenied = errors.some(({ message }) => /permission denied|not permitted/i.test(message));
   const fix = isDenied
-    ? 'Let the helper pod delete the files: give its template the user, the privileges or the SELinux level that they need, or upgrade the provisioner'
+    ? 'Let the helper pod delete the files: give its template the user, ' +
+      'the privileges or the SELinux level that they need, or upgrade the provisioner'
     : `Fix what keeps ${nameOf(pod)} from finishing, in the provisioner's template for it`;
   return {
-    summary: `The PVC is gone, but pod ${fullName(pod)}, which must delete the data, ${problemOf(pod) ?? 'does not finish'}.`,
+    summary:
+      `The PVC is gone, but pod ${fullName(pod)}, which must delete the data, ` +
+      `${problemOf(pod) ?? 'does not finish'}.`,
     evidence: quoteErrors(errors, 1),
     steps: [
       step('repair', fix, kubectl(pod.metadata.namespace, 'describe', 'pod', nameOf(pod))),
@@ -100,6 +112,9 @@ function explainHelper({ pod, errors }: NonNullable<ReclaimFacts['helper']>): Ex
     ],
   };
 }
+
+/** kube-controller-manager says this of a PV that no provisioner owns. */
+const NO_DELETER = /deleter volume plugin|no (deletable )?volume plugin matched|deleter only supports/;
 
 function reclaimSteps({ cause, error }: VolumeBlocker, { name = '', controller, lostClass }: ReclaimFacts): Step[] {
   const repair = (text: string): Step[] => [step('repair', text)];
@@ -109,19 +124,24 @@ function reclaimSteps({ cause, error }: VolumeBlocker, { name = '', controller, 
     );
   if (controller && (!error || error.general))
     return [...(error ? errorSteps(error, 'the provisioner') : []), ...sidecarSteps(name, controller)];
-  if (!error)
+  if (!error || NO_DELETER.test(error.text))
     return repair(
       'If you do not need the data, delete the disk at its provider, and then the PV. Otherwise set the PV to Retain.',
     );
   if (cause === 'volume-attached')
     return repair(
-      'At your storage provider, find the machine that has the disk attached. Detach the disk once nothing uses it. The provisioner then deletes the disk.',
+      'At your storage provider, find the machine that has the disk attached. ' +
+        'Detach the disk once nothing uses it. If none has, restart the provisioner, ' +
+        'whose record is stale.',
     );
   const byClass = errorSteps(error, 'the provisioner');
+  if (error.class === 'already-gone')
+    return [...byClass, ...repair('Or, once you have seen that the disk is gone, delete the PV.')];
   return byClass.length > 0
     ? byClass
     : repair(
-        `If the error names a setting or a fault of the storage, fix that. Otherwise upgrade ${name || 'the provisioner'}: its retries hit the same error.`,
+        'If the error names a setting or a fault of the storage, fix that. ' +
+          `Otherwise upgrade ${name || 'the provisioner'}: its retries hit the same error.`,
       );
 }
 
@@ -135,17 +155,12 @@ function describeReclaim({ name, controller, error, lostClass }: ReclaimFacts): 
 
 /** For a released PV with the reclaim policy Delete. */
 export function explainReclaim(blocker: VolumeBlocker, volume: Volume, facts: ReclaimFacts): Explanation {
-  const { lostNode, helper, error } = facts;
-  const message = error ? undefined : volume.status?.message;
+  const { lostNode, helper } = facts;
   const own = (lostNode && explainLostNode(volume, lostNode)) ?? (helper && explainHelper(helper));
   return {
     state: 'cannot be reclaimed',
     summary: own?.summary ?? `The PVC is gone, but ${describeReclaim(facts)}.`,
-    evidence: [
-      ...(own?.evidence ?? []),
-      ...(message ? [evidenceAbout(volume, truncate(message, 500))] : []),
-      ...provisionerEvidence(facts),
-    ],
+    evidence: [...(own?.evidence ?? []), ...provisionerEvidence(facts)],
     steps: blocker.heldBy?.length ? [] : (own?.steps ?? reclaimSteps(blocker, facts)),
   };
 }

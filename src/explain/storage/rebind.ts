@@ -51,13 +51,15 @@ export function rebindSteps(claims: readonly Claim[], { claim, toStop, pods }: C
   const { namespace } = claim.metadata;
   const names = claims.map(nameOf);
   const volumes = claims.map(({ spec }) => spec?.volumeName ?? '');
+  const instead = pods.some(isFinished) ? 'start here instead, and ' : '';
   const file = `pvc-${nameOf(claim)}.json`;
   // kubectl puts no separator between the YAML documents of several patched objects.
   const localPatch = ['--dry-run=client', '--type=merge', '-p', JSON.stringify(AS_NEW), '-o', 'json'];
   return [
     step(
       'repair',
-      `If the PVC was deleted by mistake, ${pods.some(isFinished) ? 'start here instead, and ' : ''}bind a new PVC to the retained PV. Save a copy of PVC ${listNames(names)}`,
+      `If the PVC was deleted by mistake, ${instead}bind a new PVC to the retained PV. ` +
+        `Save a copy of PVC ${listNames(names)}`,
       `${kubectl(namespace, 'patch', 'pvc', ...names, ...localPatch)} > ${quote(file)}`,
     ),
     ...toStop.flatMap(stopSteps),

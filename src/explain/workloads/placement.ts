@@ -95,7 +95,9 @@ export function explainPlacement(placement: Placement, subject = 'The pod'): Exp
       steps: [
         step(
           'repair',
-          `If ${host} is gone for good and another member has replaced this one, remove this pod's own workload. Otherwise bring ${host} back, or move the pod through its operator.`,
+          `If ${host} is gone for good and another member has replaced this one, ` +
+            `remove this pod's own workload. Otherwise bring ${host} back, ` +
+            'or move the pod through its operator.',
         ),
       ],
     };

@@ -27,7 +27,7 @@ export function ticketsOf(spec: unknown): string[] {
   );
 }
 
-/** Where Longhorn has attached a volume, or keeps a replica. A replica is healthy once it has been used, until it fails. */
+/** Where Longhorn has attached a volume, or keeps a replica. A replica is healthy from its first use. */
 export function placesOf({ apiVersion, kind, spec }: Fields): Fields[] {
   if (!String(apiVersion).startsWith('longhorn.io/') || !isRecord(spec) || !spec.nodeID) return [];
   const state = spec.failedAt ? 'failed' : spec.healthyAt ? 'healthy' : 'unused';
@@ -42,7 +42,8 @@ const HOOKED = [{ name: 'string', lifecycle: { preStop: { exec: { command: ['str
 /** A file that is run, and not the value of a flag or a part of a URL. */
 const SCRIPT = new RegExp(
   String.raw`(?:^|[;&|]|\b(?:(?:ba|a|da)?sh|python3?|exec|source|timeout \w{1,6})(?: -[a-z]{1,4}){0,3} )[\s"']{0,20}` +
-    String.raw`([\w./-]{1,200}\.(?:sh|bash|py)|/[\w./-]{0,200}(?:pre[_-]?stop|shutdown|hook)[\w/-]{0,40})(?![^\s"';&|])`,
+    String.raw`([\w./-]{1,200}\.(?:sh|bash|py)|/[\w./-]{0,200}(?:pre[_-]?stop|shutdown|hook)[\w/-]{0,40})` +
+    String.raw`(?![^\s"';&|])`,
   'i',
 );
 

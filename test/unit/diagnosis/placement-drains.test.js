@@ -17,7 +17,7 @@ import {
   WEB_SET,
   web,
 } from '../rules/world.js';
-import { CORDONED, custom, daemonPod, unschedulable, warning, why } from './placing.js';
+import { CORDON, CORDONED, custom, daemonPod, unschedulable, warning, why } from './placing.js';
 import { ready } from './waits.js';
 
 const drain = (items, logs) => why(node(CORDONED), [lease(5), ...items], logs);
@@ -86,6 +86,60 @@ t.test("an operator's PDB that stays closed while a pod outside it is down", asy
   const elsewhere = merged(osd('3'), { spec: { nodeName: 'other' } });
   t.match((await drain([ready(osd('0')), pdb, elsewhere])).first, 'Get osd-3 Ready again');
   t.match((await drain([ready(osd('0')), pdb, ready(elsewhere)])).first, 'ceph status');
+});
+
+t.test("what keeps Longhorn's PDB on a node", async (t) => {
+  const labels = { app: 'web', 'longhorn.io/component': 'instance-manager', 'longhorn.io/managed-by': 'manager' };
+  const base = [ready(running('instances', { metadata: { labels } })), budget({ minAvailable: 1 })];
+  const own = (kind, name, spec) => custom('longhorn.io/v1beta2', kind, name, { spec });
+  const replica = (nodeID, healthyAt) => own('Replica', `on-${nodeID}`, { nodeID, volumeName: 'data', healthyAt });
+  const detached = own('Volume', 'data', { nodeID: '' });
+  const spread = [replica('worker-3', ago(9)), replica('other', ago(9))];
+  const elsewhere = workload('DaemonSet', { namespace: 'shop', name: 'manager', spec: { nodeSelector: { a: 'b' } } });
+  const rows = [
+    [[own('Volume', 'data', { nodeID: 'worker-3' }), ...spread], 'Move the pods that use data'],
+    [[detached, replica('worker-3', ago(9))], 'Give data a replica on another node'],
+    [[detached, replica('worker-3', ''), replica('other', '')], 'Attach data once'],
+    [[detached, ...spread], 'Read the log of longhorn-manager'],
+    [[detached, ...spread, elsewhere], 'widen the selector of DaemonSet shop/manager'],
+    [[detached], 'Longhorn keeps this PDB while'],
+  ];
+  for (const [items, first] of rows) t.match((await drain([...base, ...items])).first, first, first);
+});
+
+t.test('a webhook on evictions, without a dry run', async (t) => {
+  const rules = [{ apiGroups: [''], operations: ['CREATE'], resources: ['pods/eviction'] }];
+  const clientConfig = { service: { namespace: 'ops', name: 'hook' } };
+  const hook = (name) =>
+    object('ValidatingWebhookConfiguration', 'hook', {
+      webhooks: [{ name, rules, clientConfig, failurePolicy: 'Ignore' }],
+    });
+  t.match(await drain([...WEB, hook('drain.acme.io')]), { cause: 'drain-blocked', first: '--dry-run=server' });
+  t.equal((await drain([...WEB, hook('evictions.kubevirt.io')])).cause, 'not-terminating');
+  const justCordoned = node({ spec: { unschedulable: true, taints: [{ ...CORDON, timeAdded: ago(30) }] } });
+  t.equal((await why(justCordoned, [lease(5), ...WEB, hook('drain.acme.io')])).cause, 'not-terminating');
+  const broker = ready(running('broker', { metadata: { labels: { app: 'web', 'strimzi.io/cluster': 'a' } } }));
+  t.match(
+    (await drain([broker, budget({ maxUnavailable: 0 }), hook('cleaner.strimzi.io')])).first,
+    'logs service/hook',
+  );
+});
+
+t.test('a PDB that is short of pods', async (t) => {
+  const short = budget({ minAvailable: 1 }, { status: { expectedPods: 2 } });
+  const second = merged(WEB_POD, { metadata: { name: 'web-5d9f-b' }, spec: { nodeName: 'other' } });
+  const conditions = [{ type: 'ReplicaFailure', status: 'True', reason: 'FailedCreate', message: 'exceeded quota' }];
+  t.match(
+    (await drain([...WEB, short, web({ status: { conditions } })])).text,
+    /cannot create a replacement[\s\S]*quota/,
+  );
+  t.match((await drain([...WEB, short, ready(second)])).text, 'probably stale');
+  t.match((await drain([...WEB, short, second], { 'web-5d9f-b': 'cannot reach db' })).text, 'cannot reach db');
+  const pinned = unschedulable(
+    merged(second, { spec: { nodeSelector: { 'kubernetes.io/hostname': 'old' } } }),
+    "1 node(s) were unschedulable, 2 node(s) didn't match Pod's node affinity/selector",
+  );
+  t.match((await drain([...WEB, short, pinned])).first, 'If old is gone for good');
 });
 
 t.test('a failing pod that its StatefulSet never replaces', async (t) => {

@@ -46,6 +46,8 @@ t.test("the error in the node plugin's log picks the step", async (t) => {
     ['an operation with the given Volume ID image-7 already exists', 'still hangs'],
     ['dial tcp 10.0.0.9:443: connection refused', '10.0.0.9:443'],
     ['unlinkat: file name too long', `Upgrade driver ${DRIVER}`],
+    ['umount: /mount: not mounted.', 'empty tmpfs'],
+    ['rpc error: code = DeadlineExceeded desc = context deadline exceeded', 'does not return'],
     [undefined, 'see what is still mounted'],
   ];
   for (const [text, first] of rows) t.match(await unmount(text), { cause: 'volume-cleanup', first }, text);
@@ -72,7 +74,23 @@ t.test("a failed kill that names the runtime's own trouble", async (t) => {
     (await kill('dial unix /run/containerd/containerd.sock: connect: connection refused')).first,
     'Start it again',
   );
-  t.match((await kill('write /run/state: no space left on device')).first, 'Free disk space');
+  const rows = [
+    ['write /run/state: no space left on device', 'Free disk space'],
+    ['ttrpc: closed', 'shim has died'],
+    ['remove netns: unlinkat /run/netns/cni-1: device or resource busy', 'fs.may_detach_mounts'],
+    ['unlinkat /var/lib/containerd/rootfs: device or resource busy', "container's folder mounted"],
+    ['context deadline exceeded', 'the fault is in the runtime'],
+  ];
+  for (const [error, first] of rows) t.match((await kill(error)).first, first, error);
+  const timeout = (target, ...more) =>
+    why(target, [...LIVE, warning(pod, 'FailedKillPod', 'failed to "KillPodSandbox" for "1": timeout'), ...more]);
+  t.match((await timeout(merged(pod, { spec: { runtimeClassName: 'kata' } }))).first, 'the kata shim');
+  t.match(
+    (await timeout(pod, warning(pod, 'Unhealthy', 'probe errored: rpc error: timeout'))).first,
+    'itself probably hangs',
+  );
+  const onNfs = merged(pod, { spec: { volumes: [{ name: 'files', nfs: { server: '10.0.0.7' } }] } });
+  t.match((await timeout(onNfs)).first, 'NFS server 10.0.0.7 answers');
 });
 
 t.test('why a driver is missing from the node', async (t) => {
@@ -124,14 +142,20 @@ t.test('a network teardown that fails', async (t) => {
     [
       ofCalico('Unauthorized'),
       [daemonPod('cilium'), workload('DaemonSet', { namespace: 'kube-system', name: 'cilium' })],
-      'Install the network plugin (calico) again',
+      'move the leftover config of the network plugin (calico)',
+    ],
+    [ofCalico('Unauthorized'), [daemonPod('logs'), daemonSet()], 'Install the network plugin (calico) again'],
+    [
+      'Multus: [shop/calico-web]: error getting pod: Unauthorized',
+      [daemonPod('calico-node', { volumes: [{ hostPath: { path: '/etc/cni/net.d' } }] }), daemonSet()],
+      'leftover config of the network plugin (multus)',
     ],
     ['could not retrieve port mappings: key is not found', [calico], 'Upgrade cri-dockerd'],
     ['failed to remove network namespace: device or resource busy', [calico], 'fs.may_detach_mounts'],
   ];
   for (const [error, items, first] of rows)
     t.match(await teardown(error, ...items), { cause: 'network-teardown', first }, error);
-  t.same((await teardown(rows[6][0], calico)).asked, [], "the runtime's error needs no log");
+  t.same((await teardown(rows.at(-2)[0], calico)).asked, [], "the runtime's error needs no log");
 });
 
 function inGrace(pod, waited, grace) {
@@ -157,6 +181,57 @@ t.test('a preStop hook that waits for a quorum', async (t) => {
   t.match(await ask(300, 1), { stuck: false }, 'it is given ten minutes');
   const early = await ask(20, 1);
   t.same([early.stuck, early.asked, early.nextSteps.map(({ code }) => code)], [false, [], ['wait']]);
+});
+
+t.test('a preStop hook that runs a script', async (t) => {
+  const ask = (command, rest = [db()], logs = {}) => {
+    const pod = dbPod(0, { spec: { containers: [{ name: 'app', lifecycle: { preStop: { exec: { command } } } }] } });
+    return why(inGrace(pod, 1200, 3600), [...LIVE, ...rest], logs);
+  };
+  const peers = [db(), ready(dbPod(1)), ready(dbPod(2))];
+  const rows = [
+    [['/scripts/stop.sh'], '/scripts/stop.sh'],
+    [['bash', '-ec', 'sleep 5 && /opt/bin/pre-stop --token abc'], '/opt/bin/pre-stop'],
+    [['python3', 'leave.py'], 'leave.py'],
+    [['curl', 'https://user:pass@host/stop.sh', '--file=/a/b.sh'], undefined],
+  ];
+  for (const [command, script] of rows)
+    t.equal(/-- cat (\S+)/.exec((await ask(command, peers)).first)?.[1], script, command.join(' '));
+  const script = rows[0][0];
+  t.match((await ask(script, peers)).text, 'pkill -f stop.sh');
+  t.match(await ask(script, [db(), ready(dbPod(1)), dbPod(2)]), { stuck: false, first: 'Get db-2 Ready again' });
+  t.match(await ask(script, []), { stuck: false, text: 'No other member stays' }, 'its StatefulSet is gone');
+  t.match(await ask(script, [], { 'db-0': 'waiting for quorum' }), { stuck: true, summary: 'can never get' });
+  t.match((await ask(script, peers, { 'db-0': 'dial tcp 10.0.0.9:80: no route to host' })).first, '10.0.0.9:80');
+});
+
+t.test('what else keeps a kubelet from finishing', async (t) => {
+  const results = [{ driver: 'gpu.example.com' }];
+  const device = object('ResourceClaim', 'gpu', { status: { allocation: { devices: { results } } } });
+  const trainer = terminating(running('web', { spec: { resourceClaims: [{ resourceClaimName: 'gpu' }] } }));
+  const driver = daemonPod('gpu', { volumes: [{ hostPath: { path: '/var/lib/kubelet/plugins/gpu.example.com' } }] });
+  t.match((await why(trainer, [...LIVE, device, daemonSet()])).first, 'Install the node plugin of gpu.example.com');
+  t.match(
+    (await why(trainer, [...LIVE, device, driver], { 'gpu-x1': 'unprepare failed' })).first,
+    'Upgrade driver gpu',
+  );
+  t.match((await why(trainer, [...LIVE, device, driver])).summary, 'does not show why');
+
+  const conditions = [
+    { type: 'Ready', status: 'False', message: 'NetworkReady=false reason:NetworkPluginNotReady' },
+    { type: 'DiskPressure', status: 'True' },
+  ];
+  const noNetwork = [node({ status: { conditions } }), lease(5), crashing(daemonPod('cilium'))];
+  t.match(await why(terminating(running('web')), noNetwork), { first: 'Get cilium-x1 running', text: 'DiskPressure' });
+
+  const unstarted = merged(STOPPED, { status: { containerStatuses: [{ name: 'app', state: { terminated: {} } }] } });
+  const failed = warning(unstarted, 'FailedMount', 'MountVolume.SetUp failed: rpc error: no bucket');
+  t.match((await why(unstarted, [...LIVE, ...STORAGE, failed])).first, 'vol_data.json');
+  const call = { 'disks-x1': { lastMention: 'GRPC call: NodeUnpublishVolume image-7' } };
+  t.match(
+    (await why(STOPPED, [...LIVE, ...STORAGE, daemonPod('disks', PLUGIN)], call)).summary,
+    'has logged no result',
+  );
 });
 
 t.test('a sidecar that drains for the whole grace period', async (t) => {

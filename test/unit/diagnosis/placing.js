@@ -28,6 +28,7 @@ export async function why(target, others, logs = {}) {
     asked.push({ writer: metadata.name, ...question });
     const log = { namespace: metadata.namespace, pod: metadata.name, container: 'app', previous: false };
     const text = logs[metadata.name];
+    if (text?.lastMention) return { read: [log], unread: [], ...text };
     return { read: [log], unread: [], error: text && { log, text, at: NOW - 5000, about: 'object', level: 'error' } };
   };
   const { value } = await view.get(target.kind, target.metadata.name, target.metadata.namespace);

@@ -1,0 +1,37 @@
+// The most reads that `why` makes for a pod whose cause needs no log. Each counts the pod itself.
+import t from 'tap';
+import { merged } from '#test/support/objects.js';
+import { CLAIM, db, dbPod, finished, LIVE, lease, node, running, SILENT, terminating, volume } from '../rules/world.js';
+import { CORDONED, daemonPod, unschedulable, warning, why } from './placing.js';
+
+const POD = dbPod(0, { metadata: { labels: { 'controller-revision-hash': 'a' } } });
+const DRAINING = [node(CORDONED), lease(5)];
+const CSI = volume({ csi: { driver: 'rbd.csi.ceph.com' } });
+const NFS = volume({ nfs: { server: '10.0.0.7' } });
+const waiting = (reason) =>
+  merged(POD, { status: { phase: 'Pending', containerStatuses: [{ name: 'app', state: { waiting: { reason } } }] } });
+const CREATING = waiting('ContainerCreating');
+const KILL = warning(POD, 'FailedKillPod', 'failed to "KillContainer" for "app"');
+const REST = [CLAIM, db(), daemonPod('ceph-csi'), unschedulable(running('ceph-osd'), '1 node(s) were unschedulable')];
+
+// biome-ignore format: a table reads best with one row to a line
+const ROWS = [
+  ['running', POD, [CSI, ...LIVE], 7],
+  ['on a dead node', terminating(POD), [CSI, ...SILENT], 13],
+  ['a failed kill', terminating(POD), [CSI, ...LIVE, KILL], 12],
+  ['a failed kill on a cordoned node', terminating(POD), [CSI, ...DRAINING, KILL], 12],
+  ['the same, with NFS', terminating(POD), [NFS, ...DRAINING, KILL], 11],
+  ['an unmount that waits for evicted storage', terminating(finished(POD)), [CSI, ...DRAINING], 13],
+  ['a failed pull', waiting('ImagePullBackOff'), [CSI, ...LIVE], 9],
+  ['a failed mount', CREATING, [CSI, ...LIVE, warning(POD, 'FailedMount', 'rpc error: no such pool')], 9],
+  ['no room', unschedulable(POD, '1 Insufficient cpu'), [CSI, ...LIVE], 5],
+  ['a cordon', unschedulable(POD, '1 node(s) were unschedulable'), [CSI, ...DRAINING], 5],
+  ['anti-affinity', unschedulable(POD, '1 were unschedulable, 2 anti-affinity rules'), [CSI, ...DRAINING], 5],
+];
+
+for (const [title, pod, others, most] of ROWS)
+  t.test(title, async (t) => {
+    const { reads, asked } = await why(pod, [...REST, ...others]);
+    t.same(asked, []);
+    t.ok(reads.length <= most, `${reads.length} reads`, { reads });
+  });
