@@ -75,6 +75,10 @@ export function forcedDrainCommand(nodeName: string): string {
   return kubectl(undefined, 'drain', nodeName, '--ignore-daemonsets', '--skip-wait-for-delete-timeout=60');
 }
 
+export function listPodsCommand(nodeName: string): string {
+  return kubectl(undefined, 'get', 'pods', '-A', '-o', 'wide', '--field-selector', `spec.nodeName=${nodeName}`);
+}
+
 export function listWebhooksCommand(): string {
   const columns = 'KIND:.kind,NAME:.metadata.name,WEBHOOKS:.webhooks[*].name';
   return kubectl(

@@ -8,6 +8,7 @@ import { nameOf } from '../../kube/kinds.ts';
 import type { CauseExplanation } from '../causes/index.ts';
 import { errorSteps } from '../errors.ts';
 import { type Step, step } from '../explanation.ts';
+import { listPodsCommand } from '../phrases.ts';
 import { describePlugin, explainPluginDown, restartPluginStep } from './plugin.ts';
 
 const NETWORK_FIXES: Partial<Record<NetworkFault, string>> = {
@@ -33,7 +34,8 @@ export function leftoverConfigStep(nodeName: string): Step {
 /** For a setup or a teardown that fails although the plugin is not known to be down. */
 export function networkErrorSteps(plugin: PluginFacts, error: RootError): Step[] {
   const { pod, nodeName } = plugin;
-  const restart = (text: string): Step => (pod ? restartPluginStep(plugin, pod, text) : step('repair', `${text}.`));
+  const restart = (text: string): Step =>
+    pod ? restartPluginStep(plugin, pod, text) : step('repair', `${text}. To find that pod`, listPodsCommand(nodeName));
   const name = pod ? nameOf(pod) : `the plugin's pod on ${nodeName}`;
   const fault = networkFaultIn(error.text);
   const fix = fault && NETWORK_FIXES[fault];

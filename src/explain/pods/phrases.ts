@@ -6,7 +6,7 @@ import { kubectl } from '../../kube/kubectl.ts';
 import { isVirtual } from '../../kube/nodes/platform.ts';
 import { isNfs, networkTypeOf, nfsServerOf } from '../../kube/storage/volumes.ts';
 import { type Evidence, type PlainStepCode, type Step, step } from '../explanation.ts';
-import { errorEvidence, forcedDrainCommand } from '../phrases.ts';
+import { errorEvidence, forcedDrainCommand, listPodsCommand } from '../phrases.ts';
 
 /** A string is a fact about the pod itself. A falsy note is one that does not apply. */
 export type Note = Evidence | Occurrence | string | false | undefined;
@@ -114,17 +114,7 @@ export function drainAndReboot({ nodeName, node }: Situation): Step | undefined 
 }
 
 export function listNodePods({ nodeName }: Situation, text: string): Step {
-  const command = kubectl(
-    undefined,
-    'get',
-    'pods',
-    '-A',
-    '-o',
-    'wide',
-    '--field-selector',
-    `spec.nodeName=${nodeName}`,
-  );
-  return step('repair', text, command);
+  return step('repair', text, listPodsCommand(nodeName));
 }
 
 export function checkNode({ nodeName }: Situation, state: string): Step {
