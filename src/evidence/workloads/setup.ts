@@ -5,6 +5,7 @@ import { conditionOf, type Pod } from '../../kube/kinds.ts';
 import { statusesOf } from '../../kube/pods/pod.ts';
 import { SLOW_STORAGE } from '../../kube/storage/volumes.ts';
 import { parseTime } from '../../util/time.ts';
+import { lookUpNode, stateOfNode } from '../nodes/node-facts.ts';
 import { type ReportedError, reportedErrorIn } from '../objects/reported-errors.ts';
 import { attachFaultIn, isTimeout, networkPluginIn } from '../plugins/faults.ts';
 import { type FaultyPlugin, gatherFaultyPlugin, isPluginDown, questionAbout } from '../plugins/faulty.ts';
@@ -87,7 +88,9 @@ export async function gatherSetup(
 ): Promise<Setup | undefined> {
   const now = reader.view.now();
   const failure = setupFailureIn(events, now) ?? (waitsInSilence(pod, events, now) ? { stage: 'mount' } : undefined);
-  if (!failure) return undefined;
+  // On a node that is down, every plugin is down too.
+  if (!failure || stateOfNode(await lookUpNode(pod.spec?.nodeName ?? '', reader.view), false) !== 'up')
+    return undefined;
   // A network plugin passes on little of what its agent logs.
   const isKnown = failure.stage !== 'network' && failure.event !== undefined && !isTimeout(failure.event.message);
   const found = await gatherFaultyPlugin(

@@ -1,7 +1,7 @@
 // The first step for a pod whose setup fails, and for a volume that its driver does not create, detach or delete.
 import t from 'tap';
 import { merged, workload } from '#test/support/objects.js';
-import { ago, CLAIM, dbPod, finished, LIVE, object, running, volume } from '../rules/world.js';
+import { ago, CLAIM, dbPod, finished, LIVE, object, running, SILENT, volume } from '../rules/world.js';
 import { custom, daemonPod, unschedulable, warning, why } from './placing.js';
 import { deleted } from './waits.js';
 
@@ -84,6 +84,7 @@ t.test("the node plugin's log is read where no Event gives the reason", async (t
     t.match(await start(events, logs), { first: '10.0.0.9:3260', error: { source: 'Log/kube-system/acme-node-x1' } });
   t.equal((await start([])).cause, 'not-terminating', 'a log without an error shows nothing');
   t.same((await start([event('FailedMount', 'secret "a" not found')], logs)).asked, []);
+  t.match(await why(CREATING, [...SILENT, CLAIM, PV, PLUGIN], logs), { first: 'Bring worker-3 back' });
   const young = merged(CREATING, { metadata: { creationTimestamp: ago(30) } });
   t.same((await why(young, [...LIVE, CLAIM, PV, PLUGIN], logs)).asked, []);
   const unused = await why(attachment({ attached: true }), [...LIVE, CLAIM, PV, PLUGIN], {
