@@ -79,7 +79,8 @@ function withMissing(cleanup: Cleanup): CheckedProspect {
   const { missing, restored } = cleanup.referents;
   const prospect = prospectOf(cleanup);
   const { error } = prospect;
-  if (!error) return { ...prospect, needed: missing };
+  // Most kinds name a ServiceAccount only for their pods. A controller that acts as one fails aloud without it.
+  if (!error) return { ...prospect, needed: missing.filter(({ kind }) => kind !== 'ServiceAccount') };
   if (isUnprovisioned(prospect, cleanup)) return { error, hopeless: 'permanent', needed: [], unprovisioned: true };
   const isAbsence = error.class === 'missing-dependency' || error.class === 'already-gone';
   const isAccount = ({ kind }: MissingObject): boolean => error.sign === 'rbac' && kind === 'ServiceAccount';
@@ -103,10 +104,7 @@ function withMissing(cleanup: Cleanup): CheckedProspect {
       ? { error, mended, needed: [] }
       : { error: { ...error, class: 'other', sign: 'unknown' }, needed: [] };
   }
-  // What a file merely lacks is too weak a clue to explain an error that does not hint at it.
-  const isLikely = ({ proven, kind, name }: MissingObject): boolean =>
-    proven || error.sign !== 'unknown' || [kind.toLowerCase(), name].some((word) => lower.includes(word));
-  return { ...prospect, needed: isUnnamed || MAY_BE_BY_ABSENCE.includes(error.sign) ? missing.filter(isLikely) : [] };
+  return { ...prospect, needed: isUnnamed || MAY_BE_BY_ABSENCE.includes(error.sign) ? missing : [] };
 }
 
 function vanishedIn({ error, hopeless }: Prospect, { upstream, owner }: Cleanup): string | undefined {

@@ -56,8 +56,6 @@ function labelOf({ type, reference }: Referent): string {
 /** Objects in a status are meant to be deleted, and a field name may only hint at a kind. */
 function isNeeded({ reference: { kind = '', field = '' }, type }: Referent): boolean {
   if (field.startsWith('status')) return type.kind === 'Secret';
-  // Most kinds name one only for the pods that they run.
-  if (type.kind === 'ServiceAccount') return false;
   // What it was copied from, or made for, has no part in its cleanup.
   if (/\.(source|dataSource\w*|volumeSnapshotRef)\b/.test(field)) return type.kind === 'Secret';
   return type.kind.toLowerCase().endsWith(kind.toLowerCase()) || /Ref|ecret/.test(field);

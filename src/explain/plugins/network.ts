@@ -70,6 +70,12 @@ export function networkErrorSteps(plugin: PluginFacts, error: RootError): Step[]
   ];
 }
 
+/** The plugin's own pod needs the binary too, so it may never start to put that back. */
+function unlistStep({ nodeName }: PluginFacts): Step {
+  const text = `If its pod cannot start without the binary, take the plugin out of the CNI config on ${nodeName}.`;
+  return step('repair', `${text} The pod adds it again.`);
+}
+
 /** `given` is what the Event alone shows. Its last steps are for a plugin that was uninstalled. */
 export function explainTeardown(
   given: CauseExplanation,
@@ -77,17 +83,16 @@ export function explainTeardown(
   error: RootError | undefined,
   logged?: RootError,
 ): CauseExplanation {
-  const down = explainPluginDown(plugin, logged);
+  const [down, fault] = [explainPluginDown(plugin, logged), error && networkFaultIn(error.text)];
   if (down) {
     const rest = plugin.noneFound && !plugin.successor ? given.steps.slice(1) : [];
     return {
       ...given,
       summary: `${given.summary} ${down.summary}`,
       evidence: [...given.evidence, ...(down.evidence ?? [])],
-      steps: [...(down.steps ?? []), ...rest],
+      steps: [...(down.steps ?? []), ...rest, ...(fault === 'binary' && !plugin.noneFound ? [unlistStep(plugin)] : [])],
     };
   }
-  const fault = error && networkFaultIn(error.text);
   if (!error || !(plugin.pod || fault)) return given;
   const isLeftover = fault === 'binary';
   return {
