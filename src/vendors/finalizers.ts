@@ -15,6 +15,10 @@ export interface FinalizerRow {
   readonly clusterScopedWayOut?: string;
   /** A documented way to get the object back, if it was deleted by mistake. */
   readonly undo?: string;
+  /** Why its controller may keep it without a word, and what ends that. */
+  readonly byDesign?: string;
+  /** The part after the slash is a name that its controller logs in place of the object's. */
+  readonly loggedAsSuffix?: boolean;
   /** What else helps with an error of this class. */
   readonly hints?: Partial<Record<ErrorClass, string>>;
   /** A deployed object that has `mark` in an annotation is deleted only once this one has `annotation`, with a time. */
@@ -58,6 +62,12 @@ const ROOK = {
 };
 const KUEUE = { hints: { 'in-use': "To evict a queue's workloads instead, set its spec.stopPolicy to HoldAndDrain." } };
 
+const KUEUE_POD = {
+  byDesign:
+    'Kueue keeps a pod of a group until the group finishes, or the pod is replaced. ' +
+    "Only if you want to end every pod of the group, delete the group's Workload.",
+};
+
 function retainAnnotation(annotation: string, cloud: string): Row[4] {
   return { wayOut: `To keep the ${cloud} resource and finish, add the annotation ${annotation}.` };
 }
@@ -92,7 +102,9 @@ const ROWS: readonly Row[] = [
   [/^snapshot\..*\/volumesnapshotcontent-/, "the CSI driver's snapshotter", 'csi-snapshotter',
     'leaks the stored snapshot', CLONES],
   [/^snapshot\.storage\./, 'the snapshot controller', 'snapshot-controller', 'leaves its VolumeSnapshotContent behind'],
-  [/^(service|(group\.)?ingress|elbv2)\.k8s\.aws\//, 'the AWS load balancer controller', 'load-balancer-controller',
+  [/^group\.ingress\.k8s\.aws\//, 'the AWS load balancer controller', 'load-balancer-controller',
+    `${LEAKS_BALANCER} and its security groups`, { loggedAsSuffix: true }],
+  [/^(service|ingress|elbv2)\.k8s\.aws\//, 'the AWS load balancer controller', 'load-balancer-controller',
     `${LEAKS_BALANCER} and its security groups`],
   [/^karpenter\.sh\/termination$/, 'Karpenter', 'karpenter',
     'skips the drain and the termination, so the machine may keep running', { hosted: EKS_AUTO_MODE }],
@@ -127,6 +139,7 @@ const ROWS: readonly Row[] = [
   [/\.ceph\.rook\.io$/, 'Rook', 'rook-ceph-operator',
     'skips the check for dependents, so volumes may lose their storage', ROOK],
   [/^longhorn\.io$/, 'Longhorn', 'longhorn-manager', 'leaves engines and replica data on the nodes'],
+  [/^kueue\.x-k8s\.io\/managed$/, 'Kueue', 'kueue', 'may make Kueue miscount its quota', KUEUE_POD],
   [/^kueue\.x-k8s\.io\//, 'Kueue', 'kueue', 'may make Kueue miscount its quota', KUEUE],
   [/^chains\.tekton\.dev/, 'Tekton Chains', 'tekton-chains', 'may leave the run unsigned'],
   [/foregroundDeleteVirtualMachine$/, 'KubeVirt', 'virt-controller',

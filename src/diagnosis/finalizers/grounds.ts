@@ -167,7 +167,9 @@ function likelyGroundsOf(prospect: CheckedProspect, { finalizer, namesake, owner
     return { reason: 'parent-gone', about: labelsOf(needed) };
   if (vanished) return { reason: 'parent-gone', about: [vanished] };
   if (server?.state === 'gone') return { reason: 'unreachable' };
-  if (hopeless === 'silent' && !error && protectsWhileUsed(finalizer) && !owner?.object) return { reason: 'unused' };
+  // A snapshot's finalizer guards its stored data, which its controller has yet to delete.
+  const guardsUse = protectsWhileUsed(finalizer) && !finalizer.endsWith('bound-protection');
+  if (hopeless === 'silent' && !error && guardsUse && !owner?.object) return { reason: 'unused' };
   return hopeless && { reason: hopeless };
 }
 

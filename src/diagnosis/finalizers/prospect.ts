@@ -12,6 +12,7 @@ export type Hopeless =
   | 'keeps-failing'
   | 'keeps-waiting'
   | 'looping'
+  | 'gave-up'
   | 'silent'
   | 'not-watched';
 
@@ -74,9 +75,17 @@ function silenceOf({ controller, log, activity, now }: Work, since: number): num
     : undefined;
 }
 
-/** Its log shows it at work on the object, with no error and no end. */
-function loopOf({ log, now }: Work, deletedAt: number): Hopeless | undefined {
-  return (log?.lastMentionAt ?? 0) > deletedAt && now - deletedAt > LONGEST_BACKOFF ? 'looping' : undefined;
+/** Its log or its Events show it at work on the object, with no error and no end. */
+function loopOf({ log, activity, now }: Work, deletedAt: number): Hopeless | undefined {
+  const isAtWork = activity !== undefined || (log?.lastMentionAt ?? 0) > deletedAt;
+  return isAtWork && now - deletedAt > LONGEST_BACKOFF ? 'looping' : undefined;
+}
+
+/** The removal of the finalizer is a controller's last write, so after a conflict there the cleanup may be done. */
+function reasonForSilence({ errors }: Work): Hopeless {
+  return errors.some((each) => each.source.startsWith('Log/') && rootErrorOf(each).sign === 'conflict')
+    ? 'gave-up'
+    : 'silent';
 }
 
 export function prospectOf(work: Work): Prospect {
@@ -86,7 +95,7 @@ export function prospectOf(work: Work): Prospect {
   const silentFor = silenceOf(work, Math.max(deletedAt, error?.at ?? 0));
   if (work.closedNamespace && work.controller.missingRule) return { error, hopeless: 'keeps-failing' };
   if (!error && watchesOnly) return { hopeless: 'not-watched' };
-  if (!error) return { silentFor, hopeless: silentFor ? 'silent' : loopOf(work, deletedAt) };
+  if (!error) return { silentFor, hopeless: silentFor ? reasonForSilence(work) : loopOf(work, deletedAt) };
   if (allowedNow.some((each) => JSON.stringify(each) === JSON.stringify(error.rule))) return { error, mended: true };
   // A condition does not show when it was last written, but a log does.
   const notRetriedFor = error.at === undefined && work.log?.lastMentionAt === undefined ? undefined : silentFor;

@@ -1,5 +1,5 @@
 // Admission webhooks, and whether anything answers behind a Service.
-import { groupOf, isKind, type KubeObject, nameOf, type ObjectOf } from '../../kube/kinds.ts';
+import { groupOf, isKind, isTerminating, type KubeObject, nameOf, type ObjectOf } from '../../kube/kinds.ts';
 import { MUTATING_WEBHOOK, VALIDATING_WEBHOOK } from '../../kube/names.ts';
 import { selects } from '../../kube/selector.ts';
 import { type ClusterView, itemsIn, objectIn } from '../../kube/view.ts';
@@ -100,7 +100,11 @@ export async function deadWebhookOn(
 ): Promise<RegisteredWebhook | undefined> {
   for (const webhook of await webhooksOn(object, operation, view, subresource)) {
     if (webhook.failurePolicy === 'Ignore' || webhook.matchConditions?.length) continue;
-    if (isDown(await backendOf(webhook.clientConfig?.service, view))) return webhook;
+    const backend = await backendOf(webhook.clientConfig?.service, view);
+    // A file may have no Services, but a Terminating namespace has lost its own.
+    const isLost =
+      isKind(object, 'Namespace') && isTerminating(object) && backend.service?.namespace === nameOf(object);
+    if (isDown(backend) || (isLost && backend.state !== 'up')) return webhook;
   }
   return undefined;
 }

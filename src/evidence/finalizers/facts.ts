@@ -5,6 +5,7 @@ import { soundsLikeFailure } from '../../kube/errors/classify.ts';
 import {
   type CustomObject,
   controllerOf,
+  groupOf,
   identityOf,
   isKind,
   isTerminating,
@@ -26,6 +27,7 @@ import {
 } from '../admission/refusals.ts';
 import { type RegisteredWebhook, webhooksOn } from '../admission/webhooks.ts';
 import { onceFor } from '../cache.ts';
+import { isBuiltInGroup } from '../controllers/clues.ts';
 import { foundNoController } from '../controllers/controller.ts';
 import { type Protection, protectionOf } from '../controllers/protection.ts';
 import { objectsAround } from '../objects/nearby.ts';
@@ -130,6 +132,19 @@ async function isLeftOver(user: CustomObject, view: ClusterView): Promise<boolea
   return pod !== undefined && (await lookUpReference(user, pod, view))?.lookup.state === 'absent';
 }
 
+/** The controller of a cluster or a tenant keeps a namespace for it, and deletes that first. */
+async function namespacesOf(object: KubeObject, view: ClusterView): Promise<KubeObject[]> {
+  const { name, namespace, deletionTimestamp = '' } = object.metadata;
+  if (isBuiltInGroup(groupOf(object.apiVersion ?? '')) || !/cluster|tenant|project|workspace/i.test(`${object.kind}`))
+    return [];
+  return itemsIn(await view.list('Namespace')).filter(
+    (each) =>
+      nameOf(each) !== namespace &&
+      `-${nameOf(each)}`.endsWith(`-${name}`) &&
+      (each.metadata.deletionTimestamp ?? '') >= deletionTimestamp,
+  );
+}
+
 /** What the controller has said since the deletion began. */
 function messagesIn({ object, errors }: Work): string[] {
   const deletedAt = parseTime(object.metadata.deletionTimestamp) ?? 0;
@@ -154,7 +169,8 @@ async function gatherCleanup({ object, finalizer, owner }: FinalizerFacts, reade
   const waits = waitsIn(messages);
   const referents = await gatherReferents(work, messages, view);
   const referred: CustomObject[] = referents.all.flatMap(({ lookup }) => objectIn(lookup) ?? []);
-  const related = relatedTo(object, { waits, around, pods, referents: referents.all });
+  const namespaces = await namespacesOf(object, view);
+  const related = relatedTo(object, { waits, around, pods, referents: referents.all, namespaces });
   const nearby = around.flatMap(({ jobs }) => jobs);
   const words = new Set(messages.flatMap((message) => message.split(/[^a-z0-9.-]/)));
   const namedJobs = nearby.filter((job) => words.has(nameOf(job)));

@@ -47,6 +47,8 @@ interface Surroundings {
   readonly around: readonly ObjectIndex[];
   readonly pods: readonly KubeObject[];
   readonly referents: readonly Referent[];
+  /** Named after the object, and deleted since. */
+  readonly namespaces: readonly KubeObject[];
 }
 
 const MAX_OF_KIND = 100;
@@ -141,7 +143,10 @@ function ofKindsIn(messages: readonly string[], object: KubeObject, around: read
     .flatMap(([, objects]) => objects.slice(0, MAX_OF_KIND).filter(isNeighbour));
 }
 
-export function relatedTo(object: KubeObject, { waits, around, pods, referents }: Surroundings): RelatedObjects {
+export function relatedTo(
+  object: KubeObject,
+  { waits, around, pods, referents, namespaces }: Surroundings,
+): RelatedObjects {
   const { uid = '', finalizers = [], ownerReferences = [], deletionTimestamp } = object.metadata;
   const others = (objects: readonly KubeObject[]): KubeObject[] =>
     uniqueBy(objects, identityOf).filter((each) => identityOf(each) !== identityOf(object));
@@ -203,6 +208,7 @@ export function relatedTo(object: KubeObject, { waits, around, pods, referents }
         (each) => isTerminating(each) && (blocking.includes(each) || !isHeldFor(each, object)),
       ),
       ...holders.filter(isTerminating),
+      ...namespaces,
       ...referred.filter((each) => isKind(each, 'Node') && isBeingDrained(each)),
     ]),
     undeleted,

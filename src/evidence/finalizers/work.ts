@@ -100,9 +100,10 @@ function byLog(controller: Controller, log: LogFinding | undefined): Controller 
 }
 
 /** A storage driver knows a disk or a snapshot only by its handle. */
-function aliasesOf(object: KubeObject): string[] {
+function aliasesOf(object: KubeObject, finalizer: string): string[] {
+  const suffix = finalizerRowOf(finalizer)?.loggedAsSuffix ? finalizer.split('/')[1] : undefined;
   const volume = isKind(object, 'PersistentVolume') ? object.spec?.csi?.volumeHandle : undefined;
-  return [volume, (object as CleanupObject).status?.snapshotHandle].filter((each) => each !== undefined);
+  return [suffix, volume, (object as CleanupObject).status?.snapshotHandle].filter((each) => each !== undefined);
 }
 
 async function allowedAmong(errors: readonly ReportedError[], view: ClusterView): Promise<RefusedRequest[]> {
@@ -156,7 +157,9 @@ export async function gatherWork(
   ]);
   const writers = logs ? await writersFor(finalizer, found, view) : [];
   const log =
-    writers.length > 0 ? await logs?.({ object, writers, aliases: [...aliasesOf(object), ...aliases] }) : undefined;
+    writers.length > 0
+      ? await logs?.({ object, writers, aliases: [...aliasesOf(object, finalizer), ...aliases] })
+      : undefined;
   const logged = log?.error ? [loggedErrorIn(log.error, view.now())] : [];
   const errors = [...logged, ...reported];
   const controller = logged.length > 0 ? byLog(await findController(object, finalizer, view, logged), log) : found;

@@ -3,6 +3,7 @@
 import { blocksAnyway, type FinalizerBlocker } from '../../diagnosis/finalizers/diagnose.ts';
 import { refusesCreation } from '../../diagnosis/finalizers/prospect.ts';
 import type { RefusedWrite } from '../../evidence/admission/refusals.ts';
+import { foundNoController } from '../../evidence/controllers/controller.ts';
 import type { Cleanup, FinalizerFacts } from '../../evidence/finalizers/facts.ts';
 import type { Namesake } from '../../evidence/finalizers/namesake.ts';
 import { failingConditions } from '../../evidence/objects/reported-errors.ts';
@@ -106,12 +107,13 @@ function explainRefused(blocker: FinalizerBlocker, cleanup: Cleanup, refused: Re
     cleanup.refusedRemoval ||
     runsInControllerManager(cleanup.finalizer) ||
     /finalizer/i.test(blocker.error?.text ?? '');
+  const closed = cleanup.object.kind === 'Namespace' ? cleanup.object.metadata.name : cleanup.closedNamespace;
   const write = isRemoval ? FINALIZER_REMOVAL : 'a write that the controller needs';
-  const explanation = explainAdmission(refused, write, cleanup.closedNamespace);
-  const again =
-    blocker.controllerRole === 'down'
-      ? [step('inspect', 'Then check this object again, because its controller is down too.')]
-      : [];
+  const explanation = explainAdmission(refused, write, closed);
+  const isMissing = blocker.controllerRole === 'down' || foundNoController(cleanup.controller);
+  const again = isMissing
+    ? [step('inspect', 'Then check this object again, because its controller is down or missing too.')]
+    : [];
   // The webhook works, and objects to what the controller asks for.
   const objects =
     refusesCreation(cleanup) && !cleanup.refusedRemoval && /denied the request/.test(blocker.error?.text ?? '');

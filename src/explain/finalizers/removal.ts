@@ -50,6 +50,7 @@ function conditionOf(removal: Removal & { offered: true }, finalizer: string, { 
       return 'Only if you cannot fix that';
     case 'keeps-waiting':
       return 'Only if what it waits for is already over, or can never happen';
+    case 'gave-up':
     case 'looping':
       return 'Only once you have checked that the cleanup is done, or that there is nothing to clean up';
     case 'not-watched':

@@ -4,7 +4,7 @@ import type { Controller } from '../../evidence/controllers/controller.ts';
 import type { Cleanup, FinalizerFacts } from '../../evidence/finalizers/facts.ts';
 import { protectsWhileUsed } from '../../evidence/finalizers/related.ts';
 import type { Sign } from '../../kube/errors/signs.ts';
-import { isTerminating, labelOfObject } from '../../kube/kinds.ts';
+import { isTerminating, type KubeObject, labelOfObject } from '../../kube/kinds.ts';
 import { deleteFewStep } from '../delete-steps.ts';
 import { type Step, step } from '../explanation.ts';
 import { controllerSteps, nameOfController, restartStep } from './controller.ts';
@@ -63,6 +63,13 @@ function ownerSteps({ error, hopeless }: FinalizerBlocker, { owner, finalizer }:
   return [step('repair', text)];
 }
 
+function deadlockStep(users: readonly KubeObject[]): Step {
+  const text =
+    `${labelsOf(users)} must go first, but cannot while this object is Terminating. ` +
+    'Only if you want to destroy both, delete its resource at the provider yourself. Next time, delete it first.';
+  return step('repair', text);
+}
+
 function releaseSteps({ error }: FinalizerBlocker, { related, controller }: Cleanup): Step[] {
   const users = [...related.users, ...related.suspects];
   if (
@@ -89,7 +96,10 @@ function stepsWhileRunning(blocker: FinalizerBlocker, cleanup: Cleanup, byObject
   if (blocker.server?.isLost) return [];
   const upstream = upstreamSteps(blocker, cleanup);
   if (upstream.length > 0) return [...upstream, ...byObjects];
-  const { finished, users } = cleanup.related;
+  const { finished, users, terminating } = cleanup.related;
+  // Were they not waiting for this object in turn, they would be its cause.
+  if (error.class === 'in-use' && terminating.length > 0)
+    return [deadlockStep(terminating), ...workSteps(blocker, cleanup)];
   if (error.class === 'in-use' && finished.length > 0 && users.length === 0) {
     const who = nameOfController(cleanup.finalizer, cleanup.controller);
     const text = `${labelsOf(finished)} no longer needs this object, and ${who} may have missed that. Restart it`;

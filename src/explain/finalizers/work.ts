@@ -32,14 +32,17 @@ export function describeProspect({ error, mended, silentFor, lostNode, hopeless 
   if (mended) return 'The cause of its last error has been fixed.';
   if (error) return errorCause(error, 'its controller');
   if (work.watchesOnly) return `Its controller watches only ${listNames(work.watchesOnly)}, and not this namespace.`;
+  if (hopeless === 'gave-up')
+    return 'Its controller lost an update conflict, and did not try again. It may have finished all but its last write.';
   if (hopeless === 'looping')
-    return 'Its controller keeps working on this object, but logs no error and does not finish. It may be in a loop.';
+    return 'Its controller keeps working on this object, but reports no error and does not finish. It may be in a loop.';
   if (silentFor === undefined) return '';
   const where = work.log?.read.length ? 'has said nothing' : 'has written no Event';
   const silence = `${where} about this object for ${formatDuration(silentFor)}`;
-  const guess = runsInControllerManager(work.finalizer)
-    ? ''
-    : ' It may have a bug, or no longer handle this finalizer.';
+  const guess =
+    runsInControllerManager(work.finalizer) || finalizerRowOf(work.finalizer)?.byDesign
+      ? ''
+      : ' It may have a bug, or no longer handle this finalizer.';
   return `Its controller is running, but ${silence}, so it may never finish.${guess}`;
 }
 
@@ -63,9 +66,16 @@ export function workEvidence({ error }: Prospect, { errors, log, now }: Work): E
   return [...quoted, { source: `Log/${first.namespace}/${first.pod}`, text: `The log of pod ${first.pod} ${text}` }];
 }
 
-function stepsInSilence({ controller, log, finalizer }: Work, who: string): Step[] {
+function unreadLogSteps({ controller, log }: Work, who: string): Step[] {
   const read = `Look for an error about this object in the log of ${who}${controller.logs ? '' : '.'}`;
-  const unread = log?.read.length ? [] : [step('inspect', read, controller.logs)];
+  return log?.read.length ? [] : [step('inspect', read, controller.logs)];
+}
+
+function stepsInSilence(work: Work, who: string): Step[] {
+  const { controller, log, finalizer } = work;
+  const unread = unreadLogSteps(work, who);
+  const { byDesign } = finalizerRowOf(finalizer) ?? {};
+  if (byDesign) return [step('repair', byDesign), ...unread];
   if (runsInControllerManager(finalizer)) return [...unread, step('repair', `If it logs no error, restart ${who}.`)];
   if (controller.guessed && log?.lastMention === undefined) {
     const stranger =
@@ -85,15 +95,17 @@ function stepsWithoutError({ silentFor, hopeless }: Prospect, work: Work, who: s
   if (watchesOnly) return [step('repair', `Add ${object.metadata.namespace} to the namespaces that ${who} watches.`)];
   if (controller.leaderless && log?.lastMention === undefined)
     return [restartStep(`Only the leader works on objects, and ${who} has none. Restart it`, controller)];
+  if (hopeless === 'gave-up')
+    return [step('inspect', `Check at the provider whether the resource is gone. If it is not, restart ${who}.`)];
   if (silentFor !== undefined) return stepsInSilence(work, who);
-  if (!log?.read.length || controller.state !== 'running')
+  if ((!log?.read.length && !hopeless) || controller.state !== 'running')
     return controllerSteps(finalizer, controller, Boolean(work.closedNamespace));
   const text =
     hopeless === 'looping'
       ? 'Check whether the cleanup makes progress, such as at the provider. If it does, give it more time. ' +
         `If it is done, or there is nothing to clean up, that is a bug, so upgrade ${who}.`
       : `If the log shows that the cleanup is done, or shows no progress, restart ${who}. Otherwise give it more time.`;
-  return [step('repair', text)];
+  return [step('repair', text), ...unreadLogSteps(work, who)];
 }
 
 function awaitedSteps({ downNearby = [], controller }: Work): Step[] {

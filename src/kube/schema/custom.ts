@@ -13,7 +13,8 @@ const NAME = /^[a-z0-9]([a-z0-9.:-]{0,251}[a-z0-9])?$/;
 const REFERRING_KEY =
   /^(.+?)(?:Key)?(?:Ref|Reference|Name)s?$|^(?:existing|credentials?|tls|\w*[pP]ull)(Secret|Claim)$/;
 /** Keys that are a kind and nothing more, as in `project: billing`. Any other bare string may be a secret. */
-const KIND_KEY = /(project|cluster|queue|pool|class|gateway|issuer|tenant|subnet|network|vpc|location)$/i;
+const KIND_KEY =
+  /(project|cluster|queue|pool|class|gateway|issuer|tenant|subnet|network|vpc|location|broker|realm|workspace)$/i;
 /** Pod templates name much that their object's controller never needs, and free-form values name nothing. */
 const SKIPPED_KEYS = /^(template|podTemplate|env|values|metadata|claimRef|conditions|history|data|stringData)$/;
 const HOLDING_ANNOTATION =

@@ -195,7 +195,7 @@ const ROWS = [
   ['silence, with no log to read', {}, undefined, /still handles this finalizer/, true],
   ['a silence shorter than a back-off', { object: recent, log: {} }, undefined, /give it more time/, false],
   ['a slow cleanup that logs', { log: { lastMentionAt: NOW - 60_000, lastMention: 'deleting' } }, undefined, /give it more time/, true],
-  ['a slow cleanup that writes Events', { others: [event('Deleting', 1, 'Normal')] }, undefined, /Read the log/, false],
+  ['a slow cleanup that writes Events', { others: [event('Deleting', 1, 'Normal')] }, undefined, /makes progress/, true],
   ['a success message', { object: widget({ status: { message: 'successfully synced' } }), log: {} }, undefined, /still handles/, true],
   ['an error that is not retried', { others: [event('ExpiredToken', 50)] }, 'unreachable', /Renew/, false],
   ['a namespace that is not watched', { object: recent, controller: operator({ env: [{ name: 'WATCH_NAMESPACE', value: 'a,b' }] }) }, undefined, /Add shop/, true],
@@ -286,6 +286,10 @@ const ROWS = [
     others: [core('PersistentVolumeClaim', 'copy', { spec: { dataSource: { kind: 'VolumeSnapshot', name: 'blue' } }, status: { phase: 'Bound' } })],
     controller: [operator()[0], { ...operator()[1], rules: [{ apiGroups: ['snapshot.storage.k8s.io'], resources: ['*'], verbs: ['*'] }] }, operator()[2]],
   }, 'in-use', /copy no longer needs this object/, false],
+  ['a conflict that was never retried', { log: { error: { log: {}, at: NOW - 3_000_000, text: 'the object has been modified', about: 'object', level: 'error' } } }, undefined, /^Check at the provider whether the resource is gone/, true],
+  ['a parent that a bare field names', { ...needs('broker', 'Broker'), log: {} }, undefined, /Broker shop\/main/, true],
+  ['a finalizer that stays by design', { object: finalized('kueue.x-k8s.io/managed'), others: stoppedKueue.map((each) => merged(each, each.spec ? { spec: { replicas: 1 }, status: { readyReplicas: 1 } } : {})) }, undefined, /delete the group's Workload/, true],
+  ["a namespace's own webhook, in a file with no Services", { object: namespace(DELETED), others: [merged(keeper('shop'), { webhooks: [{ ...keeper('shop').webhooks[0], rules: [{ apiGroups: [''], operations: ['UPDATE'], resources: ['namespaces'] }] }] })] }, undefined, /delete validatingwebhookconfiguration keeper$/, false],
   ['a controller that went with the namespace', { object: widget({ metadata: { finalizers: ['strimzi.io/topic-operator'] } }), others: [CLOSED] }, undefined, /No controller is left/, true],
 ];
 
@@ -322,6 +326,16 @@ t.test('an object waits for the Terminating one whose kind its finalizer has', a
     t.match(await why({ object, others: [fern] }), { cause: 'held-by-dependent', summary: 'plant.acme.io/fern' });
   const owner = custom('Acme', 'fern', { metadata: DELETED });
   t.has(await why({ object: widget(owned('Acme', 'fern')), others: [owner] }), { cause: 'content-finalizer' });
+});
+
+t.test('a tenant waits for the namespace that was deleted for it, and for no older one', async (t) => {
+  const object = widget({ kind: 'Tenant' });
+  const causeWith = async (name, minutes) =>
+    (await why({ object, others: [namespace(), namespace({ name, deletionTimestamp: ago(minutes) })] })).cause;
+  t.same(
+    [await causeWith('tenant-blue', 59), await causeWith('tenant-blue', 61), await causeWith('lightblue', 59)],
+    ['held-by-dependent', 'content-finalizer', 'content-finalizer'],
+  );
 });
 
 t.test('no command skips a cleanup that waits on purpose', async (t) => {
