@@ -9,8 +9,8 @@ export interface EvictionRow {
   readonly move: string;
   /** Completes "Or, if you can accept the outage, ...". */
   readonly otherwise?: string;
-  /** What else to know if the PDB's other pods are down. */
-  readonly ifShort?: string;
+  /** Why the operator may keep the PDB short once a drain has evicted one pod of a node, and what to do then. */
+  readonly ifShort?: { readonly cause: string; readonly fix: string };
   /** More replicas let the operator move the pod, if there is only one. */
   readonly needsReplica?: boolean;
 }
@@ -32,9 +32,12 @@ const EVICTIONS: readonly EvictionRow[] = [
     move:
       'Rook allows the eviction only when Ceph is healthy. Run "ceph status", bring back or purge any OSD that is ' +
       'down, and wait until the monitors have a quorum and every placement group is active+clean.',
-    ifShort:
-      "Rook lets a node's other OSDs go only once Ceph reports degraded placement groups. " +
-      'If the OSD that is down holds none, give it some, or upgrade Rook.',
+    ifShort: {
+      cause: "Rook lets a node's other OSDs go only once Ceph reports degraded placement groups.",
+      fix:
+        'Run "ceph osd df". If the OSD that is down holds no placement groups, upgrade Rook, ' +
+        'or bring that OSD back and give it some. If it holds some, read why Rook waits in the log of its operator.',
+    },
   },
   {
     label: ['cnpg.io/cluster'],

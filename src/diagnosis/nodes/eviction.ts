@@ -1,9 +1,10 @@
-import { type EvictionFacts, isVirtualMachine } from '../../evidence/nodes/eviction.ts';
+import { type EvictionFacts, isVirtualMachine, missesOnlyNeighbors } from '../../evidence/nodes/eviction.ts';
 import { needsEveryPod } from '../../evidence/pods/budgets.ts';
 import { conditionOf, controllerOf, nameOf, type Pod } from '../../kube/kinds.ts';
 import { CORDON } from '../../kube/nodes/node.ts';
 import { secondsTolerated } from '../../kube/pods/pod.ts';
 import { MINUTE, parseTime, SECOND } from '../../util/time.ts';
+import { evictionRowOf } from '../../vendors/evictions.ts';
 import { type Blocker, type Edge, edgesTo, isPending, type WaitGraph } from '../blocker.ts';
 import { leadingError } from '../errors.ts';
 import type { DrainMark } from './drain.ts';
@@ -25,7 +26,10 @@ function budgetProblemOf({ budgets: [budget, second], unhealthy }: EvictionFacts
   return needsEveryPod(budget) && unhealthy.length === 0 ? 'needs-all' : 'used-up';
 }
 
-export function edgesOfEviction({ pod, unhealthy = [], ailing = [] }: EvictionFacts): Edge[] {
+export function edgesOfEviction(facts: EvictionFacts): Edge[] {
+  const { pod, unhealthy = [], ailing = [] } = facts;
+  // The operator expects those pods to stay down during a drain, so they are not what needs a fix.
+  if (evictionRowOf(pod)?.ifShort && missesOnlyNeighbors(facts)) return [];
   return edgesTo('budget', [...unhealthy, ...ailing].filter((each) => nameOf(each) !== nameOf(pod)).slice(0, 3));
 }
 

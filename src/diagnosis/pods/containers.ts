@@ -12,7 +12,7 @@ function hasObservedExit({ containerID, state }: ContainerStatus): boolean {
   return !MADE_UP_REASONS.has(exit.reason ?? '') && exit.exitCode !== -1;
 }
 
-function neverStarted({ containerID, restartCount, state, lastState }: ContainerStatus): boolean {
+export function neverStarted({ containerID, restartCount, state, lastState }: ContainerStatus): boolean {
   const ranBefore = Boolean(containerID || restartCount || lastState?.terminated || lastState?.running);
   return Boolean(state?.waiting) && !state?.running && !state?.terminated && !ranBefore;
 }

@@ -8,6 +8,7 @@ import { driversNamedIn } from '../../evidence/storage/storage.ts';
 import { controllerOf } from '../../kube/kinds.ts';
 import { lacksNetwork } from '../../kube/nodes/node.ts';
 import { isVirtual } from '../../kube/nodes/platform.ts';
+import { runningContainers } from '../../kube/pods/pod.ts';
 import { missingPlugins } from '../causes/plugin-missing.ts';
 import { startupStage } from '../causes/startup-blocked.ts';
 import { leadingError } from '../errors.ts';
@@ -15,7 +16,8 @@ import type { PodCause } from '../types.ts';
 import type { PodBlocker } from './blocker.ts';
 import { reportedEnd } from './containers.ts';
 import type { PodDecision } from './diagnose.ts';
-import { isSlowShutdown, quorumProblemOf, shutdownOf } from './shutdown.ts';
+import { earlierTeardown, type KillEvent } from './kill-events.ts';
+import { isSlowShutdown, quorumProblemOf, shutdownOf, unstartedSidecarOf } from './shutdown.ts';
 
 /** With these causes, a process or an unmount may be waiting for storage that has stopped answering. */
 const MAY_WAIT_FOR_STORAGE: readonly PodCause[] = ['kill-failed', 'kubelet-silent', 'volume-cleanup'];
@@ -30,18 +32,31 @@ const LEFT_TO_PROVIDER: readonly PodCause[] = [
 
 /** An older kubelet leaves the phase at Running while it unmounts, so such a pod has no better cause than silence. */
 export function isUnmounting({ cause, situation }: PodDecision): boolean {
+  if (cause === 'node-rebooted') return runningContainers(situation.pod).length === 0;
   return cause === 'volume-cleanup' || (cause === 'kubelet-silent' && reportedEnd(situation.pod) !== undefined);
+}
+
+/** The failed teardown of the pod's network that is its cause, or the best lead to it. */
+export function teardownOf({ cause, situation }: PodDecision): KillEvent | undefined {
+  if (cause === 'kubelet-silent') return earlierTeardown(situation);
+  return cause === 'network-teardown' ? situation.kill : undefined;
+}
+
+function networkPluginsOf(own: PodDecision): Plugin[] {
+  const kill = teardownOf(own);
+  return !kill || isRuntimeFault(networkFaultIn(kill.message))
+    ? []
+    : [{ type: 'CNI', name: networkPluginIn(kill.message) }];
 }
 
 function pluginsAtFault(own: PodDecision): Plugin[] {
   const { cause, situation } = own;
-  const { pod, claims, kill, missingDrivers } = situation;
+  const { pod, claims, missingDrivers } = situation;
   const csi = (message: string): Plugin[] =>
     driversNamedIn(message, pod, claims).map((name) => ({ type: 'CSI', name }));
-  if (isUnmounting(own)) return csi('');
+  if (isUnmounting(own)) return [...networkPluginsOf(own), ...csi('')];
   if (cause === 'node-not-ready' && lacksNetwork(situation.node?.object)) return [{ type: 'CNI', name: undefined }];
-  if (cause === 'network-teardown' && kill)
-    return isRuntimeFault(networkFaultIn(kill.message)) ? [] : [{ type: 'CNI', name: networkPluginIn(kill.message) }];
+  if (teardownOf(own)) return networkPluginsOf(own);
   if (cause === 'plugin-missing')
     return (
       missingPlugins(situation)?.names.map((name, at) => ({ type: missingDrivers[at]?.type ?? 'DRA', name })) ?? []
@@ -58,7 +73,7 @@ export function helpersNeededBy(own: PodDecision): HelperNeeds {
   const node = situation.node?.object;
   if (cause === 'within-grace' && isSlowShutdown(situation)) {
     const shutdown = shutdownOf(situation.pod);
-    if (!('container' in shutdown)) return {};
+    if (!('container' in shutdown) || unstartedSidecarOf(situation)) return {};
     const hook = shutdown.waitsFor === 'hook' ? shutdown : undefined;
     // The script of a stateful pod usually hands its role or its data to a peer.
     const mayHandOver = hook?.script !== undefined && controllerOf(situation.pod)?.kind === 'StatefulSet';
@@ -71,13 +86,13 @@ export function helpersNeededBy(own: PodDecision): HelperNeeds {
 }
 
 /** The error that picks the repair, and a wait for a quorum that makes the pod stuck before its deadline. */
-export function withHelpers(blocker: PodBlocker, { logged = [], quorum }: Helpers): PodBlocker {
+export function withHelpers(blocker: PodBlocker, { logged = [], quorum, plugin }: Helpers): PodBlocker {
   const { cause, situation } = blocker.own;
-  const { kill, now } = situation;
+  const { now } = situation;
+  const teardown = (plugin?.type ?? 'CNI') === 'CNI' ? teardownOf(blocker.own) : undefined;
   // The runtime passes on the network plugin's own error, which is surer to be about this pod than a line of its log.
   const start = cause === 'startup-blocked' ? startupStage(situation) : undefined;
-  const stated =
-    cause === 'network-teardown' ? kill : start?.stage === 'failed' && logged.length === 0 && start.failure;
+  const stated = teardown ?? (start?.stage === 'failed' && logged.length === 0 && start.failure);
   const error = leadingError(stated ? [reportedErrorIn(stated, now)] : logged);
   const problem = quorum && quorumProblemOf(situation, quorum.workload, quorum.peers);
   const shutdown = shutdownOf(situation.pod);

@@ -82,3 +82,14 @@ export function isFailingTeardown(kill: KillEvent | undefined, nodeName: string,
   const current = kill?.blames === 'network' && Boolean(kill.about.uid) && now - kill.lastAt <= KILL_EVENT_LIFETIME;
   return current && claimsToBeFromKubelet(kill, nodeName);
 }
+
+/** A failed teardown of this deletion, however old. It picks the repair, and is never proof that the pod has stopped. */
+export function earlierTeardown(scene: {
+  readonly kill: KillEvent | undefined;
+  readonly deletion: { readonly began: number } | undefined;
+  readonly nodeName: string;
+}): KillEvent | undefined {
+  const { kill, deletion, nodeName } = scene;
+  if (kill?.blames !== 'network' || !deletion || kill.lastAt < deletion.began) return undefined;
+  return claimsToBeFromKubelet(kill, nodeName) ? kill : undefined;
+}

@@ -1,9 +1,9 @@
 // What a pod within its grace period is waiting for.
 
 import { type Container, isTerminating, type Pod, type Workload } from '../../kube/kinds.ts';
-import { isPodReady, runningContainers } from '../../kube/pods/pod.ts';
+import { isPodReady, runningContainers, statusesOf } from '../../kube/pods/pod.ts';
 import { MINUTE } from '../../util/time.ts';
-import { reportedEnd } from './containers.ts';
+import { neverStarted, reportedEnd } from './containers.ts';
 import type { Situation } from './situation.ts';
 
 /** A shutdown that has taken this long is worth reading a log for. */
@@ -48,6 +48,18 @@ export function shutdownOf(pod: Pod): Shutdown {
       needsQuorum: `${word} ${script}`.includes('quorum'),
     };
   return { waitsFor: isLeft ? 'sidecar' : 'container', container: first.name ?? '', next: main[0] && sidecar?.name };
+}
+
+/** A sidecar that never started, and that a kubelet before 1.31 may wait for before it signals the one that runs. */
+export function unstartedSidecarOf({ pod, node }: Situation): string | undefined {
+  const minor = Number(/^v1\.(\d+)/.exec(node?.object?.status?.nodeInfo?.kubeletVersion ?? '')?.[1]);
+  const shutdown = shutdownOf(pod);
+  if (minor >= 31 || shutdown.waitsFor !== 'sidecar') return undefined;
+  const sidecars = pod.spec?.initContainers?.filter(({ restartPolicy }) => restartPolicy === 'Always') ?? [];
+  const at = sidecars.findIndex(({ name }) => name === shutdown.container);
+  const unstarted = statusesOf(pod).filter(neverStarted);
+  return sidecars.find(({ name }, index) => at >= 0 && index > at && unstarted.some((each) => each.name === name))
+    ?.name;
 }
 
 export function isSlowShutdown({ pod, deletion, now }: Situation): boolean {

@@ -2,6 +2,7 @@ import { soundsLikeFailure } from '../../kube/errors/classify.ts';
 import {
   type Autoscaler,
   type CustomObject,
+  conditionOf,
   controllerOf,
   groupOf,
   isTerminating,
@@ -35,7 +36,7 @@ import { gatherNodeOperator, gatherNodeVolumes, type NodeVolumes } from './opera
 
 export interface EvictionFacts {
   readonly pod: Pod;
-  /** The PDBs that refuse. With exactly one, the next eight fields describe it. */
+  /** The PDBs that refuse. With exactly one, the fields up to `autoscaler` describe it. */
   readonly budgets: readonly PodDisruptionBudget[];
   readonly budgetError?: ReportedError;
   /** Its pods that are Terminating or not Ready. Undefined if the PDB cannot count its pods. */
@@ -49,6 +50,8 @@ export interface EvictionFacts {
   readonly isStale?: boolean;
   /** Why the workload cannot create the pods that the PDB misses. */
   readonly createError?: ReportedError;
+  /** Other cordoned nodes that should each have one of its pods, and have none. */
+  readonly drainedPeers?: readonly string[];
   readonly autoscaler?: Autoscaler;
   /** The custom object that the PDB, the workload or the pod belongs to. */
   readonly operated?: CustomObject;
@@ -81,13 +84,39 @@ async function createErrorOf(pod: Pod, view: ClusterView): Promise<ReportedError
   return workload && (await reportedErrorsOf(workload, view)).find(({ reason }) => reason.includes('FailedCreate'));
 }
 
+/** A sync that fails leaves the last good counts in the status. An Event outlasts the failure, so the condition decides. */
+function cannotCount(budget: PodDisruptionBudget, error: ReportedError | undefined): boolean {
+  if (error && !budget.status?.expectedPods) return true;
+  const condition = conditionOf(budget, 'DisruptionAllowed');
+  return condition ? condition.reason === 'SyncFailed' : error?.reason === 'CalculateExpectedPodCountFailed';
+}
+
+/** An operator that keeps one pod on each node of a role names it after the node, and skips a cordoned node. */
+async function drainedPeersOf(pod: Pod, selected: readonly Pod[], view: ClusterView): Promise<string[]> {
+  const isPerNode = selected.every((each) => each.spec?.nodeName && nameOf(each).endsWith(each.spec.nodeName));
+  const node = isPerNode ? objectIn(await view.get('Node', pod.spec?.nodeName ?? '')) : undefined;
+  const roles = Object.entries(node?.metadata.labels ?? {}).filter(([key]) => key.startsWith('node-role.'));
+  if (roles.length === 0) return [];
+  return itemsIn(await view.list('Node', { labels: Object.fromEntries(roles) }))
+    .filter(({ spec }) => spec?.unschedulable)
+    .map(nameOf)
+    .filter((name) => !selected.some(({ spec }) => spec?.nodeName === name));
+}
+
+/** The pods that the PDB misses have left this pod's node, and can run nowhere else. */
+export function missesOnlyNeighbors({ pod, unhealthy = [] }: EvictionFacts): boolean {
+  const isPinnedHere = ({ spec }: Pod): boolean =>
+    !spec?.nodeName && Object.values(spec?.nodeSelector ?? {}).includes(pod.spec?.nodeName ?? '');
+  return unhealthy.length > 0 && unhealthy.every(isPinnedHere);
+}
+
 async function gatherBudget(pod: Pod, budget: PodDisruptionBudget, reader: Reader): Promise<Partial<EvictionFacts>> {
   const { view } = reader;
   const errors = await reportedErrorsOf(budget, view);
   const budgetError = errors.find(({ message, reason }) => message && !reason.endsWith('InsufficientPods'));
   const query = { namespace: pod.metadata.namespace, labels: budget.spec?.selector?.matchLabels };
   const selected = itemsIn(await view.list('Pod', query)).filter((each) => covers(budget, each.metadata.labels));
-  if (budgetError && !budget.status?.expectedPods)
+  if (cannotCount(budget, budgetError))
     return { budgetError, strangers: selected.filter((each) => controllerOf(each)?.kind !== controllerOf(pod)?.kind) };
   const unhealthy = selected.filter((each) => !isFinished(each) && (!isPodReady(each) || isTerminating(each)));
   const podErrors = await Promise.all(unhealthy.slice(0, 2).map((each) => errorsOfMember(each, reader)));
@@ -97,7 +126,8 @@ async function gatherBudget(pod: Pod, budget: PodDisruptionBudget, reader: Reade
   if (unhealthy.length === 0 && !needsEveryPod(budget))
     return { budgetError, unhealthy, createError: await createErrorOf(pod, view) };
   const workload = needsEveryPod(budget) ? await workloadOf(pod, view) : undefined;
-  return { budgetError, unhealthy, podErrors, workload, autoscaler: workload && (await autoscalerFor(workload, view)) };
+  if (!workload) return { budgetError, unhealthy, podErrors, drainedPeers: await drainedPeersOf(pod, selected, view) };
+  return { budgetError, unhealthy, podErrors, workload, autoscaler: await autoscalerFor(workload, view) };
 }
 
 /** A Rollout is scaled through itself, not through its ReplicaSets. */

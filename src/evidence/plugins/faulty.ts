@@ -1,5 +1,6 @@
 // Which of a node's plugins fails a pod or a volume, and what its log says.
 
+import { createHash } from 'node:crypto';
 import { isKind, type KubeObject, nameOf, type Pod, type Volume } from '../../kube/kinds.ts';
 import { isPodReady } from '../../kube/pods/pod.ts';
 import { objectIn } from '../../kube/view.ts';
@@ -31,9 +32,16 @@ export function namesOfVolume(volume: Volume | undefined): string[] {
   return volume ? [nameOf(volume), volume.spec?.csi?.volumeHandle ?? []].flat() : [];
 }
 
+/** The kubelet makes up the handle of an inline CSI volume. */
+function inlineHandlesOf({ metadata, spec }: Pod): string[] {
+  return (spec?.volumes ?? [])
+    .filter(({ csi }) => csi)
+    .map(({ name }) => `csi-${createHash('sha256').update(`${metadata.uid}${name}`).digest('hex')}`);
+}
+
 export function questionAbout(pod: Pod, claims: readonly ClaimLookup[]): PluginQuestion {
   const aliases = [pod.metadata.uid ?? [], ...claims.map(({ volume }) => namesOfVolume(objectIn(volume)))].flat();
-  return { object: pod, nodeName: pod.spec?.nodeName ?? '', aliases };
+  return { object: pod, nodeName: pod.spec?.nodeName ?? '', aliases: [...aliases, ...inlineHandlesOf(pod)] };
 }
 
 export function isPluginDown({ pod, daemonSet }: PluginFacts): boolean {

@@ -1,8 +1,9 @@
+import type { KillEvent } from '../../diagnosis/pods/kill-events.ts';
 import type { Situation } from '../../diagnosis/pods/situation.ts';
 import { isRuntimeFault, networkFaultIn, networkPluginIn } from '../../evidence/plugins/faults.ts';
 import { step } from '../explanation.ts';
 import { drainAndReboot, freeNamespace, listContainers, listNodePods, onNode } from '../pods/phrases.ts';
-import type { CauseExplanation, Explainer } from './index.ts';
+import type { CauseExplanation } from './index.ts';
 
 /** The error comes in the words of a failed teardown, but the network plugin is healthy. */
 function explainRuntimeFault(situation: Situation, isCheckpoint: boolean): Pick<CauseExplanation, 'summary' | 'steps'> {
@@ -26,7 +27,7 @@ function explainRuntimeFault(situation: Situation, isCheckpoint: boolean): Pick<
   };
 }
 
-export const networkTeardown: Explainer<'network-teardown'> = (situation, kill) => {
+export function networkTeardown(situation: Situation, kill: KillEvent): CauseExplanation {
   const { nodeName, exclusivity, platform } = situation;
   const type = networkPluginIn(kill.message);
   const fault = networkFaultIn(kill.message);
@@ -54,4 +55,4 @@ export const networkTeardown: Explainer<'network-teardown'> = (situation, kill) 
     ],
     leaves,
   };
-};
+}

@@ -3,9 +3,16 @@ import { setupFailureIn } from '../../evidence/workloads/setup.ts';
 import { statusesOf } from '../../kube/pods/pod.ts';
 import { networkTypeOf, nfsServerOf, usesSubPath, type VolumeSource } from '../../kube/storage/volumes.ts';
 import { objectIn } from '../../kube/view.ts';
-import { listNames, quote } from '../../util/text.ts';
+import { listNames } from '../../util/text.ts';
 import { step } from '../explanation.ts';
-import { drainAndReboot, onNode, readKubeletLog } from '../pods/phrases.ts';
+import {
+  drainAndReboot,
+  listMountsCommand,
+  onNode,
+  readKubeletLog,
+  STALE_SUBPATH,
+  unmountSubPath,
+} from '../pods/phrases.ts';
 import type { Explainer } from './index.ts';
 
 function describeVolume(name: string, source: VolumeSource = {}): string {
@@ -22,11 +29,11 @@ export const volumeCleanup: Explainer<'volume-cleanup'> = (situation) => {
     ...(usesSubPath(pod.spec) ? ['a subPath mount'] : []),
   ];
   const server = sourcesOf(pod, claims).map(nfsServerOf).find(Boolean);
-  // The kubelet may hide its mounts from the host. With no kubelet process, this reads /proc/mounts.
-  const listMounts = `grep -F ${quote(pod.metadata.uid ?? situation.name)} "/proc/$(pidof -s kubelet)/mounts"`;
+  const listMounts = listMountsCommand(situation);
   const failed =
     setupFailureIn(situation.events, situation.now)?.stage === 'mount' &&
     statusesOf(pod).every(({ containerID }) => !containerID);
+  const staleSubPath = failed ? undefined : unmountSubPath(situation);
   const undo = onNode(
     situation,
     "check that nothing is mounted in the pod's folder. If the kubelet's log says that vol_data.json is missing, " +
@@ -42,9 +49,11 @@ export const volumeCleanup: Explainer<'volume-cleanup'> = (situation) => {
     evidence: [
       `The pod's phase is ${pod.status?.phase}, so kubectl may not show it as Terminating. ` +
         `It uses ${listNames(volumes)}.`,
+      staleSubPath && STALE_SUBPATH,
       'A failed unmount writes no Event. The cause may be a dead storage server, a busy mount or a leftover cgroup.',
     ],
     steps: [
+      staleSubPath,
       server
         ? step(
             'repair',

@@ -1,6 +1,12 @@
 import type { RootError } from '../../diagnosis/errors.ts';
 import { isFixable } from '../../diagnosis/plugins.ts';
-import { isSlowShutdown, type QuorumProblem, type Shutdown, shutdownOf } from '../../diagnosis/pods/shutdown.ts';
+import {
+  isSlowShutdown,
+  type QuorumProblem,
+  type Shutdown,
+  shutdownOf,
+  unstartedSidecarOf,
+} from '../../diagnosis/pods/shutdown.ts';
 import type { Situation } from '../../diagnosis/pods/situation.ts';
 import { nameOf, type Pod } from '../../kube/kinds.ts';
 import { kubectl } from '../../kube/kubectl.ts';
@@ -89,10 +95,29 @@ function slowSteps(situation: Situation, shutdown: Shutdown): (Step | undefined)
   ];
 }
 
+function explainUnstarted({ pod, nodeName }: Situation, unstarted: string, ends: string): CauseExplanation {
+  return {
+    summary:
+      `Sidecar ${unstarted} never started. The kubelet probably waits for it to exit, ` +
+      'and so sends no SIGTERM to the sidecar before it.',
+    evidence: [`The grace period ${ends}.`],
+    steps: [
+      step(
+        'repair',
+        'Wait: the pod goes when its grace period ends. ' +
+          `For future pods, upgrade the kubelet on ${nodeName} to its latest patch release, or to 1.31 or later.`,
+      ),
+      shortenStep(pod, 'If you cannot wait'),
+    ],
+  };
+}
+
 export const withinGrace: Explainer<'within-grace'> = (situation, { deadline, began, overflowed }) => {
   const { pod, stuckAt, now } = situation;
   const [left, shutdown] = [deadline - now, shutdownOf(pod)];
   const ends = left > 0 ? `ends in ${formatDuration(left)}` : `ended ${timeAgo(deadline, now)}`;
+  const unstarted = isSlowShutdown(situation) && unstartedSidecarOf(situation);
+  if (unstarted) return explainUnstarted(situation, unstarted, ends);
   const wait =
     stuckAt === undefined
       ? 'Wait, or make its containers exit.'

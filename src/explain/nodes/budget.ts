@@ -5,7 +5,15 @@ import { type Scaling, scalingFor } from '../../diagnosis/nodes/replicas.ts';
 import { healthOf } from '../../evidence/controllers/runners.ts';
 import type { EvictionFacts } from '../../evidence/nodes/eviction.ts';
 import { allowsNothing, covers, needsEveryPod, podsForOneEviction } from '../../evidence/pods/budgets.ts';
-import { fullName, identityOf, labelOfObject, nameOf, ownerOf, type PodDisruptionBudget } from '../../kube/kinds.ts';
+import {
+  controllerOf,
+  fullName,
+  identityOf,
+  labelOfObject,
+  nameOf,
+  ownerOf,
+  type PodDisruptionBudget,
+} from '../../kube/kinds.ts';
 import { kubectl } from '../../kube/kubectl.ts';
 import { isFinished, isPodReady } from '../../kube/pods/pod.ts';
 import { listNames, plural } from '../../util/text.ts';
@@ -13,6 +21,7 @@ import { evictionRowOf } from '../../vendors/evictions.ts';
 import { deleteFewStep, deleteStep } from '../delete-steps.ts';
 import { type Explanation, type Step, step } from '../explanation.ts';
 import { describeUndoing, evidenceAbout, patchStep, quoteErrors } from '../phrases.ts';
+import { uncordonStep } from '../workloads/placement.ts';
 
 const ALWAYS_ALLOW = JSON.stringify({ spec: { unhealthyPodEvictionPolicy: 'AlwaysAllow' } });
 
@@ -86,7 +95,10 @@ function spareStep(budget: PodDisruptionBudget, facts: EvictionFacts): Step | un
   return step('repair', `${move} ${more}`);
 }
 
-function explainBroken(budget: PodDisruptionBudget, { strangers = [] }: EvictionFacts): Omit<Explanation, 'summary'> {
+function explainBroken(name: string, budget: PodDisruptionBudget, { pod, strangers = [] }: EvictionFacts): Explanation {
+  const unscalable = [pod, ...strangers].filter((each) => /^(Job|DaemonSet|)$/.test(controllerOf(each)?.kind ?? ''));
+  const reason =
+    unscalable.length > 0 ? ` It selects pods with no scalable owner: ${listNames(unscalable.map(nameOf))}.` : '';
   const fix =
     strangers.length > 0
       ? `Narrow the PDB's selector, or change the labels of ${listNames(strangers.map(nameOf))}, so that it selects ` +
@@ -94,6 +106,7 @@ function explainBroken(budget: PodDisruptionBudget, { strangers = [] }: Eviction
       : 'Fix the error above. If the pods have no scalable owner, set minAvailable to a whole number';
   const finished = strangers.filter(isFinished);
   return {
+    summary: `${name} cannot count its pods, so it refuses every eviction.${reason}`,
     steps: [
       step('repair', `${fix}${describeUndoing(budget)}`, budgetCommand('edit', budget)),
       ...(finished.length > 0
@@ -140,6 +153,21 @@ function explainMissing(name: string, budget: PodDisruptionBudget, facts: Evicti
         ),
       ],
     };
+  const { drainedPeers = [], unhealthy = [] } = facts;
+  if (drainedPeers.length > 0 && unhealthy.length === 0)
+    return {
+      summary:
+        `${name} has one pod on each node, and none to spare: ` +
+        `it has no pod on ${listNames(drainedPeers)}, which is cordoned too.`,
+      steps: [
+        uncordonStep(
+          drainedPeers,
+          'Drain one node at a time. Stop the other drain, and uncordon',
+          ', so that its pod comes back',
+        ),
+        step('do-not', 'Do not relax or bypass the PDB. That takes these nodes down together.'),
+      ],
+    };
   if (facts.createError)
     return {
       summary: `${name} has too few healthy pods, because the workload cannot create a replacement.`,
@@ -153,8 +181,7 @@ function explainMissing(name: string, budget: PodDisruptionBudget, facts: Evicti
 
 function explainProblem(blocker: EvictionBlocker, budget: PodDisruptionBudget, facts: EvictionFacts): Explanation {
   const name = `PodDisruptionBudget ${fullName(budget)}`;
-  if (blocker.budget === 'broken')
-    return { summary: `${name} cannot count its pods, so it refuses every eviction.`, ...explainBroken(budget, facts) };
+  if (blocker.budget === 'broken') return explainBroken(name, budget, facts);
   const missing = explainMissing(name, budget, facts);
   if (missing) return missing;
   const ailing = listNames(facts.ailing?.map(nameOf) ?? []);

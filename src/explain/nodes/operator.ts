@@ -1,6 +1,6 @@
 // Sharpens the words for an operator's PDB with what keeps that operator from releasing the pod.
 
-import type { EvictionFacts } from '../../evidence/nodes/eviction.ts';
+import { type EvictionFacts, missesOnlyNeighbors } from '../../evidence/nodes/eviction.ts';
 import type { NodeVolumes } from '../../evidence/nodes/operator.ts';
 import { kubectl } from '../../kube/kubectl.ts';
 import { listNames } from '../../util/text.ts';
@@ -8,6 +8,7 @@ import { evictionRowOf } from '../../vendors/evictions.ts';
 import { type Explanation, step } from '../explanation.ts';
 import { explainPluginDown } from '../plugins/plugin.ts';
 import { isSidecarDown, sidecarEvidence, sidecarSteps } from '../storage/attach.ts';
+import { uncordonStep } from '../workloads/placement.ts';
 
 function explainVolumes({ attached, onlyHere, neverUsed }: NodeVolumes, nodeName: string): Explanation {
   const reasons = [
@@ -58,8 +59,21 @@ function explainObstacle({ pod, operator, nodeOperator, nodeVolumes }: EvictionF
   };
 }
 
+function withVendorNote(given: Explanation, facts: EvictionFacts): Explanation | undefined {
+  const { pod, unhealthy = [] } = facts;
+  const note = evictionRowOf(pod)?.ifShort;
+  if (!note || unhealthy.length === 0) return undefined;
+  const [{ steps = [] }, fix] = [given, step('repair', note.fix)];
+  const undo = uncordonStep([pod.spec?.nodeName ?? ''], 'Or give up the drain, and uncordon', '');
+  return {
+    ...given,
+    summary: `${given.summary} ${note.cause}`,
+    steps: missesOnlyNeighbors(facts) ? [fix, undo, ...steps.slice(1)] : steps.toSpliced(1, 0, fix),
+  };
+}
+
 export function withOperator(given: Explanation, facts: EvictionFacts): Explanation {
-  const { pod, mover, unhealthy = [] } = facts;
+  const { mover, unhealthy = [] } = facts;
   const { summary, evidence = [], steps = [] } = given;
   const obstacle = explainObstacle(facts);
   if (obstacle)
@@ -69,8 +83,8 @@ export function withOperator(given: Explanation, facts: EvictionFacts): Explanat
       evidence: [...evidence, ...(obstacle.evidence ?? [])],
       steps: [...(obstacle.steps ?? []), ...(facts.nodeVolumes || facts.nodeOperator ? [] : steps)],
     };
-  const ifShort = unhealthy.length > 0 && evictionRowOf(pod)?.ifShort;
-  if (ifShort) return { ...given, summary: `${summary} ${ifShort}` };
+  const noted = withVendorNote(given, facts);
+  if (noted) return noted;
   const service = mover?.clientConfig?.service;
   if (!service?.name || unhealthy.length > 0) return given;
   const log = kubectl(service.namespace, 'logs', `service/${service.name}`, '--tail=50');

@@ -63,7 +63,21 @@ const MOUNT_FIXES: Readonly<Record<Exclude<MountFault, 'unregistered'>, string>>
     'or remove fsGroup if the storage does not allow that change.',
 };
 
+/** A file of the driver's own, in a folder that is kept in memory. */
+const LOST_STATE = /\b(open|stat|remove) (\/var)?\/run\/(?!secrets\/)\S{1,400}(?<!\.sock): no such file/;
+
 const HANGS = "The driver's call does not return. Fix the node's connection to the storage, or the storage itself.";
+
+const POD_VOLUME_PATH = /(?<![\w./-])(\/[\w./-]{1,200}?)\/pods\/[\w-]{1,60}\/volumes\//;
+
+/** The kubelet's root folder, if it is not the default, and the plugin finds nothing in it and does not mount it. */
+export function missedKubeletFolder({ pod }: PluginFacts, { text }: RootError): string | undefined {
+  const root = POD_VOLUME_PATH.exec(text)?.[1];
+  const findsNothing = mountFaultIn(text) === 'not-mounted' || /no such file|does not exist/i.test(text);
+  if (!pod || !root || root === '/var/lib/kubelet' || !findsNothing) return undefined;
+  const folders = pod.spec?.volumes?.flatMap(({ hostPath }) => hostPath?.path?.replace(/\/$/, '') || []) ?? [];
+  return folders.some((folder) => `${root}/pods/`.startsWith(`${folder}/`)) ? undefined : root;
+}
 
 /** Undefined for an error that names nothing to fix. `plugin` is undefined for a volume that the kubelet mounts. */
 export function mountFixSteps(plugin: PluginFacts | undefined, error: RootError): Step[] | undefined {
@@ -79,6 +93,24 @@ export function mountFixSteps(plugin: PluginFacts | undefined, error: RootError)
 
 /** A driver retries by itself, so an error that names nothing to fix and that stays is the driver's own bug. */
 export function unmountSteps(plugin: PluginFacts, error: RootError): Step[] {
+  const folder = missedKubeletFolder(plugin, error);
+  if (folder)
+    return [
+      step('repair', `Set the kubelet folder in the chart or the DaemonSet of driver ${plugin.name} to ${folder}.`),
+      step(
+        'repair',
+        "If the volume was never mounted for the pod, its data is on the node's own disk, at the path above. " +
+          'Check that the path is not a mount point, and move those files to a safe place. Do not delete them.',
+      ),
+    ];
+  if (LOST_STATE.test(error.text))
+    return [
+      step(
+        'repair',
+        `Upgrade driver ${plugin.name} to a release that can unmount without the file in the error. ` +
+          'A reboot empties that folder, so no retry or restart brings the file back.',
+      ),
+    ];
   const upgrade = `Upgrade driver ${plugin.name} to a release that fixes the error above, or roll it back.`;
   return mountFixSteps(plugin, error) ?? [step('repair', `${upgrade} Retries hit the same error.`)];
 }

@@ -4,7 +4,7 @@ import { leadingError, type RootError } from '../../diagnosis/errors.ts';
 import { restartSince } from '../../diagnosis/plugins.ts';
 import type { PodBlocker } from '../../diagnosis/pods/blocker.ts';
 import type { PodDecision } from '../../diagnosis/pods/diagnose.ts';
-import { isUnmounting } from '../../diagnosis/pods/helpers.ts';
+import { isUnmounting, teardownOf } from '../../diagnosis/pods/helpers.ts';
 import { healthOf } from '../../evidence/controllers/runners.ts';
 import { isOpenUnmount } from '../../evidence/plugins/faults.ts';
 import { isPluginDown } from '../../evidence/plugins/faulty.ts';
@@ -18,7 +18,7 @@ import { explainQuorum, explainSlowShutdown } from '../causes/within-grace.ts';
 import { errorSteps } from '../errors.ts';
 import { type Explanation, step } from '../explanation.ts';
 import { evidenceAbout, quoteErrors, timeAgo } from '../phrases.ts';
-import { explainStorageDown, mountFixSteps, unmountSteps } from '../plugins/mounts.ts';
+import { explainStorageDown, missedKubeletFolder, mountFixSteps, unmountSteps } from '../plugins/mounts.ts';
 import { explainTeardown, networkErrorSteps } from '../plugins/network.ts';
 import { describePlugin, explainPluginDown, pluginLogStep, restartPluginStep } from '../plugins/plugin.ts';
 import type { Note } from './phrases.ts';
@@ -49,7 +49,7 @@ function stillTrue({ evidence }: CauseExplanation, { cause }: PodDecision): Note
 
 /** A FUSE daemon that runs in the plugin's pod dies with it, and the kubelet then fails before it calls the driver. */
 function withRestart(given: CauseExplanation, { situation }: PodDecision, plugin: Pod): CauseExplanation {
-  const startedAt = restartSince(plugin, situation.pod);
+  const startedAt = situation.reboot ? undefined : restartSince(plugin, situation.pod);
   if (startedAt === undefined) return given;
   const note =
     `The driver's pod ${fullName(plugin)} restarted ` + `${timeAgo(startedAt, situation.now)}, while this pod ran.`;
@@ -93,6 +93,12 @@ function withDriverDown(
   return { ...given, summary: `${lead} ${down.summary}`, evidence, steps: down.steps ?? [] };
 }
 
+function describeFailedUnmount(plugin: PluginFacts, pod: Pod, error: RootError): string {
+  const folder = missedKubeletFolder(plugin, error);
+  const reason = folder ? ` It is probably installed with the wrong kubelet folder: it does not mount ${folder}.` : '';
+  return `Driver ${plugin.name} fails to unmount a volume, in pod ${fullName(pod)}.${reason}`;
+}
+
 function explainDriver(
   given: CauseExplanation,
   { cause, own, error }: PodBlocker,
@@ -106,9 +112,7 @@ function explainDriver(
   if (error && plugin.type === 'CSI' && cause !== 'plugin-missing')
     return {
       ...given,
-      summary: isUnmounting(own)
-        ? `Driver ${plugin.name} fails to unmount a volume, in pod ${fullName(pod)}.`
-        : given.summary,
+      summary: isUnmounting(own) ? describeFailedUnmount(plugin, pod, error) : given.summary,
       evidence: stillTrue(given, own),
       leaves: given.leaves ?? 'whatever is still mounted on the node',
       steps: isUnmounting(own)
@@ -154,12 +158,11 @@ function sharpen(
   if (cause === 'within-grace') return explainSlowShutdown(given, error, blocker.peers);
   if (!plugin) return given;
   const inLog = leadingError(logged);
+  if (plugin.type === 'CNI' && teardownOf(own)) return explainTeardown(given, plugin, error, inLog);
   if (plugin.type === 'DRA' && cause !== 'plugin-missing') return explainDevices(given, plugin, inLog);
   if (isUnmounting(own) && !inLog && plugin.pod && !isPluginDown(plugin) && isOpenUnmount(lastMention))
     return withOpenCall(explainDriver(given, blocker, plugin, inLog), plugin.pod, lastMention);
-  return cause === 'network-teardown'
-    ? explainTeardown(given, plugin, error, inLog)
-    : explainDriver(given, blocker, plugin, inLog);
+  return explainDriver(given, blocker, plugin, inLog);
 }
 
 export function explainWithHelpers(blocker: PodBlocker, helpers: Helpers): CauseExplanation {

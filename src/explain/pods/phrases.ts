@@ -4,7 +4,9 @@ import { sourcesOf } from '../../evidence/storage/storage.ts';
 import type { Occurrence } from '../../kube/event.ts';
 import { kubectl } from '../../kube/kubectl.ts';
 import { isVirtual } from '../../kube/nodes/platform.ts';
-import { isNfs, networkTypeOf, nfsServerOf } from '../../kube/storage/volumes.ts';
+import { containersOf } from '../../kube/pods/pod.ts';
+import { claimNamesOf, isNfs, networkTypeOf, nfsServerOf, type VolumeSource } from '../../kube/storage/volumes.ts';
+import { quote } from '../../util/text.ts';
 import { type Evidence, type PlainStepCode, type Step, step } from '../explanation.ts';
 import { errorEvidence, forcedDrainCommand, listPodsCommand } from '../phrases.ts';
 
@@ -63,6 +65,36 @@ export function findBlockedProcesses(situation: Situation): Step | undefined {
   return onNode(situation, text, "ps -eo pid,stat,wchan:32,comm | awk '$2 ~ /^D/'");
 }
 
+/** The kubelet may hide its mounts from the host. With no kubelet process, this reads /proc/mounts. */
+export function listMountsCommand({ pod, name }: Situation, folder = ''): string {
+  return `grep -F ${quote(`${pod.metadata.uid ?? name}${folder}`)} "/proc/$(pidof -s kubelet)/mounts"`;
+}
+
+function isShare(source: VolumeSource): boolean {
+  return (
+    isNfs(source) || Boolean(source.cephfs || source.glusterfs) || /cephfs|smb|^file\./.test(source.csi?.driver ?? '')
+  );
+}
+
+export const STALE_SUBPATH =
+  'A usual cause is a subPath mount that went stale when its folder was deleted on the file server.';
+
+/** For a subPath on a network share. The kubelet unmounts those itself, before it calls any driver. */
+export function unmountSubPath(situation: Situation): Step | undefined {
+  const { pod, claims } = situation;
+  const mounts = containersOf(pod.spec).flatMap(({ volumeMounts = [] }) => volumeMounts);
+  const volumes = pod.spec?.volumes?.filter(({ name }) =>
+    mounts.some((mount) => mount.name === name && (mount.subPath || mount.subPathExpr)),
+  );
+  const part = { ...pod, spec: { volumes } };
+  const used = claims.filter(({ name }) => claimNamesOf(part).includes(name));
+  if (!sourcesOf(part, used).some(isShare)) return undefined;
+  const text =
+    `once no container of the pod runs, unmount its subPath mounts with "umount". Do not delete their folders: ` +
+    "that deletes the share's files. A newer kubelet handles more stale mounts itself. To list the mounts";
+  return onNode(situation, text, listMountsCommand(situation, '/volume-subpaths/'), 'repair');
+}
+
 /** The likeliest thing for a process that does not die to be waiting for, if the pod has one. */
 export function checkSharedStorage({ pod, claims, node, nodeName, missingDrivers }: Situation): Step | undefined {
   const missing = missingDrivers.find(({ type }) => type === 'CSI');
@@ -73,9 +105,7 @@ export function checkSharedStorage({ pod, claims, node, nodeName, missingDrivers
     );
   const sources = sourcesOf(pod, claims);
   const server = sources.map(nfsServerOf).find(Boolean);
-  const shared = sources.find(
-    (each) => isNfs(each) || each.cephfs || each.glusterfs || /cephfs|smb|^file\./.test(each.csi?.driver ?? ''),
-  );
+  const shared = sources.find(isShare);
   if (!shared) return undefined;
   const name = server
     ? `NFS server ${server}`
