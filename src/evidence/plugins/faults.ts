@@ -89,8 +89,8 @@ export function isRuntimeFault(fault: NetworkFault | undefined): boolean {
 /** The innermost plugin that an error names. Multus quotes the error of the plugin that it delegates to. */
 export function networkPluginIn(message: string): string | undefined {
   const typed = [...message.matchAll(/plugin type=[\\"]*([\w.-]+)/g)].at(-1)?.[1];
-  // An older runtime gives no type, but the plugin's own words may. The pod's name could be anything.
-  const words = message.replace(/"[^"\s]*"|\[[^\]\s]*\]/g, '');
+  // An older runtime gives no type, but the plugin's own words or its network's name may. A pod's name could be anything.
+  const words = message.replace(/(?<!\bnetwork \\{0,3})"[^"\s]*"|\[[^\]\s]*\]/g, '');
   return typed ?? /\b(multus|calico|cilium|flannel|weave|antrea|kube-ovn)\b/i.exec(words)?.[1]?.toLowerCase();
 }
 

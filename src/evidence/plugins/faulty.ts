@@ -32,11 +32,12 @@ export function namesOfVolume(volume: Volume | undefined): string[] {
   return volume ? [nameOf(volume), volume.spec?.csi?.volumeHandle ?? []].flat() : [];
 }
 
-/** The kubelet makes up the handle of an inline CSI volume. */
+/** The kubelet makes up the handle of an inline CSI volume. A driver may name the volume's state file after it. */
 function inlineHandlesOf({ metadata, spec }: Pod): string[] {
   return (spec?.volumes ?? [])
     .filter(({ csi }) => csi)
-    .map(({ name }) => `csi-${createHash('sha256').update(`${metadata.uid}${name}`).digest('hex')}`);
+    .map(({ name }) => `csi-${createHash('sha256').update(`${metadata.uid}${name}`).digest('hex')}`)
+    .flatMap((handle) => [handle, `${handle}.json`]);
 }
 
 export function questionAbout(pod: Pod, claims: readonly ClaimLookup[]): PluginQuestion {

@@ -49,7 +49,7 @@ function stillTrue({ evidence }: CauseExplanation, { cause }: PodDecision): Note
 
 /** A FUSE daemon that runs in the plugin's pod dies with it, and the kubelet then fails before it calls the driver. */
 function withRestart(given: CauseExplanation, { situation }: PodDecision, plugin: Pod): CauseExplanation {
-  const startedAt = situation.reboot ? undefined : restartSince(plugin, situation.pod);
+  const startedAt = restartSince(plugin, situation.pod);
   if (startedAt === undefined) return given;
   const note =
     `The driver's pod ${fullName(plugin)} restarted ` + `${timeAgo(startedAt, situation.now)}, while this pod ran.`;
@@ -60,6 +60,26 @@ function withRestart(given: CauseExplanation, { situation }: PodDecision, plugin
     ...given,
     evidence: [...given.evidence, evidenceAbout(plugin, note)],
     steps: [step('repair', fix), ...given.steps],
+  };
+}
+
+/** A kubelet that has reported the pod's end has not lost track of it, so an unmount is what remains. */
+function afterReboot(
+  given: CauseExplanation,
+  { situation }: PodDecision,
+  plugin: PluginFacts,
+  pod: Pod,
+): CauseExplanation {
+  const read = pluginLogStep(
+    pod,
+    `Read the log of ${describePlugin(plugin)}. If its unmount fails on a file or a mount that the reboot removed, ` +
+      'upgrade the driver',
+  );
+  if (!situation.finishedByKubelet) return { ...given, steps: [...given.steps, read] };
+  return {
+    ...given,
+    summary: `${given.summary} Driver ${plugin.name} is probably failing to unmount a volume.`,
+    steps: [read, ...given.steps],
   };
 }
 
@@ -122,6 +142,7 @@ function explainDriver(
   if (error && plugin.type === 'CNI')
     return { ...given, steps: [...networkErrorSteps(plugin, error), ...given.steps.slice(1)] };
   const read = pluginLogStep(pod, `Read the log of ${describePlugin(plugin)}`);
+  if (own.cause === 'node-rebooted') return afterReboot(given, own, plugin, pod);
   if (isUnmounting(own)) return withRestart({ ...given, steps: given.steps.toSpliced(3, 0, read) }, own, pod);
   const restart = restartPluginStep(plugin, pod, `Restart ${nameOf(pod)}, so that it registers with the kubelet again`);
   return { ...given, steps: cause === 'plugin-missing' ? [restart, read] : [read, ...given.steps.slice(1)] };

@@ -80,7 +80,7 @@ t.test('a PDB with one pod on each node is short while another node is drained',
 
 t.test('an old failed teardown picks the repair, and proves nothing', async (t) => {
   const old = merged(terminating(dbPod(0)), { metadata: { deletionTimestamp: ago(3000) } });
-  const message = 'failed to destroy network for sandbox "a": plugin type="multus" failed (delete): bad result';
+  const message = 'failed to destroy network for sandbox "a": network "multus-net" gave a bad result';
   const rows = [
     ['since the deletion', { lastTimestamp: ago(2000) }, 'Upgrade the network plugin (multus)'],
     ['before it', { lastTimestamp: ago(9000) }, 'containers still run'],
@@ -102,11 +102,18 @@ t.test("after a reboot, the driver's log is searched for the handle of an inline
   const handle = `csi-${createHash('sha256').update('uid-of-db-0sync').digest('hex')}`;
   const rows = [
     [`open /run/agent/${handle}.json: no such file or directory`, 'can unmount without the file'],
-    [undefined, 'containers still run'],
+    [undefined, 'containers still run', 'Running'],
+    [undefined, 'Read the log of the node plugin'],
   ];
-  for (const [text, first] of rows) {
-    const answer = await why(pod, [host, lease(5), reboot, plugin()], { 'disks-x1': text });
-    t.match(answer, { cause: 'node-rebooted', first, asked: [{ aliases: ['uid-of-db-0', handle] }] }, first);
+  for (const [text, first, phase = 'Failed'] of rows) {
+    const answer = await why(merged(pod, { status: { phase } }), [host, lease(5), reboot, plugin()], {
+      'disks-x1': text,
+    });
+    t.match(
+      answer,
+      { cause: 'node-rebooted', first, asked: [{ aliases: ['uid-of-db-0', handle, `${handle}.json`] }] },
+      first,
+    );
   }
 });
 
