@@ -37,9 +37,12 @@ const kindsUnlessListed = (kinds) => {
   return { if: listed, else: { properties: { overrides: { items: { properties: { match } } } } } };
 };
 
+/** @type {(schema: Record<string, unknown>, key: string) => unknown} */
+const propertyOf = ({ properties }, key) => Object(properties)[key];
+
 /**
  * The policy's own schema is part of it, so that Helm refuses a misspelt policy before any pod sees it.
- * @type {(policySchema: { properties: Record<string, object>, [keyword: string]: unknown }, words: { modes: readonly string[], logLevels: readonly string[], duration: string, kinds: readonly string[] }) => object}
+ * @type {(policySchema: Record<string, unknown>, words: { modes: readonly string[], logLevels: readonly string[], duration: string, kinds: readonly string[] }) => object}
  */
 export const valuesSchema = (
   { $schema, definitions, required: _required, ...policy },
@@ -69,9 +72,9 @@ export const valuesSchema = (
       servicePort: port,
       skipNamespaces: { type: 'array', items: { ...text, pattern: '^[a-z0-9]([a-z0-9-]*[a-z0-9])?$' } },
       workloads: { type: 'array', items: { ...text, pattern: '^[a-z0-9-]+(\\.[a-z0-9-]+){2,}$' } },
-      customRules: policy.properties.customRules,
+      customRules: propertyOf(policy, 'customRules'),
       history: flag,
-      protect: policy.properties.protect,
+      protect: propertyOf(policy, 'protect'),
       annotations: labels,
       hostNetwork: flag,
       resources: object,
