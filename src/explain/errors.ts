@@ -25,6 +25,7 @@ const WORDINGS: Readonly<Record<Sign, Wording>> = {
   permission: ({ permission }, who) => [
     `lacks ${permission ? `the permission ${permission}` : 'a permission'}`,
     `Grant ${permission ?? 'the action that the error names'} to the identity that ${who} uses. ` +
+      `${permission ? '' : 'If it has that already, check for a firewall rule at the provider. '}` +
       `If it should not need that, upgrade ${who}.`],
   admission: ({ admission }) => [
     `has a request refused by ${admission ? `admission ${admission.by} ${admission.name}` : 'admission'}`,

@@ -54,8 +54,8 @@ export function refusesCreation({ errors }: Work): boolean {
 }
 
 function hopelessBy(error: RootError, work: Work, isOverdue: boolean): Hopeless | undefined {
-  // A controller that panics as it starts may be tripping over this object.
-  if (error.general) return error.sign === 'panic' && isOverdue ? 'keeps-failing' : undefined;
+  // A controller that panics may be tripping over this object, and one that lacks a CRD is often half uninstalled.
+  if (error.general) return /^(panic|kind-missing)$/.test(error.sign) && isOverdue ? 'keeps-failing' : undefined;
   const lostRole = error.rule?.namespace !== undefined && error.rule.namespace === work.closedNamespace;
   if (lostRole || (error.class === 'denied' && error.sign !== 'protected' && refusesCreation(work)))
     return 'keeps-failing';

@@ -126,7 +126,7 @@ function mentionedIn(messages: readonly string[], object: KubeObject, around: re
   );
 }
 
-/** Its neighbours from the same project, of a kind that an error says uses it. They may use it without naming it. */
+/** Its neighbours from the same project, of a kind that an error says uses it. The error's subject is not that kind. */
 function ofKindsIn(messages: readonly string[], object: KubeObject, around: readonly ObjectIndex[]): KubeObject[] {
   const uses = messages.filter((message) => classify(message).class === 'in-use');
   const isNeighbour = ({ kind, apiVersion, metadata }: KubeObject): boolean =>
@@ -137,7 +137,7 @@ function ofKindsIn(messages: readonly string[], object: KubeObject, around: read
   return around
     .flatMap(({ byKind }) =>
       [...byKind].filter(([kind]) =>
-        uses.some((each) => new RegExp(`\\b${kind.replace(/\W/g, '')}s?\\b(?! controller)`).test(each)),
+        uses.some((each) => new RegExp(`.\\b${kind.replace(/\W/g, '')}s?\\b(?! controller)`).test(each)),
       ),
     )
     .flatMap(([, objects]) => objects.slice(0, MAX_OF_KIND).filter(isNeighbour));

@@ -89,7 +89,7 @@ async function writersFor(finalizer: string, controller: Controller, view: Clust
 /** Of several workloads that fit, the one that logs an error about the object is at work on it. */
 function byLog(controller: Controller, log: LogFinding | undefined): Controller {
   const { state, name, candidates = [] } = controller;
-  const source = log?.error?.about === 'object' ? log.error.log : undefined;
+  const source = log?.error?.about === 'object' && log.error.level === 'error' ? log.error.log : undefined;
   const [writer] = candidates
     .filter((each) => each.namespace === source?.namespace && source?.pod.startsWith(`${each.name.split('/')[1]}-`))
     .sort((a, b) => b.name.length - a.name.length);

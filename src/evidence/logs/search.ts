@@ -104,8 +104,12 @@ async function readContainer(container: ContainerLogs, search: Search): Promise<
 
 function errorIn(readings: readonly Reading[]): LoggedError | undefined {
   const isError = (entry: Mention): boolean => meaningOf(entry) === 'error';
+  // Other controllers name the object too, as what they wait for. The likeliest one that names it comes first.
+  const likeliest = readings.find(({ mentions }) => mentions.length > 0)?.mentions[0]?.log.name;
+  const isRelevant = (entry: Mention): boolean => isError(entry) || entry.log.name.namespace === likeliest?.namespace;
   const [own] = readings
     .flatMap(({ aboutObject }) => aboutObject ?? [])
+    .filter(isRelevant)
     .sort((a, b) => Number(isError(b)) - Number(isError(a)) || newestFirst(a, b));
   const [general] = readings.flatMap(({ aboutController }) => aboutController ?? []);
   // What a controller waited for before it broke is no longer the cause.

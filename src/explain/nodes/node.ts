@@ -145,7 +145,9 @@ export function explainNodeFinalizers(
   const danger =
     'Without its finalizers, the Node is deleted at once. ' +
     `Kubernetes then starts a second copy of ${copied} that it still runs.`;
-  const keep = `Leave the finalizers on, because ${name} is still heartbeating. Move its pods, and then power it off`;
+  const keep =
+    `Leave the finalizers on, because ${name} is still heartbeating. You can remove them once it is drained and off. ` +
+    'Move its pods, and then power it off';
   const remove = `Only once ${name} is powered off, and if the controller can never finish, remove the finalizer`;
   const guard = (each: Step): Step =>
     finalizers === 'keep' ? step('repair', keep, drainCommand(name)) : { ...each, text: remove };

@@ -47,11 +47,12 @@ export const SIGNS = {
     /invalid_(?:grant|client)|WRONGPASS|asked for the client to provide credentials/,
     /(?:token|credentials?|key|password|secret)s? (?:\w{1,12} ){0,5}(?:expired|invalid|revoked)/,
     /(?:expired|invalid|bad|incorrect|no valid) ?(?:\w{1,12} )?(?:token|credential|(?:api|access).?key|password)/,
+    /\bno (?:secret|credential)s? (?:\w{1,12} ){0,2}provided|provided secret is empty/,
     /InvalidClientTokenId|SignatureDoesNotMatch|UnrecognizedClient|NoCredentialProviders|WebIdentity|login failed/,
     /(?:refresh|retrieve|locate|find default) (?:cached )?credentials|Access denied for user .{1,100}using password/,
     status('401'))],
   throttled: ['unreachable', anyOf(
-    /throttl(?:ing(?:Exception|:)|ed)|rate.?(?:limit.?)?exceeded|rate limit(?:ed)?\b|RequestLimitExceeded/,
+    /throttl(?:ing(?:Exception|:)|ed)|rate.?(?:limit.?)?exceeded|(?<!with )rate limit(?:ed)?\b(?! queue)|RequestLimitExceeded/,
     /Too ?Many ?Requests|quota exceeded for quota metric/,
     status('429'))],
   'not-empty': ['in-use', anyOf(

@@ -290,6 +290,8 @@ const ROWS = [
   ['a parent that a bare field names', { ...needs('broker', 'Broker'), log: {} }, undefined, /Broker shop\/main/, true],
   ['a finalizer that stays by design', { object: finalized('kueue.x-k8s.io/managed'), others: stoppedKueue.map((each) => merged(each, each.spec ? { spec: { replicas: 1 }, status: { readyReplicas: 1 } } : {})) }, undefined, /delete the group's Workload/, true],
   ["a namespace's own webhook, in a file with no Services", { object: namespace(DELETED), others: [merged(keeper('shop'), { webhooks: [{ ...keeper('shop').webhooks[0], rules: [{ apiGroups: [''], operations: ['UPDATE'], resources: ['namespaces'] }] }] })] }, undefined, /delete validatingwebhookconfiguration keeper$/, false],
+  ['a kind that is the subject of an error, and no user', { others: [custom('Plant', 'main')], log: 'Plant still has descendants' }, 'in-use', /^Find the user/, false],
+  ['a CRD that the controller cannot watch', { log: 'no matches for kind "Gadget" in version "acme.io/v1"', about: 'controller' }, 'missing-dependency', /^Install the CRD/, true],
   ['a controller that went with the namespace', { object: widget({ metadata: { finalizers: ['strimzi.io/topic-operator'] } }), others: [CLOSED] }, undefined, /No controller is left/, true],
 ];
 

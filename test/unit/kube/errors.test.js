@@ -54,6 +54,7 @@ const TEXTS = {
   'read-only': ['pq: cannot execute DROP DATABASE in a read-only transaction', 'Code: 503. Errors: * Vault is sealed'],
   'program-missing': ['exec: "helm": executable file not found in $PATH', "ModuleNotFoundError: No module named 'boto3'"],
   credentials: [
+    'code = Unavailable desc = no secrets have been provided',
     'WRONGPASS invalid username-password pair',
     'the server has asked for the client to provide credentials',
     `${AWS} AuthFailure: AWS was not able to validate the provided access credentials`,
@@ -178,7 +179,7 @@ const TEXTS = {
   conflict: ['Operation cannot be fulfilled on widgets.acme.io "a": the object has been modified'],
   unset: ['no region specified', 'spec.bucket must be set', 'missing required field: zone'],
   'server-error': ['Status: 500, Message: "internal server error"', 'got 500 from the backend'],
-  unknown: ['exit status 1', 'lstat devtmpfs: no such file or directory', 'request 401-404 on port 5030 failed', ''],
+  unknown: ['requeuing with rate limit: no such attribute', 'exit status 1', 'lstat devtmpfs: no such file or directory', 'request 401-404 on port 5030 failed', ''],
 };
 
 t.test('each error gets its sign', async (t) => {

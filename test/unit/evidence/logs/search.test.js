@@ -127,6 +127,17 @@ t.test('the leader is read first, and a standby only if the leader has not named
   t.same(await readWith(lease('operator-5d9-c_0f3c'), 'hello'), ['c', 'a', 'ab']);
 });
 
+t.test("another project's log adds its errors, but not its waits, to a controller that names the object", async (t) => {
+  const other = operatorPod('parent-0');
+  other.metadata.namespace = 'parent';
+  const errorWith = async (theirs) => {
+    const { ask } = searchIn(({ pod }) => (pod === 'parent-0' ? theirs : line(2, 'info', 'Reconciling')));
+    return (await ask({ writers: [operatorPod(), other] })).error?.text;
+  };
+  t.equal(await errorWith(line(1, 'info', 'Waiting for descendants')), undefined);
+  t.equal(await errorWith(line(1, 'error', 'quota')), 'quota');
+});
+
 t.test('every container but a proxy is read, unless some are named', async (t) => {
   const pod = operatorPod('operator-5d9-a', { containers: ['istio-proxy', 'driver', 'csi-attacher'] });
   const readFor = async (question) => {
