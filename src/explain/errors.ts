@@ -38,10 +38,10 @@ const WORDINGS: Readonly<Record<Sign, Wording>> = {
     'Only if you want to destroy the protected resource, turn off the protection that the error names.'],
   'object-missing': (error) => [
     `cannot find ${missingName(error)}`,
-    `Restore ${missingName(error)} until the deletion is done.`],
+    `Restore ${missingName(error)}, and keep it until the deletion is done.`],
   'kind-missing': ({ object }, who) => [
     `needs ${object ? `the kind ${object.name}` : 'a kind'}, which the cluster does not serve`,
-    `Install the CRD of ${object?.name ?? 'that kind'} again, at that version, until the deletion is done. ` +
+    `Install the CRD of ${object?.name ?? 'that kind'} again, at that version, and keep it until the deletion is done. ` +
       `If this cluster never had that kind, upgrade ${who}: ${UPGRADE}.`],
   'in-use': () => [
     'cannot finish, because something still uses the resource',

@@ -100,7 +100,7 @@ function noteOnFile({ gaps }: Loss, target: Target, steps: readonly Step[]): Evi
       return short ? `${short} ${name}` : `${resource}/${name}`;
     });
   const doubt = hasDisks ? 'a disk is affected' : `a disk is deleted with this ${target.kind}`;
-  const text = `The file has no ${listNames(unique(missing))}, so graceguard cannot tell whether ${doubt}.`;
+  const text = `The input file has no ${listNames(unique(missing))}, so graceguard cannot tell whether ${doubt}.`;
   return missing.length > 0 ? [{ source: 'lookup', text }] : [];
 }
 

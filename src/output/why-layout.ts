@@ -100,7 +100,7 @@ function stepsOf(group: Group, entry: Group): Step[] {
       step.operation && entry.length === 1 ? resolveCommand(top, removal.finalizer, controllers) : undefined;
     const note =
       operation && !covered.includes(top)
-        ? `. The resolve command removes it from the objects that block ${top.name}`
+        ? `. The second command below removes it from every object that blocks ${top.name}`
         : '';
     return { ...step, text: step.text + note, command: removalCommand(covered, removal), operation };
   });

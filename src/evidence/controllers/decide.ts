@@ -94,7 +94,7 @@ function describeRule({ serviceAccount, apiGroup, resource, verbs }: MissingRule
 function identify({ runner, from }: WithRunner): Pick<Controller, 'name' | 'namespace' | 'logs' | 'clue'> {
   const [name, { namespace }] = [labelOfObject(runner), runner.metadata];
   const logs = kubectl(namespace, 'logs', name, '--all-containers', '--tail=100');
-  return { name, namespace, logs, clue: `${name} in ${namespace}, found by ${from},` };
+  return { name, namespace, logs, clue: `${name} in ${namespace} (found by ${from})` };
 }
 
 function isIdle({ runner }: Candidate): boolean {

@@ -47,7 +47,7 @@ export function networkTeardown(situation: Situation, kill: KillEvent): CauseExp
       ),
       onNode(
         situation,
-        'if the plugin was uninstalled, move its leftover config file to another folder. To find the file',
+        'if you do not want the plugin any more, instead move its leftover config file to another folder. To find the file',
         `ls ${platform.cniFolder}`,
         'repair',
       ),

@@ -3,7 +3,7 @@
 import type { Controller, WorkloadName } from '../../evidence/controllers/controller.ts';
 import { kubectl } from '../../kube/kubectl.ts';
 import { listNames } from '../../util/text.ts';
-import { ownerOfFinalizer, runsInControllerManager } from '../../vendors/finalizers.ts';
+import { finalizerRowOf, ownerOfFinalizer, runsInControllerManager } from '../../vendors/finalizers.ts';
 import { howToGrant } from '../errors.ts';
 import { type Evidence, type Step, step } from '../explanation.ts';
 
@@ -40,10 +40,11 @@ export function restartStep(text: string, { name, namespace }: Controller): Step
 
 export function controllerEvidence(finalizer: string, controller: Controller): Evidence {
   const { state, name, start, candidates = [] } = controller;
-  const owner = `Finalizer ${finalizer} belongs to ${ownerOfFinalizer(finalizer)}`;
+  const owner = finalizerRowOf(finalizer)?.owner;
   const others = name && !start && candidates.length > 1 ? ` It could also be ${listOf(candidates.slice(1))}.` : '';
-  const verdict = state === 'unknown' ? '. Its state is unknown' : `, which is ${state}`;
-  return { source: 'controller', text: `${owner}${verdict}: ${describeClue(controller)}${others}` };
+  const subject = owner ? `Finalizer ${finalizer} belongs to ${owner}, which` : `The controller of finalizer ${finalizer}`;
+  const verdict = state === 'unknown' ? 'is in an unknown state' : `is ${state}`;
+  return { source: 'controller', text: `${subject} ${verdict}: ${describeClue(controller)}${others}` };
 }
 
 export function controllerSteps(finalizer: string, controller: Controller, isInClosedNamespace = false): Step[] {

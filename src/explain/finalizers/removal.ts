@@ -27,7 +27,10 @@ function conditionOf(removal: Removal & { offered: true }, finalizer: string, { 
     case 'left-over':
       return `If you do not plan to restore the ${finalizerRowOf(finalizer)?.whileExists?.kind}`;
     case 'needs-lost-object':
-      return `${about} cannot be created again in a Terminating namespace. Only if the controller needs that object`;
+      return (
+        `${about} cannot be created again in a Terminating namespace. ` +
+        'If its absence is what stops the controller, no repair is possible. In that case only'
+      );
     case 'parent-gone':
       return `Only if ${about} is gone for good`;
     case 'never-ready':

@@ -55,8 +55,8 @@ export function restoreSteps(needed: readonly MissingObject[]): Step[] {
     ? ''
     : ' If it was deleted on purpose, upgrade the controller instead: a newer version may finish without it.';
   const text = missing.every(({ proven, reported }) => proven || reported)
-    ? `Restore ${labels} until the deletion is done. The controller may need it for the cleanup.${onPurpose}`
-    : `Check that ${labels} exists. If not, restore it until the deletion is done.`;
+    ? `Restore ${labels}, and keep it until the deletion is done. The controller may need it for the cleanup.${onPurpose}`
+    : `Check that ${labels} exists. If not, restore it, and keep it until the deletion is done.`;
   return [step('repair', `${text}${first[0] ?? ''}`)];
 }
 

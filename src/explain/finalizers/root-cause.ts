@@ -81,8 +81,8 @@ function releaseSteps({ error }: FinalizerBlocker, { related, controller }: Clea
   return [
     step(
       'repair',
-      `If the controller waits for ${labelsOf(users)}, point ${users.length > 1 ? 'them' : 'it'} at something else. ` +
-        'Delete only what you no longer need.',
+      `If the controller waits for ${labelsOf(users)}, check in ${users.length > 1 ? 'each' : 'its'} spec that it uses this object. ` +
+        'If so, change it to use another. Delete it only if you no longer need it.',
     ),
   ];
 }

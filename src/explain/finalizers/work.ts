@@ -84,8 +84,8 @@ function stepsInSilence(work: Work, who: string): Step[] {
     return [step('repair', stranger), ...unread];
   }
   const upgrade =
-    `Check in the release notes and settings of ${who} that it still handles this finalizer, ` +
-    'and objects of this class, shard and labels. Upgrade it if a newer version fixes that.';
+    `Check the release notes of ${who} to see whether it still handles this finalizer, and upgrade it if that is fixed. ` +
+    'Also check whether its settings, such as a class or a label selector, leave this object out.';
   const restart = restartStep('In case it hangs, or has missed the deletion, restart it once', controller);
   return [step('repair', upgrade), ...unread, ...(controller.name ? [restart] : [])];
 }
@@ -102,8 +102,8 @@ function stepsWithoutError({ silentFor, hopeless }: Prospect, work: Work, who: s
     return controllerSteps(finalizer, controller, Boolean(work.closedNamespace));
   const text =
     hopeless === 'looping'
-      ? 'Check whether the cleanup makes progress, such as at the provider. If it does, give it more time. ' +
-        `If it is done, or there is nothing to clean up, that is a bug, so upgrade ${who}.`
+      ? `Find out what ${who} cleans up for this finalizer, and check whether that makes progress. If it does, give it more time. ` +
+        `If it is done, or there is nothing to clean up, that is a bug, so upgrade it.`
       : `If the log shows that the cleanup is done, or shows no progress, restart ${who}. Otherwise give it more time.`;
   return [step('repair', text), ...unreadLogSteps(work, who)];
 }

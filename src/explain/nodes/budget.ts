@@ -122,7 +122,7 @@ function usedUpSteps({ heldBy = [] }: EvictionBlocker, budget: PodDisruptionBudg
   const hasSteps = heldBy.some(({ diagnosis }) => diagnosis.stuck);
   const spare = needsEveryPod(budget) ? spareStep(budget, facts) : undefined;
   const next = needsEveryPod(budget)
-    ? 'The PDB then still has no pod to spare, so a second step is needed.'
+    ? 'That is not enough to finish the drain, because the PDB then still needs every one of its pods.'
     : 'The drain then continues.';
   const fix = step(
     'repair',

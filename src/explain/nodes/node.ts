@@ -146,8 +146,8 @@ export function explainNodeFinalizers(
     'Without its finalizers, the Node is deleted at once. ' +
     `Kubernetes then starts a second copy of ${copied} that it still runs.`;
   const keep =
-    `Leave the finalizers on, because ${name} is still heartbeating. You can remove them once it is drained and off. ` +
-    'Move its pods, and then power it off';
+    `Leave the finalizers on for now, because ${name} is still heartbeating. If the controller will not come back, ` +
+    'drain the node and power it off. Then check it again, to get the command that removes them. To drain it';
   const remove = `Only once ${name} is powered off, and if the controller can never finish, remove the finalizer`;
   const guard = (each: Step): Step =>
     finalizers === 'keep' ? step('repair', keep, drainCommand(name)) : { ...each, text: remove };
