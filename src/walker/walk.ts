@@ -32,7 +32,12 @@ function walkFrom(start: KubeObject, reader: Reader, visited: Map<string, KubeOb
       const fresh = once.filter((edge) => !path.includes(identityOf(edge.object)));
       const loop = once.find((edge) => above.includes(identityOf(edge.object)) && isTerminating(edge.object));
       if (loop && isTerminating(object))
-        notes.push(evidenceAbout(object, `This object and ${labelOfObject(loop.object)} wait for each other, so fix this one first.`));
+        notes.push(
+          evidenceAbout(
+            object,
+            `This object and ${labelOfObject(loop.object)} wait for each other, so fix this one first.`,
+          ),
+        );
       const taken = path.length > MAX_DEPTH ? [] : fresh.slice(0, MAX_FOLLOWED - followed);
       if (taken.length < fresh.length) {
         const left = plural(fresh.length - taken.length, 'more object');

@@ -42,7 +42,9 @@ export function controllerEvidence(finalizer: string, controller: Controller): E
   const { state, name, start, candidates = [] } = controller;
   const owner = finalizerRowOf(finalizer)?.owner;
   const others = name && !start && candidates.length > 1 ? ` It could also be ${listOf(candidates.slice(1))}.` : '';
-  const subject = owner ? `Finalizer ${finalizer} belongs to ${owner}, which` : `The controller of finalizer ${finalizer}`;
+  const subject = owner
+    ? `Finalizer ${finalizer} belongs to ${owner}, which`
+    : `The controller of finalizer ${finalizer}`;
   const verdict = state === 'unknown' ? 'is in an unknown state' : `is ${state}`;
   return { source: 'controller', text: `${subject} ${verdict}: ${describeClue(controller)}${others}` };
 }

@@ -65,7 +65,10 @@ function cleanupEvidence(
     evidence.push(evidenceAbout(object, `This object is still referenced by ${labelsOf(related.users)}.`));
   if (related.suspects.length > 0 && !namesake)
     evidence.push(
-      evidenceAbout(object, `The error gives only the kind of this object's user. It may be ${labelsOf(related.suspects)}.`),
+      evidenceAbout(
+        object,
+        `The error gives only the kind of this object's user. It may be ${labelsOf(related.suspects)}.`,
+      ),
     );
   if (blocker.removal && untried[0]) {
     const text = `Updates pass through webhook ${namesOfWebhooks(untried)}. It may refuse ${FINALIZER_REMOVAL}.`;

@@ -107,7 +107,8 @@ t.test('a failed read never removes the warning', async (t) => {
 
 t.test('a file without PVCs gets a note only where the object may have one', async (t) => {
   const metadata = { namespace: 'shop', name: 'it', uid: 'it', ...DELETED, finalizers: ['example.com/cleanup'] };
-  const note = (kind) => `The input file has no PVCs, so graceguard cannot tell whether a disk is deleted with this ${kind}.`;
+  const note = (kind) =>
+    `The input file has no PVCs, so graceguard cannot tell whether a disk is deleted with this ${kind}.`;
   for (const [apiVersion, kind, wanted] of [
     ['v1', 'Service', []],
     ['v1', 'ConfigMap', []],
