@@ -24,7 +24,7 @@ const WORDINGS: Readonly<Record<Sign, Wording>> = {
     `Restore the role of ${rule?.user ?? who}, so that it has the RBAC rule that the error names.`],
   permission: ({ permission }, who) => [
     `lacks ${permission ? `the permission ${permission}` : 'a permission'}`,
-    `Grant ${permission ?? 'the action that the error names'} to the identity that ${who} uses. ` +
+    `Grant ${permission ?? 'permission for the denied operation in the error'} to the identity that ${who} uses. ` +
       `${permission ? '' : 'If it has that already, check for a firewall rule at the provider. '}` +
       `If it should not need that, upgrade ${who}.`],
   admission: ({ admission }) => [
@@ -81,13 +81,16 @@ const WORDINGS: Readonly<Record<Sign, Wording>> = {
   disabled: () => [
     'cannot delete the resource, because its server has deletion turned off',
     'Retrying cannot help. Only if you want to destroy the resource and its data, turn deletion on in that server.'],
-  invalid: (_, who) => [
+  invalid: ({ text }, who) => [
     'writes an object that the API server rejects as invalid',
-    `Retrying cannot help. Correct the field that the error names, or upgrade ${who}: ${UPGRADE}.`],
+    text.includes('immutable')
+      ? `Retrying cannot help, because its update changes an immutable field. Upgrade ${who}: ${UPGRADE}.`
+      : `Retrying cannot help. Correct the field that the error names, or upgrade ${who}: ${UPGRADE}.`],
   rejected: (_, who) => [
     'sends a request that can never succeed',
-    'Retrying cannot help. If the error names a setting, correct it. If it gives no reason, ask the server for one: ' +
-      `something may still use the resource. Otherwise upgrade ${who}: ${UPGRADE}.`],
+    'Retrying cannot help. If the error names a setting, correct it. ' +
+      'If a server refuses the deletion, check there whether anything still uses the resource. ' +
+      `Otherwise upgrade ${who}: ${UPGRADE}.`],
   panic: (_, who) => [
     'crashes on a bug',
     `Retrying cannot help. Upgrade ${who}: ${UPGRADE}.`],
@@ -119,7 +122,7 @@ const WORDINGS: Readonly<Record<Sign, Wording>> = {
   'server-error': (_, who) => [
     'gets an internal error from a server',
     'Look at the resource on that server, and at its log or status page. ' +
-      `Some servers answer so for a resource that is already gone. If it is, upgrade ${who}: ${UPGRADE}.`],
+      `Some servers return this error for a resource that is already gone. If it is gone, upgrade ${who}: ${UPGRADE}.`],
   ignored: (_, who) => [
     'ignores this object',
     `Put back the class, label or setting that makes ${who} handle this object. The message may name it.`],

@@ -14,7 +14,9 @@ import { describeProspect } from './work.ts';
 const LEFT_OVER: Partial<Record<Removal['reason'], string>> = {
   marker: 'It waits for an object that was not found.',
   duplicate: 'It is listed twice, and a controller may wait until only one copy is left.',
-  unused: 'That protects it while it is in use. No user was found, so its controller may have missed the last one.',
+  unused:
+    'The finalizer protects this object while other objects use it. None was found, ' +
+    'so its controller may not have noticed that the last one finished.',
 };
 
 const NOT_FOUND =

@@ -36,7 +36,7 @@ function conditionOf(removal: Removal & { offered: true }, finalizer: string, { 
     case 'never-ready':
       return 'This object was never ready, so there may be nothing to clean up. Once you have checked that';
     case 'marker':
-      return `Only if no ${about} exists in any namespace`;
+      return `Only if no ${about} exists in any namespace, among the kinds of the finalizer's project`;
     case 'deselected':
       return 'Once you have checked that nothing of its work is left here';
     case 'duplicate':
@@ -65,7 +65,7 @@ function conditionOf(removal: Removal & { offered: true }, finalizer: string, { 
 function actionOf({ reason }: Removal, object: KubeObject, finalizer: string): string {
   if (reason === 'duplicate') return 'remove one copy of the finalizer';
   const which = foreignFinalizersOf(object).length > 1 ? `${finalizer} and no other finalizer` : 'the finalizer';
-  if (reason === 'marker') return `remove ${which}. The controller then does its cleanup`;
+  if (reason === 'marker') return `remove ${which}. That finalizer only marks a use, and has no cleanup of its own`;
   return `remove ${which}. That ${reason === 'already-gone' ? 'skips any other cleanup' : costOfRemoving(finalizer)}`;
 }
 

@@ -58,8 +58,8 @@ function ownerSteps({ error, hopeless }: FinalizerBlocker, { owner, finalizer }:
   if (error || hopeless !== 'silent' || !owner?.object || isTerminating(owner.object) || !protectsWhileUsed(finalizer))
     return [];
   const text =
-    `Its owner, ${labelOfObject(owner.object)}, still exists, and the finalizer may stay while the owner wants this object. ` +
-    'If so, change the owner so that it does not. Do not delete the owner for that.';
+    `Its owner, ${labelOfObject(owner.object)}, still exists, and the finalizer may stay while the owner needs this object. ` +
+    "If the owner's spec still asks for this object, edit that spec so that it no longer does. Do not delete the owner.";
   return [step('repair', text)];
 }
 

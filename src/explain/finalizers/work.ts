@@ -130,8 +130,10 @@ function stepsForError({ error, mended, silentFor }: Prospect, work: Work, who: 
   const { never, hints } = finalizerRowOf(work.finalizer) ?? {};
   // The finalizer of a pod or a Node may be all that prevents a second copy.
   if (error.class === 'already-gone' && !never && !/^(Pod|Node)$/.test(kindKey(work.object))) {
-    const check = 'Retrying cannot help. Check at the provider that the resource is gone.';
-    return [step('inspect', `${check} Then remove the finalizer, or upgrade ${who}.`)];
+    const check =
+      'Retrying cannot help. Check in the external system that what this object stands for is really gone, ' +
+      'and not only something that it depends on.';
+    return [step('inspect', `${check} If it is, remove the finalizer, or upgrade ${who}.`)];
   }
   const account = error.rule && accountNamed(error.rule.user);
   // Others can write Events and conditions too, so only the controller's own log may name a stranger.

@@ -35,7 +35,8 @@ function explainGuess({ name, configuration }: RegisteredWebhook, { spec }: Pod)
     steps: [
       step(
         'inspect',
-        `If a drain has tried, do what ${name} asks, or upgrade its server. Only the client sees its answer`,
+        `Run a dry run to see whether ${name} refuses the eviction, and why. ` +
+          'If it does, fix what its message says, or upgrade the webhook',
         ask,
       ),
     ],

@@ -24,7 +24,8 @@ function explainVolumes({ attached, onlyHere, neverUsed }: NodeVolumes, nodeName
         "set Longhorn's node-drain-policy to allow-if-replica-is-stopped.",
     ],
     neverUsed.length > 0 && [
-      `Volume ${listNames(neverUsed)} has never been attached, so none of its replicas counts as healthy.`,
+      'Longhorn keeps the PDB until each volume has a healthy copy on another node. ' +
+        `Volume ${listNames(neverUsed)} has never been attached, so none of its copies counts as healthy.`,
       `Attach ${listNames(neverUsed)} once in Longhorn, and detach it again. Or upgrade Longhorn.`,
     ],
   ].filter((each) => each !== false);

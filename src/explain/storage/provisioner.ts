@@ -134,7 +134,7 @@ function reclaimSteps({ cause, error }: VolumeBlocker, { name = '', controller, 
         'Detach the disk once nothing uses it. If none has, restart the provisioner, ' +
         'whose record is stale.',
     );
-  const byClass = errorSteps(error, 'the provisioner');
+  const byClass = errorSteps(error, name ? `provisioner ${name}` : 'the provisioner');
   if (error.class === 'already-gone')
     return [...byClass, ...repair('Or, once you have seen that the disk is gone, delete the PV.')];
   return byClass.length > 0

@@ -179,7 +179,7 @@ const TEXTS = {
   conflict: ['Operation cannot be fulfilled on widgets.acme.io "a": the object has been modified'],
   unset: ['no region specified', 'spec.bucket must be set', 'missing required field: zone'],
   'server-error': ['Status: 500, Message: "internal server error"', 'got 500 from the backend'],
-  unknown: ['requeuing with rate limit: no such attribute', 'exit status 1', 'lstat devtmpfs: no such file or directory', 'request 401-404 on port 5030 failed', ''],
+  unknown: ['requeuing with rate limit: data pending', 'exit status 1', 'lstat devtmpfs: no such file or directory', 'request 401-404 on port 5030 failed', ''],
 };
 
 t.test('each error gets its sign', async (t) => {
