@@ -24,9 +24,10 @@ const WORDINGS: Readonly<Record<Sign, Wording>> = {
     `Restore the role of ${rule?.user ?? who}, so that it has the RBAC rule that the error names.`],
   permission: ({ permission }, who) => [
     `lacks ${permission ? `the permission ${permission}` : 'a permission'}`,
-    `Grant ${permission ?? 'permission for the denied operation in the error'} to the identity that ${who} uses. ` +
-      `${permission ? '' : 'If it has that already, check for a firewall rule at the provider. '}` +
-      `If it should not need that, upgrade ${who}.`],
+    permission
+      ? `Grant ${permission} to the identity that ${who} uses. If it should not need that, upgrade ${who}.`
+      : `Grant the identity that ${who} uses the access that the error says was denied. ` +
+        'The cleanup needs that access. If the identity already has it, look for a firewall rule at the provider.'],
   admission: ({ admission }) => [
     `has a request refused by ${admission ? `admission ${admission.by} ${admission.name}` : 'admission'}`,
     `Do what ${admission?.name ?? 'the webhook'} asks, fix its server, or exempt this request from it.`],
@@ -73,7 +74,7 @@ const WORDINGS: Readonly<Record<Sign, Wording>> = {
     'is over the rate limit of an API',
     `Reduce the other calls to that API, or raise its limit. Do not restart ${who}: that makes more calls.`],
   'already-gone': (_, who) => [
-    'keeps failing on a resource that is already gone',
+    'keeps failing on a resource that it says is already gone',
     `Retrying cannot help. Check at the provider that the resource is gone. Then upgrade ${who}: ${UPGRADE}.`],
   'namespace-closed': (_, who) => [
     'tries to create an object in a Terminating namespace, which Kubernetes never allows',

@@ -8,6 +8,8 @@ import { type ObjectIndex, selectedKindOf } from '../objects/nearby.ts';
 export interface Namesake {
   readonly finalizer: string;
   readonly name: string;
+  /** The kind that the finalizer gives, in lower case. */
+  readonly kind?: string;
   /** Undefined if only an error names it, and nothing of that name was found. */
   readonly object?: KubeObject;
   /** The field of a selector that chose this object once, and no longer does. */
@@ -88,7 +90,7 @@ function namesakeByUid(object: KubeObject, finalizer: string, around: readonly O
   const uid = UID.exec(finalizer)?.[0];
   if (!uid || uid === object.metadata.uid || !FOR_ANOTHER.test(finalizer) || isKind(object, 'Node')) return undefined;
   const [bearer] = around.flatMap(({ byUid }) => byUid.get(uid) ?? []);
-  return bearer ? withObject(object, finalizer, bearer) : { finalizer, name: `object with the UID ${uid}` };
+  return bearer ? withObject(object, finalizer, bearer) : { finalizer, name: uid };
 }
 
 /** `waits` are the messages that say what the deletion waits for. `served` are the cluster's kinds. */
@@ -119,7 +121,7 @@ export function namesakeOf(
     const isTag = finalizers.length > 1 && tagged !== nameOf(object) && kinds.has(kind);
     const other = [...suffixes, ...(isTag ? [tagged] : [])].flatMap(named).find(isPeer);
     if (other) return [withObject(object, finalizer, other)];
-    if (isTag) return [{ finalizer, name: tagged }];
+    if (isTag) return [{ finalizer, name: tagged, kind }];
     // The controller's own finalizer has a fixed name, and a marker comes beside it.
     const isMarker = finalizers.length > 1 && FOR_ANOTHER.test(finalizer);
     const name = suffixes.find((suffix) => words.has(suffix));

@@ -20,7 +20,7 @@ const LEFT_OVER: Partial<Record<Removal['reason'], string>> = {
 };
 
 const NOT_FOUND =
-  'No controller was found for it. That may have been uninstalled first, or an upgrade may have dropped the finalizer.';
+  'No controller was found for it. The controller may have been uninstalled, or an upgrade may have dropped the finalizer.';
 
 function describeDownController({ error }: FinalizerBlocker, { state, start, missingRule }: Controller): string {
   if (state === 'failing' && error && !missingRule)

@@ -36,13 +36,13 @@ function conditionOf(removal: Removal & { offered: true }, finalizer: string, { 
     case 'never-ready':
       return 'This object was never ready, so there may be nothing to clean up. Once you have checked that';
     case 'marker':
-      return `Only if no ${about} exists in any namespace, among the kinds of the finalizer's project`;
+      return `Only if ${about} no longer exists`;
     case 'deselected':
       return 'Once you have checked that nothing of its work is left here';
     case 'duplicate':
       return 'To let the controller finish';
     case 'unused':
-      return 'Once you have checked that nothing uses this object any more';
+      return 'Only if nothing uses this object any more';
     case 'already-gone':
       return 'Once you have checked that the resource is gone';
     case 'permanent':
@@ -66,6 +66,7 @@ function actionOf({ reason }: Removal, object: KubeObject, finalizer: string): s
   if (reason === 'duplicate') return 'remove one copy of the finalizer';
   const which = foreignFinalizersOf(object).length > 1 ? `${finalizer} and no other finalizer` : 'the finalizer';
   if (reason === 'marker') return `remove ${which}. That finalizer only marks a use, and has no cleanup of its own`;
+  if (reason === 'unused') return `remove ${which}. If something does still use it, that ${costOfRemoving(finalizer)}`;
   return `remove ${which}. That ${reason === 'already-gone' ? 'skips any other cleanup' : costOfRemoving(finalizer)}`;
 }
 

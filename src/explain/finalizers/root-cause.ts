@@ -11,6 +11,7 @@ import { controllerSteps, nameOfController, restartStep } from './controller.ts'
 import { labelsOf, undoSteps } from './dependents.ts';
 import { explainCleanupJob } from './jobs.ts';
 import { objectRepairs, wayOutSteps } from './repairs.ts';
+import { searchStep } from './search.ts';
 import { upstreamSteps } from './upstream.ts';
 import { workSteps } from './work.ts';
 
@@ -115,7 +116,8 @@ function stepsWhileRunning(blocker: FinalizerBlocker, cleanup: Cleanup, byObject
 export function repairSteps(blocker: FinalizerBlocker, facts: FinalizerFacts, cleanup: Cleanup): Step[] {
   const { error, needed = [], removal, controllerRole } = blocker;
   const { finalizer, controller, job, log } = cleanup;
-  if (/^(marker|deselected|unused|duplicate)$/.test(removal?.reason ?? '')) return [];
+  if (removal?.reason === 'marker' || removal?.reason === 'unused') return [searchStep(cleanup)];
+  if (removal?.reason === 'deselected' || removal?.reason === 'duplicate') return [];
   if (cleanup.crdIsGoing) return [step('inspect', NO_REINSTALL)];
   const repairs = [...objectRepairs(blocker, facts, cleanup), ...(job ? explainCleanupJob(job).steps : [])];
   const isCovered = repairs.length + needed.length > 0 && (!error || COVERED.includes(error.sign));

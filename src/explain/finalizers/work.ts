@@ -6,7 +6,7 @@ import type { Work } from '../../evidence/finalizers/work.ts';
 import type { ReportedError } from '../../evidence/objects/reported-errors.ts';
 import { classify } from '../../kube/errors/classify.ts';
 import type { Sign } from '../../kube/errors/signs.ts';
-import { kindKey } from '../../kube/kinds.ts';
+import { type KubeObject, kindKey } from '../../kube/kinds.ts';
 import { kubectl } from '../../kube/kubectl.ts';
 import { uniqueBy } from '../../util/collections.ts';
 import { listNames, truncate } from '../../util/text.ts';
@@ -124,6 +124,10 @@ function wakeSteps({ error, silentFor }: Prospect, { controller }: Work, who: st
   return [restartStep(`${missed} Restart ${who}`, controller)];
 }
 
+function nounOf({ kind }: KubeObject): string {
+  return kind === 'VolumeSnapshotContent' ? 'snapshot' : `resource behind this ${kind}`;
+}
+
 function stepsForError({ error, mended, silentFor }: Prospect, work: Work, who: string): Step[] {
   if (!error) return [];
   if (mended) return [step('wait', `Wait for ${who} to try again, which can take 17 minutes. Or restart it.`)];
@@ -131,9 +135,9 @@ function stepsForError({ error, mended, silentFor }: Prospect, work: Work, who: 
   // The finalizer of a pod or a Node may be all that prevents a second copy.
   if (error.class === 'already-gone' && !never && !/^(Pod|Node)$/.test(kindKey(work.object))) {
     const check =
-      'Retrying cannot help. Check in the external system that what this object stands for is really gone, ' +
-      'and not only something that it depends on.';
-    return [step('inspect', `${check} If it is, remove the finalizer, or upgrade ${who}.`)];
+      'Retrying cannot help. The error may be about something else, so look in the external system, ' +
+      `such as your cloud or storage, for the ${nounOf(work.object)} itself.`;
+    return [step('inspect', `${check} If it is gone, remove the finalizer, or upgrade ${who}.`)];
   }
   const account = error.rule && accountNamed(error.rule.user);
   // Others can write Events and conditions too, so only the controller's own log may name a stranger.

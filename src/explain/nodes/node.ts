@@ -147,7 +147,7 @@ export function explainNodeFinalizers(
     `Kubernetes then starts a second copy of ${copied} that it still runs.`;
   const keep =
     `Leave the finalizers on for now, because ${name} is still heartbeating. If the controller will not come back, ` +
-    'drain the node and power it off. Then check it again, to get the command that removes them. To drain it';
+    'drain the node and power it off. Then run this graceguard command again, to get the command that removes them. To drain it';
   const remove = `Only once ${name} is powered off, and if the controller can never finish, remove the finalizer`;
   const guard = (each: Step): Step =>
     finalizers === 'keep' ? step('repair', keep, drainCommand(name)) : { ...each, text: remove };

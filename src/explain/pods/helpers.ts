@@ -86,8 +86,8 @@ function afterReboot(
 /** A driver logs a call when it begins, and a call that hangs logs nothing more. */
 function withOpenCall(given: CauseExplanation, plugin: Pod, line: string): CauseExplanation {
   const fix =
-    'Bring back the storage behind the volume. If it is gone for good, ' +
-    'detach its mount on the node with "umount -f -l". Unwritten data is lost.';
+    'An unmount usually hangs because the node cannot reach the storage. Check that, and bring the storage back. ' +
+    'Only if it is gone for good, run "umount -f -l" on the node, on the path in that log line. Unwritten data is lost.';
   return {
     ...given,
     summary:

@@ -57,7 +57,7 @@ function describeCheck({ error }: AttachmentBlocker, { node, nodeState, attachme
     error?.class === 'already-gone' || attachFaultIn(text) === 'node-unknown' || ALREADY_DETACHED.test(text);
   const hopeless = isMoot
     ? 'The driver cannot find what it must detach, so retrying cannot help. ' +
-      `Another release of ${attachment.spec?.attacher} may count that as done. `
+      `Another release of ${attachment.spec?.attacher} may treat that as detached. `
     : '';
   if (nodeState === 'gone')
     return (

@@ -227,7 +227,7 @@ const ROWS = [
   ['an object that an error names in passing', { log: 'Gadget red: AccessDenied, still retrying', others: [custom('Gadget', 'red')] }, 'forbidden', /^Grant/, false],
   ['a user whose pod is gone', { object: inUse, others: [gadget({ spec: { podName: 'gone' } }), pod('shop', 'other')] }, undefined, /delete gadget.acme.io\/red$/, false],
   ['a user by selector', { object: widget({ metadata: { labels: { tier: 'a' } } }), others: [custom('Gadget', 'red', { spec: { widgetSelector: { tier: 'a' } } })], log: {} }, undefined, /waits for gadget/, false],
-  ['a marker of an object that is gone', { object: widget({ metadata: { finalizers: ['acme.io/cleanup', 'acme.io/used-by-orders-db'] } }), log: 'please delete orders-db' }, 'in-use', /remove acme.io\/used-by-orders-db and no other/, true],
+  ['a marker of an object that is gone', { object: widget({ metadata: { finalizers: ['acme.io/cleanup', 'acme.io/used-by-orders-db'] } }), log: 'please delete orders-db' }, 'in-use', /^Check that no custom resource has orders-db as its name/, true],
   ['a selector that no longer matches', {
     object: namespace({ ...DELETED, finalizers: ['acme.io/copy-of-pull-key'], labels: { pull: 'no' } }),
     others: [custom('Copier', 'pull-key', { spec: { namespaceSelector: { matchLabels: { pull: 'yes' } } } })],
@@ -263,10 +263,10 @@ const ROWS = [
   ['a missing class, and an error of a server', { ...needs('widgetClassName', 'WidgetClass'), log: 'got 500' }, 'other', /^Look at the resource on that server/, true],
   ['an owner that is gone', { object: widget(owned('Plant', 'main')), others: [custom('Plant', 'other')], log: {} }, undefined, /^Check that its owner, Plant main, is gone/, true],
   ['an owner that still wants it', { object: merged(inUse, owned('Plant', 'main')), others: [custom('Plant', 'main')], log: {} }, undefined, /Do not delete the owner/, true],
-  ['a protection with no user', { object: inUse, log: {} }, undefined, /^Once you have checked that nothing uses/, true],
+  ['a protection with no user', { object: inUse, log: {} }, undefined, /^Check that no custom resource refers to blue/, true],
   ['a finalizer that is there twice', { object: finalized('acme.io/cleanup', 'acme.io/cleanup'), log: {} }, undefined, /remove one copy/, true],
-  ['a marker with the kind of an object that is gone', { object: finalized('acme.io/cleanup', 'plant.fern'), others: [custom('Plant', 'moss')], log: 'there is a Plant referencing it' }, 'in-use', /remove plant.fern and no other/, true],
-  ['a marker with the UID of an object that is gone', { object: finalized(`acme.io/used-by-${UID}`), log: {} }, undefined, /^Only if no object with the UID/, true],
+  ['a marker with the kind of an object that is gone', { object: finalized('acme.io/cleanup', 'plant.fern'), others: [custom('Plant', 'moss')], log: 'there is a Plant referencing it' }, 'in-use', /^Check that no plant is named fern\n.*get plant -A$/, true],
+  ['a marker with the UID of an object that is gone', { object: finalized(`acme.io/used-by-${UID}`), log: {} }, undefined, /^Check that no custom resource has 0a1b2c3d/, true],
   ['a marker with the UID of an object that exists', { object: finalized(`acme.io/used-by-${UID}`), others: [custom('Plant', 'main', { metadata: { uid: UID } })], log: {} }, undefined, /still handles/, true],
   ['a field that the controller changes by mistake', { log: 'Widget.acme.io "blue" is invalid: spec: Invalid value: "object": spec is immutable' }, 'permanent', /^Retrying cannot help/, true],
   ['a cleanup pod that has failed', { others: [pod('shop', 'blue-destroy', merged(owned('Widget', 'blue'), { metadata: { creationTimestamp: ago(59) }, status: { phase: 'Failed' } }))], log: {} }, undefined, /logs blue-destroy/, true],
@@ -338,6 +338,12 @@ t.test('a tenant waits for the namespace that was deleted for it, and for no old
     [await causeWith('tenant-blue', 59), await causeWith('tenant-blue', 61), await causeWith('lightblue', 59)],
     ['held-by-dependent', 'content-finalizer', 'content-finalizer'],
   );
+});
+
+t.test('of two finalizers, only the marker is removed', async (t) => {
+  const object = finalized('acme.io/cleanup', 'acme.io/used-by-orders-db');
+  const { nextSteps } = await why({ object, log: 'please delete orders-db' });
+  t.match(nextSteps.at(-1), { text: 'remove acme.io/used-by-orders-db and no other', command: 'finalizers/1' });
 });
 
 t.test('no command skips a cleanup that waits on purpose', async (t) => {
