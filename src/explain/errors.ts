@@ -22,12 +22,13 @@ const WORDINGS: Readonly<Record<Sign, Wording>> = {
   rbac: ({ rule }, who) => [
     `lacks RBAC${rule ? ` to ${rule.verb} ${rule.resource}` : ''}`,
     `Restore the role of ${rule?.user ?? who}, so that it has the RBAC rule that the error names.`],
-  permission: ({ permission }, who) => [
+  permission: ({ permission, text }, who) => [
     `lacks ${permission ? `the permission ${permission}` : 'a permission'}`,
     permission
       ? `Grant ${permission} to the identity that ${who} uses. If it should not need that, upgrade ${who}.`
-      : `Grant the identity that ${who} uses the access that the error says was denied. ` +
-        'The cleanup needs that access. If the identity already has it, look for a firewall rule at the provider.'],
+      : `A server outside Kubernetes denies ${who} access${/\bmount/i.test(text) ? ' when it mounts the volume' : ''}. ` +
+        "Grant that access to the cloud role or the account that it signs in with, or check that server's own policy " +
+        'and firewall. It keeps retrying, and then finishes.'],
   admission: ({ admission }) => [
     `has a request refused by ${admission ? `admission ${admission.by} ${admission.name}` : 'admission'}`,
     `Do what ${admission?.name ?? 'the webhook'} asks, fix its server, or exempt this request from it.`],

@@ -80,7 +80,11 @@ function slowSteps(situation: Situation, shutdown: Shutdown): (Step | undefined)
       `For future pods, lower the drain time of ${shutdown.container} below the grace period, ` +
       'or close the connections that it waits for.';
     return [
-      shortenStep(pod, 'The application has exited. If the sidecar has nothing left to send'),
+      shortenStep(
+        pod,
+        'You can simply wait: the application has exited, and Kubernetes stops the sidecar when the grace period ends. ' +
+          'Only if you can lose what the sidecar has not yet sent or written',
+      ),
       step('repair', lasting),
     ];
   }
@@ -184,7 +188,7 @@ export function explainQuorum(given: CauseExplanation, { pod }: Situation, probl
       shortenStep(pod, 'If the pod stays'),
       step(
         'repair',
-        "Before the next restart, turn on the hook's switch that skips its checks, upgrade, or run three members.",
+        'Before the next restart, run three members, upgrade the application, or set the hook to skip its checks.',
       ),
     ],
     leaves: 'the container and its hook running',

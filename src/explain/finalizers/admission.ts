@@ -75,8 +75,9 @@ function admissionSteps(refused: RefusedWrite, closedNamespace: string | undefin
     return [step('repair', `Fix ${name}, or make it ${SKIP_TERMINATING}. To find the webhook`, listWebhooksCommand())];
   if (backend?.state === 'up') {
     const edit = kubectl(undefined, 'edit', typeNameOf(configuration), nameOf(configuration));
-    const fix = `Do what the webhook asks, fix its server, or make ${name} ${SKIP_TERMINATING}`;
-    return [...denialSteps(refused, closedNamespace), step('repair', fix, edit)];
+    const repairs = denialSteps(refused, closedNamespace);
+    const lead = repairs.length > 0 ? 'Only if you cannot do that,' : 'Do what the webhook asks, fix its server, or';
+    return [...repairs, step('repair', `${lead} make ${name} ${SKIP_TERMINATING}, with a match condition`, edit)];
   }
   if (closedNamespace && backend?.service?.namespace === closedNamespace) {
     const lost = `Webhook ${name} ran in ${closedNamespace}, which is Terminating, so it cannot be started again.`;

@@ -66,7 +66,7 @@ export function networkErrorSteps(plugin: PluginFacts, error: RootError): Step[]
   );
   return [
     ...(isFixable(error) ? errorSteps(error, describePlugin(plugin)) : [upgrade]),
-    restart(`If its state is only stale, restart ${name}`),
+    restart(`Or restart ${name}, in case its saved data about this pod is out of date`),
   ];
 }
 

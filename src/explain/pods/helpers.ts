@@ -93,6 +93,7 @@ function withOpenCall(given: CauseExplanation, plugin: Pod, line: string): Cause
     summary:
       `The driver in pod ${fullName(plugin)} began to unmount a volume, and has logged no result. ` +
       'The unmount probably hangs.',
+    leaves: 'the volume mounted on the node, so a new pod may not start until the unmount ends',
     evidence: [evidenceAbout(plugin, `Its last line about the volume: ${truncate(line, 300)}`), ...given.evidence],
     steps: given.steps[0]?.code === 'repair' ? given.steps : [step('repair', fix), ...given.steps],
   };

@@ -224,7 +224,7 @@ const ROWS = [
   ['a live user', { object: inUse, others: [gadget()] }, undefined, /^Let gadget.acme.io\/red finish[^\n]*\n$/, false],
   ['a user that the controller names', { log: 'Gadget red must be deleted first', others: [gadget()] }, 'in-use', /delete gadget.acme.io\/red$/, false],
   ['a PVC that the controller names', { log: 'still used by PersistentVolumeClaim data', others: [core('PersistentVolumeClaim', 'data')] }, 'in-use', /^Let persistentvolumeclaim\/data[^\n]*\n$/, false],
-  ['an object that an error names in passing', { log: 'Gadget red: AccessDenied, still retrying', others: [custom('Gadget', 'red')] }, 'forbidden', /^Grant/, false],
+  ['an object that an error names in passing', { log: 'Gadget red: AccessDenied, still retrying', others: [custom('Gadget', 'red')] }, 'forbidden', /Grant that access/, false],
   ['a user whose pod is gone', { object: inUse, others: [gadget({ spec: { podName: 'gone' } }), pod('shop', 'other')] }, undefined, /delete gadget.acme.io\/red$/, false],
   ['a user by selector', { object: widget({ metadata: { labels: { tier: 'a' } } }), others: [custom('Gadget', 'red', { spec: { widgetSelector: { tier: 'a' } } })], log: {} }, undefined, /waits for gadget/, false],
   ['a marker of an object that is gone', { object: widget({ metadata: { finalizers: ['acme.io/cleanup', 'acme.io/used-by-orders-db'] } }), log: 'please delete orders-db' }, 'in-use', /^Check that no custom resource has orders-db as its name/, true],
