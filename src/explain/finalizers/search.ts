@@ -18,6 +18,6 @@ export function searchStep({ object, finalizer, namesake }: Cleanup): Step {
   const sought = namesake ? `has ${namesake.name} as its name or UID` : `refers to ${nameOf(object)}`;
   const text =
     `Check that no custom resource ${sought}. ` +
-    'Look with "kubectl get KIND -A -o yaml" in the kinds of the operator that added this finalizer. To list the kinds';
+    'Look in all namespaces, in the kinds of the operator that added this finalizer. To list the kinds';
   return step('inspect', text, kubectl(undefined, 'get', 'crds'));
 }
