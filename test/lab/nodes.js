@@ -90,10 +90,19 @@ export function markExited(client, pod, phase = 'Succeeded') {
   return report(client, pod, phase, { terminated: { ...exit, finishedAt: new Date().toISOString() } });
 }
 
+/**
+ * Sent as the node, like a kubelet's. The API server may first show a webhook its cached copy of the pod, in which the
+ * containers still run, so from anyone else this delete would now and then be judged a force delete.
+ */
+function finalDelete(lab, pod) {
+  const kubelet = lab.admin.as(`system:node:${pod.spec.nodeName}`, 'system:nodes');
+  return kubelet.delete(pod, { gracePeriodSeconds: 0, preconditions: { uid: pod.metadata.uid } });
+}
+
 /** Sends the final delete for each terminating pod on these nodes, and starts new ones, until the function that it returns is called. */
 export function playKubelet(lab, nodeNames) {
   const settle = (pod) => {
-    if (pod.metadata.deletionTimestamp) return lab.admin.delete(pod, { gracePeriodSeconds: 0 });
+    if (pod.metadata.deletionTimestamp) return finalDelete(lab, pod);
     return pod.status.phase === 'Pending' && markRunning(lab.admin, pod);
   };
   const finish = async (pod) => {
