@@ -20,6 +20,7 @@ export const LONGEST_BACKOFF = 1000 * SECOND;
 /** These stop a controller from seeing any object. Its other errors may be about anything. */
 const STOPS_CONTROLLER: readonly Sign[] = ['rbac', 'kind-missing', 'conversion', 'credentials', 'certificate', 'panic'];
 const VAGUE: readonly Sign[] = ['unknown', 'ignored', 'waiting'];
+const TOLD_BY_REASON: readonly Sign[] = ['already-gone', 'reference-grant', 'in-use', 'not-empty', 'permission'];
 /** The sign to assume where only the class is known. */
 const USUAL_SIGNS: Readonly<Record<ErrorClass, Sign>> = {
   forbidden: 'permission',
@@ -33,15 +34,22 @@ const USUAL_SIGNS: Readonly<Record<ErrorClass, Sign>> = {
   other: 'unknown',
 };
 
+/** An Event or a condition may have the gist in its reason, such as NoInstanceFound with "Skip deleting". */
+function classifyWithReason(message: string, reason: string): Classified {
+  const [byMessage, byReason] = [classify(message), classify(reason)];
+  return VAGUE.includes(byMessage.sign) && TOLD_BY_REASON.includes(byReason.sign) ? byReason : byMessage;
+}
+
 export function rootErrorOf({
   message,
   source,
   lastAt,
   savedClass,
   general = false,
-}: Omit<ReportedError, 'reason' | 'heading'>): RootError {
+  reason = '',
+}: Omit<ReportedError, 'reason' | 'heading'> & { readonly reason?: string }): RootError {
   const saved = Object.entries(USUAL_SIGNS).find(([name]) => name === savedClass)?.[1];
-  const classified = saved ? { class: SIGNS[saved][0], sign: saved } : classify(message);
+  const classified = saved ? { class: SIGNS[saved][0], sign: saved } : classifyWithReason(message, reason);
   // What a process cannot find is something that it needs, and not this object's resource.
   if (general && classified.class === 'already-gone')
     return { class: 'missing-dependency', sign: 'object-missing', text: message, source, at: lastAt, general };
@@ -49,6 +57,7 @@ export function rootErrorOf({
 }
 
 function isFailure({ message, normal, lastAt, savedClass, heading }: ReportedError): boolean {
+  if (heading === 'status.message' && /^(\w+ )?\(?exit code \d+\)?$/i.test(message)) return false;
   // That is how the object's own work ended, and says nothing of its cleanup.
   if (/^status\.(phase|state)$/.test(heading) && /^(failed|error)$/i.test(message)) return false;
   const isWarning = lastAt !== undefined && !normal && message !== '';

@@ -2,6 +2,7 @@
 
 import type { RootError } from '../diagnosis/errors.ts';
 import { accountNamed, missingRuleFor } from '../evidence/controllers/rbac.ts';
+import { isSettingKind } from '../evidence/finalizers/referents.ts';
 import type { RefusedRequest } from '../kube/errors/classify.ts';
 import type { Sign } from '../kube/errors/signs.ts';
 import { truncate } from '../util/text.ts';
@@ -28,7 +29,14 @@ const WORDINGS: Readonly<Record<Sign, Wording>> = {
       ? `Grant ${permission} to the identity that ${who} uses. If it should not need that, upgrade ${who}.`
       : `A server outside Kubernetes denies ${who} access${/\bmount/i.test(text) ? ' when it mounts the volume' : ''}. ` +
         "Grant that access to the cloud role or the account that it signs in with, or check that server's own policy " +
-        'and firewall. It keeps retrying, and then finishes.'],
+        `and firewall. If it should not need that access, or already has it, upgrade ${who}.`],
+  'reference-grant': (_, who) => [
+    'may not follow a reference to another namespace',
+    `Restore the ReferenceGrant that allowed it, and keep that until the deletion is done. Or upgrade ${who}: ${UPGRADE}.`],
+  'wrong-state': () => [
+    'cannot act on the resource in its current state',
+    'Look at the resource at its provider: it may still be attached, or busy with another operation. ' +
+      'Once nothing uses it, detach it, or let that operation end.'],
   admission: ({ admission }) => [
     `has a request refused by ${admission ? `admission ${admission.by} ${admission.name}` : 'admission'}`,
     `Do what ${admission?.name ?? 'the webhook'} asks, fix its server, or exempt this request from it.`],
@@ -38,24 +46,28 @@ const WORDINGS: Readonly<Record<Sign, Wording>> = {
   protected: () => [
     'is stopped by deletion protection',
     'Only if you want to destroy the protected resource, turn off the protection that the error names.'],
-  'object-missing': (error) => [
+  'object-missing': (error, who) => [
     `cannot find ${missingName(error)}`,
-    `Restore ${missingName(error)}, and keep it until the deletion is done.`],
+    `Restore ${missingName(error)}, and keep it until the deletion is done.` +
+      (error.object && !isSettingKind(error.object.kind)
+        ? ` But if ${who} made that itself, it fails on what is already cleaned up, so upgrade it or skip its cleanup.`
+        : '')],
   'kind-missing': ({ object }, who) => [
     `needs ${object ? `the kind ${object.name}` : 'a kind'}, which the cluster does not serve`,
     `Install the CRD of ${object?.name ?? 'that kind'} again, at that version, and keep it until the deletion is done. ` +
       `If this cluster never had that kind, upgrade ${who}: ${UPGRADE}.`],
-  'in-use': () => [
+  'in-use': (_, who) => [
     'cannot finish, because something still uses the resource',
     'Find the user of the resource. If the error names none, look at the provider for what still uses it, ' +
       'such as something that a failed deletion left behind. Let it finish, or move it off the resource. ' +
-      'Cancel or remove it only if its owner agrees.'],
+      `Cancel or remove it only if its owner agrees. If nothing really uses this resource, upgrade ${who}: its check is wrong.`],
   'not-empty': () => [
     'cannot delete the resource, because it is not empty',
     'Save what you need from the resource. Only if you want to destroy the rest, empty the resource at its provider.'],
   network: ({ endpoint }, who) => [
     `cannot reach ${endpoint ?? 'a server that it needs'}`,
-    `Bring ${endpoint ?? 'that server'} back, or fix the address, DNS or network path that ${who} uses for it.`],
+    `Bring ${endpoint ?? 'that server'} back, or fix the address, DNS or network path that ${who} uses for it. ` +
+      `If it was deleted on purpose, or never ran, retrying cannot help, and a newer version of ${who} may finish without it.`],
   'read-only': (_, who) => [
     'uses a server that is read-only or sealed',
     `Make that server take writes again, or point ${who} at the one that does.`],
@@ -70,7 +82,8 @@ const WORDINGS: Readonly<Record<Sign, Wording>> = {
     `Renew or restore the credentials that ${who} uses. Restart it if it reads them only when it starts.`],
   certificate: ({ endpoint }, who) => [
     `cannot set up TLS${endpoint ? ` with ${endpoint}` : ''}`,
-    `Renew the certificate that the error names, or give ${who} the CA that signed it.`],
+    `Renew the certificate that the error names, or give ${who} the CA that signed it. ` +
+      'If a change to the TLS settings began this, undo that change, or upgrade.'],
   throttled: (_, who) => [
     'is over the rate limit of an API',
     `Reduce the other calls to that API, or raise its limit. Do not restart ${who}: that makes more calls.`],
@@ -123,11 +136,12 @@ const WORDINGS: Readonly<Record<Sign, Wording>> = {
       'Or delete it there, if you do not need it.'],
   'server-error': (_, who) => [
     'gets an internal error from a server',
-    'Look at the resource on that server, and at its log or status page. ' +
-      `Some servers return this error for a resource that is already gone. If it is gone, upgrade ${who}: ${UPGRADE}.`],
+    'Put right on that server what the error names, or read its log for the reason. ' +
+      `If the server is healthy, the request is wrong or the resource is already gone, so upgrade ${who}: ${UPGRADE}.`],
   ignored: (_, who) => [
     'ignores this object',
-    `Put back the class, label or setting that makes ${who} handle this object. The message may name it.`],
+    `If the message names a class, a label or a setting that makes ${who} leave this object out, put that back. ` +
+      `Otherwise it skips its cleanup and forgets the finalizer, so upgrade it: ${UPGRADE}.`],
   conflict: () => ['conflicts with another writer'],
   unknown: () => ['keeps failing'],
 };

@@ -92,10 +92,11 @@ function finalizePart({ logged, refusedFinalize }: NamespaceFacts): NamespacePar
 }
 
 function partsOf(facts: NamespaceFacts, holders: readonly WaitGraph[]): NamespacePart[] {
-  const { namespace, discoveryError, own } = facts;
+  const { namespace, discoveryError, apiNames, own } = facts;
   const pods = podsPart(facts, holders);
   if (!isTerminating(namespace)) return pods ? [pods] : [];
-  const discovery = discoveryError ? ({ reason: 'discovery', cause: 'api-unavailable' } as const) : undefined;
+  const discovery =
+    discoveryError || apiNames?.length ? ({ reason: 'discovery', cause: 'api-unavailable' } as const) : undefined;
   const others = [contentPart(facts, holders), discovery];
   const podsWillGo = pods?.heldBy?.every(({ diagnosis }) => !diagnosis.stuck && diagnosis.cause !== 'not-terminating');
   const parts = [deletePart(facts), ...(podsWillGo ? [...others, pods] : [pods, ...others])].filter(

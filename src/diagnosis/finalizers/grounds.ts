@@ -9,9 +9,11 @@ import type { Sign } from '../../kube/errors/signs.ts';
 import { type CustomObject, isKind, type KubeObject, nameOf } from '../../kube/kinds.ts';
 import { readyCondition } from '../../kube/nodes/node.ts';
 import { PROVISIONER_ANNOTATIONS } from '../../kube/storage/volumes.ts';
-import { MINUTE, parseTime } from '../../util/time.ts';
+import { parseTime } from '../../util/time.ts';
+import { finalizerRowOf } from '../../vendors/finalizers.ts';
 import { LONGEST_BACKOFF, type RootError } from '../errors.ts';
 import type { Situation } from '../pods/situation.ts';
+import { isHint, type Lead, leadOf } from './leads.ts';
 import { type Prospect, prospectOf } from './prospect.ts';
 import type { Grounds, Objection } from './removal.ts';
 
@@ -21,7 +23,8 @@ export interface CheckedProspect extends Prospect {
   /** It is a PV that was written by hand, and the driver does not know its disk or will not delete it. */
   readonly unprovisioned?: boolean;
   /** What is needed was missing long before the deletion, so it may never have existed. */
-  readonly missingSince?: 'creation' | 'earlier';
+  readonly wasLongMissing?: boolean;
+  readonly lead?: Lead | undefined;
   /** The Service that the controller cannot reach. */
   readonly server?: Server | undefined;
   /** What the controller needs to be ready. */
@@ -41,8 +44,6 @@ const MAY_BE_BY_ABSENCE: readonly Sign[] = [
   'panic',
 ];
 
-const BY_ABSENCE = { creation: 'never-ready', earlier: 'parent-gone' } as const;
-
 /** Many drivers delete only what they created, and answer "not found" for a disk that is there and full of data. */
 function isUnprovisioned({ error }: Prospect, { object, finalizer }: Cleanup): boolean {
   return (
@@ -54,25 +55,16 @@ function isUnprovisioned({ error }: Prospect, { object, finalizer }: Cleanup): b
   );
 }
 
-function missingSinceOf(
-  needed: readonly MissingObject[],
-  { object, errors }: Cleanup,
-): CheckedProspect['missingSince'] {
-  if (isKind(object, 'Node')) return undefined;
-  const createdAt = parseTime(object.metadata.creationTimestamp) ?? 0;
+/** An object is often deleted just after what it needs, and then it did have that. */
+function wasLongMissing(needed: readonly MissingObject[], { object, errors }: Cleanup): boolean {
   const deletedAt = parseTime(object.metadata.deletionTimestamp) ?? 0;
-  const about = errors.filter(
-    ({ message, reason }) =>
-      !/delet|finaliz/i.test(reason) && needed.some(({ name, reported }) => reported && message.includes(name)),
+  return errors.some(
+    ({ message, reason, lastAt, changedAt }) =>
+      !isKind(object, 'Node') &&
+      !/delet|finaliz/i.test(reason) &&
+      needed.some(({ name }) => message.includes(name)) &&
+      (lastAt ?? changedAt ?? deletedAt) < deletedAt - LONGEST_BACKOFF,
   );
-  const wasNeverReady = about.some(
-    ({ reason, changedAt = deletedAt }) =>
-      reason.startsWith('Ready ') && changedAt < Math.min(createdAt + MINUTE, deletedAt),
-  );
-  if (wasNeverReady) return 'creation';
-  // An object is often deleted just after what it needs, and then it did have that.
-  const isOld = about.some(({ lastAt, changedAt }) => (lastAt ?? changedAt ?? deletedAt) < deletedAt - LONGEST_BACKOFF);
-  return isOld ? 'earlier' : undefined;
 }
 
 function withMissing(cleanup: Cleanup): CheckedProspect {
@@ -94,8 +86,13 @@ function withMissing(cleanup: Cleanup): CheckedProspect {
   if (first) {
     const object = { kind: first.kind, name: first.label.slice(first.kind.length + 1) };
     const checked = { ...error, class: 'missing-dependency', sign: 'object-missing', object } as const;
-    const missingSince = missingSinceOf(reported, cleanup);
-    return { ...prospect, error: checked, hopeless: undefined, needed: reported, missingSince };
+    return {
+      ...prospect,
+      error: checked,
+      hopeless: undefined,
+      needed: reported,
+      wasLongMissing: wasLongMissing(reported, cleanup),
+    };
   }
   if (restored.some(({ name }) => name === error.object?.name)) {
     // It may exist, and still lack what the controller reads from it.
@@ -104,7 +101,9 @@ function withMissing(cleanup: Cleanup): CheckedProspect {
       ? { error, mended, needed: [] }
       : { error: { ...error, class: 'other', sign: 'unknown' }, needed: [] };
   }
-  return { ...prospect, needed: isUnnamed || MAY_BE_BY_ABSENCE.includes(error.sign) ? missing : [] };
+  // Whatever else is wrong, a Terminating namespace has lost its Secrets by now.
+  const telling = missing.filter((each) => !each.inTerminatingNamespace || error.sign !== 'unknown' || isMeant(each));
+  return { ...prospect, needed: isUnnamed || MAY_BE_BY_ABSENCE.includes(error.sign) ? telling : [] };
 }
 
 function vanishedIn({ error, hopeless }: Prospect, { upstream, owner }: Cleanup): string | undefined {
@@ -117,6 +116,19 @@ function vanishedIn({ error, hopeless }: Prospect, { upstream, owner }: Cleanup)
     : undefined;
 }
 
+/** A lead ends in the finalizer's removal, which a Node's never may. A missing object says more than most leads do. */
+function usableLead(prospect: CheckedProspect, cleanup: Cleanup): Lead | undefined {
+  const { object, controller, finalizer, job, pausedBy, related } = cleanup;
+  const { never, byDesign, runsAs } = finalizerRowOf(finalizer) ?? {};
+  if (isKind(object, 'Node') || never || byDesign || runsAs === 'control-plane') return undefined;
+  const isWanted = isStillNeeded(prospect, cleanup) || pausedBy !== undefined;
+  const lead = leadOf(prospect, cleanup, isWanted);
+  if (lead?.code === 'twin') return lead;
+  if ((controller.likely ?? controller.state) !== 'running') return undefined;
+  const saysMore = prospect.needed.length > 0 || job !== undefined || related.users.length > 0;
+  return saysMore && lead?.code !== 'never-created' ? undefined : lead;
+}
+
 export function checkedProspectOf(cleanup: Cleanup): CheckedProspect {
   const prospect = withMissing(cleanup);
   const { error } = prospect;
@@ -127,6 +139,7 @@ export function checkedProspectOf(cleanup: Cleanup): CheckedProspect {
     ...prospect,
     server: isCutOff ? servers.find(({ endpoint }) => endpoint === error.endpoint) : undefined,
     vanished: vanishedIn(prospect, cleanup),
+    lead: usableLead(prospect, cleanup),
     awaited: unready.find(({ isAwaited }) => isCutOff || (isVague && isAwaited)),
   };
 }
@@ -174,12 +187,14 @@ function likelyGroundsOf(prospect: CheckedProspect, { finalizer, namesake, owner
 }
 
 export function groundsOf(prospect: CheckedProspect, cleanup: Cleanup): Grounds | Objection | undefined {
-  const { needed, missingSince } = prospect;
+  const { needed, lead } = prospect;
   const { object } = cleanup;
   const firm = firmGroundsOf(prospect, cleanup);
   if (firm) return firm;
+  if (lead?.code === 'twin') return { reason: 'twin' };
   if (isStillNeeded(prospect, cleanup)) return 'still-needed';
-  if (missingSince) return { reason: BY_ABSENCE[missingSince], about: labelsOf(needed) };
+  if (lead && !isHint(lead) && lead.code !== 'waits-for-owned') return { reason: 'checked' };
+  if (prospect.wasLongMissing) return { reason: 'parent-gone', about: labelsOf(needed) };
   if (isRepairable(prospect, cleanup)) return 'repairable';
   // Without its finalizer, a Node is gone while its machine may still run pods. One whose kubelet reports surely does.
   if (isKind(object, 'Node') && readyCondition(object)?.status !== 'Unknown') return undefined;

@@ -1,4 +1,5 @@
 // Whether a controller is going to finish by itself, going by what it has said.
+import { isSettingKind } from '../../evidence/finalizers/referents.ts';
 import type { Work } from '../../evidence/finalizers/work.ts';
 import type { Sign } from '../../kube/errors/signs.ts';
 import { parseTime } from '../../util/time.ts';
@@ -58,6 +59,9 @@ function hopelessBy(error: RootError, work: Work, isOverdue: boolean): Hopeless 
   if (error.general) return /^(panic|kind-missing)$/.test(error.sign) && isOverdue ? 'keeps-failing' : undefined;
   const lostRole = error.rule?.namespace !== undefined && error.rule.namespace === work.closedNamespace;
   if (lostRole || (error.class === 'denied' && error.sign !== 'protected' && refusesCreation(work)))
+    return 'keeps-failing';
+  // What a controller made for the object may be gone before it comes to delete that. A setting can be put back.
+  if (error.sign === 'object-missing' && error.object && !isSettingKind(error.object.kind) && isOverdue)
     return 'keeps-failing';
   return AT_ONCE[error.sign] ?? (isOverdue ? IN_TIME[error.sign] : undefined);
 }

@@ -5,7 +5,8 @@ import { finalizerRowOf } from '../../vendors/finalizers.ts';
 import type { Hopeless } from './prospect.ts';
 
 /** Why the objects around it show that the controller cannot finish. */
-type Stranded = 'needs-lost-object' | 'parent-gone' | 'never-ready' | 'deselected' | 'marker' | 'unused' | 'duplicate';
+type Stranded =
+  'needs-lost-object' | 'parent-gone' | 'checked' | 'twin' | 'deselected' | 'marker' | 'unused' | 'duplicate';
 
 /** Why a controller that exists is not going to remove the finalizer. */
 export interface Grounds {

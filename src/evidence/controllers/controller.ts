@@ -42,6 +42,8 @@ export interface Controller {
   readonly clue: string;
   /** The workloads that could be it, best first: when several fit, or when none fits well enough to be named. */
   readonly candidates?: readonly WorkloadName[] | undefined;
+  /** Other running workloads with a controller's RBAC on the object. Their logs may tell what its own does not. */
+  readonly partners?: readonly WorkloadName[] | undefined;
   /** The command that reads its log. */
   readonly logs?: string | undefined;
   /** The command that scales it up from 0 replicas. The state may be `gone` or `unknown`. */

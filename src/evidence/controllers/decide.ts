@@ -91,10 +91,18 @@ function describeRule({ serviceAccount, apiGroup, resource, verbs }: MissingRule
   return `its ServiceAccount ${serviceAccount.name} lacks the RBAC rule ${rule}`;
 }
 
+export function logsCommand({ namespace, name }: WorkloadName): string {
+  return kubectl(namespace, 'logs', name, '--all-containers', '--tail=100');
+}
+
 function identify({ runner, from }: WithRunner): Pick<Controller, 'name' | 'namespace' | 'logs' | 'clue'> {
   const [name, { namespace }] = [labelOfObject(runner), runner.metadata];
-  const logs = kubectl(namespace, 'logs', name, '--all-containers', '--tail=100');
-  return { name, namespace, logs, clue: `${name} in ${namespace} (found by ${from})` };
+  return {
+    name,
+    namespace,
+    logs: logsCommand({ namespace, name }),
+    clue: `${name} in ${namespace} (found by ${from})`,
+  };
 }
 
 function isIdle({ runner }: Candidate): boolean {
@@ -135,7 +143,15 @@ function byLiveWorkload(best: WithRunner, findings: Findings): Verdict {
   if (idle && health.state === 'running') return betweenSiblings(best, idle, findings);
   const close = runnersOf(findings.candidates.filter(({ score }) => best.score - score < CLOSE));
   const candidates = close.length > 1 ? namesOf(close) : undefined;
-  const named = { ...workload, ...(best.guessed && { guessed: true }), trouble: health.trouble, candidates };
+  const others = findings.candidates.filter((each) => isLive(each) && each.granted && !each.auxiliary);
+  const partners = namesOf(runnersOf(others).filter((each) => !close.includes(each)));
+  const named = {
+    ...workload,
+    ...(partners.length > 0 && { partners }),
+    ...(best.guessed && { guessed: true }),
+    trouble: health.trouble,
+    candidates,
+  };
   // Without RBAC, names often point to a sibling workload, so the state stays unknown.
   if (findings.rbacFailed)
     return {

@@ -344,11 +344,20 @@ function withNodePluginFirst(ranked: Candidate[], { target }: Question): Candida
   return plugin ? [{ ...plugin, score: best.score }, ...ranked.filter((each) => each !== plugin)] : ranked;
 }
 
+/** Of an operator that is installed once for each namespace, the object's own copy handles it, whatever its RBAC. */
+function withLocalCopyFirst(ranked: Candidate[], { target }: Question): Candidate[] {
+  const [best] = ranked;
+  const isCopy = ({ runner, account }: Candidate): boolean =>
+    account.namespace === target.namespace && runner?.metadata.name === best?.runner?.metadata.name;
+  const local = best?.runner && ranked.find((each) => isCopy(each) && each.runner && !isScaledToZero(each.runner));
+  return local ? [{ ...local, score: best.score }, ...ranked.filter((each) => each !== local)] : ranked;
+}
+
 /** Best first. */
 export function rankCandidates(question: Question, runners: Runners): Candidate[] {
   const candidates = usersToJudge(question, runners).flatMap((user) => {
     const account = accountNamed(user);
     return account ? candidatesAs(account, runners.runningAs(user), question) : [];
   });
-  return withNodePluginFirst(candidates.sort(byRank(question)), question);
+  return withNodePluginFirst(withLocalCopyFirst(candidates.sort(byRank(question)), question), question);
 }

@@ -38,7 +38,7 @@ export interface NamespaceFacts {
   /** The namespace controller's errors. */
   readonly discoveryError?: string | undefined;
   readonly deleteError?: string | undefined;
-  /** The APIServices that `discoveryError` names, and the details of the first few. */
+  /** The APIServices that are not available, and the details of the first few. */
   readonly apiNames?: readonly string[];
   readonly apis?: readonly UnavailableApi[];
   readonly refusedDelete?: RefusedWrite | undefined;
@@ -54,6 +54,12 @@ const MAX_APIS = 5;
 async function gatherApi(name: string, view: ClusterView): Promise<UnavailableApi> {
   const apiService = objectIn(await view.get('APIService', name));
   return { name, apiService, backend: await backendOf(apiService?.spec?.service, view) };
+}
+
+async function unavailableApis(view: ClusterView): Promise<string[]> {
+  return itemsIn(await view.list('APIService'))
+    .filter(({ status }) => status?.conditions?.some(({ type, status }) => type === 'Available' && status === 'False'))
+    .map(nameOf);
 }
 
 /** The last write to an empty namespace can be refused too, and no condition shows that. */
@@ -78,14 +84,16 @@ export async function gatherNamespaceFacts(namespace: Namespace, reader: Reader)
     namespaceConditionMessage(namespace, 'NamespaceDeletionDiscoveryFailure') ??
     namespaceConditionMessage(namespace, 'NamespaceDeletionGroupVersionParsingFailure');
   const groupVersions = discoveryError?.matchAll(/(?:: |, )([a-z0-9][a-z0-9.-]*)\/(v\d\w*):/g) ?? [];
-  const apiNames = unique([...groupVersions].map(([, group, version]) => `${version}.${group}`));
-  const [{ all, unread }, apis, refusedDelete, own] = await Promise.all([
+  // Only a newer namespace controller writes conditions, and a file may leave them out.
+  const apiNames = namespace.status?.conditions?.length
+    ? unique([...groupVersions].map(([, group, version]) => `${version}.${group}`))
+    : await unavailableApis(view);
+  const [{ terminating: content, unread }, apis, refusedDelete, own] = await Promise.all([
     contentOf(query.namespace, view),
     Promise.all(apiNames.slice(0, MAX_APIS).map((name) => gatherApi(name, view))),
     gatherRefusalNamedIn([deleteError ?? ''], view),
     namespace.metadata.finalizers?.length ? gatherFinalizerFacts(namespace, reader) : undefined,
   ]);
-  const content = all.filter((each) => isTerminating(each) && each.metadata.finalizers?.length);
   const facts = {
     namespace,
     pods,
@@ -99,7 +107,8 @@ export async function gatherNamespaceFacts(namespace: Namespace, reader: Reader)
     refusedDelete,
     own,
   };
-  const isExplained = own || deleteError || discoveryError || content.length + itemsIn(pods).length > 0;
+  const isExplained =
+    own || deleteError || discoveryError || apiNames.length + content.length + itemsIn(pods).length > 0;
   return isExplained || remainingResources(namespace).length > 0
     ? facts
     : { ...facts, ...(await gatherFinalize(namespace, reader)) };

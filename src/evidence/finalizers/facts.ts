@@ -5,8 +5,6 @@ import { soundsLikeFailure } from '../../kube/errors/classify.ts';
 import {
   type CustomObject,
   controllerOf,
-  groupOf,
-  identityOf,
   isKind,
   isTerminating,
   type KubeObject,
@@ -27,17 +25,18 @@ import {
 } from '../admission/refusals.ts';
 import { type RegisteredWebhook, webhooksOn } from '../admission/webhooks.ts';
 import { onceFor } from '../cache.ts';
-import { isBuiltInGroup } from '../controllers/clues.ts';
 import { foundNoController } from '../controllers/controller.ts';
 import { type Protection, protectionOf } from '../controllers/protection.ts';
 import { objectsAround } from '../objects/nearby.ts';
 import { knownTypes, lookUpAnyOwner, lookUpReference } from '../objects/references.ts';
-import { type ReportedError, reportedErrorsOf } from '../objects/reported-errors.ts';
+import { type ReportedError, reportedErrorsOf, sharedErrorsOf } from '../objects/reported-errors.ts';
 import type { Reader } from '../reader.ts';
 import { type CleanupJob, gatherCleanupJob } from './jobs.ts';
 import { type Namesake, namesakeOf } from './namesake.ts';
+import { gatherPeers, type Peers } from './peers.ts';
 import { gatherReferents, type Referents } from './referents.ts';
 import { type RelatedObjects, relatedTo, waitsIn } from './related.ts';
+import { deletedFor, type MemberCluster, memberClusterOf } from './tenants.ts';
 import { gatherUpstream, type Upstream } from './upstream.ts';
 import { gatherWork, type Work } from './work.ts';
 
@@ -58,6 +57,8 @@ export interface Cleanup extends Work {
   readonly referents: Referents;
   readonly upstream: Upstream;
   readonly related: RelatedObjects;
+  readonly peers: Peers;
+  readonly member: MemberCluster | undefined;
   /** The errors of the first few objects of `related.undeleted`. */
   readonly relatedErrors: readonly (readonly ReportedError[])[];
   /** Those of `related.undeleted` that serve nothing: the pod of one is gone, or a snapshot never became ready. */
@@ -107,7 +108,7 @@ async function gatherOwner(object: KubeObject, view: ClusterView): Promise<Owner
   if (!reference) return undefined;
   const lookup = await lookUpAnyOwner(object, reference, view);
   const owner = objectIn(lookup);
-  const errors = owner ? await onceFor(view, `errors ${identityOf(owner)}`, () => reportedErrorsOf(owner, view)) : [];
+  const errors = owner ? await sharedErrorsOf(owner, view) : [];
   return {
     reference,
     object: owner,
@@ -130,19 +131,6 @@ async function isLeftOver(user: CustomObject, view: ClusterView): Promise<boolea
   if (user.kind === 'VolumeSnapshot') return Boolean(user.errors?.some(soundsLikeFailure));
   const pod = user.references?.find(({ kind }) => kind?.toLowerCase() === 'pod');
   return pod !== undefined && (await lookUpReference(user, pod, view))?.lookup.state === 'absent';
-}
-
-/** The controller of a cluster or a tenant keeps a namespace for it, and deletes that first. */
-async function namespacesOf(object: KubeObject, view: ClusterView): Promise<KubeObject[]> {
-  const { name, namespace, deletionTimestamp = '' } = object.metadata;
-  if (isBuiltInGroup(groupOf(object.apiVersion ?? '')) || !/cluster|tenant|project|workspace/i.test(`${object.kind}`))
-    return [];
-  return itemsIn(await view.list('Namespace')).filter(
-    (each) =>
-      nameOf(each) !== namespace &&
-      `-${nameOf(each)}`.endsWith(`-${name}`) &&
-      (each.metadata.deletionTimestamp ?? '') >= deletionTimestamp,
-  );
 }
 
 /** What the controller has said since the deletion began. */
@@ -169,8 +157,9 @@ async function gatherCleanup({ object, finalizer, owner }: FinalizerFacts, reade
   const waits = waitsIn(messages);
   const referents = await gatherReferents(work, messages, view);
   const referred: CustomObject[] = referents.all.flatMap(({ lookup }) => objectIn(lookup) ?? []);
-  const namespaces = await namespacesOf(object, view);
-  const related = relatedTo(object, { waits, around, pods, referents: referents.all, namespaces });
+  const kept = await deletedFor(object, view);
+  const isQuiet = messages.every((message) => waits.includes(message) || !soundsLikeFailure(message));
+  const related = relatedTo(object, { waits, around, pods, referents: referents.all, kept, isQuiet });
   const nearby = around.flatMap(({ jobs }) => jobs);
   const words = new Set(messages.flatMap((message) => message.split(/[^a-z0-9.-]/)));
   const namedJobs = nearby.filter((job) => words.has(nameOf(job)));
@@ -185,6 +174,8 @@ async function gatherCleanup({ object, finalizer, owner }: FinalizerFacts, reade
     referents,
     upstream: await gatherUpstream(object, referents.all, messages, view),
     related,
+    peers: await gatherPeers(object, finalizer, around, view),
+    member: memberClusterOf(object, around, work.closedNamespace !== undefined),
     relatedErrors: await Promise.all(related.undeleted.slice(0, 2).map((each) => reportedErrorsOf(each, view))),
     leftOver: candidates.filter((_, index) => areLeftOver[index]),
     namesake: namesakeOf(object, around, waits, new Set((await knownTypes(view)).map(({ kind }) => kind))),

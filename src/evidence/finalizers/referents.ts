@@ -9,7 +9,7 @@ import {
   nameOf,
   type ObjectReference,
 } from '../../kube/kinds.ts';
-import type { ClusterView } from '../../kube/view.ts';
+import { type ClusterView, itemsIn } from '../../kube/view.ts';
 import { uniqueBy } from '../../util/collections.ts';
 import { cleanupOf } from '../../vendors/cleanups.ts';
 import { isBuiltInGroup } from '../controllers/clues.ts';
@@ -30,7 +30,6 @@ export interface MissingObject {
   readonly proven: boolean;
   /** The controller says that it does not exist. */
   readonly reported: boolean;
-  /** Of a kind that holds only settings, so a copy does as well as the original. */
   readonly isSetting: boolean;
   /** Its namespace, if that is gone too. */
   readonly goneNamespace?: string;
@@ -46,8 +45,13 @@ export interface Referents {
 }
 
 const SETTING =
-  /Secret|Config|Class|Issuer|Credential|Store|Project|Account|Provider|Identity|Connection|Location|Repository|Role/;
+  /Secret|Config|Class|Issuer|Credential|Store|Project|Account|Provider|Identity|Connection|Location|Repository|Role/i;
 const MAX_INVENTORY = 100;
+
+/** Such a kind holds only settings, so a copy does as well as the original. */
+export function isSettingKind(kind: string): boolean {
+  return SETTING.test(kind);
+}
 
 function labelOf({ type, reference }: Referent): string {
   return `${type.kind} ${[reference.namespace, reference.name].filter(Boolean).join('/')}`;
@@ -65,7 +69,7 @@ function isNeeded({ reference: { kind = '', field = '' }, type }: Referent): boo
 function isNotSeen({ lookup, type }: Referent): boolean {
   const isLeftOut = lookup.state === 'unknown' && lookup.code === 'omitted';
   return (
-    lookup.state === 'absent' || (isLeftOut && SETTING.test(type.kind) && !isBuiltInGroup(groupOf(type.apiVersion)))
+    lookup.state === 'absent' || (isLeftOut && isSettingKind(type.kind) && !isBuiltInGroup(groupOf(type.apiVersion)))
   );
 }
 
@@ -83,12 +87,17 @@ function inventoryOf(object: CleanupObject, finalizer: string): ObjectReference[
 async function lookUpNear(
   object: CustomObject,
   reference: ObjectReference,
-  { namespace }: Controller,
+  { namespace: home }: Controller,
   view: ClusterView,
 ): Promise<Referent | undefined> {
   const own = await lookUpReference(object, reference, view);
-  const mayBeCentral = own?.lookup.state === 'absent' && reference.field && !reference.namespace && namespace;
-  if (!mayBeCentral || isBuiltInGroup(groupOf(own.type.apiVersion))) return own;
+  if (own?.lookup.state !== 'absent' || reference.namespace || isBuiltInGroup(groupOf(own.type.apiVersion))) return own;
+  // The API server's error does not say in which namespace the controller looked.
+  const everywhere = reference.field
+    ? []
+    : itemsIn(await view.list(own.type, { fields: { 'metadata.name': reference.name ?? '' } }));
+  const namespace = reference.field ? home : everywhere.length === 1 && everywhere[0]?.metadata.namespace;
+  if (!namespace) return own;
   const central = await lookUpReference(object, { ...reference, namespace }, view);
   return central?.lookup.state === 'found' ? central : own;
 }
@@ -139,7 +148,7 @@ export async function gatherReferents(
         kind: each.type.kind,
         name,
         field,
-        isSetting: SETTING.test(each.type.kind),
+        isSetting: isSettingKind(each.type.kind),
         goneNamespace: home?.state === 'absent' && namespace !== object.metadata.namespace ? namespace : undefined,
         proven: each.lookup.state === 'absent' && each.lookup.proven,
         reported: isReported(each),

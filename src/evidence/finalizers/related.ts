@@ -3,6 +3,7 @@
 import { classify } from '../../kube/errors/classify.ts';
 import {
   type CustomObject,
+  groupOf,
   identityOf,
   isKind,
   isTerminating,
@@ -16,6 +17,7 @@ import { CLAIM_PROTECTION, VOLUME_PROTECTION } from '../../kube/storage/volumes.
 import { objectIn } from '../../kube/view.ts';
 import { unique, uniqueBy } from '../../util/collections.ts';
 import { parseTime } from '../../util/time.ts';
+import { isBuiltInGroup } from '../controllers/clues.ts';
 import type { ObjectIndex } from '../objects/nearby.ts';
 import { canMean, familyOf, pointsUp, type Referent } from '../objects/references.ts';
 import { holdersOf, isHeldFor, isSelectedBy } from './namesake.ts';
@@ -31,7 +33,7 @@ export interface RelatedObjects {
   readonly uncollected: readonly KubeObject[];
   /** Dependents that are newer than the deletion. */
   readonly recreated: readonly KubeObject[];
-  /** Custom objects that it owns and that nobody has deleted. The garbage collector waits until it is gone. */
+  /** Custom objects and workloads that it owns and that nobody has deleted. The garbage collector waits until it is gone. */
   readonly owned: readonly KubeObject[];
   /** They refer to the object, and are known to need it no longer. */
   readonly finished: readonly KubeObject[];
@@ -47,12 +49,14 @@ interface Surroundings {
   readonly around: readonly ObjectIndex[];
   readonly pods: readonly KubeObject[];
   readonly referents: readonly Referent[];
-  /** Named after the object, and deleted since. */
-  readonly namespaces: readonly KubeObject[];
+  /** From `deletedFor`. */
+  readonly kept: readonly KubeObject[];
+  /** The controller reports no failure, so it may be waiting for something that it does not name. */
+  readonly isQuiet: boolean;
 }
 
 const MAX_OF_KIND = 100;
-const PROTECTS = /protect|in-?use|exists|usage|lock/i;
+const PROTECTS = /(?<![a-z])(protect|in-?use|exists|usage|lock)/i;
 const SAYS_WAITING = /depend|in use|used by|still|remain|wait|referenc|exist|until|block|consum|attached|not empty/i;
 
 /** The messages that may say what the controller waits for. An error of any other class names objects in passing. */
@@ -129,23 +133,43 @@ function mentionedIn(messages: readonly string[], object: KubeObject, around: re
 /** Its neighbours from the same project, of a kind that an error says uses it. The error's subject is not that kind. */
 function ofKindsIn(messages: readonly string[], object: KubeObject, around: readonly ObjectIndex[]): KubeObject[] {
   const uses = messages.filter((message) => classify(message).class === 'in-use');
-  const isNeighbour = ({ kind, apiVersion, metadata }: KubeObject): boolean =>
-    kind !== object.kind &&
-    metadata.namespace === object.metadata.namespace &&
-    familyOf(apiVersion) === familyOf(object.apiVersion);
   if (uses.length === 0 || kindOf(object)) return [];
+  const words = new Set(uses.flatMap((each) => each.match(/(?<=.)\b[A-Z]\w*\b(?! controller)/g) ?? []));
   return around
-    .flatMap(({ byKind }) =>
-      [...byKind].filter(([kind]) =>
-        uses.some((each) => new RegExp(`.\\b${kind.replace(/\W/g, '')}s?\\b(?! controller)`).test(each)),
-      ),
+    .flatMap(({ byPlace }) =>
+      [...words].flatMap((word) => {
+        const byKind = byPlace.get(object.metadata.namespace ?? '');
+        return (byKind?.get(word) ?? byKind?.get(word.replace(/s$/, '')))?.slice(0, MAX_OF_KIND) ?? [];
+      }),
     )
-    .flatMap(([, objects]) => objects.slice(0, MAX_OF_KIND).filter(isNeighbour));
+    .filter(({ kind, apiVersion }) => kind !== object.kind && familyOf(apiVersion) === familyOf(object.apiVersion));
+}
+
+/** Many controllers tie what they create by a label or a name alone, delete it themselves, and wait for it to go. */
+function companionsOf(object: KubeObject, around: readonly ObjectIndex[]): KubeObject[] {
+  const { namespace, deletionTimestamp = '' } = object.metadata;
+  if (kindOf(object)) return [];
+  return around
+    .flatMap(({ terminatingByParent, byName }) => [
+      ...(terminatingByParent.get(nameOf(object)) ?? []).filter(
+        (each) => each.kind !== object.kind && familyOf(each.apiVersion) === familyOf(object.apiVersion),
+      ),
+      ...(byName.get(nameOf(object)) ?? []).filter((each) => isKind(each, 'PersistentVolumeClaim')),
+    ])
+    .filter(
+      ({ metadata }) =>
+        (metadata.deletionTimestamp ?? '') >= deletionTimestamp && (!namespace || metadata.namespace === namespace),
+    );
+}
+
+function isWaitedFor(dependent: KubeObject): boolean {
+  const group = groupOf(dependent.apiVersion ?? '');
+  return group === 'apps' ? dependent.kind !== 'ControllerRevision' : !isBuiltInGroup(group);
 }
 
 export function relatedTo(
   object: KubeObject,
-  { waits, around, pods, referents, namespaces }: Surroundings,
+  { waits, around, pods, referents, kept, isQuiet }: Surroundings,
 ): RelatedObjects {
   const { uid = '', finalizers = [], ownerReferences = [], deletionTimestamp } = object.metadata;
   const others = (objects: readonly KubeObject[]): KubeObject[] =>
@@ -208,7 +232,8 @@ export function relatedTo(
         (each) => isTerminating(each) && (blocking.includes(each) || !isHeldFor(each, object)),
       ),
       ...holders.filter(isTerminating),
-      ...namespaces,
+      ...kept.filter((each) => isQuiet || isKind(each, 'Namespace')),
+      ...(isQuiet ? companionsOf(object, around).filter((each) => notOwner(each) && !isNeeded(each)) : []),
       ...referred.filter((each) => isKind(each, 'Node') && isBeingDrained(each)),
     ]),
     undeleted,
@@ -216,7 +241,7 @@ export function relatedTo(
     named: undeleted.filter((each) => asked.includes(identityOf(each)) && !kindOf(each) && each.apiVersion !== 'v1'),
     uncollected: blocking.filter((each) => !isTerminating(each) && !recreated.includes(each)),
     recreated,
-    owned: dependents.filter((each) => !isTerminating(each) && !kindOf(each) && each.apiVersion !== 'v1'),
+    owned: dependents.filter((each) => !isTerminating(each) && isWaitedFor(each)),
     finished: referrers.filter((each) => isDoneWith(each, object) && each.kind !== 'VolumeSnapshotContent'),
     suspects: referrers.length > 0 ? [] : others(ofKindsIn(waits, object, around)),
     users: others([...members, ...holders.filter(notOwner)]).filter(

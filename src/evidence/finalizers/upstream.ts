@@ -6,9 +6,8 @@ import { type ClusterView, hasFailed, itemsIn, objectIn } from '../../kube/view.
 import { uniqueBy } from '../../util/collections.ts';
 import { gatherDeadWebhook, type RefusedWrite } from '../admission/refusals.ts';
 import { type Backend, backendOf } from '../admission/webhooks.ts';
-import { onceFor } from '../cache.ts';
 import { familyOf, knownTypes, type Referent } from '../objects/references.ts';
-import { type ReportedError, reportedErrorsOf } from '../objects/reported-errors.ts';
+import { type ReportedError, sharedErrorsOf } from '../objects/reported-errors.ts';
 
 export interface Server extends Backend {
   /** As the error gives it. */
@@ -51,9 +50,9 @@ async function serverAt(endpoint: string, view: ClusterView): Promise<Server[]> 
   ];
 }
 
-function isUnready(object: CustomObject): boolean {
+export function isUnready(object: CustomObject): boolean {
   const isBad = ({ type, status }: { type?: string; status?: string }): boolean =>
-    /^((Ready|Available|Healthy|Synced) (False|Unknown)|(Offline|Failed|Stalled) True)$/.test(`${type} ${status}`);
+    /^(\w*(Ready|Available|Healthy|Synced) (False|Unknown)|(Offline|Failed|Stalled) True)$/.test(`${type} ${status}`);
   return Boolean(object.status?.conditions?.some(isBad) || object.errors?.some((each) => /fail|error/i.test(each)));
 }
 
@@ -73,7 +72,7 @@ async function unreadyAmong(
   return Promise.all(
     chosen.map(async (object) => ({
       object,
-      errors: await onceFor(view, `errors ${identityOf(object)}`, () => reportedErrorsOf(object, view)),
+      errors: await sharedErrorsOf(object, view),
       isAwaited: isAwaited(object),
       refused: await gatherDeadWebhook(object, 'UPDATE', view),
     })),

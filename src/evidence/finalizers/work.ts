@@ -10,13 +10,13 @@ import {
   nameOf,
   type Workload,
 } from '../../kube/kinds.ts';
-import { kubectl } from '../../kube/kubectl.ts';
-import type { LogFinding } from '../../kube/logs.ts';
+import type { LogFinding, LogQuestion } from '../../kube/logs.ts';
 import { readinessOf } from '../../kube/pods/workload.ts';
 import { type ClusterView, itemsIn, objectIn, objectsIn } from '../../kube/view.ts';
 import { finalizerRowOf, runsInControllerManager } from '../../vendors/finalizers.ts';
 import { isBuiltInGroup, recentActivity } from '../controllers/clues.ts';
 import { type Controller, foundNoController, type WorkloadName } from '../controllers/controller.ts';
+import { logsCommand } from '../controllers/decide.ts';
 import type { Runner } from '../controllers/runners.ts';
 import { findController, readRbac, readWorkloads } from '../controllers/search.ts';
 import { knownTypes } from '../objects/references.ts';
@@ -75,6 +75,11 @@ async function runnerNamed({ namespace, name }: WorkloadName, view: ClusterView)
   return runners.all.find((each) => each.metadata.namespace === namespace && labelOfObject(each) === name);
 }
 
+async function runnersNamed(names: readonly WorkloadName[], view: ClusterView): Promise<Runner[]> {
+  const runners = await Promise.all(names.slice(0, MAX_WRITERS).map((each) => runnerNamed(each, view)));
+  return runners.filter((each) => each !== undefined);
+}
+
 /** Whose log may tell of the finalizer, best first. */
 async function writersFor(finalizer: string, controller: Controller, view: ClusterView): Promise<readonly Runner[]> {
   const { name, namespace, candidates = [], hosted } = controller;
@@ -82,21 +87,35 @@ async function writersFor(finalizer: string, controller: Controller, view: Clust
   if (hosted && finalizer.startsWith('service.kubernetes.io/'))
     return (await readWorkloads(view)).runners.all.filter((each) => /cloud-controller|-ccm\b/.test(nameOf(each)));
   const names = name ? [{ namespace, name }, ...candidates.filter((each) => each.name !== name)] : candidates;
-  const runners = await Promise.all(names.slice(0, MAX_WRITERS).map((each) => runnerNamed(each, view)));
-  return runners.filter((each) => each !== undefined);
+  return runnersNamed(names, view);
+}
+
+/** A partner counts only with an error about this very object, where the controller's own log has none. */
+async function searchLogs(
+  question: Omit<LogQuestion, 'writers'>,
+  finalizer: string,
+  controller: Controller,
+  { view, logs }: Source,
+): Promise<LogFinding | undefined> {
+  if (!logs) return undefined;
+  const search = async (writers: readonly Runner[]): Promise<LogFinding | undefined> =>
+    writers.length > 0 ? logs({ ...question, writers }) : undefined;
+  const own = await search(await writersFor(finalizer, controller, view));
+  if (own?.error || own?.unread.length || controller.state !== 'running') return own;
+  const other = await search(await runnersNamed(controller.partners ?? [], view));
+  return other?.error?.about === 'object' && other.error.level === 'error' ? other : own;
 }
 
 /** Of several workloads that fit, the one that logs an error about the object is at work on it. */
 function byLog(controller: Controller, log: LogFinding | undefined): Controller {
-  const { state, name, candidates = [] } = controller;
+  const { state, name, candidates = [], partners = [] } = controller;
   const source = log?.error?.about === 'object' && log.error.level === 'error' ? log.error.log : undefined;
-  const [writer] = candidates
+  const [writer] = [...candidates, ...partners]
     .filter((each) => each.namespace === source?.namespace && source?.pod.startsWith(`${each.name.split('/')[1]}-`))
     .sort((a, b) => b.name.length - a.name.length);
   if (!writer || writer.name === name || state !== 'running') return controller;
-  const logs = kubectl(writer.namespace, 'logs', writer.name, '--all-containers', '--tail=100');
   const clue = `${writer.name} in ${writer.namespace} logs an error about this object`;
-  return { ...controller, ...writer, logs, clue, candidates: undefined, leaderless: false };
+  return { ...controller, ...writer, logs: logsCommand(writer), clue, candidates: undefined, leaderless: false };
 }
 
 /** A storage driver knows a disk or a snapshot only by its handle. */
@@ -155,11 +174,8 @@ export async function gatherWork(
     reportedErrorsOf(object, view),
     findController(object, finalizer, view),
   ]);
-  const writers = logs ? await writersFor(finalizer, found, view) : [];
-  const log =
-    writers.length > 0
-      ? await logs?.({ object, writers, aliases: [...aliasesOf(object, finalizer), ...aliases] })
-      : undefined;
+  const question = { object, aliases: [...aliasesOf(object, finalizer), ...aliases] };
+  const log = await searchLogs(question, finalizer, found, { view, logs });
   const logged = log?.error ? [loggedErrorIn(log.error, view.now())] : [];
   const errors = [...logged, ...reported];
   const controller = logged.length > 0 ? byLog(await findController(object, finalizer, view, logged), log) : found;

@@ -48,6 +48,8 @@ const KEYS = {
     'exception.message',
     'thrown.message',
     'panic',
+    'errorvalue',
+    'errormessage',
   ],
   trace: ['exc_info', 'exception', 'stack_trace', 'error.stack_trace', 'err.stack', 'error.stack'],
 };
@@ -143,7 +145,8 @@ function sayingOfRecord(fields: Fields): Saying {
 
 function sayingOfText(rest: string, fields: Fields, below: readonly string[]): Saying {
   // An `error` that is not quoted has no known end, and one in the middle of prose is part of what a server answered.
-  const hasErrorField = /\serr(?:or)?=["<]/.test(rest) || (rest.includes('\t{') && /"err(?:or)?": ?"/.test(rest));
+  const hasErrorField =
+    /\serr(?:or)?=["<]/.test(rest) || (rest.includes('\t{') && /"err(?:or(?:Value|Message)?)?": ?"/.test(rest));
   const error = hasErrorField ? firstOf(fields, KEYS.error) : undefined;
   return {
     message: proseIn(rest, hasErrorField),

@@ -30,7 +30,7 @@ export function meaningOf({ level, text, hasError }: Entry): Meaning {
 
 /** A retry mends these, or another line has the real error. */
 const VAGUE =
-  /the object has been modified|context canceled$|^Retrying .{0,400}, failure \d+$|playbook task failed|event runner on failed|received failed task event|exit status \d+$|^(?:\w+ ){0,2}(?:failed|error)\W*$|"?Event occurred/i;
+  /the object has been modified|context canceled$|^Retrying .{0,400}, failure \d+$|playbook task failed|event runner on failed|received failed task event|exit status \d+(?:, requeu\w+)?$|^(?:\w+ ){0,2}(?:failed|error)\W*$|"?Event occurred/i;
 
 export function isVague({ text }: Entry): boolean {
   return VAGUE.test(text);
@@ -49,7 +49,7 @@ export function quoteOf({ text }: Entry): string {
         .replace(/\\{1,8}"/g, '"')
         .replace(/\\{1,8}[nt]/g, ' '),
     ),
-  ).replace(/\s+/g, ' ');
+  ).replace(/(?:\s|-{8,})+/g, ' ');
   if (line.length <= LONGEST_QUOTE) return line;
   return withoutMiddle(
     line.replace(/\S+/g, (word) => withoutMiddle(word, LONGEST_WORD)),

@@ -17,6 +17,7 @@ const OTHER_KINDS = new Set(BUILT_IN.flatMap((kind) => [kind.toLowerCase(), `${k
 const LEAD = /(?:([A-Za-z][\w.-]*)(\W{1,6}?))??(?:([\w.-]*)([/_]))?$/;
 /** The namespace that follows a name, in prose or in a refusal by RBAC. */
 const STATED_NAMESPACE = /^\W{0,3}(?: is forbidden: User .*?)? (?:in|from) (?:the )?namespace:? \W?([a-z0-9-]+)/;
+const HAS_UUID = /[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}/;
 const MAX_PLACES = 20;
 const CONTEXT = 100;
 const LONGEST_REFUSAL = 400;
@@ -62,6 +63,11 @@ function introduces(word: string, punctuation: string, kind: string): boolean {
   return suggestsKind(word, kind) || (MEANS_OBJECT.test(lettersOf(word)) && /[=:]/.test(punctuation));
 }
 
+/** A name with a UUID is the same in a storage system, where it follows the name of a pool. */
+function mayFollow(scope: string, object: KubeObject): boolean {
+  return isKindWord(scope, object.kind ?? '') || HAS_UUID.test(nameOf(object));
+}
+
 function isPlaceOf(
   object: KubeObject,
   { before, after }: { before: string; after: string },
@@ -71,7 +77,7 @@ function isPlaceOf(
   // The name is a key, or the namespace of something else.
   if (/^(?:=|": ?["{\d]|\/(?!status\b|finalizers\b)\w)/.test(after)) return false;
   const [, word = '', punctuation = '', scope, separator] = LEAD.exec(before) ?? [];
-  if (scope && scope !== metadata.namespace) return separator === '/' && isKindWord(scope, kind);
+  if (scope && scope !== metadata.namespace) return separator === '/' && mayFollow(scope, object);
   if (namesAnotherKind(word, punctuation, kind)) return false;
   if (scope) return true;
   // The kubelet writes `NAME_NAMESPACE`.

@@ -3,6 +3,7 @@
 import pMap from 'p-map';
 import {
   type CustomObject,
+  isTerminating,
   type KubeObject,
   kindKey,
   nameOf,
@@ -19,13 +20,25 @@ import { familyOf, knownTypes } from './references.ts';
 const SKIPPED_KIND = /^(Pod|Event|EndpointSlice|Lease|APIResource|Endpoints\.|ComponentStatus\.)$/;
 const SKIPPED_GROUP = /^\w+\.(metrics\.k8s\.io|packages\.operators\.coreos\.com)$/;
 
+const PARENT_LABEL = /(instance|cluster|owner|parent)(-?name)?$/i;
+
 export interface ObjectIndex {
   readonly all: readonly KubeObject[];
   readonly byOwner: ReadonlyMap<string, readonly KubeObject[]>;
   readonly byName: ReadonlyMap<string, readonly KubeObject[]>;
-  readonly byKind: ReadonlyMap<string, readonly KubeObject[]>;
+  /** By namespace, and then by kind. */
+  readonly byPlace: ReadonlyMap<string, ReadonlyMap<string, readonly KubeObject[]>>;
   readonly byUid: ReadonlyMap<string, readonly KubeObject[]>;
   readonly byReferredName: ReadonlyMap<string, readonly CustomObject[]>;
+  /** By `kindKey`, those that are not Terminating. */
+  readonly liveByKind: ReadonlyMap<string, readonly CustomObject[]>;
+  readonly liveByExternalName: ReadonlyMap<string, readonly CustomObject[]>;
+  /** Those that a finalizer keeps. */
+  readonly terminating: readonly KubeObject[];
+  /** Those of `terminating`, by the values of the labels that usually name a parent. */
+  readonly terminatingByParent: ReadonlyMap<string, readonly KubeObject[]>;
+  /** The clusters that a hub manages. */
+  readonly clusters: readonly KubeObject[];
   /** Those that have not succeeded. */
   readonly jobs: readonly KubeObject[];
   /** By the kind that a selector's field names, in lower case. */
@@ -43,6 +56,10 @@ export function hasEnded({ status }: Workload, as: 'Complete' | 'Failed'): boole
   return status?.conditions?.some((condition) => condition.type === as && condition.status === 'True') ?? false;
 }
 
+function parentsNamedBy({ metadata: { labels = {} } }: KubeObject): string[] {
+  return unique(Object.entries(labels).flatMap(([key, value]) => (PARENT_LABEL.test(key) ? value : [])));
+}
+
 async function read(
   chosen: (type: ResourceType) => boolean,
   view: ClusterView,
@@ -55,11 +72,23 @@ async function read(
     concurrency: 16,
   });
   const all: CustomObject[] = lists.flatMap(({ list }) => itemsIn(list));
+  const live = all.filter((each) => !isTerminating(each));
+  const terminating = all.filter((each) => isTerminating(each) && each.metadata.finalizers?.length);
   return {
     all,
+    liveByKind: groupBy(live, kindKey),
+    liveByExternalName: indexBy(live, ({ externalNames }) => (externalNames ? [`${externalNames}`] : [])),
+    terminating,
+    terminatingByParent: indexBy(terminating, parentsNamedBy),
+    clusters: all.filter(({ kind, metadata }) => kind?.endsWith('Cluster') && !metadata.namespace),
     byOwner: indexBy(all, ({ metadata }) => metadata.ownerReferences?.flatMap(({ uid }) => uid ?? []) ?? []),
     byName: groupBy(all, nameOf),
-    byKind: groupBy(all, ({ kind = '' }) => kind),
+    byPlace: new Map(
+      [...groupBy(all, ({ metadata }) => metadata.namespace ?? '')].map(([namespace, objects]) => [
+        namespace,
+        groupBy(objects, ({ kind = '' }) => kind),
+      ]),
+    ),
     byUid: groupBy(all, ({ metadata }) => metadata.uid ?? ''),
     byReferredName: indexBy(all, ({ references = [] }) => unique(references.flatMap(({ name }) => name ?? []))),
     jobs: ofKind(all, 'Job').filter((job) => !hasEnded(job, 'Complete')),

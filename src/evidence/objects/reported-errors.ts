@@ -1,11 +1,12 @@
 // What an object's own conditions and Events say is wrong with it.
 import { soundsLikeSuccess } from '../../kube/errors/classify.ts';
 import { isAboutProbeOrHook, newestFirst, type Occurrence, occurrenceOf } from '../../kube/event.ts';
-import { type CustomObject, isKind, type KubeEvent, type KubeObject, nameOf } from '../../kube/kinds.ts';
+import { type CustomObject, identityOf, isKind, type KubeEvent, type KubeObject, nameOf } from '../../kube/kinds.ts';
 import type { LoggedError } from '../../kube/logs.ts';
 import { type ClusterView, itemsIn, type ListLookup } from '../../kube/view.ts';
 import { uniqueBy } from '../../util/collections.ts';
 import { formatDuration, parseTime } from '../../util/time.ts';
+import { onceFor } from '../cache.ts';
 
 export interface ReportedError {
   /** Such as `Event/FailedMount`. */
@@ -48,7 +49,7 @@ export function reportedErrorIn(event: Occurrence, now: number): ReportedError {
     source: `Event/${reason}`,
     reason,
     heading,
-    message: message.replace(/\\+"/g, '"').replace(/\\+n/g, ' '),
+    message: message.replace(/\\+"/g, '"').replace(/\\+n|-{8,}/g, ' '),
     lastAt,
     writer: component,
     normal: !event.warning,
@@ -119,4 +120,9 @@ export async function reportedErrorsOf(object: KubeObject, view: ClusterView): P
     .slice(0, MAX_EVENTS)
     .map((event) => reportedErrorIn(event, view.now()));
   return [...newest, ...(isKind(object, 'Node') || isKind(object, 'Pod') ? [] : failingConditions(object))];
+}
+
+/** For an owner or a parent, which many stuck objects may share. */
+export function sharedErrorsOf(object: KubeObject, view: ClusterView): Promise<ReportedError[]> {
+  return onceFor(view, `errors ${identityOf(object)}`, () => reportedErrorsOf(object, view));
 }

@@ -62,7 +62,34 @@ function denialSteps({ name, message, said }: RefusedWrite, closedNamespace: str
   if (error.sign === 'object-missing' && error.object)
     return closedNamespace && error.object.namespace === closedNamespace ? [] : errorSteps(error, name);
   const isAboutAnother = /not (found|exist)|is (disabled|missing|not ready)/.test(reason);
-  return isAboutAnother ? [step('repair', 'Put back what the denial names, at least until the deletion is done.')] : [];
+  return isAboutAnother
+    ? [
+        step(
+          'repair',
+          'Put back what the denial names, at least until the deletion is done. Or upgrade the webhook: it should not check an object that is being deleted.',
+        ),
+      ]
+    : [];
+}
+
+/** For a webhook whose Service has a ready endpoint. */
+function serverStep({ name, message, said, backend }: RefusedWrite): Step {
+  const text = message ?? said ?? '';
+  const server = `the program behind Service ${backend?.service?.namespace}/${backend?.service?.name}`;
+  if (/failed calling webhook.*(: EOF|stream error|panic)/s.test(text))
+    return step(
+      'repair',
+      `Webhook ${name} drops this request, so it probably crashes on it. Read the log of ${server}, and upgrade it.`,
+    );
+  if (/x509:|tls: /.test(text))
+    return step(
+      'repair',
+      `Renew the certificate of ${server}, or correct the caBundle of ${name}. A restart often does both.`,
+    );
+  if (/failed calling webhook/.test(text))
+    return step('repair', `Check that the control plane can reach ${server} on its port, and that it answers in time.`);
+  const change = `change the policy or setting that makes ${server} deny this, or upgrade it`;
+  return step('repair', `Do what the denial asks. If a deletion should not be subject to that, ${change}.`);
 }
 
 function admissionSteps(refused: RefusedWrite, closedNamespace: string | undefined): Step[] {
@@ -75,9 +102,9 @@ function admissionSteps(refused: RefusedWrite, closedNamespace: string | undefin
     return [step('repair', `Fix ${name}, or make it ${SKIP_TERMINATING}. To find the webhook`, listWebhooksCommand())];
   if (backend?.state === 'up') {
     const edit = kubectl(undefined, 'edit', typeNameOf(configuration), nameOf(configuration));
+    const skip = `Only if you cannot do that, make ${name} ${SKIP_TERMINATING}, with a match condition. An operator may undo the edit`;
     const repairs = denialSteps(refused, closedNamespace);
-    const lead = repairs.length > 0 ? 'Only if you cannot do that,' : 'Do what the webhook asks, fix its server, or';
-    return [...repairs, step('repair', `${lead} make ${name} ${SKIP_TERMINATING}, with a match condition`, edit)];
+    return [...(repairs.length > 0 ? repairs : [serverStep(refused)]), step('repair', skip, edit)];
   }
   if (closedNamespace && backend?.service?.namespace === closedNamespace) {
     const lost = `Webhook ${name} ran in ${closedNamespace}, which is Terminating, so it cannot be started again.`;

@@ -8,6 +8,7 @@ import { listNames } from '../../util/text.ts';
 import { finalizerRowOf } from '../../vendors/finalizers.ts';
 import { errorCause } from '../errors.ts';
 import { explainCleanupJob } from './jobs.ts';
+import { describeLead } from './leads.ts';
 import { describeProspect } from './work.ts';
 
 /** The finalizer itself is at fault, and its controller has nothing to repair. */
@@ -44,21 +45,24 @@ function wasSearchedFor({ finalizer, controller }: Cleanup): boolean {
   return !controller.hosted && !controller.candidates && finalizerRowOf(finalizer)?.runsAs !== 'control-plane';
 }
 
-/** A sentence or two, or nothing if no cause shows. */
-export function describeCause(blocker: FinalizerBlocker, cleanup: Cleanup): string {
+function describeShownCause(blocker: FinalizerBlocker, cleanup: Cleanup): string {
   const { error, controllerRole, removal, vanished } = blocker;
   if (cleanup.controller.ranIn) return 'Its controller was deleted with the namespace.';
   if (controllerRole === 'down') return describeDownController(blocker, cleanup.controller);
   const leftOver = removal && LEFT_OVER[removal.reason];
-  if (leftOver) return leftOver;
+  if (leftOver && !blocker.lead) return leftOver;
   if (vanished) return `Its controller may never finish, because ${vanished} was not found.`;
   if (blocker.unprovisioned)
     return 'The provisioner fails to delete the disk. It did not create this PV, so it may never be able to.';
-  if (blocker.missingSince) {
-    const since = blocker.missingSince === 'creation' ? 'since this object was created' : 'since before the deletion';
-    return `${describeProspect(blocker, cleanup)} That has been so ${since}, so it may never have existed.`;
-  }
+  if (blocker.wasLongMissing)
+    return `${describeProspect(blocker, cleanup)} That has been so since before the deletion, so it may never have existed.`;
   const isVague = !error || ['hook', 'waiting', 'ignored', 'unknown'].includes(error.sign);
   const cause = (isVague ? causeInObjects(blocker, cleanup) : undefined) ?? describeProspect(blocker, cleanup);
   return cause || (removal?.reason === 'no-controller' && wasSearchedFor(cleanup) ? NOT_FOUND : '');
+}
+
+/** A few sentences, or nothing if no cause shows. */
+export function describeCause(blocker: FinalizerBlocker, cleanup: Cleanup): string {
+  const lead = blocker.lead ? describeLead(blocker.lead, cleanup.object) : '';
+  return `${describeShownCause(blocker, cleanup)} ${lead}`.trim();
 }

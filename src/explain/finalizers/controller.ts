@@ -11,6 +11,15 @@ const THEN_FINISHES = 'It then removes the finalizer';
 const THEN_DELETES =
   'It then deletes what this object manages, and removes the finalizer. If the deletion was a mistake, save your data first';
 
+interface Place {
+  readonly isInClosedNamespace?: boolean;
+  /** A later step removes the finalizer. */
+  readonly mayRemove?: boolean;
+}
+
+const BY_HAND =
+  'If it was uninstalled on purpose, clean up by hand what you do not want to keep, and remove the finalizer.';
+
 const POD_REPAIRS = {
   memory: 'Raise the memory limit of',
   image: 'Correct the image or the pull Secret of',
@@ -49,7 +58,7 @@ export function controllerEvidence(finalizer: string, controller: Controller): E
   return { source: 'controller', text: `${subject} ${verdict}: ${describeClue(controller)}${others}` };
 }
 
-export function controllerSteps(finalizer: string, controller: Controller, isInClosedNamespace = false): Step[] {
+export function controllerSteps(finalizer: string, controller: Controller, place: Place = {}): Step[] {
   const { start, missingRule, hosted, trouble, name, namespace } = controller;
   const who = nameOfController(finalizer, controller);
   if (start) return [step('repair', `Start ${who} again. ${THEN_DELETES}`, start)];
@@ -60,7 +69,7 @@ export function controllerSteps(finalizer: string, controller: Controller, isInC
     return [
       step(
         'repair',
-        `Give ${who} the missing RBAC rule.${doubt} ${howToGrant(isInClosedNamespace)}`,
+        `Give ${who} the missing RBAC rule.${doubt} ${howToGrant(place.isInClosedNamespace ?? false)}`,
         missingRule.command,
       ),
     ];
@@ -75,11 +84,22 @@ export function controllerSteps(finalizer: string, controller: Controller, isInC
         `Look for errors from ${who} where it runs, such as in your cloud provider's logs, and fix them.`,
       ),
     ];
-  return stepsByState(finalizer, controller, who, isInClosedNamespace);
+  return stepsByState(finalizer, controller, who, place);
 }
 
-function stepsByState(finalizer: string, controller: Controller, who: string, isInClosedNamespace: boolean): Step[] {
-  const { logs, leftAccount, candidates = [] } = controller;
+function reinstallStep({ leftAccount }: Controller, who: string, mayRemove = false): Step {
+  const ranAs = leftAccount ? ` It ran as ServiceAccount ${leftAccount.namespace}/${leftAccount.name}.` : '';
+  const lead = mayRemove ? `${BY_HAND} Otherwise install` : 'Install';
+  return step('repair', `${lead} ${who} again.${ranAs} ${THEN_DELETES}.`);
+}
+
+function stepsByState(
+  finalizer: string,
+  controller: Controller,
+  who: string,
+  { isInClosedNamespace, mayRemove }: Place,
+): Step[] {
+  const { logs, candidates = [] } = controller;
   const state = controller.likely ?? controller.state;
   if (state === 'failing') return [step('repair', `Fix ${who}. ${THEN_FINISHES}.${logs ? ' Read its log' : ''}`, logs)];
   if (state === 'running')
@@ -87,8 +107,7 @@ function stepsByState(finalizer: string, controller: Controller, who: string, is
       step('inspect', `Read the log of ${who}${logs ? '' : '.'}`, logs),
       step('repair', 'Fix the error in that log. If there is no error, restart the controller.'),
     ];
-  const ranAs = leftAccount ? ` It ran as ServiceAccount ${leftAccount.namespace}/${leftAccount.name}.` : '';
-  if (state === 'gone') return [step('repair', `Install ${who} again.${ranAs} ${THEN_DELETES}.`)];
+  if (state === 'gone') return [reinstallStep(controller, who, mayRemove)];
   const check = `Check that ${who} is running, and read its log`;
   if (logs) return [step('inspect', check, logs)];
   if (runsInControllerManager(finalizer)) return [step('inspect', `${check}. It runs ${ownerOfFinalizer(finalizer)}.`)];
@@ -96,6 +115,8 @@ function stepsByState(finalizer: string, controller: Controller, who: string, is
   const closed = isInClosedNamespace
     ? ' If it ran in this namespace, it was deleted with it, and cannot come back.'
     : '';
-  const install = `If it was uninstalled, install it again. ${THEN_DELETES}`;
+  const install = mayRemove
+    ? `${BY_HAND} Do the same if an upgrade dropped the finalizer. Otherwise install it again. ${THEN_DELETES}`
+    : `If it was uninstalled, install it again. ${THEN_DELETES}`;
   return [step('inspect', `Check whether ${who} is running.${where}${closed} ${install}.`)];
 }

@@ -100,7 +100,7 @@ function explainRootCause(
   return {
     summary: `${blocked} ${describeCause(blocker, cleanup)}`.trim(),
     evidence: job && explainCleanupJob(job).evidence,
-    steps: blocker.removal?.reason === 'never-ready' ? [removal, ...repairs] : [...repairs, removal],
+    steps: [...repairs, removal],
     signature: JSON.stringify([...alike, controller.state, controller.name, advice, reasons, hasFailed(dryRun)]),
   };
 }

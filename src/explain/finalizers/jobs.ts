@@ -15,6 +15,13 @@ function jobSteps({ job, pod, errors }: CleanupJob, runner: KubeObject, hasFaile
     error && error.sign !== 'hook' ? errorSteps(error, `the program in ${runner.kind} ${nameOf(runner)}`) : [];
   const again = hasFailed && job ? ' Then delete the Job, so that its controller creates a new one.' : '';
   if (repairs.length > 0) return [...repairs, ...(again ? [step('repair', again.trim())] : [])];
+  if (job && errors.some(({ reason }) => reason.startsWith('Suspended '))) {
+    const isQueued = Object.keys(job.metadata.labels ?? {}).some((key) => key.startsWith('kueue.x-k8s.io/'));
+    const text = isQueued
+      ? 'Kueue has not admitted the Job, perhaps because its parent is being deleted. Give its queue the quota, or upgrade Kueue.'
+      : 'The Job is suspended. If a queue such as Kueue holds it, have that admit it, or upgrade that. Otherwise set spec.suspend to false.';
+    return [step('repair', text)];
+  }
   if (!pod)
     return [
       step(

@@ -23,7 +23,7 @@ function conditionOf(removal: Removal & { offered: true }, finalizer: string, { 
       if (ranIn) return 'No controller is left to finish. Next time, delete this object before its namespace. For now';
       return runsInControllerManager(finalizer)
         ? 'Only if kube-controller-manager is healthy and the deletion still hangs'
-        : 'Only if that controller is gone and will not come back';
+        : 'Only if that controller is gone for good, or no longer handles this finalizer';
     case 'left-over':
       return `If you do not plan to restore the ${finalizerRowOf(finalizer)?.whileExists?.kind}`;
     case 'needs-lost-object':
@@ -33,8 +33,10 @@ function conditionOf(removal: Removal & { offered: true }, finalizer: string, { 
       );
     case 'parent-gone':
       return `Only if ${about} is gone for good`;
-    case 'never-ready':
-      return 'This object was never ready, so there may be nothing to clean up. Once you have checked that';
+    case 'checked':
+      return 'Only once you have checked that nothing is left that you want cleaned up';
+    case 'twin':
+      return 'Only if the other object manages the same resource';
     case 'marker':
       return `Only if ${about} no longer exists`;
     case 'deselected':
@@ -55,9 +57,9 @@ function conditionOf(removal: Removal & { offered: true }, finalizer: string, { 
       return 'Only if what it waits for is already over, or can never happen';
     case 'gave-up':
     case 'looping':
+    case 'silent':
       return 'Only once you have checked that the cleanup is done, or that there is nothing to clean up';
     case 'not-watched':
-    case 'silent':
       return 'Only if the controller no longer handles this object';
   }
 }
@@ -65,6 +67,7 @@ function conditionOf(removal: Removal & { offered: true }, finalizer: string, { 
 function actionOf({ reason }: Removal, object: KubeObject, finalizer: string): string {
   if (reason === 'duplicate') return 'remove one copy of the finalizer';
   const which = foreignFinalizersOf(object).length > 1 ? `${finalizer} and no other finalizer` : 'the finalizer';
+  if (reason === 'twin') return `remove ${which}. That keeps the resource`;
   if (reason === 'marker') return `remove ${which}. That finalizer only marks a use, and has no cleanup of its own`;
   if (reason === 'unused') return `remove ${which}. If something does still use it, that ${costOfRemoving(finalizer)}`;
   return `remove ${which}. That ${reason === 'already-gone' ? 'skips any other cleanup' : costOfRemoving(finalizer)}`;

@@ -39,25 +39,33 @@ export function unprotectStep(object: KubeObject): Step {
       ? ['its load balancer', 'annotations']
       : ['the resource that it manages', 'spec or annotations'];
   const text =
-    `This object has deletion protection. Only if you want to destroy ${resource}, turn the protection off. ` +
+    `This object has deletion protection. To keep ${resource}, have the controller leave it behind, with a setting such as a ` +
+    'deletion policy or in a newer version. Only if you want to destroy it, turn the protection off. ' +
     `Look for the setting at your cloud provider, and in the object's ${place}`;
   return step('repair', text, kubectl(object.metadata.namespace, 'edit', labelOfObject(object)));
 }
 
-export function restoreSteps(needed: readonly MissingObject[]): Step[] {
+const WENT_WITH_SERVER =
+  'If it went with the system that it gave access to, nothing is left to clean up. Next time, delete this object first.';
+
+function restoreSteps(needed: readonly MissingObject[], mayRemove: boolean): Step[] {
   const missing = needed.filter(({ inTerminatingNamespace, kind }) => !inTerminatingNamespace && kind !== 'Node');
   if (missing.length === 0) return [];
   const labels = listNames(missing.map(({ label }) => label));
   const first = missing
     .flatMap(({ goneNamespace }) => goneNamespace ?? [])
     .map((name) => ` Create namespace ${name} first.`);
-  const onPurpose = missing.some(({ isSetting }) => isSetting)
-    ? ''
-    : ' If it was deleted on purpose, upgrade the controller instead: a newer version may finish without it.';
-  const text = missing.every(({ proven, reported }) => proven || reported)
-    ? `Restore ${labels}, and keep it until the deletion is done. The controller may need it for the cleanup.${onPurpose}`
-    : `Check that ${labels} exists. If not, restore it, and keep it until the deletion is done.`;
-  return [step('repair', `${text}${first[0] ?? ''}`)];
+  const isSure = missing.every(({ proven, reported }) => proven || reported);
+  const keep = `and keep it until the deletion is done.${first[0] ?? ''}`;
+  if (missing.some(({ isSetting }) => isSetting)) {
+    const restore = isSure ? `Restore ${labels}, ${keep}` : `Check that ${labels} exists. If not, restore it, ${keep}`;
+    return [step('repair', `${restore} ${WENT_WITH_SERVER}`)];
+  }
+  const finish = mayRemove ? 'check that, and then remove the finalizer or upgrade' : 'restart or upgrade';
+  const text =
+    `${isSure ? '' : `Check whether ${labels} exists. `}If ${isSure ? labels : 'it'} was deleted on purpose, or never existed, ` +
+    `there may be nothing left to clean up: ${finish} the controller. If it was deleted by mistake, restore it, ${keep}`;
+  return [step('repair', text)];
 }
 
 export function approvalSteps({ object, finalizer }: FinalizerFacts, { unapproved, now }: Cleanup): Step[] {
@@ -81,7 +89,7 @@ export function objectRepairs(blocker: FinalizerBlocker, facts: FinalizerFacts, 
     ...(pausedBy && !error ? holdSteps(pausedBy, ` on ${labelOfObject(pausedBy)}`) : []),
     ...(deletionProtected ? [unprotectStep(facts.object)] : []),
     ...(unapproved.length > 0 || error?.sign === 'approval' ? approvalSteps(facts, cleanup) : []),
-    ...restoreSteps(needed),
+    ...restoreSteps(needed, blocker.removal?.offered ?? false),
   ];
 }
 

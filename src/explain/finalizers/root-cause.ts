@@ -5,13 +5,13 @@ import type { Cleanup, FinalizerFacts } from '../../evidence/finalizers/facts.ts
 import { protectsWhileUsed } from '../../evidence/finalizers/related.ts';
 import type { Sign } from '../../kube/errors/signs.ts';
 import { isTerminating, type KubeObject, labelOfObject } from '../../kube/kinds.ts';
-import { deleteFewStep } from '../delete-steps.ts';
 import { type Step, step } from '../explanation.ts';
+import { searchStep } from './checks.ts';
 import { controllerSteps, nameOfController, restartStep } from './controller.ts';
 import { labelsOf, undoSteps } from './dependents.ts';
 import { explainCleanupJob } from './jobs.ts';
+import { leadStep } from './leads.ts';
 import { objectRepairs, wayOutSteps } from './repairs.ts';
-import { searchStep } from './search.ts';
 import { upstreamSteps } from './upstream.ts';
 import { workSteps } from './work.ts';
 
@@ -42,16 +42,6 @@ const NO_REINSTALL =
 
 function foundNoWorkload({ state, name }: Controller): boolean {
   return state !== 'running' && name === undefined;
-}
-
-/** The garbage collector deletes a dependent only after its owner, so a controller that just waits for one waits forever. */
-function ownedSteps({ error, hopeless }: FinalizerBlocker, { related: { owned } }: Cleanup): Step[] {
-  const waits = hopeless === 'keeps-waiting' && /\bown|depend|child|descend|remain|still/i.test(error?.text ?? '');
-  if (owned.length === 0 || !waits) return [];
-  const text =
-    `This object owns ${labelsOf(owned)}, which nobody has deleted. Kubernetes deletes dependents only after their owner. ` +
-    'If the controller waits for them, and you want them deleted, run';
-  return [deleteFewStep(text, owned)];
 }
 
 /** A finalizer may stay for as long as the owner wants the object. */
@@ -88,32 +78,37 @@ function releaseSteps({ error }: FinalizerBlocker, { related, controller }: Clea
   ];
 }
 
+function inUseSteps(blocker: FinalizerBlocker, cleanup: Cleanup, byObjects: readonly Step[]): Step[] {
+  const { finalizer, controller, related } = cleanup;
+  const { finished, users, suspects, terminating } = related;
+  const usual = workSteps(blocker, cleanup);
+  // Were they not waiting for this object in turn, they would be its cause.
+  if (terminating.length > 0) return [deadlockStep(terminating), ...usual];
+  if (finished.length > 0 && users.length === 0) {
+    const who = nameOfController(finalizer, controller);
+    const text = `${labelsOf(finished)} no longer needs this object, and ${who} may have missed that. Restart it`;
+    return [restartStep(text, controller), ...usual];
+  }
+  const hasUser = users.length + suspects.length > 0;
+  return [...undoSteps(finalizer), ...(hasUser ? [...byObjects, ...usual] : [...usual, ...byObjects])];
+}
+
 /** A running controller's exact error says more than the objects do. */
 function stepsWhileRunning(blocker: FinalizerBlocker, cleanup: Cleanup, byObjects: readonly Step[]): Step[] {
   const { error, unprovisioned } = blocker;
   if (unprovisioned) return [step('repair', RETAIN)];
   if (blocker.vanished) return [step('inspect', `Check that ${blocker.vanished} is gone. ${LEFT_TO_CHECK}`)];
-  if (!error) return [...byObjects, ...ownerSteps(blocker, cleanup), ...workSteps(blocker, cleanup)];
+  if (!error) return [...byObjects, ...workSteps(blocker, cleanup), ...ownerSteps(blocker, cleanup)];
   if (blocker.server?.isLost) return [];
   const upstream = upstreamSteps(blocker, cleanup);
   if (upstream.length > 0) return [...upstream, ...byObjects];
-  const { finished, users, terminating } = cleanup.related;
-  // Were they not waiting for this object in turn, they would be its cause.
-  if (error.class === 'in-use' && terminating.length > 0)
-    return [deadlockStep(terminating), ...workSteps(blocker, cleanup)];
-  if (error.class === 'in-use' && finished.length > 0 && users.length === 0) {
-    const who = nameOfController(cleanup.finalizer, cleanup.controller);
-    const text = `${labelsOf(finished)} no longer needs this object, and ${who} may have missed that. Restart it`;
-    return [restartStep(text, cleanup.controller), ...workSteps(blocker, cleanup)];
-  }
-  const undo = error.class === 'in-use' ? undoSteps(cleanup.finalizer) : [];
-  if (error.class === 'in-use' && cleanup.related.users.length + cleanup.related.suspects.length > 0)
-    return [...undo, ...byObjects, ...workSteps(blocker, cleanup)];
-  return [...undo, ...ownedSteps(blocker, cleanup), ...workSteps(blocker, cleanup), ...byObjects];
+  return error.class === 'in-use'
+    ? inUseSteps(blocker, cleanup, byObjects)
+    : [...workSteps(blocker, cleanup), ...byObjects];
 }
 
 /** A controller that is down comes first, then the repair for an exact error, and then what the objects show. */
-export function repairSteps(blocker: FinalizerBlocker, facts: FinalizerFacts, cleanup: Cleanup): Step[] {
+function shownRepairs(blocker: FinalizerBlocker, facts: FinalizerFacts, cleanup: Cleanup): Step[] {
   const { error, needed = [], removal, controllerRole } = blocker;
   const { finalizer, controller, job, log } = cleanup;
   if (removal?.reason === 'marker' || removal?.reason === 'unused') return [searchStep(cleanup)];
@@ -127,4 +122,11 @@ export function repairSteps(blocker: FinalizerBlocker, facts: FinalizerFacts, cl
   if (!isCovered) return [...stepsWhileRunning(blocker, cleanup, rest), ...wayOut];
   const isUnconfirmed = !error && !job && !log?.read.length;
   return [...rest, ...(isUnconfirmed ? controllerSteps(finalizer, controller).slice(0, 1) : []), ...wayOut];
+}
+
+export function repairSteps(blocker: FinalizerBlocker, facts: FinalizerFacts, cleanup: Cleanup): Step[] {
+  const { lead } = blocker;
+  const first = lead && leadStep(lead, nameOfController(cleanup.finalizer, cleanup.controller));
+  if (!first) return shownRepairs(blocker, facts, cleanup);
+  return lead.code === 'twin' ? [first] : [first, ...shownRepairs(blocker, facts, cleanup)];
 }

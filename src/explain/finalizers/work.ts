@@ -15,7 +15,8 @@ import { finalizerRowOf, runsInControllerManager } from '../../vendors/finalizer
 import { errorCause, errorSteps } from '../errors.ts';
 import { type Evidence, type Step, step } from '../explanation.ts';
 import { errorEvidence, timeAgo } from '../phrases.ts';
-import { controllerSteps, nameOfController, restartStep } from './controller.ts';
+import { type Outlook, reviveSteps, stepsWithoutError } from './checks.ts';
+import { nameOfController, restartStep } from './controller.ts';
 
 const MAY_PASS: readonly Sign[] = ['waiting', 'unknown', 'network', 'server-error', 'bad-state'];
 const MAX_ERRORS = 5;
@@ -27,7 +28,7 @@ function isDown({ controller: { state, likely, start } }: Work): boolean {
 }
 
 /** One sentence, or nothing if the controller has shown neither an error nor a long silence. */
-export function describeProspect({ error, mended, silentFor, lostNode, hopeless }: Prospect, work: Work): string {
+export function describeProspect({ error, mended, silentFor, lostNode, hopeless, lead }: Outlook, work: Work): string {
   if (lostNode) return `Its controller runs on each node, and node ${lostNode} no longer exists.`;
   if (mended) return 'The cause of its last error has been fixed.';
   if (error) return errorCause(error, 'its controller');
@@ -40,7 +41,7 @@ export function describeProspect({ error, mended, silentFor, lostNode, hopeless 
   const where = work.log?.read.length ? 'has said nothing' : 'has written no Event';
   const silence = `${where} about this object for ${formatDuration(silentFor)}`;
   const guess =
-    runsInControllerManager(work.finalizer) || finalizerRowOf(work.finalizer)?.byDesign
+    lead || runsInControllerManager(work.finalizer) || finalizerRowOf(work.finalizer)?.byDesign
       ? ''
       : ' It may have a bug, or no longer handle this finalizer.';
   return `Its controller is running, but ${silence}, so it may never finish.${guess}`;
@@ -66,48 +67,6 @@ export function workEvidence({ error }: Prospect, { errors, log, now }: Work): E
   return [...quoted, { source: `Log/${first.namespace}/${first.pod}`, text: `The log of pod ${first.pod} ${text}` }];
 }
 
-function unreadLogSteps({ controller, log }: Work, who: string): Step[] {
-  const read = `Look for an error about this object in the log of ${who}${controller.logs ? '' : '.'}`;
-  return log?.read.length ? [] : [step('inspect', read, controller.logs)];
-}
-
-function stepsInSilence(work: Work, who: string): Step[] {
-  const { controller, log, finalizer } = work;
-  const unread = unreadLogSteps(work, who);
-  const { byDesign } = finalizerRowOf(finalizer) ?? {};
-  if (byDesign) return [step('repair', byDesign), ...unread];
-  if (runsInControllerManager(finalizer)) return [...unread, step('repair', `If it logs no error, restart ${who}.`)];
-  if (controller.guessed && log?.lastMention === undefined) {
-    const stranger =
-      `Only a similar name points to ${who}. Look up which program added this finalizer. ` +
-      'It may have ended, been turned off, or run outside any pod.';
-    return [step('repair', stranger), ...unread];
-  }
-  const upgrade =
-    `Check the release notes of ${who} to see whether it still handles this finalizer, and upgrade it if that is fixed. ` +
-    'Also check whether its settings, such as a class or a label selector, leave this object out.';
-  const restart = restartStep('In case it hangs, or has missed the deletion, restart it once', controller);
-  return [step('repair', upgrade), ...unread, ...(controller.name ? [restart] : [])];
-}
-
-function stepsWithoutError({ silentFor, hopeless }: Prospect, work: Work, who: string): Step[] {
-  const { finalizer, controller, log, watchesOnly, object } = work;
-  if (watchesOnly) return [step('repair', `Add ${object.metadata.namespace} to the namespaces that ${who} watches.`)];
-  if (controller.leaderless && log?.lastMention === undefined)
-    return [restartStep(`Only the leader works on objects, and ${who} has none. Restart it`, controller)];
-  if (hopeless === 'gave-up')
-    return [step('inspect', `Check at the provider whether the resource is gone. If it is not, restart ${who}.`)];
-  if (silentFor !== undefined) return stepsInSilence(work, who);
-  if ((!log?.read.length && !hopeless) || controller.state !== 'running')
-    return controllerSteps(finalizer, controller, Boolean(work.closedNamespace));
-  const text =
-    hopeless === 'looping'
-      ? `Find out what ${who} cleans up for this finalizer, and check whether that makes progress. If it does, give it more time. ` +
-        `If it is done, or there is nothing to clean up, that is a bug, so upgrade it.`
-      : `If the log shows that the cleanup is done, or shows no progress, restart ${who}. Otherwise give it more time.`;
-  return [step('repair', text), ...unreadLogSteps(work, who)];
-}
-
 function awaitedSteps({ downNearby = [], controller }: Work): Step[] {
   const [first] = downNearby;
   if (!first) return [];
@@ -119,7 +78,8 @@ function awaitedSteps({ downNearby = [], controller }: Work): Step[] {
 
 /** A controller that sets no timer may sleep on after its wait is over, or its error has passed. */
 function wakeSteps({ error, silentFor }: Prospect, { controller }: Work, who: string): Step[] {
-  if (!error || !MAY_PASS.includes(error.sign) || silentFor === undefined) return [];
+  // A condition may be much older than the deletion.
+  if (error?.at === undefined || !MAY_PASS.includes(error.sign) || silentFor === undefined) return [];
   const missed = `It has not looked at this object for ${formatDuration(silentFor)}, so it may have missed a change.`;
   return [restartStep(`${missed} Restart ${who}`, controller)];
 }
@@ -128,17 +88,25 @@ function nounOf({ kind }: KubeObject): string {
   return kind === 'VolumeSnapshotContent' ? 'snapshot' : `resource behind this ${kind}`;
 }
 
-function stepsForError({ error, mended, silentFor }: Prospect, work: Work, who: string): Step[] {
+/** For an error that no retry gets past. The finalizer of a pod or a Node may be all that prevents a second copy. */
+function deadEndStep({ error, removal, lead }: Outlook, work: Work, who: string): Step | undefined {
+  if (!error || finalizerRowOf(work.finalizer)?.never || /^(Pod|Node)$/.test(kindKey(work.object))) return undefined;
+  const look = `look in the external system, such as your cloud or storage, for the ${nounOf(work.object)} itself`;
+  if (error.class === 'already-gone') {
+    const check = `Retrying cannot help. The error may be about something else, so ${look}.`;
+    return step('inspect', `${check} If it is gone, remove the finalizer, or upgrade ${who}.`);
+  }
+  if (error.class !== 'permanent' || !removal?.offered || lead) return undefined;
+  const byHand = `To finish now, ${look}. If it does not exist, or once you have deleted it there, remove the finalizer.`;
+  return step('repair', `${errorSteps(error, who)[0]?.text} ${byHand}`);
+}
+
+function stepsForError(outlook: Outlook, work: Work, who: string): Step[] {
+  const { error, mended, silentFor } = outlook;
   if (!error) return [];
   if (mended) return [step('wait', `Wait for ${who} to try again, which can take 17 minutes. Or restart it.`)];
-  const { never, hints } = finalizerRowOf(work.finalizer) ?? {};
-  // The finalizer of a pod or a Node may be all that prevents a second copy.
-  if (error.class === 'already-gone' && !never && !/^(Pod|Node)$/.test(kindKey(work.object))) {
-    const check =
-      'Retrying cannot help. The error may be about something else, so look in the external system, ' +
-      `such as your cloud or storage, for the ${nounOf(work.object)} itself.`;
-    return [step('inspect', `${check} If it is gone, remove the finalizer, or upgrade ${who}.`)];
-  }
+  const deadEnd = deadEndStep(outlook, work, who);
+  if (deadEnd) return [deadEnd];
   const account = error.rule && accountNamed(error.rule.user);
   // Others can write Events and conditions too, so only the controller's own log may name a stranger.
   if (account && account.namespace !== work.controller.namespace && !error.source.startsWith('Log/'))
@@ -148,7 +116,7 @@ function stepsForError({ error, mended, silentFor }: Prospect, work: Work, who: 
         `If ${who} acts as ${error.rule?.user}, give that ServiceAccount the RBAC rule that the error names.`,
       ),
     ];
-  const hint = hints?.[error.class];
+  const hint = finalizerRowOf(work.finalizer)?.hints?.[error.class];
   const [usual, hinted] = [errorSteps(error, who, work.closedNamespace), hint ? [step('repair', hint)] : []];
   const repairs = error.class === 'in-use' ? [...hinted, ...usual] : [...usual, ...hinted];
   if (error.sign === 'waiting') repairs.unshift(...awaitedSteps(work));
@@ -164,14 +132,11 @@ function stepsWhileDown({ error, hopeless }: Prospect, { controller }: Work, rep
 }
 
 /** How to get the controller to finish. */
-export function workSteps(prospect: Prospect, work: Work): Step[] {
+export function workSteps(prospect: Outlook, work: Work): Step[] {
   const { finalizer, controller, log } = work;
   const { error, lostNode } = prospect;
   const who = nameOfController(finalizer, controller);
-  const [repairs, revive] = [
-    stepsForError(prospect, work, who),
-    controllerSteps(finalizer, controller, Boolean(work.closedNamespace)),
-  ];
+  const [repairs, revive] = [stepsForError(prospect, work, who), reviveSteps(prospect, work)];
   if (controller.ranIn || lostNode) return [];
   if (controller.missingRule) return error?.class === 'forbidden' ? revive : [...revive, ...repairs];
   const isSeen = controller.name !== undefined || controller.state === 'running' || controller.hosted;
@@ -179,6 +144,7 @@ export function workSteps(prospect: Prospect, work: Work): Step[] {
   if (!error) return stepsWithoutError(prospect, work, who);
   const wake = wakeSteps(prospect, work, who);
   if (repairs.length > 0) return [...(isSeen ? wake : revive), ...repairs];
-  const fix = `Fix the error above, if it names something that you can change. If not, it is probably a bug, so upgrade ${who}.`;
+  const orRemove = prospect.removal?.offered ? ', or clean up by hand and remove the finalizer' : '';
+  const fix = `Fix the error above, if it names something that you can change. If not, it is probably a bug, so upgrade ${who}${orRemove}.`;
   return [...wake, step('repair', fix), ...(log?.read.length ? [] : revive.slice(0, 1))];
 }

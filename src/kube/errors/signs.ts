@@ -70,11 +70,14 @@ export const SIGNS = {
     /(?:deleted?|removed?|cancell?ed|detach(?:ed)?|stopped) (?:\S{1,60} ){0,4}first\b|please delete \S/,
     /\b\d{1,9} \w{1,40} (?:connected|attached)|remaining \w{1,20}s: |not (?:yet )?cleaned up/,
     /before (?:deleting|you can delete|it can be deleted)|nested resources|usages? (?:still )?exist/)],
+  // Some clouds answer 403 for a resource that is in the wrong state.
+  'wrong-state': ['other', /\b(?:Incorrect|Invalid)[A-Z][A-Za-z]{1,20}(?:State|Status)\b/],
+  'reference-grant': ['missing-dependency', /Reference ?Grants? (?:\S{1,60} ){0,3}(?:not|allow|permit)|RefNotPermitted/i],
   permission: ['forbidden', anyOf(
     /Access ?Denied|not authori[sz]ed|Unauthori[sz]edOperation|Authorization ?(?:Failed|Error|Exception)/,
     /permission.?denied|forbidden|insufficient.?(?:permission|privilege|scope|access)/,
     /(?:not have|lacks?|missing|no) (?:\S{1,80} ){0,2}(?:permission|authorization)|permission \S{1,100} denied/,
-    /required \S{1,100} permission|must be (?:owner|superuser)|not allow access/,
+    /required \S{1,100} permission|must be (?:owner|superuser)|not allow access|authorization to perform/,
     status('403'))],
   'kind-missing': ['missing-dependency', anyOf(
     /no matches for (?:kind|\S{1,200} Resource=)|ensure CRDs are installed|should be installed before calling Start/,
@@ -89,7 +92,7 @@ export const SIGNS = {
     /\bE(?:NOTFOUND|NETUNREACH|HOSTUNREACH|TIMEDOUT|AI_AGAIN)\b|socket hang up|server misbehaving/,
     /(?:cannot|(?:unable|failed) to) (?:connect to|establish a (?:new )?connection)(?!.{0,300}not (?:found|exist))/,
     /Connect(?:Exception| timed out)|SocketTimeout|Communications link failure|waiting for a node assignment/,
-    /currently unable to handle the request|no reachable servers|no servers available/,
+    /invalid character \W{1,2}<\W{1,2} looking for|currently unable to handle the request|no reachable servers|no servers available/,
     status('50[234]'))],
   'program-missing': ['missing-dependency', anyOf(/executable file not found|command not found|No module named/)],
   'object-missing': ['missing-dependency', anyOf(
@@ -102,7 +105,7 @@ export const SIGNS = {
     /\bpanic(?::|ked)|Observed a panic|nil pointer|NullPointerException|index out of range|interface conversion:/,
     /NoneType\W object|object\W? has no attribute|UnboundLocalError|Cannot read propert\w{1,3} .{0,80}of (?:undefined|null)/)],
   'already-gone': ['already-gone', anyOf(
-    /not.?found|NoSuch(?!Method|Element|Field)[a-z]|non-?existent|(?:not|n't) exists?\b|no longer exists/,
+    /not.?found|NoSuch(?!Method|Element|Field)[a-z]|\bNo[a-z]{1,20}Found\b|non-?existent|(?:not|n't) exists?\b|no longer exists/,
     /n't (?:be )?found|already (?:been )?(?:deleted|removed|gone|terminated)|could not be found/,
     /(?:could not|couldn't|cannot|can't|unable to) find|no such (?!file|host|device|process)|UnknownTopic/,
     /\b410 Gone|\bno matching (?:\w{1,20} ){1,4}found/,

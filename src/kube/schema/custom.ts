@@ -14,13 +14,14 @@ const REFERRING_KEY =
   /^(.+?)(?:Key)?(?:Ref|Reference|Name)s?$|^(?:existing|credentials?|tls|\w*[pP]ull)(Secret|Claim)$/;
 /** Keys that are a kind and nothing more, as in `project: billing`. Any other bare string may be a secret. */
 const KIND_KEY =
-  /(project|cluster|queue|pool|class|gateway|issuer|tenant|subnet|network|vpc|location|broker|realm|workspace)$/i;
+  /(project|cluster|queue|pool|class|gateway|issuer|tenant|subnet|network|vpc|location|broker|realm|workspace|server|instance|store)$/i;
 /** Pod templates name much that their object's controller never needs, and free-form values name nothing. */
 const SKIPPED_KEYS = /^(template|podTemplate|env|values|metadata|claimRef|conditions|history|data|stringData)$/;
 const HOLDING_ANNOTATION =
   /paused?$|suspend(ed)?$|(delet|terminat).*(protect|hook|prevent)|prevent.*delet|finalization/i;
 const HOLDING_FIELD = /^(paused?|suspend(ed)?|deletionProtection(Enabled)?|terminationProtection)$/;
-const ERROR_KEY = /^(error|errorMessage|failureMessage|lastError|message|reason|state|phase)$/;
+const ERROR_KEY = /^(error|\w*[eE]rrorMessage|failureMessage|lastError|message|reason|state|phase|\w+Status)$/;
+const ID_KEY = /^(id|arn|selfLink|nodeRef|(provider|instance|resource|external|server)I[dD])$/;
 const USER_COUNT = /^(users|usages)$|[iI]nUse|using/;
 const UNREMARKABLE =
   /^(ready|running|\w*succeeded|created|completed?|active|available|bound|(\w+ in )?healthy( state)?|deleting|terminating)$/i;
@@ -85,6 +86,7 @@ function troubleIn(key: string, value: unknown): string | undefined {
   if (typeof value === 'number') return value > 0 && USER_COUNT.test(key) ? `${value} still in use` : undefined;
   if (key === 'readyToUse') return value === false ? 'false' : undefined;
   if (typeof value !== 'string' || UNREMARKABLE.test(value)) return undefined;
+  if (key.endsWith('Status') && !/^(pending|unschedulable)$/i.test(value)) return undefined;
   return ERROR_KEY.test(key) || /^(failed|error|unable|cannot) /i.test(value) ? value : undefined;
 }
 
@@ -99,7 +101,25 @@ function errorsOf({ status }: Fields): string[] {
   const nested = Object.entries(status).flatMap(([key, value]) =>
     isRecord(value) ? said(value, `status.${key}`) : [],
   );
-  return [...said(status, 'status'), ...nested].slice(0, 6);
+  const ofParts = Object.keys(status)
+    .flatMap((key) => recordsAt(status, key).flatMap((part) => recordsAt(part, 'conditions')))
+    .flatMap(({ message }) => said({ conditions: message }, 'status'));
+  return [...said(status, 'status'), ...nested, ...ofParts].slice(0, 6);
+}
+
+function identifiersOf(raw: Fields): string[] {
+  const inStatus = ['status', 'status.atProvider', 'status.ackResourceMetadata'].flatMap((path) =>
+    Object.entries(recordAt(raw, path)).flatMap(([key, value]) => (value && ID_KEY.test(key) ? `${path}.${key}` : [])),
+  );
+  return valueAt(raw, 'spec.providerID') ? ['spec.providerID', ...inStatus] : inStatus;
+}
+
+/** `spec.name`, or for a KafkaTopic `spec.topicName`. */
+function externalNamesOf({ kind, spec }: Fields): unknown[] {
+  return Object.entries(isRecord(spec) ? spec : {}).flatMap(([key, value]) => {
+    const stem = /^(\w*)name$/i.exec(key)?.[1]?.toLowerCase();
+    return stem !== undefined && typeof value === 'string' && String(kind).toLowerCase().endsWith(stem) ? value : [];
+  });
 }
 
 /** A selector is a label selector, a list of them, or a plain map of labels. */
@@ -123,6 +143,8 @@ export function derivedFromCustom(raw: Fields): Record<string, unknown[]> {
     selectors,
     holds: [...holdsOf(raw), ...ticketsOf(raw.spec)],
     errors: errorsOf(raw),
+    identifiers: identifiersOf(raw),
+    externalNames: externalNamesOf(raw),
     settings: settingsOf(raw.spec),
     places: placesOf(raw),
   };

@@ -238,6 +238,10 @@ export const CUSTOM = {
   holds: ['string'],
   /** Derived: errors that its status gives outside its conditions. */
   errors: ['secret'],
+  /** Derived: the fields that hold the ID of a resource that was created for it, by name only. */
+  identifiers: ['string'],
+  /** Derived: the name that its spec gives the resource that it manages. */
+  externalNames: ['secret'],
   /** Derived: the fields of its spec that count replicas or control evictions. `value` is JSON. */
   settings: [{ path: 'string', value: 'string' }],
   /** Derived, for a storage system's volume or replica: its node. */

@@ -1,74 +1,24 @@
 // From a cluster's objects and what its controller logs, to the first step and to whether removal is offered.
 import t from 'tap';
-import { DumpContents } from '#src/cluster/dump/contents.js';
-import { dumpView } from '#src/cluster/dump/view.js';
-import { memoized } from '#src/cluster/views/memo.js';
-import { readObject, typeOfRaw } from '#src/kube/kinds.js';
-import { WorkloadTable } from '#src/kube/pods/workload-table.js';
-import { diagnosisJson } from '#src/output/why-json.js';
-import { explain } from '#src/walker/walk.js';
 import { merged, ownedBy, pod, workload } from '#test/support/objects.js';
-
-const NOW = Date.parse('2027-01-10T12:00:00Z');
-const ago = (minutes) => new Date(NOW - minutes * 60_000).toISOString();
-const RBAC = 'rbac.authorization.k8s.io/v1';
-const DELETED = { deletionTimestamp: ago(60), finalizers: ['acme.io/cleanup'] };
-const REMOVE = 'remove-finalizer';
-
-const custom = (kind, name, more = {}) =>
-  merged({ apiVersion: 'acme.io/v1', kind, metadata: { namespace: 'shop', name, uid: name } }, more);
-const widget = (more = {}) => merged(custom('Widget', 'blue', { metadata: DELETED }), more);
-const core = (kind, name, more = {}) => custom(kind, name, { apiVersion: 'v1', ...more });
-const namespace = (metadata = {}) => ({ apiVersion: 'v1', kind: 'Namespace', metadata: { name: 'shop', ...metadata } });
-const event = (message, minutes, type = 'Warning') =>
-  core('Event', `blue.${minutes}`, {
-    involvedObject: { kind: 'Widget', namespace: 'shop', name: 'blue' },
-    source: { component: 'acme' },
-    reason: `Reason${minutes}`,
-    lastTimestamp: ago(minutes),
-    type,
-    message,
-  });
-const refusal = (verb, resource, account = 'ops:acme') =>
-  `User "system:serviceaccount:${account}" cannot ${verb} resource "${resource}" in API group "" in the namespace "shop"`;
-
-function operator({ ready = 1, env, kind = 'Deployment' } = {}) {
-  const spec = { serviceAccountName: 'acme', containers: [{ name: 'manager', image: 'acme-operator', env }] };
-  const status = { readyReplicas: ready, numberReady: ready, desiredNumberScheduled: 1 };
-  const verbs = ['get', 'list', 'watch', 'update', 'patch'];
-  return [
-    workload(kind, { namespace: 'ops', name: 'acme-operator', spec }, { status }),
-    {
-      apiVersion: RBAC,
-      kind: 'ClusterRole',
-      metadata: { name: 'acme' },
-      rules: [{ apiGroups: ['acme.io', ''], resources: ['widgets', 'pods', 'namespaces'], verbs }],
-    },
-    {
-      apiVersion: RBAC,
-      kind: 'ClusterRoleBinding',
-      metadata: { name: 'acme' },
-      roleRef: { kind: 'ClusterRole', name: 'acme' },
-      subjects: [{ kind: 'ServiceAccount', namespace: 'ops', name: 'acme' }],
-    },
-  ];
-}
-
-/** `log` is the error in the controller's log, or the rest of a finding. Without it, no log can be read. */
-async function why({ object = widget(), others = [], controller = operator(), log, about = 'object' }) {
-  const contents = new DumpContents();
-  const home = [object, ...others].some(({ kind }) => kind === 'Namespace') ? [] : [namespace()];
-  for (const each of [object, ...others, ...controller, ...home]) contents.add(each);
-  const name = { namespace: 'ops', pod: 'acme-operator-0', container: 'manager', previous: false };
-  const error = { log: name, at: NOW - 60_000, text: log, about, level: 'error' };
-  const finding = typeof log === 'string' ? { error, lastMentionAt: error.at } : log;
-  const answer = await explain(readObject(typeOfRaw(object), object), {
-    view: memoized(dumpView(contents, NOW)),
-    logs: async () => ({ read: log ? [name] : [], unread: [], ...finding }),
-    settingsFor: () => ({ stuckAfter: 60_000, workloads: new WorkloadTable() }),
-  });
-  return diagnosisJson(answer);
-}
+import {
+  ago,
+  CLOSED,
+  checkRows,
+  core,
+  custom,
+  DELETED,
+  event,
+  finalized,
+  NOW,
+  namespace,
+  operator,
+  owned,
+  REMOVE,
+  refusal,
+  why,
+  widget,
+} from './controllers.js';
 
 const gadget = (more) => custom('Gadget', 'red', merged({ spec: { widgetName: 'blue' } }, more ?? {}));
 const needs = (field, kind) => ({ object: widget({ spec: { [field]: 'main' } }), others: [custom(kind, 'other')] });
@@ -101,7 +51,6 @@ const stoppedKueue = [
 const FAILED = { conditions: [{ type: 'Failed', status: 'True', message: 'Job has reached the backoff limit' }] };
 const ARGO = { finalizers: ['resources-finalizer.argocd.argoproj.io'] };
 const CONFIRM = { annotations: { 'argocd.argoproj.io/sync-options': 'Delete=confirm' } };
-const CLOSED = namespace({ deletionTimestamp: ago(60) });
 const invalid = (name, field) => `Widget.acme.io "${name}" is invalid: ${field}: Required value`;
 const unreadySince = (minutes) =>
   widget({
@@ -128,10 +77,6 @@ const lease = (minutes) => ({
   metadata: { namespace: 'ops', name: '1a2b.acme.io' },
   spec: { holderIdentity: 'acme-operator-5d9-x_1', renewTime: ago(minutes) },
 });
-const owned = (kind, name) => ({
-  metadata: { ownerReferences: [{ apiVersion: 'acme.io/v1', kind, name, uid: name }] },
-});
-const finalized = (...finalizers) => widget({ metadata: { finalizers } });
 const crdOf = (kind, version = 'v1') => ({
   apiVersion: 'apiextensions.k8s.io/v1',
   kind: 'CustomResourceDefinition',
@@ -154,7 +99,6 @@ const DIAL = 'dial tcp: lookup db.shop.svc.cluster.local: no such host';
 const HOOK_DOWN = 'failed calling webhook "keeper.io": connection refused';
 const HOOK_DENIED = 'admission webhook "keeper.io" denied the request: no';
 
-// Each row is a title, a cluster, the error's class, the first step with its command, and whether removal is offered.
 // biome-ignore format: a table reads best with one row to a line
 const ROWS = [
   ['a resource that is gone', { log: 'NoSuchBucket' }, 'already-gone', /Retrying cannot help/, true],
@@ -186,17 +130,17 @@ const ROWS = [
   ['a missing class, and silence', { ...needs('widgetClassName', 'WidgetClass'), log: {} }, undefined, /WidgetClass shop\/main/, false],
   ['a missing class, in loose words', { ...needs('widgetClassName', 'WidgetClass'), log: 'could not find widgetclass main' }, 'missing-dependency', /^Restore WidgetClass/, false],
   ['a missing class, and another error', { ...needs('widgetClassName', 'WidgetClass'), log: 'BucketNotEmpty' }, 'in-use', /Save what/, false],
-  ['a parent that is gone', { ...needs('clusterName', 'Cluster'), log: 'Cluster.acme.io "main" not found' }, 'missing-dependency', /Restore Cluster/, true],
+  ['a parent that is gone', { ...needs('clusterName', 'Cluster'), log: 'Cluster.acme.io "main" not found' }, 'missing-dependency', /^If Cluster shop\/main was deleted on purpose.*by mistake, restore it/, true],
   ['a CRD that is gone', { log: 'no matches for kind "Gadget" in version "acme.io/v1"' }, 'missing-dependency', /Install the CRD of Gadget/, true],
   ['a webhook that refuses a delete', { log: `failed to delete: ${HOOK_DENIED}` }, 'denied', /keeper\.io/, false],
   ['a webhook that refuses a helper', { log: `failed to create Job: ${HOOK_DENIED}` }, 'denied', /creates what keeper\.io accepts/, true],
   ['a webhook that has been fixed', { log: 'BucketNotEmpty', others: [event(HOOK_DENIED, 50)] }, 'in-use', /Save what/, false],
-  ['silence', { log: {} }, undefined, /still handles this finalizer/, true],
-  ['silence, with no log to read', {}, undefined, /still handles this finalizer/, true],
+  ['silence', { log: {} }, undefined, /^Check whether anything .* is left/, true],
+  ['silence, with no log to read', {}, undefined, /^Check whether anything .* is left/, true],
   ['a silence shorter than a back-off', { object: recent, log: {} }, undefined, /give it more time/, false],
   ['a slow cleanup that logs', { log: { lastMentionAt: NOW - 60_000, lastMention: 'deleting' } }, undefined, /give it more time/, true],
   ['a slow cleanup that writes Events', { others: [event('Deleting', 1, 'Normal')] }, undefined, /makes progress/, true],
-  ['a success message', { object: widget({ status: { message: 'successfully synced' } }), log: {} }, undefined, /still handles/, true],
+  ['a success message', { object: widget({ status: { message: 'successfully synced' } }), log: {} }, undefined, /^Check whether anything .* is left/, true],
   ['an error that is not retried', { others: [event('ExpiredToken', 50)] }, 'unreachable', /Renew/, false],
   ['a namespace that is not watched', { object: recent, controller: operator({ env: [{ name: 'WATCH_NAMESPACE', value: 'a,b' }] }) }, undefined, /Add shop/, true],
   ['a namespace that is watched', { object: recent, controller: operator({ env: [{ name: 'WATCH_NAMESPACE', value: 'a,shop' }] }) }, undefined, /Read the log/, false],
@@ -234,7 +178,7 @@ const ROWS = [
   }, undefined, /nothing of its work is left/, true],
   ['a Job that cannot start', { object: recent, others: [merged(job(), { metadata: { creationTimestamp: ago(4) } }), jobPod({ phase: 'Pending' })] }, undefined, /why pod\/blue-cleanup-x/, false],
   ['a Job that has failed', { others: [job(FAILED), jobPod({ phase: 'Failed' })], log: {} }, undefined, /logs blue-cleanup-x/, true],
-  ['a Job that has finished', { others: [job({ conditions: [{ type: 'Complete', status: 'True' }] })], log: {} }, undefined, /still handles/, true],
+  ['a Job that has finished', { others: [job({ conditions: [{ type: 'Complete', status: 'True' }] })], log: {} }, undefined, /^Check whether anything .* is left/, true],
   ['a deletion that needs confirming', {
     object: widget({ metadata: ARGO, status: { resources: [{ kind: 'ConfigMap', name: 'settings' }] } }),
     others: [core('ConfigMap', 'settings', { metadata: CONFIRM })],
@@ -259,15 +203,15 @@ const ROWS = [
   ['a kind that is served at another version', { others: [crdOf('Gadget', 'v2')], log: 'no matches for kind "Gadget" in version "acme.io/v1"' }, 'missing-dependency', /serves Gadget as acme.io\/v2/, true],
   ['RBAC in a namespace that is gone', { log: refusal('get', 'secrets').replace('"shop"', '"old"') }, 'forbidden', /^Check that namespace old is gone[^\n]*\n$/, true],
   ['a ServiceAccount to impersonate that is gone', { object: widget({ spec: { serviceAccountName: 'deployer' } }), others: [core('ServiceAccount', 'default')], log: refusal('list', 'secrets', 'shop:deployer') }, 'missing-dependency', /^Restore ServiceAccount shop\/deployer/, false],
-  ['a ServiceAccount that only its pods needed', { object: widget({ spec: { serviceAccountName: 'runner' } }), others: [core('ServiceAccount', 'default')], log: {} }, undefined, /still handles/, true],
-  ['a missing class, and an error of a server', { ...needs('widgetClassName', 'WidgetClass'), log: 'got 500' }, 'other', /^Look at the resource on that server/, true],
+  ['a ServiceAccount that only its pods needed', { object: widget({ spec: { serviceAccountName: 'runner' } }), others: [core('ServiceAccount', 'default')], log: {} }, undefined, /^Check whether anything .* is left/, true],
+  ['a missing class, and an error of a server', { ...needs('widgetClassName', 'WidgetClass'), log: 'got 500' }, 'other', /^Put right on that server/, true],
   ['an owner that is gone', { object: widget(owned('Plant', 'main')), others: [custom('Plant', 'other')], log: {} }, undefined, /^Check that its owner, Plant main, is gone/, true],
-  ['an owner that still wants it', { object: merged(inUse, owned('Plant', 'main')), others: [custom('Plant', 'main')], log: {} }, undefined, /Do not delete the owner/, true],
+  ['an owner that still wants it', { object: merged(inUse, owned('Plant', 'main')), others: [custom('Plant', 'main')], log: {} }, undefined, /^Check whether anything .* is left/, true],
   ['a protection with no user', { object: inUse, log: {} }, undefined, /^Check that no custom resource refers to blue/, true],
   ['a finalizer that is there twice', { object: finalized('acme.io/cleanup', 'acme.io/cleanup'), log: {} }, undefined, /remove one copy/, true],
   ['a marker with the kind of an object that is gone', { object: finalized('acme.io/cleanup', 'plant.fern'), others: [custom('Plant', 'moss')], log: 'there is a Plant referencing it' }, 'in-use', /^Check that no plant is named fern\n.*get plant -A$/, true],
   ['a marker with the UID of an object that is gone', { object: finalized(`acme.io/used-by-${UID}`), log: {} }, undefined, /^Check that no custom resource has 0a1b2c3d/, true],
-  ['a marker with the UID of an object that exists', { object: finalized(`acme.io/used-by-${UID}`), others: [custom('Plant', 'main', { metadata: { uid: UID } })], log: {} }, undefined, /still handles/, true],
+  ['a marker with the UID of an object that exists', { object: finalized(`acme.io/used-by-${UID}`), others: [custom('Plant', 'main', { metadata: { uid: UID } })], log: {} }, undefined, /^Check whether anything .* is left/, true],
   ['a field that the controller changes by mistake', { log: 'Widget.acme.io "blue" is invalid: spec: Invalid value: "object": spec is immutable' }, 'permanent', /^Retrying cannot help/, true],
   ['a cleanup pod that has failed', { others: [pod('shop', 'blue-destroy', merged(owned('Widget', 'blue'), { metadata: { creationTimestamp: ago(59) }, status: { phase: 'Failed' } }))], log: {} }, undefined, /logs blue-destroy/, true],
   ['a webhook that misses an object', { others: [keeper('ops'), ...service('ops', true)], log: 'admission webhook "keeper.io" denied the request: WidgetClass.acme.io "main" not found' }, 'denied', /^Restore WidgetClass main/, false],
@@ -277,7 +221,7 @@ const ROWS = [
   ['a finalizer with the kind and name of a live user', { object: finalized('Plant-fern'), others: [custom('Plant', 'fern')], log: {} }, undefined, /^If the controller waits for plant.acme.io\/fern/, false],
   ['a panic at start-up', { controller: operator({ ready: 0 }), log: 'panic: nil pointer', about: 'controller' }, 'permanent', /Upgrade/, true],
   ['a suspended object', { object: widget({ spec: { suspend: true } }), log: {} }, undefined, /"suspend":false/, false],
-  ['protection in its own spec', { object: widget({ spec: { deletionProtection: true } }), log: 'disable deletion protection' }, 'denied', /^This object has deletion protection. Only if you want to destroy/, false],
+  ['protection in its own spec', { object: widget({ spec: { deletionProtection: true } }), log: 'disable deletion protection' }, 'denied', /^This object has deletion protection. To keep .*Only if you want to destroy/, false],
   ['a webhook that calls a field invalid', { others: [keeper('ops'), ...service('ops', true)], log: `admission webhook "keeper.io" denied the request: ${invalid('blue', 'spec.key')}: secret does not exist` }, 'denied', /^Put back what the denial names/, false],
   ['an error that may have passed, and was not retried', { others: [event('context deadline exceeded', 50)] }, 'other', /missed a change.*\n.*rollout restart/, true],
   ['a finalizer whose domain is backwards', { object: core('ConfigMap', 'blue', { metadata: { ...DELETED, finalizers: ['io.acme/cleanup'] } }), controller: [operator()[0], { ...operator()[1], rules: [{ apiGroups: [''], resources: ['configmaps'], verbs: ['*'] }] }, operator()[2]], log: 'AccessDenied' }, 'forbidden', /deployment\/acme-operator/, false],
@@ -295,17 +239,7 @@ const ROWS = [
   ['a controller that went with the namespace', { object: widget({ metadata: { finalizers: ['strimzi.io/topic-operator'] } }), others: [CLOSED] }, undefined, /No controller is left/, true],
 ];
 
-t.test('the class of the error, checked against the cluster, picks the first step', async (t) => {
-  for (const [title, cluster, errorClass, first, isOffered] of ROWS) {
-    const { error, nextSteps, evidence } = await why(cluster);
-    const [{ text, command = '' }] = nextSteps;
-    t.equal(error?.class, errorClass, `${title}: the class`);
-    t.match(`${text}\n${command}`, first, `${title}: the first step`);
-    const removals = nextSteps.flatMap(({ code }, index) => (code === REMOVE ? index : []));
-    t.same(removals, isOffered ? [nextSteps.length - 1] : [], `${title}: removal is last, or absent`);
-    t.notMatch(JSON.stringify(evidence), 'successfully');
-  }
-});
+t.test('the class of the error, checked against the cluster, picks the first step', (t) => checkRows(t, ROWS));
 
 t.test('the error is in JSON with its source, masked', async (t) => {
   const { error } = await why({ others: [event('login failed, password=hunter2hunter2', 1)] });
@@ -403,8 +337,12 @@ t.test('"not found" does not show that the disk of a PV that was written by hand
 
 t.test('an object that was never ready', async (t) => {
   const answer = await why({ object: unreadySince(600), log: 'failed to retrieve the secret' });
-  t.match(answer.summary, /cannot find Secret shop\/key.*may never have existed/);
-  t.match(answer.nextSteps, [{ code: REMOVE }, { text: /^Restore Secret/ }]);
+  t.match(answer.summary, /cannot find Secret shop\/key.*never became ready/);
+  t.match(answer.nextSteps, [
+    { text: /^Check whether the resource exists/ },
+    { text: /^Restore Secret/ },
+    { code: REMOVE },
+  ]);
 });
 
 t.test('a plugin with no RBAC on the kind, and a finalizer that all plugins share', async (t) => {

@@ -44,8 +44,9 @@ function facts({ finalizer = CUSTOM, errors = [], related = {}, missing = [], ..
       controller: RUNNING,
       dryRun: ABSENT,
       upstream: { servers: [], unready: [], absentKinds: [] },
-      referents: { missing, restored: [] },
-      related: { terminating: [], undeleted: [], uncollected: [], recreated: [], users: [], ...related },
+      peers: { removed: [] },
+      referents: { all: [], missing, restored: [] },
+      related: { terminating: [], undeleted: [], uncollected: [], recreated: [], users: [], owned: [], ...related },
       ...cleanup,
     },
   };

@@ -168,9 +168,10 @@ const TEXTS = {
   approval: ['Resource { ConfigMap a b} requires manual confirmation to delete', 'Plan is waiting for approval'],
   hook: ['Waiting for 1 PostDelete hooks to complete', 'uninstall failed: job cleanup failed: BackoffLimitExceeded'],
   waiting: ['Waiting for infrastructure to be deleted', '3 objects remaining for deletion'],
+  'wrong-state': ['InvalidDBInstanceState: Instance db is not in available state', 'Code: 403 IncorrectDiskStatus'],
+  'reference-grant': ['no ReferenceGrant allows this reference', 'RefNotPermitted'],
   'bad-state': [
     'load balancer 24a6 is not ACTIVE, current provisioning status: ERROR',
-    'InvalidDBInstanceState: Instance db is not in available state',
     'Error acquiring the state lock',
     'Another operation (install/upgrade/rollback) is in progress',
   ],

@@ -278,6 +278,8 @@ t.test('a name counts only where it names this object', async (t) => {
   t.ok(await isAbout('"Failed" namespace="shop"', shop));
   t.notOk(await isAbout('"Failed" namespace="shop" name="db"', shop), 'a line about its content');
   t.ok(await isAbout('"Volume deletion failed" PV="pvc-7"', deleted('PersistentVolume', 'pvc-7', null)));
+  const unique = 'pvc-0a1b2c3d-0000-4000-8000-0a1b2c3d4e5f';
+  t.ok(await isAbout(`cannot destroy 'tank/${unique}'`, deleted('Widget', unique)), 'a unique name in a pool');
   t.ok(await isAbout('failed to stop "db-0_shop(x)"', deleted('Pod', 'db-0')), "the kubelet's spelling");
   t.notOk(await isAbout('failed to stop "db-0_other(x)"', deleted('Pod', 'db-0')));
 });

@@ -1,0 +1,92 @@
+// What the objects suggest, where a controller's own words do not show why it keeps a finalizer.
+
+import type { Cleanup } from '../../evidence/finalizers/facts.ts';
+import { pointsUp } from '../../evidence/objects/references.ts';
+import { type CustomObject, isTerminating, type KubeObject, kindOf, nameOf } from '../../kube/kinds.ts';
+import { objectIn } from '../../kube/view.ts';
+import { MINUTE, parseTime } from '../../util/time.ts';
+import type { RootError } from '../errors.ts';
+import type { Prospect } from './prospect.ts';
+
+/** These are too weak to replace the usual steps for a silent controller. */
+export function isHint({ code }: Lead): boolean {
+  return code === 'owns' || code === 'left-over';
+}
+
+export type Lead =
+  /** The cleanup would destroy a resource that a live object manages too. */
+  | { readonly code: 'twin'; readonly object: KubeObject }
+  /** `lackedId` is the field in which its peers have an ID. */
+  | { readonly code: 'never-created'; readonly lackedId?: string }
+  | { readonly code: 'lost-node'; readonly node: string }
+  | { readonly code: 'other-class'; readonly own: string; readonly usual: string }
+  | { readonly code: 'member-cluster'; readonly object: KubeObject | undefined }
+  | { readonly code: 'parent-deleted'; readonly object: KubeObject }
+  /** The garbage collector deletes these only after their owner, for which the controller may be waiting in turn. */
+  | { readonly code: 'owns' | 'waits-for-owned'; readonly objects: readonly KubeObject[] }
+  /** `removed` are the finalizers that came with it. Empty if no other object has it. */
+  | { readonly code: 'left-over'; readonly removed: readonly string[] };
+
+const SUCCESS = /(Ready|Available|Healthy|Launched|Created|Provisioned|Applied|Succeeded|Programmed)$/;
+/** A controller reports on a new object well within this. */
+const FIRST_REPORT = 2 * MINUTE;
+
+/** A condition's time moves only when its status does, so one that has failed from the start has never held. */
+function wasNeverReady({ status, metadata, errors = [] }: CustomObject): boolean {
+  const conditions = (status?.conditions ?? []).filter(({ type = '' }) => SUCCESS.test(type));
+  const [createdAt = 0, deletedAt = 0] = [metadata.creationTimestamp, metadata.deletionTimestamp].map(parseTime);
+  const limit = Math.min(createdAt + FIRST_REPORT, deletedAt);
+  return (
+    conditions.some(({ lastTransitionTime }) => (parseTime(lastTransitionTime) ?? limit) < limit) ||
+    errors.some((each) => /^status\.\w+: (pending|unschedulable)$/i.test(each))
+  );
+}
+
+function neverCreated({ object, peers: { lackedId } }: Cleanup): Lead | undefined {
+  const { status, identifiers }: CustomObject = object;
+  const hasSucceeded = status?.conditions?.some(({ type = '', status }) => SUCCESS.test(type) && status === 'True');
+  if (kindOf(object) || hasSucceeded || identifiers) return undefined;
+  if (wasNeverReady(object)) return { code: 'never-created' };
+  return lackedId ? { code: 'never-created', lackedId } : undefined;
+}
+
+/** An owner usually outlives its dependents on purpose, unless a foreground deletion takes its pods at the same time. */
+function deletedParent(error: RootError | undefined, { referents, owner }: Cleanup): Lead | undefined {
+  const isGoing = ({ metadata: { uid, finalizers } }: KubeObject): boolean =>
+    uid !== owner?.reference.uid || Boolean(finalizers?.includes('foregroundDeletion'));
+  const object = referents.all
+    .flatMap(({ reference, lookup }) => (pointsUp(reference) ? (objectIn(lookup) ?? []) : []))
+    .find(
+      (each) =>
+        !kindOf(each) && isTerminating(each) && isGoing(each) && (!error || error.endpoint?.includes(nameOf(each))),
+    );
+  return object && { code: 'parent-deleted', object };
+}
+
+function inSilence({ peers, member, related }: Cleanup): Lead | undefined {
+  if (peers.lostNode) return { code: 'lost-node', node: peers.lostNode };
+  if (peers.classes) return { code: 'other-class', ...peers.classes };
+  if (member) return { code: 'member-cluster', ...member };
+  if (peers.removed.length > 0 || peers.isOnlyBearer) return { code: 'left-over', removed: peers.removed };
+  return related.owned.length > 0 ? { code: 'owns', objects: related.owned } : undefined;
+}
+
+function inWait({ text }: RootError, { member, related }: Cleanup): Lead | undefined {
+  if (related.owned.length > 0 && /\bown|depend|child|descend|remain|still/i.test(text))
+    return { code: 'waits-for-owned', objects: related.owned };
+  return member && { code: 'member-cluster', ...member };
+}
+
+/** `isWanted` is true if something shows that the resource exists, or that the controller waits on purpose. */
+export function leadOf({ error, hopeless, mended }: Prospect, cleanup: Cleanup, isWanted: boolean): Lead | undefined {
+  const { twin } = cleanup.peers;
+  if (twin) return { code: 'twin', object: twin };
+  if (mended || error?.general || hopeless === 'not-watched') return undefined;
+  if (isWanted)
+    return error?.sign === 'in-use' && /descend|child|\bown/i.test(error.text) ? inWait(error, cleanup) : undefined;
+  const isStuck = hopeless !== undefined || (error !== undefined && error.class !== 'waiting');
+  if (!isStuck) return undefined;
+  const early = neverCreated(cleanup) ?? deletedParent(error, cleanup);
+  if (early || !error) return early ?? inSilence(cleanup);
+  return error.class === 'waiting' ? inWait(error, cleanup) : undefined;
+}

@@ -1,0 +1,90 @@
+// How a Terminating object differs from the live objects of its kind.
+
+import { type CustomObject, type KubeObject, kindKey, kindOf, nameOf } from '../../kube/kinds.ts';
+import { type ClusterView, itemsIn } from '../../kube/view.ts';
+import { unique } from '../../util/collections.ts';
+import type { ObjectIndex } from '../objects/nearby.ts';
+
+export interface Peers {
+  /** A live object with the same references and the same name for its resource, so the two share that resource. */
+  readonly twin?: CustomObject | undefined;
+  /** The field in which every peer has its resource's ID. This object has no ID. */
+  readonly lackedId?: string | undefined;
+  /** The class of this object, and that of every peer that has the finalizer. */
+  readonly classes?: { readonly own: string; readonly usual: string } | undefined;
+  /** Each node adds a finalizer with its name. This one has the name of a node that was not found. */
+  readonly lostNode?: string | undefined;
+  /** The finalizers that come with this one on every peer, and that have been removed from this object. */
+  readonly removed: readonly string[];
+  /** The kind is a custom one, and none of its live objects has the finalizer. */
+  readonly isOnlyBearer: boolean;
+}
+
+const MAX_PEERS = 100;
+
+export function peersOf(object: KubeObject, around: readonly ObjectIndex[]): CustomObject[] {
+  return around.flatMap(({ liveByKind }) => liveByKind.get(kindKey(object))?.slice(0, MAX_PEERS) ?? []);
+}
+
+function twinOf(object: CustomObject, around: readonly ObjectIndex[]): CustomObject | undefined {
+  const placeOf = ({ references = [], externalNames, metadata }: CustomObject): string =>
+    JSON.stringify([metadata.namespace, externalNames, references.filter(({ field }) => field?.startsWith('spec'))]);
+  // Without a reference, nothing shows that the two are on the same server.
+  if (!object.externalNames || !object.references?.some(({ field }) => field?.startsWith('spec'))) return undefined;
+  return around
+    .flatMap(({ liveByExternalName }) => liveByExternalName.get(`${object.externalNames}`)?.slice(0, MAX_PEERS) ?? [])
+    .find((each) => kindKey(each) === kindKey(object) && placeOf(each) === placeOf(object));
+}
+
+function classOf({ references = [] }: CustomObject): string | undefined {
+  return references.find(({ kind = '' }) => /^(ingress|gateway|loadBalancer)?class$/i.test(kind))?.name;
+}
+
+function classesOf(object: CustomObject, bearers: readonly CustomObject[]): Peers['classes'] {
+  const [own, [usual, another]] = [classOf(object), unique(bearers.map(classOf))];
+  return own && usual && !another && own !== usual ? { own, usual } : undefined;
+}
+
+async function lostNodeIn(
+  finalizer: string,
+  others: readonly string[],
+  view: ClusterView,
+): Promise<string | undefined> {
+  // With a finalizer for each node, a peer has several.
+  if (others.length === 0) return undefined;
+  const nodes = itemsIn(await view.list('Node')).map(nameOf);
+  const [before, after] =
+    others.flatMap((other) => {
+      const node = nodes.find((name) => other.includes(name));
+      return node ? [other.split(node)] : [];
+    })[0] ?? [];
+  if (before === undefined || after === undefined || !finalizer.startsWith(before) || !finalizer.endsWith(after))
+    return undefined;
+  const name = finalizer.slice(before.length, finalizer.length - after.length);
+  return nodes.some((node) => node.startsWith(name)) ? undefined : name;
+}
+
+function sharedBy(lists: readonly (readonly string[])[]): string[] {
+  return (lists[0] ?? []).filter((item) => lists.every((list) => list.includes(item)));
+}
+
+export async function gatherPeers(
+  object: CustomObject,
+  finalizer: string,
+  around: readonly ObjectIndex[],
+  view: ClusterView,
+): Promise<Peers> {
+  const peers = peersOf(object, around);
+  const bearers = peers.filter(({ metadata }) => metadata.finalizers?.includes(finalizer));
+  const removed = sharedBy(bearers.map(({ metadata }) => metadata.finalizers ?? [])).filter(
+    (each) => !object.metadata.finalizers?.includes(each),
+  );
+  return {
+    twin: twinOf(object, around),
+    lackedId: object.identifiers ? undefined : sharedBy(peers.map(({ identifiers = [] }) => identifiers))[0],
+    classes: classesOf(object, bearers),
+    lostNode: await lostNodeIn(finalizer, removed, view),
+    removed,
+    isOnlyBearer: !kindOf(object) && object.apiVersion !== 'v1' && peers.length > 0 && bearers.length === 0,
+  };
+}

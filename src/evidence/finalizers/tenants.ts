@@ -1,0 +1,54 @@
+// A cluster or a tenant, and the namespace that its controller keeps for it.
+
+import { groupOf, isTerminating, type KubeObject, nameOf } from '../../kube/kinds.ts';
+import { type ClusterView, itemsIn } from '../../kube/view.ts';
+import { distinctiveWordsIn, isBuiltInGroup, wordsIn } from '../controllers/clues.ts';
+import { contentOf, type ObjectIndex } from '../objects/nearby.ts';
+import { peersOf } from './peers.ts';
+import { isUnready } from './upstream.ts';
+
+/** The cluster for which an object's namespace is kept. Its agent, and not the hub, finalizes many of those objects. */
+export interface MemberCluster {
+  /** Undefined if it was not found. */
+  readonly object: KubeObject | undefined;
+}
+
+function endsInNameOf(namespace: string | undefined, tenant: KubeObject): boolean {
+  return `-${namespace}`.endsWith(`-${nameOf(tenant)}`);
+}
+
+/** A name such as `prod` ends many namespaces, so what comes before it must be the tenant's own too. */
+function isKeptFor(namespace: KubeObject, tenant: KubeObject): boolean {
+  const { uid, namespace: home = '' } = tenant.metadata;
+  if (namespace.metadata.ownerReferences?.some((owner) => owner.uid === uid)) return true;
+  if (nameOf(namespace) === home || !endsInNameOf(nameOf(namespace), tenant)) return false;
+  const prefix = nameOf(namespace).slice(0, -nameOf(tenant).length);
+  const kind = `${tenant.kind}`.replace(/(?<=[a-z])(?=[A-Z])/g, ' ');
+  const own = [...wordsIn(kind), ...distinctiveWordsIn(groupOf(tenant.apiVersion ?? ''))];
+  return prefix === `${home}-` || (prefix === '' ? !home : wordsIn(prefix).some((word) => own.includes(word)));
+}
+
+/** What its controller has deleted for a tenant: its namespace, or else what is Terminating there. */
+export async function deletedFor(tenant: KubeObject, view: ClusterView): Promise<KubeObject[]> {
+  const { apiVersion = '', kind = '', metadata } = tenant;
+  if (isBuiltInGroup(groupOf(apiVersion)) || !/cluster|tenant|project|workspace/i.test(kind)) return [];
+  const isNoOlder = (each: KubeObject): boolean =>
+    (each.metadata.deletionTimestamp ?? '') >= (metadata.deletionTimestamp ?? '');
+  const namespace = itemsIn(await view.list('Namespace')).find((each) => isKeptFor(each, tenant));
+  if (!namespace || isTerminating(namespace)) return namespace && isNoOlder(namespace) ? [namespace] : [];
+  return (await contentOf(nameOf(namespace), view)).terminating.filter(isNoOlder);
+}
+
+/** Set only if that cluster is being deleted, is not ready, or was not found. */
+export function memberClusterOf(
+  object: KubeObject,
+  around: readonly ObjectIndex[],
+  isInClosedNamespace: boolean,
+): MemberCluster | undefined {
+  const clusters = around.flatMap((index) => index.clusters);
+  const clusterOf = ({ metadata }: KubeObject): KubeObject | undefined =>
+    metadata.namespace ? clusters.find((each) => endsInNameOf(metadata.namespace, each)) : undefined;
+  const own = clusterOf(object);
+  if (own) return isTerminating(own) || isUnready(own) ? { object: own } : undefined;
+  return isInClosedNamespace && peersOf(object, around).some(clusterOf) ? { object: undefined } : undefined;
+}

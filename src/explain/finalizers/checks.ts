@@ -1,0 +1,88 @@
+// What a person can check and try, where a controller gives no error.
+import type { FinalizerBlocker } from '../../diagnosis/finalizers/diagnose.ts';
+import { isHint } from '../../diagnosis/finalizers/leads.ts';
+import type { Prospect } from '../../diagnosis/finalizers/prospect.ts';
+import type { Cleanup } from '../../evidence/finalizers/facts.ts';
+import type { Work } from '../../evidence/finalizers/work.ts';
+import { nameOf } from '../../kube/kinds.ts';
+import { kubectl } from '../../kube/kubectl.ts';
+import { finalizerRowOf, runsInControllerManager } from '../../vendors/finalizers.ts';
+import { type Step, step } from '../explanation.ts';
+import { controllerSteps, restartStep } from './controller.ts';
+
+/** A pod's has neither a lead nor a removal, because what its containers do decides that. */
+export type Outlook = Prospect & Pick<FinalizerBlocker, 'lead' | 'removal'>;
+
+/** How to check that nothing is left for which a finalizer keeps its object. */
+export function searchStep({ object, finalizer, namesake }: Cleanup): Step {
+  if (namesake?.kind)
+    return step(
+      'inspect',
+      `Check that no ${namesake.kind} is named ${namesake.name}`,
+      kubectl(undefined, 'get', namesake.kind, '-A'),
+    );
+  if (object.kind === 'PersistentVolumeClaim' && finalizer.startsWith('snapshot.')) {
+    const text = `Check that every VolumeSnapshot of PVC ${nameOf(object)} is ready to use`;
+    return step('inspect', text, kubectl(object.metadata.namespace, 'get', 'volumesnapshots'));
+  }
+  const sought = namesake ? `has ${namesake.name} as its name or UID` : `refers to ${nameOf(object)}`;
+  const text =
+    `Check that no custom resource ${sought}. ` +
+    'Look in all namespaces, in the kinds of the operator that added this finalizer. To list the kinds';
+  return step('inspect', text, kubectl(undefined, 'get', 'crds'));
+}
+
+export function reviveSteps({ removal }: Outlook, { finalizer, controller, closedNamespace, object }: Work): Step[] {
+  const mayRemove = removal?.offered && object.kind !== 'Node';
+  return controllerSteps(finalizer, controller, { isInClosedNamespace: closedNamespace !== undefined, mayRemove });
+}
+
+function unreadLogSteps({ controller, log }: Work, who: string): Step[] {
+  const read = `Look for an error about this object in the log of ${who}${controller.logs ? '' : '.'}`;
+  return log?.read.length ? [] : [step('inspect', read, controller.logs)];
+}
+
+/** What a person must find out when the controller does not say why it stays, and what follows from either answer. */
+function leftToCleanStep({ lead, removal }: Outlook, { object }: Work, who: string): Step {
+  const upgrade = `upgrade ${who}, and check that its settings, such as a class or a label selector, cover this object`;
+  if (!removal?.offered || object.kind === 'Node' || (lead && !isHint(lead)))
+    return step('repair', `This may be a bug, so ${upgrade}.`);
+  const text =
+    `Check whether anything that ${who} created for this ${object.kind} is left, in the cluster or outside it. ` +
+    `If nothing is, remove the finalizer. If something is, or to prevent this, ${upgrade}.`;
+  return step('inspect', text);
+}
+
+function stepsInSilence(outlook: Outlook, work: Work, who: string): Step[] {
+  const { controller, log, finalizer } = work;
+  const unread = unreadLogSteps(work, who);
+  const { byDesign } = finalizerRowOf(finalizer) ?? {};
+  if (byDesign) return [step('repair', byDesign), ...unread];
+  if (runsInControllerManager(finalizer)) return [...unread, step('repair', `If it logs no error, restart ${who}.`)];
+  if (controller.guessed && log?.lastMention === undefined) {
+    const stranger =
+      `Only a similar name points to ${who}. Look up which program added this finalizer. ` +
+      'It may have ended, been turned off, or run outside any pod.';
+    return [step('repair', stranger), ...unread];
+  }
+  const restart = restartStep('In case it hangs, or has missed the deletion, restart it once', controller);
+  return [leftToCleanStep(outlook, work, who), ...unread, ...(controller.name ? [restart] : [])];
+}
+
+export function stepsWithoutError(outlook: Outlook, work: Work, who: string): Step[] {
+  const { silentFor, hopeless } = outlook;
+  const { controller, log, watchesOnly, object } = work;
+  if (watchesOnly) return [step('repair', `Add ${object.metadata.namespace} to the namespaces that ${who} watches.`)];
+  if (controller.leaderless && log?.lastMention === undefined)
+    return [restartStep(`Only the leader works on objects, and ${who} has none. Restart it`, controller)];
+  if (hopeless === 'gave-up')
+    return [step('inspect', `Check at the provider whether the resource is gone. If it is not, restart ${who}.`)];
+  if (silentFor !== undefined) return stepsInSilence(outlook, work, who);
+  if ((!log?.read.length && !hopeless) || controller.state !== 'running') return reviveSteps(outlook, work);
+  const text =
+    hopeless === 'looping'
+      ? `Find out what ${who} cleans up for this finalizer, and check whether that makes progress. If it does, give it more time. ` +
+        `If it is done, or there is nothing to clean up, that is a bug, so upgrade it${outlook.removal?.offered ? ', or remove the finalizer' : ''}.`
+      : `If the log shows that the cleanup is done, or shows no progress, restart ${who}. Otherwise give it more time.`;
+  return [step('repair', text), ...unreadLogSteps(work, who)];
+}

@@ -1,0 +1,85 @@
+// What a lead means, and what to do about it.
+
+import type { Lead } from '../../diagnosis/finalizers/leads.ts';
+import { describeObject, isTerminating, type KubeObject, labelOfObject } from '../../kube/kinds.ts';
+import { listNames } from '../../util/text.ts';
+import { deleteFewStep } from '../delete-steps.ts';
+import { type Step, step } from '../explanation.ts';
+import { labelsOf } from './dependents.ts';
+
+function describeMember(cluster: KubeObject | undefined): string {
+  if (!cluster) return 'a member cluster that was not found';
+  return `${labelOfObject(cluster)}, which is ${isTerminating(cluster) ? 'being deleted' : 'not ready'}`;
+}
+
+export function describeLead(lead: Lead, { kind }: KubeObject): string {
+  switch (lead.code) {
+    case 'twin':
+      return `${describeObject(lead.object)} names the same resource, so the cleanup would destroy what that object still manages.`;
+    case 'never-created':
+      return lead.lackedId
+        ? `Unlike the other ${kind} objects, it has no ${lead.lackedId}, so its resource was probably never created.`
+        : 'This object never became ready, so its resource was probably never created.';
+    case 'lost-node':
+      return `Each node removes its own finalizer, and node ${lead.node} was not found.`;
+    case 'other-class':
+      return `Its class is ${lead.own}, but the others that have this finalizer use ${lead.usual}. So that controller probably ignores it now.`;
+    case 'member-cluster':
+      return `Its namespace is kept for ${describeMember(lead.object)}. The finalizer probably belongs to the agent in that cluster.`;
+    case 'parent-deleted':
+      return `It refers to ${describeObject(lead.object)}, which is being deleted too. The controller may need that to be running.`;
+    case 'owns':
+    case 'waits-for-owned':
+      return `It still owns ${labelsOf(lead.objects)}. Kubernetes deletes those only after their owner, so if the controller waits for them, it waits forever.`;
+    case 'left-over':
+      return lead.removed.length > 0
+        ? `Finalizer ${listNames(lead.removed)} has been removed, so this one may belong to an add-on or a feature that no longer runs.`
+        : `No other ${kind} has this finalizer, so it may come from a manifest or an older version, and nothing may handle it.`;
+  }
+}
+
+/** Undefined where the usual steps for a silent controller fit. `who` is the controller. */
+export function leadStep(lead: Lead, who: string): Step | undefined {
+  const prevent = `An upgrade of ${who} may prevent this.`;
+  switch (lead.code) {
+    case 'twin':
+      return step(
+        'inspect',
+        `Check that both objects manage the same resource. If so, repair nothing and change none of its users, ` +
+          'since that lets the cleanup run. Remove the finalizer instead.',
+      );
+    case 'never-created':
+      return step(
+        'inspect',
+        `Check whether the resource exists in the system that ${who} manages. If it does not, there is nothing to clean up, ` +
+          'so remove the finalizer, or upgrade to a version that handles this. If it exists, go on with the next step.',
+      );
+    case 'lost-node':
+      return step('inspect', `Check that node ${lead.node} is gone for good. If so, remove its finalizer. ${prevent}`);
+    case 'other-class':
+      return step(
+        'inspect',
+        `Check whether ${who} left anything behind when the class changed. If not, remove the finalizer. ${prevent}`,
+      );
+    case 'member-cluster':
+      return step(
+        'repair',
+        'If that cluster still exists, get its agent running and connected again. If it is gone or was detached, ' +
+          'remove the finalizer, which leaves whatever runs there. A newer hub may do that by itself.',
+      );
+    case 'parent-deleted':
+      return step(
+        'inspect',
+        `Check whether what this object manages goes with ${labelOfObject(lead.object)}. If so, there is nothing to clean up, ` +
+          `so remove the finalizer. ${prevent} Or next time, delete this object first.`,
+      );
+    case 'waits-for-owned':
+      return deleteFewStep(
+        `Upgrade ${who} to a version that deletes them itself. Or, only if the controller waits for them and you want them deleted, run`,
+        lead.objects,
+      );
+    case 'owns':
+    case 'left-over':
+      return undefined;
+  }
+}

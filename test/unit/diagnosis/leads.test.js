@@ -1,0 +1,132 @@
+// What the objects around a finalizer suggest, where its controller's words do not explain it.
+import t from 'tap';
+import { merged, workload } from '#test/support/objects.js';
+import {
+  ago,
+  CLOSED,
+  checkRows,
+  core,
+  custom,
+  DELETED,
+  event,
+  finalized,
+  namespace,
+  operator,
+  owned,
+  why,
+  widget,
+} from './controllers.js';
+
+const condition = (status, minutes, type = 'Ready') => ({
+  metadata: { creationTimestamp: ago(600) },
+  status: { conditions: [{ type, status, lastTransitionTime: ago(minutes) }] },
+});
+const peer = (more = {}, finalizers = DELETED.finalizers) =>
+  custom('Widget', 'green', merged({ metadata: { finalizers } }, more));
+const node = (name) => ({ apiVersion: 'v1', kind: 'Node', metadata: { name } });
+const member = (name, more = {}) =>
+  merged({ apiVersion: 'acme.io/v1', kind: 'MemberCluster', metadata: { name } }, more);
+const named = (serverName) => ({ spec: { name: 'orders', serverName } });
+const servers = [custom('Server', 'one'), custom('Server', 'two')];
+const NEVER = /^Check whether the resource exists/;
+const USUAL = /^Check whether anything .* is left/;
+const AGENT = /get its agent running/;
+
+// biome-ignore format: a table reads best with one row to a line
+const ROWS = [
+  ['never ready', { object: widget(condition('False', 600)), log: 'AccessDenied' }, 'forbidden', NEVER, true],
+  ['ready until later', { object: widget(condition('False', 300)), log: 'AccessDenied' }, 'forbidden', /Grant that access/, false],
+  ['never ready, but with an ID', { object: merged(widget(condition('False', 600)), { status: { id: 'w-1' } }), log: 'AccessDenied' }, 'forbidden', /Grant that access/, false],
+  ['never ready, but in use', { object: widget(condition('False', 600)), log: 'BucketNotEmpty' }, 'in-use', /Save what/, false],
+  ['never ready, and its controller is down', { object: widget(condition('False', 600)), controller: operator({ ready: 0 }) }, undefined, /^Fix deployment/, false],
+  ['still Pending', { object: widget({ status: { phase: 'Pending' } }), log: {} }, undefined, NEVER, true],
+  ['no ID where its peers have one', { others: [peer({ spec: { providerID: 'i-1' } })], log: 'exit status 3' }, 'other', NEVER, true],
+  ['no ID, like its peers', { others: [peer()], log: 'exit status 3' }, 'other', /^Fix the error/, true],
+  ['a twin', { object: widget(named('one')), others: [peer(named('one')), ...servers], log: 'still in use' }, 'in-use', /repair nothing/, true],
+  ['a twin, where a repair would destroy the resource', { object: widget(named('one')), others: [peer(named('one')), ...servers], log: 'ExpiredToken' }, 'unreachable', /repair nothing/, true],
+  ['the same name on another server', { object: widget(named('one')), others: [peer(named('two')), ...servers], log: 'still in use' }, 'in-use', /^Find the user/, false],
+  ['the finalizer of a lost node', { object: finalized('acme.io/w3'), others: [peer({}, ['acme.io/w1', 'acme.io/w3']), node('w1')], log: {} }, undefined, /^Check that node w3 is gone/, true],
+  ['the finalizer of a node that exists', { object: finalized('acme.io/w3'), others: [peer({}, ['acme.io/w1', 'acme.io/w3']), node('w1'), node('w3')], log: {} }, undefined, USUAL, true],
+  ['another class', { object: widget({ spec: { className: 'b' } }), others: [peer({ spec: { className: 'a' } })], log: {} }, undefined, /when the class changed/, true],
+  ['the same class', { object: widget({ spec: { className: 'a' } }), others: [peer({ spec: { className: 'a' } })], log: {} }, undefined, USUAL, true],
+  ['a member cluster that is not ready', { others: [member('shop', condition('Unknown', 90, 'ClusterAvailable'))], log: {} }, undefined, AGENT, true],
+  ['a member cluster that is ready', { others: [member('shop', condition('True', 90))], log: {} }, undefined, USUAL, true],
+  ['a member cluster that is gone', { others: [CLOSED, member('mail'), peer({ metadata: { namespace: 'mail' } })], log: {} }, undefined, AGENT, true],
+  ['a server that is deleted too', { object: widget({ spec: { server: 'one' } }), others: [custom('Server', 'one', { metadata: DELETED })], log: {} }, undefined, /goes with server.acme.io\/one/, true],
+  ['an owner that waits for it', { object: merged(widget({ spec: { server: 'one' } }), owned('Server', 'one')), others: [custom('Server', 'one', { metadata: DELETED })], log: {} }, undefined, USUAL, true],
+  ['dependents, and silence', { others: [custom('Plant', 'fern', owned('Widget', 'blue'))], log: {} }, undefined, USUAL, true],
+  ['dependents that it says remain', { others: [custom('Plant', 'fern', owned('Widget', 'blue'))], log: 'still has descendants' }, 'in-use', /delete plant.acme.io\/fern$/, false],
+  ['a reason that says more than its message', { others: [merged(event('Skip deleting', 1), { reason: 'NoInstanceFound' })] }, 'already-gone', /^Retrying cannot help/, true],
+  ['an object of its own making that is gone', { log: 'Route.route.io "landing" not found' }, 'missing-dependency', /made that itself/, true],
+  ['an object that is back in another namespace', { log: 'Plant.acme.io "fern" not found', others: [custom('Plant', 'fern', { metadata: { namespace: 'ops' } })] }, 'missing-dependency', /^Wait for/, false],
+  ['a 403 for a wrong state', { log: 'Status Code: 403 Code: IncorrectDiskStatus' }, 'other', /may still be attached/, false],
+  ['a ReferenceGrant that is gone', { log: 'ReferenceGrants do not allow access to Gateway a/b' }, 'missing-dependency', /^Restore the ReferenceGrant/, false],
+  ['a web page in place of JSON', { log: "invalid character '<' looking for beginning of value" }, 'unreachable', /^Bring that server back/, true],
+  ['a project with "lock" in its name', { object: finalized('blocks.acme.io/finalizer'), log: {} }, undefined, USUAL, true],
+  ['a Job that a queue holds', { others: [workload('Job', { namespace: 'shop', name: 'blue-cleanup' }, { apiVersion: 'batch/v1', metadata: { creationTimestamp: ago(59), labels: { 'kueue.x-k8s.io/queue-name': 'a' } }, status: { conditions: [{ type: 'Suspended', status: 'True' }] } })], log: {} }, undefined, /^Kueue has not admitted/, true],
+];
+
+t.test('a lead picks the first step', (t) => checkRows(t, ROWS));
+
+t.test('a twin is the only advice', async (t) => {
+  const { summary, nextSteps } = await why({
+    object: widget(named('one')),
+    others: [peer(named('one')), ...servers],
+    log: 'ExpiredToken',
+  });
+  t.match(summary, /shop\/green names the same resource/);
+  t.same(
+    nextSteps.map(({ code }) => code),
+    ['inspect', 'remove-finalizer'],
+  );
+});
+
+t.test('a hint is only in the cause', async (t) => {
+  const summaryWith = async (...others) => (await why({ others, log: {} })).summary;
+  t.match(await summaryWith(peer({}, ['acme.io/main', 'acme.io/cleanup'])), 'acme.io/main has been removed');
+  t.match(await summaryWith(peer({}, [])), 'No other Widget has this finalizer');
+  t.match(await summaryWith(custom('Plant', 'fern', owned('Widget', 'blue'))), 'still owns plant.acme.io/fern');
+  t.match(await summaryWith(peer()), /may have a bug, or no longer handle this finalizer\.$/);
+});
+
+t.test('a quiet controller waits for what it deleted, tied by a label or a name alone', async (t) => {
+  const labelled = (instance, more = {}) =>
+    custom('Plant', 'fern', { metadata: { ...DELETED, labels: { 'app.kubernetes.io/instance': instance }, ...more } });
+  const causeWith = async (other, log = {}) => (await why({ others: [other], log })).cause;
+  t.equal(await causeWith(labelled('blue')), 'held-by-dependent');
+  t.equal(await causeWith(core('PersistentVolumeClaim', 'blue', { metadata: DELETED })), 'held-by-dependent');
+  t.equal(await causeWith(labelled('red')), 'content-finalizer');
+  t.equal(await causeWith(labelled('blue', { deletionTimestamp: ago(90) })), 'content-finalizer');
+  t.equal(await causeWith(labelled('blue'), 'failed: exit status 3'), 'content-finalizer');
+});
+
+t.test("a namespace is a tenant's only if the rest of its name is the tenant's too", async (t) => {
+  const causeWith = async (name) =>
+    (
+      await why({
+        object: widget({ kind: 'Tenant' }),
+        others: [namespace(), namespace({ name, deletionTimestamp: ago(59) })],
+      })
+    ).cause;
+  t.same(await Promise.all(['acme-blue', 'shop-blue', 'payments-blue'].map(causeWith)), [
+    'held-by-dependent',
+    'held-by-dependent',
+    'content-finalizer',
+  ]);
+});
+
+t.test("of an operator's copies, the one in the object's namespace is its controller", async (t) => {
+  const local = merged(operator()[0], { metadata: { namespace: 'shop' } });
+  t.has(await why({ others: [local], log: {} }), { controller: { namespace: 'shop', state: 'failing' } });
+});
+
+t.test('a namespace with no conditions is checked against the APIServices', async (t) => {
+  const api = (status) => ({
+    apiVersion: 'apiregistration.k8s.io/v1',
+    kind: 'APIService',
+    metadata: { name: 'v1.acme.io' },
+    status: { conditions: [{ type: 'Available', status }] },
+  });
+  t.equal((await why({ object: CLOSED, others: [api('False')] })).cause, 'api-unavailable');
+  t.equal((await why({ object: CLOSED, others: [api('True')] })).cause, 'content-finalizer');
+});
