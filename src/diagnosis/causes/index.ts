@@ -7,6 +7,7 @@ import type { Situation } from '../pods/situation.ts';
 import type { PodCause } from '../types.ts';
 import { killFailure } from './kill-failed.ts';
 import { wasRejected } from './kubelet-rejected.ts';
+import { silenceOf } from './kubelet-silent.ts';
 import { missingPlugins } from './plugin-missing.ts';
 import { isRuntimeStale } from './runtime-stale.ts';
 import { startupStage } from './startup-blocked.ts';
@@ -33,7 +34,7 @@ export const CAUSES = {
     isFinished(pod) && (claims.length > 0 || pod.spec?.volumes?.some(networkTypeOf) || usesSubPath(pod.spec)),
   'not-reaped': ({ pod }) => neverScheduled(pod) || isFinished(pod),
   'startup-blocked': startupStage,
-  'kubelet-silent': () => true,
+  'kubelet-silent': silenceOf,
 } satisfies Record<string, (situation: Situation) => unknown>;
 
 export type Detail<C extends PodCause> = Exclude<ReturnType<(typeof CAUSES)[C]>, false | undefined>;

@@ -6,6 +6,8 @@ const NETWORK_FAULTS = {
   /** The runtime fails before it calls the plugin, or after the plugin has answered. */
   checkpoint: /could not retrieve port mappings|checkpoint is (not found|corrupted)/,
   namespace: /failed to (remove network namespace|check network namespace closed)/,
+  /** The runtime has lost the sandbox's namespace, as after a reboot, and passes no path for it. */
+  'no-namespace': /(netns( path)?|Statfs) \\*"\\*"|netns pinned at :/,
   credentials:
     /Unauthorized|token (has |is )?expired|certificate has expired|asked for the client to provide credentials/i,
   binary: /failed to find plugin/,
@@ -83,7 +85,7 @@ export const mountFaultIn = finderOf(MOUNT_FAULTS);
 export const attachFaultIn = finderOf(ATTACH_FAULTS);
 
 export function isRuntimeFault(fault: NetworkFault | undefined): boolean {
-  return fault === 'checkpoint' || fault === 'namespace';
+  return fault === 'checkpoint' || fault === 'namespace' || fault === 'no-namespace';
 }
 
 /** The innermost plugin that an error names. Multus quotes the error of the plugin that it delegates to. */
@@ -92,6 +94,18 @@ export function networkPluginIn(message: string): string | undefined {
   // An older runtime gives no type, but the plugin's own words or its network's name may. A pod's name could be anything.
   const words = message.replace(/(?<!\bnetwork \\{0,3})"[^"\s]*"|\[[^\]\s]*\]/g, '');
   return typed ?? /\b(multus|calico|cilium|flannel|weave|antrea|kube-ovn)\b/i.exec(words)?.[1]?.toLowerCase();
+}
+
+/** The plugin whose error Multus only passes on. For a chain of plugins, Multus gives only the network's name. */
+export function delegateIn(message: string): string | undefined {
+  const call = [...message.matchAll(/error invoking (Delegate|Conflist)(?:Add|Del) - [\\"]*([\w./-]+)/g)].at(-1);
+  if (!call || /plugin type=/.test(message.slice(call.index))) return undefined;
+  return call[1] === 'Delegate' ? `CNI plugin ${call[2]}` : `a CNI plugin of network ${call[2]}`;
+}
+
+/** A line in which a driver says that it has nothing to unmount. */
+export function isForgottenVolume(line: string): boolean {
+  return /volume.{0,200}(not (present|found|known|tracked)|does not exist)|unknown volume|no record of/i.test(line);
 }
 
 const TIMEOUT = anyOf(

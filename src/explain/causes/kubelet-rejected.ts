@@ -1,6 +1,6 @@
 import { truncate } from '../../util/text.ts';
 import { step } from '../explanation.ts';
-import { listContainers, restartKubelet } from '../pods/phrases.ts';
+import { listContainers, restartKubelet, upgradeKubelet } from '../pods/phrases.ts';
 import type { Explainer } from './index.ts';
 
 export const kubeletRejected: Explainer<'kubelet-rejected'> = (situation) => {
@@ -9,10 +9,12 @@ export const kubeletRejected: Explainer<'kubelet-rejected'> = (situation) => {
     summary: `The kubelet on ${situation.nodeName} refused to run the pod, and never confirmed the deletion.`,
     evidence: [`${reason}: ${truncate(message, 300)}`],
     steps: [
-      step('repair', "To let the replacement pod start, fix the error above in the pod's template or on the node."),
       listContainers(situation),
       restartKubelet(situation),
+      upgradeKubelet(situation, 'A current kubelet removes a pod that it has rejected'),
+      step('repair', "If the replacement pod is rejected too, fix the error above in the pod's template or on the node."),
     ],
+    forceFirst: 'The kubelet does not work on a pod that it has rejected. To finish the deletion',
     leaves: 'nothing on the node, unless a container of the pod still runs there',
   };
 };

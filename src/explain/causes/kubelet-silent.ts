@@ -1,31 +1,26 @@
-import { reportedEnd } from '../../diagnosis/pods/containers.ts';
+import { killingEventOf, type Silence } from '../../diagnosis/causes/kubelet-silent.ts';
 import { earlierTeardown, type KillEvent } from '../../diagnosis/pods/kill-events.ts';
 import type { Situation } from '../../diagnosis/pods/situation.ts';
-import { graceOf } from '../../kube/pods/pod.ts';
+import { type Step, step } from '../explanation.ts';
 import { timeAgo } from '../phrases.ts';
 import {
   checkNode,
   checkSharedStorage,
   findBlockedProcesses,
   listContainers,
-  listMountsCommand,
   type Note,
-  onNode,
   readKubeletLog,
-  STALE_SUBPATH,
-  unmountSubPath,
+  restartKubelet,
+  upgradeKubelet,
 } from '../pods/phrases.ts';
 import type { CauseExplanation, Explainer } from './index.ts';
+import { explainLeftover } from './leftover.ts';
 import { networkTeardown } from './network-teardown.ts';
 
-function lastKubeletActivity({ pod, events, kill, deletion, now, podEvents }: Situation): Note[] {
+function lastKubeletActivity(situation: Situation): Note[] {
+  const { kill, now, podEvents } = situation;
   if (kill) return [kill, 'That Event is too old to rely on, or may not be from the kubelet.'];
-  // A second delete, with less grace, moves the apparent start of the deletion past the Event.
-  const shortened = (pod.metadata.deletionGracePeriodSeconds ?? 0) < graceOf(pod.spec);
-  const killing = events.find(
-    ({ reason, lastAt, message }) =>
-      reason === 'Killing' && (lastAt >= (deletion?.began ?? 0) || (shortened && message.startsWith('Stopping'))),
-  );
+  const killing = killingEventOf(situation);
   if (killing) {
     const tries = killing.count > 1 ? `, and has tried ${killing.count} times` : '';
     const began = `The kubelet began to stop the pod ${timeAgo(killing.firstAt, now)}${tries}.`;
@@ -46,30 +41,76 @@ function explainEarlierTeardown(situation: Situation, kill: KillEvent): CauseExp
   };
 }
 
-export const kubeletSilent: Explainer<'kubelet-silent'> = (situation) => {
-  const { pod, node } = situation;
+function checksOnNode(situation: Situation): (Step | undefined)[] {
+  return [
+    checkSharedStorage(situation),
+    listContainers(situation),
+    findBlockedProcesses(situation),
+    readKubeletLog(situation, 'what it is doing. A stalled kubelet needs a restart'),
+  ];
+}
+
+export function explainRelay(
+  situation: Situation,
+  { name, where }: Extract<Silence, { code: 'relay' }>['relay'],
+): Omit<CauseExplanation, 'evidence'> {
+  const fix =
+    `Look for this pod in the log of ${name}, which runs ${where}. Fix the error there, such as an object ` +
+    `that was deleted before the pod. If there is none, or it recurs, restart and upgrade ${name}.`;
+  return {
+    summary: `Node ${situation.nodeName} gets its pods through ${name}, which has not passed on or confirmed the deletion.`,
+    steps: [step('repair', fix), listContainers(situation)],
+  };
+}
+
+function explainSilence(situation: Situation, silence: Silence): Omit<CauseExplanation, 'evidence'> {
+  switch (silence.code) {
+    case 'relay':
+      return explainRelay(situation, silence.relay);
+    case 'pod-unseen':
+    case 'deletion-unseen':
+      return {
+        summary:
+          `The kubelet ${silence.code === 'pod-unseen' ? 'has never reported on this pod' : 'has not reported the deletion'}, ` +
+          'although its node is alive. It has probably missed the change, or is stalled.',
+        steps: [
+          restartKubelet(situation),
+          ...checksOnNode(situation),
+          upgradeKubelet(situation, 'If this recurs, it is probably a bug'),
+        ],
+      };
+    case 'status-unwritten':
+      return {
+        summary:
+          "The kubelet began to stop the pod and reports no failure, but the pod's status has not changed. " +
+          'The kubelet may be stalled or unable to write that status, or a hook or a process may hang.',
+        steps: [
+          ...checksOnNode(situation),
+          step('repair', 'If that log says that a webhook denies the update of the status, make it skip pods/status.'),
+        ],
+      };
+    case 'unknown':
+      return {
+        summary:
+          'The kubelet has not finished the deletion, and the API does not show why. ' +
+          'The cause may be a hung hook, a blocked process or a stalled kubelet.',
+        steps: checksOnNode(situation),
+      };
+    default: {
+      const leftover = explainLeftover(situation, silence);
+      return { ...leftover, summary: `Every container is shown as terminated. ${leftover.summary}` };
+    }
+  }
+}
+
+export const kubeletSilent: Explainer<'kubelet-silent'> = (situation, silence) => {
+  const { node } = situation;
   const kill = earlierTeardown(situation);
   if (kill) return explainEarlierTeardown(situation, kill);
-  const hasEnded = reportedEnd(pod) !== undefined;
-  const staleSubPath = hasEnded ? unmountSubPath(situation) : undefined;
-  const summary = hasEnded
-    ? 'Every container is shown as terminated, so the kubelet is probably waiting to unmount a volume. ' +
-      (staleSubPath ? STALE_SUBPATH : 'The cause may also be a hung runtime or a stalled kubelet.')
-    : 'The kubelet has not finished the deletion, and the API does not show why. ' +
-      'The cause may be a hung hook, a blocked process or a stalled kubelet.';
+  const explanation = explainSilence(situation, silence);
   return {
-    summary,
-    evidence: lastKubeletActivity(situation),
-    steps: node
-      ? [
-          node.object ? undefined : checkNode(situation, 'up'),
-          staleSubPath,
-          checkSharedStorage(situation),
-          hasEnded ? onNode(situation, 'see what is still mounted', listMountsCommand(situation)) : undefined,
-          listContainers(situation),
-          findBlockedProcesses(situation),
-          readKubeletLog(situation, 'what it is doing. A stalled kubelet needs a restart'),
-        ]
-      : [],
+    ...explanation,
+    evidence: silence.code === 'relay' ? [] : lastKubeletActivity(situation),
+    steps: node ? [node.object ? undefined : checkNode(situation, 'up'), ...explanation.steps] : [],
   };
 };

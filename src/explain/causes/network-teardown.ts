@@ -1,14 +1,25 @@
 import type { KillEvent } from '../../diagnosis/pods/kill-events.ts';
 import type { Situation } from '../../diagnosis/pods/situation.ts';
-import { isRuntimeFault, networkFaultIn, networkPluginIn } from '../../evidence/plugins/faults.ts';
+import { delegateIn, isRuntimeFault, type NetworkFault, networkFaultIn, networkPluginIn } from '../../evidence/plugins/faults.ts';
 import { step } from '../explanation.ts';
 import { drainAndReboot, freeNamespace, listContainers, listNodePods, onNode } from '../pods/phrases.ts';
 import type { CauseExplanation } from './index.ts';
 
 /** The error comes in the words of a failed teardown, but the network plugin is healthy. */
-function explainRuntimeFault(situation: Situation, isCheckpoint: boolean): Pick<CauseExplanation, 'summary' | 'steps'> {
-  const { nodeName } = situation;
-  if (isCheckpoint)
+function explainRuntimeFault(situation: Situation, fault: NetworkFault): Pick<CauseExplanation, 'summary' | 'steps'> {
+  const { nodeName, node } = situation;
+  const runtime = node?.object?.status?.nodeInfo?.containerRuntimeVersion?.replace('://', ' ') ?? 'the container runtime';
+  if (fault === 'no-namespace')
+    return {
+      summary:
+        "The container runtime has lost the pod's network namespace, as it can after a reboot. " +
+        'It passes an empty path to the network teardown, which fails on that.',
+      steps: [
+        step('repair', `Upgrade ${runtime} on ${nodeName} to a release that skips a missing network namespace.`),
+        step('repair', 'If the error stays, upgrade the network plugin. A restart of the plugin does not help.'),
+      ],
+    };
+  if (fault === 'checkpoint')
     return {
       summary:
         "cri-dockerd or dockershim cannot find its checkpoint of the pod's sandbox. " +
@@ -32,12 +43,12 @@ export function networkTeardown(situation: Situation, kill: KillEvent): CauseExp
   const type = networkPluginIn(kill.message);
   const fault = networkFaultIn(kill.message);
   const leaves = "the pod's network namespace, IP address and folder on the node";
-  if (isRuntimeFault(fault))
-    return { ...explainRuntimeFault(situation, fault === 'checkpoint'), evidence: [kill], leaves };
+  if (fault && isRuntimeFault(fault))
+    return { ...explainRuntimeFault(situation, fault), evidence: [kill], leaves };
+  const delegate = delegateIn(kill.message);
+  const who = delegate ? `Multus calls ${delegate}, which` : `The network plugin${type ? ` (${type})` : ''}`;
   return {
-    summary:
-      `The network plugin${type ? ` (${type})` : ''} fails to tear ` +
-      "down the pod's network, so the kubelet keeps retrying.",
+    summary: `${who} fails to tear down the pod's network, so the kubelet keeps retrying.`,
     evidence: [kill],
     steps: [
       listNodePods(

@@ -1,7 +1,9 @@
+import { leftoverOf, silenceOf } from '../../diagnosis/causes/kubelet-silent.ts';
 import { neverScheduled } from '../../diagnosis/pods/containers.ts';
 import { step } from '../explanation.ts';
-import { readKubeletLog, restartKubelet } from '../pods/phrases.ts';
 import type { Explainer } from './index.ts';
+import { explainRelay } from './kubelet-silent.ts';
+import { explainLeftover } from './leftover.ts';
 
 export const notReaped: Explainer<'not-reaped'> = (situation) => {
   const { pod } = situation;
@@ -11,13 +13,12 @@ export const notReaped: Explainer<'not-reaped'> = (situation) => {
       evidence: ['The pod has no nodeName.'],
       steps: [step('inspect', 'Check that kube-controller-manager is running.')],
     };
+  const silence = silenceOf(situation);
+  const explanation =
+    silence.code === 'relay' ? explainRelay(situation, silence.relay) : explainLeftover(situation, leftoverOf(situation));
   return {
-    summary: 'The pod has finished, but the kubelet has not removed it from the API.',
-    evidence: [
-      `The pod's phase is ${pod.status?.phase}, so kubectl may not show it as Terminating.`,
-      "The kubelet may be failing to remove the pod's folder or cgroup, or to delete the pod from the API.",
-    ],
-    steps: [readKubeletLog(situation, 'what it is waiting for'), restartKubelet(situation)],
-    leaves: "the pod's folder or cgroup on the node",
+    ...explanation,
+    summary: `The pod has finished, but is still in the API. ${explanation.summary}`,
+    evidence: [`The pod's phase is ${pod.status?.phase}, so kubectl may not show it as Terminating.`],
   };
 };

@@ -1,3 +1,4 @@
+import { leftoverOf } from '../../diagnosis/causes/kubelet-silent.ts';
 import { sourcesOf } from '../../evidence/storage/storage.ts';
 import { setupFailureIn } from '../../evidence/workloads/setup.ts';
 import { statusesOf } from '../../kube/pods/pod.ts';
@@ -11,9 +12,11 @@ import {
   onNode,
   readKubeletLog,
   STALE_SUBPATH,
+  unmountLeftovers,
   unmountSubPath,
 } from '../pods/phrases.ts';
 import type { Explainer } from './index.ts';
+import { explainLeftover, reviveNfsStep } from './leftover.ts';
 
 function describeVolume(name: string, source: VolumeSource = {}): string {
   const server = nfsServerOf(source);
@@ -23,6 +26,11 @@ function describeVolume(name: string, source: VolumeSource = {}): string {
 
 export const volumeCleanup: Explainer<'volume-cleanup'> = (situation) => {
   const { pod, claims } = situation;
+  const leftover = leftoverOf(situation);
+  if (leftover.code === 'propagated-subpath') {
+    const explanation = explainLeftover(situation, leftover);
+    return { ...explanation, summary: `The pod has finished. ${explanation.summary}`, evidence: [] };
+  }
   const volumes = [
     ...claims.map(({ name, volume }) => describeVolume(`PVC ${name}`, objectIn(volume)?.spec)),
     ...(pod.spec?.volumes ?? []).filter(networkTypeOf).map((each) => describeVolume(`volume ${each.name}`, each)),
@@ -54,23 +62,10 @@ export const volumeCleanup: Explainer<'volume-cleanup'> = (situation) => {
     ],
     steps: [
       staleSubPath,
-      server
-        ? step(
-            'repair',
-            `Check that NFS server ${server} answers, and bring it back at that address if not. ` +
-              (situation.node?.object?.spec?.unschedulable
-                ? `If the drain evicted it, uncordon ${situation.nodeName}.`
-                : 'It may have run in this cluster.'),
-          )
-        : undefined,
-      failed ? undo : onNode(situation, 'see what is still mounted', listMounts),
+      server ? reviveNfsStep(situation, server) : undefined,
+      failed ? undo : unmountLeftovers(situation, "If this recurs, upgrade the volume's driver"),
       readKubeletLog(situation, 'why the unmount fails'),
-      step(
-        'repair',
-        server
-          ? 'If the server is gone for good, detach those mounts with "umount -f -l". Unwritten data is lost.'
-          : 'Bring the storage server back, or stop the process that uses the mount.',
-      ),
+      server ? undefined : step('repair', 'Bring the storage server back, or stop the process that uses the mount.'),
       drainAndReboot(situation),
     ],
     leaves: 'the volume mounted on the node, and attached to it',

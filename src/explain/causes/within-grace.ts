@@ -141,6 +141,12 @@ export const withinGrace: Explainer<'within-grace'> = (situation, { deadline, be
   };
 };
 
+const OPEN_CONNECTIONS = /\b[1-9]\d* (active|open|remaining) connections?|waiting for .{0,40}connections/i;
+const CLOSE_CONNECTIONS =
+  'It waits for connections that their clients keep open, such as a metrics scrape, a watch or a connection pool. ' +
+  'Close them, or keep their port out of the proxy. In Istio, list it in the annotation ' +
+  'traffic.sidecar.istio.io/excludeInboundPorts. That port then has no mTLS or authorization policy.';
+
 /** `error` is from the log of the container that still runs. `peers` is set for a hook that runs a script. */
 export function explainSlowShutdown(
   given: CauseExplanation,
@@ -157,6 +163,7 @@ export function explainSlowShutdown(
     ],
     steps: [
       ...(error && isFixable(error) ? errorSteps(error, 'the container') : []),
+      error && OPEN_CONNECTIONS.test(error.text) ? step('repair', CLOSE_CONNECTIONS) : undefined,
       down ? step('repair', `The script may wait for the other members. Get ${down} Ready again.`) : undefined,
       ...given.steps,
     ],

@@ -2,7 +2,7 @@
 
 import type { RootError } from '../../diagnosis/errors.ts';
 import { isFixable } from '../../diagnosis/plugins.ts';
-import { type NetworkFault, networkFaultIn } from '../../evidence/plugins/faults.ts';
+import { delegateIn, type NetworkFault, networkFaultIn } from '../../evidence/plugins/faults.ts';
 import type { PluginFacts } from '../../evidence/plugins/node-plugin.ts';
 import { nameOf } from '../../kube/kinds.ts';
 import type { CauseExplanation } from '../causes/index.ts';
@@ -24,11 +24,24 @@ const NETWORK_FIXES: Partial<Record<NetworkFault, string>> = {
     'Drain the node and reboot it, so that the plugin creates the bridge again.',
 };
 
+/** A plugin's binary calls its agent on the same node. */
+const LOCAL_CALL = /dial unix|dial tcp (127\.0\.0\.1|localhost|\[::1\])/;
+
 export function leftoverConfigStep(nodeName: string): Step {
   return step(
     'repair',
     `Or, if another plugin has replaced it, move its leftover file out of the CNI config folder on ${nodeName}.`,
   );
+}
+
+/** A restart of Multus changes nothing for a plugin that it calls. */
+function delegateSteps(delegate: string, error: RootError): Step[] {
+  if (LOCAL_CALL.test(error.text))
+    return [step('repair', `The agent of ${delegate} does not answer. Get its pod running on the node, or restart it.`)];
+  const upgrade =
+    `Upgrade ${delegate} to a release that fixes the error above, or roll back its last change. ` +
+    'Multus only passes the error on.';
+  return isFixable(error) ? errorSteps(error, delegate) : [step('repair', upgrade)];
 }
 
 /** For a setup or a teardown that fails although the plugin is not known to be down. */
@@ -40,6 +53,8 @@ export function networkErrorSteps(plugin: PluginFacts, error: RootError): Step[]
   const fault = networkFaultIn(error.text);
   const fix = fault && NETWORK_FIXES[fault];
   if (fix) return [step('repair', fix)];
+  const delegate = delegateIn(error.text);
+  if (delegate && !fault) return delegateSteps(delegate, error);
   if (fault === 'credentials')
     return [
       restart(
@@ -50,15 +65,14 @@ export function networkErrorSteps(plugin: PluginFacts, error: RootError): Step[]
         "They will expire again. Turn on the plugin's refresh of its token, or upgrade to a release that has one.",
       ),
     ];
-  if (fault)
+  if (fault === 'binary' || fault === 'config')
     return [
       restart(
         `Restart ${name}, which installs the plugin's ` +
           `${fault === 'binary' ? 'binaries' : 'config file'} on the node again`,
       ),
     ];
-  // The plugin's binary calls its agent on the same node.
-  if (/dial unix|dial tcp (127\.0\.0\.1|localhost|\[::1\])/.test(error.text))
+  if (LOCAL_CALL.test(error.text))
     return [restart(`The plugin's agent on the node does not answer. Restart ${name}`), leftoverConfigStep(nodeName)];
   const upgrade = step(
     'repair',
@@ -93,7 +107,7 @@ export function explainTeardown(
       steps: [...(down.steps ?? []), ...rest, ...(fault === 'binary' && !plugin.noneFound ? [unlistStep(plugin)] : [])],
     };
   }
-  if (!error || !(plugin.pod || fault)) return given;
+  if (!error || !(plugin.pod || fault || delegateIn(error.text))) return given;
   const isLeftover = fault === 'binary';
   return {
     ...given,

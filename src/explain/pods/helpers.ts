@@ -6,7 +6,7 @@ import type { PodBlocker } from '../../diagnosis/pods/blocker.ts';
 import type { PodDecision } from '../../diagnosis/pods/diagnose.ts';
 import { isUnmounting, teardownOf } from '../../diagnosis/pods/helpers.ts';
 import { healthOf } from '../../evidence/controllers/runners.ts';
-import { isOpenUnmount } from '../../evidence/plugins/faults.ts';
+import { isForgottenVolume, isOpenUnmount } from '../../evidence/plugins/faults.ts';
 import { isPluginDown } from '../../evidence/plugins/faulty.ts';
 import type { PluginFacts } from '../../evidence/plugins/node-plugin.ts';
 import type { Helpers } from '../../evidence/pods/helpers.ts';
@@ -21,7 +21,7 @@ import { evidenceAbout, quoteErrors, timeAgo } from '../phrases.ts';
 import { explainStorageDown, missedKubeletFolder, mountFixSteps, unmountSteps } from '../plugins/mounts.ts';
 import { explainTeardown, networkErrorSteps } from '../plugins/network.ts';
 import { describePlugin, explainPluginDown, pluginLogStep, restartPluginStep } from '../plugins/plugin.ts';
-import type { Note } from './phrases.ts';
+import { listContainers, type Note, unmountLeftovers } from './phrases.ts';
 
 function explainProvider(given: CauseExplanation, { own, error }: PodBlocker, provider: Workload): CauseExplanation {
   const name = `${labelOfObject(provider)} in ${provider.metadata.namespace}`;
@@ -96,6 +96,19 @@ function withOpenCall(given: CauseExplanation, plugin: Pod, line: string): Cause
     leaves: 'the volume mounted on the node, so a new pod may not start until the unmount ends',
     evidence: [evidenceAbout(plugin, `Its last line about the volume: ${truncate(line, 300)}`), ...given.evidence],
     steps: given.steps[0]?.code === 'repair' ? given.steps : [step('repair', fix), ...given.steps],
+  };
+}
+
+/** A driver that does not know a volume reports success, and the kubelet then finds the path still mounted. */
+function withLostRecord(given: CauseExplanation, own: PodDecision, plugin: Pod, line: string): CauseExplanation {
+  return {
+    ...given,
+    summary: `The driver in pod ${fullName(plugin)} has no record of the pod's volume, so it probably does not unmount it.`,
+    evidence: [evidenceAbout(plugin, `Its last line about the volume: ${truncate(line, 300)}`)],
+    steps: [
+      unmountLeftovers(own.situation, 'Then upgrade the driver. A restart does not bring its record back'),
+      listContainers(own.situation),
+    ],
   };
 }
 
@@ -182,12 +195,16 @@ function sharpen(
   const inLog = leadingError(logged);
   if (plugin.type === 'CNI' && teardownOf(own)) return explainTeardown(given, plugin, error, inLog);
   if (plugin.type === 'DRA' && cause !== 'plugin-missing') return explainDevices(given, plugin, inLog);
-  if (isUnmounting(own) && !inLog && plugin.pod && !isPluginDown(plugin) && isOpenUnmount(lastMention))
-    return withOpenCall(explainDriver(given, blocker, plugin, inLog), plugin.pod, lastMention);
-  return explainDriver(given, blocker, plugin, inLog);
+  const byDriver = explainDriver(given, blocker, plugin, inLog);
+  if (!isUnmounting(own) || inLog || !plugin.pod || isPluginDown(plugin)) return byDriver;
+  if (isForgottenVolume(lastMention)) return withLostRecord(byDriver, own, plugin.pod, lastMention);
+  return isOpenUnmount(lastMention) ? withOpenCall(byDriver, plugin.pod, lastMention) : byDriver;
 }
 
 export function explainWithHelpers(blocker: PodBlocker, helpers: Helpers): CauseExplanation {
-  const explanation = sharpen(explainCause(blocker.own), blocker, helpers);
+  const given = explainCause(blocker.own);
+  // A plugin or a provider that is at fault has something to repair first.
+  const isOwn = !helpers.plugin && !helpers.provider && !helpers.storagePods;
+  const explanation = sharpen(isOwn ? given : { ...given, forceFirst: undefined }, blocker, helpers);
   return { ...explanation, evidence: [...explanation.evidence, ...quoteErrors(helpers.logged ?? [], 1)] };
 }

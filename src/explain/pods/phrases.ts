@@ -130,6 +130,19 @@ export function restartKubelet(situation: Situation): Step | undefined {
   return onPlatform(situation, 'repair', text, situation.platform.restartKubelet);
 }
 
+export function upgradeKubelet({ node, nodeName }: Situation, reason: string): Step {
+  const version = node?.object?.status?.nodeInfo?.kubeletVersion;
+  return step('repair', `${reason}, so upgrade the kubelet on ${nodeName}${version ? ` from ${version}` : ''}.`);
+}
+
+/** `then` is what keeps the mount from being left again. */
+export function unmountLeftovers(situation: Situation, then: string): Step | undefined {
+  const text =
+    `see what is still mounted. Once no container of the pod runs, unmount that with "umount", the deepest path first. ` +
+    `Do not delete the folders: that deletes the files behind the mounts. ${then}. To list the mounts`;
+  return onNode(situation, text, listMountsCommand(situation), 'repair');
+}
+
 export function restartRuntime(situation: Situation, isNeeded = false): Step | undefined {
   const isDocker = situation.node?.object?.status?.nodeInfo?.containerRuntimeVersion?.startsWith('docker');
   const cost = isDocker ? '. This stops every container on the node, unless live-restore is on' : '';

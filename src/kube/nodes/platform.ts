@@ -5,6 +5,9 @@ import { type Node, nameOf } from '../kinds.ts';
 export interface Platform {
   /** Completes "Node X ...", for a node that is not an ordinary Linux machine. */
   readonly note?: string;
+  /** What stands between the API server and the pod's real kubelet, or plays that kubelet. */
+  readonly relay?: { readonly name: string; readonly where: string };
+  readonly isWindows?: boolean;
   readonly shell: boolean;
   readonly containers?: (podUid: string) => string;
   readonly kubeletLog?: (pattern: string) => string;
@@ -33,6 +36,7 @@ const RKE2 = '/var/lib/rancher/rke2';
 
 const WINDOWS: Platform = {
   note: 'runs Windows',
+  isWindows: true,
   shell: false,
   containers: (uid) => `crictl ps -a --label ${quote(`io.kubernetes.pod.uid=${uid}`)}`,
   kubeletLog: (pattern) =>
@@ -69,6 +73,22 @@ export function isSpot({ metadata: { labels = {} } }: Node): boolean {
   return capacity.some((type) => type?.toLowerCase() === 'spot') || flags.includes('true');
 }
 
+/** A Node that is only a stand-in. Its pods run in another cluster, or nowhere. */
+function standIn({ metadata: { labels = {}, annotations = {} } }: Node): Platform['relay'] {
+  if (labels['vcluster.loft.sh/fake-node'] === 'true')
+    return { name: 'the vcluster syncer', where: "in the virtual cluster's own pod, on the host cluster" };
+  if (labels['liqo.io/type'] === 'virtual-node')
+    return { name: "Liqo's virtual kubelet", where: "in this cluster, in the remote cluster's tenant namespace" };
+  return annotations['kwok.x-k8s.io/node'] === 'fake'
+    ? { name: 'the KWOK controller', where: 'in this cluster or beside it' }
+    : undefined;
+}
+
+const KUBEEDGE: Platform = {
+  ...linux('crictl', 'journalctl -u edgecore --since -1h', ['edgecore', 'containerd']),
+  relay: { name: 'KubeEdge', where: 'as cloudcore in this cluster, and as edgecore on the node' },
+};
+
 export function platformOf(node: Node | undefined): Platform {
   const {
     kubeletVersion = '',
@@ -79,6 +99,9 @@ export function platformOf(node: Node | undefined): Platform {
   const labels = node?.metadata.labels ?? {};
   if (node && isVirtual(node))
     return { note: 'is virtual: there is no machine to log in to, power off or reboot', shell: false };
+  const relay = node && standIn(node);
+  if (relay) return { note: 'is only a stand-in: there is no machine of that name to log in to', shell: false, relay };
+  if (kubeletVersion.includes('kubeedge')) return KUBEEDGE;
   if ((operatingSystem ?? labels['kubernetes.io/os']) === 'windows') return WINDOWS;
   if (node && osImage.startsWith('Talos')) return talos(node);
   return distribution(kubeletVersion, containerRuntimeVersion, 'node-role.kubernetes.io/control-plane' in labels);

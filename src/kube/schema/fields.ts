@@ -56,7 +56,14 @@ export const CONTAINER = {
   lifecycle: { preStop: HOOK, postStart: HOOK },
   ports: [{ hostPort: 'number' }],
   volumeMounts: [
-    { name: 'string', mountPath: 'string', subPath: 'string', subPathExpr: 'string', readOnly: 'boolean' },
+    {
+      name: 'string',
+      mountPath: 'string',
+      subPath: 'string',
+      subPathExpr: 'string',
+      readOnly: 'boolean',
+      mountPropagation: 'string',
+    },
   ],
 } as const;
 
@@ -116,6 +123,7 @@ export const POD_SPEC = {
     },
   },
   tolerations: [{ key: 'string', operator: 'string', value: 'string', effect: 'string', tolerationSeconds: 'number' }],
+  schedulingGates: [{ name: 'string' }],
   hostNetwork: 'boolean',
   hostPID: 'boolean',
   securityContext: {},

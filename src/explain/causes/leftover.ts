@@ -1,0 +1,143 @@
+// What the kubelet cannot clean up after a pod's containers have ended.
+
+import type { Leftover } from '../../diagnosis/causes/kubelet-silent.ts';
+import type { Situation } from '../../diagnosis/pods/situation.ts';
+import { sourcesOf } from '../../evidence/storage/storage.ts';
+import { nfsServerOf } from '../../kube/storage/volumes.ts';
+import { type Step, step } from '../explanation.ts';
+import {
+  checkSharedStorage,
+  drainAndReboot,
+  findBlockedProcesses,
+  listContainers,
+  listNodePods,
+  readKubeletLog,
+  restartKubelet,
+  STALE_SUBPATH,
+  unmountLeftovers,
+  unmountSubPath,
+} from '../pods/phrases.ts';
+import type { CauseExplanation } from './index.ts';
+
+/** Its summary follows a sentence that says that the containers have ended. */
+type LeftoverExplanation = Omit<CauseExplanation, 'evidence'>;
+
+/** An unmount of a hard NFS mount waits for the server without a time limit. */
+export function reviveNfsStep({ node, nodeName }: Situation, server: string): Step {
+  const fate = node?.object?.spec?.unschedulable
+    ? `If the drain evicted it, uncordon ${nodeName}.`
+    : 'It may have run in this cluster, and been deleted before its clients.';
+  return step(
+    'repair',
+    `Check that NFS server ${server} answers, and bring it back at that address if not. ${fate} ` +
+      `If it is gone for good, detach the pod's mounts with "umount -f -l", or drain and reboot ${nodeName}. ` +
+      'Unwritten data is lost.',
+  );
+}
+
+function explainVolume(situation: Situation): LeftoverExplanation {
+  const server = sourcesOf(situation.pod, situation.claims).map(nfsServerOf).find(Boolean);
+  const staleSubPath = unmountSubPath(situation);
+  const usual = server ? `That hangs if NFS server ${server} is down or gone.` : '';
+  return {
+    summary: `The kubelet is probably waiting to unmount a volume. ${staleSubPath ? STALE_SUBPATH : usual}`.trim(),
+    steps: [
+      staleSubPath,
+      server ? reviveNfsStep(situation, server) : checkSharedStorage(situation),
+      unmountLeftovers(situation, "If this recurs, upgrade the volume's driver"),
+      listContainers(situation),
+      findBlockedProcesses(situation),
+      readKubeletLog(situation, 'what it is doing. A stalled kubelet needs a restart'),
+    ],
+    leaves: 'whatever is still mounted on the node',
+  };
+}
+
+function explainSandbox(situation: Situation): LeftoverExplanation {
+  const { kubeletVersion, containerRuntimeVersion } = situation.node?.object?.status?.nodeInfo ?? {};
+  const [kubelet, runtime] = [kubeletVersion ?? '', containerRuntimeVersion?.replace('://', ' ') ?? 'the runtime'];
+  const upgrade =
+    `If it recurs, upgrade what that log blames: ${runtime} for a container, a sandbox or a cgroup, ` +
+    `or else the kubelet ${kubelet}`;
+  return {
+    summary:
+      'The pod has no storage to unmount, so the kubelet has probably lost track of it, ' +
+      'or cannot remove its sandbox, cgroup or folder.',
+    steps: [
+      readKubeletLog(situation, 'what it is waiting for'),
+      restartKubelet(situation),
+      listContainers(situation),
+      step('repair', `${upgrade.trim()}.`),
+    ],
+    leaves: "the pod's folder or cgroup on the node",
+  };
+}
+
+export function explainLeftover(situation: Situation, leftover: Leftover): LeftoverExplanation {
+  const log = readKubeletLog(situation, 'what it cannot remove');
+  switch (leftover.code) {
+    case 'volume':
+      return explainVolume(situation);
+    case 'sandbox':
+      return explainSandbox(situation);
+    case 'lost-source':
+      return {
+        summary: 'A Secret or ConfigMap that it mounts is gone, and the kubelet is probably stuck on that volume.',
+        steps: [
+          step('repair', 'If the pod is still there, create the Secret or ConfigMap that the Event names again.'),
+          restartKubelet(situation),
+          log,
+        ],
+        forceFirst: 'The pod has no storage to unmount. To finish the deletion',
+        leaves: "the pod's folder on the node, until the kubelet cleans it up",
+      };
+    case 'open-file':
+      return {
+        summary:
+          'Windows cannot delete a file that is open, so the runtime probably cannot remove a container. ' +
+          "Usually a log collector or a virus scanner holds the container's log file.",
+        steps: [
+          listNodePods(
+            situation,
+            `Restart the log collector on ${situation.nodeName}, such as Fluent Bit or Fluentd, by deleting its pod. ` +
+              'If that frees this pod, upgrade the collector. To find its pod',
+          ),
+          log,
+          listContainers(situation),
+        ],
+        leaves: 'the container and its files on the node',
+      };
+    case 'propagated-subpath':
+      return {
+        summary:
+          `It mounts a subPath of volume ${leftover.volume} with Bidirectional propagation. Mounts made there are ` +
+          "copied into the pod's own folder, which the kubelet then probably cannot remove.",
+        steps: [
+          step(
+            'repair',
+            'Upgrade the chart or operator that made this pod, or change its template: ' +
+              `give that path a volume of its own, in place of the subPath of ${leftover.volume}.`,
+          ),
+          step(
+            'repair',
+            `To free this pod, drain and reboot ${situation.nodeName}. An unmount of the copies also unmounts the ` +
+              "originals, which other pods may use. Do not delete the pod's folder: that deletes their files.",
+          ),
+          log,
+        ],
+        leaves: 'those mounts on the node',
+      };
+    case 'nested-mount':
+      return {
+        summary:
+          `Its emptyDir ${leftover.volume} has mount propagation. A sidecar or a node agent probably left a mount ` +
+          'in it, and the kubelet does not unmount those.',
+        steps: [
+          unmountLeftovers(situation, 'Then upgrade what made the mount, or have it unmount before the pod stops'),
+          log,
+          drainAndReboot(situation),
+        ],
+        leaves: 'that mount on the node',
+      };
+  }
+}
