@@ -5,6 +5,7 @@ import {
   contextNeededBy,
   diagnoseNeverEvicted,
   diagnoseTerminatingPod,
+  edgesOfPod,
   willBeEvicted,
 } from '../diagnosis/pods/blocker.ts';
 import { diagnosePod } from '../diagnosis/pods/diagnose.ts';
@@ -39,7 +40,10 @@ export async function walkPod(pod: Pod, walker: Walker): Promise<Answer> {
   if (isTerminating(pod)) {
     const helpers = await gatherHelpers(facts, helpersNeededBy(own), walker);
     const context = await gatherPodContext(facts, contextNeededBy(own, helpers), walker);
-    const blocker = withHelpers(diagnoseTerminatingPod(own, context), helpers);
+    const blocker = withHelpers(
+      diagnoseTerminatingPod(own, context, await walker.follow(edgesOfPod(context))),
+      helpers,
+    );
     const down = blocker.pod.stuck ? await shortfall() : [];
     return answerFor(pod, blocker, { ...explainTerminatingPod(blocker, context, helpers), down }, walker);
   }

@@ -8,6 +8,9 @@ interface KillFailure {
   readonly suspect:
     | 'runtime-down'
     | 'disk-full'
+    | 'exhausted'
+    | 'lost-handler'
+    | 'paused'
     | 'missed-exit'
     | 'shim'
     | 'dead-shim'
@@ -21,9 +24,22 @@ interface KillFailure {
 const RUNTIME_DOWN = /Cannot connect to the Docker daemon|\/(containerd|crio|cri-dockerd|dockershim)\.sock\W+connect: /;
 const ALREADY_STOPPED = /cannot exec in a (stopped|deleted)|no running task found/;
 
+/** Errors that name their own cause. */
+const STATED: readonly (readonly [KillFailure['suspect'], RegExp])[] = [
+  ['runtime-down', RUNTIME_DOWN],
+  ['disk-full', /no space left on device|disk quota exceeded/i],
+  ['exhausted', /too many open files|cannot allocate memory|(fork|pthread_create).{0,200}temporarily unavailable/i],
+  [
+    'lost-handler',
+    /no runtime for \S{1,80} is configured|failed to find runtime handler|fork\/exec \S{1,200}: no such file/,
+  ],
+  ['paused', /container (\S{1,80} )?is paused|paused container/i],
+  ['missed-exit', /process already finished|No such container|container \S{0,80} ?(is not running|does not exist)/],
+];
+
 function suspectOf({ pod, events }: Situation, kill: KillEvent): KillFailure['suspect'] {
-  if (RUNTIME_DOWN.test(kill.message)) return 'runtime-down';
-  if (/no space left on device|disk quota exceeded/i.test(kill.message)) return 'disk-full';
+  const [stated] = STATED.find(([, words]) => words.test(kill.message)) ?? [];
+  if (stated) return stated;
   if (events.some(({ message }) => ALREADY_STOPPED.test(message))) return 'missed-exit';
   if (/ttrpc: closed|shim.{0,200}(connection refused|no such file)/.test(kill.message)) return 'dead-shim';
   if (/netns.{0,200}device or resource busy/.test(kill.message)) return 'leaked-namespace';

@@ -28,7 +28,9 @@ export type Silence =
 function propagatedMountOf({ spec }: Pod): Leftover | undefined {
   const mounts = containersOf(spec).flatMap(({ volumeMounts = [] }) => volumeMounts);
   const shared = mounts.filter(({ mountPropagation = 'None' }) => mountPropagation !== 'None');
-  const subPath = shared.find((each) => each.mountPropagation === 'Bidirectional' && (each.subPath || each.subPathExpr));
+  const subPath = shared.find(
+    (each) => each.mountPropagation === 'Bidirectional' && (each.subPath || each.subPathExpr),
+  );
   if (subPath) return { code: 'propagated-subpath', volume: subPath.name ?? '' };
   const folder = spec?.volumes?.find(({ name, emptyDir }) => emptyDir && shared.some((each) => each.name === name));
   return folder && { code: 'nested-mount', volume: folder.name ?? '' };

@@ -2,21 +2,25 @@
 
 import { isPluginDown } from '../../evidence/plugins/faulty.ts';
 import type { ContextNeeds, PodContext } from '../../evidence/pods/context.ts';
+import { isFromFile } from '../../evidence/pods/gather.ts';
 import type { Helpers } from '../../evidence/pods/helpers.ts';
 import type { Occurrence } from '../../kube/event.ts';
+import { isTerminating } from '../../kube/kinds.ts';
 import { mustMove, secondsToEviction } from '../../kube/nodes/eviction.ts';
 import { noExecuteTaints } from '../../kube/nodes/node.ts';
 import { needsKubelet, runningContainers } from '../../kube/pods/pod.ts';
 import { isNfs } from '../../kube/storage/volumes.ts';
 import { objectIn } from '../../kube/view.ts';
 import { MINUTE } from '../../util/time.ts';
-import type { Blocker } from '../blocker.ts';
+import { type Blocker, type Edge, edgesTo, type WaitGraph } from '../blocker.ts';
+import { silenceOf } from '../causes/kubelet-silent.ts';
 import { isRemovalRejected, prospectOfPod } from '../finalizers/grounds.ts';
 import type { Prospect } from '../finalizers/prospect.ts';
 import { decideRemoval, type Removal } from '../finalizers/removal.ts';
 import type { PodCause } from '../types.ts';
 import { reportedEnd } from './containers.ts';
 import type { PodDecision } from './diagnose.ts';
+import { type FinalizerLead, finalizerLeadOf, isAbandoned } from './finalizers.ts';
 import type { QuorumProblem } from './shutdown.ts';
 import type { Situation } from './situation.ts';
 
@@ -38,9 +42,10 @@ export interface PodBlocker extends Blocker {
   readonly watchdog?: WatchdogEvent;
   /** Set if the context's refusal of this write takes the place of the pod's own cause. */
   readonly refusedWrite?: 'finalizer' | 'delete';
-  /** These two are for the finalizer whose controller was looked up. */
+  /** These three are for the finalizer whose controller was looked up. */
   readonly prospect?: Prospect;
   readonly removal?: Removal;
+  readonly lead?: FinalizerLead;
   readonly quorum?: QuorumProblem;
   /** The same, where the hook is a script that is not known to need a quorum. */
   readonly peers?: QuorumProblem;
@@ -54,20 +59,53 @@ export function contextNeededBy(own: PodDecision, { storagePods, plugin, logged 
   const mayBeAttached = claims.some(({ volume }) => !isNfs(objectIn(volume)?.spec ?? {}));
   const mayAwaitDelete =
     MAY_BE_DONE.includes(cause) && reportedEnd(pod) !== undefined && !isKnown && logged.length === 0;
+  const isFree = isFromFile(own.situation);
   return {
     finalizer: cause === 'finalizer' || objectIn(refusal)?.step === 'finalizer',
-    deadWebhook:
-      refusal.state === 'unknown' && (cause === 'not-reaped' || (refusal.code === 'omitted' && mayAwaitDelete)),
+    deadWebhook: (refusal.state === 'unknown' && cause === 'not-reaped') || (isFree && mayAwaitDelete),
+    statusWebhooks: isFree && cause === 'kubelet-silent' && silenceOf(own.situation).code === 'status-unwritten',
     attachments: MAY_HAVE_VOLUMES.includes(cause) && runningContainers(pod).length === 0 && mayBeAttached && !isKnown,
     node: NODE_IS_DOWN.some((each) => each === cause),
   };
 }
 
+/** A dependent that is being deleted too has its own cause. */
+export function edgesOfPod({ dependents = [] }: PodContext): Edge[] {
+  return edgesTo('owner', dependents.filter(isTerminating));
+}
+
+function diagnoseFinalizer({ situation, pod }: PodDecision, context: PodContext): Partial<PodBlocker> {
+  const { finalizer, mutating, lostItsAgent } = context;
+  if (!finalizer) return {};
+  const { prospect = {}, grounds } = finalizer.work ? prospectOfPod(finalizer.work, situation, lostItsAgent) : {};
+  const lead = finalizerLeadOf(situation, context, prospect);
+  const isRejected =
+    lead?.code === 'denied' || isRemovalRejected(prospect.error, situation.pod, Boolean(mutating?.length));
+  const isStranded = isAbandoned(lead) || lead?.code === 'recreated';
+  const removal: Removal = isRejected
+    ? { offered: false, reason: 'rejected' }
+    : decideRemoval(
+        finalizer.name,
+        finalizer.controller,
+        situation.refusal,
+        isStranded ? { reason: 'silent' } : grounds,
+      );
+  // If the pod may still run, `risksTwoCopies` decides whether the removal is offered.
+  return {
+    prospect,
+    lead,
+    error: prospect.error,
+    removal: removal.offered && !pod.containersStopped ? undefined : removal,
+  };
+}
+
 export function diagnoseTerminatingPod(
   own: PodDecision,
-  { finalizer, refused, mutating, lostItsAgent }: PodContext,
+  context: PodContext,
+  heldBy: readonly WaitGraph[],
 ): PodBlocker {
-  const { cause, pod, situation } = own;
+  const { finalizer, refused } = context;
+  const { cause, pod } = own;
   const blocker = { cause, pod, own, controller: finalizer?.controller, pending: true };
   const watchdog = watchdogEventOf(own);
   if (watchdog) {
@@ -75,19 +113,7 @@ export function diagnoseTerminatingPod(
     return { ...blocker, cause: watchdog.cause, pod: { ...pod, stuck: true, stuckAt }, watchdog };
   }
   if (finalizer && refused) return { ...blocker, cause: 'admission-blocked', refusedWrite: 'finalizer' };
-  if (finalizer) {
-    const { prospect, grounds } = finalizer.work ? prospectOfPod(finalizer.work, situation, lostItsAgent) : {};
-    const removal: Removal = isRemovalRejected(prospect?.error, situation.pod, Boolean(mutating?.length))
-      ? { offered: false, reason: 'rejected' }
-      : decideRemoval(finalizer.name, finalizer.controller, situation.refusal, grounds);
-    // If the pod may still run, `risksTwoCopies` decides whether the removal is offered.
-    return {
-      ...blocker,
-      prospect,
-      error: prospect?.error,
-      removal: removal.offered && !pod.containersStopped ? undefined : removal,
-    };
-  }
+  if (finalizer) return { ...blocker, ...diagnoseFinalizer(own, context), heldBy };
   if (!refused || cause === 'admission-blocked') return blocker;
   return { ...blocker, cause: 'admission-blocked', pod: { ...pod, forceDelete: 'useless' }, refusedWrite: 'delete' };
 }

@@ -48,7 +48,10 @@ export function reportedEnd(pod: Pod): number | undefined {
 
 export function neverScheduled(pod: Pod): boolean {
   const traces = pod.spec?.nodeName || pod.status?.startTime || statusesOf(pod).length > 0;
-  return !traces && !pod.malformed && Boolean(pod.spec?.containers?.length) && pod.status?.phase === 'Pending';
+  const { phase } = pod.status ?? {};
+  // PodGC marks a deleted pod that has no node as Failed. The scheduler's condition still shows that it never had one.
+  const isUnbound = phase === 'Pending' || (phase === 'Failed' && conditionOf(pod, 'PodScheduled')?.status === 'False');
+  return !traces && !pod.malformed && Boolean(pod.spec?.containers?.length) && isUnbound;
 }
 
 /** Undefined where the kubelet does not say. */

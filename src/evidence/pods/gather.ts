@@ -42,6 +42,11 @@ export interface PodFacts {
 
 const NOT_NEEDED = omitted('not needed');
 
+/** Only a file leaves out a dry run that was asked for. More lookups there cost the API server nothing. */
+export function isFromFile({ refusal }: PodFacts): boolean {
+  return refusal.state === 'unknown' && refusal.code === 'omitted' && refusal !== NOT_NEEDED;
+}
+
 function lookUpController(pod: Pod, view: ClusterView): Promise<Lookup<Workload>> | Lookup<Workload> {
   const owner = controllerOf(pod);
   const isWorkload = owner && TEMPLATE_KINDS.some((kind) => kind === builtInKind(owner));

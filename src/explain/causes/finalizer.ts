@@ -20,10 +20,14 @@ function ownerEvidence({ pod, owner }: Situation): Evidence[] {
   return [{ source: `${kind}/${name}`, text: `The pod's owner, ${kind} ${name}, ${state}.` }];
 }
 
-/** `researched` is a finalizer whose controller was looked up, and is described elsewhere. */
+/**
+ * `researched` is a finalizer whose controller was looked up, and is described elsewhere.
+ * `action` is how to remove it, if that need not wait until the controller is gone.
+ */
 export function explainPodFinalizers(
   { situation, proof, risksTwoCopies }: PodDecision,
   researched?: string,
+  action?: string,
 ): CauseExplanation {
   const { pod, name, node } = situation;
   const { finalizers = [] } = pod.metadata;
@@ -33,7 +37,9 @@ export function explainPodFinalizers(
   const condition = proof.kind ? 'If' : 'Only if no process of the pod runs, and';
   const isLost = node?.lookup.state === 'absent';
   const gone = isLost ? 'that controller ran on the lost node or is gone too' : 'that controller is permanently gone';
-  const removal = `${condition} ${gone}, remove the finalizer. This skips its cleanup`;
+  const removal = action
+    ? `Only if no process of the pod runs, ${action}`
+    : `${condition} ${gone}, remove the finalizer. This skips its cleanup`;
   const warning =
     'Do not remove the finalizer until the node has rebooted, or is off and has the out-of-service taint.';
   return {
@@ -49,7 +55,7 @@ export function explainPodFinalizers(
       node && !proof.kind ? listContainers(situation) : undefined,
       risksTwoCopies
         ? step('do-not', `${warning} A second ${name} could start while this one still runs.`)
-        : removeFinalizer(pod, first, removal),
+        : removeFinalizer(pod, researched ?? first, removal),
     ],
   };
 }

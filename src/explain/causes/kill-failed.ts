@@ -31,9 +31,20 @@ export const killFailed: Explainer<'kill-failed'> = (situation, { kill, blames, 
       'repair',
       `Free disk space on ${situation.nodeName}. The runtime must write to stop a container.`,
     ),
+    exhausted: step(
+      'repair',
+      `${situation.nodeName} is out of memory, processes or open files. Stop the pod or process that uses them up, ` +
+        `or raise that limit for ${runtime}.`,
+    ),
+    'lost-handler': step(
+      'repair',
+      `Put the runtime handler or binary that the error names back in ${runtime} on ${situation.nodeName}, ` +
+        'and restart the runtime. A pod needs its handler to stop. An upgrade or an uninstall may have removed it.',
+    ),
+    paused: step('repair', `Unpause the container on ${situation.nodeName}. A paused container handles no signal.`),
     'missed-exit': step(
       'repair',
-      `A probe found the container stopped, but ${runtime} probably did not notice. ` +
+      `The container has already stopped, but ${runtime} probably did not notice. ` +
         'It needs a restart now, and an upgrade later.',
     ),
     shim: step(

@@ -12,7 +12,10 @@ export const kubeletRejected: Explainer<'kubelet-rejected'> = (situation) => {
       listContainers(situation),
       restartKubelet(situation),
       upgradeKubelet(situation, 'A current kubelet removes a pod that it has rejected'),
-      step('repair', "If the replacement pod is rejected too, fix the error above in the pod's template or on the node."),
+      step(
+        'repair',
+        "If the replacement pod is rejected too, fix the error above in the pod's template or on the node.",
+      ),
     ],
     forceFirst: 'The kubelet does not work on a pod that it has rejected. To finish the deletion',
     leaves: 'nothing on the node, unless a container of the pod still runs there',

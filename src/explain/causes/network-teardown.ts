@@ -1,6 +1,12 @@
 import type { KillEvent } from '../../diagnosis/pods/kill-events.ts';
 import type { Situation } from '../../diagnosis/pods/situation.ts';
-import { delegateIn, isRuntimeFault, type NetworkFault, networkFaultIn, networkPluginIn } from '../../evidence/plugins/faults.ts';
+import {
+  delegateIn,
+  isRuntimeFault,
+  type NetworkFault,
+  networkFaultIn,
+  networkPluginIn,
+} from '../../evidence/plugins/faults.ts';
 import { step } from '../explanation.ts';
 import { drainAndReboot, freeNamespace, listContainers, listNodePods, onNode } from '../pods/phrases.ts';
 import type { CauseExplanation } from './index.ts';
@@ -8,7 +14,8 @@ import type { CauseExplanation } from './index.ts';
 /** The error comes in the words of a failed teardown, but the network plugin is healthy. */
 function explainRuntimeFault(situation: Situation, fault: NetworkFault): Pick<CauseExplanation, 'summary' | 'steps'> {
   const { nodeName, node } = situation;
-  const runtime = node?.object?.status?.nodeInfo?.containerRuntimeVersion?.replace('://', ' ') ?? 'the container runtime';
+  const runtime =
+    node?.object?.status?.nodeInfo?.containerRuntimeVersion?.replace('://', ' ') ?? 'the container runtime';
   if (fault === 'no-namespace')
     return {
       summary:
@@ -43,8 +50,7 @@ export function networkTeardown(situation: Situation, kill: KillEvent): CauseExp
   const type = networkPluginIn(kill.message);
   const fault = networkFaultIn(kill.message);
   const leaves = "the pod's network namespace, IP address and folder on the node";
-  if (fault && isRuntimeFault(fault))
-    return { ...explainRuntimeFault(situation, fault), evidence: [kill], leaves };
+  if (fault && isRuntimeFault(fault)) return { ...explainRuntimeFault(situation, fault), evidence: [kill], leaves };
   const delegate = delegateIn(kill.message);
   const who = delegate ? `Multus calls ${delegate}, which` : `The network plugin${type ? ` (${type})` : ''}`;
   return {

@@ -15,7 +15,9 @@ export const notReaped: Explainer<'not-reaped'> = (situation) => {
     };
   const silence = silenceOf(situation);
   const explanation =
-    silence.code === 'relay' ? explainRelay(situation, silence.relay) : explainLeftover(situation, leftoverOf(situation));
+    silence.code === 'relay'
+      ? explainRelay(situation, silence.relay)
+      : explainLeftover(situation, leftoverOf(situation));
   return {
     ...explanation,
     summary: `The pod has finished, but is still in the API. ${explanation.summary}`,

@@ -147,11 +147,12 @@ const CLOSE_CONNECTIONS =
   'Close them, or keep their port out of the proxy. In Istio, list it in the annotation ' +
   'traffic.sidecar.istio.io/excludeInboundPorts. That port then has no mTLS or authorization policy.';
 
-/** `error` is from the log of the container that still runs. `peers` is set for a hook that runs a script. */
+/** `error` and `lastLine` are from the log of the container that still runs. `peers` is set for a hook that runs a script. */
 export function explainSlowShutdown(
   given: CauseExplanation,
   error: RootError | undefined,
   peers: QuorumProblem | undefined,
+  lastLine: string,
 ): CauseExplanation {
   const down = peers?.code === 'peers-down' && listNames(peers.down.map(nameOf));
   const isAlone = peers?.code === 'impossible' && peers.others === 0;
@@ -163,7 +164,7 @@ export function explainSlowShutdown(
     ],
     steps: [
       ...(error && isFixable(error) ? errorSteps(error, 'the container') : []),
-      error && OPEN_CONNECTIONS.test(error.text) ? step('repair', CLOSE_CONNECTIONS) : undefined,
+      OPEN_CONNECTIONS.test(lastLine) ? step('repair', CLOSE_CONNECTIONS) : undefined,
       down ? step('repair', `The script may wait for the other members. Get ${down} Ready again.`) : undefined,
       ...given.steps,
     ],

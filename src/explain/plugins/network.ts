@@ -37,7 +37,9 @@ export function leftoverConfigStep(nodeName: string): Step {
 /** A restart of Multus changes nothing for a plugin that it calls. */
 function delegateSteps(delegate: string, error: RootError): Step[] {
   if (LOCAL_CALL.test(error.text))
-    return [step('repair', `The agent of ${delegate} does not answer. Get its pod running on the node, or restart it.`)];
+    return [
+      step('repair', `The agent of ${delegate} does not answer. Get its pod running on the node, or restart it.`),
+    ];
   const upgrade =
     `Upgrade ${delegate} to a release that fixes the error above, or roll back its last change. ` +
     'Multus only passes the error on.';

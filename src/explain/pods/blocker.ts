@@ -1,25 +1,24 @@
 import type { PodBlocker, WatchdogEvent } from '../../diagnosis/pods/blocker.ts';
 import type { PodDecision } from '../../diagnosis/pods/diagnose.ts';
-import type { RegisteredWebhook } from '../../evidence/admission/webhooks.ts';
+import type { RefusedWrite } from '../../evidence/admission/refusals.ts';
 import { leadingFinalizer } from '../../evidence/finalizers/facts.ts';
 import type { PodContext } from '../../evidence/pods/context.ts';
 import type { Helpers } from '../../evidence/pods/helpers.ts';
+import type { Engine } from '../../evidence/pods/policies.ts';
 import { isTerminating } from '../../kube/kinds.ts';
 import { whyCommand } from '../../kube/kubectl.ts';
 import { noExecuteTaints } from '../../kube/nodes/node.ts';
 import { listNames } from '../../util/text.ts';
-import { ownerOfFinalizer, runsInControllerManager } from '../../vendors/finalizers.ts';
-import { explainPodFinalizers } from '../causes/finalizer.ts';
+import { ownerOfFinalizer } from '../../vendors/finalizers.ts';
 import { deleteStep } from '../delete-steps.ts';
 import { type Evidence, type Explanation, step } from '../explanation.ts';
-import { explainAdmission, explainMutations, FINALIZER_REMOVAL, webhookEvidence } from '../finalizers/admission.ts';
-import { controllerEvidence, controllerSteps } from '../finalizers/controller.ts';
+import { explainAdmission, FINALIZER_REMOVAL, webhookEvidence } from '../finalizers/admission.ts';
 import { addEvidence } from '../finalizers/finalizers.ts';
-import { removalStep } from '../finalizers/removal.ts';
-import { describeProspect, workEvidence, workSteps } from '../finalizers/work.ts';
 import { bringBackStep, evidenceAbout, fenceStep, quoteErrors, timeAgo } from '../phrases.ts';
+import { explainFinalizer } from './finalizers.ts';
 import { explainWithHelpers } from './helpers.ts';
 import { explainPod } from './pod.ts';
+import { policyStep, withStatusWebhooks } from './policies.ts';
 
 const NODE_STATES = {
   'node-unreachable': 'is unreachable. It may be off, or it may have lost its network and still run the pod',
@@ -60,52 +59,27 @@ function contextEvidence({ situation: { nodeName } }: PodDecision, context: PodC
   ];
 }
 
-function explainFinalizer(
-  blocker: PodBlocker,
-  { name, controller, work }: NonNullable<PodContext['finalizer']>,
-  mutating: readonly RegisteredWebhook[],
-): Explanation {
-  const { removal, prospect = {}, pod } = blocker;
-  const decision = { ...blocker.own, pod };
-  const own = explainPod(decision, explainPodFinalizers(decision, name));
-  const mutations = explainMutations(mutating);
-  const last = removal ? [removalStep(decision.situation.pod, name, removal, controller)] : own.steps;
-  const logged = work
-    ? workEvidence(prospect, { ...work, errors: work.log?.error ? work.errors.slice(0, 1) : [] })
-    : [];
-  const repairs = work ? workSteps(prospect, work) : controllerSteps(name, controller);
-  // The controller is not at fault for what a webhook makes of its update.
-  const isByMutation = removal?.reason === 'rejected' && prospect.error?.sign === 'invalid';
-  const fixes = isByMutation ? [] : repairs;
-  // Kubernetes' own controllers rarely fail alone, so a webhook on their update is the likelier cause.
-  const isSuspect = runsInControllerManager(name) && controller.state !== 'failing' && !prospect.error;
-  const cause = work ? describeProspect(prospect, work) : '';
-  return {
-    ...own,
-    summary:
-      `${own.summary} ${isByMutation ? `The API server rejects ${FINALIZER_REMOVAL} as invalid.` : cause}`.trim(),
-    evidence: [...logged, ...own.evidence, controllerEvidence(name, controller), ...mutations.evidence],
-    steps: [...(isSuspect ? [...mutations.steps, ...fixes] : [...fixes, ...mutations.steps]), ...last],
-  };
+function explainRefusal(decision: PodDecision, refused: RefusedWrite, isDelete: boolean, engine?: Engine): Explanation {
+  const own = explainPod(isDelete ? { ...decision, uselessBecause: 'admission-blocked' } : decision);
+  const write = isDelete ? "the kubelet's final delete of the pod" : FINALIZER_REMOVAL;
+  const { summary, evidence, steps = [] } = explainAdmission(refused, write);
+  const verb = refused.by === 'invalid' ? 'changes' : 'denies';
+  const policy =
+    engine &&
+    policyStep(engine, `Make the ${engine.name} policy that ${verb} the update`, refused.message ?? refused.said);
+  return addEvidence(
+    // The last step edits the webhook. Any before it puts back what the denial names.
+    { ...own, summary, evidence, steps: policy ? [...steps.slice(0, -1), policy] : steps },
+    own.evidence.filter(({ source }) => !source.startsWith('Admission/')),
+  );
 }
 
 export function explainTerminatingPod(blocker: PodBlocker, context: PodContext, helpers: Helpers): Explanation {
   const { watchdog, refusedWrite, pod } = blocker;
-  const { finalizer, refused, nodeErrors, mutating = [] } = context;
+  const { finalizer, refused, nodeErrors, engine, onStatus = [] } = context;
   const decision = { ...blocker.own, pod };
-  if (refused && refusedWrite) {
-    const isDelete = refusedWrite === 'delete';
-    const own = explainPod(isDelete ? { ...decision, uselessBecause: 'admission-blocked' } : decision);
-    const { summary, evidence, steps } = explainAdmission(
-      refused,
-      isDelete ? "the kubelet's final delete of the pod" : FINALIZER_REMOVAL,
-    );
-    return addEvidence(
-      { ...own, summary, evidence, steps },
-      own.evidence.filter(({ source }) => !source.startsWith('Admission/')),
-    );
-  }
-  if (finalizer) return explainFinalizer(blocker, finalizer, mutating);
+  if (refused && refusedWrite) return explainRefusal(decision, refused, refusedWrite === 'delete', engine);
+  if (finalizer) return explainFinalizer(blocker, context, finalizer);
   const node = nodeErrors && decision.situation.node?.object;
   const name = node && isTerminating(node) && leadingFinalizer(node);
   const moreFixes = name
@@ -119,7 +93,11 @@ export function explainTerminatingPod(blocker: PodBlocker, context: PodContext, 
     : [];
   const own = watchdog
     ? explainByWatchdog(decision, watchdog)
-    : explainPod(decision, explainWithHelpers(blocker, helpers), moreFixes);
+    : explainPod(
+        decision,
+        withStatusWebhooks(explainWithHelpers(blocker, helpers), helpers.plugin ? [] : onStatus),
+        moreFixes,
+      );
   return addEvidence(own, contextEvidence(decision, context));
 }
 

@@ -157,7 +157,7 @@ function explainDriver(
     return { ...given, steps: [...networkErrorSteps(plugin, error), ...given.steps.slice(1)] };
   const read = pluginLogStep(pod, `Read the log of ${describePlugin(plugin)}`);
   if (own.cause === 'node-rebooted') return afterReboot(given, own, plugin, pod);
-  if (isUnmounting(own)) return withRestart({ ...given, steps: given.steps.toSpliced(3, 0, read) }, own, pod);
+  if (isUnmounting(own)) return withRestart({ ...given, steps: given.steps.toSpliced(-3, 0, read) }, own, pod);
   const restart = restartPluginStep(plugin, pod, `Restart ${nameOf(pod)}, so that it registers with the kubelet again`);
   return { ...given, steps: cause === 'plugin-missing' ? [restart, read] : [read, ...given.steps.slice(1)] };
 }
@@ -190,7 +190,7 @@ function sharpen(
     const { summary, evidence = [], steps = [] } = explainStorageDown(storagePods, own.situation.nodeName);
     return { ...given, summary, evidence: [...evidence, ...given.evidence.slice(0, 1)], steps };
   }
-  if (cause === 'within-grace') return explainSlowShutdown(given, error, blocker.peers);
+  if (cause === 'within-grace') return explainSlowShutdown(given, error, blocker.peers, logged[0]?.message ?? '');
   if (!plugin) return given;
   const inLog = leadingError(logged);
   if (plugin.type === 'CNI' && teardownOf(own)) return explainTeardown(given, plugin, error, inLog);

@@ -14,7 +14,7 @@ import { ready } from './waits.js';
 const SETTINGS = { stuckAfter: 60_000, trustCloudShutdown: false, workloads: new WorkloadTable() };
 
 /** `logs` has the error in the log of each writer, by name. `first` is the first step that the person is shown. */
-export async function why(target, others, logs = {}) {
+export async function why(target, others, logs = {}, { probes = true } = {}) {
   const contents = new DumpContents();
   for (const item of [target, ...others]) contents.add(item);
   const [reads, asked] = [[], []];
@@ -32,7 +32,8 @@ export async function why(target, others, logs = {}) {
     return { read: [log], unread: [], error: text && { log, text, at: NOW - 5000, about: 'object', level: 'error' } };
   };
   const { value } = await view.get(target.kind, target.metadata.name, target.metadata.namespace);
-  const answer = await explain(value, { view, probe: dumpProbe(contents), logs: search, settingsFor: () => SETTINGS });
+  const probe = probes ? dumpProbe(contents) : undefined;
+  const answer = await explain(value, { view, probe, logs: search, settingsFor: () => SETTINGS });
   const text = renderWaitGraphs([answer]);
   const [first = ''] = /^ {2}1\. .*(\n {7}.*)?/m.exec(text) ?? [];
   const all = everyGraph([answer]).map(({ diagnosis }) => diagnosis);

@@ -1,8 +1,22 @@
 // The most reads that `why` makes for a pod whose cause needs no log. Each counts the pod itself.
 import t from 'tap';
 import { merged } from '#test/support/objects.js';
-import { CLAIM, db, dbPod, finished, LIVE, lease, node, running, SILENT, terminating, volume } from '../rules/world.js';
+import {
+  CLAIM,
+  db,
+  dbPod,
+  EXITED,
+  finished,
+  LIVE,
+  lease,
+  node,
+  running,
+  SILENT,
+  terminating,
+  volume,
+} from '../rules/world.js';
 import { CORDONED, daemonPod, unschedulable, warning, why } from './placing.js';
+import { ready } from './waits.js';
 
 const POD = dbPod(0, { metadata: { labels: { 'controller-revision-hash': 'a' } } });
 const DRAINING = [node(CORDONED), lease(5)];
@@ -34,4 +48,24 @@ for (const [title, pod, others, most] of ROWS)
     const { reads, asked } = await why(pod, [...REST, ...others]);
     t.same(asked, []);
     t.ok(reads.length <= most, `${reads.length} reads`, { reads });
+  });
+
+const STOPPING = { ...warning(POD, 'Killing', 'Stopping container app'), type: 'Normal' };
+
+// biome-ignore format: a table reads best with one row to a line
+const WITHOUT_DRY_RUN = [
+  ['an unmount', terminating(finished(POD)), [NFS, ...LIVE]],
+  ['the same, on an older kubelet', terminating(merged(POD, { status: EXITED })), [NFS, ...LIVE]],
+  ['a status that does not change', terminating(ready(POD), 900), [NFS, ...LIVE, STOPPING]],
+];
+
+for (const [title, pod, others] of WITHOUT_DRY_RUN)
+  t.test(`without a dry run, no webhook is read for ${title}`, async (t) => {
+    const { reads, asked } = await why(pod, [...REST, ...others], {}, { probes: false });
+    t.same(asked, []);
+    t.same(
+      reads.filter((key) => /Webhook/i.test(key)),
+      [],
+    );
+    t.ok(reads.length <= 11, `${reads.length} reads`, { reads });
   });

@@ -1,0 +1,78 @@
+// Why a finalizer stays, where the reason is particular to pods.
+
+import { hasEnded } from '../../evidence/objects/nearby.ts';
+import type { FinalizerContext } from '../../evidence/pods/finalizers.ts';
+import type { Denial } from '../../evidence/pods/policies.ts';
+import { controllerOf, isTerminating, type KubeObject } from '../../kube/kinds.ts';
+import { isFinished } from '../../kube/pods/pod.ts';
+import { objectIn } from '../../kube/view.ts';
+import { parseTime } from '../../util/time.ts';
+import type { Prospect } from '../finalizers/prospect.ts';
+import { neverScheduled, reportedEnd } from './containers.ts';
+import type { Situation } from './situation.ts';
+
+const JOB_TRACKING = 'batch.kubernetes.io/job-tracking';
+const KUEUE = 'kueue.x-k8s.io/managed';
+const KUEUE_GROUP = 'kueue.x-k8s.io/pod-group-name';
+
+export type FinalizerLead =
+  | { readonly code: 'denied'; readonly denial: Denial }
+  | { readonly code: 'recreated' | 'dependents'; readonly objects: readonly KubeObject[] }
+  | { readonly code: 'all-stopped'; readonly pods: number }
+  | { readonly code: Abandoned };
+
+/** The controller is not going to look at the pod again, and the finalizer guards nothing. */
+const ABANDONED = ['job-finished', 'job-gone', 'job-unread', 'never-ran', 'not-grouped', 'name-held'] as const;
+export type Abandoned = (typeof ABANDONED)[number];
+
+export function isAbandoned(lead: FinalizerLead | undefined): lead is Extract<FinalizerLead, { code: Abandoned }> {
+  return ABANDONED.some((each) => each === lead?.code);
+}
+
+function jobLead({ pod, owner }: Situation): Abandoned | undefined {
+  const job = objectIn(owner);
+  if (job) return hasEnded(job, 'Complete') || hasEnded(job, 'Failed') ? 'job-finished' : undefined;
+  return !controllerOf(pod) || (owner.state === 'absent' && owner.proven) ? 'job-gone' : 'job-unread';
+}
+
+/** Kueue keeps a pod of a group until it is replaced. A StatefulSet's replacement needs the same name. */
+function kueueLead({ pod }: Situation): Abandoned | undefined {
+  if (!pod.metadata.labels?.[KUEUE_GROUP]) return neverScheduled(pod) ? 'never-ran' : 'not-grouped';
+  return controllerOf(pod)?.kind === 'StatefulSet' ? 'name-held' : undefined;
+}
+
+function abandonedBy(finalizer: string, situation: Situation, { hopeless }: Prospect): Abandoned | undefined {
+  const { pod, stuck } = situation;
+  const isOver = neverScheduled(pod) || reportedEnd(pod) !== undefined;
+  if (!stuck || !isOver) return undefined;
+  if (finalizer === JOB_TRACKING) return jobLead(situation);
+  if (hopeless !== 'silent' && hopeless !== 'looping') return undefined;
+  if (finalizer === KUEUE) return kueueLead(situation);
+  return neverScheduled(pod) ? 'never-ran' : undefined;
+}
+
+function dependentsLead({ deletion }: Situation, dependents: readonly KubeObject[]): FinalizerLead {
+  const isNew = ({ metadata }: KubeObject): boolean =>
+    (parseTime(metadata.creationTimestamp) ?? 0) > (deletion?.began ?? Number.POSITIVE_INFINITY);
+  const recreated = dependents.filter((each) => isNew(each) && !isTerminating(each));
+  return recreated.length > 0 ? { code: 'recreated', objects: recreated } : { code: 'dependents', objects: dependents };
+}
+
+export function finalizerLeadOf(
+  situation: Situation,
+  { finalizer, denial, dependents = [], peers = [] }: FinalizerContext,
+  prospect: Prospect,
+): FinalizerLead | undefined {
+  if (!finalizer || prospect.lostNode) return undefined;
+  if (denial) return { code: 'denied', denial };
+  if (dependents.length > 0) return dependentsLead(situation, dependents);
+  const { error } = prospect;
+  if (error) {
+    const isUnanswered = /timeout|timed out|deadline exceeded|connection refused|no route to host/i.test(error.text);
+    const allStopped = peers.length > 0 && peers.every((each) => isTerminating(each) && isFinished(each));
+    return isUnanswered && allStopped && !error.general ? { code: 'all-stopped', pods: peers.length + 1 } : undefined;
+  }
+  const { state, likely = state } = finalizer.controller;
+  const code = likely === 'failing' ? undefined : abandonedBy(finalizer.name, situation, prospect);
+  return code && { code };
+}

@@ -1,0 +1,99 @@
+// What keeps a pod's finalizer in place: its controller, admission, its dependents or its peers.
+
+import { controllerOf, isKind, type KubeObject, nameOf, type Pod } from '../../kube/kinds.ts';
+import { isFinished } from '../../kube/pods/pod.ts';
+import { type ClusterView, itemsIn } from '../../kube/view.ts';
+import { runsInControllerManager } from '../../vendors/finalizers.ts';
+import { gatherRefusalNamedIn, gatherRemovalRefusal, type RefusedWrite } from '../admission/refusals.ts';
+import { type RegisteredWebhook, webhooksOn } from '../admission/webhooks.ts';
+import { Names, projectOf } from '../controllers/clues.ts';
+import type { Controller } from '../controllers/controller.ts';
+import { readWorkloads } from '../controllers/search.ts';
+import { leadingFinalizer } from '../finalizers/facts.ts';
+import { gatherWork, type Work } from '../finalizers/work.ts';
+import { contentOf } from '../objects/nearby.ts';
+import type { Reader } from '../reader.ts';
+import type { PodFacts } from './gather.ts';
+import { type Denial, type Engine, gatherDenial, gatherEngine } from './policies.ts';
+
+export interface FinalizerContext {
+  readonly finalizer?: { readonly name: string; readonly controller: Controller; readonly work?: Work };
+  /** The pod's node is gone, and the finalizer's project has a part that runs on each node. */
+  readonly lostItsAgent?: boolean;
+  /** What refuses the removal of the pod's finalizers, or else its final delete. */
+  readonly refused?: RefusedWrite;
+  /** These two receive the pod's updates, and no dry run has shown that they let them pass. */
+  readonly mutating?: readonly RegisteredWebhook[];
+  readonly validating?: readonly RegisteredWebhook[];
+  readonly denial?: Denial;
+  /** The policy engine behind the likeliest of those webhooks. */
+  readonly engine?: Engine;
+  /** What foregroundDeletion waits for. */
+  readonly dependents?: readonly KubeObject[];
+  /** The other pods of the same owner that have the finalizer. */
+  readonly peers?: readonly Pod[];
+}
+
+async function hasAgent({ finalizer, controller }: Work, view: ClusterView): Promise<boolean> {
+  if (controller.state !== 'running') return false;
+  const words = projectOf(finalizer.split('/')[0] ?? '');
+  return (await readWorkloads(view)).runners.all.some(
+    (each) => each.kind === 'DaemonSet' && new Names([nameOf(each)]).fit({ words, shows: 'project' }),
+  );
+}
+
+async function dependentsOf({ metadata }: Pod, view: ClusterView): Promise<KubeObject[]> {
+  const { namespace = '', uid = '' } = metadata;
+  const owned = (await contentOf(namespace, view)).byOwner.get(uid) ?? [];
+  return owned.filter((each) => each.metadata.ownerReferences?.some((to) => to.uid === uid && to.blockOwnerDeletion));
+}
+
+async function peersOf(pod: Pod, finalizer: string, view: ClusterView): Promise<Pod[]> {
+  const owner = controllerOf(pod)?.uid;
+  const all = owner ? itemsIn(await view.list('Pod', { namespace: pod.metadata.namespace })) : [];
+  return all.filter(
+    (each) =>
+      controllerOf(each)?.uid === owner &&
+      nameOf(each) !== nameOf(pod) &&
+      each.metadata.finalizers?.includes(finalizer),
+  );
+}
+
+async function suspectsOf(pod: Pod, { finalizer, log }: Work, reader: Reader): Promise<FinalizerContext> {
+  const all = await webhooksOn(pod, 'UPDATE', reader.view);
+  const mutating = all.filter(({ configuration }) => isKind(configuration, 'MutatingWebhookConfiguration'));
+  // A controller logs a denial of its update, so only a log that was not read can hide one.
+  const validating = log?.read.length ? [] : all.filter((each) => !mutating.includes(each));
+  const denial = await gatherDenial(pod, validating, reader);
+  const suspect = denial?.webhook ?? mutating[0] ?? validating[0];
+  return {
+    mutating,
+    validating: runsInControllerManager(finalizer) ? validating : [],
+    denial,
+    engine: await gatherEngine(pod, suspect?.name ?? '', reader.view),
+  };
+}
+
+export async function gatherFinalizerContext(
+  { pod, refusal, node }: PodFacts,
+  reader: Reader,
+): Promise<FinalizerContext> {
+  const { view } = reader;
+  const name = leadingFinalizer(pod) ?? '';
+  const [work, byDryRun] = await Promise.all([gatherWork(pod, name, reader), gatherRemovalRefusal(pod, refusal, view)]);
+  const finalizer = { name, controller: work.controller, work };
+  const refused = byDryRun ?? (await gatherRefusalNamedIn([work.log?.error?.text ?? ''], view));
+  if (refused) {
+    const isDenial = /denied the request/.test(refused.message ?? refused.said ?? '');
+    const webhook = isDenial ? refused.name : refused.mutating?.[0]?.name;
+    return { finalizer, refused, engine: await gatherEngine(pod, webhook ?? '', view) };
+  }
+  const hasError = work.log?.error !== undefined;
+  return {
+    finalizer,
+    ...(refusal.state === 'absent' ? {} : await suspectsOf(pod, work, reader)),
+    lostItsAgent: node?.lookup.state === 'absent' && !hasError && (await hasAgent(work, view)),
+    dependents: name === 'foregroundDeletion' ? await dependentsOf(pod, view) : [],
+    peers: hasError && isFinished(pod) && !runsInControllerManager(name) ? await peersOf(pod, name, view) : [],
+  };
+}

@@ -1,0 +1,166 @@
+// The likeliest cause of a Terminating pod that reports no error, and the first step for it.
+import t from 'tap';
+import { merged } from '#test/support/objects.js';
+import {
+  ago,
+  CLAIM,
+  dbPod,
+  EXITED,
+  finished,
+  LIVE,
+  lease,
+  node,
+  object,
+  running,
+  terminating,
+  volume,
+} from '../rules/world.js';
+import { custom, daemonPod, warning, why } from './placing.js';
+import { ready } from './waits.js';
+
+const WEB = terminating(running('web'), 1800);
+const ENDED = merged(WEB, { status: EXITED });
+const STOPPING = { ...warning(WEB, 'Killing', 'Stopping container app'), type: 'Normal' };
+const SCHEDULED = { ...warning(WEB, 'Scheduled', ''), type: 'Normal', source: { component: 'default-scheduler' } };
+const on = (more) => [node(more), lease(5), STOPPING];
+const nodeInfo = (info) => ({ status: { nodeInfo: info } });
+const mounting = (source, mount) =>
+  merged(ENDED, {
+    spec: {
+      volumes: [{ name: 'v', ...source }],
+      containers: [{ name: 'app', volumeMounts: [{ name: 'v', ...mount }] }],
+    },
+  });
+const HOST = { hostPath: { path: '/data' } };
+
+function webhook(type, name, resources = ['pods']) {
+  const rules = [{ apiGroups: [''], operations: ['UPDATE'], resources }];
+  const clientConfig = { service: { namespace: 'shop', name: 'hook' } };
+  return object(`${type}WebhookConfiguration`, 'hooks', {
+    webhooks: [{ name, rules, clientConfig, failurePolicy: 'Ignore' }],
+  });
+}
+
+function check(t, rows) {
+  return Promise.all(
+    rows.map(async ([title, pod, others, summary, first, logs]) =>
+      t.match(await why(pod, others, logs), { summary, first }, title),
+    ),
+  );
+}
+
+t.test('a kubelet that reports nothing', async (t) => {
+  const rejected = merged(WEB, { status: { phase: 'Failed', reason: 'NodeAffinity', containerStatuses: [] } });
+  const unseen = { ...WEB, status: { phase: 'Pending' } };
+  // biome-ignore format: a table reads best with one row to a line
+  await check(t, [
+    ['no volume', ENDED, on(), 'no storage to unmount', "kubelet's log"],
+    ['an NFS volume', mounting({ nfs: { server: '10.0.0.7' } }), on(), 'NFS server 10.0.0.7', 'umount -f -l'],
+    ['Windows', ENDED, on(nodeInfo({ operatingSystem: 'windows' })), 'file that is open', 'log collector'],
+    ['a propagated subPath', mounting(HOST, { subPath: 'a', mountPropagation: 'Bidirectional' }), on(), 'Bidirectional', 'volume of its own'],
+    ['a propagated hostPath', mounting(HOST, { mountPropagation: 'Bidirectional' }), on(), 'no storage', "kubelet's log"],
+    ['a propagated emptyDir', finished(mounting({ emptyDir: {} }, { mountPropagation: 'HostToContainer' })), on(), 'left a mount', 'Do not delete'],
+    ['a lost Secret', ENDED, [...on(), warning(WEB, 'FailedMount', 'secret "token" not found')], 'is gone', '--force'],
+    ['the same, with no proof', ENDED, [...LIVE, warning(WEB, 'FailedMount', 'secret "token" not found')], 'is gone', 'create the Secret'],
+    ['a rejected pod', rejected, LIVE, 'refused to run', '--force'],
+    ['a virtual cluster', WEB, on({ metadata: { labels: { 'vcluster.loft.sh/fake-node': 'true' } } }), 'vcluster syncer', 'host cluster'],
+    ['an edge node', unseen, on(nodeInfo({ kubeletVersion: 'v1.30.7-kubeedge-v1.20.0' })), 'KubeEdge', 'cloudcore'],
+    ['the same, once it has reported the exit', ENDED, on(nodeInfo({ kubeletVersion: 'v1.30.7-kubeedge-v1.20.0' })), 'no storage', '-u edgecore'],
+    ['a pod that it never saw', unseen, [...LIVE, SCHEDULED], 'never reported', 'restart the kubelet'],
+    ['a deletion that it did not see', merged(WEB, { metadata: { generation: 2 }, status: { observedGeneration: 1 } }), [...LIVE, SCHEDULED], 'not reported the deletion', 'restart the kubelet'],
+    ['a webhook on the status', ready(WEB), [...on(), webhook('Validating', 'guard.io', ['pods/status'])], 'guard.io', 'edit validating'],
+    ['a webhook on the pod only', ready(WEB), [...on(), webhook('Validating', 'guard.io')], 'unable to write', 'still run'],
+    ['a status that has changed', WEB, [...on(), webhook('Validating', 'guard.io', ['pods/status'])], 'does not show why', 'still run'],
+  ]);
+});
+
+t.test('a plugin that fails behind another, or has forgotten the pod', async (t) => {
+  const failing = (error) => [
+    ...LIVE,
+    daemonPod('multus'),
+    warning(
+      WEB,
+      'FailedKillPod',
+      `failed to destroy network for sandbox "a": plugin type="multus" failed (delete): ${error}`,
+    ),
+  ];
+  const driver = daemonPod('disks', { volumes: [{ hostPath: { path: '/var/lib/kubelet/plugins/ebs.csi.aws.com' } }] });
+  const [stopped, storage] = [terminating(finished(dbPod(0))), [...LIVE, CLAIM, volume(), driver]];
+  // biome-ignore format: a table reads best with one row to a line
+  await check(t, [
+    ['a delegate', ENDED, failing('error invoking DelegateDel - "macvlan": bad cache'), 'Multus calls CNI plugin macvlan', 'Upgrade CNI plugin macvlan'],
+    ['a chain', ENDED, failing('error invoking ConflistDel - "storage": no such rule'), 'of network storage', 'only passes the error on'],
+    ['Multus itself', ENDED, failing('bad cache'), '(multus)', 'Upgrade the network plugin (multus)'],
+    ['no namespace', ENDED, failing('failed to open netns "": no such file'), 'has lost', 'Upgrade the container runtime'],
+    ['a lost record', stopped, storage, 'has no record', 'upgrade the driver', { 'disks-x1': { lastMention: 'volume pv-1 not found, skipping' } }],
+    ['another line', stopped, storage, 'probably failing', 'still mounted', { 'disks-x1': { lastMention: 'volume pv-1 is healthy' } }],
+  ]);
+});
+
+const TRACKING = 'batch.kubernetes.io/job-tracking';
+const held = (finalizer, metadata = {}, pod = finished(WEB)) =>
+  merged(pod, { metadata: { finalizers: [finalizer], deletionGracePeriodSeconds: 0, ...metadata } });
+const OF_JOB = held(TRACKING, {
+  ownerReferences: [{ apiVersion: 'batch/v1', kind: 'Job', name: 'export', controller: true }],
+});
+const job = (...types) =>
+  object('Job', 'export', { status: { conditions: types.map((type) => ({ type, status: 'True' })) } });
+
+t.test("a Job's finalizer", async (t) => {
+  const policy = (name, age) =>
+    custom('kyverno.io/v1', 'ClusterPolicy', name, { metadata: { namespace: undefined, creationTimestamp: ago(age) } });
+  const policies = [policy('old', 20000), policy('new', 4000)];
+  const violation = (message) => warning(policies[1], 'PolicyViolation', `Pod shop/web: [rule] ${message}`);
+  const kyverno = [...LIVE, job(), ...policies, webhook('Validating', 'validate.kyverno.svc-fail')];
+  const server = running('hook-1', { metadata: { labels: { app: 'hook' } } });
+  const guard = [
+    ...LIVE,
+    job(),
+    webhook('Validating', 'guard.io'),
+    object('Service', 'hook', { spec: { selector: { app: 'hook' } } }),
+    server,
+  ];
+  const line = (age) => ({
+    'hook-1': { lastMention: 'denying update of shop/web', lastMentionAt: Date.parse(ago(age)) },
+  });
+  // biome-ignore format: a table reads best with one row to a line
+  await check(t, [
+    ['a finished Job', OF_JOB, [...LIVE, job('Complete'), webhook('Mutating', 'inject.io')], 'has finished', /^ {2}1\. Remove the finalizer/],
+    ['no Job', held(TRACKING), LIVE, 'Its Job is gone', /^ {2}1\. Remove the finalizer/],
+    ['a Job that was not read', OF_JOB, LIVE, 'can leave that behind', 'Check that Job export has finished'],
+    ['a Job that runs', OF_JOB, [...LIVE, job()], /tracking\.$/, 'kube-controller-manager'],
+    ['no Job, and a webhook', held(TRACKING), [...LIVE, webhook('Mutating', 'inject.io')], 'A webhook may', 'inject.io'],
+    ['a policy that mutates', OF_JOB, [...LIVE, job(), ...policies, webhook('Mutating', 'mutate.kyverno.svc-fail')], 'finalizers', /edit clusterpolicy\S*\/new/],
+    ['a policy that blocks', OF_JOB, [...kyverno, violation('fail (blocked)')], 'denies updates', 'Make Kyverno policy new skip'],
+    ['a policy that only audits', OF_JOB, [...kyverno, violation('fail')], /tracking\.$/, '--dry-run=server'],
+    ['a webhook that logs a denial', OF_JOB, guard, 'guard.io denies', 'edit validating', line(60)],
+    ['the same, before the deletion', OF_JOB, guard, /tracking\.$/, '--dry-run=server', line(5000)],
+  ]);
+  const mayRun = await why(held(TRACKING, {}, terminating(dbPod(0, { status: EXITED }))), [
+    ...LIVE,
+    CLAIM,
+    volume(),
+    job('Complete'),
+  ]);
+  t.notOk(
+    mayRun.nextSteps.some(({ code }) => code === 'remove-finalizer'),
+    'an exclusive pod needs a proof',
+  );
+});
+
+t.test('foregroundDeletion', async (t) => {
+  const pod = held('foregroundDeletion');
+  const dependent = (age, more = {}, blockOwnerDeletion = true) => {
+    const ownerReferences = [{ apiVersion: 'v1', kind: 'Pod', name: 'web', uid: 'uid-of-web', blockOwnerDeletion }];
+    return custom('acme.io/v1', 'Widget', 'blue', {
+      metadata: { creationTimestamp: ago(age), ownerReferences, ...more },
+    });
+  };
+  const stuck = dependent(8000, { deletionTimestamp: ago(1700), finalizers: ['acme.io/cleanup'] });
+  await check(t, [
+    ['a dependent that comes back', pod, [...LIVE, dependent(2)], 'keeps recreating', 'Upgrade the controller'],
+    ['one that nobody deletes', pod, [...LIVE, dependent(8000)], 'has not deleted', 'kube-controller-manager'],
+    ['one that does not block', pod, [...LIVE, dependent(2, {}, false)], /Deletion\.$/, 'kube-controller-manager'],
+  ]);
+  t.match((await why(pod, [...LIVE, stuck])).root, { kind: 'Widget', name: 'blue', stuck: true });
+});
