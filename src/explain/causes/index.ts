@@ -31,8 +31,6 @@ export interface CauseExplanation {
   readonly steps: readonly (Step | undefined)[];
   /** Completes "A force delete leaves ...". */
   readonly leaves?: string;
-  /** Set if the node has nothing to repair: why a force delete, where it is safe, is the first step. */
-  readonly forceFirst?: string | undefined;
 }
 
 export type Explainer<C extends PodCause> = (

@@ -9,15 +9,14 @@ export const kubeletRejected: Explainer<'kubelet-rejected'> = (situation) => {
     summary: `The kubelet on ${situation.nodeName} refused to run the pod, and never confirmed the deletion.`,
     evidence: [`${reason}: ${truncate(message, 300)}`],
     steps: [
+      upgradeKubelet(situation, 'A kubelet that keeps a rejected pod probably has a bug'),
       listContainers(situation),
       restartKubelet(situation),
-      upgradeKubelet(situation, 'A current kubelet removes a pod that it has rejected'),
       step(
         'repair',
         "If the replacement pod is rejected too, fix the error above in the pod's template or on the node.",
       ),
     ],
-    forceFirst: 'The kubelet does not work on a pod that it has rejected. To finish the deletion',
     leaves: 'nothing on the node, unless a container of the pod still runs there',
   };
 };

@@ -84,11 +84,13 @@ export function explainLeftover(situation: Situation, leftover: Leftover): Lefto
       return {
         summary: 'A Secret or ConfigMap that it mounts is gone, and the kubelet is probably stuck on that volume.',
         steps: [
-          step('repair', 'If the pod is still there, create the Secret or ConfigMap that the Event names again.'),
+          step(
+            'repair',
+            'Create the Secret or ConfigMap that the Event names again, until the pod is gone. ' +
+              'If it was a token that Kubernetes has replaced, skip this step.',
+          ),
           restartKubelet(situation),
-          log,
         ],
-        forceFirst: 'The pod has no storage to unmount. To finish the deletion',
         leaves: "the pod's folder on the node, until the kubelet cleans it up",
       };
     case 'open-file':

@@ -202,9 +202,6 @@ function sharpen(
 }
 
 export function explainWithHelpers(blocker: PodBlocker, helpers: Helpers): CauseExplanation {
-  const given = explainCause(blocker.own);
-  // A plugin or a provider that is at fault has something to repair first.
-  const isOwn = !helpers.plugin && !helpers.provider && !helpers.storagePods;
-  const explanation = sharpen(isOwn ? given : { ...given, forceFirst: undefined }, blocker, helpers);
+  const explanation = sharpen(explainCause(blocker.own), blocker, helpers);
   return { ...explanation, evidence: [...explanation.evidence, ...quoteErrors(helpers.logged ?? [], 1)] };
 }

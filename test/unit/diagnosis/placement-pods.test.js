@@ -253,7 +253,8 @@ t.test('a sidecar that drains for the whole grace period', async (t) => {
       web: 'There are still 2 active connections',
     });
     t.match(answer, { stuck: false, summary: 'sidecar istio-proxy', asked: [{ containers: ['istio-proxy'] }] });
-    t.match(answer.first, 'delete pod web --grace-period=30');
+    t.match(answer.first, 'keep their port out of the proxy');
+    t.match(answer.text, 'delete pod web --grace-period=30');
     t.match(answer.text, /2 active connections[\s\S]*terminationDrainDuration=3600s/);
   }
   const gateway = running('web', {
