@@ -68,6 +68,19 @@ const EVICTIONS: readonly EvictionRow[] = [
     otherwise: 'set spec.podDisruptionBudget to {} on the Elasticsearch object',
   },
   {
+    label: ['agones.dev/role', /^gameserver$/],
+    move:
+      'Agones protects a game server until it shuts down. Let its session end. ' +
+      'If it is only Ready, with no players, delete its GameServer, and its Fleet starts another.',
+    otherwise: "set eviction.safe to Always in the Fleet's template, for the game servers that start from then on",
+  },
+  {
+    label: ['name', /^portworx$/],
+    move:
+      'Portworx lets a storage node go only while its quorum and its volumes can spare one. ' +
+      'Run "pxctl status", bring back any node that is offline, and wait for the volumes to resync.',
+  },
+  {
     label: ['kubevirt.io', /^virt-launcher$/],
     move:
       'KubeVirt frees the pod by live-migrating the VM. ' +

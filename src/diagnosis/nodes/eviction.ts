@@ -12,7 +12,7 @@ import type { DrainMark } from './drain.ts';
 export interface EvictionBlocker extends Blocker {
   readonly mark: DrainMark | undefined;
   /** The pod runs a VM that must migrate to be evicted, and cannot. */
-  readonly cannotMigrate?: boolean;
+  readonly cannotMigrate?: 'not-migratable' | 'no-target';
   /** The pod was put on the node after the cordon, so its replacement will be too. */
   readonly returns?: 'tolerates' | 'bound';
   /** `needs-all`: the PDB refuses even with every pod healthy. `used-up`: it refuses until its pods recover. */
@@ -26,10 +26,19 @@ function budgetProblemOf({ budgets: [budget, second], unhealthy }: EvictionFacts
   return needsEveryPod(budget) && unhealthy.length === 0 ? 'needs-all' : 'used-up';
 }
 
+/** The migration's target pod fits no other node by its labels, such as those of the CPU model. Room would not help. */
+function hasNoTarget({ operated, unhealthy = [] }: EvictionFacts): boolean {
+  const fitsNone = (pod: Pod): boolean => {
+    const { message = '' } = conditionOf(pod, 'PodScheduled') ?? {};
+    return /node affinity\/selector|match node selector/.test(message) && !/Insufficient|anti-affinity/.test(message);
+  };
+  return isVirtualMachine(operated) && unhealthy.length > 0 && unhealthy.every(fitsNone);
+}
+
 export function edgesOfEviction(facts: EvictionFacts): Edge[] {
   const { pod, unhealthy = [], ailing = [] } = facts;
   // The operator expects those pods to stay down during a drain, so they are not what needs a fix.
-  if (evictionRowOf(pod)?.ifShort && missesOnlyNeighbors(facts)) return [];
+  if ((evictionRowOf(pod)?.ifShort && missesOnlyNeighbors(facts)) || hasNoTarget(facts)) return [];
   return edgesTo('budget', [...unhealthy, ...ailing].filter((each) => nameOf(each) !== nameOf(pod)).slice(0, 3));
 }
 
@@ -60,7 +69,9 @@ export function diagnoseEviction(
   holders: readonly WaitGraph[],
   { cordonedAt, now = 0 }: { readonly cordonedAt?: number; readonly now?: number } = {},
 ): EvictionBlocker | undefined {
-  const [budget, cannotMigrate] = [budgetProblemOf(facts), cannotMigrateVm(facts)];
+  const budget = budgetProblemOf(facts);
+  const noTarget = hasNoTarget(facts) ? 'no-target' : undefined;
+  const cannotMigrate = cannotMigrateVm(facts) ? 'not-migratable' : noTarget;
   const isLate = cordonedAt !== undefined && now - cordonedAt > SLOW_DRAIN;
   const isRefused =
     mark || budget || cannotMigrate || facts.refused || facts.operatorWebhook || (isLate && facts.otherWebhook);

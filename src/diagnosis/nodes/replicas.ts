@@ -8,8 +8,8 @@ import {
   controllerOf,
   type KubeObject,
   type PodDisruptionBudget,
-  type Workload,
 } from '../../kube/kinds.ts';
+import { claimNamesOf, writableDiskType } from '../../kube/storage/volumes.ts';
 import { evictionRowOf } from '../../vendors/evictions.ts';
 
 export interface Scaling {
@@ -49,25 +49,39 @@ function byOperator(
   return target && paths.length === 1 ? { by, replicas, target, paths } : undefined;
 }
 
-/** A second pod of a Deployment would wait for the same PVC, or break the promise of its strategy. */
-function mustRunAlone(workload: Workload): boolean {
-  const hasClaim = workload.spec?.template?.spec?.volumes?.some(({ persistentVolumeClaim }) => persistentVolumeClaim);
-  const isSingle = workload.kind === 'Deployment' && (workload.spec?.replicas ?? 1) === 1;
-  return workload.kind === 'DaemonSet' || (isSingle && (hasClaim || workload.spec?.strategy?.type === 'Recreate'));
+/** These keep their data in memory or in the container, if they have no volume. */
+const DATA_STORE =
+  /(^|\/)(postgres(ql)?|mysql|mariadb|mongo(db)?|redis|valkey|influxdb|etcd|rabbitmq|zookeeper|minio|clickhouse-server)$/;
+
+export function keepsState({ pod, workload }: EvictionFacts): boolean {
+  const hasDisk = claimNamesOf(pod).length > 0 || pod.spec?.volumes?.some(writableDiskType);
+  const hasClaim = workload?.spec?.template?.spec?.volumes?.some(({ persistentVolumeClaim }) => persistentVolumeClaim);
+  const isStore = workload?.repositories?.some((each) => DATA_STORE.test(each));
+  return Boolean(hasDisk || hasClaim || isStore) || (workload ?? controllerOf(pod))?.kind === 'StatefulSet';
+}
+
+/**
+ * Nothing shows that a second pod could work with the first. It would get its own empty disk behind the same Service,
+ * share the first one's files, or break the promise of the Recreate strategy.
+ */
+export function mustRunAlone(budget: PodDisruptionBudget, facts: EvictionFacts): boolean {
+  const { pod, workload } = facts;
+  const isSingle = (workload ? (workload.spec?.replicas ?? 1) : budget.status?.expectedPods) === 1;
+  if (!isSingle || evictionRowOf(pod) || workload?.kind === 'DaemonSet') return false;
+  return keepsState(facts) || workload?.spec?.strategy?.type === 'Recreate';
 }
 
 /** Undefined if more replicas would not help, or if it is not known where to ask for them. */
-export function scalingFor(
-  budget: PodDisruptionBudget,
-  { pod, workload, autoscaler, operated }: EvictionFacts,
-): Scaling | undefined {
+export function scalingFor(budget: PodDisruptionBudget, facts: EvictionFacts): Scaling | undefined {
+  const { pod, workload, autoscaler, operated } = facts;
   const expected = budget.status?.expectedPods ?? 0;
   const missing = (podsForOneEviction(budget) ?? 0) - expected;
   const row = evictionRowOf(pod);
   if (row) return row.needsReplica ? byOperator('replica', operated, 1, 2) : undefined;
   // A PDB may select a label that only some pods get, such as that of a database's primary.
-  const helps = !workload || (!mustRunAlone(workload) && covers(budget, workload.spec?.template?.metadata?.labels));
-  if (missing <= 0 || !helps) return undefined;
+  const helps =
+    !workload || (workload.kind !== 'DaemonSet' && covers(budget, workload.spec?.template?.metadata?.labels));
+  if (missing <= 0 || !helps || mustRunAlone(budget, facts)) return undefined;
   const current = workload?.spec?.replicas ?? expected;
   const replicas = current + missing;
   if (autoscaler) return byAutoscaler(autoscaler, replicas);

@@ -1,101 +1,24 @@
 // A PDB that refuses an eviction, and what makes it allow one.
 
 import type { EvictionBlocker } from '../../diagnosis/nodes/eviction.ts';
-import { type Scaling, scalingFor } from '../../diagnosis/nodes/replicas.ts';
 import { healthOf } from '../../evidence/controllers/runners.ts';
 import type { EvictionFacts } from '../../evidence/nodes/eviction.ts';
-import { allowsNothing, covers, needsEveryPod, podsForOneEviction } from '../../evidence/pods/budgets.ts';
-import {
-  controllerOf,
-  fullName,
-  identityOf,
-  labelOfObject,
-  nameOf,
-  ownerOf,
-  type PodDisruptionBudget,
-} from '../../kube/kinds.ts';
+import { needsEveryPod } from '../../evidence/pods/budgets.ts';
+import { controllerOf, fullName, identityOf, nameOf, ownerOf, type PodDisruptionBudget } from '../../kube/kinds.ts';
 import { kubectl } from '../../kube/kubectl.ts';
 import { isFinished, isPodReady } from '../../kube/pods/pod.ts';
 import { listNames, plural } from '../../util/text.ts';
 import { evictionRowOf } from '../../vendors/evictions.ts';
 import { deleteFewStep, deleteStep } from '../delete-steps.ts';
 import { type Explanation, type Step, step } from '../explanation.ts';
-import { describeUndoing, evidenceAbout, patchStep, quoteErrors } from '../phrases.ts';
+import { describeUndoing, evidenceAbout, quoteErrors } from '../phrases.ts';
 import { uncordonStep } from '../workloads/placement.ts';
+import { budgetCommand, relaxStep, roomSteps, throughOperator } from './room.ts';
 
 const ALWAYS_ALLOW = JSON.stringify({ spec: { unhealthyPodEvictionPolicy: 'AlwaysAllow' } });
 
-function budgetCommand(verb: string, budget: PodDisruptionBudget, ...flags: string[]): string {
-  return kubectl(budget.metadata.namespace, verb, 'pdb', nameOf(budget), ...flags);
-}
-
-/** Sets each of the paths, which have one parent. */
-function patchOf(paths: readonly string[], value: unknown): object {
-  const parents = paths[0]?.split('.').slice(0, -1) ?? [];
-  const fields = Object.fromEntries(paths.map((path) => [path.split('.').at(-1), value]));
-  return parents.reduceRight((inner: object, key) => ({ [key]: inner }), fields);
-}
-
-function relaxStep(budget: PodDisruptionBudget, { pod, operated }: EvictionFacts, opening = 'Or, if'): Step {
-  const lead = `${opening} you can accept the outage`;
-  const { path } =
-    operated?.settings?.find((each) => each.value === 'true' && /enable\w*(pdb|budget)/i.test(each.path ?? '')) ?? {};
-  if (operated && path)
-    return patchStep(
-      `${lead}, turn the PDB off on ${operated.kind} ${nameOf(operated)}`,
-      operated,
-      patchOf([path], false),
-    );
-  const [row, owner] = [evictionRowOf(pod), ownerOf(budget)];
-  if (row?.otherwise) return step('repair', `${lead}, ${row.otherwise}.`);
-  if (owner)
-    return step('repair', `${lead}, relax the PDB through its owner, ${owner.kind} ${owner.name}, which undoes edits.`);
-  const change = allowsNothing(budget) ? 'change the PDB to maxUnavailable: 1' : 'relax or delete the PDB';
-  const text = `${lead} and the data is safe elsewhere, ${change}`;
-  return step(
-    'repair',
-    `${text}${describeUndoing(budget) || ', through its operator if it has one'}`,
-    budgetCommand('edit', budget),
-  );
-}
-
-function scalingStep({ by, replicas, target, paths }: Scaling): Step {
-  const name = `${target.kind} ${nameOf(target)}`;
-  const fewest = `${replicas} replicas, the fewest that allow one eviction`;
-  if (by === 'workload') {
-    const scale = kubectl(target.metadata.namespace, 'scale', labelOfObject(target), `--replicas=${replicas}`);
-    return step('repair', `Scale ${name} to ${fewest}${describeUndoing(target)}`, scale);
-  }
-  const text = {
-    autoscaler: `Raise the minimum of autoscaler ${nameOf(target)} to ${fewest}. It would undo any other change`,
-    keda: `Raise the minimum of ${name} to ${fewest}. KEDA would undo a change to its autoscaler`,
-    operator: `Scale ${name} to ${fewest}. Its operator would undo any other change`,
-    replica: `Add an instance to ${name}. It has only one, so its operator has no replica to switch over to`,
-  }[by];
-  return patchStep(text, target, patchOf(paths, replicas));
-}
-
-/** The way to a spare pod that keeps the service up. Undefined if there is none. */
-function spareStep(budget: PodDisruptionBudget, facts: EvictionFacts): Step | undefined {
-  const { pod, workload, operated } = facts;
-  const [scaling, row] = [scalingFor(budget, facts), evictionRowOf(pod)];
-  if (scaling) return scalingStep(scaling);
-  if (row) return step('repair', row.move);
-  const owner = ownerOf(budget) ?? ownerOf(workload ?? pod);
-  if (workload && !owner && covers(budget, workload.spec?.template?.metadata?.labels)) return undefined;
-  if (!operated && owner?.kind === 'DaemonSet') return undefined;
-  const needed = podsForOneEviction(budget);
-  const more = needed
-    ? `If not, add replicas until the PDB has ${plural(needed, 'healthy pod')}.`
-    : 'More replicas do not help.';
-  const move = operated
-    ? `Have the operator of ${operated.kind} ${nameOf(operated)} move the pod, ` +
-      'by a switchover or its maintenance setting, if it can.'
-    : 'If an operator manages the pod, use the operator to move it.';
-  return step('repair', `${move} ${more}`);
-}
-
-function explainBroken(name: string, budget: PodDisruptionBudget, { pod, strangers = [] }: EvictionFacts): Explanation {
+function explainBroken(name: string, budget: PodDisruptionBudget, facts: EvictionFacts): Explanation {
+  const { pod, strangers = [], budgetError } = facts;
   const unscalable = [pod, ...strangers].filter((each) => /^(Job|DaemonSet|)$/.test(controllerOf(each)?.kind ?? ''));
   const reason =
     unscalable.length > 0 ? ` It selects pods with no scalable owner: ${listNames(unscalable.map(nameOf))}.` : '';
@@ -104,11 +27,18 @@ function explainBroken(name: string, budget: PodDisruptionBudget, { pod, strange
       ? `Narrow the PDB's selector, or change the labels of ${listNames(strangers.map(nameOf))}, so that it selects ` +
         'only its own workload. Or set minAvailable to a whole number'
       : 'Fix the error above. If the pods have no scalable owner, set minAvailable to a whole number';
+  const lacksScale = strangers.length === 0 && /scale subresource/.test(budgetError?.message ?? '');
+  const whole = 'Use a whole number in minAvailable, and no maxUnavailable: only that needs no scalable owner';
+  const owned = throughOperator(budget, facts);
+  const upgrade = `Or upgrade the operator and its CRDs, so that ${controllerOf(pod)?.kind} has the scale subresource.`;
   const finished = strangers.filter(isFinished);
   return {
     summary: `${name} cannot count its pods, so it refuses every eviction.${reason}`,
     steps: [
-      step('repair', `${fix}${describeUndoing(budget)}`, budgetCommand('edit', budget)),
+      owned
+        ? step('repair', `${lacksScale ? whole : fix}. Do that ${owned}.`)
+        : step('repair', `${lacksScale ? whole : fix}${describeUndoing(budget)}`, budgetCommand('edit', budget)),
+      ...(lacksScale && !owned && facts.operated ? [step('repair', upgrade)] : []),
       ...(finished.length > 0
         ? [deleteFewStep('Or, for now, delete the finished pods that it selects', finished)]
         : []),
@@ -120,7 +50,6 @@ function usedUpSteps({ heldBy = [] }: EvictionBlocker, budget: PodDisruptionBudg
   const { pod, unhealthy = [] } = facts;
   const pods = listNames(unhealthy.map(nameOf)) || 'the missing pods';
   const hasSteps = heldBy.some(({ diagnosis }) => diagnosis.stuck);
-  const spare = needsEveryPod(budget) ? spareStep(budget, facts) : undefined;
   const next = needsEveryPod(budget)
     ? 'That is not enough to finish the drain, because the PDB then still needs every one of its pods.'
     : 'The drain then continues.';
@@ -129,8 +58,8 @@ function usedUpSteps({ heldBy = [] }: EvictionBlocker, budget: PodDisruptionBudg
     `${hasSteps ? `Follow the steps for ${pods}` : `Fix what keeps ${pods} from being Ready`}. ${next}`,
   );
   const row = unhealthy.length === 0 && evictionRowOf(pod);
-  if (isPodReady(pod))
-    return [row ? step('repair', row.move) : fix, ...(spare && !row ? [spare] : []), relaxStep(budget, facts)];
+  if (isPodReady(pod) && row) return [step('repair', row.move), relaxStep(budget, facts)];
+  if (isPodReady(pod)) return [fix, ...(needsEveryPod(budget) ? roomSteps(budget, facts) : [relaxStep(budget, facts)])];
   // The pod serves nothing, so its eviction takes nothing away.
   const allow = 'This pod is not Ready itself. Let the PDB allow the eviction of such pods';
   if (ownerOf(budget)) return [fix, deleteStep('Or, if the pod holds no state that is still needed, delete it', [pod])];
@@ -193,15 +122,11 @@ function explainProblem(blocker: EvictionBlocker, budget: PodDisruptionBudget, f
       steps: [step('repair', fix), row ? step('repair', row.move) : relaxStep(budget, facts)],
     };
   }
-  if (blocker.budget === 'needs-all') {
-    const spare = spareStep(budget, facts);
+  if (blocker.budget === 'needs-all')
     return {
       summary: `${name} can never allow an eviction, because it needs every one of its pods.`,
-      steps: spare
-        ? [spare, relaxStep(budget, facts)]
-        : [relaxStep(budget, facts, allowsNothing(budget) ? 'More replicas do not help. If' : 'If')],
+      steps: roomSteps(budget, facts),
     };
-  }
   const pods = listNames(facts.unhealthy?.map(nameOf) ?? []) || 'the missing pods';
   return {
     summary: `${name} has too few healthy pods to allow an eviction, because of ${pods}.`,

@@ -70,19 +70,22 @@ function explainRefusal({ pod, refused, operatorWebhook, otherWebhook }: Evictio
   };
 }
 
-function explainVm(vm: CustomObject): Explanation {
+function explainVm(vm: CustomObject, hasNoTarget: boolean): Explanation {
   const name = nameOf(vm);
   const stop = controllerOf(vm)
     ? `When it can be down, stop VM ${name} with "virtctl stop", and start it again. It then runs on another node.`
     : `When it can be down, save the manifest of ${name}, shut it down and create it again. No VirtualMachine owns it.`;
+  const fit =
+    'Or add a node with the labels that the VM selects. For the next drain, widen its node selector, ' +
+    'and give it a CPU model that every node has, instead of that of its host.';
   const lasting =
     'For the next drain, fix the reason above: a disk must be ReadWriteMany to migrate. ' +
     'Or set evictionStrategy to LiveMigrateIfPossible, so that a drain shuts the VM down.';
   return {
-    summary: `VM ${fullName(vm)} must live-migrate to be evicted, but it cannot migrate.`,
+    summary: `VM ${fullName(vm)} must live-migrate to be evicted, but ${hasNoTarget ? 'no other node fits its CPU model or its node selector' : 'it cannot migrate'}.`,
     steps: [
       step('repair', stop),
-      step('repair', lasting),
+      step('repair', hasNoTarget ? fit : lasting),
       step('do-not', 'Do not delete the pod or its PDB. That cuts the VM off while it runs.'),
     ],
   };
@@ -150,9 +153,12 @@ export function explainEviction(
     operatorErrors = [],
   } = facts;
   if (returns) return explainReturn(pod, returns, node);
-  const vm = cannotMigrate && operated ? explainVm(operated) : undefined;
+  const vm = cannotMigrate && operated ? explainVm(operated, cannotMigrate === 'no-target') : undefined;
   const refusal = vm ?? (budget ? withOperator(explainBudgets(blocker, budget, facts), facts) : explainRefusal(facts));
-  const errors = vm ? operatorErrors.filter(({ reason }) => reason.startsWith('LiveMigratable ')) : operatorErrors;
+  const errors =
+    cannotMigrate === 'not-migratable'
+      ? operatorErrors.filter(({ reason }) => reason.startsWith('LiveMigratable '))
+      : operatorErrors;
   const reported = operated ? quoteErrors(errors, 2, `${operated.kind} ${nameOf(operated)}: `) : [];
   const parts = [mark && explainMark(pod, mark, drainer), refusal].filter((part) => part !== undefined);
   return {

@@ -2,15 +2,17 @@
 
 import { type EvictionFacts, missesOnlyNeighbors } from '../../evidence/nodes/eviction.ts';
 import type { NodeVolumes } from '../../evidence/nodes/operator.ts';
+import { nameOf } from '../../kube/kinds.ts';
 import { kubectl } from '../../kube/kubectl.ts';
 import { listNames } from '../../util/text.ts';
 import { evictionRowOf } from '../../vendors/evictions.ts';
+import { deleteStep } from '../delete-steps.ts';
 import { type Explanation, step } from '../explanation.ts';
 import { explainPluginDown } from '../plugins/plugin.ts';
 import { isSidecarDown, sidecarEvidence, sidecarSteps } from '../storage/attach.ts';
 import { uncordonStep } from '../workloads/placement.ts';
 
-function explainVolumes({ attached, onlyHere, neverUsed }: NodeVolumes, nodeName: string): Explanation {
+function explainVolumes({ attached, onlyHere, neverUsed }: NodeVolumes, nodeName: string): Explanation | undefined {
   const reasons = [
     attached.length > 0 && [
       `Volume ${listNames(attached)} is still attached to the node.`,
@@ -29,28 +31,52 @@ function explainVolumes({ attached, onlyHere, neverUsed }: NodeVolumes, nodeName
       `Attach ${listNames(neverUsed)} once in Longhorn, and detach it again. Or upgrade Longhorn.`,
     ],
   ].filter((each) => each !== false);
-  if (reasons.length === 0)
-    return {
-      summary:
-        'No volume is attached to the node or has its last replica there, so Longhorn should have removed the PDB.',
-      steps: [
-        step(
-          'repair',
-          `Read the log of longhorn-manager on ${nodeName}. ` +
-            'If it gives no reason, restart that pod, or upgrade Longhorn.',
-        ),
-      ],
-    };
+  if (reasons.length === 0) return undefined;
   return {
     summary: reasons.map(([cause]) => cause).join(' '),
     steps: reasons.map(([, fix = '']) => step('repair', fix)),
   };
 }
 
-function explainObstacle({ pod, operator, nodeOperator, nodeVolumes }: EvictionFacts): Explanation | undefined {
+/** Longhorn names each PDB after the one instance manager that it protects. */
+function explainStray({ pod, budgets }: EvictionFacts): Explanation | undefined {
+  const isOfManager = (name: string): boolean => name.startsWith('instance-manager-');
+  const stray = budgets.find((each) => isOfManager(nameOf(each)) && nameOf(each) !== nameOf(pod));
+  if (!stray || !isOfManager(nameOf(pod))) return undefined;
+  const text =
+    'Once every attached volume is healthy in Longhorn, delete this one PDB. Longhorn creates it again correctly';
+  return {
+    summary: `PDB ${nameOf(stray)} belongs to another instance manager, and selects this one by mistake.`,
+    steps: [deleteStep(text, [stray]), step('repair', 'Upgrade Longhorn, so that it does not happen again.')],
+  };
+}
+
+function explainLeftOver({ pod, budgets }: EvictionFacts): Explanation {
+  const nodeName = pod.spec?.nodeName;
+  const text =
+    `Check in Longhorn that every attached volume is healthy, and that each engine listed for ${nodeName} is stopped. ` +
+    'Only then, delete the PDB';
+  return {
+    summary:
+      'No volume is attached to the node or has its last replica there, so Longhorn should have removed the PDB. ' +
+      'It probably still counts an engine or a replica that has stopped.',
+    steps: [
+      deleteStep(text, budgets),
+      step(
+        'repair',
+        `If the PDB comes back, read why in the log of longhorn-manager on ${nodeName}, or upgrade Longhorn.`,
+      ),
+    ],
+  };
+}
+
+function explainObstacle(facts: EvictionFacts): Explanation | undefined {
+  const { pod, budgets, operator, nodeOperator, nodeVolumes } = facts;
   const down = nodeOperator && explainPluginDown(nodeOperator);
   if (down) return { ...down, summary: `Only ${nodeOperator.name} on this node can release the pod. ${down.summary}` };
-  if (nodeVolumes) return explainVolumes(nodeVolumes, pod.spec?.nodeName ?? '');
+  const own = (nodeVolumes && explainVolumes(nodeVolumes, pod.spec?.nodeName ?? '')) ?? explainStray(facts);
+  if (own) return own;
+  if (nodeVolumes && budgets.length === 1) return explainLeftOver(facts);
   // A guess at the operator, or a search that found none, is not worth a first step.
   if (!operator?.name || operator.guessed || operator.missingRule || !isSidecarDown(operator)) return undefined;
   return {
@@ -82,7 +108,10 @@ export function withOperator(given: Explanation, facts: EvictionFacts): Explanat
       ...given,
       summary: `${summary} ${obstacle.summary}`,
       evidence: [...evidence, ...(obstacle.evidence ?? [])],
-      steps: [...(obstacle.steps ?? []), ...(facts.nodeVolumes || facts.nodeOperator ? [] : steps)],
+      steps: [
+        ...(obstacle.steps ?? []),
+        ...(facts.nodeVolumes || facts.nodeOperator || explainStray(facts) ? [] : steps),
+      ],
     };
   const noted = withVendorNote(given, facts);
   if (noted) return noted;

@@ -5,6 +5,7 @@ import { isRecord, prune } from '../../util/prune.ts';
 type Fields = Record<string, unknown>;
 
 const SETTING_KEY = /^(replicas|replicaCount|(numberOf)?instances|size|count|members)$|pdb|disruptionBudget/i;
+const BUDGET_PATH = /(pdb|budget)\w*\.(enabled?|create|minAvailable|maxUnavailable)$/i;
 const MAX_SETTINGS = 20;
 
 /** The replica counts and the switches for evictions in a custom spec: numbers, booleans and one enum. */
@@ -13,7 +14,8 @@ export function settingsOf(parent: unknown, path = 'spec', depth = 3): Fields[] 
     if (!/^\w+$/.test(key)) return [];
     if (isRecord(value)) return depth > 1 ? settingsOf(value, `${path}.${key}`, depth - 1) : [];
     const isPlain = typeof value === 'number' || typeof value === 'boolean';
-    const isKept = key === 'evictionStrategy' ? /^[A-Za-z]+$/.test(String(value)) : isPlain && SETTING_KEY.test(key);
+    const isSetting = SETTING_KEY.test(key) || BUDGET_PATH.test(`${path}.${key}`);
+    const isKept = key === 'evictionStrategy' ? /^[A-Za-z]+$/.test(String(value)) : isPlain && isSetting;
     return isKept ? { path: `${path}.${key}`, value: JSON.stringify(value) } : [];
   });
   return settings.slice(0, MAX_SETTINGS);

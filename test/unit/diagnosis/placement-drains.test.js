@@ -58,10 +58,83 @@ t.test('the replica count is set where it is owned', async (t) => {
       [operated, shop({ web: { replicas: 1 }, db: { replicas: 1 } })],
       /operator of Shop main.* 5 healthy pods\.$/,
     ],
-    ['one writer is not scaled', [web(ONE, usingClaim('data'))], /1\. If you can accept the outage.*\n.* edit pdb web/],
+    ['one writer is not scaled', [web(ONE, usingClaim('data'))], /1\. The application has one pod.*\n.* edit pdb web/],
   ];
   for (const [title, items, first] of rows)
     t.match((await drain([...WEB, budget({ minAvailable: '80%' }), ...items])).first, first, title);
+});
+
+t.test('a stateful application is not scaled up first', async (t) => {
+  const pdb = (pods) =>
+    budget(
+      { minAvailable: pods },
+      { status: { currentHealthy: pods, desiredHealthy: pods, expectedPods: pods } },
+      'db',
+    );
+  const member = ready(dbPod(0));
+  const store = web(ONE, { containers: [{ name: 'app', image: 'docker.io/library/redis:7' }] });
+  const operated = db({ ...ONE, metadata: ownedBy('Store', 'main', 'acme.io/v1') });
+  const rows = [
+    ['a StatefulSet', [db(ONE), member, pdb(1)]],
+    ['of an operator', [operated, custom('acme.io/v1', 'Store', 'main', ONE), member, pdb(1)]],
+    ['a PVC under an autoscaler', [...WEB, web(ONE, usingClaim('data')), autoscaler(3), budget({ minAvailable: 1 })]],
+    ['a data store with no volume', [...WEB, store, budget({ minAvailable: 1 })]],
+  ];
+  for (const [title, items] of rows) {
+    const { first, text } = await drain(items);
+    t.match(first, 'The application has one pod', title);
+    t.match(text, 'Do not add a replica', title);
+    t.notMatch(text, /replicas[="]/i, title);
+  }
+  const { first, text } = await drain([db({ spec: { replicas: 3 } }), member, pdb(3)]);
+  t.match(first, 'maxUnavailable: 1');
+  t.match(text, /2\. Or, only if a new member joins by itself.*\n.*--replicas=4/);
+});
+
+t.test('a PDB that an operator writes is changed in its settings, or by its upgrade', async (t) => {
+  const metadata = ownedBy('Store', 'main', 'acme.io/v1');
+  const closed = { maxUnavailable: 0 };
+  const base = [db({ metadata, spec: { replicas: 2 } }), ready(dbPod(0)), budget(closed, { metadata }, 'db')];
+  const rows = [
+    [{}, /settings of Store main.*upgrade the operator/],
+    [{ podDisruptionBudget: closed }, '{"spec":{"podDisruptionBudget":{"maxUnavailable":1}}}'],
+    [{ pdb: { enabled: true } }, '{"spec":{"pdb":{"enabled":false}}}'],
+    [{ a: { pdb: closed }, b: { pdb: closed } }, 'settings of Store main'],
+    [{ rollout: closed }, 'settings of Store main'],
+  ];
+  for (const [spec, first] of rows)
+    t.match((await drain([...base, custom('acme.io/v1', 'Store', 'main', { spec })])).first, first);
+  const labelled = (name) => budget(closed, { metadata: { labels: { 'app.kubernetes.io/managed-by': name } } });
+  t.match((await drain([...WEB, web(ONE), labelled('shop-operator')])).first, 'Operator shop-operator manages it');
+  t.notMatch((await drain([...WEB, web(ONE), labelled('kustomize')])).first, 'manages it');
+});
+
+t.test("the PDB of another of Longhorn's instance managers", async (t) => {
+  const labels = { app: 'web', 'longhorn.io/component': 'instance-manager' };
+  const pod = ready(running('instance-manager-a', { metadata: { labels } }));
+  const named = (id) => budget({ minAvailable: 1 }, { metadata: { name: `instance-manager-${id}`, uid: id } });
+  for (const budgets of [[named('b')], [named('a'), named('b')]])
+    t.match((await drain([pod, ...budgets])).first, /delete \S+ instance-manager-b$/);
+  t.notMatch((await drain([pod, named('a')])).text, 'by mistake');
+});
+
+t.test('a VM whose migration finds no node', async (t) => {
+  const metadata = {
+    labels: { app: 'web', 'kubevirt.io': 'virt-launcher' },
+    ...ownedBy('VirtualMachineInstance', 'vm', 'kubevirt.io/v1'),
+  };
+  const ask = (reason) =>
+    drain([
+      ready(running('source', { metadata })),
+      unschedulable(
+        running('target', { metadata }),
+        `0/3 nodes are available: 1 node(s) were unschedulable, 2 ${reason}.`,
+      ),
+      budget({ minAvailable: 2 }, { status: { desiredHealthy: 2, expectedPods: 2 } }),
+      custom('kubevirt.io/v1', 'VirtualMachineInstance', 'vm'),
+    ]);
+  t.match((await ask("node(s) didn't match Pod's node affinity/selector")).first, 'shut it down');
+  t.match((await ask('Insufficient memory')).first, 'Add a node');
 });
 
 t.test("an operator's PDB is changed through the operator", async (t) => {
@@ -100,7 +173,7 @@ t.test("what keeps Longhorn's PDB on a node", async (t) => {
     [[own('Volume', 'data', { nodeID: 'worker-3' }), ...spread], 'Move the pods that use data'],
     [[detached, replica('worker-3', ago(9))], 'Give data a replica on another node'],
     [[detached, replica('worker-3', ''), replica('other', '')], 'Attach data once'],
-    [[detached, ...spread], 'Read the log of longhorn-manager'],
+    [[detached, ...spread], /every attached volume is healthy.*\n.*delete poddisruptionbudget\S* web/],
     [[detached, ...spread, elsewhere], 'widen the selector of DaemonSet shop/manager'],
     [[detached], 'Longhorn keeps this PDB while'],
   ];

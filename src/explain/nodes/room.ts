@@ -1,0 +1,136 @@
+// How to give a PDB room for one eviction: with a spare pod, or by asking for less.
+
+import { keepsState, mustRunAlone, type Scaling, scalingFor } from '../../diagnosis/nodes/replicas.ts';
+import type { EvictionFacts } from '../../evidence/nodes/eviction.ts';
+import { allowsNothing, covers, podsForOneEviction } from '../../evidence/pods/budgets.ts';
+import { labelOfObject, nameOf, ownerOf, type PodDisruptionBudget } from '../../kube/kinds.ts';
+import { kubectl } from '../../kube/kubectl.ts';
+import { plural } from '../../util/text.ts';
+import { evictionRowOf } from '../../vendors/evictions.ts';
+import { type Step, step } from '../explanation.ts';
+import { describeUndoing, patchStep } from '../phrases.ts';
+
+export function budgetCommand(verb: string, budget: PodDisruptionBudget, ...flags: string[]): string {
+  return kubectl(budget.metadata.namespace, verb, 'pdb', nameOf(budget), ...flags);
+}
+
+/** Sets each of the paths, which have one parent. */
+function patchOf(paths: readonly string[], value: unknown): object {
+  const parents = paths[0]?.split('.').slice(0, -1) ?? [];
+  const fields = Object.fromEntries(paths.map((path) => [path.split('.').at(-1), value]));
+  return parents.reduceRight((inner: object, key) => ({ [key]: inner }), fields);
+}
+
+/** Completes "Change the PDB ...". Undefined for a PDB that has no owner to write it again. */
+export function throughOperator(
+  budget: PodDisruptionBudget,
+  { operated, operator }: EvictionFacts,
+): string | undefined {
+  const owner = ownerOf(budget);
+  if (!owner) return undefined;
+  const source = operated ? `${operated.kind} ${nameOf(operated)}` : `${owner.kind} ${owner.name}`;
+  const name = operator?.name && !operator.guessed ? ` (${operator.name})` : '';
+  return (
+    `in the settings of ${source}, because its operator undoes edits of the PDB. ` +
+    `If there is no such setting, upgrade the operator${name}`
+  );
+}
+
+/** Only if one field fits. Of several, the wrong PDB could be changed. */
+function settingStep(budget: PodDisruptionBudget, { operated }: EvictionFacts, lead: string): Step | undefined {
+  if (!operated) return undefined;
+  const only = (pattern: RegExp, value: string | undefined): string | undefined => {
+    const fitting = operated.settings?.filter((each) => each.value === value && pattern.test(each.path ?? '')) ?? [];
+    return fitting.length === 1 ? fitting[0]?.path : undefined;
+  };
+  const name = `${operated.kind} ${nameOf(operated)}`;
+  const [key, amount] = budget.demands?.[0]?.split(': ') ?? [];
+  const demand = only(new RegExp(`\\.${key}$`), amount);
+  const eased = Number(amount) + (key === 'minAvailable' ? -1 : 1);
+  if (demand && eased >= 0)
+    return patchStep(`${lead}, let one more pod go, on ${name}`, operated, patchOf([demand], eased));
+  const toggle = only(/enable\w*(pdb|budget)|(pdb|budget)\w*\.(enabled?|create)$/i, 'true');
+  return toggle ? patchStep(`${lead}, turn the PDB off on ${name}`, operated, patchOf([toggle], false)) : undefined;
+}
+
+export function relaxStep(
+  budget: PodDisruptionBudget,
+  facts: EvictionFacts,
+  lead = 'Or, if you can accept the outage',
+): Step {
+  const setting = settingStep(budget, facts, lead);
+  if (setting) return setting;
+  const [row, owned] = [evictionRowOf(facts.pod), throughOperator(budget, facts)];
+  if (row?.otherwise) return step('repair', `${lead}, ${row.otherwise}.`);
+  if (owned) return step('repair', `${lead}, relax the PDB ${owned}.`);
+  const allowsNone = allowsNothing(budget, budget.status?.expectedPods);
+  const change = allowsNone ? 'change the PDB to maxUnavailable: 1, or delete it' : 'relax or delete the PDB';
+  const undoing = describeUndoing(budget) || '. If an operator or a chart made it, make the change there';
+  return step('repair', `${lead} and the data is safe, ${change}${undoing}`, budgetCommand('edit', budget));
+}
+
+function scalingStep({ by, replicas, target, paths }: Scaling, verb = 'Scale'): Step {
+  const name = `${target.kind} ${nameOf(target)}`;
+  const fewest = `${replicas} replicas, the fewest that allow one eviction`;
+  if (by === 'workload') {
+    const scale = kubectl(target.metadata.namespace, 'scale', labelOfObject(target), `--replicas=${replicas}`);
+    return step('repair', `${verb} ${name} to ${fewest}${describeUndoing(target)}`, scale);
+  }
+  const text = {
+    autoscaler: `Raise the minimum of autoscaler ${nameOf(target)} to ${fewest}. It would undo any other change`,
+    keda: `Raise the minimum of ${name} to ${fewest}. KEDA would undo a change to its autoscaler`,
+    operator: `Scale ${name} to ${fewest}. Its operator would undo any other change`,
+    replica: `Add an instance to ${name}. It has only one, so its operator has no replica to switch over to`,
+  }[by];
+  return patchStep(text, target, patchOf(paths, replicas));
+}
+
+function loneSteps(budget: PodDisruptionBudget, facts: EvictionFacts): Step[] {
+  return [
+    relaxStep(budget, facts, 'The application has one pod, so it is down while that moves. When you can accept that'),
+    step(
+      'do-not',
+      'Do not add a replica, unless the application is set up to run as a cluster. ' +
+        'Two unrelated copies would serve different data, or write to the same files.',
+    ),
+  ];
+}
+
+const ONE_DOWN = 'If the application can run with one pod down';
+
+/** Where no replica count is known to help. */
+function unscaledSteps(budget: PodDisruptionBudget, facts: EvictionFacts): Step[] {
+  const { pod, workload, operated, mover } = facts;
+  const owner = ownerOf(budget) ?? ownerOf(workload ?? pod);
+  const coversAll = workload && covers(budget, workload.spec?.template?.metadata?.labels);
+  const needed = podsForOneEviction(budget);
+  if ((coversAll && !owner) || (!operated && owner?.kind === 'DaemonSet'))
+    return [relaxStep(budget, facts, `${needed ? '' : 'More replicas do not help. '}If you can accept the outage`)];
+  const have = operated
+    ? `have the operator of ${operated.kind} ${nameOf(operated)} move the pod, ` +
+      'by a switchover or its maintenance setting, if it can.'
+    : 'use the operator to move the pod, if one manages it.';
+  const more = needed
+    ? `If not, and the application can run as a cluster, add replicas until the PDB has ${plural(needed, 'healthy pod')}.`
+    : 'More replicas do not help.';
+  // A switchover frees no pod of a PDB that closes in all of them, and no webhook tells the operator of the drain.
+  if (coversAll && !needed && !mover) return [relaxStep(budget, facts, ONE_DOWN), step('repair', `Or ${have} ${more}`)];
+  return [step('repair', `To keep the service up, ${have} ${more}`), relaxStep(budget, facts)];
+}
+
+/** For a PDB that needs every one of its pods. The way that keeps the service up comes first, where it is safe. */
+export function roomSteps(budget: PodDisruptionBudget, facts: EvictionFacts): Step[] {
+  const { pod, workload } = facts;
+  const [scaling, row] = [scalingFor(budget, facts), evictionRowOf(pod)];
+  // A new member of a stateful application may have to be joined by hand, and changes its quorum.
+  if (scaling?.by === 'workload' && keepsState(facts))
+    return [
+      relaxStep(budget, facts, ONE_DOWN),
+      scalingStep(scaling, 'Or, only if a new member joins by itself, scale'),
+    ];
+  if (scaling) return [scalingStep(scaling), relaxStep(budget, facts)];
+  if (row) return [step('repair', row.move), relaxStep(budget, facts)];
+  // An operator's PDB may select only the primary of several pods.
+  const mayHavePeers = !workload && facts.operated?.settings?.some(({ value }) => Number(value) > 1);
+  return mustRunAlone(budget, facts) && !mayHavePeers ? loneSteps(budget, facts) : unscaledSteps(budget, facts);
+}
