@@ -104,6 +104,8 @@ export interface AttachmentBlocker extends Blocker {
   readonly failsToAttach?: boolean;
   /** The node's plugin is down, or logs an error about the volume. */
   readonly failsToUnmount?: boolean;
+  /** It is older than its Node, so it was made for an earlier Node of that name. */
+  readonly isInherited?: boolean;
   /** How to detach a disk that no pod uses. */
   readonly detach?: 'recover-node' | 'delete' | 'remove-finalizer' | 'at-provider';
 }
@@ -131,7 +133,9 @@ export function diagnoseAttachment(facts: AttachmentFacts, heldBy: readonly Wait
   if (heldBy.length > 0) return { cause: 'volume-attached', heldBy, onlyWaits: true };
   // A detach under a running pod corrupts the disk.
   if (unread) return { cause: 'cannot-tell' };
-  return { cause: 'volume-attached', since: node.health?.downSince ?? 0, detach: detachOf(facts) };
+  const [madeAt, joinedAt] = [attachment, node.object].map((each) => parseTime(each?.metadata.creationTimestamp));
+  const isInherited = madeAt !== undefined && joinedAt !== undefined && madeAt < joinedAt;
+  return { cause: 'volume-attached', since: node.health?.downSince ?? 0, detach: detachOf(facts), isInherited };
 }
 
 /** An error in the attachment's status is current, and is a failure whatever its words. A timeout yields to the log. */

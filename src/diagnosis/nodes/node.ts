@@ -9,8 +9,10 @@ import { parseTime } from '../../util/time.ts';
 import { type Blocker, type Edge, edgesTo, isPending, type WaitGraph } from '../blocker.ts';
 import { findHangs, type Hang } from '../hangs.ts';
 import { drainActionOf, waitsForStuckPods } from './drain.ts';
+import { type MachineWait, machineWaitOf } from './machine.ts';
 
 export interface NodeBlocker extends Blocker {
+  readonly machineWait?: MachineWait;
   /** Set if the node itself is the cause. Only `node-unreachable` offers the out-of-service taint. */
   readonly hangs?: readonly Hang[];
   readonly unread?: readonly string[];
@@ -57,6 +59,15 @@ function byNodeItself(facts: NodeContents, outlook: DrainOutlook, heldBy: WaitGr
   return hang && { cause: hang.cause, since, heldBy, hangs: [hang] };
 }
 
+/** Volumes come after the drain. A grace period matters unless an eviction is refused, which never ends by itself. */
+function byMachine(facts: NodeContents, outlook: DrainOutlook, heldBy: readonly WaitGraph[]): NodeBlocker | undefined {
+  const machineWait = machineWaitOf(facts);
+  if (machineWait?.on === 'grace' && !heldBy.some(({ diagnosis }) => diagnosis.cause === 'eviction-blocked'))
+    return { cause: 'drain-blocked', since: 0, machineWait, pending: true };
+  const isDrainOver = heldBy.length + outlook.movable.length === 0;
+  return machineWait && isDrainOver ? { cause: 'volume-attached', since: 0, machineWait, pending: true } : undefined;
+}
+
 function byHolders(heldBy: readonly WaitGraph[]): NodeBlocker | undefined {
   const causes = heldBy.map(({ diagnosis }) => diagnosis.cause);
   const waiting = { heldBy, onlyWaits: true };
@@ -79,7 +90,8 @@ export function diagnoseNode(facts: NodeContents, outlook: DrainOutlook, holders
   const fence = taintOf(node, OUT_OF_SERVICE);
   if (fence && status.health?.ready === 'True' && status.health.heartbeating)
     return { cause: 'fence-left-on', since: parseTime(fence.timeAdded) ?? 0, heldBy, pending };
-  const blocker: NodeBlocker = byNodeItself(facts, outlook, heldBy) ??
+  const blocker: NodeBlocker = byMachine(facts, outlook, heldBy) ??
+    byNodeItself(facts, outlook, heldBy) ??
     byHolders(heldBy) ?? { cause: unread.length > 0 ? 'cannot-tell' : 'not-terminating', unread };
   return pending ? { ...blocker, pending } : blocker;
 }

@@ -40,7 +40,7 @@ import { eventsAbout, type ReportedError, reportedErrorsOf } from '../objects/re
 import { gatherHangFacts, type HangFacts } from '../pods/hangs.ts';
 import { podsOnNode } from '../pods/pods-of.ts';
 import type { DiagnosisSettings, Reader } from '../reader.ts';
-import { attachmentsOf, strayAmong } from '../storage/attachments.ts';
+import { attachmentsOf, podsUsingAttachment, strayAmong } from '../storage/attachments.ts';
 import { lookUpClaims } from '../storage/storage.ts';
 import { isNodeDown, lookUpNode, type NodeFacts } from './node-facts.ts';
 
@@ -92,6 +92,8 @@ export interface NodeContents extends Partial<DrainFacts> {
     readonly attachments: ListLookup<Attachment>;
     /** The attachments that no pod uses. */
     readonly stray: readonly Attachment[];
+    /** The pods that use the others. Set only if its Machine is being deleted, or cannot be seen. */
+    readonly volumeUsers: readonly Pod[];
     readonly errors: readonly ReportedError[];
     readonly cordonedAt?: number;
     /** Its Machine or NodeClaim, which often says best why a drain does not finish. */
@@ -150,8 +152,10 @@ export async function gatherNodeContents(node: Node, { view, drain, settingsFor 
   ]);
   // Without the pods, every attachment would seem unused.
   const stray = hasFailed(pods) ? [] : await strayAmong(itemsIn(attachments), view);
+  const awaited = drainer?.unseenMachine || (machine && isTerminating(machine)) ? itemsIn(attachments) : [];
+  const volumeUsers = unique((await Promise.all(awaited.map((each) => podsUsingAttachment(each, view)))).flat());
   const cordonedAt = node.spec?.unschedulable ? await cordonTime(node, view) : undefined;
-  return { ...contents, ...drainer, leaving: { attachments, stray, errors, cordonedAt, machine, unread } };
+  return { ...contents, ...drainer, leaving: { attachments, stray, volumeUsers, errors, cordonedAt, machine, unread } };
 }
 
 export async function gatherDrainOutlook(

@@ -12,6 +12,7 @@ import {
   type Workload,
 } from '../../kube/kinds.ts';
 import { ordinalOf } from '../../kube/pods/ordered-scale-down.ts';
+import { reclaimFaultIn } from '../../kube/storage/reclaim-faults.ts';
 import { CLAIM_PROTECTION } from '../../kube/storage/volumes.ts';
 import {
   type ClusterView,
@@ -107,7 +108,8 @@ async function reclaimOf(volume: Volume, reader: Reader): Promise<ReclaimFacts |
   if (!isTerminating(volume)) return gatherReclaim(volume, reader);
   if (!leadingFinalizer(volume)?.startsWith('external-provisioner.')) return undefined;
   const facts = await gatherReclaim(volume, reader);
-  return facts?.lostNode || facts?.helper ? facts : undefined;
+  const isParticular = facts?.error && reclaimFaultIn(facts.error.message, volume);
+  return facts?.lostNode || facts?.helper || isParticular ? facts : undefined;
 }
 
 export async function gatherVolumeFacts(

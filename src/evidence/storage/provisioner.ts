@@ -7,9 +7,8 @@ import { parseTime } from '../../util/time.ts';
 import type { Controller } from '../controllers/controller.ts';
 import { gatherWork } from '../finalizers/work.ts';
 import { lookUpNode, type NodeFacts, stateOfNode } from '../nodes/node-facts.ts';
-import { type ReportedError, reportedErrorsOf } from '../objects/reported-errors.ts';
+import { loggedErrorIn, type ReportedError, reportedErrorsOf } from '../objects/reported-errors.ts';
 import { isTimeout } from '../plugins/faults.ts';
-import { loggedErrors } from '../pods/logged-errors.ts';
 import type { Reader } from '../reader.ts';
 import { pinnedNodeOf } from './storage.ts';
 
@@ -59,12 +58,16 @@ async function gatherHelper(volume: Volume, namespace: string, reader: Reader): 
       nameOf(each).includes(nameOf(volume)) && /delet|clean/.test(nameOf(each)) && each.status?.phase !== 'Succeeded',
   );
   if (!pod) return undefined;
-  const isPending = pod.status?.phase === 'Pending';
-  const since = parseTime(pod.metadata.creationTimestamp);
-  const errors = isPending
-    ? reportedErrorsOf(pod, reader.view)
-    : loggedErrors({ object: pod, writers: [pod], since }, reader);
-  return { pod, errors: await errors };
+  if (pod.status?.phase === 'Pending') return { pod, errors: await reportedErrorsOf(pod, reader.view) };
+  const log = await reader.logs?.({ object: pod, writers: [pod], since: parseTime(pod.metadata.creationTimestamp) });
+  if (log?.error) return { pod, errors: [loggedErrorIn(log.error, reader.view.now())] };
+  // A script's last line says why it failed, whatever its words.
+  const hasFailed = pod.status?.containerStatuses?.some(
+    ({ state, lastState }) => (state?.terminated ?? lastState?.terminated)?.exitCode,
+  );
+  const message = hasFailed && log?.lastMention;
+  const source = `Pod/${nameOf(pod)}`;
+  return { pod, errors: message ? [{ source, reason: 'log', heading: `Last line of ${nameOf(pod)}`, message }] : [] };
 }
 
 function failureIn(volume: Volume): ReportedError | undefined {

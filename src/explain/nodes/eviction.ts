@@ -73,7 +73,7 @@ function explainRefusal({ pod, refused, operatorWebhook, otherWebhook }: Evictio
 function explainVm(vm: CustomObject, hasNoTarget: boolean): Explanation {
   const name = nameOf(vm);
   const stop = controllerOf(vm)
-    ? `When it can be down, stop VM ${name} with "virtctl stop", and start it again. It then runs on another node.`
+    ? `When it can be down, stop VM ${name} with "virtctl stop", and start it again on a node that fits.`
     : `When it can be down, save the manifest of ${name}, shut it down and create it again. No VirtualMachine owns it.`;
   const fit =
     'Or add a node with the labels that the VM selects. For the next drain, widen its node selector, ' +

@@ -35,6 +35,7 @@ import {
 } from '../phrases.ts';
 import { describeMark } from './eviction.ts';
 import { describeHang, describeTrouble } from './health.ts';
+import { explainMachineWait } from './machine.ts';
 
 function describeDuration({ movable, ofMovable }: DrainOutlook): string[] {
   const hangs = findHangs(ofMovable).map(
@@ -60,9 +61,13 @@ function describeReplacements({ movable, pinned }: DrainOutlook): (string | fals
   ];
 }
 
+function hasScratch({ spec }: Pod): boolean {
+  return spec?.volumes?.some(({ emptyDir }) => emptyDir) ?? false;
+}
+
 function describeKubectl(movable: readonly Pod[], now: number): (string | false)[] {
   const bare = movable.filter((pod) => !controllerOf(pod)).map(fullName);
-  const scratch = movable.filter(({ spec }) => spec?.volumes?.some(({ emptyDir }) => emptyDir)).map(fullName);
+  const scratch = movable.filter(hasScratch).map(fullName);
   const marked = movable.flatMap((pod) => {
     const mark = autoscalerMarkOf(pod, now);
     return mark ? `${fullName(pod)} (${describeMark(mark)})` : [];
@@ -186,7 +191,27 @@ function explainHolders({ cause, heldBy = [] }: NodeBlocker, { node, drainer }: 
   return { summary: `${countPods(names)} must still leave ${nameOf(node)}.${drain}` };
 }
 
-function explainUnblocked({ node, drainer, leaving, pods }: NodeContents, { movable }: DrainOutlook): Explanation {
+/** kubectl checks every pod before it evicts any, so one such pod stops the whole drain. */
+function flagSteps(movable: readonly Pod[]): Step[] {
+  const needs = [
+    movable.some(hasScratch) && '--delete-emptydir-data, if the emptyDir data named above may be lost',
+    !movable.every(controllerOf) && '--force, if you have saved the pods that no controller would recreate',
+  ].filter((each) => each !== false);
+  const text = `kubectl drain evicts nothing here without more flags. Give it, or the tool that runs it, ${needs.join(', and ')}.`;
+  return needs.length > 0 ? [step('repair', text)] : [];
+}
+
+/** A Machine in a management cluster may wait for the volumes of the pods that stay. */
+function unseenMachineSteps({ unseenMachine, leaving }: NodeContents): Step[] {
+  const names = listNames(leaving?.volumeUsers.map(fullName) ?? []);
+  const text =
+    `The drain skips ${names}, whose volume stays attached. If Machine ${unseenMachine} waits for that, ` +
+    'set its nodeVolumeDetachTimeout in the management cluster, or take the pod off the node.';
+  return unseenMachine && names ? [step('repair', text)] : [];
+}
+
+function explainUnblocked(facts: NodeContents, { movable }: DrainOutlook): Explanation {
+  const { node, drainer, leaving, pods } = facts;
   const name = nameOf(node);
   const machine = leaving?.machine && isTerminating(leaving.machine) ? [leaving.machine] : [];
   const steps = machine.map((each) =>
@@ -194,22 +219,25 @@ function explainUnblocked({ node, drainer, leaving, pods }: NodeContents, { mova
   );
   if (!drainer || movable.length === 0)
     return leaving && pods.state === 'found'
-      ? { summary: `All pods and volumes that must leave ${name} have left.`, steps }
+      ? {
+          summary: `All pods and volumes that must leave ${name} have left.`,
+          steps: [...steps, ...unseenMachineSteps(facts)],
+        }
       : NOT_TERMINATING;
   const wait = pluginCommand(undefined, 'why', `node/${name}`, '--wait');
   return {
     state: 'can be drained',
     summary: `Nothing was found that blocks the eviction of the pods on ${name}.`,
-    steps: [
+    steps:
       drainer.tool === 'kubectl drain'
-        ? step('repair', 'To move the pods', drainCommand(name))
-        : step('wait', `${drainer.tool} evicts the pods. To wait for that`, wait),
-    ],
+        ? [...flagSteps(movable), step('repair', 'To move the pods', drainCommand(name))]
+        : [step('wait', `${drainer.tool} evicts the pods. To wait for that`, wait)],
   };
 }
 
 export function explainNode(blocker: NodeBlocker, facts: NodeContents, outlook: DrainOutlook): Explanation {
   const { cause, heldBy = [], hangs, unread = [] } = blocker;
+  if (blocker.machineWait) return explainMachineWait(blocker.machineWait);
   if (hangs) return explainHangs(blocker, facts.node);
   if (cause === 'cannot-tell') return explainUnread(unread);
   if (cause === 'not-terminating') return explainUnblocked(facts, outlook);

@@ -87,7 +87,7 @@ function scalingStep({ by, replicas, target, paths }: Scaling, verb = 'Scale'): 
 
 function loneSteps(budget: PodDisruptionBudget, facts: EvictionFacts): Step[] {
   return [
-    relaxStep(budget, facts, 'The application has one pod, so it is down while that moves. When you can accept that'),
+    relaxStep(budget, facts, 'The application is down while its only pod moves. When you can accept that'),
     step(
       'do-not',
       'Do not add a replica, unless the application is set up to run as a cluster. ' +

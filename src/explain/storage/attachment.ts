@@ -25,6 +25,25 @@ import { attachSteps, isSidecarDown, nodeUnknownSteps, sidecarEvidence, sidecarS
 
 const ALREADY_DETACHED = /\bnot attached|no attachments|already detached|is in the .available. state/i;
 
+/** What keeps a provider from changing the disks of a machine. */
+const DETACH_FIXES = [
+  [
+    /\b(vm|virtual machine|server|instance)\b.{0,80}\b(has|with|contains) (a |an? \w+ )?(snapshot|checkpoint)/i,
+    "A snapshot of the node's VM holds the disk. Let its backup end, then remove or consolidate that snapshot. " +
+      "Leave the cluster's VMs out of such backups.",
+  ],
+  [
+    /\b(vm|virtual machine|server|instance)\b.{0,120}\b(is locked|failed (provisioning )?state|(vm|task)_state)/i,
+    "The provider changes no disk of the node's machine in its current state. " +
+      'Let its operation end, or unlock or repair the machine there. The attacher then tries again.',
+  ],
+  [
+    /\bstatus (is|was|of) .?(detaching|attaching|reserved)|\bin .?(detaching|attaching).? state/i,
+    'The disk is stuck halfway through an attach or a detach. Once the machine does not have it mounted, ' +
+      "finish the detach at the provider, or have its administrator reset the disk's state.",
+  ],
+] as const;
+
 function releaseSteps(records: readonly CustomObject[]): Step[] {
   return records.flatMap((record) => {
     if (!record.holds?.length) return [];
@@ -35,16 +54,24 @@ function releaseSteps(records: readonly CustomObject[]): Step[] {
 
 /** What the driver needs before anything at the provider can help. */
 function driverSteps(
-  { controller, error, failsToUnmount }: AttachmentBlocker,
+  blocker: AttachmentBlocker,
   { attachment, nodeState }: AttachmentFacts,
   { plugin }: Partial<AttacherFacts>,
 ): readonly Step[] {
+  const { error, failsToUnmount } = blocker;
   if (plugin && failsToUnmount)
     return explainPluginDown(plugin, error)?.steps ?? (error ? unmountSteps(plugin, error) : []);
   const isUnknown = error && attachFaultIn(error.text) === 'node-unknown';
   if (isUnknown && plugin) return nodeUnknownSteps(plugin);
   if (isUnknown && nodeState === 'gone') return [];
-  if (error && isFixable(error)) return errorSteps(error, 'the CSI driver');
+  const [, fix] = DETACH_FIXES.find(([pattern]) => pattern.test(error?.text ?? '')) ?? [];
+  if (fix) return [step('repair', fix)];
+  return error && isFixable(error) ? errorSteps(error, 'the CSI driver') : attacherSteps(blocker, attachment);
+}
+
+function attacherSteps({ controller, detach, error }: AttachmentBlocker, attachment: Attachment): Step[] {
+  // Nothing has asked the attacher for a detach yet, so its log cannot say why there is none.
+  if (detach === 'delete' && controller && !isSidecarDown(controller)) return [];
   // The error is what its log would say, and shows that it runs.
   if (!controller || (error && controller.state !== 'failing' && controller.state !== 'gone')) return [];
   return controllerSteps(attacherFinalizerOf(attachment), controller).slice(0, 1);
@@ -70,6 +97,10 @@ function describeCheck({ error }: AttachmentBlocker, { node, nodeState, attachme
 function detachSteps(blocker: AttachmentBlocker, facts: AttachmentFacts): Step[] {
   const [{ detach }, { attachment, node, nodeState }] = [blocker, facts];
   const check = describeCheck(blocker, facts);
+  if (detach === 'delete' && blocker.isInherited && !blocker.failsToUnmount) {
+    const text = `Check that ${node.name} does not have the disk mounted. Then delete the stale VolumeAttachment`;
+    return [deleteStep(text, [attachment])];
+  }
   if (detach === 'delete') {
     const log = step('inspect', `Read the kubelet's log on ${node.name}. A PV is detached only after it is unmounted.`);
     const text = `Once nothing on ${node.name} has the disk mounted, delete the VolumeAttachment to detach it`;
@@ -151,6 +182,9 @@ export function explainAttachment(
     };
   const use = detach ? 'but no pod there uses it' : `where pod ${listNames(users.map(fullName))} uses it`;
   const why = failsToUnmount ? ' The node cannot unmount it, so Kubernetes does not detach it.' : '';
-  const summary = `${volume} is attached to ${node.name}, ${use}.${why}`;
+  const age = blocker.isInherited
+    ? ' The VolumeAttachment is older than the Node, so an earlier node of the same name probably left it behind.'
+    : '';
+  const summary = `${volume} is attached to ${node.name}, ${use}.${why || age}`;
   return cause === 'not-terminating' ? { summary, evidence } : { state: 'is still attached', summary, evidence, steps };
 }

@@ -17,6 +17,7 @@ import { removeFinalizer } from '../finalizers/patch.ts';
 import { errorEvidence, quoteErrors } from '../phrases.ts';
 import { sidecarEvidence, sidecarSteps } from './attach.ts';
 import { FOR_NEW_CLAIM } from './rebind.ts';
+import { explainReclaimFault } from './reclaim-faults.ts';
 
 function provisionerEvidence({ controller, error }: ProvisionerFacts): Evidence[] {
   if (error) return [errorEvidence(error)];
@@ -95,12 +96,27 @@ function explainLostNode(volume: Volume, node: NodeFacts): Explanation {
   };
 }
 
+const HELPER_FIXES = [
+  [
+    /permission denied|not permitted/i,
+    'Let the helper pod delete the files: give its template the user, ' +
+      'the privileges or the SELinux level that they need, or upgrade the provisioner',
+  ],
+  [
+    /not a (valid )?block device|\/dev\/\S+ (no such|does not exist)/i,
+    "The helper pod cannot see the device. Upgrade the provisioner, or mount the host's /dev in its template for that pod. " +
+      'If the pod has that mount, check that the link on the node still leads to the disk',
+  ],
+  [
+    /pull(ing)? image|ImagePull/i,
+    "Set the helper's image, in the provisioner's settings, to one that the node can pull",
+  ],
+] as const;
+
 function explainHelper({ pod, errors }: NonNullable<ReclaimFacts['helper']>): Explanation {
-  const isDenied = errors.some(({ message }) => /permission denied|not permitted/i.test(message));
-  const fix = isDenied
-    ? 'Let the helper pod delete the files: give its template the user, ' +
-      'the privileges or the SELinux level that they need, or upgrade the provisioner'
-    : `Fix what keeps ${nameOf(pod)} from finishing, in the provisioner's template for it`;
+  const fix =
+    HELPER_FIXES.find(([pattern]) => errors.some(({ message }) => pattern.test(message)))?.[1] ??
+    `Fix what keeps ${nameOf(pod)} from finishing, in the provisioner's template for it, or upgrade the provisioner`;
   return {
     summary:
       `The PVC is gone, but pod ${fullName(pod)}, which must delete the data, ` +
@@ -108,7 +124,7 @@ function explainHelper({ pod, errors }: NonNullable<ReclaimFacts['helper']>): Ex
     evidence: quoteErrors(errors, 1),
     steps: [
       step('repair', fix, kubectl(pod.metadata.namespace, 'describe', 'pod', nameOf(pod))),
-      step('repair', "Or, if you do not need the data, delete the PV's folder on its node yourself."),
+      step('repair', "Or, if you do not need the data, erase the PV's folder or device on its node yourself."),
     ],
   };
 }
@@ -157,10 +173,13 @@ function describeReclaim({ name, controller, error, lostClass }: ReclaimFacts): 
 export function explainReclaim(blocker: VolumeBlocker, volume: Volume, facts: ReclaimFacts): Explanation {
   const { lostNode, helper } = facts;
   const own = (lostNode && explainLostNode(volume, lostNode)) ?? (helper && explainHelper(helper));
+  const { error, heldBy = [] } = blocker;
+  const isOwnError = error && !error.general && !facts.lostClass && heldBy.length === 0;
+  const fault = isOwnError ? explainReclaimFault(facts.error?.message ?? error.text, volume, facts.name) : undefined;
   return {
     state: 'cannot be reclaimed',
-    summary: own?.summary ?? `The PVC is gone, but ${describeReclaim(facts)}.`,
+    summary: own?.summary ?? `The PVC is gone, but ${describeReclaim(facts)}.${fault ? ` ${fault.summary}` : ''}`,
     evidence: [...(own?.evidence ?? []), ...provisionerEvidence(facts)],
-    steps: blocker.heldBy?.length ? [] : (own?.steps ?? reclaimSteps(blocker, facts)),
+    steps: heldBy.length > 0 ? [] : (own?.steps ?? fault?.steps ?? reclaimSteps(blocker, facts)),
   };
 }

@@ -3,7 +3,7 @@
 import { unlessThrown } from '../../util/errors.ts';
 import { isRecord } from '../../util/prune.ts';
 import { derivedFromCustom, type Fields, recordAt, recordsAt, referencesOf, watchedBy } from './custom.ts';
-import { hookWaitsOf } from './settings.ts';
+import { accessOptionsOf, hookWaitsOf } from './settings.ts';
 
 function repositoriesOf(raw: Fields): string[] {
   return recordsAt(raw, 'spec.template.spec.containers').flatMap(({ image }) =>
@@ -49,7 +49,8 @@ function withStrategy(raw: Fields): Fields {
 
 function derivedFor(kind: string | undefined, raw: Fields): Record<string, unknown[]> {
   if (kind === undefined) return derivedFromCustom(raw);
-  if (kind === 'PersistentVolumeClaim' || kind === 'PersistentVolume') return { references: referencesOf(raw) };
+  if (kind === 'PersistentVolumeClaim') return { references: referencesOf(raw) };
+  if (kind === 'PersistentVolume') return { references: referencesOf(raw), accessOptions: accessOptionsOf(raw) };
   if (kind === 'Pod') return { hookWaits: hookWaitsOf(raw) };
   if (kind === 'Node') return { taintWrites: taintWritesOf(raw) };
   if (kind === 'PodDisruptionBudget') return { demands: demandsOf(recordAt(raw, 'spec')) };

@@ -435,6 +435,8 @@ export const KINDS = {
   }),
   PersistentVolume: clusterWide('v1', 'persistentvolumes', {
     references: [OBJECT_REFERENCE],
+    /** Derived: the names of the mount options that decide whether a server accepts a mount. */
+    accessOptions: ['string'],
     spec: {
       ...VOLUME_SOURCE,
       csi: { ...VOLUME_SOURCE.csi, volumeHandle: 'string' },

@@ -36,6 +36,21 @@ export function placesOf({ apiVersion, kind, spec }: Fields): Fields[] {
   return kind === 'InstanceManager' ? [] : [{ node: spec.nodeID, volume: spec.volumeName, state }];
 }
 
+const ACCESS_OPTION = /^((nfs|minor)?vers|sec|xprtsec|tls|iam|(mount)?(proto|port)|(no)?resvport|nolock|domain|seal)$/;
+
+/** Names only, because a mount option may hold a password. */
+export function accessOptionsOf({ spec }: Fields): string[] {
+  const { mountOptions = [] } = prune(spec, { mountOptions: ['string'] } as const) ?? {};
+  // A client tries NFS 4 by itself.
+  return optionNamesIn(mountOptions.join(',').replace(/\b(nfs)?vers=4[.\d]*/g, '')).filter((name) =>
+    ACCESS_OPTION.test(name),
+  );
+}
+
+export function optionNamesIn(options: string): string[] {
+  return options.split(',').map((option) => option.replace(/=.*/s, '').trim());
+}
+
 /** Whole words only, and none that is the value of a flag. */
 const HOOK_WORDS = ['quorum', 'await|drain|decommission|rebalance|failover|wait[_-]'].map(
   (stem) => new RegExp(`(?<![\\w=:.-])[a-z_-]{0,40}(${stem})[a-z_-]{0,40}(?![\\w=-])`),

@@ -58,7 +58,7 @@ t.test('the replica count is set where it is owned', async (t) => {
       [operated, shop({ web: { replicas: 1 }, db: { replicas: 1 } })],
       /operator of Shop main.* 5 healthy pods\.$/,
     ],
-    ['one writer is not scaled', [web(ONE, usingClaim('data'))], /1\. The application has one pod.*\n.* edit pdb web/],
+    ['one writer is not scaled', [web(ONE, usingClaim('data'))], /1\. The application is down.*\n.* edit pdb web/],
   ];
   for (const [title, items, first] of rows)
     t.match((await drain([...WEB, budget({ minAvailable: '80%' }), ...items])).first, first, title);
@@ -82,7 +82,7 @@ t.test('a stateful application is not scaled up first', async (t) => {
   ];
   for (const [title, items] of rows) {
     const { first, text } = await drain(items);
-    t.match(first, 'The application has one pod', title);
+    t.match(first, 'The application is down', title);
     t.match(text, 'Do not add a replica', title);
     t.notMatch(text, /replicas[="]/i, title);
   }

@@ -1,0 +1,54 @@
+// What a storage system means when it refuses to delete a disk that no PVC and no VolumeAttachment has any more.
+
+import type { Volume } from '../kinds.ts';
+import { optionNamesIn } from '../schema/settings.ts';
+
+const MOUNTS = /mount failed|(failed to|could not|cannot) mount|\bmount\.\w+:|mount error/i;
+
+/** The first that matches is taken. */
+const MOUNT_FAULTS = [
+  ['mount-unprivileged', /must be superuser|only root can|mount: .{0,200}permission denied/i],
+  ['mount-denied', /access denied|permission denied|not permitted/i],
+  ['mount-no-share', /reason given by server: no such file|mount error\(2\)/i],
+  ['mount-unreachable', /timed out|no route|connection refused|unreachable|(failed to|could not) resolve/i],
+] as const;
+
+const FAULTS = [
+  ['cross-device', /cross-device link|\bEXDEV\b/i],
+  // Azure Storage reports a missing role with other codes.
+  ['data-plane', /\bAuthorizationFailure\b/],
+  ['firewall', /VPC.?Service.?Controls|\b(ip|address)\b.{0,60}\bnot (allowed|authorized)/i],
+  ['disk-state', /(incorrect|invalid).?(disk|volume).?stat(us|e)|(disk|volume) status (must be|does not)/i],
+  ['staged', /\bto be un(staged|published)|\b(still|is) (staged|published)|\bnot (yet )?un(staged|published)/i],
+  ['dependents', /\b(has|have|having|contains?|with) (\w+ ){0,3}(snapshots?|clones?|children)\b|dependent clones/i],
+  ['exported', /\b(has|have|having|with|existing|associated) (\w+ ){0,3}exports?\b|still (exported|mapped)|mapped to/i],
+  [
+    'held-open',
+    /(dataset|zvol) is busy|has watchers|rbd .{0,200}still being used|filesystem in use|open logical volume/i,
+  ],
+  ['files-denied', /\b(unlinkat|openfdat|rmdir|rm: cannot remove) .{0,400}(permission denied|not permitted)/i],
+  ['files-open', /\.nfs[\da-f]{8}|\b(unlinkat|rmdir) .{0,400}(directory not empty|resource busy)/i],
+  ['full', /no space left|disk quota exceeded|\b(ENOSPC|EDQUOT)\b/i],
+] as const;
+
+export type ReclaimFault = 'mount-options' | (typeof MOUNT_FAULTS | typeof FAULTS)[number][0];
+
+/** CSI's DeleteVolume carries no mount options, so a driver that mounts a share to delete it may leave them out. */
+export function droppedOptions(text: string, { accessOptions = [] }: Volume): string[] {
+  const [, given] = /Mounting arguments: (.*?)(?:Output:|$)/s.exec(text) ?? [];
+  if (given === undefined) return [];
+  const used = [...given.matchAll(/-o (\S+)/g)].flatMap(([, options = '']) => optionNamesIn(options));
+  const plain = (name: string): string => name.replace(/^nfs/, '');
+  return accessOptions.filter((name) => !used.map(plain).includes(plain(name)));
+}
+
+export function reclaimFaultIn(text: string, volume: Volume): ReclaimFault | undefined {
+  const first = <T>(rows: readonly (readonly [T, RegExp])[]): T | undefined =>
+    rows.find(([, pattern]) => pattern.test(text))?.[0];
+  if (!MOUNTS.test(text)) return first<ReclaimFault>(FAULTS);
+  const fault = first<ReclaimFault>(MOUNT_FAULTS);
+  // No option helps a controller that may not mount at all, and only an address helps one that gets no answer.
+  const helps = (option: string): boolean =>
+    fault === 'mount-unreachable' ? /^(mount)?(port|proto)$/.test(option) : fault !== 'mount-unprivileged';
+  return droppedOptions(text, volume).some(helps) ? 'mount-options' : fault;
+}

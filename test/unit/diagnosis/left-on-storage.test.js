@@ -1,0 +1,122 @@
+// The first step for a disk that storage will not delete, and for what stays on a node that is being removed.
+import t from 'tap';
+import { merged, usingClaim } from '#test/support/objects.js';
+import { ago, CLAIM, LIVE, lease, node, object, running, volume, WEB_POD, WEB_SET } from '../rules/world.js';
+import { CORDONED, custom, daemonPod, warning, why } from './placing.js';
+
+const DRIVER = 'disks.acme.io';
+const FINALIZER = 'external-provisioner.volume.kubernetes.io/finalizer';
+const PV = merged(volume(), { metadata: { annotations: { 'pv.kubernetes.io/provisioned-by': DRIVER } } });
+
+function reclaim(message, mountOptions = [], metadata = {}) {
+  const spec = { persistentVolumeReclaimPolicy: 'Delete', mountOptions };
+  const released = merged(PV, { metadata, spec, status: { phase: 'Released' } });
+  const event = merged(warning(released, 'VolumeFailedDelete', message), { metadata: { namespace: 'default' } });
+  return why(released, [...LIVE, event]);
+}
+
+t.test('a provisioner that mounts a share to delete it', async (t) => {
+  const mount = (options, output) =>
+    `mount failed\nMounting arguments: -t nfs ${options} nas:/a /tmp/a\nOutput: ${output}`;
+  const denied = 'mount.nfs: access denied by server';
+  const rows = [
+    [mount('', denied), ['hard', 'nfsvers=3'], 'mounts with nfsvers when'],
+    [mount('-o tls', denied), ['tls,iam', 'password=hunter2'], 'mounts with iam when'],
+    [mount('-o vers=3', denied), ['hard', 'nfsvers=3'], "the server's export"],
+    [mount('', 'mount.nfs: Connection timed out'), ['nfsvers=3'], 'Bring the server back'],
+    [mount('', denied), ['nfsvers=4.1'], "the server's export"],
+    [mount('', denied), ['noatime'], "the server's export"],
+    [`failed to mount: ${denied}`, ['nfsvers=3'], "the server's export"],
+    [mount('', 'mount: only root can do that'), ['nfsvers=3'], 'as privileged'],
+    [mount('', 'mount.nfs: Failed to resolve server nas'), ['nfsvers=3'], 'fix the DNS'],
+    [mount('', 'reason given by server: No such file or directory'), [], 'Export the share again'],
+  ];
+  for (const [message, options, first] of rows) t.match((await reclaim(message, options)).first, first, first);
+});
+
+t.test('what storage means by a refusal', async (t) => {
+  const rows = [
+    ['rename /a /trash/a: invalid cross-device link', 'Look for a quota'],
+    ['403 AuthorizationFailure', 'management API'],
+    ['the IP 10.0.0.1 is not allowed', 'Admit the address'],
+    ['403 AuthorizationFailed: not authorized to perform: disks:Delete', 'Grant'],
+    ['Volume status must be available or error, and must not have snapshots', 'find the machine'],
+    ['volume is still published', 'stale record'],
+    ['cannot destroy: volume has dependent clones', 'VolumeSnapshots'],
+    ['LUN is mapped to an initiator group', 'host mapping'],
+    ['image still has watchers', 'find what holds'],
+    ['unlinkat /tmp/a/b: permission denied', 'root squashing'],
+    ['unlinkat /tmp/a: directory not empty', 'still mounts the folder'],
+    ['no space left on device', 'Add capacity'],
+    ['something new', `upgrade ${DRIVER}`],
+  ];
+  for (const [message, first] of rows) t.match((await reclaim(message)).first, first, message);
+  const ending = { deletionTimestamp: ago(900), finalizers: [FINALIZER] };
+  t.match((await reclaim('no space left on device', [], ending)).text, 'Add capacity', 'a Terminating PV too');
+});
+
+function attachment(age) {
+  const spec = { attacher: DRIVER, nodeName: 'worker-3', source: { persistentVolumeName: PV.metadata.name } };
+  const metadata = { namespace: undefined, creationTimestamp: ago(age) };
+  return object('VolumeAttachment', 'csi-1', { metadata, spec, status: { attached: true } });
+}
+
+t.test('a VolumeAttachment that is older than its Node', async (t) => {
+  const ask = (age) =>
+    why(attachment(age), [node({ metadata: { creationTimestamp: ago(5000) } }), lease(5), CLAIM, PV]);
+  t.match((await ask(9000)).first, /does not have the disk mounted.*\n.*delete volumeattachment csi-1/);
+  t.notMatch((await ask(1000)).text, /stale|older than/);
+});
+
+t.test('a provider that changes no disk of the machine', async (t) => {
+  const rows = [
+    ['the virtual machine has a snapshot', "snapshot of the node's VM"],
+    ['server 7 is locked', 'unlock or repair the machine'],
+    ['cannot detach volume 7, its status is detaching', 'stuck halfway'],
+    ['something new', 'check whether the disk is still attached'],
+  ];
+  const metadata = { deletionTimestamp: ago(900), finalizers: ['external-attacher/x'] };
+  for (const [message, first] of rows) {
+    const failing = merged(attachment(1000), { metadata, status: { detachError: { message } } });
+    t.match((await why(failing, [...LIVE, CLAIM, PV])).first, first, message);
+  }
+});
+
+t.test('a drain that kubectl refuses to start', async (t) => {
+  const ask = (pod) => why(node(CORDONED), [lease(5), WEB_SET, pod]);
+  t.match((await ask(running('bare'))).first, /--force, if/);
+  t.match(
+    (await ask(merged(WEB_POD, { spec: { volumes: [{ name: 'tmp', emptyDir: {} }] } }))).first,
+    /--delete-emptydir-data, if/,
+  );
+  t.match((await ask(WEB_POD)).first, 'To move the pods');
+});
+
+function machine(version, reason) {
+  return custom(`cluster.x-k8s.io/${version}`, 'Machine', 'm', {
+    metadata: { deletionTimestamp: ago(1800), finalizers: ['machine.cluster.x-k8s.io'] },
+    status: { nodeRef: { kind: 'Node', name: 'worker-3' }, conditions: [{ type: 'Deleting', status: 'True', reason }] },
+  });
+}
+
+t.test('a Machine that waits for the volume of a pod that its drain skips', async (t) => {
+  const agent = merged(daemonPod('agent', usingClaim(CLAIM.metadata.name)), { metadata: { namespace: 'shop' } });
+  const ask = (...more) => why(node(CORDONED), [lease(5), CLAIM, PV, attachment(100), agent, machine(...more)]);
+  t.match((await ask('v1beta1', 'WaitingForVolumeDetach')).first, '{"nodeVolumeDetachTimeout":"1m"}');
+  t.match((await ask('v1beta2', 'WaitingForVolumeDetach')).first, '{"nodeVolumeDetachTimeoutSeconds":60}');
+  t.equal((await ask('v1beta2', 'WaitingForPreTerminateHook')).cause, 'not-terminating');
+  const managed = node(merged(CORDONED, { metadata: { annotations: { 'cluster.x-k8s.io/machine': 'm' } } }));
+  t.match((await why(managed, [lease(5), CLAIM, PV, attachment(100), agent])).first, 'in the management cluster');
+  t.notMatch((await why(managed, [lease(5), CLAIM, PV])).text, 'nodeVolumeDetachTimeout');
+});
+
+t.test('a Machine that waits out a grace period on an unreachable node', async (t) => {
+  const down = { status: { conditions: [{ type: 'Ready', status: 'Unknown', lastTransitionTime: ago(2000) }] } };
+  const pod = (left) =>
+    running('slow', { metadata: { deletionTimestamp: ago(-left), deletionGracePeriodSeconds: 3600 } });
+  const ask = (...items) => why(node(merged(CORDONED, down)), [lease(2000), ...items]);
+  const deleting = machine('v1beta1', 'Draining');
+  t.match(await ask(pod(1800), deleting), { first: 'continues by itself', text: '--grace-period=1' });
+  t.equal((await ask(pod(-60), deleting)).root.cause, 'node-unreachable', 'once it is over');
+  t.equal((await ask(pod(1800))).root.cause, 'node-unreachable', 'without a Machine');
+});
