@@ -20,7 +20,7 @@ import { addEvidence } from '../explain/finalizers/finalizers.ts';
 import { evidenceAbout, gapEvidence } from '../explain/phrases.ts';
 import { explainAttachment } from '../explain/storage/attachment.ts';
 import { explainBinding } from '../explain/storage/provisioner.ts';
-import { explainClaim, explainVolume } from '../explain/storage/storage.ts';
+import { explainClaim, explainRetained, explainVolume } from '../explain/storage/storage.ts';
 import type { Attachment, Claim, Volume } from '../kube/kinds.ts';
 import { isUnbound } from '../kube/storage/volumes.ts';
 import { itemsIn, objectsIn } from '../kube/view.ts';
@@ -47,7 +47,7 @@ export async function walkVolume(volume: Volume, walker: Walker): Promise<Answer
   const edges = [...edgesTo('pod', facts.users ?? []), ...edgesTo('attachment', itemsIn(facts.attachments))];
   const blocker = diagnoseVolume(facts, [...viaClaim, ...(await walker.follow(edges))]);
   const status = volume.status?.message ? [evidenceAbout(volume, truncate(volume.status.message, 500))] : [];
-  if (!blocker) return walkFinalizers(volume, walker, (words) => addEvidence(words, status));
+  if (!blocker) return walkFinalizers(volume, walker, (words) => addEvidence(explainRetained(volume) ?? words, status));
   return answerFor(volume, blocker, explainVolume(blocker, facts), walker);
 }
 

@@ -105,7 +105,13 @@ function unscaledSteps(budget: PodDisruptionBudget, facts: EvictionFacts): Step[
   const coversAll = workload && covers(budget, workload.spec?.template?.metadata?.labels);
   const needed = podsForOneEviction(budget);
   if ((coversAll && !owner) || (!operated && owner?.kind === 'DaemonSet'))
-    return [relaxStep(budget, facts, `${needed ? '' : 'More replicas do not help. '}If you can accept the outage`)];
+    return [
+      relaxStep(
+        budget,
+        facts,
+        `${allowsNothing(budget) ? 'More replicas do not help. ' : ''}If you can accept the outage`,
+      ),
+    ];
   const have = operated
     ? `have the operator of ${operated.kind} ${nameOf(operated)} move the pod, ` +
       'by a switchover or its maintenance setting, if it can.'

@@ -11,6 +11,7 @@ import {
 import { soundsLikeFailure } from '../../kube/errors/classify.ts';
 import { type Attachment, type CustomObject, fullName, labelOfObject } from '../../kube/kinds.ts';
 import { kubectl } from '../../kube/kubectl.ts';
+import { CALL_RUNS } from '../../kube/storage/reclaim-faults.ts';
 import { listNames } from '../../util/text.ts';
 import { deleteStep } from '../delete-steps.ts';
 import { errorSteps } from '../errors.ts';
@@ -23,10 +24,17 @@ import { unmountSteps } from '../plugins/mounts.ts';
 import { describePlugin, explainPluginDown } from '../plugins/plugin.ts';
 import { attachSteps, isSidecarDown, nodeUnknownSteps, sidecarEvidence, sidecarSteps } from './attach.ts';
 
+/** The attacher takes the disk's ID from the PV, so without the PV only a person can finish. */
+const PV_GONE = /persistentvolume \S+ not found/i;
 const ALREADY_DETACHED = /\bnot attached|no attachments|already detached|is in the .available. state/i;
 
-/** What keeps a provider from changing the disks of a machine. */
+/** What keeps a driver or its provider from changing the disks of a machine. */
 const DETACH_FIXES = [
+  [
+    CALL_RUNS,
+    "An earlier call for this disk never returned, and holds the driver's lock. " +
+      "Check that the storage system answers, then restart the driver's controller pod.",
+  ],
   [
     /\b(vm|virtual machine|server|instance)\b.{0,80}\b(has|with|contains) (a |an? \w+ )?(snapshot|checkpoint)/i,
     "A snapshot of the node's VM holds the disk. Let its backup end, then remove or consolidate that snapshot. " +
@@ -63,7 +71,7 @@ function driverSteps(
     return explainPluginDown(plugin, error)?.steps ?? (error ? unmountSteps(plugin, error) : []);
   const isUnknown = error && attachFaultIn(error.text) === 'node-unknown';
   if (isUnknown && plugin) return nodeUnknownSteps(plugin);
-  if (isUnknown && nodeState === 'gone') return [];
+  if ((isUnknown && nodeState === 'gone') || PV_GONE.test(error?.text ?? '')) return [];
   const [, fix] = DETACH_FIXES.find(([pattern]) => pattern.test(error?.text ?? '')) ?? [];
   if (fix) return [step('repair', fix)];
   return error && isFixable(error) ? errorSteps(error, 'the CSI driver') : attacherSteps(blocker, attachment);

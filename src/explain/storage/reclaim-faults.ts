@@ -31,6 +31,14 @@ const WORDINGS: Readonly<Record<ReclaimFault, Wording>> = {
     `${MOUNTS}, but cannot reach the server.`,
     `Bring the server back, or fix the DNS, firewall or NetworkPolicy between it and the controller pod of ${driver}. ` +
       'If that pod lacks hostNetwork, the server sees another client than a node.'],
+  'call-runs': (driver) => [
+    "An earlier call for this disk has not returned, and holds the driver's lock.",
+    'Let a large delete finish, and check that the storage system answers. ' +
+      `If it does, and nothing changes, restart the controller pod of ${driver}.`],
+  'foreign-id': (driver) => [
+    "The driver cannot read the PV's volume handle, so a person or another version of the driver probably wrote it.",
+    `If ${driver} created the PV, upgrade it to a release that reads the old handles. ` +
+      'Otherwise set the PV to Retain, and delete the disk yourself if you do not need its data.'],
   'cross-device': (driver) => [
     'The storage cannot move the folder to its trash or archive, across a quota or into another file system.',
     'Look for a quota on a parent of the folder, such as a CephFS subvolume group, and lift it until the PV is gone. ' +

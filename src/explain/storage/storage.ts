@@ -1,6 +1,6 @@
 import type { ClaimBlocker, VolumeBlocker } from '../../diagnosis/storage.ts';
 import type { ClaimFacts, VolumeFacts } from '../../evidence/storage/facts.ts';
-import { controllerOf, isTerminating, nameOf, type Pod } from '../../kube/kinds.ts';
+import { controllerOf, isTerminating, nameOf, type Pod, type Volume } from '../../kube/kinds.ts';
 import { kubectl } from '../../kube/kubectl.ts';
 import { isFinished } from '../../kube/pods/pod.ts';
 import { CLAIM_PROTECTION, VOLUME_PROTECTION } from '../../kube/storage/volumes.ts';
@@ -76,4 +76,20 @@ export function explainVolume(blocker: VolumeBlocker, facts: VolumeFacts): Expla
   return facts.provisioner && (reclaimError || nodes.length === 0)
     ? explainReclaim(blocker, volume, facts.provisioner)
     : { summary: `The PV is still attached to ${listNames(nodes)}.` };
+}
+
+/** Nothing blocks such a PV, but people expect it to go or to be bound again. */
+export function explainRetained(volume: Volume): Explanation | undefined {
+  const isKept = volume.status?.phase === 'Released' && volume.spec?.persistentVolumeReclaimPolicy === 'Retain';
+  if (!isKept || isTerminating(volume)) return undefined;
+  return {
+    summary: 'Its PVC is gone, and its reclaim policy is Retain. Kubernetes neither deletes it nor binds it again.',
+    steps: [
+      step(
+        'repair',
+        "To use its data again, set the PV's claimRef to the namespace and name of a new PVC, with no uid.",
+      ),
+      step('repair', 'Or, if you do not need the data, delete the PV, and then its disk at the provider.'),
+    ],
+  };
 }

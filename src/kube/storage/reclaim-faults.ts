@@ -3,6 +3,9 @@
 import type { Volume } from '../kinds.ts';
 import { optionNamesIn } from '../schema/settings.ts';
 
+/** A CSI driver allows one call at a time for each volume. */
+export const CALL_RUNS = /operation with the given volume.{0,200}already exists/i;
+
 const MOUNTS = /mount failed|(failed to|could not|cannot) mount|\bmount\.\w+:|mount error/i;
 
 /** The first that matches is taken. */
@@ -14,6 +17,8 @@ const MOUNT_FAULTS = [
 ] as const;
 
 const FAULTS = [
+  ['call-runs', CALL_RUNS],
+  ['foreign-id', /(invalid|malformed|(to|cannot|not) (parse|decode)) (the )?(CSI )?volume.?(id|handle)/i],
   ['cross-device', /cross-device link|\bEXDEV\b/i],
   // Azure Storage reports a missing role with other codes.
   ['data-plane', /\bAuthorizationFailure\b/],

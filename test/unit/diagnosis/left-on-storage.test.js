@@ -47,12 +47,21 @@ t.test('what storage means by a refusal', async (t) => {
     ['image still has watchers', 'find what holds'],
     ['unlinkat /tmp/a/b: permission denied', 'root squashing'],
     ['unlinkat /tmp/a: directory not empty', 'still mounts the folder'],
+    ['an operation with the given Volume ID 7 already exists', 'restart the controller pod'],
+    ['failed to parse volume handle', 'reads the old handles'],
     ['no space left on device', 'Add capacity'],
     ['something new', `upgrade ${DRIVER}`],
   ];
   for (const [message, first] of rows) t.match((await reclaim(message)).first, first, message);
   const ending = { deletionTimestamp: ago(900), finalizers: [FINALIZER] };
   t.match((await reclaim('no space left on device', [], ending)).text, 'Add capacity', 'a Terminating PV too');
+});
+
+t.test('a Released PV that is retained', async (t) => {
+  const ask = (phase) =>
+    why(merged(PV, { spec: { persistentVolumeReclaimPolicy: 'Retain' }, status: { phase } }), LIVE);
+  t.match(await ask('Released'), { cause: 'not-terminating', text: 'claimRef' });
+  t.notMatch((await ask('Available')).text, 'Retain');
 });
 
 function attachment(age) {
@@ -71,6 +80,8 @@ t.test('a VolumeAttachment that is older than its Node', async (t) => {
 t.test('a provider that changes no disk of the machine', async (t) => {
   const rows = [
     ['the virtual machine has a snapshot', "snapshot of the node's VM"],
+    ['An operation with the given volume 7 already exists', 'restart the driver'],
+    ['persistentvolume "pv-1" not found', 'check whether the disk is still attached'],
     ['server 7 is locked', 'unlock or repair the machine'],
     ['cannot detach volume 7, its status is detaching', 'stuck halfway'],
     ['something new', 'check whether the disk is still attached'],

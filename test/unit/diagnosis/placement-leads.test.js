@@ -67,8 +67,8 @@ t.test('a PDB with one pod on each node is short while another node is drained',
   const guard = ready(running('guard-worker-3', { metadata: { labels: { app: 'guard' } } }));
   const rows = [
     ['cordoned', { ...CORDONED, metadata: { ...role, name: 'other' } }, 'kubectl uncordon other'],
-    ['not cordoned', { metadata: { ...role, name: 'other' } }, 'If an operator manages'],
-    ['of another role', { ...CORDONED, metadata: { name: 'other' } }, 'If an operator manages'],
+    ['not cordoned', { metadata: { ...role, name: 'other' } }, 'use the operator to move'],
+    ['of another role', { ...CORDONED, metadata: { name: 'other' } }, 'use the operator to move'],
   ];
   for (const [title, other, first] of rows)
     t.match(
