@@ -67,12 +67,13 @@ function driverSteps(
   { plugin }: Partial<AttacherFacts>,
 ): readonly Step[] {
   const { error, failsToUnmount } = blocker;
+  const { text = '' } = error ?? {};
   if (plugin && failsToUnmount)
     return explainPluginDown(plugin, error)?.steps ?? (error ? unmountSteps(plugin, error) : []);
-  const isUnknown = error && attachFaultIn(error.text) === 'node-unknown';
+  const isUnknown = attachFaultIn(text) === 'node-unknown';
   if (isUnknown && plugin) return nodeUnknownSteps(plugin);
-  if ((isUnknown && nodeState === 'gone') || PV_GONE.test(error?.text ?? '')) return [];
-  const [, fix] = DETACH_FIXES.find(([pattern]) => pattern.test(error?.text ?? '')) ?? [];
+  if ((isUnknown && nodeState === 'gone') || PV_GONE.test(text)) return [];
+  const [, fix] = DETACH_FIXES.find(([pattern]) => pattern.test(text)) ?? [];
   if (fix) return [step('repair', fix)];
   return error && isFixable(error) ? errorSteps(error, 'the CSI driver') : attacherSteps(blocker, attachment);
 }
