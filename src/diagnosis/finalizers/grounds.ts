@@ -102,7 +102,8 @@ function withMissing(cleanup: Cleanup): CheckedProspect {
       : { error: { ...error, class: 'other', sign: 'unknown' }, needed: [] };
   }
   // Whatever else is wrong, a Terminating namespace has lost its Secrets by now.
-  const telling = missing.filter((each) => !each.inTerminatingNamespace || error.sign !== 'unknown' || isMeant(each));
+  const isAboutAccess = error.sign !== 'unknown' || /secret|credential|password|token/.test(lower);
+  const telling = missing.filter((each) => !each.inTerminatingNamespace || isAboutAccess || isMeant(each));
   return { ...prospect, needed: isUnnamed || MAY_BE_BY_ABSENCE.includes(error.sign) ? telling : [] };
 }
 

@@ -63,11 +63,13 @@ function deletedParent(error: RootError | undefined, { referents, owner }: Clean
   return object && { code: 'parent-deleted', object };
 }
 
-function inSilence({ peers, member, related }: Cleanup): Lead | undefined {
+function inSilence({ peers, member, related, finalizer }: Cleanup): Lead | undefined {
   if (peers.lostNode) return { code: 'lost-node', node: peers.lostNode };
   if (peers.classes) return { code: 'other-class', ...peers.classes };
   if (member) return { code: 'member-cluster', ...member };
-  if (peers.removed.length > 0 || peers.isOnlyBearer) return { code: 'left-over', removed: peers.removed };
+  // Kubernetes' own projects put a finalizer on only those objects that need it.
+  if ((peers.removed.length > 0 || peers.isOnlyBearer) && !/\bkubernetes\.io\//.test(finalizer))
+    return { code: 'left-over', removed: peers.removed };
   return related.owned.length > 0 ? { code: 'owns', objects: related.owned } : undefined;
 }
 

@@ -164,7 +164,9 @@ function companionsOf(object: KubeObject, around: readonly ObjectIndex[]): KubeO
 
 function isWaitedFor(dependent: KubeObject): boolean {
   const group = groupOf(dependent.apiVersion ?? '');
-  return group === 'apps' ? dependent.kind !== 'ControllerRevision' : !isBuiltInGroup(group);
+  return group === 'apps'
+    ? dependent.kind !== 'ControllerRevision'
+    : !isBuiltInGroup(group) && !dependent.kind?.endsWith('Usage');
 }
 
 export function relatedTo(
@@ -226,16 +228,17 @@ export function relatedTo(
       ),
     )
     .map(identityOf);
+  const terminating = others([
+    ...[...dependents, ...holding, ...mentioned, ...members, ...children].filter(
+      (each) => isTerminating(each) && (blocking.includes(each) || !isHeldFor(each, object)),
+    ),
+    ...holders.filter(isTerminating),
+    ...kept.filter((each) => isKind(each, 'Namespace')),
+    ...referred.filter((each) => isKind(each, 'Node') && isBeingDrained(each)),
+  ]);
+  const companions = companionsOf(object, around).filter((each) => notOwner(each) && !isNeeded(each));
   return {
-    terminating: others([
-      ...[...dependents, ...holding, ...mentioned, ...members, ...children].filter(
-        (each) => isTerminating(each) && (blocking.includes(each) || !isHeldFor(each, object)),
-      ),
-      ...holders.filter(isTerminating),
-      ...kept.filter((each) => isQuiet || isKind(each, 'Namespace')),
-      ...(isQuiet ? companionsOf(object, around).filter((each) => notOwner(each) && !isNeeded(each)) : []),
-      ...referred.filter((each) => isKind(each, 'Node') && isBeingDrained(each)),
-    ]),
+    terminating: terminating.length > 0 || !isQuiet ? terminating : others([...kept, ...companions]),
     undeleted,
     // Kubernetes' own kinds are pods, disks and the like, which are in use for as long as they exist.
     named: undeleted.filter((each) => asked.includes(identityOf(each)) && !kindOf(each) && each.apiVersion !== 'v1'),

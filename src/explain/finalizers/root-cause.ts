@@ -4,7 +4,7 @@ import type { Controller } from '../../evidence/controllers/controller.ts';
 import type { Cleanup, FinalizerFacts } from '../../evidence/finalizers/facts.ts';
 import { protectsWhileUsed } from '../../evidence/finalizers/related.ts';
 import type { Sign } from '../../kube/errors/signs.ts';
-import { isTerminating, type KubeObject, labelOfObject } from '../../kube/kinds.ts';
+import { type CustomObject, isTerminating, type KubeObject, labelOfObject } from '../../kube/kinds.ts';
 import { type Step, step } from '../explanation.ts';
 import { searchStep } from './checks.ts';
 import { controllerSteps, nameOfController, restartStep } from './controller.ts';
@@ -102,6 +102,9 @@ function stepsWhileRunning(blocker: FinalizerBlocker, cleanup: Cleanup, byObject
   if (blocker.server?.isLost) return [];
   const upstream = upstreamSteps(blocker, cleanup);
   if (upstream.length > 0) return [...upstream, ...byObjects];
+  // Whatever the error is, a hook's annotation must go before the deletion goes on.
+  if ((cleanup.object as CustomObject).holds?.some((hold) => /hook/i.test(hold)))
+    return [...byObjects, ...workSteps(blocker, cleanup)];
   return error.class === 'in-use'
     ? inUseSteps(blocker, cleanup, byObjects)
     : [...workSteps(blocker, cleanup), ...byObjects];
