@@ -79,7 +79,8 @@ const WORDINGS: Readonly<Record<Sign, Wording>> = {
     'Start the operator that serves the conversion webhook, at least until the deletion is done.'],
   credentials: ({ endpoint }, who) => [
     `has no valid credentials${endpoint ? ` for ${endpoint}` : ''}`,
-    `Renew or restore the credentials that ${who} uses. Restart it if it reads them only when it starts.`],
+    `Renew or restore the credentials that ${who} uses. Restart it if it reads them only when it starts. ` +
+      'If the account or the resource is gone for good, there is nothing left for it to clean up.'],
   certificate: ({ endpoint }, who) => [
     `cannot set up TLS${endpoint ? ` with ${endpoint}` : ''}`,
     `Renew the certificate that the error names, or give ${who} the CA that signed it. ` +

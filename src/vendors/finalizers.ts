@@ -1,5 +1,5 @@
 // Known finalizers. Each name was read in its project's source. The diagnosis also works without a row.
-import type { ErrorClass } from '../kube/errors/signs.ts';
+import type { Sign } from '../kube/errors/signs.ts';
 import type { KubeObject, ResourceType } from '../kube/kinds.ts';
 
 export interface FinalizerRow {
@@ -19,8 +19,8 @@ export interface FinalizerRow {
   readonly byDesign?: string;
   /** The part after the slash is a name that its controller logs in place of the object's. */
   readonly loggedAsSuffix?: boolean;
-  /** What else helps with an error of this class. */
-  readonly hints?: Partial<Record<ErrorClass, string>>;
+  /** What else helps with an error that has this sign. */
+  readonly hints?: Partial<Record<Sign, string>>;
   /** A deployed object that has `mark` in an annotation is deleted only once this one has `annotation`, with a time. */
   readonly approval?: { readonly mark: string; readonly annotation: string };
   /** It stays, and must stay, while an object of this kind exists in the same namespace. */
@@ -48,11 +48,14 @@ const CROSSPLANE_WAYS_OUT = {
 const ARGO_CD = {
   approval: { mark: 'Delete=confirm', annotation: 'argocd.argoproj.io/deletion-approved' },
   hints: {
-    unreachable: 'If the destination cluster is gone for good, remove it from Argo CD. The deletion then finishes.',
+    network: 'If the destination cluster is gone for good, remove it from Argo CD. The deletion then finishes.',
   },
 };
-const CLONES = {
+const SNAPSHOT_CONTENT = {
   hints: {
+    credentials:
+      'The driver gets the Secret that two annotations of this content name: snapshot.storage.kubernetes.io/' +
+      'deletion-secret-name and deletion-secret-namespace. A content that was imported or copied may lack them, so set them.',
     'in-use':
       'A PVC that was restored from the snapshot may be a clone of it. Promote or flatten the clone at the provider.',
   },
@@ -100,7 +103,7 @@ const ROWS: readonly Row[] = [
   [/^snapshot\..*as-source-protection$/, 'the snapshot controller', 'snapshot-controller',
     'deletes the source of a snapshot or restore in progress'],
   [/^snapshot\..*\/volumesnapshotcontent-/, "the CSI driver's snapshotter", 'csi-snapshotter',
-    'leaks the stored snapshot', CLONES],
+    'leaks the stored snapshot', SNAPSHOT_CONTENT],
   [/^snapshot\.storage\./, 'the snapshot controller', 'snapshot-controller', 'leaves its VolumeSnapshotContent behind'],
   [/^group\.ingress\.k8s\.aws\//, 'the AWS load balancer controller', 'load-balancer-controller',
     `${LEAKS_BALANCER} and its security groups`, { loggedAsSuffix: true }],

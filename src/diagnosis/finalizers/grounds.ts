@@ -44,6 +44,9 @@ const MAY_BE_BY_ABSENCE: readonly Sign[] = [
   'panic',
 ];
 
+/** These leads call for a repair, so they are no grounds by themselves. */
+const REPAIRED: readonly Lead['code'][] = ['waits-for-owned', 'own-server-down', 'lost-setting'];
+
 /** Many drivers delete only what they created, and answer "not found" for a disk that is there and full of data. */
 function isUnprovisioned({ error }: Prospect, { object, finalizer }: Cleanup): boolean {
   return (
@@ -127,7 +130,7 @@ function usableLead(prospect: CheckedProspect, cleanup: Cleanup): Lead | undefin
   if (lead?.code === 'twin') return lead;
   if ((controller.likely ?? controller.state) !== 'running') return undefined;
   const saysMore = prospect.needed.length > 0 || job !== undefined || related.users.length > 0;
-  return saysMore && lead?.code !== 'never-created' ? undefined : lead;
+  return saysMore && lead?.code !== 'never-created' && lead?.code !== 'retained' ? undefined : lead;
 }
 
 export function checkedProspectOf(cleanup: Cleanup): CheckedProspect {
@@ -170,6 +173,9 @@ function firmGroundsOf({ error, needed, server }: CheckedProspect, cleanup: Clea
   if (lost.length > 0) return { reason: 'needs-lost-object', about: lost };
   if (namesake && !namesake.object && unread.length === 0)
     return { reason: 'marker', about: [namesake.name], finalizer: namesake.finalizer };
+  const isQuiet =
+    !error && cleanup.now - (parseTime(object.metadata.deletionTimestamp) ?? cleanup.now) > LONGEST_BACKOFF;
+  if (finalizer === 'foregroundDeletion' && isQuiet && cleanup.hasNoDependents) return { reason: 'collected' };
   const copies = object.metadata.finalizers?.filter((each) => each === finalizer) ?? [];
   return copies.length > 1 && !error ? { reason: 'duplicate' } : undefined;
 }
@@ -192,9 +198,9 @@ export function groundsOf(prospect: CheckedProspect, cleanup: Cleanup): Grounds 
   const { object } = cleanup;
   const firm = firmGroundsOf(prospect, cleanup);
   if (firm) return firm;
-  if (lead?.code === 'twin') return { reason: 'twin' };
+  if (lead?.code === 'twin' || lead?.code === 'retained') return { reason: lead.code };
   if (isStillNeeded(prospect, cleanup)) return 'still-needed';
-  if (lead && !isHint(lead) && lead.code !== 'waits-for-owned') return { reason: 'checked' };
+  if (lead && !isHint(lead) && !REPAIRED.includes(lead.code)) return { reason: 'checked' };
   if (prospect.wasLongMissing) return { reason: 'parent-gone', about: labelsOf(needed) };
   if (isRepairable(prospect, cleanup)) return 'repairable';
   // Without its finalizer, a Node is gone while its machine may still run pods. One whose kubelet reports surely does.

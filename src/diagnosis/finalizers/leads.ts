@@ -1,8 +1,19 @@
 // What the objects suggest, where a controller's own words do not show why it keeps a finalizer.
 
 import type { Cleanup } from '../../evidence/finalizers/facts.ts';
+import { isUnready } from '../../evidence/finalizers/upstream.ts';
 import { pointsUp } from '../../evidence/objects/references.ts';
-import { type CustomObject, isTerminating, type KubeObject, kindOf, nameOf } from '../../kube/kinds.ts';
+import {
+  type CleanupObject,
+  type CustomObject,
+  isKind,
+  isTerminating,
+  type KubeObject,
+  kindOf,
+  nameOf,
+  type Workload,
+} from '../../kube/kinds.ts';
+import { readinessOf } from '../../kube/pods/workload.ts';
 import { objectIn } from '../../kube/view.ts';
 import { MINUTE, parseTime } from '../../util/time.ts';
 import type { RootError } from '../errors.ts';
@@ -18,6 +29,12 @@ export type Lead =
   | { readonly code: 'twin'; readonly object: KubeObject }
   /** `lackedId` is the field in which its peers have an ID. */
   | { readonly code: 'never-created'; readonly lackedId?: string }
+  /** It is a PV or a VolumeSnapshotContent whose policy is Retain. */
+  | { readonly code: 'retained' }
+  /** A workload that it owns has no ready pod. */
+  | { readonly code: 'own-server-down'; readonly object: KubeObject }
+  /** It lacks a label or an annotation of the finalizer's project, which every other bearer has. */
+  | { readonly code: 'lost-setting'; readonly key: string }
   | { readonly code: 'lost-node'; readonly node: string }
   | { readonly code: 'other-class'; readonly own: string; readonly usual: string }
   | { readonly code: 'member-cluster'; readonly object: KubeObject | undefined }
@@ -63,10 +80,29 @@ function deletedParent(error: RootError | undefined, { referents, owner }: Clean
   return object && { code: 'parent-deleted', object };
 }
 
-function inSilence({ peers, member, related, finalizer }: Cleanup): Lead | undefined {
+function isRetained({ object, finalizer }: Cleanup): boolean {
+  if (isKind(object, 'PersistentVolume'))
+    return finalizer.startsWith('external-provisioner.') && object.spec?.persistentVolumeReclaimPolicy === 'Retain';
+  return object.kind === 'VolumeSnapshotContent' && (object as CleanupObject).spec?.deletionPolicy === 'Retain';
+}
+
+function downServer({ related }: Cleanup): Lead | undefined {
+  const object = related.owned.find((each) => {
+    const { wanted = 0, ready } = (kindOf(each) && readinessOf(each as Workload)) ?? {};
+    return wanted > 0 && ready === 0;
+  });
+  return object && { code: 'own-server-down', object };
+}
+
+function inSilence(cleanup: Cleanup): Lead | undefined {
+  const { peers, member, related, finalizer } = cleanup;
+  if (isRetained(cleanup)) return { code: 'retained' };
   if (peers.lostNode) return { code: 'lost-node', node: peers.lostNode };
   if (peers.classes) return { code: 'other-class', ...peers.classes };
+  if (peers.lackedKey) return { code: 'lost-setting', key: peers.lackedKey };
   if (member) return { code: 'member-cluster', ...member };
+  const down = downServer(cleanup);
+  if (down) return down;
   // Kubernetes' own projects put a finalizer on only those objects that need it.
   if ((peers.removed.length > 0 || peers.isOnlyBearer) && !/\bkubernetes\.io\//.test(finalizer))
     return { code: 'left-over', removed: peers.removed };
@@ -76,19 +112,23 @@ function inSilence({ peers, member, related, finalizer }: Cleanup): Lead | undef
 function inWait({ text }: RootError, { member, related }: Cleanup): Lead | undefined {
   if (related.owned.length > 0 && /\bown|depend|child|descend|remain|still/i.test(text))
     return { code: 'waits-for-owned', objects: related.owned };
-  return member && { code: 'member-cluster', ...member };
+  // A hook runs in a cluster that is being detached, for as long as that is ready.
+  return member && (!member.object || isUnready(member.object)) ? { code: 'member-cluster', ...member } : undefined;
+}
+
+function besideError(error: RootError, cleanup: Cleanup): Lead | undefined {
+  if (error.sign === 'network' && error.endpoint?.includes(nameOf(cleanup.object))) return downServer(cleanup);
+  return error.class === 'waiting' ? inWait(error, cleanup) : undefined;
 }
 
 /** `isWanted` is true if something shows that the resource exists, or that the controller waits on purpose. */
 export function leadOf({ error, hopeless, mended }: Prospect, cleanup: Cleanup, isWanted: boolean): Lead | undefined {
   const { twin } = cleanup.peers;
   if (twin) return { code: 'twin', object: twin };
-  if (mended || error?.general || hopeless === 'not-watched') return undefined;
-  if (isWanted)
-    return error?.sign === 'in-use' && /descend|child|\bown/i.test(error.text) ? inWait(error, cleanup) : undefined;
-  const isStuck = hopeless !== undefined || (error !== undefined && error.class !== 'waiting');
-  if (!isStuck) return undefined;
-  const early = neverCreated(cleanup) ?? deletedParent(error, cleanup);
-  if (early || !error) return early ?? inSilence(cleanup);
-  return error.class === 'waiting' ? inWait(error, cleanup) : undefined;
+  if (error?.sign === 'in-use' && /descend|child|\bown/i.test(error.text)) return inWait(error, cleanup);
+  if (isWanted || mended || error?.general || hopeless === 'not-watched') return undefined;
+  if (!hopeless && (!error || error.class === 'waiting')) return undefined;
+  return (
+    neverCreated(cleanup) ?? deletedParent(error, cleanup) ?? (error ? besideError(error, cleanup) : inSilence(cleanup))
+  );
 }

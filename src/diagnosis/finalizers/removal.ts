@@ -6,7 +6,16 @@ import type { Hopeless } from './prospect.ts';
 
 /** Why the objects around it show that the controller cannot finish. */
 type Stranded =
-  'needs-lost-object' | 'parent-gone' | 'checked' | 'twin' | 'deselected' | 'marker' | 'unused' | 'duplicate';
+  | 'needs-lost-object'
+  | 'parent-gone'
+  | 'checked'
+  | 'twin'
+  | 'retained'
+  | 'collected'
+  | 'deselected'
+  | 'marker'
+  | 'unused'
+  | 'duplicate';
 
 /** Why a controller that exists is not going to remove the finalizer. */
 export interface Grounds {
@@ -38,6 +47,7 @@ export function decideRemoval(
       : removal;
   if (never) return { offered: false, reason: 'never' };
   if (whileExists) return offer({ offered: true, reason: 'left-over' });
+  if (typeof grounds === 'object' && grounds.reason === 'collected') return offer({ offered: true, ...grounds });
   const isMissing = name === undefined && (state === 'gone' || state === 'unknown');
   if (isMissing && !(hosted && grounds)) return offer({ offered: true, reason: 'no-controller' });
   if (grounds === 'still-needed') return { offered: false, reason: grounds };

@@ -2,7 +2,7 @@
 
 import { admissionNamedIn, conversionFailedIn, invalidObjectIn } from '../../kube/admission/admission-errors.ts';
 import { qualifiedResource } from '../../kube/discovery.ts';
-import { isKind, type KubeObject, kindKey, nameOf, ownersOf } from '../../kube/kinds.ts';
+import { isKind, type KubeObject, kindKey, kindOf, nameOf, ownersOf } from '../../kube/kinds.ts';
 import { type AdmissionRefusal, type ClusterView, itemsIn, type Lookup, objectIn } from '../../kube/view.ts';
 import { servedType } from '../objects/references.ts';
 import {
@@ -97,6 +97,17 @@ function invalidFieldOf(object: KubeObject, messages: readonly string[]): Refuse
   return found && { object, field: found.field };
 }
 
+/** Controllers patch only the finalizers of a built-in workload, so a change to its template comes from a webhook. */
+async function gatherMutation(
+  object: KubeObject,
+  messages: readonly string[],
+  view: ClusterView,
+): Promise<RefusedWrite | undefined> {
+  if (!kindOf(object) || !messages.some((message) => /field is immutable/.test(message))) return undefined;
+  const mutating = await mutatingWebhooksOn(object, view);
+  return mutating.length > 0 ? { by: 'invalid', name: 'spec', mutating } : undefined;
+}
+
 /**
  * What refuses the removal of a finalizer. Without a dry run, that is a webhook that is down, or a field that the
  * controller's `messages` call invalid, since every update validates the whole object.
@@ -110,7 +121,7 @@ export async function gatherRemovalRefusal(
   if (dryRun.state === 'absent') return undefined;
   if (dryRun.state === 'unknown') {
     const [dead, invalid] = [await gatherDeadWebhook(object, 'UPDATE', view), invalidFieldOf(object, messages)];
-    if (dead || !invalid) return dead;
+    if (dead || !invalid) return dead ?? gatherMutation(object, messages, view);
     return { by: 'invalid', name: invalid.field, invalid, mutating: await mutatingWebhooksOn(object, view) };
   }
   if (dryRun.value.by !== 'invalid') return gatherRefusal(dryRun.value, view);

@@ -152,12 +152,16 @@ function fromKind({ apiVersion = '', kind = '' }: KubeObject): Clue[] {
   ];
 }
 
-function fromFinalizer(finalizer: string, kind = ''): Clue[] {
+function fromFinalizer(finalizer: string, { kind = '', apiVersion = '' }: KubeObject): Clue[] {
   // A CSI sidecar's finalizer is the same for every driver.
   if (finalizer.startsWith('external-') && finalizerRowOf(finalizer)) return [];
   const [domain, from] = [domainOf(finalizer), "the finalizer's name"];
+  // A vendor's domain may be followed by the program's name alone.
+  const program = isBuiltInGroup(groupOf(apiVersion)) ? /\/([a-z]{6,})$/.exec(finalizer)?.[1] : undefined;
+  const names = distinctiveWordsIn(program ?? '').filter((word) => word !== kind.toLowerCase());
   return [
     { words: projectOf(domain), weight: 3, shows: 'project', from },
+    { words: names, weight: 1, shows: 'project', from },
     ...eachWord(domain.replace(/\.[^.]+$/, ''), 3, 'part', from),
     ...eachWord(finalizer.slice(domain.length), 1, 'part', from).filter(({ words }) => words[0] !== kind.toLowerCase()),
   ];
@@ -177,7 +181,7 @@ export function cluesFor(object: KubeObject, finalizer: string, errors: readonly
     },
     ...eachWord(driver.replace(/\.(com|io|org|net)$/, ''), 3, 'driver', `the driver ${driver}`),
     ...fromKind(object),
-    ...fromFinalizer(finalizer, object.kind),
+    ...fromFinalizer(finalizer, object),
   ];
   const rank = ({ shows }: Clue): number => ['controller', 'driver', 'project', 'part'].indexOf(shows);
   const sorted = all.filter(({ words }) => words.length > 0).sort((a, b) => rank(a) - rank(b) || b.weight - a.weight);

@@ -57,6 +57,8 @@ export interface Cleanup extends Work {
   readonly referents: Referents;
   readonly upstream: Upstream;
   readonly related: RelatedObjects;
+  /** Every list succeeded, and showed none. */
+  readonly hasNoDependents: boolean;
   readonly peers: Peers;
   readonly member: MemberCluster | undefined;
   /** The errors of the first few objects of `related.undeleted`. */
@@ -174,6 +176,8 @@ async function gatherCleanup({ object, finalizer, owner }: FinalizerFacts, reade
     referents,
     upstream: await gatherUpstream(object, referents.all, messages, view),
     related,
+    hasNoDependents:
+      dependents.length === 0 && ownPods.state === 'found' && around.every(({ unread }) => unread.length === 0),
     peers: await gatherPeers(object, finalizer, around, view),
     member: memberClusterOf(object, around, work.closedNamespace !== undefined),
     relatedErrors: await Promise.all(related.undeleted.slice(0, 2).map((each) => reportedErrorsOf(each, view))),

@@ -1,9 +1,11 @@
 // How a Terminating object differs from the live objects of its kind.
 
-import { type CustomObject, type KubeObject, kindKey, kindOf, nameOf } from '../../kube/kinds.ts';
+import { type CustomObject, groupOf, type KubeObject, kindKey, nameOf } from '../../kube/kinds.ts';
 import { type ClusterView, itemsIn } from '../../kube/view.ts';
 import { unique } from '../../util/collections.ts';
+import { isBuiltInGroup } from '../controllers/clues.ts';
 import type { ObjectIndex } from '../objects/nearby.ts';
+import { familyOf } from '../objects/references.ts';
 
 export interface Peers {
   /** A live object with the same references and the same name for its resource, so the two share that resource. */
@@ -12,6 +14,8 @@ export interface Peers {
   readonly lackedId?: string | undefined;
   /** The class of this object, and that of every peer that has the finalizer. */
   readonly classes?: { readonly own: string; readonly usual: string } | undefined;
+  /** A built-in object lacks this label or annotation of the finalizer's project, and every other bearer has it. */
+  readonly lackedKey?: string | undefined;
   /** Each node adds a finalizer with its name. This one has the name of a node that was not found. */
   readonly lostNode?: string | undefined;
   /** The finalizers that come with this one on every peer, and that have been removed from this object. */
@@ -45,23 +49,32 @@ function classesOf(object: CustomObject, bearers: readonly CustomObject[]): Peer
   return own && usual && !another && own !== usual ? { own, usual } : undefined;
 }
 
+/** With a finalizer for each node, a peer has several, which show where the name stands. Or the finalizer says "node". */
 async function lostNodeIn(
   finalizer: string,
   others: readonly string[],
   view: ClusterView,
 ): Promise<string | undefined> {
-  // With a finalizer for each node, a peer has several.
-  if (others.length === 0) return undefined;
+  const suffix = /\bnodes?\b.*\/(.+)$/.exec(finalizer)?.[1];
+  if (others.length === 0 && !suffix) return undefined;
   const nodes = itemsIn(await view.list('Node')).map(nameOf);
-  const [before, after] =
-    others.flatMap((other) => {
-      const node = nodes.find((name) => other.includes(name));
-      return node ? [other.split(node)] : [];
-    })[0] ?? [];
-  if (before === undefined || after === undefined || !finalizer.startsWith(before) || !finalizer.endsWith(after))
-    return undefined;
-  const name = finalizer.slice(before.length, finalizer.length - after.length);
-  return nodes.some((node) => node.startsWith(name)) ? undefined : name;
+  const byPeers = others.flatMap((other) => {
+    const [before = '', after] = other.split(nodes.find((name) => other.includes(name)) ?? '\n');
+    const fits = after !== undefined && finalizer.startsWith(before) && finalizer.endsWith(after);
+    return fits ? finalizer.slice(before.length, finalizer.length - after.length) : [];
+  });
+  const isLikeNode = (name: string): boolean =>
+    nodes.some((node) => node.slice(0, 3) === name.slice(0, 3) && Math.abs(node.length - name.length) < 3);
+  const [name = suffix && isLikeNode(suffix) ? suffix : ''] = byPeers;
+  return nodes.some((node) => node.startsWith(name)) || !name ? undefined : name;
+}
+
+/** A controller's own marks, such as a hash or a status, say nothing of what it selects. */
+function selectingKeysOf({ metadata }: KubeObject, finalizer: string): string[] {
+  const family = familyOf(`${finalizer.split('/')[0]}/`);
+  return Object.keys({ ...metadata.labels, ...metadata.annotations }).filter(
+    (key) => key.includes('/') && familyOf(key) === family && !/k8s\.io|kubernetes\.io|hash|status|last|time/.test(key),
+  );
 }
 
 function sharedBy(lists: readonly (readonly string[])[]): string[] {
@@ -83,8 +96,12 @@ export async function gatherPeers(
     twin: twinOf(object, around),
     lackedId: object.identifiers ? undefined : sharedBy(peers.map(({ identifiers = [] }) => identifiers))[0],
     classes: classesOf(object, bearers),
+    lackedKey:
+      isBuiltInGroup(groupOf(object.apiVersion ?? '')) && selectingKeysOf(object, finalizer).length === 0
+        ? sharedBy(bearers.map((each) => selectingKeysOf(each, finalizer)))[0]
+        : undefined,
     lostNode: await lostNodeIn(finalizer, removed, view),
     removed,
-    isOnlyBearer: !kindOf(object) && object.apiVersion !== 'v1' && peers.length > 0 && bearers.length === 0,
+    isOnlyBearer: !isBuiltInGroup(groupOf(object.apiVersion ?? '')) && peers.length > 0 && bearers.length === 0,
   };
 }

@@ -18,7 +18,7 @@ import { objectIn } from '../../kube/view.ts';
 import { unique, uniqueBy } from '../../util/collections.ts';
 import { parseTime } from '../../util/time.ts';
 import { isBuiltInGroup } from '../controllers/clues.ts';
-import type { ObjectIndex } from '../objects/nearby.ts';
+import { type ObjectIndex, parentsNamedBy } from '../objects/nearby.ts';
 import { canMean, familyOf, pointsUp, type Referent } from '../objects/references.ts';
 import { holdersOf, isHeldFor, isSelectedBy } from './namesake.ts';
 
@@ -132,8 +132,11 @@ function mentionedIn(messages: readonly string[], object: KubeObject, around: re
 
 /** Its neighbours from the same project, of a kind that an error says uses it. The error's subject is not that kind. */
 function ofKindsIn(messages: readonly string[], object: KubeObject, around: readonly ObjectIndex[]): KubeObject[] {
-  const uses = messages.filter((message) => classify(message).class === 'in-use');
+  const uses = messages.filter(
+    (message) => classify(message).class === 'in-use' || /wait.{0,200}(delet|remov)/i.test(message),
+  );
   if (uses.length === 0 || kindOf(object)) return [];
+  const parents = [nameOf(object), ...parentsNamedBy(object)];
   const words = new Set(uses.flatMap((each) => each.match(/(?<=.)\b[A-Z]\w*\b(?! controller)/g) ?? []));
   return around
     .flatMap(({ byPlace }) =>
@@ -142,7 +145,8 @@ function ofKindsIn(messages: readonly string[], object: KubeObject, around: read
         return (byKind?.get(word) ?? byKind?.get(word.replace(/s$/, '')))?.slice(0, MAX_OF_KIND) ?? [];
       }),
     )
-    .filter(({ kind, apiVersion }) => kind !== object.kind && familyOf(apiVersion) === familyOf(object.apiVersion));
+    .filter(({ kind, apiVersion }) => kind !== object.kind && familyOf(apiVersion) === familyOf(object.apiVersion))
+    .filter((each) => parentsNamedBy(each).every((name) => parents.includes(name)));
 }
 
 /** Many controllers tie what they create by a label or a name alone, delete it themselves, and wait for it to go. */
@@ -191,7 +195,10 @@ export function relatedTo(
 
   const children = referents
     .flatMap(({ lookup, reference }) => (pointsUp(reference) ? [] : (objectIn(lookup) ?? [])))
-    .filter((each) => notOwner(each) && !isBoundTo(each) && !isKind(each, 'Namespace') && each.kind !== 'Secret');
+    .filter(
+      (each) =>
+        notOwner(each) && !isBoundTo(each) && !isKind(each, 'Namespace') && !/(Secret|Class)$/.test(`${each.kind}`),
+    );
   const selecting = around
     .flatMap(({ bySelectedKind }) => bySelectedKind.get(object.kind?.toLowerCase() ?? '') ?? [])
     .filter((each) => isSelectedBy(object, each));

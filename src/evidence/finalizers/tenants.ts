@@ -2,6 +2,9 @@
 
 import { groupOf, isTerminating, type KubeObject, nameOf } from '../../kube/kinds.ts';
 import { type ClusterView, itemsIn } from '../../kube/view.ts';
+import { groupBy } from '../../util/collections.ts';
+import { MINUTE, parseTime } from '../../util/time.ts';
+import { onceFor } from '../cache.ts';
 import { distinctiveWordsIn, isBuiltInGroup, wordsIn } from '../controllers/clues.ts';
 import { contentOf, type ObjectIndex } from '../objects/nearby.ts';
 import { peersOf } from './peers.ts';
@@ -11,6 +14,12 @@ import { isUnready } from './upstream.ts';
 export interface MemberCluster {
   /** Undefined if it was not found. */
   readonly object: KubeObject | undefined;
+}
+
+const TOGETHER = 2 * MINUTE;
+
+function lastWordOf(name: string): string {
+  return name.slice(name.lastIndexOf('-') + 1);
 }
 
 function endsInNameOf(namespace: string | undefined, tenant: KubeObject): boolean {
@@ -31,12 +40,27 @@ function isKeptFor(namespace: KubeObject, tenant: KubeObject): boolean {
 /** What its controller has deleted for a tenant: its namespace, or else what is Terminating there. */
 export async function deletedFor(tenant: KubeObject, view: ClusterView): Promise<KubeObject[]> {
   const { apiVersion = '', kind = '', metadata } = tenant;
-  if (isBuiltInGroup(groupOf(apiVersion)) || !/cluster|tenant|project|workspace/i.test(kind)) return [];
-  const isNoOlder = (each: KubeObject): boolean =>
-    (each.metadata.deletionTimestamp ?? '') >= (metadata.deletionTimestamp ?? '');
-  const namespace = itemsIn(await view.list('Namespace')).find((each) => isKeptFor(each, tenant));
+  if (isBuiltInGroup(groupOf(apiVersion))) return [];
+  const deletedAt = (each: KubeObject): number => parseTime(each.metadata.deletionTimestamp) ?? 0;
+  const isNoOlder = (each: KubeObject): boolean => deletedAt(each) >= deletedAt(tenant);
+  const namespaces = await onceFor(view, 'namespaces', async () =>
+    groupBy(itemsIn(await view.list('Namespace')), (each) => lastWordOf(nameOf(each))),
+  );
+  const alike = namespaces.get(lastWordOf(nameOf(tenant))) ?? [];
+  // Whatever the kind, a namespace of that very name that was deleted with it is its own.
+  const namesake = alike.find(
+    (each) =>
+      nameOf(each) === nameOf(tenant) &&
+      nameOf(each) !== metadata.namespace &&
+      Math.abs(deletedAt(each) - deletedAt(tenant)) < TOGETHER,
+  );
+  if (namesake || !/cluster|tenant|project|workspace/i.test(kind)) return namesake ? [namesake] : [];
+  const namespace = alike.find((each) => isKeptFor(each, tenant));
   if (!namespace || isTerminating(namespace)) return namespace && isNoOlder(namespace) ? [namespace] : [];
-  return (await contentOf(nameOf(namespace), view)).terminating.filter(isNoOlder);
+  const content = (await contentOf(nameOf(namespace), view)).terminating.filter(isNoOlder);
+  // A dependent is reached through its owner.
+  const uids = new Set(content.map(({ metadata }) => metadata.uid));
+  return content.filter(({ metadata }) => !metadata.ownerReferences?.some(({ uid }) => uids.has(uid)));
 }
 
 /** Set only if that cluster is being deleted, is not ready, or was not found. */

@@ -56,7 +56,7 @@ export function hasEnded({ status }: Workload, as: 'Complete' | 'Failed'): boole
   return status?.conditions?.some((condition) => condition.type === as && condition.status === 'True') ?? false;
 }
 
-function parentsNamedBy({ metadata: { labels = {} } }: KubeObject): string[] {
+export function parentsNamedBy({ metadata: { labels = {} } }: KubeObject): string[] {
   return unique(Object.entries(labels).flatMap(([key, value]) => (PARENT_LABEL.test(key) ? value : [])));
 }
 

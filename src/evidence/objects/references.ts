@@ -57,7 +57,10 @@ export function canMean(
   return (
     kind.toLowerCase() === actual.toLowerCase() ||
     kind.endsWith(actual) ||
-    (project !== '' && project === familyOf(type.apiVersion) && actual.toLowerCase().endsWith(kind.toLowerCase())) ||
+    (project !== '' &&
+      project === familyOf(type.apiVersion) &&
+      actual !== from.kind &&
+      actual.toLowerCase().endsWith(kind.toLowerCase())) ||
     (/^(claim|pvc)$/i.test(kind) && actual === 'PersistentVolumeClaim')
   );
 }

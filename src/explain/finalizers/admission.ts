@@ -49,7 +49,7 @@ export function explainMutations(webhooks: readonly RegisteredWebhook[]): { evid
   const text =
     `Mutating webhook ${names} receives updates of this object. ` +
     'If a webhook changes an immutable field, the API server rejects the removal of a finalizer.';
-  const fix = `If ${names} changes or rejects the object on UPDATE, limit that webhook to CREATE, or exclude this object`;
+  const fix = `If ${names} changes or rejects the object on UPDATE, limit it to CREATE, or exclude this object. If a policy engine or an operator manages that webhook, change its policy or upgrade it instead`;
   const edit = kubectl(undefined, 'edit', typeNameOf(configuration), nameOf(configuration));
   return { evidence: [evidenceAbout(configuration, text)], steps: [step('repair', fix, edit)] };
 }

@@ -14,6 +14,7 @@ import { describeProspect } from './work.ts';
 /** The finalizer itself is at fault, and its controller has nothing to repair. */
 const LEFT_OVER: Partial<Record<Removal['reason'], string>> = {
   marker: 'It waits for an object that was not found.',
+  collected: 'No dependent was found, so the garbage collector should have removed it.',
   duplicate: 'It is listed twice, and a controller may wait until only one copy is left.',
   unused:
     'The finalizer protects this object while other objects use it. None was found, ' +
@@ -57,8 +58,8 @@ function describeShownCause(blocker: FinalizerBlocker, cleanup: Cleanup): string
   if (blocker.wasLongMissing)
     return `${describeProspect(blocker, cleanup)} That has been so since before the deletion, so it may never have existed.`;
   const isVague = !error || ['hook', 'waiting', 'ignored', 'unknown'].includes(error.sign);
-  const cause = (isVague ? causeInObjects(blocker, cleanup) : undefined) ?? describeProspect(blocker, cleanup);
-  return cause || (removal?.reason === 'no-controller' && wasSearchedFor(cleanup) ? NOT_FOUND : '');
+  if (isVague && removal?.reason === 'no-controller' && wasSearchedFor(cleanup)) return NOT_FOUND;
+  return (isVague ? causeInObjects(blocker, cleanup) : undefined) ?? describeProspect(blocker, cleanup);
 }
 
 /** A few sentences, or nothing if no cause shows. */

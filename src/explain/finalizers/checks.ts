@@ -28,7 +28,8 @@ export function searchStep({ object, finalizer, namesake }: Cleanup): Step {
   const sought = namesake ? `has ${namesake.name} as its name or UID` : `refers to ${nameOf(object)}`;
   const text =
     `Check that no custom resource ${sought}. ` +
-    'Look in all namespaces, in the kinds of the operator that added this finalizer. To list the kinds';
+    'Look in all namespaces, in the kinds of the operator that added this finalizer, and for pods or PVCs that it made for this object. ' +
+    'If there is none, that is a bug, so upgrade the operator or remove the finalizer. To list the kinds';
   return step('inspect', text, kubectl(undefined, 'get', 'crds'));
 }
 

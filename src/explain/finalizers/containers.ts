@@ -67,6 +67,13 @@ function apiEvidence({ name, apiService, backend }: UnavailableApi): Evidence[] 
 function apiSteps({ name, apiService, backend }: UnavailableApi): Step[] {
   const inspect = describeServiceCommand(backend) ?? kubectl(undefined, 'get', 'apiservice', name);
   const repair = step('repair', `Fix the server of APIService ${name}. To see its state`, inspect);
+  const conditions = apiService?.status?.conditions ?? [];
+  if (apiService && conditions.some(({ message = '' }) => /bad status from \S+ 404/.test(message))) {
+    const text =
+      'Its server runs, but does not serve this API, as happens when an upgrade drops one. ' +
+      'Only if that is so, delete this APIService, and no other of that server';
+    return [deleteStep(text, [apiService])];
+  }
   // A server that has a ready endpoint is installed, and its API may be in use.
   if (backend?.state === 'up')
     return [
@@ -91,6 +98,16 @@ function explainDiscovery({ namespace, discoveryError, apiNames = [], apis = [] 
   };
 }
 
+function contentErrorStep(error = ''): Step {
+  if (!error.includes('error resolving resource'))
+    return step('repair', 'Fix the error above. The controller tries again by itself.');
+  const text =
+    'The API server cannot serve one of the CRDs, usually because the caBundle of its conversion webhook is not a ' +
+    'certificate. Correct or remove that caBundle. To list the CRDs that have one';
+  const names = '{range .items[?(@.spec.conversion.webhook.clientConfig.caBundle)]}{.metadata.name} {end}';
+  return step('repair', text, kubectl(undefined, 'get', 'crds', '-o', `jsonpath=${names}`));
+}
+
 function explainDelete(
   { error }: NamespacePart,
   { namespace, deleteError, refusedDelete }: NamespaceFacts,
@@ -103,8 +120,7 @@ function explainDelete(
     ? explainAdmission(refusedDelete, 'the deletion of objects in the namespace', nameOf(namespace))
     : {
         summary: 'The namespace controller cannot delete some objects in the namespace.',
-        steps:
-          repairs.length > 0 ? repairs : [step('repair', 'Fix the error above. The controller tries again by itself.')],
+        steps: repairs.length > 0 ? repairs : [contentErrorStep(deleteError)],
       };
   return { ...explanation, evidence: [...quote(namespace, deleteError), ...(explanation.evidence ?? [])] };
 }

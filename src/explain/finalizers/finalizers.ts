@@ -1,5 +1,6 @@
 // The answer for an object of any kind that may be blocked by its finalizers.
 
+import { leadingError } from '../../diagnosis/errors.ts';
 import { blocksAnyway, type FinalizerBlocker } from '../../diagnosis/finalizers/diagnose.ts';
 import { refusesCreation } from '../../diagnosis/finalizers/prospect.ts';
 import type { RefusedWrite } from '../../evidence/admission/refusals.ts';
@@ -7,6 +8,7 @@ import { foundNoController } from '../../evidence/controllers/controller.ts';
 import type { Cleanup, FinalizerFacts } from '../../evidence/finalizers/facts.ts';
 import type { Namesake } from '../../evidence/finalizers/namesake.ts';
 import { failingConditions } from '../../evidence/objects/reported-errors.ts';
+import { kindOf } from '../../kube/kinds.ts';
 import { hasFailed } from '../../kube/view.ts';
 import { listNames } from '../../util/text.ts';
 import { finalizerRowOf, runsInControllerManager } from '../../vendors/finalizers.ts';
@@ -23,6 +25,10 @@ import { objectRepairs } from './repairs.ts';
 import { repairSteps } from './root-cause.ts';
 import { upstreamEvidence } from './upstream.ts';
 import { workEvidence, workSteps } from './work.ts';
+
+const ORPHANED =
+  'Check whether its controller was uninstalled. If so, the finalizer stays even once nothing uses this object. ' +
+  'Install the controller again, or remove the finalizer by hand if its users can do without this object.';
 
 function ownerEvidence({ object, errors, owner }: FinalizerFacts): Evidence[] {
   const inherited = (owner?.errors ?? []).filter(({ message }) => !errors.some((each) => each.message === message));
@@ -61,8 +67,8 @@ function cleanupEvidence(
       source: 'lookup',
       text: `Could not list ${listNames(unread)}. One of them may block the deletion.`,
     });
-  if (related.users.length > 0)
-    evidence.push(evidenceAbout(object, `This object is still referenced by ${labelsOf(related.users)}.`));
+  const { users } = related;
+  if (users.length > 0) evidence.push(evidenceAbout(object, `This object is still referenced by ${labelsOf(users)}.`));
   if (related.suspects.length > 0 && !namesake)
     evidence.push(
       evidenceAbout(
@@ -113,6 +119,18 @@ function explainRefused(blocker: FinalizerBlocker, cleanup: Cleanup, refused: Re
   const closed = cleanup.object.kind === 'Namespace' ? cleanup.object.metadata.name : cleanup.closedNamespace;
   const write = isRemoval ? FINALIZER_REMOVAL : 'a write that the controller needs';
   const explanation = explainAdmission(refused, write, closed);
+  const { controller } = cleanup;
+  // An operator usually serves its own webhook, so one fault stops both.
+  if (
+    controller.state === 'failing' &&
+    refused.backend?.state === 'down' &&
+    refused.backend.service?.namespace === controller.namespace
+  )
+    return {
+      ...explanation,
+      summary: `${explanation.summary} It runs with the finalizer's controller. ${describeCause(blocker, cleanup)}`,
+      steps: workSteps({ ...blocker, removal: undefined, error: leadingError(cleanup.errors) }, cleanup),
+    };
   const isMissing = blocker.controllerRole === 'down' || foundNoController(cleanup.controller);
   const again = isMissing
     ? [step('inspect', 'Then check this object again, because its controller is down or missing too.')]
@@ -141,7 +159,9 @@ function explainCleanup(blocker: FinalizerBlocker, facts: FinalizerFacts, cleanu
   const repairs = objectRepairs(blocker, facts, cleanup);
   const isTroubled = controllerRole === 'down' || (blocksAnyway(blocker) && repairs.length === 0);
   const revive = isTroubled && !onlyWaits ? workSteps(blocksAnyway(blocker) ? blocker : {}, cleanup) : [];
-  return { ...explanation, steps: [...repairs, ...revive, ...(explanation.steps ?? [])] };
+  const orphaned =
+    !onlyWaits && !kindOf(object) && foundNoController(cleanup.controller) ? [step('inspect', ORPHANED)] : [];
+  return { ...explanation, steps: [...repairs, ...revive, ...orphaned, ...(explanation.steps ?? [])] };
 }
 
 export function explainFinalizers(blocker: FinalizerBlocker, facts: FinalizerFacts): Explanation {

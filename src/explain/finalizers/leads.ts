@@ -2,6 +2,7 @@
 
 import type { Lead } from '../../diagnosis/finalizers/leads.ts';
 import { describeObject, isTerminating, type KubeObject, labelOfObject } from '../../kube/kinds.ts';
+import { whyCommand } from '../../kube/kubectl.ts';
 import { listNames } from '../../util/text.ts';
 import { deleteFewStep } from '../delete-steps.ts';
 import { type Step, step } from '../explanation.ts';
@@ -20,6 +21,12 @@ export function describeLead(lead: Lead, { kind }: KubeObject): string {
       return lead.lackedId
         ? `Unlike the other ${kind} objects, it has no ${lead.lackedId}, so its resource was probably never created.`
         : 'This object never became ready, so its resource was probably never created.';
+    case 'retained':
+      return 'Its policy is Retain, so the controller has nothing to delete, and may never look at it.';
+    case 'own-server-down':
+      return `Its own ${labelOfObject(lead.object)} has no ready pod, and the cleanup may need that.`;
+    case 'lost-setting':
+      return `Unlike the others that have this finalizer, it lacks ${lead.key}, so the controller may ignore it.`;
     case 'lost-node':
       return `Each node removes its own finalizer, and node ${lead.node} was not found.`;
     case 'other-class':
@@ -53,6 +60,23 @@ export function leadStep(lead: Lead, who: string): Step | undefined {
         'inspect',
         `Check whether the resource exists in the system that ${who} manages. If it does not, there is nothing to clean up, ` +
           'so remove the finalizer, or upgrade to a version that handles this. If it exists, go on with the next step.',
+      );
+    case 'retained':
+      return step(
+        'inspect',
+        `Check that the policy is still Retain. If so, removing the finalizer loses no data. ${prevent}`,
+      );
+    case 'own-server-down':
+      return step(
+        'repair',
+        `Get ${labelOfObject(lead.object)} running. If it cannot run, upgrade ${who}, or have it skip that part of its cleanup: ` +
+          "look for a deletion mode or policy in this object's spec. To see why it is down",
+        whyCommand(lead.object.metadata.namespace, labelOfObject(lead.object)),
+      );
+    case 'lost-setting':
+      return step(
+        'repair',
+        `If ${lead.key} was removed from this object, put it back, so that ${who} cleans up. ${prevent}`,
       );
     case 'lost-node':
       return step('inspect', `Check that node ${lead.node} is gone for good. If so, remove its finalizer. ${prevent}`);

@@ -27,14 +27,15 @@ function conditionOf(removal: Removal & { offered: true }, finalizer: string, { 
     case 'left-over':
       return `If you do not plan to restore the ${finalizerRowOf(finalizer)?.whileExists?.kind}`;
     case 'needs-lost-object':
-      return (
-        `${about} cannot be created again in a Terminating namespace. ` +
-        'If its absence is what stops the controller, no repair is possible. In that case only'
-      );
+      return `Only if the lack of ${about} is what stops the controller`;
+    case 'collected':
+      return 'With no dependent left, nothing is lost by this. To finish now';
     case 'parent-gone':
       return `Only if ${about} is gone for good`;
     case 'checked':
       return 'Only once you have checked that nothing is left that you want cleaned up';
+    case 'retained':
+      return 'Once you have checked the policy';
     case 'twin':
       return 'Only if the other object manages the same resource';
     case 'marker':
@@ -52,7 +53,7 @@ function conditionOf(removal: Removal & { offered: true }, finalizer: string, { 
     case 'unreachable':
       return 'Only if that server is gone for good';
     case 'keeps-failing':
-      return 'Only if you cannot fix that';
+      return 'Only if you cannot fix that, and nothing still uses the resource';
     case 'keeps-waiting':
       return 'Only if what it waits for is already over, or can never happen';
     case 'gave-up':
@@ -67,7 +68,7 @@ function conditionOf(removal: Removal & { offered: true }, finalizer: string, { 
 function actionOf({ reason }: Removal, object: KubeObject, finalizer: string): string {
   if (reason === 'duplicate') return 'remove one copy of the finalizer';
   const which = foreignFinalizersOf(object).length > 1 ? `${finalizer} and no other finalizer` : 'the finalizer';
-  if (reason === 'twin') return `remove ${which}. That keeps the resource`;
+  if (reason === 'twin' || reason === 'retained') return `remove ${which}. That keeps the resource`;
   if (reason === 'marker') return `remove ${which}. That finalizer only marks a use, and has no cleanup of its own`;
   if (reason === 'unused') return `remove ${which}. If something does still use it, that ${costOfRemoving(finalizer)}`;
   return `remove ${which}. That ${reason === 'already-gone' ? 'skips any other cleanup' : costOfRemoving(finalizer)}`;

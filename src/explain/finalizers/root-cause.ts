@@ -3,8 +3,12 @@ import type { FinalizerBlocker } from '../../diagnosis/finalizers/diagnose.ts';
 import type { Controller } from '../../evidence/controllers/controller.ts';
 import type { Cleanup, FinalizerFacts } from '../../evidence/finalizers/facts.ts';
 import { protectsWhileUsed } from '../../evidence/finalizers/related.ts';
+import { familyOf } from '../../evidence/objects/references.ts';
 import type { Sign } from '../../kube/errors/signs.ts';
-import { type CustomObject, isTerminating, type KubeObject, labelOfObject } from '../../kube/kinds.ts';
+import { type CustomObject, identityOf, isTerminating, type KubeObject, labelOfObject } from '../../kube/kinds.ts';
+import { uniqueBy } from '../../util/collections.ts';
+import { listNames } from '../../util/text.ts';
+import { deleteFewStep } from '../delete-steps.ts';
 import { type Step, step } from '../explanation.ts';
 import { searchStep } from './checks.ts';
 import { controllerSteps, nameOfController, restartStep } from './controller.ts';
@@ -78,6 +82,40 @@ function releaseSteps({ error }: FinalizerBlocker, { related, controller }: Clea
   ];
 }
 
+/** An uninstall often leaves the operator's webhook registered. Without a dry run, nothing shows that it is dead. */
+function leftWebhookSteps({ removal }: FinalizerBlocker, { untried, object }: Cleanup): Step[] {
+  const own = untried.filter(({ name = '' }) => familyOf(`${name}/`) === familyOf(object.apiVersion));
+  if (removal?.reason !== 'no-controller' || own.length === 0) return [];
+  const text =
+    'Its webhook is still registered. If that was uninstalled too, it refuses every update, even the removal of the ' +
+    'finalizer. Only in that case, delete its configuration first';
+  return [
+    deleteFewStep(
+      text,
+      uniqueBy(
+        own.map(({ configuration }) => configuration),
+        identityOf,
+      ),
+    ),
+  ];
+}
+
+function lostObjectSteps({ removal }: FinalizerBlocker, { finalizer, controller }: Cleanup): Step[] {
+  if (removal?.reason !== 'needs-lost-object') return [];
+  const text =
+    `${listNames(removal.about ?? [])} cannot be created again in a Terminating namespace. ` +
+    `A newer ${nameOfController(finalizer, controller)} may finish without it. Otherwise clean up by hand what this ` +
+    'object manages, and remove the finalizer. Next time, delete this object before its namespace.';
+  return [step('repair', text)];
+}
+
+function collectedSteps({ owner }: Cleanup): Step[] {
+  const text = owner?.object
+    ? `The operator of ${labelOfObject(owner.object)} may delete it in the foreground again and again. Upgrade that operator, or remove the finalizer.`
+    : 'Check that kube-controller-manager runs, and that every API can be listed. Or remove the finalizer.';
+  return [step('repair', text)];
+}
+
 function inUseSteps(blocker: FinalizerBlocker, cleanup: Cleanup, byObjects: readonly Step[]): Step[] {
   const { finalizer, controller, related } = cleanup;
   const { finished, users, suspects, terminating } = related;
@@ -99,8 +137,10 @@ function stepsWhileRunning(blocker: FinalizerBlocker, cleanup: Cleanup, byObject
   if (unprovisioned) return [step('repair', RETAIN)];
   if (blocker.vanished) return [step('inspect', `Check that ${blocker.vanished} is gone. ${LEFT_TO_CHECK}`)];
   if (!error) return [...byObjects, ...workSteps(blocker, cleanup), ...ownerSteps(blocker, cleanup)];
-  if (blocker.server?.isLost) return [];
+  if (blocker.server?.isLost) return [...byObjects];
   const upstream = upstreamSteps(blocker, cleanup);
+  if (error.class === 'waiting' && cleanup.related.suspects.length > 0)
+    return [...byObjects, ...workSteps(blocker, cleanup)];
   if (upstream.length > 0) return [...upstream, ...byObjects];
   // Whatever the error is, a hook's annotation must go before the deletion goes on.
   if ((cleanup.object as CustomObject).holds?.some((hold) => /hook/i.test(hold)))
@@ -110,18 +150,35 @@ function stepsWhileRunning(blocker: FinalizerBlocker, cleanup: Cleanup, byObject
     : [...workSteps(blocker, cleanup), ...byObjects];
 }
 
+/** Where the finalizer itself is at fault, there is nothing to repair. */
+function stepsForLeftOver({ removal }: FinalizerBlocker, cleanup: Cleanup): Step[] | undefined {
+  if (removal?.reason === 'marker' || removal?.reason === 'unused') return [searchStep(cleanup)];
+  if (removal?.reason === 'deselected' || removal?.reason === 'duplicate') return [];
+  if (removal?.reason === 'collected') return collectedSteps(cleanup);
+  return cleanup.crdIsGoing ? [step('inspect', NO_REINSTALL)] : undefined;
+}
+
 /** A controller that is down comes first, then the repair for an exact error, and then what the objects show. */
 function shownRepairs(blocker: FinalizerBlocker, facts: FinalizerFacts, cleanup: Cleanup): Step[] {
   const { error, needed = [], removal, controllerRole } = blocker;
   const { finalizer, controller, job, log } = cleanup;
-  if (removal?.reason === 'marker' || removal?.reason === 'unused') return [searchStep(cleanup)];
-  if (removal?.reason === 'deselected' || removal?.reason === 'duplicate') return [];
-  if (cleanup.crdIsGoing) return [step('inspect', NO_REINSTALL)];
-  const repairs = [...objectRepairs(blocker, facts, cleanup), ...(job ? explainCleanupJob(job).steps : [])];
+  const only = stepsForLeftOver(blocker, cleanup);
+  if (only) return only;
+  const repairs = [
+    ...lostObjectSteps(blocker, cleanup),
+    ...objectRepairs(blocker, facts, cleanup),
+    ...(job ? explainCleanupJob(job).steps : []),
+  ];
   const isCovered = repairs.length + needed.length > 0 && (!error || COVERED.includes(error.sign));
   const rest = [...repairs, ...(isCovered ? [] : releaseSteps(blocker, cleanup))];
   const wayOut = wayOutSteps(facts);
-  if (controllerRole === 'down') return [...workSteps(isCovered ? {} : blocker, cleanup), ...rest, ...wayOut];
+  if (controllerRole === 'down' || removal?.reason === 'no-controller')
+    return [
+      ...leftWebhookSteps(blocker, cleanup),
+      ...workSteps(isCovered ? { removal } : blocker, cleanup),
+      ...rest,
+      ...wayOut,
+    ];
   if (!isCovered) return [...stepsWhileRunning(blocker, cleanup, rest), ...wayOut];
   const isUnconfirmed = !error && !job && !log?.read.length;
   return [...rest, ...(isUnconfirmed ? controllerSteps(finalizer, controller).slice(0, 1) : []), ...wayOut];

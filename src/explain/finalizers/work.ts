@@ -1,5 +1,6 @@
 // What a controller's errors, or its silence, mean for its finalizer.
 
+import type { RootError } from '../../diagnosis/errors.ts';
 import type { Prospect } from '../../diagnosis/finalizers/prospect.ts';
 import { accountNamed } from '../../evidence/controllers/rbac.ts';
 import type { Work } from '../../evidence/finalizers/work.ts';
@@ -93,12 +94,31 @@ function deadEndStep({ error, removal, lead }: Outlook, work: Work, who: string)
   if (!error || finalizerRowOf(work.finalizer)?.never || /^(Pod|Node)$/.test(kindKey(work.object))) return undefined;
   const look = `look in the external system, such as your cloud or storage, for the ${nounOf(work.object)} itself`;
   if (error.class === 'already-gone') {
-    const check = `Retrying cannot help. The error may be about something else, so ${look}.`;
-    return step('inspect', `${check} If it is gone, remove the finalizer, or upgrade ${who}.`);
+    const check = `Retrying cannot help. The error may be about something else that it needs, so ${look}.`;
+    return step('inspect', `${check} If it is gone, remove the finalizer. Either way, a newer ${who} may handle this.`);
   }
   if (error.class !== 'permanent' || !removal?.offered || lead) return undefined;
   const byHand = `To finish now, ${look}. If it does not exist, or once you have deleted it there, remove the finalizer.`;
   return step('repair', `${errorSteps(error, who)[0]?.text} ${byHand}`);
+}
+
+/** For an RBAC rule that is not to be granted on the error's word alone. */
+function doubtfulGrantStep({ rule, source }: RootError, { object, controller }: Work, who: string): Step | undefined {
+  if (!rule) return undefined;
+  const account = accountNamed(rule.user);
+  // Others can write Events and conditions too, so only the controller's own log may name a stranger.
+  if (account && account.namespace !== controller.namespace && !source.startsWith('Log/'))
+    return step(
+      'repair',
+      `If ${who} acts as ${rule.user}, give that ServiceAccount the RBAC rule that the error names.`,
+    );
+  const { namespace } = object.metadata;
+  const isElsewhere = namespace && ![undefined, namespace, controller.namespace].includes(rule.namespace);
+  if (!isElsewhere || !rule.verb.startsWith('delete')) return undefined;
+  const text =
+    `That delete is in another namespace, ${rule.namespace}. If ${who} is not meant to work there, upgrade it. ` +
+    'Grant it the RBAC rule only if it manages objects there.';
+  return step('repair', text);
 }
 
 function stepsForError(outlook: Outlook, work: Work, who: string): Step[] {
@@ -107,18 +127,11 @@ function stepsForError(outlook: Outlook, work: Work, who: string): Step[] {
   if (mended) return [step('wait', `Wait for ${who} to try again, which can take 17 minutes. Or restart it.`)];
   const deadEnd = deadEndStep(outlook, work, who);
   if (deadEnd) return [deadEnd];
-  const account = error.rule && accountNamed(error.rule.user);
-  // Others can write Events and conditions too, so only the controller's own log may name a stranger.
-  if (account && account.namespace !== work.controller.namespace && !error.source.startsWith('Log/'))
-    return [
-      step(
-        'repair',
-        `If ${who} acts as ${error.rule?.user}, give that ServiceAccount the RBAC rule that the error names.`,
-      ),
-    ];
-  const hint = finalizerRowOf(work.finalizer)?.hints?.[error.class];
+  const doubtful = doubtfulGrantStep(error, work, who);
+  if (doubtful) return [doubtful];
+  const hint = finalizerRowOf(work.finalizer)?.hints?.[error.sign];
   const [usual, hinted] = [errorSteps(error, who, work.closedNamespace), hint ? [step('repair', hint)] : []];
-  const repairs = error.class === 'in-use' ? [...hinted, ...usual] : [...usual, ...hinted];
+  const repairs = error.sign !== 'network' ? [...hinted, ...usual] : [...usual, ...hinted];
   if (error.sign === 'waiting') repairs.unshift(...awaitedSteps(work));
   const isFixable = repairs.length > 0 && error.class !== 'permanent' && !MAY_PASS.includes(error.sign);
   const restart = `It has not retried for ${formatDuration(silentFor ?? 0)}. If the fix has no effect, restart ${who}.`;
@@ -144,7 +157,9 @@ export function workSteps(prospect: Outlook, work: Work): Step[] {
   if (!error) return stepsWithoutError(prospect, work, who);
   const wake = wakeSteps(prospect, work, who);
   if (repairs.length > 0) return [...(isSeen ? wake : revive), ...repairs];
-  const orRemove = prospect.removal?.offered ? ', or clean up by hand and remove the finalizer' : '';
-  const fix = `Fix the error above, if it names something that you can change. If not, it is probably a bug, so upgrade ${who}${orRemove}.`;
+  const refusal = /can ?not (delete|remove)/i.test(error.text)
+    ? ' A refusal to delete often means that something still uses the resource.'
+    : '';
+  const fix = `Fix the error above, if it names something that you can change.${refusal} If not, it is probably a bug, so upgrade ${who}.`;
   return [...wake, step('repair', fix), ...(log?.read.length ? [] : revive.slice(0, 1))];
 }

@@ -36,7 +36,7 @@ const MAX_TEXT = 2000;
 const REFUSED_REQUEST =
   /User "([^"]+)" cannot (\w+) resource "([\w./-]+)"(?: in API group "([\w.-]*)")?(?: in the namespace "([\w-]+)")?/;
 const NOT_FOUND =
-  /\b([A-Za-z]{1,63})(\.[\w.-]{1,253})? "(?:([a-z0-9-]+)\/)?([a-z0-9][\w.:-]*)" (?:is |was )?not found/g;
+  /\b([A-Za-z]{1,63})(\.[\w.-]{1,253})? "(?:([a-z0-9-]+)\/)?([a-z0-9][\w.:-]*)" (?:(?:is |was )?not found|does not exist)/g;
 /** The API server adds the group to any other kind. A bare `volume "a" not found` comes from another system. */
 const CORE_KIND =
   /^(secret|configmap|service(account)?|namespace|node|pod|persistentvolume(claim)?|endpoint)s?$|^[A-Z][a-z]+[A-Z]/;
@@ -61,7 +61,7 @@ function plain(text: string): string {
   return text
     .slice(0, MAX_TEXT)
     .replace(/\\{1,7}(?=["'])/g, '')
-    .replace(/(?<![a-z])'|'(?![a-z])/gi, '"');
+    .replace(/(?<![a-z])'|'(?![a-z])|`/gi, '"');
 }
 
 /** Every Kubernetes object that the text says does not exist. */

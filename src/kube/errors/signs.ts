@@ -69,6 +69,7 @@ export const SIGNS = {
     /still (?:exist|present|has|have)/,
     /(?:deleted?|removed?|cancell?ed|detach(?:ed)?|stopped) (?:\S{1,60} ){0,4}first\b|please delete \S/,
     /\b\d{1,9} \w{1,40} (?:connected|attached)|remaining \w{1,20}s: |not (?:yet )?cleaned up/,
+    /\ball (?:\S{1,60} ){1,6}must be (?:deleted|removed)|(?:must|needs? to) be (?:deleted|removed) (?:before|prior to)/,
     /before (?:deleting|you can delete|it can be deleted)|nested resources|usages? (?:still )?exist/)],
   // Some clouds answer 403 for a resource that is in the wrong state.
   'wrong-state': ['other', /\b(?:Incorrect|Invalid)[A-Z][A-Za-z]{1,20}(?:State|Status)\b/],

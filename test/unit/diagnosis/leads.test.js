@@ -1,6 +1,6 @@
 // What the objects around a finalizer suggest, where its controller's words do not explain it.
 import t from 'tap';
-import { merged, workload } from '#test/support/objects.js';
+import { merged, pod, workload } from '#test/support/objects.js';
 import {
   ago,
   CLOSED,
@@ -13,6 +13,7 @@ import {
   namespace,
   operator,
   owned,
+  refusal,
   why,
   widget,
 } from './controllers.js';
@@ -28,6 +29,24 @@ const member = (name, more = {}) =>
   merged({ apiVersion: 'acme.io/v1', kind: 'MemberCluster', metadata: { name } }, more);
 const named = (serverName) => ({ spec: { name: 'orders', serverName } });
 const servers = [custom('Server', 'one'), custom('Server', 'two')];
+const server = (readyReplicas) =>
+  workload(
+    'StatefulSet',
+    { namespace: 'shop', name: 'blue-db' },
+    merged(owned('Widget', 'blue'), { status: { readyReplicas } }),
+  );
+const SNAPSHOTS = 'snapshot.storage.k8s.io';
+const content = (deletionPolicy) => ({
+  apiVersion: `${SNAPSHOTS}/v1`,
+  kind: 'VolumeSnapshotContent',
+  metadata: { name: 'blue', ...DELETED },
+  spec: { deletionPolicy },
+});
+const operatorOf = (group, resource) => [
+  operator()[0],
+  { ...operator()[1], rules: [{ apiGroups: [group], resources: [resource], verbs: ['*'] }] },
+  operator()[2],
+];
 const NEVER = /^Check whether the resource exists/;
 const USUAL = /^Check whether anything .* is left/;
 const AGENT = /get its agent running/;
@@ -62,6 +81,23 @@ const ROWS = [
   ['a 403 for a wrong state', { log: 'Status Code: 403 Code: IncorrectDiskStatus' }, 'other', /may still be attached/, false],
   ['a ReferenceGrant that is gone', { log: 'ReferenceGrants do not allow access to Gateway a/b' }, 'missing-dependency', /^Restore the ReferenceGrant/, false],
   ['a web page in place of JSON', { log: "invalid character '<' looking for beginning of value" }, 'unreachable', /^Bring that server back/, true],
+  ['a refusal with no reason', { log: 'Cannot delete pool' }, 'other', /something still uses the resource/, true],
+  ['users that must all go first', { log: 'All instances and bindings must be removed' }, 'in-use', /^Find the user/, false],
+  ['a Secret in backquotes', { log: 'Secret `key` does not exist in namespace `shop`' }, 'missing-dependency', /^Restore Secret shop\/key/, false],
+  ['a delete in another namespace', { log: refusal('deletecollection', 'configmaps').replace('"shop"', '"mail"') }, 'forbidden', /another namespace, mail[^\n]*\n$/, false],
+  ['a node in the name of a finalizer', { object: finalized('node.acme.io/worker-3'), others: [node('worker-1')], log: {} }, undefined, /^Check that node worker-3/, true],
+  ['a word that is like no node', { object: finalized('node.acme.io/cleanup'), others: [node('worker-1')], log: {} }, undefined, USUAL, true],
+  ['a server of its own that is down', { others: [server(0)], log: {} }, undefined, /^Get statefulset\/blue-db running/, true],
+  ['the same, where it cannot be reached', { others: [server(0)], log: 'dial tcp blue-db:5432: i/o timeout' }, 'unreachable', /^Get statefulset/, true],
+  ['a server of its own that runs', { others: [server(1)], log: {} }, undefined, USUAL, true],
+  ['a kind that it waits to be deleted', { others: [custom('Plant', 'fern')], log: 'Waiting for Plants to be deleted' }, 'waiting', /^If the controller waits for plant.acme.io\/fern/, true],
+  ["the same, of another cluster", { others: [custom('Plant', 'fern', { metadata: { labels: { 'acme.io/cluster-name': 'red' } } })], log: 'Waiting for Plants to be deleted' }, 'waiting', /^Find what/, true],
+  ['an annotation that selects it, and is gone', { object: core('Service', 'blue', { metadata: DELETED }), others: [core('Service', 'green', { metadata: { finalizers: DELETED.finalizers, annotations: { 'acme.io/expose': 'true' } } })], controller: operatorOf('', 'services'), log: {} }, undefined, /^If acme.io\/expose was removed/, true],
+  ['a snapshot that is retained', { object: content('Retain'), controller: operatorOf(SNAPSHOTS, '*'), log: {} }, undefined, /loses no data/, true],
+  ['a snapshot that is not', { object: content('Delete'), controller: operatorOf(SNAPSHOTS, '*'), log: {} }, undefined, /Retain|is left/, true],
+  ['a field that names its own kind', { object: widget({ spec: { getName: 'other' } }), log: {} }, undefined, USUAL, true],
+  ['a foreground deletion with no dependent', { object: finalized('foregroundDeletion'), others: [pod('shop', 'other')] }, undefined, /every API can be listed/, true],
+  ['a user, and no controller', { object: finalized('acme.io/in-use'), others: [custom('Plant', 'fern', { spec: { widgetName: 'blue' } })], controller: [workload('Deployment', { namespace: 'ops', name: 'mail' }), { ...operator()[1], rules: [] }, operator()[2]] }, undefined, /^Check whether its controller was uninstalled/, false],
   ['a project with "lock" in its name', { object: finalized('blocks.acme.io/finalizer'), log: {} }, undefined, USUAL, true],
   ['a Job that a queue holds', { others: [workload('Job', { namespace: 'shop', name: 'blue-cleanup' }, { apiVersion: 'batch/v1', metadata: { creationTimestamp: ago(59), labels: { 'kueue.x-k8s.io/queue-name': 'a' } }, status: { conditions: [{ type: 'Suspended', status: 'True' }] } })], log: {} }, undefined, /^Kueue has not admitted/, true],
 ];
@@ -129,4 +165,47 @@ t.test('a namespace with no conditions is checked against the APIServices', asyn
   });
   t.equal((await why({ object: CLOSED, others: [api('False')] })).cause, 'api-unavailable');
   t.equal((await why({ object: CLOSED, others: [api('True')] })).cause, 'content-finalizer');
+});
+
+t.test('any object waits for the namespace of its name that was deleted with it', async (t) => {
+  const causeWith = async (minutes) =>
+    (await why({ others: [namespace(), namespace({ name: 'blue', deletionTimestamp: ago(minutes) })] })).cause;
+  t.same([await causeWith(60), await causeWith(20)], ['held-by-dependent', 'content-finalizer']);
+});
+
+t.test('a webhook that is down because its operator crashes', async (t) => {
+  const rules = [{ apiGroups: ['acme.io'], apiVersions: ['v1'], operations: ['UPDATE'], resources: ['widgets'] }];
+  const others = [
+    {
+      apiVersion: 'admissionregistration.k8s.io/v1',
+      kind: 'ValidatingWebhookConfiguration',
+      metadata: { name: 'acme' },
+      webhooks: [{ name: 'check.acme.io', rules, clientConfig: { service: { namespace: 'ops', name: 'hook' } } }],
+    },
+    core('Service', 'hook', { metadata: { namespace: 'ops' } }),
+    {
+      apiVersion: 'discovery.k8s.io/v1',
+      kind: 'EndpointSlice',
+      metadata: { namespace: 'ops', name: 'hook-1', labels: { 'kubernetes.io/service-name': 'hook' } },
+    },
+  ];
+  const { cause, nextSteps } = await why({ others, controller: operator({ ready: 0 }), log: 'panic: nil pointer' });
+  t.equal(cause, 'admission-blocked');
+  t.match(nextSteps[0].text, 'Upgrade deployment/acme-operator');
+  t.notMatch(JSON.stringify(nextSteps), 'remove the finalizer', 'the webhook would refuse that');
+});
+
+t.test('an APIService whose server no longer serves it', async (t) => {
+  const conditions = [
+    { type: 'Available', status: 'False', message: 'bad status from https://10.0.0.1/apis/acme.io/v1: 404' },
+  ];
+  const api = {
+    apiVersion: 'apiregistration.k8s.io/v1',
+    kind: 'APIService',
+    metadata: { name: 'v1.acme.io' },
+    status: { conditions },
+  };
+  t.match((await why({ object: CLOSED, others: [api] })).nextSteps, [
+    { text: /an upgrade drops/, command: /delete apiservice/ },
+  ]);
 });
