@@ -1,7 +1,7 @@
 // Why an object's finalizers are still there.
 
 import type { RefusedWrite } from '../../evidence/admission/refusals.ts';
-import type { Controller } from '../../evidence/controllers/controller.ts';
+import { type Controller, isDown } from '../../evidence/controllers/controller.ts';
 import type { Cleanup, FinalizerFacts } from '../../evidence/finalizers/facts.ts';
 import { isTerminating } from '../../kube/kinds.ts';
 import { finalizerRowOf } from '../../vendors/finalizers.ts';
@@ -31,12 +31,12 @@ export function edgesOfFinalizers({ object, protection, cleanup }: FinalizerFact
   }));
 }
 
-function roleOf({ state, likely, start }: Controller, finalizer: string, waits: boolean): Role {
+function roleOf(controller: Controller, finalizer: string, waits: boolean): Role {
   const row = finalizerRowOf(finalizer);
   // The object that it waited for is gone, so the controller no longer looks at this one.
   if (row?.whileExists) return 'irrelevant';
-  if (row?.runsAs === 'control-plane' && state !== 'failing') return waits ? 'irrelevant' : 'relevant';
-  return state === 'gone' || (likely ?? state) === 'failing' || start !== undefined ? 'down' : 'relevant';
+  if (row?.runsAs === 'control-plane' && controller.state !== 'failing') return waits ? 'irrelevant' : 'relevant';
+  return isDown(controller) ? 'down' : 'relevant';
 }
 
 /** An error of these classes is the controller's own trouble, whatever else it waits for. */

@@ -115,7 +115,7 @@ function vanishedIn({ error, hopeless }: Prospect, { upstream, owner }: Cleanup)
   if (goneNamespace && error?.rule?.namespace === goneNamespace) return `namespace ${goneNamespace}`;
   if (error?.sign === 'waiting' && absentKinds.length > 0) return `its ${absentKinds.join(' or ')}`;
   // Many finalizers are removed only while the owner is reconciled.
-  return !error && hopeless === 'silent' && owner?.missing
+  return !error && hopeless === 'silent' && owner?.absent
     ? `its owner, ${owner.reference.kind} ${owner.reference.name},`
     : undefined;
 }

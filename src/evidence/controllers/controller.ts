@@ -62,3 +62,8 @@ export function needsSkipCleanup({ state, start }: Controller): boolean {
 export function foundNoController({ state, complete, name, candidates }: Controller): boolean {
   return state === 'unknown' && complete && name === undefined && !candidates?.length;
 }
+
+/** Nothing helps until it is started or fixed. */
+export function isDown({ state, likely, start }: Controller): boolean {
+  return state === 'gone' || (likely ?? state) === 'failing' || start !== undefined;
+}

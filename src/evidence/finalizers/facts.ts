@@ -14,7 +14,6 @@ import {
 } from '../../kube/kinds.ts';
 import { type AdmissionRefusal, type ClusterView, itemsIn, type Lookup, objectIn, omitted } from '../../kube/view.ts';
 import { unique } from '../../util/collections.ts';
-import { parseTime } from '../../util/time.ts';
 import { finalizerRowOf, foreignFinalizersOf } from '../../vendors/finalizers.ts';
 import {
   type CollectorFacts,
@@ -25,17 +24,18 @@ import {
 } from '../admission/refusals.ts';
 import { type RegisteredWebhook, webhooksOn } from '../admission/webhooks.ts';
 import { onceFor } from '../cache.ts';
-import { foundNoController } from '../controllers/controller.ts';
+import { foundNoController, isDown } from '../controllers/controller.ts';
 import { type Protection, protectionOf } from '../controllers/protection.ts';
 import { objectsAround } from '../objects/nearby.ts';
-import { knownTypes, lookUpAnyOwner, lookUpReference } from '../objects/references.ts';
+import { lookUpAnyOwner, lookUpReference, servedKinds } from '../objects/references.ts';
 import { type ReportedError, reportedErrorsOf, sharedErrorsOf } from '../objects/reported-errors.ts';
 import type { Reader } from '../reader.ts';
 import { type CleanupJob, gatherCleanupJob } from './jobs.ts';
 import { type Namesake, namesakeOf } from './namesake.ts';
 import { gatherPeers, type Peers } from './peers.ts';
 import { gatherReferents, type Referents } from './referents.ts';
-import { type RelatedObjects, relatedTo, waitsIn } from './related.ts';
+import { type RelatedObjects, relatedTo } from './related.ts';
+import { isWait, nameWordsIn, saidIn } from './said.ts';
 import { deletedFor, type MemberCluster, memberClusterOf } from './tenants.ts';
 import { gatherUpstream, type Upstream } from './upstream.ts';
 import { gatherWork, type Work } from './work.ts';
@@ -45,9 +45,8 @@ type DryRun = Lookup<AdmissionRefusal>;
 interface Owner {
   readonly reference: OwnerReference;
   readonly object?: CustomObject;
-  /** It was not found. `gone` is set if that is proven, as it is not by a file. */
-  readonly missing: boolean;
-  readonly gone: boolean;
+  /** Set if it was not found. A file does not prove that it is gone. */
+  readonly absent: { readonly proven: boolean } | undefined;
   readonly errors: readonly ReportedError[];
 }
 
@@ -114,8 +113,7 @@ async function gatherOwner(object: KubeObject, view: ClusterView): Promise<Owner
   return {
     reference,
     object: owner,
-    missing: lookup.state === 'absent',
-    gone: lookup.state === 'absent' && lookup.proven,
+    absent: lookup.state === 'absent' ? lookup : undefined,
     errors,
   };
 }
@@ -135,12 +133,6 @@ async function isLeftOver(user: CustomObject, view: ClusterView): Promise<boolea
   return pod !== undefined && (await lookUpReference(user, pod, view))?.lookup.state === 'absent';
 }
 
-/** What the controller has said since the deletion began. */
-function messagesIn({ object, errors }: Work): string[] {
-  const deletedAt = parseTime(object.metadata.deletionTimestamp) ?? 0;
-  return errors.filter(({ lastAt = deletedAt }) => lastAt >= deletedAt).map(({ message }) => message);
-}
-
 async function gatherCleanup({ object, finalizer, owner }: FinalizerFacts, reader: Reader): Promise<Cleanup> {
   const { view } = reader;
   const { uid = '', namespace, finalizers } = object.metadata;
@@ -155,15 +147,17 @@ async function gatherCleanup({ object, finalizer, owner }: FinalizerFacts, reade
   // The garbage collector logs nothing while it waits for a dependent.
   const isCollecting = finalizer === 'foregroundDeletion' && dependents.some(isTerminating);
   const work = await gatherWork(object, finalizer, isCollecting ? { view } : reader);
-  const messages = messagesIn(work);
-  const waits = waitsIn(messages);
-  const referents = await gatherReferents(work, messages, view);
+  const said = saidIn(work);
+  const [messages, waits] = [said.map(({ text }) => text), said.filter(isWait)];
+  const referents = await gatherReferents(work, said, view);
   const referred: CustomObject[] = referents.all.flatMap(({ lookup }) => objectIn(lookup) ?? []);
-  const kept = await deletedFor(object, view);
-  const isQuiet = messages.every((message) => waits.includes(message) || !soundsLikeFailure(message));
+  // A controller that is down waits for nothing, though its namespace is often deleted along with its objects.
+  const mayWait = !isDown(work.controller) && !foundNoController(work.controller);
+  const kept = mayWait ? await deletedFor(object, view) : [];
+  const isQuiet = mayWait && said.every((each) => isWait(each) || !soundsLikeFailure(each.text));
   const related = relatedTo(object, { waits, around, pods, referents: referents.all, kept, isQuiet });
   const nearby = around.flatMap(({ jobs }) => jobs);
-  const words = new Set(messages.flatMap((message) => message.split(/[^a-z0-9.-]/)));
+  const words = nameWordsIn(said);
   const namedJobs = nearby.filter((job) => words.has(nameOf(job)));
   const candidates = related.undeleted.slice(0, MAX_CHECKED);
   const areLeftOver = await Promise.all(candidates.map((each) => isLeftOver(each, view)));
@@ -174,7 +168,7 @@ async function gatherCleanup({ object, finalizer, owner }: FinalizerFacts, reade
     ...work,
     owner,
     referents,
-    upstream: await gatherUpstream(object, referents.all, messages, view),
+    upstream: await gatherUpstream(object, referents.all, said, view),
     related,
     hasNoDependents:
       dependents.length === 0 && ownPods.state === 'found' && around.every(({ unread }) => unread.length === 0),
@@ -182,7 +176,7 @@ async function gatherCleanup({ object, finalizer, owner }: FinalizerFacts, reade
     member: memberClusterOf(object, around, work.closedNamespace !== undefined),
     relatedErrors: await Promise.all(related.undeleted.slice(0, 2).map((each) => reportedErrorsOf(each, view))),
     leftOver: candidates.filter((_, index) => areLeftOver[index]),
-    namesake: namesakeOf(object, around, waits, new Set((await knownTypes(view)).map(({ kind }) => kind))),
+    namesake: namesakeOf(object, around, waits, await servedKinds(view)),
     job: await gatherCleanupJob(object, { tied: [...dependents, ...referred, ...namedJobs], nearby }, reader),
     pausedBy: parents.find((each) => each?.holds?.some((hold) => /paus/i.test(hold))),
     unapproved: referred.filter(
@@ -201,14 +195,7 @@ async function gatherCleanup({ object, finalizer, owner }: FinalizerFacts, reade
 }
 
 function showsTrouble({ controller, log }: Work): boolean {
-  const { state, start } = controller;
-  return (
-    log?.error !== undefined ||
-    state === 'gone' ||
-    state === 'failing' ||
-    start !== undefined ||
-    foundNoController(controller)
-  );
+  return log?.error !== undefined || isDown(controller) || foundNoController(controller);
 }
 
 /** Many controllers wait in silence until their finalizer is the last. So one that is in trouble comes first. */

@@ -4,6 +4,7 @@ import { type CustomObject, groupOf, identityOf, isKind, type KubeObject, kindOf
 import { selects } from '../../kube/selector.ts';
 import { distinctiveWordsIn } from '../controllers/clues.ts';
 import { type ObjectIndex, selectedKindOf } from '../objects/nearby.ts';
+import { kindWordsIn, nameWordsIn, type Said } from './said.ts';
 
 export interface Namesake {
   readonly finalizer: string;
@@ -97,14 +98,13 @@ function namesakeByUid(object: KubeObject, finalizer: string, around: readonly O
 export function namesakeOf(
   object: KubeObject,
   around: readonly ObjectIndex[],
-  waits: readonly string[],
+  waits: readonly Said[],
   served: ReadonlySet<string>,
 ): Namesake | undefined {
   const { finalizers = [], namespace } = object.metadata;
-  const words = new Set(waits.flatMap((message) => message.match(/[a-z0-9][a-z0-9.-]*[a-z0-9]/g) ?? []));
+  const words = nameWordsIn(waits);
   const kinds = new Set(
-    waits
-      .flatMap((message) => message.match(/\b[A-Z]\w+/g) ?? [])
+    [...kindWordsIn(waits)]
       .filter((word) => word !== object.kind && served.has(word))
       .map((word) => word.toLowerCase()),
   );

@@ -1,6 +1,5 @@
 // The objects that a Terminating object names, in its fields or in its errors.
 
-import { classify } from '../../kube/errors/classify.ts';
 import {
   type CleanupObject,
   type CustomObject,
@@ -16,6 +15,7 @@ import { isBuiltInGroup } from '../controllers/clues.ts';
 import type { Controller } from '../controllers/controller.ts';
 import { userNameOf } from '../controllers/rbac.ts';
 import { knownTypes, lookUpReference, type Referent } from '../objects/references.ts';
+import type { Said } from './said.ts';
 import type { Work } from './work.ts';
 
 /** An object that the controller needs and may not find. */
@@ -104,14 +104,14 @@ async function lookUpNear(
 
 export async function gatherReferents(
   { object, finalizer, controller }: Pick<Work, 'finalizer' | 'controller'> & { readonly object: CustomObject },
-  messages: readonly string[],
+  said: readonly Said[],
   view: ClusterView,
 ): Promise<Referents> {
   const references = [...(object.references ?? []), ...inventoryOf(object, finalizer)];
   const types = await knownTypes(view);
-  const absences = messages.filter((message) => /^(missing-dependency|already-gone)$/.test(classify(message).class));
+  const absences = said.filter((each) => /^(missing-dependency|already-gone)$/.test(each.class));
   const notFound = absences
-    .flatMap((message) => classify(message).object ?? [])
+    .flatMap((each) => each.object ?? [])
     .filter(({ kind }) => kind !== 'CustomResourceDefinition')
     .map(({ kind: word, namespace, name }): ObjectReference => {
       const type = types.find(({ kind, resource }) => [kind.toLowerCase(), resource].includes(word.toLowerCase()));
@@ -131,12 +131,12 @@ export async function gatherReferents(
   const isHinted = ({ reference: { name = '' }, type, lookup }: Referent): boolean =>
     lookup.state === 'absent' &&
     name !== nameOf(object) &&
-    absences.some((message) => message.includes(name) && message.toLowerCase().includes(type.kind.toLowerCase()));
+    absences.some(({ text }) => text.includes(name) && text.toLowerCase().includes(type.kind.toLowerCase()));
   // RBAC refuses a controller that impersonates a ServiceAccount that is gone, and does not say that it is.
   const isImpersonated = ({ reference: { namespace = '', name = '' }, type, lookup }: Referent): boolean =>
     type.kind === 'ServiceAccount' &&
     lookup.state === 'absent' &&
-    messages.some((message) => classify(message).rule?.user === userNameOf({ namespace, name }));
+    said.some(({ rule }) => rule?.user === userNameOf({ namespace, name }));
   const isReported = (each: Referent): boolean => isQuoted(each) || isHinted(each) || isImpersonated(each);
   const missing = all
     .filter((each) => (isReported(each) ? each.lookup.state !== 'found' : isNotSeen(each) && isNeeded(each)))

@@ -1,6 +1,5 @@
 // Sorts the objects around a Terminating object by how they relate to its finalizers. It reads nothing.
 
-import { classify } from '../../kube/errors/classify.ts';
 import {
   type CustomObject,
   groupOf,
@@ -21,6 +20,7 @@ import { isBuiltInGroup } from '../controllers/clues.ts';
 import { type ObjectIndex, parentsNamedBy } from '../objects/nearby.ts';
 import { canMean, familyOf, pointsUp, type Referent } from '../objects/references.ts';
 import { holdersOf, isHeldFor, isSelectedBy } from './namesake.ts';
+import type { Said } from './said.ts';
 
 export interface RelatedObjects {
   /** They are being deleted too, so each has its own cause. */
@@ -44,8 +44,7 @@ export interface RelatedObjects {
 }
 
 interface Surroundings {
-  /** From `waitsIn`. */
-  readonly waits: readonly string[];
+  readonly waits: readonly Said[];
   readonly around: readonly ObjectIndex[];
   readonly pods: readonly KubeObject[];
   readonly referents: readonly Referent[];
@@ -57,15 +56,6 @@ interface Surroundings {
 
 const MAX_OF_KIND = 100;
 const PROTECTS = /(?<![a-z])(protect|in-?use|exists|usage|lock)/i;
-const SAYS_WAITING = /depend|in use|used by|still|remain|wait|referenc|exist|until|block|consum|attached|not empty/i;
-
-/** The messages that may say what the controller waits for. An error of any other class names objects in passing. */
-export function waitsIn(messages: readonly string[]): string[] {
-  return messages.filter((message) => {
-    const { class: found } = classify(message);
-    return found === 'in-use' || ((found === 'waiting' || found === 'other') && SAYS_WAITING.test(message));
-  });
-}
 
 /** Such a finalizer waits, without a word, for as long as anything uses the object. */
 export function protectsWhileUsed(finalizer: string): boolean {
@@ -113,10 +103,10 @@ function isPlaceIn(message: string, object: KubeObject): boolean {
 }
 
 /** The objects that an error names. The error must also give the kind, unless the object is of the same project. */
-function mentionedIn(messages: readonly string[], object: KubeObject, around: readonly ObjectIndex[]): KubeObject[] {
+function mentionedIn(waits: readonly Said[], object: KubeObject, around: readonly ObjectIndex[]): KubeObject[] {
   const isNear = ({ metadata: { namespace } }: KubeObject, message: string): boolean =>
     !namespace || !object.metadata.namespace || namespace === object.metadata.namespace || message.includes(namespace);
-  return messages.flatMap((message) =>
+  return waits.flatMap(({ text: message }) =>
     namesIn(message, object.metadata.namespace)
       .flatMap((word) => around.flatMap(({ byName }) => byName.get(word) ?? []))
       .filter((each) => isNear(each, message))
@@ -131,13 +121,11 @@ function mentionedIn(messages: readonly string[], object: KubeObject, around: re
 }
 
 /** Its neighbours from the same project, of a kind that an error says uses it. The error's subject is not that kind. */
-function ofKindsIn(messages: readonly string[], object: KubeObject, around: readonly ObjectIndex[]): KubeObject[] {
-  const uses = messages.filter(
-    (message) => classify(message).class === 'in-use' || /wait.{0,200}(delet|remov)/i.test(message),
-  );
+function ofKindsIn(waits: readonly Said[], object: KubeObject, around: readonly ObjectIndex[]): KubeObject[] {
+  const uses = waits.filter((each) => each.class === 'in-use' || /wait.{0,200}(delet|remov)/i.test(each.text));
   if (uses.length === 0 || kindOf(object)) return [];
   const parents = [nameOf(object), ...parentsNamedBy(object)];
-  const words = new Set(uses.flatMap((each) => each.match(/(?<=.)\b[A-Z]\w*\b(?! controller)/g) ?? []));
+  const words = new Set(uses.flatMap(({ text }) => text.match(/(?<=.)\b[A-Z]\w*\b(?! controller)/g) ?? []));
   return around
     .flatMap(({ byPlace }) =>
       [...words].flatMap((word) => {
@@ -211,7 +199,7 @@ export function relatedTo(
     Boolean(metadata.ownerReferences?.some((owner) => owner.uid === uid && owner.blockOwnerDeletion));
   const blocking = finalizers.includes('foregroundDeletion') ? dependents.filter(blocks) : [];
   const holders = holdersOf(object, around);
-  const isNamedKind = (each: KubeObject): boolean => waits.some((message) => namesKind(message, each));
+  const isNamedKind = (each: KubeObject): boolean => waits.some(({ text }) => namesKind(text, each));
   const using = referrers.filter(
     (each) => (finalizers.some(protectsWhileUsed) || isNamedKind(each)) && !isDoneWith(each, object),
   );
@@ -228,10 +216,10 @@ export function relatedTo(
   );
   // A name alone may be a coincidence, which is too little to print a delete for.
   const asked = waits
-    .filter((message) => classify(message).class === 'in-use')
-    .flatMap((message) =>
-      mentionedIn([message], object, around).filter(
-        (each) => referrers.includes(each) || (namesKind(message, each) && !isPlaceIn(message, each)),
+    .filter((wait) => wait.class === 'in-use')
+    .flatMap((wait) =>
+      mentionedIn([wait], object, around).filter(
+        (each) => referrers.includes(each) || (namesKind(wait.text, each) && !isPlaceIn(wait.text, each)),
       ),
     )
     .map(identityOf);

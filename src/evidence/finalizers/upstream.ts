@@ -1,6 +1,5 @@
 // What a controller needs for its cleanup, and that is there but does not work: a server in the cluster, or an object.
 
-import { classify } from '../../kube/errors/classify.ts';
 import { type CustomObject, identityOf, isTerminating, type KubeObject, kindOf, nameOf } from '../../kube/kinds.ts';
 import { type ClusterView, hasFailed, itemsIn, objectIn } from '../../kube/view.ts';
 import { uniqueBy } from '../../util/collections.ts';
@@ -8,6 +7,7 @@ import { gatherDeadWebhook, type RefusedWrite } from '../admission/refusals.ts';
 import { type Backend, backendOf } from '../admission/webhooks.ts';
 import { familyOf, knownTypes, type Referent } from '../objects/references.ts';
 import { type ReportedError, sharedErrorsOf } from '../objects/reported-errors.ts';
+import { kindWordsIn, nameWordsIn, type Said } from './said.ts';
 
 export interface Server extends Backend {
   /** As the error gives it. */
@@ -58,11 +58,11 @@ export function isUnready(object: CustomObject): boolean {
 
 async function unreadyAmong(
   referents: readonly Referent[],
-  messages: readonly string[],
+  said: readonly Said[],
   view: ClusterView,
 ): Promise<UnreadyObject[]> {
-  const waits = messages.filter((message) => /^(waiting|other|unreachable)$/.test(classify(message).class));
-  const words = new Set(waits.flatMap((message) => message.toLowerCase().match(/[a-z0-9][a-z0-9.-]*[a-z0-9]/g) ?? []));
+  const waits = said.filter((each) => /^(waiting|other|unreachable)$/.test(each.class));
+  const words = nameWordsIn(waits.map((each) => ({ ...each, text: each.text.toLowerCase() })));
   const isAwaited = (object: KubeObject): boolean =>
     words.has(nameOf(object)) || words.has(`${object.kind}`.toLowerCase());
   const needed = referents
@@ -79,17 +79,16 @@ async function unreadyAmong(
   );
 }
 
-async function versionServed(messages: readonly string[], view: ClusterView): Promise<string | undefined> {
-  const asked = messages.map((each) => /for kind \W{1,4}(\w+)\W{1,4} in version \W{1,4}([\w.-]+)\/(\w+)/.exec(each));
+async function versionServed(said: readonly Said[], view: ClusterView): Promise<string | undefined> {
+  const asked = said.map(({ text }) => /for kind \W{1,4}(\w+)\W{1,4} in version \W{1,4}([\w.-]+)\/(\w+)/.exec(text));
   const [, kind, group, version] = asked.find(Boolean) ?? [];
   if (!kind) return undefined;
   const type = (await knownTypes(view)).find((each) => each.kind === kind && each.apiVersion.startsWith(`${group}/`));
   return type?.apiVersion === `${group}/${version}` ? undefined : type?.apiVersion;
 }
 
-async function absentKindsIn(object: KubeObject, messages: readonly string[], view: ClusterView): Promise<string[]> {
-  const waits = messages.filter((message) => classify(message).sign === 'waiting' && /ready|available/i.test(message));
-  const words = new Set(waits.flatMap((message) => message.match(/\b[A-Z]\w+/g) ?? []));
+async function absentKindsIn(object: KubeObject, said: readonly Said[], view: ClusterView): Promise<string[]> {
+  const words = kindWordsIn(said.filter(({ sign, text }) => sign === 'waiting' && /ready|available/i.test(text)));
   const types = (await knownTypes(view)).filter(
     ({ kind, apiVersion }) =>
       words.has(kind) && kind !== object.kind && familyOf(apiVersion) === familyOf(object.apiVersion),
@@ -99,25 +98,24 @@ async function absentKindsIn(object: KubeObject, messages: readonly string[], vi
   return lists.some((list) => hasFailed(list) || itemsIn(list).length > 0) ? [] : types.map(({ kind }) => kind);
 }
 
-async function goneNamespaceIn(messages: readonly string[], view: ClusterView): Promise<string | undefined> {
-  const name = messages.map((message) => classify(message).rule?.namespace).find(Boolean);
+async function goneNamespaceIn(said: readonly Said[], view: ClusterView): Promise<string | undefined> {
+  const name = said.map(({ rule }) => rule?.namespace).find(Boolean);
   return name && (await view.get('Namespace', name)).state === 'absent' ? name : undefined;
 }
 
-/** `messages` are what the controller has said since the deletion began. */
 export async function gatherUpstream(
   object: KubeObject,
   referents: readonly Referent[],
-  messages: readonly string[],
+  said: readonly Said[],
   view: ClusterView,
 ): Promise<Upstream> {
-  const endpoints = new Set(messages.flatMap((message) => classify(message).endpoint ?? []));
+  const endpoints = new Set(said.flatMap(({ endpoint }) => endpoint ?? []));
   const [servers, unready, absentKinds, goneNamespace, servedAs] = await Promise.all([
     Promise.all([...endpoints].slice(0, MAX_FOLLOWED).map((each) => serverAt(each, view))),
-    unreadyAmong(referents, messages, view),
-    absentKindsIn(object, messages, view),
-    goneNamespaceIn(messages, view),
-    versionServed(messages, view),
+    unreadyAmong(referents, said, view),
+    absentKindsIn(object, said, view),
+    goneNamespaceIn(said, view),
+    versionServed(said, view),
   ]);
   return { servers: servers.flat(), unready, absentKinds, goneNamespace, servedAs };
 }

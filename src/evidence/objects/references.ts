@@ -25,6 +25,10 @@ export function knownTypes(view: ClusterView): Promise<ResourceType[]> {
   );
 }
 
+export function servedKinds(view: ClusterView): Promise<ReadonlySet<string>> {
+  return onceFor(view, 'kinds', async () => new Set((await knownTypes(view)).map(({ kind }) => kind)));
+}
+
 /** The served type with this `kindKey`. */
 export function servedType(key: string, view: ClusterView): Promise<ResourceType | undefined> {
   return onceFor(view, `type ${key}`, async () => (await knownTypes(view)).find((type) => kindKey(type) === key));

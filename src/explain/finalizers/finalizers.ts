@@ -35,7 +35,7 @@ function ownerEvidence({ object, errors, owner }: FinalizerFacts): Evidence[] {
   const itsOwner = `Its owner, ${owner?.reference.kind} ${owner?.reference.name},`;
   return [
     ...quoteErrors(inherited, errors.length > 0 ? 1 : 2, `${itsOwner} has `),
-    ...(owner?.gone ? [evidenceAbout(object, `${itsOwner} no longer exists.`)] : []),
+    ...(owner?.absent?.proven ? [evidenceAbout(object, `${itsOwner} no longer exists.`)] : []),
   ];
 }
 

@@ -2,6 +2,7 @@
 
 import type { RootError } from '../../diagnosis/errors.ts';
 import type { Prospect } from '../../diagnosis/finalizers/prospect.ts';
+import { isDown } from '../../evidence/controllers/controller.ts';
 import { accountNamed } from '../../evidence/controllers/rbac.ts';
 import type { Work } from '../../evidence/finalizers/work.ts';
 import type { ReportedError } from '../../evidence/objects/reported-errors.ts';
@@ -23,10 +24,6 @@ const MAY_PASS: readonly Sign[] = ['waiting', 'unknown', 'network', 'server-erro
 const MAX_ERRORS = 5;
 /** Once one error explains the wait, the others only give context. */
 const MAX_BESIDE_CAUSE = 3;
-
-function isDown({ controller: { state, likely, start } }: Work): boolean {
-  return state === 'gone' || (likely ?? state) === 'failing' || start !== undefined;
-}
 
 /** One sentence, or nothing if the controller has shown neither an error nor a long silence. */
 export function describeProspect({ error, mended, silentFor, lostNode, hopeless, lead }: Outlook, work: Work): string {
@@ -153,7 +150,7 @@ export function workSteps(prospect: Outlook, work: Work): Step[] {
   if (controller.ranIn || lostNode) return [];
   if (controller.missingRule) return error?.class === 'forbidden' ? revive : [...revive, ...repairs];
   const isSeen = controller.name !== undefined || controller.state === 'running' || controller.hosted;
-  if (isDown(work)) return repairs.length > 0 ? stepsWhileDown(prospect, work, repairs, revive) : revive;
+  if (isDown(controller)) return repairs.length > 0 ? stepsWhileDown(prospect, work, repairs, revive) : revive;
   if (!error) return stepsWithoutError(prospect, work, who);
   const wake = wakeSteps(prospect, work, who);
   if (repairs.length > 0) return [...(isSeen ? wake : revive), ...repairs];

@@ -36,9 +36,13 @@ export function recordsAt(object: unknown, path: string): Fields[] {
   return Array.isArray(list) ? list.filter(isRecord) : [];
 }
 
+function isAddress(value: unknown): boolean {
+  return typeof value === 'string' && /[.:]/.test(value);
+}
+
 function referenceIn(key: string, value: unknown, field: string, parent: Fields): Fields | undefined {
   const [, stem, existing] = REFERRING_KEY.exec(key) ?? [];
-  const hint = stem ?? existing ?? (KIND_KEY.test(key) ? key : undefined);
+  const hint = stem ?? existing ?? (KIND_KEY.test(key) && !isAddress(value) ? key : undefined);
   const given = isRecord(value)
     ? value
     : { name: hint && value, namespace: parent[`${hint}Namespace`] ?? (hint === 'pod' ? parent.namespace : undefined) };

@@ -45,7 +45,7 @@ export function operator({ ready = 1, env, kind = 'Deployment' } = {}) {
       apiVersion: RBAC,
       kind: 'ClusterRole',
       metadata: { name: 'acme' },
-      rules: [{ apiGroups: ['acme.io', ''], resources: ['widgets', 'pods', 'namespaces'], verbs }],
+      rules: [{ apiGroups: ['acme.io', ''], resources: ['widgets', 'tenants', 'pods', 'namespaces'], verbs }],
     },
     {
       apiVersion: RBAC,

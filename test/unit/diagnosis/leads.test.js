@@ -84,7 +84,7 @@ const ROWS = [
   ['a refusal with no reason', { log: 'Cannot delete pool' }, 'other', /something still uses the resource/, true],
   ['users that must all go first', { log: 'All instances and bindings must be removed' }, 'in-use', /^Find the user/, false],
   ['a Secret in backquotes', { log: 'Secret `key` does not exist in namespace `shop`' }, 'missing-dependency', /^Restore Secret shop\/key/, false],
-  ['a delete in another namespace', { log: refusal('deletecollection', 'configmaps').replace('"shop"', '"mail"') }, 'forbidden', /another namespace, mail[^\n]*\n$/, false],
+  ['a delete in another namespace', { log: refusal('deletecollection', 'configmaps').replace('"shop"', '"mail"'), others: [namespace(), namespace({ name: 'mail' })] }, 'forbidden', /another namespace, mail[^\n]*\n$/, false],
   ['a node in the name of a finalizer', { object: finalized('node.acme.io/worker-3'), others: [node('worker-1')], log: {} }, undefined, /^Check that node worker-3/, true],
   ['a word that is like no node', { object: finalized('node.acme.io/cleanup'), others: [node('worker-1')], log: {} }, undefined, USUAL, true],
   ['a server of its own that is down', { others: [server(0)], log: {} }, undefined, /^Get statefulset\/blue-db running/, true],
@@ -208,4 +208,9 @@ t.test('an APIService whose server no longer serves it', async (t) => {
   t.match((await why({ object: CLOSED, others: [api] })).nextSteps, [
     { text: /an upgrade drops/, command: /delete apiservice/ },
   ]);
+});
+
+t.test('a controller that is down waits for no namespace', async (t) => {
+  const others = [namespace(), namespace({ name: 'blue', deletionTimestamp: ago(60) })];
+  t.equal((await why({ others, controller: operator({ ready: 0 }) })).cause, 'content-finalizer');
 });
