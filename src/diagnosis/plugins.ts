@@ -5,8 +5,9 @@ import type { Placement } from '../evidence/pods/placement.ts';
 import { isTerminating, type Pod, type Workload } from '../kube/kinds.ts';
 import { isPodReady, secondsTolerated, statusesOf } from '../kube/pods/pod.ts';
 import { unmetPlacement } from '../kube/selector.ts';
-import { earliest, latest, parseTime } from '../util/time.ts';
+import { earliest, latest, MINUTE, parseTime } from '../util/time.ts';
 import type { RootError } from './errors.ts';
+import { reportedEnd } from './pods/containers.ts';
 
 export type PluginState =
   | { readonly code: 'unknown' | 'not-installed' }
@@ -41,6 +42,12 @@ export function pluginStateOf({ pod, placement, daemonSet, node, noneFound }: Pl
 /** Retries can succeed once an error of these classes is fixed. */
 export function isFixable(error: RootError): boolean {
   return ['forbidden', 'denied', 'unreachable', 'missing-dependency'].includes(error.class);
+}
+
+/** The pod ran on after the plugin's restart, so that was not a reboot of the node. */
+export function restartedUnder(plugin: Pod, user: Pod): boolean {
+  const restartedAt = restartSince(plugin, user);
+  return restartedAt !== undefined && (reportedEnd(user) ?? 0) > restartedAt + MINUTE;
 }
 
 /** When the plugin last started, if that was after the pod that uses it did. */

@@ -17,6 +17,7 @@ import { gatherPodContext } from '../evidence/pods/context.ts';
 import { gatherPodFacts } from '../evidence/pods/gather.ts';
 import { gatherHelpers } from '../evidence/pods/helpers.ts';
 import { loggedErrors } from '../evidence/pods/logged-errors.ts';
+import { gatherUncollected } from '../evidence/pods/owner.ts';
 import { workloadOf } from '../evidence/pods/pods-of.ts';
 import { gatherStartFacts, gatherStartupErrors } from '../evidence/workloads/start.ts';
 import { gatherWorkloadFacts } from '../evidence/workloads/workload.ts';
@@ -24,6 +25,7 @@ import type { Answer, Explanation } from '../explain/explanation.ts';
 import { addEvidence } from '../explain/finalizers/finalizers.ts';
 import { gapEvidence, quoteErrors } from '../explain/phrases.ts';
 import { explainNeverEvicted, explainTerminatingPod } from '../explain/pods/blocker.ts';
+import { explainUncollected } from '../explain/pods/owner.ts';
 import { explainPod } from '../explain/pods/pod.ts';
 import { explainStart } from '../explain/workloads/start.ts';
 import { describeShortfall, explainWorkload } from '../explain/workloads/workload.ts';
@@ -59,7 +61,9 @@ export async function walkPod(pod: Pod, walker: Walker): Promise<Answer> {
   const blocker = diagnoseStart(start, await walker.follow(edgesOfStart(start)));
   if (blocker)
     return answerBlocked(blocker, explainStart(blocker, start), blocker.problems.length > 0 ? await shortfall() : []);
-  const explanation = addEvidence(explainPod(own), quoteErrors(start.errors, 1));
+  const usual = addEvidence(explainPod(own), quoteErrors(start.errors, 1));
+  const uncollected = await gatherUncollected(pod, view);
+  const explanation = uncollected ? explainUncollected(usual, pod, uncollected) : usual;
   return answerFor(pod, { ...own, pending: willBeEvicted(own.situation) }, explanation, walker);
 }
 

@@ -46,13 +46,15 @@ export interface PodBlocker extends Blocker {
   readonly prospect?: Prospect;
   readonly removal?: Removal;
   readonly lead?: FinalizerLead;
+  /** The removal, if the person is given its command. That may be after a check of the pod's containers. */
+  readonly offer?: Removal;
   readonly quorum?: QuorumProblem;
   /** The same, where the hook is a script that is not known to need a quorum. */
   readonly peers?: QuorumProblem;
 }
 
 export function contextNeededBy(own: PodDecision, { storagePods, plugin, logged = [] }: Helpers): ContextNeeds {
-  const { pod, refusal, claims } = own.situation;
+  const { pod, refusal, claims, node, stuck } = own.situation;
   const cause = watchdogEventOf(own)?.cause ?? own.cause;
   // An attachment is only a hint. It adds nothing where the culprit is known, and NFS has none.
   const isKnown = storagePods !== undefined || (plugin !== undefined && isPluginDown(plugin));
@@ -60,9 +62,12 @@ export function contextNeededBy(own: PodDecision, { storagePods, plugin, logged 
   const mayAwaitDelete =
     MAY_BE_DONE.includes(cause) && reportedEnd(pod) !== undefined && !isKnown && logged.length === 0;
   const isFree = isFromFile(own.situation);
+  // There the final delete is PodGC's. A file has no list of Nodes once the last one is gone.
+  const isNodeLost = cause === 'node-gone' || cause === 'node-fenced' || (cause === 'kubelet-silent' && !node?.object);
   return {
     finalizer: cause === 'finalizer' || objectIn(refusal)?.step === 'finalizer',
-    deadWebhook: (refusal.state === 'unknown' && cause === 'not-reaped') || (isFree && mayAwaitDelete),
+    deadWebhook:
+      (refusal.state === 'unknown' && cause === 'not-reaped') || (isFree && (mayAwaitDelete || (isNodeLost && stuck))),
     statusWebhooks: isFree && cause === 'kubelet-silent' && silenceOf(own.situation).code === 'status-unwritten',
     attachments: MAY_HAVE_VOLUMES.includes(cause) && runningContainers(pod).length === 0 && mayBeAttached && !isKnown,
     node: NODE_IS_DOWN.some((each) => each === cause),
@@ -74,7 +79,7 @@ export function edgesOfPod({ dependents = [] }: PodContext): Edge[] {
   return edgesTo('owner', dependents.filter(isTerminating));
 }
 
-function diagnoseFinalizer({ situation, pod }: PodDecision, context: PodContext): Partial<PodBlocker> {
+function diagnoseFinalizer({ situation, pod, risksTwoCopies }: PodDecision, context: PodContext): Partial<PodBlocker> {
   const { finalizer, mutating, lostItsAgent } = context;
   if (!finalizer) return {};
   const { prospect = {}, grounds } = finalizer.work ? prospectOfPod(finalizer.work, situation, lostItsAgent) : {};
@@ -96,6 +101,7 @@ function diagnoseFinalizer({ situation, pod }: PodDecision, context: PodContext)
     lead,
     error: prospect.error,
     removal: removal.offered && !pod.containersStopped ? undefined : removal,
+    offer: removal.offered && !risksTwoCopies ? removal : undefined,
   };
 }
 

@@ -2,11 +2,14 @@
 
 import { hasEnded } from '../../evidence/objects/nearby.ts';
 import type { FinalizerContext } from '../../evidence/pods/finalizers.ts';
+import type { OwnerFate } from '../../evidence/pods/owner.ts';
 import type { Denial } from '../../evidence/pods/policies.ts';
-import { controllerOf, isTerminating, type KubeObject } from '../../kube/kinds.ts';
+import { controllerOf, isTerminating, type KubeObject, type Pod } from '../../kube/kinds.ts';
 import { isFinished } from '../../kube/pods/pod.ts';
 import { objectIn } from '../../kube/view.ts';
 import { parseTime } from '../../util/time.ts';
+import { finalizerRowOf } from '../../vendors/finalizers.ts';
+import type { RootError } from '../errors.ts';
 import type { Prospect } from '../finalizers/prospect.ts';
 import { neverScheduled, reportedEnd } from './containers.ts';
 import type { Situation } from './situation.ts';
@@ -19,6 +22,7 @@ export type FinalizerLead =
   | { readonly code: 'denied'; readonly denial: Denial }
   | { readonly code: 'recreated' | 'dependents'; readonly objects: readonly KubeObject[] }
   | { readonly code: 'all-stopped'; readonly pods: number }
+  | { readonly code: 'ownerless'; readonly fate: OwnerFate }
   | { readonly code: Abandoned };
 
 /** The controller is not going to look at the pod again, and the finalizer guards nothing. */
@@ -58,21 +62,26 @@ function dependentsLead({ deletion }: Situation, dependents: readonly KubeObject
   return recreated.length > 0 ? { code: 'recreated', objects: recreated } : { code: 'dependents', objects: dependents };
 }
 
+function outageLead({ text, general }: RootError, peers: readonly Pod[]): FinalizerLead | undefined {
+  const isUnanswered = /timeout|timed out|deadline exceeded|connection refused|no route to host/i.test(text);
+  const allStopped = peers.length > 0 && peers.every((each) => isTerminating(each) && isFinished(each));
+  return isUnanswered && allStopped && !general ? { code: 'all-stopped', pods: peers.length + 1 } : undefined;
+}
+
 export function finalizerLeadOf(
   situation: Situation,
-  { finalizer, denial, dependents = [], peers = [] }: FinalizerContext,
+  { finalizer, denial, dependents = [], peers = [], ownerFate }: FinalizerContext,
   prospect: Prospect,
 ): FinalizerLead | undefined {
   if (!finalizer || prospect.lostNode) return undefined;
   if (denial) return { code: 'denied', denial };
   if (dependents.length > 0) return dependentsLead(situation, dependents);
-  const { error } = prospect;
-  if (error) {
-    const isUnanswered = /timeout|timed out|deadline exceeded|connection refused|no route to host/i.test(error.text);
-    const allStopped = peers.length > 0 && peers.every((each) => isTerminating(each) && isFinished(each));
-    return isUnanswered && allStopped && !error.general ? { code: 'all-stopped', pods: peers.length + 1 } : undefined;
-  }
+  if (prospect.error) return outageLead(prospect.error, peers);
   const { state, likely = state } = finalizer.controller;
-  const code = likely === 'failing' ? undefined : abandonedBy(finalizer.name, situation, prospect);
-  return code && { code };
+  if (likely === 'failing') return undefined;
+  const code = abandonedBy(finalizer.name, situation, prospect);
+  if (code) return { code };
+  // Most operators look at a pod only while they reconcile its owner.
+  const isIgnored = situation.stuck && prospect.hopeless === 'silent' && !finalizerRowOf(finalizer.name)?.byDesign;
+  return isIgnored && ownerFate ? { code: 'ownerless', fate: ownerFate } : undefined;
 }

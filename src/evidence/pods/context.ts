@@ -1,6 +1,7 @@
-import { type Attachment, nameOf } from '../../kube/kinds.ts';
+import { type Attachment, isTerminating, nameOf } from '../../kube/kinds.ts';
+import { isFinished } from '../../kube/pods/pod.ts';
 import { type ClusterView, itemsIn, objectIn } from '../../kube/view.ts';
-import { gatherDeadWebhook, gatherRefusal } from '../admission/refusals.ts';
+import { gatherDeadWebhook, gatherRefusal, type RefusedWrite } from '../admission/refusals.ts';
 import { type RegisteredWebhook, webhooksOn } from '../admission/webhooks.ts';
 import { onceFor } from '../cache.ts';
 import { type ReportedError, reportedErrorsOf } from '../objects/reported-errors.ts';
@@ -14,6 +15,8 @@ export type ContextNeeds = Readonly<
 >;
 
 export interface PodContext extends FinalizerContext {
+  /** The webhook that refuses the final delete is down, and refuses the creation of its own pods too. */
+  readonly blocksItself?: boolean;
   /** The webhooks that receive the kubelet's updates of the pod's status. */
   readonly onStatus?: readonly RegisteredWebhook[];
   /** Of the pod's PVs, to the pod's node. */
@@ -35,13 +38,28 @@ async function attachmentContext({ claims, node }: PodFacts, view: ClusterView):
   return { attachments: (await Promise.all(lookups)).flat() };
 }
 
+async function blocksItself({ name, backend }: RefusedWrite, view: ClusterView): Promise<boolean> {
+  if (backend?.state !== 'down' || !backend.service) return false;
+  const { namespace } = backend.service;
+  const labels = objectIn(await view.get('Service', backend.service.name, namespace))?.spec?.selector;
+  if (!labels) return false;
+  const server = { apiVersion: 'v1', kind: 'Pod', metadata: { namespace, labels } };
+  const own = (await webhooksOn(server, 'CREATE', view)).find((each) => each.name === name);
+  if (!own || own.matchConditions?.length) return false;
+  // A pod that exists already may still become ready.
+  const pods = await view.list('Pod', { namespace, labels });
+  return pods.state === 'found' && pods.value.every((each) => isTerminating(each) || isFinished(each));
+}
+
 export async function gatherPodContext(facts: PodFacts, needs: ContextNeeds, reader: Reader): Promise<PodContext> {
   const { view } = reader;
   const { pod, refusal } = facts;
   if (needs.finalizer) return gatherFinalizerContext(facts, reader);
-  if (refusal.state === 'found') return { refused: await gatherRefusal(refusal.value, view) };
-  const refused = needs.deadWebhook && (await gatherDeadWebhook(pod, 'DELETE', view));
-  if (refused) return { refused };
+  const refused =
+    refusal.state === 'found'
+      ? await gatherRefusal(refusal.value, view)
+      : needs.deadWebhook && (await gatherDeadWebhook(pod, 'DELETE', view));
+  if (refused) return { refused, blocksItself: await blocksItself(refused, view) };
   if (needs.statusWebhooks) return { onStatus: await webhooksOn(pod, 'UPDATE', view, 'status') };
   if (needs.attachments) return attachmentContext(facts, view);
   const node = needs.node && facts.node?.object;

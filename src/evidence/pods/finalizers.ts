@@ -14,6 +14,7 @@ import { gatherWork, type Work } from '../finalizers/work.ts';
 import { contentOf } from '../objects/nearby.ts';
 import type { Reader } from '../reader.ts';
 import type { PodFacts } from './gather.ts';
+import { lookUpOwnerFate, type OwnerFate } from './owner.ts';
 import { type Denial, type Engine, gatherDenial, gatherEngine } from './policies.ts';
 
 export interface FinalizerContext {
@@ -28,6 +29,8 @@ export interface FinalizerContext {
   readonly denial?: Denial;
   /** The policy engine behind the likeliest of those webhooks. */
   readonly engine?: Engine;
+  /** Read only for a finalizer that is not Kubernetes' own, and whose controller logs no error. */
+  readonly ownerFate?: OwnerFate | undefined;
   /** What foregroundDeletion waits for. */
   readonly dependents?: readonly KubeObject[];
   /** The other pods of the same owner that have the finalizer. */
@@ -44,7 +47,9 @@ async function hasAgent({ finalizer, controller }: Work, view: ClusterView): Pro
 
 async function dependentsOf({ metadata }: Pod, view: ClusterView): Promise<KubeObject[]> {
   const { namespace = '', uid = '' } = metadata;
-  const owned = (await contentOf(namespace, view)).byOwner.get(uid) ?? [];
+  // The index leaves out pods, and a pod can own others.
+  const [content, pods] = await Promise.all([contentOf(namespace, view), view.list('Pod', { namespace })]);
+  const owned = [...(content.byOwner.get(uid) ?? []), ...itemsIn(pods)];
   return owned.filter((each) => each.metadata.ownerReferences?.some((to) => to.uid === uid && to.blockOwnerDeletion));
 }
 
@@ -74,6 +79,10 @@ async function suspectsOf(pod: Pod, { finalizer, log }: Work, reader: Reader): P
   };
 }
 
+function culpritOf({ name, message, said, mutating }: RefusedWrite): string | undefined {
+  return /denied the request/.test(message ?? said ?? '') ? name : mutating?.[0]?.name;
+}
+
 export async function gatherFinalizerContext(
   { pod, refusal, node }: PodFacts,
   reader: Reader,
@@ -83,17 +92,15 @@ export async function gatherFinalizerContext(
   const [work, byDryRun] = await Promise.all([gatherWork(pod, name, reader), gatherRemovalRefusal(pod, refusal, view)]);
   const finalizer = { name, controller: work.controller, work };
   const refused = byDryRun ?? (await gatherRefusalNamedIn([work.log?.error?.text ?? ''], view));
-  if (refused) {
-    const isDenial = /denied the request/.test(refused.message ?? refused.said ?? '');
-    const webhook = isDenial ? refused.name : refused.mutating?.[0]?.name;
-    return { finalizer, refused, engine: await gatherEngine(pod, webhook ?? '', view) };
-  }
+  if (refused) return { finalizer, refused, engine: await gatherEngine(pod, culpritOf(refused) ?? '', view) };
   const hasError = work.log?.error !== undefined;
+  const isOperators = !runsInControllerManager(name);
   return {
     finalizer,
+    ownerFate: isOperators && !hasError ? await lookUpOwnerFate(pod, view) : undefined,
     ...(refusal.state === 'absent' ? {} : await suspectsOf(pod, work, reader)),
     lostItsAgent: node?.lookup.state === 'absent' && !hasError && (await hasAgent(work, view)),
     dependents: name === 'foregroundDeletion' ? await dependentsOf(pod, view) : [],
-    peers: hasError && isFinished(pod) && !runsInControllerManager(name) ? await peersOf(pod, name, view) : [],
+    peers: hasError && isFinished(pod) && isOperators ? await peersOf(pod, name, view) : [],
   };
 }

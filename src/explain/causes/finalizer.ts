@@ -1,6 +1,7 @@
 import type { PodDecision } from '../../diagnosis/pods/diagnose.ts';
 import type { Situation } from '../../diagnosis/pods/situation.ts';
 import { controllerOf } from '../../kube/kinds.ts';
+import { hasFailed } from '../../kube/view.ts';
 import { listNames } from '../../util/text.ts';
 import { ownerOfFinalizer } from '../../vendors/finalizers.ts';
 import { type Evidence, step } from '../explanation.ts';
@@ -10,7 +11,8 @@ import type { CauseExplanation, Explainer } from './index.ts';
 
 function ownerEvidence({ pod, owner }: Situation): Evidence[] {
   const { kind, name } = controllerOf(pod) ?? {};
-  if (!kind) return [];
+  // Most kinds of owner are not looked up here.
+  if (!kind || (owner.state === 'unknown' && !hasFailed(owner))) return [];
   const isProven = owner.state === 'absent' && owner.proven;
   const state = {
     found: 'still exists',

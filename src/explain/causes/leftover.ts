@@ -38,16 +38,25 @@ export function reviveNfsStep({ node, nodeName }: Situation, server: string): St
 function explainVolume(situation: Situation): LeftoverExplanation {
   const server = sourcesOf(situation.pod, situation.claims).map(nfsServerOf).find(Boolean);
   const staleSubPath = unmountSubPath(situation);
+  // The kubelet unmounts such a volume itself, so only its own log has the error.
+  const isBuiltIn = server !== undefined && !sourcesOf(situation.pod, situation.claims).some(({ csi }) => csi);
+  const log = readKubeletLog(
+    situation,
+    isBuiltIn
+      ? 'why the unmount fails. If it says "not mounted", upgrade the kubelet. A stalled kubelet needs a restart'
+      : 'what it is doing. A stalled kubelet needs a restart',
+  );
   const usual = server ? `That hangs if NFS server ${server} is down or gone.` : '';
   return {
     summary: `The kubelet is probably waiting to unmount a volume. ${staleSubPath ? STALE_SUBPATH : usual}`.trim(),
     steps: [
       staleSubPath,
       server ? reviveNfsStep(situation, server) : checkSharedStorage(situation),
-      unmountLeftovers(situation, "If this recurs, upgrade the volume's driver"),
+      isBuiltIn ? log : undefined,
+      unmountLeftovers(situation, `If this recurs, upgrade the ${isBuiltIn ? 'kubelet' : "volume's driver"}`),
       listContainers(situation),
       findBlockedProcesses(situation),
-      readKubeletLog(situation, 'what it is doing. A stalled kubelet needs a restart'),
+      isBuiltIn ? undefined : log,
     ],
     leaves: 'whatever is still mounted on the node',
   };

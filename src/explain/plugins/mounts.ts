@@ -1,11 +1,11 @@
 // A storage driver that fails to mount or unmount a volume.
 
 import type { RootError } from '../../diagnosis/errors.ts';
-import { isFixable } from '../../diagnosis/plugins.ts';
+import { isFixable, restartedUnder } from '../../diagnosis/plugins.ts';
 import { isTimeout, type MountFault, mountFaultIn } from '../../evidence/plugins/faults.ts';
 import type { PluginFacts } from '../../evidence/plugins/node-plugin.ts';
 import type { Placement } from '../../evidence/pods/placement.ts';
-import { nameOf } from '../../kube/kinds.ts';
+import { fullName, nameOf, type Pod } from '../../kube/kinds.ts';
 import { listNames, truncate } from '../../util/text.ts';
 import { errorSteps } from '../errors.ts';
 import { type Explanation, type Step, step } from '../explanation.ts';
@@ -71,12 +71,32 @@ const HANGS = "The driver's call does not return. Fix the node's connection to t
 const POD_VOLUME_PATH = /(?<![\w./-])(\/[\w./-]{1,200}?)\/pods\/[\w-]{1,60}\/volumes\//;
 
 /** The kubelet's root folder, if it is not the default, and the plugin finds nothing in it and does not mount it. */
-export function missedKubeletFolder({ pod }: PluginFacts, { text }: RootError): string | undefined {
+function missedKubeletFolder({ pod }: PluginFacts, { text }: RootError): string | undefined {
   const root = POD_VOLUME_PATH.exec(text)?.[1];
   const findsNothing = mountFaultIn(text) === 'not-mounted' || /no such file|does not exist/i.test(text);
   if (!pod || !root || root === '/var/lib/kubelet' || !findsNothing) return undefined;
   const folders = pod.spec?.volumes?.flatMap(({ hostPath }) => hostPath?.path?.replace(/\/$/, '') || []) ?? [];
   return folders.some((folder) => `${root}/pods/`.startsWith(`${folder}/`)) ? undefined : root;
+}
+
+type Unmount = Required<Pick<Explanation, 'summary' | 'steps'>>;
+
+/** A mount that a container makes outside a Bidirectional hostPath ends with that container. */
+function explainLostMount({ name, pod }: PluginFacts, { text }: RootError, user: Pod): Unmount | undefined {
+  if (!pod || mountFaultIn(text) !== 'not-mounted' || POD_VOLUME_PATH.test(text) || !restartedUnder(pod, user))
+    return undefined;
+  const fix =
+    "Give the driver's node pod a hostPath mount with Bidirectional propagation for the folder where it keeps its " +
+    'own mounts, or upgrade the operator or chart that defines that pod. A restart alone does not help, ' +
+    "and the node's other volumes of this driver then fail in the same way.";
+  const free =
+    'To free this pod, mount an empty tmpfs on the path that the driver fails to unmount, as it sees that path.';
+  return {
+    summary:
+      `Driver ${name} fails to unmount a volume. Its pod ${fullName(pod)} restarted while this pod ran, ` +
+      'and has probably lost a mount that it made before.',
+    steps: [step('repair', fix), step('repair', free)],
+  };
 }
 
 /** Undefined for an error that names nothing to fix. `plugin` is undefined for a volume that the kubelet mounts. */
@@ -113,6 +133,14 @@ export function unmountSteps(plugin: PluginFacts, error: RootError): Step[] {
     ];
   const upgrade = `Upgrade driver ${plugin.name} to a release that fixes the error above, or roll it back.`;
   return mountFixSteps(plugin, error) ?? [step('repair', `${upgrade} Retries hit the same error.`)];
+}
+
+export function explainUnmount(plugin: PluginFacts, error: RootError, user: Pod): Unmount {
+  const folder = missedKubeletFolder(plugin, error);
+  const reason = folder ? ` It is probably installed with the wrong kubelet folder: it does not mount ${folder}.` : '';
+  const where = plugin.pod ? `, in pod ${fullName(plugin.pod)}` : '';
+  const summary = `Driver ${plugin.name} fails to unmount a volume${where}.${reason}`;
+  return explainLostMount(plugin, error, user) ?? { summary, steps: unmountSteps(plugin, error) };
 }
 
 /** The clients of a storage system block on I/O once its servers are evicted, and a reboot would hang on them too. */

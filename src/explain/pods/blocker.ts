@@ -61,7 +61,7 @@ function contextEvidence({ situation: { nodeName } }: PodDecision, context: PodC
 
 function explainRefusal(decision: PodDecision, refused: RefusedWrite, isDelete: boolean, engine?: Engine): Explanation {
   const own = explainPod(isDelete ? { ...decision, uselessBecause: 'admission-blocked' } : decision);
-  const write = isDelete ? "the kubelet's final delete of the pod" : FINALIZER_REMOVAL;
+  const write = isDelete ? 'the final delete of the pod' : FINALIZER_REMOVAL;
   const { summary, evidence, steps = [] } = explainAdmission(refused, write);
   const verb = refused.by === 'invalid' ? 'changes' : 'denies';
   const policy =
@@ -74,11 +74,26 @@ function explainRefusal(decision: PodDecision, refused: RefusedWrite, isDelete: 
   );
 }
 
+/** Nothing can start such a webhook, so the usual first step cannot work. */
+function withDeadlock(given: Explanation, { refused, blocksItself }: PodContext): Explanation {
+  if (!blocksItself || !refused?.configuration) return given;
+  const remove =
+    `Save a copy of the configuration of ${refused.name}, and delete it. ` +
+    'This turns off every check in it, until you or its operator put it back';
+  const prevent = "Once its pods run again, exclude their namespace in the webhook's namespaceSelector.";
+  return {
+    ...given,
+    summary: `${given.summary} The webhook is down, and cannot come back: it also refuses the creation of its own pods.`,
+    steps: [deleteStep(remove, [refused.configuration]), step('repair', prevent)],
+  };
+}
+
 export function explainTerminatingPod(blocker: PodBlocker, context: PodContext, helpers: Helpers): Explanation {
   const { watchdog, refusedWrite, pod } = blocker;
   const { finalizer, refused, nodeErrors, engine, onStatus = [] } = context;
   const decision = { ...blocker.own, pod };
-  if (refused && refusedWrite) return explainRefusal(decision, refused, refusedWrite === 'delete', engine);
+  if (refused && refusedWrite)
+    return withDeadlock(explainRefusal(decision, refused, refusedWrite === 'delete', engine), context);
   if (finalizer) return explainFinalizer(blocker, context, finalizer);
   const node = nodeErrors && decision.situation.node?.object;
   const name = node && isTerminating(node) && leadingFinalizer(node);
@@ -98,7 +113,7 @@ export function explainTerminatingPod(blocker: PodBlocker, context: PodContext, 
         withStatusWebhooks(explainWithHelpers(blocker, helpers), helpers.plugin ? [] : onStatus),
         moreFixes,
       );
-  return addEvidence(own, contextEvidence(decision, context));
+  return addEvidence(withDeadlock(own, context), contextEvidence(decision, context));
 }
 
 export function explainNeverEvicted(decision: PodDecision): Explanation {

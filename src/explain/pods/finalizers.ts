@@ -4,6 +4,7 @@ import type { Removal } from '../../diagnosis/finalizers/removal.ts';
 import type { PodBlocker } from '../../diagnosis/pods/blocker.ts';
 import { type Abandoned, type FinalizerLead, isAbandoned } from '../../diagnosis/pods/finalizers.ts';
 import type { PodContext } from '../../evidence/pods/context.ts';
+import type { OwnerFate } from '../../evidence/pods/owner.ts';
 import { controllerOf, isTerminating, nameOf, type Pod } from '../../kube/kinds.ts';
 import { listNames } from '../../util/text.ts';
 import { costOfRemoving, runsInControllerManager } from '../../vendors/finalizers.ts';
@@ -15,6 +16,7 @@ import { controllerEvidence, controllerSteps, nameOfController } from '../finali
 import { labelsOf } from '../finalizers/dependents.ts';
 import { removalStep } from '../finalizers/removal.ts';
 import { describeProspect, workEvidence, workSteps } from '../finalizers/work.ts';
+import { describeFate } from './owner.ts';
 import { explainPod } from './pod.ts';
 import { explainDenial, explainMutating, explainValidating, type Words } from './policies.ts';
 
@@ -74,9 +76,24 @@ function explainAbandoned(code: Abandoned, pod: Pod, { name, controller }: Final
   }
 }
 
+function explainOwnerless(fate: OwnerFate, pod: Pod, { name, controller }: Finalizer): LeadWords {
+  const [who, owner] = [nameOfController(name, controller), controllerOf(pod)];
+  const check = fate === 'unlisted' ? `check that ${owner?.kind} ${owner?.name} is gone. If so, ` : '';
+  return {
+    cause:
+      `${describeFate(pod, fate)} The finalizer's controller is running, but probably handles a pod only ` +
+      'through a live owner, and so will not look at this one again.',
+    action:
+      `${check}remove the finalizer. That skips its cleanup, so first note what ${who} created or registered ` +
+      'for this pod, in the cluster or outside it. Remove that by hand',
+    after: [step('repair', `If this recurs, upgrade ${who}, or let the pods go before you delete their owner.`)],
+  };
+}
+
 function explainLead(lead: FinalizerLead, blocker: PodBlocker, context: PodContext, finalizer: Finalizer): LeadWords {
   const { pod } = blocker.own.situation;
   if (isAbandoned(lead)) return explainAbandoned(lead.code, pod, finalizer);
+  if (lead.code === 'ownerless') return explainOwnerless(lead.fate, pod, finalizer);
   if (lead.code === 'denied') {
     const { evidence, steps } = explainDenial(lead.denial, context.engine);
     return { cause: `Webhook ${lead.denial.webhook.name} denies updates of the pod.`, evidence, before: steps };
@@ -120,17 +137,26 @@ function removalOf(pod: Pod, removal: Removal, { name, controller }: Finalizer, 
 
 /** A Job finishes only after its updates of its pods have passed admission, and other leads are surer still. */
 function suspectsOf({ lead, own }: PodBlocker, context: PodContext): Words[] {
-  const isOpen = !lead || ['job-gone', 'job-unread', 'dependents'].includes(lead.code);
+  const isOpen = !lead || ['job-gone', 'job-unread', 'dependents', 'ownerless'].includes(lead.code);
   return isOpen ? [explainMutating(context), explainValidating(own.situation.pod, context)] : [];
 }
 
-function explainController({ removal, prospect = {} }: PodBlocker, { name, controller, work }: Finalizer): LeadWords {
+function explainController(
+  { removal, offer, prospect = {} }: PodBlocker,
+  { name, controller, work }: Finalizer,
+): LeadWords {
   // The controller is not at fault for what a webhook makes of its update.
   if (removal?.reason === 'rejected' && prospect.error?.sign === 'invalid')
     return { cause: `The API server rejects ${FINALIZER_REMOVAL} as invalid.`, before: [] };
   return work
-    ? { cause: describeProspect(prospect, work), before: workSteps(prospect, work) }
+    ? { cause: describeProspect(prospect, work), before: workSteps({ ...prospect, removal: offer }, work) }
     : { cause: '', before: controllerSteps(name, controller) };
+}
+
+/** A controller that runs, and is not going to finish, is never "permanently gone". */
+function idleActionOf({ offer }: PodBlocker): string | undefined {
+  const isIdle = offer?.reason === 'silent' || offer?.reason === 'looping';
+  return isIdle ? 'and nothing is left to clean up, remove the finalizer. This skips its cleanup' : undefined;
 }
 
 export function explainFinalizer(blocker: PodBlocker, context: PodContext, finalizer: Finalizer): Explanation {
@@ -139,7 +165,7 @@ export function explainFinalizer(blocker: PodBlocker, context: PodContext, final
   const decision = { ...blocker.own, pod: blocker.pod };
   const usual = explainController(blocker, finalizer);
   const words = lead ? explainLead(lead, blocker, context, finalizer) : usual;
-  const own = explainPod(decision, explainPodFinalizers(decision, name, words.action));
+  const own = explainPod(decision, explainPodFinalizers(decision, name, words.action ?? idleActionOf(blocker)));
   const last = removal ? [removalOf(decision.situation.pod, removal, finalizer, words.action)] : own.steps;
   const suspects = suspectsOf(blocker, context);
   const checks = suspects.flatMap(({ steps }) => steps);

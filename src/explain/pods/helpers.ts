@@ -18,7 +18,7 @@ import { explainQuorum, explainSlowShutdown } from '../causes/within-grace.ts';
 import { errorSteps } from '../errors.ts';
 import { type Explanation, step } from '../explanation.ts';
 import { evidenceAbout, quoteErrors, timeAgo } from '../phrases.ts';
-import { explainStorageDown, missedKubeletFolder, mountFixSteps, unmountSteps } from '../plugins/mounts.ts';
+import { explainStorageDown, explainUnmount, mountFixSteps, unmountSteps } from '../plugins/mounts.ts';
 import { explainTeardown, networkErrorSteps } from '../plugins/network.ts';
 import { describePlugin, explainPluginDown, pluginLogStep, restartPluginStep } from '../plugins/plugin.ts';
 import { listContainers, type Note, unmountLeftovers } from './phrases.ts';
@@ -51,8 +51,7 @@ function stillTrue({ evidence }: CauseExplanation, { cause }: PodDecision): Note
 function withRestart(given: CauseExplanation, { situation }: PodDecision, plugin: Pod): CauseExplanation {
   const startedAt = restartSince(plugin, situation.pod);
   if (startedAt === undefined) return given;
-  const note =
-    `The driver's pod ${fullName(plugin)} restarted ` + `${timeAgo(startedAt, situation.now)}, while this pod ran.`;
+  const note = `The driver's pod ${fullName(plugin)} restarted ${timeAgo(startedAt, situation.now)}, after this pod started.`;
   const fix =
     'If the volume is a FUSE mount, that restart killed its daemon. ' +
     'On the node, detach the dead mount with "umount -l".';
@@ -83,16 +82,17 @@ function afterReboot(
   };
 }
 
-/** A driver logs a call when it begins, and a call that hangs logs nothing more. */
+/** A driver logs a call when it begins, and logs nothing more if it hangs. Many log no success either. */
 function withOpenCall(given: CauseExplanation, plugin: Pod, line: string): CauseExplanation {
   const fix =
-    'An unmount usually hangs because the node cannot reach the storage. Check that, and bring the storage back. ' +
-    'Only if it is gone for good, run "umount -f -l" on the node, on the path in that log line. Unwritten data is lost.';
+    'On the node, run "timeout 5 stat" on the path in that log line. If that answers, the driver skips the unmount, ' +
+    'so upgrade the driver. If it times out or fails, the node cannot reach the storage, so bring that back. ' +
+    'Only if the storage is gone for good, run "umount -f -l" on the path. Unwritten data is lost.';
   return {
     ...given,
     summary:
       `The driver in pod ${fullName(plugin)} began to unmount a volume, and has logged no result. ` +
-      'The unmount probably hangs.',
+      'The unmount hangs, or the driver returns without doing it.',
     leaves: 'the volume mounted on the node, so a new pod may not start until the unmount ends',
     evidence: [evidenceAbout(plugin, `Its last line about the volume: ${truncate(line, 300)}`), ...given.evidence],
     steps: given.steps[0]?.code === 'repair' ? given.steps : [step('repair', fix), ...given.steps],
@@ -127,10 +127,19 @@ function withDriverDown(
   return { ...given, summary: `${lead} ${down.summary}`, evidence, steps: down.steps ?? [] };
 }
 
-function describeFailedUnmount(plugin: PluginFacts, pod: Pod, error: RootError): string {
-  const folder = missedKubeletFolder(plugin, error);
-  const reason = folder ? ` It is probably installed with the wrong kubelet folder: it does not mount ${folder}.` : '';
-  return `Driver ${plugin.name} fails to unmount a volume, in pod ${fullName(pod)}.${reason}`;
+function withDriverError(
+  given: CauseExplanation,
+  own: PodDecision,
+  plugin: PluginFacts,
+  error: RootError,
+): CauseExplanation {
+  const known = {
+    ...given,
+    evidence: stillTrue(given, own),
+    leaves: given.leaves ?? 'whatever is still mounted on the node',
+  };
+  if (isUnmounting(own)) return { ...known, ...explainUnmount(plugin, error, own.situation.pod) };
+  return { ...known, steps: [...(mountFixSteps(plugin, error) ?? given.steps.slice(0, 1)), ...given.steps.slice(1)] };
 }
 
 function explainDriver(
@@ -143,16 +152,7 @@ function explainDriver(
   const { pod } = plugin;
   if (down) return withDriverDown(given, own, plugin, down);
   if (!pod) return given;
-  if (error && plugin.type === 'CSI' && cause !== 'plugin-missing')
-    return {
-      ...given,
-      summary: isUnmounting(own) ? describeFailedUnmount(plugin, pod, error) : given.summary,
-      evidence: stillTrue(given, own),
-      leaves: given.leaves ?? 'whatever is still mounted on the node',
-      steps: isUnmounting(own)
-        ? unmountSteps(plugin, error)
-        : [...(mountFixSteps(plugin, error) ?? given.steps.slice(0, 1)), ...given.steps.slice(1)],
-    };
+  if (error && plugin.type === 'CSI' && cause !== 'plugin-missing') return withDriverError(given, own, plugin, error);
   if (error && plugin.type === 'CNI')
     return { ...given, steps: [...networkErrorSteps(plugin, error), ...given.steps.slice(1)] };
   const read = pluginLogStep(pod, `Read the log of ${describePlugin(plugin)}`);

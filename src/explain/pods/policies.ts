@@ -16,7 +16,7 @@ export interface Words {
   readonly steps: readonly Step[];
 }
 
-function editCommand({ configuration }: RegisteredWebhook): string {
+export function editCommand({ configuration }: RegisteredWebhook): string {
   return kubectl(undefined, 'edit', typeNameOf(configuration), nameOf(configuration));
 }
 

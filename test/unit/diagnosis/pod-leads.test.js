@@ -1,6 +1,6 @@
 // The likeliest cause of a Terminating pod that reports no error, and the first step for it.
 import t from 'tap';
-import { merged } from '#test/support/objects.js';
+import { merged, ownedBy } from '#test/support/objects.js';
 import {
   ago,
   CLAIM,
@@ -33,11 +33,11 @@ const mounting = (source, mount) =>
   });
 const HOST = { hostPath: { path: '/data' } };
 
-function webhook(type, name, resources = ['pods']) {
-  const rules = [{ apiGroups: [''], operations: ['UPDATE'], resources }];
+function webhook(type, name, resources = ['pods'], { operations = ['UPDATE'], failurePolicy = 'Ignore' } = {}) {
+  const rules = [{ apiGroups: [''], operations, resources }];
   const clientConfig = { service: { namespace: 'shop', name: 'hook' } };
   return object(`${type}WebhookConfiguration`, 'hooks', {
-    webhooks: [{ name, rules, clientConfig, failurePolicy: 'Ignore' }],
+    webhooks: [{ name, rules, clientConfig, failurePolicy }],
   });
 }
 
@@ -85,12 +85,21 @@ t.test('a plugin that fails behind another, or has forgotten the pod', async (t)
   ];
   const driver = daemonPod('disks', { volumes: [{ hostPath: { path: '/var/lib/kubelet/plugins/ebs.csi.aws.com' } }] });
   const [stopped, storage] = [terminating(finished(dbPod(0))), [...LIVE, CLAIM, volume(), driver]];
+  const inState = (pod, state) =>
+    merged(pod, { status: { containerStatuses: [{ name: 'app', containerID: 'c://1', ready: true, state }] } });
+  const restarted = storage.with(-1, inState(driver, { running: { startedAt: ago(1200) } }));
+  const ranUntil = (age) =>
+    inState(stopped, { terminated: { exitCode: 0, startedAt: ago(9000), finishedAt: ago(age) } });
+  const NOT_MOUNTED = { 'disks-x1': 'unmount of /plugin/disks/1 failed: invalid argument' };
   // biome-ignore format: a table reads best with one row to a line
   await check(t, [
     ['a delegate', ENDED, failing('error invoking DelegateDel - "macvlan": bad cache'), 'Multus calls CNI plugin macvlan', 'Upgrade CNI plugin macvlan'],
     ['a chain', ENDED, failing('error invoking ConflistDel - "storage": no such rule'), 'of network storage', 'only passes the error on'],
     ['Multus itself', ENDED, failing('bad cache'), '(multus)', 'Upgrade the network plugin (multus)'],
     ['no namespace', ENDED, failing('failed to open netns "": no such file'), 'has lost', 'Upgrade the container runtime'],
+    ['a call with no result', stopped, storage, 'returns without doing it', 'timeout 5 stat', { 'disks-x1': { lastMention: 'NodeUnpublishVolume pv-1' } }],
+    ['a mount lost in a restart', ranUntil(600), restarted, 'has probably lost a mount', 'Bidirectional', NOT_MOUNTED],
+    ['the same, in a reboot', ranUntil(1210), restarted, 'fails to unmount a volume, in pod', 'as after a reboot', NOT_MOUNTED],
     ['a lost record', stopped, storage, 'has no record', 'upgrade the driver', { 'disks-x1': { lastMention: 'volume pv-1 not found, skipping' } }],
     ['another line', stopped, storage, 'probably failing', 'still mounted', { 'disks-x1': { lastMention: 'volume pv-1 is healthy' } }],
   ]);
@@ -162,4 +171,44 @@ t.test('foregroundDeletion', async (t) => {
     ['one that does not block', pod, [...LIVE, dependent(2, {}, false)], /Deletion\.$/, 'kube-controller-manager'],
   ]);
   t.match((await why(pod, [...LIVE, stuck])).root, { kind: 'Widget', name: 'blue', stuck: true });
+});
+
+t.test("an operator's finalizer, on a pod whose owner is deleted", async (t) => {
+  const pod = held('acme.io/runner', {
+    ownerReferences: [{ apiVersion: 'acme.io/v1', kind: 'Pool', name: 'blue', controller: true }],
+  });
+  const operator = object('Deployment', 'acme-operator', {
+    spec: { replicas: 1 },
+    status: { readyReplicas: 1, availableReplicas: 1 },
+  });
+  const pool = (name, metadata = {}) => [...LIVE, operator, custom('acme.io/v1', 'Pool', name, { metadata })];
+  const deleted = (finalizer) => pool('blue', { deletionTimestamp: ago(1800), finalizers: [finalizer] });
+  // biome-ignore format: a table reads best with one row to a line
+  await check(t, [
+    ['not in the file', pod, pool('green'), 'Pool blue, is not in the file', 'Check that Pool blue is gone. If so, remove'],
+    ['replaced by a namesake', merged(pod, { metadata: { ownerReferences: [{ ...pod.metadata.ownerReferences[0], uid: 'old' }] } }), pool('blue'), 'no longer exists', /^ {2}1\. Remove the finalizer/],
+    ['waiting for its pods', pod, deleted('foregroundDeletion'), 'waits for its pods', /^ {2}1\. Remove the finalizer/],
+    ['with a cleanup of its own', pod, deleted('acme.io/pool'), 'may never finish', /^(?!.*1\. Remove)/],
+    ['alive', pod, pool('blue'), 'may never finish', /^(?!.*1\. Remove)/],
+  ]);
+});
+
+t.test('a webhook on the delete', async (t) => {
+  const onDelete = (type, failurePolicy, ...more) =>
+    webhook(type, 'guard.io', ['pods'], { operations: ['DELETE', ...more], failurePolicy });
+  const down = [object('Service', 'hook', { spec: { selector: { app: 'hook' } } }), object('EndpointSlice', 'other')];
+  const server = running('hook-1', { metadata: { labels: { app: 'hook' } } });
+  const orphan = running('web', { metadata: ownedBy('ReplicaSet', 'web-1') });
+  const beside = (name) => [...LIVE, object('ReplicaSet', name)];
+  // biome-ignore format: a table reads best with one row to a line
+  await check(t, [
+    ['no Node, and a dead webhook', WEB, [...down, onDelete('Validating', 'Fail')], /final delete of the pod\.$/, 'Start the pods'],
+    ['one that refuses its own pods', WEB, [...down, onDelete('Validating', 'Fail', 'CREATE')], 'cannot come back', 'delete validating'],
+    ['the same, with a pod left', WEB, [...down, server, onDelete('Validating', 'Fail', 'CREATE')], /of the pod\.$/, 'Start the pods'],
+    ['one that fails open', WEB, [...down, onDelete('Validating', 'Ignore')], 'does not show why', 'is up'],
+    ['a pod that outlives its owner', orphan, [...beside('other'), onDelete('Mutating')], 'guard.io probably refuses', '--dry-run=server'],
+    ['the same, with a dead webhook', orphan, [...beside('other'), ...down, onDelete('Validating', 'Fail')], "refuses the garbage collector's", 'Start the pods'],
+    ['a file without the owner', orphan, beside('other'), 'Nobody has deleted', /^$/],
+    ['a live owner', orphan, [...beside('web-1'), onDelete('Mutating')], 'Nobody has deleted', /^$/],
+  ]);
 });
