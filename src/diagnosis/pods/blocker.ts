@@ -86,7 +86,7 @@ function diagnoseFinalizer({ situation, pod, risksTwoCopies }: PodDecision, cont
   const lead = finalizerLeadOf(situation, context, prospect);
   const isRejected =
     lead?.code === 'denied' || isRemovalRejected(prospect.error, situation.pod, Boolean(mutating?.length));
-  const isStranded = isAbandoned(lead) || lead?.code === 'recreated';
+  const isStranded = isAbandoned(lead) || lead?.code === 'recreated' || lead?.code === 'ownerless';
   const removal: Removal = isRejected
     ? { offered: false, reason: 'rejected' }
     : decideRemoval(

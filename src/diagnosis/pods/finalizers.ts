@@ -22,7 +22,7 @@ export type FinalizerLead =
   | { readonly code: 'denied'; readonly denial: Denial }
   | { readonly code: 'recreated' | 'dependents'; readonly objects: readonly KubeObject[] }
   | { readonly code: 'all-stopped'; readonly pods: number }
-  | { readonly code: 'ownerless'; readonly fate: OwnerFate }
+  | { readonly code: 'ownerless'; readonly fate: OwnerFate; readonly fails?: boolean }
   | { readonly code: Abandoned };
 
 /** The controller is not going to look at the pod again, and the finalizer guards nothing. */
@@ -62,6 +62,14 @@ function dependentsLead({ deletion }: Situation, dependents: readonly KubeObject
   return recreated.length > 0 ? { code: 'recreated', objects: recreated } : { code: 'dependents', objects: dependents };
 }
 
+function lostOwnerLead({ pod, stuck }: Situation, error: RootError, fate?: OwnerFate): FinalizerLead | undefined {
+  const { kind, name } = controllerOf(pod) ?? {};
+  const missed = /([\w.]+) \\*"([^"\\]+)\\*" not found/.exec(error.text.slice(0, 4000));
+  const isOwner =
+    missed && kind && missed[2] === name && missed[1]?.toLowerCase().startsWith(kind.toLowerCase().slice(0, -1));
+  return stuck && isOwner && fate && fate !== 'waiting' ? { code: 'ownerless', fate, fails: true } : undefined;
+}
+
 function outageLead({ text, general }: RootError, peers: readonly Pod[]): FinalizerLead | undefined {
   const isUnanswered = /timeout|timed out|deadline exceeded|connection refused|no route to host/i.test(text);
   const allStopped = peers.length > 0 && peers.every((each) => isTerminating(each) && isFinished(each));
@@ -76,7 +84,7 @@ export function finalizerLeadOf(
   if (!finalizer || prospect.lostNode) return undefined;
   if (denial) return { code: 'denied', denial };
   if (dependents.length > 0) return dependentsLead(situation, dependents);
-  if (prospect.error) return outageLead(prospect.error, peers);
+  if (prospect.error) return lostOwnerLead(situation, prospect.error, ownerFate) ?? outageLead(prospect.error, peers);
   const { state, likely = state } = finalizer.controller;
   if (likely === 'failing') return undefined;
   const code = abandonedBy(finalizer.name, situation, prospect);

@@ -2,7 +2,7 @@
 
 import { createHash } from 'node:crypto';
 import { isKind, type KubeObject, nameOf, type Pod, type Volume } from '../../kube/kinds.ts';
-import { isPodReady } from '../../kube/pods/pod.ts';
+import { deletionOf, isPodReady } from '../../kube/pods/pod.ts';
 import { objectIn } from '../../kube/view.ts';
 import { loggedErrorIn, type ReportedError } from '../objects/reported-errors.ts';
 import type { Reader } from '../reader.ts';
@@ -23,7 +23,7 @@ export interface FaultyPlugin {
   readonly plugin?: PluginFacts;
   /** The latest error in its log. */
   readonly logged?: readonly ReportedError[];
-  /** The newest line of that log about the object or its volumes. */
+  /** The newest line of that log about the object or its volumes, unless it is older than a pod's deletion. */
   readonly lastMention?: string | undefined;
 }
 
@@ -55,12 +55,18 @@ export async function gatherFaultyPlugin(
   { object, nodeName, aliases, isKnown }: PluginQuestion,
   reader: Reader,
 ): Promise<FaultyPlugin> {
+  const began = (isKind(object, 'Pod') && deletionOf(object, reader.view.now())?.began) || 0;
   const all = await Promise.all(
     plugins.slice(0, MAX_PLUGINS).map(async (each) => {
       const plugin = await gatherPlugin(each, nodeName, reader.view, isKind(object, 'Pod') ? object : undefined);
       const writers = plugin.pod?.spec?.nodeName && (!isKnown || isPluginDown(plugin)) ? [plugin.pod] : [];
-      const { error, lastMention } = (writers.length > 0 && (await reader.logs?.({ object, writers, aliases }))) || {};
-      return { plugin, logged: error ? [loggedErrorIn(error, reader.view.now())] : [], lastMention };
+      const {
+        error,
+        lastMention,
+        lastMentionAt = Number.POSITIVE_INFINITY,
+      } = (writers.length > 0 && (await reader.logs?.({ object, writers, aliases }))) || {};
+      const logged = error ? [loggedErrorIn(error, reader.view.now())] : [];
+      return { plugin, logged, lastMention: lastMentionAt >= began ? lastMention : undefined };
     }),
   );
   return all.find(({ plugin, logged }) => logged.length > 0 || isPluginDown(plugin)) ?? all[0] ?? {};

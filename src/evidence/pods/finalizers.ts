@@ -29,7 +29,7 @@ export interface FinalizerContext {
   readonly denial?: Denial;
   /** The policy engine behind the likeliest of those webhooks. */
   readonly engine?: Engine;
-  /** Read only for a finalizer that is not Kubernetes' own, and whose controller logs no error. */
+  /** Read only for a finalizer that is not Kubernetes' own. */
   readonly ownerFate?: OwnerFate | undefined;
   /** What foregroundDeletion waits for. */
   readonly dependents?: readonly KubeObject[];
@@ -97,7 +97,7 @@ export async function gatherFinalizerContext(
   const isOperators = !runsInControllerManager(name);
   return {
     finalizer,
-    ownerFate: isOperators && !hasError ? await lookUpOwnerFate(pod, view) : undefined,
+    ownerFate: isOperators ? await lookUpOwnerFate(pod, view) : undefined,
     ...(refusal.state === 'absent' ? {} : await suspectsOf(pod, work, reader)),
     lostItsAgent: node?.lookup.state === 'absent' && !hasError && (await hasAgent(work, view)),
     dependents: name === 'foregroundDeletion' ? await dependentsOf(pod, view) : [],

@@ -3,7 +3,7 @@
 import type { Leftover } from '../../diagnosis/causes/kubelet-silent.ts';
 import type { Situation } from '../../diagnosis/pods/situation.ts';
 import { sourcesOf } from '../../evidence/storage/storage.ts';
-import { nfsServerOf } from '../../kube/storage/volumes.ts';
+import { networkTypeOf, nfsServerOf } from '../../kube/storage/volumes.ts';
 import { type Step, step } from '../explanation.ts';
 import {
   checkSharedStorage,
@@ -35,28 +35,33 @@ export function reviveNfsStep({ node, nodeName }: Situation, server: string): St
   );
 }
 
+/** `checks` come before the kubelet's log, unless only that log can have the error. */
+export function unmountByHand(situation: Situation, checks: readonly (Step | undefined)[] = []): (Step | undefined)[] {
+  const sources = sourcesOf(situation.pod, situation.claims);
+  // The kubelet unmounts a built-in volume itself, with no driver.
+  if (sources.some(networkTypeOf) && !sources.some(({ csi }) => csi))
+    return [
+      readKubeletLog(situation, 'why the unmount fails. If it says "not mounted", upgrade the kubelet'),
+      unmountLeftovers(situation, 'If this recurs, upgrade the kubelet'),
+      ...checks,
+    ];
+  return [
+    unmountLeftovers(situation, "If this recurs, upgrade the volume's driver"),
+    ...checks,
+    readKubeletLog(situation, 'why the unmount fails'),
+  ];
+}
+
 function explainVolume(situation: Situation): LeftoverExplanation {
   const server = sourcesOf(situation.pod, situation.claims).map(nfsServerOf).find(Boolean);
   const staleSubPath = unmountSubPath(situation);
-  // The kubelet unmounts such a volume itself, so only its own log has the error.
-  const isBuiltIn = server !== undefined && !sourcesOf(situation.pod, situation.claims).some(({ csi }) => csi);
-  const log = readKubeletLog(
-    situation,
-    isBuiltIn
-      ? 'why the unmount fails. If it says "not mounted", upgrade the kubelet. A stalled kubelet needs a restart'
-      : 'what it is doing. A stalled kubelet needs a restart',
-  );
   const usual = server ? `That hangs if NFS server ${server} is down or gone.` : '';
   return {
     summary: `The kubelet is probably waiting to unmount a volume. ${staleSubPath ? STALE_SUBPATH : usual}`.trim(),
     steps: [
       staleSubPath,
       server ? reviveNfsStep(situation, server) : checkSharedStorage(situation),
-      isBuiltIn ? log : undefined,
-      unmountLeftovers(situation, `If this recurs, upgrade the ${isBuiltIn ? 'kubelet' : "volume's driver"}`),
-      listContainers(situation),
-      findBlockedProcesses(situation),
-      isBuiltIn ? undefined : log,
+      ...unmountByHand(situation, [listContainers(situation), findBlockedProcesses(situation)]),
     ],
     leaves: 'whatever is still mounted on the node',
   };

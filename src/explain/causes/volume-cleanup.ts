@@ -12,11 +12,10 @@ import {
   onNode,
   readKubeletLog,
   STALE_SUBPATH,
-  unmountLeftovers,
   unmountSubPath,
 } from '../pods/phrases.ts';
 import type { Explainer } from './index.ts';
-import { explainLeftover, reviveNfsStep } from './leftover.ts';
+import { explainLeftover, reviveNfsStep, unmountByHand } from './leftover.ts';
 
 function describeVolume(name: string, source: VolumeSource = {}): string {
   const server = nfsServerOf(source);
@@ -63,8 +62,7 @@ export const volumeCleanup: Explainer<'volume-cleanup'> = (situation) => {
     steps: [
       staleSubPath,
       server ? reviveNfsStep(situation, server) : undefined,
-      failed ? undo : unmountLeftovers(situation, "If this recurs, upgrade the volume's driver"),
-      readKubeletLog(situation, 'why the unmount fails'),
+      ...(failed ? [undo, readKubeletLog(situation, 'why the unmount fails')] : unmountByHand(situation)),
       server ? undefined : step('repair', 'Bring the storage server back, or stop the process that uses the mount.'),
       drainAndReboot(situation),
     ],

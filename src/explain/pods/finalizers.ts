@@ -4,7 +4,6 @@ import type { Removal } from '../../diagnosis/finalizers/removal.ts';
 import type { PodBlocker } from '../../diagnosis/pods/blocker.ts';
 import { type Abandoned, type FinalizerLead, isAbandoned } from '../../diagnosis/pods/finalizers.ts';
 import type { PodContext } from '../../evidence/pods/context.ts';
-import type { OwnerFate } from '../../evidence/pods/owner.ts';
 import { controllerOf, isTerminating, nameOf, type Pod } from '../../kube/kinds.ts';
 import { listNames } from '../../util/text.ts';
 import { costOfRemoving, runsInControllerManager } from '../../vendors/finalizers.ts';
@@ -76,13 +75,18 @@ function explainAbandoned(code: Abandoned, pod: Pod, { name, controller }: Final
   }
 }
 
-function explainOwnerless(fate: OwnerFate, pod: Pod, { name, controller }: Finalizer): LeadWords {
+function explainOwnerless(
+  { fate, fails }: Extract<FinalizerLead, { code: 'ownerless' }>,
+  pod: Pod,
+  { name, controller }: Finalizer,
+): LeadWords {
   const [who, owner] = [nameOfController(name, controller), controllerOf(pod)];
+  const reason = fails
+    ? 'fails because it cannot find that owner, so no retry can succeed'
+    : 'is running, but probably handles a pod only through a live owner, and so will not look at this one again';
   const check = fate === 'unlisted' ? `check that ${owner?.kind} ${owner?.name} is gone. If so, ` : '';
   return {
-    cause:
-      `${describeFate(pod, fate)} The finalizer's controller is running, but probably handles a pod only ` +
-      'through a live owner, and so will not look at this one again.',
+    cause: `${describeFate(pod, fate)} The finalizer's controller ${reason}.`,
     action:
       `${check}remove the finalizer. That skips its cleanup, so first note what ${who} created or registered ` +
       'for this pod, in the cluster or outside it. Remove that by hand',
@@ -93,7 +97,7 @@ function explainOwnerless(fate: OwnerFate, pod: Pod, { name, controller }: Final
 function explainLead(lead: FinalizerLead, blocker: PodBlocker, context: PodContext, finalizer: Finalizer): LeadWords {
   const { pod } = blocker.own.situation;
   if (isAbandoned(lead)) return explainAbandoned(lead.code, pod, finalizer);
-  if (lead.code === 'ownerless') return explainOwnerless(lead.fate, pod, finalizer);
+  if (lead.code === 'ownerless') return explainOwnerless(lead, pod, finalizer);
   if (lead.code === 'denied') {
     const { evidence, steps } = explainDenial(lead.denial, context.engine);
     return { cause: `Webhook ${lead.denial.webhook.name} denies updates of the pod.`, evidence, before: steps };

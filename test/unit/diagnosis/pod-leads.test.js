@@ -73,6 +73,13 @@ t.test('a kubelet that reports nothing', async (t) => {
   ]);
 });
 
+t.test('a built-in volume has no driver to upgrade', async (t) => {
+  const pod = mounting({ nfs: { server: '10.0.0.7' } });
+  for (const each of [pod, finished(pod)])
+    t.match((await why(each, on())).text, /2\. .*"not mounted", upgrade the kubelet/);
+  t.notMatch((await why(mounting({ csi: { driver: 'disks.io' } }), on())).text, 'upgrade the kubelet');
+});
+
 t.test('a plugin that fails behind another, or has forgotten the pod', async (t) => {
   const failing = (error) => [
     ...LIVE,
@@ -101,6 +108,7 @@ t.test('a plugin that fails behind another, or has forgotten the pod', async (t)
     ['a mount lost in a restart', ranUntil(600), restarted, 'has probably lost a mount', 'Bidirectional', NOT_MOUNTED],
     ['the same, in a reboot', ranUntil(1210), restarted, 'fails to unmount a volume, in pod', 'as after a reboot', NOT_MOUNTED],
     ['a lost record', stopped, storage, 'has no record', 'upgrade the driver', { 'disks-x1': { lastMention: 'volume pv-1 not found, skipping' } }],
+    ['the same, before the deletion', stopped, storage, 'probably failing', 'still mounted', { 'disks-x1': { lastMention: 'volume pv-1 not found, creating', lastMentionAt: Date.parse(ago(9000)) } }],
     ['another line', stopped, storage, 'probably failing', 'still mounted', { 'disks-x1': { lastMention: 'volume pv-1 is healthy' } }],
   ]);
 });
@@ -189,6 +197,8 @@ t.test("an operator's finalizer, on a pod whose owner is deleted", async (t) => 
     ['replaced by a namesake', merged(pod, { metadata: { ownerReferences: [{ ...pod.metadata.ownerReferences[0], uid: 'old' }] } }), pool('blue'), 'no longer exists', /^ {2}1\. Remove the finalizer/],
     ['waiting for its pods', pod, deleted('foregroundDeletion'), 'waits for its pods', /^ {2}1\. Remove the finalizer/],
     ['with a cleanup of its own', pod, deleted('acme.io/pool'), 'may never finish', /^(?!.*1\. Remove)/],
+    ['named in an error', pod, pool('green'), 'cannot find that owner', 'If so, remove', { 'acme-operator': 'Pool.acme.io "blue" not found' }],
+    ['an error about a namesake', pod, pool('green'), /^(?!.*Its owner)/, /^(?!.*If so, remove)/, { 'acme-operator': 'secrets "blue" not found' }],
     ['alive', pod, pool('blue'), 'may never finish', /^(?!.*1\. Remove)/],
   ]);
 });
