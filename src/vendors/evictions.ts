@@ -71,14 +71,14 @@ const EVICTIONS: readonly EvictionRow[] = [
     label: ['agones.dev/role', /^gameserver$/],
     move:
       'Agones protects a game server until it shuts down. Let its session end. ' +
-      'If it is only Ready, with no players, delete its GameServer, and its Fleet starts another.',
+      'If the state of its GameServer is Ready, not Allocated, delete the GameServer, and its Fleet starts another.',
     otherwise: "set eviction.safe to Always in the Fleet's template, for the game servers that start from then on",
   },
   {
     label: ['name', /^portworx$/],
     move:
-      'Portworx lets a storage node go only while its quorum and its volumes can spare one. ' +
-      'Run "pxctl status", bring back any node that is offline, and wait for the volumes to resync.',
+      'Portworx keeps its quorum by letting few storage nodes go at a time. ' +
+      'Run "pxctl status", and bring back any node that is offline.',
   },
   {
     label: ['kubevirt.io', /^virt-launcher$/],

@@ -18,7 +18,8 @@ const MANAGED_BY = 'app.kubernetes.io/managed-by';
 /** `name` is such as `Helm release shop`. A lasting change is made in `source`. */
 export function managerOf({ metadata }: KubeObject): { name: string; source: string } | undefined {
   const marks = { ...metadata.labels, ...metadata.annotations };
-  const row = MANAGERS.find(({ mark }) => marks[mark]);
+  // Istio's charts write "unknown" where no IstioOperator owns the object.
+  const row = MANAGERS.find(({ mark }) => marks[mark] && marks[mark] !== 'unknown');
   const operator = marks[MANAGED_BY] ?? '';
   if (!row && /operator/i.test(operator)) return { name: `Operator ${operator}`, source: 'its settings' };
   return row && { name: `${row.manager} ${marks[row.mark]?.split(':')[0]}`, source: row.source };

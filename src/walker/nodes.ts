@@ -8,6 +8,7 @@ import type { Answer } from '../explain/explanation.ts';
 import { addEvidence } from '../explain/finalizers/finalizers.ts';
 import { explainEviction } from '../explain/nodes/eviction.ts';
 import { explainNode, explainNodeFinalizers, nodeEvidence } from '../explain/nodes/node.ts';
+import { withDrainFix } from '../explain/nodes/stalled.ts';
 import { byName, type Node, type Pod } from '../kube/kinds.ts';
 import { walkFinalizers } from './finalizers.ts';
 import { answerFor, type Walker } from './subject.ts';
@@ -23,7 +24,7 @@ export async function walkNode(node: Node, walker: Walker): Promise<Answer> {
     if (!pod || !drainer) return holder;
     const action = drainActionOf(pod, drainer, now);
     const mark = action.does === 'wait' ? action.mark : undefined;
-    const eviction = await gatherEvictionFacts(pod, mark && drainer, walker);
+    const eviction = await gatherEvictionFacts(pod, node, mark && drainer, walker);
     const unhealthy = await walker.follow(edgesOfEviction(eviction));
     const blocker = diagnoseEviction(eviction, mark, unhealthy, { cordonedAt: facts.leaving?.cordonedAt, now });
     if (!blocker) {
@@ -41,6 +42,8 @@ export async function walkNode(node: Node, walker: Walker): Promise<Answer> {
   const blocker = diagnoseNode(facts, outlook, holders);
   const evidence = nodeEvidence(facts, outlook);
   if (blocker.finalizers)
-    return walkFinalizers(node, walker, (words) => addEvidence(explainNodeFinalizers(blocker, facts, words), evidence));
+    return walkFinalizers(node, walker, (words) =>
+      addEvidence(withDrainFix(explainNodeFinalizers(blocker, facts, words), facts, outlook), evidence),
+    );
   return answerFor(node, blocker, addEvidence(explainNode(blocker, facts, outlook), evidence), walker);
 }

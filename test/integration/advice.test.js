@@ -177,6 +177,51 @@ t.test('advice', { skip: missing() }, async (t) => {
     t.match(await why('node/capi'), { code: 0, causes: { length: 1 } });
   });
 
+  /** A cordoned node, whose Machine is being deleted. */
+  async function addLeavingNode(name, conditions = []) {
+    const annotations = { 'cluster.x-k8s.io/machine': name, 'cluster.x-k8s.io/cluster-namespace': name };
+    const node = await addNode(name, { annotations });
+    await admin.patch(node.object, { spec: { unschedulable: true } });
+    const metadata = { namespace: name, name, finalizers: ['machine.cluster.x-k8s.io'] };
+    const status = { nodeRef: { kind: 'Node', name }, conditions };
+    await admin.delete(await admin.create({ apiVersion: 'cluster.x-k8s.io/v1', kind: 'Machine', metadata, status }));
+    return node;
+  }
+
+  await t.test('a shortened grace period leaves the pod of an unreachable node in the API', async (t) => {
+    const node = await addLeavingNode('silent');
+    const slow = await runOn('silent', 'slow', {}, { terminationGracePeriodSeconds: 3600 });
+    await admin.delete(slow);
+    await node.stop();
+    await admin.setStatus(node.object, { conditions: [{ type: 'Ready', status: 'Unknown' }] });
+    const [, shorten] = (await why('node/silent')).steps;
+    t.match(shorten.text, 'make sure that it is off');
+    await paste(t, shorten.command);
+    const isOver = async () =>
+      Date.parse((await admin.find('Pod', 'slow', 'silent')).metadata.deletionTimestamp) < Date.now();
+    await until('the grace period to end', isOver);
+    await paste(t, shorten.command);
+    t.match((await admin.find('Pod', 'slow', 'silent')).metadata, {
+      uid: slow.metadata.uid,
+      deletionGracePeriodSeconds: 1,
+    });
+  });
+
+  await t.test("a Machine's wait for the volume of a skipped pod is limited", async (t) => {
+    await addLeavingNode('agents', [{ type: 'Deleting', status: 'True', reason: 'WaitingForVolumeDetach' }]);
+    await boundClaim('agents', 'data');
+    await runOn('agents', 'agent', { labels: { 'cluster.x-k8s.io/drain': 'skip' } }, usingClaim('data'));
+    await admin.create({
+      apiVersion: 'storage.k8s.io/v1',
+      kind: 'VolumeAttachment',
+      metadata: { name: 'agents' },
+      spec: { attacher: 'disks.example.com', nodeName: 'agents', source: { persistentVolumeName: 'agents-data' } },
+    });
+    await paste(t, (await why('node/agents')).steps[0].command);
+    const { spec } = await admin.must('GET', '/apis/cluster.x-k8s.io/v1/namespaces/agents/machines/agents');
+    t.same(spec, { deletion: { nodeVolumeDetachTimeoutSeconds: 60 } });
+  });
+
   await t.test("a NodeClaim's answer names the pod and the PDB that block its node", async (t) => {
     const finalizers = ['karpenter.sh/termination'];
     const node = await addNode('spot', { finalizers, labels: { 'karpenter.sh/nodepool': 'general' } });

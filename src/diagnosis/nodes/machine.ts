@@ -1,7 +1,8 @@
 // What the deletion of a Machine waits for on its node, where an ordinary drain would not.
 
 import type { NodeContents } from '../../evidence/nodes/node.ts';
-import { type CustomObject, isTerminating, type Pod } from '../../kube/kinds.ts';
+import { type CustomObject, groupOf, isTerminating, type Pod } from '../../kube/kinds.ts';
+import { CLUSTER_API } from '../../kube/nodes/drain.ts';
 import { readyCondition } from '../../kube/nodes/node.ts';
 import { itemsIn } from '../../kube/view.ts';
 import { MINUTE, parseTime } from '../../util/time.ts';
@@ -14,7 +15,9 @@ export interface MachineWait {
   readonly pods: readonly Pod[];
 }
 
-function waitsForVolumes({ status }: CustomObject): boolean {
+/** The Machines of other API groups have no setting that limits this wait. */
+function waitsForVolumes({ apiVersion = '', status }: CustomObject): boolean {
+  if (groupOf(apiVersion) !== CLUSTER_API) return false;
   return (status?.conditions ?? []).some(({ reason, message }) => /wait.{0,30}volume/i.test(`${reason} ${message}`));
 }
 

@@ -7,6 +7,8 @@ import {
   type CustomObject,
   controllerOf,
   type KubeObject,
+  kindOf,
+  ownerOf,
   type PodDisruptionBudget,
 } from '../../kube/kinds.ts';
 import { claimNamesOf, writableDiskType } from '../../kube/storage/volumes.ts';
@@ -71,6 +73,12 @@ export function mustRunAlone(budget: PodDisruptionBudget, facts: EvictionFacts):
   return keepsState(facts) || workload?.spec?.strategy?.type === 'Recreate';
 }
 
+/** Only its operator knows whether such an application can take another member, or give one up again. */
+export function isOperatedState(budget: PodDisruptionBudget, facts: EvictionFacts): boolean {
+  const owner = ownerOf(budget) ?? ownerOf(facts.workload ?? facts.pod);
+  return keepsState(facts) && (facts.operated !== undefined || (owner !== undefined && !kindOf(owner)));
+}
+
 /** Undefined if more replicas would not help, or if it is not known where to ask for them. */
 export function scalingFor(budget: PodDisruptionBudget, facts: EvictionFacts): Scaling | undefined {
   const { pod, workload, autoscaler, operated } = facts;
@@ -81,7 +89,7 @@ export function scalingFor(budget: PodDisruptionBudget, facts: EvictionFacts): S
   // A PDB may select a label that only some pods get, such as that of a database's primary.
   const helps =
     !workload || (workload.kind !== 'DaemonSet' && covers(budget, workload.spec?.template?.metadata?.labels));
-  if (missing <= 0 || !helps || mustRunAlone(budget, facts)) return undefined;
+  if (missing <= 0 || !helps || mustRunAlone(budget, facts) || isOperatedState(budget, facts)) return undefined;
   const current = workload?.spec?.replicas ?? expected;
   const replicas = current + missing;
   if (autoscaler) return byAutoscaler(autoscaler, replicas);

@@ -9,6 +9,7 @@ import {
   type KubeObject,
   kindKey,
   kindOf,
+  type Node,
   nameOf,
   ownerOf,
   type Pod,
@@ -38,6 +39,10 @@ export interface EvictionFacts {
   readonly pod: Pod;
   /** The PDBs that refuse. With exactly one, the fields up to `autoscaler` describe it. */
   readonly budgets: readonly PodDisruptionBudget[];
+  /** The node's Kubernetes is 1.`minor`. It stands in for the API server's. */
+  readonly minor?: number;
+  /** The cluster has no other node to move the pod to. */
+  readonly isOnlyNode?: boolean;
   readonly budgetError?: ReportedError;
   /** Its pods that are Terminating or not Ready. Undefined if the PDB cannot count its pods. */
   readonly unhealthy?: readonly Pod[];
@@ -210,20 +215,36 @@ async function gatherAdmission(pod: Pod, { view, probe }: Reader): Promise<Parti
   return refused ? { refused } : evictionWebhooksOn(pod, view);
 }
 
+/** A file may hold one Node of many, so the scheduler must confirm the count. */
+async function hasOneNode({ view, logs }: Reader): Promise<boolean> {
+  // The daemons cannot see whether a storage system still has volumes attached.
+  if (!logs) return false;
+  const pending = itemsIn(await view.list('Pod', { fields: { 'status.phase': 'Pending' } }));
+  const sawOne = pending.some((pod) => conditionOf(pod, 'PodScheduled')?.message?.startsWith('0/1 nodes'));
+  return sawOne && itemsIn(await view.list('Node')).length === 1;
+}
+
+/** Before Kubernetes 1.19, a PDB holds a Pending pod like any other. */
+function asJudgedBy(minor: number, pod: Pod): Pod {
+  return minor < 19 ? { ...pod, status: { ...pod.status, phase: 'Running' } } : pod;
+}
+
 /** `waiting` is the tool that waits for the pod instead of evicting it, if any. */
 export async function gatherEvictionFacts(
   pod: Pod,
+  node: Node,
   waiting: Drainer | undefined,
   reader: Reader,
 ): Promise<EvictionFacts> {
   // Cluster API lets the pod end by itself. An autoscaler evicts it later, so its PDB still matters.
   if (waiting?.tool === 'Cluster API') return { pod, budgets: [] };
   const list = await reader.view.list('PodDisruptionBudget', { namespace: pod.metadata.namespace });
-  const budgets = refusingBudgets(pod, itemsIn(list));
+  const minor = Number(/^v1\.(\d+)/.exec(node.status?.nodeInfo?.kubeletVersion ?? '')?.[1] ?? Infinity);
+  const budgets = refusingBudgets(asJudgedBy(minor, pod), itemsIn(list));
   const [budget, second] = budgets;
   if (second || (waiting && !budget)) return { pod, budgets };
   const refusal = await (budget ? gatherBudget(pod, budget, reader) : gatherAdmission(pod, reader));
-  const facts = { pod, budgets, ...refusal };
+  const facts = { pod, budgets, minor, isOnlyNode: budget && (await hasOneNode(reader)), ...refusal };
   const isRefused = budget || facts.refused || facts.operatorWebhook;
   // A VM's own status shows that it cannot move. That needs no search for its operator.
   if (!isRefused)

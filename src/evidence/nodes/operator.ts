@@ -36,6 +36,8 @@ export interface NodeVolumes {
   readonly onlyHere: readonly string[];
   /** No replica has ever been used, so none counts as healthy. */
   readonly neverUsed: readonly string[];
+  /** Engines on the node, of volumes that another engine serves on another node. */
+  readonly spareEngines: readonly CustomObject[];
 }
 
 async function listLonghorn(
@@ -48,11 +50,19 @@ async function listLonghorn(
   return list?.state === 'found' ? list.value : undefined;
 }
 
+function isSpare(engine: CustomObject, engines: readonly CustomObject[], volumes: readonly CustomObject[]): boolean {
+  const [{ node, volume } = {}] = engine.places ?? [];
+  const attachedTo = volumes.find((each) => nameOf(each) === volume)?.places?.map((each) => each.node) ?? [];
+  const serves = ({ places = [] }: CustomObject): boolean =>
+    places.some((each) => each.volume === volume && attachedTo.includes(each.node));
+  return !attachedTo.includes(node) && engines.some(serves);
+}
+
 /** Undefined unless the pod is Longhorn's, and its volumes and replicas were all read. */
 export async function gatherNodeVolumes({ metadata, spec }: Pod, view: ClusterView): Promise<NodeVolumes | undefined> {
   if (metadata.labels?.['longhorn.io/component'] !== 'instance-manager') return undefined;
-  const [volumes, replicas] = await Promise.all(
-    ['Volume', 'Replica'].map((kind) => listLonghorn(kind, metadata.namespace, view)),
+  const [volumes, replicas, engines = []] = await Promise.all(
+    ['Volume', 'Replica', 'Engine'].map((kind) => listLonghorn(kind, metadata.namespace, view)),
   );
   if (!volumes || !replicas) return undefined;
   const all = replicas.flatMap(({ places = [] }) => places);
@@ -68,5 +78,6 @@ export async function gatherNodeVolumes({ metadata, spec }: Pod, view: ClusterVi
     attached: volumes.filter(({ places }) => places?.some(isHere)).map(nameOf),
     onlyHere: lone('healthy'),
     neverUsed: lone('unused'),
+    spareEngines: engines.filter((each) => each.places?.some(isHere) && isSpare(each, engines, volumes)),
   };
 }

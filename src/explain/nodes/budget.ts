@@ -16,6 +16,8 @@ import { uncordonStep } from '../workloads/placement.ts';
 import { budgetCommand, relaxStep, roomSteps, throughOperator } from './room.ts';
 
 const ALWAYS_ALLOW = JSON.stringify({ spec: { unhealthyPodEvictionPolicy: 'AlwaysAllow' } });
+/** An earlier Kubernetes drops the field, unless a feature gate is set. */
+const ALWAYS_ALLOW_SINCE = 27;
 
 function explainBroken(name: string, budget: PodDisruptionBudget, facts: EvictionFacts): Explanation {
   const { pod, strangers = [], budgetError } = facts;
@@ -47,7 +49,7 @@ function explainBroken(name: string, budget: PodDisruptionBudget, facts: Evictio
 }
 
 function usedUpSteps({ heldBy = [] }: EvictionBlocker, budget: PodDisruptionBudget, facts: EvictionFacts): Step[] {
-  const { pod, unhealthy = [] } = facts;
+  const { pod, unhealthy = [], minor = Infinity } = facts;
   const pods = listNames(unhealthy.map(nameOf)) || 'the missing pods';
   const hasSteps = heldBy.some(({ diagnosis }) => diagnosis.stuck);
   const next = needsEveryPod(budget)
@@ -63,8 +65,12 @@ function usedUpSteps({ heldBy = [] }: EvictionBlocker, budget: PodDisruptionBudg
   // The pod serves nothing, so its eviction takes nothing away.
   const allow = 'This pod is not Ready itself. Let the PDB allow the eviction of such pods';
   if (ownerOf(budget)) return [fix, deleteStep('Or, if the pod holds no state that is still needed, delete it', [pod])];
+  const remove =
+    'This pod is not Ready itself. If it holds no state that is still needed, delete it. A PDB does not block a delete';
   return [
-    step('repair', `${allow}${describeUndoing(budget)}`, budgetCommand('patch', budget, '-p', ALWAYS_ALLOW)),
+    minor < ALWAYS_ALLOW_SINCE
+      ? deleteStep(remove, [pod])
+      : step('repair', `${allow}${describeUndoing(budget)}`, budgetCommand('patch', budget, '-p', ALWAYS_ALLOW)),
     step('repair', `Or fix what keeps ${pods} from being Ready. ${next}`),
   ];
 }

@@ -14,7 +14,7 @@ import {
 } from '../../kube/kinds.ts';
 import { kubectl } from '../../kube/kubectl.ts';
 import type { Drainer } from '../../kube/nodes/drain.ts';
-import { CORDON } from '../../kube/nodes/node.ts';
+import { CORDON, drainCommand } from '../../kube/nodes/node.ts';
 import { formatTime } from '../../util/time.ts';
 import { evictionRowOf } from '../../vendors/evictions.ts';
 import { type Explanation, type Step, step } from '../explanation.ts';
@@ -106,6 +106,23 @@ function explainReturn(pod: Pod, how: NonNullable<EvictionBlocker['returns']>, n
   };
 }
 
+/** A delete stops the storage system at once, so its volumes must be detached first. */
+function explainOnlyNode({ isOnlyNode, nodeVolumes }: EvictionFacts, node: Node): Explanation | undefined {
+  if (!isOnlyNode || nodeVolumes?.attached.length) return undefined;
+  const name = nameOf(node);
+  const text =
+    `Only if ${name} comes back with its disks, and you can accept the outage: stop any VMs, and the pods that use ` +
+    'a storage system inside the cluster. Then drain the node without asking the PDBs';
+  return {
+    summary: `A PodDisruptionBudget refuses the eviction. ${name} is the only node, so no replacement can start.`,
+    steps: [
+      step('repair', text, `${drainCommand(name)} --disable-eviction`),
+      step('repair', `Or, if ${name} is to be removed, first add a node, and move the pods and their data there.`),
+    ],
+    signature: name,
+  };
+}
+
 export function describeMark(mark: DrainMark): string {
   return mark.on === 'rule' ? `MachineDrainRule ${nameOf(mark.rule)}` : `${mark.key}=${mark.value}`;
 }
@@ -154,7 +171,9 @@ export function explainEviction(
   } = facts;
   if (returns) return explainReturn(pod, returns, node);
   const vm = cannotMigrate && operated ? explainVm(operated, cannotMigrate === 'no-target') : undefined;
-  const refusal = vm ?? (budget ? withOperator(explainBudgets(blocker, budget, facts), facts) : explainRefusal(facts));
+  const alone = drainer.tool === 'kubectl drain' ? explainOnlyNode(facts, node) : undefined;
+  const refusal =
+    vm ?? alone ?? (budget ? withOperator(explainBudgets(blocker, budget, facts), facts) : explainRefusal(facts));
   const errors =
     cannotMigrate === 'not-migratable'
       ? operatorErrors.filter(({ reason }) => reason.startsWith('LiveMigratable '))

@@ -33,7 +33,10 @@ function explainVolumes({ machine, pods }: MachineWait): Explanation {
 function explainGrace({ machine, pods }: MachineWait): Explanation {
   const end = formatTime(latest(pods.map(({ metadata }) => parseTime(metadata.deletionTimestamp))) ?? 0);
   const together = pods.filter(({ metadata }) => metadata.namespace === pods[0]?.metadata.namespace);
-  const shorten = 'Or shorten the grace period. This is no force delete: the pod stays until its machine is gone';
+  // The pod outlasts this command, but not its Node. Some operators also force-delete a pod whose grace period is over.
+  const shorten =
+    `Or power ${pods[0]?.spec?.nodeName} off, and make sure that it is off. Only then shorten the grace period. ` +
+    'The Node is deleted next, which would start a second copy of a pod that still runs';
   return {
     state: 'waits for a grace period',
     summary:

@@ -36,6 +36,7 @@ import {
 import { describeMark } from './eviction.ts';
 import { describeHang, describeTrouble } from './health.ts';
 import { explainMachineWait } from './machine.ts';
+import { lostEtcdSteps } from './stalled.ts';
 
 function describeDuration({ movable, ofMovable }: DrainOutlook): string[] {
   const hangs = findHangs(ofMovable).map(
@@ -174,7 +175,8 @@ function explainHangs({ cause, hangs = [] }: NodeBlocker, node: Node): Explanati
   return { state, summary: `The node ${state}, so ${pods} will stay Terminating once evicted.`, steps };
 }
 
-function explainHolders({ cause, heldBy = [] }: NodeBlocker, { node, drainer }: NodeContents): Explanation {
+function explainHolders({ cause, heldBy = [] }: NodeBlocker, facts: NodeContents): Explanation {
+  const { node, drainer } = facts;
   const names = heldBy
     .filter(({ diagnosis }) => {
       if (cause === 'held-by-pod') return diagnosis.kind === 'Pod';
@@ -188,7 +190,7 @@ function explainHolders({ cause, heldBy = [] }: NodeBlocker, { node, drainer }: 
     return { state: 'waits for a detach', summary };
   }
   const drain = drainer && waitsForStuckPods(drainer) ? ' A drain waits for that.' : '';
-  return { summary: `${countPods(names)} must still leave ${nameOf(node)}.${drain}` };
+  return { summary: `${countPods(names)} must still leave ${nameOf(node)}.${drain}`, steps: lostEtcdSteps(facts) };
 }
 
 /** kubectl checks every pod before it evicts any, so one such pod stops the whole drain. */

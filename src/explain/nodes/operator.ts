@@ -38,6 +38,19 @@ function explainVolumes({ attached, onlyHere, neverUsed }: NodeVolumes, nodeName
   };
 }
 
+function explainSpareEngine({ nodeVolumes }: EvictionFacts): Explanation | undefined {
+  const [engine] = nodeVolumes?.spareEngines ?? [];
+  if (!engine) return undefined;
+  const [{ node, volume } = {}] = engine.places ?? [];
+  const text =
+    `Check in Longhorn that ${volume} is not migrating or upgrading, and that its other engine is running. ` +
+    `Only then, delete the engine on ${node}`;
+  return {
+    summary: `Volume ${volume} is attached to another node, but still has a second engine on this one.`,
+    steps: [deleteStep(text, [engine]), step('do-not', 'Do not delete the other engine, or the volume.')],
+  };
+}
+
 /** Longhorn names each PDB after the one instance manager that it protects. */
 function explainStray({ pod, budgets }: EvictionFacts): Explanation | undefined {
   const isOfManager = (name: string): boolean => name.startsWith('instance-manager-');
@@ -74,7 +87,8 @@ function explainObstacle(facts: EvictionFacts): Explanation | undefined {
   const { pod, budgets, operator, nodeOperator, nodeVolumes } = facts;
   const down = nodeOperator && explainPluginDown(nodeOperator);
   if (down) return { ...down, summary: `Only ${nodeOperator.name} on this node can release the pod. ${down.summary}` };
-  const own = (nodeVolumes && explainVolumes(nodeVolumes, pod.spec?.nodeName ?? '')) ?? explainStray(facts);
+  const ofVolumes = nodeVolumes && explainVolumes(nodeVolumes, pod.spec?.nodeName ?? '');
+  const own = ofVolumes ?? explainSpareEngine(facts) ?? explainStray(facts);
   if (own) return own;
   if (nodeVolumes && budgets.length === 1) return explainLeftOver(facts);
   // A guess at the operator, or a search that found none, is not worth a first step.

@@ -1,12 +1,13 @@
 // How to give a PDB room for one eviction: with a spare pod, or by asking for less.
 
-import { keepsState, mustRunAlone, type Scaling, scalingFor } from '../../diagnosis/nodes/replicas.ts';
+import { isOperatedState, keepsState, mustRunAlone, type Scaling, scalingFor } from '../../diagnosis/nodes/replicas.ts';
 import type { EvictionFacts } from '../../evidence/nodes/eviction.ts';
 import { allowsNothing, covers, podsForOneEviction } from '../../evidence/pods/budgets.ts';
 import { labelOfObject, nameOf, ownerOf, type PodDisruptionBudget } from '../../kube/kinds.ts';
 import { kubectl } from '../../kube/kubectl.ts';
 import { plural } from '../../util/text.ts';
 import { evictionRowOf } from '../../vendors/evictions.ts';
+import { deleteStep } from '../delete-steps.ts';
 import { type Step, step } from '../explanation.ts';
 import { describeUndoing, patchStep } from '../phrases.ts';
 
@@ -86,8 +87,16 @@ function scalingStep({ by, replicas, target, paths }: Scaling, verb = 'Scale'): 
 }
 
 function loneSteps(budget: PodDisruptionBudget, facts: EvictionFacts): Step[] {
+  const lead = 'The application is down while its only pod moves. When you can accept that';
+  // An upgrade of the operator is too slow for a drain that is under way.
+  const hasNoSetting = ownerOf(budget) && !settingStep(budget, facts, lead);
   return [
-    relaxStep(budget, facts, 'The application is down while its only pod moves. When you can accept that'),
+    ...(hasNoSetting
+      ? [
+          deleteStep(`${lead}, delete the PDB while the drain runs. Its operator may create it again`, [budget]),
+          relaxStep(budget, facts, 'If it comes back too soon, and for the next drain'),
+        ]
+      : [relaxStep(budget, facts, lead)]),
     step(
       'do-not',
       'Do not add a replica, unless the application is set up to run as a cluster. ' +
@@ -116,6 +125,8 @@ function unscaledSteps(budget: PodDisruptionBudget, facts: EvictionFacts): Step[
     ? `have the operator of ${operated.kind} ${nameOf(operated)} move the pod, ` +
       'by a switchover or its maintenance setting, if it can.'
     : 'use the operator to move the pod, if one manages it.';
+  if (needed && isOperatedState(budget, facts))
+    return [step('repair', `To keep the service up, ${have}`), relaxStep(budget, facts)];
   const more = needed
     ? `If not, and the application can run as a cluster, add replicas until the PDB has ${plural(needed, 'healthy pod')}.`
     : 'More replicas do not help.';

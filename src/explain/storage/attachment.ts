@@ -26,7 +26,8 @@ import { attachSteps, isSidecarDown, nodeUnknownSteps, sidecarEvidence, sidecarS
 
 /** The attacher takes the disk's ID from the PV, so without the PV only a person can finish. */
 const PV_GONE = /persistentvolume \S+ not found/i;
-const ALREADY_DETACHED = /\bnot attached|no attachments|already detached|is in the .available. state/i;
+const ALREADY_DETACHED =
+  /\bnot (attached|mapped|published)|no attachments|already detached|is in the .available. state|\bis not in the \S+ list/i;
 
 /** What keeps a driver or its provider from changing the disks of a machine. */
 const DETACH_FIXES = [
@@ -87,13 +88,14 @@ function attacherSteps({ controller, detach, error }: AttachmentBlocker, attachm
 }
 
 function describeCheck({ error }: AttachmentBlocker, { node, nodeState, attachment }: AttachmentFacts): string {
-  const detach = 'If nothing on that machine uses the disk, detach it there.';
   const { text = '' } = error ?? {};
+  const how = /\bexport/i.test(text) ? "remove the node from each of the export's host lists" : 'detach it there';
+  const detach = `If nothing on that machine uses the disk, ${how}.`;
   const isMoot =
     error?.class === 'already-gone' || attachFaultIn(text) === 'node-unknown' || ALREADY_DETACHED.test(text);
   const hopeless = isMoot
     ? 'The driver cannot find what it must detach, so retrying cannot help. ' +
-      `Another release of ${attachment.spec?.attacher} may treat that as detached. `
+      `Upgrade ${attachment.spec?.attacher}: a newer release may treat that as detached. Or finish by hand. `
     : '';
   if (nodeState === 'gone')
     return (

@@ -66,10 +66,11 @@ const WORDINGS: Readonly<Record<ReclaimFault, Wording>> = {
     'The disk still has snapshots or clones, and the storage keeps it for them.',
     'Find its VolumeSnapshots and cloned PVCs, and the snapshots that exist only in the storage system. ' +
       'Delete those that nobody needs, or make the clones independent. Otherwise set the PV to Retain.'],
-  exported: () => [
+  exported: (driver) => [
     'The storage system still exports the volume, or maps it to a host.',
     "Once no client uses it, remove this volume's export or host mapping in the storage system. " +
-      'The provisioner then deletes the volume.'],
+      'The provisioner then deletes the volume.',
+    `If ${driver} added that entry, upgrade it: it should have removed the entry at the last detach.`],
   'held-open': () => [
     'No pod can use the disk now, but something left behind still holds it open.',
     "On the storage server, find what holds this volume: its iSCSI or NVMe target or backstore, a client's mapping, " +

@@ -29,11 +29,13 @@ export function ticketsOf(spec: unknown): string[] {
   );
 }
 
-/** Where Longhorn has attached a volume, or keeps a replica. A replica is healthy from its first use. */
+/** Where Longhorn has attached a volume, or keeps its engine or a replica. A replica is healthy from its first use. */
 export function placesOf({ apiVersion, kind, spec }: Fields): Fields[] {
   if (!String(apiVersion).startsWith('longhorn.io/') || !isRecord(spec) || !spec.nodeID) return [];
   const state = spec.failedAt ? 'failed' : spec.healthyAt ? 'healthy' : 'unused';
-  return kind === 'InstanceManager' ? [] : [{ node: spec.nodeID, volume: spec.volumeName, state }];
+  // A volume that migrates is attached to two nodes.
+  const nodes = kind === 'InstanceManager' ? [] : [spec.nodeID, spec.migrationNodeID].filter(Boolean);
+  return nodes.map((node) => ({ node, volume: spec.volumeName, state }));
 }
 
 const ACCESS_OPTION = /^((nfs|minor)?vers|sec|xprtsec|tls|iam|(mount)?(proto|port)|(no)?resvport|nolock|domain|seal)$/;

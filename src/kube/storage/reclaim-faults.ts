@@ -26,7 +26,10 @@ const FAULTS = [
   ['disk-state', /(incorrect|invalid).?(disk|volume).?stat(us|e)|(disk|volume) status (must be|does not)/i],
   ['staged', /\bto be un(staged|published)|\b(still|is) (staged|published)|\bnot (yet )?un(staged|published)/i],
   ['dependents', /\b(has|have|having|contains?|with) (\w+ ){0,3}(snapshots?|clones?|children)\b|dependent clones/i],
-  ['exported', /\b(has|have|having|with|existing|associated) (\w+ ){0,3}exports?\b|still (exported|mapped)|mapped to/i],
+  [
+    'exported',
+    /\b(has|have|having|with|existing|associated) (\w+ ){0,3}(exports?|shares)\b|still (exported|mapped)|mapped to/i,
+  ],
   [
     'held-open',
     /(dataset|zvol) is busy|has watchers|rbd .{0,200}still being used|filesystem in use|open logical volume/i,

@@ -44,6 +44,7 @@ t.test('what storage means by a refusal', async (t) => {
     ['volume is still published', 'stale record'],
     ['cannot destroy: volume has dependent clones', 'VolumeSnapshots'],
     ['LUN is mapped to an initiator group', 'host mapping'],
+    ['it has associated NFS or SMB shares', 'host mapping'],
     ['image still has watchers', 'find what holds'],
     ['unlinkat /tmp/a/b: permission denied', 'root squashing'],
     ['unlinkat /tmp/a: directory not empty', 'still mounts the folder'],
@@ -82,6 +83,7 @@ t.test('a provider that changes no disk of the machine', async (t) => {
     ['the virtual machine has a snapshot', "snapshot of the node's VM"],
     ['An operation with the given volume 7 already exists', 'restart the driver'],
     ['persistentvolume "pv-1" not found', 'check whether the disk is still attached'],
+    ['the export: host 10.0.0.1 is not in the rw_hosts list', /Upgrade disks.acme.io.*export's host lists/],
     ['server 7 is locked', 'unlock or repair the machine'],
     ['cannot detach volume 7, its status is detaching', 'stuck halfway'],
     ['something new', 'check whether the disk is still attached'],
@@ -116,6 +118,8 @@ t.test('a Machine that waits for the volume of a pod that its drain skips', asyn
   t.match((await ask('v1beta1', 'WaitingForVolumeDetach')).first, '{"nodeVolumeDetachTimeout":"1m"}');
   t.match((await ask('v1beta2', 'WaitingForVolumeDetach')).first, '{"nodeVolumeDetachTimeoutSeconds":60}');
   t.equal((await ask('v1beta2', 'WaitingForPreTerminateHook')).cause, 'not-terminating');
+  const foreign = { ...machine('v1beta1', 'WaitingForVolumeDetach'), apiVersion: 'machine.acme.io/v1beta1' };
+  t.notMatch((await why(node(CORDONED), [lease(5), CLAIM, PV, attachment(100), agent, foreign])).text, 'Timeout');
   const managed = node(merged(CORDONED, { metadata: { annotations: { 'cluster.x-k8s.io/machine': 'm' } } }));
   t.match((await why(managed, [lease(5), CLAIM, PV, attachment(100), agent])).first, 'in the management cluster');
   t.notMatch((await why(managed, [lease(5), CLAIM, PV])).text, 'nodeVolumeDetachTimeout');
@@ -127,7 +131,41 @@ t.test('a Machine that waits out a grace period on an unreachable node', async (
     running('slow', { metadata: { deletionTimestamp: ago(-left), deletionGracePeriodSeconds: 3600 } });
   const ask = (...items) => why(node(merged(CORDONED, down)), [lease(2000), ...items]);
   const deleting = machine('v1beta1', 'Draining');
-  t.match(await ask(pod(1800), deleting), { first: 'continues by itself', text: '--grace-period=1' });
+  t.match(await ask(pod(1800), deleting), {
+    first: 'continues by itself',
+    text: /make sure that it is off.*\n.*--grace-period=1/,
+  });
   t.equal((await ask(pod(-60), deleting)).root.cause, 'node-unreachable', 'once it is over');
   t.equal((await ask(pod(1800))).root.cause, 'node-unreachable', 'without a Machine');
+});
+
+t.test('a drain that only its own tool holds up', async (t) => {
+  const ask = (message, { age = 3600, seen = 20 } = {}) => {
+    const leaving = node({ metadata: { deletionTimestamp: ago(age), finalizers: ['karpenter.sh/termination'] } });
+    const event = merged(warning(leaving, 'FailedDraining', message), {
+      metadata: { namespace: 'default' },
+      lastTimestamp: ago(seen),
+    });
+    return why(leaving, [lease(5), WEB_SET, WEB_POD, running('debug'), event]);
+  };
+  const waiting = 'Failed to drain node, 2 pods are waiting to be evicted';
+  t.match((await ask('pod shop/debug does not have any owner references')).first, /delete pod debug$/);
+  t.notMatch((await ask('pod shop/debug-2 does not have any owner references')).text, 'delete pod');
+  t.match((await ask(waiting)).first, 'Restart the controller of Karpenter');
+  for (const when of [{ age: 120 }, { seen: 3000 }]) t.notMatch((await ask(waiting, when)).text, 'stopped asking');
+});
+
+t.test('a control plane node that goes silent as its drain starts', async (t) => {
+  const ask = (role, since) => {
+    const metadata = {
+      labels: { [`node-role.kubernetes.io/${role}`]: '' },
+      annotations: { 'cluster.x-k8s.io/machine': 'm' },
+    };
+    const status = { conditions: [{ type: 'Ready', status: 'Unknown', lastTransitionTime: ago(since) }] };
+    const pod = running('api', { metadata: { deletionTimestamp: ago(900) } });
+    return why(node({ ...CORDONED, metadata, status }), [lease(since), pod]);
+  };
+  t.match((await ask('control-plane', 1740)).first, 'etcdctl member list');
+  t.notMatch((await ask('worker', 1740)).text, 'etcd');
+  t.notMatch((await ask('control-plane', 9000)).text, 'etcd', 'it was down long before');
 });

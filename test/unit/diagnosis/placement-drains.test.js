@@ -107,6 +107,67 @@ t.test('a PDB that an operator writes is changed in its settings, or by its upgr
   const labelled = (name) => budget(closed, { metadata: { labels: { 'app.kubernetes.io/managed-by': name } } });
   t.match((await drain([...WEB, web(ONE), labelled('shop-operator')])).first, 'Operator shop-operator manages it');
   t.notMatch((await drain([...WEB, web(ONE), labelled('kustomize')])).first, 'manages it');
+  const marks = [
+    ['olm.owner', 'shop.v1', 'ClusterServiceVersion shop.v1 manages it'],
+    ['install.operator.istio.io/owning-resource', 'mesh', 'IstioOperator mesh manages it'],
+    ['install.operator.istio.io/owning-resource', 'unknown', 'If an operator or a chart made it'],
+  ];
+  for (const [key, value, first] of marks)
+    t.match((await drain([...WEB, web(ONE), budget(closed, { metadata: { labels: { [key]: value } } })])).first, first);
+});
+
+t.test("an unknown operator's stateful application is never scaled", async (t) => {
+  const metadata = ownedBy('Store', 'main', 'acme.io/v1');
+  const ask = (replicas, ...more) => {
+    const status = { currentHealthy: replicas, desiredHealthy: replicas, expectedPods: replicas };
+    const pdb = budget({ minAvailable: replicas }, { metadata, status }, 'db');
+    return drain([db({ metadata, spec: { replicas } }), ready(dbPod(0)), pdb, ...more]);
+  };
+  const store = (spec) => custom('acme.io/v1', 'Store', 'main', { spec });
+  for (const more of [[store({ replicas: 4 })], [store({})], []])
+    t.notMatch((await ask(4, ...more)).text, /scale|replicas/i);
+  t.match((await ask(1, store({}))).first, /application is down.*\n.*delete poddisruptionbudget\S* db$/);
+  t.match((await ask(1, store({ pdb: { enabled: true } }))).first, '{"enabled":false}');
+});
+
+t.test('a vendor is known by the label of its pod', async (t) => {
+  const rows = [
+    [{ 'agones.dev/role': 'gameserver' }, 'Let its session end'],
+    [{ name: 'portworx' }, 'pxctl status'],
+    [{ name: 'portworx-api' }, 'More replicas do not help'],
+  ];
+  for (const [labels, first] of rows) {
+    const pod = ready(merged(WEB_POD, { metadata: { labels } }));
+    t.match((await drain([pod, WEB_SET, web(ONE), budget({ maxUnavailable: '0%' })])).first, first);
+  }
+});
+
+t.test('a cluster of one node', async (t) => {
+  const ask = (count, ...more) => {
+    const evicted = unschedulable(running('dns'), `0/${count} nodes are available: 1 node(s) were unschedulable.`);
+    return drain([...WEB, web(ONE), budget({ minAvailable: 1 }), evicted, ...more]);
+  };
+  t.match((await ask(1)).first, /comes back with its disks.*\n.*--disable-eviction$/);
+  t.notMatch((await ask(3)).text, 'disable-eviction', 'a file with one of its Nodes');
+  t.notMatch(
+    (await ask(1, node({ metadata: { name: 'new', uid: 'new' } }))).text,
+    'disable-eviction',
+    'one has joined',
+  );
+});
+
+t.test('an older Kubernetes evicts fewer pods that are not Ready', async (t) => {
+  const rows = [
+    ['v1.18.3', 'Pending', /delete pod web/],
+    ['v1.19.0', 'Pending', 'To move the pods'],
+    ['v1.26.9', 'Running', /delete pod web/],
+    ['v1.27.0', 'Running', 'AlwaysAllow'],
+  ];
+  const down = budget({ minAvailable: 1 }, { status: { currentHealthy: 0 } });
+  for (const [kubeletVersion, phase, first] of rows) {
+    const old = node({ ...CORDONED, status: { nodeInfo: { kubeletVersion } } });
+    t.match((await why(old, [lease(5), merged(WEB_POD, { status: { phase } }), down])).first, first, kubeletVersion);
+  }
 });
 
 t.test("the PDB of another of Longhorn's instance managers", async (t) => {
@@ -169,7 +230,12 @@ t.test("what keeps Longhorn's PDB on a node", async (t) => {
   const detached = own('Volume', 'data', { nodeID: '' });
   const spread = [replica('worker-3', ago(9)), replica('other', ago(9))];
   const elsewhere = workload('DaemonSet', { namespace: 'shop', name: 'manager', spec: { nodeSelector: { a: 'b' } } });
+  const engine = (nodeID) => own('Engine', `e-${nodeID}`, { nodeID, volumeName: 'data' });
+  const moved = (more) => [own('Volume', 'data', { nodeID: 'other', ...more }), ...spread, engine('worker-3')];
   const rows = [
+    [[...moved(), engine('other')], /delete engine\S* e-worker-3$/],
+    [[...moved({ migrationNodeID: 'worker-3' }), engine('other')], 'Move the pods that use data'],
+    [moved(), 'each engine listed'],
     [[own('Volume', 'data', { nodeID: 'worker-3' }), ...spread], 'Move the pods that use data'],
     [[detached, replica('worker-3', ago(9))], 'Give data a replica on another node'],
     [[detached, replica('worker-3', ''), replica('other', '')], 'Attach data once'],
