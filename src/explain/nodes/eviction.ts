@@ -4,6 +4,7 @@ import type { RegisteredWebhook } from '../../evidence/admission/webhooks.ts';
 import type { EvictionFacts } from '../../evidence/nodes/eviction.ts';
 import {
   type CustomObject,
+  conditionOf,
   controllerOf,
   fullName,
   identityOf,
@@ -17,9 +18,9 @@ import type { Drainer } from '../../kube/nodes/drain.ts';
 import { CORDON, drainCommand } from '../../kube/nodes/node.ts';
 import { formatTime } from '../../util/time.ts';
 import { evictionRowOf } from '../../vendors/evictions.ts';
-import { type Explanation, type Step, step } from '../explanation.ts';
+import { type Evidence, type Explanation, type Step, step } from '../explanation.ts';
 import { dryRunEvidence, explainAdmission } from '../finalizers/admission.ts';
-import { quoteErrors } from '../phrases.ts';
+import { evidenceAbout, quoteErrors } from '../phrases.ts';
 import { explainBudgets } from './budget.ts';
 import { withOperator } from './operator.ts';
 
@@ -70,7 +71,20 @@ function explainRefusal({ pod, refused, operatorWebhook, otherWebhook }: Evictio
   };
 }
 
-function explainVm(vm: CustomObject, hasNoTarget: boolean): Explanation {
+function migrationEvidence({ budgets: [budget], unhealthy = [] }: EvictionFacts): Evidence[] {
+  const targets = unhealthy.map((target) =>
+    evidenceAbout(
+      target,
+      `Its target pod, ${nameOf(target)}, cannot be scheduled: ${conditionOf(target, 'PodScheduled')?.message}`,
+    ),
+  );
+  return [
+    ...(budget ? [evidenceAbout(budget, `PDB ${nameOf(budget)} holds the pod until the VM has moved.`)] : []),
+    ...targets,
+  ];
+}
+
+function explainVm(vm: CustomObject, facts: EvictionFacts, hasNoTarget: boolean): Explanation {
   const name = nameOf(vm);
   const stop = controllerOf(vm)
     ? `When it can be down, stop VM ${name} with "virtctl stop", and start it again on a node that fits.`
@@ -83,6 +97,7 @@ function explainVm(vm: CustomObject, hasNoTarget: boolean): Explanation {
     'Or set evictionStrategy to LiveMigrateIfPossible, so that a drain shuts the VM down.';
   return {
     summary: `VM ${fullName(vm)} must live-migrate to be evicted, but ${hasNoTarget ? 'no other node fits its CPU model or its node selector' : 'it cannot migrate'}.`,
+    evidence: hasNoTarget ? migrationEvidence(facts) : [],
     steps: [
       step('repair', stop),
       step('repair', hasNoTarget ? fit : lasting),
@@ -170,7 +185,7 @@ export function explainEviction(
     operatorErrors = [],
   } = facts;
   if (returns) return explainReturn(pod, returns, node);
-  const vm = cannotMigrate && operated ? explainVm(operated, cannotMigrate === 'no-target') : undefined;
+  const vm = cannotMigrate && operated ? explainVm(operated, facts, cannotMigrate === 'no-target') : undefined;
   const alone = drainer.tool === 'kubectl drain' ? explainOnlyNode(facts, node) : undefined;
   const refusal =
     vm ?? alone ?? (budget ? withOperator(explainBudgets(blocker, budget, facts), facts) : explainRefusal(facts));
