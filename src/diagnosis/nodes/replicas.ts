@@ -62,14 +62,22 @@ export function keepsState({ pod, workload }: EvictionFacts): boolean {
   return Boolean(hasDisk || hasClaim || isStore) || (workload ?? controllerOf(pod))?.kind === 'StatefulSet';
 }
 
+function isSingle(budget: PodDisruptionBudget, { workload }: EvictionFacts): boolean {
+  return (workload ? (workload.spec?.replicas ?? 1) : budget.status?.expectedPods) === 1;
+}
+
+/** Only a second pod, an autoscaler that may add one, or an operator that is known to replicate shows that it can. */
+export function mayNotRunTwice(budget: PodDisruptionBudget, facts: EvictionFacts): boolean {
+  return isSingle(budget, facts) && (facts.autoscaler?.spec?.maxReplicas ?? 1) < 2 && !evictionRowOf(facts.pod);
+}
+
 /**
  * Nothing shows that a second pod could work with the first. It would get its own empty disk behind the same Service,
  * share the first one's files, or break the promise of the Recreate strategy.
  */
 export function mustRunAlone(budget: PodDisruptionBudget, facts: EvictionFacts): boolean {
   const { pod, workload } = facts;
-  const isSingle = (workload ? (workload.spec?.replicas ?? 1) : budget.status?.expectedPods) === 1;
-  if (!isSingle || evictionRowOf(pod) || workload?.kind === 'DaemonSet') return false;
+  if (!isSingle(budget, facts) || evictionRowOf(pod) || workload?.kind === 'DaemonSet') return false;
   return keepsState(facts) || workload?.spec?.strategy?.type === 'Recreate';
 }
 

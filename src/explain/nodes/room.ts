@@ -1,6 +1,13 @@
 // How to give a PDB room for one eviction: with a spare pod, or by asking for less.
 
-import { isOperatedState, keepsState, mustRunAlone, type Scaling, scalingFor } from '../../diagnosis/nodes/replicas.ts';
+import {
+  isOperatedState,
+  keepsState,
+  mayNotRunTwice,
+  mustRunAlone,
+  type Scaling,
+  scalingFor,
+} from '../../diagnosis/nodes/replicas.ts';
 import type { EvictionFacts } from '../../evidence/nodes/eviction.ts';
 import { allowsNothing, covers, podsForOneEviction } from '../../evidence/pods/budgets.ts';
 import { labelOfObject, nameOf, ownerOf, type PodDisruptionBudget } from '../../kube/kinds.ts';
@@ -70,33 +77,35 @@ export function relaxStep(
   return step('repair', `${lead} and the data is safe, ${change}${undoing}`, budgetCommand('edit', budget));
 }
 
-function scalingStep({ by, replicas, target, paths }: Scaling, verb = 'Scale'): Step {
+function scalingStep({ by, replicas, target, paths }: Scaling, condition?: string): Step {
+  const lead = (verb: string): string => (condition ? `Or, only if ${condition}, ${verb.toLowerCase()}` : verb);
   const name = `${target.kind} ${nameOf(target)}`;
   const fewest = `${replicas} replicas, the fewest that allow one eviction`;
   if (by === 'workload') {
     const scale = kubectl(target.metadata.namespace, 'scale', labelOfObject(target), `--replicas=${replicas}`);
-    return step('repair', `${verb} ${name} to ${fewest}${describeUndoing(target)}`, scale);
+    return step('repair', `${lead('Scale')} ${name} to ${fewest}${describeUndoing(target)}`, scale);
   }
   const text = {
-    autoscaler: `Raise the minimum of autoscaler ${nameOf(target)} to ${fewest}. It would undo any other change`,
-    keda: `Raise the minimum of ${name} to ${fewest}. KEDA would undo a change to its autoscaler`,
-    operator: `Scale ${name} to ${fewest}. Its operator would undo any other change`,
+    autoscaler: `${lead('Raise')} the minimum of autoscaler ${nameOf(target)} to ${fewest}. It would undo any other change`,
+    keda: `${lead('Raise')} the minimum of ${name} to ${fewest}. KEDA would undo a change to its autoscaler`,
+    operator: `${lead('Scale')} ${name} to ${fewest}. Its operator would undo any other change`,
     replica: `Add an instance to ${name}. It has only one, so its operator has no replica to switch over to`,
   }[by];
   return patchStep(text, target, patchOf(paths, replicas));
 }
 
+const ONLY_POD = 'The application is down while its only pod moves. When you can accept that';
+
 function loneSteps(budget: PodDisruptionBudget, facts: EvictionFacts): Step[] {
-  const lead = 'The application is down while its only pod moves. When you can accept that';
   // An upgrade of the operator is too slow for a drain that is under way.
-  const hasNoSetting = ownerOf(budget) && !settingStep(budget, facts, lead);
+  const hasNoSetting = ownerOf(budget) && !settingStep(budget, facts, ONLY_POD);
   return [
     ...(hasNoSetting
       ? [
-          deleteStep(`${lead}, delete the PDB while the drain runs. Its operator may create it again`, [budget]),
+          deleteStep(`${ONLY_POD}, delete the PDB while the drain runs. Its operator may create it again`, [budget]),
           relaxStep(budget, facts, 'If it comes back too soon, and for the next drain'),
         ]
-      : [relaxStep(budget, facts, lead)]),
+      : [relaxStep(budget, facts, ONLY_POD)]),
     step(
       'do-not',
       'Do not add a replica, unless the application is set up to run as a cluster. ' +
@@ -139,12 +148,14 @@ function unscaledSteps(budget: PodDisruptionBudget, facts: EvictionFacts): Step[
 export function roomSteps(budget: PodDisruptionBudget, facts: EvictionFacts): Step[] {
   const { pod, workload } = facts;
   const [scaling, row] = [scalingFor(budget, facts), evictionRowOf(pod)];
+  if (scaling && mayNotRunTwice(budget, facts))
+    return [
+      relaxStep(budget, facts, ONLY_POD),
+      scalingStep(scaling, "the application's documentation says that several copies can run at once"),
+    ];
   // A new member of a stateful application may have to be joined by hand, and changes its quorum.
   if (scaling?.by === 'workload' && keepsState(facts))
-    return [
-      relaxStep(budget, facts, ONE_DOWN),
-      scalingStep(scaling, 'Or, only if a new member joins by itself, scale'),
-    ];
+    return [relaxStep(budget, facts, ONE_DOWN), scalingStep(scaling, 'a new member joins by itself')];
   if (scaling) return [scalingStep(scaling), relaxStep(budget, facts)];
   if (row) return [step('repair', row.move), relaxStep(budget, facts)];
   // An operator's PDB may select only the primary of several pods.

@@ -56,12 +56,27 @@ t.test('the replica count is set where it is owned', async (t) => {
     [
       'but no field is guessed',
       [operated, shop({ web: { replicas: 1 }, db: { replicas: 1 } })],
-      /operator of Shop main.* 5 healthy pods\.$/,
+      /operator of Shop main.* 5 healthy pods\.$/m,
     ],
     ['one writer is not scaled', [web(ONE, usingClaim('data'))], /1\. The application is down.*\n.* edit pdb web/],
   ];
-  for (const [title, items, first] of rows)
-    t.match((await drain([...WEB, budget({ minAvailable: '80%' }), ...items])).first, first, title);
+  for (const [title, items, words] of rows)
+    t.match((await drain([...WEB, budget({ minAvailable: '80%' }), ...items])).text, words, title);
+});
+
+t.test('one replica is scaled up first only if an autoscaler may do so too', async (t) => {
+  const operated = web({ ...ONE, metadata: ownedBy('Shop', 'main', 'acme.io/v1') });
+  const rows = [
+    ['a Deployment', [web(ONE)], true],
+    ['of an operator', [operated, custom('acme.io/v1', 'Shop', 'main', ONE)], true],
+    ['an autoscaler that is held at one', [web(ONE), autoscaler(1)], true],
+    ['an autoscaler', [web(ONE), autoscaler(3)], false],
+  ];
+  for (const [title, items, warns] of rows) {
+    const { first, text } = await drain([...WEB, budget({ minAvailable: 1 }), ...items]);
+    t.match(first, warns ? 'The application is down' : 'Raise the minimum', title);
+    t.equal(/2\. Or, only if .* several copies can run at once/.test(text), warns, title);
+  }
 });
 
 t.test('a stateful application is not scaled up first', async (t) => {
