@@ -1,5 +1,6 @@
 import pMap from 'p-map';
 import { drainActionOf } from '../diagnosis/nodes/drain.ts';
+import { withDrainer } from '../diagnosis/nodes/drainer.ts';
 import { diagnoseEviction, edgesOfEviction } from '../diagnosis/nodes/eviction.ts';
 import { diagnoseNode, edgesOfNode, podToEvict } from '../diagnosis/nodes/node.ts';
 import { gatherEvictionFacts } from '../evidence/nodes/eviction.ts';
@@ -39,7 +40,7 @@ export async function walkNode(node: Node, walker: Walker): Promise<Answer> {
 
   const holders = await pMap(await walker.follow(edgesOfNode(facts)), checkEviction, { concurrency: 8 });
   const outlook = await gatherDrainOutlook(facts, movable.sort(byName), walker.view);
-  const blocker = diagnoseNode(facts, outlook, holders);
+  const blocker = withDrainer(diagnoseNode(facts, outlook, holders), facts, outlook);
   const evidence = nodeEvidence(facts, outlook);
   if (blocker.finalizers)
     return walkFinalizers(node, walker, (words) =>

@@ -1,5 +1,7 @@
+import type { FailedDrainer } from '../../evidence/nodes/drainer.ts';
 import type { DrainOutlook, NodeContents } from '../../evidence/nodes/node.ts';
 import { isNodeDown } from '../../evidence/nodes/node-facts.ts';
+import type { ReportedError } from '../../evidence/objects/reported-errors.ts';
 import { isKind, isTerminating, type Pod } from '../../kube/kinds.ts';
 import { isBeingDrained } from '../../kube/nodes/eviction.ts';
 import { OUT_OF_SERVICE, taintOf } from '../../kube/nodes/node.ts';
@@ -13,6 +15,9 @@ import { type MachineWait, machineWaitOf } from './machine.ts';
 
 export interface NodeBlocker extends Blocker {
   readonly machineWait?: MachineWait;
+  readonly failedDrainer?: FailedDrainer;
+  /** The last word of a tool that no longer tries to drain the node. */
+  readonly gaveUp?: ReportedError;
   /** Set if the node itself is the cause. Only `node-unreachable` offers the out-of-service taint. */
   readonly hangs?: readonly Hang[];
   readonly unread?: readonly string[];

@@ -2,7 +2,7 @@
 
 import { type Container, isTerminating, type Pod, type Workload } from '../../kube/kinds.ts';
 import { isPodReady, runningContainers, statusesOf } from '../../kube/pods/pod.ts';
-import { MINUTE } from '../../util/time.ts';
+import { MINUTE, SECOND } from '../../util/time.ts';
 import { neverStarted, reportedEnd } from './containers.ts';
 import type { Situation } from './situation.ts';
 
@@ -69,6 +69,18 @@ export function isSlowShutdown({ pod, deletion, now }: Situation): boolean {
     now < deletion.deadline &&
     runningContainers(pod).length > 0
   );
+}
+
+/** Containers that handle SIGTERM seldom exit further apart than this. */
+const STRAGGLING = 20 * SECOND;
+
+/** It has used most of a long grace period, or some containers outlive the others. It will probably be killed. */
+export function isLingering({ pod, deletion, now }: Situation): boolean {
+  const running = runningContainers(pod);
+  if (!deletion || now >= deletion.deadline || running.length === 0) return false;
+  const taken = now - deletion.began;
+  const outlives = pod.status?.containerStatuses?.some(({ state }) => state?.terminated) ?? false;
+  return (outlives && taken > STRAGGLING) || (taken > MINUTE && taken > deletion.deadline - now);
 }
 
 export type QuorumProblem =

@@ -1,4 +1,4 @@
-import { soundsLikeFailure } from '../../kube/errors/classify.ts';
+import { classify, soundsLikeFailure } from '../../kube/errors/classify.ts';
 import {
   type Autoscaler,
   type CustomObject,
@@ -64,6 +64,8 @@ export interface EvictionFacts {
   readonly ailing?: readonly Pod[];
   /** What that object, and its controller's log, report. */
   readonly operatorErrors?: readonly ReportedError[];
+  /** The API server refuses the operator's writes to its PDBs. */
+  readonly budgetWriteError?: ReportedError;
   readonly operator?: Controller;
   readonly nodeOperator?: PluginFacts;
   readonly nodeVolumes?: NodeVolumes;
@@ -159,6 +161,19 @@ async function ailingBeside({ metadata }: Pod, budget: PodDisruptionBudget, view
   );
 }
 
+/** An operator may fail on a PDB that does not exist yet, so its log is searched for the kind. */
+const BUDGET_WORDS = ['PodDisruptionBudget', 'poddisruptionbudgets', 'PDB', 'pdb'];
+const REFUSALS = ['admission', 'restricted', 'rbac', 'invalid', 'kind-missing'];
+
+/** One operator may serve many namespaces. */
+function isRefusedBudgetWrite({ reason, message, normal }: ReportedError, { metadata }: Pod): boolean {
+  const { sign, rule } = classify(message);
+  const isHere = (rule?.namespace ?? metadata.namespace) === metadata.namespace;
+  return (
+    reason === 'log' && !normal && isHere && /\bpdb\b|disruption ?budget/i.test(message) && REFUSALS.includes(sign)
+  );
+}
+
 async function gatherOperator(
   { pod, budgets, workload }: EvictionFacts,
   reader: Reader,
@@ -172,12 +187,17 @@ async function gatherOperator(
   const [finalizer = `${groupOf(operated.apiVersion ?? '')}/`] = foreignFinalizersOf(operated);
   const work = reader.logs && (await gatherWork(operated, finalizer, reader, [nameOf(pod), ...budgets.map(nameOf)]));
   const errors = work?.errors ?? (await reportedErrorsOf(operated, view));
+  const ofKind =
+    work && budgets.some(ownerOf) ? (await gatherWork(operated, finalizer, reader, BUDGET_WORDS)).errors : [];
+  const budgetWriteError = [...errors, ...ofKind].find((each) => isRefusedBudgetWrite(each, pod));
   return {
     operated,
+    budgetWriteError,
     operator: work?.controller,
     // A status also says that all is well.
-    operatorErrors: errors.filter(
-      ({ general, reason, message }) => !general && (reason !== 'status' || soundsLikeFailure(message)),
+    operatorErrors: (budgetWriteError ? [budgetWriteError] : errors).filter(
+      ({ general, reason, message }) =>
+        (budgetWriteError || !general) && (reason !== 'status' || soundsLikeFailure(message)),
     ),
   };
 }

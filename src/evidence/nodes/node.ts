@@ -42,6 +42,7 @@ import { podsOnNode } from '../pods/pods-of.ts';
 import type { DiagnosisSettings, Reader } from '../reader.ts';
 import { attachmentsOf, podsUsingAttachment, strayAmong } from '../storage/attachments.ts';
 import { lookUpClaims } from '../storage/storage.ts';
+import { type FailedDrainer, gatherFailedDrainer } from './drainer.ts';
 import { isNodeDown, lookUpNode, type NodeFacts } from './node-facts.ts';
 
 interface DrainFacts {
@@ -96,6 +97,7 @@ export interface NodeContents extends Partial<DrainFacts> {
     readonly volumeUsers: readonly Pod[];
     readonly errors: readonly ReportedError[];
     readonly cordonedAt?: number;
+    readonly failedDrainer?: FailedDrainer;
     /** Its Machine or NodeClaim, which often says best why a drain does not finish. */
     readonly machine: CustomObject | undefined;
     /** The resources whose failed reads may hide a drain rule. */
@@ -137,7 +139,8 @@ async function cordonTime(node: Node, view: ClusterView): Promise<number | undef
   return parseTime(taintOf(node, CORDON.key)?.timeAdded) ?? latest(cordons.map(({ lastAt }) => lastAt));
 }
 
-export async function gatherNodeContents(node: Node, { view, drain, settingsFor }: Reader): Promise<NodeContents> {
+export async function gatherNodeContents(node: Node, reader: Reader): Promise<NodeContents> {
+  const { view, drain, settingsFor } = reader;
   const name = nameOf(node);
   const [status, pods] = await Promise.all([lookUpNode(name, view), podsOnNode(name, view)]);
   const contents = { node, status, pods, settings: await settingsFor(node), now: view.now() };
@@ -155,7 +158,14 @@ export async function gatherNodeContents(node: Node, { view, drain, settingsFor 
   const awaited = drainer?.unseenMachine || (machine && isTerminating(machine)) ? itemsIn(attachments) : [];
   const volumeUsers = unique((await Promise.all(awaited.map((each) => podsUsingAttachment(each, view)))).flat());
   const cordonedAt = node.spec?.unschedulable ? await cordonTime(node, view) : undefined;
-  return { ...contents, ...drainer, leaving: { attachments, stray, volumeUsers, errors, cordonedAt, machine, unread } };
+  const failedDrainer = node.spec?.unschedulable
+    ? await gatherFailedDrainer(node, itemsIn(pods), cordonedAt, reader)
+    : undefined;
+  return {
+    ...contents,
+    ...drainer,
+    leaving: { attachments, stray, volumeUsers, errors, cordonedAt, failedDrainer, machine, unread },
+  };
 }
 
 export async function gatherDrainOutlook(

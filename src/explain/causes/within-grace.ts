@@ -1,6 +1,7 @@
 import type { RootError } from '../../diagnosis/errors.ts';
 import { isFixable } from '../../diagnosis/plugins.ts';
 import {
+  isLingering,
   isSlowShutdown,
   type QuorumProblem,
   type Shutdown,
@@ -10,6 +11,7 @@ import {
 import type { Situation } from '../../diagnosis/pods/situation.ts';
 import { nameOf, type Pod } from '../../kube/kinds.ts';
 import { kubectl } from '../../kube/kubectl.ts';
+import { runningContainers } from '../../kube/pods/pod.ts';
 import { listNames } from '../../util/text.ts';
 import { formatDuration, HOUR } from '../../util/time.ts';
 import { deleteStep } from '../delete-steps.ts';
@@ -99,6 +101,20 @@ function slowSteps(situation: Situation, shutdown: Shutdown): (Step | undefined)
   ];
 }
 
+function lingeringStep(pod: Pod, left: number): Step {
+  const running = runningContainers(pod);
+  const hooked = (pod.spec?.containers ?? []).flatMap(({ name = '', lifecycle }) =>
+    lifecycle?.preStop && running.includes(name) ? name : [],
+  );
+  const hook = hooked.length > 0 ? `correct the preStop hook of ${listNames(hooked)} so that it always ends, and ` : '';
+  return step(
+    'wait',
+    `Waiting is safe: the kubelet stops what still runs in ${formatDuration(left)}. Unless it is finishing real work, ` +
+      `fix this for future pods: ${hook}make PID 1 of ${listNames(running)} exit on SIGTERM. ` +
+      'A shell must trap the signal, or exec its program. If the image is not yours, upgrade it.',
+  );
+}
+
 function explainUnstarted({ pod, nodeName }: Situation, unstarted: string, ends: string): CauseExplanation {
   return {
     summary:
@@ -135,7 +151,9 @@ export const withinGrace: Explainer<'within-grace'> = (situation, { deadline, be
     summary: `The pod is waiting for ${describeWait(shutdown)}.${outlook}`,
     evidence: [!overflowed && `The grace period ${ends}.`],
     steps: [
-      ...(isSidecar || isLong || isHook ? slowSteps(situation, shutdown) : [step('wait', wait)]),
+      ...(isSidecar || isLong || isHook
+        ? slowSteps(situation, shutdown)
+        : [isLingering(situation) ? lingeringStep(pod, left) : step('wait', wait)]),
       isLong && !isSidecar ? shortenStep(pod, 'Or, if the pod can never finish') : undefined,
     ],
   };

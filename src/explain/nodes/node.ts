@@ -33,6 +33,7 @@ import {
   quoteErrors,
   unreachableNodeSteps,
 } from '../phrases.ts';
+import { explainFailedDrainer, explainGaveUp } from './drainer.ts';
 import { describeMark } from './eviction.ts';
 import { describeHang, describeTrouble } from './health.ts';
 import { explainMachineWait } from './machine.ts';
@@ -240,6 +241,8 @@ function explainUnblocked(facts: NodeContents, { movable }: DrainOutlook): Expla
 export function explainNode(blocker: NodeBlocker, facts: NodeContents, outlook: DrainOutlook): Explanation {
   const { cause, heldBy = [], hangs, unread = [] } = blocker;
   if (blocker.machineWait) return explainMachineWait(blocker.machineWait);
+  if (blocker.failedDrainer) return explainFailedDrainer(blocker.failedDrainer, flagSteps(outlook.movable));
+  if (blocker.gaveUp) return explainGaveUp(facts.node, blocker.gaveUp);
   if (hangs) return explainHangs(blocker, facts.node);
   if (cause === 'cannot-tell') return explainUnread(unread);
   if (cause === 'not-terminating') return explainUnblocked(facts, outlook);

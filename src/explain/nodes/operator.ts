@@ -1,5 +1,6 @@
 // Sharpens the words for an operator's PDB with what keeps that operator from releasing the pod.
 
+import { rootErrorOf } from '../../diagnosis/errors.ts';
 import { type EvictionFacts, missesOnlyNeighbors } from '../../evidence/nodes/eviction.ts';
 import type { NodeVolumes } from '../../evidence/nodes/operator.ts';
 import { nameOf } from '../../kube/kinds.ts';
@@ -7,6 +8,7 @@ import { kubectl } from '../../kube/kubectl.ts';
 import { listNames } from '../../util/text.ts';
 import { evictionRowOf } from '../../vendors/evictions.ts';
 import { deleteStep } from '../delete-steps.ts';
+import { errorCause, errorSteps } from '../errors.ts';
 import { type Explanation, step } from '../explanation.ts';
 import { explainPluginDown } from '../plugins/plugin.ts';
 import { isSidecarDown, sidecarEvidence, sidecarSteps } from '../storage/attach.ts';
@@ -83,12 +85,24 @@ function explainLeftOver({ pod, budgets }: EvictionFacts): Explanation {
   };
 }
 
+function explainRefusedWrite({ pod, budgetWriteError }: EvictionFacts): Explanation | undefined {
+  if (!budgetWriteError) return undefined;
+  const error = rootErrorOf(budgetWriteError);
+  const exempt =
+    `Exempt the PDBs in namespace ${pod.metadata.namespace} from the one policy that the error names, and keep the ` +
+    'rest of admission as it is. If the webhook is down, fix its server. The operator then updates its PDBs.';
+  return {
+    summary: `Its operator cannot update its PDBs. ${errorCause(error, 'It')}`,
+    steps: error.sign === 'admission' ? [step('repair', exempt)] : errorSteps(error, 'the operator'),
+  };
+}
+
 function explainObstacle(facts: EvictionFacts): Explanation | undefined {
   const { pod, budgets, operator, nodeOperator, nodeVolumes } = facts;
   const down = nodeOperator && explainPluginDown(nodeOperator);
   if (down) return { ...down, summary: `Only ${nodeOperator.name} on this node can release the pod. ${down.summary}` };
   const ofVolumes = nodeVolumes && explainVolumes(nodeVolumes, pod.spec?.nodeName ?? '');
-  const own = ofVolumes ?? explainSpareEngine(facts) ?? explainStray(facts);
+  const own = ofVolumes ?? explainRefusedWrite(facts) ?? explainSpareEngine(facts) ?? explainStray(facts);
   if (own) return own;
   if (nodeVolumes && budgets.length === 1) return explainLeftOver(facts);
   // A guess at the operator, or a search that found none, is not worth a first step.
@@ -117,6 +131,7 @@ export function withOperator(given: Explanation, facts: EvictionFacts): Explanat
   const { mover, unhealthy = [] } = facts;
   const { summary, evidence = [], steps = [] } = given;
   const obstacle = explainObstacle(facts);
+  const isKnown = facts.budgetWriteError && evictionRowOf(facts.pod);
   if (obstacle)
     return {
       ...given,
@@ -124,7 +139,7 @@ export function withOperator(given: Explanation, facts: EvictionFacts): Explanat
       evidence: [...evidence, ...(obstacle.evidence ?? [])],
       steps: [
         ...(obstacle.steps ?? []),
-        ...(facts.nodeVolumes || facts.nodeOperator || explainStray(facts) ? [] : steps),
+        ...(isKnown || facts.nodeVolumes || facts.nodeOperator || explainStray(facts) ? [] : steps),
       ],
     };
   const noted = withVendorNote(given, facts);

@@ -261,7 +261,7 @@ t.test('a sidecar that drains for the whole grace period', async (t) => {
     spec: { containers: [{ name: 'app' }, { name: 'proxy' }] },
     status: { containerStatuses: [exited, containerStatus('proxy', { running: {} })] },
   });
-  t.match((await why(inGrace(gateway, 600, 3600), LIVE)).first, 'Wait.', 'a proxy may be the application');
+  t.match((await why(inGrace(gateway, 600, 3600), LIVE)).first, '1. Waiting is safe', 'a proxy may be the application');
 });
 
 t.test('a pod on a virtual node', async (t) => {
