@@ -61,6 +61,10 @@ const WORDINGS: Readonly<Record<Sign, Wording>> = {
     'Find the user of the resource. If the error names none, look at the provider for what still uses it, ' +
       'such as something that a failed deletion left behind. Let it finish, or move it off the resource. ' +
       `Cancel or remove it only if its owner agrees. If nothing really uses this resource, upgrade ${who}: its check is wrong.`],
+  'delete-conflict': () => [
+    'gets a conflict (409) for its delete, which usually means that something still uses the resource',
+    'Look at the provider for what is still attached to the resource, such as a load balancer or a port that was left ' +
+      'behind. Remove that only if its owner agrees.'],
   'not-empty': () => [
     'cannot delete the resource, because it is not empty',
     'Save what you need from the resource. Only if you want to destroy the rest, empty the resource at its provider.'],

@@ -77,6 +77,11 @@ function selectingKeysOf({ metadata }: KubeObject, finalizer: string): string[] 
   );
 }
 
+/** A machine may exist and never have joined the cluster. */
+function isSetAtCreation(field: string): boolean {
+  return !field.endsWith('.nodeRef');
+}
+
 function sharedBy(lists: readonly (readonly string[])[]): string[] {
   return (lists[0] ?? []).filter((item) => lists.every((list) => list.includes(item)));
 }
@@ -94,7 +99,9 @@ export async function gatherPeers(
   );
   return {
     twin: twinOf(object, around),
-    lackedId: object.identifiers ? undefined : sharedBy(peers.map(({ identifiers = [] }) => identifiers))[0],
+    lackedId: object.identifiers
+      ? undefined
+      : sharedBy(peers.map(({ identifiers = [] }) => identifiers)).find(isSetAtCreation),
     classes: classesOf(object, bearers),
     lackedKey:
       isBuiltInGroup(groupOf(object.apiVersion ?? '')) && selectingKeysOf(object, finalizer).length === 0

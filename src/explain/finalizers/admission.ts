@@ -127,16 +127,21 @@ function moveSteps({ movedTo, configuration, backend }: RefusedWrite): Step[] {
   return [step('repair', text, kubectl(undefined, 'edit', typeNameOf(configuration), nameOf(configuration)))];
 }
 
-function conversionSteps(crd: string): Step[] {
+function conversionSteps({ name, backend }: RefusedWrite, closedNamespace: string | undefined): Step[] {
   const patch = JSON.stringify({ spec: { conversion: { strategy: 'None', webhook: null } } });
-  return [
-    step('repair', 'Start the operator that serves the conversion webhook, at least until the deletion is done.'),
+  const turnOff = (lead: string): Step =>
     step(
       'repair',
-      'Or, if the operator was uninstalled and you want to delete every object of this kind, turn conversion off. ' +
-        'Objects stored at another version may lose fields',
-      kubectl(undefined, 'patch', 'crd', crd, '--type=merge', '-p', patch),
-    ),
+      `${lead} you want to delete every object of this kind, turn conversion off. Objects stored at another version may lose fields`,
+      kubectl(undefined, 'patch', 'crd', name, '--type=merge', '-p', patch),
+    );
+  if (closedNamespace && backend?.service?.namespace === closedNamespace)
+    return [
+      turnOff(`The webhook ran in ${closedNamespace}, which is Terminating, so it cannot be started there again. If`),
+    ];
+  return [
+    step('repair', 'Start the operator that serves the conversion webhook, at least until the deletion is done.'),
+    turnOff('Or, if the operator was uninstalled and'),
   ];
 }
 
@@ -179,7 +184,7 @@ export function explainAdmission(refused: RefusedWrite, write: string, closedNam
     evidence,
     steps: [
       ...moveSteps(refused),
-      ...(by === 'conversion' ? conversionSteps(name) : admissionSteps(refused, closedNamespace)),
+      ...(by === 'conversion' ? conversionSteps(refused, closedNamespace) : admissionSteps(refused, closedNamespace)),
     ],
     signature: name,
   };

@@ -4,6 +4,7 @@ import { isHint } from '../../diagnosis/finalizers/leads.ts';
 import type { Prospect } from '../../diagnosis/finalizers/prospect.ts';
 import type { Cleanup } from '../../evidence/finalizers/facts.ts';
 import type { Work } from '../../evidence/finalizers/work.ts';
+import { familyOf } from '../../evidence/objects/references.ts';
 import { nameOf } from '../../kube/kinds.ts';
 import { kubectl } from '../../kube/kubectl.ts';
 import { finalizerRowOf, runsInControllerManager } from '../../vendors/finalizers.ts';
@@ -44,10 +45,16 @@ function unreadLogSteps({ controller, log }: Work, who: string): Step[] {
 }
 
 /** What a person must find out when the controller does not say why it stays, and what follows from either answer. */
-function leftToCleanStep({ lead, removal }: Outlook, { object }: Work, who: string): Step {
+function leftToCleanStep({ lead, removal }: Outlook, { object, finalizer }: Work, who: string): Step {
   const upgrade = `upgrade ${who}, and check that its settings, such as a class or a label selector, cover this object`;
   if (!removal?.offered || object.kind === 'Node' || (lead && !isHint(lead)))
     return step('repair', `This may be a bug, so ${upgrade}.`);
+  const domain = finalizer.split('/')[0];
+  // The kind's own controller has finished, and is not the one that added this.
+  if (lead?.code === 'left-over' && lead.removed.length > 0 && familyOf(`${domain}/`) !== familyOf(object.apiVersion)) {
+    const other = `Find the program of ${domain}, which may run outside the cluster, and have it finish or upgrade it.`;
+    return step('inspect', `${other} If it is gone, or has nothing left to clean up, remove the finalizer.`);
+  }
   const text =
     `Check whether anything that ${who} created for this ${object.kind} is left, in the cluster or outside it. ` +
     `If nothing is, remove the finalizer. If something is, or to prevent this, ${upgrade}.`;

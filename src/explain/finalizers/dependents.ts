@@ -65,7 +65,9 @@ export function undoSteps(finalizer: string): Step[] {
 /** A user is offered for deletion only if it serves nothing, or if the controller asks for that. */
 function userSteps(object: KubeObject, { related, leftOver, finalizer }: Cleanup): Step[] {
   const named = related.named.filter((each) => !leftOver.includes(each));
-  const live = related.undeleted.filter((each) => !leftOver.includes(each) && !named.includes(each));
+  const rest = related.undeleted.filter((each) => !leftOver.includes(each) && !named.includes(each));
+  const own = rest.filter((each) => related.owned.includes(each));
+  const live = rest.filter((each) => !own.includes(each));
   const { hints, undo } = finalizerRowOf(finalizer) ?? {};
   const hint = hints?.['in-use'];
   const mistake = undo
@@ -81,6 +83,12 @@ function userSteps(object: KubeObject, { related, leftOver, finalizer }: Cleanup
   if (named.length > 0) {
     const text = `To let it finish, change ${labelsOf(named)} to use something else. Or, once nothing needs it, run`;
     steps.push(deleteFewStep(`${mistake} ${text}`, named));
+  }
+  if (own.length > 0) {
+    const text =
+      `This object owns ${labelsOf(own)}, and Kubernetes deletes a dependent only after its owner, so each waits for the other. ` +
+      'Upgrade the controller. Or, if you want that deleted too, run';
+    steps.push(deleteFewStep(text, own));
   }
   if (live.length > 0) {
     const text =

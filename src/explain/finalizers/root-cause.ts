@@ -1,11 +1,18 @@
 // The repair, where nothing but its own finalizer blocks an object.
 import type { FinalizerBlocker } from '../../diagnosis/finalizers/diagnose.ts';
+import { projectOf, wordsIn } from '../../evidence/controllers/clues.ts';
 import type { Controller } from '../../evidence/controllers/controller.ts';
 import type { Cleanup, FinalizerFacts } from '../../evidence/finalizers/facts.ts';
 import { protectsWhileUsed } from '../../evidence/finalizers/related.ts';
-import { familyOf } from '../../evidence/objects/references.ts';
 import type { Sign } from '../../kube/errors/signs.ts';
-import { type CustomObject, identityOf, isTerminating, type KubeObject, labelOfObject } from '../../kube/kinds.ts';
+import {
+  type CustomObject,
+  groupOf,
+  identityOf,
+  isTerminating,
+  type KubeObject,
+  labelOfObject,
+} from '../../kube/kinds.ts';
 import { uniqueBy } from '../../util/collections.ts';
 import { listNames } from '../../util/text.ts';
 import { deleteFewStep } from '../delete-steps.ts';
@@ -84,10 +91,11 @@ function releaseSteps({ error }: FinalizerBlocker, { related, controller }: Clea
 
 /** An uninstall often leaves the operator's webhook registered. Without a dry run, nothing shows that it is dead. */
 function leftWebhookSteps({ removal }: FinalizerBlocker, { untried, object }: Cleanup): Step[] {
-  const own = untried.filter(({ name = '' }) => familyOf(`${name}/`) === familyOf(object.apiVersion));
-  if (removal?.reason !== 'no-controller' || own.length === 0) return [];
+  const project = projectOf(groupOf(object.apiVersion ?? ''));
+  const own = untried.filter(({ name = '' }) => project.some((word) => wordsIn(name).includes(word)));
+  if ((removal?.reason !== 'no-controller' && removal?.reason !== 'collected') || own.length === 0) return [];
   const text =
-    'Its webhook is still registered. If that was uninstalled too, it refuses every update, even the removal of the ' +
+    'Its webhook is still registered. If its server was uninstalled, it refuses every update, even the removal of the ' +
     'finalizer. Only in that case, delete its configuration first';
   return [
     deleteFewStep(
@@ -151,10 +159,11 @@ function stepsWhileRunning(blocker: FinalizerBlocker, cleanup: Cleanup, byObject
 }
 
 /** Where the finalizer itself is at fault, there is nothing to repair. */
-function stepsForLeftOver({ removal }: FinalizerBlocker, cleanup: Cleanup): Step[] | undefined {
+function stepsForLeftOver(blocker: FinalizerBlocker, cleanup: Cleanup): Step[] | undefined {
+  const { removal } = blocker;
   if (removal?.reason === 'marker' || removal?.reason === 'unused') return [searchStep(cleanup)];
   if (removal?.reason === 'deselected' || removal?.reason === 'duplicate') return [];
-  if (removal?.reason === 'collected') return collectedSteps(cleanup);
+  if (removal?.reason === 'collected') return [...leftWebhookSteps(blocker, cleanup), ...collectedSteps(cleanup)];
   return cleanup.crdIsGoing ? [step('inspect', NO_REINSTALL)] : undefined;
 }
 

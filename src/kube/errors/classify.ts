@@ -79,7 +79,7 @@ function objectsNotFoundIn(whole: string): NamedObject[] {
 
 function settingIn(text: string): NamedObject | undefined {
   const [, kind, namespace, name] = SETTING.exec(text) ?? [];
-  return kind && name ? { kind, namespace, name } : undefined;
+  return kind && name ? { kind, namespace: namespace ?? IN_NAMESPACE.exec(text)?.[1], name } : undefined;
 }
 
 /** The last verb tells a controller that cannot get what it needs from one that cannot delete what is gone. */

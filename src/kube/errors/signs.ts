@@ -48,11 +48,11 @@ export const SIGNS = {
     /(?:token|credentials?|key|password|secret)s? (?:\w{1,12} ){0,5}(?:expired|invalid|revoked)/,
     /(?:expired|invalid|bad|incorrect|no valid) ?(?:\w{1,12} )?(?:token|credential|(?:api|access).?key|password)/,
     /\bno (?:secret|credential)s? (?:\w{1,12} ){0,2}provided|provided secret is empty/,
-    /InvalidClientTokenId|SignatureDoesNotMatch|UnrecognizedClient|NoCredentialProviders|WebIdentity|login failed/,
+    /InvalidClientTokenId|InvalidAccessKeyId|Access Key Id .{0,40}not exist|SignatureDoesNotMatch|UnrecognizedClient|NoCredentialProviders|WebIdentity|login failed/,
     /(?:refresh|retrieve|locate|find default) (?:cached )?credentials|Access denied for user .{1,100}using password/,
     status('401'))],
   throttled: ['unreachable', anyOf(
-    /throttl(?:ing(?:Exception|:)|ed)|rate.?(?:limit.?)?exceeded|(?<!with )rate limit(?:ed)?\b(?! queue)|RequestLimitExceeded/,
+    /throttl(?:ing(?:Exception|:)|ed)|rate.?(?:limit.?)?exceeded|(?<!with |add |requeue )rate limit(?:ed)?\b(?! queue)|RequestLimitExceeded/,
     /Too ?Many ?Requests|quota exceeded for quota metric/,
     status('429'))],
   'not-empty': ['in-use', anyOf(
@@ -104,6 +104,7 @@ export const SIGNS = {
     /not found in (?:the )?(?:secret|configmap)|credentials? not found/)],
   panic: ['permanent', anyOf(
     /\bpanic(?::|ked)|Observed a panic|nil pointer|NullPointerException|index out of range|interface conversion:/,
+    /\b(?:Key|Type|Attribute|Index)Error: /,
     /NoneType\W object|object\W? has no attribute|UnboundLocalError|Cannot read propert\w{1,3} .{0,80}of (?:undefined|null)/)],
   'already-gone': ['already-gone', anyOf(
     /not.?found|NoSuch(?!Method|Element|Field)[a-z]|\bNo[a-z]{1,20}Found\b|non-?existent|(?:not|n't) exists?\b|no longer exists/,
@@ -122,6 +123,9 @@ export const SIGNS = {
     /(?:invalid|incorrect|wrong|unexpected|error|failed) ?\w{0,20}(?:state|status)\b(?! ?code)/,
     /\bis not (?:in )?(?:an? )?(?:active|available)\b|(?:state|status)\W{1,3}(?:ERROR|FAILED|PENDING_\w{1,10})\b/,
     /state lock|\bis locked|operation (?:\S{1,60} ){0,6}in progress/)],
+  // A 409 for any other reason has matched by now, or says that the object has been modified.
+  'delete-conflict': ['in-use', anyOf(
+    new RegExp(`^(?!.{0,2000}been modified).{0,500}?\\bdelet.{0,500}?${status('409').source}`))],
   hook: ['waiting', anyOf(
     /\b(?:hooks?|jobs?)\b.{0,120}(?:(?:to|not) (?:complete|finish|succeed)|fail|BackoffLimit|timed out)/,
     /waiting (?:for|on) .{0,60}\b(?:hook|job)|(?:pre|post)-?delete\b/)],

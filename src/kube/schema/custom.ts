@@ -21,7 +21,7 @@ const HOLDING_ANNOTATION =
   /paused?$|suspend(ed)?$|(delet|terminat).*(protect|hook|prevent)|prevent.*delet|finalization/i;
 const HOLDING_FIELD = /^(paused?|suspend(ed)?|deletionProtection(Enabled)?|terminationProtection)$/;
 const ERROR_KEY = /^(error|\w*[eE]rrorMessage|failureMessage|lastError|message|reason|state|phase|\w+Status)$/;
-const ID_KEY = /^(id|arn|selfLink|nodeRef|(provider|instance|resource|external|server)I[dD])$/;
+const ID_KEY = /^(id|arn|selfLink|nodeRef)$|[a-z](Id|ID|Arn|ARN)$/;
 const USER_COUNT = /^(users|usages)$|[iI]nUse|using/;
 const UNREMARKABLE =
   /^(ready|running|\w*succeeded|created|completed?|active|available|bound|(\w+ in )?healthy( state)?|deleting|terminating)$/i;

@@ -168,6 +168,7 @@ const TEXTS = {
   approval: ['Resource { ConfigMap a b} requires manual confirmation to delete', 'Plan is waiting for approval'],
   hook: ['Waiting for 1 PostDelete hooks to complete', 'uninstall failed: job cleanup failed: BackoffLimitExceeded'],
   waiting: ['Waiting for infrastructure to be deleted', '3 objects remaining for deletion'],
+  'delete-conflict': ['failed to delete subnet a: expected [202 204], but got 409 instead'],
   'wrong-state': ['InvalidDBInstanceState: Instance db is not in available state', 'Code: 403 IncorrectDiskStatus'],
   'reference-grant': ['no ReferenceGrant allows this reference', 'RefNotPermitted'],
   'bad-state': [
