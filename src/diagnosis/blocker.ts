@@ -8,7 +8,8 @@ import type { Cause, ForceDelete } from './types.ts';
 
 /** One object that another waits for, and why it waits. */
 export interface Edge {
-  readonly kind: 'finalizer' | 'owner' | 'content' | 'pod' | 'volume' | 'attachment' | 'budget' | 'reference';
+  /** `name` is a guess: only a name or a label ties the two objects. */
+  readonly kind: 'finalizer' | 'owner' | 'content' | 'pod' | 'volume' | 'attachment' | 'budget' | 'reference' | 'name';
   readonly object: KubeObject;
 }
 
@@ -138,12 +139,20 @@ export function withoutNested<G extends WaitGraph>(graphs: readonly G[]): G[] {
 }
 
 /** Each object once: the named one first, and then what it waits for. */
-export function everyGraph<D extends Decision>(graphs: readonly WaitGraph<D>[]): WaitGraph<D>[] {
+export function everyGraph<D extends Decision>(
+  graphs: readonly WaitGraph<D>[],
+  follows: (holder: WaitGraph<D>) => boolean = () => true,
+): WaitGraph<D>[] {
   const all = new Map<string, WaitGraph<D>>();
   const visit = (graph: WaitGraph<D>): void => {
     if (!all.has(keyOfGraph(graph))) all.set(keyOfGraph(graph), graph);
-    graph.heldBy.forEach(visit);
+    graph.heldBy.filter(follows).forEach(visit);
   };
   graphs.forEach(visit);
   return [...all.values()];
+}
+
+/** What a write may reach. A guess is good enough to show, but not to act on. */
+export function provenGraphs<D extends Decision>(graphs: readonly WaitGraph<D>[]): WaitGraph<D>[] {
+  return everyGraph(graphs, ({ via }) => via !== 'name');
 }

@@ -1,6 +1,6 @@
 // What the text and the Markdown of `why` both show: alike objects as one group, and the parts of a group's answer.
 
-import { keyOfGraph } from '../diagnosis/blocker.ts';
+import { keyOfGraph, provenGraphs } from '../diagnosis/blocker.ts';
 import { mergeData } from '../diagnosis/losses.ts';
 import type { Cause } from '../diagnosis/types.ts';
 import type { Answer, Diagnosis, Step } from '../explain/explanation.ts';
@@ -96,8 +96,8 @@ function stepsOf(group: Group, entry: Group): Step[] {
     const { removal } = step;
     if (!removal) return step;
     // One `resolve` of the entry covers every object that has the finalizer.
-    const operation =
-      step.operation && entry.length === 1 ? resolveCommand(top, removal.finalizer, controllers) : undefined;
+    const isReached = entry.length === 1 && provenGraphs(entry).some((each) => each.diagnosis === diagnosis);
+    const operation = step.operation && isReached ? resolveCommand(top, removal.finalizer, controllers) : undefined;
     const note =
       operation && !covered.includes(top)
         ? `. The second command below removes it from every object that blocks ${top.name}`

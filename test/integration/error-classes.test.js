@@ -50,6 +50,48 @@ t.test('a blocked finalizer, on a real API server', { skip: missing() }, async (
     t.notMatch((await run([...words, '--no-logs'])).stdout, 'NoSuchBucket');
   });
 
+  await t.test('of two objects with one resource, only the finalizer goes, and the other stays', async (t) => {
+    const make = (name) => ({ ...widgets.make('shop', name), spec: { name: 'orders', serverName: 'main' } });
+    const [copy] = await Promise.all(['copy', 'first'].map((name) => admin.create(make(name))));
+    await admin.delete(copy);
+    kubelet.set(leader, 'manager', [reconcilerError(copy, 'ExpiredToken')]);
+    const { summary, nextSteps } = await why('widget/copy');
+    t.match(summary, 'shop/first has the same name and settings');
+    t.same(
+      nextSteps.map(({ code }) => code),
+      ['inspect', 'remove-finalizer'],
+    );
+    t.equal((await paste(nextSteps[1].command)).code, 0);
+    t.match((await lab.kubectl('-n shop get widgets -o name')).stdout, /^\S+\/blue\n\S+\/first\n$/);
+  });
+
+  await t.test(
+    'why shows a namespace that has the name of an object, but resolve does not reach into it',
+    async (t) => {
+      await lab.namespace('green');
+      const [outer, inner] = await Promise.all(
+        [
+          ['shop', 'green'],
+          ['green', 'inner'],
+        ].map((at) => admin.create(widgets.make(...at))),
+      );
+      for (const each of [outer, inner, { kind: 'Namespace', metadata: { name: 'green' } }]) await admin.delete(each);
+      kubelet.set(leader, 'manager', []);
+      const { stdout } = await run(['why', 'widget/green']);
+      t.match(stdout, /namespace\/green.*\n.*\/inner/);
+      const plan = await run([
+        'resolve',
+        'widget/green',
+        '--finalizer',
+        outer.metadata.finalizers[0],
+        '--skip-cleanup',
+        '--dry-run',
+      ]);
+      t.match(plan.stdout, 'shop/green');
+      t.notMatch(plan.stdout, 'inner');
+    },
+  );
+
   await t.test("a dry run finds the policy that refuses the removal of Kubernetes' own finalizer", async (t) => {
     const claim = await admin.create({
       apiVersion: 'v1',

@@ -1,7 +1,7 @@
 // The objects that block a target with one finalizer, and whatever else blocks it.
 
 import pMap from 'p-map';
-import { everyGraph } from '../../diagnosis/blocker.ts';
+import { provenGraphs } from '../../diagnosis/blocker.ts';
 import { contentOf } from '../../evidence/objects/nearby.ts';
 import { ReadRecorder } from '../../evidence/read-recorder.ts';
 import type { Answer, Diagnosis } from '../../explain/explanation.ts';
@@ -50,7 +50,7 @@ export async function holdersOf(target: KubeObject, request: FinalizerRequest, s
   const recorder = new ReadRecorder(source);
   const { view } = recorder;
   const typeOf = await typesIn(view);
-  const graphs = everyGraph(await explainAll([target], { view, policy, onProgress: () => undefined }));
+  const graphs = provenGraphs(await explainAll([target], { view, policy, onProgress: () => undefined }));
   const read = async (named: KubeObject): Promise<KubeObject | undefined> =>
     objectIn(await view.get(typeOf(named), nameOf(named), named.metadata.namespace));
   const traced = (await pMap(graphs.map(identityIn), read, { concurrency: 16 })).filter((each) => each !== undefined);

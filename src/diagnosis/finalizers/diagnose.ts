@@ -25,6 +25,7 @@ export interface FinalizerBlocker extends Blocker, Partial<CheckedProspect> {
 
 export function edgesOfFinalizers({ object, protection, cleanup }: FinalizerFacts): Edge[] {
   if (protection) return edgesTo('finalizer', protection.waitsFor.filter(isTerminating));
+  if (cleanup?.related.guessed.length) return edgesTo('name', cleanup.related.guessed);
   return (cleanup?.related.terminating ?? []).map((each) => ({
     kind: each.metadata.ownerReferences?.some(({ uid }) => uid === object.metadata.uid) ? 'owner' : 'reference',
     object: each,

@@ -53,16 +53,15 @@ function wasNeverReady({ status, metadata, errors = [] }: CustomObject): boolean
   const conditions = (status?.conditions ?? []).filter(({ type = '' }) => SUCCESS.test(type));
   const [createdAt = 0, deletedAt = 0] = [metadata.creationTimestamp, metadata.deletionTimestamp].map(parseTime);
   const limit = Math.min(createdAt + FIRST_REPORT, deletedAt);
-  return (
-    conditions.some(({ lastTransitionTime }) => (parseTime(lastTransitionTime) ?? limit) < limit) ||
-    errors.some((each) => /^status\.\w+: (pending|unschedulable)$/i.test(each))
-  );
+  return conditions.length > 0
+    ? conditions.every(({ lastTransitionTime }) => (parseTime(lastTransitionTime) ?? limit) < limit)
+    : errors.some((each) => /^status\.\w+: (pending|unschedulable)$/i.test(each));
 }
 
-function neverCreated({ object, peers: { lackedId } }: Cleanup): Lead | undefined {
+function neverCreated({ object, related, peers: { lackedId } }: Cleanup): Lead | undefined {
   const { status, identifiers }: CustomObject = object;
   const hasSucceeded = status?.conditions?.some(({ type = '', status }) => SUCCESS.test(type) && status === 'True');
-  if (kindOf(object) || hasSucceeded || identifiers) return undefined;
+  if (kindOf(object) || hasSucceeded || identifiers || related.owned.some((each) => !kindOf(each))) return undefined;
   if (wasNeverReady(object)) return { code: 'never-created' };
   return lackedId ? { code: 'never-created', lackedId } : undefined;
 }
@@ -110,8 +109,10 @@ function inSilence(cleanup: Cleanup): Lead | undefined {
 }
 
 function inWait({ text }: RootError, { member, related }: Cleanup): Lead | undefined {
-  if (related.owned.length > 0 && /\bown|depend|child|descend|remain|still/i.test(text))
-    return { code: 'waits-for-owned', objects: related.owned };
+  // A workload may be the very server that the controller waits on, so it is never offered for deletion.
+  const objects = related.owned.filter((each) => !kindOf(each));
+  if (objects.length > 0 && /\bown(s|ed)\b|depend[ea]nt|child|descendant/i.test(text))
+    return { code: 'waits-for-owned', objects };
   // A hook runs in a cluster that is being detached, for as long as that is ready.
   return member && (!member.object || isUnready(member.object)) ? { code: 'member-cluster', ...member } : undefined;
 }
@@ -125,7 +126,8 @@ function besideError(error: RootError, cleanup: Cleanup): Lead | undefined {
 export function leadOf({ error, hopeless, mended }: Prospect, cleanup: Cleanup, isWanted: boolean): Lead | undefined {
   const { twin } = cleanup.peers;
   if (twin) return { code: 'twin', object: twin };
-  if (error?.sign === 'in-use' && /descend|child|\bown/i.test(error.text)) return inWait(error, cleanup);
+  const isHeld = Boolean((cleanup.object as CustomObject).holds?.length);
+  if (error?.sign === 'in-use' && !isHeld && /descend|child|\bown/i.test(error.text)) return inWait(error, cleanup);
   if (isWanted || mended || error?.general || hopeless === 'not-watched') return undefined;
   if (!hopeless && (!error || error.class === 'waiting')) return undefined;
   return (

@@ -153,8 +153,8 @@ async function gatherCleanup({ object, finalizer, owner }: FinalizerFacts, reade
   const referred: CustomObject[] = referents.all.flatMap(({ lookup }) => objectIn(lookup) ?? []);
   // A controller that is down waits for nothing, though its namespace is often deleted along with its objects.
   const mayWait = !isDown(work.controller) && !foundNoController(work.controller);
-  const kept = mayWait ? await deletedFor(object, view) : [];
   const isQuiet = mayWait && said.every((each) => isWait(each) || !soundsLikeFailure(each.text));
+  const kept = isQuiet ? await deletedFor(object, view) : [];
   const related = relatedTo(object, { waits, around, pods, referents: referents.all, kept, isQuiet });
   const nearby = around.flatMap(({ jobs }) => jobs);
   const words = nameWordsIn(said);
@@ -173,7 +173,8 @@ async function gatherCleanup({ object, finalizer, owner }: FinalizerFacts, reade
     hasNoDependents:
       dependents.length === 0 && ownPods.state === 'found' && around.every(({ unread }) => unread.length === 0),
     peers: await gatherPeers(object, finalizer, around, view),
-    member: memberClusterOf(object, around, work.closedNamespace !== undefined),
+    // A known finalizer has a known controller.
+    member: finalizerRowOf(finalizer) ? undefined : memberClusterOf(object, around, work.closedNamespace !== undefined),
     relatedErrors: await Promise.all(related.undeleted.slice(0, 2).map((each) => reportedErrorsOf(each, view))),
     leftOver: candidates.filter((_, index) => areLeftOver[index]),
     namesake: namesakeOf(object, around, waits, await servedKinds(view)),

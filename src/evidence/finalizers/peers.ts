@@ -8,7 +8,7 @@ import type { ObjectIndex } from '../objects/nearby.ts';
 import { familyOf } from '../objects/references.ts';
 
 export interface Peers {
-  /** A live object with the same references and the same name for its resource, so the two share that resource. */
+  /** A live object whose spec names its resource, and has the same text, so the two probably share that resource. */
   readonly twin?: CustomObject | undefined;
   /** The field in which every peer has its resource's ID. This object has no ID. */
   readonly lackedId?: string | undefined;
@@ -31,13 +31,12 @@ export function peersOf(object: KubeObject, around: readonly ObjectIndex[]): Cus
 }
 
 function twinOf(object: CustomObject, around: readonly ObjectIndex[]): CustomObject | undefined {
-  const placeOf = ({ references = [], externalNames, metadata }: CustomObject): string =>
-    JSON.stringify([metadata.namespace, externalNames, references.filter(({ field }) => field?.startsWith('spec'))]);
+  const { resourceDigests: [digest] = [], references = [], metadata } = object;
   // Without a reference, nothing shows that the two are on the same server.
-  if (!object.externalNames || !object.references?.some(({ field }) => field?.startsWith('spec'))) return undefined;
+  if (!digest || !references.some(({ field }) => field?.startsWith('spec'))) return undefined;
   return around
-    .flatMap(({ liveByExternalName }) => liveByExternalName.get(`${object.externalNames}`)?.slice(0, MAX_PEERS) ?? [])
-    .find((each) => kindKey(each) === kindKey(object) && placeOf(each) === placeOf(object));
+    .flatMap(({ liveByDigest }) => liveByDigest.get(digest)?.slice(0, MAX_PEERS) ?? [])
+    .find((each) => kindKey(each) === kindKey(object) && each.metadata.namespace === metadata.namespace);
 }
 
 function classOf({ references = [] }: CustomObject): string | undefined {
@@ -47,6 +46,11 @@ function classOf({ references = [] }: CustomObject): string | undefined {
 function classesOf(object: CustomObject, bearers: readonly CustomObject[]): Peers['classes'] {
   const [own, [usual, another]] = [classOf(object), unique(bearers.map(classOf))];
   return own && usual && !another && own !== usual ? { own, usual } : undefined;
+}
+
+/** `worker-#` for `worker-3`. */
+function shapeOf(name: string): string {
+  return name.replace(/[a-z0-9]+/g, (part) => (part.length === 1 || /\d/.test(part) ? '#' : part));
 }
 
 /** With a finalizer for each node, a peer has several, which show where the name stands. Or the finalizer says "node". */
@@ -64,7 +68,7 @@ async function lostNodeIn(
     return fits ? finalizer.slice(before.length, finalizer.length - after.length) : [];
   });
   const isLikeNode = (name: string): boolean =>
-    nodes.some((node) => node.slice(0, 3) === name.slice(0, 3) && Math.abs(node.length - name.length) < 3);
+    name !== shapeOf(name) && nodes.some((node) => shapeOf(node) === shapeOf(name));
   const [name = suffix && isLikeNode(suffix) ? suffix : ''] = byPeers;
   return nodes.some((node) => node.startsWith(name)) || !name ? undefined : name;
 }
@@ -77,9 +81,9 @@ function selectingKeysOf({ metadata }: KubeObject, finalizer: string): string[] 
   );
 }
 
-/** A machine may exist and never have joined the cluster. */
+/** A machine may exist and never have joined the cluster, and a deletion may clear a flag or a list. */
 function isSetAtCreation(field: string): boolean {
-  return !field.endsWith('.nodeRef');
+  return /(id|arn|selfLink)$/i.test(field);
 }
 
 function sharedBy(lists: readonly (readonly string[])[]): string[] {

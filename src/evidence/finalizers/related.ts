@@ -25,6 +25,8 @@ import type { Said } from './said.ts';
 export interface RelatedObjects {
   /** They are being deleted too, so each has its own cause. */
   readonly terminating: readonly KubeObject[];
+  /** The same, but only a name or a label ties them to the object. */
+  readonly guessed: readonly KubeObject[];
   /** They block the deletion while they exist, and nobody has deleted them. */
   readonly undeleted: readonly KubeObject[];
   /** Those of `undeleted` that the controller asks to have deleted. */
@@ -228,12 +230,12 @@ export function relatedTo(
       (each) => isTerminating(each) && (blocking.includes(each) || !isHeldFor(each, object)),
     ),
     ...holders.filter(isTerminating),
-    ...kept.filter((each) => isKind(each, 'Namespace')),
     ...referred.filter((each) => isKind(each, 'Node') && isBeingDrained(each)),
   ]);
   const companions = companionsOf(object, around).filter((each) => notOwner(each) && !isNeeded(each));
   return {
-    terminating: terminating.length > 0 || !isQuiet ? terminating : others([...kept, ...companions]),
+    terminating,
+    guessed: terminating.length > 0 || !isQuiet ? [] : others([...kept, ...companions]),
     undeleted,
     // Kubernetes' own kinds are pods, disks and the like, which are in use for as long as they exist.
     named: undeleted.filter((each) => asked.includes(identityOf(each)) && !kindOf(each) && each.apiVersion !== 'v1'),

@@ -22,16 +22,11 @@ function lastWordOf(name: string): string {
   return name.slice(name.lastIndexOf('-') + 1);
 }
 
-function endsInNameOf(namespace: string | undefined, tenant: KubeObject): boolean {
-  return `-${namespace}`.endsWith(`-${nameOf(tenant)}`);
-}
-
 /** A name such as `prod` ends many namespaces, so what comes before it must be the tenant's own too. */
-function isKeptFor(namespace: KubeObject, tenant: KubeObject): boolean {
-  const { uid, namespace: home = '' } = tenant.metadata;
-  if (namespace.metadata.ownerReferences?.some((owner) => owner.uid === uid)) return true;
-  if (nameOf(namespace) === home || !endsInNameOf(nameOf(namespace), tenant)) return false;
-  const prefix = nameOf(namespace).slice(0, -nameOf(tenant).length);
+function isKeptFor(namespace: string, tenant: KubeObject): boolean {
+  const { namespace: home = '' } = tenant.metadata;
+  if (namespace === home || !`-${namespace}`.endsWith(`-${nameOf(tenant)}`)) return false;
+  const prefix = namespace.slice(0, -nameOf(tenant).length);
   const kind = `${tenant.kind}`.replace(/(?<=[a-z])(?=[A-Z])/g, ' ');
   const own = [...wordsIn(kind), ...distinctiveWordsIn(groupOf(tenant.apiVersion ?? ''))];
   return prefix === `${home}-` || (prefix === '' ? !home : wordsIn(prefix).some((word) => own.includes(word)));
@@ -55,7 +50,7 @@ export async function deletedFor(tenant: KubeObject, view: ClusterView): Promise
       Math.abs(deletedAt(each) - deletedAt(tenant)) < TOGETHER,
   );
   if (namesake || !/cluster|tenant|project|workspace/i.test(kind)) return namesake ? [namesake] : [];
-  const namespace = alike.find((each) => isKeptFor(each, tenant));
+  const namespace = alike.find((each) => isKeptFor(nameOf(each), tenant));
   if (!namespace || isTerminating(namespace)) return namespace && isNoOlder(namespace) ? [namespace] : [];
   const content = (await contentOf(nameOf(namespace), view)).terminating.filter(isNoOlder);
   // A dependent is reached through its owner.
@@ -71,7 +66,7 @@ export function memberClusterOf(
 ): MemberCluster | undefined {
   const clusters = around.flatMap((index) => index.clusters);
   const clusterOf = ({ metadata }: KubeObject): KubeObject | undefined =>
-    metadata.namespace ? clusters.find((each) => endsInNameOf(metadata.namespace, each)) : undefined;
+    metadata.namespace ? clusters.find((each) => isKeptFor(`${metadata.namespace}`, each)) : undefined;
   const own = clusterOf(object);
   if (own) return isTerminating(own) || isUnready(own) ? { object: own } : undefined;
   return isInClosedNamespace && peersOf(object, around).some(clusterOf) ? { object: undefined } : undefined;

@@ -32,7 +32,7 @@ export interface ObjectIndex {
   readonly byReferredName: ReadonlyMap<string, readonly CustomObject[]>;
   /** By `kindKey`, those that are not Terminating. */
   readonly liveByKind: ReadonlyMap<string, readonly CustomObject[]>;
-  readonly liveByExternalName: ReadonlyMap<string, readonly CustomObject[]>;
+  readonly liveByDigest: ReadonlyMap<string, readonly CustomObject[]>;
   /** Those that a finalizer keeps. */
   readonly terminating: readonly KubeObject[];
   /** Those of `terminating`, by the values of the labels that usually name a parent. */
@@ -77,7 +77,7 @@ async function read(
   return {
     all,
     liveByKind: groupBy(live, kindKey),
-    liveByExternalName: indexBy(live, ({ externalNames }) => (externalNames ? [`${externalNames}`] : [])),
+    liveByDigest: indexBy(live, ({ resourceDigests = [] }) => resourceDigests),
     terminating,
     terminatingByParent: indexBy(terminating, parentsNamedBy),
     clusters: all.filter(({ kind, metadata }) => kind?.endsWith('Cluster') && !metadata.namespace),

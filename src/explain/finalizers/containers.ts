@@ -69,10 +69,12 @@ function apiSteps({ name, apiService, backend }: UnavailableApi): Step[] {
   const repair = step('repair', `Fix the server of APIService ${name}. To see its state`, inspect);
   const conditions = apiService?.status?.conditions ?? [];
   if (apiService && conditions.some(({ message = '' }) => /bad status from \S+ 404/.test(message))) {
-    const text =
-      'Its server runs, but does not serve this API, as happens when an upgrade drops one. ' +
-      'Only if that is so, delete this APIService, and no other of that server';
-    return [deleteStep(text, [apiService])];
+    const check =
+      `Its server answers, but does not serve this API. Check that APIService ${name} points to the right Service and port. ` +
+      'If so, an upgrade has probably dropped the API';
+    const remove =
+      'Only if the API was dropped, delete this APIService, and no other of that server. Objects that it stores are left behind';
+    return [step('inspect', check, inspect), deleteStep(remove, [apiService])];
   }
   // A server that has a ready endpoint is installed, and its API may be in use.
   if (backend?.state === 'up')

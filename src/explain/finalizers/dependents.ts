@@ -3,7 +3,7 @@
 import type { Blocker } from '../../diagnosis/blocker.ts';
 import type { Protection } from '../../evidence/controllers/protection.ts';
 import type { Cleanup, FinalizerFacts } from '../../evidence/finalizers/facts.ts';
-import { fullName, isKind, type KubeObject, labelOfObject, nameOf, typeNameOf } from '../../kube/kinds.ts';
+import { fullName, isKind, type KubeObject, kindOf, labelOfObject, nameOf, typeNameOf } from '../../kube/kinds.ts';
 import { kubectl } from '../../kube/kubectl.ts';
 import { listNames } from '../../util/text.ts';
 import { finalizerRowOf } from '../../vendors/finalizers.ts';
@@ -66,7 +66,7 @@ export function undoSteps(finalizer: string): Step[] {
 function userSteps(object: KubeObject, { related, leftOver, finalizer }: Cleanup): Step[] {
   const named = related.named.filter((each) => !leftOver.includes(each));
   const rest = related.undeleted.filter((each) => !leftOver.includes(each) && !named.includes(each));
-  const own = rest.filter((each) => related.owned.includes(each));
+  const own = rest.filter((each) => related.owned.includes(each) && !kindOf(each));
   const live = rest.filter((each) => !own.includes(each));
   const { hints, undo } = finalizerRowOf(finalizer) ?? {};
   const hint = hints?.['in-use'];

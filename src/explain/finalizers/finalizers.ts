@@ -28,7 +28,7 @@ import { workEvidence, workSteps } from './work.ts';
 
 const ORPHANED =
   'Check whether its controller was uninstalled. If so, the finalizer stays even once nothing uses this object. ' +
-  'Install the controller again, or remove the finalizer by hand if its users can do without this object.';
+  'Install the controller again. Removing the finalizer by hand deletes this object while it is still in use.';
 
 function ownerEvidence({ object, errors, owner }: FinalizerFacts): Evidence[] {
   const inherited = (owner?.errors ?? []).filter(({ message }) => !errors.some((each) => each.message === message));

@@ -16,7 +16,7 @@ function describeMember(cluster: KubeObject | undefined): string {
 export function describeLead(lead: Lead, { kind }: KubeObject): string {
   switch (lead.code) {
     case 'twin':
-      return `${describeObject(lead.object)} names the same resource, so the cleanup would destroy what that object still manages.`;
+      return `${describeObject(lead.object)} has the same name and settings in its spec, so the cleanup would probably destroy what that object still manages.`;
     case 'never-created':
       return lead.lackedId
         ? `Unlike the other ${kind} objects, it has no ${lead.lackedId}, so its resource was probably never created.`

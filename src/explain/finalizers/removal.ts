@@ -29,7 +29,7 @@ function conditionOf(removal: Removal & { offered: true }, finalizer: string, { 
     case 'needs-lost-object':
       return `Only if the lack of ${about} is what stops the controller`;
     case 'collected':
-      return 'With no dependent left, nothing is lost by this. To finish now';
+      return 'Only if you do not need its dependents to go first';
     case 'parent-gone':
       return `Only if ${about} is gone for good`;
     case 'checked':

@@ -5,17 +5,9 @@ import type { Controller } from '../../evidence/controllers/controller.ts';
 import type { Cleanup, FinalizerFacts } from '../../evidence/finalizers/facts.ts';
 import { protectsWhileUsed } from '../../evidence/finalizers/related.ts';
 import type { Sign } from '../../kube/errors/signs.ts';
-import {
-  type CustomObject,
-  groupOf,
-  identityOf,
-  isTerminating,
-  type KubeObject,
-  labelOfObject,
-} from '../../kube/kinds.ts';
-import { uniqueBy } from '../../util/collections.ts';
+import { type CustomObject, groupOf, isTerminating, type KubeObject, labelOfObject } from '../../kube/kinds.ts';
+import { kubectl } from '../../kube/kubectl.ts';
 import { listNames } from '../../util/text.ts';
-import { deleteFewStep } from '../delete-steps.ts';
 import { type Step, step } from '../explanation.ts';
 import { searchStep } from './checks.ts';
 import { controllerSteps, nameOfController, restartStep } from './controller.ts';
@@ -90,22 +82,15 @@ function releaseSteps({ error }: FinalizerBlocker, { related, controller }: Clea
 }
 
 /** An uninstall often leaves the operator's webhook registered. Without a dry run, nothing shows that it is dead. */
-function leftWebhookSteps({ removal }: FinalizerBlocker, { untried, object }: Cleanup): Step[] {
-  const project = projectOf(groupOf(object.apiVersion ?? ''));
-  const own = untried.filter(({ name = '' }) => project.some((word) => wordsIn(name).includes(word)));
-  if ((removal?.reason !== 'no-controller' && removal?.reason !== 'collected') || own.length === 0) return [];
+function leftWebhookSteps({ removal }: FinalizerBlocker, { untried, object, finalizer }: Cleanup): Step[] {
+  const domain = removal?.reason === 'collected' ? groupOf(object.apiVersion ?? '') : finalizer.split('/')[0];
+  const own = untried.find(({ name = '' }) => projectOf(domain ?? '').some((word) => wordsIn(name).includes(word)));
+  const service = own?.clientConfig?.service;
+  if ((removal?.reason !== 'no-controller' && removal?.reason !== 'collected') || !own || !service) return [];
   const text =
-    'Its webhook is still registered. If its server was uninstalled, it refuses every update, even the removal of the ' +
-    'finalizer. Only in that case, delete its configuration first';
-  return [
-    deleteFewStep(
-      text,
-      uniqueBy(
-        own.map(({ configuration }) => configuration),
-        identityOf,
-      ),
-    ),
-  ];
+    `Webhook ${own.name} is still registered. If its server was uninstalled, it refuses even the removal of the finalizer. ` +
+    `Only in that case, delete ${labelOfObject(own.configuration)} first. To check its Service`;
+  return [step('inspect', text, kubectl(service.namespace, 'describe', 'service', service.name ?? ''))];
 }
 
 function lostObjectSteps({ removal }: FinalizerBlocker, { finalizer, controller }: Cleanup): Step[] {
@@ -195,7 +180,11 @@ function shownRepairs(blocker: FinalizerBlocker, facts: FinalizerFacts, cleanup:
 
 export function repairSteps(blocker: FinalizerBlocker, facts: FinalizerFacts, cleanup: Cleanup): Step[] {
   const { lead } = blocker;
-  const first = lead && leadStep(lead, nameOfController(cleanup.finalizer, cleanup.controller));
+  // Most leads end in the removal, which a failed dry run rules out.
+  const first =
+    lead &&
+    blocker.removal?.reason !== 'dry-run-failed' &&
+    leadStep(lead, nameOfController(cleanup.finalizer, cleanup.controller));
   if (!first) return shownRepairs(blocker, facts, cleanup);
   return lead.code === 'twin' ? [first] : [first, ...shownRepairs(blocker, facts, cleanup)];
 }

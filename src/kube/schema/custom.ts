@@ -1,5 +1,6 @@
 // What any custom object shows of its deletion: the objects that it names or selects, its pauses, and its errors.
 
+import { createHash } from 'node:crypto';
 import { isRecord, valueAt } from '../../util/prune.ts';
 import { placesOf, settingsOf, ticketsOf } from './settings.ts';
 
@@ -20,7 +21,7 @@ const SKIPPED_KEYS = /^(template|podTemplate|env|values|metadata|claimRef|condit
 const HOLDING_ANNOTATION =
   /paused?$|suspend(ed)?$|(delet|terminat).*(protect|hook|prevent)|prevent.*delet|finalization/i;
 const HOLDING_FIELD = /^(paused?|suspend(ed)?|deletionProtection(Enabled)?|terminationProtection)$/;
-const ERROR_KEY = /^(error|\w*[eE]rrorMessage|failureMessage|lastError|message|reason|state|phase|\w+Status)$/;
+const ERROR_KEY = /^(error|\w*[eE]rrorMessage|failureMessage|lastError|message|reason|state|phase)$/;
 const ID_KEY = /^(id|arn|selfLink|nodeRef)$|[a-z](Id|ID|Arn|ARN)$/;
 const USER_COUNT = /^(users|usages)$|[iI]nUse|using/;
 const UNREMARKABLE =
@@ -90,7 +91,7 @@ function troubleIn(key: string, value: unknown): string | undefined {
   if (typeof value === 'number') return value > 0 && USER_COUNT.test(key) ? `${value} still in use` : undefined;
   if (key === 'readyToUse') return value === false ? 'false' : undefined;
   if (typeof value !== 'string' || UNREMARKABLE.test(value)) return undefined;
-  if (key.endsWith('Status') && !/^(pending|unschedulable)$/i.test(value)) return undefined;
+  if (key.endsWith('Status') && /^unschedulable$/i.test(value)) return value;
   return ERROR_KEY.test(key) || /^(failed|error|unable|cannot) /i.test(value) ? value : undefined;
 }
 
@@ -111,19 +112,43 @@ function errorsOf({ status }: Fields): string[] {
   return [...said(status, 'status'), ...nested, ...ofParts].slice(0, 6);
 }
 
+/** An ID, a list of what was applied, or a flag such as `infrastructureReady`. */
+function showsResource(key: string, value: unknown): boolean {
+  if (value === true) return /(ready|provisioned|initialized|created)$/i.test(key);
+  return /^(inventory|resources|history)$/.test(key)
+    ? Object.keys(value ?? {}).length > 0
+    : Boolean(value) && ID_KEY.test(key);
+}
+
 function identifiersOf(raw: Fields): string[] {
-  const inStatus = ['status', 'status.atProvider', 'status.ackResourceMetadata'].flatMap((path) =>
-    Object.entries(recordAt(raw, path)).flatMap(([key, value]) => (value && ID_KEY.test(key) ? `${path}.${key}` : [])),
+  const inStatus = ['status', 'status.atProvider', 'status.ackResourceMetadata', 'status.initialization'].flatMap(
+    (path) =>
+      Object.entries(recordAt(raw, path)).flatMap(([key, value]) =>
+        showsResource(key, value) ? `${path}.${key}` : [],
+      ),
   );
   return valueAt(raw, 'spec.providerID') ? ['spec.providerID', ...inStatus] : inStatus;
 }
 
-/** `spec.name`, or for a KafkaTopic `spec.topicName`. */
-function externalNamesOf({ kind, spec }: Fields): unknown[] {
-  return Object.entries(isRecord(spec) ? spec : {}).flatMap(([key, value]) => {
-    const stem = /^(\w*)name$/i.exec(key)?.[1]?.toLowerCase();
-    return stem !== undefined && typeof value === 'string' && String(kind).toLowerCase().endsWith(stem) ? value : [];
-  });
+/** Where a resource is depends on any of its words, such as a host or a type. Sizes and counts do not matter. */
+function* wordsUnder(value: unknown, path: string, depth: number): Generator<string> {
+  if (typeof value === 'string') yield `${path}=${value}`;
+  if (typeof value !== 'object' || !value || depth > MAX_DEPTH) return;
+  for (const [key, child] of Object.entries(value))
+    if (!/pass|secret$|token|key$/i.test(key)) yield* wordsUnder(child, `${path}.${key}`, depth + 1);
+}
+
+/** Only for a spec that names its resource, in `name` or, for a KafkaTopic, in `topicName`. */
+function resourceDigestsOf({ kind, spec }: Fields): string[] {
+  const isNamed = Object.entries(isRecord(spec) ? spec : {}).some(
+    ([key, value]) =>
+      /name$/i.test(key) &&
+      typeof value === 'string' &&
+      String(kind).toLowerCase().endsWith(key.slice(0, -4).toLowerCase()),
+  );
+  if (!isNamed) return [];
+  const words = [...wordsUnder(spec, '', 1)].sort();
+  return [createHash('sha256').update(JSON.stringify(words)).digest('hex').slice(0, 8)];
 }
 
 /** A selector is a label selector, a list of them, or a plain map of labels. */
@@ -148,7 +173,7 @@ export function derivedFromCustom(raw: Fields): Record<string, unknown[]> {
     holds: [...holdsOf(raw), ...ticketsOf(raw.spec)],
     errors: errorsOf(raw),
     identifiers: identifiersOf(raw),
-    externalNames: externalNamesOf(raw),
+    resourceDigests: resourceDigestsOf(raw),
     settings: settingsOf(raw.spec),
     places: placesOf(raw),
   };

@@ -246,10 +246,10 @@ export const CUSTOM = {
   holds: ['string'],
   /** Derived: errors that its status gives outside its conditions. */
   errors: ['secret'],
-  /** Derived: the fields that hold the ID of a resource that was created for it, by name only. */
+  /** Derived: the fields which show that a resource was created for it, such as an ID, by name only. */
   identifiers: ['string'],
-  /** Derived: the name that its spec gives the resource that it manages. */
-  externalNames: ['secret'],
+  /** Derived, if its spec names a resource: a short digest of the spec's text, without passwords and keys. */
+  resourceDigests: ['string'],
   /** Derived: the fields of its spec that count replicas or control evictions. `value` is JSON. */
   settings: [{ path: 'string', value: 'string' }],
   /** Derived, for a storage system's volume or replica: its node. */

@@ -5,7 +5,7 @@ import { isRecord, prune } from '../../util/prune.ts';
 type Fields = Record<string, unknown>;
 
 const SETTING_KEY = /^(replicas|replicaCount|(numberOf)?instances|size|count|members)$|pdb|disruptionBudget/i;
-const BUDGET_PATH = /(pdb|budget)\w*\.(enabled?|create|minAvailable|maxUnavailable)$/i;
+const BUDGET_PATH = /(pdb|budget)\w{0,60}\.(enabled?|create|minAvailable|maxUnavailable)$/i;
 const MAX_SETTINGS = 20;
 
 /** The replica counts and the switches for evictions in a custom spec: numbers, booleans and one enum. */

@@ -46,7 +46,16 @@ function facts({ finalizer = CUSTOM, errors = [], related = {}, missing = [], ..
       upstream: { servers: [], unready: [], absentKinds: [] },
       peers: { removed: [] },
       referents: { all: [], missing, restored: [] },
-      related: { terminating: [], undeleted: [], uncollected: [], recreated: [], users: [], owned: [], ...related },
+      related: {
+        terminating: [],
+        undeleted: [],
+        uncollected: [],
+        recreated: [],
+        users: [],
+        owned: [],
+        guessed: [],
+        ...related,
+      },
       ...cleanup,
     },
   };

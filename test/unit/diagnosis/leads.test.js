@@ -88,6 +88,14 @@ const ROWS = [
   ['a machine that never joined', { others: [peer({ status: { nodeRef: { name: 'w1' } } })], log: 'exit status 3' }, 'other', /^Fix the error/, true],
   ['a user that it owns', { object: finalized('acme.io/in-use'), others: [custom('Plant', 'fern', merged({ spec: { widgetName: 'blue' } }, owned('Widget', 'blue')))] }, undefined, /each waits for the other.*\n.*delete plant.acme.io\/fern$/, false],
   ["another project's finalizer, after its own has gone", { object: finalized('mail.example/copy'), others: [peer({}, ['acme.io/cleanup', 'mail.example/copy'])], log: {} }, undefined, /^Find the program of mail.example/, true],
+  ['the same name in another place on the server', { object: merged(widget(named('one')), { spec: { vhost: 'a' } }), others: [peer(merged(named('one'), { spec: { vhost: 'b' } })), ...servers], log: 'still in use' }, 'in-use', /^Find the user/, false],
+  ['a workload of its own, while it waits', { others: [server(1)], log: 'waiting for its owned backup, which is still running' }, 'waiting', /^Find what[^\n]*\n$/, true],
+  ['dependents that remain, under protection', { object: widget({ spec: { deletionProtection: true } }), others: [custom('Plant', 'fern', owned('Widget', 'blue'))], log: 'still has descendants' }, 'in-use', /^Find the user[^\n]*\n$/, false],
+  ['never ready, with an inventory', { object: merged(widget(condition('False', 600)), { status: { inventory: { entries: [{ id: 'a' }] } } }), log: 'AccessDenied' }, 'forbidden', /Grant that access/, false],
+  ['never ready, with a part that is', { object: merged(widget(condition('False', 600)), { status: { infrastructureReady: true } }), log: 'AccessDenied' }, 'forbidden', /Grant that access/, false],
+  ['one condition that never held, and one that did', { object: merged(widget(condition('False', 600)), { status: { conditions: [...condition('False', 600, 'Healthy').status.conditions, ...condition('False', 60).status.conditions] } }), log: 'AccessDenied' }, 'forbidden', /Grant that access/, false],
+  ["a namespace that only ends in a cluster's name", { object: widget({ metadata: { namespace: 'billing-shop' } }), others: [member('shop', condition('Unknown', 90))], log: {} }, undefined, USUAL, true],
+  ['a word that begins like a node', { object: finalized('node.acme.io/worker-cleanup'), others: [node('worker-node-01')], log: {} }, undefined, USUAL, true],
   ['a refusal with no reason', { log: 'Cannot delete pool' }, 'other', /something still uses the resource/, true],
   ['users that must all go first', { log: 'All instances and bindings must be removed' }, 'in-use', /^Find the user/, false],
   ['a Secret in backquotes', { log: 'Secret `key` does not exist in namespace `shop`' }, 'missing-dependency', /^Restore Secret shop\/key/, false],
@@ -117,7 +125,7 @@ t.test('a twin is the only advice', async (t) => {
     others: [peer(named('one')), ...servers],
     log: 'ExpiredToken',
   });
-  t.match(summary, /shop\/green names the same resource/);
+  t.match(summary, /shop\/green has the same name and settings/);
   t.same(
     nextSteps.map(({ code }) => code),
     ['inspect', 'remove-finalizer'],
@@ -213,7 +221,8 @@ t.test('an APIService whose server no longer serves it', async (t) => {
     status: { conditions },
   };
   t.match((await why({ object: CLOSED, others: [api] })).nextSteps, [
-    { text: /an upgrade drops/, command: /delete apiservice/ },
+    { code: 'inspect' },
+    { text: /^Only if the API was dropped/, command: /delete apiservice/ },
   ]);
 });
 
