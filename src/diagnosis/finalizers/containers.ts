@@ -103,7 +103,7 @@ function partsOf(facts: NamespaceFacts, holders: readonly WaitGraph[]): Namespac
     (part) => part !== undefined,
   );
   if (own && (parts.length === 0 || !namespace.spec?.finalizers?.length)) {
-    const blocker = diagnoseFinalizers(own, holdersVia(holders, 'finalizer', 'owner', 'reference'));
+    const blocker = diagnoseFinalizers(own, holdersVia(holders, 'finalizer', 'owner', 'reference', 'name'));
     return [{ ...blocker, reason: 'finalizers' }, ...parts];
   }
   return parts.length > 0 ? parts : [finalizePart(facts)];
