@@ -11,6 +11,7 @@ import {
 import { type ClusterView, itemsIn } from '../../kube/view.ts';
 import { uniqueBy } from '../../util/collections.ts';
 import { cleanupOf } from '../../vendors/cleanups.ts';
+import { runsInControllerManager } from '../../vendors/finalizers.ts';
 import { isBuiltInGroup } from '../controllers/clues.ts';
 import type { Controller } from '../controllers/controller.ts';
 import { userNameOf } from '../controllers/rbac.ts';
@@ -58,7 +59,10 @@ function labelOf({ type, reference }: Referent): string {
 }
 
 /** Objects in a status are meant to be deleted, and a field name may only hint at a kind. */
-function isNeeded({ reference: { kind = '', field = '' }, type }: Referent): boolean {
+function isNeeded({ reference: { kind = '', field = '', name = '' }, type }: Referent): boolean {
+  // No object of the kind can have such a name, so it belongs to another system.
+  if ((name.includes(':') && !type.kind.includes('Role')) || (name.includes('.') && type.kind === 'Namespace'))
+    return false;
   if (field.startsWith('status')) return type.kind === 'Secret';
   // What it was copied from, or made for, has no part in its cleanup.
   if (/\.(source|dataSource\w*|volumeSnapshotRef)\b/.test(field)) return type.kind === 'Secret';
@@ -138,8 +142,12 @@ export async function gatherReferents(
     lookup.state === 'absent' &&
     said.some(({ rule }) => rule?.user === userNameOf({ namespace, name }));
   const isReported = (each: Referent): boolean => isQuoted(each) || isHinted(each) || isImpersonated(each);
+  // Kubernetes' own controllers follow nothing that the object refers to.
+  const readsSpec = !runsInControllerManager(finalizer);
   const missing = all
-    .filter((each) => (isReported(each) ? each.lookup.state !== 'found' : isNotSeen(each) && isNeeded(each)))
+    .filter((each) =>
+      isReported(each) ? each.lookup.state !== 'found' : readsSpec && isNotSeen(each) && isNeeded(each),
+    )
     .map(async (each): Promise<MissingObject> => {
       const { namespace, field, name = '' } = each.reference;
       const home = namespace ? await view.get('Namespace', namespace) : undefined;

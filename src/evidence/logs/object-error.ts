@@ -36,10 +36,17 @@ function withTaskError(entry: Placed, log: Log): Placed {
   return task ? { ...entry, text: task.fields.get('msg') ?? task.text } : entry;
 }
 
+/** A controller with one object may name it as it begins to finalize, and not in the error. */
+function isOutcomeOf(entry: Placed, next: Placed): boolean {
+  if (next.text.startsWith('GRPC error')) return true;
+  const namesObject = next.fields.has('name') || /["'/]/.test(next.text);
+  return /^finaliz/i.test(entry.text) && next.level === 'error' && /finaliz/i.test(next.text) && !namesObject;
+}
+
 /** A CSI driver names a volume in the request. Its error has only the call's ID, or simply comes next. */
 function errorOfCall(entry: Placed, log: Log): Placed | undefined {
   const id = firstOf(entry.fields, CALL_KEYS) ?? /: REQ \d+:/.exec(entry.text)?.[0].replace('REQ', 'REP');
-  if (id === undefined) return [log.after(entry)].find((next) => next?.text.startsWith('GRPC error'));
+  if (id === undefined) return [log.after(entry)].find((next) => next && isOutcomeOf(entry, next));
   let left = NEARBY;
   for (const other of log.containing(id)) {
     if (other.start <= entry.start || left-- === 0) break;

@@ -93,7 +93,7 @@ function userSteps(object: KubeObject, { related, leftOver, finalizer }: Cleanup
   if (live.length > 0) {
     const text =
       `Let ${labelsOf(live)} finish, or change ${live.length > 1 ? 'them' : 'it'} to use something else. ` +
-      'What an operator made for a feature stays until that feature is turned off, or the operator is upgraded.';
+      'If that never ends by itself, delete it once nothing needs it. What an operator made for a feature stays until that feature is turned off, or the operator is upgraded.';
     steps.push(step('repair', [text, hint, steps.length === 0 && mistake].filter(Boolean).join(' ')));
   }
   return steps;

@@ -26,6 +26,9 @@ import { repairSteps } from './root-cause.ts';
 import { upstreamEvidence } from './upstream.ts';
 import { workEvidence, workSteps } from './work.ts';
 
+const SAVE_SECRET =
+  'First save a copy of this Secret. It goes with its finalizer, which may guard the only copy of a key or a password.';
+
 const ORPHANED =
   'Check whether its controller was uninstalled. If so, the finalizer stays even once nothing uses this object. ' +
   'Install the controller again. Removing the finalizer by hand deletes this object while it is still in use.';
@@ -99,7 +102,8 @@ function explainRootCause(
     const summary = `${blocked} No ${whileExists.kind} is left, so ${owner} will not remove it.`;
     return { summary, steps: [removal], signature: JSON.stringify(alike) };
   }
-  const repairs = repairSteps(blocker, facts, cleanup);
+  const save = object.kind === 'Secret' && blocker.removal?.offered ? [step('inspect', SAVE_SECRET)] : [];
+  const repairs = [...save, ...repairSteps(blocker, facts, cleanup)];
   // A command that names this object is no use for the others, so it keeps the object apart.
   const advice = repairs.map(({ text, command }) => [text.replace(/ for \d\w+\./, ''), command]);
   const reasons = [blocker.error?.sign, blocker.removal?.reason, ...errors.map(({ reason }) => reason)];

@@ -295,6 +295,14 @@ t.test("a CSI driver's error follows the request that names the volume", async (
   t.equal(error.text, 'GRPC error: busy');
 });
 
+t.test('an error that follows the line which begins to finalize the object, and names none', async (t) => {
+  const errorAfter = async (text) =>
+    (await findIn(['I0310 11:58:00.000000 1 a.go:1] finalizing shop/db', `E0310 11:58:00.000000 1 a.go:2] ${text}`]))
+      .error?.text;
+  t.equal(await errorAfter('unable to finalize: not empty'), 'unable to finalize: not empty');
+  t.equal(await errorAfter('unable to finalize shop/web: not empty'), undefined);
+});
+
 t.test('an error that has only the ID of the call that names the volume', async (t) => {
   const errorIn = async (lines) => (await findIn(lines, { aliases: ['vol-1'] })).error?.text;
   const traced = (TraceId, level, msg) => json({ level, msg, TraceId });
