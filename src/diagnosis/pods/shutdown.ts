@@ -1,6 +1,7 @@
 // What a pod within its grace period is waiting for.
 
 import { type Container, isTerminating, type Pod, type Workload } from '../../kube/kinds.ts';
+import { kubeletMinorOf } from '../../kube/nodes/node.ts';
 import { isPodReady, runningContainers, statusesOf } from '../../kube/pods/pod.ts';
 import { MINUTE, SECOND } from '../../util/time.ts';
 import { neverStarted, reportedEnd } from './containers.ts';
@@ -52,7 +53,7 @@ export function shutdownOf(pod: Pod): Shutdown {
 
 /** A sidecar that never started, and that a kubelet before 1.31 may wait for before it signals the one that runs. */
 export function unstartedSidecarOf({ pod, node }: Situation): string | undefined {
-  const minor = Number(/^v1\.(\d+)/.exec(node?.object?.status?.nodeInfo?.kubeletVersion ?? '')?.[1]);
+  const minor = kubeletMinorOf(node?.object) ?? 0;
   const shutdown = shutdownOf(pod);
   if (minor >= 31 || shutdown.waitsFor !== 'sidecar') return undefined;
   const sidecars = pod.spec?.initContainers?.filter(({ restartPolicy }) => restartPolicy === 'Always') ?? [];

@@ -3,6 +3,7 @@
 import { admissionNamedIn, conversionFailedIn, invalidObjectIn } from '../../kube/admission/admission-errors.ts';
 import { qualifiedResource } from '../../kube/discovery.ts';
 import { isKind, type KubeObject, kindKey, kindOf, nameOf, ownersOf } from '../../kube/kinds.ts';
+import { kubeletMinorOf } from '../../kube/nodes/node.ts';
 import { type AdmissionRefusal, type ClusterView, itemsIn, type Lookup, objectIn } from '../../kube/view.ts';
 import { servedType } from '../objects/references.ts';
 import {
@@ -138,9 +139,7 @@ export interface CollectorFacts {
 /** A kubelet is never newer than its control plane, and ServiceCIDRs are served by default from 1.33. */
 async function isAtLeast132(view: ClusterView): Promise<boolean> {
   if ((await servedType('ServiceCIDR.networking.k8s.io', view))?.apiVersion.endsWith('/v1')) return true;
-  return itemsIn(await view.list('Node')).some(
-    ({ status }) => Number(/^v?1\.(\d+)/.exec(status?.nodeInfo?.kubeletVersion ?? '')?.[1]) >= 32,
-  );
+  return itemsIn(await view.list('Node')).some((node) => (kubeletMinorOf(node) ?? 0) >= 32);
 }
 
 /** The collector stalls for a kind that it cannot list. Before 1.32, it can stall for all other kinds too. */

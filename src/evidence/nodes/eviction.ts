@@ -17,6 +17,7 @@ import {
   type Workload,
 } from '../../kube/kinds.ts';
 import type { Drainer } from '../../kube/nodes/drain.ts';
+import { kubeletMinorOf } from '../../kube/nodes/node.ts';
 import { isFinished, isPodReady } from '../../kube/pods/pod.ts';
 import { type ClusterView, itemsIn, objectIn } from '../../kube/view.ts';
 import { evictionRowOf, GUARDS_ONLY_OWN_PODS } from '../../vendors/evictions.ts';
@@ -259,7 +260,7 @@ export async function gatherEvictionFacts(
   // Cluster API lets the pod end by itself. An autoscaler evicts it later, so its PDB still matters.
   if (waiting?.tool === 'Cluster API') return { pod, budgets: [] };
   const list = await reader.view.list('PodDisruptionBudget', { namespace: pod.metadata.namespace });
-  const minor = Number(/^v1\.(\d+)/.exec(node.status?.nodeInfo?.kubeletVersion ?? '')?.[1] ?? Infinity);
+  const minor = kubeletMinorOf(node) ?? Number.POSITIVE_INFINITY;
   const budgets = refusingBudgets(asJudgedBy(minor, pod), itemsIn(list));
   const [budget, second] = budgets;
   if (second || (waiting && !budget)) return { pod, budgets };

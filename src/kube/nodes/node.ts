@@ -19,6 +19,12 @@ export function isReady(node: Node): boolean {
   return readyCondition(node)?.status === 'True';
 }
 
+/** The 31 of v1.31.2. Undefined if the Node does not say. */
+export function kubeletMinorOf(node: Node | undefined): number | undefined {
+  const minor = /^v?1\.(\d{1,3})/.exec(node?.status?.nodeInfo?.kubeletVersion ?? '')?.[1];
+  return minor === undefined ? undefined : Number(minor);
+}
+
 export function taintOf(node: Node, key: string): Taint | undefined {
   return node.spec?.taints?.find((taint) => taint.key === key);
 }
