@@ -56,6 +56,13 @@ export function recoverCommand(nodeName: string, flag: '--powered-off' | '--lift
   return pluginCommand(undefined, 'recover', nodeName, flag);
 }
 
+/** The merge patch that sets each of the dotted paths, which have one parent. */
+export function patchOf(paths: readonly string[], value: unknown): object {
+  const parents = paths[0]?.split('.').slice(0, -1) ?? [];
+  const fields = Object.fromEntries(paths.map((path) => [path.split('.').at(-1), value]));
+  return parents.reduceRight((inner: object, key) => ({ [key]: inner }), fields);
+}
+
 /** `patch` is merged into the object, and a null in it removes a field. */
 export function patchCommand(object: KubeObject, patch: object): string {
   return kubectl(

@@ -3,7 +3,7 @@ import type { FinalizerBlocker } from '../../diagnosis/finalizers/diagnose.ts';
 import type { Cleanup, FinalizerFacts } from '../../evidence/finalizers/facts.ts';
 import type { MissingObject } from '../../evidence/finalizers/referents.ts';
 import { type CustomObject, describeObject, isKind, type KubeObject, labelOfObject } from '../../kube/kinds.ts';
-import { kubectl } from '../../kube/kubectl.ts';
+import { kubectl, patchCommand, patchOf } from '../../kube/kubectl.ts';
 import { listNames } from '../../util/text.ts';
 import { formatTime } from '../../util/time.ts';
 import { finalizerRowOf } from '../../vendors/finalizers.ts';
@@ -11,10 +11,9 @@ import { type Step, step } from '../explanation.ts';
 
 /** `hold` is `annotation KEY` or the path of a field. */
 function resumeCommand(object: KubeObject, hold: string): string {
-  const [{ namespace }, label] = [object.metadata, labelOfObject(object)];
-  if (hold.startsWith('annotation ')) return kubectl(namespace, 'annotate', label, `${hold.split(' ')[1]}-`);
-  const patch = hold.split('.').reduceRight<unknown>((value, key) => ({ [key]: value }), false);
-  return kubectl(namespace, 'patch', label, '--type=merge', '-p', JSON.stringify(patch));
+  return hold.startsWith('annotation ')
+    ? kubectl(object.metadata.namespace, 'annotate', labelOfObject(object), `${hold.split(' ')[1]}-`)
+    : patchCommand(object, patchOf([hold], false));
 }
 
 export function holdSteps(object: CustomObject, place = ''): Step[] {

@@ -11,7 +11,7 @@ import {
 import type { EvictionFacts } from '../../evidence/nodes/eviction.ts';
 import { allowsNothing, covers, podsForOneEviction } from '../../evidence/pods/budgets.ts';
 import { labelOfObject, nameOf, ownerOf, type PodDisruptionBudget } from '../../kube/kinds.ts';
-import { kubectl } from '../../kube/kubectl.ts';
+import { kubectl, patchOf } from '../../kube/kubectl.ts';
 import { plural } from '../../util/text.ts';
 import { evictionRowOf } from '../../vendors/evictions.ts';
 import { deleteStep } from '../delete-steps.ts';
@@ -20,13 +20,6 @@ import { describeUndoing, patchStep } from '../phrases.ts';
 
 export function budgetCommand(verb: string, budget: PodDisruptionBudget, ...flags: string[]): string {
   return kubectl(budget.metadata.namespace, verb, 'pdb', nameOf(budget), ...flags);
-}
-
-/** Sets each of the paths, which have one parent. */
-function patchOf(paths: readonly string[], value: unknown): object {
-  const parents = paths[0]?.split('.').slice(0, -1) ?? [];
-  const fields = Object.fromEntries(paths.map((path) => [path.split('.').at(-1), value]));
-  return parents.reduceRight((inner: object, key) => ({ [key]: inner }), fields);
 }
 
 /** Completes "Change the PDB ...". Undefined for a PDB that has no owner to write it again. */
@@ -57,7 +50,7 @@ function settingStep(budget: PodDisruptionBudget, { operated }: EvictionFacts, l
   const eased = Number(amount) + (key === 'minAvailable' ? -1 : 1);
   if (demand && eased >= 0)
     return patchStep(`${lead}, let one more pod go, on ${name}`, operated, patchOf([demand], eased));
-  const toggle = only(/enable\w*(pdb|budget)|(pdb|budget)\w*\.(enabled?|create)$/i, 'true');
+  const toggle = only(/enable\w{0,60}(pdb|budget)|(pdb|budget)\w{0,60}\.(enabled?|create)$/i, 'true');
   return toggle ? patchStep(`${lead}, turn the PDB off on ${name}`, operated, patchOf([toggle], false)) : undefined;
 }
 

@@ -229,6 +229,21 @@ t.test("an operator's PDB is changed through the operator", async (t) => {
   t.notMatch(single.text + three.text, /(edit|patch|delete) pdb/);
 });
 
+t.test('a field with an endless name is not taken for the switch of a PDB', async (t) => {
+  const metadata = ownedBy('Shop', 'main', 'acme.io/v1');
+  const rows = [
+    [{ pdb: { enabled: true } }, true],
+    [{ ['pdb'.repeat(100_000)]: true }, false],
+    [{ [`enable${'x'.repeat(100)}pdb`]: true }, false],
+  ];
+  for (const [spec, isSwitch] of rows) {
+    const pod = ready(running('db-1', { metadata: { ...metadata, labels: { app: 'db' } } }));
+    const pdb = budget({ minAvailable: 1 }, { metadata }, 'db');
+    const { text } = await drain([pod, pdb, custom('acme.io/v1', 'Shop', 'main', { spec })]);
+    t.equal(text.includes('turn the PDB off'), isSwitch);
+  }
+});
+
 t.test("an operator's PDB that stays closed while a pod outside it is down", async (t) => {
   const osd = (id) => running(`osd-${id}`, { metadata: { labels: { app: 'rook-ceph-osd', osd: id } } });
   const pdb = budget({ maxUnavailable: 0, selector: { matchLabels: { app: 'rook-ceph-osd', osd: '0' } } });
