@@ -180,7 +180,10 @@ export async function gatherWork(
   const errors = [...logged, ...reported];
   const controller = logged.length > 0 ? byLog(await findController(object, finalizer, view, logged), log) : found;
   const isOwn = namespace && finalizerRowOf(finalizer)?.runsAs !== 'control-plane';
-  const home = isOwn ? objectIn(await view.get('Namespace', namespace)) : undefined;
+  // For a pod, the namespace matters only to the repair of a controller that fails.
+  const mayMatter =
+    !isKind(object, 'Pod') || logged.length > 0 || controller.state === 'failing' || controller.missingRule;
+  const home = isOwn && mayMatter ? objectIn(await view.get('Namespace', namespace)) : undefined;
   return {
     object,
     finalizer,
