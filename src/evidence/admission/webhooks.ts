@@ -33,14 +33,21 @@ export function allWebhooks(view: ClusterView): Promise<RegisteredWebhook[]> {
   });
 }
 
-/** The webhooks that receive this write. Match conditions are not evaluated. */
-export async function webhooksOn(
-  object: KubeObject,
-  operation: string,
+const NAME_LABEL = 'kubernetes.io/metadata.name';
+
+/** Whether its namespaceSelector turns on more than the namespace's name. */
+export function readsNamespace({
+  namespaceSelector: { matchLabels = {}, matchExpressions = [] } = {},
+}: Webhook): boolean {
+  return [...Object.keys(matchLabels), ...matchExpressions.map(({ key }) => key)].some((key) => key !== NAME_LABEL);
+}
+
+/** Those of `all` that receive this write. Match conditions are not evaluated. */
+export async function receiversAmong(
+  all: readonly RegisteredWebhook[],
+  { object, operation, subresource }: { object: KubeObject; operation: string; subresource?: string | undefined },
   view: ClusterView,
-  subresource?: string,
 ): Promise<RegisteredWebhook[]> {
-  const all = await allWebhooks(view);
   if (all.length === 0) return [];
   const { namespace, labels } = object.metadata;
   const type = await resourceTypeFor(object, view);
@@ -49,19 +56,32 @@ export async function webhooksOn(
     : [type.resource, '*', '*/*'];
   const has = (list: readonly string[] | undefined, ...wanted: string[]): boolean =>
     Boolean(list?.some((each) => wanted.includes(each)));
-  const stored = namespace ? objectIn(await view.get('Namespace', namespace))?.metadata.labels : labels;
-  const namespaceLabels = { 'kubernetes.io/metadata.name': namespace ?? nameOf(object), ...stored };
-  return all.filter(
-    ({ rules = [], objectSelector = {}, namespaceSelector = {} }) =>
+  const matching = all.filter(
+    ({ rules = [], objectSelector = {} }) =>
       rules.some(
         (rule) =>
           has(rule.apiGroups, '*', groupOf(type.apiVersion)) &&
           has(rule.operations, '*', operation) &&
           has(rule.resources, ...names),
-      ) &&
-      selects(objectSelector, labels) &&
-      (!(namespace || isKind(object, 'Namespace')) || selects(namespaceSelector, namespaceLabels)),
+      ) && selects(objectSelector, labels),
   );
+  if (!namespace && !isKind(object, 'Namespace')) return matching;
+  const home =
+    namespace && matching.some(readsNamespace) ? objectIn(await view.get('Namespace', namespace)) : undefined;
+  const namespaceLabels = {
+    [NAME_LABEL]: namespace ?? nameOf(object),
+    ...(namespace ? home?.metadata.labels : labels),
+  };
+  return matching.filter(({ namespaceSelector = {} }) => selects(namespaceSelector, namespaceLabels));
+}
+
+export async function webhooksOn(
+  object: KubeObject,
+  operation: string,
+  view: ClusterView,
+  subresource?: string,
+): Promise<RegisteredWebhook[]> {
+  return receiversAmong(await allWebhooks(view), { object, operation, subresource }, view);
 }
 
 export async function backendOf(

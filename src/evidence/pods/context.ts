@@ -2,13 +2,19 @@ import { type Attachment, isTerminating, nameOf } from '../../kube/kinds.ts';
 import { isFinished } from '../../kube/pods/pod.ts';
 import { type ClusterView, itemsIn, objectIn } from '../../kube/view.ts';
 import { gatherDeadWebhook, gatherRefusal, type RefusedWrite } from '../admission/refusals.ts';
-import { type RegisteredWebhook, webhooksOn } from '../admission/webhooks.ts';
+import {
+  allWebhooks,
+  type RegisteredWebhook,
+  readsNamespace,
+  receiversAmong,
+  webhooksOn,
+} from '../admission/webhooks.ts';
 import { onceFor } from '../cache.ts';
 import { type ReportedError, reportedErrorsOf } from '../objects/reported-errors.ts';
 import type { Reader } from '../reader.ts';
 import { attachmentsOf } from '../storage/attachments.ts';
 import { type FinalizerContext, gatherFinalizerContext } from './finalizers.ts';
-import type { PodFacts } from './gather.ts';
+import { isFromFile, type PodFacts } from './gather.ts';
 
 export type ContextNeeds = Readonly<
   Record<'finalizer' | 'deadWebhook' | 'statusWebhooks' | 'attachments' | 'node', boolean>
@@ -16,7 +22,7 @@ export type ContextNeeds = Readonly<
 
 export interface PodContext extends FinalizerContext {
   /** The webhook that refuses the final delete is down, and refuses the creation of its own pods too. */
-  readonly blocksItself?: boolean;
+  readonly blocksItself?: 'no-pod-left' | 'unless-pod-left' | undefined;
   /** The webhooks that receive the kubelet's updates of the pod's status. */
   readonly onStatus?: readonly RegisteredWebhook[];
   /** Of the pod's PVs, to the pod's node. */
@@ -38,17 +44,24 @@ async function attachmentContext({ claims, node }: PodFacts, view: ClusterView):
   return { attachments: (await Promise.all(lookups)).flat() };
 }
 
-async function blocksItself({ name, backend }: RefusedWrite, view: ClusterView): Promise<boolean> {
-  if (backend?.state !== 'down' || !backend.service) return false;
+/** Only in a file does this read anything new. */
+async function blocksItself(
+  { name, backend }: RefusedWrite,
+  isFree: boolean,
+  view: ClusterView,
+): Promise<PodContext['blocksItself']> {
+  if (backend?.state !== 'down' || !backend.service) return undefined;
   const { namespace } = backend.service;
   const labels = objectIn(await view.get('Service', backend.service.name, namespace))?.spec?.selector;
-  if (!labels) return false;
-  const server = { apiVersion: 'v1', kind: 'Pod', metadata: { namespace, labels } };
-  const own = (await webhooksOn(server, 'CREATE', view)).find((each) => each.name === name);
-  if (!own || own.matchConditions?.length) return false;
+  const own = (await allWebhooks(view)).filter(
+    (each) => each.name === name && !each.matchConditions?.length && (isFree || !readsNamespace(each)),
+  );
+  const object = { apiVersion: 'v1', kind: 'Pod', metadata: { namespace, labels } };
+  if (!labels || (await receiversAmong(own, { object, operation: 'CREATE' }, view)).length === 0) return undefined;
   // A pod that exists already may still become ready.
-  const pods = await view.list('Pod', { namespace, labels });
-  return pods.state === 'found' && pods.value.every((each) => isTerminating(each) || isFinished(each));
+  const pods = isFree ? await view.list('Pod', { namespace, labels }) : undefined;
+  if (pods?.state !== 'found') return 'unless-pod-left';
+  return pods.value.every((each) => isTerminating(each) || isFinished(each)) ? 'no-pod-left' : undefined;
 }
 
 export async function gatherPodContext(facts: PodFacts, needs: ContextNeeds, reader: Reader): Promise<PodContext> {
@@ -59,7 +72,7 @@ export async function gatherPodContext(facts: PodFacts, needs: ContextNeeds, rea
     refusal.state === 'found'
       ? await gatherRefusal(refusal.value, view)
       : needs.deadWebhook && (await gatherDeadWebhook(pod, 'DELETE', view));
-  if (refused) return { refused, blocksItself: await blocksItself(refused, view) };
+  if (refused) return { refused, blocksItself: await blocksItself(refused, isFromFile(facts), view) };
   if (needs.statusWebhooks) return { onStatus: await webhooksOn(pod, 'UPDATE', view, 'status') };
   if (needs.attachments) return attachmentContext(facts, view);
   const node = needs.node && facts.node?.object;

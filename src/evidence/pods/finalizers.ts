@@ -13,7 +13,7 @@ import { leadingFinalizer } from '../finalizers/facts.ts';
 import { gatherWork, type Work } from '../finalizers/work.ts';
 import { contentOf } from '../objects/nearby.ts';
 import type { Reader } from '../reader.ts';
-import type { PodFacts } from './gather.ts';
+import { isFromFile, type PodFacts } from './gather.ts';
 import { lookUpOwnerFate, type OwnerFate } from './owner.ts';
 import { type Denial, type Engine, gatherDenial, gatherEngine } from './policies.ts';
 
@@ -48,20 +48,18 @@ async function hasAgent({ finalizer, controller }: Work, view: ClusterView): Pro
 async function dependentsOf({ metadata }: Pod, view: ClusterView): Promise<KubeObject[]> {
   const { namespace = '', uid = '' } = metadata;
   // The index leaves out pods, and a pod can own others.
-  const [content, pods] = await Promise.all([contentOf(namespace, view), view.list('Pod', { namespace })]);
+  const [content, pods] = await Promise.all([
+    contentOf(namespace, view),
+    view.list('Pod', { namespace, ownedBy: uid }),
+  ]);
   const owned = [...(content.byOwner.get(uid) ?? []), ...itemsIn(pods)];
   return owned.filter((each) => each.metadata.ownerReferences?.some((to) => to.uid === uid && to.blockOwnerDeletion));
 }
 
 async function peersOf(pod: Pod, finalizer: string, view: ClusterView): Promise<Pod[]> {
   const owner = controllerOf(pod)?.uid;
-  const all = owner ? itemsIn(await view.list('Pod', { namespace: pod.metadata.namespace })) : [];
-  return all.filter(
-    (each) =>
-      controllerOf(each)?.uid === owner &&
-      nameOf(each) !== nameOf(pod) &&
-      each.metadata.finalizers?.includes(finalizer),
-  );
+  const all = owner ? itemsIn(await view.list('Pod', { namespace: pod.metadata.namespace, ownedBy: owner })) : [];
+  return all.filter((each) => nameOf(each) !== nameOf(pod) && each.metadata.finalizers?.includes(finalizer));
 }
 
 async function suspectsOf(pod: Pod, { finalizer, log }: Work, reader: Reader): Promise<FinalizerContext> {
@@ -83,24 +81,33 @@ function culpritOf({ name, message, said, mutating }: RefusedWrite): string | un
   return /denied the request/.test(message ?? said ?? '') ? name : mutating?.[0]?.name;
 }
 
-export async function gatherFinalizerContext(
-  { pod, refusal, node }: PodFacts,
-  reader: Reader,
+/** An operator's objects matter only where its log shows that it ignores the pod, or fails on it. */
+async function operatorContext(
+  facts: PodFacts,
+  { finalizer, log }: Work,
+  view: ClusterView,
 ): Promise<FinalizerContext> {
-  const { view } = reader;
+  const { pod, owner } = facts;
+  const mayRead = isFromFile(facts) || Boolean(log?.read.length);
+  return {
+    ownerFate: mayRead || owner.state !== 'unknown' ? await lookUpOwnerFate(pod, view) : undefined,
+    peers: log?.error && isFinished(pod) ? await peersOf(pod, finalizer, view) : [],
+  };
+}
+
+export async function gatherFinalizerContext(facts: PodFacts, reader: Reader): Promise<FinalizerContext> {
+  const [{ pod, refusal, node }, { view }] = [facts, reader];
   const name = leadingFinalizer(pod) ?? '';
   const [work, byDryRun] = await Promise.all([gatherWork(pod, name, reader), gatherRemovalRefusal(pod, refusal, view)]);
   const finalizer = { name, controller: work.controller, work };
   const refused = byDryRun ?? (await gatherRefusalNamedIn([work.log?.error?.text ?? ''], view));
   if (refused) return { finalizer, refused, engine: await gatherEngine(pod, culpritOf(refused) ?? '', view) };
   const hasError = work.log?.error !== undefined;
-  const isOperators = !runsInControllerManager(name);
   return {
     finalizer,
-    ownerFate: isOperators ? await lookUpOwnerFate(pod, view) : undefined,
+    ...(runsInControllerManager(name) ? {} : await operatorContext(facts, work, view)),
     ...(refusal.state === 'absent' ? {} : await suspectsOf(pod, work, reader)),
     lostItsAgent: node?.lookup.state === 'absent' && !hasError && (await hasAgent(work, view)),
     dependents: name === 'foregroundDeletion' ? await dependentsOf(pod, view) : [],
-    peers: hasError && isFinished(pod) && isOperators ? await peersOf(pod, name, view) : [],
   };
 }

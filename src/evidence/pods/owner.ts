@@ -38,8 +38,9 @@ export async function gatherUncollected(pod: Pod, view: ClusterView): Promise<Un
   if (!owner || ownersOf(pod).length > 1 || !/^(ReplicaSet|Job)$/.test(builtInKind(owner) ?? '')) return undefined;
   const fate = await lookUpOwnerFate(pod, view);
   if (!fate) return undefined;
+  // In a cluster, a dry run of the delete names the webhook. Only a file has to guess.
+  if (fate !== 'unlisted') return { fate, webhooks: [] };
   const webhooks = await webhooksOn(pod, 'DELETE', view);
   // Many files have pods without their owners.
-  if (fate === 'unlisted' && webhooks.length === 0) return undefined;
-  return { fate, webhooks, refused: await gatherDeadWebhook(pod, 'DELETE', view) };
+  return webhooks.length > 0 ? { fate, webhooks, refused: await gatherDeadWebhook(pod, 'DELETE', view) } : undefined;
 }

@@ -77,13 +77,17 @@ function explainRefusal(decision: PodDecision, refused: RefusedWrite, isDelete: 
 /** Nothing can start such a webhook, so the usual first step cannot work. */
 function withDeadlock(given: Explanation, { refused, blocksItself }: PodContext): Explanation {
   if (!blocksItself || !refused?.configuration) return given;
+  const [save, unless] =
+    blocksItself === 'no-pod-left'
+      ? ['Save', '']
+      : ['Fix any pod that the webhook still has. If it has none, save', ' once its pods are gone'];
   const remove =
-    `Save a copy of the configuration of ${refused.name}, and delete it. ` +
+    `${save} a copy of the configuration of ${refused.name}, and delete it. ` +
     'This turns off every check in it, until you or its operator put it back';
   const prevent = "Once its pods run again, exclude their namespace in the webhook's namespaceSelector.";
   return {
     ...given,
-    summary: `${given.summary} The webhook is down, and cannot come back: it also refuses the creation of its own pods.`,
+    summary: `${given.summary} The webhook is down, and cannot come back${unless}: it also refuses the creation of its own pods.`,
     steps: [deleteStep(remove, [refused.configuration]), step('repair', prevent)],
   };
 }

@@ -26,12 +26,14 @@ function refusalSteps(pod: Pod, { webhooks }: Uncollected): Step[] {
     'inspect',
     "If the dry run passes, look for the garbage collector's errors in kube-controller-manager's log.",
   );
-  if (!first) return [check, collector];
-  const why = isKind(first.configuration, 'MutatingWebhookConfiguration')
-    ? ' The API server refuses a delete that a webhook answers with a patch, whatever its failurePolicy.'
-    : '';
-  const fix = `If the error names ${first.name}, do what it asks, or take the DELETE of pods out of that webhook's rules.${why} To edit them`;
-  return [check, step('repair', fix, editCommand(first)), collector];
+  const why =
+    first && isKind(first.configuration, 'ValidatingWebhookConfiguration')
+      ? ''
+      : ' The API server refuses a delete that a webhook answers with a patch, whatever its failurePolicy.';
+  const fix =
+    `If the error names ${first?.name ?? 'a webhook'}, do what it asks, ` +
+    `or take the DELETE of pods out of that webhook's rules.${why}`;
+  return [check, first ? step('repair', `${fix} To edit them`, editCommand(first)) : step('repair', fix), collector];
 }
 
 export function explainUncollected(given: Explanation, pod: Pod, uncollected: Uncollected): Explanation {

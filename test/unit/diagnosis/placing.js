@@ -4,7 +4,7 @@ import { dumpProbe, dumpView } from '#src/cluster/dump/view.js';
 import { memoized } from '#src/cluster/views/memo.js';
 import { everyGraph } from '#src/diagnosis/blocker.js';
 import { WorkloadTable } from '#src/kube/pods/workload-table.js';
-import { around, lookupKey } from '#src/kube/view.js';
+import { ABSENT, around, lookupKey } from '#src/kube/view.js';
 import { renderWaitGraphs } from '#src/output/why-text.js';
 import { explain } from '#src/walker/walk.js';
 import { merged, ownedBy } from '#test/support/objects.js';
@@ -13,15 +13,19 @@ import { ready } from './waits.js';
 
 const SETTINGS = { stuckAfter: 60_000, trustCloudShutdown: false, workloads: new WorkloadTable() };
 
-/** `logs` has the error in the log of each writer, by name. `first` is the first step that the person is shown. */
-export async function why(target, others, logs = {}, { probes = true } = {}) {
+/**
+ * `logs` has the error in the log of each writer, by name. `first` is the first step that the person is shown.
+ * With `dryRun`, the result of each dry run, the objects are a whole cluster and not a file.
+ */
+export async function why(target, others, logs = {}, { probes = true, dryRun } = {}) {
   const contents = new DumpContents();
   for (const item of [target, ...others]) contents.add(item);
   const [reads, asked] = [[], []];
   const view = memoized(
-    around(dumpView(contents, NOW), (question, ask) => {
+    around(dumpView(contents, NOW), async (question, ask) => {
       reads.push(lookupKey(question.type, question));
-      return ask();
+      const answer = await ask();
+      return dryRun && answer.state === 'absent' ? ABSENT : answer;
     }),
   );
   const search = async ({ writers: [{ metadata }], ...question }) => {
@@ -32,8 +36,8 @@ export async function why(target, others, logs = {}, { probes = true } = {}) {
     return { read: [log], unread: [], error: text && { log, text, at: NOW - 5000, about: 'object', level: 'error' } };
   };
   const { value } = await view.get(target.kind, target.metadata.name, target.metadata.namespace);
-  const probe = probes ? dumpProbe(contents) : undefined;
-  const answer = await explain(value, { view, probe, logs: search, settingsFor: () => SETTINGS });
+  const probe = probes ? (dryRun && (async () => dryRun)) || dumpProbe(contents) : undefined;
+  const answer = await explain(value, { view, probe, logs: logs ? search : undefined, settingsFor: () => SETTINGS });
   const text = renderWaitGraphs([answer]);
   const [first = ''] = /^ {2}1\. .*(\n {7}.*)?/m.exec(text) ?? [];
   const all = everyGraph([answer]).map(({ diagnosis }) => diagnosis);

@@ -1,6 +1,7 @@
 // The most reads that `why` makes for a pod whose cause needs no log. Each counts the pod itself.
 import t from 'tap';
-import { merged } from '#test/support/objects.js';
+import { ABSENT, found } from '#src/kube/view.js';
+import { merged, ownedBy } from '#test/support/objects.js';
 import {
   CLAIM,
   db,
@@ -10,12 +11,13 @@ import {
   LIVE,
   lease,
   node,
+  object,
   running,
   SILENT,
   terminating,
   volume,
 } from '../rules/world.js';
-import { CORDONED, daemonPod, unschedulable, warning, why } from './placing.js';
+import { CORDONED, custom, daemonPod, unschedulable, warning, why } from './placing.js';
 import { ready } from './waits.js';
 
 const POD = dbPod(0, { metadata: { labels: { 'controller-revision-hash': 'a' } } });
@@ -45,7 +47,7 @@ const ROWS = [
 
 for (const [title, pod, others, most] of ROWS)
   t.test(title, async (t) => {
-    const { reads, asked } = await why(pod, [...REST, ...others]);
+    const { reads, asked } = await why(pod, [...REST, ...others], {}, { dryRun: ABSENT });
     t.same(asked, []);
     t.ok(reads.length <= most, `${reads.length} reads`, { reads });
   });
@@ -68,4 +70,42 @@ for (const [title, pod, others] of WITHOUT_DRY_RUN)
       [],
     );
     t.ok(reads.length <= 11, `${reads.length} reads`, { reads });
+  });
+
+const WEB = terminating(finished(running('web')));
+const guard = (namespaceSelector) =>
+  object('ValidatingWebhookConfiguration', 'guard', {
+    webhooks: [
+      {
+        name: 'guard.io',
+        namespaceSelector,
+        rules: [{ apiGroups: [''], operations: ['*'], resources: ['pods'] }],
+        clientConfig: { service: { namespace: 'shop', name: 'hook' } },
+      },
+    ],
+  });
+const DOWN = [object('Service', 'hook', { spec: { selector: { app: 'hook' } } }), object('EndpointSlice', 'other')];
+const REFUSED = found({ step: 'delete', by: 'webhook', name: 'guard.io', message: 'failed calling webhook' });
+const HELD = merged(WEB, {
+  metadata: {
+    deletionGracePeriodSeconds: 0,
+    finalizers: ['acme.io/runner'],
+    ownerReferences: [{ apiVersion: 'acme.io/v1', kind: 'Pool', name: 'blue', controller: true }],
+  },
+});
+const OPERATOR = object('Deployment', 'acme-operator', { spec: { replicas: 1 }, status: { readyReplicas: 1 } });
+
+// biome-ignore format: a table reads best with one row to a line
+const WITHOUT_LOGS = [
+  ['an owner that is gone', running('web', { metadata: ownedBy('ReplicaSet', 'web-1') }), [object('ReplicaSet', 'other'), guard()], ABSENT, 5, 'no longer exists'],
+  ["the same, with an operator's finalizer", HELD, [OPERATOR, custom('acme.io/v1', 'Pool', 'green')], ABSENT, 15, 'acme.io/runner'],
+  ['a webhook that is down', WEB, [...DOWN, guard()], REFUSED, 11, 'cannot come back once its pods are gone'],
+  ['the same, selected by a label', WEB, [...DOWN, guard({ matchLabels: { guarded: 'yes' } })], REFUSED, 11, /^(?!.*cannot come back)/],
+];
+
+for (const [title, pod, others, dryRun, most, summary] of WITHOUT_LOGS)
+  t.test(`without logs, ${title}`, async (t) => {
+    const answer = await why(pod, [...LIVE, ...others], null, { dryRun });
+    t.match(answer.summary, summary);
+    t.ok(answer.reads.length <= most, `${answer.reads.length} reads`, { reads: answer.reads });
   });
