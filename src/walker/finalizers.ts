@@ -7,7 +7,7 @@ import {
   edgesOfNamespace,
   edgesToPvcs,
 } from '../diagnosis/finalizers/containers.ts';
-import { diagnoseFinalizers, edgesOfFinalizers } from '../diagnosis/finalizers/diagnose.ts';
+import { diagnoseFinalizers, edgesOfFinalizers, type FinalizerBlocker } from '../diagnosis/finalizers/diagnose.ts';
 import type { Crd } from '../evidence/admission/webhooks.ts';
 import { gatherCrdFacts, gatherNamespaceFacts } from '../evidence/finalizers/containers.ts';
 import { gatherFinalizerFacts } from '../evidence/finalizers/facts.ts';
@@ -21,11 +21,11 @@ import { answerFor, type Walker } from './subject.ts';
 export async function walkFinalizers(
   object: KubeObject,
   walker: Walker,
-  amend = (explanation: Explanation): Explanation => explanation,
+  amend = (explanation: Explanation, _blocker: FinalizerBlocker): Explanation => explanation,
 ): Promise<Answer> {
   const facts = await gatherFinalizerFacts(object, walker);
   const blocker = diagnoseFinalizers(facts, await walker.follow(edgesOfFinalizers(facts)));
-  return answerFor(object, blocker, amend(explainFinalizers(blocker, facts)), walker);
+  return answerFor(object, blocker, amend(explainFinalizers(blocker, facts), blocker), walker);
 }
 
 export async function walkCrd(crd: Crd, walker: Walker): Promise<Answer> {

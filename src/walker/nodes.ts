@@ -5,6 +5,7 @@ import { diagnoseEviction, edgesOfEviction } from '../diagnosis/nodes/eviction.t
 import { diagnoseNode, edgesOfNode, podToEvict } from '../diagnosis/nodes/node.ts';
 import { gatherEvictionFacts } from '../evidence/nodes/eviction.ts';
 import { gatherDrainOutlook, gatherNodeContents } from '../evidence/nodes/node.ts';
+import { gatherStall } from '../evidence/nodes/stall.ts';
 import type { Answer } from '../explain/explanation.ts';
 import { addEvidence } from '../explain/finalizers/finalizers.ts';
 import { explainEviction } from '../explain/nodes/eviction.ts';
@@ -18,6 +19,7 @@ export async function walkNode(node: Node, walker: Walker): Promise<Answer> {
   const facts = await gatherNodeContents(node, walker);
   const { drainer, now } = facts;
   const movable: Pod[] = [];
+  let isRefused = false;
 
   /** If the holder is a pod whose eviction is blocked, that becomes its cause. */
   async function checkEviction(holder: Answer): Promise<Answer> {
@@ -27,11 +29,12 @@ export async function walkNode(node: Node, walker: Walker): Promise<Answer> {
     const mark = action.does === 'wait' ? action.mark : undefined;
     const eviction = await gatherEvictionFacts(pod, node, mark && drainer, walker);
     const unhealthy = await walker.follow(edgesOfEviction(eviction));
-    const blocker = diagnoseEviction(eviction, mark, unhealthy, { cordonedAt: facts.leaving?.cordonedAt, now });
+    const blocker = diagnoseEviction(eviction, mark, unhealthy, { node, cordonedAt: facts.leaving?.cordonedAt, now });
     if (!blocker) {
       movable.push(pod);
       return holder;
     }
+    isRefused ||= Boolean(blocker.budget ?? blocker.mark ?? blocker.cannotMigrate ?? eviction.refused);
     const { forceDelete, containersStopped, exclusive, verdict } = holder.diagnosis;
     const own = { node: holder.diagnosis.node, forceDelete, containersStopped, exclusive };
     const explanation = { ...explainEviction(blocker, eviction, node, drainer), verdict };
@@ -40,11 +43,14 @@ export async function walkNode(node: Node, walker: Walker): Promise<Answer> {
 
   const holders = await pMap(await walker.follow(edgesOfNode(facts)), checkEviction, { concurrency: 8 });
   const outlook = await gatherDrainOutlook(facts, movable.sort(byName), walker.view);
-  const blocker = withDrainer(diagnoseNode(facts, outlook, holders), facts, outlook);
+  const found = diagnoseNode(facts, outlook, holders);
+  const isUnexplained =
+    found.cause === 'not-terminating' || (found.cause === 'drain-blocked' && found.onlyWaits && !isRefused);
+  const blocker = withDrainer(found, facts, outlook, await gatherStall(facts, outlook.movable, !isUnexplained, walker));
   const evidence = nodeEvidence(facts, outlook);
   if (blocker.finalizers)
-    return walkFinalizers(node, walker, (words) =>
-      addEvidence(withDrainFix(explainNodeFinalizers(blocker, facts, words), facts, outlook), evidence),
+    return walkFinalizers(node, walker, (words, cleanup) =>
+      addEvidence(withDrainFix(explainNodeFinalizers(blocker, facts, words), facts, outlook, cleanup), evidence),
     );
   return answerFor(node, blocker, addEvidence(explainNode(blocker, facts, outlook), evidence), walker);
 }

@@ -1,6 +1,8 @@
+import { isJobFor } from '../../evidence/nodes/drainer.ts';
 import { type EvictionFacts, isVirtualMachine, missesOnlyNeighbors } from '../../evidence/nodes/eviction.ts';
 import { needsEveryPod } from '../../evidence/pods/budgets.ts';
-import { conditionOf, controllerOf, nameOf, type Pod } from '../../kube/kinds.ts';
+import { conditionOf, controllerOf, type Node, nameOf, type Pod } from '../../kube/kinds.ts';
+import { autoscalerOf } from '../../kube/nodes/drain.ts';
 import { CORDON } from '../../kube/nodes/node.ts';
 import { secondsTolerated } from '../../kube/pods/pod.ts';
 import { MINUTE, parseTime, SECOND } from '../../util/time.ts';
@@ -53,29 +55,50 @@ function cannotMigrateVm({ operated, budgets, refused }: EvictionFacts): boolean
 /** A pod that was being scheduled at the moment of the cordon may still land on the node. */
 const SCHEDULING_RACE = 10 * SECOND;
 
-function howItReturns(pod: Pod, cordonedAt: number | undefined): EvictionBlocker['returns'] {
-  const createdAt = parseTime(pod.metadata.creationTimestamp) ?? 0;
-  if (cordonedAt === undefined || createdAt < cordonedAt + SCHEDULING_RACE || !controllerOf(pod)) return undefined;
-  return secondsTolerated(pod, CORDON) > 0 ? 'tolerates' : 'bound';
-}
-
 /** A drain that nothing refuses has asked for every eviction by now. */
 const SLOW_DRAIN = 10 * MINUTE;
+
+interface Drain {
+  readonly node?: Node;
+  readonly cordonedAt?: number;
+  readonly now?: number;
+}
+
+/** An autoscaler taints in place of a cordon. Its taint has no date, so only a pod that is much newer counts. */
+function closedAt({ node, cordonedAt, now = 0 }: Drain): number | undefined {
+  const deletedAt =
+    node && autoscalerOf(node) && node.spec?.taints?.length ? parseTime(node.metadata.deletionTimestamp) : undefined;
+  return cordonedAt ?? (deletedAt && Math.max(deletedAt + SLOW_DRAIN, now - SLOW_DRAIN));
+}
+
+function howItReturns(pod: Pod, drain: Drain): EvictionBlocker['returns'] {
+  const [createdAt, since] = [parseTime(pod.metadata.creationTimestamp) ?? 0, closedAt(drain)];
+  if (since === undefined || createdAt < since + SCHEDULING_RACE || !controllerOf(pod)) return undefined;
+  // The Job that does the node's maintenance is meant to be there.
+  if (drain.node && isJobFor(drain.node, pod)) return undefined;
+  return secondsTolerated(pod, CORDON) > 0 ? 'tolerates' : 'bound';
+}
 
 /** Undefined if the pod can be evicted, and then stays away. */
 export function diagnoseEviction(
   facts: EvictionFacts,
   mark: DrainMark | undefined,
   holders: readonly WaitGraph[],
-  { cordonedAt, now = 0 }: { readonly cordonedAt?: number; readonly now?: number } = {},
+  drain: Drain = {},
 ): EvictionBlocker | undefined {
+  const { cordonedAt, now = 0 } = drain;
   const budget = budgetProblemOf(facts);
   const noTarget = hasNoTarget(facts) ? 'no-target' : undefined;
   const cannotMigrate = cannotMigrateVm(facts) ? 'not-migratable' : noTarget;
   const isLate = cordonedAt !== undefined && now - cordonedAt > SLOW_DRAIN;
   const isRefused =
-    mark || budget || cannotMigrate || facts.refused || facts.operatorWebhook || (isLate && facts.otherWebhook);
-  const returns = isRefused ? undefined : howItReturns(facts.pod, cordonedAt);
+    mark ||
+    budget ||
+    cannotMigrate ||
+    facts.refused ||
+    facts.operatorWebhook ||
+    ((isLate || facts.webhookError?.general === false) && facts.otherWebhook);
+  const returns = isRefused ? undefined : howItReturns(facts.pod, drain);
   if (!isRefused && !returns) return undefined;
   const error = leadingError([...(facts.budgetError ? [facts.budgetError] : []), ...(facts.operatorErrors ?? [])]);
   return {

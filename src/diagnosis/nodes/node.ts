@@ -1,6 +1,6 @@
-import type { FailedDrainer } from '../../evidence/nodes/drainer.ts';
 import type { DrainOutlook, NodeContents } from '../../evidence/nodes/node.ts';
 import { isNodeDown } from '../../evidence/nodes/node-facts.ts';
+import type { Stall } from '../../evidence/nodes/stall.ts';
 import type { ReportedError } from '../../evidence/objects/reported-errors.ts';
 import { isKind, isTerminating, type Pod } from '../../kube/kinds.ts';
 import { isBeingDrained } from '../../kube/nodes/eviction.ts';
@@ -11,10 +11,12 @@ import { parseTime } from '../../util/time.ts';
 import { type Blocker, type Edge, edgesTo, isPending, type WaitGraph } from '../blocker.ts';
 import { findHangs, type Hang } from '../hangs.ts';
 import { drainActionOf, waitsForStuckPods } from './drain.ts';
+import type { FailedDrainer } from './drainer.ts';
 import { type MachineWait, machineWaitOf } from './machine.ts';
 
 export interface NodeBlocker extends Blocker {
   readonly machineWait?: MachineWait;
+  readonly stall?: Stall;
   readonly failedDrainer?: FailedDrainer;
   /** The last word of a tool that no longer tries to drain the node. */
   readonly gaveUp?: ReportedError;

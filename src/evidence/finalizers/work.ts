@@ -91,7 +91,7 @@ async function writersFor(finalizer: string, controller: Controller, view: Clust
 }
 
 /** A partner counts only with an error about this very object, where the controller's own log has none. */
-async function searchLogs(
+export async function searchLogs(
   question: Omit<LogQuestion, 'writers'>,
   finalizer: string,
   controller: Controller,

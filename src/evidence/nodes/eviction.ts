@@ -25,9 +25,9 @@ import { foreignFinalizersOf } from '../../vendors/finalizers.ts';
 import { gatherDeadWebhook, gatherRefusal, type RefusedWrite } from '../admission/refusals.ts';
 import { type RegisteredWebhook, webhooksOn } from '../admission/webhooks.ts';
 import type { Controller } from '../controllers/controller.ts';
-import { gatherWork } from '../finalizers/work.ts';
+import { gatherWork, searchLogs } from '../finalizers/work.ts';
 import { familyOf, lookUpAnyOwner } from '../objects/references.ts';
-import { type ReportedError, reportedErrorsOf } from '../objects/reported-errors.ts';
+import { loggedErrorIn, type ReportedError, reportedErrorsOf } from '../objects/reported-errors.ts';
 import type { PluginFacts } from '../plugins/node-plugin.ts';
 import { covers, needsEveryPod, refusingBudgets } from '../pods/budgets.ts';
 import { loggedErrors } from '../pods/logged-errors.ts';
@@ -77,6 +77,8 @@ export interface EvictionFacts {
   readonly operatorWebhook?: RegisteredWebhook;
   /** A weaker guess of that kind: a webhook for the evictions of all pods. */
   readonly otherWebhook?: RegisteredWebhook;
+  /** What the log of the guessed webhook says of the pod. */
+  readonly webhookError?: ReportedError;
 }
 
 /** A pod that runs or crashes says why it is not Ready only in its log. */
@@ -188,8 +190,10 @@ async function gatherOperator(
   const [finalizer = `${groupOf(operated.apiVersion ?? '')}/`] = foreignFinalizersOf(operated);
   const work = reader.logs && (await gatherWork(operated, finalizer, reader, [nameOf(pod), ...budgets.map(nameOf)]));
   const errors = work?.errors ?? (await reportedErrorsOf(operated, view));
-  const ofKind =
-    work && budgets.some(ownerOf) ? (await gatherWork(operated, finalizer, reader, BUDGET_WORDS)).errors : [];
+  const question = { object: operated, aliases: BUDGET_WORDS };
+  const log =
+    work && budgets.some(ownerOf) ? await searchLogs(question, finalizer, work.controller, reader) : undefined;
+  const ofKind = log?.error ? [loggedErrorIn(log.error, view.now())] : [];
   const budgetWriteError = [...errors, ...ofKind].find((each) => isRefusedBudgetWrite(each, pod));
   return {
     operated,
@@ -228,12 +232,27 @@ async function gatherMovers({ pod, operator }: EvictionFacts, { view, logs }: Re
   };
 }
 
-async function gatherAdmission(pod: Pod, { view, probe }: Reader): Promise<Partial<EvictionFacts>> {
+async function webhookErrorOn(
+  pod: Pod,
+  webhook: RegisteredWebhook | undefined,
+  reader: Reader,
+): Promise<ReportedError | undefined> {
+  const { namespace, name } = webhook?.clientConfig?.service ?? {};
+  const labels = name && reader.logs && objectIn(await reader.view.get('Service', name, namespace))?.spec?.selector;
+  const writers = labels ? itemsIn(await reader.view.list('Pod', { namespace, labels })) : [];
+  const [error] = await loggedErrors({ object: pod, writers }, reader);
+  return error;
+}
+
+async function gatherAdmission(pod: Pod, reader: Reader): Promise<Partial<EvictionFacts>> {
+  const { view, probe } = reader;
   const dryRun = await probe?.(pod, 'eviction');
   if (dryRun?.state === 'absent') return {};
   if (dryRun?.state === 'found') return { refused: await gatherRefusal(dryRun.value, view) };
   const refused = await gatherDeadWebhook(pod, 'CREATE', view, 'eviction');
-  return refused ? { refused } : evictionWebhooksOn(pod, view);
+  if (refused) return { refused };
+  const guess = await evictionWebhooksOn(pod, view);
+  return { ...guess, webhookError: await webhookErrorOn(pod, guess.operatorWebhook ?? guess.otherWebhook, reader) };
 }
 
 /** A file may hold one Node of many, so the scheduler must confirm the count. */

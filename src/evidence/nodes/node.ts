@@ -42,7 +42,6 @@ import { podsOnNode } from '../pods/pods-of.ts';
 import type { DiagnosisSettings, Reader } from '../reader.ts';
 import { attachmentsOf, podsUsingAttachment, strayAmong } from '../storage/attachments.ts';
 import { lookUpClaims } from '../storage/storage.ts';
-import { type FailedDrainer, gatherFailedDrainer } from './drainer.ts';
 import { isNodeDown, lookUpNode, type NodeFacts } from './node-facts.ts';
 
 interface DrainFacts {
@@ -97,7 +96,6 @@ export interface NodeContents extends Partial<DrainFacts> {
     readonly volumeUsers: readonly Pod[];
     readonly errors: readonly ReportedError[];
     readonly cordonedAt?: number;
-    readonly failedDrainer?: FailedDrainer;
     /** Its Machine or NodeClaim, which often says best why a drain does not finish. */
     readonly machine: CustomObject | undefined;
     /** The resources whose failed reads may hide a drain rule. */
@@ -158,13 +156,10 @@ export async function gatherNodeContents(node: Node, reader: Reader): Promise<No
   const awaited = drainer?.unseenMachine || (machine && isTerminating(machine)) ? itemsIn(attachments) : [];
   const volumeUsers = unique((await Promise.all(awaited.map((each) => podsUsingAttachment(each, view)))).flat());
   const cordonedAt = node.spec?.unschedulable ? await cordonTime(node, view) : undefined;
-  const failedDrainer = node.spec?.unschedulable
-    ? await gatherFailedDrainer(node, itemsIn(pods), cordonedAt, reader)
-    : undefined;
   return {
     ...contents,
     ...drainer,
-    leaving: { attachments, stray, volumeUsers, errors, cordonedAt, failedDrainer, machine, unread },
+    leaving: { attachments, stray, volumeUsers, errors, cordonedAt, machine, unread },
   };
 }
 

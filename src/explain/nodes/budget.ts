@@ -1,13 +1,23 @@
 // A PDB that refuses an eviction, and what makes it allow one.
 
 import type { EvictionBlocker } from '../../diagnosis/nodes/eviction.ts';
-import { healthOf } from '../../evidence/controllers/runners.ts';
+import { keepsState } from '../../diagnosis/nodes/replicas.ts';
+import { healthOf, problemOf } from '../../evidence/controllers/runners.ts';
 import type { EvictionFacts } from '../../evidence/nodes/eviction.ts';
 import { needsEveryPod } from '../../evidence/pods/budgets.ts';
-import { controllerOf, fullName, identityOf, nameOf, ownerOf, type PodDisruptionBudget } from '../../kube/kinds.ts';
+import {
+  conditionOf,
+  controllerOf,
+  fullName,
+  identityOf,
+  nameOf,
+  ownerOf,
+  type Pod,
+  type PodDisruptionBudget,
+} from '../../kube/kinds.ts';
 import { kubectl } from '../../kube/kubectl.ts';
 import { isFinished, isPodReady } from '../../kube/pods/pod.ts';
-import { listNames, plural } from '../../util/text.ts';
+import { listNames, plural, truncate } from '../../util/text.ts';
 import { evictionRowOf } from '../../vendors/evictions.ts';
 import { deleteFewStep, deleteStep } from '../delete-steps.ts';
 import { type Explanation, type Step, step } from '../explanation.ts';
@@ -48,6 +58,29 @@ function explainBroken(name: string, budget: PodDisruptionBudget, facts: Evictio
   };
 }
 
+const QUORUM = 'Or, if you can accept the loss of its quorum';
+
+/** The same for the pods of two revisions of a Deployment. */
+function ownerNameOf(pod: Pod): string {
+  const { kind = '', name = '' } = controllerOf(pod) ?? {};
+  return kind === 'ReplicaSet' ? name.replace(/-[^-]{1,63}$/, '') : name;
+}
+
+/** Further sentences, where the pods that the PDB misses may never have been meant to count. */
+function otherWays({ pod, unhealthy = [], budgets, operated }: EvictionFacts): string {
+  const [first] = unhealthy;
+  if (!first) return '';
+  const ready = conditionOf(first, 'Ready');
+  if (ready?.reason === 'ReadinessGatesNotReady')
+    return ` Only a readiness gate holds it (${truncate(ready.message ?? '', 160)}), so check the controller that sets that gate.`;
+  const isForeign = (each: Pod): boolean => ownerNameOf(each) !== ownerNameOf(pod);
+  if (unhealthy.every(isForeign) && !operated && !budgets.some(ownerOf))
+    return " That is another workload than this pod's. If the PDB is not meant for it, narrow the PDB's selector instead.";
+  return unhealthy.every((each) => each.status?.phase === 'Running' && !problemOf(each))
+    ? ' If it is a standby that is never Ready by design, change its readiness probe, or relax the PDB.'
+    : ' If it cannot recover, roll back its last change, or replace it.';
+}
+
 function usedUpSteps({ heldBy = [] }: EvictionBlocker, budget: PodDisruptionBudget, facts: EvictionFacts): Step[] {
   const { pod, unhealthy = [], minor = Infinity } = facts;
   const pods = listNames(unhealthy.map(nameOf)) || 'the missing pods';
@@ -57,11 +90,14 @@ function usedUpSteps({ heldBy = [] }: EvictionBlocker, budget: PodDisruptionBudg
     : 'The drain then continues.';
   const fix = step(
     'repair',
-    `${hasSteps ? `Follow the steps for ${pods}` : `Fix what keeps ${pods} from being Ready`}. ${next}`,
+    hasSteps
+      ? `Follow the steps for ${pods}. ${next}`
+      : `Fix what keeps ${pods} from being Ready.${otherWays(facts)} ${next}`,
   );
+  const relax = relaxStep(budget, facts, keepsState(facts) ? QUORUM : undefined);
   const row = unhealthy.length === 0 && evictionRowOf(pod);
   if (isPodReady(pod) && row) return [step('repair', row.move), relaxStep(budget, facts)];
-  if (isPodReady(pod)) return [fix, ...(needsEveryPod(budget) ? roomSteps(budget, facts) : [relaxStep(budget, facts)])];
+  if (isPodReady(pod)) return [fix, ...(needsEveryPod(budget) ? roomSteps(budget, facts) : [relax])];
   // The pod serves nothing, so its eviction takes nothing away.
   const allow = 'This pod is not Ready itself. Let the PDB allow the eviction of such pods';
   if (ownerOf(budget)) return [fix, deleteStep('Or, if the pod holds no state that is still needed, delete it', [pod])];

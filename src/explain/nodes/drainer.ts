@@ -1,51 +1,106 @@
 // The program that drains a node fails, or has given up.
 
 import { rootErrorOf } from '../../diagnosis/errors.ts';
-import type { FailedDrainer } from '../../evidence/nodes/drainer.ts';
+import type { FailedDrainer } from '../../diagnosis/nodes/drainer.ts';
 import type { ReportedError } from '../../evidence/objects/reported-errors.ts';
-import { controllerOf, type Node, nameOf } from '../../kube/kinds.ts';
+import { type Node, nameOf } from '../../kube/kinds.ts';
 import { errorCause, errorSteps } from '../errors.ts';
-import { type Explanation, step } from '../explanation.ts';
+import { type Explanation, type Step, step } from '../explanation.ts';
 import { quoteErrors } from '../phrases.ts';
 
 const DRAINED_WITH = /^(pods|pods\/eviction|daemonsets|nodes)$/;
-const KEEP_CORDON = step(
+export const KEEP_CORDON = step(
   'do-not',
   'Do not uncordon the node or edit its annotations to get past this. That skips the work that the drain was for.',
 );
+const OPTION = 'If the tool has no such setting, upgrade it.';
 
-/** `flags` are the steps for the flags that kubectl needs on this node. */
-export function explainFailedDrainer({ pod, error }: FailedDrainer, flags: Explanation['steps'] = []): Explanation {
-  const owner = controllerOf(pod);
-  const who = `${owner?.kind ?? 'Pod'} ${pod.metadata.namespace}/${owner?.name ?? nameOf(pod)}`;
+/** The errors of kubectl's drain, which most tools have built in, and of the locks around it. The first match wins. */
+// biome-ignore format: a table reads best with each cause above its fix
+const DRAIN_ERRORS: readonly (readonly [RegExp, cause: string, fix: string])[] = [
+  [/unknown (shorthand )?flag|flag provided but not defined/i,
+    'It passes a flag that its kubectl does not have.',
+    "Correct the flag in the tool's settings, or upgrade the tool."],
+  [/\b(daemonset|replicaset|statefulset|job|replicationcontroller)s(\.\w{1,12})? \W?[\w.-]{1,253}\W? not found|unknown controller kind/i,
+    "It cannot look up a pod's owner.",
+    'If the owner is gone and nobody needs the pod, delete the pod that the error names. If the owner exists, upgrade the tool.'],
+  [/local storage|delete-(emptydir|local)-data|emptydir/i,
+    'It refuses pods that have an emptyDir.',
+    `If the emptyDir data of those pods may be lost, give the drain --delete-emptydir-data, or the tool's setting for it. ${OPTION}`],
+  [/declare no controller|not managed by Replic|use --force|not replicated|unreplicated/i,
+    'It refuses pods that no controller would recreate.',
+    "Save what you need from the pods that the error names. Then delete them, or give the drain --force, or the tool's setting for it."],
+  [/DaemonSet-managed|ignore-daemonsets/i,
+    'It refuses the pods of DaemonSets.',
+    `Give the drain --ignore-daemonsets, or the tool's setting for it. ${OPTION}`],
+  [/could not find the requested resource|no matches for kind.{0,60}(policy|extensions|apps)\/v1beta|kind \W?Eviction|Eviction in version/i,
+    'It uses an API version that the cluster does not serve.',
+    "Upgrade the tool, or the kubectl in its image, to a version that supports the cluster's Kubernetes."],
+  [/evict.{0,300}because it is being terminated/i,
+    'It cannot evict a pod of a Terminating namespace.',
+    'Run why on that namespace, and get its pods deleted. Or upgrade the tool: a newer one skips such pods.'],
+  [/\block\b.{0,60}\b(held|taken|owned)|(acquir|wait|releas|obtain)\w{0,4} .{0,40}\b(lock|lease|semaphore)\b/i,
+    'It cannot get or release the lock that lets one node go at a time.',
+    "Find the node that holds the lock, and let it finish. Only if that node is gone or done, release the lock in the tool's own way, and give the lock a time limit."],
+  [/\bpods? \W?[\w.-]{1,253}\W? not found/i,
+    'It fails on a pod that is already gone.',
+    'Restart the tool, so that it lists the pods again. Upgrade it too: a pod that is gone should count as evicted.'],
+  [/disruption ?budget|\bpdb\b|global timeout|(drain|evict|wait).{0,200}(timed? ?out|deadline exceeded|did not complete)|timed? ?out.{0,60}(drain|evict)/i,
+    'It ran out of time, or had an eviction refused. Nothing was found to refuse one now.',
+    "Raise the tool's drain timeout above the pods' grace periods and their waits for PDBs, and start the drain again. If it has no such setting, or never tries again, restart it and upgrade it."],
+];
+/** These say more than the drain's words around them. */
+const TELLING = /^(rbac|admission|certificate|credentials|network|panic|permission)$/;
+
+function readingOf(error: ReportedError, who: string): { cause: string; fixes: Step[] } {
   const root = rootErrorOf(error);
   const { rule } = root;
+  const [, cause, fix] = (!TELLING.test(root.sign) && DRAIN_ERRORS.find(([words]) => words.test(root.text))) || [];
+  if (cause && fix) return { cause, fixes: [step('repair', fix)] };
   // The error names one namespace and one rule. The next attempt would fail on the next.
   const grant =
     rule &&
     DRAINED_WITH.test(rule.resource) &&
     `If ${rule.user} is meant to drain nodes, add ${rule.verb} on ${rule.resource} to its ClusterRole. A drain needs ` +
       'get, list and delete on pods, create on pods/eviction, get on daemonsets, and get and patch on nodes.';
-  const fixes = grant
-    ? [step('repair', grant)]
-    : [...(/--\w/.test(root.text) ? flags : []), ...errorSteps(root, 'the drain')];
-  const again = `${fixes.length > 0 ? 'Then' : 'Fix the error above. Then'} run ${who} again, unless it retries by itself.`;
+  // The usual words for these are about a resource that is being deleted.
+  const isVague = /^(already-gone|ignored|in-use|hook)$/.test(root.sign);
+  const fixes = grant ? [step('repair', grant)] : isVague ? [] : errorSteps(root, who);
+  const otherwise = `Fix what the error names, if you can change it. If not, restart ${who}, and upgrade it or roll back its last change.`;
   return {
-    state: 'has a drain that fails',
-    summary: `${who} drains the node, and fails. ${errorCause(root, 'It')}`,
-    evidence: quoteErrors([error], 1),
-    steps: [...fixes, step('repair', again), KEEP_CORDON],
+    cause: isVague ? '' : errorCause(root, 'It'),
+    fixes: fixes.length > 0 ? fixes : [step('repair', otherwise)],
   };
 }
 
-export function explainGaveUp(node: Node, lastWord: ReportedError): Explanation {
+export function explainFailedDrainer(
+  { report: { who, isForNode, runner }, error }: FailedDrainer,
+  last: readonly Step[],
+): Explanation {
+  const { cause, fixes } = readingOf(error, who);
+  return {
+    state: 'is held up by a tool that fails',
+    summary: `${who.replace(/^the /, 'The ')} reports an error. ${cause}`.trim(),
+    evidence: quoteErrors([error], 1),
+    steps: [
+      ...fixes,
+      ...(isForNode && runner ? [step('repair', `Then run ${who} again, unless it retries by itself.`)] : []),
+      ...last,
+    ],
+  };
+}
+
+export function explainGaveUp(node: Node, lastWord: ReportedError, isEmpty: boolean): Explanation {
   const fix =
     'Restart the controller that drains the node, so that it tries again. ' +
     'Upgrade it too: a newer version may keep trying after its time limit.';
+  const left = isEmpty
+    ? `Nothing is left to evict from ${nameOf(node)}`
+    : 'Nothing was found that refuses an eviction now';
   return {
     state: 'is still cordoned after a failed drain',
-    summary: `Nothing is left to evict from ${nameOf(node)}. The tool that drains it failed earlier, and has probably given up.`,
-    evidence: lastWord.lastAt === undefined ? quoteErrors([lastWord], 1) : [],
-    steps: [step('repair', fix), KEEP_CORDON],
+    summary: `${left}. The tool that drains it failed earlier, and has probably given up.`,
+    evidence: quoteErrors([lastWord], 1),
+    steps: [...(isEmpty ? [] : readingOf(lastWord, 'the tool').fixes), step('repair', fix), KEEP_CORDON],
   };
 }

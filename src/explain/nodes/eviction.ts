@@ -1,7 +1,9 @@
+import { rootErrorOf } from '../../diagnosis/errors.ts';
 import type { DrainMark } from '../../diagnosis/nodes/drain.ts';
 import type { EvictionBlocker } from '../../diagnosis/nodes/eviction.ts';
 import type { RegisteredWebhook } from '../../evidence/admission/webhooks.ts';
 import type { EvictionFacts } from '../../evidence/nodes/eviction.ts';
+import type { ReportedError } from '../../evidence/objects/reported-errors.ts';
 import {
   type CustomObject,
   conditionOf,
@@ -18,6 +20,7 @@ import type { Drainer } from '../../kube/nodes/drain.ts';
 import { CORDON, drainCommand } from '../../kube/nodes/node.ts';
 import { formatTime } from '../../util/time.ts';
 import { evictionRowOf } from '../../vendors/evictions.ts';
+import { errorCause, errorSteps } from '../errors.ts';
 import { type Evidence, type Explanation, type Step, step } from '../explanation.ts';
 import { dryRunEvidence, explainAdmission } from '../finalizers/admission.ts';
 import { evidenceAbout, quoteErrors } from '../phrases.ts';
@@ -45,7 +48,31 @@ function explainGuess({ name, configuration }: RegisteredWebhook, { spec }: Pod)
   };
 }
 
-function explainRefusal({ pod, refused, operatorWebhook, otherWebhook }: EvictionFacts): Explanation | undefined {
+function explainLogged({ name }: RegisteredWebhook, logged: ReportedError, pod: Pod): Explanation {
+  const error = rootErrorOf(logged);
+  const isOwnFault = /^(forbidden|unreachable|missing-dependency)$/.test(error.class) || error.sign === 'panic';
+  const fix =
+    evictionRowOf(pod)?.move ??
+    `Fix what the message names, or wait for it: ${name} then lets the pod go. If it is mistaken, or fails on every request, upgrade the webhook.`;
+  return {
+    state: 'probably cannot be evicted',
+    summary:
+      `Webhook ${name} receives the pod's eviction, and its log shows a refusal or an error. ${isOwnFault ? errorCause(error, 'It') : ''}`.trim(),
+    evidence: quoteErrors([logged], 1),
+    steps: isOwnFault ? errorSteps(error, `webhook ${name}`) : [step('repair', fix)],
+    signature: `${name} ${error.sign}`,
+  };
+}
+
+function explainRefusal({
+  pod,
+  refused,
+  operatorWebhook,
+  otherWebhook,
+  webhookError,
+}: EvictionFacts): Explanation | undefined {
+  const suspect = operatorWebhook ?? otherWebhook;
+  if (suspect && webhookError) return explainLogged(suspect, webhookError, pod);
   if (operatorWebhook)
     return {
       state: 'probably cannot be evicted',
@@ -67,7 +94,14 @@ function explainRefusal({ pod, refused, operatorWebhook, otherWebhook }: Evictio
   return {
     summary: `A PodDisruptionBudget refuses ${EVICTION}.`,
     evidence: [dryRunEvidence(EVICTION, refused)],
-    steps: [step('inspect', 'List the PDBs', kubectl(pod.metadata.namespace, 'get', 'pdb'))],
+    steps: [
+      /still being processed/.test(refused.message ?? '')
+        ? step(
+            'repair',
+            "The PDB's status is older than its spec. Check that kube-controller-manager runs, and restart it.",
+          )
+        : step('inspect', 'List the PDBs', kubectl(pod.metadata.namespace, 'get', 'pdb')),
+    ],
   };
 }
 
@@ -116,7 +150,12 @@ function explainReturn(pod: Pod, how: NonNullable<EvictionBlocker['returns']>, n
   return {
     state: 'comes back after each eviction',
     summary: `The pod ${reason}. It was created on ${nameOf(node)} after the cordon, and its replacement can be too.`,
-    steps: [step('repair', `${fix} Make the change in its chart or operator, if it has one.`)],
+    steps: [
+      step(
+        'repair',
+        `${fix} Make the change in its chart or operator, if it has one. If it belongs on every node, have the drain skip it instead, as --pod-selector does.`,
+      ),
+    ],
     signature: `${pod.metadata.namespace} ${owner}`,
   };
 }

@@ -22,6 +22,7 @@ import { hasFailed, itemsIn } from '../../kube/view.ts';
 import { unique } from '../../util/collections.ts';
 import { listNames, plural } from '../../util/text.ts';
 import { formatDuration, SECOND } from '../../util/time.ts';
+import { costOfRemoving } from '../../vendors/finalizers.ts';
 import { NOT_TERMINATING } from '../answer.ts';
 import { type Evidence, type Explanation, type Step, step } from '../explanation.ts';
 import { whyCommandFor } from '../objects.ts';
@@ -33,11 +34,11 @@ import {
   quoteErrors,
   unreachableNodeSteps,
 } from '../phrases.ts';
-import { explainFailedDrainer, explainGaveUp } from './drainer.ts';
 import { describeMark } from './eviction.ts';
 import { describeHang, describeTrouble } from './health.ts';
+import { withStall } from './idle.ts';
 import { explainMachineWait } from './machine.ts';
-import { lostEtcdSteps } from './stalled.ts';
+import { longerGraceSteps, lostEtcdSteps } from './stalled.ts';
 
 function describeDuration({ movable, ofMovable }: DrainOutlook): string[] {
   const hangs = findHangs(ofMovable).map(
@@ -157,7 +158,9 @@ export function explainNodeFinalizers(
     'drain the node and power it off. Then run this graceguard command again, to get the command that removes them. To drain it';
   const remove = `Only once ${name} is powered off, and if the controller can never finish, remove the finalizer`;
   const guard = (each: Step): Step =>
-    finalizers === 'keep' ? step('repair', keep, drainCommand(name)) : { ...each, text: remove };
+    finalizers === 'keep'
+      ? step('repair', keep, drainCommand(name))
+      : { ...each, text: `${remove}. That ${costOfRemoving(each.removal?.finalizer ?? '')}` };
   return {
     summary,
     evidence: steps.length > 0 ? [...evidence, evidenceAbout(node, danger)] : evidence,
@@ -191,7 +194,10 @@ function explainHolders({ cause, heldBy = [] }: NodeBlocker, facts: NodeContents
     return { state: 'waits for a detach', summary };
   }
   const drain = drainer && waitsForStuckPods(drainer) ? ' A drain waits for that.' : '';
-  return { summary: `${countPods(names)} must still leave ${nameOf(node)}.${drain}`, steps: lostEtcdSteps(facts) };
+  return {
+    summary: `${countPods(names)} must still leave ${nameOf(node)}.${drain}`,
+    steps: [...lostEtcdSteps(facts), ...longerGraceSteps(facts)],
+  };
 }
 
 /** kubectl checks every pod before it evicts any, so one such pod stops the whole drain. */
@@ -241,8 +247,10 @@ function explainUnblocked(facts: NodeContents, { movable }: DrainOutlook): Expla
 export function explainNode(blocker: NodeBlocker, facts: NodeContents, outlook: DrainOutlook): Explanation {
   const { cause, heldBy = [], hangs, unread = [] } = blocker;
   if (blocker.machineWait) return explainMachineWait(blocker.machineWait);
-  if (blocker.failedDrainer) return explainFailedDrainer(blocker.failedDrainer, flagSteps(outlook.movable));
-  if (blocker.gaveUp) return explainGaveUp(facts.node, blocker.gaveUp);
+  if (blocker.stall) {
+    const flags = facts.drainer?.tool === 'kubectl drain' ? flagSteps(outlook.movable) : [];
+    return withStall(explainUnblocked(facts, outlook), blocker, { ...facts, movable: outlook.movable }, flags);
+  }
   if (hangs) return explainHangs(blocker, facts.node);
   if (cause === 'cannot-tell') return explainUnread(unread);
   if (cause === 'not-terminating') return explainUnblocked(facts, outlook);

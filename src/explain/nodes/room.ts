@@ -10,7 +10,7 @@ import {
 } from '../../diagnosis/nodes/replicas.ts';
 import type { EvictionFacts } from '../../evidence/nodes/eviction.ts';
 import { allowsNothing, covers, podsForOneEviction } from '../../evidence/pods/budgets.ts';
-import { labelOfObject, nameOf, ownerOf, type PodDisruptionBudget } from '../../kube/kinds.ts';
+import { controllerOf, labelOfObject, nameOf, ownerOf, type Pod, type PodDisruptionBudget } from '../../kube/kinds.ts';
 import { kubectl, patchOf } from '../../kube/kubectl.ts';
 import { plural } from '../../util/text.ts';
 import { evictionRowOf } from '../../vendors/evictions.ts';
@@ -82,7 +82,7 @@ function scalingStep({ by, replicas, target, paths }: Scaling, condition?: strin
     autoscaler: `${lead('Raise')} the minimum of autoscaler ${nameOf(target)} to ${fewest}. It would undo any other change`,
     keda: `${lead('Raise')} the minimum of ${name} to ${fewest}. KEDA would undo a change to its autoscaler`,
     operator: `${lead('Scale')} ${name} to ${fewest}. Its operator would undo any other change`,
-    replica: `Add an instance to ${name}. It has only one, so its operator has no replica to switch over to`,
+    replica: `${name} has one instance, so its operator has no replica to switch over to. Either turn its PDB off for a short outage, as in the next step, or add an instance`,
   }[by];
   return patchStep(text, target, patchOf(paths, replicas));
 }
@@ -137,6 +137,13 @@ function unscaledSteps(budget: PodDisruptionBudget, facts: EvictionFacts): Step[
   return [step('repair', `To keep the service up, ${have} ${more}`), relaxStep(budget, facts)];
 }
 
+/** A pod with no owner does one piece of work too, unless an operator keeps it as a guard for its node. */
+function runsOnce(pod: Pod, budget: PodDisruptionBudget): boolean {
+  const kind = controllerOf(pod)?.kind;
+  if (kind) return /(Job|Run|Runner|Workflow|SparkApplication)$/.test(kind);
+  return !ownerOf(budget) && !nameOf(pod).endsWith(pod.spec?.nodeName ?? '');
+}
+
 /** For a PDB that needs every one of its pods. The way that keeps the service up comes first, where it is safe. */
 export function roomSteps(budget: PodDisruptionBudget, facts: EvictionFacts): Step[] {
   const { pod, workload } = facts;
@@ -150,7 +157,27 @@ export function roomSteps(budget: PodDisruptionBudget, facts: EvictionFacts): St
   if (scaling?.by === 'workload' && keepsState(facts))
     return [relaxStep(budget, facts, ONE_DOWN), scalingStep(scaling, 'a new member joins by itself')];
   if (scaling) return [scalingStep(scaling), relaxStep(budget, facts)];
+  // The operator has no other member to move the work to.
+  if (
+    row?.otherwise &&
+    !row.needsReplica &&
+    workload?.kind === 'StatefulSet' &&
+    workload.spec?.replicas === 1 &&
+    budget.status?.expectedPods === 1
+  )
+    return [
+      relaxStep(budget, facts, ONLY_POD),
+      step('repair', `${row.move} A newer operator may also let a single pod go.`),
+    ];
   if (row) return [step('repair', row.move), relaxStep(budget, facts)];
+  if (runsOnce(pod, budget))
+    return [
+      step(
+        'repair',
+        'More replicas cannot take over the work of this pod. Let it finish, or have its owner stop it. If the PDB is not meant to protect such pods, narrow its selector.',
+      ),
+      relaxStep(budget, facts, 'Or, if the work may be interrupted'),
+    ];
   // An operator's PDB may select only the primary of several pods.
   const mayHavePeers = !workload && facts.operated?.settings?.some(({ value }) => Number(value) > 1);
   return mustRunAlone(budget, facts) && !mayHavePeers ? loneSteps(budget, facts) : unscaledSteps(budget, facts);

@@ -307,7 +307,11 @@ t.test("a Node's finalizer is offered for removal only once the kubelet has stop
   const [runner, role, binding] = operator();
   const controller = [runner, { ...role, rules: [{ apiGroups: ['*'], resources: ['*'], verbs: ['*'] }] }, binding];
   const { nextSteps } = await why({ object: node('Unknown'), controller, log: {} });
-  t.match(nextSteps, [{ text: /^Only a similar name/ }, { code: REMOVE, text: /^Only once w1 is powered off/ }]);
+  t.match(nextSteps, [
+    { text: /whether its machine still exists/ },
+    { text: /^Only a similar name/ },
+    { code: REMOVE, text: /^Only once w1 is powered off/ },
+  ]);
   t.notMatch(JSON.stringify(nextSteps), /restart/);
   t.notMatch(JSON.stringify((await why({ object: node('True'), controller, log: {} })).nextSteps), REMOVE);
 });

@@ -5,7 +5,8 @@ import { ago, LIVE, lease, node, object, running, WEB, web } from '../rules/worl
 import { CORDONED, custom, daemonPod, warning, why } from './placing.js';
 import { ready } from './waits.js';
 
-const drain = (items, logs, more = {}) => why(node(merged(CORDONED, more)), [lease(5), ...items], logs);
+const STEADY = { status: { conditions: [{ type: 'Ready', status: 'True', lastTransitionTime: ago(9000) }] } };
+const drain = (items, logs, more = {}) => why(merged(node(merged(CORDONED, more)), STEADY), [lease(5), ...items], logs);
 const STATUS = { disruptionsAllowed: 0, currentHealthy: 1, desiredHealthy: 1, expectedPods: 1 };
 const budget = (metadata = {}) =>
   object('PodDisruptionBudget', 'web', {
@@ -32,10 +33,10 @@ t.test("the error of the node's own drain Job picks the step", async (t) => {
     ['another class', [failed], 'x509: certificate has expired or is not yet valid', 'Renew the certificate'],
     ['its own fault comes before a PDB', [failed, budget()], rbac, 'add get on pods'],
     ['the echo of a PDB does not', [failed, budget()], 'error: global timeout reached', 'scale deployment/web'],
-    ['for another node', [attempt('drain-worker-30-a', 100)], rbac, 'To move the pods'],
-    ['another kind of Job', [attempt('backup-worker-3-a', 100)], rbac, 'To move the pods'],
-    ['before the cordon', [attempt('drain-worker-3-a', 5000)], rbac, 'To move the pods'],
-    ['a later attempt succeeded', [failed, attempt('drain-worker-3-b', 50, 0)], rbac, 'To move the pods'],
+    ['for another node', [attempt('drain-worker-30-a', 100)], rbac, 'stopped asking for evictions'],
+    ['another kind of Job', [attempt('backup-worker-3-a', 100)], rbac, 'stopped asking for evictions'],
+    ['before the cordon', [attempt('drain-worker-3-a', 5000)], rbac, 'stopped asking for evictions'],
+    ['a later attempt succeeded', [failed, attempt('drain-worker-3-b', 50, 0)], rbac, 'stopped asking for evictions'],
   ];
   for (const [title, items, error, first] of rows) {
     const answer = await drain([...WEB.slice(0, 2), ready(WEB[2]), ...items], { [items[0].metadata.name]: error });
@@ -56,7 +57,7 @@ t.test('a drainer that has given up on an empty node', async (t) => {
     ['a recent Event', [event(20)], {}, false],
     ['an Event of an earlier drain', [event(3000)], {}, false],
     ['another annotation', [], noted('drain requested'), false],
-    ['pods are left', WEB, noted('failed to drain node'), false],
+    ['pods are left', WEB, noted('drain requested'), false],
   ];
   for (const [title, items, more, gaveUp] of rows) {
     const { first, stuck } = await drain([daemonPod('agent'), ...items], {}, more);

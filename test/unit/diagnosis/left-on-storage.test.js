@@ -102,7 +102,7 @@ t.test('a drain that kubectl refuses to start', async (t) => {
     (await ask(merged(WEB_POD, { spec: { volumes: [{ name: 'tmp', emptyDir: {} }] } }))).first,
     /--delete-emptydir-data, if/,
   );
-  t.match((await ask(WEB_POD)).first, 'To move the pods');
+  t.match((await ask(WEB_POD)).first, 'stopped asking for evictions');
 });
 
 function machine(version, reason) {

@@ -174,7 +174,7 @@ t.test('a cluster of one node', async (t) => {
 t.test('an older Kubernetes evicts fewer pods that are not Ready', async (t) => {
   const rows = [
     ['v1.18.3', 'Pending', /delete pod web/],
-    ['v1.19.0', 'Pending', 'To move the pods'],
+    ['v1.19.0', 'Pending', 'stopped asking for evictions'],
     ['v1.26.9', 'Running', /delete pod web/],
     ['v1.27.0', 'Running', 'AlwaysAllow'],
   ];

@@ -1,0 +1,152 @@
+// A node that has been on its way out for a while, with nothing in the way.
+
+import type { NodeBlocker } from '../../diagnosis/nodes/node.ts';
+import type { DrainOutlook, NodeContents } from '../../evidence/nodes/node.ts';
+import type { Stall } from '../../evidence/nodes/stall.ts';
+import { fullName, labelOfObject, nameOf } from '../../kube/kinds.ts';
+import { kubectl } from '../../kube/kubectl.ts';
+import { readyCondition, uncordonCommand } from '../../kube/nodes/node.ts';
+import { uniqueBy } from '../../util/collections.ts';
+import { formatDuration, parseTime } from '../../util/time.ts';
+import { deleteStep } from '../delete-steps.ts';
+import { type Evidence, type Explanation, type Step, step } from '../explanation.ts';
+import { addEvidence } from '../finalizers/finalizers.ts';
+import { quoteErrors } from '../phrases.ts';
+import { explainFailedDrainer, explainGaveUp, KEEP_CORDON } from './drainer.ts';
+
+type Idle = NodeContents & Pick<DrainOutlook, 'movable'>;
+
+function reportEvidence({ reports }: Stall): Evidence[] {
+  const all = uniqueBy(reports, ({ who }) => who).flatMap(({ who, down, errors }) => [
+    ...(down && errors.length === 0 ? [{ source: 'controller', text: `${who.replace(/^the /, 'The ')} ${down}` }] : []),
+    ...quoteErrors(errors, 1),
+  ]);
+  return all.slice(0, 3);
+}
+
+function explainChase({ pod, sign }: NonNullable<Stall['chased']>, name: string): Explanation {
+  const fix =
+    `Stop the drain, since ${name} is empty. Then upgrade the tool that drains, or report this to its provider: ` +
+    "it must tell a pod from its replacement by the pod's UID or node.";
+  return {
+    state: 'is empty, but its drain probably goes on',
+    summary:
+      `Pod ${fullName(pod)} now runs on ${pod.spec?.nodeName}, and is still being evicted. ` +
+      `The drain of ${name} probably goes by the name, and takes each replacement for the pod that it evicted.`,
+    evidence: [{ source: `Pod/${nameOf(pod)}`, text: sign }],
+    steps: [
+      step('repair', fix),
+      step('do-not', 'Do not delete that pod, its PDB or a webhook that protects it. The pod is where it should be.'),
+    ],
+  };
+}
+
+/** `who` is the likeliest tool. */
+function explainEmpty({ node, status, drainer }: NodeContents, hasReturned: boolean, who: string): Explanation {
+  const name = nameOf(node);
+  if (status.health?.ready === 'Unknown') {
+    const unmatched = node.spec?.providerID ? '' : ' This Node has no providerID to match it by.';
+    const check =
+      `Check whether the machine of ${name} still exists. If so, start it or its kubelet. If not, its cloud controller ` +
+      `should have removed the Node, so check that one runs, and fix its errors or upgrade it.${unmatched}`;
+    return {
+      summary: 'The node does not report, and nothing has removed it.',
+      steps: [step('repair', check), deleteStep('Only if the machine is gone for good, delete the Node', [node])],
+    };
+  }
+  if (drainer && drainer.tool !== 'kubectl drain') {
+    const fix =
+      "Check at the provider why the machine was not deleted, such as scale-in protection or its group's minimum size. " +
+      `If nothing stops that, restart ${drainer.tool}, which then retries or removes its taint. If this recurs, upgrade it.`;
+    return { summary: `${drainer.tool} should have removed the node by now.`, steps: [step('repair', fix)] };
+  }
+  const fix = hasReturned
+    ? `Fix any error of ${who}, or restart it, so that it finishes with this node. If it leaves nodes cordoned again, upgrade it.`
+    : `If ${who} still waits for this node, the drain is not the reason. Look in its log for what comes next, such as a ` +
+      'lock, an approval, a hook or a reboot. If it still says that it drains, restart it, and upgrade it.';
+  return {
+    summary: hasReturned ? 'The node has come back since its cordon, and nothing has uncordoned it.' : '',
+    steps: [step('repair', fix), uncordonOnceDone(name)],
+  };
+}
+
+function uncordonOnceDone(name: string): Step {
+  return step(
+    'repair',
+    `Only once its maintenance is over, and ${name} is to stay, uncordon it`,
+    uncordonCommand(name),
+  );
+}
+
+function explainUntouched({ wrongRole }: Stall, who: string, flags: readonly Step[]): Explanation {
+  const fix = step(
+    'repair',
+    `If ${who} should be draining the node, it has stopped asking for evictions. Check that it runs, that no lock, ` +
+      'pause or pod filter holds it, and that its RBAC allows pods/eviction and get on daemonsets. If so, restart it, and upgrade it.',
+  );
+  if (wrongRole) {
+    const text = `If the tool that drains uses ClusterRole ${nameOf(wrongRole)}, set apiGroups to [""] in its rule for pods/eviction`;
+    return {
+      summary: `ClusterRole ${nameOf(wrongRole)} grants pods/eviction in the wrong API group, so it allows no eviction.`,
+      steps: [step('repair', text, kubectl(undefined, 'edit', labelOfObject(wrongRole))), ...flags, fix],
+    };
+  }
+  return { summary: '', steps: [...flags, fix] };
+}
+
+/** A tool that runs on the node that it drains may evict itself. */
+function downSteps({ reports }: Stall, name: string): Step[] {
+  const { who, down } = reports.find((each) => each.down) ?? {};
+  const itself = /unschedulable/.test(down ?? '')
+    ? ` It may have evicted itself: give it another node, or uncordon ${name} so that it starts, and leave it out of the drain.`
+    : '';
+  return who ? [step('repair', `Get ${who} running again, if it is what drains the node.${itself}`)] : [];
+}
+
+function hasReturned({ node }: NodeContents, { since }: Stall): boolean {
+  const ready = readyCondition(node);
+  return since > 0 && ready?.status === 'True' && (parseTime(ready.lastTransitionTime) ?? 0) > since;
+}
+
+/** Where a tool has said what is wrong. `own` has what holds without that. */
+function explainReported(
+  { failedDrainer, gaveUp, error }: NodeBlocker,
+  facts: Idle,
+  own: Explanation,
+  stall: Stall,
+): Explanation | undefined {
+  const isEmpty = facts.movable.length === 0;
+  const isOver =
+    isEmpty &&
+    (hasReturned(facts, stall) || facts.status.health?.ready === 'Unknown' || !facts.node.spec?.unschedulable);
+  const failed = failedDrainer && explainFailedDrainer(failedDrainer, (isOver && own.steps) || [KEEP_CORDON]);
+  // An error that was not recognised has only a general step, which the state of the node improves on.
+  if (failed) return isOver && error?.sign === 'unknown' ? { ...failed, steps: own.steps } : failed;
+  return gaveUp && !isOver ? explainGaveUp(facts.node, gaveUp, isEmpty) : undefined;
+}
+
+/** Adds to the words for a node that nothing blocks. `flags` are the steps for what kubectl would refuse here. */
+export function withStall(given: Explanation, blocker: NodeBlocker, facts: Idle, flags: readonly Step[]): Explanation {
+  const { stall } = blocker;
+  if (!stall) return given;
+  const { since, reports, chased, isLate } = stall;
+  const [name, isEmpty, evidence] = [nameOf(facts.node), facts.movable.length === 0, reportEvidence(stall)];
+  if (chased) return explainChase(chased, name);
+  const who = `the tool that cordoned it${reports[0] ? ` (perhaps ${reports[0].who})` : ''}`;
+  const own = isEmpty ? explainEmpty(facts, hasReturned(facts, stall), who) : explainUntouched(stall, who, flags);
+  const reported = explainReported(blocker, facts, own, stall);
+  if (reported) return addEvidence(reported, evidence);
+  if (!isLate) return given;
+  const age = since > 0 ? `Its drain began ${formatDuration(facts.now - since)} ago.` : '';
+  const rest = (given.steps ?? []).filter(({ code, text }) => code !== 'wait' && text !== flags[0]?.text);
+  const down = downSteps(stall, name);
+  const steps = isEmpty ? [rest, own.steps ?? []] : [own.steps ?? [], rest];
+  return {
+    ...given,
+    state:
+      down.length > 0 ? 'probably waits for a tool that is down' : (given.state ?? (facts.drainer && 'is drained')),
+    summary: `${given.summary} ${own.summary || age}`.trim(),
+    evidence,
+    steps: [...down, ...steps.flat()],
+  };
+}
