@@ -19,7 +19,7 @@ export const LONGEST_BACKOFF = 1000 * SECOND;
 
 /** These stop a controller from seeing any object. Its other errors may be about anything. */
 const STOPS_CONTROLLER: readonly Sign[] = ['rbac', 'kind-missing', 'conversion', 'credentials', 'certificate', 'panic'];
-const VAGUE: readonly Sign[] = ['unknown', 'ignored', 'waiting'];
+const VAGUE: readonly Sign[] = ['unknown', 'timeout', 'ignored', 'waiting'];
 const TOLD_BY_REASON: readonly Sign[] = ['already-gone', 'reference-grant', 'in-use', 'not-empty', 'permission'];
 /** The sign to assume where only the class is known. */
 const USUAL_SIGNS: Readonly<Record<ErrorClass, Sign>> = {
@@ -36,8 +36,10 @@ const USUAL_SIGNS: Readonly<Record<ErrorClass, Sign>> = {
 
 /** An Event or a condition may have the gist in its reason, such as NoInstanceFound with "Skip deleting". */
 function classifyWithReason(message: string, reason: string): Classified {
-  const [byMessage, byReason] = [classify(message), classify(reason)];
-  return VAGUE.includes(byMessage.sign) && TOLD_BY_REASON.includes(byReason.sign) ? byReason : byMessage;
+  const byMessage = classify(message);
+  if (!VAGUE.includes(byMessage.sign)) return byMessage;
+  const byReason = classify(reason);
+  return TOLD_BY_REASON.includes(byReason.sign) ? byReason : byMessage;
 }
 
 export function rootErrorOf({
@@ -84,7 +86,7 @@ export function leadingError(errors: readonly ReportedError[], since = 0): RootE
   const general = failures.filter((each) => each.general).map(rootErrorOf);
   return (
     best.find(({ sign }) => !VAGUE.includes(sign)) ??
-    best.find(({ sign }) => sign === 'unknown') ??
+    best.find(({ sign }) => sign === 'unknown' || sign === 'timeout') ??
     general.find(({ sign }) => STOPS_CONTROLLER.includes(sign)) ??
     best[0]
   );

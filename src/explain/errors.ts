@@ -12,6 +12,7 @@ import { type Step, step } from './explanation.ts';
 type Wording = (error: RootError, who: string) => readonly [cause: string, fix?: string];
 
 const UPGRADE = 'a newer version may handle this';
+const HANGS = 'If it answers other requests, it hangs on this one, so read its log and repair the resource there. ';
 
 function missingName({ object }: RootError): string {
   if (!object) return 'the object that the error names';
@@ -33,6 +34,35 @@ const WORDINGS: Readonly<Record<Sign, Wording>> = {
   'reference-grant': (_, who) => [
     'may not follow a reference to another namespace',
     `Restore the ReferenceGrant that allowed it, and keep that until the deletion is done. Or upgrade ${who}: ${UPGRADE}.`],
+  eviction: () => [
+    'cannot evict the pods of a node',
+    'Let each pod that the message names be evicted. If a PDB refuses, give its workload another replica that can run ' +
+      'elsewhere, or relax the PDB. For the exact change, run graceguard why on that node, in its own cluster.'],
+  'no-pod': (_, who) => [
+    'needs a pod for its cleanup, and that pod does not run',
+    `Get that pod running, at least until the deletion is done. If it never ran, or is gone for good, have ${who} ` +
+      'skip that part of its cleanup: look for a force or skip annotation in its documentation, or upgrade it.'],
+  timeout: (_, who) => [
+    'gets no answer in time',
+    `Check that the server that ${who} calls is up, and can be reached from its pod. If it is, read its log: ` +
+      `it may hang on this one request. If it is gone for good, a newer ${who} may finish without it.`],
+  defect: (_, who) => [
+    'fails on a bug of its own',
+    `Retrying cannot help. Upgrade ${who}: ${UPGRADE}.`],
+  locked: (_, who) => [
+    'waits for a lock, or for an earlier operation',
+    `Check whether that operation still runs. Only if it has ended, such as when ${who} was killed, release its lock ` +
+      'or clear its pending state.'],
+  quorum: (_, who) => [
+    'will not remove a member that the others still need',
+    'Bring the failed members back, or add one, so that enough remain. ' +
+      `If all of them are being deleted, the check can never pass, so upgrade ${who}: ${UPGRADE}.`],
+  full: () => [
+    'has run out of disk space',
+    'Enlarge the disk that is full, or free space on it. A deletion needs room to write too.'],
+  exists: (_, who) => [
+    'tries to create something that already exists',
+    `Retrying cannot help. If an earlier attempt left that behind and nothing uses it, remove it. Otherwise upgrade ${who}: ${UPGRADE}.`],
   'wrong-state': () => [
     'cannot act on the resource in its current state',
     'Look at the resource at its provider: it may still be attached, or busy with another operation. ' +
@@ -68,9 +98,10 @@ const WORDINGS: Readonly<Record<Sign, Wording>> = {
   'not-empty': () => [
     'cannot delete the resource, because it is not empty',
     'Save what you need from the resource. Only if you want to destroy the rest, empty the resource at its provider.'],
-  network: ({ endpoint }, who) => [
+  network: ({ endpoint, text }, who) => [
     `cannot reach ${endpoint ?? 'a server that it needs'}`,
     `Bring ${endpoint ?? 'that server'} back, or fix the address, DNS or network path that ${who} uses for it. ` +
+      (/timeout exceeded while awaiting|deadline exceeded/i.test(text) ? HANGS : '') +
       `If it was deleted on purpose, or never ran, retrying cannot help, and a newer version of ${who} may finish without it.`],
   'read-only': (_, who) => [
     'uses a server that is read-only or sealed',
@@ -108,7 +139,7 @@ const WORDINGS: Readonly<Record<Sign, Wording>> = {
       : `Retrying cannot help. Correct the field that the error names, or upgrade ${who}: ${UPGRADE}.`],
   rejected: (_, who) => [
     'sends a request that can never succeed',
-    'Retrying cannot help. If the error names a setting, correct it. ' +
+    'Retrying cannot help. If the error names a setting, correct it, but never to name another resource, which would be deleted. ' +
       'If a server refuses the deletion, check there whether anything still uses the resource. ' +
       `Otherwise upgrade ${who}: ${UPGRADE}.`],
   panic: (_, who) => [
@@ -121,7 +152,7 @@ const WORDINGS: Readonly<Record<Sign, Wording>> = {
     'waits for a person to approve the deletion',
     'Only if you want to delete what the message names, approve the deletion.'],
   instructed: () => [
-    'waits for a person to change an annotation or a label',
+    'waits for a person to change a setting',
     'Check at the provider what the message is unsure of, or warns about. Then make the change that it asks for.'],
   hook: () => [
     'waits for a hook or a Job',

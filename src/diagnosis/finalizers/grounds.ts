@@ -41,6 +41,8 @@ const MAY_BE_BY_ABSENCE: readonly Sign[] = [
   'waiting',
   'credentials',
   'network',
+  'timeout',
+  'no-pod',
   'panic',
 ];
 

@@ -36,10 +36,14 @@ const AT_ONCE: Partial<Record<Sign, Hopeless>> = {
   invalid: 'permanent',
   rejected: 'permanent',
   panic: 'permanent',
+  defect: 'permanent',
+  exists: 'permanent',
 };
 /** These may pass, so they count only once the retries are at their slowest. */
 const IN_TIME: Partial<Record<Sign, Hopeless>> = {
   network: 'unreachable',
+  timeout: 'unreachable',
+  'no-pod': 'keeps-failing',
   hook: 'keeps-failing',
   ignored: 'silent',
   waiting: 'keeps-waiting',

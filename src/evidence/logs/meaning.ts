@@ -16,7 +16,7 @@ const WAITING =
   /\b(?:wait(?:ing|s)?\b|requires? (?:\w+ )?(?:confirmation|approval)|remaining|until|(?:must|needs? to) be (?:deleted|removed)|depende(?:nt|nc)[\w ]{0,20} exist|still (?:\w+ )?(?:exist|has|have|in use|used|running|present|being|referenced|attached|bound|active|open)|in use|(?:is|being) used by|not (?:yet|ready|empty)|blocked|blocking|paused|suspended|postpon|draining|active connections)/i;
 /** Skipping is routine, unless it is the object or its deletion that is skipped. */
 const SKIPPING =
-  /\b(?:skip|ignor)\w* (?:it\b|the |this |reconcil|delet|clean|finaliz|remov|object|resource)|[,;] (?:skipp|ignor)ing\b|\b(?:not|won't|will not) (?:be )?(?:delet|remov)/i;
+  /\b(?:skip|ignor)\w* (?:it\b|the |this |reconcil|delet|clean|finaliz|remov|object|resource)|[,;] (?:skipp|ignor)ing\b|\b(?:not|won't|will not) (?:be )?(?:delet|remov|reconcil|take)|\bnot (?:managed|handled|responsible)/i;
 const SUCCESS =
   /\bsuccessfully (?:reconciled|deleted|finalized|synced|detached|removed|unmounted|cleaned)|\b(?:reconcil|delet|finaliz|clean|detach|unmount|handler)[^:]{0,60}\b(?:succe(?:eded|ssful)|is successful)|\bremoved (?:the )?finalizer|\bfinalizers? removed/i;
 

@@ -20,7 +20,7 @@ import { errorEvidence, timeAgo } from '../phrases.ts';
 import { type Outlook, reviveSteps, stepsWithoutError } from './checks.ts';
 import { nameOfController, restartStep } from './controller.ts';
 
-const MAY_PASS: readonly Sign[] = ['waiting', 'unknown', 'network', 'server-error', 'bad-state'];
+const MAY_PASS: readonly Sign[] = ['waiting', 'unknown', 'network', 'timeout', 'server-error', 'bad-state'];
 const MAX_ERRORS = 5;
 /** Once one error explains the wait, the others only give context. */
 const MAX_BESIDE_CAUSE = 3;

@@ -31,7 +31,11 @@ export const SIGNS = {
   conversion: ['unreachable', /conversion webhook for /i],
   admission: ['denied', anyOf(/admission webhook|failed calling webhook|ValidatingAdmissionPolicy '/)],
   restricted: ['denied', anyOf(/violates PodSecurity|exceeded quota|failed quota|security context constraint/)],
-  rbac: ['forbidden', /\bcannot [a-z]{3,20} resource \W/i],
+  rbac: ['forbidden', anyOf(
+    /\bcannot [a-z]{3,20} resource \W|cannot set blockOwnerDeletion|RBAC permissions not currently held/)],
+  eviction: ['waiting', anyOf(
+    /cannot evict pod|violate the pod.s disruption budget|drain not completed|(?:failed|unable) to (?:drain|evict)/,
+    /waiting to be evicted|error when evicting/)],
   protected: ['denied', anyOf(
     /(?:delet|terminat)(?:e|ion)[ _.-]?protect|protected (?:from|against) (?:delet|terminat)|disableApiTermination/,
     /ScopeLocked|CanNotDelete lock|prevent[_ ]?(?:destroy|deletion)|\b(?:resource|server|volume|deletion) is protected/,
@@ -44,7 +48,9 @@ export const SIGNS = {
     /PKIX path|SSLHandshake/)],
   credentials: ['unreachable', anyOf(
     /\bunauthori[sz]ed\b|unauthenticated|authentication (?:fail|error|required)|AuthFailure|AADSTS\d/,
-    /invalid_(?:grant|client)|WRONGPASS|asked for the client to provide credentials/,
+    /invalid_(?:grant|client)|WRONGPASS|NOAUTH\b|asked for the client to provide credentials|Not ?Authenticated/,
+    /(?:unable|failed) to (?:authenticate|log ?in)\b|must be logged in|incorrect user ?name|missing client token/,
+    /session (?:has |is )?expired|no EC2 IMDS role|\bACL not found/,
     /(?:token|credentials?|key|password|secret)s? (?:\w{1,12} ){0,5}(?:expired|invalid|revoked)/,
     /(?:expired|invalid|bad|incorrect|no valid) ?(?:\w{1,12} )?(?:token|credential|(?:api|access).?key|password)/,
     /\bno (?:secret|credential)s? (?:\w{1,12} ){0,2}provided|provided secret is empty/,
@@ -70,20 +76,29 @@ export const SIGNS = {
     /(?:deleted?|removed?|cancell?ed|detach(?:ed)?|stopped) (?:\S{1,60} ){0,4}first\b|please delete \S/,
     /\b\d{1,9} \w{1,40} (?:connected|attached)|remaining \w{1,20}s: |not (?:yet )?cleaned up/,
     /\ball (?:\S{1,60} ){1,6}must be (?:deleted|removed)|(?:must|needs? to) be (?:deleted|removed) (?:before|prior to)/,
-    /before (?:deleting|you can delete|it can be deleted)|nested resources|usages? (?:still )?exist/)],
+    /before (?:deleting|detaching|you can delete|it can be deleted)|nested resources|usages? (?:still )?exist/,
+    /(?:is|are) (?:linked|assigned|published|mapped) (?:to|on)\b|\breferenc(?:e|es|ing) (?:it|this)\b|is active for/,
+    /(?:has|have|contains|there (?:is|are)|managing) (?:[1-9]\d{0,8}|some|existing|allocated|running) (?!(?:fail|error|invalid|valid|char|byte|attempt|retr))[a-z]/,
+    /(?:has|contains) \w{1,30}s(?: \w{1,12})?, (?:so it )?can ?(?:not|'t) be (?:deleted|removed)/)],
   // Some clouds answer 403 for a resource that is in the wrong state.
-  'wrong-state': ['other', /\b(?:Incorrect|Invalid)[A-Z][A-Za-z]{1,20}(?:State|Status)\b/],
+  'wrong-state': ['other', /\b(?:Incorrect|Invalid)[A-Z][A-Za-z]{1,20}(?:State|Status)\b|NotDisabled\b/],
+  'read-only': ['unreachable', anyOf(
+    /read.?only (?:option|mode|transaction|replica)|index read-only|\bis sealed\b|NotWritablePrimary|\bnot (?:the )?(?:primary|master|leader)\b(?! elect)/)],
   'reference-grant': ['missing-dependency', /Reference ?Grants? (?:\S{1,60} ){0,3}(?:not|allow|permit)|RefNotPermitted/i],
   permission: ['forbidden', anyOf(
     /Access ?Denied|not authori[sz]ed|Unauthori[sz]edOperation|Authorization ?(?:Failed|Error|Exception)/,
     /permission.?denied|forbidden|insufficient.?(?:permission|privilege|scope|access)/,
     /(?:not have|lacks?|missing|no) (?:\S{1,80} ){0,2}(?:permission|authorization)|permission \S{1,100} denied/,
     /required \S{1,100} permission|must be (?:owner|superuser)|not allow access|authorization to perform/,
+    /not enough privileges|not accessible by|BILLING_DISABLED|SERVICE_DISABLED|subscription is disabled/,
     status('403'))],
   'kind-missing': ['missing-dependency', anyOf(
     /no matches for (?:kind|\S{1,200} Resource=)|ensure CRDs are installed|should be installed before calling Start/,
+    /resource mapping not found/,
     /failed to list \S{1,100} the server could not find the requested resource/)],
-  'read-only': ['unreachable', anyOf(/read.?only (?:option|mode|transaction|replica)|\bis sealed\b/)],
+  'no-pod': ['unreachable', anyOf(
+    /\bno (?:(?:ready|running|healthy|available|primary|leader) ){0,2}pods?\b(?! (?:name|template|spec))/,
+    /unable to upgrade connection|pod \S{1,300} (?:is )?not running|does not have a host assigned/)],
   network: ['unreachable', anyOf(
     /dial (?:tcp|udp|unix)|connection (?:refused|reset|timed out)|no such host|no route to host|i\/o timeout/,
     /handshake timeout|unreachable|could not (?:connect|resolve)|Unknown ?Host|ECONN(?:REFUSED|RESET)/,
@@ -94,6 +109,9 @@ export const SIGNS = {
     /(?:cannot|(?:unable|failed) to) (?:connect to|establish a (?:new )?connection)(?!.{0,300}not (?:found|exist))/,
     /Connect(?:Exception| timed out)|SocketTimeout|Communications link failure|waiting for a node assignment/,
     /invalid character \W{1,2}<\W{1,2} looking for|currently unable to handle the request|no reachable servers|no servers available/,
+    /giving up after \d{1,9} attempt|Max retries exceeded with url|bad connection|broken pipe|proxyconnect|not reachable/,
+    /no healthy upstream|upstream connect error|connection to (?:\S{1,60} ){1,4}is down|error connecting to/,
+    /server gave HTTP response to HTTPS|etcdserver: no leader|master_not_discovered|system is (?:shutting down|starting up)/,
     status('50[234]'))],
   'program-missing': ['missing-dependency', anyOf(/executable file not found|command not found|No module named/)],
   'object-missing': ['missing-dependency', anyOf(
@@ -102,6 +120,11 @@ export const SIGNS = {
     /referenc(?:ed|ing) (?:\S{1,300} ){1,4}(?:not found|does not exist)|DependencyNotFound/,
     /(?:get|getting|read|fetch|find|load|retrieve) (?:\w{1,12} ){0,2}(?:secret|configmap)\b/,
     /not found in (?:the )?(?:secret|configmap)|credentials? not found/)],
+  // Only a change to the program's own code ends these.
+  defect: ['permanent', anyOf(
+    /no kind is registered for the type|unknown namespace for the cache|Index with name field:/,
+    /no new finalizers can be added|cross-namespace owner references|resourceVersion should not be set/,
+    /empty namespace may not be set|server does not allow this method/)],
   panic: ['permanent', anyOf(
     /\bpanic(?::|ked)|Observed a panic|nil pointer|NullPointerException|index out of range|interface conversion:/,
     /\b(?:Key|Type|Attribute|Index)Error: /,
@@ -110,41 +133,55 @@ export const SIGNS = {
     /not.?found|NoSuch(?!Method|Element|Field)[a-z]|\bNo[a-z]{1,20}Found\b|non-?existent|(?:not|n't) exists?\b|no longer exists/,
     /n't (?:be )?found|already (?:been )?(?:deleted|removed|gone|terminated)|could not be found/,
     /(?:could not|couldn't|cannot|can't|unable to) find|no such (?!file|host|device|process)|UnknownTopic/,
-    /\b410 Gone|\bno matching (?:\w{1,20} ){1,4}found/,
+    /\b410 Gone|\bno matching (?:\w{1,20} ){1,4}found|no rows in result|does not host this topic|\bENOENT: unrec/,
+    /\b(?:unknown|unrecognized) (?:database|user|role|table|queue|topic|pool|bucket|zone|volume|snapshot)\b(?! (?:type|state|status|mode))/,
+    /Operation DROP USER failed|(?:is|was) (?:already )?(?:pending|marked for|scheduled for) deletion/,
     status('404'))],
   paused: ['waiting', anyOf(/\b(?:is|are|as|reconcil\w{0,10}) (?:paused|suspended)|ReconcilePaused|pause annotation/)],
   approval: ['waiting', anyOf(
     /(?:requires?|needs?|waiting for|awaiting|pending) (?:\w{1,12} ){0,2}(?:confirmation|approval)/,
     /not (?:yet )?approved/)],
-  instructed: ['waiting', /\b(?:remove|add|set|clear) the \S{1,300} (?:annotation|label)\b/i],
+  instructed: ['waiting', anyOf(
+    /\b(?:remove|add|set|clear) (?:the \S{1,300} (?:annotation|label)\b|(?:the )?annotation \S|spec\.\S{1,200} to )/)],
+  locked: ['waiting', anyOf(
+    /state lock|\bis (?:currently )?locked|(?:acquir|obtain)\w{1,3} (?:the |a )?lock|another operation (?:\S{1,60} )?is in progress/)],
+  quorum: ['waiting', anyOf(
+    /(?:break|lose|loss of|lost|no|without|below) (?:the )?quorum|not enough (?:\w{1,12} )?(?:replicas|members|nodes|brokers)/,
+    /last (?:\w{1,12} )?(?:member|replica|owner|admin)\b/)],
+  full: ['other', /no space left on device|disk (?:is )?full|\bENOSPC\b|out of (?:disk )?space/i],
   disabled: ['permanent', anyOf(
     /delet\w{1,4} (?:\w{1,12} ){0,3}(?:is |are )(?:disabled|not (?:allowed|enabled|permitted))|DeletionDisabled/)],
   'bad-state': ['other', anyOf(
     /(?:invalid|incorrect|wrong|unexpected|error|failed) ?\w{0,20}(?:state|status)\b(?! ?code)/,
     /\bis not (?:in )?(?:an? )?(?:active|available)\b|(?:state|status)\W{1,3}(?:ERROR|FAILED|PENDING_\w{1,10})\b/,
-    /state lock|\bis locked|operation (?:\S{1,60} ){0,6}in progress/)],
+    /operation (?:\S{1,60} ){0,6}in progress/)],
   // A 409 for any other reason has matched by now, or says that the object has been modified.
   'delete-conflict': ['in-use', anyOf(
     new RegExp(`^(?!.{0,2000}been modified).{0,500}?\\bdelet.{0,500}?${status('409').source}`))],
   hook: ['waiting', anyOf(
     /\b(?:hooks?|jobs?)\b.{0,120}(?:(?:to|not) (?:complete|finish|succeed)|fail|BackoffLimit|timed out)/,
     /waiting (?:for|on) .{0,60}\b(?:hook|job)|(?:pre|post)-?delete\b/)],
+  exists: ['permanent', /already ?exists/i],
   rejected: ['permanent', anyOf(
     /terminal error|not supported|unsupported|unimplemented|not implemented/,
     /(?:cannot|can't|can not|may not) be (?:deleted|removed)|(?:can't|not allowed to) (?:delete|remove)/,
     /Invalid ?(?:Parameter|Argument|Request|Input)|Validation(?:Error|Exception)|Bad ?Request|Method Not Allowed/,
     /is invalid|is immutable|cannot unmarshal|(?:failed|unable) to parse|malformed|name too long|may not be empty/,
     /syntax error|error in your SQL syntax|\bjson: |invalid character|error unmarshal/,
+    /invalid (?:UUID|syntax|semantic version|ID\b|format)|MissingParameter|\b(?:id|name|arn) (?:is|cannot be|must not be) empty/,
+    /request is too large|unknown (?:\w{1,20} )?type\b|\btemplate: \S{1,200} |multiple (?:\w{1,20} ){1,3}found/,
     status('40[05]|422'))],
   'server-error': ['other', anyOf(/internal server error|InternalServerError/, status('500'))],
   conflict: ['other', /the object has been modified/i],
-  ignored: ['other', anyOf(/\b(?:ignor(?:e|ed|ing)|skip(?:ped|ping)?)\b|not (?:managed|handled|responsible|watched)/)],
+  ignored: ['other', anyOf(/\b(?:ignor(?:e|ed|ing)|skip(?:ped|ping)?)\b|not (?:managed|handled|responsible|watched)|(?:not take|tak(?:e|ing) no) (?:any )?action/)],
   waiting: ['waiting', anyOf(
-    /\bwait(?:ing|s)? (?:for|on|until)\b(?! the condition)|not (?:yet )?ready|(?:objects?|resources?) remaining/)],
+    /\bwait(?:ing|s)? (?:for|on|until)\b(?! the condition)|not (?:yet )?ready|(?:objects?|resources?) remaining/,
+    /\bpostpon|(?:deletion|delete|backup|restore|upgrade) (?:is )?(?:still )?in progress|not yet \w{1,20}ed\b/)],
+  timeout: ['unreachable', anyOf(/deadline ?exceeded|\btimed out\b(?! waiting)|\bTimeout(?:Error|Exception)|\bEOF\b/)],
   unset: ['other', anyOf(
     /\b(?:no|missing) (?:\S{1,60} ){1,4}(?:specified|configured|set|provided|defined)\b/,
     /\b(?:not|must be) (?:specified|configured|set|provided)\b(?! (?:up|to)\b)(?<!(?:could|can|did) not set)/,
-    /missing required (?:field|parameter|setting|option)/)],
+    /missing required (?:field|parameter|setting|option)|\bis required\b|(?:should|must) ?n[o']t be (?:nil|null)/)],
   unknown: ['other', /(?:)/],
 } as const satisfies Record<string, readonly [ErrorClass, RegExp]>;
 

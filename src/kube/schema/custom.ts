@@ -1,6 +1,6 @@
 // What any custom object shows of its deletion: the objects that it names or selects, its pauses, and its errors.
 
-import { createHash } from 'node:crypto';
+import { createHmac, randomBytes } from 'node:crypto';
 import { isRecord, valueAt } from '../../util/prune.ts';
 import { placesOf, settingsOf, ticketsOf } from './settings.ts';
 
@@ -138,7 +138,12 @@ function* wordsUnder(value: unknown, path: string, depth: number): Generator<str
     if (!/pass|secret$|token|key$/i.test(key)) yield* wordsUnder(child, `${path}.${key}`, depth + 1);
 }
 
-/** Only for a spec that names its resource, in `name` or, for a KafkaTopic, in `topicName`. */
+let digestKey: Buffer | undefined;
+
+/**
+ * Only for a spec that names its resource, in `name` or, for a KafkaTopic, in `topicName`. Any of its words may be a
+ * password, so the key is random and never saved: a digest in a dump cannot be used to test a guess.
+ */
 function resourceDigestsOf({ kind, spec }: Fields): string[] {
   const isNamed = Object.entries(isRecord(spec) ? spec : {}).some(
     ([key, value]) =>
@@ -148,7 +153,8 @@ function resourceDigestsOf({ kind, spec }: Fields): string[] {
   );
   if (!isNamed) return [];
   const words = [...wordsUnder(spec, '', 1)].sort();
-  return [createHash('sha256').update(JSON.stringify(words)).digest('hex').slice(0, 8)];
+  digestKey ??= randomBytes(32);
+  return [createHmac('sha256', digestKey).update(JSON.stringify(words)).digest('hex').slice(0, 8)];
 }
 
 /** A selector is a label selector, a list of them, or a plain map of labels. */
