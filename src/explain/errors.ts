@@ -36,16 +36,16 @@ const WORDINGS: Readonly<Record<Sign, Wording>> = {
     `Restore the ReferenceGrant that allowed it, and keep that until the deletion is done. Or upgrade ${who}: ${UPGRADE}.`],
   eviction: () => [
     'cannot evict the pods of a node',
-    'Let each pod that the message names be evicted. If a PDB refuses, give its workload another replica that can run ' +
-      'elsewhere, or relax the PDB. For the exact change, run graceguard why on that node, in its own cluster.'],
+    'Clear what the message says holds each pod. If a PDB does, the workload needs another replica that can run elsewhere, ' +
+      'or a looser PDB. To see which of those is safe, run graceguard why on that node, in its own cluster.'],
   'no-pod': (_, who) => [
     'needs a pod for its cleanup, and that pod does not run',
     `Get that pod running, at least until the deletion is done. If it never ran, or is gone for good, have ${who} ` +
       'skip that part of its cleanup: look for a force or skip annotation in its documentation, or upgrade it.'],
   timeout: (_, who) => [
-    'gets no answer in time',
+    'gets no answer from a server',
     `Check that the server that ${who} calls is up, and can be reached from its pod. If it is, read its log: ` +
-      `it may hang on this one request. If it is gone for good, a newer ${who} may finish without it.`],
+      `it may hang on this one request, or drop it. If the request is at fault, or the server is gone for good, upgrade ${who}.`],
   defect: (_, who) => [
     'fails on a bug of its own',
     `Retrying cannot help. Upgrade ${who}: ${UPGRADE}.`],

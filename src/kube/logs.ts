@@ -36,6 +36,8 @@ export interface LogQuestion {
   readonly containers?: readonly string[];
   /** An older error is not current. The default is when the deletion began. */
   readonly since?: number;
+  /** Where no error names the object, one that is only near it will do. */
+  readonly orNearby?: boolean;
 }
 
 export interface LoggedError {
@@ -43,8 +45,11 @@ export interface LoggedError {
   readonly at?: number;
   /** Masked and shortened, on one line. */
   readonly text: string;
-  /** `controller`: no line names the object, but the controller crashes, or cannot start or watch. */
-  readonly about: 'object' | 'controller';
+  /**
+   * `controller`: no line names the object, but the controller crashes, or cannot start or watch. `nearby`: it recurs,
+   * and is about the object's owner or its Terminating namespace, or names nothing and began with the deletion.
+   */
+  readonly about: 'object' | 'controller' | 'nearby';
   /** `info`: the line is no failure, but says what the controller waits for or why it skips the object. */
   readonly level: 'error' | 'info';
   /** Set where a dump has left the text out: the class of that text. */
@@ -65,6 +70,9 @@ export interface LogFinding {
   readonly error?: LoggedError;
   /** The newest line that names the object, at any level. It is masked and shortened. */
   readonly lastMention?: string;
+  /** The longest line of that same attempt, likewise. */
+  readonly gist?: string;
+  readonly lastMentionIn?: LogName;
   readonly lastMentionAt?: number;
   /** The logs are whole from this time on. Without it, silence proves nothing. */
   readonly reachesBackTo?: number;

@@ -21,6 +21,8 @@ export const DUMP_NOTES = {
       unread: [{ namespace: 'string', pod: 'string', reason: 'string' }],
       error: { log: LOG_NAME, at: 'number', text: 'string', about: 'string', level: 'string', savedClass: 'string' },
       lastMention: 'string',
+      gist: 'string',
+      lastMentionIn: LOG_NAME,
       lastMentionAt: 'number',
       reachesBackTo: 'number',
     },

@@ -35,7 +35,7 @@ async function everythingIn(namespace: string | undefined, view: ClusterView): P
 }
 
 /** A log may hold anything, and whoever gets the dump may not be allowed to read it. */
-function withoutText({ error, lastMention: _text, ...finding }: LogFinding): LogFinding {
+function withoutText({ error, lastMention: _text, gist: _gist, ...finding }: LogFinding): LogFinding {
   return { ...finding, error: error && { ...error, text: '', savedClass: classify(error.text).class } };
 }
 

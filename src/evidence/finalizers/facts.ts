@@ -38,7 +38,7 @@ import { type RelatedObjects, relatedTo } from './related.ts';
 import { isWait, nameWordsIn, saidIn } from './said.ts';
 import { deletedFor, type MemberCluster, memberClusterOf } from './tenants.ts';
 import { gatherUpstream, type Upstream } from './upstream.ts';
-import { gatherWork, type Work } from './work.ts';
+import { gatherWork, hasOwnError, type Work } from './work.ts';
 
 type DryRun = Lookup<AdmissionRefusal>;
 
@@ -196,7 +196,7 @@ async function gatherCleanup({ object, finalizer, owner }: FinalizerFacts, reade
 }
 
 function showsTrouble({ controller, log }: Work): boolean {
-  return log?.error !== undefined || isDown(controller) || foundNoController(controller);
+  return hasOwnError(log) || isDown(controller) || foundNoController(controller);
 }
 
 /** Many controllers wait in silence until their finalizer is the last. So one that is in trouble comes first. */

@@ -1,5 +1,5 @@
 // A controller's work on one finalizer: who it is, and what it says in Events, conditions and its log.
-import { classify, type RefusedRequest } from '../../kube/errors/classify.ts';
+import { classify, type RefusedRequest, soundsLikeFailure } from '../../kube/errors/classify.ts';
 import {
   type CleanupObject,
   groupOf,
@@ -90,6 +90,10 @@ async function writersFor(finalizer: string, controller: Controller, view: Clust
   return runnersNamed(names, view);
 }
 
+export function hasOwnError(log: LogFinding | undefined): boolean {
+  return log?.error !== undefined && log.error.about !== 'nearby';
+}
+
 /** A partner counts only with an error about this very object, where the controller's own log has none. */
 export async function searchLogs(
   question: Omit<LogQuestion, 'writers'>,
@@ -101,20 +105,21 @@ export async function searchLogs(
   const search = async (writers: readonly Runner[]): Promise<LogFinding | undefined> =>
     writers.length > 0 ? logs({ ...question, writers }) : undefined;
   const own = await search(await writersFor(finalizer, controller, view));
-  if (own?.error || own?.unread.length || controller.state !== 'running') return own;
+  if (hasOwnError(own) || own?.unread.length || controller.state !== 'running') return own;
   const other = await search(await runnersNamed(controller.partners ?? [], view));
   return other?.error?.about === 'object' && other.error.level === 'error' ? other : own;
 }
 
-/** Of several workloads that fit, the one that logs an error about the object is at work on it. */
+/** Of several workloads that fit, the one that logs an error about the object, or else mentions it, is at work on it. */
 function byLog(controller: Controller, log: LogFinding | undefined): Controller {
   const { state, name, candidates = [], partners = [] } = controller;
-  const source = log?.error?.about === 'object' && log.error.level === 'error' ? log.error.log : undefined;
+  const hasError = log?.error?.about === 'object' && log.error.level === 'error';
+  const source = hasError ? log.error?.log : log?.lastMentionIn;
   const [writer] = [...candidates, ...partners]
     .filter((each) => each.namespace === source?.namespace && source?.pod.startsWith(`${each.name.split('/')[1]}-`))
     .sort((a, b) => b.name.length - a.name.length);
   if (!writer || writer.name === name || state !== 'running') return controller;
-  const clue = `${writer.name} in ${writer.namespace} logs an error about this object`;
+  const clue = `${writer.name} in ${writer.namespace} logs ${hasError ? 'an error about' : 'its work on'} this object`;
   return { ...controller, ...writer, logs: logsCommand(writer), clue, candidates: undefined, leaderless: false };
 }
 
@@ -174,11 +179,14 @@ export async function gatherWork(
     reportedErrorsOf(object, view),
     findController(object, finalizer, view),
   ]);
-  const question = { object, aliases: [...aliasesOf(object, finalizer), ...aliases] };
-  const log = await searchLogs(question, finalizer, found, { view, logs });
+  const question = { object, aliases: [...aliasesOf(object, finalizer), ...aliases], orNearby: true };
+  const finding = await searchLogs(question, finalizer, found, { view, logs });
+  // The object's own Events and conditions say more than an error that may be about something else.
+  const isTold = !hasOwnError(finding) && reported.some(({ message }) => soundsLikeFailure(message));
+  const log = finding && isTold ? { ...finding, error: undefined } : finding;
   const logged = log?.error ? [loggedErrorIn(log.error, view.now())] : [];
   const errors = [...logged, ...reported];
-  const controller = logged.length > 0 ? byLog(await findController(object, finalizer, view, logged), log) : found;
+  const controller = byLog(logged.length > 0 ? await findController(object, finalizer, view, logged) : found, log);
   const isOwn = namespace && finalizerRowOf(finalizer)?.runsAs !== 'control-plane';
   // For a pod, the namespace matters only to the repair of a controller that fails.
   const mayMatter =

@@ -123,6 +123,12 @@ function namespaceIn(entry: Entry): string | undefined {
   return firstOf(entry.fields, [...NAMESPACE_KEYS, `${nestedNameKey(entry)}space`]);
 }
 
+/** Whether it names any object, in a field or as `NAMESPACE/NAME`. */
+export function hasSubject(entry: Entry): boolean {
+  const hasField = firstOf(entry.fields, [...NAME_KEYS, 'reconcileid']) ?? namespaceIn(entry);
+  return hasField !== undefined || /(?<![\w./:-])[a-z0-9-]{1,63}\/[a-z0-9][a-z0-9.-]{1,252}(?![\w/.:-])/.test(entry.whole);
+}
+
 export function isAbout(entry: Entry, object: KubeObject): boolean {
   const { kind = '', metadata } = object;
   const [name, qualified] = [nameOf(object), fullName(object)];

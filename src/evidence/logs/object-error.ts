@@ -84,6 +84,13 @@ export function mentionsIn(log: Log, { object, aliases = [] }: LogQuestion, sinc
   return { entries: entries.sort((a, b) => b.start - a.start), partial: found.some(({ partial }) => partial) };
 }
 
+/** An attempt often ends with a line that says only that it has. `mentions` are newest first. */
+export function gistOfLastAttempt(mentions: readonly Mention[]): Mention | undefined {
+  const [newest] = mentions;
+  const attempt = mentions.filter(({ at }) => at !== undefined && (newest?.at ?? 0) - at <= ONE_ATTEMPT);
+  return attempt.reduce((best, each) => (each.text.length > (best?.text.length ?? 0) ? each : best), newest);
+}
+
 /**
  * The latest error, unless a later attempt got past it. Otherwise the latest line that says what is waited for.
  * `mentions` are newest first.

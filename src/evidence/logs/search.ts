@@ -10,7 +10,8 @@ import { type ControllerErrors, controllerErrorsIn } from './controller-error.ts
 import { type Library, libraryOf } from './library.ts';
 import type { Log } from './log.ts';
 import { meaningOf, quoteOf } from './meaning.ts';
-import { currentAmong, type Mention, mentionsIn } from './object-error.ts';
+import { nearbyErrorIn } from './nearby-error.ts';
+import { currentAmong, gistOfLastAttempt, type Mention, mentionsIn } from './object-error.ts';
 import { type ContainerLogs, candidatesFor } from './writers.ts';
 
 /** A node's clock may be behind the API server's. */
@@ -120,6 +121,15 @@ function errorIn(readings: readonly Reading[]): LoggedError | undefined {
   return { log: entry.log.name, at: entry.at, text: quoteOf(entry), about, level };
 }
 
+function nearbyIn(readings: readonly Reading[], { question, since, now }: Search): LoggedError | undefined {
+  if (!question.orNearby) return undefined;
+  for (const log of readings.flatMap(({ logs }) => logs.slice(0, 1))) {
+    const entry = nearbyErrorIn(log, question.object, since, now);
+    if (entry) return { log: log.name, at: entry.at, text: quoteOf(entry), about: 'nearby', level: 'error' };
+  }
+  return undefined;
+}
+
 /** A log whose oldest lines were left out, where those could hold the answer. */
 function tooLong({ logs: [log] }: Reading, { since, now }: Search): UnreadLog[] {
   const startsAt = log?.startsAt;
@@ -143,8 +153,10 @@ async function find(search: Search, view: ClusterView, source: LogSource): Promi
   const standbys = isSettled ? [] : await readAll(candidates.standbys);
   const readings = [...first, ...standbys.map((each) => ({ ...each, aboutController: undefined }))];
 
-  const error = errorIn(readings);
-  const [newest] = readings.flatMap(({ mentions }) => mentions[0] ?? []).sort(newestFirst);
+  const error = errorIn(readings) ?? nearbyIn(first, search);
+  const mentions = readings.flatMap((each) => each.mentions).sort(newestFirst);
+  const [newest] = mentions;
+  const gist = gistOfLastAttempt(mentions);
   const failures = [...candidates.unread, ...readings.flatMap(({ unread }) => unread)];
   const starts = first.flatMap(({ logs }) => logs.filter(({ size }) => size > 0).slice(-1)).map((log) => log.startsAt);
   const isWhole = candidates.complete && failures.length === 0 && first.every(({ partial }) => !partial);
@@ -153,6 +165,8 @@ async function find(search: Search, view: ClusterView, source: LogSource): Promi
     unread: uniqueBy([...failures, ...(error ? [] : first.flatMap((each) => tooLong(each, search)))], ({ pod }) => pod),
     error,
     lastMention: newest && quoteOf(newest),
+    gist: gist && quoteOf(gist),
+    lastMentionIn: newest?.log.name,
     lastMentionAt: newest?.at,
     reachesBackTo: isWhole && !starts.includes(undefined) ? latest(starts) : undefined,
   };

@@ -54,13 +54,13 @@ export function workEvidence({ error }: Prospect, { errors, log, now }: Work): E
   const addsSomething = errors.filter((each) => !error || (!each.normal && each.reason !== 'status' && !repeats(each)));
   const shown = uniqueBy([...leading, ...addsSomething], ({ heading, message }) => message || heading);
   const quoted = shown.slice(0, error ? MAX_BESIDE_CAUSE : MAX_ERRORS).map((each) => errorEvidence(each));
-  const [first] = log?.read ?? [];
+  const first = log?.lastMentionIn ?? log?.read[0];
   if (!first || log?.error) return quoted;
-  const { lastMention, lastMentionAt, reachesBackTo } = log ?? {};
+  const { lastMention, gist = lastMention, lastMentionAt, reachesBackTo } = log ?? {};
   const span = reachesBackTo === undefined ? '' : ` in the last ${formatDuration(now - reachesBackTo)}`;
-  const age = lastMentionAt ? `, ${timeAgo(lastMentionAt, now)}` : '';
-  const text = lastMention
-    ? `has no error about this object. Its last line about it${age}: ${truncate(lastMention, 300)}`
+  const age = lastMentionAt ? ` ${timeAgo(lastMentionAt, now)}` : '';
+  const text = gist
+    ? `has no error about this object. It last mentioned it${age}: ${truncate(gist, 300)}`
     : `does not mention this object${span}.`;
   return [...quoted, { source: `Log/${first.namespace}/${first.pod}`, text: `The log of pod ${first.pod} ${text}` }];
 }

@@ -72,7 +72,7 @@ export const SIGNS = {
     /replication (?:master|source)|has (?:\w{1,12} )?replicas?\b/,
     /depends? on it|(?:blocked by|until all|its) depend[ea]n/,
     /(?:still|currently|is) (?:attached|mounted|referenced|associated|bound)|referenced by|referenc(?:es|ing) (?:it|this)\b/,
-    /still (?:exist|present|has|have)/,
+    /still (?:exist|present|has|have)|(?<!already |not |n't )\bexists? for\b/,
     /(?:deleted?|removed?|cancell?ed|detach(?:ed)?|stopped) (?:\S{1,60} ){0,4}first\b|please delete \S/,
     /\b\d{1,9} \w{1,40} (?:connected|attached)|remaining \w{1,20}s: |not (?:yet )?cleaned up/,
     /\ball (?:\S{1,60} ){1,6}must be (?:deleted|removed)|(?:must|needs? to) be (?:deleted|removed) (?:before|prior to)/,

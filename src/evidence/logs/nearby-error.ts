@@ -1,0 +1,67 @@
+// An error that does not name an object, but that keeps recurring and is likely to be why it stays. It reads nothing.
+import { classify } from '../../kube/errors/classify.ts';
+import type { KubeObject } from '../../kube/kinds.ts';
+import { groupBy } from '../../util/collections.ts';
+import { MINUTE } from '../../util/time.ts';
+import type { Log, Placed } from './log.ts';
+import { isVague, meaningOf, patternOf } from './meaning.ts';
+import { hasSubject, isAbout } from './mentions.ts';
+
+const NEWEST = 400;
+const MAX_PATTERNS = 20;
+/** A controller's longest back-off, and a little more. */
+const STILL_FAILING = 18 * MINUTE;
+/** A controller acts on a deletion well within this. */
+const REACTION = 2 * MINUTE;
+const DELETES = /delet|remov|clean|finaliz|destroy|tear.?down|deprovision|uninstall|deregist/i;
+
+interface Recurring {
+  readonly newest: Placed;
+  /** Undefined if the lines that were searched do not reach back to before it. */
+  readonly beganAt: number | undefined;
+}
+
+const recurringByLog = new WeakMap<Log, readonly Recurring[]>();
+
+function recurringIn(log: Log, now: number): readonly Recurring[] {
+  const known = recurringByLog.get(log);
+  if (known) return known;
+  const entries = log.before(log.size, NEWEST);
+  const start = entries.at(-1)?.at ?? now;
+  const errors = entries.filter((entry) => meaningOf(entry) === 'error' && !isVague(entry));
+  const recurring = [...groupBy(errors, patternOf).values()]
+    .filter((alike) => alike.length > 1 && now - (alike[0]?.at ?? 0) <= STILL_FAILING)
+    .slice(0, MAX_PATTERNS)
+    // What waits is more likely to wait for this object than to keep it.
+    .filter(([newest]) => !/^(waiting|in-use)$/.test(classify(newest?.text ?? '').class))
+    .map((alike) => {
+      const first = alike.at(-1)?.at ?? start;
+      return { newest: alike[0] as Placed, beganAt: first - start > REACTION ? first : undefined };
+    });
+  recurringByLog.set(log, recurring);
+  return recurring;
+}
+
+/** A finalizer on a dependent is often removed while its owner is reconciled. */
+function isAboutOwner(entry: Placed, { metadata: { namespace, ownerReferences = [] } }: KubeObject): boolean {
+  return ownerReferences.some(({ apiVersion, kind, name }) =>
+    isAbout(entry, { apiVersion, kind, metadata: { name, namespace } }),
+  );
+}
+
+function isAboutClosedNamespace({ text }: Placed, object: KubeObject): boolean {
+  const namespace = object.kind === 'Namespace' ? object.metadata.name : object.metadata.namespace;
+  return text.includes(`new content in namespace ${namespace} `);
+}
+
+/** Many controllers log only the ID that a resource has at its provider. `since` is when the deletion began. */
+function beganWithDeletion({ newest, beganAt }: Recurring, since: number): boolean {
+  if (hasSubject(newest)) return false;
+  return beganAt === undefined ? DELETES.test(newest.text) : beganAt >= since && beganAt - since <= REACTION;
+}
+
+export function nearbyErrorIn(log: Log, object: KubeObject, since: number, now: number): Placed | undefined {
+  const recurring = recurringIn(log, now).filter(({ newest }) => (newest.at ?? since) >= since);
+  const tied = recurring.find(({ newest }) => isAboutOwner(newest, object) || isAboutClosedNamespace(newest, object));
+  return (tied ?? recurring.find((each) => beganWithDeletion(each, since)))?.newest;
+}
