@@ -19,7 +19,7 @@ export const LONGEST_BACKOFF = 1000 * SECOND;
 
 /** These stop a controller from seeing any object. Its other errors may be about anything. */
 const STOPS_CONTROLLER: readonly Sign[] = ['rbac', 'kind-missing', 'conversion', 'credentials', 'certificate', 'panic'];
-const VAGUE: readonly Sign[] = ['unknown', 'timeout', 'ignored', 'waiting'];
+const VAGUE: readonly Sign[] = ['unknown', 'ignored', 'waiting'];
 const TOLD_BY_REASON: readonly Sign[] = ['already-gone', 'reference-grant', 'in-use', 'not-empty', 'permission'];
 /** The sign to assume where only the class is known. */
 const USUAL_SIGNS: Readonly<Record<ErrorClass, Sign>> = {
@@ -86,7 +86,7 @@ export function leadingError(errors: readonly ReportedError[], since = 0): RootE
   const general = failures.filter((each) => each.general).map(rootErrorOf);
   return (
     best.find(({ sign }) => !VAGUE.includes(sign)) ??
-    best.find(({ sign }) => sign === 'unknown' || sign === 'timeout') ??
+    best.find(({ sign }) => sign === 'unknown') ??
     general.find(({ sign }) => STOPS_CONTROLLER.includes(sign)) ??
     best[0]
   );

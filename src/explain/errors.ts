@@ -29,23 +29,19 @@ const WORDINGS: Readonly<Record<Sign, Wording>> = {
     permission
       ? `Grant ${permission} to the identity that ${who} uses. If it should not need that, upgrade ${who}.`
       : `A server outside Kubernetes denies ${who} access${/\bmount/i.test(text) ? ' when it mounts the volume' : ''}. ` +
-        "Grant that access to the cloud role or the account that it signs in with, or check that server's own policy " +
-        `and firewall. If it should not need that access, or already has it, upgrade ${who}.`],
+        "Grant that access to the role or account that it signs in with, or check that server's policy. " +
+        'If it should not need that access, upgrade it.'],
   'reference-grant': (_, who) => [
     'may not follow a reference to another namespace',
     `Restore the ReferenceGrant that allowed it, and keep that until the deletion is done. Or upgrade ${who}: ${UPGRADE}.`],
   eviction: () => [
     'cannot evict the pods of a node',
     'Clear what the message says holds each pod. If a PDB does, the workload needs another replica that can run elsewhere, ' +
-      'or a looser PDB. To see which of those is safe, run graceguard why on that node, in its own cluster.'],
+      'or a looser PDB. If the node is down for good, have the controller skip the drain. For more, run graceguard why on that node, in its own cluster.'],
   'no-pod': (_, who) => [
     'needs a pod for its cleanup, and that pod does not run',
     `Get that pod running, at least until the deletion is done. If it never ran, or is gone for good, have ${who} ` +
       'skip that part of its cleanup: look for a force or skip annotation in its documentation, or upgrade it.'],
-  timeout: (_, who) => [
-    'gets no answer from a server',
-    `Check that the server that ${who} calls is up, and can be reached from its pod. If it is, read its log: ` +
-      `it may hang on this one request, or drop it. If the request is at fault, or the server is gone for good, upgrade ${who}.`],
   defect: (_, who) => [
     'fails on a bug of its own',
     `Retrying cannot help. Upgrade ${who}: ${UPGRADE}.`],
@@ -90,7 +86,7 @@ const WORDINGS: Readonly<Record<Sign, Wording>> = {
     'cannot finish, because something still uses the resource',
     'Find the user of the resource. If the error names none, look at the provider for what still uses it, ' +
       'such as something that a failed deletion left behind. Let it finish, or move it off the resource. ' +
-      `Cancel or remove it only if its owner agrees. If nothing really uses this resource, upgrade ${who}: its check is wrong.`],
+      `Remove it only if its owner agrees. If nothing uses the resource, or ${who} should leave it or its user alone, change nothing there, and upgrade it.`],
   'delete-conflict': () => [
     'gets a conflict (409) for its delete, which usually means that something still uses the resource',
     'Look at the provider for what is still attached to the resource, such as a load balancer or a port that was left ' +
@@ -115,7 +111,7 @@ const WORDINGS: Readonly<Record<Sign, Wording>> = {
   credentials: ({ endpoint }, who) => [
     `has no valid credentials${endpoint ? ` for ${endpoint}` : ''}`,
     `Renew or restore the credentials that ${who} uses. Restart it if it reads them only when it starts. ` +
-      'If the account or the resource is gone for good, there is nothing left for it to clean up.'],
+      'If they are valid, it may use the wrong ones for a deletion, so upgrade it.'],
   certificate: ({ endpoint }, who) => [
     `cannot set up TLS${endpoint ? ` with ${endpoint}` : ''}`,
     `Renew the certificate that the error names, or give ${who} the CA that signed it. ` +
@@ -172,8 +168,8 @@ const WORDINGS: Readonly<Record<Sign, Wording>> = {
       'Or delete it there, if you do not need it.'],
   'server-error': (_, who) => [
     'gets an internal error from a server',
-    'Put right on that server what the error names, or read its log for the reason. ' +
-      `If the server is healthy, the request is wrong or the resource is already gone, so upgrade ${who}: ${UPGRADE}.`],
+    'Put right on that server what the error names, or read its log for the reason. It may need a service that is down, ' +
+      `or refuse because another entry still depends on this one. If neither is so, the request is wrong or the resource is already gone, so upgrade ${who}: ${UPGRADE}.`],
   ignored: (_, who) => [
     'ignores this object',
     `If the message names a class, a label or a setting that makes ${who} leave this object out, put that back. ` +

@@ -13,7 +13,7 @@ import { parseTime } from '../../util/time.ts';
 import { finalizerRowOf } from '../../vendors/finalizers.ts';
 import { LONGEST_BACKOFF, type RootError } from '../errors.ts';
 import type { Situation } from '../pods/situation.ts';
-import { isHint, type Lead, leadOf } from './leads.ts';
+import { forceOf, type Lead, leadOf, noLoadBalancer } from './leads.ts';
 import { type Prospect, prospectOf } from './prospect.ts';
 import type { Grounds, Objection } from './removal.ts';
 
@@ -41,13 +41,9 @@ const MAY_BE_BY_ABSENCE: readonly Sign[] = [
   'waiting',
   'credentials',
   'network',
-  'timeout',
   'no-pod',
   'panic',
 ];
-
-/** These leads call for a repair, so they are no grounds by themselves. */
-const REPAIRED: readonly Lead['code'][] = ['waits-for-owned', 'own-server-down', 'lost-setting'];
 
 /** Many drivers delete only what they created, and answer "not found" for a disk that is there and full of data. */
 function isUnprovisioned({ error }: Prospect, { object, finalizer }: Cleanup): boolean {
@@ -130,7 +126,8 @@ function usableLead(prospect: CheckedProspect, cleanup: Cleanup): Lead | undefin
   const isWanted = isStillNeeded(prospect, cleanup) || pausedBy !== undefined;
   const lead = leadOf(prospect, cleanup, isWanted);
   if (lead?.code === 'twin') return lead;
-  if ((controller.likely ?? controller.state) !== 'running') return undefined;
+  const unserved = prospect.error ? undefined : noLoadBalancer(cleanup);
+  if (unserved || (controller.likely ?? controller.state) !== 'running') return unserved;
   const saysMore = prospect.needed.length > 0 || job !== undefined || related.users.length > 0;
   return saysMore && lead?.code !== 'never-created' && lead?.code !== 'retained' ? undefined : lead;
 }
@@ -202,7 +199,7 @@ export function groundsOf(prospect: CheckedProspect, cleanup: Cleanup): Grounds 
   if (firm) return firm;
   if (lead?.code === 'twin' || lead?.code === 'retained') return { reason: lead.code };
   if (isStillNeeded(prospect, cleanup)) return 'still-needed';
-  if (lead && !isHint(lead) && !REPAIRED.includes(lead.code)) return { reason: 'checked' };
+  if (lead && forceOf(lead) === 'check') return { reason: 'checked' };
   if (prospect.wasLongMissing) return { reason: 'parent-gone', about: labelsOf(needed) };
   if (isRepairable(prospect, cleanup)) return 'repairable';
   // Without its finalizer, a Node is gone while its machine may still run pods. One whose kubelet reports surely does.

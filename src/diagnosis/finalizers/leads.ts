@@ -19,16 +19,15 @@ import { MINUTE, parseTime } from '../../util/time.ts';
 import type { RootError } from '../errors.ts';
 import type { Prospect } from './prospect.ts';
 
-/** These are too weak to replace the usual steps for a silent controller. */
-export function isHint({ code }: Lead): boolean {
-  return code === 'owns' || code === 'left-over';
-}
-
 export type Lead =
   /** The cleanup would destroy a resource that a live object manages too. */
   | { readonly code: 'twin'; readonly object: KubeObject }
   /** `lackedId` is the field in which its peers have an ID. */
   | { readonly code: 'never-created'; readonly lackedId?: string }
+  /** It is a Service of another type than LoadBalancer. */
+  | { readonly code: 'no-load-balancer'; readonly type: string }
+  /** Its owner waits for it in a foreground deletion, or is not being deleted at all. */
+  | { readonly code: 'owner-waits' | 'owner-lives'; readonly object: KubeObject }
   /** It is a PV or a VolumeSnapshotContent whose policy is Retain. */
   | { readonly code: 'retained' }
   /** A workload that it owns has no ready pod. */
@@ -44,6 +43,36 @@ export type Lead =
   /** `removed` are the finalizers that came with it. Empty if no other object has it. */
   | { readonly code: 'left-over'; readonly removed: readonly string[] };
 
+/**
+ * What each lead allows. `hint`: it only adds to the cause. `repair`: it has a step, but is no grounds for removal.
+ * `check`: once its step has been done, the finalizer may go. `own`: the same, on a condition of its own.
+ */
+const FORCE: Readonly<Record<Lead['code'], 'hint' | 'repair' | 'check' | 'own'>> = {
+  twin: 'own',
+  retained: 'own',
+  'never-created': 'check',
+  'no-load-balancer': 'check',
+  'lost-node': 'check',
+  'other-class': 'check',
+  'member-cluster': 'check',
+  'parent-deleted': 'check',
+  'waits-for-owned': 'repair',
+  'own-server-down': 'repair',
+  'lost-setting': 'repair',
+  'owner-waits': 'hint',
+  'owner-lives': 'hint',
+  owns: 'hint',
+  'left-over': 'hint',
+};
+
+export function forceOf({ code }: Lead): (typeof FORCE)[Lead['code']] {
+  return FORCE[code];
+}
+
+export function isHint(lead: Lead): boolean {
+  return forceOf(lead) === 'hint';
+}
+
 const SUCCESS = /(Ready|Available|Healthy|Launched|Created|Provisioned|Applied|Succeeded|Programmed)$/;
 /** A controller reports on a new object well within this. */
 const FIRST_REPORT = 2 * MINUTE;
@@ -55,7 +84,7 @@ function wasNeverReady({ status, metadata, errors = [] }: CustomObject): boolean
   const limit = Math.min(createdAt + FIRST_REPORT, deletedAt);
   return conditions.length > 0
     ? conditions.every(({ lastTransitionTime }) => (parseTime(lastTransitionTime) ?? limit) < limit)
-    : errors.some((each) => /^status\.\w+: (pending|unschedulable)$/i.test(each));
+    : errors.some((each) => /^status\.\w+: (pending|unschedulable|creating|provisioning|initializing)$/i.test(each));
 }
 
 function neverCreated({ object, related, peers: { lackedId } }: Cleanup): Lead | undefined {
@@ -93,6 +122,19 @@ function downServer({ related }: Cleanup): Lead | undefined {
   return object && { code: 'own-server-down', object };
 }
 
+function byOwner({ owner }: Cleanup): Lead | undefined {
+  const { object } = owner ?? {};
+  if (object && !isTerminating(object)) return { code: 'owner-lives', object };
+  return object?.metadata.finalizers?.includes('foregroundDeletion') ? { code: 'owner-waits', object } : undefined;
+}
+
+/** A chart or a copied manifest may put the finalizer on any Service, but its controller looks only at LoadBalancers. */
+export function noLoadBalancer({ object, finalizer }: Cleanup): Lead | undefined {
+  const type = isKind(object, 'Service') ? (object.spec?.type ?? 'ClusterIP') : 'LoadBalancer';
+  const isOfBalancer = finalizer === 'service.kubernetes.io/load-balancer-cleanup';
+  return isOfBalancer && type !== 'LoadBalancer' ? { code: 'no-load-balancer', type } : undefined;
+}
+
 function inSilence(cleanup: Cleanup): Lead | undefined {
   const { peers, member, related, finalizer } = cleanup;
   if (isRetained(cleanup)) return { code: 'retained' };
@@ -105,7 +147,7 @@ function inSilence(cleanup: Cleanup): Lead | undefined {
   // Kubernetes' own projects put a finalizer on only those objects that need it.
   if ((peers.removed.length > 0 || peers.isOnlyBearer) && !/\bkubernetes\.io\//.test(finalizer))
     return { code: 'left-over', removed: peers.removed };
-  return related.owned.length > 0 ? { code: 'owns', objects: related.owned } : undefined;
+  return related.owned.length > 0 ? { code: 'owns', objects: related.owned } : byOwner(cleanup);
 }
 
 function inWait({ text }: RootError, { member, related }: Cleanup): Lead | undefined {

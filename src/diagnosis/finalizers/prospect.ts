@@ -42,7 +42,6 @@ const AT_ONCE: Partial<Record<Sign, Hopeless>> = {
 /** These may pass, so they count only once the retries are at their slowest. */
 const IN_TIME: Partial<Record<Sign, Hopeless>> = {
   network: 'unreachable',
-  timeout: 'unreachable',
   'no-pod': 'keeps-failing',
   hook: 'keeps-failing',
   ignored: 'silent',

@@ -40,16 +40,17 @@ export function decideRemoval(
   dryRun: Lookup<unknown>,
   grounds?: Grounds | Objection,
 ): Removal {
-  const { never, whileExists } = finalizerRowOf(finalizer) ?? {};
+  const { never, whileExists, runsAs } = finalizerRowOf(finalizer) ?? {};
   const offer = (removal: Removal): Removal =>
     dryRun.state === 'unknown' && hasFailed(dryRun)
       ? { offered: false, reason: 'dry-run-failed', error: dryRun.reason }
       : removal;
   if (never) return { offered: false, reason: 'never' };
   if (whileExists) return offer({ offered: true, reason: 'left-over' });
-  if (typeof grounds === 'object' && grounds.reason === 'collected') return offer({ offered: true, ...grounds });
   const isMissing = name === undefined && (state === 'gone' || state === 'unknown');
-  if (isMissing && !(hosted && grounds)) return offer({ offered: true, reason: 'no-controller' });
+  // A provider may hide its own controllers and the control plane, so grounds say more there than their absence does.
+  const mayBeHidden = hosted || (runsAs === 'control-plane' && typeof grounds === 'object');
+  if (isMissing && !(mayBeHidden && grounds)) return offer({ offered: true, reason: 'no-controller' });
   if (grounds === 'still-needed') return { offered: false, reason: grounds };
   // The errors of a controller that was scaled to 0 are from before that.
   if (!grounds || grounds === 'repairable' || (start && grounds.reason !== 'needs-lost-object'))

@@ -10,6 +10,7 @@ import {
   allWebhooks,
   type Backend,
   backendOf,
+  configurationsCalling,
   conversionBackendOf,
   deadWebhookOn,
   isDown,
@@ -28,6 +29,8 @@ export interface RefusedWrite {
   /** The webhook configuration or the CRD, if it was found. */
   readonly configuration?: KubeObject | undefined;
   readonly backend?: Backend;
+  /** If its Service is down: the other configurations that call only that Service. */
+  readonly siblings?: readonly KubeObject[];
   /** Its Service does not exist, but this namespace has one of that name. */
   readonly movedTo?: string | undefined;
   /** The mutating webhooks that may have made the write invalid. */
@@ -42,7 +45,9 @@ export async function gatherRefusal(
 ): Promise<RefusedWrite> {
   const webhook = by === 'webhook' ? (await allWebhooks(view)).find((each) => each.name === name) : undefined;
   const backend = await backendOf(webhook?.clientConfig?.service, view);
-  return { by, name, message, configuration: webhook?.configuration, backend };
+  const { configuration } = webhook ?? {};
+  const calling = isDown(backend) ? await configurationsCalling(backend.service, view) : [];
+  return { by, name, message, configuration, backend, siblings: calling.filter((each) => each !== configuration) };
 }
 
 export async function gatherDeadWebhook(

@@ -2,7 +2,7 @@
 import { groupOf, isKind, isTerminating, type KubeObject, nameOf, type ObjectOf } from '../../kube/kinds.ts';
 import { MUTATING_WEBHOOK, VALIDATING_WEBHOOK } from '../../kube/names.ts';
 import { selects } from '../../kube/selector.ts';
-import { type ClusterView, itemsIn, objectIn } from '../../kube/view.ts';
+import { type ClusterView, hasFailed, itemsIn, objectIn } from '../../kube/view.ts';
 import { onceFor } from '../cache.ts';
 import { resourceTypeFor } from '../objects/references.ts';
 
@@ -84,6 +84,33 @@ export async function webhooksOn(
   return receiversAmong(await allWebhooks(view), { object, operation, subresource }, view);
 }
 
+/** Whether a file has the Namespace of kube-system, and so probably all of them, but not this one. */
+async function isNamespaceLeftOut(namespace: string | undefined, view: ClusterView): Promise<boolean> {
+  const [own, system] = await Promise.all([
+    view.get('Namespace', namespace ?? ''),
+    view.get('Namespace', 'kube-system'),
+  ]);
+  return own.state === 'absent' && system.state === 'found';
+}
+
+/** The webhooks that receive this operation for some kind, and can deny it. */
+export async function webhooksOnAny(operation: string, view: ClusterView): Promise<RegisteredWebhook[]> {
+  return (await allWebhooks(view)).filter(({ rules = [] }) =>
+    rules.some(({ operations = [] }) => operations.includes(operation) || operations.includes('*')),
+  );
+}
+
+/** Every configuration with a webhook that calls this Service. An operator often registers two. */
+export async function configurationsCalling(service: Backend['service'], view: ClusterView): Promise<KubeObject[]> {
+  const calls = ({ clientConfig }: Webhook): boolean =>
+    clientConfig?.service?.name === service?.name && clientConfig?.service?.namespace === service?.namespace;
+  // A configuration that also calls another Service is still in use.
+  const configurations = (await allWebhooks(view)).map(({ configuration }) => configuration);
+  return [...new Set(service ? configurations : [])].filter((each) =>
+    (each as ObjectOf<'ValidatingWebhookConfiguration'>).webhooks?.every(calls),
+  );
+}
+
 export async function backendOf(
   service: { namespace?: string; name?: string } | undefined,
   view: ClusterView,
@@ -95,6 +122,9 @@ export async function backendOf(
     view.list('EndpointSlice', { namespace, labels: { 'kubernetes.io/service-name': name } }),
   ]);
   if (lookup.state === 'absent') return { state: 'gone', service: { namespace, name }, proven: lookup.proven };
+  // A file may have no Services, but it shows that the whole namespace is gone.
+  if (lookup.state === 'unknown' && !hasFailed(lookup) && (await isNamespaceLeftOut(namespace, view)))
+    return { state: 'gone', service: { namespace, name }, proven: false };
   if (lookup.state !== 'found' || slices.state !== 'found' || lookup.value.spec?.type === 'ExternalName')
     return { state: 'unknown', service: { namespace, name } };
   const ready = slices.value.some(({ endpoints = [] }) =>

@@ -93,7 +93,7 @@ export function problemOf(pod: Pod): string | undefined {
   return isTerminating(pod) ? 'is Terminating' : undefined;
 }
 
-function troubleOf(pod: Pod): Controller['trouble'] {
+export function troubleOf(pod: Pod): Controller['trouble'] {
   const reasons = statusesOf(pod).flatMap(({ state, lastState }) => [
     state?.waiting?.reason,
     (state?.terminated ?? lastState?.terminated)?.reason,

@@ -14,7 +14,8 @@ import { namespaceConditionMessage, remainingResources } from '../../kube/namesp
 import { type ClusterView, itemsIn, type ListLookup, objectIn, omitted } from '../../kube/view.ts';
 import { unique } from '../../util/collections.ts';
 import { gatherDeadWebhook, gatherRefusalNamedIn, type RefusedWrite } from '../admission/refusals.ts';
-import { type Backend, backendOf, type Crd } from '../admission/webhooks.ts';
+import { gatherServerFault, type ServerFault } from '../admission/server-fault.ts';
+import { type Backend, backendOf, type Crd, type RegisteredWebhook, webhooksOnAny } from '../admission/webhooks.ts';
 import { contentOf, type ObjectIndex } from '../objects/nearby.ts';
 import { failingConditions, loggedErrorIn, type ReportedError } from '../objects/reported-errors.ts';
 import type { Reader } from '../reader.ts';
@@ -25,6 +26,7 @@ export interface UnavailableApi {
   readonly name: string;
   readonly apiService?: ObjectOf<'APIService'> | undefined;
   readonly backend: Backend;
+  readonly fault?: ServerFault | undefined;
 }
 
 /** The optional facts are read only for a Terminating namespace. */
@@ -45,15 +47,18 @@ export interface NamespaceFacts {
   /** The namespace controller's error in its log. That is read only if the namespace looks empty. */
   readonly logged?: ReportedError;
   readonly refusedFinalize?: RefusedWrite;
+  /** They may deny the deletes that the namespace controller sends for each kind, even an empty one. */
+  readonly onDelete?: readonly RegisteredWebhook[];
   /** For its own `metadata.finalizers`. */
   readonly own?: FinalizerFacts | undefined;
 }
 
 const MAX_APIS = 5;
 
-async function gatherApi(name: string, view: ClusterView): Promise<UnavailableApi> {
-  const apiService = objectIn(await view.get('APIService', name));
-  return { name, apiService, backend: await backendOf(apiService?.spec?.service, view) };
+async function gatherApi(name: string, reader: Reader): Promise<UnavailableApi> {
+  const apiService = objectIn(await reader.view.get('APIService', name));
+  const backend = await backendOf(apiService?.spec?.service, reader.view);
+  return { name, apiService, backend, fault: await gatherServerFault(backend, reader) };
 }
 
 async function unavailableApis(view: ClusterView): Promise<string[]> {
@@ -66,12 +71,13 @@ async function unavailableApis(view: ClusterView): Promise<string[]> {
 async function gatherFinalize(
   namespace: Namespace,
   { view, logs }: Reader,
-): Promise<Pick<NamespaceFacts, 'logged' | 'refusedFinalize'>> {
+): Promise<Pick<NamespaceFacts, 'logged' | 'refusedFinalize' | 'onDelete'>> {
   const writers = logs ? await controllerManagers(view) : [];
   const error = writers.length > 0 ? (await logs?.({ object: namespace, writers }))?.error : undefined;
   const logged = error?.about === 'object' ? loggedErrorIn(error, view.now()) : undefined;
   const named = await gatherRefusalNamedIn([logged?.message ?? ''], view);
-  return { logged, refusedFinalize: named ?? (await gatherDeadWebhook(namespace, 'UPDATE', view, 'finalize')) };
+  const refusedFinalize = named ?? (await gatherDeadWebhook(namespace, 'UPDATE', view, 'finalize'));
+  return { logged, refusedFinalize, onDelete: await webhooksOnAny('DELETE', view) };
 }
 
 export async function gatherNamespaceFacts(namespace: Namespace, reader: Reader): Promise<NamespaceFacts> {
@@ -90,7 +96,7 @@ export async function gatherNamespaceFacts(namespace: Namespace, reader: Reader)
     : await unavailableApis(view);
   const [{ terminating: content, unread }, apis, refusedDelete, own] = await Promise.all([
     contentOf(query.namespace, view),
-    Promise.all(apiNames.slice(0, MAX_APIS).map((name) => gatherApi(name, view))),
+    Promise.all(apiNames.slice(0, MAX_APIS).map((name) => gatherApi(name, reader))),
     gatherRefusalNamedIn([deleteError ?? ''], view),
     namespace.metadata.finalizers?.length ? gatherFinalizerFacts(namespace, reader) : undefined,
   ]);
@@ -124,6 +130,12 @@ export interface CrdFacts {
   readonly own?: FinalizerFacts | undefined;
 }
 
+/** With a caBundle that is no certificate, the API server cannot even build the client that calls the webhook. */
+function brokenCaBundleOf(crd: Crd, errors: readonly string[]): RefusedWrite | undefined {
+  const said = errors.find((message) => /root certificates|PEM block/.test(message));
+  return said ? { by: 'conversion', name: nameOf(crd), configuration: crd, said } : undefined;
+}
+
 export async function gatherCrdFacts(crd: Crd, reader: Reader): Promise<CrdFacts> {
   const { view } = reader;
   const resource = apiResourceIn(crd);
@@ -133,7 +145,8 @@ export async function gatherCrdFacts(crd: Crd, reader: Reader): Promise<CrdFacts
   const errors = [...failingConditions(crd).map(({ message }) => message), list.state === 'unknown' ? list.reason : ''];
   const refused = isTerminating(crd)
     ? ((undeleted && (await gatherDeadWebhook(undeleted, 'DELETE', view))) ??
-      (await gatherRefusalNamedIn(errors, view)))
+      (await gatherRefusalNamedIn(errors, view)) ??
+      brokenCaBundleOf(crd, errors))
     : undefined;
   const own = refused || instances.length > 0 ? undefined : await gatherFinalizerFacts(crd, reader);
   return { crd, list, instances, refused, own };

@@ -155,7 +155,7 @@ async function gatherCleanup({ object, finalizer, owner }: FinalizerFacts, reade
   const mayWait = !isDown(work.controller) && !foundNoController(work.controller);
   const isQuiet = mayWait && said.every((each) => isWait(each) || !soundsLikeFailure(each.text));
   const kept = isQuiet ? await deletedFor(object, view) : [];
-  const related = relatedTo(object, { waits, around, pods, referents: referents.all, kept, isQuiet });
+  const related = relatedTo(object, { said, around, pods, referents: referents.all, kept, isQuiet });
   const nearby = around.flatMap(({ jobs }) => jobs);
   const words = nameWordsIn(said);
   const namedJobs = nearby.filter((job) => words.has(nameOf(job)));
@@ -168,7 +168,7 @@ async function gatherCleanup({ object, finalizer, owner }: FinalizerFacts, reade
     ...work,
     owner,
     referents,
-    upstream: await gatherUpstream(object, referents.all, said, view),
+    upstream: await gatherUpstream(object, referents.all, said, reader),
     related,
     hasNoDependents:
       dependents.length === 0 && ownPods.state === 'found' && around.every(({ unread }) => unread.length === 0),

@@ -4,12 +4,13 @@ import {
   identityOf,
   isTerminating,
   type KubeObject,
+  kindOf,
   nameOf,
   ofKind,
   type Pod,
   type Workload,
 } from '../../kube/kinds.ts';
-import { itemsIn } from '../../kube/view.ts';
+import { type ClusterView, itemsIn } from '../../kube/view.ts';
 import { uniqueBy } from '../../util/collections.ts';
 import { parseTime } from '../../util/time.ts';
 import { hasEnded } from '../objects/nearby.ts';
@@ -26,10 +27,22 @@ export interface CleanupJob {
   readonly errors: readonly ReportedError[];
 }
 
-const CLEANS = /delet|clean|uninstall|destroy|teardown/;
+const MAX_TASKS = 3;
+const CLEANS = /delet|clean|uninstall|destroy|teardown|deprovision|purge|finaliz|gc\b/;
 
 function createdAt({ metadata }: KubeObject): number {
   return parseTime(metadata.creationTimestamp) ?? 0;
+}
+
+/** A controller may give a cleanup to a custom object of its own, which then owns the pod. */
+async function podsAmong(tied: readonly KubeObject[], view: ClusterView): Promise<Pod[]> {
+  const tasks = tied
+    .filter((each) => !kindOf(each) && each.metadata.uid && CLEANS.test(nameOf(each)))
+    .slice(0, MAX_TASKS);
+  const lists = await Promise.all(
+    tasks.map(({ metadata }) => view.list('Pod', { namespace: metadata.namespace, ownedBy: metadata.uid })),
+  );
+  return [...ofKind(tied, 'Pod'), ...lists.flatMap((list) => itemsIn(list))];
 }
 
 /** An unfinished Job that began with the deletion. It is `tied` to the object, or else is `nearby` and named for it. */
@@ -44,16 +57,17 @@ export async function gatherCleanupJob(
   const job = uniqueBy([...ofKind(tied, 'Job'), ...ofKind(nearby, 'Job').filter(isNamedForIt)], identityOf).find(
     (each) => createdAt(each) >= deletedAt && !isTerminating(each) && !hasEnded(each, 'Complete'),
   );
+  // A cleanup may also be due earlier, such as when a run ends, and its failure then blocks the deletion.
   const isAtWork = (each: Pod): boolean =>
-    createdAt(each) >= deletedAt &&
+    (createdAt(each) >= deletedAt || each.status?.phase === 'Failed') &&
     !isTerminating(each) &&
     each.status?.phase !== 'Succeeded' &&
-    CLEANS.test(nameOf(each));
-  const pods = job ? itemsIn(await podsOfWorkload('Job', job, view)) : ofKind(tied, 'Pod').filter(isAtWork);
+    CLEANS.test(nameOf(each).replace(nameOf(object), ''));
+  const pods = job ? itemsIn(await podsOfWorkload('Job', job, view)) : (await podsAmong(tied, view)).filter(isAtWork);
   if (!job && pods.length === 0) return undefined;
   const [pod] = pods.toSorted((a, b) => createdAt(b) - createdAt(a) || (fullName(a) < fullName(b) ? -1 : 1));
   const hasRun = pod !== undefined && pod.status?.phase !== 'Pending';
-  const logged = hasRun ? (await logs?.({ object: pod, writers: [pod], since: deletedAt }))?.error : undefined;
+  const logged = hasRun ? (await logs?.({ object: pod, writers: [pod], since: createdAt(pod) }))?.error : undefined;
   const own = [
     ...(pod && !hasRun ? await reportedErrorsOf(pod, view) : []),
     ...(job ? await reportedErrorsOf(job, view) : []),

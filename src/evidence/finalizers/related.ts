@@ -20,7 +20,7 @@ import { isBuiltInGroup } from '../controllers/clues.ts';
 import { type ObjectIndex, parentsNamedBy } from '../objects/nearby.ts';
 import { canMean, familyOf, pointsUp, type Referent } from '../objects/references.ts';
 import { holdersOf, isHeldFor, isSelectedBy } from './namesake.ts';
-import type { Said } from './said.ts';
+import { isWait, type Said } from './said.ts';
 
 export interface RelatedObjects {
   /** They are being deleted too, so each has its own cause. */
@@ -31,22 +31,26 @@ export interface RelatedObjects {
   readonly undeleted: readonly KubeObject[];
   /** Those of `undeleted` that the controller asks to have deleted. */
   readonly named: readonly KubeObject[];
+  /** Those of `undeleted` that are custom objects, and refer to the object. Any other is tied only by a name. */
+  readonly referring: readonly KubeObject[];
   /** Dependents that the garbage collector should have deleted. */
   readonly uncollected: readonly KubeObject[];
   /** Dependents that are newer than the deletion. */
   readonly recreated: readonly KubeObject[];
   /** Custom objects and workloads that it owns and that nobody has deleted. The garbage collector waits until it is gone. */
   readonly owned: readonly KubeObject[];
+  /** The Secrets that it owns. */
+  readonly secrets: readonly KubeObject[];
   /** They refer to the object, and are known to need it no longer. */
   readonly finished: readonly KubeObject[];
-  /** Nothing refers to the object, but an error says that something of their kind uses it. */
+  /** Nothing refers to the object, but an error suggests a user, and their kind, label or name fits. */
   readonly suspects: readonly KubeObject[];
   /** They refer to the object, but nothing shows that they block it. */
   readonly users: readonly KubeObject[];
 }
 
 interface Surroundings {
-  readonly waits: readonly Said[];
+  readonly said: readonly Said[];
   readonly around: readonly ObjectIndex[];
   readonly pods: readonly KubeObject[];
   readonly referents: readonly Referent[];
@@ -139,13 +143,36 @@ function ofKindsIn(waits: readonly Said[], object: KubeObject, around: readonly 
     .filter((each) => parentsNamedBy(each).every((name) => parents.includes(name)));
 }
 
+/** Those with a label such as `example.com/subnet: NAME`, for a Subnet. */
+function labelledWith(object: KubeObject, around: readonly ObjectIndex[]): KubeObject[] {
+  const key = `${object.kind?.toLowerCase()}/${nameOf(object)}`;
+  return kindOf(object) ? [] : around.flatMap(({ byKindLabel }) => byKindLabel.get(key)?.slice(0, MAX_OF_KIND) ?? []);
+}
+
+/** A server may refuse a delete for the sake of another entry, and say so in words that are all its own. */
+function suspectsIn(said: readonly Said[], object: KubeObject, around: readonly ObjectIndex[]): KubeObject[] {
+  const isNeighbour = (each: KubeObject): boolean =>
+    !isTerminating(each) &&
+    each.kind !== object.kind &&
+    familyOf(each.apiVersion) === familyOf(object.apiVersion) &&
+    (!object.metadata.namespace || each.metadata.namespace === object.metadata.namespace);
+  const isRefused = said.some(
+    ({ sign, text }) => /^(server-error|rejected)$/.test(sign) && text.includes(`"${nameOf(object)}"`),
+  );
+  const alike = [
+    ...(said.some((each) => each.class === 'in-use') ? labelledWith(object, around) : []),
+    ...(isRefused && !kindOf(object) ? around.flatMap(({ byName }) => byName.get(nameOf(object)) ?? []) : []),
+  ];
+  return [...ofKindsIn(said.filter(isWait), object, around), ...alike.filter(isNeighbour)];
+}
+
 /** Many controllers tie what they create by a label or a name alone, delete it themselves, and wait for it to go. */
 function companionsOf(object: KubeObject, around: readonly ObjectIndex[]): KubeObject[] {
   const { namespace, deletionTimestamp = '' } = object.metadata;
   if (kindOf(object)) return [];
   return around
     .flatMap(({ terminatingByParent, byName }) => [
-      ...(terminatingByParent.get(nameOf(object)) ?? []).filter(
+      ...[...(terminatingByParent.get(nameOf(object)) ?? []), ...labelledWith(object, around)].filter(
         (each) => each.kind !== object.kind && familyOf(each.apiVersion) === familyOf(object.apiVersion),
       ),
       ...(byName.get(nameOf(object)) ?? []).filter((each) => isKind(each, 'PersistentVolumeClaim')),
@@ -165,8 +192,9 @@ function isWaitedFor(dependent: KubeObject): boolean {
 
 export function relatedTo(
   object: KubeObject,
-  { waits, around, pods, referents, kept, isQuiet }: Surroundings,
+  { said, around, pods, referents, kept, isQuiet }: Surroundings,
 ): RelatedObjects {
+  const waits = said.filter(isWait);
   const { uid = '', finalizers = [], ownerReferences = [], deletionTimestamp } = object.metadata;
   const others = (objects: readonly KubeObject[]): KubeObject[] =>
     uniqueBy(objects, identityOf).filter((each) => identityOf(each) !== identityOf(object));
@@ -232,18 +260,21 @@ export function relatedTo(
     ...holders.filter(isTerminating),
     ...referred.filter((each) => isKind(each, 'Node') && isBeingDrained(each)),
   ]);
-  const companions = companionsOf(object, around).filter((each) => notOwner(each) && !isNeeded(each));
+  const isApart = (each: KubeObject): boolean => notOwner(each) && !isNeeded(each);
   return {
     terminating,
-    guessed: terminating.length > 0 || !isQuiet ? [] : others([...kept, ...companions]),
+    guessed:
+      terminating.length > 0 || !isQuiet ? [] : others([...kept, ...companionsOf(object, around).filter(isApart)]),
     undeleted,
     // Kubernetes' own kinds are pods, disks and the like, which are in use for as long as they exist.
     named: undeleted.filter((each) => asked.includes(identityOf(each)) && !kindOf(each) && each.apiVersion !== 'v1'),
+    referring: undeleted.filter((each) => holding.includes(each) && !kindOf(each)),
     uncollected: blocking.filter((each) => !isTerminating(each) && !recreated.includes(each)),
     recreated,
     owned: dependents.filter((each) => !isTerminating(each) && isWaitedFor(each)),
+    secrets: dependents.filter(({ kind, apiVersion }) => kind === 'Secret' && apiVersion === 'v1'),
     finished: referrers.filter((each) => isDoneWith(each, object) && each.kind !== 'VolumeSnapshotContent'),
-    suspects: referrers.length > 0 ? [] : others(ofKindsIn(waits, object, around)),
+    suspects: referrers.length > 0 ? [] : others(suspectsIn(said, object, around)).filter(isApart),
     users: others([...members, ...holders.filter(notOwner)]).filter(
       (each) =>
         !isTerminating(each) && !using.includes(each) && !dependents.includes(each) && !isDoneWith(each, object),

@@ -1,12 +1,23 @@
 // What a controller needs for its cleanup, and that is there but does not work: a server in the cluster, or an object.
 
-import { type CustomObject, identityOf, isTerminating, type KubeObject, kindOf, nameOf } from '../../kube/kinds.ts';
+import {
+  type CustomObject,
+  identityOf,
+  isTerminating,
+  type KubeObject,
+  kindOf,
+  nameOf,
+  ownersOf,
+} from '../../kube/kinds.ts';
 import { type ClusterView, hasFailed, itemsIn, objectIn } from '../../kube/view.ts';
 import { uniqueBy } from '../../util/collections.ts';
 import { gatherDeadWebhook, type RefusedWrite } from '../admission/refusals.ts';
+import { gatherServerFault, type ServerFault } from '../admission/server-fault.ts';
 import { type Backend, backendOf } from '../admission/webhooks.ts';
+import { parentsNamedBy } from '../objects/nearby.ts';
 import { familyOf, knownTypes, type Referent } from '../objects/references.ts';
 import { type ReportedError, sharedErrorsOf } from '../objects/reported-errors.ts';
+import type { Reader } from '../reader.ts';
 import { kindWordsIn, nameWordsIn, type Said } from './said.ts';
 
 export interface Server extends Backend {
@@ -14,6 +25,7 @@ export interface Server extends Backend {
   readonly endpoint: string;
   /** Its namespace is Terminating, so it cannot be started again. */
   readonly isLost: boolean;
+  readonly fault?: ServerFault | undefined;
 }
 
 export interface UnreadyObject {
@@ -40,14 +52,19 @@ const MAX_FOLLOWED = 2;
 /** `NAME.NAMESPACE.svc`, perhaps after a pod's name and before the cluster's domain. */
 const SERVICE_HOST = /(?:^|[./])([a-z0-9-]+)\.([a-z0-9-]+)\.svc\b/;
 
-async function serverAt(endpoint: string, view: ClusterView): Promise<Server[]> {
-  const [, name, namespace] = SERVICE_HOST.exec(endpoint) ?? [];
+/** `NAME.NAMESPACE:PORT`, which looks like any other host, so it counts only if that Service exists. */
+const SHORT_HOST = /^(?:https?:\/\/)?([a-z0-9-]+)\.([a-z0-9-]+):\d+$/;
+
+async function serverAt(endpoint: string, reader: Reader): Promise<Server[]> {
+  const { view } = reader;
+  const full = SERVICE_HOST.exec(endpoint);
+  const [, name, namespace] = full ?? SHORT_HOST.exec(endpoint) ?? [];
   if (!namespace) return [];
   const [backend, home] = await Promise.all([backendOf({ namespace, name }, view), view.get('Namespace', namespace)]);
+  if (!full && home.state !== 'found') return [];
   if (home.state === 'absent') return [{ ...backend, state: 'gone', proven: home.proven, endpoint, isLost: false }];
-  return [
-    { ...backend, endpoint, isLost: backend.state !== 'up' && home.state === 'found' && isTerminating(home.value) },
-  ];
+  const isLost = backend.state !== 'up' && home.state === 'found' && isTerminating(home.value);
+  return [{ ...backend, endpoint, isLost, fault: await gatherServerFault(backend, reader) }];
 }
 
 export function isUnready(object: CustomObject): boolean {
@@ -88,14 +105,26 @@ async function versionServed(said: readonly Said[], view: ClusterView): Promise<
 }
 
 async function absentKindsIn(object: KubeObject, said: readonly Said[], view: ClusterView): Promise<string[]> {
-  const words = kindWordsIn(said.filter(({ sign, text }) => sign === 'waiting' && /ready|available/i.test(text)));
+  const words = kindWordsIn(
+    said.filter(({ sign, text }) => sign === 'waiting' && !/delet|remov|gone|terminat/i.test(text)),
+  );
   const types = (await knownTypes(view)).filter(
     ({ kind, apiVersion }) =>
       words.has(kind) && kind !== object.kind && familyOf(apiVersion) === familyOf(object.apiVersion),
   );
   const { namespace } = object.metadata;
   const lists = await Promise.all(types.map((type) => view.list(type, type.namespaced ? { namespace } : {})));
-  return lists.some((list) => hasFailed(list) || itemsIn(list).length > 0) ? [] : types.map(({ kind }) => kind);
+  // Where objects are labelled with their parent, one of another parent does not count.
+  const parents = parentsNamedBy(object);
+  const couldBeIt = (each: KubeObject): boolean => {
+    const others = [...parentsNamedBy(each), ...ownersOf(each).flatMap(({ name }) => name ?? [])];
+    return (
+      parents.length === 0 ||
+      others.length === 0 ||
+      [nameOf(each), ...others].some((name) => [nameOf(object), ...parents].includes(name))
+    );
+  };
+  return lists.some((list) => hasFailed(list) || itemsIn(list).some(couldBeIt)) ? [] : types.map(({ kind }) => kind);
 }
 
 async function goneNamespaceIn(said: readonly Said[], view: ClusterView): Promise<string | undefined> {
@@ -107,11 +136,12 @@ export async function gatherUpstream(
   object: KubeObject,
   referents: readonly Referent[],
   said: readonly Said[],
-  view: ClusterView,
+  reader: Reader,
 ): Promise<Upstream> {
+  const { view } = reader;
   const endpoints = new Set(said.flatMap(({ endpoint }) => endpoint ?? []));
   const [servers, unready, absentKinds, goneNamespace, servedAs] = await Promise.all([
-    Promise.all([...endpoints].slice(0, MAX_FOLLOWED).map((each) => serverAt(each, view))),
+    Promise.all([...endpoints].slice(0, MAX_FOLLOWED).map((each) => serverAt(each, reader))),
     unreadyAmong(referents, said, view),
     absentKindsIn(object, said, view),
     goneNamespaceIn(said, view),

@@ -15,7 +15,7 @@ import { readinessOf } from '../../kube/pods/workload.ts';
 import { type ClusterView, itemsIn, objectIn, objectsIn } from '../../kube/view.ts';
 import { finalizerRowOf, runsInControllerManager } from '../../vendors/finalizers.ts';
 import { isBuiltInGroup, recentActivity } from '../controllers/clues.ts';
-import { type Controller, foundNoController, type WorkloadName } from '../controllers/controller.ts';
+import { type Controller, isDown, type WorkloadName } from '../controllers/controller.ts';
 import { logsCommand } from '../controllers/decide.ts';
 import type { Runner } from '../controllers/runners.ts';
 import { findController, readRbac, readWorkloads } from '../controllers/search.ts';
@@ -40,7 +40,7 @@ export interface Work {
   readonly allowedNow: readonly RefusedRequest[];
   /** What is down in the controller's namespace, if the controller says that it waits. */
   readonly downNearby?: readonly string[];
-  /** No controller was found, and the CRD of the object's kind is Terminating. */
+  /** The CRD of the object's kind is Terminating. It is read only if no error shows a controller at work. */
   readonly crdIsGoing?: boolean;
   readonly now: number;
 }
@@ -205,7 +205,7 @@ export async function gatherWork(
     downNearby: errors.some(({ message }) => classify(message).sign === 'waiting')
       ? await downBeside(controller, view)
       : [],
-    crdIsGoing: foundNoController(controller) && (await isCrdTerminating(object, view)),
+    crdIsGoing: logged.length === 0 && !isDown(controller) && (await isCrdTerminating(object, view)),
     now: view.now(),
   };
 }

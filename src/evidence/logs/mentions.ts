@@ -109,9 +109,10 @@ function isSubject(entry: Entry, object: KubeObject, isOwnNamespace: boolean): b
   // `name` alone may be the logger's. With a namespace or a kind, it is the subject of the line.
   if (!subject || subject.includes('/') || !(statedKind || namespaceIn(entry))) return undefined;
   const parent = !statedKind && subject === fields.get(nested) ? nested.slice(0, -'.name'.length) : '';
-  return (
-    subject === nameOf(object) && isOwnNamespace && (!parent || MEANS_OBJECT.test(parent) || isKindWord(parent, kind))
-  );
+  // A whole object is logged under a key that gives its kind.
+  const isWhole = parent === 'metadata' && entry.whole.toLowerCase().includes(`"${kind.toLowerCase()}"`);
+  const isOwnKind = !parent || isWhole || MEANS_OBJECT.test(parent) || isKindWord(parent, kind);
+  return subject === nameOf(object) && isOwnNamespace && isOwnKind;
 }
 
 /** `widget.name`, for `"Widget": {"name": "db", "namespace": "shop"}`. */
@@ -126,7 +127,12 @@ function namespaceIn(entry: Entry): string | undefined {
 /** Whether it names any object, in a field or as `NAMESPACE/NAME`. */
 export function hasSubject(entry: Entry): boolean {
   const hasField = firstOf(entry.fields, [...NAME_KEYS, 'reconcileid']) ?? namespaceIn(entry);
-  return hasField !== undefined || /(?<![\w./:-])[a-z0-9-]{1,63}\/[a-z0-9][a-z0-9.-]{1,252}(?![\w/.:-])/.test(entry.whole);
+  return (
+    hasField !== undefined ||
+    /(?<![\w./:-])[a-z0-9-]{1,63}\/[a-z0-9][a-z0-9.-]{1,252}(?![\w/.:-])/.test(
+      [entry.text, ...entry.fields.values()].join(' '),
+    )
+  );
 }
 
 export function isAbout(entry: Entry, object: KubeObject): boolean {

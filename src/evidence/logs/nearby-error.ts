@@ -17,6 +17,8 @@ const DELETES = /delet|remov|clean|finaliz|destroy|tear.?down|deprovision|uninst
 
 interface Recurring {
   readonly newest: Placed;
+  /** It may well wait for the very object in question, so it counts only where nothing else can be its subject. */
+  readonly waits: boolean;
   /** Undefined if the lines that were searched do not reach back to before it. */
   readonly beganAt: number | undefined;
 }
@@ -28,15 +30,15 @@ function recurringIn(log: Log, now: number): readonly Recurring[] {
   if (known) return known;
   const entries = log.before(log.size, NEWEST);
   const start = entries.at(-1)?.at ?? now;
-  const errors = entries.filter((entry) => meaningOf(entry) === 'error' && !isVague(entry));
+  const errors = entries.filter((entry) => /error|waiting/.test(meaningOf(entry) ?? '') && !isVague(entry));
   const recurring = [...groupBy(errors, patternOf).values()]
     .filter((alike) => alike.length > 1 && now - (alike[0]?.at ?? 0) <= STILL_FAILING)
     .slice(0, MAX_PATTERNS)
-    // What waits is more likely to wait for this object than to keep it.
-    .filter(([newest]) => !/^(waiting|in-use)$/.test(classify(newest?.text ?? '').class))
     .map((alike) => {
       const first = alike.at(-1)?.at ?? start;
-      return { newest: alike[0] as Placed, beganAt: first - start > REACTION ? first : undefined };
+      const newest = alike[0] as Placed;
+      const waits = meaningOf(newest) !== 'error' || /^(waiting|in-use)$/.test(classify(newest.text).class);
+      return { newest, waits, beganAt: first - start > REACTION ? first : undefined };
     });
   recurringByLog.set(log, recurring);
   return recurring;
@@ -55,13 +57,19 @@ function isAboutClosedNamespace({ text }: Placed, object: KubeObject): boolean {
 }
 
 /** Many controllers log only the ID that a resource has at its provider. `since` is when the deletion began. */
-function beganWithDeletion({ newest, beganAt }: Recurring, since: number): boolean {
+function beganWithDeletion({ newest, waits, beganAt }: Recurring, { kind = '' }: KubeObject, since: number): boolean {
   if (hasSubject(newest)) return false;
+  // A logger or a source file is often named after the kind that it reconciles.
+  const isOfKind = newest.whole.replace(newest.text, '').toLowerCase().includes(kind.toLowerCase());
+  if (isOfKind && (beganAt ?? since) >= since) return true;
+  if (waits) return false;
   return beganAt === undefined ? DELETES.test(newest.text) : beganAt >= since && beganAt - since <= REACTION;
 }
 
 export function nearbyErrorIn(log: Log, object: KubeObject, since: number, now: number): Placed | undefined {
   const recurring = recurringIn(log, now).filter(({ newest }) => (newest.at ?? since) >= since);
-  const tied = recurring.find(({ newest }) => isAboutOwner(newest, object) || isAboutClosedNamespace(newest, object));
-  return (tied ?? recurring.find((each) => beganWithDeletion(each, since)))?.newest;
+  const tied = recurring.find(
+    ({ newest, waits }) => !waits && (isAboutOwner(newest, object) || isAboutClosedNamespace(newest, object)),
+  );
+  return (tied ?? recurring.find((each) => beganWithDeletion(each, object, since)))?.newest;
 }

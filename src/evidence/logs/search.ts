@@ -125,7 +125,9 @@ function nearbyIn(readings: readonly Reading[], { question, since, now }: Search
   if (!question.orNearby) return undefined;
   for (const log of readings.flatMap(({ logs }) => logs.slice(0, 1))) {
     const entry = nearbyErrorIn(log, question.object, since, now);
-    if (entry) return { log: log.name, at: entry.at, text: quoteOf(entry), about: 'nearby', level: 'error' };
+    if (!entry) continue;
+    const level = meaningOf(entry) === 'error' ? 'error' : 'info';
+    return { log: log.name, at: entry.at, text: quoteOf(entry), about: 'nearby', level };
   }
   return undefined;
 }

@@ -6,6 +6,7 @@ import {
   isTerminating,
   type KubeObject,
   kindKey,
+  kindOf,
   nameOf,
   ofKind,
   type ResourceType,
@@ -37,6 +38,8 @@ export interface ObjectIndex {
   readonly terminating: readonly KubeObject[];
   /** Those of `terminating`, by the values of the labels that usually name a parent. */
   readonly terminatingByParent: ReadonlyMap<string, readonly KubeObject[]>;
+  /** Custom objects, by `subnet/NAME` for a label such as `example.com/subnet-name: NAME`. */
+  readonly byKindLabel: ReadonlyMap<string, readonly KubeObject[]>;
   /** The clusters that a hub manages. */
   readonly clusters: readonly KubeObject[];
   /** Those that have not succeeded. */
@@ -60,6 +63,11 @@ export function parentsNamedBy({ metadata: { labels = {} } }: KubeObject): strin
   return unique(Object.entries(labels).flatMap(([key, value]) => (PARENT_LABEL.test(key) ? value : [])));
 }
 
+function kindLabelsOf(object: KubeObject): string[] {
+  const labels = kindOf(object) ? [] : Object.entries(object.metadata.labels ?? {});
+  return labels.map(([key, value]) => `${key.replace(/^.*\/|[-_.]?name$|[-_.]/gi, '').toLowerCase()}/${value}`);
+}
+
 async function read(
   chosen: (type: ResourceType) => boolean,
   view: ClusterView,
@@ -80,6 +88,7 @@ async function read(
     liveByDigest: indexBy(live, ({ resourceDigests = [] }) => resourceDigests),
     terminating,
     terminatingByParent: indexBy(terminating, parentsNamedBy),
+    byKindLabel: indexBy(all, kindLabelsOf),
     clusters: all.filter(({ kind, metadata }) => kind?.endsWith('Cluster') && !metadata.namespace),
     byOwner: indexBy(all, ({ metadata }) => metadata.ownerReferences?.flatMap(({ uid }) => uid ?? []) ?? []),
     byName: groupBy(all, nameOf),

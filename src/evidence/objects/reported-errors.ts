@@ -59,7 +59,7 @@ export function reportedErrorIn(event: Occurrence, now: number): ReportedError {
 export function loggedErrorIn({ log, at, text, about, level, savedClass }: LoggedError, now: number): ReportedError {
   const age = at === undefined ? '' : `, ${formatDuration(now - at)} ago`;
   const saved = savedClass ? ` has an error of class ${savedClass}, whose text was not saved` : '';
-  const doubt = about === 'nearby' ? ', in a recurring error that does not name this object' : '';
+  const doubt = about === 'nearby' ? ', in a recurring line that does not name this object' : '';
   return {
     source: `Log/${log.namespace}/${log.pod}`,
     reason: 'log',

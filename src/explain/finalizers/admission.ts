@@ -3,6 +3,7 @@ import type { RefusedWrite } from '../../evidence/admission/refusals.ts';
 import type { Backend, RegisteredWebhook } from '../../evidence/admission/webhooks.ts';
 import { labelOfObject, nameOf, typeNameOf } from '../../kube/kinds.ts';
 import { kubectl } from '../../kube/kubectl.ts';
+import { unique } from '../../util/collections.ts';
 import { listNames, truncate } from '../../util/text.ts';
 import { deleteStep } from '../delete-steps.ts';
 import { errorSteps } from '../errors.ts';
@@ -38,8 +39,12 @@ export function webhookEvidence({ by, name, configuration, backend }: RefusedWri
   return text ? [evidenceAbout(configuration, text)] : [];
 }
 
+export function editCommand({ configuration }: Pick<RegisteredWebhook, 'configuration'>): string {
+  return kubectl(undefined, 'edit', typeNameOf(configuration), nameOf(configuration));
+}
+
 export function namesOfWebhooks(webhooks: readonly RegisteredWebhook[]): string {
-  return listNames(webhooks.map(({ name = '' }) => name));
+  return listNames(unique(webhooks.map(({ name = '' }) => name)));
 }
 
 export function explainMutations(webhooks: readonly RegisteredWebhook[]): { evidence: Evidence[]; steps: Step[] } {
@@ -50,8 +55,10 @@ export function explainMutations(webhooks: readonly RegisteredWebhook[]): { evid
     `Mutating webhook ${names} receives updates of this object. ` +
     'If a webhook changes an immutable field, the API server rejects the removal of a finalizer.';
   const fix = `If ${names} changes or rejects the object on UPDATE, limit it to CREATE, or exclude this object. If a policy engine or an operator manages that webhook, change its policy or upgrade it instead`;
-  const edit = kubectl(undefined, 'edit', typeNameOf(configuration), nameOf(configuration));
-  return { evidence: [evidenceAbout(configuration, text)], steps: [step('repair', fix, edit)] };
+  return {
+    evidence: [evidenceAbout(configuration, text)],
+    steps: [step('repair', fix, editCommand({ configuration }))],
+  };
 }
 
 /** A webhook that works may deny a write only because of something else that is wrong. */
@@ -93,7 +100,7 @@ function serverStep({ name, message, said, backend }: RefusedWrite): Step {
 }
 
 function admissionSteps(refused: RefusedWrite, closedNamespace: string | undefined): Step[] {
-  const { by, name, configuration, backend } = refused;
+  const { by, name, configuration, backend, siblings = [] } = refused;
   if (by === 'policy') {
     const show = kubectl(undefined, 'get', 'validatingadmissionpolicy', name, '-o', 'yaml');
     return [step('repair', `Do what the policy asks, or make it ${SKIP_TERMINATING}. To read the policy`, show)];
@@ -101,21 +108,30 @@ function admissionSteps(refused: RefusedWrite, closedNamespace: string | undefin
   if (!configuration)
     return [step('repair', `Fix ${name}, or make it ${SKIP_TERMINATING}. To find the webhook`, listWebhooksCommand())];
   if (backend?.state === 'up') {
-    const edit = kubectl(undefined, 'edit', typeNameOf(configuration), nameOf(configuration));
     const skip = `Only if you cannot do that, make ${name} ${SKIP_TERMINATING}, with a match condition. An operator may undo the edit`;
     const repairs = denialSteps(refused, closedNamespace);
-    return [...(repairs.length > 0 ? repairs : [serverStep(refused)]), step('repair', skip, edit)];
+    return [
+      ...(repairs.length > 0 ? repairs : [serverStep(refused)]),
+      step('repair', skip, editCommand({ configuration })),
+    ];
   }
+  const all = [configuration, ...siblings];
+  const remove = `${siblings.length > 0 ? 'the configurations that call its Service' : 'its configuration'}. This turns off every check in ${siblings.length > 0 ? 'them' : 'it'}`;
   if (closedNamespace && backend?.service?.namespace === closedNamespace) {
     const lost = `Webhook ${name} ran in ${closedNamespace}, which is Terminating, so it cannot be started again.`;
-    return [deleteStep(`${lost} Delete its configuration. This turns off every check in it`, [configuration])];
+    return [deleteStep(`${lost} Delete ${remove}`, all)];
   }
   const start = `Start the pods that serve webhook ${name}, at least until the deletion is done`;
-  const remove = 'Or, if the webhook was uninstalled, delete its configuration. This turns off every check in it';
   const check = describeServiceCommand(backend);
+  // An uninstall takes the Service. A fault leaves it.
+  if (backend?.state === 'gone')
+    return [
+      deleteStep(`If the webhook was uninstalled, delete ${remove}`, all),
+      step('repair', `Otherwise restore its Service. ${start}.`),
+    ];
   return [
     step('repair', `${start}.${check ? ' To check its Service' : ''}`, check),
-    deleteStep(remove, [configuration]),
+    deleteStep(`Or, if the webhook was uninstalled, delete ${remove}`, all),
   ];
 }
 
@@ -124,10 +140,10 @@ function moveSteps({ movedTo, configuration, backend }: RefusedWrite): Step[] {
   const text =
     `Namespace ${movedTo} has a Service ${backend?.service?.name}. If that serves this webhook, ` +
     'correct the namespace in clientConfig.service, and in any annotation that injects its CA';
-  return [step('repair', text, kubectl(undefined, 'edit', typeNameOf(configuration), nameOf(configuration)))];
+  return [step('repair', text, editCommand({ configuration }))];
 }
 
-function conversionSteps({ name, backend }: RefusedWrite, closedNamespace: string | undefined): Step[] {
+function conversionSteps({ name, backend, said }: RefusedWrite, closedNamespace: string | undefined): Step[] {
   const patch = JSON.stringify({ spec: { conversion: { strategy: 'None', webhook: null } } });
   const turnOff = (lead: string): Step =>
     step(
@@ -139,6 +155,11 @@ function conversionSteps({ name, backend }: RefusedWrite, closedNamespace: strin
     return [
       turnOff(`The webhook ran in ${closedNamespace}, which is Terminating, so it cannot be started there again. If`),
     ];
+  if (said && !backend) {
+    const edit = kubectl(undefined, 'edit', 'crd', name);
+    const text = 'The caBundle of the conversion webhook is not a certificate. Correct or remove it';
+    return [step('repair', text, edit), turnOff('Or, if the operator was uninstalled and')];
+  }
   return [
     step('repair', 'Start the operator that serves the conversion webhook, at least until the deletion is done.'),
     turnOff('Or, if the operator was uninstalled and'),

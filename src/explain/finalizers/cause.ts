@@ -1,12 +1,13 @@
 // The cause, where nothing but its own finalizer blocks an object.
 import type { FinalizerBlocker } from '../../diagnosis/finalizers/diagnose.ts';
 import type { Removal } from '../../diagnosis/finalizers/removal.ts';
-import type { Controller } from '../../evidence/controllers/controller.ts';
+import { type Controller, foundNoController } from '../../evidence/controllers/controller.ts';
 import type { Cleanup } from '../../evidence/finalizers/facts.ts';
 import type { CustomObject } from '../../kube/kinds.ts';
 import { listNames } from '../../util/text.ts';
 import { finalizerRowOf } from '../../vendors/finalizers.ts';
 import { errorCause } from '../errors.ts';
+import { isUnconfirmed } from './checks.ts';
 import { explainCleanupJob } from './jobs.ts';
 import { describeLead } from './leads.ts';
 import { describeProspect } from './work.ts';
@@ -23,6 +24,9 @@ const LEFT_OVER: Partial<Record<Removal['reason'], string>> = {
 
 const NOT_FOUND =
   'No controller was found for it. The controller may have been uninstalled, or an upgrade may have dropped the finalizer.';
+
+const UNINSTALLED =
+  'Its CRD is Terminating too, and nothing works on this object, so its controller was probably uninstalled.';
 
 function describeDownController({ error }: FinalizerBlocker, { state, start, missingRule }: Controller): string {
   if (state === 'failing' && error && !missingRule)
@@ -46,10 +50,17 @@ function wasSearchedFor({ finalizer, controller }: Cleanup): boolean {
   return !controller.hosted && !controller.candidates && finalizerRowOf(finalizer)?.runsAs !== 'control-plane';
 }
 
+/** An uninstall deletes the CRD with the controller, and may leave a sibling running that only looks like it. */
+export function isUninstalled({ hopeless }: FinalizerBlocker, cleanup: Cleanup): boolean {
+  const isAbsent = foundNoController(cleanup.controller) || (hopeless === 'silent' && isUnconfirmed(cleanup));
+  return Boolean(cleanup.crdIsGoing) && isAbsent;
+}
+
 function describeShownCause(blocker: FinalizerBlocker, cleanup: Cleanup): string {
   const { error, controllerRole, removal, vanished } = blocker;
   if (cleanup.controller.ranIn) return 'Its controller was deleted with the namespace.';
   if (controllerRole === 'down') return describeDownController(blocker, cleanup.controller);
+  if (!error && isUninstalled(blocker, cleanup)) return UNINSTALLED;
   const leftOver = removal && LEFT_OVER[removal.reason];
   if (leftOver && !blocker.lead) return leftOver;
   if (vanished) return `Its controller may never finish, because ${vanished} was not found.`;
@@ -64,6 +75,6 @@ function describeShownCause(blocker: FinalizerBlocker, cleanup: Cleanup): string
 
 /** A few sentences, or nothing if no cause shows. */
 export function describeCause(blocker: FinalizerBlocker, cleanup: Cleanup): string {
-  const lead = blocker.lead ? describeLead(blocker.lead, cleanup.object) : '';
+  const lead = blocker.lead && !isUninstalled(blocker, cleanup) ? describeLead(blocker.lead, cleanup.object) : '';
   return `${describeShownCause(blocker, cleanup)} ${lead}`.trim();
 }

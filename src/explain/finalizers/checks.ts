@@ -11,7 +11,7 @@ import { finalizerRowOf, runsInControllerManager } from '../../vendors/finalizer
 import { type Step, step } from '../explanation.ts';
 import { controllerSteps, restartStep } from './controller.ts';
 
-/** A pod's has neither a lead nor a removal, because what its containers do decides that. */
+/** A pod's has no lead. */
 export type Outlook = Prospect & Pick<FinalizerBlocker, 'lead' | 'removal'>;
 
 /** How to check that nothing is left for which a finalizer keeps its object. */
@@ -44,20 +44,36 @@ function unreadLogSteps({ controller, log }: Work, who: string): Step[] {
   return log?.read.length ? [] : [step('inspect', read, controller.logs)];
 }
 
+/** Only its RBAC or its name points to the controller, so a sibling that is gone may be the real one. */
+export function isUnconfirmed({ log, errors, activity, finalizer }: Work): boolean {
+  const hasWritten = errors.some(({ source }) => source.startsWith('Event/'));
+  return log?.lastMentionAt === undefined && !hasWritten && !activity && !runsInControllerManager(finalizer);
+}
+
 /** What a person must find out when the controller does not say why it stays, and what follows from either answer. */
-function leftToCleanStep({ lead, removal }: Outlook, { object, finalizer }: Work, who: string): Step {
+function leftToCleanStep({ lead, removal }: Outlook, work: Work, who: string): Step {
+  const { object, finalizer } = work;
   const upgrade = `upgrade ${who}, and check that its settings, such as a class or a label selector, cover this object`;
-  if (!removal?.offered || object.kind === 'Node' || (lead && !isHint(lead)))
-    return step('repair', `This may be a bug, so ${upgrade}.`);
+  if (removal?.offered && object.kind === 'Node')
+    return step(
+      'inspect',
+      `Check at the provider that the machine is powered off or gone. If so, ${who} may be waiting for a kubelet or ` +
+        'a machine object that will never answer, so remove the finalizer. A newer version may do that by itself.',
+    );
+  if (!removal?.offered || (lead && !isHint(lead))) return step('repair', `This may be a bug, so ${upgrade}.`);
   const domain = finalizer.split('/')[0];
+  const isForeign = familyOf(`${domain}/`) !== familyOf(object.apiVersion) && isUnconfirmed(work);
   // The kind's own controller has finished, and is not the one that added this.
-  if (lead?.code === 'left-over' && lead.removed.length > 0 && familyOf(`${domain}/`) !== familyOf(object.apiVersion)) {
+  if (lead?.code === 'left-over' && lead.removed.length > 0 && isForeign) {
     const other = `Find the program of ${domain}, which may run outside the cluster, and have it finish or upgrade it.`;
     return step('inspect', `${other} If it is gone, or has nothing left to clean up, remove the finalizer.`);
   }
+  const instead = isUnconfirmed(work)
+    ? `put back the component that added the finalizer, if that is gone. If that is ${who}, upgrade it, and check that its settings cover this object`
+    : upgrade;
   const text =
-    `Check whether anything that ${who} created for this ${object.kind} is left, in the cluster or outside it. ` +
-    `If nothing is, remove the finalizer. If something is, or to prevent this, ${upgrade}.`;
+    `Check whether anything that was created for this ${object.kind} is left, other than what it owns. ` +
+    `If nothing is, or once you have removed what you do not need, remove the finalizer. To have it done for you, ${instead}.`;
   return step('inspect', text);
 }
 
@@ -90,7 +106,7 @@ export function stepsWithoutError(outlook: Outlook, work: Work, who: string): St
   const text =
     hopeless === 'looping'
       ? `Find out what ${who} cleans up for this finalizer, and check whether that makes progress. If it does, give it more time. ` +
-        `If it is done, or there is nothing to clean up, that is a bug, so upgrade it${outlook.removal?.offered ? ', or remove the finalizer' : ''}.`
-      : `If the log shows that the cleanup is done, or shows no progress, restart ${who}. Otherwise give it more time.`;
+        `If it is done, or there is nothing to clean up, that is a bug, so restart or upgrade it${outlook.removal?.offered ? ', or remove the finalizer' : ''}.`
+      : `If the log shows that the cleanup is under way, give it more time. Otherwise restart ${who}. If that changes nothing, it is a bug, so upgrade it.`;
   return [step('repair', text), ...unreadLogSteps(work, who)];
 }

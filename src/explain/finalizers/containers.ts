@@ -16,7 +16,8 @@ import { deleteStep } from '../delete-steps.ts';
 import { errorSteps } from '../errors.ts';
 import { type Evidence, type Explanation, type Step, step } from '../explanation.ts';
 import { errorEvidence, evidenceAbout, gapEvidence } from '../phrases.ts';
-import { describeBackend, describeServiceCommand, explainAdmission } from './admission.ts';
+import { serverFaultEvidence, serverFaultSteps } from '../server-fault.ts';
+import { describeBackend, describeServiceCommand, explainAdmission, namesOfWebhooks } from './admission.ts';
 import { addEvidence, explainFinalizers } from './finalizers.ts';
 
 function quote(namespace: Namespace, message: string | undefined): Evidence[] {
@@ -58,15 +59,17 @@ function explainContent({ namespace, unread = [] }: NamespaceFacts, objects: rea
   return { summary: `Finalizers block the deletion of ${what}.`, evidence: gaps };
 }
 
-function apiEvidence({ name, apiService, backend }: UnavailableApi): Evidence[] {
+function apiEvidence({ name, apiService, backend, fault }: UnavailableApi): Evidence[] {
   const available = apiService?.status?.conditions?.find(({ type }) => type === 'Available');
   const text = `${truncate(available?.message ?? '', 300)} ${describeBackend(backend)}`.trim();
-  return apiService && text ? [evidenceAbout(apiService, `APIService ${name}: ${text}`)] : [];
+  const state = apiService && text ? [evidenceAbout(apiService, `APIService ${name}: ${text}`)] : [];
+  return [...state, ...serverFaultEvidence(fault)];
 }
 
-function apiSteps({ name, apiService, backend }: UnavailableApi): Step[] {
+function apiSteps({ name, apiService, backend, fault }: UnavailableApi): Step[] {
   const inspect = describeServiceCommand(backend) ?? kubectl(undefined, 'get', 'apiservice', name);
-  const repair = step('repair', `Fix the server of APIService ${name}. To see its state`, inspect);
+  const [repair = step('repair', `Fix the server of APIService ${name}. To see its state`, inspect)] =
+    serverFaultSteps(fault);
   const conditions = apiService?.status?.conditions ?? [];
   if (apiService && conditions.some(({ message = '' }) => /bad status from \S+ 404/.test(message))) {
     const check =
@@ -76,7 +79,8 @@ function apiSteps({ name, apiService, backend }: UnavailableApi): Step[] {
       'Only if the API was dropped, delete this APIService, and no other of that server. Objects that it stores are left behind';
     return [step('inspect', check, inspect), deleteStep(remove, [apiService])];
   }
-  // A server that has a ready endpoint is installed, and its API may be in use.
+  // A server that has a pod is installed, and its API may be in use.
+  if (fault) return [repair];
   if (backend?.state === 'up')
     return [
       repair,
@@ -127,21 +131,33 @@ function explainDelete(
   return { ...explanation, evidence: [...quote(namespace, deleteError), ...(explanation.evidence ?? [])] };
 }
 
-function explainSpecFinalizers({ namespace, logged, refusedFinalize }: NamespaceFacts): Explanation {
+function specFinalizerSteps({ namespace, logged, onDelete = [] }: NamespaceFacts, foreign: string | undefined): Step[] {
+  if (foreign) {
+    const text =
+      `Only ${ownerOfFinalizer(foreign)} removes ${foreign}, so check that it runs, and read its log. If it was uninstalled, ` +
+      "take only that entry out of spec.finalizers, through the namespace's finalize subresource.";
+    return [step('inspect', text)];
+  }
+  if (logged) return [step('repair', 'Fix the error above.')];
+  const suspects =
+    onDelete.length > 0
+      ? ` Webhook ${namesOfWebhooks(onDelete)} receives deletes, and can stop it even for a kind with no objects. If that denies them, correct or upgrade it.`
+      : '';
+  const text = `Check that kube-controller-manager is running, and search its log for ${nameOf(namespace)}.${suspects} If it logs nothing, restart it.`;
+  return [step('inspect', text)];
+}
+
+function explainSpecFinalizers(facts: NamespaceFacts): Explanation {
+  const { namespace, logged, refusedFinalize } = facts;
   const quoted = logged ? [errorEvidence(logged)] : [];
   if (refusedFinalize)
     return addEvidence(explainAdmission(refusedFinalize, "the removal of the namespace's own finalizer"), quoted);
   const finalizers = namespace.spec?.finalizers ?? ['kubernetes'];
   const foreign = finalizers.find((name) => name !== 'kubernetes');
-  const who = foreign ? ownerOfFinalizer(foreign) : 'kube-controller-manager';
   return {
     summary: `The namespace waits for its own finalizer: ${listNames(finalizers)}.`,
     evidence: [...quoted, ...quoteConditions(namespace, 'NamespaceContentRemaining')],
-    steps: [
-      logged && !foreign
-        ? step('repair', 'Fix the error above.')
-        : step('inspect', `Check that ${who} is running, and read its log.`),
-    ],
+    steps: specFinalizerSteps(facts, foreign),
   };
 }
 

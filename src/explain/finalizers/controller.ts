@@ -6,6 +6,7 @@ import { listNames } from '../../util/text.ts';
 import { finalizerRowOf, ownerOfFinalizer, runsInControllerManager } from '../../vendors/finalizers.ts';
 import { howToGrant } from '../errors.ts';
 import { type Evidence, type Step, step } from '../explanation.ts';
+import { POD_REPAIRS } from '../server-fault.ts';
 
 const THEN_FINISHES = 'It then removes the finalizer';
 const THEN_DELETES =
@@ -17,15 +18,9 @@ interface Place {
   readonly mayRemove?: boolean;
 }
 
-const BY_HAND =
-  'If it was uninstalled on purpose, clean up by hand what you do not want to keep, and remove the finalizer.';
-
-const POD_REPAIRS = {
-  memory: 'Raise the memory limit of',
-  image: 'Correct the image or the pull Secret of',
-  settings: 'Restore the Secret or ConfigMap that is missing for',
-  unscheduled: 'Provide a node that can run',
-};
+/** Why the controller went does not matter, but only whether its cleanup is wanted. */
+const OR_REMOVE =
+  'If you want to keep what this object manages, or nothing of that is left, remove the finalizer instead.';
 
 function listOf(workloads: readonly WorkloadName[]): string {
   return listNames(workloads.map(({ namespace, name }) => `${name} in ${namespace}`));
@@ -77,20 +72,26 @@ export function controllerSteps(finalizer: string, controller: Controller, place
     const describe = kubectl(namespace, 'describe', name);
     return [step('repair', `${POD_REPAIRS[trouble]} ${name}. ${THEN_FINISHES}. To see its settings`, describe)];
   }
-  if (hosted)
-    return [
-      step(
-        'inspect',
-        `Look for errors from ${who} where it runs, such as in your cloud provider's logs, and fix them.`,
-      ),
-    ];
+  if (hosted) return [hostedStep(who, place)];
   return stepsByState(finalizer, controller, who, place);
+}
+
+function hostedStep(who: string, { mayRemove }: Place): Step {
+  const logs = `Look for errors from ${who} where it runs, such as in your cloud provider's logs`;
+  if (!mayRemove) return step('inspect', `${logs}, and fix them.`);
+  const text =
+    "Look for this object's resources at your cloud provider. If there are none, remove the finalizer. If there are, " +
+    `check whether something else still uses them, and detach that if its owner agrees. ${logs}: it may lack a permission.`;
+  return step('inspect', text);
 }
 
 function reinstallStep({ leftAccount }: Controller, who: string, mayRemove = false): Step {
   const ranAs = leftAccount ? ` It ran as ServiceAccount ${leftAccount.namespace}/${leftAccount.name}.` : '';
-  const lead = mayRemove ? `${BY_HAND} Otherwise install` : 'Install';
-  return step('repair', `${lead} ${who} again.${ranAs} ${THEN_DELETES}.`);
+  const install = `To have what this object manages deleted, install ${who} again until the deletion is done.${ranAs}`;
+  return step(
+    'repair',
+    mayRemove ? `${install} Save your data first. ${OR_REMOVE}` : `Install ${who} again.${ranAs} ${THEN_DELETES}.`,
+  );
 }
 
 function stepsByState(
@@ -111,12 +112,14 @@ function stepsByState(
   const check = `Check that ${who} is running, and read its log`;
   if (logs) return [step('inspect', check, logs)];
   if (runsInControllerManager(finalizer)) return [step('inspect', `${check}. It runs ${ownerOfFinalizer(finalizer)}.`)];
+  if (finalizerRowOf(finalizer)?.runsAs === 'control-plane') return [step('inspect', `Read the log of ${who}.`)];
   const where = candidates.length > 0 ? ` It may be ${listOf(candidates)}.` : '';
   const closed = isInClosedNamespace
     ? ' If it ran in this namespace, it was deleted with it, and cannot come back.'
     : '';
   const install = mayRemove
-    ? `${BY_HAND} Do the same if an upgrade dropped the finalizer. Otherwise install it again. ${THEN_DELETES}`
+    ? 'If it was uninstalled and you want what this object manages deleted, save your data, and install it again until the deletion is done. ' +
+      'If nothing is left that you want deleted, or an upgrade dropped the finalizer, remove the finalizer'
     : `If it was uninstalled, install it again. ${THEN_DELETES}`;
   return [step('inspect', `Check whether ${who} is running.${where}${closed} ${install}.`)];
 }

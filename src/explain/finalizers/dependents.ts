@@ -7,7 +7,7 @@ import { fullName, isKind, type KubeObject, kindOf, labelOfObject, nameOf, typeN
 import { kubectl } from '../../kube/kubectl.ts';
 import { listNames } from '../../util/text.ts';
 import { finalizerRowOf } from '../../vendors/finalizers.ts';
-import { deleteFewStep } from '../delete-steps.ts';
+import { deleteFewStep, deleteStep } from '../delete-steps.ts';
 import { errorSteps } from '../errors.ts';
 import { type Explanation, type Step, step } from '../explanation.ts';
 import { errorEvidence, evidenceAbout } from '../phrases.ts';
@@ -24,6 +24,12 @@ export function labelsOf(objects: readonly KubeObject[]): string {
 /** Such as `finalizer a` or `finalizers a and b`. */
 export function finalizersOf({ metadata: { finalizers = [] } }: KubeObject): string {
   return `finalizer${finalizers.length > 1 ? 's' : ''} ${listNames(finalizers)}`;
+}
+
+/** A delete is not an update, so it takes the finalizer off without passing through a webhook for updates. */
+export function backgroundStep(lead: string, object: KubeObject): Step {
+  const text = `${lead} Or delete it again in the background, which needs no update. It then goes before its dependents`;
+  return deleteStep(text, [object], '--cascade=background');
 }
 
 function explainCollector(
@@ -62,18 +68,23 @@ export function undoSteps(finalizer: string): Step[] {
   return undo ? [step('repair', `If this deletion was a mistake, delete nothing more. ${undo}`)] : [];
 }
 
+function ifMistaken(object: KubeObject, { related, finalizer }: Cleanup): string {
+  if (finalizerRowOf(finalizer)?.undo) return 'Only go on if you want to destroy this object and its data.';
+  // A class holds nothing but settings.
+  return object.kind?.endsWith('Class') && related.owned.length === 0
+    ? 'If this deletion was a mistake, leave its users alone: save its manifest, remove the finalizer, and create it again at once.'
+    : `If this deletion was a mistake, copy your data out of ${labelOfObject(object)} first: a deletion cannot be cancelled.`;
+}
+
 /** A user is offered for deletion only if it serves nothing, or if the controller asks for that. */
-function userSteps(object: KubeObject, { related, leftOver, finalizer }: Cleanup): Step[] {
+function userSteps(object: KubeObject, cleanup: Cleanup): Step[] {
+  const { related, leftOver, finalizer } = cleanup;
   const named = related.named.filter((each) => !leftOver.includes(each));
   const rest = related.undeleted.filter((each) => !leftOver.includes(each) && !named.includes(each));
   const own = rest.filter((each) => related.owned.includes(each) && !kindOf(each));
   const live = rest.filter((each) => !own.includes(each));
-  const { hints, undo } = finalizerRowOf(finalizer) ?? {};
-  const hint = hints?.['in-use'];
-  const mistake = undo
-    ? 'Only go on if you want to destroy this object and its data.'
-    : `If this deletion was a mistake, copy your data out of ${labelOfObject(object)} first: ` +
-      'a deletion cannot be cancelled.';
+  const hint = finalizerRowOf(finalizer)?.hints?.['in-use'];
+  const mistake = ifMistaken(object, cleanup);
   const steps: Step[] = [];
   if (leftOver.length > 0) {
     const why =
@@ -91,9 +102,11 @@ function userSteps(object: KubeObject, { related, leftOver, finalizer }: Cleanup
     steps.push(deleteFewStep(text, own));
   }
   if (live.length > 0) {
-    const text =
-      `Let ${labelsOf(live)} finish, or change ${live.length > 1 ? 'them' : 'it'} to use something else. ` +
-      'If that never ends by itself, delete it once nothing needs it. What an operator made for a feature stays until that feature is turned off, or the operator is upgraded.';
+    const them = live.length > 1 ? 'them' : 'it';
+    const release = live.every((each) => related.referring.includes(each))
+      ? `Delete ${labelsOf(live)} once nothing needs ${them}, change ${them} to use something else, or let ${them} finish.`
+      : `Let ${labelsOf(live)} finish, or change ${them} to use something else. If that never ends by itself, delete it once nothing needs it.`;
+    const text = `${release} What an operator made for a feature stays until that feature is turned off, or the operator is upgraded.`;
     steps.push(step('repair', [text, hint, steps.length === 0 && mistake].filter(Boolean).join(' ')));
   }
   return steps;

@@ -13,25 +13,23 @@ import { hasFailed } from '../../kube/view.ts';
 import { listNames } from '../../util/text.ts';
 import { finalizerRowOf, runsInControllerManager } from '../../vendors/finalizers.ts';
 import { NOT_TERMINATING } from '../answer.ts';
-import { type Evidence, type Explanation, type Step, step } from '../explanation.ts';
+import { type Evidence, type Explanation, step } from '../explanation.ts';
 import { errorEvidence, evidenceAbout, quoteErrors } from '../phrases.ts';
 import { explainAdmission, FINALIZER_REMOVAL, namesOfWebhooks } from './admission.ts';
 import { describeCause } from './cause.ts';
 import { controllerEvidence, nameOfController } from './controller.ts';
-import { explainDependents, explainProtection, finalizersOf, labelsOf } from './dependents.ts';
+import { backgroundStep, explainDependents, explainProtection, finalizersOf, labelsOf } from './dependents.ts';
 import { explainCleanupJob } from './jobs.ts';
-import { removalStep } from './removal.ts';
+import { removalStep, saveSteps } from './removal.ts';
 import { objectRepairs } from './repairs.ts';
 import { repairSteps } from './root-cause.ts';
 import { upstreamEvidence } from './upstream.ts';
 import { workEvidence, workSteps } from './work.ts';
 
-const SAVE_SECRET =
-  'First save a copy of this Secret. It goes with its finalizer, which may guard the only copy of a key or a password.';
-
 const ORPHANED =
   'Check whether its controller was uninstalled. If so, the finalizer stays even once nothing uses this object. ' +
-  'Install the controller again. Removing the finalizer by hand deletes this object while it is still in use.';
+  'Install the controller again. Or, if you are uninstalling all of it, remove the finalizer by hand, ' +
+  'which deletes this object while it is still in use.';
 
 function ownerEvidence({ object, errors, owner }: FinalizerFacts): Evidence[] {
   const inherited = (owner?.errors ?? []).filter(({ message }) => !errors.some((each) => each.message === message));
@@ -74,10 +72,7 @@ function cleanupEvidence(
   if (users.length > 0) evidence.push(evidenceAbout(object, `This object is still referenced by ${labelsOf(users)}.`));
   if (related.suspects.length > 0 && !namesake)
     evidence.push(
-      evidenceAbout(
-        object,
-        `The error gives only the kind of this object's user. It may be ${labelsOf(related.suspects)}.`,
-      ),
+      evidenceAbout(object, `The error does not name what uses this object. It may be ${labelsOf(related.suspects)}.`),
     );
   if (blocker.removal && untried[0]) {
     const text = `Updates pass through webhook ${namesOfWebhooks(untried)}. It may refuse ${FINALIZER_REMOVAL}.`;
@@ -87,12 +82,7 @@ function cleanupEvidence(
   return evidence;
 }
 
-function explainRootCause(
-  blocker: FinalizerBlocker,
-  facts: FinalizerFacts,
-  cleanup: Cleanup,
-  removal: Step,
-): Explanation {
+function explainRootCause(blocker: FinalizerBlocker, facts: FinalizerFacts, cleanup: Cleanup): Explanation {
   const { object, finalizer, errors } = facts;
   const { controller, dryRun, job } = cleanup;
   const alike = [object.metadata.namespace, object.metadata.finalizers];
@@ -100,17 +90,16 @@ function explainRootCause(
   const { owner, whileExists } = finalizerRowOf(finalizer) ?? {};
   if (whileExists) {
     const summary = `${blocked} No ${whileExists.kind} is left, so ${owner} will not remove it.`;
-    return { summary, steps: [removal], signature: JSON.stringify(alike) };
+    return { summary, signature: JSON.stringify(alike) };
   }
-  const save = object.kind === 'Secret' && blocker.removal?.offered ? [step('inspect', SAVE_SECRET)] : [];
-  const repairs = [...save, ...repairSteps(blocker, facts, cleanup)];
+  const repairs = repairSteps(blocker, facts, cleanup);
   // A command that names this object is no use for the others, so it keeps the object apart.
   const advice = repairs.map(({ text, command }) => [text.replace(/ for \d\w+\./, ''), command]);
   const reasons = [blocker.error?.sign, blocker.removal?.reason, ...errors.map(({ reason }) => reason)];
   return {
     summary: `${blocked} ${describeCause(blocker, cleanup)}`.trim(),
     evidence: job && explainCleanupJob(job).evidence,
-    steps: [...repairs, removal],
+    steps: repairs,
     signature: JSON.stringify([...alike, controller.state, controller.name, advice, reasons, hasFailed(dryRun)]),
   };
 }
@@ -150,22 +139,32 @@ function explainRefused(blocker: FinalizerBlocker, cleanup: Cleanup, refused: Re
   return { ...explanation, steps: [...(objects ? [comply] : (explanation.steps ?? [])), ...again] };
 }
 
+/** What it waits for has its own steps. These are for what else stops its controller. */
+function explainWait(blocker: FinalizerBlocker, facts: FinalizerFacts, cleanup: Cleanup): Explanation {
+  const { onlyWaits, controllerRole, needed = [] } = blocker;
+  const explanation = explainDependents(blocker, facts.object, cleanup);
+  const repairs = objectRepairs(blocker, facts, cleanup);
+  const isRepairable = repairs.length === 0 && !needed.some(({ inTerminatingNamespace }) => inTerminatingNamespace);
+  const isTroubled = controllerRole === 'down' || (blocksAnyway(blocker) && isRepairable);
+  const revive = isTroubled && !onlyWaits ? workSteps(blocksAnyway(blocker) ? blocker : {}, cleanup) : [];
+  const isOrphaned = !onlyWaits && !kindOf(facts.object) && foundNoController(cleanup.controller);
+  const orphaned = isOrphaned ? [step('inspect', ORPHANED)] : [];
+  return { ...explanation, steps: [...repairs, ...revive, ...orphaned, ...(explanation.steps ?? [])] };
+}
+
 function explainCleanup(blocker: FinalizerBlocker, facts: FinalizerFacts, cleanup: Cleanup): Explanation {
   const { object, finalizer } = facts;
-  const { refused, removal, onlyWaits, controllerRole } = blocker;
-  const last = removal && removalStep(object, finalizer, removal, cleanup.controller);
-  if (refused) {
-    const explanation = explainRefused(blocker, cleanup, refused);
-    return { ...explanation, steps: [...(explanation.steps ?? []), ...(last ? [last] : [])] };
-  }
-  if (last) return explainRootCause(blocker, facts, cleanup, last);
-  const explanation = explainDependents(blocker, object, cleanup);
-  const repairs = objectRepairs(blocker, facts, cleanup);
-  const isTroubled = controllerRole === 'down' || (blocksAnyway(blocker) && repairs.length === 0);
-  const revive = isTroubled && !onlyWaits ? workSteps(blocksAnyway(blocker) ? blocker : {}, cleanup) : [];
-  const orphaned =
-    !onlyWaits && !kindOf(object) && foundNoController(cleanup.controller) ? [step('inspect', ORPHANED)] : [];
-  return { ...explanation, steps: [...repairs, ...revive, ...orphaned, ...(explanation.steps ?? [])] };
+  const { refused, removal } = blocker;
+  if (!refused && !removal) return explainWait(blocker, facts, cleanup);
+  const explanation = refused ? explainRefused(blocker, cleanup, refused) : explainRootCause(blocker, facts, cleanup);
+  const isCollector = cleanup.refusedRemoval && finalizer === 'foregroundDeletion';
+  const steps = [
+    ...saveSteps(removal, cleanup),
+    ...(explanation.steps ?? []),
+    ...(isCollector ? [backgroundStep('The garbage collector goes on once the update is allowed.', object)] : []),
+    ...(removal ? [removalStep(object, finalizer, removal, cleanup.controller)] : []),
+  ];
+  return { ...explanation, steps };
 }
 
 export function explainFinalizers(blocker: FinalizerBlocker, facts: FinalizerFacts): Explanation {

@@ -21,6 +21,12 @@ export function describeLead(lead: Lead, { kind }: KubeObject): string {
       return lead.lackedId
         ? `Unlike the other ${kind} objects, it has no ${lead.lackedId}, so its resource was probably never created.`
         : 'This object never became ready, so its resource was probably never created.';
+    case 'no-load-balancer':
+      return `Its type is ${lead.type}, so it has no load balancer, and the controller does not look at it. A chart or a manifest probably added the finalizer.`;
+    case 'owner-waits':
+      return `Its owner, ${labelOfObject(lead.object)}, waits for it in a foreground deletion. If the controller waits for that owner to go, each waits for the other.`;
+    case 'owner-lives':
+      return `Its owner, ${labelOfObject(lead.object)}, is not being deleted. The controller may release this object only when the owner goes, or no longer asks for it.`;
     case 'retained':
       return 'Its policy is Retain, so the controller has nothing to delete, and may never look at it.';
     case 'own-server-down':
@@ -36,6 +42,7 @@ export function describeLead(lead: Lead, { kind }: KubeObject): string {
     case 'parent-deleted':
       return `It refers to ${describeObject(lead.object)}, which is being deleted too. The controller may need that to be running.`;
     case 'owns':
+      return `It may also wait for ${labelsOf(lead.objects)}, which Kubernetes deletes only after this object, their owner.`;
     case 'waits-for-owned':
       return `It still owns ${labelsOf(lead.objects)}. Kubernetes deletes those only after their owner, so if the controller waits for them, it waits forever.`;
     case 'left-over':
@@ -60,6 +67,11 @@ export function leadStep(lead: Lead, who: string): Step | undefined {
         'inspect',
         `Check whether the resource exists in the system that ${who} manages. If it does not, there is nothing to clean up, ` +
           'so remove the finalizer, or upgrade to a version that handles this. If it exists, go on with the next step.',
+      );
+    case 'no-load-balancer':
+      return step(
+        'inspect',
+        'Check that this Service never had the type LoadBalancer, or that its load balancer is gone. If so, remove the finalizer, here and in its manifest.',
       );
     case 'retained':
       return step(
@@ -102,6 +114,8 @@ export function leadStep(lead: Lead, who: string): Step | undefined {
         `Upgrade ${who} to a version that deletes them itself. Or, only if the controller waits for them and you want them deleted, run`,
         lead.objects,
       );
+    case 'owner-waits':
+    case 'owner-lives':
     case 'owns':
     case 'left-over':
       return undefined;

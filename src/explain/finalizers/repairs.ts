@@ -44,8 +44,9 @@ export function unprotectStep(object: KubeObject): Step {
   return step('repair', text, kubectl(object.metadata.namespace, 'edit', labelOfObject(object)));
 }
 
-const WENT_WITH_SERVER =
-  'If it went with the system that it gave access to, nothing is left to clean up. Next time, delete this object first.';
+const NOT_NEEDED =
+  'If the controller made it, or should not need it to delete, upgrade the controller. ' +
+  'If it never existed, or the system that it gave access to is gone too, nothing is left to clean up, so skip the cleanup.';
 
 function restoreSteps(needed: readonly MissingObject[], mayRemove: boolean): Step[] {
   const missing = needed.filter(({ inTerminatingNamespace, kind }) => !inTerminatingNamespace && kind !== 'Node');
@@ -58,12 +59,12 @@ function restoreSteps(needed: readonly MissingObject[], mayRemove: boolean): Ste
   const keep = `and keep it until the deletion is done.${first[0] ?? ''}`;
   if (missing.some(({ isSetting }) => isSetting)) {
     const restore = isSure ? `Restore ${labels}, ${keep}` : `Check that ${labels} exists. If not, restore it, ${keep}`;
-    return [step('repair', `${restore} ${WENT_WITH_SERVER}`)];
+    return [step('repair', `${restore} ${NOT_NEEDED}`)];
   }
-  const finish = mayRemove ? 'check that, and then remove the finalizer or upgrade' : 'restart or upgrade';
+  const finish = mayRemove ? 'remove the finalizer or upgrade' : 'restart or upgrade';
   const text =
-    `${isSure ? '' : `Check whether ${labels} exists. `}If ${isSure ? labels : 'it'} was deleted on purpose, or never existed, ` +
-    `there may be nothing left to clean up: ${finish} the controller. If it was deleted by mistake, restore it, ${keep}`;
+    `${isSure ? '' : `Check whether ${labels} exists. `}If what this object manages went with ${isSure ? labels : 'it'}, or never existed, ` +
+    `nothing is left to clean up: ${finish} the controller. If that still exists, restore ${labels}, ${keep}`;
   return [step('repair', text)];
 }
 

@@ -7,11 +7,14 @@ import { protectsWhileUsed } from '../../evidence/finalizers/related.ts';
 import type { Sign } from '../../kube/errors/signs.ts';
 import { type CustomObject, groupOf, isTerminating, type KubeObject, labelOfObject } from '../../kube/kinds.ts';
 import { kubectl } from '../../kube/kubectl.ts';
+import { unique } from '../../util/collections.ts';
 import { listNames } from '../../util/text.ts';
 import { type Step, step } from '../explanation.ts';
+import { namesOfWebhooks } from './admission.ts';
+import { isUninstalled } from './cause.ts';
 import { searchStep } from './checks.ts';
 import { controllerSteps, nameOfController, restartStep } from './controller.ts';
-import { labelsOf, undoSteps } from './dependents.ts';
+import { backgroundStep, labelsOf, undoSteps } from './dependents.ts';
 import { explainCleanupJob } from './jobs.ts';
 import { leadStep } from './leads.ts';
 import { objectRepairs, wayOutSteps } from './repairs.ts';
@@ -37,11 +40,13 @@ const RETAIN =
   'The disk may still hold data, whatever the error says.';
 
 const LEFT_TO_CHECK =
-  'If so, check that nothing is left to clean up. Next time, delete this object first, or upgrade its controller.';
+  'If so, and what this object manages still exists, restore it until the deletion is done. If nothing is left to clean up, ' +
+  'remove the finalizer. Next time, delete this object first, or upgrade its controller.';
 
 const NO_REINSTALL =
-  'Check whether the controller was uninstalled. Its CRD is Terminating, so installing it again is likely to fail. ' +
-  'If you cannot start it without its CRDs, clean up by hand what this object manages, and remove the finalizer.';
+  'Check whether the controller was uninstalled. Its CRD is Terminating, so installing it again may fail. ' +
+  'If you can run it without installing its CRDs, it deletes what this object manages, so save your data first. ' +
+  'Otherwise remove the finalizer, and install it again afterwards if you still want it.';
 
 function foundNoWorkload({ state, name }: Controller): boolean {
   return state !== 'running' && name === undefined;
@@ -69,7 +74,7 @@ function releaseSteps({ error }: FinalizerBlocker, { related, controller }: Clea
   if (
     users.length === 0 ||
     foundNoWorkload(controller) ||
-    (error && error.class !== 'in-use' && error.class !== 'waiting')
+    (error && error.class !== 'in-use' && error.class !== 'waiting' && related.suspects.length === 0)
   )
     return [];
   return [
@@ -84,12 +89,12 @@ function releaseSteps({ error }: FinalizerBlocker, { related, controller }: Clea
 /** An uninstall often leaves the operator's webhook registered. Without a dry run, nothing shows that it is dead. */
 function leftWebhookSteps({ removal }: FinalizerBlocker, { untried, object, finalizer }: Cleanup): Step[] {
   const domain = removal?.reason === 'collected' ? groupOf(object.apiVersion ?? '') : finalizer.split('/')[0];
-  const own = untried.find(({ name = '' }) => projectOf(domain ?? '').some((word) => wordsIn(name).includes(word)));
-  const service = own?.clientConfig?.service;
-  if ((removal?.reason !== 'no-controller' && removal?.reason !== 'collected') || !own || !service) return [];
+  const own = untried.filter(({ name = '' }) => projectOf(domain ?? '').some((word) => wordsIn(name).includes(word)));
+  const service = own[0]?.clientConfig?.service;
+  if ((removal?.reason !== 'no-controller' && removal?.reason !== 'collected') || !service) return [];
   const text =
-    `Webhook ${own.name} is still registered. If its server was uninstalled, it refuses even the removal of the finalizer. ` +
-    `Only in that case, delete ${labelOfObject(own.configuration)} first. To check its Service`;
+    `Webhook ${namesOfWebhooks(own)} is still registered. If its server was uninstalled, it refuses even the removal of the finalizer. ` +
+    `Only in that case, delete ${labelsOf(unique(own.map(({ configuration }) => configuration)))} first. To check its Service`;
   return [step('inspect', text, kubectl(service.namespace, 'describe', 'service', service.name ?? ''))];
 }
 
@@ -102,7 +107,11 @@ function lostObjectSteps({ removal }: FinalizerBlocker, { finalizer, controller 
   return [step('repair', text)];
 }
 
-function collectedSteps({ owner }: Cleanup): Step[] {
+function collectedSteps({ owner, untried, object }: Cleanup): Step[] {
+  if (untried.length > 0 && !owner?.object) {
+    const denies = `Webhook ${namesOfWebhooks(untried)} probably denies the garbage collector's update. Make it skip objects that are being deleted.`;
+    return [backgroundStep(denies, object)];
+  }
   const text = owner?.object
     ? `The operator of ${labelOfObject(owner.object)} may delete it in the foreground again and again. Upgrade that operator, or remove the finalizer.`
     : 'Check that kube-controller-manager runs, and that every API can be listed. Or remove the finalizer.';
@@ -132,11 +141,10 @@ function stepsWhileRunning(blocker: FinalizerBlocker, cleanup: Cleanup, byObject
   if (!error) return [...byObjects, ...workSteps(blocker, cleanup), ...ownerSteps(blocker, cleanup)];
   if (blocker.server?.isLost) return [...byObjects];
   const upstream = upstreamSteps(blocker, cleanup);
-  if (error.class === 'waiting' && cleanup.related.suspects.length > 0)
-    return [...byObjects, ...workSteps(blocker, cleanup)];
-  if (upstream.length > 0) return [...upstream, ...byObjects];
+  const hasSuspect = error.class !== 'in-use' && cleanup.related.suspects.length > 0;
+  if (upstream.length > 0 && !hasSuspect) return [...upstream, ...byObjects];
   // Whatever the error is, a hook's annotation must go before the deletion goes on.
-  if ((cleanup.object as CustomObject).holds?.some((hold) => /hook/i.test(hold)))
+  if (hasSuspect || (cleanup.object as CustomObject).holds?.some((hold) => /hook/i.test(hold)))
     return [...byObjects, ...workSteps(blocker, cleanup)];
   return error.class === 'in-use'
     ? inUseSteps(blocker, cleanup, byObjects)
@@ -149,7 +157,7 @@ function stepsForLeftOver(blocker: FinalizerBlocker, cleanup: Cleanup): Step[] |
   if (removal?.reason === 'marker' || removal?.reason === 'unused') return [searchStep(cleanup)];
   if (removal?.reason === 'deselected' || removal?.reason === 'duplicate') return [];
   if (removal?.reason === 'collected') return [...leftWebhookSteps(blocker, cleanup), ...collectedSteps(cleanup)];
-  return cleanup.crdIsGoing ? [step('inspect', NO_REINSTALL)] : undefined;
+  return isUninstalled(blocker, cleanup) ? [step('inspect', NO_REINSTALL)] : undefined;
 }
 
 /** A controller that is down comes first, then the repair for an exact error, and then what the objects show. */
@@ -183,6 +191,7 @@ export function repairSteps(blocker: FinalizerBlocker, facts: FinalizerFacts, cl
   // Most leads end in the removal, which a failed dry run rules out.
   const first =
     lead &&
+    !isUninstalled(blocker, cleanup) &&
     blocker.removal?.reason !== 'dry-run-failed' &&
     leadStep(lead, nameOfController(cleanup.finalizer, cleanup.controller));
   if (!first) return shownRepairs(blocker, facts, cleanup);

@@ -9,6 +9,7 @@ import { kubectl } from '../../kube/kubectl.ts';
 import { errorSteps } from '../errors.ts';
 import { type Evidence, type Step, step } from '../explanation.ts';
 import { evidenceAbout, quoteErrors } from '../phrases.ts';
+import { serverFaultEvidence, serverFaultSteps } from '../server-fault.ts';
 import { describeBackend, describeServiceCommand, explainAdmission, webhookEvidence } from './admission.ts';
 import { nameOfController } from './controller.ts';
 
@@ -17,6 +18,7 @@ export function upstreamEvidence({ server, awaited }: FinalizerBlocker, { upstre
   const state = server && describeBackend(server);
   return [
     ...(state ? [{ source: `Service/${server.service?.name}`, text: state }] : []),
+    ...serverFaultEvidence(server?.fault),
     ...(unready
       ? [
           evidenceAbout(unready.object, `This object refers to ${describeObject(unready.object)}, which is not ready.`),
@@ -29,8 +31,12 @@ export function upstreamEvidence({ server, awaited }: FinalizerBlocker, { upstre
 
 function serverSteps(server: Server, who: string): Step[] {
   const name = `Service ${server.service?.namespace}/${server.service?.name}`;
-  if (server.state === 'down')
-    return [step('repair', `Start the pods behind ${name}. To check it`, describeServiceCommand(server))];
+  if (server.state === 'down') {
+    const text =
+      `Start the pods behind ${name}. If they never ran, or hold nothing that needs cleaning up, ` +
+      `upgrade ${who} or skip its cleanup. To check the Service`;
+    return [step('repair', text, describeServiceCommand(server)), ...serverFaultSteps(server.fault)];
+  }
   if (server.state !== 'gone') return [];
   const text =
     `If ${name} was renamed, give ${who} the new address. If its server was deleted by mistake, restore it. ` +

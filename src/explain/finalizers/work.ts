@@ -1,6 +1,7 @@
 // What a controller's errors, or its silence, mean for its finalizer.
 
 import type { RootError } from '../../diagnosis/errors.ts';
+import { isHint } from '../../diagnosis/finalizers/leads.ts';
 import type { Prospect } from '../../diagnosis/finalizers/prospect.ts';
 import { isDown } from '../../evidence/controllers/controller.ts';
 import { accountNamed } from '../../evidence/controllers/rbac.ts';
@@ -12,18 +13,36 @@ import { type KubeObject, kindKey } from '../../kube/kinds.ts';
 import { kubectl } from '../../kube/kubectl.ts';
 import { uniqueBy } from '../../util/collections.ts';
 import { listNames, truncate } from '../../util/text.ts';
-import { formatDuration } from '../../util/time.ts';
+import { formatDuration, MINUTE, parseTime } from '../../util/time.ts';
 import { finalizerRowOf, runsInControllerManager } from '../../vendors/finalizers.ts';
 import { errorCause, errorSteps } from '../errors.ts';
 import { type Evidence, type Step, step } from '../explanation.ts';
 import { errorEvidence, timeAgo } from '../phrases.ts';
-import { type Outlook, reviveSteps, stepsWithoutError } from './checks.ts';
+import { isUnconfirmed, type Outlook, reviveSteps, stepsWithoutError } from './checks.ts';
 import { nameOfController, restartStep } from './controller.ts';
 
-const MAY_PASS: readonly Sign[] = ['waiting', 'unknown', 'network', 'timeout', 'server-error', 'bad-state'];
+const MAY_PASS: readonly Sign[] = ['waiting', 'unknown', 'network', 'server-error', 'bad-state'];
+const MAY_HIDE_ABSENCE: readonly Sign[] = ['permission', 'credentials'];
+const BY_HAND =
+  'If the resource is already gone or was never created, which some servers report like this, or if you delete it there yourself, skip the cleanup instead.';
 const MAX_ERRORS = 5;
 /** Once one error explains the wait, the others only give context. */
 const MAX_BESIDE_CAUSE = 3;
+
+/** A controller that logs its work on an object logs its deletion too, and at once. */
+function hasMissedDeletion({ object, log, now }: Work): boolean {
+  const deletedAt = parseTime(object.metadata.deletionTimestamp) ?? now;
+  return (log?.lastMentionAt ?? now) < deletedAt && now - deletedAt > 2 * MINUTE;
+}
+
+function guessInSilence(work: Work): string {
+  if (isUnconfirmed(work)) {
+    const went = work.closedNamespace ? ', or that lost its pod, RBAC or watch with the namespace' : '';
+    return `It may no longer handle this finalizer, or that may belong to a component that was uninstalled${went}.`;
+  }
+  if (hasMissedDeletion(work)) return 'It has not logged the deletion, so it has missed it, or ignores it.';
+  return 'It probably ended its work without removing the finalizer, or no longer handles that one.';
+}
 
 /** One sentence, or nothing if the controller has shown neither an error nor a long silence. */
 export function describeProspect({ error, mended, silentFor, lostNode, hopeless, lead }: Outlook, work: Work): string {
@@ -35,14 +54,15 @@ export function describeProspect({ error, mended, silentFor, lostNode, hopeless,
     return 'Its controller lost an update conflict, and did not try again. It may have finished all but its last write.';
   if (hopeless === 'looping')
     return 'Its controller keeps working on this object, but reports no error and does not finish. It may be in a loop.';
-  if (silentFor === undefined) return '';
+  if (silentFor === undefined)
+    return hasMissedDeletion(work) ? 'Its controller has not logged this deletion, so it may have missed it.' : '';
   const where = work.log?.read.length ? 'has said nothing' : 'has written no Event';
   const silence = `${where} about this object for ${formatDuration(silentFor)}`;
-  const guess =
-    lead || runsInControllerManager(work.finalizer) || finalizerRowOf(work.finalizer)?.byDesign
-      ? ''
-      : ' It may have a bug, or no longer handle this finalizer.';
-  return `Its controller is running, but ${silence}, so it may never finish.${guess}`;
+  const isExplained =
+    (lead && !isHint(lead)) || runsInControllerManager(work.finalizer) || finalizerRowOf(work.finalizer)?.byDesign;
+  if (isExplained) return `Its controller is running, but ${silence}, so it may never finish.`;
+  const subject = isUnconfirmed(work) ? 'The likeliest controller' : 'Its controller';
+  return `${subject} is running, but ${silence}, so it may never finish. ${guessInSilence(work)}`;
 }
 
 /** The error that explains the wait comes first. */
@@ -75,9 +95,11 @@ function awaitedSteps({ downNearby = [], controller }: Work): Step[] {
 }
 
 /** A controller that sets no timer may sleep on after its wait is over, or its error has passed. */
-function wakeSteps({ error, silentFor }: Prospect, { controller }: Work, who: string): Step[] {
+function wakeSteps({ error, silentFor }: Prospect, { controller, log, object }: Work, who: string): Step[] {
   // A condition may be much older than the deletion.
-  if (error?.at === undefined || !MAY_PASS.includes(error.sign) || silentFor === undefined) return [];
+  const triedAt = error?.at ?? (error?.sign === 'waiting' ? log?.lastMentionAt : undefined);
+  const hasTried = (triedAt ?? 0) >= (parseTime(object.metadata.deletionTimestamp) ?? 0);
+  if (!error || !hasTried || !MAY_PASS.includes(error.sign) || silentFor === undefined) return [];
   const missed = `It has not looked at this object for ${formatDuration(silentFor)}, so it may have missed a change.`;
   return [restartStep(`${missed} Restart ${who}`, controller)];
 }
@@ -86,13 +108,19 @@ function nounOf({ kind }: KubeObject): string {
   return kind === 'VolumeSnapshotContent' ? 'snapshot' : `resource behind this ${kind}`;
 }
 
-/** For an error that no retry gets past. The finalizer of a pod or a Node may be all that prevents a second copy. */
+/** The finalizer of a pod or a Node may be all that prevents a second copy. */
+function isGuarded({ finalizer, object }: Work): boolean {
+  return Boolean(finalizerRowOf(finalizer)?.never) || /^(Pod|Node)$/.test(kindKey(object));
+}
+
+/** For an error that no retry gets past. */
 function deadEndStep({ error, removal, lead }: Outlook, work: Work, who: string): Step | undefined {
-  if (!error || finalizerRowOf(work.finalizer)?.never || /^(Pod|Node)$/.test(kindKey(work.object))) return undefined;
+  if (!error || isGuarded(work)) return undefined;
   const look = `look in the external system, such as your cloud or storage, for the ${nounOf(work.object)} itself`;
   if (error.class === 'already-gone') {
     const check = `Retrying cannot help. The error may be about something else that it needs, so ${look}.`;
-    return step('inspect', `${check} If it is gone, remove the finalizer. Either way, a newer ${who} may handle this.`);
+    const then = `If it is gone, remove the finalizer. If not, correct or restore what the error names. Either way, a newer ${who} may handle this.`;
+    return step('inspect', `${check} ${then}`);
   }
   if (error.class !== 'permanent' || !removal?.offered || lead) return undefined;
   const byHand = `To finish now, ${look}. If it does not exist, or once you have deleted it there, remove the finalizer.`;
@@ -118,6 +146,11 @@ function doubtfulGrantStep({ rule, source }: RootError, { object, controller }: 
   return step('repair', text);
 }
 
+function withByHand(steps: Step[], { sign, general }: RootError, work: Work): Step[] {
+  if (general || !MAY_HIDE_ABSENCE.includes(sign) || isGuarded(work)) return steps;
+  return steps.map((each) => ({ ...each, text: `${each.text} ${BY_HAND}` }));
+}
+
 function stepsForError(outlook: Outlook, work: Work, who: string): Step[] {
   const { error, mended, silentFor } = outlook;
   if (!error) return [];
@@ -127,7 +160,10 @@ function stepsForError(outlook: Outlook, work: Work, who: string): Step[] {
   const doubtful = doubtfulGrantStep(error, work, who);
   if (doubtful) return [doubtful];
   const hint = finalizerRowOf(work.finalizer)?.hints?.[error.sign];
-  const [usual, hinted] = [errorSteps(error, who, work.closedNamespace), hint ? [step('repair', hint)] : []];
+  const [usual, hinted] = [
+    withByHand(errorSteps(error, who, work.closedNamespace), error, work),
+    hint ? [step('repair', hint)] : [],
+  ];
   const repairs = error.sign !== 'network' ? [...hinted, ...usual] : [...usual, ...hinted];
   if (error.sign === 'waiting') repairs.unshift(...awaitedSteps(work));
   const isFixable = repairs.length > 0 && error.class !== 'permanent' && !MAY_PASS.includes(error.sign);
@@ -139,6 +175,21 @@ function stepsForError(outlook: Outlook, work: Work, who: string): Step[] {
 function stepsWhileDown({ error, hopeless }: Prospect, { controller }: Work, repairs: Step[], revive: Step[]): Step[] {
   if (!error?.source.startsWith('Log/') || controller.start || controller.trouble) return [...revive, ...repairs];
   return error.general || hopeless ? repairs : [...repairs, ...revive];
+}
+
+function unknownErrorStep({ error, removal }: Outlook, work: Work, who: string): Step {
+  const sentences = [
+    /deadline ?exceeded|timed? ?out|\bEOF\b/i.test(error?.text ?? '')
+      ? `Check whether the server that ${who} calls is down, cannot be reached, or fails on this one request, and fix that.`
+      : 'Fix the error above, if it names something that you can change.',
+    /can ?not (delete|remove)/i.test(error?.text ?? '') &&
+      'A refusal to delete often means that something still uses the resource.',
+    `If not, it is probably a bug, so upgrade ${who}.`,
+    removal?.offered &&
+      !isGuarded(work) &&
+      'If the resource is gone, or was never created, you can remove the finalizer now.',
+  ];
+  return step('repair', sentences.filter(Boolean).join(' '));
 }
 
 /** How to get the controller to finish. */
@@ -154,9 +205,5 @@ export function workSteps(prospect: Outlook, work: Work): Step[] {
   if (!error) return stepsWithoutError(prospect, work, who);
   const wake = wakeSteps(prospect, work, who);
   if (repairs.length > 0) return [...(isSeen ? wake : revive), ...repairs];
-  const refusal = /can ?not (delete|remove)/i.test(error.text)
-    ? ' A refusal to delete often means that something still uses the resource.'
-    : '';
-  const fix = `Fix the error above, if it names something that you can change.${refusal} If not, it is probably a bug, so upgrade ${who}.`;
-  return [...wake, step('repair', fix), ...(log?.read.length ? [] : revive.slice(0, 1))];
+  return [...wake, unknownErrorStep(prospect, work, who), ...(log?.read.length ? [] : revive.slice(0, 1))];
 }

@@ -40,6 +40,11 @@ export const SIGNS = {
     /(?:delet|terminat)(?:e|ion)[ _.-]?protect|protected (?:from|against) (?:delet|terminat)|disableApiTermination/,
     /ScopeLocked|CanNotDelete lock|prevent[_ ]?(?:destroy|deletion)|\b(?:resource|server|volume|deletion) is protected/,
     /retention (?:policy|lock)|legal hold|object lock|\blien\b/)],
+  // Only a change to the program's own code ends these.
+  defect: ['permanent', anyOf(
+    /no kind is registered for the type|unknown namespace for the cache|Index with name field:/,
+    /no new finalizers can be added|cross-namespace owner references|resourceVersion should not be set/,
+    /empty namespace may not be set|server does not allow this method/)],
   // The API server's validation, whose "Forbidden" is about a field and not about a permission.
   invalid: ['permanent',
     /" is invalid: \S{1,300}: (?:(?:Invalid|Required|Unsupported|Duplicate) value|Forbidden|Too (?:long|many))/],
@@ -98,7 +103,7 @@ export const SIGNS = {
     /failed to list \S{1,100} the server could not find the requested resource/)],
   'no-pod': ['unreachable', anyOf(
     /\bno (?:(?:ready|running|healthy|available|primary|leader) ){0,2}pods?\b(?! (?:name|template|spec))/,
-    /unable to upgrade connection|pod \S{1,300} (?:is )?not running|does not have a host assigned/)],
+    /unable to upgrade connection|\bpod \S{1,300} (?:is )?not (?:running|exist)|does not have a host assigned/)],
   network: ['unreachable', anyOf(
     /dial (?:tcp|udp|unix)|connection (?:refused|reset|timed out)|no such host|no route to host|i\/o timeout/,
     /handshake timeout|unreachable|could not (?:connect|resolve)|Unknown ?Host|ECONN(?:REFUSED|RESET)/,
@@ -120,11 +125,6 @@ export const SIGNS = {
     /referenc(?:ed|ing) (?:\S{1,300} ){1,4}(?:not found|does not exist)|DependencyNotFound/,
     /(?:get|getting|read|fetch|find|load|retrieve) (?:\w{1,12} ){0,2}(?:secret|configmap)\b/,
     /not found in (?:the )?(?:secret|configmap)|credentials? not found/)],
-  // Only a change to the program's own code ends these.
-  defect: ['permanent', anyOf(
-    /no kind is registered for the type|unknown namespace for the cache|Index with name field:/,
-    /no new finalizers can be added|cross-namespace owner references|resourceVersion should not be set/,
-    /empty namespace may not be set|server does not allow this method/)],
   panic: ['permanent', anyOf(
     /\bpanic(?::|ked)|Observed a panic|nil pointer|NullPointerException|index out of range|interface conversion:/,
     /\b(?:Key|Type|Attribute|Index)Error: /,
@@ -177,7 +177,6 @@ export const SIGNS = {
   waiting: ['waiting', anyOf(
     /\bwait(?:ing|s)? (?:for|on|until)\b(?! the condition)|not (?:yet )?ready|(?:objects?|resources?) remaining/,
     /\bpostpon|(?:deletion|delete|backup|restore|upgrade) (?:is )?(?:still )?in progress|not yet \w{1,20}ed\b/)],
-  timeout: ['unreachable', anyOf(/deadline ?exceeded|\btimed out\b(?! waiting)|\bTimeout(?:Error|Exception)|\bEOF\b/)],
   unset: ['other', anyOf(
     /\b(?:no|missing) (?:\S{1,60} ){1,4}(?:specified|configured|set|provided|defined)\b/,
     /\b(?:not|must be) (?:specified|configured|set|provided)\b(?! (?:up|to)\b)(?<!(?:could|can|did) not set)/,

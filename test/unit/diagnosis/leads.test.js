@@ -139,8 +139,8 @@ t.test('a hint is only in the cause', async (t) => {
   const summaryWith = async (...others) => (await why({ others, log: {} })).summary;
   t.match(await summaryWith(peer({}, ['acme.io/main', 'acme.io/cleanup'])), 'acme.io/main has been removed');
   t.match(await summaryWith(peer({}, [])), 'No other Widget has this finalizer');
-  t.match(await summaryWith(custom('Plant', 'fern', owned('Widget', 'blue'))), 'still owns plant.acme.io/fern');
-  t.match(await summaryWith(peer()), /may have a bug, or no longer handle this finalizer\.$/);
+  t.match(await summaryWith(custom('Plant', 'fern', owned('Widget', 'blue'))), 'may also wait for plant.acme.io/fern');
+  t.match(await summaryWith(peer()), /a component that was uninstalled\.$/);
 });
 
 t.test('a quiet controller waits for what it deleted, tied by a label or a name alone', async (t) => {

@@ -26,6 +26,7 @@ const TEXTS = {
     'pq: must be owner of database shop',
     'org.apache.kafka.common.errors.TopicAuthorizationException: Authorization failed.',
     '403 POST https://api.github.com/orgs/a/actions/runners: 403 Forbidden',
+    'DB::Exception: operator: Not enough privileges',
   ],
   admission: [
     'admission webhook "validate.kyverno.svc-fail" denied the request: resource is not found in the allow list',
@@ -48,7 +49,6 @@ const TEXTS = {
   ],
   invalid: [
     'Widget.acme.io "a" is invalid: spec.size: Required value',
-    'Widget.acme.io "a" is invalid: metadata.finalizers: Forbidden: no new finalizers can be added if the object is being deleted',
     'Secret "a" is invalid: [data: Too long: must have at most 1048576 bytes]',
   ],
   'read-only': ['pq: cannot execute DROP DATABASE in a read-only transaction', 'Code: 503. Errors: * Vault is sealed'],
@@ -67,6 +67,8 @@ const TEXTS = {
     "Error 1045 (28000): Access denied for user 'root'@'10.0.0.1' (using password: YES)",
     'error getting ClusterInformation: connection is unauthorized: Unauthorized',
     'GET https://api.github.com/repos/a/b: 401 Bad credentials []',
+    'ssh: unable to authenticate',
+    'Your session has expired',
   ],
   certificate: [
     'Get "https://vault:8200/v1/x": tls: failed to verify certificate: x509: certificate has expired or is not yet valid',
@@ -93,6 +95,8 @@ const TEXTS = {
     'NewConnectionError: Failed to establish a new connection: [Errno 111]',
     'TimeoutException: Timed out waiting for a node assignment. Call: deleteTopics',
     'lookup db.shop.svc on 10.96.0.10:53: server misbehaving',
+    'GET http://a.b:80/ giving up after 5 attempts',
+    'no healthy upstream',
   ],
   conversion: ['conversion webhook for a.io/v1, Kind=B failed: Post "https://a.b.svc:443/convert": service "a" not found'],
   'not-empty': [
@@ -102,6 +106,10 @@ const TEXTS = {
     'Error trying to delete bucket b containing objects without `force_destroy` set to true',
   ],
   'in-use': [
+    'cannot delete project: 3 applications are linked to it',
+    'zone has 4 records, refusing to delete',
+    'the project contains repositories, can not be deleted',
+    'volume is published to node w1',
     'cannot delete a bus with 2 Listeners connected', "the pool can't be removed while there are Leases referencing it",
     'Cannot delete or update a parent row: a foreign key constraint fails',
     'One or more ports have an IP allocation from this subnet',
@@ -137,6 +145,8 @@ const TEXTS = {
     'failed to list *v1beta1.PodDisruptionBudget: the server could not find the requested resource',
   ],
   'already-gone': [
+    "Unknown database 'app'",
+    'key a is pending deletion',
     'no matching subnet found',
     'ResourceNotFoundException: Requested resource not found',
     'failed to delete AdminUser: status 404',
@@ -155,6 +165,7 @@ const TEXTS = {
   'namespace-closed': ['jobs.batch "a" is forbidden: unable to create new content in namespace shop because it is being terminated'],
   disabled: ['kafka server: Topic deletion is disabled.', 'deleting pools is not allowed'],
   rejected: [
+    'invalid UUID length: 0',
     'pq: syntax error at or near "-"',
     "400 Bad Request: Can't remove master realm",
     'terminal error: region is not supported',
@@ -171,10 +182,19 @@ const TEXTS = {
   'delete-conflict': ['failed to delete subnet a: expected [202 204], but got 409 instead'],
   'wrong-state': ['InvalidDBInstanceState: Instance db is not in available state', 'Code: 403 IncorrectDiskStatus'],
   'reference-grant': ['no ReferenceGrant allows this reference', 'RefNotPermitted'],
+  defect: [
+    'Widget.acme.io "a" is invalid: metadata.finalizers: Forbidden: no new finalizers can be added if the object is being deleted',
+    'no kind is registered for the type v1.Plant in scheme',
+    'Index with name field:spec.nodeName does not exist',
+  ],
+  eviction: ["cannot evict pod as it would violate the pod's disruption budget", 'Drain not completed yet'],
+  'no-pod': ['no ready pods found for cluster a', 'unable to upgrade connection: container not found ("db")'],
+  locked: ['Error acquiring the state lock', 'Another operation (install/upgrade/rollback) is in progress'],
+  quorum: ['removing this member would break quorum', 'not enough replicas to decommission node 3'],
+  full: ['write /data/wal: no space left on device'],
+  exists: ['jobs.batch "cleanup" already exists'],
   'bad-state': [
     'load balancer 24a6 is not ACTIVE, current provisioning status: ERROR',
-    'Error acquiring the state lock',
-    'Another operation (install/upgrade/rollback) is in progress',
   ],
   ignored: ['Ignoring ingress because of error while validating ingress class', 'object is not managed by this instance'],
   instructed: ['outcome unknown: remove the acme.io/pending annotation to go on'],

@@ -207,3 +207,60 @@ t.test('hostile text', async (t) => {
     t.equal(finding.error?.text, 'quota', `after ${JSON.stringify(bytes.toString('latin1', 40, 46))}`);
   }
 });
+
+t.test('a recurring error that does not name the object', async (t) => {
+  const twice = (msg, first = 59) => [general(first, msg), general(3, msg)];
+  const start = line(90, 'info', 'Starting', null);
+  const waits = (logger) =>
+    [59, 3].map((minutes) => JSON.stringify({ ts: minutesAgo(minutes), logger, msg: 'Waiting for Site' }));
+  const ofOwner = (msg) => [59, 3].map((minutes) => line(minutes, 'error', msg, 'east'));
+  const closed = (namespace) => ofOwner(`unable to create new content in namespace ${namespace} now`);
+  const object = deleted();
+  const dependent = { ...object, metadata: { ...object.metadata, ownerReferences: [{ kind: 'Site', name: 'east' }] } };
+  // biome-ignore format: a table reads best with one row to a line
+  const rows = [
+    ['began with the deletion', [start, ...twice('i-0a1: AccessDenied')], true],
+    ['began before it', [start, ...twice('i-0a1: AccessDenied', 80)], false],
+    ['began long after it', [start, ...twice('i-0a1: AccessDenied', 30)], false],
+    ['came once', [start, general(3, 'cannot delete i-0a1')], false],
+    ['has stopped', [start, general(59, 'AccessDenied'), general(40, 'AccessDenied')], false],
+    ['is older than the log, and about a delete', twice('cannot delete i-0a1', 20), true],
+    ['is older than the log, and about anything else', twice('cannot send metrics', 20), false],
+    ['names another object', [start, ...twice('cannot delete mail/web')], false],
+    ["comes from its kind's logger", waits('widget-controller'), true],
+    ["comes from another kind's logger", waits('plant-controller'), false],
+    ['is about its Terminating namespace', closed('shop'), true],
+    ['is about another one', closed('shop-2'), false],
+    ['is about its owner', ofOwner('AccessDenied'), true, dependent],
+    ["is its owner's wait", ofOwner('failed: still has dependents'), false, dependent],
+    ['is about a stranger', ofOwner('AccessDenied'), false],
+  ];
+  for (const [title, lines, counts, subject = object] of rows)
+    t.equal(
+      (await findIn(lines, { object: subject, orNearby: true })).error?.about,
+      counts ? 'nearby' : undefined,
+      title,
+    );
+  t.equal((await findIn(rows[0][1])).error, undefined, 'only if the question allows it');
+});
+
+t.test('the gist is the longest line of the last attempt', async (t) => {
+  const lines = [
+    line(30, 'info', 'An earlier and much longer line'),
+    line(9, 'info', 'Found no zone'),
+    line(9, 'info', 'Done'),
+  ];
+  t.match(await findIn(lines), { lastMention: 'Done', gist: 'Found no zone' });
+});
+
+t.test('a line may hold the whole object', async (t) => {
+  const whole = (key) =>
+    JSON.stringify({
+      level: 'error',
+      ts: minutesAgo(1),
+      msg: 'failed',
+      [key]: { metadata: { name: 'db', namespace: 'shop' } },
+    });
+  t.equal((await findIn([whole('widget')])).error?.text, 'failed');
+  t.equal((await findIn([whole('plant')])).error, undefined);
+});

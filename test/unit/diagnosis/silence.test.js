@@ -1,0 +1,109 @@
+// What `why` says where a finalizer's controller gives no error, or where what it needs does not run.
+import t from 'tap';
+import { merged, pod } from '#test/support/objects.js';
+import {
+  ago,
+  CLOSED,
+  checkRows,
+  core,
+  custom,
+  DELETED,
+  finalized,
+  NOW,
+  namespace,
+  operator,
+  owned,
+  why,
+  widget,
+} from './controllers.js';
+
+const mentioned = (minutes) => ({ lastMention: 'Reconciling', lastMentionAt: NOW - minutes * 60_000 });
+const crd = (metadata) => ({
+  apiVersion: 'apiextensions.k8s.io/v1',
+  kind: 'CustomResourceDefinition',
+  metadata: { name: 'widgets.acme.io', ...metadata },
+  spec: {
+    group: 'acme.io',
+    scope: 'Namespaced',
+    names: { kind: 'Widget', plural: 'widgets' },
+    versions: [{ name: 'v1', served: true, storage: true }],
+  },
+});
+const service = (type) =>
+  core('Service', 'edge', {
+    metadata: { ...DELETED, finalizers: ['service.kubernetes.io/load-balancer-cleanup'] },
+    spec: { type },
+  });
+const webhook = (kind, home, resources = ['widgets']) => ({
+  apiVersion: 'admissionregistration.k8s.io/v1',
+  kind: `${kind}WebhookConfiguration`,
+  metadata: { name: 'gate' },
+  webhooks: [
+    {
+      name: 'gate.example.com',
+      clientConfig: { service: { namespace: home, name: 'gate' } },
+      rules: [{ apiGroups: ['*'], operations: ['UPDATE'], resources }],
+    },
+  ],
+});
+const homes = [namespace(), namespace({ name: 'kube-system' })];
+const labelled = (kind, value, metadata = {}) =>
+  custom(kind, 'fern', { metadata: { labels: { 'acme.io/widget-name': value }, ...metadata } });
+const inCluster = (name) => ({ metadata: { labels: { 'acme.io/cluster-name': name } } });
+const task = custom('Task', 'blue-gc', owned('Widget', 'blue'));
+const podOf = (phase) => merged(pod('shop', 'blue-gc-0'), { ...owned('Task', 'blue-gc'), status: { phase } });
+const USUAL = /^Check whether anything .* is left/;
+
+// biome-ignore format: a table reads best with one row to a line
+const ROWS = [
+  ['nothing ties the controller to it', { log: {} }, undefined, /put back the component that added/, true],
+  ['its log does', { log: mentioned(59) }, undefined, /To have it done for you, upgrade deployment/, true],
+  ['its CRD is going too', { others: [crd(DELETED)], log: {} }, undefined, /^Check whether the controller was uninstalled/, true],
+  ['its CRD is going, but the controller saw the deletion', { others: [crd(DELETED)], log: mentioned(59) }, undefined, USUAL, true],
+  ['its CRD stays', { others: [crd()], log: {} }, undefined, USUAL, true],
+  ['a Service that is no LoadBalancer', { object: service('NodePort'), controller: [] }, undefined, /never had the type LoadBalancer/, true],
+  ['a LoadBalancer', { object: service('LoadBalancer'), controller: [] }, undefined, /^Look for this object's resources at your cloud/, true],
+  ['webhooks whose namespace is gone', { others: [...homes, webhook('Mutating', 'gone'), webhook('Validating', 'gone')], log: {} }, undefined, /delete mutatingwebhookconfiguration\/gate validatingwebhookconfiguration\/gate$/, false],
+  ['a webhook whose namespace is there', { others: [...homes, webhook('Mutating', 'kube-system')], log: {} }, undefined, USUAL, true],
+  ['a user with its name in a label', { others: [labelled('Plant', 'blue')], log: 'still in use' }, 'in-use', /^If the controller waits for plant.acme.io\/fern/, false],
+  ['a label with another name', { others: [labelled('Plant', 'red')], log: 'still in use' }, 'in-use', /^Find the user/, false],
+  ['a server that refuses, and a namesake', { others: [custom('Plant', 'blue')], log: 'code: 500 (chain "blue" needs http)' }, 'other', /^If the controller waits for plant.acme.io\/blue/, true],
+  ['a server that fails, and a namesake', { others: [custom('Plant', 'blue')], log: 'code: 500 (out of memory)' }, 'other', /^Put right on that server/, true],
+  ['a wait for a kind that only another cluster has', { object: widget(inCluster('east')), others: [custom('Site', 'west', inCluster('west'))], log: 'Waiting for Site' }, 'waiting', /^Check that its Site is gone/, true],
+  ['a wait for a kind that its cluster has', { object: widget(inCluster('east')), others: [custom('Site', 'east', inCluster('east'))], log: 'Waiting for Site' }, 'waiting', /^Find what it waits for/, true],
+  ['a failed pod of a cleanup task', { others: [task, podOf('Failed')], log: {} }, undefined, /^Fix what keeps the Pod from succeeding/, true],
+  ['one that succeeded', { others: [task, podOf('Succeeded')], log: {} }, undefined, USUAL, true],
+  ['a denial, which may hide that the resource is gone', { log: 'AccessDenied' }, 'forbidden', /already gone or was never created/, false],
+  ['a timeout', { log: 'context deadline exceeded' }, 'other', /^Check whether the server/, true],
+  ['a Secret that it owns', { others: [core('Secret', 'key', owned('Widget', 'blue'))], log: {} }, undefined, /^First save a copy of secret\/key/, true],
+  ['a Secret that outlives what it protects', { object: core('Secret', 'mon', { metadata: { ...DELETED, finalizers: ['ceph.rook.io/disaster-protection'] } }), others: [{ ...crd(), metadata: { name: 'cephclusters.ceph.rook.io' }, spec: { ...crd().spec, group: 'ceph.rook.io', names: { kind: 'CephCluster', plural: 'cephclusters' } } }, custom('CephCluster', 'other', { apiVersion: 'ceph.rook.io/v1', metadata: { namespace: 'mail' } })] }, undefined, /^First save a copy of this Secret/, true],
+];
+
+t.test('the first step', (t) => checkRows(t, ROWS));
+
+t.test('the cause says what the silence suggests', async (t) => {
+  const summaryOf = async (cluster) => (await why({ log: {}, ...cluster })).summary;
+  const child = widget(owned('Site', 'east'));
+  const recent = widget({ metadata: { deletionTimestamp: ago(5) } });
+  t.match(await summaryOf({ log: mentioned(59) }), 'ended its work without removing');
+  t.match(await summaryOf({ log: mentioned(90) }), 'has not logged the deletion');
+  t.match(await summaryOf({ object: recent, log: mentioned(9) }), 'may have missed it');
+  t.notMatch(await summaryOf({ object: recent, log: mentioned(4) }), 'missed');
+  t.match(await summaryOf({ others: [CLOSED] }), 'lost its pod, RBAC or watch with the namespace');
+  t.match(await summaryOf({ object: child, others: [custom('Site', 'east')] }), 'is not being deleted');
+  const waiting = custom('Site', 'east', { metadata: { ...DELETED, finalizers: ['foregroundDeletion'] } });
+  t.match(await summaryOf({ object: child, others: [waiting] }), 'each waits for the other');
+});
+
+t.test('a Terminating object with its name in a label is followed', async (t) => {
+  t.equal((await why({ others: [labelled('Plant', 'blue', DELETED)], log: {} })).cause, 'held-by-dependent');
+  t.equal((await why({ others: [labelled('Plant', 'red', DELETED)], log: {} })).cause, 'content-finalizer');
+});
+
+t.test('a foreground deletion with no dependent points to a webhook for updates', async (t) => {
+  const cluster = { object: finalized('foregroundDeletion'), controller: operator() };
+  const others = [...homes, pod('shop', 'other')];
+  const [first] = (await why({ ...cluster, others: [...others, webhook('Validating', 'kube-system')] })).nextSteps;
+  t.match(first, { code: 'delete', text: 'gate.example.com probably denies', command: '--cascade=background' });
+  t.match((await why({ ...cluster, others })).nextSteps[0].text, 'kube-controller-manager runs');
+});
