@@ -133,11 +133,13 @@ const WORDINGS: Readonly<Record<Sign, Wording>> = {
     text.includes('immutable')
       ? `Retrying cannot help, because its update changes an immutable field. Upgrade ${who}: ${UPGRADE}.`
       : `Retrying cannot help. Correct the field that the error names, or upgrade ${who}: ${UPGRADE}.`],
-  rejected: (_, who) => [
+  rejected: ({ text }, who) => [
     'sends a request that can never succeed',
     'Retrying cannot help. If the error names a setting, correct it, but never to name another resource, which would be deleted. ' +
       'If a server refuses the deletion, check there whether anything still uses the resource. ' +
-      `Otherwise upgrade ${who}: ${UPGRADE}.`],
+      (/not supported|unsupported|not implemented/i.test(text)
+        ? `Otherwise check that ${who} supports that server's version, and upgrade whichever is behind.`
+        : `Otherwise upgrade ${who}: ${UPGRADE}.`)],
   panic: (_, who) => [
     'crashes on a bug',
     `Retrying cannot help. Upgrade ${who}: ${UPGRADE}.`],

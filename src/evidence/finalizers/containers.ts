@@ -15,7 +15,14 @@ import { type ClusterView, itemsIn, type ListLookup, objectIn, omitted } from '.
 import { unique } from '../../util/collections.ts';
 import { gatherDeadWebhook, gatherRefusalNamedIn, type RefusedWrite } from '../admission/refusals.ts';
 import { gatherServerFault, type ServerFault } from '../admission/server-fault.ts';
-import { type Backend, backendOf, type Crd, type RegisteredWebhook, webhooksOnAny } from '../admission/webhooks.ts';
+import {
+  type Backend,
+  backendOf,
+  type Crd,
+  type RegisteredWebhook,
+  webhooksOn,
+  webhooksOnAny,
+} from '../admission/webhooks.ts';
 import { contentOf, type ObjectIndex } from '../objects/nearby.ts';
 import { failingConditions, loggedErrorIn, type ReportedError } from '../objects/reported-errors.ts';
 import type { Reader } from '../reader.ts';
@@ -47,8 +54,8 @@ export interface NamespaceFacts {
   /** The namespace controller's error in its log. That is read only if the namespace looks empty. */
   readonly logged?: ReportedError;
   readonly refusedFinalize?: RefusedWrite;
-  /** They may deny the deletes that the namespace controller sends for each kind, even an empty one. */
-  readonly onDelete?: readonly RegisteredWebhook[];
+  /** They may deny the namespace controller's updates, or the deletes that it sends even for a kind with no objects. */
+  readonly suspects?: readonly RegisteredWebhook[];
   /** For its own `metadata.finalizers`. */
   readonly own?: FinalizerFacts | undefined;
 }
@@ -71,13 +78,18 @@ async function unavailableApis(view: ClusterView): Promise<string[]> {
 async function gatherFinalize(
   namespace: Namespace,
   { view, logs }: Reader,
-): Promise<Pick<NamespaceFacts, 'logged' | 'refusedFinalize' | 'onDelete'>> {
+): Promise<Pick<NamespaceFacts, 'logged' | 'refusedFinalize' | 'suspects'>> {
   const writers = logs ? await controllerManagers(view) : [];
   const error = writers.length > 0 ? (await logs?.({ object: namespace, writers }))?.error : undefined;
   const logged = error?.about === 'object' ? loggedErrorIn(error, view.now()) : undefined;
   const named = await gatherRefusalNamedIn([logged?.message ?? ''], view);
   const refusedFinalize = named ?? (await gatherDeadWebhook(namespace, 'UPDATE', view, 'finalize'));
-  return { logged, refusedFinalize, onDelete: await webhooksOnAny('DELETE', view) };
+  const onWrites = await Promise.all([
+    ...['finalize', 'status'].map((subresource) => webhooksOn(namespace, 'UPDATE', view, subresource)),
+    webhooksOn(namespace, 'UPDATE', view),
+    webhooksOnAny('DELETE', view),
+  ]);
+  return { logged, refusedFinalize, suspects: onWrites.flat() };
 }
 
 export async function gatherNamespaceFacts(namespace: Namespace, reader: Reader): Promise<NamespaceFacts> {

@@ -31,7 +31,7 @@ export interface RelatedObjects {
   readonly undeleted: readonly KubeObject[];
   /** Those of `undeleted` that the controller asks to have deleted. */
   readonly named: readonly KubeObject[];
-  /** Those of `undeleted` that are custom objects, and refer to the object. Any other is tied only by a name. */
+  /** Those of `undeleted` that refer to the object, and whose kind is a custom one that does not suggest data. */
   readonly referring: readonly KubeObject[];
   /** Dependents that the garbage collector should have deleted. */
   readonly uncollected: readonly KubeObject[];
@@ -60,6 +60,7 @@ interface Surroundings {
   readonly isQuiet: boolean;
 }
 
+const HOLDS_DATA = /Snapshot|Backup|Volume|Disk|Bucket|Database|Topic|Cluster$/;
 const MAX_OF_KIND = 100;
 const PROTECTS = /(?<![a-z])(protect|in-?use|exists|usage|lock)/i;
 
@@ -70,6 +71,10 @@ export function protectsWhileUsed(finalizer: string): boolean {
 
 /** A snapshot needs its source only until it is ready, and a PVC needs its snapshot only until it is bound. */
 function isDoneWith(referrer: CustomObject, object: KubeObject): boolean {
+  const isSource = object.metadata.finalizers?.some((each) => /source-protection$/.test(each));
+  const isAtWork = referrer.status?.conditions?.some(({ type, status }) => type === 'Progressing' && status === 'True');
+  if (isSource && /(?<!^Volume)(Snapshot|Backup)$/.test(`${referrer.kind}`))
+    return !isAtWork && !referrer.errors?.length;
   // It is the snapshot that uses its content.
   if (referrer.kind === 'VolumeSnapshotContent') return true;
   if (referrer.kind === 'VolumeSnapshot') return isKind(object, 'PersistentVolumeClaim') && !referrer.errors?.length;
@@ -268,7 +273,7 @@ export function relatedTo(
     undeleted,
     // Kubernetes' own kinds are pods, disks and the like, which are in use for as long as they exist.
     named: undeleted.filter((each) => asked.includes(identityOf(each)) && !kindOf(each) && each.apiVersion !== 'v1'),
-    referring: undeleted.filter((each) => holding.includes(each) && !kindOf(each)),
+    referring: undeleted.filter((each) => holding.includes(each) && !kindOf(each) && !HOLDS_DATA.test(`${each.kind}`)),
     uncollected: blocking.filter((each) => !isTerminating(each) && !recreated.includes(each)),
     recreated,
     owned: dependents.filter((each) => !isTerminating(each) && isWaitedFor(each)),

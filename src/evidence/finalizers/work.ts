@@ -149,6 +149,14 @@ async function watchedInstead(
   return watched?.length && !watched.includes(own) ? watched : undefined;
 }
 
+/** One that watches only other namespaces needs no RBAC in this one, which probably had a copy of its own. */
+function asOtherCopy(controller: Controller, closedNamespace: string | undefined): Controller {
+  const { name, namespace, missingRule, complete } = controller;
+  if (!missingRule) return controller;
+  const clue = `${name} in ${namespace} serves only other namespaces, so this one probably had its own copy`;
+  return { state: 'unknown', complete, clue, ...(closedNamespace && { ranIn: closedNamespace }) };
+}
+
 async function downBeside({ name, namespace }: Controller, view: ClusterView): Promise<string[]> {
   if (!name) return [];
   const { runners } = await readWorkloads(view);
@@ -186,12 +194,14 @@ export async function gatherWork(
   const log = finding && isTold ? { ...finding, error: undefined } : finding;
   const logged = log?.error ? [loggedErrorIn(log.error, view.now())] : [];
   const errors = [...logged, ...reported];
-  const controller = byLog(logged.length > 0 ? await findController(object, finalizer, view, logged) : found, log);
+  const chosen = byLog(logged.length > 0 ? await findController(object, finalizer, view, logged) : found, log);
   const isOwn = namespace && finalizerRowOf(finalizer)?.runsAs !== 'control-plane';
   // For a pod, the namespace matters only to the repair of a controller that fails.
-  const mayMatter =
-    !isKind(object, 'Pod') || logged.length > 0 || controller.state === 'failing' || controller.missingRule;
+  const mayMatter = !isKind(object, 'Pod') || logged.length > 0 || chosen.state === 'failing' || chosen.missingRule;
   const home = isOwn && mayMatter ? objectIn(await view.get('Namespace', namespace)) : undefined;
+  const closedNamespace = home && isTerminating(home) ? namespace : undefined;
+  const watchesOnly = await watchedInstead(object, chosen, view);
+  const controller = watchesOnly && !hasOwnError(log) ? asOtherCopy(chosen, closedNamespace) : chosen;
   return {
     object,
     finalizer,
@@ -199,8 +209,8 @@ export async function gatherWork(
     errors,
     log,
     activity: recentActivity(object, finalizer, reported, view.now()),
-    closedNamespace: home && isTerminating(home) ? namespace : undefined,
-    watchesOnly: await watchedInstead(object, controller, view),
+    closedNamespace,
+    watchesOnly: controller.name ? watchesOnly : undefined,
     allowedNow: await allowedAmong(errors, view),
     downNearby: errors.some(({ message }) => classify(message).sign === 'waiting')
       ? await downBeside(controller, view)

@@ -1,11 +1,11 @@
 // An error that does not name an object, but that keeps recurring and is likely to be why it stays. It reads nothing.
 import { classify } from '../../kube/errors/classify.ts';
-import type { KubeObject } from '../../kube/kinds.ts';
+import type { CustomObject, KubeObject } from '../../kube/kinds.ts';
 import { groupBy } from '../../util/collections.ts';
 import { MINUTE } from '../../util/time.ts';
 import type { Log, Placed } from './log.ts';
 import { isVague, meaningOf, patternOf } from './meaning.ts';
-import { hasSubject, isAbout } from './mentions.ts';
+import { hasName, hasSubject, isAbout } from './mentions.ts';
 
 const NEWEST = 400;
 const MAX_PATTERNS = 20;
@@ -51,6 +51,16 @@ function isAboutOwner(entry: Placed, { metadata: { namespace, ownerReferences = 
   );
 }
 
+/** Such as `spec.dnsName` or `spec.bucketName`. A plain word could be there by chance. */
+function isAboutItsResource(entry: Placed, { references = [] }: CustomObject): boolean {
+  return (
+    !hasSubject(entry) &&
+    references.some(
+      ({ field = '', name = '' }) => /^spec\.\w+Name$/.test(field) && /[.\d-]/.test(name) && hasName(entry, name),
+    )
+  );
+}
+
 function isAboutClosedNamespace({ text }: Placed, object: KubeObject): boolean {
   const namespace = object.kind === 'Namespace' ? object.metadata.name : object.metadata.namespace;
   return text.includes(`new content in namespace ${namespace} `);
@@ -66,10 +76,10 @@ function beganWithDeletion({ newest, waits, beganAt }: Recurring, { kind = '' }:
   return beganAt === undefined ? DELETES.test(newest.text) : beganAt >= since && beganAt - since <= REACTION;
 }
 
+const TIES = [isAboutItsResource, isAboutOwner, isAboutClosedNamespace];
+
 export function nearbyErrorIn(log: Log, object: KubeObject, since: number, now: number): Placed | undefined {
   const recurring = recurringIn(log, now).filter(({ newest }) => (newest.at ?? since) >= since);
-  const tied = recurring.find(
-    ({ newest, waits }) => !waits && (isAboutOwner(newest, object) || isAboutClosedNamespace(newest, object)),
-  );
+  const tied = recurring.find(({ newest, waits }) => !waits && TIES.some((isTied) => isTied(newest, object)));
   return (tied ?? recurring.find((each) => beganWithDeletion(each, object, since)))?.newest;
 }

@@ -1,5 +1,5 @@
 // The error that is current for one object, among the lines that name it. It reads nothing.
-import { nameOf } from '../../kube/kinds.ts';
+import { type KubeObject, nameOf } from '../../kube/kinds.ts';
 import type { LogQuestion } from '../../kube/logs.ts';
 import { uniqueBy } from '../../util/collections.ts';
 import { SECOND } from '../../util/time.ts';
@@ -16,6 +16,8 @@ const ONE_ATTEMPT = 5 * SECOND;
 /** How many entries are tried for an error that does not name its object, and for how many of the newest mentions. */
 const NEARBY = 30;
 const LATEST_CALLS = 4;
+const WAITS_FOR_DELETION =
+  /\bwait\w{0,3} (?:for|on|until) (?:the )?(?:deletion of|.{1,300} (?:to be|is|are) (?:deleted|removed|gone))/i;
 const CALL_KEYS = ['traceid', 'trace_id', 'request_id', 'req-id'];
 
 export interface Mention extends Placed {
@@ -55,6 +57,12 @@ function errorOfCall(entry: Placed, log: Log): Placed | undefined {
   return undefined;
 }
 
+/** An owner's line, such as "waiting for X to be deleted", does not say why X stays. */
+function isAwaitedIn({ text }: Placed, object: KubeObject): boolean {
+  const { ownerReferences = [] } = object.metadata;
+  return ownerReferences.length > 0 && text.includes(nameOf(object)) && WAITS_FOR_DELETION.test(text);
+}
+
 function search(log: Log, name: string, matches: (entry: Placed) => boolean, since: number): Mentions {
   const entries: Mention[] = [];
   let candidates = 0;
@@ -74,7 +82,7 @@ export function mentionsIn(log: Log, { object, aliases = [] }: LogQuestion, sinc
   if (object.kind === 'Pod' && log.name.pod === nameOf(object) && log.name.namespace === namespace)
     return { entries: log.before(log.size, MAX_MENTIONS).map((entry) => ({ ...entry, log })), partial: false };
   const found = [
-    search(log, nameOf(object), (entry) => isAbout(entry, object), since),
+    search(log, nameOf(object), (entry) => isAbout(entry, object) && !isAwaitedIn(entry, object), since),
     ...[uid ?? [], aliases].flat().map((alias) => search(log, alias, (entry) => hasName(entry, alias), since)),
   ];
   const entries = uniqueBy(

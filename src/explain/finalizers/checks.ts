@@ -5,7 +5,7 @@ import type { Prospect } from '../../diagnosis/finalizers/prospect.ts';
 import type { Cleanup } from '../../evidence/finalizers/facts.ts';
 import type { Work } from '../../evidence/finalizers/work.ts';
 import { familyOf } from '../../evidence/objects/references.ts';
-import { nameOf } from '../../kube/kinds.ts';
+import { type CustomObject, nameOf } from '../../kube/kinds.ts';
 import { kubectl } from '../../kube/kubectl.ts';
 import { finalizerRowOf, runsInControllerManager } from '../../vendors/finalizers.ts';
 import { type Step, step } from '../explanation.ts';
@@ -42,6 +42,15 @@ export function reviveSteps({ removal }: Outlook, { finalizer, controller, close
 function unreadLogSteps({ controller, log }: Work, who: string): Step[] {
   const read = `Look for an error about this object in the log of ${who}${controller.logs ? '' : '.'}`;
   return log?.read.length ? [] : [step('inspect', read, controller.logs)];
+}
+
+/** A controller works on an object once at a time, so it sees a deletion only after the run that is under way. */
+export function isBusy({ object }: Work): boolean {
+  return Boolean(
+    (object as CustomObject).status?.conditions?.some(
+      ({ type, status }) => type === 'Reconciling' && status === 'True',
+    ),
+  );
 }
 
 /** Only its RBAC or its name points to the controller, so a sibling that is gone may be the real one. */
@@ -102,11 +111,17 @@ export function stepsWithoutError(outlook: Outlook, work: Work, who: string): St
   if (hopeless === 'gave-up')
     return [step('inspect', `Check at the provider whether the resource is gone. If it is not, restart ${who}.`)];
   if (silentFor !== undefined) return stepsInSilence(outlook, work, who);
+  if (isBusy(work) && !hopeless)
+    return [
+      step('wait', 'Wait for that run to end or time out, or fix what it waits for.'),
+      ...unreadLogSteps(work, who),
+    ];
   if ((!log?.read.length && !hopeless) || controller.state !== 'running') return reviveSteps(outlook, work);
+  const orRemove = outlook.removal?.offered ? ', or remove the finalizer' : '';
   const text =
     hopeless === 'looping'
-      ? `Find out what ${who} cleans up for this finalizer, and check whether that makes progress. If it does, give it more time. ` +
-        `If it is done, or there is nothing to clean up, that is a bug, so restart or upgrade it${outlook.removal?.offered ? ', or remove the finalizer' : ''}.`
+      ? `Look at what ${who} is deleting, at its provider or server. If that makes progress, give it more time. ` +
+        `If it is stuck there, or the server cannot work, repair that or finish it there. If nothing is left, that is a bug, so restart or upgrade the controller${orRemove}.`
       : `If the log shows that the cleanup is under way, give it more time. Otherwise restart ${who}. If that changes nothing, it is a bug, so upgrade it.`;
   return [step('repair', text), ...unreadLogSteps(work, who)];
 }

@@ -131,7 +131,7 @@ function explainDelete(
   return { ...explanation, evidence: [...quote(namespace, deleteError), ...(explanation.evidence ?? [])] };
 }
 
-function specFinalizerSteps({ namespace, logged, onDelete = [] }: NamespaceFacts, foreign: string | undefined): Step[] {
+function specFinalizerSteps({ namespace, logged, suspects = [] }: NamespaceFacts, foreign: string | undefined): Step[] {
   if (foreign) {
     const text =
       `Only ${ownerOfFinalizer(foreign)} removes ${foreign}, so check that it runs, and read its log. If it was uninstalled, ` +
@@ -139,12 +139,11 @@ function specFinalizerSteps({ namespace, logged, onDelete = [] }: NamespaceFacts
     return [step('inspect', text)];
   }
   if (logged) return [step('repair', 'Fix the error above.')];
-  const suspects =
-    onDelete.length > 0
-      ? ` Webhook ${namesOfWebhooks(onDelete)} receives deletes, and can stop it even for a kind with no objects. If that denies them, correct or upgrade it.`
-      : '';
-  const text = `Check that kube-controller-manager is running, and search its log for ${nameOf(namespace)}.${suspects} If it logs nothing, restart it.`;
-  return [step('inspect', text)];
+  const log = `Check that kube-controller-manager is running, and search its log for ${nameOf(namespace)}. If it logs nothing, restart it.`;
+  const webhook =
+    `Webhook ${namesOfWebhooks(suspects)} may deny the namespace controller's updates or deletes, even if the namespace is empty. ` +
+    "If its log or kube-controller-manager's shows that, leave this namespace out of its selector, or upgrade it.";
+  return [...(suspects.length > 0 ? [step('inspect', webhook)] : []), step('inspect', log)];
 }
 
 function explainSpecFinalizers(facts: NamespaceFacts): Explanation {

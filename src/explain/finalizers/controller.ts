@@ -80,8 +80,8 @@ function hostedStep(who: string, { mayRemove }: Place): Step {
   const logs = `Look for errors from ${who} where it runs, such as in your cloud provider's logs`;
   if (!mayRemove) return step('inspect', `${logs}, and fix them.`);
   const text =
-    "Look for this object's resources at your cloud provider. If there are none, remove the finalizer. If there are, " +
-    `check whether something else still uses them, and detach that if its owner agrees. ${logs}: it may lack a permission.`;
+    "Look for this object's resources at your cloud provider. If something else uses one, detach that if its owner agrees. " +
+    `If none is left, or once you have deleted the unused ones, remove the finalizer. ${logs}: it may need a permission or an upgrade.`;
   return step('inspect', text);
 }
 

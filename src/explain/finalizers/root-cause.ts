@@ -1,4 +1,5 @@
 // The repair, where nothing but its own finalizer blocks an object.
+import { leadingError } from '../../diagnosis/errors.ts';
 import type { FinalizerBlocker } from '../../diagnosis/finalizers/diagnose.ts';
 import { projectOf, wordsIn } from '../../evidence/controllers/clues.ts';
 import type { Controller } from '../../evidence/controllers/controller.ts';
@@ -19,7 +20,7 @@ import { explainCleanupJob } from './jobs.ts';
 import { leadStep } from './leads.ts';
 import { objectRepairs, wayOutSteps } from './repairs.ts';
 import { upstreamSteps } from './upstream.ts';
-import { workSteps } from './work.ts';
+import { withByHand, workSteps } from './work.ts';
 
 /** Where the objects call for a repair, errors with these signs call for no other. */
 const COVERED: readonly Sign[] = [
@@ -169,7 +170,7 @@ function shownRepairs(blocker: FinalizerBlocker, facts: FinalizerFacts, cleanup:
   const repairs = [
     ...lostObjectSteps(blocker, cleanup),
     ...objectRepairs(blocker, facts, cleanup),
-    ...(job ? explainCleanupJob(job).steps : []),
+    ...(job ? withByHand(explainCleanupJob(job).steps, leadingError(job.errors), cleanup) : []),
   ];
   const isCovered = repairs.length + needed.length > 0 && (!error || COVERED.includes(error.sign));
   const rest = [...repairs, ...(isCovered ? [] : releaseSteps(blocker, cleanup))];

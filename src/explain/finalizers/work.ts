@@ -18,13 +18,10 @@ import { finalizerRowOf, runsInControllerManager } from '../../vendors/finalizer
 import { errorCause, errorSteps } from '../errors.ts';
 import { type Evidence, type Step, step } from '../explanation.ts';
 import { errorEvidence, timeAgo } from '../phrases.ts';
-import { isUnconfirmed, type Outlook, reviveSteps, stepsWithoutError } from './checks.ts';
+import { isBusy, isUnconfirmed, type Outlook, reviveSteps, stepsWithoutError } from './checks.ts';
 import { nameOfController, restartStep } from './controller.ts';
 
 const MAY_PASS: readonly Sign[] = ['waiting', 'unknown', 'network', 'server-error', 'bad-state'];
-const MAY_HIDE_ABSENCE: readonly Sign[] = ['permission', 'credentials'];
-const BY_HAND =
-  'If the resource is already gone or was never created, which some servers report like this, or if you delete it there yourself, skip the cleanup instead.';
 const MAX_ERRORS = 5;
 /** Once one error explains the wait, the others only give context. */
 const MAX_BESIDE_CAUSE = 3;
@@ -54,6 +51,8 @@ export function describeProspect({ error, mended, silentFor, lostNode, hopeless,
     return 'Its controller lost an update conflict, and did not try again. It may have finished all but its last write.';
   if (hopeless === 'looping')
     return 'Its controller keeps working on this object, but reports no error and does not finish. It may be in a loop.';
+  if (silentFor === undefined && isBusy(work))
+    return 'Its controller may still be in a run that began before the deletion.';
   if (silentFor === undefined)
     return hasMissedDeletion(work) ? 'Its controller has not logged this deletion, so it may have missed it.' : '';
   const where = work.log?.read.length ? 'has said nothing' : 'has written no Event';
@@ -146,9 +145,21 @@ function doubtfulGrantStep({ rule, source }: RootError, { object, controller }: 
   return step('repair', text);
 }
 
-function withByHand(steps: Step[], { sign, general }: RootError, work: Work): Step[] {
-  if (general || !MAY_HIDE_ABSENCE.includes(sign) || isGuarded(work)) return steps;
-  return steps.map((each) => ({ ...each, text: `${each.text} ${BY_HAND}` }));
+function byHandFor({ sign }: RootError, { closedNamespace }: Work): string | undefined {
+  if (sign === 'permission' || sign === 'credentials')
+    return 'If the resource is already gone or was never created, which some servers report like this, or if you delete it there yourself, skip the cleanup instead.';
+  if (sign !== 'object-missing') return undefined;
+  return closedNamespace
+    ? `If it was in ${closedNamespace}, it cannot be created again: delete what this object manages yourself, and skip the cleanup.`
+    : 'If it never existed, or the system that it gave access to is gone too, skip the cleanup instead.';
+}
+
+/** Adds the way out that needs no controller. */
+export function withByHand(steps: readonly Step[], error: RootError | undefined, work: Work): Step[] {
+  const more = error && !error.general && !isGuarded(work) ? byHandFor(error, work) : undefined;
+  return steps.map((each, index) =>
+    more && index === 0 && !each.command ? { ...each, text: `${each.text} ${more}` } : each,
+  );
 }
 
 function stepsForError(outlook: Outlook, work: Work, who: string): Step[] {

@@ -52,6 +52,20 @@ const labelled = (kind, value, metadata = {}) =>
 const inCluster = (name) => ({ metadata: { labels: { 'acme.io/cluster-name': name } } });
 const task = custom('Task', 'blue-gc', owned('Widget', 'blue'));
 const podOf = (phase) => merged(pod('shop', 'blue-gc-0'), { ...owned('Task', 'blue-gc'), status: { phase } });
+const snapshot = (status) =>
+  custom('WidgetSnapshot', 'nightly', {
+    spec: { widgetName: 'blue' },
+    status: { conditions: [{ type: 'Progressing', status }] },
+  });
+const localRbac = operator()
+  .slice(1)
+  .map((each) =>
+    merged(each, {
+      kind: each.kind.replace('Cluster', ''),
+      metadata: { namespace: 'ops' },
+      ...(each.roleRef && { roleRef: { kind: 'Role' } }),
+    }),
+  );
 const USUAL = /^Check whether anything .* is left/;
 
 // biome-ignore format: a table reads best with one row to a line
@@ -74,6 +88,11 @@ const ROWS = [
   ['a failed pod of a cleanup task', { others: [task, podOf('Failed')], log: {} }, undefined, /^Fix what keeps the Pod from succeeding/, true],
   ['one that succeeded', { others: [task, podOf('Succeeded')], log: {} }, undefined, USUAL, true],
   ['a denial, which may hide that the resource is gone', { log: 'AccessDenied' }, 'forbidden', /already gone or was never created/, false],
+  ['an operator that serves only its own namespace', { controller: [operator({ env: [{ name: 'WATCH_NAMESPACE', value: 'ops' }] })[0], ...localRbac], others: [CLOSED], log: {} }, undefined, /^No controller is left/, true],
+  ['a finished snapshot of it', { object: finalized('acme.io/source-protection'), others: [snapshot('False')], log: {} }, undefined, /^Check that no custom resource refers/, true],
+  ['a snapshot in progress', { object: finalized('acme.io/source-protection'), others: [snapshot('True')], log: {} }, undefined, /^Let widgetsnapshot.acme.io\/nightly finish/, false],
+  ['a run that began before the deletion', { object: widget({ metadata: { deletionTimestamp: ago(5) }, status: { conditions: [{ type: 'Reconciling', status: 'True' }] } }), log: {} }, undefined, /^Wait for that run/, false],
+  ['a missing object with no name, in a Terminating namespace', { others: [CLOSED], log: 'Referenced Login / not found' }, 'missing-dependency', /cannot be created again/, false],
   ['a timeout', { log: 'context deadline exceeded' }, 'other', /^Check whether the server/, true],
   ['a Secret that it owns', { others: [core('Secret', 'key', owned('Widget', 'blue'))], log: {} }, undefined, /^First save a copy of secret\/key/, true],
   ['a Secret that outlives what it protects', { object: core('Secret', 'mon', { metadata: { ...DELETED, finalizers: ['ceph.rook.io/disaster-protection'] } }), others: [{ ...crd(), metadata: { name: 'cephclusters.ceph.rook.io' }, spec: { ...crd().spec, group: 'ceph.rook.io', names: { kind: 'CephCluster', plural: 'cephclusters' } } }, custom('CephCluster', 'other', { apiVersion: 'ceph.rook.io/v1', metadata: { namespace: 'mail' } })] }, undefined, /^First save a copy of this Secret/, true],
@@ -106,4 +125,12 @@ t.test('a foreground deletion with no dependent points to a webhook for updates'
   const [first] = (await why({ ...cluster, others: [...others, webhook('Validating', 'kube-system')] })).nextSteps;
   t.match(first, { code: 'delete', text: 'gate.example.com probably denies', command: '--cascade=background' });
   t.match((await why({ ...cluster, others })).nextSteps[0].text, 'kube-controller-manager runs');
+});
+
+t.test('an empty namespace points to the webhooks that get its updates', async (t) => {
+  const object = merged(CLOSED, { spec: { finalizers: ['kubernetes'] } });
+  const firstWith = async (resources) =>
+    (await why({ object, others: [webhook('Validating', 'ops', resources)] })).nextSteps[0].text;
+  t.match(await firstWith(['namespaces']), /^Webhook gate.example.com may deny/);
+  t.match(await firstWith(['widgets']), /^Check that kube-controller-manager/);
 });

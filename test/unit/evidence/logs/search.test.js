@@ -233,6 +233,7 @@ t.test('a recurring error that does not name the object', async (t) => {
     ['is about another one', closed('shop-2'), false],
     ['is about its owner', ofOwner('AccessDenied'), true, dependent],
     ["is its owner's wait", ofOwner('failed: still has dependents'), false, dependent],
+    ['has the name of its resource', twice('db.example.com: 404', 20), true, { ...object, references: [{ field: 'spec.dnsName', name: 'db.example.com' }] }],
     ['is about a stranger', ofOwner('AccessDenied'), false],
   ];
   for (const [title, lines, counts, subject = object] of rows)
@@ -263,4 +264,12 @@ t.test('a line may hold the whole object', async (t) => {
     });
   t.equal((await findIn([whole('widget')])).error?.text, 'failed');
   t.equal((await findIn([whole('plant')])).error, undefined);
+});
+
+t.test("an owner's wait for the object is not the object's error", async (t) => {
+  const lines = [general(1, 'Still waiting for shop/db to be deleted')];
+  const { metadata, ...rest } = deleted();
+  const object = { ...rest, metadata: { ...metadata, ownerReferences: [{ kind: 'Site', name: 'east' }] } };
+  t.equal((await findIn(lines, { object })).error, undefined);
+  t.equal((await findIn(lines)).error?.about, 'object', 'with no owner, it may be about its resource');
 });
