@@ -79,9 +79,14 @@ export function leadingError(errors: readonly ReportedError[], since = 0): RootE
     lastAt === undefined
       ? source.startsWith('Log/') || (changedAt ?? -1) >= since
       : lastAt >= newest - LONGEST_BACKOFF - MINUTE;
-  const groups = [own.filter(isCurrent), own.filter(({ lastAt }) => lastAt === undefined)].map((group) =>
-    group.map(rootErrorOf).filter(({ sign }) => sign !== 'conflict'),
-  );
+  // What was missing before the deletion, such as a stopped VM's instance, is not what the cleanup fails to find.
+  const isOldAbsence = ({ sign, text }: RootError): boolean =>
+    sign === 'already-gone' && !/delet|remov|finaliz/i.test(text);
+  const undated = own.filter(({ lastAt }) => lastAt === undefined);
+  const groups = [
+    own.filter(isCurrent).map(rootErrorOf),
+    undated.map(rootErrorOf).filter((each, index) => !(isOldAbsence(each) && undated[index]?.changedAt)),
+  ].map((group) => group.filter(({ sign }) => sign !== 'conflict'));
   const [best = []] = groups.filter(({ length }) => length > 0);
   const general = failures.filter((each) => each.general).map(rootErrorOf);
   return (

@@ -150,9 +150,13 @@ async function watchedInstead(
 }
 
 /** One that watches only other namespaces needs no RBAC in this one, which probably had a copy of its own. */
-function asOtherCopy(controller: Controller, closedNamespace: string | undefined): Controller {
+function asOtherCopy(
+  controller: Controller,
+  watched: readonly string[],
+  closedNamespace: string | undefined,
+): Controller {
   const { name, namespace, missingRule, complete } = controller;
-  if (!missingRule) return controller;
+  if (!missingRule && !(closedNamespace && watched.join() === namespace)) return controller;
   const clue = `${name} in ${namespace} serves only other namespaces, so this one probably had its own copy`;
   return { state: 'unknown', complete, clue, ...(closedNamespace && { ranIn: closedNamespace }) };
 }
@@ -175,6 +179,19 @@ async function isCrdTerminating({ apiVersion = '', kind }: KubeObject, view: Clu
   return crd !== undefined && isTerminating(crd);
 }
 
+async function closedNamespaceOf(
+  { object, finalizer, controller }: Pick<Work, 'object' | 'finalizer' | 'controller'>,
+  hasLogged: boolean,
+  view: ClusterView,
+): Promise<string | undefined> {
+  const { namespace } = object.metadata;
+  if (!namespace || finalizerRowOf(finalizer)?.runsAs === 'control-plane') return undefined;
+  // For a pod, the namespace matters only to the repair of a controller that fails.
+  if (isKind(object, 'Pod') && !hasLogged && controller.state !== 'failing') return undefined;
+  const home = objectIn(await view.get('Namespace', namespace));
+  return home && isTerminating(home) ? namespace : undefined;
+}
+
 /** `aliases` are more names by which a log may know the object. */
 export async function gatherWork(
   object: KubeObject,
@@ -182,7 +199,6 @@ export async function gatherWork(
   { view, logs }: Source,
   aliases: readonly string[] = [],
 ): Promise<Work> {
-  const { namespace } = object.metadata;
   const [reported, found] = await Promise.all([
     reportedErrorsOf(object, view),
     findController(object, finalizer, view),
@@ -195,13 +211,9 @@ export async function gatherWork(
   const logged = log?.error ? [loggedErrorIn(log.error, view.now())] : [];
   const errors = [...logged, ...reported];
   const chosen = byLog(logged.length > 0 ? await findController(object, finalizer, view, logged) : found, log);
-  const isOwn = namespace && finalizerRowOf(finalizer)?.runsAs !== 'control-plane';
-  // For a pod, the namespace matters only to the repair of a controller that fails.
-  const mayMatter = !isKind(object, 'Pod') || logged.length > 0 || chosen.state === 'failing' || chosen.missingRule;
-  const home = isOwn && mayMatter ? objectIn(await view.get('Namespace', namespace)) : undefined;
-  const closedNamespace = home && isTerminating(home) ? namespace : undefined;
+  const closedNamespace = await closedNamespaceOf({ object, finalizer, controller: chosen }, logged.length > 0, view);
   const watchesOnly = await watchedInstead(object, chosen, view);
-  const controller = watchesOnly && !hasOwnError(log) ? asOtherCopy(chosen, closedNamespace) : chosen;
+  const controller = watchesOnly && !hasOwnError(log) ? asOtherCopy(chosen, watchesOnly, closedNamespace) : chosen;
   return {
     object,
     finalizer,

@@ -1,16 +1,18 @@
 // The cause, where nothing but its own finalizer blocks an object.
 import type { FinalizerBlocker } from '../../diagnosis/finalizers/diagnose.ts';
+import { isHint } from '../../diagnosis/finalizers/leads.ts';
 import type { Removal } from '../../diagnosis/finalizers/removal.ts';
 import { type Controller, foundNoController } from '../../evidence/controllers/controller.ts';
 import type { Cleanup } from '../../evidence/finalizers/facts.ts';
+import type { Work } from '../../evidence/finalizers/work.ts';
 import type { CustomObject } from '../../kube/kinds.ts';
 import { listNames } from '../../util/text.ts';
-import { finalizerRowOf } from '../../vendors/finalizers.ts';
+import { formatDuration, MINUTE, parseTime } from '../../util/time.ts';
+import { finalizerRowOf, runsInControllerManager } from '../../vendors/finalizers.ts';
 import { errorCause } from '../errors.ts';
-import { isUnconfirmed } from './checks.ts';
+import { isBusy, isUnconfirmed, type Outlook } from './checks.ts';
 import { explainCleanupJob } from './jobs.ts';
 import { describeLead } from './leads.ts';
-import { describeProspect } from './work.ts';
 
 /** The finalizer itself is at fault, and its controller has nothing to repair. */
 const LEFT_OVER: Partial<Record<Removal['reason'], string>> = {
@@ -27,6 +29,48 @@ const NOT_FOUND =
 
 const UNINSTALLED =
   'Its CRD is Terminating too, and nothing works on this object, so its controller was probably uninstalled.';
+
+/** A controller that logs its work on an object logs its deletion too, and at once. */
+function hasMissedDeletion({ object, log, now }: Work): boolean {
+  const deletedAt = parseTime(object.metadata.deletionTimestamp) ?? now;
+  return (log?.lastMentionAt ?? now) < deletedAt && now - deletedAt > 2 * MINUTE;
+}
+
+function guessInSilence(work: Work): string {
+  if (isUnconfirmed(work)) {
+    const went = work.closedNamespace ? ', or that lost its pod, RBAC or watch with the namespace' : '';
+    return `It may no longer handle this finalizer, or that may belong to a component that was uninstalled${went}.`;
+  }
+  if (hasMissedDeletion(work)) return 'It has not logged the deletion, so it has missed it, or ignores it.';
+  return 'It probably ended its work without removing the finalizer, or no longer handles that one.';
+}
+
+function describeEarlyWait(work: Work): string {
+  if (isBusy(work)) return 'Its controller may still be in a run that began before the deletion.';
+  return hasMissedDeletion(work) ? 'Its controller has not logged this deletion, so it may have missed it.' : '';
+}
+
+function describeSilence(silentFor: number, lead: Outlook['lead'], work: Work): string {
+  const where = work.log?.read.length ? 'has said nothing' : 'has written no Event';
+  const silence = `is running, but ${where} about this object for ${formatDuration(silentFor)}, so it may never finish.`;
+  const isExplained =
+    (lead && !isHint(lead)) || runsInControllerManager(work.finalizer) || finalizerRowOf(work.finalizer)?.byDesign;
+  if (isExplained) return `Its controller ${silence}`;
+  return `${isUnconfirmed(work) ? 'The likeliest' : 'Its'} controller ${silence} ${guessInSilence(work)}`;
+}
+
+/** One sentence, or nothing if the controller has shown neither an error nor a long silence. */
+export function describeProspect({ error, mended, silentFor, lostNode, hopeless, lead }: Outlook, work: Work): string {
+  if (lostNode) return `Its controller runs on each node, and node ${lostNode} no longer exists.`;
+  if (mended) return 'The cause of its last error has been fixed.';
+  if (error) return errorCause(error, 'its controller');
+  if (work.watchesOnly) return `Its controller watches only ${listNames(work.watchesOnly)}, and not this namespace.`;
+  if (hopeless === 'gave-up')
+    return 'Its controller lost an update conflict, and did not try again. It may have finished all but its last write.';
+  if (hopeless === 'looping')
+    return 'Its controller keeps working on this object, but reports no error and does not finish. It may be in a loop.';
+  return silentFor === undefined ? describeEarlyWait(work) : describeSilence(silentFor, lead, work);
+}
 
 function describeDownController({ error }: FinalizerBlocker, { state, start, missingRule }: Controller): string {
   if (state === 'failing' && error && !missingRule)

@@ -1,7 +1,6 @@
 // What a controller's errors, or its silence, mean for its finalizer.
 
 import type { RootError } from '../../diagnosis/errors.ts';
-import { isHint } from '../../diagnosis/finalizers/leads.ts';
 import type { Prospect } from '../../diagnosis/finalizers/prospect.ts';
 import { isDown } from '../../evidence/controllers/controller.ts';
 import { accountNamed } from '../../evidence/controllers/rbac.ts';
@@ -13,56 +12,18 @@ import { type KubeObject, kindKey } from '../../kube/kinds.ts';
 import { kubectl } from '../../kube/kubectl.ts';
 import { uniqueBy } from '../../util/collections.ts';
 import { listNames, truncate } from '../../util/text.ts';
-import { formatDuration, MINUTE, parseTime } from '../../util/time.ts';
-import { finalizerRowOf, runsInControllerManager } from '../../vendors/finalizers.ts';
-import { errorCause, errorSteps } from '../errors.ts';
+import { formatDuration, parseTime } from '../../util/time.ts';
+import { finalizerRowOf } from '../../vendors/finalizers.ts';
+import { errorSteps } from '../errors.ts';
 import { type Evidence, type Step, step } from '../explanation.ts';
 import { errorEvidence, timeAgo } from '../phrases.ts';
-import { isBusy, isUnconfirmed, type Outlook, reviveSteps, stepsWithoutError } from './checks.ts';
+import { type Outlook, reviveSteps, stepsWithoutError } from './checks.ts';
 import { nameOfController, restartStep } from './controller.ts';
 
 const MAY_PASS: readonly Sign[] = ['waiting', 'unknown', 'network', 'server-error', 'bad-state'];
 const MAX_ERRORS = 5;
 /** Once one error explains the wait, the others only give context. */
 const MAX_BESIDE_CAUSE = 3;
-
-/** A controller that logs its work on an object logs its deletion too, and at once. */
-function hasMissedDeletion({ object, log, now }: Work): boolean {
-  const deletedAt = parseTime(object.metadata.deletionTimestamp) ?? now;
-  return (log?.lastMentionAt ?? now) < deletedAt && now - deletedAt > 2 * MINUTE;
-}
-
-function guessInSilence(work: Work): string {
-  if (isUnconfirmed(work)) {
-    const went = work.closedNamespace ? ', or that lost its pod, RBAC or watch with the namespace' : '';
-    return `It may no longer handle this finalizer, or that may belong to a component that was uninstalled${went}.`;
-  }
-  if (hasMissedDeletion(work)) return 'It has not logged the deletion, so it has missed it, or ignores it.';
-  return 'It probably ended its work without removing the finalizer, or no longer handles that one.';
-}
-
-/** One sentence, or nothing if the controller has shown neither an error nor a long silence. */
-export function describeProspect({ error, mended, silentFor, lostNode, hopeless, lead }: Outlook, work: Work): string {
-  if (lostNode) return `Its controller runs on each node, and node ${lostNode} no longer exists.`;
-  if (mended) return 'The cause of its last error has been fixed.';
-  if (error) return errorCause(error, 'its controller');
-  if (work.watchesOnly) return `Its controller watches only ${listNames(work.watchesOnly)}, and not this namespace.`;
-  if (hopeless === 'gave-up')
-    return 'Its controller lost an update conflict, and did not try again. It may have finished all but its last write.';
-  if (hopeless === 'looping')
-    return 'Its controller keeps working on this object, but reports no error and does not finish. It may be in a loop.';
-  if (silentFor === undefined && isBusy(work))
-    return 'Its controller may still be in a run that began before the deletion.';
-  if (silentFor === undefined)
-    return hasMissedDeletion(work) ? 'Its controller has not logged this deletion, so it may have missed it.' : '';
-  const where = work.log?.read.length ? 'has said nothing' : 'has written no Event';
-  const silence = `${where} about this object for ${formatDuration(silentFor)}`;
-  const isExplained =
-    (lead && !isHint(lead)) || runsInControllerManager(work.finalizer) || finalizerRowOf(work.finalizer)?.byDesign;
-  if (isExplained) return `Its controller is running, but ${silence}, so it may never finish.`;
-  const subject = isUnconfirmed(work) ? 'The likeliest controller' : 'Its controller';
-  return `${subject} is running, but ${silence}, so it may never finish. ${guessInSilence(work)}`;
-}
 
 /** The error that explains the wait comes first. */
 export function workEvidence({ error }: Prospect, { errors, log, now }: Work): Evidence[] {
