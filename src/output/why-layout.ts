@@ -82,6 +82,15 @@ function stepSections(steps: readonly Step[], heading: StepSection['heading']): 
   return (warnsFirst ? [avoid, fix] : [fix, avoid]).filter((section) => section.steps.length > 0);
 }
 
+const reaches = new WeakMap<Answer, ReadonlySet<Diagnosis>>();
+
+/** One `resolve` of an entry covers every one of these that has the finalizer. */
+function reachedFrom(entry: Answer): ReadonlySet<Diagnosis> {
+  const reached = reaches.get(entry) ?? new Set(provenGraphs([entry]).map(({ diagnosis }) => diagnosis));
+  reaches.set(entry, reached);
+  return reached;
+}
+
 /** The steps are those of the first object, but one command removes the finalizer from them all. */
 function stepsOf(group: Group, entry: Group): Step[] {
   const { diagnosis, ownSteps } = group[0];
@@ -95,8 +104,7 @@ function stepsOf(group: Group, entry: Group): Step[] {
   return stepsOfGroup(diagnoses, diagnosis.nextSteps, top).map((step) => {
     const { removal } = step;
     if (!removal) return step;
-    // One `resolve` of the entry covers every object that has the finalizer.
-    const isReached = entry.length === 1 && provenGraphs(entry).some((each) => each.diagnosis === diagnosis);
+    const isReached = entry.length === 1 && reachedFrom(entry[0]).has(diagnosis);
     const operation = step.operation && isReached ? resolveCommand(top, removal.finalizer, controllers) : undefined;
     const note =
       operation && !covered.includes(top)
