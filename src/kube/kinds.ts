@@ -104,6 +104,7 @@ export const DELETION_MARK = new RegExp(
     'argocd\\.argoproj\\.io/(sync-options|tracking-id|instance)',
     '(kustomize|helm)\\.toolkit\\.fluxcd\\.io/(name|namespace|prune|reconcile|ssa)',
     'objectset\\.rio\\.cattle\\.io/owner-name',
+    'snapshot\\.storage\\.kubernetes\\.io/volumesnapshot-being-(created|deleted)',
     'configsync\\.gke\\.io/manager',
   ].join('|')})$`,
 );

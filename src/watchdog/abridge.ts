@@ -6,6 +6,7 @@ import type { KubeObject } from '../kube/kinds.ts';
 import { ANNOTATIONS } from '../kube/names.ts';
 import { DRAIN_ANNOTATIONS } from '../kube/nodes/drain.ts';
 import { MIRROR_ANNOTATION } from '../kube/pods/pod.ts';
+import { BEING_CREATED, BEING_DELETED } from '../kube/storage/snapshots.ts';
 import { PROVISIONER_ANNOTATIONS } from '../kube/storage/volumes.ts';
 import type { Policy } from '../policy/policy.ts';
 import type { Labels } from '../util/prune.ts';
@@ -24,6 +25,8 @@ const READ_ANNOTATIONS = new Set<string>([
   ...Object.values(ANNOTATIONS),
   MIRROR_ANNOTATION,
   SELECTED_NODE,
+  BEING_CREATED,
+  BEING_DELETED,
   ...PROVISIONER_ANNOTATIONS,
   ...DRAIN_ANNOTATIONS,
 ]);
