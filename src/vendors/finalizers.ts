@@ -53,11 +53,15 @@ const ARGO_CD = {
 };
 const SNAPSHOT_CONTENT = {
   hints: {
-    credentials:
-      'The driver gets the Secret that two annotations of this content name: snapshot.storage.kubernetes.io/' +
-      'deletion-secret-name and deletion-secret-namespace. A content that was imported or copied may lack them, so set them.',
     'in-use':
       'A PVC that was restored from the snapshot may be a clone of it. Promote or flatten the clone at the provider.',
+  },
+};
+const RAMEN = {
+  hints: {
+    network:
+      "If that S3 store was lost with its cluster, upgrade Ramen, and delete that cluster's DRCluster on the hub. " +
+      "The store then leaves this object's s3Profiles.",
   },
 };
 const ROOK = {
@@ -141,6 +145,7 @@ const ROWS: readonly Row[] = [
     'loses what is needed to reach or rebuild the Ceph cluster', { whileExists: CEPH_CLUSTER }],
   [/\.ceph\.rook\.io$/, 'Rook', 'rook-ceph-operator',
     'skips the check for dependents, so volumes may lose their storage', ROOK],
+  [/^volumereplicationgroups\.ramendr\./, 'Ramen', 'ramen', 'leaves replicas, and records in the S3 stores', RAMEN],
   [/^longhorn\.io$/, 'Longhorn', 'longhorn-manager', 'leaves engines and replica data on the nodes'],
   [/^kueue\.x-k8s\.io\/managed$/, 'Kueue', 'kueue', 'may make Kueue miscount its quota', KUEUE_POD],
   [/^kueue\.x-k8s\.io\//, 'Kueue', 'kueue', 'may make Kueue miscount its quota', KUEUE],

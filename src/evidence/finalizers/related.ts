@@ -69,7 +69,7 @@ export function protectsWhileUsed(finalizer: string): boolean {
   return PROTECTS.test(finalizer) && finalizer !== CLAIM_PROTECTION && finalizer !== VOLUME_PROTECTION;
 }
 
-/** A snapshot needs its source only until it is ready, and a PVC needs its snapshot only until it is bound. */
+/** A snapshot needs its source only until it is ready, and a PVC needs its own only until it is bound. */
 function isDoneWith(referrer: CustomObject, object: KubeObject): boolean {
   const isSource = object.metadata.finalizers?.some((each) => /source-protection$/.test(each));
   const isAtWork = referrer.status?.conditions?.some(({ type, status }) => type === 'Progressing' && status === 'True');
@@ -78,9 +78,8 @@ function isDoneWith(referrer: CustomObject, object: KubeObject): boolean {
   // It is the snapshot that uses its content.
   if (referrer.kind === 'VolumeSnapshotContent') return true;
   if (referrer.kind === 'VolumeSnapshot') return isKind(object, 'PersistentVolumeClaim') && !referrer.errors?.length;
-  return (
-    isKind(referrer, 'PersistentVolumeClaim') && object.kind === 'VolumeSnapshot' && referrer.status?.phase === 'Bound'
-  );
+  const isSource = object.kind === 'VolumeSnapshot' || isKind(object, 'PersistentVolumeClaim');
+  return isKind(referrer, 'PersistentVolumeClaim') && isSource && referrer.status?.phase === 'Bound';
 }
 
 function referencesTo(object: KubeObject, referrer: CustomObject): ObjectReference[] {

@@ -30,7 +30,7 @@ export function meaningOf({ level, text, hasError }: Entry): Meaning {
 
 /** A retry mends these, or another line has the real error. */
 const VAGUE =
-  /the object has been modified|context canceled$|^Retrying .{0,400}, failure \d+$|playbook task failed|event runner on failed|received failed task event|exit status \d+(?:, requeu\w+)?$|^(?:\w+ ){0,2}(?:failed|error)\W*$|"?Event occurred/i;
+  /the object has been modified|context canceled$|^Retrying .{0,400}, failure \d+$|^Requeu[\w ]{0,200} failed$|playbook task failed|event runner on failed|received failed task event|exit status \d+(?:, requeu\w+)?$|^(?:\w+ ){0,2}(?:failed|error)\W*$|"?Event occurred/i;
 
 export function isVague({ text }: Entry): boolean {
   return VAGUE.test(text);
