@@ -67,13 +67,13 @@ export interface VolumeBlocker extends Blocker {
 }
 
 function diagnoseReclaim(
-  { volume, reclaimError, provisioner }: VolumeFacts,
+  { volume, reclaimError, provisioner, attachments }: VolumeFacts,
   heldBy: readonly WaitGraph[],
 ): VolumeBlocker {
   const [controller, releasedAt] = [provisioner?.controller, parseTime(volume.status?.lastPhaseTransitionTime)];
   if (!reclaimError)
-    return { cause: 'content-finalizer', since: releasedAt ? releasedAt + SLOW_STORAGE : 0, controller };
-  const inUse = heldBy.length > 0 || /in.?use|attached/i.test(reclaimError.message);
+    return { cause: 'content-finalizer', since: releasedAt ? releasedAt + SLOW_STORAGE : 0, controller, heldBy };
+  const inUse = itemsIn(attachments).length > 0 || /in.?use|attached/i.test(reclaimError.message);
   return {
     cause: inUse ? 'volume-attached' : 'content-finalizer',
     since: 0,
@@ -91,7 +91,7 @@ export function diagnoseVolume(facts: VolumeFacts, holders: readonly WaitGraph[]
     const deleteClaim = isTerminating(volume) && !(claim && isTerminating(claim));
     return { cause: byPod ? 'held-by-pod' : 'content-finalizer', heldBy: holders, onlyWaits: byPod, deleteClaim };
   }
-  const heldBy = holders.filter(({ diagnosis }) => diagnosis.kind === 'VolumeAttachment');
+  const heldBy = holders.filter(({ diagnosis }) => diagnosis.kind !== 'PersistentVolumeClaim');
   if (itemsIn(attachments).length > 0 && !reclaimError) return { cause: 'volume-attached', heldBy, onlyWaits: true };
   if (reclaimError || (provisioner && !hasFailed(attachments))) return diagnoseReclaim(facts, heldBy);
   // The attacher's finalizer must not be offered for removal while the disk may be attached.

@@ -15,6 +15,7 @@ import type { Answer, Explanation } from '../explain/explanation.ts';
 import { explainCrd, explainNamespace } from '../explain/finalizers/containers.ts';
 import { explainFinalizers } from '../explain/finalizers/finalizers.ts';
 import type { KubeObject, Namespace } from '../kube/kinds.ts';
+import { withStorageReading } from './stored.ts';
 import { answerFor, type Walker } from './subject.ts';
 
 /** For an object that only its finalizers block. `amend` adds the words that its own kind needs. */
@@ -25,7 +26,8 @@ export async function walkFinalizers(
 ): Promise<Answer> {
   const facts = await gatherFinalizerFacts(object, walker);
   const blocker = diagnoseFinalizers(facts, await walker.follow(edgesOfFinalizers(facts)));
-  return answerFor(object, blocker, amend(explainFinalizers(blocker, facts), blocker), walker);
+  const words = await withStorageReading(explainFinalizers(blocker, facts), blocker, facts, walker);
+  return answerFor(object, blocker, amend(words, blocker), walker);
 }
 
 export async function walkCrd(crd: Crd, walker: Walker): Promise<Answer> {

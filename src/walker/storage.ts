@@ -20,7 +20,7 @@ import { addEvidence } from '../explain/finalizers/finalizers.ts';
 import { evidenceAbout, gapEvidence } from '../explain/phrases.ts';
 import { explainAttachment } from '../explain/storage/attachment.ts';
 import { explainBinding } from '../explain/storage/provisioner.ts';
-import { explainClaim, explainRetained, explainVolume } from '../explain/storage/storage.ts';
+import { explainClaim, explainKept, explainVolume } from '../explain/storage/storage.ts';
 import type { Attachment, Claim, Volume } from '../kube/kinds.ts';
 import { isUnbound } from '../kube/storage/volumes.ts';
 import { itemsIn, objectsIn } from '../kube/view.ts';
@@ -44,10 +44,15 @@ export async function walkVolume(volume: Volume, walker: Walker): Promise<Answer
   const claim = await lookUpBoundClaim(volume, walker.view);
   const viaClaim = await walker.follow(edgesTo('volume', objectsIn(claim)));
   const facts = await gatherVolumeFacts(volume, claim, viaClaim.some(isPending), walker);
-  const edges = [...edgesTo('pod', facts.users ?? []), ...edgesTo('attachment', itemsIn(facts.attachments))];
+  const edges = [
+    ...edgesTo('pod', facts.users ?? []),
+    ...edgesTo('attachment', itemsIn(facts.attachments)),
+    ...edgesTo('name', facts.provisioner?.records ?? []),
+  ];
   const blocker = diagnoseVolume(facts, [...viaClaim, ...(await walker.follow(edges))]);
   const status = volume.status?.message ? [evidenceAbout(volume, truncate(volume.status.message, 500))] : [];
-  if (!blocker) return walkFinalizers(volume, walker, (words) => addEvidence(explainRetained(volume) ?? words, status));
+  if (!blocker)
+    return walkFinalizers(volume, walker, (words) => addEvidence(explainKept(volume, claim) ?? words, status));
   return answerFor(volume, blocker, explainVolume(blocker, facts), walker);
 }
 

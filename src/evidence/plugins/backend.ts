@@ -1,6 +1,6 @@
 // What lies behind a storage driver: its servers that run in the cluster, and its own objects for a volume.
 
-import { type Attachment, type CustomObject, type Node, nameOf, type Pod, type Workload } from '../../kube/kinds.ts';
+import { type CustomObject, type Node, nameOf, type Pod, type Workload } from '../../kube/kinds.ts';
 import { runningContainers } from '../../kube/pods/pod.ts';
 import { targetNodeOf, unschedulableOf } from '../../kube/pods/scheduling.ts';
 import { unmetPlacement } from '../../kube/selector.ts';
@@ -41,12 +41,16 @@ export async function gatherStoragePods(
 const CLOUD_WORDS = /^(aws|ebs|efs|azure|gke|pd|disk|file|vsphere|vmware|openstack|cinder|secrets|store|hetzner)$/;
 
 /** A driver that keeps its own record of a volume names it after the PV, in an API group of its own project. */
-export async function gatherDriverObjects({ spec }: Attachment, view: ClusterView): Promise<CustomObject[]> {
-  const project = familyOf(`${spec?.attacher}/`);
+export async function gatherDriverObjects(
+  driver: string,
+  volumeName: string,
+  view: ClusterView,
+): Promise<CustomObject[]> {
+  const project = familyOf(`${driver}/`);
   const types = (await knownTypes(view)).filter(
     ({ apiVersion, kind }) => familyOf(apiVersion) === project && /Volume(Attachment)?$/.test(kind),
   );
-  const fields = { 'metadata.name': spec?.source?.persistentVolumeName ?? '' };
+  const fields = { 'metadata.name': volumeName };
   return (await Promise.all(types.map((type) => view.list(type, { fields })))).flatMap(itemsIn);
 }
 

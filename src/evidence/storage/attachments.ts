@@ -1,6 +1,6 @@
 import { type Attachment, isTerminating, type Pod } from '../../kube/kinds.ts';
 import { isActive } from '../../kube/pods/pod.ts';
-import { claimNamesOf } from '../../kube/storage/volumes.ts';
+import { claimNamesOf, driverOf } from '../../kube/storage/volumes.ts';
 import { type ClusterView, itemsIn, type ListLookup, objectIn } from '../../kube/view.ts';
 import { indexBy } from '../../util/collections.ts';
 import { onceFor } from '../cache.ts';
@@ -21,12 +21,17 @@ export async function attachmentsOf(
 
 /** The pods on the attachment's node that may still have its volume mounted. */
 export async function podsUsingAttachment({ spec }: Attachment, view: ClusterView): Promise<Pod[]> {
-  const volume = objectIn(await view.get('PersistentVolume', spec?.source?.persistentVolumeName ?? ''));
+  const mayMount = (pod: Pod): boolean => isActive(pod) || isTerminating(pod);
+  // A disk in a pod's own spec has no PV.
+  if (!spec?.source?.persistentVolumeName)
+    return itemsIn(await podsOnNode(spec?.nodeName ?? '', view)).filter(
+      (pod) => mayMount(pod) && pod.spec?.volumes?.some((each) => driverOf(each) === spec?.attacher),
+    );
+  const volume = objectIn(await view.get('PersistentVolume', spec.source.persistentVolumeName));
   const { namespace, name = '' } = volume?.spec?.claimRef ?? {};
   const pods = volume ? itemsIn(await podsOnNode(spec?.nodeName ?? '', view)) : [];
   return pods.filter(
-    (pod) =>
-      pod.metadata.namespace === namespace && claimNamesOf(pod).includes(name) && (isActive(pod) || isTerminating(pod)),
+    (pod) => pod.metadata.namespace === namespace && claimNamesOf(pod).includes(name) && mayMount(pod),
   );
 }
 

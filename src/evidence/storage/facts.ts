@@ -12,8 +12,9 @@ import {
   type Workload,
 } from '../../kube/kinds.ts';
 import { ordinalOf } from '../../kube/pods/ordered-scale-down.ts';
+import { isActive } from '../../kube/pods/pod.ts';
 import { reclaimFaultIn } from '../../kube/storage/reclaim-faults.ts';
-import { CLAIM_PROTECTION } from '../../kube/storage/volumes.ts';
+import { CLAIM_PROTECTION, isReclaimFinalizer } from '../../kube/storage/volumes.ts';
 import {
   type ClusterView,
   found,
@@ -36,6 +37,7 @@ import { type FaultyPlugin, gatherFaultyPlugin, namesOfVolume } from '../plugins
 import { podsHoldingClaim, podsOfWorkload, podsOnNode, workloadOf } from '../pods/pods-of.ts';
 import type { Reader } from '../reader.ts';
 import { attachmentsOf, podsUsingAttachment } from './attachments.ts';
+import { type LostOwner, lostOwnerOf } from './owners.ts';
 import { gatherReclaim, type ReclaimFacts } from './provisioner.ts';
 import { type ClaimLookup, lookUpClaims } from './storage.ts';
 
@@ -56,6 +58,8 @@ export interface ClaimFacts {
   readonly toStop: readonly PodGroup[];
   /** Every PVC of the pods in `toStop`. */
   readonly released: readonly ClaimLookup[];
+  /** Set only while a pod that nobody has deleted runs with the PVC. */
+  readonly lostOwner?: LostOwner | undefined;
 }
 
 /** A StatefulSet cannot stop a pod without stopping every higher one. */
@@ -88,7 +92,9 @@ export async function gatherClaimFacts(claim: Claim, view: ClusterView): Promise
   const toStop = await podsToStop(claim, pods, view);
   const stopped = toStop.flatMap((group) => group.pods);
   const released = await pMap(uniqueBy(stopped, identityOf), (pod) => lookUpClaims(pod, view));
-  return { claim, users, pods, toStop, released: uniqueBy(released.flat(), ({ name }) => name) };
+  const isInUse = pods.some((pod) => isActive(pod) && !isTerminating(pod));
+  const lostOwner = isInUse ? await lostOwnerOf(claim, view) : undefined;
+  return { claim, users, pods, toStop, released: uniqueBy(released.flat(), ({ name }) => name), lostOwner };
 }
 
 export interface VolumeFacts {
@@ -100,16 +106,18 @@ export interface VolumeFacts {
   readonly reclaimError?: ReportedError;
   /** Set for a released PV whose disk is to be deleted. */
   readonly provisioner?: ReclaimFacts;
+  /** Set only while its PVC is not being deleted. */
+  readonly lostOwner?: LostOwner | undefined;
   readonly attachments: ListLookup<Attachment>;
 }
 
 /** For a Terminating PV, only what the diagnosis of its finalizer would miss. */
 async function reclaimOf(volume: Volume, reader: Reader): Promise<ReclaimFacts | undefined> {
   if (!isTerminating(volume)) return gatherReclaim(volume, reader);
-  if (!leadingFinalizer(volume)?.startsWith('external-provisioner.')) return undefined;
+  if (!isReclaimFinalizer(leadingFinalizer(volume))) return undefined;
   const facts = await gatherReclaim(volume, reader);
   const isParticular = facts?.error && reclaimFaultIn(facts.error.message, volume);
-  return facts?.lostNode || facts?.helper || isParticular ? facts : undefined;
+  return facts?.twin || facts?.records?.length || facts?.lostNode || facts?.helper || isParticular ? facts : undefined;
 }
 
 export async function gatherVolumeFacts(
@@ -122,11 +130,10 @@ export async function gatherVolumeFacts(
   const { claimRef, persistentVolumeReclaimPolicy } = volume.spec ?? {};
   const saysBound = volume.status?.phase === 'Bound';
   const isBound = claim.state === 'found' || (saysBound && !(claim.state === 'absent' && claim.proven));
-  if (isBound && (isTerminating(volume) || claimIsBlocked)) {
-    const users = claimIsBlocked
-      ? []
-      : itemsIn(await podsHoldingClaim(claimRef?.name ?? '', claimRef?.namespace, view));
-    return { volume, claim, users, attachments: found([]) };
+  if (isBound && claimIsBlocked) return { volume, claim, users: [], attachments: found([]) };
+  if (isBound && isTerminating(volume)) {
+    const users = itemsIn(await podsHoldingClaim(claimRef?.name ?? '', claimRef?.namespace, view));
+    return { volume, claim, users, lostOwner: await lostOwnerOf(volume, view), attachments: found([]) };
   }
   const reclaim =
     !saysBound && persistentVolumeReclaimPolicy === 'Delete' ? await reclaimOf(volume, reader) : undefined;
@@ -200,7 +207,7 @@ export async function gatherAttacherFacts(
   return {
     controller: work ? work.controller : await findController(attachment, finalizer, view),
     errors,
-    records: await gatherDriverObjects(attachment, view),
+    records: await gatherDriverObjects(name ?? '', source?.persistentVolumeName ?? '', view),
     ...(await gatherFaultyPlugin(plugins, question, reader)),
   };
 }

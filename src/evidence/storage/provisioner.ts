@@ -1,6 +1,6 @@
 // What a provisioner says of a PV that it does not delete, or of a PVC that gets no PV.
 
-import { type Claim, nameOf, type Pod, type Volume } from '../../kube/kinds.ts';
+import { type Claim, isTerminating, type KubeObject, nameOf, type Pod, type Volume } from '../../kube/kinds.ts';
 import { provisionerOf, SLOW_STORAGE } from '../../kube/storage/volumes.ts';
 import { type ClusterView, itemsIn, type Lookup, omitted } from '../../kube/view.ts';
 import { parseTime } from '../../util/time.ts';
@@ -8,9 +8,10 @@ import type { Controller } from '../controllers/controller.ts';
 import { gatherWork } from '../finalizers/work.ts';
 import { lookUpNode, type NodeFacts, stateOfNode } from '../nodes/node-facts.ts';
 import { loggedErrorIn, type ReportedError, reportedErrorsOf } from '../objects/reported-errors.ts';
+import { gatherDriverObjects } from '../plugins/backend.ts';
 import { isTimeout } from '../plugins/faults.ts';
 import type { Reader } from '../reader.ts';
-import { pinnedNodeOf } from './storage.ts';
+import { pinnedNodeOf, volumesByHandle } from './storage.ts';
 
 export interface ProvisionerFacts {
   /** Undefined for a PV that was written by hand. */
@@ -32,6 +33,10 @@ export async function gatherProvisioner(object: Claim | Volume, reader: Reader):
 }
 
 export interface ReclaimFacts extends ProvisionerFacts {
+  /** Another PV, which is not released, has the same disk. */
+  readonly twin?: Volume;
+  /** The driver's own objects for the volume, if they are Terminating and the provisioner only waits. */
+  readonly records?: readonly KubeObject[];
   /** The only node that has the disk, if that is down or gone. */
   readonly lostNode?: NodeFacts;
   /** The PV's StorageClass, if that is gone. It names the Secret and the settings for a delete. */
@@ -47,7 +52,8 @@ const STORAGE_CLASS = {
   namespaced: false,
 };
 
-async function lostClassOf(volume: Volume, view: ClusterView): Promise<string | undefined> {
+async function lostClassOf(volume: Volume, error: string, view: ClusterView): Promise<string | undefined> {
+  if (!/secret|credential|storage ?class/i.test(error)) return undefined;
   const name = volume.references?.find(({ field }) => field === 'spec.storageClassName')?.name;
   return name && (await view.get(STORAGE_CLASS, name)).state === 'absent' ? name : undefined;
 }
@@ -70,6 +76,23 @@ async function gatherHelper(volume: Volume, namespace: string, reader: Reader): 
   return { pod, errors: message ? [{ source, reason: 'log', heading: `Last line of ${nameOf(pod)}`, message }] : [] };
 }
 
+async function twinOf({ spec }: Volume, view: ClusterView): Promise<Volume | undefined> {
+  const { driver, volumeHandle } = spec?.csi ?? {};
+  return (volumeHandle ? (await volumesByHandle(view)).get(volumeHandle) : [])?.find(
+    (each) => each.spec?.csi?.driver === driver && /^(Bound|Available)$/.test(each.status?.phase ?? ''),
+  );
+}
+
+async function goingRecordsOf(
+  volume: Volume,
+  error: ReportedError | undefined,
+  view: ClusterView,
+): Promise<KubeObject[]> {
+  const driver = volume.spec?.csi?.driver;
+  if (!driver || (error && !isTimeout(error.message))) return [];
+  return (await gatherDriverObjects(driver, nameOf(volume), view)).filter(isTerminating);
+}
+
 function failureIn(volume: Volume): ReportedError | undefined {
   const { phase, message } = volume.status ?? {};
   const source = `PersistentVolume/${nameOf(volume)}`;
@@ -82,6 +105,8 @@ export async function gatherReclaim(volume: Volume, reader: Reader): Promise<Rec
   const event =
     (await reportedErrorsOf(volume, view)).find(({ reason }) => reason === 'VolumeFailedDelete') ?? failureIn(volume);
   if (!event && volume.status?.phase !== 'Released' && volume.status?.phase !== 'Failed') return undefined;
+  const twin = await twinOf(volume, view);
+  if (twin) return { error: event, twin };
   const host = await pinnedNodeOf(volume, view);
   const node = host ? await lookUpNode(host, view) : undefined;
   if (node && stateOfNode(node, false) !== 'up') return { error: event, lostNode: node };
@@ -92,9 +117,8 @@ export async function gatherReclaim(volume: Volume, reader: Reader): Promise<Rec
   return {
     ...found,
     error,
-    lostClass: /secret|credential|storage ?class/i.test(error?.message ?? '')
-      ? await lostClassOf(volume, view)
-      : undefined,
+    records: await goingRecordsOf(volume, error, view),
+    lostClass: await lostClassOf(volume, error?.message ?? '', view),
     helper: namespace ? await gatherHelper(volume, namespace, reader) : undefined,
   };
 }

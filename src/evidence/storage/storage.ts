@@ -2,7 +2,8 @@ import { type Claim, nameOf, type Pod, type Volume } from '../../kube/kinds.ts';
 import { identifiesNode, isPinnedTo, type RequiredLabel, requiredLabelsOf } from '../../kube/storage/pinned-volume.ts';
 import { claimNamesOf, driverOf, type VolumeSource } from '../../kube/storage/volumes.ts';
 import { ABSENT, type ClusterView, hasFailed, itemsIn, type Lookup, objectIn, omitted } from '../../kube/view.ts';
-import { unique } from '../../util/collections.ts';
+import { indexBy, unique } from '../../util/collections.ts';
+import { onceFor } from '../cache.ts';
 
 export interface ClaimLookup {
   readonly name: string;
@@ -96,6 +97,13 @@ export async function lookUpBoundClaim({ spec }: Volume, view: ClusterView): Pro
   const lookup: Lookup<Claim> = name ? await view.get('PersistentVolumeClaim', name, namespace) : ABSENT;
   const actual = objectIn(lookup)?.metadata.uid;
   return uid && actual && uid !== actual ? ABSENT : lookup;
+}
+
+/** The PVs that stand for a disk. One that was written by hand, or restored, may have any name. */
+export function volumesByHandle(view: ClusterView): Promise<ReadonlyMap<string, readonly Volume[]>> {
+  return onceFor(view, 'volumes by handle', async () =>
+    indexBy(itemsIn(await view.list('PersistentVolume')), ({ spec }) => [spec?.csi?.volumeHandle ?? []].flat()),
+  );
 }
 
 const ZONE_OR_REGION = /(zone|region)$/i;

@@ -1,7 +1,9 @@
+import type { RootError } from '../../diagnosis/errors.ts';
 import { isFixable } from '../../diagnosis/plugins.ts';
 import type { AttachmentBlocker } from '../../diagnosis/storage.ts';
 import { failingConditions } from '../../evidence/objects/reported-errors.ts';
-import { attachFaultIn } from '../../evidence/plugins/faults.ts';
+import { attachFaultIn, isTimeout } from '../../evidence/plugins/faults.ts';
+import type { PluginFacts } from '../../evidence/plugins/node-plugin.ts';
 import {
   type AttacherFacts,
   type AttachmentFacts,
@@ -9,9 +11,16 @@ import {
   statusErrorsOf,
 } from '../../evidence/storage/facts.ts';
 import { soundsLikeFailure } from '../../kube/errors/classify.ts';
-import { type Attachment, type CustomObject, fullName, labelOfObject } from '../../kube/kinds.ts';
+import {
+  type Attachment,
+  type CustomObject,
+  fullName,
+  isTerminating,
+  labelOfObject,
+  type Node,
+} from '../../kube/kinds.ts';
 import { kubectl } from '../../kube/kubectl.ts';
-import { CALL_RUNS } from '../../kube/storage/reclaim-faults.ts';
+import { CALL_RUNS, SIGN_IN } from '../../kube/storage/reclaim-faults.ts';
 import { listNames } from '../../util/text.ts';
 import { deleteStep } from '../delete-steps.ts';
 import { errorSteps } from '../errors.ts';
@@ -23,9 +32,13 @@ import { evidenceAbout, explainUnread, quoteErrors, unreachableNodeSteps } from 
 import { unmountSteps } from '../plugins/mounts.ts';
 import { describePlugin, explainPluginDown } from '../plugins/plugin.ts';
 import { attachSteps, isSidecarDown, nodeUnknownSteps, sidecarEvidence, sidecarSteps } from './attach.ts';
+import { signInFix } from './reclaim-faults.ts';
 
 /** The attacher takes the disk's ID from the PV, so without the PV only a person can finish. */
 const PV_GONE = /persistentvolume \S+ not found/i;
+const DELETED_IN_USE =
+  'The VolumeAttachment was deleted while a pod uses the disk, and no new one can be made until it is gone. ' +
+  'Stop that pod, or move it to another node. Then fix any error above, and check this object again.';
 const ALREADY_DETACHED =
   /\bnot (attached|mapped|published)|no attachments|already detached|is in the .available. state|\bis not in the \S+ list/i;
 
@@ -61,21 +74,31 @@ function releaseSteps(records: readonly CustomObject[]): Step[] {
   });
 }
 
+/** A container runtime that leaves mounts or files behind fails the unmounts of every driver. */
+function nodeSteps(plugin: PluginFacts, error: RootError | undefined, node: Node | undefined): readonly Step[] {
+  const down = explainPluginDown(plugin, error)?.steps;
+  if (down || !error) return down ?? [];
+  const [first, ...rest] = unmountSteps(plugin, error);
+  const runtime = node?.status?.nodeInfo?.containerRuntimeVersion;
+  const more = ` If this began with an upgrade of the driver or of the node's runtime (${runtime}), roll that back.`;
+  return first ? [runtime && !first.command ? { ...first, text: first.text + more } : first, ...rest] : [];
+}
+
 /** What the driver needs before anything at the provider can help. */
 function driverSteps(
   blocker: AttachmentBlocker,
-  { attachment, nodeState }: AttachmentFacts,
+  { attachment, nodeState, node }: AttachmentFacts,
   { plugin }: Partial<AttacherFacts>,
 ): readonly Step[] {
   const { error, failsToUnmount } = blocker;
   const { text = '' } = error ?? {};
-  if (plugin && failsToUnmount)
-    return explainPluginDown(plugin, error)?.steps ?? (error ? unmountSteps(plugin, error) : []);
+  if (plugin && failsToUnmount) return nodeSteps(plugin, error, node.object);
   const isUnknown = attachFaultIn(text) === 'node-unknown';
   if (isUnknown && plugin) return nodeUnknownSteps(plugin);
   if ((isUnknown && nodeState === 'gone') || PV_GONE.test(text)) return [];
   const [, fix] = DETACH_FIXES.find(([pattern]) => pattern.test(text)) ?? [];
   if (fix) return [step('repair', fix)];
+  if (SIGN_IN.test(text)) return [step('repair', signInFix(attachment.spec?.attacher ?? ''))];
   return error && isFixable(error) ? errorSteps(error, 'the CSI driver') : attacherSteps(blocker, attachment);
 }
 
@@ -84,39 +107,62 @@ function attacherSteps({ controller, detach, error }: AttachmentBlocker, attachm
   if (detach === 'delete' && controller && !isSidecarDown(controller)) return [];
   // The error is what its log would say, and shows that it runs.
   if (!controller || (error && controller.state !== 'failing' && controller.state !== 'gone')) return [];
-  return controllerSteps(attacherFinalizerOf(attachment), controller).slice(0, 1);
+  const { state, name, logs } = controller;
+  if (state !== 'running' || !name || isSidecarDown(controller))
+    return controllerSteps(attacherFinalizerOf(attachment), controller, { mayRemove: true }).slice(0, 1);
+  const text =
+    `Fix any error in the log of ${name}. If it has none, restart it, and if that does not help, upgrade its csi-attacher. ` +
+    'A driver that no longer attaches disks leaves this finalizer behind: then finish by hand, as below. To read the log';
+  return [step('repair', text, logs)];
 }
 
-function describeCheck({ error }: AttachmentBlocker, { node, nodeState, attachment }: AttachmentFacts): string {
-  const { text = '' } = error ?? {};
-  const how = /\bexport/i.test(text) ? "remove the node from each of the export's host lists" : 'detach it there';
-  const detach = `If nothing on that machine uses the disk, ${how}.`;
+/** What to do about the driver's error, where no step before has said so. */
+function describeWayOut({ error, detach }: AttachmentBlocker, { attachment, nodeState }: AttachmentFacts): string {
+  const driver = attachment.spec?.attacher;
+  if (!error || detach === 'delete') return '';
+  const { text } = error;
+  if (PV_GONE.test(text))
+    return 'The attacher cannot detach without the PV. Create the PV again as it was, with the policy Retain. ';
   const isMoot =
-    error?.class === 'already-gone' || attachFaultIn(text) === 'node-unknown' || ALREADY_DETACHED.test(text);
-  const hopeless = isMoot
-    ? 'The driver cannot find what it must detach, so retrying cannot help. ' +
-      `Upgrade ${attachment.spec?.attacher}: a newer release may treat that as detached. Or finish by hand. `
-    : '';
-  if (nodeState === 'gone')
-    return (
-      `${hopeless}At your provider, check that the machine ${node.name} is gone, ` +
-      `or no longer has the disk. ${detach}`
-    );
-  return `${hopeless}At your storage provider, check whether the disk is still attached to ${node.name}. ${detach}`;
+    error.class === 'already-gone' || attachFaultIn(text) === 'node-unknown' || ALREADY_DETACHED.test(text);
+  if (isMoot || nodeState === 'gone')
+    return `Retrying cannot help. Upgrade ${driver}: a newer release may count what it cannot find as detached. `;
+  return isTimeout(text)
+    ? `Check that ${driver} reaches the provider, and raise --timeout of csi-attacher. If the driver hangs, restart or upgrade it. `
+    : `If the error names a setting or a fault of the storage, fix that. Otherwise upgrade ${driver}. `;
 }
 
-function detachSteps(blocker: AttachmentBlocker, facts: AttachmentFacts): Step[] {
+function describeCheck({ error }: AttachmentBlocker, { node, nodeState }: AttachmentFacts): string {
+  const how = /\bexport/i.test(error?.text ?? '')
+    ? "remove the node from each of the export's host lists"
+    : 'detach it there';
+  const question =
+    nodeState === 'gone'
+      ? `that the machine ${node.name} is gone, or no longer has the disk`
+      : `whether the disk is still attached to ${node.name}`;
+  return `At your provider, check ${question}. If nothing on that machine uses the disk, ${how}.`;
+}
+
+/** Kubernetes asks for a detach once the kubelet no longer lists the volume as in use. */
+function undetachedStep(nodeName: string): Step {
+  const text =
+    `If ${nodeName} lists the volume as in use, its kubelet has not unmounted it: fix the error in the kubelet's log, ` +
+    'or restart the kubelet. If not, kube-controller-manager has lost track of it: restart or upgrade that, ' +
+    'or delete the VolumeAttachment, as below. To see the list';
+  return step('inspect', text, kubectl(undefined, 'get', 'node', nodeName, '-o', 'jsonpath={.status.volumesInUse}'));
+}
+
+function detachSteps(blocker: AttachmentBlocker, facts: AttachmentFacts, wayOut: string): Step[] {
   const [{ detach }, { attachment, node, nodeState }] = [blocker, facts];
-  const check = describeCheck(blocker, facts);
+  const check = `${wayOut && `${wayOut}Or finish by hand. `}${describeCheck(blocker, facts)}`;
   if (detach === 'delete' && blocker.isInherited && !blocker.failsToUnmount) {
     const text = `Check that ${node.name} does not have the disk mounted. Then delete the stale VolumeAttachment`;
     return [deleteStep(text, [attachment])];
   }
   if (detach === 'delete') {
-    const log = step('inspect', `Read the kubelet's log on ${node.name}. A PV is detached only after it is unmounted.`);
     const text = `Once nothing on ${node.name} has the disk mounted, delete the VolumeAttachment to detach it`;
     return [
-      ...(nodeState === 'up' && !blocker.failsToUnmount ? [log] : []),
+      ...(nodeState === 'up' && !blocker.failsToUnmount ? [undetachedStep(node.name)] : []),
       step('inspect', check),
       deleteStep(text, [attachment]),
     ];
@@ -129,13 +175,20 @@ function detachSteps(blocker: AttachmentBlocker, facts: AttachmentFacts): Step[]
   return [step('inspect', check), ...removal];
 }
 
+function strandedSteps(blocker: AttachmentBlocker, facts: AttachmentFacts, repairs: readonly Step[]): Step[] {
+  return [...repairs, ...detachSteps(blocker, facts, repairs.length > 0 ? '' : describeWayOut(blocker, facts))];
+}
+
 function stepsFor(blocker: AttachmentBlocker, facts: AttachmentFacts, attacher: Partial<AttacherFacts>): Step[] {
   const [{ detach, failsToAttach, controller, error }, { attachment, node }] = [blocker, facts];
   if (detach === 'recover-node' && node.object)
     return unreachableNodeSteps(node.object, 'Kubernetes then detaches the PV.');
   const release = releaseSteps(attacher.records ?? []);
   if (detach)
-    return [...(release.length > 0 ? release : driverSteps(blocker, facts, attacher)), ...detachSteps(blocker, facts)];
+    return strandedSteps(blocker, facts, release.length > 0 ? release : driverSteps(blocker, facts, attacher));
+  // The attacher detaches the disk of a deleted VolumeAttachment, whatever uses it.
+  if (isTerminating(attachment) && facts.users.some((pod) => !isTerminating(pod)) && !failsToAttach)
+    return [step('repair', DELETED_IN_USE)];
   if (!failsToAttach || release.length > 0) return release;
   const isExplained = error && (isFixable(error) || attacher.plugin || !controller || !isSidecarDown(controller));
   if (isExplained) return attachSteps(error, node.name, attacher.plugin);
@@ -182,7 +235,8 @@ export function explainAttachment(
     ...attacherEvidence(blocker, attachment),
   ];
   if (cause === 'cannot-tell') return { ...explainUnread([unread]), evidence };
-  const volume = `PV ${attachment.spec?.source?.persistentVolumeName} (${attachment.spec?.attacher})`;
+  const name = attachment.spec?.source?.persistentVolumeName;
+  const volume = `${name ? `PV ${name}` : "A disk in a pod's spec"} (${attachment.spec?.attacher})`;
   const steps = stepsFor(blocker, facts, attacher ?? {});
   if (failsToAttach)
     return {

@@ -3,19 +3,23 @@
 import type { RootError } from '../../diagnosis/errors.ts';
 import { isFixable } from '../../diagnosis/plugins.ts';
 import type { BindingBlocker, VolumeBlocker } from '../../diagnosis/storage.ts';
+import type { Controller } from '../../evidence/controllers/controller.ts';
 import { problemOf } from '../../evidence/controllers/runners.ts';
 import { leadingFinalizer } from '../../evidence/finalizers/facts.ts';
 import type { NodeFacts } from '../../evidence/nodes/node-facts.ts';
 import type { BindingFacts, ProvisionerFacts, ReclaimFacts } from '../../evidence/storage/provisioner.ts';
 import { fullName, isTerminating, nameOf, type Volume } from '../../kube/kinds.ts';
 import { kubectl } from '../../kube/kubectl.ts';
+import { droppedOptions, reclaimFaultIn } from '../../kube/storage/reclaim-faults.ts';
+import { retainCommand } from '../../kube/storage/volumes.ts';
 import { objectIn } from '../../kube/view.ts';
 import { deleteStep } from '../delete-steps.ts';
 import { errorSteps } from '../errors.ts';
 import { type Evidence, type Explanation, type Step, step } from '../explanation.ts';
+import { restartStep } from '../finalizers/controller.ts';
 import { removeFinalizer } from '../finalizers/patch.ts';
 import { errorEvidence, quoteErrors } from '../phrases.ts';
-import { sidecarEvidence, sidecarSteps } from './attach.ts';
+import { isSidecarDown, sidecarEvidence, sidecarSteps } from './attach.ts';
 import { FOR_NEW_CLAIM } from './rebind.ts';
 import { explainReclaimFault } from './reclaim-faults.ts';
 
@@ -132,38 +136,59 @@ function explainHelper({ pod, errors }: NonNullable<ReclaimFacts['helper']>): Ex
 /** kube-controller-manager says this of a PV that no provisioner owns. */
 const NO_DELETER = /deleter volume plugin|no (deletable )?volume plugin matched|deleter only supports/;
 
+const BY_HAND = 'if you do not need the data, delete the disk at its provider, and then the PV';
+
+/** A provisioner gives up after some failures, and Events expire, so one that runs may say nothing at all. */
+function silentSteps(name: string, controller: Controller): Step[] {
+  if (isSidecarDown(controller)) return sidecarSteps(name, controller);
+  const check =
+    `Check that a provisioner runs under the exact name ${name}, since no other deletes this PV. ` +
+    'If it was uninstalled or renamed, bring it back under that name.';
+  const again = `${check} If it runs, restart it, and fix the error that it then logs. If it logs none, upgrade it`;
+  return [restartStep(again, controller), step('repair', `Or, ${BY_HAND}.`)];
+}
+
 function reclaimSteps({ cause, error }: VolumeBlocker, { name = '', controller, lostClass }: ReclaimFacts): Step[] {
   const repair = (text: string): Step[] => [step('repair', text)];
+  const who = name || 'the provisioner';
   if (lostClass)
     return repair(
       `Create StorageClass ${lostClass} again, with the same parameters. The provisioner then deletes the disk.`,
     );
-  if (controller && (!error || error.general))
-    return [...(error ? errorSteps(error, 'the provisioner') : []), ...sidecarSteps(name, controller)];
-  if (!error || NO_DELETER.test(error.text))
-    return repair(
-      'If you do not need the data, delete the disk at its provider, and then the PV. Otherwise set the PV to Retain.',
-    );
+  if (controller && !error) return silentSteps(name, controller);
+  if (controller && error?.general) return [...errorSteps(error, 'the provisioner'), ...sidecarSteps(name, controller)];
+  if (!error || NO_DELETER.test(error.text)) return repair(`Set the PV to Retain. Or, ${BY_HAND}.`);
   if (cause === 'volume-attached')
     return repair(
-      'At your storage provider, find the machine that has the disk attached. ' +
-        'Detach the disk once nothing uses it. If none has, restart the provisioner, ' +
-        'whose record is stale.',
+      'At your provider, find the machine that has the disk attached, and detach it once nothing uses it. ' +
+        'If none has, look there for a snapshot or a backup that holds the disk, and remove that if nobody needs it. ' +
+        `Otherwise restart the provisioner. If this recurs, upgrade ${who}.`,
     );
-  const byClass = errorSteps(error, name ? `provisioner ${name}` : 'the provisioner');
   if (error.class === 'already-gone')
-    return [...byClass, ...repair('Or, once you have seen that the disk is gone, delete the PV.')];
-  return byClass.length > 0
-    ? byClass
-    : repair(
-        'If the error names a setting or a fault of the storage, fix that. ' +
-          `Otherwise upgrade ${name || 'the provisioner'}: its retries hit the same error.`,
-      );
+    return repair(
+      'Look for the disk itself at the provider, since the error may be about something else. If it is gone, ' +
+        `delete the PV, and remove its finalizer if it stays. Either way, a newer ${who} may handle this.`,
+    );
+  const byClass = errorSteps(error, name ? `provisioner ${name}` : who);
+  const unknown = `If the error names a setting or a fault of the storage, fix that. Otherwise upgrade ${who}: its retries hit the same error.`;
+  return [...(byClass.length > 0 ? byClass : repair(unknown)), ...repair(`If it can never succeed, and ${BY_HAND}.`)];
+}
+
+function explainTwin(volume: Volume, twin: Volume): Explanation {
+  const keep = `Repair nothing yet, since that lets the provisioner destroy the disk of ${nameOf(twin)}. Set this PV to Retain`;
+  return {
+    summary: `The PVC is gone, and the provisioner is to delete the disk. But PV ${nameOf(twin)} has the same disk.`,
+    steps: [
+      step('repair', keep, retainCommand(nameOf(volume))),
+      step('repair', 'Then delete this PV, and remove its finalizer if it stays. The disk stays.'),
+    ],
+  };
 }
 
 function describeReclaim({ name, controller, error, lostClass }: ReclaimFacts): string {
   if (lostClass) return `StorageClass ${lostClass} is gone too, and the provisioner needs it to delete the disk`;
-  if (error) return 'the provisioner fails to delete the disk. Deleting the PV by hand would leak the disk';
+  if (error)
+    return 'the provisioner fails to delete the disk. Deleting the PV by hand leaks the disk, if that still exists';
   return controller
     ? `provisioner ${name} has not deleted the disk. Deleting the PV by hand could leak the disk`
     : 'no provisioner created the PV, so none deletes its disk';
@@ -171,11 +196,15 @@ function describeReclaim({ name, controller, error, lostClass }: ReclaimFacts): 
 
 /** For a released PV with the reclaim policy Delete. */
 export function explainReclaim(blocker: VolumeBlocker, volume: Volume, facts: ReclaimFacts): Explanation {
-  const { lostNode, helper } = facts;
+  const { lostNode, helper, twin } = facts;
+  if (twin) return { state: 'cannot be reclaimed', ...explainTwin(volume, twin), evidence: provisionerEvidence(facts) };
   const own = (lostNode && explainLostNode(volume, lostNode)) ?? (helper && explainHelper(helper));
   const { error, heldBy = [] } = blocker;
   const isOwnError = error && !error.general && !facts.lostClass && heldBy.length === 0;
-  const fault = isOwnError ? explainReclaimFault(facts.error?.message ?? error.text, volume, facts.name) : undefined;
+  const text = isOwnError ? (facts.error?.message ?? error.text) : '';
+  const code = reclaimFaultIn(text, volume);
+  const fault =
+    code && explainReclaimFault(code, facts.name ?? 'the provisioner', 'disk', droppedOptions(text, volume));
   return {
     state: 'cannot be reclaimed',
     summary: own?.summary ?? `The PVC is gone, but ${describeReclaim(facts)}.${fault ? ` ${fault.summary}` : ''}`,

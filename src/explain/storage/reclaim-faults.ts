@@ -1,19 +1,33 @@
 // The cause and the repair for each way in which storage refuses to delete a disk.
 
-import type { Volume } from '../../kube/kinds.ts';
-import { droppedOptions, type ReclaimFault, reclaimFaultIn } from '../../kube/storage/reclaim-faults.ts';
+import type { ReclaimFault } from '../../kube/storage/reclaim-faults.ts';
 import { type Explanation, step } from '../explanation.ts';
 
-type Wording = (driver: string, options: string) => readonly [cause: string, ...fixes: string[]];
+type Stored = 'disk' | 'volume' | 'snapshot';
+type Wording = (driver: string, stored: Stored, options: string) => readonly [cause: string, ...fixes: string[]];
 
-const MOUNTS = 'The provisioner mounts the share to delete its folder';
+const SECRET_OF: Readonly<Record<Stored, string>> = {
+  disk: "the PV's annotations volume.kubernetes.io/provisioner-deletion-secret-name and -namespace",
+  snapshot: "the content's annotations snapshot.storage.kubernetes.io/deletion-secret-name and -namespace",
+  volume: 'its settings',
+};
+
+export function signInFix(driver: string): string {
+  return (
+    `Correct the user and the key in the Secret of ${driver}. If they are right, its session has expired: ` +
+    'restart its controller pod, and upgrade it to a release that signs in again.'
+  );
+}
+
+const MOUNTS = 'The driver mounts the share to delete from it';
 
 // biome-ignore format: a table reads best with each cause above its fixes
 const WORDINGS: Readonly<Record<ReclaimFault, Wording>> = {
-  'mount-options': (driver, options) => [
-    `${MOUNTS}, but leaves out mount options that the PV has (${options}).`,
-    `Upgrade ${driver} to a release that mounts with ${options} when it deletes. ` +
-      "Some drivers take those options from mountOptions in the StorageClass's provisioner Secret.",
+  'mount-options': (driver, stored, options) => [
+    `${MOUNTS}, but leaves out mount options that the ${options ? `PV has (${options})` : 'server needs'}.`,
+    `Upgrade ${driver} to a release that mounts with ${options || "the StorageClass's options"} when it deletes. ` +
+      'Some drivers need those as mountOptions in a Secret, which ' +
+      `${stored === 'disk' ? 'the StorageClass names as its provisioner Secret' : `${SECRET_OF[stored]} name`}.`,
     "If the mount still fails, check that the server admits the node of the driver's controller pod."],
   'mount-unprivileged': (driver) => [
     `${MOUNTS}, but its container may not mount.`,
@@ -26,7 +40,7 @@ const WORDINGS: Readonly<Record<ReclaimFault, Wording>> = {
   'mount-no-share': () => [
     `${MOUNTS}, but the server no longer has that share.`,
     'Export the share again under the same path. Or, once you have seen that its data is gone, ' +
-      "delete the PV, and remove the provisioner's finalizer if it stays."],
+      'delete this object, and remove its finalizer if it stays.'],
   'mount-unreachable': (driver) => [
     `${MOUNTS}, but cannot reach the server.`,
     `Bring the server back, or fix the DNS, firewall or NetworkPolicy between it and the controller pod of ${driver}. ` +
@@ -36,9 +50,18 @@ const WORDINGS: Readonly<Record<ReclaimFault, Wording>> = {
     'Let a large delete finish, and check that the storage system answers. ' +
       `If it does, and nothing changes, restart the controller pod of ${driver}.`],
   'foreign-id': (driver) => [
-    "The driver cannot read the PV's volume handle, so a person or another version of the driver probably wrote it.",
-    `If ${driver} created the PV, upgrade it to a release that reads the old handles. ` +
-      'Otherwise set the PV to Retain, and delete the disk yourself if you do not need its data.'],
+    "The driver cannot read this object's handle, so a person or another version of the driver probably wrote it.",
+    `If ${driver} created it, upgrade it to a release that reads the old handles. ` +
+      'Otherwise set the policy to Retain, and delete the data yourself if you do not need it.'],
+  'no-secret': (_, stored) => [
+    'The driver is called without credentials, because this object names no Secret for its deletion.',
+    `Set ${SECRET_OF[stored]} to the driver's Secret, and name that Secret in the class too. ` +
+      'If a backup tool or an old sidecar created this object without them, upgrade that.'],
+  'lost-secret': (driver, stored) => [
+    'The sidecar cannot read the Secret that it needs for the delete.',
+    `Create that Secret again, or point ${SECRET_OF[stored]} at another with the same credentials. ` +
+      `If it exists, let the sidecar get it. If it is gone for good, a newer sidecar for ${driver} may go on without it.`],
+  'sign-in': (driver) => ["The storage system refuses the driver's sign-in.", signInFix(driver)],
   'cross-device': (driver) => [
     'The storage cannot move the folder to its trash or archive, across a quota or into another file system.',
     'Look for a quota on a parent of the folder, such as a CephFS subvolume group, and lift it until the PV is gone. ' +
@@ -62,19 +85,34 @@ const WORDINGS: Readonly<Record<ReclaimFault, Wording>> = {
       'A force delete, or a node plugin that was down, skips the unmount, and nothing repeats it.',
     "Check that the volume's node no longer has it mounted. Then clear the stale record of this one volume, " +
       `with the purge or cleanup command of ${driver}. If it has none, upgrade it.`],
-  dependents: () => [
-    'The disk still has snapshots or clones, and the storage keeps it for them.',
-    'Find its VolumeSnapshots and cloned PVCs, and the snapshots that exist only in the storage system. ' +
-      'Delete those that nobody needs, or make the clones independent. Otherwise set the PV to Retain.'],
+  dependents: (driver, stored) => [
+    `The ${stored} still has ${stored === 'snapshot' ? 'volumes that were restored from it' : 'snapshots or clones'}, and the storage keeps it for them.`,
+    'Find its snapshots and clones: VolumeSnapshots, PVCs, and those that only the storage system or a backup service has. ' +
+      'Delete the ones that nobody needs, or make the clones independent. ' +
+      `To keep them, use the policy Retain, or upgrade ${driver} if a newer release defers such a delete.`],
+  grouped: (driver, stored) => [
+    `The ${stored} is still in a group or a replication, and the storage keeps it for that.`,
+    `Take this one ${stored} out of that group or replication, through the object that put it there, or else in the storage system. ` +
+      `If ${driver} added it, upgrade that: it should have taken it out first.`],
+  'lost-backend': (driver, stored) => [
+    `The driver no longer finds the backend or the pool that has the ${stored}.`,
+    `If that backend still exists, put it back in the settings of ${driver}, under its old name or ID. ` +
+      `If it is gone for good, so is the ${stored}: upgrade the driver, or delete this object and remove its finalizer.`],
+  'no-delete': (driver, stored) => [
+    `The driver cannot delete a ${stored} at all.`,
+    `Set the policy to Retain, and delete the ${stored} yourself if you do not need it. Or upgrade ${driver} to a release that can.`],
+  slow: (driver) => [
+    'The driver does not answer before its sidecar gives up.',
+    `Check that ${driver} reaches the storage system, and that this is healthy. If a large delete needs longer, ` +
+      "raise the sidecar's --timeout. If the driver hangs, restart its controller pod, or upgrade it."],
   exported: (driver) => [
     'The storage system still exports the volume, or maps it to a host.',
     "Once no client uses it, remove this volume's export or host mapping in the storage system. " +
-      'The provisioner then deletes the volume.',
-    `If ${driver} added that entry, upgrade it: it should have removed the entry at the last detach.`],
+      `If ${driver} added that entry, upgrade it: it should have removed the entry at the last detach.`],
   'held-open': () => [
     'No pod can use the disk now, but something left behind still holds it open.',
     "On the storage server, find what holds this volume: its iSCSI or NVMe target or backstore, a client's mapping, " +
-      'or a mount. Once nothing reads or writes through it, remove only that. The provisioner then deletes the disk.'],
+      'or a mount. Once nothing reads or writes through it, remove only that. The driver then deletes the volume.'],
   'files-denied': (driver) => [
     "The provisioner may not delete the volume's files.",
     `Let ${driver} delete them: run it as their owner, or exempt its node from root squashing on the server.`,
@@ -87,10 +125,13 @@ const WORDINGS: Readonly<Record<ReclaimFault, Wording>> = {
     'Add capacity, or raise the quota or the full limit of the storage, until the PV is gone.'],
 };
 
-/** Undefined for an error that means nothing particular to storage. */
-export function explainReclaimFault(text: string, volume: Volume, driver = 'the provisioner'): Explanation | undefined {
-  const fault = reclaimFaultIn(text, volume);
-  if (!fault) return undefined;
-  const [summary, ...fixes] = WORDINGS[fault](driver, droppedOptions(text, volume).join(', '));
+/** `options` are those of the PV that the driver's own mount lacks. */
+export function explainReclaimFault(
+  fault: ReclaimFault,
+  driver: string,
+  stored: Stored,
+  options: readonly string[] = [],
+): Required<Pick<Explanation, 'summary' | 'steps'>> {
+  const [summary, ...fixes] = WORDINGS[fault](driver, stored, options.join(', '));
   return { summary, steps: fixes.map((fix) => step('repair', fix)) };
 }

@@ -1,18 +1,32 @@
 import type { ClaimBlocker, VolumeBlocker } from '../../diagnosis/storage.ts';
 import type { ClaimFacts, VolumeFacts } from '../../evidence/storage/facts.ts';
-import { controllerOf, isTerminating, nameOf, type Pod, type Volume } from '../../kube/kinds.ts';
+import type { LostOwner } from '../../evidence/storage/owners.ts';
+import { type Claim, controllerOf, isTerminating, nameOf, type Pod, type Volume } from '../../kube/kinds.ts';
 import { kubectl } from '../../kube/kubectl.ts';
 import { isFinished } from '../../kube/pods/pod.ts';
 import { CLAIM_PROTECTION, VOLUME_PROTECTION } from '../../kube/storage/volumes.ts';
-import { itemsIn, objectIn } from '../../kube/view.ts';
+import { itemsIn, type Lookup, objectIn } from '../../kube/view.ts';
 import { listNames, plural } from '../../util/text.ts';
 import { deleteStep } from '../delete-steps.ts';
 import { type Explanation, type Step, step } from '../explanation.ts';
 import { evidenceAbout, explainUnread, gapEvidence } from '../phrases.ts';
+import { collectionStep, describeCollection } from './collected.ts';
 import { explainReclaim } from './provisioner.ts';
 import { rebindSteps } from './rebind.ts';
 
 const IF_UNWANTED = 'If you do not need the data';
+
+const PV_BY_MISTAKE =
+  'If the PV was deleted by mistake, keep the PVC. Running pods keep the disk, but no other node can attach it. ' +
+  'Set the PV to Retain, and save it and the PVC. In a planned stop, let both go, and create them again for the same disk.';
+
+const STILL_BOUND =
+  'If it is gone and the PV stays Bound, the PV controller has missed that: restart or upgrade kube-controller-manager. ' +
+  'It then releases the PV, and applies its reclaim policy.';
+
+function whoDeleted(owner: LostOwner | undefined): string {
+  return owner ? ` ${describeCollection(owner)}` : '';
+}
 
 function deleteUserStep(pod: Pod): Step {
   const owner = controllerOf(pod);
@@ -38,15 +52,18 @@ function userSteps(toDelete: readonly Pod[], rebind: readonly Step[], { pods }: 
 }
 
 export function explainClaim({ cause, toDelete, toRebind = [] }: ClaimBlocker, facts: ClaimFacts): Explanation {
-  const { claim, pods } = facts;
+  const { claim, pods, lostOwner } = facts;
   if (cause === 'cannot-tell') return explainUnread(['pods']);
   if (toDelete)
     return {
-      summary: `The PVC is used by ${plural(pods.length, 'pod')}: ${listNames(pods.map(nameOf))}.`,
+      summary: `The PVC is used by ${plural(pods.length, 'pod')}: ${listNames(pods.map(nameOf))}.${whoDeleted(lostOwner)}`,
       evidence: [
         evidenceAbout(claim, `Finalizer ${CLAIM_PROTECTION} stays until every pod that uses the PVC is gone.`),
       ],
-      steps: userSteps(toDelete, rebindSteps(toRebind, facts), facts),
+      steps: [
+        ...(lostOwner && lostOwner.how !== 'gone' ? [collectionStep(lostOwner)] : []),
+        ...userSteps(toDelete, rebindSteps(toRebind, facts), facts),
+      ],
     };
   const describe = kubectl(claim.metadata.namespace, 'describe', 'pvc', nameOf(claim));
   return {
@@ -57,29 +74,37 @@ export function explainClaim({ cause, toDelete, toRebind = [] }: ClaimBlocker, f
 
 export function explainVolume(blocker: VolumeBlocker, facts: VolumeFacts): Explanation {
   const { cause, deleteClaim } = blocker;
-  const { volume, users, reclaimError, attachments } = facts;
+  const { volume, users, reclaimError, attachments, lostOwner } = facts;
   if (cause === 'cannot-tell') return explainUnread(['volumeattachments']);
   if (users) {
     const { namespace, name = '' } = volume.spec?.claimRef ?? {};
     const stub = { kind: 'PersistentVolumeClaim', metadata: { namespace, name }, spec: { volumeName: nameOf(volume) } };
     const text = `${IF_UNWANTED}, stop the pods that use the PVC, and delete the PVC`;
+    const [drop, keep] = [deleteStep(text, [objectIn(facts.claim) ?? stub]), step('repair', PV_BY_MISTAKE)];
+    const steps = lostOwner && users.length > 0 ? [collectionStep(lostOwner), keep, drop] : [drop, keep];
+    const unseen = facts.claim.state === 'absent' ? [step('inspect', `The PVC was not found. ${STILL_BOUND}`)] : [];
     return {
-      summary: `The PV is bound to PVC ${namespace}/${name}.`,
+      summary: `The PV is bound to PVC ${namespace}/${name}.${whoDeleted(lostOwner)}`,
       evidence: [
         evidenceAbout(volume, `Finalizer ${VOLUME_PROTECTION} stays until the PVC is gone.`),
         ...gapEvidence(`PVC ${namespace}/${name}`, facts.claim),
       ],
-      steps: deleteClaim ? [deleteStep(text, [objectIn(facts.claim) ?? stub])] : [],
+      steps: deleteClaim ? [...unseen, ...steps] : [],
     };
   }
   const nodes = itemsIn(attachments).map(({ spec }) => spec?.nodeName ?? '');
-  return facts.provisioner && (reclaimError || nodes.length === 0)
+  return facts.provisioner && (reclaimError || facts.provisioner.twin || nodes.length === 0)
     ? explainReclaim(blocker, volume, facts.provisioner)
     : { summary: `The PV is still attached to ${listNames(nodes)}.` };
 }
 
 /** Nothing blocks such a PV, but people expect it to go or to be bound again. */
-export function explainRetained(volume: Volume): Explanation | undefined {
+export function explainKept(volume: Volume, claim: Lookup<Claim>): Explanation | undefined {
+  if (volume.status?.phase === 'Bound' && claim.state === 'absent' && claim.proven && !isTerminating(volume))
+    return {
+      summary: 'The PV is Bound, but its PVC is gone.',
+      steps: [step('repair', `Check the PVC again. ${STILL_BOUND}`)],
+    };
   const isKept = volume.status?.phase === 'Released' && volume.spec?.persistentVolumeReclaimPolicy === 'Retain';
   if (!isKept || isTerminating(volume)) return undefined;
   return {

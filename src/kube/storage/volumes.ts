@@ -103,6 +103,11 @@ export function losesDataOnRelease({ spec }: Volume): boolean {
   return spec?.persistentVolumeReclaimPolicy === 'Delete' || spec?.persistentVolumeReclaimPolicy === 'Recycle';
 }
 
+/** It keeps a PV until the disk is deleted, by a CSI driver or by a built-in plugin. */
+export function isReclaimFinalizer(name = ''): boolean {
+  return name.startsWith('external-provisioner.') || name === 'kubernetes.io/pv-controller';
+}
+
 export function retainCommand(...volumeNames: string[]): string {
   const patch = JSON.stringify({ spec: { persistentVolumeReclaimPolicy: 'Retain' } });
   return kubectl(undefined, 'patch', 'pv', ...volumeNames, '-p', patch);

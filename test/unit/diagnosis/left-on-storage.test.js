@@ -51,6 +51,17 @@ t.test('what storage means by a refusal', async (t) => {
     ['an operation with the given Volume ID 7 already exists', 'restart the controller pod'],
     ['failed to parse volume handle', 'reads the old handles'],
     ['no space left on device', 'Add capacity'],
+    ['rpc error: code = InvalidArgument desc = provided secret is empty', 'provisioner-deletion-secret-name'],
+    ['error getting secret s in namespace shop: secrets "s" not found', 'Create that Secret again'],
+    ['ServerFaultCode: NotAuthenticated', 'signs in again'],
+    ['missing configuration for cluster ID "a"', 'under its old name or ID'],
+    ['backend b for volume v not found', 'under its old name or ID'],
+    ['image in pool p not found', 'Look for the disk itself'],
+    ['the volume is part of a consistency group', 'out of that group'],
+    ['volume with existing snapshots [a] stays', 'VolumeSnapshots'],
+    ['rpc error: code = Unimplemented desc = ', 'Set the policy to Retain'],
+    ['rpc error: code = DeadlineExceeded desc = context deadline exceeded', '--timeout'],
+    ['ResourceInUse', 'a snapshot or a backup'],
     ['something new', `upgrade ${DRIVER}`],
   ];
   for (const [message, first] of rows) t.match((await reclaim(message)).first, first, message);
@@ -78,6 +89,19 @@ t.test('a VolumeAttachment that is older than its Node', async (t) => {
   t.notMatch((await ask(1000)).text, /stale|older than/);
 });
 
+t.test('a VolumeAttachment that a pod may still need', async (t) => {
+  const user = running('db-0', { spec: usingClaim(CLAIM.metadata.name) });
+  const deleted = merged(attachment(1000), {
+    metadata: { deletionTimestamp: ago(900), finalizers: ['external-attacher/x'] },
+  });
+  t.match((await why(deleted, [...LIVE, CLAIM, PV, user])).first, 'deleted while a pod uses the disk');
+  t.match((await why(attachment(1000), [...LIVE, CLAIM, PV])).first, 'volumesInUse');
+  const spec = { attacher: 'ebs.csi.aws.com', source: { persistentVolumeName: undefined } };
+  const inline = (volumes) => why(merged(attachment(1000), { spec }), [...LIVE, running('old', { spec: { volumes } })]);
+  t.equal((await inline([{ name: 'disk', awsElasticBlockStore: {} }])).cause, 'not-terminating');
+  t.equal((await inline([{ name: 'disk', azureDisk: {} }])).cause, 'volume-attached');
+});
+
 t.test('a provider that changes no disk of the machine', async (t) => {
   const rows = [
     ['the virtual machine has a snapshot', "snapshot of the node's VM"],
@@ -86,7 +110,9 @@ t.test('a provider that changes no disk of the machine', async (t) => {
     ['the export: host 10.0.0.1 is not in the rw_hosts list', /Upgrade disks.acme.io.*export's host lists/],
     ['server 7 is locked', 'unlock or repair the machine'],
     ['cannot detach volume 7, its status is detaching', 'stuck halfway'],
-    ['something new', 'check whether the disk is still attached'],
+    ['the session has expired', 'signs in again'],
+    ['context deadline exceeded', '--timeout of csi-attacher'],
+    ['something new', /upgrade disks.acme.io.*check whether the disk is still attached/],
   ];
   const metadata = { deletionTimestamp: ago(900), finalizers: ['external-attacher/x'] };
   for (const [message, first] of rows) {

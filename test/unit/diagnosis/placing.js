@@ -3,6 +3,7 @@ import { DumpContents } from '#src/cluster/dump/contents.js';
 import { dumpProbe, dumpView } from '#src/cluster/dump/view.js';
 import { memoized } from '#src/cluster/views/memo.js';
 import { everyGraph } from '#src/diagnosis/blocker.js';
+import { typeOfRaw } from '#src/kube/kinds.js';
 import { WorkloadTable } from '#src/kube/pods/workload-table.js';
 import { ABSENT, around, lookupKey } from '#src/kube/view.js';
 import { renderWaitGraphs } from '#src/output/why-text.js';
@@ -35,7 +36,7 @@ export async function why(target, others, logs = {}, { probes = true, dryRun } =
     if (text?.lastMention) return { read: [log], unread: [], ...text };
     return { read: [log], unread: [], error: text && { log, text, at: NOW - 5000, about: 'object', level: 'error' } };
   };
-  const { value } = await view.get(target.kind, target.metadata.name, target.metadata.namespace);
+  const { value } = await view.get(typeOfRaw(target), target.metadata.name, target.metadata.namespace);
   const probe = probes ? (dryRun && (async () => dryRun)) || dumpProbe(contents) : undefined;
   const answer = await explain(value, { view, probe, logs: logs ? search : undefined, settingsFor: () => SETTINGS });
   const text = renderWaitGraphs([answer]);

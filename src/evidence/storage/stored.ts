@@ -1,0 +1,100 @@
+// The objects that tell why a finalizer stays on a PVC, a snapshot, or a driver's own record of a volume.
+
+import {
+  type CleanupObject,
+  type CustomObject,
+  groupOf,
+  isKind,
+  isTerminating,
+  type KubeObject,
+  kindOf,
+  nameOf,
+  ownersOf,
+  type Volume,
+} from '../../kube/kinds.ts';
+import { selects } from '../../kube/selector.ts';
+import { VOLUME_SNAPSHOT, VOLUME_SNAPSHOT_CONTENT } from '../../kube/storage/volumes.ts';
+import { ABSENT, type ClusterView, found, itemsIn, type Lookup, objectIn } from '../../kube/view.ts';
+import { unique } from '../../util/collections.ts';
+import { finalizerRowOf } from '../../vendors/finalizers.ts';
+import type { Cleanup } from '../finalizers/facts.ts';
+import { contentOf, selectedKindOf } from '../objects/nearby.ts';
+import type { Reader } from '../reader.ts';
+import { type LostOwner, lostOwnerOf } from './owners.ts';
+import { type AgentFacts, gatherAgent, isDriverRecord, standsForVolume } from './records.ts';
+import { volumesByHandle } from './storage.ts';
+
+export interface StoredFacts {
+  /** The PV that a custom object is named after. */
+  readonly volume?: Lookup<Volume>;
+  readonly agent?: AgentFacts | undefined;
+  /** The content of a VolumeSnapshot, or the VolumeSnapshot of a content. */
+  readonly bound?: Lookup<CleanupObject>;
+  /** The pods and PVCs that an operator made to fill a PVC. */
+  readonly helpers?: readonly KubeObject[];
+  /** An object of the finalizer's project that still covers a PVC, as for replication or backups. */
+  readonly keeper?: KubeObject | undefined;
+  readonly lostOwner?: LostOwner | undefined;
+}
+
+export function isSnapshot({ apiVersion = '', kind = '' }: Pick<KubeObject, 'apiVersion' | 'kind'>): boolean {
+  return groupOf(apiVersion).endsWith('snapshot.storage.k8s.io') && /Snapshot(Content)?$/.test(kind);
+}
+
+async function boundTo(object: CleanupObject, view: ClusterView): Promise<Lookup<CleanupObject> | undefined> {
+  const content = object.status?.boundVolumeSnapshotContentName;
+  if (content) return view.get(VOLUME_SNAPSHOT_CONTENT, content);
+  const { name, namespace, uid } = object.spec?.volumeSnapshotRef ?? {};
+  const snapshot = name ? await view.get(VOLUME_SNAPSHOT, name, namespace) : undefined;
+  // A content with no UID in its reference was never bound.
+  return snapshot && objectIn(snapshot) && objectIn(snapshot)?.metadata.uid !== uid ? ABSENT : snapshot;
+}
+
+/** They may be in the operator's namespace, where no owner reference can reach, so they are named after the UID. */
+async function helpersOf({ object, controller }: Cleanup, view: ClusterView): Promise<KubeObject[]> {
+  const { uid, namespace } = object.metadata;
+  if (!uid || !isKind(object, 'PersistentVolumeClaim') || object.status?.phase === 'Bound') return [];
+  const lists = unique([namespace, controller.namespace ?? namespace]).flatMap((each) =>
+    (['Pod', 'PersistentVolumeClaim'] as const).map((kind) => view.list(kind, { namespace: each })),
+  );
+  return (await Promise.all(lists)).flatMap((list) => itemsIn(list)).filter((each) => nameOf(each).includes(uid));
+}
+
+async function keeperOf({ object, related }: Cleanup, view: ClusterView): Promise<KubeObject | undefined> {
+  const { namespace = '', finalizers = [], labels } = object.metadata;
+  const domains = finalizers.map((name) => `.${name.split('/')[0]}`);
+  const owners = related.undeleted.flatMap(ownersOf).map(({ uid }) => uid);
+  const covers = ({ selectors = [], metadata }: CustomObject): boolean =>
+    owners.includes(metadata.uid) ||
+    selectors.some((each) => /pvc|claim/.test(selectedKindOf(each)) && selects(each, labels));
+  return (await contentOf(namespace, view)).all.find(
+    (each) =>
+      !kindOf(each) &&
+      !isTerminating(each) &&
+      domains.some((domain) => domain.endsWith(`.${groupOf(each.apiVersion ?? '')}`)) &&
+      covers(each),
+  );
+}
+
+async function volumeOf(name: string, view: ClusterView): Promise<Lookup<Volume>> {
+  const named = await view.get('PersistentVolume', name);
+  const [other] = (named.state === 'absent' && (await volumesByHandle(view)).get(name)) || [];
+  return other ? found(other) : named;
+}
+
+export async function gatherStoredFacts(cleanup: Cleanup, reader: Reader): Promise<StoredFacts> {
+  const [{ object, finalizer, controller }, { view }] = [cleanup, reader];
+  if (isSnapshot(object)) return { bound: await boundTo(object, view) };
+  if (isDriverRecord(object))
+    return {
+      volume: standsForVolume(object) ? await volumeOf(nameOf(object), view) : undefined,
+      agent: await gatherAgent(object, controller, reader),
+    };
+  if (!isKind(object, 'PersistentVolumeClaim') || finalizerRowOf(finalizer)?.runsAs === 'control-plane') return {};
+  const [helpers, keeper, lostOwner] = await Promise.all([
+    helpersOf(cleanup, view),
+    keeperOf(cleanup, view),
+    lostOwnerOf(object, view),
+  ]);
+  return { helpers, keeper, lostOwner };
+}
