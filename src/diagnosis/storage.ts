@@ -67,13 +67,15 @@ export interface VolumeBlocker extends Blocker {
 }
 
 function diagnoseReclaim(
-  { volume, reclaimError, provisioner, attachments }: VolumeFacts,
+  { volume, reclaimError, provisioner }: VolumeFacts,
   heldBy: readonly WaitGraph[],
 ): VolumeBlocker {
   const [controller, releasedAt] = [provisioner?.controller, parseTime(volume.status?.lastPhaseTransitionTime)];
   if (!reclaimError)
     return { cause: 'content-finalizer', since: releasedAt ? releasedAt + SLOW_STORAGE : 0, controller, heldBy };
-  const inUse = itemsIn(attachments).length > 0 || /in.?use|attached/i.test(reclaimError.message);
+  const inUse =
+    heldBy.some(({ diagnosis }) => diagnosis.cause === 'volume-attached') ||
+    /in.?use|attached/i.test(reclaimError.message);
   return {
     cause: inUse ? 'volume-attached' : 'content-finalizer',
     since: 0,
