@@ -78,8 +78,8 @@ function isDoneWith(referrer: CustomObject, object: KubeObject): boolean {
   // It is the snapshot that uses its content.
   if (referrer.kind === 'VolumeSnapshotContent') return true;
   if (referrer.kind === 'VolumeSnapshot') return isKind(object, 'PersistentVolumeClaim') && !referrer.errors?.length;
-  const isSource = object.kind === 'VolumeSnapshot' || isKind(object, 'PersistentVolumeClaim');
-  return isKind(referrer, 'PersistentVolumeClaim') && isSource && referrer.status?.phase === 'Bound';
+  const isCopied = object.kind === 'VolumeSnapshot' || isKind(object, 'PersistentVolumeClaim');
+  return isKind(referrer, 'PersistentVolumeClaim') && isCopied && referrer.status?.phase === 'Bound';
 }
 
 function referencesTo(object: KubeObject, referrer: CustomObject): ObjectReference[] {
