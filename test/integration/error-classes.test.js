@@ -127,4 +127,48 @@ t.test('a blocked finalizer, on a real API server', { skip: missing() }, async (
     await lab.grant('bob', [{ apiGroups: ['*'], resources: ['*'], verbs: ['get', 'list'] }]);
     t.has(await why('pvc/data', 'bob'), { cause: 'content-finalizer', stuck: true, code: 1 }, 'for a reader');
   });
+
+  await t.test('a delete in the background gets past a policy that denies the garbage collector', async (t) => {
+    const [apiVersion, metadata] = ['admissionregistration.k8s.io/v1', { name: 'frozen' }];
+    const resourceRules = [{ apiGroups: [''], apiVersions: ['v1'], operations: ['UPDATE'], resources: ['configmaps'] }];
+    const spec = { matchConstraints: { resourceRules }, validations: [{ expression: 'false' }] };
+    const map = await admin.create({
+      apiVersion: 'v1',
+      kind: 'ConfigMap',
+      metadata: { namespace: 'shop', name: 'old' },
+    });
+    await admin.create({ apiVersion, kind: 'ValidatingAdmissionPolicy', metadata, spec });
+    const binding = { policyName: 'frozen', validationActions: ['Deny'] };
+    await admin.create({ apiVersion, kind: 'ValidatingAdmissionPolicyBinding', metadata, spec: binding });
+    await until('the policy', () =>
+      admin.patch(map, { data: { a: 'b' } }).then(
+        () => false,
+        () => true,
+      ),
+    );
+    await admin.call('DELETE', '/api/v1/namespaces/shop/configmaps/old?propagationPolicy=Foreground');
+    const { cause, nextSteps } = await why('configmap/old');
+    t.equal(cause, 'admission-blocked');
+    t.equal((await paste(nextSteps.find(({ code }) => code === 'delete').command)).code, 0);
+    t.notOk(await admin.find('ConfigMap', 'old', 'shop'));
+  });
+
+  await t.test("one command deletes both of an uninstalled operator's webhook configurations", async (t) => {
+    const stuck = await admin.create(widgets.make('shop', 'left'));
+    await admin.delete(stuck);
+    const rules = [
+      { apiGroups: [stuck.apiVersion.split('/')[0]], apiVersions: ['*'], operations: ['UPDATE'], resources: ['*'] },
+    ];
+    const clientConfig = { service: { namespace: 'ops', name: 'gone' } };
+    const webhooks = [
+      { name: 'gate.example.com', rules, clientConfig, sideEffects: 'None', admissionReviewVersions: ['v1'] },
+    ];
+    const apiVersion = 'admissionregistration.k8s.io/v1';
+    for (const kind of ['MutatingWebhookConfiguration', 'ValidatingWebhookConfiguration'])
+      await admin.create({ apiVersion, kind, metadata: { name: 'gate' }, webhooks });
+    const isBlocked = async () => (await why('widget/left')).cause === 'admission-blocked';
+    await until('the webhooks', isBlocked);
+    t.equal((await paste((await why('widget/left')).nextSteps[0].command)).code, 0);
+    await until('the removal to be allowed', async () => !(await isBlocked()));
+  });
 });
