@@ -49,12 +49,15 @@ function isOutcomeOf(entry: Placed, next: Placed): boolean {
 function errorOfCall(entry: Placed, log: Log): Placed | undefined {
   const id = firstOf(entry.fields, CALL_KEYS) ?? /: REQ \d+:/.exec(entry.text)?.[0].replace('REQ', 'REP');
   if (id === undefined) return [log.after(entry)].find((next) => next && isOutcomeOf(entry, next));
+  // A call's first error has the reason. A later one may only say that the call failed.
+  if (meaningOf(entry) === 'error') return undefined;
   let left = NEARBY;
+  let first: Placed | undefined;
   for (const other of log.containing(id)) {
     if (other.start <= entry.start || left-- === 0) break;
-    if (meaningOf(other) === 'error') return other;
+    if (meaningOf(other) === 'error') first = other;
   }
-  return undefined;
+  return first;
 }
 
 /** An owner's line, such as "waiting for X to be deleted", does not say why X stays. */
