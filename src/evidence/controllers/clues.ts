@@ -70,6 +70,7 @@ export class Names {
     const has = (word: string): boolean =>
       this.#words.has(word) ||
       this.#words.has(`${word}s`) ||
+      this.#words.has(word.replace(/(?<=\w{5})s$/, '')) ||
       (shows !== 'part' && word.length >= MIN_SUBSTRING && this.#joined.includes(word));
     return words.length > 0 && words.every(has);
   }
