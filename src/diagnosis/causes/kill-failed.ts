@@ -1,3 +1,4 @@
+import { isBusyMount } from '../../evidence/plugins/faults.ts';
 import { reportedEnd } from '../pods/containers.ts';
 import type { Blame, KillEvent } from '../pods/kill-events.ts';
 import type { Situation } from '../pods/situation.ts';
@@ -11,11 +12,16 @@ interface KillFailure {
     | 'exhausted'
     | 'lost-handler'
     | 'paused'
+    | 'zombie'
     | 'missed-exit'
     | 'shim'
     | 'dead-shim'
     | 'leaked-mount'
-    | 'leaked-namespace'
+    | 'broken-disk'
+    | 'too-many'
+    | 'extension'
+    | 'open-file'
+    | 'runtime-error'
     | 'runtime-hangs'
     | 'denied-signal'
     | 'blocked-process';
@@ -23,6 +29,12 @@ interface KillFailure {
 
 const RUNTIME_DOWN = /Cannot connect to the Docker daemon|\/(containerd|crio|cri-dockerd|dockershim)\.sock\W+connect: /;
 const ALREADY_STOPPED = /cannot exec in a (stopped|deleted)|no running task found/;
+
+/** A process that does not die makes the runtime wait. Any other error is the runtime's own. */
+const NO_ANSWER = /deadline|time(d )?out|context canceled|exit event|failed to exit|still running|to be killed/i;
+
+/** With these, a container is an ordinary process of the node. */
+const PLAIN_RUNTIMES = /runc$|crun|nvidia(-|$)|gpu|default|performance/;
 
 /** Errors that name their own cause. */
 const STATED: readonly (readonly [KillFailure['suspect'], RegExp])[] = [
@@ -33,6 +45,11 @@ const STATED: readonly (readonly [KillFailure['suspect'], RegExp])[] = [
     'lost-handler',
     /no runtime for \S{1,80} is configured|failed to find runtime handler|fork\/exec \S{1,200}: no such file/,
   ],
+  ['broken-disk', /read-only file system|input\/output error|structure needs cleaning/i],
+  ['too-many', /message larger than max/],
+  ['extension', /\bNRI\b|poststop|OCI hook|authorization denied by plugin/i],
+  ['open-file', /being used by another process/],
+  ['zombie', /is zombie/],
   ['paused', /container (\S{1,80} )?is paused|paused container/i],
   ['missed-exit', /process already finished|No such container|container \S{0,80} ?(is not running|does not exist)/],
 ];
@@ -41,11 +58,12 @@ function suspectOf({ pod, events }: Situation, kill: KillEvent): KillFailure['su
   const [stated] = STATED.find(([, words]) => words.test(kill.message)) ?? [];
   if (stated) return stated;
   if (events.some(({ message }) => ALREADY_STOPPED.test(message))) return 'missed-exit';
-  if (/ttrpc: closed|shim.{0,200}(connection refused|no such file)/.test(kill.message)) return 'dead-shim';
-  if (/netns.{0,200}device or resource busy/.test(kill.message)) return 'leaked-namespace';
-  if (/(unlinkat|remove|unmount) .{0,400}device or resource busy/.test(kill.message)) return 'leaked-mount';
-  if (kill.blames === 'sandbox' && (reportedEnd(pod) !== undefined || pod.spec?.runtimeClassName)) return 'shim';
-  if (/permission denied/i.test(kill.message)) return 'denied-signal';
+  if (/ttrpc: closed|dead agent|shim.{0,200}(connection refused|no such file)/i.test(kill.message)) return 'dead-shim';
+  if (isBusyMount(kill.message)) return 'leaked-mount';
+  if (/permission denied|operation not permitted/i.test(kill.message)) return 'denied-signal';
+  if (/desc = \S/.test(kill.message) && !NO_ANSWER.test(kill.message)) return 'runtime-error';
+  const isSandboxed = !PLAIN_RUNTIMES.test(pod.spec?.runtimeClassName ?? 'runc');
+  if (isSandboxed || (kill.blames === 'sandbox' && reportedEnd(pod) !== undefined)) return 'shim';
   // A process that waits for storage does not keep the runtime from answering other calls.
   const failsProbes = events.some(
     ({ reason, message }) => reason === 'Unhealthy' && /rpc error|operation timeout/.test(message),

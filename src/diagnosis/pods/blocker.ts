@@ -12,6 +12,7 @@ import { needsKubelet, runningContainers } from '../../kube/pods/pod.ts';
 import { isNfs } from '../../kube/storage/volumes.ts';
 import { objectIn } from '../../kube/view.ts';
 import { MINUTE } from '../../util/time.ts';
+import { runsInControllerManager } from '../../vendors/finalizers.ts';
 import { type Blocker, type Edge, edgesTo, type WaitGraph } from '../blocker.ts';
 import { silenceOf } from '../causes/kubelet-silent.ts';
 import { isRemovalRejected, prospectOfPod } from '../finalizers/grounds.ts';
@@ -53,8 +54,13 @@ export interface PodBlocker extends Blocker {
   readonly peers?: QuorumProblem;
 }
 
+/** There the final delete is PodGC's. A file has no list of Nodes once the last one is gone. */
+function isNodeLost(cause: PodCause, { node }: Situation): boolean {
+  return cause === 'node-gone' || cause === 'node-fenced' || (cause === 'kubelet-silent' && !node?.object);
+}
+
 export function contextNeededBy(own: PodDecision, { storagePods, plugin, logged = [] }: Helpers): ContextNeeds {
-  const { pod, refusal, claims, node, stuck } = own.situation;
+  const { pod, refusal, claims, stuck } = own.situation;
   const cause = watchdogEventOf(own)?.cause ?? own.cause;
   // An attachment is only a hint. It adds nothing where the culprit is known, and NFS has none.
   const isKnown = storagePods !== undefined || (plugin !== undefined && isPluginDown(plugin));
@@ -62,12 +68,11 @@ export function contextNeededBy(own: PodDecision, { storagePods, plugin, logged 
   const mayAwaitDelete =
     MAY_BE_DONE.includes(cause) && reportedEnd(pod) !== undefined && !isKnown && logged.length === 0;
   const isFree = isFromFile(own.situation);
-  // There the final delete is PodGC's. A file has no list of Nodes once the last one is gone.
-  const isNodeLost = cause === 'node-gone' || cause === 'node-fenced' || (cause === 'kubelet-silent' && !node?.object);
+  const mayBeRefused = isFree && (mayAwaitDelete || (isNodeLost(cause, own.situation) && stuck));
   return {
     finalizer: cause === 'finalizer' || objectIn(refusal)?.step === 'finalizer',
-    deadWebhook:
-      (refusal.state === 'unknown' && cause === 'not-reaped') || (isFree && (mayAwaitDelete || (isNodeLost && stuck))),
+    deadWebhook: (refusal.state === 'unknown' && cause === 'not-reaped') || mayBeRefused,
+    deleteWebhooks: isFree && stuck && (mayBeRefused || cause === 'not-reaped'),
     statusWebhooks: isFree && cause === 'kubelet-silent' && silenceOf(own.situation).code === 'status-unwritten',
     attachments: MAY_HAVE_VOLUMES.includes(cause) && runningContainers(pod).length === 0 && mayBeAttached && !isKnown,
     node: NODE_IS_DOWN.some((each) => each === cause),
@@ -84,8 +89,8 @@ function diagnoseFinalizer({ situation, pod, risksTwoCopies }: PodDecision, cont
   if (!finalizer) return {};
   const { prospect = {}, grounds } = finalizer.work ? prospectOfPod(finalizer.work, situation, lostItsAgent) : {};
   const lead = finalizerLeadOf(situation, context, prospect);
-  const isRejected =
-    lead?.code === 'denied' || isRemovalRejected(prospect.error, situation.pod, Boolean(mutating?.length));
+  const isMutated = Boolean(mutating?.length) || runsInControllerManager(finalizer.name);
+  const isRejected = lead?.code === 'denied' || isRemovalRejected(prospect.error, situation.pod, isMutated);
   const isStranded = isAbandoned(lead) || lead?.code === 'recreated' || lead?.code === 'ownerless';
   const removal: Removal = isRejected
     ? { offered: false, reason: 'rejected' }

@@ -1,32 +1,47 @@
 // Why a finalizer stays, where the reason is particular to pods.
 
 import { hasEnded } from '../../evidence/objects/nearby.ts';
-import type { FinalizerContext } from '../../evidence/pods/finalizers.ts';
+import { type FinalizerContext, KUEUE_GROUP } from '../../evidence/pods/finalizers.ts';
 import type { OwnerFate } from '../../evidence/pods/owner.ts';
 import type { Denial } from '../../evidence/pods/policies.ts';
 import { controllerOf, isTerminating, type KubeObject, type Pod } from '../../kube/kinds.ts';
 import { isFinished } from '../../kube/pods/pod.ts';
 import { objectIn } from '../../kube/view.ts';
 import { parseTime } from '../../util/time.ts';
-import { finalizerRowOf } from '../../vendors/finalizers.ts';
+import { finalizerRowOf, runsInControllerManager } from '../../vendors/finalizers.ts';
 import type { RootError } from '../errors.ts';
 import type { Prospect } from '../finalizers/prospect.ts';
 import { neverScheduled, reportedEnd } from './containers.ts';
 import type { Situation } from './situation.ts';
 
 const JOB_TRACKING = 'batch.kubernetes.io/job-tracking';
+const SPEC_CHANGED = /pod updates may not (change fields|add or remove containers)/;
 const KUEUE = 'kueue.x-k8s.io/managed';
-const KUEUE_GROUP = 'kueue.x-k8s.io/pod-group-name';
 
 export type FinalizerLead =
   | { readonly code: 'denied'; readonly denial: Denial }
   | { readonly code: 'recreated' | 'dependents'; readonly objects: readonly KubeObject[] }
   | { readonly code: 'all-stopped'; readonly pods: number }
   | { readonly code: 'ownerless'; readonly fate: OwnerFate; readonly fails?: boolean }
+  /** The update that removes the finalizer also changes the pod's spec, and no webhook does that. */
+  | { readonly code: 'spec-changed' }
+  | { readonly code: 'node-lost' }
+  /** One of Kubernetes' own controllers has nothing left to wait for. */
+  | { readonly code: 'job-active' }
+  | { readonly code: 'collected' }
   | { readonly code: Abandoned };
 
 /** The controller is not going to look at the pod again, and the finalizer guards nothing. */
-const ABANDONED = ['job-finished', 'job-gone', 'job-unread', 'never-ran', 'not-grouped', 'name-held'] as const;
+const ABANDONED = [
+  'job-finished',
+  'job-gone',
+  'job-unread',
+  'never-ran',
+  'not-grouped',
+  'name-held',
+  'group-over',
+  'unreplaced',
+] as const;
 export type Abandoned = (typeof ABANDONED)[number];
 
 export function isAbandoned(lead: FinalizerLead | undefined): lead is Extract<FinalizerLead, { code: Abandoned }> {
@@ -40,18 +55,25 @@ function jobLead({ pod, owner }: Situation): Abandoned | undefined {
 }
 
 /** Kueue keeps a pod of a group until it is replaced. A StatefulSet's replacement needs the same name. */
-function kueueLead({ pod }: Situation): Abandoned | undefined {
+function kueueLead({ pod }: Situation, isGroupOver: boolean): Abandoned | undefined {
   if (!pod.metadata.labels?.[KUEUE_GROUP]) return neverScheduled(pod) ? 'never-ran' : 'not-grouped';
-  return controllerOf(pod)?.kind === 'StatefulSet' ? 'name-held' : undefined;
+  if (isGroupOver) return 'group-over';
+  if (controllerOf(pod)?.kind === 'StatefulSet') return 'name-held';
+  return neverScheduled(pod) ? undefined : 'unreplaced';
 }
 
-function abandonedBy(finalizer: string, situation: Situation, { hopeless }: Prospect): Abandoned | undefined {
+function abandonedBy(
+  finalizer: string,
+  situation: Situation,
+  { hopeless }: Prospect,
+  isGroupOver = false,
+): Abandoned | undefined {
   const { pod, stuck } = situation;
   const isOver = neverScheduled(pod) || reportedEnd(pod) !== undefined;
   if (!stuck || !isOver) return undefined;
   if (finalizer === JOB_TRACKING) return jobLead(situation);
   if (hopeless !== 'silent' && hopeless !== 'looping') return undefined;
-  if (finalizer === KUEUE) return kueueLead(situation);
+  if (finalizer === KUEUE) return kueueLead(situation, isGroupOver);
   return neverScheduled(pod) ? 'never-ran' : undefined;
 }
 
@@ -76,20 +98,39 @@ function outageLead({ text, general }: RootError, peers: readonly Pod[]): Finali
   return isUnanswered && allStopped && !general ? { code: 'all-stopped', pods: peers.length + 1 } : undefined;
 }
 
+function controlPlaneLead(finalizer: string, { stuck }: Situation, { hopeless }: Prospect): FinalizerLead | undefined {
+  if (!stuck || hopeless !== 'silent') return undefined;
+  if (finalizer === JOB_TRACKING) return { code: 'job-active' };
+  return finalizer === 'foregroundDeletion' ? { code: 'collected' } : undefined;
+}
+
+function errorLead(
+  situation: Situation,
+  error: RootError,
+  { mutating = [], ownerFate, peers = [] }: FinalizerContext,
+): FinalizerLead | undefined {
+  if (mutating.length === 0 && SPEC_CHANGED.test(error.text)) return { code: 'spec-changed' };
+  return lostOwnerLead(situation, error, ownerFate) ?? outageLead(error, peers);
+}
+
 export function finalizerLeadOf(
   situation: Situation,
-  { finalizer, denial, dependents = [], peers = [], ownerFate }: FinalizerContext,
+  context: FinalizerContext,
   prospect: Prospect,
 ): FinalizerLead | undefined {
+  const { finalizer, denial, dependents = [], ownerFate, isGroupOver } = context;
   if (!finalizer || prospect.lostNode) return undefined;
   if (denial) return { code: 'denied', denial };
   if (dependents.length > 0) return dependentsLead(situation, dependents);
-  if (prospect.error) return lostOwnerLead(situation, prospect.error, ownerFate) ?? outageLead(prospect.error, peers);
+  if (prospect.error) return errorLead(situation, prospect.error, context);
   const { state, likely = state } = finalizer.controller;
   if (likely === 'failing') return undefined;
-  const code = abandonedBy(finalizer.name, situation, prospect);
+  const code = abandonedBy(finalizer.name, situation, prospect, isGroupOver);
   if (code) return { code };
+  if (runsInControllerManager(finalizer.name)) return controlPlaneLead(finalizer.name, situation, prospect);
+  const { never, byDesign } = finalizerRowOf(finalizer.name) ?? {};
+  if (situation.nodeState === 'gone' && !ownerFate && !never && !byDesign) return { code: 'node-lost' };
   // Most operators look at a pod only while they reconcile its owner.
-  const isIgnored = situation.stuck && prospect.hopeless === 'silent' && !finalizerRowOf(finalizer.name)?.byDesign;
+  const isIgnored = situation.stuck && prospect.hopeless === 'silent' && !byDesign;
   return isIgnored && ownerFate ? { code: 'ownerless', fate: ownerFate } : undefined;
 }

@@ -2,25 +2,30 @@
 
 import { reportedErrorIn } from '../../evidence/objects/reported-errors.ts';
 import { isRuntimeFault, networkFaultIn, networkPluginIn } from '../../evidence/plugins/faults.ts';
+import { isPluginDown } from '../../evidence/plugins/faulty.ts';
 import type { Plugin } from '../../evidence/plugins/node-plugin.ts';
+import { isFromFile } from '../../evidence/pods/gather.ts';
 import type { HelperNeeds, Helpers } from '../../evidence/pods/helpers.ts';
 import { driversNamedIn } from '../../evidence/storage/storage.ts';
 import { controllerOf } from '../../kube/kinds.ts';
 import { lacksNetwork } from '../../kube/nodes/node.ts';
 import { isVirtual } from '../../kube/nodes/platform.ts';
 import { runningContainers } from '../../kube/pods/pod.ts';
+import { killFailure } from '../causes/kill-failed.ts';
 import { missingPlugins } from '../causes/plugin-missing.ts';
 import { startupStage } from '../causes/startup-blocked.ts';
 import { leadingError } from '../errors.ts';
 import type { PodCause } from '../types.ts';
 import type { PodBlocker } from './blocker.ts';
-import { reportedEnd } from './containers.ts';
+import { neverScheduled, reportedEnd } from './containers.ts';
 import type { PodDecision } from './diagnose.ts';
 import { earlierTeardown, type KillEvent } from './kill-events.ts';
 import { isSlowShutdown, quorumProblemOf, shutdownOf, unstartedSidecarOf } from './shutdown.ts';
+import type { Situation } from './situation.ts';
 
 /** With these causes, a process or an unmount may be waiting for storage that has stopped answering. */
 const MAY_WAIT_FOR_STORAGE: readonly PodCause[] = ['kill-failed', 'kubelet-silent', 'volume-cleanup'];
+const GUESSED: readonly PodCause[] = [...MAY_WAIT_FOR_STORAGE, 'not-reaped'];
 const LEFT_TO_PROVIDER: readonly PodCause[] = [
   'kubelet-silent',
   'not-reaped',
@@ -68,21 +73,43 @@ function pluginsAtFault(own: PodDecision): Plugin[] {
   return /Mount|MapVolume/.test(reason) ? csi(message) : [];
 }
 
+function neededBySlowShutdown(situation: Situation): HelperNeeds {
+  const shutdown = shutdownOf(situation.pod);
+  if (!('container' in shutdown) || unstartedSidecarOf(situation)) return {};
+  const hook = shutdown.waitsFor === 'hook' ? shutdown : undefined;
+  // The script of a stateful pod usually hands its role or its data to a peer.
+  const mayHandOver = hook?.script !== undefined && controllerOf(situation.pod)?.kind === 'StatefulSet';
+  return { container: shutdown.container, peers: hook?.needsQuorum || mayHandOver };
+}
+
+export function awaitsCollector({ cause, situation }: PodDecision): boolean {
+  return cause === 'node-gone' || cause === 'node-fenced' || (cause === 'not-reaped' && neverScheduled(situation.pod));
+}
+
+/** Whether nothing that the pod or its plugin reports names the culprit. */
+export function isGuess(own: PodDecision, { plugin, logged = [] }: Helpers): boolean {
+  if (!GUESSED.includes(own.cause) || logged.length > 0 || (plugin && isPluginDown(plugin)) || teardownOf(own))
+    return false;
+  const suspect = killFailure(own.situation)?.suspect;
+  return own.cause !== 'kill-failed' || suspect === 'blocked-process' || suspect === 'runtime-hangs';
+}
+
 export function helpersNeededBy(own: PodDecision): HelperNeeds {
   const { cause, situation } = own;
   const node = situation.node?.object;
-  if (cause === 'within-grace' && isSlowShutdown(situation)) {
-    const shutdown = shutdownOf(situation.pod);
-    if (!('container' in shutdown) || unstartedSidecarOf(situation)) return {};
-    const hook = shutdown.waitsFor === 'hook' ? shutdown : undefined;
-    // The script of a stateful pod usually hands its role or its data to a peer.
-    const mayHandOver = hook?.script !== undefined && controllerOf(situation.pod)?.kind === 'StatefulSet';
-    return { container: shutdown.container, peers: hook?.needsQuorum || mayHandOver };
-  }
-  if (!situation.stuck || !node) return {};
+  if (cause === 'within-grace' && isSlowShutdown(situation)) return neededBySlowShutdown(situation);
+  if (!situation.stuck) return {};
+  const isFree = isFromFile(situation);
+  if (awaitsCollector(own)) return { collector: isFree };
+  if (!node) return {};
   if (isVirtual(node)) return { provider: LEFT_TO_PROVIDER.includes(cause) };
   const storagePods = node.spec?.unschedulable && MAY_WAIT_FOR_STORAGE.includes(cause);
-  return { plugins: pluginsAtFault(own), devices: cause === 'kubelet-silent' || cause === 'not-reaped', storagePods };
+  return {
+    plugins: pluginsAtFault(own),
+    devices: cause === 'kubelet-silent' || cause === 'not-reaped',
+    storagePods,
+    neighbours: isFree && (GUESSED.includes(cause) || cause === 'network-teardown'),
+  };
 }
 
 /** The error that picks the repair, and a wait for a quorum that makes the pod stuck before its deadline. */

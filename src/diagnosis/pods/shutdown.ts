@@ -72,16 +72,13 @@ export function isSlowShutdown({ pod, deletion, now }: Situation): boolean {
   );
 }
 
-/** Containers that handle SIGTERM seldom exit further apart than this. */
+/** A container that handles SIGTERM, and has no work to finish, exits within this. */
 const STRAGGLING = 20 * SECOND;
 
-/** It has used most of a long grace period, or some containers outlive the others. It will probably be killed. */
+/** It has had time to exit, and may run until it is killed. */
 export function isLingering({ pod, deletion, now }: Situation): boolean {
-  const running = runningContainers(pod);
-  if (!deletion || now >= deletion.deadline || running.length === 0) return false;
-  const taken = now - deletion.began;
-  const outlives = pod.status?.containerStatuses?.some(({ state }) => state?.terminated) ?? false;
-  return (outlives && taken > STRAGGLING) || (taken > MINUTE && taken > deletion.deadline - now);
+  if (!deletion || now >= deletion.deadline || runningContainers(pod).length === 0) return false;
+  return now - deletion.began >= Math.min(STRAGGLING, (deletion.deadline - deletion.began) / 2);
 }
 
 export type QuorumProblem =

@@ -22,12 +22,7 @@ export async function gatherStoragePods(
   view: ClusterView,
 ): Promise<Placement[]> {
   const hasExited = runningContainers(user).length === 0;
-  const words = sources
-    .flatMap((source) => [
-      ...projectWordsIn(source.csi?.driver).slice(0, 3),
-      ...(isNfs(source) && (source.csi || (hasExited && 'claimRef' in source)) ? ['nfs'] : []),
-    ])
-    .filter((word) => !CLOUD_WORDS.test(word));
+  const words = sources.filter((source) => source.csi || (hasExited && 'claimRef' in source)).flatMap(storageWordsOf);
   if (words.length === 0) return [];
   return itemsIn(await view.list('Pod', { fields: { 'spec.nodeName': '' } })).flatMap((pod) => {
     const problem = unschedulableOf(pod);
@@ -39,6 +34,12 @@ export async function gatherStoragePods(
 
 /** A cloud's disks have no server in the cluster, whatever else bears the cloud's name. */
 const CLOUD_WORDS = /^(aws|ebs|efs|azure|gke|pd|disk|file|vsphere|vmware|openstack|cinder|secrets|store|hetzner)$/;
+
+/** The words that the pods of a volume's storage system are likely to have in their names. */
+export function storageWordsOf(source: VolumeSource): string[] {
+  const words = projectWordsIn(source.csi?.driver).slice(0, 3);
+  return [...words.filter((word) => !CLOUD_WORDS.test(word)), ...(isNfs(source) ? ['nfs'] : [])];
+}
 
 /** A driver that keeps its own record of a volume names it after the PV, in an API group of its own project. */
 export async function gatherDriverObjects(

@@ -8,10 +8,27 @@ const NETWORK_FAULTS = {
   namespace: /failed to (remove network namespace|check network namespace closed)/,
   /** The runtime has lost the sandbox's namespace, as after a reboot, and passes no path for it. */
   'no-namespace': /(netns( path)?|Statfs) \\*"\\*"|netns pinned at :/,
-  credentials:
-    /Unauthorized|token (has |is )?expired|certificate has expired|asked for the client to provide credentials/i,
-  binary: /failed to find plugin/,
-  config: /cni (plugin not initialized|config uninitialized)|no CNI configuration file|subnet\.env|calico\/nodename/i,
+  /** Calico says "connection is unauthorized" of an RBAC refusal too. */
+  credentials: anyOf(
+    /Unauthorized(?!.{0,600}is forbidden)|token (has |is )?expired|asked for the client to provide credentials/,
+    /certificate has expired|signed by unknown authority/,
+  ),
+  'standard-binary':
+    /failed to find plugin \W{1,8}(loopback|portmap|bandwidth|bridge|host-local|firewall|tuning|macvlan)\b/,
+  kind: /could not find the requested resource|no matches for kind/,
+  binary:
+    /failed to find plugin|exec format error|text file busy|GLIBC_\S{1,20} not found|cni\/bin\S{1,80} (no such|perm)/,
+  config: anyOf(
+    /cni (plugin not initialized|config uninitialized)|no CNI configuration file|subnet\.env|calico\/nodename/,
+    /kubeconfig\S{0,20} no such file/,
+  ),
+  version: /incompatible CNI versions|unsupported CNI result version|does not support config version/,
+  'packet-filter':
+    /can't initialize (ip6?|nf)tables|need to insmod|ip6?tables.{0,200}(incompatible|not found in \$PATH)/,
+  'saved-state': /unexpected end of JSON input|invalid character '\\{0,8}x00'|cached result/,
+  lock: /(locking|lock) (the )?(store|file)|(acquire|acquiring|get) (\w{1,20} ){0,2}lock|Store is (already )?locked/i,
+  killed: /signal: killed|(dummy|unix)\/\S{1,80} EOF/,
+  'api-service': /dial tcp (\d{1,3}\.){3}1:443: (i\/o timeout|connect: )/,
   definition: /network-attachment-definition.{0,200} not found|cannot find a network-attachment-definition/,
   'no-address': anyOf(
     /no (more )?(free|available) (IP|address|block)|no IP(s| addresses)? (are )?available|range is full/,
@@ -84,6 +101,11 @@ export const sandboxFaultIn = finderOf(SANDBOX_FAULTS);
 export const mountFaultIn = finderOf(MOUNT_FAULTS);
 export const attachFaultIn = finderOf(ATTACH_FAULTS);
 
+/** The runtime cannot remove a mount point that another mount namespace still has. */
+export function isBusyMount(message: string): boolean {
+  return /(netns|unlinkat|remove|unmount).{0,400}device (or resource|is) busy/i.test(message);
+}
+
 export function isRuntimeFault(fault: NetworkFault | undefined): boolean {
   return fault === 'checkpoint' || fault === 'namespace' || fault === 'no-namespace';
 }
@@ -96,8 +118,14 @@ export function networkPluginIn(message: string): string | undefined {
   return typed ?? /\b(multus|calico|cilium|flannel|weave|antrea|kube-ovn)\b/i.exec(words)?.[1]?.toLowerCase();
 }
 
-/** The plugin whose error Multus only passes on. For a chain of plugins, Multus gives only the network's name. */
+/** These plugins only make an interface, and leave its address to another. */
+const USES_IPAM = /multus|delegate|macvlan|ipvlan|sriov|host-device|type=\W{0,8}(bridge|ptp)/i;
+const ABOUT_ADDRESS = /whereabouts|(deallocat|releas)(e|ing) (the )?(IP|address)|reserved IP|\bipam\b|ExecDel/i;
+
+/** The plugin whose error another only passes on. For a chain of plugins, Multus gives only the network's name. */
 export function delegateIn(message: string): string | undefined {
+  if (USES_IPAM.test(message) && ABOUT_ADDRESS.test(message) && !/calico|cilium|aws-cni|antrea|ovn/.test(message))
+    return "the network's IPAM plugin (its ipam.type, such as Whereabouts)";
   const call = [...message.matchAll(/error invoking (Delegate|Conflist)(?:Add|Del) - [\\"]*([\w./-]+)/g)].at(-1);
   if (!call || /plugin type=/.test(message.slice(call.index))) return undefined;
   return call[1] === 'Delegate' ? `CNI plugin ${call[2]}` : `a CNI plugin of network ${call[2]}`;

@@ -41,7 +41,7 @@ const GENERIC_WORDS = /^(csi|cni|com|io|org|net|dev|k8s|sigs|x|driver|plugin|sto
 const MAIN_AGENTS = /calico-node|canal|cilium|flannel|weave-net|aws-node|antrea-agent|ovn|kube-router/;
 const NETWORK_AGENTS = new RegExp(`${MAIN_AGENTS.source}|multus|cni`);
 
-function isNetworkAgent(object: KubeObject): boolean {
+export function isNetworkAgent(object: KubeObject): boolean {
   return MAIN_AGENTS.test(nameOf(object));
 }
 

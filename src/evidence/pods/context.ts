@@ -15,9 +15,10 @@ import type { Reader } from '../reader.ts';
 import { attachmentsOf } from '../storage/attachments.ts';
 import { type FinalizerContext, gatherFinalizerContext } from './finalizers.ts';
 import { isFromFile, type PodFacts } from './gather.ts';
+import { gatherDenial } from './policies.ts';
 
 export type ContextNeeds = Readonly<
-  Record<'finalizer' | 'deadWebhook' | 'statusWebhooks' | 'attachments' | 'node', boolean>
+  Record<'finalizer' | 'deadWebhook' | 'statusWebhooks' | 'deleteWebhooks' | 'attachments' | 'node', boolean>
 >;
 
 export interface PodContext extends FinalizerContext {
@@ -25,6 +26,8 @@ export interface PodContext extends FinalizerContext {
   readonly blocksItself?: 'no-pod-left' | 'unless-pod-left' | undefined;
   /** The webhooks that receive the kubelet's updates of the pod's status. */
   readonly onStatus?: readonly RegisteredWebhook[];
+  /** The webhooks that receive its final delete, of which no dry run was made. */
+  readonly onDelete?: readonly RegisteredWebhook[];
   /** Of the pod's PVs, to the pod's node. */
   readonly attachments?: readonly {
     readonly attachment: Attachment;
@@ -74,8 +77,10 @@ export async function gatherPodContext(facts: PodFacts, needs: ContextNeeds, rea
       : needs.deadWebhook && (await gatherDeadWebhook(pod, 'DELETE', view));
   if (refused) return { refused, blocksItself: await blocksItself(refused, isFromFile(facts), view) };
   if (needs.statusWebhooks) return { onStatus: await webhooksOn(pod, 'UPDATE', view, 'status') };
-  if (needs.attachments) return attachmentContext(facts, view);
+  const onDelete = needs.deleteWebhooks ? await webhooksOn(pod, 'DELETE', view) : [];
+  const suspects = { onDelete, denial: await gatherDenial(pod, onDelete, reader) };
+  if (needs.attachments) return { ...suspects, ...(await attachmentContext(facts, view)) };
   const node = needs.node && facts.node?.object;
-  if (!node) return {};
+  if (!node) return suspects;
   return { nodeErrors: await onceFor(view, `errors of node ${nameOf(node)}`, () => reportedErrorsOf(node, view)) };
 }

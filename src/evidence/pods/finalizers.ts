@@ -1,8 +1,8 @@
 // What keeps a pod's finalizer in place: its controller, admission, its dependents or its peers.
 
-import { controllerOf, isKind, type KubeObject, nameOf, type Pod } from '../../kube/kinds.ts';
+import { conditionOf, controllerOf, isKind, type KubeObject, nameOf, type Pod } from '../../kube/kinds.ts';
 import { isFinished } from '../../kube/pods/pod.ts';
-import { type ClusterView, itemsIn } from '../../kube/view.ts';
+import { type ClusterView, itemsIn, objectIn } from '../../kube/view.ts';
 import { runsInControllerManager } from '../../vendors/finalizers.ts';
 import { gatherRefusalNamedIn, gatherRemovalRefusal, type RefusedWrite } from '../admission/refusals.ts';
 import { type RegisteredWebhook, webhooksOn } from '../admission/webhooks.ts';
@@ -12,6 +12,7 @@ import { readWorkloads } from '../controllers/search.ts';
 import { leadingFinalizer } from '../finalizers/facts.ts';
 import { gatherWork, type Work } from '../finalizers/work.ts';
 import { contentOf } from '../objects/nearby.ts';
+import { servedType } from '../objects/references.ts';
 import type { Reader } from '../reader.ts';
 import { isFromFile, type PodFacts } from './gather.ts';
 import { lookUpOwnerFate, type OwnerFate } from './owner.ts';
@@ -35,6 +36,17 @@ export interface FinalizerContext {
   readonly dependents?: readonly KubeObject[];
   /** The other pods of the same owner that have the finalizer. */
   readonly peers?: readonly Pod[];
+  /** Kueue's Workload for the pod's group has finished. */
+  readonly isGroupOver?: boolean;
+}
+
+export const KUEUE_GROUP = 'kueue.x-k8s.io/pod-group-name';
+
+async function isGroupOver({ metadata: { namespace, labels } }: Pod, view: ClusterView): Promise<boolean> {
+  const group = labels?.[KUEUE_GROUP];
+  const type = group && (await servedType('Workload.kueue.x-k8s.io', view));
+  const workload = type && objectIn(await view.get(type, group, namespace));
+  return Boolean(workload && conditionOf(workload, 'Finished')?.status === 'True');
 }
 
 async function hasAgent({ finalizer, controller }: Work, view: ClusterView): Promise<boolean> {
@@ -91,6 +103,7 @@ async function operatorContext(
   const mayRead = isFromFile(facts) || Boolean(log?.read.length);
   return {
     ownerFate: mayRead || owner.state !== 'unknown' ? await lookUpOwnerFate(pod, view) : undefined,
+    isGroupOver: mayRead && (await isGroupOver(pod, view)),
     peers: log?.error && isFinished(pod) ? await peersOf(pod, finalizer, view) : [],
   };
 }

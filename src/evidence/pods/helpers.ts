@@ -3,8 +3,10 @@
 import { controllerOf, nameOf, type Pod, type Workload } from '../../kube/kinds.ts';
 import { isFinished } from '../../kube/pods/pod.ts';
 import type { ClusterView } from '../../kube/view.ts';
+import { controllerManagers } from '../finalizers/work.ts';
 import { gatherStoragePods, lookUpProvider } from '../plugins/backend.ts';
 import { type FaultyPlugin, gatherFaultyPlugin, questionAbout } from '../plugins/faulty.ts';
+import { gatherNeighbours, type Neighbours } from '../plugins/neighbours.ts';
 import type { Plugin } from '../plugins/node-plugin.ts';
 import type { Reader } from '../reader.ts';
 import { devicesOf, sourcesOf } from '../storage/storage.ts';
@@ -19,6 +21,9 @@ export interface HelperNeeds {
   /** So may the drivers of its devices. */
   readonly devices?: boolean;
   readonly storagePods?: boolean;
+  /** These two are read only from a file. */
+  readonly neighbours?: boolean;
+  readonly collector?: boolean;
   readonly provider?: boolean;
   /** The container that does not end. */
   readonly container?: string;
@@ -27,6 +32,7 @@ export interface HelperNeeds {
 
 export interface Helpers extends FaultyPlugin {
   readonly storagePods?: readonly Placement[];
+  readonly neighbours?: Neighbours;
   readonly provider?: Workload;
   readonly quorum?: { readonly workload: Workload; readonly peers: readonly Pod[] };
 }
@@ -52,11 +58,14 @@ export async function gatherHelpers(facts: PodFacts, needs: HelperNeeds, reader:
       quorum: needs.peers ? await gatherQuorum(pod, view) : undefined,
       logged: await loggedErrors({ object: pod, writers: [pod], containers: [needs.container] }, reader),
     };
+  if (needs.collector)
+    return { logged: await loggedErrors({ object: pod, writers: await controllerManagers(view) }, reader) };
   const node = needs.storagePods && facts.node?.object;
   const storagePods = node ? await gatherStoragePods(sourcesOf(pod, claims), node, pod, view) : [];
   if (storagePods.length > 0) return { storagePods };
   const { drivers = [], uids = [] } = needs.devices ? await devicesOf(pod, view) : {};
   const plugins = [...(needs.plugins ?? []), ...drivers.map((name) => ({ type: 'DRA', name }) as const)];
   const question = questionAbout(pod, claims);
-  return gatherFaultyPlugin(plugins, { ...question, aliases: [...question.aliases, ...uids] }, reader);
+  const faulty = await gatherFaultyPlugin(plugins, { ...question, aliases: [...question.aliases, ...uids] }, reader);
+  return needs.neighbours ? { ...faulty, neighbours: await gatherNeighbours(facts, reader) } : faulty;
 }

@@ -42,8 +42,10 @@ export function explainPodFinalizers(
   const removal = action
     ? `Only if no process of the pod runs, ${action}`
     : `${condition} ${gone}, remove the finalizer. This skips its cleanup`;
-  const warning =
-    'Do not remove the finalizer until the node has rebooted, or is off and has the out-of-service taint.';
+  const until = isLost
+    ? 'you know that the machine is off or gone'
+    : 'the node has rebooted, or is off and has the out-of-service taint';
+  const warning = `Do not remove the finalizer until ${until}.`;
   return {
     summary: `The pod is blocked only by its finalizers: ${listNames(finalizers)}.`,
     evidence: [

@@ -31,6 +31,8 @@ export interface CauseExplanation {
   readonly steps: readonly (Step | undefined)[];
   /** Completes "A force delete leaves ...". */
   readonly leaves?: string;
+  /** Nothing can be repaired, so a force delete comes first, where that is safe. */
+  readonly isForceTheFix?: boolean;
 }
 
 export type Explainer<C extends PodCause> = (

@@ -1,13 +1,18 @@
+import type { Detail } from '../../diagnosis/causes/index.ts';
 import { reportedEnd } from '../../diagnosis/pods/containers.ts';
-import { step } from '../explanation.ts';
+import type { Situation } from '../../diagnosis/pods/situation.ts';
+import { type Step, step } from '../explanation.ts';
 import {
+  BLOCKED_PROCESSES,
   checkSharedStorage,
+  describeVolumes,
   drainAndReboot,
-  findBlockedProcesses,
-  freeNamespace,
+  fixOnNode,
+  freeMount,
   listContainers,
-  onNode,
+  restartLogCollector,
   restartRuntime,
+  runtimeOf,
 } from '../pods/phrases.ts';
 import type { Explainer } from './index.ts';
 
@@ -17,86 +22,110 @@ const SUMMARIES = {
   sandbox: "The container runtime could not stop the pod's sandbox. This is not only a network error.",
 };
 
-export const killFailed: Explainer<'kill-failed'> = (situation, { kill, blames, suspect }) => {
-  const { pod, node } = situation;
-  const runtime = node?.object?.status?.nodeInfo?.containerRuntimeVersion?.replace('://', ' ') ?? 'the runtime';
-  const shim = `the ${pod.spec?.runtimeClassName ?? 'runtime'} shim`;
-  const left = reportedEnd(pod) === undefined ? 'Only the sandbox fails to stop' : 'The containers have exited';
-  const followUp = {
-    'runtime-down': step(
-      'repair',
-      `The socket of ${runtime} does not answer. Start it again on ${situation.nodeName}.`,
-    ),
-    'disk-full': step(
-      'repair',
-      `Free disk space on ${situation.nodeName}. The runtime must write to stop a container.`,
-    ),
-    exhausted: step(
-      'repair',
-      `${situation.nodeName} is out of memory, processes or open files. Stop the pod or process that uses them up, ` +
-        `or raise that limit for ${runtime}.`,
-    ),
-    'lost-handler': step(
-      'repair',
-      `Put the runtime handler or binary that the error names back in ${runtime} on ${situation.nodeName}, ` +
-        'and restart the runtime. A pod needs its handler to stop. An upgrade or an uninstall may have removed it.',
-    ),
-    paused: step('repair', `Unpause the container on ${situation.nodeName}. A paused container handles no signal.`),
-    'missed-exit': step(
-      'repair',
-      `The container has already stopped, but ${runtime} probably did not notice. ` +
-        'It needs a restart now, and an upgrade later.',
-    ),
-    shim: step(
-      'repair',
-      `${left}, so ${shim} probably hangs. ` +
-        `Upgrade or roll back ${runtime} and the shim. To free this pod, kill its shim on the node.`,
-    ),
-    'runtime-hangs': step(
-      'repair',
-      `Other calls to ${runtime} fail too, so the runtime itself probably hangs. ` +
-        'It needs a restart now. Then upgrade it, or roll back the node image that brought it.',
-    ),
-    'leaked-namespace': freeNamespace(situation),
-    'denied-signal': onNode(
-      situation,
-      'let the runtime send signals in the AppArmor or SELinux profile that denies them, ' +
-        'or upgrade the runtime. To find that profile',
-      'dmesg | grep -i denied | tail',
-    ),
-    'dead-shim': step(
-      'repair',
-      `The pod's shim has died or does not answer, so ${runtime} has stale state. ` +
-        'It needs a restart now, and an upgrade later.',
-    ),
-    'leaked-mount': onNode(
-      situation,
-      "stop the process that still has the container's folder mounted, " +
-        "often an agent that mounts the host's root. To list such processes",
-      'grep -l PATH_IN_THE_ERROR /proc/[0-9]*/mountinfo',
-      'repair',
-    ),
-    'blocked-process': findBlockedProcesses(situation),
-  }[suspect];
-  const replace = step(
-    'repair',
-    `If the checks below find no process that is blocked on storage, the fault is in ${runtime}. ` +
-      'Then restart it or reboot the node, and upgrade or roll back that version.',
+type Suspect = Detail<'kill-failed'>['suspect'];
+
+/** The runtime's own state is at fault, so its restart is the fix. */
+const NEED_RESTART: readonly Suspect[] = ['missed-exit', 'dead-shim', 'runtime-hangs', 'runtime-error'];
+
+/** A kill that times out looks the same for a blocked process and for a runtime that has missed its exit. */
+function findBlocker(situation: Situation): Step {
+  const ifNone = `the fault is in ${runtimeOf(situation)}: restart it, and then upgrade it or roll it back`;
+  const text =
+    "look for a process of the pod in D state. It cannot be killed, so fix the disk, mount or device's driver " +
+    `that it waits for, or reboot. If there is none, ${ifNone}`;
+  return (
+    fixOnNode(situation, text, 'To list them', BLOCKED_PROCESSES) ??
+    step('repair', `Unless the pod waits for its storage, ${ifNone}.`)
   );
-  const isLeak = suspect === 'leaked-mount' || suspect === 'leaked-namespace';
+}
+
+function fixesFor(suspect: Suspect, situation: Situation): string | (Step | undefined)[] {
+  const [{ pod, nodeName }, runtime] = [situation, runtimeOf(situation)];
+  const { runtimeClassName } = pod.spec ?? {};
+  const versions = runtimeClassName ? `${runtime} and the ${runtimeClassName} shim` : runtime;
+  const replace = `Restart it now. Then upgrade ${versions}, or roll back the node image that brought it.`;
+  switch (suspect) {
+    case 'runtime-down':
+      return `The socket of ${runtime} does not answer. Start it again on ${nodeName}. If it keeps crashing, upgrade it.`;
+    case 'disk-full':
+      return (
+        `Free disk space on ${nodeName}, for example by pruning images and logs. The runtime must write to stop a ` +
+        "container. Delete nothing in the kubelet's pods folder: volumes are mounted there."
+      );
+    case 'broken-disk':
+      return (
+        `A file system on ${nodeName} has failed or turned read-only. Check the path in the error, and "dmesg". ` +
+        'Repair that disk and reboot, or replace the node.'
+      );
+    case 'exhausted':
+      return (
+        `${nodeName} is out of memory, processes or open files. Stop the pod or process that uses them up, ` +
+        `or raise that limit for ${runtime}.`
+      );
+    case 'too-many':
+      return (
+        `The runtime's list of containers no longer fits in one answer. Remove the exited containers and stopped ` +
+        `sandboxes on ${nodeName}, and stop what creates so many.`
+      );
+    case 'lost-handler':
+      return (
+        `Put the runtime handler or binary that the error names back in ${runtime} on ${nodeName}, ` +
+        'and restart the runtime. A pod needs its handler to stop. An upgrade or an uninstall may have removed it.'
+      );
+    case 'extension':
+      return `A plugin or hook of the runtime fails. Restart or upgrade it, or remove it from ${runtime} on ${nodeName}.`;
+    case 'open-file':
+      return [restartLogCollector(situation)];
+    case 'zombie':
+      return (
+        "The container's first process is a zombie, so one of its threads is probably blocked. Fix the mount or device " +
+        'that it waits for, or reboot. For future pods, run an init such as tini, which reaps child processes.'
+      );
+    case 'paused':
+      return `Unpause the container on ${nodeName}. A paused container handles no signal.`;
+    case 'missed-exit':
+      return `The container has already stopped, but the runtime probably did not notice. ${replace}`;
+    case 'dead-shim':
+      return `The pod's shim has died or does not answer, so the runtime has stale state. ${replace}`;
+    case 'runtime-hangs':
+      return `Other calls fail too, so the runtime itself probably hangs. ${replace}`;
+    case 'runtime-error':
+      return `The runtime fails with an error of its own, so it has a bug or damaged state. ${replace}`;
+    case 'shim':
+      return (
+        `The pod's ${runtimeClassName ? `${runtimeClassName} sandbox` : 'shim'} probably hangs. On ${nodeName}, kill the ` +
+        "sandbox's own processes, such as a VM or gVisor's sentry and gofer. Kill its shim only once they are gone: " +
+        `the runtime then reports the pod as stopped. Then upgrade or roll back ${versions}.`
+      );
+    case 'denied-signal': {
+      const text =
+        'let the runtime send signals in the AppArmor or SELinux profile that denies them, or upgrade the runtime';
+      return [fixOnNode(situation, text, 'To find that profile', 'dmesg | grep -i denied | tail')];
+    }
+    case 'leaked-mount':
+      return [freeMount(situation)];
+    case 'blocked-process':
+      return [checkSharedStorage(situation), findBlocker(situation)];
+  }
+}
+
+export const killFailed: Explainer<'kill-failed'> = (situation, { kill, blames, suspect }) => {
+  const fixes = fixesFor(suspect, situation);
+  const isLeak = suspect === 'leaked-mount';
   return {
     summary: isLeak
       ? 'The container runtime cannot remove a mount of the pod, because another process still holds it.'
       : SUMMARIES[blames],
-    evidence: [kill],
+    evidence: [kill, suspect === 'blocked-process' && describeVolumes(situation)],
     steps: [
-      ...(suspect === 'blocked-process'
-        ? [checkSharedStorage(situation) ?? replace, listContainers(situation), followUp]
-        : [followUp, listContainers(situation)]),
-      isLeak ? undefined : restartRuntime(situation, ['missed-exit', 'dead-shim', 'runtime-hangs'].includes(suspect)),
+      ...(typeof fixes === 'string' ? [step('repair', fixes)] : fixes),
+      listContainers(situation),
+      isLeak ? undefined : restartRuntime(situation, NEED_RESTART.includes(suspect)),
       drainAndReboot(situation),
     ],
     leaves:
-      reportedEnd(pod) === undefined ? 'the process running, with its volumes mounted' : 'its sandbox on the node',
+      reportedEnd(situation.pod) === undefined
+        ? 'the process running, with its volumes mounted'
+        : 'its sandbox on the node',
   };
 };

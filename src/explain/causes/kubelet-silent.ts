@@ -1,5 +1,6 @@
 import { killingEventOf, type Silence } from '../../diagnosis/causes/kubelet-silent.ts';
 import { earlierTeardown, type KillEvent } from '../../diagnosis/pods/kill-events.ts';
+import { shutdownOf } from '../../diagnosis/pods/shutdown.ts';
 import type { Situation } from '../../diagnosis/pods/situation.ts';
 import { type Step, step } from '../explanation.ts';
 import { timeAgo } from '../phrases.ts';
@@ -11,6 +12,7 @@ import {
   type Note,
   readKubeletLog,
   restartKubelet,
+  runtimeOf,
   upgradeKubelet,
 } from '../pods/phrases.ts';
 import type { CauseExplanation, Explainer } from './index.ts';
@@ -41,10 +43,18 @@ function explainEarlierTeardown(situation: Situation, kill: KillEvent): CauseExp
   };
 }
 
+/** What runs on the node tells a hung hook, a hung runtime and a stalled kubelet apart. */
 function checksOnNode(situation: Situation): (Step | undefined)[] {
+  const { pod, nodeName } = situation;
+  const hook = shutdownOf(pod).waitsFor === 'hook' ? 'end its preStop hook if that hangs, or else ' : '';
+  const check = listContainers(situation);
+  const text =
+    `On ${nodeName}, check whether the pod's containers still run. If one does, or the check hangs, ${hook}look for ` +
+    `a blocked process, and then restart ${runtimeOf(situation)}. If none does, the kubelet is stalled: restart it. ` +
+    'If this recurs, upgrade what you restarted';
   return [
     checkSharedStorage(situation),
-    listContainers(situation),
+    check?.command ? { ...check, text } : check,
     findBlockedProcesses(situation),
     readKubeletLog(situation, 'what it is doing. A stalled kubelet needs a restart'),
   ];

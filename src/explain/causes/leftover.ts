@@ -1,6 +1,7 @@
 // What the kubelet cannot clean up after a pod's containers have ended.
 
 import type { Leftover } from '../../diagnosis/causes/kubelet-silent.ts';
+import { sandboxOf } from '../../diagnosis/pods/containers.ts';
 import type { Situation } from '../../diagnosis/pods/situation.ts';
 import { sourcesOf } from '../../evidence/storage/storage.ts';
 import { networkTypeOf, nfsServerOf } from '../../kube/storage/volumes.ts';
@@ -8,14 +9,15 @@ import { type Step, step } from '../explanation.ts';
 import {
   checkSharedStorage,
   drainAndReboot,
-  findBlockedProcesses,
   listContainers,
-  listNodePods,
   readKubeletLog,
   restartKubelet,
+  restartLogCollector,
+  runtimeOf,
   STALE_SUBPATH,
   unmountLeftovers,
   unmountSubPath,
+  upgradeKubelet,
 } from '../pods/phrases.ts';
 import type { CauseExplanation } from './index.ts';
 
@@ -46,7 +48,7 @@ export function unmountByHand(situation: Situation, checks: readonly (Step | und
       ...checks,
     ];
   return [
-    unmountLeftovers(situation, "If this recurs, upgrade the volume's driver"),
+    unmountLeftovers(situation, 'If nothing is mounted, restart the kubelet. Then upgrade the driver or kubelet'),
     ...checks,
     readKubeletLog(situation, 'why the unmount fails'),
   ];
@@ -60,28 +62,36 @@ function explainVolume(situation: Situation): LeftoverExplanation {
     summary: `The kubelet is probably waiting to unmount a volume. ${staleSubPath ? STALE_SUBPATH : usual}`.trim(),
     steps: [
       staleSubPath,
-      server ? reviveNfsStep(situation, server) : checkSharedStorage(situation),
-      ...unmountByHand(situation, [listContainers(situation), findBlockedProcesses(situation)]),
+      server ? reviveNfsStep(situation, server) : undefined,
+      ...unmountByHand(situation, [server ? undefined : checkSharedStorage(situation), listContainers(situation)]),
     ],
     leaves: 'whatever is still mounted on the node',
   };
 }
 
 function explainSandbox(situation: Situation): LeftoverExplanation {
-  const { kubeletVersion, containerRuntimeVersion } = situation.node?.object?.status?.nodeInfo ?? {};
-  const [kubelet, runtime] = [kubeletVersion ?? '', containerRuntimeVersion?.replace('://', ' ') ?? 'the runtime'];
-  const upgrade =
-    `If it recurs, upgrade what that log blames: ${runtime} for a container, a sandbox or a cgroup, ` +
-    `or else the kubelet ${kubelet}`;
+  // The kubelet's final delete sets this, and the API server then removes the pod in a second write.
+  if (situation.pod.metadata.deletionGracePeriodSeconds === 0)
+    return {
+      summary: 'Its grace period is 0 and it has no finalizer, so the API server was interrupted in its final delete.',
+      steps: [restartKubelet(situation), step('repair', 'If this recurs, check etcd, and upgrade the control plane.')],
+      isForceTheFix: true,
+    };
+  const [runtime, isUp] = [runtimeOf(situation), sandboxOf(situation.pod) === 'up'];
+  const branches =
+    `what it waits for. If a folder or cgroup is busy, stop the process that holds it. If ${runtime} fails to ` +
+    'remove a container or sandbox, restart that. Otherwise restart the kubelet. ' +
+    'To prevent this, upgrade the one at fault';
   return {
-    summary:
-      'The pod has no storage to unmount, so the kubelet has probably lost track of it, ' +
-      'or cannot remove its sandbox, cgroup or folder.',
+    summary: isUp
+      ? 'Its sandbox is still reported as up, so the runtime probably cannot stop that, or the kubelet has lost track of it.'
+      : 'The pod has no storage to unmount, so the kubelet has probably lost track of it, ' +
+        'or cannot remove its sandbox, cgroup or folder.',
     steps: [
-      readKubeletLog(situation, 'what it is waiting for'),
+      readKubeletLog(situation, branches),
       restartKubelet(situation),
       listContainers(situation),
-      step('repair', `${upgrade.trim()}.`),
+      upgradeKubelet(situation, 'If that restart frees the pod, the kubelet has a bug'),
     ],
     leaves: "the pod's folder or cgroup on the node",
   };
@@ -94,33 +104,23 @@ export function explainLeftover(situation: Situation, leftover: Leftover): Lefto
       return explainVolume(situation);
     case 'sandbox':
       return explainSandbox(situation);
-    case 'lost-source':
+    case 'lost-source': {
+      // Nobody can create a ServiceAccount's old token again.
+      const isToken = /secrets? \S{1,260}-token-\w{5}\W{1,3}not found/.test(leftover.event.message);
+      const restore = 'Create the Secret or ConfigMap that the Event names again, until the pod is gone.';
       return {
         summary: 'A Secret or ConfigMap that it mounts is gone, and the kubelet is probably stuck on that volume.',
-        steps: [
-          step(
-            'repair',
-            'Create the Secret or ConfigMap that the Event names again, until the pod is gone. ' +
-              'If it was a token that Kubernetes has replaced, skip this step.',
-          ),
-          restartKubelet(situation),
-        ],
+        steps: [isToken ? undefined : step('repair', restore), restartKubelet(situation)],
         leaves: "the pod's folder on the node, until the kubelet cleans it up",
+        isForceTheFix: isToken,
       };
+    }
     case 'open-file':
       return {
         summary:
           'Windows cannot delete a file that is open, so the runtime probably cannot remove a container. ' +
           "Usually a log collector or a virus scanner holds the container's log file.",
-        steps: [
-          listNodePods(
-            situation,
-            `Restart the log collector on ${situation.nodeName}, such as Fluent Bit or Fluentd, by deleting its pod. ` +
-              'If that frees this pod, upgrade the collector. To find its pod',
-          ),
-          log,
-          listContainers(situation),
-        ],
+        steps: [restartLogCollector(situation), log, listContainers(situation)],
         leaves: 'the container and its files on the node',
       };
     case 'propagated-subpath':
@@ -149,7 +149,7 @@ export function explainLeftover(situation: Situation, leftover: Leftover): Lefto
           `Its emptyDir ${leftover.volume} has mount propagation. A sidecar or a node agent probably left a mount ` +
           'in it, and the kubelet does not unmount those.',
         steps: [
-          unmountLeftovers(situation, 'Then upgrade what made the mount, or have it unmount before the pod stops'),
+          unmountLeftovers(situation, 'Then upgrade what made the mount, or have it unmount in a preStop hook'),
           log,
           drainAndReboot(situation),
         ],

@@ -2,20 +2,19 @@ import type { KillEvent } from '../../diagnosis/pods/kill-events.ts';
 import type { Situation } from '../../diagnosis/pods/situation.ts';
 import {
   delegateIn,
+  isBusyMount,
   isRuntimeFault,
   type NetworkFault,
   networkFaultIn,
   networkPluginIn,
 } from '../../evidence/plugins/faults.ts';
 import { step } from '../explanation.ts';
-import { drainAndReboot, freeNamespace, listContainers, listNodePods, onNode } from '../pods/phrases.ts';
+import { drainAndReboot, freeMount, listContainers, listNodePods, onNode, runtimeOf } from '../pods/phrases.ts';
 import type { CauseExplanation } from './index.ts';
 
 /** The error comes in the words of a failed teardown, but the network plugin is healthy. */
 function explainRuntimeFault(situation: Situation, fault: NetworkFault): Pick<CauseExplanation, 'summary' | 'steps'> {
-  const { nodeName, node } = situation;
-  const runtime =
-    node?.object?.status?.nodeInfo?.containerRuntimeVersion?.replace('://', ' ') ?? 'the container runtime';
+  const [{ nodeName, kill }, runtime] = [situation, runtimeOf(situation)];
   if (fault === 'no-namespace')
     return {
       summary:
@@ -41,7 +40,10 @@ function explainRuntimeFault(situation: Situation, fault: NetworkFault): Pick<Ca
     };
   return {
     summary: "The container runtime cannot remove the pod's network namespace. The network plugin is not at fault.",
-    steps: [freeNamespace(situation), step('repair', `If it stays, upgrade the container runtime on ${nodeName}.`)],
+    steps: [
+      isBusyMount(kill?.message ?? '') ? freeMount(situation) : undefined,
+      step('repair', `If the pod stays, restart ${runtime} on ${nodeName}, and upgrade it.`),
+    ],
   };
 }
 
@@ -52,7 +54,9 @@ export function networkTeardown(situation: Situation, kill: KillEvent): CauseExp
   const leaves = "the pod's network namespace, IP address and folder on the node";
   if (fault && isRuntimeFault(fault)) return { ...explainRuntimeFault(situation, fault), evidence: [kill], leaves };
   const delegate = delegateIn(kill.message);
-  const who = delegate ? `Multus calls ${delegate}, which` : `The network plugin${type ? ` (${type})` : ''}`;
+  const who = delegate
+    ? `${/multus|delegate/i.test(kill.message) ? 'Multus' : 'The network plugin'} calls ${delegate}, which`
+    : `The network plugin${type ? ` (${type})` : ''}`;
   return {
     summary: `${who} fails to tear down the pod's network, so the kubelet keeps retrying.`,
     evidence: [kill],

@@ -1,7 +1,7 @@
 import { lacksNetwork, readyCondition } from '../../kube/nodes/node.ts';
 import { truncate } from '../../util/text.ts';
 import { step } from '../explanation.ts';
-import { findBlockedProcesses, fromNode, listNodePods, onNode, restartRuntime } from '../pods/phrases.ts';
+import { findBlockedProcesses, fromNode, listNodePods, onNode, restartRuntime, runtimeOf } from '../pods/phrases.ts';
 import type { Explainer } from './index.ts';
 
 export const nodeNotReady: Explainer<'node-not-ready'> = (situation, node) => {
@@ -9,7 +9,7 @@ export const nodeNotReady: Explainer<'node-not-ready'> = (situation, node) => {
   const { reason = 'no reason given', message = reason } = readyCondition(node) ?? {};
   const checkRuntime = onNode(
     situation,
-    'restart the container runtime only if this check gets no answer',
+    `restart ${runtimeOf(situation)} only if this check gets no answer. If that recurs, upgrade it or roll it back`,
     'crictl --timeout 10s ps',
   );
   const outlook = 'The pod is removed when the node boots, or when you add the out-of-service taint.';

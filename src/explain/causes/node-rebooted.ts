@@ -1,5 +1,4 @@
-import { step } from '../explanation.ts';
-import { listContainers, restartKubelet } from '../pods/phrases.ts';
+import { listContainers, restartKubelet, upgradeKubelet } from '../pods/phrases.ts';
 import type { Explainer } from './index.ts';
 
 export const nodeRebooted: Explainer<'node-rebooted'> = (situation, reboot) => ({
@@ -8,7 +7,7 @@ export const nodeRebooted: Explainer<'node-rebooted'> = (situation, reboot) => (
   steps: [
     listContainers(situation),
     restartKubelet(situation),
-    step('repair', 'If the kubelet is an early 1.27 release, upgrade it. Those releases lose track of such pods.'),
+    upgradeKubelet(situation, 'If the pod stays, or this recurs, the kubelet loses track of such pods'),
   ],
   leaves: "the pod's folder and stopped containers on the node, until the kubelet finds them",
 });

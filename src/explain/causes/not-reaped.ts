@@ -1,6 +1,6 @@
 import { leftoverOf, silenceOf } from '../../diagnosis/causes/kubelet-silent.ts';
 import { neverScheduled } from '../../diagnosis/pods/containers.ts';
-import { step } from '../explanation.ts';
+import { checkPodGc } from '../pods/phrases.ts';
 import type { Explainer } from './index.ts';
 import { explainRelay } from './kubelet-silent.ts';
 import { explainLeftover } from './leftover.ts';
@@ -11,7 +11,7 @@ export const notReaped: Explainer<'not-reaped'> = (situation) => {
     return {
       summary: 'The pod was never scheduled, and the pod garbage collector has not removed it.',
       evidence: ['The pod has no nodeName.'],
-      steps: [step('inspect', 'Check that kube-controller-manager is running.')],
+      steps: [checkPodGc('20 seconds')],
     };
   const silence = silenceOf(situation);
   const explanation =

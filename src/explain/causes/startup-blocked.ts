@@ -3,6 +3,7 @@ import { csiDriversOf } from '../../evidence/storage/storage.ts';
 import type { Occurrence } from '../../kube/event.ts';
 import { graceOf } from '../../kube/pods/pod.ts';
 import { listNames } from '../../util/text.ts';
+import { step } from '../explanation.ts';
 import { listContainers, listNodePods, onNode, readKubeletLog, restartKubelet } from '../pods/phrases.ts';
 import type { CauseExplanation, Explainer } from './index.ts';
 
@@ -18,6 +19,10 @@ const PLUGINS: Readonly<Record<string, string>> = {
   FailedPrepareDynamicResources: "the DRA driver (the ResourceClaim's status.allocation has its name)",
   FailedCreatePodSandBox: 'the network (CNI) plugin',
 };
+
+const PULL =
+  'The pod goes when the pull ends. If that makes no progress, fix the connection to the registry, or restart the ' +
+  "container runtime to cancel it. A pull may also wait behind another pod's, unless serializeImagePulls is false.";
 
 /** The kubelet must undo a step that failed, with the same driver that failed it. */
 function afterFailure(situation: Situation, failure: Occurrence): CauseExplanation {
@@ -55,10 +60,11 @@ export const startupBlocked: Explainer<'startup-blocked'> = (situation, detail) 
     summary: `The kubelet is still ${work}. It does not stop the pod until that ends.`,
     evidence: [`The pod has not finished starting, and no Killing Event was seen since the delete.${note}`],
     steps: [
+      detail.stage === 'pull' ? step('wait', PULL) : undefined,
       listContainers(situation),
       isHook
         ? onNode(situation, 'stop that container to end the hook', stop, 'repair')
-        : readKubeletLog(situation, 'what it waits for. A pull ends when the registry answers or the runtime restarts'),
+        : readKubeletLog(situation, 'what it waits for. If it has nothing, restart the kubelet'),
     ],
     leaves: 'the startup running, so a container may run without a pod',
   };

@@ -2,11 +2,10 @@ import { leftoverOf } from '../../diagnosis/causes/kubelet-silent.ts';
 import { sourcesOf } from '../../evidence/storage/storage.ts';
 import { setupFailureIn } from '../../evidence/workloads/setup.ts';
 import { statusesOf } from '../../kube/pods/pod.ts';
-import { networkTypeOf, nfsServerOf, usesSubPath, type VolumeSource } from '../../kube/storage/volumes.ts';
-import { objectIn } from '../../kube/view.ts';
-import { listNames } from '../../util/text.ts';
+import { nfsServerOf } from '../../kube/storage/volumes.ts';
 import { step } from '../explanation.ts';
 import {
+  describeVolumes,
   drainAndReboot,
   listMountsCommand,
   onNode,
@@ -17,12 +16,6 @@ import {
 import type { Explainer } from './index.ts';
 import { explainLeftover, reviveNfsStep, unmountByHand } from './leftover.ts';
 
-function describeVolume(name: string, source: VolumeSource = {}): string {
-  const server = nfsServerOf(source);
-  const detail = server ? `NFS server ${server}` : (source.csi?.driver ?? networkTypeOf(source));
-  return detail ? `${name} (${detail})` : name;
-}
-
 export const volumeCleanup: Explainer<'volume-cleanup'> = (situation) => {
   const { pod, claims } = situation;
   const leftover = leftoverOf(situation);
@@ -30,11 +23,6 @@ export const volumeCleanup: Explainer<'volume-cleanup'> = (situation) => {
     const explanation = explainLeftover(situation, leftover);
     return { ...explanation, summary: `The pod has finished. ${explanation.summary}`, evidence: [] };
   }
-  const volumes = [
-    ...claims.map(({ name, volume }) => describeVolume(`PVC ${name}`, objectIn(volume)?.spec)),
-    ...(pod.spec?.volumes ?? []).filter(networkTypeOf).map((each) => describeVolume(`volume ${each.name}`, each)),
-    ...(usesSubPath(pod.spec) ? ['a subPath mount'] : []),
-  ];
   const server = sourcesOf(pod, claims).map(nfsServerOf).find(Boolean);
   const listMounts = listMountsCommand(situation);
   const failed =
@@ -55,7 +43,7 @@ export const volumeCleanup: Explainer<'volume-cleanup'> = (situation) => {
       : 'The containers have exited. The kubelet is probably failing to unmount a volume.',
     evidence: [
       `The pod's phase is ${pod.status?.phase}, so kubectl may not show it as Terminating. ` +
-        `It uses ${listNames(volumes)}.`,
+        (describeVolumes(situation) ?? ''),
       staleSubPath && STALE_SUBPATH,
       'A failed unmount writes no Event. The cause may be a dead storage server, a busy mount or a leftover cgroup.',
     ],

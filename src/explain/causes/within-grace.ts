@@ -11,7 +11,7 @@ import {
 import type { Situation } from '../../diagnosis/pods/situation.ts';
 import { nameOf, type Pod } from '../../kube/kinds.ts';
 import { kubectl } from '../../kube/kubectl.ts';
-import { runningContainers } from '../../kube/pods/pod.ts';
+import { containersOf, runningContainers } from '../../kube/pods/pod.ts';
 import { listNames } from '../../util/text.ts';
 import { formatDuration, HOUR } from '../../util/time.ts';
 import { deleteStep } from '../delete-steps.ts';
@@ -63,55 +63,55 @@ function endHookStep(pod: Pod, lead: string): Step | undefined {
   );
 }
 
-function checkHookStep(pod: Pod, { container, script, needsQuorum }: Extract<Shutdown, { waitsFor: 'hook' }>): Step {
-  if (needsQuorum)
-    return step('inspect', 'Check that the other members have a quorum without this one. The hook ends when they do.');
-  if (!script) return step('inspect', 'Check that the hook makes progress. If it does, wait.');
-  const read = kubectl(pod.metadata.namespace, 'exec', nameOf(pod), '-c', container, '--', 'cat', script);
-  return step(
-    'inspect',
-    'Find what the script waits for, and provide that. Its output is not in the log. To read it',
-    read,
-  );
+function describeMaker({ metadata: { labels = {} } }: Pod): string {
+  const manager = labels['app.kubernetes.io/managed-by'];
+  return manager && !/^(helm|kustomize|kubectl)$/i.test(manager) ? manager : 'the chart or operator that defines it';
 }
 
-function slowSteps(situation: Situation, shutdown: Shutdown): (Step | undefined)[] {
-  const { pod } = situation;
+function checkHookStep(pod: Pod, hook: Extract<Shutdown, { waitsFor: 'hook' }>, left: number): Step {
+  const { container, script, needsQuorum } = hook;
+  if (needsQuorum)
+    return step('inspect', 'Check that the other members have a quorum without this one. The hook ends when they do.');
+  const text =
+    `If the hook makes progress, wait: it has ${formatDuration(left)} left. It may instead wait for a peer, Service ` +
+    'or server that is down or was deleted first. Bring that back, or let the time run out. ' +
+    `For future pods, make the hook give up, or upgrade ${describeMaker(pod)}.`;
+  if (!script) return step('inspect', text);
+  const read = kubectl(pod.metadata.namespace, 'exec', nameOf(pod), '-c', container, '--', 'cat', script);
+  return step('inspect', `${text} To read the script`, read);
+}
+
+const HANDLE_SIGTERM = 'A shell must trap the signal, or exec its program. If the image is not yours, upgrade it.';
+
+function slowSteps(pod: Pod, shutdown: Shutdown, left: number): (Step | undefined)[] {
   if (shutdown.waitsFor === 'sidecar') {
-    const lasting =
-      `For future pods, lower the drain time of ${shutdown.container} below the grace period, ` +
-      'or close the connections that it waits for.';
-    return [
-      shortenStep(
-        pod,
-        'You can simply wait: the application has exited, and Kubernetes stops the sidecar when the grace period ends. ' +
-          'Only if you can lose what the sidecar has not yet sent or written',
-      ),
-      step('repair', lasting),
-    ];
+    const wait =
+      'You can simply wait: the application has exited, and Kubernetes stops the sidecar when the grace period ends. ' +
+      `For future pods, make ${shutdown.container} exit on SIGTERM: lower its drain time, ` +
+      'close the connections that it waits for, or upgrade it.';
+    return [step('wait', wait), shortenStep(pod, 'Only if you can lose what the sidecar has not yet sent or written')];
   }
   if (shutdown.waitsFor === 'hook')
-    return [checkHookStep(pod, shutdown), endHookStep(pod, 'If the hook can never finish, end')];
-  return [
-    step(
-      'inspect',
-      'Check that the container is still finishing its work, and wait. ' +
-        'One that ignores SIGTERM runs until the deadline.',
-    ),
-  ];
+    return [
+      checkHookStep(pod, shutdown, left),
+      endHookStep(pod, 'If the hook can never finish, and you can lose what it has not handed over, end'),
+    ];
+  const check =
+    'Check that the container is still finishing its work, and wait. One that ignores SIGTERM runs until the ' +
+    `deadline, so lower terminationGracePeriodSeconds or fix its PID 1. ${HANDLE_SIGTERM}`;
+  return [step('inspect', check)];
 }
 
 function lingeringStep(pod: Pod, left: number): Step {
   const running = runningContainers(pod);
-  const hooked = (pod.spec?.containers ?? []).flatMap(({ name = '', lifecycle }) =>
+  const hooked = containersOf(pod.spec).flatMap(({ name = '', lifecycle }) =>
     lifecycle?.preStop && running.includes(name) ? name : [],
   );
-  const hook = hooked.length > 0 ? `correct the preStop hook of ${listNames(hooked)} so that it always ends, and ` : '';
+  const hook = hooked.length > 0 ? `shorten or correct the preStop hook of ${listNames(hooked)}, and ` : '';
   return step(
     'wait',
     `Waiting is safe: the kubelet stops what still runs in ${formatDuration(left)}. Unless it is finishing real work, ` +
-      `fix this for future pods: ${hook}make PID 1 of ${listNames(running)} exit on SIGTERM. ` +
-      'A shell must trap the signal, or exec its program. If the image is not yours, upgrade it.',
+      `fix this for future pods: ${hook}make PID 1 of ${listNames(running)} exit on SIGTERM. ${HANDLE_SIGTERM}`,
   );
 }
 
@@ -152,7 +152,7 @@ export const withinGrace: Explainer<'within-grace'> = (situation, { deadline, be
     evidence: [!overflowed && `The grace period ${ends}.`],
     steps: [
       ...(isSidecar || isLong || isHook
-        ? slowSteps(situation, shutdown)
+        ? slowSteps(pod, shutdown, left)
         : [isLingering(situation) ? lingeringStep(pod, left) : step('wait', wait)]),
       isLong && !isSidecar ? shortenStep(pod, 'Or, if the pod can never finish') : undefined,
     ],
@@ -177,7 +177,8 @@ export function explainSlowShutdown(
   return {
     ...given,
     evidence: [
-      isAlone && 'No other member stays. A script that hands over to one can never finish.',
+      isAlone &&
+        'No other member stays, so the whole application may be going. A script that needs a member or its Service can never finish.',
       ...given.evidence,
     ],
     steps: [

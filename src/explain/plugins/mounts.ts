@@ -65,6 +65,20 @@ const MOUNT_FIXES: Readonly<Record<Exclude<MountFault, 'unregistered'>, string>>
     'or remove fsGroup if the storage does not allow that change.',
 };
 
+/** An unmount should succeed in spite of these. */
+function fixOfBrokenMount(text: string): string | undefined {
+  if (/stale (NFS )?file handle/i.test(text))
+    return 'The mount has gone stale, and does not recover. On the node, detach the path in the error with "umount -l".';
+  if (/stat \S{1,400} permission denied/.test(text))
+    return (
+      'The file server no longer lets this node in. Restore its export rule or its credentials, ' +
+      'or unmount the path in the error on the node.'
+    );
+  const fault = mountFaultIn(text);
+  const isBroken = fault === 'dead-daemon' || fault === 'dead-server' || fault === 'busy' || fault === 'not-empty';
+  return isBroken ? MOUNT_FIXES[fault] : undefined;
+}
+
 /** A file of the driver's own, in a folder that is kept in memory. */
 const LOST_STATE = /\b(open|stat|remove) (\/var)?\/run\/(?!secrets\/)\S{1,400}(?<!\.sock): no such file/;
 
@@ -133,6 +147,8 @@ export function unmountSteps(plugin: PluginFacts, error: RootError): Step[] {
           'A reboot empties that folder, so no retry or restart brings the file back.',
       ),
     ];
+  const fix = fixOfBrokenMount(error.text);
+  if (fix) return [step('repair', `${fix} Then upgrade the driver: it should handle that itself.`)];
   const upgrade = `Upgrade driver ${plugin.name} to a release that fixes the error above, or roll it back.`;
   return mountFixSteps(plugin, error) ?? [step('repair', `${upgrade} Retries hit the same error.`)];
 }

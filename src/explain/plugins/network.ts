@@ -22,6 +22,31 @@ const NETWORK_FIXES: Partial<Record<NetworkFault, string>> = {
   bridge:
     "The node's bridge still has the address of an earlier pod CIDR. " +
     'Drain the node and reboot it, so that the plugin creates the bridge again.',
+  'standard-binary':
+    'Install the standard CNI plugins (containernetworking/plugins) on the node, in the folder that the error names. ' +
+    'If they are in another folder, point the runtime at that one.',
+  kind:
+    "Install the plugin's CRDs again, at the version that it expects. " +
+    'If the plugin was uninstalled on purpose, move its leftover file out of the CNI config folder on the node.',
+  version:
+    "The node's CNI binaries do not support the cniVersion in its CNI config. " +
+    'Upgrade the CNI plugins on the node, or set cniVersion to a version that the error lists.',
+  'packet-filter':
+    'Install the iptables command or load the kernel module that the error names on the node. If the node has only ' +
+    'nftables, switch the plugin to that mode, or upgrade the CNI plugins.',
+  'saved-state':
+    "A file that the plugin saved is empty or damaged, as after a power cut. On the node, move this sandbox's file " +
+    "out of /var/lib/cni or the plugin's own folder. Then upgrade the plugin: it should skip such a file.",
+  lock:
+    "The plugin waits for its own lock. On the node, end any of the plugin's processes that hangs. Only if none runs, " +
+    'remove the lock file. Then upgrade the plugin, or start and stop fewer pods at once.',
+  killed:
+    'The plugin was killed, or died during the call. If its pod was OOMKilled, raise its memory limit. Otherwise it ' +
+    'hangs until the runtime kills it, so restart its pod, and upgrade it.',
+  'api-service':
+    "The plugin cannot reach the API server's Service from the node. Get kube-proxy, or what replaces it, running " +
+    "there, and check the node's firewall and proxy settings. If the plugin is left from an earlier install, " +
+    'move its file out of the CNI config folder.',
 };
 
 /** A plugin's binary calls its agent on the same node. */
@@ -42,7 +67,7 @@ function delegateSteps(delegate: string, error: RootError): Step[] {
     ];
   const upgrade =
     `Upgrade ${delegate} to a release that fixes the error above, or roll back its last change. ` +
-    'Multus only passes the error on.';
+    'The plugin that calls it only passes the error on.';
   return isFixable(error) ? errorSteps(error, delegate) : [step('repair', upgrade)];
 }
 
@@ -66,12 +91,18 @@ export function networkErrorSteps(plugin: PluginFacts, error: RootError): Step[]
         'repair',
         "They will expire again. Turn on the plugin's refresh of its token, or upgrade to a release that has one.",
       ),
+      leftoverConfigStep(nodeName),
     ];
   if (fault === 'binary' || fault === 'config')
     return [
       restart(
         `Restart ${name}, which installs the plugin's ` +
           `${fault === 'binary' ? 'binaries' : 'config file'} on the node again`,
+      ),
+      step(
+        'repair',
+        'If the error stays, put what it names on the node yourself, in the folder that the runtime is set to use. ' +
+          "If you no longer use that plugin, remove it from the node's CNI config.",
       ),
     ];
   if (LOCAL_CALL.test(error.text))

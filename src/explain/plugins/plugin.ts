@@ -6,6 +6,7 @@ import { healthOf } from '../../evidence/controllers/runners.ts';
 import type { Plugin, PluginFacts } from '../../evidence/plugins/node-plugin.ts';
 import { fullName, isTerminating, labelOfObject, nameOf, type Pod } from '../../kube/kinds.ts';
 import { kubectl } from '../../kube/kubectl.ts';
+import { statusesOf } from '../../kube/pods/pod.ts';
 import { deleteStep } from '../delete-steps.ts';
 import { errorSteps } from '../errors.ts';
 import { type Explanation, type Step, step } from '../explanation.ts';
@@ -23,7 +24,7 @@ export function pluginLogStep(pod: Pod, text: string): Step {
 
 /** The restart of a storage plugin also stops any FUSE daemon that runs in it. */
 export function restartPluginStep({ type }: Plugin, pod: Pod, text: string): Step {
-  const cost = type === 'CSI' ? '. If it serves FUSE mounts, the other pods on the node lose theirs' : '';
+  const cost = type === 'CSI' ? '. If it serves FUSE or NBD mounts, the other pods on the node lose theirs' : '';
   return deleteStep(`${text}${cost}`, [pod]);
 }
 
@@ -105,8 +106,19 @@ export function explainPluginDown(plugin: PluginFacts, error?: RootError): Expla
   if (state.code !== 'failing') return undefined;
   const { pod } = state;
   const fix = `Get ${nameOf(pod)} running again`;
+  const summary = `Its pod ${fullName(pod)} ${healthOf(pod, []).text}.`;
+  if (
+    statusesOf(pod).some(({ state, lastState }) => (state?.terminated ?? lastState?.terminated)?.reason === 'OOMKilled')
+  )
+    return {
+      summary,
+      steps: [
+        step('repair', `${fix}: raise the memory limit in its DaemonSet.`),
+        pluginLogStep(pod, 'If it still fails, read why'),
+      ],
+    };
   return {
-    summary: `Its pod ${fullName(pod)} ${healthOf(pod, []).text}.`,
+    summary,
     steps: error
       ? [
           ...errorSteps(error, nameOf(pod)),

@@ -18,7 +18,7 @@ import { bringBackStep, evidenceAbout, fenceStep, quoteErrors, timeAgo } from '.
 import { explainFinalizer } from './finalizers.ts';
 import { explainWithHelpers } from './helpers.ts';
 import { explainPod } from './pod.ts';
-import { policyStep, withStatusWebhooks } from './policies.ts';
+import { policyStep, withDeleteWebhooks, withStatusWebhooks } from './policies.ts';
 
 const NODE_STATES = {
   'node-unreachable': 'is unreachable. It may be off, or it may have lost its network and still run the pod',
@@ -114,7 +114,11 @@ export function explainTerminatingPod(blocker: PodBlocker, context: PodContext, 
     ? explainByWatchdog(decision, watchdog)
     : explainPod(
         decision,
-        withStatusWebhooks(explainWithHelpers(blocker, helpers), helpers.plugin ? [] : onStatus),
+        withDeleteWebhooks(
+          withStatusWebhooks(explainWithHelpers(blocker, helpers), helpers.plugin ? [] : onStatus),
+          decision.situation,
+          context,
+        ),
         moreFixes,
       );
   return addEvidence(withDeadlock(own, context), contextEvidence(decision, context));

@@ -35,6 +35,29 @@ interface LeadWords {
 const MAY_BE_REFUSED = "A webhook may be stopping the Job controller's update of the pod.";
 const UPGRADE_CLUSTER = 'If this recurs, upgrade Kubernetes. Older Job controllers leave such pods behind.';
 
+const STALLED_CONTROL_PLANE = {
+  'job-active': {
+    cause: "The Job controller removes that once it has counted the pod in the Job's status, and has not done so.",
+    before: [
+      step(
+        'repair',
+        "Look for the Job in kube-controller-manager's log. If an update of the Job or the pod is refused, lift what " +
+          'refuses it. If the log has nothing, the controller has lost track of the pod: restart it, and upgrade Kubernetes.',
+      ),
+    ],
+  },
+  collected: {
+    cause: 'No dependent of the pod was found, so the garbage collector is probably stalled.',
+    before: [
+      step(
+        'repair',
+        "Look in kube-controller-manager's log for a kind that the garbage collector cannot list. Start the conversion " +
+          'webhook or the APIService behind that kind. If the log has none, restart kube-controller-manager.',
+      ),
+    ],
+  },
+} satisfies Record<string, LeadWords>;
+
 function explainAbandoned(code: Abandoned, pod: Pod, { name, controller }: Finalizer): LeadWords {
   const [who, job] = [nameOfController(name, controller), controllerOf(pod)?.name];
   const ofJob = {
@@ -67,6 +90,22 @@ function explainAbandoned(code: Abandoned, pod: Pod, { name, controller }: Final
       };
     case 'not-grouped':
       return { ...ofQueue, cause: 'The pod has stopped and is in no pod group, so Kueue has no reason to keep it.' };
+    case 'group-over':
+      return {
+        ...ofQueue,
+        cause: "The Workload of the pod's group has finished, so Kueue has no reason to keep the pod.",
+      };
+    case 'unreplaced':
+      return {
+        cause: 'Kueue keeps a stopped pod of a group until the group finishes, or another pod replaces it.',
+        action:
+          "check whether its replacement needs this pod's name, or is not coming. If so, remove only this finalizer. " +
+          'The other pods keep running',
+        after: [
+          step('repair', `If this recurs, give each replacement a new name, or upgrade ${who}.`),
+          step('do-not', "Do not delete the group's Workload, unless you want to stop every pod of the group."),
+        ],
+      };
     case 'name-held':
       return {
         ...ofQueue,
@@ -95,10 +134,53 @@ function explainOwnerless(
   };
 }
 
+/** Kubernetes' own controllers patch only the finalizers. An operator often sends the whole pod, as its client knows it. */
+function explainSpecChange({ name, controller }: Finalizer): LeadWords {
+  const cause = "The API server rejects the update that removes the finalizer, because it also changes the pod's spec.";
+  if (!runsInControllerManager(name))
+    return {
+      cause: `${cause} The controller probably drops fields that its Kubernetes client is too old to know.`,
+      before: [
+        step(
+          'repair',
+          `Upgrade ${nameOfController(name, controller)} to a release that supports this version of Kubernetes.`,
+        ),
+      ],
+      action: `remove the finalizer with a patch, which changes nothing else. That ${costOfRemoving(name)}`,
+    };
+  const background =
+    name === 'foregroundDeletion'
+      ? ' Or, once no process of the pod runs, delete it again with --cascade=background, which needs no update.'
+      : '';
+  const fix =
+    'Look for a LimitRange or a MutatingAdmissionPolicy that adds what this pod lacks, such as requests for a sidecar. ' +
+    `Lift it until the pod is gone, or upgrade the API server.${background}`;
+  return {
+    cause: `${cause} The API server's own admission probably makes that change.`,
+    before: [step('repair', fix)],
+  };
+}
+
+function explainLostNode({ spec }: Pod, { name, controller }: Finalizer): LeadWords {
+  const fix =
+    `Check that the machine ${spec?.nodeName} is off or gone. Only then remove the finalizer, and clean up by hand ` +
+    `what it guards. To prevent this, upgrade ${nameOfController(name, controller)}.`;
+  return {
+    cause:
+      `Its node ${spec?.nodeName} seems to be gone. The finalizer is probably removed by an agent on that node, ` +
+      'or by a controller that waits for the node.',
+    before: [step('repair', fix)],
+    action: 'remove the finalizer. This skips its cleanup',
+  };
+}
+
 function explainLead(lead: FinalizerLead, blocker: PodBlocker, context: PodContext, finalizer: Finalizer): LeadWords {
   const { pod } = blocker.own.situation;
   if (isAbandoned(lead)) return explainAbandoned(lead.code, pod, finalizer);
   if (lead.code === 'ownerless') return explainOwnerless(lead, pod, finalizer);
+  if (lead.code === 'spec-changed') return explainSpecChange(finalizer);
+  if (lead.code === 'node-lost') return explainLostNode(pod, finalizer);
+  if (lead.code === 'job-active' || lead.code === 'collected') return STALLED_CONTROL_PLANE[lead.code];
   if (lead.code === 'denied') {
     const { evidence, steps } = explainDenial(lead.denial, context.engine);
     return { cause: `Webhook ${lead.denial.webhook.name} denies updates of the pod.`, evidence, before: steps };
@@ -142,7 +224,8 @@ function removalOf(pod: Pod, removal: Removal, { name, controller }: Finalizer, 
 
 /** A Job finishes only after its updates of its pods have passed admission, and other leads are surer still. */
 function suspectsOf({ lead, own }: PodBlocker, context: PodContext): Words[] {
-  const isOpen = !lead || ['job-gone', 'job-unread', 'dependents', 'ownerless'].includes(lead.code);
+  const isOpen =
+    !lead || ['job-gone', 'job-unread', 'job-active', 'collected', 'dependents', 'ownerless'].includes(lead.code);
   return isOpen ? [explainMutating(context), explainValidating(own.situation.pod, context)] : [];
 }
 

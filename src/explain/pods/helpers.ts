@@ -1,27 +1,30 @@
 // Sharpens the words of a pod's cause with what its plugin, its storage or its provider shows.
 
 import { leadingError, type RootError } from '../../diagnosis/errors.ts';
-import { restartSince } from '../../diagnosis/plugins.ts';
+import { isFixable, restartSince } from '../../diagnosis/plugins.ts';
 import type { PodBlocker } from '../../diagnosis/pods/blocker.ts';
 import type { PodDecision } from '../../diagnosis/pods/diagnose.ts';
-import { isUnmounting, teardownOf } from '../../diagnosis/pods/helpers.ts';
+import { awaitsCollector, isGuess, isUnmounting, teardownOf } from '../../diagnosis/pods/helpers.ts';
 import { healthOf } from '../../evidence/controllers/runners.ts';
-import { isForgottenVolume, isOpenUnmount } from '../../evidence/plugins/faults.ts';
+import { isForgottenVolume, isOpenUnmount, mountFaultIn } from '../../evidence/plugins/faults.ts';
 import { isPluginDown } from '../../evidence/plugins/faulty.ts';
 import type { PluginFacts } from '../../evidence/plugins/node-plugin.ts';
 import type { Helpers } from '../../evidence/pods/helpers.ts';
 import { fullName, labelOfObject, nameOf, type Pod, type Workload } from '../../kube/kinds.ts';
 import { kubectl } from '../../kube/kubectl.ts';
-import { truncate } from '../../util/text.ts';
+import { problemsOfNode } from '../../kube/nodes/node.ts';
+import { listNames, truncate } from '../../util/text.ts';
+import { MINUTE } from '../../util/time.ts';
 import { type CauseExplanation, explainCause } from '../causes/index.ts';
 import { explainQuorum, explainSlowShutdown } from '../causes/within-grace.ts';
 import { errorSteps } from '../errors.ts';
 import { type Explanation, step } from '../explanation.ts';
 import { evidenceAbout, quoteErrors, timeAgo } from '../phrases.ts';
 import { explainStorageDown, explainUnmount, mountFixSteps, unmountSteps } from '../plugins/mounts.ts';
+import { withNeighbours } from '../plugins/neighbours.ts';
 import { explainTeardown, networkErrorSteps } from '../plugins/network.ts';
 import { describePlugin, explainPluginDown, pluginLogStep, restartPluginStep } from '../plugins/plugin.ts';
-import { listContainers, type Note, unmountLeftovers } from './phrases.ts';
+import { listContainers, type Note, restartKubelet, unmountLeftovers } from './phrases.ts';
 
 function explainProvider(given: CauseExplanation, { own, error }: PodBlocker, provider: Workload): CauseExplanation {
   const name = `${labelOfObject(provider)} in ${provider.metadata.namespace}`;
@@ -127,6 +130,21 @@ function withDriverDown(
   return { ...given, summary: `${lead} ${down.summary}`, evidence, steps: down.steps ?? [] };
 }
 
+/** The kubelet retries a failed unmount at least every two minutes. */
+const NO_LONGER_RETRIED = 20 * MINUTE;
+
+function withStalledKubelet(given: CauseExplanation, { situation }: PodDecision, error: RootError): CauseExplanation {
+  const { at = situation.now } = error;
+  const restart = situation.now - at > NO_LONGER_RETRIED && restartKubelet(situation);
+  if (!restart) return given;
+  const text = `On ${situation.nodeName}, restart the kubelet, so that it tries again. Containers keep running. If the error comes back, go on`;
+  return {
+    ...given,
+    summary: `${given.summary} That was ${timeAgo(at, situation.now)}, so the kubelet has probably stopped retrying.`,
+    steps: [{ ...restart, text }, ...given.steps],
+  };
+}
+
 function withDriverError(
   given: CauseExplanation,
   own: PodDecision,
@@ -138,7 +156,12 @@ function withDriverError(
     evidence: stillTrue(given, own),
     leaves: given.leaves ?? 'whatever is still mounted on the node',
   };
-  if (isUnmounting(own)) return { ...known, ...explainUnmount(plugin, error, own.situation.pod) };
+  if (isUnmounting(own)) {
+    const { summary, steps } = explainUnmount(plugin, error, own.situation.pod);
+    // The driver's error is then its own, and the mount may be healthy.
+    const byHand = mountFaultIn(error.text) ? undefined : unmountLeftovers(own.situation, 'That may free this pod now');
+    return withStalledKubelet({ ...known, summary, steps: [...steps, byHand] }, own, error);
+  }
   return { ...known, steps: [...(mountFixSteps(plugin, error) ?? given.steps.slice(0, 1)), ...given.steps.slice(1)] };
 }
 
@@ -201,7 +224,34 @@ function sharpen(
   return isOpenUnmount(lastMention) ? withOpenCall(byDriver, plugin.pod, lastMention) : byDriver;
 }
 
+/** Where no kubelet will delete the pod, its only error is the pod garbage collector's. */
+function withCollectorError(given: CauseExplanation, { own, error }: PodBlocker): CauseExplanation {
+  if (!error || error.general || !awaitsCollector(own)) return given;
+  const fixes = isFixable(error)
+    ? errorSteps(error, 'kube-controller-manager')
+    : [step('repair', 'Upgrade the control plane. Retries hit the same error, such as a duplicate key in the pod.')];
+  return {
+    ...given,
+    summary: `${given.summary} The pod garbage collector fails to remove the pod.`,
+    steps: [...fixes, ...given.steps],
+  };
+}
+
+function withNodeProblems(given: CauseExplanation, own: PodDecision, helpers: Helpers): CauseExplanation {
+  const { node, nodeName, nodeState, stuck } = own.situation;
+  const problems = stuck && nodeState === 'up' && isGuess(own, helpers) ? problemsOfNode(node?.object) : [];
+  if (problems.length === 0) return given;
+  const fix = `Fix ${listNames(problems)} on ${nodeName}. The kubelet and the runtime need a healthy node to stop a pod.`;
+  return { ...given, steps: given.steps.filter(Boolean).toSpliced(1, 0, step('repair', fix)) };
+}
+
 export function explainWithHelpers(blocker: PodBlocker, helpers: Helpers): CauseExplanation {
-  const explanation = sharpen(explainCause(blocker.own), blocker, helpers);
+  const [{ own }, { neighbours }] = [blocker, helpers];
+  const sharp = withNodeProblems(
+    sharpen(withCollectorError(explainCause(own), blocker), blocker, helpers),
+    own,
+    helpers,
+  );
+  const explanation = neighbours ? withNeighbours(sharp, own.situation, neighbours, isGuess(own, helpers)) : sharp;
   return { ...explanation, evidence: [...explanation.evidence, ...quoteErrors(helpers.logged ?? [], 1)] };
 }

@@ -3,7 +3,7 @@
 import type { PodDecision } from '../../diagnosis/pods/diagnose.ts';
 import type { Situation } from '../../diagnosis/pods/situation.ts';
 import { OUT_OF_SERVICE, problemsOfNode, taintOf } from '../../kube/nodes/node.ts';
-import { containersOf, graceOf, isActive, runningContainers } from '../../kube/pods/pod.ts';
+import { containersOf, graceOf, isActive, isMirror, runningContainers } from '../../kube/pods/pod.ts';
 import { hasFailed } from '../../kube/view.ts';
 import { uniqueBy } from '../../util/collections.ts';
 import { listNames } from '../../util/text.ts';
@@ -78,9 +78,15 @@ function nodeNotes(situation: Situation): Note[] {
   ];
 }
 
-function failedReads({ deletion, node, nodeName, podEvents, reboots, refusal, claims }: Situation): Evidence[] {
+function failedReads(situation: Situation): Evidence[] {
+  const { deletion, node, nodeName, podEvents, reboots, refusal, claims } = situation;
   // On a node that is down, no Event could change the answer.
-  const eventsMatter = deletion && node && node.health?.heartbeating !== false && node.lookup.state !== 'absent';
+  const eventsMatter =
+    deletion &&
+    !isMirror(situation.pod) &&
+    node &&
+    node.health?.heartbeating !== false &&
+    node.lookup.state !== 'absent';
   return [
     ...(eventsMatter ? gapEvidence("the pod's Events", podEvents, ', so a failed kill would not show here') : []),
     ...(eventsMatter && hasFailed(reboots)

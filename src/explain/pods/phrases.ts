@@ -2,11 +2,20 @@ import type { Situation } from '../../diagnosis/pods/situation.ts';
 import { reportedErrorIn } from '../../evidence/objects/reported-errors.ts';
 import { sourcesOf } from '../../evidence/storage/storage.ts';
 import type { Occurrence } from '../../kube/event.ts';
+import type { Volume } from '../../kube/kinds.ts';
 import { kubectl } from '../../kube/kubectl.ts';
 import { isVirtual } from '../../kube/nodes/platform.ts';
 import { containersOf } from '../../kube/pods/pod.ts';
-import { claimNamesOf, isNfs, networkTypeOf, nfsServerOf, type VolumeSource } from '../../kube/storage/volumes.ts';
-import { quote } from '../../util/text.ts';
+import {
+  claimNamesOf,
+  isNfs,
+  networkTypeOf,
+  nfsServerOf,
+  usesSubPath,
+  type VolumeSource,
+} from '../../kube/storage/volumes.ts';
+import { objectIn } from '../../kube/view.ts';
+import { listNames, quote } from '../../util/text.ts';
 import { type Evidence, type PlainStepCode, type Step, step } from '../explanation.ts';
 import { errorEvidence, forcedDrainCommand, listPodsCommand } from '../phrases.ts';
 
@@ -44,6 +53,18 @@ export function onNode(
   return situation.platform.shell ? onPlatform(situation, code, text, command) : undefined;
 }
 
+/** For a fix that matters even where the node has no shell for its command. `how` leads to that command. */
+export function fixOnNode(situation: Situation, text: string, how: string, command: string): Step | undefined {
+  const { platform, nodeName } = situation;
+  if (platform.shell) return onNode(situation, `${text}. ${how}`, command, 'repair');
+  const isLinux = platform.kubeletLog && !platform.isWindows;
+  return isLinux ? step('repair', `From a privileged pod on ${nodeName}, ${text}.`) : undefined;
+}
+
+export function runtimeOf({ node }: Situation): string {
+  return node?.object?.status?.nodeInfo?.containerRuntimeVersion?.replace('://', ' ') ?? 'the container runtime';
+}
+
 /** `question` completes "to see ...". */
 export function readKubeletLog(situation: Situation, question: string): Step {
   const command = situation.platform.kubeletLog?.(situation.pod.metadata.uid ?? situation.name);
@@ -60,9 +81,11 @@ export function listContainers(situation: Situation): Step | undefined {
   return onPlatform(situation, 'inspect', "check whether the pod's containers still run", command);
 }
 
+export const BLOCKED_PROCESSES = "ps -eo pid,stat,wchan:32,comm | awk '$2 ~ /^D/'";
+
 export function findBlockedProcesses(situation: Situation): Step | undefined {
   const text = 'look for a process in D state. If there is one, fix the storage that it waits for. It cannot be killed';
-  return onNode(situation, text, "ps -eo pid,stat,wchan:32,comm | awk '$2 ~ /^D/'");
+  return onNode(situation, text, BLOCKED_PROCESSES);
 }
 
 /** The kubelet may hide its mounts from the host. With no kubelet process, this reads /proc/mounts. */
@@ -71,9 +94,44 @@ export function listMountsCommand({ pod, name }: Situation, folder = ''): string
 }
 
 function isShare(source: VolumeSource): boolean {
-  return (
-    isNfs(source) || Boolean(source.cephfs || source.glusterfs) || /cephfs|smb|^file\./.test(source.csi?.driver ?? '')
-  );
+  const hasManyWriters = (source as Volume['spec'])?.accessModes?.includes('ReadWriteMany') && networkTypeOf(source);
+  const isFileSystem = source.cephfs || source.glusterfs || /cephfs|smb|^file\./.test(source.csi?.driver ?? '');
+  return isNfs(source) || Boolean(hasManyWriters || isFileSystem);
+}
+
+const FUSE =
+  /fuse|juicefs|s3fs|\bs3\b|goofys|geesefs|rclone|mountpoint|alluxio|seaweedfs|cvmfs|sshfs|oss(fs|plugin)|\bblob\./;
+
+/** For a pod that uses or serves a FUSE mount. A request that the daemon has taken ignores SIGKILL. */
+export function abortFuse(situation: Situation): Step | undefined {
+  const { pod, claims, name } = situation;
+  const isPrivileged = containersOf(pod.spec).some(({ securityContext }) => securityContext?.privileged);
+  const names = [
+    ...sourcesOf(pod, claims).map(({ csi, hostPath }) => csi?.driver ?? hostPath?.path),
+    ...(isPrivileged ? [name, ...containersOf(pod.spec).map((each) => each.name)] : []),
+  ];
+  if (!FUSE.test(names.join(' '))) return undefined;
+  const text =
+    "if the daemon of the pod's FUSE mount hangs or is gone, write 1 to /sys/fs/fuse/connections/N/abort. " +
+    "N is that mount's minor device number in /proc/self/mountinfo. All its users lose the mount, and unwritten data. " +
+    'Then upgrade its driver';
+  return fixOnNode(situation, text, 'To list the waiting connections', 'grep -v ^0 /sys/fs/fuse/connections/*/waiting');
+}
+
+function describeVolume(name: string, source: VolumeSource = {}): string {
+  const server = nfsServerOf(source);
+  const detail = server ? `NFS server ${server}` : (source.csi?.driver ?? networkTypeOf(source));
+  return detail ? `${name} (${detail})` : name;
+}
+
+/** The volumes that an unmount or a process can wait for. */
+export function describeVolumes({ pod, claims }: Situation): string | undefined {
+  const volumes = [
+    ...claims.map(({ name, volume }) => describeVolume(`PVC ${name}`, objectIn(volume)?.spec)),
+    ...(pod.spec?.volumes ?? []).filter(networkTypeOf).map((each) => describeVolume(`volume ${each.name}`, each)),
+    ...(usesSubPath(pod.spec) ? ['a subPath mount'] : []),
+  ];
+  return volumes.length > 0 ? `It uses ${listNames(volumes)}.` : undefined;
 }
 
 export const STALE_SUBPATH =
@@ -91,12 +149,13 @@ export function unmountSubPath(situation: Situation): Step | undefined {
   if (!sourcesOf(part, used).some(isShare)) return undefined;
   const text =
     `once no container of the pod runs, unmount its subPath mounts with "umount". Do not delete their folders: ` +
-    "that deletes the share's files. A newer kubelet handles more stale mounts itself. To list the mounts";
-  return onNode(situation, text, listMountsCommand(situation, '/volume-subpaths/'), 'repair');
+    "that deletes the share's files. A newer kubelet handles more stale mounts itself";
+  return fixOnNode(situation, text, 'To list the mounts', listMountsCommand(situation, '/volume-subpaths/'));
 }
 
 /** The likeliest thing for a process that does not die to be waiting for, if the pod has one. */
-export function checkSharedStorage({ pod, claims, node, nodeName, missingDrivers }: Situation): Step | undefined {
+export function checkSharedStorage(situation: Situation): Step | undefined {
+  const { pod, claims, node, nodeName, missingDrivers } = situation;
   const missing = missingDrivers.find(({ type }) => type === 'CSI');
   if (missing)
     return step(
@@ -106,7 +165,8 @@ export function checkSharedStorage({ pod, claims, node, nodeName, missingDrivers
   const sources = sourcesOf(pod, claims);
   const server = sources.map(nfsServerOf).find(Boolean);
   const shared = sources.find(isShare);
-  if (!shared) return undefined;
+  const fuse = server ? undefined : abortFuse(situation);
+  if (fuse || !shared) return fuse;
   const name = server
     ? `NFS server ${server}`
     : `the server of the pod's ${shared.csi?.driver ?? networkTypeOf(shared)} volume`;
@@ -118,11 +178,14 @@ export function checkSharedStorage({ pod, claims, node, nodeName, missingDrivers
   );
 }
 
-export function freeNamespace(situation: Situation): Step | undefined {
+/** For a mount point that the runtime finds busy. `holders` are the likely workloads. */
+export function freeMount(situation: Situation, holders = "any agent that mounts the host's root"): Step | undefined {
   const text =
-    "set the sysctl fs.may_detach_mounts=1 if the kernel has it. Otherwise stop the process that still has the pod's " +
-    'network namespace mounted. To list such processes';
-  return onNode(situation, text, 'grep -l /netns/cni- /proc/[0-9]*/mountinfo | head', 'repair');
+    `stop the process that still has the path in the error mounted. Set mountPropagation: HostToContainer on the ` +
+    `hostPath mounts of ${holders}, so that it keeps no such copy. On a 3.10 kernel, ` +
+    'set the sysctl fs.may_detach_mounts=1 first';
+  const path = situation.kill?.message.includes('netns') ? '/netns/cni-' : 'PATH_IN_THE_ERROR';
+  return fixOnNode(situation, text, 'To list such processes', `grep -l ${path} /proc/[0-9]*/mountinfo | head`);
 }
 
 export function restartKubelet(situation: Situation): Step | undefined {
@@ -138,9 +201,9 @@ export function upgradeKubelet({ node, nodeName }: Situation, reason: string): S
 /** `then` is what keeps the mount from being left again. */
 export function unmountLeftovers(situation: Situation, then: string): Step | undefined {
   const text =
-    `see what is still mounted. Once no container of the pod runs, unmount that with "umount", the deepest path first. ` +
-    `Do not delete the folders: that deletes the files behind the mounts. ${then}. To list the mounts`;
-  return onNode(situation, text, listMountsCommand(situation), 'repair');
+    'once no container of the pod runs, "umount" what it has left, deepest path first. If that hangs, restore the storage, ' +
+    `or add -l if it is gone for good. Never delete the folders: that deletes the volume's files. ${then}`;
+  return fixOnNode(situation, text, 'To list the mounts', listMountsCommand(situation));
 }
 
 export function restartRuntime(situation: Situation, isNeeded = false): Step | undefined {
@@ -160,6 +223,14 @@ export function listNodePods({ nodeName }: Situation, text: string): Step {
   return step('repair', text, listPodsCommand(nodeName));
 }
 
+export function restartLogCollector(situation: Situation): Step {
+  return listNodePods(
+    situation,
+    `Restart the log collector on ${situation.nodeName}, such as Fluent Bit or Fluentd, by deleting its pod. ` +
+      'If that frees this pod, upgrade the collector. To find its pod',
+  );
+}
+
 export function checkNode({ nodeName }: Situation, state: string): Step {
   return step('inspect', `Check that Node ${nodeName} is ${state}`, kubectl(undefined, 'get', 'node', nodeName));
 }
@@ -168,7 +239,8 @@ export function checkPodGc(within: string): Step {
   return step(
     'inspect',
     `Kubernetes removes such pods within ${within}. ` +
-      'If this pod stays, check that kube-controller-manager runs. Its renewTime must be recent',
+      'If this pod stays, check that kube-controller-manager runs. If it logs that it cannot patch or mark the pod, ' +
+      'upgrade the control plane. Its renewTime must be recent',
     kubectl('kube-system', 'get', 'lease', 'kube-controller-manager', '-o', 'yaml'),
   );
 }

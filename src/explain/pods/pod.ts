@@ -23,13 +23,14 @@ export interface PodDiagnosis extends Diagnosis {
 
 type PodExplanation = Required<Pick<Explanation, 'headline' | 'summary' | 'verdict' | 'evidence' | 'steps'>>;
 
-function forceSteps({ situation, needsDryRun, pod }: PodDecision, leaves: string | undefined): Step[] {
+function forceSteps({ situation, needsDryRun, pod, proof }: PodDecision, cause: CauseExplanation): Step[] {
+  const leaves = proof.veto ? undefined : cause.leaves;
   const { stuck, forceDelete } = pod;
   if (!stuck || forceDelete === 'useless') return [];
   if (needsDryRun) return [step('do-not', 'Do not force-delete the pod until a new answer says that it is safe.')];
   if (forceDelete === 'unsafe')
     return [step('do-not', `Do not force-delete the pod. That leaves ${leaves ?? 'any live process running unseen'}.`)];
-  const text = `If you cannot wait, force-delete the pod${leaves ? `. That leaves ${leaves}` : ''}`;
+  const text = `${cause.isForceTheFix ? 'Force' : 'If you cannot wait, force'}-delete the pod${leaves ? `. That leaves ${leaves}` : ''}`;
   return [forceDeleteStep(text, situation.pod)];
 }
 
@@ -60,16 +61,13 @@ export function explainPod(
   const { situation } = decision;
   const cause = withReport(situation, decision.cause, given);
   const shown = evidenceIn(cause.evidence, situation);
+  const [fixes, force] = [[...fixOf(decision, cause), ...moreFixes], forceSteps(decision, cause)];
   return {
     headline: podHeadline(decision),
     summary: cause.summary,
     verdict: sanitize(describeVerdict(decision)),
     evidence: [...shown, ...evidenceIn(notesOnPod(decision, shown), situation)],
-    steps: [
-      ...fixOf(decision, cause),
-      ...moreFixes,
-      ...forceSteps(decision, decision.proof.veto ? undefined : cause.leaves),
-    ],
+    steps: cause.isForceTheFix && force[0]?.code === 'force' ? [...force, ...fixes] : [...fixes, ...force],
   };
 }
 

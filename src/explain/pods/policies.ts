@@ -1,5 +1,6 @@
 // Webhooks and policy engines that stop the updates of a pod.
 
+import type { Situation } from '../../diagnosis/pods/situation.ts';
 import type { RegisteredWebhook } from '../../evidence/admission/webhooks.ts';
 import type { PodContext } from '../../evidence/pods/context.ts';
 import type { Denial, Engine } from '../../evidence/pods/policies.ts';
@@ -82,5 +83,35 @@ export function withStatusWebhooks(given: CauseExplanation, webhooks: readonly R
       "The kubelet began to stop the pod, but the pod's status has not changed. " +
       `Webhook ${names} receives updates of that status, and may deny them.`,
     steps: [step('repair', fix, editCommand(first)), ...given.steps.slice(0, -1)],
+  };
+}
+
+/** The kubelet's last step is a delete, and so is that of the pod garbage collector. Neither reports a denial. */
+export function withDeleteWebhooks(
+  given: CauseExplanation,
+  { pod, claims, node }: Situation,
+  { onDelete = [], denial }: PodContext,
+): CauseExplanation {
+  const [first] = onDelete;
+  if (!first) return given;
+  if (denial) {
+    const summary = `Webhook ${denial.webhook.name} denies requests for the pod, and so probably its final delete.`;
+    return { ...given, summary, ...explainDenial(denial, undefined) };
+  }
+  const text =
+    'Try the delete as a dry run. If a webhook denies it, do what that asks, or make it skip pods that are being ' +
+    'deleted. A force delete is denied too. If the dry run passes, go on';
+  const check = step(
+    'inspect',
+    text,
+    kubectl(pod.metadata.namespace, 'delete', 'pod', nameOf(pod), '--dry-run=server'),
+  );
+  const fact = `Webhook ${namesOfWebhooks(onDelete)} receives the final delete of the pod, and may deny it.`;
+  // A volume or a machine is the likelier cause.
+  const place = claims.length > 0 || !node?.health?.heartbeating ? 1 : 0;
+  return {
+    ...given,
+    summary: `${given.summary} ${fact}`,
+    steps: given.steps.filter(Boolean).toSpliced(place, 0, check),
   };
 }

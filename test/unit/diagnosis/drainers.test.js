@@ -102,7 +102,7 @@ t.test('a pod that lingers is told what to fix for next time', async (t) => {
     ['with a hook', 250, hook, /Waiting is safe.*correct the preStop hook of app/],
     ['one container outlives another', 40, pair, /Waiting is safe.*PID 1 of app exit/],
     ['but only just', 5, pair, 'Wait. The pod counts as stuck'],
-    ['early in the grace period', 100, {}, 'Wait. The pod counts as stuck'],
+    ['early in the grace period', 10, {}, 'Wait. The pod counts as stuck'],
   ];
   for (const [title, taken, more, first] of rows) {
     const metadata = { deletionTimestamp: ago(taken - 300), deletionGracePeriodSeconds: 300 };

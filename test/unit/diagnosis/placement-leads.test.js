@@ -139,8 +139,8 @@ t.test('a pod whose containers have all ended leads with its mounts', async (t) 
   const rows = [
     ['a subPath on a share', withSubPath(ENDED, 'data'), SHARE, 'volume-subpaths'],
     ['the same, in a terminal phase', withSubPath(terminating(finished(dbPod(0))), 'data'), SHARE, 'volume-subpaths'],
-    ['a subPath beside a share', withSubPath(ENDED, 'conf'), SHARE, 'Check that the server'],
-    ['a disk', withSubPath(ENDED, 'data'), [CLAIM, volume({ csi: { driver: 'ebs.csi.aws.com' } })], 'still mounted'],
+    ['a subPath beside a share', withSubPath(ENDED, 'conf'), SHARE, 'restore the storage'],
+    ['a disk', withSubPath(ENDED, 'data'), [CLAIM, volume({ csi: { driver: 'ebs.csi.aws.com' } })], 'what it has left'],
   ];
   for (const [title, pod, storage, first] of rows)
     t.match(await why(pod, [...LIVE, ...storage]), { first, summary: 'unmount a volume' }, title);

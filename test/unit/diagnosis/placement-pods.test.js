@@ -1,5 +1,6 @@
 // What `why` reads beyond a Terminating pod, and the first step that it then gives.
 import t from 'tap';
+import { ABSENT } from '#src/kube/view.js';
 import { containerStatus, merged, workload } from '#test/support/objects.js';
 import {
   ago,
@@ -48,7 +49,7 @@ t.test("the error in the node plugin's log picks the step", async (t) => {
     ['unlinkat: file name too long', `Upgrade driver ${DRIVER}`],
     ['umount: /mount: not mounted.', 'empty tmpfs'],
     ['rpc error: code = DeadlineExceeded desc = context deadline exceeded', 'does not return'],
-    [undefined, 'see what is still mounted'],
+    [undefined, '"umount" what it has left'],
   ];
   for (const [text, first] of rows) t.match(await unmount(text), { cause: 'volume-cleanup', first }, text);
   const { error, asked } = await unmount(rows[3][0]);
@@ -78,8 +79,8 @@ t.test("a failed kill that names the runtime's own trouble", async (t) => {
     ['write /run/state: no space left on device', 'Free disk space'],
     ['ttrpc: closed', 'shim has died'],
     ['remove netns: unlinkat /run/netns/cni-1: device or resource busy', 'fs.may_detach_mounts'],
-    ['unlinkat /var/lib/containerd/rootfs: device or resource busy', "container's folder mounted"],
-    ['context deadline exceeded', 'the fault is in the runtime'],
+    ['unlinkat /var/lib/containerd/rootfs: device or resource busy', 'PATH_IN_THE_ERROR'],
+    ['context deadline exceeded', 'the fault is in the container runtime'],
   ];
   for (const [error, first] of rows) t.match((await kill(error)).first, first, error);
   const timeout = (target, ...more) =>
@@ -130,13 +131,13 @@ t.test('a network teardown that fails', async (t) => {
   const calico = daemonPod('calico-node');
   const teardown = (error, ...items) => {
     const message = `failed to "KillPodSandbox" for "1": failed to destroy network for sandbox "2": ${error}`;
-    return why(pod, [...LIVE, warning(pod, 'FailedKillPod', message), ...items]);
+    return why(pod, [...LIVE, warning(pod, 'FailedKillPod', message), ...items], {}, { dryRun: ABSENT });
   };
   const ofCalico = (error) => `plugin type="calico" failed (delete): ${error}`;
   const rows = [
     [ofCalico('connection is unauthorized: Unauthorized'), [calico], /expired.*\n.*delete pod calico-node-x1$/],
     [ofCalico('failed to find plugin "calico" in path'), [calico], 'binaries'],
-    [ofCalico('dial tcp 10.96.0.1:443: i/o timeout'), [calico], '10.96.0.1:443'],
+    [ofCalico('dial tcp 10.96.0.1:443: i/o timeout'), [calico], 'Get kube-proxy'],
     [ofCalico('interface name already assigned'), [calico], 'Upgrade the network plugin (calico)'],
     [ofCalico('connection refused'), [crashing(calico)], 'Get calico-node-x1 running again'],
     [
@@ -290,7 +291,7 @@ t.test('a cause that needs no log reads none, and lists no other pods', async (t
     ['within-grace', terminating(dbPod(0), 5), LIVE],
   ];
   for (const [expected, target, items] of rows) {
-    const { cause, asked, reads } = await why(target, [...items, ...rest]);
+    const { cause, asked, reads } = await why(target, [...items, ...rest], {}, { dryRun: ABSENT });
     t.same([cause, asked, reads.filter((key) => /^(Pod|DaemonSet|Node)\/\/\?/.test(key))], [expected, [], []]);
   }
 });

@@ -102,7 +102,7 @@ t.test("what is particular to a pod's finalizer", async (t) => {
     ['a plain pod of a queue', KUEUE, EXITED, silent, [], 'not-grouped'],
     ['the same, still running', KUEUE, RUNNING, silent, [], undefined],
     ['a group of a StatefulSet', KUEUE, grouped('StatefulSet'), silent, [], 'name-held'],
-    ['another group', KUEUE, grouped('RayCluster'), silent, [], undefined],
+    ['another group', KUEUE, grouped('RayCluster'), silent, [], 'unreplaced'],
     ['every member has stopped', 'a.io/b', EXITED, timeout, [peer('Failed')], 'all-stopped'],
     ['one member runs', 'a.io/b', EXITED, timeout, [peer('Failed'), peer('Running')], undefined],
     ['another error', 'a.io/b', EXITED, { error: { text: 'forbidden' } }, [peer('Failed')], undefined],

@@ -59,7 +59,7 @@ t.test('a kubelet that reports nothing', async (t) => {
     ['Windows', ENDED, on(nodeInfo({ operatingSystem: 'windows' })), 'file that is open', 'log collector'],
     ['a propagated subPath', mounting(HOST, { subPath: 'a', mountPropagation: 'Bidirectional' }), on(), 'Bidirectional', 'volume of its own'],
     ['a propagated hostPath', mounting(HOST, { mountPropagation: 'Bidirectional' }), on(), 'no storage', "kubelet's log"],
-    ['a propagated emptyDir', finished(mounting({ emptyDir: {} }, { mountPropagation: 'HostToContainer' })), on(), 'left a mount', 'Do not delete'],
+    ['a propagated emptyDir', finished(mounting({ emptyDir: {} }, { mountPropagation: 'HostToContainer' })), on(), 'left a mount', 'Never delete'],
     ['a lost Secret', ENDED, [...on(), warning(WEB, 'FailedMount', 'secret "token" not found')], 'is gone', 'Create the Secret'],
     ['a rejected pod', rejected, LIVE, 'refused to run', 'upgrade the kubelet'],
     ['a virtual cluster', WEB, on({ metadata: { labels: { 'vcluster.loft.sh/fake-node': 'true' } } }), 'vcluster syncer', 'host cluster'],
@@ -77,7 +77,7 @@ t.test('a built-in volume has no driver to upgrade', async (t) => {
   const pod = mounting({ nfs: { server: '10.0.0.7' } });
   for (const each of [pod, finished(pod)])
     t.match((await why(each, on())).text, /2\. .*"not mounted", upgrade the kubelet/);
-  t.notMatch((await why(mounting({ csi: { driver: 'disks.io' } }), on())).text, 'upgrade the kubelet');
+  t.notMatch((await why(mounting({ csi: { driver: 'disks.io' } }), on())).text, '"not mounted", upgrade');
 });
 
 t.test('a plugin that fails behind another, or has forgotten the pod', async (t) => {
@@ -108,8 +108,8 @@ t.test('a plugin that fails behind another, or has forgotten the pod', async (t)
     ['a mount lost in a restart', ranUntil(600), restarted, 'has probably lost a mount', 'Bidirectional', NOT_MOUNTED],
     ['the same, in a reboot', ranUntil(1210), restarted, 'fails to unmount a volume, in pod', 'as after a reboot', NOT_MOUNTED],
     ['a lost record', stopped, storage, 'has no record', 'upgrade the driver', { 'disks-x1': { lastMention: 'volume pv-1 not found, skipping' } }],
-    ['the same, before the deletion', stopped, storage, 'probably failing', 'still mounted', { 'disks-x1': { lastMention: 'volume pv-1 not found, creating', lastMentionAt: Date.parse(ago(9000)) } }],
-    ['another line', stopped, storage, 'probably failing', 'still mounted', { 'disks-x1': { lastMention: 'volume pv-1 is healthy' } }],
+    ['the same, before the deletion', stopped, storage, 'probably failing', 'what it has left', { 'disks-x1': { lastMention: 'volume pv-1 not found, creating', lastMentionAt: Date.parse(ago(9000)) } }],
+    ['another line', stopped, storage, 'probably failing', 'what it has left', { 'disks-x1': { lastMention: 'volume pv-1 is healthy' } }],
   ]);
 });
 
@@ -215,7 +215,7 @@ t.test('a webhook on the delete', async (t) => {
     ['no Node, and a dead webhook', WEB, [...down, onDelete('Validating', 'Fail')], /final delete of the pod\.$/, 'Start the pods'],
     ['one that refuses its own pods', WEB, [...down, onDelete('Validating', 'Fail', 'CREATE')], 'cannot come back', 'delete validating'],
     ['the same, with a pod left', WEB, [...down, server, onDelete('Validating', 'Fail', 'CREATE')], /of the pod\.$/, 'Start the pods'],
-    ['one that fails open', WEB, [...down, onDelete('Validating', 'Ignore')], 'does not show why', 'is up'],
+    ['one that fails open', WEB, [...down, onDelete('Validating', 'Ignore')], 'guard.io receives the final delete', 'is up'],
     ['a pod that outlives its owner', orphan, [...beside('other'), onDelete('Mutating')], 'guard.io probably refuses', '--dry-run=server'],
     ['the same, with a dead webhook', orphan, [...beside('other'), ...down, onDelete('Validating', 'Fail')], "refuses the garbage collector's", 'Start the pods'],
     ['a file without the owner', orphan, beside('other'), 'Nobody has deleted', /^$/],
