@@ -5,6 +5,7 @@ import { type ClusterView, itemsIn, type ListLookup, objectIn } from '../../kube
 import { indexBy } from '../../util/collections.ts';
 import { onceFor } from '../cache.ts';
 import { partOf, podsOnNode } from '../pods/pods-of.ts';
+import { lookUpClaims } from './storage.ts';
 
 /** The API cannot select attachments by node or volume, so they are listed and indexed once. */
 export async function attachmentsOf(
@@ -27,11 +28,18 @@ export async function podsUsingAttachment({ spec }: Attachment, view: ClusterVie
     return itemsIn(await podsOnNode(spec?.nodeName ?? '', view)).filter(
       (pod) => mayMount(pod) && pod.spec?.volumes?.some((each) => driverOf(each) === spec?.attacher),
     );
-  const volume = objectIn(await view.get('PersistentVolume', spec.source.persistentVolumeName));
-  const { namespace, name = '' } = volume?.spec?.claimRef ?? {};
-  const pods = volume ? itemsIn(await podsOnNode(spec?.nodeName ?? '', view)) : [];
-  return pods.filter(
-    (pod) => pod.metadata.namespace === namespace && claimNamesOf(pod).includes(name) && mayMount(pod),
+  const volumeName = spec.source.persistentVolumeName;
+  const volume = await view.get('PersistentVolume', volumeName);
+  if (volume.state === 'unknown') return [];
+  const pods = itemsIn(await podsOnNode(spec.nodeName ?? '', view)).filter(mayMount);
+  if (volume.state === 'found') {
+    const { namespace, name = '' } = volume.value.spec?.claimRef ?? {};
+    return pods.filter((pod) => pod.metadata.namespace === namespace && claimNamesOf(pod).includes(name));
+  }
+  // A pod keeps its mount when the PV is removed, and its PVC keeps the PV's name.
+  const claims = await Promise.all(pods.map((pod) => lookUpClaims(pod, view)));
+  return pods.filter((_, index) =>
+    claims[index]?.some(({ claim }) => objectIn(claim)?.spec?.volumeName === volumeName),
   );
 }
 

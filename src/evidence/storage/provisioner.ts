@@ -1,6 +1,7 @@
 // What a provisioner says of a PV that it does not delete, or of a PVC that gets no PV.
 
 import { type Claim, isTerminating, type KubeObject, nameOf, type Pod, type Volume } from '../../kube/kinds.ts';
+import { DRIVER_DOWN } from '../../kube/storage/reclaim-faults.ts';
 import { provisionerOf, SLOW_STORAGE } from '../../kube/storage/volumes.ts';
 import { type ClusterView, itemsIn, type Lookup, omitted } from '../../kube/view.ts';
 import { parseTime } from '../../util/time.ts';
@@ -110,7 +111,7 @@ export async function gatherReclaim(volume: Volume, reader: Reader): Promise<Rec
   const host = await pinnedNodeOf(volume, view);
   const node = host ? await lookUpNode(host, view) : undefined;
   if (node && stateOfNode(node, false) !== 'up') return { error: event, lostNode: node };
-  const isTelling = event && !isTimeout(event.message);
+  const isTelling = event && !isTimeout(event.message) && !DRIVER_DOWN.test(event.message);
   const found: ProvisionerFacts = isTelling ? { name: provisionerOf(volume) } : await gatherProvisioner(volume, reader);
   const error = found.error && !(event && isTimeout(found.error.message)) ? found.error : event;
   const { namespace } = found.controller ?? {};

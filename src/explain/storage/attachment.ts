@@ -20,7 +20,7 @@ import {
   type Node,
 } from '../../kube/kinds.ts';
 import { kubectl } from '../../kube/kubectl.ts';
-import { CALL_RUNS, SIGN_IN } from '../../kube/storage/reclaim-faults.ts';
+import { CALL_RUNS, DRIVER_DOWN, SIGN_IN } from '../../kube/storage/reclaim-faults.ts';
 import { listNames } from '../../util/text.ts';
 import { deleteStep } from '../delete-steps.ts';
 import { errorSteps } from '../errors.ts';
@@ -32,7 +32,7 @@ import { evidenceAbout, explainUnread, quoteErrors, unreachableNodeSteps } from 
 import { unmountSteps } from '../plugins/mounts.ts';
 import { describePlugin, explainPluginDown } from '../plugins/plugin.ts';
 import { attachSteps, isSidecarDown, nodeUnknownSteps, sidecarEvidence, sidecarSteps } from './attach.ts';
-import { signInFix } from './reclaim-faults.ts';
+import { driverDownFix, signInFix } from './reclaim-faults.ts';
 
 /** The attacher takes the disk's ID from the PV, so without the PV only a person can finish. */
 const PV_GONE = /persistentvolume \S+ not found/i;
@@ -47,7 +47,7 @@ const DETACH_FIXES = [
   [
     CALL_RUNS,
     "An earlier call for this disk never returned, and holds the driver's lock. " +
-      "Check that the storage system answers, then restart the driver's controller pod.",
+      "Check that the storage system answers, then restart the driver's controller pod. If this recurs, upgrade the driver.",
   ],
   [
     /\b(vm|virtual machine|server|instance)\b.{0,80}\b(has|with|contains) (a |an? \w+ )?(snapshot|checkpoint)/i,
@@ -55,7 +55,7 @@ const DETACH_FIXES = [
       "Leave the cluster's VMs out of such backups.",
   ],
   [
-    /\b(vm|virtual machine|server|instance)\b.{0,120}\b(is locked|failed (provisioning )?state|(vm|task)_state)/i,
+    /\b(vm|virtual machine|server|instance)\b.{0,120}\b(is locked|failed (provisioning )?state|(vm|task)_state|deallocating|(stopped|suspended) state)/i,
     "The provider changes no disk of the node's machine in its current state. " +
       'Let its operation end, or unlock or repair the machine there. The attacher then tries again.',
   ],
@@ -64,6 +64,11 @@ const DETACH_FIXES = [
     'The disk is stuck halfway through an attach or a detach. Once the machine does not have it mounted, ' +
       "finish the detach at the provider, or have its administrator reset the disk's state.",
   ],
+] as const;
+
+const DRIVER_FIXES = [
+  [SIGN_IN, signInFix],
+  [DRIVER_DOWN, driverDownFix],
 ] as const;
 
 function releaseSteps(records: readonly CustomObject[]): Step[] {
@@ -98,7 +103,8 @@ function driverSteps(
   if ((isUnknown && nodeState === 'gone') || PV_GONE.test(text)) return [];
   const [, fix] = DETACH_FIXES.find(([pattern]) => pattern.test(text)) ?? [];
   if (fix) return [step('repair', fix)];
-  if (SIGN_IN.test(text)) return [step('repair', signInFix(attachment.spec?.attacher ?? ''))];
+  const own = DRIVER_FIXES.find(([pattern]) => pattern.test(text))?.[1];
+  if (own) return [step('repair', own(attachment.spec?.attacher ?? ''))];
   return error && isFixable(error) ? errorSteps(error, 'the CSI driver') : attacherSteps(blocker, attachment);
 }
 
@@ -127,6 +133,8 @@ function describeWayOut({ error, detach }: AttachmentBlocker, { attachment, node
     error.class === 'already-gone' || attachFaultIn(text) === 'node-unknown' || ALREADY_DETACHED.test(text);
   if (isMoot || nodeState === 'gone')
     return `Retrying cannot help. Upgrade ${driver}: a newer release may count what it cannot find as detached. `;
+  if (nodeState === 'unreachable')
+    return `A machine that does not answer may not give up its disk. Bring it back or power it off, and upgrade ${driver} if that does not help. `;
   return isTimeout(text)
     ? `Check that ${driver} reaches the provider, and raise --timeout of csi-attacher. If the driver hangs, restart or upgrade it. `
     : `If the error names a setting or a fault of the storage, fix that. Otherwise upgrade ${driver}. `;

@@ -142,8 +142,8 @@ const BY_HAND = 'if you do not need the data, delete the disk at its provider, a
 function silentSteps(name: string, controller: Controller): Step[] {
   if (isSidecarDown(controller)) return sidecarSteps(name, controller);
   const check =
-    `Check that a provisioner runs under the exact name ${name}, since no other deletes this PV. ` +
-    'If it was uninstalled or renamed, bring it back under that name.';
+    `Check that a provisioner runs under the exact name ${name}. ` +
+    "If it was uninstalled, install it again. If it was renamed, correct the PV's provisioned-by annotation.";
   const again = `${check} If it runs, restart it, and fix the error that it then logs. If it logs none, upgrade it`;
   return [restartStep(again, controller), step('repair', `Or, ${BY_HAND}.`)];
 }

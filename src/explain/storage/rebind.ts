@@ -46,20 +46,21 @@ function stopSteps({ pods, workload }: PodGroup): Step[] {
 }
 
 /** These steps need the PVs to be set to Retain first. */
-export function rebindSteps(claims: readonly Claim[], { claim, toStop, pods }: ClaimFacts): Step[] {
+export function rebindSteps(claims: readonly Claim[], { claim, toStop }: ClaimFacts, followsDelete: boolean): Step[] {
   if (claims.length === 0) return [];
   const { namespace } = claim.metadata;
   const names = claims.map(nameOf);
   const volumes = claims.map(({ spec }) => spec?.volumeName ?? '');
-  const instead = pods.some(isFinished) ? 'start here instead, and ' : '';
+  const lead = followsDelete
+    ? 'If the PVC was deleted by mistake, start here instead, and'
+    : 'If you meant to delete the PVC, only delete its pods, as at the end of this list. If it was deleted by mistake,';
   const file = `pvc-${nameOf(claim)}.json`;
   // kubectl puts no separator between the YAML documents of several patched objects.
   const localPatch = ['--dry-run=client', '--type=merge', '-p', JSON.stringify(AS_NEW), '-o', 'json'];
   return [
     step(
       'repair',
-      `If the PVC was deleted by mistake, ${instead}bind a new PVC to the retained PV. ` +
-        `Save a copy of PVC ${listNames(names)}`,
+      `${lead} bind a new PVC to the retained PV. ` + `Save a copy of PVC ${listNames(names)}`,
       `${kubectl(namespace, 'patch', 'pvc', ...names, ...localPatch)} > ${quote(file)}`,
     ),
     ...toStop.flatMap(stopSteps),

@@ -19,6 +19,13 @@ export function signInFix(driver: string): string {
   );
 }
 
+export function driverDownFix(driver: string): string {
+  return (
+    `Read the log of the driver's container in the controller pod of ${driver}, with --previous, and fix why it stops. ` +
+    'If it crashes on this very call, upgrade the driver.'
+  );
+}
+
 const MOUNTS = 'The driver mounts the share to delete from it';
 
 // biome-ignore format: a table reads best with each cause above its fixes
@@ -37,10 +44,10 @@ const WORDINGS: Readonly<Record<ReclaimFault, Wording>> = {
     `In the server's export or file system policy, let the controller of ${driver} mount and write as root: ` +
       'its own role, and the address of its node. Access for the application is not enough.',
     `If that is already allowed, upgrade ${driver}.`],
-  'mount-no-share': () => [
+  'mount-no-share': (driver) => [
     `${MOUNTS}, but the server no longer has that share.`,
     'Export the share again under the same path. Or, once you have seen that its data is gone, ' +
-      'delete this object, and remove its finalizer if it stays.'],
+      `delete this object, and remove its finalizer if it stays. If the path in the error is wrong, upgrade ${driver}.`],
   'mount-unreachable': (driver) => [
     `${MOUNTS}, but cannot reach the server.`,
     `Bring the server back, or fix the DNS, firewall or NetworkPolicy between it and the controller pod of ${driver}. ` +
@@ -48,7 +55,20 @@ const WORDINGS: Readonly<Record<ReclaimFault, Wording>> = {
   'call-runs': (driver) => [
     "An earlier call for this disk has not returned, and holds the driver's lock.",
     'Let a large delete finish, and check that the storage system answers. ' +
-      `If it does, and nothing changes, restart the controller pod of ${driver}.`],
+      `If it does, and nothing changes, restart the controller pod of ${driver}. If this recurs, upgrade it.`],
+  'driver-down': (driver) => ['The driver does not answer its sidecar, so it has probably crashed.', driverDownFix(driver)],
+  'stale-attachment': (driver) => [
+    'The provisioner counts a VolumeAttachment for the PV, but none was found.',
+    `Check that the PV has no VolumeAttachment. If it has none, restart the controller pod of ${driver}, ` +
+      'whose cache is stale. If this recurs, upgrade its csi-provisioner.'],
+  'dead-mount': (driver) => [
+    'The file system that the driver deletes from is broken or read-only.',
+    `Check that the server is healthy, and exports it for writing. Then restart the pod of ${driver}, so that it mounts again. ` +
+      'If this recurs, upgrade it.'],
+  'no-helper': (driver) => [
+    "The provisioner starts a pod on the volume's node to delete the data, and that pod does not finish.",
+    "Watch that pod at the next try, and fix what stops it: its image, a taint, Pod Security, or the files' owner. " +
+      `If it only needs longer, raise the provisioner's timeout. Otherwise upgrade ${driver}.`],
   'foreign-id': (driver) => [
     "The driver cannot read this object's handle, so a person or another version of the driver probably wrote it.",
     `If ${driver} created it, upgrade it to a release that reads the old handles. ` +
@@ -109,17 +129,17 @@ const WORDINGS: Readonly<Record<ReclaimFault, Wording>> = {
     'The storage system still exports the volume, or maps it to a host.',
     "Once no client uses it, remove this volume's export or host mapping in the storage system. " +
       `If ${driver} added that entry, upgrade it: it should have removed the entry at the last detach.`],
-  'held-open': () => [
+  'held-open': (driver) => [
     'No pod can use the disk now, but something left behind still holds it open.',
     "On the storage server, find what holds this volume: its iSCSI or NVMe target or backstore, a client's mapping, " +
-      'or a mount. Once nothing reads or writes through it, remove only that. The driver then deletes the volume.'],
+      `or a mount. Once nothing reads or writes through it, remove only that. If ${driver} left it there, upgrade the driver.`],
   'files-denied': (driver) => [
     "The provisioner may not delete the volume's files.",
     `Let ${driver} delete them: run it as their owner, or exempt its node from root squashing on the server.`,
     "Or, if you do not need the data, delete the PV's folder on the server yourself."],
-  'files-open': () => [
+  'files-open': (driver) => [
     "A client still has files open in the volume's folder, or writes new ones.",
-    'Find the machine that still mounts the folder, and stop the process or unmount it there.'],
+    `Find the machine that still mounts the folder, and stop the process or unmount it there. If none does, upgrade ${driver}.`],
   full: () => [
     'The storage is full or over its quota, and even a delete needs some room.',
     'Add capacity, or raise the quota or the full limit of the storage, until the PV is gone.'],

@@ -1,7 +1,7 @@
 import type { ClaimBlocker, VolumeBlocker } from '../../diagnosis/storage.ts';
 import type { ClaimFacts, VolumeFacts } from '../../evidence/storage/facts.ts';
 import type { LostOwner } from '../../evidence/storage/owners.ts';
-import { type Claim, controllerOf, isTerminating, nameOf, type Pod, type Volume } from '../../kube/kinds.ts';
+import { type Claim, controllerOf, isTerminating, nameOf, ownersOf, type Pod, type Volume } from '../../kube/kinds.ts';
 import { kubectl } from '../../kube/kubectl.ts';
 import { isFinished } from '../../kube/pods/pod.ts';
 import { CLAIM_PROTECTION, VOLUME_PROTECTION } from '../../kube/storage/volumes.ts';
@@ -24,6 +24,10 @@ const STILL_BOUND =
   'If it is gone and the PV stays Bound, the PV controller has missed that: restart or upgrade kube-controller-manager. ' +
   'It then releases the PV, and applies its reclaim policy.';
 
+const NOT_RECYCLED =
+  'Recycle is deprecated, and works only for NFS and hostPath. Fix what stops its recycler pod, in namespace default. ' +
+  "Or set the PV to Retain, empty it yourself if you do not need the data, and clear the PV's claimRef.";
+
 function whoDeleted(owner: LostOwner | undefined): string {
   return owner ? ` ${describeCollection(owner)}` : '';
 }
@@ -34,20 +38,27 @@ function deleteUserStep(pod: Pod): Step {
   return deleteStep(`${IF_UNWANTED}, delete pod ${nameOf(pod)}${note}`, [pod]);
 }
 
-/** A finished pod is easy to miss and is the usual cause, so it comes first. */
-function userSteps(toDelete: readonly Pod[], rebind: readonly Step[], { pods }: ClaimFacts): Step[] {
-  const [finished, running] = [toDelete.filter(isFinished), toDelete.filter((pod) => !isFinished(pod))];
+/** Why a pod that does no work still holds the PVC. Such a pod is easy to miss, and is the usual cause. */
+function whyIdle(pod: Pod, claim: Claim): string | undefined {
+  if (isFinished(pod)) return 'A pod that has finished still blocks the PVC. Its log goes with it';
+  if (ownersOf(pod).some(({ kind, name }) => kind === claim.kind && name === nameOf(claim)))
+    return 'The PVC owns it, so each waits for the other. An upgrade of the operator that made it may prevent this';
+  return pod.status?.phase === 'Pending' && !pod.status.initContainerStatuses?.some(({ state }) => !state?.waiting)
+    ? 'It cannot start with a Terminating PVC. If an operator created it too soon, upgrade that operator'
+    : undefined;
+}
+
+function userSteps(toDelete: readonly Pod[], toRebind: readonly Claim[], facts: ClaimFacts): Step[] {
+  const { pods, claim } = facts;
+  const idle = toDelete.filter((pod) => whyIdle(pod, claim));
+  const all = pods.filter((pod) => whyIdle(pod, claim) && !isTerminating(pod));
+  const more = all.length > idle.length ? '. Repeat for the others' : '';
   const text =
-    `${IF_UNWANTED}, delete pod ${listNames(finished.map(nameOf))}. ` +
-    'A pod that has finished still blocks the PVC. Its log goes with it';
-  const more =
-    pods.filter((pod) => isFinished(pod) && !isTerminating(pod)).length > finished.length
-      ? '. Repeat for the others'
-      : '';
+    idle[0] && `${IF_UNWANTED}, delete pod ${listNames(idle.map(nameOf))}. ${whyIdle(idle[0], claim)}${more}`;
   return [
-    ...(finished.length > 0 ? [deleteStep(text + more, finished)] : []),
-    ...rebind,
-    ...running.map(deleteUserStep),
+    ...(text ? [deleteStep(text, idle)] : []),
+    ...rebindSteps(toRebind, facts, idle.length > 0),
+    ...toDelete.filter((pod) => !idle.includes(pod)).map(deleteUserStep),
   ];
 }
 
@@ -62,7 +73,7 @@ export function explainClaim({ cause, toDelete, toRebind = [] }: ClaimBlocker, f
       ],
       steps: [
         ...(lostOwner && lostOwner.how !== 'gone' ? [collectionStep(lostOwner)] : []),
-        ...userSteps(toDelete, rebindSteps(toRebind, facts), facts),
+        ...userSteps(toDelete, toRebind, facts),
       ],
     };
   const describe = kubectl(claim.metadata.namespace, 'describe', 'pvc', nameOf(claim));
@@ -105,6 +116,8 @@ export function explainKept(volume: Volume, claim: Lookup<Claim>): Explanation |
       summary: 'The PV is Bound, but its PVC is gone.',
       steps: [step('repair', `Check the PVC again. ${STILL_BOUND}`)],
     };
+  if (volume.status?.phase === 'Failed' && volume.spec?.persistentVolumeReclaimPolicy === 'Recycle')
+    return { summary: 'Its PVC is gone, and Kubernetes fails to recycle it.', steps: [step('repair', NOT_RECYCLED)] };
   const isKept = volume.status?.phase === 'Released' && volume.spec?.persistentVolumeReclaimPolicy === 'Retain';
   if (!isKept || isTerminating(volume)) return undefined;
   return {

@@ -20,6 +20,9 @@ import { errorEvidence } from '../phrases.ts';
 import { collectionStep, describeCollection } from './collected.ts';
 import { explainReclaimFault } from './reclaim-faults.ts';
 
+const WOULD_DESTROY =
+  'If you need the data, save it first. A controller that runs again destroys the disk, and without this object the driver may not find it.';
+
 const CONTROLLER_OFF =
   'Check that kube-controller-manager runs that controller: --controllers must not leave it out, and before ' +
   'Kubernetes 1.25 the feature gate StorageObjectInUseProtection must be on, or else upgrade. ' +
@@ -239,6 +242,17 @@ export function explainStored(
   if (!reading) return usual;
   const words = wordsFor(reading, cleanup);
   if (!words) return { summary: usual.summary };
+  // That no controller is at work remains the cause. The disk's fate comes first all the same.
+  if (
+    reading.code === 'volume-exists' &&
+    (blocker.controllerRole === 'down' || blocker.removal?.reason === 'no-controller')
+  )
+    return {
+      ...usual,
+      summary: `${usual.summary} ${words.summary}`,
+      steps: [step('repair', WOULD_DESTROY), ...(usual.steps ?? [])],
+      signature: usual.signature && `${usual.signature} in use`,
+    };
   const advice = words.steps.map(({ text, command }) => [text, command]);
   return {
     evidence: [...(words.evidence ?? []), ...(usual.evidence ?? [])],

@@ -9,7 +9,11 @@ export const CALL_RUNS = /operation with the given volume.{0,200}already exists/
 
 /** The storage system refuses the driver's key, or has ended its session. */
 export const SIGN_IN =
-  /NotAuthenticated|session (\w{1,12} ){0,3}(authenticated|expired|invalid)|connecting failed: rados: ret=-13?\b/i;
+  /NotAuthenticated|session (\w{1,12} ){0,3}(authenticated|expired|invalid)|connecting failed: rados: ret=-13?\b|missing .{1,60} in secrets?\b/i;
+
+/** A sidecar reaches its driver through a socket in their pod. */
+export const DRIVER_DOWN =
+  /\.sock\W{1,4}connect: |code = Unavailable desc = (error reading from server|transport is closing)/;
 
 const MOUNTS = /mount failed|(failed to|could not|cannot) mount|\bmount\.\w+:|mount error/i;
 
@@ -28,6 +32,8 @@ const MOUNT_FAULTS = [
 // biome-ignore format: a table reads best with its patterns side by side
 const FAULTS = [
   ['call-runs', CALL_RUNS],
+  ['driver-down', DRIVER_DOWN],
+  ['stale-attachment', /persistentvolume \S{1,260} is still attached to node/],
   ['foreign-id', /(invalid|malformed|(to|cannot|not) (parse|decode)) (the )?(CSI )?volume.?(id|handle)/i],
   ['no-secret', /\bno (secret|credential)s? (\w{1,12} ){0,2}(provided|given|passed)|\b(secrets?|credentials) (map )?(is |are )?(empty|nil)\b/i],
   ['lost-secret', /cannot get credentials for snapshot|error getting secret .{0,600}not found/i],
@@ -39,9 +45,10 @@ const FAULTS = [
   ['disk-state', /(incorrect|invalid).?(disk|volume).?stat(us|e)|(disk|volume) status (must be|does not)/i],
   ['staged', /\bto be un(staged|published)|\b(still|is) (staged|published)|\bnot (yet )?un(staged|published)/i],
   ['dependents', anyOf(
-    /\b(has|have|having|contains?|with) ([\w(),]{1,20} ){0,4}(snapshots?|clones?|children|checkpoints?)\b|dependent (clone|volume|snapshot)/,
-    /\b(snapshots?|clones?)(\(s\))? (\w{1,12} ){0,2}(exists?|present|associated|depend)|(in use|used) by (\w{1,12} ){0,3}(snapshot|clone)/,
-    /rbd: ret=-39\b|ShareHasSnapshots|SnapshotLeased|delete (all |the |its ){0,3}(snapshots|clones)/)],
+    /\b(has|have|having|contains?) (?!no |not |been |failed )([\w(),]{1,20} ){0,3}(snapshots?|clones?|children)\b/,
+    /\b(dependent|(with|are) (existing|active|associated|\d{1,9})) (clone|snapshot)|dependent volume/,
+    /\b(snapshots|clones|snapshot\(s\)) (still |are )?(exist|present|associated|depend)|(in use|used) by (\w{1,12} ){0,3}(snapshot|clone)/,
+    /rbd: ret=-39\b|clone in.progress|ShareHasSnapshots|SnapshotLeased|(please|must) delete (all |the |its ){0,3}(snapshots|clones)/)],
   ['grouped', anyOf(
     /\b(part|member) of (\w{1,12} ){0,3}(group|replication|relationship)|belongs to (\w{1,12} ){0,3}group/,
     /\b(replication|mirror(ing)?|protection) (is (enabled|active)|relationship|session|pair|policy)/)],
@@ -53,6 +60,8 @@ const FAULTS = [
   ['files-denied', /\b(unlinkat|openfdat|rmdir|rm: cannot remove) .{0,400}(permission denied|not permitted)/i],
   ['files-open', /\.nfs[\da-f]{8}|\b(unlinkat|rmdir) .{0,400}(directory not empty|resource busy)/i],
   ['full', /no space left|disk quota exceeded|\b(ENOSPC|EDQUOT)\b/i],
+  ['dead-mount', /stale (NFS )?file handle|transport endpoint is not connected|input\/output error|read-only file system/i],
+  ['no-helper', /create process timeout|\b(helper|clean.?up|delete).?pod\b.{0,200}(time(d )?out|fail)/i],
   ['no-delete', /code = Unimplemented/],
   ['slow', /code = DeadlineExceeded desc = context deadline exceeded\W{0,9}$/],
 ] as const;

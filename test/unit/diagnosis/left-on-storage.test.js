@@ -1,7 +1,7 @@
 // The first step for a disk that storage will not delete, and for what stays on a node that is being removed.
 import t from 'tap';
 import { merged, usingClaim } from '#test/support/objects.js';
-import { ago, CLAIM, LIVE, lease, node, object, running, volume, WEB_POD, WEB_SET } from '../rules/world.js';
+import { ago, CLAIM, LIVE, lease, node, object, running, SILENT, volume, WEB_POD, WEB_SET } from '../rules/world.js';
 import { CORDONED, custom, daemonPod, warning, why } from './placing.js';
 
 const DRIVER = 'disks.acme.io';
@@ -61,6 +61,12 @@ t.test('what storage means by a refusal', async (t) => {
     ['volume with existing snapshots [a] stays', 'VolumeSnapshots'],
     ['rpc error: code = Unimplemented desc = ', 'Set the policy to Retain'],
     ['rpc error: code = DeadlineExceeded desc = context deadline exceeded', '--timeout'],
+    ['rpc error: code = Unavailable desc = error reading from server: EOF', '--previous'],
+    ['persistentvolume pv-1 is still attached to node a', 'whose cache is stale'],
+    ['stat /data/a: stale NFS file handle', 'mounts again'],
+    ['create process timeout after 120 seconds', 'Watch that pod'],
+    ['failed with error cannot list snapshots', `Otherwise upgrade ${DRIVER}`],
+    ['snapshot does not exist', 'Look for the disk itself'],
     ['ResourceInUse', 'a snapshot or a backup'],
     ['something new', `upgrade ${DRIVER}`],
   ];
@@ -69,11 +75,28 @@ t.test('what storage means by a refusal', async (t) => {
   t.match((await reclaim('no space left on device', [], ending)).text, 'Add capacity', 'a Terminating PV too');
 });
 
+t.test('a pod that holds a PVC and does no work is deleted first', async (t) => {
+  const rows = [
+    [{ metadata: { ownerReferences: [{ kind: CLAIM.kind, name: CLAIM.metadata.name }] } }, 'each waits for the other'],
+    [{ status: { phase: 'Pending' } }, 'cannot start'],
+    [{ status: { phase: 'Pending', initContainerStatuses: [{ state: { running: {} } }] } }, 'If you meant to delete'],
+    [{}, 'If you meant to delete'],
+  ];
+  for (const [more, first] of rows) {
+    const user = running('db-0', merged({ spec: usingClaim(CLAIM.metadata.name) }, more));
+    const kept = merged(PV, { spec: { persistentVolumeReclaimPolicy: 'Retain' } });
+    const answer = await why(merged(CLAIM, { metadata: { deletionTimestamp: ago(900) } }), [...LIVE, kept, user]);
+    t.match(answer.first, first, first);
+  }
+});
+
 t.test('a Released PV that is retained', async (t) => {
   const ask = (phase) =>
     why(merged(PV, { spec: { persistentVolumeReclaimPolicy: 'Retain' }, status: { phase } }), LIVE);
   t.match(await ask('Released'), { cause: 'not-terminating', text: 'claimRef' });
   t.notMatch((await ask('Available')).text, 'Retain');
+  const recycled = merged(PV, { spec: { persistentVolumeReclaimPolicy: 'Recycle' }, status: { phase: 'Failed' } });
+  t.match((await why(recycled, LIVE)).first, 'recycler pod');
 });
 
 function attachment(age) {
@@ -96,6 +119,10 @@ t.test('a VolumeAttachment that a pod may still need', async (t) => {
   });
   t.match((await why(deleted, [...LIVE, CLAIM, PV, user])).first, 'deleted while a pod uses the disk');
   t.match((await why(attachment(1000), [...LIVE, CLAIM, PV])).first, 'volumesInUse');
+  const other = merged(PV, { metadata: { name: 'other' } });
+  t.equal((await why(attachment(1000), [...LIVE, CLAIM, other, user])).cause, 'not-terminating', 'its PV is gone');
+  const failing = merged(deleted, { status: { detachError: { message: 'no answer' } } });
+  t.match((await why(failing, [...SILENT, CLAIM, PV])).first, 'Bring it back or power it off');
   const spec = { attacher: 'ebs.csi.aws.com', source: { persistentVolumeName: undefined } };
   const inline = (volumes) => why(merged(attachment(1000), { spec }), [...LIVE, running('old', { spec: { volumes } })]);
   t.equal((await inline([{ name: 'disk', awsElasticBlockStore: {} }])).cause, 'not-terminating');
@@ -110,6 +137,7 @@ t.test('a provider that changes no disk of the machine', async (t) => {
     ['the export: host 10.0.0.1 is not in the rw_hosts list', /Upgrade disks.acme.io.*export's host lists/],
     ['server 7 is locked', 'unlock or repair the machine'],
     ['cannot detach volume 7, its status is detaching', 'stuck halfway'],
+    ['dial unix /csi/csi.sock: connect: connection refused', '--previous'],
     ['the session has expired', 'signs in again'],
     ['context deadline exceeded', '--timeout of csi-attacher'],
     ['something new', /upgrade disks.acme.io.*check whether the disk is still attached/],

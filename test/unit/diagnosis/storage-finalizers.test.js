@@ -189,6 +189,7 @@ t.test("a driver's own record of a volume", async (t) => {
     t.match(repair(answer), first, first);
     if (first.startsWith('copy')) t.notOk(mayRemove(answer), 'a PVC still uses the disk');
   }
+  t.match(repair(await why(record('worker-3'), [...WORLD, PV])), 'save it first', 'with no controller');
   t.notMatch((await why(record('worker-3', 'BackupVolume'), [...world, PV])).text, 'stands for the disk');
   const event = merged(warning(RELEASED, 'VolumeFailedDelete', timeout), { metadata: { namespace: 'default' } });
   t.match((await why(RELEASED, [...world, event, record('worker-9')])).first, 'worker-9 is gone for good');
