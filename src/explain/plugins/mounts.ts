@@ -22,9 +22,7 @@ const MOUNT_FIXES: Readonly<Record<Exclude<MountFault, 'unregistered'>, string>>
     'with "umount -f -l" on the node. Unwritten data is lost.',
   'call-hangs':
     "An earlier call for this volume still hangs, and blocks every retry. Fix the node's connection to the storage.",
-  busy:
-    'On the node, find the process or the other mount that still uses the path in the error, and stop it. ' +
-    'If nothing does, restart the kubelet, which may have stopped retrying.',
+  busy: 'On the node, find the process or the other mount that still uses the path in the error, and stop it.',
   'not-mounted':
     'The path is no longer mounted, as after a reboot, and the driver takes that for a failure. Upgrade the driver. ' +
     'To free the pod now, mount an empty tmpfs on that path on the node, so that the next unmount succeeds.',
