@@ -4,16 +4,30 @@ import { withDrainer } from '../diagnosis/nodes/drainer.ts';
 import { diagnoseEviction, edgesOfEviction } from '../diagnosis/nodes/eviction.ts';
 import { diagnoseNode, edgesOfNode, podToEvict } from '../diagnosis/nodes/node.ts';
 import { gatherEvictionFacts } from '../evidence/nodes/eviction.ts';
-import { gatherDrainOutlook, gatherNodeContents } from '../evidence/nodes/node.ts';
-import { gatherStall } from '../evidence/nodes/stall.ts';
-import type { Answer } from '../explain/explanation.ts';
+import { gatherDrainOutlook, gatherNodeContents, type NodeContents } from '../evidence/nodes/node.ts';
+import { gatherScaleDown } from '../evidence/nodes/scale-down.ts';
+import { gatherStall, isSilent } from '../evidence/nodes/stall.ts';
+import type { Answer, Explanation } from '../explain/explanation.ts';
 import { addEvidence } from '../explain/finalizers/finalizers.ts';
 import { explainEviction } from '../explain/nodes/eviction.ts';
+import { withScaleDown } from '../explain/nodes/idle.ts';
 import { explainNode, explainNodeFinalizers, nodeEvidence } from '../explain/nodes/node.ts';
 import { withDrainFix } from '../explain/nodes/stalled.ts';
 import { byName, type Node, type Pod } from '../kube/kinds.ts';
 import { walkFinalizers } from './finalizers.ts';
 import { answerFor, type Walker } from './subject.ts';
+
+/** For a node that nothing empties yet: what would stop that. It is a forecast, so the node does not count as stuck. */
+async function explainKept(given: Explanation, facts: NodeContents, walker: Walker): Promise<Explanation> {
+  const { said, hasRefusingBudget } = await gatherScaleDown(facts, walker);
+  const forecast =
+    said || hasRefusingBudget ? await walkNode(facts.node, { ...walker, drain: true, probe: undefined }) : undefined;
+  return withScaleDown(
+    given,
+    said,
+    forecast?.heldBy.find(({ diagnosis }) => diagnosis.cause === 'eviction-blocked'),
+  );
+}
 
 export async function walkNode(node: Node, walker: Walker): Promise<Answer> {
   const facts = await gatherNodeContents(node, walker);
@@ -45,12 +59,21 @@ export async function walkNode(node: Node, walker: Walker): Promise<Answer> {
   const outlook = await gatherDrainOutlook(facts, movable.sort(byName), walker.view);
   const found = diagnoseNode(facts, outlook, holders);
   const isUnexplained =
-    found.cause === 'not-terminating' || (found.cause === 'drain-blocked' && found.onlyWaits && !isRefused);
-  const blocker = withDrainer(found, facts, outlook, await gatherStall(facts, outlook.movable, !isUnexplained, walker));
+    found.cause === 'not-terminating' ||
+    isSilent(facts) ||
+    (found.finalizers === 'keep' && movable.length > 0) ||
+    (found.cause === 'drain-blocked' && found.onlyWaits && !isRefused);
+  const stall = await gatherStall(facts, outlook.movable, !isUnexplained, walker);
+  const blocker = withDrainer(found, facts, outlook, stall);
   const evidence = nodeEvidence(facts, outlook);
   if (blocker.finalizers)
     return walkFinalizers(node, walker, (words, cleanup) =>
-      addEvidence(withDrainFix(explainNodeFinalizers(blocker, facts, words), facts, outlook, cleanup), evidence),
+      addEvidence(
+        withDrainFix(explainNodeFinalizers(blocker, facts, words), facts, outlook, { cleanup, stall }),
+        evidence,
+      ),
     );
-  return answerFor(node, blocker, addEvidence(explainNode(blocker, facts, outlook), evidence), walker);
+  const words = addEvidence(explainNode(blocker, facts, outlook), evidence);
+  const isAtRest = blocker.cause === 'not-terminating' && !facts.leaving && walker.logs;
+  return answerFor(node, blocker, isAtRest ? await explainKept(words, facts, walker) : words, walker);
 }

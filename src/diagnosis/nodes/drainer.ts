@@ -25,16 +25,22 @@ const DRAIN_FAILED =
 /** A tool that still tries would have reported again, or finished, by now. */
 const SILENCE = 10 * MINUTE;
 
+/** A drain wraps every error in the same words, which would hide the class of what it wraps. */
+export function unwrapped(text: string): string {
+  return text.replace(/(failed|unable) to (drain|evict)|error when evicting/gi, '');
+}
+
 function isOwnFault(error: ReportedError): boolean {
-  return OWN_FAULTS.includes(rootErrorOf(error).sign);
+  return OWN_FAULTS.includes(rootErrorOf({ ...error, message: unwrapped(error.message) }).sign);
 }
 
 /** A program that was found by its name or its RBAC has other work too, so its error must bear on a drain. */
 function failuresIn(report: DrainerReport): FailedDrainer[] {
   const bears = (error: ReportedError): boolean => {
-    if (report.isForNode || report.down) return true;
-    if (error.general) return isOwnFault(error);
-    return report.runner?.kind !== 'Pod' || isOwnFault(error) || ABOUT_DRAIN.test(error.message);
+    const isAgent = report.runner?.kind === 'Pod';
+    if (report.isForNode || (isAgent && report.down)) return true;
+    if (error.general) return isOwnFault(error) && ABOUT_DRAIN.test(error.message);
+    return !isAgent || isOwnFault(error) || ABOUT_DRAIN.test(error.message);
   };
   return report.errors
     .filter(
@@ -83,7 +89,8 @@ export function withDrainer(given: NodeBlocker, facts: NodeContents, outlook: Dr
   const { leaving, pods } = facts;
   const isClear = given.cause === 'not-terminating';
   const isRefused = given.cause === 'drain-blocked' && given.onlyWaits;
-  if (!(isClear || isRefused) || !leaving || pods.state !== 'found') return given;
+  if (!leaving || pods.state !== 'found') return given;
+  if (!(isClear || isRefused)) return { ...given, stall };
   const isEmpty = isClear && outlook.movable.length === 0;
   const notes = stall.isLate ? notesOn(facts, stall.since) : [];
   const failures = failuresOf(facts, stall, notes, isEmpty);

@@ -22,7 +22,7 @@ import { healthOf, imagesOf, problemOf, type Runner, reportsReadyPod, userOf } f
 import { readRbac, readWorkloads } from '../controllers/search.ts';
 import { gatherWork } from '../finalizers/work.ts';
 import { knownTypes } from '../objects/references.ts';
-import type { ReportedError } from '../objects/reported-errors.ts';
+import { loggedErrorIn, type ReportedError } from '../objects/reported-errors.ts';
 import { loggedErrors } from '../pods/logged-errors.ts';
 import { podsOfWorkload } from '../pods/pods-of.ts';
 import type { Reader } from '../reader.ts';
@@ -34,6 +34,8 @@ export interface DrainerReport {
   /** It works on this node alone, so all that it says is about this drain. */
   readonly isForNode?: boolean;
   readonly errors: readonly ReportedError[];
+  /** Its latest line about the node, if it has no error. */
+  readonly lastLine?: string | undefined;
   /** Completes a sentence about it, if it does not run. */
   readonly down?: string | undefined;
 }
@@ -57,7 +59,23 @@ const AUTOSCALERS = /karpenter|cluster-autoscaler/;
 const CLOUD_CONTROLLERS = /cloud-controller|cloud-provider|-ccm\b/;
 /** The kinds that ask an operator to drain one node. */
 const REQUESTS = /Maintenance$|Drain(Request)?$|Reboot|Remediation$|Node(Upgrade|Update|State|Replacement|Operation)$/;
-const MAX_TOOLS = 5;
+const NODE_MANAGERS = /(node|machine)[\w-]{0,20}(operator|controller|manager|rotat|roll)|^rancher /;
+const MAX_TOOLS = 6;
+
+interface Ranked {
+  readonly runner: Runner;
+  readonly rank: number;
+}
+
+/** The labels and annotations in which a tool keeps how far it has come with the node. */
+export function stateMarksOf({ metadata }: Node): [string, string][] {
+  return Object.entries({ ...metadata.labels, ...metadata.annotations }).filter(
+    ([key, value]) =>
+      /^[\w.-]{1,63}$/.test(value) &&
+      !/^(false|done|idle)$/i.test(value) &&
+      (MAINTENANCE.test(key.toLowerCase()) || /[/-]state$/.test(key)),
+  );
+}
 
 export function isJobFor(node: Node, runner: Runner): boolean {
   const name = nameOf(node);
@@ -120,40 +138,56 @@ async function ofRequests({ node }: DrainInProgress, reader: Reader): Promise<Dr
   );
 }
 
-/** By its name, or because RBAC lets it both cordon and evict. A cluster's administrator may do that too. */
-async function toolsFor({ node, movable, drainer }: DrainInProgress, view: ClusterView): Promise<Runner[]> {
+/** Below this rank, a workload only has the means to drain, so no more than its errors about a drain count. */
+const LIKELY = 2;
+
+/** The projects that keep their state on the Node, as `sriovnetwork` in `sriovnetwork.openshift.io/state`. */
+function projectsOn(node: Node): string[] {
+  return stateMarksOf(node).map(([key]) => key.split(/[./]/)[0] ?? '');
+}
+
+/** By its name, its marks on the Node, or RBAC that lets it both cordon and evict. */
+async function toolsFor({ node, movable, drainer }: DrainInProgress, view: ClusterView): Promise<Ranked[]> {
   const { runners } = await readWorkloads(view);
   // With nothing left to evict, the answer must not depend on the right to read RBAC.
   const rbac = movable.length > 0 ? (await readRbac(view)).rbac : undefined;
-  const nodes = { group: '', resource: 'nodes' };
-  const mayDrain = (user: string): boolean =>
-    rbac?.allows(user, 'create', { group: '', resource: 'pods/eviction' }) === true &&
-    rbac.accessOf(user, nodes).namesResource;
+  const [nodes, projects] = [{ group: '', resource: 'nodes' }, projectsOn(node)];
+  const byRbac = (user: string): number => {
+    if (!rbac?.allows(user, 'create', { group: '', resource: 'pods/eviction' })) return 0;
+    const { namesResource, verbs } = rbac.accessOf(user, nodes);
+    return namesResource ? LIKELY + 1 : Number(verbs.length > 0) / 2;
+  };
   const rankOf = (runner: Runner): number => {
     const names = [nameOf(runner), ...imagesOf(runner)].join(' ');
     const autoscaler = AUTOSCALERS.exec(names)?.[0];
-    if (autoscaler) return autoscaler === drainer?.tool.toLowerCase() ? 4 : 0;
-    if (CLOUD_CONTROLLERS.test(names)) return isReady(node) ? 0 : 4;
-    return Number(TOOLS.test(names)) + 2 * Number(mayDrain(userOf(runner)));
+    if (autoscaler) return autoscaler === drainer?.tool.toLowerCase() ? 2 * LIKELY : 0;
+    if (CLOUD_CONTROLLERS.test(names)) return isReady(node) ? 0 : 2 * LIKELY;
+    const [word = ''] = nameOf(runner).split('-');
+    const hasMark = word.length > 3 && projects.some((each) => each.startsWith(word));
+    return (TOOLS.test(names) || hasMark ? LIKELY : Number(NODE_MANAGERS.test(names))) + byRbac(userOf(runner));
   };
   const ranked = runners.all.map((runner) => ({ runner, rank: rankOf(runner) })).filter(({ rank }) => rank > 0);
-  return ranked.sort((a, b) => b.rank - a.rank).map(({ runner }) => runner);
+  return ranked.sort((a, b) => b.rank - a.rank);
 }
 
-async function ofTool(runner: Runner, drain: DrainInProgress, reader: Reader): Promise<DrainerReport> {
+async function ofTool({ runner, rank }: Ranked, drain: DrainInProgress, reader: Reader): Promise<DrainerReport[]> {
   const { node, pods, movable, since } = drain;
-  const who = `${labelOfObject(runner)} in ${runner.metadata.namespace}`;
   const agent = runner.kind === 'DaemonSet' && pods.find((pod) => controllerOf(pod)?.name === nameOf(runner));
-  if (agent) {
-    const errors = await loggedErrors({ object: agent, writers: [agent], since }, reader);
-    return { who: `pod ${fullName(agent)}`, runner: agent, errors, down: problemOf(agent) };
-  }
+  const who = agent ? `pod ${fullName(agent)}` : `${labelOfObject(runner)} in ${runner.metadata.namespace}`;
   const aliases = [node, ...movable.slice(0, 5)].map(nameOf);
-  const errors = await loggedErrors({ object: node, aliases, writers: [runner], since }, reader);
-  const mayBeDown = !isKind(runner, 'Pod') && runner.kind !== 'DaemonSet' && !reportsReadyPod(runner);
-  const own = mayBeDown ? itemsIn(await podsOfWorkload(runner.kind ?? '', runner, reader.view)) : [];
-  const health = own.length > 0 ? healthOf(runner, own) : undefined;
-  return { who, runner, errors, down: health?.state === 'failing' ? health.text : undefined };
+  const log = await reader.logs?.({ object: agent || node, aliases, writers: [agent || runner], since });
+  const errors = log?.error ? [loggedErrorIn(log.error, reader.view.now())] : [];
+  if (rank < LIKELY) return errors.some(({ message }) => /drain|evict|cordon/i.test(message)) ? [{ who, errors }] : [];
+  const lastLine = errors.length === 0 && (log?.lastMentionAt ?? -1) >= since ? log?.lastMention : undefined;
+  const down = agent ? problemOf(agent) : await troubleOf(runner, reader.view);
+  return [{ who, runner: agent || runner, errors, lastLine, down }];
+}
+
+async function troubleOf(runner: Runner, view: ClusterView): Promise<string | undefined> {
+  if (isKind(runner, 'Pod') || runner.kind === 'DaemonSet' || reportsReadyPod(runner)) return undefined;
+  const pods = itemsIn(await podsOfWorkload(runner.kind ?? '', runner, view));
+  const { state, text } = healthOf(runner, pods);
+  return pods.length > 0 && state === 'failing' ? text : undefined;
 }
 
 /** The likeliest first. Only a drain that has stalled is worth these reads. */

@@ -17,15 +17,17 @@ import {
   type Workload,
 } from '../../kube/kinds.ts';
 import type { Drainer } from '../../kube/nodes/drain.ts';
-import { kubeletMinorOf } from '../../kube/nodes/node.ts';
+import { CORDON, kubeletMinorOf, taintOf } from '../../kube/nodes/node.ts';
 import { isFinished, isPodReady } from '../../kube/pods/pod.ts';
 import { type ClusterView, itemsIn, objectIn } from '../../kube/view.ts';
+import { parseTime } from '../../util/time.ts';
 import { evictionRowOf, GUARDS_ONLY_OWN_PODS } from '../../vendors/evictions.ts';
 import { foreignFinalizersOf } from '../../vendors/finalizers.ts';
 import { gatherDeadWebhook, gatherRefusal, type RefusedWrite } from '../admission/refusals.ts';
 import { type RegisteredWebhook, webhooksOn } from '../admission/webhooks.ts';
 import type { Controller } from '../controllers/controller.ts';
-import { gatherWork, searchLogs } from '../finalizers/work.ts';
+import { findController, readWorkloads } from '../controllers/search.ts';
+import { searchLogs } from '../finalizers/work.ts';
 import { familyOf, lookUpAnyOwner } from '../objects/references.ts';
 import { loggedErrorIn, type ReportedError, reportedErrorsOf } from '../objects/reported-errors.ts';
 import type { PluginFacts } from '../plugins/node-plugin.ts';
@@ -38,6 +40,8 @@ import { gatherNodeOperator, gatherNodeVolumes, type NodeVolumes } from './opera
 
 export interface EvictionFacts {
   readonly pod: Pod;
+  /** When the node was cordoned. An operator may have tried to move the pod only then. */
+  readonly since?: number | undefined;
   /** The PDBs that refuse. With exactly one, the fields up to `autoscaler` describe it. */
   readonly budgets: readonly PodDisruptionBudget[];
   /** The node's Kubernetes is 1.`minor`. It stands in for the API server's. */
@@ -177,28 +181,39 @@ function isRefusedBudgetWrite({ reason, message, normal }: ReportedError, { meta
   );
 }
 
-async function gatherOperator(
-  { pod, budgets, workload }: EvictionFacts,
-  reader: Reader,
-): Promise<Partial<EvictionFacts>> {
-  const { view } = reader;
+/** An operator may leave no owner on what it makes. Its name then shares a word with the application's. */
+async function unownedErrors({ pod, budgets, since }: EvictionFacts, reader: Reader): Promise<ReportedError[]> {
+  if (!reader.logs || !(evictionRowOf(pod) ?? controllerOf(pod)?.kind === 'StatefulSet')) return [];
+  const names = [...budgets.map(nameOf), ...Object.entries(pod.metadata.labels ?? {}).flat()];
+  const words = new Set(names.flatMap((each) => each.split(/[^a-z]/)).filter((word) => word.length > 3));
+  const writers = (await readWorkloads(reader.view)).runners.all.filter((each) => {
+    const own = nameOf(each).split('-');
+    return own.includes('operator') && own.some((word) => word !== 'operator' && words.has(word));
+  });
+  const errors = await loggedErrors({ object: pod, aliases: budgets.map(nameOf), writers, since }, reader);
+  return errors.filter(({ general }) => !general);
+}
+
+async function gatherOperator(facts: EvictionFacts, reader: Reader): Promise<Partial<EvictionFacts>> {
+  const [{ pod, budgets, workload, since }, { view }] = [facts, reader];
   const owners = [workload, pod, ...budgets].flatMap((each) => (each && ownerOf(each)) ?? []);
   const owner = owners.find((each) => !kindOf(each));
   const operated = owner && objectIn(await lookUpAnyOwner(pod, owner, view));
-  if (!operated) return {};
+  if (!operated) return { operatorErrors: await unownedErrors(facts, reader) };
   // The controller of an object's finalizer is its operator. Without one, the API group is the clue.
   const [finalizer = `${groupOf(operated.apiVersion ?? '')}/`] = foreignFinalizersOf(operated);
-  const work = reader.logs && (await gatherWork(operated, finalizer, reader, [nameOf(pod), ...budgets.map(nameOf)]));
-  const errors = work?.errors ?? (await reportedErrorsOf(operated, view));
-  const question = { object: operated, aliases: BUDGET_WORDS };
-  const log =
-    work && budgets.some(ownerOf) ? await searchLogs(question, finalizer, work.controller, reader) : undefined;
-  const ofKind = log?.error ? [loggedErrorIn(log.error, view.now())] : [];
+  const operator = reader.logs && (await findController(operated, finalizer, view));
+  const search = async (aliases: readonly string[]): Promise<ReportedError[]> => {
+    const log = operator && (await searchLogs({ object: operated, aliases, since }, finalizer, operator, reader));
+    return log?.error ? [loggedErrorIn(log.error, view.now())] : [];
+  };
+  const errors = [...(await search([pod, ...budgets].map(nameOf))), ...(await reportedErrorsOf(operated, view))];
+  const ofKind = budgets.some(ownerOf) ? await search(BUDGET_WORDS) : [];
   const budgetWriteError = [...errors, ...ofKind].find((each) => isRefusedBudgetWrite(each, pod));
   return {
     operated,
     budgetWriteError,
-    operator: work?.controller,
+    operator,
     // A status also says that all is well.
     operatorErrors: (budgetWriteError ? [budgetWriteError] : errors).filter(
       ({ general, reason, message }) =>
@@ -284,7 +299,8 @@ export async function gatherEvictionFacts(
   const [budget, second] = budgets;
   if (second || (waiting && !budget)) return { pod, budgets };
   const refusal = await (budget ? gatherBudget(pod, budget, reader) : gatherAdmission(pod, reader));
-  const facts = { pod, budgets, minor, isOnlyNode: budget && (await hasOneNode(reader)), ...refusal };
+  const since = parseTime(taintOf(node, CORDON.key)?.timeAdded);
+  const facts = { pod, budgets, minor, since, isOnlyNode: budget && (await hasOneNode(reader)), ...refusal };
   const isRefused = budget || facts.refused || facts.operatorWebhook;
   // A VM's own status shows that it cannot move. That needs no search for its operator.
   if (!isRefused)

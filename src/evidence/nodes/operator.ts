@@ -34,6 +34,8 @@ export interface NodeVolumes {
   readonly attached: readonly string[];
   /** No other node has a healthy replica. */
   readonly onlyHere: readonly string[];
+  /** Those of them with a replica elsewhere that has yet to be filled. */
+  readonly rebuilding: readonly string[];
   /** No replica has ever been used, so none counts as healthy. */
   readonly neverUsed: readonly string[];
   /** Engines on the node, of volumes that another engine serves on another node. */
@@ -77,6 +79,9 @@ export async function gatherNodeVolumes({ metadata, spec }: Pod, view: ClusterVi
   return {
     attached: volumes.filter(({ places }) => places?.some(isHere)).map(nameOf),
     onlyHere: lone('healthy'),
+    rebuilding: lone('healthy').filter((name) =>
+      all.some((each) => each.volume === name && !isHere(each) && each.state === 'unused'),
+    ),
     neverUsed: lone('unused'),
     spareEngines: engines.filter((each) => each.places?.some(isHere) && isSpare(each, engines, volumes)),
   };

@@ -1,7 +1,7 @@
 // What can be seen of a drain that makes no progress, though no PDB holds it.
 
 import { occurrenceOf } from '../../kube/event.ts';
-import type { KubeObject, ObjectOf, Pod } from '../../kube/kinds.ts';
+import { isTerminating, type KubeObject, type ObjectOf, type Pod } from '../../kube/kinds.ts';
 import { isBeingDrained } from '../../kube/nodes/eviction.ts';
 import { OUT_OF_SERVICE, taintOf } from '../../kube/nodes/node.ts';
 import { type ClusterView, itemsIn, objectIn } from '../../kube/view.ts';
@@ -16,6 +16,8 @@ export interface Stall {
   readonly since: number;
   /** A drain that nothing refuses would have moved on by now. */
   readonly isLate: boolean;
+  /** The tools were looked for, which the daemons never do. */
+  readonly isSearched?: boolean;
   readonly reports: readonly DrainerReport[];
   /** It names pods/eviction, but in an API group that does not have it. */
   readonly wrongRole?: KubeObject | undefined;
@@ -32,7 +34,7 @@ const STABLE_NAME = /\b[a-z][a-z0-9-]{0,60}-\d{1,3}(?![\w.-])/g;
 function beganAt({ node, leaving, status }: NodeContents): number | undefined {
   const taint = node.spec?.taints?.find(({ key = '' }) => /^(ToBeDeletedBy|karpenter\.sh\/disrupt)/.test(key));
   const tainted = parseTime(taint?.timeAdded) ?? (Number(taint?.value) * 1000 || undefined);
-  return leaving?.cordonedAt ?? tainted ?? status.health?.downSince;
+  return leaving?.cordonedAt ?? tainted ?? parseTime(node.metadata.deletionTimestamp) ?? status.health?.downSince;
 }
 
 /** An Eviction's own group is `policy`, but RBAC goes by the group of pods. */
@@ -74,6 +76,11 @@ async function gatherChased(stall: Stall, reader: Reader): Promise<Stall['chased
   return undefined;
 }
 
+/** It does not report, and nobody has marked it as powered off or deleted it. */
+export function isSilent({ node, status }: NodeContents): boolean {
+  return status.health?.ready === 'Unknown' && !taintOf(node, OUT_OF_SERVICE) && !isTerminating(node);
+}
+
 /** `isExplained`: something is known to hold the drain, so only the node's own Job is asked. */
 export async function gatherStall(
   facts: NodeContents,
@@ -84,13 +91,12 @@ export async function gatherStall(
   const { node, drainer, now } = facts;
   const since = beganAt(facts) ?? 0;
   const drain: DrainInProgress = { node, pods: itemsIn(facts.pods), movable, drainer, since };
-  const isLeaving =
-    isBeingDrained(node) || (facts.status.health?.ready === 'Unknown' && !taintOf(node, OUT_OF_SERVICE));
   const reports = node.spec?.unschedulable ? await gatherDrainJob(drain, reader) : [];
-  const isLate = isLeaving && !reader.drain && now - since > LATE;
+  const isLate = (isBeingDrained(node) || isSilent(facts)) && !reader.drain && now - since > LATE;
   // The daemons may read neither logs nor RBAC.
   if (!isLate || isExplained || !reader.logs) return { since, isLate, reports };
-  const stall = { since, isLate, reports: [...reports, ...(await gatherDrainers(drain, reader))] };
+  const stall = { since, isLate, isSearched: true, reports: [...reports, ...(await gatherDrainers(drain, reader))] };
+  if (isSilent(facts)) return stall;
   return movable.length > 0
     ? { ...stall, wrongRole: itemsIn(await reader.view.list('ClusterRole')).find(grantsNoEviction) }
     : { ...stall, chased: node.spec?.unschedulable ? await gatherChased(stall, reader) : undefined };

@@ -67,7 +67,7 @@ function ownerNameOf(pod: Pod): string {
 }
 
 /** Further sentences, where the pods that the PDB misses may never have been meant to count. */
-function otherWays({ pod, unhealthy = [], budgets, operated }: EvictionFacts): string {
+function otherWays({ pod, unhealthy = [], budgets, operated, podErrors = [] }: EvictionFacts): string {
   const [first] = unhealthy;
   if (!first) return '';
   const ready = conditionOf(first, 'Ready');
@@ -76,7 +76,8 @@ function otherWays({ pod, unhealthy = [], budgets, operated }: EvictionFacts): s
   const isForeign = (each: Pod): boolean => ownerNameOf(each) !== ownerNameOf(pod);
   if (unhealthy.every(isForeign) && !operated && !budgets.some(ownerOf))
     return " That is another workload than this pod's. If the PDB is not meant for it, narrow the PDB's selector instead.";
-  return unhealthy.every((each) => each.status?.phase === 'Running' && !problemOf(each))
+  const isQuiet = !podErrors.flat().some(({ reason, normal }) => reason === 'log' && !normal);
+  return isQuiet && unhealthy.every((each) => each.status?.phase === 'Running' && !problemOf(each))
     ? ' If it is a standby that is never Ready by design, change its readiness probe, or relax the PDB.'
     : ' If it cannot recover, roll back its last change, or replace it.';
 }
@@ -153,6 +154,13 @@ function explainMissing(name: string, budget: PodDisruptionBudget, facts: Evicti
 function explainProblem(blocker: EvictionBlocker, budget: PodDisruptionBudget, facts: EvictionFacts): Explanation {
   const name = `PodDisruptionBudget ${fullName(budget)}`;
   if (blocker.budget === 'broken') return explainBroken(name, budget, facts);
+  if (!budget.demands && budget.status?.expectedPods === 0 && budget.status.currentHealthy) {
+    const fix = `Set maxUnavailable to 1 in the PDB, or delete it. More replicas do not help${describeUndoing(budget) || '. If a chart made it, set that in its values, or upgrade it'}`;
+    return {
+      summary: `${name} sets neither minAvailable nor maxUnavailable, so it allows no eviction.`,
+      steps: [step('repair', fix, budgetCommand('edit', budget))],
+    };
+  }
   const missing = explainMissing(name, budget, facts);
   if (missing) return missing;
   const ailing = listNames(facts.ailing?.map(nameOf) ?? []);
@@ -193,6 +201,10 @@ function explainOverlap(budgets: readonly PodDisruptionBudget[]): Explanation {
   };
 }
 
+function isEmptySelector({ spec }: PodDisruptionBudget): boolean {
+  return Object.values(spec?.selector ?? {}).every((each) => Object.keys(each).length === 0);
+}
+
 export function explainBudgets(
   blocker: EvictionBlocker,
   budget: PodDisruptionBudget,
@@ -208,6 +220,9 @@ export function explainBudgets(
       budget,
       `${name} needs ${plural(desiredHealthy, 'healthy pod')}, and has ${currentHealthy} of ${expectedPods}.`,
     ),
+    ...(isEmptySelector(budget)
+      ? [evidenceAbout(budget, 'Its selector is empty, so it selects every pod in the namespace.')]
+      : []),
     ...quoteErrors([budgetError ?? [], facts.createError ?? []].flat(), 2),
     ...ailing.slice(0, 2).map((pod) => evidenceAbout(pod, `Pod ${nameOf(pod)} ${healthOf(pod, []).text}.`)),
     ...unhealthy.flatMap((pod, at) =>

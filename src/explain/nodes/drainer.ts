@@ -1,8 +1,9 @@
 // The program that drains a node fails, or has given up.
 
 import { rootErrorOf } from '../../diagnosis/errors.ts';
-import type { FailedDrainer } from '../../diagnosis/nodes/drainer.ts';
+import { type FailedDrainer, unwrapped } from '../../diagnosis/nodes/drainer.ts';
 import type { ReportedError } from '../../evidence/objects/reported-errors.ts';
+import { classify } from '../../kube/errors/classify.ts';
 import { type Node, nameOf } from '../../kube/kinds.ts';
 import { errorCause, errorSteps } from '../errors.ts';
 import { type Explanation, type Step, step } from '../explanation.ts';
@@ -45,17 +46,32 @@ const DRAIN_ERRORS: readonly (readonly [RegExp, cause: string, fix: string])[] =
   [/\bpods? \W?[\w.-]{1,253}\W? not found/i,
     'It fails on a pod that is already gone.',
     'Restart the tool, so that it lists the pods again. Upgrade it too: a pod that is gone should count as evicted.'],
+  [/client rate limiter|client-side throttling/i,
+    'It runs out of time behind its own limit on API requests.',
+    "Raise the tool's QPS and burst, or drain fewer nodes at once. If it has no such setting, upgrade it."],
   [/disruption ?budget|\bpdb\b|global timeout|(drain|evict|wait).{0,200}(timed? ?out|deadline exceeded|did not complete)|timed? ?out.{0,60}(drain|evict)/i,
     'It ran out of time, or had an eviction refused. Nothing was found to refuse one now.',
     "Raise the tool's drain timeout above the pods' grace periods and their waits for PDBs, and start the drain again. If it has no such setting, or never tries again, restart it and upgrade it."],
 ];
-/** These say more than the drain's words around them. */
-const TELLING = /^(rbac|admission|certificate|credentials|network|panic|permission)$/;
 
-function readingOf(error: ReportedError, who: string): { cause: string; fixes: Step[] } {
-  const root = rootErrorOf(error);
+/** A refusal or a lost connection says more than the drain's words around it. A refused eviction is a 429 too. */
+function drainErrorIn(text: string): (typeof DRAIN_ERRORS)[number] | [] {
+  const { sign, class: kind } = classify(unwrapped(text));
+  const saysMore = sign === 'panic' || (sign !== 'throttled' && /^(forbidden|denied|unreachable)$/.test(kind));
+  return (!saysMore && DRAIN_ERRORS.find(([words]) => words.test(text))) || [];
+}
+
+/** For an error that may or may not be a drain's. */
+export function drainErrorStep(text: string): Step | undefined {
+  const isOfDrain = /drain|evict|cannot delete (pods|daemonset)/i.test(text);
+  const [, cause, fix] = isOfDrain ? drainErrorIn(text) : [];
+  return fix ? step('repair', `The controller's drain fails. ${cause} ${fix}`) : undefined;
+}
+
+export function readingOf(error: ReportedError, who: string): { cause: string; fixes: Step[] } {
+  const root = rootErrorOf({ ...error, message: unwrapped(error.message) });
   const { rule } = root;
-  const [, cause, fix] = (!TELLING.test(root.sign) && DRAIN_ERRORS.find(([words]) => words.test(root.text))) || [];
+  const [, cause, fix] = drainErrorIn(error.message);
   if (cause && fix) return { cause, fixes: [step('repair', fix)] };
   // The error names one namespace and one rule. The next attempt would fail on the next.
   const grant =

@@ -232,7 +232,7 @@ export function explainEviction(
     cannotMigrate === 'not-migratable'
       ? operatorErrors.filter(({ reason }) => reason.startsWith('LiveMigratable '))
       : operatorErrors;
-  const reported = operated ? quoteErrors(errors, 2, `${operated.kind} ${nameOf(operated)}: `) : [];
+  const reported = quoteErrors(errors, 2, operated ? `${operated.kind} ${nameOf(operated)}: ` : '');
   const parts = [mark && explainMark(pod, mark, drainer), refusal].filter((part) => part !== undefined);
   return {
     state: 'cannot be evicted',

@@ -1,27 +1,50 @@
 // A node that has been on its way out for a while, with nothing in the way.
 
+import { waitsForStuckPods } from '../../diagnosis/nodes/drain.ts';
 import type { NodeBlocker } from '../../diagnosis/nodes/node.ts';
+import { stateMarksOf } from '../../evidence/nodes/drainer.ts';
 import type { DrainOutlook, NodeContents } from '../../evidence/nodes/node.ts';
-import type { Stall } from '../../evidence/nodes/stall.ts';
-import { fullName, labelOfObject, nameOf } from '../../kube/kinds.ts';
+import { isSilent, type Stall } from '../../evidence/nodes/stall.ts';
+import type { ReportedError } from '../../evidence/objects/reported-errors.ts';
+import { fullName, isTerminating, labelOfObject, type Node, nameOf } from '../../kube/kinds.ts';
 import { kubectl } from '../../kube/kubectl.ts';
+import { DO_NOT_DISRUPT, SAFE_TO_EVICT } from '../../kube/nodes/drain.ts';
 import { readyCondition, uncordonCommand } from '../../kube/nodes/node.ts';
+import { isVirtual } from '../../kube/nodes/platform.ts';
 import { uniqueBy } from '../../util/collections.ts';
-import { formatDuration, parseTime } from '../../util/time.ts';
+import { listNames } from '../../util/text.ts';
+import { formatDuration, MINUTE, parseTime } from '../../util/time.ts';
 import { deleteStep } from '../delete-steps.ts';
-import { type Evidence, type Explanation, type Step, step } from '../explanation.ts';
+import { type Answer, type Evidence, type Explanation, type Step, step } from '../explanation.ts';
 import { addEvidence } from '../finalizers/finalizers.ts';
-import { quoteErrors } from '../phrases.ts';
+import { evidenceAbout, quoteErrors } from '../phrases.ts';
 import { explainFailedDrainer, explainGaveUp, KEEP_CORDON } from './drainer.ts';
 
 type Idle = NodeContents & Pick<DrainOutlook, 'movable'>;
 
+/** A reboot or a short loss of the network is over by now. */
+const LONG_SILENCE = 30 * MINUTE;
+
 function reportEvidence({ reports }: Stall): Evidence[] {
-  const all = uniqueBy(reports, ({ who }) => who).flatMap(({ who, down, errors }) => [
-    ...(down && errors.length === 0 ? [{ source: 'controller', text: `${who.replace(/^the /, 'The ')} ${down}` }] : []),
-    ...quoteErrors(errors, 1),
-  ]);
+  const all = uniqueBy(reports, ({ who }) => who).flatMap(({ who, down, errors, lastLine }) => {
+    const text = down ? `${who} ${down}` : lastLine && `Last line of ${who}: ${lastLine}`;
+    return errors.length === 0 && text ? [{ source: 'controller', text }] : quoteErrors(errors, 1);
+  });
   return all.slice(0, 3);
+}
+
+function markEvidence(node: Node): Evidence[] {
+  const marks = stateMarksOf(node).map((each) => each.join('='));
+  return marks.length > 0 ? [evidenceAbout(node, `The Node is marked ${listNames(marks)}.`)] : [];
+}
+
+/** A tool may never look again at a node that it has marked as failed. */
+function failedMarkSteps(node: Node): Step[] {
+  const mark = stateMarksOf(node).find(([, value]) => /fail|error|degraded/i.test(value));
+  const text =
+    `A tool has recorded ${mark?.join('=')}, and may not try again by itself. Fix what it failed on. ` +
+    'Then have it retry this node, as its documentation says, or upgrade it.';
+  return mark ? [step('repair', text)] : [];
 }
 
 function explainChase({ pod, sign }: NonNullable<Stall['chased']>, name: string): Explanation {
@@ -41,19 +64,66 @@ function explainChase({ pod, sign }: NonNullable<Stall['chased']>, name: string)
   };
 }
 
+function unmatched({ spec }: Node): string {
+  return spec?.providerID ? '' : ' The Node has no providerID, by which a cloud controller would find its machine.';
+}
+
+function machineStep(name: string): Step {
+  return step(
+    'inspect',
+    `Check whether the machine of ${name} still exists. If it does, start it or its kubelet. Only if it is gone for good, ` +
+      'delete the Node. A cloud controller should do that by itself, so if you run one, fix its errors or upgrade it.',
+  );
+}
+
+/** For a node that has been silent for a while, and still has pods or volumes. Its own steps say how to recover it. */
+export function withSilence(given: Explanation, { stall }: NodeBlocker, facts: NodeContents): Explanation {
+  const { node, drainer, status, now } = facts;
+  const isLong = now - (status.health?.downSince ?? now) > LONG_SILENCE;
+  const isGoing = facts.leaving?.machine && isTerminating(facts.leaving.machine);
+  if (!stall?.isSearched || !isSilent(facts) || !isLong || isVirtual(node) || isGoing) return given;
+  const skip = step(
+    'repair',
+    `No kubelet confirms that the pods have stopped. If ${nameOf(node)} is to be removed, make sure that it is off, and let the ` +
+      "drain skip them: use --skip-wait-for-delete-timeout or the tool's drain timeout, or upgrade the tool. " +
+      'If it is to stay, start it or its kubelet.',
+  );
+  const [lead, { steps = [] }] = [drainer && waitsForStuckPods(drainer) ? skip : machineStep(nameOf(node)), given];
+  const checks = steps.filter(({ code }) => code === 'inspect');
+  return addEvidence(
+    { ...given, steps: [...checks, lead, ...steps.filter((each) => !checks.includes(each))] },
+    reportEvidence(stall),
+  );
+}
+
+/** `refused` is a pod that a drain could not evict, and `said` is an autoscaler's reason for keeping the node. */
+export function withScaleDown(
+  given: Explanation,
+  said: ReportedError | undefined,
+  refused: Answer | undefined,
+): Explanation {
+  const evidence = quoteErrors(said ? [said] : [], 1);
+  if (refused) {
+    const { summary, namespace, name, evidence: more, nextSteps } = refused.diagnosis;
+    const lead = `It is not being deleted. Nothing needs a fix unless it should go: a drain or an autoscaler could not evict ${namespace}/${name}.`;
+    return { summary: `${lead} ${summary}`, evidence: [...evidence, ...more], steps: nextSteps };
+  }
+  const fix =
+    'If the node should go, change what the autoscaler names. If that is a pod which may be moved, remove its ' +
+    `${DO_NOT_DISRUPT} annotation, or set ${SAFE_TO_EVICT} to "true" on it.`;
+  return said
+    ? { summary: 'It is not being deleted. An autoscaler keeps it.', evidence, steps: [step('repair', fix)] }
+    : given;
+}
+
 /** `who` is the likeliest tool. */
 function explainEmpty({ node, status, drainer }: NodeContents, hasReturned: boolean, who: string): Explanation {
   const name = nameOf(node);
-  if (status.health?.ready === 'Unknown') {
-    const unmatched = node.spec?.providerID ? '' : ' This Node has no providerID to match it by.';
-    const check =
-      `Check whether the machine of ${name} still exists. If so, start it or its kubelet. If not, its cloud controller ` +
-      `should have removed the Node, so check that one runs, and fix its errors or upgrade it.${unmatched}`;
+  if (status.health?.ready === 'Unknown')
     return {
-      summary: 'The node does not report, and nothing has removed it.',
-      steps: [step('repair', check), deleteStep('Only if the machine is gone for good, delete the Node', [node])],
+      summary: `The node does not report, and nothing has removed it.${unmatched(node)}`,
+      steps: [machineStep(name), deleteStep('Once you know that the machine is gone', [node])],
     };
-  }
   if (drainer && drainer.tool !== 'kubectl drain') {
     const fix =
       "Check at the provider why the machine was not deleted, such as scale-in protection or its group's minimum size. " +
@@ -121,7 +191,8 @@ function explainReported(
     (hasReturned(facts, stall) || facts.status.health?.ready === 'Unknown' || !facts.node.spec?.unschedulable);
   const failed = failedDrainer && explainFailedDrainer(failedDrainer, (isOver && own.steps) || [KEEP_CORDON]);
   // An error that was not recognised has only a general step, which the state of the node improves on.
-  if (failed) return isOver && error?.sign === 'unknown' ? { ...failed, steps: own.steps } : failed;
+  if (failed)
+    return isOver && /^(unknown|already-gone)$/.test(error?.sign ?? '') ? { ...failed, steps: own.steps } : failed;
   return gaveUp && !isOver ? explainGaveUp(facts.node, gaveUp, isEmpty) : undefined;
 }
 
@@ -146,7 +217,7 @@ export function withStall(given: Explanation, blocker: NodeBlocker, facts: Idle,
     state:
       down.length > 0 ? 'probably waits for a tool that is down' : (given.state ?? (facts.drainer && 'is drained')),
     summary: `${given.summary} ${own.summary || age}`.trim(),
-    evidence,
-    steps: [...down, ...steps.flat()],
+    evidence: [...evidence, ...markEvidence(facts.node)],
+    steps: [...down, ...failedMarkSteps(facts.node), ...steps.flat()],
   };
 }

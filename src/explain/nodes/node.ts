@@ -16,11 +16,11 @@ import {
 import { pluginCommand } from '../../kube/kubectl.ts';
 import type { Drainer } from '../../kube/nodes/drain.ts';
 import { mustMove } from '../../kube/nodes/eviction.ts';
-import { CORDON, drainCommand, OUT_OF_SERVICE } from '../../kube/nodes/node.ts';
+import { CORDON, drainCommand, OUT_OF_SERVICE, readyCondition } from '../../kube/nodes/node.ts';
 import { graceOf, secondsTolerated } from '../../kube/pods/pod.ts';
 import { hasFailed, itemsIn } from '../../kube/view.ts';
 import { unique } from '../../util/collections.ts';
-import { listNames, plural } from '../../util/text.ts';
+import { listNames, plural, truncate } from '../../util/text.ts';
 import { formatDuration, SECOND } from '../../util/time.ts';
 import { costOfRemoving } from '../../vendors/finalizers.ts';
 import { NOT_TERMINATING } from '../answer.ts';
@@ -36,7 +36,7 @@ import {
 } from '../phrases.ts';
 import { describeMark } from './eviction.ts';
 import { describeHang, describeTrouble } from './health.ts';
-import { withStall } from './idle.ts';
+import { withSilence, withStall } from './idle.ts';
 import { explainMachineWait } from './machine.ts';
 import { longerGraceSteps, lostEtcdSteps } from './stalled.ts';
 
@@ -124,7 +124,11 @@ export function nodeEvidence(facts: NodeContents, outlook: DrainOutlook): Eviden
   const { node, status, pods, now } = facts;
   const { machine, errors = [], attachments } = facts.leaving ?? {};
   const trouble = describeTrouble(status, now);
-  const lines = [trouble && `Node ${nameOf(node)} ${trouble}.`, ...describeDrain(facts, outlook)];
+  const reason = status.health?.ready === 'False' && readyCondition(node)?.message;
+  const lines = [
+    trouble && `Node ${nameOf(node)} ${trouble}${reason ? `: ${truncate(reason, 300)}` : '.'}`,
+    ...describeDrain(facts, outlook),
+  ];
   return [
     ...lines.flatMap((text) => (text ? evidenceAbout(node, text) : [])),
     ...(machine ? machineEvidence(machine) : []),
@@ -247,14 +251,14 @@ function explainUnblocked(facts: NodeContents, { movable }: DrainOutlook): Expla
 export function explainNode(blocker: NodeBlocker, facts: NodeContents, outlook: DrainOutlook): Explanation {
   const { cause, heldBy = [], hangs, unread = [] } = blocker;
   if (blocker.machineWait) return explainMachineWait(blocker.machineWait);
-  if (blocker.stall) {
+  if (blocker.stall && (cause === 'not-terminating' || blocker.failedDrainer)) {
     const flags = facts.drainer?.tool === 'kubectl drain' ? flagSteps(outlook.movable) : [];
     return withStall(explainUnblocked(facts, outlook), blocker, { ...facts, movable: outlook.movable }, flags);
   }
-  if (hangs) return explainHangs(blocker, facts.node);
+  if (hangs) return withSilence(explainHangs(blocker, facts.node), blocker, facts);
   if (cause === 'cannot-tell') return explainUnread(unread);
   if (cause === 'not-terminating') return explainUnblocked(facts, outlook);
-  if (cause !== 'fence-left-on') return explainHolders(blocker, facts);
+  if (cause !== 'fence-left-on') return withSilence(explainHolders(blocker, facts), blocker, facts);
   const text =
     heldBy.length > 0
       ? "First follow the steps for the node's Terminating pods. If a tool added the taint, it may wait for them. " +

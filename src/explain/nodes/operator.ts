@@ -14,12 +14,20 @@ import { explainPluginDown } from '../plugins/plugin.ts';
 import { isSidecarDown, sidecarEvidence, sidecarSteps } from '../storage/attach.ts';
 import { uncordonStep } from '../workloads/placement.ts';
 
-function explainVolumes({ attached, onlyHere, neverUsed }: NodeVolumes, nodeName: string): Explanation | undefined {
+function explainVolumes(
+  { attached, onlyHere, neverUsed, rebuilding }: NodeVolumes,
+  nodeName: string,
+): Explanation | undefined {
   const reasons = [
     attached.length > 0 && [
       `Volume ${listNames(attached)} is still attached to the node.`,
       `Move the pods that use ${listNames(attached)} first. ` +
         'If no pod does, detach it in Longhorn, once no backup or other job needs it.',
+    ],
+    rebuilding.length > 0 && [
+      `Volume ${listNames(rebuilding)} has a new replica on another node, which has not been filled yet.`,
+      `Let the rebuild finish. If it does not start, uncordon ${nodeName}, so that Longhorn can start the pods that the drain ` +
+        'evicted there. Drain again once the volume is healthy.',
     ],
     onlyHere.length > 0 && [
       `The node has the only healthy replica of volume ${listNames(onlyHere)}.`,
@@ -127,6 +135,29 @@ function withVendorNote(given: Explanation, facts: EvictionFacts): Explanation |
   };
 }
 
+const MOVE = /\b(move|migrat|switch|fail.?over|evict|drain|promot|leader|maintenance|decommission|rebalanc)/i;
+
+/** The operator has tried to free the pod, so the usual way to do that meets the same error. */
+function withFailedMove(
+  given: Explanation,
+  { operatorErrors = [], unhealthy = [] }: EvictionFacts,
+): Explanation | undefined {
+  const error = operatorErrors.find(({ normal, lastAt, message }) => !normal && lastAt && MOVE.test(message));
+  if (!error || unhealthy.length > 0) return undefined;
+  const otherwise =
+    'Fix what the error names. If the target cannot take over, move the work by hand to one that can, such as the ' +
+    'synchronous standby of a database, or a node that fits a VM. If the operator chose badly, upgrade it.';
+  const root = rootErrorOf(error);
+  const fixes = /^(forbidden|denied|unreachable)$/.test(root.class)
+    ? errorSteps(root, 'the operator')
+    : [step('repair', otherwise)];
+  return {
+    ...given,
+    summary: `${given.summary} Its operator has tried to move the pod, and failed.`,
+    steps: [...fixes, ...(given.steps ?? [])],
+  };
+}
+
 export function withOperator(given: Explanation, facts: EvictionFacts): Explanation {
   const { mover, unhealthy = [] } = facts;
   const { summary, evidence = [], steps = [] } = given;
@@ -142,7 +173,7 @@ export function withOperator(given: Explanation, facts: EvictionFacts): Explanat
         ...(isKnown || facts.nodeVolumes || facts.nodeOperator || explainStray(facts) ? [] : steps),
       ],
     };
-  const noted = withVendorNote(given, facts);
+  const noted = withVendorNote(given, facts) ?? withFailedMove(given, facts);
   if (noted) return noted;
   const service = mover?.clientConfig?.service;
   if (!service?.name || unhealthy.length > 0) return given;

@@ -109,6 +109,17 @@ function loneSteps(budget: PodDisruptionBudget, facts: EvictionFacts): Step[] {
 
 const ONE_DOWN = 'If the application can run with one pod down';
 
+/** `needed` is how many healthy pods would allow an eviction. */
+function describeMove({ operated }: EvictionFacts, needed: number | undefined, mayGrow: boolean): string {
+  const have = operated
+    ? `have the operator of ${operated.kind} ${nameOf(operated)} move the pod, ` +
+      'by a switchover or its maintenance setting, if it can.'
+    : 'use the operator to move the pod, if one manages it.';
+  if (!needed) return `${have} More replicas do not help.`;
+  const more = `If not, and the application can run as a cluster, add replicas until the PDB has ${plural(needed, 'healthy pod')}.`;
+  return mayGrow ? `${have} ${more}` : have;
+}
+
 /** Where no replica count is known to help. */
 function unscaledSteps(budget: PodDisruptionBudget, facts: EvictionFacts): Step[] {
   const { pod, workload, operated, mover } = facts;
@@ -123,18 +134,11 @@ function unscaledSteps(budget: PodDisruptionBudget, facts: EvictionFacts): Step[
         `${allowsNothing(budget) ? 'More replicas do not help. ' : ''}If you can accept the outage`,
       ),
     ];
-  const have = operated
-    ? `have the operator of ${operated.kind} ${nameOf(operated)} move the pod, ` +
-      'by a switchover or its maintenance setting, if it can.'
-    : 'use the operator to move the pod, if one manages it.';
-  if (needed && isOperatedState(budget, facts))
-    return [step('repair', `To keep the service up, ${have}`), relaxStep(budget, facts)];
-  const more = needed
-    ? `If not, and the application can run as a cluster, add replicas until the PDB has ${plural(needed, 'healthy pod')}.`
-    : 'More replicas do not help.';
+  const mayGrow = needed && !isOperatedState(budget, facts);
+  const move = describeMove(facts, needed, Boolean(mayGrow));
   // A switchover frees no pod of a PDB that closes in all of them, and no webhook tells the operator of the drain.
-  if (coversAll && !needed && !mover) return [relaxStep(budget, facts, ONE_DOWN), step('repair', `Or ${have} ${more}`)];
-  return [step('repair', `To keep the service up, ${have} ${more}`), relaxStep(budget, facts)];
+  if (coversAll && !mover && !mayGrow) return [relaxStep(budget, facts, ONE_DOWN), step('repair', `Or ${move}`)];
+  return [step('repair', `To keep the service up, ${move}`), relaxStep(budget, facts)];
 }
 
 /** A pod with no owner does one piece of work too, unless an operator keeps it as a guard for its node. */

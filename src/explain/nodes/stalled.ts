@@ -2,6 +2,8 @@
 
 import type { FinalizerBlocker } from '../../diagnosis/finalizers/diagnose.ts';
 import type { DrainOutlook, NodeContents } from '../../evidence/nodes/node.ts';
+import type { Stall } from '../../evidence/nodes/stall.ts';
+import type { ReportedError } from '../../evidence/objects/reported-errors.ts';
 import { controllerOf, fullName, isTerminating, nameOf, type Pod } from '../../kube/kinds.ts';
 import { MACHINE_NAME } from '../../kube/nodes/drain.ts';
 import { mustMove } from '../../kube/nodes/eviction.ts';
@@ -10,6 +12,9 @@ import { itemsIn } from '../../kube/view.ts';
 import { formatDuration, MINUTE, parseTime, SECOND } from '../../util/time.ts';
 import { deleteStep } from '../delete-steps.ts';
 import { type Explanation, type Step, step } from '../explanation.ts';
+import { addEvidence } from '../finalizers/finalizers.ts';
+import { quoteErrors } from '../phrases.ts';
+import { drainErrorStep, readingOf } from './drainer.ts';
 
 const A_WHILE = 10 * MINUTE;
 
@@ -43,7 +48,7 @@ function drainFix({ node, pods, drainer, leaving, now }: NodeContents, { movable
 }
 
 /** A provider answers like this about a machine that no longer exists. A policy may allow only tagged machines. */
-const MAY_MEAN_GONE = /^(permission|unknown|rejected|bad-state|wrong-state|waiting|ignored)$/;
+const MAY_MEAN_GONE = /^(permission|unknown|rejected|bad-state|wrong-state|waiting|eviction|ignored)$/;
 
 /** A controller that runs often fails, or never acts, on a node whose machine went first. */
 function goneMachineStep(
@@ -56,6 +61,12 @@ function goneMachineStep(
   const isElsewhere = controllerRole === 'down' || refused || heldBy.length > 0;
   if (status.health?.heartbeating || silence < A_WHILE || isElsewhere) return undefined;
   if (error && (error.general || !MAY_MEAN_GONE.test(error.sign))) return undefined;
+  if (node.metadata.finalizers?.some((each) => each.includes('etcd')))
+    return step(
+      'inspect',
+      `Look for ${nameOf(node)} in "etcdctl member list", on another server. If it is listed and will not come back, remove ` +
+        `that member first. Once it is not, the cleanup is done: remove each finalizer as below, and upgrade the distribution.`,
+    );
   const who = (!controller?.guessed && controller?.name) || "the finalizer's controller";
   const orRemove = steps.some(({ command }) => command?.includes('finalizer'))
     ? ', or remove the finalizer as below'
@@ -74,9 +85,22 @@ export function withDrainFix(
   given: Explanation,
   facts: NodeContents,
   outlook: DrainOutlook,
-  cleanup: FinalizerBlocker,
+  { cleanup, stall }: { readonly cleanup: FinalizerBlocker; readonly stall: Stall },
 ): Explanation {
-  const fix = drainFix(facts, outlook) ?? goneMachineStep(facts, cleanup, given.steps ?? []);
+  // The controller may log a refused eviction under the name of the pod, and not of the node.
+  const isOfEviction = ({ normal, general, message }: ReportedError): boolean =>
+    !normal && !general && /evict/i.test(message);
+  const report = stall.reports.find(({ errors }) => errors.some(isOfEviction));
+  const error = report?.errors.find(isOfEviction);
+  if (report && error && error.message !== cleanup.error?.text)
+    return addEvidence(
+      { ...given, steps: [...readingOf(error, report.who).fixes, ...(given.steps ?? [])] },
+      quoteErrors([error], 1),
+    );
+  const fix =
+    drainFix(facts, outlook) ??
+    goneMachineStep(facts, cleanup, given.steps ?? []) ??
+    drainErrorStep(cleanup.error?.text ?? '');
   return fix ? { ...given, steps: [fix, ...(given.steps ?? [])] } : given;
 }
 

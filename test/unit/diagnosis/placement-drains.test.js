@@ -268,6 +268,7 @@ t.test("what keeps Longhorn's PDB on a node", async (t) => {
     [moved(), 'each engine listed'],
     [[own('Volume', 'data', { nodeID: 'worker-3' }), ...spread], 'Move the pods that use data'],
     [[detached, replica('worker-3', ago(9))], 'Give data a replica on another node'],
+    [[detached, replica('worker-3', ago(9)), replica('other', '')], 'If it does not start, uncordon worker-3'],
     [[detached, replica('worker-3', ''), replica('other', '')], 'Attach data once'],
     [[detached, ...spread], /every attached volume is healthy.*\n.*delete poddisruptionbudget\S* web/],
     [[detached, ...spread, elsewhere], 'widen the selector of DaemonSet shop/manager'],

@@ -44,6 +44,8 @@ t.test('the tool that drains is found in any form', async (t) => {
     ['by its RBAC', [tool('roller'), ...role('roller', '')], { roller: RBAC }, true],
     ['a request for the node', [request('worker-3')], {}, true],
     ['a Job on another node', [job, elsewhere], { 'drain-a': RBAC }, true],
+    ['a manager of nodes', [tool('nodepool-operator')], { 'nodepool-operator': `cannot drain: ${RBAC}` }, true],
+    ['at other work', [tool('nodepool-operator')], { 'nodepool-operator': RBAC }, false],
     ['an Event', [onNode('DrainFailed', RBAC)], {}, true],
     ['a request for another node', [request('worker-4')], {}, false],
     ['any other workload', [tool('roller')], { roller: RBAC }, false],
@@ -73,6 +75,7 @@ t.test("a drain's own errors", async (t) => {
     ],
     ['Lock already held: worker-1', 'holds the lock'],
     ['pods "a" not found', 'lists the pods again'],
+    ['client rate limiter Wait returned an error: context deadline exceeded', 'QPS'],
     ['global timeout reached: 30s', 'drain timeout'],
     ['error when evicting pod "a": dial tcp 10.0.0.1:443: i/o timeout', 'Bring 10.0.0.1:443 back'],
     ['something new', 'Fix what the error names'],
@@ -125,10 +128,11 @@ t.test('an empty node that stays', async (t) => {
   const fence = { key: 'node.kubernetes.io/out-of-service', effect: 'NoExecute' };
   const rows = [
     ['cordoned', cordoned(), 5, 'the drain is not the reason'],
+    ['marked as failed', cordoned({ metadata: { labels: { 'acme.io/upgrade-state': 'failed' } } }), 5, 'have it retry'],
     ['back from a reboot', node(CORDONED), 5, 'finishes with this node'],
     ['left by an autoscaler', node({ spec: { taints: [taint(900)] } }), 5, 'scale-in protection'],
     ['which has only just begun', node({ spec: { taints: [taint(30)] } }), 5, /^$/],
-    ['silent', node({}, 'Unknown'), 600, /machine of worker-3 still exists.*no providerID/],
+    ['silent', node({}, 'Unknown'), 600, 'machine of worker-3 still exists'],
     ['powered off on purpose', node({ spec: { taints: [fence] } }, 'Unknown'), 600, /^$/],
   ];
   for (const [title, target, age, first] of rows) {
@@ -232,5 +236,62 @@ t.test('a PDB needs a pod that no replica can stand in for', async (t) => {
   for (const [title, metadata, items, first] of rows) {
     const pod = ready(running('web-0', { metadata: { labels: { app: 'web' }, ...metadata } }));
     t.match((await drain([pod, ...items, budget({ expectedPods: 1 })])).first, first, title);
+  }
+});
+
+t.test('a node that has long been silent still has a pod', async (t) => {
+  const silent = (age, more) =>
+    merged(node(more), {
+      status: { conditions: [{ type: 'Ready', status: 'Unknown', lastTransitionTime: ago(age) }] },
+    });
+  const etcd = { metadata: { deletionTimestamp: ago(3000), finalizers: ['acme.io/etcd-member'] } };
+  const rows = [
+    [9000, {}, [terminating(WEB_POD, 900)], 'Only if it is gone for good, delete the Node'],
+    [9000, CORDONED, [terminating(WEB_POD, 900)], '--skip-wait-for-delete-timeout'],
+    [1000, {}, [terminating(WEB_POD, 900)], 'Bring worker-3 back online'],
+    [9000, etcd, [], 'etcdctl member list'],
+  ];
+  for (const [age, more, items, first] of rows)
+    t.match((await why(silent(age, more), [lease(age), ...items])).first, first);
+});
+
+t.test("a Node's finalizer waits for a drain that fails", async (t) => {
+  const target = node({ metadata: { deletionTimestamp: ago(3000), finalizers: ['karpenter.sh/termination'] } });
+  const rows = [
+    ['cannot delete Pods with local storage (use --delete-emptydir-data to override)', true],
+    ['cannot delete the instance with local storage', false],
+  ];
+  for (const [error, isOfDrain] of rows) {
+    const { first } = await why(target, [lease(5), ...WEB, tool('karpenter')], { karpenter: error });
+    t.equal(first.includes('emptyDir'), isOfDrain, error);
+  }
+});
+
+t.test('a healthy node that could not be removed is not stuck', async (t) => {
+  const blank = merged(budget({ expectedPods: 0, desiredHealthy: 0 }), { spec: { minAvailable: undefined } });
+  const kept = { 'cluster-autoscaler': 'node worker-3 cannot be removed: pod with local storage present' };
+  const rows = [
+    ['a PDB with no limit', [blank], {}, 'Set maxUnavailable to 1'],
+    ["Karpenter's Event", [onNode('DisruptionBlocked', 'Pod has an annotation')], {}, 'what the autoscaler names'],
+    ["cluster-autoscaler's log", [tool('cluster-autoscaler')], kept, 'what the autoscaler names'],
+    ['nothing', [budget({ expectedPods: 2, disruptionsAllowed: 1 })], {}, /^$/],
+  ];
+  for (const [title, items, logs, first] of rows) {
+    const answer = await why(node(), [lease(5), ...WEB, ...items], logs);
+    t.match([answer.first, answer.stuck, answer.cause], [first, false, 'not-terminating'], title);
+  }
+});
+
+t.test('an operator that owns nothing has failed to move the pod', async (t) => {
+  const labels = { app: 'web', engine: 'postgres' };
+  const pod = ready(running('web-0', { metadata: { labels, ...ownedBy('StatefulSet', 'web') } }));
+  const rows = [
+    ['postgres-operator', 'could not switch over from web-0', true],
+    ['postgres-operator', 'could not back up web-0', false],
+    ['redis-operator', 'could not switch over from web-0', false],
+  ];
+  for (const [name, error, leads] of rows) {
+    const { first } = await drain([pod, tool(name), budget({ expectedPods: 1 })], { [name]: error });
+    t.equal(first.includes('If the target cannot take over'), leads, `${name}: ${error}`);
   }
 });
