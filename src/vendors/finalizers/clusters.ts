@@ -23,6 +23,11 @@ export const CLUSTERS: readonly Row[] = [
       'If the drain is stuck, annotate the Machine with machine.cluster.x-k8s.io/exclude-node-draining, which ' +
       'ignores PDBs. If volumes do not detach, use machine.cluster.x-k8s.io/exclude-wait-for-node-volume-detach. ' +
       'The machine and its local data are then destroyed, even while pods write to them.',
+    hints: {
+      hook:
+        'A hook is an annotation that its owner removes. Leave the one that ends in /kcp-cleanup to the control ' +
+        'plane provider: removing it by hand can leave a dead etcd member.',
+    },
   },
   {
     name: /^((cluster|machinepool)\.)?cluster\.x-k8s\.io/,
@@ -33,7 +38,7 @@ export const CLUSTERS: readonly Row[] = [
   {
     name: /^baremetalhost\.metal3\.io$/,
     owner: "Metal3's Bare Metal Operator",
-    runsAs: 'baremetal-operator',
+    runsAs: '',
     cost: 'leaves the host registered in Ironic, and perhaps running, with its disks not wiped',
     wayOut:
       'If cleaning fails, set spec.automatedCleaningMode: disabled, which leaves the data on the disks. If the BMC ' +

@@ -76,7 +76,7 @@ export const DATABASES: readonly Row[] = [
   {
     name: /^postgres-operator\.acid\.zalan\.do$/,
     owner: "Zalando's Postgres operator",
-    runsAs: 'postgres-operator',
+    runsAs: '',
     cost: "skips the operator's cleanup, so the database may keep running, unmanaged",
     hints: {
       ignored:

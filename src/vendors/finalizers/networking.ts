@@ -1,6 +1,10 @@
 // Load balancers, gateways, meshes and network plugins.
 import type { Row } from './row.ts';
 
+const UNPROTECT_BALANCER =
+  'Only if you want to destroy the load balancer, set deletion_protection.enabled=false in the annotation that ends ' +
+  'in load-balancer-attributes.';
+
 export const NETWORKING: readonly Row[] = [
   {
     name: /^networking\.gke\.io\/neg-finalizer$/,
@@ -23,12 +27,14 @@ export const NETWORKING: readonly Row[] = [
     runsAs: 'load-balancer-controller',
     cost: 'leaks the cloud load balancer and its security groups',
     loggedAsSuffix: true,
+    hints: { protected: UNPROTECT_BALANCER },
   },
   {
     name: /^(service|ingress|elbv2)\.k8s\.aws\//,
     owner: 'the AWS load balancer controller',
     runsAs: 'load-balancer-controller',
     cost: 'leaks the cloud load balancer and its security groups',
+    hints: { protected: UNPROTECT_BALANCER },
   },
   {
     name: /^tigera\.io\/cni-protector$/,

@@ -27,7 +27,7 @@ export const SECURITY: readonly Row[] = [
   {
     name: /^(v1\.edp\.epam\.com\/finalizer|keycloak\.\w+\.operator\.finalizer\.name)$/,
     owner: "EPAM's Keycloak operator",
-    runsAs: 'keycloak-operator',
+    runsAs: '',
     cost: 'leaves the realm, client, user or role in Keycloak',
     wayOut:
       'To keep it in Keycloak and finish, add the annotation edp.epam.com/preserve-resources-on-deletion: "true". ' +

@@ -3,6 +3,9 @@ import type { Row } from './row.ts';
 
 const CEPH_CLUSTER = { apiVersion: 'ceph.rook.io/v1', kind: 'CephCluster', resource: 'cephclusters', namespaced: true };
 const ROOK_UNDO = 'Follow "Restoring CRDs After Deletion" in Rook\'s disaster recovery guide, which keeps the data.';
+const KEEP_BACKUP =
+  'On a Backup, BackupVolume or SystemBackup, the label longhorn.io/delete-custom-resource-only=true lets the ' +
+  'deletion finish, and keeps the data in the backup target.';
 
 export const STORAGE: readonly Row[] = [
   {
@@ -34,9 +37,7 @@ export const STORAGE: readonly Row[] = [
     owner: 'Longhorn',
     runsAs: 'longhorn-manager',
     cost: 'leaves engines and replica data on the nodes',
-    wayOut:
-      'On a Backup, BackupVolume or SystemBackup, the label longhorn.io/delete-custom-resource-only=true lets the ' +
-      'deletion finish, and keeps the data in the backup target. It does nothing on other kinds.',
+    hints: { credentials: KEEP_BACKUP, permission: KEEP_BACKUP, network: KEEP_BACKUP, protected: KEEP_BACKUP },
   },
   {
     name: /^trident\.netapp\.io$/,

@@ -22,13 +22,13 @@ export const STREAMING: readonly Row[] = [
   {
     name: /^deletion\.finalizers\.rabbitmqclusters\.rabbitmq\.com$/,
     owner: 'the RabbitMQ cluster operator',
-    runsAs: 'cluster-operator',
+    runsAs: 'rabbitmq-cluster-operator',
     cost: 'can leave the pods Terminating in their preStop checks, unless you label them skipPreStopChecks=true',
   },
   {
     name: /^deletion\.finalizers\.(queues|vhosts|shovels|federations)\.rabbitmq\.com$/,
     owner: 'the RabbitMQ messaging topology operator',
-    runsAs: 'topology-operator',
+    runsAs: 'messaging-topology-operator',
     cost: 'leaves the queue, vhost, shovel or federation in RabbitMQ',
     wayOut:
       'To keep it in RabbitMQ and finish, set spec.deletionPolicy: retain. The operator still needs its ' +
@@ -38,7 +38,7 @@ export const STREAMING: readonly Row[] = [
   {
     name: /^deletion\.finalizers\.\w+\.rabbitmq\.com$/,
     owner: 'the RabbitMQ messaging topology operator',
-    runsAs: 'topology-operator',
+    runsAs: 'messaging-topology-operator',
     cost: 'leaves what this object declared in RabbitMQ',
   },
   {
@@ -79,7 +79,7 @@ export const STREAMING: readonly Row[] = [
   {
     name: /^kafka\.(namespaced\.)?triggers\.eventing\.knative\.dev$/,
     owner: "Knative's Kafka broker",
-    runsAs: 'kafka-controller',
+    runsAs: '',
     cost: "can leave the Trigger's consumer running",
   },
 ];
