@@ -99,10 +99,6 @@ export const KUBERNETES: readonly Row[] = [
     runsAs: 'csi-snapshotter',
     cost: 'leaks the stored snapshot',
     hints: {
-      credentials:
-        'The driver gets the Secret that two annotations of this content name: ' +
-        'snapshot.storage.kubernetes.io/deletion-secret-name and deletion-secret-namespace. A content that was ' +
-        'imported or copied may lack them, so set them.',
       'in-use':
         'A PVC that was restored from the snapshot may be a clone of it. Promote or flatten the clone at the ' +
         'provider.',

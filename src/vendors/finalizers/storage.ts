@@ -115,4 +115,15 @@ export const STORAGE: readonly Row[] = [
     cost: "can leave the transfer's temporary pod, PVC and snapshot behind",
     apart: true,
   },
+  {
+    name: /^volumereplicationgroups\.ramendr\./,
+    owner: 'Ramen',
+    runsAs: 'ramen',
+    cost: 'leaves replicas, and records in the S3 stores',
+    hints: {
+      network:
+        "If that S3 store was lost with its cluster, upgrade Ramen, and delete that cluster's DRCluster on the " +
+        "hub. The store then leaves this object's s3Profiles.",
+    },
+  },
 ];

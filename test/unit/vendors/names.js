@@ -200,6 +200,7 @@ export const NAMES = {
   "TopoLVM's controller": ['topolvm.io/node'],
   Velero: ['restores.velero.io/external-resources-finalizer'],
   "Velero's node agent": ['velero.io/data-upload-download-finalizer', 'velero.io/pod-volume-finalizer'],
+  Ramen: ['volumereplicationgroups.ramendr.openshift.io/vrg-protection'],
   KEDA: ['finalizer.keda.sh'],
   Kueue: ['kueue.x-k8s.io/managed', 'kueue.x-k8s.io/resource-in-use'],
   KubeVirt: [
