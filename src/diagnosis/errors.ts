@@ -90,6 +90,8 @@ export function leadingError(errors: readonly ReportedError[], since = 0): RootE
   const [best = []] = groups.filter(({ length }) => length > 0);
   const general = failures.filter((each) => each.general).map(rootErrorOf);
   return (
+    // A long line may have lost the words that say which conflict it is.
+    best.find(({ sign }) => !VAGUE.includes(sign) && sign !== 'delete-conflict') ??
     best.find(({ sign }) => !VAGUE.includes(sign)) ??
     best.find(({ sign }) => sign === 'unknown') ??
     general.find(({ sign }) => STOPS_CONTROLLER.includes(sign)) ??

@@ -53,6 +53,12 @@ const WORDINGS: Readonly<Record<Sign, Wording>> = {
     'will not remove a member that the others still need',
     'Bring the failed members back, or add one, so that enough remain. ' +
       `If all of them are being deleted, the check can never pass, so upgrade ${who}: ${UPGRADE}.`],
+  standby: (_, who) => [
+    'waits for a leader Lease that another process holds',
+    `Look at the holder of that Lease. If it is a stray or an old copy of ${who}, stop that copy.`],
+  anonymous: (_, who) => [
+    'calls a cluster with no valid credentials',
+    `Renew the kubeconfig or the token that ${who} uses for that cluster. Grant nothing to system:anonymous.`],
   full: () => [
     'has run out of disk space',
     'Enlarge the disk that is full, or free space on it. A deletion needs room to write too.'],
@@ -97,11 +103,15 @@ const WORDINGS: Readonly<Record<Sign, Wording>> = {
   network: ({ endpoint, text }, who) => [
     `cannot reach ${endpoint ?? 'a server that it needs'}`,
     `Bring ${endpoint ?? 'that server'} back, or fix the address, DNS or network path that ${who} uses for it. ` +
+      (text.includes('i/o timeout') ? 'A NetworkPolicy or a firewall may drop the connection. ' : '') +
       (/timeout exceeded while awaiting|deadline exceeded/i.test(text) ? HANGS : '') +
-      `If it was deleted on purpose, or never ran, retrying cannot help, and a newer version of ${who} may finish without it.`],
+      `If it was deleted on purpose, or never ran, a newer ${who} may finish without it.`],
   'read-only': (_, who) => [
     'uses a server that is read-only or sealed',
     `Make that server take writes again, or point ${who} at the one that does.`],
+  'input-missing': (_, who) => [
+    'cannot get the source, chart or template that it needs for its cleanup',
+    `Put back what the error names, or point this object at a revision that still exists. Or upgrade ${who}: ${UPGRADE}.`],
   'program-missing': (_, who) => [
     'cannot find a program or module that it runs',
     `Run ${who} from an image that has what the error names.`],
@@ -133,7 +143,9 @@ const WORDINGS: Readonly<Record<Sign, Wording>> = {
     text.includes('immutable')
       ? `Retrying cannot help, because its update changes an immutable field. Upgrade ${who}: ${UPGRADE}.`
       : `Retrying cannot help. Correct the field that the error names, or upgrade ${who}: ${UPGRADE}.`],
-  rejected: ({ text }, who) => [
+  rejected: ({ text, general }, who) => general ? [
+    'cannot start with its settings',
+    `Correct the setting or the file that the error names, or roll back the last change to ${who}.`] : [
     'sends a request that can never succeed',
     'Retrying cannot help. If the error names a setting, correct it, but never to name another resource, which would be deleted. ' +
       'If a server refuses the deletion, check there whether anything still uses the resource. ' +

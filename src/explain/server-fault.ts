@@ -14,6 +14,7 @@ export const POD_REPAIRS: Readonly<Record<NonNullable<Controller['trouble']>, st
   memory: 'Raise the memory limit of',
   image: 'Correct the image or the pull Secret of',
   settings: 'Restore the Secret or ConfigMap that is missing for',
+  refused: 'Change the quota, the policy or the ServiceAccount that keeps Kubernetes from creating a pod for',
   unscheduled: 'Provide a node that can run',
 };
 

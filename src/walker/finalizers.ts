@@ -11,8 +11,9 @@ import { diagnoseFinalizers, edgesOfFinalizers, type FinalizerBlocker } from '..
 import type { Crd } from '../evidence/admission/webhooks.ts';
 import { gatherCrdFacts, gatherNamespaceFacts } from '../evidence/finalizers/containers.ts';
 import { gatherFinalizerFacts } from '../evidence/finalizers/facts.ts';
+import { explainCrd } from '../explain/containers/crd.ts';
+import { explainNamespace } from '../explain/containers/namespace.ts';
 import type { Answer, Explanation } from '../explain/explanation.ts';
-import { explainCrd, explainNamespace } from '../explain/finalizers/containers.ts';
 import { explainFinalizers } from '../explain/finalizers/finalizers.ts';
 import type { KubeObject, Namespace } from '../kube/kinds.ts';
 import { withStorageReading } from './stored.ts';

@@ -10,6 +10,7 @@ import { type CustomObject, isKind, type KubeObject, nameOf } from '../../kube/k
 import { readyCondition } from '../../kube/nodes/node.ts';
 import { PROVISIONER_ANNOTATIONS } from '../../kube/storage/volumes.ts';
 import { parseTime } from '../../util/time.ts';
+import { cleanupOf } from '../../vendors/cleanups.ts';
 import { finalizerRowOf } from '../../vendors/finalizers.ts';
 import { LONGEST_BACKOFF, type RootError } from '../errors.ts';
 import type { Situation } from '../pods/situation.ts';
@@ -108,12 +109,16 @@ function withMissing(cleanup: Cleanup): CheckedProspect {
   return { ...prospect, needed: isUnnamed || MAY_BE_BY_ABSENCE.includes(error.sign) ? telling : [] };
 }
 
-function vanishedIn({ error, hopeless }: Prospect, { upstream, owner }: Cleanup): string | undefined {
+function vanishedIn(
+  { error, hopeless }: Prospect,
+  { upstream, owner, object, finalizer }: Cleanup,
+): string | undefined {
   const { goneNamespace, absentKinds } = upstream;
-  if (goneNamespace && error?.rule?.namespace === goneNamespace) return `namespace ${goneNamespace}`;
+  if (goneNamespace && error?.rule?.namespace === goneNamespace && !cleanupOf(object, finalizer)?.remote)
+    return `namespace ${goneNamespace}`;
   if (error?.sign === 'waiting' && absentKinds.length > 0) return `its ${absentKinds.join(' or ')}`;
-  // Many finalizers are removed only while the owner is reconciled.
-  return !error && hopeless === 'silent' && owner?.absent
+  // Many finalizers are removed only while the owner is reconciled, and a cloud denies access below a parent that is gone.
+  return (error ? error.sign === 'permission' : hopeless === 'silent') && owner?.absent
     ? `its owner, ${owner.reference.kind} ${owner.reference.name},`
     : undefined;
 }

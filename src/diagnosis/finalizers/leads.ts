@@ -34,6 +34,8 @@ export type Lead =
   | { readonly code: 'own-server-down'; readonly object: KubeObject }
   /** It lacks a label or an annotation of the finalizer's project, which every other bearer has. */
   | { readonly code: 'lost-setting'; readonly key: string }
+  /** A label gives it to one of several copies of the controller. */
+  | { readonly code: 'sharded'; readonly key: string }
   | { readonly code: 'lost-node'; readonly node: string }
   | { readonly code: 'other-class'; readonly own: string; readonly usual: string }
   | { readonly code: 'member-cluster'; readonly object: KubeObject | undefined }
@@ -59,6 +61,7 @@ const FORCE: Readonly<Record<Lead['code'], 'hint' | 'repair' | 'check' | 'own'>>
   'waits-for-owned': 'repair',
   'own-server-down': 'repair',
   'lost-setting': 'repair',
+  sharded: 'repair',
   'owner-waits': 'hint',
   'owner-lives': 'hint',
   owns: 'hint',
@@ -141,6 +144,8 @@ function inSilence(cleanup: Cleanup): Lead | undefined {
   if (peers.lostNode) return { code: 'lost-node', node: peers.lostNode };
   if (peers.classes) return { code: 'other-class', ...peers.classes };
   if (peers.lackedKey) return { code: 'lost-setting', key: peers.lackedKey };
+  const key = Object.keys(cleanup.object.metadata.labels ?? {}).find((each) => /shard|controller-instance/i.test(each));
+  if (key && !cleanup.log?.lastMentionAt && !kindOf(cleanup.object)) return { code: 'sharded', key };
   if (member) return { code: 'member-cluster', ...member };
   const down = downServer(cleanup);
   if (down) return down;
@@ -160,7 +165,8 @@ function inWait({ text }: RootError, { member, related }: Cleanup): Lead | undef
 }
 
 function besideError(error: RootError, cleanup: Cleanup): Lead | undefined {
-  if (error.sign === 'network' && error.endpoint?.includes(nameOf(cleanup.object))) return downServer(cleanup);
+  const isOwnServer = error.sign === 'network' && error.endpoint?.includes(nameOf(cleanup.object));
+  if (isOwnServer || error.sign === 'no-pod' || error.sign === 'unknown') return downServer(cleanup);
   return error.class === 'waiting' ? inWait(error, cleanup) : undefined;
 }
 

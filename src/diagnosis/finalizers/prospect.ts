@@ -1,4 +1,5 @@
 // Whether a controller is going to finish by itself, going by what it has said.
+import { hasNoAccess } from '../../evidence/controllers/controller.ts';
 import { isSettingKind } from '../../evidence/finalizers/referents.ts';
 import type { Work } from '../../evidence/finalizers/work.ts';
 import type { Sign } from '../../kube/errors/signs.ts';
@@ -43,6 +44,7 @@ const AT_ONCE: Partial<Record<Sign, Hopeless>> = {
 const IN_TIME: Partial<Record<Sign, Hopeless>> = {
   network: 'unreachable',
   'no-pod': 'keeps-failing',
+  'input-missing': 'keeps-failing',
   hook: 'keeps-failing',
   ignored: 'silent',
   waiting: 'keeps-waiting',
@@ -100,6 +102,7 @@ export function prospectOf(work: Work): Prospect {
   const deletedAt = parseTime(object.metadata.deletionTimestamp) ?? now;
   const error = errorOf(work, deletedAt);
   const silentFor = silenceOf(work, Math.max(deletedAt, error?.at ?? 0));
+  if (!error && hasNoAccess(work.controller)) return { hopeless: 'not-watched' };
   if (work.closedNamespace && work.controller.missingRule) return { error, hopeless: 'keeps-failing' };
   if (!error && watchesOnly) return { hopeless: 'not-watched' };
   if (!error) return { silentFor, hopeless: silentFor ? reasonForSilence(work) : loopOf(work, deletedAt) };

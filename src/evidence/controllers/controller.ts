@@ -29,7 +29,7 @@ export interface Controller {
   /** The kind is built in, and only a name in common with the finalizer's project points to the workload. */
   readonly guessed?: boolean;
   /** Why its pod does not run, where its log cannot say. */
-  readonly trouble?: 'memory' | 'image' | 'settings' | 'unscheduled';
+  readonly trouble?: 'memory' | 'image' | 'settings' | 'unscheduled' | 'refused';
   /** Its pod is ready, but nothing renews its leader Lease, so it may be doing no work. */
   readonly leaderless?: boolean;
   /** A cloud provider runs it, so it has no workload and no log to read. */
@@ -61,6 +61,11 @@ export function needsSkipCleanup({ state, start }: Controller): boolean {
 /** A complete search found nothing that could be the controller. That is no proof that it is gone. */
 export function foundNoController({ state, complete, name, candidates }: Controller): boolean {
   return state === 'unknown' && complete && name === undefined && !candidates?.length;
+}
+
+/** It may neither watch nor update the object. Either its whole role is gone, or it is not the controller. */
+export function hasNoAccess({ missingRule }: Controller): boolean {
+  return ['watch', 'update'].every((verb) => missingRule?.verbs.includes(verb));
 }
 
 /** Nothing helps until it is started or fixed. */

@@ -120,7 +120,12 @@ function withoutReadyPod(workload: Workload, pods: readonly Pod[]): Health {
   if (pods.length === 0 && !readiness) return { state: 'unknown', text: 'has no status' };
   if (readiness?.wanted === 0) return { state: 'failing', text: 'has no ready pod: it matches no node' };
   const message = failingConditions(workload)[0]?.message;
-  return { state: 'failing', text: `has no ready pod${message ? `: ${truncate(message, MAX_MESSAGE)}` : ''}` };
+  const text = `has no ready pod${message ? `: ${truncate(message, MAX_MESSAGE)}` : ''}`;
+  return {
+    state: 'failing',
+    text,
+    ...(/is forbidden|denied the request/.test(message ?? '') && { trouble: 'refused' }),
+  };
 }
 
 /** If so, its pods need not be read. */

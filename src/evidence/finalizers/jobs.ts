@@ -13,7 +13,7 @@ import {
 import { type ClusterView, itemsIn } from '../../kube/view.ts';
 import { uniqueBy } from '../../util/collections.ts';
 import { parseTime } from '../../util/time.ts';
-import { hasEnded } from '../objects/nearby.ts';
+import { hasEnded, parentsNamedBy } from '../objects/nearby.ts';
 import { loggedErrorIn, type ReportedError, reportedErrorsOf } from '../objects/reported-errors.ts';
 import { podsOfWorkload } from '../pods/pods-of.ts';
 import type { Reader } from '../reader.ts';
@@ -53,7 +53,8 @@ export async function gatherCleanupJob(
 ): Promise<CleanupJob | undefined> {
   const deletedAt = parseTime(object.metadata.deletionTimestamp) ?? 0;
   const isNamedForIt = (job: KubeObject): boolean =>
-    `-${nameOf(job)}-`.includes(`-${nameOf(object)}-`) && CLEANS.test(nameOf(job));
+    (`-${nameOf(job)}-`.includes(`-${nameOf(object)}-`) || parentsNamedBy(job).includes(nameOf(object))) &&
+    CLEANS.test(nameOf(job));
   const job = uniqueBy([...ofKind(tied, 'Job'), ...ofKind(nearby, 'Job').filter(isNamedForIt)], identityOf).find(
     (each) => createdAt(each) >= deletedAt && !isTerminating(each) && !hasEnded(each, 'Complete'),
   );

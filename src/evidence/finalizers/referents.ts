@@ -4,11 +4,13 @@ import {
   type CleanupObject,
   type CustomObject,
   groupOf,
+  identityOf,
   isTerminating,
+  type KubeObject,
   nameOf,
   type ObjectReference,
 } from '../../kube/kinds.ts';
-import { type ClusterView, itemsIn } from '../../kube/view.ts';
+import { type ClusterView, itemsIn, objectIn } from '../../kube/view.ts';
 import { uniqueBy } from '../../util/collections.ts';
 import { cleanupOf } from '../../vendors/cleanups.ts';
 import { runsInControllerManager } from '../../vendors/finalizers.ts';
@@ -125,8 +127,11 @@ export async function gatherReferents(
   const lookups = await Promise.all(
     [...notFound, ...references].map((each) => lookUpNear(object, each, controller, view)),
   );
+  const isItself = (each: KubeObject | undefined): boolean =>
+    each !== undefined && identityOf(each) === identityOf(object);
   const all = uniqueBy(
-    lookups.filter((each) => each !== undefined),
+    // A name in a spec may be that of the object's own resource.
+    lookups.filter((each) => each !== undefined).filter(({ lookup }) => !isItself(objectIn(lookup))),
     labelOf,
   );
   const isQuoted = ({ reference, type }: Referent): boolean =>

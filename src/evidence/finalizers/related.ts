@@ -10,8 +10,10 @@ import {
   kindOf,
   nameOf,
   type ObjectReference,
+  type Workload,
 } from '../../kube/kinds.ts';
 import { isBeingDrained } from '../../kube/nodes/eviction.ts';
+import { readinessOf } from '../../kube/pods/workload.ts';
 import { CLAIM_PROTECTION, VOLUME_PROTECTION } from '../../kube/storage/volumes.ts';
 import { objectIn } from '../../kube/view.ts';
 import { unique, uniqueBy } from '../../util/collections.ts';
@@ -39,6 +41,8 @@ export interface RelatedObjects {
   readonly recreated: readonly KubeObject[];
   /** Custom objects and workloads that it owns and that nobody has deleted. The garbage collector waits until it is gone. */
   readonly owned: readonly KubeObject[];
+  /** The workloads with a ready pod that it owns, lists in its status, or is named in a label of. */
+  readonly running: readonly KubeObject[];
   /** The Secrets that it owns. */
   readonly secrets: readonly KubeObject[];
   /** They refer to the object, and are known to need it no longer. */
@@ -187,6 +191,27 @@ function companionsOf(object: KubeObject, around: readonly ObjectIndex[]): KubeO
     );
 }
 
+/** An operator that sets no owner references deletes its workloads itself, and finds them by a label. */
+function workloadsLabelledFor(object: KubeObject, around: readonly ObjectIndex[]): KubeObject[] {
+  const family = familyOf(object.apiVersion);
+  const byKind = around[0]?.byPlace.get(object.metadata.namespace ?? '');
+  return ['StatefulSet', 'Deployment']
+    .flatMap((kind) => byKind?.get(kind)?.slice(0, MAX_OF_KIND) ?? [])
+    .filter(({ metadata: { labels = {} } }) =>
+      Object.entries(labels).some(
+        ([key, value]) => value === nameOf(object) && key.includes('/') && familyOf(key) === family,
+      ),
+    );
+}
+
+function isRunning(object: KubeObject): boolean {
+  return (
+    groupOf(object.apiVersion ?? '') === 'apps' &&
+    !isTerminating(object) &&
+    Boolean(readinessOf(object as Workload)?.ready)
+  );
+}
+
 function isWaitedFor(dependent: KubeObject): boolean {
   const group = groupOf(dependent.apiVersion ?? '');
   return group === 'apps'
@@ -215,6 +240,9 @@ export function relatedTo(
   const mentioned = others(mentionedIn(waits, object, around)).filter(notOwner);
   const referred = referents.flatMap(({ lookup }) => objectIn(lookup) ?? []).filter(notOwner);
 
+  const deployed = referents.flatMap(({ lookup, reference }) =>
+    reference.field?.startsWith('status') ? (objectIn(lookup) ?? []) : [],
+  );
   const children = referents
     .flatMap(({ lookup, reference }) => (pointsUp(reference) ? [] : (objectIn(lookup) ?? [])))
     .filter(
@@ -234,8 +262,11 @@ export function relatedTo(
   const blocking = finalizers.includes('foregroundDeletion') ? dependents.filter(blocks) : [];
   const holders = holdersOf(object, around);
   const isNamedKind = (each: KubeObject): boolean => waits.some(({ text }) => namesKind(text, each));
-  const using = referrers.filter(
-    (each) => (finalizers.some(protectsWhileUsed) || isNamedKind(each)) && !isDoneWith(each, object),
+  // A kind's controller may put a finalizer with its own name on what its objects use.
+  const guardsFor = ({ kind = '' }: KubeObject): boolean =>
+    kind !== object.kind && finalizers.some((each) => each.endsWith(`/${kind.toLowerCase()}`));
+  const using = others([...referrers, ...dependents.filter((each) => !kindOf(each) && guardsFor(each))]).filter(
+    (each) => (finalizers.some(protectsWhileUsed) || isNamedKind(each) || guardsFor(each)) && !isDoneWith(each, object),
   );
   // A reference in a spec is a wish. One in a status shows what the controller has really handed out.
   const admitted = using.filter((each) => referencesTo(object, each).some(({ field }) => field?.startsWith('status')));
@@ -276,6 +307,7 @@ export function relatedTo(
     uncollected: blocking.filter((each) => !isTerminating(each) && !recreated.includes(each)),
     recreated,
     owned: dependents.filter((each) => !isTerminating(each) && isWaitedFor(each)),
+    running: others([...dependents, ...deployed, ...workloadsLabelledFor(object, around)]).filter(isRunning),
     secrets: dependents.filter(({ kind, apiVersion }) => kind === 'Secret' && apiVersion === 'v1'),
     finished: referrers.filter((each) => isDoneWith(each, object) && each.kind !== 'VolumeSnapshotContent'),
     suspects: referrers.length > 0 ? [] : others(suspectsIn(said, object, around)).filter(isApart),

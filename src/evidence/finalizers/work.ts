@@ -6,6 +6,7 @@ import {
   isKind,
   isTerminating,
   type KubeObject,
+  kindOf,
   labelOfObject,
   nameOf,
   type Workload,
@@ -15,8 +16,9 @@ import { readinessOf } from '../../kube/pods/workload.ts';
 import { type ClusterView, itemsIn, objectIn, objectsIn } from '../../kube/view.ts';
 import { finalizerRowOf, runsInControllerManager } from '../../vendors/finalizers.ts';
 import { isBuiltInGroup, recentActivity } from '../controllers/clues.ts';
-import { type Controller, isDown, type WorkloadName } from '../controllers/controller.ts';
+import { type Controller, hasNoAccess, isDown, type WorkloadName } from '../controllers/controller.ts';
 import { logsCommand } from '../controllers/decide.ts';
+import { userNameOf } from '../controllers/rbac.ts';
 import type { Runner } from '../controllers/runners.ts';
 import { findController, readRbac, readWorkloads } from '../controllers/search.ts';
 import { knownTypes } from '../objects/references.ts';
@@ -152,13 +154,46 @@ async function watchedInstead(
 /** One that watches only other namespaces needs no RBAC in this one, which probably had a copy of its own. */
 function asOtherCopy(
   controller: Controller,
-  watched: readonly string[],
+  watched: Work['watchesOnly'],
   closedNamespace: string | undefined,
-): Controller {
+): Controller | undefined {
   const { name, namespace, missingRule, complete } = controller;
-  if (!missingRule && !(closedNamespace && watched.join() === namespace)) return controller;
+  if (!watched || !(missingRule || (closedNamespace && watched.join() === namespace))) return undefined;
   const clue = `${name} in ${namespace} serves only other namespaces, so this one probably had its own copy`;
   return { state: 'unknown', complete, clue, ...(closedNamespace && { ranIn: closedNamespace }) };
+}
+
+/** A controller that may not watch its kind logs that again and again. One that does not has no use for the kind. */
+function asStranger(controller: Controller, log: LogFinding | undefined): Controller | undefined {
+  const { name, namespace, complete } = controller;
+  if (!hasNoAccess(controller) || log?.reachesBackTo === undefined || log.lastMentionAt) return undefined;
+  const clue = `no controller found; ${name} in ${namespace} has no RBAC for this kind, and its log shows no refusal`;
+  return { state: 'unknown', complete, clue };
+}
+
+/** A project that renames its API group leaves the old objects behind, and has no RBAC for them on purpose. */
+async function afterMove(
+  object: KubeObject,
+  controller: Controller,
+  view: ClusterView,
+): Promise<Controller | undefined> {
+  const { name, missingRule, complete } = controller;
+  if (!missingRule?.verbs.includes('watch') || kindOf(object)) return undefined;
+  const types = (await knownTypes(view)).filter(
+    ({ kind, apiVersion }) => kind === object.kind && groupOf(apiVersion) !== missingRule.apiGroup,
+  );
+  const { rbac } = await readRbac(view);
+  const user = userNameOf(missingRule.serviceAccount);
+  const moved = types.find(({ apiVersion, resource }) =>
+    rbac?.allows(user, 'watch', { group: groupOf(apiVersion), resource, namespace: object.metadata.namespace }),
+  );
+  return (
+    moved && {
+      state: 'unknown',
+      complete,
+      clue: `${name} now handles this kind as ${moved.apiVersion}, and no longer in this API group`,
+    }
+  );
 }
 
 async function downBeside({ name, namespace }: Controller, view: ClusterView): Promise<string[]> {
@@ -213,7 +248,12 @@ export async function gatherWork(
   const chosen = byLog(logged.length > 0 ? await findController(object, finalizer, view, logged) : found, log);
   const closedNamespace = await closedNamespaceOf({ object, finalizer, controller: chosen }, logged.length > 0, view);
   const watchesOnly = await watchedInstead(object, chosen, view);
-  const controller = watchesOnly && !hasOwnError(log) ? asOtherCopy(chosen, watchesOnly, closedNamespace) : chosen;
+  const controller = hasOwnError(log)
+    ? chosen
+    : ((await afterMove(object, chosen, view)) ??
+      asOtherCopy(chosen, watchesOnly, closedNamespace) ??
+      asStranger(chosen, log) ??
+      chosen);
   return {
     object,
     finalizer,

@@ -13,7 +13,7 @@ const FAILURE =
   /\b(?:fail(?:ed|ure|ing|s)|errors?|exception|unable to|cannot|can't|could ?n[o']t|forbidden|denied|refused|timed out|unauthori[sz]ed)\b(?![=_-]|: ?(?:0|false|<?nil|null|none)\b)|[a-z]FAILED\b|\bstatus ?code:? ?[45]\d\d\b/i;
 const NO_FAILURE = /\b(?:no|0|without|ignor\w+) (?:\w+ )?(?:errors?|fail\w+)\b/i;
 const WAITING =
-  /\b(?:wait(?:ing|s)?\b|requires? (?:\w+ )?(?:confirmation|approval)|remaining|until|(?:must|needs? to) be (?:deleted|removed)|depende(?:nt|nc)[\w ]{0,20} exist|still (?:\w+ )?(?:exist|has|have|in use|used|running|present|being|referenced|attached|bound|active|open)|in use|(?:is|being) used by|not (?:yet|ready|empty)|blocked|blocking|paused|suspended|postpon|draining|active connections)/i;
+  /\b(?:wait(?:ing|s)?\b|requires? (?:\w+ )?(?:confirmation|approval)|found (?:0|no) matching|remaining|until|(?:must|needs? to) be (?:deleted|removed)|depende(?:nt|nc)[\w ]{0,20} exist|still (?:\w+ )?(?:exist|has|have|in use|used|running|present|being|referenced|attached|bound|active|open)|in use|(?:is|being) used by|not (?:yet|ready|empty)|blocked|blocking|paused|suspended|postpon|draining|active connections)/i;
 /** Skipping is routine, unless it is the object or its deletion that is skipped. */
 const SKIPPING =
   /\b(?:skip|ignor)\w* (?:it\b|the |this |reconcil|delet|clean|finaliz|remov|object|resource)|[,;] (?:skipp|ignor)ing\b|\b(?:not|won't|will not) (?:be )?(?:delet|remov|reconcil|take)|\bnot (?:managed|handled|responsible)/i;

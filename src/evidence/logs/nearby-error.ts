@@ -15,6 +15,8 @@ const STILL_FAILING = 18 * MINUTE;
 const REACTION = 2 * MINUTE;
 const DELETES = /delet|remov|clean|finaliz|destroy|tear.?down|deprovision|uninstall|deregist/i;
 
+const SIDE_JOB = /metric|telemetry|trac(?:e|ing)|handshake error from|webhook|licen[sc]e|version check/i;
+
 interface Recurring {
   readonly newest: Placed;
   /** It may well wait for the very object in question, so it counts only where nothing else can be its subject. */
@@ -76,10 +78,16 @@ function beganWithDeletion({ newest, waits, beganAt }: Recurring, { kind = '' }:
   return beganAt === undefined ? DELETES.test(newest.text) : beganAt >= since && beganAt - since <= REACTION;
 }
 
+/** A controller that its provider does not let in can clean up nothing. */
+function locksOut({ newest }: Recurring): boolean {
+  const { sign } = classify(newest.text);
+  return /^(permission|credentials|certificate)$/.test(sign) && !hasSubject(newest) && !SIDE_JOB.test(newest.text);
+}
+
 const TIES = [isAboutItsResource, isAboutOwner, isAboutClosedNamespace];
 
 export function nearbyErrorIn(log: Log, object: KubeObject, since: number, now: number): Placed | undefined {
   const recurring = recurringIn(log, now).filter(({ newest }) => (newest.at ?? since) >= since);
   const tied = recurring.find(({ newest, waits }) => !waits && TIES.some((isTied) => isTied(newest, object)));
-  return (tied ?? recurring.find((each) => beganWithDeletion(each, object, since)))?.newest;
+  return (tied ?? recurring.find((each) => beganWithDeletion(each, object, since)) ?? recurring.find(locksOut))?.newest;
 }

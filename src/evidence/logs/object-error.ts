@@ -33,8 +33,10 @@ export interface Mentions {
 
 /** Ansible prints a task's error above the line that names the object. */
 function withTaskError(entry: Placed, log: Log): Placed {
-  if (!/playbook task failed|event runner on failed/.test(entry.text)) return entry;
-  const task = log.before(entry.start, NEARBY).find(({ text }) => /^(?:fatal|failed): \[/.test(text));
+  if (!/playbook task failed|event runner on failed|ansible-playbook.{0,40}exit status/.test(entry.text)) return entry;
+  const task = log
+    .before(entry.start, NEARBY)
+    .find(({ text, whole }) => /^(?:fatal|failed): \[/.test(text) || whole.startsWith('ERROR! '));
   return task ? { ...entry, text: task.fields.get('msg') ?? task.text } : entry;
 }
 

@@ -121,6 +121,20 @@ function errorIn(readings: readonly Reading[]): LoggedError | undefined {
   return { log: entry.log.name, at: entry.at, text: quoteOf(entry), about, level };
 }
 
+/** A standby logs nothing after this line. If every pod is one, something else holds the Lease. */
+function standbyIn(readings: readonly Reading[]): LoggedError | undefined {
+  const last = readings
+    .flatMap(({ logs }) => logs.slice(0, 1))
+    .map((log) => ({ log, entry: log.before(log.size, 1)[0] }));
+  const [{ log, entry } = {}] = last;
+  const isStandby =
+    last.length === readings.length &&
+    last.every((each) => each.entry?.text.includes('attempting to acquire leader lease'));
+  return log && entry && isStandby
+    ? { log: log.name, text: quoteOf(entry), about: 'controller', level: 'error' }
+    : undefined;
+}
+
 function nearbyIn(readings: readonly Reading[], { question, since, now }: Search): LoggedError | undefined {
   if (!question.orNearby) return undefined;
   for (const log of readings.flatMap(({ logs }) => logs.slice(0, 1))) {
@@ -155,7 +169,7 @@ async function find(search: Search, view: ClusterView, source: LogSource): Promi
   const standbys = isSettled ? [] : await readAll(candidates.standbys);
   const readings = [...first, ...standbys.map((each) => ({ ...each, aboutController: undefined }))];
 
-  const error = errorIn(readings) ?? nearbyIn(first, search);
+  const error = errorIn(readings) ?? standbyIn(readings) ?? nearbyIn(first, search);
   const mentions = readings.flatMap((each) => each.mentions).sort(newestFirst);
   const [newest] = mentions;
   const gist = gistOfLastAttempt(mentions);

@@ -3,6 +3,7 @@
 import pMap from 'p-map';
 import {
   type CustomObject,
+  groupOf,
   isTerminating,
   type KubeObject,
   kindKey,
@@ -15,12 +16,14 @@ import {
 import { type ClusterView, hasFailed, itemsIn, type Unknown } from '../../kube/view.ts';
 import { groupBy, indexBy, unique } from '../../util/collections.ts';
 import { onceFor } from '../cache.ts';
+import { isBuiltInGroup } from '../controllers/clues.ts';
 import { familyOf, knownTypes } from './references.ts';
 
 /** Pods are listed by owner or by PVC. The other kinds are numerous, and never block a deletion. */
 const SKIPPED_KIND = /^(Pod|Event|EndpointSlice|Lease|APIResource|Endpoints\.|ComponentStatus\.)$/;
 const SKIPPED_GROUP = /^\w+\.(metrics\.k8s\.io|packages\.operators\.coreos\.com)$/;
 
+const MAX_KINDS = 2;
 const PARENT_LABEL = /(instance|cluster|owner|parent)(-?name)?$/i;
 
 export interface ObjectIndex {
@@ -110,6 +113,24 @@ async function read(
 
 export function contentOf(namespace: string, view: ClusterView): Promise<ObjectIndex> {
   return onceFor(view, `content ${namespace}`, () => read(({ namespaced }) => namespaced, view, namespace));
+}
+
+/** The objects of the custom kinds that a controller names, which may belong to another project. */
+export async function objectsOfKinds(
+  words: ReadonlySet<string>,
+  object: KubeObject,
+  view: ClusterView,
+): Promise<ObjectIndex[]> {
+  const named = (await knownTypes(view)).filter(
+    (type) =>
+      words.has(type.kind) &&
+      !isBuiltInGroup(groupOf(type.apiVersion)) &&
+      familyOf(type.apiVersion) !== familyOf(object.apiVersion),
+  );
+  const keys = named.slice(0, MAX_KINDS).map(kindKey);
+  return Promise.all(
+    keys.map((key) => onceFor(view, `kind ${key}`, () => read((type) => kindKey(type) === key, view))),
+  );
 }
 
 /** Everything in the object's namespace, and all objects of its project and of its finalizers' projects. */

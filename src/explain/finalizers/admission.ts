@@ -68,6 +68,13 @@ function denialSteps({ name, message, said }: RefusedWrite, closedNamespace: str
   const error = rootErrorOf({ source: `Admission/${name}`, message: reason });
   if (error.sign === 'object-missing' && error.object)
     return closedNamespace && error.object.namespace === closedNamespace ? [] : errorSteps(error, name);
+  if (/unauthori[sz]ed|not authori[sz]ed|permission/i.test(reason))
+    return [
+      step(
+        'repair',
+        `Webhook ${name} checks the caller's rights. Give the controller's ServiceAccount the one that it asks for, which its documentation names.`,
+      ),
+    ];
   const isAboutAnother = /not (found|exist)|is (disabled|missing|not ready)/.test(reason);
   return isAboutAnother
     ? [

@@ -30,7 +30,7 @@ export function searchStep({ object, finalizer, namesake }: Cleanup): Step {
   const text =
     `Check that no custom resource ${sought}. ` +
     'Look in all namespaces, in the kinds of the operator that added this finalizer, and for pods or PVCs that it made for this object. ' +
-    'If there is none, that is a bug, so upgrade the operator or remove the finalizer. To list the kinds';
+    'If there is none, the operator may want a confirmation, such as an annotation, or has a bug: upgrade it or remove the finalizer. To list the kinds';
   return step('inspect', text, kubectl(undefined, 'get', 'crds'));
 }
 

@@ -72,7 +72,7 @@ function ifMistaken(object: KubeObject, { related, finalizer }: Cleanup): string
   if (finalizerRowOf(finalizer)?.undo) return 'Only go on if you want to destroy this object and its data.';
   // A class holds nothing but settings.
   return object.kind?.endsWith('Class') && related.owned.length === 0
-    ? 'If this deletion was a mistake, leave its users alone: save its manifest, remove the finalizer, and create it again at once.'
+    ? 'If this deletion was a mistake, leave its users alone: save its manifest, take it out of the ownerReferences of any object, remove the finalizer, and create it again at once.'
     : `If this deletion was a mistake, copy your data out of ${labelOfObject(object)} first: a deletion cannot be cancelled.`;
 }
 

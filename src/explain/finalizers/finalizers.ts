@@ -20,7 +20,8 @@ import { describeCause } from './cause.ts';
 import { controllerEvidence, nameOfController } from './controller.ts';
 import { backgroundStep, explainDependents, explainProtection, finalizersOf, labelsOf } from './dependents.ts';
 import { explainCleanupJob } from './jobs.ts';
-import { removalStep, saveSteps } from './removal.ts';
+import { keepSteps } from './keep.ts';
+import { removalStep } from './removal.ts';
 import { objectRepairs } from './repairs.ts';
 import { repairSteps } from './root-cause.ts';
 import { upstreamEvidence } from './upstream.ts';
@@ -108,7 +109,7 @@ function explainRefused(blocker: FinalizerBlocker, cleanup: Cleanup, refused: Re
   const isRemoval =
     cleanup.refusedRemoval ||
     runsInControllerManager(cleanup.finalizer) ||
-    /finalizer/i.test(blocker.error?.text ?? '');
+    /\bfinalizers?\b/i.test(blocker.error?.text ?? '');
   const closed = cleanup.object.kind === 'Namespace' ? cleanup.object.metadata.name : cleanup.closedNamespace;
   const write = isRemoval ? FINALIZER_REMOVAL : 'a write that the controller needs';
   const explanation = explainAdmission(refused, write, closed);
@@ -159,7 +160,7 @@ function explainCleanup(blocker: FinalizerBlocker, facts: FinalizerFacts, cleanu
   const explanation = refused ? explainRefused(blocker, cleanup, refused) : explainRootCause(blocker, facts, cleanup);
   const isCollector = cleanup.refusedRemoval && finalizer === 'foregroundDeletion';
   const steps = [
-    ...saveSteps(removal, cleanup),
+    ...keepSteps(blocker, cleanup),
     ...(explanation.steps ?? []),
     ...(isCollector ? [backgroundStep('The garbage collector goes on once the update is allowed.', object)] : []),
     ...(removal ? [removalStep(object, finalizer, removal, cleanup.controller)] : []),

@@ -33,6 +33,8 @@ export function describeLead(lead: Lead, { kind }: KubeObject): string {
       return `Its own ${labelOfObject(lead.object)} has no ready pod, and the cleanup may need that.`;
     case 'lost-setting':
       return `Unlike the others that have this finalizer, it lacks ${lead.key}, so the controller may ignore it.`;
+    case 'sharded':
+      return `Its label ${lead.key} may give it to another copy of the controller.`;
     case 'lost-node':
       return `Each node removes its own finalizer, and node ${lead.node} was not found.`;
     case 'other-class':
@@ -81,14 +83,19 @@ export function leadStep(lead: Lead, who: string): Step | undefined {
     case 'own-server-down':
       return step(
         'repair',
-        `Get ${labelOfObject(lead.object)} running. If it cannot run, upgrade ${who}, or have it skip that part of its cleanup: ` +
-          "look for a deletion mode or policy in this object's spec. To see why it is down",
+        `Get ${labelOfObject(lead.object)} running. If it never ran, or cannot, upgrade ${who}, or have it skip that part of its cleanup, ` +
+          "with a deletion mode or policy in this object's spec, or by removing the finalizer. To see why it is down",
         whyCommand(lead.object.metadata.namespace, labelOfObject(lead.object)),
       );
     case 'lost-setting':
       return step(
         'repair',
         `If ${lead.key} was removed from this object, put it back, so that ${who} cleans up. ${prevent}`,
+      );
+    case 'sharded':
+      return step(
+        'repair',
+        `Check that the copy which handles its ${lead.key} runs. If not, start it, or change that label to one that ${who} handles.`,
       );
     case 'lost-node':
       return step('inspect', `Check that node ${lead.node} is gone for good. If so, remove its finalizer. ${prevent}`);

@@ -1,7 +1,6 @@
 import type { Removal } from '../../diagnosis/finalizers/removal.ts';
 import type { Controller } from '../../evidence/controllers/controller.ts';
-import type { Cleanup } from '../../evidence/finalizers/facts.ts';
-import { type KubeObject, labelOfObject } from '../../kube/kinds.ts';
+import type { KubeObject } from '../../kube/kinds.ts';
 import { listNames } from '../../util/text.ts';
 import {
   costOfRemoving,
@@ -73,15 +72,6 @@ function actionOf({ reason }: Removal, object: KubeObject, finalizer: string): s
   if (reason === 'marker') return `remove ${which}. That finalizer only marks a use, and has no cleanup of its own`;
   if (reason === 'unused') return `remove ${which}. If something does still use it, that ${costOfRemoving(finalizer)}`;
   return `remove ${which}. That ${reason === 'already-gone' ? 'skips any other cleanup' : costOfRemoving(finalizer)}`;
-}
-
-/** A Secret goes with its finalizer or its owner, and the cleanup that is skipped may have been meant to keep it. */
-export function saveSteps(removal: Removal | undefined, { object, related }: Cleanup): Step[] {
-  const secrets = object.kind === 'Secret' ? 'this Secret' : listNames(related.secrets.map(labelOfObject));
-  const reason =
-    object.kind === 'Secret' ? 'It goes with its finalizer, and' : 'Kubernetes deletes what this object owns, which';
-  const text = `First save a copy of ${secrets}. ${reason} may hold the only copy of a key or a password.`;
-  return removal?.offered && secrets ? [step('inspect', text)] : [];
 }
 
 /** The last step for a finalizer: the command that removes it, or the reason not to. */

@@ -26,8 +26,15 @@ export function holdSteps(object: CustomObject, place = ''): Step[] {
     return [
       step('repair', `${text} Ask why it was set. To let the deletion go on, clear it`, resumeCommand(object, only)),
     ];
+  if (holds.length === 1 && only.endsWith('Policy'))
+    return [
+      step(
+        'repair',
+        `${only} forbids the deletion${place}. Only if you want it to go on, choose another policy. Read first which data each one destroys.`,
+      ),
+    ];
   const ask = holds.some((hold) => /hook/i.test(hold))
-    ? ' The program that set it should clear it, so check that it runs, or upgrade it.'
+    ? ' The program that set it clears it once that is safe, such as when a replacement has joined. Check that it runs, and read what it waits for, or upgrade it.'
     : '';
   return [step('repair', `${text}${ask} Only if you want the deletion to go on, clear it yourself.`)];
 }
@@ -64,7 +71,7 @@ function restoreSteps(needed: readonly MissingObject[], mayRemove: boolean): Ste
   const finish = mayRemove ? 'remove the finalizer or upgrade' : 'restart or upgrade';
   const text =
     `${isSure ? '' : `Check whether ${labels} exists. `}If what this object manages went with ${isSure ? labels : 'it'}, or never existed, ` +
-    `nothing is left to clean up: ${finish} the controller. If that still exists, restore ${labels}, ${keep}`;
+    `nothing is left to clean up: ${finish} the controller. If that still exists, delete it by hand first, or restore ${labels}, ${keep}`;
   return [step('repair', text)];
 }
 

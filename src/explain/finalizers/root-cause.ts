@@ -10,6 +10,7 @@ import { type CustomObject, groupOf, isTerminating, type KubeObject, labelOfObje
 import { kubectl } from '../../kube/kubectl.ts';
 import { unique } from '../../util/collections.ts';
 import { listNames } from '../../util/text.ts';
+import { formatDuration } from '../../util/time.ts';
 import { type Step, step } from '../explanation.ts';
 import { namesOfWebhooks } from './admission.ts';
 import { isUninstalled } from './cause.ts';
@@ -103,8 +104,8 @@ function lostObjectSteps({ removal }: FinalizerBlocker, { finalizer, controller 
   if (removal?.reason !== 'needs-lost-object') return [];
   const text =
     `${listNames(removal.about ?? [])} cannot be created again in a Terminating namespace. ` +
-    `A newer ${nameOfController(finalizer, controller)} may finish without it. Otherwise clean up by hand what this ` +
-    'object manages, and remove the finalizer. Next time, delete this object before its namespace.';
+    `A newer ${nameOfController(finalizer, controller)} may finish without it. Otherwise remove the finalizer, ` +
+    'and delete by hand what this object manages, unless something else uses that. Next time, delete this object before its namespace.';
   return [step('repair', text)];
 }
 
@@ -131,6 +132,12 @@ function inUseSteps(blocker: FinalizerBlocker, cleanup: Cleanup, byObjects: read
     return [restartStep(text, controller), ...usual];
   }
   const hasUser = users.length + suspects.length > 0;
+  if (!hasUser && blocker.silentFor !== undefined) {
+    const text =
+      `Its last try was ${formatDuration(blocker.silentFor)} ago, and nothing that refers to this object was found. Check whether the user has gone since. ` +
+      `If so, ${nameOfController(finalizer, controller)} has missed that: restart it, and if that does not help, upgrade it or skip its cleanup`;
+    return [...undoSteps(finalizer), restartStep(text, controller), ...usual.slice(0, 1)];
+  }
   return [...undoSteps(finalizer), ...(hasUser ? [...byObjects, ...usual] : [...usual, ...byObjects])];
 }
 
@@ -138,7 +145,10 @@ function inUseSteps(blocker: FinalizerBlocker, cleanup: Cleanup, byObjects: read
 function stepsWhileRunning(blocker: FinalizerBlocker, cleanup: Cleanup, byObjects: readonly Step[]): Step[] {
   const { error, unprovisioned } = blocker;
   if (unprovisioned) return [step('repair', RETAIN)];
-  if (blocker.vanished) return [step('inspect', `Check that ${blocker.vanished} is gone. ${LEFT_TO_CHECK}`)];
+  if (blocker.vanished) {
+    const check = step('inspect', `Check that ${blocker.vanished} is gone. ${LEFT_TO_CHECK}`);
+    return [check, ...(error && !error.rule && error.class !== 'waiting' ? workSteps(blocker, cleanup) : [])];
+  }
   if (!error) return [...byObjects, ...workSteps(blocker, cleanup), ...ownerSteps(blocker, cleanup)];
   if (blocker.server?.isLost) return [...byObjects];
   const upstream = upstreamSteps(blocker, cleanup);

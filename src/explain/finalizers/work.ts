@@ -2,7 +2,7 @@
 
 import type { RootError } from '../../diagnosis/errors.ts';
 import type { Prospect } from '../../diagnosis/finalizers/prospect.ts';
-import { isDown } from '../../evidence/controllers/controller.ts';
+import { hasNoAccess, isDown } from '../../evidence/controllers/controller.ts';
 import { accountNamed } from '../../evidence/controllers/rbac.ts';
 import type { Work } from '../../evidence/finalizers/work.ts';
 import type { ReportedError } from '../../evidence/objects/reported-errors.ts';
@@ -13,6 +13,7 @@ import { kubectl } from '../../kube/kubectl.ts';
 import { uniqueBy } from '../../util/collections.ts';
 import { listNames, truncate } from '../../util/text.ts';
 import { formatDuration, parseTime } from '../../util/time.ts';
+import { cleanupOf } from '../../vendors/cleanups.ts';
 import { finalizerRowOf } from '../../vendors/finalizers.ts';
 import { errorSteps } from '../errors.ts';
 import { type Evidence, type Step, step } from '../explanation.ts';
@@ -61,7 +62,9 @@ function wakeSteps({ error, silentFor }: Prospect, { controller, log, object }: 
   const hasTried = (triedAt ?? 0) >= (parseTime(object.metadata.deletionTimestamp) ?? 0);
   if (!error || !hasTried || !MAY_PASS.includes(error.sign) || silentFor === undefined) return [];
   const missed = `It has not looked at this object for ${formatDuration(silentFor)}, so it may have missed a change.`;
-  return [restartStep(`${missed} Restart ${who}`, controller)];
+  return [
+    restartStep(`${missed} If a restart does not help, upgrade it or skip its cleanup. To restart ${who}`, controller),
+  ];
 }
 
 function nounOf({ kind }: KubeObject): string {
@@ -88,8 +91,14 @@ function deadEndStep({ error, removal, lead }: Outlook, work: Work, who: string)
 }
 
 /** For an RBAC rule that is not to be granted on the error's word alone. */
-function doubtfulGrantStep({ rule, source }: RootError, { object, controller }: Work, who: string): Step | undefined {
+function doubtfulGrantStep({ rule, source }: RootError, work: Work, who: string): Step | undefined {
+  const { object, controller, finalizer } = work;
   if (!rule) return undefined;
+  if (cleanupOf(object, finalizer)?.remote)
+    return step(
+      'repair',
+      `The refusal comes from the cluster that this object deploys to. There, let ${rule.user} ${rule.verb} ${rule.resource}.`,
+    );
   const account = accountNamed(rule.user);
   // Others can write Events and conditions too, so only the controller's own log may name a stranger.
   if (account && account.namespace !== controller.namespace && !source.startsWith('Log/'))
@@ -97,6 +106,13 @@ function doubtfulGrantStep({ rule, source }: RootError, { object, controller }: 
       'repair',
       `If ${who} acts as ${rule.user}, give that ServiceAccount the RBAC rule that the error names.`,
     );
+  // A controller acts as a tenant's ServiceAccount precisely to keep it within its namespace.
+  if (account && account.namespace !== controller.namespace && rule.namespace !== account.namespace) {
+    const text =
+      `${rule.user} is refused outside its own namespace. Grant it that only if it is meant to manage such objects. ` +
+      `Otherwise have ${who} leave that object behind, or delete it yourself if nothing needs it.`;
+    return step('repair', text);
+  }
   const { namespace } = object.metadata;
   const isElsewhere = namespace && ![undefined, namespace, controller.namespace].includes(rule.namespace);
   if (!isElsewhere || !rule.verb.startsWith('delete')) return undefined;
@@ -109,9 +125,10 @@ function doubtfulGrantStep({ rule, source }: RootError, { object, controller }: 
 function byHandFor({ sign }: RootError, { closedNamespace }: Work): string | undefined {
   if (sign === 'permission' || sign === 'credentials')
     return 'If the resource is already gone or was never created, which some servers report like this, or if you delete it there yourself, skip the cleanup instead.';
+  if (sign === 'network') return 'If what this object manages went with that server, skip the cleanup instead.';
   if (sign !== 'object-missing') return undefined;
   return closedNamespace
-    ? `If it was in ${closedNamespace}, it cannot be created again: delete what this object manages yourself, and skip the cleanup.`
+    ? `If it was in ${closedNamespace}, it cannot be created again: skip the cleanup, and delete by hand what this object manages, unless something else uses that.`
     : 'If it never existed, or the system that it gave access to is gone too, skip the cleanup instead.';
 }
 
@@ -151,17 +168,30 @@ function stepsWhileDown({ error, hopeless }: Prospect, { controller }: Work, rep
 
 function unknownErrorStep({ error, removal }: Outlook, work: Work, who: string): Step {
   const sentences = [
-    /deadline ?exceeded|timed? ?out|\bEOF\b/i.test(error?.text ?? '')
+    /deadline ?exceeded|\bEOF\b/i.test(error?.text ?? '')
       ? `Check whether the server that ${who} calls is down, cannot be reached, or fails on this one request, and fix that.`
       : 'Fix the error above, if it names something that you can change.',
     /can ?not (delete|remove)/i.test(error?.text ?? '') &&
       'A refusal to delete often means that something still uses the resource.',
-    `If not, it is probably a bug, so upgrade ${who}.`,
+    `If not, it is probably a bug, so upgrade ${who}, or look for a setting that skips this part of its cleanup.`,
     removal?.offered &&
       !isGuarded(work) &&
       'If the resource is gone, or was never created, you can remove the finalizer now.',
   ];
   return step('repair', sentences.filter(Boolean).join(' '));
+}
+
+function grantSteps(prospect: Outlook, work: Work, who: string, repairs: readonly Step[]): Step[] {
+  const { controller, closedNamespace } = work;
+  const grant = reviveSteps(prospect, work);
+  if (prospect.error) return prospect.error.class === 'forbidden' ? grant : [...grant, ...repairs];
+  if (!hasNoAccess(controller)) return grant;
+  // Another project's operator, or another namespace's copy, looks just like a controller that has lost its role.
+  const then = closedNamespace
+    ? 'went with the namespace: grant nothing, and remove the finalizer'
+    : 'was uninstalled: grant nothing, and install that again or remove the finalizer';
+  const text = `Check whether the log of ${who} shows that it is refused this kind. If not, it is not the controller, and the real one ${then}`;
+  return [step('inspect', text, controller.logs), ...grant.map((each) => ({ ...each, text: `Do this only if it is refused. ${each.text}` }))];
 }
 
 /** How to get the controller to finish. */
@@ -171,7 +201,7 @@ export function workSteps(prospect: Outlook, work: Work): Step[] {
   const who = nameOfController(finalizer, controller);
   const [repairs, revive] = [stepsForError(prospect, work, who), reviveSteps(prospect, work)];
   if (controller.ranIn || lostNode) return [];
-  if (controller.missingRule) return error?.class === 'forbidden' ? revive : [...revive, ...repairs];
+  if (controller.missingRule) return grantSteps(prospect, work, who, repairs);
   const isSeen = controller.name !== undefined || controller.state === 'running' || controller.hosted;
   if (isDown(controller)) return repairs.length > 0 ? stepsWhileDown(prospect, work, repairs, revive) : revive;
   if (!error) return stepsWithoutError(prospect, work, who);

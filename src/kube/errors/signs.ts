@@ -31,6 +31,8 @@ export const SIGNS = {
   conversion: ['unreachable', /conversion webhook for /i],
   admission: ['denied', anyOf(/admission webhook|failed calling webhook|ValidatingAdmissionPolicy '/)],
   restricted: ['denied', anyOf(/violates PodSecurity|exceeded quota|failed quota|security context constraint/)],
+  // The API server takes a request with no valid credential for anonymous, and then refuses it as RBAC does.
+  anonymous: ['unreachable', /User \W{0,2}system:anonymous/],
   rbac: ['forbidden', anyOf(
     /\bcannot [a-z]{3,20} resource \W|cannot set blockOwnerDeletion|RBAC permissions not currently held/)],
   eviction: ['waiting', anyOf(
@@ -39,7 +41,7 @@ export const SIGNS = {
   protected: ['denied', anyOf(
     /(?:delet|terminat)(?:e|ion)[ _.-]?protect|protected (?:from|against) (?:delet|terminat)|disableApiTermination/,
     /ScopeLocked|CanNotDelete lock|prevent[_ ]?(?:destroy|deletion)|\b(?:resource|server|volume|deletion) is protected/,
-    /retention (?:policy|lock)|legal hold|object lock|\blien\b/)],
+    /explicit deny|\bWORM\b|retention (?:policy|lock)|legal hold|object lock|\blien\b/)],
   // Only a change to the program's own code ends these.
   defect: ['permanent', anyOf(
     /no kind is registered for the type|unknown namespace for the cache|Index with name field:/,
@@ -76,7 +78,7 @@ export const SIGNS = {
     /foreign key constraint|have an IP allocation|\bhas \d{1,9} snapshot/,
     /replication (?:master|source)|has (?:\w{1,12} )?replicas?\b/,
     /depends? on it|(?:blocked by|until all|its) depend[ea]n/,
-    /(?:still|currently|is) (?:attached|mounted|referenced|associated|bound)|referenced by|referenc(?:es|ing) (?:it|this)\b/,
+    /due to existing \w|(?:still|currently|is) (?:attached|mounted|referenced|associated|bound)|referenced by|referenc(?:es|ing) (?:it|this)\b/,
     /still (?:exist|present|has|have)|(?<!already |not |n't )\bexists? for\b/,
     /(?:deleted?|removed?|cancell?ed|detach(?:ed)?|stopped) (?:\S{1,60} ){0,4}first\b|please delete \S/,
     /\b\d{1,9} \w{1,40} (?:connected|attached)|remaining \w{1,20}s: |not (?:yet )?cleaned up/,
@@ -119,6 +121,9 @@ export const SIGNS = {
     /server gave HTTP response to HTTPS|etcdserver: no leader|master_not_discovered|system is (?:shutting down|starting up)/,
     status('50[234]'))],
   'program-missing': ['missing-dependency', anyOf(/executable file not found|command not found|No module named/)],
+  'input-missing': ['missing-dependency', anyOf(
+    /\b(?:clone|checkout|git)\b.{0,200}(?:reference|revision|branch|repository) (?:\S{1,200} )?not found|couldn't find remote ref/,
+    /\b(?:chart|module|artifact) (?:\S{1,200} ){0,3}not found/)],
   'object-missing': ['missing-dependency', anyOf(
     /\b(?:secret|configmap|providerconfig|serviceaccount|kubeconfig)s? (?:\S{1,300} ){0,2}not (?:found|exist)/,
     /\b(?:secret|configmap|providerconfig|serviceaccount|kubeconfig)s? (?:\S{1,300} ){0,2}missing/,
@@ -133,7 +138,7 @@ export const SIGNS = {
     /not.?found|NoSuch(?!Method|Element|Field)[a-z]|\bNo[a-z]{1,20}Found\b|non-?existent|(?:not|n't) exists?\b|no longer exists/,
     /n't (?:be )?found|already (?:been )?(?:deleted|removed|gone|terminated)|could not be found/,
     /(?:could not|couldn't|cannot|can't|unable to) find|no such (?!file|host|device|process)|UnknownTopic/,
-    /\b410 Gone|\bno matching (?:\w{1,20} ){1,4}found|no rows in result|does not host this topic|\bENOENT: unrec/,
+    /\b410 Gone|\bno matching (?:\w{1,20} ){1,4}found|found (?:0|no) matching|no rows in result|does not host this topic|\bENOENT: unrec/,
     /\b(?:unknown|unrecognized) (?:database|user|role|table|queue|topic|pool|bucket|zone|volume|snapshot)\b(?! (?:type|state|status|mode))/,
     /Operation DROP USER failed|(?:is|was) (?:already )?(?:pending|marked for|scheduled for) deletion/,
     status('404'))],
@@ -148,6 +153,7 @@ export const SIGNS = {
   quorum: ['waiting', anyOf(
     /(?:break|lose|loss of|lost|no|without|below) (?:the )?quorum|not enough (?:\w{1,12} )?(?:replicas|members|nodes|brokers)/,
     /last (?:\w{1,12} )?(?:member|replica|owner|admin)\b/)],
+  standby: ['waiting', /attempting to acquire leader lease/],
   full: ['other', /no space left on device|disk (?:is )?full|\bENOSPC\b|out of (?:disk )?space/i],
   disabled: ['permanent', anyOf(
     /delet\w{1,4} (?:\w{1,12} ){0,3}(?:is |are )(?:disabled|not (?:allowed|enabled|permitted))|DeletionDisabled/)],
@@ -160,7 +166,7 @@ export const SIGNS = {
     new RegExp(`^(?!.{0,2000}been modified).{0,500}?\\bdelet.{0,500}?${status('409').source}`))],
   hook: ['waiting', anyOf(
     /\b(?:hooks?|jobs?)\b.{0,120}(?:(?:to|not) (?:complete|finish|succeed)|fail|BackoffLimit|timed out)/,
-    /waiting (?:for|on) .{0,60}\b(?:hook|job)|(?:pre|post)-?delete\b/)],
+    /waiting (?:for|on) .{0,60}\b(?:hook|job)|(?:pre|post)-?delete\b|blocked by .{0,60}\bhook/)],
   exists: ['permanent', /already ?exists/i],
   rejected: ['permanent', anyOf(
     /terminal error|not supported|unsupported|unimplemented|not implemented/,

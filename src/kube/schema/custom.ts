@@ -20,7 +20,8 @@ const KIND_KEY =
 const SKIPPED_KEYS = /^(template|podTemplate|env|values|metadata|claimRef|conditions|history|data|stringData)$/;
 const HOLDING_ANNOTATION =
   /paused?$|suspend(ed)?$|(delet|terminat).*(protect|hook|prevent)|prevent.*delet|finalization/i;
-const HOLDING_FIELD = /^(paused?|suspend(ed)?|deletionProtection(Enabled)?|terminationProtection)$/;
+const HOLDING_FIELD =
+  /^(paused?|suspend(ed)?|(delet(e|ion)|termination)Protect(ion)?(Enabled)?|prevent(Destroy|Delet(e|ion)))$/;
 const ERROR_KEY = /^(error|\w*[eE]rrorMessage|failureMessage|lastError|message|reason|state|phase)$/;
 const ID_KEY = /^(id|arn|selfLink|nodeRef)$|[a-z](Id|ID|Arn|ARN)$/;
 const USER_COUNT = /^(users|usages)$|[iI]nUse|using/;
@@ -71,19 +72,37 @@ export function referencesOf(raw: Fields): Fields[] {
   return [...own, ...(isRecord(status) ? referencesUnder(status, 'status', 1) : [])].slice(0, MAX_REFERENCES);
 }
 
+function isHoldingField(key: string, value: unknown): boolean {
+  if (key === 'lifecycleHooks')
+    return Object.values(value ?? {}).some((hooks) => Array.isArray(hooks) && hooks.length > 0);
+  if (/(delet(e|ion)|termination)Policy$/i.test(key)) return /^(DoNot|Prevent|Protect|Block|Deny)/i.test(String(value));
+  return HOLDING_FIELD.test(key) && value === true;
+}
+
 function holdsOf(raw: Fields): string[] {
   const annotations = Object.entries(recordAt(raw.metadata, 'annotations'));
   const flags = (path: string): string[] =>
-    Object.entries(recordAt(raw, path)).flatMap(([key, on]) =>
-      HOLDING_FIELD.test(key) && on === true ? `${path}.${key}` : [],
-    );
+    Object.entries(recordAt(raw, path)).flatMap(([key, on]) => (isHoldingField(key, on) ? `${path}.${key}` : []));
   return [
     ...annotations.flatMap(([key, value]) =>
-      HOLDING_ANNOTATION.test(key) && value !== 'false' ? `annotation ${key}` : [],
+      HOLDING_ANNOTATION.test(key) && !key.includes('feature') && value !== 'false' ? `annotation ${key}` : [],
     ),
     ...flags('spec'),
     ...flags('spec.forProvider'),
   ];
+}
+
+function destroys(key: string, value: unknown): boolean {
+  if (value === true)
+    return /^(prune|wipeOut|forceDestroy)$|^(destroy|delete|drop|purge)\w{0,30}On(Delet|Finaliz)/.test(key);
+  if (value === false) return /^(keep|preserve|retain)\w{0,30}On(Delet|Finaliz)/.test(key);
+  return (
+    /(delet(e|ion)|reclaim|termination|cleanup)Policy$/i.test(key) && /^(delete|wipeOut|destroy)$/i.test(String(value))
+  );
+}
+
+function destroyingFieldsOf(spec: Fields): string[] {
+  return Object.entries(spec).flatMap(([key, value]) => (destroys(key, value) ? `spec.${key}` : []));
 }
 
 /** What a field of a status says is wrong, if anything. */
@@ -177,6 +196,7 @@ export function derivedFromCustom(raw: Fields): Record<string, unknown[]> {
     references: referencesOf(raw),
     selectors,
     holds: [...holdsOf(raw), ...ticketsOf(raw.spec)],
+    destroys: destroyingFieldsOf(recordAt(raw, 'spec')).slice(0, 3),
     errors: errorsOf(raw),
     identifiers: identifiersOf(raw),
     resourceDigests: resourceDigestsOf(raw),

@@ -244,6 +244,8 @@ export const CUSTOM = {
   selectors: [{ field: 'string', ...SELECTOR }],
   /** Derived: the annotations and fields that pause its controller or protect it, by name only. */
   holds: ['string'],
+  /** The fields of its spec that have its controller destroy what it manages. */
+  destroys: ['string'],
   /** Derived: errors that its status gives outside its conditions. */
   errors: ['secret'],
   /** Derived: the fields which show that a resource was created for it, such as an ID, by name only. */

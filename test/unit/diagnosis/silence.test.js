@@ -1,6 +1,6 @@
 // What `why` says where a finalizer's controller gives no error, or where what it needs does not run.
 import t from 'tap';
-import { merged, pod } from '#test/support/objects.js';
+import { merged, pod, workload } from '#test/support/objects.js';
 import {
   ago,
   CLOSED,
@@ -8,7 +8,9 @@ import {
   core,
   custom,
   DELETED,
+  event,
   finalized,
+  refusal,
   NOW,
   namespace,
   operator,
@@ -66,6 +68,8 @@ const localRbac = operator()
       ...(each.roleRef && { roleRef: { kind: 'Role' } }),
     }),
   );
+const otherRbac = [{ ...operator()[1], rules: [{ apiGroups: [''], resources: ['pods'], verbs: ['get'] }] }, operator()[2]];
+const server = (readyReplicas, more) => workload('StatefulSet', { namespace: 'shop', name: 'db' }, merged(more, { status: { readyReplicas } }));
 const USUAL = /^Check whether anything .* is left/;
 
 // biome-ignore format: a table reads best with one row to a line
@@ -94,6 +98,24 @@ const ROWS = [
   ['a run that began before the deletion', { object: widget({ metadata: { deletionTimestamp: ago(5) }, status: { conditions: [{ type: 'Reconciling', status: 'True' }] } }), log: {} }, undefined, /^Wait for that run/, false],
   ['a missing object with no name, in a Terminating namespace', { others: [CLOSED], log: 'Referenced Login / not found' }, 'missing-dependency', /cannot be created again/, false],
   ['an absence from before the deletion', { object: widget({ status: { conditions: [{ type: 'Ready', status: 'False', message: 'instance does not exist', lastTransitionTime: ago(600) }] } }), log: {} }, undefined, USUAL, true],
+  ['an operator with no RBAC for the kind, whose log was not read', { controller: [operator()[0], ...otherRbac] }, undefined, /^Check whether the log .* grant nothing/, true],
+  ['one whose log shows no refusal', { controller: [operator()[0], ...otherRbac], log: { reachesBackTo: 0 } }, undefined, /^Check whether the controller of acme.io is running/, true],
+  ['a user that was there at the last try', { others: [event('still in use', 50)] }, 'in-use', /^Its last try was 50m ago/, false],
+  ['a user that is still there', { others: [event('still in use', 2)] }, 'in-use', /^Find the user/, false],
+  ['a policy that forbids the deletion', { object: widget({ spec: { terminationPolicy: 'DoNotTerminate' } }), log: {} }, undefined, /^spec.terminationPolicy forbids/, false],
+  ['a lifecycle hook', { object: widget({ spec: { lifecycleHooks: { preDrain: [{ name: 'quorum' }] } } }), log: {} }, undefined, /clears it once that is safe/, false],
+  ['a feature that is named like a pause', { object: widget({ metadata: { annotations: { 'acme.io/feature.suspend': 'true' } } }), log: {} }, undefined, USUAL, true],
+  ['its own name in its spec', { object: widget({ spec: { widgetName: 'blue' } }), log: {} }, undefined, USUAL, true],
+  ["a finalizer with its dependent's kind", { object: finalized('acme.io/plant'), others: [custom('Plant', 'fern', owned('Widget', 'blue'))], log: {} }, undefined, /each waits for the other/, false],
+  ["another project's object, named with its kind", { others: [{ apiVersion: 'farm.example/v1', kind: 'Field', metadata: { name: 'north-1' } }], log: 'Waiting on Field north-1' }, 'waiting', /^Let field.farm.example\/north-1 finish/, false],
+  ['a shard', { object: widget({ metadata: { labels: { 'sharding.acme.io/key': 'b' } } }), log: {} }, undefined, /^Check that the copy which handles/, true],
+  ["a tenant's ServiceAccount, refused outside its namespace", { log: refusal('delete', 'configmaps', 'mail:deployer') }, 'forbidden', /only if it is meant to manage[^\n]*\n$/, false],
+  ['a workload of its own that still runs', { others: [server(1, owned('Widget', 'blue'))], log: 'AccessDenied' }, 'forbidden', /^Finishing .* statefulset\/db, which still runs.* out of the ownerReferences/, false],
+  ['one that only has its name in a label', { others: [server(1, { metadata: { labels: { 'acme.io/w': 'blue' } } })], log: 'AccessDenied' }, 'forbidden', /^Finishing .* statefulset\/db.*: skip the cleanup/, false],
+  ["another project's label", { others: [server(1, { metadata: { labels: { 'mail.example/w': 'blue' } } })], log: 'AccessDenied' }, 'forbidden', /^A server outside/, false],
+  ['a policy that destroys', { object: widget({ spec: { deletionPolicy: 'Delete' } }), log: 'AccessDenied' }, 'forbidden', /^Finishing .* change spec.deletionPolicy/, false],
+  ['a policy that keeps', { object: widget({ spec: { deletionPolicy: 'Retain' } }), log: 'AccessDenied' }, 'forbidden', /^A server outside/, false],
+  ['an explicit deny', { log: 'AccessDenied: with an explicit deny in a service control policy' }, 'denied', /has deletion protection/, false],
   ['a timeout', { log: 'context deadline exceeded' }, 'other', /^Check whether the server/, true],
   ['a Secret that it owns', { others: [core('Secret', 'key', owned('Widget', 'blue'))], log: {} }, undefined, /^First save a copy of secret\/key/, true],
   ['a Secret that outlives what it protects', { object: core('Secret', 'mon', { metadata: { ...DELETED, finalizers: ['ceph.rook.io/disaster-protection'] } }), others: [{ ...crd(), metadata: { name: 'cephclusters.ceph.rook.io' }, spec: { ...crd().spec, group: 'ceph.rook.io', names: { kind: 'CephCluster', plural: 'cephclusters' } } }, custom('CephCluster', 'other', { apiVersion: 'ceph.rook.io/v1', metadata: { namespace: 'mail' } })] }, undefined, /^First save a copy of this Secret/, true],

@@ -1,5 +1,5 @@
 import t from 'tap';
-import { explainNamespace } from '#src/explain/finalizers/containers.js';
+import { explainNamespace } from '#src/explain/containers/namespace.js';
 
 const NAME = 'v1.metrics.example.com';
 

@@ -191,6 +191,9 @@ const TEXTS = {
   'no-pod': ['no ready pods found for cluster a', 'unable to upgrade connection: container not found ("db")'],
   locked: ['Error acquiring the state lock', 'Another operation (install/upgrade/rollback) is in progress'],
   quorum: ['removing this member would break quorum', 'not enough replicas to decommission node 3'],
+  anonymous: ['secrets is forbidden: User "system:anonymous" cannot list resource "secrets"'],
+  standby: ['attempting to acquire leader lease ops/a...'],
+  'input-missing': ['unable to clone repo: reference not found', 'chart "web" not found'],
   full: ['write /data/wal: no space left on device'],
   exists: ['jobs.batch "cleanup" already exists'],
   'bad-state': [

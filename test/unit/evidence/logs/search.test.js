@@ -234,6 +234,8 @@ t.test('a recurring error that does not name the object', async (t) => {
     ['is about its owner', ofOwner('AccessDenied'), true, dependent],
     ["is its owner's wait", ofOwner('failed: still has dependents'), false, dependent],
     ['has the name of its resource', twice('db.example.com: 404', 20), true, { ...object, references: [{ field: 'spec.dnsName', name: 'db.example.com' }] }],
+    ['locks the controller out', twice('login: x509: certificate has expired', 20), true],
+    ['locks out only a side job', twice('metrics: x509: certificate has expired', 20), false],
     ['is about a stranger', ofOwner('AccessDenied'), false],
   ];
   for (const [title, lines, counts, subject = object] of rows)
@@ -272,4 +274,10 @@ t.test("an owner's wait for the object is not the object's error", async (t) => 
   const object = { ...rest, metadata: { ...metadata, ownerReferences: [{ kind: 'Site', name: 'east' }] } };
   t.equal((await findIn(lines, { object })).error, undefined);
   t.equal((await findIn(lines)).error?.about, 'object', 'with no owner, it may be about its resource');
+});
+
+t.test('a controller whose only pod is a standby is reported', async (t) => {
+  const standby = line(90, 'info', 'attempting to acquire leader lease ops/a...', null);
+  t.match((await findIn([standby])).error, { about: 'controller', text: 'leader lease' });
+  t.equal((await findIn([standby, line(89, 'info', 'successfully acquired lease ops/a', null)])).error, undefined);
 });

@@ -1,24 +1,21 @@
-// Namespaces and CRDs, which go after their content.
+// A namespace, which goes after its content.
 
 import type { NamespaceBlocker, NamespacePart } from '../../diagnosis/finalizers/containers.ts';
-import type { FinalizerBlocker } from '../../diagnosis/finalizers/diagnose.ts';
-import type { CrdFacts, NamespaceFacts, UnavailableApi } from '../../evidence/finalizers/containers.ts';
-import { failingConditions } from '../../evidence/objects/reported-errors.ts';
+import type { NamespaceFacts } from '../../evidence/finalizers/containers.ts';
 import { qualifiedResource } from '../../kube/discovery.ts';
-import { fullName, type KubeObject, labelOfObject, type Namespace, nameOf, typeNameOf } from '../../kube/kinds.ts';
+import { type KubeObject, labelOfObject, type Namespace, nameOf, typeNameOf } from '../../kube/kinds.ts';
 import { kubectl } from '../../kube/kubectl.ts';
 import { namespaceConditionMessage, remainingResources } from '../../kube/namespace.ts';
 import { groupBy } from '../../util/collections.ts';
 import { listNames, plural, truncate } from '../../util/text.ts';
 import { ownerOfFinalizer } from '../../vendors/finalizers.ts';
 import { NOT_TERMINATING } from '../answer.ts';
-import { deleteStep } from '../delete-steps.ts';
 import { errorSteps } from '../errors.ts';
 import { type Evidence, type Explanation, type Step, step } from '../explanation.ts';
+import { explainAdmission, namesOfWebhooks } from '../finalizers/admission.ts';
+import { addEvidence, explainFinalizers } from '../finalizers/finalizers.ts';
 import { errorEvidence, evidenceAbout, gapEvidence } from '../phrases.ts';
-import { serverFaultEvidence, serverFaultSteps } from '../server-fault.ts';
-import { describeBackend, describeServiceCommand, explainAdmission, namesOfWebhooks } from './admission.ts';
-import { addEvidence, explainFinalizers } from './finalizers.ts';
+import { apiEvidence, apiSteps } from './unavailable-api.ts';
 
 function quote(namespace: Namespace, message: string | undefined): Evidence[] {
   return message ? [evidenceAbout(namespace, truncate(message, 500))] : [];
@@ -57,41 +54,6 @@ function explainContent({ namespace, unread = [] }: NamespaceFacts, objects: rea
   const amounts = [...groupBy(objects, typeNameOf)].map(([type, alike]) => plural(alike.length, `${type} object`));
   const what = objects.length <= 2 ? listNames(objects.map(describe)) : listNames(amounts, 12);
   return { summary: `Finalizers block the deletion of ${what}.`, evidence: gaps };
-}
-
-function apiEvidence({ name, apiService, backend, fault }: UnavailableApi): Evidence[] {
-  const available = apiService?.status?.conditions?.find(({ type }) => type === 'Available');
-  const text = `${truncate(available?.message ?? '', 300)} ${describeBackend(backend)}`.trim();
-  const state = apiService && text ? [evidenceAbout(apiService, `APIService ${name}: ${text}`)] : [];
-  return [...state, ...serverFaultEvidence(fault)];
-}
-
-function apiSteps({ name, apiService, backend, fault }: UnavailableApi): Step[] {
-  const inspect = describeServiceCommand(backend) ?? kubectl(undefined, 'get', 'apiservice', name);
-  const [repair = step('repair', `Fix the server of APIService ${name}. To see its state`, inspect)] =
-    serverFaultSteps(fault);
-  const conditions = apiService?.status?.conditions ?? [];
-  if (apiService && conditions.some(({ message = '' }) => /bad status from \S+ 404/.test(message))) {
-    const check =
-      `Its server answers, but does not serve this API. Check that APIService ${name} points to the right Service and port. ` +
-      'If so, an upgrade has probably dropped the API';
-    const remove =
-      'Only if the API was dropped, delete this APIService, and no other of that server. Objects that it stores are left behind';
-    return [step('inspect', check, inspect), deleteStep(remove, [apiService])];
-  }
-  // A server that has a pod is installed, and its API may be in use.
-  if (fault) return [repair];
-  if (backend?.state === 'up')
-    return [
-      repair,
-      step('repair', 'Check that the control plane can reach its pods, and that its version supports this Kubernetes.'),
-    ];
-  return [
-    repair,
-    deleteStep('Or, if that server was uninstalled, delete the APIService. Objects that it stores are left behind', [
-      apiService ?? { apiVersion: 'apiregistration.k8s.io/v1', kind: 'APIService', metadata: { name } },
-    ]),
-  ];
 }
 
 function explainDiscovery({ namespace, discoveryError, apiNames = [], apis = [] }: NamespaceFacts): Explanation {
@@ -177,18 +139,5 @@ export function explainNamespace({ parts }: NamespaceBlocker, facts: NamespaceFa
     summary: all.map(({ summary }) => summary).join(' '),
     evidence: all.flatMap(({ evidence = [] }) => evidence),
     steps: all.flatMap(({ steps = [] }) => steps),
-  };
-}
-
-export function explainCrd(blocker: FinalizerBlocker, { crd, list, instances, refused, own }: CrdFacts): Explanation {
-  const gaps = gapEvidence('its custom resources', list);
-  if (own) return addEvidence(explainFinalizers(blocker, own), gaps);
-  const conditions = failingConditions(crd).slice(0, 2);
-  const evidence = [...conditions.map((each) => errorEvidence(each)), ...gaps];
-  if (refused) return addEvidence(explainAdmission(refused, "the deletion of the CRD's custom resources"), evidence);
-  return {
-    summary: `The CRD waits for ${plural(instances.length, 'custom resource')}: ${listNames(instances.map(fullName))}.`,
-    state: 'has custom resources that are Terminating',
-    evidence,
   };
 }

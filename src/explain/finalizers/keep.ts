@@ -1,0 +1,43 @@
+// What a person may want to keep, and must see to before any step lets the deletion go on.
+import type { FinalizerBlocker } from '../../diagnosis/finalizers/diagnose.ts';
+import type { Cleanup } from '../../evidence/finalizers/facts.ts';
+import type { Sign } from '../../kube/errors/signs.ts';
+import { type CustomObject, kindOf } from '../../kube/kinds.ts';
+import { listNames } from '../../util/text.ts';
+import { type Step, step } from '../explanation.ts';
+import { labelsOf } from './dependents.ts';
+
+/** Such an error may be all that keeps the data. */
+const GUARDS: readonly Sign[] = ['not-empty', 'locked', 'disabled'];
+
+/** A Secret goes with its finalizer or its owner, and the cleanup that is skipped may have been meant to keep it. */
+function saveSteps({ removal }: FinalizerBlocker, { object, related }: Cleanup): Step[] {
+  const text =
+    object.kind === 'Secret'
+      ? 'First save a copy of this Secret. It goes with its finalizer, and may hold the only copy of a key or a password.'
+      : `First save a copy of ${labelsOf(related.secrets)}. Kubernetes deletes what this object owns, which may hold the only copy of a key or a password.`;
+  return removal?.offered && (object.kind === 'Secret' || related.secrets.length > 0) ? [step('inspect', text)] : [];
+}
+
+function howToKeep({ object, related }: Cleanup): string {
+  const { destroys = [] }: CustomObject = object;
+  const owned = related.running.filter((each) => related.owned.includes(each));
+  const detach = owned.length > 0 ? `take this object out of the ownerReferences of ${labelsOf(owned)}, and ` : '';
+  return `${detach}${destroys.length > 0 ? `change ${listNames(destroys)} so that it is kept` : 'skip the cleanup'}`;
+}
+
+/** A deletion cannot be cancelled, so the fault that blocks it may be the last chance to save what it would take. */
+function mistakeSteps({ error, removal }: FinalizerBlocker, cleanup: Cleanup): Step[] {
+  const { object, related, controller } = cleanup;
+  const { destroys = [] }: CustomObject = object;
+  if (kindOf(object) || !removal || removal.reason === 'never' || removal.reason === 'twin') return [];
+  const isGuarded = error !== undefined && (GUARDS.includes(error.sign) || destroys.length > 0);
+  if (related.running.length === 0 && !controller.start && !(isGuarded && error.class !== 'already-gone')) return [];
+  const such = related.running.length > 0 ? `, such as ${labelsOf(related.running)}, which still runs` : '';
+  const text = `Finishing this deletion destroys what this object manages${such}. If you want to keep that, fix nothing yet: ${howToKeep(cleanup)}.`;
+  return [step('inspect', text)];
+}
+
+export function keepSteps(blocker: FinalizerBlocker, cleanup: Cleanup): Step[] {
+  return [...mistakeSteps(blocker, cleanup), ...saveSteps(blocker, cleanup)];
+}
