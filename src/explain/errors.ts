@@ -99,7 +99,8 @@ const WORDINGS: Readonly<Record<Sign, Wording>> = {
       'behind. Remove that only if its owner agrees.'],
   'not-empty': () => [
     'cannot delete the resource, because it is not empty',
-    'Save what you need from the resource. Only if you want to destroy the rest, empty the resource at its provider.'],
+    'Save what you need from the resource. Only if you want to destroy the rest, and nothing else uses it, empty the resource at its provider. ' +
+      'To keep it instead, have the controller leave it behind, or skip its cleanup.'],
   network: ({ endpoint, text }, who) => [
     `cannot reach ${endpoint ?? 'a server that it needs'}`,
     `Bring ${endpoint ?? 'that server'} back, or fix the address, DNS or network path that ${who} uses for it. ` +

@@ -8,7 +8,7 @@ import { type Step, step } from '../explanation.ts';
 import { labelsOf } from './dependents.ts';
 
 /** Such an error may be all that keeps the data. */
-const GUARDS: readonly Sign[] = ['not-empty', 'locked', 'disabled'];
+const GUARDS: readonly Sign[] = ['locked', 'disabled'];
 
 /** A Secret goes with its finalizer or its owner, and the cleanup that is skipped may have been meant to keep it. */
 function saveSteps({ removal }: FinalizerBlocker, { object, related }: Cleanup): Step[] {
@@ -30,7 +30,15 @@ function howToKeep({ object, related }: Cleanup): string {
 function mistakeSteps({ error, removal }: FinalizerBlocker, cleanup: Cleanup): Step[] {
   const { object, related, controller } = cleanup;
   const { destroys = [] }: CustomObject = object;
-  if (kindOf(object) || !removal || removal.reason === 'never' || removal.reason === 'twin') return [];
+  // The impact model warns of a snapshot's data.
+  if (
+    kindOf(object) ||
+    object.kind?.startsWith('VolumeSnapshot') ||
+    !removal ||
+    removal.reason === 'never' ||
+    removal.reason === 'twin'
+  )
+    return [];
   const isGuarded = error !== undefined && (GUARDS.includes(error.sign) || destroys.length > 0);
   if (related.running.length === 0 && !controller.start && !(isGuarded && error.class !== 'already-gone')) return [];
   const such = related.running.length > 0 ? `, such as ${labelsOf(related.running)}, which still runs` : '';

@@ -191,7 +191,10 @@ function grantSteps(prospect: Outlook, work: Work, who: string, repairs: readonl
     ? 'went with the namespace: grant nothing, and remove the finalizer'
     : 'was uninstalled: grant nothing, and install that again or remove the finalizer';
   const text = `Check whether the log of ${who} shows that it is refused this kind. If not, it is not the controller, and the real one ${then}`;
-  return [step('inspect', text, controller.logs), ...grant.map((each) => ({ ...each, text: `Do this only if it is refused. ${each.text}` }))];
+  return [
+    step('inspect', text, controller.logs),
+    ...grant.map((each) => ({ ...each, text: `Do this only if it is refused. ${each.text}` })),
+  ];
 }
 
 /** How to get the controller to finish. */

@@ -35,9 +35,6 @@ export const SIGNS = {
   anonymous: ['unreachable', /User \W{0,2}system:anonymous/],
   rbac: ['forbidden', anyOf(
     /\bcannot [a-z]{3,20} resource \W|cannot set blockOwnerDeletion|RBAC permissions not currently held/)],
-  eviction: ['waiting', anyOf(
-    /cannot evict pod|violate the pod.s disruption budget|drain not completed|(?:failed|unable) to (?:drain|evict)/,
-    /waiting to be evicted|error when evicting/)],
   protected: ['denied', anyOf(
     /(?:delet|terminat)(?:e|ion)[ _.-]?protect|protected (?:from|against) (?:delet|terminat)|disableApiTermination/,
     /ScopeLocked|CanNotDelete lock|prevent[_ ]?(?:destroy|deletion)|\b(?:resource|server|volume|deletion) is protected/,
@@ -120,6 +117,9 @@ export const SIGNS = {
     /no healthy upstream|upstream connect error|connection to (?:\S{1,60} ){1,4}is down|error connecting to/,
     /server gave HTTP response to HTTPS|etcdserver: no leader|master_not_discovered|system is (?:shutting down|starting up)/,
     status('50[234]'))],
+  eviction: ['waiting', anyOf(
+    /cannot evict pod|violate the pod.s disruption budget|drain not completed|(?:failed|unable) to (?:drain|evict)/,
+    /waiting to be evicted|error when evicting/)],
   'program-missing': ['missing-dependency', anyOf(/executable file not found|command not found|No module named/)],
   'input-missing': ['missing-dependency', anyOf(
     /\b(?:clone|checkout|git)\b.{0,200}(?:reference|revision|branch|repository) (?:\S{1,200} )?not found|couldn't find remote ref/,

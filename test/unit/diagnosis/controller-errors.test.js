@@ -130,7 +130,7 @@ const ROWS = [
   ['a missing class, and silence', { ...needs('widgetClassName', 'WidgetClass'), log: {} }, undefined, /WidgetClass shop\/main/, false],
   ['a missing class, in loose words', { ...needs('widgetClassName', 'WidgetClass'), log: 'could not find widgetclass main' }, 'missing-dependency', /^Restore WidgetClass/, false],
   ['a missing class, and another error', { ...needs('widgetClassName', 'WidgetClass'), log: 'BucketNotEmpty' }, 'in-use', /Save what/, false],
-  ['a parent that is gone', { ...needs('clusterName', 'Cluster'), log: 'Cluster.acme.io "main" not found' }, 'missing-dependency', /^If what this object manages went with Cluster shop\/main.*still exists, restore Cluster/, true],
+  ['a parent that is gone', { ...needs('clusterName', 'Cluster'), log: 'Cluster.acme.io "main" not found' }, 'missing-dependency', /^If what this object manages went with Cluster shop\/main.*still exists, .*restore Cluster/, true],
   ['a CRD that is gone', { log: 'no matches for kind "Gadget" in version "acme.io/v1"' }, 'missing-dependency', /Install the CRD of Gadget/, true],
   ['a webhook that refuses a delete', { log: `failed to delete: ${HOOK_DENIED}` }, 'denied', /keeper\.io/, false],
   ['a webhook that refuses a helper', { log: `failed to create Job: ${HOOK_DENIED}` }, 'denied', /creates what keeper\.io accepts/, true],
@@ -359,7 +359,7 @@ t.test('a plugin with no RBAC on the kind, and a finalizer that all plugins shar
     );
     return why({ object, others, controller: [plugin, { ...operator()[1], rules: [] }, operator()[2]] });
   };
-  t.match((await withPlugin('provider-acme')).nextSteps[0].command, /create clusterrole/, 'its name ties it');
+  t.match((await withPlugin('provider-acme')).nextSteps[1].command, /create clusterrole/, 'its name ties it');
   const stranger = await withPlugin('provider-mail');
   t.notMatch(JSON.stringify(stranger), /provider-mail/);
   t.equal(stranger.nextSteps.at(-1).code, REMOVE);

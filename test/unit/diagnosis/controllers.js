@@ -83,7 +83,9 @@ export const CLOSED = namespace({ deletionTimestamp: ago(60) });
 export async function checkRows(t, rows) {
   for (const [title, cluster, errorClass, first, isOffered] of rows) {
     const { error, nextSteps, evidence } = await why(cluster);
-    const [{ text, command = '' }] = nextSteps;
+    // A row that is not about the step that keeps a workload looks past it.
+    const isBeside = ({ text }) => text.startsWith('Finishing') && !first.source.includes('Finishing');
+    const { text, command = '' } = nextSteps.find((each) => !isBeside(each));
     t.equal(error?.class, errorClass, `${title}: the class`);
     t.match(`${text}\n${command}`, first, `${title}: the first step`);
     const removals = nextSteps.flatMap(({ code }, index) => (code === REMOVE ? index : []));

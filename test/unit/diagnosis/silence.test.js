@@ -10,11 +10,11 @@ import {
   DELETED,
   event,
   finalized,
-  refusal,
   NOW,
   namespace,
   operator,
   owned,
+  refusal,
   why,
   widget,
 } from './controllers.js';
@@ -68,8 +68,12 @@ const localRbac = operator()
       ...(each.roleRef && { roleRef: { kind: 'Role' } }),
     }),
   );
-const otherRbac = [{ ...operator()[1], rules: [{ apiGroups: [''], resources: ['pods'], verbs: ['get'] }] }, operator()[2]];
-const server = (readyReplicas, more) => workload('StatefulSet', { namespace: 'shop', name: 'db' }, merged(more, { status: { readyReplicas } }));
+const otherRbac = [
+  { ...operator()[1], rules: [{ apiGroups: [''], resources: ['pods'], verbs: ['get'] }] },
+  operator()[2],
+];
+const server = (readyReplicas, more) =>
+  workload('StatefulSet', { namespace: 'shop', name: 'db' }, merged(more, { status: { readyReplicas } }));
 const USUAL = /^Check whether anything .* is left/;
 
 // biome-ignore format: a table reads best with one row to a line
@@ -112,9 +116,9 @@ const ROWS = [
   ["a tenant's ServiceAccount, refused outside its namespace", { log: refusal('delete', 'configmaps', 'mail:deployer') }, 'forbidden', /only if it is meant to manage[^\n]*\n$/, false],
   ['a workload of its own that still runs', { others: [server(1, owned('Widget', 'blue'))], log: 'AccessDenied' }, 'forbidden', /^Finishing .* statefulset\/db, which still runs.* out of the ownerReferences/, false],
   ['one that only has its name in a label', { others: [server(1, { metadata: { labels: { 'acme.io/w': 'blue' } } })], log: 'AccessDenied' }, 'forbidden', /^Finishing .* statefulset\/db.*: skip the cleanup/, false],
-  ["another project's label", { others: [server(1, { metadata: { labels: { 'mail.example/w': 'blue' } } })], log: 'AccessDenied' }, 'forbidden', /^A server outside/, false],
+  ["another project's label", { others: [server(1, { metadata: { labels: { 'mail.example/w': 'blue' } } })], log: 'AccessDenied' }, 'forbidden', /^(?!Finishing)A server outside/, false],
   ['a policy that destroys', { object: widget({ spec: { deletionPolicy: 'Delete' } }), log: 'AccessDenied' }, 'forbidden', /^Finishing .* change spec.deletionPolicy/, false],
-  ['a policy that keeps', { object: widget({ spec: { deletionPolicy: 'Retain' } }), log: 'AccessDenied' }, 'forbidden', /^A server outside/, false],
+  ['a policy that keeps', { object: widget({ spec: { deletionPolicy: 'Retain' } }), log: 'AccessDenied' }, 'forbidden', /^(?!Finishing)A server outside/, false],
   ['an explicit deny', { log: 'AccessDenied: with an explicit deny in a service control policy' }, 'denied', /has deletion protection/, false],
   ['a timeout', { log: 'context deadline exceeded' }, 'other', /^Check whether the server/, true],
   ['a Secret that it owns', { others: [core('Secret', 'key', owned('Widget', 'blue'))], log: {} }, undefined, /^First save a copy of secret\/key/, true],

@@ -219,9 +219,9 @@ t.test('a recurring error that does not name the object', async (t) => {
   const dependent = { ...object, metadata: { ...object.metadata, ownerReferences: [{ kind: 'Site', name: 'east' }] } };
   // biome-ignore format: a table reads best with one row to a line
   const rows = [
-    ['began with the deletion', [start, ...twice('i-0a1: AccessDenied')], true],
-    ['began before it', [start, ...twice('i-0a1: AccessDenied', 80)], false],
-    ['began long after it', [start, ...twice('i-0a1: AccessDenied', 30)], false],
+    ['began with the deletion', [start, ...twice('i-0a1: exit code 3')], true],
+    ['began before it', [start, ...twice('i-0a1: exit code 3', 80)], false],
+    ['began long after it', [start, ...twice('i-0a1: exit code 3', 30)], false],
     ['came once', [start, general(3, 'cannot delete i-0a1')], false],
     ['has stopped', [start, general(59, 'AccessDenied'), general(40, 'AccessDenied')], false],
     ['is older than the log, and about a delete', twice('cannot delete i-0a1', 20), true],
