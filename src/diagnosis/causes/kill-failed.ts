@@ -1,5 +1,5 @@
 import { isBusyMount } from '../../evidence/plugins/faults.ts';
-import { reportedEnd } from '../pods/containers.ts';
+import { isSandboxed, reportedEnd } from '../pods/containers.ts';
 import type { Blame, KillEvent } from '../pods/kill-events.ts';
 import type { Situation } from '../pods/situation.ts';
 
@@ -28,13 +28,10 @@ interface KillFailure {
 }
 
 const RUNTIME_DOWN = /Cannot connect to the Docker daemon|\/(containerd|crio|cri-dockerd|dockershim)\.sock\W+connect: /;
-const ALREADY_STOPPED = /cannot exec in a (stopped|deleted)|no running task found/;
+export const ALREADY_STOPPED = /cannot exec in a (stopped|deleted)|no running task found/;
 
 /** A process that does not die makes the runtime wait. Any other error is the runtime's own. */
 const NO_ANSWER = /deadline|time(d )?out|context canceled|exit event|failed to exit|still running|to be killed/i;
-
-/** With these, a container is an ordinary process of the node. */
-const PLAIN_RUNTIMES = /runc$|crun|nvidia(-|$)|gpu|default|performance/;
 
 /** Errors that name their own cause. */
 const STATED: readonly (readonly [KillFailure['suspect'], RegExp])[] = [
@@ -62,8 +59,7 @@ function suspectOf({ pod, events }: Situation, kill: KillEvent): KillFailure['su
   if (isBusyMount(kill.message)) return 'leaked-mount';
   if (/permission denied|operation not permitted/i.test(kill.message)) return 'denied-signal';
   if (/desc = \S/.test(kill.message) && !NO_ANSWER.test(kill.message)) return 'runtime-error';
-  const isSandboxed = !PLAIN_RUNTIMES.test(pod.spec?.runtimeClassName ?? 'runc');
-  if (isSandboxed || (kill.blames === 'sandbox' && reportedEnd(pod) !== undefined)) return 'shim';
+  if (isSandboxed(pod) || (kill.blames === 'sandbox' && reportedEnd(pod) !== undefined)) return 'shim';
   // A process that waits for storage does not keep the runtime from answering other calls.
   const failsProbes = events.some(
     ({ reason, message }) => reason === 'Unhealthy' && /rpc error|operation timeout/.test(message),

@@ -9,6 +9,7 @@ import { networkTypeOf, usesSubPath } from '../../kube/storage/volumes.ts';
 import { HOUR, MINUTE } from '../../util/time.ts';
 import { reportedEnd } from '../pods/containers.ts';
 import type { Situation } from '../pods/situation.ts';
+import { ALREADY_STOPPED } from './kill-failed.ts';
 
 /** By then, a kill that hangs has timed out and has an Event. */
 const KILL_TIMEOUT = 6 * MINUTE;
@@ -22,7 +23,7 @@ export type Leftover =
 export type Silence =
   | Leftover
   | { readonly code: 'relay'; readonly relay: NonNullable<Platform['relay']> }
-  | { readonly code: 'pod-unseen' | 'deletion-unseen' | 'status-unwritten' | 'unknown' };
+  | { readonly code: 'pod-unseen' | 'deletion-unseen' | 'status-unwritten' | 'runtime' | 'unknown' };
 
 /** The kubelet unmounts only what it mounted itself, and cannot remove a folder with another mount in it. */
 function propagatedMountOf({ spec }: Pod): Leftover | undefined {
@@ -73,10 +74,14 @@ function stageOf(situation: Situation): 'pod-unseen' | 'deletion-unseen' | 'stat
 }
 
 export function silenceOf(situation: Situation): Silence {
-  const { pod, platform, node } = situation;
+  const { pod, platform, node, events, deletion } = situation;
   const hasEnded = reportedEnd(pod) !== undefined;
   // Behind a relay that has a machine, a reported end shows that the deletion did arrive.
   if (platform.relay && !(platform.shell && hasEnded)) return { code: 'relay', relay: platform.relay };
   if (hasEnded) return leftoverOf(situation);
+  // Probes go on while a container is believed to run, and show what the runtime answers.
+  const isRuntime = ({ message, lastAt }: Occurrence): boolean =>
+    lastAt > (deletion?.deadline ?? lastAt) && (ALREADY_STOPPED.test(message) || /operation timeout/.test(message));
+  if (platform.restartRuntime && events.some(isRuntime)) return { code: 'runtime' };
   return { code: node?.object && platform.kubeletLog ? stageOf(situation) : 'unknown' };
 }

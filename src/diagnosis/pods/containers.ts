@@ -60,3 +60,10 @@ export function sandboxOf(pod: Pod): 'up' | 'gone' | undefined {
   if (status === 'True') return 'up';
   return status === 'False' ? 'gone' : undefined;
 }
+
+/** With any of these RuntimeClasses, a container is an ordinary process of the node. */
+const PLAIN_RUNTIMES = /runc$|crun|nvidia(-|$)|gpu|default|performance/;
+
+export function isSandboxed({ spec }: Pod): boolean {
+  return !PLAIN_RUNTIMES.test(spec?.runtimeClassName ?? 'runc');
+}

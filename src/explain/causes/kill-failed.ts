@@ -9,9 +9,11 @@ import {
   drainAndReboot,
   fixOnNode,
   freeMount,
+  killSandbox,
   listContainers,
   restartLogCollector,
   restartRuntime,
+  runtimeAndShimOf,
   runtimeOf,
 } from '../pods/phrases.ts';
 import type { Explainer } from './index.ts';
@@ -40,10 +42,8 @@ function findBlocker(situation: Situation): Step {
 }
 
 function fixesFor(suspect: Suspect, situation: Situation): string | (Step | undefined)[] {
-  const [{ pod, nodeName }, runtime] = [situation, runtimeOf(situation)];
-  const { runtimeClassName } = pod.spec ?? {};
-  const versions = runtimeClassName ? `${runtime} and the ${runtimeClassName} shim` : runtime;
-  const replace = `Restart it now. Then upgrade ${versions}, or roll back the node image that brought it.`;
+  const [{ nodeName }, runtime] = [situation, runtimeOf(situation)];
+  const replace = `Restart it now. Then upgrade ${runtimeAndShimOf(situation)}, or roll back the node image that brought it.`;
   switch (suspect) {
     case 'runtime-down':
       return `The socket of ${runtime} does not answer. Start it again on ${nodeName}. If it keeps crashing, upgrade it.`;
@@ -92,11 +92,7 @@ function fixesFor(suspect: Suspect, situation: Situation): string | (Step | unde
     case 'runtime-error':
       return `The runtime fails with an error of its own, so it has a bug or damaged state. ${replace}`;
     case 'shim':
-      return (
-        `The pod's ${runtimeClassName ? `${runtimeClassName} sandbox` : 'shim'} probably hangs. On ${nodeName}, kill the ` +
-        "sandbox's own processes, such as a VM or gVisor's sentry and gofer. Kill its shim only once they are gone: " +
-        `the runtime then reports the pod as stopped. Then upgrade or roll back ${versions}.`
-      );
+      return [killSandbox(situation)];
     case 'denied-signal': {
       const text =
         'let the runtime send signals in the AppArmor or SELinux profile that denies them, or upgrade the runtime';

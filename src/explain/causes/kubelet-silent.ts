@@ -1,4 +1,5 @@
 import { killingEventOf, type Silence } from '../../diagnosis/causes/kubelet-silent.ts';
+import { isSandboxed } from '../../diagnosis/pods/containers.ts';
 import { earlierTeardown, type KillEvent } from '../../diagnosis/pods/kill-events.ts';
 import { shutdownOf } from '../../diagnosis/pods/shutdown.ts';
 import type { Situation } from '../../diagnosis/pods/situation.ts';
@@ -8,10 +9,13 @@ import {
   checkNode,
   checkSharedStorage,
   findBlockedProcesses,
+  killSandbox,
   listContainers,
   type Note,
   readKubeletLog,
   restartKubelet,
+  restartRuntime,
+  runtimeAndShimOf,
   runtimeOf,
   upgradeKubelet,
 } from '../pods/phrases.ts';
@@ -54,6 +58,7 @@ function checksOnNode(situation: Situation): (Step | undefined)[] {
     'If this recurs, upgrade what you restarted';
   return [
     checkSharedStorage(situation),
+    isSandboxed(pod) && check ? killSandbox(situation) : undefined,
     check?.command ? { ...check, text } : check,
     findBlockedProcesses(situation),
     readKubeletLog(situation, 'what it is doing. A stalled kubelet needs a restart'),
@@ -97,6 +102,14 @@ function explainSilence(situation: Situation, silence: Silence): Omit<CauseExpla
         steps: [
           ...checksOnNode(situation),
           step('repair', 'If that log says that a webhook denies the update of the status, make it skip pods/status.'),
+        ],
+      };
+    case 'runtime':
+      return {
+        summary: `A probe or a hook shows that ${runtimeOf(situation)} hangs, or has missed the exit of a container.`,
+        steps: [
+          restartRuntime(situation, true),
+          step('repair', `Then upgrade or roll back ${runtimeAndShimOf(situation)}.`),
         ],
       };
     case 'unknown':

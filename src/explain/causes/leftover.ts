@@ -4,7 +4,8 @@ import type { Leftover } from '../../diagnosis/causes/kubelet-silent.ts';
 import { sandboxOf } from '../../diagnosis/pods/containers.ts';
 import type { Situation } from '../../diagnosis/pods/situation.ts';
 import { sourcesOf } from '../../evidence/storage/storage.ts';
-import { networkTypeOf, nfsServerOf } from '../../kube/storage/volumes.ts';
+import { nfsServerOf } from '../../kube/storage/volumes.ts';
+import { objectIn } from '../../kube/view.ts';
 import { type Step, step } from '../explanation.ts';
 import {
   checkSharedStorage,
@@ -40,18 +41,18 @@ export function reviveNfsStep({ node, nodeName }: Situation, server: string): St
 /** `checks` come before the kubelet's log, unless only that log can have the error. */
 export function unmountByHand(situation: Situation, checks: readonly (Step | undefined)[] = []): (Step | undefined)[] {
   const sources = sourcesOf(situation.pod, situation.claims);
-  // The kubelet unmounts a built-in volume itself, with no driver.
-  if (sources.some(networkTypeOf) && !sources.some(({ csi }) => csi))
+  const isBlock = situation.claims.some(({ claim }) => objectIn(claim)?.spec?.volumeMode === 'Block');
+  const then = isBlock
+    ? 'Detach its loop device with "losetup -d". Then upgrade the driver or kubelet'
+    : 'If nothing is mounted, restart the kubelet. Then upgrade the driver or kubelet';
+  // The kubelet unmounts a built-in NFS volume itself, with no driver.
+  if (sources.some(({ nfs }) => nfs) && !sources.some(({ csi }) => csi))
     return [
       readKubeletLog(situation, 'why the unmount fails. If it says "not mounted", upgrade the kubelet'),
       unmountLeftovers(situation, 'If this recurs, upgrade the kubelet'),
       ...checks,
     ];
-  return [
-    unmountLeftovers(situation, 'If nothing is mounted, restart the kubelet. Then upgrade the driver or kubelet'),
-    ...checks,
-    readKubeletLog(situation, 'why the unmount fails'),
-  ];
+  return [unmountLeftovers(situation, then), ...checks, readKubeletLog(situation, 'why the unmount fails')];
 }
 
 function explainVolume(situation: Situation): LeftoverExplanation {
@@ -79,7 +80,7 @@ function explainSandbox(situation: Situation): LeftoverExplanation {
     };
   const [runtime, isUp] = [runtimeOf(situation), sandboxOf(situation.pod) === 'up'];
   const branches =
-    `what it waits for. If a folder or cgroup is busy, stop the process that holds it. If ${runtime} fails to ` +
+    `what it waits for. If it cannot remove a folder or cgroup, unmount or stop what is in it. If ${runtime} fails to ` +
     'remove a container or sandbox, restart that. Otherwise restart the kubelet. ' +
     'To prevent this, upgrade the one at fault';
   return {

@@ -1,10 +1,20 @@
+import { rootErrorOf } from '../../diagnosis/errors.ts';
 import type { Situation } from '../../diagnosis/pods/situation.ts';
+import { reportedErrorIn } from '../../evidence/objects/reported-errors.ts';
 import { csiDriversOf } from '../../evidence/storage/storage.ts';
 import type { Occurrence } from '../../kube/event.ts';
 import { graceOf } from '../../kube/pods/pod.ts';
 import { listNames } from '../../util/text.ts';
 import { step } from '../explanation.ts';
-import { listContainers, listNodePods, onNode, readKubeletLog, restartKubelet } from '../pods/phrases.ts';
+import { mountFixSteps } from '../plugins/mounts.ts';
+import {
+  listContainers,
+  listNodePods,
+  onNode,
+  readKubeletLog,
+  restartKubelet,
+  upgradeKubelet,
+} from '../pods/phrases.ts';
 import type { CauseExplanation, Explainer } from './index.ts';
 
 const FAILURES: Readonly<Record<string, string>> = {
@@ -26,22 +36,22 @@ const PULL =
 
 /** The kubelet must undo a step that failed, with the same driver that failed it. */
 function afterFailure(situation: Situation, failure: Occurrence): CauseExplanation {
-  const { claims, pod, nodeName } = situation;
+  const { claims, pod, nodeName, now } = situation;
   const drivers = /Volume|Mount/.test(failure.reason) ? csiDriversOf(pod, claims) : [];
-  const driver =
-    drivers.length > 0
-      ? `the node plugin of ${listNames(drivers)}`
-      : (PLUGINS[failure.reason] ?? "the volume's storage driver");
+  const driver = drivers.length > 0 ? `the node plugin of ${listNames(drivers)}` : PLUGINS[failure.reason];
+  // The kubelet mounts any other volume itself.
+  const fixes = driver
+    ? [listNodePods(situation, `Read the log of ${driver}, and fix or restart it. Find its pod on ${nodeName}`)]
+    : [
+        ...(mountFixSteps(undefined, rootErrorOf(reportedErrorIn(failure, now))) ?? []),
+        upgradeKubelet(situation, 'The kubelet should give up the mount of a deleted pod'),
+      ];
   return {
     summary:
       `The pod did not finish starting. ` +
       `The kubelet failed while ${FAILURES[failure.reason]}, and cannot undo that step.`,
     evidence: [failure],
-    steps: [
-      listNodePods(situation, `Read the log of ${driver}, and fix or restart it. Find its pod on ${nodeName}`),
-      readKubeletLog(situation, 'why the cleanup fails'),
-      restartKubelet(situation),
-    ],
+    steps: [...fixes, readKubeletLog(situation, 'why the cleanup fails'), restartKubelet(situation)],
     leaves: "the pod's unfinished setup on the node",
   };
 }
@@ -64,7 +74,7 @@ export const startupBlocked: Explainer<'startup-blocked'> = (situation, detail) 
       listContainers(situation),
       isHook
         ? onNode(situation, 'stop that container to end the hook', stop, 'repair')
-        : readKubeletLog(situation, 'what it waits for. If it has nothing, restart the kubelet'),
+        : readKubeletLog(situation, 'what it waits for. If it has nothing, restart the kubelet, and upgrade it'),
     ],
     leaves: 'the startup running, so a container may run without a pod',
   };

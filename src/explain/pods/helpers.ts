@@ -24,7 +24,7 @@ import { explainStorageDown, explainUnmount, mountFixSteps, unmountSteps } from 
 import { withNeighbours } from '../plugins/neighbours.ts';
 import { explainTeardown, networkErrorSteps } from '../plugins/network.ts';
 import { describePlugin, explainPluginDown, pluginLogStep, restartPluginStep } from '../plugins/plugin.ts';
-import { listContainers, type Note, restartKubelet, unmountLeftovers } from './phrases.ts';
+import { abortFuse, listContainers, type Note, restartKubelet, unmountLeftovers } from './phrases.ts';
 
 function explainProvider(given: CauseExplanation, { own, error }: PodBlocker, provider: Workload): CauseExplanation {
   const name = `${labelOfObject(provider)} in ${provider.metadata.namespace}`;
@@ -61,7 +61,7 @@ function withRestart(given: CauseExplanation, { situation }: PodDecision, plugin
   return {
     ...given,
     evidence: [...given.evidence, evidenceAbout(plugin, note)],
-    steps: [step('repair', fix), ...given.steps],
+    steps: given.steps.filter(Boolean).toSpliced(abortFuse(situation) ? 0 : 1, 0, step('repair', fix)),
   };
 }
 

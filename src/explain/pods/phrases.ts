@@ -65,6 +65,21 @@ export function runtimeOf({ node }: Situation): string {
   return node?.object?.status?.nodeInfo?.containerRuntimeVersion?.replace('://', ' ') ?? 'the container runtime';
 }
 
+export function runtimeAndShimOf(situation: Situation): string {
+  const handler = situation.pod.spec?.runtimeClassName;
+  return `${runtimeOf(situation)}${handler ? ` and the ${handler} shim` : ''}`;
+}
+
+export function killSandbox(situation: Situation): Step {
+  const handler = situation.pod.spec?.runtimeClassName;
+  return step(
+    'repair',
+    `The pod's ${handler ? `${handler} sandbox` : 'shim'} probably hangs. On ${situation.nodeName}, kill the ` +
+      "sandbox's own processes, such as a VM or gVisor's sentry and gofer. Kill its shim only once they are gone: " +
+      `the runtime then reports the pod as stopped. Then upgrade or roll back ${runtimeAndShimOf(situation)}.`,
+  );
+}
+
 /** `question` completes "to see ...". */
 export function readKubeletLog(situation: Situation, question: string): Step {
   const command = situation.platform.kubeletLog?.(situation.pod.metadata.uid ?? situation.name);

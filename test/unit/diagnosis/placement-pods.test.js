@@ -61,7 +61,7 @@ t.test('an unmount that fails without a word in the log, or before the phase has
   const ran = containerStatus('app', { terminated: { exitCode: 0, startedAt: ago(20000), finishedAt: ago(200) } });
   const rest = [...LIVE, ...STORAGE, daemonPod('disks', PLUGIN)];
   const outlived = merged(STOPPED, { status: { containerStatuses: [ran] } });
-  t.match((await why(outlived, rest)).first, 'that restart killed its daemon');
+  t.match((await why(outlived, rest)).text, /2\. .*that restart killed its daemon/);
   const older = await why(terminating(dbPod(0, { status: EXITED })), rest, {
     'disks-x1': 'umount failed: target is busy',
   });

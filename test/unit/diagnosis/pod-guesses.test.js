@@ -182,3 +182,25 @@ t.test("a pod's finalizer", async (t) => {
     'an exclusive pod needs a proof',
   );
 });
+
+t.test('a kubelet that reports no failed kill', async (t) => {
+  const probe = (message) => [...LIVE, warning(WEB, 'Unhealthy', message)];
+  const creating = merged(WEB, {
+    status: {
+      phase: 'Pending',
+      containerStatuses: [{ name: 'app', state: { waiting: { reason: 'ContainerCreating' } } }],
+    },
+  });
+  const mount = (message) => [...LIVE, warning(WEB, 'FailedMount', message)];
+  const block = merged(CLAIM, { spec: { volumeMode: 'Block' } });
+  // biome-ignore format: a table reads best with one row to a line
+  await check(t, [
+    ['a probe that finds the container stopped', WEB, probe('cannot exec in a stopped state'), { first: 'restart the container runtime' }],
+    ['one that the application fails', WEB, probe('connection refused'), { first: 'If none does, the kubelet is stalled' }],
+    ['a sandboxed pod', withSpec({ runtimeClassName: 'kata' }), LIVE, { first: 'kata sandbox probably hangs' }],
+    ['a mount that hangs', creating, mount('mount.nfs: Connection timed out'), { first: 'file server back' }],
+    ['one that names no fix', creating, mount('exit status 1'), { first: 'upgrade the kubelet' }],
+    ['a block volume', finished(DB), [...LIVE, block, volume()], { first: 'losetup -d' }],
+    ['a file system', finished(DB), [...LIVE, CLAIM, volume()], { first: 'If nothing is mounted' }],
+  ]);
+});
