@@ -146,8 +146,9 @@ function ofVolume(blocker: FinalizerBlocker, volume: Volume, finalizer: string):
 
 /** Only the agent on a record's own node can delete its disk. */
 function ofAgent(blocker: FinalizerBlocker, agent: AgentFacts): Reading {
-  const { error, needed = [] } = blocker;
-  if (needed.length > 0 || (error ? !isTimeout(error.text) : !isUnexplained(blocker))) return undefined;
+  const { error } = blocker;
+  const needed = blocker.needed?.filter(({ kind }) => kind !== 'Node') ?? [];
+  if (needed.length > 0 || (error ? !isTimeout(error.text) : !isUnexplained({ ...blocker, needed }))) return undefined;
   if (agent.node.lookup.state === 'absent') return { code: 'node-gone', agent };
   if (isNodeDown(agent.node) || (agent.pod && !isPodReady(agent.pod))) return { code: 'agent-down', agent };
   return agent.error && { code: 'agent-fails', agent };

@@ -2,7 +2,6 @@
 
 import {
   type CleanupObject,
-  type CustomObject,
   groupOf,
   isKind,
   isTerminating,
@@ -63,16 +62,20 @@ async function helpersOf({ object, controller }: Cleanup, view: ClusterView): Pr
 async function keeperOf({ object, related }: Cleanup, view: ClusterView): Promise<KubeObject | undefined> {
   const { namespace = '', finalizers = [], labels } = object.metadata;
   const domains = finalizers.map((name) => `.${name.split('/')[0]}`);
-  const owners = related.undeleted.flatMap(ownersOf).map(({ uid }) => uid);
-  const covers = ({ selectors = [], metadata }: CustomObject): boolean =>
-    owners.includes(metadata.uid) ||
-    selectors.some((each) => /pvc|claim/.test(selectedKindOf(each)) && selects(each, labels));
-  return (await contentOf(namespace, view)).all.find(
+  const { byUid, bySelectedKind } = await contentOf(namespace, view);
+  const owners = related.undeleted.flatMap(ownersOf).flatMap(({ uid = '' }) => byUid.get(uid) ?? []);
+  const selecting = [...bySelectedKind]
+    .filter(([kind]) => /pvc|claim/.test(kind))
+    .flatMap(([kind, objects]) =>
+      objects.filter(({ selectors }) =>
+        selectors?.some((each) => selectedKindOf(each) === kind && selects(each, labels)),
+      ),
+    );
+  return [...owners, ...selecting].find(
     (each) =>
       !kindOf(each) &&
       !isTerminating(each) &&
-      domains.some((domain) => domain.endsWith(`.${groupOf(each.apiVersion ?? '')}`)) &&
-      covers(each),
+      domains.some((domain) => domain.endsWith(`.${groupOf(each.apiVersion ?? '')}`)),
   );
 }
 

@@ -14,6 +14,7 @@ import { deleteFewStep } from '../delete-steps.ts';
 import { type Explanation, type Step, step } from '../explanation.ts';
 import { nameOfController, restartStep } from '../finalizers/controller.ts';
 import { finalizersOf, labelsOf } from '../finalizers/dependents.ts';
+import { keepSteps } from '../finalizers/keep.ts';
 import { removeFinalizer } from '../finalizers/patch.ts';
 import { doNotRemoveStep } from '../finalizers/removal.ts';
 import { errorEvidence } from '../phrases.ts';
@@ -226,6 +227,8 @@ function lastSteps(
 ): Step[] {
   const { object, finalizer } = cleanup;
   if (STILL_NEEDED.includes(code)) return [doNotRemoveStep(finalizer, ' while you need the data')];
+  if (code === 'being-filled' && removal?.offered)
+    return [removeFinalizer(object, finalizer, 'Only once those are gone, remove the finalizer')];
   if (code !== 'never-reclaimed' || !removal?.offered) return removal ? (usual.steps?.slice(-1) ?? []) : [];
   const own = object.metadata.finalizers?.find((name) => name.includes('csi')) ?? finalizer;
   const text = `Only if you do not need the data, remove ${own} and no other finalizer. If it is the last, free the disk yourself`;
@@ -257,7 +260,11 @@ export function explainStored(
   return {
     evidence: [...(words.evidence ?? []), ...(usual.evidence ?? [])],
     summary: `The deletion is blocked by ${finalizersOf(cleanup.object)}. ${words.summary}`,
-    steps: [...words.steps, ...lastSteps(reading, blocker, cleanup, usual)],
+    steps: [
+      ...(STILL_NEEDED.includes(reading.code) ? [] : keepSteps(blocker, cleanup)),
+      ...words.steps,
+      ...lastSteps(reading, blocker, cleanup, usual),
+    ],
     signature: usual.signature && JSON.stringify([usual.signature, advice]),
   };
 }

@@ -189,6 +189,8 @@ t.test("a driver's own record of a volume", async (t) => {
     t.match(repair(answer), first, first);
     if (first.startsWith('copy')) t.notOk(mayRemove(answer), 'a PVC still uses the disk');
   }
+  const placed = merged(record('worker-3'), { spec: { nodeName: 'worker-9' } });
+  t.match(repair(await why(placed, [...world, other])), 'worker-9 is gone for good', 'by its spec');
   t.match(repair(await why(record('worker-3'), [...WORLD, PV])), 'save it first', 'with no controller');
   t.notMatch((await why(record('worker-3', 'BackupVolume'), [...world, PV])).text, 'stands for the disk');
   const event = merged(warning(RELEASED, 'VolumeFailedDelete', timeout), { metadata: { namespace: 'default' } });
