@@ -108,6 +108,7 @@ export function helpersNeededBy(own: PodDecision): HelperNeeds {
     plugins: pluginsAtFault(own),
     devices: cause === 'kubelet-silent' || cause === 'not-reaped',
     storagePods,
+    isUnmounting: isUnmounting(own),
     neighbours: isFree && (GUESSED.includes(cause) || cause === 'network-teardown'),
   };
 }

@@ -64,6 +64,9 @@ export async function lookUpProvider(nodeName: string, view: ClusterView): Promi
   const providers = all.filter((each) => PROVIDER.test(`${nameOf(each)} ${each.repositories}`));
   const isNamed = (each: Workload): boolean => nameOf(each).includes(nodeName) || nodeName.includes(nameOf(each));
   return (
-    providers.find(isNamed) ?? (providers.length === 1 ? providers[0] : all.find((each) => nameOf(each) === nodeName))
+    providers.find(isNamed) ??
+    (providers.length === 1
+      ? providers[0]
+      : all.find((each) => [nameOf(each), each.metadata.namespace].includes(nodeName)))
   );
 }

@@ -56,7 +56,8 @@ const MOUNT_FAULTS = {
   'other-mounts': /still mounted by other references/,
   claimed: /already mounted or mount point busy|apparently in use by the system/,
   busy: /(target|device) is busy|device or resource busy/i,
-  'not-mounted': /u(n)?mount.{0,800}(not mounted|Invalid argument|not a mount ?point|no mount point specified)/i,
+  'not-mounted':
+    /u(n)?mount.{0,800}(not mounted|Invalid argument|not a mount ?point|no mount point specified)|(volume|path) (is )?not mounted/i,
   'not-empty': /directory not empty/i,
   'other-node': /is still being used|already (mounted|published|staged) (on|to|by) (another|a different) node/i,
   'no-client': /might need a \/sbin\/mount|unknown filesystem type|Module \w{1,30} not found|rpc\.statd is not running/,

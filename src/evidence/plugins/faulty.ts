@@ -4,6 +4,7 @@ import { createHash } from 'node:crypto';
 import { isKind, type KubeObject, nameOf, type Pod, type Volume } from '../../kube/kinds.ts';
 import { deletionOf, isPodReady } from '../../kube/pods/pod.ts';
 import { objectIn } from '../../kube/view.ts';
+import { MINUTE } from '../../util/time.ts';
 import { loggedErrorIn, type ReportedError } from '../objects/reported-errors.ts';
 import type { Reader } from '../reader.ts';
 import type { ClaimLookup } from '../storage/storage.ts';
@@ -17,6 +18,8 @@ export interface PluginQuestion {
   readonly aliases: readonly string[];
   /** The error is known already, so only the log of a plugin that is down can add to it. */
   readonly isKnown?: boolean;
+  /** The kubelet is probably retrying an unmount, so a storage driver's error counts even if it names no volume. */
+  readonly isUnmounting?: boolean;
 }
 
 export interface FaultyPlugin {
@@ -49,10 +52,22 @@ export function isPluginDown({ pod, daemonSet }: PluginFacts): boolean {
   return pod ? !isPodReady(pod) : daemonSet !== undefined;
 }
 
+const FAILED_CALL = /GRPC error|unpublish|unstage|un?mount/i;
+const ABOUT_ANOTHER = /[\da-f]{8}-[\da-f]{4}-|stats|probe|Node(Publish|Stage|Expand)/i;
+
+/** Many drivers log a request, and so its volume, only at a debug level. The kubelet retries every two minutes. */
+async function unnamedErrorOf([pod]: readonly Pod[], began: number, { logs, view }: Reader): Promise<ReportedError[]> {
+  const since = Math.max(began, view.now() - 5 * MINUTE);
+  const error = pod && (await logs?.({ object: pod, writers: [pod], since }))?.error;
+  if (error?.level !== 'error' || !FAILED_CALL.test(error.text) || ABOUT_ANOTHER.test(error.text)) return [];
+  const logged = loggedErrorIn(error, view.now());
+  return [{ ...logged, heading: `${logged.heading}, which may be about another volume` }];
+}
+
 /** Of several plugins, the one that is down or that logs an error. Otherwise the first. */
 export async function gatherFaultyPlugin(
   plugins: readonly Plugin[],
-  { object, nodeName, aliases, isKnown }: PluginQuestion,
+  { object, nodeName, aliases, isKnown, isUnmounting }: PluginQuestion,
   reader: Reader,
 ): Promise<FaultyPlugin> {
   const began = (isKind(object, 'Pod') && deletionOf(object, reader.view.now())?.began) || 0;
@@ -65,7 +80,9 @@ export async function gatherFaultyPlugin(
         lastMention,
         lastMentionAt = Number.POSITIVE_INFINITY,
       } = (writers.length > 0 && (await reader.logs?.({ object, writers, aliases }))) || {};
-      const logged = error ? [loggedErrorIn(error, reader.view.now())] : [];
+      const named = error ? [loggedErrorIn(error, reader.view.now())] : [];
+      const mayGuess = !error && isUnmounting && each.type === 'CSI';
+      const logged = mayGuess ? await unnamedErrorOf(writers, began, reader) : named;
       return { plugin, logged, lastMention: lastMentionAt >= began ? lastMention : undefined };
     }),
   );

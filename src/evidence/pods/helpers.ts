@@ -21,6 +21,7 @@ export interface HelperNeeds {
   /** So may the drivers of its devices. */
   readonly devices?: boolean;
   readonly storagePods?: boolean;
+  readonly isUnmounting?: boolean;
   /** These two are read only from a file. */
   readonly neighbours?: boolean;
   readonly collector?: boolean;
@@ -65,7 +66,7 @@ export async function gatherHelpers(facts: PodFacts, needs: HelperNeeds, reader:
   if (storagePods.length > 0) return { storagePods };
   const { drivers = [], uids = [] } = needs.devices ? await devicesOf(pod, view) : {};
   const plugins = [...(needs.plugins ?? []), ...drivers.map((name) => ({ type: 'DRA', name }) as const)];
-  const question = questionAbout(pod, claims);
+  const question = { ...questionAbout(pod, claims), isUnmounting: needs.isUnmounting };
   const faulty = await gatherFaultyPlugin(plugins, { ...question, aliases: [...question.aliases, ...uids] }, reader);
   return needs.neighbours ? { ...faulty, neighbours: await gatherNeighbours(facts, reader) } : faulty;
 }

@@ -1,12 +1,14 @@
 import { killingEventOf, type Silence } from '../../diagnosis/causes/kubelet-silent.ts';
-import { isSandboxed } from '../../diagnosis/pods/containers.ts';
+import { isSandboxed, reportedEnd } from '../../diagnosis/pods/containers.ts';
 import { earlierTeardown, type KillEvent } from '../../diagnosis/pods/kill-events.ts';
 import { shutdownOf } from '../../diagnosis/pods/shutdown.ts';
 import type { Situation } from '../../diagnosis/pods/situation.ts';
+import { isVirtual } from '../../kube/nodes/platform.ts';
 import { type Step, step } from '../explanation.ts';
 import { timeAgo } from '../phrases.ts';
 import {
   checkNode,
+  checkProvider,
   checkSharedStorage,
   findBlockedProcesses,
   killSandbox,
@@ -30,7 +32,9 @@ function lastKubeletActivity(situation: Situation): Note[] {
   if (killing) {
     const tries = killing.count > 1 ? `, and has tried ${killing.count} times` : '';
     const began = `The kubelet began to stop the pod ${timeAgo(killing.firstAt, now)}${tries}.`;
-    return [{ source: 'Event/Killing', text: `${began} A hung kill shows as an Event only after about four minutes.` }];
+    const late =
+      reportedEnd(situation.pod) === undefined ? ' A hung kill shows as an Event only after about four minutes.' : '';
+    return [{ source: 'Event/Killing', text: `${began}${late}` }];
   }
   return [
     podEvents.state === 'found' &&
@@ -79,6 +83,12 @@ export function explainRelay(
 }
 
 function explainSilence(situation: Situation, silence: Silence): Omit<CauseExplanation, 'evidence'> {
+  const node = situation.node?.object;
+  if (node && isVirtual(node) && silence.code === 'unknown')
+    return {
+      summary: `Node ${situation.nodeName} is virtual, and its provider has not finished the deletion.`,
+      steps: [checkProvider('its provider'), readKubeletLog(situation, '')],
+    };
   switch (silence.code) {
     case 'relay':
       return explainRelay(situation, silence.relay);

@@ -24,7 +24,7 @@ import { explainStorageDown, explainUnmount, mountFixSteps, unmountSteps } from 
 import { withNeighbours } from '../plugins/neighbours.ts';
 import { explainTeardown, networkErrorSteps } from '../plugins/network.ts';
 import { describePlugin, explainPluginDown, pluginLogStep, restartPluginStep } from '../plugins/plugin.ts';
-import { abortFuse, listContainers, type Note, restartKubelet, unmountLeftovers } from './phrases.ts';
+import { abortFuse, checkProvider, listContainers, type Note, restartKubelet, unmountLeftovers } from './phrases.ts';
 
 function explainProvider(given: CauseExplanation, { own, error }: PodBlocker, provider: Workload): CauseExplanation {
   const name = `${labelOfObject(provider)} in ${provider.metadata.namespace}`;
@@ -40,7 +40,7 @@ function explainProvider(given: CauseExplanation, { own, error }: PodBlocker, pr
     ...given,
     summary: `Node ${own.situation.nodeName} is virtual, and its provider has not finished the deletion.`,
     evidence: [evidenceAbout(provider, `The provider is probably ${name}, which ${health.text}.`)],
-    steps: byClass.length > 0 ? byClass : [fix],
+    steps: byClass.length > 0 ? byClass : [!error && health.state === 'running' ? checkProvider(name) : undefined, fix],
     leaves: "the pod's instance running at the provider, where it may still cost money",
   };
 }

@@ -189,7 +189,7 @@ export function checkSharedStorage(situation: Situation): Step | undefined {
   return step(
     'repair',
     `Check that ${name} answers from ${nodeName}, and bring it back if not. ` +
-      `A process that waits for it may not die.${evicted}`,
+      `A process that waits for it may not die.${evicted} If it is gone for good, "umount -f" its mount on the node.`,
   );
 }
 
@@ -243,6 +243,14 @@ export function restartLogCollector(situation: Situation): Step {
     situation,
     `Restart the log collector on ${situation.nodeName}, such as Fluent Bit or Fluentd, by deleting its pod. ` +
       'If that frees this pod, upgrade the collector. To find its pod',
+  );
+}
+
+export function checkProvider(name: string): Step {
+  return step(
+    'repair',
+    "Look for the pod's real copy: an instance, or a pod in another cluster. If that still runs, stop it there. " +
+      `If it is gone, ${name} has not copied its last status back, so restart it, and upgrade it.`,
   );
 }
 

@@ -275,9 +275,9 @@ t.test('a pod on a virtual node', async (t) => {
   const pod = terminating(running('web'));
   const denied = await why(pod, [...virtual, provider], { 'virtual-kubelet': 'delete failed: AuthorizationFailed' });
   t.match(denied, { summary: 'is virtual', forceDelete: 'unsafe', error: { class: 'forbidden' }, first: 'Grant' });
-  t.match((await why(pod, [...virtual, provider])).first, 'logs deployment/virtual-kubelet');
+  t.match((await why(pod, [...virtual, provider])).text, /1\. .*real copy.*\n.*\n.*logs deployment\/virtual-kubelet/);
   const hosted = await why(pod, virtual);
-  t.match(hosted.first, 'provider of virtual node worker-3');
+  t.match(hosted.text, 'provider of virtual node worker-3');
   t.notMatch(denied.text + hosted.text, /crictl|journalctl|systemctl|taint/);
 });
 

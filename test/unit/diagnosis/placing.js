@@ -32,7 +32,8 @@ export async function why(target, others, logs = {}, { probes = true, dryRun } =
   const search = async ({ writers: [{ metadata }], ...question }) => {
     asked.push({ writer: metadata.name, ...question });
     const log = { namespace: metadata.namespace, pod: metadata.name, container: 'app', previous: false };
-    const text = logs[metadata.name];
+    const isOwn = question.object.metadata.name === metadata.name;
+    const text = (isOwn && logs[`${metadata.name} about itself`]) || logs[metadata.name];
     if (text?.lastMention) return { read: [log], unread: [], ...text };
     return { read: [log], unread: [], error: text && { log, text, at: NOW - 5000, about: 'object', level: 'error' } };
   };

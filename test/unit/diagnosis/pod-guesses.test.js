@@ -204,3 +204,17 @@ t.test('a kubelet that reports no failed kill', async (t) => {
     ['a file system', finished(DB), [...LIVE, CLAIM, volume()], { first: 'If nothing is mounted' }],
   ]);
 });
+
+t.test('a provider or a driver that does not name the pod', async (t) => {
+  const driver = daemonPod('disks', { volumes: [{ hostPath: { path: '/var/lib/kubelet/plugins/ebs.csi.aws.com' } }] });
+  const [pod, others] = [finished(DB), [...LIVE, CLAIM, volume(), driver]];
+  const own = (text) => ({ 'disks-x1 about itself': `GRPC error: ${text}` });
+  const virtual = [node({ metadata: { labels: { type: 'virtual-kubelet' } } }), lease(5)];
+  // biome-ignore format: a table reads best with one row to a line
+  await check(t, [
+    ['a failed call', pod, others, { first: 'Upgrade the driver', text: 'may be about another volume' }, own('volume not mounted')],
+    ['one for another volume', pod, others, { first: 'what it has left' }, own('pvc-0123abcd-0123-4567 not mounted')],
+    ['one that is no unmount', pod, others, { first: 'what it has left' }, own('NodeGetVolumeStats failed')],
+    ['a virtual node', WEB, virtual, { summary: 'is virtual', first: "pod's real copy" }],
+  ]);
+});
