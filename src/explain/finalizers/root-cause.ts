@@ -184,7 +184,8 @@ function shownRepairs(blocker: FinalizerBlocker, facts: FinalizerFacts, cleanup:
   ];
   const isCovered = repairs.length + needed.length > 0 && (!error || COVERED.includes(error.sign));
   const rest = [...repairs, ...(isCovered ? [] : releaseSteps(blocker, cleanup))];
-  const wayOut = wayOutSteps(facts);
+  // Only a controller can act on it.
+  const wayOut = removal?.reason === 'no-controller' && !controller.hosted ? [] : wayOutSteps(facts);
   if (controllerRole === 'down' || removal?.reason === 'no-controller')
     return [
       ...leftWebhookSteps(blocker, cleanup),
