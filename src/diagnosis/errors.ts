@@ -58,10 +58,13 @@ export function rootErrorOf({
   return { ...classified, text: message, source, at: lastAt, general };
 }
 
-function isFailure({ message, normal, lastAt, savedClass, heading }: ReportedError): boolean {
+function isFailure({ message, normal, lastAt, changedAt, savedClass, heading }: ReportedError): boolean {
   if (heading === 'status.message' && /^(\w+ )?\(?exit code \d+\)?$/i.test(message)) return false;
   // That is how the object's own work ended, and says nothing of its cleanup.
   if (/^status\.(phase|state)$/.test(heading) && /^(failed|error)$/i.test(message)) return false;
+  // Such as a stopped VM's "instance does not exist".
+  if (lastAt === undefined && changedAt !== undefined && /^[\w ]{1,40} (does not exist|not found)$/i.test(message))
+    return false;
   const isWarning = lastAt !== undefined && !normal && message !== '';
   return isWarning || savedClass !== undefined || soundsLikeFailure(message);
 }

@@ -131,7 +131,7 @@ const WORDINGS: Readonly<Record<Sign, Wording>> = {
     'is over the rate limit of an API',
     `Reduce the other calls to that API, or raise its limit. Do not restart ${who}: that makes more calls.`],
   'already-gone': (_, who) => [
-    'keeps failing on a resource that it says is already gone',
+    'keeps failing because something is not found, so the resource may be already gone',
     `Retrying cannot help. Check at the provider that the resource is gone. Then upgrade ${who}: ${UPGRADE}.`],
   'namespace-closed': (_, who) => [
     'tries to create an object in a Terminating namespace, which Kubernetes never allows',

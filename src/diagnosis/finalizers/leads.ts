@@ -165,7 +165,8 @@ function inWait({ text }: RootError, { member, related }: Cleanup): Lead | undef
 }
 
 function besideError(error: RootError, cleanup: Cleanup): Lead | undefined {
-  const isOwnServer = error.sign === 'network' && error.endpoint?.includes(nameOf(cleanup.object));
+  const isOwnServer =
+    error.sign === 'network' && (error.endpoint?.includes(nameOf(cleanup.object)) || /\bpod\b/.test(error.text));
   if (isOwnServer || error.sign === 'no-pod' || error.sign === 'unknown') return downServer(cleanup);
   return error.class === 'waiting' ? inWait(error, cleanup) : undefined;
 }

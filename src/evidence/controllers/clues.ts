@@ -207,7 +207,7 @@ export function isLeaseOf(lease: Lease, object: KubeObject, finalizer: string, c
 }
 
 /** An Event that is still being repeated is refreshed at least this often. */
-const RECENT = 20 * MINUTE;
+export const RECENT = 20 * MINUTE;
 /** These write Events about any object, whatever its finalizers. */
 const KUBERNETES_REPORTER = /^(kubelet|default-scheduler|garbage-collector-controller|node-controller)$/;
 

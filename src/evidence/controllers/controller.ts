@@ -36,6 +36,8 @@ export interface Controller {
   readonly hosted?: boolean | undefined;
   /** The Terminating namespace that it ran in, and was deleted with. It cannot be started there again. */
   readonly ranIn?: string;
+  /** Its project has moved the kind to another API group. */
+  readonly moved?: boolean;
   /** For one that is `gone` with no workload: the ServiceAccount that it left behind. */
   readonly leftAccount?: MissingRule['serviceAccount'];
   /** How the state is known. It has no capital and no full stop. */

@@ -15,7 +15,7 @@ import type { LogFinding, LogQuestion } from '../../kube/logs.ts';
 import { readinessOf } from '../../kube/pods/workload.ts';
 import { type ClusterView, itemsIn, objectIn, objectsIn } from '../../kube/view.ts';
 import { finalizerRowOf, runsInControllerManager } from '../../vendors/finalizers.ts';
-import { isBuiltInGroup, recentActivity } from '../controllers/clues.ts';
+import { isBuiltInGroup, RECENT, recentActivity } from '../controllers/clues.ts';
 import { type Controller, hasNoAccess, isDown, type WorkloadName } from '../controllers/controller.ts';
 import { logsCommand } from '../controllers/decide.ts';
 import { userNameOf } from '../controllers/rbac.ts';
@@ -113,16 +113,18 @@ export async function searchLogs(
 }
 
 /** Of several workloads that fit, the one that logs an error about the object, or else mentions it, is at work on it. */
-function byLog(controller: Controller, log: LogFinding | undefined): Controller {
+function byLog(controller: Controller, log: LogFinding | undefined, now: number): Controller {
   const { state, name, candidates = [], partners = [] } = controller;
   const hasError = log?.error?.about === 'object' && log.error.level === 'error';
   const source = hasError ? log.error?.log : log?.lastMentionIn;
   const [writer] = [...candidates, ...partners]
     .filter((each) => each.namespace === source?.namespace && source?.pod.startsWith(`${each.name.split('/')[1]}-`))
     .sort((a, b) => b.name.length - a.name.length);
-  if (!writer || writer.name === name || state !== 'running') return controller;
+  // A recent error shows that one of the candidates runs, and is the controller.
+  const isSettled = state === 'unknown' && name === undefined && hasError && now - (log.error?.at ?? 0) < RECENT;
+  if (!writer || writer.name === name || (state !== 'running' && !isSettled)) return controller;
   const clue = `${writer.name} in ${writer.namespace} logs ${hasError ? 'an error about' : 'its work on'} this object`;
-  return { ...controller, ...writer, logs: logsCommand(writer), clue, candidates: undefined, leaderless: false };
+  return { ...controller, ...writer, state: 'running', logs: logsCommand(writer), clue, candidates: undefined, leaderless: false };
 }
 
 /** A storage driver knows a disk or a snapshot only by its handle. */
@@ -190,6 +192,7 @@ async function afterMove(
   return (
     moved && {
       state: 'unknown',
+      moved: true,
       complete,
       clue: `${name} now handles this kind as ${moved.apiVersion}, and no longer in this API group`,
     }
@@ -245,7 +248,7 @@ export async function gatherWork(
   const log = finding && isTold ? { ...finding, error: undefined } : finding;
   const logged = log?.error ? [loggedErrorIn(log.error, view.now())] : [];
   const errors = [...logged, ...reported];
-  const chosen = byLog(logged.length > 0 ? await findController(object, finalizer, view, logged) : found, log);
+  const chosen = byLog(logged.length > 0 ? await findController(object, finalizer, view, logged) : found, log, view.now());
   const closedNamespace = await closedNamespaceOf({ object, finalizer, controller: chosen }, logged.length > 0, view);
   const watchesOnly = await watchedInstead(object, chosen, view);
   const controller = hasOwnError(log)

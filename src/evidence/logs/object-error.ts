@@ -65,7 +65,12 @@ function errorOfCall(entry: Placed, log: Log): Placed | undefined {
 /** An owner's line, such as "waiting for X to be deleted", does not say why X stays. */
 function isAwaitedIn({ text }: Placed, object: KubeObject): boolean {
   const { ownerReferences = [] } = object.metadata;
-  return ownerReferences.length > 0 && text.includes(nameOf(object)) && WAITS_FOR_DELETION.test(text);
+  // A Job has no resource of the same name for which the line could wait.
+  return (
+    (ownerReferences.length > 0 || object.kind === 'Job') &&
+    text.includes(nameOf(object)) &&
+    WAITS_FOR_DELETION.test(text)
+  );
 }
 
 function search(log: Log, name: string, matches: (entry: Placed) => boolean, since: number): Mentions {

@@ -2,7 +2,7 @@
 import type { FinalizerBlocker } from '../../diagnosis/finalizers/diagnose.ts';
 import { isHint } from '../../diagnosis/finalizers/leads.ts';
 import type { Removal } from '../../diagnosis/finalizers/removal.ts';
-import { type Controller, foundNoController } from '../../evidence/controllers/controller.ts';
+import { type Controller, foundNoController, hasNoAccess } from '../../evidence/controllers/controller.ts';
 import type { Cleanup } from '../../evidence/finalizers/facts.ts';
 import type { Work } from '../../evidence/finalizers/work.ts';
 import type { CustomObject } from '../../kube/kinds.ts';
@@ -100,11 +100,22 @@ export function isUninstalled({ hopeless }: FinalizerBlocker, cleanup: Cleanup):
   return Boolean(cleanup.crdIsGoing) && isAbsent;
 }
 
+/** Undefined if the controller runs, or may run. */
+function describeAbsence(blocker: FinalizerBlocker, cleanup: Cleanup): string | undefined {
+  const { error, controllerRole } = blocker;
+  const { controller } = cleanup;
+  if (controller.ranIn) return 'Its controller was deleted with the namespace.';
+  if (controller.moved) return 'Its project has moved this kind to another API group, and no longer handles this object.';
+  if (!error && hasNoAccess(controller))
+    return 'No workload that fits has RBAC for this object. Its controller has been removed, or has lost its role.';
+  if (controllerRole === 'down') return describeDownController(blocker, controller);
+  return !error && isUninstalled(blocker, cleanup) ? UNINSTALLED : undefined;
+}
+
 function describeShownCause(blocker: FinalizerBlocker, cleanup: Cleanup): string {
-  const { error, controllerRole, removal, vanished } = blocker;
-  if (cleanup.controller.ranIn) return 'Its controller was deleted with the namespace.';
-  if (controllerRole === 'down') return describeDownController(blocker, cleanup.controller);
-  if (!error && isUninstalled(blocker, cleanup)) return UNINSTALLED;
+  const { error, removal, vanished } = blocker;
+  const absence = describeAbsence(blocker, cleanup);
+  if (absence) return absence;
   const leftOver = removal && LEFT_OVER[removal.reason];
   if (leftOver && !blocker.lead) return leftOver;
   if (vanished) return `Its controller may never finish, because ${vanished} was not found.`;

@@ -7,6 +7,7 @@ import type { Work } from '../../evidence/finalizers/work.ts';
 import { familyOf } from '../../evidence/objects/references.ts';
 import { type CustomObject, nameOf } from '../../kube/kinds.ts';
 import { kubectl } from '../../kube/kubectl.ts';
+import { parseTime } from '../../util/time.ts';
 import { finalizerRowOf, runsInControllerManager } from '../../vendors/finalizers.ts';
 import { type Step, step } from '../explanation.ts';
 import { controllerSteps, restartStep } from './controller.ts';
@@ -54,8 +55,9 @@ export function isBusy({ object }: Work): boolean {
 }
 
 /** Only its RBAC or its name points to the controller, so a sibling that is gone may be the real one. */
-export function isUnconfirmed({ log, errors, activity, finalizer }: Work): boolean {
-  const hasWritten = errors.some(({ source }) => source.startsWith('Event/'));
+export function isUnconfirmed({ log, errors, activity, finalizer, object }: Work): boolean {
+  const deletedAt = parseTime(object.metadata.deletionTimestamp) ?? 0;
+  const hasWritten = errors.some(({ source, changedAt = 0 }) => source.startsWith('Event/') || changedAt >= deletedAt);
   return log?.lastMentionAt === undefined && !hasWritten && !activity && !runsInControllerManager(finalizer);
 }
 
@@ -77,12 +79,14 @@ function leftToCleanStep({ lead, removal }: Outlook, work: Work, who: string): S
     const other = `Find the program of ${domain}, which may run outside the cluster, and have it finish or upgrade it.`;
     return step('inspect', `${other} If it is gone, or has nothing left to clean up, remove the finalizer.`);
   }
-  const instead = isUnconfirmed(work)
-    ? `put back the component that added the finalizer, if that is gone. If that is ${who}, upgrade it, and check that its settings cover this object`
-    : upgrade;
-  const text =
-    `Check whether anything that was created for this ${object.kind} is left, other than what it owns. ` +
-    `If nothing is, or once you have removed what you do not need, remove the finalizer. To have it done for you, ${instead}.`;
+  const sentences = [
+    `Check whether anything that was created for this ${object.kind} is left. If nothing is, remove the finalizer.`,
+    lead?.code === 'owns' && 'If only what it owns is left, delete that yourself, or remove the finalizer.',
+    `If anything else is, restart ${who}. If that does not help, upgrade it, and check that its settings cover this object.`,
+    isUnconfirmed(work) && 'If the finalizer is from a component that is gone, put that back.',
+    'Or delete what you do not need by hand, and then remove the finalizer.',
+  ];
+  const text = sentences.filter(Boolean).join(' ');
   return step('inspect', text);
 }
 

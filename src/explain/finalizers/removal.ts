@@ -1,6 +1,6 @@
 import type { Removal } from '../../diagnosis/finalizers/removal.ts';
 import type { Controller } from '../../evidence/controllers/controller.ts';
-import type { KubeObject } from '../../kube/kinds.ts';
+import { type KubeObject, kindOf } from '../../kube/kinds.ts';
 import { listNames } from '../../util/text.ts';
 import {
   costOfRemoving,
@@ -16,10 +16,11 @@ export function doNotRemoveStep(finalizer: string, when = '', more = ''): Step {
 }
 
 /** Completes "..., remove the finalizer". */
-function conditionOf(removal: Removal & { offered: true }, finalizer: string, { ranIn }: Controller): string {
+function conditionOf(removal: Removal & { offered: true }, finalizer: string, { ranIn, moved }: Controller): string {
   const about = listNames(('about' in removal && removal.about) || []);
   switch (removal.reason) {
     case 'no-controller':
+      if (moved) return 'Do not start the old controller, which would destroy what the new objects manage. Instead';
       if (ranIn) return 'No controller is left to finish. Next time, delete this object before its namespace. For now';
       return runsInControllerManager(finalizer)
         ? 'Only if kube-controller-manager is healthy and the deletion still hangs'
@@ -67,7 +68,10 @@ function conditionOf(removal: Removal & { offered: true }, finalizer: string, { 
 
 function actionOf({ reason }: Removal, object: KubeObject, finalizer: string): string {
   if (reason === 'duplicate') return 'remove one copy of the finalizer';
-  const which = foreignFinalizersOf(object).length > 1 ? `${finalizer} and no other finalizer` : 'the finalizer';
+  const which =
+    foreignFinalizersOf(object).length > 1
+      ? `${finalizer} and no other finalizer, and then check this object again`
+      : 'the finalizer';
   if (reason === 'twin' || reason === 'retained') return `remove ${which}. That keeps the resource`;
   if (reason === 'marker') return `remove ${which}. That finalizer only marks a use, and has no cleanup of its own`;
   if (reason === 'unused') return `remove ${which}. If something does still use it, that ${costOfRemoving(finalizer)}`;
@@ -80,7 +84,12 @@ export function removalStep(object: KubeObject, leading: string, removal: Remova
   const resolve = resolveCommand(patched(object), finalizer, [controller]);
   if (removal.offered) {
     const action = actionOf(removal, object, finalizer);
-    const text = `${conditionOf(removal, finalizer, controller)}, ${action}`;
+    // What a cluster-wide object owns may be anywhere, so no earlier step has named it.
+    const owns =
+      object.metadata.namespace || kindOf(object) || object.kind?.startsWith('VolumeSnapshot')
+        ? ''
+        : '. Kubernetes still deletes all that this object owns';
+    const text = `${conditionOf(removal, finalizer, controller)}, ${action}${owns}`;
     return {
       ...removeFinalizer(object, finalizer, text),
       operation: removal.reason === 'duplicate' ? undefined : resolve,

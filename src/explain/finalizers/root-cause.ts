@@ -42,7 +42,7 @@ const RETAIN =
   'The disk may still hold data, whatever the error says.';
 
 const LEFT_TO_CHECK =
-  'If so, and what this object manages still exists, restore it until the deletion is done. If nothing is left to clean up, ' +
+  'If so, and what this object manages still exists, delete that by hand, or restore what is gone until the deletion is done. Once nothing is left to clean up, ' +
   'remove the finalizer. Next time, delete this object first, or upgrade its controller.';
 
 const NO_REINSTALL =
@@ -168,7 +168,7 @@ function stepsForLeftOver(blocker: FinalizerBlocker, cleanup: Cleanup): Step[] |
   if (removal?.reason === 'marker' || removal?.reason === 'unused') return [searchStep(cleanup)];
   if (removal?.reason === 'deselected' || removal?.reason === 'duplicate') return [];
   if (removal?.reason === 'collected') return [...leftWebhookSteps(blocker, cleanup), ...collectedSteps(cleanup)];
-  return isUninstalled(blocker, cleanup) ? [step('inspect', NO_REINSTALL)] : undefined;
+  return isUninstalled(blocker, cleanup) && !cleanup.controller.moved ? [step('inspect', NO_REINSTALL)] : undefined;
 }
 
 /** A controller that is down comes first, then the repair for an exact error, and then what the objects show. */

@@ -22,6 +22,9 @@ import { type Outlook, reviveSteps, stepsWithoutError } from './checks.ts';
 import { nameOfController, restartStep } from './controller.ts';
 
 const MAY_PASS: readonly Sign[] = ['waiting', 'unknown', 'network', 'server-error', 'bad-state'];
+const MAY_BE_GONE =
+  'First check that the resource exists, since some servers deny access to one that is gone or was never created. ' +
+  'If it does not, or once you have deleted it there yourself, skip the cleanup. Otherwise fix the access.';
 const MAX_ERRORS = 5;
 /** Once one error explains the wait, the others only give context. */
 const MAX_BESIDE_CAUSE = 3;
@@ -81,9 +84,10 @@ function deadEndStep({ error, removal, lead }: Outlook, work: Work, who: string)
   if (!error || isGuarded(work)) return undefined;
   const look = `look in the external system, such as your cloud or storage, for the ${nounOf(work.object)} itself`;
   if (error.class === 'already-gone') {
-    const check = `Retrying cannot help. The error may be about something else that it needs, so ${look}.`;
-    const then = `If it is gone, remove the finalizer. If not, correct or restore what the error names. Either way, a newer ${who} may handle this.`;
-    return step('inspect', `${check} ${then}`);
+    const text =
+      'Retrying cannot help. If what is not found is something else that the controller needs, restore that or correct its setting. ' +
+      `Otherwise ${look}. If it is gone, remove the finalizer. If it is not, or to prevent this, upgrade ${who}.`;
+    return step('inspect', text);
   }
   if (error.class !== 'permanent' || !removal?.offered || lead) return undefined;
   const byHand = `To finish now, ${look}. If it does not exist, or once you have deleted it there, remove the finalizer.`;
@@ -123,8 +127,6 @@ function doubtfulGrantStep({ rule, source }: RootError, work: Work, who: string)
 }
 
 function byHandFor({ sign }: RootError, { closedNamespace }: Work): string | undefined {
-  if (sign === 'permission' || sign === 'credentials')
-    return 'If the resource is already gone or was never created, which some servers report like this, or if you delete it there yourself, skip the cleanup instead.';
   if (sign === 'network') return 'If what this object manages went with that server, skip the cleanup instead.';
   if (sign !== 'object-missing') return undefined;
   return closedNamespace
@@ -134,10 +136,11 @@ function byHandFor({ sign }: RootError, { closedNamespace }: Work): string | und
 
 /** Adds the way out that needs no controller. */
 export function withByHand(steps: readonly Step[], error: RootError | undefined, work: Work): Step[] {
-  const more = error && !error.general && !isGuarded(work) ? byHandFor(error, work) : undefined;
-  return steps.map((each, index) =>
-    more && index === 0 && !each.command ? { ...each, text: `${each.text} ${more}` } : each,
-  );
+  const [first, ...rest] = steps;
+  if (!first || first.command || !error || error.general || isGuarded(work)) return [...steps];
+  const isDenied = error.sign === 'permission' || error.sign === 'credentials';
+  const text = isDenied ? `${MAY_BE_GONE} ${first.text}` : `${first.text} ${byHandFor(error, work) ?? ''}`.trim();
+  return [{ ...first, text }, ...rest];
 }
 
 function stepsForError(outlook: Outlook, work: Work, who: string): Step[] {
@@ -203,7 +206,7 @@ export function workSteps(prospect: Outlook, work: Work): Step[] {
   const { error, lostNode } = prospect;
   const who = nameOfController(finalizer, controller);
   const [repairs, revive] = [stepsForError(prospect, work, who), reviveSteps(prospect, work)];
-  if (controller.ranIn || lostNode) return [];
+  if (controller.ranIn || controller.moved || lostNode) return [];
   if (controller.missingRule) return grantSteps(prospect, work, who, repairs);
   const isSeen = controller.name !== undefined || controller.state === 'running' || controller.hosted;
   if (isDown(controller)) return repairs.length > 0 ? stepsWhileDown(prospect, work, repairs, revive) : revive;

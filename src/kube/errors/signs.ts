@@ -82,7 +82,7 @@ export const SIGNS = {
     /\ball (?:\S{1,60} ){1,6}must be (?:deleted|removed)|(?:must|needs? to) be (?:deleted|removed) (?:before|prior to)/,
     /before (?:deleting|detaching|you can delete|it can be deleted)|nested resources|usages? (?:still )?exist/,
     /(?:is|are) (?:linked|assigned|published|mapped) (?:to|on)\b|\breferenc(?:e|es|ing) (?:it|this)\b|is active for/,
-    /(?:has|have|contains|there (?:is|are)|managing) (?:[1-9]\d{0,8}|some|existing|allocated|running) (?!(?:fail|error|invalid|valid|char|byte|attempt|retr))[a-z]/,
+    /(?:has|have|contains|there (?:is|are)|managing) (?:[1-9]\d{0,8}|some|existing|allocated|running) (?!(?:current|fail|error|invalid|valid|char|byte|attempt|retr))[a-z]/,
     /(?:has|contains) \w{1,30}s(?: \w{1,12})?, (?:so it )?can ?(?:not|'t) be (?:deleted|removed)/)],
   // Some clouds answer 403 for a resource that is in the wrong state.
   'wrong-state': ['other', /\b(?:Incorrect|Invalid)[A-Z][A-Za-z]{1,20}(?:State|Status)\b|NotDisabled\b/],

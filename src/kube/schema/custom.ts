@@ -42,9 +42,13 @@ function isAddress(value: unknown): boolean {
   return typeof value === 'string' && /[.:]/.test(value);
 }
 
+function isNamespacedName(value: unknown): boolean {
+  return isRecord(value) && Object.keys(value).sort().join() === 'name,namespace';
+}
+
 function referenceIn(key: string, value: unknown, field: string, parent: Fields): Fields | undefined {
   const [, stem, existing] = REFERRING_KEY.exec(key) ?? [];
-  const hint = stem ?? existing ?? (KIND_KEY.test(key) && !isAddress(value) ? key : undefined);
+  const hint = stem ?? existing ?? ((KIND_KEY.test(key) && !isAddress(value)) || isNamespacedName(value) ? key : undefined);
   const given = isRecord(value)
     ? value
     : { name: hint && value, namespace: parent[`${hint}Namespace`] ?? (hint === 'pod' ? parent.namespace : undefined) };

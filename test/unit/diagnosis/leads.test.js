@@ -82,7 +82,7 @@ const ROWS = [
   ['a ReferenceGrant that is gone', { log: 'ReferenceGrants do not allow access to Gateway a/b' }, 'missing-dependency', /^Restore the ReferenceGrant/, false],
   ['a web page in place of JSON', { log: "invalid character '<' looking for beginning of value" }, 'unreachable', /^Bring that server back/, true],
   ['a work queue that slows its retries', { log: 'add rate limited because of problem: NoSuchZone' }, 'already-gone', /^Retrying cannot help/, true],
-  ['an access key that does not exist', { log: 'The Access Key Id you provided does not exist' }, 'unreachable', /^Renew/, false],
+  ['an access key that does not exist', { log: 'The Access Key Id you provided does not exist' }, 'unreachable', /Renew/, false],
   ['a conflict on a delete', { log: 'failed to delete subnet: got 409' }, 'in-use', /still attached/, false],
   ['a bug in Python', { log: "KeyError: 'status'" }, 'permanent', /Upgrade deployment/, true],
   ['a machine that never joined', { others: [peer({ status: { nodeRef: { name: 'w1' } } })], log: 'exit status 3' }, 'other', /^Fix the error/, true],
