@@ -124,7 +124,15 @@ function byLog(controller: Controller, log: LogFinding | undefined, now: number)
   const isSettled = state === 'unknown' && name === undefined && hasError && now - (log.error?.at ?? 0) < RECENT;
   if (!writer || writer.name === name || (state !== 'running' && !isSettled)) return controller;
   const clue = `${writer.name} in ${writer.namespace} logs ${hasError ? 'an error about' : 'its work on'} this object`;
-  return { ...controller, ...writer, state: 'running', logs: logsCommand(writer), clue, candidates: undefined, leaderless: false };
+  return {
+    ...controller,
+    ...writer,
+    state: 'running',
+    logs: logsCommand(writer),
+    clue,
+    candidates: undefined,
+    leaderless: false,
+  };
 }
 
 /** A storage driver knows a disk or a snapshot only by its handle. */
@@ -248,7 +256,11 @@ export async function gatherWork(
   const log = finding && isTold ? { ...finding, error: undefined } : finding;
   const logged = log?.error ? [loggedErrorIn(log.error, view.now())] : [];
   const errors = [...logged, ...reported];
-  const chosen = byLog(logged.length > 0 ? await findController(object, finalizer, view, logged) : found, log, view.now());
+  const chosen = byLog(
+    logged.length > 0 ? await findController(object, finalizer, view, logged) : found,
+    log,
+    view.now(),
+  );
   const closedNamespace = await closedNamespaceOf({ object, finalizer, controller: chosen }, logged.length > 0, view);
   const watchesOnly = await watchedInstead(object, chosen, view);
   const controller = hasOwnError(log)

@@ -105,7 +105,8 @@ function describeAbsence(blocker: FinalizerBlocker, cleanup: Cleanup): string | 
   const { error, controllerRole } = blocker;
   const { controller } = cleanup;
   if (controller.ranIn) return 'Its controller was deleted with the namespace.';
-  if (controller.moved) return 'Its project has moved this kind to another API group, and no longer handles this object.';
+  if (controller.moved)
+    return 'Its project has moved this kind to another API group, and no longer handles this object.';
   if (!error && hasNoAccess(controller))
     return 'No workload that fits has RBAC for this object. Its controller has been removed, or has lost its role.';
   if (controllerRole === 'down') return describeDownController(blocker, controller);

@@ -46,9 +46,13 @@ function isNamespacedName(value: unknown): boolean {
   return isRecord(value) && Object.keys(value).sort().join() === 'name,namespace';
 }
 
-function referenceIn(key: string, value: unknown, field: string, parent: Fields): Fields | undefined {
+function kindHintIn(key: string, value: unknown): string | undefined {
   const [, stem, existing] = REFERRING_KEY.exec(key) ?? [];
-  const hint = stem ?? existing ?? ((KIND_KEY.test(key) && !isAddress(value)) || isNamespacedName(value) ? key : undefined);
+  return stem ?? existing ?? ((KIND_KEY.test(key) && !isAddress(value)) || isNamespacedName(value) ? key : undefined);
+}
+
+function referenceIn(key: string, value: unknown, field: string, parent: Fields): Fields | undefined {
+  const hint = kindHintIn(key, value);
   const given = isRecord(value)
     ? value
     : { name: hint && value, namespace: parent[`${hint}Namespace`] ?? (hint === 'pod' ? parent.namespace : undefined) };
