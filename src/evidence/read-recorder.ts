@@ -19,6 +19,8 @@ import { byKey, uniqueBy } from '../util/collections.ts';
 
 interface Read extends Omit<FailedRead, 'reason' | 'forbidden'> {
   readonly answer: AnyLookup<unknown>;
+  /** It was made only through `hints`. */
+  readonly isHint?: boolean;
 }
 
 /** These are never among the `failures`, because a log adds to an answer and does not decide it. */
@@ -34,6 +36,7 @@ export function unreadLogs(findings: Iterable<LogFinding>): FailedRead[] {
 /** Passes lookups, dry runs and searches of logs through. */
 export class ReadRecorder {
   readonly view: ClusterView;
+  readonly hints: ClusterView;
   readonly probe: Probe | undefined;
   readonly logs: LogSearch | undefined;
   /** By `findingKey`. */
@@ -50,12 +53,8 @@ export class ReadRecorder {
         if (!this.findings.get(key)?.error) this.findings.set(key, finding);
         return finding;
       });
-    this.view = observed(view, (answer, { type, ...query }) => {
-      const { namespace, name } = query;
-      const resource = type === 'APIResource' ? undefined : qualifiedResource(resourceTypeOf(type));
-      const verb = name === undefined ? 'list' : 'get';
-      this.reads.set(lookupKey(type, query), { verb: resource ? verb : 'discover', resource, namespace, name, answer });
-    });
+    this.view = this.#recording(view, false);
+    this.hints = this.#recording(view, true);
     this.probe =
       probe &&
       (async (object, step) => {
@@ -68,10 +67,32 @@ export class ReadRecorder {
       });
   }
 
-  /** A kind that a file does not have is not a failure. */
+  #recording(view: ClusterView, forHints: boolean): ClusterView {
+    return observed(view, (answer, { type, ...query }) => {
+      const [{ namespace, name }, key] = [query, lookupKey(type, query)];
+      const resource = type === 'APIResource' ? undefined : qualifiedResource(resourceTypeOf(type));
+      const verb = name === undefined ? 'list' : 'get';
+      if (forHints && this.reads.has(key)) return;
+      this.reads.set(key, { verb: resource ? verb : 'discover', resource, namespace, name, answer, isHint: forHints });
+    });
+  }
+
   get failures(): FailedRead[] {
-    const all = [...this.reads.values()].flatMap(({ answer, ...read }) =>
-      answer.state === 'unknown' && answer.code !== 'omitted' && answer.reason !== REFUSED_BY_GRACEGUARD
+    return this.#failed(false);
+  }
+
+  /** What would only have added to the answer. */
+  get unreadHints(): FailedRead[] {
+    return [...this.#failed(true), ...unreadLogs(this.findings.values())];
+  }
+
+  /** A kind that a file does not have is not a failure. */
+  #failed(ofHints: boolean): FailedRead[] {
+    const all = [...this.reads.values()].flatMap(({ answer, isHint = false, ...read }) =>
+      isHint === ofHints &&
+      answer.state === 'unknown' &&
+      answer.code !== 'omitted' &&
+      answer.reason !== REFUSED_BY_GRACEGUARD
         ? [{ ...read, reason: answer.reason, forbidden: answer.code === 'forbidden' }]
         : [],
     );

@@ -14,6 +14,8 @@ export interface DiagnosisSettings {
 export interface Reader {
   /** It must be memoized, because many objects need the same reads. */
   readonly view: ClusterView;
+  /** The same cluster, for reads whose failure leaves an answer complete. Use it through `forHints`. */
+  readonly hints?: ClusterView | undefined;
   readonly probe?: Probe | undefined;
   /** Undefined with `--no-logs`, and in the daemons. */
   readonly logs?: LogSearch;
@@ -21,4 +23,9 @@ export interface Reader {
   readonly settingsFor: (object: KubeObject) => DiagnosisSettings | Promise<DiagnosisSettings>;
   /** Treats a node as about to be drained. */
   readonly drain?: boolean | undefined;
+}
+
+/** For what only adds to an answer, as a log does. A read that fails here never changes the exit code. */
+export function forHints(reader: Reader): Reader {
+  return { ...reader, view: reader.hints ?? reader.view, probe: undefined };
 }

@@ -7,6 +7,7 @@ import { gatherEvictionFacts } from '../evidence/nodes/eviction.ts';
 import { gatherDrainOutlook, gatherNodeContents, type NodeContents } from '../evidence/nodes/node.ts';
 import { gatherScaleDown } from '../evidence/nodes/scale-down.ts';
 import { gatherStall, isSilent } from '../evidence/nodes/stall.ts';
+import { forHints } from '../evidence/reader.ts';
 import type { Answer, Explanation } from '../explain/explanation.ts';
 import { addEvidence } from '../explain/finalizers/finalizers.ts';
 import { explainEviction } from '../explain/nodes/eviction.ts';
@@ -14,19 +15,24 @@ import { withScaleDown } from '../explain/nodes/idle.ts';
 import { explainNode, explainNodeFinalizers, nodeEvidence } from '../explain/nodes/node.ts';
 import { withDrainFix } from '../explain/nodes/stalled.ts';
 import { byName, type Node, type Pod } from '../kube/kinds.ts';
+import { KUBECTL } from '../kube/nodes/drain.ts';
 import { walkFinalizers } from './finalizers.ts';
 import { answerFor, type Walker } from './subject.ts';
 
-/** For a node that nothing empties yet: what would stop that. It is a forecast, so the node does not count as stuck. */
+/** What a drain would meet at this pod. It only adds words, so it follows nothing and sends no dry run. */
+async function forecastEviction(pod: Pod, facts: NodeContents, walker: Walker): Promise<Explanation | undefined> {
+  const { node, drainer = KUBECTL, leaving, now } = facts;
+  const eviction = await gatherEvictionFacts(pod, node, undefined, forHints(walker));
+  const blocker = diagnoseEviction(eviction, undefined, [], { node, cordonedAt: leaving?.cordonedAt, now });
+  return blocker && explainEviction(blocker, eviction, node, drainer);
+}
+
+/** For a node that nothing empties yet: what would stop that. The node does not count as stuck. */
 async function explainKept(given: Explanation, facts: NodeContents, walker: Walker): Promise<Explanation> {
-  const { said, hasRefusingBudget } = await gatherScaleDown(facts, walker);
-  const forecast =
-    said || hasRefusingBudget ? await walkNode(facts.node, { ...walker, drain: true, probe: undefined }) : undefined;
-  return withScaleDown(
-    given,
-    said,
-    forecast?.heldBy.find(({ diagnosis }) => diagnosis.cause === 'eviction-blocked'),
-  );
+  const { said, guarded } = await gatherScaleDown(facts, forHints(walker));
+  // Without logs, the forecast does not search the cluster for an operator.
+  const refusal = guarded && (await forecastEviction(guarded, facts, { ...walker, logs: undefined }));
+  return withScaleDown(given, said, guarded && refusal && { pod: guarded, refusal });
 }
 
 export async function walkNode(node: Node, walker: Walker): Promise<Answer> {
@@ -63,7 +69,7 @@ export async function walkNode(node: Node, walker: Walker): Promise<Answer> {
     isSilent(facts) ||
     (found.finalizers === 'keep' && movable.length > 0) ||
     (found.cause === 'drain-blocked' && found.onlyWaits && !isRefused);
-  const stall = await gatherStall(facts, outlook.movable, !isUnexplained, walker);
+  const stall = await gatherStall(facts, outlook.movable, !isUnexplained, forHints(walker));
   const blocker = withDrainer(found, facts, outlook, stall);
   const evidence = nodeEvidence(facts, outlook);
   if (blocker.finalizers)

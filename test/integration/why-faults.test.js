@@ -182,6 +182,61 @@ t.test('why and impact, when requests fail', { skip: missing() }, async (t) => {
     t.match({ code, ...diagnoses[0] }, { code: 1, forceDelete: 'unsafe', nextSteps: [{ code: 'keep-data' }] });
   });
 
+  await t.test('what only adds a hint about a node changes no exit code', async (t) => {
+    const read = (group, ...resources) => ({ apiGroups: [group], resources, verbs: ['get', 'list'] });
+    await lab.grant('bob', [
+      read('', 'nodes', 'pods', 'events', 'persistentvolumeclaims', 'persistentvolumes'),
+      read('coordination.k8s.io', 'leases'),
+      read('storage.k8s.io', 'volumeattachments'),
+    ]);
+    await until('the binding', async () => (await lab.client('bob').call('GET', '/api/v1/nodes')).status === 200);
+    const timeAdded = new Date(Date.now() - 3_600_000).toISOString();
+    const taints = [{ key: 'node.kubernetes.io/unschedulable', effect: 'NoSchedule', timeAdded }];
+    await lab.kubectl(`patch node idle -p ${JSON.stringify({ spec: { unschedulable: true, taints } })}`);
+    for (const [words, resource] of [
+      ['node/busy', 'poddisruptionbudgets.policy'],
+      ['node/idle', 'jobs.batch'],
+      ['node/idle --drain'],
+      ['node/idle --wait'],
+      ['node/busy --wait'],
+    ]) {
+      const { code, gaps } = await why(`${words} -ojson`, 'bob');
+      t.same(
+        [code, gaps.find((each) => each.resource === resource)?.resource, gaps.length > 0],
+        [0, resource, !!resource],
+        words,
+      );
+    }
+
+    for (const [name, user] of [
+      ['busy', 'alice'],
+      ['idle', 'alice'],
+      ['idle', 'bob'],
+    ]) {
+      const { stdout } = await graceguard(['dump', `node/${name}`, '--kubeconfig', proxy.kubeconfig(user)]);
+      const file = `${t.testdir({ 'dump.json': stdout })}/dump.json`;
+      const saved = await graceguard(['why', `node/${name}`, '-f', file, ...policy, '-ojson']);
+      const { code, diagnoses } = await why(`node/${name} -ojson`, user);
+      t.same(
+        [saved.code, timeless(JSON.parse(saved.stdout).diagnoses)],
+        [code, timeless(diagnoses).replace(/ --kubeconfig [^"]+/g, '')],
+        `${user}'s dump of ${name}`,
+      );
+    }
+
+    const wideReads = async (words) => {
+      const from = proxy.requests.length;
+      await why(words);
+      const wide = /\/v1\/(deployments|statefulsets|daemonsets|jobs|poddisruptionbudgets|clusterroles)$|\/log$/;
+      return proxy.requests.slice(from).filter(({ path }) => wide.test(path)).length;
+    };
+    t.equal(await wideReads('node/busy'), 0, 'a healthy node lists no workloads of the whole cluster');
+    t.equal(await wideReads('node/idle --wait'), 0, 'nor does a wait');
+    t.ok(await wideReads('node/idle'), 'a stalled drain does');
+    t.teardown(proxy.refuse(({ path }) => path.endsWith('/deployments'), 500));
+    t.match(await why('node/idle'), { code: 0, stdout: 'Could not list deployments' }, 'a server error');
+  });
+
   await t.test('kubectl taint dates a fence, for a pod that tolerates it', async (t) => {
     const tolerant = await running('web', 'tolerant', { nodeName: 'dead', tolerations: [{ operator: 'Exists' }] });
     await admin.delete(tolerant);

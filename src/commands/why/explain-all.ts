@@ -10,6 +10,7 @@ import { explainEach } from '../../walker/walk.ts';
 
 export interface Investigation {
   readonly view: ClusterView;
+  readonly hints?: ClusterView;
   readonly probe?: Probe;
   readonly logs?: LogSearch;
   readonly policy: Policy;
@@ -19,9 +20,9 @@ export interface Investigation {
 
 export function explainAll(
   objects: readonly KubeObject[],
-  { view, probe, logs, policy, drain, onProgress }: Investigation,
+  { view, hints, probe, logs, policy, drain, onProgress }: Investigation,
 ): Promise<Answer[]> {
-  const context = { view, probe, logs, drain, settingsFor: settingsIn(policy, view) };
+  const context = { view, hints, probe, logs, drain, settingsFor: settingsIn(policy, view) };
   let done = 0;
   return explainEach(objects, context, () => onProgress?.(`Diagnosed ${++done} of ${objects.length}...`));
 }

@@ -1,7 +1,7 @@
 import { isPending, withoutNested } from '../../diagnosis/blocker.ts';
 import { failuresThatMatter } from '../../diagnosis/completeness.ts';
 import { stuckAfterOf } from '../../diagnosis/pods/situation.ts';
-import { ReadRecorder, unreadLogs } from '../../evidence/read-recorder.ts';
+import { ReadRecorder } from '../../evidence/read-recorder.ts';
 import type { Answer } from '../../explain/explanation.ts';
 import { describeFailedReads } from '../../explain/failed-reads.ts';
 import { withoutClock } from '../../explain/undated.ts';
@@ -128,8 +128,8 @@ export async function answerWhy(
   { undatedAt, nowIsGiven, knownGaps = [], mentionOtherKinds, onMissing }: WhyOptions = {},
 ): Promise<WhyResult> {
   const recorder = new ReadRecorder(given.view, given.probe, given.logs);
-  const { view, probe, logs } = recorder;
-  const investigation = { ...given, view, probe, logs };
+  const { view, hints, probe, logs } = recorder;
+  const investigation = { ...given, view, hints, probe, logs };
   const missing: NotHere[] = [];
   const noteMissing = (target: Target, error: NotHere): void => {
     if (unlessUnread(error, recorder.failures) !== error) throw error;
@@ -156,7 +156,7 @@ export async function answerWhy(
   const blindSpots = [...knownGaps, ...failuresThatMatter(recorder.failures, inquiry)];
   // The exit code ignores this note, and so it ignores the note's gaps.
   const others = mentionOtherKinds ? await otherKindsNote(question.namespace, investigation) : [];
-  const gaps = [...knownGaps, ...recorder.failures, ...unreadLogs(recorder.findings.values())];
+  const gaps = [...knownGaps, ...recorder.failures, ...recorder.unreadHints];
   const absences = missing.map(({ message }) => message);
   return { graphs, notes: [...absences, ...notes, ...others], gaps, blindSpots, read: recorder.objects };
 }

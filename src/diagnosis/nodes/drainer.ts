@@ -4,7 +4,7 @@ import type { DrainerReport } from '../../evidence/nodes/drainer.ts';
 import type { DrainOutlook, NodeContents } from '../../evidence/nodes/node.ts';
 import type { Stall } from '../../evidence/nodes/stall.ts';
 import { failingConditions, type ReportedError } from '../../evidence/objects/reported-errors.ts';
-import { soundsLikeFailure } from '../../kube/errors/classify.ts';
+import { type Classified, soundsLikeFailure } from '../../kube/errors/classify.ts';
 import type { Sign } from '../../kube/errors/signs.ts';
 import { isTerminating, nameOf } from '../../kube/kinds.ts';
 import { MINUTE } from '../../util/time.ts';
@@ -25,13 +25,13 @@ const DRAIN_FAILED =
 /** A tool that still tries would have reported again, or finished, by now. */
 const SILENCE = 10 * MINUTE;
 
-/** A drain wraps every error in the same words, which would hide the class of what it wraps. */
-export function unwrapped(text: string): string {
-  return text.replace(/(failed|unable) to (drain|evict)|error when evicting/gi, '');
+/** A refusal or a lost connection, which says more than the words around it. A refused eviction is a 429 too. */
+export function cannotGetThrough({ sign, class: kind }: Classified): boolean {
+  return sign !== 'throttled' && /^(forbidden|denied|unreachable)$/.test(kind);
 }
 
 function isOwnFault(error: ReportedError): boolean {
-  return OWN_FAULTS.includes(rootErrorOf({ ...error, message: unwrapped(error.message) }).sign);
+  return OWN_FAULTS.includes(rootErrorOf(error).sign);
 }
 
 /** A program that was found by its name or its RBAC has other work too, so its error must bear on a drain. */

@@ -34,7 +34,7 @@ import type { PluginFacts } from '../plugins/node-plugin.ts';
 import { covers, needsEveryPod, refusingBudgets } from '../pods/budgets.ts';
 import { loggedErrors } from '../pods/logged-errors.ts';
 import { workloadOf } from '../pods/pods-of.ts';
-import type { Reader } from '../reader.ts';
+import { forHints, type Reader } from '../reader.ts';
 import { gatherStartupErrors } from '../workloads/start.ts';
 import { gatherNodeOperator, gatherNodeVolumes, type NodeVolumes } from './operator.ts';
 
@@ -199,7 +199,7 @@ async function gatherOperator(facts: EvictionFacts, reader: Reader): Promise<Par
   const owners = [workload, pod, ...budgets].flatMap((each) => (each && ownerOf(each)) ?? []);
   const owner = owners.find((each) => !kindOf(each));
   const operated = owner && objectIn(await lookUpAnyOwner(pod, owner, view));
-  if (!operated) return { operatorErrors: await unownedErrors(facts, reader) };
+  if (!operated) return { operatorErrors: await unownedErrors(facts, forHints(reader)) };
   // The controller of an object's finalizer is its operator. Without one, the API group is the clue.
   const [finalizer = `${groupOf(operated.apiVersion ?? '')}/`] = foreignFinalizersOf(operated);
   const operator = reader.logs && (await findController(operated, finalizer, view));
@@ -267,7 +267,10 @@ async function gatherAdmission(pod: Pod, reader: Reader): Promise<Partial<Evicti
   const refused = await gatherDeadWebhook(pod, 'CREATE', view, 'eviction');
   if (refused) return { refused };
   const guess = await evictionWebhooksOn(pod, view);
-  return { ...guess, webhookError: await webhookErrorOn(pod, guess.operatorWebhook ?? guess.otherWebhook, reader) };
+  return {
+    ...guess,
+    webhookError: await webhookErrorOn(pod, guess.operatorWebhook ?? guess.otherWebhook, forHints(reader)),
+  };
 }
 
 /** A file may hold one Node of many, so the scheduler must confirm the count. */

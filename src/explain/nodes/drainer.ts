@@ -1,7 +1,7 @@
 // The program that drains a node fails, or has given up.
 
 import { rootErrorOf } from '../../diagnosis/errors.ts';
-import { type FailedDrainer, unwrapped } from '../../diagnosis/nodes/drainer.ts';
+import { cannotGetThrough, type FailedDrainer } from '../../diagnosis/nodes/drainer.ts';
 import type { ReportedError } from '../../evidence/objects/reported-errors.ts';
 import { classify } from '../../kube/errors/classify.ts';
 import { type Node, nameOf } from '../../kube/kinds.ts';
@@ -54,10 +54,9 @@ const DRAIN_ERRORS: readonly (readonly [RegExp, cause: string, fix: string])[] =
     "Raise the tool's drain timeout above the pods' grace periods and their waits for PDBs, and start the drain again. If it has no such setting, or never tries again, restart it and upgrade it."],
 ];
 
-/** A refusal or a lost connection says more than the drain's words around it. A refused eviction is a 429 too. */
 function drainErrorIn(text: string): (typeof DRAIN_ERRORS)[number] | [] {
-  const { sign, class: kind } = classify(unwrapped(text));
-  const saysMore = sign === 'panic' || (sign !== 'throttled' && /^(forbidden|denied|unreachable)$/.test(kind));
+  const classified = classify(text);
+  const saysMore = classified.sign === 'panic' || cannotGetThrough(classified);
   return (!saysMore && DRAIN_ERRORS.find(([words]) => words.test(text))) || [];
 }
 
@@ -69,7 +68,7 @@ export function drainErrorStep(text: string): Step | undefined {
 }
 
 export function readingOf(error: ReportedError, who: string): { cause: string; fixes: Step[] } {
-  const root = rootErrorOf({ ...error, message: unwrapped(error.message) });
+  const root = rootErrorOf(error);
   const { rule } = root;
   const [, cause, fix] = drainErrorIn(error.message);
   if (cause && fix) return { cause, fixes: [step('repair', fix)] };
@@ -80,7 +79,7 @@ export function readingOf(error: ReportedError, who: string): { cause: string; f
     `If ${rule.user} is meant to drain nodes, add ${rule.verb} on ${rule.resource} to its ClusterRole. A drain needs ` +
       'get, list and delete on pods, create on pods/eviction, get on daemonsets, and get and patch on nodes.';
   // The usual words for these are about a resource that is being deleted.
-  const isVague = /^(already-gone|ignored|in-use|hook)$/.test(root.sign);
+  const isVague = /^(already-gone|ignored|in-use|hook|eviction)$/.test(root.sign);
   const fixes = grant ? [step('repair', grant)] : isVague ? [] : errorSteps(root, who);
   const otherwise = `Fix what the error names, if you can change it. If not, restart ${who}, and upgrade it or roll back its last change.`;
   return {

@@ -1,24 +1,27 @@
 // A node that has been on its way out for a while, with nothing in the way.
 
+import { rootErrorOf } from '../../diagnosis/errors.ts';
 import { waitsForStuckPods } from '../../diagnosis/nodes/drain.ts';
+import { cannotGetThrough } from '../../diagnosis/nodes/drainer.ts';
 import type { NodeBlocker } from '../../diagnosis/nodes/node.ts';
 import { stateMarksOf } from '../../evidence/nodes/drainer.ts';
 import type { DrainOutlook, NodeContents } from '../../evidence/nodes/node.ts';
 import { isSilent, type Stall } from '../../evidence/nodes/stall.ts';
 import type { ReportedError } from '../../evidence/objects/reported-errors.ts';
-import { fullName, isTerminating, labelOfObject, type Node, nameOf } from '../../kube/kinds.ts';
-import { kubectl } from '../../kube/kubectl.ts';
+import { fullName, isTerminating, labelOfObject, type Node, nameOf, type Pod } from '../../kube/kinds.ts';
+import { kubectl, pluginCommand } from '../../kube/kubectl.ts';
 import { DO_NOT_DISRUPT, SAFE_TO_EVICT } from '../../kube/nodes/drain.ts';
 import { readyCondition, uncordonCommand } from '../../kube/nodes/node.ts';
 import { isVirtual } from '../../kube/nodes/platform.ts';
 import { uniqueBy } from '../../util/collections.ts';
 import { listNames } from '../../util/text.ts';
 import { formatDuration, MINUTE, parseTime } from '../../util/time.ts';
+import { inheritedSteps } from '../answer.ts';
 import { deleteStep } from '../delete-steps.ts';
 import { type Answer, type Evidence, type Explanation, type Step, step } from '../explanation.ts';
 import { addEvidence } from '../finalizers/finalizers.ts';
 import { evidenceAbout, quoteErrors } from '../phrases.ts';
-import { explainFailedDrainer, explainGaveUp, KEEP_CORDON } from './drainer.ts';
+import { explainFailedDrainer, explainGaveUp, KEEP_CORDON, readingOf } from './drainer.ts';
 
 type Idle = NodeContents & Pick<DrainOutlook, 'movable'>;
 
@@ -77,7 +80,7 @@ function machineStep(name: string): Step {
 }
 
 /** For a node that has been silent for a while, and still has pods or volumes. Its own steps say how to recover it. */
-export function withSilence(given: Explanation, { stall }: NodeBlocker, facts: NodeContents): Explanation {
+export function withSilence(given: Explanation, { stall, heldBy = [] }: NodeBlocker, facts: NodeContents): Explanation {
   const { node, drainer, status, now } = facts;
   const isLong = now - (status.health?.downSince ?? now) > LONG_SILENCE;
   const isGoing = facts.leaving?.machine && isTerminating(facts.leaving.machine);
@@ -90,27 +93,36 @@ export function withSilence(given: Explanation, { stall }: NodeBlocker, facts: N
   );
   const [lead, { steps = [] }] = [drainer && waitsForStuckPods(drainer) ? skip : machineStep(nameOf(node)), given];
   const checks = steps.filter(({ code }) => code === 'inspect');
-  return addEvidence(
-    { ...given, steps: [...checks, lead, ...steps.filter((each) => !checks.includes(each))] },
-    reportEvidence(stall),
-  );
+  // With steps of its own, the node no longer inherits those of its pods.
+  const fence = inheritedSteps(heldBy as readonly Answer[]).filter(({ code }) => code === 'fence');
+  const rest = steps.filter((each) => !checks.includes(each));
+  return addEvidence({ ...given, steps: [...checks, lead, ...rest, ...fence] }, reportEvidence(stall));
+}
+
+/** Nothing asks for this node to go, so no step of the forecast may delete. */
+function explainForecast(pod: Pod, { summary, evidence, steps = [] }: Explanation): Explanation {
+  const lead = `It is not being deleted. Nothing needs a fix unless it should go: a drain or an autoscaler could not evict ${fullName(pod)}.`;
+  const ask = pluginCommand(undefined, 'why', `node/${pod.spec?.nodeName}`, '--drain');
+  const more = step('inspect', 'If the node should go, see all that would block its drain', ask);
+  const deletes = steps.some(({ code }) => code === 'delete');
+  return { summary: `${lead} ${summary}`, evidence, steps: deletes ? [more] : [...steps, more] };
 }
 
 /** `refused` is a pod that a drain could not evict, and `said` is an autoscaler's reason for keeping the node. */
 export function withScaleDown(
   given: Explanation,
   said: ReportedError | undefined,
-  refused: Answer | undefined,
+  refused: { readonly pod: Pod; readonly refusal: Explanation } | undefined,
 ): Explanation {
   const evidence = quoteErrors(said ? [said] : [], 1);
-  if (refused) {
-    const { summary, namespace, name, evidence: more, nextSteps } = refused.diagnosis;
-    const lead = `It is not being deleted. Nothing needs a fix unless it should go: a drain or an autoscaler could not evict ${namespace}/${name}.`;
-    return { summary: `${lead} ${summary}`, evidence: [...evidence, ...more], steps: nextSteps };
+  if (said && !said.normal && cannotGetThrough(rootErrorOf(said))) {
+    const { cause, fixes } = readingOf(said, 'the autoscaler');
+    return { summary: `It is not being deleted. An autoscaler fails to remove it. ${cause}`, evidence, steps: fixes };
   }
+  if (refused) return addEvidence(explainForecast(refused.pod, refused.refusal), evidence);
   const fix =
-    'If the node should go, change what the autoscaler names. If that is a pod which may be moved, remove its ' +
-    `${DO_NOT_DISRUPT} annotation, or set ${SAFE_TO_EVICT} to "true" on it.`;
+    'If the node should go, change what the autoscaler names. If that is a pod which may be interrupted and lose its ' +
+    `local data, remove its ${DO_NOT_DISRUPT} annotation, or set ${SAFE_TO_EVICT} to "true" on it.`;
   return said
     ? { summary: 'It is not being deleted. An autoscaler keeps it.', evidence, steps: [step('repair', fix)] }
     : given;

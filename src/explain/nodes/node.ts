@@ -200,7 +200,10 @@ function explainHolders({ cause, heldBy = [] }: NodeBlocker, facts: NodeContents
   const drain = drainer && waitsForStuckPods(drainer) ? ' A drain waits for that.' : '';
   return {
     summary: `${countPods(names)} must still leave ${nameOf(node)}.${drain}`,
-    steps: [...lostEtcdSteps(facts), ...longerGraceSteps(facts)],
+    steps: [
+      ...lostEtcdSteps(facts),
+      ...(heldBy.some(({ diagnosis }) => diagnosis.stuck) ? [] : longerGraceSteps(facts)),
+    ],
   };
 }
 

@@ -1,6 +1,7 @@
 // Sharpens the words for an operator's PDB with what keeps that operator from releasing the pod.
 
 import { rootErrorOf } from '../../diagnosis/errors.ts';
+import { cannotGetThrough } from '../../diagnosis/nodes/drainer.ts';
 import { type EvictionFacts, missesOnlyNeighbors } from '../../evidence/nodes/eviction.ts';
 import type { NodeVolumes } from '../../evidence/nodes/operator.ts';
 import { nameOf } from '../../kube/kinds.ts';
@@ -148,9 +149,7 @@ function withFailedMove(
     'Fix what the error names. If the target cannot take over, move the work by hand to one that can, such as the ' +
     'synchronous standby of a database, or a node that fits a VM. If the operator chose badly, upgrade it.';
   const root = rootErrorOf(error);
-  const fixes = /^(forbidden|denied|unreachable)$/.test(root.class)
-    ? errorSteps(root, 'the operator')
-    : [step('repair', otherwise)];
+  const fixes = cannotGetThrough(root) ? errorSteps(root, 'the operator') : [step('repair', otherwise)];
   return {
     ...given,
     summary: `${given.summary} Its operator has tried to move the pod, and failed.`,

@@ -251,8 +251,15 @@ t.test('a node that has long been silent still has a pod', async (t) => {
     [1000, {}, [terminating(WEB_POD, 900)], 'Bring worker-3 back online'],
     [9000, etcd, [], 'etcdctl member list'],
   ];
-  for (const [age, more, items, first] of rows)
-    t.match((await why(silent(age, more), [lease(age), ...items])).first, first);
+  for (const [age, more, items, first] of rows) {
+    const answer = await why(silent(age, more), [lease(age), ...items]);
+    t.match(answer.first, first);
+    t.equal(
+      answer.nextSteps.filter(({ code }) => code === 'fence').length,
+      items.length,
+      'the pod brings a fence step',
+    );
+  }
 });
 
 t.test("a Node's finalizer waits for a drain that fails", async (t) => {
