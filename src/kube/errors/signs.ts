@@ -117,10 +117,10 @@ export const SIGNS = {
     /no healthy upstream|upstream connect error|connection to (?:\S{1,60} ){1,4}is down|error connecting to/,
     /server gave HTTP response to HTTPS|etcdserver: no leader|master_not_discovered|system is (?:shutting down|starting up)/,
     status('50[234]'))],
+  'program-missing': ['missing-dependency', anyOf(/executable file not found|command not found|No module named/)],
   eviction: ['waiting', anyOf(
     /cannot evict pod|violate the pod.s disruption budget|drain not completed|(?:failed|unable) to (?:drain|evict)/,
     /waiting to be evicted|error when evicting/)],
-  'program-missing': ['missing-dependency', anyOf(/executable file not found|command not found|No module named/)],
   'input-missing': ['missing-dependency', anyOf(
     /\b(?:clone|checkout|git)\b.{0,200}(?:reference|revision|branch|repository) (?:\S{1,200} )?not found|couldn't find remote ref/,
     /\b(?:chart|module|artifact) (?:\S{1,200} ){0,3}not found/)],
