@@ -31,7 +31,8 @@ const EVICTIONS: readonly EvictionRow[] = [
     label: ['app', /^rook-ceph-osd$/],
     move:
       'Rook allows the eviction only when Ceph is healthy. Run "ceph status", bring back or purge any OSD that is ' +
-      'down, and wait until the monitors have a quorum and every placement group is active+clean.',
+      'down, and wait until the monitors have a quorum and every placement group is active+clean. ' +
+      'If they are already, Rook has missed the drain or lifted the wrong PDB: upgrade or restart it, and drain no other node.',
     ifShort: {
       cause: "Rook lets a node's other OSDs go only once Ceph reports degraded placement groups.",
       fix:
