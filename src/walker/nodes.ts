@@ -2,7 +2,7 @@ import pMap from 'p-map';
 import { drainActionOf } from '../diagnosis/nodes/drain.ts';
 import { withDrainer } from '../diagnosis/nodes/drainer.ts';
 import { diagnoseEviction, edgesOfEviction } from '../diagnosis/nodes/eviction.ts';
-import { diagnoseNode, edgesOfNode, podToEvict } from '../diagnosis/nodes/node.ts';
+import { diagnoseNode, edgesOfNode, podToEvict, strandedPod } from '../diagnosis/nodes/node.ts';
 import { gatherEvictionFacts } from '../evidence/nodes/eviction.ts';
 import { gatherDrainOutlook, gatherNodeContents, type NodeContents } from '../evidence/nodes/node.ts';
 import { gatherScaleDown } from '../evidence/nodes/scale-down.ts';
@@ -10,7 +10,7 @@ import { gatherStall, isSilent } from '../evidence/nodes/stall.ts';
 import { forHints } from '../evidence/reader.ts';
 import type { Answer, Explanation } from '../explain/explanation.ts';
 import { addEvidence } from '../explain/finalizers/finalizers.ts';
-import { explainEviction } from '../explain/nodes/eviction.ts';
+import { explainEviction, withRefusal } from '../explain/nodes/eviction.ts';
 import { withScaleDown } from '../explain/nodes/idle.ts';
 import { explainNode, explainNodeFinalizers, nodeEvidence } from '../explain/nodes/node.ts';
 import { withDrainFix } from '../explain/nodes/stalled.ts';
@@ -39,12 +39,22 @@ export async function walkNode(node: Node, walker: Walker): Promise<Answer> {
   const facts = await gatherNodeContents(node, walker);
   const { drainer, now } = facts;
   const movable: Pod[] = [];
+  const resisting: (string | undefined)[] = [];
   let isRefused = false;
+
+  /** A pod that no taint evicts from a dead node may resist the drain too. It keeps its cause and its steps. */
+  async function checkStranded(holder: Answer): Promise<Answer> {
+    const pod = strandedPod(holder, facts);
+    const refusal = pod && (await forecastEviction(pod, facts, walker));
+    if (!refusal) return holder;
+    resisting.push(holder.diagnosis.uid);
+    return withRefusal(holder, refusal);
+  }
 
   /** If the holder is a pod whose eviction is blocked, that becomes its cause. */
   async function checkEviction(holder: Answer): Promise<Answer> {
     const pod = podToEvict(holder, facts);
-    if (!pod || !drainer) return holder;
+    if (!pod || !drainer) return checkStranded(holder);
     const action = drainActionOf(pod, drainer, now);
     const mark = action.does === 'wait' ? action.mark : undefined;
     const eviction = await gatherEvictionFacts(pod, node, mark && drainer, walker);
@@ -62,11 +72,13 @@ export async function walkNode(node: Node, walker: Walker): Promise<Answer> {
   }
 
   const holders = await pMap(await walker.follow(edgesOfNode(facts)), checkEviction, { concurrency: 8 });
+  const resists = ({ diagnosis }: Answer): number => Number(resisting.includes(diagnosis.uid));
+  holders.sort((a, b) => resists(b) - resists(a));
   const outlook = await gatherDrainOutlook(facts, movable.sort(byName), walker.view);
   const found = diagnoseNode(facts, outlook, holders);
   const isUnexplained =
     found.cause === 'not-terminating' ||
-    isSilent(facts) ||
+    (isSilent(facts) && resisting.length === 0) ||
     (found.finalizers === 'keep' && movable.length > 0) ||
     (found.cause === 'drain-blocked' && found.onlyWaits && !isRefused);
   const stall = await gatherStall(facts, outlook.movable, !isUnexplained, forHints(walker));

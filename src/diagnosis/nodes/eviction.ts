@@ -1,15 +1,16 @@
 import { isJobFor } from '../../evidence/nodes/drainer.ts';
 import { type EvictionFacts, isVirtualMachine, missesOnlyNeighbors } from '../../evidence/nodes/eviction.ts';
 import { needsEveryPod } from '../../evidence/pods/budgets.ts';
-import { conditionOf, controllerOf, type Node, nameOf, type Pod } from '../../kube/kinds.ts';
+import { conditionOf, controllerOf, type Node, nameOf, ownerOf, type Pod } from '../../kube/kinds.ts';
 import { autoscalerOf } from '../../kube/nodes/drain.ts';
 import { CORDON } from '../../kube/nodes/node.ts';
-import { secondsTolerated } from '../../kube/pods/pod.ts';
+import { isPodReady, secondsTolerated } from '../../kube/pods/pod.ts';
 import { MINUTE, parseTime, SECOND } from '../../util/time.ts';
 import { evictionRowOf } from '../../vendors/evictions.ts';
 import { type Blocker, type Edge, edgesTo, isPending, type WaitGraph } from '../blocker.ts';
 import { leadingError } from '../errors.ts';
 import type { DrainMark } from './drain.ts';
+import { keepsState } from './replicas.ts';
 
 export interface EvictionBlocker extends Blocker {
   readonly mark: DrainMark | undefined;
@@ -41,6 +42,8 @@ export function edgesOfEviction(facts: EvictionFacts): Edge[] {
   const { pod, unhealthy = [], ailing = [] } = facts;
   // The operator expects those pods to stay down during a drain, so they are not what needs a fix.
   if ((evictionRowOf(pod)?.ifShort && missesOnlyNeighbors(facts)) || hasNoTarget(facts)) return [];
+  // A stateless pod that serves nothing can be let go, whatever keeps the others down.
+  if (!isPodReady(pod) && !keepsState(facts) && !facts.budgets.some(ownerOf)) return [];
   return edgesTo('budget', [...unhealthy, ...ailing].filter((each) => nameOf(each) !== nameOf(pod)).slice(0, 3));
 }
 

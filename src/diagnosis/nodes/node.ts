@@ -52,6 +52,12 @@ export function podToEvict(holder: WaitGraph, facts: NodeContents): Pod | undefi
   return isKind(pod, 'Pod') && !isTerminating(pod) && isDrained(pod, facts) && !isStuck ? pod : undefined;
 }
 
+/** The holder's pod, if only a drain would take it off its dead node. */
+export function strandedPod({ edge, diagnosis }: WaitGraph, facts: NodeContents): Pod | undefined {
+  const pod = edge?.object;
+  return isKind(pod, 'Pod') && diagnosis.cause === 'never-evicted' && isDrained(pod, facts) ? pod : undefined;
+}
+
 /** The node is the root cause until one of its pods is stuck. */
 function byNodeItself(facts: NodeContents, outlook: DrainOutlook, heldBy: WaitGraph[]): NodeBlocker | undefined {
   const { node, status, drainer, settings } = facts;

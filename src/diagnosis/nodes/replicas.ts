@@ -9,6 +9,7 @@ import {
   type KubeObject,
   kindOf,
   ownerOf,
+  type Pod,
   type PodDisruptionBudget,
 } from '../../kube/kinds.ts';
 import { claimNamesOf, writableDiskType } from '../../kube/storage/volumes.ts';
@@ -55,11 +56,14 @@ function byOperator(
 const DATA_STORE =
   /(^|\/)(postgres(ql)?|mysql|mariadb|mongo(db)?|redis|valkey|influxdb|etcd|rabbitmq|zookeeper|minio|clickhouse-server)$/;
 
+export function hasDisk(pod: Pod): boolean {
+  return claimNamesOf(pod).length > 0 || Boolean(pod.spec?.volumes?.some(writableDiskType));
+}
+
 export function keepsState({ pod, workload }: EvictionFacts): boolean {
-  const hasDisk = claimNamesOf(pod).length > 0 || pod.spec?.volumes?.some(writableDiskType);
   const hasClaim = workload?.spec?.template?.spec?.volumes?.some(({ persistentVolumeClaim }) => persistentVolumeClaim);
   const isStore = workload?.repositories?.some((each) => DATA_STORE.test(each));
-  return Boolean(hasDisk || hasClaim || isStore) || (workload ?? controllerOf(pod))?.kind === 'StatefulSet';
+  return Boolean(hasDisk(pod) || hasClaim || isStore) || (workload ?? controllerOf(pod))?.kind === 'StatefulSet';
 }
 
 function isSingle(budget: PodDisruptionBudget, { workload }: EvictionFacts): boolean {

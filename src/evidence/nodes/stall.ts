@@ -1,12 +1,13 @@
 // What can be seen of a drain that makes no progress, though no PDB holds it.
 
 import { occurrenceOf } from '../../kube/event.ts';
-import { isTerminating, type KubeObject, type ObjectOf, type Pod } from '../../kube/kinds.ts';
+import { controllerOf, isTerminating, type KubeObject, type ObjectOf, type Pod } from '../../kube/kinds.ts';
 import { isBeingDrained } from '../../kube/nodes/eviction.ts';
 import { OUT_OF_SERVICE, taintOf } from '../../kube/nodes/node.ts';
 import { type ClusterView, itemsIn, objectIn } from '../../kube/view.ts';
 import { groupBy, unique } from '../../util/collections.ts';
 import { MINUTE, parseTime } from '../../util/time.ts';
+import { eventsAbout } from '../objects/reported-errors.ts';
 import type { Reader } from '../reader.ts';
 import { type DrainerReport, type DrainInProgress, gatherDrainers, gatherDrainJob } from './drainer.ts';
 import type { NodeContents } from './node.ts';
@@ -21,6 +22,8 @@ export interface Stall {
   readonly reports: readonly DrainerReport[];
   /** It names pods/eviction, but in an API group that does not have it. */
   readonly wrongRole?: KubeObject | undefined;
+  /** The pod of a DaemonSet, whose earlier pods something other than the DaemonSet has deleted. */
+  readonly refilled?: Pod | undefined;
   /** It has left the node under the same name, and is still being evicted. */
   readonly chased?: { readonly pod: Pod; readonly sign: string } | undefined;
 }
@@ -76,6 +79,24 @@ async function gatherChased(stall: Stall, reader: Reader): Promise<Stall['chased
   return undefined;
 }
 
+/** A rollout leaves Events of its deletes, and the pods that it or a new node has added still exist. */
+async function isRefilled(pod: Pod, view: ClusterView): Promise<boolean> {
+  const [{ kind, name } = {}, { namespace }] = [controllerOf(pod), pod.metadata];
+  const events = itemsIn(await eventsAbout({ kind, metadata: { namespace, name } }, view)).map(occurrenceOf);
+  const created = events.flatMap(({ message }) => /Created pod: (\S{1,253})/.exec(message)?.[1] ?? []);
+  if (created.length < REPEATED || events.some(({ reason }) => reason !== 'SuccessfulCreate')) return false;
+  const pods = await Promise.all(created.slice(-2 * REPEATED).map((each) => view.get('Pod', each, namespace)));
+  return pods.filter(({ state }) => state === 'absent').length >= REPEATED - 1;
+}
+
+async function gatherRefilled({ pods, since }: DrainInProgress, view: ClusterView): Promise<Pod | undefined> {
+  const isNew = ({ metadata }: Pod): boolean =>
+    (parseTime(metadata.creationTimestamp) ?? 0) > Math.max(since, view.now() - 2 * LATE);
+  for (const pod of pods.filter((each) => controllerOf(each)?.kind === 'DaemonSet' && isNew(each)).slice(0, REPEATED))
+    if (await isRefilled(pod, view)) return pod;
+  return undefined;
+}
+
 /** It does not report, and nobody has marked it as powered off or deleted it. */
 export function isSilent({ node, status }: NodeContents): boolean {
   return status.health?.ready === 'Unknown' && !taintOf(node, OUT_OF_SERVICE) && !isTerminating(node);
@@ -94,8 +115,18 @@ export async function gatherStall(
   const reports = node.spec?.unschedulable ? await gatherDrainJob(drain, reader) : [];
   const isLate = (isBeingDrained(node) || isSilent(facts)) && !reader.drain && now - since > LATE;
   // The daemons may read neither logs nor RBAC.
-  if (!isLate || isExplained || !reader.logs) return { since, isLate, reports };
-  const stall = { since, isLate, isSearched: true, reports: [...reports, ...(await gatherDrainers(drain, reader))] };
+  if (isExplained || !reader.logs) return { since, isLate, reports };
+  // A tool that deletes its own pod starts again, and renews the cordon, so its drain never seems late.
+  const isEmptied = since > 0 && isBeingDrained(node) && !isSilent(facts) && movable.length === 0;
+  const refilled = isEmptied ? await gatherRefilled(drain, reader.view) : undefined;
+  if (!isLate) return { since, isLate, reports, refilled };
+  const stall = {
+    since,
+    isLate,
+    refilled,
+    isSearched: true,
+    reports: [...reports, ...(await gatherDrainers(drain, reader))],
+  };
   if (isSilent(facts)) return stall;
   return movable.length > 0
     ? { ...stall, wrongRole: itemsIn(await reader.view.list('ClusterRole')).find(grantsNoEviction) }

@@ -61,9 +61,9 @@ function explainBroken(name: string, budget: PodDisruptionBudget, facts: Evictio
 const QUORUM = 'Or, if you can accept the loss of its quorum';
 
 /** The same for the pods of two revisions of a Deployment. */
-function ownerNameOf(pod: Pod): string {
+export function workloadNameOf(pod: Pod): string {
   const { kind = '', name = '' } = controllerOf(pod) ?? {};
-  return kind === 'ReplicaSet' ? name.replace(/-[^-]{1,63}$/, '') : name;
+  return kind === 'ReplicaSet' ? `Deployment ${name.replace(/-[^-]{1,63}$/, '')}` : `${kind} ${name}`;
 }
 
 /** Further sentences, where the pods that the PDB misses may never have been meant to count. */
@@ -73,13 +73,13 @@ function otherWays({ pod, unhealthy = [], budgets, operated, podErrors = [] }: E
   const ready = conditionOf(first, 'Ready');
   if (ready?.reason === 'ReadinessGatesNotReady')
     return ` Only a readiness gate holds it (${truncate(ready.message ?? '', 160)}), so check the controller that sets that gate.`;
-  const isForeign = (each: Pod): boolean => ownerNameOf(each) !== ownerNameOf(pod);
+  const isForeign = (each: Pod): boolean => workloadNameOf(each) !== workloadNameOf(pod);
   if (unhealthy.every(isForeign) && !operated && !budgets.some(ownerOf))
     return " That is another workload than this pod's. If the PDB is not meant for it, narrow the PDB's selector instead.";
   const isQuiet = !podErrors.flat().some(({ reason, normal }) => reason === 'log' && !normal);
   return isQuiet && unhealthy.every((each) => each.status?.phase === 'Running' && !problemOf(each))
-    ? ' If it is a standby that is never Ready by design, change its readiness probe, or relax the PDB.'
-    : ' If it cannot recover, roll back its last change, or replace it.';
+    ? ' If it is still catching up, wait. Only if it is a standby that is never Ready by design, change its readiness probe, or relax the PDB.'
+    : ' If it cannot recover, roll back its last change, or replace the pod and keep its data.';
 }
 
 function usedUpSteps({ heldBy = [] }: EvictionBlocker, budget: PodDisruptionBudget, facts: EvictionFacts): Step[] {

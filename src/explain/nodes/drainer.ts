@@ -9,7 +9,8 @@ import { errorCause, errorSteps } from '../errors.ts';
 import { type Explanation, type Step, step } from '../explanation.ts';
 import { quoteErrors } from '../phrases.ts';
 
-const DRAINED_WITH = /^(pods|pods\/eviction|daemonsets|nodes)$/;
+/** An error can be forged, so only what a drain needs is called a need of the drain. */
+const DRAINED_WITH = /^((get|list) (pods|daemonsets|nodes)|delete pods|create pods\/eviction|(patch|update) nodes)$/;
 export const KEEP_CORDON = step(
   'do-not',
   'Do not uncordon the node or edit its annotations to get past this. That skips the work that the drain was for.',
@@ -42,7 +43,7 @@ const DRAIN_ERRORS: readonly (readonly [RegExp, cause: string, fix: string])[] =
     'Run why on that namespace, and get its pods deleted. Or upgrade the tool: a newer one skips such pods.'],
   [/\block\b.{0,60}\b(held|taken|owned)|(acquir|wait|releas|obtain)\w{0,4} .{0,40}\b(lock|lease|semaphore)\b/i,
     'It cannot get or release the lock that lets one node go at a time.',
-    "Find the node that holds the lock, and let it finish. Only if that node is gone or done, release the lock in the tool's own way, and give the lock a time limit."],
+    "Find the node that holds the lock, and let it finish. Only if that node is gone or done, release the lock in the tool's own way."],
   [/\bpods? \W?[\w.-]{1,253}\W? not found/i,
     'It fails on a pod that is already gone.',
     'Restart the tool, so that it lists the pods again. Upgrade it too: a pod that is gone should count as evicted.'],
@@ -75,7 +76,7 @@ export function readingOf(error: ReportedError, who: string): { cause: string; f
   // The error names one namespace and one rule. The next attempt would fail on the next.
   const grant =
     rule &&
-    DRAINED_WITH.test(rule.resource) &&
+    DRAINED_WITH.test(`${rule.verb} ${rule.resource}`) &&
     `If ${rule.user} is meant to drain nodes, add ${rule.verb} on ${rule.resource} to its ClusterRole. A drain needs ` +
       'get, list and delete on pods, create on pods/eviction, get on daemonsets, and get and patch on nodes.';
   // The usual words for these are about a resource that is being deleted.

@@ -18,13 +18,14 @@ import {
 import { kubectl } from '../../kube/kubectl.ts';
 import type { Drainer } from '../../kube/nodes/drain.ts';
 import { CORDON, drainCommand } from '../../kube/nodes/node.ts';
+import { sanitize } from '../../util/text.ts';
 import { formatTime } from '../../util/time.ts';
 import { evictionRowOf } from '../../vendors/evictions.ts';
 import { errorCause, errorSteps } from '../errors.ts';
-import { type Evidence, type Explanation, type Step, step } from '../explanation.ts';
+import { type Answer, cleaned, type Evidence, type Explanation, type Step, step } from '../explanation.ts';
 import { dryRunEvidence, explainAdmission } from '../finalizers/admission.ts';
 import { evidenceAbout, quoteErrors } from '../phrases.ts';
-import { explainBudgets } from './budget.ts';
+import { explainBudgets, workloadNameOf } from './budget.ts';
 import { withOperator } from './operator.ts';
 
 const EVICTION = 'the eviction of the pod';
@@ -141,11 +142,13 @@ function explainVm(vm: CustomObject, facts: EvictionFacts, hasNoTarget: boolean)
 }
 
 function explainReturn(pod: Pod, how: NonNullable<EvictionBlocker['returns']>, node: Node): Explanation {
-  const { kind = '', name = '' } = controllerOf(pod) ?? {};
-  const owner = kind === 'ReplicaSet' ? `Deployment ${name.replace(/-[^-]+$/, '')}` : `${kind} ${name}`;
+  const owner = workloadNameOf(pod);
   const [reason, fix] =
     how === 'tolerates'
-      ? ['tolerates the cordon', `Narrow the tolerations of ${owner}, so that none matches ${CORDON.key}:NoSchedule.`]
+      ? [
+          'tolerates the cordon',
+          `Narrow the tolerations of ${owner}, so that none matches ${CORDON.key}:NoSchedule. Or, if it has a preferred node affinity, give a healthy node that label.`,
+        ]
       : ['is bound to the node by nodeName', `Remove nodeName from the pods of ${owner}, or stop it during the drain.`];
   return {
     state: 'comes back after each eviction',
@@ -208,6 +211,20 @@ function nodePoolStep({ metadata }: Node): Step {
     `To limit this wait on future nodes, set terminationGracePeriod on ${pool}. ` +
       "This does not free this node. Karpenter then replaces the pool's nodes as drifted.",
   );
+}
+
+/** Only the first way past the refusal, and never a delete: the pod's own steps say when that is safe. */
+export function withRefusal(holder: Answer, { summary, evidence = [], steps = [] }: Explanation): Answer {
+  const { diagnosis } = holder;
+  // A drain that gets past the pod goes on to delete its Node.
+  const care = diagnosis.exclusive ? `First make sure that ${diagnosis.node} is off, or a second copy may start. ` : '';
+  const first = steps
+    .slice(0, 1)
+    .filter(({ code, command }) => code === 'repair' && !command?.includes(' drain '))
+    .map((each) => ({ ...each, text: care + each.text }));
+  const words = cleaned([...evidence, ...diagnosis.evidence], [...first, ...diagnosis.nextSteps]);
+  const both = `${diagnosis.summary} A drain cannot remove it either. ${sanitize(summary)}`;
+  return { ...holder, diagnosis: { ...diagnosis, ...words, summary: both } };
 }
 
 export function explainEviction(

@@ -8,7 +8,7 @@ import { stateMarksOf } from '../../evidence/nodes/drainer.ts';
 import type { DrainOutlook, NodeContents } from '../../evidence/nodes/node.ts';
 import { isSilent, type Stall } from '../../evidence/nodes/stall.ts';
 import type { ReportedError } from '../../evidence/objects/reported-errors.ts';
-import { fullName, isTerminating, labelOfObject, type Node, nameOf, type Pod } from '../../kube/kinds.ts';
+import { controllerOf, fullName, isTerminating, labelOfObject, type Node, nameOf, type Pod } from '../../kube/kinds.ts';
 import { kubectl, pluginCommand } from '../../kube/kubectl.ts';
 import { DO_NOT_DISRUPT, SAFE_TO_EVICT } from '../../kube/nodes/drain.ts';
 import { readyCondition, uncordonCommand } from '../../kube/nodes/node.ts';
@@ -67,6 +67,30 @@ function explainChase({ pod, sign }: NonNullable<Stall['chased']>, name: string)
   };
 }
 
+function explainRefill(pod: Pod, name: string): Explanation {
+  const daemonSet = `DaemonSet ${pod.metadata.namespace}/${controllerOf(pod)?.name}`;
+  const fix =
+    "Have the tool that drains skip the pods of DaemonSets, as kubectl's --ignore-daemonsets does. If it should do so " +
+    'already, upgrade it: it may look DaemonSets up in an API version that the cluster no longer serves.';
+  return {
+    state: 'is empty, but its drain probably goes on',
+    summary:
+      `Something keeps deleting the pods of ${daemonSet}, which come back at once. ` +
+      `If that is the drain of ${name}, it never finishes.`,
+    evidence: [
+      evidenceAbout(pod, `Pod ${fullName(pod)} is newer than the cordon, and its DaemonSet reports no rollout.`),
+    ],
+    steps: [step('repair', fix), step('do-not', 'Do not delete the DaemonSet. Its pods are meant to stay.')],
+  };
+}
+
+/** A drain that keeps evicting what it should leave alone. */
+function explainEndless({ failedDrainer }: NodeBlocker, stall: Stall, name: string): Explanation | undefined {
+  if (stall.chased) return explainChase(stall.chased, name);
+  if (!stall.refilled || failedDrainer) return undefined;
+  return addEvidence(explainRefill(stall.refilled, name), reportEvidence(stall));
+}
+
 function unmatched({ spec }: Node): string {
   return spec?.providerID ? '' : ' The Node has no providerID, by which a cloud controller would find its machine.';
 }
@@ -91,7 +115,17 @@ export function withSilence(given: Explanation, { stall, heldBy = [] }: NodeBloc
       "drain skip them: use --skip-wait-for-delete-timeout or the tool's drain timeout, or upgrade the tool. " +
       'If it is to stay, start it or its kubelet.',
   );
-  const [lead, { steps = [] }] = [drainer && waitsForStuckPods(drainer) ? skip : machineStep(nameOf(node)), given];
+  const unborn = step(
+    'repair',
+    `No kubelet has ever reported for ${nameOf(node)}, so none confirms a deletion. If its machine is not set up yet, its pods ` +
+      'never ran. Let the drain skip them, with --skip-wait-for-delete-timeout or a newer tool, or finish joining the ' +
+      'machine. Keep the Node if it is to join.',
+  );
+  const usual = drainer && waitsForStuckPods(drainer) ? skip : machineStep(nameOf(node));
+  const [lead, { steps = [] }] = [
+    drainer && readyCondition(node)?.reason === 'NodeStatusNeverUpdated' ? unborn : usual,
+    given,
+  ];
   const checks = steps.filter(({ code }) => code === 'inspect');
   // With steps of its own, the node no longer inherits those of its pods.
   const fence = inheritedSteps(heldBy as readonly Answer[]).filter(({ code }) => code === 'fence');
@@ -167,7 +201,7 @@ function explainUntouched({ wrongRole }: Stall, who: string, flags: readonly Ste
       'pause or pod filter holds it, and that its RBAC allows pods/eviction and get on daemonsets. If so, restart it, and upgrade it.',
   );
   if (wrongRole) {
-    const text = `If the tool that drains uses ClusterRole ${nameOf(wrongRole)}, set apiGroups to [""] in its rule for pods/eviction`;
+    const text = `If the tool that drains uses ClusterRole ${nameOf(wrongRole)}, add a rule with apiGroups [""] that allows only create on pods/eviction`;
     return {
       summary: `ClusterRole ${nameOf(wrongRole)} grants pods/eviction in the wrong API group, so it allows no eviction.`,
       steps: [step('repair', text, kubectl(undefined, 'edit', labelOfObject(wrongRole))), ...flags, fix],
@@ -212,9 +246,10 @@ function explainReported(
 export function withStall(given: Explanation, blocker: NodeBlocker, facts: Idle, flags: readonly Step[]): Explanation {
   const { stall } = blocker;
   if (!stall) return given;
-  const { since, reports, chased, isLate } = stall;
+  const { since, reports, isLate } = stall;
   const [name, isEmpty, evidence] = [nameOf(facts.node), facts.movable.length === 0, reportEvidence(stall)];
-  if (chased) return explainChase(chased, name);
+  const endless = explainEndless(blocker, stall, name);
+  if (endless) return endless;
   const who = `the tool that cordoned it${reports[0] ? ` (perhaps ${reports[0].who})` : ''}`;
   const own = isEmpty ? explainEmpty(facts, hasReturned(facts, stall), who) : explainUntouched(stall, who, flags);
   const reported = explainReported(blocker, facts, own, stall);

@@ -2,7 +2,7 @@
 
 import { rootErrorOf } from '../../diagnosis/errors.ts';
 import { cannotGetThrough } from '../../diagnosis/nodes/drainer.ts';
-import { type EvictionFacts, missesOnlyNeighbors } from '../../evidence/nodes/eviction.ts';
+import { type EvictionFacts, isVirtualMachine, missesOnlyNeighbors } from '../../evidence/nodes/eviction.ts';
 import type { NodeVolumes } from '../../evidence/nodes/operator.ts';
 import { nameOf } from '../../kube/kinds.ts';
 import { kubectl } from '../../kube/kubectl.ts';
@@ -157,6 +157,21 @@ function withFailedMove(
   };
 }
 
+/** A migration adds a target pod to the PDB, so without one none is under way. */
+function withoutMigration(given: Explanation, facts: EvictionFacts): Explanation {
+  const { pod, operated, budgets, unhealthy = [], operatorErrors = [] } = facts;
+  const isAlone = budgets[0]?.status?.currentHealthy === 1 && unhealthy.length === 0;
+  if (!operated || !isVirtualMachine(operated) || !isAlone || operatorErrors.length > 0) return given;
+  const text =
+    `Start the migration with "virtctl migrate -n ${pod.metadata.namespace} ${nameOf(operated)}". If your upgrade asks for ` +
+    `migrations with the taint kubevirt.io/drain, and ${pod.spec?.nodeName} has lost it, add it again.`;
+  return {
+    ...given,
+    summary: `${given.summary} No migration of the VM is under way.`,
+    steps: [step('repair', text), ...(given.steps ?? [])],
+  };
+}
+
 export function withOperator(given: Explanation, facts: EvictionFacts): Explanation {
   const { mover, unhealthy = [] } = facts;
   const { summary, evidence = [], steps = [] } = given;
@@ -175,9 +190,9 @@ export function withOperator(given: Explanation, facts: EvictionFacts): Explanat
   const noted = withVendorNote(given, facts) ?? withFailedMove(given, facts);
   if (noted) return noted;
   const service = mover?.clientConfig?.service;
-  if (!service?.name || unhealthy.length > 0) return given;
+  if (!service?.name || unhealthy.length > 0) return withoutMigration(given, facts);
   const log = kubectl(service.namespace, 'logs', `service/${service.name}`, '--tail=50');
-  return {
+  const hooked = {
     ...given,
     summary: `${summary} Webhook ${mover?.name} should have the operator move the pod when a drain tries to evict it.`,
     steps: [
@@ -189,4 +204,5 @@ export function withOperator(given: Explanation, facts: EvictionFacts): Explanat
       ...steps,
     ],
   };
+  return withoutMigration(hooked, facts);
 }

@@ -1,6 +1,7 @@
 // How to give a PDB room for one eviction: with a spare pod, or by asking for less.
 
 import {
+  hasDisk,
   isOperatedState,
   keepsState,
   mayNotRunTwice,
@@ -87,18 +88,23 @@ function scalingStep({ by, replicas, target, paths }: Scaling, condition?: strin
   return patchStep(text, target, patchOf(paths, replicas));
 }
 
-const ONLY_POD = 'The application is down while its only pod moves. When you can accept that';
+function onlyPod(facts: EvictionFacts): string {
+  const loss = keepsState(facts) && !hasDisk(facts.pod) ? ' It has no PVC, so first save any data that it holds.' : '';
+  return `The application is down while its only pod moves.${loss} When you can accept that`;
+}
 
 function loneSteps(budget: PodDisruptionBudget, facts: EvictionFacts): Step[] {
   // An upgrade of the operator is too slow for a drain that is under way.
-  const hasNoSetting = ownerOf(budget) && !settingStep(budget, facts, ONLY_POD);
+  const hasNoSetting = ownerOf(budget) && !settingStep(budget, facts, onlyPod(facts));
   return [
     ...(hasNoSetting
       ? [
-          deleteStep(`${ONLY_POD}, delete the PDB while the drain runs. Its operator may create it again`, [budget]),
+          deleteStep(`${onlyPod(facts)}, delete the PDB while the drain runs. Its operator may create it again`, [
+            budget,
+          ]),
           relaxStep(budget, facts, 'If it comes back too soon, and for the next drain'),
         ]
-      : [relaxStep(budget, facts, ONLY_POD)]),
+      : [relaxStep(budget, facts, onlyPod(facts))]),
     step(
       'do-not',
       'Do not add a replica, unless the application is set up to run as a cluster. ' +
@@ -154,7 +160,7 @@ export function roomSteps(budget: PodDisruptionBudget, facts: EvictionFacts): St
   const [scaling, row] = [scalingFor(budget, facts), evictionRowOf(pod)];
   if (scaling && mayNotRunTwice(budget, facts))
     return [
-      relaxStep(budget, facts, ONLY_POD),
+      relaxStep(budget, facts, onlyPod(facts)),
       scalingStep(scaling, "the application's documentation says that several copies can run at once"),
     ];
   // A new member of a stateful application may have to be joined by hand, and changes its quorum.
@@ -170,7 +176,7 @@ export function roomSteps(budget: PodDisruptionBudget, facts: EvictionFacts): St
     budget.status?.expectedPods === 1
   )
     return [
-      relaxStep(budget, facts, ONLY_POD),
+      relaxStep(budget, facts, onlyPod(facts)),
       step('repair', `${row.move} A newer operator may also let a single pod go.`),
     ];
   if (row) return [step('repair', row.move), relaxStep(budget, facts)];
@@ -178,9 +184,13 @@ export function roomSteps(budget: PodDisruptionBudget, facts: EvictionFacts): St
     return [
       step(
         'repair',
-        'More replicas cannot take over the work of this pod. Let it finish, or have its owner stop it. If the PDB is not meant to protect such pods, narrow its selector.',
+        'More replicas cannot take over the work of this pod. Let it finish. If the PDB is not meant to protect such pods, narrow its selector.',
       ),
-      relaxStep(budget, facts, 'Or, if the work may be interrupted'),
+      relaxStep(
+        budget,
+        facts,
+        `Or, if the work may be interrupted${controllerOf(pod) ? '' : ', nothing needs to recreate the pod,'}`,
+      ),
     ];
   // An operator's PDB may select only the primary of several pods.
   const mayHavePeers = !workload && facts.operated?.settings?.some(({ value }) => Number(value) > 1);

@@ -65,7 +65,7 @@ function goneMachineStep(
     return step(
       'inspect',
       `Look for ${nameOf(node)} in "etcdctl member list", on another server. If it is listed and will not come back, remove ` +
-        `that member first. Once it is not, the cleanup is done: remove each finalizer as below, and upgrade the distribution.`,
+        `that member first. Once it is not, and the machine is off, remove the finalizer as below, and upgrade the distribution.`,
     );
   const who = (!controller?.guessed && controller?.name) || "the finalizer's controller";
   const orRemove = steps.some(({ command }) => command?.includes('finalizer'))
@@ -75,7 +75,7 @@ function goneMachineStep(
   return step(
     'inspect',
     `${nameOf(node)} has been silent for ${formatDuration(silence)}, so check whether its machine still exists. ` +
-      `If it is gone or retired, ${who} probably does not handle that: upgrade it${orRemove}.` +
+      `If it is gone or off for good, ${who} probably does not handle that: upgrade it${orRemove}.` +
       `${denied} Otherwise take the next step.`,
   );
 }

@@ -345,7 +345,7 @@ t.test('a VM that cannot migrate', async (t) => {
     t.match(first, 'stop VM vm');
     t.notMatch(text, /replicas|edit pdb/);
   }
-  t.match((await drain([launcher, vm('True'), pdb])).first, 'VirtualMachineInstanceMigration');
+  t.match((await drain([launcher, vm('True'), pdb])).text, /virtctl migrate.*VirtualMachineInstanceMigration/s);
   t.equal((await drain([launcher, vm('False', { evictionStrategy: 'None' })])).cause, 'not-terminating');
 });
 

@@ -78,6 +78,9 @@ t.test("a drain's own errors", async (t) => {
     ['client rate limiter Wait returned an error: context deadline exceeded', 'QPS'],
     ['global timeout reached: 30s', 'drain timeout'],
     ['error when evicting pod "a": dial tcp 10.0.0.1:443: i/o timeout', 'Bring 10.0.0.1:443 back'],
+    ['failed to drain: "kubectl": executable file not found in $PATH', /image|program/],
+    ['failed to drain: something new', 'Fix what the error names'],
+    [RBAC.replace('get resource "daemonsets"', 'delete resource "nodes"'), /^(?!.*meant to drain)/s],
     ['something new', 'Fix what the error names'],
   ];
   for (const [error, first] of rows)
@@ -88,7 +91,7 @@ t.test('pods are left, and no tool reports an error', async (t) => {
   const metadata = { namespace: 'kube-system', labels: { app: 'drainer' }, ...ownedBy('ReplicaSet', 'drainer-5d9f') };
   const evicted = unschedulable(running('drainer-5d9f-a', { metadata }), '0/1 nodes: 1 node(s) were unschedulable');
   const rows = [
-    ['a rule in the wrong group', role('up', 'policy'), 'set apiGroups to [""]'],
+    ['a rule in the wrong group', role('up', 'policy'), 'add a rule with apiGroups [""]'],
     ['in the right one', role('up', ''), STOPPED],
     ['the tool has evicted itself', [tool('drainer'), evicted], 'It may have evicted itself'],
   ];
@@ -240,19 +243,20 @@ t.test('a PDB needs a pod that no replica can stand in for', async (t) => {
 });
 
 t.test('a node that has long been silent still has a pod', async (t) => {
-  const silent = (age, more) =>
+  const silent = (age, more, reason) =>
     merged(node(more), {
-      status: { conditions: [{ type: 'Ready', status: 'Unknown', lastTransitionTime: ago(age) }] },
+      status: { conditions: [{ type: 'Ready', status: 'Unknown', lastTransitionTime: ago(age), reason }] },
     });
   const etcd = { metadata: { deletionTimestamp: ago(3000), finalizers: ['acme.io/etcd-member'] } };
   const rows = [
     [9000, {}, [terminating(WEB_POD, 900)], 'Only if it is gone for good, delete the Node'],
     [9000, CORDONED, [terminating(WEB_POD, 900)], '--skip-wait-for-delete-timeout'],
     [1000, {}, [terminating(WEB_POD, 900)], 'Bring worker-3 back online'],
+    [9000, CORDONED, [terminating(WEB_POD, 900)], 'No kubelet has ever reported', 'NodeStatusNeverUpdated'],
     [9000, etcd, [], 'etcdctl member list'],
   ];
-  for (const [age, more, items, first] of rows) {
-    const answer = await why(silent(age, more), [lease(age), ...items]);
+  for (const [age, more, items, first, reason] of rows) {
+    const answer = await why(silent(age, more, reason), [lease(age), ...items]);
     t.match(answer.first, first);
     t.equal(
       answer.nextSteps.filter(({ code }) => code === 'fence').length,
@@ -277,10 +281,17 @@ t.test("a Node's finalizer waits for a drain that fails", async (t) => {
 t.test('a healthy node that could not be removed is not stuck', async (t) => {
   const blank = merged(budget({ expectedPods: 0, desiredHealthy: 0 }), { spec: { minAvailable: undefined } });
   const kept = { 'cluster-autoscaler': 'node worker-3 cannot be removed: pod with local storage present' };
+  const denied = { 'cluster-autoscaler': 'AccessDenied: User: a is not authorized to perform: autoscaling:Terminate' };
+  const selector = { matchLabels: { app: 'db' } };
+  const owned = merged(budget({ expectedPods: 1 }, ownedBy('Db', 'db', 'acme.io/v1')), { spec: { selector } });
+  const set = workload('StatefulSet', { namespace: 'shop', name: 'db', replicas: 1 });
+  const member = ready(running('db-0', { metadata: { labels: { app: 'db' }, ...ownedBy('StatefulSet', 'db') } }));
   const rows = [
     ['a PDB with no limit', [blank], {}, 'Set maxUnavailable to 1'],
     ["Karpenter's Event", [onNode('DisruptionBlocked', 'Pod has an annotation')], {}, 'what the autoscaler names'],
     ["cluster-autoscaler's log", [tool('cluster-autoscaler')], kept, 'what the autoscaler names'],
+    ['its call is denied', [tool('cluster-autoscaler'), blank], denied, 'Grant autoscaling:Terminate'],
+    ['a fix that would delete', [owned, set, member], {}, 'why node/worker-3 --drain'],
     ['nothing', [budget({ expectedPods: 2, disruptionsAllowed: 1 })], {}, /^$/],
   ];
   for (const [title, items, logs, first] of rows) {
@@ -300,5 +311,88 @@ t.test('an operator that owns nothing has failed to move the pod', async (t) => 
   for (const [name, error, leads] of rows) {
     const { first } = await drain([pod, tool(name), budget({ expectedPods: 1 })], { [name]: error });
     t.equal(first.includes('If the target cannot take over'), leads, `${name}: ${error}`);
+  }
+});
+
+t.test("a drain keeps deleting a DaemonSet's pod", async (t) => {
+  const agent = (age) => merged(daemonPod('agent'), { metadata: { creationTimestamp: ago(age) } });
+  const said = (reason, name) =>
+    merged(warning(tool('agent', 'DaemonSet'), reason, `Created pod: ${name}`), {
+      metadata: { namespace: 'kube-system', name },
+    });
+  const created = ['agent-a', 'agent-b', 'agent-x1'].map((name) => said('SuccessfulCreate', name));
+  const elsewhere = (name) => merged(agent(30), { metadata: { name, uid: name }, spec: { nodeName: 'other' } });
+  const rows = [
+    ['its earlier pods are gone', [agent(30), ...created], true],
+    ['they run on other nodes', [agent(30), elsewhere('agent-a'), elsewhere('agent-b'), ...created], false],
+    ['a rollout', [agent(30), ...created, said('SuccessfulDelete', 'agent-c')], false],
+    ['the pod is older than the cordon', [agent(9000), ...created], false],
+  ];
+  for (const [title, items, isRefilled] of rows) {
+    const { first, stuck } = await drain(items);
+    t.same([first.includes('skip the pods of DaemonSets'), stuck], [isRefilled, false], title);
+  }
+});
+
+t.test('a pod that never leaves its dead node resists the drain too', async (t) => {
+  const unreachable = { key: 'node.kubernetes.io/unreachable', effect: 'NoExecute', timeAdded: ago(9000) };
+  const conditions = [{ type: 'Ready', status: 'Unknown', lastTransitionTime: ago(9000) }];
+  const dead = merged(node({ spec: { unschedulable: true, taints: [CORDON, unreachable] } }), {
+    status: { conditions },
+  });
+  const tolerant = (metadata) => merged(WEB_POD, { metadata, spec: { tolerations: [{ operator: 'Exists' }] } });
+  const [old, refusing] = [{ creationTimestamp: ago(90_000) }, budget({ expectedPods: 1, currentHealthy: 0 })];
+  const rows = [
+    ['a PDB', [web(), WEB_SET, tolerant(old), refusing], /^ {2}1\. This pod is not Ready itself/],
+    [
+      'with state',
+      [tolerant({ ...old, ...ownedBy('StatefulSet', 'web') }), refusing],
+      'First make sure that worker-3 is off',
+    ],
+    ['it comes back', [tolerant({ creationTimestamp: ago(30) })], 'preferred node affinity'],
+    ['nothing', [tolerant(old)], '--skip-wait-for-delete-timeout'],
+  ];
+  for (const [title, items, first] of rows) {
+    const answer = await why(dead, [lease(9000), ...items]);
+    const hasFence = answer.nextSteps.some(({ code }) => code === 'fence');
+    t.match([answer.first, answer.root.cause, hasFence], [first, 'never-evicted', true], title);
+  }
+});
+
+t.test('a pod that is not Ready is let go first, unless it has state', async (t) => {
+  const peer = unschedulable(merged(WEB_POD, { metadata: { name: 'peer', uid: 'peer' } }), '2 Insufficient memory.');
+  for (const [metadata, leads] of [
+    [{}, true],
+    [ownedBy('StatefulSet', 'web'), false],
+  ]) {
+    const { first } = await drain([
+      merged(WEB_POD, { metadata }),
+      peer,
+      budget({ expectedPods: 2, currentHealthy: 0 }),
+    ]);
+    t.equal(first.includes('AlwaysAllow'), leads);
+  }
+});
+
+t.test('a VM whose migration has not begun', async (t) => {
+  const vm = custom('kubevirt.io/v1', 'VirtualMachineInstance', 'erp');
+  const labels = { app: 'web', 'kubevirt.io': 'virt-launcher' };
+  const launcher = (name) => ready(running(name, { metadata: { labels, ...ownedBy(vm.kind, 'erp', vm.apiVersion) } }));
+  const target = merged(launcher('target'), { spec: { nodeName: 'other' } });
+  const rows = [
+    [[budget({ expectedPods: 1 })], true],
+    [[target, budget({ expectedPods: 2, currentHealthy: 2, desiredHealthy: 2 })], false],
+  ];
+  for (const [items, leads] of rows)
+    t.equal((await drain([vm, launcher('source'), ...items])).first.includes('virtctl migrate -n shop erp'), leads);
+});
+
+t.test('the only pod of an application with state may have no PVC', async (t) => {
+  const set = workload('StatefulSet', { namespace: 'shop', name: 'web', replicas: 1 });
+  const metadata = { labels: { app: 'web' }, ...ownedBy('StatefulSet', 'web') };
+  for (const volume of [{ emptyDir: {} }, { persistentVolumeClaim: { claimName: 'data' } }]) {
+    const pod = ready(running('web-0', { metadata, spec: { volumes: [{ name: 'data', ...volume }] } }));
+    const { first } = await drain([pod, set, budget({ expectedPods: 1 })]);
+    t.equal(first.includes('first save any data'), 'emptyDir' in volume);
   }
 });
