@@ -64,7 +64,8 @@ const WORDINGS: Readonly<Record<Sign, Wording>> = {
     'Enlarge the disk that is full, or free space on it. A deletion needs room to write too.'],
   exists: (_, who) => [
     'tries to create something that already exists',
-    `Retrying cannot help. If an earlier attempt left that behind and nothing uses it, remove it. Otherwise upgrade ${who}: ${UPGRADE}.`],
+    `Retrying cannot help. If that is a snapshot or a backup, keep it, and set another name for the new one. ` +
+      `If it is a Job or a pod that an earlier attempt left behind, remove it. Otherwise upgrade ${who}: ${UPGRADE}.`],
   'wrong-state': () => [
     'cannot act on the resource in its current state',
     'Look at the resource at its provider: it may still be attached, or busy with another operation. ' +

@@ -77,7 +77,7 @@ async function refusalsOf(removal: Removal, objects: readonly KubeObject[], view
 
 function byAdmission(diagnoses: readonly Diagnosis[]): Refusal | undefined {
   const blocked = diagnoses.find(({ cause }) => cause === 'admission-blocked');
-  const [first] = blocked?.nextSteps ?? [];
+  const first = blocked?.nextSteps.find(({ code }) => code === 'repair') ?? blocked?.nextSteps[0];
   return blocked && { code: blocked.cause, text: `${blocked.summary} ${first?.text ?? ''}`, command: first?.command };
 }
 

@@ -117,8 +117,8 @@ function vanishedIn(
   if (goneNamespace && error?.rule?.namespace === goneNamespace && !cleanupOf(object, finalizer)?.remote)
     return `namespace ${goneNamespace}`;
   if (error?.sign === 'waiting' && absentKinds.length > 0) return `its ${absentKinds.join(' or ')}`;
-  // Many finalizers are removed only while the owner is reconciled, and a cloud denies access below a parent that is gone.
-  return (error ? error.sign === 'permission' : hopeless === 'silent') && owner?.absent
+  // Many finalizers are removed only while the owner is reconciled.
+  return !error && hopeless === 'silent' && owner?.absent
     ? `its owner, ${owner.reference.kind} ${owner.reference.name},`
     : undefined;
 }

@@ -138,14 +138,22 @@ export function noLoadBalancer({ object, finalizer }: Cleanup): Lead | undefined
   return isOfBalancer && type !== 'LoadBalancer' ? { code: 'no-load-balancer', type } : undefined;
 }
 
+/** A database's labels name the shards of its data, so only the forms that split a controller's work count. */
+function shardKeyOf({ object, log }: Cleanup): string | undefined {
+  if (kindOf(object) || !log?.read.length || log.lastMentionAt) return undefined;
+  return Object.keys(object.metadata.labels ?? {}).find((key) =>
+    /^sharding\.[^/]+\/key$|\/controller-instance-?id$/.test(key),
+  );
+}
+
 function inSilence(cleanup: Cleanup): Lead | undefined {
   const { peers, member, related, finalizer } = cleanup;
   if (isRetained(cleanup)) return { code: 'retained' };
   if (peers.lostNode) return { code: 'lost-node', node: peers.lostNode };
   if (peers.classes) return { code: 'other-class', ...peers.classes };
   if (peers.lackedKey) return { code: 'lost-setting', key: peers.lackedKey };
-  const key = Object.keys(cleanup.object.metadata.labels ?? {}).find((each) => /shard|controller-instance/i.test(each));
-  if (key && !cleanup.log?.lastMentionAt && !kindOf(cleanup.object)) return { code: 'sharded', key };
+  const key = shardKeyOf(cleanup);
+  if (key) return { code: 'sharded', key };
   if (member) return { code: 'member-cluster', ...member };
   const down = downServer(cleanup);
   if (down) return down;

@@ -38,13 +38,13 @@ const AT_ONCE: Partial<Record<Sign, Hopeless>> = {
   rejected: 'permanent',
   panic: 'permanent',
   defect: 'permanent',
-  exists: 'permanent',
 };
 /** These may pass, so they count only once the retries are at their slowest. */
 const IN_TIME: Partial<Record<Sign, Hopeless>> = {
   network: 'unreachable',
   'no-pod': 'keeps-failing',
   'input-missing': 'keeps-failing',
+  exists: 'keeps-failing',
   hook: 'keeps-failing',
   ignored: 'silent',
   waiting: 'keeps-waiting',
@@ -68,6 +68,8 @@ function hopelessBy(error: RootError, work: Work, isOverdue: boolean): Hopeless 
   // What a controller made for the object may be gone before it comes to delete that. A setting can be put back.
   if (error.sign === 'object-missing' && error.object && !isSettingKind(error.object.kind) && isOverdue)
     return 'keeps-failing';
+  // A line that may be about another object is no reason to give up early.
+  if (work.log?.error?.about === 'nearby' && !isOverdue) return undefined;
   return AT_ONCE[error.sign] ?? (isOverdue ? IN_TIME[error.sign] : undefined);
 }
 
@@ -102,7 +104,7 @@ export function prospectOf(work: Work): Prospect {
   const deletedAt = parseTime(object.metadata.deletionTimestamp) ?? now;
   const error = errorOf(work, deletedAt);
   const silentFor = silenceOf(work, Math.max(deletedAt, error?.at ?? 0));
-  if (!error && hasNoAccess(work.controller)) return { hopeless: 'not-watched' };
+  if (!error && hasNoAccess(work.controller) && now - deletedAt > LONGEST_BACKOFF) return { hopeless: 'not-watched' };
   if (work.closedNamespace && work.controller.missingRule) return { error, hopeless: 'keeps-failing' };
   if (!error && watchesOnly) return { hopeless: 'not-watched' };
   if (!error) return { silentFor, hopeless: silentFor ? reasonForSilence(work) : loopOf(work, deletedAt) };

@@ -30,7 +30,7 @@ import { objectsAround, objectsOfKinds } from '../objects/nearby.ts';
 import { lookUpAnyOwner, lookUpReference, servedKinds } from '../objects/references.ts';
 import { type ReportedError, reportedErrorsOf, sharedErrorsOf } from '../objects/reported-errors.ts';
 import type { Reader } from '../reader.ts';
-import { type CleanupJob, gatherCleanupJob } from './jobs.ts';
+import { type CleanupJob, cleanupJobsAnywhere, gatherCleanupJob } from './jobs.ts';
 import { type Namesake, namesakeOf } from './namesake.ts';
 import { gatherPeers, type Peers } from './peers.ts';
 import { gatherReferents, type Referents } from './referents.ts';
@@ -158,7 +158,7 @@ async function gatherCleanup({ object, finalizer, owner }: FinalizerFacts, reade
   const wider = [...around, ...(await objectsOfKinds(kindWordsIn(waits), object, view))];
   const related = relatedTo(object, { said, around: wider, pods, referents: referents.all, kept, isQuiet });
   // A hook runs where the object deploys to.
-  const hooks = /hook|(pre|post)-delete/.test(finalizer) ? itemsIn(await view.list('Job')) : [];
+  const hooks = /(pre|post)-delete/.test(finalizer) ? await cleanupJobsAnywhere(view) : [];
   const nearby = [...around.flatMap(({ jobs }) => jobs), ...hooks];
   const words = nameWordsIn(said);
   const namedJobs = nearby.filter((job) => words.has(nameOf(job)));
@@ -189,7 +189,7 @@ async function gatherCleanup({ object, finalizer, owner }: FinalizerFacts, reade
         !isTerminating({ metadata }) &&
         Object.values(metadata.annotations ?? {}).some((value) => value.includes(mark)),
     ),
-    unread: unique(around.flatMap(({ unread }) => unread).map(({ type }) => qualifiedResource(type))),
+    unread: unique(wider.flatMap(({ unread }) => unread).map(({ type }) => qualifiedResource(type))),
     collector: await gatherCollectorFacts(related.uncollected, view),
     dryRun,
     refusedRemoval,

@@ -13,6 +13,7 @@ import {
 import { type ClusterView, itemsIn } from '../../kube/view.ts';
 import { uniqueBy } from '../../util/collections.ts';
 import { parseTime } from '../../util/time.ts';
+import { onceFor } from '../cache.ts';
 import { hasEnded, parentsNamedBy } from '../objects/nearby.ts';
 import { loggedErrorIn, type ReportedError, reportedErrorsOf } from '../objects/reported-errors.ts';
 import { podsOfWorkload } from '../pods/pods-of.ts';
@@ -32,6 +33,12 @@ const CLEANS = /delet|clean|uninstall|destroy|teardown|deprovision|purge|finaliz
 
 function createdAt({ metadata }: KubeObject): number {
   return parseTime(metadata.creationTimestamp) ?? 0;
+}
+
+export function cleanupJobsAnywhere(view: ClusterView): Promise<KubeObject[]> {
+  return onceFor(view, 'cleanup jobs', async () =>
+    itemsIn(await view.list('Job')).filter((job) => CLEANS.test(nameOf(job)) && !hasEnded(job, 'Complete')),
+  );
 }
 
 /** A controller may give a cleanup to a custom object of its own, which then owns the pod. */

@@ -168,7 +168,7 @@ function suspectsIn(said: readonly Said[], object: KubeObject, around: readonly 
     ({ sign, text }) => /^(server-error|rejected)$/.test(sign) && text.includes(`"${nameOf(object)}"`),
   );
   const alike = [
-    ...(said.some((each) => each.class === 'in-use') ? labelledWith(object, around) : []),
+    ...(said.some((each) => each.class === 'in-use' && !each.nearby) ? labelledWith(object, around) : []),
     ...(isRefused && !kindOf(object) ? around.flatMap(({ byName }) => byName.get(nameOf(object)) ?? []) : []),
   ];
   return [...ofKindsIn(said.filter(isWait), object, around), ...alike.filter(isNeighbour)];

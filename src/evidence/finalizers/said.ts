@@ -6,6 +6,8 @@ import type { Work } from './work.ts';
 
 export interface Said extends Classified {
   readonly text: string;
+  /** It may be about another object, so what it names is not taken for a user of this one. */
+  readonly nearby?: boolean | undefined;
 }
 
 const SAYS_WAITING = /depend|in use|used by|still|remain|wait|referenc|exist|until|block|consum|attached|not empty/i;
@@ -14,11 +16,12 @@ export function saidIn({ object, errors }: Work): Said[] {
   const deletedAt = parseTime(object.metadata.deletionTimestamp) ?? 0;
   return errors
     .filter(({ lastAt = deletedAt }) => lastAt >= deletedAt)
-    .map(({ message }) => ({ ...classify(message), text: message }));
+    .map(({ message, nearby }) => ({ ...classify(message), text: message, nearby }));
 }
 
 /** Whether it may say what the controller waits for. An error of any other class names objects in passing. */
-export function isWait({ class: found, text }: Said): boolean {
+export function isWait({ class: found, text, nearby }: Said): boolean {
+  if (nearby) return false;
   return found === 'in-use' || ((found === 'waiting' || found === 'other') && SAYS_WAITING.test(text));
 }
 

@@ -14,7 +14,6 @@ import { uniqueBy } from '../../util/collections.ts';
 import { gatherDeadWebhook, type RefusedWrite } from '../admission/refusals.ts';
 import { gatherServerFault, type ServerFault } from '../admission/server-fault.ts';
 import { type Backend, backendOf } from '../admission/webhooks.ts';
-import { parentsNamedBy } from '../objects/nearby.ts';
 import { familyOf, knownTypes, type Referent } from '../objects/references.ts';
 import { type ReportedError, sharedErrorsOf } from '../objects/reported-errors.ts';
 import type { Reader } from '../reader.ts';
@@ -104,9 +103,13 @@ async function versionServed(said: readonly Said[], view: ClusterView): Promise<
   return type?.apiVersion === `${group}/${version}` ? undefined : type?.apiVersion;
 }
 
+function clusterOf({ metadata: { labels = {} } }: KubeObject): string | undefined {
+  return Object.entries(labels).find(([key]) => key.endsWith('/cluster-name'))?.[1];
+}
+
 async function absentKindsIn(object: KubeObject, said: readonly Said[], view: ClusterView): Promise<string[]> {
   const words = kindWordsIn(
-    said.filter(({ sign, text }) => sign === 'waiting' && !/delet|remov|gone|terminat/i.test(text)),
+    said.filter(({ sign, text }) => sign === 'waiting' && /ready|available|waiting for \w+$/i.test(text)),
   );
   const types = (await knownTypes(view)).filter(
     ({ kind, apiVersion }) =>
@@ -114,15 +117,11 @@ async function absentKindsIn(object: KubeObject, said: readonly Said[], view: Cl
   );
   const { namespace } = object.metadata;
   const lists = await Promise.all(types.map((type) => view.list(type, type.namespaced ? { namespace } : {})));
-  // Where objects are labelled with their parent, one of another parent does not count.
-  const parents = parentsNamedBy(object);
+  // Where objects are labelled with their cluster, one that belongs to another cluster does not count.
+  const cluster = clusterOf(object);
   const couldBeIt = (each: KubeObject): boolean => {
-    const others = [...parentsNamedBy(each), ...ownersOf(each).flatMap(({ name }) => name ?? [])];
-    return (
-      parents.length === 0 ||
-      others.length === 0 ||
-      [nameOf(each), ...others].some((name) => [nameOf(object), ...parents].includes(name))
-    );
+    const own = clusterOf(each) ?? ownersOf(each).find(({ kind }) => kind === 'Cluster')?.name;
+    return !cluster || !own || own === cluster;
   };
   return lists.some((list) => hasFailed(list) || itemsIn(list).some(couldBeIt)) ? [] : types.map(({ kind }) => kind);
 }

@@ -15,7 +15,7 @@ import type { LogFinding, LogQuestion } from '../../kube/logs.ts';
 import { readinessOf } from '../../kube/pods/workload.ts';
 import { type ClusterView, itemsIn, objectIn, objectsIn } from '../../kube/view.ts';
 import { finalizerRowOf, runsInControllerManager } from '../../vendors/finalizers.ts';
-import { isBuiltInGroup, RECENT, recentActivity } from '../controllers/clues.ts';
+import { distinctiveWordsIn, isBuiltInGroup, RECENT, recentActivity } from '../controllers/clues.ts';
 import { type Controller, hasNoAccess, isDown, type WorkloadName } from '../controllers/controller.ts';
 import { logsCommand } from '../controllers/decide.ts';
 import { userNameOf } from '../controllers/rbac.ts';
@@ -188,9 +188,12 @@ async function afterMove(
   view: ClusterView,
 ): Promise<Controller | undefined> {
   const { name, missingRule, complete } = controller;
-  if (!missingRule?.verbs.includes('watch') || kindOf(object)) return undefined;
+  if (!missingRule || !hasNoAccess(controller) || kindOf(object)) return undefined;
+  const words = distinctiveWordsIn(missingRule.apiGroup);
+  const isRenamed = (group: string): boolean =>
+    group !== missingRule.apiGroup && distinctiveWordsIn(group).some((word) => words.includes(word));
   const types = (await knownTypes(view)).filter(
-    ({ kind, apiVersion }) => kind === object.kind && groupOf(apiVersion) !== missingRule.apiGroup,
+    ({ kind, apiVersion }) => kind === object.kind && isRenamed(groupOf(apiVersion)),
   );
   const { rbac } = await readRbac(view);
   const user = userNameOf(missingRule.serviceAccount);

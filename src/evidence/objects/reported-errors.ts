@@ -25,6 +25,8 @@ export interface ReportedError {
   readonly changedAt?: number | undefined;
   /** A log line about the process, which does not name the object. */
   readonly general?: boolean;
+  /** A log line that recurs, and may be about another object. */
+  readonly nearby?: boolean;
   /** From a dump that has the class of a log line, but not its text. */
   readonly savedClass?: string | undefined;
 }
@@ -68,6 +70,7 @@ export function loggedErrorIn({ log, at, text, about, level, savedClass }: Logge
     lastAt: at,
     normal: level === 'info',
     general: about === 'controller',
+    nearby: about === 'nearby',
     savedClass,
   };
 }

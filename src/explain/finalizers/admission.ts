@@ -134,7 +134,7 @@ function admissionSteps(refused: RefusedWrite, closedNamespace: string | undefin
   if (backend?.state === 'gone')
     return [
       deleteStep(`If the webhook was uninstalled, delete ${remove}`, all),
-      step('repair', `Otherwise restore its Service. ${start}.`),
+      step('repair', `If it is still wanted, restore its Service. ${start}.`),
     ];
   return [
     step('repair', `${start}.${check ? ' To check its Service' : ''}`, check),

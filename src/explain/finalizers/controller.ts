@@ -20,7 +20,7 @@ interface Place {
 
 /** Why the controller went does not matter, but only whether its cleanup is wanted. */
 const OR_REMOVE =
-  'If you want to keep what this object manages, or nothing of that is left, remove the finalizer instead.';
+  'If nothing of that is left, or you want to keep it, remove the finalizer instead. Kubernetes still deletes what this object owns.';
 
 function listOf(workloads: readonly WorkloadName[]): string {
   return listNames(workloads.map(({ namespace, name }) => `${name} in ${namespace}`));

@@ -19,10 +19,13 @@ function saveSteps({ removal }: FinalizerBlocker, { object, related }: Cleanup):
   return removal?.offered && (object.kind === 'Secret' || related.secrets.length > 0) ? [step('inspect', text)] : [];
 }
 
-function howToKeep({ object, related }: Cleanup): string {
+/** The garbage collector deletes what an object owns whether its cleanup runs or not. */
+function howToKeep({ object, related, unread }: Cleanup): string {
   const { destroys = [] }: CustomObject = object;
-  const owned = related.running.filter((each) => related.owned.includes(each));
-  const detach = owned.length > 0 ? `take this object out of the ownerReferences of ${labelsOf(owned)}, and ` : '';
+  const such = related.owned.length > 0 ? `, such as ${labelsOf(related.owned)},` : '';
+  // What a cluster-wide object owns may be anywhere.
+  const mayOwn = related.owned.length + unread.length > 0 || !object.metadata.namespace;
+  const detach = mayOwn ? `take this object out of the ownerReferences of all that it owns${such} and ` : '';
   return `${detach}${destroys.length > 0 ? `change ${listNames(destroys)} so that it is kept` : 'skip the cleanup'}`;
 }
 

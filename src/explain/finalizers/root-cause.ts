@@ -132,7 +132,7 @@ function inUseSteps(blocker: FinalizerBlocker, cleanup: Cleanup, byObjects: read
     return [restartStep(text, controller), ...usual];
   }
   const hasUser = users.length + suspects.length > 0;
-  if (!hasUser && blocker.silentFor !== undefined) {
+  if (!hasUser && cleanup.unread.length + byObjects.length === 0 && blocker.silentFor !== undefined) {
     const text =
       `Its last try was ${formatDuration(blocker.silentFor)} ago, and nothing that refers to this object was found. Check whether the user has gone since. ` +
       `If so, ${nameOfController(finalizer, controller)} has missed that: restart it, and if that does not help, upgrade it or skip its cleanup`;
@@ -145,10 +145,7 @@ function inUseSteps(blocker: FinalizerBlocker, cleanup: Cleanup, byObjects: read
 function stepsWhileRunning(blocker: FinalizerBlocker, cleanup: Cleanup, byObjects: readonly Step[]): Step[] {
   const { error, unprovisioned } = blocker;
   if (unprovisioned) return [step('repair', RETAIN)];
-  if (blocker.vanished) {
-    const check = step('inspect', `Check that ${blocker.vanished} is gone. ${LEFT_TO_CHECK}`);
-    return [check, ...(error && !error.rule && error.class !== 'waiting' ? workSteps(blocker, cleanup) : [])];
-  }
+  if (blocker.vanished) return [step('inspect', `Check that ${blocker.vanished} is gone. ${LEFT_TO_CHECK}`)];
   if (!error) return [...byObjects, ...workSteps(blocker, cleanup), ...ownerSteps(blocker, cleanup)];
   if (blocker.server?.isLost) return [...byObjects];
   const upstream = upstreamSteps(blocker, cleanup);

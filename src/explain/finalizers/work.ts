@@ -190,10 +190,11 @@ function grantSteps(prospect: Outlook, work: Work, who: string, repairs: readonl
   if (prospect.error) return prospect.error.class === 'forbidden' ? grant : [...grant, ...repairs];
   if (!hasNoAccess(controller)) return grant;
   // Another project's operator, or another namespace's copy, looks just like a controller that has lost its role.
-  const then = closedNamespace
-    ? 'went with the namespace: grant nothing, and remove the finalizer'
-    : 'was uninstalled: grant nothing, and install that again or remove the finalizer';
-  const text = `Check whether the log of ${who} shows that it is refused this kind. If not, it is not the controller, and the real one ${then}`;
+  const orRemove = prospect.removal?.offered && !isGuarded(work);
+  const next = closedNamespace ? 'went with the namespace' : 'was uninstalled, and can be installed again';
+  const text =
+    `Check whether the log of ${who} shows that it is refused this kind. If not, it is not the controller, so grant nothing. ` +
+    `The real one ${next}${orRemove ? '. Without that, remove the finalizer' : ''}`;
   return [
     step('inspect', text, controller.logs),
     ...grant.map((each) => ({ ...each, text: `Do this only if it is refused. ${each.text}` })),

@@ -140,7 +140,7 @@ export const SIGNS = {
     /(?:could not|couldn't|cannot|can't|unable to) find|no such (?!file|host|device|process)|UnknownTopic/,
     /\b410 Gone|\bno matching (?:\w{1,20} ){1,4}found|found (?:0|no) matching|no rows in result|does not host this topic|\bENOENT: unrec/,
     /\b(?:unknown|unrecognized) (?:database|user|role|table|queue|topic|pool|bucket|zone|volume|snapshot)\b(?! (?:type|state|status|mode))/,
-    /Operation DROP USER failed|(?:is|was) (?:already )?(?:pending|marked for|scheduled for) deletion/,
+    /Operation DROP USER failed|(?:already|because it (?:is|was)|Exception: .{0,200} is) (?:pending|marked for|scheduled for) deletion/,
     status('404'))],
   paused: ['waiting', anyOf(/\b(?:is|are|as|reconcil\w{0,10}) (?:paused|suspended)|ReconcilePaused|pause annotation/)],
   approval: ['waiting', anyOf(
@@ -149,7 +149,7 @@ export const SIGNS = {
   instructed: ['waiting', anyOf(
     /\b(?:remove|add|set|clear) (?:the \S{1,300} (?:annotation|label)\b|(?:the )?annotation \S|spec\.\S{1,200} to )/)],
   locked: ['waiting', anyOf(
-    /state lock|\bis (?:currently )?locked|(?:acquir|obtain)\w{1,3} (?:the |a )?lock|another operation (?:\S{1,60} )?is in progress/)],
+    /state lock|\bis (?:currently )?locked|(?:acquir|obtain)\w{1,3} (?:the |a )?lock|operation .{0,200} already exists|another operation (?:\S{1,60} )?is in progress/)],
   quorum: ['waiting', anyOf(
     /(?:break|lose|loss of|lost|no|without|below) (?:the )?quorum|not enough (?:\w{1,12} )?(?:replicas|members|nodes|brokers)/,
     /last (?:\w{1,12} )?(?:member|replica|owner|admin)\b/)],

@@ -48,7 +48,13 @@ function isNamespacedName(value: unknown): boolean {
 
 function kindHintIn(key: string, value: unknown): string | undefined {
   const [, stem, existing] = REFERRING_KEY.exec(key) ?? [];
-  return stem ?? existing ?? ((KIND_KEY.test(key) && !isAddress(value)) || isNamespacedName(value) ? key : undefined);
+  return (
+    stem ??
+    existing ??
+    ((KIND_KEY.test(key) && !isAddress(value)) || (isNamespacedName(value) && !/secrets?$/i.test(key))
+      ? key
+      : undefined)
+  );
 }
 
 function referenceIn(key: string, value: unknown, field: string, parent: Fields): Fields | undefined {
@@ -83,7 +89,8 @@ export function referencesOf(raw: Fields): Fields[] {
 function isHoldingField(key: string, value: unknown): boolean {
   if (key === 'lifecycleHooks')
     return Object.values(value ?? {}).some((hooks) => Array.isArray(hooks) && hooks.length > 0);
-  if (/(delet(e|ion)|termination)Policy$/i.test(key)) return /^(DoNot|Prevent|Protect|Block|Deny)/i.test(String(value));
+  if (/(delet(e|ion)|termination)Policy$/i.test(key))
+    return typeof value === 'string' && /^(DoNot|Prevent|Protect|Block|Deny)/i.test(value);
   return HOLDING_FIELD.test(key) && value === true;
 }
 
@@ -105,7 +112,9 @@ function destroys(key: string, value: unknown): boolean {
     return /^(prune|wipeOut|forceDestroy)$|^(destroy|delete|drop|purge)\w{0,30}On(Delet|Finaliz)/.test(key);
   if (value === false) return /^(keep|preserve|retain)\w{0,30}On(Delet|Finaliz)/.test(key);
   return (
-    /(delet(e|ion)|reclaim|termination|cleanup)Policy$/i.test(key) && /^(delete|wipeOut|destroy)$/i.test(String(value))
+    /(delet(e|ion)|reclaim|termination|cleanup)Policy$/i.test(key) &&
+    typeof value === 'string' &&
+    /^(delete|wipeOut|destroy)$/i.test(value)
   );
 }
 

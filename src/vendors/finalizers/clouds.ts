@@ -59,7 +59,7 @@ export const CLOUDS: readonly Row[] = [
       'To keep the infrastructure and skip the destroy, set spec.destroyResourcesOnDeletion: false. Back up the ' +
       'Terraform state first. The controller does nothing while spec.suspend is true.',
     hints: {
-      'bad-state':
+      locked:
         'If the state is locked and no run is in progress, set spec.tfstate.forceUnlock: "yes", and ' +
         'spec.tfstate.lockIdentifier to the ID of the lock. Unlocking during a run can corrupt the state.',
     },

@@ -146,7 +146,7 @@ const TEXTS = {
   ],
   'already-gone': [
     "Unknown database 'app'",
-    'key a is pending deletion',
+    'KMSInvalidStateException: key a is pending deletion',
     'no matching subnet found',
     'ResourceNotFoundException: Requested resource not found',
     'failed to delete AdminUser: status 404',
@@ -189,7 +189,7 @@ const TEXTS = {
   ],
   eviction: ["cannot evict pod as it would violate the pod's disruption budget", 'Drain not completed yet'],
   'no-pod': ['no ready pods found for cluster a', 'unable to upgrade connection: container not found ("db")'],
-  locked: ['Error acquiring the state lock', 'Another operation (install/upgrade/rollback) is in progress'],
+  locked: ['an operation with the given Snapshot ID a already exists', 'Error acquiring the state lock', 'Another operation (install/upgrade/rollback) is in progress'],
   quorum: ['removing this member would break quorum', 'not enough replicas to decommission node 3'],
   anonymous: ['secrets is forbidden: User "system:anonymous" cannot list resource "secrets"'],
   standby: ['attempting to acquire leader lease ops/a...'],
