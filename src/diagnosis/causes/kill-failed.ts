@@ -30,6 +30,11 @@ interface KillFailure {
 const RUNTIME_DOWN = /Cannot connect to the Docker daemon|\/(containerd|crio|cri-dockerd|dockershim)\.sock\W+connect: /;
 export const ALREADY_STOPPED = /cannot exec in a (stopped|deleted)|no running task found/;
 
+/** The words of Docker's shim. A probe quotes the application too, which may have timeouts of its own. */
+export const RUNTIME_TIMEOUT = /operation timeout: context deadline exceeded/;
+/** A probe has "errored" if the runtime could not run it, and "failed" if it ran. */
+const PROBE_NOT_RUN = /probe errored.{0,80}rpc error/;
+
 /** A process that does not die makes the runtime wait. Any other error is the runtime's own. */
 const NO_ANSWER = /deadline|time(d )?out|context canceled|exit event|failed to exit|still running|to be killed/i;
 
@@ -62,7 +67,7 @@ function suspectOf({ pod, events }: Situation, kill: KillEvent): KillFailure['su
   if (isSandboxed(pod) || (kill.blames === 'sandbox' && reportedEnd(pod) !== undefined)) return 'shim';
   // A process that waits for storage does not keep the runtime from answering other calls.
   const failsProbes = events.some(
-    ({ reason, message }) => reason === 'Unhealthy' && /rpc error|operation timeout/.test(message),
+    ({ reason, message }) => reason === 'Unhealthy' && (PROBE_NOT_RUN.test(message) || RUNTIME_TIMEOUT.test(message)),
   );
   return kill.blames === 'status' || failsProbes ? 'runtime-hangs' : 'blocked-process';
 }

@@ -9,7 +9,7 @@ import { networkTypeOf, usesSubPath } from '../../kube/storage/volumes.ts';
 import { HOUR, MINUTE } from '../../util/time.ts';
 import { reportedEnd } from '../pods/containers.ts';
 import type { Situation } from '../pods/situation.ts';
-import { ALREADY_STOPPED } from './kill-failed.ts';
+import { ALREADY_STOPPED, RUNTIME_TIMEOUT } from './kill-failed.ts';
 
 /** By then, a kill that hangs has timed out and has an Event. */
 const KILL_TIMEOUT = 6 * MINUTE;
@@ -81,7 +81,7 @@ export function silenceOf(situation: Situation): Silence {
   if (hasEnded) return leftoverOf(situation);
   // Probes go on while a container is believed to run, and show what the runtime answers.
   const isRuntime = ({ message, lastAt }: Occurrence): boolean =>
-    lastAt > (deletion?.deadline ?? lastAt) && (ALREADY_STOPPED.test(message) || /operation timeout/.test(message));
+    lastAt > (deletion?.deadline ?? lastAt) && (ALREADY_STOPPED.test(message) || RUNTIME_TIMEOUT.test(message));
   if (platform.restartRuntime && events.some(isRuntime)) return { code: 'runtime' };
   return { code: node?.object && platform.kubeletLog ? stageOf(situation) : 'unknown' };
 }

@@ -61,9 +61,9 @@ export function sandboxOf(pod: Pod): 'up' | 'gone' | undefined {
   return status === 'False' ? 'gone' : undefined;
 }
 
-/** With any of these RuntimeClasses, a container is an ordinary process of the node. */
-const PLAIN_RUNTIMES = /runc$|crun|nvidia(-|$)|gpu|default|performance/;
+/** A RuntimeClass may have any name, and most run a container as an ordinary process of the node. */
+const SANDBOXES = /\b(gvisor|runsc|kata(containers)?|firecracker)\b/;
 
 export function isSandboxed({ spec }: Pod): boolean {
-  return !PLAIN_RUNTIMES.test(spec?.runtimeClassName ?? 'runc');
+  return SANDBOXES.test(spec?.runtimeClassName ?? '');
 }

@@ -62,17 +62,21 @@ function kueueLead({ pod }: Situation, isGroupOver: boolean): Abandoned | undefi
   return neverScheduled(pod) ? undefined : 'unreplaced';
 }
 
+function isIdle({ hopeless }: Prospect): boolean {
+  return hopeless === 'silent' || hopeless === 'looping';
+}
+
 function abandonedBy(
   finalizer: string,
   situation: Situation,
-  { hopeless }: Prospect,
+  prospect: Prospect,
   isGroupOver = false,
 ): Abandoned | undefined {
   const { pod, stuck } = situation;
   const isOver = neverScheduled(pod) || reportedEnd(pod) !== undefined;
   if (!stuck || !isOver) return undefined;
   if (finalizer === JOB_TRACKING) return jobLead(situation);
-  if (hopeless !== 'silent' && hopeless !== 'looping') return undefined;
+  if (!isIdle(prospect)) return undefined;
   if (finalizer === KUEUE) return kueueLead(situation, isGroupOver);
   return neverScheduled(pod) ? 'never-ran' : undefined;
 }
@@ -113,6 +117,20 @@ function errorLead(
   return lostOwnerLead(situation, error, ownerFate) ?? outageLead(error, peers);
 }
 
+function operatorLead(
+  { stuck, nodeState }: Situation,
+  { name, controller }: NonNullable<FinalizerContext['finalizer']>,
+  prospect: Prospect,
+  ownerFate: OwnerFate | undefined,
+): FinalizerLead | undefined {
+  const { never, byDesign } = finalizerRowOf(name) ?? {};
+  if (!stuck || byDesign) return undefined;
+  // Most operators look at a pod only while they reconcile its owner.
+  if (ownerFate) return prospect.hopeless === 'silent' ? { code: 'ownerless', fate: ownerFate } : undefined;
+  // A controller that was scaled to 0 may finish once it runs again.
+  return nodeState === 'gone' && isIdle(prospect) && !controller.start && !never ? { code: 'node-lost' } : undefined;
+}
+
 export function finalizerLeadOf(
   situation: Situation,
   context: FinalizerContext,
@@ -128,9 +146,5 @@ export function finalizerLeadOf(
   const code = abandonedBy(finalizer.name, situation, prospect, isGroupOver);
   if (code) return { code };
   if (runsInControllerManager(finalizer.name)) return controlPlaneLead(finalizer.name, situation, prospect);
-  const { never, byDesign } = finalizerRowOf(finalizer.name) ?? {};
-  if (situation.nodeState === 'gone' && !ownerFate && !never && !byDesign) return { code: 'node-lost' };
-  // Most operators look at a pod only while they reconcile its owner.
-  const isIgnored = situation.stuck && prospect.hopeless === 'silent' && !byDesign;
-  return isIgnored && ownerFate ? { code: 'ownerless', fate: ownerFate } : undefined;
+  return operatorLead(situation, finalizer, prospect, ownerFate);
 }

@@ -3,6 +3,7 @@
 import { controllerOf, identityOf, isTerminating, nameOf, type Pod } from '../../kube/kinds.ts';
 import { containersOf, deletionOf, isFinished, isPodReady } from '../../kube/pods/pod.ts';
 import { itemsIn } from '../../kube/view.ts';
+import { indexBy, unique } from '../../util/collections.ts';
 import { MINUTE } from '../../util/time.ts';
 import { onceFor } from '../cache.ts';
 import { loggedErrorIn, type ReportedError, sharedErrorsOf } from '../objects/reported-errors.ts';
@@ -43,18 +44,22 @@ function copiesHostMounts({ spec }: Pod): boolean {
 /** No I/O passes through these parts of a storage system. */
 const NOT_A_SERVER = /csi|plugin|provisioner|operator|controller|exporter|dashboard|\bui\b/;
 
+function mayBeServerDown(pod: Pod): boolean {
+  return !isPodReady(pod) && !isFinished(pod) && !NOT_A_SERVER.test(nameOf(pod)) && controllerOf(pod)?.kind !== 'Job';
+}
+
 async function serversDown({ pod, claims }: PodFacts, { view }: Reader): Promise<Pod[]> {
   const words = sourcesOf(pod, claims).flatMap(storageWordsOf);
   if (words.length === 0) return [];
-  const unready = await onceFor(view, 'unready servers', async () =>
-    itemsIn(await view.list('Pod')).filter(
-      (each) => !isPodReady(each) && !isFinished(each) && !NOT_A_SERVER.test(nameOf(each)),
+  const byWord = await onceFor(view, 'unready servers', async () =>
+    indexBy(itemsIn(await view.list('Pod')).filter(mayBeServerDown), (each) =>
+      projectWordsIn(`${each.metadata.namespace} ${nameOf(each)}`),
     ),
   );
-  const shares = (each: Pod): boolean =>
-    projectWordsIn(`${each.metadata.namespace} ${nameOf(each)}`).some((word) => words.includes(word));
-  // A client may be named after the storage too.
-  return unready.filter((each) => shares(each) && controllerOf(each)?.kind !== 'Job' && !isPeer(each, pod));
+  // A client may be named after the storage too. The pods of one owner have the same peers.
+  return onceFor(view, `servers ${words} for ${controllerOf(pod)?.uid ?? identityOf(pod)}`, () =>
+    unique(words.flatMap((word) => byWord.get(word) ?? [])).filter((each) => !isPeer(each, pod)),
+  );
 }
 
 function isPeer(other: Pod, pod: Pod): boolean {

@@ -92,7 +92,7 @@ function fixesFor(suspect: Suspect, situation: Situation): string | (Step | unde
     case 'runtime-error':
       return `The runtime fails with an error of its own, so it has a bug or damaged state. ${replace}`;
     case 'shim':
-      return [killSandbox(situation)];
+      return [checkSharedStorage(situation), killSandbox(situation)];
     case 'denied-signal': {
       const text =
         'let the runtime send signals in the AppArmor or SELinux profile that denies them, or upgrade the runtime';

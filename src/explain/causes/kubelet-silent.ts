@@ -56,15 +56,16 @@ function checksOnNode(situation: Situation): (Step | undefined)[] {
   const { pod, nodeName } = situation;
   const hook = shutdownOf(pod).waitsFor === 'hook' ? 'end its preStop hook if that hangs, or else ' : '';
   const check = listContainers(situation);
+  const sandbox = isSandboxed(pod) && check ? killSandbox(situation) : undefined;
   const text =
     `On ${nodeName}, check whether the pod's containers still run. If one does, or the check hangs, ${hook}look for ` +
     `a blocked process, and then restart ${runtimeOf(situation)}. If none does, the kubelet is stalled: restart it. ` +
     'If this recurs, upgrade what you restarted';
   return [
     checkSharedStorage(situation),
-    isSandboxed(pod) && check ? killSandbox(situation) : undefined,
+    sandbox,
     check?.command ? { ...check, text } : check,
-    findBlockedProcesses(situation),
+    sandbox ? undefined : findBlockedProcesses(situation),
     readKubeletLog(situation, 'what it is doing. A stalled kubelet needs a restart'),
   ];
 }
@@ -118,6 +119,7 @@ function explainSilence(situation: Situation, silence: Silence): Omit<CauseExpla
       return {
         summary: `A probe or a hook shows that ${runtimeOf(situation)} hangs, or has missed the exit of a container.`,
         steps: [
+          checkSharedStorage(situation),
           restartRuntime(situation, true),
           step('repair', `Then upgrade or roll back ${runtimeAndShimOf(situation)}.`),
         ],

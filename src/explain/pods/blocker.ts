@@ -74,13 +74,13 @@ function explainRefusal(decision: PodDecision, refused: RefusedWrite, isDelete: 
   );
 }
 
-/** Nothing can start such a webhook, so the usual first step cannot work. */
+/** Once its pods are gone, nothing can start such a webhook, so the usual steps cannot work. */
 function withDeadlock(given: Explanation, { refused, blocksItself }: PodContext): Explanation {
   if (!blocksItself || !refused?.configuration) return given;
-  const [save, unless] =
+  const [repairs, save, unless] =
     blocksItself === 'no-pod-left'
-      ? ['Save', '']
-      : ['Fix any pod that the webhook still has. If it has none, save', ' once its pods are gone'];
+      ? [[], 'Save', '']
+      : [given.steps ?? [], 'Only if the webhook has no pod left, save', ' once its pods are gone'];
   const remove =
     `${save} a copy of the configuration of ${refused.name}, and delete it. ` +
     'This turns off every check in it, until you or its operator put it back';
@@ -88,7 +88,7 @@ function withDeadlock(given: Explanation, { refused, blocksItself }: PodContext)
   return {
     ...given,
     summary: `${given.summary} The webhook is down, and cannot come back${unless}: it also refuses the creation of its own pods.`,
-    steps: [deleteStep(remove, [refused.configuration]), step('repair', prevent)],
+    steps: [...repairs, deleteStep(remove, [refused.configuration]), step('repair', prevent)],
   };
 }
 

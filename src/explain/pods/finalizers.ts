@@ -135,7 +135,7 @@ function explainOwnerless(
 }
 
 /** Kubernetes' own controllers patch only the finalizers. An operator often sends the whole pod, as its client knows it. */
-function explainSpecChange({ name, controller }: Finalizer): LeadWords {
+function explainSpecChange({ name, controller }: Finalizer, risksTwoCopies: boolean): LeadWords {
   const cause = "The API server rejects the update that removes the finalizer, because it also changes the pod's spec.";
   if (!runsInControllerManager(name))
     return {
@@ -148,8 +148,9 @@ function explainSpecChange({ name, controller }: Finalizer): LeadWords {
       ],
       action: `remove the finalizer with a patch, which changes nothing else. That ${costOfRemoving(name)}`,
     };
+  // A background deletion frees the pod's name at once, as a force delete does.
   const background =
-    name === 'foregroundDeletion'
+    name === 'foregroundDeletion' && !risksTwoCopies
       ? ' Or, once no process of the pod runs, delete it again with --cascade=background, which needs no update.'
       : '';
   const fix =
@@ -170,7 +171,7 @@ function explainLostNode({ spec }: Pod, { name, controller }: Finalizer): LeadWo
       `Its node ${spec?.nodeName} seems to be gone. The finalizer is probably removed by an agent on that node, ` +
       'or by a controller that waits for the node.',
     before: [step('repair', fix)],
-    action: 'remove the finalizer. This skips its cleanup',
+    action: `remove the finalizer once you know that the machine ${spec?.nodeName} is off or gone. This skips its cleanup`,
   };
 }
 
@@ -178,7 +179,7 @@ function explainLead(lead: FinalizerLead, blocker: PodBlocker, context: PodConte
   const { pod } = blocker.own.situation;
   if (isAbandoned(lead)) return explainAbandoned(lead.code, pod, finalizer);
   if (lead.code === 'ownerless') return explainOwnerless(lead, pod, finalizer);
-  if (lead.code === 'spec-changed') return explainSpecChange(finalizer);
+  if (lead.code === 'spec-changed') return explainSpecChange(finalizer, blocker.own.risksTwoCopies);
   if (lead.code === 'node-lost') return explainLostNode(pod, finalizer);
   if (lead.code === 'job-active' || lead.code === 'collected') return STALLED_CONTROL_PLANE[lead.code];
   if (lead.code === 'denied') {
@@ -254,7 +255,10 @@ export function explainFinalizer(blocker: PodBlocker, context: PodContext, final
   const usual = explainController(blocker, finalizer);
   const words = lead ? explainLead(lead, blocker, context, finalizer) : usual;
   const own = explainPod(decision, explainPodFinalizers(decision, name, words.action ?? idleActionOf(blocker)));
-  const last = removal ? [removalOf(decision.situation.pod, removal, finalizer, words.action)] : own.steps;
+  const secondCopy = decision.risksTwoCopies ? own.steps.filter(({ code }) => code === 'do-not') : [];
+  const last = removal
+    ? [removalOf(decision.situation.pod, removal, finalizer, words.action), ...secondCopy]
+    : own.steps;
   const suspects = suspectsOf(blocker, context);
   const checks = suspects.flatMap(({ steps }) => steps);
   const fixes = words.before ?? (words.action ? undefined : usual.before) ?? [];

@@ -1,3 +1,4 @@
+import { isSandboxed } from '../../diagnosis/pods/containers.ts';
 import type { Situation } from '../../diagnosis/pods/situation.ts';
 import { reportedErrorIn } from '../../evidence/objects/reported-errors.ts';
 import { sourcesOf } from '../../evidence/storage/storage.ts';
@@ -70,14 +71,20 @@ export function runtimeAndShimOf(situation: Situation): string {
   return `${runtimeOf(situation)}${handler ? ` and the ${handler} shim` : ''}`;
 }
 
+/** Without its shim, the runtime reports a pod as stopped even if a process of it still runs. */
 export function killSandbox(situation: Situation): Step {
-  const handler = situation.pod.spec?.runtimeClassName;
-  return step(
-    'repair',
-    `The pod's ${handler ? `${handler} sandbox` : 'shim'} probably hangs. On ${situation.nodeName}, kill the ` +
-      "sandbox's own processes, such as a VM or gVisor's sentry and gofer. Kill its shim only once they are gone: " +
-      `the runtime then reports the pod as stopped. Then upgrade or roll back ${runtimeAndShimOf(situation)}.`,
-  );
+  const { pod, nodeName, platform } = situation;
+  const [what, rest] = isSandboxed(pod)
+    ? [
+        `${pod.spec?.runtimeClassName} sandbox`,
+        "the sandbox's own processes, such as a VM or gVisor's sentry and gofer",
+      ]
+    : ['shim', "the pod's remaining processes, such as pause"];
+  const text =
+    `The pod's ${what} probably hangs. On ${nodeName}, first look for a process of the pod in D state, and fix the ` +
+    `storage that it waits for. If there is none, kill ${rest}. Kill its shim only once no process of the pod is left: ` +
+    `the runtime then reports the pod as stopped. Then upgrade or roll back ${runtimeAndShimOf(situation)}.`;
+  return platform.shell ? step('repair', `${text} To list blocked processes`, BLOCKED_PROCESSES) : step('repair', text);
 }
 
 /** `question` completes "to see ...". */
@@ -115,7 +122,7 @@ function isShare(source: VolumeSource): boolean {
 }
 
 const FUSE =
-  /fuse|juicefs|s3fs|\bs3\b|goofys|geesefs|rclone|mountpoint|alluxio|seaweedfs|cvmfs|sshfs|oss(fs|plugin)|\bblob\./;
+  /\b(gcs|blob|ceph)?fuse(rmount)?\d?\b|juicefs|s3fs|\bs3\b|goofys|geesefs|rclone|mountpoint|alluxio|seaweedfs|cvmfs|sshfs|oss(fs|plugin)|\bblob\./;
 
 /** For a pod that uses or serves a FUSE mount. A request that the daemon has taken ignores SIGKILL. */
 export function abortFuse(situation: Situation): Step | undefined {

@@ -25,6 +25,7 @@ const DB = terminating(dbPod(0), 1800);
 const TIMEOUT = 'context deadline exceeded';
 const killOf = (pod, error) => warning(pod, 'FailedKillPod', `failed to "KillContainer": rpc error: desc = ${error}`);
 const withSpec = (spec) => merged(WEB, { spec });
+const ON_NFS = { volumes: [{ name: 'v', nfs: { server: '10.0.0.7' } }] };
 const unready = (pod) => ({ ...pod, status: { phase: 'Running', conditions: [{ type: 'Ready', status: 'False' }] } });
 
 async function check(t, rows) {
@@ -44,11 +45,16 @@ t.test('the error of a failed kill picks the step', async (t) => {
     [WEB, 'the file is being used by another process', 'log collector'],
     [WEB, 'layer not known', 'an error of its own'],
     [WEB, 'tried to kill container, but did not receive an exit event', 'D state'],
-    [withSpec({ runtimeClassName: 'gvisor' }), TIMEOUT, 'Kill its shim only once they are gone'],
+    [withSpec({ runtimeClassName: 'gvisor' }), TIMEOUT, /D state.*Kill its shim only once no process of the pod is left/],
+    [withSpec({ runtimeClassName: 'kata-qemu', ...ON_NFS }), TIMEOUT, 'NFS server 10.0.0.7'],
+    [withSpec({ runtimeClassName: 'tuned' }), TIMEOUT, /^(?!.*shim).*D state/],
     [withSpec({ runtimeClassName: 'nvidia' }), TIMEOUT, 'D state'],
     [withSpec({ volumes: [{ name: 'v', csi: { driver: 'gcsfuse.csi.storage.gke.io' } }] }), TIMEOUT, '/abort'],
     [privileged('rclone'), TIMEOUT, '/abort'],
     [withSpec({ containers: [{ name: 'langfuse' }] }), TIMEOUT, 'D state'],
+    [privileged('langfuse'), TIMEOUT, 'D state'],
+    [privileged('fuseki'), TIMEOUT, 'D state'],
+    [privileged('ceph-fuse'), TIMEOUT, '/abort'],
   ];
   for (const [pod, error, first] of rows)
     t.match(await why(pod, [...LIVE, killOf(pod, error)]), { first }, `${error}: ${first}`);
@@ -172,7 +178,11 @@ t.test("a pod's finalizer", async (t) => {
     ['one that has not', grouped, [...LIVE, kueue, workload('False')], { first: "replacement needs this pod's name" }],
     ['an old client', held('acme.io/a'), [...LIVE, acme], { summary: 'too old to know' }, { 'acme-operator': INVALID }],
     ["the API server's admission", held('foregroundDeletion'), [...LIVE, manager], { first: 'LimitRange' }, { manager: INVALID }],
-    ['a lost node', held('acme.io/a'), [elsewhere, acme], { first: 'off or gone. Only then remove' }],
+    ['a lost node', held('acme.io/a'), [elsewhere, acme], { first: 'off or gone. Only then remove', text: 'once you know that the machine' }],
+    ['the same, scaled to 0', held('acme.io/a'), [elsewhere, merged(acme, { spec: { replicas: 0 }, status: { readyReplicas: 0 } })], { first: '--replicas=1', text: /^(?!.*Only then remove)/s }],
+    ['the same, just deleted', held('acme.io/a', {}, terminating(finished(running('web')), 1)), [elsewhere, acme], { text: /^(?!.*Only then remove)/s }],
+    ['a background deletion', held('foregroundDeletion'), [...LIVE, manager], { text: /^(?!.*A second).*--cascade=background/s }, { manager: INVALID }],
+    ['none for a pod that may run twice', held('foregroundDeletion', {}, DB), [...LIVE, manager, CLAIM, volume()], { text: /^(?!.*--cascade).*LimitRange.*A second db-0 could start/s }, { manager: INVALID }],
     ['a live one', held('acme.io/a'), [...LIVE, acme], { summary: 'may never finish' }],
     ['a controller named in the singular', held('sessions.io/a'), [...LIVE, operator('session-operator')], { text: 'deployment/session-operator' }],
   ]);
@@ -197,6 +207,11 @@ t.test('a kubelet that reports no failed kill', async (t) => {
   await check(t, [
     ['a probe that finds the container stopped', WEB, probe('cannot exec in a stopped state'), { first: 'restart the container runtime' }],
     ['one that the application fails', WEB, probe('connection refused'), { first: 'If none does, the kubelet is stalled' }],
+    ["the application's own timeout", WEB, probe('probe failed: redis: operation timeout'), { first: 'If none does' }],
+    ["the runtime's timeout", WEB, probe(`operation timeout: ${TIMEOUT}`), { first: 'restart the container runtime' }],
+    ['the same, with a share', withSpec(ON_NFS), probe(`operation timeout: ${TIMEOUT}`), { first: 'NFS server 10.0.0.7' }],
+    ["an application's gRPC error, and a failed kill", WEB, [...probe('probe failed: rpc error'), killOf(WEB, TIMEOUT)], { first: 'D state' }],
+    ['an unknown RuntimeClass', withSpec({ runtimeClassName: 'tuned' }), LIVE, { text: /^(?!.*Kill its shim)/s }],
     ['a sandboxed pod', withSpec({ runtimeClassName: 'kata' }), LIVE, { first: 'kata sandbox probably hangs' }],
     ['a mount that hangs', creating, mount('mount.nfs: Connection timed out'), { first: 'file server back' }],
     ['one that names no fix', creating, mount('exit status 1'), { first: 'upgrade the kubelet' }],

@@ -103,6 +103,12 @@ const WITHOUT_LOGS = [
   ['the same, selected by a label', WEB, [...DOWN, guard({ matchLabels: { guarded: 'yes' } })], REFUSED, 11, /^(?!.*cannot come back)/],
 ];
 
+t.test('a webhook that may have a pod left is repaired before its configuration is deleted', async (t) => {
+  const { first, text } = await why(WEB, [...LIVE, ...DOWN, guard()], null, { dryRun: REFUSED });
+  t.notMatch(first, 'delete validating');
+  t.match(text, /Fix guard.io.*Only if the webhook has no pod left.*delete validating/s);
+});
+
 for (const [title, pod, others, dryRun, most, summary] of WITHOUT_LOGS)
   t.test(`without logs, ${title}`, async (t) => {
     const answer = await why(pod, [...LIVE, ...others], null, { dryRun });
