@@ -4,11 +4,14 @@ import type { Loss } from '../evidence/impact/losses.ts';
 import type { Data } from '../impact/consent.ts';
 import type { Action } from '../impact/types.ts';
 import { identityOf, isKind, isTerminating, type KubeObject } from '../kube/kinds.ts';
-import { claimNamesOf } from '../kube/storage/volumes.ts';
+import { claimNamesOf, losesDataOnRelease } from '../kube/storage/volumes.ts';
 import { unique, uniqueBy } from '../util/collections.ts';
 
 /** Any repair lets a Terminating object go. A fence removes the pods of its node, as the Node's deletion would. */
-export function releaseOf(object: KubeObject, offersFence: boolean): Action | undefined {
+export function releaseOf(object: KubeObject, offersFence: boolean, offersRepair: boolean): Action | undefined {
+  // Nobody has to delete a PV whose PVC is gone: once the fault is repaired, its reclaim policy does.
+  if (isKind(object, 'PersistentVolume') && offersRepair && losesDataOnRelease(object))
+    return { type: 'delete', object };
   if (isKind(object, 'Pod'))
     return isTerminating(object) || claimNamesOf(object).length > 0 ? { type: 'remove-pod', object } : undefined;
   return isTerminating(object) || (offersFence && isKind(object, 'Node')) ? { type: 'delete', object } : undefined;
@@ -16,7 +19,8 @@ export function releaseOf(object: KubeObject, offersFence: boolean): Action | un
 
 export function lossOnRelease(object: KubeObject, { disks, snapshots, gaps }: Loss, offersFence: boolean): Loss {
   // Whoever deleted the object asked for its cleanup outside the cluster.
-  if (isTerminating(object) || offersFence) return { disks, snapshots, external: [], gaps };
+  if (isTerminating(object) || offersFence || isKind(object, 'PersistentVolume'))
+    return { disks, snapshots, external: [], gaps };
   // Nothing ends this pod yet, but it may be all that keeps a PVC that was deleted.
   return {
     disks: disks.filter(({ via }) => isTerminating(via)),

@@ -9,9 +9,9 @@ import {
   statusErrorsOf,
   type VolumeFacts,
 } from '../evidence/storage/facts.ts';
-import type { BindingFacts } from '../evidence/storage/provisioner.ts';
+import { type BindingFacts, reclaimDueAt } from '../evidence/storage/provisioner.ts';
 import { type Attachment, type Claim, isTerminating, nameOf, type Pod } from '../kube/kinds.ts';
-import { CLAIM_PROTECTION, isAttachOverdue, SLOW_STORAGE } from '../kube/storage/volumes.ts';
+import { CLAIM_PROTECTION, isAttachOverdue } from '../kube/storage/volumes.ts';
 import { hasFailed, itemsIn, objectIn } from '../kube/view.ts';
 import { parseTime } from '../util/time.ts';
 import { type Blocker, isPending, type WaitGraph } from './blocker.ts';
@@ -70,15 +70,14 @@ function diagnoseReclaim(
   { volume, reclaimError, provisioner }: VolumeFacts,
   heldBy: readonly WaitGraph[],
 ): VolumeBlocker {
-  const [controller, releasedAt] = [provisioner?.controller, parseTime(volume.status?.lastPhaseTransitionTime)];
-  if (!reclaimError)
-    return { cause: 'content-finalizer', since: releasedAt ? releasedAt + SLOW_STORAGE : 0, controller, heldBy };
+  const [controller, since] = [provisioner?.controller, reclaimDueAt(volume, reclaimError)];
+  if (!reclaimError) return { cause: 'content-finalizer', since, controller, heldBy };
   const inUse =
     heldBy.some(({ diagnosis }) => diagnosis.cause === 'volume-attached') ||
     /in.?use|attached/i.test(reclaimError.message);
   return {
     cause: inUse ? 'volume-attached' : 'content-finalizer',
-    since: 0,
+    since,
     heldBy,
     controller,
     error: rootErrorOf(reclaimError),
@@ -95,7 +94,8 @@ export function diagnoseVolume(facts: VolumeFacts, holders: readonly WaitGraph[]
   }
   const heldBy = holders.filter(({ diagnosis }) => diagnosis.kind !== 'PersistentVolumeClaim');
   if (itemsIn(attachments).length > 0 && !reclaimError) return { cause: 'volume-attached', heldBy, onlyWaits: true };
-  if (reclaimError || (provisioner && !hasFailed(attachments))) return diagnoseReclaim(facts, heldBy);
+  if (reclaimError || provisioner?.twin || (provisioner && !hasFailed(attachments)))
+    return diagnoseReclaim(facts, heldBy);
   // The attacher's finalizer must not be offered for removal while the disk may be attached.
   const hasAttacher = volume.metadata.finalizers?.some((name) => name.startsWith('external-attacher/'));
   return hasAttacher && hasFailed(attachments) ? { cause: 'cannot-tell' } : undefined;

@@ -97,7 +97,9 @@ function ofContent(blocker: FinalizerBlocker, content: CleanupObject, { bound }:
   if (fault && !(fault === 'slow' && blocker.silentFor)) return { code: 'fault', fault };
   if (!isUnexplained(blocker)) return undefined;
   if (content.spec?.deletionPolicy === 'Retain') return { code: 'retained' };
-  return { code: bound && !(BEING_DELETED in annotations) ? 'not-told' : 'not-deleted' };
+  if (!bound || BEING_DELETED in annotations) return { code: 'not-deleted' };
+  // The annotation has the stored snapshot deleted, even if its VolumeSnapshot still exists.
+  return bound.state === 'unknown' ? undefined : { code: 'not-told' };
 }
 
 /** The PVCs that are to be restored or cloned from the object. */
@@ -131,8 +133,9 @@ function ofClaim(blocker: FinalizerBlocker, cleanup: Cleanup, { helpers, keeper,
 }
 
 /** A pod takes its ephemeral volumes with it, so its absence explains nothing. Any other owner's may. */
-function wasMissed(blocker: FinalizerBlocker, { owner, controller }: Cleanup): boolean {
-  const isOnItsOwn = (!owner || owner.reference.kind === 'Pod') && blocker.removal?.reason !== 'unused';
+function wasMissed(blocker: FinalizerBlocker, { owner, controller, unread }: Cleanup): boolean {
+  if (!blocker.removal?.offered || unread.length > 0) return false;
+  const isOnItsOwn = (!owner || owner.reference.kind === 'Pod') && blocker.removal.reason !== 'unused';
   return isUnexplained(blocker) && isBare(blocker) && isOnItsOwn && !controller.guessed && !controller.leaderless;
 }
 

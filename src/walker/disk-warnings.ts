@@ -12,6 +12,10 @@ interface Plan {
   readonly offersFence: boolean;
 }
 
+function isClaim({ diagnosis }: Answer): boolean {
+  return diagnosis.kind === 'PersistentVolumeClaim';
+}
+
 /** Warns in each answer of what its steps, or its object going, would destroy. `objects` is by `identityOf`. */
 export async function withDiskWarnings(
   answers: readonly Answer[],
@@ -26,7 +30,9 @@ export async function withDiskWarnings(
     const steps = answer.ownSteps === false ? [] : nextSteps;
     const offersFence = steps.some(({ code }) => code === 'fence');
     const printed = steps.flatMap(({ actions }) => actions ?? []);
-    plans.set(answer, { release: object && releaseOf(object, offersFence), printed, offersFence });
+    // What waits only for a PVC has that PVC's warning.
+    const offersRepair = nextSteps.length > 0 && !answer.heldBy.some(isClaim);
+    plans.set(answer, { release: object && releaseOf(object, offersFence, offersRepair), printed, offersFence });
     answer.heldBy.forEach(collect);
   };
   answers.forEach(collect);

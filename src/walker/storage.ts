@@ -15,12 +15,13 @@ import {
 } from '../evidence/storage/facts.ts';
 import { gatherBindingFacts } from '../evidence/storage/provisioner.ts';
 import { lookUpBoundClaim } from '../evidence/storage/storage.ts';
-import type { Answer } from '../explain/explanation.ts';
+import type { Answer, Explanation } from '../explain/explanation.ts';
 import { addEvidence } from '../explain/finalizers/finalizers.ts';
 import { evidenceAbout, gapEvidence } from '../explain/phrases.ts';
 import { explainAttachment } from '../explain/storage/attachment.ts';
 import { explainBinding } from '../explain/storage/provisioner.ts';
 import { explainClaim, explainKept, explainVolume } from '../explain/storage/storage.ts';
+import { withUnlistedVolumes } from '../explain/storage/unlisted.ts';
 import type { Attachment, Claim, Volume } from '../kube/kinds.ts';
 import { isUnbound } from '../kube/storage/volumes.ts';
 import { itemsIn, objectsIn } from '../kube/view.ts';
@@ -51,9 +52,10 @@ export async function walkVolume(volume: Volume, walker: Walker): Promise<Answer
   ];
   const blocker = diagnoseVolume(facts, [...viaClaim, ...(await walker.follow(edges))]);
   const status = volume.status?.message ? [evidenceAbout(volume, truncate(volume.status.message, 500))] : [];
+  const checked = (words: Explanation): Explanation => withUnlistedVolumes(words, facts.uncheckedHandle);
   if (!blocker)
-    return walkFinalizers(volume, walker, (words) => addEvidence(explainKept(volume, claim) ?? words, status));
-  return answerFor(volume, blocker, explainVolume(blocker, facts), walker);
+    return walkFinalizers(volume, walker, (words) => addEvidence(explainKept(volume, claim) ?? checked(words), status));
+  return answerFor(volume, blocker, checked(explainVolume(blocker, facts)), walker);
 }
 
 export async function walkAttachment(attachment: Attachment, walker: Walker): Promise<Answer> {

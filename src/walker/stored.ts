@@ -5,6 +5,9 @@ import type { Reader } from '../evidence/reader.ts';
 import { gatherStoredFacts } from '../evidence/storage/stored.ts';
 import type { Explanation } from '../explain/explanation.ts';
 import { explainStored } from '../explain/storage/stored.ts';
+import { withUnlistedVolumes } from '../explain/storage/unlisted.ts';
+import { nameOf } from '../kube/kinds.ts';
+import { hasFailed } from '../kube/view.ts';
 
 /** Sharpens the answer for a finalizer, where the object has to do with storage. */
 export async function withStorageReading(
@@ -14,6 +17,7 @@ export async function withStorageReading(
   reader: Reader,
 ): Promise<Explanation> {
   if (!cleanup) return usual;
-  const reading = readStorage(blocker, cleanup, await gatherStoredFacts(cleanup, reader));
-  return explainStored(reading, blocker, cleanup, usual);
+  const facts = await gatherStoredFacts(cleanup, reader);
+  const words = explainStored(readStorage(blocker, cleanup, facts), blocker, cleanup, usual);
+  return withUnlistedVolumes(words, facts.volume && hasFailed(facts.volume) ? nameOf(cleanup.object) : undefined);
 }

@@ -6,6 +6,8 @@ import { targetNodeOf, unschedulableOf } from '../../kube/pods/scheduling.ts';
 import { unmetPlacement } from '../../kube/selector.ts';
 import { isNfs, type VolumeSource } from '../../kube/storage/volumes.ts';
 import { type ClusterView, itemsIn } from '../../kube/view.ts';
+import { groupBy } from '../../util/collections.ts';
+import { onceFor } from '../cache.ts';
 import { familyOf, knownTypes } from '../objects/references.ts';
 import type { Placement } from '../pods/placement.ts';
 import { projectWordsIn } from './node-plugin.ts';
@@ -48,11 +50,13 @@ export async function gatherDriverObjects(
   view: ClusterView,
 ): Promise<CustomObject[]> {
   const project = familyOf(`${driver}/`);
-  const types = (await knownTypes(view)).filter(
-    ({ apiVersion, kind }) => familyOf(apiVersion) === project && /Volume(Attachment)?$/.test(kind),
-  );
-  const fields = { 'metadata.name': volumeName };
-  return (await Promise.all(types.map((type) => view.list(type, { fields })))).flatMap(itemsIn);
+  const byName = await onceFor(view, `volumes of ${project}`, async () => {
+    const types = (await knownTypes(view)).filter(
+      ({ apiVersion, kind }) => familyOf(apiVersion) === project && /Volume(Attachment)?$/.test(kind),
+    );
+    return groupBy((await Promise.all(types.map((type) => view.list(type)))).flatMap(itemsIn), nameOf);
+  });
+  return byName.get(volumeName) ?? [];
 }
 
 const PROVIDER = /virtual-(kubelet|node)|aci-connector/;

@@ -1,7 +1,7 @@
 import { type Attachment, isTerminating, type Pod } from '../../kube/kinds.ts';
 import { isActive } from '../../kube/pods/pod.ts';
 import { claimNamesOf, driverOf } from '../../kube/storage/volumes.ts';
-import { type ClusterView, itemsIn, type ListLookup, objectIn } from '../../kube/view.ts';
+import { type ClusterView, hasFailed, itemsIn, type ListLookup, objectIn } from '../../kube/view.ts';
 import { indexBy } from '../../util/collections.ts';
 import { onceFor } from '../cache.ts';
 import { partOf, podsOnNode } from '../pods/pods-of.ts';
@@ -20,9 +20,12 @@ export async function attachmentsOf(
   return partOf(list, index.get(`${of} ${name}`) ?? []);
 }
 
+export function mayMount(pod: Pod): boolean {
+  return isActive(pod) || isTerminating(pod);
+}
+
 /** The pods on the attachment's node that may still have its volume mounted. */
 export async function podsUsingAttachment({ spec }: Attachment, view: ClusterView): Promise<Pod[]> {
-  const mayMount = (pod: Pod): boolean => isActive(pod) || isTerminating(pod);
   // A disk in a pod's own spec has no PV.
   if (!spec?.source?.persistentVolumeName)
     return itemsIn(await podsOnNode(spec?.nodeName ?? '', view)).filter(
@@ -30,7 +33,7 @@ export async function podsUsingAttachment({ spec }: Attachment, view: ClusterVie
     );
   const volumeName = spec.source.persistentVolumeName;
   const volume = await view.get('PersistentVolume', volumeName);
-  if (volume.state === 'unknown') return [];
+  if (hasFailed(volume)) return [];
   const pods = itemsIn(await podsOnNode(spec.nodeName ?? '', view)).filter(mayMount);
   if (volume.state === 'found') {
     const { namespace, name = '' } = volume.value.spec?.claimRef ?? {};

@@ -36,7 +36,7 @@ import { attachFaultIn, isTimeout } from '../plugins/faults.ts';
 import { type FaultyPlugin, gatherFaultyPlugin, namesOfVolume } from '../plugins/faulty.ts';
 import { podsHoldingClaim, podsOfWorkload, podsOnNode, workloadOf } from '../pods/pods-of.ts';
 import type { Reader } from '../reader.ts';
-import { attachmentsOf, podsUsingAttachment } from './attachments.ts';
+import { attachmentsOf, mayMount, podsUsingAttachment } from './attachments.ts';
 import { type LostOwner, lostOwnerOf } from './owners.ts';
 import { gatherReclaim, type ReclaimFacts } from './provisioner.ts';
 import { type ClaimLookup, lookUpClaims } from './storage.ts';
@@ -106,18 +106,26 @@ export interface VolumeFacts {
   readonly reclaimError?: ReportedError;
   /** Set for a released PV whose disk is to be deleted. */
   readonly provisioner?: ReclaimFacts;
+  /** As in `ReclaimFacts`, but also where only the PV's finalizer is diagnosed. */
+  readonly uncheckedHandle?: string;
   /** Set only while its PVC is not being deleted. */
   readonly lostOwner?: LostOwner | undefined;
   readonly attachments: ListLookup<Attachment>;
 }
 
-/** For a Terminating PV, only what the diagnosis of its finalizer would miss. */
-async function reclaimOf(volume: Volume, reader: Reader): Promise<ReclaimFacts | undefined> {
-  if (!isTerminating(volume)) return gatherReclaim(volume, reader);
-  if (!isReclaimFinalizer(leadingFinalizer(volume))) return undefined;
+/** Whether the diagnosis of a Terminating PV's finalizer would miss it. */
+function isParticular({ error, twin, records = [], lostNode, helper }: ReclaimFacts, volume: Volume): boolean {
+  return Boolean(twin || records.length > 0 || lostNode || helper || (error && reclaimFaultIn(error.message, volume)));
+}
+
+async function reclaimOf(
+  volume: Volume,
+  reader: Reader,
+): Promise<Pick<VolumeFacts, 'provisioner' | 'uncheckedHandle'>> {
+  if (isTerminating(volume) && !isReclaimFinalizer(leadingFinalizer(volume))) return {};
   const facts = await gatherReclaim(volume, reader);
-  const isParticular = facts?.error && reclaimFaultIn(facts.error.message, volume);
-  return facts?.twin || facts?.records?.length || facts?.lostNode || facts?.helper || isParticular ? facts : undefined;
+  const provisioner = facts && (!isTerminating(volume) || isParticular(facts, volume)) ? facts : undefined;
+  return { provisioner, uncheckedHandle: facts?.uncheckedHandle };
 }
 
 export async function gatherVolumeFacts(
@@ -135,11 +143,11 @@ export async function gatherVolumeFacts(
     const users = itemsIn(await podsHoldingClaim(claimRef?.name ?? '', claimRef?.namespace, view));
     return { volume, claim, users, lostOwner: await lostOwnerOf(volume, view), attachments: found([]) };
   }
-  const reclaim =
-    !saysBound && persistentVolumeReclaimPolicy === 'Delete' ? await reclaimOf(volume, reader) : undefined;
+  const { provisioner, uncheckedHandle } =
+    !saysBound && persistentVolumeReclaimPolicy === 'Delete' ? await reclaimOf(volume, reader) : {};
   const attachments =
-    isTerminating(volume) || reclaim ? await attachmentsOf('volume', nameOf(volume), view) : found([]);
-  return { volume, claim, reclaimError: reclaim?.error, provisioner: reclaim, attachments };
+    isTerminating(volume) || provisioner ? await attachmentsOf('volume', nameOf(volume), view) : found([]);
+  return { volume, claim, reclaimError: provisioner?.error, provisioner, uncheckedHandle, attachments };
 }
 
 export interface AttachmentFacts {
@@ -158,8 +166,13 @@ export function attacherFinalizerOf(attachment: Attachment): string {
 
 async function unreadForUsers({ spec }: Attachment, view: ClusterView): Promise<string | undefined> {
   const name = spec?.source?.persistentVolumeName;
-  if (name && hasFailed(await view.get('PersistentVolume', name))) return 'persistentvolumes';
-  return hasFailed(await podsOnNode(spec?.nodeName ?? '', view)) ? 'pods' : undefined;
+  const volume = name ? await view.get('PersistentVolume', name) : undefined;
+  if (volume && hasFailed(volume)) return 'persistentvolumes';
+  const pods = await podsOnNode(spec?.nodeName ?? '', view);
+  if (hasFailed(pods)) return 'pods';
+  if (!volume || volume.state === 'found') return undefined;
+  const claims = await pMap(itemsIn(pods).filter(mayMount), (pod) => lookUpClaims(pod, view));
+  return claims.flat().some(({ claim }) => hasFailed(claim)) ? 'persistentvolumeclaims' : undefined;
 }
 
 export async function gatherAttachmentFacts(attachment: Attachment, reader: Reader): Promise<AttachmentFacts> {

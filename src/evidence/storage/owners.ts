@@ -1,7 +1,7 @@
 // Whether it was the garbage collector, and not a person, that deleted a PVC or a PV.
 
 import { isTerminating, type KubeObject, type OwnerReference, ownersOf } from '../../kube/kinds.ts';
-import { type ClusterView, hasFailed, objectIn } from '../../kube/view.ts';
+import { type ClusterView, objectIn } from '../../kube/view.ts';
 import { MINUTE, parseTime } from '../../util/time.ts';
 import { lookUpAnyOwner } from '../objects/references.ts';
 
@@ -19,12 +19,12 @@ export async function lostOwnerOf(object: KubeObject, view: ClusterView): Promis
   const owners = isTerminating(object) ? ownersOf(object) : [];
   const lookups = await Promise.all(owners.map((each) => lookUpAnyOwner(object, each, view)));
   const [reference] = owners;
-  if (!reference || lookups.some((each) => each.state === 'found' || hasFailed(each))) return undefined;
+  if (!reference || lookups.some(({ state }) => state !== 'absent')) return undefined;
   if (objectIn(await lookUpAnyOwner(object, { ...reference, uid: undefined }, view)))
     return { reference, how: 'replaced' };
   const { creationTimestamp, deletionTimestamp } = object.metadata;
   const lived = (parseTime(deletionTimestamp) ?? 0) - (parseTime(creationTimestamp) ?? 0);
   // A short-lived pod takes its ephemeral volume with it.
   if (lived <= FIRST_COLLECTION && reference.kind !== 'Pod') return { reference, how: 'stale' };
-  return lookups.every(({ state }) => state === 'absent') ? { reference, how: 'gone' } : undefined;
+  return { reference, how: 'gone' };
 }

@@ -3,7 +3,7 @@
 import { type Claim, isTerminating, type KubeObject, nameOf, type Pod, type Volume } from '../../kube/kinds.ts';
 import { DRIVER_DOWN } from '../../kube/storage/reclaim-faults.ts';
 import { provisionerOf, SLOW_STORAGE } from '../../kube/storage/volumes.ts';
-import { type ClusterView, itemsIn, type Lookup, omitted } from '../../kube/view.ts';
+import { type ClusterView, hasFailed, itemsIn, type Lookup, omitted } from '../../kube/view.ts';
 import { parseTime } from '../../util/time.ts';
 import type { Controller } from '../controllers/controller.ts';
 import { gatherWork } from '../finalizers/work.ts';
@@ -12,7 +12,8 @@ import { loggedErrorIn, type ReportedError, reportedErrorsOf } from '../objects/
 import { gatherDriverObjects } from '../plugins/backend.ts';
 import { isTimeout } from '../plugins/faults.ts';
 import type { Reader } from '../reader.ts';
-import { pinnedNodeOf, volumesByHandle } from './storage.ts';
+import { namedAfter } from './named-after.ts';
+import { pinnedNodeOf, volumesWithHandle } from './storage.ts';
 
 export interface ProvisionerFacts {
   /** Undefined for a PV that was written by hand. */
@@ -36,6 +37,8 @@ export async function gatherProvisioner(object: Claim | Volume, reader: Reader):
 export interface ReclaimFacts extends ProvisionerFacts {
   /** Another PV, which is not released, has the same disk. */
   readonly twin?: Volume;
+  /** The PV's volume handle, if a failed list of PVs may hide a twin. */
+  readonly uncheckedHandle?: string;
   /** The driver's own objects for the volume, if they are Terminating and the provisioner only waits. */
   readonly records?: readonly KubeObject[];
   /** The only node that has the disk, if that is down or gone. */
@@ -60,9 +63,8 @@ async function lostClassOf(volume: Volume, error: string, view: ClusterView): Pr
 }
 
 async function gatherHelper(volume: Volume, namespace: string, reader: Reader): Promise<ReclaimFacts['helper']> {
-  const pod = itemsIn(await reader.view.list('Pod', { namespace })).find(
-    (each) =>
-      nameOf(each).includes(nameOf(volume)) && /delet|clean/.test(nameOf(each)) && each.status?.phase !== 'Succeeded',
+  const pod = (await namedAfter(nameOf(volume), 'Pod', namespace, reader.view)).find(
+    (each) => /delet|clean/.test(nameOf(each)) && each.status?.phase !== 'Succeeded',
   );
   if (!pod) return undefined;
   if (pod.status?.phase === 'Pending') return { pod, errors: await reportedErrorsOf(pod, reader.view) };
@@ -77,11 +79,17 @@ async function gatherHelper(volume: Volume, namespace: string, reader: Reader): 
   return { pod, errors: message ? [{ source, reason: 'log', heading: `Last line of ${nameOf(pod)}`, message }] : [] };
 }
 
-async function twinOf({ spec }: Volume, view: ClusterView): Promise<Volume | undefined> {
-  const { driver, volumeHandle } = spec?.csi ?? {};
-  return (volumeHandle ? (await volumesByHandle(view)).get(volumeHandle) : [])?.find(
-    (each) => each.spec?.csi?.driver === driver && /^(Bound|Available)$/.test(each.status?.phase ?? ''),
+async function twinOf(volume: Volume, view: ClusterView): Promise<Pick<ReclaimFacts, 'twin' | 'uncheckedHandle'>> {
+  const { driver, volumeHandle } = volume.spec?.csi ?? {};
+  if (!volumeHandle) return {};
+  const list = await volumesWithHandle(volumeHandle, view);
+  const twin = itemsIn(list).find(
+    (each) =>
+      nameOf(each) !== nameOf(volume) &&
+      each.spec?.csi?.driver === driver &&
+      /^(Bound|Available)$/.test(each.status?.phase ?? ''),
   );
+  return twin || !hasFailed(list) ? { twin } : { uncheckedHandle: volumeHandle };
 }
 
 async function goingRecordsOf(
@@ -100,14 +108,14 @@ function failureIn(volume: Volume): ReportedError | undefined {
   return phase === 'Failed' && message ? { source, reason: phase, heading: phase, message } : undefined;
 }
 
-/** For a released PV whose disk is to be deleted. Undefined if nothing shows that a delete is due. */
-export async function gatherReclaim(volume: Volume, reader: Reader): Promise<ReclaimFacts | undefined> {
+/** When the wait for the provisioner began. It has some time, unless it has failed. */
+export function reclaimDueAt(volume: Volume, error: ReportedError | undefined): number {
+  const releasedAt = parseTime(volume.status?.lastPhaseTransitionTime);
+  return releasedAt && !error ? releasedAt + SLOW_STORAGE : 0;
+}
+
+async function gatherFault(volume: Volume, event: ReportedError | undefined, reader: Reader): Promise<ReclaimFacts> {
   const { view } = reader;
-  const event =
-    (await reportedErrorsOf(volume, view)).find(({ reason }) => reason === 'VolumeFailedDelete') ?? failureIn(volume);
-  if (!event && volume.status?.phase !== 'Released' && volume.status?.phase !== 'Failed') return undefined;
-  const twin = await twinOf(volume, view);
-  if (twin) return { error: event, twin };
   const host = await pinnedNodeOf(volume, view);
   const node = host ? await lookUpNode(host, view) : undefined;
   if (node && stateOfNode(node, false) !== 'up') return { error: event, lostNode: node };
@@ -118,10 +126,24 @@ export async function gatherReclaim(volume: Volume, reader: Reader): Promise<Rec
   return {
     ...found,
     error,
-    records: await goingRecordsOf(volume, error, view),
     lostClass: await lostClassOf(volume, error?.message ?? '', view),
     helper: namespace ? await gatherHelper(volume, namespace, reader) : undefined,
   };
+}
+
+/** For a released PV whose disk is to be deleted. Undefined if nothing shows that a delete is due. */
+export async function gatherReclaim(volume: Volume, reader: Reader): Promise<ReclaimFacts | undefined> {
+  const { view } = reader;
+  const event =
+    (await reportedErrorsOf(volume, view)).find(({ reason }) => reason === 'VolumeFailedDelete') ?? failureIn(volume);
+  if (!event && volume.status?.phase !== 'Released' && volume.status?.phase !== 'Failed') return undefined;
+  const [fault, { stuckAfter }] = await Promise.all([gatherFault(volume, event, reader), reader.settingsFor(volume)]);
+  const began = parseTime(volume.metadata.deletionTimestamp) ?? reclaimDueAt(volume, fault.error);
+  // The rest lists whole kinds, which a user may not be allowed to do.
+  if (view.now() < began + stuckAfter) return fault;
+  const { twin, uncheckedHandle } = await twinOf(volume, view);
+  if (twin) return { error: event ?? fault.error, twin };
+  return { ...fault, uncheckedHandle, records: fault.lostNode ? [] : await goingRecordsOf(volume, fault.error, view) };
 }
 
 export interface BindingFacts extends ProvisionerFacts {

@@ -1,7 +1,17 @@
 import { type Claim, nameOf, type Pod, type Volume } from '../../kube/kinds.ts';
 import { identifiesNode, isPinnedTo, type RequiredLabel, requiredLabelsOf } from '../../kube/storage/pinned-volume.ts';
 import { claimNamesOf, driverOf, type VolumeSource } from '../../kube/storage/volumes.ts';
-import { ABSENT, type ClusterView, hasFailed, itemsIn, type Lookup, objectIn, omitted } from '../../kube/view.ts';
+import {
+  ABSENT,
+  type ClusterView,
+  found,
+  hasFailed,
+  itemsIn,
+  type ListLookup,
+  type Lookup,
+  objectIn,
+  omitted,
+} from '../../kube/view.ts';
 import { indexBy, unique } from '../../util/collections.ts';
 import { onceFor } from '../cache.ts';
 
@@ -100,10 +110,13 @@ export async function lookUpBoundClaim({ spec }: Volume, view: ClusterView): Pro
 }
 
 /** The PVs that stand for a disk. One that was written by hand, or restored, may have any name. */
-export function volumesByHandle(view: ClusterView): Promise<ReadonlyMap<string, readonly Volume[]>> {
-  return onceFor(view, 'volumes by handle', async () =>
-    indexBy(itemsIn(await view.list('PersistentVolume')), ({ spec }) => [spec?.csi?.volumeHandle ?? []].flat()),
+export async function volumesWithHandle(handle: string, view: ClusterView): Promise<ListLookup<Volume>> {
+  const list = await view.list('PersistentVolume');
+  const index = onceFor(view, 'volumes by handle', () =>
+    indexBy(itemsIn(list), ({ spec }) => [spec?.csi?.volumeHandle ?? []].flat()),
   );
+  const volumes = index.get(handle) ?? [];
+  return list.state === 'found' ? found(volumes) : { ...list, partial: volumes };
 }
 
 const ZONE_OR_REGION = /(zone|region)$/i;

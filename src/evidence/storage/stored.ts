@@ -13,15 +13,16 @@ import {
 } from '../../kube/kinds.ts';
 import { selects } from '../../kube/selector.ts';
 import { VOLUME_SNAPSHOT, VOLUME_SNAPSHOT_CONTENT } from '../../kube/storage/volumes.ts';
-import { ABSENT, type ClusterView, found, itemsIn, type Lookup, objectIn } from '../../kube/view.ts';
+import { ABSENT, type ClusterView, found, hasFailed, itemsIn, type Lookup, objectIn } from '../../kube/view.ts';
 import { unique } from '../../util/collections.ts';
 import { finalizerRowOf } from '../../vendors/finalizers.ts';
 import type { Cleanup } from '../finalizers/facts.ts';
 import { contentOf, selectedKindOf } from '../objects/nearby.ts';
 import type { Reader } from '../reader.ts';
+import { namedAfter } from './named-after.ts';
 import { type LostOwner, lostOwnerOf } from './owners.ts';
 import { type AgentFacts, gatherAgent, isDriverRecord, standsForVolume } from './records.ts';
-import { volumesByHandle } from './storage.ts';
+import { volumesWithHandle } from './storage.ts';
 
 export interface StoredFacts {
   /** The PV that a custom object is named after. */
@@ -54,9 +55,9 @@ async function helpersOf({ object, controller }: Cleanup, view: ClusterView): Pr
   const { uid, namespace } = object.metadata;
   if (!uid || !isKind(object, 'PersistentVolumeClaim') || object.status?.phase === 'Bound') return [];
   const lists = unique([namespace, controller.namespace ?? namespace]).flatMap((each) =>
-    (['Pod', 'PersistentVolumeClaim'] as const).map((kind) => view.list(kind, { namespace: each })),
+    (['Pod', 'PersistentVolumeClaim'] as const).map((kind) => namedAfter(uid, kind, each, view)),
   );
-  return (await Promise.all(lists)).flatMap((list) => itemsIn(list)).filter((each) => nameOf(each).includes(uid));
+  return (await Promise.all(lists)).flat();
 }
 
 async function keeperOf({ object, related }: Cleanup, view: ClusterView): Promise<KubeObject | undefined> {
@@ -81,8 +82,11 @@ async function keeperOf({ object, related }: Cleanup, view: ClusterView): Promis
 
 async function volumeOf(name: string, view: ClusterView): Promise<Lookup<Volume>> {
   const named = await view.get('PersistentVolume', name);
-  const [other] = (named.state === 'absent' && (await volumesByHandle(view)).get(name)) || [];
-  return other ? found(other) : named;
+  if (named.state !== 'absent') return named;
+  const list = await volumesWithHandle(name, view);
+  const [other] = itemsIn(list);
+  if (other) return found(other);
+  return list.state === 'unknown' && hasFailed(list) ? { ...list, partial: undefined } : named;
 }
 
 export async function gatherStoredFacts(cleanup: Cleanup, reader: Reader): Promise<StoredFacts> {

@@ -123,12 +123,18 @@ function attacherSteps({ controller, detach, error }: AttachmentBlocker, attachm
 }
 
 /** What to do about the driver's error, where no step before has said so. */
-function describeWayOut({ error, detach }: AttachmentBlocker, { attachment, nodeState }: AttachmentFacts): string {
+function describeWayOut(
+  { error, detach }: AttachmentBlocker,
+  { attachment, node, nodeState }: AttachmentFacts,
+): string {
   const driver = attachment.spec?.attacher;
   if (!error || detach === 'delete') return '';
   const { text } = error;
   if (PV_GONE.test(text))
-    return 'The attacher cannot detach without the PV. Create the PV again as it was, with the policy Retain. ';
+    return (
+      `The attacher cannot detach without the PV. Only once nothing on ${node.name} has the disk mounted, ` +
+      'create the PV again as it was, with the policy Retain. '
+    );
   const isMoot =
     error.class === 'already-gone' || attachFaultIn(text) === 'node-unknown' || ALREADY_DETACHED.test(text);
   if (isMoot || nodeState === 'gone')

@@ -8,11 +8,12 @@ import { problemOf } from '../../evidence/controllers/runners.ts';
 import { leadingFinalizer } from '../../evidence/finalizers/facts.ts';
 import type { NodeFacts } from '../../evidence/nodes/node-facts.ts';
 import type { BindingFacts, ProvisionerFacts, ReclaimFacts } from '../../evidence/storage/provisioner.ts';
-import { fullName, isTerminating, nameOf, type Volume } from '../../kube/kinds.ts';
+import { type Attachment, fullName, isTerminating, nameOf, type Volume } from '../../kube/kinds.ts';
 import { kubectl } from '../../kube/kubectl.ts';
 import { droppedOptions, reclaimFaultIn } from '../../kube/storage/reclaim-faults.ts';
 import { retainCommand } from '../../kube/storage/volumes.ts';
-import { objectIn } from '../../kube/view.ts';
+import { hasFailed, itemsIn, type ListLookup, objectIn } from '../../kube/view.ts';
+import { listNames } from '../../util/text.ts';
 import { deleteStep } from '../delete-steps.ts';
 import { errorSteps } from '../errors.ts';
 import { type Evidence, type Explanation, type Step, step } from '../explanation.ts';
@@ -174,14 +175,23 @@ function reclaimSteps({ cause, error }: VolumeBlocker, { name = '', controller, 
   return [...(byClass.length > 0 ? byClass : repair(unknown)), ...repair(`If it can never succeed, and ${BY_HAND}.`)];
 }
 
-function explainTwin(volume: Volume, twin: Volume): Explanation {
+/** The attacher needs the PV to detach the disk, and a detach may take the disk from the other PV's pod. */
+function twinRemovalStep(volume: Volume, attachments: ListLookup<Attachment>): Step {
+  const names = itemsIn(attachments).map(nameOf);
+  if (names.length === 0 && !hasFailed(attachments))
+    return step('repair', 'Then delete this PV, and remove its finalizer if it stays. The disk stays.');
+  const until =
+    names.length > 0
+      ? `while it has VolumeAttachment ${listNames(names)}`
+      : 'until you have checked that it has no VolumeAttachment. Those could not be listed';
+  return step('do-not', `Do not delete PV ${nameOf(volume)} or remove its finalizer ${until}.`);
+}
+
+function explainTwin(volume: Volume, twin: Volume, attachments: ListLookup<Attachment>): Explanation {
   const keep = `Repair nothing yet, since that lets the provisioner destroy the disk of ${nameOf(twin)}. Set this PV to Retain`;
   return {
     summary: `The PVC is gone, and the provisioner is to delete the disk. But PV ${nameOf(twin)} has the same disk.`,
-    steps: [
-      step('repair', keep, retainCommand(nameOf(volume))),
-      step('repair', 'Then delete this PV, and remove its finalizer if it stays. The disk stays.'),
-    ],
+    steps: [step('repair', keep, retainCommand(nameOf(volume))), twinRemovalStep(volume, attachments)],
   };
 }
 
@@ -195,9 +205,19 @@ function describeReclaim({ name, controller, error, lostClass }: ReclaimFacts): 
 }
 
 /** For a released PV with the reclaim policy Delete. */
-export function explainReclaim(blocker: VolumeBlocker, volume: Volume, facts: ReclaimFacts): Explanation {
+export function explainReclaim(
+  blocker: VolumeBlocker,
+  volume: Volume,
+  facts: ReclaimFacts,
+  attachments: ListLookup<Attachment>,
+): Explanation {
   const { lostNode, helper, twin } = facts;
-  if (twin) return { state: 'cannot be reclaimed', ...explainTwin(volume, twin), evidence: provisionerEvidence(facts) };
+  if (twin)
+    return {
+      state: 'cannot be reclaimed',
+      ...explainTwin(volume, twin, attachments),
+      evidence: provisionerEvidence(facts),
+    };
   const own = (lostNode && explainLostNode(volume, lostNode)) ?? (helper && explainHelper(helper));
   const { error, heldBy = [] } = blocker;
   const isOwnError = error && !error.general && !facts.lostClass && heldBy.length === 0;

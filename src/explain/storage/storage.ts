@@ -3,7 +3,7 @@ import type { ClaimFacts, VolumeFacts } from '../../evidence/storage/facts.ts';
 import type { LostOwner } from '../../evidence/storage/owners.ts';
 import { type Claim, controllerOf, isTerminating, nameOf, ownersOf, type Pod, type Volume } from '../../kube/kinds.ts';
 import { kubectl } from '../../kube/kubectl.ts';
-import { isFinished } from '../../kube/pods/pod.ts';
+import { isFinished, statusesOf } from '../../kube/pods/pod.ts';
 import { CLAIM_PROTECTION, VOLUME_PROTECTION } from '../../kube/storage/volumes.ts';
 import { itemsIn, type Lookup, objectIn } from '../../kube/view.ts';
 import { listNames, plural } from '../../util/text.ts';
@@ -43,7 +43,7 @@ function whyIdle(pod: Pod, claim: Claim): string | undefined {
   if (isFinished(pod)) return 'A pod that has finished still blocks the PVC. Its log goes with it';
   if (ownersOf(pod).some(({ kind, name }) => kind === claim.kind && name === nameOf(claim)))
     return 'The PVC owns it, so each waits for the other. An upgrade of the operator that made it may prevent this';
-  return pod.status?.phase === 'Pending' && !pod.status.initContainerStatuses?.some(({ state }) => !state?.waiting)
+  return pod.status?.phase === 'Pending' && statusesOf(pod).every(({ state }) => state?.waiting)
     ? 'It cannot start with a Terminating PVC. If an operator created it too soon, upgrade that operator'
     : undefined;
 }
@@ -105,7 +105,7 @@ export function explainVolume(blocker: VolumeBlocker, facts: VolumeFacts): Expla
   }
   const nodes = itemsIn(attachments).map(({ spec }) => spec?.nodeName ?? '');
   return facts.provisioner && (reclaimError || facts.provisioner.twin || nodes.length === 0)
-    ? explainReclaim(blocker, volume, facts.provisioner)
+    ? explainReclaim(blocker, volume, facts.provisioner, attachments)
     : { summary: `The PV is still attached to ${listNames(nodes)}.` };
 }
 

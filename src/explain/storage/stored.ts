@@ -56,7 +56,7 @@ const PLAIN: Readonly<Record<PlainReading, (who: string, driver: string) => read
       `${BEING_CREATED}, which may leak a partial snapshot.`],
   'not-told': (who) => [
     'The snapshot controller has not marked the content for deletion, and the snapshotter waits for that.',
-    `To have the snapshot deleted, set the annotation ${BEING_DELETED}=yes on the content. ` +
+    `Check that its VolumeSnapshot is gone. Then, to have the snapshot deleted, set the annotation ${BEING_DELETED}=yes on the content. ` +
       `To prevent this, upgrade the snapshot controller, and the snapshotter in ${who}. ` +
       'If the stored snapshot is already gone, remove the finalizer.'],
   'not-deleted': (who) => [
@@ -229,10 +229,14 @@ function lastSteps(
   if (STILL_NEEDED.includes(code)) return [doNotRemoveStep(finalizer, ' while you need the data')];
   if (code === 'being-filled' && removal?.offered)
     return [removeFinalizer(object, finalizer, 'Only once those are gone, remove the finalizer')];
-  if (code !== 'never-reclaimed' || !removal?.offered) return removal ? (usual.steps?.slice(-1) ?? []) : [];
-  const own = object.metadata.finalizers?.find((name) => name.includes('csi')) ?? finalizer;
-  const text = `Only if you do not need the data, remove ${own} and no other finalizer. If it is the last, free the disk yourself`;
-  return [removeFinalizer(object, own, text)];
+  // The node agent's finalizer must remain, since that frees the disk.
+  const isOfController = finalizer.includes('csi') && object.metadata.finalizers?.some((name) => name !== finalizer);
+  const isJudged =
+    removal?.offered && !('finalizer' in removal && removal.finalizer && removal.finalizer !== finalizer);
+  if (code !== 'never-reclaimed' || !isJudged || !isOfController) return removal ? (usual.steps?.slice(-1) ?? []) : [];
+  return [
+    removeFinalizer(object, finalizer, `Only if you do not need the data, remove ${finalizer} and no other finalizer`),
+  ];
 }
 
 /** `usual` is the general answer for a finalizer. Its evidence stays. */

@@ -8,11 +8,12 @@ const DRIVER = 'disks.acme.io';
 const FINALIZER = 'external-provisioner.volume.kubernetes.io/finalizer';
 const PV = merged(volume(), { metadata: { annotations: { 'pv.kubernetes.io/provisioned-by': DRIVER } } });
 
-function reclaim(message, mountOptions = [], metadata = {}) {
+async function reclaim(message, mountOptions = [], metadata = {}) {
   const spec = { persistentVolumeReclaimPolicy: 'Delete', mountOptions };
   const released = merged(PV, { metadata, spec, status: { phase: 'Released' } });
   const event = merged(warning(released, 'VolumeFailedDelete', message), { metadata: { namespace: 'default' } });
-  return why(released, [...LIVE, event]);
+  const answer = await why(released, [...LIVE, event]);
+  return { ...answer, first: answer.fix };
 }
 
 t.test('a provisioner that mounts a share to delete it', async (t) => {
@@ -78,7 +79,8 @@ t.test('what storage means by a refusal', async (t) => {
 t.test('a pod that holds a PVC and does no work is deleted first', async (t) => {
   const rows = [
     [{ metadata: { ownerReferences: [{ kind: CLAIM.kind, name: CLAIM.metadata.name }] } }, 'each waits for the other'],
-    [{ status: { phase: 'Pending' } }, 'cannot start'],
+    [{ status: { phase: 'Pending', containerStatuses: [{ state: { waiting: {} } }] } }, 'cannot start'],
+    [{ status: { phase: 'Pending', containerStatuses: [{ state: { running: {} } }] } }, 'If you meant to delete'],
     [{ status: { phase: 'Pending', initContainerStatuses: [{ state: { running: {} } }] } }, 'If you meant to delete'],
     [{}, 'If you meant to delete'],
   ];
@@ -96,7 +98,7 @@ t.test('a Released PV that is retained', async (t) => {
   t.match(await ask('Released'), { cause: 'not-terminating', text: 'claimRef' });
   t.notMatch((await ask('Available')).text, 'Retain');
   const recycled = merged(PV, { spec: { persistentVolumeReclaimPolicy: 'Recycle' }, status: { phase: 'Failed' } });
-  t.match((await why(recycled, LIVE)).first, 'recycler pod');
+  t.match((await why(recycled, LIVE)).text, /1\. Warning.*recycler pod/s);
 });
 
 function attachment(age) {
@@ -127,6 +129,28 @@ t.test('a VolumeAttachment that a pod may still need', async (t) => {
   const inline = (volumes) => why(merged(attachment(1000), { spec }), [...LIVE, running('old', { spec: { volumes } })]);
   t.equal((await inline([{ name: 'disk', awsElasticBlockStore: {} }])).cause, 'not-terminating');
   t.equal((await inline([{ name: 'disk', azureDisk: {} }])).cause, 'volume-attached');
+});
+
+t.test('a VolumeAttachment whose PV is gone', async (t) => {
+  const user = running('db-0', { spec: usingClaim(CLAIM.metadata.name) });
+  const other = merged(PV, { metadata: { name: 'other' } });
+  const failing = merged(attachment(1000), {
+    metadata: { deletionTimestamp: ago(900), finalizers: ['external-attacher/x'] },
+    status: { detachError: { message: 'persistentvolume "pv-1" not found' } },
+  });
+  const rows = [
+    ['unused', [other], undefined, /Only once nothing on worker-3 has the disk mounted, create the PV again/],
+    ['used', [other, user], undefined, /^(?!.*the PV again).*deleted while a pod uses/s],
+    ['used, in a file with no PVs', [user], undefined, /^(?!.*the PV again).*deleted while a pod uses/s],
+    [
+      'the PVC is unread',
+      [other, user],
+      /^PersistentVolumeClaim\//,
+      /^(?!.*the PV again).*cannot-tell.*persistentvolumeclaims/s,
+    ],
+  ];
+  for (const [title, others, forbidden, text] of rows)
+    t.match((await why(failing, [...LIVE, CLAIM, ...others], {}, { forbidden })).text, text, title);
 });
 
 t.test('a provider that changes no disk of the machine', async (t) => {

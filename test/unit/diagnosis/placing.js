@@ -5,7 +5,7 @@ import { memoized } from '#src/cluster/views/memo.js';
 import { everyGraph } from '#src/diagnosis/blocker.js';
 import { typeOfRaw } from '#src/kube/kinds.js';
 import { WorkloadTable } from '#src/kube/pods/workload-table.js';
-import { ABSENT, around, lookupKey } from '#src/kube/view.js';
+import { ABSENT, around, FORBIDDEN, lookupKey } from '#src/kube/view.js';
 import { renderWaitGraphs } from '#src/output/why-text.js';
 import { explain } from '#src/walker/walk.js';
 import { merged, ownedBy } from '#test/support/objects.js';
@@ -16,15 +16,18 @@ const SETTINGS = { stuckAfter: 60_000, trustCloudShutdown: false, workloads: new
 
 /**
  * `logs` has the error in the log of each writer, by name. `first` is the first step that the person is shown.
+ * `fix` is the first after any warning about data.
  * With `dryRun`, the result of each dry run, the objects are a whole cluster and not a file.
+ * A read fails if its `lookupKey` matches `forbidden`.
  */
-export async function why(target, others, logs = {}, { probes = true, dryRun } = {}) {
+export async function why(target, others, logs = {}, { probes = true, dryRun, forbidden } = {}) {
   const contents = new DumpContents();
   for (const item of [target, ...others]) contents.add(item);
   const [reads, asked] = [[], []];
   const view = memoized(
     around(dumpView(contents, NOW), async (question, ask) => {
       reads.push(lookupKey(question.type, question));
+      if (forbidden?.test(reads.at(-1))) return FORBIDDEN;
       const answer = await ask();
       return dryRun && answer.state === 'absent' ? ABSENT : answer;
     }),
@@ -42,8 +45,9 @@ export async function why(target, others, logs = {}, { probes = true, dryRun } =
   const answer = await explain(value, { view, probe, logs: logs ? search : undefined, settingsFor: () => SETTINGS });
   const text = renderWaitGraphs([answer]);
   const [first = ''] = /^ {2}1\. .*(\n {7}.*)?/m.exec(text) ?? [];
+  const [fix = ''] = /^ {2}\d+\. (?!Warning: ).*(\n {7}.*)?/m.exec(text) ?? [];
   const all = everyGraph([answer]).map(({ diagnosis }) => diagnosis);
-  return { ...answer.diagnosis, root: all.at(-1), text, first, reads, asked };
+  return { ...answer.diagnosis, root: all.at(-1), text, first, fix, reads, asked };
 }
 
 export const CORDON = { key: 'node.kubernetes.io/unschedulable', effect: 'NoSchedule', timeAdded: ago(1800) };

@@ -139,17 +139,17 @@ t.test('a released PV that stays', async (t) => {
     merged(warning(released, 'VolumeFailedDelete', message), { metadata: { namespace: 'default' } });
   const ask = (items, logs, more = {}) => why(merged(released, more), [...LIVE, ...items], logs);
   const logged = await ask([controller()], { 'acme-disks-csi': 'not authorized to perform: disks:Delete' });
-  t.match(logged, { stuck: true, first: 'Grant disks:Delete', asked: [{ aliases: ['disk-7'] }] });
-  t.match((await ask([controller(0)])).first, 'scale deployment/acme-disks-csi');
+  t.match(logged, { stuck: true, fix: 'Grant disks:Delete', asked: [{ aliases: ['disk-7'] }] });
+  t.match((await ask([controller(0)])).fix, 'scale deployment/acme-disks-csi');
   t.match(await ask([controller()], {}, { status: { lastPhaseTransitionTime: ago(90) } }), { stuck: false });
   t.match((await ask([], {}, { metadata: { annotations: undefined } })).summary, 'no provisioner created the PV');
-  t.match((await ask([failure('something new')])).first, `upgrade ${DRIVER}`);
+  t.match((await ask([failure('something new')])).fix, `upgrade ${DRIVER}`);
   const otherClass = custom('storage.k8s.io/v1', 'StorageClass', 'slow', { metadata: { namespace: undefined } });
-  t.match((await ask([failure('the secret is empty'), otherClass])).first, 'Create StorageClass fast');
+  t.match((await ask([failure('the secret is empty'), otherClass])).fix, 'Create StorageClass fast');
 
   const timeout = failure('timeout after 120 seconds');
   const helper = running('delete-pv-1', { metadata: { namespace: 'kube-system' } });
-  t.match((await ask([timeout, controller(), helper], { 'delete-pv-1': 'rm: Permission denied' })).first, 'SELinux');
+  t.match((await ask([timeout, controller(), helper], { 'delete-pv-1': 'rm: Permission denied' })).fix, 'SELinux');
   const matchExpressions = [{ key: 'kubernetes.io/hostname', operator: 'In', values: ['old'] }];
   const local = { spec: { nodeAffinity: { required: { nodeSelectorTerms: [{ matchExpressions }] } } } };
   t.match(await ask([timeout], {}, local), { summary: 'old, which no longer exists', first: 'To keep the data' });

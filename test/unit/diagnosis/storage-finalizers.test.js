@@ -1,5 +1,6 @@
 // What `why` reads from storage itself, for a finalizer on a PVC, a PV, a snapshot or a driver's record.
 import t from 'tap';
+import { ABSENT, failed } from '#src/kube/view.js';
 import { merged, ownedBy, usingClaim, workload } from '#test/support/objects.js';
 import { ago, CLAIM, LIVE, NAMESPACE, object, running, volume } from '../rules/world.js';
 import { custom, warning, why } from './placing.js';
@@ -62,7 +63,12 @@ t.test('a VolumeSnapshotContent', async (t) => {
   const rpc = (text) => `rpc error: code = Internal desc = ${text}`;
   const rows = [
     [content(), [], undefined, 'Restart deployment/acme-disks-csi-snapshotter'],
-    [content([]), [], undefined, 'being-deleted=yes'],
+    [
+      content([]),
+      [snapshot({ metadata: { name: 'other' } })],
+      undefined,
+      /its VolumeSnapshot is gone.*being-deleted=yes/,
+    ],
     [content([], { deletionPolicy: 'Retain' }), [], undefined, 'loses no data'],
     [content([]), [snapshot()], undefined, 'Only if you no longer need the snapshot'],
     [content([]), [snapshot({ metadata: { uid: 'newer' } })], undefined, 'being-deleted=yes'],
@@ -76,6 +82,12 @@ t.test('a VolumeSnapshotContent', async (t) => {
   ];
   for (const [target, more, log, first] of rows)
     t.match(repair(await why(target, [...SNAPSHOTTER, ...more], { 'acme-disks-csi-snapshotter': log })), first, first);
+  for (const [others, forbidden] of [[[]], [[snapshot()], /^VolumeSnapshot\b/]])
+    t.notMatch(
+      (await why(content([]), [...SNAPSHOTTER, ...others], {}, { forbidden })).text,
+      'being-deleted=yes',
+      'unread',
+    );
   t.notOk(mayRemove(await why(content([]), [...SNAPSHOTTER, snapshot()])), 'it stays while its snapshot does');
 });
 
@@ -132,6 +144,15 @@ t.test('a PVC', async (t) => {
     t.match(repair(answer), first, first);
     t.equal(mayRemove(answer), isOffered, `${first}: removal`);
   }
+  for (const [title, options] of [
+    ['a kind is unread', { forbidden: /^Plan\b/ }],
+    ['the removal is refused', { dryRun: failed('500') }],
+  ])
+    t.notMatch(
+      (await why(held(mine), [...WORLD, ...operator, plan('web')], {}, options)).text,
+      'Change any annotation',
+      title,
+    );
 });
 
 t.test('a deletion that the garbage collector began', async (t) => {
@@ -143,6 +164,7 @@ t.test('a deletion that the garbage collector began', async (t) => {
     [9000, owner('new'), /with a new UID.*made the Database its owner/s],
     [3630, stranger, /just after this object was created.*old ownerReferences/s],
     [9000, stranger, /garbage collector(?!.*delete nothing more)/s],
+    [3630, running('no Database is in the file'), /^(?!.*garbage collector)/s],
     [9000, owner('old'), /^(?!.*garbage collector)/s],
   ];
   for (const [age, other, text] of rows) {
@@ -169,6 +191,7 @@ const record = (nodeName, kind = 'LocalVolume') =>
     },
   });
 const AGENT = running('acme-node-x1', { metadata: { namespace: 'ops', ...ownedBy('DaemonSet', 'acme-node') } });
+const PV_LIST = /^PersistentVolume\/\/\?/;
 const RELEASED = merged(PV, { metadata: { name: NAME }, status: { phase: 'Released' } });
 
 t.test("a driver's own record of a volume", async (t) => {
@@ -194,7 +217,19 @@ t.test("a driver's own record of a volume", async (t) => {
   t.match(repair(await why(record('worker-3'), [...WORLD, PV])), 'save it first', 'with no controller');
   t.notMatch((await why(record('worker-3', 'BackupVolume'), [...world, PV])).text, 'stands for the disk');
   const event = merged(warning(RELEASED, 'VolumeFailedDelete', timeout), { metadata: { namespace: 'default' } });
-  t.match((await why(RELEASED, [...world, event, record('worker-9')])).first, 'worker-9 is gone for good');
+  t.match(repair(await why(RELEASED, [...world, event, record('worker-9')])), 'worker-9 is gone for good');
+  const unlisted = await why(record('worker-3'), [...world, ready(AGENT), other], {}, { forbidden: PV_LIST });
+  t.match(repair(unlisted), `no Bound or Available PV has the volume handle ${NAME}`);
+  t.notMatch(unlisted.text, 'was not found');
+  for (const [finalizers, isOwnStep] of [
+    [['acme.io/csi', 'acme.io/disk'], true],
+    [['acme.io/disk', 'acme.io/csi'], false],
+    [['acme.io/csi'], false],
+  ]) {
+    const { nextSteps } = await why(merged(record('worker-3'), going(...finalizers)), [...world, ready(AGENT), other]);
+    const { text, removal } = nextSteps.find(({ code }) => code === 'remove-finalizer');
+    t.same([removal.finalizer, text.includes('do not need the data')], [finalizers[0], isOwnStep], String(finalizers));
+  }
 });
 
 t.test('a PV', async (t) => {
@@ -212,6 +247,60 @@ t.test('a PV', async (t) => {
     [merged(PV, going('kubernetes.io/pv-protection')), [copyOf({}, 'Bound')], 'the PV controller has missed that'],
   ];
   for (const [target, others, first] of rows) t.match(repair(await why(target, [...world, ...others])), first, first);
+});
+
+t.test('a PV whose disk a repair would destroy', async (t) => {
+  const world = [...WORLD, ...runner('acme-disks-controller'), copyOf({}, 'Bound')];
+  const retained = { spec: { persistentVolumeReclaimPolicy: 'Retain' } };
+  const rows = [
+    ['Bound, and its PVC is gone', PV, [], true],
+    ['the same, with Retain', merged(PV, retained), [], false],
+    ['Bound to its PVC', PV, [CLAIM], false],
+    ['Released', RELEASED, [], true],
+    ['the same, with Retain', merged(RELEASED, retained), [], false],
+  ];
+  for (const [title, target, others, isWarned] of rows) {
+    const { first, dataLoss } = await why(target, [...world, ...others], {}, { dryRun: ABSENT });
+    t.same([/Warning.*\n.*patch pv.*Retain/.test(first), Boolean(dataLoss)], [isWarned, isWarned], title);
+  }
+});
+
+t.test('a PV that may have the disk of another', async (t) => {
+  const world = [...WORLD, ...runner('acme-disks-controller')];
+  const deleted = merged(RELEASED, going('external-provisioner.volume.kubernetes.io/finalizer'));
+  const attachment = object('VolumeAttachment', 'csi-1', {
+    metadata: { namespace: undefined },
+    spec: { attacher: DRIVER, nodeName: 'worker-3', source: { persistentVolumeName: NAME } },
+  });
+  const rows = [
+    ['detached', [PV], undefined, /Set this PV to Retain.*Then delete this PV/s],
+    ['attached', [PV, attachment], undefined, /^(?!.*Then delete).*Set this PV to Retain.*has VolumeAttachment csi-1/s],
+    [
+      'perhaps attached',
+      [PV],
+      /^VolumeAttachment\//,
+      /^(?!.*Then delete).*Set this PV to Retain.*could not be listed/s,
+    ],
+    ['the PVs are unread', [PV], PV_LIST, /^The PVs could not be listed. First check/],
+  ];
+  for (const target of [RELEASED, deleted])
+    for (const [title, others, forbidden, expected] of rows) {
+      const { nextSteps } = await why(target, [...world, ...others], {}, { forbidden });
+      const steps = nextSteps.filter(({ code }) => code !== 'keep-data');
+      t.match(steps.map(({ text }) => text).join('\n'), expected, title);
+    }
+  const available = merged(RELEASED, { status: { phase: 'Available' } });
+  const event = merged(warning(available, 'VolumeFailedDelete', 'no'), { metadata: { namespace: 'default' } });
+  t.notMatch((await why(available, [...world, event])).text, 'has the same disk', 'it is not its own twin');
+  for (const [age, isStuck] of [
+    [10, false],
+    [900, true],
+  ]) {
+    const released = merged(RELEASED, { status: { lastPhaseTransitionTime: ago(age) } });
+    const { stuck, reads } = await why(released, [...world, record('worker-3')]);
+    const lists = [PV_LIST, /^LocalVolume\b/].map((key) => reads.some((each) => key.test(each)));
+    t.same([stuck, ...lists], [isStuck, isStuck, isStuck], 'whole kinds are listed only for a stuck PV');
+  }
 });
 
 t.test('a controller that waits until no pod uses a PVC', async (t) => {
