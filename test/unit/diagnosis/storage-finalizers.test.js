@@ -164,7 +164,8 @@ t.test('a deletion that the garbage collector began', async (t) => {
     [9000, owner('new'), /with a new UID.*made the Database its owner/s],
     [3630, stranger, /just after this object was created.*old ownerReferences/s],
     [9000, stranger, /garbage collector(?!.*delete nothing more)/s],
-    [3630, running('no Database is in the file'), /^(?!.*garbage collector)/s],
+    [3630, running('web'), /^(?!.*was not found).*could not be looked up.*If that owner is gone/s],
+    [9000, running('web'), /^(?!.*garbage collector)/s],
     [9000, owner('old'), /^(?!.*garbage collector)/s],
   ];
   for (const [age, other, text] of rows) {
