@@ -37,7 +37,7 @@ const WORDINGS: Readonly<Record<Sign, Wording>> = {
   eviction: () => [
     'cannot evict the pods of a node',
     'Clear what the message says holds each pod. If a PDB does, the workload needs another replica that can run elsewhere, ' +
-      'or a looser PDB. If the node is down for good, have the controller skip the drain. For more, run graceguard why on that node, in its own cluster.'],
+      'or a looser PDB. If the node is down for good, have the controller skip the drain. For more, ask about that node itself, in its own cluster.'],
   'no-pod': (_, who) => [
     'needs a pod for its cleanup, and that pod does not run',
     `Get that pod running, at least until the deletion is done. If it never ran, or is gone for good, have ${who} ` +

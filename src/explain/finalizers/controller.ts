@@ -10,7 +10,7 @@ import { POD_REPAIRS } from '../server-fault.ts';
 
 const THEN_FINISHES = 'It then removes the finalizer';
 const THEN_DELETES =
-  'It then deletes what this object manages, and removes the finalizer. If the deletion was a mistake, save your data first';
+  'It then deletes what this object manages, and removes the finalizer. If it was stopped on purpose, or the deletion was a mistake, leave it so until you have saved your data';
 
 interface Place {
   readonly isInClosedNamespace?: boolean;

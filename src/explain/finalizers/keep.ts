@@ -31,7 +31,7 @@ function howToKeep({ object, related, unread }: Cleanup): string {
 
 /** A deletion cannot be cancelled, so the fault that blocks it may be the last chance to save what it would take. */
 function mistakeSteps({ error, removal }: FinalizerBlocker, cleanup: Cleanup): Step[] {
-  const { object, related, controller } = cleanup;
+  const { object, related } = cleanup;
   const { destroys = [] }: CustomObject = object;
   // The impact model warns of a snapshot's data.
   if (
@@ -43,7 +43,7 @@ function mistakeSteps({ error, removal }: FinalizerBlocker, cleanup: Cleanup): S
   )
     return [];
   const isGuarded = error !== undefined && (GUARDS.includes(error.sign) || destroys.length > 0);
-  if (related.running.length === 0 && !controller.start && !(isGuarded && error.class !== 'already-gone')) return [];
+  if (related.running.length === 0 && !(isGuarded && error.class !== 'already-gone')) return [];
   const such = related.running.length > 0 ? `, such as ${labelsOf(related.running)}, which still runs` : '';
   const text = `Finishing this deletion destroys what this object manages${such}. If you want to keep that, fix nothing yet: ${howToKeep(cleanup)}.`;
   return [step('inspect', text)];

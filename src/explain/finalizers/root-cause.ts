@@ -182,7 +182,7 @@ function shownRepairs(blocker: FinalizerBlocker, facts: FinalizerFacts, cleanup:
   const isCovered = repairs.length + needed.length > 0 && (!error || COVERED.includes(error.sign));
   const rest = [...repairs, ...(isCovered ? [] : releaseSteps(blocker, cleanup))];
   // Only a controller can act on it.
-  const wayOut = removal?.reason === 'no-controller' && !controller.hosted ? [] : wayOutSteps(facts);
+  const wayOut = controller.ranIn || controller.moved || controller.leftAccount ? [] : wayOutSteps(facts);
   if (controllerRole === 'down' || removal?.reason === 'no-controller')
     return [
       ...leftWebhookSteps(blocker, cleanup),
