@@ -123,7 +123,7 @@ const WORDINGS: Readonly<Record<Sign, Wording>> = {
   credentials: ({ endpoint }, who) => [
     `has no valid credentials${endpoint ? ` for ${endpoint}` : ''}`,
     `Renew or restore the credentials that ${who} uses. Restart it if it reads them only when it starts. ` +
-      'If they are valid, it may use the wrong ones for a deletion, so upgrade it.'],
+      'If they are valid, check their permissions, or upgrade it: it may use the wrong ones for a deletion.'],
   certificate: ({ endpoint }, who) => [
     `cannot set up TLS${endpoint ? ` with ${endpoint}` : ''}`,
     `Renew the certificate that the error names, or give ${who} the CA that signed it. ` +

@@ -28,7 +28,7 @@ export interface LogSource {
 export interface LogQuestion {
   /** If it is one of the writers, every line of its own log is about it. */
   readonly object: KubeObject;
-  /** Whose logs to read, the most likely first. */
+  /** Whose logs to read, the most likely first. With none, the first few logs of a bundle are read. */
   readonly writers: readonly (Workload | Pod)[];
   /** Other names for the object, such as its PV or its volume handle. */
   readonly aliases?: readonly string[];

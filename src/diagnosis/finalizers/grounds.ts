@@ -202,7 +202,8 @@ export function groundsOf(prospect: CheckedProspect, cleanup: Cleanup): Grounds 
   const { object } = cleanup;
   const firm = firmGroundsOf(prospect, cleanup);
   if (firm) return firm;
-  if (lead?.code === 'twin' || lead?.code === 'retained') return { reason: lead.code };
+  if (lead?.code === 'twin' || lead?.code === 'retained' || lead?.code === 'no-load-balancer')
+    return { reason: lead.code };
   if (isStillNeeded(prospect, cleanup)) return 'still-needed';
   if (lead && forceOf(lead) === 'check') return { reason: 'checked' };
   if (prospect.wasLongMissing) return { reason: 'parent-gone', about: labelsOf(needed) };

@@ -53,7 +53,7 @@ const FORCE: Readonly<Record<Lead['code'], 'hint' | 'repair' | 'check' | 'own'>>
   twin: 'own',
   retained: 'own',
   'never-created': 'check',
-  'no-load-balancer': 'check',
+  'no-load-balancer': 'own',
   'lost-node': 'check',
   'other-class': 'check',
   'member-cluster': 'check',

@@ -11,6 +11,7 @@ type Stranded =
   | 'checked'
   | 'twin'
   | 'retained'
+  | 'no-load-balancer'
   | 'collected'
   | 'deselected'
   | 'marker'

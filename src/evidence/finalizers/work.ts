@@ -96,6 +96,11 @@ export function hasOwnError(log: LogFinding | undefined): boolean {
   return log?.error !== undefined && log.error.about !== 'nearby';
 }
 
+/** A person may save the object and its controller's log, and no workload to tie the two together. */
+async function hasOnlyLogs(finalizer: string, { hosted }: Controller, view: ClusterView): Promise<boolean> {
+  return !hosted && !runsInControllerManager(finalizer) && (await readWorkloads(view)).runners.all.length === 0;
+}
+
 /** A partner counts only with an error about this very object, where the controller's own log has none. */
 export async function searchLogs(
   question: Omit<LogQuestion, 'writers'>,
@@ -106,7 +111,12 @@ export async function searchLogs(
   if (!logs) return undefined;
   const search = async (writers: readonly Runner[]): Promise<LogFinding | undefined> =>
     writers.length > 0 ? logs({ ...question, writers }) : undefined;
-  const own = await search(await writersFor(finalizer, controller, view));
+  const writers = await writersFor(finalizer, controller, view);
+  if (writers.length === 0 && (await hasOnlyLogs(finalizer, controller, view))) {
+    const any = await logs({ ...question, writers });
+    return any.error?.about === 'object' ? any : undefined;
+  }
+  const own = await search(writers);
   if (hasOwnError(own) || own?.unread.length || controller.state !== 'running') return own;
   const other = await search(await runnersNamed(controller.partners ?? [], view));
   return other?.error?.about === 'object' && other.error.level === 'error' ? other : own;
@@ -117,7 +127,10 @@ function byLog(controller: Controller, log: LogFinding | undefined, now: number)
   const { state, name, candidates = [], partners = [] } = controller;
   const hasError = log?.error?.about === 'object' && log.error.level === 'error';
   const source = hasError ? log.error?.log : log?.lastMentionIn;
-  const [writer] = [...candidates, ...partners]
+  const lone = source &&
+    name === undefined &&
+    candidates.length === 0 && { namespace: source.namespace, name: `pod/${source.pod}` };
+  const [writer = lone] = [...candidates, ...partners]
     .filter((each) => each.namespace === source?.namespace && source?.pod.startsWith(`${each.name.split('/')[1]}-`))
     .sort((a, b) => b.name.length - a.name.length);
   // A recent error shows that one of the candidates runs, and is the controller.

@@ -79,10 +79,15 @@ function podsInBundle(workload: Workload, saved: readonly LogName[]): Pod[] {
   const own = saved.filter(
     (log) => log.namespace === namespace && log.pod.startsWith(name) && suffix.test(log.pod.slice(name.length)),
   );
-  return [...groupBy(own, ({ pod }) => pod)].map(([pod, logs]) => {
+  return podsOf(own, workload.spec?.template?.spec?.containers);
+}
+
+/** `usual` stands in for the containers of a pod whose log does not name its own. */
+function podsOf(saved: readonly LogName[], usual?: NonNullable<Pod['spec']>['containers']): Pod[] {
+  return [...groupBy(saved, ({ namespace, pod }) => `${namespace}/${pod}`).values()].map((logs) => {
+    const [{ namespace, pod: name } = { namespace: '', pod: '' }] = logs;
     const named = [...new Set(logs.map(({ container }) => container))].filter(Boolean).map((each) => ({ name: each }));
-    const containers = named.length > 0 ? named : workload.spec?.template?.spec?.containers;
-    return { kind: 'Pod', metadata: { namespace, name: pod }, spec: { containers } };
+    return { kind: 'Pod', metadata: { namespace, name }, spec: { containers: named.length > 0 ? named : usual } };
   });
 }
 
@@ -119,7 +124,7 @@ export async function candidatesFor(
   view: ClusterView,
   saved: readonly LogName[] = [],
 ): Promise<Candidates> {
-  const pods = question.writers.filter((writer) => isKind(writer, 'Pod'));
+  const pods = question.writers.length > 0 ? question.writers.filter((writer) => isKind(writer, 'Pod')) : podsOf(saved);
   const workloads = question.writers.filter((writer) => writer.kind !== 'Pod') as Workload[];
   const all = await Promise.all([
     among(pods, question, view),

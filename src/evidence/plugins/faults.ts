@@ -25,9 +25,11 @@ const NETWORK_FAULTS = {
   version: /incompatible CNI versions|unsupported CNI result version|does not support config version/,
   'packet-filter':
     /can't initialize (ip6?|nf)tables|need to insmod|ip6?tables.{0,200}(incompatible|not found in \$PATH)/,
-  'saved-state': /unexpected end of JSON input|invalid character '\\{0,8}x00'|cached result/,
+  // A plugin that dies prints nothing, which the runtime then fails to parse.
+  'saved-state':
+    /(?<!diagnostic message \W{2,9})unexpected end of JSON input|invalid character '\\{0,8}x00'|cached result/,
   lock: /(locking|lock) (the )?(store|file)|(acquire|acquiring|get) (\w{1,20} ){0,2}lock|Store is (already )?locked/i,
-  killed: /signal: killed|(dummy|unix)\/\S{1,80} EOF/,
+  killed: /signal: killed|netplugin failed (with no error message|but error parsing)|(dummy|unix)\/\S{1,80} EOF/,
   'api-service': /dial tcp (\d{1,3}\.){3}1:443: (i\/o timeout|connect: )/,
   definition: /network-attachment-definition.{0,200} not found|cannot find a network-attachment-definition/,
   'no-address': anyOf(

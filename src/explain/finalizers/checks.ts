@@ -82,7 +82,7 @@ function leftToCleanStep({ lead, removal }: Outlook, work: Work, who: string): S
   const sentences = [
     `Check whether anything that was created for this ${object.kind} is left. If nothing is, remove the finalizer.`,
     lead?.code === 'owns' && 'If only what it owns is left, delete that yourself, or remove the finalizer.',
-    `If anything else is, restart ${who}. If that does not help, upgrade it, and check that its settings cover this object.`,
+    `If ${lead?.code === 'owns' ? 'more' : 'something'} is left, restart ${who}. If that does not help, upgrade it, and check that its settings cover this object.`,
     isUnconfirmed(work) && 'If the finalizer is from a component that is gone, put that back.',
     'Or delete what you do not need by hand, and then remove the finalizer.',
   ];

@@ -10,7 +10,10 @@ import { POD_REPAIRS } from '../server-fault.ts';
 
 const THEN_FINISHES = 'It then removes the finalizer';
 const THEN_DELETES =
-  'It then deletes what this object manages, and removes the finalizer. If it was stopped on purpose, or the deletion was a mistake, leave it so until you have saved your data';
+  'It then deletes what this object manages, and removes the finalizer. If the deletion was a mistake, save your data first';
+
+const BEFORE_START =
+  'Once it runs, the controller deletes what this object manages. If it was stopped on purpose, or the deletion was a mistake, save your data first.';
 
 interface Place {
   readonly isInClosedNamespace?: boolean;
@@ -56,7 +59,7 @@ export function controllerEvidence(finalizer: string, controller: Controller): E
 export function controllerSteps(finalizer: string, controller: Controller, place: Place = {}): Step[] {
   const { start, missingRule, hosted, trouble, name, namespace } = controller;
   const who = nameOfController(finalizer, controller);
-  if (start) return [step('repair', `Start ${who} again. ${THEN_DELETES}`, start)];
+  if (start) return [step('repair', `${BEFORE_START} Then start ${who} again`, start)];
   const doubt = controller.guessed
     ? ' Only a similar name points to it, so check first that it added this finalizer.'
     : '';
@@ -106,7 +109,7 @@ function stepsByState(
   if (state === 'running')
     return [
       step('inspect', `Read the log of ${who}${logs ? '' : '.'}`, logs),
-      step('repair', 'Fix the error in that log. If there is no error, restart the controller.'),
+      restartStep('Fix the error in that log. If there is no error, restart the controller', controller),
     ];
   if (state === 'gone') return [reinstallStep(controller, who, mayRemove)];
   const check = `Check that ${who} is running, and read its log`;

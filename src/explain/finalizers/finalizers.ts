@@ -127,7 +127,7 @@ function explainRefused(blocker: FinalizerBlocker, cleanup: Cleanup, refused: Re
     };
   const isMissing = blocker.controllerRole === 'down' || foundNoController(cleanup.controller);
   const again = isMissing
-    ? [step('inspect', 'Then check this object again, because its controller is down or missing too.')]
+    ? [step('inspect', 'Then check this object again, because its controller may be down or missing too.')]
     : [];
   // The webhook works, and objects to what the controller asks for.
   const objects =

@@ -2,7 +2,8 @@
 import type { FinalizerBlocker } from '../../diagnosis/finalizers/diagnose.ts';
 import type { Cleanup } from '../../evidence/finalizers/facts.ts';
 import type { Sign } from '../../kube/errors/signs.ts';
-import { type CustomObject, kindOf } from '../../kube/kinds.ts';
+import { type CustomObject, kindOf, labelOfObject } from '../../kube/kinds.ts';
+import { pluginCommand } from '../../kube/kubectl.ts';
 import { listNames } from '../../util/text.ts';
 import { type Step, step } from '../explanation.ts';
 import { labelsOf } from './dependents.ts';
@@ -16,7 +17,9 @@ function saveSteps({ removal }: FinalizerBlocker, { object, related }: Cleanup):
     object.kind === 'Secret'
       ? 'First save a copy of this Secret. It goes with its finalizer, and may hold the only copy of a key or a password.'
       : `First save a copy of ${labelsOf(related.secrets)}. Kubernetes deletes what this object owns, which may hold the only copy of a key or a password.`;
-  return removal?.offered && (object.kind === 'Secret' || related.secrets.length > 0) ? [step('inspect', text)] : [];
+  return (object.kind === 'Secret' ? removal?.offered : removal && related.secrets.length > 0)
+    ? [step('inspect', text)]
+    : [];
 }
 
 /** The garbage collector deletes what an object owns whether its cleanup runs or not. */
@@ -26,7 +29,7 @@ function howToKeep({ object, related, unread }: Cleanup): string {
   // What a cluster-wide object owns may be anywhere.
   const mayOwn = related.owned.length + unread.length > 0 || !object.metadata.namespace;
   const detach = mayOwn ? `take this object out of the ownerReferences of all that it owns${such} and ` : '';
-  return `${detach}${destroys.length > 0 ? `change ${listNames(destroys)} so that it is kept` : 'skip the cleanup'}`;
+  return `${detach}${destroys.length > 0 ? `change ${listNames(destroys)} so that it is kept` : 'remove the finalizer, which skips the cleanup'}`;
 }
 
 /** A deletion cannot be cancelled, so the fault that blocks it may be the last chance to save what it would take. */
@@ -46,7 +49,8 @@ function mistakeSteps({ error, removal }: FinalizerBlocker, cleanup: Cleanup): S
   if (related.running.length === 0 && !(isGuarded && error.class !== 'already-gone')) return [];
   const such = related.running.length > 0 ? `, such as ${labelsOf(related.running)}, which still runs` : '';
   const text = `Finishing this deletion destroys what this object manages${such}. If you want to keep that, fix nothing yet: ${howToKeep(cleanup)}.`;
-  return [step('inspect', text)];
+  const impact = pluginCommand(object.metadata.namespace, 'impact', labelOfObject(object));
+  return [related.owned.length > 0 ? step('inspect', `${text} To list what it owns`, impact) : step('inspect', text)];
 }
 
 export function keepSteps(blocker: FinalizerBlocker, cleanup: Cleanup): Step[] {

@@ -37,6 +37,8 @@ function conditionOf(removal: Removal & { offered: true }, finalizer: string, { 
       return 'Only once you have checked that nothing is left that you want cleaned up';
     case 'retained':
       return 'Once you have checked the policy';
+    case 'no-load-balancer':
+      return 'Once you have checked that it has no load balancer';
     case 'twin':
       return 'Only if the other object manages the same resource';
     case 'marker':
@@ -73,6 +75,7 @@ function actionOf({ reason }: Removal, object: KubeObject, finalizer: string): s
       ? `${finalizer} and no other finalizer, and then check this object again`
       : 'the finalizer';
   if (reason === 'twin' || reason === 'retained') return `remove ${which}. That keeps the resource`;
+  if (reason === 'no-load-balancer') return `remove ${which}`;
   if (reason === 'marker') return `remove ${which}. That finalizer only marks a use, and has no cleanup of its own`;
   if (reason === 'unused') return `remove ${which}. If something does still use it, that ${costOfRemoving(finalizer)}`;
   return `remove ${which}. That ${reason === 'already-gone' ? 'skips any other cleanup' : costOfRemoving(finalizer)}`;

@@ -30,7 +30,8 @@ export function holdSteps(object: CustomObject, place = ''): Step[] {
     return [
       step(
         'repair',
-        `${only} forbids the deletion${place}. Only if you want it to go on, choose another policy. Read first which data each one destroys.`,
+        `${only} forbids the deletion${place}. Only if you want the deletion to go on, choose another policy. To read which data each one destroys`,
+        kubectl(undefined, 'explain', `${object.kind?.toLowerCase()}.${only}`, `--api-version=${object.apiVersion}`),
       ),
     ];
   const ask = holds.some((hold) => /hook/i.test(hold))

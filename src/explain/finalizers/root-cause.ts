@@ -204,5 +204,7 @@ export function repairSteps(blocker: FinalizerBlocker, facts: FinalizerFacts, cl
     blocker.removal?.reason !== 'dry-run-failed' &&
     leadStep(lead, nameOfController(cleanup.finalizer, cleanup.controller));
   if (!first) return shownRepairs(blocker, facts, cleanup);
-  return lead.code === 'twin' ? [first] : [first, ...shownRepairs(blocker, facts, cleanup)];
+  return lead.code === 'twin' || lead.code === 'no-load-balancer'
+    ? [first]
+    : [first, ...shownRepairs(blocker, facts, cleanup)];
 }

@@ -96,9 +96,9 @@ const WORDINGS: Readonly<Record<ReclaimFault, Wording>> = {
       'turn off any data plane option in the StorageClass, or else upgrade the driver.',
     "Or admit the network of the driver's controller in the storage's firewall."],
   'disk-state': (driver) => [
-    'The provider refuses because of the state of the disk. Most often, it is still attached to a machine.',
+    'The provider refuses because of the state of the disk. Most often, it is still attached to a machine, or has a snapshot.',
     'At your storage provider, find the machine that has the disk attached, and detach it once nothing there uses it. ' +
-      'If none has, look there for a snapshot of the disk, or for an operation that has not ended.',
+      'If none has, look for a VolumeSnapshot or another snapshot of the disk, and delete that only if you do not need it. Or let a running operation end.',
     `If it was attached, upgrade ${driver}: it reported a detach that did not happen.`],
   staged: (driver) => [
     'The driver still records the volume as mounted on a node, but no pod can use it now. ' +

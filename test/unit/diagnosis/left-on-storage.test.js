@@ -48,6 +48,8 @@ t.test('what storage means by a refusal', async (t) => {
     ['it has associated NFS or SMB shares', 'host mapping'],
     ['image still has watchers', 'find what holds'],
     ['unlinkat /tmp/a/b: permission denied', 'root squashing'],
+    ['open /data/a/b: permission denied', 'root squashing'],
+    ['Validation error: secret is missing', 'provisioner-deletion-secret-name'],
     ['unlinkat /tmp/a: directory not empty', 'still mounts the folder'],
     ['an operation with the given Volume ID 7 already exists', 'restart the controller pod'],
     ['failed to parse volume handle', 'reads the old handles'],

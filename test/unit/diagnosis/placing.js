@@ -32,7 +32,8 @@ export async function why(target, others, logs = {}, { probes = true, dryRun, fo
       return dryRun && answer.state === 'absent' ? ABSENT : answer;
     }),
   );
-  const search = async ({ writers: [{ metadata }], ...question }) => {
+  const search = async ({ writers: [{ metadata } = {}], ...question }) => {
+    if (!metadata) return { read: [], unread: [] };
     asked.push({ writer: metadata.name, ...question });
     const log = { namespace: metadata.namespace, pod: metadata.name, container: 'app', previous: false };
     const isOwn = question.object.metadata.name === metadata.name;

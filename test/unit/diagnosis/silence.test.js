@@ -115,7 +115,7 @@ const ROWS = [
   ['a shard', { object: widget({ metadata: { labels: { 'sharding.acme.io/key': 'b' } } }), log: {} }, undefined, /^Check that the copy which handles/, true],
   ["a tenant's ServiceAccount, refused outside its namespace", { log: refusal('delete', 'configmaps', 'mail:deployer') }, 'forbidden', /only if it is meant to manage[^\n]*\n$/, false],
   ['a workload of its own that still runs', { others: [server(1, owned('Widget', 'blue'))], log: 'AccessDenied' }, 'forbidden', /^Finishing .* statefulset\/db, which still runs.* out of the ownerReferences of all/, false],
-  ['one that only has its name in a label', { others: [server(1, { metadata: { labels: { 'acme.io/w': 'blue' } } })], log: 'AccessDenied' }, 'forbidden', /^Finishing .* statefulset\/db.*: skip the cleanup/, false],
+  ['one that only has its name in a label', { others: [server(1, { metadata: { labels: { 'acme.io/w': 'blue' } } })], log: 'AccessDenied' }, 'forbidden', /^Finishing .* statefulset\/db.*: remove the finalizer/, false],
   ["another project's label", { others: [server(1, { metadata: { labels: { 'mail.example/w': 'blue' } } })], log: 'AccessDenied' }, 'forbidden', /^(?!Finishing)First check/, false],
   ['a policy that destroys', { object: widget({ spec: { deletionPolicy: 'Delete' } }), log: 'AccessDenied' }, 'forbidden', /^Finishing .* change spec.deletionPolicy/, false],
   ['a policy that keeps', { object: widget({ spec: { deletionPolicy: 'Retain' } }), log: 'AccessDenied' }, 'forbidden', /^(?!Finishing)First check/, false],

@@ -6,6 +6,7 @@ import t from 'tap';
 import { readDump } from '#src/cluster/dump/read.js';
 import { dumpView } from '#src/cluster/dump/view.js';
 import { logSearch } from '#src/evidence/logs/search.js';
+import { graceguard } from '#test/support/cli.js';
 import { deleted, minutesAgo, NOW, OPERATOR, operatorPod } from '#test/support/logs.js';
 import { scratch } from '#test/support/process.js';
 
@@ -66,4 +67,19 @@ t.test('a link in a bundle is not followed', async (t) => {
   const { error, unread } = await findIn(t, folder);
   t.equal(error, undefined);
   t.match(unread[0].reason, /not a regular file/);
+});
+
+t.test('a log that was saved with the object alone is read', async (t) => {
+  const { metadata, ...widget } = deleted();
+  const object = { ...widget, metadata: { ...metadata, finalizers: ['example.com/cleanup'] } };
+  const whyWith = async (line) => {
+    const folder = save({ 'objects.json': JSON.stringify(object), [`${TROUBLESHOOT}.log`]: line });
+    const words = ['why', 'widget/db', '-n', 'shop', '-f', folder, '--now', minutesAgo(0), '-o', 'json'];
+    return JSON.parse((await graceguard(words)).stdout).diagnoses[0];
+  };
+  t.match(await whyWith(failure('Secret "key" not found')), {
+    controller: { state: 'running', name: `pod/${POD}` },
+    nextSteps: [{ text: /^Restore Secret shop\/key/ }],
+  });
+  t.match(await whyWith('nothing about it'), { controller: { state: 'unknown' } });
 });
