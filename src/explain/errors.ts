@@ -29,7 +29,7 @@ const WORDINGS: Readonly<Record<Sign, Wording>> = {
     permission
       ? `Grant ${permission} to the identity that ${who} uses. If it should not need that, upgrade ${who}.`
       : `A server outside Kubernetes denies ${who} access${/\bmount/i.test(text) ? ' when it mounts the volume' : ''}. ` +
-        "Grant that access to the role or account that it signs in with, or check that server's policy. " +
+        "See in that server's log which account is refused: a part of the server may act under its own. Grant that access to that account alone. " +
         'If it should not need that access, upgrade it.'],
   'reference-grant': (_, who) => [
     'may not follow a reference to another namespace',
@@ -40,7 +40,7 @@ const WORDINGS: Readonly<Record<Sign, Wording>> = {
       'or a looser PDB. If the node is down for good, have the controller skip the drain. For more, ask about that node itself, in its own cluster.'],
   'no-pod': (_, who) => [
     'needs a pod for its cleanup, and that pod does not run',
-    `Get that pod running, at least until the deletion is done. If it never ran, or is gone for good, have ${who} ` +
+    `Get that pod running, at least until the deletion is done. If it runs already, upgrade ${who}. If it never ran, or is gone for good, have that ` +
       'skip that part of its cleanup: look for a force or skip annotation in its documentation, or upgrade it.'],
   defect: (_, who) => [
     'fails on a bug of its own',

@@ -171,4 +171,23 @@ t.test('a blocked finalizer, on a real API server', { skip: missing() }, async (
     t.equal((await paste((await why('widget/left')).nextSteps[0].command)).code, 0);
     await until('the removal to be allowed', async () => !(await isBlocked()));
   });
+
+  await t.test('an object that a forced finalize left behind gets its namespace back', async (t) => {
+    await lab.namespace('lost');
+    const left = await admin.create(widgets.make('lost', 'left'));
+    await admin.delete(left);
+    await admin.call('DELETE', '/api/v1/namespaces/lost');
+    const emptied = { ...(await admin.find('Namespace', 'lost')), spec: { finalizers: [] } };
+    await admin.call('PUT', '/api/v1/namespaces/lost/finalize', emptied);
+    const release = () =>
+      admin.patch(left, { metadata: { labels: { a: 'b' } } }).then(
+        () => true,
+        () => false,
+      );
+    await until('updates to be refused', async () => !(await release()));
+    const words = ['why', 'widget/left', '-n', 'lost', '-o', 'json', '--kubeconfig', lab.kubeconfig('alice')];
+    const [{ nextSteps }] = JSON.parse((await graceguard(words)).stdout).diagnoses;
+    t.equal((await paste(nextSteps[0].command)).code, 0);
+    await until('updates to pass', release);
+  });
 });

@@ -88,6 +88,12 @@ function diagnoseCleanup(cleanup: Cleanup, heldBy: readonly WaitGraph[]): Finali
 export function diagnoseFinalizers(facts: FinalizerFacts, holders: readonly WaitGraph[]): FinalizerBlocker {
   const { object, protection, cleanup } = facts;
   const heldBy = holders.filter(isPending);
+  if (cleanup?.isStranded)
+    return {
+      cause: 'content-finalizer',
+      controller: cleanup.controller,
+      removal: { offered: false, reason: 'rejected' },
+    };
   if (cleanup) return diagnoseCleanup(cleanup, heldBy);
   if (!protection) return { cause: isTerminating(object) ? 'within-grace' : 'not-terminating' };
   const { length } = protection.waitsFor;

@@ -14,7 +14,7 @@ import { cleanupOf } from '../../vendors/cleanups.ts';
 import { finalizerRowOf } from '../../vendors/finalizers.ts';
 import { LONGEST_BACKOFF, type RootError } from '../errors.ts';
 import type { Situation } from '../pods/situation.ts';
-import { forceOf, type Lead, leadOf, noLoadBalancer } from './leads.ts';
+import { forceOf, type Lead, leadOf, noLoadBalancer, otherClass } from './leads.ts';
 import { type Prospect, prospectOf } from './prospect.ts';
 import type { Grounds, Objection } from './removal.ts';
 
@@ -105,7 +105,12 @@ function withMissing(cleanup: Cleanup): CheckedProspect {
   }
   // Whatever else is wrong, a Terminating namespace has lost its Secrets by now.
   const isAboutAccess = error.sign !== 'unknown' || /secret|credential|password|token/.test(lower);
-  const telling = missing.filter((each) => !each.inTerminatingNamespace || isAboutAccess || isMeant(each));
+  // An error that gives the state of such an object shows that it exists, under some other name.
+  const isDescribed = ({ kind }: MissingObject): boolean =>
+    new RegExp(`\\b${kind.replace(/^.*(?=[A-Z])|\W/g, '')} is (?!not|missing)`, 'i').test(error.text);
+  const telling = missing.filter(
+    (each) => !isDescribed(each) && (!each.inTerminatingNamespace || isAboutAccess || isMeant(each)),
+  );
   return { ...prospect, needed: isUnnamed || MAY_BE_BY_ABSENCE.includes(error.sign) ? telling : [] };
 }
 
@@ -132,7 +137,9 @@ function usableLead(prospect: CheckedProspect, cleanup: Cleanup): Lead | undefin
   const lead = leadOf(prospect, cleanup, isWanted);
   if (lead?.code === 'twin') return lead;
   const unserved = prospect.error ? undefined : noLoadBalancer(cleanup);
-  if (unserved || (controller.likely ?? controller.state) !== 'running') return unserved;
+  if (unserved) return unserved;
+  if ((controller.likely ?? controller.state) !== 'running')
+    return controller.hosted && !prospect.error ? otherClass(cleanup) : undefined;
   const saysMore = prospect.needed.length > 0 || job !== undefined || related.users.length > 0;
   return saysMore && lead?.code !== 'never-created' && lead?.code !== 'retained' ? undefined : lead;
 }

@@ -146,11 +146,15 @@ function shardKeyOf({ object, log }: Cleanup): string | undefined {
   );
 }
 
+export function otherClass({ peers: { classes } }: Cleanup): Lead | undefined {
+  return classes && { code: 'other-class', ...classes };
+}
+
 function inSilence(cleanup: Cleanup): Lead | undefined {
   const { peers, member, related, finalizer } = cleanup;
   if (isRetained(cleanup)) return { code: 'retained' };
   if (peers.lostNode) return { code: 'lost-node', node: peers.lostNode };
-  if (peers.classes) return { code: 'other-class', ...peers.classes };
+  if (peers.classes) return otherClass(cleanup);
   if (peers.lackedKey) return { code: 'lost-setting', key: peers.lackedKey };
   const key = shardKeyOf(cleanup);
   if (key) return { code: 'sharded', key };

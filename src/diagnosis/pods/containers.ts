@@ -62,7 +62,7 @@ export function sandboxOf(pod: Pod): 'up' | 'gone' | undefined {
 }
 
 /** A RuntimeClass may have any name, and most run a container as an ordinary process of the node. */
-const SANDBOXES = /\b(gvisor|runsc|kata(containers)?|firecracker)\b/;
+const SANDBOXES = /\b(gvisor|runsc|kata(containers)?|firecracker|wasm(time|edge|er)?|spin)\b/;
 
 export function isSandboxed({ spec }: Pod): boolean {
   return SANDBOXES.test(spec?.runtimeClassName ?? '');

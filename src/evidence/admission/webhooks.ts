@@ -84,13 +84,10 @@ export async function webhooksOn(
   return receiversAmong(await allWebhooks(view), { object, operation, subresource }, view);
 }
 
-/** Whether a file has the Namespace of kube-system, and so probably all of them, but not this one. */
-async function isNamespaceLeftOut(namespace: string | undefined, view: ClusterView): Promise<boolean> {
-  const [own, system] = await Promise.all([
-    view.get('Namespace', namespace ?? ''),
-    view.get('Namespace', 'kube-system'),
-  ]);
-  return own.state === 'absent' && system.state === 'found';
+/** A file shows this only if it has the Namespace of kube-system, and so probably all of them. */
+export async function isNamespaceGone(namespace: string | undefined, view: ClusterView): Promise<boolean> {
+  const own = await view.get('Namespace', namespace ?? '');
+  return own.state === 'absent' && (own.proven || (await view.get('Namespace', 'kube-system')).state === 'found');
 }
 
 /** The webhooks that receive this operation for some kind, and can deny it. */
@@ -123,7 +120,7 @@ export async function backendOf(
   ]);
   if (lookup.state === 'absent') return { state: 'gone', service: { namespace, name }, proven: lookup.proven };
   // A file may have no Services, but it shows that the whole namespace is gone.
-  if (lookup.state === 'unknown' && !hasFailed(lookup) && (await isNamespaceLeftOut(namespace, view)))
+  if (lookup.state === 'unknown' && !hasFailed(lookup) && (await isNamespaceGone(namespace, view)))
     return { state: 'gone', service: { namespace, name }, proven: false };
   if (lookup.state !== 'found' || slices.state !== 'found' || lookup.value.spec?.type === 'ExternalName')
     return { state: 'unknown', service: { namespace, name } };

@@ -22,7 +22,7 @@ import {
   gatherRemovalRefusal,
   type RefusedWrite,
 } from '../admission/refusals.ts';
-import { type RegisteredWebhook, webhooksOn } from '../admission/webhooks.ts';
+import { isNamespaceGone, type RegisteredWebhook, webhooksOn } from '../admission/webhooks.ts';
 import { onceFor } from '../cache.ts';
 import { foundNoController, isDown } from '../controllers/controller.ts';
 import { type Protection, protectionOf } from '../controllers/protection.ts';
@@ -70,6 +70,8 @@ export interface Cleanup extends Work {
   readonly pausedBy?: CustomObject;
   /** What it deployed, and may delete only once a person confirms. */
   readonly unapproved: readonly KubeObject[];
+  /** Its namespace was finalized by force, and has left it behind. The API server refuses every update there. */
+  readonly isStranded: boolean;
   /** Resources that could not be listed. */
   readonly unread: readonly string[];
   readonly collector: CollectorFacts;
@@ -190,6 +192,7 @@ async function gatherCleanup({ object, finalizer, owner }: FinalizerFacts, reade
         Object.values(metadata.annotations ?? {}).some((value) => value.includes(mark)),
     ),
     unread: unique(wider.flatMap(({ unread }) => unread).map(({ type }) => qualifiedResource(type))),
+    isStranded: namespace !== undefined && (await isNamespaceGone(namespace, view)),
     collector: await gatherCollectorFacts(related.uncollected, view),
     dryRun,
     refusedRemoval,

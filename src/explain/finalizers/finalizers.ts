@@ -9,6 +9,7 @@ import type { Cleanup, FinalizerFacts } from '../../evidence/finalizers/facts.ts
 import type { Namesake } from '../../evidence/finalizers/namesake.ts';
 import { failingConditions } from '../../evidence/objects/reported-errors.ts';
 import { kindOf } from '../../kube/kinds.ts';
+import { kubectl } from '../../kube/kubectl.ts';
 import { hasFailed } from '../../kube/view.ts';
 import { listNames } from '../../util/text.ts';
 import { finalizerRowOf, runsInControllerManager } from '../../vendors/finalizers.ts';
@@ -140,6 +141,17 @@ function explainRefused(blocker: FinalizerBlocker, cleanup: Cleanup, refused: Re
   return { ...explanation, steps: [...(objects ? [comply] : (explanation.steps ?? [])), ...again] };
 }
 
+function explainStranded({ object }: Cleanup): Explanation {
+  const { namespace = '' } = object.metadata;
+  const create =
+    'Create the namespace again, and then check this object again. Everything else that was left in it comes back too';
+  return {
+    summary: `The deletion is blocked by ${finalizersOf(object)}. Namespace ${namespace} was not found, so the API server refuses every update of this object, even the removal of a finalizer.`,
+    steps: [step('repair', create, kubectl(undefined, 'create', 'namespace', namespace))],
+    signature: namespace,
+  };
+}
+
 /** What it waits for has its own steps. These are for what else stops its controller. */
 function explainWait(blocker: FinalizerBlocker, facts: FinalizerFacts, cleanup: Cleanup): Explanation {
   const { onlyWaits, controllerRole, needed = [] } = blocker;
@@ -156,6 +168,7 @@ function explainWait(blocker: FinalizerBlocker, facts: FinalizerFacts, cleanup: 
 function explainCleanup(blocker: FinalizerBlocker, facts: FinalizerFacts, cleanup: Cleanup): Explanation {
   const { object, finalizer } = facts;
   const { refused, removal } = blocker;
+  if (cleanup.isStranded) return explainStranded(cleanup);
   if (!refused && !removal) return explainWait(blocker, facts, cleanup);
   const explanation = refused ? explainRefused(blocker, cleanup, refused) : explainRootCause(blocker, facts, cleanup);
   const isCollector = cleanup.refusedRemoval && finalizer === 'foregroundDeletion';

@@ -72,7 +72,7 @@ function restoreSteps(needed: readonly MissingObject[], mayRemove: boolean): Ste
   const finish = mayRemove ? 'remove the finalizer or upgrade' : 'restart or upgrade';
   const text =
     `${isSure ? '' : `Check whether ${labels} exists. `}If what this object manages went with ${isSure ? labels : 'it'}, or never existed, ` +
-    `nothing is left to clean up: ${finish} the controller. If that still exists, delete it by hand first, or restore ${labels}, ${keep}`;
+    `nothing is left to clean up: ${finish} the controller. If that still exists, restore ${labels}, ${keep}`;
   return [step('repair', text)];
 }
 

@@ -42,7 +42,7 @@ const RETAIN =
   'The disk may still hold data, whatever the error says.';
 
 const LEFT_TO_CHECK =
-  'If so, and what this object manages still exists, delete that by hand, or restore what is gone until the deletion is done. Once nothing is left to clean up, ' +
+  'If so, and what this object manages still exists, restore what is gone until the deletion is done, or delete by hand what nothing uses. Once nothing is left to clean up, ' +
   'remove the finalizer. Next time, delete this object first, or upgrade its controller.';
 
 const NO_REINSTALL =

@@ -68,7 +68,8 @@ export function upstreamSteps({ error, server, awaited }: FinalizerBlocker, clea
   if (error?.sign === 'kind-missing' && servedAs) {
     const text =
       `The cluster serves ${error.object?.name} as ${servedAs}, and ${who} asks for another version. ` +
-      'Upgrade whichever is older: the controller, or the CRD.';
+      "If this object's spec gives that version, correct it, or remove the finalizer if the spec cannot change and nothing was created. " +
+      'Otherwise upgrade whichever is older: the controller, or the CRD.';
     return [step('repair', text)];
   }
   return [...(awaited ? awaitedSteps(awaited) : []), ...(server ? serverSteps(server, who) : [])];

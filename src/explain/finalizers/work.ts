@@ -24,7 +24,7 @@ import { nameOfController, restartStep } from './controller.ts';
 const MAY_PASS: readonly Sign[] = ['waiting', 'unknown', 'network', 'server-error', 'bad-state'];
 const MAY_BE_GONE =
   'First check that the resource exists, since some servers deny access to one that is gone or was never created. ' +
-  'If it does not, or once you have deleted it there yourself, skip the cleanup. Otherwise fix the access.';
+  'If it is gone, upgrade the controller, or skip the cleanup once all else that this object manages is gone too. Otherwise fix the access.';
 const MAX_ERRORS = 5;
 /** Once one error explains the wait, the others only give context. */
 const MAX_BESIDE_CAUSE = 3;

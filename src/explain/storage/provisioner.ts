@@ -137,7 +137,8 @@ function explainHelper({ pod, errors }: NonNullable<ReclaimFacts['helper']>): Ex
 /** kube-controller-manager says this of a PV that no provisioner owns. */
 const NO_DELETER = /deleter volume plugin|no (deletable )?volume plugin matched|deleter only supports/;
 
-const BY_HAND = 'if you do not need the data, delete the disk at its provider, and then the PV';
+const BY_HAND =
+  'if you need neither the data nor any snapshot or clone of it, delete the disk at its provider, and then the PV';
 
 /** A provisioner gives up after some failures, and Events expire, so one that runs may say nothing at all. */
 function silentSteps(name: string, controller: Controller): Step[] {

@@ -135,7 +135,7 @@ const WORDINGS: Readonly<Record<ReclaimFault, Wording>> = {
       `or a mount. Once nothing reads or writes through it, remove only that. If ${driver} left it there, upgrade the driver.`],
   'files-denied': (driver) => [
     "The provisioner may not delete the volume's files.",
-    `Let ${driver} delete them: run it as their owner, or exempt its node from root squashing on the server.`,
+    `Let ${driver} delete them: make the folder in the error writable, run it as their owner, or on NFS exempt its node from root squashing.`,
     "Or, if you do not need the data, delete the PV's folder on the server yourself."],
   'files-open': (driver) => [
     "A client still has files open in the volume's folder, or writes new ones.",

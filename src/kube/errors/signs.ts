@@ -94,7 +94,7 @@ export const SIGNS = {
     /permission.?denied|forbidden|insufficient.?(?:permission|privilege|scope|access)/,
     /(?:not have|lacks?|missing|no) (?:\S{1,80} ){0,2}(?:permission|authorization)|permission \S{1,100} denied/,
     /required \S{1,100} permission|must be (?:owner|superuser)|not allow access|authorization to perform/,
-    /not enough privileges|not accessible by|BILLING_DISABLED|SERVICE_DISABLED|subscription is disabled/,
+    /NoPermission|not enough privileges|not accessible by|BILLING_DISABLED|SERVICE_DISABLED|subscription is disabled/,
     status('403'))],
   'kind-missing': ['missing-dependency', anyOf(
     /no matches for (?:kind|\S{1,200} Resource=)|ensure CRDs are installed|should be installed before calling Start/,

@@ -46,7 +46,7 @@ const FAULTS = [
   ['staged', /\bto be un(staged|published)|\b(still|is) (staged|published)|\bnot (yet )?un(staged|published)/i],
   ['dependents', anyOf(
     /\b(has|have|having|contains?) (?!no |not |been |failed )([\w(),]{1,20} ){0,3}(snapshots?|clones?|children)\b/,
-    /\b(dependent|(with|are) (existing|active|associated|\d{1,9})) (clone|snapshot)|dependent volume/,
+    /\b(dependent|(with|are) (\d{1,9} )?(existing|active|associated|\d{1,9})) (clone|snapshot)|dependent volume/,
     /\b(snapshots|clones|snapshot\(s\)) (still |are )?(exist|present|associated|depend)|(in use|used) by (\w{1,12} ){0,3}(snapshot|clone)/,
     /rbd: ret=-39\b|clone in.progress|ShareHasSnapshots|SnapshotLeased|(please|must) delete (all |the |its ){0,3}(snapshots|clones)/)],
   ['grouped', anyOf(

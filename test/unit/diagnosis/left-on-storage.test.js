@@ -50,6 +50,7 @@ t.test('what storage means by a refusal', async (t) => {
     ['unlinkat /tmp/a/b: permission denied', 'root squashing'],
     ['open /data/a/b: permission denied', 'root squashing'],
     ['Validation error: secret is missing', 'provisioner-deletion-secret-name'],
+    ['cannot delete a with 1 active snapshots', 'snapshot'],
     ['unlinkat /tmp/a: directory not empty', 'still mounts the folder'],
     ['an operation with the given Volume ID 7 already exists', 'restart the controller pod'],
     ['failed to parse volume handle', 'reads the old handles'],
