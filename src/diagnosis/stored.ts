@@ -42,7 +42,14 @@ export type PlainReading =
 
 /** The readings that are about other objects. */
 export type ObjectReading =
-  'snapshot-exists' | 'snapshot-unready' | 'copy-pending' | 'being-filled' | 'covered' | 'in-group' | 'volume-exists';
+  | 'snapshot-exists'
+  | 'snapshot-unready'
+  | 'copy-pending'
+  | 'being-filled'
+  | 'covered'
+  | 'in-group'
+  | 'volume-exists'
+  | 'snapshot-shared';
 
 export type StorageReading =
   | { readonly code: PlainReading }
@@ -191,6 +198,7 @@ export function readStorage(blocker: FinalizerBlocker, cleanup: Cleanup, facts: 
   const volume = facts.volume && objectIn(facts.volume);
   // Whatever stops the controller, a repair would let it destroy the disk of a PVC.
   if (volume?.status?.phase === 'Bound' && !isTerminating(volume)) return about('volume-exists', [volume]);
+  if (facts.twin) return about('snapshot-shared', [facts.twin]);
   const { refused, controllerRole, removal } = blocker;
   const isSettled = controllerRole === 'down' || cleanup.controller.missingRule || SETTLED.includes(removal?.reason);
   return refused || isSettled ? undefined : (ofKind(blocker, cleanup, facts) ?? ofDriver(blocker, cleanup));

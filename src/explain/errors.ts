@@ -53,6 +53,12 @@ const WORDINGS: Readonly<Record<Sign, Wording>> = {
     'will not remove a member that the others still need',
     'Bring the failed members back, or add one, so that enough remain. ' +
       `If all of them are being deleted, the check can never pass, so upgrade ${who}: ${UPGRADE}.`],
+  'api-disabled': () => [
+    'calls an API that is turned off for its cloud project or account',
+    'Enable the API, billing or subscription that the error names, at least until the deletion is done. No new role helps.'],
+  'cache-sync': (_, who) => [
+    'cannot list one of the kinds that it watches',
+    `Install the CRDs of this version of ${who}, which Helm does not upgrade, and check that its role covers them. Its log names the kind.`],
   standby: (_, who) => [
     'waits for a leader Lease that another process holds',
     `Look at the holder of that Lease. If it is a stray or an old copy of ${who}, stop that copy.`],
@@ -85,9 +91,11 @@ const WORDINGS: Readonly<Record<Sign, Wording>> = {
       (error.object && !isSettingKind(error.object.kind)
         ? ` But if ${who} made that itself, it fails on what is already cleaned up, so upgrade it or skip its cleanup.`
         : '')],
-  'kind-missing': ({ object }, who) => [
+  'kind-missing': ({ object, text }, who) => [
     `needs ${object ? `the kind ${object.name}` : 'a kind'}, which the cluster does not serve`,
-    `Install the CRD of ${object?.name ?? 'that kind'} again, at that version, and keep it until the deletion is done. ` +
+    /in version \W{1,3}(?:(?:policy|extensions|apps|batch|autoscaling)|(?:networking|rbac\.authorization)\.k8s\.io)\//.test(text)
+      ? `Kubernetes has removed that API version, so no CRD brings it back. For a Helm release, update its stored manifest with the mapkubeapis plugin. Otherwise upgrade ${who}.`
+      : `Install the CRD of ${object?.name ?? 'that kind'} again, at that version, and keep it until the deletion is done. ` +
       `If this cluster never had that kind, upgrade ${who}: ${UPGRADE}.`],
   'in-use': (_, who) => [
     'cannot finish, because something still uses the resource',
@@ -105,6 +113,7 @@ const WORDINGS: Readonly<Record<Sign, Wording>> = {
   network: ({ endpoint, text }, who) => [
     `cannot reach ${endpoint ?? 'a server that it needs'}`,
     `Bring ${endpoint ?? 'that server'} back, or fix the address, DNS or network path that ${who} uses for it. ` +
+      (text.includes('proxyconnect') ? 'It is the HTTP proxy that does not answer, so fix that, or NO_PROXY. ' : '') +
       (text.includes('i/o timeout') ? 'A NetworkPolicy or a firewall may drop the connection. ' : '') +
       (/timeout exceeded while awaiting|deadline exceeded/i.test(text) ? HANGS : '') +
       `If it was deleted on purpose, or never ran, a newer ${who} may finish without it.`],
@@ -123,7 +132,7 @@ const WORDINGS: Readonly<Record<Sign, Wording>> = {
   credentials: ({ endpoint }, who) => [
     `has no valid credentials${endpoint ? ` for ${endpoint}` : ''}`,
     `Renew or restore the credentials that ${who} uses. Restart it if it reads them only when it starts. ` +
-      'If they are valid, check their permissions, or upgrade it: it may use the wrong ones for a deletion.'],
+      'If they are valid, check their permissions and that the cloud still trusts the cluster\'s issuer, or upgrade it: it may use the wrong ones for a deletion.'],
   certificate: ({ endpoint }, who) => [
     `cannot set up TLS${endpoint ? ` with ${endpoint}` : ''}`,
     `Renew the certificate that the error names, or give ${who} the CA that signed it. ` +

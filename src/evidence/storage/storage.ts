@@ -109,13 +109,18 @@ export async function lookUpBoundClaim({ spec }: Volume, view: ClusterView): Pro
   return uid && actual && uid !== actual ? ABSENT : lookup;
 }
 
+/** The NFS driver writes `SERVER#SHARE#FOLDER#...`, and PVs of a class with a fixed folder differ only after that. */
+function diskOf(handle: string): string {
+  return /^[^#]+#[^#]+#[^#]+(?=#)/.exec(handle)?.[0] ?? handle;
+}
+
 /** The PVs that stand for a disk. One that was written by hand, or restored, may have any name. */
 export async function volumesWithHandle(handle: string, view: ClusterView): Promise<ListLookup<Volume>> {
   const list = await view.list('PersistentVolume');
   const index = onceFor(view, 'volumes by handle', () =>
-    indexBy(itemsIn(list), ({ spec }) => [spec?.csi?.volumeHandle ?? []].flat()),
+    indexBy(itemsIn(list), ({ spec }) => [spec?.csi?.volumeHandle ?? []].flat().map(diskOf)),
   );
-  const volumes = index.get(handle) ?? [];
+  const volumes = index.get(diskOf(handle)) ?? [];
   return list.state === 'found' ? found(volumes) : { ...list, partial: volumes };
 }
 

@@ -14,8 +14,9 @@ import {
 import { selects } from '../../kube/selector.ts';
 import { VOLUME_SNAPSHOT, VOLUME_SNAPSHOT_CONTENT } from '../../kube/storage/volumes.ts';
 import { ABSENT, type ClusterView, found, hasFailed, itemsIn, type Lookup, objectIn } from '../../kube/view.ts';
-import { unique } from '../../util/collections.ts';
+import { groupBy, unique } from '../../util/collections.ts';
 import { finalizerRowOf } from '../../vendors/finalizers.ts';
+import { onceFor } from '../cache.ts';
 import type { Cleanup } from '../finalizers/facts.ts';
 import { contentOf, selectedKindOf } from '../objects/nearby.ts';
 import type { Reader } from '../reader.ts';
@@ -30,6 +31,8 @@ export interface StoredFacts {
   readonly agent?: AgentFacts | undefined;
   /** The content of a VolumeSnapshot, or the VolumeSnapshot of a content. */
   readonly bound?: Lookup<CleanupObject>;
+  /** Another VolumeSnapshotContent, which nobody has deleted, of the same stored snapshot. */
+  readonly twin?: KubeObject | undefined;
   /** The pods and PVCs that an operator made to fill a PVC. */
   readonly helpers?: readonly KubeObject[];
   /** An object of the finalizer's project that still covers a PVC, as for replication or backups. */
@@ -48,6 +51,17 @@ async function boundTo(object: CleanupObject, view: ClusterView): Promise<Lookup
   const snapshot = name ? await view.get(VOLUME_SNAPSHOT, name, namespace) : undefined;
   // A content with no UID in its reference was never bound.
   return snapshot && objectIn(snapshot) && objectIn(snapshot)?.metadata.uid !== uid ? ABSENT : snapshot;
+}
+
+async function twinOf({ spec, status }: CleanupObject, view: ClusterView): Promise<KubeObject | undefined> {
+  if (!status?.snapshotHandle || spec?.deletionPolicy !== 'Delete') return undefined;
+  const byHandle = await onceFor(view, 'contents by handle', async () =>
+    groupBy(
+      (itemsIn(await view.list(VOLUME_SNAPSHOT_CONTENT)) as CleanupObject[]).filter((each) => !isTerminating(each)),
+      (each) => each.status?.snapshotHandle ?? '',
+    ),
+  );
+  return byHandle.get(status.snapshotHandle)?.[0];
 }
 
 /** They may be in the operator's namespace, where no owner reference can reach, so they are named after the UID. */
@@ -91,7 +105,7 @@ async function volumeOf(name: string, view: ClusterView): Promise<Lookup<Volume>
 
 export async function gatherStoredFacts(cleanup: Cleanup, reader: Reader): Promise<StoredFacts> {
   const [{ object, finalizer, controller }, { view }] = [cleanup, reader];
-  if (isSnapshot(object)) return { bound: await boundTo(object, view) };
+  if (isSnapshot(object)) return { bound: await boundTo(object, view), twin: await twinOf(object, view) };
   if (isDriverRecord(object))
     return {
       volume: standsForVolume(object) ? await volumeOf(nameOf(object), view) : undefined,

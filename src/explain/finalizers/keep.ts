@@ -53,6 +53,14 @@ function mistakeSteps({ error, removal }: FinalizerBlocker, cleanup: Cleanup): S
   return [related.owned.length > 0 ? step('inspect', `${text} To list what it owns`, impact) : step('inspect', text)];
 }
 
+/** A controller that fails for another reason never gets as far as noticing a user. */
+function userSteps({ error, removal }: FinalizerBlocker, { related, object }: Cleanup): Step[] {
+  const users = related.users.filter(({ kind = '' }) => /Restore|Clone|Import|Export|Migration/.test(kind));
+  if (!error || !removal || users.length === 0 || error.class === 'in-use' || error.class === 'waiting') return [];
+  const text = `First check that ${labelsOf(users)} has finished. It refers to this ${object.kind}, whose data any fix below destroys.`;
+  return [step('inspect', text)];
+}
+
 export function keepSteps(blocker: FinalizerBlocker, cleanup: Cleanup): Step[] {
-  return [...mistakeSteps(blocker, cleanup), ...saveSteps(blocker, cleanup)];
+  return [...userSteps(blocker, cleanup), ...mistakeSteps(blocker, cleanup), ...saveSteps(blocker, cleanup)];
 }

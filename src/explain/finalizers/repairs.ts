@@ -16,6 +16,9 @@ function resumeCommand(object: KubeObject, hold: string): string {
     : patchCommand(object, patchOf([hold], false));
 }
 
+const BYPASS =
+  "Clear it yourself only once you know that what it guards, such as etcd's quorum, is safe without this object.";
+
 export function holdSteps(object: CustomObject, place = ''): Step[] {
   const { holds = [] } = object;
   const [only = ''] = holds;
@@ -37,7 +40,9 @@ export function holdSteps(object: CustomObject, place = ''): Step[] {
   const ask = holds.some((hold) => /hook/i.test(hold))
     ? ' The program that set it clears it once that is safe, such as when a replacement has joined. Check that it runs, and read what it waits for, or upgrade it.'
     : '';
-  return [step('repair', `${text}${ask} Only if you want the deletion to go on, clear it yourself.`)];
+  return [
+    step('repair', `${text}${ask} ${ask ? BYPASS : 'Only if you want the deletion to go on, clear it yourself.'}`),
+  ];
 }
 
 export function unprotectStep(object: KubeObject): Step {
@@ -48,7 +53,7 @@ export function unprotectStep(object: KubeObject): Step {
   const text =
     `This object has deletion protection. To keep ${resource}, have the controller leave it behind, with a setting such as a ` +
     'deletion policy or in a newer version. Only if you want to destroy it, turn the protection off. ' +
-    `Look for the setting at your cloud provider, and in the object's ${place}`;
+    `Look for the setting at your cloud provider, where it may be an organization's policy or a retention lock, and in the object's ${place}`;
   return step('repair', text, kubectl(object.metadata.namespace, 'edit', labelOfObject(object)));
 }
 

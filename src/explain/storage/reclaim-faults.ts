@@ -98,7 +98,7 @@ const WORDINGS: Readonly<Record<ReclaimFault, Wording>> = {
   'disk-state': (driver) => [
     'The provider refuses because of the state of the disk. Most often, it is still attached to a machine, or has a snapshot.',
     'At your storage provider, find the machine that has the disk attached, and detach it once nothing there uses it. ' +
-      'If none has, look for a VolumeSnapshot or another snapshot of the disk, and delete that only if you do not need it. Or let a running operation end.',
+      'If none has, look for a VolumeSnapshot or another snapshot of the disk, and delete that only if you do not need it. If its status shows an operation, let that end, or reset one that is stuck.',
     `If it was attached, upgrade ${driver}: it reported a detach that did not happen.`],
   staged: (driver) => [
     'The driver still records the volume as mounted on a node, but no pod can use it now. ' +

@@ -129,6 +129,16 @@ function aboutObjects(code: ObjectReading, objects: readonly KubeObject[], who: 
           deleteFewStep('Only if you no longer need the snapshot, delete it. Until then it stays as it is', objects),
         ],
       };
+    case 'snapshot-shared':
+      return {
+        summary: `${labels} has the same stored snapshot, which this deletion would destroy.`,
+        steps: [
+          step(
+            'repair',
+            'Repair nothing. Set the deletion policy of this content to Retain, and it goes without the snapshot.',
+          ),
+        ],
+      };
     case 'in-group':
       return {
         summary: `It is a member of ${labels}, and goes only with that group.`,
@@ -213,6 +223,7 @@ function wordsFor(reading: StorageReading, { object, finalizer, controller, log 
 const STILL_NEEDED: readonly StorageReading['code'][] = [
   'snapshot-exists',
   'volume-exists',
+  'snapshot-shared',
   'covered',
   'in-group',
   'wants-claim',

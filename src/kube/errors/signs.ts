@@ -81,7 +81,7 @@ export const SIGNS = {
     /\b\d{1,9} \w{1,40} (?:connected|attached)|remaining \w{1,20}s: |not (?:yet )?cleaned up/,
     /\ball (?:\S{1,60} ){1,6}must be (?:deleted|removed)|(?:must|needs? to) be (?:deleted|removed) (?:before|prior to)/,
     /before (?:deleting|detaching|you can delete|it can be deleted)|nested resources|usages? (?:still )?exist/,
-    /(?:is|are) (?:linked|assigned|published|mapped) (?:to|on)\b|\breferenc(?:e|es|ing) (?:it|this)\b|is active for/,
+    /(?:is|are) (?:linked|assigned|published|mapped) (?:to|on)\b|\breferenc(?:e|es|ing) (?:it|this)\b|is active for|still running an? /,
     /(?:has|have|contains|there (?:is|are)|managing) (?:[1-9]\d{0,8}|some|existing|allocated|running) (?!(?:current|fail|error|invalid|valid|char|byte|attempt|retr))[a-z]/,
     /(?:has|contains) \w{1,30}s(?: \w{1,12})?, (?:so it )?can ?(?:not|'t) be (?:deleted|removed)/)],
   // Some clouds answer 403 for a resource that is in the wrong state.
@@ -89,12 +89,13 @@ export const SIGNS = {
   'read-only': ['unreachable', anyOf(
     /read.?only (?:option|mode|transaction|replica)|index read-only|\bis sealed\b|NotWritablePrimary|\bnot (?:the )?(?:primary|master|leader)\b(?! elect)/)],
   'reference-grant': ['missing-dependency', /Reference ?Grants? (?:\S{1,60} ){0,3}(?:not|allow|permit)|RefNotPermitted/i],
+  'api-disabled': ['forbidden', /accessNotConfigured|SERVICE_DISABLED|BILLING_DISABLED|subscription is disabled/i],
   permission: ['forbidden', anyOf(
     /Access ?Denied|not authori[sz]ed|Unauthori[sz]edOperation|Authorization ?(?:Failed|Error|Exception)/,
     /permission.?denied|forbidden|insufficient.?(?:permission|privilege|scope|access)/,
     /(?:not have|lacks?|missing|no) (?:\S{1,80} ){0,2}(?:permission|authorization)|permission \S{1,100} denied/,
     /required \S{1,100} permission|must be (?:owner|superuser)|not allow access|authorization to perform/,
-    /NoPermission|not enough privileges|not accessible by|BILLING_DISABLED|SERVICE_DISABLED|subscription is disabled/,
+    /NoPermission|not enough privileges|not accessible by/,
     status('403'))],
   'kind-missing': ['missing-dependency', anyOf(
     /no matches for (?:kind|\S{1,200} Resource=)|ensure CRDs are installed|should be installed before calling Start/,
@@ -149,10 +150,11 @@ export const SIGNS = {
   instructed: ['waiting', anyOf(
     /\b(?:remove|add|set|clear) (?:the \S{1,300} (?:annotation|label)\b|(?:the )?annotation \S|spec\.\S{1,200} to )/)],
   locked: ['waiting', anyOf(
-    /state lock|\bis (?:currently )?locked|(?:acquir|obtain)\w{1,3} (?:the |a )?lock|operation .{0,200} already exists|another operation (?:\S{1,60} )?is in progress/)],
+    /state lock|\bis (?:currently )?locked|failed (?:to )?lock\b|(?:acquir|obtain)\w{1,3} (?:the |a )?lock|operation .{0,200} already exists|another operation (?:\S{1,60} )?is in progress/)],
   quorum: ['waiting', anyOf(
     /(?:break|lose|loss of|lost|no|without|below) (?:the )?quorum|not enough (?:\w{1,12} )?(?:replicas|members|nodes|brokers)/,
     /last (?:\w{1,12} )?(?:member|replica|owner|admin)\b/)],
+  'cache-sync': ['missing-dependency', /wait(?:ing)? for (?:\S{1,60} )?caches? to (?:be )?sync/],
   standby: ['waiting', /attempting to acquire leader lease/],
   full: ['other', /no space left on device|disk (?:is )?full|\bENOSPC\b|out of (?:disk )?space/i],
   disabled: ['permanent', anyOf(

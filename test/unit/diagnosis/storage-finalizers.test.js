@@ -53,6 +53,7 @@ function content(marks = ['deleted'], spec = {}) {
   const deleted = merged(LIVE_CONTENT, going(`${SNAPSHOTS}volumesnapshotcontent-bound-protection`));
   return merged(deleted, { metadata: { annotations }, spec });
 }
+const stored = (snapshotHandle) => ({ status: { snapshotHandle } });
 const SNAPSHOTTER = [...WORLD, ...runner('acme-disks-csi-snapshotter')];
 const CONTROLLER = [...WORLD, ...runner('snapshot-controller')];
 const BOUND = going(`${SNAPSHOTS}volumesnapshot-bound-protection`);
@@ -77,6 +78,18 @@ t.test('a VolumeSnapshotContent', async (t) => {
     [content(), [], 'cannot get credentials for snapshot content', 'Create that Secret again'],
     [content(), [], rpc('mount failed: Protocol not supported'), 'mountOptions'],
     [content(), [], rpc('snapshot has dependent clones'), 'make the clones independent'],
+    [
+      merged(content(), stored('a')),
+      [merged(LIVE_CONTENT, { ...stored('a'), metadata: { name: 'kept' } })],
+      rpc('AccessDenied'),
+      'Repair nothing',
+    ],
+    [
+      merged(content(), stored('a')),
+      [merged(LIVE_CONTENT, { ...stored('b'), metadata: { name: 'kept' } })],
+      rpc('AccessDenied'),
+      'fix the access',
+    ],
     [content(), [], rpc('something new'), `upgrade ${DRIVER}`],
     [content(), [], rpc('dial tcp 10.0.0.1:443: connection refused'), 'Bring 10.0.0.1:443 back'],
   ];
@@ -268,6 +281,12 @@ t.test('a PV whose disk a repair would destroy', async (t) => {
 
 t.test('a PV that may have the disk of another', async (t) => {
   const world = [...WORLD, ...runner('acme-disks-controller')];
+  const inFolder = (each, folder, id) =>
+    merged(each, { spec: { csi: { volumeHandle: `nas#export#${folder}#${id}#` } } });
+  const textWith = async (folder) =>
+    (await why(inFolder(RELEASED, 'shared', 'a'), [...world, inFolder(PV, folder, 'b')])).text;
+  t.match(await textWith('shared'), 'has the same disk', 'one NFS folder');
+  t.notMatch(await textWith('other'), 'has the same disk', 'another NFS folder');
   const deleted = merged(RELEASED, going('external-provisioner.volume.kubernetes.io/finalizer'));
   const attachment = object('VolumeAttachment', 'csi-1', {
     metadata: { namespace: undefined },

@@ -192,6 +192,8 @@ const TEXTS = {
   locked: ['an operation with the given Snapshot ID a already exists', 'Error acquiring the state lock', 'Another operation (install/upgrade/rollback) is in progress'],
   quorum: ['removing this member would break quorum', 'not enough replicas to decommission node 3'],
   anonymous: ['secrets is forbidden: User "system:anonymous" cannot list resource "secrets"'],
+  'api-disabled': ['Error 403: API has not been used in project 1 before or it is disabled, accessNotConfigured'],
+  'cache-sync': ['failed to wait for plant caches to sync: timed out waiting for cache to be synced'],
   standby: ['attempting to acquire leader lease ops/a...'],
   'input-missing': ['unable to clone repo: reference not found', 'chart "web" not found'],
   full: ['write /data/wal: no space left on device'],
