@@ -109,7 +109,10 @@ function withMissing(cleanup: Cleanup): CheckedProspect {
   const isDescribed = ({ kind }: MissingObject): boolean =>
     new RegExp(`\\b${kind.replace(/^.*(?=[A-Z])|\W/g, '')} is (?!not|missing)`, 'i').test(error.text);
   const telling = missing.filter(
-    (each) => !isDescribed(each) && (!each.inTerminatingNamespace || isAboutAccess || isMeant(each)),
+    (each) =>
+      !isDescribed(each) &&
+      !(each.guessed && !each.isSetting) &&
+      (!each.inTerminatingNamespace || isAboutAccess || isMeant(each)),
   );
   return { ...prospect, needed: isUnnamed || MAY_BE_BY_ABSENCE.includes(error.sign) ? telling : [] };
 }

@@ -34,6 +34,8 @@ export interface MissingObject {
   /** The controller says that it does not exist. */
   readonly reported: boolean;
   readonly isSetting: boolean;
+  /** The field's name only ends like the kind, as `bucketName` does like ObjectBucket, so it may name something else. */
+  readonly guessed: boolean;
   /** Its namespace, if that is gone too. */
   readonly goneNamespace?: string;
   /** It cannot be created again. */
@@ -162,6 +164,7 @@ export async function gatherReferents(
         name,
         field,
         isSetting: isSettingKind(each.type.kind),
+        guessed: each.type.kind.length > (each.reference.kind ?? '').length && field?.endsWith('Name') === true,
         goneNamespace: home?.state === 'absent' && namespace !== object.metadata.namespace ? namespace : undefined,
         proven: each.lookup.state === 'absent' && each.lookup.proven,
         reported: isReported(each),

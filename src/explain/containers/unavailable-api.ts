@@ -21,6 +21,11 @@ export function apiSteps({ name, apiService, backend, fault }: UnavailableApi): 
   const [repair = step('repair', `Fix the server of APIService ${name}. To see its state`, inspect)] =
     serverFaultSteps(fault);
   const conditions = apiService?.status?.conditions ?? [];
+  // The API server serves it itself, always calls it available, and would only create it again.
+  if (!apiService?.spec?.service && conditions.some(({ status }) => status === 'True')) {
+    const text = `APIService ${name} is served by the API servers themselves. Check that they all run the same version, and finish an upgrade that is under way.`;
+    return [step('repair', text)];
+  }
   if (apiService && conditions.some(({ message = '' }) => /bad status from \S+ 404/.test(message))) {
     const check =
       `Its server answers, but does not serve this API. Check that APIService ${name} points to the right Service and port. ` +

@@ -32,7 +32,7 @@ function conditionOf(removal: Removal & { offered: true }, finalizer: string, { 
     case 'collected':
       return 'Only if you do not need its dependents to go first';
     case 'parent-gone':
-      return `Only if ${about} is gone for good`;
+      return `Only if ${about} is gone for good, and nothing is left that this object should clean up`;
     case 'checked':
       return 'Only once you have checked that nothing is left that you want cleaned up';
     case 'retained':

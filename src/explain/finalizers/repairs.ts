@@ -77,8 +77,17 @@ function restoreSteps(needed: readonly MissingObject[], mayRemove: boolean): Ste
   const finish = mayRemove ? 'remove the finalizer or upgrade' : 'restart or upgrade';
   const text =
     `${isSure ? '' : `Check whether ${labels} exists. `}If what this object manages went with ${isSure ? labels : 'it'}, or never existed, ` +
-    `nothing is left to clean up: ${finish} the controller. If that still exists, restore ${labels}, ${keep}`;
+    `nothing is left to clean up: ${finish} the controller. If that still exists, upgrade to a version that does without ${labels}, or restore ${labels}, ${keep}`;
   return [step('repair', text)];
+}
+
+/** A Node cannot be put back, and its absence says nothing of its machine. */
+function lostNodeSteps(needed: readonly MissingObject[]): Step[] {
+  const node = needed.find(({ kind, reported }) => kind === 'Node' && reported);
+  const text =
+    `Upgrade the controller: a newer version may go on without ${node?.label}. Or look for that machine at its provider. ` +
+    'If it still exists, detach the disks that you want to keep, and delete it there before you remove the finalizer.';
+  return node ? [step('repair', text)] : [];
 }
 
 export function approvalSteps({ object, finalizer }: FinalizerFacts, { unapproved, now }: Cleanup): Step[] {
@@ -102,6 +111,7 @@ export function objectRepairs(blocker: FinalizerBlocker, facts: FinalizerFacts, 
     ...(pausedBy && !error ? holdSteps(pausedBy, ` on ${labelOfObject(pausedBy)}`) : []),
     ...(deletionProtected ? [unprotectStep(facts.object)] : []),
     ...(unapproved.length > 0 || error?.sign === 'approval' ? approvalSteps(facts, cleanup) : []),
+    ...lostNodeSteps(needed),
     ...restoreSteps(needed, blocker.removal?.offered ?? false),
   ];
 }

@@ -132,6 +132,8 @@ const ROWS = [
   ['a referent whose state the error gives', { object: widget({ spec: { serverName: 'one' } }), others: [custom('Server', 'two')], log: 'Server is in a deleting state' }, 'other', /^Fix the error/, true],
   ['a restore that reads it', { others: [custom('WidgetRestore', 'back', { spec: { widgetName: 'blue' } })], log: 'AccessDenied' }, 'forbidden', /^First check that widgetrestore.acme.io\/back has finished/, false],
   ['an API version that Kubernetes has removed', { log: 'no matches for kind "PodSecurityPolicy" in version "policy/v1beta1"' }, 'missing-dependency', /mapkubeapis/, true],
+  ['a Node that is gone', { log: 'cannot check node: nodes "w9" not found' }, 'missing-dependency', /before you remove the finalizer/, true],
+  ['a name that only may be an object\'s', { object: widget({ spec: { bucketName: 'exports' } }), others: [custom('ObjectBucket', 'other')], log: 'exit status 2' }, 'other', /^Fix the error/, true],
   ['a timeout', { log: 'context deadline exceeded' }, 'other', /^Check whether the server/, true],
   ['a Secret that it owns', { others: [core('Secret', 'key', owned('Widget', 'blue'))], log: {} }, undefined, /^First save a copy of secret\/key/, true],
   ['a Secret that outlives what it protects', { object: core('Secret', 'mon', { metadata: { ...DELETED, finalizers: ['ceph.rook.io/disaster-protection'] } }), others: [{ ...crd(), metadata: { name: 'cephclusters.ceph.rook.io' }, spec: { ...crd().spec, group: 'ceph.rook.io', names: { kind: 'CephCluster', plural: 'cephclusters' } } }, custom('CephCluster', 'other', { apiVersion: 'ceph.rook.io/v1', metadata: { namespace: 'mail' } })] }, undefined, /^First save a copy of this Secret/, true],

@@ -23,6 +23,17 @@ const server = (reason, app = 'stats') =>
     status: { phase: 'Running', containerStatuses: [{ name: 'app', state: { waiting: { reason } } }] },
   });
 
+t.test('a built-in API has no server to fix, and is not to be deleted', async (t) => {
+  const message = 'unable to retrieve the complete list of server APIs: stats.acme.io/v1: not found';
+  const failing = merged(object, {
+    status: { conditions: [{ type: 'NamespaceDeletionDiscoveryFailure', status: 'True', message }] },
+  });
+  const local = { ...api, spec: {}, status: { conditions: [{ type: 'Available', status: 'True' }] } };
+  const { nextSteps } = await why({ object: failing, others: [local] });
+  t.match(nextSteps, [{ text: 'all run the same version' }]);
+  t.equal(nextSteps.length, 1);
+});
+
 t.test('the first step follows from the state and the log of its pod', async (t) => {
   const rows = [
     [server('ImagePullBackOff'), undefined, /^Correct the image or the pull Secret of pod stats-0/],
