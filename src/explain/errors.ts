@@ -29,18 +29,18 @@ const WORDINGS: Readonly<Record<Sign, Wording>> = {
     permission
       ? `Grant ${permission} to the identity that ${who} uses. If it should not need that, upgrade ${who}.`
       : `A server outside Kubernetes denies ${who} access${/\bmount/i.test(text) ? ' when it mounts the volume' : ''}. ` +
-        "See in that server's log which account is refused: a part of the server may act under its own. Grant that access to that account alone. " +
+        "See in that server's log which account is refused: a part of the server may use an account of its own. Grant that access to that account alone. " +
         'If it should not need that access, upgrade it.'],
   'reference-grant': (_, who) => [
     'may not follow a reference to another namespace',
     `Restore the ReferenceGrant that allowed it, and keep that until the deletion is done. Or upgrade ${who}: ${UPGRADE}.`],
   eviction: () => [
     'cannot evict the pods of a node',
-    'Clear what the message says holds each pod. If a PDB does, the workload needs another replica that can run elsewhere, ' +
+    'The message says what blocks the eviction of each pod. Fix each cause. For a PDB, the workload needs another replica that can run elsewhere, ' +
       'or a looser PDB. If the node is down for good, have the controller skip the drain. For more, ask about that node itself, in its own cluster.'],
   'no-pod': (_, who) => [
     'needs a pod for its cleanup, and that pod does not run',
-    `Get that pod running, at least until the deletion is done. If it runs already, upgrade ${who}. If it never ran, or is gone for good, have that ` +
+    `Get that pod running, at least until the deletion is done. If it runs already, upgrade ${who}. If the pod never ran, or is gone for good, have the controller ` +
       'skip that part of its cleanup: look for a force or skip annotation in its documentation, or upgrade it.'],
   defect: (_, who) => [
     'fails on a bug of its own',
@@ -116,7 +116,7 @@ const WORDINGS: Readonly<Record<Sign, Wording>> = {
       (text.includes('proxyconnect') ? 'It is the HTTP proxy that does not answer, so fix that, or NO_PROXY. ' : '') +
       (text.includes('i/o timeout') ? 'A NetworkPolicy or a firewall may drop the connection. ' : '') +
       (/timeout exceeded while awaiting|deadline exceeded/i.test(text) ? HANGS : '') +
-      `If it was deleted on purpose, or never ran, a newer ${who} may finish without it.`],
+      `If the server was deleted on purpose, or never ran, a newer ${who} may finish without it.`],
   'read-only': (_, who) => [
     'uses a server that is read-only or sealed',
     `Make that server take writes again, or point ${who} at the one that does.`],
@@ -193,7 +193,7 @@ const WORDINGS: Readonly<Record<Sign, Wording>> = {
       'Or delete it there, if you do not need it.'],
   'server-error': (_, who) => [
     'gets an internal error from a server',
-    'Put right on that server what the error names, or read its log for the reason. It may need a service that is down, ' +
+    'Fix the error on that server, or read its log for the reason. It may need a service that is down, ' +
       `or refuse because another entry still depends on this one. If neither is so, the request is wrong or the resource is already gone, so upgrade ${who}: ${UPGRADE}.`],
   ignored: (_, who) => [
     'ignores this object',

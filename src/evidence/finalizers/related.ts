@@ -33,7 +33,7 @@ export interface RelatedObjects {
   readonly undeleted: readonly KubeObject[];
   /** Those of `undeleted` that the controller asks to have deleted. */
   readonly named: readonly KubeObject[];
-  /** Those of `undeleted` that refer to the object, and whose kind is a custom one that does not suggest data. */
+  /** Those of `undeleted` that refer to the object, and whose kind is a custom one that does not suggest data or work. */
   readonly referring: readonly KubeObject[];
   /** Dependents that the garbage collector should have deleted. */
   readonly uncollected: readonly KubeObject[];
@@ -64,7 +64,8 @@ interface Surroundings {
   readonly isQuiet: boolean;
 }
 
-const HOLDS_DATA = /Snapshot|Backup|Volume|Disk|Bucket|Database|Topic|Cluster$/;
+/** Deleting one of these loses data, or work that would end by itself. */
+const HOLDS_DATA = /Snapshot|Backup|Volume|Disk|Bucket|Database|Topic|(Cluster|Workload|Job|Run|Workflow)$/;
 const MAX_OF_KIND = 100;
 const PROTECTS = /(?<![a-z])(protect|in-?use|exists|usage|lock)/i;
 

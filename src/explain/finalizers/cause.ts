@@ -38,8 +38,10 @@ function hasMissedDeletion({ object, log, now }: Work): boolean {
 
 function guessInSilence(work: Work): string {
   if (isUnconfirmed(work)) {
-    const went = work.closedNamespace ? ', or that lost its pod, RBAC or watch with the namespace' : '';
-    return `It may no longer handle this finalizer, or that may belong to a component that was uninstalled${went}.`;
+    const went = work.closedNamespace
+      ? ' It may also have lost its pod, RBAC or watch when the namespace was deleted.'
+      : '';
+    return `It may no longer handle this finalizer. Or the finalizer may belong to a component that was uninstalled.${went}`;
   }
   if (hasMissedDeletion(work)) return 'It has not logged the deletion, so it has missed it, or ignores it.';
   return 'It probably ended its work without removing the finalizer, or no longer handles that one.';

@@ -28,7 +28,7 @@ export function finalizersOf({ metadata: { finalizers = [] } }: KubeObject): str
 
 /** A delete is not an update, so it takes the finalizer off without passing through a webhook for updates. */
 export function backgroundStep(lead: string, object: KubeObject): Step {
-  const text = `${lead} Or delete it again in the background, which needs no update. It then goes before its dependents`;
+  const text = `${lead} Or delete ${labelOfObject(object)} again in the background, which needs no update. It then goes before its dependents`;
   return deleteStep(text, [object], '--cascade=background');
 }
 

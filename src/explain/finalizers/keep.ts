@@ -57,7 +57,7 @@ function mistakeSteps({ error, removal }: FinalizerBlocker, cleanup: Cleanup): S
 function userSteps({ error, removal }: FinalizerBlocker, { related, object }: Cleanup): Step[] {
   const users = related.users.filter(({ kind = '' }) => /Restore|Clone|Import|Export|Migration/.test(kind));
   if (!error || !removal || users.length === 0 || error.class === 'in-use' || error.class === 'waiting') return [];
-  const text = `First check that ${labelsOf(users)} has finished. It refers to this ${object.kind}, whose data any fix below destroys.`;
+  const text = `First check that ${labelsOf(users)} has finished. It refers to this ${object.kind}, and a fix that lets the controller finish destroys that data.`;
   return [step('inspect', text)];
 }
 

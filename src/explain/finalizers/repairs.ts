@@ -77,7 +77,7 @@ function restoreSteps(needed: readonly MissingObject[], mayRemove: boolean): Ste
   const finish = mayRemove ? 'remove the finalizer or upgrade' : 'restart or upgrade';
   const text =
     `${isSure ? '' : `Check whether ${labels} exists. `}If what this object manages went with ${isSure ? labels : 'it'}, or never existed, ` +
-    `nothing is left to clean up: ${finish} the controller. If that still exists, upgrade to a version that does without ${labels}, or restore ${labels}, ${keep}`;
+    `nothing is left to clean up: ${finish} the controller. If what it manages still exists, upgrade to a version that does not need ${labels}, or restore ${labels}, ${keep}`;
   return [step('repair', text)];
 }
 

@@ -134,7 +134,7 @@ function inUseSteps(blocker: FinalizerBlocker, cleanup: Cleanup, byObjects: read
   const hasUser = users.length + suspects.length > 0;
   if (!hasUser && cleanup.unread.length + byObjects.length === 0 && blocker.silentFor !== undefined) {
     const text =
-      `Its last try was ${formatDuration(blocker.silentFor)} ago, and nothing that refers to this object was found. Check whether the user has gone since. ` +
+      `Its last try was ${formatDuration(blocker.silentFor)} ago, and nothing that refers to this object was found. Check whether what used it has gone since. ` +
       `If so, ${nameOfController(finalizer, controller)} has missed that: restart it, and if that does not help, upgrade it or skip its cleanup`;
     return [...undoSteps(finalizer), restartStep(text, controller), ...usual.slice(0, 1)];
   }

@@ -194,7 +194,7 @@ function grantSteps(prospect: Outlook, work: Work, who: string, repairs: readonl
   const next = closedNamespace ? 'went with the namespace' : 'was uninstalled, and can be installed again';
   const text =
     `Check whether the log of ${who} shows that it is refused this kind. If not, it is not the controller, so grant nothing. ` +
-    `The real one ${next}${orRemove ? '. Without that, remove the finalizer' : ''}`;
+    `The real one ${next}${orRemove ? '. If you cannot get it back, remove the finalizer, as the last step shows' : ''}. To read the log`;
   return [
     step('inspect', text, controller.logs),
     ...grant.map((each) => ({ ...each, text: `Do this only if it is refused. ${each.text}` })),

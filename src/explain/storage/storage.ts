@@ -18,7 +18,7 @@ const IF_UNWANTED = 'If you do not need the data';
 
 const PV_BY_MISTAKE =
   'If the PV was deleted by mistake, keep the PVC. Running pods keep the disk, but no other node can attach it. ' +
-  'Set the PV to Retain, and save it and the PVC. In a planned stop, let both go, and create them again for the same disk.';
+  'Set the PV to Retain, and save it and the PVC. Only then, in planned downtime, stop the pods and delete the PVC. Once the PV is gone too, create both again for the same disk.';
 
 const STILL_BOUND =
   'If it is gone and the PV stays Bound, the PV controller has missed that: restart or upgrade kube-controller-manager. ' +

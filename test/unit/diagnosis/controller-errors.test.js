@@ -204,7 +204,7 @@ const ROWS = [
   ['RBAC in a namespace that is gone', { log: refusal('get', 'secrets').replace('"shop"', '"old"') }, 'forbidden', /^Check that namespace old is gone[^\n]*\n$/, true],
   ['a ServiceAccount to impersonate that is gone', { object: widget({ spec: { serviceAccountName: 'deployer' } }), others: [core('ServiceAccount', 'default')], log: refusal('list', 'secrets', 'shop:deployer') }, 'missing-dependency', /^Restore ServiceAccount shop\/deployer/, false],
   ['a ServiceAccount that only its pods needed', { object: widget({ spec: { serviceAccountName: 'runner' } }), others: [core('ServiceAccount', 'default')], log: {} }, undefined, /^Check whether anything .* is left/, true],
-  ['a missing class, and an error of a server', { ...needs('widgetClassName', 'WidgetClass'), log: 'got 500' }, 'other', /^Put right on that server/, true],
+  ['a missing class, and an error of a server', { ...needs('widgetClassName', 'WidgetClass'), log: 'got 500' }, 'other', /^Fix the error on that server/, true],
   ['an owner that is gone', { object: widget(owned('Plant', 'main')), others: [custom('Plant', 'other')], log: {} }, undefined, /^Check that its owner, Plant main, is gone/, true],
   ['an owner that still wants it', { object: merged(inUse, owned('Plant', 'main')), others: [custom('Plant', 'main')], log: {} }, undefined, /^Check whether anything .* is left/, true],
   ['a protection with no user', { object: inUse, log: {} }, undefined, /^Check that no custom resource refers to blue/, true],

@@ -90,7 +90,7 @@ const ROWS = [
   ['a user with its name in a label', { others: [labelled('Plant', 'blue')], log: 'still in use' }, 'in-use', /^If the controller waits for plant.acme.io\/fern/, false],
   ['a label with another name', { others: [labelled('Plant', 'red')], log: 'still in use' }, 'in-use', /^Find the user/, false],
   ['a server that refuses, and a namesake', { others: [custom('Plant', 'blue')], log: 'code: 500 (chain "blue" needs http)' }, 'other', /^If the controller waits for plant.acme.io\/blue/, true],
-  ['a server that fails, and a namesake', { others: [custom('Plant', 'blue')], log: 'code: 500 (out of memory)' }, 'other', /^Put right on that server/, true],
+  ['a server that fails, and a namesake', { others: [custom('Plant', 'blue')], log: 'code: 500 (out of memory)' }, 'other', /^Fix the error on that server/, true],
   ['a wait for a kind that only another cluster has', { object: widget(inCluster('east')), others: [custom('Site', 'west', inCluster('west'))], log: 'Waiting for Site' }, 'waiting', /^Check that its Site is gone/, true],
   ['a wait for a kind that its cluster has', { object: widget(inCluster('east')), others: [custom('Site', 'east', inCluster('east'))], log: 'Waiting for Site' }, 'waiting', /^Find what it waits for/, true],
   ['a failed pod of a cleanup task', { others: [task, podOf('Failed')], log: {} }, undefined, /^Fix what keeps the Pod from succeeding/, true],
@@ -149,7 +149,7 @@ t.test('the cause says what the silence suggests', async (t) => {
   t.match(await summaryOf({ log: mentioned(90) }), 'has not logged the deletion');
   t.match(await summaryOf({ object: recent, log: mentioned(9) }), 'may have missed it');
   t.notMatch(await summaryOf({ object: recent, log: mentioned(4) }), 'missed');
-  t.match(await summaryOf({ others: [CLOSED] }), 'lost its pod, RBAC or watch with the namespace');
+  t.match(await summaryOf({ others: [CLOSED] }), 'lost its pod, RBAC or watch when the namespace');
   t.match(await summaryOf({ object: child, others: [custom('Site', 'east')] }), 'is not being deleted');
   const waiting = custom('Site', 'east', { metadata: { ...DELETED, finalizers: ['foregroundDeletion'] } });
   t.match(await summaryOf({ object: child, others: [waiting] }), 'each waits for the other');
