@@ -19,6 +19,7 @@ import {
 } from '../kube/storage/volumes.ts';
 import { objectIn } from '../kube/view.ts';
 import type { FinalizerBlocker } from './finalizers/diagnose.ts';
+import { isIdle } from './finalizers/prospect.ts';
 import type { Removal } from './finalizers/removal.ts';
 
 /** The readings that need no more than their code. */
@@ -88,9 +89,9 @@ function about(code: ObjectReading, objects: readonly KubeObject[] = []): Readin
 }
 
 /** The controller runs and gives no error, and the objects show nothing else to repair. */
-function isUnexplained({ error, hopeless, needed = [], cause }: FinalizerBlocker): boolean {
-  const isSilent = hopeless === 'silent' || hopeless === 'looping';
-  return cause === 'content-finalizer' && isSilent && !error && needed.length === 0;
+function isUnexplained(blocker: FinalizerBlocker): boolean {
+  const { error, needed = [], cause } = blocker;
+  return cause === 'content-finalizer' && isIdle(blocker) && !error && needed.length === 0;
 }
 
 function ofContent(blocker: FinalizerBlocker, content: CleanupObject, { bound }: StoredFacts): Reading {

@@ -1,4 +1,5 @@
 import { type Infer, isRecord, type Mismatch, type PruneOptions, prune, type Shape } from '../util/prune.ts';
+import { parseTime } from '../util/time.ts';
 import { withDerived } from './schema/derived.ts';
 import * as fields from './schema/fields.ts';
 import { KINDS } from './schema/fields.ts';
@@ -177,6 +178,11 @@ export function fullName(object: KubeObject): string {
 export function byName(a: KubeObject, b: KubeObject): number {
   const [left, right] = [fullName(a), fullName(b)];
   return left < right ? -1 : Number(left > right);
+}
+
+/** An object that does not say counts as older than any other. */
+export function createdAt({ metadata }: KubeObject): number {
+  return parseTime(metadata.creationTimestamp) ?? 0;
 }
 
 export function isTerminating(object: KubeObject): boolean {

@@ -113,3 +113,8 @@ export function prospectOf(work: Work): Prospect {
   const notRetriedFor = error.at === undefined && work.log?.lastMentionAt === undefined ? undefined : silentFor;
   return { error, silentFor: notRetriedFor, hopeless: hopelessBy(error, work, now - deletedAt > LONGEST_BACKOFF) };
 }
+
+/** The controller runs and gets nowhere. */
+export function isIdle({ hopeless }: Partial<Pick<Prospect, 'hopeless'>>): boolean {
+  return hopeless === 'silent' || hopeless === 'looping';
+}

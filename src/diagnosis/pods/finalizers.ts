@@ -10,7 +10,7 @@ import { objectIn } from '../../kube/view.ts';
 import { parseTime } from '../../util/time.ts';
 import { finalizerRowOf, runsInControllerManager } from '../../vendors/finalizers.ts';
 import type { RootError } from '../errors.ts';
-import type { Prospect } from '../finalizers/prospect.ts';
+import { isIdle, type Prospect } from '../finalizers/prospect.ts';
 import { neverScheduled, reportedEnd } from './containers.ts';
 import type { Situation } from './situation.ts';
 
@@ -60,10 +60,6 @@ function kueueLead({ pod }: Situation, isGroupOver: boolean): Abandoned | undefi
   if (isGroupOver) return 'group-over';
   if (controllerOf(pod)?.kind === 'StatefulSet') return 'name-held';
   return neverScheduled(pod) ? undefined : 'unreplaced';
-}
-
-function isIdle({ hopeless }: Prospect): boolean {
-  return hopeless === 'silent' || hopeless === 'looping';
 }
 
 function abandonedBy(

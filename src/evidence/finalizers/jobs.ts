@@ -1,5 +1,6 @@
 // The Jobs that a controller runs as part of a deletion, such as hooks and uninstallers.
 import {
+  createdAt,
   fullName,
   identityOf,
   isTerminating,
@@ -30,10 +31,6 @@ export interface CleanupJob {
 
 const MAX_TASKS = 3;
 const CLEANS = /delet|clean|uninstall|destroy|teardown|deprovision|purge|finaliz|gc\b/;
-
-function createdAt({ metadata }: KubeObject): number {
-  return parseTime(metadata.creationTimestamp) ?? 0;
-}
 
 export function cleanupJobsAnywhere(view: ClusterView): Promise<KubeObject[]> {
   return onceFor(view, 'cleanup jobs', async () =>

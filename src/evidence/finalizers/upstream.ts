@@ -51,7 +51,7 @@ const MAX_FOLLOWED = 2;
 /** `NAME.NAMESPACE.svc`, perhaps after a pod's name and before the cluster's domain. */
 const SERVICE_HOST = /(?:^|[./])([a-z0-9-]+)\.([a-z0-9-]+)\.svc\b/;
 
-/** `NAME.NAMESPACE:PORT`, which looks like any other host, so it counts only if that Service exists. */
+/** `NAME.NAMESPACE:PORT`, which looks like any other host, so it counts only if that namespace exists. */
 const SHORT_HOST = /^(?:https?:\/\/)?([a-z0-9-]+)\.([a-z0-9-]+):\d+$/;
 
 async function serverAt(endpoint: string, reader: Reader): Promise<Server[]> {

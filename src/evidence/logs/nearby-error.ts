@@ -21,6 +21,8 @@ interface Recurring {
   readonly newest: Placed;
   /** It may well wait for the very object in question, so it counts only where nothing else can be its subject. */
   readonly waits: boolean;
+  /** A controller that its provider does not let in can clean up nothing. */
+  readonly locksOut: boolean;
   /** Undefined if the lines that were searched do not reach back to before it. */
   readonly beganAt: number | undefined;
 }
@@ -39,8 +41,11 @@ function recurringIn(log: Log, now: number): readonly Recurring[] {
     .map((alike) => {
       const first = alike.at(-1)?.at ?? start;
       const newest = alike[0] as Placed;
-      const waits = meaningOf(newest) !== 'error' || /^(waiting|in-use)$/.test(classify(newest.text).class);
-      return { newest, waits, beganAt: first - start > REACTION ? first : undefined };
+      const reading = classify(newest.text);
+      const waits = meaningOf(newest) !== 'error' || /^(waiting|in-use)$/.test(reading.class);
+      const isRefused = /^(permission|credentials|certificate)$/.test(reading.sign);
+      const locksOut = isRefused && !hasSubject(newest) && !SIDE_JOB.test(newest.text);
+      return { newest, waits, locksOut, beganAt: first - start > REACTION ? first : undefined };
     });
   recurringByLog.set(log, recurring);
   return recurring;
@@ -78,16 +83,11 @@ function beganWithDeletion({ newest, waits, beganAt }: Recurring, { kind = '' }:
   return beganAt === undefined ? DELETES.test(newest.text) : beganAt >= since && beganAt - since <= REACTION;
 }
 
-/** A controller that its provider does not let in can clean up nothing. */
-function locksOut({ newest }: Recurring): boolean {
-  const { sign } = classify(newest.text);
-  return /^(permission|credentials|certificate)$/.test(sign) && !hasSubject(newest) && !SIDE_JOB.test(newest.text);
-}
-
 const TIES = [isAboutItsResource, isAboutOwner, isAboutClosedNamespace];
 
 export function nearbyErrorIn(log: Log, object: KubeObject, since: number, now: number): Placed | undefined {
   const recurring = recurringIn(log, now).filter(({ newest }) => (newest.at ?? since) >= since);
   const tied = recurring.find(({ newest, waits }) => !waits && TIES.some((isTied) => isTied(newest, object)));
-  return (tied ?? recurring.find((each) => beganWithDeletion(each, object, since)) ?? recurring.find(locksOut))?.newest;
+  const likely = tied ?? recurring.find((each) => beganWithDeletion(each, object, since));
+  return (likely ?? recurring.find(({ locksOut }) => locksOut))?.newest;
 }

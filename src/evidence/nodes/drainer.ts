@@ -2,6 +2,7 @@
 
 import {
   controllerOf,
+  createdAt,
   fullName,
   groupOf,
   isKind,
@@ -95,10 +96,6 @@ export function isJobFor(node: Node, runner: Runner): boolean {
 function failedAt(pod: Pod): number | undefined {
   const ends = statusesOf(pod).map(({ state, lastState }) => (state?.waiting ? lastState : state)?.terminated);
   return parseTime(ends.find((each) => each?.exitCode)?.finishedAt);
-}
-
-function createdAt({ metadata }: Pod): number {
-  return parseTime(metadata.creationTimestamp) ?? 0;
 }
 
 /** The latest attempt that has ended decides, or else the one under way. One that failed before the cordon is old. */
